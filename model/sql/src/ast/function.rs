@@ -1,0 +1,145 @@
+//! The functions that mvcheck knows. Each has one meaning; dialects differ only in the name.
+
+/// A NULL argument gives NULL, except where noted. Positions in text count characters from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
+pub enum Function {
+    /// The first argument that is not NULL.
+    #[strum(to_string = "COALESCE", serialize = "IFNULL")]
+    Coalesce,
+    /// NULL if the two are equal, else the first.
+    Nullif,
+    Abs,
+    Sign,
+    Floor,
+    #[strum(to_string = "CEIL", serialize = "CEILING")]
+    Ceil,
+    /// To a whole number; exact values round half away from zero.
+    Round,
+    /// Characters. It is `LENGTH` too, except in MySQL.
+    #[strum(to_string = "CHAR_LENGTH", serialize = "CHARACTER_LENGTH")]
+    CharLength,
+    /// Bytes. It is MySQL's `LENGTH`.
+    OctetLength,
+    Upper,
+    Lower,
+    /// It is `||` outside MySQL.
+    Concat,
+    /// `(text, from[, count])`, with `from` at least 1.
+    #[strum(to_string = "SUBSTR", serialize = "SUBSTRING")]
+    Substr,
+    /// Spaces only, as for `Rtrim` and `Trim`.
+    Ltrim,
+    Rtrim,
+    Trim,
+    /// `(text, length, padding)`: cuts a longer text to the length.
+    Lpad,
+    /// `(text, from, to)`, matching case whatever the collation.
+    Replace,
+    /// `(text, count)`.
+    Repeat,
+    Reverse,
+    /// `(text, sought)`: its first position, or 0. Case is ignored under MySQL's case-insensitive collation.
+    /// `LOCATE`, `POSITION` and `STRPOS` are read as this.
+    #[strum(to_string = "INSTR", serialize = "STRPOS")]
+    Instr,
+    /// The date of a timestamp.
+    Date,
+    Year,
+    Month,
+    Day,
+    Hour,
+    /// 0 for Monday.
+    Weekday,
+    /// The last date of the month.
+    LastDay,
+    /// `(moment, format)` with `%Y %m %d %H %i %s`.
+    DateFormat,
+    /// `('year' | 'month' | 'week' | 'day' | 'hour', moment)`, as a timestamp. Weeks start on Monday.
+    DateTrunc,
+    /// The engine's clock.
+    #[strum(to_string = "NOW", serialize = "SYSDATE", serialize = "CURRENT_TIMESTAMP")]
+    Now,
+}
+
+impl Function {
+    /// The least and greatest number of arguments.
+    pub fn arity(self) -> (usize, usize) {
+        match self {
+            Self::Now => (0, 0),
+            Self::Coalesce | Self::Concat => (1, usize::MAX),
+            Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => (2, 2),
+            Self::Substr => (2, 3),
+            Self::Lpad | Self::Replace => (3, 3),
+            _ => (1, 1),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
+pub enum AggregateFunction {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    /// It is MySQL's `VARIANCE`.
+    VarPop,
+    VarSamp,
+    /// It is MySQL's `STDDEV`.
+    StddevPop,
+    StddevSamp,
+    /// `(y, x)`, as are the three below, over the rows where neither is NULL.
+    CovarPop,
+    CovarSamp,
+    RegrSxx,
+    RegrSyy,
+}
+
+impl AggregateFunction {
+    /// The least and greatest number of arguments.
+    pub fn arity(self) -> (usize, usize) {
+        match self {
+            Self::Count => (0, 1),
+            Self::CovarPop | Self::CovarSamp | Self::RegrSxx | Self::RegrSyy => (2, 2),
+            _ => (1, 1),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
+pub enum WindowFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    /// `(value[, offset[, default]])`, as is `Lag`.
+    Lead,
+    Lag,
+    FirstValue,
+    LastValue,
+    #[strum(disabled)]
+    Aggregate(AggregateFunction),
+}
+
+impl WindowFunction {
+    pub fn name(self) -> String {
+        match self {
+            Self::Aggregate(function) => function.to_string(),
+            other => other.to_string(),
+        }
+    }
+
+    /// The least and greatest number of arguments.
+    pub fn arity(self) -> (usize, usize) {
+        match self {
+            Self::Lead | Self::Lag => (1, 3),
+            Self::FirstValue | Self::LastValue => (1, 1),
+            Self::Aggregate(function) => function.arity(),
+            _ => (0, 0),
+        }
+    }
+}

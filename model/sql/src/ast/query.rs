@@ -1,0 +1,265 @@
+//! Queries. [`resolve`](crate::resolve) says which of these forms survive resolution.
+
+use super::Expr;
+use crate::name::Name;
+use crate::resolve::Field;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub with: Vec<(Name, Query)>,
+    pub body: Body,
+    pub order_by: Vec<SortKey>,
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Body {
+    Select(Box<Select>),
+    Set { op: SetOp, left: Box<Query>, right: Box<Query>, fields: Vec<Field> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum SetOp {
+    Union,
+    #[strum(to_string = "UNION ALL")]
+    UnionAll,
+    Intersect,
+    Except,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limit {
+    pub count: u64,
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+    /// `None` leaves it to [`Dialect::nulls_first`](crate::Dialect::nulls_first).
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Select {
+    pub hint: Option<Hint>,
+    pub distinct: bool,
+    pub items: Vec<Item>,
+    pub from: Option<From>,
+    pub filter: Option<Expr>,
+    pub group_by: Vec<Expr>,
+    pub having: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Hint {
+    /// `/*+ no_mv_rewrite */`: read the base tables.
+    NoRewrite,
+    /// `/*+ mv_rewrite(v) */`: use this view if it can be used, whether or not rewrite is switched on.
+    Rewrite(Option<Name>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Item {
+    /// `*`, or `t.*`.
+    Star(Option<Name>),
+    Expr { expr: Expr, alias: Option<Name> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum From {
+    Source(Source),
+    Join(Box<Join>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Join {
+    pub left: From,
+    pub kind: JoinKind,
+    pub right: From,
+    /// `None` is a cross join.
+    pub on: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub relation: Relation,
+    pub alias: Option<Name>,
+    /// Set by resolution.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    /// A table, view, log, catalog table or CTE.
+    Named(TableRef),
+    Derived(Box<Query>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TableRef {
+    /// The database, or the catalog and the database.
+    pub qualifiers: Vec<Name>,
+    pub name: Name,
+    /// `PARTITION (p0, …)`; empty for all of them.
+    pub partitions: Vec<Name>,
+}
+
+impl std::convert::From<Select> for Query {
+    fn from(select: Select) -> Self {
+        Self { with: Vec::new(), body: Body::Select(select.into()), order_by: Vec::new(), limit: None }
+    }
+}
+
+impl std::convert::From<Expr> for Item {
+    fn from(expr: Expr) -> Self {
+        Self::Expr { expr, alias: None }
+    }
+}
+
+impl std::convert::From<Expr> for SortKey {
+    fn from(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: None }
+    }
+}
+
+impl Query {
+    /// `SELECT * FROM name`.
+    pub fn star(name: Name) -> Self {
+        Select { items: vec![Item::Star(None)], from: Some(From::table(name, None)), ..Select::default() }.into()
+    }
+
+    pub fn set(self, op: SetOp, right: Self) -> Self {
+        let body = Body::Set { op, left: self.into(), right: right.into(), fields: Vec::new() };
+        Self { with: Vec::new(), body, order_by: Vec::new(), limit: None }
+    }
+
+    pub fn as_select(&self) -> Option<&Select> {
+        match &self.body {
+            Body::Select(select) => Some(select),
+            Body::Set { .. } => None,
+        }
+    }
+
+    pub fn as_select_mut(&mut self) -> Option<&mut Select> {
+        match &mut self.body {
+            Body::Select(select) => Some(select),
+            Body::Set { .. } => None,
+        }
+    }
+
+    /// The leftmost SELECT, which names the columns and carries the hint.
+    pub fn first_select(&self) -> &Select {
+        match &self.body {
+            Body::Select(select) => select,
+            Body::Set { left, .. } => left.first_select(),
+        }
+    }
+
+    pub fn first_select_mut(&mut self) -> &mut Select {
+        match &mut self.body {
+            Body::Select(select) => select,
+            Body::Set { left, .. } => left.first_select_mut(),
+        }
+    }
+
+    /// The output columns of a resolved query.
+    pub fn fields(&self) -> Vec<Field> {
+        match &self.body {
+            Body::Set { fields, .. } => fields.clone(),
+            Body::Select(select) => {
+                let field = |item: &Item| match item {
+                    Item::Expr { expr, alias: Some(name) } => Some(Field { name: name.clone(), ty: expr.ty }),
+                    _ => None,
+                };
+                select.items.iter().filter_map(field).collect()
+            }
+        }
+    }
+
+    /// Whether the query is a SELECT whose rows are groups.
+    pub fn is_grouped(&self) -> bool {
+        self.as_select()
+            .is_some_and(|select| select.is_grouped() || self.order_by.iter().any(|key| key.expr.has_aggregate()))
+    }
+}
+
+impl Select {
+    /// The select list's expressions, leaving out any `*`.
+    pub fn outputs(&self) -> impl Iterator<Item = &Expr> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Expr { expr, .. } => Some(expr),
+            Item::Star(_) => None,
+        })
+    }
+
+    pub fn is_grouped(&self) -> bool {
+        !self.group_by.is_empty() || self.having.is_some() || self.outputs().any(Expr::has_aggregate)
+    }
+
+    pub fn sources(&self) -> Vec<&Source> {
+        self.from.as_ref().map(From::sources).unwrap_or_default()
+    }
+}
+
+impl From {
+    pub fn table(name: Name, alias: Option<Name>) -> Self {
+        let table = TableRef { qualifiers: Vec::new(), name, partitions: Vec::new() };
+        Self::Source(Source { relation: Relation::Named(table), alias, fields: Vec::new() })
+    }
+
+    pub fn derived(query: Query, alias: Name) -> Self {
+        Self::Source(Source { relation: Relation::Derived(query.into()), alias: Some(alias), fields: Vec::new() })
+    }
+
+    pub fn join(self, kind: JoinKind, right: Self, on: Option<Expr>) -> Self {
+        Self::Join(Join { left: self, kind, right, on }.into())
+    }
+
+    /// The tables and derived tables, from the left.
+    pub fn sources(&self) -> Vec<&Source> {
+        match self {
+            Self::Source(source) => vec![source],
+            Self::Join(join) => [join.left.sources(), join.right.sources()].concat(),
+        }
+    }
+
+    pub fn sources_mut(&mut self) -> Vec<&mut Source> {
+        match self {
+            Self::Source(source) => vec![source],
+            Self::Join(join) => join.left.sources_mut().into_iter().chain(join.right.sources_mut()).collect(),
+        }
+    }
+
+    /// Every join, inner ones first.
+    pub fn joins(&self) -> Vec<&Join> {
+        match self {
+            Self::Source(_) => Vec::new(),
+            Self::Join(join) => [join.left.joins(), join.right.joins(), vec![join]].concat(),
+        }
+    }
+}
+
+impl Source {
+    pub fn table(&self) -> Option<&TableRef> {
+        match &self.relation {
+            Relation::Named(table) => Some(table),
+            Relation::Derived(_) => None,
+        }
+    }
+
+    /// The name by which columns refer to this source.
+    pub fn label(&self) -> Option<&Name> {
+        self.alias.as_ref().or(self.table().map(|table| &table.name))
+    }
+}

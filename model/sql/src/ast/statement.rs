@@ -1,0 +1,227 @@
+//! Statements.
+
+use super::{ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef};
+use crate::name::Name;
+use crate::value::{Seconds, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Statement {
+    Select(Query),
+    Insert(Insert),
+    Update(Update),
+    Delete(Delete),
+
+    Begin,
+    Commit,
+    Rollback,
+    Savepoint(Name),
+    RollbackTo(Name),
+    Release(Name),
+
+    CreateTable(TableDef),
+    AlterTable { table: Name, change: TableChange },
+    DropTable(Name),
+    /// `FLASHBACK TABLE t TO BEFORE DROP`: brings a table back from the recycle bin.
+    Flashback(Name),
+    CreateIndex { name: Option<Name>, table: Name, columns: Vec<Name>, unique: bool },
+    CreatePlainView { name: Name, query: Query },
+    DropPlainView(Name),
+    /// `DESC t`: a row a column, with Field, Type, Null, Key, Default and Extra as MySQL gives them.
+    Describe(Name),
+
+    CreateLog(LogDef),
+    AlterLog { table: Name, actions: Vec<LogAction> },
+    DropLog(Name),
+    PurgeLog(Name),
+
+    CreateView(ViewDef),
+    DropView(Name),
+    Refresh(Refresh),
+    /// HetuEngine's `VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL query`: one row, with 1 or 0 for
+    /// whether the view can answer the query, whatever the switch says and however stale the view is.
+    Verify { view: Name, query: Query },
+
+    Set(SessionSetting),
+    CreateUser(Name),
+    DropUser(Name),
+    Grant(Grant),
+    Revoke(Grant),
+
+    /// SQL beyond mvcheck's syntax. Its text is in [`Sql::typed`](crate::Sql::typed).
+    Opaque,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Insert {
+    pub table: Name,
+    /// Empty for all of them, in order.
+    pub columns: Vec<Name>,
+    pub source: InsertSource,
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum InsertSource {
+    Values(Vec<Vec<Expr>>),
+    Query(Query),
+}
+
+/// What an INSERT does with a row whose key is taken. Rows are tried one at a time, in order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum OnConflict {
+    Fail,
+    /// Skips the row.
+    Ignore,
+    /// Deletes every row in the way, then inserts.
+    Replace,
+    /// Updates the row in the way. `key` is the conflict target, for the dialects that want one.
+    Update { key: Vec<Name>, assignments: Vec<Assignment> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Assignment {
+    pub column: Name,
+    pub value: Expr,
+}
+
+/// In MySQL an assignment sees the ones before it; elsewhere all see the old row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Update {
+    pub table: Name,
+    pub assignments: Vec<Assignment>,
+    pub filter: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Delete {
+    pub table: Name,
+    pub filter: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TableChange {
+    AddColumn(ColumnDef),
+    DropColumn(Name),
+    RenameColumn { from: Name, to: Name },
+    Rename(Name),
+    Truncate,
+    AddPartition(RangePartition),
+    DropPartition(Name),
+    TruncatePartition(Name),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Refresh {
+    pub view: Name,
+    /// `None` is the view's own.
+    pub method: Option<Maintenance>,
+    pub concurrently: bool,
+    /// `REFRESH MATERIALIZED VIEW v PARTITION (p)`: recomputes that partition's rows, and no others.
+    /// Until its next complete refresh, the view then has no one position to apply a log from.
+    pub partition: Option<Name>,
+}
+
+impl Refresh {
+    pub fn new(view: Name, method: Option<Maintenance>) -> Self {
+        Self { view, method, concurrently: false, partition: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SessionSetting {
+    /// OceanBase's `query_rewrite_enabled` or HetuEngine's `materialized_view_rewrite_enabled`. Off by default.
+    Rewrite(bool),
+    /// OceanBase's `query_rewrite_integrity`. Unless this is on, it rewrites only to real-time views.
+    /// HetuEngine has no such setting, and uses any view that is fresh.
+    StaleTolerated(bool),
+    /// `materialized_view_rewrite_timeout`.
+    RewriteTimeout(Seconds),
+    /// `recyclebin`: DROP TABLE keeps the table for FLASHBACK. Off by default.
+    RecycleBin(bool),
+    /// A setting that mvcheck takes to change no result.
+    Other { name: Name, value: Value },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Grant {
+    pub privileges: Vec<Privilege>,
+    /// `None` is `*`: every object of the database.
+    pub object: Option<Name>,
+    pub user: Name,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
+pub enum Privilege {
+    Select,
+    Insert,
+    Update,
+    Delete,
+    Create,
+    Alter,
+    Drop,
+}
+
+impl Statement {
+    /// The table that an INSERT, UPDATE or DELETE writes.
+    pub fn written_table(&self) -> Option<&Name> {
+        match self {
+            Self::Insert(Insert { table, .. }) | Self::Update(Update { table, .. }) | Self::Delete(Delete { table, .. }) => {
+                Some(table)
+            }
+            _ => None,
+        }
+    }
+
+    /// The table or view that the statement creates, changes or drops. For a log it is the log's table.
+    pub fn subject(&self) -> Option<&Name> {
+        match self {
+            Self::CreateTable(TableDef { name, .. })
+            | Self::AlterTable { table: name, .. }
+            | Self::DropTable(name)
+            | Self::Flashback(name)
+            | Self::CreateIndex { table: name, .. }
+            | Self::CreatePlainView { name, .. }
+            | Self::DropPlainView(name)
+            | Self::CreateLog(LogDef { table: name, .. })
+            | Self::AlterLog { table: name, .. }
+            | Self::DropLog(name)
+            | Self::PurgeLog(name)
+            | Self::CreateView(ViewDef { name, .. })
+            | Self::DropView(name)
+            | Self::Refresh(Refresh { view: name, .. }) => Some(name),
+            _ => self.written_table(),
+        }
+    }
+
+    /// Whether it is DDL, a grant, a refresh or a purge: what [commits implicitly](crate::Dialect::commits_implicitly).
+    pub fn is_administrative(&self) -> bool {
+        let about_users = matches!(self, Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_));
+        about_users || (self.subject().is_some() && self.written_table().is_none())
+    }
+
+    /// The query that the statement runs or defines.
+    pub fn query(&self) -> Option<&Query> {
+        match self {
+            Self::Select(query)
+            | Self::Insert(Insert { source: InsertSource::Query(query), .. })
+            | Self::CreatePlainView { query, .. }
+            | Self::CreateView(ViewDef { query, .. })
+            | Self::Verify { query, .. } => Some(query),
+            _ => None,
+        }
+    }
+
+    pub fn query_mut(&mut self) -> Option<&mut Query> {
+        match self {
+            Self::Select(query)
+            | Self::Insert(Insert { source: InsertSource::Query(query), .. })
+            | Self::CreatePlainView { query, .. }
+            | Self::CreateView(ViewDef { query, .. })
+            | Self::Verify { query, .. } => Some(query),
+            _ => None,
+        }
+    }
+}

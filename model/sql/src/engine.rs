@@ -1,0 +1,127 @@
+//! The contract between mvcheck and a system under test.
+
+use std::fmt;
+
+use crate::ast::Maintenance;
+use crate::control::{Control, Job, Point};
+use crate::dialect::Dialect;
+use crate::error::SqlError;
+use crate::name::Name;
+use crate::profile::Profile;
+use crate::scenario::Sql;
+use crate::value::{Row, Seconds};
+
+/// One client connection, opened at first use and again after anything closes it. Connection 0 is the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Connection(pub u8);
+
+impl fmt::Display for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "c{}", self.0)
+    }
+}
+
+/// A system under test.
+///
+/// Whatever the system does, a crash or a hang included, is an [`Outcome`]. An [`EngineError`] means that
+/// the test itself cannot go on, and makes the run inconclusive.
+pub trait Engine {
+    fn profile(&self) -> &Profile;
+
+    /// Begins a scenario: an empty database, no connections, no faults, default settings, and for a simulated
+    /// engine the clock at [`EPOCH`](crate::system::EPOCH). An engine that crashed or hung is replaced here.
+    /// `dialect` differs from the profile's only with [`Capability::AnyDialect`](crate::Capability::AnyDialect).
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError>;
+
+    /// Runs a statement to its end, or to its deadline. If it would wait for another transaction, a write fails
+    /// with a conflict; so does DDL on a simulated engine, where nothing else could ever release it.
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError>;
+
+    /// Starts a statement, and answers [`Outcome::Waiting`] if it is blocked, has stopped at `until`, or is simply
+    /// still running. Nothing but [`Engine::poll`] or a disconnect follows on a connection that waits.
+    ///
+    /// A statement that ends without passing `until` gives its outcome at once.
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
+        let _ = until;
+        self.execute(connection, sql)
+    }
+
+    /// Lets the waiting statement go on: as far as `until`, or else to its end or its deadline.
+    /// A simulated engine moves a statement only here and in `submit`, and answers `Waiting` while it is blocked.
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
+        let _ = until;
+        Err(EngineError::Unsupported(format!("waiting on connection {connection}")))
+    }
+
+    /// Carries out a step that is not SQL. Only controls that the profile's capabilities cover are sent.
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
+        let _ = connection;
+        Err(EngineError::Unsupported(control.to_string()))
+    }
+
+    /// A simulated engine's background jobs, each with the moment at which it is next due.
+    /// A job that has stopped at a point keeps the due time of its current run.
+    fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Done(Reply),
+    /// It failed for certain and left no trace.
+    Failed(SqlError),
+    /// It may or may not have taken effect.
+    Unknown(Uncertainty),
+    Waiting,
+}
+
+impl Outcome {
+    /// Success without rows.
+    pub fn done() -> Self {
+        Self::Done(Reply::default())
+    }
+}
+
+impl From<Result<Reply, SqlError>> for Outcome {
+    fn from(result: Result<Reply, SqlError>) -> Self {
+        result.map_or_else(Self::Failed, Self::Done)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Uncertainty {
+    /// The scenario asked for the reply to be lost. The connection is closed.
+    LostReply,
+    /// The engine died of its own accord. The text is its last words.
+    Crashed(String),
+    /// There was no answer by the deadline.
+    Hung { after: Seconds },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Reply {
+    pub rows: Vec<Row>,
+    /// For a refresh: `Fast` or `Complete`, whichever really ran, if the engine can tell.
+    pub refreshed_by: Option<Maintenance>,
+    /// For a query: the views that rewrite put in place of its tables.
+    pub views_used: Vec<Name>,
+}
+
+impl Reply {
+    pub fn rows(rows: Vec<Row>) -> Self {
+        Self { rows, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EngineError {
+    /// The engine is not installed, did not start or cannot be reached. The text says what to do.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the engine does not support {0}")]
+    Unsupported(String),
+    /// The user asked the run to stop.
+    #[error("interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,56 @@
+//! A statement's definite failure.
+
+/// Why a statement failed, as far as the judge needs to know. Adapters map vendors' codes onto these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ErrorKind {
+    /// Malformed or ill-typed SQL.
+    Invalid,
+    NoSuchObject,
+    AlreadyExists,
+    /// A key, NOT NULL or CHECK.
+    Constraint,
+    /// A value that does not fit: overflow, too long, division by zero.
+    Data,
+    /// Valid SQL that the engine declines, such as a view that it cannot maintain.
+    Refused,
+    /// A FAST refresh whose log is missing, too narrow or too young.
+    NeedsLog,
+    Denied,
+    /// Another transaction holds a lock.
+    Conflict,
+    DiskFull,
+    /// A fault that the scenario armed.
+    Injected,
+    /// A job was asked to run before its time, or does not exist.
+    NotDue,
+    /// The engine reports a fault of its own.
+    Internal,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[error("{}{message}", code.as_ref().map(|code| format!("{code}: ")).unwrap_or_default())]
+pub struct SqlError {
+    pub kind: ErrorKind,
+    /// The vendor's own number or SQLSTATE.
+    pub code: Option<String>,
+    pub message: String,
+}
+
+impl SqlError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, code: None, message: message.into() }
+    }
+
+    pub fn with_code(self, code: impl ToString) -> Self {
+        Self { code: Some(code.to_string()), ..self }
+    }
+}
+
+impl ErrorKind {
+    /// `Err` of this kind, for returning.
+    pub fn fail<T>(self, message: impl Into<String>) -> Result<T, SqlError> {
+        Err(SqlError::new(self, message))
+    }
+}

@@ -1,0 +1,72 @@
+//! Name resolution and typing.
+//!
+//! A resolved query means what the original meant, prints as valid SQL, and can be resolved again. In it:
+//!
+//! - every expression has its type, and every column its [`Slot`](crate::ast::Slot) and its source's label;
+//! - every source has an alias and its `fields`, and every set operation its `fields`;
+//! - there is no `*`, and every item of a select list has an alias;
+//! - there is no WITH: CTEs and plain views have become derived tables;
+//! - GROUP BY, HAVING and a SELECT's ORDER BY hold expressions, not ordinals or aliases;
+//! - a set operation's ORDER BY holds unqualified columns, whose slots count its `fields` as source 0;
+//! - a text literal that meets a date or a timestamp has become one.
+//!
+//! Whoever evaluates must bring each value to its expression's type: the branches of a CASE, a COALESCE or a
+//! UNION may be integers where the whole is a decimal or a double. [`comparison_collation`] says how texts compare.
+
+mod expr;
+mod query;
+mod typing;
+
+use crate::ast::{Expr, Query, TableRef};
+use crate::dialect::Dialect;
+use crate::error::SqlError;
+use crate::name::Name;
+use crate::types::Type;
+
+pub use typing::{common_type, comparison_collation};
+
+/// A column of a table or of a result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: Name,
+    pub ty: Type,
+}
+
+/// The relations that a query may name.
+pub trait Catalog {
+    /// The columns of a table, materialized view, log or catalog table. Qualifiers are the caller's to check.
+    fn fields(&self, table: &TableRef) -> Option<Vec<Field>>;
+
+    /// The query of a plain view.
+    fn plain_view(&self, name: &Name) -> Option<Query> {
+        let _ = name;
+        None
+    }
+}
+
+impl Catalog for std::collections::BTreeMap<Name, Vec<Field>> {
+    fn fields(&self, table: &TableRef) -> Option<Vec<Field>> {
+        self.get(&table.name).cloned()
+    }
+}
+
+/// Resolves a query. An unknown name is `NoSuchObject`; an ambiguous, ungrouped or ill-formed one is `Invalid`.
+/// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is `Refused`.
+pub fn query(query: &Query, catalog: &dyn Catalog, dialect: Dialect) -> Result<Query, SqlError> {
+    let mut query = query.clone();
+    query::Resolver::new(catalog, dialect).query(&mut query)?;
+    Ok(query)
+}
+
+/// Resolves an expression over one row of a table, as in a write or a constraint. The table is source 0.
+pub fn row_expr(
+    expr: &Expr,
+    table: &Name,
+    fields: &[Field],
+    catalog: &dyn Catalog,
+    dialect: Dialect,
+) -> Result<Expr, SqlError> {
+    let mut expr = expr.clone();
+    query::Resolver::new(catalog, dialect).row_expr(&mut expr, table, fields)?;
+    Ok(expr)
+}

@@ -1,0 +1,134 @@
+//! Column and expression types.
+
+/// How two texts compare. Later variants win when operands disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Collation {
+    /// MySQL's `utf8mb4_general_ci`: letters compare as upper case, and the shorter text is padded with spaces.
+    CaseInsensitive,
+    /// MySQL's `utf8mb4_bin`: by code point, and the shorter text is padded with spaces.
+    PaddedBinary,
+    /// By code point, with no padding: SQLite's `BINARY`, PostgreSQL's `"C"`.
+    Binary,
+    /// SQLite's `NOCASE`: ASCII letters compare as lower case, with no padding.
+    NoCase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TextKind {
+    /// `CHAR(n)`: trailing spaces are dropped on storing.
+    Char(u32),
+    Varchar(u32),
+    /// `TEXT`, and the result of any expression.
+    Lob,
+}
+
+/// A type whose values are stored and returned as the text that was written, and never computed with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Exotic {
+    Json,
+    Xml,
+    Geometry,
+    /// Any type name that is not otherwise known.
+    #[strum(to_string = "USER_DEFINED")]
+    UserDefined,
+    Time,
+    #[strum(to_string = "INTERVAL YEAR TO MONTH")]
+    IntervalYearToMonth,
+    #[strum(to_string = "INTERVAL DAY TO SECOND")]
+    IntervalDayToSecond,
+    Uuid,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// The type of `NULL`, and of any expression that has not been resolved.
+    #[default]
+    Unknown,
+    Boolean,
+    Integer { bits: u8, unsigned: bool },
+    Decimal { precision: u8, scale: u8 },
+    /// `REAL` and `FLOAT`: values are rounded to single precision on storing.
+    Real,
+    Double,
+    Text { kind: TextKind, collation: Collation },
+    /// `VARBINARY(n)`, or `BLOB` without a length.
+    Binary { length: Option<u32> },
+    Date,
+    Timestamp,
+    Exotic(Exotic),
+}
+
+impl Type {
+    pub const INT: Self = Self::Integer { bits: 32, unsigned: false };
+    pub const BIGINT: Self = Self::Integer { bits: 64, unsigned: false };
+    pub const BIGINT_UNSIGNED: Self = Self::Integer { bits: 64, unsigned: true };
+
+    /// The type of a computed decimal, whose precision is not tracked.
+    pub const fn decimal(scale: u8) -> Self {
+        Self::Decimal { precision: 38, scale }
+    }
+
+    /// The type of a computed text.
+    pub const fn text(collation: Collation) -> Self {
+        Self::Text { kind: TextKind::Lob, collation }
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Boolean | Self::Integer { .. })
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Self::Integer { unsigned: true, .. })
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.is_integer() || matches!(self, Self::Decimal { .. })
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Real | Self::Double)
+    }
+
+    pub fn is_numeric(self) -> bool {
+        self.is_exact() || self.is_float()
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text { .. })
+    }
+
+    pub fn is_temporal(self) -> bool {
+        matches!(self, Self::Date | Self::Timestamp)
+    }
+
+    pub fn is_lob(self) -> bool {
+        matches!(self, Self::Text { kind: TextKind::Lob, .. } | Self::Binary { length: None })
+    }
+
+    /// The digits after the point; 0 for anything but a decimal.
+    pub fn scale(self) -> u8 {
+        match self {
+            Self::Decimal { scale, .. } => scale,
+            _ => 0,
+        }
+    }
+
+    /// The collation of a text; anything else compares as it is.
+    pub fn collation(self) -> Collation {
+        match self {
+            Self::Text { collation, .. } => collation,
+            _ => Collation::Binary,
+        }
+    }
+
+    /// The least and greatest value of an integer type.
+    pub fn integer_range(self) -> Option<(i128, i128)> {
+        match self {
+            Self::Boolean => Some((0, 1)),
+            Self::Integer { bits, unsigned: true } => Some((0, (1 << bits) - 1)),
+            Self::Integer { bits, unsigned: false } => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),
+            _ => None,
+        }
+    }
+}
