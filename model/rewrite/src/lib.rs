@@ -1,0 +1,87 @@
+//! Which materialized view can answer which query, and how.
+//!
+//! - [`rewrite`] says what is *sound*: it answers a query from a view, or gives the [`Reason`] why it cannot.
+//! - [`hetu::rewrite`] puts HetuEngine's limits on top of that, and so declines more.
+//! - [`decisions`] holds the 47 examples of HetuEngine's manual, to measure any engine's coverage by.
+//!
+//! A rewrite depends on its arguments alone, and takes the view's rows to be what its query gives.
+//! Freshness, switches, hints and timeouts are the caller's business.
+//!
+//! ```
+//! use std::collections::BTreeMap;
+//!
+//! use mvcheck_rewrite::{Options, Reason, View, rewrite};
+//! use mvcheck_sql::{Dialect, Field, Name, Type, parse_query, resolve};
+//!
+//! let dialect = Dialect::Postgres;
+//! let fields = ["shop", "amount"].map(|name| Field { name: name.into(), ty: Type::INT });
+//! let catalog = BTreeMap::from([(Name::new("sales"), fields.to_vec())]);
+//! let resolved = |text| resolve::query(&parse_query(text, dialect).unwrap(), &catalog, dialect).unwrap();
+//!
+//! let definition = resolved("SELECT shop, MAX(amount) AS top FROM sales WHERE shop < 9 GROUP BY shop");
+//! let view = View { name: &"tops".into(), query: &definition };
+//!
+//! let narrower = resolved("SELECT MAX(amount) FROM sales WHERE shop IN (1, 2)");
+//! assert_eq!(rewrite(&narrower, view, Options::new(dialect)).unwrap().tables(), ["tops".into()]);
+//!
+//! let wider = resolved("SELECT MAX(amount) FROM sales");
+//! assert!(matches!(rewrite(&wider, view, Options::new(dialect)), Err(Reason::MissingRows(_))));
+//! ```
+
+mod answer;
+mod block;
+mod canonical;
+pub mod decisions;
+mod facts;
+pub mod hetu;
+mod labels;
+mod outer_join;
+mod pairing;
+mod reason;
+mod reading;
+mod rollup;
+mod search;
+mod spelling;
+mod stored;
+mod truth;
+mod typing;
+
+use mvcheck_sql::ast::Query;
+use mvcheck_sql::{Dialect, Name};
+
+pub use reason::Reason;
+
+/// A materialized view: a table of this name, whose columns are `query.fields()`.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    pub name: &'a Name,
+    /// The [resolved](mvcheck_sql::resolve) definition.
+    pub query: &'a Query,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// The dialect in which the query and the view were resolved.
+    pub dialect: Dialect,
+    /// If nothing else serves, add the rows that the view's filter left out, from the base tables, by `UNION ALL`.
+    pub union: bool,
+}
+
+impl Options {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, union: false }
+    }
+
+    pub fn with_union(self) -> Self {
+        Self { union: true, ..self }
+    }
+}
+
+/// Rewrites a resolved query to read the view wherever it can. Other parts may still read base tables.
+///
+/// The result is resolved too, so it can be printed, run or rewritten with another view. It has the query's column
+/// names and types, and gives its rows in its ORDER BY order, up to what SQL leaves open.
+pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
+    let rewritten = search::rewrite(query, view, options)?;
+    typing::resolve_like(&rewritten, query, options.dialect)
+}
