@@ -1,0 +1,40 @@
+//! What people read: the results of a run, merged, judged and written out.
+//!
+//! A [`Run`] is what one engine did. A [`Report`] holds a run for each engine, and gives the [`Verdict`].
+//!
+//! ```
+//! use mvcheck_reports::{Engine, Report, Run, Verdict};
+//!
+//! let mut shard = Run::new(Engine::new("sqlite", "3.50"));
+//! assert_eq!(Report::from(shard.clone()).verdict(), Verdict::Inconclusive);
+//!
+//! shard.totals.checks = 20;
+//! let mut report = Report::from(shard.clone());
+//! report.add(shard);
+//! assert_eq!((report.totals().checks, report.verdict().exit_code()), (40, 0));
+//! ```
+
+mod digest;
+mod files;
+mod finding;
+mod html;
+mod json;
+mod junit;
+mod known;
+mod markdown;
+mod merge;
+mod report;
+mod run;
+mod terminal;
+mod text;
+
+pub use digest::Digest;
+pub use files::{ReportError, write_atomically};
+pub use finding::{Event, Finding, Kind};
+pub use known::{Known, KnownError, KnownFinding};
+pub use report::{Report, Verdict};
+pub use run::{
+    Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals,
+};
+pub use terminal::Style;
+pub use text::printable;

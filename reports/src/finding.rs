@@ -1,0 +1,155 @@
+//! One defect, with the smallest script known to show it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::run::{Engine, Status};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Kind {
+    #[default]
+    WrongResult,
+    DataLoss,
+    Crash,
+    Hang,
+    Error,
+    /// The engine differs from a vendor's manual, and breaks no law.
+    Deviation,
+}
+
+impl Kind {
+    pub fn status(self) -> Status {
+        if self == Self::Deviation { Status::Deviates } else { Status::Fail }
+    }
+}
+
+/// The rule, the kind and the features identify a finding. The rest describes its best example.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub kind: Kind,
+    /// What the shrunk scenario uses.
+    pub features: Vec<String>,
+    pub count: u64,
+    pub known: bool,
+    pub statements: usize,
+    pub seed: Option<u64>,
+    pub summary: String,
+    pub missing: Vec<String>,
+    pub extra: Vec<String>,
+    pub expected: String,
+    pub actual: String,
+    /// The text of the `.slt` repro.
+    pub script: String,
+    /// The command that runs it again.
+    pub replay: String,
+    pub timeline: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Event {
+    /// Simulated, from the scenario's start.
+    pub second: i64,
+    /// A connection, a job, or the faults.
+    pub lane: String,
+    pub text: String,
+}
+
+impl Finding {
+    /// Whether it turns the verdict to fail.
+    pub fn fails(&self, strict: bool) -> bool {
+        !self.known && (strict || self.kind != Kind::Deviation)
+    }
+
+    /// Where the script goes, relative to the report. It depends only on the engine and the finding's identity.
+    pub fn repro(&self, engine: &Engine) -> String {
+        format!("repros/{}.slt", self.file_stem(engine))
+    }
+
+    pub(crate) fn file_stem(&self, engine: &Engine) -> String {
+        let mut features: Vec<&str> = self.features.iter().map(String::as_str).collect();
+        features.sort_unstable();
+        features.dedup();
+        let identity = [
+            &engine.name,
+            &engine.version,
+            &self.rule,
+            &self.kind.to_string(),
+            &features.join("\n"),
+        ];
+        let hash = fnv1a(identity.iter().flat_map(|part| part.bytes().chain([0])));
+        format!("{}-{}-{:010x}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
+    }
+
+    /// The script's statements alone, each marked with its connection if that is not the default.
+    pub(crate) fn sql(&self) -> Vec<String> {
+        let mut statements = Vec::new();
+        for record in self.script.split("\n\n") {
+            let mut lines =
+                record.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+            let connection = lines
+                .next_if(|line| line.starts_with("connection "))
+                .and_then(|line| line.split_once(' '));
+            let Some(_) =
+                lines.find(|line| line.starts_with("statement ") || line.starts_with("query "))
+            else {
+                continue;
+            };
+            let sql = lines.take_while(|line| *line != "----").collect::<Vec<_>>().join("\n");
+            if !sql.starts_with("CALL mvcheck.dialect(") && !sql.starts_with("CALL mvcheck.needs(")
+            {
+                let mark = connection.map(|(_, name)| format!("/* {name} */ ")).unwrap_or_default();
+                statements.push(format!("{mark}{};", sql.trim_end_matches(';')));
+            }
+        }
+        if statements.is_empty() {
+            self.script.lines().map(String::from).collect()
+        } else {
+            statements
+        }
+    }
+
+    /// The rows missing and extra, as the lines of a diff.
+    pub(crate) fn diff(&self) -> impl Iterator<Item = String> {
+        self.missing
+            .iter()
+            .map(|row| format!("- {row}"))
+            .chain(self.extra.iter().map(|row| format!("+ {row}")))
+    }
+
+    /// The two sides that are not blank, each with its name.
+    pub(crate) fn sides(&self) -> impl Iterator<Item = (&str, &str)> {
+        [("expected", self.expected.as_str()), ("actual", &self.actual)]
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+    }
+}
+
+/// File names must not change between builds, as the standard hasher may.
+fn fnv1a(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+fn file_safe(name: &str) -> String {
+    name.chars()
+        .take(48)
+        .map(|c| if c.is_ascii_alphanumeric() || c == '.' || c == '-' { c } else { '_' })
+        .collect()
+}

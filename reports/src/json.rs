@@ -1,0 +1,170 @@
+//! The layout of `report.json`: flat lists whose items name their engine, under figures for the whole.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::finding::Finding;
+use crate::report::{Report, Verdict};
+use crate::run::{Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Series, Timing, Totals};
+
+pub(crate) const FORMAT: u64 = 1;
+
+/// `verdict`, `digest`, `totals` and `timing` follow from the rest, and are worked out afresh after reading.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Document {
+    format: u64,
+    verdict: Verdict,
+    strict: bool,
+    digest: Digest,
+    totals: Totals,
+    timing: Timing,
+    engines: Vec<EngineSummary>,
+    rules: Vec<Of<Rule>>,
+    findings: Vec<Of<Filed>>,
+    mutants: Vec<Of<Mutant>>,
+    situations: Vec<Of<Situation>>,
+    inconclusive: Vec<Of<Inconclusive>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct EngineSummary {
+    name: String,
+    version: String,
+    verdict: Verdict,
+    digest: Digest,
+    totals: Totals,
+    timing: Timing,
+    rewrites: Rewrites,
+    notes: BTreeSet<String>,
+    series: Option<Series>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Of<T> {
+    #[serde(flatten)]
+    item: T,
+    #[serde(flatten)]
+    engine: Engine,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Filed {
+    #[serde(flatten)]
+    finding: Finding,
+    repro: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Situation {
+    name: String,
+    count: u64,
+}
+
+impl From<Report> for Document {
+    fn from(report: Report) -> Self {
+        fn listed<T>(report: &Report, items: impl Fn(&Run) -> Vec<T>) -> Vec<Of<T>> {
+            let of = |run: &Run| {
+                items(run).into_iter().map(|item| Of { item, engine: run.engine.clone() }).collect()
+            };
+            report.runs.iter().flat_map::<Vec<_>, _>(of).collect()
+        }
+        let summary = |run: &Run| EngineSummary {
+            name: run.engine.name.clone(),
+            version: run.engine.version.clone(),
+            verdict: run.verdict(report.strict),
+            digest: run.digest,
+            totals: run.totals,
+            timing: run.timing,
+            rewrites: run.rewrites.clone(),
+            notes: run.notes.clone(),
+            series: run.series.clone(),
+        };
+        Self {
+            format: FORMAT,
+            verdict: report.verdict(),
+            strict: report.strict,
+            digest: report.digest(),
+            totals: report.totals(),
+            timing: report.timing(),
+            engines: report.runs.iter().map(summary).collect(),
+            rules: listed(&report, |run| run.rules.clone()),
+            findings: listed(&report, |run| {
+                let filed = |finding: &Finding| Filed {
+                    repro: finding.repro(&run.engine),
+                    finding: finding.clone(),
+                };
+                run.findings.iter().map(filed).collect()
+            }),
+            mutants: listed(&report, |run| run.mutants.clone()),
+            situations: listed(&report, |run| {
+                run.situations
+                    .iter()
+                    .map(|(name, &count)| Situation { name: name.clone(), count })
+                    .collect()
+            }),
+            inconclusive: listed(&report, |run| run.inconclusive.clone()),
+        }
+    }
+}
+
+impl TryFrom<Document> for Report {
+    type Error = String;
+
+    fn try_from(document: Document) -> Result<Self, String> {
+        fn hand_out<T>(
+            runs: &mut BTreeMap<Engine, Run>,
+            list: Vec<Of<T>>,
+            give: fn(&mut Run, T),
+        ) -> Result<(), String> {
+            for Of { item, engine } in list {
+                give(
+                    runs.get_mut(&engine).ok_or_else(|| format!("`engines` lacks {engine}"))?,
+                    item,
+                );
+            }
+            Ok(())
+        }
+        if document.format != FORMAT {
+            return Err(format!("format {} is not {FORMAT}", document.format));
+        }
+        let mut runs = BTreeMap::new();
+        for EngineSummary {
+            name, version, digest, totals, timing, rewrites, notes, series, ..
+        } in document.engines
+        {
+            let engine = Engine { name, version };
+            let run =
+                Run { digest, totals, timing, rewrites, notes, series, ..Run::new(engine.clone()) };
+            runs.entry(engine.clone()).or_insert_with(|| Run::new(engine)).merge(run);
+        }
+        hand_out(&mut runs, document.rules, |run, rule| run.rules.push(rule))?;
+        hand_out(&mut runs, document.findings, |run, filed| run.findings.push(filed.finding))?;
+        hand_out(&mut runs, document.mutants, |run, mutant| run.mutants.push(mutant))?;
+        hand_out(&mut runs, document.inconclusive, |run, reason| run.inconclusive.push(reason))?;
+        hand_out(&mut runs, document.situations, |run, Situation { name, count }| {
+            run.situations.insert(name, count);
+        })?;
+
+        let mut report = Self { strict: document.strict, runs: Vec::new() };
+        runs.into_values().for_each(|run| report.add(run));
+        Ok(report)
+    }
+}
+
+/// A duration as a number of seconds, to the microsecond. Sums of floats would depend on their order.
+pub(crate) mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(duration.as_micros() as f64 / 1e6)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        f64::deserialize(deserializer)
+            .map(|seconds| Duration::from_micros((seconds * 1e6).round() as u64))
+    }
+}

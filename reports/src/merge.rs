@@ -1,0 +1,142 @@
+//! Merging is associative and ignores order: each field is a sum, a union, or the best of a total order.
+
+use std::cmp::{self, Reverse};
+use std::mem;
+
+use crate::finding::Finding;
+use crate::run::{Inconclusive, Mutant, Rewrites, Rule, Run, Timing, Totals};
+
+pub(crate) trait Merge {
+    fn merge(&mut self, other: Self);
+}
+
+impl Merge for u64 {
+    fn merge(&mut self, other: Self) {
+        *self = self.saturating_add(other);
+    }
+}
+
+impl Merge for Totals {
+    fn merge(&mut self, other: Self) {
+        self.scenarios.merge(other.scenarios);
+        self.steps.merge(other.steps);
+        self.views.merge(other.views);
+        self.simulated_seconds.merge(other.simulated_seconds);
+        self.checks.merge(other.checks);
+        self.nonempty_checks.merge(other.nonempty_checks);
+    }
+}
+
+impl Merge for Timing {
+    fn merge(&mut self, other: Self) {
+        self.wall = self.wall.max(other.wall);
+        self.engine = self.engine.saturating_add(other.engine);
+    }
+}
+
+impl Merge for Rewrites {
+    fn merge(&mut self, other: Self) {
+        self.asked.merge(other.asked);
+        self.rewritten.merge(other.rewritten);
+        for (case, rewritten) in other.cases {
+            *self.cases.entry(case).or_default() |= rewritten;
+        }
+    }
+}
+
+impl Merge for Inconclusive {
+    fn merge(&mut self, other: Self) {
+        self.count.merge(other.count);
+        self.fatal |= other.fatal;
+    }
+}
+
+impl Merge for Rule {
+    fn merge(&mut self, other: Self) {
+        self.checks.merge(other.checks);
+        self.status = self.status.max(other.status);
+        self.section = self.section.max(other.section);
+        self.section_title = mem::take(&mut self.section_title).max(other.section_title);
+        self.text = mem::take(&mut self.text).max(other.text);
+        self.law |= other.law;
+    }
+}
+
+/// The quickest catch wins.
+impl Merge for Mutant {
+    fn merge(&mut self, other: Self) {
+        if (!other.caught, &other) < (!self.caught, &*self) {
+            *self = other;
+        }
+    }
+}
+
+/// The shortest example wins, and then the lowest seed.
+impl Merge for Finding {
+    fn merge(&mut self, other: Self) {
+        let (count, known) = (self.count.saturating_add(other.count), self.known && other.known);
+        let example = |finding| Self { count, known, ..finding };
+        *self = cmp::min(example(mem::take(self)), example(other));
+    }
+}
+
+impl Run {
+    /// Adds another run of the same engine.
+    pub fn merge(&mut self, other: Self) {
+        self.digest += other.digest;
+        self.totals.merge(other.totals);
+        self.timing.merge(other.timing);
+        self.rewrites.merge(other.rewrites);
+        self.notes.extend(other.notes);
+        for (name, count) in other.situations {
+            self.situations.entry(name).or_default().merge(count);
+        }
+        let series = [self.series.take(), other.series].into_iter().flatten();
+        self.series =
+            series.min_by(|a, b| (Reverse(a.samples.len()), a).cmp(&(Reverse(b.samples.len()), b)));
+
+        join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
+        join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));
+        self.merge_findings(other.findings);
+        self.merge_rules(other.rules);
+    }
+
+    fn merge_findings(&mut self, mut others: Vec<Finding>) {
+        for finding in self.findings.iter_mut().chain(&mut others) {
+            finding.features.sort();
+            finding.features.dedup();
+        }
+        join(&mut self.findings, others, |a, b| {
+            (a.kind, &a.rule, &a.features).cmp(&(b.kind, &b.rule, &b.features))
+        });
+    }
+
+    /// No rule with a finding may show as passed.
+    fn merge_rules(&mut self, mut others: Vec<Rule>) {
+        let broken = |finding: &Finding| Rule {
+            id: finding.rule.clone(),
+            status: finding.kind.status(),
+            ..Rule::default()
+        };
+        others.extend(self.findings.iter().map(broken));
+        join(&mut self.rules, others, |a, b| a.id.cmp(&b.id));
+        self.rules.sort_by_key(|rule| rule.section);
+    }
+}
+
+/// Sorts both lists into one, merging the items that `order` finds equal.
+fn join<T: Merge + Default>(
+    items: &mut Vec<T>,
+    others: Vec<T>,
+    order: impl Fn(&T, &T) -> cmp::Ordering,
+) {
+    items.extend(others);
+    items.sort_by(&order);
+    items.dedup_by(|later, kept| {
+        let is_repeat = order(later, kept).is_eq();
+        if is_repeat {
+            kept.merge(mem::take(later));
+        }
+        is_repeat
+    });
+}

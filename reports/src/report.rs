@@ -1,0 +1,159 @@
+//! The runs of one or more engines, and the one verdict on them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::finding::Finding;
+use crate::json::Document;
+use crate::merge::Merge;
+use crate::run::{Rule, Run, Status, Timing, Totals};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Document", try_from = "Document")]
+pub struct Report {
+    /// Deviations fail the run.
+    pub strict: bool,
+    /// One for each engine and version, in order, as [`Report::add`] keeps them.
+    pub runs: Vec<Run>,
+}
+
+/// The later variant outranks the earlier.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Inconclusive,
+    Fail,
+}
+
+impl Verdict {
+    /// 2 is left for bad usage or input, which has no report.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::Inconclusive => 3,
+        }
+    }
+}
+
+impl From<Run> for Report {
+    fn from(run: Run) -> Self {
+        let mut report = Self::default();
+        report.add(run);
+        report
+    }
+}
+
+impl Report {
+    /// Merges the run into its engine's.
+    pub fn add(&mut self, run: Run) {
+        let index = self.runs.binary_search_by(|ours| ours.engine.cmp(&run.engine)).unwrap_or_else(
+            |index| {
+                self.runs.insert(index, Run::new(run.engine.clone()));
+                index
+            },
+        );
+        self.runs[index].merge(run);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.strict |= other.strict;
+        other.runs.into_iter().for_each(|run| self.add(run));
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.runs.iter().map(|run| run.verdict(self.strict)).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.runs.iter().map(|run| run.digest).sum()
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.sum(|run| run.totals)
+    }
+
+    pub fn timing(&self) -> Timing {
+        self.sum(|run| run.timing)
+    }
+
+    /// Every finding with its run: those that fail the run first, known ones last.
+    pub fn findings(&self) -> Vec<(&Run, &Finding)> {
+        let mut findings: Vec<_> = self
+            .runs
+            .iter()
+            .flat_map(|run| run.findings.iter().map(move |finding| (run, finding)))
+            .collect();
+        findings.sort_by_key(|(_, finding)| (!finding.fails(self.strict), finding.known));
+        findings
+    }
+
+    /// The reasons for the verdict, in a line.
+    pub(crate) fn headline(&self) -> String {
+        let findings = self.findings();
+        let failing = findings.iter().filter(|(_, finding)| finding.fails(self.strict)).count();
+        let known = findings.iter().filter(|(_, finding)| finding.known).count();
+        let survivors =
+            self.runs.iter().flat_map(|run| &run.mutants).filter(|mutant| !mutant.caught).count();
+        let counts = [
+            (failing, "finding", "findings"),
+            (findings.len() - failing - known, "deviation", "deviations"),
+            (known, "known finding", "known findings"),
+            (survivors, "mutant survived", "mutants survived"),
+        ];
+        let phrase =
+            |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
+        let mut parts: Vec<String> =
+            counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
+        if self.runs.iter().any(Run::was_cut_short) {
+            parts.push("the run could not finish".into());
+        } else if self.runs.is_empty() || !self.runs.iter().all(Run::checked_something) {
+            parts.push("nothing was checked".into());
+        }
+        if parts.is_empty() { "no findings".into() } else { parts.join(", ") }
+    }
+
+    fn sum<T: Merge + Default>(&self, part: impl Fn(&Run) -> T) -> T {
+        let mut sum = T::default();
+        self.runs.iter().for_each(|run| sum.merge(part(run)));
+        sum
+    }
+}
+
+impl Run {
+    pub fn verdict(&self, strict: bool) -> Verdict {
+        if self.rules.iter().any(|rule| self.is_failing(rule, strict))
+            || self.findings.iter().any(|finding| finding.fails(strict))
+            || self.mutants.iter().any(|mutant| !mutant.caught)
+        {
+            Verdict::Fail
+        } else if self.was_cut_short() || !self.checked_something() {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
+    }
+
+    /// A broken rule fails the run, unless it has findings and all of them are excused.
+    pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
+        let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
+        let mut findings =
+            self.findings.iter().filter(|finding| finding.rule == rule.id).peekable();
+        is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
+    }
+
+    fn was_cut_short(&self) -> bool {
+        self.inconclusive.iter().any(|reason| reason.fatal)
+    }
+
+    fn checked_something(&self) -> bool {
+        self.totals.checks > 0
+            || self.rules.iter().any(|rule| rule.checks > 0)
+            || !self.findings.is_empty()
+            || !self.mutants.is_empty()
+    }
+}

@@ -1,0 +1,181 @@
+//! What one engine did, in one scenario or in a whole campaign.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::finding::Finding;
+use crate::json::seconds;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Engine {
+    #[serde(rename = "engine")]
+    pub name: String,
+    #[serde(rename = "engine_version")]
+    pub version: String,
+}
+
+impl Engine {
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self { name: name.into(), version: version.into() }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.name, self.version).trim_end())
+    }
+}
+
+/// The lists may hold repeats in any order: [`Run::merge`] and [`Report::add`](crate::Report::add) combine them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Run {
+    pub engine: Engine,
+    pub digest: Digest,
+    pub totals: Totals,
+    pub timing: Timing,
+    pub rules: Vec<Rule>,
+    pub findings: Vec<Finding>,
+    pub mutants: Vec<Mutant>,
+    /// How often each rare situation came about. A count of 0 says that it never did.
+    pub situations: BTreeMap<String, u64>,
+    pub rewrites: Rewrites,
+    pub inconclusive: Vec<Inconclusive>,
+    pub notes: BTreeSet<String>,
+    pub series: Option<Series>,
+}
+
+impl Run {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, ..Self::default() }
+    }
+
+    pub fn rule(&self, id: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.id == id)
+    }
+
+    /// A rule in words, or nothing if the run does not list it.
+    pub(crate) fn rule_text(&self, id: &str) -> &str {
+        self.rule(id).map_or("", |rule| &rule.text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub scenarios: u64,
+    pub steps: u64,
+    pub views: u64,
+    pub simulated_seconds: u64,
+    /// Results compared with recomputation. A repeat on unchanged inputs does not count.
+    pub checks: u64,
+    pub nonempty_checks: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timing {
+    /// Merging keeps the longest, since shards run side by side.
+    #[serde(rename = "wall_seconds", with = "seconds")]
+    pub wall: Duration,
+    /// Inside adapter calls, summed over jobs.
+    #[serde(rename = "engine_seconds", with = "seconds")]
+    pub engine: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub id: String,
+    pub checks: u64,
+    pub status: Status,
+    pub section: u8,
+    pub section_title: String,
+    pub text: String,
+    /// A law binds every engine with the feature. Any other rule is one vendor's.
+    pub law: bool,
+}
+
+/// Where shards disagree, the later variant wins.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Unreached,
+    Unsupported,
+    Pass,
+    Deviates,
+    Fail,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mutant {
+    pub name: String,
+    pub caught: bool,
+    /// Until it was caught, or until the search gave up. Likewise `time`.
+    pub scenarios: u64,
+    #[serde(rename = "seconds", with = "seconds")]
+    pub time: Duration,
+    /// The rule that caught it.
+    pub rule: Option<String>,
+    /// The size of the shrunk repro.
+    pub statements: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rewrites {
+    /// Probes sent, and how many of them the engine answered from a view.
+    pub asked: u64,
+    pub rewritten: u64,
+    /// For each of HetuEngine's documented cases that was tried, by number, whether the engine rewrote it.
+    pub cases: BTreeMap<u32, bool>,
+}
+
+impl fmt::Display for Rewrites {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let probes =
+            (self.asked > 0).then(|| format!("{} of {} probes", self.rewritten, self.asked));
+        let covered = self.cases.values().filter(|rewritten| **rewritten).count();
+        let cases = (!self.cases.is_empty())
+            .then(|| format!("{covered} of {} documented cases", self.cases.len()));
+        f.write_str(&probes.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
+    }
+}
+
+/// Why something could not be judged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inconclusive {
+    pub reason: String,
+    pub count: u64,
+    /// The run could not do its job, as when the engine is unreachable. Otherwise only scenarios were set aside.
+    pub fatal: bool,
+}
+
+/// One scenario's course. Merging keeps the longest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Series {
+    pub seed: u64,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sample {
+    /// Simulated, from the scenario's start.
+    pub second: i64,
+    pub log_records: u64,
+    /// The commits that the stalest view has yet to apply.
+    pub view_lag: u64,
+}

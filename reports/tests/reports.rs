@@ -1,0 +1,269 @@
+//! Merging, the verdict, known findings, and text that must stay text.
+
+use std::time::Duration;
+
+use mvcheck_reports::*;
+use proptest::collection::{btree_map, btree_set, vec};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+fn finding(rule: &str, kind: Kind, features: &[&str]) -> Finding {
+    let features = features.iter().map(ToString::to_string).collect();
+    Finding {
+        rule: rule.into(),
+        kind,
+        features,
+        count: 1,
+        summary: "the view lost a row".into(),
+        ..Finding::default()
+    }
+}
+
+fn run_with(findings: Vec<Finding>) -> Run {
+    let totals = Totals { checks: 9, ..Totals::default() };
+    Run { totals, findings, ..Run::new(Engine::new("seekdb", "1.3.0")) }
+}
+
+fn name() -> impl Strategy<Value = String> {
+    select(&["a", "b", "c"][..]).prop_map(String::from)
+}
+
+prop_compose! {
+    fn any_finding()(
+        rule in name(), kind in select(&[Kind::Hang, Kind::Deviation][..]), features in vec(name(), 0..3),
+        count in 1..4u64, known: bool, statements in 1..3usize, seed in proptest::option::of(any::<u64>()), script in name(),
+    ) -> Finding {
+        Finding { rule, kind, features, count, known, statements, seed, script, ..Finding::default() }
+    }
+}
+
+prop_compose! {
+    fn any_rule()(
+        id in name(), checks in 0..3u64, section in 0..3u8, text in name(),
+        status in select(&[Status::Unreached, Status::Unsupported, Status::Pass, Status::Fail][..]),
+    ) -> Rule {
+        Rule { id, checks, section, text, status, ..Rule::default() }
+    }
+}
+
+prop_compose! {
+    fn any_report()(
+        engine in (name(), name()), digest: u128, micros in 0..9_000_000u64, strict: bool,
+        lists in (vec(any_rule(), 0..4), vec(any_finding(), 0..4), vec((name(), any::<bool>(), 0..3u64), 0..3)),
+        maps in (btree_map(name(), 0..3u64, 0..3), btree_set(name(), 0..2), btree_map(0..3u32, any::<bool>(), 0..3)),
+        series in proptest::option::of((0..3u64, 0..3usize)),
+    ) -> Report {
+        let (time, (rules, findings, flagged), (situations, notes, cases)) = (Duration::from_micros(micros), lists, maps);
+        let mutant = |(name, caught, scenarios)| Mutant { name, caught, scenarios, time, ..Mutant::default() };
+        let run = Run {
+            engine: Engine::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
+            digest: Digest(digest),
+            totals: Totals { checks: micros, ..Totals::default() },
+            timing: Timing { wall: time, engine: time },
+            mutants: flagged.iter().cloned().map(mutant).collect(),
+            inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal }).collect(),
+            rewrites: Rewrites { asked: micros, rewritten: 1, cases },
+            series: series.map(|(seed, length)| Series { seed, samples: vec![Sample::default(); length] }),
+            rules, findings, situations, notes,
+        };
+        Report { strict, ..run.into() }
+    }
+}
+
+fn merged(reports: impl IntoIterator<Item = Report>) -> Report {
+    let mut all = Report::default();
+    reports.into_iter().for_each(|report| all.merge(report));
+    all
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn merging_ignores_order_and_grouping(
+        (reports, shuffled) in vec(any_report(), 2..7).prop_flat_map(|all| (Just(all.clone()), Just(all).prop_shuffle())),
+        group in 1..4usize,
+    ) {
+        let grouped = shuffled.chunks(group).map(|chunk| merged(chunk.to_vec()));
+        prop_assert_eq!(merged(grouped), merged(reports));
+    }
+
+    #[test]
+    fn json_reads_back(reports in vec(any_report(), 0..4)) {
+        let report = merged(reports);
+        prop_assert_eq!(Report::from_json("report.json", &report.to_json()).unwrap(), report);
+    }
+}
+
+#[test]
+fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
+    let sized =
+        |statements, features| Finding { statements, ..finding("r", Kind::Crash, features) };
+    let mut report = Report::from(run_with(vec![sized(9, &["sum", "join"])]));
+    report.add(run_with(vec![sized(4, &["join", "sum"])]));
+    report.add(Run {
+        engine: Engine::new("turso", "0.8"),
+        ..run_with(vec![sized(6, &["join", "sum"])])
+    });
+    let found: Vec<_> = report
+        .findings()
+        .iter()
+        .map(|(run, f)| (run.engine.name.as_str(), f.count, f.statements))
+        .collect();
+    assert_eq!(found, [("seekdb", 2, 4), ("turso", 1, 6)]);
+    assert_eq!(report.runs[0].rule("r").unwrap().status, Status::Fail);
+}
+
+#[test]
+fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
+    let code = |run: Run, strict| Report { strict, ..run.into() }.verdict().exit_code();
+    let (wrong, deviation) =
+        (finding("r", Kind::WrongResult, &[]), finding("r", Kind::Deviation, &[]));
+    let stopped = |fatal, run| Run {
+        inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal }],
+        ..run
+    };
+    assert_eq!(code(run_with(vec![]), true), 0);
+    assert_eq!(code(Run::default(), false), 3);
+    assert_eq!(Report::default().verdict(), Verdict::Inconclusive);
+    assert_eq!(code(stopped(true, run_with(vec![])), false), 3);
+    assert_eq!(code(stopped(false, run_with(vec![])), false), 0);
+    assert_eq!(code(stopped(true, run_with(vec![wrong.clone()])), false), 1);
+    assert_eq!(code(run_with(vec![deviation.clone()]), false), 0);
+    assert_eq!(code(run_with(vec![deviation]), true), 1);
+    assert_eq!(code(run_with(vec![Finding { known: true, ..wrong }]), true), 0);
+    assert_eq!(code(Run { mutants: vec![Mutant::default()], ..run_with(vec![]) }, false), 1);
+}
+
+#[test]
+fn json_has_the_fields_that_scripts_depend_on() {
+    let mutant = Mutant {
+        name: "m".into(),
+        caught: true,
+        time: Duration::from_millis(100),
+        ..Mutant::default()
+    };
+    let run = Run {
+        mutants: vec![mutant],
+        ..run_with(vec![finding("table.durable", Kind::DataLoss, &[])])
+    };
+    let folder = tempfile::tempdir().unwrap();
+    Report::from(run).write_all(folder.path()).unwrap();
+
+    let text = std::fs::read_to_string(folder.path().join("report.json")).unwrap();
+    let json: serde_json::Value = serde_json::from_str(&text).unwrap();
+    for (pointer, value) in [
+        ("/format", "1"),
+        ("/verdict", "\"fail\""),
+        ("/totals/checks", "9"),
+        ("/timing/wall_seconds", "0.0"),
+        ("/rules/0/status", "\"fail\""),
+        ("/findings/0/kind", "\"data-loss\""),
+        ("/findings/0/engine", "\"seekdb\""),
+        ("/mutants/0/seconds", "0.1"),
+    ] {
+        assert_eq!(json.pointer(pointer).unwrap().to_string(), value, "{pointer}");
+    }
+    assert!(folder.path().join(json["findings"][0]["repro"].as_str().unwrap()).is_file());
+    assert_eq!(Report::read(folder.path()).unwrap().verdict(), Verdict::Fail);
+    assert!(matches!(
+        Report::from_json("r", r#"{"format": 2}"#),
+        Err(ReportError::UnknownFormat { found: 2, .. })
+    ));
+    assert!(matches!(Report::from_json("r", "[1"), Err(ReportError::Malformed { .. })));
+}
+
+#[test]
+fn a_known_entry_covers_findings_with_at_least_its_features() {
+    let text = "\u{feff}# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
+    let known = Known::parse("known.txt", text).unwrap();
+    let mut report = Report::from(run_with(vec![
+        finding("rewrite.sound", Kind::WrongResult, &["having", "join", "sum"]),
+        finding("rewrite.sound", Kind::WrongResult, &["sum"]),
+    ]));
+    known.mark(&mut report);
+    assert_eq!(
+        report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(),
+        [true, false]
+    );
+    assert_eq!(known.unseen(&report), [&known.entries[1]]);
+    assert_eq!(Known::parse("known.txt", &known.to_string()).unwrap(), known);
+
+    report.add(run_with(vec![finding("r", Kind::Error, &["left join", "#,"])]));
+    Known::parse("known.txt", &Known::from_report(&report).to_string()).unwrap().mark(&mut report);
+    assert_eq!(report.verdict(), Verdict::Pass);
+}
+
+#[test]
+fn a_bad_known_file_names_its_line() {
+    let error = |text| Known::parse("k", text).unwrap_err().to_string();
+    assert!(error("format 1\n\nr wrong-reslt").starts_with("k:3: an entry is"));
+    assert!(error("format 2\nr hang").starts_with("k:1: the entries must follow"));
+}
+
+const HOSTILE: &str = "<script>x</script>]]>\"&\u{1b}[2J\r\0\u{202e}\n```\n# big";
+
+fn hostile_report() -> Report {
+    let text = || HOSTILE.to_string();
+    let finding = Finding {
+        summary: text(),
+        missing: vec![text()],
+        actual: text(),
+        script: format!("connection c1\nstatement ok\nSELECT '{HOSTILE}'\n"),
+        replay: text(),
+        timeline: vec![Event { second: 0, lane: text(), text: text() }],
+        ..finding(HOSTILE, Kind::Crash, &[HOSTILE])
+    };
+    Report::from(Run {
+        engine: Engine::new("../..", text()),
+        notes: [text()].into(),
+        ..run_with(vec![finding])
+    })
+}
+
+#[test]
+fn text_from_an_engine_stays_text() {
+    let report = hostile_report();
+    let (run, finding) = report.findings()[0];
+    let (screen, page, junit) =
+        (report.summary(Style::default()), report.to_html(), report.to_junit());
+    let markdown = run.markdown(finding);
+    for output in [&screen, &page, &junit, &markdown] {
+        assert!(!output.contains(['\u{1b}', '\r', '\0', '\u{202e}']), "{output}");
+    }
+    assert!(screen.contains("/* c1 */ SELECT '<script>x</script>]]>\"&\\u{1b}[2J"), "{screen}");
+    assert!(!page.contains("<script") && page.contains("&lt;script&gt;"));
+    assert!(markdown.starts_with("# \\<script\\>") && markdown.contains("````sql\n"), "{markdown}");
+    assert_eq!(finding.repro(&run.engine).matches('/').count(), 1);
+
+    let xml = roxmltree::Document::parse(&junit).unwrap();
+    let failure = xml.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    assert!(failure.text().unwrap().contains("<script>x</script>]]>"));
+}
+
+#[test]
+fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
+    let numbered = |number: u32| {
+        Finding {
+        script: "# note\nstatement ok\nCALL mvcheck.dialect('turso')\n\nquery I\nSELECT * FROM v\n----\n1\n".into(),
+        missing: vec!["(1)".into()],
+        replay: "mvcheck replay it.slt".into(),
+        ..finding("refresh.atomic", Kind::WrongResult, &[&number.to_string()])
+    }
+    };
+    let rule = Rule {
+        id: "refresh.atomic".into(),
+        text: "Rows and position move together.".into(),
+        ..Rule::default()
+    };
+    let report =
+        Report::from(Run { rules: vec![rule], ..run_with((0..8).map(numbered).collect()) });
+    let screen = report.summary(Style::default());
+    for part in ["move together", "    SELECT * FROM v;", "- missing  (1)", "mvcheck replay it.slt"]
+    {
+        assert_eq!(screen.matches(part).count(), 3, "{screen}");
+    }
+    assert!(screen.ends_with("FAIL: 8 findings\n") && !screen.contains("dialect"), "{screen}");
+    assert!(report.summary(Style { color: true, verbose: false }).contains("\u{1b}[31mFAIL"));
+}
