@@ -1,9 +1,10 @@
 //! A query level with its inner joins and simple derived tables flattened, which is the unit that gets matched.
 
-use mvcheck_sql::Name;
 use mvcheck_sql::ast::{
-    Body, Expr, ExprKind, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source,
+    Body, Expr, ExprKind, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp,
+    SortKey, Source,
 };
+use mvcheck_sql::{Name, Type};
 
 use crate::labels::{self, Labels, walk_deep};
 use crate::{outer_join, spelling};
@@ -61,8 +62,11 @@ impl Block {
             keep_duplicates(&mut set);
         }
         let source = labels::derived(labels.fresh("operands"), set);
-        let outputs: Vec<(Name, Expr)> =
-            source.fields.iter().map(|field| (field.name.clone(), labels::column(&source, field))).collect();
+        let outputs: Vec<(Name, Expr)> = source
+            .fields
+            .iter()
+            .map(|field| (field.name.clone(), labels::column(&source, field)))
+            .collect();
         let sort_key = |key: &SortKey| {
             let (_, output) = outputs.get(key.expr.as_column()?.slot?.column)?;
             Some(SortKey { expr: output.clone(), ..*key })
@@ -82,7 +86,11 @@ impl Block {
         for factor in std::mem::take(&mut self.factors) {
             self.add(outer_join::simplified(factor, &self.conjuncts));
         }
-        let found = self.factors.iter().enumerate().find_map(|(index, factor)| Some((index, mergeable(factor)?)));
+        let found = self
+            .factors
+            .iter()
+            .enumerate()
+            .find_map(|(index, factor)| Some((index, mergeable(factor)?)));
         let Some((index, (source, inner))) = found else { return };
         self.factors.remove(index);
         self.replace(|expr| Some(inner.outputs.get(labels::position(&source, expr)?)?.1.clone()));
@@ -119,7 +127,10 @@ impl Block {
     /// The outermost expressions of every clause but FROM.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let conditions = self.conjuncts.iter().chain(&self.having);
-        conditions.chain(self.keys.iter().flatten()).chain(self.values()).chain(self.order_by.iter().map(|key| &key.expr))
+        conditions
+            .chain(self.keys.iter().flatten())
+            .chain(self.values())
+            .chain(self.order_by.iter().map(|key| &key.expr))
     }
 
     pub fn has_window(&self) -> bool {
@@ -147,8 +158,15 @@ impl Block {
         let select = Select {
             hint: self.hint,
             distinct: self.distinct,
-            items: self.outputs.into_iter().map(|(name, expr)| Item::Expr { expr, alias: Some(name) }).collect(),
-            from: self.factors.into_iter().reduce(|left, right| left.join(JoinKind::Inner, right, None)),
+            items: self
+                .outputs
+                .into_iter()
+                .map(|(name, expr)| Item::Expr { expr, alias: Some(name) })
+                .collect(),
+            from: self
+                .factors
+                .into_iter()
+                .reduce(|left, right| left.join(JoinKind::Inner, right, None)),
             filter: Expr::all(self.conjuncts),
             group_by: self.keys.unwrap_or_default(),
             having: Expr::all(self.having),
@@ -157,19 +175,28 @@ impl Block {
     }
 }
 
+/// An output for a block of which only the number of rows matters.
+pub fn placeholder() -> (Name, Expr) {
+    ("present".into(), Expr { ty: Type::BIGINT, ..Expr::literal(1) })
+}
+
 pub fn split(condition: Option<&Expr>) -> Vec<Expr> {
     condition.into_iter().flat_map(Expr::conjuncts).cloned().collect()
 }
 
 /// Turns a chain of UNIONs into one of UNION ALLs, as far as no LIMIT sees the difference.
 fn keep_duplicates(query: &mut Query) {
-    if let Query { body: Body::Set { op: op @ (SetOp::Union | SetOp::UnionAll), left, right, fields }, limit: None, .. } =
-        query
+    if let Query {
+        body: Body::Set { op: op @ (SetOp::Union | SetOp::UnionAll), left, right, fields },
+        limit: None,
+        ..
+    } = query
     {
         *op = SetOp::UnionAll;
         for operand in [left, right] {
             // An operand of other types may compare its rows differently.
-            if operand.fields().iter().map(|field| field.ty).eq(fields.iter().map(|field| field.ty)) {
+            if operand.fields().iter().map(|field| field.ty).eq(fields.iter().map(|field| field.ty))
+            {
                 keep_duplicates(operand);
             }
         }
@@ -178,13 +205,18 @@ fn keep_duplicates(query: &mut Query) {
 
 /// A derived table that only joins, filters and computes, with its block.
 fn mergeable(factor: &From) -> Option<(Source, Block)> {
-    let From::Source(source @ Source { relation: Relation::Derived(query), .. }) = factor else { return None };
+    let From::Source(source @ Source { relation: Relation::Derived(query), .. }) = factor else {
+        return None;
+    };
     let inner = Block::of_select(query, query.as_select()?);
     let own = labels::labels(&inner.factors);
     // In its column's place a constant could be read as an ordinal, and a COLLATE would outrank other collations.
     let movable = |expr: &Expr| {
-        labels::reads(expr, &own) && !expr.has_subquery() && !expr.any(&|expr| matches!(expr.kind, ExprKind::Collate(..)))
+        labels::reads(expr, &own)
+            && !expr.has_subquery()
+            && !expr.any(&|expr| matches!(expr.kind, ExprKind::Collate(..)))
     };
-    let simple = inner.keys.is_none() && !inner.distinct && inner.limit.is_none() && !inner.has_window();
+    let simple =
+        inner.keys.is_none() && !inner.distinct && inner.limit.is_none() && !inner.has_window();
     (simple && inner.values().all(movable)).then(|| (source.clone(), inner))
 }

@@ -37,14 +37,15 @@ pub mod hetu;
 mod labels;
 mod outer_join;
 mod pairing;
-mod reason;
 mod reading;
+mod reason;
 mod rollup;
 mod search;
 mod spelling;
 mod stored;
 mod truth;
 mod typing;
+mod union;
 
 use mvcheck_sql::ast::Query;
 use mvcheck_sql::{Dialect, Name};

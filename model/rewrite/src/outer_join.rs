@@ -1,9 +1,9 @@
 //! Outer joins. Their ON conditions do not hold of padded rows, so such a join is matched whole, or side by side.
 
+use mvcheck_sql::Name;
 use mvcheck_sql::ast::{BinaryOp, Expr, From, Join, JoinKind, Query};
-use mvcheck_sql::{Name, Type};
 
-use crate::block::{Block, split};
+use crate::block::{Block, placeholder, split};
 use crate::labels::{self, Labels, columns, is_column_of, labels};
 use crate::truth::rejects_null;
 
@@ -14,7 +14,9 @@ pub fn simplified(from: From, conditions: &[Expr]) -> From {
     let padding_survives = |side: &From| {
         let side = labels([side]);
         !conditions.iter().any(|condition| {
-            columns(condition).into_iter().any(|column| is_column_of(column, &side) && rejects_null(condition, column))
+            columns(condition)
+                .into_iter()
+                .any(|column| is_column_of(column, &side) && rejects_null(condition, column))
         })
     };
     let pads_left = matches!(kind, JoinKind::Right | JoinKind::Full) && padding_survives(&left);
@@ -25,8 +27,12 @@ pub fn simplified(from: From, conditions: &[Expr]) -> From {
             let all = [conditions, &own].concat();
             simplified(left, &all).join(JoinKind::Inner, simplified(right, &all), on)
         }
-        (false, true) => simplified(left, conditions).join(JoinKind::Left, simplified(right, &own), on),
-        (true, false) => simplified(right, conditions).join(JoinKind::Left, simplified(left, &own), on),
+        (false, true) => {
+            simplified(left, conditions).join(JoinKind::Left, simplified(right, &own), on)
+        }
+        (true, false) => {
+            simplified(right, conditions).join(JoinKind::Left, simplified(left, &own), on)
+        }
         (true, true) => simplified(left, &[]).join(JoinKind::Full, simplified(right, &[]), on),
     }
 }
@@ -40,7 +46,12 @@ pub fn witnesses(block: &Block) -> Vec<Vec<usize>> {
         JoinKind::Full => vec![&join.left, &join.right],
     });
     let copies = |side: Vec<Name>| {
-        block.values().enumerate().filter(|(_, expr)| is_column_of(expr, &side)).map(|(index, _)| index).collect()
+        block
+            .values()
+            .enumerate()
+            .filter(|(_, expr)| is_column_of(expr, &side))
+            .map(|(index, _)| index)
+            .collect()
     };
     sides.map(|side| copies(labels([side]))).collect()
 }
@@ -64,13 +75,17 @@ pub fn rewrite_side(
     let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
     let operand = std::mem::replace(side.of(join), From::table(label.clone(), None));
     let inside = labels([&operand]);
-    let local = |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
+    let local =
+        |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
     let conjuncts = match (join.kind, side) {
         (JoinKind::Left, Side::Left) => block.conjuncts.extract_if(.., local).collect(),
         (JoinKind::Left, Side::Right) => {
             let mut on = split(join.on.as_ref());
             let pushed = on.extract_if(.., local).collect();
-            join.on = Some(Expr::all(on).unwrap_or_else(|| one().binary(BinaryOp::Equal, one())));
+            join.on = Some(
+                Expr::all(on)
+                    .unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1))),
+            );
             pushed
         }
         _ => Vec::new(),
@@ -89,10 +104,12 @@ pub fn rewrite_side(
         Some(Expr { ty: expr.ty, ..Expr::qualified(label.clone(), name) })
     });
     if outputs.is_empty() {
-        outputs.push(("present".into(), one()));
+        outputs.push(placeholder());
     }
 
-    let derived = rewrite(Block { factors: vec![operand], conjuncts, outputs, ..Block::default() }.into_query())?;
+    let derived = rewrite(
+        Block { factors: vec![operand], conjuncts, outputs, ..Block::default() }.into_query(),
+    )?;
     let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
     *side.of(join) = From::Source(labels::derived(label, derived));
     Some(block)
@@ -105,8 +122,4 @@ impl Side {
             Self::Right => &mut join.right,
         }
     }
-}
-
-fn one() -> Expr {
-    Expr { ty: Type::BIGINT, ..Expr::literal(1) }
 }

@@ -1,6 +1,6 @@
-//! The ways to read one view: as it is, without its padded rows, or topped up from the base tables.
+//! The ways to read one view: as it is, or without its padded rows.
 
-use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Relation, SetOp, Source, TableRef};
+use mvcheck_sql::ast::{Expr, ExprKind, Function, Relation, Source, TableRef};
 use mvcheck_sql::{Field, Name, Type};
 
 use crate::block::Block;
@@ -14,12 +14,10 @@ const READINGS_MAX: usize = 64;
 #[derive(Clone)]
 pub struct Reading {
     pub block: Block,
-    relation: Relation,
+    table: TableRef,
     fields: Vec<Field>,
     /// The positions of the columns that must not be NULL.
     witnesses: Vec<usize>,
-    /// Whether the rows come in two parts, each of which may have a share of any group.
-    pub split_groups: bool,
 }
 
 impl Reading {
@@ -29,7 +27,9 @@ impl Reading {
         let sides = outer_join::witnesses(&whole.block);
         let mut readings = vec![whole];
         for witnesses in sides {
-            let narrowed = readings.iter().flat_map(|reading| witnesses.iter().map(|&witness| reading.narrowed(witness)));
+            let narrowed = readings
+                .iter()
+                .flat_map(|reading| witnesses.iter().map(|&witness| reading.narrowed(witness)));
             let narrowed: Vec<Self> = narrowed.take(READINGS_MAX - readings.len()).collect();
             readings.extend(narrowed);
         }
@@ -41,11 +41,17 @@ impl Reading {
         if let Some(name) = labels::repeated(&fields) {
             return Err(Reason::AmbiguousColumn(name.clone()));
         }
-        if view.query.all_exprs().iter().any(|expr| matches!(expr.kind, ExprKind::Call(Function::Now, _))) {
+        if view
+            .query
+            .all_exprs()
+            .iter()
+            .any(|expr| matches!(expr.kind, ExprKind::Call(Function::Now, _)))
+        {
             return Err(Reason::Volatile);
         }
         let block = Block::of(&labels.relabelled(view.query), labels);
-        let mut block = block.filter(|block| !block.factors.is_empty()).ok_or(Reason::OtherTables)?;
+        let mut block =
+            block.filter(|block| !block.factors.is_empty()).ok_or(Reason::OtherTables)?;
         if block.limit.is_none() {
             // Stored rows have no order.
             block.order_by.clear();
@@ -53,8 +59,9 @@ impl Reading {
                 (block.keys, block.distinct) = (Some(block.values().cloned().collect()), false);
             }
         }
-        let table = TableRef { qualifiers: Vec::new(), name: view.name.clone(), partitions: Vec::new() };
-        Ok(Self { block, relation: Relation::Named(table), fields, witnesses: Vec::new(), split_groups: false })
+        let table =
+            TableRef { qualifiers: Vec::new(), name: view.name.clone(), partitions: Vec::new() };
+        Ok(Self { block, table, fields, witnesses: Vec::new() })
     }
 
     /// The rows in which a column from a padded side is not NULL. None of them is padded on that side.
@@ -66,42 +73,20 @@ impl Reading {
         reading
     }
 
-    /// The view's rows, and those that fail the conjuncts at these positions, computed afresh.
-    /// `None` if the view does something that cannot be done in two parts.
-    pub fn topped_up(&self, lifted: &[usize], label: Name) -> Option<Self> {
-        let block = &self.block;
-        let whole_only = block.distinct || block.limit.is_some() || block.has_window() || !block.having.is_empty();
-        if whole_only || !self.witnesses.is_empty() {
-            return None;
-        }
-        let conjuncts = |wanted: bool| {
-            let conjuncts = block.conjuncts.iter().enumerate();
-            conjuncts.filter(move |(index, _)| lifted.contains(index) == wanted).map(|(_, conjunct)| conjunct.clone())
-        };
-        let passed = Expr::all(conjuncts(true))?;
-        // NOT alone would lose the rows for which the filter is NULL.
-        let failed = (!passed.clone()).binary(BinaryOp::Or, passed.is_null());
-        let rest = Block { conjuncts: conjuncts(false).chain([failed]).collect(), hint: None, ..block.clone() };
-
-        let source = self.source(label);
-        let outputs = self.fields.iter().map(|field| (field.name.clone(), labels::column(&source, field))).collect();
-        let stored = Block { factors: vec![From::Source(source)], outputs, ..Block::default() };
-        let union: Query = stored.into_query().set(SetOp::UnionAll, rest.into_query());
-        Some(Self {
-            block: Block { conjuncts: conjuncts(false).collect(), ..block.clone() },
-            relation: Relation::Derived(union.into()),
-            split_groups: true,
-            ..self.clone()
-        })
-    }
-
     pub fn source(&self, label: Name) -> Source {
-        Source { relation: self.relation.clone(), alias: Some(label), fields: self.fields.clone() }
+        Source {
+            relation: Relation::Named(self.table.clone()),
+            alias: Some(label),
+            fields: self.fields.clone(),
+        }
     }
 
     /// What a row of the source must pass to belong to this reading.
     pub fn guards(&self, source: &Source) -> Vec<Expr> {
-        self.witnesses.iter().map(|&witness| is_present(labels::column(source, &self.fields[witness]))).collect()
+        self.witnesses
+            .iter()
+            .map(|&witness| is_present(labels::column(source, &self.fields[witness])))
+            .collect()
     }
 }
 

@@ -31,7 +31,9 @@ impl RollUp<'_> {
     pub fn aggregate(&self, expr: &Expr, aggregate: &Aggregate) -> Result<Expr, Reason> {
         let arguments = &aggregate.arguments;
         let rolled = match aggregate.function {
-            Min | Max => self.combined(aggregate.function, arguments).or_else(|| self.over_keys(aggregate)),
+            Min | Max => {
+                self.combined(aggregate.function, arguments).or_else(|| self.over_keys(aggregate))
+            }
             _ if aggregate.distinct => self.over_keys(aggregate),
             Count => self.count(arguments),
             Sum => self.sum(arguments),
@@ -55,8 +57,10 @@ impl RollUp<'_> {
 
     /// An aggregate that ignores duplicates can read the view's keys as if they were the base rows.
     fn over_keys(&self, aggregate: &Aggregate) -> Option<Expr> {
-        let arguments = aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
-        (self.grain != Grain::Same).then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
+        let arguments =
+            aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
+        (self.grain != Grain::Same)
+            .then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
     }
 
     /// The expression, if it has one value for all the base rows behind a row of the view.
@@ -72,17 +76,25 @@ impl RollUp<'_> {
     fn count(&self, arguments: &[Expr]) -> Option<Expr> {
         let count = self.combined(Count, arguments).or_else(|| {
             let (key, rows) = self.weighted(arguments)?;
-            let present = ExprKind::Case { branches: vec![(key.is_null(), Expr::literal(0))], otherwise: Some(rows.into()) };
+            let present = ExprKind::Case {
+                branches: vec![(key.is_null(), Expr::literal(0))],
+                otherwise: Some(rows.into()),
+            };
             Some(self.combine(Sum, present.into()))
         })?;
         // The SUM of no rows is NULL, but their COUNT is 0.
-        Some(if self.grain == Grain::Total { Expr::call(Function::Coalesce, vec![count, Expr::literal(0)]) } else { count })
+        Some(if self.grain == Grain::Total {
+            Expr::call(Function::Coalesce, vec![count, Expr::literal(0)])
+        } else {
+            count
+        })
     }
 
     fn sum(&self, arguments: &[Expr]) -> Option<Expr> {
         self.combined(Sum, arguments).or_else(|| {
             // With anything wider, the product could overflow or round where the sum does not.
-            let narrow = matches!(arguments.first()?.ty, Type::Integer { bits: ..=32, unsigned: false });
+            let narrow =
+                matches!(arguments.first()?.ty, Type::Integer { bits: ..=32, unsigned: false });
             let (key, rows) = self.weighted(arguments).filter(|_| narrow)?;
             Some(self.combine(Sum, key.binary(BinaryOp::Multiply, rows)))
         })
@@ -90,11 +102,20 @@ impl RollUp<'_> {
 
     /// Never an average of averages, which would weigh the groups alike.
     fn average(&self, arguments: &[Expr], ty: Type) -> Option<Expr> {
-        let sum = self.sum(arguments)?;
+        let mut sum = self.sum(arguments)?;
+        // Wide integers have an average even where their sum overflows, so the parts are converted first.
+        if let ExprKind::Aggregate(Aggregate { arguments: parts, .. }) = &mut sum.kind
+            && ty.is_float()
+        {
+            for part in parts.iter_mut().filter(|part| part.ty.is_integer()) {
+                *part = ExprKind::Cast(part.clone().into(), ty).into();
+            }
+        }
         let count = Expr::call(Function::Nullif, vec![self.count(arguments)?, Expr::literal(0)]);
         let dividends = [sum.clone(), ExprKind::Cast(sum.into(), ty).into()];
         // Converting the quotient instead would round it twice.
-        let mut quotients = dividends.into_iter().map(|sum| sum.binary(BinaryOp::Divide, count.clone()));
+        let mut quotients =
+            dividends.into_iter().map(|sum| sum.binary(BinaryOp::Divide, count.clone()));
         quotients.find(|quotient| typing::type_of(quotient, self.dialect) == Some(ty))
     }
 }

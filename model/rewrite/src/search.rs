@@ -1,7 +1,7 @@
 //! Looks through a query, from the outside in, for the parts that a view can answer.
 
 use mvcheck_sql::Name;
-use mvcheck_sql::ast::{From, Query};
+use mvcheck_sql::ast::{Expr, From, Query};
 
 use crate::answer::Match;
 use crate::block::Block;
@@ -11,7 +11,7 @@ use crate::labels::Labels;
 use crate::outer_join::{self, Side};
 use crate::pairing::Pairing;
 use crate::reading::Reading;
-use crate::{Options, Reason, View};
+use crate::{Options, Reason, View, union};
 
 /// The rewritten query, not yet resolved again.
 pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
@@ -22,7 +22,14 @@ pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query,
     let mut labels = Labels::default();
     let mut query = labels.relabelled(query);
     let readings = Reading::all(view, &mut labels)?;
-    let mut search = Search { view: view.name, readings: &readings, options, labels, mode: Mode::Plain, obstacle: None };
+    let mut search = Search {
+        view: view.name,
+        readings: &readings,
+        options,
+        labels,
+        mode: Mode::Plain,
+        obstacle: None,
+    };
     if search.query(&mut query) {
         return Ok(query);
     }
@@ -74,7 +81,9 @@ impl Search<'_> {
             changed |= self.query(operand);
         }
         for root in query.exprs_mut() {
-            root.walk_mut(&mut |expr| changed |= expr.subquery_mut().is_some_and(|subquery| self.query(subquery)));
+            root.walk_mut(&mut |expr| {
+                changed |= expr.subquery_mut().is_some_and(|subquery| self.query(subquery))
+            });
         }
         changed
     }
@@ -88,7 +97,9 @@ impl Search<'_> {
             for side in [Side::Left, Side::Right] {
                 let label = self.labels.fresh("side");
                 let rewrite = |mut operand| self.query(&mut operand).then_some(operand);
-                if let Some(rewritten) = outer_join::rewrite_side(block, factor, side, rewrite, label) {
+                if let Some(rewritten) =
+                    outer_join::rewrite_side(block, factor, side, rewrite, label)
+                {
                     (*block, changed) = (rewritten, true);
                 }
             }
@@ -126,14 +137,8 @@ impl Search<'_> {
     ) -> Result<Block, Reason> {
         let view = pairing.translated(&reading.block, query);
         let wanted = Facts::new(&query.conjuncts, classes);
-        let unmet: Vec<usize> = (0..view.conjuncts.len()).filter(|&index| !wanted.imply(&view.conjuncts[index])).collect();
-        if let Some(&first) = unmet.first() {
-            let union = self.mode == Mode::Union;
-            return match union.then(|| reading.topped_up(&unmet, self.labels.fresh("stored"))).flatten() {
-                Some(topped_up) => self.attempt(query, classes, &topped_up, pairing),
-                None => Err(Reason::MissingRows(view.conjuncts[first].clone().into())),
-            };
-        }
+        let unmet: Vec<Expr> =
+            view.conjuncts.iter().filter(|conjunct| !wanted.imply(conjunct)).cloned().collect();
         let source = reading.source(self.labels.fresh(self.view.as_str()));
         let found = Match {
             query,
@@ -141,10 +146,16 @@ impl Search<'_> {
             view: &view,
             source: &source,
             guards: reading.guards(&source),
-            split_groups: reading.split_groups,
+            split_groups: false,
             others: pairing.partition(query).1,
             dialect: self.options.dialect,
         };
-        found.answer()
+        match unmet.first() {
+            None => found.answer(),
+            Some(_) if self.mode == Mode::Union && union::is_possible(&found) => {
+                union::answer(found, unmet, self.labels.fresh("stored"))
+            }
+            Some(conjunct) => Err(Reason::MissingRows(conjunct.clone().into())),
+        }
     }
 }

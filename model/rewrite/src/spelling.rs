@@ -22,10 +22,20 @@ pub fn betrayed<'a>(expr: &'a Expr, merged: &[Expr]) -> Option<&'a Expr> {
     if expr.subquery().is_some() {
         return columns(expr).into_iter().find(|column| merged.contains(column));
     }
-    expr.children().into_iter().find_map(|child| match merged.contains(child) {
-        true => (!only_compares(expr, child)).then_some(child),
-        false => betrayed(child, merged),
+    expr.children().into_iter().find_map(|child| match bare(child) {
+        column if merged.contains(column) => (!only_compares(expr, child)).then_some(column),
+        _ => betrayed(child, merged),
     })
+}
+
+/// Looks through a COLLATE that names the collation which its operand has anyway.
+fn bare(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Collate(operand, collation) if operand.ty.collation() == *collation => {
+            bare(operand)
+        }
+        _ => expr,
+    }
 }
 
 /// Whether all that the parent does with the column is to compare it, under the column's own collation.
@@ -36,10 +46,18 @@ fn only_compares(parent: &Expr, column: &Expr) -> bool {
     };
     match &parent.kind {
         ExprKind::IsNull(_) => true,
-        ExprKind::Binary(_, op, _) => op.is_comparison() && parent.children().into_iter().all(same_collation),
-        ExprKind::Between { .. } | ExprKind::InList(..) => parent.children().into_iter().all(same_collation),
+        ExprKind::Collate(_, collation) => *collation == column.ty.collation(),
+        ExprKind::Binary(_, op, _) => {
+            op.is_comparison() && parent.children().into_iter().all(same_collation)
+        }
+        ExprKind::Between { .. } | ExprKind::InList(..) => {
+            parent.children().into_iter().all(same_collation)
+        }
         ExprKind::Aggregate(aggregate) => {
-            matches!(aggregate.function, AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max)
+            matches!(
+                aggregate.function,
+                AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max
+            )
         }
         ExprKind::Window(window) => !window.arguments.contains(column),
         _ => false,

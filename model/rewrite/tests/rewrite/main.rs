@@ -1,0 +1,6 @@
+//! Rewritten queries run on plain SQLite, which shares no code with the rewriter, against the queries as written.
+
+mod database;
+mod examples;
+mod hetu;
+mod random;
