@@ -1,5 +1,5 @@
 //! Under most collations `'a'`, `'A'` and `'a '` are equal and yet different. A view that groups by such a text, or
-//! takes its distinct values, keeps one spelling of each. Only what is the same for all of them may be computed from it.
+//! takes its distinct values, keeps one spelling of each. Only what all spellings share may be computed from it.
 
 use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind};
 use mvcheck_sql::{Collation, Type, Value};

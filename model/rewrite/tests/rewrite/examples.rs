@@ -246,7 +246,9 @@ fn lost_values_are_noticed() {
 
 #[test]
 fn a_roll_up_keeps_its_types_in_every_dialect() {
-    let view = "SELECT g, h, COUNT(*) AS n, COUNT(i) AS ni, SUM(i) AS si, COUNT(m) AS nm, SUM(m) AS sm FROM w GROUP BY g, h";
+    let view =
+        "SELECT g, h, COUNT(*) AS n, COUNT(i) AS ni, SUM(i) AS si, COUNT(m) AS nm, SUM(m) AS sm
+        FROM w GROUP BY g, h";
     for dialect in [Dialect::OceanBase, Dialect::Sqlite, Dialect::Postgres, Dialect::Hetu] {
         let database =
             Database::new(dialect, &["CREATE TABLE w (g INT, h INT, i INT, m DECIMAL(8, 2))"]);
