@@ -1,0 +1,156 @@
+//! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{
+    Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action,
+};
+
+use crate::error::{Cause, Location, ScriptError};
+use crate::expected::{Expected, Want};
+use crate::quote::unquote;
+use crate::results::Results;
+use crate::script::{Entry, Script};
+use crate::text::STATEMENT_BYTES_MAX;
+
+pub(crate) struct Builder {
+    script: Script,
+    pub rule: Option<String>,
+}
+
+impl Builder {
+    pub fn new(script: Script) -> Self {
+        Self { script, rule: None }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.script.dialect
+    }
+
+    pub fn skip(&mut self) {
+        self.script.skipped += 1;
+    }
+
+    pub fn statement(
+        &mut self,
+        location: Location,
+        connection: Connection,
+        text: &str,
+        expected: Expected,
+    ) -> Result<(), ScriptError> {
+        match self.interpret(text, &expected) {
+            Ok(Some(action)) => self.step(location, Step { connection, action }, expected),
+            Ok(None) => {}
+            Err(cause) => return Err(cause.at(&location)),
+        }
+        Ok(())
+    }
+
+    pub fn step(&mut self, location: Location, step: Step, mut expected: Expected) {
+        self.script.needs.extend(implied_needs(&step));
+        expected.want = expected.want.suited_to(&step.action);
+        self.script.entries.push(Entry { location, step, expected, rule: self.rule.clone() });
+    }
+
+    pub fn finish(mut self) -> Script {
+        self.script.needs.sort();
+        self.script.needs.dedup();
+        self.script
+    }
+
+    /// The action that the text stands for, unless it is a call about the script.
+    fn interpret(&mut self, text: &str, expected: &Expected) -> Result<Option<Action>, Cause> {
+        if text.len() > STATEMENT_BYTES_MAX {
+            return Err(Cause::StatementTooLarge);
+        }
+        let Some((name, arguments)) = script_call(text) else { return self.action(text).map(Some) };
+        match (name, arguments.as_deref()) {
+            ("escaped", Some([text])) => return self.action(text).map(Some),
+            ("dialect", Some([_])) if !self.script.entries.is_empty() => {
+                return Err(Cause::BadCall("dialect() comes before the first step".into()));
+            }
+            ("dialect", Some([dialect])) => self.script.dialect = named(dialect, "dialect")?,
+            ("needs", Some(capabilities)) => {
+                for capability in capabilities {
+                    self.script.needs.push(named(&capability.to_ascii_lowercase(), "capability")?);
+                }
+            }
+            ("views_used", Some([])) => self.expect_views(expected)?,
+            _ => return Err(Cause::BadCall(format!("wrong arguments for {name}()"))),
+        }
+        Ok(None)
+    }
+
+    fn action(&self, text: &str) -> Result<Action, Cause> {
+        let dialect = self.dialect();
+        let mut action = match parse_action(text, dialect) {
+            Ok(action) => action,
+            Err(error) if error.is_control() => return Err(Cause::BadCall(error.to_string())),
+            Err(_) => Action::Execute(Sql::opaque(text)),
+        };
+        // Text that mvcheck printed is not text that a person typed.
+        if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) =
+            &mut action
+            && self.script.is_repro
+            && sql.statement != Statement::Opaque
+        {
+            sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
+        }
+        Ok(action)
+    }
+
+    fn expect_views(&mut self, expected: &Expected) -> Result<(), Cause> {
+        let (Want::Rows(_, Results::Listed(rows)), Some(previous)) =
+            (&expected.want, self.script.entries.last_mut())
+        else {
+            return Err(Cause::BadCall(
+                "views_used() is a `query T` record that follows a query".into(),
+            ));
+        };
+        let name =
+            |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
+        previous.expected.views_used = Some(rows.iter().flatten().map(name).collect());
+        Ok(())
+    }
+}
+
+fn named<T: std::str::FromStr>(name: &str, what: &str) -> Result<T, Cause> {
+    name.parse().map_err(|_| Cause::BadCall(format!("there is no {what} called `{name}`")))
+}
+
+fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
+    let of_action = match &step.action {
+        Action::Control(control) => control.needs(),
+        Action::Send { until, .. } | Action::Await { until } => {
+            until.map(|_| Capability::Simulated)
+        }
+        Action::Execute(_) | Action::LoseReply(_) => None,
+    };
+    of_action
+        .into_iter()
+        .chain((step.connection != Connection::default()).then_some(Capability::Connections))
+}
+
+/// The name of a call about the script, and its arguments if they are well formed.
+fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
+    let (keyword, call) = text.trim_start().split_once(char::is_whitespace)?;
+    let (procedure, arguments) =
+        call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
+    let procedure = procedure.trim().to_ascii_lowercase();
+    let procedure = procedure.strip_prefix("mvcheck.")?;
+    let name = ["dialect", "needs", "views_used", "escaped"]
+        .into_iter()
+        .find(|name| *name == procedure)?;
+    Some((name, quoted_list(arguments)))
+}
+
+fn quoted_list(text: &str) -> Option<Vec<String>> {
+    let mut rest = text.trim().trim_end_matches(';').trim_end().strip_suffix(')')?;
+    let mut items = Vec::new();
+    while !rest.trim().is_empty() {
+        let item = if items.is_empty() { rest } else { rest.trim_start().strip_prefix(',')? };
+        let (item, after) = unquote(item.trim_start())?;
+        items.push(item);
+        rest = after;
+    }
+    Some(items)
+}

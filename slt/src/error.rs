@@ -1,0 +1,94 @@
+//! Why a script cannot be read, and where.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: Arc<str>,
+    /// From 1. Line 0 stands for the file as a whole.
+    pub line: usize,
+    /// Whether the file was reached through `include`.
+    pub included: bool,
+}
+
+impl Location {
+    pub(crate) fn of(file: &str) -> Self {
+        Self { file: file.into(), line: 0, included: false }
+    }
+
+    pub(crate) fn on(&self, line: usize) -> Self {
+        Self { line, ..self.clone() }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{location}: {cause}")]
+pub struct ScriptError {
+    pub location: Location,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    #[error("is not UTF-8 or UTF-16 text")]
+    NotText,
+    #[error("is not a .slt, .test or .sql file")]
+    UnknownExtension,
+    #[error("a script, with what it includes, may have at most {} MiB", FILE_BYTES_MAX >> 20)]
+    FileTooLarge,
+    #[error("a statement may have at most {} MiB", STATEMENT_BYTES_MAX >> 20)]
+    StatementTooLarge,
+    #[error("this repro has format {0}, which this version of mvcheck does not read")]
+    UnknownFormat(String),
+    #[error("{0}")]
+    Syntax(String),
+    #[error("`{0}` is not supported")]
+    Unsupported(&'static str),
+    #[error("a record begins here without a blank line before it")]
+    MissingBlankLine,
+    #[error("the record has no SQL")]
+    MissingSql,
+    #[error("results begin after a line of exactly four dashes")]
+    BadSeparator,
+    #[error("a query needs one of I, R, T or ? for each column")]
+    BadColumnTypes,
+    #[error("`{0}` is not nosort, rowsort or valuesort; a label comes after the sort mode")]
+    BadSortMode(String),
+    #[error(
+        "the results do not fit {0} column(s); put text with spaces in quotes, or tabs between cells"
+    )]
+    BadColumnCount(usize),
+    #[error("the results differ from those of the earlier query labelled `{0}`")]
+    LabelDisagrees(String),
+    #[error("no engine is called `{written}`; did you mean `{meant}`?")]
+    MistypedEngine { written: String, meant: String },
+    #[error("the file ends after `onlyif`, `skipif` or `connection`, with no record for it")]
+    Dangling,
+    #[error("a script may use at most 256 connections, c0 to c255")]
+    TooManyConnections,
+    #[error("the file includes itself, or includes nest too deeply")]
+    IncludeCycle,
+    #[error("bad mvcheck call: {0}")]
+    BadCall(String),
+}
+
+impl Cause {
+    pub(crate) fn at(self, location: &Location) -> ScriptError {
+        ScriptError { location: location.clone(), cause: self }
+    }
+}

@@ -1,0 +1,219 @@
+//! What a script expects of one step, and the comparison with what happened.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use mvcheck_sql::{Action, ErrorKind, Name, Outcome, Row, SqlError, Uncertainty};
+use sqllogictest::{ExpectedError, ResultMode};
+
+use crate::cell::Notation;
+use crate::results::{Layout, Results};
+
+/// Words that stand for an outcome in `statement error …`, which is the one header that stock parsers leave free.
+pub(crate) const WAITING: &str = "waiting";
+pub(crate) const UNKNOWN: &str = "unknown";
+const MAYBE: &str = "maybe";
+
+/// The default expects nothing, as in a `.sql` file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expected {
+    pub(crate) want: Want,
+    pub(crate) views_used: Option<BTreeSet<Name>>,
+    pub(crate) notation: Notation,
+    pub(crate) result_mode: Option<ResultMode>,
+    /// Run the step again while it mismatches.
+    pub retry: Option<Retry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    /// The first one included.
+    pub attempts: usize,
+    pub backoff: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Want {
+    #[default]
+    Anything,
+    Success,
+    /// Success, or a step that was sent and has not answered.
+    NoFailure,
+    /// Success, or an orderly refusal.
+    Answer,
+    Waiting,
+    LostReply,
+    Error(ExpectedError),
+    Rows(Layout, Results),
+}
+
+impl Want {
+    pub fn error(error: ExpectedError) -> Self {
+        match &error {
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => {
+                Self::Waiting
+            }
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => {
+                Self::LostReply
+            }
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => {
+                Self::Answer
+            }
+            _ => Self::Error(error),
+        }
+    }
+
+    /// `statement ok` cannot ask for the reply of a step that does not wait for one.
+    pub fn suited_to(self, action: &Action) -> Self {
+        match (self, action) {
+            (Self::Success, Action::Send { .. } | Action::LoseReply(_)) => Self::NoFailure,
+            (want, _) => want,
+        }
+    }
+
+    fn accepts(&self, outcome: &Outcome) -> bool {
+        match (self, outcome) {
+            (Self::Anything, _)
+            | (Self::Success | Self::NoFailure | Self::Answer, Outcome::Done(_))
+            | (Self::Waiting | Self::NoFailure, Outcome::Waiting)
+            | (Self::LostReply | Self::NoFailure, Outcome::Unknown(Uncertainty::LostReply)) => true,
+            // An engine's own fault is never the error that a script meant, unless it says so.
+            (Self::Answer | Self::Error(ExpectedError::Empty), Outcome::Failed(error)) => {
+                error.kind != ErrorKind::Internal
+            }
+            (Self::Error(pattern), Outcome::Failed(error)) => [&error_text(error), &error.message]
+                .iter()
+                .any(|text| pattern.is_match(text, error.code.as_deref())),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Want {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Anything => f.write_str("any outcome"),
+            Self::Success | Self::NoFailure => f.write_str("success"),
+            Self::Answer => f.write_str("success or a refusal"),
+            Self::Waiting => f.write_str("still waiting"),
+            Self::LostReply => f.write_str("a lost reply"),
+            Self::Error(ExpectedError::Empty) => {
+                f.write_str("an error, other than an internal one")
+            }
+            Self::Error(ExpectedError::Inline(pattern)) => {
+                write!(f, "an error that matches {pattern}")
+            }
+            Self::Error(ExpectedError::Multiline(text) | ExpectedError::SqlState(text)) => {
+                write!(f, "error {text}")
+            }
+            Self::Rows(_, results) => f.write_str(&block(&results.lines())),
+        }
+    }
+}
+
+/// Both sides of a step that did not go as its script says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, thiserror::Error)]
+#[error("expected:\n{expected}\nactual:\n{actual}")]
+pub struct Mismatch {
+    pub expected: String,
+    pub actual: String,
+    /// The difference as bags, where both sides list rows.
+    pub missing: Vec<String>,
+    pub extra: Vec<String>,
+}
+
+impl Expected {
+    /// Whether there is anything to check.
+    pub fn is_stated(&self) -> bool {
+        self.want != Want::Anything || self.views_used.is_some()
+    }
+
+    /// Whether the script lists, or hashes, the step's rows.
+    pub fn has_rows(&self) -> bool {
+        matches!(self.want, Want::Rows(..))
+    }
+
+    pub fn check(&self, outcome: &Outcome) -> Result<(), Mismatch> {
+        self.check_answer(outcome)?;
+        let (Some(expected), Outcome::Done(reply)) = (&self.views_used, outcome) else {
+            return Ok(());
+        };
+        let actual = reply.views_used.iter().cloned().collect();
+        if *expected == actual {
+            Ok(())
+        } else {
+            Err(Mismatch::between(views(expected), views(&actual)))
+        }
+    }
+
+    pub(crate) fn check_answer(&self, outcome: &Outcome) -> Result<(), Mismatch> {
+        match (&self.want, outcome) {
+            (Want::Rows(layout, results), Outcome::Done(reply)) => {
+                check_rows(layout, results, &reply.rows)
+            }
+            (want, _) if want.accepts(outcome) => Ok(()),
+            (want, _) => Err(Mismatch::between(want.to_string(), describe(outcome))),
+        }
+    }
+}
+
+impl Mismatch {
+    fn between(expected: String, actual: String) -> Self {
+        Self { expected, actual, ..Self::default() }
+    }
+}
+
+fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), Mismatch> {
+    if let Some(row) = rows.iter().find(|row| row.len() != layout.columns.len()) {
+        let columns = |count: usize| format!("{count} column(s)");
+        return Err(Mismatch::between(columns(layout.columns.len()), columns(row.len())));
+    }
+    let actual = expected.alike(layout.show(rows));
+    if actual == *expected {
+        return Ok(());
+    }
+    let is_listed = matches!(expected, Results::Listed(_));
+    let (expected, actual) = (expected.lines(), actual.lines());
+    let beyond = |these, those| if is_listed { surplus(these, those) } else { Vec::new() };
+    Err(Mismatch {
+        missing: beyond(&expected, &actual),
+        extra: beyond(&actual, &expected),
+        expected: block(&expected),
+        actual: block(&actual),
+    })
+}
+
+/// The lines that `these` has more often than `those`.
+fn surplus(these: &[String], those: &[String]) -> Vec<String> {
+    let mut counts = BTreeMap::<&String, isize>::new();
+    these.iter().for_each(|line| *counts.entry(line).or_default() += 1);
+    those.iter().for_each(|line| *counts.entry(line).or_default() -= 1);
+    counts.into_iter().flat_map(|(line, count)| (0..count).map(|_| line.clone())).collect()
+}
+
+fn block(lines: &[String]) -> String {
+    if lines.is_empty() { "no rows".into() } else { lines.join("\n") }
+}
+
+fn views(names: &BTreeSet<Name>) -> String {
+    let names: Vec<&str> = names.iter().map(Name::as_str).collect();
+    format!("answered from {}", if names.is_empty() { "no view".into() } else { names.join(", ") })
+}
+
+fn error_text(error: &SqlError) -> String {
+    format!("{}: {error}", error.kind)
+}
+
+fn describe(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Done(_) => "success".into(),
+        Outcome::Failed(error) => format!("error {}", error_text(error)),
+        Outcome::Waiting => "still waiting".into(),
+        Outcome::Unknown(Uncertainty::LostReply) => "a lost reply".into(),
+        Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
+            format!("the engine crashed: {last_words}")
+        }
+        Outcome::Unknown(Uncertainty::Hung { after }) => format!("no answer after {after} s"),
+    }
+}

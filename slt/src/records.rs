@@ -1,0 +1,320 @@
+//! `.slt` and `.test` files: the sqllogictest crate parses the records, and this gives them their meaning.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::path::{Path, PathBuf};
+
+use mvcheck_sql::{Connection, Control, Seconds, Step};
+use sqllogictest::{
+    Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, SortMode, StatementExpect,
+};
+
+use crate::builder::Builder;
+use crate::cell::{Column, Notation};
+use crate::error::{Cause, Location, ScriptError};
+use crate::expected::{Expected, Retry, Want};
+use crate::results::{Layout, Results};
+use crate::script::Script;
+use crate::text::{FILE_BYTES_MAX, read_text, with_plain_lines};
+use crate::tidy::tidy;
+
+type Record = sqllogictest::Record<Column>;
+
+const INCLUDE_DEPTH_MAX: usize = 16;
+/// Even an empty file counts for this much, so that includes cannot multiply without end.
+const INCLUDE_BYTES_MIN: usize = 4096;
+
+/// Names that scripts commonly test for. A name that is nearly one of these is taken for a mistake.
+const ENGINES: [&str; 14] = [
+    "doris",
+    "duckdb",
+    "hetu",
+    "model",
+    "mssql",
+    "mysql",
+    "oceanbase",
+    "oracle",
+    "postgres",
+    "postgresql",
+    "seekdb",
+    "sqlite",
+    "starrocks",
+    "turso",
+];
+
+pub(crate) fn read(
+    builder: Builder,
+    file: &Location,
+    text: &str,
+    path: Option<&Path>,
+    notation: Notation,
+    engine: &str,
+) -> Result<Script, ScriptError> {
+    let mut reader = Reader {
+        builder,
+        notation,
+        engine: engine.to_ascii_lowercase(),
+        sort: SortMode::NoSort,
+        result_mode: None,
+        connections: Connections::default(),
+        labelled: BTreeMap::new(),
+        including: Vec::new(),
+        bytes: 0,
+        halted: false,
+    };
+    reader.file(file, text, path)?;
+    Ok(reader.builder.finish())
+}
+
+struct Reader {
+    builder: Builder,
+    notation: Notation,
+    engine: String,
+    sort: SortMode,
+    result_mode: Option<ResultMode>,
+    connections: Connections,
+    labelled: BTreeMap<String, Results>,
+    including: Vec<PathBuf>,
+    bytes: usize,
+    halted: bool,
+}
+
+impl Reader {
+    fn file(
+        &mut self,
+        file: &Location,
+        text: &str,
+        path: Option<&Path>,
+    ) -> Result<(), ScriptError> {
+        self.bytes += text.len().max(INCLUDE_BYTES_MIN);
+        if self.bytes > FILE_BYTES_MAX {
+            return Err(Cause::FileTooLarge.at(file));
+        }
+        let records = parse(file, text)?;
+        self.connections.reserve(&records);
+
+        // The parser attaches these to statements and queries only, so that `onlyif` would pass over a `halt`.
+        let (mut conditions, mut connection) = (Vec::new(), None);
+        for record in records {
+            let location = file.on(line_of(&record));
+            match record {
+                _ if self.halted => return Ok(()),
+                Record::Newline | Record::Comment(_) => {}
+                Record::Condition(condition) => conditions.push(condition),
+                Record::Connection(name) => connection = Some(name),
+                Record::Subtest { name, .. } => self.builder.rule = Some(name),
+                Record::System { .. } => return Err(Cause::Unsupported("system").at(&location)),
+                record => {
+                    let at = |cause: Cause| cause.at(&location);
+                    let connection = self
+                        .connections
+                        .number(connection.take().unwrap_or_default())
+                        .map_err(at)?;
+                    if self.applies(&mem::take(&mut conditions)).map_err(at)? {
+                        self.record(record, &location, connection, path)?;
+                    } else {
+                        self.builder.skip();
+                    }
+                }
+            }
+        }
+        if conditions.is_empty() && connection.is_none() {
+            Ok(())
+        } else {
+            Err(Cause::Dangling.at(&file.on(text.trim_end().lines().count())))
+        }
+    }
+
+    fn record(
+        &mut self,
+        record: Record,
+        location: &Location,
+        connection: Connection,
+        path: Option<&Path>,
+    ) -> Result<(), ScriptError> {
+        match record {
+            Record::Statement { sql, expected, retry, .. } => {
+                let want = match expected {
+                    StatementExpect::Ok | StatementExpect::Count(_) => Want::Success,
+                    StatementExpect::Error(error) => Want::error(error),
+                };
+                self.statement(location, connection, &sql, want, retry)?;
+            }
+            Record::Query { sql, expected, retry, .. } => {
+                let want = self.query_want(expected).map_err(|cause| cause.at(location))?;
+                self.statement(location, connection, &sql, want, retry)?;
+            }
+            Record::Sleep { duration, .. } => {
+                let step = Step::new(
+                    connection,
+                    Control::Advance(duration.as_secs_f64().ceil() as Seconds),
+                );
+                self.builder.step(location.clone(), step, Expected::default());
+            }
+            Record::Include { filename, .. } => self.include(location, path, &filename)?,
+            Record::Halt { .. } => self.halted = true,
+            Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort,
+            Record::Control(sqllogictest::Control::ResultMode(mode)) => {
+                self.result_mode = Some(mode)
+            }
+            // A hashed result says so itself.
+            Record::HashThreshold { .. }
+            | Record::Control(sqllogictest::Control::Substitution(false)) => {}
+            Record::Control(_) => {
+                return Err(Cause::Unsupported("control substitution").at(location));
+            }
+            _ => return Err(Cause::Unsupported("let").at(location)),
+        }
+        Ok(())
+    }
+
+    fn statement(
+        &mut self,
+        location: &Location,
+        connection: Connection,
+        sql: &str,
+        want: Want,
+        retry: Option<RetryConfig>,
+    ) -> Result<(), ScriptError> {
+        let retry = retry.map(|RetryConfig { attempts, backoff }| Retry { attempts, backoff });
+        let expected = Expected {
+            want,
+            retry,
+            notation: self.notation,
+            result_mode: self.result_mode,
+            views_used: None,
+        };
+        let sql: Vec<&str> = sql.lines().filter(|line| !line.starts_with('#')).collect();
+        if sql.is_empty() {
+            return Err(Cause::MissingSql.at(location));
+        }
+        self.builder.statement(location.clone(), connection, &sql.join("\n"), expected)
+    }
+
+    fn query_want(&mut self, expected: QueryExpect<Column>) -> Result<Want, Cause> {
+        let (columns, sort, label, mut lines) = match expected {
+            QueryExpect::Error(error) => return Ok(Want::error(error)),
+            QueryExpect::Results { types, .. } if types.is_empty() => {
+                return Err(Cause::BadColumnTypes);
+            }
+            QueryExpect::Results { sort_mode: None, label: Some(word), .. } => {
+                return Err(Cause::BadSortMode(word));
+            }
+            QueryExpect::Results { types, sort_mode, label, results, .. } => {
+                (types, sort_mode, label, results)
+            }
+        };
+        lines.retain(|line| self.notation == Notation::Classic || !line.starts_with('#'));
+        let layout = Layout { notation: self.notation, columns, sort: sort.unwrap_or(self.sort) };
+        let mut results = layout.read(&lines, self.result_mode)?;
+        if let Some(label) = label {
+            let first = self.labelled.entry(label.clone()).or_insert_with(|| results.clone());
+            if !lines.is_empty() && *first != results {
+                return Err(Cause::LabelDisagrees(label));
+            }
+            results = first.clone();
+        }
+        Ok(Want::Rows(layout, results))
+    }
+
+    fn include(
+        &mut self,
+        location: &Location,
+        from: Option<&Path>,
+        name: &str,
+    ) -> Result<(), ScriptError> {
+        let folder = from
+            .and_then(Path::parent)
+            .ok_or_else(|| Cause::Unsupported("include").at(location))?;
+        let path = folder.join(name);
+        let identity = path
+            .canonicalize()
+            .map_err(|error| Cause::Unreadable(format!("{name}: {error}")).at(location))?;
+        if self.including.contains(&identity) || self.including.len() == INCLUDE_DEPTH_MAX {
+            return Err(Cause::IncludeCycle.at(location));
+        }
+        let file = Location { included: true, ..Location::of(&path.to_string_lossy()) };
+        self.including.push(identity);
+        self.file(&file, &with_plain_lines(&read_text(&path)?), Some(&path))?;
+        self.including.pop();
+        Ok(())
+    }
+
+    fn applies(&self, conditions: &[Condition]) -> Result<bool, Cause> {
+        conditions.iter().try_fold(true, |applies, condition| match condition {
+            Condition::OnlyIf { label } => Ok(self.is_engine(label)? && applies),
+            Condition::SkipIf { label } => Ok(!self.is_engine(label)? && applies),
+        })
+    }
+
+    fn is_engine(&self, label: &str) -> Result<bool, Cause> {
+        let mut names = ENGINES.into_iter().chain([self.engine.as_str()]);
+        if !names.clone().any(|name| name == label)
+            && let Some(meant) = names.find(|name| strsim::damerau_levenshtein(name, label) == 1)
+        {
+            return Err(Cause::MistypedEngine { written: label.into(), meant: meant.into() });
+        }
+        Ok(label == self.engine || (label, self.engine.as_str()) == ("postgresql", "postgres"))
+    }
+}
+
+fn parse(file: &Location, text: &str) -> Result<Vec<Record>, ScriptError> {
+    sqllogictest::parse(&tidy(text, file)?).map_err(|error| {
+        let cause = match error.kind() {
+            ParseErrorKind::InvalidType(_) => Cause::BadColumnTypes,
+            ParseErrorKind::UnexpectedEOF => Cause::MissingSql,
+            other => Cause::Syntax(other.to_string()),
+        };
+        cause.at(&file.on(error.location().line() as usize))
+    })
+}
+
+fn line_of(record: &Record) -> usize {
+    match record {
+        Record::Statement { loc, .. }
+        | Record::Query { loc, .. }
+        | Record::Sleep { loc, .. }
+        | Record::Include { loc, .. }
+        | Record::Halt { loc }
+        | Record::HashThreshold { loc, .. }
+        | Record::System { loc, .. }
+        | Record::Let { loc, .. } => loc.line() as usize,
+        _ => 0,
+    }
+}
+
+/// `cN` is connection N. Any other name gets the lowest number that is free at its first use.
+#[derive(Default)]
+struct Connections {
+    named: BTreeMap<String, u8>,
+    taken: BTreeSet<u8>,
+}
+
+impl Connections {
+    fn reserve(&mut self, records: &[Record]) {
+        for record in records {
+            if let Record::Connection(sqllogictest::Connection::Named(name)) = record {
+                self.taken.extend(explicit_number(name));
+            }
+        }
+    }
+
+    fn number(&mut self, connection: sqllogictest::Connection) -> Result<Connection, Cause> {
+        let sqllogictest::Connection::Named(name) = connection else {
+            return Ok(Connection::default());
+        };
+        if let Some(number) = explicit_number(&name).or_else(|| self.named.get(&name).copied()) {
+            return Ok(Connection(number));
+        }
+        let free = (1..=u8::MAX)
+            .find(|number| !self.taken.contains(number))
+            .ok_or(Cause::TooManyConnections)?;
+        self.taken.insert(free);
+        self.named.insert(name, free);
+        Ok(Connection(free))
+    }
+}
+
+fn explicit_number(name: &str) -> Option<u8> {
+    name.strip_prefix('c')?.parse().ok()
+}

@@ -1,0 +1,92 @@
+//! Prepares text for the sqllogictest parser, which is strict about spelling and silent about some real mistakes.
+//! Every line keeps its number.
+
+use crate::error::{Cause, Location, ScriptError};
+
+pub(crate) const SEPARATOR: &str = "----";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Nothing,
+    Header,
+    Sql,
+    Results,
+    /// An error's text under `----`, which two blank lines end.
+    Message,
+}
+
+pub(crate) fn tidy(text: &str, file: &Location) -> Result<String, ScriptError> {
+    let mut tidied = String::with_capacity(text.len());
+    let (mut within, mut expects_error, mut previous) = (Within::Nothing, false, "");
+    for (number, line) in (1..).zip(text.lines().map(str::trim_end)) {
+        let fail = |cause: Cause| Err(cause.at(&file.on(number)));
+        let is_separator = line.trim_start() == SEPARATOR;
+        if within == Within::Nothing {
+            let directive = respell_directive(line);
+            let mut words = directive.split(' ');
+            if matches!(words.next(), Some("statement" | "query" | "system" | "let")) {
+                (within, expects_error) = (Within::Header, words.next() == Some("error"));
+            }
+            tidied.push_str(&directive);
+        } else {
+            within = match within {
+                Within::Header if line.is_empty() || is_separator => {
+                    return fail(Cause::MissingSql);
+                }
+                Within::Message if line.is_empty() && !previous.is_empty() => Within::Message,
+                _ if line.is_empty() => Within::Nothing,
+                _ if begins_record(line) => return fail(Cause::MissingBlankLine),
+                Within::Sql if is_separator && expects_error => Within::Message,
+                Within::Sql if is_separator => Within::Results,
+                Within::Sql if is_dashes(line) => return fail(Cause::BadSeparator),
+                Within::Header => Within::Sql,
+                same => same,
+            };
+            tidied.push_str(if is_separator { SEPARATOR } else { line });
+        }
+        tidied.push('\n');
+        previous = line;
+    }
+    Ok(tidied)
+}
+
+/// Whether a line inside a record is surely the start of the next one.
+pub(crate) fn begins_record(line: &str) -> bool {
+    let mut words = line.split_whitespace();
+    let (Some(first), Some(second)) = (words.next(), words.next()) else { return false };
+    let second_is = |word: &str| second.eq_ignore_ascii_case(word);
+    if first.eq_ignore_ascii_case("statement") {
+        second_is("ok") || second_is("error") || second_is("count")
+    } else {
+        first.eq_ignore_ascii_case("query")
+            && (second_is("error") || second.chars().all(|c| "IRTirt?".contains(c)))
+    }
+}
+
+pub(crate) fn is_dashes(line: &str) -> bool {
+    line.trim().len() > 2 && line.trim().bytes().all(|byte| byte == b'-')
+}
+
+/// Puts keywords in the case that the parser wants, and drops a comment at the end of the line.
+fn respell_directive(line: &str) -> String {
+    let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
+    let is = |index: usize, word: &str| {
+        words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word))
+    };
+    let (has_pattern, has_types, has_name) =
+        (is(1, "error"), is(0, "query"), is(0, "include") || is(0, "subtest"));
+    let is_retry = words.len() == 6 && is(2, "retry") && is(4, "backoff");
+    let has_pattern = has_pattern && !is_retry && !words[0].starts_with('#');
+    if !has_pattern {
+        words.truncate(words.iter().position(|word| word.starts_with('#')).unwrap_or(words.len()));
+    }
+    for (index, word) in words.iter_mut().enumerate() {
+        match index {
+            1 if has_types && !word.eq_ignore_ascii_case("error") => word.make_ascii_uppercase(),
+            1 if has_name => {}
+            2.. if has_pattern => {}
+            _ => word.make_ascii_lowercase(),
+        }
+    }
+    words.join(" ")
+}

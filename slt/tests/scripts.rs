@@ -1,0 +1,231 @@
+//! Reading scripts as people save them, and comparing their results.
+
+use std::fs;
+
+use mvcheck_slt::*;
+use mvcheck_sql::*;
+
+fn parse(name: &str, text: &str) -> Result<Script, ScriptError> {
+    Script::parse(name, text, Options::for_engine("sqlite"))
+}
+
+fn rows<const N: usize>(rows: &[[Value; N]]) -> Outcome {
+    Outcome::Done(Reply::rows(rows.iter().map(|row| row.to_vec()).collect()))
+}
+
+fn check(name: &str, header: &str, results: &str, outcome: &Outcome) -> Result<(), Mismatch> {
+    parse(name, &format!("{header}\nSELECT 1\n{results}")).unwrap().entries[0]
+        .expected
+        .check(outcome)
+}
+
+fn texts(script: &Script) -> Vec<String> {
+    script.entries.iter().map(|entry| script.dialect.print(&entry.step.action)).collect()
+}
+
+#[test]
+fn cells_keep_their_boundaries_and_types() {
+    let passes = |header, results, outcome: &Outcome| {
+        check("a.slt", header, &format!("----\n{results}"), outcome).is_ok()
+    };
+    let spaced = rows(&[["a b".into(), "c".into()]]);
+    assert!(passes("query TT", "'a b' c", &spaced) && passes("query TT", "a b\tc", &spaced));
+    assert!(passes("query TT", "a b\nc", &spaced) && !passes("query TT", "a 'b c'", &spaced));
+    assert!(!passes("query T", "a b c", &spaced));
+    assert!(passes(
+        "query TTT",
+        "NULL 'NULL' (empty)",
+        &rows(&[[Value::Null, "NULL".into(), "".into()]])
+    ));
+    assert!(!passes("query T", "NULL", &rows(&[["NULL".into()]])));
+    assert!(!passes("query I", "1", &rows(&[["1".into()]])));
+    assert!(passes(
+        "query RR",
+        "2.5 0.3",
+        &rows(&[[Value::parse_exact("2.5000").unwrap(), Value::Float(0.1 + 0.2)]])
+    ));
+    assert!(!passes("query I", "2", &rows(&[[Value::parse_exact("2.5").unwrap()]])));
+}
+
+#[test]
+fn sort_modes_decide_what_order_means() {
+    let outcome = rows(&[[3.into(), 1.into()], [2.into(), 4.into()]]);
+    assert!(check("a.slt", "query II", "----\n2 4\n3 1", &outcome).is_err());
+    assert!(check("a.slt", "query II rowsort", "----\n2 4\n3 1", &outcome).is_ok());
+    assert!(check("a.slt", "query II valuesort", "----\n1\n2\n3\n4", &outcome).is_ok());
+    let mismatch = check("a.slt", "query II rowsort", "----\n2 4\n2 4", &outcome).unwrap_err();
+    assert_eq!(
+        (mismatch.missing, mismatch.extra),
+        (vec!["2 4".to_string()], vec!["3 1".to_string()])
+    );
+}
+
+#[test]
+fn test_files_convert_and_hash_as_sqlite_does() {
+    let outcome = rows(&[[Value::Float(2.9), 1.into(), "é".into(), "12abc".into()]]);
+    assert!(check("a.test", "query IRTI nosort", "----\n2\n1.000\n@@\n12", &outcome).is_ok());
+    // The hash is what `printf '1\n2\n3\n' | md5sum` prints.
+    let hash = "----\n3 values hashing to c0710d6b4f15dfa88f600b0e6b624077";
+    assert!(
+        check("a.test", "query I rowsort", hash, &rows(&[[3.into()], [1.into()], [2.into()]]))
+            .is_ok()
+    );
+    assert!(
+        check("a.test", "query I nosort", hash, &rows(&[[3.into()], [1.into()], [2.into()]]))
+            .is_err()
+    );
+    assert_eq!(parse("a.test", "").unwrap().dialect, Dialect::Sqlite);
+}
+
+#[test]
+fn each_header_accepts_its_own_outcomes() {
+    let failed = |kind| Outcome::Failed(SqlError::new(kind, "no").with_code(1235));
+    let outcomes = [
+        Outcome::done(),
+        failed(ErrorKind::Refused),
+        failed(ErrorKind::Internal),
+        Outcome::Waiting,
+        Outcome::Unknown(Uncertainty::LostReply),
+        Outcome::Unknown(Uncertainty::Hung { after: 30 }),
+    ];
+    for (record, accepted) in [
+        ("ok\nCOMMIT", "y-----"),
+        ("ok\nCALL mvcheck.send('COMMIT')", "y--yy-"),
+        ("error\nCOMMIT", "-y----"),
+        ("error ^refused: 1235: no$\nCOMMIT", "-y----"),
+        ("error ^denied\nCOMMIT", "------"),
+        ("error maybe\nCOMMIT", "yy----"),
+        ("error waiting\nCOMMIT", "---y--"),
+        ("error unknown\nCOMMIT", "----y-"),
+    ] {
+        let expected = &parse("a.slt", &format!("statement {record}")).unwrap().entries[0].expected;
+        let marks: String =
+            outcomes.iter().map(|o| if expected.check(o).is_ok() { 'y' } else { '-' }).collect();
+        assert_eq!(marks, accepted, "{record}");
+    }
+}
+
+#[test]
+fn directives_shape_the_script() {
+    let text = "statement ok\nCALL mvcheck.dialect('turso')\n\nstatement ok\nCALL mvcheck.needs('users', 'logs')\n\n\
+        onlyif turso\nhalt\n\nconnection writer\nstatement ok\nBEGIN\n\nsubtest rewrite.sound\n\nskipif sqlite # why\n\
+        statement ok\nROLLBACK\n\nquery I retry 3 backoff 1s\nSELECT 1\n----\n1\n\nquery T\nCALL mvcheck.views_used()\n\
+        ----\nv\n\nconnection c1\nstatement ok\nVACUUM\n\nhalt\n\nstatement ok\nCOMMIT\n";
+    let script = parse("a.slt", text).unwrap();
+    assert_eq!((script.dialect, script.skipped), (Dialect::Turso, 2));
+    assert_eq!(script.needs, [Capability::Connections, Capability::Logs, Capability::Users]);
+    assert_eq!(texts(&script), ["BEGIN", "SELECT 1", "VACUUM"]);
+    assert_eq!(
+        script.entries.iter().map(|entry| entry.step.connection.0).collect::<Vec<_>>(),
+        [2, 0, 1]
+    );
+
+    let query = &script.entries[1];
+    assert_eq!(
+        (query.rule.as_deref(), query.expected.retry.unwrap().attempts),
+        (Some("rewrite.sound"), 3)
+    );
+    let from =
+        |views_used| Outcome::Done(Reply { views_used, ..Reply::rows(vec![vec![1.into()]]) });
+    assert!(
+        query.expected.check(&from(vec!["V".into()])).is_ok()
+            && query.expected.check(&from(vec![])).is_err()
+    );
+}
+
+#[test]
+fn a_file_means_the_same_however_it_was_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let slt = "# ö\nstatement ok\nINSERT INTO größe VALUES ('東京')\n\nquery T rowsort\nSELECT 1\n----\n東京\n";
+    let sql = "-- ö;\nINSERT INTO größe VALUES ('東;京');\n\n/* ; */ SELECT 1;\n";
+    for (name, text) in [("a b.slt", slt), ("a b.SQL", sql)] {
+        let read = |bytes: &[u8]| {
+            fs::write(folder.path().join(name), bytes).unwrap();
+            Script::read(&folder.path().join(name), Options::for_engine("sqlite")).unwrap()
+        };
+        let (plain, marked) =
+            (read(text.as_bytes()), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        assert_eq!(plain.entries.len(), 2);
+        for bytes in [
+            marked.clone().into_bytes(),
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            text.replace('\n', " \t\n").into_bytes(),
+            text.trim_end().into(),
+            text.replace("statement ok", " Statement\tOK")
+                .replace("query T rowsort", "QUERY t RowSort")
+                .into_bytes(),
+        ] {
+            assert_eq!(read(&bytes), plain);
+        }
+    }
+}
+
+#[test]
+fn sql_files_split_where_their_dialect_says() {
+    let script =
+        parse("a.sql", "CALL mvcheck.dialect('sqlite');;\nSELECT 'é\\';\nSELECT\n 2").unwrap();
+    assert_eq!(texts(&script), ["SELECT 'é\\'", "SELECT\n 2"]);
+    assert_eq!(script.entries[1].location.to_string(), "a.sql:3");
+    assert_eq!(parse("a.sql", "SELECT 1;\nSELECT 'open").unwrap_err().location.line, 2);
+}
+
+#[test]
+fn mistakes_get_a_line_and_a_cause() {
+    let huge = format!("statement ok\nSELECT 1{}", "+1".repeat(STATEMENT_BYTES_MAX));
+    for (text, start) in [
+        ("\nskipif sqlite\nsystem ok\ntrue &", "a.slt:3: `system` is not supported"),
+        ("query I rowsrt\nSELECT 1", "a.slt:1: `rowsrt` is not"),
+        ("query rowsort\nSELECT 1", "a.slt:1: a query needs"),
+        ("query II\nSELECT 1\n----\n1 2 3\n4 5 6", "a.slt:1: the results do not fit"),
+        ("query I\nSELECT 1\n---\n1", "a.slt:3: results begin"),
+        ("statement ok\nBEGIN\nstatement ok\nCOMMIT", "a.slt:3: a record begins"),
+        ("statement ok\n\nBEGIN", "a.slt:2: the record has no SQL"),
+        ("onlyif sqilte\nstatement ok\nBEGIN", "a.slt:2: no engine is called"),
+        ("onlyif turso\n", "a.slt:1: the file ends"),
+        (
+            "query I nosort x\nSELECT 1\n----\n1\n\nquery I nosort x\nSELECT 1\n----\n2",
+            "a.slt:6: the results differ",
+        ),
+        ("statement ok\nCALL mvcheck.restrat()", "a.slt:1: bad mvcheck call"),
+        ("statement ok\nCALL mvcheck.needs('lgos')", "a.slt:1: bad mvcheck call"),
+        ("# mvcheck repro, format 2\n", "a.slt:1: this repro has format 2"),
+        ("include b.slt", "a.slt:1: `include` is not supported"),
+        (&huge, "a.slt:1: a statement may have at most"),
+    ] {
+        let error = parse("a.slt", text).unwrap_err().to_string();
+        assert!(error.starts_with(start), "{error}");
+    }
+}
+
+#[test]
+fn includes_are_followed_but_not_in_circles() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |name: &str, bytes: &[u8]| {
+        fs::write(folder.path().join(name), bytes).unwrap();
+        Script::read(&folder.path().join(name), Options::for_engine("sqlite"))
+    };
+    read("Inner.slt", b"statement ok\nBEGIN").unwrap();
+    assert_eq!(
+        texts(&read("outer.slt", b"include Inner.slt\n\nstatement ok\nCOMMIT").unwrap()),
+        ["BEGIN", "COMMIT"]
+    );
+    assert_eq!(read("loop.slt", b"include loop.slt").unwrap_err().cause, Cause::IncludeCycle);
+    let latin = read("latin.slt", b"# a\n# \xE9\n").unwrap_err();
+    assert_eq!((latin.location.line, latin.cause), (2, Cause::NotText));
+}
+
+#[test]
+fn override_rewrites_only_what_disagrees() {
+    let text = "# kept\r\nquery I rowsort\r\nSELECT 1\r\n----\r\n7\r\n\r\nquery I\r\nSELECT 2\r\n----\r\n2.0\r\n\r\n\
+        statement ok\r\nCOMMIT\r\n\r\nstatement error\r\nSELECT 3, 'a b'";
+    let refused = Outcome::Failed(SqlError::new(ErrorKind::Refused, "no"));
+    let outcomes =
+        [rows(&[[1.into()]]), rows(&[[2.into()]]), refused, rows(&[[3.into(), "a b".into()]])];
+    assert_eq!(
+        override_results(text, parse("a.slt", text).unwrap().entries.iter().zip(&outcomes)),
+        "# kept\r\nquery I rowsort\r\nSELECT 1\r\n----\r\n1\r\n\r\nquery I\r\nSELECT 2\r\n----\r\n2.0\r\n\r\n\
+        statement error ^refused\r\nCOMMIT\r\n\r\nquery IT rowsort\r\nSELECT 3, 'a b'\r\n----\r\n3 'a b'\r\n"
+    );
+}
