@@ -1,0 +1,80 @@
+//! Waiting that ends on time, and at Ctrl-C.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mvcheck_sql::{EngineError, Outcome, Seconds, Uncertainty};
+
+use crate::interrupt;
+
+/// How often a wait looks up to see whether it should end.
+const GLANCE: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    start: Instant,
+    length: Duration,
+    interruptible: bool,
+}
+
+impl Deadline {
+    pub fn after(length: Duration) -> Self {
+        Self { start: Instant::now(), length, interruptible: true }
+    }
+
+    /// A deadline for cleaning up, which has to go on after Ctrl-C.
+    pub fn for_cleanup(length: Duration) -> Self {
+        Self { interruptible: false, ..Self::after(length) }
+    }
+
+    /// The time to wait before looking up again, or `None` once the deadline has passed.
+    fn next_glance(self) -> Result<Option<Duration>, EngineError> {
+        if self.interruptible && interrupt::requested() {
+            return Err(EngineError::Interrupted);
+        }
+        Ok(self.length.checked_sub(self.start.elapsed()).map(|left| left.min(GLANCE)))
+    }
+
+    /// Asks again and again until there is an answer, or the deadline passes.
+    pub fn poll<T>(
+        self,
+        mut ask: impl FnMut() -> Result<Option<T>, EngineError>,
+    ) -> Result<Option<T>, EngineError> {
+        loop {
+            if let Some(answer) = ask()? {
+                return Ok(Some(answer));
+            }
+            let Some(pause) = self.next_glance()? else { return Ok(None) };
+            thread::sleep(pause);
+        }
+    }
+
+    /// The next message, unless the deadline passes first.
+    pub fn receive<T>(self, messages: &Receiver<T>) -> Result<Option<T>, EngineError> {
+        while let Some(pause) = self.next_glance()? {
+            match messages.recv_timeout(pause) {
+                Ok(message) => return Ok(Some(message)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(EngineError::Unavailable(
+                        "the engine's client panicked; please report this".into(),
+                    ));
+                }
+            }
+        }
+        Ok(messages.try_recv().ok())
+    }
+
+    /// The outcome of a statement that outlasted this deadline.
+    pub fn hung(self) -> Outcome {
+        Outcome::Unknown(Uncertainty::Hung { after: self.length.as_secs_f64().ceil() as Seconds })
+    }
+}
+
+/// Lets real time pass.
+pub fn sleep(seconds: Seconds) -> Result<Outcome, EngineError> {
+    let length = Duration::from_secs(seconds.try_into().unwrap_or(0));
+    Deadline::after(length).poll(|| Ok(None::<()>))?;
+    Ok(Outcome::done())
+}

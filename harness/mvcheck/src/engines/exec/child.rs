@@ -1,0 +1,148 @@
+//! An adapter's process, trusted with nothing: it may die, hang, flood either stream or print garbage.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use mvcheck_sql::EngineError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value as Json};
+
+use super::protocol::Request;
+use crate::engines::deadline::Deadline;
+use crate::engines::process::{Process, tail};
+use crate::engines::worker::Worker;
+
+const LINE_BYTES_MAX: u64 = 64 << 20;
+const STDERR_BYTES_KEPT: usize = 4096;
+/// How long an adapter gets to end by itself, once its input or output has closed.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+
+/// Why a request has no answer. The adapter has been stopped by then.
+pub enum Silence {
+    /// How it ended.
+    Died(String),
+    Hung,
+    /// What was wrong with its output.
+    Garbled(String),
+}
+
+struct Pipes {
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+pub struct Child {
+    process: Process,
+    pipes: Option<Worker<Pipes>>,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    stderr_closed: Receiver<()>,
+    requests: u64,
+}
+
+#[derive(Serialize)]
+struct Numbered<'a> {
+    id: u64,
+    #[serde(flatten)]
+    request: &'a Request<'a>,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let mut process = Process::spawn(
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+        )?;
+        let (input, output, errors) = process.take_pipes().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stderr = Arc::default();
+        let kept = Arc::clone(&stderr);
+        let stderr_closed = Worker::new(errors).start(move |errors| keep_tail(errors, &kept));
+        let pipes = Some(Worker::new(Pipes { input, output: BufReader::new(output) }));
+        Ok(Self { process, pipes, stderr, stderr_closed, requests: 0 })
+    }
+
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        deadline: Deadline,
+    ) -> Result<Result<T, Silence>, EngineError> {
+        self.requests += 1;
+        let mut line =
+            serde_json::to_vec(&Numbered { id: self.requests, request }).map_err(|error| {
+                EngineError::Unavailable(format!("cannot write to the adapter: {error}"))
+            })?;
+        line.push(b'\n');
+        let Some(pipes) = &self.pipes else { return Ok(Err(self.died()?)) };
+        let silence = match deadline.receive(&pipes.start(move |pipes| pipes.exchange(&line)))? {
+            None => Silence::Hung,
+            Some(Ok(line)) if line.ends_with(b"\n") => match parse(&line, self.requests) {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(why) => {
+                    let start: String =
+                        String::from_utf8_lossy(&line).trim_end().chars().take(200).collect();
+                    Silence::Garbled(format!("{why}, in the line: {start}"))
+                }
+            },
+            Some(Ok(line)) if line.len() as u64 == LINE_BYTES_MAX => {
+                Silence::Garbled(format!("a line is longer than {} MiB", LINE_BYTES_MAX >> 20))
+            }
+            Some(_) => self.died()?,
+        };
+        self.process.kill();
+        self.pipes = None;
+        let _ = self.stderr_closed.recv_timeout(EXIT_TIME);
+        Ok(Err(silence))
+    }
+
+    fn died(&mut self) -> Result<Silence, EngineError> {
+        let status = self.process.wait(Deadline::after(EXIT_TIME))?;
+        Ok(Silence::Died(
+            status.map_or("closed its output".into(), |status| format!("ended with {status}")),
+        ))
+    }
+
+    /// The end of what it has written to standard error.
+    pub fn stderr(&self) -> String {
+        tail(&self.stderr.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Drop for Child {
+    /// The end of its input tells the adapter to clean up and exit.
+    fn drop(&mut self) {
+        self.pipes = None;
+        let _ = self.process.wait(Deadline::for_cleanup(EXIT_TIME));
+    }
+}
+
+impl Pipes {
+    fn exchange(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
+        // An adapter that has stopped reading may still have left output that says why.
+        let _ = self.input.write_all(request);
+        let mut line = Vec::new();
+        self.output.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut line)?;
+        Ok(line)
+    }
+}
+
+/// The id keeps a stray line from being taken for the answer to the next request.
+fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
+    let mut fields: Map<String, Json> =
+        serde_json::from_slice(line).map_err(|_| "expected a JSON object")?;
+    if fields.remove("id") != Some(id.into()) {
+        return Err(format!("expected \"id\": {id}"));
+    }
+    serde_json::from_value(fields.into()).map_err(|error| error.to_string())
+}
+
+fn keep_tail(errors: &mut ChildStderr, kept: &Mutex<Vec<u8>>) {
+    let mut buffer = [0; STDERR_BYTES_KEPT];
+    while let Ok(length @ 1..) = errors.read(&mut buffer) {
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.extend(&buffer[..length]);
+        let excess = kept.len().saturating_sub(STDERR_BYTES_KEPT);
+        kept.drain(..excess);
+    }
+}

@@ -1,0 +1,299 @@
+//! Any engine, through an adapter that speaks JSON lines on its standard input and output.
+
+mod child;
+mod protocol;
+mod templates;
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::Duration;
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{
+    Capability, Connection, Control, Dialect, Engine, EngineError, Isolation, Outcome, Point,
+    Profile, Setting, Sql, Uncertainty,
+};
+use tempfile::TempDir;
+
+use self::child::{Child, Silence};
+use self::protocol::{Answer, Greeting, Request};
+use self::templates::{Templates, Views};
+use super::EngineOptions;
+use super::deadline::{self, Deadline};
+use super::install::{TURSO, python};
+
+const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
+/// Starting, opening and restarting get this many times a statement's deadline.
+const START_DEADLINES: u32 = 4;
+
+/// The fields drop in order: the adapter ends before its directory goes.
+pub struct Exec {
+    child: Child,
+    /// What every request gets once the adapter has died or hung, until it is started again.
+    fate: Option<Outcome>,
+    directory: Option<TempDir>,
+    command: Command,
+    profile: Profile,
+    templates: Templates,
+    waits: bool,
+    deadline: Duration,
+    dialect: Dialect,
+    views: Views,
+    submitted: BTreeMap<Connection, Statement>,
+}
+
+impl Exec {
+    pub fn command(words: &[String], options: &EngineOptions) -> Result<Self, EngineError> {
+        let mut command = Command::new(words.first().map_or("", String::as_str));
+        command.args(words.iter().skip(1));
+        Self::start(command, options)
+    }
+
+    pub fn turso(options: &EngineOptions) -> Result<Self, EngineError> {
+        let mut command = Command::new(python());
+        // `-P` keeps the current folder off the module path, and without a backtrace a panic's message comes last.
+        command
+            .args(["-P", "-S", "-c", TURSO_ADAPTER])
+            .env("PYTHONPATH", TURSO.locate()?)
+            .env("RUST_BACKTRACE", "0");
+        Self::start(command, options)
+    }
+
+    fn start(mut command: Command, options: &EngineOptions) -> Result<Self, EngineError> {
+        let (child, greeting) = greet(&mut command, options.deadline)?;
+        let profile = Profile {
+            name: greeting.name,
+            version: greeting.version,
+            dialect: greeting.dialect.0,
+            isolation: greeting.isolation.map_or(Isolation::SingleWriter, |isolation| isolation.0),
+            capabilities: greeting.capabilities.into_iter().map(|offer| offer.0).collect(),
+        };
+        Ok(Self {
+            child,
+            fate: None,
+            directory: None,
+            command,
+            dialect: profile.dialect,
+            profile,
+            templates: greeting.templates,
+            waits: greeting.waits,
+            deadline: options.deadline,
+            views: Views::default(),
+            submitted: BTreeMap::new(),
+        })
+    }
+
+    fn ask(&mut self, request: &Request) -> Result<Outcome, EngineError> {
+        if let Some(fate) = &self.fate {
+            return Ok(fate.clone());
+        }
+        let slow = matches!(request, Request::Open { .. } | Request::Restart | Request::Crash);
+        let deadline =
+            Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
+        let outcome = match self.child.ask::<Answer>(request, deadline)? {
+            Ok(Answer::Waiting)
+                if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) =>
+            {
+                return Err(broken(
+                    "answered `waiting`, which only `submit` and `poll` may",
+                    &self.child,
+                ));
+            }
+            Ok(answer) => answer.into(),
+            Err(Silence::Hung) => deadline.hung(),
+            Err(Silence::Died(how)) => {
+                Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child)))
+            }
+            Err(Silence::Garbled(why)) => {
+                return Err(broken(&format!("broke the protocol: {why}"), &self.child));
+            }
+        };
+        if matches!(outcome, Outcome::Unknown(_)) {
+            self.fate = Some(outcome.clone());
+        }
+        Ok(outcome)
+    }
+
+    /// Opens the database in `directory`, with a new adapter if the last one has met its fate.
+    fn open(&mut self, directory: TempDir, fresh: bool) -> Result<Outcome, EngineError> {
+        if self.fate.is_some() {
+            self.child = greet(&mut self.command, self.deadline)?.0;
+            self.fate = None;
+        }
+        let outcome = self.ask(&Request::Open {
+            directory: directory.path(),
+            fresh,
+            dialect: self.dialect.to_string(),
+        });
+        self.directory = Some(directory);
+        outcome
+    }
+
+    /// An adapter that holds its engine in its own process crashes it by dying.
+    fn restart(&mut self, request: &Request) -> Result<Outcome, EngineError> {
+        self.submitted.clear();
+        let was_down = self.fate.is_some();
+        let outcome = self.ask(request)?;
+        let died = matches!(outcome, Outcome::Unknown(Uncertainty::Crashed(_)));
+        match self.directory.take_if(|_| was_down || (died && matches!(request, Request::Crash))) {
+            Some(directory) => self.open(directory, false),
+            None => Ok(outcome),
+        }
+    }
+
+    fn settle(
+        &mut self,
+        connection: Connection,
+        statement: &Statement,
+        outcome: Outcome,
+    ) -> Outcome {
+        match outcome {
+            Outcome::Done(_) => self.views.record(statement, self.dialect),
+            Outcome::Waiting => self.submitted.extend([(connection, statement.clone())]),
+            Outcome::Failed(_) | Outcome::Unknown(_) => {}
+        }
+        outcome
+    }
+}
+
+impl Engine for Exec {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        if dialect != self.profile.dialect && !self.profile.has(Capability::AnyDialect) {
+            return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
+        }
+        self.dialect = dialect;
+        self.views = Views::default();
+        self.submitted.clear();
+        let used = self.directory.is_some() && self.fate.is_none();
+        let mut outcome = self.open(new_directory()?, true)?;
+        if used && self.fate.is_some() {
+            // It was closing the last scenario's database that it did not survive.
+            outcome = self.open(new_directory()?, true)?;
+        }
+        let why = match outcome {
+            Outcome::Done(_) => return Ok(()),
+            Outcome::Failed(error) => error.to_string(),
+            Outcome::Unknown(Uncertainty::Crashed(words)) => {
+                return Err(EngineError::Unavailable(format!(
+                    "cannot open an empty database: {words}"
+                )));
+            }
+            Outcome::Unknown(_) | Outcome::Waiting => "it did not answer in time".into(),
+        };
+        Err(broken(&format!("could not open an empty database: {why}"), &self.child))
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        let statements = self.templates.expand(sql, self.dialect, &self.views);
+        let outcome = self.ask(&Request::Execute { connection: connection.0, statements })?;
+        Ok(self.settle(connection, &sql.statement, outcome))
+    }
+
+    fn submit(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        _: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        if !self.waits {
+            return self.execute(connection, sql);
+        }
+        let statements = self.templates.expand(sql, self.dialect, &self.views);
+        let outcome = self.ask(&Request::Submit { connection: connection.0, statements })?;
+        Ok(self.settle(connection, &sql.statement, outcome))
+    }
+
+    fn poll(
+        &mut self,
+        connection: Connection,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        let Some(statement) = self.submitted.remove(&connection) else {
+            return Ok(Outcome::Unknown(Uncertainty::LostReply));
+        };
+        let deadline = Deadline::after(self.deadline);
+        let outcome = deadline.poll(|| {
+            let outcome = self.ask(&Request::Poll { connection: connection.0 })?;
+            Ok((outcome != Outcome::Waiting || until.is_some()).then_some(outcome))
+        })?;
+        let outcome = outcome.unwrap_or_else(|| self.fate.insert(deadline.hung()).clone());
+        Ok(self.settle(connection, &statement, outcome))
+    }
+
+    fn control(
+        &mut self,
+        connection: Connection,
+        control: &Control,
+    ) -> Result<Outcome, EngineError> {
+        let unsupported = || Err(EngineError::Unsupported(control.to_string()));
+        if control.needs().is_some_and(|capability| !self.profile.has(capability)) {
+            return unsupported();
+        }
+        if matches!(control, Control::Disconnect | Control::Login(_)) {
+            self.submitted.remove(&connection);
+        }
+        match control {
+            Control::Calm => Ok(Outcome::done()),
+            Control::Advance(seconds) => deadline::sleep(*seconds),
+            Control::Restart(_) => self.restart(&Request::Restart),
+            Control::Crash(_) => self.restart(&Request::Crash),
+            Control::Disconnect => self.ask(&Request::Disconnect { connection: connection.0 }),
+            Control::Login(user) => {
+                self.ask(&Request::Login { connection: connection.0, user: user.as_str() })
+            }
+            Control::Changes(table) => self.ask(&Request::Changes { table: table.as_str() }),
+            Control::LogMetadata => self.ask(&Request::LogMetadata),
+            Control::RestoreTable { table, copy } => {
+                self.ask(&Request::RestoreTable { table: table.as_str(), copy: copy.as_str() })
+            }
+            Control::Configure(Setting::AutomaticLogs(on)) => {
+                self.ask(&Request::AutomaticLogs { on: *on })
+            }
+            _ => unsupported(),
+        }
+    }
+}
+
+fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting), EngineError> {
+    let mut child = Child::spawn(command).map_err(|error| {
+        let program = command.get_program().display();
+        EngineError::Unavailable(format!(
+            "cannot run `{program}`: {error}\nCheck that it is installed and on the PATH."
+        ))
+    })?;
+    let patience = deadline.saturating_mul(START_DEADLINES);
+    let why = match child
+        .ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(patience))?
+    {
+        Ok(greeting) => return Ok((child, greeting)),
+        Err(Silence::Died(how)) => format!("{how} before it answered `hello`"),
+        Err(Silence::Hung) => {
+            format!("did not answer `hello` within {patience:?}; does it flush its output?")
+        }
+        Err(Silence::Garbled(why)) => format!("broke the protocol: {why}"),
+    };
+    Err(broken(&why, &child))
+}
+
+fn new_directory() -> Result<TempDir, EngineError> {
+    TempDir::with_prefix("mvcheck-exec-").map_err(|error| {
+        EngineError::Unavailable(format!(
+            "cannot make a folder for the adapter: {error}; check TMPDIR"
+        ))
+    })
+}
+
+fn with_stderr(what: &str, child: &Child) -> String {
+    match child.stderr() {
+        stderr if stderr.is_empty() => format!("the adapter {what}"),
+        stderr => format!("the adapter {what}\nIts standard error ends:\n{stderr}"),
+    }
+}
+
+fn broken(what: &str, child: &Child) -> EngineError {
+    EngineError::Unavailable(with_stderr(what, child))
+}

@@ -1,0 +1,228 @@
+//! The messages of the adapter protocol. `docs/adapters.md` is its reference.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::str::FromStr;
+
+use mvcheck_sql::ast::Maintenance;
+use mvcheck_sql::{
+    Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Reply, SqlError, Uncertainty, Value,
+};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value as Json;
+
+use super::templates::Templates;
+use crate::engines::decode;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Request<'a> {
+    Hello { protocol: u32 },
+    Open { directory: &'a Path, fresh: bool, dialect: String },
+    Execute { connection: u8, statements: Vec<String> },
+    Submit { connection: u8, statements: Vec<String> },
+    Poll { connection: u8 },
+    Disconnect { connection: u8 },
+    Login { connection: u8, user: &'a str },
+    Restart,
+    Crash,
+    Changes { table: &'a str },
+    LogMetadata,
+    RestoreTable { table: &'a str, copy: &'a str },
+    AutomaticLogs { on: bool },
+}
+
+/// The answer to `hello`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Greeting {
+    #[serde(rename = "protocol")]
+    _protocol: Version,
+    pub name: String,
+    #[serde(default)]
+    pub version: String,
+    pub dialect: Word<Dialect>,
+    pub isolation: Option<Word<Isolation>>,
+    #[serde(default)]
+    pub capabilities: Vec<Offer>,
+    #[serde(default)]
+    pub templates: Templates,
+    /// Whether the adapter takes `submit` and `poll`.
+    #[serde(default)]
+    pub waits: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "u32")]
+struct Version;
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        (version == VERSION)
+            .then_some(Self)
+            .ok_or(format!("it speaks protocol {version}, and mvcheck speaks {VERSION}"))
+    }
+}
+
+/// A capability that the protocol can carry.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Offer(pub Capability);
+
+impl TryFrom<String> for Offer {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.parse() {
+            Ok(Capability::Simulated) => {
+                Err("only an engine written in Rust can be `simulated`".into())
+            }
+            Ok(capability) => Ok(Self(capability)),
+            Err(_) => Err(format!("there is no capability `{name}`")),
+        }
+    }
+}
+
+/// One of the vocabulary's enumerations, by its name.
+pub struct Word<T>(pub T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let word = String::deserialize(deserializer)?;
+        let what = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+        word.parse().map(Self).map_err(|_| D::Error::custom(format!("there is no {what} `{word}`")))
+    }
+}
+
+/// The answer to every other request.
+#[derive(Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Answer {
+    Done {
+        #[serde(default)]
+        rows: Vec<Vec<Cell>>,
+        refreshed_by: Option<Method>,
+        #[serde(default)]
+        views_used: Vec<String>,
+    },
+    Failed {
+        kind: Option<Word<ErrorKind>>,
+        code: Option<String>,
+        message: String,
+    },
+    Unknown {
+        message: String,
+    },
+    Waiting,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Fast,
+    Complete,
+}
+
+impl From<Answer> for Outcome {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Done { rows, refreshed_by, views_used } => Self::Done(Reply {
+                rows: rows
+                    .into_iter()
+                    .map(|row| row.into_iter().map(|cell| cell.0).collect())
+                    .collect(),
+                refreshed_by: refreshed_by.map(|method| match method {
+                    Method::Fast => Maintenance::Fast,
+                    Method::Complete => Maintenance::Complete,
+                }),
+                views_used: views_used.into_iter().map(Name::from).collect(),
+            }),
+            Answer::Failed { kind, code, message } => Self::Failed(SqlError {
+                kind: kind.map_or(ErrorKind::Other, |kind| kind.0),
+                code,
+                message,
+            }),
+            Answer::Unknown { message } => Self::Unknown(Uncertainty::Crashed(message)),
+            Answer::Waiting => Self::Waiting,
+        }
+    }
+}
+
+/// A value: JSON's own where it has one, and otherwise `{"type": "text of the value"}`.
+#[derive(Deserialize)]
+#[serde(try_from = "Json")]
+pub struct Cell(Value);
+
+impl TryFrom<Json> for Cell {
+    type Error = String;
+
+    fn try_from(json: Json) -> Result<Self, String> {
+        let value = match &json {
+            Json::Null => Some(Value::Null),
+            Json::Bool(truth) => Some((*truth).into()),
+            Json::Number(number) => {
+                number.as_i128().map(Value::Int).or_else(|| number.as_f64().map(Value::Float))
+            }
+            Json::String(text) => Some(Value::text(text)),
+            Json::Object(fields) if fields.len() == 1 => {
+                fields.iter().find_map(|(ty, text)| tagged(ty, text.as_str()?))
+            }
+            Json::Object(_) | Json::Array(_) => None,
+        };
+        value.map(Self).ok_or_else(|| format!("{:.80} is not a value", json.to_string()))
+    }
+}
+
+fn tagged(ty: &str, text: &str) -> Option<Value> {
+    match ty {
+        "decimal" => decode::exact(text),
+        "float" => decode::double(text),
+        "bytes" => decode::hexadecimal(text),
+        "date" => Value::parse_temporal(text).filter(|value| matches!(value, Value::Date(_))),
+        "timestamp" => {
+            Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_)))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(json: &str) -> Option<String> {
+        serde_json::from_str::<Cell>(json).ok().map(|cell| cell.0.to_string())
+    }
+
+    #[test]
+    fn values_keep_their_types() {
+        for (json, shown) in [
+            ("null", "NULL"),
+            ("true", "1"),
+            ("18446744073709551615", "18446744073709551615"),
+            ("1.0", "1e0"),
+            (r#""1""#, "'1'"),
+            (r#"{"decimal": "1.50"}"#, "1.50"),
+            (r#"{"float": "-inf"}"#, "-inf"),
+            (r#"{"bytes": "00ff"}"#, "X'00FF'"),
+            (r#"{"date": "2024-02-29"}"#, "DATE '2024-02-29'"),
+            (r#"{"timestamp": "2024-02-29 12:00:00"}"#, "TIMESTAMP '2024-02-29 12:00:00'"),
+        ] {
+            assert_eq!(read(json).as_deref(), Some(shown));
+        }
+    }
+
+    #[test]
+    fn malformed_values_are_refused() {
+        for json in
+            ["[1]", "{}", r#"{"decimal": 1.5}"#, r#"{"date": "2023-02-29"}"#, r#"{"money": "1"}"#]
+        {
+            assert_eq!(read(json), None, "{json}");
+        }
+    }
+}

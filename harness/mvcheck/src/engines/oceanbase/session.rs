@@ -1,0 +1,144 @@
+//! One connection to OceanBase, and the questions that it asks about each statement: which method, which views.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mvcheck_sql::ast::{Hint, Maintenance, Query, SessionSetting, Statement};
+use mvcheck_sql::{Dialect, Name, Reply, SqlError, Value, system};
+use mysql::OptsBuilder;
+
+use super::errors;
+use crate::engines::mysql::Wire;
+use crate::engines::remote::{Failure, Request, Session};
+
+/// A write fails at once on a lock; mvcheck's deadline comes before the server's; a small refresh is twenty times
+/// as fast without parallel workers; and moments are in UTC, as the model's are.
+const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 0, \
+                        ob_query_timeout = 3600000000, mview_refresh_dop = 1, time_zone = '+00:00'";
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Default)]
+pub struct Context {
+    /// The scratch database, or `None` for a connection that manages it from outside.
+    pub database: Option<String>,
+    /// How long to go on trying after a transient error.
+    pub patience: Duration,
+    /// Whether the server was stopped or killed during this scenario.
+    pub recovering: bool,
+}
+
+pub struct OceanBaseSession {
+    pub wire: Wire,
+    context: Context,
+    maybe_rewriting: bool,
+}
+
+impl OceanBaseSession {
+    pub fn connect(options: OptsBuilder, context: Context) -> Result<Self, Failure> {
+        let mut wire = Wire::connect(options.db_name(context.database.clone()))?;
+        wire.query(SETTINGS)?;
+        Ok(Self { wire, context, maybe_rewriting: false })
+    }
+
+    fn attempt(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let statement = &request.sql.statement;
+        if let Statement::Verify { view, query } = statement {
+            return Ok(Reply::rows(vec![vec![self.can_answer(view, query)?.into()]]));
+        }
+        let text = request.sql.text(Dialect::OceanBase);
+        let mut reply = Reply::rows(self.wire.query(&text)?);
+        match statement {
+            Statement::Refresh(_) => reply.refreshed_by = self.last_refresh_method(),
+            Statement::Select(query) if self.may_rewrite(query) => {
+                reply.views_used = self.views_in_plan(&text).unwrap_or_default();
+            }
+            Statement::Set(SessionSetting::Rewrite(on)) => self.maybe_rewriting = *on,
+            Statement::Opaque => {
+                self.maybe_rewriting |= text.to_lowercase().contains("query_rewrite_enabled")
+            }
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    /// The trace id ties the answer to this connection's last statement, whatever else refreshes meanwhile.
+    fn last_refresh_method(&mut self) -> Option<Maintenance> {
+        let query = "SELECT last_refresh_type FROM oceanbase.__all_mview WHERE last_refresh_trace_id = last_trace_id()";
+        match self.wire.query(query).ok()?.concat()[..] {
+            [Value::Int(0)] => Some(Maintenance::Complete),
+            [Value::Int(1)] => Some(Maintenance::Fast),
+            _ => None,
+        }
+    }
+
+    fn may_rewrite(&self, query: &Query) -> bool {
+        let hinted = |query: &&Query| matches!(query.first_select().hint, Some(Hint::Rewrite(_)));
+        self.maybe_rewriting || query.all_queries().iter().any(hinted)
+    }
+
+    fn views_in_plan(&mut self, query: &str) -> Result<Vec<Name>, Failure> {
+        Ok(rewritten_to(&self.wire.texts(&format!("EXPLAIN OUTLINE {query}"))?))
+    }
+
+    /// Whether the optimizer uses the view when it is told to, however stale the view is.
+    fn can_answer(&mut self, view: &Name, query: &Query) -> Result<bool, Failure> {
+        let mut query = query.clone();
+        query.first_select_mut().hint = Some(Hint::Rewrite(Some(view.clone())));
+        let integrity = self.wire.texts("SELECT @@query_rewrite_integrity")?.concat();
+        self.wire.query("SET query_rewrite_integrity = 'stale_tolerated'")?;
+        let views = self.views_in_plan(&Dialect::OceanBase.print(&Statement::Select(query)));
+        self.wire.query(&format!("SET query_rewrite_integrity = '{integrity}'"))?;
+        Ok(views?.contains(view))
+    }
+
+    /// Calls the scratch database by the model's name for it, so that no outcome differs from run to run.
+    fn disguise(&self, text: &str) -> Option<String> {
+        let database = self.context.database.as_deref()?;
+        text.contains(database).then(|| text.replace(database, system::DATABASE))
+    }
+}
+
+impl Session for OceanBaseSession {
+    fn id(&self) -> u32 {
+        self.wire.id()
+    }
+
+    fn run(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let start = Instant::now();
+        let mut reply = loop {
+            match self.attempt(request) {
+                Err(Failure::Sql(error)) => {
+                    let transient = errors::is_transient(&error, request, self.context.recovering);
+                    if !transient || start.elapsed() >= self.context.patience {
+                        let kind = errors::kind(&error, &request.sql.statement);
+                        let message = self.disguise(&error.message).unwrap_or(error.message);
+                        return Err(SqlError { kind, message, code: error.code }.into());
+                    }
+                    thread::sleep(RETRY_PAUSE);
+                }
+                result => break result?,
+            }
+        };
+        for value in reply.rows.iter_mut().flatten() {
+            if let Some(text) = value.as_text().and_then(|text| self.disguise(text)) {
+                *value = Value::text(text);
+            }
+        }
+        Ok(reply)
+    }
+}
+
+/// The views that a plan's outline names in lines such as `MV_REWRITE(@"SEL$1" "db"."v")`.
+/// The operators will not do: they also name a view that the query reads in its own right.
+fn rewritten_to(plan: &[String]) -> Vec<Name> {
+    let outline = plan
+        .iter()
+        .flat_map(|text| text.lines())
+        .skip_while(|line| !line.contains("BEGIN_OUTLINE_DATA"));
+    let view =
+        |line: &str| Some(line.trim().strip_prefix("MV_REWRITE(")?.rsplit('"').nth(1)?.into());
+    let mut views: Vec<Name> = outline.filter_map(view).collect();
+    views.sort();
+    views.dedup();
+    views
+}

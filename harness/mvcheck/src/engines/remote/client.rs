@@ -1,0 +1,50 @@
+//! A session on a thread of its own, so that connecting and every call can be given up on.
+
+use std::sync::mpsc::Receiver;
+
+use mvcheck_sql::EngineError;
+
+use super::{Failure, Session};
+use crate::engines::deadline::Deadline;
+use crate::engines::worker::Worker;
+
+pub struct Client<S> {
+    worker: Worker<S>,
+    id: u32,
+}
+
+impl<S: Session> Client<S> {
+    /// The deadline covers the handshake, which the client libraries' own timeouts do not.
+    pub fn connect(
+        deadline: Deadline,
+        dial: impl FnOnce() -> Result<S, Failure> + Send + 'static,
+    ) -> Result<Result<Self, Failure>, EngineError> {
+        let session =
+            deadline.receive(&Worker::new(()).start(|()| dial()))?.unwrap_or_else(silence);
+        Ok(session.map(|session| Self { id: session.id(), worker: Worker::new(session) }))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    pub fn start<T: Send + 'static>(
+        &self,
+        task: impl FnOnce(&mut S) -> T + Send + 'static,
+    ) -> Receiver<T> {
+        self.worker.start(task)
+    }
+
+    /// Runs a task to its end. Past the deadline the connection counts as lost, and is of no more use.
+    pub fn call<T: Send + 'static>(
+        &self,
+        deadline: Deadline,
+        task: impl FnOnce(&mut S) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<Result<T, Failure>, EngineError> {
+        Ok(deadline.receive(&self.start(task))?.unwrap_or_else(silence))
+    }
+}
+
+fn silence<T>() -> Result<T, Failure> {
+    Err(Failure::Lost("the server did not answer in time".into()))
+}

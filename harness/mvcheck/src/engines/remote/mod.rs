@@ -1,0 +1,314 @@
+//! What every engine behind a client library shares: connections, deadlines, and statements that wait.
+//!
+//! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes an [`Engine`] of them.
+
+mod client;
+pub mod guard;
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{
+    Connection, Control, Dialect, Engine, EngineError, Name, Outcome, Point, Profile, Reply, Sql,
+    SqlError, Uncertainty, system,
+};
+
+pub use self::client::Client;
+use super::deadline::{self, Deadline};
+
+/// How long a submitted statement gets before it is reported as waiting: more than unblocked DDL takes.
+const BLOCKED_AFTER: Duration = Duration::from_secs(1);
+/// The same for a statement that is submitted so that something else can happen in the middle of it.
+const UNDER_WAY_AFTER: Duration = Duration::from_millis(5);
+/// How long to wait for a connection to close, or for a scratch database to go when the run ends.
+pub const CLEANUP_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// The server said no.
+    #[error(transparent)]
+    Sql(#[from] SqlError),
+    /// The connection is gone, or never was.
+    #[error("{0}")]
+    Lost(String),
+}
+
+/// A statement, and what a session needs to know of the world around it.
+pub struct Request {
+    pub sql: Sql,
+    /// The scenario goes on while it runs, so it may wait for a lock.
+    pub submitted: bool,
+    /// Another of the scenario's connections may hold a lock.
+    pub contended: bool,
+}
+
+/// One open connection. It lives on a thread of its own, and so may block.
+pub trait Session: Send + 'static {
+    /// The server's number for this connection.
+    fn id(&self) -> u32;
+
+    fn run(&mut self, request: &Request) -> Result<Reply, Failure>;
+}
+
+pub trait Server {
+    type Session: Session;
+
+    fn profile(&self) -> &Profile;
+
+    /// Provides an empty scratch database. Every connection is closed. `damaged` follows a hang or a crash.
+    fn reset(&mut self, damaged: bool) -> Result<(), EngineError>;
+
+    /// Opens a connection to the scratch database.
+    fn connect(
+        &mut self,
+        user: &Name,
+    ) -> Result<Result<Client<Self::Session>, Failure>, EngineError>;
+
+    /// The statement as it should be sent, or an error if it must not be.
+    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError>;
+
+    /// Ends a connection that is in the middle of a statement.
+    fn evict(&mut self, id: u32);
+
+    /// Why the server died, if it has and that can be known.
+    fn last_words(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Carries out any control but those about connections and time.
+    fn control(&mut self, control: &Control) -> Result<Outcome, EngineError> {
+        Err(EngineError::Unsupported(control.to_string()))
+    }
+}
+
+/// A name that no other run, on any machine, gives its scratch database.
+pub fn scratch_name() -> String {
+    format!("mvcheck_{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+struct Open<S> {
+    client: Client<S>,
+    running: Option<Receiver<Result<Reply, Failure>>>,
+    maybe_in_transaction: bool,
+}
+
+pub struct Remote<S: Server> {
+    server: S,
+    connections: BTreeMap<Connection, Open<S::Session>>,
+    deadline: Duration,
+    damaged: bool,
+}
+
+impl<S: Server> Remote<S> {
+    pub fn new(server: S, deadline: Duration) -> Self {
+        Self { server, connections: BTreeMap::new(), deadline, damaged: false }
+    }
+
+    fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
+        Ok(match self.server.connect(user)? {
+            Ok(client) => {
+                self.connections.insert(
+                    connection,
+                    Open { client, running: None, maybe_in_transaction: false },
+                );
+                Outcome::done()
+            }
+            Err(failure) => self.failed(connection, failure),
+        })
+    }
+
+    /// Returns once the connection's locks are released, so that the next step does not race with its end.
+    fn close(&mut self, connection: Connection) {
+        let Some(open) = self.connections.remove(&connection) else { return };
+        if open.running.is_some() {
+            self.server.evict(open.client.id());
+        }
+        if open.running.is_some() || open.maybe_in_transaction {
+            let request =
+                Request { sql: Statement::Rollback.into(), submitted: false, contended: false };
+            let ended = open.client.start(move |session| session.run(&request));
+            let _ = Deadline::after(CLEANUP_TIME.min(self.deadline)).receive(&ended);
+        }
+    }
+
+    fn close_all(&mut self) {
+        // Those that wait go first, or closing the others would let them finish.
+        let mut connections: Vec<_> =
+            self.connections.iter().map(|(id, open)| (open.running.is_none(), *id)).collect();
+        connections.sort();
+        connections.into_iter().for_each(|(_, connection)| self.close(connection));
+    }
+
+    /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
+    fn start(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        submitted: bool,
+    ) -> Result<Outcome, EngineError> {
+        let sql = self.server.admit(sql)?;
+        let contended = (self.connections.iter()).any(|(other, open)| {
+            *other != connection && (open.maybe_in_transaction || open.running.is_some())
+        });
+        let Some(open) = self.connections.get_mut(&connection) else {
+            return match self.open(connection, &system::ROOT.into())? {
+                Outcome::Done(_) => self.start(connection, &sql, submitted),
+                refusal => Ok(refusal),
+            };
+        };
+        if open.running.is_some() {
+            return Err(EngineError::Unsupported(format!(
+                "a second statement on {connection}, which is still waiting"
+            )));
+        }
+        match sql.statement {
+            Statement::Begin | Statement::Opaque | Statement::Set(_) => {
+                open.maybe_in_transaction = true
+            }
+            Statement::Commit | Statement::Rollback => open.maybe_in_transaction = false,
+            _ => {}
+        }
+        let request = Request { sql, submitted, contended };
+        open.running = Some(open.client.start(move |session| session.run(&request)));
+        Ok(Outcome::Waiting)
+    }
+
+    /// The running statement's outcome, which is `Waiting` if it has none by the deadline.
+    fn wait(&mut self, connection: Connection, deadline: Deadline) -> Result<Outcome, EngineError> {
+        let Some(Open { running: running @ Some(_), .. }) = self.connections.get_mut(&connection)
+        else {
+            // A restart or a crash abandoned it.
+            return Ok(Outcome::Unknown(Uncertainty::LostReply));
+        };
+        let Some(result) = running.as_ref().map_or(Ok(None), |result| deadline.receive(result))?
+        else {
+            return Ok(Outcome::Waiting);
+        };
+        *running = None;
+        Ok(result.map_or_else(|failure| self.failed(connection, failure), Outcome::Done))
+    }
+
+    fn finish(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        let deadline = Deadline::after(self.deadline);
+        match self.wait(connection, deadline)? {
+            Outcome::Waiting => {
+                self.damaged = true;
+                if let Some(open) = self.connections.remove(&connection) {
+                    self.server.evict(open.client.id());
+                }
+                Ok(deadline.hung())
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn failed(&mut self, connection: Connection, failure: Failure) -> Outcome {
+        match failure {
+            Failure::Sql(error) => Outcome::Failed(error),
+            Failure::Lost(cause) => {
+                self.damaged = true;
+                self.connections.remove(&connection);
+                let words = self
+                    .server
+                    .last_words()
+                    .unwrap_or_else(|| format!("the connection was lost: {cause}"));
+                Outcome::Unknown(Uncertainty::Crashed(words))
+            }
+        }
+    }
+}
+
+impl<S: Server> Engine for Remote<S> {
+    fn profile(&self) -> &Profile {
+        self.server.profile()
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        if dialect != self.profile().dialect {
+            return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
+        }
+        self.close_all();
+        self.server.reset(self.damaged)?;
+        self.damaged = false;
+        Ok(())
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        match self.start(connection, sql, false)? {
+            Outcome::Waiting => self.finish(connection),
+            refusal => Ok(refusal),
+        }
+    }
+
+    fn submit(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        let lengthy = matches!(
+            sql.statement,
+            Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_)
+        );
+        let patience = if lengthy || until.is_some() { UNDER_WAY_AFTER } else { BLOCKED_AFTER };
+        match self.start(connection, sql, true)? {
+            Outcome::Waiting => self.wait(connection, Deadline::after(patience)),
+            refusal => Ok(refusal),
+        }
+    }
+
+    /// A real server cannot be stopped at a point, so going as far as one is going on for a moment.
+    fn poll(
+        &mut self,
+        connection: Connection,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        match until {
+            Some(_) => self.wait(connection, Deadline::after(UNDER_WAY_AFTER)),
+            None => self.finish(connection),
+        }
+    }
+
+    fn control(
+        &mut self,
+        connection: Connection,
+        control: &Control,
+    ) -> Result<Outcome, EngineError> {
+        if control.needs().is_some_and(|capability| !self.profile().has(capability)) {
+            return Err(EngineError::Unsupported(control.to_string()));
+        }
+        match control {
+            Control::Calm => Ok(Outcome::done()),
+            Control::Advance(seconds) => deadline::sleep(*seconds),
+            Control::Disconnect => {
+                self.close(connection);
+                Ok(Outcome::done())
+            }
+            Control::Login(user) => {
+                self.close(connection);
+                self.open(connection, user)
+            }
+            Control::Restart(_) | Control::Crash(_) => {
+                // The server goes first, with its transactions open and its statements under way.
+                let outcome = self.server.control(control);
+                self.connections.clear();
+                self.damaged |= !matches!(outcome, Ok(Outcome::Done(_)));
+                outcome
+            }
+            _ => {
+                let outcome = self.server.control(control)?;
+                self.damaged |= matches!(outcome, Outcome::Unknown(_));
+                Ok(outcome)
+            }
+        }
+    }
+}
+
+impl<S: Server> Drop for Remote<S> {
+    fn drop(&mut self) {
+        self.close_all();
+    }
+}

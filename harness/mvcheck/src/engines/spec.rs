@@ -1,0 +1,183 @@
+//! The values of `--engine`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use mvcheck_sql::{Engine, EngineError};
+
+use super::EngineOptions;
+use super::address::{Address, without_passwords};
+use super::exec::Exec;
+
+/// Which engine to test. Neither `Display` nor `Debug` shows a password.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum EngineSpec {
+    /// The embedded engine.
+    #[default]
+    Sqlite,
+    /// The model itself.
+    Model,
+    /// A private OceanBase seekdb server.
+    Seekdb,
+    Turso,
+    /// An adapter's program and its arguments.
+    Exec(Vec<String>),
+    OceanBase(Address),
+    Postgres(Address),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SpecError {
+    #[error(
+        "no engine is called `{0}`: use sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://… or postgres://…"
+    )]
+    Unknown(String),
+    #[error("`exec:` needs a command, with its quotes closed, as in \"exec:python3 adapter.py\"")]
+    Command,
+    #[error("the server's URL is not valid: {0}")]
+    Url(String),
+}
+
+impl EngineSpec {
+    /// Starts the engine or connects to it. A scenario then begins with [`Engine::reset`].
+    pub fn open(&self, options: &EngineOptions) -> Result<Box<dyn Engine + Send>, EngineError> {
+        if options.mutant.is_some() && *self != Self::Sqlite {
+            return Err(EngineError::Unsupported(
+                "mutants, which only `--engine sqlite` has".into(),
+            ));
+        }
+        match self {
+            Self::Sqlite => Err(left_out("sqlite")),
+            Self::Model => Err(left_out("model")),
+            Self::Turso => Ok(Box::new(Exec::turso(options)?)),
+            Self::Exec(command) => Ok(Box::new(Exec::command(command, options)?)),
+            #[cfg(feature = "mysql")]
+            Self::Seekdb => Ok(Box::new(super::oceanbase::start(options)?)),
+            #[cfg(feature = "mysql")]
+            Self::OceanBase(address) => Ok(Box::new(super::oceanbase::connect(address, options)?)),
+            #[cfg(not(feature = "mysql"))]
+            Self::Seekdb | Self::OceanBase(_) => Err(left_out("mysql")),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(address) => Ok(Box::new(super::postgres::connect(address, options)?)),
+            #[cfg(not(feature = "postgres"))]
+            Self::Postgres(_) => Err(left_out("postgres")),
+        }
+    }
+}
+
+fn left_out(feature: &str) -> EngineError {
+    EngineError::Unavailable(format!(
+        "this build leaves that engine out: build mvcheck with `--features {feature}`"
+    ))
+}
+
+impl FromStr for EngineSpec {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        match text.split_once(':') {
+            None if text == "sqlite" => Ok(Self::Sqlite),
+            None if text == "model" => Ok(Self::Model),
+            None if text == "seekdb" => Ok(Self::Seekdb),
+            None if text == "turso" => Ok(Self::Turso),
+            None => Err(SpecError::Unknown(text.into())),
+            Some(("exec", command)) => shlex::split(command)
+                .filter(|words| !words.is_empty())
+                .map(Self::Exec)
+                .ok_or(SpecError::Command),
+            Some(("oceanbase", _)) => text.parse().map(Self::OceanBase),
+            Some(("postgres" | "postgresql", _)) => text.parse().map(Self::Postgres),
+            // The rest may hold a password.
+            Some((scheme, _)) => Err(SpecError::Unknown(format!("{scheme}:…"))),
+        }
+    }
+}
+
+/// The text parses back to the same engine, less any password.
+impl fmt::Display for EngineSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite => f.write_str("sqlite"),
+            Self::Model => f.write_str("model"),
+            Self::Seekdb => f.write_str("seekdb"),
+            Self::Turso => f.write_str("turso"),
+            Self::Exec(command) => {
+                let words = without_passwords(command);
+                let line =
+                    shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
+                write!(f, "exec:{}", line.unwrap_or_default())
+            }
+            Self::OceanBase(address) | Self::Postgres(address) => address.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for EngineSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shown_parses_back() {
+        for text in [
+            "sqlite",
+            "model",
+            "seekdb",
+            "turso",
+            "exec:python3 'my adapter.py'",
+            "oceanbase://root%40tenant@db.example:2881?tls=verify",
+            "oceanbase://?socket=/run/sql.sock",
+            "postgres://me@db.example/shop",
+        ] {
+            assert_eq!(text.parse::<EngineSpec>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn passwords_are_never_shown() {
+        for text in [
+            "oceanbase://root:hunter2@db.example",
+            "oceanbase://root:hunter2@?socket=/run/sql.sock",
+            "oceanbase://root:hunter2@db.example:port",
+            "oceanbase://root:hunter2/x@db.example",
+            "oceanbase://root:1?hunter2@db.example",
+            "oceanbase://root:1/hunter2@db.example",
+            "oceanbase://root:1#hunter2@db.example",
+            "oceanbase:root:hunter2@db.example",
+            "postgres://me@db.example?password=hunter2",
+            "postgres://me@db.example?pasword=hunter2",
+            "mysql://root:hunter2@db.example",
+            "exec:adapter --url jdbc://me:hunter2@db.example",
+            "exec:adapter --password=hunter2",
+            "exec:adapter --password hunter2",
+        ] {
+            let spec = text.parse::<EngineSpec>();
+            let shown = format!(
+                "{spec:?} {}",
+                spec.as_ref().map_or_else(ToString::to_string, ToString::to_string)
+            );
+            assert!(!shown.contains("hunter2"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, hint) in [
+            ("seek", "no engine is called `seek`"),
+            ("exec:", "needs a command"),
+            ("exec:'open", "quotes closed"),
+            ("postgres://", "a host or `?socket=PATH`"),
+            ("postgres://db.example?tls=maybe", "off, require or verify"),
+            ("postgres://db.example?tls=off&ca=ca.pem", "`ca` needs `tls=verify`"),
+            ("oceanbase://?socket=/run/sql.sock&tls=verify", "TLS needs a host"),
+        ] {
+            let message = text.parse::<EngineSpec>().unwrap_err().to_string();
+            assert!(message.contains(hint), "{text}: {message}");
+        }
+    }
+}
