@@ -26,9 +26,14 @@ pub enum Action {
     /// Runs a statement to its end.
     Execute(Sql),
     /// `send('statement'[, 'point'])`: starts a statement and goes on to the next step while it waits.
-    Send { sql: Sql, until: Option<Point> },
+    Send {
+        sql: Sql,
+        until: Option<Point>,
+    },
     /// `await(['point'])`: lets the sent statement go on. If it has already ended, this gives that outcome again.
-    Await { until: Option<Point> },
+    Await {
+        until: Option<Point>,
+    },
     /// `lose_reply('statement')`: runs a statement, throws its reply away and closes the connection.
     /// The driver does this; the engine sees an ordinary statement and a disconnect.
     LoseReply(Sql),

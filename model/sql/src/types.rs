@@ -46,14 +46,25 @@ pub enum Type {
     #[default]
     Unknown,
     Boolean,
-    Integer { bits: u8, unsigned: bool },
-    Decimal { precision: u8, scale: u8 },
+    Integer {
+        bits: u8,
+        unsigned: bool,
+    },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     /// `REAL` and `FLOAT`: values are rounded to single precision on storing.
     Real,
     Double,
-    Text { kind: TextKind, collation: Collation },
+    Text {
+        kind: TextKind,
+        collation: Collation,
+    },
     /// `VARBINARY(n)`, or `BLOB` without a length.
-    Binary { length: Option<u32> },
+    Binary {
+        length: Option<u32>,
+    },
     Date,
     Timestamp,
     Exotic(Exotic),
@@ -127,7 +138,9 @@ impl Type {
         match self {
             Self::Boolean => Some((0, 1)),
             Self::Integer { bits, unsigned: true } => Some((0, (1 << bits) - 1)),
-            Self::Integer { bits, unsigned: false } => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),
+            Self::Integer { bits, unsigned: false } => {
+                Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1))
+            }
             _ => None,
         }
     }

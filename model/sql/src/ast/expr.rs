@@ -23,12 +23,19 @@ pub enum ExprKind {
     Negate(Box<Expr>),
     IsNull(Box<Expr>),
     Binary(Box<Expr>, BinaryOp, Box<Expr>),
-    Between { value: Box<Expr>, low: Box<Expr>, high: Box<Expr> },
+    Between {
+        value: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+    },
     InList(Box<Expr>, Vec<Expr>),
     /// `%` and `_` are the wildcards, and there is no escape character.
     Like(Box<Expr>, Box<Expr>),
     /// `CASE x WHEN y` is read as `CASE WHEN x = y`.
-    Case { branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    Case {
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
     Cast(Box<Expr>, Type),
     Collate(Box<Expr>, Collation),
     /// A date or timestamp plus this interval.
@@ -173,7 +180,8 @@ impl Expr {
     }
 
     pub fn qualified(table: impl Into<Name>, name: impl Into<Name>) -> Self {
-        ExprKind::Column(ColumnRef { table: Some(table.into()), name: name.into(), slot: None }).into()
+        ExprKind::Column(ColumnRef { table: Some(table.into()), name: name.into(), slot: None })
+            .into()
     }
 
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
@@ -204,7 +212,9 @@ impl Expr {
     /// The terms that this expression ANDs together, or itself.
     pub fn conjuncts(&self) -> Vec<&Self> {
         match &self.kind {
-            ExprKind::Binary(left, BinaryOp::And, right) => [left.conjuncts(), right.conjuncts()].concat(),
+            ExprKind::Binary(left, BinaryOp::And, right) => {
+                [left.conjuncts(), right.conjuncts()].concat()
+            }
             _ => vec![self],
         }
     }

@@ -1,6 +1,8 @@
 //! Statements.
 
-use super::{ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef};
+use super::{
+    ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef,
+};
 use crate::name::Name;
 use crate::value::{Seconds, Value};
 
@@ -19,18 +21,32 @@ pub enum Statement {
     Release(Name),
 
     CreateTable(TableDef),
-    AlterTable { table: Name, change: TableChange },
+    AlterTable {
+        table: Name,
+        change: TableChange,
+    },
     DropTable(Name),
     /// `FLASHBACK TABLE t TO BEFORE DROP`: brings a table back from the recycle bin.
     Flashback(Name),
-    CreateIndex { name: Option<Name>, table: Name, columns: Vec<Name>, unique: bool },
-    CreatePlainView { name: Name, query: Query },
+    CreateIndex {
+        name: Option<Name>,
+        table: Name,
+        columns: Vec<Name>,
+        unique: bool,
+    },
+    CreatePlainView {
+        name: Name,
+        query: Query,
+    },
     DropPlainView(Name),
     /// `DESC t`: a row a column, with Field, Type, Null, Key, Default and Extra as MySQL gives them.
     Describe(Name),
 
     CreateLog(LogDef),
-    AlterLog { table: Name, actions: Vec<LogAction> },
+    AlterLog {
+        table: Name,
+        actions: Vec<LogAction>,
+    },
     DropLog(Name),
     PurgeLog(Name),
 
@@ -39,7 +55,10 @@ pub enum Statement {
     Refresh(Refresh),
     /// HetuEngine's `VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL query`: one row, with 1 or 0 for
     /// whether the view can answer the query, whatever the switch says and however stale the view is.
-    Verify { view: Name, query: Query },
+    Verify {
+        view: Name,
+        query: Query,
+    },
 
     Set(SessionSetting),
     CreateUser(Name),
@@ -75,7 +94,10 @@ pub enum OnConflict {
     /// Deletes every row in the way, then inserts.
     Replace,
     /// Updates the row in the way. `key` is the conflict target, for the dialects that want one.
-    Update { key: Vec<Name>, assignments: Vec<Assignment> },
+    Update {
+        key: Vec<Name>,
+        assignments: Vec<Assignment>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -151,7 +173,17 @@ pub struct Grant {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
 )]
 #[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
 pub enum Privilege {
@@ -168,9 +200,9 @@ impl Statement {
     /// The table that an INSERT, UPDATE or DELETE writes.
     pub fn written_table(&self) -> Option<&Name> {
         match self {
-            Self::Insert(Insert { table, .. }) | Self::Update(Update { table, .. }) | Self::Delete(Delete { table, .. }) => {
-                Some(table)
-            }
+            Self::Insert(Insert { table, .. })
+            | Self::Update(Update { table, .. })
+            | Self::Delete(Delete { table, .. }) => Some(table),
             _ => None,
         }
     }
@@ -198,7 +230,10 @@ impl Statement {
 
     /// Whether it is DDL, a grant, a refresh or a purge: what [commits implicitly](crate::Dialect::commits_implicitly).
     pub fn is_administrative(&self) -> bool {
-        let about_users = matches!(self, Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_));
+        let about_users = matches!(
+            self,
+            Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_)
+        );
         about_users || (self.subject().is_some() && self.written_table().is_none())
     }
 

@@ -1,0 +1,151 @@
+//! Reads `CALL mvcheck.name(…)`. These are the same in every dialect, with standard SQL's quoting.
+
+use std::str::FromStr;
+
+use sqlparser::tokenizer::Token;
+
+use super::{ParseError, Parsed, Reader};
+use crate::control::{Control, Job, Point, Setting};
+use crate::dialect::Dialect;
+use crate::scenario::{Action, Sql};
+use crate::value::{Seconds, Value};
+
+/// A thousand years: far beyond any scenario, and far from overflow.
+const SPAN_MAX: u64 = 1000 * 365 * 86_400;
+
+/// `None` if the text is not a call to mvcheck.
+pub(super) fn parse(text: &str, dialect: Dialect) -> Option<Parsed<Action>> {
+    if !text.as_bytes().windows(7).any(|window| window.eq_ignore_ascii_case(b"mvcheck")) {
+        return None;
+    }
+    let mut reader = Reader::new(text, Dialect::Sqlite).ok()?;
+    let action = reader.eat("CALL mvcheck").then(|| reader.control_call(dialect))?;
+    Some(action.map_err(|error| ParseError::Control(format!("in a call to mvcheck: {error}"))))
+}
+
+fn bad<T>(message: String) -> Parsed<T> {
+    Err(ParseError::Control(message))
+}
+
+impl Reader {
+    fn control_call(&mut self, dialect: Dialect) -> Parsed<Action> {
+        self.expect_token(Token::Period)?;
+        let name = self.name()?.as_str().to_ascii_lowercase();
+        let arguments = self.parenthesised(|reader| {
+            if reader.at_token(Token::RParen) {
+                Ok(Vec::new())
+            } else {
+                reader.list(Self::control_argument)
+            }
+        })?;
+        self.end()?;
+        action(&name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), dialect)
+    }
+
+    fn control_argument(&mut self) -> Parsed<String> {
+        match self.parser.next_token().token {
+            Token::SingleQuotedString(text) | Token::Number(text, _) => Ok(text),
+            Token::Word(word) => Ok(word.value),
+            other => bad(format!("expected a quoted text or a number, found {other}")),
+        }
+    }
+}
+
+fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
+    let sql = |text: &str| super::parse(text, dialect).unwrap_or_else(|_| Sql::opaque(text));
+    let until =
+        |rest: &[&str]| rest.first().map(|point| one_of::<Point>(point, "point")).transpose();
+    let stage = |rest: &[&str]| {
+        rest.first().map_or(Ok(Default::default()), |stage| one_of(stage, "schema stage"))
+    };
+    let control = match (name, arguments) {
+        ("send", [text, rest @ ..]) if rest.len() < 2 => {
+            return Ok(Action::Send { sql: sql(text), until: until(rest)? });
+        }
+        ("await", [] | [_]) => return Ok(Action::Await { until: until(arguments)? }),
+        ("lose_reply", [text]) => return Ok(Action::LoseReply(sql(text))),
+        ("restart", [] | [_]) => Control::Restart(stage(arguments)?),
+        ("crash", [] | [_]) => Control::Crash(stage(arguments)?),
+        ("load_schema", []) => Control::LoadSchema,
+        ("disconnect", []) => Control::Disconnect,
+        ("login", [user]) => Control::Login((*user).into()),
+        ("advance", [time]) => Control::Advance(span(time)?),
+        ("jump", [time]) => Control::Jump(
+            time.strip_prefix('-').map_or_else(|| span(time), |back| Ok(-span(back)?))?,
+        ),
+        ("job", [name, rest @ ..]) if rest.len() < 2 => {
+            Control::Job { job: job(name)?, until: until(rest)? }
+        }
+        ("fail", [point, severity]) => match one_of::<Point>(point, "point")? {
+            point if point.is_durable() => {
+                return bad(format!("nothing can fail at {point}: it has taken effect"));
+            }
+            point => Control::Fail { point, severity: one_of(severity, "severity")? },
+        },
+        ("configure", [name, value]) => Control::Configure(setting(name, value)?),
+        ("meddle", [what, table]) => {
+            Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() }
+        }
+        ("calm", []) => Control::Calm,
+        ("log_metadata", []) => Control::LogMetadata,
+        ("changes", [table]) => Control::Changes((*table).into()),
+        ("restore_table", [table, copy]) => {
+            Control::RestoreTable { table: (*table).into(), copy: (*copy).into() }
+        }
+        _ => return bad(format!("there is no mvcheck.{name} with {} arguments", arguments.len())),
+    };
+    Ok(control.into())
+}
+
+fn one_of<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
+    text.parse().or_else(|_| bad(format!("{} is not a {what}", Value::text(text))))
+}
+
+fn span(text: &str) -> Parsed<Seconds> {
+    match humantime::parse_duration(text) {
+        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_MAX => {
+            Ok(span.as_secs() as Seconds)
+        }
+        _ => bad(format!("'{text}' is not a time in whole seconds, such as '90s' or '1h 30m'")),
+    }
+}
+
+fn job(text: &str) -> Parsed<Job> {
+    let (kind, object) = text.split_once(' ').unwrap_or((text, ""));
+    match (kind.to_ascii_lowercase().as_str(), object.trim()) {
+        ("gc", "") => Ok(Job::Gc),
+        ("refresh", view) if !view.is_empty() => Ok(Job::Refresh(view.into())),
+        ("purge", table) if !table.is_empty() => Ok(Job::Purge(table.into())),
+        _ => bad(format!("'{text}' is not 'refresh VIEW', 'purge TABLE' or 'gc'")),
+    }
+}
+
+fn setting(name: &str, value: &str) -> Parsed<Setting> {
+    let switch = || match value.to_ascii_lowercase().as_str() {
+        "1" | "true" | "on" => Ok(true),
+        "0" | "false" | "off" => Ok(false),
+        _ => bad(format!("{name} is 1 or 0, not '{value}'")),
+    };
+    let seconds =
+        || value.parse::<u32>().map_or_else(|_| span(value), |seconds| Ok(seconds.into()));
+    let positive = |number: Seconds| {
+        if number > 0 { Ok(number) } else { bad(format!("{name} must be above 0")) }
+    };
+    Ok(match name.to_ascii_lowercase().as_str() {
+        "mlog.automatic" => Setting::AutomaticLogs(switch()?),
+        "disk.log_records" if value.eq_ignore_ascii_case("null") => Setting::DiskLogRecords(None),
+        "disk.log_records" => Setting::DiskLogRecords(Some(one_of(value, "count")?)),
+        "tenant.upgraded" => Setting::TenantUpgraded(switch()?),
+        "schema.lagging" => Setting::SchemaLagging(switch()?),
+        "gc.running" => Setting::GcRunning(switch()?),
+        "gc.tick" => Setting::GcTick(positive(seconds()?)?),
+        "gc.round" => Setting::GcRound(positive(seconds()?)?),
+        "gc.batch" => {
+            Setting::GcBatch(one_of::<std::num::NonZeroU32>(value, "count above 0")?.get())
+        }
+        "materialized.view.rewrite.enabled" => Setting::RewriteEnabled(switch()?),
+        "materialized.view.rewrite.timeout" => Setting::RewriteTimeout(seconds()?),
+        "rewrite.cost" => Setting::RewriteCost(seconds()?),
+        _ => return bad(format!("there is no setting '{name}'")),
+    })
+}

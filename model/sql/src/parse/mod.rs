@@ -1,0 +1,257 @@
+//! From text to syntax.
+//!
+//! `sqlparser` reads queries, writes, expressions and column definitions, and the modules here convert what it
+//! reads. It does not know the vendors' view and log statements, so those are read here, token by token.
+//! A clause that has no place in our syntax is an error, never dropped.
+
+mod control;
+mod definition;
+mod expr;
+mod query;
+mod statement;
+mod types;
+mod write;
+
+use sqlparser::ast as sp;
+use sqlparser::dialect::{GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use crate::ast::{Query, Statement};
+use crate::dialect::{Dialect, Family};
+use crate::name::Name;
+use crate::scenario::{Action, Sql};
+
+/// A chain of operators becomes a tree as deep as it is long, and every pass over it recurses.
+const OPERATOR_CHAIN_MAX: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    /// The text is not SQL that mvcheck knows. An engine might.
+    #[error("{0}")]
+    Sql(String),
+    /// A malformed `CALL mvcheck.…`.
+    #[error("{0}")]
+    Control(String),
+}
+
+impl ParseError {
+    pub fn is_control(&self) -> bool {
+        matches!(self, Self::Control(_))
+    }
+}
+
+impl From<ParserError> for ParseError {
+    fn from(error: ParserError) -> Self {
+        Self::Sql(match error {
+            ParserError::TokenizerError(message) | ParserError::ParserError(message) => message,
+            ParserError::RecursionLimitExceeded => "the statement nests too deeply".into(),
+        })
+    }
+}
+
+type Parsed<T> = Result<T, ParseError>;
+
+fn unsupported<T>(what: impl std::fmt::Display) -> Parsed<T> {
+    Err(ParseError::Sql(format!("mvcheck does not know this SQL: {what}")))
+}
+
+/// Reads one statement, and keeps its text.
+pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
+    let mut reader = Reader::new(text, dialect)?;
+    let statement = reader.statement()?;
+    reader.end()?;
+    let typed = text.trim().trim_end_matches(';').trim_end();
+    Ok(Sql { statement, typed: Some(typed.to_owned()), databases: reader.databases })
+}
+
+pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {
+    match parse(text, dialect)?.statement {
+        Statement::Select(query) => Ok(query),
+        _ => Err(ParseError::Sql("expected a query".into())),
+    }
+}
+
+/// Reads one step of a script: a statement or a `CALL mvcheck.…`.
+pub fn parse_action(text: &str, dialect: Dialect) -> Result<Action, ParseError> {
+    control::parse(text, dialect).unwrap_or_else(|| parse(text, dialect).map(Action::Execute))
+}
+
+struct Reader {
+    parser: Parser<'static>,
+    dialect: Dialect,
+    databases: Vec<Name>,
+}
+
+impl Reader {
+    fn new(text: &str, dialect: Dialect) -> Parsed<Self> {
+        let grammar: &'static dyn sqlparser::dialect::Dialect = match dialect.family() {
+            Family::MySql => &MySqlDialect {},
+            Family::Sqlite => &SQLiteDialect {},
+            Family::Postgres => &PostgreSqlDialect {},
+            Family::Presto => &GenericDialect,
+        };
+        let tokens =
+            Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
+        check_chains(tokens.iter().map(|token| &token.token))?;
+        Ok(Self {
+            parser: Parser::new(grammar).with_tokens_with_locations(tokens),
+            dialect,
+            databases: Vec::new(),
+        })
+    }
+
+    fn end(&mut self) -> Parsed<()> {
+        while self.parser.consume_token(&Token::SemiColon) {}
+        if self.parser.peek_token_ref().token == Token::EOF {
+            Ok(())
+        } else {
+            self.expected("the statement's end")
+        }
+    }
+
+    fn expected<T>(&self, what: &str) -> Parsed<T> {
+        Ok(self.parser.expected(what, self.parser.peek_token())?)
+    }
+
+    /// Whether these unquoted words come next.
+    fn at(&self, words: &str) -> bool {
+        words.split(' ').enumerate().all(|(index, wanted)| {
+            matches!(&self.parser.peek_nth_token_ref(index).token,
+                Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+        })
+    }
+
+    fn eat(&mut self, words: &str) -> bool {
+        let found = self.at(words);
+        if found {
+            words.split(' ').for_each(|_| self.parser.advance_token());
+        }
+        found
+    }
+
+    fn expect(&mut self, words: &str) -> Parsed<()> {
+        if self.eat(words) { Ok(()) } else { self.expected(words) }
+    }
+
+    fn eat_token(&mut self, token: Token) -> bool {
+        self.parser.consume_token(&token)
+    }
+
+    fn at_token(&self, token: Token) -> bool {
+        self.parser.peek_token_ref().token == token
+    }
+
+    fn expect_token(&mut self, token: Token) -> Parsed<()> {
+        Ok(self.parser.expect_token(&token).map(drop)?)
+    }
+
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat_token(Token::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn parenthesised<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.expect_token(Token::LParen)?;
+        let value = inner(self)?;
+        self.expect_token(Token::RParen)?;
+        Ok(value)
+    }
+
+    fn name(&mut self) -> Parsed<Name> {
+        Ok(self.parser.parse_identifier()?.value.into())
+    }
+
+    fn names(&mut self) -> Parsed<Vec<Name>> {
+        self.parenthesised(|reader| reader.list(Self::name))
+    }
+
+    /// A possibly qualified name, without its qualifiers.
+    fn object(&mut self) -> Parsed<Name> {
+        let name = self.parser.parse_object_name(false)?;
+        Ok(self.split_object(&name)?.1)
+    }
+
+    /// The qualifiers and the name. The database is noted.
+    fn split_object(&mut self, object: &sp::ObjectName) -> Parsed<(Vec<Name>, Name)> {
+        let parts: Option<Vec<Name>> =
+            object.0.iter().map(|part| part.as_ident().map(ident)).collect();
+        match parts.as_deref() {
+            Some([qualifiers @ .., name]) => {
+                self.note_database(qualifiers.last());
+                Ok((qualifiers.to_vec(), name.clone()))
+            }
+            _ => unsupported(object),
+        }
+    }
+
+    fn note_database(&mut self, database: Option<&Name>) {
+        if let Some(database) = database.filter(|database| !self.databases.contains(database)) {
+            self.databases.push(database.clone());
+        }
+    }
+
+    fn count(&mut self) -> Parsed<u32> {
+        let count = self.parser.parse_literal_uint()?;
+        u32::try_from(count).or_else(|_| unsupported(count))
+    }
+
+    fn read_expr(&mut self) -> Parsed<crate::ast::Expr> {
+        let expr = self.parser.parse_expr()?;
+        self.expr(&expr)
+    }
+
+    fn read_query(&mut self) -> Parsed<Query> {
+        let query = self.parser.parse_query()?;
+        self.query(&query)
+    }
+}
+
+fn ident(ident: &sp::Ident) -> Name {
+    Name::new(&ident.value)
+}
+
+/// Bounds the depth of the tree before it is built: operators add up along one path of parentheses.
+fn check_chains<'a>(tokens: impl Iterator<Item = &'a Token>) -> Parsed<()> {
+    use sqlparser::keywords::Keyword as K;
+    let mut open = Vec::new();
+    let mut depth = 0;
+    // Set operations and joins go on across the commas of their select lists.
+    let mut combinations = 0;
+    for token in tokens {
+        match token {
+            Token::LParen => open.push(depth),
+            Token::RParen => depth = open.pop().unwrap_or(0),
+            Token::Comma => depth = open.last().copied().unwrap_or(0),
+            Token::Word(word) => match word.keyword {
+                K::UNION | K::INTERSECT | K::EXCEPT | K::JOIN => combinations += 1,
+                K::WHEN => depth = open.last().copied().unwrap_or(0),
+                K::AND
+                | K::OR
+                | K::XOR
+                | K::IS
+                | K::IN
+                | K::LIKE
+                | K::BETWEEN
+                | K::COLLATE
+                | K::DIV => depth += 1,
+                _ => {}
+            },
+            Token::Whitespace(_)
+            | Token::Number(..)
+            | Token::SingleQuotedString(_)
+            | Token::Period
+            | Token::Eq => {}
+            _ => depth += 1,
+        }
+        if depth + combinations > OPERATOR_CHAIN_MAX {
+            return Err(ParseError::Sql(format!(
+                "the statement chains more than {OPERATOR_CHAIN_MAX} operators"
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,226 @@
+//! Converts queries.
+
+use sqlparser::ast as sp;
+
+use super::{Parsed, Reader, ident, unsupported};
+use crate::ast::{
+    From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source, TableRef,
+};
+use crate::name::Name;
+use crate::value::Value;
+
+impl Reader {
+    pub(super) fn query(&mut self, source: &sp::Query) -> Parsed<Query> {
+        let recursive = source.with.as_ref().is_some_and(|with| with.recursive);
+        if recursive
+            || source.fetch.is_some()
+            || !source.locks.is_empty()
+            || !source.pipe_operators.is_empty()
+        {
+            return unsupported(source);
+        }
+        let mut query = self.body(&source.body)?;
+        let has_clauses = |with: bool, order: bool, limit: bool| with || order || limit;
+        if has_clauses(
+            source.with.is_some(),
+            source.order_by.is_some(),
+            source.limit_clause.is_some(),
+        ) && has_clauses(
+            !query.with.is_empty(),
+            !query.order_by.is_empty(),
+            query.limit.is_some(),
+        ) {
+            let from = Some(From::derived(query, "_inner".into()));
+            query = Select { items: vec![Item::Star(None)], from, ..Select::default() }.into();
+        }
+        for cte in source.with.iter().flat_map(|with| &with.cte_tables) {
+            query.with.push((plain_alias(&cte.alias)?, self.query(&cte.query)?));
+        }
+        match source.order_by.as_ref().map(|order| &order.kind) {
+            Some(sp::OrderByKind::Expressions(keys)) => query.order_by = self.sort_keys(keys)?,
+            Some(sp::OrderByKind::All(_)) => return unsupported("ORDER BY ALL"),
+            None => {}
+        }
+        if let Some(clause) = &source.limit_clause {
+            query.limit = Some(self.limit(clause)?);
+        }
+        Ok(query)
+    }
+
+    fn body(&mut self, body: &sp::SetExpr) -> Parsed<Query> {
+        use sp::{SetOperator as O, SetQuantifier as Q};
+        match body {
+            sp::SetExpr::Select(select) => Ok(self.select(select)?.into()),
+            sp::SetExpr::Query(query) => self.query(query),
+            sp::SetExpr::SetOperation { left, op, set_quantifier, right } => {
+                let op = match (op, set_quantifier) {
+                    (O::Union, Q::All) => SetOp::UnionAll,
+                    (O::Union, Q::None | Q::Distinct) => SetOp::Union,
+                    (O::Intersect, Q::None | Q::Distinct) => SetOp::Intersect,
+                    (O::Except | O::Minus, Q::None | Q::Distinct) => SetOp::Except,
+                    _ => return unsupported(format!("{op} {set_quantifier}")),
+                };
+                Ok(self.body(left)?.set(op, self.body(right)?))
+            }
+            _ => unsupported(body),
+        }
+    }
+
+    fn select(&mut self, source: &sp::Select) -> Parsed<Select> {
+        let exotic = source.top.is_some()
+            || source.into.is_some()
+            || source.exclude.is_some()
+            || source.prewhere.is_some()
+            || source.qualify.is_some()
+            || matches!(source.distinct, Some(sp::Distinct::On(_)))
+            || !(source.lateral_views.is_empty()
+                && source.connect_by.is_empty()
+                && source.named_window.is_empty())
+            || !(source.cluster_by.is_empty()
+                && source.distribute_by.is_empty()
+                && source.sort_by.is_empty());
+        let group_by = match &source.group_by {
+            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => {
+                self.exprs(keys)?
+            }
+            _ => return unsupported(source),
+        };
+        let mut from: Option<From> = None;
+        for table in
+            source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual"))
+        {
+            let next = self.joined(table)?;
+            from = Some(match from {
+                Some(from) => from.join(JoinKind::Inner, next, None),
+                None => next,
+            });
+        }
+        Ok(Select {
+            hint: source.optimizer_hints.iter().find_map(|hint| rewrite_hint(&hint.text)),
+            distinct: source.distinct == Some(sp::Distinct::Distinct),
+            items: source.projection.iter().map(|item| self.item(item)).collect::<Parsed<_>>()?,
+            from,
+            filter: self.optional_expr(source.selection.as_ref())?,
+            group_by,
+            having: self.optional_expr(source.having.as_ref())?,
+        })
+    }
+
+    fn item(&mut self, item: &sp::SelectItem) -> Parsed<Item> {
+        match item {
+            sp::SelectItem::UnnamedExpr(expr) => Ok(self.expr(expr)?.into()),
+            sp::SelectItem::ExprWithAlias { expr, alias } => {
+                Ok(Item::Expr { expr: self.expr(expr)?, alias: Some(ident(alias)) })
+            }
+            sp::SelectItem::Wildcard(options) if options.to_string().is_empty() => {
+                Ok(Item::Star(None))
+            }
+            sp::SelectItem::QualifiedWildcard(
+                sp::SelectItemQualifiedWildcardKind::ObjectName(table),
+                options,
+            ) if options.to_string().is_empty() => {
+                Ok(Item::Star(Some(self.split_object(table)?.1)))
+            }
+            _ => unsupported(item),
+        }
+    }
+
+    fn joined(&mut self, table: &sp::TableWithJoins) -> Parsed<From> {
+        use sp::JoinOperator as J;
+        let mut from = self.factor(&table.relation)?;
+        for join in &table.joins {
+            let (kind, constraint) = match &join.join_operator {
+                J::Join(on) | J::Inner(on) | J::CrossJoin(on) => (JoinKind::Inner, on),
+                J::Left(on) | J::LeftOuter(on) => (JoinKind::Left, on),
+                J::Right(on) | J::RightOuter(on) => (JoinKind::Right, on),
+                J::FullOuter(on) => (JoinKind::Full, on),
+                _ => return unsupported(join),
+            };
+            let on = match constraint {
+                sp::JoinConstraint::On(on) => Some(self.expr(on)?),
+                sp::JoinConstraint::None => None,
+                _ => return unsupported(join),
+            };
+            from = from.join(kind, self.factor(&join.relation)?, on);
+        }
+        Ok(from)
+    }
+
+    pub(super) fn factor(&mut self, factor: &sp::TableFactor) -> Parsed<From> {
+        let (relation, alias) = match factor {
+            sp::TableFactor::Table {
+                name,
+                alias,
+                partitions,
+                args: None,
+                version: None,
+                sample: None,
+                ..
+            } => {
+                let (qualifiers, name) = self.split_object(name)?;
+                let partitions = partitions.iter().map(ident).collect();
+                (Relation::Named(TableRef { qualifiers, name, partitions }), alias)
+            }
+            sp::TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
+                (Relation::Derived(self.query(subquery)?.into()), alias)
+            }
+            sp::TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                return self.joined(table_with_joins);
+            }
+            _ => return unsupported(factor),
+        };
+        Ok(From::Source(Source {
+            relation,
+            alias: alias.as_ref().map(plain_alias).transpose()?,
+            fields: Vec::new(),
+        }))
+    }
+
+    pub(super) fn sort_keys(&mut self, keys: &[sp::OrderByExpr]) -> Parsed<Vec<SortKey>> {
+        let convert = |key: &sp::OrderByExpr| {
+            let descending = match key.options.sort {
+                None | Some(sp::OrderBySort::Asc) => false,
+                Some(sp::OrderBySort::Desc) => true,
+                Some(_) => return unsupported(key),
+            };
+            Ok(SortKey {
+                expr: self.expr(&key.expr)?,
+                descending,
+                nulls_first: key.options.nulls_first,
+            })
+        };
+        keys.iter().map(convert).collect()
+    }
+
+    fn limit(&mut self, clause: &sp::LimitClause) -> Parsed<Limit> {
+        let (count, offset) = match clause {
+            sp::LimitClause::OffsetCommaLimit { offset, limit } => (limit, Some(offset)),
+            sp::LimitClause::LimitOffset { limit: Some(limit), offset, limit_by }
+                if limit_by.is_empty() =>
+            {
+                (limit, offset.as_ref().map(|offset| &offset.value))
+            }
+            _ => return unsupported(clause),
+        };
+        let mut number = |expr: &sp::Expr| {
+            let int = self.expr(expr)?.as_literal().and_then(Value::as_int);
+            int.and_then(|int| u64::try_from(int).ok()).map_or_else(|| unsupported(clause), Ok)
+        };
+        Ok(Limit { count: number(count)?, offset: offset.map(number).transpose()?.unwrap_or(0) })
+    }
+}
+
+fn plain_alias(alias: &sp::TableAlias) -> Parsed<Name> {
+    if alias.columns.is_empty() { Ok(ident(&alias.name)) } else { unsupported(alias) }
+}
+
+/// Other hints change no result, and are passed over.
+fn rewrite_hint(text: &str) -> Option<Hint> {
+    let text = text.to_ascii_lowercase();
+    if text.contains("no_mv_rewrite") {
+        return Some(Hint::NoRewrite);
+    }
+    let (_, rest) = text.split_once("mv_rewrite")?;
+    let view = rest.trim_start().strip_prefix('(').and_then(|rest| rest.split_once(')'));
+    Some(Hint::Rewrite(view.map(|(view, _)| view.trim().into())))
+}

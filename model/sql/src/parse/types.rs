@@ -1,0 +1,102 @@
+//! Type and collation names.
+
+use sqlparser::ast as sp;
+
+use super::{Parsed, Reader, unsupported};
+use crate::dialect::Family;
+use crate::types::{Collation, Exotic, TextKind, Type};
+
+impl Reader {
+    /// Goes by the printed name: `sqlparser` has over a hundred variants for these few types.
+    pub(super) fn data_type(&self, data_type: &sp::DataType) -> Parsed<Type> {
+        let printed = data_type.to_string().to_ascii_uppercase();
+        let sizes: Vec<u32> =
+            printed.split(['(', ',', ')']).filter_map(|part| part.trim().parse().ok()).collect();
+        let words: Vec<&str> =
+            printed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+        let family = self.dialect.family();
+        let unsigned = words.contains(&"UNSIGNED");
+        let integer = |bits| Type::Integer {
+            bits: if family == Family::Sqlite { 64 } else { bits },
+            unsigned,
+        };
+        let text = |kind| Type::Text { kind, collation: self.dialect.default_collation() };
+        let length = sizes.first().copied().filter(|_| family != Family::Sqlite);
+        Ok(match words[0] {
+            _ if printed.contains('[') || printed.contains("WITH TIME ZONE") => {
+                return unsupported(data_type);
+            }
+            "" => return unsupported("a column without a type"),
+            "BOOL" | "BOOLEAN" => Type::Boolean,
+            "TINYINT" => integer(8),
+            "SMALLINT" | "INT2" => integer(16),
+            "MEDIUMINT" => integer(24),
+            "INT" | "INTEGER" | "INT4" => integer(32),
+            "BIGINT" | "INT8" | "SIGNED" | "UNSIGNED" => integer(64),
+            "DECIMAL" | "DEC" | "NUMERIC" | "NUMBER" if !unsigned => {
+                let default = match family {
+                    Family::MySql => 10,
+                    Family::Presto => 38,
+                    _ if sizes.is_empty() => return unsupported("a decimal without a precision"),
+                    _ => 0,
+                };
+                match (
+                    sizes.first().copied().unwrap_or(default),
+                    sizes.get(1).copied().unwrap_or(0),
+                ) {
+                    (precision @ 1..=65, scale @ 0..=28) if scale <= precision => {
+                        Type::Decimal { precision: precision as u8, scale: scale as u8 }
+                    }
+                    _ => return unsupported(data_type),
+                }
+            }
+            "DOUBLE" | "FLOAT8" | "REAL" | "FLOAT" | "FLOAT4" if sizes.is_empty() && !unsigned => {
+                match (words[0], family) {
+                    ("FLOAT", Family::MySql | Family::Presto)
+                    | ("REAL" | "FLOAT4", Family::Postgres | Family::Presto) => Type::Real,
+                    _ => Type::Double,
+                }
+            }
+            "CHAR" | "CHARACTER"
+                if !words.contains(&"VARYING") && family != Family::MySql && length.is_none() =>
+            {
+                text(if family == Family::Sqlite { TextKind::Lob } else { TextKind::Char(1) })
+            }
+            "CHAR" | "CHARACTER" if !words.contains(&"VARYING") => {
+                text(length.map_or(TextKind::Lob, TextKind::Char))
+            }
+            "CHAR" | "CHARACTER" | "VARCHAR" | "NVARCHAR" => {
+                text(length.map_or(TextKind::Lob, TextKind::Varchar))
+            }
+            "TEXT" | "MEDIUMTEXT" | "LONGTEXT" | "CLOB" | "STRING" => text(TextKind::Lob),
+            "BINARY" if family == Family::MySql && length.is_some() => {
+                return unsupported("padded BINARY(n)");
+            }
+            "BINARY" | "VARBINARY" => Type::Binary { length },
+            "BLOB" | "MEDIUMBLOB" | "LONGBLOB" | "BYTEA" => Type::Binary { length: None },
+            "DATE" => Type::Date,
+            "DATETIME" | "TIMESTAMP" => Type::Timestamp,
+            "TIME" => Type::Exotic(Exotic::Time),
+            "JSON" | "JSONB" => Type::Exotic(Exotic::Json),
+            "XML" | "XMLTYPE" => Type::Exotic(Exotic::Xml),
+            "GEOMETRY" | "POINT" | "LINESTRING" | "POLYGON" => Type::Exotic(Exotic::Geometry),
+            "UUID" => Type::Exotic(Exotic::Uuid),
+            "INTERVAL" if words.contains(&"YEAR") => Type::Exotic(Exotic::IntervalYearToMonth),
+            "INTERVAL" => Type::Exotic(Exotic::IntervalDayToSecond),
+            "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" | "YEAR" => return unsupported(data_type),
+            _ if matches!(data_type, sp::DataType::Custom(..)) => Type::Exotic(Exotic::UserDefined),
+            _ => return unsupported(data_type),
+        })
+    }
+
+    pub(super) fn collation(&self, name: &sp::ObjectName) -> Parsed<Collation> {
+        match name.to_string().trim_matches(['"', '\'', '`']).to_ascii_lowercase().as_str() {
+            "utf8mb4_general_ci" => Ok(Collation::CaseInsensitive),
+            "utf8mb4_bin" => Ok(Collation::PaddedBinary),
+            "utf8mb4_0900_bin" | "c" => Ok(Collation::Binary),
+            "binary" if self.dialect.family() != Family::MySql => Ok(Collation::Binary),
+            "nocase" => Ok(Collation::NoCase),
+            _ => unsupported(format!("COLLATE {name}")),
+        }
+    }
+}

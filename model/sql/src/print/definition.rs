@@ -1,0 +1,144 @@
+//! Prints the definitions of tables, logs and views.
+
+use std::fmt::{self, Formatter};
+
+use super::{Print, clause, non_empty};
+use crate::ast::{
+    ColumnDef, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme, Partitioning,
+    RangePartition, Schedule, TableChange, TableDef, ViewDef,
+};
+use crate::dialect::Dialect;
+
+impl Print for TableDef {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        write!(f, "CREATE TABLE {} (", d.show(&self.name))?;
+        for (index, column) in self.columns.iter().enumerate() {
+            let is_key = matches!(self.primary_key.as_slice(), [key] if *key == column.name);
+            let (comma, key) =
+                (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
+            write!(f, "{comma}{}{key}", d.show(column))?;
+        }
+        if self.primary_key.len() > 1 {
+            write!(f, ", PRIMARY KEY ({})", d.show(&self.primary_key))?;
+        }
+        self.unique_keys.iter().try_for_each(|key| write!(f, ", UNIQUE ({})", d.show(key)))?;
+        self.checks.iter().try_for_each(|check| write!(f, ", CHECK ({})", d.show(check)))?;
+        f.write_str(")")?;
+        clause(f, d, " ", self.partitioning.as_ref())
+    }
+}
+
+impl Print for ColumnDef {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        write!(f, "{} {}", d.show(&self.name), d.show(&self.ty))?;
+        if self.ty.is_text() && self.ty.collation() != d.default_collation() {
+            write!(f, " COLLATE {}", d.show(&self.ty.collation()))?;
+        }
+        self.generated
+            .iter()
+            .try_for_each(|value| write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value)))?;
+        f.write_str(if self.not_null { " NOT NULL" } else { "" })?;
+        clause(f, d, " DEFAULT ", self.default.as_ref())
+    }
+}
+
+impl Print for Partitioning {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        let column = d.show(&self.column);
+        match &self.scheme {
+            PartitionScheme::Hash { count } => {
+                write!(f, "PARTITION BY HASH ({column}) PARTITIONS {count}")
+            }
+            PartitionScheme::Range(partitions) => {
+                write!(f, "PARTITION BY RANGE ({column}) ({})", d.show(partitions))
+            }
+        }
+    }
+}
+
+impl Print for RangePartition {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        let bound = self.below.map_or_else(|| "MAXVALUE".into(), |below| below.to_string());
+        write!(f, "PARTITION {} VALUES LESS THAN ({bound})", d.show(&self.name))
+    }
+}
+
+impl Print for TableChange {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        match self {
+            Self::AddColumn(column) => write!(f, "ADD COLUMN {}", d.show(column)),
+            Self::DropColumn(column) => write!(f, "DROP COLUMN {}", d.show(column)),
+            Self::RenameColumn { from, to } => {
+                write!(f, "RENAME COLUMN {} TO {}", d.show(from), d.show(to))
+            }
+            Self::Rename(name) => write!(f, "RENAME TO {}", d.show(name)),
+            Self::Truncate => f.write_str("TRUNCATE"),
+            Self::AddPartition(partition) => write!(f, "ADD PARTITION ({})", d.show(partition)),
+            Self::DropPartition(name) => write!(f, "DROP PARTITION {}", d.show(name)),
+            Self::TruncatePartition(name) => write!(f, "TRUNCATE PARTITION {}", d.show(name)),
+        }
+    }
+}
+
+impl Print for Moment {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        match self {
+            Self::FromNow(None) => f.write_str("sysdate()"),
+            Self::FromNow(Some(interval)) => write!(f, "sysdate() + {}", d.show(interval)),
+            Self::At(moment) => write!(f, "'{moment}'"),
+        }
+    }
+}
+
+/// With a leading space.
+impl Print for Schedule {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        clause(f, d, " START WITH ", self.start.as_ref())?;
+        clause(f, d, " NEXT sysdate() + ", self.every.as_ref())
+    }
+}
+
+impl Print for LogDef {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        let replace = if self.or_replace { "OR REPLACE " } else { "" };
+        write!(f, "CREATE {replace}MATERIALIZED VIEW LOG ON {}", d.show(&self.table))?;
+        clause(f, d, " ", self.parallel.map(LogAction::Parallel).as_ref())?;
+        if let Some(columns) = non_empty(&self.columns) {
+            write!(f, " WITH ({}) INCLUDING NEW VALUES", d.show(columns))?;
+        }
+        match &self.purge {
+            Some(LogPurge::Immediate) => f.write_str(" PURGE IMMEDIATE"),
+            Some(LogPurge::Scheduled(schedule)) => write!(f, " PURGE{}", d.show(schedule)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Print for LogAction {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        match self {
+            Self::Parallel(1) => f.write_str("NOPARALLEL"),
+            Self::Parallel(degree) => write!(f, "PARALLEL {degree}"),
+            Self::Purge(Some(schedule)) => write!(f, "PURGE{}", d.show(schedule)),
+            Self::Purge(None) => f.write_str("PURGE"),
+            Self::LobInRowThreshold(bytes) => write!(f, "LOB_INROW_THRESHOLD {bytes}"),
+        }
+    }
+}
+
+impl Print for ViewDef {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        write!(f, "CREATE MATERIALIZED VIEW {}", d.show(&self.name))?;
+        clause(f, d, " ", self.partitioning.as_ref())?;
+        match self.maintenance {
+            Some(Maintenance::EveryWrite) => f.write_str(" REFRESH ON COMMIT")?,
+            Some(method) => write!(f, " REFRESH {method}")?,
+            None if self.schedule.is_some() => write!(f, " REFRESH {}", d.default_maintenance())?,
+            None => {}
+        }
+        clause(f, d, "", self.schedule.as_ref())?;
+        f.write_str(if self.rewrite { " ENABLE QUERY REWRITE" } else { "" })?;
+        f.write_str(if self.real_time { " ENABLE ON QUERY COMPUTATION" } else { "" })?;
+        write!(f, " AS {}", d.show(&self.query))
+    }
+}

@@ -1,0 +1,324 @@
+//! Prints values, types and expressions.
+
+use std::fmt::{self, Formatter};
+
+use super::{Print, clause, non_empty};
+use crate::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, SortKey};
+use crate::dialect::{Dialect, Family};
+use crate::types::{Collation, TextKind, Type};
+use crate::value::Value;
+
+impl Print for Value {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        match (self, dialect.family()) {
+            (Self::Text(_), Family::MySql) => f.write_str(&self.to_string().replace('\\', "\\\\")),
+            (Self::Float(float), Family::Postgres) => write!(f, "FLOAT8 '{float:e}'"),
+            (Self::Bytes(bytes), Family::Postgres) => {
+                f.write_str("BYTEA '\\x")?;
+                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                f.write_str("'")
+            }
+            (Self::Date(date), Family::Sqlite) => write!(f, "'{date}'"),
+            (Self::Timestamp(moment), Family::Sqlite) => write!(f, "'{moment}'"),
+            _ => write!(f, "{self}"),
+        }
+    }
+}
+
+impl Print for Collation {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        f.write_str(match (self, dialect.family()) {
+            (Self::CaseInsensitive, _) => "utf8mb4_general_ci",
+            (Self::PaddedBinary, _) => "utf8mb4_bin",
+            (Self::NoCase, _) => "NOCASE",
+            (Self::Binary, Family::MySql) => "utf8mb4_0900_bin",
+            (Self::Binary, Family::Sqlite) => "BINARY",
+            (Self::Binary, _) => "\"C\"",
+        })
+    }
+}
+
+/// As in a column's definition, without its collation.
+impl Print for Type {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        let name = match (*self, dialect.family()) {
+            (Self::Unknown, _) => "NULL",
+            (Self::Boolean, _) => "BOOLEAN",
+            (Self::Integer { .. }, Family::Sqlite) => "INTEGER",
+            (Self::Integer { bits, unsigned }, _) => {
+                let name = match bits {
+                    8 => "TINYINT",
+                    16 => "SMALLINT",
+                    24 => "MEDIUMINT",
+                    32 => "INT",
+                    _ => "BIGINT",
+                };
+                return write!(f, "{name}{}", if unsigned { " UNSIGNED" } else { "" });
+            }
+            (Self::Decimal { precision, scale }, _) => {
+                return write!(f, "DECIMAL({precision},{scale})");
+            }
+            (Self::Real, Family::MySql) => "FLOAT",
+            (Self::Real, _) | (Self::Double, Family::Sqlite) => "REAL",
+            (Self::Double, Family::Postgres) => "DOUBLE PRECISION",
+            (Self::Double, _) => "DOUBLE",
+            (Self::Text { kind: TextKind::Char(length), .. }, _) => {
+                return write!(f, "CHAR({length})");
+            }
+            (Self::Text { kind: TextKind::Varchar(length), .. }, _) => {
+                return write!(f, "VARCHAR({length})");
+            }
+            (Self::Text { .. }, Family::Presto) => "VARCHAR",
+            (Self::Text { .. }, _) => "TEXT",
+            (Self::Binary { .. }, Family::Postgres) => "BYTEA",
+            (Self::Binary { length: Some(length) }, _) => return write!(f, "VARBINARY({length})"),
+            (Self::Binary { .. }, Family::Presto) => "VARBINARY",
+            (Self::Binary { .. }, _) => "BLOB",
+            (Self::Date, _) => "DATE",
+            (Self::Timestamp, Family::MySql) => "DATETIME",
+            (Self::Timestamp, _) => "TIMESTAMP",
+            (Self::Exotic(exotic), _) => return write!(f, "{exotic}"),
+        };
+        f.write_str(name)
+    }
+}
+
+/// MySQL casts to a few types only, under names of their own.
+fn cast_target(ty: Type, dialect: Dialect) -> String {
+    match (ty, dialect.family()) {
+        (Type::Integer { unsigned: true, .. }, Family::MySql) => "UNSIGNED".into(),
+        (Type::Integer { .. } | Type::Boolean, Family::MySql) => "SIGNED".into(),
+        (
+            Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), .. },
+            Family::MySql,
+        ) => {
+            format!("CHAR({length})")
+        }
+        (Type::Text { .. }, Family::MySql) => "CHAR".into(),
+        (Type::Binary { .. }, Family::MySql) => "BINARY".into(),
+        _ => dialect.print(&ty),
+    }
+}
+
+impl Print for Interval {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        let Self { count, unit } = self;
+        match dialect.family() {
+            Family::Postgres => write!(f, "INTERVAL '{count} {unit}'"),
+            Family::Presto => write!(f, "INTERVAL '{count}' {unit}"),
+            _ => write!(f, "INTERVAL {count} {unit}"),
+        }
+    }
+}
+
+impl Print for ColumnRef {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        self.table.iter().try_for_each(|table| write!(f, "{}.", dialect.show(table)))?;
+        self.name.print(f, dialect)
+    }
+}
+
+impl Print for SortKey {
+    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+        write!(f, "{}{}", dialect.show(&self.expr), if self.descending { " DESC" } else { "" })?;
+        match self.nulls_first {
+            Some(true) => f.write_str(" NULLS FIRST"),
+            Some(false) => f.write_str(" NULLS LAST"),
+            None => Ok(()),
+        }
+    }
+}
+
+fn symbol(op: BinaryOp, dialect: Dialect) -> &'static str {
+    match op {
+        BinaryOp::Add => "+",
+        BinaryOp::Subtract => "-",
+        BinaryOp::Multiply => "*",
+        BinaryOp::Divide => "/",
+        BinaryOp::Remainder => "%",
+        BinaryOp::Equal => "=",
+        BinaryOp::NotEqual => "<>",
+        BinaryOp::Less => "<",
+        BinaryOp::LessOrEqual => "<=",
+        BinaryOp::Greater => ">",
+        BinaryOp::GreaterOrEqual => ">=",
+        BinaryOp::NotDistinct if dialect.family() == Family::MySql => "<=>",
+        BinaryOp::NotDistinct => "IS NOT DISTINCT FROM",
+        BinaryOp::And => "AND",
+        BinaryOp::Or => "OR",
+    }
+}
+
+/// How tightly an expression binds, in only as much detail as all dialects agree on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Binding {
+    Or,
+    And,
+    Loose,
+    Sum,
+    Product,
+    Atom,
+}
+
+fn binding(expr: &Expr, dialect: Dialect) -> Binding {
+    match &expr.kind {
+        ExprKind::Binary(_, BinaryOp::Or, _) => Binding::Or,
+        ExprKind::Binary(_, BinaryOp::And, _) => Binding::And,
+        ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Binding::Sum,
+        ExprKind::Binary(_, op, _) if op.is_arithmetic() => Binding::Product,
+        // sqlparser reads everything after IS NOT DISTINCT FROM as its operand.
+        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if dialect.family() != Family::MySql => {
+            Binding::Or
+        }
+        ExprKind::Call(Function::Concat, _) if dialect.family() != Family::MySql => Binding::Loose,
+        ExprKind::Binary(..)
+        | ExprKind::Not(_)
+        | ExprKind::IsNull(_)
+        | ExprKind::Between { .. }
+        | ExprKind::InList(..)
+        | ExprKind::InSubquery(..)
+        | ExprKind::Like(..)
+        | ExprKind::Collate(..)
+        | ExprKind::AddInterval(..) => Binding::Loose,
+        _ => Binding::Atom,
+    }
+}
+
+/// The operand, in parentheses unless it binds at least this tightly.
+fn operand(expr: &Expr, least: Binding, dialect: Dialect) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        if binding(expr, dialect) >= least {
+            expr.print(f, dialect)
+        } else {
+            write!(f, "({})", dialect.show(expr))
+        }
+    })
+}
+
+impl Print for Expr {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        match &self.kind {
+            ExprKind::Literal(value) => value.print(f, d),
+            ExprKind::Column(column) => column.print(f, d),
+            ExprKind::Excluded(column) if d.family() == Family::MySql => {
+                write!(f, "VALUES({})", d.show(&column.name))
+            }
+            ExprKind::Excluded(column) => write!(f, "excluded.{}", d.show(&column.name)),
+            ExprKind::Not(inner) => predicate(f, inner, "NOT ", d)
+                .unwrap_or_else(|| write!(f, "NOT ({})", d.show(&**inner))),
+            ExprKind::IsNull(_)
+            | ExprKind::Between { .. }
+            | ExprKind::InList(..)
+            | ExprKind::InSubquery(..)
+            | ExprKind::Like(..)
+            | ExprKind::Exists(_) => predicate(f, self, "", d).unwrap_or(Ok(())),
+            ExprKind::Negate(inner) if inner.as_column().is_some() => {
+                write!(f, "-{}", d.show(&**inner))
+            }
+            ExprKind::Negate(inner) => write!(f, "-({})", d.show(&**inner)),
+            ExprKind::Binary(left, op, right) => {
+                let (of_left, of_right) = match op {
+                    BinaryOp::Or | BinaryOp::And => {
+                        let chained =
+                            matches!(left.kind, ExprKind::Binary(_, inner, _) if inner == *op);
+                        (if chained { Binding::Or } else { Binding::Loose }, Binding::Loose)
+                    }
+                    BinaryOp::Add | BinaryOp::Subtract => (Binding::Sum, Binding::Product),
+                    _ if op.is_arithmetic() => (Binding::Product, Binding::Atom),
+                    _ => (Binding::Sum, Binding::Sum),
+                };
+                write!(
+                    f,
+                    "{} {} {}",
+                    operand(left, of_left, d),
+                    symbol(*op, d),
+                    operand(right, of_right, d)
+                )
+            }
+            ExprKind::Case { branches, otherwise } => {
+                f.write_str("CASE")?;
+                for (condition, result) in branches {
+                    write!(f, " WHEN {} THEN {}", d.show(condition), d.show(result))?;
+                }
+                clause(f, d, " ELSE ", otherwise.as_deref())?;
+                f.write_str(" END")
+            }
+            ExprKind::Cast(inner, ty) => match (inner.as_literal(), ty) {
+                (Some(Value::Int(0)), Type::Boolean) => f.write_str("FALSE"),
+                (Some(Value::Int(1)), Type::Boolean) => f.write_str("TRUE"),
+                _ => write!(f, "CAST({} AS {})", d.show(&**inner), cast_target(*ty, d)),
+            },
+            ExprKind::Collate(inner, collation) => {
+                write!(f, "{} COLLATE {}", operand(inner, Binding::Atom, d), d.show(collation))
+            }
+            ExprKind::AddInterval(moment, Interval { count, unit }) => {
+                let (sign, size) = (if *count < 0 { '-' } else { '+' }, count.saturating_abs());
+                write!(
+                    f,
+                    "{} {sign} {}",
+                    operand(moment, Binding::Atom, d),
+                    d.show(&Interval { count: size, unit: *unit })
+                )
+            }
+            ExprKind::Call(function, arguments) => call(f, *function, arguments, d),
+            ExprKind::Aggregate(aggregate) if aggregate.arguments.is_empty() => {
+                write!(f, "{}(*)", aggregate.function)
+            }
+            ExprKind::Aggregate(aggregate) => {
+                let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
+                write!(f, "{}({distinct}{})", aggregate.function, d.show(&aggregate.arguments))
+            }
+            ExprKind::Window(window) => {
+                let counts_rows = window.arguments.is_empty() && window.function.arity().1 > 0;
+                let star = if counts_rows { "*" } else { "" };
+                write!(
+                    f,
+                    "{}({star}{}) OVER (",
+                    window.function.name(),
+                    d.show(&window.arguments)
+                )?;
+                clause(f, d, "PARTITION BY ", non_empty(&window.partition_by))?;
+                let order_by =
+                    if window.partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " };
+                clause(f, d, order_by, non_empty(&window.order_by))?;
+                f.write_str(")")
+            }
+            ExprKind::Subquery(query) => write!(f, "({})", d.show(&**query)),
+        }
+    }
+}
+
+/// Prints a predicate that has a place of its own for NOT. `None` for any other expression.
+fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Dialect) -> Option<fmt::Result> {
+    let term = |expr| operand(expr, Binding::Sum, d);
+    Some(match &expr.kind {
+        ExprKind::IsNull(value) => write!(f, "{} IS {not}NULL", term(value)),
+        ExprKind::Between { value, low, high } => {
+            write!(f, "{} {not}BETWEEN {} AND {}", term(value), term(low), term(high))
+        }
+        ExprKind::InList(value, list) => write!(f, "{} {not}IN ({})", term(value), d.show(list)),
+        ExprKind::InSubquery(value, query) => {
+            write!(f, "{} {not}IN ({})", term(value), d.show(&**query))
+        }
+        ExprKind::Like(value, pattern) => write!(f, "{} {not}LIKE {}", term(value), term(pattern)),
+        ExprKind::Exists(query) => write!(f, "{not}EXISTS ({})", d.show(&**query)),
+        _ => return None,
+    })
+}
+
+fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Dialect) -> fmt::Result {
+    let name = match (function, d.family()) {
+        (Function::Concat, Family::Sqlite | Family::Postgres | Family::Presto) => {
+            let parts: Vec<String> =
+                arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();
+            return f.write_str(&parts.join(" || "));
+        }
+        (Function::Year | Function::Month | Function::Day | Function::Hour, Family::Postgres) => {
+            return write!(f, "EXTRACT({function} FROM {})", d.show(arguments));
+        }
+        (Function::CharLength, Family::Sqlite) => "LENGTH".into(),
+        (Function::Instr, Family::Postgres) => "STRPOS".into(),
+        _ => function.to_string(),
+    };
+    write!(f, "{name}({})", d.show(arguments))
+}

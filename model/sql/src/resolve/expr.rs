@@ -1,0 +1,75 @@
+//! Binds the names in an expression, bottom up, and has each node typed.
+
+use super::query::{Resolver, bound};
+use super::typing;
+use crate::ast::{ColumnRef, Expr, ExprKind, Slot};
+use crate::error::{ErrorKind, SqlError};
+use crate::types::Type;
+use crate::value::Value;
+
+impl Resolver<'_> {
+    pub fn expr(&mut self, expr: &mut Expr) -> Result<(), SqlError> {
+        match &mut expr.kind {
+            ExprKind::Column(column) => *expr = self.column(column)?,
+            ExprKind::Excluded(column) => {
+                let resolved = self.column(&ColumnRef { table: None, ..column.clone() })?;
+                column.slot = resolved.as_column().and_then(|column| column.slot);
+                expr.ty = resolved.ty;
+            }
+            _ => {
+                expr.children_mut().into_iter().try_for_each(|child| self.expr(child))?;
+                if let Some(query) = expr.subquery_mut() {
+                    self.query(query)?;
+                }
+                read_temporal_literals(expr);
+                expr.ty = typing::type_of(expr, self.dialect)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn column(&self, wanted: &ColumnRef) -> Result<Expr, SqlError> {
+        for (depth, scope) in self.scopes.iter().rev().enumerate() {
+            let mut found = (scope.sources.iter().enumerate().skip(scope.first_visible))
+                .filter(|(_, (label, _))| wanted.table.as_ref().is_none_or(|table| table == label))
+                .filter_map(|(source, (label, fields))| {
+                    let column = fields.iter().position(|field| field.name == wanted.name)?;
+                    Some(bound(Some(label), &fields[column], Slot { depth, source, column }))
+                });
+            match (found.next(), found.next()) {
+                (Some(only), None) => return Ok(only),
+                (Some(_), Some(_)) => {
+                    return ErrorKind::Invalid.fail(format!("column {} is ambiguous", wanted.name));
+                }
+                _ => {}
+            }
+            if depth == 0
+                && wanted.table.is_none()
+                && let Some((_, output)) =
+                    scope.outputs.iter().find(|(alias, _)| *alias == wanted.name)
+            {
+                return Ok(output.clone());
+            }
+        }
+        ErrorKind::NoSuchObject.fail(format!("no column {}", wanted.name))
+    }
+}
+
+fn read_temporal_literals(expr: &mut Expr) {
+    let compares = match &expr.kind {
+        ExprKind::Binary(_, op, _) => op.is_comparison(),
+        ExprKind::Between { .. } | ExprKind::InList(..) => true,
+        _ => false,
+    };
+    if !compares || !expr.children().iter().any(|child| child.ty.is_temporal()) {
+        return;
+    }
+    for child in expr.children_mut() {
+        if let Some(moment) =
+            child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal)
+        {
+            let ty = if matches!(moment, Value::Date(_)) { Type::Date } else { Type::Timestamp };
+            *child = Expr { kind: ExprKind::Literal(moment), ty };
+        }
+    }
+}

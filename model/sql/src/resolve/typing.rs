@@ -1,0 +1,298 @@
+//! The type of each kind of expression, given its operands' types.
+
+use crate::ast::{
+    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction,
+};
+use crate::dialect::{Dialect, Family};
+use crate::error::{ErrorKind, SqlError};
+use crate::types::{Collation, Type};
+use crate::value::Value;
+
+/// MySQL's `div_precision_increment`.
+const MYSQL_QUOTIENT_DIGITS: u8 = 4;
+/// PostgreSQL gives a quotient at least this many significant digits.
+const POSTGRES_QUOTIENT_DIGITS: u8 = 16;
+const SCALE_MAX: u8 = 28;
+
+/// The collation under which resolved operands compare: an explicit COLLATE, else the strongest of theirs.
+pub fn comparison_collation<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> Collation {
+    let rank =
+        |operand: &Expr| (matches!(operand.kind, ExprKind::Collate(..)), operand.ty.collation());
+    let texts = operands.into_iter().filter(|operand| operand.ty.is_text());
+    texts.map(rank).max().map_or(Collation::Binary, |(_, collation)| collation)
+}
+
+/// The type that holds the values of both, as for the branches of a CASE or a UNION.
+pub fn common_type(a: Type, b: Type) -> Result<Type, SqlError> {
+    Ok(match (a, b) {
+        (Type::Unknown, other) | (other, Type::Unknown) => other,
+        _ if a == b => a,
+        _ if a.is_integer() && b.is_integer() => match (a.is_unsigned(), b.is_unsigned()) {
+            (true, true) => Type::BIGINT_UNSIGNED,
+            _ if a == Type::BIGINT_UNSIGNED || b == Type::BIGINT_UNSIGNED => Type::decimal(0),
+            _ => Type::BIGINT,
+        },
+        _ if a.is_exact() && b.is_exact() => Type::decimal(a.scale().max(b.scale())),
+        _ if a.is_numeric() && b.is_numeric() => Type::Double,
+        _ if a.is_text() && b.is_text() => Type::text(a.collation().max(b.collation())),
+        _ if a.is_temporal() && b.is_temporal() => Type::Timestamp,
+        (Type::Binary { .. }, Type::Binary { .. }) => Type::Binary { length: None },
+        _ => {
+            return ErrorKind::Refused
+                .fail(format!("{a:?} would be converted implicitly to or from {b:?}"));
+        }
+    })
+}
+
+fn common_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Type, SqlError> {
+    exprs.into_iter().try_fold(Type::Unknown, |ty, expr| common_type(ty, expr.ty))
+}
+
+fn require(expr: &Expr, test: fn(Type) -> bool) -> Result<Type, SqlError> {
+    if expr.ty == Type::Unknown || test(expr.ty) {
+        return Ok(expr.ty);
+    }
+    ErrorKind::Refused
+        .fail(format!("an operand of type {:?} would be converted implicitly", expr.ty))
+}
+
+fn require_all<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    test: fn(Type) -> bool,
+) -> Result<(), SqlError> {
+    exprs.into_iter().try_for_each(|expr| require(expr, test).map(drop))
+}
+
+fn require_arity(
+    name: &dyn std::fmt::Display,
+    (least, most): (usize, usize),
+    given: usize,
+) -> Result<(), SqlError> {
+    if (least..=most).contains(&given) {
+        return Ok(());
+    }
+    ErrorKind::Refused.fail(format!("{name} is not known with {given} arguments"))
+}
+
+fn only_column(query: &Query) -> Result<Type, SqlError> {
+    match query.fields().as_slice() {
+        [field] => Ok(field.ty),
+        fields => ErrorKind::Invalid
+            .fail(format!("a subquery gives {} columns where one is wanted", fields.len())),
+    }
+}
+
+pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
+    match &expr.kind {
+        ExprKind::Literal(value) => Ok(literal(value, dialect)),
+        ExprKind::Column(_) | ExprKind::Excluded(_) => Ok(expr.ty),
+        ExprKind::Not(_) | ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or, _) => {
+            require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
+        }
+        ExprKind::Negate(inner) => require(inner, Type::is_numeric)
+            .map(|ty| if ty.is_integer() { Type::BIGINT } else { ty }),
+        ExprKind::Binary(left, op, right) if op.is_arithmetic() => Ok(arithmetic(
+            require(left, Type::is_numeric)?,
+            *op,
+            require(right, Type::is_numeric)?,
+            dialect,
+        )),
+        ExprKind::Binary(..) | ExprKind::Between { .. } | ExprKind::InList(..) => {
+            common_of(expr.children()).map(|_| Type::Boolean)
+        }
+        ExprKind::Like(..) => require_all(expr.children(), Type::is_text).map(|()| Type::Boolean),
+        ExprKind::IsNull(_) | ExprKind::Exists(_) => Ok(Type::Boolean),
+        ExprKind::InSubquery(value, query) => {
+            common_type(value.ty, only_column(query)?).map(|_| Type::Boolean)
+        }
+        ExprKind::Subquery(query) => only_column(query),
+        ExprKind::Case { branches, otherwise } => {
+            require_all(branches.iter().map(|(condition, _)| condition), Type::is_numeric)?;
+            let ty =
+                common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
+            Ok(computed(ty, dialect))
+        }
+        ExprKind::Cast(_, ty) => Ok(*ty),
+        ExprKind::Collate(inner, collation) => {
+            require(inner, Type::is_text).map(|_| Type::text(*collation))
+        }
+        ExprKind::AddInterval(moment, interval) => {
+            let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week);
+            let stays_date = whole_days && dialect.family() != Family::Postgres;
+            require(moment, Type::is_temporal)
+                .map(|ty| if stays_date { ty } else { Type::Timestamp })
+        }
+        ExprKind::Call(function, arguments) => {
+            Ok(computed(call(*function, arguments, dialect)?, dialect))
+        }
+        ExprKind::Aggregate(call)
+            if call.arguments.iter().any(|inner| inner.has_aggregate() || inner.has_window()) =>
+        {
+            ErrorKind::Invalid.fail("an aggregate holds an aggregate or a window function")
+        }
+        ExprKind::Aggregate(call) => aggregate(call.function, &call.arguments, dialect),
+        ExprKind::Window(_) if expr.children().into_iter().any(Expr::has_window) => {
+            ErrorKind::Invalid.fail("a window function holds another")
+        }
+        ExprKind::Window(call) => window(call.function, &call.arguments, dialect),
+    }
+}
+
+/// In SQLite only a column or a COLLATE has a collation of its own.
+fn computed(ty: Type, dialect: Dialect) -> Type {
+    if ty.is_text() && dialect.family() == Family::Sqlite {
+        Type::text(Collation::Binary)
+    } else {
+        ty
+    }
+}
+
+fn literal(value: &Value, dialect: Dialect) -> Type {
+    match value {
+        Value::Null => Type::Unknown,
+        Value::Int(int) if i32::try_from(*int).is_ok() => Type::INT,
+        Value::Int(int) if i64::try_from(*int).is_ok() => Type::BIGINT,
+        Value::Int(int) if u64::try_from(*int).is_ok() && dialect.family() == Family::MySql => {
+            Type::BIGINT_UNSIGNED
+        }
+        Value::Int(_) => Type::decimal(0),
+        Value::Decimal(decimal) => Type::decimal(decimal.scale() as u8),
+        Value::Float(_) => Type::Double,
+        Value::Text(_) => Type::text(dialect.default_collation()),
+        Value::Bytes(_) => Type::Binary { length: None },
+        Value::Date(_) => Type::Date,
+        Value::Timestamp(_) => Type::Timestamp,
+    }
+}
+
+fn quotient(dividend: Type, divisor: Type, dialect: Dialect) -> Type {
+    let scale = match dialect.family() {
+        Family::MySql => dividend.scale() + MYSQL_QUOTIENT_DIGITS,
+        Family::Sqlite => return Type::Double,
+        Family::Postgres => dividend.scale().max(POSTGRES_QUOTIENT_DIGITS),
+        Family::Presto => dividend.scale().max(divisor.scale()),
+    };
+    Type::decimal(scale.min(SCALE_MAX))
+}
+
+fn arithmetic(left: Type, op: BinaryOp, right: Type, dialect: Dialect) -> Type {
+    if left.is_float() || right.is_float() {
+        return Type::Double;
+    }
+    let whole = |ty: Type| ty.is_integer() || ty == Type::Unknown;
+    let integers = whole(left) && whole(right);
+    match op {
+        BinaryOp::Divide if !(integers && dialect.division_truncates()) => {
+            quotient(left, right, dialect)
+        }
+        _ if integers => {
+            let unsigned = left.is_unsigned() || (right.is_unsigned() && op != BinaryOp::Remainder);
+            let bits = |ty| if let Type::Integer { bits, .. } = ty { bits } else { 32 };
+            let widens = matches!(dialect.family(), Family::MySql | Family::Sqlite);
+            Type::Integer { bits: if widens { 64 } else { bits(left).max(bits(right)) }, unsigned }
+        }
+        BinaryOp::Multiply => Type::decimal((left.scale() + right.scale()).min(SCALE_MAX)),
+        _ => Type::decimal(left.scale().max(right.scale())),
+    }
+}
+
+fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
+    use Function as F;
+    require_arity(&function, function.arity(), arguments.len())?;
+    let text_of = |texts: &[&Expr]| -> Result<Type, SqlError> {
+        require_all(texts.iter().copied(), Type::is_text)?;
+        let known = texts.iter().any(|text| text.ty.is_text());
+        Ok(Type::text(if known {
+            comparison_collation(texts.iter().copied())
+        } else {
+            dialect.default_collation()
+        }))
+    };
+    let all: Vec<&Expr> = arguments.iter().collect();
+    match function {
+        F::Now => Ok(Type::Timestamp),
+        F::Coalesce => common_of(arguments),
+        F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
+        F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
+            Type::Integer { unsigned, .. } if dialect.family() != Family::Postgres => {
+                Type::Integer { bits: 64, unsigned }
+            }
+            other => other,
+        }),
+        F::Sign => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
+        F::Floor | F::Ceil | F::Round => {
+            require(&arguments[0], Type::is_numeric).map(|ty| match ty {
+                Type::Decimal { .. } => Type::decimal(0),
+                _ if function == F::Round && dialect.family() == Family::Sqlite => Type::Double,
+                other => other,
+            })
+        }
+        F::OctetLength if matches!(arguments[0].ty, Type::Binary { .. }) => Ok(Type::BIGINT),
+        F::CharLength | F::OctetLength | F::Instr => text_of(&all).map(|_| Type::BIGINT),
+        F::Upper
+        | F::Lower
+        | F::Ltrim
+        | F::Rtrim
+        | F::Trim
+        | F::Reverse
+        | F::Concat
+        | F::Replace => text_of(&all),
+        F::Substr | F::Repeat => {
+            require_all(&arguments[1..], Type::is_integer).and_then(|()| text_of(&all[..1]))
+        }
+        F::Lpad => {
+            require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]]))
+        }
+        F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
+        F::Year | F::Month | F::Day | F::Hour | F::Weekday => {
+            require(&arguments[0], Type::is_temporal).map(|_| Type::BIGINT)
+        }
+        F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
+        F::DateTrunc => text_of(&all[..1])
+            .and(require(&arguments[1], Type::is_temporal))
+            .map(|_| Type::Timestamp),
+    }
+}
+
+fn aggregate(
+    function: AggregateFunction,
+    arguments: &[Expr],
+    dialect: Dialect,
+) -> Result<Type, SqlError> {
+    use AggregateFunction as A;
+    require_arity(&function, function.arity(), arguments.len())?;
+    match function {
+        A::Count => return Ok(Type::BIGINT),
+        A::Min | A::Max => return Ok(arguments[0].ty),
+        _ => require_all(arguments, Type::is_numeric)?,
+    }
+    let ty = arguments[0].ty;
+    Ok(match (function, dialect.family()) {
+        _ if !ty.is_exact() => Type::Double,
+        (A::Sum, Family::Sqlite | Family::Presto) if ty.is_integer() => Type::BIGINT,
+        (A::Sum, Family::Postgres) if ty.is_integer() && ty != Type::BIGINT => Type::BIGINT,
+        (A::Sum, _) => Type::decimal(ty.scale()),
+        (A::Avg, Family::Presto) if ty.is_integer() => Type::Double,
+        (A::Avg, _) => quotient(ty, Type::BIGINT, dialect),
+        _ => Type::Double,
+    })
+}
+
+fn window(
+    function: WindowFunction,
+    arguments: &[Expr],
+    dialect: Dialect,
+) -> Result<Type, SqlError> {
+    use WindowFunction as W;
+    require_arity(&function.name(), function.arity(), arguments.len())?;
+    match function {
+        W::RowNumber | W::Rank | W::DenseRank => Ok(Type::BIGINT),
+        W::PercentRank | W::CumeDist => Ok(Type::Double),
+        W::FirstValue | W::LastValue => Ok(arguments[0].ty),
+        W::Lead | W::Lag => {
+            require_all(arguments.get(1), Type::is_integer)?;
+            common_of(arguments.iter().step_by(2))
+        }
+        W::Aggregate(function) => aggregate(function, arguments, dialect),
+    }
+}

@@ -1,0 +1,120 @@
+//! Text that is in canonical form must print back as itself.
+
+use std::collections::BTreeMap;
+
+use mvcheck_sql::{
+    Action, Dialect, ErrorKind, Field, Name, Type, parse, parse_action, parse_query, resolve,
+};
+
+fn reprinted(text: &str, dialect: Dialect) -> String {
+    match parse_action(text, dialect).unwrap_or_else(|error| panic!("{text}: {error}")) {
+        Action::Execute(sql) => dialect.print(&sql.statement),
+        action => dialect.print(&action),
+    }
+}
+
+fn assert_canonical(dialect: Dialect, statements: &str) {
+    for text in statements.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        assert_eq!(reprinted(text, dialect), text);
+    }
+}
+
+#[test]
+fn oceanbase_round_trips() {
+    assert_canonical(
+        Dialect::OceanBase,
+        r"
+        CREATE TABLE t (id INT PRIMARY KEY, u BIGINT UNSIGNED NOT NULL DEFAULT 1, s VARCHAR(4) COLLATE utf8mb4_bin, d DECIMAL(6,2), ts DATETIME, j JSON, x XML, p USER_DEFINED)
+        CREATE TABLE t (a INT, b INT, g INT GENERATED ALWAYS AS (a + 1) STORED, PRIMARY KEY (a, b), UNIQUE (b), CHECK (a > 0)) PARTITION BY HASH (b) PARTITIONS 4
+        CREATE TABLE t (a INT) PARTITION BY RANGE (a) (PARTITION p0 VALUES LESS THAN (-1), PARTITION p1 VALUES LESS THAN (MAXVALUE))
+        CREATE OR REPLACE MATERIALIZED VIEW LOG ON t PARALLEL 5 WITH (a, b) INCLUDING NEW VALUES PURGE START WITH sysdate() NEXT sysdate() + INTERVAL 1 DAY
+        ALTER MATERIALIZED VIEW LOG ON t NOPARALLEL, PURGE NEXT sysdate() + INTERVAL 5 MINUTE, LOB_INROW_THRESHOLD 10000
+        CREATE MATERIALIZED VIEW v REFRESH FAST START WITH '2025-01-02 00:00:00' ENABLE QUERY REWRITE ENABLE ON QUERY COMPUTATION AS SELECT a, COUNT(*) AS n FROM t GROUP BY a
+        CALL DBMS_MVIEW.REFRESH('v', '?')
+        CALL DBMS_MVIEW.PURGE_LOG('t')
+        REFRESH MATERIALIZED VIEW v PARTITION (p0)
+        INSERT INTO t (a, s) VALUES (-1, 'it''s \\'), (1.50, X'00FF') ON DUPLICATE KEY UPDATE a = VALUES(a) + 1e0
+        REPLACE INTO t VALUES (DATE '2024-01-31', TIMESTAMP '2024-01-31 01:02:03')
+        UPDATE t SET a = -a, b = NULL WHERE (a <=> b OR a NOT IN (1, 2)) AND s NOT LIKE 'a%'
+        SELECT /*+ no_mv_rewrite */ DISTINCT (a + b) * 2, CAST(a AS UNSIGNED), ts - INTERVAL 1 HOUR FROM mlog$_t PARTITION (p0) AS x ORDER BY SEQUENCE$$ DESC LIMIT 2 OFFSET 1
+        WITH w AS (SELECT a FROM t) SELECT a FROM w AS x LEFT JOIN (t JOIN u ON t.a = u.a) ON x.a < t.a UNION ALL SELECT RANK() OVER (PARTITION BY a ORDER BY b) FROM t
+        SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM t) THEN SUBSTR(s, 1, 2) ELSE TRIM(s) END, FLOOR(d), YEAR(ts), DATE(ts), REPLACE(s, 'a', 'b') FROM `order`
+        GRANT SELECT, CREATE ON * TO alice
+        SET query_rewrite_integrity = 'stale_tolerated'
+        ALTER TABLE t DROP PARTITION p0
+        ",
+    );
+}
+
+#[test]
+fn other_dialects_round_trip() {
+    assert_canonical(
+        Dialect::Postgres,
+        r"
+        INSERT INTO t VALUES (FLOAT8 '1.5e0', BYTEA '\x00ff', TRUE) ON CONFLICT (id) DO UPDATE SET a = excluded.a
+        SELECT (s || 'a') IS NULL, EXTRACT(YEAR FROM ts), ts + INTERVAL '1 DAY' FROM t WHERE (a IS NOT DISTINCT FROM b) AND a > 0
+        REFRESH MATERIALIZED VIEW CONCURRENTLY v
+        ",
+    );
+    assert_canonical(Dialect::Turso, "INSERT OR REPLACE INTO t VALUES (1, 2.5e0)\nDROP VIEW v");
+    assert_canonical(
+        Dialect::Hetu,
+        "CREATE TABLE t (a TIME, b INTERVAL YEAR TO MONTH, c INTERVAL DAY TO SECOND, d UUID, e REAL, f VARBINARY)
+        VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL SELECT CAST(a AS VARCHAR) FROM t",
+    );
+}
+
+#[test]
+fn controls_round_trip() {
+    assert_canonical(
+        Dialect::OceanBase,
+        r"
+        CALL mvcheck.send('CALL DBMS_MVIEW.REFRESH(''v'', ''f'')', 'refresh.applied')
+        CALL mvcheck.lose_reply('INSERT INTO t VALUES (''\\'')')
+        CALL mvcheck.await()
+        CALL mvcheck.crash('core')
+        CALL mvcheck.jump('-1h 30m')
+        CALL mvcheck.job('purge t', 'purge.deleted')
+        CALL mvcheck.fail('gc.fetching', 'transient')
+        CALL mvcheck.configure('disk.log_records', NULL)
+        ",
+    );
+}
+
+#[test]
+fn what_would_be_misread_is_refused() {
+    for text in [
+        "SELECT a FROM t GROUP BY a WITH ROLLUP",
+        "SELECT a FROM t NATURAL JOIN u",
+        "DELETE FROM t LIMIT 1",
+    ] {
+        assert!(!parse(text, Dialect::OceanBase).unwrap_err().is_control(), "{text}");
+    }
+    assert!(
+        parse_action("CALL mvcheck.crash('soon')", Dialect::OceanBase).unwrap_err().is_control()
+    );
+    let long = format!("SELECT 1{}", " + 1".repeat(200_000));
+    assert!(parse(&long, Dialect::OceanBase).unwrap_err().to_string().contains("chains more than"));
+}
+
+fn resolved(text: &str) -> Result<String, ErrorKind> {
+    let fields = ["a", "b"].map(|name| Field { name: name.into(), ty: Type::INT });
+    let catalog = BTreeMap::from([(Name::new("t"), fields.to_vec())]);
+    let query = parse_query(text, Dialect::OceanBase).unwrap();
+    let once = resolve::query(&query, &catalog, Dialect::OceanBase).map_err(|error| error.kind)?;
+    assert_eq!(resolve::query(&once, &catalog, Dialect::OceanBase).unwrap(), once);
+    Ok(Dialect::OceanBase.print(&once))
+}
+
+#[test]
+fn resolution_spells_everything_out() {
+    assert_eq!(
+        resolved("WITH w AS (SELECT * FROM t) SELECT b a, count(*) n FROM w GROUP BY 1 HAVING n > 1 ORDER BY a").unwrap(),
+        "SELECT w.b AS a, COUNT(*) AS n FROM (SELECT t.a AS a, t.b AS b FROM t AS t) AS w \
+         GROUP BY w.b HAVING COUNT(*) > 1 ORDER BY w.b"
+    );
+    assert_eq!(resolved("SELECT a FROM t x JOIN t y ON x.a = y.a"), Err(ErrorKind::Invalid));
+    assert_eq!(resolved("SELECT c FROM t"), Err(ErrorKind::NoSuchObject));
+    assert_eq!(resolved("SELECT b FROM t GROUP BY a"), Err(ErrorKind::Refused));
+    assert_eq!(resolved("SELECT a FROM t WHERE a = 'x'"), Err(ErrorKind::Refused));
+}
