@@ -1,9 +1,7 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
-use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{
-    Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action,
-};
+use mvcheck_sql::ast::{Maintenance, Statement};
+use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action};
 
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::{Expected, Want};
@@ -74,7 +72,20 @@ impl Builder {
                     self.script.needs.push(named(&capability.to_ascii_lowercase(), "capability")?);
                 }
             }
-            ("views_used", Some([])) => self.expect_views(expected)?,
+            ("views_used", Some([])) => {
+                let (previous, views) = self.about_previous(name, expected)?;
+                previous.views_used = Some(views.into_iter().collect());
+            }
+            ("refreshed_by", Some([])) => {
+                let (previous, methods) = self.about_previous(name, expected)?;
+                previous.refreshed_by = Some(match &methods[..] {
+                    [method] if method.is("fast") => Maintenance::Fast,
+                    [method] if method.is("complete") => Maintenance::Complete,
+                    _ => {
+                        return Err(Cause::BadCall("refreshed_by() gives FAST or COMPLETE".into()));
+                    }
+                });
+            }
             _ => return Err(Cause::BadCall(format!("wrong arguments for {name}()"))),
         }
         Ok(None)
@@ -98,18 +109,22 @@ impl Builder {
         Ok(action)
     }
 
-    fn expect_views(&mut self, expected: &Expected) -> Result<(), Cause> {
+    /// For a call that asks about the step before it: that step's expectation, and the names that the call lists.
+    fn about_previous(
+        &mut self,
+        call: &str,
+        expected: &Expected,
+    ) -> Result<(&mut Expected, Vec<Name>), Cause> {
         let (Want::Rows(_, Results::Listed(rows)), Some(previous)) =
             (&expected.want, self.script.entries.last_mut())
         else {
-            return Err(Cause::BadCall(
-                "views_used() is a `query T` record that follows a query".into(),
-            ));
+            return Err(Cause::BadCall(format!(
+                "{call}() is a `query T` record after the step that it asks about"
+            )));
         };
         let name =
             |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
-        previous.expected.views_used = Some(rows.iter().flatten().map(name).collect());
-        Ok(())
+        Ok((&mut previous.expected, rows.iter().flatten().map(name).collect()))
     }
 }
 
@@ -137,7 +152,7 @@ fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
         call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
     let procedure = procedure.trim().to_ascii_lowercase();
     let procedure = procedure.strip_prefix("mvcheck.")?;
-    let name = ["dialect", "needs", "views_used", "escaped"]
+    let name = ["dialect", "needs", "views_used", "refreshed_by", "escaped"]
         .into_iter()
         .find(|name| *name == procedure)?;
     Some((name, quoted_list(arguments)))

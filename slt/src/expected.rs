@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::{Action, ErrorKind, Name, Outcome, Row, SqlError, Uncertainty};
 use sqllogictest::{ExpectedError, ResultMode};
 
@@ -20,6 +21,7 @@ const MAYBE: &str = "maybe";
 pub struct Expected {
     pub(crate) want: Want,
     pub(crate) views_used: Option<BTreeSet<Name>>,
+    pub(crate) refreshed_by: Option<Maintenance>,
     pub(crate) notation: Notation,
     pub(crate) result_mode: Option<ResultMode>,
     /// Run the step again while it mismatches.
@@ -126,7 +128,7 @@ pub struct Mismatch {
 impl Expected {
     /// Whether there is anything to check.
     pub fn is_stated(&self) -> bool {
-        self.want != Want::Anything || self.views_used.is_some()
+        self.want != Want::Anything || self.views_used.is_some() || self.refreshed_by.is_some()
     }
 
     /// Whether the script lists, or hashes, the step's rows.
@@ -136,14 +138,21 @@ impl Expected {
 
     pub fn check(&self, outcome: &Outcome) -> Result<(), Mismatch> {
         self.check_answer(outcome)?;
-        let (Some(expected), Outcome::Done(reply)) = (&self.views_used, outcome) else {
-            return Ok(());
-        };
+        let Outcome::Done(reply) = outcome else { return Ok(()) };
+        if let (Some(expected), Some(actual)) = (self.refreshed_by, reply.refreshed_by)
+            && expected != actual
+        {
+            return Err(Mismatch::between(
+                format!("a {expected} refresh"),
+                format!("a {actual} refresh"),
+            ));
+        }
         let actual = reply.views_used.iter().cloned().collect();
-        if *expected == actual {
-            Ok(())
-        } else {
-            Err(Mismatch::between(views(expected), views(&actual)))
+        match &self.views_used {
+            Some(expected) if *expected != actual => {
+                Err(Mismatch::between(views(expected), views(&actual)))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -182,7 +182,7 @@ impl Reader {
             retry,
             notation: self.notation,
             result_mode: self.result_mode,
-            views_used: None,
+            ..Expected::default()
         };
         let sql: Vec<&str> = sql.lines().filter(|line| !line.starts_with('#')).collect();
         if sql.is_empty() {

@@ -229,3 +229,17 @@ fn override_rewrites_only_what_disagrees() {
         statement error ^refused\r\nCOMMIT\r\n\r\nquery IT rowsort\r\nSELECT 3, 'a b'\r\n----\r\n3 'a b'\r\n"
     );
 }
+
+#[test]
+fn a_refresh_is_held_to_its_method_where_the_engine_tells() {
+    let text = "statement ok\nCALL DBMS_MVIEW.REFRESH('v')\n\nquery T\nCALL mvcheck.refreshed_by()\n----\nFAST";
+    let expected = &parse("a.slt", text).unwrap().entries[0].expected;
+    let passes = |refreshed_by| {
+        expected.check(&Outcome::Done(Reply { refreshed_by, ..Reply::default() })).is_ok()
+    };
+    assert!(
+        passes(Some(ast::Maintenance::Fast))
+            && passes(None)
+            && !passes(Some(ast::Maintenance::Complete))
+    );
+}
