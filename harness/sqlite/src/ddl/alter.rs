@@ -1,0 +1,148 @@
+//! ALTER TABLE.
+//!
+//! DDL that removes rows logs them as a DELETE would, so every view stays right. DDL that takes a column or a
+//! name away is refused under a log; elsewhere a view's next refresh finds what the names then mean, or fails.
+
+use mvcheck_sql::ast::{
+    ColumnDef, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef,
+};
+use mvcheck_sql::{ErrorKind, Name, SqlError};
+
+use crate::catalog::{Table, column_index, key_columns, refused};
+use crate::cell::Cells;
+use crate::database::Database;
+use crate::formula::{RowRules, default_of};
+use crate::store::Stored;
+use crate::transaction::{Change, WriteSet};
+use crate::{Mutant, Result, partition};
+
+impl Database {
+    pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
+        let table = self.catalog.base_table(name)?;
+        if let TableChange::DropColumn(_)
+        | TableChange::RenameColumn { .. }
+        | TableChange::Rename(_) = change
+        {
+            self.check_unfollowed(table)?;
+        }
+        let mut def = table.def.clone();
+        match change {
+            TableChange::AddColumn(column) => return self.add_column(def, column),
+            TableChange::DropColumn(column) => return self.drop_column(def, column),
+            TableChange::Truncate => return self.remove_rows(table, None),
+            TableChange::TruncatePartition(partition) => {
+                return self.remove_rows(table, Some(partition::named(&def, partition)?));
+            }
+            TableChange::RenameColumn { from, to } => rename_column(&mut def, from, to)?,
+            TableChange::Rename(to) => {
+                self.check_name(to)?;
+                def.name = to.clone();
+            }
+            TableChange::AddPartition(partition) => ranges(&mut def)?.push(partition.clone()),
+            TableChange::DropPartition(partition) => {
+                let place = partition::named(&def, partition)?;
+                ranges(&mut def)?.remove(place);
+                partition::validate(&def)?;
+                self.remove_rows(table, Some(place))?;
+            }
+        }
+        self.validate(&def)?;
+        if let Some(table) = self.catalog.tables.remove(name) {
+            self.install(Table { def, ..table });
+        }
+        Ok(())
+    }
+
+    /// Empties one partition, or the whole table.
+    fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
+        let doomed = |row: &Stored| {
+            partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition
+        };
+        let rows = self.store.scan(table.heap)?.into_iter().filter(doomed);
+        let mut writes = WriteSet::from(
+            rows.map(|row| Change::new(&self.store, table.id, Some(row), None)).collect::<Vec<_>>(),
+        );
+        if self.has(Mutant::TruncateUnlogged) {
+            writes.records.clear();
+        }
+        self.commit(&writes, |_| Ok(()))
+    }
+
+    fn add_column(&mut self, mut def: TableDef, column: &ColumnDef) -> Result<()> {
+        check_unused(&def, &column.name)?;
+        def.columns.push(column.clone());
+        let default = default_of(self, &def, def.columns.len() - 1)?;
+        self.reshape(def, |row| row.push(default.clone()))
+    }
+
+    fn drop_column(&mut self, mut def: TableDef, name: &Name) -> Result<()> {
+        let column = column_index(&def, name)?;
+        def.columns.remove(column);
+        if self.validate(&def).is_err() {
+            return refused(format!("table {} cannot do without column {name}", def.name));
+        }
+        let table = def.name.clone();
+        self.reshape(def, |row| drop(row.remove(column)))?;
+        self.catalog.table(&table).map(|table| table.changed_at.set(self.store.next_stamp()))
+    }
+
+    /// Moves a table's rows, under their old ids, to a heap of the new definition's width.
+    fn reshape(&mut self, def: TableDef, adapt: impl Fn(&mut Cells)) -> Result<()> {
+        self.validate(&def)?;
+        let (old, rules) = (self.catalog.table(&def.name)?, RowRules::of(self, &def)?);
+        let new = Table::new(old.id, def, old.heap)?;
+        let mut rows = Vec::new();
+        for mut row in self.store.scan(old.heap)? {
+            adapt(&mut row.cells);
+            rows.push((row.id, rules.complete(&self.store, &new, row.cells)?));
+        }
+        let heap = self.store.allocate(new.def.columns.len())?;
+        self.store.atomically(|| {
+            rows.iter().try_for_each(|(id, row)| self.store.put(heap, *id, new.tag(row), row))
+        })?;
+        self.store.release(old.heap)?;
+        let table = self.catalog.table_mut(new.name())?;
+        (table.keys, table.def, table.heap) = (key_columns(&new.def)?, new.def, heap);
+        Ok(())
+    }
+}
+
+fn check_unused(def: &TableDef, column: &Name) -> Result<()> {
+    match def.column_index(column) {
+        Some(_) => {
+            Err(SqlError::new(ErrorKind::AlreadyExists, format!("column {column} already exists"))
+                .with_code(1060))
+        }
+        None => Ok(()),
+    }
+}
+
+fn ranges(def: &mut TableDef) -> Result<&mut Vec<RangePartition>> {
+    match &mut def.partitioning {
+        Some(Partitioning { scheme: PartitionScheme::Range(partitions), .. }) => Ok(partitions),
+        _ => refused(format!("table {} is not partitioned by range", def.name)),
+    }
+}
+
+fn rename_column(def: &mut TableDef, from: &Name, to: &Name) -> Result<()> {
+    column_index(def, from)?;
+    check_unused(def, to)?;
+    let rename = |name: &mut Name| {
+        if name == from {
+            *name = to.clone();
+        }
+    };
+    def.columns.iter_mut().map(|column| &mut column.name).for_each(rename);
+    def.primary_key.iter_mut().chain(def.unique_keys.iter_mut().flatten()).for_each(rename);
+    def.partitioning.iter_mut().map(|partitioning| &mut partitioning.column).for_each(rename);
+    for expr in
+        def.columns.iter_mut().flat_map(|column| &mut column.generated).chain(&mut def.checks)
+    {
+        expr.walk_mut(&mut |expr| {
+            if let ExprKind::Column(column) = &mut expr.kind {
+                rename(&mut column.name);
+            }
+        });
+    }
+    Ok(())
+}

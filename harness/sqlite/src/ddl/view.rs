@@ -1,0 +1,137 @@
+//! Creating and dropping views, plain and materialized.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mvcheck_sql::ast::{ColumnDef, Maintenance, Query, TableDef, ViewDef};
+use mvcheck_sql::{ErrorKind, Name, SqlError};
+
+use super::check_distinct;
+use super::log::log_columns;
+use crate::Result;
+use crate::catalog::{Table, no_such_table, refused};
+use crate::database::Database;
+use crate::log::Log;
+use crate::view::{View, shape};
+
+/// Columns, by table.
+type Columns = BTreeMap<Name, BTreeSet<usize>>;
+
+impl Database {
+    pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Result<()> {
+        self.check_name(name)?;
+        let query = self.resolve(query)?;
+        check_distinct("column", query.fields().iter().map(|field| &field.name))?;
+        self.catalog.plain_views.insert(name.clone(), query);
+        Ok(())
+    }
+
+    pub(super) fn drop_plain_view(&mut self, name: &Name) -> Result<()> {
+        self.catalog.plain_views.remove(name).map(drop).ok_or_else(|| no_such_table(name))
+    }
+
+    pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
+        self.check_name(&def.name)?;
+        let maintenance = def.maintenance.unwrap_or(self.dialect.default_maintenance());
+        let mut view =
+            View::new(ViewDef { query: self.resolve(&def.query)?, ..def.clone() }, maintenance);
+        if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
+            return refused(format!("a materialized view cannot read {name}"));
+        }
+        let needs = shape::branches(&view.def.query, &self.catalog)
+            .map(|branches| shape::logged_columns(&branches));
+        let mut logs = Columns::new();
+        if maintenance == Maintenance::EveryWrite {
+            if def.real_time || def.schedule.is_some() || shape::reads_clock(&def.query) {
+                return refused(
+                    "a view that is maintained at every write cannot depend on the clock or on its readers",
+                );
+            }
+            // A query without a delta gets no journals, and is recomputed at each write.
+            for (table, columns) in needs.unwrap_or_default() {
+                view.journals.insert(table, Log::new(&self.store, columns)?);
+            }
+        } else if maintenance == Maintenance::Fast || def.real_time {
+            logs = self.logs_to_provide(needs?)?;
+        }
+
+        let columns = view
+            .def
+            .query
+            .fields()
+            .into_iter()
+            .map(|field| ColumnDef::new(field.name, field.ty))
+            .collect();
+        let stored = TableDef {
+            partitioning: def.partitioning.clone(),
+            ..TableDef::new(def.name.clone(), columns, vec![])
+        };
+        let table = self.new_table(stored)?;
+        self.install(Table { view: Some(view), ..table });
+        let built = self.build_view(&def.name, logs);
+        if built.is_err() {
+            self.discard_view(&def.name)?;
+        }
+        built
+    }
+
+    /// The logs that automatic management must create or widen. Without it, any such log is an error.
+    fn logs_to_provide(&self, needs: Columns) -> Result<Columns> {
+        let mut logs = Columns::new();
+        for (name, columns) in needs {
+            let table = self.catalog.table(&name)?;
+            if table
+                .log
+                .as_ref()
+                .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
+            {
+                continue;
+            }
+            if !self.settings.automatic_logs {
+                let message =
+                    format!("table {name} has no log with the columns that the view uses");
+                return Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(9760));
+            }
+            logs.insert(name, log_columns(table, columns)?);
+        }
+        Ok(logs)
+    }
+
+    fn build_view(&mut self, name: &Name, logs: Columns) -> Result<()> {
+        if !logs.is_empty() {
+            // A view whose query fails must leave no log behind.
+            let (table, view) = self.catalog.view(name)?;
+            self.store.tentatively(|| self.populate(table, view))?;
+        }
+        logs.into_iter().try_for_each(|(table, columns)| self.provide_log(&table, columns))?;
+        let (table, view) = self.catalog.view(name)?;
+        self.populate(table, view)?;
+        view.def
+            .schedule
+            .iter()
+            .try_for_each(|schedule| self.store.schedule(table.id, *schedule).map(drop))
+    }
+
+    pub(super) fn drop_view(&mut self, name: &Name) -> Result<()> {
+        if self.catalog.view(name)?.0.log.is_some() {
+            return refused(format!("view {name} has a materialized view log"));
+        }
+        if let Some((reader, _)) =
+            self.catalog.readers(name).find(|(reader, _)| reader.name() != name)
+        {
+            return refused(format!("view {} reads {name}", reader.name()));
+        }
+        self.discard_view(name)
+    }
+
+    fn discard_view(&mut self, name: &Name) -> Result<()> {
+        let Some(table) = self.catalog.tables.remove(name) else { return Ok(()) };
+        self.store.remove_progress(table.id)?;
+        self.store.remove_timer(table.id)?;
+        table
+            .view
+            .iter()
+            .flat_map(View::hidden_heaps)
+            .chain([table.heap])
+            .try_for_each(|heap| self.store.release(heap))
+    }
+}

@@ -1,0 +1,132 @@
+//! The server: the durable [`Database`], and all the volatile state that a crash takes away.
+
+mod control;
+mod jobs;
+mod statement;
+
+use std::collections::BTreeMap;
+
+use mvcheck_sql::{
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Job,
+    Outcome, Point, Profile, SchemaStage, Seconds, Sql, SqlError, Uncertainty,
+};
+use strum::VariantArray;
+
+use self::jobs::JobRun;
+use self::statement::Pending;
+use crate::Mutant;
+use crate::activity::Faults;
+use crate::database::Database;
+use crate::gc::Collector;
+use crate::session::Session;
+use crate::store::Stamp;
+
+/// Materialized views on in-memory SQLite, on a simulated clock.
+pub struct SqliteEngine {
+    profile: Profile,
+    db: Database,
+    sessions: BTreeMap<Connection, Session>,
+    /// The statements that are blocked, or have stopped at a point.
+    pending: BTreeMap<Connection, Pending>,
+    /// The scheduled jobs that have stopped at a point, by the id of their view or log.
+    running: BTreeMap<Stamp, JobRun>,
+    faults: Faults,
+    gc: Collector,
+}
+
+fn unavailable(error: SqlError) -> EngineError {
+    EngineError::Unavailable(format!("the embedded engine cannot go on: {error}"))
+}
+
+impl SqliteEngine {
+    /// An empty engine in the default dialect, with this fault planted in it.
+    pub fn new(mutant: Option<Mutant>) -> Result<Self, EngineError> {
+        let lacking = [Capability::ChangeFeed, Capability::ConcurrentRefresh];
+        let profile = Profile {
+            name: "sqlite".into(),
+            version: rusqlite::version().into(),
+            dialect: Dialect::default(),
+            isolation: Isolation::ReadCommitted,
+            capabilities: Capability::VARIANTS
+                .iter()
+                .copied()
+                .filter(|capability| !lacking.contains(capability))
+                .collect(),
+        };
+        let db = Database::open(mutant).map_err(unavailable)?;
+        let gc = Collector::start(&db, SchemaStage::User);
+        let (sessions, pending, running, faults) = Default::default();
+        Ok(Self { profile, db, sessions, pending, running, faults, gc })
+    }
+
+    fn restart(&mut self, stage: SchemaStage) {
+        (self.sessions, self.pending, self.running, self.faults) = Default::default();
+        self.gc = Collector::start(&self.db, stage);
+    }
+}
+
+impl Engine for SqliteEngine {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.db.reset(dialect).map_err(unavailable)?;
+        self.restart(SchemaStage::User);
+        Ok(())
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        let outcome = self.submit(connection, sql, None)?;
+        if self.pending.remove(&connection).is_some() {
+            let error =
+                SqlError::new(ErrorKind::Conflict, "another transaction has written the table")
+                    .with_code(1205);
+            return Ok(self.conclude(connection, Outcome::Failed(error)));
+        }
+        Ok(outcome)
+    }
+
+    fn submit(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        if self.pending.contains_key(&connection) {
+            return Err(EngineError::Unsupported(format!(
+                "a second statement while {connection} waits"
+            )));
+        }
+        Ok(self.start(connection, sql, until))
+    }
+
+    fn poll(
+        &mut self,
+        connection: Connection,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        Ok(match self.pending.remove(&connection) {
+            Some(pending) => self.resume(connection, pending, until),
+            // A restart or a disconnect took the statement away, and its reply with it.
+            None => Outcome::Unknown(Uncertainty::LostReply),
+        })
+    }
+
+    fn control(
+        &mut self,
+        connection: Connection,
+        control: &Control,
+    ) -> Result<Outcome, EngineError> {
+        match control {
+            Control::Advance(_) | Control::Changes(_) => {
+                Err(EngineError::Unsupported(control.to_string()))
+            }
+            _ => Ok(self.obey(connection, control).unwrap_or_else(Outcome::Failed)),
+        }
+    }
+
+    fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+        self.scheduled_jobs().map_err(unavailable)
+    }
+}

@@ -1,0 +1,208 @@
+//! A statement's way through the engine.
+
+use mvcheck_sql::ast::{LogAction, Statement};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlError, system};
+
+use super::SqliteEngine;
+use super::jobs::Upkeep;
+use crate::activity::Halt;
+use crate::catalog::refused;
+use crate::purge::PurgeRun;
+use crate::session::{CommitRun, Session};
+use crate::transaction::Transaction;
+use crate::view::refresh::RefreshRun;
+use crate::{Result, ddl};
+
+/// What is left to do of a statement.
+pub enum Pending {
+    /// DDL behind an open writer. It starts afresh each time that it is polled.
+    Blocked(Box<Sql>),
+    Commit(CommitRun),
+    Upkeep(Upkeep),
+}
+
+enum Start {
+    Done(Reply),
+    Blocked,
+    Run(Pending),
+}
+
+impl SqliteEngine {
+    pub(super) fn start(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        until: Option<Point>,
+    ) -> Outcome {
+        match self.admit(connection, sql).and_then(|()| self.dispatch(connection, &sql.statement)) {
+            Ok(Start::Done(reply)) => Outcome::Done(reply),
+            Ok(Start::Blocked) => self.wait(connection, Pending::Blocked(sql.clone().into())),
+            Ok(Start::Run(pending)) => self.resume(connection, pending, until),
+            Err(error) => self.conclude(connection, Outcome::Failed(error)),
+        }
+    }
+
+    pub(super) fn resume(
+        &mut self,
+        connection: Connection,
+        mut pending: Pending,
+        until: Option<Point>,
+    ) -> Outcome {
+        let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
+        let halt = match &mut pending {
+            Pending::Blocked(sql) => return self.start(connection, sql, until),
+            Pending::Upkeep(upkeep) => self.faults.drive(until, || upkeep.step(db)),
+            Pending::Commit(commit) => {
+                let halt = self.faults.drive(until, || commit.step(db, session));
+                session.transaction.take_if(|_| !matches!(halt, Halt::Paused));
+                halt
+            }
+        };
+        match halt {
+            Halt::Paused => self.wait(connection, pending),
+            ended => self.conclude(connection, ended.into()),
+        }
+    }
+
+    fn wait(&mut self, connection: Connection, pending: Pending) -> Outcome {
+        self.pending.insert(connection, pending);
+        Outcome::Waiting
+    }
+
+    pub(super) fn conclude(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
+        let aborts =
+            matches!(outcome, Outcome::Failed(_)) && self.db.dialect.error_aborts_transaction();
+        if let Some(transaction) = &mut self.session(connection).transaction {
+            transaction.aborted |= aborts;
+        }
+        outcome
+    }
+
+    fn session(&mut self, connection: Connection) -> &mut Session {
+        self.sessions.entry(connection).or_default()
+    }
+
+    /// What comes before any statement: the implicit commit, and the checks of its names and its user.
+    fn admit(
+        &mut self,
+        connection: Connection,
+        Sql { statement, databases, .. }: &Sql,
+    ) -> Result<()> {
+        let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
+        let recovers =
+            matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
+        if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted)
+        {
+            return Err(
+                SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02")
+            );
+        }
+        if db.dialect.commits_implicitly()
+            && (statement.is_administrative() || matches!(statement, Statement::Begin))
+        {
+            session.commit(db)?;
+        }
+        if let Some(name) = databases
+            .iter()
+            .find(|name| !name.is(system::DATABASE) && !name.is(system::CATALOG_DATABASE))
+        {
+            return Err(SqlError::new(
+                ErrorKind::NoSuchObject,
+                format!("database {name} does not exist"),
+            )
+            .with_code(1049));
+        }
+        db.users.authorize(&session.user, statement, &db.catalog)
+    }
+
+    fn dispatch(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
+        if let Some(table) = statement.written_table() {
+            return self.write(connection, table, statement);
+        }
+        let (db, session) = (&mut self.db, self.sessions.entry(connection).or_default());
+        let upkeep = |upkeep| Start::Run(Pending::Upkeep(upkeep));
+        match statement {
+            Statement::Select(query) => return db.answer(query, session).map(Start::Done),
+            Statement::Verify { view, query } => return db.verify(view, query).map(Start::Done),
+            Statement::Describe(name) => {
+                return db.describe(name).map(Reply::rows).map(Start::Done);
+            }
+            Statement::Refresh(refresh) => {
+                return RefreshRun::plan(db, refresh).map(Upkeep::Refresh).map(upkeep);
+            }
+            Statement::PurgeLog(table) => {
+                return PurgeRun::plan(db, table).map(Upkeep::Purge).map(upkeep);
+            }
+
+            Statement::Begin => _ = session.transaction.get_or_insert_default(),
+            Statement::Commit
+                if session.transaction.as_ref().is_some_and(|transaction| !transaction.aborted) =>
+            {
+                return Ok(Start::Run(Pending::Commit(CommitRun::default())));
+            }
+            Statement::Commit | Statement::Rollback => session.transaction = None,
+            Statement::Savepoint(name) => session.savepoint(db, name),
+            Statement::RollbackTo(name) => session.roll_back_to(db, name)?,
+            Statement::Release(name) => session.release(name)?,
+            Statement::Set(setting) => session.set(setting),
+
+            Statement::CreateUser(user) => db.users.create(user)?,
+            Statement::DropUser(user) => db.users.remove(user)?,
+            Statement::Grant(grant) => db.users.grant(grant, &db.catalog)?,
+            Statement::Revoke(grant) => db.users.revoke(grant)?,
+            _ => return self.define(connection, statement),
+        }
+        Ok(Start::Done(Reply::default()))
+    }
+
+    /// A write outside a transaction is a transaction of its own.
+    fn write(
+        &mut self,
+        connection: Connection,
+        table: &Name,
+        statement: &Statement,
+    ) -> Result<Start> {
+        let open = self.session(connection).transaction.take();
+        let (is_alone, mut transaction): (_, Transaction) =
+            (open.is_none(), open.unwrap_or_default());
+        let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
+        let result = self.db.write(table, statement, &mut transaction.writes, &others);
+        if result.is_ok() || !is_alone {
+            self.session(connection).transaction = Some(transaction);
+        }
+        result.map(|()| {
+            if is_alone {
+                Start::Run(Pending::Commit(CommitRun::default()))
+            } else {
+                Start::Done(Reply::default())
+            }
+        })
+    }
+
+    /// DDL takes effect at once, and is no part of any transaction.
+    fn define(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
+        if let Some(table) =
+            ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name))
+        {
+            let mut writers =
+                self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
+            if writers.clone().any(|(writer, _)| *writer != connection) {
+                return Ok(Start::Blocked);
+            }
+            if writers.next().is_some() {
+                return refused(format!(
+                    "this transaction has written {}, and must end first",
+                    table.name()
+                ));
+            }
+        }
+        let recycle = self.session(connection).settings.recycle_bin;
+        self.db.define(statement, recycle)?;
+        if let Statement::AlterLog { table, actions } = statement
+            && actions.iter().any(|action| matches!(action, LogAction::Purge(Some(_))))
+        {
+            self.running.remove(&self.db.catalog.table(table)?.live_log()?.id);
+        }
+        Ok(Start::Done(Reply::default()))
+    }
+}

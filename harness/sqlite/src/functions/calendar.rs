@@ -1,0 +1,79 @@
+//! The date and time functions.
+
+use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+use mvcheck_sql::{ErrorKind, Type};
+
+use super::{Call, Scalar};
+use crate::Result;
+use crate::cell::{self, Cell, out_of_range};
+
+pub const FUNCTIONS: &[(&str, Scalar)] = &[
+    ("date", |call| call.give_date(Some(call.moment(0)?.date()))),
+    ("year", |call| call.give(call.moment(0)?.year(), Type::BIGINT)),
+    ("month", |call| call.give(call.moment(0)?.month(), Type::BIGINT)),
+    ("day", |call| call.give(call.moment(0)?.day(), Type::BIGINT)),
+    ("hour", |call| call.give(call.moment(0)?.hour(), Type::BIGINT)),
+    ("weekday", |call| call.give(call.moment(0)?.weekday().num_days_from_monday(), Type::BIGINT)),
+    ("last_day", last_day),
+    ("date_format", date_format),
+    ("date_trunc", date_trunc),
+    ("add_seconds", add_seconds),
+];
+
+impl Call {
+    fn moment(&self, index: usize) -> Result<NaiveDateTime> {
+        cell::moment(&self.get(index, Type::Timestamp)?)
+    }
+
+    fn give_moment(&self, moment: Option<NaiveDateTime>) -> Result<Cell> {
+        let moment =
+            moment.filter(|moment| (0..=9999).contains(&moment.year())).ok_or_else(out_of_range)?;
+        self.give(cell::from_moment(moment), Type::Timestamp)
+    }
+
+    fn give_date(&self, date: Option<NaiveDate>) -> Result<Cell> {
+        self.give_moment(date.map(|date| date.and_time(NaiveTime::MIN)))
+    }
+}
+
+fn last_day(call: &Call) -> Result<Cell> {
+    let date = call.moment(0)?.date();
+    call.give_date(date.with_day(date.num_days_in_month().into()))
+}
+
+fn add_seconds(call: &Call) -> Result<Cell> {
+    let (moment, span) = (call.moment(0)?, TimeDelta::try_seconds(call.integer(1)?));
+    call.give_moment(span.and_then(|span| moment.checked_add_signed(span)))
+}
+
+fn date_trunc(call: &Call) -> Result<Cell> {
+    let moment = call.moment(1)?;
+    let date = moment.date();
+    match call.text(0)?.to_ascii_lowercase().as_str() {
+        "year" => call.give_date(date.with_ordinal(1)),
+        "month" => call.give_date(date.with_day(1)),
+        "week" => call.give_date(
+            date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into())),
+        ),
+        "day" => call.give_date(Some(date)),
+        "hour" => call.give_moment(date.and_hms_opt(moment.hour(), 0, 0)),
+        unit => ErrorKind::Data.fail(format!("'{unit}' is not a unit of time")),
+    }
+}
+
+fn date_format(call: &Call) -> Result<Cell> {
+    let (moment, format) = (call.moment(0)?, call.text(1)?);
+    let (mut symbols, mut text) = (format.chars(), String::new());
+    while let Some(symbol) = symbols.next() {
+        text += &match (symbol == '%').then(|| symbols.next()).flatten() {
+            Some('Y') => format!("{:04}", moment.year()),
+            Some('m') => format!("{:02}", moment.month()),
+            Some('d') => format!("{:02}", moment.day()),
+            Some('H') => format!("{:02}", moment.hour()),
+            Some('i') => format!("{:02}", moment.minute()),
+            Some('s') => format!("{:02}", moment.second()),
+            other => other.unwrap_or(symbol).to_string(),
+        };
+    }
+    Ok(Cell::Text(text))
+}

@@ -1,0 +1,54 @@
+//! Running queries.
+
+use mvcheck_sql::ast::{Expr, Query};
+use mvcheck_sql::{Name, Row, resolve, system};
+
+use crate::Result;
+use crate::cell::{self, Cells};
+use crate::database::Database;
+use crate::transaction::WriteSet;
+use crate::translate::Translator;
+
+impl Database {
+    pub fn resolve(&self, query: &Query) -> Result<Query> {
+        resolve::query(query, &self.catalog, self.dialect)
+    }
+
+    /// Answers a resolved query for the transaction that owns these writes.
+    pub fn select(&self, query: &Query, own: &WriteSet) -> Result<Vec<Row>> {
+        let fields = query.fields();
+        let decode = |row: Cells| {
+            row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect()
+        };
+        self.seeing(own, || self.evaluate(query))?.into_iter().map(decode).collect()
+    }
+
+    /// Runs a resolved query. It may write on the way, so it belongs inside [`Database::seeing`].
+    pub fn evaluate(&self, query: &Query) -> Result<Vec<Cells>> {
+        self.prepare(&query.tables())?;
+        let mut translator = Translator::new(self);
+        let sql = translator.query(query)?;
+        self.store.query(&sql, &translator.into_parameters())
+    }
+
+    pub fn prepare_subqueries(&self, expr: &Expr) -> Result<()> {
+        let mut names = Vec::new();
+        expr.walk(&mut |expr| names.extend(expr.subquery().into_iter().flat_map(Query::tables)));
+        self.prepare(&names)
+    }
+
+    /// Brings up to date those of these relations that are computed when read.
+    fn prepare(&self, names: &[Name]) -> Result<()> {
+        for name in names {
+            if let Ok((table, view)) = self.catalog.view(name) {
+                if view.def.real_time {
+                    self.prepare(&view.reads)?;
+                    self.catch_up(table, view)?;
+                }
+            } else if name.is(system::LOG_CATALOG) {
+                self.fill_log_catalog()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! One connection: its user, its settings, its transaction, and the COMMIT that ends it.
+
+use mvcheck_sql::ast::SessionSetting;
+use mvcheck_sql::{Family, Name, Point, Reply, Seconds, system};
+
+use crate::activity::Step;
+use crate::database::Database;
+use crate::transaction::{Transaction, WriteSet, no_such_savepoint};
+use crate::{Mutant, Result};
+
+pub struct Session {
+    pub user: Name,
+    pub settings: SessionSettings,
+    pub transaction: Option<Transaction>,
+}
+
+/// See [`SessionSetting`]. `None` leaves it to the system's setting.
+#[derive(Default)]
+pub struct SessionSettings {
+    pub rewrite: Option<bool>,
+    pub stale_tolerated: bool,
+    pub rewrite_timeout: Option<Seconds>,
+    pub recycle_bin: bool,
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self { user: system::ROOT.into(), settings: SessionSettings::default(), transaction: None }
+    }
+}
+
+impl Session {
+    /// What it has written and not committed.
+    pub fn writes(&self) -> &WriteSet {
+        static NONE: WriteSet = WriteSet { rows: Vec::new(), records: Vec::new() };
+        self.transaction.as_ref().map_or(&NONE, |transaction| &transaction.writes)
+    }
+
+    pub fn set(&mut self, setting: &SessionSetting) {
+        match *setting {
+            SessionSetting::Rewrite(on) => self.settings.rewrite = Some(on),
+            SessionSetting::StaleTolerated(on) => self.settings.stale_tolerated = on,
+            SessionSetting::RewriteTimeout(timeout) => {
+                self.settings.rewrite_timeout = Some(timeout)
+            }
+            SessionSetting::RecycleBin(on) => self.settings.recycle_bin = on,
+            SessionSetting::Other { .. } => {}
+        }
+    }
+
+    /// Outside a transaction a savepoint ends with its own statement.
+    pub fn savepoint(&mut self, db: &Database, name: &Name) {
+        let Some(transaction) = &mut self.transaction else { return };
+        if db.dialect.family() == Family::MySql {
+            transaction.savepoints.retain(|(known, _)| known != name);
+        }
+        transaction.savepoints.push((name.clone(), transaction.writes.mark()));
+    }
+
+    pub fn roll_back_to(&mut self, db: &Database, name: &Name) -> Result<()> {
+        let transaction = self.transaction.as_mut().ok_or_else(|| no_such_savepoint(name))?;
+        let place = transaction.savepoint(name)?;
+        let mark = transaction.savepoints[place].1;
+        transaction.savepoints.truncate(place + 1);
+        transaction.writes.undo_rows(mark);
+        if !db.has(Mutant::SavepointKeepsRecords) {
+            transaction.writes.undo_records(mark);
+        }
+        transaction.aborted = false;
+        Ok(())
+    }
+
+    pub fn release(&mut self, name: &Name) -> Result<()> {
+        let transaction = self.transaction.as_mut().ok_or_else(|| no_such_savepoint(name))?;
+        let place = transaction.savepoint(name)?;
+        transaction.savepoints.truncate(place);
+        Ok(())
+    }
+
+    /// Commits the open transaction, if there is one, without stopping anywhere.
+    pub fn commit(&mut self, db: &Database) -> Result<()> {
+        match self.transaction.take() {
+            Some(transaction) if !transaction.writes.is_empty() => {
+                db.commit(&transaction.writes, |_| Ok(()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A commit, from point to point. Until it is durable, rows and records are both in the write set.
+#[derive(Default)]
+pub struct CommitRun {
+    at: Option<Point>,
+}
+
+impl CommitRun {
+    pub fn step(&mut self, db: &Database, session: &mut Session) -> Result<Step> {
+        let next = match self.at {
+            None => Point::CommitRowsWritten,
+            Some(Point::CommitRowsWritten) => Point::CommitLogged,
+            Some(Point::CommitLogged) => session.commit(db).map(|()| Point::CommitDurable)?,
+            Some(_) => return Ok(Step::Done(Reply::default())),
+        };
+        self.at = Some(next);
+        Ok(Step::At(next))
+    }
+}

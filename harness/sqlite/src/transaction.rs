@@ -1,0 +1,105 @@
+//! An open transaction is a write set. SQLite has one writer at a time, so the set stays outside it until
+//! COMMIT, and is laid over the committed rows for just as long as one of its own statements runs.
+
+use std::sync::Arc;
+
+use mvcheck_sql::{ErrorKind, Name, SqlError};
+
+use crate::Result;
+use crate::cell::Cells;
+use crate::store::{Stamp, Store, Stored};
+
+/// One row inserted, updated or deleted.
+#[derive(Debug)]
+pub struct Change {
+    pub table: Stamp,
+    pub row: Stamp,
+    pub old: Option<Cells>,
+    pub new: Option<Cells>,
+    /// The sequence numbers of the two images, given when the statement ran.
+    pub sequence: [Stamp; 2],
+}
+
+impl Change {
+    pub fn new(store: &Store, table: Stamp, old: Option<Stored>, new: Option<Cells>) -> Arc<Self> {
+        let sequence = [store.next_stamp(), store.next_stamp()];
+        let row = old.as_ref().map_or(sequence[0], |old| old.id);
+        Arc::new(Self { table, row, old: old.map(|old| old.cells), new, sequence })
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = &Cells> {
+        self.old.iter().chain(&self.new)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct WriteSet {
+    /// What goes to the tables.
+    pub rows: Vec<Arc<Change>>,
+    /// What goes to their logs.
+    pub records: Vec<Arc<Change>>,
+}
+
+/// A write set's length, to cut it back to.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    rows: usize,
+    records: usize,
+}
+
+impl WriteSet {
+    pub fn push(&mut self, change: Arc<Change>) {
+        self.records.push(Arc::clone(&change));
+        self.rows.push(change);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.records.is_empty()
+    }
+
+    pub fn has_written(&self, table: Stamp) -> bool {
+        self.rows.iter().chain(&self.records).any(|change| change.table == table)
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { rows: self.rows.len(), records: self.records.len() }
+    }
+
+    pub fn undo_rows(&mut self, mark: Mark) {
+        self.rows.truncate(mark.rows);
+    }
+
+    pub fn undo_records(&mut self, mark: Mark) {
+        self.records.truncate(mark.records);
+    }
+}
+
+impl From<Vec<Arc<Change>>> for WriteSet {
+    fn from(rows: Vec<Arc<Change>>) -> Self {
+        Self { records: rows.clone(), rows }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Transaction {
+    pub writes: WriteSet,
+    /// Oldest first.
+    pub savepoints: Vec<(Name, Mark)>,
+    /// PostgreSQL's state after an error.
+    pub aborted: bool,
+}
+
+impl Transaction {
+    /// The place of the newest savepoint of this name.
+    pub fn savepoint(&self, name: &Name) -> Result<usize> {
+        self.savepoints
+            .iter()
+            .rposition(|(known, _)| known == name)
+            .ok_or_else(|| no_such_savepoint(name))
+    }
+}
+
+pub fn no_such_savepoint(name: &Name) -> SqlError {
+    SqlError::new(ErrorKind::NoSuchObject, format!("savepoint {name} does not exist"))
+        .with_code(1305)
+}

@@ -1,0 +1,98 @@
+//! From resolved queries to SQLite's SQL.
+//!
+//! Nothing is left to SQLite's own conversions: operands are brought to one type before they meet, every
+//! comparison of texts names its collation, and arithmetic goes through the engine's [functions](crate::functions).
+//! Literals become parameters, so that statements which differ only in them are prepared once.
+
+mod aggregate;
+mod expr;
+mod query;
+
+use mvcheck_sql::ast::Slot;
+use mvcheck_sql::{Collation, ErrorKind, Type};
+
+pub use aggregate::{GroupState, Merge};
+
+use crate::cell::{self, Cell, Cells, collation, tag};
+use crate::database::Database;
+use crate::{Result, functions};
+
+pub struct Translator<'a> {
+    db: &'a Database,
+    parameters: Cells,
+    /// Outermost first.
+    scopes: Vec<Scope>,
+    aliases: usize,
+    /// Set while a grouped view's outputs are written in terms of its state.
+    state: Option<aggregate::StateBuilder>,
+}
+
+/// How the columns of one SELECT's sources are spelt.
+enum Scope {
+    /// For each source, what goes before a column's number.
+    Columns(Vec<String>),
+    /// The first parameters hold a row of this width, and the next an upsert's excluded row.
+    Row { width: usize },
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(db: &'a Database) -> Self {
+        Self { db, parameters: Vec::new(), scopes: Vec::new(), aliases: 0, state: None }
+    }
+
+    pub fn over_columns(db: &'a Database, prefixes: Vec<String>) -> Self {
+        Self { scopes: vec![Scope::Columns(prefixes)], ..Self::new(db) }
+    }
+
+    pub fn over_row(db: &'a Database, width: usize) -> Self {
+        Self {
+            scopes: vec![Scope::Row { width }],
+            parameters: vec![Cell::Null; 2 * width],
+            ..Self::new(db)
+        }
+    }
+
+    /// The parameters of all the SQL written so far.
+    pub fn into_parameters(self) -> Cells {
+        self.parameters
+    }
+
+    /// Leaves a parameter for the caller to fill, and gives its place among them.
+    pub fn reserve(&mut self) -> usize {
+        self.parameters.push(Cell::Null);
+        self.parameters.len() - 1
+    }
+
+    fn bind(&mut self, cell: Cell) -> String {
+        self.parameters.push(cell);
+        format!("?{}", self.parameters.len())
+    }
+
+    fn column(&self, slot: Option<Slot>, excluded: bool) -> Result<String> {
+        match slot.and_then(|slot| Some((slot, self.scopes.iter().rev().nth(slot.depth)?))) {
+            Some((slot, Scope::Row { width })) => {
+                Ok(format!("?{}", 1 + slot.column + usize::from(excluded) * width))
+            }
+            Some((slot, Scope::Columns(prefixes))) if !excluded => {
+                Ok(format!("{}{}", prefixes[slot.source], slot.column))
+            }
+            _ => ErrorKind::Invalid.fail("a column is used where it has no value"),
+        }
+    }
+}
+
+/// A call of one of the engine's scalar functions.
+fn call(name: &str, arguments: &[(impl AsRef<str>, Type)], result: Type) -> String {
+    let arguments: String =
+        arguments.iter().map(|(sql, ty)| format!("{}, {}, ", sql.as_ref(), tag::of(*ty))).collect();
+    format!("{}{name}({arguments}{})", functions::PREFIX, tag::of(result))
+}
+
+fn converted(sql: String, from: Type, to: Type) -> String {
+    if cell::is_noop(from, to) { sql } else { call("convert", &[(sql, from)], to) }
+}
+
+/// Even BINARY is spelt out, since SQLite would carry a COLLATE up from anywhere inside the expression.
+fn collated(sql: String, ty: Type, collation: Collation) -> String {
+    if ty.is_text() { format!("{sql} COLLATE {}", collation::name(collation)) } else { sql }
+}

@@ -1,0 +1,136 @@
+//! Users, and what each statement asks of theirs. Grants go by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mvcheck_sql::ast::{Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement};
+use mvcheck_sql::{ErrorKind, Name, SqlError, system};
+
+use crate::Result;
+use crate::catalog::{Catalog, no_such_table, refused};
+
+/// A privilege on an object, or with `None` on all of them.
+type Right = (Privilege, Option<Name>);
+
+#[derive(Default)]
+pub struct Users(BTreeMap<Name, BTreeSet<Right>>);
+
+fn no_such_user(user: &Name) -> SqlError {
+    SqlError::new(ErrorKind::NoSuchObject, format!("user {user} does not exist")).with_code(1396)
+}
+
+impl Users {
+    pub fn exists(&self, user: &Name) -> bool {
+        user.is(system::ROOT) || self.0.contains_key(user)
+    }
+
+    pub fn create(&mut self, user: &Name) -> Result<()> {
+        if self.exists(user) {
+            return Err(SqlError::new(
+                ErrorKind::AlreadyExists,
+                format!("user {user} already exists"),
+            )
+            .with_code(1396));
+        }
+        self.0.insert(user.clone(), BTreeSet::new());
+        Ok(())
+    }
+
+    pub fn remove(&mut self, user: &Name) -> Result<()> {
+        self.0.remove(user).map(drop).ok_or_else(|| no_such_user(user))
+    }
+
+    pub fn grant(&mut self, grant: &Grant, catalog: &Catalog) -> Result<()> {
+        let held = self.0.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
+        let only_select = grant.privileges.iter().all(|privilege| *privilege == Privilege::Select);
+        match &grant.object {
+            Some(name) if !catalog.has(name) => return Err(no_such_table(name)),
+            Some(name) if catalog.log_named(name).is_some() && !only_select => {
+                return refused("only SELECT can be granted on a log");
+            }
+            _ => held.extend(
+                grant.privileges.iter().map(|privilege| (*privilege, grant.object.clone())),
+            ),
+        }
+        Ok(())
+    }
+
+    pub fn revoke(&mut self, grant: &Grant) -> Result<()> {
+        let held = self.0.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
+        held.retain(|(privilege, object)| {
+            *object != grant.object || !grant.privileges.contains(privilege)
+        });
+        Ok(())
+    }
+
+    pub fn authorize(&self, user: &Name, statement: &Statement, catalog: &Catalog) -> Result<()> {
+        let denied =
+            |message: String| Err(SqlError::new(ErrorKind::Denied, message).with_code(1142));
+        if user.is(system::ROOT) {
+            return Ok(());
+        }
+        if statement.is_administrative() && statement.subject().is_none() {
+            return denied(format!("{user} may not manage users"));
+        }
+        let holds = |right: Right| self.0.get(user).is_some_and(|held| held.contains(&right));
+        // A name that is not in the catalog is a CTE, or an error that resolution will report.
+        let reads = reads(statement)
+            .into_iter()
+            .filter(|name| catalog.has(name))
+            .map(|name| (Privilege::Select, name));
+        for (privilege, name) in
+            needed(statement).zip(statement.subject().cloned()).into_iter().chain(reads)
+        {
+            if !holds((privilege, None)) && !holds((privilege, Some(name.clone()))) {
+                return denied(format!("{privilege} on {name} is denied to {user}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The privilege that a statement needs on its subject.
+fn needed(statement: &Statement) -> Option<Privilege> {
+    use Statement as S;
+    Some(match statement {
+        S::Insert(_) => Privilege::Insert,
+        S::Update(_) => Privilege::Update,
+        S::Delete(_) => Privilege::Delete,
+        S::CreateTable(_)
+        | S::Flashback(_)
+        | S::CreatePlainView { .. }
+        | S::CreateLog(_)
+        | S::CreateView(_) => Privilege::Create,
+        S::AlterTable { .. }
+        | S::CreateIndex { .. }
+        | S::AlterLog { .. }
+        | S::PurgeLog(_)
+        | S::Refresh(_) => Privilege::Alter,
+        S::DropTable(_) | S::DropPlainView(_) | S::DropLog(_) | S::DropView(_) => Privilege::Drop,
+        _ => return None,
+    })
+}
+
+/// The relations on which a statement needs SELECT.
+fn reads(statement: &Statement) -> Vec<Name> {
+    let mut exprs: Vec<&Expr> = Vec::new();
+    match statement {
+        Statement::Describe(name) => return vec![name.clone()],
+        Statement::CreateLog(def) => return vec![def.table.clone()],
+        Statement::Delete(delete) => exprs.extend(&delete.filter),
+        Statement::Update(update) => {
+            exprs.extend(update.assignments.iter().map(|set| &set.value).chain(&update.filter))
+        }
+        Statement::Insert(insert) => {
+            if let InsertSource::Values(rows) = &insert.source {
+                exprs.extend(rows.iter().flatten());
+            }
+            if let OnConflict::Update { assignments, .. } = &insert.on_conflict {
+                exprs.extend(assignments.iter().map(|set| &set.value));
+            }
+        }
+        _ => {}
+    }
+    let mut queries: Vec<&Query> = statement.query().into_iter().collect();
+    exprs.into_iter().for_each(|expr| expr.walk(&mut |expr| queries.extend(expr.subquery())));
+    queries.into_iter().flat_map(Query::tables).collect()
+}

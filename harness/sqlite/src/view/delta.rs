@@ -1,0 +1,149 @@
+//! The SQL for what a FROM clause has lost and gained since a position, which is parameter 1.
+//!
+//! Every relation splits in three: the rows that it *lost*, those that it *gained*, and those that it *kept*.
+//! A table's come from its log, and a join's from those of its two sides. Old rows only ever meet old rows and
+//! new rows new ones, so no expression sees a combination that never existed.
+//!
+//! Source 2 has its row id in `s2` and its column 5 in `s2_5`, however deeply it is nested.
+
+use std::collections::BTreeSet;
+
+use mvcheck_sql::ast::{From, JoinKind};
+
+use crate::Result;
+use crate::log::Log;
+use crate::store::Heap;
+use crate::translate::Translator;
+
+/// What goes before a column's number to name it.
+pub fn column_prefix(source: usize) -> String {
+    format!("s{source}_")
+}
+
+/// A FROM clause with its conditions in SQL, and each RIGHT JOIN turned round.
+pub enum Tree {
+    Source(usize),
+    Join { left: Box<Tree>, right: Box<Tree>, outer: bool, on: String },
+}
+
+pub struct Input<'a> {
+    pub heap: Heap,
+    pub columns: &'a BTreeSet<usize>,
+}
+
+pub struct Split {
+    pub lost: String,
+    pub gained: String,
+    kept: String,
+    before: String,
+    after: String,
+}
+
+impl Tree {
+    pub fn of(from: &From, translator: &mut Translator) -> Result<Self> {
+        Self::numbered(from, &mut 0, translator)
+    }
+
+    fn numbered(from: &From, next: &mut usize, translator: &mut Translator) -> Result<Self> {
+        let From::Join(join) = from else {
+            *next += 1;
+            return Ok(Self::Source(*next - 1));
+        };
+        let mut left = Self::numbered(&join.left, next, translator)?.into();
+        let mut right = Self::numbered(&join.right, next, translator)?.into();
+        if join.kind == JoinKind::Right {
+            std::mem::swap(&mut left, &mut right);
+        }
+        let on = join.on.as_ref().map_or(Ok("1".into()), |on| translator.condition(on))?;
+        Ok(Self::Join { left, right, outer: join.kind != JoinKind::Inner, on })
+    }
+
+    /// A column that is NULL only where an outer join has padded the whole of this tree.
+    fn witness(&self) -> String {
+        match self {
+            Self::Source(source) => format!("s{source}"),
+            Self::Join { left, .. } => left.witness(),
+        }
+    }
+
+    /// All its rows, as they are now.
+    pub fn current(&self, inputs: &[Input]) -> String {
+        match self {
+            Self::Source(source) => {
+                let Input { heap, columns } = inputs[*source];
+                let columns: String = columns
+                    .iter()
+                    .map(|column| format!(", c{column} AS s{source}_{column}"))
+                    .collect();
+                format!("SELECT id AS s{source}{columns} FROM {heap}")
+            }
+            Self::Join { left, right, outer, on } => {
+                join(&left.current(inputs), *outer, &right.current(inputs), on)
+            }
+        }
+    }
+
+    /// `unread` is the condition on a log record that the view has yet to apply.
+    pub fn split(&self, inputs: &[Input], logs: &[&Log], unread: &str) -> Split {
+        match self {
+            Self::Source(source) => {
+                split_table(*source, &inputs[*source], logs[*source], unread, self.current(inputs))
+            }
+            Self::Join { left, right, outer, on } => {
+                let sides = [left, right].map(|side| side.split(inputs, logs, unread));
+                split_join(&sides, *outer, on, &right.witness())
+            }
+        }
+    }
+}
+
+/// A row's first unread record says what it was, and its last says what it has become.
+fn split_table(source: usize, input: &Input, log: &Log, unread: &str, after: String) -> Split {
+    let (heap, row, old_new) = (log.heap, log.place_of_row_id(), log.place_of_old_new());
+    let placed = input.columns.iter().filter_map(|&column| Some((column, log.place_of(column)?)));
+    let columns: String =
+        placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
+    let images = |end: &str, image: &str| {
+        format!(
+            "SELECT c{row} AS s{source}{columns} FROM {heap} WHERE c{old_new} = '{image}' \
+             AND id IN (SELECT {end}(id) FROM {heap} WHERE {unread} GROUP BY c{row})"
+        )
+    };
+    let (lost, gained) = (images("min", "O"), images("max", "N"));
+    let kept = format!("{after} WHERE id NOT IN (SELECT c{row} FROM {heap} WHERE {unread})");
+    Split { before: format!("{kept} UNION ALL {lost}"), after, lost, gained, kept }
+}
+
+fn join(left: &str, outer: bool, right: &str, on: &str) -> String {
+    format!("SELECT * FROM ({left}) {}JOIN ({right}) ON {on}", if outer { "LEFT " } else { "" })
+}
+
+fn split_join([left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) -> Split {
+    // An outer join also pads the kept left rows that have no match in `all`, chosen by whether they have one in `probe`.
+    let padded = |test: &str, probe: &str, all: &str| {
+        if !outer {
+            return String::new();
+        }
+        let rows = format!(
+            "SELECT * FROM ({}) WHERE {test} (SELECT 1 FROM ({probe}) WHERE {on})",
+            left.kept
+        );
+        format!(" UNION ALL {} WHERE {witness} IS NULL", join(&rows, true, all, on))
+    };
+    let changed = |left_changed: &str,
+                   right_changed: &str,
+                   right_all: &str,
+                   right_opposite: &str| {
+        let (by_left, by_right) =
+            (join(left_changed, outer, right_all, on), join(&left.kept, false, right_changed, on));
+        format!("{by_left} UNION ALL {by_right}{}", padded("EXISTS", right_opposite, right_all))
+    };
+    Split {
+        lost: changed(&left.lost, &right.lost, &right.before, &right.gained),
+        gained: changed(&left.gained, &right.gained, &right.after, &right.lost),
+        kept: join(&left.kept, false, &right.kept, on)
+            + &padded("NOT EXISTS", &right.lost, &right.after),
+        before: join(&left.before, outer, &right.before, on),
+        after: join(&left.after, outer, &right.after, on),
+    }
+}

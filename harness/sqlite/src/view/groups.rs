@@ -1,0 +1,161 @@
+//! The hidden state of a grouped view: a row a group, from which its visible row is computed.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use mvcheck_sql::Collation;
+
+use super::edit::{Bag, StateEdit};
+use crate::cell::{self, Cell, Cells, collation, exact};
+use crate::database::Database;
+use crate::store::Heap;
+use crate::translate::{GroupState, Merge};
+use crate::{Mutant, Result};
+
+pub struct Groups {
+    /// Its rows are tagged with their group's key.
+    pub heap: Heap,
+    pub state: GroupState,
+    /// Computes from the base tables the state of the group whose state is bound, and perhaps of others.
+    pub rescan: String,
+}
+
+/// What a group has lost and gained, each as the state of those rows alone.
+#[derive(Default)]
+struct GroupDelta {
+    lost: Option<Cells>,
+    gained: Option<Cells>,
+}
+
+/// A grouped branch at work on one refresh.
+pub struct Merger<'a> {
+    pub db: &'a Database,
+    pub groups: &'a Groups,
+    pub parameters: Cells,
+    pub rows: &'a mut Bag,
+    pub edits: &'a mut Vec<StateEdit>,
+}
+
+impl Merger<'_> {
+    /// Replaces all the groups.
+    pub fn rebuild(&mut self, states: Vec<Cells>) -> Result<()> {
+        self.edits.push(StateEdit::Clear(self.groups.heap));
+        states.into_iter().try_for_each(|state| self.put(state))
+    }
+
+    pub fn merge(&mut self, lost: Vec<Cells>, gained: Vec<Cells>) -> Result<()> {
+        let keys = self.groups.state.keys;
+        // Without GROUP BY, SQLite gives a state even for no rows.
+        let has_rows = |state: &Cells| state[keys] != Cell::Integer(0);
+        let mut deltas: BTreeMap<Vec<u8>, GroupDelta> = BTreeMap::new();
+        for state in lost.into_iter().filter(has_rows) {
+            let delta = deltas.entry(self.key_of(&state)).or_default();
+            delta.lost = Some(state);
+        }
+        for state in gained.into_iter().filter(has_rows) {
+            let delta = deltas.entry(self.key_of(&state)).or_default();
+            delta.gained = Some(state);
+        }
+        for (key, delta) in deltas {
+            let mut stored = self.db.store.find(self.groups.heap, &key)?.pop();
+            if self.db.has(Mutant::NullGroupMissed) {
+                stored.take_if(|stored| stored.cells[..keys].contains(&Cell::Null));
+            }
+            if let Some(stored) = &stored {
+                let row = self.evaluate(&self.groups.state.outputs, &stored.cells)?;
+                self.rows.remove(row);
+                self.edits.push(StateEdit::Remove(self.groups.heap, stored.id));
+            }
+            let (mut state, settled) =
+                self.merged(stored.as_ref().map(|stored| &stored.cells), &delta)?;
+            if keys > 0
+                && cell::integer(&state[keys])? <= 0
+                && !self.db.has(Mutant::EmptiedGroupKept)
+            {
+                continue;
+            }
+            if !settled {
+                let rescanned = self.evaluate(&self.groups.rescan, &state)?;
+                state =
+                    rescanned.into_iter().find(|state| self.key_of(state) == key).unwrap_or(state);
+            }
+            self.put(state)?;
+        }
+        Ok(())
+    }
+
+    /// The group's new state, and whether the delta was enough to settle all of it.
+    fn merged(&self, stored: Option<&Cells>, delta: &GroupDelta) -> Result<(Cells, bool)> {
+        let (mut state, mut settled) = (Vec::new(), true);
+        for (index, column) in self.groups.state.columns.iter().enumerate() {
+            let [old, lost, gained] = [stored, delta.lost.as_ref(), delta.gained.as_ref()]
+                .map(|state| state.map(|state| &state[index]).filter(|cell| **cell != Cell::Null));
+            let total = || -> Result<i128> {
+                let [old, lost, gained] =
+                    [old, lost, gained].map(|cell| cell.map_or(Ok(0), exact::read));
+                let (lost, gained) = (lost?, gained?);
+                old?.checked_sub(lost)
+                    .and_then(|rest| rest.checked_add(gained))
+                    .ok_or_else(cell::out_of_range)
+            };
+            state.push(match column.merge {
+                Merge::Key(collation) => {
+                    // The row that gave the group its spelling may be among those lost.
+                    settled &= lost.is_none() || collation == Collation::Binary;
+                    old.or(gained).or(lost).cloned().unwrap_or(Cell::Null)
+                }
+                Merge::Count => Cell::Integer(total()? as i64),
+                Merge::Sum => exact::wide(total()?),
+                Merge::Extreme(side, collation) => {
+                    let beats = |a: &Cell, b: &Cell| compare(a, b, collation) == side;
+                    let survives = lost.is_none_or(|lost| old.is_some_and(|old| beats(old, lost)));
+                    settled &= survives || self.db.has(Mutant::ExtremeKept);
+                    let best = old
+                        .filter(|old| !gained.is_some_and(|gained| beats(gained, old)))
+                        .or(gained);
+                    best.cloned().unwrap_or(Cell::Null)
+                }
+                Merge::Rescan => {
+                    settled &= lost.is_none() && (old.is_none() || gained.is_none());
+                    old.or(gained).cloned().unwrap_or(Cell::Null)
+                }
+            });
+        }
+        Ok((state, settled))
+    }
+
+    fn put(&mut self, state: Cells) -> Result<()> {
+        let row = self.evaluate(&self.groups.state.outputs, &state)?;
+        self.rows.add(row);
+        self.edits.push(StateEdit::Put(self.groups.heap, self.key_of(&state), state));
+        Ok(())
+    }
+
+    /// Runs a query with a group's state bound.
+    fn evaluate(&mut self, sql: &str, state: &[Cell]) -> Result<Vec<Cells>> {
+        for (column, cell) in self.groups.state.columns.iter().zip(state) {
+            self.parameters[column.parameter] = cell.clone();
+        }
+        self.db.store.query(sql, &self.parameters)
+    }
+
+    fn key_of(&self, state: &[Cell]) -> Vec<u8> {
+        cell::key(state.iter().zip(&self.groups.state.columns).filter_map(|(cell, column)| {
+            match column.merge {
+                Merge::Key(collation) => Some((cell, collation)),
+                _ => None,
+            }
+        }))
+    }
+}
+
+/// Orders two cells of one type.
+fn compare(a: &Cell, b: &Cell, collation: Collation) -> Ordering {
+    match (a, b) {
+        (Cell::Integer(a), Cell::Integer(b)) => a.cmp(b),
+        (Cell::Real(a), Cell::Real(b)) => a.partial_cmp(b).unwrap_or(Ordering::Equal),
+        (Cell::Text(a), Cell::Text(b)) => collation::compare(a, b, collation),
+        (Cell::Blob(a), Cell::Blob(b)) => a.cmp(b),
+        _ => Ordering::Equal,
+    }
+}

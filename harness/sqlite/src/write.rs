@@ -1,0 +1,309 @@
+//! INSERT, UPDATE and DELETE: from a statement to the changes that it adds to a write set.
+
+use std::sync::Arc;
+
+use mvcheck_sql::ast::{
+    Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, Update,
+};
+use mvcheck_sql::{ErrorKind, Family, Name, SqlError, resolve};
+
+use crate::catalog::{Table, column_index, column_indexes, refused};
+use crate::cell::{self, Cell, Cells};
+use crate::database::Database;
+use crate::formula::{Formula, RowRules, default_of};
+use crate::store::Stored;
+use crate::transaction::{Change, WriteSet};
+use crate::translate::Translator;
+use crate::{Mutant, Result, ddl};
+
+impl Database {
+    /// Runs a write for the transaction that owns `own`, while `others` are open. If it fails, `own` is as it was.
+    pub fn write(
+        &self,
+        name: &Name,
+        statement: &Statement,
+        own: &mut WriteSet,
+        others: &[&WriteSet],
+    ) -> Result<()> {
+        let table = self.catalog.base_table(name)?;
+        let locked = others
+            .iter()
+            .flat_map(|writes| &writes.rows)
+            .filter(|change| change.table == table.id)
+            .collect();
+        let mut writer = Writer {
+            db: self,
+            table,
+            rules: RowRules::of(self, &table.def)?,
+            locked,
+            changes: Vec::new(),
+        };
+        let result = self.seeing(own, || writer.run(statement));
+        let start = own.mark();
+        writer.changes.into_iter().for_each(|change| own.push(change));
+        if result.is_err() {
+            own.undo_rows(start);
+            if !self.has(Mutant::FailedStatementLogged) {
+                own.undo_records(start);
+            }
+        }
+        result
+    }
+}
+
+struct Writer<'a> {
+    db: &'a Database,
+    table: &'a Table,
+    rules: RowRules,
+    /// What other open transactions have done to the table.
+    locked: Vec<&'a Arc<Change>>,
+    changes: Vec<Arc<Change>>,
+}
+
+type Assignments = Vec<(usize, Formula)>;
+
+fn conflict<T>() -> Result<T> {
+    Err(SqlError::new(ErrorKind::Conflict, "another transaction has written the row")
+        .with_code(1205))
+}
+
+impl Writer<'_> {
+    fn run(&mut self, statement: &Statement) -> Result<()> {
+        match statement {
+            Statement::Insert(insert) => self.insert(insert)?,
+            Statement::Update(update) => self.update(update)?,
+            Statement::Delete(delete) => self.delete(delete)?,
+            _ => return ErrorKind::Internal.fail("the statement is not a write"),
+        }
+        self.check_log_limits()?;
+        // A view that cannot follow the write, for an overflow say, fails the statement and not its COMMIT.
+        self.db.follow_writes(&self.changes, self.db.store.next_stamp()).map(drop)
+    }
+
+    fn insert(&mut self, insert: &Insert) -> Result<()> {
+        let (target, assignments) = match &insert.on_conflict {
+            OnConflict::Update { key, assignments } => {
+                (column_indexes(&self.table.def, key)?, self.compile(assignments)?)
+            }
+            _ => Default::default(),
+        };
+        for row in self.rows_to_insert(insert)? {
+            let row = self.rules.complete(&self.db.store, self.table, row)?;
+            let mut in_the_way: Vec<(&[usize], Stored)> = Vec::new();
+            for key in &self.table.keys {
+                in_the_way.extend(
+                    self.holders(key, &row)?.into_iter().map(|holder| (key.as_slice(), holder)),
+                );
+            }
+            match &insert.on_conflict {
+                _ if in_the_way.is_empty() => self.change(None, Some(row))?,
+                OnConflict::Fail => return self.duplicate(),
+                OnConflict::Ignore => {}
+                OnConflict::Replace => {
+                    let mut gone = Vec::new();
+                    for (_, holder) in in_the_way {
+                        if !gone.contains(&holder.id) {
+                            gone.push(holder.id);
+                            self.change(Some(holder), None)?;
+                        }
+                    }
+                    self.change(None, Some(row))?;
+                }
+                OnConflict::Update { .. } => {
+                    let is_target =
+                        |key: &[usize]| target.iter().all(|column| key.contains(column));
+                    let Some((_, holder)) = in_the_way.into_iter().find(|(key, _)| is_target(key))
+                    else {
+                        return self.duplicate();
+                    };
+                    let new = self.assign(&assignments, &holder.cells, &row)?;
+                    self.update_rows(vec![(holder, new)])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whole rows, with defaults where the statement gives no value.
+    fn rows_to_insert(&self, insert: &Insert) -> Result<Vec<Cells>> {
+        let (db, def) = (self.db, &self.table.def);
+        ddl::check_distinct("column", &insert.columns)?;
+        let columns: Vec<usize> = match insert.columns.as_slice() {
+            [] => (0..def.columns.len())
+                .filter(|&column| def.columns[column].generated.is_none())
+                .collect(),
+            names => names.iter().map(|name| self.writable_column(name)).collect::<Result<_>>()?,
+        };
+        let default = |column| {
+            if columns.contains(&column) { Ok(Cell::Null) } else { default_of(db, def, column) }
+        };
+        let defaults: Cells = (0..def.columns.len()).map(default).collect::<Result<_>>()?;
+        let check_count = |count| match count == columns.len() {
+            true => Ok(()),
+            false => Err(SqlError::new(ErrorKind::Invalid, "the values do not match the columns")
+                .with_code(1136)),
+        };
+        let mut rows = Vec::new();
+        match &insert.source {
+            InsertSource::Values(lists) => {
+                for values in lists {
+                    check_count(values.len())?;
+                    let row = rows.push_mut(defaults.clone());
+                    for (&column, value) in columns.iter().zip(values) {
+                        row[column] = Formula::constant(db, def, value, def.columns[column].ty)?;
+                    }
+                }
+            }
+            InsertSource::Query(query) => {
+                let query = db.resolve(query)?;
+                let fields = query.fields();
+                check_count(fields.len())?;
+                for cells in db.evaluate(&query)? {
+                    let row = rows.push_mut(defaults.clone());
+                    for ((&column, cell), field) in columns.iter().zip(cells).zip(&fields) {
+                        row[column] = cell::convert(cell, field.ty, def.columns[column].ty)?;
+                    }
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    fn update(&mut self, update: &Update) -> Result<()> {
+        let assignments = self.compile(&update.assignments)?;
+        let mut updates = Vec::new();
+        for old in self.matching(update.filter.as_ref())? {
+            let new = self.assign(&assignments, &old.cells, &[])?;
+            updates.push((old, new));
+        }
+        self.update_rows(updates)
+    }
+
+    /// Keys are checked once every row has changed, so that rows may trade them.
+    fn update_rows(&mut self, updates: Vec<(Stored, Cells)>) -> Result<()> {
+        let mut taken = Vec::new();
+        for (old, new) in updates.into_iter().filter(|(old, new)| old.cells != *new) {
+            let moved =
+                |key: &&Vec<usize>| key.iter().any(|&column| old.cells[column] != new[column]);
+            taken.extend(self.table.keys.iter().filter(moved).map(|key| (key, new.clone())));
+            self.change(Some(old), Some(new))?;
+        }
+        for (key, row) in taken {
+            if self.holders(key, &row)?.len() > 1 {
+                return self.duplicate();
+            }
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, delete: &Delete) -> Result<()> {
+        self.matching(delete.filter.as_ref())?
+            .into_iter()
+            .try_for_each(|old| self.change(Some(old), None))
+    }
+
+    fn matching(&self, filter: Option<&Expr>) -> Result<Vec<Stored>> {
+        let (db, table) = (self.db, self.table);
+        let Some(filter) = filter else { return db.store.scan(table.heap) };
+        let filter =
+            resolve::row_expr(filter, table.name(), &table.def.fields(), &db.catalog, db.dialect)?;
+        db.prepare_subqueries(&filter)?;
+        let mut translator = Translator::over_columns(db, vec!["target.c".into()]);
+        let sql = format!(
+            "SELECT * FROM {} AS target WHERE {} ORDER BY id",
+            table.heap,
+            translator.condition(&filter)?
+        );
+        let rows = db.store.query(&sql, &translator.into_parameters())?.into_iter();
+        rows.map(|mut row| Ok(Stored { cells: row.split_off(2), id: cell::integer(&row[0])? }))
+            .collect()
+    }
+
+    fn writable_column(&self, name: &Name) -> Result<usize> {
+        let column = column_index(&self.table.def, name)?;
+        match self.table.def.columns[column].generated {
+            Some(_) => ErrorKind::Invalid.fail(format!("column {name} is generated")),
+            None => Ok(column),
+        }
+    }
+
+    fn compile(&self, assignments: &[Assignment]) -> Result<Assignments> {
+        let def = &self.table.def;
+        let compile = |Assignment { column, value }: &Assignment| {
+            let column = self.writable_column(column)?;
+            Ok((column, Formula::value(self.db, def, value, def.columns[column].ty)?))
+        };
+        assignments.iter().map(compile).collect()
+    }
+
+    fn assign(&self, assignments: &Assignments, old: &[Cell], excluded: &[Cell]) -> Result<Cells> {
+        let mut new = old.to_vec();
+        for (column, formula) in assignments {
+            let seen = if self.db.dialect.family() == Family::MySql { &new } else { old };
+            new[*column] = formula.on(&self.db.store, &[seen, excluded].concat())?;
+        }
+        self.rules.complete(&self.db.store, self.table, new)
+    }
+
+    /// The rows that have this row's value for a key. It is a conflict if another transaction has written that value.
+    fn holders(&self, key: &[usize], row: &[Cell]) -> Result<Vec<Stored>> {
+        let table = self.table;
+        let Some(value) = table.key_of(key, row) else { return Ok(Vec::new()) };
+        let holds = |row: &Cells| table.key_of(key, row).as_ref() == Some(&value);
+        if self.locked.iter().flat_map(|change| change.images()).any(holds) {
+            return conflict();
+        }
+        if key == table.primary_key() {
+            return self.db.store.find(table.heap, &value);
+        }
+        Ok(self
+            .db
+            .store
+            .scan(table.heap)?
+            .into_iter()
+            .filter(|stored| holds(&stored.cells))
+            .collect())
+    }
+
+    fn duplicate<T>(&self) -> Result<T> {
+        Err(SqlError::new(ErrorKind::Constraint, format!("duplicate key in {}", self.table.name()))
+            .with_code(1062))
+    }
+
+    fn change(&mut self, old: Option<Stored>, new: Option<Cells>) -> Result<()> {
+        if old.as_ref().is_some_and(|old| self.locked.iter().any(|change| change.row == old.id)) {
+            return conflict();
+        }
+        let change = self.changes.push_mut(Change::new(&self.db.store, self.table.id, old, new));
+        self.db.write_row(change)
+    }
+
+    fn check_log_limits(&self) -> Result<()> {
+        let Some(log) = self.table.log.as_ref().filter(|_| !self.changes.is_empty()) else {
+            return Ok(());
+        };
+        for &column in
+            log.columns.keys().filter(|&&column| self.table.def.columns[column].ty.is_lob())
+        {
+            let too_large = |row: &Cells| match &row[column] {
+                Cell::Text(text) => text.len() > log.lob_bytes_max as usize,
+                Cell::Blob(bytes) => bytes.len() > log.lob_bytes_max as usize,
+                _ => false,
+            };
+            if self.changes.iter().flat_map(|change| &change.new).any(too_large) {
+                return refused(format!(
+                    "a logged LOB may have at most {} bytes",
+                    log.lob_bytes_max
+                ));
+            }
+        }
+        let added = self.changes.iter().flat_map(|change| change.images()).count();
+        match self.db.settings.log_records_max {
+            Some(limit) if log.record_count(&self.db.store)? + added > limit as usize => {
+                Err(SqlError::new(ErrorKind::DiskFull, "the log has filled the disk")
+                    .with_code(4184))
+            }
+            _ => Ok(()),
+        }
+    }
+}
