@@ -1,7 +1,7 @@
 //! Running queries.
 
 use mvcheck_sql::ast::{Expr, Query};
-use mvcheck_sql::{Name, Row, resolve, system};
+use mvcheck_sql::{ErrorKind, Name, Row, resolve, system};
 
 use crate::Result;
 use crate::cell::{self, Cells};
@@ -11,7 +11,14 @@ use crate::translate::Translator;
 
 impl Database {
     pub fn resolve(&self, query: &Query) -> Result<Query> {
-        resolve::query(query, &self.catalog, self.dialect)
+        resolve::query(query, &self.catalog, self.dialect).map_err(|error| {
+            let lacks_table = query.tables().iter().any(|name| !self.catalog.has(name));
+            if error.kind == ErrorKind::NoSuchObject && lacks_table {
+                error.with_code(1146)
+            } else {
+                error
+            }
+        })
     }
 
     /// Answers a resolved query for the transaction that owns these writes.

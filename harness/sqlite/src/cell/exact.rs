@@ -2,6 +2,7 @@
 
 use mvcheck_sql::ast::BinaryOp;
 use mvcheck_sql::{ErrorKind, SqlError, Type};
+use rust_decimal::Decimal;
 
 use super::{Cell, out_of_range};
 use crate::Result;
@@ -102,6 +103,14 @@ impl Exact {
         }
     }
 
+    /// A [`Decimal`] holds 28 digits or so. A longer number gives up the end of its fraction.
+    pub fn to_decimal(self) -> Result<Decimal> {
+        let at = |scale| {
+            Decimal::try_from_i128_with_scale(self.at_scale(scale).ok()?, u32::from(scale)).ok()
+        };
+        (0..=self.scale).rev().find_map(at).ok_or_else(out_of_range)
+    }
+
     pub fn floor(self) -> Result<Self> {
         Ok(Self { digits: self.digits.div_euclid(shift(1, self.scale)?), scale: 0 })
     }
@@ -116,19 +125,23 @@ impl Exact {
 
     /// Applies an arithmetic operator whose result has this type.
     pub fn apply(self, op: BinaryOp, other: Self, result: Type) -> Result<Cell> {
-        if op == BinaryOp::Multiply {
-            let digits = self.digits.checked_mul(other.digits).ok_or_else(out_of_range)?;
-            return Self { digits, scale: self.scale + other.scale }.fit(result);
-        }
         let scale = self.scale.max(other.scale);
-        let (left, right) = (self.at_scale(scale)?, other.at_scale(scale)?);
+        let aligned = |apply: fn(i128, i128) -> Option<i128>| {
+            apply(self.at_scale(scale).ok()?, other.at_scale(scale).ok()?)
+        };
         let (digits, scale) = match op {
-            BinaryOp::Add => (left.checked_add(right), scale),
-            BinaryOp::Subtract => (left.checked_sub(right), scale),
-            _ if right == 0 => return Err(division_by_zero()),
-            BinaryOp::Remainder => (left.checked_rem(right), scale),
-            _ if result.is_integer() => (left.checked_div(right), 0),
-            _ => (Some(rounded_quotient(shift(left, result.scale())?, right)), result.scale()),
+            BinaryOp::Add => (aligned(i128::checked_add), scale),
+            BinaryOp::Subtract => (aligned(i128::checked_sub), scale),
+            BinaryOp::Multiply => (self.digits.checked_mul(other.digits), self.scale + other.scale),
+            _ if other.digits == 0 => return Err(division_by_zero()),
+            BinaryOp::Remainder => (aligned(i128::checked_rem), scale),
+            _ if result.is_integer() => (aligned(i128::checked_div), 0),
+            _ => {
+                let dividend = self.at_scale(self.scale.max(result.scale() + other.scale))?;
+                let divisor =
+                    other.at_scale(other.scale.max(self.scale.saturating_sub(result.scale())))?;
+                (Some(rounded_quotient(dividend, divisor)), result.scale())
+            }
         };
         Self { digits: digits.ok_or_else(out_of_range)?, scale }.fit(result)
     }

@@ -50,11 +50,7 @@ pub fn encode(value: &Value, ty: Type) -> Result<Cell> {
 pub fn decode(cell: Cell, ty: Type) -> Result<Value> {
     Ok(match (cell, ty) {
         (Cell::Null, _) => Value::Null,
-        (cell, Type::Decimal { scale, .. }) => {
-            let decimal =
-                rust_decimal::Decimal::try_from_i128_with_scale(exact::read(&cell)?, scale.into());
-            Value::Decimal(decimal.map_err(|_| out_of_range())?)
-        }
+        (cell, Type::Decimal { .. }) => Value::Decimal(exact::Exact::of(&cell, ty)?.to_decimal()?),
         (cell, Type::Integer { .. }) => Value::Int(exact::read(&cell)?),
         (cell, Type::Date) => Value::Date(moment(&cell)?.date()),
         (cell, Type::Timestamp) => Value::Timestamp(moment(&cell)?),

@@ -192,9 +192,14 @@ impl Translator<'_> {
                     .collect::<Result<Vec<_>>>()?;
                 format!("coalesce({}, NULL)", terms.join(", "))
             }
-            (Function::Nullif, [value, other]) => {
+            (Function::Nullif, [value, other]) if other.ty.is_float() && value.ty.is_exact() => {
+                // They compare as floats, and the value would not survive the way back from one.
                 let equal = self.binary(value, BinaryOp::Equal, other, Type::Boolean)?;
                 format!("CASE WHEN {equal} THEN NULL ELSE {} END", self.stored(value, ty)?)
+            }
+            (Function::Nullif, [value, other]) => {
+                let sql = format!("nullif({})", self.comparable(&[value, other])?.join(", "));
+                converted(sql, common_type(value.ty, other.ty)?, ty)
             }
             (Function::Instr, [text, sought]) => {
                 let collation = Some(comparison_collation(arguments))

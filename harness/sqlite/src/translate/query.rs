@@ -54,6 +54,20 @@ impl Translator<'_> {
     }
 
     fn select(&mut self, query: &Query, select: &Select) -> Result<String> {
+        let is_outer = |expr: &Expr| {
+            expr.as_column().and_then(|column| column.slot).is_some_and(|slot| slot.depth > 0)
+        };
+        if query
+            .order_by
+            .iter()
+            .map(|key| &key.expr)
+            .chain(&select.group_by)
+            .any(|key| key.any(&is_outer))
+        {
+            return refused(
+                "SQLite cannot sort or group a subquery by a column of the outer query",
+            );
+        }
         // A derived table sees the scopes outside this SELECT, and not its own.
         let (mut sources, mut prefixes) = (Vec::new(), Vec::new());
         for source in select.sources() {

@@ -1,0 +1,12 @@
+//! The embedded engine, driven by SQL text and held to literal expectations.
+
+mod faults;
+mod gc;
+mod incremental;
+mod logs;
+mod mutants;
+mod queries;
+mod rewrite;
+mod script;
+mod transactions;
+mod views;
