@@ -159,7 +159,6 @@ def greeting() -> Message:
         "dialect": "turso",
         "isolation": "single-writer",
         "capabilities": ["connections", "savepoints", "nested-views", "change-feed", "restart", "crash"],
-        "templates": {"drop_view": ["DROP VIEW {name}"]},
     }
 
 

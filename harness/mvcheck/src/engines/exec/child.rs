@@ -103,6 +103,13 @@ impl Child {
         ))
     }
 
+    /// The end of its input tells the adapter to clean up and exit.
+    pub fn stop(&mut self) {
+        self.pipes = None;
+        let _ = self.process.wait(Deadline::for_cleanup(EXIT_TIME));
+        self.process.kill();
+    }
+
     /// The end of what it has written to standard error.
     pub fn stderr(&self) -> String {
         tail(&self.stderr.lock().unwrap_or_else(PoisonError::into_inner))
@@ -110,10 +117,8 @@ impl Child {
 }
 
 impl Drop for Child {
-    /// The end of its input tells the adapter to clean up and exit.
     fn drop(&mut self) {
-        self.pipes = None;
-        let _ = self.process.wait(Deadline::for_cleanup(EXIT_TIME));
+        self.stop();
     }
 }
 

@@ -117,6 +117,7 @@ impl Exec {
     /// Opens the database in `directory`, with a new adapter if the last one has met its fate.
     fn open(&mut self, directory: TempDir, fresh: bool) -> Result<Outcome, EngineError> {
         if self.fate.is_some() {
+            self.child.stop();
             self.child = greet(&mut self.command, self.deadline)?.0;
             self.fate = None;
         }

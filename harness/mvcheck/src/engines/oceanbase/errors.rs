@@ -36,17 +36,19 @@ pub fn kind(error: &SqlError, statement: &Statement) -> ErrorKind {
 }
 
 /// Whether the error says only that the server is not ready yet.
-/// `recovering` follows a kill, whose half-done refresh keeps its locks for a while.
-pub fn is_transient(error: &SqlError, request: &Request, recovering: bool) -> bool {
+pub fn is_transient(error: &SqlError, request: &Request) -> bool {
+    let recovering = request.recovering;
     let administrative = request.sql.statement.is_administrative();
     match code(error) {
-        // The snapshot is older than the table, just after a start.
-        Some(5307) => administrative,
+        // There are no parallel workers yet, just after a start.
+        Some(5307) => true,
         // The schema has changed.
         Some(5627) => true,
         // A lock. One that no connection of the scenario can hold is a background job's.
         Some(1205) => !request.contended || (recovering && administrative),
         Some(4179) => recovering,
+        // A timeout long before the session's own. Only a query is sure to have left no trace.
+        Some(4012) => recovering && matches!(request.sql.statement, Statement::Select(_)),
         _ => false,
     }
 }
@@ -74,9 +76,13 @@ mod tests {
     #[test]
     fn a_write_that_meets_the_scenarios_own_lock_is_not_retried() {
         let write = Statement::Delete(Delete { table: "t".into(), filter: None });
-        let request =
-            |contended| Request { sql: write.clone().into(), submitted: false, contended };
-        assert!(!is_transient(&error(1205), &request(true), true));
-        assert!(is_transient(&error(1205), &request(false), true));
+        let request = |contended| Request {
+            sql: write.clone().into(),
+            submitted: false,
+            contended,
+            recovering: true,
+        };
+        assert!(!is_transient(&error(1205), &request(true)));
+        assert!(is_transient(&error(1205), &request(false)));
     }
 }

@@ -12,9 +12,11 @@ use crate::engines::mysql::Wire;
 use crate::engines::remote::{Failure, Request, Session};
 
 /// A write fails at once on a lock; mvcheck's deadline comes before the server's; a small refresh is twenty times
-/// as fast without parallel workers; and moments are in UTC, as the model's are.
+/// as fast without parallel workers; and the rest are the model's defaults, whatever this server's are.
 const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 0, \
-                        ob_query_timeout = 3600000000, mview_refresh_dop = 1, time_zone = '+00:00'";
+                        ob_query_timeout = 3600000000, mview_refresh_dop = 1, time_zone = '+00:00', \
+                        recyclebin = off, transaction_isolation = 'READ-COMMITTED', \
+                        query_rewrite_enabled = 'false', query_rewrite_integrity = 'enforced'";
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
@@ -23,8 +25,6 @@ pub struct Context {
     pub database: Option<String>,
     /// How long to go on trying after a transient error.
     pub patience: Duration,
-    /// Whether the server was stopped or killed during this scenario.
-    pub recovering: bool,
 }
 
 pub struct OceanBaseSession {
@@ -108,7 +108,7 @@ impl Session for OceanBaseSession {
         let mut reply = loop {
             match self.attempt(request) {
                 Err(Failure::Sql(error)) => {
-                    let transient = errors::is_transient(&error, request, self.context.recovering);
+                    let transient = errors::is_transient(&error, request);
                     if !transient || start.elapsed() >= self.context.patience {
                         let kind = errors::kind(&error, &request.sql.statement);
                         let message = self.disguise(&error.message).unwrap_or(error.message);

@@ -10,7 +10,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::{
     Connection, Control, Dialect, Engine, EngineError, Name, Outcome, Point, Profile, Reply, Sql,
     SqlError, Uncertainty, system,
@@ -43,6 +43,8 @@ pub struct Request {
     pub submitted: bool,
     /// Another of the scenario's connections may hold a lock.
     pub contended: bool,
+    /// The server or a statement was killed in this scenario, and what was half done may still hold locks.
+    pub recovering: bool,
 }
 
 /// One open connection. It lives on a thread of its own, and so may block.
@@ -73,6 +75,11 @@ pub trait Server {
     /// Ends a connection that is in the middle of a statement.
     fn evict(&mut self, id: u32);
 
+    /// Whether it is still working on a statement whose connection is gone.
+    fn is_busy(&mut self) -> Result<bool, EngineError> {
+        Ok(false)
+    }
+
     /// Why the server died, if it has and that can be known.
     fn last_words(&mut self) -> Option<String> {
         None
@@ -100,11 +107,12 @@ pub struct Remote<S: Server> {
     connections: BTreeMap<Connection, Open<S::Session>>,
     deadline: Duration,
     damaged: bool,
+    recovering: bool,
 }
 
 impl<S: Server> Remote<S> {
     pub fn new(server: S, deadline: Duration) -> Self {
-        Self { server, connections: BTreeMap::new(), deadline, damaged: false }
+        Self { server, connections: BTreeMap::new(), deadline, damaged: false, recovering: false }
     }
 
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
@@ -127,11 +135,23 @@ impl<S: Server> Remote<S> {
             self.server.evict(open.client.id());
         }
         if open.running.is_some() || open.maybe_in_transaction {
-            let request =
-                Request { sql: Statement::Rollback.into(), submitted: false, contended: false };
+            let request = Request {
+                sql: Statement::Rollback.into(),
+                submitted: false,
+                contended: false,
+                recovering: false,
+            };
             let ended = open.client.start(move |session| session.run(&request));
             let _ = Deadline::after(CLEANUP_TIME.min(self.deadline)).receive(&ended);
         }
+    }
+
+    /// Lets abandoned work end one way or the other, so that it does not take effect some steps later.
+    fn settle(&mut self) -> Result<(), EngineError> {
+        self.recovering = true;
+        Deadline::after(self.deadline)
+            .poll(|| Ok((!self.server.is_busy()?).then_some(())))
+            .map(drop)
     }
 
     fn close_all(&mut self) {
@@ -165,13 +185,13 @@ impl<S: Server> Remote<S> {
             )));
         }
         match sql.statement {
-            Statement::Begin | Statement::Opaque | Statement::Set(_) => {
+            Statement::Begin | Statement::Opaque | Statement::Set(SessionSetting::Other { .. }) => {
                 open.maybe_in_transaction = true
             }
             Statement::Commit | Statement::Rollback => open.maybe_in_transaction = false,
             _ => {}
         }
-        let request = Request { sql, submitted, contended };
+        let request = Request { sql, submitted, contended, recovering: self.recovering };
         open.running = Some(open.client.start(move |session| session.run(&request)));
         Ok(Outcome::Waiting)
     }
@@ -232,7 +252,7 @@ impl<S: Server> Engine for Remote<S> {
         }
         self.close_all();
         self.server.reset(self.damaged)?;
-        self.damaged = false;
+        (self.damaged, self.recovering) = (false, false);
         Ok(())
     }
 
@@ -284,7 +304,14 @@ impl<S: Server> Engine for Remote<S> {
             Control::Calm => Ok(Outcome::done()),
             Control::Advance(seconds) => deadline::sleep(*seconds),
             Control::Disconnect => {
+                let abandons =
+                    self.connections.get(&connection).is_some_and(|open| open.running.is_some());
                 self.close(connection);
+                // What waits for an open transaction cannot end before that does.
+                if abandons && !self.connections.values().any(|open| open.maybe_in_transaction) {
+                    self.settle()?;
+                }
+                self.recovering |= abandons;
                 Ok(Outcome::done())
             }
             Control::Login(user) => {
@@ -293,10 +320,11 @@ impl<S: Server> Engine for Remote<S> {
             }
             Control::Restart(_) | Control::Crash(_) => {
                 // The server goes first, with its transactions open and its statements under way.
-                let outcome = self.server.control(control);
+                let outcome = self.server.control(control)?;
                 self.connections.clear();
-                self.damaged |= !matches!(outcome, Ok(Outcome::Done(_)));
-                outcome
+                self.damaged |= outcome != Outcome::done();
+                self.settle()?;
+                Ok(outcome)
             }
             _ => {
                 let outcome = self.server.control(control)?;
