@@ -83,6 +83,10 @@ impl Options {
 /// The result is resolved too, so it can be printed, run or rewritten with another view. It has the query's column
 /// names and types, and gives its rows in its ORDER BY order, up to what SQL leaves open.
 pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
+    let tables = [query.table_refs(), view.query.table_refs()].concat();
+    if tables.iter().any(|table| table.access.is_some()) {
+        return Err(Reason::SpecialSource);
+    }
     let rewritten = search::rewrite(query, view, options)?;
     typing::resolve_like(&rewritten, query, options.dialect)
 }

@@ -60,7 +60,7 @@ impl Reading {
             }
         }
         let table =
-            TableRef { qualifiers: Vec::new(), name: view.name.clone(), partitions: Vec::new() };
+            TableRef::new(view.name.clone());
         Ok(Self { block, table, fields, witnesses: Vec::new() })
     }
 

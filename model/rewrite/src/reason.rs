@@ -10,6 +10,8 @@ pub enum Reason {
     OtherTables,
     #[error("the view's rows depend on the time of its refresh")]
     Volatile,
+    #[error("a change log, an external table or the catalog is read")]
+    SpecialSource,
     #[error("the view has two columns named {0}")]
     AmbiguousColumn(Name),
     #[error("the view keeps only rows where {}, and the query may need others", shown(.0))]

@@ -5,6 +5,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::ast::Outside;
+use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::profile::Capability;
 use crate::value::{Seconds, Value};
@@ -58,6 +60,8 @@ pub enum Control {
     Changes(Name),
     /// `restore_table('t', 'copy')`: a table-level backup of the committed rows, restored under a new name.
     RestoreTable { table: Name, copy: Name },
+    /// `create_external(…)` and `drop_external(…)`.
+    Outside(Outside),
 }
 
 /// How much of the schema the GC task sees after a restart. Logs are user objects.
@@ -248,6 +252,7 @@ impl Control {
             Self::LogMetadata => Capability::LogMetadata,
             Self::Changes(_) => Capability::ChangeFeed,
             Self::RestoreTable { .. } => Capability::TableRestore,
+            Self::Outside(_) => Capability::ExternalTables,
             Self::Configure(Setting::AutomaticLogs(_)) => Capability::AutomaticLogs,
             _ => Capability::Simulated,
         })
@@ -318,6 +323,14 @@ impl Control {
                 ("configure", vec![name.into(), value])
             }
             Self::Meddle { meddling, table } => ("meddle", vec![quoted(meddling), quoted(table)]),
+            Self::Outside(Outside::Create { name, fields }) => {
+                let d = Dialect::StarRocks;
+                let columns: Vec<String> = (fields.iter())
+                    .map(|field| format!("{} {}", d.show(&field.name), d.show(&field.ty)))
+                    .collect();
+                ("create_external", vec![quoted(name), quoted(&columns.join(", "))])
+            }
+            Self::Outside(Outside::Drop(name)) => ("drop_external", vec![quoted(name)]),
             Self::Calm => ("calm", vec![]),
             Self::LogMetadata => ("log_metadata", vec![]),
             Self::Changes(table) => ("changes", vec![quoted(table)]),

@@ -24,6 +24,11 @@ pub enum Dialect {
     Postgres,
     /// HetuEngine, a descendant of Presto.
     Hetu,
+    /// A view is made `REFRESH COMPLETE`, `INCREMENTAL` (FAST) or `AUTO` (FORCE). In a refresh, `AUTO` is the view's
+    /// own method: one refresh cannot ask for FORCE, which is printed as `AUTO` too.
+    Doris,
+    /// A refresh is the view's own method, or with `FORCE` complete. Any other method is printed as the view's own.
+    StarRocks,
 }
 
 /// Dialects of one family spell and evaluate plain SQL alike.
@@ -38,11 +43,16 @@ pub enum Family {
 impl Dialect {
     pub fn family(self) -> Family {
         match self {
-            Self::OceanBase => Family::MySql,
+            Self::OceanBase | Self::Doris | Self::StarRocks => Family::MySql,
             Self::Sqlite | Self::Turso => Family::Sqlite,
             Self::Postgres => Family::Postgres,
             Self::Hetu => Family::Presto,
         }
+    }
+
+    /// Whether tables may have a [key model](crate::ast::Olap).
+    pub fn is_olap(self) -> bool {
+        matches!(self, Self::Doris | Self::StarRocks)
     }
 
     /// What `CREATE MATERIALIZED VIEW` means without a `REFRESH` clause.
@@ -50,7 +60,7 @@ impl Dialect {
         match self {
             Self::Turso => Maintenance::EveryWrite,
             Self::OceanBase | Self::Sqlite => Maintenance::Force,
-            Self::Postgres | Self::Hetu => Maintenance::Complete,
+            Self::Postgres | Self::Hetu | Self::Doris | Self::StarRocks => Maintenance::Complete,
         }
     }
 
@@ -61,7 +71,7 @@ impl Dialect {
 
     pub fn default_collation(self) -> Collation {
         match self.family() {
-            Family::MySql => Collation::CaseInsensitive,
+            Family::MySql if !self.is_olap() => Collation::CaseInsensitive,
             _ => Collation::Binary,
         }
     }

@@ -65,6 +65,12 @@ pub enum Capability {
     Crash,
     /// [`Control::LogMetadata`](crate::Control::LogMetadata).
     LogMetadata,
+    /// Doris's key models, partial updates and [row binlog](crate::ast::RowBinlog).
+    RowBinlog,
+    /// StarRocks's [`inspect_*` functions](crate::ast::Inspection) and the privilege that they need.
+    ViewDependencies,
+    /// [`Control::Outside`](crate::Control::Outside).
+    ExternalTables,
     /// Lives on the scenario's clock and does nothing unasked: it runs jobs only in job steps, pauses at every
     /// [`Point`](crate::Point), and takes every [`Control`](crate::Control) that injects a fault or changes a setting.
     Simulated,

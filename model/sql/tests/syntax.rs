@@ -65,6 +65,60 @@ fn other_dialects_round_trip() {
 }
 
 #[test]
+fn doris_round_trips() {
+    assert_canonical(
+        Dialect::Doris,
+        r#"
+        CREATE TABLE t (a INT, b INT, s VARCHAR(4)) UNIQUE KEY (a, b) PARTITION BY RANGE (b) (PARTITION p0 VALUES LESS THAN ("-1"), PARTITION p1 VALUES LESS THAN (MAXVALUE)) DISTRIBUTED BY HASH (a) BUCKETS 4 PROPERTIES ("binlog.enable" = "true", "odd" = "a""\\")
+        CREATE TABLE t (a INT) DUPLICATE KEY (a) DISTRIBUTED BY RANDOM BUCKETS 1
+        ALTER TABLE t ADD PARTITION p2 VALUES LESS THAN ("9")
+        CREATE MATERIALIZED VIEW v BUILD IMMEDIATE REFRESH COMPLETE ON MANUAL DISTRIBUTED BY RANDOM BUCKETS 1 AS SELECT a FROM t
+        CREATE MATERIALIZED VIEW v BUILD IMMEDIATE REFRESH INCREMENTAL ON MANUAL DISTRIBUTED BY RANDOM BUCKETS 1 AS SELECT a FROM t
+        CREATE MATERIALIZED VIEW v BUILD IMMEDIATE REFRESH AUTO ON MANUAL DISTRIBUTED BY RANDOM BUCKETS 1 AS SELECT a FROM t
+        REFRESH MATERIALIZED VIEW v AUTO
+        REFRESH MATERIALIZED VIEW v COMPLETE
+        REFRESH MATERIALIZED VIEW v INCREMENTAL
+        SET enable_unique_key_partial_update = true
+        SELECT __DORIS_BINLOG_OP__, COUNT(*) FROM BINLOG("table" = "t", "db" = "d", "partition" = "p0, p1", "tablet" = "1, 2") AS b WHERE a > 0 GROUP BY 1 ORDER BY 1
+        SELECT * FROM CHANGELOG("table" = "t")
+        SELECT * FROM d.t@incr("startTimestamp" = "2025-01-01 00:00:00", "endTimestamp" = "2025-01-02 00:00:00", "incrementType" = "DETAIL") AS i
+        SELECT * FROM `order`@incr("incrementType" = "MIN_DELTA")
+        "#,
+    );
+    for text in [
+        r#"SELECT * FROM BINLOG("db" = "d")"#,
+        r#"SELECT * FROM BINLOG("table" = "t", "table" = "u")"#,
+        r#"SELECT * FROM BINLOG("table" = "t", "shard" = "1")"#,
+        r#"SELECT * FROM BINLOG("table" = "t", "tablet" = "1,")"#,
+        r#"SELECT * FROM t@incr("incrementType" = "ALL")"#,
+        r#"DELETE FROM t@incr()"#,
+    ] {
+        assert!(parse(text, Dialect::Doris).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn starrocks_round_trips() {
+    assert_canonical(
+        Dialect::StarRocks,
+        "
+        CREATE MATERIALIZED VIEW v REFRESH MANUAL AS SELECT a FROM Lake.sales.`order` AS o
+        REFRESH MATERIALIZED VIEW v WITH SYNC MODE
+        REFRESH MATERIALIZED VIEW v FORCE WITH SYNC MODE
+        GRANT OPERATE ON SYSTEM TO USER alice
+        REVOKE OPERATE ON SYSTEM FROM USER alice
+        SELECT inspect_mv_relationships() LIKE '{%', inspect_related_mv('t'), inspect_related_mv('lake.d.t')
+        SELECT inspect_mv_meta('v'), inspect_mv_refresh_info('v'), inspect_mv_plan('v')
+        CALL mvcheck.create_external('lake.d.t', 'a INT, s VARCHAR(4), d DECIMAL(6,2)')
+        CALL mvcheck.drop_external('lake.d.t')
+        ",
+    );
+    for text in ["SELECT inspect_mv_relationships('t')", "DELETE FROM lake.d.t"] {
+        assert!(parse(text, Dialect::StarRocks).is_err(), "{text}");
+    }
+}
+
+#[test]
 fn controls_round_trip() {
     assert_canonical(
         Dialect::OceanBase,

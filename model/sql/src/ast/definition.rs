@@ -2,7 +2,7 @@
 
 use chrono::NaiveDateTime;
 
-use super::{Expr, Interval, Query};
+use super::{Expr, Interval, Olap, Query};
 use crate::name::Name;
 use crate::resolve::Field;
 use crate::types::Type;
@@ -17,6 +17,8 @@ pub struct TableDef {
     pub unique_keys: Vec<Vec<Name>>,
     pub checks: Vec<Expr>,
     pub partitioning: Option<Partitioning>,
+    /// Only in Doris and StarRocks.
+    pub olap: Option<Olap>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +46,7 @@ impl TableDef {
             unique_keys: Vec::new(),
             checks: Vec::new(),
             partitioning: None,
+            olap: None,
         }
     }
 

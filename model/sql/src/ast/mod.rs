@@ -1,14 +1,20 @@
 //! The syntax of the SQL that mvcheck understands, the same for every dialect.
 
+mod binlog;
 mod definition;
 mod expr;
+mod external;
 mod function;
+mod olap;
 mod query;
 mod statement;
 mod walk;
 
+pub use binlog::*;
 pub use definition::*;
 pub use expr::*;
+pub use external::*;
 pub use function::*;
+pub use olap::*;
 pub use query::*;
 pub use statement::*;

@@ -1,6 +1,6 @@
 //! Queries. [`resolve`](crate::resolve) says which of these forms survive resolution.
 
-use super::Expr;
+use super::{BinlogRead, Expr, ExternalName, IncrementRead, Inspection};
 use crate::name::Name;
 use crate::resolve::Field;
 
@@ -116,6 +116,32 @@ pub struct TableRef {
     pub name: Name,
     /// `PARTITION (p0, …)`; empty for all of them.
     pub partitions: Vec<Name>,
+    /// `None` reads the rows of the relation that has this name.
+    pub access: Option<Access>,
+}
+
+/// A source that is not simply a relation's rows. Its columns come from
+/// [`Catalog::accessed_fields`](crate::Catalog::accessed_fields), and a query that has one is never rewritten.
+/// A view of either kind may hold only `External`; the others are `Refused` there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Binlog(BinlogRead),
+    Increments(IncrementRead),
+    /// The reference's name is only a label.
+    External(ExternalName),
+    /// One row that holds a function's result; see [`Expr::inspect`]. The reference's name is only a label.
+    Inspect(Inspection),
+}
+
+impl TableRef {
+    pub fn new(name: Name) -> Self {
+        Self { qualifiers: Vec::new(), name, partitions: Vec::new(), access: None }
+    }
+
+    /// Whether its name is that of one of the database's own relations, or of a CTE.
+    pub fn is_local(&self) -> bool {
+        !matches!(self.access, Some(Access::External(_) | Access::Inspect(_)))
+    }
 }
 
 impl std::convert::From<Select> for Query {
@@ -232,7 +258,7 @@ impl Select {
 
 impl From {
     pub fn table(name: Name, alias: Option<Name>) -> Self {
-        let table = TableRef { qualifiers: Vec::new(), name, partitions: Vec::new() };
+        let table = TableRef::new(name);
         Self::Source(Source { relation: Relation::Named(table), alias, fields: Vec::new() })
     }
 

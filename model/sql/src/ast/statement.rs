@@ -65,6 +65,13 @@ pub enum Statement {
     DropUser(Name),
     Grant(Grant),
     Revoke(Grant),
+    /// StarRocks's `GRANT OPERATE ON SYSTEM TO USER u`, or its REVOKE: the right to make an
+    /// [`Inspection`](super::Inspection). Only root may run it, and it is `NoSuchObject` unless CREATE USER made the
+    /// user. It takes effect at once, may be repeated, survives a crash and goes with the user.
+    Operate {
+        user: Name,
+        granted: bool,
+    },
 
     /// SQL beyond mvcheck's syntax. Its text is in [`Sql::typed`](crate::Sql::typed).
     Opaque,
@@ -160,6 +167,10 @@ pub enum SessionSetting {
     RewriteTimeout(Seconds),
     /// `recyclebin`: DROP TABLE keeps the table for FLASHBACK. Off by default.
     RecycleBin(bool),
+    /// Doris's `enable_unique_key_partial_update`. Off by default. While it is on, an INSERT into a Unique Key table
+    /// whose column list leaves a column out is a *partial update*: a row in the way keeps its values there, and a
+    /// new row takes the defaults. A list that leaves out a key column is `Invalid`.
+    PartialUpdate(bool),
     /// A setting that mvcheck takes to change no result.
     Other { name: Name, value: Value },
 }
@@ -232,7 +243,11 @@ impl Statement {
     pub fn is_administrative(&self) -> bool {
         let about_users = matches!(
             self,
-            Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_)
+            Self::CreateUser(_)
+                | Self::DropUser(_)
+                | Self::Grant(_)
+                | Self::Revoke(_)
+                | Self::Operate { .. }
         );
         about_users || (self.subject().is_some() && self.written_table().is_none())
     }

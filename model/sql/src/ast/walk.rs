@@ -166,10 +166,14 @@ impl Query {
         selects.flat_map(|select| select.sources()).filter_map(|source| source.table()).collect()
     }
 
-    /// The names of the relations that the query reads, sorted, each once.
+    /// The names of the [local](TableRef::is_local) relations that the query reads, sorted, each once.
     pub fn tables(&self) -> Vec<Name> {
-        let mut names: Vec<Name> =
-            self.table_refs().into_iter().map(|table| table.name.clone()).collect();
+        let mut names: Vec<Name> = self
+            .table_refs()
+            .into_iter()
+            .filter(|table| table.is_local())
+            .map(|table| table.name.clone())
+            .collect();
         names.sort();
         names.dedup();
         names

@@ -5,8 +5,10 @@ use std::str::FromStr;
 use sqlparser::tokenizer::Token;
 
 use super::{ParseError, Parsed, Reader};
+use crate::ast::{ExternalName, Outside};
 use crate::control::{Control, Job, Point, Setting};
 use crate::dialect::Dialect;
+use crate::resolve::Field;
 use crate::scenario::{Action, Sql};
 use crate::value::{Seconds, Value};
 
@@ -86,6 +88,10 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         ("meddle", [what, table]) => {
             Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() }
         }
+        ("create_external", [name, columns]) => {
+            Control::Outside(Outside::Create { name: external(name)?, fields: fields(columns)? })
+        }
+        ("drop_external", [name]) => Control::Outside(Outside::Drop(external(name)?)),
         ("calm", []) => Control::Calm,
         ("log_metadata", []) => Control::LogMetadata,
         ("changes", [table]) => Control::Changes((*table).into()),
@@ -99,6 +105,20 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
 
 fn one_of<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
     text.parse().or_else(|_| bad(format!("{} is not a {what}", Value::text(text))))
+}
+
+fn external(text: &str) -> Parsed<ExternalName> {
+    let name = super::access::external_name(&text.split('.').collect::<Vec<_>>());
+    name.map_or_else(|| bad(format!("'{text}' is not an external 'catalog.database.table'")), Ok)
+}
+
+fn fields(text: &str) -> Parsed<Vec<Field>> {
+    let mut reader = Reader::new(text, Dialect::StarRocks)?;
+    let fields = reader.list(|reader| {
+        let (name, written) = (reader.name()?, reader.parser.parse_data_type()?);
+        Ok(Field { name, ty: reader.data_type(&written)? })
+    })?;
+    reader.end().map(|()| fields)
 }
 
 fn span(text: &str) -> Parsed<Seconds> {

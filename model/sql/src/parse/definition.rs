@@ -38,7 +38,7 @@ impl Reader {
                 _ => return unsupported(constraint),
             }
         }
-        table.partitioning = self.partitioning()?;
+        self.table_clauses(&mut table)?;
         Ok(table)
     }
 
@@ -70,7 +70,7 @@ impl Reader {
         Ok(())
     }
 
-    fn partitioning(&mut self) -> Parsed<Option<Partitioning>> {
+    pub(super) fn partitioning(&mut self) -> Parsed<Option<Partitioning>> {
         let hashed = self.eat("PARTITION BY HASH");
         if !hashed && !self.eat("PARTITION BY RANGE") {
             return Ok(None);
@@ -98,9 +98,12 @@ impl Reader {
             if reader.eat("MAXVALUE") {
                 return Ok(None);
             }
-            let bound = reader
-                .read_expr()?
-                .as_literal()
+            let written = reader.read_expr()?;
+            // Doris and StarRocks write their bounds in quotes.
+            let quoted =
+                written.as_literal().and_then(Value::as_text).filter(|_| reader.dialect.is_olap());
+            let bound = (quoted.and_then(Value::parse_exact).as_ref())
+                .or(written.as_literal())
                 .and_then(Value::as_int)
                 .and_then(|int| int.try_into().ok());
             bound.map_or_else(|| reader.expected("an integer bound"), |bound| Ok(Some(bound)))
@@ -109,7 +112,10 @@ impl Reader {
     }
 
     pub(super) fn table_change(&mut self) -> Parsed<TableChange> {
-        Ok(if self.eat("ADD PARTITION") {
+        Ok(if self.dialect.is_olap() && self.at("ADD PARTITION") {
+            self.expect("ADD")?;
+            TableChange::AddPartition(self.range_partition()?)
+        } else if self.eat("ADD PARTITION") {
             TableChange::AddPartition(self.parenthesised(Self::range_partition)?)
         } else if self.eat("DROP PARTITION") {
             TableChange::DropPartition(self.name()?)
@@ -215,8 +221,12 @@ impl Reader {
         }
         let partitioning = self.partitioning()?;
         let (mut maintenance, mut schedule) = (None, None);
+        if self.dialect.is_olap() {
+            self.eat("BUILD IMMEDIATE");
+            self.distribution()?;
+        }
         if self.eat("REFRESH") {
-            maintenance = self.method();
+            maintenance = self.view_method();
             if self.eat("ON COMMIT") {
                 maintenance = Some(Maintenance::EveryWrite);
             }
@@ -234,6 +244,11 @@ impl Reader {
             {
                 break;
             }
+        }
+        if self.dialect.is_olap() {
+            // How a view's rows are stored changes no result.
+            self.distribution()?;
+            self.properties()?;
         }
         let query = self.view_query(columns)?;
         self.eat("WITH DATA");

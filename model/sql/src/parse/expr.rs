@@ -245,6 +245,12 @@ impl Reader {
             }
             other => other,
         };
+        if !distinct
+            && call.over.is_none()
+            && let Some(inspection) = self.inspection(name, &arguments)
+        {
+            return Ok(Expr::inspect(inspection));
+        }
         let aggregate = name.parse::<AggregateFunction>().ok();
         if let Some(over) = &call.over {
             let function = aggregate.map(WindowFunction::Aggregate).or(name.parse().ok());

@@ -4,9 +4,11 @@
 //! reads. It does not know the vendors' view and log statements, so those are read here, token by token.
 //! A clause that has no place in our syntax is an error, never dropped.
 
+mod access;
 mod control;
 mod definition;
 mod expr;
+mod olap;
 mod query;
 mod statement;
 mod types;
@@ -91,9 +93,12 @@ impl Reader {
             Family::Postgres => &PostgreSqlDialect {},
             Family::Presto => &GenericDialect,
         };
-        let tokens =
+        let mut tokens =
             Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
         check_chains(tokens.iter().map(|token| &token.token))?;
+        if dialect == Dialect::Doris {
+            access::join_incr(&mut tokens);
+        }
         Ok(Self {
             parser: Parser::new(grammar).with_tokens_with_locations(tokens),
             dialect,

@@ -4,7 +4,7 @@ use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
-    From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source, TableRef,
+    From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source,
 };
 use crate::name::Name;
 use crate::value::Value;
@@ -152,15 +152,11 @@ impl Reader {
                 name,
                 alias,
                 partitions,
-                args: None,
+                args,
                 version: None,
                 sample: None,
                 ..
-            } => {
-                let (qualifiers, name) = self.split_object(name)?;
-                let partitions = partitions.iter().map(ident).collect();
-                (Relation::Named(TableRef { qualifiers, name, partitions }), alias)
-            }
+            } => (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias),
             sp::TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
                 (Relation::Derived(self.query(subquery)?.into()), alias)
             }

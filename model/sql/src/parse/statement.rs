@@ -3,7 +3,9 @@
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{Grant, Maintenance, Refresh, SessionSetting, Statement, TableChange};
+use crate::ast::{
+    Grant, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange,
+};
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::value::Value;
@@ -40,13 +42,22 @@ impl Reader {
             let view = self.object()?;
             let partition =
                 self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
-            Ok(Statement::Refresh(Refresh { view, method: self.method(), concurrently, partition }))
+            Ok(Statement::Refresh(Refresh {
+                view,
+                method: self.refresh_method()?,
+                concurrently,
+                partition,
+            }))
         } else if self.eat("VERIFY MATERIALIZED VIEW MVNAME") {
             let view = self.parenthesised(Self::object)?;
             self.expect("ORIGINALSQL")?;
             Ok(Statement::Verify { view, query: self.read_query()? })
         } else if self.eat("SET SESSION") || self.eat("SET") {
             self.setting().map(Statement::Set)
+        } else if self.eat("GRANT OPERATE ON SYSTEM TO") {
+            self.operate(true)
+        } else if self.eat("REVOKE OPERATE ON SYSTEM FROM") {
+            self.operate(false)
         } else if self.eat("GRANT") {
             self.grant("TO").map(Statement::Grant)
         } else if self.eat("REVOKE") {
@@ -173,6 +184,9 @@ impl Reader {
             }
             "materialized_view_rewrite_timeout" => {
                 word.parse().ok().map(SessionSetting::RewriteTimeout)
+            }
+            PARTIAL_UPDATE if self.dialect == Dialect::Doris => {
+                switch.map(SessionSetting::PartialUpdate)
             }
             "recyclebin" => switch.map(SessionSetting::RecycleBin),
             // These change results in ways that the model does not follow.

@@ -50,6 +50,7 @@ impl Reader {
             && table.joins.is_empty()
             && source.alias.is_none()
             && named.partitions.is_empty()
+            && named.access.is_none()
         {
             return Ok(named.name.clone());
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty};
+use super::{Print, clause, non_empty, olap};
 use crate::ast::{
     ColumnDef, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme, Partitioning,
     RangePartition, Schedule, TableChange, TableDef, ViewDef,
@@ -12,19 +12,23 @@ use crate::dialect::Dialect;
 impl Print for TableDef {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
         write!(f, "CREATE TABLE {} (", d.show(&self.name))?;
+        let primary_key = if self.olap.is_some() { &[] } else { self.primary_key.as_slice() };
         for (index, column) in self.columns.iter().enumerate() {
-            let is_key = matches!(self.primary_key.as_slice(), [key] if *key == column.name);
+            let is_key = matches!(primary_key, [key] if *key == column.name);
             let (comma, key) =
                 (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
             write!(f, "{comma}{}{key}", d.show(column))?;
         }
-        if self.primary_key.len() > 1 {
+        if primary_key.len() > 1 {
             write!(f, ", PRIMARY KEY ({})", d.show(&self.primary_key))?;
         }
         self.unique_keys.iter().try_for_each(|key| write!(f, ", UNIQUE ({})", d.show(key)))?;
         self.checks.iter().try_for_each(|check| write!(f, ", CHECK ({})", d.show(check)))?;
         f.write_str(")")?;
-        clause(f, d, " ", self.partitioning.as_ref())
+        match &self.olap {
+            Some(clauses) => olap::table_clauses(f, self, clauses, d),
+            None => clause(f, d, " ", self.partitioning.as_ref()),
+        }
     }
 }
 
@@ -59,6 +63,8 @@ impl Print for Partitioning {
 impl Print for RangePartition {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
         let bound = self.below.map_or_else(|| "MAXVALUE".into(), |below| below.to_string());
+        let bound =
+            if d.is_olap() && self.below.is_some() { format!("\"{bound}\"") } else { bound };
         write!(f, "PARTITION {} VALUES LESS THAN ({bound})", d.show(&self.name))
     }
 }
@@ -73,6 +79,7 @@ impl Print for TableChange {
             }
             Self::Rename(name) => write!(f, "RENAME TO {}", d.show(name)),
             Self::Truncate => f.write_str("TRUNCATE"),
+            Self::AddPartition(partition) if d.is_olap() => write!(f, "ADD {}", d.show(partition)),
             Self::AddPartition(partition) => write!(f, "ADD PARTITION ({})", d.show(partition)),
             Self::DropPartition(name) => write!(f, "DROP PARTITION {}", d.show(name)),
             Self::TruncatePartition(name) => write!(f, "TRUNCATE PARTITION {}", d.show(name)),
@@ -132,6 +139,18 @@ impl Print for ViewDef {
         clause(f, d, " ", self.partitioning.as_ref())?;
         match self.maintenance {
             Some(Maintenance::EveryWrite) => f.write_str(" REFRESH ON COMMIT")?,
+            method if d.is_olap() => {
+                let method = match method {
+                    Some(Maintenance::Fast) => "INCREMENTAL",
+                    Some(Maintenance::Force) => "AUTO",
+                    _ if d == Dialect::Doris => "COMPLETE",
+                    _ => "MANUAL",
+                };
+                match d {
+                    Dialect::Doris => write!(f, " BUILD IMMEDIATE REFRESH {method} ON MANUAL")?,
+                    _ => write!(f, " REFRESH {method}")?,
+                }
+            }
             Some(method) => write!(f, " REFRESH {method}")?,
             None if self.schedule.is_some() => write!(f, " REFRESH {}", d.default_maintenance())?,
             None => {}
@@ -139,6 +158,7 @@ impl Print for ViewDef {
         clause(f, d, "", self.schedule.as_ref())?;
         f.write_str(if self.rewrite { " ENABLE QUERY REWRITE" } else { "" })?;
         f.write_str(if self.real_time { " ENABLE ON QUERY COMPUTATION" } else { "" })?;
+        f.write_str(if d == Dialect::Doris { " DISTRIBUTED BY RANDOM BUCKETS 1" } else { "" })?;
         write!(f, " AS {}", d.show(&self.query))
     }
 }

@@ -283,6 +283,7 @@ impl Print for Expr {
                 clause(f, d, order_by, non_empty(&window.order_by))?;
                 f.write_str(")")
             }
+            ExprKind::Subquery(_) if let Some(call) = self.as_inspection() => call.print(f, d),
             ExprKind::Subquery(query) => write!(f, "({})", d.show(&**query)),
         }
     }

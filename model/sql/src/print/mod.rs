@@ -2,6 +2,7 @@
 
 mod definition;
 mod expr;
+mod olap;
 mod query;
 mod statement;
 

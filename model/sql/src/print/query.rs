@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty};
+use super::{Print, clause, non_empty, olap};
 use crate::ast::{
-    Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source, TableRef,
+    Access, Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source,
+    TableRef,
 };
 use crate::dialect::{Dialect, Family};
 
@@ -122,8 +123,17 @@ impl Print for Source {
 
 impl Print for TableRef {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        match &self.access {
+            Some(Access::Binlog(read)) => return olap::binlog(f, self, read),
+            Some(Access::External(name)) => return name.print(f, d),
+            Some(Access::Inspect(call)) => return call.print(f, d),
+            Some(Access::Increments(_)) | None => {}
+        }
         self.qualifiers.iter().try_for_each(|qualifier| write!(f, "{}.", d.show(qualifier)))?;
         self.name.print(f, d)?;
+        if let Some(Access::Increments(read)) = &self.access {
+            read.print(f, d)?;
+        }
         non_empty(&self.partitions)
             .map_or(Ok(()), |names| write!(f, " PARTITION ({})", d.show(names)))
     }

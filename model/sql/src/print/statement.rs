@@ -4,8 +4,8 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, clause, non_empty};
 use crate::ast::{
-    Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, Refresh, SessionSetting,
-    Statement, TableChange,
+    Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh,
+    SessionSetting, Statement, TableChange,
 };
 use crate::control::Point;
 use crate::dialect::{Dialect, Family};
@@ -96,6 +96,11 @@ impl Print for Statement {
             Self::Revoke(grant) => {
                 write!(f, "REVOKE {} FROM {}", d.show(grant), d.show(&grant.user))
             }
+            Self::Operate { user, granted } => {
+                let (verb, preposition) =
+                    if *granted { ("GRANT", "TO") } else { ("REVOKE", "FROM") };
+                write!(f, "{verb} OPERATE ON SYSTEM {preposition} USER {}", d.show(user))
+            }
             Self::Opaque => f.write_str("/* unreadable */"),
         }
     }
@@ -164,7 +169,16 @@ impl Print for Refresh {
         self.partition
             .iter()
             .try_for_each(|partition| write!(f, " PARTITION ({})", d.show(partition)))?;
-        self.method.iter().try_for_each(|method| write!(f, " {method}"))
+        match (d, self.method) {
+            (Dialect::Doris, Some(Maintenance::Complete)) => f.write_str(" COMPLETE"),
+            (Dialect::Doris, Some(Maintenance::Fast)) => f.write_str(" INCREMENTAL"),
+            (Dialect::Doris, _) => f.write_str(" AUTO"),
+            (Dialect::StarRocks, Some(Maintenance::Complete)) => {
+                f.write_str(" FORCE WITH SYNC MODE")
+            }
+            (Dialect::StarRocks, _) => f.write_str(" WITH SYNC MODE"),
+            (_, method) => method.iter().try_for_each(|method| write!(f, " {method}")),
+        }
     }
 }
 
@@ -190,6 +204,7 @@ impl Print for SessionSetting {
             Self::RecycleBin(on) => {
                 write!(f, "SET recyclebin = {}", if *on { "on" } else { "off" })
             }
+            Self::PartialUpdate(on) => write!(f, "SET {PARTIAL_UPDATE} = {on}"),
             Self::Other { name, value } => write!(f, "SET {name} = {}", d.show(value)),
         }
     }

@@ -19,7 +19,7 @@ mod typing;
 
 use crate::ast::{Expr, Query, TableRef};
 use crate::dialect::Dialect;
-use crate::error::SqlError;
+use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
 use crate::types::Type;
 
@@ -36,6 +36,11 @@ pub struct Field {
 pub trait Catalog {
     /// The columns of a table, materialized view, log or catalog table. Qualifiers are the caller's to check.
     fn fields(&self, table: &TableRef) -> Option<Vec<Field>>;
+
+    /// The columns of a reference that has an [`Access`](crate::ast::Access), or why it cannot be read.
+    fn accessed_fields(&self, table: &TableRef) -> Result<Vec<Field>, SqlError> {
+        ErrorKind::Refused.fail(format!("{} cannot be read in this way", table.name))
+    }
 
     /// The query of a plain view.
     fn plain_view(&self, name: &Name) -> Option<Query> {

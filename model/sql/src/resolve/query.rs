@@ -124,6 +124,9 @@ impl<'a> Resolver<'a> {
         source.alias = Some(label.clone());
         match &mut source.relation {
             Relation::Derived(query) => self.query(query)?,
+            Relation::Named(table) if table.access.is_some() => {
+                source.fields = self.catalog.accessed_fields(table)?;
+            }
             Relation::Named(table) => {
                 let cte = self
                     .ctes
