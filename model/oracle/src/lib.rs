@@ -1,0 +1,20 @@
+//! What is right: a reference model of tables, logs and views, and a judge that holds an engine to it.
+//!
+//! The [`Judge`] watches steps and their outcomes, and answers with a [`Violation`] of a [`Rule`] when no state that
+//! the engine could rightly be in explains what it did. [`ModelEngine`] runs the same model as an engine.
+//! Nothing here does I/O, reads a clock or draws a random number.
+
+mod engine;
+mod eval;
+mod halt;
+mod judge;
+mod model;
+mod rule;
+mod tally;
+
+pub use engine::ModelEngine;
+pub use eval::Difference;
+pub use judge::{Judge, Kind, Objection, Violation};
+pub use model::gc;
+pub use rule::{Rule, Section, UnknownRule};
+pub use tally::{Situation, Tally};

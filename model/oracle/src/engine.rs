@@ -1,0 +1,184 @@
+//! The model, run as an engine: for trying scripts and suites against the rules themselves.
+
+use std::collections::BTreeMap;
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::system::log_name;
+use mvcheck_sql::{
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome,
+    Point, Profile, Reply, Row, Sql, Value, resolve,
+};
+
+use crate::halt::{Halt, Modelled, beyond};
+use crate::model::{Excuse, Model};
+use crate::rule::Rule;
+
+/// It accepts every view that it can compute, and has no clock, no jobs and no rewrite.
+pub struct ModelEngine {
+    profile: Profile,
+    model: Model,
+    /// DDL that is waiting for a writer.
+    waiting: BTreeMap<Connection, Sql>,
+}
+
+impl Default for ModelEngine {
+    fn default() -> Self {
+        use Capability as C;
+        let capabilities = [
+            C::Connections,
+            C::Savepoints,
+            C::Logs,
+            C::NestedViews,
+            C::RealTimeViews,
+            C::Partitions,
+            C::PartitionRefresh,
+            C::AutomaticLogs,
+            C::RecycleBin,
+            C::TableRestore,
+            C::Users,
+            C::Disposable,
+            C::AnyDialect,
+            C::Restart,
+            C::Crash,
+            C::LogMetadata,
+        ];
+        let profile = Profile {
+            name: "model".into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            dialect: Dialect::default(),
+            isolation: Isolation::ReadCommitted,
+            capabilities: capabilities.into(),
+        };
+        Self { model: Model::new(&profile, profile.dialect), profile, waiting: BTreeMap::new() }
+    }
+}
+
+impl ModelEngine {
+    fn run(&mut self, connection: Connection, sql: &Sql) -> Modelled<Reply> {
+        self.model.before_statement(connection, &sql.statement);
+        self.model.notes.clear();
+        let result = match &sql.statement {
+            Statement::Select(_) | Statement::Describe(_) => {
+                self.read(connection, sql).map(Reply::rows)
+            }
+            _ => self.change(connection, sql).map(|()| Reply::default()),
+        };
+        if result.is_err() {
+            self.model.after_failure(connection, &sql.statement);
+        }
+        result
+    }
+
+    fn read(&self, connection: Connection, sql: &Sql) -> Modelled<Vec<Row>> {
+        self.model.admit(connection, sql)?;
+        let answer = match &sql.statement {
+            Statement::Select(query) => {
+                let query = resolve::query(query, &self.model, self.model.dialect)?;
+                let choices = self.model.choices(connection, &query)?;
+                // Any of them is right. A view stays as it was until something is seen to refresh it.
+                let Some(choice) = choices
+                    .iter()
+                    .min_by_key(|it| it.versions.values().map(|v| v.point).sum::<u64>())
+                else {
+                    return beyond("the query has no answer");
+                };
+                self.model.answer(connection, &query, choice)?
+            }
+            Statement::Describe(name) => self.model.describe(name)?,
+            _ => return beyond("the statement is not a read"),
+        };
+        Ok(answer.values())
+    }
+
+    fn change(&mut self, connection: Connection, sql: &Sql) -> Modelled<()> {
+        let mut changed = self.model.clone();
+        let done = changed.execute(connection, sql)?;
+        // Where the rules leave the choice, the manual's way is to refuse.
+        let lacks_logs = match &sql.statement {
+            Statement::CreateView(view) => changed.lacks_logs(&view.name),
+            Statement::Refresh(refresh) => {
+                done.excuse == Excuse::Only(ErrorKind::NeedsLog)
+                    && self.model.lacks_logs(&refresh.view)
+            }
+            _ => false,
+        };
+        if lacks_logs {
+            return Rule::RefreshNeedsLog
+                .forbids(ErrorKind::NeedsLog, "a log does not cover the view");
+        }
+        self.model = changed;
+        Ok(())
+    }
+}
+
+fn outcome(result: Modelled<Reply>) -> Outcome {
+    result.map_err(Halt::into_error).into()
+}
+
+impl Engine for ModelEngine {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.model = Model::new(&self.profile, dialect);
+        // With no clock, nothing runs behind a script's back.
+        self.model.simulated = true;
+        self.waiting.clear();
+        Ok(())
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        Ok(outcome(self.run(connection, sql)))
+    }
+
+    fn submit(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        _: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        let result = self.run(connection, sql);
+        if matches!(result, Err(Halt::Must(Rule::MlogDdlWaits, _))) {
+            self.waiting.insert(connection, sql.clone());
+            return Ok(Outcome::Waiting);
+        }
+        Ok(outcome(result))
+    }
+
+    fn poll(
+        &mut self,
+        connection: Connection,
+        until: Option<Point>,
+    ) -> Result<Outcome, EngineError> {
+        match self.waiting.remove(&connection) {
+            Some(sql) => self.submit(connection, &sql, until),
+            None => Err(EngineError::Unsupported("awaiting a statement that was not sent".into())),
+        }
+    }
+
+    fn control(
+        &mut self,
+        connection: Connection,
+        control: &Control,
+    ) -> Result<Outcome, EngineError> {
+        match control {
+            Control::Restart(_) | Control::Crash(_) => self.waiting.clear(),
+            Control::Disconnect | Control::Login(_) => drop(self.waiting.remove(&connection)),
+            Control::LogMetadata => {
+                let metadata = &self.model.collector.metadata;
+                let row = |(log, table)| {
+                    let name = if metadata.live.contains(log) {
+                        Value::text(log_name(table).as_str())
+                    } else {
+                        Value::Null
+                    };
+                    vec![name, true.into(), metadata.jobs.contains(log).into()]
+                };
+                return Ok(Outcome::Done(Reply::rows(metadata.rows.iter().map(row).collect())));
+            }
+            _ => {}
+        }
+        Ok(outcome(self.model.control(connection, control).map(|()| Reply::default())))
+    }
+}

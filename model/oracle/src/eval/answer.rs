@@ -1,0 +1,185 @@
+//! The set of results that a query may give, and the test of whether an engine's result is one of them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mvcheck_sql::ast::Limit;
+use mvcheck_sql::{Type, Value};
+
+use super::{Key, Leeway, Row, key, values};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Answer {
+    /// In order, and before LIMIT.
+    rows: Arc<[Row]>,
+    /// Runs of rows that may come in any order. Without ORDER BY, all the rows are one run.
+    ties: Vec<Range<usize>>,
+    /// The rows that LIMIT keeps.
+    kept: Range<usize>,
+    /// Why another result might be just as right.
+    doubt: Option<&'static str>,
+}
+
+/// How a result differs from the right one. Both lists are empty if only the order is wrong.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Difference {
+    pub missing: Vec<Vec<Value>>,
+    pub extra: Vec<Vec<Value>>,
+}
+
+impl Answer {
+    pub fn bag(rows: Vec<Row>) -> Self {
+        let count = rows.len();
+        Self::sorted(rows, vec![count], None)
+    }
+
+    pub(super) fn sorted(rows: Vec<Row>, tie_lengths: Vec<usize>, limit: Option<Limit>) -> Self {
+        let ends = tie_lengths.into_iter().scan(0, |end, length| {
+            *end += length;
+            Some(*end - length..*end)
+        });
+        let clamp = |count: u64| usize::try_from(count).unwrap_or(usize::MAX).min(rows.len());
+        let kept = limit.map_or(0..rows.len(), |it| {
+            clamp(it.offset)..clamp(it.offset.saturating_add(it.count))
+        });
+        Self { ties: ends.collect(), rows: rows.into(), kept, doubt: None }
+    }
+
+    pub fn doubting(self, why: Option<&'static str>) -> Self {
+        Self { doubt: self.doubt.or(why), ..self }
+    }
+
+    pub fn doubt(&self) -> Option<&'static str> {
+        self.doubt
+    }
+
+    /// One of the right results.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows[self.kept.clone()]
+    }
+
+    pub fn values(&self) -> Vec<Vec<Value>> {
+        self.rows().iter().map(|row| values(row)).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
+    /// Whether LIMIT leaves the engine a choice of rows.
+    pub(super) fn is_any_of_several(&self) -> bool {
+        let cut = |tie: &&Range<usize>| {
+            [self.kept.start, self.kept.end].iter().any(|at| tie.start < *at && *at < tie.end)
+        };
+        !self.is_empty()
+            && self.ties.iter().filter(cut).any(|tie| !self.rows[tie.clone()].iter().all_equal())
+    }
+
+    /// The answer as a view stores it, without order.
+    pub fn stored(self) -> Self {
+        if !self.is_any_of_several() {
+            return Self::bag(self.rows().to_vec()).doubting(self.doubt);
+        }
+        let touched =
+            self.ties.iter().filter(|tie| tie.start < self.kept.end && self.kept.start < tie.end);
+        let pool = touched.flat_map(|tie| &self.rows[tie.clone()]).cloned().collect();
+        Self { kept: 0..self.kept.len(), ..Self::bag(pool).doubting(self.doubt) }
+    }
+
+    /// `None` if `actual` is a right result.
+    pub fn difference(&self, actual: &[Vec<Value>]) -> Option<Difference> {
+        let in_place = |tie: &Range<usize>| {
+            let shown = |at: usize| at.clamp(self.kept.start, self.kept.end) - self.kept.start;
+            unmatched(&self.rows[tie.clone()], &actual[shown(tie.start)..shown(tie.end)])
+                .extra
+                .is_empty()
+        };
+        let is_right = actual.len() == self.kept.len() && self.ties.iter().all(in_place);
+        (!is_right).then(|| unmatched(self.rows(), actual))
+    }
+}
+
+/// Pairs as many actual rows as possible with expected rows that admit them, and returns the rest of both.
+fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
+    // Rows can pair only if they agree in the columns that have no leeway, which keeps the search small.
+    let width = expected.first().map_or(0, |row| row.len());
+    let is_exact = |column: &usize| expected.iter().all(|row| row[*column].leeway == Leeway::Exact);
+    let exact_columns = (0..width).filter(is_exact).collect_vec();
+    let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::new();
+    for (index, row) in expected.iter().enumerate() {
+        let exact =
+            exact_columns.iter().map(|column| key(&row[*column].value, Type::Unknown)).collect();
+        buckets.entry(exact).or_default().free.push(index);
+    }
+
+    let mut matching = Matching { expected, actual, partner: vec![None; expected.len()] };
+    let mut extra = Vec::new();
+    for (index, row) in actual.iter().enumerate() {
+        let exact =
+            || exact_columns.iter().map(|column| key(&row[*column], Type::Unknown)).collect_vec();
+        let bucket = (row.len() == width).then(|| buckets.get_mut(&exact())).flatten();
+        if !bucket.is_some_and(|bucket| {
+            matching.place(index, bucket, exact_columns.len() < width, &mut Vec::new())
+        }) {
+            extra.push(row.clone());
+        }
+    }
+    let missing = expected.iter().zip(&matching.partner).filter(|(_, partner)| partner.is_none());
+    Difference { missing: missing.map(|(row, _)| values(row)).collect(), extra }
+}
+
+/// Indexes of expected rows.
+#[derive(Default)]
+struct Bucket {
+    free: Vec<usize>,
+    taken: Vec<usize>,
+}
+
+struct Matching<'a> {
+    expected: &'a [Row],
+    actual: &'a [Vec<Value>],
+    /// For each expected row, the actual row paired with it.
+    partner: Vec<Option<usize>>,
+}
+
+impl Matching<'_> {
+    fn admits(&self, expected: usize, actual: usize) -> bool {
+        self.expected[expected]
+            .iter()
+            .zip(&self.actual[actual])
+            .all(|(cell, value)| cell.admits(value))
+    }
+
+    /// Finds a partner for an actual row. Tolerances overlap, so that may mean moving an earlier row to another.
+    fn place(
+        &mut self,
+        actual: usize,
+        bucket: &mut Bucket,
+        may_move: bool,
+        tried: &mut Vec<usize>,
+    ) -> bool {
+        if let Some(at) = bucket.free.iter().rposition(|expected| self.admits(*expected, actual)) {
+            let expected = bucket.free.swap_remove(at);
+            bucket.taken.push(expected);
+            self.partner[expected] = Some(actual);
+            return true;
+        }
+        if !may_move || bucket.free.is_empty() {
+            return false;
+        }
+        for expected in bucket.taken.clone() {
+            if !tried.contains(&expected) && self.admits(expected, actual) {
+                tried.push(expected);
+                if self.partner[expected]
+                    .is_some_and(|earlier| self.place(earlier, bucket, may_move, tried))
+                {
+                    self.partner[expected] = Some(actual);
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}

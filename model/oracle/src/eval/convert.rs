@@ -1,0 +1,161 @@
+//! Changes of type: storing into a column, CAST, and the widening of a CASE's or a UNION's branches.
+
+use mvcheck_sql::{Dialect, ErrorKind, Family, TextKind, Type, Value};
+use rust_decimal::Decimal;
+
+use super::number::{at_scale, to_decimal, to_float};
+use super::order::moment;
+use super::{Cell, Leeway};
+use crate::halt::{Halt, Modelled, beyond, fails};
+
+/// Brings a value to a type that holds it without loss.
+pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
+    let value = match (&cell.value, ty) {
+        (Value::Int(_) | Value::Decimal(_), Type::Real | Type::Double) => {
+            Value::Float(to_float(&cell.value))
+        }
+        (Value::Int(_) | Value::Decimal(_), Type::Decimal { scale: scale @ 1.., .. }) => {
+            to_decimal(&cell.value)
+                .map_or_else(|| cell.value.clone(), |decimal| at_scale(decimal, scale))
+        }
+        (Value::Date(date), Type::Timestamp) => Value::Timestamp((*date).into()),
+        _ => return cell,
+    };
+    Cell { value, ..cell }
+}
+
+/// The value that a column of this type keeps.
+pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
+    if cell.is_null() {
+        return Ok(Cell::NULL);
+    }
+    if let (Type::Exotic(_), Value::Text(_)) = (ty, &cell.value) {
+        return Ok(Cell::any(cell.value));
+    }
+    if cell.leeway != Leeway::Exact {
+        return beyond("a value that SQL leaves open is stored or cast");
+    }
+    let value = match (cell.value, ty) {
+        (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
+            let read = if ty.is_temporal() {
+                Value::parse_temporal(&text)
+            } else {
+                Value::parse_exact(&text)
+            };
+            return read.map_or_else(
+                || beyond("text is converted"),
+                |value| store(value.into(), ty, dialect),
+            );
+        }
+        (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), _) if ty.is_exact() => {
+            exact(&number, ty, dialect)?
+        }
+        (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
+            let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
+            // Engines print a single-precision float to six digits.
+            let is_short = kept == given
+                && format!("{:e}", given.abs()).find('e').is_some_and(|length| length <= 7);
+            return Ok(Cell::within(
+                Value::Float(kept),
+                if is_short { 0.0 } else { kept.abs() * 1e-5 },
+            ));
+        }
+        (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Double) => {
+            Value::Float(to_float(&number))
+        }
+        (value, Type::Text { kind, .. }) => text(&as_text(&value)?, kind, dialect)?,
+        (Value::Text(text), Type::Binary { .. }) if dialect.family() == Family::MySql => {
+            return store(Value::Bytes(text.as_bytes().into()).into(), ty, dialect);
+        }
+        (Value::Bytes(bytes), Type::Binary { length: Some(length) })
+            if bytes.len() > length as usize =>
+        {
+            return fails(ErrorKind::Data, "the bytes are too long for the column");
+        }
+        (bytes @ Value::Bytes(_), Type::Binary { .. }) => bytes,
+        (value, Type::Date | Type::Timestamp) => match moment(&value) {
+            Some(moment) if moment.and_utc().timestamp_subsec_nanos() > 0 => {
+                return beyond("a fraction of a second");
+            }
+            Some(moment) if ty == Type::Date => Value::Date(moment.date()),
+            Some(moment) => Value::Timestamp(moment),
+            None => return beyond("a number is converted to a date"),
+        },
+        (value, _) => return beyond(format!("{value} is converted to {ty:?}")),
+    };
+    Ok(value.into())
+}
+
+fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
+    let decimal = match number {
+        Value::Float(float) => Decimal::from_f64_retain(*float)
+            .filter(|it| it.normalize().scale() <= ty.scale().into()),
+        _ => to_decimal(number),
+    };
+    let Some(decimal) = decimal else { return beyond("a float is rounded to an exact type") };
+    if dialect.family() == Family::Sqlite && !decimal.is_integer() {
+        return beyond("SQLite keeps a fraction whatever the column's type");
+    }
+    let value = at_scale(decimal, ty.scale());
+    let whole = to_decimal(&value).map_or(i128::MAX, |kept| kept.trunc().normalize().mantissa());
+    let fits = match ty {
+        Type::Decimal { precision, scale } => {
+            10_i128.checked_pow((precision - scale).into()).is_none_or(|limit| whole.abs() < limit)
+        }
+        _ => {
+            ty.integer_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&whole))
+        }
+    };
+    match ty {
+        _ if fits => Ok(value),
+        Type::Boolean => beyond("MySQL's BOOLEAN is a small integer"),
+        _ if dialect.family() == Family::Sqlite => {
+            beyond("SQLite turns a large integer into a float")
+        }
+        _ => fails(ErrorKind::Data, format!("{number} is out of range for the column")),
+    }
+}
+
+fn as_text(value: &Value) -> Modelled<String> {
+    match value {
+        Value::Text(text) => Ok(text.to_string()),
+        Value::Int(_) | Value::Decimal(_) => Ok(value.to_string()),
+        Value::Date(date) => Ok(date.to_string()),
+        Value::Timestamp(moment) => Ok(moment.to_string()),
+        _ => beyond("each engine has its own way to print a float or bytes"),
+    }
+}
+
+fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
+    let (length, text) = match kind {
+        TextKind::Lob => return Ok(Value::text(text)),
+        TextKind::Char(_) if dialect.family() == Family::Postgres => {
+            return beyond("PostgreSQL pads CHAR(n)");
+        }
+        TextKind::Char(length) => (length, text.trim_end_matches(' ')),
+        TextKind::Varchar(length) => (length, text),
+    };
+    let (kept, excess) =
+        text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
+    if excess.chars().any(|character| character != ' ') {
+        return fails(ErrorKind::Data, "the text is too long for the column");
+    }
+    Ok(Value::text(kept))
+}
+
+/// Where storing would fail, engines variously clamp, wrap, cut or fail a CAST, so that is left open.
+pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modelled<Cell> {
+    match (&cell.value, to) {
+        (Value::Float(float), Type::Integer { .. })
+            if dialect.family() == Family::Sqlite && cell.slack() == 0.0 =>
+        {
+            cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
+                .and_then(|whole| cast(whole, from, to, dialect))
+        }
+        (_, Type::Text { .. }) if from == Type::Boolean && dialect.family() != Family::MySql => {
+            beyond("each engine has its own way to print a boolean")
+        }
+        (_, Type::Double) if from.is_numeric() => Ok(widen(cell, to)),
+        _ => store(cell, to, dialect).map_err(|halt| Halt::Open(halt.into_error())),
+    }
+}

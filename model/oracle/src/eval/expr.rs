@@ -1,0 +1,280 @@
+//! Scalar expressions, under three-valued logic.
+
+use std::cmp::Ordering;
+
+use chrono::TimeDelta;
+use mvcheck_sql::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Query};
+use mvcheck_sql::resolve::comparison_collation;
+use mvcheck_sql::{Collation, Family, Type, Value};
+
+use super::convert::{cast, widen};
+use super::number::{arithmetic, to_float};
+use super::order::{fold, moment};
+use super::{Cell, Evaluator, Leeway, Row};
+use crate::halt::{Modelled, beyond, raises};
+
+/// A row from each source of a SELECT; `None` where an outer join has padded.
+pub(super) type Tuple = Vec<Option<Row>>;
+
+/// What the names in an expression stand for.
+#[derive(Clone, Copy)]
+pub(super) struct Env<'a> {
+    pub tuple: &'a [Option<Row>],
+    /// The source that the tuple starts with, which is not the first inside a nested join.
+    pub first_source: usize,
+    pub outer: Option<&'a Env<'a>>,
+    /// The tuples of the current group, of which `tuple` is the first.
+    pub group: Option<&'a [Tuple]>,
+    pub windows: &'a [(&'a Expr, Cell)],
+    pub excluded: Option<&'a Row>,
+}
+
+impl<'a> Env<'a> {
+    pub fn new(tuple: &'a [Option<Row>], outer: Option<&'a Env<'a>>) -> Self {
+        Self { tuple, first_source: 0, outer, group: None, windows: &[], excluded: None }
+    }
+
+    fn column(&self, column: &ColumnRef, ty: Type) -> Option<Cell> {
+        let slot = column.slot?;
+        let env = (0..slot.depth).try_fold(self, |env, _| env.outer)?;
+        let Some(Some(row)) = env.tuple.get(slot.source.checked_sub(env.first_source)?) else {
+            return Some(Cell::NULL);
+        };
+        let cell = row.get(slot.column)?.clone();
+        Some(if env.group.is_some() { cell.representative(ty) } else { cell })
+    }
+}
+
+fn and(a: Option<bool>, b: Option<bool>) -> Option<bool> {
+    if a == Some(false) || b == Some(false) { Some(false) } else { a.and(b) }
+}
+
+fn or(a: Option<bool>, b: Option<bool>) -> Option<bool> {
+    if a == Some(true) || b == Some(true) { Some(true) } else { a.and(b) }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn exprs<'e>(
+        &self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        env: &Env,
+    ) -> Modelled<Vec<Cell>> {
+        exprs.into_iter().map(|expr| self.expr(expr, env)).collect()
+    }
+
+    /// Whether a WHERE, ON or HAVING lets the row through.
+    pub(super) fn passes(&self, condition: Option<&Expr>, env: &Env) -> Modelled<bool> {
+        condition.map_or(Ok(true), |condition| Ok(self.truth(condition, env)? == Some(true)))
+    }
+
+    fn truth(&self, expr: &Expr, env: &Env) -> Modelled<Option<bool>> {
+        let cell = self.expr(expr, env)?;
+        if cell.slack() > 0.0 && to_float(&cell.value).abs() <= cell.slack() {
+            self.doubt("a condition turns on rounding");
+        }
+        Ok(cell.truth())
+    }
+
+    pub(super) fn expr(&self, expr: &Expr, env: &Env) -> Modelled<Cell> {
+        let bound =
+            |cell: Option<Cell>| cell.map_or_else(|| beyond("a name is used out of its place"), Ok);
+        Ok(match &expr.kind {
+            ExprKind::Literal(value) => value.clone().into(),
+            ExprKind::Column(column) => bound(env.column(column, expr.ty))?,
+            ExprKind::Excluded(column) => bound(
+                env.excluded.zip(column.slot).and_then(|(row, slot)| row.get(slot.column).cloned()),
+            )?,
+            ExprKind::Not(inner) => self.truth(inner, env)?.map(|truth| !truth).into(),
+            ExprKind::Negate(inner) => arithmetic(
+                &Value::Int(0).into(),
+                BinaryOp::Subtract,
+                &self.expr(inner, env)?,
+                expr.ty,
+                self.dialect,
+            )?,
+            ExprKind::IsNull(inner) => Some(self.expr(inner, env)?.is_null()).into(),
+            ExprKind::Binary(left, BinaryOp::And, right) => {
+                and(self.truth(left, env)?, self.truth(right, env)?).into()
+            }
+            ExprKind::Binary(left, BinaryOp::Or, right) => {
+                or(self.truth(left, env)?, self.truth(right, env)?).into()
+            }
+            ExprKind::Binary(left, op, right) => {
+                let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
+                if op.is_arithmetic() {
+                    arithmetic(&a, *op, &b, expr.ty, self.dialect)?
+                } else {
+                    self.comparison(&a, *op, &b, comparison_collation([&**left, right])).into()
+                }
+            }
+            ExprKind::Between { value, low, high } => {
+                let (cell, collation) =
+                    (self.expr(value, env)?, comparison_collation([&**value, low, high]));
+                let above = self.comparison(
+                    &cell,
+                    BinaryOp::GreaterOrEqual,
+                    &self.expr(low, env)?,
+                    collation,
+                );
+                and(
+                    above,
+                    self.comparison(
+                        &cell,
+                        BinaryOp::LessOrEqual,
+                        &self.expr(high, env)?,
+                        collation,
+                    ),
+                )
+                .into()
+            }
+            ExprKind::InList(value, list) => {
+                let collation = comparison_collation([&**value].into_iter().chain(list));
+                self.is_among(&self.expr(value, env)?, &self.exprs(list, env)?, collation).into()
+            }
+            ExprKind::InSubquery(value, query) => {
+                let ty = query.fields().first().map_or(Type::Unknown, |field| field.ty);
+                let collation =
+                    comparison_collation([&**value, &Expr { ty, ..Expr::literal(Value::Null) }]);
+                self.is_among(&self.expr(value, env)?, &self.first_column(query, env)?, collation)
+                    .into()
+            }
+            ExprKind::Like(text, pattern) => {
+                let collation = comparison_collation([&**text, pattern]);
+                self.like(&self.expr(text, env)?, &self.expr(pattern, env)?, collation)?.into()
+            }
+            ExprKind::Case { branches, otherwise } => {
+                let mut chosen = otherwise.as_deref();
+                for (condition, result) in branches {
+                    if self.passes(Some(condition), env)? {
+                        chosen = Some(result);
+                        break;
+                    }
+                }
+                chosen.map_or(Ok(Cell::NULL), |result| self.branch(result, expr.ty, env))?
+            }
+            ExprKind::Cast(inner, ty) => cast(self.expr(inner, env)?, inner.ty, *ty, self.dialect)?,
+            ExprKind::Collate(inner, _) => self.expr(inner, env)?,
+            ExprKind::AddInterval(inner, interval) => match moment(&self.expr(inner, env)?.value) {
+                None => Cell::NULL,
+                Some(start) => {
+                    match start.checked_add_signed(TimeDelta::seconds(interval.seconds())) {
+                        Some(end) if expr.ty == Type::Date => Value::Date(end.date()).into(),
+                        Some(end) => Value::Timestamp(end).into(),
+                        None => return raises("a date is out of range"),
+                    }
+                }
+            },
+            ExprKind::Call(function, arguments) => self.call(*function, arguments, expr.ty, env)?,
+            ExprKind::Aggregate(aggregate) => {
+                let Some(group) = env.group else {
+                    return beyond("an aggregate belongs to an outer query");
+                };
+                let arguments =
+                    |tuple: &Tuple| self.exprs(&aggregate.arguments, &Env::new(tuple, env.outer));
+                let rows = group.iter().map(arguments).collect::<Modelled<_>>()?;
+                self.aggregate(
+                    aggregate.function,
+                    &aggregate.arguments,
+                    aggregate.distinct,
+                    rows,
+                    expr.ty,
+                )?
+            }
+            ExprKind::Window(_) => bound(
+                env.windows
+                    .iter()
+                    .find(|(window, _)| *window == expr)
+                    .map(|(_, cell)| cell.clone()),
+            )?,
+            ExprKind::Exists(query) => Some(!self.query(query, Some(env))?.is_empty()).into(),
+            ExprKind::Subquery(query) => match self.first_column(query, env)?.as_slice() {
+                [] => Cell::NULL,
+                [only] => only.clone(),
+                _ => return raises("a scalar subquery gives more than one row"),
+            },
+        })
+    }
+
+    /// One of several expressions that share the type `ty`.
+    pub(super) fn branch(&self, expr: &Expr, ty: Type, env: &Env) -> Modelled<Cell> {
+        self.expr(expr, env).map(|cell| self.widen(cell, ty))
+    }
+
+    /// SQLite's values keep their own types, whatever stands beside them.
+    pub(super) fn widen(&self, cell: Cell, ty: Type) -> Cell {
+        if self.dialect.family() == Family::Sqlite
+            && ty.is_float()
+            && matches!(cell.value, Value::Int(_))
+        {
+            return Cell { leeway: Leeway::Within(cell.slack().max(f64::MIN_POSITIVE)), ..cell };
+        }
+        widen(cell, ty)
+    }
+
+    fn first_column(&self, query: &Query, env: &Env) -> Modelled<Vec<Cell>> {
+        Ok(self.rows(self.query(query, Some(env))?).iter().map(|row| row[0].clone()).collect())
+    }
+
+    pub(super) fn comparison(
+        &self,
+        a: &Cell,
+        op: BinaryOp,
+        b: &Cell,
+        collation: Collation,
+    ) -> Option<bool> {
+        let order = self.compare(a, b, collation);
+        match op {
+            BinaryOp::NotDistinct => {
+                Some(order.map_or(a.is_null() && b.is_null(), Ordering::is_eq))
+            }
+            BinaryOp::NotEqual => order.map(Ordering::is_ne),
+            BinaryOp::Less => order.map(Ordering::is_lt),
+            BinaryOp::LessOrEqual => order.map(Ordering::is_le),
+            BinaryOp::Greater => order.map(Ordering::is_gt),
+            BinaryOp::GreaterOrEqual => order.map(Ordering::is_ge),
+            _ => order.map(Ordering::is_eq),
+        }
+    }
+
+    fn is_among(&self, cell: &Cell, list: &[Cell], collation: Collation) -> Option<bool> {
+        list.iter()
+            .map(|other| self.comparison(cell, BinaryOp::Equal, other, collation))
+            .fold(Some(false), or)
+    }
+
+    fn like(&self, text: &Cell, pattern: &Cell, collation: Collation) -> Modelled<Option<bool>> {
+        let (Some(text), Some(pattern)) = (self.spelt(text), self.spelt(pattern)) else {
+            return Ok(None);
+        };
+        if pattern.contains('\\')
+            || !(collation == Collation::Binary || (text.is_ascii() && pattern.is_ascii()))
+        {
+            return beyond("LIKE with an escape or with letters beyond ASCII");
+        }
+        // SQLite's LIKE ignores case under every collation.
+        let collation =
+            if self.dialect.family() == Family::Sqlite { Collation::NoCase } else { collation };
+        let text: Vec<char> = text.chars().map(|c| fold(c, collation)).collect();
+        // `ends[n]`: the pattern so far matches the first n characters.
+        let mut ends: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
+        for wanted in pattern.chars().map(|c| fold(c, collation)) {
+            if wanted == '%' {
+                (1..ends.len()).for_each(|n| ends[n] |= ends[n - 1]);
+            } else {
+                (1..ends.len()).rev().for_each(|n| {
+                    ends[n] = ends[n - 1] && (wanted == '_' || wanted == text[n - 1])
+                });
+                ends[0] = false;
+            }
+        }
+        Ok(ends.last().copied())
+    }
+
+    /// A text whose every character matters.
+    pub(super) fn spelt<'c>(&self, cell: &'c Cell) -> Option<&'c str> {
+        if cell.leeway != Leeway::Exact {
+            self.doubt("a function tells a group's spellings apart");
+        }
+        cell.value.as_text()
+    }
+}

@@ -1,0 +1,77 @@
+//! Full recomputation: a plain interpreter of resolved queries that shares no arithmetic with any engine.
+//!
+//! Where SQL leaves a value open, the [`Cell`] carries that leeway. Where the leeway could change which rows there
+//! are, as when a rounded quotient meets an equal constant, the whole [`Answer`] is in doubt and is not judged.
+
+mod aggregate;
+mod answer;
+mod cell;
+mod convert;
+mod expr;
+mod function;
+mod join;
+mod number;
+mod order;
+mod query;
+mod window;
+
+use std::cell::{Cell as Shared, RefCell};
+use std::sync::Arc;
+
+use mvcheck_sql::Dialect;
+use mvcheck_sql::ast::{Expr, Query, TableRef};
+
+pub(crate) use answer::Answer;
+pub use answer::Difference;
+pub(crate) use cell::{Cell, Leeway, Row, values};
+pub(crate) use convert::store;
+pub(crate) use order::{Key, key};
+
+use crate::halt::{Modelled, beyond};
+use expr::Env;
+
+/// The rows of a relation that a query names.
+pub(crate) type Inputs<'a> = &'a dyn Fn(&TableRef) -> Modelled<Answer>;
+
+pub(crate) struct Evaluator<'a> {
+    dialect: Dialect,
+    inputs: Inputs<'a>,
+    /// A subquery reads its tables once, not once for each outer row.
+    fetched: RefCell<Vec<(*const TableRef, Arc<[Row]>)>>,
+    /// The rounding error that incremental maintenance may have left in each float aggregate.
+    drift: f64,
+    /// The largest rounding error of any float aggregate so far.
+    float_error_max: Shared<f64>,
+    doubt: Shared<Option<&'static str>>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(dialect: Dialect, inputs: Inputs<'a>) -> Self {
+        let (fetched, float_error_max, doubt) = Default::default();
+        Self { dialect, inputs, fetched, drift: 0.0, float_error_max, doubt }
+    }
+
+    pub fn with_drift(self, drift: f64) -> Self {
+        Self { drift, ..self }
+    }
+
+    pub fn answer(&self, query: &Query) -> Modelled<Answer> {
+        let answer = self.query(query, None)?;
+        Ok(answer.doubting(self.doubt.take()))
+    }
+
+    /// How far the query's float aggregates can be off through rounding alone.
+    pub fn float_error(&self, query: &Query) -> f64 {
+        self.query(query, None).map_or(f64::INFINITY, |_| self.float_error_max.get())
+    }
+
+    /// An expression of a write, over the row at hand and, in an upsert, the row that was refused.
+    pub fn scalar(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
+        let cell = self.expr(expr, &Env { excluded, ..Env::new(&[row.cloned()], None) })?;
+        self.doubt.take().map_or(Ok(cell), beyond)
+    }
+
+    fn doubt(&self, why: &'static str) {
+        self.doubt.set(Some(why));
+    }
+}

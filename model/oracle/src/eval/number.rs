@@ -1,0 +1,170 @@
+//! Arithmetic. Integers and decimals are exact; a quotient or a float carries a bound on its error.
+
+use mvcheck_sql::ast::BinaryOp;
+use mvcheck_sql::{Dialect, Family, Type, Value};
+use rust_decimal::prelude::ToPrimitive;
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use super::{Cell, Leeway};
+use crate::halt::{Modelled, beyond, raises};
+
+/// PostgreSQL keeps 16 significant digits of a quotient, however few of them are after the point.
+const QUOTIENT_RELATIVE_ERROR: f64 = 1e-15;
+
+pub(super) fn to_float(value: &Value) -> f64 {
+    match value {
+        Value::Int(int) => *int as f64,
+        // Going through text rounds once, as engines do.
+        Value::Decimal(decimal) => decimal.to_string().parse().unwrap_or(f64::NAN),
+        Value::Float(float) => *float,
+        _ => f64::NAN,
+    }
+}
+
+pub(super) fn to_decimal(value: &Value) -> Option<Decimal> {
+    match value {
+        Value::Int(int) => Decimal::try_from_i128_with_scale(*int, 0).ok(),
+        Value::Decimal(decimal) => Some(*decimal),
+        _ => None,
+    }
+}
+
+pub(super) fn distance(a: &Value, b: &Value) -> f64 {
+    let exact = to_decimal(a).zip(to_decimal(b)).and_then(|(a, b)| a.checked_sub(b)?.to_f64());
+    exact.unwrap_or_else(|| to_float(a) - to_float(b)).abs()
+}
+
+/// The decimal with exactly this scale, as far as its digits allow. A scale of 0 gives an integer.
+pub(super) fn at_scale(decimal: Decimal, scale: u8) -> Value {
+    let mut rounded =
+        decimal.round_dp_with_strategy(scale.into(), RoundingStrategy::MidpointAwayFromZero);
+    rounded.rescale(scale.into());
+    rounded.set_sign_negative(rounded.is_sign_negative() && !rounded.is_zero());
+    if scale == 0 { Value::Int(rounded.mantissa()) } else { Value::Decimal(rounded) }
+}
+
+fn too_many_digits<T>() -> Modelled<T> {
+    beyond("a decimal has more than 28 digits")
+}
+
+/// `left op right`, whose type is `ty`.
+pub(super) fn arithmetic(
+    left: &Cell,
+    op: BinaryOp,
+    right: &Cell,
+    ty: Type,
+    dialect: Dialect,
+) -> Modelled<Cell> {
+    if left.is_null() || right.is_null() {
+        return Ok(Cell::NULL);
+    }
+    if left.leeway == Leeway::Any || right.leeway == Leeway::Any {
+        return beyond("arithmetic on a value of the engine's own choosing");
+    }
+    let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
+    let inexact = left.slack() + right.slack() > 0.0;
+    if inexact
+        && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.slack()))
+    {
+        return beyond("a division turns on rounding");
+    }
+    if divides && to_float(&right.value) == 0.0 {
+        return if dialect.division_by_zero_is_null() {
+            Ok(Cell::NULL)
+        } else {
+            raises("division by zero")
+        };
+    }
+    let mut result = match (&left.value, &right.value) {
+        _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), dialect)?,
+        (Value::Int(a), Value::Int(b))
+            if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) =>
+        {
+            integers(*a, op, *b, ty)?.into()
+        }
+        (a, b) => match (to_decimal(a), to_decimal(b)) {
+            (Some(a), Some(b)) => decimals(a, op, b, ty.scale())?,
+            _ => return too_many_digits(),
+        },
+    };
+    if inexact {
+        let (a, b, size) = (
+            to_float(&left.value).abs(),
+            to_float(&right.value).abs(),
+            to_float(&result.value).abs(),
+        );
+        let inherited = match op {
+            BinaryOp::Multiply => {
+                a * right.slack() + b * left.slack() + left.slack() * right.slack()
+            }
+            BinaryOp::Divide => (left.slack() + size * right.slack()) / (b - right.slack()),
+            _ => left.slack() + right.slack(),
+        };
+        result.leeway = Leeway::Within(result.slack() + inherited + size * f64::EPSILON);
+    }
+    Ok(result)
+}
+
+fn integers(a: i128, op: BinaryOp, b: i128, ty: Type) -> Modelled<Value> {
+    let result = match op {
+        BinaryOp::Add => a.checked_add(b),
+        BinaryOp::Subtract => a.checked_sub(b),
+        BinaryOp::Multiply => a.checked_mul(b),
+        BinaryOp::Divide => a.checked_div(b),
+        _ => a.checked_rem(b),
+    };
+    result.map_or_else(too_many_digits, |int| fitting(int, ty))
+}
+
+/// The integer, if an expression of this type can hold it.
+pub(super) fn fitting(int: i128, ty: Type) -> Modelled<Value> {
+    match ty.integer_range() {
+        Some((least, greatest)) if !(least..=greatest).contains(&int) => {
+            raises("an integer is out of range")
+        }
+        _ => Ok(Value::Int(int)),
+    }
+}
+
+fn decimals(a: Decimal, op: BinaryOp, b: Decimal, scale: u8) -> Modelled<Cell> {
+    let result = match op {
+        BinaryOp::Add => a.checked_add(b),
+        BinaryOp::Subtract => a.checked_sub(b),
+        BinaryOp::Multiply => a.checked_mul(b),
+        BinaryOp::Divide => a.checked_div(b),
+        _ => a.checked_rem(b),
+    };
+    let Some(result) = result else { return too_many_digits() };
+    let value = at_scale(result, scale);
+    match &value {
+        _ if op == BinaryOp::Divide && result.is_integer() => Ok(value.into()),
+        _ if op == BinaryOp::Divide => {
+            let slack =
+                0.1_f64.powi(scale.into()) + to_float(&value).abs() * QUOTIENT_RELATIVE_ERROR;
+            Ok(Cell::within(value, slack))
+        }
+        // The library drops digits of the fraction to make room, and says nothing.
+        Value::Decimal(kept) if kept.scale() < scale.into() => too_many_digits(),
+        _ => Ok(value.into()),
+    }
+}
+
+fn floats(a: f64, op: BinaryOp, b: f64, dialect: Dialect) -> Modelled<Cell> {
+    let result = match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Subtract => a - b,
+        BinaryOp::Multiply => a * b,
+        BinaryOp::Divide => a / b,
+        _ if dialect.family() == Family::Sqlite => return beyond("SQLite's remainder of floats"),
+        _ => a % b,
+    };
+    if !result.is_finite() {
+        return raises("a float is out of range");
+    }
+    // An engine may reorder operations, which changes nothing while every digit fits with room to spare.
+    let is_short = f64::from(result as f32) == result;
+    Ok(Cell::within(
+        Value::Float(result),
+        if is_short { 0.0 } else { result.abs() * 2.0 * f64::EPSILON },
+    ))
+}

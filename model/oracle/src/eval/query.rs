@@ -1,0 +1,191 @@
+//! A query, clause by clause in the order that SQL defines.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mvcheck_sql::Type;
+use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp};
+
+use super::expr::{Env, Tuple};
+use super::{Answer, Cell, Evaluator, Key, Row};
+use crate::halt::Modelled;
+
+/// An output row, and the values of its sort keys.
+type Sortable = (Row, Vec<Cell>);
+
+impl Evaluator<'_> {
+    pub(super) fn query(&self, query: &Query, outer: Option<&Env>) -> Modelled<Answer> {
+        let mut rows = match &query.body {
+            Body::Select(select) => self.select(query, select, outer)?,
+            Body::Set { op, left, right, fields } => {
+                let types = fields.iter().map(|field| field.ty).collect_vec();
+                let sortable = |row: Row| {
+                    let sort = self.sort_values(query, &Env::new(&[Some(row.clone())], outer))?;
+                    Ok((row, sort))
+                };
+                self.set(*op, left, right, &types, outer)?
+                    .into_iter()
+                    .map(sortable)
+                    .collect::<Modelled<_>>()?
+            }
+        };
+        let order = |a: &Sortable, b: &Sortable| self.compare_sorted(&query.order_by, &a.1, &b.1);
+        rows.sort_by(order);
+        let ties = rows.chunk_by(|a, b| order(a, b).is_eq()).map(<[_]>::len).collect();
+        Ok(Answer::sorted(rows.into_iter().map(|(row, _)| row).collect(), ties, query.limit))
+    }
+
+    /// The rows of an answer that another query reads.
+    pub(super) fn rows(&self, answer: Answer) -> Arc<[Row]> {
+        if let Some(why) = answer
+            .doubt()
+            .or(answer.is_any_of_several().then_some("a LIMIT cuts through tied rows"))
+        {
+            self.doubt(why);
+        }
+        answer.rows().into()
+    }
+
+    pub(super) fn keys(&self, exprs: &[Expr], env: &Env) -> Modelled<Vec<Key>> {
+        exprs.iter().map(|expr| Ok(self.key(&self.expr(expr, env)?, expr.ty))).collect()
+    }
+
+    fn sort_values(&self, query: &Query, env: &Env) -> Modelled<Vec<Cell>> {
+        self.exprs(query.order_by.iter().map(|key| &key.expr), env)
+    }
+
+    fn select(
+        &self,
+        query: &Query,
+        select: &Select,
+        outer: Option<&Env>,
+    ) -> Modelled<Vec<Sortable>> {
+        let joined = match &select.from {
+            Some(from) => self.from(from, 0, select.filter.as_ref(), outer)?.tuples,
+            None => vec![Tuple::new()],
+        };
+        let mut tuples = Vec::new();
+        for tuple in joined {
+            if self.passes(select.filter.as_ref(), &Env::new(&tuple, outer))? {
+                tuples.push(tuple);
+            }
+        }
+
+        let groups;
+        let mut envs = Vec::new();
+        if query.is_grouped() {
+            groups = self.groups(tuples, &select.group_by, outer)?;
+            for group in &groups {
+                let env = Env {
+                    group: Some(group),
+                    ..Env::new(group.first().map_or(&[], Vec::as_slice), outer)
+                };
+                if self.passes(select.having.as_ref(), &env)? {
+                    envs.push(env);
+                }
+            }
+        } else {
+            envs.extend(tuples.iter().map(|tuple| Env::new(tuple, outer)));
+        }
+
+        let windows = self.windows(query, select, &envs)?;
+        let mut rows = Vec::with_capacity(envs.len());
+        for (index, env) in envs.iter().enumerate() {
+            let env = Env { windows: windows.get(index).map_or(&[], Vec::as_slice), ..*env };
+            rows.push((self.exprs(select.outputs(), &env)?.into(), self.sort_values(query, &env)?));
+        }
+        if !select.distinct {
+            return Ok(rows);
+        }
+        if query.order_by.iter().any(|key| !select.outputs().contains(&key.expr)) {
+            self.doubt("DISTINCT rows are ordered by something else");
+        }
+        let types = select.outputs().map(|output| output.ty).collect_vec();
+        let distinct = rows.into_iter().unique_by(|(row, _): &Sortable| self.row_key(row, &types));
+        Ok(distinct.map(|(row, sort)| (representative(&row, &types), sort)).collect())
+    }
+
+    /// Without keys there is one group, even of no rows.
+    fn groups(
+        &self,
+        tuples: Vec<Tuple>,
+        keys: &[Expr],
+        outer: Option<&Env>,
+    ) -> Modelled<Vec<Vec<Tuple>>> {
+        if keys.is_empty() {
+            return Ok(vec![tuples]);
+        }
+        let mut groups: BTreeMap<Vec<Key>, Vec<Tuple>> = BTreeMap::new();
+        for tuple in tuples {
+            groups.entry(self.keys(keys, &Env::new(&tuple, outer))?).or_default().push(tuple);
+        }
+        Ok(groups.into_values().collect())
+    }
+
+    /// For each row, the value of each window function. Empty if the query has none.
+    fn windows<'q>(
+        &self,
+        query: &'q Query,
+        select: &'q Select,
+        rows: &[Env],
+    ) -> Modelled<Vec<Vec<(&'q Expr, Cell)>>> {
+        let mut calls = Vec::new();
+        for root in select.outputs().chain(query.order_by.iter().map(|key| &key.expr)) {
+            root.walk(&mut |expr| {
+                if let ExprKind::Window(window) = &expr.kind {
+                    calls.push((expr, window));
+                }
+            });
+        }
+        let mut values = vec![Vec::new(); if calls.is_empty() { 0 } else { rows.len() }];
+        for (expr, window) in calls {
+            values
+                .iter_mut()
+                .zip(self.window(window, expr.ty, rows)?)
+                .for_each(|(row, cell)| row.push((expr, cell)));
+        }
+        Ok(values)
+    }
+
+    fn set(
+        &self,
+        op: SetOp,
+        left: &Query,
+        right: &Query,
+        types: &[Type],
+        outer: Option<&Env>,
+    ) -> Modelled<Vec<Row>> {
+        let operand = |query| -> Modelled<Vec<Row>> {
+            let widen = |row: &Row| {
+                row.iter().zip(types).map(|(cell, ty)| self.widen(cell.clone(), *ty)).collect()
+            };
+            Ok(self.rows(self.query(query, outer)?).iter().map(widen).collect())
+        };
+        let (mut rows, right) = (operand(left)?, operand(right)?);
+        match op {
+            SetOp::UnionAll => return Ok([rows, right].concat()),
+            SetOp::Union => rows.extend(right),
+            SetOp::Intersect | SetOp::Except => {
+                let others: BTreeSet<_> =
+                    right.iter().map(|row| self.row_key(row, types)).collect();
+                rows.retain(|row| {
+                    others.contains(&self.row_key(row, types)) == (op == SetOp::Intersect)
+                });
+            }
+        }
+        Ok(rows
+            .iter()
+            .unique_by(|row| self.row_key(row, types))
+            .map(|row| representative(row, types))
+            .collect())
+    }
+
+    fn row_key(&self, row: &Row, types: &[Type]) -> Vec<Key> {
+        row.iter().zip(types).map(|(cell, ty)| self.key(cell, *ty)).collect()
+    }
+}
+
+fn representative(row: &Row, types: &[Type]) -> Row {
+    row.iter().zip(types).map(|(cell, ty)| cell.clone().representative(*ty)).collect()
+}

@@ -1,0 +1,53 @@
+//! The two ways in which the model declines to carry out a statement.
+
+use mvcheck_sql::{ErrorKind, SqlError};
+
+use crate::rule::Rule;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Halt {
+    /// The rule says that the statement fails.
+    Must(Rule, SqlError),
+    /// An engine may fail or succeed, and if it succeeds the model cannot say how.
+    Open(SqlError),
+}
+
+pub(crate) type Modelled<T> = Result<T, Halt>;
+
+impl Halt {
+    pub fn into_error(self) -> SqlError {
+        let (Self::Must(_, error) | Self::Open(error)) = self;
+        error
+    }
+}
+
+impl Rule {
+    pub(crate) fn forbids<T>(self, kind: ErrorKind, why: impl Into<String>) -> Modelled<T> {
+        Err(Halt::Must(self, SqlError::new(kind, why)))
+    }
+}
+
+/// A failure that any SQL engine must report.
+pub(crate) fn fails<T>(kind: ErrorKind, why: impl Into<String>) -> Modelled<T> {
+    Rule::TableMatchesModel.forbids(kind, why)
+}
+
+pub(crate) fn beyond<T>(what: impl Into<String>) -> Modelled<T> {
+    Err(Halt::Open(SqlError::new(ErrorKind::Refused, what)))
+}
+
+/// An error in an expression. It is open because an engine need not evaluate what it can do without.
+pub(crate) fn raises<T>(why: &str) -> Modelled<T> {
+    Err(Halt::Open(SqlError::new(ErrorKind::Data, why)))
+}
+
+/// For errors from name resolution. Engines differ in what they find ambiguous or ill-typed.
+impl From<SqlError> for Halt {
+    fn from(error: SqlError) -> Self {
+        if error.kind == ErrorKind::NoSuchObject {
+            Self::Must(Rule::TableMatchesModel, error)
+        } else {
+            Self::Open(error)
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! A log read whole. Its effect is a matter of law; the form of its records is a matter for the manual.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mvcheck_sql::system::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE};
+use mvcheck_sql::{Name, Row, Type, Value};
+
+use super::read::Read;
+use super::{Judged, Kind, Violation, World};
+use crate::eval::{self, Answer, Difference, Key, Leeway, key, values};
+use crate::model::{CommitPoint, Record, partition_of};
+use crate::rule::Rule;
+use crate::tally::Note;
+
+/// Where a read has the log's own columns, and which of its columns are the table's.
+struct Layout {
+    dml_type: usize,
+    old_new: usize,
+    sequence: Option<usize>,
+    logged: Vec<usize>,
+}
+
+/// The log as it would be if it had been purged up to a point.
+struct Cut {
+    point: CommitPoint,
+    records: Vec<Record>,
+    rows: Vec<eval::Row>,
+}
+
+/// How many more of each row there are after the changes than before.
+type Effect = BTreeMap<Vec<Key>, i128>;
+
+fn effect(changes: impl Iterator<Item = (Vec<Key>, i128)>) -> Effect {
+    let mut effect = Effect::new();
+    changes.for_each(|(row, count)| *effect.entry(row).or_default() += count);
+    effect.retain(|_, count| *count != 0);
+    effect
+}
+
+fn exact_key<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<Key> {
+    values.map(|value| key(value, Type::Unknown)).collect()
+}
+
+impl Layout {
+    fn effect<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Effect {
+        let sign = |row: &Row| {
+            if row.get(self.old_new).and_then(Value::as_text) == Some("O") { -1 } else { 1 }
+        };
+        effect(rows.map(|row| {
+            (exact_key(self.logged.iter().filter_map(|column| row.get(*column))), sign(row))
+        }))
+    }
+}
+
+impl World {
+    /// `columns` are the ones that the query picks from the log.
+    pub(super) fn log_read(
+        &mut self,
+        read: Read,
+        table: &Name,
+        columns: &[usize],
+        rows: &[Row],
+    ) -> Judged {
+        let fields = self.model.log_fields(table).unwrap_or_default();
+        let at = |name: &str| columns.iter().position(|column| fields[*column].name.is(name));
+        let (Some(dml_type), Some(old_new), Some(cuts)) =
+            (at(DML_TYPE), at(OLD_NEW), self.cuts(read, table, columns))
+        else {
+            return self.leave_unjudged();
+        };
+        let own = [DML_TYPE, OLD_NEW, SEQUENCE, ROW_ID];
+        let logged = (0..columns.len())
+            .filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name)))
+            .collect();
+        let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
+        if cuts
+            .iter()
+            .flat_map(|cut| &cut.rows)
+            .any(|row| layout.logged.iter().any(|it| row[*it].leeway != Leeway::Exact))
+        {
+            return self.leave_unjudged();
+        }
+
+        let log = self.model.logs[table].clone();
+        let is_allowed =
+            |cut: &&Cut| (log.purged_at_least..=log.purged_at_most).contains(&cut.point);
+        let is_exact = |cut: &&Cut| Answer::bag(cut.rows.clone()).difference(rows).is_none();
+        let actual_effect = layout.effect(rows.iter());
+        let has_effect = |cut: &&Cut| {
+            layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter())
+                == actual_effect
+        };
+        let Some(fullest) = cuts.iter().find(is_allowed) else { return self.leave_unjudged() };
+        self.note_check(
+            read,
+            (log.changes.last().map(|(point, _)| *point), rows.len()),
+            !rows.is_empty(),
+        );
+
+        if let Some(cut) = cuts.iter().filter(is_allowed).find(is_exact) {
+            // Records that cancel out could have been skipped rather than purged, so only the effect shows the cut.
+            self.confirm_log(
+                table,
+                cuts.iter().filter(is_allowed).find(has_effect).unwrap_or(cut).point,
+                cut,
+            );
+            return self.check_sequence(table, cut, &layout, rows);
+        }
+        let is_too_full = |cut: &&Cut| cut.point < log.purged_at_least;
+        let is_atomic = log.awaiting_read.contains(&Rule::PurgeAtomic);
+        let (cut, rule, what) = if cuts.iter().filter(is_too_full).any(|cut| is_exact(&cut)) {
+            (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
+        } else if let Some(cut) =
+            cuts.iter().filter(is_allowed).filter(has_effect).min_by_key(|cut| misfit(cut, rows))
+        {
+            (
+                cut,
+                form_rule(&layout, cut, rows),
+                "has the right effect, in other records than the manual's",
+            )
+        } else if cuts.iter().filter(is_too_full).any(|cut| has_effect(&cut)) {
+            (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
+        } else if log.awaiting_read.contains(&Rule::PurgeKeepsNeeded)
+            && cuts.iter().any(|cut| has_effect(&cut))
+        {
+            (fullest, Rule::PurgeKeepsNeeded, "has lost records that a view or a transaction needs")
+        } else if log.awaiting_read.contains(&Rule::MlogTransactional)
+            && rows.len() > fullest.rows.len()
+        {
+            (fullest, Rule::MlogTransactional, "has records of a write that was undone")
+        } else {
+            (
+                fullest,
+                if is_atomic { Rule::PurgeAtomic } else { Rule::LogReplays },
+                "does not lead to the table as it is",
+            )
+        };
+        let expected = Answer::bag(cut.rows.clone());
+        let difference = expected.difference(rows).unwrap_or_default();
+        let violation = Violation::wrong_rows(
+            rule,
+            format!("the log of {table} {what}"),
+            difference,
+            expected.values(),
+        );
+        let kind = if rule == Rule::PurgeKeepsNeeded { Kind::DataLoss } else { violation.kind };
+        let probes = if rule.is_law() {
+            self.table_probes(read.connection, std::slice::from_ref(table))
+        } else {
+            Vec::new()
+        };
+        Err(Violation { kind, probes, ..violation }.into())
+    }
+
+    /// The log at every point to which it could have been purged, rightly or wrongly, fullest first.
+    fn cuts(&self, read: Read, table: &Name, columns: &[usize]) -> Option<Vec<Cut>> {
+        let log = self.model.logs.get(table)?;
+        let commits = log.changes.iter().map(|(point, _)| *point);
+        let mut cuts = Vec::new();
+        for point in commits.chain([0, log.purged_at_least]).sorted().dedup() {
+            let Ok(records) = self.model.log_records(read.connection, table, point) else {
+                // What is known to be purged need not be known in full.
+                if point < log.purged_at_least {
+                    continue;
+                }
+                return None;
+            };
+            let row = |record: &Record| {
+                let whole = self.model.log_row(table, record, 0);
+                columns.iter().map(|column| whole[*column].clone()).collect()
+            };
+            cuts.push(Cut { point, rows: records.iter().map(row).collect(), records });
+        }
+        Some(cuts)
+    }
+
+    /// The log has been seen to hold just the records of this cut, and nothing up to `purged`.
+    fn confirm_log(&mut self, table: &Name, purged: CommitPoint, cut: &Cut) {
+        let Some(log) = self.model.logs.get_mut(table).map(Arc::make_mut) else { return };
+        log.purged_at_least = purged;
+        log.changes.retain(|(point, _)| *point > purged);
+        let forms = cut.records.iter().map(|record| rule_of(record.dml_type));
+        let kept = log.awaiting_read.drain(..).chain(forms).chain([Rule::LogReplays]).unique();
+        self.model.notes.extend(kept.map(Note::Kept));
+    }
+
+    /// Within a partition, the records in the engine's order must be those of one statement, then of the next.
+    fn check_sequence(&mut self, table: &Name, cut: &Cut, layout: &Layout, rows: &[Row]) -> Judged {
+        let Some(sequence) = layout.sequence.filter(|_| rows.len() > 1) else { return Ok(()) };
+        let def = self.model.tables[table].def.clone();
+        let partition = |record: &Record| {
+            partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image)
+        };
+        let identity = |row: &Row| {
+            exact_key(
+                layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]),
+            )
+        };
+        let expected =
+            cut.records.iter().zip(&cut.rows).sorted_by_key(|(record, _)| record.statement);
+        let mut statements =
+            expected.map(|(record, row)| (identity(&values(row)), record)).into_group_map();
+        if statements
+            .values()
+            .any(|records| !records.iter().map(|record| partition(record)).all_equal())
+        {
+            return Ok(());
+        }
+        statements.values_mut().for_each(|records| records.reverse());
+
+        let mut latest: BTreeMap<Option<Name>, u64> = BTreeMap::new();
+        for row in rows.iter().sorted_by_key(|row| row[sequence].as_int()) {
+            let Some(record) = statements.get_mut(&identity(row)).and_then(Vec::pop) else {
+                continue;
+            };
+            if latest
+                .insert(partition(record), record.statement)
+                .is_some_and(|before| before > record.statement)
+            {
+                let summary =
+                    format!("SEQUENCE$$ in the log of {table} does not follow the statements");
+                return Err(Violation::new(Rule::MlogSequence, Kind::Deviation, summary).into());
+            }
+        }
+        self.model.note(Rule::MlogSequence);
+        Ok(())
+    }
+
+    /// `log.replays` for a feed of every change since the table was made.
+    pub(super) fn change_feed(&mut self, name: &Name, rows: &[Row]) -> Judged {
+        let Some(table) = self.model.tables.get(name) else { return self.leave_unjudged() };
+        if table.rows().any(|(_, row)| row.iter().any(|cell| cell.leeway != Leeway::Exact)) {
+            return self.leave_unjudged();
+        }
+        let signed = |row: &Row| {
+            (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0))
+        };
+        let present = table.rows().map(|(_, row)| values(row)).collect_vec();
+        let unexplained = effect(
+            rows.iter().map(signed).chain(present.iter().map(|row| (exact_key(row.iter()), -1))),
+        );
+        if unexplained.is_empty() {
+            self.model.note(Rule::LogReplays);
+            return Ok(());
+        }
+        let images = || {
+            present
+                .iter()
+                .cloned()
+                .chain(rows.iter().map(|row| row.get(1..).unwrap_or_default().to_vec()))
+        };
+        let with_sign = |sign: i128| {
+            let has_sign = |row: &Row| {
+                unexplained.get(&exact_key(row.iter())).is_some_and(|count| count.signum() == sign)
+            };
+            images().filter(has_sign).unique().collect()
+        };
+        let summary = format!("replaying the changes to {name} does not give the table as it is");
+        let violation = Violation::new(Rule::LogReplays, Kind::WrongResult, summary);
+        let probes = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
+        Err(Violation {
+            difference: Difference { missing: with_sign(-1), extra: with_sign(1) },
+            probes,
+            ..violation
+        }
+        .into())
+    }
+}
+
+fn rule_of(dml_type: &str) -> Rule {
+    match dml_type {
+        "I" => Rule::MlogInsert,
+        "D" => Rule::MlogDelete,
+        _ => Rule::MlogUpdate,
+    }
+}
+
+fn misfit(cut: &Cut, rows: &[Row]) -> usize {
+    Answer::bag(cut.rows.clone()).difference(rows).map_or(0, |it| it.missing.len() + it.extra.len())
+}
+
+/// The rule for the kind of record that differs. Records that cancel out can only come of a change to a row.
+fn form_rule(layout: &Layout, cut: &Cut, rows: &[Row]) -> Rule {
+    let Difference { missing, extra } =
+        Answer::bag(cut.rows.clone()).difference(rows).unwrap_or_default();
+    let kinds = missing.iter().filter_map(|row| row[layout.dml_type].as_text()).map(rule_of);
+    if missing.len() == extra.len() {
+        kinds.max().unwrap_or(Rule::MlogUpdate)
+    } else {
+        Rule::MlogUpdate
+    }
+}

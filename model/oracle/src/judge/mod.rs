@@ -1,0 +1,266 @@
+//! The judge keeps every state that the engine could rightly be in, and objects when none is left.
+//!
+//! Each such state is a [`World`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
+//! the worlds down again. Uncertainty about views and logs is kept inside each world's model.
+
+mod jobs;
+mod log;
+mod read;
+mod rewrite;
+mod statement;
+mod violation;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use mvcheck_sql::ast::{Query, Statement};
+use mvcheck_sql::{
+    Action, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step,
+    Uncertainty,
+};
+
+pub use violation::{Kind, Objection, Violation};
+
+use crate::halt::Modelled;
+use crate::model::{Done, Model};
+use crate::rule::Rule;
+use crate::tally::{Note, Situation, Tally};
+use statement::Pending;
+
+/// Past this many possible states, a scenario is inconclusive.
+const WORLDS_MAX: usize = 64;
+
+type Judged = Result<(), Objection>;
+
+#[derive(Clone)]
+struct World {
+    model: Model,
+    /// Statements that were sent and have not ended.
+    pending: BTreeMap<Connection, Pending>,
+    /// How each job that is under way is expected to end.
+    jobs: BTreeMap<Job, Modelled<Done>>,
+}
+
+#[derive(Clone)]
+pub struct Judge {
+    /// Never empty. The first is the one in which the least has happened unseen.
+    worlds: Vec<World>,
+    tally: Tally,
+    checked: HashSet<u64>,
+}
+
+impl Judge {
+    pub fn new(profile: &Profile, dialect: Dialect) -> Self {
+        let world = World {
+            model: Model::new(profile, dialect),
+            pending: BTreeMap::new(),
+            jobs: BTreeMap::new(),
+        };
+        Self { worlds: vec![world], tally: Tally::default(), checked: HashSet::new() }
+    }
+
+    /// Takes in what a step came to.
+    ///
+    /// A lost reply is to be followed by its disconnect. On a simulated engine, an `advance` comes after the jumps
+    /// and job steps that made it up. An `await` of a statement that has already ended is not to be shown.
+    pub fn observe(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
+        let (mut kept, mut rejected) = (Vec::new(), Vec::new());
+        for mut world in std::mem::take(&mut self.worlds) {
+            let mut forks = Vec::new();
+            match world.observe(step, outcome, &mut forks) {
+                Ok(()) => kept.extend([world].into_iter().chain(forks)),
+                Err(objection) => rejected.push((world, objection)),
+            }
+        }
+        // A world that cannot be followed may be the true one, so no other can convict.
+        let lost = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Lost(_)));
+        let objection = lost
+            .or(rejected.first().filter(|_| kept.is_empty()))
+            .map(|(_, objection)| objection.clone());
+        self.worlds = if kept.is_empty() {
+            rejected.into_iter().map(|(world, _)| world).collect()
+        } else {
+            kept
+        };
+
+        let unseen: Vec<World> = self.worlds.iter_mut().flat_map(World::settle).collect();
+        self.worlds.extend(unseen);
+        self.take_notes(objection.is_none());
+        match objection {
+            Some(objection) => Err(objection),
+            None if self.worlds.len() > WORLDS_MAX => Err(Objection::Lost(format!(
+                "the engine could be in more than {WORLDS_MAX} states"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn take_notes(&mut self, is_accepted: bool) {
+        let notes = std::mem::take(&mut self.worlds[0].model.notes);
+        self.worlds.iter_mut().for_each(|world| world.model.notes.clear());
+        for note in notes {
+            match note {
+                Note::Checked { identity, .. } if !self.checked.insert(identity) => {}
+                Note::Kept(_) if !is_accepted => {}
+                note => self.tally.record(note),
+            }
+        }
+    }
+
+    /// Reads of the tables on which the possible states disagree. A driver runs them after an unknown outcome.
+    pub fn read_backs(&self) -> Vec<Step> {
+        let (first, others) = (&self.worlds[0].model, &self.worlds[1..]);
+        let names: BTreeSet<&Name> =
+            others.iter().flat_map(|world| world.model.tables.keys()).collect();
+        let changed_at =
+            |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
+        let differs = |name: &&Name| {
+            others.iter().any(|other| changed_at(&other.model, name) != changed_at(first, name))
+        };
+        names
+            .into_iter()
+            .filter(differs)
+            .map(|name| self.worlds[0].read_of(Query::star(name.clone())))
+            .collect()
+    }
+
+    /// The query of a materialized view, as it was written.
+    pub fn view_query(&self, view: &Name) -> Option<&Query> {
+        self.worlds[0].model.views.get(view).map(|view| &view.def.query)
+    }
+
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    /// The simulated clock.
+    pub fn now(&self) -> Seconds {
+        self.worlds[0].model.now
+    }
+
+    /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
+    pub fn backlog(&self) -> (u64, u64) {
+        let model = &self.worlds[0].model;
+        let logged = model
+            .logs
+            .values()
+            .map(|log| log.changes_after(log.purged_at_least).count() as u64)
+            .sum();
+        let stale = model.views.values().filter(|view| model.is_stale(view.possible()));
+        (logged, stale.map(|view| model.point - view.newest()).max().unwrap_or(0))
+    }
+}
+
+impl World {
+    /// Other states that explain the step as well go into `forks`.
+    fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
+        let connection = step.connection;
+        let statement =
+            step.statement().or(self.pending.get(&connection).map(Pending::statement)).cloned();
+        match outcome {
+            Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
+                return Err(Violation::new(
+                    Rule::EngineResponds,
+                    Kind::Crash,
+                    format!("the engine died: {last_words}"),
+                )
+                .into());
+            }
+            Outcome::Unknown(Uncertainty::Hung { after }) => {
+                return Err(self.hang(connection, statement.as_ref(), *after));
+            }
+            Outcome::Unknown(Uncertainty::LostReply) => self.model.note(Situation::ReplyLost),
+            _ => {}
+        }
+        let judged = match &step.action {
+            Action::Execute(sql) | Action::LoseReply(sql) => {
+                self.run(connection, sql, outcome, forks)
+            }
+            Action::Send { sql, until } => self.send(connection, sql, *until, outcome, forks),
+            Action::Await { until } => self.resume(connection, *until, outcome, forks),
+            Action::Control(control) => self.control(connection, control, outcome, forks),
+        };
+        match outcome {
+            Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
+                let probes = if let Err(Objection::Violation(own)) = judged {
+                    own.probes
+                } else {
+                    Vec::new()
+                };
+                Err(Violation::failed(Rule::EngineResponds, "the statement", error)
+                    .probing(probes)
+                    .into())
+            }
+            _ => {
+                self.model
+                    .notes
+                    .extend(step.action.sql().map(|_| Note::Kept(Rule::EngineResponds)));
+                judged
+            }
+        }
+    }
+
+    fn hang(
+        &self,
+        connection: Connection,
+        statement: Option<&Statement>,
+        after: Seconds,
+    ) -> Objection {
+        if statement.is_some_and(|statement| self.may_wait(connection, statement)) {
+            return Objection::Lost(
+                "a statement waits for a transaction that the scenario leaves open".into(),
+            );
+        }
+        let replaces = matches!(statement, Some(Statement::CreateLog(log)) if log.or_replace);
+        let rule = if replaces { Rule::MlogReplace } else { Rule::EngineResponds };
+        Violation::new(rule, Kind::Hang, format!("there was no answer after {after} s")).into()
+    }
+
+    fn control(
+        &mut self,
+        connection: Connection,
+        control: &Control,
+        outcome: &Outcome,
+        forks: &mut Vec<World>,
+    ) -> Judged {
+        match (control, outcome) {
+            (Control::Job { job, until }, _) => return self.job(job, *until, outcome),
+            (Control::Advance(_), _) => return self.check_nothing_overdue(),
+            (Control::LogMetadata, Outcome::Done(reply)) => return self.log_metadata(&reply.rows),
+            (Control::Changes(table), Outcome::Done(reply)) => {
+                return self.change_feed(table, &reply.rows);
+            }
+            (Control::Restart(_) | Control::Crash(_), Outcome::Failed(error)) => {
+                return Err(Violation::failed(Rule::TableDurable, "starting again", error).into());
+            }
+            (_, Outcome::Failed(_)) => return Ok(()),
+            _ => {}
+        }
+        let closes = |other: &Connection| match control {
+            Control::Restart(_) | Control::Crash(_) => true,
+            Control::Disconnect | Control::Login(_) => *other == connection,
+            _ => false,
+        };
+        let mut worlds = vec![self.clone()];
+        for closed in self.pending.keys().copied().filter(closes) {
+            worlds = worlds.into_iter().flat_map(|world| world.abandon(closed)).collect();
+        }
+        for world in &mut worlds {
+            world
+                .model
+                .control(connection, control)
+                .map_err(|halt| Objection::Lost(halt.into_error().message))?;
+        }
+        *self = worlds.remove(0);
+        forks.extend(worlds);
+        Ok(())
+    }
+
+    /// A read on a connection that is root's, and has no transaction, no rewrite and nothing pending.
+    fn read_of(&self, query: Query) -> Step {
+        let is_idle = |it: &Connection| !self.pending.contains_key(it) && self.model.is_idle(*it);
+        Step::new(
+            (0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default(),
+            Statement::Select(query),
+        )
+    }
+}

@@ -1,0 +1,323 @@
+//! Reads. Each is checked against every state that its views might be in, and rules out the states that it does not fit.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use mvcheck_sql::ast::{Hint, Query, Statement};
+use mvcheck_sql::system::{LOG_CATALOG, logged_table};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
+
+use super::statement::unexpected_success;
+use super::{Judged, Kind, Violation, World};
+use crate::eval::Answer;
+use crate::halt::{Halt, Modelled};
+use crate::model::{Choice, Done, Excuse, plain_projection};
+use crate::rule::Rule;
+use crate::tally::Note;
+
+/// When several rules have had a say in a view's rows, a wrong result is put down to the first of them here.
+const BLAME: [Rule; 7] = [
+    Rule::RefreshBaseDdl,
+    Rule::RefreshAtomic,
+    Rule::RefreshLateCommit,
+    Rule::RefreshNeedsLog,
+    Rule::RefreshNested,
+    Rule::RefreshEqualsRecompute,
+    Rule::RefreshSnapshot,
+];
+
+/// A query, resolved, and the connection that asked it.
+#[derive(Clone, Copy)]
+pub(super) struct Read<'a> {
+    pub connection: Connection,
+    pub query: &'a Query,
+    pub as_written: &'a Query,
+    pub tables: &'a [Name],
+}
+
+/// `None` if the model cannot stand behind an answer.
+pub(super) fn certain(answer: Modelled<Answer>) -> Option<Answer> {
+    answer.ok().filter(|answer| answer.doubt().is_none())
+}
+
+impl World {
+    pub(super) fn read(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Judged {
+        let admitted = self.model.admit(connection, sql);
+        let resolved = match &sql.statement {
+            Statement::Select(query) => {
+                admitted.and_then(|()| Ok(resolve::query(query, &self.model, self.model.dialect)?))
+            }
+            Statement::Describe(name) if admitted.is_ok() => return self.describe(name, outcome),
+            _ => return Ok(()),
+        };
+        if matches!(outcome, Outcome::Failed(_)) {
+            self.model.after_failure(connection, &sql.statement);
+        }
+        let (query, as_written) = match (resolved, outcome, sql.statement.query()) {
+            (Ok(query), _, Some(as_written)) => (query, as_written),
+            (Err(halt @ Halt::Must(..)), Outcome::Done(_), _) => {
+                return Err(unexpected_success(halt));
+            }
+            (Err(Halt::Open(_)), Outcome::Done(_), _) => return self.leave_unjudged(),
+            (Err(halt), Outcome::Failed(error), _) => {
+                return self.judge_failure(Some(connection), &sql.statement, Err(halt), error);
+            }
+            _ => return Ok(()),
+        };
+        let read = Read { connection, query: &query, as_written, tables: &query.tables() };
+        let reply = match outcome {
+            Outcome::Done(reply) => reply,
+            Outcome::Failed(error) => return self.read_failed(read, &sql.statement, error),
+            _ => return Ok(()),
+        };
+        if read.tables.iter().all(|name| self.model.tables.contains_key(name)) {
+            self.table_read(read, reply)
+        } else if let Some((log, columns)) = plain_projection(&query)
+            && let Some(table) =
+                logged_table(log).filter(|table| self.model.logs.contains_key(table))
+        {
+            self.log_read(read, &table, &columns, &reply.rows)
+        } else {
+            self.view_read(read, &reply.rows)
+        }
+    }
+
+    pub(super) fn leave_unjudged(&mut self) -> Judged {
+        self.model.note(Note::Unjudged);
+        Ok(())
+    }
+
+    /// Counts a comparison, once for each state of what it read.
+    pub(super) fn note_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
+        let mut hasher = DefaultHasher::new();
+        let changed_at = |name| self.model.tables.get(name).map(|table| table.changed_at);
+        let own_changes =
+            self.model.transaction(read.connection).and_then(|own| own.changes.last());
+        (read.as_written, state, own_changes.map(|(_, change)| change.statement)).hash(&mut hasher);
+        read.tables.iter().for_each(|name| changed_at(name).hash(&mut hasher));
+        self.model.note(Note::Checked { identity: hasher.finish(), nonempty });
+    }
+
+    fn describe(&mut self, name: &Name, outcome: &Outcome) -> Judged {
+        let (Outcome::Done(reply), Some(answer)) = (outcome, certain(self.model.describe(name)))
+        else {
+            return Ok(());
+        };
+        match answer.difference(&reply.rows) {
+            Some(difference) => {
+                let summary = format!("DESC {name} is not as the manual has it");
+                Err(Violation::wrong_rows(Rule::MlogColumns, summary, difference, answer.values())
+                    .into())
+            }
+            None => {
+                self.model.note(Rule::MlogColumns);
+                Ok(())
+            }
+        }
+    }
+
+    fn read_failed(&mut self, read: Read, statement: &Statement, error: &SqlError) -> Judged {
+        let views = || read.tables.iter().filter_map(|name| self.model.views.get(name));
+        let choices = self.model.choices(read.connection, read.query).unwrap_or_default();
+        let may_raise = choices.is_empty()
+            || choices.iter().any(|it| self.model.answer(read.connection, read.query, it).is_err());
+        let is_broken = views().any(|view| {
+            view.disturbed || (view.def.real_time && self.model.lacks_logs(&view.def.name))
+        });
+        let is_rewritable = self.may_rewrite(read);
+        let rule = match views().next() {
+            Some(view) if view.def.real_time => Rule::RefreshRealTime,
+            Some(_) => Rule::RefreshAdmitsOrRefuses,
+            None if is_rewritable => Rule::RewriteNeverFailsQuery,
+            None => Rule::QueryMatchesModel,
+        };
+        // An engine may not know a function or a clause. With rewrite on, the probe tells whether that is so.
+        let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid)
+            && views().next().is_none();
+        let excuse =
+            if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
+        match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error)
+        {
+            Err(super::Objection::Violation(violation)) if is_rewritable => {
+                Err(violation.probing(vec![without_rewrite(read)]).into())
+            }
+            judged => judged,
+        }
+    }
+
+    /// A read of base tables alone, which no view has answered.
+    pub(super) fn plain_read(&mut self, read: Read, answer: &Answer, rows: &[Row]) -> Judged {
+        let whole = plain_projection(read.query).map(|(name, _)| name);
+        let restarted =
+            whole.and_then(|name| self.model.tables.get(name)).is_some_and(|table| table.restarted);
+        let rule = if whole.is_some() { Rule::TableMatchesModel } else { Rule::QueryMatchesModel };
+        let Some(difference) = answer.difference(rows) else {
+            self.model.notes.extend(
+                [Some(rule), restarted.then_some(Rule::TableDurable)]
+                    .into_iter()
+                    .flatten()
+                    .map(Note::Kept),
+            );
+            whole
+                .and_then(|name| self.model.tables.get_mut(name))
+                .into_iter()
+                .for_each(|table| table.restarted = false);
+            return Ok(());
+        };
+        let is_loss =
+            whole.is_some() && difference.extra.is_empty() && !difference.missing.is_empty();
+        let violation = match whole {
+            Some(name) => {
+                let rule = if restarted { Rule::TableDurable } else { rule };
+                Violation::wrong_rows(
+                    rule,
+                    format!("{name} does not hold what was written"),
+                    difference,
+                    answer.values(),
+                )
+            }
+            None => Violation::wrong_rows(
+                rule,
+                "a query over base tables is wrong",
+                difference,
+                answer.values(),
+            )
+            .probing(self.table_probes(read.connection, read.tables)),
+        };
+        Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }
+            .into())
+    }
+
+    /// Reads of the base tables among these names.
+    pub(super) fn table_probes(&self, connection: Connection, names: &[Name]) -> Vec<Step> {
+        let tables = names.iter().filter(|name| self.model.tables.contains_key(name));
+        tables.map(|name| self.probe(connection, Query::star(name.clone()))).collect()
+    }
+
+    /// A query that goes to the base tables, whatever the connection's settings.
+    fn probe(&self, connection: Connection, mut query: Query) -> Step {
+        if self.is_rewrite_on(connection) {
+            query.first_select_mut().hint = Some(Hint::NoRewrite);
+        }
+        Step::new(connection, Statement::Select(query))
+    }
+
+    fn view_read(&mut self, read: Read, rows: &[Row]) -> Judged {
+        let Ok(choices) = self.model.choices(read.connection, read.query) else {
+            return self.leave_unjudged();
+        };
+        let (mut fitting, mut first_misfit, mut is_judged) = (Vec::new(), None, true);
+        for choice in choices {
+            match certain(self.model.answer(read.connection, read.query, &choice)) {
+                Some(answer) if let Some(difference) = answer.difference(rows) => {
+                    first_misfit.get_or_insert((choice, answer, difference));
+                }
+                answer => {
+                    is_judged &= answer.is_some();
+                    fitting.push(choice);
+                }
+            }
+        }
+        let views: Vec<&Name> =
+            read.tables.iter().filter(|name| self.model.views.contains_key(name)).collect();
+        let stamps = |choice: &Choice| {
+            choice.versions.values().map(|version| version.stamp()).collect::<Vec<_>>()
+        };
+        let Some(fit) = fitting.first() else {
+            // The records of a log are judged when it is read whole, where their form can be told from their effect.
+            let Some((choice, answer, difference)) =
+                first_misfit.filter(|(it, ..)| it.purged.is_empty())
+            else {
+                return self.leave_unjudged();
+            };
+            self.note_check(read, stamps(&choice), !answer.is_empty());
+            let (rule, summary) = match views.first() {
+                Some(view) => (self.blame(view), format!("{view} does not equal its query")),
+                None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it")),
+            };
+            let probes =
+                views.iter().flat_map(|view| self.view_probes(read.connection, view)).collect();
+            return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
+                .probing(probes)
+                .into());
+        };
+        if is_judged {
+            self.note_check(read, stamps(fit), !rows.is_empty());
+            self.model.notes.extend(
+                read.tables
+                    .iter()
+                    .any(|it| it.is(LOG_CATALOG))
+                    .then_some(Note::Kept(Rule::MlogCatalog)),
+            );
+        } else {
+            self.model.note(Note::Unjudged);
+        }
+        views.into_iter().for_each(|view| self.narrow(view, &fitting, is_judged));
+        Ok(())
+    }
+
+    fn blame(&self, name: &Name) -> Rule {
+        let view = &self.model.views[name];
+        match BLAME.into_iter().find(|rule| view.awaiting_read.contains(rule)) {
+            _ if view.def.real_time => Rule::RefreshRealTime,
+            _ if view.is_live() => Rule::RefreshEqualsRecompute,
+            rule => rule.unwrap_or(Rule::RefreshSnapshot),
+        }
+    }
+
+    /// A view cannot be blamed if the engine has its tables, or its plain query, wrong too.
+    fn view_probes(&self, connection: Connection, name: &Name) -> Vec<Step> {
+        let view = &self.model.views[name];
+        let sources: Vec<Name> = view.columns_used.keys().cloned().collect();
+        let mut probes = self.table_probes(connection, &sources);
+        if probes.len() == sources.len() {
+            probes.push(self.probe(connection, view.def.query.clone()));
+        } else {
+            let inner = sources.iter().filter(|source| self.model.views.contains_key(source));
+            probes.extend(
+                inner.map(|inner| {
+                    Step::new(connection, Statement::Select(Query::star(inner.clone())))
+                }),
+            );
+        }
+        probes
+    }
+
+    /// Keeps the versions that explain a read. Since a position never goes back, nothing older can land after it.
+    fn narrow(&mut self, name: &Name, fitting: &[Choice], is_judged: bool) {
+        let rule = self.blame(name);
+        let Some(view) = self.model.view_mut(name) else { return };
+        let mut kept = BTreeSet::from([rule]);
+        if !view.is_live() {
+            let fits = |version: &Arc<_>| {
+                fitting
+                    .iter()
+                    .any(|it| it.versions.get(name).is_some_and(|v| Arc::ptr_eq(v, version)))
+            };
+            let mut settled: Vec<_> =
+                view.versions.iter().filter(|version| fits(version)).cloned().collect();
+            if settled.is_empty() {
+                settled = view.possible().filter(|version| fits(version)).cloned().collect();
+                settled.sort_by_key(|version| version.point);
+                if let [only] = &mut view.flights[..] {
+                    only.landed = true;
+                }
+            }
+            view.versions = settled;
+            kept.insert(Rule::RefreshSnapshot);
+        }
+        if is_judged {
+            kept.append(&mut view.awaiting_read);
+            self.model.notes.extend(kept.into_iter().map(Note::Kept));
+        }
+    }
+}
+
+pub(super) fn without_rewrite(read: Read) -> Step {
+    let mut query = read.as_written.clone();
+    query.walk_mut(&mut |inner| {
+        inner.as_select_mut().into_iter().for_each(|select| select.hint = Some(Hint::NoRewrite))
+    });
+    Step::new(read.connection, Statement::Select(query))
+}

@@ -1,0 +1,277 @@
+//! DDL on tables and plain views.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, TableChange, TableDef};
+use mvcheck_sql::system::{NAME_CHARACTERS_MAX, logged_table};
+use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
+
+use super::table::{Table, partition_of};
+use super::{Done, Excuse, Model};
+use crate::eval::{Cell, Row, store};
+use crate::halt::{Modelled, beyond, fails};
+use crate::rule::Rule;
+
+/// An engine may lack a type, a kind of partitioning or a kind of change.
+const MAY_BE_REFUSED: Done = Done::PLAIN.unless_refused();
+
+impl Done {
+    pub(super) const fn unless_refused(self) -> Self {
+        Self { excuse: Excuse::Only(ErrorKind::Refused), ..self }
+    }
+}
+
+impl Model {
+    pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Done> {
+        self.check_name_is_free(&def.name)?;
+        check_definition(def)?;
+        let table = Table::new(def.clone(), self.next_point());
+        self.tables.insert(def.name.clone(), table);
+        self.disturb_readers(&def.name);
+        Ok(MAY_BE_REFUSED)
+    }
+
+    /// A table that is about to be changed or dropped.
+    fn idle_table(&self, connection: Connection, name: &Name) -> Modelled<Table> {
+        let Some(table) = self.tables.get(name) else { return self.refuse_as_table(name) };
+        if self.has_other_writer(connection, name) {
+            return Rule::MlogDdlWaits
+                .forbids(ErrorKind::Conflict, format!("a transaction has written {name}"));
+        }
+        Ok(table.clone())
+    }
+
+    pub(super) fn alter_table(
+        &mut self,
+        connection: Connection,
+        name: &Name,
+        change: &TableChange,
+    ) -> Modelled<Done> {
+        let table = self.idle_table(connection, name)?;
+        let altered = self.altered(&table, change)?;
+        let new_name = altered.def.name.clone();
+        self.tables.remove(name);
+        self.tables.insert(new_name.clone(), altered);
+
+        // A new column or partition touches no row that a log or a view knows.
+        if matches!(change, TableChange::AddColumn(_) | TableChange::AddPartition(_)) {
+            self.rebind_readers(name);
+            return Ok(MAY_BE_REFUSED);
+        }
+        let is_depended_on = self.logs.contains_key(name) || !self.readers(name).is_empty();
+        if let Some(mut log) = self.logs.remove(name) {
+            Arc::make_mut(&mut log).disturbed = true;
+            self.collector_mut().metadata.rename(log.id, &new_name);
+            self.logs.insert(new_name.clone(), log);
+        }
+        self.disturb_readers(name);
+        self.disturb_readers(&new_name);
+        Ok(if is_depended_on {
+            Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any)
+        } else {
+            MAY_BE_REFUSED
+        })
+    }
+
+    fn altered(&mut self, table: &Table, change: &TableChange) -> Modelled<Table> {
+        let (mut def, fields) = (TableDef::clone(&table.def), table.def.fields());
+        let at = self.next_point();
+        let column = |name: &Name| match table.def.column_index(name) {
+            Some(_) if is_constrained(&table.def, name) => {
+                beyond("a column that a constraint may use is changed")
+            }
+            Some(index) => Ok(index),
+            None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
+        };
+        let altered = match change {
+            TableChange::AddColumn(added) => {
+                let cell = match (&added.default, &added.generated, added.not_null) {
+                    (None, None, false) => Cell::NULL,
+                    (Some(default), None, _) if let Some(value) = default.as_literal() => {
+                        store(value.clone().into(), added.ty, self.dialect)?
+                    }
+                    _ => return beyond("a new column's values are the engine's to choose"),
+                };
+                def.columns.push(added.clone());
+                let extend =
+                    |row: &Row| -> Row { row.iter().cloned().chain([cell.clone()]).collect() };
+                let former_rows =
+                    table.former_rows.iter().map(|(point, row)| (*point, extend(row))).collect();
+                let mut extended = table.redefined(def, at, |row| Some(extend(row)))?;
+                extended.former_rows = former_rows;
+                extended
+            }
+            TableChange::DropColumn(name) => {
+                let index = column(name)?;
+                def.columns.remove(index);
+                table.redefined(def, at, |row| {
+                    Some([&row[..index], &row[index + 1..]].concat().into())
+                })?
+            }
+            TableChange::RenameColumn { from, to } => {
+                def.columns[column(from)?].name = to.clone();
+                table.redefined(def, at, |row| Some(row.clone()))?
+            }
+            TableChange::Rename(name) => {
+                self.check_name_is_free(name)?;
+                table.redefined(TableDef { name: name.clone(), ..def }, at, |row| {
+                    Some(row.clone())
+                })?
+            }
+            TableChange::Truncate => Table::new(def, at),
+            TableChange::AddPartition(added) => {
+                range_partitions(&mut def)?.push(added.clone());
+                let mut extended = table.clone();
+                extended.def = def.into();
+                extended
+            }
+            TableChange::DropPartition(name) | TableChange::TruncatePartition(name) => {
+                let Some(partitioning) =
+                    table.def.partitioning.as_ref().filter(|it| it.names().contains(name))
+                else {
+                    return fails(ErrorKind::NoSuchObject, format!("no partition {name}"));
+                };
+                if matches!(change, TableChange::DropPartition(_)) {
+                    range_partitions(&mut def)?.retain(|partition| partition.name != *name);
+                }
+                let stays =
+                    |row: &Row| partition_of(partitioning, &fields, row).as_ref() != Some(name);
+                table.redefined(def, at, |row| stays(row).then(|| row.clone()))?
+            }
+        };
+        check_definition(&altered.def)?;
+        Ok(altered)
+    }
+
+    pub(super) fn drop_table(&mut self, connection: Connection, name: &Name) -> Modelled<Done> {
+        if self.logs.contains_key(name) {
+            return Rule::MlogDropOrder.forbids(ErrorKind::Refused, format!("{name} has a log"));
+        }
+        let table = self.idle_table(connection, name)?;
+        self.tables.remove(name);
+        if self.session(connection).recycle_bin {
+            self.recycle_bin.push(table);
+        }
+        let is_read = !self.readers(name).is_empty() || !self.plain_views.is_empty();
+        self.disturb_readers(name);
+        Ok(if is_read {
+            Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any)
+        } else {
+            Done::PLAIN
+        })
+    }
+
+    pub(super) fn flashback(&mut self, name: &Name) -> Modelled<Done> {
+        let Some(index) = self.recycle_bin.iter().rposition(|table| table.def.name == *name) else {
+            let rule = if logged_table(name).is_some() {
+                Rule::MlogNoRestore
+            } else {
+                Rule::TableMatchesModel
+            };
+            return rule
+                .forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
+        };
+        let table = self.recycle_bin.remove(index);
+        self.put_back(&table, name).map(|()| Done::PLAIN)
+    }
+
+    pub(super) fn restore_table(&mut self, name: &Name, copy: &Name) -> Modelled<()> {
+        let Some(table) = self.tables.get(name).cloned() else { return self.refuse_as_table(name) };
+        self.put_back(&table, copy)
+    }
+
+    /// The rows come back, and no log comes with them.
+    fn put_back(&mut self, table: &Table, name: &Name) -> Modelled<()> {
+        self.check_name_is_free(name)?;
+        let def = TableDef { name: name.clone(), ..TableDef::clone(&table.def) };
+        let restored = table.redefined(def, self.next_point(), |row| Some(row.clone()))?;
+        self.tables.insert(name.clone(), restored);
+        self.disturb_readers(name);
+        Ok(())
+    }
+
+    pub(super) fn create_index(
+        &mut self,
+        name: &Name,
+        columns: &[Name],
+        unique: bool,
+    ) -> Modelled<Done> {
+        if let Some(view) = self.views.get_mut(name) {
+            Arc::make_mut(view).has_unique_index |= unique;
+            return Ok(Done::PLAIN.unless(Excuse::Any));
+        }
+        let Some(table) = self.tables.get(name) else { return self.refuse_as_table(name) };
+        if let Some(missing) =
+            columns.iter().find(|column| table.def.column_index(column).is_none())
+        {
+            return fails(ErrorKind::NoSuchObject, format!("no column {missing}"));
+        }
+        if unique {
+            let mut def = TableDef::clone(&table.def);
+            def.unique_keys.push(columns.to_vec());
+            let mut indexed = table.redefined(def, table.changed_at, |row| Some(row.clone()))?;
+            indexed.former_rows = table.former_rows.clone();
+            self.tables.insert(name.clone(), indexed);
+        }
+        // The model keeps no names of indexes, nor each engine's limits on them.
+        Ok(Done::PLAIN.unless(Excuse::Any))
+    }
+
+    pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Modelled<Done> {
+        self.check_name_is_free(name)?;
+        let resolved = resolve::query(query, self, self.dialect)?;
+        self.plain_views.insert(name.clone(), resolved.into());
+        Ok(MAY_BE_REFUSED)
+    }
+
+    pub(super) fn drop_plain_view(&mut self, name: &Name) -> Modelled<Done> {
+        if self.plain_views.remove(name).is_none() {
+            return beyond(format!("{name} is not a plain view"));
+        }
+        // A materialized view has the plain one's query inlined, and no record of having used it.
+        self.views.values_mut().for_each(|view| Arc::make_mut(view).disturbed = true);
+        Ok(Done::PLAIN.unless(Excuse::Any))
+    }
+}
+
+fn is_constrained(def: &TableDef, column: &Name) -> bool {
+    let in_keys = def.unique_keys.iter().flatten().chain(&def.primary_key).contains(column);
+    let in_expressions =
+        !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
+    in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
+}
+
+fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<mvcheck_sql::ast::RangePartition>> {
+    match &mut def.partitioning {
+        Some(Partitioning { scheme: PartitionScheme::Range(partitions), .. }) => Ok(partitions),
+        _ => beyond("the table is not partitioned by range"),
+    }
+}
+
+/// Engines differ in which of these flaws they put up with.
+fn check_definition(def: &TableDef) -> Modelled<()> {
+    let keys = || def.unique_keys.iter().chain([&def.primary_key]).filter(|key| !key.is_empty());
+    let is_sound = def.name.as_str().chars().count() <= NAME_CHARACTERS_MAX
+        && !def.columns.is_empty()
+        && def.columns.iter().map(|column| &column.name).all_unique()
+        && keys().flatten().all(|column| def.column_index(column).is_some())
+        && def.partitioning.as_ref().is_none_or(|partitioning| {
+            let column = def.column_index(&partitioning.column).map(|index| def.columns[index].ty);
+            let rises = match &partitioning.scheme {
+                PartitionScheme::Hash { .. } => true,
+                PartitionScheme::Range(partitions) => {
+                    let bounds =
+                        partitions.iter().map(|partition| partition.below.unwrap_or(i64::MAX));
+                    !partitions.is_empty()
+                        && bounds.tuple_windows().all(|(lower, higher)| lower < higher)
+                }
+            };
+            let in_every_key = keys().all(|key| key.contains(&partitioning.column));
+            rises
+                && in_every_key
+                && partitioning.names().iter().all_unique()
+                && column.is_some_and(|ty| ty.is_integer())
+        });
+    if is_sound { Ok(()) } else { beyond(format!("the definition of {} is flawed", def.name)) }
+}

@@ -1,0 +1,306 @@
+//! The task that collects what dropped logs leave behind, as a state machine with no clock of its own.
+//!
+//! [`GcTick`] gives the rules of a tick. The judge runs this machine beside an engine's, and exhaustive
+//! exploration runs it against every interleaving, in the described form and in each [`Variant`].
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use mvcheck_sql::system::{GC_BATCH_DEFAULT, GcResult, GcState, GcTick};
+use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
+
+/// Logs are numbered in order of creation. A log's id is also the schema version that it was made in.
+pub type LogId = u32;
+
+/// The durable tables that the task works on, and its copy of the schema.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Metadata {
+    /// Each with the name of the logged table.
+    pub rows: BTreeMap<LogId, Name>,
+    pub jobs: BTreeSet<LogId>,
+    /// The logs that exist.
+    pub live: BTreeSet<LogId>,
+    /// Rows that someone other than the task has locked.
+    pub locked: BTreeSet<LogId>,
+    pub schema_version: LogId,
+    pub stage: SchemaStage,
+    /// The schema version and the logs that the task sees while its copy lags.
+    pub lagging: Option<(LogId, BTreeSet<LogId>)>,
+    /// The tenant's data version is below 4.3.0.0.
+    pub outdated: bool,
+}
+
+impl Metadata {
+    pub fn create_log(&mut self, table: &Name) -> LogId {
+        self.schema_version += 1;
+        self.rows.insert(self.schema_version, table.clone());
+        self.live.insert(self.schema_version);
+        self.schema_version
+    }
+
+    pub fn add_job(&mut self, log: LogId) {
+        self.jobs.insert(log);
+    }
+
+    /// The row and the job stay.
+    pub fn drop_log(&mut self, log: LogId) {
+        self.live.remove(&log);
+    }
+
+    pub(crate) fn rename(&mut self, log: LogId, table: &Name) {
+        self.rows.entry(log).and_modify(|name| *name = table.clone());
+    }
+
+    pub fn orphans(&self) -> impl Iterator<Item = LogId> {
+        self.rows.keys().copied().filter(|log| !self.live.contains(log))
+    }
+
+    pub fn set_lagging(&mut self, on: bool) {
+        self.lagging = on.then(|| {
+            self.lagging.take().unwrap_or_else(|| (self.schema_version, self.live.clone()))
+        });
+    }
+
+    pub fn restart(&mut self, stage: SchemaStage) {
+        (self.stage, self.lagging) = (stage, None);
+        self.locked.clear();
+    }
+
+    pub fn load_next_stage(&mut self) {
+        self.stage =
+            if self.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
+    }
+
+    pub fn calm(&mut self) {
+        self.restart(SchemaStage::User);
+        self.outdated = false;
+    }
+
+    /// `spared` is the row that the task itself has locked.
+    pub fn meddle(&mut self, meddling: Meddling, table: &Name, spared: Option<LogId>) {
+        for log in self
+            .orphans()
+            .filter(|log| self.rows[log] == *table && Some(*log) != spared)
+            .collect::<Vec<_>>()
+        {
+            match meddling {
+                Meddling::Lock => _ = self.locked.insert(log),
+                Meddling::Unlock => _ = self.locked.remove(&log),
+                Meddling::RemoveJob => _ = self.jobs.remove(&log),
+                Meddling::RemoveRow => self.remove(log),
+            }
+        }
+    }
+
+    /// `gc.drop-atomic`.
+    fn remove(&mut self, log: LogId) {
+        self.jobs.remove(&log);
+        self.rows.remove(&log);
+        self.locked.remove(&log);
+    }
+
+    fn version_seen(&self) -> LogId {
+        self.lagging.as_ref().map_or(self.schema_version, |(version, _)| *version)
+    }
+
+    /// Logs are user objects, which load last.
+    fn seems_live(&self, log: LogId) -> bool {
+        self.stage == SchemaStage::User
+            && self.lagging.as_ref().map_or(&self.live, |(_, live)| live).contains(&log)
+    }
+}
+
+/// The task as described, and the three ways in which the vendor's source differs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Variant {
+    #[default]
+    Described,
+    /// The batch is cleared after every processing tick, even one that answers EAGAIN.
+    DropsBatchOnEagain,
+    /// A row that is gone at its first, unlocked read fails the round.
+    FailsOnVanishedRow,
+    /// Processing does not wait for the schema to load.
+    NoSchemaWait,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GcTask {
+    variant: Variant,
+    pub batch_size: u32,
+    state: GcState,
+    cursor: LogId,
+    batch: VecDeque<LogId>,
+    is_last_batch: bool,
+    /// Where the current tick has got to. `None` between ticks.
+    at: Option<Point>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Progress {
+    At(Point),
+    Ended(GcTick),
+}
+
+/// What a step came across.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GcEvent {
+    TenantOutdated,
+    SchemaNotLoaded,
+    Fetched { full: bool },
+    Vanished(LogId),
+    Newer(LogId),
+    Live(LogId),
+    Locked(LogId),
+    Collected(LogId),
+    CleanedUp { succeeded: bool },
+}
+
+impl Default for GcTask {
+    fn default() -> Self {
+        Self::new(Variant::Described, GC_BATCH_DEFAULT)
+    }
+}
+
+impl GcTask {
+    pub fn new(variant: Variant, batch_size: u32) -> Self {
+        let batch = VecDeque::new();
+        Self {
+            variant,
+            batch_size,
+            state: GcState::Prepare,
+            cursor: 0,
+            batch,
+            is_last_batch: false,
+            at: None,
+        }
+    }
+
+    pub fn state(&self) -> GcState {
+        self.state
+    }
+
+    pub fn paused_at(&self) -> Option<Point> {
+        self.at
+    }
+
+    /// The row that the task holds a lock on.
+    pub fn locked(&self) -> Option<LogId> {
+        self.batch.front().copied().filter(|_| self.at == Some(Point::GcJobRemoved))
+    }
+
+    /// Forgets the round, as after cleanup, a stop or a restart.
+    pub fn reset(&mut self) {
+        *self = Self::new(self.variant, self.batch_size);
+    }
+
+    /// Goes on to the next point, or to the end of the tick.
+    pub fn step(&mut self, metadata: &mut Metadata) -> (Progress, Option<GcEvent>) {
+        let next = self.batch.front().copied();
+        match (self.at, self.state, next) {
+            (None, GcState::Prepare, _) => (self.arrive(Point::GcPreparing), None),
+            (Some(Point::GcPreparing), ..) if metadata.outdated => {
+                (self.retry(), Some(GcEvent::TenantOutdated))
+            }
+            (Some(Point::GcPreparing), ..) => (self.end(GcState::GcMlog, GcResult::Ok), None),
+
+            (None, GcState::Success | GcState::Fail, _) => {
+                let succeeded = self.state == GcState::Success;
+                self.reset();
+                (self.end(GcState::Prepare, GcResult::Ok), Some(GcEvent::CleanedUp { succeeded }))
+            }
+
+            (None, _, None) if self.is_last_batch => {
+                (self.end(GcState::Success, GcResult::Ok), None)
+            }
+            (None, _, None) => (self.arrive(Point::GcFetching), None),
+            (_, _, None) => self.fetch(metadata),
+
+            (None, ..)
+                if metadata.stage != SchemaStage::User && self.variant != Variant::NoSchemaWait =>
+            {
+                (self.retry(), Some(GcEvent::SchemaNotLoaded))
+            }
+            (None, ..) => (self.arrive(Point::GcExamining), None),
+            (Some(Point::GcExamining), _, Some(log)) => self.examine(log, metadata),
+            (Some(Point::GcCondemned), _, Some(log)) if !metadata.rows.contains_key(&log) => {
+                self.pass(GcEvent::Vanished(log))
+            }
+            (Some(Point::GcCondemned), _, Some(log)) if metadata.locked.contains(&log) => {
+                self.pass(GcEvent::Locked(log))
+            }
+            (Some(Point::GcCondemned), ..) => (self.arrive(Point::GcJobRemoved), None),
+            (Some(_), _, Some(log)) => {
+                metadata.remove(log);
+                self.pass(GcEvent::Collected(log))
+            }
+        }
+    }
+
+    /// Ends the tick with an error at the point that it has reached.
+    pub fn fail(&mut self, severity: Severity) -> Progress {
+        match severity {
+            Severity::Transient => self.retry(),
+            Severity::Fatal => self.give_up(GcResult::Injected),
+        }
+    }
+
+    fn fetch(&mut self, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
+        self.batch = metadata
+            .rows
+            .range(self.cursor + 1..)
+            .map(|(log, _)| *log)
+            .take(self.batch_size as usize)
+            .collect();
+        self.cursor = self.batch.back().copied().unwrap_or(self.cursor);
+        self.is_last_batch = self.batch.len() < self.batch_size as usize;
+        let state = if self.batch.is_empty() { GcState::Success } else { GcState::GcMlog };
+        (self.end(state, GcResult::Ok), Some(GcEvent::Fetched { full: !self.is_last_batch }))
+    }
+
+    fn examine(&mut self, log: LogId, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
+        if !metadata.rows.contains_key(&log) && self.variant == Variant::FailsOnVanishedRow {
+            (self.give_up(GcResult::Missing), Some(GcEvent::Vanished(log)))
+        } else if !metadata.rows.contains_key(&log) {
+            self.pass(GcEvent::Vanished(log))
+        } else if log > metadata.version_seen() {
+            self.pass(GcEvent::Newer(log))
+        } else if metadata.seems_live(log) {
+            self.pass(GcEvent::Live(log))
+        } else {
+            (self.arrive(Point::GcCondemned), None)
+        }
+    }
+
+    /// The first id of the batch has been dealt with.
+    fn pass(&mut self, event: GcEvent) -> (Progress, Option<GcEvent>) {
+        self.batch.pop_front();
+        let progress = match (self.batch.is_empty(), self.is_last_batch) {
+            (false, _) => self.arrive(Point::GcExamining),
+            (true, false) => self.end(GcState::GcMlog, GcResult::Ok),
+            (true, true) => self.end(GcState::Success, GcResult::Ok),
+        };
+        (progress, Some(event))
+    }
+
+    fn arrive(&mut self, point: Point) -> Progress {
+        self.at = Some(point);
+        Progress::At(point)
+    }
+
+    fn retry(&mut self) -> Progress {
+        if self.variant == Variant::DropsBatchOnEagain {
+            self.batch.clear();
+        }
+        self.end(self.state, GcResult::Eagain)
+    }
+
+    fn give_up(&mut self, result: GcResult) -> Progress {
+        self.batch.clear();
+        self.end(GcState::Fail, result)
+    }
+
+    fn end(&mut self, state: GcState, result: GcResult) -> Progress {
+        (self.state, self.at) = (state, None);
+        Progress::Ended(GcTick { state, result, held: self.batch.len() as u32 })
+    }
+}

@@ -1,0 +1,350 @@
+//! Materialized view logs, as OceanBase's manual describes them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::Vector;
+use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, LogPurge, Schedule, TableDef};
+use mvcheck_sql::system::{
+    LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table,
+};
+use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, Type, Value};
+
+use super::gc::LogId;
+use super::purge::Purge;
+use super::schedule::Timer;
+use super::table::{Change, RowId};
+use super::{CommitPoint, Done, Excuse, Model, Owner};
+use crate::eval::Row;
+use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::rule::Rule;
+
+#[derive(Clone)]
+pub(crate) struct Log {
+    pub id: LogId,
+    pub created_at: CommitPoint,
+    pub columns: BTreeMap<Name, Coverage>,
+    /// Committed changes, oldest first. Purged ones stay until a read of the log has shown them gone.
+    pub changes: Vector<(CommitPoint, Change)>,
+    /// Every record up to this point is gone.
+    pub purged_at_least: CommitPoint,
+    /// Every record after this point is there.
+    pub purged_at_most: CommitPoint,
+    pub purges: Vec<Purge>,
+    pub purges_at_refresh: bool,
+    pub timer: Option<Timer>,
+    pub parallel: u32,
+    lob_bytes_max: u32,
+    /// When the log was last purged, and of how many records.
+    pub last_purge: (Seconds, usize),
+    /// The model cannot tell what the records are: the log is on a view, or DDL has changed the table under it.
+    pub disturbed: bool,
+    /// The rules that have had a say in the log's contents since they were last found right.
+    pub awaiting_read: Vec<Rule>,
+}
+
+/// Since when a column has been logged.
+#[derive(Clone, Copy)]
+pub(crate) struct Coverage {
+    pub since: CommitPoint,
+    /// The table's last change before that. A view from before it has certainly missed something.
+    pub last_unlogged: CommitPoint,
+}
+
+/// One row of a log. It has all the table's columns, of which the log shows some.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub image: Row,
+    pub dml_type: &'static str,
+    pub old_new: &'static str,
+    pub row: RowId,
+    pub statement: u64,
+}
+
+impl Change {
+    /// `mlog.insert`, `mlog.delete` and `mlog.update`.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let dml_type = match (&self.old, &self.new) {
+            (None, _) => "I",
+            (_, None) => "D",
+            _ => "U",
+        };
+        [(&self.old, "O"), (&self.new, "N")].into_iter().filter_map(move |(image, old_new)| {
+            Some(Record {
+                image: image.clone()?,
+                dml_type,
+                old_new,
+                row: self.row,
+                statement: self.statement,
+            })
+        })
+    }
+}
+
+impl Log {
+    pub fn changes_after(&self, point: CommitPoint) -> impl Iterator<Item = &Change> {
+        self.changes
+            .iter()
+            .filter(move |(committed, _)| *committed > point)
+            .map(|(_, change)| change)
+    }
+
+    pub fn await_read(&mut self, rule: Rule) {
+        if !self.awaiting_read.contains(&rule) {
+            self.awaiting_read.push(rule);
+        }
+    }
+}
+
+impl Model {
+    /// What a log can be made on, as a table's definition.
+    pub fn log_base(&self, name: &Name) -> Modelled<Arc<TableDef>> {
+        if let Some(table) = self.tables.get(name) {
+            Ok(table.def.clone())
+        } else if let Some(view) = self.views.get(name) {
+            let columns = view
+                .fields
+                .iter()
+                .map(|field| ColumnDef::new(field.name.clone(), field.ty))
+                .collect();
+            Ok(TableDef::new(name.clone(), columns, Vec::new()).into())
+        } else if self.plain_views.contains_key(name)
+            || logged_table(name).is_some_and(|it| self.logs.contains_key(&it))
+        {
+            Rule::MlogBaseKind.forbids(
+                ErrorKind::Refused,
+                format!("{name} is neither a table nor a materialized view"),
+            )
+        } else {
+            fails(ErrorKind::NoSuchObject, format!("no table {name}"))
+        }
+    }
+
+    pub(super) fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Done> {
+        let base = self.log_base(&def.table)?;
+        let replaced = self.logs.get(&def.table).cloned();
+        if replaced.is_some() && !def.or_replace {
+            return Rule::MlogOnePerTable
+                .forbids(ErrorKind::AlreadyExists, format!("{} has a log", def.table));
+        }
+        check_loggable(&base, &def.columns)?;
+        self.wait_for_writers(connection, &def.table)?;
+
+        let mut log = self.new_log(&base, &def.columns);
+        log.parallel = def.parallel.unwrap_or(1);
+        match def.purge {
+            Some(LogPurge::Immediate) => log.purges_at_refresh = true,
+            Some(LogPurge::Scheduled(schedule)) => self.schedule_purge(&mut log, schedule),
+            None => {}
+        }
+        if let Some(old) = &replaced {
+            self.collector_mut().metadata.drop_log(old.id);
+            log.columns.iter_mut().for_each(|(name, coverage)| {
+                *coverage = *old.columns.get(name).unwrap_or(coverage)
+            });
+            (log.purged_at_least, log.purged_at_most) = (old.purged_at_least, old.purged_at_most);
+            (log.created_at, log.changes, log.disturbed) =
+                (old.created_at, old.changes.clone(), old.disturbed);
+        }
+        self.logs.insert(def.table.clone(), log.into());
+        self.contest_refreshes(&def.table);
+        let done =
+            Done::under(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
+        // Listing a key column is an error in some builds.
+        let lists_key = def.columns.iter().any(|column| base.primary_key.contains(column));
+        Ok(if lists_key || self.views.contains_key(&def.table) {
+            done.unless(Excuse::Any)
+        } else {
+            done
+        })
+    }
+
+    /// A log always has the key and the partition column.
+    fn new_log(&mut self, base: &TableDef, listed: &[Name]) -> Log {
+        let coverage = self.coverage_from_now(&base.name);
+        let implied =
+            base.primary_key.iter().chain(base.partitioning.as_ref().map(|it| &it.column));
+        Log {
+            id: self.collector_mut().metadata.create_log(&base.name),
+            created_at: coverage.since,
+            columns: implied.chain(listed).map(|name| (name.clone(), coverage)).collect(),
+            changes: Vector::new(),
+            purged_at_least: coverage.since,
+            purged_at_most: coverage.since,
+            purges: Vec::new(),
+            purges_at_refresh: false,
+            timer: None,
+            parallel: 1,
+            lob_bytes_max: LOB_IN_ROW_BYTES_DEFAULT,
+            last_purge: (self.now, 0),
+            disturbed: !self.tables.contains_key(&base.name),
+            awaiting_read: Vec::new(),
+        }
+    }
+
+    fn coverage_from_now(&mut self, table: &Name) -> Coverage {
+        Coverage {
+            since: self.next_point(),
+            last_unlogged: self.tables.get(table).map_or(0, |table| table.changed_at),
+        }
+    }
+
+    /// `mlog.auto`: makes or widens the table's log so that it has these columns.
+    pub(super) fn provide_log(&mut self, table: &Name, columns: &[Name]) -> Modelled<()> {
+        let base = self.log_base(table)?;
+        let log = self.logs.get(table).cloned();
+        if log
+            .as_ref()
+            .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
+        {
+            return Ok(());
+        }
+        check_loggable(&base, columns)?;
+        if self
+            .sessions
+            .values()
+            .flat_map(|it| &it.transaction)
+            .any(|open| open.changes_to(table).next().is_some())
+        {
+            return beyond("a log is made automatically under an open writer");
+        }
+        let mut log = log.map_or_else(|| self.new_log(&base, columns), Arc::unwrap_or_clone);
+        let coverage = self.coverage_from_now(table);
+        columns.iter().for_each(|column| _ = log.columns.entry(column.clone()).or_insert(coverage));
+        self.logs.insert(table.clone(), log.into());
+        self.note(Rule::MlogAuto);
+        Ok(())
+    }
+
+    fn schedule_purge(&mut self, log: &mut Log, schedule: Schedule) {
+        self.collector_mut().metadata.add_job(log.id);
+        log.timer = Some(Timer::new(schedule, self.now));
+        log.purges_at_refresh = false;
+        log.purges.retain(|purge| matches!(purge.owner, Owner::Connection(_)));
+        if !self.simulated {
+            log.purges.push(Purge { owner: Owner::Clock, watermark: 0 });
+        }
+    }
+
+    fn log_of(&self, table: &Name) -> Modelled<Log> {
+        match self.logs.get(table) {
+            Some(log) => Ok(Log::clone(log)),
+            None => fails(ErrorKind::NoSuchObject, format!("{table} has no log")),
+        }
+    }
+
+    pub(super) fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Done> {
+        let mut log = self.log_of(table)?;
+        for action in actions {
+            match *action {
+                LogAction::Parallel(0) => return beyond("a parallelism of 0"),
+                LogAction::Parallel(degree) => log.parallel = degree,
+                LogAction::Purge(schedule) => {
+                    schedule.into_iter().for_each(|it| self.schedule_purge(&mut log, it))
+                }
+                LogAction::LobInRowThreshold(bytes) => log.lob_bytes_max = bytes,
+            }
+        }
+        self.logs.insert(table.clone(), log.into());
+        Ok(Done::under(Rule::MlogAlter))
+    }
+
+    /// The metadata row and the purge job stay behind, for the GC task.
+    pub(super) fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Done> {
+        let log = self.log_of(table)?;
+        self.wait_for_writers(connection, table)?;
+        self.logs.remove(table);
+        self.collector_mut().metadata.drop_log(log.id);
+        self.contest_refreshes(table);
+        Ok(Done::under(Rule::MlogDropOrder))
+    }
+
+    fn wait_for_writers(&self, connection: Connection, table: &Name) -> Modelled<()> {
+        if self.has_other_writer(connection, table) {
+            return Rule::MlogDdlWaits
+                .forbids(ErrorKind::Conflict, format!("a transaction has written {table}"));
+        }
+        Ok(())
+    }
+
+    /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just taken on.
+    pub(super) fn check_log_accepts(
+        &self,
+        connection: Connection,
+        table: &Name,
+        changes: &[Change],
+    ) -> Modelled<Done> {
+        let (Some(log), Some(base)) = (self.logs.get(table), self.tables.get(table)) else {
+            return Ok(Done::PLAIN);
+        };
+        let columns = base.def.columns.iter().enumerate();
+        for (index, column) in
+            columns.filter(|(_, it)| it.ty.is_lob() && log.columns.contains_key(&it.name))
+        {
+            let bytes = |row: &Row| match &row[index].value {
+                Value::Text(text) => text.len(),
+                Value::Bytes(bytes) => bytes.len(),
+                _ => 0,
+            };
+            let too_long = |row: &Row| bytes(row) > log.lob_bytes_max as usize;
+            if changes.iter().flat_map(|change| &change.new).any(too_long) {
+                return Rule::MlogLobInRow.forbids(
+                    ErrorKind::Refused,
+                    format!("{} does not fit in its row", column.name),
+                );
+            }
+            if changes.iter().flat_map(|change| &change.old).any(too_long) {
+                return Ok(Done::PLAIN.unless_refused());
+            }
+        }
+        let Some(room) = self.settings.disk_log_records.filter(|_| !changes.is_empty()) else {
+            return Ok(Done::PLAIN);
+        };
+        let overflows = |purged: CommitPoint| {
+            let own =
+                self.transaction(connection).into_iter().flat_map(|own| own.changes_to(table));
+            log.changes_after(purged).chain(own).flat_map(Change::records).count() > room as usize
+        };
+        if !log.disturbed && overflows(log.purged_at_most) {
+            return Err(Halt::Must(
+                Rule::MlogDiskFull,
+                mvcheck_sql::SqlError::new(ErrorKind::DiskFull, "the disk is full"),
+            ));
+        }
+        let may_overflow = log.disturbed || overflows(log.purged_at_least);
+        Ok(Done::PLAIN.unless(if may_overflow {
+            Excuse::Only(ErrorKind::DiskFull)
+        } else {
+            Excuse::None
+        }))
+    }
+
+    /// A write that failed or was rolled back gives `mlog.transactional` something to show.
+    pub(super) fn note_undone_write(&mut self, table: &Name) {
+        if let Some(log) = self.logs.get_mut(table) {
+            Arc::make_mut(log).await_read(Rule::MlogTransactional);
+        }
+    }
+}
+
+/// `mlog.name-length` and `mlog.column-types`.
+fn check_loggable(base: &TableDef, listed: &[Name]) -> Modelled<()> {
+    if LOG_PREFIX.len() + base.name.as_str().chars().count() > NAME_CHARACTERS_MAX {
+        return Rule::MlogNameLength
+            .forbids(ErrorKind::Invalid, format!("{} is too long a name", base.name));
+    }
+    for name in listed.iter().chain(&base.primary_key) {
+        let Some(column) = base.column_index(name).map(|index| &base.columns[index]) else {
+            return fails(ErrorKind::NoSuchObject, format!("no column {name}"));
+        };
+        let exotic = matches!(
+            column.ty,
+            Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined)
+        );
+        if exotic || column.generated.is_some() {
+            return Rule::MlogColumnTypes
+                .forbids(ErrorKind::Refused, format!("{name} cannot be logged"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,365 @@
+//! Refresh. One that is under way may land at any commit point between its start and its end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{Maintenance, Refresh};
+use mvcheck_sql::{Connection, ErrorKind, Name};
+
+use super::table::partition_of;
+use super::view::{Input, Version, View};
+use super::{CommitPoint, Done, Excuse, Model};
+use crate::eval::{Answer, Row};
+use crate::halt::{Modelled, beyond, fails};
+use crate::rule::Rule;
+use crate::tally::Situation;
+
+/// Past this many combinations of inner views' versions, an outer view's rows go unjudged.
+const COMBINATIONS_MAX: usize = 64;
+
+/// Who started a refresh or a purge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Connection(Connection),
+    /// A job step.
+    Job,
+    /// A schedule on a real clock, which is always under way and never ends.
+    Clock,
+}
+
+/// A refresh under way.
+#[derive(Clone)]
+pub(crate) struct Flight {
+    pub owner: Owner,
+    started_at: CommitPoint,
+    pub method: Maintenance,
+    partition: Option<Name>,
+    /// The versions that it might install, oldest first.
+    pub versions: Vec<Arc<Version>>,
+    followed_to: CommitPoint,
+    /// It has overlapped with DDL or another refresh, and may give up.
+    pub contested: bool,
+    /// A read has seen its result, so it is too late for it to fail.
+    pub landed: bool,
+}
+
+/// How well a table's log serves a view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum LogCover {
+    Whole,
+    /// The engine may find it wanting, though no change is known to be lost.
+    Doubtful,
+    /// A change that the view has yet to apply is not in it.
+    Gap,
+}
+
+impl Model {
+    /// `refresh.needs-log`.
+    pub(super) fn log_cover(&self, view: &View, source: &Name) -> LogCover {
+        // The model does not know the records of a log on a view.
+        let Some(table) = self.tables.get(source).filter(|_| !view.disturbed) else {
+            return LogCover::Doubtful;
+        };
+        let gap_if_changed =
+            |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Doubtful };
+        let Some(log) = self.logs.get(source) else { return gap_if_changed(table.changed_at) };
+        let of_column = |column| match log.columns.get(column) {
+            None => gap_if_changed(table.changed_at),
+            Some(coverage) if coverage.since > view.oldest() => {
+                gap_if_changed(coverage.last_unlogged)
+            }
+            Some(_) => LogCover::Whole,
+        };
+        let columns = view.columns_used[source].iter().chain(&table.def.primary_key);
+        let may_be_purged = !view.applies_logs() && log.purged_at_most > view.oldest();
+        let is_younger = log.created_at > view.oldest();
+        let at_best = if log.disturbed || may_be_purged || is_younger {
+            LogCover::Doubtful
+        } else {
+            LogCover::Whole
+        };
+        columns.map(of_column).fold(at_best, LogCover::max)
+    }
+
+    /// Whether the view depends on logs, and one of them is missing or may not serve it.
+    pub fn lacks_logs(&self, name: &Name) -> bool {
+        let Some(view) = self.views.get(name).filter(|view| view.applies_logs()) else {
+            return false;
+        };
+        let lacks = |source: &Name| {
+            if self.views.contains_key(source) {
+                !self.logs.contains_key(source)
+            } else {
+                self.log_cover(view, source) != LogCover::Whole
+            }
+        };
+        view.columns_used.keys().any(lacks)
+    }
+
+    /// The view's query over what the reader sees: a version for each state that its inner views might be in.
+    pub(super) fn versions_now(&self, view: &View, reader: Option<Connection>) -> Vec<Version> {
+        let unjudged =
+            |why: &str| vec![Version::given(view, self.point, beyond(why), self.dialect)];
+        let states = |name: &Name| -> Vec<Input> {
+            match (self.visible_table(reader, name), self.views.get(name)) {
+                (Some(table), _) => vec![Input::Table(table)],
+                (_, Some(inner)) if inner.maintenance == Maintenance::EveryWrite => self
+                    .versions_now(inner, reader)
+                    .into_iter()
+                    .map(|version| Input::View(version.into()))
+                    .collect(),
+                (_, Some(inner)) if inner.def.real_time && view.def.real_time => Vec::new(),
+                (_, Some(inner)) => inner.possible().cloned().map(Input::View).collect(),
+                _ => Vec::new(),
+            }
+        };
+        if view.query.is_none() {
+            return unjudged("DDL has changed what the view's query means");
+        }
+        let mut combinations = vec![BTreeMap::new()];
+        for name in view.columns_used.keys() {
+            let extend = |(mut inputs, state): (BTreeMap<_, _>, Input)| {
+                inputs.insert(name.clone(), state);
+                inputs
+            };
+            combinations =
+                combinations.into_iter().cartesian_product(states(name)).map(extend).collect();
+            if !(1..=COMBINATIONS_MAX).contains(&combinations.len()) {
+                return unjudged("the state of the view's inputs is not known");
+            }
+        }
+        let version = |inputs| Version::new(view, self.point, inputs, self.dialect);
+        combinations.into_iter().map(version).collect()
+    }
+
+    /// The versions that a refresh would install if it took its snapshot now.
+    fn candidates(
+        &self,
+        view: &View,
+        method: Maintenance,
+        partition: Option<&Name>,
+    ) -> Vec<Arc<Version>> {
+        let fresh = self.versions_now(view, None).into_iter();
+        match (partition, &view.def.partitioning) {
+            (Some(partition), Some(partitioning)) => {
+                let inside = |row: &&Row| {
+                    partition_of(partitioning, &view.fields, row).as_ref() == Some(partition)
+                };
+                let merged = |old: &Version, new: &Version| {
+                    let (old, new) = (old.answer()?, new.answer()?);
+                    let rows = old
+                        .rows()
+                        .iter()
+                        .filter(|row| !inside(row))
+                        .chain(new.rows().iter().filter(inside));
+                    Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt().or(new.doubt())))
+                };
+                let pairs = fresh.map(Arc::new).cartesian_product(view.possible().collect_vec());
+                pairs
+                    .map(|(new, old)| {
+                        Version::given(view, self.point, merged(old, &new), self.dialect).into()
+                    })
+                    .collect()
+            }
+            _ if method == Maintenance::Complete => {
+                fresh.map(|version| version.rebuilt().into()).collect()
+            }
+            _ => fresh.map(Arc::new).collect(),
+        }
+    }
+
+    pub fn begin_refresh(&mut self, owner: Owner, refresh: &Refresh) -> Modelled<Done> {
+        let Some(view) = self.views.get(&refresh.view) else {
+            return fails(
+                ErrorKind::NoSuchObject,
+                format!("no materialized view {}", refresh.view),
+            );
+        };
+        let method = refresh.method.unwrap_or(view.maintenance);
+        let partitions = view.def.partitioning.iter().flat_map(|it| it.names()).collect_vec();
+        if refresh.partition.as_ref().is_some_and(|partition| !partitions.contains(partition)) {
+            return beyond("the view has no such partition");
+        }
+        let wants_logs =
+            refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
+        let cover = view
+            .columns_used
+            .keys()
+            .map(|source| self.log_cover(view, source))
+            .max()
+            .unwrap_or(LogCover::Whole);
+        let is_fast = wants_logs && method == Maintenance::Fast;
+        if is_fast && cover == LogCover::Gap {
+            return Rule::RefreshNeedsLog
+                .forbids(ErrorKind::NeedsLog, "a log does not cover the view's changes");
+        }
+        let excuse = if view.disturbed && !self.dialect.views_start_empty()
+            || view.query.is_none()
+            || view.maintenance == Maintenance::EveryWrite
+            || (is_fast && !view.applies_logs())
+            || refresh.concurrently
+        {
+            Excuse::Any
+        } else if is_fast && cover == LogCover::Doubtful {
+            Excuse::Only(ErrorKind::NeedsLog)
+        } else if view.has_unique_index {
+            Excuse::Only(ErrorKind::Constraint)
+        } else if view.def.partitioning.is_some() {
+            Excuse::Only(ErrorKind::Data)
+        } else {
+            Excuse::None
+        };
+
+        let versions = self.candidates(view, method, refresh.partition.as_ref());
+        let (partition, contested) = (refresh.partition.clone(), !view.flights.is_empty());
+        let (started_at, followed_to) = (self.point, self.point);
+        let flight = Flight {
+            owner,
+            started_at,
+            method,
+            partition,
+            versions,
+            followed_to,
+            contested,
+            landed: false,
+        };
+        let mut view = View::clone(view);
+        view.flights.iter_mut().for_each(|other| other.contested = true);
+        view.flights.push(flight);
+        if contested {
+            view.awaiting_read.insert(Rule::RefreshAtomic);
+            self.note(Situation::OverlappingRefreshes);
+        }
+        if wants_logs && cover == LogCover::Gap {
+            view.awaiting_refresh.insert(Rule::RefreshNeedsLog);
+            self.note(Situation::RefreshWithoutLog);
+        }
+        self.note_open_writers(&view, Situation::CommitAcrossRefresh);
+        self.views.insert(refresh.view.clone(), view.into());
+        self.contest_refreshes(&refresh.view);
+        Ok(Done { rule: Rule::RefreshAdmitsOrRefuses, excuse })
+    }
+
+    /// Takes the refresh off those under way. `None` if its view has been dropped meanwhile.
+    pub fn end_refresh(&mut self, owner: Owner, name: &Name) -> Option<Flight> {
+        let view = Arc::make_mut(self.views.get_mut(name)?);
+        let index = view.flights.iter().position(|flight| flight.owner == owner)?;
+        Some(view.flights.remove(index))
+    }
+
+    /// The refresh has succeeded, so the view is no older than the refresh's start.
+    pub fn finish_refresh(&mut self, owner: Owner, name: &Name) {
+        match self.end_refresh(owner, name) {
+            Some(flight) => self.land(name, flight, true),
+            // A view of that name made since may or may not have been refreshed in its place.
+            None if self
+                .begin_refresh(owner, &Refresh::new(name.clone(), Some(Maintenance::Force)))
+                .is_ok() =>
+            {
+                self.abandon_refreshes(&|other| other == owner);
+            }
+            None => {}
+        }
+    }
+
+    fn land(&mut self, name: &Name, flight: Flight, is_certain: bool) {
+        let Some(view) = self.views.get_mut(name).map(Arc::make_mut) else { return };
+        if flight.partition.is_some() {
+            view.disturb();
+        } else if is_certain && !flight.contested {
+            view.disturbed &= flight.method == Maintenance::Fast || view.query.is_none();
+            view.rebuilt_at = if flight.method == Maintenance::Complete {
+                flight.started_at
+            } else {
+                view.rebuilt_at
+            };
+        }
+        let floor = view.oldest().max(if is_certain { flight.started_at } else { 0 });
+        view.versions.extend(flight.versions);
+        view.versions.retain(|version| version.point >= floor);
+        view.versions.sort_by_key(|version| version.point);
+
+        let is_nested = view
+            .versions
+            .iter()
+            .flat_map(|it| it.inputs.values())
+            .any(|it| matches!(it, Input::View(_)));
+        view.awaiting_read.append(&mut view.awaiting_refresh);
+        view.awaiting_read.insert(Rule::RefreshEqualsRecompute);
+        view.awaiting_read.extend(is_nested.then_some(Rule::RefreshNested));
+        view.awaiting_read.extend((!is_certain).then_some(Rule::RefreshAtomic));
+        if !is_certain {
+            // The next refresh is what shows whether the position moved with the rows.
+            view.awaiting_refresh.insert(Rule::RefreshAtomic);
+        }
+        let sources = view.columns_used.clone();
+        // A refresh that was overtaken, or had long since committed, may have purged earlier than now.
+        let purges_now = is_certain
+            && !flight.contested
+            && flight.started_at == self.point
+            && flight.partition.is_none();
+        self.next_point();
+        sources.keys().for_each(|table| self.purge_after_refresh(table, purges_now));
+        self.contest_refreshes(name);
+    }
+
+    pub(super) fn abandon_refreshes(&mut self, owned: &dyn Fn(Owner) -> bool) {
+        let flights = self
+            .views
+            .iter()
+            .flat_map(|(name, view)| view.flights.iter().map(move |it| (name.clone(), it.owner)));
+        for (name, owner) in flights.filter(|(_, owner)| owned(*owner)).collect_vec() {
+            self.end_refresh(owner, &name)
+                .into_iter()
+                .for_each(|flight| self.land(&name, flight, false));
+            let view = self.views.get_mut(&name).filter(|_| owner == Owner::Job).map(Arc::make_mut);
+            view.into_iter().flat_map(|view| &mut view.timer).for_each(|timer| timer.abandon());
+        }
+    }
+
+    /// Each new commit point is another snapshot that a refresh under way might have taken.
+    pub(super) fn follow_refreshes(&mut self) {
+        let flying = self.views.iter().filter(|(_, view)| !view.flights.is_empty());
+        for (name, mut view) in
+            flying.map(|(name, view)| (name.clone(), View::clone(view))).collect_vec()
+        {
+            for index in 0..view.flights.len() {
+                let flight = &view.flights[index];
+                if flight.followed_to == self.point {
+                    continue;
+                }
+                let later = self.candidates(&view, flight.method, flight.partition.as_ref());
+                if later.first().map(|it| it.stamp()) != flight.versions.last().map(|it| it.stamp())
+                {
+                    self.note(Situation::CommitDuringRefresh);
+                }
+                view.flights[index].versions.extend(later);
+                view.flights[index].followed_to = self.point;
+            }
+            let sources = view.columns_used.clone();
+            self.views.insert(name, view.into());
+            sources.keys().for_each(|table| self.allow_purge(table));
+        }
+    }
+
+    /// Something has happened to this table or view that the refreshes which read it need not survive.
+    pub(super) fn contest_refreshes(&mut self, source: &Name) {
+        let reading = self
+            .views
+            .values_mut()
+            .filter(|it| !it.flights.is_empty() && it.columns_used.contains_key(source));
+        reading
+            .flat_map(|view| &mut Arc::make_mut(view).flights)
+            .for_each(|flight| flight.contested = true);
+    }
+
+    /// `refresh.late-commit`: these transactions' changes are not in the snapshot that the view is taking.
+    pub(super) fn note_open_writers(&mut self, view: &View, situation: Situation) {
+        for transaction in self.sessions.values_mut().flat_map(|session| &mut session.transaction) {
+            if transaction.changes.iter().any(|(table, _)| view.columns_used.contains_key(table)) {
+                transaction.missed_by.entry(view.def.name.clone()).or_insert(situation);
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Base tables, and the one idea of a row change from which every log is derived.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, Vector};
+use mvcheck_sql::ast::{PartitionScheme, Partitioning, TableDef};
+use mvcheck_sql::{ErrorKind, Field, Name};
+
+use super::CommitPoint;
+use crate::eval::{Cell, Key, Row, key};
+use crate::halt::{Modelled, fails};
+
+pub(crate) type RowId = u64;
+
+/// An insert has no old image, and a delete no new one.
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub row: RowId,
+    pub old: Option<Row>,
+    pub new: Option<Row>,
+    /// Rises with each statement.
+    pub statement: u64,
+}
+
+/// A value of one of a table's unique keys, with that key's number.
+pub(crate) type UniqueValue = (usize, Vec<Key>);
+
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub def: Arc<TableDef>,
+    rows: OrdMap<RowId, Row>,
+    unique: OrdMap<UniqueValue, RowId>,
+    pub changed_at: CommitPoint,
+    /// Rows that have been replaced or deleted, and when. Kept only where floats might still bear their rounding.
+    pub former_rows: Vector<(CommitPoint, Row)>,
+    /// Whether the engine has restarted since the table was last found right.
+    pub restarted: bool,
+}
+
+impl Table {
+    pub fn new(def: TableDef, created_at: CommitPoint) -> Self {
+        let (rows, unique, former_rows) = Default::default();
+        Self {
+            def: def.into(),
+            rows,
+            unique,
+            changed_at: created_at,
+            former_rows,
+            restarted: false,
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (RowId, &Row)> {
+        self.rows.iter().map(|(id, row)| (*id, row))
+    }
+
+    pub fn row(&self, id: RowId) -> Option<&Row> {
+        self.rows.get(&id)
+    }
+
+    /// The row's values for the primary key and the other unique keys. One with a NULL in it takes no place.
+    pub fn unique_values(&self, row: &Row) -> Vec<UniqueValue> {
+        let keys = std::iter::once(&self.def.primary_key).chain(&self.def.unique_keys).enumerate();
+        let value = |(number, columns): (usize, &Vec<Name>)| {
+            let indexes = columns.iter().filter_map(|column| self.def.column_index(column));
+            let parts: Vec<Key> =
+                indexes.map(|index| key(&row[index].value, self.def.columns[index].ty)).collect();
+            (!parts.is_empty() && !parts.contains(&Key::Null)).then_some((number, parts))
+        };
+        keys.filter_map(value).collect()
+    }
+
+    /// The rows that share a unique value with this one.
+    pub fn rows_in_the_way(&self, row: &Row) -> Vec<RowId> {
+        let mut ids: Vec<RowId> =
+            self.unique_values(row).iter().filter_map(|it| self.unique.get(it)).copied().collect();
+        ids.dedup();
+        ids
+    }
+
+    pub fn remove(&mut self, id: RowId) {
+        let Some(old) = self.rows.remove(&id) else { return };
+        for value in self.unique_values(&old) {
+            // Half way through an UPDATE that shuffles keys, another row may have taken this one.
+            if self.unique.get(&value) == Some(&id) {
+                self.unique.remove(&value);
+            }
+        }
+    }
+
+    pub fn insert(&mut self, id: RowId, row: Row) {
+        self.unique.extend(self.unique_values(&row).into_iter().map(|value| (value, id)));
+        self.rows.insert(id, row);
+    }
+
+    pub fn apply(&mut self, change: &Change) {
+        self.remove(change.row);
+        change.new.iter().for_each(|new| self.insert(change.row, new.clone()));
+    }
+
+    /// The table under a new definition, with each row as `convert` gives it, or without it.
+    pub fn redefined(
+        &self,
+        def: TableDef,
+        at: CommitPoint,
+        convert: impl Fn(&Row) -> Option<Row>,
+    ) -> Modelled<Self> {
+        let mut table = Self::new(def, at);
+        for (id, row) in self.rows().filter_map(|(id, row)| Some((id, convert(row)?))) {
+            if !table.rows_in_the_way(&row).is_empty() {
+                return fails(ErrorKind::Constraint, "two rows have the same key");
+            }
+            table.insert(id, row);
+        }
+        Ok(table)
+    }
+}
+
+/// The name of the partition that holds the row. `None` if there is no place for it.
+pub(crate) fn partition_of(
+    partitioning: &Partitioning,
+    fields: &[Field],
+    row: &[Cell],
+) -> Option<Name> {
+    let column = fields.iter().position(|field| field.name == partitioning.column)?;
+    let value = row.get(column)?.value.as_int();
+    match &partitioning.scheme {
+        PartitionScheme::Hash { count } => {
+            Some(format!("p{}", value.unwrap_or(0).abs() % i128::from(*count)).into())
+        }
+        PartitionScheme::Range(partitions) => {
+            let holds = |below: Option<i64>| {
+                value.zip(below).is_none_or(|(value, below)| value < below.into())
+            };
+            partitions
+                .iter()
+                .find(|partition| holds(partition.below))
+                .map(|partition| partition.name.clone())
+        }
+    }
+}

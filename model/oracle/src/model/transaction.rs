@@ -1,0 +1,226 @@
+//! Transactions: each is a list of row changes that no one else sees until it commits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use imbl::Vector;
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
+
+use super::table::{Change, Table};
+use super::{Done, Excuse, Model};
+use crate::halt::{Modelled, beyond, fails};
+use crate::rule::Rule;
+use crate::tally::Situation;
+
+#[derive(Clone, Default)]
+pub(crate) struct Transaction {
+    pub changes: Vector<(Name, Change)>,
+    /// Each with the number of changes before it.
+    savepoints: Vec<(Name, usize)>,
+    /// The tables that it has tried to write. An engine may hold locks even for a write that changed nothing.
+    pub touched: BTreeSet<Name>,
+    /// The committed tables at its first statement, unless the engine reads committed.
+    snapshot: Option<Arc<BTreeMap<Name, Table>>>,
+    /// The views that were created or refreshed while it had changes to their tables.
+    pub missed_by: BTreeMap<Name, Situation>,
+    aborted: bool,
+}
+
+impl Transaction {
+    pub fn changes_to<'a>(&'a self, table: &'a Name) -> impl Iterator<Item = &'a Change> {
+        self.changes.iter().filter(move |(name, _)| name == table).map(|(_, change)| change)
+    }
+}
+
+impl Model {
+    pub fn transaction(&self, connection: Connection) -> Option<&Transaction> {
+        self.sessions.get(&connection)?.transaction.as_ref()
+    }
+
+    pub fn other_transactions(&self, connection: Connection) -> impl Iterator<Item = &Transaction> {
+        let others = self.sessions.iter().filter(move |(other, _)| **other != connection);
+        others.filter_map(|(_, session)| session.transaction.as_ref())
+    }
+
+    /// Whether another transaction has uncommitted changes to the table.
+    pub(super) fn has_other_writer(&self, connection: Connection, table: &Name) -> bool {
+        self.other_transactions(connection).any(|other| other.changes_to(table).next().is_some())
+    }
+
+    /// Whether the engine may find a lock in the way of a statement about these tables.
+    pub fn may_conflict(&self, connection: Connection, tables: &[Name]) -> bool {
+        let locks_all = self.isolation == Isolation::SingleWriter;
+        let locks = |other: &Transaction| {
+            locks_all || tables.iter().any(|table| other.touched.contains(table))
+        };
+        let snapshot = self.transaction(connection).and_then(|own| own.snapshot.as_ref());
+        let is_behind = |(name, then): (&Name, &Table)| {
+            self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at)
+        };
+        self.other_transactions(connection).any(locks)
+            || snapshot.is_some_and(|tables| tables.iter().any(is_behind))
+    }
+
+    /// The table as the connection sees it; as committed, for no connection.
+    pub fn visible_table(&self, reader: Option<Connection>, name: &Name) -> Option<Table> {
+        let Some(transaction) = reader.and_then(|reader| self.transaction(reader)) else {
+            return self.tables.get(name).cloned();
+        };
+        let mut table = transaction.snapshot.as_deref().unwrap_or(&self.tables).get(name)?.clone();
+        transaction.changes_to(name).for_each(|change| table.apply(change));
+        Some(table)
+    }
+
+    /// What a statement does whether or not it goes on to succeed.
+    pub fn before_statement(&mut self, connection: Connection, statement: &Statement) {
+        if self.dialect.commits_implicitly()
+            && (statement.is_administrative() || *statement == Statement::Begin)
+        {
+            self.commit(connection);
+        }
+        let reads_data = statement.query().is_some() || statement.written_table().is_some();
+        let takes_snapshot = reads_data && self.isolation != Isolation::ReadCommitted;
+        let Some(transaction) =
+            self.sessions.get_mut(&connection).and_then(|it| it.transaction.as_mut())
+        else {
+            return;
+        };
+        transaction.touched.extend(statement.written_table().cloned());
+        if takes_snapshot && transaction.snapshot.is_none() {
+            transaction.snapshot = Some(self.tables.clone().into());
+        }
+    }
+
+    /// What a failed statement leaves behind.
+    pub fn after_failure(&mut self, connection: Connection, statement: &Statement) {
+        let aborts = self.dialect.error_aborts_transaction();
+        if *statement == Statement::Commit {
+            self.roll_back(connection);
+        } else if let Some(transaction) = &mut self.session(connection).transaction {
+            transaction.aborted |= aborts;
+            self.note(Situation::StatementFailedInTransaction);
+        }
+        statement.written_table().into_iter().for_each(|table| self.note_undone_write(table));
+    }
+
+    pub(super) fn check_transaction_allows(
+        &self,
+        connection: Connection,
+        statement: &Statement,
+    ) -> Modelled<()> {
+        let Some(transaction) = self.transaction(connection) else { return Ok(()) };
+        if transaction.aborted
+            && !matches!(
+                statement,
+                Statement::Commit | Statement::Rollback | Statement::RollbackTo(_)
+            )
+        {
+            return fails(ErrorKind::Other, "the transaction is aborted");
+        }
+        if statement.is_administrative() {
+            return beyond("DDL or a refresh is part of a transaction");
+        }
+        Ok(())
+    }
+
+    /// Returns whether it began one.
+    pub fn begin_unless_open(&mut self, connection: Connection) -> bool {
+        let transaction = &mut self.session(connection).transaction;
+        let begins = transaction.is_none();
+        transaction.get_or_insert_default();
+        begins
+    }
+
+    pub(super) fn control_transaction(
+        &mut self,
+        connection: Connection,
+        statement: &Statement,
+    ) -> Modelled<Done> {
+        let family = self.dialect.family();
+        let Some(transaction) = &mut self.session(connection).transaction else {
+            return match statement {
+                Statement::Begin => {
+                    self.begin_unless_open(connection);
+                    Ok(Done::PLAIN)
+                }
+                Statement::Savepoint(_) if family == Family::Sqlite => {
+                    beyond("SAVEPOINT begins a transaction")
+                }
+                // Engines differ on whether these are errors, and none of them does anything.
+                _ => Ok(Done::PLAIN.unless(Excuse::Any)),
+            };
+        };
+        let savepoint =
+            |name: &Name| match transaction.savepoints.iter().rposition(|(other, _)| other == name)
+            {
+                Some(index) => Ok(index),
+                None => fails(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
+            };
+        match statement {
+            Statement::Begin => return Ok(Done::PLAIN.unless(Excuse::Any)),
+            Statement::Commit if !transaction.aborted => self.commit(connection),
+            Statement::Savepoint(name) => {
+                // MySQL moves a savepoint; the others hide the old one behind the new.
+                transaction
+                    .savepoints
+                    .retain(|(other, _)| family != Family::MySql || other != name);
+                transaction.savepoints.push((name.clone(), transaction.changes.len()));
+            }
+            Statement::Release(name) => transaction.savepoints.truncate(savepoint(name)?),
+            Statement::RollbackTo(name) => {
+                let index = savepoint(name)?;
+                transaction.savepoints.truncate(index + 1);
+                transaction.aborted = false;
+                for (table, _) in transaction.changes.split_off(transaction.savepoints[index].1) {
+                    self.note_undone_write(&table);
+                }
+                self.note(Situation::RollbackToSavepoint);
+            }
+            _ => self.roll_back(connection),
+        }
+        Ok(Done::PLAIN)
+    }
+
+    pub fn roll_back(&mut self, connection: Connection) {
+        let transaction =
+            self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
+        transaction
+            .iter()
+            .flat_map(|transaction| &transaction.touched)
+            .for_each(|table| self.note_undone_write(table));
+    }
+
+    pub fn commit(&mut self, connection: Connection) {
+        let transaction =
+            self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
+        let Some(transaction) = transaction.filter(|transaction| !transaction.changes.is_empty())
+        else {
+            return;
+        };
+        let point = self.next_point();
+        let keeps_former = self
+            .tables
+            .values()
+            .flat_map(|table| &table.def.columns)
+            .any(|column| column.ty.is_float());
+        for (name, change) in &transaction.changes {
+            if let Some(table) = self.tables.get_mut(name) {
+                table.apply(change);
+                table.changed_at = point;
+                table.former_rows.extend(
+                    change.old.iter().filter(|_| keeps_former).map(|old| (point, old.clone())),
+                );
+            }
+            if let Some(log) = self.logs.get_mut(name) {
+                Arc::make_mut(log).changes.push_back((point, change.clone()));
+            }
+        }
+        for (name, situation) in &transaction.missed_by {
+            if let Some(view) = self.views.get_mut(name) {
+                Arc::make_mut(view).awaiting_refresh.insert(Rule::RefreshLateCommit);
+                self.note(*situation);
+            }
+        }
+    }
+}

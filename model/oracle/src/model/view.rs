@@ -1,0 +1,329 @@
+//! A materialized view, as the set of versions that it might hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{Expr, ExprKind, From, Maintenance, Query, Refresh, TableRef, ViewDef};
+use mvcheck_sql::{Dialect, ErrorKind, Field, Name, resolve};
+
+use super::read::rows_of;
+use super::refresh::{Flight, LogCover};
+use super::schedule::Timer;
+use super::{CommitPoint, Done, Excuse, Model, Owner, Table};
+use crate::eval::{Answer, Evaluator};
+use crate::halt::{Modelled, beyond, fails};
+use crate::rule::Rule;
+use crate::tally::{Note, Situation};
+
+#[derive(Clone)]
+pub(crate) struct View {
+    pub def: Arc<ViewDef>,
+    pub maintenance: Maintenance,
+    /// Resolved. `None` while DDL has left it without a meaning, or with other types than the view's.
+    pub query: Option<Arc<Query>>,
+    /// The last meaning that it had, with every name spelt out.
+    pub(super) spelt_out: Arc<Query>,
+    pub fields: Arc<[Field]>,
+    /// For each table or view that it reads.
+    pub columns_used: Arc<BTreeMap<Name, BTreeSet<Name>>>,
+    /// What the view might hold if no refresh under way has landed, oldest first. Never empty.
+    pub versions: Vec<Arc<Version>>,
+    pub flights: Vec<Flight>,
+    pub timer: Option<Timer>,
+    /// When its rows were last computed from scratch.
+    pub rebuilt_at: CommitPoint,
+    /// Its oldest possible position before it was disturbed.
+    pub last_whole: CommitPoint,
+    /// DDL or a partial refresh has cut it off from its logs. A refresh may now fail, until a complete one succeeds.
+    pub disturbed: bool,
+    /// The engine has said that it refreshed this view from logs.
+    pub known_incremental: bool,
+    pub has_unique_index: bool,
+    /// The rules that the next refresh will put to the test.
+    pub awaiting_refresh: BTreeSet<Rule>,
+    /// The rules that have had a say in the view's rows since they were last found right.
+    pub awaiting_read: BTreeSet<Rule>,
+}
+
+/// A view's query over its inputs at one commit point.
+pub(crate) struct Version {
+    pub point: CommitPoint,
+    /// Empty if the rows are not the query's at any one point, as after a partial refresh.
+    pub inputs: BTreeMap<Name, Input>,
+    query: Arc<Query>,
+    dialect: Dialect,
+    rebuilt_at: CommitPoint,
+    answer: OnceLock<Modelled<Answer>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Input {
+    Table(Table),
+    View(Arc<Version>),
+}
+
+impl Version {
+    pub(super) fn new(
+        view: &View,
+        point: CommitPoint,
+        inputs: BTreeMap<Name, Input>,
+        dialect: Dialect,
+    ) -> Self {
+        let (query, rebuilt_at) = (view.spelt_out.clone(), view.rebuilt_at);
+        Self { point, inputs, query, dialect, rebuilt_at, answer: OnceLock::new() }
+    }
+
+    pub(super) fn given(
+        view: &View,
+        point: CommitPoint,
+        answer: Modelled<Answer>,
+        dialect: Dialect,
+    ) -> Self {
+        Self { answer: answer.into(), ..Self::new(view, point, BTreeMap::new(), dialect) }
+    }
+
+    pub(super) fn rebuilt(self) -> Self {
+        Self { rebuilt_at: self.point, ..self }
+    }
+
+    /// Computed at first use: most versions that a view might have held are never looked at.
+    pub fn answer(&self) -> Modelled<Answer> {
+        let compute = || {
+            let inputs = |table: &TableRef| self.input(table, None);
+            Evaluator::new(self.dialect, &inputs)
+                .with_drift(self.drift())
+                .answer(&self.query)
+                .map(Answer::stored)
+        };
+        self.answer.get_or_init(compute).clone()
+    }
+
+    /// A float aggregate may carry the rounding of every value that it has had applied since it was rebuilt.
+    pub fn drift(&self) -> f64 {
+        let sums_floats = |expr: &&Expr| {
+            matches!(expr.kind, ExprKind::Aggregate(_))
+                && expr.children().iter().any(|input| input.ty.is_float())
+        };
+        if self.rebuilt_at == self.point || !self.query.all_exprs().iter().any(sums_floats) {
+            return 0.0;
+        }
+        let inputs = |table: &TableRef| self.input(table, Some(self.rebuilt_at));
+        // Each former value has been both added and taken away.
+        4.0 * Evaluator::new(self.dialect, &inputs).float_error(&self.query)
+    }
+
+    fn input(&self, name: &TableRef, with_former_since: Option<CommitPoint>) -> Modelled<Answer> {
+        match self.inputs.get(&name.name) {
+            Some(Input::View(version)) => version.answer(),
+            Some(Input::Table(table)) => {
+                let former = with_former_since
+                    .iter()
+                    .flat_map(|since| table.former_rows.iter().filter(|it| it.0 > *since));
+                rows_of(
+                    &table.def,
+                    name,
+                    table.rows().map(|(_, row)| row).chain(former.map(|(_, row)| row)),
+                )
+            }
+            None => beyond("a view reads a log or a catalog table"),
+        }
+    }
+
+    /// The same for versions whose inputs have not changed in between.
+    pub fn stamp(&self) -> CommitPoint {
+        let stamp = |input: &Input| match input {
+            Input::Table(table) => table.changed_at,
+            Input::View(version) => version.stamp(),
+        };
+        self.inputs.values().map(stamp).max().unwrap_or(self.point)
+    }
+}
+
+impl View {
+    /// Every version that a read might find.
+    pub fn possible(&self) -> impl Iterator<Item = &Arc<Version>> {
+        let landing = self.flights.iter().flat_map(|flight| &flight.versions);
+        self.versions.iter().chain(landing.filter(|version| version.point >= self.oldest()))
+    }
+
+    pub fn oldest(&self) -> CommitPoint {
+        self.versions.first().map_or(0, |version| version.point)
+    }
+
+    pub fn newest(&self) -> CommitPoint {
+        self.possible().map(|version| version.point).max().unwrap_or(0)
+    }
+
+    /// Whether a read always shows the query's present result.
+    pub fn is_live(&self) -> bool {
+        self.def.real_time || self.maintenance == Maintenance::EveryWrite
+    }
+
+    pub(super) fn may_apply_logs(&self) -> bool {
+        self.def.real_time || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
+    }
+
+    /// A FORCE view may have a shape that the engine can only recompute.
+    pub(super) fn applies_logs(&self) -> bool {
+        self.def.real_time
+            || self.maintenance == Maintenance::Fast
+            || (self.may_apply_logs() && self.known_incremental)
+    }
+}
+
+impl Model {
+    pub(super) fn create_view(&mut self, def: &ViewDef) -> Modelled<Done> {
+        self.check_name_is_free(&def.name)?;
+        let query = Arc::new(resolve::query(&def.query, self, self.dialect)?);
+        let fields = query.fields();
+        let partition_column = def.partitioning.as_ref().map(|it| &it.column);
+        if !fields.iter().map(|field| &field.name).all_unique()
+            || partition_column
+                .is_some_and(|name| !fields.iter().any(|it| it.name == *name && it.ty.is_integer()))
+        {
+            return beyond("the view's columns are flawed");
+        }
+        let mut view = View {
+            def: def.clone().into(),
+            maintenance: def.maintenance.unwrap_or(self.dialect.default_maintenance()),
+            columns_used: columns_used(&query).into(),
+            fields: fields.into(),
+            query: Some(query.clone()),
+            spelt_out: query,
+            versions: Vec::new(),
+            flights: Vec::new(),
+            timer: def.schedule.map(|schedule| Timer::new(schedule, self.now)),
+            rebuilt_at: 0,
+            last_whole: 0,
+            disturbed: false,
+            known_incremental: false,
+            has_unique_index: false,
+            awaiting_refresh: BTreeSet::new(),
+            awaiting_read: [Rule::RefreshEqualsRecompute].into(),
+        };
+        if view.applies_logs() && self.settings.automatic_logs {
+            for (table, columns) in view.columns_used.iter() {
+                self.provide_log(table, &columns.iter().cloned().collect_vec())?;
+            }
+        }
+        view.rebuilt_at = self.next_point();
+        view.versions = if self.dialect.views_start_empty() {
+            view.disturbed = true;
+            vec![
+                Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.dialect).into(),
+            ]
+        } else {
+            self.versions_now(&view, None).into_iter().map(Arc::new).collect()
+        };
+        self.next_point();
+        let lacks_logs = view.applies_logs()
+            && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
+        let may_raise = view.versions.iter().any(|version| version.answer().is_err());
+
+        self.note_open_writers(&view, Situation::CommitAcrossViewCreation);
+        let sources = view.columns_used.clone();
+        self.views.insert(def.name.clone(), view.into());
+        sources.keys().for_each(|table| self.allow_purge(table));
+        self.disturb_readers(&def.name);
+        if def.schedule.is_some() && !self.simulated {
+            // Its outcome is never seen, so whether it must refuse does not matter.
+            let _ = self.begin_refresh(
+                Owner::Clock,
+                &Refresh::new(def.name.clone(), Some(Maintenance::Force)),
+            );
+        }
+        self.note(Note::ViewCreated);
+        let done = Done::under(Rule::RefreshAdmitsOrRefuses);
+        Ok(if lacks_logs || may_raise || def.partitioning.is_some() {
+            done.unless(Excuse::Any)
+        } else {
+            done.unless_refused()
+        })
+    }
+
+    /// Whether any of these versions is behind its inputs.
+    pub fn is_stale<'a>(&self, mut versions: impl Iterator<Item = &'a Arc<Version>>) -> bool {
+        let has_moved = |(name, input): (&Name, &Input)| match input {
+            Input::Table(then) => {
+                self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at)
+            }
+            Input::View(_) => true,
+        };
+        versions.any(|version| version.inputs.is_empty() || version.inputs.iter().any(has_moved))
+    }
+
+    pub(super) fn drop_view(&mut self, name: &Name) -> Modelled<Done> {
+        let Some(view) = self.views.remove(name) else {
+            let exists = self.tables.contains_key(name) || self.plain_views.contains_key(name);
+            return if exists {
+                beyond("DROP of the wrong kind")
+            } else {
+                fails(ErrorKind::NoSuchObject, "no such view")
+            };
+        };
+        view.columns_used.keys().for_each(|table| self.allow_purge(table));
+        self.sessions
+            .values_mut()
+            .flat_map(|it| &mut it.transaction)
+            .for_each(|open| _ = open.missed_by.remove(name));
+        let log = self.logs.remove(name);
+        log.iter().for_each(|log| self.collector_mut().metadata.drop_log(log.id));
+        let is_depended_on =
+            log.is_some() || !self.readers(name).is_empty() || !self.plain_views.is_empty();
+        self.disturb_readers(name);
+        Ok(Done::PLAIN.unless(if is_depended_on { Excuse::Any } else { Excuse::None }))
+    }
+
+    /// Resolves again the queries of the views that read this name.
+    pub(super) fn rebind_readers(&mut self, source: &Name) {
+        for name in self.readers(source) {
+            let query = resolve::query(&self.views[&name].spelt_out, self, self.dialect);
+            let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
+            view.query = query.ok().filter(|query| query.fields() == *view.fields).map(Arc::new);
+            view.spelt_out = view.query.clone().unwrap_or_else(|| view.spelt_out.clone());
+        }
+        self.contest_refreshes(source);
+    }
+
+    /// `refresh.base-ddl`: this name now stands for other rows, or for nothing.
+    pub(super) fn disturb_readers(&mut self, source: &Name) {
+        self.rebind_readers(source);
+        for name in self.readers(source) {
+            let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
+            view.disturb();
+            view.awaiting_refresh.insert(Rule::RefreshBaseDdl);
+        }
+    }
+}
+
+impl View {
+    pub(super) fn disturb(&mut self) {
+        if !self.disturbed {
+            (self.disturbed, self.last_whole) = (true, self.oldest());
+        }
+    }
+}
+
+/// For each relation that a resolved query names, the columns that it reads.
+fn columns_used(query: &Query) -> BTreeMap<Name, BTreeSet<Name>> {
+    let mut used: BTreeMap<Name, BTreeSet<Name>> =
+        query.tables().into_iter().map(|it| (it, BTreeSet::new())).collect();
+    let columns = query.all_exprs().into_iter().filter_map(Expr::as_column).collect_vec();
+    for source in query
+        .all_queries()
+        .into_iter()
+        .filter_map(Query::as_select)
+        .flat_map(|it| &it.from)
+        .flat_map(From::sources)
+    {
+        if let Some(of_table) = source.table().and_then(|table| used.get_mut(&table.name)) {
+            // Two subqueries may give different tables one alias, which the check of the name keeps harmless.
+            let own = columns.iter().filter(|it| {
+                it.table == source.alias && source.fields.iter().any(|f| f.name == it.name)
+            });
+            of_table.extend(own.map(|column| column.name.clone()));
+        }
+    }
+    used
+}

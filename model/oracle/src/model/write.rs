@@ -1,0 +1,359 @@
+//! INSERT, UPDATE and DELETE.
+
+use std::collections::BTreeMap;
+
+use mvcheck_sql::ast::{
+    Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update,
+};
+use mvcheck_sql::system::logged_table;
+use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, resolve};
+
+use super::table::{Change, RowId, Table, partition_of};
+use super::{Choice, Done, Excuse, Model};
+use crate::eval::{Cell, Evaluator, Row, store};
+use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::rule::Rule;
+
+/// One statement's work on the table as its connection sees it.
+struct Write<'a> {
+    model: &'a Model,
+    connection: Connection,
+    table: Table,
+    fields: Vec<Field>,
+    changes: Vec<Change>,
+    statement: u64,
+    last_row: RowId,
+    excuse: Excuse,
+}
+
+impl Model {
+    /// Adds the statement's changes to the connection's open transaction.
+    pub fn write(&mut self, connection: Connection, statement: &Statement) -> Modelled<Done> {
+        let Some(name) = statement.written_table() else {
+            return beyond("the statement is not a write");
+        };
+        let Some(table) = self.visible_table(Some(connection), name) else {
+            return self.refuse_as_table(name);
+        };
+        let number = self.next_number();
+        let mut write = Write {
+            model: self,
+            connection,
+            fields: table.def.fields(),
+            table,
+            changes: Vec::new(),
+            statement: number,
+            last_row: number,
+            excuse: Excuse::None,
+        };
+        match statement {
+            Statement::Insert(insert) => write.insert(insert)?,
+            Statement::Update(update) => write.update(update)?,
+            Statement::Delete(delete) => write.delete(delete)?,
+            _ => {}
+        }
+        write.check_locks()?;
+        let Write { changes, last_row, excuse, .. } = write;
+        self.counter = last_row;
+        if let Some(transaction) = &mut self.session(connection).transaction {
+            transaction.touched.insert(name.clone());
+            transaction.changes.extend(changes.iter().map(|change| (name.clone(), change.clone())));
+        }
+        let done = self.check_log_accepts(connection, name, &changes)?;
+        Ok(if excuse == Excuse::None { done } else { done.unless(excuse) })
+    }
+
+    /// The error for treating something as a base table that is not one.
+    pub(super) fn refuse_as_table<T>(&self, name: &Name) -> Modelled<T> {
+        if logged_table(name).is_some_and(|table| self.logs.contains_key(&table)) {
+            Rule::MlogReadOnly.forbids(ErrorKind::Refused, format!("{name} is a log"))
+        } else if self.views.contains_key(name) || self.plain_views.contains_key(name) {
+            beyond(format!("the view {name} is treated as a table"))
+        } else {
+            fails(ErrorKind::NoSuchObject, format!("no table {name}"))
+        }
+    }
+}
+
+impl Write<'_> {
+    fn resolved(&self, expr: &Expr) -> Modelled<Expr> {
+        Ok(resolve::row_expr(
+            expr,
+            &self.table.def.name,
+            &self.fields,
+            self.model,
+            self.model.dialect,
+        )?)
+    }
+
+    /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.
+    fn value(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
+        let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
+        Evaluator::new(self.model.dialect, &inputs).scalar(expr, row, excluded)
+    }
+
+    fn constant(&self, expr: &Expr) -> Modelled<Cell> {
+        match expr.as_literal() {
+            Some(value) => Ok(value.clone().into()),
+            None => self.value(&self.resolved(expr)?, None, None),
+        }
+    }
+
+    fn column(&self, name: &Name) -> Modelled<usize> {
+        match self.table.def.column_index(name) {
+            Some(index) if self.table.def.columns[index].generated.is_some() => {
+                beyond("a generated column is written")
+            }
+            Some(index) => Ok(index),
+            None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
+        }
+    }
+
+    fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
+        store(cell, self.fields[column].ty, self.model.dialect)
+    }
+
+    /// Fills in generated columns, and checks every constraint but the keys.
+    fn completed(&self, mut cells: Vec<Cell>) -> Modelled<Row> {
+        let def = &self.table.def;
+        for (index, column) in def.columns.iter().enumerate() {
+            if let Some(expr) = &column.generated {
+                let cell =
+                    self.value(&self.resolved(expr)?, Some(&cells.as_slice().into()), None)?;
+                cells[index] = self.stored(index, cell)?;
+            }
+            if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name))
+            {
+                if !column.not_null && self.model.dialect.family() == Family::Sqlite {
+                    return beyond("SQLite numbers or keeps a NULL key");
+                }
+                return fails(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
+            }
+        }
+        let row: Row = cells.into();
+        for check in &def.checks {
+            if self.value(&self.resolved(check)?, Some(&row), None)?.truth() == Some(false) {
+                return fails(ErrorKind::Constraint, "a CHECK constraint fails");
+            }
+        }
+        if def
+            .partitioning
+            .as_ref()
+            .is_some_and(|it| partition_of(it, &self.fields, &row).is_none())
+        {
+            return fails(ErrorKind::Data, "the table has no partition for the row");
+        }
+        Ok(row)
+    }
+
+    fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
+        let change = Change { row, old, new, statement: self.statement };
+        self.table.apply(&change);
+        if change.old != change.new {
+            self.changes.push(change);
+        }
+    }
+
+    fn insert(&mut self, insert: &Insert) -> Modelled<()> {
+        let names = if insert.columns.is_empty() {
+            self.fields.iter().map(|field| &field.name).collect::<Vec<_>>()
+        } else {
+            insert.columns.iter().collect()
+        };
+        let columns =
+            names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
+        let assignments = match &insert.on_conflict {
+            OnConflict::Update { assignments, .. } => self.assignments(assignments)?,
+            _ => Vec::new(),
+        };
+        for given in self.rows_to_insert(insert)? {
+            let row = match self.new_row(&columns, given) {
+                // IGNORE and REPLACE turn these errors into defaults, clamped values or skipped rows.
+                Err(Halt::Must(_, error))
+                    if matches!(insert.on_conflict, OnConflict::Ignore | OnConflict::Replace) =>
+                {
+                    return Err(Halt::Open(error));
+                }
+                row => row?,
+            };
+            let in_the_way = self.table.rows_in_the_way(&row);
+            match (&insert.on_conflict, in_the_way.as_slice()) {
+                (_, []) => {}
+                (OnConflict::Fail, _) => return duplicate_key(),
+                (OnConflict::Ignore, _) => continue,
+                (OnConflict::Replace, ids) => {
+                    ids.iter().for_each(|id| self.record(*id, self.table.row(*id).cloned(), None))
+                }
+                (OnConflict::Update { .. }, [id]) => {
+                    self.upsert(*id, &row, &assignments)?;
+                    continue;
+                }
+                (OnConflict::Update { .. }, _) => return beyond("an upsert meets two rows"),
+            }
+            self.last_row += 1;
+            self.record(self.last_row, None, Some(row));
+        }
+        Ok(())
+    }
+
+    fn rows_to_insert(&self, insert: &Insert) -> Modelled<Vec<Vec<Cell>>> {
+        match &insert.source {
+            InsertSource::Values(rows) => {
+                rows.iter().map(|row| row.iter().map(|it| self.constant(it)).collect()).collect()
+            }
+            InsertSource::Query(query) => {
+                let query = resolve::query(query, self.model, self.model.dialect)?;
+                let [choice] = &self.model.choices(self.connection, &query)?[..] else {
+                    return beyond("a write reads something whose state is not known");
+                };
+                let answer = self.model.answer(self.connection, &query, choice)?;
+                if answer.doubt().is_some()
+                    || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1)
+                {
+                    return beyond("a write depends on a result or an order that SQL leaves open");
+                }
+                Ok(answer.rows().iter().map(|row| row.to_vec()).collect())
+            }
+        }
+    }
+
+    fn new_row(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Row> {
+        if given.len() != columns.len() {
+            return beyond(format!("{} values for {} columns", given.len(), columns.len()));
+        }
+        let mut cells = vec![Cell::NULL; self.fields.len()];
+        for (index, column) in self.table.def.columns.iter().enumerate() {
+            if let Some(default) = column.default.as_ref().filter(|_| !columns.contains(&index)) {
+                cells[index] = self.stored(index, self.constant(default)?)?;
+            }
+        }
+        for (index, cell) in columns.iter().zip(given) {
+            cells[*index] = self.stored(*index, cell)?;
+        }
+        self.completed(cells)
+    }
+
+    fn upsert(&mut self, id: RowId, excluded: &Row, assignments: &[(usize, Expr)]) -> Modelled<()> {
+        let Some(old) = self.table.row(id).cloned() else { return Ok(()) };
+        if self.model.dialect.family() == Family::Postgres {
+            // It refuses to touch one row twice in a statement.
+            self.excuse = Excuse::Any;
+        }
+        let new = self.assigned(&old, Some(excluded), assignments)?;
+        if self.table.rows_in_the_way(&new).iter().any(|other| *other != id) {
+            return duplicate_key();
+        }
+        self.record(id, Some(old), Some(new));
+        Ok(())
+    }
+
+    fn assignments(&self, assignments: &[Assignment]) -> Modelled<Vec<(usize, Expr)>> {
+        assignments
+            .iter()
+            .map(|it| Ok((self.column(&it.column)?, self.resolved(&it.value)?)))
+            .collect()
+    }
+
+    fn assigned(
+        &self,
+        old: &Row,
+        excluded: Option<&Row>,
+        assignments: &[(usize, Expr)],
+    ) -> Modelled<Row> {
+        let mut cells = old.to_vec();
+        for (column, expr) in assignments {
+            let seen = if self.model.dialect.family() == Family::MySql {
+                cells.as_slice().into()
+            } else {
+                old.clone()
+            };
+            cells[*column] = self.stored(*column, self.value(expr, Some(&seen), excluded)?)?;
+        }
+        self.completed(cells)
+    }
+
+    fn matching(&self, filter: Option<&Expr>) -> Modelled<Vec<(RowId, Row)>> {
+        let filter = filter.map(|filter| self.resolved(filter)).transpose()?;
+        let mut rows = Vec::new();
+        for (id, row) in self.table.rows() {
+            if filter.as_ref().map_or(Ok(true), |it| {
+                self.value(it, Some(row), None).map(|c| c.truth() == Some(true))
+            })? {
+                rows.push((id, row.clone()));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn update(&mut self, update: &Update) -> Modelled<()> {
+        let assignments = self.assignments(&update.assignments)?;
+        let mut updates = Vec::new();
+        for (id, old) in self.matching(update.filter.as_ref())? {
+            let new = self.assigned(&old, None, &assignments)?;
+            if self.table.rows_in_the_way(&new).iter().any(|other| *other != id) {
+                // The key may be free by the statement's end, but an engine that checks row by row can trip on it.
+                self.excuse = Excuse::Only(ErrorKind::Constraint);
+            }
+            updates.push((id, old, new));
+        }
+        updates.iter().for_each(|(id, ..)| self.table.remove(*id));
+        for (id, old, new) in updates {
+            if !self.table.rows_in_the_way(&new).is_empty() {
+                return duplicate_key();
+            }
+            self.record(id, Some(old), Some(new));
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, delete: &Delete) -> Modelled<()> {
+        self.matching(delete.filter.as_ref())?
+            .into_iter()
+            .for_each(|(id, old)| self.record(id, Some(old), None));
+        Ok(())
+    }
+
+    /// No two open transactions may change one row, or give two rows one key.
+    fn check_locks(&self) -> Modelled<()> {
+        let name = &self.table.def.name;
+        let others =
+            self.model.other_transactions(self.connection).flat_map(|other| other.changes_to(name));
+        let held: BTreeMap<RowId, &Option<Row>> =
+            others.map(|change| (change.row, &change.new)).collect();
+        let held_values: Vec<_> = held
+            .values()
+            .copied()
+            .flatten()
+            .flat_map(|row| self.table.unique_values(row))
+            .collect();
+        let takes_held_value = |row: &Row| {
+            self.table.unique_values(row).iter().any(|value| held_values.contains(value))
+        };
+        if self
+            .changes
+            .iter()
+            .any(|change| held.contains_key(&change.row) || change.new.iter().any(takes_held_value))
+        {
+            return fails(ErrorKind::Conflict, "another transaction has written the row");
+        }
+        Ok(())
+    }
+}
+
+fn duplicate_key<T>() -> Modelled<T> {
+    fails(ErrorKind::Constraint, "duplicate key")
+}
+
+impl Model {
+    /// A relation's rows for a write to read, which needs there to be only one possibility.
+    fn definite_input(
+        &self,
+        connection: Connection,
+        table: &TableRef,
+    ) -> Modelled<crate::eval::Answer> {
+        if !self.tables.contains_key(&table.name) {
+            return beyond("a write's subquery reads something other than a table");
+        }
+        self.input(connection, table, &Choice::default())
+    }
+}
