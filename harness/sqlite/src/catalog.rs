@@ -3,11 +3,15 @@
 use std::cell::Cell as Shared;
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::{Query, TableDef, TableRef};
+use mvcheck_sql::ast::{
+    Access, ExternalName, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef,
+};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError, system};
 
 use crate::Result;
+use crate::binlog::Binlog;
 use crate::cell::{self, Cell};
+use crate::dependencies::ExternalTable;
 use crate::log::Log;
 use crate::store::{Heap, Stamp};
 use crate::view::View;
@@ -23,6 +27,7 @@ pub struct Table {
     /// The last commit point at which a query of this name could have changed its answer.
     pub changed_at: Shared<Stamp>,
     pub log: Option<Log>,
+    pub binlog: Option<Binlog>,
     pub view: Option<View>,
 }
 
@@ -37,6 +42,7 @@ impl Table {
             indexes: Vec::new(),
             changed_at: id.into(),
             log: None,
+            binlog: None,
             view: None,
         })
     }
@@ -102,6 +108,7 @@ pub fn no_such_table(name: &Name) -> SqlError {
 pub struct Catalog {
     pub tables: BTreeMap<Name, Table>,
     pub plain_views: BTreeMap<Name, Query>,
+    pub external: BTreeMap<ExternalName, ExternalTable>,
     /// Oldest first.
     pub recycle_bin: Vec<Table>,
     /// Holds the rows of `DBA_MVIEW_LOGS` while a statement reads them.
@@ -113,6 +120,7 @@ impl Catalog {
         Self {
             tables: BTreeMap::new(),
             plain_views: BTreeMap::new(),
+            external: BTreeMap::new(),
             recycle_bin: Vec::new(),
             log_catalog,
         }
@@ -146,6 +154,25 @@ impl Catalog {
         let view = self.tables.get(name).and_then(|table| Some((table, table.view.as_ref()?)));
         let missing = || format!("materialized view {name} does not exist");
         view.ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(1146))
+    }
+
+    pub fn external_table(&self, name: &ExternalName) -> Result<&ExternalTable> {
+        self.external.get(name).ok_or_else(|| no_such_table(&name.to_string().into()))
+    }
+
+    /// The row binlog that `BINLOG(…)` or `@incr` reads.
+    pub fn binlog(&self, TableRef { name, access, .. }: &TableRef) -> Result<(&Table, &Binlog)> {
+        let spelling = match access {
+            Some(Access::Binlog(read)) => read.spelling,
+            _ => Spelling::default(),
+        };
+        match self.tables.get(name).and_then(|table| Some((table, table.binlog.as_ref()?))) {
+            Some(found) => Ok(found),
+            None if self.has(name) => {
+                Err(SqlError::new(ErrorKind::Refused, spelling.not_enabled(name)).with_code(1105))
+            }
+            None => Err(no_such_table(name)),
+        }
     }
 
     pub fn by_id(&self, id: Stamp) -> Option<&Table> {
@@ -202,6 +229,24 @@ impl mvcheck_sql::Catalog for Catalog {
         (self.tables.get(name).map(|table| table.def.fields()))
             .or_else(|| self.log_named(name).map(|(table, log)| log.fields(table)))
             .or_else(|| name.is(system::LOG_CATALOG).then(system::log_catalog_fields))
+    }
+
+    fn accessed_fields(&self, reference: &TableRef) -> Result<Vec<Field>> {
+        match &reference.access {
+            Some(Access::Binlog(read)) => {
+                self.binlog(reference).map(|(table, binlog)| read.fields(&table.def, binlog.def))
+            }
+            Some(Access::Increments(IncrementRead { mode, .. })) => {
+                let (table, binlog) = self.binlog(reference)?;
+                if !binlog.has_old_rows && *mode != IncrementMode::AppendOnly {
+                    return refused(format!("{mode} needs the before-images of {}", table.name()));
+                }
+                Ok(IncrementRead::fields(&table.def, binlog.def))
+            }
+            Some(Access::External(name)) => Ok(self.external_table(name)?.fields.clone()),
+            Some(Access::Inspect(call)) => Ok(call.fields()),
+            None => self.fields(reference).ok_or_else(|| no_such_table(&reference.name)),
+        }
     }
 
     fn plain_view(&self, name: &Name) -> Option<Query> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use mvcheck_sql::{Dialect, Seconds, system};
 
 use crate::catalog::Catalog;
+use crate::dependencies::Dependencies;
 use crate::store::{Stamp, Store};
 use crate::transaction::{Change, WriteSet};
 use crate::users::Users;
@@ -13,6 +14,7 @@ use crate::{Mutant, Result};
 pub struct Database {
     pub store: Store,
     pub catalog: Catalog,
+    pub dependencies: Dependencies,
     pub users: Users,
     pub settings: Settings,
     pub dialect: Dialect,
@@ -61,6 +63,7 @@ impl Database {
         Ok(Self {
             store,
             catalog,
+            dependencies: Dependencies::default(),
             users: Users::default(),
             settings: Settings::default(),
             dialect: Dialect::default(),
@@ -86,6 +89,7 @@ impl Database {
         let commit_point = self.store.next_stamp();
         let followed = self.store.atomically(|| {
             let followed = self.apply(writes, commit_point)?;
+            self.stamp_binlogs(writes, commit_point)?;
             also(commit_point).map(|()| followed)
         })?;
         let changed = writes
@@ -124,7 +128,8 @@ impl Database {
     }
 
     pub fn write_records(&self, change: &Change, commit_point: Stamp) -> Result<()> {
-        let log = self.catalog.by_id(change.table).and_then(|table| table.log.as_ref());
-        log.map_or(Ok(()), |log| log.record(&self.store, change, commit_point))
+        let Some(table) = self.catalog.by_id(change.table) else { return Ok(()) };
+        table.binlog.iter().try_for_each(|log| log.record(self, table, change, commit_point))?;
+        table.log.iter().try_for_each(|log| log.record(&self.store, change, commit_point))
     }
 }

@@ -1,4 +1,4 @@
-//! The engine's own durable tables: view positions, log metadata and job schedules.
+//! The engine's own durable tables: view positions, log metadata, job schedules and the last TSO.
 
 use mvcheck_sql::ast::Schedule;
 use mvcheck_sql::{Name, Seconds};
@@ -7,12 +7,13 @@ use rusqlite::params;
 use crate::Result;
 use crate::store::{Stamp, Store};
 
-pub const TABLES: [&str; 3] = ["view_progress", "log_metadata", "jobs"];
+pub const TABLES: [&str; 4] = ["view_progress", "log_metadata", "jobs", "last_tso"];
 
 pub const SCHEMA: &str = "
     CREATE TABLE view_progress (view INTEGER PRIMARY KEY, position, coherent, refreshed_at);
     CREATE TABLE log_metadata (log INTEGER PRIMARY KEY, master, purge_point, purge_date, rows_purged);
     CREATE TABLE jobs (owner INTEGER PRIMARY KEY, due, every);
+    CREATE TABLE last_tso (one INTEGER PRIMARY KEY, tso);
 ";
 
 /// How far a view has got.
@@ -96,6 +97,14 @@ impl Store {
     pub fn known_log_ids(&self) -> Result<Vec<Stamp>> {
         let sql = "SELECT owner FROM jobs EXCEPT SELECT view FROM view_progress UNION SELECT log FROM log_metadata";
         self.select(sql, [], |row| row.get(0))
+    }
+
+    pub fn last_tso(&self) -> Result<i64> {
+        Ok(self.select("SELECT tso FROM last_tso", [], |row| row.get(0))?.pop().unwrap_or(0))
+    }
+
+    pub fn set_last_tso(&self, tso: i64) -> Result<()> {
+        self.execute("REPLACE INTO last_tso VALUES (1, ?)", [tso]).map(drop)
     }
 
     pub fn timer(&self, owner: Stamp) -> Result<Option<Timer>> {

@@ -27,14 +27,17 @@
 //! | `engine`, `session`, `activity` | Connections, statements that wait, jobs and faults: what a crash loses |
 //! | `read`, `write`, `ddl`, `rewrite`, `users`, `describe` | Statements |
 //! | `view`, `log`, `purge`, `gc` | Refresh, and a log's life |
+//! | `binlog`, `olap`, `dependencies` | Doris's row binlog and key models, and StarRocks's dependency map |
 //! | `database`, `catalog`, `transaction`, `ledger`, `store` | Durable state, and write sets over it |
 //! | `translate`, `formula`, `functions`, `cell`, `partition` | Typed SQL on untyped SQLite |
 
 mod activity;
+mod binlog;
 mod catalog;
 mod cell;
 mod database;
 mod ddl;
+mod dependencies;
 mod describe;
 mod engine;
 mod formula;
@@ -43,6 +46,7 @@ mod gc;
 mod ledger;
 mod log;
 mod mutant;
+mod olap;
 mod partition;
 mod purge;
 mod read;

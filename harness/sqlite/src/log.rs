@@ -13,6 +13,7 @@ use crate::catalog::Table;
 use crate::cell::{Cell, Cells};
 use crate::store::{Heap, Stamp, Store};
 use crate::transaction::Change;
+use crate::view::Records;
 
 pub const BOOKKEEPING_COLUMNS: usize = 4;
 
@@ -68,12 +69,14 @@ impl Log {
         self.columns.keys().position(|&logged| logged == column)
     }
 
-    pub fn place_of_old_new(&self) -> usize {
-        self.columns.len() + 2
-    }
-
-    pub fn place_of_row_id(&self) -> usize {
-        self.columns.len() + 3
+    /// The log as a FAST refresh reads it.
+    pub fn records(&self) -> Records {
+        Records {
+            relation: self.heap.to_string(),
+            columns: self.columns.keys().copied().collect(),
+            place_of_old_new: self.columns.len() + 2,
+            place_of_row_id: self.columns.len() + 3,
+        }
     }
 
     pub fn record(&self, store: &Store, change: &Change, commit_point: Stamp) -> Result<()> {

@@ -59,6 +59,22 @@ pub enum Mutant {
     GcIgnoresSchemaLoading,
     /// The GC task judges a row that is newer than its copy of the schema.
     GcIgnoresSchemaVersion,
+
+    // The row binlog.
+    /// An upsert's before-image is read after the write, and so holds the new values.
+    BeforeImageFromNewRow,
+    /// A transaction that changes a row twice logs only the later change.
+    BinlogFolded,
+    /// The TSO goes back when the clock does.
+    TsoFollowsClock,
+    /// MIN_DELTA filters the records and then folds them.
+    FilterBeforeFolding,
+
+    // The dependency map.
+    /// A dropped view stays in the map if its external table was dropped or re-created first.
+    DependencyLeaked,
+    /// A restart replays only a view's own FROM clause, and loses what it reads through a plain view or a subquery.
+    DependencyLostAtRestart,
 }
 
 impl Mutant {

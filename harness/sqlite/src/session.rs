@@ -21,6 +21,7 @@ pub struct SessionSettings {
     pub stale_tolerated: bool,
     pub rewrite_timeout: Option<Seconds>,
     pub recycle_bin: bool,
+    pub partial_update: bool,
 }
 
 impl Default for Session {
@@ -44,6 +45,7 @@ impl Session {
                 self.settings.rewrite_timeout = Some(timeout)
             }
             SessionSetting::RecycleBin(on) => self.settings.recycle_bin = on,
+            SessionSetting::PartialUpdate(on) => self.settings.partial_update = on,
             SessionSetting::Other { .. } => {}
         }
     }

@@ -18,13 +18,15 @@ pub struct Change {
     pub new: Option<Cells>,
     /// The sequence numbers of the two images, given when the statement ran.
     pub sequence: [Stamp; 2],
+    /// Whether it is an upsert of a whole row, which need not read the one in its way.
+    pub is_blind: bool,
 }
 
 impl Change {
-    pub fn new(store: &Store, table: Stamp, old: Option<Stored>, new: Option<Cells>) -> Arc<Self> {
+    pub fn new(store: &Store, table: Stamp, old: Option<Stored>, new: Option<Cells>) -> Self {
         let sequence = [store.next_stamp(), store.next_stamp()];
         let row = old.as_ref().map_or(sequence[0], |old| old.id);
-        Arc::new(Self { table, row, old: old.map(|old| old.cells), new, sequence })
+        Self { table, row, old: old.map(|old| old.cells), new, sequence, is_blind: false }
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Cells> {
@@ -74,8 +76,9 @@ impl WriteSet {
     }
 }
 
-impl From<Vec<Arc<Change>>> for WriteSet {
-    fn from(rows: Vec<Arc<Change>>) -> Self {
+impl From<Vec<Change>> for WriteSet {
+    fn from(changes: Vec<Change>) -> Self {
+        let rows: Vec<_> = changes.into_iter().map(Arc::new).collect();
         Self { records: rows.clone(), rows }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement};
+use mvcheck_sql::ast::{
+    Access, Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement, TableRef,
+};
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use crate::Result;
@@ -12,7 +14,11 @@ use crate::catalog::{Catalog, no_such_table, refused};
 type Right = (Privilege, Option<Name>);
 
 #[derive(Default)]
-pub struct Users(BTreeMap<Name, BTreeSet<Right>>);
+pub struct Users {
+    rights: BTreeMap<Name, BTreeSet<Right>>,
+    /// Those who hold OPERATE.
+    operators: BTreeSet<Name>,
+}
 
 fn no_such_user(user: &Name) -> SqlError {
     SqlError::new(ErrorKind::NoSuchObject, format!("user {user} does not exist")).with_code(1396)
@@ -20,7 +26,7 @@ fn no_such_user(user: &Name) -> SqlError {
 
 impl Users {
     pub fn exists(&self, user: &Name) -> bool {
-        user.is(system::ROOT) || self.0.contains_key(user)
+        user.is(system::ROOT) || self.rights.contains_key(user)
     }
 
     pub fn create(&mut self, user: &Name) -> Result<()> {
@@ -31,16 +37,17 @@ impl Users {
             )
             .with_code(1396));
         }
-        self.0.insert(user.clone(), BTreeSet::new());
+        self.rights.insert(user.clone(), BTreeSet::new());
         Ok(())
     }
 
     pub fn remove(&mut self, user: &Name) -> Result<()> {
-        self.0.remove(user).map(drop).ok_or_else(|| no_such_user(user))
+        self.operators.remove(user);
+        self.rights.remove(user).map(drop).ok_or_else(|| no_such_user(user))
     }
 
     pub fn grant(&mut self, grant: &Grant, catalog: &Catalog) -> Result<()> {
-        let held = self.0.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
+        let held = self.rights.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
         let only_select = grant.privileges.iter().all(|privilege| *privilege == Privilege::Select);
         match &grant.object {
             Some(name) if !catalog.has(name) => return Err(no_such_table(name)),
@@ -55,10 +62,19 @@ impl Users {
     }
 
     pub fn revoke(&mut self, grant: &Grant) -> Result<()> {
-        let held = self.0.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
+        let held = self.rights.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
         held.retain(|(privilege, object)| {
             *object != grant.object || !grant.privileges.contains(privilege)
         });
+        Ok(())
+    }
+
+    pub fn set_operator(&mut self, user: &Name, granted: bool) -> Result<()> {
+        match granted {
+            _ if !self.rights.contains_key(user) => return Err(no_such_user(user)),
+            true => self.operators.insert(user.clone()),
+            false => self.operators.remove(user),
+        };
         Ok(())
     }
 
@@ -71,10 +87,25 @@ impl Users {
         if statement.is_administrative() && statement.subject().is_none() {
             return denied(format!("{user} may not manage users"));
         }
-        let holds = |right: Right| self.0.get(user).is_some_and(|held| held.contains(&right));
+        let holds = |right: Right| self.rights.get(user).is_some_and(|held| held.contains(&right));
+        let reads = reads(statement);
+        for access in reads.iter().filter_map(|table| table.access.as_ref()) {
+            match access {
+                Access::Inspect(call) if !self.operators.contains(user) => {
+                    let message = format!("{user} needs OPERATE to call {}", call.function());
+                    return Err(SqlError::new(ErrorKind::Denied, message).with_code(5203));
+                }
+                Access::External(name) if !holds((Privilege::Select, None)) => {
+                    return denied(format!("SELECT on {name} is denied to {user}"));
+                }
+                _ => {}
+            }
+        }
         // A name that is not in the catalog is a CTE, or an error that resolution will report.
-        let reads = reads(statement)
+        let reads = reads
             .into_iter()
+            .filter(TableRef::is_local)
+            .map(|table| table.name)
             .filter(|name| catalog.has(name))
             .map(|name| (Privilege::Select, name));
         for (privilege, name) in
@@ -110,12 +141,12 @@ fn needed(statement: &Statement) -> Option<Privilege> {
     })
 }
 
-/// The relations on which a statement needs SELECT.
-fn reads(statement: &Statement) -> Vec<Name> {
+/// What a statement reads.
+fn reads(statement: &Statement) -> Vec<TableRef> {
     let mut exprs: Vec<&Expr> = Vec::new();
     match statement {
-        Statement::Describe(name) => return vec![name.clone()],
-        Statement::CreateLog(def) => return vec![def.table.clone()],
+        Statement::Describe(name) => return vec![TableRef::new(name.clone())],
+        Statement::CreateLog(def) => return vec![TableRef::new(def.table.clone())],
         Statement::Delete(delete) => exprs.extend(&delete.filter),
         Statement::Update(update) => {
             exprs.extend(update.assignments.iter().map(|set| &set.value).chain(&update.filter))
@@ -132,5 +163,5 @@ fn reads(statement: &Statement) -> Vec<Name> {
     }
     let mut queries: Vec<&Query> = statement.query().into_iter().collect();
     exprs.into_iter().for_each(|expr| expr.walk(&mut |expr| queries.extend(expr.subquery())));
-    queries.into_iter().flat_map(Query::tables).collect()
+    queries.into_iter().flat_map(Query::table_refs).cloned().collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{
-    Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, Update,
+    Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update,
 };
 use mvcheck_sql::{ErrorKind, Family, Name, SqlError, resolve};
 
@@ -14,18 +14,21 @@ use crate::formula::{Formula, RowRules, default_of};
 use crate::store::Stored;
 use crate::transaction::{Change, WriteSet};
 use crate::translate::Translator;
-use crate::{Mutant, Result, ddl};
+use crate::{Mutant, Result, ddl, olap};
 
 impl Database {
     /// Runs a write for the transaction that owns `own`, while `others` are open. If it fails, `own` is as it was.
+    /// `partial` is the connection's setting for partial updates.
     pub fn write(
         &self,
         name: &Name,
         statement: &Statement,
+        partial: bool,
         own: &mut WriteSet,
         others: &[&WriteSet],
     ) -> Result<()> {
         let table = self.catalog.base_table(name)?;
+        olap::check_write(&table.def, statement)?;
         let locked = others
             .iter()
             .flat_map(|writes| &writes.rows)
@@ -38,7 +41,7 @@ impl Database {
             locked,
             changes: Vec::new(),
         };
-        let result = self.seeing(own, || writer.run(statement));
+        let result = self.seeing(own, || writer.run(statement, partial));
         let start = own.mark();
         writer.changes.into_iter().for_each(|change| own.push(change));
         if result.is_err() {
@@ -68,8 +71,9 @@ fn conflict<T>() -> Result<T> {
 }
 
 impl Writer<'_> {
-    fn run(&mut self, statement: &Statement) -> Result<()> {
+    fn run(&mut self, statement: &Statement, partial: bool) -> Result<()> {
         match statement {
+            Statement::Insert(insert) if self.has_unique_key() => self.upsert(insert, partial)?,
             Statement::Insert(insert) => self.insert(insert)?,
             Statement::Update(update) => self.update(update)?,
             Statement::Delete(delete) => self.delete(delete)?,
@@ -120,6 +124,29 @@ impl Writer<'_> {
                     self.update_rows(vec![(holder, new)])?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn has_unique_key(&self) -> bool {
+        self.table.def.key_model() == Some(&KeyModel::Unique)
+    }
+
+    fn upsert(&mut self, insert: &Insert, partial: bool) -> Result<()> {
+        let (table, given) = (self.table, column_indexes(&self.table.def, &insert.columns)?);
+        let is_kept = |column: &usize| partial && !given.is_empty() && !given.contains(column);
+        let kept: Vec<usize> = (0..table.def.columns.len()).filter(is_kept).collect();
+        if table.primary_key().iter().any(is_kept) {
+            return ErrorKind::Invalid.fail("a partial update must give every key column");
+        }
+        for mut row in self.rows_to_insert(insert)? {
+            let old = self.holders(table.primary_key(), &row)?.pop();
+            if let Some(old) = &old {
+                kept.iter().for_each(|&column| row[column] = old.cells[column].clone());
+            }
+            let new = self.rules.complete(&self.db.store, table, row)?;
+            let change = Change::new(&self.db.store, table.id, old, Some(new));
+            self.apply(Change { is_blind: kept.is_empty(), ..change })?;
         }
         Ok(())
     }
@@ -182,7 +209,9 @@ impl Writer<'_> {
     /// Keys are checked once every row has changed, so that rows may trade them.
     fn update_rows(&mut self, updates: Vec<(Stored, Cells)>) -> Result<()> {
         let mut taken = Vec::new();
-        for (old, new) in updates.into_iter().filter(|(old, new)| old.cells != *new) {
+        let rewrites_all = self.has_unique_key();
+        for (old, new) in updates.into_iter().filter(|(old, new)| rewrites_all || old.cells != *new)
+        {
             let moved =
                 |key: &&Vec<usize>| key.iter().any(|&column| old.cells[column] != new[column]);
             taken.extend(self.table.keys.iter().filter(moved).map(|key| (key, new.clone())));
@@ -271,11 +300,14 @@ impl Writer<'_> {
     }
 
     fn change(&mut self, old: Option<Stored>, new: Option<Cells>) -> Result<()> {
-        if old.as_ref().is_some_and(|old| self.locked.iter().any(|change| change.row == old.id)) {
+        self.apply(Change::new(&self.db.store, self.table.id, old, new))
+    }
+
+    fn apply(&mut self, change: Change) -> Result<()> {
+        if self.locked.iter().any(|other| other.row == change.row) {
             return conflict();
         }
-        let change = self.changes.push_mut(Change::new(&self.db.store, self.table.id, old, new));
-        self.db.write_row(change)
+        self.db.write_row(self.changes.push_mut(change.into()))
     }
 
     fn check_log_limits(&self) -> Result<()> {

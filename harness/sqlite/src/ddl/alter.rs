@@ -14,11 +14,12 @@ use crate::database::Database;
 use crate::formula::{RowRules, default_of};
 use crate::store::Stored;
 use crate::transaction::{Change, WriteSet};
-use crate::{Mutant, Result, partition};
+use crate::{Mutant, Result, olap, partition};
 
 impl Database {
     pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
         let table = self.catalog.base_table(name)?;
+        olap::check_change(&table.def, change)?;
         if let TableChange::DropColumn(_)
         | TableChange::RenameColumn { .. }
         | TableChange::Rename(_) = change

@@ -40,6 +40,9 @@ pub fn log_columns(
 impl Database {
     pub(super) fn create_log(&mut self, def: &LogDef) -> Result<()> {
         let table = self.catalog.table(&def.table)?;
+        if table.binlog.is_some() {
+            return refused(format!("table {} has a row binlog", def.table));
+        }
         if table.log.is_some() && !def.or_replace {
             let message = format!("table {} already has a materialized view log", def.table);
             return Err(SqlError::new(ErrorKind::AlreadyExists, message).with_code(9756));

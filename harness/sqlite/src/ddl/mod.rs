@@ -60,7 +60,7 @@ impl Database {
         result
     }
 
-    fn forget_plans(&self) {
+    pub fn forget_plans(&self) {
         self.catalog.views().iter().for_each(|(_, view)| view.forget_plan());
     }
 }

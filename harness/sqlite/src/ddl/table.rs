@@ -6,10 +6,11 @@ use mvcheck_sql::ast::TableDef;
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use super::check_distinct;
+use crate::binlog::Binlog;
 use crate::catalog::{Table, column_indexes, key_columns, refused};
 use crate::database::Database;
 use crate::formula::{RowRules, default_of};
-use crate::{Result, partition};
+use crate::{Result, olap, partition};
 
 impl Database {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Result<()> {
@@ -23,7 +24,8 @@ impl Database {
         self.check_name(&def.name)?;
         self.validate(&def)?;
         let heap = self.store.allocate(def.columns.len())?;
-        Table::new(self.store.next_stamp(), def, heap)
+        let binlog = Binlog::of(&self.store, &def)?;
+        Ok(Table { binlog, ..Table::new(self.store.next_stamp(), def, heap)? })
     }
 
     pub(super) fn check_name(&self, name: &Name) -> Result<()> {
@@ -38,6 +40,7 @@ impl Database {
         }
         check_distinct("column", def.columns.iter().map(|column| &column.name))?;
         key_columns(def)?;
+        olap::validate(def)?;
         partition::validate(def)?;
         RowRules::of(self, def)?;
         (0..def.columns.len()).try_for_each(|column| default_of(self, def, column).map(drop))
@@ -67,7 +70,10 @@ impl Database {
     pub(super) fn drop_table(&mut self, name: &Name, recycle: bool) -> Result<()> {
         self.check_unfollowed(self.catalog.base_table(name)?)?;
         match self.catalog.tables.remove(name) {
-            Some(table) if !recycle => self.store.release(table.heap)?,
+            Some(table) if !recycle => {
+                table.binlog.iter().try_for_each(|binlog| self.store.release(binlog.heap))?;
+                self.store.release(table.heap)?;
+            }
             table => self.catalog.recycle_bin.extend(table),
         }
         Ok(())
@@ -83,7 +89,8 @@ impl Database {
             .with_code(5270));
         };
         self.catalog.check_free(name)?;
-        let table = self.catalog.recycle_bin.remove(newest);
+        let mut table = self.catalog.recycle_bin.remove(newest);
+        table.binlog.iter_mut().for_each(|binlog| binlog.since = self.store.next_stamp());
         self.install(table);
         Ok(())
     }
@@ -117,6 +124,9 @@ impl Database {
             .with_code(1061));
         }
         let mut def = table.def.clone();
+        if unique && def.olap.is_some() {
+            return refused(format!("table {name} has a key model"));
+        }
         if unique {
             let mut seen = BTreeSet::new();
             let rows = self.store.scan(table.heap)?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{ColumnDef, Maintenance, Query, TableDef, ViewDef};
+use mvcheck_sql::ast::{Access, ColumnDef, Maintenance, Query, TableDef, ViewDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use super::check_distinct;
@@ -17,9 +17,18 @@ use crate::view::{View, shape};
 type Columns = BTreeMap<Name, BTreeSet<usize>>;
 
 impl Database {
+    fn resolve_definition(&self, query: &Query) -> Result<Query> {
+        let query = self.resolve(query)?;
+        let mut accesses = query.table_refs().into_iter().filter_map(|table| table.access.as_ref());
+        if accesses.any(|access| !matches!(access, Access::External(_))) {
+            return refused("a view cannot read a row binlog or call an inspect function");
+        }
+        Ok(query)
+    }
+
     pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Result<()> {
         self.check_name(name)?;
-        let query = self.resolve(query)?;
+        let query = self.resolve_definition(query)?;
         check_distinct("column", query.fields().iter().map(|field| &field.name))?;
         self.catalog.plain_views.insert(name.clone(), query);
         Ok(())
@@ -32,8 +41,10 @@ impl Database {
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
         let maintenance = def.maintenance.unwrap_or(self.dialect.default_maintenance());
-        let mut view =
-            View::new(ViewDef { query: self.resolve(&def.query)?, ..def.clone() }, maintenance);
+        let mut view = View::new(
+            ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() },
+            maintenance,
+        );
         if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
             return refused(format!("a materialized view cannot read {name}"));
         }
@@ -66,6 +77,7 @@ impl Database {
             ..TableDef::new(def.name.clone(), columns, vec![])
         };
         let table = self.new_table(stored)?;
+        self.dependencies.add(table.id, view.def.query.external_tables());
         self.install(Table { view: Some(view), ..table });
         let built = self.build_view(&def.name, logs);
         if built.is_err() {
@@ -79,14 +91,14 @@ impl Database {
         let mut logs = Columns::new();
         for (name, columns) in needs {
             let table = self.catalog.table(&name)?;
-            if table
-                .log
-                .as_ref()
-                .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
+            if table.binlog.as_ref().is_some_and(|binlog| binlog.has_old_rows)
+                || table.log.as_ref().is_some_and(|log| {
+                    columns.iter().all(|column| log.columns.contains_key(column))
+                })
             {
                 continue;
             }
-            if !self.settings.automatic_logs {
+            if !self.settings.automatic_logs || table.binlog.is_some() {
                 let message =
                     format!("table {name} has no log with the columns that the view uses");
                 return Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(9760));
@@ -125,6 +137,7 @@ impl Database {
 
     fn discard_view(&mut self, name: &Name) -> Result<()> {
         let Some(table) = self.catalog.tables.remove(name) else { return Ok(()) };
+        self.remove_dependencies(table.id);
         self.store.remove_progress(table.id)?;
         self.store.remove_timer(table.id)?;
         table

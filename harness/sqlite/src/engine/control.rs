@@ -56,6 +56,7 @@ impl SqliteEngine {
                 return self.db.log_metadata_rows().map(Reply::rows).map(Outcome::Done);
             }
             Control::RestoreTable { table, copy } => self.db.restore_table(table, copy)?,
+            Control::Outside(change) => self.db.change_outside(change)?,
             Control::Advance(_) | Control::Changes(_) => {
                 return ErrorKind::Refused.fail(control.to_string());
             }

@@ -62,6 +62,7 @@ impl SqliteEngine {
     fn restart(&mut self, stage: SchemaStage) {
         (self.sessions, self.pending, self.running, self.faults) = Default::default();
         self.gc = Collector::start(&self.db, stage);
+        self.db.replay_dependencies();
     }
 }
 

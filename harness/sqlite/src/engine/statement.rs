@@ -150,6 +150,7 @@ impl SqliteEngine {
             Statement::DropUser(user) => db.users.remove(user)?,
             Statement::Grant(grant) => db.users.grant(grant, &db.catalog)?,
             Statement::Revoke(grant) => db.users.revoke(grant)?,
+            Statement::Operate { user, granted } => db.users.set_operator(user, *granted)?,
             _ => return self.define(connection, statement),
         }
         Ok(Start::Done(Reply::default()))
@@ -165,8 +166,9 @@ impl SqliteEngine {
         let open = self.session(connection).transaction.take();
         let (is_alone, mut transaction): (_, Transaction) =
             (open.is_none(), open.unwrap_or_default());
+        let partial = self.session(connection).settings.partial_update;
         let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
-        let result = self.db.write(table, statement, &mut transaction.writes, &others);
+        let result = self.db.write(table, statement, partial, &mut transaction.writes, &others);
         if result.is_ok() || !is_alone {
             self.session(connection).transaction = Some(transaction);
         }

@@ -4,6 +4,7 @@
 //! comparison of texts names its collation, and arithmetic goes through the engine's [functions](crate::functions).
 //! Literals become parameters, so that statements which differ only in them are prepared once.
 
+mod access;
 mod aggregate;
 mod expr;
 mod query;

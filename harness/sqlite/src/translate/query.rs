@@ -46,7 +46,11 @@ impl Translator<'_> {
         format!("t{}", self.aliases)
     }
 
-    fn within<T>(&mut self, prefixes: Vec<String>, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn within<T>(
+        &mut self,
+        prefixes: Vec<String>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         self.scopes.push(Scope::Columns(prefixes));
         let result = work(self);
         self.scopes.pop();
@@ -72,6 +76,9 @@ impl Translator<'_> {
         let (mut sources, mut prefixes) = (Vec::new(), Vec::new());
         for source in select.sources() {
             let relation = match &source.relation {
+                Relation::Named(table) if let Some(access) = &table.access => {
+                    format!("({})", self.accessed(table, access, select)?)
+                }
                 Relation::Named(table) => self.relation(table)?,
                 Relation::Derived(query) => format!("({})", self.query(query)?),
             };

@@ -11,7 +11,6 @@ use std::collections::BTreeSet;
 use mvcheck_sql::ast::{From, JoinKind};
 
 use crate::Result;
-use crate::log::Log;
 use crate::store::Heap;
 use crate::translate::Translator;
 
@@ -29,6 +28,16 @@ pub enum Tree {
 pub struct Input<'a> {
     pub heap: Heap,
     pub columns: &'a BTreeSet<usize>,
+}
+
+/// A log of either kind, as old and new images of rows. Their ids rise with each row's changes, and their tags are
+/// their commit points.
+pub struct Records {
+    pub relation: String,
+    /// The table's columns that come first in it.
+    pub columns: Vec<usize>,
+    pub place_of_old_new: usize,
+    pub place_of_row_id: usize,
 }
 
 pub struct Split {
@@ -84,10 +93,10 @@ impl Tree {
     }
 
     /// `unread` is the condition on a log record that the view has yet to apply.
-    pub fn split(&self, inputs: &[Input], logs: &[&Log], unread: &str) -> Split {
+    pub fn split(&self, inputs: &[Input], logs: &[Records], unread: &str) -> Split {
         match self {
             Self::Source(source) => {
-                split_table(*source, &inputs[*source], logs[*source], unread, self.current(inputs))
+                split_table(*source, &inputs[*source], &logs[*source], unread, self.current(inputs))
             }
             Self::Join { left, right, outer, on } => {
                 let sides = [left, right].map(|side| side.split(inputs, logs, unread));
@@ -98,19 +107,19 @@ impl Tree {
 }
 
 /// A row's first unread record says what it was, and its last says what it has become.
-fn split_table(source: usize, input: &Input, log: &Log, unread: &str, after: String) -> Split {
-    let (heap, row, old_new) = (log.heap, log.place_of_row_id(), log.place_of_old_new());
-    let placed = input.columns.iter().filter_map(|&column| Some((column, log.place_of(column)?)));
+fn split_table(source: usize, input: &Input, log: &Records, unread: &str, after: String) -> Split {
+    let (records, row, old_new) = (&log.relation, log.place_of_row_id, log.place_of_old_new);
+    let placed = log.columns.iter().zip(0..).filter(|(column, _)| input.columns.contains(column));
     let columns: String =
         placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
     let images = |end: &str, image: &str| {
         format!(
-            "SELECT c{row} AS s{source}{columns} FROM {heap} WHERE c{old_new} = '{image}' \
-             AND id IN (SELECT {end}(id) FROM {heap} WHERE {unread} GROUP BY c{row})"
+            "SELECT c{row} AS s{source}{columns} FROM {records} WHERE c{old_new} = '{image}' \
+             AND id IN (SELECT {end}(id) FROM {records} WHERE {unread} GROUP BY c{row})"
         )
     };
     let (lost, gained) = (images("min", "O"), images("max", "N"));
-    let kept = format!("{after} WHERE id NOT IN (SELECT c{row} FROM {heap} WHERE {unread})");
+    let kept = format!("{after} WHERE id NOT IN (SELECT c{row} FROM {records} WHERE {unread})");
     Split { before: format!("{kept} UNION ALL {lost}"), after, lost, gained, kept }
 }
 

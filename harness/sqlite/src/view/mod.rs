@@ -17,6 +17,7 @@ use std::sync::Arc;
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Maintenance, ViewDef};
 
+pub use self::delta::Records;
 use crate::Result;
 use crate::catalog::Table;
 use crate::database::Database;

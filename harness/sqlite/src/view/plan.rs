@@ -6,9 +6,10 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError};
 
-use super::delta::{self, Input, Tree};
+use super::delta::{self, Input, Records, Tree};
 use super::groups::Groups;
 use super::{View, shape};
+use crate::binlog::Binlog;
 use crate::catalog::refused;
 use crate::cell::Cells;
 use crate::database::Database;
@@ -126,13 +127,21 @@ impl Database {
         };
         let over = |rows: &str| format!("SELECT {items} FROM ({rows}) WHERE {filter}{grouping}");
 
-        let logs: Option<Vec<&Log>> =
-            branch.sources.iter().map(|(table, _)| self.log_for(view, table)).collect();
+        let logs: Option<Vec<Records>> =
+            branch.sources.iter().map(|(table, _)| self.records_for(view, table)).collect();
         let unread = if self.has(Mutant::PositionFromSequence) { "id > ?1" } else { "tag > ?1" };
         let delta = logs
             .map(|logs| tree.split(&inputs, &logs, unread))
             .map(|split| [over(&split.lost), over(&split.gained)]);
         Ok(Part { whole: over(&current), delta, groups, parameters: translator.into_parameters() })
+    }
+
+    fn records_for(&self, view: &View, table: &Name) -> Option<Records> {
+        self.log_for(view, table).map(Log::records).or_else(|| self.binlog_for(table)?.records())
+    }
+
+    fn binlog_for(&self, table: &Name) -> Option<&Binlog> {
+        self.catalog.tables.get(table)?.binlog.as_ref().filter(|binlog| binlog.has_old_rows)
     }
 
     fn log_for<'a>(&'a self, view: &'a View, table: &Name) -> Option<&'a Log> {
@@ -149,6 +158,15 @@ impl Database {
         };
         let plan = self.plan(view)?;
         for (table, columns) in plan.needs.as_ref().map_err(Clone::clone)? {
+            if let Some(binlog) = self.binlog_for(table) {
+                if binlog.since > progress.position {
+                    return needs_log(
+                        9759,
+                        format!("the row binlog of {table} is younger than the last refresh"),
+                    );
+                }
+                continue;
+            }
             let Some(log) = self.log_for(view, table) else {
                 return needs_log(9760, format!("table {table} has no materialized view log"));
             };

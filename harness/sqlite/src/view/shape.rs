@@ -72,7 +72,9 @@ fn branch<'a>(query: &'a Query, select: &'a Select, catalog: &Catalog) -> Result
     for source in from.sources() {
         match source.table() {
             Some(table)
-                if table.partitions.is_empty() && catalog.tables.contains_key(&table.name) =>
+                if table.partitions.is_empty()
+                    && table.access.is_none()
+                    && catalog.tables.contains_key(&table.name) =>
             {
                 sources.push((table.name.clone(), BTreeSet::new()));
             }

@@ -1,5 +1,7 @@
 //! The embedded engine, driven by SQL text and held to literal expectations.
 
+mod binlog;
+mod dependencies;
 mod faults;
 mod gc;
 mod incremental;

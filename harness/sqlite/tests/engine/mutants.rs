@@ -4,9 +4,20 @@ use mvcheck_sql::Dialect;
 use mvcheck_sqlite::Mutant;
 use strum::VariantArray;
 
-use crate::script::{Bench, GROUPS};
+use crate::script::{BINLOG, Bench, GROUPS, LAKE};
 
-/// Follows [`GROUPS`].
+fn stage(mutant: Mutant) -> (Dialect, &'static str) {
+    match mutant {
+        Mutant::BeforeImageFromNewRow
+        | Mutant::BinlogFolded
+        | Mutant::TsoFollowsClock
+        | Mutant::FilterBeforeFolding => (Dialect::Doris, BINLOG),
+        Mutant::DependencyLeaked | Mutant::DependencyLostAtRestart => (Dialect::StarRocks, LAKE),
+        _ => (Dialect::OceanBase, GROUPS),
+    }
+}
+
+/// Follows the mutant's [`stage`].
 fn witness(mutant: Mutant) -> &'static str {
     match mutant {
         Mutant::FailedStatementLogged => {
@@ -116,15 +127,45 @@ fn witness(mutant: Mutant) -> &'static str {
              tick => 'SUCCESS' 'ok' 0
              CALL mvcheck.log_metadata() => 'mlog$_t' 1 0, 'mlog$_v' 1 0"
         }
+        Mutant::BeforeImageFromNewRow => {
+            "INSERT INTO t VALUES (1, 1, 1), (1, 1, 2)
+             SELECT x, __BEFORE__x__ FROM BINLOG('table' = 't') => 1 NULL, 2 1"
+        }
+        Mutant::BinlogFolded => {
+            "BEGIN
+             INSERT INTO t VALUES (1, 1, 1)
+             UPDATE t SET x = 2
+             COMMIT
+             SELECT x FROM BINLOG('table' = 't') => 1, 2"
+        }
+        Mutant::TsoFollowsClock => {
+            "INSERT INTO t VALUES (1, 1, 1)
+             CALL mvcheck.jump('-1s')
+             UPDATE t SET x = 2
+             SELECT x FROM BINLOG('table' = 't') ORDER BY __DORIS_BINLOG_TSO__ => 1, 2"
+        }
+        Mutant::FilterBeforeFolding => {
+            "INSERT INTO t VALUES (1, 1, 1), (1, 1, 2)
+             SELECT x, __DORIS_BINLOG_OP__ FROM t@incr() WHERE __DORIS_BINLOG_OP__ = 0 => 2 0"
+        }
+        Mutant::DependencyLeaked => {
+            "CALL mvcheck.drop_external('lake.d.t')
+             DROP MATERIALIZED VIEW v
+             SELECT inspect_mv_relationships() => '{}'"
+        }
+        Mutant::DependencyLostAtRestart => {
+            "CALL mvcheck.restart()
+             SELECT inspect_mv_relationships() LIKE '%lake.d.t%' => 1"
+        }
     }
 }
 
 #[test]
 fn every_mutant_changes_something() {
     for &mutant in Mutant::VARIANTS {
-        let play = |planted| {
-            Bench::new(Dialect::OceanBase, planted).play(&format!("{GROUPS}{}", witness(mutant)))
-        };
+        let (dialect, setup) = stage(mutant);
+        let play =
+            |planted| Bench::new(dialect, planted).play(&format!("{setup}{}", witness(mutant)));
         assert_eq!(play(None), Ok(()), "{mutant}");
         assert!(play(Some(mutant)).is_err(), "{mutant} passes its witness");
     }

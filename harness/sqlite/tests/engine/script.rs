@@ -100,6 +100,18 @@ pub const GROUPS: &str = "
     CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT g, SUM(x) AS total FROM t GROUP BY g
 ";
 
+/// In Doris, a Unique Key table `t` whose row binlog has before-images.
+pub const BINLOG: &str = r#"
+    CREATE TABLE t (id INT, g INT, x INT) UNIQUE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 2 PROPERTIES ("binlog.enable" = "true", "binlog.format" = "ROW", "binlog.need_historical_value" = "true")
+"#;
+
+/// In StarRocks, an external table, and a view `v` that reads it through a plain view.
+pub const LAKE: &str = "
+    CALL mvcheck.create_external('lake.d.t', 'id INT')
+    CREATE VIEW w AS SELECT id FROM lake.d.t
+    CREATE MATERIALIZED VIEW v REFRESH MANUAL AS SELECT COUNT(*) AS n FROM w
+";
+
 #[track_caller]
 pub fn check_groups(script: &str) {
     check(&format!("{GROUPS}{script}"));
