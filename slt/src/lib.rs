@@ -1,6 +1,6 @@
 //! Scripts: sqllogictest and plain SQL files in, repros out, and the conformance suites.
 //!
-//! A [`Script`] is a list of steps, each with what is [`Expected`] of it. Nothing here talks to an engine.
+//! A [`Script`] is a list of steps, each with what is [`Expected`] of it. [`Script::play`] runs it.
 //! `docs/formats.md` describes the files.
 //!
 //! ```
@@ -22,6 +22,7 @@ mod plain;
 mod quote;
 mod records;
 mod results;
+mod run;
 mod script;
 mod suites;
 mod text;
@@ -30,6 +31,7 @@ mod write;
 
 pub use error::{Cause, Location, ScriptError};
 pub use expected::{Expected, Mismatch, Retry};
+pub use run::Played;
 pub use script::{Entry, Options, Script};
 pub use suites::{Suite, suites};
 pub use text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX, read_text};

@@ -59,8 +59,7 @@ impl Reading {
                 (block.keys, block.distinct) = (Some(block.values().cloned().collect()), false);
             }
         }
-        let table =
-            TableRef::new(view.name.clone());
+        let table = TableRef::new(view.name.clone());
         Ok(Self { block, table, fields, witnesses: Vec::new() })
     }
 

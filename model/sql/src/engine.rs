@@ -138,3 +138,58 @@ pub enum EngineError {
     #[error("interrupted")]
     Interrupted,
 }
+
+/// Lets a driver borrow an engine, or own one of any type.
+macro_rules! forward_engine {
+    ($pointer:ty) => {
+        impl<E: Engine + ?Sized> Engine for $pointer {
+            fn profile(&self) -> &Profile {
+                E::profile(self)
+            }
+
+            fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+                E::reset(self, dialect)
+            }
+
+            fn execute(
+                &mut self,
+                connection: Connection,
+                sql: &Sql,
+            ) -> Result<Outcome, EngineError> {
+                E::execute(self, connection, sql)
+            }
+
+            fn submit(
+                &mut self,
+                connection: Connection,
+                sql: &Sql,
+                until: Option<Point>,
+            ) -> Result<Outcome, EngineError> {
+                E::submit(self, connection, sql, until)
+            }
+
+            fn poll(
+                &mut self,
+                connection: Connection,
+                until: Option<Point>,
+            ) -> Result<Outcome, EngineError> {
+                E::poll(self, connection, until)
+            }
+
+            fn control(
+                &mut self,
+                connection: Connection,
+                control: &Control,
+            ) -> Result<Outcome, EngineError> {
+                E::control(self, connection, control)
+            }
+
+            fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+                E::jobs(self)
+            }
+        }
+    };
+}
+
+forward_engine!(&mut E);
+forward_engine!(Box<E>);

@@ -47,8 +47,16 @@ impl EngineSpec {
             ));
         }
         match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite => {
+                let unknown = |name| EngineError::Unsupported(format!("the mutant `{name}`"));
+                let mutant =
+                    options.mutant.as_ref().map(|name| name.parse().map_err(|_| unknown(name)));
+                Ok(Box::new(mvcheck_sqlite::SqliteEngine::new(mutant.transpose()?)?))
+            }
+            #[cfg(not(feature = "sqlite"))]
             Self::Sqlite => Err(left_out("sqlite")),
-            Self::Model => Err(left_out("model")),
+            Self::Model => Ok(Box::new(mvcheck_model::ModelEngine::default())),
             Self::Turso => Ok(Box::new(Exec::turso(options)?)),
             Self::Exec(command) => Ok(Box::new(Exec::command(command, options)?)),
             #[cfg(feature = "mysql")]
@@ -65,6 +73,7 @@ impl EngineSpec {
     }
 }
 
+#[cfg(not(all(feature = "mysql", feature = "postgres", feature = "sqlite")))]
 fn left_out(feature: &str) -> EngineError {
     EngineError::Unavailable(format!(
         "this build leaves that engine out: build mvcheck with `--features {feature}`"

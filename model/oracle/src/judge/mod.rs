@@ -94,6 +94,23 @@ impl Judge {
         }
     }
 
+    /// For the steps after the judge has lost track. It keeps the clock, and objects only if the engine does not respond.
+    pub fn observe_blindly(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
+        let world = &mut self.worlds[0];
+        if let Action::Control(Control::Jump(seconds)) = step.action {
+            world.model.now += seconds;
+        }
+        match outcome {
+            Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
+                Err(Violation::failed(Rule::EngineResponds, "the statement", error).into())
+            }
+            Outcome::Unknown(Uncertainty::Crashed(_) | Uncertainty::Hung { .. }) => {
+                world.observe(step, outcome, &mut Vec::new())
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn take_notes(&mut self, is_accepted: bool) {
         let notes = std::mem::take(&mut self.worlds[0].model.notes);
         self.worlds.iter_mut().for_each(|world| world.model.notes.clear());

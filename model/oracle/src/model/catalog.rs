@@ -129,7 +129,7 @@ impl Model {
 
     /// What DESC shows: Field, Type, Null, Key, Default and Extra.
     pub fn describe(&self, name: &Name) -> Modelled<Answer> {
-        let named = TableRef { qualifiers: Vec::new(), name: name.clone(), partitions: Vec::new() };
+        let named = TableRef::new(name.clone());
         let Some(fields) = self.fields(&named) else {
             return fails(ErrorKind::NoSuchObject, format!("no table {name}"));
         };

@@ -25,6 +25,9 @@ impl Done {
 impl Model {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Done> {
         self.check_name_is_free(&def.name)?;
+        if def.olap.is_some() {
+            return beyond("the model has no Doris or StarRocks tables");
+        }
         check_definition(def)?;
         let table = Table::new(def.clone(), self.next_point());
         self.tables.insert(def.name.clone(), table);

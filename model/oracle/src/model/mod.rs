@@ -227,6 +227,7 @@ impl Model {
             Statement::Select(_)
             | Statement::Describe(_)
             | Statement::Verify { .. }
+            | Statement::Operate { .. }
             | Statement::Opaque => {
                 return beyond("the model does not know the statement");
             }
@@ -240,7 +241,9 @@ impl Model {
             SessionSetting::Rewrite(on) => session.rewrite = Some(*on),
             SessionSetting::StaleTolerated(on) => session.stale_tolerated = *on,
             SessionSetting::RecycleBin(on) => session.recycle_bin = *on,
-            SessionSetting::RewriteTimeout(_) | SessionSetting::Other { .. } => {}
+            SessionSetting::RewriteTimeout(_)
+            | SessionSetting::PartialUpdate(_)
+            | SessionSetting::Other { .. } => {}
         }
         Done::PLAIN.unless(Excuse::Any)
     }
@@ -273,6 +276,7 @@ impl Model {
                 self.configure(Setting::DiskLogRecords(None));
                 self.configure(Setting::GcRunning(true));
             }
+            Control::Outside(_) => return beyond("the model has no external tables"),
             Control::RestoreTable { table, copy } => self.restore_table(table, copy)?,
             Control::Advance(_)
             | Control::Job { .. }

@@ -1,0 +1,151 @@
+//! The command line's grammar.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use mvcheck_sql::Dialect;
+
+use crate::campaign::{Driver, Shard};
+
+const EXAMPLES: &str = "\
+Examples:
+  mvcheck                                       the suites and a short simulation, on the embedded engine
+  mvcheck sim --mutant null-key-unmatched       see a planted fault found and shrunk
+  mvcheck install seekdb
+  mvcheck sim --engine seekdb --duration 10m    search a real OceanBase server
+  mvcheck replay repro.slt --engine seekdb
+
+Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.";
+
+/// Checks that a database keeps its materialized views right.
+#[derive(Parser)]
+#[command(name = "mvcheck", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the suites and a short simulation (the default)
+    Check,
+    /// Generate scenarios from seeds, judge them, and shrink what fails
+    Sim(Sim),
+    /// Run .slt, .test or .sql files
+    Replay {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Explain every rule
+    Rules,
+    /// Join the reports of shards, or of different engines
+    Merge {
+        /// Folders that --out wrote, or their report.json files
+        #[arg(required = true)]
+        reports: Vec<PathBuf>,
+    },
+    /// Print a file for --known that lists a report's findings
+    Known {
+        /// A folder that --out wrote, or its report.json
+        report: PathBuf,
+    },
+    /// Put a pinned engine into the user's cache
+    Install {
+        #[arg(value_parser = ["seekdb", "turso"])]
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://… or postgres://…
+    // Read as text: clap's message for a bad value would repeat any password in it.
+    #[arg(long, global = true, default_value = "sqlite")]
+    pub engine: String,
+    /// Write report.json, report.html, junit.xml and repros here [default: mvcheck-out, if there are findings]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Report the findings listed in this file without failing, and steer scenarios around them
+    #[arg(long, global = true, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Fail on deviations from a vendor's manual too
+    #[arg(long, global = true)]
+    pub strict: bool,
+    /// The dialect for sqlite and model [default: oceanbase, and sqlite for .test files]
+    #[arg(long, global = true, value_parser = dialect)]
+    pub dialect: Option<Dialect>,
+    /// Plant a fault in the embedded engine
+    #[arg(long, global = true, value_name = "NAME")]
+    pub mutant: Option<String>,
+    /// How many engines to run side by side [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+    /// How long a statement may take before it counts as hung
+    #[arg(long, global = true, default_value = "30s", value_parser = humantime::parse_duration)]
+    pub deadline: Duration,
+    /// On your own server, also run what needs users or global settings, or can wedge it
+    #[arg(long, global = true)]
+    pub allow_global: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Sim {
+    /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration]
+    #[arg(long, value_name = "A..B", value_parser = seeds)]
+    pub seeds: Option<Range<u64>>,
+    /// Stop searching after this long, as in 90s or 10m
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub duration: Option<Duration>,
+    /// Roughly how many steps a scenario takes after its set-up [default: 50, or 500 where views are slow to make]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+    pub steps: Option<u32>,
+    /// Take every Nth seed, counting from I; I starts at 0
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    #[arg(long, value_enum, default_value_t)]
+    pub driver: Driver,
+    /// Stop searching at the first failure [default with --mutant, unless --seeds or --duration is given]
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// How long to spend on shrinking, after the search [default: as long as --duration, and at least 1m]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub shrink_time: Option<Duration>,
+    /// Report failures as they were found
+    #[arg(long, conflicts_with = "shrink_time")]
+    pub no_shrink: bool,
+}
+
+fn dialect(text: &str) -> Result<Dialect, String> {
+    let names: Vec<String> =
+        <Dialect as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string).collect();
+    text.parse().map_err(|_| format!("the dialects are {}", names.join(", ")))
+}
+
+fn seeds(text: &str) -> Result<Range<u64>, String> {
+    let bounds = text.split_once("..").and_then(|(start, end)| {
+        Some(
+            start.trim().parse().ok()?..if end.trim().is_empty() {
+                u64::MAX
+            } else {
+                end.trim().parse().ok()?
+            },
+        )
+    });
+    bounds
+        .filter(|seeds| !seeds.is_empty())
+        .ok_or_else(|| "expected A..B with A below B, as in 0..1000; B is left out".into())
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?)));
+    let shard = parts
+        .filter(|(index, count)| index < count)
+        .map(|(index, count)| Shard { index: index.into(), count: count.into() });
+    shard.ok_or_else(|| "expected I/N with I from 0 to N - 1, as in 0/4".into())
+}

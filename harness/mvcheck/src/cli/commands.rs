@@ -1,0 +1,127 @@
+//! The commands that run an engine.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use mvcheck_reports::{Report, Run, Timing, Verdict};
+use mvcheck_sim::Recipe;
+use mvcheck_slt::{Options, Script};
+use mvcheck_sql::{Capability, Dialect, Profile};
+
+use super::arguments::Sim;
+use super::{Context, Stop, bad_usage};
+use crate::campaign::{Campaign, Driver};
+use crate::ledger::Ledger;
+use crate::workers::Workers;
+use crate::{coverage, scripts};
+
+/// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
+const CHECK_SEEDS: u64 = 400;
+const CHECK_DURATION: Duration = Duration::from_secs(60);
+const SIM_SEEDS: u64 = 1000;
+const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
+
+impl Context {
+    pub(super) fn check(&self) -> Result<Verdict, Stop> {
+        self.with_engines(usize::MAX, |workers| {
+            let mut ledger = scripts::run_suites(workers).map_err(bad_usage)?;
+            ledger.add(coverage::measure(workers).map_err(bad_usage)?);
+            let mut campaign = Campaign::new(self.recipe(workers.profile())?, 0..CHECK_SEEDS);
+            campaign.duration = Some(CHECK_DURATION);
+            ledger.add(campaign.run(workers));
+            Ok(ledger)
+        })
+    }
+
+    pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
+        let is_hunting_mutant =
+            self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
+        let end = if sim.duration.is_some() {
+            u64::MAX
+        } else if is_hunting_mutant {
+            100 * SIM_SEEDS
+        } else {
+            SIM_SEEDS
+        };
+        self.with_engines(usize::MAX, |workers| {
+            let mut campaign =
+                Campaign::new(self.recipe(workers.profile())?, sim.seeds.clone().unwrap_or(0..end));
+            campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
+            campaign.shard = sim.shard.unwrap_or(campaign.shard);
+            (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
+            campaign.fail_fast = sim.fail_fast || is_hunting_mutant;
+            let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
+            campaign.shrink_time =
+                if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
+            if sim.driver == Driver::Cluster {
+                return Err(bad_usage("this build has no cluster driver"));
+            }
+            Ok(campaign.run(workers))
+        })
+    }
+
+    pub(super) fn replay(&self, files: &[PathBuf]) -> Result<Verdict, Stop> {
+        let read = |engine: &str, dialect: Option<Dialect>| {
+            files
+                .iter()
+                .map(|path| Script::read(path, Options { engine, dialect }))
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(bad_usage)
+        };
+        // A missing file should not have to wait for a server to start.
+        files
+            .iter()
+            .try_for_each(|path| mvcheck_slt::read_text(path).map(drop))
+            .map_err(bad_usage)?;
+        self.with_engines(files.len(), |workers| {
+            let profile = workers.profile();
+            let dialect = self.dialect(profile)?;
+            let scripts = read(
+                &profile.name,
+                if profile.has(Capability::AnyDialect) {
+                    self.common.dialect
+                } else {
+                    Some(dialect)
+                },
+            )?;
+            Ok(scripts::run_scripts(workers, &scripts).0)
+        })
+    }
+
+    fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
+        match self.common.dialect {
+            Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => Err(
+                bad_usage(format!("{} speaks only the {} dialect", profile.name, profile.dialect)),
+            ),
+            chosen => Ok(chosen.unwrap_or(profile.dialect)),
+        }
+    }
+
+    fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
+        let known = self.known.iter().flat_map(|known| &known.entries);
+        let hiding = known.filter(|entry| entry.kind != mvcheck_reports::Kind::Deviation);
+        let avoid = hiding.map(|entry| entry.features.iter().cloned().collect()).collect();
+        Ok(Recipe { dialect: self.dialect(profile)?, avoid, ..Recipe::new(profile.clone()) })
+    }
+
+    /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.
+    fn with_engines(
+        &self,
+        jobs_max: usize,
+        work: impl FnOnce(&mut Workers) -> Result<Ledger, Stop>,
+    ) -> Result<Verdict, Stop> {
+        let start = Instant::now();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = self.common.jobs.map_or(cores, usize::from).min(jobs_max);
+        let mut workers = match Workers::open(&|| self.engine.open(&self.options), jobs) {
+            Ok(workers) => workers,
+            Err(error) => return Err(self.unreachable(&error.to_string())),
+        };
+        let ledger = work(&mut workers)?;
+        let timing = Timing { wall: start.elapsed(), engine: workers.engine_time() };
+        let mut run = Run { timing, ..ledger.into_run(workers.profile()) };
+        drop(workers);
+        self.add_replay_commands(&mut run);
+        self.publish(Report::from(run))
+    }
+}

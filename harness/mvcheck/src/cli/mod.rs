@@ -1,0 +1,114 @@
+//! The `mvcheck` command.
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use mvcheck_reports::{Known, Report, Verdict, printable};
+
+use crate::engines::{EngineOptions, EngineSpec, install};
+use crate::interrupt;
+use arguments::{Arguments, Command, Common};
+
+const BAD_USAGE: u8 = 2;
+
+/// Why a command could not be carried out.
+enum Stop {
+    /// The arguments or an input file are wrong.
+    BadUsage(String),
+    /// Something outside the user's input is missing, such as the engine.
+    Inconclusive(String),
+}
+
+fn bad_usage(error: impl ToString) -> Stop {
+    Stop::BadUsage(error.to_string())
+}
+
+/// The options that every command shares, checked and with their files read.
+struct Context {
+    common: Common,
+    engine: EngineSpec,
+    options: EngineOptions,
+    known: Option<Known>,
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command, common } = Arguments::parse();
+    let ending = Context::new(common)
+        .and_then(|context| context.carry_out(command.unwrap_or(Command::Check)));
+    let (message, code) = match ending {
+        Ok(verdict) => return verdict.exit_code().into(),
+        Err(Stop::BadUsage(message)) => (message, BAD_USAGE),
+        Err(Stop::Inconclusive(message)) => (message, Verdict::Inconclusive.exit_code()),
+    };
+    eprintln!("mvcheck: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+    code.into()
+}
+
+impl Context {
+    fn new(common: Common) -> Result<Self, Stop> {
+        let engine: EngineSpec = common.engine.parse().map_err(bad_usage)?;
+        common.mutant.iter().try_for_each(|mutant| check_mutant(mutant, &engine))?;
+        let read_known = |path: &std::path::PathBuf| {
+            let text = mvcheck_slt::read_text(path).map_err(bad_usage)?;
+            Known::parse(&path.to_string_lossy(), &text).map_err(bad_usage)
+        };
+        let known = common.known.as_ref().map(read_known).transpose()?;
+        let options = EngineOptions {
+            mutant: common.mutant.clone(),
+            allow_global: common.allow_global,
+            deadline: common.deadline,
+        };
+        Ok(Self { common, engine, options, known })
+    }
+
+    fn carry_out(&self, command: Command) -> Result<Verdict, Stop> {
+        interrupt::install_handler()
+            .map_err(|error| Stop::Inconclusive(format!("cannot handle Ctrl-C: {error}")))?;
+        match command {
+            Command::Check => return self.check(),
+            Command::Sim(sim) => return self.sim(&sim),
+            Command::Replay { files } => return self.replay(&files),
+            Command::Merge { reports } => {
+                let mut merged = Report::default();
+                reports
+                    .iter()
+                    .try_for_each(|path| Report::read(path).map(|report| merged.merge(report)))
+                    .map_err(bad_usage)?;
+                return self.publish(merged);
+            }
+            Command::Rules => output::print(&output::rules()),
+            Command::Known { report } => output::print(
+                &Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string(),
+            ),
+            Command::Install { name } => {
+                let folder =
+                    install(&name).map_err(|error| Stop::Inconclusive(error.to_string()))?;
+                output::print(&format!("{name} is installed in {}\n", folder.display()));
+            }
+        }
+        Ok(Verdict::Pass)
+    }
+}
+
+fn check_mutant(name: &str, engine: &EngineSpec) -> Result<(), Stop> {
+    if *engine != EngineSpec::Sqlite {
+        return Err(bad_usage("only `--engine sqlite` has mutants"));
+    }
+    #[cfg(feature = "sqlite")]
+    if name.parse::<mvcheck_sqlite::Mutant>().is_err() {
+        let names: Vec<String> = <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        return Err(bad_usage(format!(
+            "there is no mutant `{name}`; there are {}",
+            names.join(", ")
+        )));
+    }
+    let _ = name;
+    Ok(())
+}

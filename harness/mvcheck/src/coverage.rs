@@ -1,0 +1,70 @@
+//! How many of HetuEngine's 47 documented cases an engine rewrites. Rewriting more or fewer is no fault.
+
+use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
+use mvcheck_sim::{Trial, features, run};
+use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
+use mvcheck_sql::{
+    Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query,
+};
+
+use crate::ledger::{Ledger, finding};
+use crate::workers::Workers;
+
+/// The judge checks each result too.
+pub fn measure(workers: &mut Workers) -> Result<Ledger, ParseError> {
+    let (profile, mut ledger) = (workers.profile().clone(), Ledger::default());
+    if !profile.has(Capability::Rewrite) {
+        return Ok(ledger);
+    }
+    let mut cases: Vec<&Case> = CASES.iter().collect();
+    cases.sort_by_key(|case| case.view);
+    let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
+    let scenarios = groups
+        .iter()
+        .map(|group| scenario(group, profile.dialect))
+        .collect::<Result<Vec<_>, _>>()?;
+    for (group, trial) in
+        groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario)))
+    {
+        ledger.count(&trial);
+        ledger
+            .rewrite_cases
+            .extend(group.iter().map(|case| case.number.into()).zip(rewritten(&trial)));
+        ledger.findings.extend(
+            trial
+                .failures
+                .iter()
+                .map(|failure| finding(failure, features(failure), None, &profile)),
+        );
+    }
+    Ok(ledger)
+}
+
+/// One view, and the query of each case that has it.
+fn scenario(cases: &[&Case], dialect: Dialect) -> Result<Scenario, ParseError> {
+    let mut statements = Vec::new();
+    for text in TABLES.iter().chain(INSERTS.iter()) {
+        statements.push(parse(text, dialect)?.statement);
+    }
+    let view = ViewDef::new("summary".into(), parse_query(cases[0].view, dialect)?);
+    statements.push(Statement::CreateView(ViewDef { rewrite: dialect != Dialect::Hetu, ..view }));
+    statements.extend(
+        [SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)].map(Statement::Set),
+    );
+    for case in cases {
+        statements.push(Statement::Select(parse_query(case.query, dialect)?));
+    }
+    Ok(Scenario {
+        dialect,
+        steps: statements.into_iter().map(|it| Step::new(Connection::default(), it)).collect(),
+    })
+}
+
+fn rewritten(trial: &Trial) -> impl Iterator<Item = bool> {
+    let queries = trial
+        .events
+        .iter()
+        .filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
+    queries
+        .map(|event| matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty()))
+}

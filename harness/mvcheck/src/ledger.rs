@@ -1,0 +1,244 @@
+//! Adds trials up, and turns the sum into a report.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mvcheck_model::{Kind, Rule, Situation, Tally};
+use mvcheck_reports::{
+    self as reports, Digest, Finding, Inconclusive, Run, Sample, Series, Status, Totals,
+};
+use mvcheck_sim::{Failure, Features, Trial};
+use mvcheck_sql::{Action, Capability, Control, EngineError, Outcome, Profile, Row};
+use strum::VariantArray;
+
+use crate::interrupt;
+
+#[derive(Default)]
+pub struct Ledger {
+    totals: Totals,
+    tally: Tally,
+    digest: Digest,
+    /// How often each reason came up, and whether it kept the run from doing its job.
+    inconclusive: BTreeMap<(String, bool), u64>,
+    series: Option<Series>,
+    pub findings: Vec<Finding>,
+    pub notes: BTreeSet<String>,
+    pub rewrite_cases: BTreeMap<u32, bool>,
+    /// Whether scenarios were generated, so that a situation which never came up is worth saying.
+    pub has_simulated: bool,
+}
+
+impl Ledger {
+    /// Counts all but the trial's failures, which the caller makes findings of.
+    pub fn count(&mut self, trial: &Trial) {
+        self.totals.scenarios += u64::from(!trial.events.is_empty());
+        self.totals.steps += trial.events.len() as u64;
+        self.totals.simulated_seconds +=
+            trial.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
+        self.tally.add(&trial.tally);
+        self.digest += Digest(if trial.events.is_empty() { 0 } else { trial.digest });
+        trial.stopped.iter().for_each(|error| self.stopped_by(error));
+    }
+
+    pub fn stopped_by(&mut self, error: &EngineError) {
+        match error {
+            EngineError::Interrupted if interrupt::requested() => {
+                _ = self.notes.insert("the run was interrupted".into())
+            }
+            EngineError::Interrupted => {}
+            EngineError::Unsupported(_) => self.set_aside(error.to_string()),
+            EngineError::Unavailable(_) => self.give_up(error.to_string()),
+        }
+    }
+
+    /// Something could not be judged, and the run goes on.
+    pub fn set_aside(&mut self, reason: String) {
+        *self.inconclusive.entry((reason, false)).or_default() += 1;
+    }
+
+    /// The run could not do its job.
+    pub fn give_up(&mut self, reason: String) {
+        *self.inconclusive.entry((reason, true)).or_default() += 1;
+    }
+
+    /// Keeps one scenario's course as an example.
+    pub fn sample(&mut self, seed: u64, trial: &Trial) {
+        let sample = |event: &mvcheck_sim::Event| Sample {
+            second: event.second,
+            log_records: event.backlog.0,
+            view_lag: event.backlog.1,
+        };
+        let series =
+            Some(Series { seed, samples: trial.events.iter().take(400).map(sample).collect() });
+        self.keep_longer(series);
+    }
+
+    fn keep_longer(&mut self, series: Option<Series>) {
+        let rank = |series: &Option<Series>| series.as_ref().map(|it| (it.samples.len(), it.seed));
+        if rank(&series) > rank(&self.series) {
+            self.series = series;
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.totals.scenarios += other.totals.scenarios;
+        self.totals.steps += other.totals.steps;
+        self.totals.simulated_seconds += other.totals.simulated_seconds;
+        self.tally.add(&other.tally);
+        self.digest += other.digest;
+        other
+            .inconclusive
+            .into_iter()
+            .for_each(|(reason, count)| *self.inconclusive.entry(reason).or_default() += count);
+        self.keep_longer(other.series);
+        self.findings.extend(other.findings);
+        self.notes.extend(other.notes);
+        self.rewrite_cases.extend(other.rewrite_cases);
+        self.has_simulated |= other.has_simulated;
+    }
+
+    pub fn into_run(mut self, profile: &Profile) -> Run {
+        let Tally { checks, nonempty_checks, views, unjudged, probes, probes_rewritten, .. } =
+            self.tally;
+        if unjudged > 0 {
+            self.inconclusive.insert(
+                ("a result that SQL leaves open, or that the model cannot compute".into(), false),
+                unjudged,
+            );
+        }
+        // Most situations need an engine that can be paused.
+        let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
+        let situations = Situation::VARIANTS
+            .iter()
+            .map(|it| (it.to_string(), self.tally.situations.get(it).copied().unwrap_or(0)));
+        Run {
+            digest: self.digest,
+            totals: Totals { checks, nonempty_checks, views, ..self.totals },
+            rules: Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect(),
+            situations: situations.filter(|(_, count)| is_reachable || *count > 0).collect(),
+            rewrites: reports::Rewrites {
+                asked: probes,
+                rewritten: probes_rewritten,
+                cases: self.rewrite_cases,
+            },
+            inconclusive: self
+                .inconclusive
+                .into_iter()
+                .map(|((reason, fatal), count)| Inconclusive { reason, count, fatal })
+                .collect(),
+            findings: self.findings,
+            notes: self.notes,
+            series: self.series,
+            ..Run::new(engine_of(profile))
+        }
+    }
+
+    fn rule(&self, rule: Rule, profile: &Profile) -> reports::Rule {
+        let checks = self.tally.rules.get(&rule).copied().unwrap_or(0);
+        let broken = self
+            .findings
+            .iter()
+            .filter(|finding| finding.rule == rule.id())
+            .map(|finding| finding.kind.status())
+            .max();
+        let status = match broken {
+            Some(status) => status,
+            None if checks > 0 => Status::Pass,
+            None if rule.applies_to(profile) => Status::Unreached,
+            None => Status::Unsupported,
+        };
+        let (section, section_title) = (rule.section() as u8 + 1, rule.section().to_string());
+        reports::Rule {
+            id: rule.id().into(),
+            checks,
+            status,
+            section,
+            section_title,
+            text: rule.text().into(),
+            law: rule.is_law(),
+        }
+    }
+}
+
+pub fn engine_of(profile: &Profile) -> reports::Engine {
+    reports::Engine::new(&profile.name, &profile.version)
+}
+
+/// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
+pub fn finding(
+    failure: &Failure,
+    features: Features,
+    seed: Option<u64>,
+    profile: &Profile,
+) -> Finding {
+    let violation = &failure.violation;
+    let shown = |rows: &[Row]| {
+        rows.iter()
+            .map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+            .collect()
+    };
+    let (missing, extra): (Vec<String>, Vec<String>) =
+        (shown(&violation.difference.missing), shown(&violation.difference.extra));
+
+    let mut comments = vec![
+        format!("engine: {}", engine_of(profile)),
+        format!("rule: {}", violation.rule),
+        violation.summary.clone(),
+    ];
+    comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
+    comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
+    Finding {
+        rule: violation.rule.id().into(),
+        kind: kind_of(violation.kind),
+        features: features.into_iter().collect(),
+        count: 1,
+        statements: failure.events.len(),
+        seed,
+        summary: violation.summary.clone(),
+        missing,
+        extra,
+        script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &failure.right_outcomes()),
+        timeline: failure
+            .events
+            .iter()
+            .rev()
+            .take(60)
+            .rev()
+            .map(|event| timeline_event(event, failure))
+            .collect(),
+        ..Finding::default()
+    }
+}
+
+fn kind_of(kind: Kind) -> reports::Kind {
+    match kind {
+        Kind::WrongResult => reports::Kind::WrongResult,
+        Kind::DataLoss => reports::Kind::DataLoss,
+        Kind::Crash => reports::Kind::Crash,
+        Kind::Hang => reports::Kind::Hang,
+        Kind::Error => reports::Kind::Error,
+        Kind::Deviation => reports::Kind::Deviation,
+    }
+}
+
+fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Event {
+    let lane = match &event.step.action {
+        Action::Control(Control::Job { job, .. }) => job.to_string(),
+        Action::Control(Control::Advance(_) | Control::Jump(_)) => "clock".into(),
+        Action::Control(
+            Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_),
+        ) => event.step.connection.to_string(),
+        Action::Control(_) => "faults".into(),
+        _ => event.step.connection.to_string(),
+    };
+    let ending = match &event.outcome {
+        Outcome::Failed(error) => format!(" → {}", error.kind),
+        Outcome::Unknown(_) => " → unknown".into(),
+        Outcome::Waiting => " → waiting".into(),
+        Outcome::Done(_) => String::new(),
+    };
+    reports::Event {
+        second: event.second,
+        lane,
+        text: failure.dialect.print(&event.step.action) + &ending,
+    }
+}

@@ -1,0 +1,234 @@
+//! What a scenario uses, as a set of words. Once it is shrunk, that set is the trigger of its defect.
+//!
+//! Findings are grouped by these words and known-findings files store them, so a word never changes its meaning.
+//! A narrow word comes with the wider one that it implies: `view:outer-join` with `view:join`.
+
+use std::collections::BTreeSet;
+
+use mvcheck_sql::ast::{
+    AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Item, JoinKind, Maintenance,
+    OnConflict, Query, Relation, SetOp, Statement, TableChange, TableDef,
+};
+use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Step, Type};
+
+use crate::trial::Failure;
+
+pub type Features = BTreeSet<String>;
+
+pub fn features(failure: &Failure) -> Features {
+    let mut found = Features::new();
+    for (index, event) in failure.events.iter().enumerate() {
+        found.extend(step_features(&event.step, failure.dialect));
+        let is_write =
+            event.step.statement().is_some_and(|statement| statement.written_table().is_some());
+        let fails =
+            matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
+        found.extend(
+            (is_write && fails && index + 1 < failure.events.len()).then(|| "write:failing".into()),
+        );
+    }
+    found.extend(
+        failure
+            .violation
+            .error
+            .iter()
+            .filter_map(|error| Some(format!("error:{}", error.code.as_ref()?))),
+    );
+    found
+}
+
+pub(crate) fn step_features(step: &Step, dialect: Dialect) -> Features {
+    let mut words = Words::default();
+    match &step.action {
+        Action::Send { .. } => words.add("step", "overlap"),
+        Action::LoseReply(_) => words.add("fault", "lost-reply"),
+        Action::Control(control) => words.control(control),
+        Action::Execute(_) | Action::Await { .. } => {}
+    }
+    step.statement().into_iter().for_each(|statement| words.statement(statement, dialect));
+    words.0
+}
+
+#[derive(Default)]
+struct Words(Features);
+
+impl Words {
+    fn add(&mut self, group: &str, words: &str) {
+        self.0.extend(words.split_whitespace().map(|word| format!("{group}:{word}")));
+    }
+
+    fn add_if(&mut self, is_so: bool, group: &str, words: &str) {
+        self.add(group, if is_so { words } else { "" });
+    }
+
+    fn control(&mut self, control: &Control) {
+        match control {
+            Control::Restart(_) => self.add("fault", "restart"),
+            Control::Crash(_) => self.add("fault", "restart crash"),
+            Control::Disconnect => self.add("step", "rollback"),
+            Control::Fail { .. } => self.add("fault", "injected-error"),
+            Control::Meddle { .. } => self.add("fault", "meddling"),
+            Control::Configure(_) => self.add("step", "setting"),
+            Control::Job { until: Some(_), .. } => self.add("step", "time overlap"),
+            Control::Advance(_) | Control::Jump(_) | Control::Job { .. } => {
+                self.add("step", "time")
+            }
+            _ => {}
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement, dialect: Dialect) {
+        match statement {
+            Statement::CreateTable(table) => self.table(table, dialect),
+            Statement::CreateView(view) => {
+                self.query("view", &view.query);
+                self.add_if(view.real_time, "view", "real-time");
+                self.add_if(view.schedule.is_some(), "view", "scheduled");
+                self.add_if(view.partitioning.is_some(), "view", "partitioned");
+            }
+            Statement::Select(query) => self.query("query", query),
+            Statement::Insert(insert) => self.add(
+                "write",
+                match insert.on_conflict {
+                    OnConflict::Fail => "",
+                    OnConflict::Ignore => "ignore",
+                    OnConflict::Replace => "removal replace",
+                    OnConflict::Update { .. } => "removal upsert",
+                },
+            ),
+            Statement::Update(_) => self.add("write", "removal update"),
+            Statement::Delete(_) => self.add("write", "removal"),
+            Statement::Begin => self.add("step", "transaction"),
+            Statement::Rollback => self.add("step", "rollback"),
+            Statement::RollbackTo(_) => self.add("step", "rollback savepoint"),
+            Statement::Refresh(refresh) => {
+                self.add_if(refresh.method == Some(Maintenance::Complete), "refresh", "complete");
+                self.add_if(refresh.concurrently, "refresh", "concurrently");
+                self.add_if(refresh.partition.is_some(), "refresh", "partition");
+            }
+            Statement::PurgeLog(_) => self.add("step", "purge"),
+            Statement::CreateLog(log) => self.add_if(log.or_replace, "ddl", "replace-log"),
+            Statement::AlterLog { .. } => self.add("ddl", "alter-log"),
+            Statement::DropLog(_) => self.add("ddl", "drop-log"),
+            Statement::DropView(_) => self.add("ddl", "drop-view"),
+            Statement::DropTable(_) => self.add("ddl", "drop-table"),
+            Statement::CreateIndex { .. } => self.add("ddl", "index"),
+            Statement::AlterTable { change: TableChange::AddColumn(_), .. } => {
+                self.add("ddl", "add-column")
+            }
+            Statement::AlterTable { .. } => self.add("ddl", "alter-table"),
+            _ => {}
+        }
+    }
+
+    fn table(&mut self, table: &TableDef, dialect: Dialect) {
+        self.add_if(table.partitioning.is_some(), "table", "partitioned");
+        for column in &table.columns {
+            self.add_if(column.not_null, "table", "not-null");
+            let words = match column.ty {
+                Type::Integer { unsigned: true, .. } => "unsigned",
+                Type::Integer { bits: 64, .. }
+                    if dialect.family() != mvcheck_sql::Family::Sqlite =>
+                {
+                    "bigint"
+                }
+                Type::Decimal { .. } => "decimal",
+                Type::Real | Type::Double => "float",
+                Type::Text { collation, .. } if collation == dialect.default_collation() => "text",
+                Type::Text {
+                    collation: Collation::CaseInsensitive | Collation::NoCase, ..
+                } => "text case-insensitive",
+                Type::Text { .. } => "text binary-collation",
+                Type::Binary { .. } => "bytes",
+                Type::Date | Type::Timestamp => "temporal",
+                _ => "",
+            };
+            self.add("type", words);
+        }
+    }
+
+    fn query(&mut self, group: &str, whole: &Query) {
+        for query in whole.all_queries() {
+            self.add_if(!query.with.is_empty(), group, "derived-table");
+            self.add_if(!query.order_by.is_empty(), group, "order-by");
+            self.add_if(query.limit.is_some(), group, "limit");
+            let select = match &query.body {
+                Body::Select(select) => select,
+                Body::Set { op, .. } => {
+                    self.add(
+                        group,
+                        if *op == SetOp::UnionAll { "union" } else { "union union-distinct" },
+                    );
+                    continue;
+                }
+            };
+            self.add_if(select.distinct, group, "distinct");
+            self.add_if(select.filter.is_some(), group, "filter");
+            self.add_if(select.having.is_some(), group, "having");
+            self.add_if(
+                select.is_grouped(),
+                group,
+                if select.group_by.is_empty() { "scalar-aggregate" } else { "group-by" },
+            );
+            self.add_if(
+                select.group_by.iter().any(|key| key.as_column().is_none()),
+                group,
+                "computed-key",
+            );
+            let is_constant =
+                |item: &Item| matches!(item, Item::Expr { expr, .. } if !expr.any(&is_variable));
+            self.add_if(
+                std::ptr::eq(query, whole) && select.items.iter().any(is_constant),
+                group,
+                "constant",
+            );
+            let sources = select.sources();
+            self.add_if(
+                sources.iter().any(|it| matches!(it.relation, Relation::Derived(_))),
+                group,
+                "derived-table",
+            );
+            for join in select.from.iter().flat_map(|from| from.joins()) {
+                self.add(
+                    group,
+                    if join.kind == JoinKind::Inner { "join" } else { "join outer-join" },
+                );
+            }
+        }
+        whole.all_exprs().into_iter().for_each(|expr| self.add(group, expr_words(expr)));
+    }
+}
+
+fn is_variable(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Column(_) | ExprKind::Aggregate(_) | ExprKind::Window(_))
+        || expr.subquery().is_some()
+}
+
+fn expr_words(expr: &Expr) -> &'static str {
+    use AggregateFunction as A;
+    match &expr.kind {
+        ExprKind::Aggregate(call) if call.distinct => "distinct-aggregate",
+        ExprKind::Aggregate(call) => match call.function {
+            A::Count if call.arguments.is_empty() => "",
+            A::Count => "count-column",
+            A::Sum => "sum",
+            A::Avg => "avg",
+            A::Min | A::Max => "min-max",
+            _ => "variance",
+        },
+        ExprKind::Window(_) => "window",
+        ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery(..) => "subquery",
+        ExprKind::Binary(_, op, _) if op.is_arithmetic() => "expression",
+        ExprKind::Binary(_, BinaryOp::Or, _) => "or",
+        ExprKind::IsNull(_) | ExprKind::Binary(_, BinaryOp::NotDistinct, _) => "null-test",
+        ExprKind::Case { .. } | ExprKind::Call(Function::Coalesce | Function::Nullif, _) => {
+            "expression conditional"
+        }
+        ExprKind::Cast(..) => "expression cast",
+        ExprKind::Collate(..) => "collate",
+        ExprKind::Like(..) => "like",
+        ExprKind::InList(..) | ExprKind::Between { .. } => "range-test",
+        ExprKind::Call(..) | ExprKind::Negate(_) | ExprKind::AddInterval(..) => "expression",
+        _ => "",
+    }
+}

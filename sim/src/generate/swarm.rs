@@ -1,0 +1,165 @@
+//! Swarm testing: each scenario does without a random part of what the generator can do.
+//!
+//! With everything on, the shallowest defect ends every scenario and rare combinations drown in common ones.
+
+use std::collections::BTreeSet;
+
+use mvcheck_sql::{Capability, Dialect, Family};
+
+use super::{Recipe, has_slow_ddl};
+use crate::choices::Choices;
+use crate::features::Features;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+pub(super) enum Trait {
+    // Data
+    Nulls,
+    Decimals,
+    Floats,
+    RoughFloats,
+    Text,
+    Spellings,
+    Collations,
+    Temporals,
+    Bytes,
+    Unsigned,
+    Extremes,
+    MixedKeys,
+    Keyless,
+    Partitions,
+    // Queries
+    Filters,
+    Expressions,
+    Constants,
+    Joins,
+    OuterJoins,
+    Groups,
+    ScalarAggregates,
+    Averages,
+    Extrema,
+    Variances,
+    Distinct,
+    Unions,
+    Having,
+    Subqueries,
+    Windows,
+    Limits,
+    // Views
+    Logs,
+    Nested,
+    RealTime,
+    Schedules,
+    Rewrite,
+    // Writes
+    Deletes,
+    Updates,
+    KeyUpdates,
+    Upserts,
+    Replaces,
+    FailingWrites,
+    Transactions,
+    Rollbacks,
+    Savepoints,
+    // Events
+    ViewDdl,
+    LogDdl,
+    TableDdl,
+    AutomaticLogs,
+    Overlaps,
+    Restarts,
+    LostReplies,
+    InjectedErrors,
+    FullDisk,
+    Time,
+    GcFaults,
+}
+
+pub(super) struct Swarm {
+    traits: BTreeSet<Trait>,
+    /// No step of the scenario has any of these.
+    pub avoided: Features,
+}
+
+impl Swarm {
+    pub fn choose(recipe: &Recipe, choices: &mut Choices) -> Self {
+        let all = <Trait as strum::VariantArray>::VARIANTS.iter().copied();
+        // Some scenarios are plain and some have nearly everything.
+        let richness = if has_slow_ddl(&recipe.profile) {
+            choices.one_of([100, 130])
+        } else {
+            choices.one_of([50, 100, 100, 150])
+        };
+        let traits = all.filter(|it| {
+            let percent = it.percent(recipe);
+            choices.percent(if percent == 100 { percent } else { percent * richness / 100 })
+        });
+        let traits = traits.collect();
+
+        let mut avoided = Features::new();
+        // The rest go unhindered, to show whether each known defect is still there.
+        if !recipe.avoid.is_empty() && choices.percent(80) {
+            for trigger in &recipe.avoid {
+                if trigger.is_disjoint(&avoided) {
+                    avoided.extend(
+                        choices
+                            .pick(trigger.iter().filter(|word| !word.starts_with("error:")))
+                            .cloned(),
+                    );
+                }
+            }
+        }
+        Self { traits, avoided }
+    }
+
+    pub fn has(&self, feature: Trait) -> bool {
+        self.traits.contains(&feature)
+    }
+}
+
+impl Trait {
+    /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.
+    fn percent(self, recipe: &Recipe) -> usize {
+        use Capability as C;
+        let (family, has) = (recipe.dialect.family(), |capability| recipe.profile.has(capability));
+        let has_logs = has(C::Logs) && recipe.dialect == Dialect::OceanBase;
+        let is_slow = has_slow_ddl(&recipe.profile);
+        let (is_possible, percent) = match self {
+            Self::Logs => (has_logs, 100),
+            Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => {
+                (true, 80)
+            }
+            Self::Transactions | Self::Joins | Self::Expressions | Self::Text => (true, 65),
+            Self::Decimals | Self::Temporals => (family != Family::Sqlite, 45),
+            Self::Unsigned => (family == Family::MySql, 30),
+            Self::Collations => (matches!(family, Family::MySql | Family::Sqlite), 40),
+            Self::Replaces => (matches!(family, Family::MySql | Family::Sqlite), 45),
+            Self::Upserts => (family != Family::Presto, 45),
+            Self::RoughFloats
+            | Self::Bytes
+            | Self::Windows
+            | Self::Limits
+            | Self::Variances
+            | Self::Extremes => (true, 25),
+            Self::Partitions => {
+                (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 })
+            }
+            Self::Savepoints => (has(C::Savepoints), 45),
+            Self::Nested => (has(C::NestedViews), 25),
+            Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
+            Self::Rewrite => (
+                has(C::Rewrite) && matches!(family, Family::MySql | Family::Presto),
+                if is_slow { 75 } else { 35 },
+            ),
+            Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),
+            Self::TableDdl | Self::ViewDdl => (true, if is_slow { 15 } else { 30 }),
+            Self::AutomaticLogs => (has(C::AutomaticLogs) && has_logs, 10),
+            Self::Restarts => (has(C::Restart) || has(C::Crash), if is_slow { 6 } else { 40 }),
+            Self::LostReplies => (true, 20),
+            Self::Overlaps => (has(C::Simulated) || is_slow, if is_slow { 20 } else { 50 }),
+            Self::Schedules | Self::Time | Self::GcFaults => (has(C::Simulated) && has_logs, 40),
+            Self::InjectedErrors | Self::FullDisk => (has(C::Simulated), 20),
+            _ => (true, 45),
+        };
+        if is_possible { percent } else { 0 }
+    }
+}

@@ -1,0 +1,312 @@
+//! Expressions that are well typed in the dialect and cannot overflow, so that every engine owes an answer.
+
+use mvcheck_sql::ast::{
+    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window,
+    WindowFunction,
+};
+use mvcheck_sql::{Collation, Family, Type, Value};
+
+use super::value::Domain;
+use super::{Generator, Trait};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Term {
+    pub expr: Expr,
+    pub domain: Domain,
+}
+
+impl Term {
+    pub fn new(expr: impl Into<Expr>, domain: impl Into<Domain>) -> Self {
+        Self { expr: expr.into(), domain: domain.into() }
+    }
+
+    pub fn ty(&self) -> Type {
+        self.domain.ty
+    }
+
+    /// Whether arithmetic on it is safe.
+    pub fn is_small_number(&self) -> bool {
+        self.ty().is_numeric() && self.ty() != Type::Boolean && !self.domain.is_wide
+    }
+
+    /// Whether every engine compares the two, and in the same way.
+    pub fn meets(&self, other: &Self, family: Family) -> bool {
+        let (a, b) = (self.ty(), other.ty());
+        let loses_digits =
+            (self.domain.is_wide && b.is_float()) || (other.domain.is_wide && a.is_float());
+        match (a, b) {
+            (Type::Boolean, _) | (_, Type::Boolean) => a == b,
+            _ if a.is_text() && b.is_text() => {
+                family != Family::Sqlite || a.collation() == b.collation()
+            }
+            (Type::Binary { .. }, Type::Binary { .. }) => true,
+            _ => {
+                (a.is_numeric() && b.is_numeric() && !loses_digits)
+                    || (a.is_temporal() && b.is_temporal())
+            }
+        }
+    }
+
+    fn call(
+        self,
+        function: Function,
+        more: impl IntoIterator<Item = Expr>,
+        domain: impl Into<Domain>,
+    ) -> Self {
+        Self::new(Expr::call(function, [self.expr].into_iter().chain(more).collect()), domain)
+    }
+}
+
+fn int(int: i64) -> Expr {
+    Expr::literal(int)
+}
+
+impl Generator<'_> {
+    pub(super) fn family(&self) -> Family {
+        self.recipe.dialect.family()
+    }
+
+    /// One of the terms that pass the test.
+    pub(super) fn term_where(
+        &mut self,
+        scope: &[Term],
+        test: impl Fn(&Term) -> bool,
+    ) -> Option<Term> {
+        self.choices.pick(scope.iter().filter(|term| test(term))).cloned()
+    }
+
+    /// A term of the scope, now and then inside an expression.
+    pub(super) fn term(&mut self, scope: &[Term]) -> Term {
+        let term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(int(1), Type::INT));
+        if self.sometimes(Trait::Expressions, 30) { self.wrapped(term, scope) } else { term }
+    }
+
+    pub(super) fn literal_term(&mut self) -> Term {
+        let text = Type::text(self.recipe.dialect.default_collation());
+        let ty = if self.sometimes(Trait::Text, 30) { text } else { Type::INT };
+        Term::new(self.constant(ty.into()), ty)
+    }
+
+    /// An expression around the term. Its other operands come from the scope.
+    pub(super) fn wrapped(&mut self, term: Term, scope: &[Term]) -> Term {
+        // In SQLite a computed text has lost its column's collation.
+        let computed = if term.ty().is_text() && self.family() == Family::Sqlite {
+            Type::text(Collation::Binary).into()
+        } else {
+            term.domain
+        };
+        match self.choices.below(10) {
+            0 | 1 => {
+                let fallback = self.constant(term.domain);
+                term.call(Function::Coalesce, [fallback], computed)
+            }
+            2 => {
+                let branches = vec![(self.predicate(scope), term.expr)];
+                let otherwise = self.choices.percent(60).then(|| self.constant(term.domain).into());
+                Term::new(ExprKind::Case { branches, otherwise }, computed)
+            }
+            3 if self.choices.percent(50) => Term::new(term.expr.is_null(), Type::Boolean),
+            _ if term.is_small_number() => self.numeric(term, scope),
+            _ if term.ty().is_text() => self.textual(term, computed),
+            _ if term.ty().is_temporal() => self.bucket(term),
+            _ => term,
+        }
+    }
+
+    fn numeric(&mut self, term: Term, scope: &[Term]) -> Term {
+        let domain = term.domain;
+        // An unsigned result cannot go below 0.
+        let is_signed = |term: &Term| term.is_small_number() && !term.ty().is_unsigned();
+        let other = self.term_where(scope, |other| is_signed(other) && is_signed(&term));
+        match (self.choices.below(9), other) {
+            (0 | 1, Some(other)) => {
+                let ty =
+                    mvcheck_sql::resolve::common_type(term.ty(), other.ty()).unwrap_or(term.ty());
+                let op =
+                    self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Multiply]);
+                Term::new(term.expr.binary(op, other.expr), ty)
+            }
+            (2, _) if is_signed(&term) => Term::new(ExprKind::Negate(term.expr.into()), domain),
+            (3, _) if domain.ty.is_integer() => {
+                Term::new(term.expr.binary(BinaryOp::Remainder, int(2)), domain)
+            }
+            (4, _) => term.call(Function::Abs, [], domain),
+            (5, _) => term.call(Function::Nullif, [int(1)], domain),
+            (6, _) if domain.ty.is_exact() => {
+                let text = Type::text(self.recipe.dialect.default_collation());
+                let decimal = if self.family() == Family::Sqlite {
+                    Type::Double
+                } else {
+                    Type::Decimal { precision: 12, scale: 1 }
+                };
+                let ty = self.choices.one_of([Type::BIGINT, decimal, text]);
+                Term::new(ExprKind::Cast(term.expr.into(), ty), ty)
+            }
+            (7, _) => Term::new(term.expr.binary(BinaryOp::Multiply, int(2)), domain),
+            _ => Term::new(term.expr.binary(BinaryOp::Add, int(1)), domain),
+        }
+    }
+
+    fn textual(&mut self, term: Term, computed: Domain) -> Term {
+        match self.choices.below(9) {
+            0 => term.call(Function::Upper, [], computed),
+            1 => term.call(Function::Lower, [], computed),
+            2 => term.call(Function::Concat, [Expr::literal("x")], computed),
+            3 => term.call(Function::Substr, [int(1), int(1)], computed),
+            4 => term.call(Function::Trim, [], computed),
+            5 => term.call(Function::Replace, ["a", "b"].map(Expr::literal), computed),
+            6 | 7 if self.family() == Family::MySql && self.uses(Trait::Collations) => {
+                self.collated(term)
+            }
+            _ => term.call(Function::CharLength, [], Type::BIGINT),
+        }
+    }
+
+    /// The text under MySQL's other collation.
+    pub(super) fn collated(&mut self, term: Term) -> Term {
+        let is_insensitive = term.ty().collation() == Collation::CaseInsensitive;
+        let other =
+            if is_insensitive { Collation::PaddedBinary } else { Collation::CaseInsensitive };
+        Term::new(ExprKind::Collate(term.expr.into(), other), Type::text(other))
+    }
+
+    /// A time bucket, or a shifted time.
+    fn bucket(&mut self, term: Term) -> Term {
+        let is_mysql = self.family() == Family::MySql;
+        match self.choices.below(8) {
+            0 | 1 => term.call(Function::Date, [], Type::Date),
+            2 => term.call(
+                self.choices.one_of([Function::Year, Function::Month, Function::Day]),
+                [],
+                Type::BIGINT,
+            ),
+            3 if is_mysql => term.call(Function::LastDay, [], Type::Date),
+            4 if is_mysql => term.call(Function::Weekday, [], Type::BIGINT),
+            5 if is_mysql => term.call(
+                Function::DateFormat,
+                [Expr::literal("%Y-%m")],
+                Type::text(Collation::CaseInsensitive),
+            ),
+            3..=5 if term.ty() == Type::Timestamp => {
+                let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
+                Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
+            }
+            _ => {
+                let interval =
+                    Interval { count: self.choices.one_of([-1, 1, 8]), unit: TimeUnit::Hour };
+                Term::new(ExprKind::AddInterval(term.expr.into(), interval), Type::Timestamp)
+            }
+        }
+    }
+
+    /// Any aggregate that the scenario allows. `is_incremental` keeps to those that a log can maintain by addition.
+    pub(super) fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
+        use AggregateFunction as A;
+        let mut argument = self.term(scope);
+        let is_number = |term: &Term| term.ty().is_numeric() && term.ty() != Type::Boolean;
+        let weights = [
+            (3, A::Count),
+            (5, A::Sum),
+            (3 * usize::from(self.uses(Trait::Averages)), A::Avg),
+            (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Min),
+            (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Max),
+            (
+                2 * usize::from(self.uses(Trait::Variances) && self.family() != Family::Sqlite),
+                A::VarPop,
+            ),
+        ];
+        let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
+            A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
+            A::Min | A::Max if argument.ty() == Type::Boolean => A::Count,
+            function => function,
+        };
+        let takes = |term: &Term| match function {
+            A::Count | A::Min | A::Max => true,
+            A::Sum | A::Avg => is_number(term),
+            _ => term.is_small_number() && term.ty().is_exact(),
+        };
+        if !takes(&argument) {
+            let Some(number) = self.term_where(scope, takes) else {
+                return Term::new(Expr::count_rows(), Type::BIGINT);
+            };
+            argument = number;
+        }
+        let domain = match function {
+            A::Count => Type::BIGINT.into(),
+            A::Min | A::Max => argument.domain,
+            A::Sum if argument.ty().is_unsigned() && !argument.domain.is_wide => argument.domain,
+            A::Sum if argument.ty().is_integer() => Domain { ty: Type::BIGINT, ..argument.domain },
+            A::Sum => argument.domain,
+            _ => Domain { ty: Type::Double, is_wide: true },
+        };
+        let distinct = matches!(function, A::Count | A::Sum | A::Avg)
+            && !is_incremental
+            && self.sometimes(Trait::Distinct, 25);
+        Term::new(
+            ExprKind::Aggregate(mvcheck_sql::ast::Aggregate {
+                function,
+                arguments: vec![argument.expr],
+                distinct,
+            }),
+            domain,
+        )
+    }
+
+    /// `identity` orders the rows totally, for the functions that need that.
+    pub(super) fn window(&mut self, scope: &[Term], identity: &[Term]) -> Term {
+        use WindowFunction as W;
+        let (value, number) = (self.term(scope), self.term_where(scope, Term::is_small_number));
+        let (function, arguments, domain) = match (self.choices.below(6), number) {
+            (0, _) => (
+                self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]),
+                vec![],
+                Type::BIGINT.into(),
+            ),
+            (1, _) => (
+                self.choices.one_of([W::PercentRank, W::CumeDist]),
+                vec![],
+                Domain { ty: Type::Double, is_wide: true },
+            ),
+            (2 | 3, Some(number)) => (
+                W::Aggregate(AggregateFunction::Sum),
+                vec![number.expr],
+                Domain { is_wide: true, ..number.domain },
+            ),
+            _ => (
+                self.choices.one_of([W::Lead, W::Lag, W::FirstValue, W::LastValue]),
+                vec![value.expr],
+                value.domain,
+            ),
+        };
+        let partition_by = self
+            .term_where(scope, |_| true)
+            .filter(|_| self.choices.percent(60))
+            .map(|term| term.expr);
+        let mut order_by: Vec<SortKey> =
+            self.term_where(scope, |_| true).map(|term| term.expr.into()).into_iter().collect();
+        if !matches!(
+            function,
+            W::Rank | W::DenseRank | W::PercentRank | W::CumeDist | W::Aggregate(_)
+        ) {
+            order_by.extend(identity.iter().map(|term| term.expr.clone().into()));
+        }
+        Term::new(
+            ExprKind::Window(Window {
+                function,
+                arguments,
+                partition_by: partition_by.into_iter().collect(),
+                order_by,
+            }),
+            domain,
+        )
+    }
+
+    /// A value for a column.
+    pub(super) fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
+        if may_be_null && self.sometimes(Trait::Nulls, 20) {
+            Expr::literal(Value::Null)
+        } else {
+            self.constant(domain)
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! Passes that take away rows and columns, and make writes and types plainer.
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{
+    Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef,
+};
+use mvcheck_sql::system::logged_table;
+use mvcheck_sql::{Family, Name, Scenario, Type, Value};
+
+use super::{chunks, edited, edited_at, statements};
+use crate::trial::Failure;
+
+fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
+    statements(scenario).filter_map(|(_, statement)| {
+        if let Statement::CreateTable(table) = statement { Some(table) } else { None }
+    })
+}
+
+fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
+    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
+        Some(rows)
+    } else {
+        None
+    }
+}
+
+fn rows_mut(statement: &mut Statement) -> Option<&mut Vec<Vec<Expr>>> {
+    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
+        Some(rows)
+    } else {
+        None
+    }
+}
+
+pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let mut candidates = Vec::new();
+    for (index, statement) in statements(&scenario) {
+        let Some(own) = rows(statement) else { continue };
+        let cuts = chunks(own.len()).into_iter().filter(|cut| cut.len() < own.len());
+        candidates.extend(cuts.map(|cut| {
+            edited_at(&scenario, index, |it| {
+                rows_mut(it).into_iter().for_each(|rows| drop(rows.drain(cut.clone())))
+            })
+        }));
+
+        // One statement fewer, if these rows can come with the table's first.
+        let same_table = |(_, other): &(usize, &Statement)| {
+            rows(other).is_some() && other.subject() == statement.subject()
+        };
+        if let Some((first, _)) = statements(&scenario)
+            .find(same_table)
+            .filter(|(first, _)| *first < index && index + 1 < scenario.steps.len())
+        {
+            let mut merged = edited_at(&scenario, first, |it| {
+                rows_mut(it).into_iter().for_each(|rows| rows.extend(own.clone()))
+            });
+            merged.steps.remove(index);
+            candidates.push(merged);
+        }
+    }
+    candidates
+}
+
+pub(super) fn fewer_columns(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let queries = statements(&scenario).filter_map(|(_, statement)| statement.query());
+    let reads_log = |query: &&mvcheck_sql::ast::Query| {
+        query.tables().iter().any(|name| logged_table(name).is_some())
+    };
+    let read = queries
+        .filter(|query| !reads_log(query))
+        .flat_map(|query| query.all_exprs())
+        .filter_map(Expr::as_column);
+    let read = read.map(|column| &column.name).collect_vec();
+
+    let columns = tables(&scenario)
+        .flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
+        .collect_vec();
+    let without = |unwanted: Vec<&(&TableDef, &Name)>| {
+        unwanted.into_iter().fold(scenario.clone(), |scenario, (table, column)| {
+            without_column(&scenario, &table.name, column)
+        })
+    };
+    let unread = || columns.iter().filter(|(_, column)| !read.contains(column));
+    let mut candidates = vec![
+        without(unread().collect()),
+        without(unread().filter(|(table, column)| table.columns[0].name != **column).collect()),
+    ];
+    candidates.extend(columns.iter().map(|column| without(vec![column])));
+    candidates
+}
+
+fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario {
+    let def = tables(scenario).find(|def| def.name == *table && def.columns.len() > 1);
+    let Some(index) = def.and_then(|def| def.column_index(column)) else { return scenario.clone() };
+    edited(scenario, |_, statement| {
+        if let Statement::Select(query) = statement
+            && query.tables().iter().filter_map(logged_table).contains(table)
+        {
+            let is_it = |item: &Item| matches!(item, Item::Expr { expr, .. } if expr.as_column().is_some_and(|it| it.name == *column));
+            query.first_select_mut().items.retain(|item| !is_it(item));
+        }
+        if statement.subject() != Some(table) {
+            return;
+        }
+        rows_mut(statement)
+            .into_iter()
+            .flatten()
+            .filter(|row| index < row.len())
+            .for_each(|row| _ = row.remove(index));
+        match statement {
+            Statement::CreateTable(def) => {
+                def.columns.retain(|it| it.name != *column);
+                def.primary_key.retain(|it| it != column);
+                def.partitioning.take_if(|it| it.column == *column);
+            }
+            Statement::CreateLog(log) => log.columns.retain(|it| it != column),
+            Statement::Update(mvcheck_sql::ast::Update { assignments, .. })
+            | Statement::Insert(Insert {
+                on_conflict: OnConflict::Update { assignments, .. },
+                ..
+            }) if assignments.len() > 1 => {
+                assignments.retain(|it| it.column != *column);
+            }
+            _ => {}
+        }
+    })
+}
+
+pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let mut candidates = Vec::new();
+    for (index, statement) in statements(&scenario) {
+        let delete = |filter: Option<&Expr>| {
+            statement.written_table().map(|table| {
+                Statement::Delete(Delete { table: table.clone(), filter: filter.cloned() })
+            })
+        };
+        let mut plainer = Vec::new();
+        match statement {
+            Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail => {
+                plainer.push(Statement::Insert(Insert {
+                    on_conflict: OnConflict::Fail,
+                    ..insert.clone()
+                }));
+                plainer.extend(delete(None));
+                let key = tables(&scenario)
+                    .find(|it| it.name == insert.table)
+                    .map(|it| Expr::column(it.columns[0].name.clone()));
+                let id = rows(statement).and_then(|rows| rows.first()?.first().cloned());
+                plainer.extend(delete(
+                    key.zip(id)
+                        .map(|(key, id)| key.binary(mvcheck_sql::ast::BinaryOp::Equal, id))
+                        .as_ref(),
+                ));
+            }
+            Statement::Update(update) => {
+                plainer
+                    .extend([delete(None), delete(update.filter.as_ref())].into_iter().flatten());
+                plainer.push(Statement::Update(mvcheck_sql::ast::Update {
+                    filter: None,
+                    ..update.clone()
+                }));
+                for kept in update.assignments.iter().filter(|_| update.assignments.len() > 1) {
+                    plainer.push(Statement::Update(mvcheck_sql::ast::Update {
+                        assignments: vec![kept.clone()],
+                        ..update.clone()
+                    }));
+                }
+            }
+            Statement::Delete(_) => plainer.extend(delete(None)),
+            _ => {}
+        }
+        candidates
+            .extend(plainer.into_iter().map(|plain| edited_at(&scenario, index, |it| *it = plain)));
+    }
+    candidates
+}
+
+/// Tries each column as a nullable integer outside any key.
+pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let int = if scenario.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+    let redefined = |scenario: &Scenario, name: Option<&Name>, change: &dyn Fn(&mut TableDef)| {
+        edited(scenario, |_, statement| match statement {
+            Statement::CreateTable(def) if name.is_none_or(|name| def.name == *name) => change(def),
+            _ => {}
+        })
+    };
+    let mut candidates = vec![redefined(&scenario, None, &|def| {
+        def.columns.iter_mut().for_each(|it| it.not_null = false)
+    })];
+    for table in tables(&scenario) {
+        let name = Some(&table.name);
+        for (index, column) in table.columns.iter().enumerate() {
+            let retyped = |ty| {
+                redefined(&scenario, name, &|def| {
+                    def.columns
+                        .iter_mut()
+                        .filter(|it| it.name == column.name)
+                        .for_each(|it| it.ty = ty)
+                })
+            };
+            if column.ty != int {
+                candidates.push(with_integers(&retyped(int), &table.name, index, &column.name));
+            }
+            if column.ty.is_text() {
+                let kind = if let Type::Text { kind, .. } = column.ty {
+                    kind
+                } else {
+                    mvcheck_sql::TextKind::Lob
+                };
+                candidates.push(retyped(Type::Text {
+                    kind,
+                    collation: scenario.dialect.default_collation(),
+                }));
+            }
+            candidates.push(redefined(&scenario, name, &|def| {
+                def.columns
+                    .iter_mut()
+                    .filter(|it| it.name == column.name)
+                    .for_each(|it| it.not_null = false)
+            }));
+        }
+        candidates.push(redefined(&scenario, name, &|def| def.primary_key.clear()));
+    }
+    candidates
+}
+
+/// Puts small integers for a column's values, wherever they are written or compared with it. Equal stays equal.
+fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name) -> Scenario {
+    let mut seen: Vec<Value> = Vec::new();
+    let mut renumber = |expr: &mut Expr| match expr.as_literal() {
+        Some(Value::Int(int)) if int.abs() < 100 => {}
+        Some(value) if !value.is_null() => {
+            let number = seen.iter().position(|other| other == value).unwrap_or_else(|| {
+                seen.push(value.clone());
+                seen.len() - 1
+            });
+            *expr = Expr::literal(number as i64 + 1);
+        }
+        _ => {}
+    };
+    edited(scenario, |_, statement| {
+        let is_written = statement.written_table() == Some(table);
+        rows_mut(statement)
+            .filter(|_| is_written)
+            .into_iter()
+            .flatten()
+            .filter_map(|row| row.get_mut(index))
+            .for_each(&mut renumber);
+        let conditions = match statement {
+            Statement::Update(update) => {
+                update
+                    .assignments
+                    .iter_mut()
+                    .filter(|it| is_written && it.column == *column)
+                    .for_each(|it| renumber(&mut it.value));
+                update.filter.iter_mut().collect()
+            }
+            Statement::Delete(delete) => delete.filter.iter_mut().collect(),
+            other => other.query_mut().map(|query| query.exprs_mut()).unwrap_or_default(),
+        };
+        for root in conditions {
+            root.walk_mut(&mut |expr| {
+                let names_it = |it: &&Expr| it.as_column().is_some_and(|it| it.name == *column);
+                if !matches!(expr.kind, ExprKind::Window(_)) && expr.children().iter().any(names_it)
+                {
+                    expr.children_mut().into_iter().for_each(&mut renumber);
+                }
+            });
+        }
+    })
+}

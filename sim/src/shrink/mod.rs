@@ -1,0 +1,185 @@
+//! The shrinker: tries smaller scenarios, and keeps each in which the same rule still fails.
+//!
+//! An attempt on a server takes seconds, so the boldest passes come first, no invalid scenario is ever run, and a
+//! candidate that differs only in its final read is tried on the state that the last attempt left.
+
+mod data;
+mod query;
+mod steps;
+mod validity;
+
+use std::collections::HashSet;
+
+use mvcheck_model::{Kind, Violation};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Engine, EngineError, Scenario, Step};
+
+use crate::features::step_features;
+use crate::session::Session;
+use crate::trial::{Failure, Trial};
+
+pub use steps::slice;
+
+/// Proposes smaller scenarios, the boldest first.
+type Pass = fn(&Failure) -> Vec<Scenario>;
+
+const PASSES: [Pass; 11] = [
+    steps::sliced,
+    steps::folded,
+    query::simpler_last_read,
+    steps::plainer_definitions,
+    steps::fewer,
+    query::simpler_together,
+    query::simpler_alone,
+    data::fewer_columns,
+    data::fewer_rows,
+    data::plainer_writes,
+    data::plainer_columns,
+];
+
+#[derive(Clone, Debug)]
+pub struct Shrunk {
+    pub failure: Failure,
+    /// No pass could do more, so all that is left is needed. Otherwise the budget ran out.
+    pub is_minimal: bool,
+}
+
+/// `has_budget` is asked before each attempt.
+pub fn shrink(
+    engine: &mut dyn Engine,
+    failure: Failure,
+    has_budget: &mut dyn FnMut() -> bool,
+) -> Result<Shrunk, EngineError> {
+    let mut shrinker = Shrinker {
+        session: Session::idle(engine),
+        before_last_read: None,
+        tried: HashSet::new(),
+        best: failure,
+    };
+    loop {
+        let size_before = size(&shrinker.best.scenario());
+        for pass in PASSES {
+            let (mut candidates, mut next) = (pass(&shrinker.best), 0);
+            while let Some(candidate) = candidates.get(next) {
+                let Some(candidate) = shrinker.worth_trying(candidate) else {
+                    next += 1;
+                    continue;
+                };
+                if !has_budget() {
+                    return Ok(Shrunk { failure: shrinker.best, is_minimal: false });
+                }
+                if shrinker.attempt(&candidate)? {
+                    // The list shifts, so this position now holds roughly the next one to try.
+                    candidates = pass(&shrinker.best);
+                } else {
+                    next += 1;
+                }
+            }
+        }
+        if size(&shrinker.best.scenario()) == size_before {
+            return Ok(Shrunk { failure: shrinker.best, is_minimal: true });
+        }
+    }
+}
+
+struct Shrinker<'a> {
+    session: Session<&'a mut dyn Engine>,
+    /// The steps that brought the engine to its present state, and their trial.
+    before_last_read: Option<(Vec<Step>, Trial)>,
+    tried: HashSet<Scenario>,
+    best: Failure,
+}
+
+impl Shrinker<'_> {
+    fn worth_trying(&mut self, candidate: &Scenario) -> Option<Scenario> {
+        if !self.tried.insert(candidate.clone()) {
+            return None;
+        }
+        let best = self.best.scenario();
+        let valid = validity::without_invalid_steps(candidate, &best)?;
+        (size(&valid) < size(&best) && (valid == *candidate || self.tried.insert(valid.clone())))
+            .then_some(valid)
+    }
+
+    /// Returns whether the candidate is the new best.
+    fn attempt(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
+        let Some((last, before)) = candidate.steps.split_last() else { return Ok(false) };
+        let mut trial = match self.before_last_read.take() {
+            Some((steps, trial)) if steps == before => trial,
+            _ => {
+                self.session.reset(candidate.dialect)?;
+                let mut trial = Trial::default();
+                before.iter().try_for_each(|step| trial.take(&mut self.session, step))?;
+                trial
+            }
+        };
+        let reusable = (matches!(last.statement(), Some(Statement::Select(_))) && !trial.is_over())
+            .then(|| trial.clone());
+        trial.take(&mut self.session, last)?;
+        self.before_last_read =
+            reusable.filter(|_| !trial.is_over()).map(|trial| (before.to_vec(), trial));
+
+        let same = trial
+            .failures
+            .into_iter()
+            .find(|failure| is_same(&self.best.violation, &failure.violation));
+        let smaller =
+            same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
+        Ok(smaller.map(|failure| self.best = failure).is_some())
+    }
+}
+
+fn is_same(original: &Violation, found: &Violation) -> bool {
+    let is_about_rows =
+        |violation: &Violation| matches!(violation.kind, Kind::WrongResult | Kind::DataLoss);
+    let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
+    let last_words =
+        |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
+    original.rule.reduces_to(found.rule)
+        && (original.kind == found.kind || (is_about_rows(original) && is_about_rows(found)))
+        && code(original) == code(found)
+        && (original.kind != Kind::Crash || last_words(original) == last_words(found))
+}
+
+/// Fewer steps, then fewer features, then less to read. Every change that is kept lowers it, so shrinking ends.
+fn size(scenario: &Scenario) -> (usize, usize, usize) {
+    let steps = || scenario.steps.iter();
+    let features = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
+    let length = steps()
+        .map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0))
+        .sum();
+    (scenario.steps.len(), features, length)
+}
+
+/// The scenario with each of its statements passed through `edit`.
+fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
+    let mut scenario = scenario.clone();
+    for (index, step) in scenario.steps.iter_mut().enumerate() {
+        step.statement_mut().into_iter().for_each(|statement| edit(index, statement));
+    }
+    scenario
+}
+
+/// The scenario with one statement changed.
+fn edited_at(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Statement)) -> Scenario {
+    let mut scenario = scenario.clone();
+    if let Some(statement) = scenario.steps[at].statement_mut() {
+        edit(statement);
+    }
+    scenario
+}
+
+fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> {
+    scenario.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.statement()?)))
+}
+
+/// Ranges to cut out of a list: halves, then quarters, down to single items. Later ones come first.
+fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
+    let sizes = std::iter::successors(Some(length.div_ceil(2)), |size| {
+        (*size > 1).then(|| size.div_ceil(2))
+    });
+    let of_size = |size: usize| {
+        (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size))
+    };
+    sizes.flat_map(of_size).collect()
+}

@@ -1,0 +1,340 @@
+//! Passes that take parts out of queries.
+//!
+//! A query that rewrite gets wrong must go on resembling its view, so each edit is also tried on all queries at once.
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{
+    BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement,
+};
+use mvcheck_sql::{Name, Scenario};
+
+use super::{edited, edited_at, statements};
+use crate::trial::Failure;
+
+/// A change that can be made to any query that has the part.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Edit {
+    /// Keeps the query inside a derived table or a CTE, or one branch of a union.
+    Unwrap(usize),
+    /// Takes a source out of its join, with everything that reads it.
+    DropSource(Name),
+    DropFilter,
+    DropHaving,
+    DropOrder,
+    DropLimit,
+    DropDistinct,
+    DropHint,
+    /// Keeps only these select items, by position.
+    KeepItems(std::ops::Range<usize>),
+    DropItemAt(usize),
+    /// From the select list and GROUP BY.
+    DropOutput(Expr),
+    DropConjunct(Expr),
+    Replace(Expr, Expr),
+    InnerJoins,
+    /// Reads one table in place of another.
+    Retable(Name, Name),
+    /// Leaves out the names that a query over one table can do without.
+    Unqualify,
+}
+
+pub(super) fn simpler_last_read(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let is_last_read = |(index, statement): &(usize, &Statement)| {
+        *index + 1 == scenario.steps.len() && matches!(statement, Statement::Select(_))
+    };
+    statements(&scenario)
+        .filter(is_last_read)
+        .flat_map(|(index, statement)| alone(&scenario, index, statement))
+        .collect()
+}
+
+pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    statements(&scenario)
+        .flat_map(|(index, statement)| alone(&scenario, index, statement))
+        .collect()
+}
+
+fn alone(scenario: &Scenario, index: usize, statement: &Statement) -> Vec<Scenario> {
+    let apply = |edit: Edit| {
+        edited_at(scenario, index, |it| {
+            it.query_mut().into_iter().for_each(|query| edit.apply(query))
+        })
+    };
+    statement.query().into_iter().flat_map(edits).map(apply).collect()
+}
+
+pub(super) fn simpler_together(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let queries =
+        statements(&scenario).filter_map(|(_, statement)| statement.query()).collect_vec();
+    let apply = |edit: Edit| {
+        edited(&scenario, |_, it| it.query_mut().into_iter().for_each(|query| edit.apply(query)))
+    };
+    let mut candidates =
+        queries.iter().flat_map(|query| edits(query)).unique().map(apply).collect_vec();
+
+    // The view needs no more than the last query reads.
+    let read = queries.last().map(|query| query.all_exprs()).unwrap_or_default();
+    let is_read = |item: &Item| matches!(item, Item::Expr { expr, .. } if read.contains(&expr));
+    let trimmed = edited(&scenario, |_, statement| {
+        if let Statement::CreateView(view) = statement
+            && let Some(select) =
+                view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
+        {
+            select.items.retain(is_read);
+        }
+    });
+    candidates.insert(0, trimmed);
+    candidates
+}
+
+fn edits(query: &Query) -> Vec<Edit> {
+    let selects = query.all_queries().into_iter().filter_map(Query::as_select).collect_vec();
+    let mut edits = vec![Edit::Unwrap(0), Edit::Unwrap(1)];
+    let joined =
+        selects.iter().map(|select| select.sources()).filter(|sources| sources.len() > 1).flatten();
+    edits.extend(joined.rev().filter_map(|source| source.label().cloned()).map(Edit::DropSource));
+    edits.extend([
+        Edit::DropFilter,
+        Edit::DropHaving,
+        Edit::DropOrder,
+        Edit::DropLimit,
+        Edit::DropDistinct,
+        Edit::DropHint,
+    ]);
+    let width = query.first_select().items.len();
+    if width > 3 {
+        edits.extend([Edit::KeepItems(0..width / 2), Edit::KeepItems(width / 2..width)]);
+    }
+    let outputs = selects.iter().flat_map(|select| select.outputs().chain(&select.group_by));
+    if query.as_select().is_some() {
+        edits.extend(outputs.collect_vec().into_iter().rev().cloned().map(Edit::DropOutput));
+    }
+    edits.extend((0..width).rev().map(Edit::DropItemAt));
+    for select in &selects {
+        let conditions = select
+            .filter
+            .iter()
+            .chain(&select.having)
+            .chain(select.from.iter().flat_map(From::conditions));
+        edits.extend(conditions.flat_map(Expr::conjuncts).cloned().map(Edit::DropConjunct));
+    }
+    edits.push(Edit::InnerJoins);
+    for expr in query.all_exprs() {
+        edits.extend(simpler(expr).into_iter().map(|simpler| Edit::Replace(expr.clone(), simpler)));
+    }
+    edits.extend(query.tables().into_iter().tuple_combinations().flat_map(
+        |(a, b): (Name, Name)| [Edit::Retable(b.clone(), a.clone()), Edit::Retable(a, b)],
+    ));
+    edits.push(Edit::Unqualify);
+    edits.into_iter().unique().collect()
+}
+
+fn is_condition(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Binary(_, op, _) => !op.is_arithmetic(),
+        ExprKind::Not(_)
+        | ExprKind::IsNull(_)
+        | ExprKind::Between { .. }
+        | ExprKind::InList(..)
+        | ExprKind::Like(..) => true,
+        kind => matches!(kind, ExprKind::Exists(_) | ExprKind::InSubquery(..)),
+    }
+}
+
+/// What might stand in an expression's place.
+fn simpler(expr: &Expr) -> Vec<Expr> {
+    let compared = |value: &Expr, op, other: &Expr| value.clone().binary(op, other.clone());
+    let inner = expr
+        .children()
+        .into_iter()
+        .filter(|child| is_condition(child) == is_condition(expr) && child.as_literal().is_none());
+    match &expr.kind {
+        // A plain integer column may serve as well as this one, and let its type go.
+        ExprKind::Column(column) if !["a", "b", "id"].iter().any(|plain| column.name.is(plain)) => {
+            let named = |name: &str| {
+                ExprKind::Column(mvcheck_sql::ast::ColumnRef {
+                    name: name.into(),
+                    ..column.clone()
+                })
+                .into()
+            };
+            vec![named("id")]
+        }
+        ExprKind::Aggregate(call) => {
+            let plain = Expr::aggregate(call.function, call.arguments.clone());
+            let summed =
+                Expr::aggregate(mvcheck_sql::ast::AggregateFunction::Sum, call.arguments.clone());
+            [Expr::count_rows(), plain]
+                .into_iter()
+                .chain((!call.arguments.is_empty()).then_some(summed))
+                .filter(|it| it != expr)
+                .collect()
+        }
+        ExprKind::Between { value, low, high } => {
+            vec![
+                compared(value, BinaryOp::GreaterOrEqual, low),
+                compared(value, BinaryOp::LessOrEqual, high),
+            ]
+        }
+        ExprKind::InList(value, list) => {
+            list.iter().map(|item| compared(value, BinaryOp::Equal, item)).collect()
+        }
+        ExprKind::Like(value, pattern)
+        | ExprKind::Binary(value, BinaryOp::NotDistinct, pattern) => {
+            vec![compared(value, BinaryOp::Equal, pattern)]
+        }
+        ExprKind::IsNull(value) => {
+            vec![(**value).clone(), compared(value, BinaryOp::Greater, &Expr::literal(0))]
+        }
+        ExprKind::Subquery(_) => vec![Expr::literal(1)],
+        _ => inner.cloned().collect(),
+    }
+}
+
+impl Edit {
+    fn apply(&self, whole: &mut Query) {
+        match self {
+            Self::Unwrap(which) => {
+                if let Some(inner) = whole.operands().get(*which) {
+                    *whole = (*inner).clone();
+                }
+            }
+            Self::KeepItems(_) | Self::DropItemAt(_) => self.apply_to_branches(whole),
+            Self::Unqualify if whole.all_queries().len() > 1 || whole.table_refs().len() > 1 => {}
+            _ => whole.walk_mut(&mut |query| self.apply_here(query)),
+        }
+    }
+
+    fn apply_to_branches(&self, query: &mut Query) {
+        match &mut query.body {
+            Body::Set { left, right, .. } => {
+                [left, right].into_iter().for_each(|branch| self.apply_to_branches(branch))
+            }
+            Body::Select(select) => {
+                let is_kept = |index: &usize| match self {
+                    Self::KeepItems(kept) => kept.contains(index),
+                    dropped => *dropped != Self::DropItemAt(*index),
+                };
+                let kept = (0..select.items.len())
+                    .filter(is_kept)
+                    .map(|index| select.items[index].clone())
+                    .collect_vec();
+                if !kept.is_empty() {
+                    select.items = kept;
+                }
+            }
+        }
+    }
+
+    fn apply_here(&self, query: &mut Query) {
+        match (self, &mut query.body) {
+            (Self::DropOrder, _) => query.order_by.clear(),
+            (Self::DropLimit, _) => query.limit = None,
+            (Self::DropDistinct, Body::Set { op, .. }) => *op = SetOp::UnionAll,
+            (Self::Replace(from, to), _) => query.exprs_mut().into_iter().for_each(|root| {
+                root.walk_mut(&mut |expr| {
+                    if expr == from {
+                        *expr = to.clone()
+                    }
+                });
+            }),
+            (Self::Unqualify, Body::Select(select)) => {
+                select
+                    .from
+                    .iter_mut()
+                    .flat_map(From::sources_mut)
+                    .for_each(|source| source.alias = None);
+                query.exprs_mut().into_iter().for_each(|root| {
+                    root.walk_mut(&mut |expr| {
+                        if let ExprKind::Column(column) = &mut expr.kind {
+                            column.table = None
+                        }
+                    });
+                });
+            }
+            (_, Body::Select(select)) => self.apply_to_select(select),
+            _ => {}
+        }
+    }
+
+    fn apply_to_select(&self, select: &mut Select) {
+        match self {
+            Self::DropFilter => select.filter = None,
+            Self::DropHaving => select.having = None,
+            Self::DropDistinct => select.distinct = false,
+            Self::DropHint => select.hint = None,
+            Self::DropOutput(unwanted) => drop_outputs(select, &|expr| expr == unwanted),
+            Self::DropConjunct(unwanted) => drop_conjuncts(select, &|expr| expr == unwanted),
+            Self::DropSource(label) if select.sources().len() > 1 => {
+                let reads = |root: &Expr| {
+                    root.any(&|it| {
+                        it.as_column().is_some_and(|it| it.table.as_ref() == Some(label))
+                    })
+                };
+                select.from = select.from.take().and_then(|from| without_source(from, label));
+                drop_outputs(select, &reads);
+                drop_conjuncts(select, &reads);
+            }
+            Self::InnerJoins => select.from.iter_mut().for_each(make_inner),
+            Self::Retable(from, to) => {
+                for source in select
+                    .from
+                    .iter_mut()
+                    .flat_map(From::sources_mut)
+                    .filter(|source| source.alias.is_some())
+                {
+                    if let Relation::Named(table) = &mut source.relation
+                        && table.name == *from
+                    {
+                        table.name = to.clone();
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn drop_outputs(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
+    let is_kept = |item: &Item| !matches!(item, Item::Expr { expr, .. } if is_unwanted(expr));
+    if select.items.iter().any(is_kept) {
+        select.items.retain(is_kept);
+    }
+    select.group_by.retain(|key| !is_unwanted(key));
+}
+
+fn drop_conjuncts(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
+    let rest = |condition: &Expr| {
+        Expr::all(condition.conjuncts().into_iter().filter(|it| !is_unwanted(it)).cloned())
+    };
+    select.filter = select.filter.as_ref().and_then(rest);
+    select.having = select.having.as_ref().and_then(rest);
+    for on in select.from.iter_mut().flat_map(From::conditions_mut) {
+        // An outer join must have some condition.
+        *on =
+            rest(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1)));
+    }
+}
+
+fn without_source(from: From, label: &Name) -> Option<From> {
+    match from {
+        From::Source(source) => (source.label() != Some(label)).then_some(From::Source(source)),
+        From::Join(join) => {
+            match (without_source(join.left, label), without_source(join.right, label)) {
+                (Some(left), Some(right)) => Some(left.join(join.kind, right, join.on)),
+                (left, right) => left.or(right),
+            }
+        }
+    }
+}
+
+fn make_inner(from: &mut From) {
+    if let From::Join(join) = from {
+        join.kind = JoinKind::Inner;
+        make_inner(&mut join.left);
+        make_inner(&mut join.right);
+    }
+}

@@ -1,0 +1,238 @@
+//! Passes that take away whole steps.
+
+use std::collections::BTreeSet;
+
+use mvcheck_model::ModelEngine;
+use mvcheck_sql::ast::{Expr, Insert, InsertSource, OnConflict, Query, Statement};
+use mvcheck_sql::system::logged_table;
+use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Step};
+
+use super::{chunks, edited, edited_at, statements};
+use crate::trial::{Event, Failure, names};
+
+/// The failure without the tables, views and reads that its last step has nothing to do with.
+/// It is a guess that has not been run, and good for telling what a failure is about.
+pub fn slice(failure: &Failure) -> Failure {
+    let base = |name: Name| logged_table(&name).unwrap_or(name);
+    let mut relevant: BTreeSet<Name> = failure.names().into_iter().map(base).collect();
+    let names_a_view = failure.events.iter().any(|event| {
+        matches!(event.step.statement(), Some(Statement::CreateView(view)) if relevant.contains(&view.name))
+    });
+    for statement in failure.events.iter().rev().filter_map(|event| event.step.statement()) {
+        // With no view named, any view over the tables may be to blame.
+        if let Statement::CreateView(view) = statement
+            && (relevant.contains(&view.name)
+                || (!names_a_view && view.query.tables().iter().any(|it| relevant.contains(it))))
+        {
+            relevant.extend(names(statement));
+        }
+    }
+    let last = failure.events.len() - 1;
+    let is_kept = |(index, event): &(usize, &Event)| match event.step.statement() {
+        _ if *index == last || relevant.is_empty() => true,
+        Some(Statement::Select(_)) => false,
+        Some(statement) => statement.subject().is_none_or(|subject| relevant.contains(subject)),
+        None => true,
+    };
+    let events =
+        failure.events.iter().enumerate().filter(is_kept).map(|(_, event)| event.clone()).collect();
+    Failure { events, ..failure.clone() }
+}
+
+pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
+    let sliced = slice(failure).scenario();
+    let without_views =
+        retained(&sliced, |step| !matches!(step.statement(), Some(Statement::CreateView(_))));
+    let is_read = |step: &Step| matches!(step.statement(), Some(Statement::Select(_)));
+    let reads_only_once = retained(&failure.scenario(), |step| !is_read(step));
+    vec![without_views, sliced, reads_only_once]
+}
+
+/// The last step always stays.
+fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
+    let steps = scenario
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(index, step)| index + 1 == scenario.steps.len() || keeps(step));
+    Scenario { dialect: scenario.dialect, steps: steps.map(|(_, step)| step.clone()).collect() }
+}
+
+/// Replaces all that happened up to some step with one INSERT a table, of the rows that it had come to hold.
+pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let last = scenario.steps.len() - 1;
+    let refreshes = statements(&scenario)
+        .filter(|(_, it)| matches!(it, Statement::Refresh(_)))
+        .map(|(index, _)| index);
+    let writes = statements(&scenario)
+        .filter(|(_, it)| it.written_table().is_some())
+        .map(|(index, _)| index);
+    let latest = |indexes: Vec<usize>, count| indexes.into_iter().rev().take(count);
+    let cuts =
+        [last].into_iter().chain(latest(writes.collect(), 1)).chain(latest(refreshes.collect(), 3));
+    cuts.filter_map(|cut| folded_at(&scenario, cut)).collect()
+}
+
+fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
+    let (before, after) = scenario.steps.split_at(cut);
+    let mut model = ModelEngine::default();
+    model.reset(scenario.dialect).ok()?;
+    for step in before {
+        match (&step.action, step.action.sql()) {
+            (_, Some(sql)) => model.execute(step.connection, sql).ok()?,
+            (Action::Control(control @ (Control::Restart(_) | Control::Crash(_))), _) => {
+                model.control(step.connection, control).ok()?
+            }
+            _ => continue,
+        };
+    }
+    let mut steps = Vec::new();
+    for statement in before.iter().filter_map(Step::statement) {
+        let is_definition = matches!(
+            statement,
+            Statement::CreateTable(_)
+                | Statement::CreateLog(_)
+                | Statement::CreateView(_)
+                | Statement::Set(_)
+        );
+        steps.extend(is_definition.then(|| statement.clone()));
+        if let Statement::CreateTable(table) = statement
+            && let Ok(Outcome::Done(reply)) = model.execute(
+                Connection(u8::MAX),
+                &Statement::Select(Query::star(table.name.clone())).into(),
+            )
+            && !reply.rows.is_empty()
+        {
+            let literals = |row: Vec<_>| {
+                row.into_iter().take(table.columns.len()).map(Expr::literal).collect()
+            };
+            let source = InsertSource::Values(reply.rows.into_iter().map(literals).collect());
+            steps.push(Statement::Insert(Insert {
+                table: table.name.clone(),
+                columns: Vec::new(),
+                source,
+                on_conflict: OnConflict::Fail,
+            }));
+        }
+    }
+    let steps = steps.into_iter().map(|statement| Step::new(Connection::default(), statement));
+    Some(Scenario {
+        dialect: scenario.dialect,
+        steps: steps.chain(after.iter().cloned()).collect(),
+    })
+}
+
+pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let steps = &scenario.steps;
+    let is_transactional = |step: &Step| {
+        use Statement as S;
+        matches!(
+            step.statement(),
+            Some(S::Begin | S::Commit | S::Rollback | S::Savepoint(_) | S::RollbackTo(_))
+        )
+    };
+    let mut serial =
+        retained(&scenario, |step| step.action.sql().is_some() && !is_transactional(step));
+    for step in &mut serial.steps {
+        *step = Step::new(
+            Connection::default(),
+            step.action.sql().cloned().map_or(step.action.clone(), Action::Execute),
+        );
+    }
+    let mut candidates =
+        vec![serial, retained(&scenario, |step| !matches!(step.action, Action::Control(_)))];
+    candidates.extend(chunks(steps.len() - 1).into_iter().map(|cut| Scenario {
+        dialect: scenario.dialect,
+        steps: [&steps[..cut.start], &steps[cut.end..]].concat(),
+    }));
+
+    for connection in steps.iter().map(|step| step.connection).collect::<BTreeSet<_>>() {
+        candidates.push(retained(&scenario, |step| {
+            step.connection != connection || !is_transactional(step)
+        }));
+        let mut merged = scenario.clone();
+        merged
+            .steps
+            .iter_mut()
+            .filter(|step| step.connection == connection)
+            .for_each(|step| step.connection = Connection::default());
+        candidates.push(merged);
+    }
+    for (index, step) in steps.iter().enumerate() {
+        let plainer = match &step.action {
+            Action::Send { sql, .. } | Action::LoseReply(sql) => Action::Execute(sql.clone()),
+            Action::Control(Control::Crash(_)) => Control::Restart(Default::default()).into(),
+            _ => continue,
+        };
+        let mut candidate = scenario.clone();
+        candidate.steps[index].action = plainer;
+        candidates.push(candidate);
+    }
+    candidates
+}
+
+/// Takes options off tables, logs, views and refreshes.
+pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let unlogged = edited(&scenario, |_, statement| match statement {
+        Statement::CreateView(view) => (view.maintenance, view.real_time) = (None, false),
+        Statement::Refresh(refresh) => refresh.method = None,
+        _ => {}
+    });
+    let mut candidates = vec![retained(&unlogged, |step| {
+        !matches!(step.statement(), Some(Statement::CreateLog(_)))
+    })];
+    let edits: [fn(&mut Statement); 7] = [
+        |it| {
+            if let Statement::CreateView(view) = it {
+                view.real_time = false
+            }
+        },
+        |it| {
+            if let Statement::CreateView(view) = it {
+                view.rewrite = false
+            }
+        },
+        |it| {
+            if let Statement::CreateView(view) = it {
+                view.schedule = None
+            }
+        },
+        |it| {
+            if let Statement::CreateView(view) = it {
+                view.partitioning = None
+            }
+        },
+        |it| {
+            if let Statement::CreateTable(table) = it {
+                table.partitioning = None
+            }
+        },
+        |it| {
+            if let Statement::CreateLog(log) = it {
+                (log.purge, log.parallel) = (None, None)
+            }
+        },
+        |it| {
+            if let Statement::Refresh(refresh) = it {
+                (refresh.method, refresh.concurrently, refresh.partition) = (None, false, None)
+            }
+        },
+    ];
+    for edit in edits {
+        candidates.push(edited(&scenario, |_, statement| edit(statement)));
+        let is_changed = |(_, statement): &(usize, &Statement)| {
+            let mut changed = (*statement).clone();
+            edit(&mut changed);
+            changed != **statement
+        };
+        candidates.extend(
+            statements(&scenario)
+                .filter(is_changed)
+                .map(|(index, _)| edited_at(&scenario, index, edit)),
+        );
+    }
+    candidates
+}
