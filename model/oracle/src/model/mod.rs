@@ -326,7 +326,7 @@ impl Model {
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|open| self.disconnect(open));
-        self.abandon(|owner| owner == Owner::Job);
+        self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
         self.tables.values_mut().for_each(|table| table.restarted = true);
         let now = self.now;
