@@ -11,6 +11,7 @@ mod judge;
 mod model;
 mod rule;
 mod tally;
+pub mod upkeep;
 
 pub use engine::ModelEngine;
 pub use eval::Difference;
