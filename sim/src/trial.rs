@@ -7,7 +7,9 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step};
 
+use crate::features::step_features;
 use crate::session::{Session, Stepped};
+use crate::shrink::simplify_read;
 
 /// A step that was taken.
 #[derive(Clone, Debug)]
@@ -47,7 +49,14 @@ pub struct Trial {
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
 pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> Trial {
     Trial::conduct(engine, scenario.dialect, |trial, session| {
-        scenario.steps.iter().try_for_each(|step| trial.take(session, step))
+        for step in &scenario.steps {
+            let known = trial.failures.len();
+            trial.take(session, step)?;
+            if trial.failures.len() > known && !trial.is_over {
+                trial.sharpen_last_failure(session)?;
+            }
+        }
+        Ok(())
     })
 }
 
@@ -75,6 +84,15 @@ impl Trial {
             self.record(session, step, stepped);
         }
         Ok(())
+    }
+
+    /// A wrong rewrite is cheapest to cut down now, while its view is there. One that contains an earlier one's
+    /// cut-down query is most likely the same, and is left as it is.
+    fn sharpen_last_failure<E: Engine>(&mut self, session: &mut Session<E>) -> Result<(), EngineError> {
+        let Some((last, earlier)) = self.failures.split_last_mut() else { return Ok(()) };
+        let words = |failure: &Failure| step_features(failure.culprit(), failure.dialect);
+        let repeats = earlier.iter().filter(|it| it.names() == last.names() && words(it).is_subset(&words(last))).count();
+        if last.violation.rule.section() == Section::Rewrite && repeats < 2 { simplify_read(session, last) } else { Ok(()) }
     }
 
     /// For a driver that takes steps itself.

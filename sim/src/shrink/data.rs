@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef,
+    Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update,
 };
 use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Family, Name, Scenario, Type, Value};
@@ -64,31 +64,39 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
 
 pub(super) fn fewer_columns(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let queries = statements(&scenario).filter_map(|(_, statement)| statement.query());
-    let reads_log = |query: &&mvcheck_sql::ast::Query| {
-        query.tables().iter().any(|name| logged_table(name).is_some())
-    };
-    let read = queries
-        .filter(|query| !reads_log(query))
-        .flat_map(|query| query.all_exprs())
-        .filter_map(Expr::as_column);
-    let read = read.map(|column| &column.name).collect_vec();
+    let one_by_one = columns(&scenario).map(|(table, column)| without_column(&scenario, &table.name, column));
+    [without_unread_columns(&scenario)].into_iter().chain(one_by_one).collect()
+}
 
-    let columns = tables(&scenario)
-        .flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
-        .collect_vec();
-    let without = |unwanted: Vec<&(&TableDef, &Name)>| {
-        unwanted.into_iter().fold(scenario.clone(), |scenario, (table, column)| {
-            without_column(&scenario, &table.name, column)
-        })
-    };
-    let unread = || columns.iter().filter(|(_, column)| !read.contains(column));
-    let mut candidates = vec![
-        without(unread().collect()),
-        without(unread().filter(|(table, column)| table.columns[0].name != **column).collect()),
-    ];
-    candidates.extend(columns.iter().map(|column| without(vec![column])));
-    candidates
+fn columns(scenario: &Scenario) -> impl Iterator<Item = (&TableDef, &Name)> {
+    tables(scenario).flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
+}
+
+/// Keys stay if rows are changed, since the changes go by them.
+pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
+    let mut read = Vec::new();
+    for (_, statement) in statements(scenario) {
+        let query = statement.query().filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
+        read.extend(query.into_iter().flat_map(|query| query.all_exprs()));
+        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement {
+            filter.iter().for_each(|filter| filter.walk(&mut |expr| read.push(expr)));
+        }
+    }
+    let read = read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
+    let has_changes = statements(scenario).filter(|(_, it)| it.written_table().is_some()).count() > tables(scenario).count();
+    let is_needed = |(table, column): &(&TableDef, &Name)| read.contains(column) || (has_changes && table.primary_key.contains(column));
+    let unread = columns(scenario).filter(|column| !is_needed(column));
+    unread.fold(scenario.clone(), |smaller, (table, column)| without_column(&smaller, &table.name, column))
+}
+
+/// With every column nullable, and no table partitioned.
+pub(super) fn unconstrained(scenario: &Scenario) -> Scenario {
+    edited(scenario, |_, statement| {
+        if let Statement::CreateTable(def) = statement {
+            def.columns.iter_mut().for_each(|column| column.not_null = false);
+            def.partitioning = None;
+        }
+    })
 }
 
 fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario {
@@ -112,11 +120,15 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
         match statement {
             Statement::CreateTable(def) => {
                 def.columns.retain(|it| it.name != *column);
-                def.primary_key.retain(|it| it != column);
+                let was_in_key = def.primary_key.contains(column);
                 def.partitioning.take_if(|it| it.column == *column);
+                // Part of a key is not unique.
+                if was_in_key {
+                    def.primary_key.clear();
+                }
             }
             Statement::CreateLog(log) => log.columns.retain(|it| it != column),
-            Statement::Update(mvcheck_sql::ast::Update { assignments, .. })
+            Statement::Update(Update { assignments, .. })
             | Statement::Insert(Insert {
                 on_conflict: OnConflict::Update { assignments, .. },
                 ..
@@ -158,12 +170,12 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
             Statement::Update(update) => {
                 plainer
                     .extend([delete(None), delete(update.filter.as_ref())].into_iter().flatten());
-                plainer.push(Statement::Update(mvcheck_sql::ast::Update {
+                plainer.push(Statement::Update(Update {
                     filter: None,
                     ..update.clone()
                 }));
                 for kept in update.assignments.iter().filter(|_| update.assignments.len() > 1) {
-                    plainer.push(Statement::Update(mvcheck_sql::ast::Update {
+                    plainer.push(Statement::Update(Update {
                         assignments: vec![kept.clone()],
                         ..update.clone()
                     }));
@@ -182,17 +194,15 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
 pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let int = if scenario.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
-    let redefined = |scenario: &Scenario, name: Option<&Name>, change: &dyn Fn(&mut TableDef)| {
+    let redefined = |scenario: &Scenario, name: &Name, change: &dyn Fn(&mut TableDef)| {
         edited(scenario, |_, statement| match statement {
-            Statement::CreateTable(def) if name.is_none_or(|name| def.name == *name) => change(def),
+            Statement::CreateTable(def) if def.name == *name => change(def),
             _ => {}
         })
     };
-    let mut candidates = vec![redefined(&scenario, None, &|def| {
-        def.columns.iter_mut().for_each(|it| it.not_null = false)
-    })];
+    let mut candidates = vec![unconstrained(&scenario)];
     for table in tables(&scenario) {
-        let name = Some(&table.name);
+        let name = &table.name;
         for (index, column) in table.columns.iter().enumerate() {
             let retyped = |ty| {
                 redefined(&scenario, name, &|def| {

@@ -10,9 +10,9 @@ mod validity;
 
 use std::collections::HashSet;
 
-use mvcheck_model::{Kind, Violation};
+use mvcheck_model::{Kind, Rule, Section, Violation};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Engine, EngineError, Scenario, Step};
+use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
 
 use crate::features::step_features;
 use crate::session::Session;
@@ -23,7 +23,8 @@ pub use steps::slice;
 /// Proposes smaller scenarios, the boldest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 11] = [
+const PASSES: [Pass; 12] = [
+    all_at_once,
     steps::sliced,
     steps::folded,
     query::simpler_last_read,
@@ -32,23 +33,23 @@ const PASSES: [Pass; 11] = [
     query::simpler_together,
     query::simpler_alone,
     data::fewer_columns,
-    data::fewer_rows,
     data::plainer_writes,
     data::plainer_columns,
+    data::fewer_rows,
 ];
 
 #[derive(Clone, Debug)]
 pub struct Shrunk {
     pub failure: Failure,
-    /// No pass could do more, so all that is left is needed. Otherwise the budget ran out.
+    /// Every pass has had its turn, so what is left is the defect's trigger. Otherwise the budget ran out first.
     pub is_minimal: bool,
 }
 
-/// `has_budget` is asked before each attempt.
+/// The passes go round until none can do more. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
     engine: &mut dyn Engine,
     failure: Failure,
-    has_budget: &mut dyn FnMut() -> bool,
+    has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
     let mut shrinker = Shrinker {
         session: Session::idle(engine),
@@ -56,6 +57,7 @@ pub fn shrink(
         tried: HashSet::new(),
         best: failure,
     };
+    let mut round = 0;
     loop {
         let size_before = size(&shrinker.best.scenario());
         for pass in PASSES {
@@ -65,8 +67,8 @@ pub fn shrink(
                     next += 1;
                     continue;
                 };
-                if !has_budget() {
-                    return Ok(Shrunk { failure: shrinker.best, is_minimal: false });
+                if !has_budget(round) {
+                    return Ok(Shrunk { failure: shrinker.best, is_minimal: round > 0 });
                 }
                 if shrinker.attempt(&candidate)? {
                     // The list shifts, so this position now holds roughly the next one to try.
@@ -79,7 +81,44 @@ pub fn shrink(
         if size(&shrinker.best.scenario()) == size_before {
             return Ok(Shrunk { failure: shrinker.best, is_minimal: true });
         }
+        round += 1;
     }
+}
+
+/// What the other passes would most often come to, in one attempt.
+fn all_at_once(failure: &Failure) -> Vec<Scenario> {
+    let sliced = slice(failure).scenario();
+    let plain = |scenario: &Scenario| data::unconstrained(&data::without_unread_columns(scenario));
+    let mut candidates = Vec::new();
+    if failure.violation.rule.section() == Section::Rewrite
+        && let Some(folded) = steps::folded_at(&sliced, sliced.steps.len() - 1)
+    {
+        let unlogged = steps::unlogged(&folded);
+        candidates.extend([plain(&query::with_views_trimmed(&unlogged)), plain(&unlogged)]);
+    }
+    candidates.push(plain(&sliced));
+    candidates
+}
+
+/// Simplifies a failure's last read on the engine as it stands, which costs no more than the reads themselves.
+pub(crate) fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
+    let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
+    let (mut best, mut found, mut next) = (alone(failure.culprit()), None, 0);
+    let mut tried = HashSet::new();
+    while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
+        next += 1;
+        if size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
+            let stepped = session.step(&candidate.steps[0])?;
+            if stepped.witness.is_none() && stepped.violation().is_some_and(|it| is_same(&failure.violation, it)) {
+                (best, found, next) = (candidate, Some(stepped), 0);
+            }
+        }
+    }
+    if let (Some(stepped), Some(last)) = (found, failure.events.last_mut()) {
+        failure.violation = stepped.violation().unwrap_or(&failure.violation).clone();
+        (last.step, last.outcome) = (best.steps.remove(0), stepped.outcome);
+    }
+    Ok(())
 }
 
 struct Shrinker<'a> {
@@ -97,7 +136,7 @@ impl Shrinker<'_> {
         }
         let best = self.best.scenario();
         let valid = validity::without_invalid_steps(candidate, &best)?;
-        (size(&valid) < size(&best) && (valid == *candidate || self.tried.insert(valid.clone())))
+        (could_break(self.best.violation.rule, &valid) && size(&valid) < size(&best) && (valid == *candidate || self.tried.insert(valid.clone())))
             .then_some(valid)
     }
 
@@ -126,6 +165,18 @@ impl Shrinker<'_> {
         let smaller =
             same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
         Ok(smaller.map(|failure| self.best = failure).is_some())
+    }
+}
+
+/// Whether the scenario has what the rule is about.
+fn could_break(rule: Rule, scenario: &Scenario) -> bool {
+    let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
+    match rule.section() {
+        Section::Refresh => has(|it| matches!(it, Statement::CreateView(_))),
+        Section::Rewrite if scenario.dialect == Dialect::OceanBase => {
+            has(|it| matches!(it, Statement::CreateView(view) if view.rewrite)) && has(|it| matches!(it, Statement::Set(_)))
+        }
+        _ => true,
     }
 }
 

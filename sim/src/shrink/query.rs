@@ -39,14 +39,15 @@ enum Edit {
 }
 
 pub(super) fn simpler_last_read(failure: &Failure) -> Vec<Scenario> {
-    let scenario = failure.scenario();
-    let is_last_read = |(index, statement): &(usize, &Statement)| {
-        *index + 1 == scenario.steps.len() && matches!(statement, Statement::Select(_))
-    };
-    statements(&scenario)
-        .filter(is_last_read)
-        .flat_map(|(index, statement)| alone(&scenario, index, statement))
-        .collect()
+    simpler_reads(&failure.scenario())
+}
+
+/// Candidates that differ only in the last step, if that is a query.
+pub(super) fn simpler_reads(scenario: &Scenario) -> Vec<Scenario> {
+    match scenario.steps.last().and_then(|step| step.statement()) {
+        Some(read @ Statement::Select(_)) => alone(scenario, scenario.steps.len() - 1, read),
+        _ => Vec::new(),
+    }
 }
 
 pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {
@@ -72,22 +73,23 @@ pub(super) fn simpler_together(failure: &Failure) -> Vec<Scenario> {
     let apply = |edit: Edit| {
         edited(&scenario, |_, it| it.query_mut().into_iter().for_each(|query| edit.apply(query)))
     };
-    let mut candidates =
-        queries.iter().flat_map(|query| edits(query)).unique().map(apply).collect_vec();
+    // What only one query has is that query's own affair.
+    let shared = queries.iter().flat_map(|query| edits(query)).duplicates().map(apply);
+    [with_views_trimmed(&scenario)].into_iter().chain(shared).collect()
+}
 
-    // The view needs no more than the last query reads.
-    let read = queries.last().map(|query| query.all_exprs()).unwrap_or_default();
+/// With no more in each view's select list than the last query reads.
+pub(super) fn with_views_trimmed(scenario: &Scenario) -> Scenario {
+    let last = statements(scenario).filter_map(|(_, statement)| statement.query()).last();
+    let read = last.map(Query::all_exprs).unwrap_or_default();
     let is_read = |item: &Item| matches!(item, Item::Expr { expr, .. } if read.contains(&expr));
-    let trimmed = edited(&scenario, |_, statement| {
+    edited(scenario, |_, statement| {
         if let Statement::CreateView(view) = statement
-            && let Some(select) =
-                view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
+            && let Some(select) = view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
         {
             select.items.retain(is_read);
         }
-    });
-    candidates.insert(0, trimmed);
-    candidates
+    })
 }
 
 fn edits(query: &Query) -> Vec<Edit> {

@@ -74,7 +74,7 @@ pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
     cuts.filter_map(|cut| folded_at(&scenario, cut)).collect()
 }
 
-fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
+pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
     let (before, after) = scenario.steps.split_at(cut);
     let mut model = ModelEngine::default();
     model.reset(scenario.dialect).ok()?;
@@ -173,17 +173,20 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
     candidates
 }
 
-/// Takes options off tables, logs, views and refreshes.
-pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
-    let scenario = failure.scenario();
-    let unlogged = edited(&scenario, |_, statement| match statement {
+/// With no logs, and with views that need none.
+pub(super) fn unlogged(scenario: &Scenario) -> Scenario {
+    let plain = edited(scenario, |_, statement| match statement {
         Statement::CreateView(view) => (view.maintenance, view.real_time) = (None, false),
         Statement::Refresh(refresh) => refresh.method = None,
         _ => {}
     });
-    let mut candidates = vec![retained(&unlogged, |step| {
-        !matches!(step.statement(), Some(Statement::CreateLog(_)))
-    })];
+    retained(&plain, |step| !matches!(step.statement(), Some(Statement::CreateLog(_))))
+}
+
+/// Takes options off tables, logs, views and refreshes.
+pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let mut candidates = vec![unlogged(&scenario)];
     let edits: [fn(&mut Statement); 7] = [
         |it| {
             if let Statement::CreateView(view) = it {

@@ -19,6 +19,9 @@ use crate::workers::Workers;
 /// Past this many steps in all, further failures are counted and not kept.
 const STEPS_KEPT_MAX: usize = 150_000;
 
+/// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
+const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
+
 #[derive(Default)]
 pub(super) struct Triage {
     waiting: Vec<Case>,
@@ -162,8 +165,12 @@ pub(super) fn resolve(triage: Mutex<Triage>, workers: &mut Workers, time: Durati
     let errors = workers.each(|engine| {
         while start.elapsed() < time && !engine.must_stop() {
             let case = locked(&triage).take()?;
+            let began = Instant::now();
             let mut has_budget =
-                || start.elapsed() < time + time / 4 && !crate::interrupt::requested();
+                |round| {
+                let is_worth_it = round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN;
+                is_worth_it && start.elapsed() < time + time / 4 && !crate::interrupt::requested()
+            };
             let shrunk = shrink(engine, case.failure.clone(), &mut has_budget);
             let mut triage = locked(&triage);
             triage.file(case, shrunk.as_ref().ok().cloned());

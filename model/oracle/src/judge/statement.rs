@@ -409,6 +409,7 @@ impl World {
         let what = match statement {
             Statement::Refresh(refresh) => format!("the refresh of {}", refresh.view),
             Statement::CreateView(view) => format!("the creation of {}", view.name),
+            Statement::Select(_) => "a valid query".into(),
             _ => "a valid statement".into(),
         };
         Err(Violation::failed(done.rule, &what, error).into())
