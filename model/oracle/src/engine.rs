@@ -41,6 +41,9 @@ impl Default for ModelEngine {
             C::Restart,
             C::Crash,
             C::LogMetadata,
+            C::RowBinlog,
+            C::ViewDependencies,
+            C::ExternalTables,
         ];
         let profile = Profile {
             name: "model".into(),

@@ -17,6 +17,10 @@ pub enum Section {
     Gc,
     #[strum(to_string = "Query rewrite")]
     Rewrite,
+    #[strum(to_string = "Row binlog")]
+    Binlog,
+    #[strum(to_string = "View dependencies")]
+    Dependencies,
 }
 
 /// Whom a rule binds.
@@ -70,7 +74,7 @@ rules! {
             "A plain query over base tables gives the model's answer. A failure here is no fault of any view.";
         EngineResponds "engine.responds" Law []
             "No valid statement ends in a crash, a hang or an internal error.";
-        LogReplays "log.replays" Law [Logs | ChangeFeed]
+        LogReplays "log.replays" Law [Logs | ChangeFeed | RowBinlog]
             "Applying a change log to the table as it was gives the table as it is, in the logged columns.";
     }
     Refresh {
@@ -195,6 +199,40 @@ rules! {
         RewriteNames "rewrite.names" Manual [Simulated]
             "In HetuEngine a view may name a table in one or three parts, but not in two.";
     }
+    Binlog {
+        BinlogEnabled "binlog.enabled" Manual [RowBinlog]
+            "Only a table that was made with a binlog in ROW format has one. Reading any other's is error 1105.";
+        BinlogArguments "binlog.arguments" Manual [RowBinlog]
+            "BINLOG needs a table, and may be narrowed to partitions and tablets. An argument or a name that it does not know is an error.";
+        BinlogColumns "binlog.columns" Manual [RowBinlog]
+            "A record has the table's columns, an operation, a TSO and an LSN, and on request the former value of each column outside the key.";
+        BinlogOps "binlog.ops" Manual [RowBinlog]
+            "A record is 0 for an insert, 1 for an update and 2 for a delete, and has the new values. Without before-images, a whole-row upsert is 0.";
+        BinlogBeforeImage "binlog.before-image" Manual [RowBinlog]
+            "Before-images are NULL for an insert and the old values otherwise. A delete shows its whole row with them, and only its key without.";
+        BinlogOrder "binlog.order" Manual [RowBinlog]
+            "Each commit has one TSO, above the last even if the clock steps back, and TSO then LSN is the order of the changes.";
+        BinlogUnfolded "binlog.unfolded" Manual [RowBinlog]
+            "Every change has its own record, even if it changes nothing or is later undone.";
+        BinlogIncr "binlog.incr" Manual [RowBinlog]
+            "@incr gives a half-open span's changes: all of them, the inserts, or each key's net change, which is what a filter then sees.";
+    }
+    Dependencies {
+        DepsJson "deps.json" Manual [ViewDependencies]
+            "inspect_mv_relationships() gives a JSON object from each external table that is in use to the ids of its views.";
+        DepsLifecycle "deps.lifecycle" Law [ViewDependencies]
+            "The map has just what the live views read, through plain views too, and no entry that is empty.";
+        DepsCase "deps.case" Manual [ExternalTables]
+            "In the map a catalog's case matters, a database's and a table's do not, and keys sort part by part.";
+        DepsPrivilege "deps.privilege" Manual [ViewDependencies]
+            "Inspecting takes the system privilege OPERATE. Without it, error 5203 names the privilege and the function.";
+        DepsReplay "deps.replay" Law [ViewDependencies]
+            "A restart leaves the map as it was.";
+        DepsSnapshot "deps.snapshot" Law [ViewDependencies]
+            "A map that is read during DDL is the one from before the DDL, or the one from after.";
+        DepsRelated "deps.related" Manual [ViewDependencies]
+            "The other inspect functions agree with the map and the catalog, and those that take a view fail on anything else.";
+    }
 }
 
 impl Rule {
@@ -236,6 +274,7 @@ impl Rule {
             Self::TableDurable => Self::TableMatchesModel,
             Self::MlogTransactional | Self::PurgeAtomic => Self::LogReplays,
             Self::RewriteFreshness => Self::RewriteSound,
+            Self::DepsReplay | Self::DepsSnapshot => Self::DepsLifecycle,
             plain => plain,
         };
         self == other || (family(self) != self && family(self) == family(other))

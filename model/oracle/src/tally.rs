@@ -40,6 +40,10 @@ pub enum Situation {
     GcCollectedOrphan,
     GcRoundCompleted,
     RewriteFromStaleView,
+    TsoAheadOfClock,
+    RowChangedTwiceInCommit,
+    PartialUpdate,
+    ExternalTableChangedUnderView,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,10 +3,14 @@
 //! Each such state is a [`World`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
 //! the worlds down again. Uncertainty about views and logs is kept inside each world's model.
 
+mod binlog;
+mod binlog_query;
+mod dependencies;
 mod jobs;
 mod log;
 mod read;
 mod rewrite;
+mod source;
 mod statement;
 mod violation;
 

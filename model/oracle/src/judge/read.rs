@@ -43,6 +43,9 @@ pub(super) fn certain(answer: Modelled<Answer>) -> Option<Answer> {
 
 impl World {
     pub(super) fn read(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Judged {
+        if let Some(judged) = self.source_read(connection, sql, outcome) {
+            return judged;
+        }
         let admitted = self.model.admit(connection, sql);
         let resolved = match &sql.statement {
             Statement::Select(query) => {

@@ -1,31 +1,55 @@
 //! Users and privileges.
 
 use imbl::{OrdMap, OrdSet};
-use mvcheck_sql::ast::{Grant, Privilege, Statement};
+use mvcheck_sql::ast::{Access, Grant, Privilege, Statement};
 use mvcheck_sql::system::{ROOT, log_name, logged_table};
-use mvcheck_sql::{Connection, ErrorKind, Name};
+use mvcheck_sql::{Connection, ErrorKind, Name, SqlError};
 
 use super::{Done, Model};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, beyond, fails};
 use crate::rule::Rule;
 
-/// Each user's privileges, on an object or on all of them.
+const OPERATE_DENIED_CODE: u16 = 5203;
+
 #[derive(Clone, Default)]
-pub(super) struct Users(OrdMap<Name, OrdSet<(Privilege, Option<Name>)>>);
+pub(super) struct Users {
+    /// Each user's privileges, on an object or on all of them.
+    grants: OrdMap<Name, OrdSet<(Privilege, Option<Name>)>>,
+    /// Those who have the system privilege OPERATE.
+    operators: OrdSet<Name>,
+}
 
 impl Users {
     /// `None` for root.
     pub fn login(&self, user: &Name) -> Modelled<Option<Name>> {
-        if !user.is(ROOT) && !self.0.contains_key(user) {
+        if !user.is(ROOT) && !self.grants.contains_key(user) {
             return beyond(format!("there is no user {user}"));
         }
         Ok((!user.is(ROOT)).then(|| user.clone()))
     }
 
     fn may(&self, user: &Name, privilege: Privilege, object: &Name) -> bool {
-        let held =
-            |object| self.0.get(user).is_some_and(|grants| grants.contains(&(privilege, object)));
+        let held = |object| {
+            self.grants.get(user).is_some_and(|grants| grants.contains(&(privilege, object)))
+        };
         held(None) || held(Some(object.clone()))
+    }
+
+    /// `deps.privilege`, and what it takes to read an external table.
+    fn check_access(&self, user: &Name, access: &Access) -> Modelled<()> {
+        let reads_all = |grants: &OrdSet<_>| grants.contains(&(Privilege::Select, None));
+        match access {
+            Access::Inspect(inspection) if !self.operators.contains(user) => {
+                let why = format!("{} needs OPERATE", inspection.function());
+                let error = SqlError::new(ErrorKind::Denied, why).with_code(OPERATE_DENIED_CODE);
+                Err(Halt::Must(Rule::DepsPrivilege, error))
+            }
+            Access::External(table) if !self.grants.get(user).is_some_and(reads_all) => {
+                Rule::DepsPrivilege
+                    .forbids(ErrorKind::Denied, format!("{user} may not read {table}"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -40,6 +64,8 @@ impl Model {
         else {
             return Ok(());
         };
+        let named = statement.query().into_iter().flat_map(|query| query.table_refs());
+        named.flat_map(|it| &it.access).try_for_each(|it| self.users.check_access(user, it))?;
         let may = |privilege, object: &Name| self.users.may(user, privilege, object);
         let on_log =
             |privilege, table: &Name| may(privilege, table) || may(privilege, &log_name(table));
@@ -72,14 +98,25 @@ impl Model {
     }
 
     pub(super) fn manage_users(&mut self, statement: &Statement) -> Modelled<Done> {
-        let users = &mut self.users.0;
+        let Users { grants: users, operators } = &mut self.users;
         match statement {
+            Statement::Operate { user, granted } => {
+                match granted {
+                    _ if !users.contains_key(user) => {
+                        return fails(ErrorKind::NoSuchObject, format!("no user {user}"));
+                    }
+                    true => operators.insert(user.clone()),
+                    false => operators.remove(user),
+                };
+                return Ok(Done::under(Rule::DepsPrivilege));
+            }
             Statement::CreateUser(user) if users.insert(user.clone(), OrdSet::new()).is_some() => {
                 return fails(ErrorKind::AlreadyExists, format!("the user {user} already exists"));
             }
             Statement::DropUser(user) if users.remove(user).is_none() => {
                 return fails(ErrorKind::NoSuchObject, format!("no user {user}"));
             }
+            Statement::DropUser(user) => _ = operators.remove(user),
             Statement::Grant(Grant { privileges, object, user })
             | Statement::Revoke(Grant { privileges, object, user }) => {
                 let Some(grants) = users.get_mut(user) else {

@@ -7,6 +7,7 @@ use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, TableChange, TableD
 use mvcheck_sql::system::{NAME_CHARACTERS_MAX, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
+use super::olap::check_key_model;
 use super::table::{Table, partition_of};
 use super::{Done, Excuse, Model};
 use crate::eval::{Cell, Row, store};
@@ -25,9 +26,7 @@ impl Done {
 impl Model {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Done> {
         self.check_name_is_free(&def.name)?;
-        if def.olap.is_some() {
-            return beyond("the model has no Doris or StarRocks tables");
-        }
+        check_key_model(def)?;
         check_definition(def)?;
         let table = Table::new(def.clone(), self.next_point());
         self.tables.insert(def.name.clone(), table);
@@ -176,7 +175,9 @@ impl Model {
                 .forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
         };
         let table = self.recycle_bin.remove(index);
-        self.put_back(&table, name).map(|()| Done::PLAIN)
+        self.put_back(&table, name)?;
+        self.tables.entry(name.clone()).and_modify(|back| back.binlog = table.binlog);
+        Ok(Done::PLAIN)
     }
 
     pub(super) fn restore_table(&mut self, name: &Name, copy: &Name) -> Modelled<()> {

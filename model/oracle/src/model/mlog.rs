@@ -193,9 +193,10 @@ impl Model {
     pub(super) fn provide_log(&mut self, table: &Name, columns: &[Name]) -> Modelled<()> {
         let base = self.log_base(table)?;
         let log = self.logs.get(table).cloned();
-        if log
-            .as_ref()
-            .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
+        if base.row_binlog().is_some()
+            || log
+                .as_ref()
+                .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
         {
             return Ok(());
         }

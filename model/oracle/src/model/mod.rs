@@ -6,14 +6,18 @@
 //! A model is cheap to clone, and a statement that halts may leave it half changed: run statements on a clone.
 
 mod access;
+mod binlog;
 mod catalog;
 mod ddl;
+mod dependencies;
 pub mod gc;
 mod mlog;
+mod olap;
 mod purge;
 mod read;
 mod refresh;
 mod schedule;
+mod source;
 mod table;
 mod transaction;
 mod view;
@@ -29,8 +33,10 @@ use mvcheck_sql::{
     SchemaStage, Seconds, Setting, Severity, Sql,
 };
 
+pub(crate) use binlog::{Binlog, Position};
+pub(crate) use dependencies::Dependencies;
 pub(crate) use mlog::{Log, Record};
-pub(crate) use read::{Choice, plain_projection, rows_of};
+pub(crate) use read::{Choice, plain_projection, rows_of, whole_source};
 pub(crate) use refresh::Owner;
 pub(crate) use schedule::Run;
 pub(crate) use table::{Change, Table, partition_of};
@@ -58,6 +64,9 @@ pub(crate) struct Model {
     pub views: BTreeMap<Name, Arc<View>>,
     /// By the name of the logged table.
     pub logs: BTreeMap<Name, Arc<Log>>,
+    /// That of the last commit to any row binlog.
+    last_tso: i128,
+    pub dependencies: Dependencies,
     recycle_bin: Vec<Table>,
     pub sessions: BTreeMap<Connection, Session>,
     users: access::Users,
@@ -75,6 +84,7 @@ pub(crate) struct Session {
     pub rewrite: Option<bool>,
     pub stale_tolerated: bool,
     recycle_bin: bool,
+    partial_update: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -131,6 +141,8 @@ impl Model {
             plain_views: BTreeMap::new(),
             views: BTreeMap::new(),
             logs: BTreeMap::new(),
+            last_tso: 0,
+            dependencies: Dependencies::default(),
             recycle_bin: Vec::new(),
             sessions: BTreeMap::new(),
             users: access::Users::default(),
@@ -171,7 +183,11 @@ impl Model {
             return beyond(format!("the statement names the database {other}"));
         }
         self.check_transaction_allows(connection, &sql.statement)?;
-        self.check_privileges(connection, &sql.statement)
+        self.check_privileges(connection, &sql.statement)?;
+        if let Some(table) = sql.statement.subject().and_then(|name| self.tables.get(name)) {
+            olap::check_key_model_allows(&table.def, &sql.statement)?;
+        }
+        self.check_sources(&sql.statement)
     }
 
     /// Carries out a statement that returns no rows, from start to end.
@@ -223,11 +239,11 @@ impl Model {
             Statement::CreateUser(_)
             | Statement::DropUser(_)
             | Statement::Grant(_)
-            | Statement::Revoke(_) => self.manage_users(&sql.statement)?,
+            | Statement::Revoke(_)
+            | Statement::Operate { .. } => self.manage_users(&sql.statement)?,
             Statement::Select(_)
             | Statement::Describe(_)
             | Statement::Verify { .. }
-            | Statement::Operate { .. }
             | Statement::Opaque => {
                 return beyond("the model does not know the statement");
             }
@@ -241,9 +257,8 @@ impl Model {
             SessionSetting::Rewrite(on) => session.rewrite = Some(*on),
             SessionSetting::StaleTolerated(on) => session.stale_tolerated = *on,
             SessionSetting::RecycleBin(on) => session.recycle_bin = *on,
-            SessionSetting::RewriteTimeout(_)
-            | SessionSetting::PartialUpdate(_)
-            | SessionSetting::Other { .. } => {}
+            SessionSetting::PartialUpdate(on) => session.partial_update = *on,
+            SessionSetting::RewriteTimeout(_) | SessionSetting::Other { .. } => {}
         }
         Done::PLAIN.unless(Excuse::Any)
     }
@@ -276,7 +291,7 @@ impl Model {
                 self.configure(Setting::DiskLogRecords(None));
                 self.configure(Setting::GcRunning(true));
             }
-            Control::Outside(_) => return beyond("the model has no external tables"),
+            Control::Outside(outside) => self.change_outside(outside)?,
             Control::RestoreTable { table, copy } => self.restore_table(table, copy)?,
             Control::Advance(_)
             | Control::Job { .. }
@@ -329,6 +344,7 @@ impl Model {
         self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
         self.tables.values_mut().for_each(|table| table.restarted = true);
+        self.dependencies.restarted = true;
         let now = self.now;
         self.collector_mut().restart(stage, now);
     }

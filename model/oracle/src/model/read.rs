@@ -6,12 +6,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mvcheck_sql::ast::{Item, Query, Select, TableDef, TableRef};
 use mvcheck_sql::system::{LOG_CATALOG, log_catalog_fields, logged_table};
-use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name};
+use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 
 use super::table::partition_of;
 use super::{CommitPoint, Model, Version};
 use crate::eval::{Answer, Evaluator, Row};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, beyond, fails};
 
 /// Past this many states of what it reads, a query goes unjudged.
 const CHOICES_MAX: usize = 256;
@@ -31,6 +31,10 @@ impl Catalog for Model {
             .or_else(|| self.views.get(name).map(|view| view.fields.to_vec()))
             .or_else(|| self.log_fields(&logged_table(name)?))
             .or_else(|| name.is(LOG_CATALOG).then(log_catalog_fields))
+    }
+
+    fn accessed_fields(&self, table: &TableRef) -> Result<Vec<Field>, SqlError> {
+        self.source_fields(table).map_err(Halt::into_error)
     }
 
     fn plain_view(&self, name: &Name) -> Option<Query> {
@@ -88,7 +92,9 @@ impl Model {
 
     pub fn input(&self, reader: Connection, table: &TableRef, choice: &Choice) -> Modelled<Answer> {
         let name = &table.name;
-        if let Some(visible) = self.visible_table(Some(reader), name) {
+        if table.access.is_some() {
+            self.source_rows(reader, table)
+        } else if let Some(visible) = self.visible_table(Some(reader), name) {
             rows_of(&visible.def, table, visible.rows().map(|(_, row)| row))
         } else if let (Some(version), Some(view)) =
             (choice.versions.get(name), self.views.get(name))
@@ -116,13 +122,23 @@ impl Model {
 
 /// The relation that a resolved query reads whole and as it is.
 fn whole_relation(query: &Query) -> Option<&Name> {
-    let (name, columns) = plain_projection(query)?;
+    whole_source(query).filter(|table| table.access.is_none()).map(|table| &table.name)
+}
+
+/// The same for any named source, a binlog included.
+pub(crate) fn whole_source(query: &Query) -> Option<&TableRef> {
+    let (table, columns) = projection(query)?;
     let source = *query.as_select()?.sources().first()?;
-    (query.order_by.is_empty() && columns.into_iter().eq(0..source.fields.len())).then_some(name)
+    (query.order_by.is_empty() && columns.into_iter().eq(0..source.fields.len())).then_some(table)
 }
 
 /// For a resolved query that picks columns from every row of one relation: the relation, and those columns.
 pub(crate) fn plain_projection(query: &Query) -> Option<(&Name, Vec<usize>)> {
+    let (table, columns) = projection(query)?;
+    table.access.is_none().then_some((&table.name, columns))
+}
+
+fn projection(query: &Query) -> Option<(&TableRef, Vec<usize>)> {
     let select @ Select { distinct: false, filter: None, items, .. } = query.as_select()? else {
         return None;
     };
@@ -134,7 +150,7 @@ pub(crate) fn plain_projection(query: &Query) -> Option<(&Name, Vec<usize>)> {
         Item::Expr { expr, .. } => Some(expr.as_column()?.slot?.column),
         Item::Star(_) => None,
     };
-    Some((&table.name, items.iter().map(column).collect::<Option<_>>()?))
+    Some((table, items.iter().map(column).collect::<Option<_>>()?))
 }
 
 /// A test for the rows that lie in the partitions that a query names.

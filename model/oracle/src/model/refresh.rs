@@ -7,6 +7,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Maintenance, Refresh};
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
+use super::binlog::serves_refresh;
 use super::table::partition_of;
 use super::view::{Input, Version, View};
 use super::{CommitPoint, Done, Excuse, Model};
@@ -61,6 +62,9 @@ impl Model {
         let Some(table) = self.tables.get(source).filter(|_| !view.disturbed) else {
             return LogCover::Doubtful;
         };
+        if serves_refresh(&table.def) {
+            return LogCover::Whole;
+        }
         let gap_if_changed =
             |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Doubtful };
         let Some(log) = self.logs.get(source) else { return gap_if_changed(table.changed_at) };
@@ -177,6 +181,7 @@ impl Model {
             );
         };
         let method = refresh.method.unwrap_or(view.maintenance);
+        view.check_can_refresh(method)?;
         let partitions = view.def.partitioning.iter().flat_map(|it| it.names()).collect_vec();
         if refresh.partition.as_ref().is_some_and(|partition| !partitions.contains(partition)) {
             return beyond("the view has no such partition");

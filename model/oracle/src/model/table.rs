@@ -7,6 +7,7 @@ use mvcheck_sql::ast::{PartitionScheme, Partitioning, TableDef};
 use mvcheck_sql::{ErrorKind, Field, Name};
 
 use super::CommitPoint;
+use super::binlog::Entry;
 use crate::eval::{Cell, Key, Row, key};
 use crate::halt::{Modelled, fails};
 
@@ -18,8 +19,10 @@ pub(crate) struct Change {
     pub row: RowId,
     pub old: Option<Row>,
     pub new: Option<Row>,
-    /// Rises with each statement.
+    /// Rises with each statement, and with each row of the VALUES that are inserted under a key model.
     pub statement: u64,
+    /// It is a whole-row upsert, which has no need to read the row that it replaces.
+    pub is_blind: bool,
 }
 
 /// A value of one of a table's unique keys, with that key's number.
@@ -33,19 +36,22 @@ pub(crate) struct Table {
     pub changed_at: CommitPoint,
     /// Rows that have been replaced or deleted, and when. Kept only where floats might still bear their rounding.
     pub former_rows: Vector<(CommitPoint, Row)>,
+    /// Every committed change, if the table has a row binlog.
+    pub binlog: Vector<Entry>,
     /// Whether the engine has restarted since the table was last found right.
     pub restarted: bool,
 }
 
 impl Table {
     pub fn new(def: TableDef, created_at: CommitPoint) -> Self {
-        let (rows, unique, former_rows) = Default::default();
+        let (rows, unique, former_rows, binlog) = Default::default();
         Self {
             def: def.into(),
             rows,
             unique,
             changed_at: created_at,
             former_rows,
+            binlog,
             restarted: false,
         }
     }

@@ -216,6 +216,7 @@ impl Model {
                 Arc::make_mut(log).changes.push_back((point, change.clone()));
             }
         }
+        self.append_to_binlogs(&transaction.changes);
         for (name, situation) in &transaction.missed_by {
             if let Some(view) = self.views.get_mut(name) {
                 Arc::make_mut(view).awaiting_refresh.insert(Rule::RefreshLateCommit);

@@ -19,6 +19,8 @@ use crate::tally::{Note, Situation};
 #[derive(Clone)]
 pub(crate) struct View {
     pub def: Arc<ViewDef>,
+    /// No two views, live or dropped, have the same.
+    pub created_at: CommitPoint,
     pub maintenance: Maintenance,
     /// Resolved. `None` while DDL has left it without a meaning, or with other types than the view's.
     pub query: Option<Arc<Query>>,
@@ -115,6 +117,8 @@ impl Version {
 
     fn input(&self, name: &TableRef, with_former_since: Option<CommitPoint>) -> Modelled<Answer> {
         match self.inputs.get(&name.name) {
+            // An external table has no rows.
+            _ if !name.is_local() => Ok(Answer::bag(Vec::new())),
             Some(Input::View(version)) => version.answer(),
             Some(Input::Table(table)) => {
                 let former = with_former_since
@@ -186,6 +190,7 @@ impl Model {
         }
         let mut view = View {
             def: def.clone().into(),
+            created_at: 0,
             maintenance: def.maintenance.unwrap_or(self.dialect.default_maintenance()),
             columns_used: columns_used(&query).into(),
             fields: fields.into(),
@@ -202,12 +207,14 @@ impl Model {
             awaiting_refresh: BTreeSet::new(),
             awaiting_read: [Rule::RefreshEqualsRecompute].into(),
         };
+        view.check_can_refresh(view.maintenance)?;
         if view.applies_logs() && self.settings.automatic_logs {
             for (table, columns) in view.columns_used.iter() {
                 self.provide_log(table, &columns.iter().cloned().collect_vec())?;
             }
         }
-        view.rebuilt_at = self.next_point();
+        view.created_at = self.next_point();
+        view.rebuilt_at = view.created_at;
         view.versions = if self.dialect.views_start_empty() {
             view.disturbed = true;
             vec![
@@ -317,7 +324,11 @@ fn columns_used(query: &Query) -> BTreeMap<Name, BTreeSet<Name>> {
         .flat_map(|it| &it.from)
         .flat_map(From::sources)
     {
-        if let Some(of_table) = source.table().and_then(|table| used.get_mut(&table.name)) {
+        if let Some(of_table) = source
+            .table()
+            .filter(|table| table.is_local())
+            .and_then(|table| used.get_mut(&table.name))
+        {
             // Two subqueries may give different tables one alias, which the check of the name keeps harmless.
             let own = columns.iter().filter(|it| {
                 it.table == source.alias && source.fields.iter().any(|f| f.name == it.name)

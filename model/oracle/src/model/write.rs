@@ -8,11 +8,13 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, resolve};
 
+use super::olap::invalid;
 use super::table::{Change, RowId, Table, partition_of};
 use super::{Choice, Done, Excuse, Model};
 use crate::eval::{Cell, Evaluator, Row, store};
 use crate::halt::{Halt, Modelled, beyond, fails};
 use crate::rule::Rule;
+use crate::tally::Situation;
 
 /// One statement's work on the table as its connection sees it.
 struct Write<'a> {
@@ -24,6 +26,8 @@ struct Write<'a> {
     statement: u64,
     last_row: RowId,
     excuse: Excuse,
+    is_blind: bool,
+    is_partial: bool,
 }
 
 impl Model {
@@ -45,6 +49,8 @@ impl Model {
             statement: number,
             last_row: number,
             excuse: Excuse::None,
+            is_blind: false,
+            is_partial: false,
         };
         match statement {
             Statement::Insert(insert) => write.insert(insert)?,
@@ -53,7 +59,10 @@ impl Model {
             _ => {}
         }
         write.check_locks()?;
-        let Write { changes, last_row, excuse, .. } = write;
+        let Write { changes, last_row, excuse, is_partial, .. } = write;
+        if is_partial && changes.iter().any(|change| change.old.is_some()) {
+            self.note(Situation::PartialUpdate);
+        }
         self.counter = last_row;
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.touched.insert(name.clone());
@@ -147,9 +156,9 @@ impl Write<'_> {
     }
 
     fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
-        let change = Change { row, old, new, statement: self.statement };
+        let change = Change { row, old, new, statement: self.statement, is_blind: self.is_blind };
         self.table.apply(&change);
-        if change.old != change.new {
+        if change.old != change.new || self.table.def.olap.is_some() {
             self.changes.push(change);
         }
     }
@@ -166,6 +175,9 @@ impl Write<'_> {
             OnConflict::Update { assignments, .. } => self.assignments(assignments)?,
             _ => Vec::new(),
         };
+        if self.table.def.olap.is_some() {
+            return self.insert_by_key_model(insert, &columns);
+        }
         for given in self.rows_to_insert(insert)? {
             let row = match self.new_row(&columns, given) {
                 // IGNORE and REPLACE turn these errors into defaults, clamped values or skipped rows.
@@ -196,6 +208,36 @@ impl Write<'_> {
         Ok(())
     }
 
+    /// On a Unique Key table, a row whose key is taken updates the row in the way.
+    fn insert_by_key_model(&mut self, insert: &Insert, columns: &[usize]) -> Modelled<()> {
+        let key = self.table.def.primary_key.len();
+        let wants_partial =
+            self.model.sessions.get(&self.connection).is_some_and(|it| it.partial_update);
+        self.is_partial = wants_partial && key > 0 && columns.len() < self.fields.len();
+        self.is_blind = !self.is_partial;
+        if self.is_partial && !(0..key).all(|column| columns.contains(&column)) {
+            return invalid("a partial update leaves out a key column");
+        }
+        let is_ordered = matches!(insert.source, InsertSource::Values(_));
+        for given in self.rows_to_insert(insert)? {
+            let mut cells = self.given_cells(columns, given)?;
+            let in_the_way = self.table.rows_in_the_way(&cells.as_slice().into()).pop();
+            let old = in_the_way.and_then(|id| self.table.row(id)).cloned();
+            if !is_ordered && self.changes.iter().any(|change| Some(change.row) == in_the_way) {
+                return beyond("an upsert depends on an order that SQL leaves open");
+            }
+            if let Some(old) = old.as_ref().filter(|_| self.is_partial) {
+                let left_out = (0..cells.len()).filter(|column| !columns.contains(column));
+                left_out.for_each(|column| cells[column] = old[column].clone());
+            }
+            let new = self.completed(cells)?;
+            self.last_row += 1;
+            self.statement = if is_ordered { self.last_row } else { self.statement };
+            self.record(in_the_way.unwrap_or(self.last_row), old, Some(new));
+        }
+        Ok(())
+    }
+
     fn rows_to_insert(&self, insert: &Insert) -> Modelled<Vec<Vec<Cell>>> {
         match &insert.source {
             InsertSource::Values(rows) => {
@@ -218,6 +260,11 @@ impl Write<'_> {
     }
 
     fn new_row(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Row> {
+        self.completed(self.given_cells(columns, given)?)
+    }
+
+    /// The given values in their columns, and the defaults in the others.
+    fn given_cells(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Vec<Cell>> {
         if given.len() != columns.len() {
             return beyond(format!("{} values for {} columns", given.len(), columns.len()));
         }
@@ -230,7 +277,7 @@ impl Write<'_> {
         for (index, cell) in columns.iter().zip(given) {
             cells[*index] = self.stored(*index, cell)?;
         }
-        self.completed(cells)
+        Ok(cells)
     }
 
     fn upsert(&mut self, id: RowId, excluded: &Row, assignments: &[(usize, Expr)]) -> Modelled<()> {
@@ -351,7 +398,7 @@ impl Model {
         connection: Connection,
         table: &TableRef,
     ) -> Modelled<crate::eval::Answer> {
-        if !self.tables.contains_key(&table.name) {
+        if table.access.is_none() && !self.tables.contains_key(&table.name) {
             return beyond("a write's subquery reads something other than a table");
         }
         self.input(connection, table, &Choice::default())

@@ -1,0 +1,225 @@
+//! A row binlog read whole. Its effect is a matter of law; the form and order of its records are for the manual.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use mvcheck_sql::ast::{BinlogOp, TableRef};
+use mvcheck_sql::{Row, Type, Value};
+
+use super::read::Read;
+use super::{Judged, Violation, World};
+use crate::eval::{self, Answer, Cell, Difference, Key, Leeway, key, values};
+use crate::model::{Binlog, Position};
+use crate::rule::Rule;
+
+/// Where a record has what. The table's columns come first, then the operation, the TSO and the LSN.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// The key is the first columns. A Duplicate Key table has none.
+    key: usize,
+    columns: usize,
+    has_before_images: bool,
+}
+
+/// How many there are of each row.
+type Counts = BTreeMap<Vec<Key>, i64>;
+
+fn exact<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<Key> {
+    values.into_iter().map(|value| key(value, Type::Unknown)).collect()
+}
+
+impl Layout {
+    fn of(binlog: &Binlog) -> Self {
+        let def = &binlog.table.def;
+        let has_before_images = binlog.options.before_images;
+        Self { key: def.primary_key.len(), columns: def.columns.len(), has_before_images }
+    }
+
+    fn width(self) -> usize {
+        self.columns + 3 + if self.has_before_images { self.columns - self.key } else { 0 }
+    }
+
+    fn is(self, operation: BinlogOp, record: &Row) -> bool {
+        record[self.columns].as_int() == Some(operation as i128)
+    }
+
+    /// A NULL comes before every position that an engine can rightly give.
+    fn position(self, record: &Row) -> Position {
+        let [tso, lsn] = [1, 2].map(|at| record[self.columns + at].as_int().unwrap_or(i128::MIN));
+        Position { tso, lsn }
+    }
+
+    /// The table that a consumer gets who stores each record's row under its key.
+    fn replayed(self, records: &[Row]) -> Counts {
+        let mut table = BTreeMap::new();
+        for (number, record) in records.iter().enumerate() {
+            let place = (exact(&record[..self.key]), if self.key == 0 { number } else { 0 });
+            if self.is(BinlogOp::Delete, record) {
+                table.remove(&place);
+            } else {
+                table.insert(place, exact(&record[..self.columns]));
+            }
+        }
+        counted(table.into_values().map(|row| (row, 1)))
+    }
+
+    /// The table that a consumer gets who takes away each before-image and adds each new row, as a refresh does.
+    fn summed(self, records: &[Row]) -> Option<Counts> {
+        let terms = records.iter().flat_map(|record| {
+            let before = exact(record[..self.key].iter().chain(&record[self.columns + 3..]));
+            let removed = (!self.is(BinlogOp::Insert, record)).then_some((before, -1));
+            let is_added = !self.is(BinlogOp::Delete, record);
+            removed.into_iter().chain(is_added.then(|| (exact(&record[..self.columns]), 1)))
+        });
+        self.has_before_images.then(|| counted(terms))
+    }
+
+    /// The rule for the part of the records that differs.
+    fn form_rule(self, Difference { missing, extra }: &Difference) -> Rule {
+        let operations = |rows: &[Row]| rows.iter().map(|it| it[self.columns].as_int()).counts();
+        if missing.len() != extra.len() {
+            Rule::BinlogUnfolded
+        } else if operations(missing) != operations(extra) {
+            Rule::BinlogOps
+        } else if self.has_before_images || missing.iter().any(|it| self.is(BinlogOp::Delete, it)) {
+            Rule::BinlogBeforeImage
+        } else {
+            Rule::BinlogOps
+        }
+    }
+}
+
+fn counted(terms: impl Iterator<Item = (Vec<Key>, i64)>) -> Counts {
+    let mut counts = Counts::new();
+    terms.for_each(|(row, count)| *counts.entry(row).or_default() += count);
+    counts.retain(|_, count| *count != 0);
+    counts
+}
+
+impl World {
+    /// `rows` are all the records, with all their columns.
+    pub(super) fn whole_binlog(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
+        let Ok(binlog) = self.model.binlog(read.connection, named) else {
+            return self.leave_unjudged();
+        };
+        let (layout, name) = (Layout::of(&binlog), &named.name);
+        let records = binlog.table.binlog.iter().map(|entry| binlog.record(entry)).collect_vec();
+        if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.leeway, Leeway::Within(_)))
+        {
+            return self.leave_unjudged();
+        }
+        self.note_check(read, (), !rows.is_empty());
+        let unplaced = records.iter().map(|record| without_position(layout, record)).collect_vec();
+        let difference = Answer::bag(unplaced.clone()).difference(rows);
+        let expected = records.iter().map(|record| values(record)).collect_vec();
+        let objection = |rule: Rule, what: &str| -> Judged {
+            let summary = format!("the binlog of {name} {what}");
+            let difference = difference.clone().unwrap_or_default();
+            let violation = Violation::wrong_rows(rule, summary, difference, expected.clone());
+            let probes = self.table_probes(read.connection, read.tables);
+            Err(violation.probing(probes).into())
+        };
+        if rows.iter().any(|row| row.len() != layout.width()) {
+            return objection(Rule::BinlogColumns, "has other columns than the manual's");
+        }
+
+        let in_order = rows.iter().cloned().sorted_by_key(|row| layout.position(row)).collect_vec();
+        if layout.replayed(&in_order) != layout.replayed(&expected) {
+            return objection(
+                Rule::LogReplays,
+                "does not lead, by TSO and LSN, to the table as it is",
+            );
+        }
+        if layout.summed(&in_order) != layout.summed(&expected) {
+            return objection(Rule::LogReplays, "has before-images that are not the rows replaced");
+        }
+        if let Some(difference) = &difference {
+            let what = "has the right effect, in other records than the manual's";
+            return objection(layout.form_rule(difference), what);
+        }
+        match self.positions(&binlog, layout, &unplaced, &in_order) {
+            Ok(positions) => self.confirm_binlog(named, &binlog, positions),
+            Err(what) => return objection(Rule::BinlogOrder, what),
+        }
+        Ok(())
+    }
+
+    /// `binlog.order`: where the engine has put each of the model's records, or what is wrong with that.
+    fn positions(
+        &self,
+        binlog: &Binlog,
+        layout: Layout,
+        records: &[eval::Row],
+        in_order: &[Row],
+    ) -> Result<Vec<Position>, &'static str> {
+        let entries = binlog.table.binlog.iter().zip(records);
+        let (mut rest, mut positions) = (in_order, Vec::new());
+        let mut previous: Option<(Position, Position)> = None;
+        // The records of one position in the model are those whose order is open.
+        for (modelled, group) in &entries.chunk_by(|(entry, _)| entry.position) {
+            let group = group.collect_vec();
+            let mut unclaimed =
+                rest.split_off(..group.len()).unwrap_or_default().iter().collect_vec();
+            let first = positions.len();
+            for (entry, record) in group {
+                let is_it = |row: &&Row| {
+                    record.iter().zip(*row).all(|(cell, value)| cell.admits(value))
+                        && entry.seen.is_none_or(|seen| seen == layout.position(row))
+                };
+                let Some(at) = unclaimed.iter().position(is_it) else {
+                    return Err("has a record away from its place among the changes");
+                };
+                positions.push(layout.position(unclaimed.remove(at)));
+            }
+            let own = &positions[first..];
+            let Some((least, greatest)) = own.iter().minmax().into_option() else { continue };
+            if least.tso == i128::MIN || own.iter().any(|it| it.lsn == i128::MIN) {
+                return Err("has a record without a TSO or an LSN");
+            }
+            if self.model.simulated && least.tso != modelled.tso {
+                return Err("has a TSO that follows neither the clock nor the last TSO");
+            }
+            let is_one_commit = |(model, engine): (Position, Position)| {
+                (model.tso == modelled.tso) == (engine.tso == least.tso)
+            };
+            if least.tso != greatest.tso || !previous.is_none_or(is_one_commit) {
+                return Err("does not give each commit one TSO of its own");
+            }
+            if previous.is_some_and(|(_, engine)| engine >= *least) {
+                return Err("has an LSN that does not rise");
+            }
+            previous = Some((modelled, *greatest));
+        }
+        Ok(positions)
+    }
+
+    /// From now on, any query of these records can be judged.
+    fn confirm_binlog(&mut self, named: &TableRef, binlog: &Binlog, positions: Vec<Position>) {
+        let entries = &binlog.table.binlog;
+        let has_old_rows = entries.iter().any(|entry| entry.change.old.is_some());
+        let kept = [
+            (Rule::BinlogEnabled, true),
+            (Rule::LogReplays, true),
+            (Rule::BinlogColumns, !entries.is_empty()),
+            (Rule::BinlogOps, !entries.is_empty()),
+            (Rule::BinlogOrder, entries.len() > 1),
+            (Rule::BinlogBeforeImage, has_old_rows),
+            (Rule::BinlogUnfolded, has_old_rows),
+        ];
+        kept.into_iter()
+            .filter(|(_, is_shown)| *is_shown)
+            .for_each(|(rule, _)| self.model.note(rule));
+        let stored = self.model.tables.get_mut(&named.name).into_iter();
+        for (entry, position) in stored.flat_map(|table| table.binlog.iter_mut()).zip(positions) {
+            entry.seen = Some(position);
+        }
+    }
+}
+
+fn without_position(layout: Layout, record: &eval::Row) -> eval::Row {
+    let is_position = |index| index == layout.columns + 1 || index == layout.columns + 2;
+    let cell = |(index, cell): (usize, &Cell)| {
+        if is_position(index) { Cell::any(cell.value.clone()) } else { cell.clone() }
+    };
+    record.iter().enumerate().map(cell).collect()
+}

@@ -1,0 +1,197 @@
+//! StarRocks's external tables, and the map from each to the views that depend on it.
+//!
+//! The model keeps no map. It derives one from the live views whenever it is asked, which is `deps.lifecycle` and
+//! `deps.replay` in one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use itertools::Itertools;
+use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Outside, Query};
+use mvcheck_sql::{Catalog, ErrorKind, Field, Type, resolve};
+use serde_json::Value as Json;
+
+use super::olap::invalid;
+use super::{CommitPoint, Model, View};
+use crate::halt::{Modelled, beyond, fails};
+use crate::rule::Rule;
+use crate::tally::Situation;
+
+#[derive(Clone, Default)]
+pub(crate) struct Dependencies {
+    external_tables: OrdMap<ExternalName, Vec<Field>>,
+    /// The id that the engine has been seen to give each view, live or dropped, by when the view was made.
+    pub view_ids: OrdMap<CommitPoint, u64>,
+    pub database_id: Option<u64>,
+    /// Whether the engine has restarted since the map was last found right.
+    pub restarted: bool,
+}
+
+impl View {
+    pub fn external_tables(&self) -> Vec<ExternalName> {
+        self.spelt_out.external_tables()
+    }
+
+    /// The server's own relations by name, then the external tables' keys.
+    fn dependencies(&self) -> Vec<String> {
+        let own = self.columns_used.keys().map(ToString::to_string);
+        own.chain(self.external_tables().iter().map(ExternalName::key)).collect()
+    }
+}
+
+impl Model {
+    pub(super) fn external_fields(&self, name: &ExternalName) -> Modelled<Vec<Field>> {
+        match self.dependencies.external_tables.get(name) {
+            Some(fields) => Ok(fields.clone()),
+            None => fails(ErrorKind::NoSuchObject, format!("no table {name}")),
+        }
+    }
+
+    pub(super) fn change_outside(&mut self, outside: &Outside) -> Modelled<()> {
+        let (Outside::Create { name, .. } | Outside::Drop(name)) = outside;
+        let tables = &mut self.dependencies.external_tables;
+        match outside {
+            Outside::Create { .. } if tables.contains_key(name) => {
+                return fails(ErrorKind::AlreadyExists, format!("{name} already exists"));
+            }
+            Outside::Create { fields, .. } if !fields.iter().map(|it| &it.name).all_unique() => {
+                return invalid("two columns have one name");
+            }
+            Outside::Create { fields, .. } => _ = tables.insert(name.clone(), fields.clone()),
+            Outside::Drop(_) if tables.remove(name).is_none() => {
+                return fails(ErrorKind::NoSuchObject, format!("no table {name}"));
+            }
+            Outside::Drop(_) => {}
+        }
+        self.next_point();
+        self.follow_external(name);
+        Ok(())
+    }
+
+    /// A view follows the name, and has a meaning while the columns that it uses are there with their types.
+    fn follow_external(&mut self, table: &ExternalName) {
+        let types = |query: &Query| -> Vec<Type> {
+            let is_column = |expr: &&Expr| expr.as_column().is_some();
+            query.all_exprs().into_iter().filter(is_column).map(|expr| expr.ty).collect()
+        };
+        let readers = self.views_over(table).map(|view| View::clone(view)).collect_vec();
+        for mut view in readers {
+            let query = resolve::query(&view.spelt_out, self, self.dialect).ok();
+            view.query = query.filter(|it| types(it) == types(&view.spelt_out)).map(Arc::new);
+            view.flights.iter_mut().for_each(|flight| flight.contested = true);
+            self.views.insert(view.def.name.clone(), view.into());
+            self.note(Situation::ExternalTableChangedUnderView);
+        }
+    }
+
+    pub fn views_oldest_first(&self) -> impl Iterator<Item = &View> {
+        self.views.values().map(|view| &**view).sorted_by_key(|view| view.created_at)
+    }
+
+    fn views_over(&self, table: &ExternalName) -> impl Iterator<Item = &View> {
+        self.views_oldest_first().filter(|view| view.external_tables().contains(table))
+    }
+
+    /// `deps.lifecycle` and `deps.case`: only tables that some view depends on, in the order of their names.
+    pub fn dependency_map(&self) -> BTreeMap<ExternalName, Vec<&View>> {
+        let mut map: BTreeMap<ExternalName, Vec<&View>> = BTreeMap::new();
+        for view in self.views_oldest_first() {
+            view.external_tables().into_iter().for_each(|it| map.entry(it).or_default().push(view));
+        }
+        map
+    }
+
+    /// `deps.related`: the views that an inspection tells of, oldest first, or why it fails.
+    pub fn inspected(&self, inspection: &Inspection) -> Modelled<Vec<&View>> {
+        let missing = |what| Rule::DepsRelated.forbids(ErrorKind::NoSuchObject, what);
+        match inspection {
+            Inspection::Relationships => Ok(self
+                .views_oldest_first()
+                .filter(|it| !it.external_tables().is_empty())
+                .collect()),
+            Inspection::Related(name)
+                if self.tables.contains_key(name) || self.views.contains_key(name) =>
+            {
+                Ok(self
+                    .views_oldest_first()
+                    .filter(|it| it.columns_used.contains_key(name))
+                    .collect())
+            }
+            Inspection::Related(name) => {
+                let relation = mvcheck_sql::ast::TableRef::new(name.clone());
+                if self.fields(&relation).is_some() || self.plain_view(name).is_some() {
+                    return beyond(format!("{name} is neither a table nor a materialized view"));
+                }
+                missing(format!("no table {name}"))
+            }
+            Inspection::RelatedToExternal(name) => match self.external_fields(name) {
+                Ok(_) => Ok(self.views_over(name).collect()),
+                Err(_) => missing(format!("no table {name}")),
+            },
+            Inspection::Meta(name) | Inspection::RefreshInfo(name) | Inspection::Plan(name) => {
+                match self.views.get(name) {
+                    Some(view) => Ok(vec![view]),
+                    None => missing(format!("no materialized view {name}")),
+                }
+            }
+        }
+    }
+
+    /// Whether [`Self::inspect`] gives the engine's very text.
+    pub fn knows_text_of(&self, inspection: &Inspection) -> bool {
+        let Dependencies { view_ids, database_id, .. } = &self.dependencies;
+        let has_id = |view: &&View| view_ids.contains_key(&view.created_at);
+        let views = self.inspected(inspection).unwrap_or_default();
+        self.simulated
+            && match inspection {
+                Inspection::RefreshInfo(_) | Inspection::Plan(_) => true,
+                Inspection::Related(_) | Inspection::RelatedToExternal(_) => {
+                    views.iter().all(has_id)
+                }
+                _ => views.iter().all(|view| has_id(view) && database_id.is_some()),
+            }
+    }
+
+    /// `deps.json`: the text, with made-up ids where the engine's have not been seen.
+    pub fn inspect(&self, inspection: &Inspection) -> Modelled<String> {
+        let Dependencies { view_ids, database_id, .. } = &self.dependencies;
+        let unseen_from = view_ids.values().max().map_or(0, |id| id.saturating_add(1));
+        let id = |view: &View| {
+            view_ids
+                .get(&view.created_at)
+                .copied()
+                .unwrap_or(unseen_from.saturating_add(view.created_at))
+        };
+        let ids = |view: &View| format!(r#""dbId":{},"id":{}"#, database_id.unwrap_or(1), id(view));
+        let name = |view: &View| Json::from(view.def.name.as_str());
+        let each = |show: &dyn Fn(&View) -> String| -> Modelled<String> {
+            Ok(self.inspected(inspection)?.into_iter().map(show).join(","))
+        };
+        match inspection {
+            Inspection::Relationships => {
+                let entry = |(table, views): (ExternalName, Vec<&View>)| {
+                    let views =
+                        views.into_iter().map(|view| format!("{{{}}}", ids(view))).join(",");
+                    format!("{}:[{views}]", Json::from(table.key()))
+                };
+                Ok(format!("{{{}}}", self.dependency_map().into_iter().map(entry).join(",")))
+            }
+            Inspection::Related(_) | Inspection::RelatedToExternal(_) => {
+                let views =
+                    each(&|view| format!(r#"{{"id":{},"name":{}}}"#, id(view), name(view)))?;
+                Ok(format!("[{views}]"))
+            }
+            Inspection::Meta(_) => {
+                each(&|view| format!(r#"{{{},"name":{}}}"#, ids(view), name(view)))
+            }
+            Inspection::RefreshInfo(_) => each(&|view| {
+                let tables = Json::from(view.dependencies());
+                format!(r#"{{"baseTables":{tables},"mvName":{}}}"#, name(view))
+            }),
+            Inspection::Plan(_) => {
+                each(&|view| view.dependencies().iter().map(|it| format!("SCAN {it}")).join(", "))
+            }
+        }
+    }
+}

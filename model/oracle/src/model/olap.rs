@@ -1,0 +1,102 @@
+//! Doris's and StarRocks's tables: what a key model allows, and which tablet a row is in.
+
+use mvcheck_sql::ast::{
+    FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef,
+};
+use mvcheck_sql::{ErrorKind, Name, SqlError, Value};
+
+use super::table::partition_of;
+use crate::eval::Row;
+use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::rule::Rule;
+
+/// Vendors differ in which of these they put up with, so only a missing column is bound to fail.
+pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
+    let Some(olap) = &def.olap else { return Ok(()) };
+    let (key, is_unique) = (def.model_key(), olap.model == KeyModel::Unique);
+    let hashed = olap.distribution.as_ref().map(|it| it.columns.as_slice());
+    let mut named = key.iter().chain(hashed.unwrap_or_default());
+    if let Some(missing) = named.find(|column| def.column_index(column).is_none()) {
+        return fails(ErrorKind::NoSuchObject, format!("no column {missing}"));
+    }
+    let leading = def.columns.iter().map(|column| &column.name).take(key.len());
+    if key.is_empty() || !leading.eq(key) {
+        return invalid("the key is not the table's first columns");
+    }
+    let is_by_key =
+        |columns: &[Name]| !columns.is_empty() && columns.iter().all(|column| key.contains(column));
+    if is_unique && !hashed.is_none_or(is_by_key) {
+        return invalid("a Unique Key table is not distributed by its key");
+    }
+    if !def.unique_keys.is_empty() {
+        return beyond("a table with a key model has another unique key");
+    }
+    if is_unique && def.row_binlog().is_some() && olap.property_is(MERGE_ON_WRITE, "false") {
+        return Rule::BinlogEnabled
+            .forbids(ErrorKind::Refused, "a table that merges on read has no row binlog");
+    }
+    Ok(())
+}
+
+pub(super) fn invalid<T>(why: &str) -> Modelled<T> {
+    Err(Halt::Open(SqlError::new(ErrorKind::Invalid, why)))
+}
+
+/// The writes and the DDL that a key model, or a row binlog, rules out.
+pub(super) fn check_key_model_allows(def: &TableDef, statement: &Statement) -> Modelled<()> {
+    let Some(model) = def.key_model() else { return Ok(()) };
+    let (is_unique, has_binlog) = (*model == KeyModel::Unique, def.row_binlog().is_some());
+    match statement {
+        Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail => {
+            beyond("the key model settles conflicts, and the statement may not")
+        }
+        Statement::Update(_) if !is_unique => beyond("a Duplicate Key table is updated"),
+        Statement::Update(update)
+            if update.assignments.iter().any(|it| def.primary_key.contains(&it.column)) =>
+        {
+            beyond("a Unique Key table's key is updated")
+        }
+        Statement::Delete(_) if !is_unique && has_binlog => Rule::BinlogOps
+            .forbids(ErrorKind::Refused, "a Duplicate Key table's binlog has only inserts"),
+        Statement::AlterTable { change: TableChange::AddPartition(_), .. } => Ok(()),
+        Statement::AlterTable { .. } | Statement::CreateLog(_) if has_binlog => {
+            beyond(format!("{} has a row binlog", def.name))
+        }
+        Statement::AlterTable {
+            change: TableChange::DropColumn(_) | TableChange::RenameColumn { .. },
+            ..
+        }
+        | Statement::CreateIndex { unique: true, .. } => {
+            beyond(format!("{} has a key model", def.name))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn buckets(def: &TableDef) -> u64 {
+    let distribution = def.olap.as_ref().and_then(|olap| olap.distribution.as_ref());
+    distribution.map_or(1, |it| it.buckets.into())
+}
+
+/// A simulated engine's tablets.
+pub(super) fn tablets(def: &TableDef) -> std::ops::Range<u64> {
+    let partitions = def.partitioning.as_ref().map_or(1, |it| it.names().len() as u64);
+    FIRST_TABLET..FIRST_TABLET + partitions * buckets(def)
+}
+
+/// The tablet in which a simulated engine keeps the row.
+pub(super) fn tablet_of(def: &TableDef, row: &Row) -> u64 {
+    let partition = def.partitioning.as_ref().and_then(|partitioning| {
+        let own = partition_of(partitioning, &def.fields(), row)?;
+        partitioning.names().iter().position(|name| *name == own)
+    });
+    let weight = |column: usize| match &row[column].value {
+        Value::Int(int) => int.unsigned_abs(),
+        Value::Text(text) => text.bytes().map(u128::from).sum(),
+        _ => 0,
+    };
+    let hashed = def.olap.iter().flat_map(|olap| &olap.distribution).flat_map(|it| &it.columns);
+    let sum: u128 = hashed.filter_map(|column| def.column_index(column)).map(weight).sum();
+    let bucket = (sum % u128::from(buckets(def))) as u64;
+    FIRST_TABLET + partition.unwrap_or(0) as u64 * buckets(def) + bucket
+}
