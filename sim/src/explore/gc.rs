@@ -1,0 +1,279 @@
+//! The GC task against DDL, restarts, a lagging schema, another collector and errors.
+
+use std::collections::BTreeSet;
+
+use mvcheck_model::gc::{GcEvent, GcTask, LogId, Metadata, Progress, Variant};
+use mvcheck_sql::system::{GcResult, GcState};
+use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
+use stateright::{Model, Property};
+
+use super::{Case, Exploration, search};
+
+const SPARES_LIVE: &str = "gc.spares-live";
+const DROP_ATOMIC: &str = "gc.drop-atomic";
+const COLLECTS: &str = "gc.collects";
+const EXAMINES_ALL: &str = "a successful round examined every row";
+const FORGIVES_VANISHED: &str = "a vanished row does not fail the round";
+
+#[derive(Clone, Copy, Debug)]
+pub struct GcCase {
+    pub variant: Variant,
+    pub batch_size: u32,
+    /// How many logs are ever created. Each may be dropped at any moment.
+    pub logs_max: u32,
+    /// Restarts, spells of schema lag, meddlings and errors, all counted together.
+    pub faults_max: u8,
+}
+
+impl GcCase {
+    pub fn explore(self) -> Exploration {
+        search(Search(self))
+    }
+}
+
+/// Keeps the states and actions out of the public interface.
+#[derive(Clone)]
+struct Search(GcCase);
+
+#[derive(Clone, PartialEq, Hash)]
+struct State {
+    metadata: Metadata,
+    task: GcTask,
+    faults_left: u8,
+    /// The rows that were there when the round left PREPARE, and that it has not looked at.
+    unexamined: BTreeSet<LogId>,
+    /// In the step that led here.
+    has_failed_on_vanished_row: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    /// The task goes on to its next point.
+    Step,
+    CreateLog,
+    DropLog(LogId),
+    LoadSchema,
+    CatchUp,
+    Unlock(LogId),
+    Fault(Fault),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    Restart,
+    Lag,
+    Meddle(Meddling, LogId),
+    Error(Severity),
+}
+
+/// Each log has a table of its own, so that meddling can single it out.
+fn table_of(log: LogId) -> Name {
+    format!("t{log}").into()
+}
+
+impl State {
+    fn step(&mut self) -> (Progress, Option<GcEvent>) {
+        let was_preparing = self.task.state() == GcState::Prepare;
+        let (progress, event) = self.task.step(&mut self.metadata);
+        if was_preparing && self.task.state() == GcState::GcMlog {
+            self.unexamined = self.metadata.rows.keys().copied().collect();
+        }
+        match event {
+            Some(GcEvent::Vanished(_)) => {
+                self.has_failed_on_vanished_row = self.task.state() == GcState::Fail
+            }
+            Some(GcEvent::Newer(log) | GcEvent::Live(log) | GcEvent::Locked(log)) => {
+                self.unexamined.remove(&log);
+            }
+            _ => {}
+        }
+        (progress, event)
+    }
+
+    fn suffer(&mut self, fault: Fault) {
+        self.faults_left -= 1;
+        match fault {
+            Fault::Restart => {
+                self.metadata.restart(SchemaStage::Core);
+                self.task.reset();
+            }
+            Fault::Lag => self.metadata.set_lagging(true),
+            Fault::Meddle(meddling, log) => {
+                self.metadata.meddle(meddling, &table_of(log), self.task.locked())
+            }
+            Fault::Error(severity) => _ = self.task.fail(severity),
+        }
+    }
+
+    /// Were faults to stop here, whether the rest of this round and two full ones would leave no orphan.
+    fn would_collect(&self) -> bool {
+        let (mut metadata, mut task) = (self.metadata.clone(), self.task.clone());
+        metadata.calm();
+        let mut rounds_left = if task.state() == GcState::Prepare { 2 } else { 3 };
+        // A round takes a few steps for each row. The limit is for a task that never finishes one.
+        for _ in 0..100 * metadata.rows.len() {
+            if rounds_left == 0 || metadata.orphans().next().is_none() {
+                break;
+            }
+            let (_, event) = task.step(&mut metadata);
+            rounds_left -= u8::from(matches!(event, Some(GcEvent::CleanedUp { .. })));
+        }
+        metadata.orphans().next().is_none()
+    }
+}
+
+impl Model for Search {
+    type State = State;
+    type Action = Action;
+
+    fn init_states(&self) -> Vec<State> {
+        vec![State {
+            metadata: Metadata::default(),
+            task: GcTask::new(self.0.variant, self.0.batch_size),
+            faults_left: self.0.faults_max,
+            unexamined: BTreeSet::new(),
+            has_failed_on_vanished_row: false,
+        }]
+    }
+
+    fn actions(&self, State { metadata, task, faults_left, .. }: &State, all: &mut Vec<Action>) {
+        all.push(Action::Step);
+        all.extend((metadata.schema_version < self.0.logs_max).then_some(Action::CreateLog));
+        all.extend(metadata.live.iter().copied().map(Action::DropLog));
+        all.extend((metadata.stage != SchemaStage::User).then_some(Action::LoadSchema));
+        all.extend(metadata.lagging.is_some().then_some(Action::CatchUp));
+        all.extend(metadata.locked.iter().copied().map(Action::Unlock));
+        if *faults_left > 0 {
+            let meddlings = metadata.orphans().flat_map(|log| {
+                [Meddling::Lock, Meddling::RemoveJob, Meddling::RemoveRow]
+                    .map(|meddling| Fault::Meddle(meddling, log))
+            });
+            let errors = [Severity::Transient, Severity::Fatal].map(Fault::Error);
+            let errors = errors.into_iter().filter(|_| task.paused_at().is_some());
+            let faults = [Fault::Restart, Fault::Lag].into_iter().chain(meddlings).chain(errors);
+            all.extend(faults.map(Action::Fault));
+        }
+    }
+
+    fn next_state(&self, before: &State, action: Action) -> Option<State> {
+        let mut state = State { has_failed_on_vanished_row: false, ..before.clone() };
+        match action {
+            Action::Step => _ = state.step(),
+            Action::CreateLog => {
+                let log = state.metadata.create_log(&table_of(before.metadata.schema_version + 1));
+                state.metadata.add_job(log);
+            }
+            Action::DropLog(log) => state.metadata.drop_log(log),
+            Action::LoadSchema => state.metadata.load_next_stage(),
+            Action::CatchUp => state.metadata.set_lagging(false),
+            Action::Unlock(log) => state.metadata.meddle(Meddling::Unlock, &table_of(log), None),
+            Action::Fault(fault) => state.suffer(fault),
+        }
+        let is_scanning = matches!(state.task.state(), GcState::GcMlog | GcState::Success);
+        state.unexamined.retain(|log| is_scanning && state.metadata.rows.contains_key(log));
+        Some(state)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::always(SPARES_LIVE, |_, State { metadata, .. }| {
+                let is_whole = |log| metadata.rows.contains_key(log) && metadata.jobs.contains(log);
+                metadata.live.iter().all(is_whole)
+            }),
+            Property::always(DROP_ATOMIC, |_, State { metadata, .. }| {
+                metadata.jobs.iter().all(|log| metadata.rows.contains_key(log))
+            }),
+            Property::always(COLLECTS, |_, state: &State| state.would_collect()),
+            Property::always(EXAMINES_ALL, |_, state: &State| {
+                state.task.state() != GcState::Success || state.unexamined.is_empty()
+            }),
+            Property::always(FORGIVES_VANISHED, |_, it: &State| !it.has_failed_on_vanished_row),
+        ]
+    }
+}
+
+impl Case for Search {
+    fn subject(&self) -> String {
+        format!("GC task, {}, batches of {}", self.0.variant, self.0.batch_size)
+    }
+
+    fn bounds(&self) -> String {
+        let GcCase { logs_max, faults_max, .. } = self.0;
+        format!("up to {logs_max} logs and {faults_max} faults, over any number of rounds")
+    }
+
+    fn is_known_to_break(&self, property: &str) -> bool {
+        match self.0.variant {
+            Variant::Described => false,
+            Variant::DropsBatchOnEagain => property == EXAMINES_ALL,
+            Variant::FailsOnVanishedRow => property == FORGIVES_VANISHED,
+            Variant::NoSchemaWait => property == SPARES_LIVE,
+        }
+    }
+
+    fn narrate(&self, before: &State, action: &Action) -> String {
+        match *action {
+            Action::Step => narrate_step(before),
+            Action::CreateLog => format!("log {} is created", before.metadata.schema_version + 1),
+            Action::DropLog(log) => format!("log {log} is dropped"),
+            Action::LoadSchema => "the next stage of the schema loads".into(),
+            Action::CatchUp => "the task's copy of the schema catches up".into(),
+            Action::Unlock(log) => narrate_meddling(Meddling::Unlock, log),
+            Action::Fault(Fault::Meddle(meddling, log)) => narrate_meddling(meddling, log),
+            Action::Fault(Fault::Restart) => {
+                "the server restarts, with only the core schema loaded".into()
+            }
+            Action::Fault(Fault::Lag) => "the task's copy of the schema begins to lag".into(),
+            Action::Fault(Fault::Error(severity)) => {
+                let progress = before.task.clone().fail(severity);
+                format!("the task meets a {severity} error, and {}", narrate_progress(progress))
+            }
+        }
+    }
+}
+
+fn narrate_meddling(meddling: Meddling, log: LogId) -> String {
+    let what = match meddling {
+        Meddling::Lock => "locks the row",
+        Meddling::Unlock => "unlocks the row",
+        Meddling::RemoveJob => "removes the purge job",
+        Meddling::RemoveRow => "removes the row and the purge job",
+    };
+    format!("another collector {what} of log {log}")
+}
+
+fn narrate_step(before: &State) -> String {
+    let (progress, event) = before.clone().step();
+    let Some(event) = event else { return format!("the task {}", narrate_progress(progress)) };
+    let deed = match event {
+        GcEvent::TenantOutdated => "finds the tenant's data version too old".into(),
+        GcEvent::SchemaNotLoaded => "finds the schema not loaded".into(),
+        GcEvent::Fetched { full: true } => "fetches a full batch".into(),
+        GcEvent::Fetched { full: false } => "fetches its last batch".into(),
+        GcEvent::Vanished(log) => format!("finds the row of log {log} gone"),
+        GcEvent::Newer(log) => format!("skips log {log} as newer than its schema"),
+        GcEvent::Live(log) => format!("spares log {log}"),
+        GcEvent::Locked(log) => format!("finds the row of log {log} locked"),
+        GcEvent::Collected(log) if before.metadata.live.contains(&log) => {
+            format!("collects log {log}, which is live")
+        }
+        GcEvent::Collected(log) => format!("collects log {log}"),
+        GcEvent::CleanedUp { .. } => "cleans up".into(),
+    };
+    format!("the task {deed}, and {}", narrate_progress(progress))
+}
+
+fn narrate_progress(progress: Progress) -> String {
+    match progress {
+        Progress::At(Point::GcPreparing) => "begins a round".into(),
+        Progress::At(Point::GcFetching) => "turns to its next batch".into(),
+        Progress::At(Point::GcExamining) => "turns to the next row".into(),
+        Progress::At(Point::GcCondemned) => "takes the row for an orphan".into(),
+        Progress::At(Point::GcJobRemoved) => "locks the row and removes its purge job".into(),
+        Progress::At(point) => format!("reaches {point}"),
+        Progress::Ended(tick) if tick.result == GcResult::Eagain => {
+            format!("answers EAGAIN with {} ids left in its batch", tick.held)
+        }
+        Progress::Ended(tick) => format!("ends the tick in {}", tick.state),
+    }
+}
