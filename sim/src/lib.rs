@@ -12,6 +12,9 @@
 //! ```
 
 mod choices;
+#[cfg(madsim)]
+mod cluster;
+pub mod explore;
 mod features;
 mod generate;
 mod session;
@@ -19,6 +22,8 @@ mod shrink;
 mod trial;
 
 pub use choices::Choices;
+#[cfg(madsim)]
+pub use cluster::run_cluster;
 pub use features::{Features, features};
 pub use generate::{Recipe, generate};
 pub use session::{Session, Stepped};

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use mvcheck_sim::{Choices, Recipe, Trial, generate, run};
-use mvcheck_sql::EngineError;
+use mvcheck_sql::{Capability, EngineError, Profile};
 
 use crate::ledger::Ledger;
 use crate::workers::{Metered, Workers};
@@ -23,6 +23,30 @@ pub enum Driver {
     Step,
     /// Runs clients, server and jobs as tasks on a simulated network. It needs a simulated engine.
     Cluster,
+}
+
+impl Driver {
+    /// The one that finds the most, of those that this build has for this engine.
+    pub fn best_for(profile: &Profile) -> Self {
+        Self::Cluster.check_available(profile).map_or(Self::Step, |()| Self::Cluster)
+    }
+
+    /// The error says what to do about it.
+    pub fn check_available(self, profile: &Profile) -> Result<(), String> {
+        match self {
+            Self::Cluster if !profile.has(Capability::Simulated) => Err(format!(
+                "the cluster driver needs an engine on a simulated clock, such as sqlite; \
+                 for {}, use `--driver step`",
+                profile.name
+            )),
+            Self::Cluster if !cfg!(madsim) => {
+                Err("this build has no cluster driver; build mvcheck \
+                 with RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset"
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Every `count`th seed, from `index`.
@@ -97,7 +121,17 @@ impl Campaign {
     }
 
     fn trial(&self, engine: &mut Metered, seed: u64) -> Trial {
-        run(engine, &generate(&self.recipe, Choices::from_seed(seed)))
+        let scenario = generate(&self.recipe, Choices::from_seed(seed));
+        match (self.driver, self.driver.check_available(&self.recipe.profile)) {
+            (_, Err(why)) => {
+                let mut trial = Trial::default();
+                trial.stopped = Some(EngineError::Unavailable(why));
+                trial
+            }
+            #[cfg(madsim)]
+            (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed),
+            _ => run(engine, &scenario),
+        }
     }
 
     /// The shard's seeds depend on the seeds themselves, not on where the range starts.

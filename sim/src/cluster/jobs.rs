@@ -1,0 +1,62 @@
+//! The server's background work. A scheduler sleeps until a job is due, and gives each run a task of its own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use madsim::task::spawn;
+use madsim::time::{Instant, sleep, timeout};
+use mvcheck_sql::{Activity, Control, ErrorKind, Job, Outcome};
+use tokio::sync::Mutex;
+
+use super::line::Over;
+use super::server::Server;
+
+/// How long a job is left alone after the engine has listed it as due and then declined to run it.
+const BACK_OFF: Duration = Duration::from_secs(600);
+
+pub async fn schedule(server: Arc<Server>) -> Result<(), Over> {
+    let running = Arc::new(Mutex::new(BTreeSet::new()));
+    loop {
+        let mut under_way = running.lock().await;
+        let next = server.jobs()?.into_iter().filter(|(_, job)| !under_way.contains(job)).min();
+        let now = Instant::now();
+        if let Some((_, job)) = next.clone().filter(|(due, _)| *due <= now) {
+            under_way.insert(job.clone());
+            let (server, running) = (server.clone(), running.clone());
+            spawn(async move {
+                if run(&server, &job).await.is_ok() {
+                    running.lock().await.remove(&job);
+                    server.rescheduled.notify_one();
+                }
+            });
+            continue;
+        }
+        drop(under_way);
+        match next {
+            Some((due, _)) => _ = timeout(due - now, server.rescheduled.notified()).await,
+            None => server.rescheduled.notified().await,
+        }
+    }
+}
+
+async fn run(server: &Server, job: &Job) -> Result<(), Over> {
+    let activity = match job {
+        Job::Refresh(_) => Activity::Refresh,
+        Job::Purge(_) => Activity::Purge,
+        Job::Gc => Activity::Gc,
+    };
+    let mut reached = None;
+    loop {
+        let until = server.next_stop(Some(activity), reached);
+        match server.control(Control::Job { job: job.clone(), until })? {
+            Outcome::Waiting => server.dawdle().await,
+            Outcome::Failed(error) if error.kind == ErrorKind::NotDue && reached.is_none() => {
+                sleep(BACK_OFF).await;
+                return Ok(());
+            }
+            _ => return Ok(()),
+        }
+        reached = until;
+    }
+}

@@ -1,0 +1,51 @@
+//! What clients and the server say to each other: datagrams, which the network may delay, reorder or lose.
+
+use std::any::Any;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use madsim::net::Endpoint;
+use mvcheck_sql::{Action, Connection};
+
+/// An address on madsim's network. No real socket is ever opened.
+pub const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 1)), 2881);
+/// The tag of every request. A reply's tag is its request's number.
+pub const REQUESTS: u64 = 0;
+
+pub fn client_ip(connection: Connection) -> IpAddr {
+    Ipv4Addr::new(10, 0, 1, connection.0).into()
+}
+
+pub struct Request {
+    pub connection: Connection,
+    /// Rises with each request of a client, so that one which was overtaken can be told and ignored.
+    pub number: u64,
+    pub body: Body,
+}
+
+pub enum Body {
+    /// Closes whatever the client had open, and opens a connection that begins with these actions.
+    Connect(Vec<Action>),
+    Take(Action),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// It has ended, well or badly. The outcome is the judge's business.
+    Ended,
+    /// The server does not know the connection, and has done nothing.
+    Reset,
+}
+
+pub async fn bind(address: SocketAddr) -> Endpoint {
+    Endpoint::bind(address).await.expect("a node binds its own address, once in each life")
+}
+
+/// As with any datagram, the sender does not learn whether it arrived.
+pub async fn send(from: &Endpoint, to: SocketAddr, tag: u64, message: impl Any + Send + Sync) {
+    _ = from.send_to_raw(to, tag, Box::new(message)).await;
+}
+
+pub async fn receive<T: Any>(at: &Endpoint, tag: u64) -> Option<(T, SocketAddr)> {
+    let (payload, sender) = at.recv_from_raw(tag).await.ok()?;
+    Some((*payload.downcast().ok()?, sender))
+}

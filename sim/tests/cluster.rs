@@ -1,0 +1,72 @@
+//! The cluster driver on the embedded engine.
+#![cfg(madsim)]
+
+use std::collections::BTreeSet;
+
+use mvcheck_model::{Rule, Situation, Tally};
+use mvcheck_sim::{Choices, Recipe, Trial, generate, run, run_cluster, shrink};
+use mvcheck_sql::{Action, Control, Engine, Scenario};
+use mvcheck_sqlite::{Mutant, SqliteEngine};
+
+fn workload(engine: &SqliteEngine, seed: u64) -> Scenario {
+    generate(&Recipe::new(engine.profile().clone()), Choices::from_seed(seed))
+}
+
+fn simulate(engine: &mut SqliteEngine, seed: u64) -> Trial {
+    let workload = workload(engine, seed);
+    run_cluster(engine, &workload, seed)
+}
+
+#[test]
+fn what_happened_replays_under_the_step_driver() {
+    let mut engine = SqliteEngine::new(None).unwrap();
+    let (mut tally, mut has_reconnected) = (Tally::default(), false);
+    for seed in 0..40 {
+        let trial = simulate(&mut engine, seed);
+        assert!(trial.failures.is_empty(), "seed {seed}: {:?}", trial.failures[0].violation);
+        assert_eq!(trial.stopped, None, "seed {seed}");
+
+        let steps = trial.events.iter().map(|event| event.step.clone()).collect();
+        let replayed = run(&mut engine, &Scenario { steps, ..Scenario::default() });
+        let outcomes = |it: &Trial| Vec::from_iter(it.events.iter().map(|it| it.outcome.clone()));
+        assert_eq!(outcomes(&replayed), outcomes(&trial), "seed {seed}");
+        assert_eq!(replayed.digest, trial.digest, "seed {seed}");
+
+        tally.add(&trial.tally);
+        has_reconnected |=
+            trial.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
+    }
+    assert!(has_reconnected);
+    for situation in
+        [Situation::CommitDuringRefresh, Situation::CrashInsideRefresh, Situation::GcRoundCompleted]
+    {
+        assert!(tally.situations.contains_key(&situation), "{situation:?} was never reached");
+    }
+}
+
+#[test]
+fn the_seed_alone_decides_the_interleaving() {
+    let mut engine = SqliteEngine::new(None).unwrap();
+    let workload = workload(&engine, 1);
+    let mut digests = || [0, 1, 2].map(|seed| run_cluster(&mut engine, &workload, seed).digest);
+    let first = digests();
+    assert_eq!(digests(), first);
+    assert_eq!(BTreeSet::from(first).len(), first.len());
+}
+
+#[test]
+fn a_failure_replays_and_shrinks_under_the_step_driver() {
+    let mut engine = SqliteEngine::new(Some(Mutant::GcIgnoresSchemaLoading)).unwrap();
+    let failure = (0..500)
+        .flat_map(|seed| simulate(&mut engine, seed).failures)
+        .find(|failure| failure.violation.rule == Rule::GcSparesLive)
+        .expect("the mutant is caught");
+
+    let shrunk = shrink(&mut engine, failure.clone(), &mut |_| true).unwrap().failure;
+    assert!(shrunk.events.len() * 2 < failure.events.len());
+    for scenario in [failure.scenario(), shrunk.scenario()] {
+        let rules = run(&mut engine, &scenario).failures.into_iter().map(|it| it.violation.rule);
+        assert_eq!(Vec::from_iter(rules), [Rule::GcSparesLive]);
+        assert!(run(&mut SqliteEngine::new(None).unwrap(), &scenario).failures.is_empty());
+    }
+}
