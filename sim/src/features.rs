@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Item, JoinKind, Maintenance,
-    OnConflict, Query, Relation, SetOp, Statement, TableChange, TableDef,
+    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Item, JoinKind,
+    Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement, TableChange, TableDef,
 };
 use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Step, Type};
 
@@ -68,6 +68,7 @@ impl Words {
             Control::Disconnect => self.add("step", "rollback"),
             Control::Fail { .. } => self.add("fault", "injected-error"),
             Control::Meddle { .. } => self.add("fault", "meddling"),
+            Control::Outside(Outside::Drop(_)) => self.add("ddl", "drop-external"),
             Control::Configure(_) => self.add("step", "setting"),
             Control::Job { until: Some(_), .. } => self.add("step", "time overlap"),
             Control::Advance(_) | Control::Jump(_) | Control::Job { .. } => {
@@ -194,6 +195,17 @@ impl Words {
                     if join.kind == JoinKind::Inner { "join" } else { "join outer-join" },
                 );
             }
+        }
+        for access in whole.table_refs().into_iter().flat_map(|table| &table.access) {
+            self.add(
+                group,
+                match access {
+                    Access::Binlog(_) => "binlog",
+                    Access::Increments(_) => "binlog increments",
+                    Access::External(_) => "external",
+                    Access::Inspect(_) => "inspection",
+                },
+            );
         }
         whole.all_exprs().into_iter().for_each(|expr| self.add(group, expr_words(expr)));
     }

@@ -4,9 +4,12 @@
 //! It keeps only a rough picture of the database, enough for most statements to succeed: the judge is the one that
 //! knows, and accepts a statement that fails for a good reason.
 
+mod binlog;
+mod dependencies;
 mod draft;
 mod faults;
 mod moves;
+mod olap;
 mod predicate;
 mod probe;
 mod schema;
@@ -23,6 +26,7 @@ use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Profile, Scenar
 
 use crate::choices::Choices;
 use crate::features::{Features, step_features};
+use dependencies::Lake;
 use schema::Table;
 use swarm::{Swarm, Trait};
 use view::View;
@@ -34,6 +38,9 @@ const MAIN: Connection = Connection(0);
 pub struct Recipe {
     pub profile: Profile,
     pub dialect: Dialect,
+    /// On an engine that takes any dialect, about a fifth of the scenarios are in Doris's, StarRocks's, Turso's or
+    /// HetuEngine's instead. The others are just as they would be without this.
+    pub mixes_dialects: bool,
     /// Roughly how many steps come between the set-up and the calm.
     pub steps: usize,
     /// The triggers of known defects. Most scenarios leave out a part of each, so that it cannot hide a new one.
@@ -43,7 +50,21 @@ pub struct Recipe {
 impl Recipe {
     pub fn new(profile: Profile) -> Self {
         let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
-        Self { dialect: profile.dialect, profile, steps, avoid: Vec::new() }
+        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new() }
+    }
+
+    /// It only peeks at the choices, and ignores what of the first one decides a scenario's richness.
+    fn dialect_for(&self, choices: &Choices) -> Dialect {
+        if !self.mixes_dialects || !self.profile.has(Capability::AnyDialect) {
+            return self.dialect;
+        }
+        match choices.clone().below(200) / 4 {
+            10..14 => Dialect::Doris,
+            14..17 => Dialect::StarRocks,
+            17..19 => Dialect::Turso,
+            19..21 => Dialect::Hetu,
+            _ => self.dialect,
+        }
     }
 }
 
@@ -53,6 +74,7 @@ fn has_slow_ddl(profile: &Profile) -> bool {
 }
 
 pub fn generate(recipe: &Recipe, mut choices: Choices) -> Scenario {
+    let recipe = &Recipe { dialect: recipe.dialect_for(&choices), ..recipe.clone() };
     let mut generator = Generator {
         swarm: Swarm::choose(recipe, &mut choices),
         choices,
@@ -60,6 +82,7 @@ pub fn generate(recipe: &Recipe, mut choices: Choices) -> Scenario {
         steps: Vec::new(),
         tables: Vec::new(),
         views: Vec::new(),
+        lake: Lake::default(),
         transactions: BTreeMap::new(),
         waiting: BTreeSet::new(),
         names_used: 0,
@@ -83,6 +106,7 @@ struct Generator<'a> {
     steps: Vec<Step>,
     tables: Vec<Table>,
     views: Vec<View>,
+    lake: Lake,
     transactions: BTreeMap<Connection, Transaction>,
     /// Connections on which a statement was sent and not yet awaited.
     waiting: BTreeSet<Connection>,
@@ -147,6 +171,15 @@ impl Generator<'_> {
             }
         }
         self.switch_rewrite_on();
-        (0..views).for_each(|_| self.create_view());
+        (0..views).for_each(|_| self.create_any_view());
+        self.set_up_lake();
+    }
+
+    fn create_any_view(&mut self) {
+        if self.sometimes(Trait::Binlogs, 65) {
+            self.create_binlog_view()
+        } else {
+            self.create_view()
+        }
     }
 }

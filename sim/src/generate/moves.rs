@@ -22,7 +22,7 @@ impl<'a> Generator<'a> {
                 if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight },
             )
         };
-        let moves: [(usize, Move<'a>); 19] = [
+        let moves: [(usize, Move<'a>); 30] = [
             (70, Self::write),
             (when(Trait::Transactions, 12), Self::begin),
             (12 * self.transactions.len(), Self::steer_transaction),
@@ -42,6 +42,17 @@ impl<'a> Generator<'a> {
             (when(Trait::InjectedErrors, 6) + when(Trait::FullDisk, 3), Self::inject_fault),
             (when(Trait::Time, 5) + when(Trait::Schedules, 8), Self::pass_time),
             (when(Trait::GcFaults, 6), Self::trouble_gc),
+            (when(Trait::KeyModels, 15), Self::upsert),
+            (when(Trait::KeyModels, 12), Self::churn),
+            (when(Trait::PartialUpdates, 12), Self::update_partly),
+            (when(Trait::ClockSteps, 18), Self::move_clock),
+            (when(Trait::Binlogs, 14), Self::read_any_binlog),
+            (when(Trait::Binlogs, 35), Self::query_binlog),
+            (when(Trait::Inspections, 35), Self::inspect),
+            (when(Trait::Inspections, 3), Self::inspect_as_guest),
+            (when(Trait::Inspections, when(Trait::Transactions, 5)), Self::read_map_behind_writer),
+            (when(Trait::ExternalTables, 18), Self::change_outside),
+            (when(Trait::ExternalTables, 60), Self::change_dependents),
         ];
         self.choices.weighted(&moves).into_iter().for_each(|chosen| chosen(self));
     }
@@ -60,7 +71,7 @@ impl<'a> Generator<'a> {
     }
 
     /// A connection to read on: now and then one that has writes of its own.
-    fn reader(&mut self) -> Connection {
+    pub(super) fn reader(&mut self) -> Connection {
         if self.choices.percent(40) { self.writer() } else { MAIN }
     }
 
@@ -141,6 +152,11 @@ impl<'a> Generator<'a> {
                 ];
                 refresh.method = self.choices.weighted(&methods).flatten();
             }
+            Maintenance::Fast | Maintenance::Force if self.uses(Trait::Binlogs) => {
+                let methods =
+                    [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
+                refresh.method = self.choices.weighted(&methods).flatten();
+            }
             _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
         }
         if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(30)) {
@@ -185,7 +201,7 @@ impl<'a> Generator<'a> {
             Some(view) if self.run(Statement::DropView(self.views[view].def.name.clone())) => {
                 _ = self.views.remove(view)
             }
-            _ => self.create_view(),
+            _ => self.create_any_view(),
         }
     }
 
@@ -259,6 +275,18 @@ impl<'a> Generator<'a> {
             .and_then(|it| Some((self.choices.pick(it.names())?, &it.scheme)));
         self.settle();
         match (self.choices.below(8), partition) {
+            // A table with a row binlog takes no ALTER, and the servers alter a table in the background.
+            (0..=3, _) if table.olap.is_some() && table.binlog().is_none() => {
+                self.run(alter(TableChange::Truncate));
+                self.tables[index].ids.clear();
+            }
+            (_, _) if table.olap.is_some() => {
+                if self.run(Statement::DropTable(table.name.clone())) {
+                    self.run(Statement::CreateTable(table.def()));
+                    self.tables[index].ids.clear();
+                    self.load(index);
+                }
+            }
             (0..=2, Some((name, PartitionScheme::Range(_)))) if name.is("p0") => {
                 _ = self.run(alter(TableChange::DropPartition(name)))
             }
@@ -336,6 +364,9 @@ impl<'a> Generator<'a> {
         }
         for table in 0..self.tables.len() {
             self.read_table(table);
+            if self.tables[table].binlog().is_some() {
+                self.read_binlog(table);
+            }
             if self.can(Capability::ChangeFeed) {
                 self.emit(MAIN, Control::Changes(self.tables[table].name.clone()));
             }
@@ -343,6 +374,9 @@ impl<'a> Generator<'a> {
         if let Some(table) = self.any_logged_table() {
             self.run(Statement::PurgeLog(self.tables[table].name.clone()));
             self.read_log(table);
+        }
+        if self.uses(Trait::Inspections) {
+            self.read_map();
         }
         if has_gc {
             // The rest of the current round, and two whole ones.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    ColumnDef, Interval, LogDef, LogPurge, Moment, PartitionScheme, Partitioning, RangePartition,
-    Schedule, Statement, TableDef, TimeUnit,
+    ColumnDef, Interval, LogDef, LogPurge, Moment, Olap, PartitionScheme, Partitioning,
+    RangePartition, Schedule, Statement, TableDef, TimeUnit,
 };
 use mvcheck_sql::{Collation, Family, Name, TextKind, Type};
 
@@ -26,6 +26,7 @@ pub(super) struct Table {
     pub columns: Vec<Column>,
     pub key: Vec<Name>,
     pub partitioning: Option<Partitioning>,
+    pub olap: Option<Olap>,
     /// The columns that its log lists, if it has one.
     pub logged: Option<Vec<Name>>,
     /// The ids that are probably in use.
@@ -45,7 +46,7 @@ impl Table {
             self.columns.iter().map(Column::def).collect(),
             self.key.clone(),
         );
-        TableDef { partitioning: self.partitioning.clone(), ..def }
+        TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
     }
 
     pub fn is_key(&self, column: &Column) -> bool {
@@ -56,7 +57,10 @@ impl Table {
 impl Generator<'_> {
     pub(super) fn create_table(&mut self, name: Name) {
         for attempt in 0.. {
-            let table = self.table(name.clone(), attempt >= 8);
+            let mut table = self.table(name.clone(), attempt >= 8);
+            if self.uses(Trait::KeyModels) {
+                self.give_key_model(&mut table);
+            }
             if self.run(Statement::CreateTable(table.def())) || attempt == 8 {
                 return self.tables.push(table);
             }
@@ -73,6 +77,7 @@ impl Generator<'_> {
             columns: ["id", "a", "b"].map(plain).into(),
             key: vec!["id".into()],
             partitioning: None,
+            olap: None,
             logged: None,
             ids: BTreeSet::new(),
         };
@@ -82,7 +87,10 @@ impl Generator<'_> {
         if self.sometimes(Trait::MixedKeys, 50) {
             table.columns[1].domain = self.any_number(int).into();
         }
-        if self.sometimes(Trait::MixedKeys, 15) && self.uses(Trait::Text) {
+        if self.sometimes(Trait::MixedKeys, 15)
+            && self.uses(Trait::Text)
+            && !self.uses(Trait::KeyModels)
+        {
             table.columns[0].domain = self.any_text().into();
         }
         let extras = [
@@ -178,7 +186,9 @@ impl Generator<'_> {
             below,
         };
         let scheme = match self.choices.below(2) {
-            0 => PartitionScheme::Hash { count: self.choices.one_of([2, 3]) },
+            0 if !self.uses(Trait::KeyModels) => {
+                PartitionScheme::Hash { count: self.choices.one_of([2, 3]) }
+            }
             _ => PartitionScheme::Range(
                 [Some(2), Some(5), None].into_iter().enumerate().map(range).collect(),
             ),

@@ -72,6 +72,14 @@ pub(super) enum Trait {
     FullDisk,
     Time,
     GcFaults,
+    // Doris and StarRocks. These come last, and no other dialect spends a choice on them.
+    KeyModels,
+    Binlogs,
+    LaterNames,
+    PartialUpdates,
+    ClockSteps,
+    Inspections,
+    ExternalTables,
 }
 
 pub(super) struct Swarm {
@@ -83,6 +91,7 @@ pub(super) struct Swarm {
 impl Swarm {
     pub fn choose(recipe: &Recipe, choices: &mut Choices) -> Self {
         let all = <Trait as strum::VariantArray>::VARIANTS.iter().copied();
+        let all = all.filter(|it| recipe.dialect.is_olap() || *it < Trait::KeyModels);
         // Some scenarios are plain and some have nearly everything.
         let richness = if has_slow_ddl(&recipe.profile) {
             choices.one_of([100, 130])
@@ -123,7 +132,35 @@ impl Trait {
         let (family, has) = (recipe.dialect.family(), |capability| recipe.profile.has(capability));
         let has_logs = has(C::Logs) && recipe.dialect == Dialect::OceanBase;
         let is_slow = has_slow_ddl(&recipe.profile);
+        let is_olap = recipe.dialect.is_olap();
+        let is_olap_server = is_olap && !has(C::AnyDialect);
+        let has_binlog = has(C::RowBinlog) && recipe.dialect == Dialect::Doris;
+        let has_map = has(C::ViewDependencies) && recipe.dialect == Dialect::StarRocks;
         let (is_possible, percent) = match self {
+            Self::KeyModels => (is_olap, 100),
+            Self::Binlogs => (has_binlog, 100),
+            Self::LaterNames => (has_binlog && !is_olap_server, 20),
+            Self::PartialUpdates => (has_binlog, 60),
+            Self::ClockSteps => (has_binlog && has(C::Simulated), 60),
+            Self::Inspections => (has_map, 100),
+            Self::ExternalTables => (has_map && has(C::ExternalTables), 100),
+            // A key model settles conflicts itself, and the two servers lack these types.
+            Self::Upserts
+            | Self::Replaces
+            | Self::KeyUpdates
+            | Self::Unsigned
+            | Self::Collations
+            | Self::Bytes
+                if is_olap =>
+            {
+                (false, 0)
+            }
+            // The embedded engine rewrites to OceanBase's and HetuEngine's views alone.
+            Self::Rewrite if is_olap => (is_olap_server && has(C::Rewrite), 50),
+            Self::Keyless if is_olap => (true, 30),
+            // The servers' transactions are too narrow for the model, and StarRocks updates neither key model.
+            Self::Transactions if is_olap_server => (false, 0),
+            Self::Updates if is_olap_server => (recipe.dialect == Dialect::Doris, 80),
             Self::Logs => (has_logs, 100),
             Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => {
                 (true, 80)

@@ -41,6 +41,7 @@ impl View {
             columns: columns.collect(),
             key: Vec::new(),
             partitioning: None,
+            olap: None,
             logged: None,
             ids: Default::default(),
         }

@@ -117,7 +117,12 @@ impl Generator<'_> {
             (when(Trait::KeyUpdates, 3), Kind::KeyUpdate),
             (when(Trait::Deletes, 1 + table.ids.len()), Kind::Delete),
         ];
-        match self.choices.weighted(&weights).unwrap_or(Kind::Insert) {
+        match self
+            .choices
+            .weighted(&weights)
+            .filter(|_| !table.only_appends())
+            .unwrap_or(Kind::Insert)
+        {
             Kind::Update => {
                 let assignments = self.assignments(&table, false);
                 Statement::Update(Update {

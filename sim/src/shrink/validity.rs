@@ -35,9 +35,12 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
-            (Action::Control(control @ Control::Configure(Setting::AutomaticLogs(_))), _) => {
-                model.control(step.connection, control)
-            }
+            (
+                Action::Control(
+                    control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_)),
+                ),
+                _,
+            ) => model.control(step.connection, control),
             (_, Some(sql))
                 if sql.statement.subject().is_some() || sql.statement.query().is_some() =>
             {

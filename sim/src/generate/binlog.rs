@@ -1,0 +1,169 @@
+//! Reads of Doris's row binlog, the clock that stamps it, and the views that refresh from it.
+
+use chrono::{DateTime, NaiveDateTime};
+use mvcheck_sql::ast::{
+    Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Maintenance, Query,
+    Relation, RowBinlog, Select, SetOp, Statement, ViewDef,
+};
+use mvcheck_sql::system::EPOCH;
+use mvcheck_sql::{Action, Capability, Control, Seconds, Type};
+
+use super::draft::{Reach, columns_of};
+use super::schema::Table;
+use super::term::Term;
+use super::view::View;
+use super::{Generator, MAIN, Trait};
+
+impl Table {
+    pub fn binlog(&self) -> Option<RowBinlog> {
+        self.def().row_binlog()
+    }
+
+    /// Whether its binlog says what each change took away.
+    fn logs_old_rows(&self) -> bool {
+        self.binlog().is_some_and(|binlog| binlog.before_images || self.only_appends())
+    }
+}
+
+fn everything_in(from: From) -> Query {
+    Select {
+        items: vec![mvcheck_sql::ast::Item::Star(None)],
+        from: Some(from),
+        ..Select::default()
+    }
+    .into()
+}
+
+impl Generator<'_> {
+    pub(super) fn read_binlog(&mut self, table: usize) {
+        let read = BinlogRead { spelling: self.spelling(), tablets: Vec::new() };
+        let from = From::accessed(self.tables[table].name.clone(), Access::Binlog(read), None);
+        let reader = self.reader();
+        self.emit(reader, Statement::Select(everything_in(from)));
+    }
+
+    /// The table may have none, which is an error with a documented message.
+    pub(super) fn read_any_binlog(&mut self) {
+        let table = self.choices.below(self.tables.len());
+        self.read_binlog(table);
+    }
+
+    /// A part of `BINLOG(…)`, or `@incr`, as it is or filtered, and then perhaps sorted or grouped.
+    pub(super) fn query_binlog(&mut self) {
+        let logged = self.tables.iter().filter_map(|it| Some((it.clone(), it.binlog()?)));
+        let Some((table, binlog)) = self.choices.pick(logged) else { return };
+        let from = if self.choices.percent(55) {
+            self.increments(&table)
+        } else {
+            self.records(&table, binlog)
+        };
+        let [operation, tso, lsn] =
+            binlog.spelling.record_fields().map(|field| Expr::column(field.name));
+        let mut columns = columns_of(&table, None);
+        columns.push(Term::new(operation.clone(), Type::INT));
+
+        let mut query = everything_in(from);
+        query.first_select_mut().filter =
+            self.choices.percent(60).then(|| self.predicate(&columns));
+        match self.choices.below(5) {
+            0 => query.order_by = vec![tso.into(), lsn.into()],
+            1 => {
+                let key = self.choices.one_of([operation, tso]);
+                let select = query.first_select_mut();
+                select.items = vec![key.clone().into(), Expr::count_rows().into()];
+                select.group_by = vec![key];
+            }
+            _ => {}
+        }
+        let reader = self.reader();
+        self.emit(reader, Statement::Select(query));
+    }
+
+    fn records(&mut self, table: &Table, binlog: RowBinlog) -> From {
+        let mut partitions = table.partitioning.as_ref().map(|it| it.names()).unwrap_or_default();
+        let distribution = table.olap.as_ref().and_then(|olap| olap.distribution.as_ref());
+        let count =
+            partitions.len().max(1) as u64 * distribution.map_or(1, |it| u64::from(it.buckets));
+        let knows_tablets = self.can(Capability::Simulated) && self.choices.percent(40);
+        let tablets = FIRST_TABLET..FIRST_TABLET + count;
+        let tablets = tablets.filter(|_| knows_tablets && self.choices.percent(50)).collect();
+        partitions.retain(|_| self.choices.percent(40));
+
+        let read = BinlogRead { spelling: binlog.spelling, tablets };
+        let mut from = From::accessed(table.name.clone(), Access::Binlog(read), None);
+        if let From::Source(source) = &mut from
+            && let Relation::Named(named) = &mut source.relation
+        {
+            named.partitions = partitions;
+        }
+        from
+    }
+
+    fn increments(&mut self, table: &Table) -> From {
+        use IncrementMode::{AppendOnly, Detail, MinDelta};
+        let mode = if table.logs_old_rows() || self.choices.percent(10) {
+            self.choices.one_of([MinDelta, MinDelta, Detail, AppendOnly])
+        } else {
+            AppendOnly
+        };
+        let mut ends = [self.any_past_moment(), self.any_past_moment()];
+        if ends[1].is_some() {
+            ends.sort();
+        }
+        let [start, end] = ends;
+        From::accessed(
+            table.name.clone(),
+            Access::Increments(IncrementRead { start, end, mode }),
+            None,
+        )
+    }
+
+    /// A time that the simulated clock has shown, so that commits fall on a span's very ends.
+    fn any_past_moment(&mut self) -> Option<NaiveDateTime> {
+        let moves = self.steps.iter().filter_map(|step| match step.action {
+            Action::Control(Control::Jump(span) | Control::Advance(span)) => Some(span),
+            _ => None,
+        });
+        let moments = moves.scan(EPOCH, |now, span| {
+            *now += span;
+            Some(*now)
+        });
+        let moment = self.choices.pick(moments).filter(|_| self.choices.percent(55))?;
+        DateTime::from_timestamp(moment, 0).map(|moment| moment.naive_utc())
+    }
+
+    pub(super) fn move_clock(&mut self) {
+        let span: Seconds = self.choices.one_of([1, 1, 5, 60, -1, -3600, 7200]);
+        self.emit(MAIN, Control::Jump(span));
+    }
+
+    /// A view that applies the binlog, if any table has one that can be applied.
+    pub(super) fn create_binlog_view(&mut self) {
+        let logged: Vec<Table> =
+            self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
+        let count = if self.sometimes(Trait::Joins, 50) { 2 } else { 1 };
+        let sources: Vec<Table> =
+            (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
+        if sources.is_empty() {
+            return;
+        }
+        let draft = self.draft(&sources, Reach::Incremental);
+        let maintenance =
+            self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
+        let def = ViewDef {
+            maintenance: Some(maintenance),
+            ..ViewDef::new(self.fresh_name("v"), draft.query())
+        };
+        if self.run(Statement::CreateView(def.clone())) {
+            self.views.push(View {
+                sources: def.query.tables(),
+                def,
+                drafts: vec![draft],
+                set_op: SetOp::UnionAll,
+                maintenance,
+                has_log: false,
+                has_unique_index: false,
+            });
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! StarRocks's external tables, the views that share them, and the functions that show the map between the two.
+
+use std::collections::BTreeSet;
+
+use mvcheck_sql::ast::{
+    BinaryOp, Expr, ExternalName, From, Inspection, JoinKind, Outside, Query, Refresh, Select,
+    Statement, TableChange, ViewDef,
+};
+use mvcheck_sql::{Action, Capability, Connection, Control, Field, Name, Type};
+
+use super::{Generator, MAIN, Trait};
+
+/// Beyond those that writers and senders use.
+const CHANGER: Connection = Connection(5);
+const GUEST: Connection = Connection(6);
+
+/// What lies outside the server, and the views that read it.
+#[derive(Default)]
+pub(super) struct Lake {
+    tables: BTreeSet<ExternalName>,
+    plain_views: Vec<Name>,
+    views: Vec<Name>,
+}
+
+fn call(inspection: Inspection) -> Statement {
+    let items = vec![Expr::inspect(inspection).into()];
+    Statement::Select(Select { items, ..Select::default() }.into())
+}
+
+impl Generator<'_> {
+    pub(super) fn set_up_lake(&mut self) {
+        if self.uses(Trait::ExternalTables) {
+            (0..self.choices.between(1, 3)).for_each(|_| self.create_external_table());
+            (0..self.choices.between(1, 2)).for_each(|_| self.create_dependent_view());
+        }
+    }
+
+    fn create_external_table(&mut self) {
+        // `Lake` is another catalog, and `sales$old` sorts after `sales` only part by part.
+        let catalog = self.choices.one_of(["lake", "lake", "Lake"]);
+        let database = self.choices.one_of(["sales", "sales", "sales$old"]);
+        let name =
+            ExternalName::new(catalog, database, self.choices.one_of(["orders", "items", "t"]));
+        self.create_outside(name);
+    }
+
+    fn create_outside(&mut self, name: ExternalName) {
+        let ty = if self.choices.percent(90) { Type::INT } else { Type::BIGINT };
+        let fields = ["id", "a"].map(|name| Field { name: name.into(), ty }).into();
+        let create = Outside::Create { name: self.respelt(&name), fields };
+        if !self.lake.tables.contains(&name) && self.emit(MAIN, Control::Outside(create)) {
+            self.lake.tables.insert(name);
+        }
+    }
+
+    /// The same table, perhaps in another case.
+    fn respelt(&mut self, name: &ExternalName) -> ExternalName {
+        let [database, table] = [&name.database, &name.table].map(|part| {
+            if self.choices.percent(25) { part.as_str().to_uppercase() } else { part.to_string() }
+        });
+        ExternalName::new(&name.catalog, &database, &table)
+    }
+
+    fn any_external_table(&mut self) -> Option<ExternalName> {
+        let name = self.choices.pick(self.lake.tables.clone())?;
+        Some(self.respelt(&name))
+    }
+
+    /// Another system makes a table, drops one, or drops one and makes it again.
+    pub(super) fn change_outside(&mut self) {
+        let Some(name) = self.any_external_table().filter(|_| self.choices.percent(65)) else {
+            return self.create_external_table();
+        };
+        if self.emit(MAIN, Control::Outside(Outside::Drop(name.clone()))) {
+            self.lake.tables.remove(&name);
+            if self.choices.percent(60) {
+                self.create_outside(name);
+            }
+        }
+    }
+
+    /// An external table or a plain view of one; now and then, a view of one that is materialized.
+    fn external_source(&mut self, alias: &str) -> Option<From> {
+        let views = if self.sometimes(Trait::Nested, 30) {
+            &self.lake.views
+        } else {
+            &self.lake.plain_views
+        };
+        match self.choices.pick(views.clone()).filter(|_| self.choices.percent(35)) {
+            Some(view) => Some(From::table(view, Some(alias.into()))),
+            None => Some(From::external(self.any_external_table()?, Some(alias.into()))),
+        }
+    }
+
+    fn external_query(&mut self) -> Option<Query> {
+        let mut from = self.external_source("y")?;
+        let mut outputs = ["y", "y"];
+        if self.choices.percent(55) {
+            let own = self.choices.pick(self.tables.iter().map(|table| table.name.clone()));
+            let left = match own.filter(|_| self.choices.percent(40)) {
+                Some(table) => From::table(table, Some("x".into())),
+                None => self.external_source("x")?,
+            };
+            let on = Expr::qualified("x", "id").binary(BinaryOp::Equal, Expr::qualified("y", "id"));
+            (from, outputs) = (left.join(JoinKind::Left, from, Some(on)), ["x", "y"]);
+        }
+        let columns = outputs.into_iter().zip(["id", "a"]);
+        let items =
+            columns.map(|(source, column)| Expr::qualified(source, column).into()).collect();
+        Some(Select { items, from: Some(from), ..Select::default() }.into())
+    }
+
+    fn create_dependent_view(&mut self) {
+        let Some(query) = self.external_query() else { return };
+        if self.choices.percent(25) {
+            let name = self.fresh_name("p");
+            if self.run(Statement::CreatePlainView { name: name.clone(), query }) {
+                self.lake.plain_views.push(name);
+            }
+        } else {
+            let name = self.fresh_name("e");
+            if self.run_watched(Statement::CreateView(ViewDef::new(name.clone(), query))) {
+                self.lake.views.push(name);
+            }
+        }
+    }
+
+    /// Runs DDL, and sometimes reads the map before the DDL has been seen to end.
+    fn run_watched(&mut self, statement: Statement) -> bool {
+        if !self.sometimes(Trait::Overlaps, 30) {
+            return self.run(statement);
+        }
+        let is_sent = self.emit(CHANGER, Action::Send { sql: statement.into(), until: None });
+        self.read_map();
+        is_sent && self.emit(CHANGER, Action::Await { until: None })
+    }
+
+    pub(super) fn change_dependents(&mut self) {
+        let view = self.choices.pick(self.lake.views.clone());
+        let plain_view = self.choices.pick(self.lake.plain_views.clone());
+        match (self.choices.below(10), view, plain_view) {
+            (0..=2, Some(view), _) => {
+                if self.run_watched(Statement::DropView(view.clone())) {
+                    self.lake.views.retain(|other| *other != view);
+                }
+            }
+            (3, _, Some(view)) => {
+                if self.run(Statement::DropPlainView(view.clone())) {
+                    self.lake.plain_views.retain(|other| *other != view);
+                }
+            }
+            (4, Some(view), _) => {
+                self.run(Statement::Refresh(Refresh::new(view.clone(), None)));
+                self.run(Statement::Select(Query::star(view)));
+            }
+            _ => self.create_dependent_view(),
+        }
+        if self.choices.percent(50) {
+            self.read_map();
+        }
+    }
+
+    pub(super) fn read_map(&mut self) {
+        self.run(call(Inspection::Relationships));
+    }
+
+    /// Reads the map while DDL waits for a transaction that has written its table.
+    pub(super) fn read_map_behind_writer(&mut self) {
+        if self.transactions.is_empty() {
+            self.begin();
+        }
+        let is_written = |index: &usize| {
+            self.transactions.values().any(|open| open.written.contains(&self.tables[*index].name))
+        };
+        let written: Vec<usize> = (0..self.tables.len()).filter(is_written).collect();
+        let Some(index) = self.choices.pick(written).filter(|_| self.waiting.is_empty()) else {
+            return;
+        };
+        let table = self.tables[index].name.clone();
+        let sql = Statement::AlterTable { table, change: TableChange::Truncate }.into();
+        if self.emit(CHANGER, Action::Send { sql, until: None }) {
+            self.read_map();
+            self.end_transactions();
+            self.emit(CHANGER, Action::Await { until: None });
+            self.tables[index].ids.clear();
+        }
+    }
+
+    /// Mostly of something that the function takes.
+    fn any_inspection(&mut self) -> Inspection {
+        let own = self.views.iter().map(|view| &view.def.name);
+        let view = self.choices.pick(own.chain(&self.lake.views)).cloned();
+        let table = self.tables[self.choices.below(self.tables.len())].name.clone();
+        let name = view.filter(|_| self.choices.percent(90)).unwrap_or_else(|| table.clone());
+        match (self.choices.below(8), self.any_external_table()) {
+            (0, _) => Inspection::Related(self.choices.one_of([table, name])),
+            (1 | 2, Some(external)) => Inspection::RelatedToExternal(external),
+            (3, _) => Inspection::Meta(name),
+            (4, _) => Inspection::RefreshInfo(name),
+            (5, _) => Inspection::Plan(name),
+            _ => Inspection::Relationships,
+        }
+    }
+
+    pub(super) fn inspect(&mut self) {
+        let (reader, inspection) = (self.reader(), self.any_inspection());
+        self.emit(reader, call(inspection));
+    }
+
+    /// A new user inspects without OPERATE, with it, and after losing it.
+    pub(super) fn inspect_as_guest(&mut self) {
+        let user = self.fresh_name("mvcheck_guest");
+        if !self.can(Capability::Users) || !self.run(Statement::CreateUser(user.clone())) {
+            return;
+        }
+        self.emit(GUEST, Control::Login(user.clone()));
+        for granted in [None, Some(true), Some(false)].into_iter().take(self.choices.between(1, 3))
+        {
+            if let Some(granted) = granted {
+                self.run(Statement::Operate { user: user.clone(), granted });
+            }
+            let inspection = self.any_inspection();
+            self.emit(GUEST, call(inspection));
+        }
+        self.emit(GUEST, Control::Disconnect);
+    }
+}
