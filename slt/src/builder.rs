@@ -1,7 +1,7 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
 use mvcheck_sql::ast::{Maintenance, Statement};
-use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action};
+use mvcheck_sql::{Action, Capability, Connection, Dialect, Family, Name, Sql, Step, parse_action};
 
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::{Expected, Want};
@@ -72,6 +72,7 @@ impl Builder {
                     self.script.needs.push(named(&capability.to_ascii_lowercase(), "capability")?);
                 }
             }
+            ("watch_views", Some([])) => self.script.watches_views = true,
             ("views_used", Some([])) => {
                 let (previous, views) = self.about_previous(name, expected)?;
                 previous.views_used = Some(views.into_iter().collect());
@@ -98,13 +99,14 @@ impl Builder {
             Err(error) if error.is_control() => return Err(Cause::BadCall(error.to_string())),
             Err(_) => Action::Execute(Sql::opaque(text)),
         };
-        // Text that mvcheck printed is not text that a person typed.
         if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) =
             &mut action
-            && self.script.is_repro
-            && sql.statement != Statement::Opaque
         {
-            sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
+            sql.databases.retain(|qualifier| !is_default_schema(qualifier, dialect));
+            // Text that mvcheck printed is not text that a person typed.
+            if self.script.is_repro && sql.statement != Statement::Opaque {
+                sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
+            }
         }
         Ok(action)
     }
@@ -125,6 +127,15 @@ impl Builder {
         let name =
             |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
         Ok((&mut previous.expected, rows.iter().flatten().map(name).collect()))
+    }
+}
+
+/// Such a qualifier names the database that the script is in already.
+fn is_default_schema(qualifier: &Name, dialect: Dialect) -> bool {
+    match dialect.family() {
+        Family::Postgres => qualifier.is("public"),
+        Family::Sqlite => qualifier.is("main"),
+        Family::MySql | Family::Presto => false,
     }
 }
 
@@ -152,7 +163,7 @@ fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
         call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
     let procedure = procedure.trim().to_ascii_lowercase();
     let procedure = procedure.strip_prefix("mvcheck.")?;
-    let name = ["dialect", "needs", "views_used", "refreshed_by", "escaped"]
+    let name = ["dialect", "needs", "watch_views", "views_used", "refreshed_by", "escaped"]
         .into_iter()
         .find(|name| *name == procedure)?;
     Some((name, quoted_list(arguments)))

@@ -23,6 +23,8 @@ pub struct Script {
     pub needs: Vec<Capability>,
     /// The judge decides a repro. Its literal results are for people, and for other runners.
     pub is_repro: bool,
+    /// Each view is read whenever it should equal its query, as in a `.sql` file.
+    pub watches_views: bool,
     pub entries: Vec<Entry>,
     /// How many records `onlyif` and `skipif` left out.
     pub skipped: usize,

@@ -1,5 +1,7 @@
 //! The conformance suites, built into the binary.
 
+use mvcheck_sql::Profile;
+
 use crate::{Options, Script, ScriptError};
 
 /// One file of `suites/`.
@@ -13,6 +15,13 @@ pub struct Suite {
 impl Suite {
     pub fn script(&self, engine: &str) -> Result<Script, ScriptError> {
         Script::parse(&format!("{}.slt", self.name), self.text, Options::for_engine(engine))
+    }
+
+    /// As it is written if the engine can run that, or else in the engine's own terms if it is portable.
+    /// What is left has an [unmet need](Script::unmet_need).
+    pub fn script_for(&self, profile: &Profile) -> Result<Script, ScriptError> {
+        let script = self.script(&profile.name)?;
+        Ok(script.unmet_need(profile).and_then(|_| script.ported_to(profile)).unwrap_or(script))
     }
 }
 

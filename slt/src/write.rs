@@ -44,6 +44,11 @@ pub fn write_repro(
     lines.join("\n") + "\n"
 }
 
+/// The repro of a failure that only a [watch on its views](crate::Script::watches_views) shows.
+pub fn watching_views(repro: &str) -> String {
+    repro.replacen("\n\n", "\n\nstatement ok\nCALL mvcheck.watch_views()\n\n", 1)
+}
+
 /// Rewrites the records of `text` that disagree with their outcomes, and leaves every other line as it is.
 /// The entries are those of the script that was read from `text`.
 pub fn override_results<'a>(

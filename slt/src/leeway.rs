@@ -1,0 +1,186 @@
+//! Compares a view with the engine's own answer to its query, where the model has no answer.
+//!
+//! Nothing is known of the query but its words. So wherever SQL might leave a result open, it is taken to.
+
+use std::collections::HashMap;
+
+use mvcheck_model::Difference;
+use mvcheck_sql::{Dialect, Family, Row, Value};
+use rust_decimal::Decimal;
+use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
+use sqlparser::tokenizer::TokenWithSpan;
+
+use crate::words::has_any;
+
+#[rustfmt::skip]
+const VOLATILE: &[&str] = &[
+    "now (", "sysdate", "curdate", "curtime", "current_date", "current_time", "current_timestamp", "localtime",
+    "localtimestamp", "clock_timestamp", "statement_timestamp", "transaction_timestamp", "timeofday", "utc_date",
+    "utc_time", "utc_timestamp", "unix_timestamp ( )", "unixepoch ( )", "'now'", "age (", "current_user", "rand (",
+    "random (", "randomblob", "uuid (", "gen_random_uuid", "nextval", "tablesample", "sample (",
+];
+#[rustfmt::skip]
+const CHOOSING: &[&str] = &[
+    "limit", "offset", "fetch", "over", "distinct on", "any_value", "group_concat", "string_agg", "listagg",
+    "array_agg", "json_agg", "jsonb_agg", "json_arrayagg", "json_object_agg", "json_objectagg", "json_group_array",
+    "json_group_object", "xmlagg", "array (", "approx_count_distinct",
+];
+#[rustfmt::skip]
+const ACCUMULATING: &[&str] = &[
+    "sum (", "total (", "avg (", "std (", "stddev", "stddev_pop", "stddev_samp", "variance (", "var_pop",
+    "var_samp", "corr (", "covar_pop", "covar_samp",
+];
+const DIVIDING: &[&str] = &["/", "avg ("];
+const MERGING: &[&str] =
+    &["group by", "distinct", "union", "intersect", "except", "min (", "max ("];
+
+/// What may differ between two right results of a query.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Leeway {
+    /// Which rows are kept, or in what order values are joined.
+    choice: bool,
+    /// A float total drifts by an amount that depends on every value it has ever held.
+    drift: bool,
+    /// The scale of a quotient.
+    scale: bool,
+    /// Which spelling stands for texts that compare equal.
+    spelling: bool,
+    /// Whether such spellings may differ in their accents.
+    accents: bool,
+}
+
+impl Leeway {
+    /// `None` if the result depends on the moment or on chance.
+    pub fn of(query: &[TokenWithSpan], dialect: Dialect) -> Option<Self> {
+        (!has_any(query, VOLATILE)).then(|| Self {
+            choice: has_any(query, CHOOSING),
+            drift: has_any(query, ACCUMULATING),
+            scale: has_any(query, DIVIDING),
+            spelling: has_any(query, MERGING),
+            accents: dialect.family() == Family::MySql,
+        })
+    }
+
+    /// `None` if the rows cannot be compared. Otherwise the difference is empty if the view may be right.
+    pub fn difference(self, query: &[Row], view: &[Row]) -> Option<Difference> {
+        let width = query.iter().chain(view).next().map_or(0, Vec::len);
+        // A `*` in the query means more columns once its table has gained one.
+        if self.choice || query.iter().chain(view).any(|row| row.len() != width) {
+            return None;
+        }
+        let grains: Vec<Grain> = (0..width).map(|column| self.grain(column, query, view)).collect();
+        let blurred = |row: &Row| -> Row {
+            row.iter().zip(&grains).map(|(value, grain)| grain.blur(value)).collect()
+        };
+        let surplus = |these: &[Row], those: &[Row]| {
+            let mut unpaired = HashMap::<Row, usize>::new();
+            those.iter().for_each(|row| *unpaired.entry(blurred(row)).or_default() += 1);
+            let mut pairs = |row: &Row| {
+                let count = unpaired.get_mut(&blurred(row)).filter(|count| **count > 0);
+                count.map(|count| *count -= 1).is_some()
+            };
+            these.iter().filter(|row| !pairs(row)).cloned().collect()
+        };
+        Some(Difference { missing: surplus(query, view), extra: surplus(view, query) })
+    }
+
+    fn grain(self, column: usize, query: &[Row], view: &[Row]) -> Grain {
+        let values = || query.iter().chain(view).map(|row| &row[column]);
+        let scale = |value: &Value| match value {
+            Value::Decimal(decimal) => Some(decimal.scale()),
+            _ => None,
+        };
+        let has_floats = query.iter().any(|row| matches!(row[column], Value::Float(_)));
+        let has_accents = values().filter_map(Value::as_text).any(|text| !text.is_ascii());
+        match values().filter_map(scale).min() {
+            _ if has_floats && self.drift => Grain::Presence,
+            _ if has_floats => Grain::SinglePrecision,
+            Some(places) if self.scale => Grain::Places(places),
+            _ if self.spelling && self.accents && has_accents => Grain::Presence,
+            _ if self.spelling => Grain::Letters,
+            _ => Grain::Exact,
+        }
+    }
+}
+
+/// How closely a column is compared.
+#[derive(Clone, Copy)]
+enum Grain {
+    /// Numbers by value, whatever their types.
+    Exact,
+    /// Text without case or trailing spaces.
+    Letters,
+    Places(u32),
+    /// A view may store a float more narrowly than its query computes it.
+    SinglePrecision,
+    /// Only whether it is NULL.
+    Presence,
+}
+
+impl Grain {
+    fn blur(self, value: &Value) -> Value {
+        let number = match value {
+            Value::Int(int) => Decimal::try_from_i128_with_scale(*int, 0).ok(),
+            Value::Decimal(decimal) => Some(*decimal),
+            Value::Float(float) => Decimal::from_f64_retain(*float),
+            _ => None,
+        };
+        // Adding zero takes the sign off a negative zero.
+        let narrow = |float: f64| Value::Float(f64::from(float as f32) + 0.0);
+        match (self, value, number) {
+            (_, Value::Null, _) => Value::Null,
+            (Self::Presence, ..) => true.into(),
+            (Self::SinglePrecision, Value::Float(float), _) => narrow(*float),
+            (Self::SinglePrecision, _, Some(number)) => {
+                narrow(number.try_into().unwrap_or(f64::NAN))
+            }
+            (Self::Places(places), _, Some(number)) => {
+                Value::Decimal(number.round_dp_with_strategy(places, MidpointAwayFromZero))
+            }
+            (_, _, Some(number)) => Value::Decimal(number),
+            (Self::Letters, Value::Text(text), _) => {
+                Value::text(text.trim_end_matches(' ').to_uppercase())
+            }
+            _ => value.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::words::tokenize;
+
+    /// `None` if there is no telling.
+    fn agree(query: &str, answer: Value, stored: Value) -> Option<bool> {
+        let leeway = Leeway::of(&tokenize(query, Dialect::OceanBase).0, Dialect::OceanBase)?;
+        Some(leeway.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
+    }
+
+    #[test]
+    fn only_what_the_query_leaves_open_may_differ() {
+        let (exact, float) = (|text| Value::parse_exact(text).unwrap(), Value::Float);
+        for (query, answer, stored, verdict) in [
+            ("SELECT s FROM t GROUP BY s", "a".into(), "A ".into(), Some(true)),
+            ("SELECT s FROM t GROUP BY s", "e".into(), "é".into(), Some(true)),
+            ("SELECT s FROM t GROUP BY s", "a".into(), "b".into(), Some(false)),
+            ("SELECT s FROM t", "a".into(), "A".into(), Some(false)),
+            ("SELECT a / 3 FROM t", exact("0.666666667"), exact("0.6667"), Some(true)),
+            ("SELECT a / 3 FROM t", exact("0.666666667"), exact("0.6665"), Some(false)),
+            ("SELECT a FROM t", exact("0.66"), exact("0.7"), Some(false)),
+            ("SELECT a FROM t", exact("2.0"), exact("2"), Some(true)),
+            ("SELECT sum(d) FROM t", float(1.0), float(0.0), Some(true)),
+            ("SELECT sum(d) FROM t", Value::Null, float(0.0), Some(false)),
+            ("SELECT sum(a) FROM t", exact("1"), float(0.0), Some(false)),
+            ("SELECT d FROM t", float(1.0), float(0.0), Some(false)),
+            ("SELECT a FROM t LIMIT 1", exact("1"), exact("2"), None),
+            ("SELECT rand() FROM t", float(0.1), float(0.2), None),
+        ] {
+            assert_eq!(
+                agree(query, answer.clone(), stored.clone()),
+                verdict,
+                "{query}: {answer}, {stored}"
+            );
+        }
+    }
+}
