@@ -39,6 +39,9 @@ pub enum Command {
     Replay {
         #[arg(required = true)]
         files: Vec<PathBuf>,
+        /// Write the engine's results into the files, unless the model finds them wrong
+        #[arg(long = "override")]
+        overrides: bool,
     },
     /// Explain every rule
     Rules,
@@ -58,6 +61,8 @@ pub enum Command {
         #[arg(value_parser = ["seekdb", "turso"])]
         name: String,
     },
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -95,7 +100,7 @@ pub struct Common {
 #[derive(Args, Default)]
 pub struct Sim {
     /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration]
-    #[arg(long, value_name = "A..B", value_parser = seeds)]
+    #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
     pub seeds: Option<Range<u64>>,
     /// Stop searching after this long, as in 90s or 10m
     #[arg(long, value_parser = humantime::parse_duration)]
@@ -125,7 +130,7 @@ fn dialect(text: &str) -> Result<Dialect, String> {
     text.parse().map_err(|_| format!("the dialects are {}", names.join(", ")))
 }
 
-fn seeds(text: &str) -> Result<Range<u64>, String> {
+pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
     let bounds = text.split_once("..").and_then(|(start, end)| {
         Some(
             start.trim().parse().ok()?..if end.trim().is_empty() {

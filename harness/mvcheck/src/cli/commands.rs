@@ -13,7 +13,7 @@ use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
 use crate::ledger::Ledger;
 use crate::workers::Workers;
-use crate::{coverage, scripts};
+use crate::{coverage, known, scripts};
 
 /// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
 const CHECK_SEEDS: u64 = 400;
@@ -24,9 +24,11 @@ const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 impl Context {
     pub(super) fn check(&self) -> Result<Verdict, Stop> {
         self.with_engines(usize::MAX, |workers| {
-            let mut ledger = scripts::run_suites(workers).map_err(bad_usage)?;
+            let mut ledger =
+                scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             ledger.add(coverage::measure(workers).map_err(bad_usage)?);
             let mut campaign = Campaign::new(self.recipe(workers.profile())?, 0..CHECK_SEEDS);
+            campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
             ledger.add(campaign.run(workers));
             Ok(ledger)
@@ -53,14 +55,12 @@ impl Context {
             let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
             campaign.shrink_time =
                 if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
-            if sim.driver == Driver::Cluster {
-                return Err(bad_usage("this build has no cluster driver"));
-            }
+            sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
             Ok(campaign.run(workers))
         })
     }
 
-    pub(super) fn replay(&self, files: &[PathBuf]) -> Result<Verdict, Stop> {
+    pub(super) fn replay(&self, files: &[PathBuf], overrides: bool) -> Result<Verdict, Stop> {
         let read = |engine: &str, dialect: Option<Dialect>| {
             files
                 .iter()
@@ -68,6 +68,14 @@ impl Context {
                 .collect::<Result<Vec<_>, _>>()
                 .map_err(bad_usage)
         };
+        let is_plain =
+            |path: &&PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("sql"));
+        if let Some(path) = files.iter().find(is_plain).filter(|_| overrides) {
+            return Err(bad_usage(format!(
+                "{} has no results to override: use a .slt or .test file",
+                path.display()
+            )));
+        }
         // A missing file should not have to wait for a server to start.
         files
             .iter()
@@ -84,7 +92,11 @@ impl Context {
                     Some(dialect)
                 },
             )?;
-            Ok(scripts::run_scripts(workers, &scripts).0)
+            if overrides {
+                scripts::override_scripts(workers, &scripts).map_err(bad_usage)
+            } else {
+                Ok(scripts::run_scripts(workers, &scripts))
+            }
         })
     }
 
@@ -98,10 +110,8 @@ impl Context {
     }
 
     fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
-        let known = self.known.iter().flat_map(|known| &known.entries);
-        let hiding = known.filter(|entry| entry.kind != mvcheck_reports::Kind::Deviation);
-        let avoid = hiding.map(|entry| entry.features.iter().cloned().collect()).collect();
-        Ok(Recipe { dialect: self.dialect(profile)?, avoid, ..Recipe::new(profile.clone()) })
+        let recipe = known::recipe_avoiding(self.known.as_ref(), profile);
+        Ok(Recipe { dialect: self.dialect(profile)?, ..recipe })
     }
 
     /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.

@@ -6,11 +6,12 @@ mod output;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use mvcheck_reports::{Known, Report, Verdict, printable};
 
 use crate::engines::{EngineOptions, EngineSpec, install};
-use crate::interrupt;
+use crate::{interrupt, known};
+pub(crate) use arguments::parse_seeds;
 use arguments::{Arguments, Command, Common};
 
 const BAD_USAGE: u8 = 2;
@@ -52,11 +53,7 @@ impl Context {
     fn new(common: Common) -> Result<Self, Stop> {
         let engine: EngineSpec = common.engine.parse().map_err(bad_usage)?;
         common.mutant.iter().try_for_each(|mutant| check_mutant(mutant, &engine))?;
-        let read_known = |path: &std::path::PathBuf| {
-            let text = mvcheck_slt::read_text(path).map_err(bad_usage)?;
-            Known::parse(&path.to_string_lossy(), &text).map_err(bad_usage)
-        };
-        let known = common.known.as_ref().map(read_known).transpose()?;
+        let known = common.known.as_deref().map(known::read).transpose().map_err(bad_usage)?;
         let options = EngineOptions {
             mutant: common.mutant.clone(),
             allow_global: common.allow_global,
@@ -71,7 +68,7 @@ impl Context {
         match command {
             Command::Check => return self.check(),
             Command::Sim(sim) => return self.sim(&sim),
-            Command::Replay { files } => return self.replay(&files),
+            Command::Replay { files, overrides } => return self.replay(&files, overrides),
             Command::Merge { reports } => {
                 let mut merged = Report::default();
                 reports
@@ -81,6 +78,11 @@ impl Context {
                 return self.publish(merged);
             }
             Command::Rules => output::print(&output::rules()),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "mvcheck", &mut script);
+                output::print(&String::from_utf8_lossy(&script));
+            }
             Command::Known { report } => output::print(
                 &Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string(),
             ),

@@ -9,6 +9,7 @@ use strum::VariantArray;
 
 use super::{Context, Stop, bad_usage};
 use crate::engines::EngineSpec;
+use crate::known;
 
 const OUT_DEFAULT: &str = "mvcheck-out";
 
@@ -40,9 +41,7 @@ impl Context {
     }
 
     pub(super) fn publish(&self, mut report: Report) -> Result<Verdict, Stop> {
-        // These two claim to follow the manuals to the letter.
-        let is_own = |run: &Run| ["sqlite", "model"].contains(&run.engine.name.as_str());
-        report.strict |= self.common.strict || report.runs.iter().all(is_own);
+        report.strict |= self.common.strict || known::has_no_excuse(&report);
         if let Some(known) = &self.known {
             known.mark(&mut report);
             let note = |entry: &mvcheck_reports::KnownFinding| {

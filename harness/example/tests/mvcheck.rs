@@ -1,0 +1,1 @@
+mvcheck::test_engine!(mvcheck_example::Recomputing::open);

@@ -1,0 +1,25 @@
+//! Which findings a run may have and still pass.
+
+use std::path::Path;
+
+use mvcheck_reports::{Kind, Known, Report};
+use mvcheck_sim::Recipe;
+use mvcheck_sql::Profile;
+
+pub fn read(path: &Path) -> Result<Known, String> {
+    let text = mvcheck_slt::read_text(path).map_err(|error| error.to_string())?;
+    Known::parse(&path.to_string_lossy(), &text).map_err(|error| error.to_string())
+}
+
+/// A known defect ends its scenario and hides whatever lies behind it, so scenarios keep clear of its trigger.
+pub fn recipe_avoiding(known: Option<&Known>, profile: &Profile) -> Recipe {
+    let entries = known.iter().flat_map(|known| &known.entries);
+    let hiding = entries.filter(|entry| entry.kind != Kind::Deviation);
+    let avoid = hiding.map(|entry| entry.features.iter().cloned().collect()).collect();
+    Recipe { avoid, ..Recipe::new(profile.clone()) }
+}
+
+/// mvcheck's own engines claim to follow the manuals to the letter, so a deviation fails them.
+pub fn has_no_excuse(report: &Report) -> bool {
+    report.runs.iter().all(|run| ["sqlite", "model"].contains(&run.engine.name.as_str()))
+}

@@ -1,0 +1,108 @@
+//! mvcheck as a `cargo test` target: a case for each suite, and one for a simulation.
+
+use std::env;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use mvcheck_reports::{Known, Report, Style, Verdict};
+use mvcheck_slt::Suite;
+use mvcheck_sql::{Engine, EngineError};
+
+use crate::campaign::Campaign;
+use crate::cli::parse_seeds;
+use crate::ledger::Ledger;
+use crate::workers::Workers;
+use crate::{known, scripts};
+
+const SEEDS_VARIABLE: &str = "MVCHECK_SEEDS";
+const KNOWN_VARIABLE: &str = "MVCHECK_KNOWN";
+/// Unless the seeds are chosen, the simulation ends with whichever of these comes first.
+const SEEDS: u64 = 100;
+const DURATION: Duration = Duration::from_secs(30);
+
+/// Defines `main` for a test target that has `harness = false`. Its cases are `suite::NAME` for each conformance
+/// suite, ignored where the engine lacks what the suite needs, and `simulation`.
+///
+/// The argument is a function that returns `Result<impl Engine + Send, EngineError>`. Each case calls it for an engine
+/// of its own, and cases run side by side.
+///
+/// | Variable | Meaning |
+/// |---|---|
+/// | `MVCHECK_SEEDS` | The simulation's seeds, as in `0..5000` |
+/// | `MVCHECK_KNOWN` | A file of known findings, which then fail no case |
+///
+/// ```no_run
+/// # use mvcheck_model::ModelEngine as MyEngine;
+/// mvcheck::test_engine!(|| Ok(MyEngine::default()));
+/// ```
+#[macro_export]
+macro_rules! test_engine {
+    ($open:expr $(,)?) => {
+        fn main() -> ::std::process::ExitCode {
+            $crate::run_tests($open)
+        }
+    };
+}
+
+pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> ExitCode {
+    let arguments = Arguments::from_args();
+    match cases(open) {
+        Ok(cases) => libtest_mimic::run(&arguments, cases).exit_code(),
+        Err(error) => {
+            eprintln!("mvcheck: {}", error.message().unwrap_or_default());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn cases<E: Engine + Send + 'static>(
+    open: fn() -> Result<E, EngineError>,
+) -> Result<Vec<Trial>, Failed> {
+    let profile = open()?.profile().clone();
+    let mut cases = Vec::new();
+    for suite in mvcheck_slt::suites() {
+        let need = suite.script_for(&profile)?.unmet_need(&profile);
+        let is_ignored = need.is_some();
+        let case = Trial::ignorable_test(format!("suite::{}", suite.name), move || match need {
+            Some(need) => Ok(Completion::ignored_with(format!("needs {need}"))),
+            None => {
+                judge(open, |workers, _| run_suite(workers, *suite)).map(|()| Completion::Completed)
+            }
+        });
+        cases.push(case.with_ignored_flag(is_ignored));
+    }
+    cases.push(Trial::test("simulation", move || judge(open, simulate)));
+    Ok(cases)
+}
+
+fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Ledger, Failed> {
+    Ok(scripts::run_suites(workers, &[suite])?)
+}
+
+fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Ledger, Failed> {
+    let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
+    let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
+    let recipe = known::recipe_avoiding(known, workers.profile());
+    let mut campaign = Campaign::new(recipe, chosen.clone().unwrap_or(0..SEEDS));
+    campaign.duration = chosen.is_none().then_some(DURATION);
+    Ok(campaign.run(workers))
+}
+
+/// Does the work on a new engine. Any verdict but a pass fails the case, with the whole report as its message.
+fn judge<E: Engine + Send + 'static>(
+    open: fn() -> Result<E, EngineError>,
+    work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Ledger, Failed>,
+) -> Result<(), Failed> {
+    let known =
+        env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
+    let mut workers = Workers::open(&|| Ok(Box::new(open()?)), 1)?;
+    let mut report = Report::from(work(&mut workers, known.as_ref())?.into_run(workers.profile()));
+    report.strict = known::has_no_excuse(&report);
+    known.iter().for_each(|known| known.mark(&mut report));
+    match report.verdict() {
+        Verdict::Pass => Ok(()),
+        _ => Err(report.summary(Style { color: false, verbose: true }).into()),
+    }
+}

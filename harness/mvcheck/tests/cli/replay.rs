@@ -1,0 +1,127 @@
+//! Scripts that users write: plain SQL, and sqllogictest files whose results are to be filled in.
+
+use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text};
+use crate::support::Driver;
+use crate::support::postgres::Cluster;
+
+const EMPTIES_A_GROUP: &str = "
+    CREATE TABLE t (id INT PRIMARY KEY, a INT);
+    INSERT INTO t VALUES (1, 1), (2, 2);
+    CREATE MATERIALIZED VIEW LOG ON t WITH (a) INCLUDING NEW VALUES;
+    CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT a, count(*) n FROM t GROUP BY a;
+    CREATE MATERIALIZED VIEW w REFRESH FAST AS SELECT a, count(*) n FROM t WHERE a > 0 GROUP BY a;
+    DELETE FROM t WHERE id = 2;
+    CALL DBMS_MVIEW.REFRESH('v', 'f');
+    CALL DBMS_MVIEW.REFRESH('w', 'f');";
+
+/// The model does not know the PRAGMA, and so can follow nothing after it.
+const LEAVES_THE_MODEL: &str = "CREATE TABLE t (a INT);
+    INSERT INTO t VALUES (1);
+    PRAGMA cache_size = 100;
+    CREATE MATERIALIZED VIEW v AS SELECT a FROM t;
+    INSERT INTO t VALUES (2);
+    REFRESH MATERIALIZED VIEW v;";
+
+#[test]
+fn every_refreshed_view_is_read_though_the_script_reads_none() {
+    let sandbox = Sandbox::new();
+    sandbox.write("my.sql", EMPTIES_A_GROUP);
+    sandbox.run("replay my.sql", PASS);
+    sandbox.run("replay my.sql --mutant emptied-group-kept", FAIL);
+    let report = sandbox.report("mvcheck-out");
+    let count = findings(&report).iter().map(|it| it["count"].as_u64().unwrap()).sum::<u64>();
+    assert_eq!(count, 2, "the script goes on to the second view");
+    assert!(text(&findings(&report)[0]["summary"]).starts_with("my.sql:8: v "));
+}
+
+#[test]
+fn beyond_the_model_a_view_is_compared_with_the_engines_own_answer() {
+    let sandbox = Sandbox::new();
+    sandbox.write("my.sql", LEAVES_THE_MODEL);
+    let sound = sandbox.altered_adapter("plain-sqlite", "sound");
+    sandbox
+        .run(&format!("replay my.sql --engine {sound}"), PASS)
+        .says("my.sql:3: the model could follow no further")
+        .says("2 read(s) of a view were beyond the model");
+
+    let faulty = sandbox.altered_adapter(r#""DELETE FROM {name}", "#, "");
+    let wrong = "v does not equal the engine's own answer to its query";
+    sandbox.run(&format!("replay my.sql --engine {faulty}"), FAIL).says(wrong);
+    let report = sandbox.report("mvcheck-out");
+    let finding = &findings(&report)[0];
+    assert_eq!(finding["extra"], serde_json::json!(["1"]));
+    sandbox.run(text(&finding["replay"]).strip_prefix("mvcheck ").unwrap(), FAIL).says(wrong);
+}
+
+#[test]
+fn a_query_may_read_what_the_model_does_not_have() {
+    let sandbox = Sandbox::new();
+    let engine = sandbox.altered_adapter("plain-sqlite", "sound");
+    sandbox.write("my.sql", "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM main.t");
+    sandbox.run(&format!("replay my.sql --engine {engine}"), PASS).says("cannot compute (2 times)");
+}
+
+#[test]
+fn override_fills_in_results_unless_they_are_wrong() {
+    let sandbox = Sandbox::new();
+    let record = |sql: &str| format!("statement ok\n{}\n\n", sql.trim());
+    let setup: String = EMPTIES_A_GROUP.split_terminator(';').map(record).collect();
+    let script = |first, second| {
+        format!(
+            "{setup}query II\nSELECT * FROM v\n----\n{first}\n# kept\nquery I\nSELECT 7\n----\n{second}"
+        )
+    };
+    sandbox.write("my.slt", &script("", "8\n"));
+    sandbox.run("replay my.slt --override --mutant emptied-group-kept", FAIL).says("left as it is");
+    assert_eq!(sandbox.read("my.slt"), script("", "8\n"));
+    sandbox.run("replay my.slt --override", PASS).says("my.slt has new results");
+    assert_eq!(sandbox.read("my.slt"), script("1 1\n", "7\n"));
+    sandbox.run("replay my.slt", PASS);
+}
+
+#[test]
+fn a_statement_that_names_another_database_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("my.sql", "CREATE TABLE t (a INT);\nDELETE FROM shop.orders;");
+    sandbox.run("replay my.sql", INCONCLUSIVE).says("my.sql:2").says("the database `shop`");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_users_server_is_sent_their_own_sql_and_nothing_that_reaches_further() {
+    let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
+    let replay = format!("replay my.sql --engine '{}'", cluster.url());
+    sandbox.write(
+        "my.sql",
+        r#"CREATE TABLE t (id serial, tags int[]);
+        INSERT INTO t (tags) VALUES ('{1,2}'), ('{2}');
+        CREATE MATERIALIZED VIEW "Tags" (tag, n) AS
+            SELECT tag, count(*) FROM t, LATERAL unnest(tags) AS tag GROUP BY ROLLUP (tag) WITH NO DATA;
+        CREATE MATERIALIZED VIEW stamped AS SELECT id, now() AS at FROM t;
+        REFRESH MATERIALIZED VIEW "Tags";
+        DELETE FROM t WHERE id = 1;
+        REFRESH MATERIALIZED VIEW public."Tags";"#,
+    );
+    sandbox.run(&replay, PASS).says("2 read(s) of a view were beyond the model");
+
+    cluster.psql("CREATE DATABASE shop");
+    sandbox.write("my.sql", "SELECT 1;\nDROP DATABASE shop;");
+    sandbox.run(&replay, INCONCLUSIVE).says("my.sql:2").says("--allow-global");
+    assert_eq!(cluster.psql("SELECT count(*) FROM pg_database WHERE datname = 'shop'"), "1");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn portable_suites_raise_no_false_alarm_in_another_dialect() {
+    let cluster = Cluster::start();
+    let mut driver = Driver::open(&cluster.url());
+    let profile = driver.0.profile().clone();
+    let scripts = mvcheck_slt::suites().iter().map(|suite| suite.script_for(&profile).unwrap());
+    let scripts: Vec<_> = scripts.filter(|script| script.unmet_need(&profile).is_none()).collect();
+    assert!(scripts.iter().any(|script| script.name == "refresh.late-commit.slt"));
+    for script in scripts {
+        let trial = script.play(&mut driver.0).trial;
+        let is_clean = trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none();
+        assert!(is_clean && trial.tally.checks > 0, "{}: {trial:#?}", script.name);
+    }
+}

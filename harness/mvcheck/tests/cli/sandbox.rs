@@ -1,0 +1,107 @@
+//! A folder to run the command in, and what a run leaves there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const PASS: i32 = 0;
+pub const FAIL: i32 = 1;
+pub const BAD_USAGE: i32 = 2;
+pub const INCONCLUSIVE: i32 = 3;
+
+pub struct Sandbox(TempDir);
+
+/// Standard output, and then standard error.
+pub struct Printed(pub String);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(sandbox.temporary()).unwrap();
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Where the command keeps its temporary files.
+    pub fn temporary(&self) -> PathBuf {
+        self.path("tmp")
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn report(&self, folder: &str) -> Value {
+        serde_json::from_str(&self.read(&format!("{folder}/report.json"))).unwrap()
+    }
+
+    /// The arguments are split as a shell would split them.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
+        command.args(shlex::split(arguments).unwrap());
+        command.current_dir(self.0.path()).env("TMPDIR", self.temporary());
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &str, code: i32) -> Printed {
+        expect(&mut self.command(arguments), code)
+    }
+
+    /// The tutorial's adapter with one change, as a value for `--engine`.
+    pub fn altered_adapter(&self, old: &str, new: &str) -> &'static str {
+        let adapter = include_str!("../../adapters/sqlite_adapter.py");
+        assert!(adapter.contains(old), "the adapter has no `{old}`");
+        self.write("adapter.py", &adapter.replace(old, new));
+        "'exec:python3 adapter.py'"
+    }
+}
+
+#[track_caller]
+pub fn expect(command: &mut Command, code: i32) -> Printed {
+    let output = command.output().unwrap();
+    let (status, printed) = (output.status, Printed::from(output));
+    assert_eq!(status.code(), Some(code), "{command:?}\n{}", printed.0);
+    printed
+}
+
+impl From<Output> for Printed {
+    fn from(output: Output) -> Self {
+        Self(String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+}
+
+impl Printed {
+    #[track_caller]
+    pub fn says(&self, words: &str) -> &Self {
+        assert!(self.0.contains(words), "`{words}` is not in:\n{}", self.0);
+        self
+    }
+}
+
+pub fn findings(report: &Value) -> &[Value] {
+    report["findings"].as_array().unwrap()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// Every file below the folder, in order. There are none if it is missing.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> =
+        paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
