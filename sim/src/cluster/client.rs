@@ -66,7 +66,8 @@ impl Client {
         }
     }
 
-    /// Whether the action is known to have ended. It is sent again only if it certainly never began.
+    /// Whether the action is known to have ended. A statement is sent again only if it certainly never began.
+    /// A control always is, since it may be what ends a fault.
     async fn deliver(&mut self, action: &Action) -> bool {
         loop {
             let reply = self.ask(Body::Take(action.clone()), STATEMENT_TIMEOUT).await;
@@ -74,7 +75,8 @@ impl Client {
                 return true;
             }
             self.reconnect().await;
-            if reply.is_none() || self.transaction == Transaction::Broken {
+            let may_repeat = reply.is_some() && self.transaction != Transaction::Broken;
+            if !may_repeat && action.sql().is_some() {
                 return false;
             }
         }

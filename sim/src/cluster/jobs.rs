@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join;
 use madsim::task::spawn;
 use madsim::time::{Instant, sleep, timeout};
 use mvcheck_sql::{Activity, Control, ErrorKind, Job, Outcome};
@@ -12,6 +13,8 @@ use tokio::sync::Mutex;
 use super::line::Over;
 use super::server::Server;
 
+/// Long enough for the next few steps of the clients to find the job where it is held.
+const HOLD: Duration = Duration::from_secs(4);
 /// How long a job is left alone after the engine has listed it as due and then declined to run it.
 const BACK_OFF: Duration = Duration::from_secs(600);
 
@@ -48,8 +51,10 @@ async fn run(server: &Server, job: &Job) -> Result<(), Over> {
     };
     let mut reached = None;
     loop {
-        let until = server.next_stop(Some(activity), reached);
+        let hold = server.holds.lock().await.remove(job);
+        let until = hold.or_else(|| server.next_stop(Some(activity), reached));
         match server.control(Control::Job { job: job.clone(), until })? {
+            Outcome::Waiting if hold.is_some() => _ = join(server.dawdle(), sleep(HOLD)).await,
             Outcome::Waiting => server.dawdle().await,
             Outcome::Failed(error) if error.kind == ErrorKind::NotDue && reached.is_none() => {
                 sleep(BACK_OFF).await;

@@ -91,7 +91,8 @@ impl Cluster {
         Ok(())
     }
 
-    async fn race(&mut self, Race { steps, outage }: Race) -> Result<(), Over> {
+    async fn race(&mut self, Race { steps, holds, outage }: Race) -> Result<(), Over> {
+        *self.server.holds.lock().await = holds.into_iter().collect();
         // Left to chance, the clients would seldom be awake in the few seconds of a day in which a job runs.
         if dice::percent(25) {
             let next = self.server.jobs()?.into_iter().map(|(due, _)| due).min();

@@ -1,7 +1,7 @@
 //! Cuts a scenario into acts: which steps may race, and which must have the cluster to themselves.
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Control, Seconds, Step};
+use mvcheck_sql::{Action, Control, Job, Point, Seconds, Step};
 
 /// One act ends before the next begins. The server's own tasks run on through all of them.
 pub enum Act {
@@ -15,6 +15,8 @@ pub enum Act {
 #[derive(Default)]
 pub struct Race {
     pub steps: Vec<Step>,
+    /// The points at which the scenario wants to catch jobs part way.
+    pub holds: Vec<(Job, Point)>,
     /// The restart or crash that the scenario has after these steps. It does not wait for them.
     pub outage: Option<Control>,
 }
@@ -34,6 +36,9 @@ pub fn acts(steps: &[Step]) -> Vec<Act> {
         };
         let mut next = None;
         match &step.action {
+            Action::Control(Control::Job { job, until: Some(point) }) => {
+                race.holds.push((job.clone(), *point))
+            }
             // The server moves its statements, jobs and schema along by itself.
             Action::Await { .. } | Action::Control(Control::Job { .. } | Control::LoadSchema) => {}
             Action::Control(outage @ (Control::Restart(_) | Control::Crash(_))) => {

@@ -17,7 +17,7 @@ use mvcheck_sql::{
     Action, Activity, Connection, Control, Job, Outcome, Point, SchemaStage, Seconds, Sql, Step,
 };
 use strum::VariantArray;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::line::{Line, Over};
 use super::wire::{self, Body, Reply, Request};
@@ -35,6 +35,8 @@ pub struct Server {
     seconds_told: AtomicU64,
     /// The chance that a task stops at another of its points.
     pause_percent: AtomicU32,
+    /// Where the next run of each of these jobs is to stop, and stay a while.
+    pub holds: Mutex<BTreeMap<Job, Point>>,
     /// A task has just stopped at a point.
     pub paused: Notify,
     /// The jobs, or the times at which they are due, may have changed.
@@ -57,6 +59,7 @@ impl Server {
             started: Instant::now(),
             seconds_told: 0.into(),
             pause_percent: dice::one_of([20, 50, 80]).into(),
+            holds: Mutex::default(),
             paused: Notify::new(),
             rescheduled: Notify::new(),
             over: Notify::new(),

@@ -16,6 +16,9 @@ use crate::workers::{Metered, Workers};
 use progress::Progress;
 use triage::Triage;
 
+const BUILT_WITHOUT_MADSIM: &str = "this build has no cluster driver; build mvcheck with \
+    RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Driver {
     /// Interleaves connections, jobs and faults as the scenario says. It works with every engine.
@@ -39,11 +42,7 @@ impl Driver {
                  for {}, use `--driver step`",
                 profile.name
             )),
-            Self::Cluster if !cfg!(madsim) => {
-                Err("this build has no cluster driver; build mvcheck \
-                 with RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset"
-                    .into())
-            }
+            Self::Cluster if !cfg!(madsim) => Err(BUILT_WITHOUT_MADSIM.into()),
             _ => Ok(()),
         }
     }
