@@ -15,6 +15,8 @@ mod install;
 mod mysql;
 #[cfg(feature = "mysql")]
 mod oceanbase;
+#[cfg(feature = "mysql")]
+mod olap;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod process;

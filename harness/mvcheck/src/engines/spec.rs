@@ -24,12 +24,15 @@ pub enum EngineSpec {
     Exec(Vec<String>),
     OceanBase(Address),
     Postgres(Address),
+    Doris(Address),
+    StarRocks(Address),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SpecError {
     #[error(
-        "no engine is called `{0}`: use sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://… or postgres://…"
+        "no engine is called `{0}`: use sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, \
+         doris://… or starrocks://…"
     )]
     Unknown(String),
     #[error("`exec:` needs a command, with its quotes closed, as in \"exec:python3 adapter.py\"")]
@@ -63,8 +66,20 @@ impl EngineSpec {
             Self::Seekdb => Ok(Box::new(super::oceanbase::start(options)?)),
             #[cfg(feature = "mysql")]
             Self::OceanBase(address) => Ok(Box::new(super::oceanbase::connect(address, options)?)),
+            #[cfg(feature = "mysql")]
+            Self::Doris(address) => {
+                Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::Doris, address, options)?))
+            }
+            #[cfg(feature = "mysql")]
+            Self::StarRocks(address) => Ok(Box::new(super::olap::connect(
+                mvcheck_sql::Dialect::StarRocks,
+                address,
+                options,
+            )?)),
             #[cfg(not(feature = "mysql"))]
-            Self::Seekdb | Self::OceanBase(_) => Err(left_out("mysql")),
+            Self::Seekdb | Self::OceanBase(_) | Self::Doris(_) | Self::StarRocks(_) => {
+                Err(left_out("mysql"))
+            }
             #[cfg(feature = "postgres")]
             Self::Postgres(address) => Ok(Box::new(super::postgres::connect(address, options)?)),
             #[cfg(not(feature = "postgres"))]
@@ -96,6 +111,8 @@ impl FromStr for EngineSpec {
                 .ok_or(SpecError::Command),
             Some(("oceanbase", _)) => text.parse().map(Self::OceanBase),
             Some(("postgres" | "postgresql", _)) => text.parse().map(Self::Postgres),
+            Some(("doris", _)) => text.parse().map(Self::Doris),
+            Some(("starrocks", _)) => text.parse().map(Self::StarRocks),
             // The rest may hold a password.
             Some((scheme, _)) => Err(SpecError::Unknown(format!("{scheme}:…"))),
         }
@@ -116,7 +133,10 @@ impl fmt::Display for EngineSpec {
                     shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
                 write!(f, "exec:{}", line.unwrap_or_default())
             }
-            Self::OceanBase(address) | Self::Postgres(address) => address.fmt(f),
+            Self::OceanBase(address)
+            | Self::Postgres(address)
+            | Self::Doris(address)
+            | Self::StarRocks(address) => address.fmt(f),
         }
     }
 }
@@ -142,6 +162,8 @@ mod tests {
             "oceanbase://root%40tenant@db.example:2881?tls=verify",
             "oceanbase://?socket=/run/sql.sock",
             "postgres://me@db.example/shop",
+            "doris://root@db.example:9030",
+            "starrocks://db.example?tls=verify",
         ] {
             assert_eq!(text.parse::<EngineSpec>().unwrap().to_string(), text);
         }

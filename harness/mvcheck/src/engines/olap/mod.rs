@@ -1,0 +1,226 @@
+//! Doris and StarRocks, on a user's server. This follows their documents, and has met neither.
+
+mod errors;
+mod plan;
+mod session;
+mod tasks;
+
+use std::time::Duration;
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Row, Sql, system};
+
+use self::session::{Context, OlapSession};
+use super::deadline::Deadline;
+use super::mysql::{self, Wire};
+use super::remote::{CLEANUP_TIME, Client, Failure, Remote, Server, guard, scratch_name};
+use super::{Address, EngineOptions};
+
+const DEFAULT_PORT: u16 = 9030;
+/// mvcheck's own statements get at least this long, however short the scenario's deadline is.
+const HOUSEKEEPING_TIME_MIN: Duration = Duration::from_secs(15);
+
+/// A connection, or in tests a script of replies.
+pub trait Line: Send + 'static {
+    fn id(&self) -> u32;
+
+    fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure>;
+}
+
+impl Line for Wire {
+    fn id(&self) -> u32 {
+        Wire::id(self)
+    }
+
+    fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure> {
+        Wire::query(self, text)
+    }
+}
+
+fn profile(dialect: Dialect, allow_global: bool) -> Profile {
+    use Capability as C;
+    let own = if dialect == Dialect::Doris { C::RowBinlog } else { C::ViewDependencies };
+    let shared = [C::Connections, C::NestedViews, C::Partitions, C::Rewrite];
+    Profile {
+        name: dialect.to_string(),
+        version: String::new(),
+        dialect,
+        isolation: Isolation::ReadCommitted,
+        capabilities: shared
+            .into_iter()
+            .chain([own])
+            .chain(allow_global.then_some(C::Disposable))
+            .collect(),
+    }
+}
+
+pub fn connect(
+    dialect: Dialect,
+    address: &Address,
+    options: &EngineOptions,
+) -> Result<Remote<Olap>, EngineError> {
+    let mut server = Olap {
+        address: address.clone(),
+        admin: None,
+        database: None,
+        is_used: false,
+        elsewhere: Vec::new(),
+        profile: profile(dialect, options.allow_global),
+        deadline: options.deadline,
+    };
+    // `version()` is only the MySQL that the server passes for.
+    let version = if dialect == Dialect::Doris { "@@version_comment" } else { "current_version()" };
+    server.profile.version = texts(server.require(format!("SELECT {version}"))?).collect();
+    server.reset(false)?;
+    Ok(Remote::new(server, options.deadline))
+}
+
+fn texts(rows: Vec<Row>) -> impl Iterator<Item = String> {
+    rows.into_iter().flatten().filter_map(|value| value.as_text().map(String::from))
+}
+
+pub struct Olap {
+    address: Address,
+    /// For statements outside the scenario's connections.
+    admin: Option<Client<OlapSession<Wire>>>,
+    /// The scratch database, which is all that is ever dropped.
+    database: Option<String>,
+    is_used: bool,
+    /// The server's other databases, and its catalogs.
+    elsewhere: Vec<Name>,
+    profile: Profile,
+    deadline: Duration,
+}
+
+impl Olap {
+    fn dial(
+        &self,
+        database: Option<String>,
+        deadline: Deadline,
+    ) -> Result<Result<Client<OlapSession<Wire>>, Failure>, EngineError> {
+        let options = mysql::options(&self.address, DEFAULT_PORT).db_name(database.clone());
+        let context = Context::new(self.profile.dialect, database, self.deadline);
+        Client::connect(deadline, || OlapSession::open(Wire::connect(options)?, context))
+    }
+
+    fn housekeeping_time(&self) -> Duration {
+        self.deadline.max(HOUSEKEEPING_TIME_MIN)
+    }
+
+    fn ask(
+        &mut self,
+        deadline: Deadline,
+        text: String,
+    ) -> Result<Result<Vec<Row>, Failure>, EngineError> {
+        let admin =
+            match self.admin.take().map_or_else(|| self.dial(None, deadline), |it| Ok(Ok(it)))? {
+                Ok(admin) => admin,
+                Err(failure) => return Ok(Err(failure)),
+            };
+        let answer = admin.call(deadline, move |session| session.line.query(&text))?;
+        self.admin = (!matches!(answer, Err(Failure::Lost(_)))).then_some(admin);
+        Ok(answer)
+    }
+
+    /// A statement that the run cannot do without.
+    fn require(&mut self, text: String) -> Result<Vec<Row>, EngineError> {
+        // Ctrl-C waits for it, or a database could appear after it had been dropped.
+        let answer = self.ask(Deadline::for_cleanup(self.housekeeping_time()), text.clone())?;
+        answer.map_err(|failure| {
+            EngineError::Unavailable(match failure {
+                Failure::Sql(error) if self.admin.is_some() => format!("`{text}` failed: {error}"),
+                failure => self.address.unreachable(&failure),
+            })
+        })
+    }
+
+    fn drop_scratch(&mut self) -> Result<(), EngineError> {
+        let Some(database) = &self.database else { return Ok(()) };
+        // Without FORCE it would stay in the recycle bin.
+        let text = format!("DROP DATABASE IF EXISTS {database} FORCE");
+        // The first attempt may only find that its connection is gone.
+        self.require(text.clone()).or_else(|_| self.require(text))?;
+        self.database = None;
+        Ok(())
+    }
+}
+
+impl Server for Olap {
+    type Session = OlapSession<Wire>;
+
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn reset(&mut self, _: bool) -> Result<(), EngineError> {
+        if self.database.is_some() && !self.is_used {
+            return Ok(());
+        }
+        self.drop_scratch()?;
+        let databases = self.require("SHOW DATABASES".into())?;
+        // Doris puts a catalog's id before its name.
+        let column = usize::from(self.profile.dialect == Dialect::Doris);
+        let catalogs = self.require("SHOW CATALOGS".into())?;
+        let catalogs = catalogs.into_iter().filter_map(|row| Some(vec![row.get(column)?.clone()]));
+        self.elsewhere =
+            texts(databases.into_iter().chain(catalogs).collect()).map(Name::from).collect();
+
+        // A view takes its database's replication, and a test cluster may have one backend.
+        let properties = match self.profile.dialect {
+            Dialect::Doris => {
+                r#" PROPERTIES ("replication_allocation" = "tag.location.default: 1")"#
+            }
+            _ => "",
+        };
+        let database = self.database.insert(scratch_name()).clone();
+        self.require(format!("CREATE DATABASE {database}{properties}"))?;
+        self.is_used = false;
+        Ok(())
+    }
+
+    fn connect(&mut self, _: &Name) -> Result<Result<Client<Self::Session>, Failure>, EngineError> {
+        self.is_used = true;
+        self.dial(self.database.clone(), Deadline::after(self.housekeeping_time()))
+    }
+
+    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
+        let dialect = self.profile.dialect;
+        if matches!(sql.statement, Statement::CreateUser(_) | Statement::DropUser(_)) {
+            return Err(EngineError::Unsupported("users".into()));
+        }
+        let mut text = session::spelt(sql, dialect);
+        if let Some(scratch) = &self.database
+            && sql.databases.iter().any(|named| named.is(system::DATABASE))
+        {
+            text = guard::requalify(&text, dialect, system::DATABASE, scratch);
+        }
+        if !self.profile.has(Capability::Disposable) {
+            // BINLOG names its database in a string, where the guard does not look.
+            let is_other =
+                |named: &&Name| !named.is(system::DATABASE) && self.elsewhere.contains(named);
+            let is_catalog_read = |named: &&Name| named.is("information_schema");
+            if let Some(other) =
+                sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other)
+            {
+                return Err(guard::Trespass::Database(other.clone()).into());
+            }
+            guard::check(&text, dialect, &self.elsewhere)?;
+        }
+        Ok(Sql { typed: Some(text), ..sql.clone() })
+    }
+
+    fn evict(&mut self, id: u32) {
+        let _ = self.ask(Deadline::for_cleanup(CLEANUP_TIME), format!("KILL {id}"));
+    }
+}
+
+impl Drop for Olap {
+    fn drop(&mut self) {
+        if let (Err(_), Some(database)) = (self.drop_scratch(), &self.database) {
+            eprintln!("mvcheck: could not drop the scratch database {database}; drop it by hand");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

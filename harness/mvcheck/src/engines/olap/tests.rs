@@ -1,0 +1,218 @@
+//! With no server to be had, a session is tried on scripted replies, and its SQL on the embedded engine.
+
+use std::collections::VecDeque;
+
+use mvcheck_sql::{ErrorKind, Reply, SqlError, Value, parse};
+
+use super::*;
+use crate::engines::EngineSpec;
+use crate::engines::remote::{Request, Session};
+
+type Answer = Result<Vec<Row>, Failure>;
+
+/// What each statement must start with, and what it gets.
+struct Script(VecDeque<(&'static str, Answer)>);
+
+impl Line for Script {
+    fn id(&self) -> u32 {
+        1
+    }
+
+    fn query(&mut self, text: &str) -> Answer {
+        let (start, answer) = self.0.pop_front().unwrap_or_else(|| panic!("unscripted: {text}"));
+        assert!(text.starts_with(start), "{text} should start with {start}");
+        answer
+    }
+}
+
+fn ok(start: &'static str) -> (&'static str, Answer) {
+    (start, Ok(Vec::new()))
+}
+
+fn rows<const N: usize>(start: &'static str, rows: &[[&str; N]]) -> (&'static str, Answer) {
+    (start, Ok(rows.iter().map(|row| row.map(Value::text).into()).collect()))
+}
+
+fn tasks(tasks: &[[&str; 3]]) -> (&'static str, Answer) {
+    rows("SELECT T", tasks)
+}
+
+fn error(start: &'static str, code: u16, message: &str) -> (&'static str, Answer) {
+    (start, Err(SqlError::new(ErrorKind::Other, message).with_code(code).into()))
+}
+
+/// The last statement's result. The whole script must be used.
+fn play(
+    dialect: Dialect,
+    statements: &[&str],
+    script: Vec<(&'static str, Answer)>,
+) -> Result<Reply, Failure> {
+    let opening = [ok("SET time_zone"), ok("SET enable_materialized_view_rewrite = false")];
+    let context =
+        Context { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
+    let mut session =
+        OlapSession::open(Script(opening.into_iter().chain(script).collect()), context)?;
+    let mut last = Ok(Reply::default());
+    for text in statements {
+        let sql = parse(text, dialect).unwrap();
+        let sql = Sql { typed: Some(session::spelt(&sql, dialect)), ..sql };
+        last = session.run(&Request { sql, submitted: false, contended: false, recovering: false });
+    }
+    assert!(session.line.0.is_empty(), "the session stopped early");
+    last
+}
+
+fn kind_of(result: Result<Reply, Failure>) -> ErrorKind {
+    match result {
+        Err(Failure::Sql(error)) => error.kind,
+        other => panic!("{other:?}"),
+    }
+}
+
+const REFRESH: &[&str] = &["REFRESH MATERIALIZED VIEW v COMPLETE"];
+const CREATE: &[&str] = &["CREATE MATERIALIZED VIEW v REFRESH MANUAL AS SELECT a FROM t"];
+const OLD: [&str; 3] = ["1", "SUCCESS", ""];
+
+#[test]
+fn a_doris_refresh_waits_for_its_own_task() {
+    let script = vec![
+        tasks(&[OLD]),
+        ok("REFRESH"),
+        tasks(&[OLD]),
+        tasks(&[["2", "PENDING", ""], OLD]),
+        tasks(&[OLD, ["2", "RUNNING", ""]]),
+        tasks(&[OLD, ["2", "SUCCESS", ""]]),
+    ];
+    play(Dialect::Doris, REFRESH, script).unwrap();
+}
+
+#[test]
+fn a_failed_task_fails_the_refresh() {
+    let script =
+        vec![tasks(&[OLD]), ok("REFRESH"), tasks(&[OLD, ["2", "FAILED", "mvcheck_0.t is gone"]])];
+    let message = play(Dialect::Doris, REFRESH, script).unwrap_err().to_string();
+    assert_eq!(message, "the task ended as FAILED: test.t is gone");
+}
+
+#[test]
+fn a_task_that_cannot_be_followed_has_an_unknown_outcome() {
+    let running = || tasks(&[["2", "RUNNING", ""]]);
+    let endless = vec![tasks(&[]), ok("REFRESH"), running(), running(), running(), running()];
+    let unseen = vec![tasks(&[]), ok("REFRESH"), error("SELECT T", 1105, "timeout")];
+    for script in [endless, unseen] {
+        assert!(matches!(play(Dialect::Doris, REFRESH, script), Err(Failure::Lost(_))));
+    }
+}
+
+#[test]
+fn a_refused_refresh_is_not_waited_for() {
+    let script = vec![tasks(&[]), error("REFRESH", 1105, "Table [v] does not exist")];
+    assert_eq!(kind_of(play(Dialect::Doris, REFRESH, script)), ErrorKind::NoSuchObject);
+}
+
+#[test]
+fn a_starrocks_refresh_waits_by_itself() {
+    play(Dialect::StarRocks, &["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"], vec![ok("REFRESH")])
+        .unwrap();
+}
+
+#[test]
+fn a_new_view_is_filled_or_dropped() {
+    for dialect in [Dialect::Doris, Dialect::StarRocks] {
+        let filled = vec![ok("CREATE"), tasks(&[]), tasks(&[["1", "", ""]]), tasks(&[OLD])];
+        play(dialect, CREATE, filled).unwrap();
+        let failed =
+            vec![ok("CREATE"), tasks(&[["1", "FAILED", ""]]), ok("DROP MATERIALIZED VIEW v")];
+        assert_eq!(kind_of(play(dialect, CREATE, failed)), ErrorKind::Refused);
+    }
+}
+
+#[test]
+fn the_plan_tells_which_views_answered() {
+    let doris = [
+        ["MaterializedViewRewriteSuccessAndChose:"],
+        ["  internal.mvcheck_0.used chose,"],
+        ["MaterializedViewRewriteSuccessButNotChose:"],
+        ["  internal.mvcheck_0.dearer not chose,"],
+        ["  not chose: none,"],
+        ["MaterializedViewRewriteFail:"],
+        ["  internal.mvcheck_0.unfit fail,"],
+    ];
+    let starrocks = [
+        ["  |----1:OlapScanNode"],
+        ["  |       TABLE: u"],
+        ["     TABLE: used"],
+        ["     PREAGGREGATION: ON"],
+        ["     MaterializedView: true"],
+        ["     TABLE: named"],
+        ["     MaterializedView: true"],
+    ];
+    for (dialect, plan) in [(Dialect::Doris, doris), (Dialect::StarRocks, starrocks)] {
+        let statements = ["SET query_rewrite_enabled = 'force'", "SELECT * FROM t, u, named"];
+        let switch = ok("SET enable_materialized_view_rewrite = true");
+        let reply =
+            play(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);
+        assert_eq!(reply.unwrap().views_used, ["used".into()]);
+    }
+}
+
+#[test]
+fn a_hint_moves_the_switch_for_one_query_even_if_that_fails() {
+    let script = vec![
+        ok("SET enable_materialized_view_rewrite = true"),
+        ok("SET enable_materialized_view_rewrite = false"),
+        error("SELECT a FROM t", 1105, "java.lang.NullPointerException"),
+        ok("SET enable_materialized_view_rewrite = true"),
+    ];
+    let statements =
+        ["SET query_rewrite_enabled = 'force'", "SELECT /*+ no_mv_rewrite */ a FROM t"];
+    assert_eq!(kind_of(play(Dialect::Doris, &statements, script)), ErrorKind::Internal);
+}
+
+#[test]
+fn a_server_that_is_not_there_is_unavailable() {
+    let folder = tempfile::tempdir().unwrap();
+    for scheme in ["doris", "starrocks"] {
+        let spec: EngineSpec =
+            format!("{scheme}://?socket={}/none", folder.path().display()).parse().unwrap();
+        let error = spec.open(&EngineOptions::default()).err().unwrap();
+        assert!(
+            error.to_string().starts_with(&format!("cannot connect to {scheme}://")),
+            "{error}"
+        );
+    }
+}
+
+/// Whatever would go to a server passes the guard, parses back, and means the same to the embedded engine.
+#[cfg(feature = "sqlite")]
+#[test]
+fn generated_statements_parse_back_and_run() {
+    use mvcheck_sim::{Choices, Recipe, generate, run};
+    use mvcheck_sql::Action;
+
+    let mut engine = mvcheck_sqlite::SqliteEngine::new(None).unwrap();
+    for dialect in [Dialect::Doris, Dialect::StarRocks] {
+        let mut checks = 0;
+        for seed in 0..10 {
+            let mut scenario =
+                generate(&Recipe::new(profile(dialect, false)), Choices::from_seed(seed));
+            for step in &mut scenario.steps {
+                let (Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)) =
+                    &mut step.action
+                else {
+                    continue;
+                };
+                let text = session::spelt(sql, dialect);
+                assert_eq!(guard::check(&text, dialect, &["shop".into()]), Ok(()), "{text}");
+                *sql = parse(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
+            }
+            let trial = run(&mut engine, &scenario);
+            assert!(
+                trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none(),
+                "{dialect} {seed}"
+            );
+            checks += trial.tally.nonempty_checks;
+        }
+        assert!(checks > 50, "{dialect}: {checks}");
+    }
+}
