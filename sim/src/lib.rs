@@ -25,7 +25,7 @@ pub use choices::Choices;
 #[cfg(madsim)]
 pub use cluster::run_cluster;
 pub use features::{Features, features};
-pub use generate::{Recipe, generate};
+pub use generate::{Recipe, Schema, SchemaError, generate};
 pub use session::{Session, Stepped};
 pub use shrink::{Shrunk, shrink, slice};
 pub use trial::{Event, Failure, Trial, run};

@@ -14,6 +14,7 @@ use crate::model::{Excuse, Model};
 use crate::rule::Rule;
 
 /// It accepts every view that it can compute, and has no clock, no jobs and no rewrite.
+#[derive(Clone)]
 pub struct ModelEngine {
     profile: Profile,
     model: Model,

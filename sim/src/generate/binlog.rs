@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, NaiveDateTime};
 use mvcheck_sql::ast::{
-    Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Maintenance, Query,
-    Relation, RowBinlog, Select, SetOp, Statement, ViewDef,
+    Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Item, Maintenance,
+    Query, Relation, RowBinlog, Select, SetOp, Statement, ViewDef,
 };
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Capability, Control, Seconds, Type};
@@ -26,12 +26,7 @@ impl Table {
 }
 
 fn everything_in(from: From) -> Query {
-    Select {
-        items: vec![mvcheck_sql::ast::Item::Star(None)],
-        from: Some(from),
-        ..Select::default()
-    }
-    .into()
+    Select { items: vec![Item::Star(None)], from: Some(from), ..Select::default() }.into()
 }
 
 impl Generator<'_> {

@@ -8,6 +8,7 @@ mod binlog;
 mod dependencies;
 mod draft;
 mod faults;
+mod given;
 mod moves;
 mod olap;
 mod predicate;
@@ -27,6 +28,7 @@ use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Profile, Scenar
 use crate::choices::Choices;
 use crate::features::{Features, step_features};
 use dependencies::Lake;
+pub use given::{Schema, SchemaError};
 use schema::Table;
 use swarm::{Swarm, Trait};
 use view::View;
@@ -45,17 +47,19 @@ pub struct Recipe {
     pub steps: usize,
     /// The triggers of known defects. Most scenarios leave out a part of each, so that it cannot hide a new one.
     pub avoid: Vec<Features>,
+    /// The user's own tables and views, in place of generated ones.
+    pub schema: Option<Schema>,
 }
 
 impl Recipe {
     pub fn new(profile: Profile) -> Self {
         let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
-        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new() }
+        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
     }
 
     /// It only peeks at the choices, and ignores what of the first one decides a scenario's richness.
     fn dialect_for(&self, choices: &Choices) -> Dialect {
-        if !self.mixes_dialects || !self.profile.has(Capability::AnyDialect) {
+        if !self.mixes_dialects || self.schema.is_some() || !self.profile.has(Capability::AnyDialect) {
             return self.dialect;
         }
         match choices.clone().below(200) / 4 {
@@ -83,6 +87,7 @@ pub fn generate(recipe: &Recipe, mut choices: Choices) -> Scenario {
         tables: Vec::new(),
         views: Vec::new(),
         lake: Lake::default(),
+        given: recipe.schema.clone(),
         transactions: BTreeMap::new(),
         waiting: BTreeSet::new(),
         names_used: 0,
@@ -107,6 +112,7 @@ struct Generator<'a> {
     tables: Vec<Table>,
     views: Vec<View>,
     lake: Lake,
+    given: Option<Schema>,
     transactions: BTreeMap<Connection, Transaction>,
     /// Connections on which a statement was sent and not yet awaited.
     waiting: BTreeSet<Connection>,
@@ -154,6 +160,9 @@ impl Generator<'_> {
 
     fn set_up(&mut self) {
         self.configure();
+        if let Some(schema) = &self.recipe.schema {
+            return self.set_up_given(schema);
+        }
         let counts = if has_slow_ddl(&self.recipe.profile) { (2, 3, 3, 6) } else { (1, 3, 1, 3) };
         let (tables, views) =
             (self.choices.between(counts.0, counts.1), self.choices.between(counts.2, counts.3));

@@ -51,6 +51,11 @@ impl Generator<'_> {
         {
             return;
         }
+        if view.drafts.is_empty() {
+            // Of a user's own view, only the query itself is known to be safe to ask.
+            self.emit(MAIN, Statement::Select(view.def.query));
+            return;
+        }
         let (mut drafts, mut op) = (view.drafts, view.set_op);
         if drafts.len() > 1 && self.choices.percent(60) {
             match self.choices.below(3) {

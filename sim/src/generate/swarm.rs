@@ -92,6 +92,7 @@ impl Swarm {
     pub fn choose(recipe: &Recipe, choices: &mut Choices) -> Self {
         let all = <Trait as strum::VariantArray>::VARIANTS.iter().copied();
         let all = all.filter(|it| recipe.dialect.is_olap() || *it < Trait::KeyModels);
+        let all = all.filter(|it| recipe.schema.is_none() || !it.changes_schema());
         // Some scenarios are plain and some have nearly everything.
         let richness = if has_slow_ddl(&recipe.profile) {
             choices.one_of([100, 130])
@@ -126,6 +127,12 @@ impl Swarm {
 }
 
 impl Trait {
+    /// Whether it makes objects of its own, or counts on the generator's own columns.
+    fn changes_schema(self) -> bool {
+        use Trait as T;
+        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::KeyModels
+    }
+
     /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.
     fn percent(self, recipe: &Recipe) -> usize {
         use Capability as C;

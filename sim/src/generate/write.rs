@@ -82,6 +82,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn any_write(&mut self, connection: Connection) -> Statement {
+        if let Some(write) = self.given_write() {
+            return write;
+        }
         let read: Vec<usize> = (0..self.tables.len())
             .filter(|it| {
                 self.views.iter().any(|view| view.sources.contains(&self.tables[*it].name))

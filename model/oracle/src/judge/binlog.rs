@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{BinlogOp, TableRef};
 use mvcheck_sql::{Row, Type, Value};
 
 use super::read::Read;
-use super::{Judged, Violation, World};
+use super::{Judged, Kind, Violation, World};
 use crate::eval::{self, Answer, Cell, Difference, Key, Leeway, key, values};
 use crate::model::{Binlog, Position};
 use crate::rule::Rule;
@@ -115,7 +115,8 @@ impl World {
         let objection = |rule: Rule, what: &str| -> Judged {
             let summary = format!("the binlog of {name} {what}");
             let difference = difference.clone().unwrap_or_default();
-            let violation = Violation::wrong_rows(rule, summary, difference, expected.clone());
+            let violation =
+                Violation { difference, ..Violation::new(rule, Kind::WrongResult, summary) };
             let probes = self.table_probes(read.connection, read.tables);
             Err(violation.probing(probes).into())
         };
@@ -131,7 +132,10 @@ impl World {
             );
         }
         if layout.summed(&in_order) != layout.summed(&expected) {
-            return objection(Rule::LogReplays, "has before-images that are not the rows replaced");
+            return objection(
+                Rule::LogReplays,
+                "does not add up, with its before-images, to the table as it is",
+            );
         }
         if let Some(difference) = &difference {
             let what = "has the right effect, in other records than the manual's";

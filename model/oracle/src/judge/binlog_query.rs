@@ -3,8 +3,8 @@
 //! LSNs, and a real server's TSOs, are known only once the binlog has been read whole. Until then the model has
 //! stand-ins in the same order, which serve any query that only shows them, or sorts or groups as they allow.
 
-use mvcheck_sql::ast::{Access, Expr, Item, Query, Spelling, TableRef};
-use mvcheck_sql::{Row, Value};
+use mvcheck_sql::ast::{Access, Expr, From, Item, Query, Spelling, TableRef};
+use mvcheck_sql::{Name, Row, Value};
 
 use super::read::{Read, certain};
 use super::{Judged, Violation, World};
@@ -16,7 +16,7 @@ const TSO: usize = 1;
 const LSN: usize = 2;
 
 fn is_record_column(expr: &Expr, which: usize) -> bool {
-    let is_named = |name: &mvcheck_sql::Name| {
+    let is_named = |name: &Name| {
         [Spelling::Binlog, Spelling::Changelog]
             .iter()
             .any(|it| it.record_fields()[which].name == *name)
@@ -83,11 +83,7 @@ impl World {
             return Ok(());
         };
         let summary = format!("a query of the changes to {} is wrong", named.name);
-        let whole = mvcheck_sql::ast::From::accessed(
-            named.name.clone(),
-            Access::Binlog(Default::default()),
-            None,
-        );
+        let whole = From::accessed(named.name.clone(), Access::Binlog(Default::default()), None);
         let mut probe = Query::star(named.name.clone());
         probe.first_select_mut().from = Some(whole);
         let violation = Violation::wrong_rows(rule, summary, difference, answer.values());

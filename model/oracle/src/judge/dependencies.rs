@@ -73,6 +73,9 @@ impl World {
         let difference = Difference { missing: expected.clone(), extra: rows.to_vec() };
         let summary = format!("the result of {} {what}", inspection.function());
         let violation = Violation::wrong_rows(rule, summary, difference, expected);
+        // A made-up id is no result to hold an engine to.
+        let expected = violation.expected.filter(|_| self.model.knows_text_of(inspection));
+        let violation = Violation { expected, ..violation };
         Err(violation.probing(self.map_probe(!is_map)).into())
     }
 

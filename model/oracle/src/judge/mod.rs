@@ -88,6 +88,7 @@ impl Judge {
 
         let unseen: Vec<World> = self.worlds.iter_mut().flat_map(World::settle).collect();
         self.worlds.extend(unseen);
+        self.merge_worlds();
         self.take_notes(objection.is_none());
         match objection {
             Some(objection) => Err(objection),
@@ -113,6 +114,18 @@ impl Judge {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A statement that took effect a step earlier or later often comes to the same thing.
+    fn merge_worlds(&mut self) {
+        let mut distinct: Vec<World> = Vec::new();
+        for world in std::mem::take(&mut self.worlds) {
+            let is_same = |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
+            if !world.pending.is_empty() || !distinct.iter().any(is_same) {
+                distinct.push(world);
+            }
+        }
+        self.worlds = distinct;
     }
 
     fn take_notes(&mut self, is_accepted: bool) {

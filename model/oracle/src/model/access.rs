@@ -11,7 +11,7 @@ use crate::rule::Rule;
 
 const OPERATE_DENIED_CODE: u16 = 5203;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Users {
     /// Each user's privileges, on an object or on all of them.
     grants: OrdMap<Name, OrdSet<(Privilege, Option<Name>)>>,

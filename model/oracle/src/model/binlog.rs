@@ -6,7 +6,7 @@ use mvcheck_sql::ast::{
     Access, BinlogOp, BinlogRead, IncrementMode, IncrementOp, IncrementRead, KeyModel, RowBinlog,
     Spelling, TSO_COUNTER_BITS, TableDef, TableRef,
 };
-use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, SqlError, Value};
+use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError, Value};
 
 use super::olap::{tablet_of, tablets};
 use super::read::partition_filter;
@@ -68,7 +68,7 @@ pub(super) fn serves_refresh(def: &TableDef) -> bool {
 
 impl Model {
     /// `binlog.order` and `binlog.unfolded`: a commit's changes all go in, under one TSO that is above the last.
-    pub(super) fn append_to_binlogs(&mut self, changes: &Vector<(mvcheck_sql::Name, Change)>) {
+    pub(super) fn append_to_binlogs(&mut self, changes: &Vector<(Name, Change)>) {
         let by_clock = (i128::from(self.now) * 1000) << TSO_COUNTER_BITS;
         let tso = by_clock.max(self.last_tso + 1);
         let mut logged = Vec::new();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Outside, Query};
+use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Outside, Query, TableRef};
 use mvcheck_sql::{Catalog, ErrorKind, Field, Type, resolve};
 use serde_json::Value as Json;
 
@@ -119,7 +119,7 @@ impl Model {
                     .collect())
             }
             Inspection::Related(name) => {
-                let relation = mvcheck_sql::ast::TableRef::new(name.clone());
+                let relation = TableRef::new(name.clone());
                 if self.fields(&relation).is_some() || self.plain_view(name).is_some() {
                     return beyond(format!("{name} is neither a table nor a materialized view"));
                 }

@@ -34,7 +34,7 @@ pub(crate) struct Log {
     pub purges_at_refresh: bool,
     pub timer: Option<Timer>,
     pub parallel: u32,
-    lob_bytes_max: u32,
+    pub lob_bytes_max: u32,
     /// When the log was last purged, and of how many records.
     pub last_purge: (Seconds, usize),
     /// The model cannot tell what the records are: the log is on a view, or DDL has changed the table under it.

@@ -11,6 +11,7 @@ mod catalog;
 mod ddl;
 mod dependencies;
 pub mod gc;
+mod likeness;
 mod mlog;
 mod olap;
 mod purge;

@@ -12,7 +12,7 @@ use super::gc::{GcEvent, GcTask, LogId, Metadata, Progress};
 use crate::rule::Rule;
 use crate::tally::Situation;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Timer {
     pub start: Option<Seconds>,
     pub every: Option<Interval>,

@@ -17,15 +17,21 @@ const PARTITIONS_MAX: u32 = 8192;
 
 impl Reader {
     pub(super) fn table_def(&mut self) -> Parsed<TableDef> {
-        let mut table = TableDef::new(self.object()?, Vec::new(), Vec::new());
+        let name = self.object()?;
         let (columns, constraints) = self.parser.parse_columns()?;
+        self.table_of(name, &columns, &constraints)
+    }
+
+    /// Reads the clauses that follow the columns.
+    pub(super) fn table_of(&mut self, name: Name, columns: &[sp::ColumnDef], constraints: &[sp::TableConstraint]) -> Parsed<TableDef> {
+        let mut table = TableDef::new(name, Vec::new(), Vec::new());
         if columns.is_empty() {
             return self.expected("columns");
         }
-        for column in &columns {
+        for column in columns {
             self.column_def(column, &mut table)?;
         }
-        for constraint in &constraints {
+        for constraint in constraints {
             match constraint {
                 sp::TableConstraint::PrimaryKey(key) => {
                     table.primary_key = key_columns(&key.columns)?

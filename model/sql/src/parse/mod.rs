@@ -9,6 +9,7 @@ mod control;
 mod definition;
 mod expr;
 mod olap;
+mod outline;
 mod query;
 mod statement;
 mod types;
@@ -18,6 +19,8 @@ use sqlparser::ast as sp;
 use sqlparser::dialect::{GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
+
+pub use outline::{Reference, parse_table_outline};
 
 use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};

@@ -1,0 +1,59 @@
+//! Whether two models of one scenario differ in anything but how their commit points are numbered.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use mvcheck_sql::Name;
+
+use super::{Input, Log, Model, Table, Version, View};
+
+impl Model {
+    pub fn looks_like(&self, other: &Self) -> bool {
+        let has_same_logs = |name: &Name| self.lacks_logs(name) == other.lacks_logs(name);
+        self.point == other.point
+            && self.collector.metadata == other.collector.metadata
+            && self.users == other.users
+            && self.plain_views == other.plain_views
+            && pairwise(&self.tables, &other.tables, tables_alike)
+            && pairwise(&self.logs, &other.logs, |a, b| logs_alike(a, b))
+            && pairwise(&self.views, &other.views, |a, b| views_alike(a, b))
+            && self.views.keys().all(has_same_logs)
+    }
+}
+
+fn pairwise<T>(
+    a: &BTreeMap<Name, T>,
+    b: &BTreeMap<Name, T>,
+    alike: impl Fn(&T, &T) -> bool,
+) -> bool {
+    a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| alike(a, b))
+}
+
+fn tables_alike(a: &Table, b: &Table) -> bool {
+    a.def == b.def && a.rows().eq(b.rows())
+}
+
+fn logs_alike(a: &Log, b: &Log) -> bool {
+    let records = |log: &Log| {
+        [log.purged_at_least, log.purged_at_most]
+            .map(|point| log.changes_after(point).map(|it| it.statement).collect_vec())
+    };
+    let settings = |log: &Log| (log.timer, log.parallel, log.lob_bytes_max, log.disturbed);
+    a.columns.keys().eq(b.columns.keys()) && settings(a) == settings(b) && records(a) == records(b)
+}
+
+fn views_alike(a: &View, b: &View) -> bool {
+    a.def == b.def
+        && a.disturbed == b.disturbed
+        && a.possible().count() == b.possible().count()
+        && a.possible().zip(b.possible()).all(|(a, b)| versions_alike(a, b))
+}
+
+fn versions_alike(a: &Version, b: &Version) -> bool {
+    let inputs_alike = |a: &Input, b: &Input| match (a, b) {
+        (Input::Table(a), Input::Table(b)) => tables_alike(a, b),
+        (Input::View(a), Input::View(b)) => versions_alike(a, b),
+        _ => false,
+    };
+    !a.inputs.is_empty() && pairwise(&a.inputs, &b.inputs, inputs_alike)
+}

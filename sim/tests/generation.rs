@@ -1,0 +1,109 @@
+//! What must hold of every generated scenario.
+
+use mvcheck_model::ModelEngine;
+use mvcheck_sim::{Choices, Recipe, Schema, generate, run};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Dialect, Engine, Outcome, Sql, parse, parse_action};
+use mvcheck_sqlite::SqliteEngine;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use strum::VariantArray;
+
+fn recipe(engine: &dyn Engine, dialect: Dialect) -> Recipe {
+    Recipe { dialect, ..Recipe::new(engine.profile().clone()) }
+}
+
+fn choices() -> impl Strategy<Value = Choices> {
+    prop::collection::vec(any::<u8>(), 0..3000).prop_map(Choices::from_bytes)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn every_step_prints_as_text_that_parses_back(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
+        for step in generate(&recipe(&SqliteEngine::new(None).unwrap(), dialect), choices).steps {
+            let text = dialect.print(&step.action);
+            let mut again = mvcheck_sql::Step::new(step.connection, parse_action(&text, dialect).expect(&text));
+            // Without the typed text, printing goes by the syntax that was read.
+            again.statement_mut();
+            prop_assert_eq!(dialect.print(&again.action), text);
+        }
+    }
+
+    #[test]
+    fn the_judge_accepts_the_embedded_engine(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
+        let mut engine = SqliteEngine::new(None).unwrap();
+        let trial = run(&mut engine, &generate(&recipe(&SqliteEngine::new(None).unwrap(), dialect), choices));
+        prop_assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
+    }
+
+    #[test]
+    fn the_judge_accepts_the_model(choices in choices()) {
+        let mut engine = ModelEngine::default();
+        let scenario = generate(&recipe(&engine, Dialect::OceanBase), choices);
+        let trial = run(&mut engine, &scenario);
+        prop_assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
+    }
+}
+
+#[test]
+fn a_seed_gives_one_scenario_and_one_digest() {
+    let mut engine = SqliteEngine::new(None).unwrap();
+    let recipe = recipe(&engine, Dialect::OceanBase);
+    let mut digest = |seed| run(&mut engine, &generate(&recipe, Choices::from_seed(seed))).digest;
+    assert_eq!(digest(3), digest(3));
+    assert_ne!(digest(3), digest(4));
+}
+
+const SHOP: [&str; 5] = [
+    "CREATE TABLE customers (id INT AUTO_INCREMENT PRIMARY KEY, region VARCHAR(4) NOT NULL) ENGINE=InnoDB",
+    "CREATE TABLE orders (id INT PRIMARY KEY, customer INT NOT NULL REFERENCES customers (id), \
+     total DECIMAL(8,2) CHECK (total >= 500), status VARCHAR(8))",
+    "CREATE MATERIALIZED VIEW LOG ON customers WITH (region)",
+    "CREATE MATERIALIZED VIEW LOG ON orders WITH (customer, total, status)",
+    "CREATE MATERIALIZED VIEW big REFRESH FAST AS SELECT region, COUNT(*) n FROM orders o \
+     JOIN customers c ON c.id = o.customer WHERE total > 999.99 AND status = 'paid' GROUP BY region",
+];
+
+fn schema(statements: &[&str]) -> Result<Schema, mvcheck_sim::SchemaError> {
+    let read = |text: &&str| parse(text, Dialect::OceanBase).unwrap_or_else(|_| Sql::opaque(*text));
+    Schema::new(statements.iter().map(read).collect(), Dialect::OceanBase)
+}
+
+#[test]
+fn a_given_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
+    let mut engine = SqliteEngine::new(None).unwrap();
+    let recipe =
+        Recipe { schema: Some(schema(&SHOP).unwrap()), ..recipe(&engine, Dialect::OceanBase) };
+    let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
+    for seed in 0..25 {
+        let trial = run(&mut engine, &generate(&recipe, Choices::from_seed(seed)));
+        assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
+        for event in &trial.events {
+            match (event.step.statement(), &event.outcome) {
+                (Some(write), outcome) if write.written_table().is_some() => {
+                    writes += 1;
+                    refused += usize::from(
+                        matches!(outcome, Outcome::Failed(error) if error.kind == mvcheck_sql::ErrorKind::Constraint),
+                    );
+                }
+                (Some(Statement::Select(query)), Outcome::Done(reply))
+                    if query.tables() == ["big".into()] =>
+                {
+                    filled_views += usize::from(!reply.rows.is_empty());
+                }
+                _ => {}
+            }
+        }
+    }
+    assert!(refused * 20 < writes, "{refused} of {writes} writes broke a constraint");
+    assert!(filled_views > 10, "{filled_views}");
+}
+
+#[test]
+fn a_schema_that_cannot_be_simulated_says_where() {
+    assert_eq!(schema(&[SHOP[0], "CREATE TRIGGER t"]).unwrap_err().statement, Some(1));
+    assert_eq!(schema(&[SHOP[0], SHOP[4]]).unwrap_err().reason, "no table orders");
+    assert!(schema(&SHOP[..2]).unwrap_err().reason.contains("no materialized view"));
+}
