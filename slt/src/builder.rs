@@ -1,7 +1,7 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
 use mvcheck_sql::ast::{Maintenance, Statement};
-use mvcheck_sql::{Action, Capability, Connection, Dialect, Family, Name, Sql, Step, parse_action};
+use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action};
 
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::{Expected, Want};
@@ -99,14 +99,13 @@ impl Builder {
             Err(error) if error.is_control() => return Err(Cause::BadCall(error.to_string())),
             Err(_) => Action::Execute(Sql::opaque(text)),
         };
+        // Text that mvcheck printed is not text that a person typed.
         if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) =
             &mut action
+            && self.script.is_repro
+            && sql.statement != Statement::Opaque
         {
-            sql.databases.retain(|qualifier| !is_default_schema(qualifier, dialect));
-            // Text that mvcheck printed is not text that a person typed.
-            if self.script.is_repro && sql.statement != Statement::Opaque {
-                sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
-            }
+            sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
         }
         Ok(action)
     }
@@ -127,15 +126,6 @@ impl Builder {
         let name =
             |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
         Ok((&mut previous.expected, rows.iter().flatten().map(name).collect()))
-    }
-}
-
-/// Such a qualifier names the database that the script is in already.
-fn is_default_schema(qualifier: &Name, dialect: Dialect) -> bool {
-    match dialect.family() {
-        Family::Postgres => qualifier.is("public"),
-        Family::Sqlite => qualifier.is("main"),
-        Family::MySql | Family::Presto => false,
     }
 }
 

@@ -5,10 +5,11 @@ use std::path::Path;
 use mvcheck_model::Kind;
 use mvcheck_sim::features;
 use mvcheck_slt::{
-    Basis, Location, Played, Script, ScriptError, Suite, override_results, watching_views,
+    Basis, Entry, Played, Script, ScriptError, Suite, override_results, watching_views,
 };
+use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
-use mvcheck_sql::{EngineError, ErrorKind, Name, Outcome, Profile};
+use mvcheck_sql::{EngineError, ErrorKind, Outcome, Profile, Sql, SqlError};
 
 use crate::ledger::{Ledger, finding};
 use crate::workers::Workers;
@@ -106,11 +107,8 @@ fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profi
             error => format!("{place}: the script was cut short: {error}"),
         });
     }
-    if let Some((place, database)) = missed_database(script, &played) {
-        ledger.give_up(format!(
-            "{place}: a script runs in a scratch database, and the database `{database}` is not there: \
-             take `{database}.` off its names"
-        ));
+    if script.watches_views {
+        record_errors(ledger, script, &played);
     }
     if let (Some(why), Some(place)) = (&played.trial.lost, &played.lost_at) {
         ledger.set_aside(format!("{place}: the model could follow no further: {why}"));
@@ -124,14 +122,52 @@ fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profi
     }
 }
 
-/// The first statement that failed for naming another database, in a script that does not say what should fail.
-fn missed_database<'a>(script: &'a Script, played: &Played) -> Option<(&'a Location, &'a Name)> {
-    let is_foreign = |name: &&Name| !name.is(DATABASE) && !name.is(CATALOG_DATABASE);
-    script.entries.iter().zip(&played.outcomes).find_map(|(entry, outcome)| {
-        let database = entry.step.action.sql()?.databases.iter().find(is_foreign)?;
-        let is_missed =
-            matches!(outcome, Outcome::Failed(it) if it.kind == ErrorKind::NoSuchObject);
-        (is_missed && script.watches_views).then_some((&entry.location, database))
+/// Plain SQL does not say what should fail. An error that is no finding may yet mean that the views which the script
+/// was written to check were never made.
+fn record_errors(ledger: &mut Ledger, script: &Script, played: &Played) {
+    let is_finding = |entry: &Entry| {
+        let mut failures = played.trial.failures.iter().zip(&played.sites);
+        failures.any(|(it, (place, _))| *place == entry.location && it.violation.error.is_some())
+    };
+    let taken = script.entries.iter().zip(&played.outcomes).filter(|(entry, _)| !is_finding(entry));
+    let errors: Vec<_> = taken
+        .filter_map(|(entry, outcome)| match outcome {
+            Outcome::Failed(error) => Some((&entry.location, entry.step.action.sql()?, error)),
+            _ => None,
+        })
+        .collect();
+    let spoiler = errors.iter().find_map(|(place, sql, error)| {
+        Some(format!("{place}: {}: {error}", why_it_spoils(sql, error)?))
+    });
+    match (spoiler, errors.first()) {
+        (Some(reason), _) => ledger.give_up(reason),
+        (None, Some((place, _, error))) => {
+            let count = errors.len();
+            ledger
+                .notes
+                .insert(format!("{count} statement(s) failed as they may, first {place}: {error}"));
+        }
+        (None, None) => {}
+    }
+}
+
+fn why_it_spoils(sql: &Sql, error: &SqlError) -> Option<String> {
+    let foreign = sql.databases.iter().find(|it| !it.is(DATABASE) && !it.is(CATALOG_DATABASE));
+    let has_odd_space = |text: &String| text.contains(|c: char| c.is_whitespace() && !c.is_ascii());
+    Some(match (&sql.statement, foreign) {
+        _ if matches!(error.kind, ErrorKind::Constraint | ErrorKind::Data) => return None,
+        (_, Some(database)) => format!(
+            "a script runs in a scratch database, and this names the database `{database}`; take that off its names"
+        ),
+        _ if sql.typed.as_ref().is_some_and(has_odd_space) => {
+            "the statement has a space that is not ASCII, such as a no-break space, and it failed"
+                .into()
+        }
+        (Statement::Opaque, _) => "mvcheck cannot read the statement, and it failed".into(),
+        (Statement::CreateView(view), _) => {
+            format!("{} was not created, and so goes unchecked", view.name)
+        }
+        _ => return None,
     })
 }
 

@@ -57,8 +57,22 @@ fn beyond_the_model_a_view_is_compared_with_the_engines_own_answer() {
 fn a_query_may_read_what_the_model_does_not_have() {
     let sandbox = Sandbox::new();
     let engine = sandbox.altered_adapter("plain-sqlite", "sound");
-    sandbox.write("my.sql", "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM main.t");
+    sandbox.write("my.sql", "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM t");
     sandbox.run(&format!("replay my.sql --engine {engine}"), PASS).says("cannot compute (2 times)");
+}
+
+#[test]
+fn a_script_whose_view_was_never_made_does_not_pass() {
+    let sandbox = Sandbox::new();
+    for (old, new, code, hint) in [
+        ("VIEW v REFRESH", "VEIW v REFRESH", INCONCLUSIVE, "my.sql:5: mvcheck cannot read"),
+        ("VIEW LOG", "VIEW\u{a0} LOG", INCONCLUSIVE, "no-break space"),
+        ("n FROM t GROUP", "n FROM u GROUP", INCONCLUSIVE, "my.sql:5: v was not created"),
+        ("(2, 2)", "(1, 2)", PASS, "failed as they may, first my.sql:3"),
+    ] {
+        sandbox.write("my.sql", &EMPTIES_A_GROUP.replace(old, new));
+        sandbox.run("replay my.sql", code).says(hint);
+    }
 }
 
 #[test]
@@ -100,7 +114,7 @@ fn a_users_server_is_sent_their_own_sql_and_nothing_that_reaches_further() {
         CREATE MATERIALIZED VIEW stamped AS SELECT id, now() AS at FROM t;
         REFRESH MATERIALIZED VIEW "Tags";
         DELETE FROM t WHERE id = 1;
-        REFRESH MATERIALIZED VIEW public."Tags";"#,
+        REFRESH MATERIALIZED VIEW test."Tags";"#,
     );
     sandbox.run(&replay, PASS).says("2 read(s) of a view were beyond the model");
 
