@@ -70,7 +70,7 @@ impl Client {
     /// A control always is, since it may be what ends a fault.
     async fn deliver(&mut self, action: &Action) -> bool {
         loop {
-            let reply = self.ask(Body::Take(action.clone()), STATEMENT_TIMEOUT).await;
+            let reply = self.ask(Body::Take(action.clone().into()), STATEMENT_TIMEOUT).await;
             if reply == Some(Reply::Ended) {
                 return true;
             }

@@ -150,7 +150,8 @@ impl Server {
                 (Body::Take(action), Some(open)) => {
                     let (server, endpoint) = (self.clone(), endpoint.clone());
                     let statement = spawn(async move {
-                        if !matches!(server.serve(connection, action).await?, Outcome::Unknown(_)) {
+                        if !matches!(server.serve(connection, *action).await?, Outcome::Unknown(_))
+                        {
                             wire::send(&endpoint, client, number, Reply::Ended).await;
                         }
                         Ok(())

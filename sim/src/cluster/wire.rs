@@ -25,7 +25,7 @@ pub struct Request {
 pub enum Body {
     /// Closes whatever the client had open, and opens a connection that begins with these actions.
     Connect(Vec<Action>),
-    Take(Action),
+    Take(Box<Action>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
