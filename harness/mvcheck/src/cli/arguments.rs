@@ -67,7 +67,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://… or postgres://…
+    /// sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://…
     // Read as text: clap's message for a bad value would repeat any password in it.
     #[arg(long, global = true, default_value = "sqlite")]
     pub engine: String,
