@@ -45,9 +45,9 @@ impl Watch {
         if let Outcome::Done(_) = outcome {
             self.forget_changed(&tokens);
             if let Some(name) = self.create(&text, &tokens).or_else(|| refreshed(&tokens)) {
-                let is_filled = !has_any(&tokens, LEAVES_EMPTY)
-                    && !(self.dialect.views_start_empty() && after(&tokens, "create").is_some());
-                return self.views.get(&name).filter(|_| is_filled).cloned().into_iter().collect();
+                let is_empty = has_any(&tokens, LEAVES_EMPTY)
+                    || (self.dialect.views_start_empty() && after(&tokens, "create").is_some());
+                return self.views.get(&name).filter(|_| !is_empty).cloned().into_iter().collect();
             }
         }
         let may_write = sql.statement.written_table().is_some()
