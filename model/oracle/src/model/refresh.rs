@@ -159,7 +159,16 @@ impl Model {
                         .chain(new.rows().iter().filter(inside));
                     Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt().or(new.doubt())))
                 };
-                let pairs = fresh.map(Arc::new).cartesian_product(view.possible().collect_vec());
+                // A refresh of this same partition leaves the other rows as it found them.
+                let others =
+                    view.flights.iter().filter(|it| it.partition.as_ref() != Some(partition));
+                let olds = view.versions.iter().chain(others.flat_map(|it| &it.versions));
+                let olds = olds.filter(|version| version.point >= view.oldest()).collect_vec();
+                if olds.len() > COMBINATIONS_MAX {
+                    let answer = beyond("the other partitions could be in too many states");
+                    return vec![Version::given(view, self.point, answer, self.dialect).into()];
+                }
+                let pairs = fresh.map(Arc::new).cartesian_product(olds);
                 pairs
                     .map(|(new, old)| {
                         Version::given(view, self.point, merged(old, &new), self.dialect).into()
