@@ -280,13 +280,7 @@ impl<'a> Generator<'a> {
                 self.run(alter(TableChange::Truncate));
                 self.tables[index].ids.clear();
             }
-            (_, _) if table.olap.is_some() => {
-                if self.run(Statement::DropTable(table.name.clone())) {
-                    self.run(Statement::CreateTable(table.def()));
-                    self.tables[index].ids.clear();
-                    self.load(index);
-                }
-            }
+            _ if table.olap.is_some() => self.recreate_table(index),
             (0..=2, Some((name, PartitionScheme::Range(_)))) if name.is("p0") => {
                 _ = self.run(alter(TableChange::DropPartition(name)))
             }

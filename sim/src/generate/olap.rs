@@ -42,6 +42,14 @@ impl Generator<'_> {
         table.olap = Some(Olap { model, distribution: Some(distribution), properties });
     }
 
+    pub(super) fn recreate_table(&mut self, index: usize) {
+        if self.run(Statement::DropTable(self.tables[index].name.clone())) {
+            self.run(Statement::CreateTable(self.tables[index].def()));
+            self.tables[index].ids.clear();
+            self.load(index);
+        }
+    }
+
     pub(super) fn spelling(&mut self) -> Spelling {
         if self.sometimes(Trait::LaterNames, 50) { Spelling::Changelog } else { Spelling::Binlog }
     }

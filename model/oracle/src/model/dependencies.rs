@@ -75,7 +75,7 @@ impl Model {
             let is_column = |expr: &&Expr| expr.as_column().is_some();
             query.all_exprs().into_iter().filter(is_column).map(|expr| expr.ty).collect()
         };
-        let readers = self.views_over(table).map(|view| View::clone(view)).collect_vec();
+        let readers = self.views_over(table).cloned().collect_vec();
         for mut view in readers {
             let query = resolve::query(&view.spelt_out, self, self.dialect).ok();
             view.query = query.filter(|it| types(it) == types(&view.spelt_out)).map(Arc::new);
