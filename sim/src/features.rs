@@ -6,14 +6,22 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Item, JoinKind,
-    Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement, TableChange, TableDef,
+    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource,
+    Item, JoinKind, Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement,
+    TableChange, TableDef,
 };
 use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Step, Type};
 
-use crate::trial::Failure;
+use crate::trial::{Event, Failure};
 
 pub type Features = BTreeSet<String>;
+
+const NO_ROWS: &str = "data:no-rows";
+
+/// Whether the word is one that a step can have, and so one that a scenario can do without.
+pub(crate) fn is_avoidable(word: &str) -> bool {
+    word != NO_ROWS && !word.starts_with("error:") && !word.starts_with("suite:")
+}
 
 pub fn features(failure: &Failure) -> Features {
     let mut found = Features::new();
@@ -27,6 +35,9 @@ pub fn features(failure: &Failure) -> Features {
             (is_write && fails && index + 1 < failure.events.len()).then(|| "write:failing".into()),
         );
     }
+    let writes =
+        |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
+    found.extend((!failure.events.iter().any(writes)).then(|| NO_ROWS.into()));
     found.extend(
         failure
             .violation
@@ -79,6 +90,10 @@ impl Words {
     }
 
     fn statement(&mut self, statement: &Statement, dialect: Dialect) {
+        for value in written_exprs(statement).into_iter().filter_map(Expr::as_literal) {
+            self.add_if(value.is_null(), "data", "null");
+            self.add_if(value.as_int().is_some_and(|int| int.abs() > 100), "data", "large");
+        }
         match statement {
             Statement::CreateTable(table) => self.table(table, dialect),
             Statement::CreateView(view) => {
@@ -208,6 +223,16 @@ impl Words {
             );
         }
         whole.all_exprs().into_iter().for_each(|expr| self.add(group, expr_words(expr)));
+    }
+}
+
+fn written_exprs(statement: &Statement) -> Vec<&Expr> {
+    match statement {
+        Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) => {
+            rows.iter().flatten().collect()
+        }
+        Statement::Update(update) => update.assignments.iter().map(|it| &it.value).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Trial {
     pub digest: u128,
     /// The views that have gone wrong. Steps about them are passed over, so that the others still get checked.
     spoilt: BTreeSet<Name>,
+    /// From here on, only a loss of rows or a crash is worth a finding: the rest may be mere consequence.
+    are_tables_wrong: bool,
     is_over: bool,
 }
 
@@ -88,11 +90,21 @@ impl Trial {
 
     /// A wrong rewrite is cheapest to cut down now, while its view is there. One that contains an earlier one's
     /// cut-down query is most likely the same, and is left as it is.
-    fn sharpen_last_failure<E: Engine>(&mut self, session: &mut Session<E>) -> Result<(), EngineError> {
+    fn sharpen_last_failure<E: Engine>(
+        &mut self,
+        session: &mut Session<E>,
+    ) -> Result<(), EngineError> {
         let Some((last, earlier)) = self.failures.split_last_mut() else { return Ok(()) };
         let words = |failure: &Failure| step_features(failure.culprit(), failure.dialect);
-        let repeats = earlier.iter().filter(|it| it.names() == last.names() && words(it).is_subset(&words(last))).count();
-        if last.violation.rule.section() == Section::Rewrite && repeats < 2 { simplify_read(session, last) } else { Ok(()) }
+        let repeats = earlier
+            .iter()
+            .filter(|it| it.names() == last.names() && words(it).is_subset(&words(last)))
+            .count();
+        if last.violation.rule.section() == Section::Rewrite && repeats < 2 {
+            simplify_read(session, last)
+        } else {
+            Ok(())
+        }
     }
 
     /// For a driver that takes steps itself.
@@ -127,6 +139,8 @@ impl Trial {
             Some(Statement::Select(_) | Statement::Describe(_))
         );
         let Violation { rule, kind, .. } = failure.violation;
+        let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
+        let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
             _ if rule == Rule::RefreshIncremental => {}
@@ -135,11 +149,18 @@ impl Trial {
             }
             // A wrong answer changes nothing.
             (Kind::Deviation | Kind::Error, _) | (_, Section::Rewrite) if is_read => {}
-            _ => self.is_over = rule != Rule::QueryMatchesModel,
+            _ if rule == Rule::QueryMatchesModel => {}
+            // A lost write or a refused commit may be the start of something worse, such as the loss of later rows.
+            _ if is_about_tables => self.are_tables_wrong = true,
+            _ => self.is_over = true,
         }
-        let is_repeat = kind == Kind::Deviation
-            && self.failures.iter().any(|earlier| earlier.violation.rule == rule);
-        self.failures.extend((!is_repeat).then_some(failure));
+        let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
+            && self
+                .failures
+                .iter()
+                .any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
+        self.failures
+            .extend((!is_repeat && (!is_aftermath || kind == Kind::Crash)).then_some(failure));
     }
 
     /// Resets the engine and lets `drive` take steps on it. What was found before an engine error is kept.

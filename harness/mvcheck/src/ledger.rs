@@ -60,6 +60,15 @@ impl Ledger {
         *self.inconclusive.entry((reason, true)).or_default() += 1;
     }
 
+    /// Checking a user's tables says nothing of their views, if the engine refused them all.
+    pub fn require_views(&mut self, file: &str) {
+        if self.tally.views == 0 && self.findings.is_empty() {
+            self.give_up(format!(
+                "the engine accepted no view of {file}; `mvcheck replay` on it shows why"
+            ));
+        }
+    }
+
     /// Keeps one scenario's course as an example.
     pub fn sample(&mut self, seed: u64, trial: &Trial) {
         let sample = |event: &mvcheck_sim::Event| Sample {

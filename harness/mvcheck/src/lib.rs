@@ -11,6 +11,7 @@ pub mod cli;
 mod coverage;
 #[doc(hidden)]
 pub mod engines;
+mod exploration;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;

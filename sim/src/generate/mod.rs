@@ -54,12 +54,22 @@ pub struct Recipe {
 impl Recipe {
     pub fn new(profile: Profile) -> Self {
         let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
-        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
+        Self {
+            dialect: profile.dialect,
+            mixes_dialects: false,
+            profile,
+            steps,
+            avoid: Vec::new(),
+            schema: None,
+        }
     }
 
     /// It only peeks at the choices, and ignores what of the first one decides a scenario's richness.
     fn dialect_for(&self, choices: &Choices) -> Dialect {
-        if !self.mixes_dialects || self.schema.is_some() || !self.profile.has(Capability::AnyDialect) {
+        if !self.mixes_dialects
+            || self.schema.is_some()
+            || !self.profile.has(Capability::AnyDialect)
+        {
             return self.dialect;
         }
         match choices.clone().below(200) / 4 {

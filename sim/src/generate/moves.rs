@@ -343,6 +343,10 @@ impl<'a> Generator<'a> {
         if self.can(Capability::Simulated) {
             self.emit(MAIN, Control::Calm);
         }
+        let is_quick = self.can(Capability::Restart) && !has_slow_ddl(&self.recipe.profile);
+        if is_quick && self.sometimes(Trait::Restarts, 50) {
+            self.emit(MAIN, Control::Restart(Default::default()));
+        }
         for view in 0..self.views.len() {
             let (name, maintenance) =
                 (self.views[view].def.name.clone(), self.views[view].maintenance);

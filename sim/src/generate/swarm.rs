@@ -8,7 +8,7 @@ use mvcheck_sql::{Capability, Dialect, Family};
 
 use super::{Recipe, has_slow_ddl};
 use crate::choices::Choices;
-use crate::features::Features;
+use crate::features::{Features, is_avoidable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub(super) enum Trait {
@@ -103,7 +103,7 @@ impl Swarm {
             let percent = it.percent(recipe);
             choices.percent(if percent == 100 { percent } else { percent * richness / 100 })
         });
-        let traits = traits.collect();
+        let mut traits: BTreeSet<Trait> = traits.collect();
 
         let mut avoided = Features::new();
         // The rest go unhindered, to show whether each known defect is still there.
@@ -111,12 +111,14 @@ impl Swarm {
             for trigger in &recipe.avoid {
                 if trigger.is_disjoint(&avoided) {
                     avoided.extend(
-                        choices
-                            .pick(trigger.iter().filter(|word| !word.starts_with("error:")))
-                            .cloned(),
+                        choices.pick(trigger.iter().filter(|word| is_avoidable(word))).cloned(),
                     );
                 }
             }
+        }
+        // These are in most writes, which are better made without them than left out.
+        for (word, feature) in [("data:null", Trait::Nulls), ("data:large", Trait::Extremes)] {
+            traits.retain(|other| *other != feature || !avoided.contains(word));
         }
         Self { traits, avoided }
     }
@@ -130,7 +132,8 @@ impl Trait {
     /// Whether it makes objects of its own, or counts on the generator's own columns.
     fn changes_schema(self) -> bool {
         use Trait as T;
-        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::KeyModels
+        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs)
+            || self >= T::KeyModels
     }
 
     /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.

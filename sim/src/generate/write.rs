@@ -72,7 +72,16 @@ impl Generator<'_> {
         let open: Vec<Connection> =
             self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
         let is_forced = self.recipe.profile.isolation == Isolation::SingleWriter;
-        self.choices.pick(open).filter(|_| is_forced || self.choices.percent(60)).unwrap_or(MAIN)
+        let idle = Connection(1);
+        let is_idle_free = self.can(Capability::Connections)
+            && !self.transactions.contains_key(&idle)
+            && !self.waiting.contains(&idle);
+        match self.choices.pick(open).filter(|_| is_forced || self.choices.percent(60)) {
+            Some(open) => open,
+            // A connection's past transactions must leave nothing behind for its later statements.
+            None if is_idle_free && self.sometimes(Trait::Transactions, 30) => idle,
+            None => MAIN,
+        }
     }
 
     pub(super) fn write(&mut self) {

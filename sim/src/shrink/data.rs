@@ -64,29 +64,41 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
 
 pub(super) fn fewer_columns(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let one_by_one = columns(&scenario).map(|(table, column)| without_column(&scenario, &table.name, column));
+    let one_by_one =
+        columns(&scenario).map(|(table, column)| without_column(&scenario, &table.name, column));
     [without_unread_columns(&scenario)].into_iter().chain(one_by_one).collect()
 }
 
 fn columns(scenario: &Scenario) -> impl Iterator<Item = (&TableDef, &Name)> {
-    tables(scenario).flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
+    tables(scenario)
+        .flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
 }
 
 /// Keys stay if rows are changed, since the changes go by them.
 pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
     let mut read = Vec::new();
     for (_, statement) in statements(scenario) {
-        let query = statement.query().filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
+        let query = statement
+            .query()
+            .filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
         read.extend(query.into_iter().flat_map(|query| query.all_exprs()));
-        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement {
+        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) =
+            statement
+        {
             filter.iter().for_each(|filter| filter.walk(&mut |expr| read.push(expr)));
         }
     }
-    let read = read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
-    let has_changes = statements(scenario).filter(|(_, it)| it.written_table().is_some()).count() > tables(scenario).count();
-    let is_needed = |(table, column): &(&TableDef, &Name)| read.contains(column) || (has_changes && table.primary_key.contains(column));
+    let read =
+        read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
+    let has_changes = statements(scenario).filter(|(_, it)| it.written_table().is_some()).count()
+        > tables(scenario).count();
+    let is_needed = |(table, column): &(&TableDef, &Name)| {
+        read.contains(column) || (has_changes && table.primary_key.contains(column))
+    };
     let unread = columns(scenario).filter(|column| !is_needed(column));
-    unread.fold(scenario.clone(), |smaller, (table, column)| without_column(&smaller, &table.name, column))
+    unread.fold(scenario.clone(), |smaller, (table, column)| {
+        without_column(&smaller, &table.name, column)
+    })
 }
 
 /// With every column nullable, and no table partitioned.
@@ -170,10 +182,7 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
             Statement::Update(update) => {
                 plainer
                     .extend([delete(None), delete(update.filter.as_ref())].into_iter().flatten());
-                plainer.push(Statement::Update(Update {
-                    filter: None,
-                    ..update.clone()
-                }));
+                plainer.push(Statement::Update(Update { filter: None, ..update.clone() }));
                 for kept in update.assignments.iter().filter(|_| update.assignments.len() > 1) {
                     plainer.push(Statement::Update(Update {
                         assignments: vec![kept.clone()],
@@ -282,4 +291,47 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
             });
         }
     })
+}
+
+/// Puts an ordinary value for each NULL and each large integer: first for all of them, then for one at a time.
+pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let replaced = |only: Option<usize>| {
+        let mut count = 0;
+        let candidate = edited(&scenario, |_, statement| {
+            let table =
+                tables(&scenario).find(|table| Some(&table.name) == statement.written_table());
+            let columns = table.map_or(&[][..], |table| &table.columns);
+            let written = match statement {
+                Statement::Update(update) => {
+                    let column = |name: &Name| columns.iter().find(|column| column.name == *name);
+                    update
+                        .assignments
+                        .iter_mut()
+                        .filter_map(|it| Some((column(&it.column)?, &mut it.value)))
+                        .collect_vec()
+                }
+                other => rows_mut(other)
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|row| columns.iter().zip(row))
+                    .collect(),
+            };
+            for (column, expr) in written {
+                let is_special = expr.as_literal().is_some_and(|it| {
+                    it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100)
+                });
+                if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
+                    count += 1;
+                    if only.is_none_or(|only| only == count) {
+                        *expr =
+                            if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
+                    }
+                }
+            }
+        });
+        (candidate, count)
+    };
+    let (all, count) = replaced(None);
+    [all].into_iter().chain((1..=count).map(|only| replaced(Some(only)).0)).collect()
 }

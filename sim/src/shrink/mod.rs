@@ -23,7 +23,7 @@ pub use steps::slice;
 /// Proposes smaller scenarios, the boldest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 12] = [
+const PASSES: [Pass; 13] = [
     all_at_once,
     steps::sliced,
     steps::folded,
@@ -36,6 +36,7 @@ const PASSES: [Pass; 12] = [
     data::plainer_writes,
     data::plainer_columns,
     data::fewer_rows,
+    data::plainer_values,
 ];
 
 #[derive(Clone, Debug)]
@@ -101,7 +102,10 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
 }
 
 /// Simplifies a failure's last read on the engine as it stands, which costs no more than the reads themselves.
-pub(crate) fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
+pub(crate) fn simplify_read<E: Engine>(
+    session: &mut Session<E>,
+    failure: &mut Failure,
+) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
     let (mut best, mut found, mut next) = (alone(failure.culprit()), None, 0);
     let mut tried = HashSet::new();
@@ -109,7 +113,9 @@ pub(crate) fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut F
         next += 1;
         if size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let stepped = session.step(&candidate.steps[0])?;
-            if stepped.witness.is_none() && stepped.violation().is_some_and(|it| is_same(&failure.violation, it)) {
+            if stepped.witness.is_none()
+                && stepped.violation().is_some_and(|it| is_same(&failure.violation, it))
+            {
                 (best, found, next) = (candidate, Some(stepped), 0);
             }
         }
@@ -136,8 +142,10 @@ impl Shrinker<'_> {
         }
         let best = self.best.scenario();
         let valid = validity::without_invalid_steps(candidate, &best)?;
-        (could_break(self.best.violation.rule, &valid) && size(&valid) < size(&best) && (valid == *candidate || self.tried.insert(valid.clone())))
-            .then_some(valid)
+        (could_break(self.best.violation.rule, &valid)
+            && size(&valid) < size(&best)
+            && (valid == *candidate || self.tried.insert(valid.clone())))
+        .then_some(valid)
     }
 
     /// Returns whether the candidate is the new best.
@@ -170,24 +178,25 @@ impl Shrinker<'_> {
 
 /// Whether the scenario has what the rule is about.
 fn could_break(rule: Rule, scenario: &Scenario) -> bool {
-    let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
+    let has =
+        |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
     match rule.section() {
         Section::Refresh => has(|it| matches!(it, Statement::CreateView(_))),
         Section::Rewrite if scenario.dialect == Dialect::OceanBase => {
-            has(|it| matches!(it, Statement::CreateView(view) if view.rewrite)) && has(|it| matches!(it, Statement::Set(_)))
+            has(|it| matches!(it, Statement::CreateView(view) if view.rewrite))
+                && has(|it| matches!(it, Statement::Set(_)))
         }
         _ => true,
     }
 }
 
 fn is_same(original: &Violation, found: &Violation) -> bool {
-    let is_about_rows =
-        |violation: &Violation| matches!(violation.kind, Kind::WrongResult | Kind::DataLoss);
     let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
     let last_words =
         |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
     original.rule.reduces_to(found.rule)
-        && (original.kind == found.kind || (is_about_rows(original) && is_about_rows(found)))
+        && (original.kind == found.kind
+            || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
         && code(original) == code(found)
         && (original.kind != Kind::Crash || last_words(original) == last_words(found))
 }

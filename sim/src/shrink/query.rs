@@ -85,7 +85,8 @@ pub(super) fn with_views_trimmed(scenario: &Scenario) -> Scenario {
     let is_read = |item: &Item| matches!(item, Item::Expr { expr, .. } if read.contains(&expr));
     edited(scenario, |_, statement| {
         if let Statement::CreateView(view) = statement
-            && let Some(select) = view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
+            && let Some(select) =
+                view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
         {
             select.items.retain(is_read);
         }

@@ -49,9 +49,10 @@ impl Case {
     /// Whether this failure may be nothing but the other's defect again.
     fn contains(&self, other: &Self) -> bool {
         let ((rule, kind), (other_rule, other_kind)) = (self.sort(), other.sort());
-        rule.reduces_to(other_rule)
-            && kind == other_kind
-            && other.features.is_subset(&self.features)
+        // A trigger of no features at all would swallow everything.
+        let has_trigger = other.features.is_subset(&self.features)
+            && (!other.features.is_empty() || self.features.is_empty());
+        rule.reduces_to(other_rule) && kind == other_kind && has_trigger
     }
 }
 
@@ -130,28 +131,23 @@ impl Triage {
         (same.count, same.is_minimal) = (count, is_minimal);
     }
 
-    /// What was not shrunk to the end joins a trigger that it contains. The rest get a line for each rule.
+    /// A case that contains another's trigger is not shown to be another defect, and joins it. Cases that were
+    /// never shrunk and contain no trigger get a line for each rule.
     fn into_cases(self) -> Vec<Case> {
-        let (mut lines, mut partial): (Vec<Case>, Vec<Case>) =
-            self.shrunk.into_iter().partition(|case| case.is_minimal);
-        let mut unshrunk = self.waiting;
-        [&mut partial, &mut unshrunk]
-            .into_iter()
-            .for_each(|cases| cases.sort_by_key(|it| (it.features.len(), it.seed)));
+        let mut lines: Vec<Case> = Vec::new();
         let mut catch_alls: Vec<Case> = Vec::new();
-        for (case, is_shrunk) in partial
-            .into_iter()
-            .map(|it| (it, true))
-            .chain(unshrunk.into_iter().map(|it| (it, false)))
-        {
-            let trigger = lines
-                .iter_mut()
-                .filter(|line| case.contains(line))
-                .max_by_key(|line| line.features.len());
-            match trigger.or(catch_alls.iter_mut().find(|line| line.sort() == case.sort())) {
-                Some(line) => line.count += case.count,
-                None if is_shrunk => lines.push(case),
-                None => catch_alls.push(case),
+        for (mut cases, is_shrunk) in [(self.shrunk, true), (self.waiting, false)] {
+            cases.sort_by_key(|it| (it.features.len(), it.failure.events.len(), it.seed));
+            for case in cases {
+                let trigger = lines
+                    .iter_mut()
+                    .filter(|line| case.contains(line))
+                    .max_by_key(|line| line.features.len());
+                match trigger.or(catch_alls.iter_mut().find(|line| line.sort() == case.sort())) {
+                    Some(line) => line.count += case.count,
+                    None if is_shrunk => lines.push(case),
+                    None => catch_alls.push(case),
+                }
             }
         }
         lines.into_iter().chain(catch_alls).collect()
@@ -166,8 +162,7 @@ pub(super) fn resolve(triage: Mutex<Triage>, workers: &mut Workers, time: Durati
         while start.elapsed() < time && !engine.must_stop() {
             let case = locked(&triage).take()?;
             let began = Instant::now();
-            let mut has_budget =
-                |round| {
+            let mut has_budget = |round| {
                 let is_worth_it = round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN;
                 is_worth_it && start.elapsed() < time + time / 4 && !crate::interrupt::requested()
             };

@@ -12,7 +12,7 @@ use crate::campaign::{Driver, Shard};
 const EXAMPLES: &str = "\
 Examples:
   mvcheck                                       the suites and a short simulation, on the embedded engine
-  mvcheck sim --mutant null-key-unmatched       see a planted fault found and shrunk
+  mvcheck sim --mutant null-group-missed        see a planted fault found and shrunk
   mvcheck install seekdb
   mvcheck sim --engine seekdb --duration 10m    search a real OceanBase server
   mvcheck replay repro.slt --engine seekdb
@@ -43,6 +43,8 @@ pub enum Command {
         #[arg(long = "override")]
         overrides: bool,
     },
+    /// Visit every interleaving of small GC and commit, refresh and purge cases
+    Explore,
     /// Explain every rule
     Rules,
     /// Join the reports of shards, or of different engines
@@ -113,6 +115,9 @@ pub struct Sim {
     pub shard: Option<Shard>,
     #[arg(long, value_enum, default_value_t)]
     pub driver: Driver,
+    /// Simulate the tables and views of this .sql file in place of generated ones
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
     /// Stop searching at the first failure [default with --mutant, unless --seeds or --duration is given]
     #[arg(long)]
     pub fail_fast: bool,

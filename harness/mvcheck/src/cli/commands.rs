@@ -1,10 +1,10 @@
 //! The commands that run an engine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Report, Run, Timing, Verdict};
-use mvcheck_sim::Recipe;
+use mvcheck_sim::{Recipe, Schema};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Profile};
 
@@ -56,7 +56,19 @@ impl Context {
             campaign.shrink_time =
                 if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
             sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
-            Ok(campaign.run(workers))
+            let Some(path) = &sim.schema else { return Ok(campaign.run(workers)) };
+
+            let (schema, dialect) = self.schema(path, workers.profile())?;
+            let has_foreign_keys = schema.has_foreign_keys();
+            (campaign.recipe.schema, campaign.recipe.dialect) = (Some(schema), dialect);
+            let mut ledger = campaign.run(workers);
+            ledger.notes.extend(
+                has_foreign_keys.then(|| {
+                    "foreign keys shaped the rows, and were left out of the tables".into()
+                }),
+            );
+            ledger.require_views(&path.to_string_lossy());
+            Ok(ledger)
         })
     }
 
@@ -111,7 +123,31 @@ impl Context {
 
     fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
         let recipe = known::recipe_avoiding(self.known.as_ref(), profile);
-        Ok(Recipe { dialect: self.dialect(profile)?, ..recipe })
+        Ok(Recipe {
+            dialect: self.dialect(profile)?,
+            mixes_dialects: self.common.dialect.is_none(),
+            ..recipe
+        })
+    }
+
+    fn schema(&self, path: &Path, profile: &Profile) -> Result<(Schema, Dialect), Stop> {
+        let dialect = Some(self.dialect(profile)?);
+        let script =
+            Script::read(path, Options { engine: &profile.name, dialect }).map_err(bad_usage)?;
+        let entries: Vec<_> = script
+            .entries
+            .iter()
+            .filter_map(|entry| Some((&entry.location, entry.step.action.sql()?)))
+            .collect();
+        let schema =
+            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), script.dialect)
+                .map_err(|error| {
+                    let place = error
+                        .statement
+                        .map_or_else(|| script.name.clone(), |index| entries[index].0.to_string());
+                    bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
+                })?;
+        Ok((schema, script.dialect))
     }
 
     /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.

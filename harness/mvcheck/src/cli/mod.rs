@@ -77,6 +77,11 @@ impl Context {
                     .map_err(bad_usage)?;
                 return self.publish(merged);
             }
+            Command::Explore => {
+                let (text, verdict) = crate::exploration::run();
+                output::print(&text);
+                return Ok(verdict);
+            }
             Command::Rules => output::print(&output::rules()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

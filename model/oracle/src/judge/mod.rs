@@ -120,7 +120,8 @@ impl Judge {
     fn merge_worlds(&mut self) {
         let mut distinct: Vec<World> = Vec::new();
         for world in std::mem::take(&mut self.worlds) {
-            let is_same = |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
+            let is_same =
+                |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
             if !world.pending.is_empty() || !distinct.iter().any(is_same) {
                 distinct.push(world);
             }

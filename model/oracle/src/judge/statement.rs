@@ -429,9 +429,15 @@ impl World {
             self.model.views.get(name).is_some_and(|view| !view.flights.is_empty())
                 || self.model.logs.get(name).is_some_and(|log| !log.purges.is_empty())
         };
-        !self.pending.is_empty()
+        let connection = connection.unwrap_or(Connection(u8::MAX));
+        // On a server, even a transaction that has only read may hold a lock that DDL or a refresh needs.
+        let meets_reader = !self.model.simulated
+            && statement.is_administrative()
+            && self.model.other_transactions(connection).next().is_some();
+        meets_reader
+            || !self.pending.is_empty()
             || objects.iter().any(is_busy)
-            || self.model.may_conflict(connection.unwrap_or(Connection(u8::MAX)), &objects)
+            || self.model.may_conflict(connection, &objects)
     }
 
     /// Whether another connection's open transaction is reason enough for the statement not to return.

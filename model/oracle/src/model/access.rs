@@ -40,7 +40,7 @@ impl Users {
         let reads_all = |grants: &OrdSet<_>| grants.contains(&(Privilege::Select, None));
         match access {
             Access::Inspect(inspection) if !self.operators.contains(user) => {
-                let why = format!("{} needs OPERATE", inspection.function());
+                let why = format!("OPERATE is needed for {}", inspection.function());
                 let error = SqlError::new(ErrorKind::Denied, why).with_code(OPERATE_DENIED_CODE);
                 Err(Halt::Must(Rule::DepsPrivilege, error))
             }

@@ -98,7 +98,13 @@ impl Model {
         if *statement == Statement::Commit {
             self.roll_back(connection);
         } else if let Some(transaction) = &mut self.session(connection).transaction {
-            transaction.aborted |= aborts;
+            if aborts {
+                // The work since the last savepoint is undone at once, and its locks are released.
+                transaction.aborted = true;
+                transaction
+                    .changes
+                    .truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
+            }
             self.note(Situation::StatementFailedInTransaction);
         }
         statement.written_table().into_iter().for_each(|table| self.note_undone_write(table));
