@@ -64,7 +64,11 @@ impl<'a, L: Line> Tasks<'a, L> {
             match tasks.last().filter(|_| tasks.iter().all(has_ended)) {
                 Some(_) if tasks.iter().any(|row| text(row, 1) == "SUCCESS") => return Ok(Ok(())),
                 Some(row) => {
-                    return Ok(Err(format!("the task ended as {}: {}", text(row, 1), text(row, 2))));
+                    return Ok(Err(format!(
+                        "the task ended as {}: {}",
+                        text(row, 1),
+                        text(row, 2)
+                    )));
                 }
                 None => thread::sleep(self.context.poll_pause),
             }
