@@ -50,7 +50,10 @@ impl World {
 fn misworded(rule: Rule, documented: &SqlError, error: &SqlError) -> Option<Violation> {
     let code = documented.code.as_ref()?;
     let words: Vec<&str> = match rule {
-        Rule::DepsPrivilege => documented.message.split(" needs ").collect(),
+        Rule::DepsPrivilege => {
+            let is_named = |word: &&str| *word == "OPERATE" || word.starts_with("inspect_");
+            documented.message.split(' ').filter(is_named).collect()
+        }
         _ => vec![&documented.message],
     };
     let message = error.message.to_lowercase();
