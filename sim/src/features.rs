@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use mvcheck_sql::ast::{
     Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource,
     Item, JoinKind, Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement,
     TableChange, TableDef,
 };
-use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Step, Type};
+use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Scenario, Step, Type};
 
 use crate::trial::{Event, Failure};
 
@@ -24,27 +25,30 @@ pub(crate) fn is_avoidable(word: &str) -> bool {
 }
 
 pub fn features(failure: &Failure) -> Features {
-    let mut found = Features::new();
-    for (index, event) in failure.events.iter().enumerate() {
-        found.extend(step_features(&event.step, failure.dialect));
-        let is_write =
-            event.step.statement().is_some_and(|statement| statement.written_table().is_some());
-        let fails =
-            matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
-        found.extend(
-            (is_write && fails && index + 1 < failure.events.len()).then(|| "write:failing".into()),
-        );
-    }
+    let mut found = scenario_features(&failure.scenario());
     let writes =
-        |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
-    found.extend((!failure.events.iter().any(writes)).then(|| NO_ROWS.into()));
-    found.extend(
-        failure
-            .violation
-            .error
-            .iter()
-            .filter_map(|error| Some(format!("error:{}", error.code.as_ref()?))),
-    );
+        |event: &&Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
+    let breaks_key = |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
+    let before_last = &failure.events[..failure.events.len() - 1];
+    found.extend(before_last.iter().filter(writes).any(breaks_key).then(|| "write:failing".into()));
+    found.extend((!failure.events.iter().any(|event| writes(&event))).then(|| NO_ROWS.into()));
+    let code = failure.violation.error.as_ref().and_then(|error| error.code.as_ref());
+    found.extend(code.map(|code| format!("error:{code}")));
+    found
+}
+
+/// The features that can be told without running it.
+pub(crate) fn scenario_features(scenario: &Scenario) -> Features {
+    let mut found: Features =
+        scenario.steps.iter().flat_map(|step| step_features(step, scenario.dialect)).collect();
+    let statements = scenario.steps.iter().filter_map(Step::statement);
+    let views: Vec<_> = statements
+        .filter_map(|it| if let Statement::CreateView(view) = it { Some(view) } else { None })
+        .collect();
+    let is_nested = views
+        .iter()
+        .any(|outer| views.iter().any(|inner| outer.query.tables().contains(&inner.name)));
+    found.extend(is_nested.then(|| "view:nested".into()));
     found
 }
 
@@ -204,6 +208,8 @@ impl Words {
                 group,
                 "derived-table",
             );
+            let tables = sources.iter().filter_map(|source| source.table());
+            self.add_if(!tables.map(|table| &table.name).all_unique(), group, "self-join");
             for join in select.from.iter().flat_map(|from| from.joins()) {
                 self.add(
                     group,

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use mvcheck_model::{Kind, Objection, Rule, Section, Tally, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
-use mvcheck_sql::{Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step};
+use mvcheck_sql::{
+    Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step,
+};
 
 use crate::features::step_features;
 use crate::session::{Session, Stepped};
@@ -43,6 +45,8 @@ pub struct Trial {
     pub digest: u128,
     /// The views that have gone wrong. Steps about them are passed over, so that the others still get checked.
     spoilt: BTreeSet<Name>,
+    /// The connections whose `send` was passed over, and whose `await` must be too.
+    unsent: BTreeSet<Connection>,
     /// From here on, only a loss of rows or a crash is worth a finding: the rest may be mere consequence.
     are_tables_wrong: bool,
     is_over: bool,
@@ -81,7 +85,12 @@ impl Trial {
         session: &mut Session<E>,
         step: &Step,
     ) -> Result<(), EngineError> {
-        if !self.is_over && !self.passes_over(step) {
+        if matches!(step.action, Action::Await { .. }) && self.unsent.remove(&step.connection) {
+            return Ok(());
+        } else if self.passes_over(step) {
+            self.unsent
+                .extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
+        } else if !self.is_over {
             let stepped = session.step(step)?;
             self.record(session, step, stepped);
         }

@@ -116,8 +116,14 @@ impl Swarm {
                 }
             }
         }
-        // These are in most writes, which are better made without them than left out.
-        for (word, feature) in [("data:null", Trait::Nulls), ("data:large", Trait::Extremes)] {
+        // No single step can be left out to avoid these.
+        let traits_behind = [
+            ("data:null", Trait::Nulls),
+            ("data:large", Trait::Extremes),
+            ("view:nested", Trait::Nested),
+            ("write:failing", Trait::FailingWrites),
+        ];
+        for (word, feature) in traits_behind {
             traits.retain(|other| *other != feature || !avoided.contains(word));
         }
         Self { traits, avoided }

@@ -14,7 +14,7 @@ use mvcheck_model::{Kind, Rule, Section, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
 
-use crate::features::step_features;
+use crate::features::{scenario_features, step_features};
 use crate::session::Session;
 use crate::trial::{Failure, Trial};
 
@@ -111,7 +111,8 @@ pub(crate) fn simplify_read<E: Engine>(
     let mut tried = HashSet::new();
     while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
         next += 1;
-        if size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
+        let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
+        if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let stepped = session.step(&candidate.steps[0])?;
             if stepped.witness.is_none()
                 && stepped.violation().is_some_and(|it| is_same(&failure.violation, it))
@@ -142,7 +143,10 @@ impl Shrinker<'_> {
         }
         let best = self.best.scenario();
         let valid = validity::without_invalid_steps(candidate, &best)?;
-        (could_break(self.best.violation.rule, &valid)
+        // With a feature that the failure did not have, it could slip into being another, shallower defect.
+        let adds_nothing = scenario_features(&valid).is_subset(&scenario_features(&best));
+        (adds_nothing
+            && could_break(self.best.violation.rule, &valid)
             && size(&valid) < size(&best)
             && (valid == *candidate || self.tried.insert(valid.clone())))
         .then_some(valid)

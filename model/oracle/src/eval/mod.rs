@@ -33,11 +33,14 @@ use expr::Env;
 /// The rows of a relation that a query names.
 pub(crate) type Inputs<'a> = &'a dyn Fn(&TableRef) -> Modelled<Answer>;
 
+/// The rows of one mention of a table, which its address identifies.
+type Fetched = (*const TableRef, Arc<[Row]>);
+
 pub(crate) struct Evaluator<'a> {
     dialect: Dialect,
     inputs: Inputs<'a>,
     /// A subquery reads its tables once, not once for each outer row.
-    fetched: RefCell<Vec<(*const TableRef, Arc<[Row]>)>>,
+    fetched: RefCell<Vec<Fetched>>,
     /// The rounding error that incremental maintenance may have left in each float aggregate.
     drift: f64,
     /// The largest rounding error of any float aggregate so far.

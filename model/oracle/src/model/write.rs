@@ -86,13 +86,9 @@ impl Model {
 
 impl Write<'_> {
     fn resolved(&self, expr: &Expr) -> Modelled<Expr> {
-        Ok(resolve::row_expr(
-            expr,
-            &self.table.def.name,
-            &self.fields,
-            self.model,
-            self.model.dialect,
-        )?)
+        // A name that the model lacks may be a column that the engine hides, such as `rowid`.
+        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect)
+            .map_err(Halt::Open)
     }
 
     /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.

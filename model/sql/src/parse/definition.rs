@@ -23,7 +23,12 @@ impl Reader {
     }
 
     /// Reads the clauses that follow the columns.
-    pub(super) fn table_of(&mut self, name: Name, columns: &[sp::ColumnDef], constraints: &[sp::TableConstraint]) -> Parsed<TableDef> {
+    pub(super) fn table_of(
+        &mut self,
+        name: Name,
+        columns: &[sp::ColumnDef],
+        constraints: &[sp::TableConstraint],
+    ) -> Parsed<TableDef> {
         let mut table = TableDef::new(name, Vec::new(), Vec::new());
         if columns.is_empty() {
             return self.expected("columns");
