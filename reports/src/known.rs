@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! format 1
-//! rewrite.sound wrong-result having, group-by  # the view's HAVING is dropped
+//! rewrite.sound wrong-result query:having, query:group-by  # the view's HAVING is dropped
 //! ```
 
 use std::fmt;

@@ -200,11 +200,10 @@ impl Evaluator<'_> {
         self.expr(expr, env).map(|cell| self.widen(cell, ty))
     }
 
-    /// SQLite's values keep their own types, whatever stands beside them.
     pub(super) fn widen(&self, cell: Cell, ty: Type) -> Cell {
-        if self.dialect.family() == Family::Sqlite
+        if self.is_kind_open.get()
             && ty.is_float()
-            && matches!(cell.value, Value::Int(_))
+            && matches!(cell.value, Value::Int(_) | Value::Decimal(_))
         {
             return Cell { leeway: Leeway::Within(cell.slack().max(f64::MIN_POSITIVE)), ..cell };
         }

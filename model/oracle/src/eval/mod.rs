@@ -18,8 +18,8 @@ mod window;
 use std::cell::{Cell as Shared, RefCell};
 use std::sync::Arc;
 
-use mvcheck_sql::Dialect;
-use mvcheck_sql::ast::{Expr, Query, TableRef};
+use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind, Query, TableRef};
+use mvcheck_sql::{Dialect, Family};
 
 pub(crate) use answer::Answer;
 pub use answer::Difference;
@@ -45,13 +45,17 @@ pub(crate) struct Evaluator<'a> {
     drift: f64,
     /// The largest rounding error of any float aggregate so far.
     float_error_max: Shared<f64>,
+    /// Whether a number that stands beside a float, as in a UNION, may stay exact.
+    is_kind_open: Shared<bool>,
     doubt: Shared<Option<&'static str>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(dialect: Dialect, inputs: Inputs<'a>) -> Self {
         let (fetched, float_error_max, doubt) = Default::default();
-        Self { dialect, inputs, fetched, drift: 0.0, float_error_max, doubt }
+        // SQLite's values keep their own types, whatever stands beside them.
+        let is_kind_open = Shared::new(dialect.family() == Family::Sqlite);
+        Self { dialect, inputs, fetched, drift: 0.0, float_error_max, is_kind_open, doubt }
     }
 
     pub fn with_drift(self, drift: f64) -> Self {
@@ -59,6 +63,12 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn answer(&self, query: &Query) -> Modelled<Answer> {
+        // PostgreSQL's variance of exact numbers is a decimal, where the model's is a float.
+        if self.dialect.family() == Family::Postgres
+            && query.all_exprs().into_iter().any(is_variance)
+        {
+            self.is_kind_open.set(true);
+        }
         let answer = self.query(query, None)?;
         Ok(answer.doubting(self.doubt.take()))
     }
@@ -77,4 +87,9 @@ impl<'a> Evaluator<'a> {
     fn doubt(&self, why: &'static str) {
         self.doubt.set(Some(why));
     }
+}
+
+fn is_variance(expr: &Expr) -> bool {
+    use AggregateFunction::{StddevPop, StddevSamp, VarPop, VarSamp};
+    matches!(&expr.kind, ExprKind::Aggregate(call) if matches!(call.function, VarPop | VarSamp | StddevPop | StddevSamp))
 }

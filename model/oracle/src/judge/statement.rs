@@ -68,6 +68,12 @@ impl World {
         }
         self.model.before_statement(connection, &sql.statement);
         let mut stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
+        if let Stage::Flying(Ok(done @ Done { excuse: Excuse::None, .. })) = &mut stage
+            && !self.model.simulated
+        {
+            // On a server it runs beside every later step, and any of them may hold a lock that it wants.
+            done.excuse = Excuse::Only(ErrorKind::Conflict);
+        }
         let mut written = self.model.clone();
         if self.model.simulated
             && sql.statement.written_table().is_some()

@@ -24,6 +24,8 @@ pub fn kind(error: &SqlError, statement: &Statement) -> ErrorKind {
         // Not for a real-time view; not allowed.
         9783 | 4179 => ErrorKind::Refused,
         6003..=6005 | 6235 => ErrorKind::Conflict,
+        // The session's own timeout is an hour. This one comes at once, and was seen only beside other work.
+        4012 => ErrorKind::Conflict,
         4184 | 4264 => ErrorKind::DiskFull,
         // The server's own failed checks: an unexpected state, a missing entry, an overrun, a checksum.
         4000..=4006 | 4008 | 4014..=4020 | 4024 | 4029 | 4103 | 4105 | 4109 | 4377 => {
@@ -47,8 +49,8 @@ pub fn is_transient(error: &SqlError, request: &Request) -> bool {
         // A lock. One that no connection of the scenario can hold is a background job's.
         Some(1205) => !request.contended || (recovering && administrative),
         Some(4179) => recovering,
-        // A timeout long before the session's own. Only a query is sure to have left no trace.
-        Some(4012) => recovering && matches!(request.sql.statement, Statement::Select(_)),
+        // Only a query is sure to have left no trace.
+        Some(4012) => matches!(request.sql.statement, Statement::Select(_)),
         _ => false,
     }
 }
