@@ -18,9 +18,7 @@ pub enum ReportError {
     Io { path: PathBuf, source: io::Error },
     #[error("{name}: not an mvcheck report: {cause}")]
     Malformed { name: String, cause: String },
-    #[error(
-        "{name}: the report has format {found}, and this version of mvcheck reads format {FORMAT}"
-    )]
+    #[error("{name}: the report has format {found}, and this version of mvcheck reads format {FORMAT}")]
     UnknownFormat { name: String, found: u64 },
 }
 
@@ -30,8 +28,7 @@ fn at(path: &Path) -> impl Fn(io::Error) -> ReportError {
 
 impl Report {
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report has only string and integer keys")
-            + "\n"
+        serde_json::to_string_pretty(self).expect("a report has only string and integer keys") + "\n"
     }
 
     /// `name` is for messages.
@@ -42,12 +39,8 @@ impl Report {
         }
         let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str(text).map_err(|error| malformed(name, error))? {
-            Versioned { format: FORMAT } => {
-                serde_json::from_str(text).map_err(|error| malformed(name, error))
-            }
-            Versioned { format } => {
-                Err(ReportError::UnknownFormat { name: name.into(), found: format })
-            }
+            Versioned { format: FORMAT } => serde_json::from_str(text).map_err(|error| malformed(name, error)),
+            Versioned { format } => Err(ReportError::UnknownFormat { name: name.into(), found: format }),
         }
     }
 
@@ -90,13 +83,11 @@ pub fn write_atomically(path: &Path, text: &str) -> Result<(), ReportError> {
     {
         return Ok(());
     }
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let write = || {
         fs::create_dir_all(folder)?;
         // Unlike the default temporary file, this one gets the permissions of any new file.
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
         if let Some(existing) = existing {
             file.as_file().set_permissions(existing.permissions())?;
         }

@@ -85,13 +85,7 @@ impl Finding {
         let mut features: Vec<&str> = self.features.iter().map(String::as_str).collect();
         features.sort_unstable();
         features.dedup();
-        let identity = [
-            &engine.name,
-            &engine.version,
-            &self.rule,
-            &self.kind.to_string(),
-            &features.join("\n"),
-        ];
+        let identity = [&engine.name, &engine.version, &self.rule, &self.kind.to_string(), &features.join("\n")];
         let hash = fnv1a(identity.iter().flat_map(|part| part.bytes().chain([0])));
         format!("{}-{}-{:010x}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
     }
@@ -100,36 +94,24 @@ impl Finding {
     pub(crate) fn sql(&self) -> Vec<String> {
         let mut statements = Vec::new();
         for record in self.script.split("\n\n") {
-            let mut lines =
-                record.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
-            let connection = lines
-                .next_if(|line| line.starts_with("connection "))
-                .and_then(|line| line.split_once(' '));
-            let Some(_) =
-                lines.find(|line| line.starts_with("statement ") || line.starts_with("query "))
-            else {
+            let mut lines = record.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+            let connection =
+                lines.next_if(|line| line.starts_with("connection ")).and_then(|line| line.split_once(' '));
+            let Some(_) = lines.find(|line| line.starts_with("statement ") || line.starts_with("query ")) else {
                 continue;
             };
             let sql = lines.take_while(|line| *line != "----").collect::<Vec<_>>().join("\n");
-            if !sql.starts_with("CALL mvcheck.dialect(") && !sql.starts_with("CALL mvcheck.needs(")
-            {
+            if !sql.starts_with("CALL mvcheck.dialect(") && !sql.starts_with("CALL mvcheck.needs(") {
                 let mark = connection.map(|(_, name)| format!("/* {name} */ ")).unwrap_or_default();
                 statements.push(format!("{mark}{};", sql.trim_end_matches(';')));
             }
         }
-        if statements.is_empty() {
-            self.script.lines().map(String::from).collect()
-        } else {
-            statements
-        }
+        if statements.is_empty() { self.script.lines().map(String::from).collect() } else { statements }
     }
 
     /// The rows missing and extra, as the lines of a diff.
     pub(crate) fn diff(&self) -> impl Iterator<Item = String> {
-        self.missing
-            .iter()
-            .map(|row| format!("- {row}"))
-            .chain(self.extra.iter().map(|row| format!("+ {row}")))
+        self.missing.iter().map(|row| format!("- {row}")).chain(self.extra.iter().map(|row| format!("+ {row}")))
     }
 
     /// The two sides that are not blank, each with its name.
@@ -142,14 +124,9 @@ impl Finding {
 
 /// File names must not change between builds, as the standard hasher may.
 fn fnv1a(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-    })
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
 fn file_safe(name: &str) -> String {
-    name.chars()
-        .take(48)
-        .map(|c| if c.is_ascii_alphanumeric() || c == '.' || c == '-' { c } else { '_' })
-        .collect()
+    name.chars().take(48).map(|c| if c.is_ascii_alphanumeric() || c == '.' || c == '-' { c } else { '_' }).collect()
 }

@@ -163,8 +163,7 @@ fn chart(title: &str, samples: &[Sample], measure: fn(&Sample) -> u64) -> Markup
         let height = measure(sample) as f64 / peak.max(1) as f64;
         format!("H{:.1}V{:.1}", CHART_WIDTH * progress, CHART_HEIGHT * (1.0 - height))
     });
-    let outline =
-        format!("M0 {CHART_HEIGHT}{}H{CHART_WIDTH}V{CHART_HEIGHT}", steps.collect::<String>());
+    let outline = format!("M0 {CHART_HEIGHT}{}H{CHART_WIDTH}V{CHART_HEIGHT}", steps.collect::<String>());
     html! {
         figure.card {
             figcaption { (title) " " small { "peak " (grouped(peak)) ", over " (span(end.abs_diff(start))) } }

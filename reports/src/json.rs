@@ -65,9 +65,7 @@ struct Situation {
 impl From<Report> for Document {
     fn from(report: Report) -> Self {
         fn listed<T>(report: &Report, items: impl Fn(&Run) -> Vec<T>) -> Vec<Of<T>> {
-            let of = |run: &Run| {
-                items(run).into_iter().map(|item| Of { item, engine: run.engine.clone() }).collect()
-            };
+            let of = |run: &Run| items(run).into_iter().map(|item| Of { item, engine: run.engine.clone() }).collect();
             report.runs.iter().flat_map::<Vec<_>, _>(of).collect()
         }
         let summary = |run: &Run| EngineSummary {
@@ -91,18 +89,12 @@ impl From<Report> for Document {
             engines: report.runs.iter().map(summary).collect(),
             rules: listed(&report, |run| run.rules.clone()),
             findings: listed(&report, |run| {
-                let filed = |finding: &Finding| Filed {
-                    repro: finding.repro(&run.engine),
-                    finding: finding.clone(),
-                };
+                let filed = |finding: &Finding| Filed { repro: finding.repro(&run.engine), finding: finding.clone() };
                 run.findings.iter().map(filed).collect()
             }),
             mutants: listed(&report, |run| run.mutants.clone()),
             situations: listed(&report, |run| {
-                run.situations
-                    .iter()
-                    .map(|(name, &count)| Situation { name: name.clone(), count })
-                    .collect()
+                run.situations.iter().map(|(name, &count)| Situation { name: name.clone(), count }).collect()
             }),
             inconclusive: listed(&report, |run| run.inconclusive.clone()),
         }
@@ -119,10 +111,7 @@ impl TryFrom<Document> for Report {
             give: fn(&mut Run, T),
         ) -> Result<(), String> {
             for Of { item, engine } in list {
-                give(
-                    runs.get_mut(&engine).ok_or_else(|| format!("`engines` lacks {engine}"))?,
-                    item,
-                );
+                give(runs.get_mut(&engine).ok_or_else(|| format!("`engines` lacks {engine}"))?, item);
             }
             Ok(())
         }
@@ -130,13 +119,9 @@ impl TryFrom<Document> for Report {
             return Err(format!("format {} is not {FORMAT}", document.format));
         }
         let mut runs = BTreeMap::new();
-        for EngineSummary {
-            name, version, digest, totals, timing, rewrites, notes, series, ..
-        } in document.engines
-        {
+        for EngineSummary { name, version, digest, totals, timing, rewrites, notes, series, .. } in document.engines {
             let engine = Engine { name, version };
-            let run =
-                Run { digest, totals, timing, rewrites, notes, series, ..Run::new(engine.clone()) };
+            let run = Run { digest, totals, timing, rewrites, notes, series, ..Run::new(engine.clone()) };
             runs.entry(engine.clone()).or_insert_with(|| Run::new(engine)).merge(run);
         }
         hand_out(&mut runs, document.rules, |run, rule| run.rules.push(rule))?;
@@ -164,7 +149,6 @@ pub(crate) mod seconds {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-        f64::deserialize(deserializer)
-            .map(|seconds| Duration::from_micros((seconds * 1e6).round() as u64))
+        f64::deserialize(deserializer).map(|seconds| Duration::from_micros((seconds * 1e6).round() as u64))
     }
 }

@@ -44,8 +44,7 @@ impl Known {
         for (line, content) in (1..).zip(text.split(['\n', '\r'])) {
             let (content, comment) = content.split_once('#').unwrap_or((content, ""));
             let content = content.to_lowercase();
-            let words: Vec<&str> =
-                content.split(is_separator).filter(|word| !word.is_empty()).collect();
+            let words: Vec<&str> = content.split(is_separator).filter(|word| !word.is_empty()).collect();
             let bad_entry = || KnownError::BadEntry { file: file.into(), line };
             match words[..] {
                 [] => {}
@@ -73,8 +72,7 @@ impl Known {
             features: finding.features.iter().map(|feature| word(feature)).collect(),
             comment: one_line(&finding.summary).trim().into(),
         };
-        let mut entries: Vec<_> =
-            report.runs.iter().flat_map(|run| &run.findings).map(entry).collect();
+        let mut entries: Vec<_> = report.runs.iter().flat_map(|run| &run.findings).map(entry).collect();
         entries.sort_by_key(KnownFinding::identity);
         entries.dedup_by_key(|entry| entry.identity());
         Self { entries }
@@ -94,21 +92,15 @@ impl Known {
     /// The entries that match nothing in the report: fixed, or not reached by this run.
     pub fn unseen(&self, report: &Report) -> Vec<&KnownFinding> {
         let findings = report.findings();
-        self.entries
-            .iter()
-            .filter(|entry| !findings.iter().any(|(_, finding)| entry.matches(finding)))
-            .collect()
+        self.entries.iter().filter(|entry| !findings.iter().any(|(_, finding)| entry.matches(finding))).collect()
     }
 }
 
 impl KnownFinding {
     /// The rule and the kind are the same, and the finding has at least the entry's features.
     pub fn matches(&self, finding: &Finding) -> bool {
-        let has =
-            |feature: &String| finding.features.iter().any(|found| word(found) == word(feature));
-        self.kind == finding.kind
-            && word(&self.rule) == word(&finding.rule)
-            && self.features.iter().all(has)
+        let has = |feature: &String| finding.features.iter().any(|found| word(found) == word(feature));
+        self.kind == finding.kind && word(&self.rule) == word(&finding.rule) && self.features.iter().all(has)
     }
 
     fn identity(&self) -> (String, Kind, Vec<String>) {
@@ -127,9 +119,7 @@ fn word(name: &str) -> String {
 
 impl fmt::Display for KnownFinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            format!("{} {} {}", self.rule, self.kind, self.features.join(", ")).trim_end(),
-        )?;
+        f.write_str(format!("{} {} {}", self.rule, self.kind, self.features.join(", ")).trim_end())?;
         if self.comment.is_empty() { Ok(()) } else { write!(f, "  # {}", one_line(&self.comment)) }
     }
 }
@@ -137,10 +127,7 @@ impl fmt::Display for KnownFinding {
 /// The text of the file.
 impl fmt::Display for Known {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "# Findings that mvcheck reports without failing: a rule, a kind, then features."
-        )?;
+        writeln!(f, "# Findings that mvcheck reports without failing: a rule, a kind, then features.")?;
         writeln!(f, "# An entry covers any finding that has at least its features.")?;
         writeln!(f, "format {FORMAT}\n")?;
         self.entries.iter().try_for_each(|entry| writeln!(f, "{entry}"))

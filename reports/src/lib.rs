@@ -33,8 +33,6 @@ pub use files::{ReportError, write_atomically};
 pub use finding::{Event, Finding, Kind};
 pub use known::{Known, KnownError, KnownFinding};
 pub use report::{Report, Verdict};
-pub use run::{
-    Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals,
-};
+pub use run::{Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals};
 pub use terminal::Style;
 pub use text::printable;

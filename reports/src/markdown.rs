@@ -17,22 +17,12 @@ impl Run {
         let mut parts = vec![
             format!("# {}", prose(&finding.summary)),
             facts.join("\n"),
-            format!(
-                "## To reproduce\n\nIn an empty database:\n\n{}",
-                fenced("sql", &finding.sql().join("\n"))
-            ),
+            format!("## To reproduce\n\nIn an empty database:\n\n{}", fenced("sql", &finding.sql().join("\n"))),
         ];
-        parts.extend(
-            finding
-                .sides()
-                .map(|(side, text)| format!("The {side} outcome:\n\n{}", fenced("text", text))),
-        );
+        parts.extend(finding.sides().map(|(side, text)| format!("The {side} outcome:\n\n{}", fenced("text", text))));
         let diff: Vec<String> = finding.diff().collect();
         if !diff.is_empty() {
-            parts.push(format!(
-                "Rows missing (-) and extra (+):\n\n{}",
-                fenced("diff", &diff.join("\n"))
-            ));
+            parts.push(format!("Rows missing (-) and extra (+):\n\n{}", fenced("diff", &diff.join("\n"))));
         }
         if !finding.replay.is_empty() {
             parts.push(format!("## With mvcheck\n\n{}", fenced("sh", &finding.replay)));

@@ -92,8 +92,7 @@ impl Run {
             self.situations.entry(name).or_default().merge(count);
         }
         let series = [self.series.take(), other.series].into_iter().flatten();
-        self.series =
-            series.min_by(|a, b| (Reverse(a.samples.len()), a).cmp(&(Reverse(b.samples.len()), b)));
+        self.series = series.min_by(|a, b| (Reverse(a.samples.len()), a).cmp(&(Reverse(b.samples.len()), b)));
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));
@@ -106,18 +105,13 @@ impl Run {
             finding.features.sort();
             finding.features.dedup();
         }
-        join(&mut self.findings, others, |a, b| {
-            (a.kind, &a.rule, &a.features).cmp(&(b.kind, &b.rule, &b.features))
-        });
+        join(&mut self.findings, others, |a, b| (a.kind, &a.rule, &a.features).cmp(&(b.kind, &b.rule, &b.features)));
     }
 
     /// No rule with a finding may show as passed.
     fn merge_rules(&mut self, mut others: Vec<Rule>) {
-        let broken = |finding: &Finding| Rule {
-            id: finding.rule.clone(),
-            status: finding.kind.status(),
-            ..Rule::default()
-        };
+        let broken =
+            |finding: &Finding| Rule { id: finding.rule.clone(), status: finding.kind.status(), ..Rule::default() };
         others.extend(self.findings.iter().map(broken));
         join(&mut self.rules, others, |a, b| a.id.cmp(&b.id));
         self.rules.sort_by_key(|rule| rule.section);
@@ -125,11 +119,7 @@ impl Run {
 }
 
 /// Sorts both lists into one, merging the items that `order` finds equal.
-fn join<T: Merge + Default>(
-    items: &mut Vec<T>,
-    others: Vec<T>,
-    order: impl Fn(&T, &T) -> cmp::Ordering,
-) {
+fn join<T: Merge + Default>(items: &mut Vec<T>, others: Vec<T>, order: impl Fn(&T, &T) -> cmp::Ordering) {
     items.extend(others);
     items.sort_by(&order);
     items.dedup_by(|later, kept| {

@@ -18,9 +18,7 @@ pub struct Report {
 }
 
 /// The later variant outranks the earlier.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
@@ -51,12 +49,10 @@ impl From<Run> for Report {
 impl Report {
     /// Merges the run into its engine's.
     pub fn add(&mut self, run: Run) {
-        let index = self.runs.binary_search_by(|ours| ours.engine.cmp(&run.engine)).unwrap_or_else(
-            |index| {
-                self.runs.insert(index, Run::new(run.engine.clone()));
-                index
-            },
-        );
+        let index = self.runs.binary_search_by(|ours| ours.engine.cmp(&run.engine)).unwrap_or_else(|index| {
+            self.runs.insert(index, Run::new(run.engine.clone()));
+            index
+        });
         self.runs[index].merge(run);
     }
 
@@ -83,11 +79,8 @@ impl Report {
 
     /// Every finding with its run: those that fail the run first, known ones last.
     pub fn findings(&self) -> Vec<(&Run, &Finding)> {
-        let mut findings: Vec<_> = self
-            .runs
-            .iter()
-            .flat_map(|run| run.findings.iter().map(move |finding| (run, finding)))
-            .collect();
+        let mut findings: Vec<_> =
+            self.runs.iter().flat_map(|run| run.findings.iter().map(move |finding| (run, finding))).collect();
         findings.sort_by_key(|(_, finding)| (!finding.fails(self.strict), finding.known));
         findings
     }
@@ -97,18 +90,15 @@ impl Report {
         let findings = self.findings();
         let failing = findings.iter().filter(|(_, finding)| finding.fails(self.strict)).count();
         let known = findings.iter().filter(|(_, finding)| finding.known).count();
-        let survivors =
-            self.runs.iter().flat_map(|run| &run.mutants).filter(|mutant| !mutant.caught).count();
+        let survivors = self.runs.iter().flat_map(|run| &run.mutants).filter(|mutant| !mutant.caught).count();
         let counts = [
             (failing, "finding", "findings"),
             (findings.len() - failing - known, "deviation", "deviations"),
             (known, "known finding", "known findings"),
             (survivors, "mutant survived", "mutants survived"),
         ];
-        let phrase =
-            |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
-        let mut parts: Vec<String> =
-            counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
+        let phrase = |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
+        let mut parts: Vec<String> = counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
         if self.runs.iter().any(Run::was_cut_short) {
             parts.push("the run could not finish".into());
         } else if self.runs.is_empty() || !self.runs.iter().all(Run::checked_something) {
@@ -141,8 +131,7 @@ impl Run {
     /// A broken rule fails the run, unless it has findings and all of them are excused.
     pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
         let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
-        let mut findings =
-            self.findings.iter().filter(|finding| finding.rule == rule.id).peekable();
+        let mut findings = self.findings.iter().filter(|finding| finding.rule == rule.id).peekable();
         is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
     }
 

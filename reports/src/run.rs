@@ -97,19 +97,7 @@ pub struct Rule {
 }
 
 /// Where shards disagree, the later variant wins.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
@@ -146,11 +134,9 @@ pub struct Rewrites {
 
 impl fmt::Display for Rewrites {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let probes =
-            (self.asked > 0).then(|| format!("{} of {} probes", self.rewritten, self.asked));
+        let probes = (self.asked > 0).then(|| format!("{} of {} probes", self.rewritten, self.asked));
         let covered = self.cases.values().filter(|rewritten| **rewritten).count();
-        let cases = (!self.cases.is_empty())
-            .then(|| format!("{covered} of {} documented cases", self.cases.len()));
+        let cases = (!self.cases.is_empty()).then(|| format!("{covered} of {} documented cases", self.cases.len()));
         f.write_str(&probes.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
     }
 }

@@ -51,19 +51,17 @@ impl Report {
     pub fn summary(&self, style: Style) -> String {
         let mut screen = Screen { style, text: String::new() };
         let findings = self.findings();
-        let in_full =
-            match findings.iter().filter(|(_, finding)| finding.fails(self.strict)).count() {
-                _ if style.verbose => findings.len(),
-                0 if findings.len() == 1 => 1,
-                failing => failing.min(FINDINGS_IN_FULL_MAX),
-            };
+        let in_full = match findings.iter().filter(|(_, finding)| finding.fails(self.strict)).count() {
+            _ if style.verbose => findings.len(),
+            0 if findings.len() == 1 => 1,
+            failing => failing.min(FINDINGS_IN_FULL_MAX),
+        };
         let (in_full, listed) = findings.split_at(in_full);
         for (run, finding) in in_full {
             screen.finding(run, finding, self.strict);
         }
         for (run, finding) in listed.iter().take(FINDINGS_LISTED_MAX) {
-            let engine =
-                if self.runs.len() > 1 { format!("{}: ", run.engine.name) } else { String::new() };
+            let engine = if self.runs.len() > 1 { format!("{}: ", run.engine.name) } else { String::new() };
             let line = one_line(&format!("{engine}{}: {}", title(finding), finding.summary));
             screen.line(ink(finding, self.strict), &cut(&line, LISTED_CHARACTERS_MAX));
         }
@@ -96,11 +94,8 @@ impl Screen {
     }
 
     fn block(&mut self, ink: Ink, indent: &str, text: &str, lines_max: usize) {
-        let (lines_max, width) = if self.style.verbose {
-            (usize::MAX, usize::MAX)
-        } else {
-            (lines_max, LINE_CHARACTERS_MAX)
-        };
+        let (lines_max, width) =
+            if self.style.verbose { (usize::MAX, usize::MAX) } else { (lines_max, LINE_CHARACTERS_MAX) };
         for line in text.lines().take(lines_max) {
             self.line(ink, &format!("{indent}{}", cut(line, width)));
         }
@@ -121,19 +116,15 @@ impl Screen {
 
     fn finding(&mut self, run: &Run, finding: &Finding, strict: bool) {
         let seed = finding.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
-        self.line(
-            ink(finding, strict),
-            &format!("{} on {}{seed}", title(finding), run.engine.name),
-        );
+        self.line(ink(finding, strict), &format!("{} on {}{seed}", title(finding), run.engine.name));
         self.block(Ink::Dim, "  ", run.rule_text(&finding.rule), DIFF_LINES_MAX);
         self.block(Ink::Bold, "  ", &finding.summary, DIFF_LINES_MAX);
         self.line(Ink::Plain, "");
         self.block(Ink::Plain, "    ", &finding.sql().join("\n"), SCRIPT_LINES_MAX);
         self.line(Ink::Plain, "");
-        for (ink, mark, rows) in [
-            (Ink::Red, "  - missing  ", &finding.missing),
-            (Ink::Green, "  + extra    ", &finding.extra),
-        ] {
+        for (ink, mark, rows) in
+            [(Ink::Red, "  - missing  ", &finding.missing), (Ink::Green, "  + extra    ", &finding.extra)]
+        {
             let rows: Vec<String> = rows.iter().map(|row| row.replace('\n', "\\n")).collect();
             self.block(ink, mark, &rows.join("\n"), DIFF_LINES_MAX);
         }
@@ -154,17 +145,8 @@ impl Screen {
             self.field(name, &value);
         }
         for reason in &run.inconclusive {
-            let times = if reason.count > 1 {
-                format!(" ({} times)", grouped(reason.count))
-            } else {
-                String::new()
-            };
-            self.block(
-                Ink::Yellow,
-                "  ",
-                &format!("inconclusive {}{times}", reason.reason),
-                SCRIPT_LINES_MAX,
-            );
+            let times = if reason.count > 1 { format!(" ({} times)", grouped(reason.count)) } else { String::new() };
+            self.block(Ink::Yellow, "  ", &format!("inconclusive {}{times}", reason.reason), SCRIPT_LINES_MAX);
         }
         run.notes.iter().for_each(|note| self.field("note", note));
     }
@@ -174,20 +156,14 @@ impl Run {
     /// The run in figures, each with its name. Those that do not apply are left out.
     pub(crate) fn figures(&self) -> Vec<(&'static str, String)> {
         let totals = self.totals;
-        let counts =
-            [(totals.scenarios, "scenarios"), (totals.steps, "steps"), (totals.views, "views")];
-        let mut ran: Vec<_> =
-            counts.map(|(count, what)| format!("{} {what}", grouped(count))).into();
+        let counts = [(totals.scenarios, "scenarios"), (totals.steps, "steps"), (totals.views, "views")];
+        let mut ran: Vec<_> = counts.map(|(count, what)| format!("{} {what}", grouped(count))).into();
         if totals.simulated_seconds > 0 {
             ran.push(format!("{} simulated", span(totals.simulated_seconds)));
         }
-        let checked = format!(
-            "{} results, {} of them not empty",
-            grouped(totals.checks),
-            grouped(totals.nonempty_checks)
-        );
-        let statuses =
-            [Status::Pass, Status::Fail, Status::Deviates, Status::Unsupported, Status::Unreached];
+        let checked =
+            format!("{} results, {} of them not empty", grouped(totals.checks), grouped(totals.nonempty_checks));
+        let statuses = [Status::Pass, Status::Fail, Status::Deviates, Status::Unsupported, Status::Unreached];
         let rules = statuses.into_iter().filter_map(|status| {
             let count = self.rules.iter().filter(|rule| rule.status == status).count();
             (count > 0).then(|| format!("{count} {status}"))
@@ -221,11 +197,8 @@ fn score(verb: &str, items: Vec<(&str, bool)>) -> String {
 
 fn title(finding: &Finding) -> String {
     let known = if finding.known { "known " } else { "" };
-    let features = if finding.features.is_empty() {
-        String::new()
-    } else {
-        format!(" [{}]", finding.features.join(", "))
-    };
+    let features =
+        if finding.features.is_empty() { String::new() } else { format!(" [{}]", finding.features.join(", ")) };
     let times = if finding.count > 1 { format!(" ×{}", finding.count) } else { String::new() };
     format!("{known}{} {}{features}{times}", finding.kind, finding.rule)
 }

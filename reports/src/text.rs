@@ -6,10 +6,7 @@ pub fn printable(text: &str) -> String {
     for character in text.chars() {
         let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         let is_forbidden = matches!(character, '\u{fffe}' | '\u{ffff}');
-        if reorders
-            || is_forbidden
-            || (character.is_control() && character != '\n' && character != '\t')
-        {
+        if reorders || is_forbidden || (character.is_control() && character != '\n' && character != '\t') {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -24,11 +21,7 @@ pub(crate) fn one_line(text: &str) -> String {
 
 /// `1234567` as `1,234,567`.
 pub(crate) fn grouped(number: u64) -> String {
-    if number < 1000 {
-        number.to_string()
-    } else {
-        format!("{},{:03}", grouped(number / 1000), number % 1000)
-    }
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
 }
 
 /// A simulated span in its largest fitting unit.

@@ -10,14 +10,7 @@ use proptest::test_runner::RngSeed;
 
 fn finding(rule: &str, kind: Kind, features: &[&str]) -> Finding {
     let features = features.iter().map(ToString::to_string).collect();
-    Finding {
-        rule: rule.into(),
-        kind,
-        features,
-        count: 1,
-        summary: "the view lost a row".into(),
-        ..Finding::default()
-    }
+    Finding { rule: rule.into(), kind, features, count: 1, summary: "the view lost a row".into(), ..Finding::default() }
 }
 
 fn run_with(findings: Vec<Finding>) -> Run {
@@ -98,19 +91,12 @@ proptest! {
 
 #[test]
 fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
-    let sized =
-        |statements, features| Finding { statements, ..finding("r", Kind::Crash, features) };
+    let sized = |statements, features| Finding { statements, ..finding("r", Kind::Crash, features) };
     let mut report = Report::from(run_with(vec![sized(9, &["sum", "join"])]));
     report.add(run_with(vec![sized(4, &["join", "sum"])]));
-    report.add(Run {
-        engine: Engine::new("turso", "0.8"),
-        ..run_with(vec![sized(6, &["join", "sum"])])
-    });
-    let found: Vec<_> = report
-        .findings()
-        .iter()
-        .map(|(run, f)| (run.engine.name.as_str(), f.count, f.statements))
-        .collect();
+    report.add(Run { engine: Engine::new("turso", "0.8"), ..run_with(vec![sized(6, &["join", "sum"])]) });
+    let found: Vec<_> =
+        report.findings().iter().map(|(run, f)| (run.engine.name.as_str(), f.count, f.statements)).collect();
     assert_eq!(found, [("seekdb", 2, 4), ("turso", 1, 6)]);
     assert_eq!(report.runs[0].rule("r").unwrap().status, Status::Fail);
 }
@@ -118,12 +104,9 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
 #[test]
 fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
     let code = |run: Run, strict| Report { strict, ..run.into() }.verdict().exit_code();
-    let (wrong, deviation) =
-        (finding("r", Kind::WrongResult, &[]), finding("r", Kind::Deviation, &[]));
-    let stopped = |fatal, run| Run {
-        inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal }],
-        ..run
-    };
+    let (wrong, deviation) = (finding("r", Kind::WrongResult, &[]), finding("r", Kind::Deviation, &[]));
+    let stopped =
+        |fatal, run| Run { inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal }], ..run };
     assert_eq!(code(run_with(vec![]), true), 0);
     assert_eq!(code(Run::default(), false), 3);
     assert_eq!(Report::default().verdict(), Verdict::Inconclusive);
@@ -138,16 +121,8 @@ fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
 
 #[test]
 fn json_has_the_fields_that_scripts_depend_on() {
-    let mutant = Mutant {
-        name: "m".into(),
-        caught: true,
-        time: Duration::from_millis(100),
-        ..Mutant::default()
-    };
-    let run = Run {
-        mutants: vec![mutant],
-        ..run_with(vec![finding("table.durable", Kind::DataLoss, &[])])
-    };
+    let mutant = Mutant { name: "m".into(), caught: true, time: Duration::from_millis(100), ..Mutant::default() };
+    let run = Run { mutants: vec![mutant], ..run_with(vec![finding("table.durable", Kind::DataLoss, &[])]) };
     let folder = tempfile::tempdir().unwrap();
     Report::from(run).write_all(folder.path()).unwrap();
 
@@ -167,10 +142,7 @@ fn json_has_the_fields_that_scripts_depend_on() {
     }
     assert!(folder.path().join(json["findings"][0]["repro"].as_str().unwrap()).is_file());
     assert_eq!(Report::read(folder.path()).unwrap().verdict(), Verdict::Fail);
-    assert!(matches!(
-        Report::from_json("r", r#"{"format": 2}"#),
-        Err(ReportError::UnknownFormat { found: 2, .. })
-    ));
+    assert!(matches!(Report::from_json("r", r#"{"format": 2}"#), Err(ReportError::UnknownFormat { found: 2, .. })));
     assert!(matches!(Report::from_json("r", "[1"), Err(ReportError::Malformed { .. })));
 }
 
@@ -183,10 +155,7 @@ fn a_known_entry_covers_findings_with_at_least_its_features() {
         finding("rewrite.sound", Kind::WrongResult, &["sum"]),
     ]));
     known.mark(&mut report);
-    assert_eq!(
-        report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(),
-        [true, false]
-    );
+    assert_eq!(report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(), [true, false]);
     assert_eq!(known.unseen(&report), [&known.entries[1]]);
     assert_eq!(Known::parse("known.txt", &known.to_string()).unwrap(), known);
 
@@ -215,19 +184,14 @@ fn hostile_report() -> Report {
         timeline: vec![Event { second: 0, lane: text(), text: text() }],
         ..finding(HOSTILE, Kind::Crash, &[HOSTILE])
     };
-    Report::from(Run {
-        engine: Engine::new("../..", text()),
-        notes: [text()].into(),
-        ..run_with(vec![finding])
-    })
+    Report::from(Run { engine: Engine::new("../..", text()), notes: [text()].into(), ..run_with(vec![finding]) })
 }
 
 #[test]
 fn text_from_an_engine_stays_text() {
     let report = hostile_report();
     let (run, finding) = report.findings()[0];
-    let (screen, page, junit) =
-        (report.summary(Style::default()), report.to_html(), report.to_junit());
+    let (screen, page, junit) = (report.summary(Style::default()), report.to_html(), report.to_junit());
     let markdown = run.markdown(finding);
     for output in [&screen, &page, &junit, &markdown] {
         assert!(!output.contains(['\u{1b}', '\r', '\0', '\u{202e}']), "{output}");
@@ -244,24 +208,16 @@ fn text_from_an_engine_stays_text() {
 
 #[test]
 fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
-    let numbered = |number: u32| {
-        Finding {
+    let numbered = |number: u32| Finding {
         script: "# note\nstatement ok\nCALL mvcheck.dialect('turso')\n\nquery I\nSELECT * FROM v\n----\n1\n".into(),
         missing: vec!["(1)".into()],
         replay: "mvcheck replay it.slt".into(),
         ..finding("refresh.atomic", Kind::WrongResult, &[&number.to_string()])
-    }
     };
-    let rule = Rule {
-        id: "refresh.atomic".into(),
-        text: "Rows and position move together.".into(),
-        ..Rule::default()
-    };
-    let report =
-        Report::from(Run { rules: vec![rule], ..run_with((0..8).map(numbered).collect()) });
+    let rule = Rule { id: "refresh.atomic".into(), text: "Rows and position move together.".into(), ..Rule::default() };
+    let report = Report::from(Run { rules: vec![rule], ..run_with((0..8).map(numbered).collect()) });
     let screen = report.summary(Style::default());
-    for part in ["move together", "    SELECT * FROM v;", "- missing  (1)", "mvcheck replay it.slt"]
-    {
+    for part in ["move together", "    SELECT * FROM v;", "- missing  (1)", "mvcheck replay it.slt"] {
         assert_eq!(screen.matches(part).count(), 3, "{screen}");
     }
     assert!(screen.ends_with("FAIL: 8 findings\n") && !screen.contains("dialect"), "{screen}");

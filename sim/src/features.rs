@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource,
-    Item, JoinKind, Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement,
-    TableChange, TableDef,
+    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource, Item, JoinKind,
+    Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement, TableChange, TableDef,
 };
 use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Scenario, Step, Type};
 
@@ -26,9 +25,9 @@ pub(crate) fn is_avoidable(word: &str) -> bool {
 
 pub fn features(failure: &Failure) -> Features {
     let mut found = scenario_features(&failure.scenario());
-    let writes =
-        |event: &&Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
-    let breaks_key = |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
+    let writes = |event: &&Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
+    let breaks_key =
+        |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
     let before_last = &failure.events[..failure.events.len() - 1];
     found.extend(before_last.iter().filter(writes).any(breaks_key).then(|| "write:failing".into()));
     found.extend((!failure.events.iter().any(|event| writes(&event))).then(|| NO_ROWS.into()));
@@ -39,15 +38,11 @@ pub fn features(failure: &Failure) -> Features {
 
 /// The features that can be told without running it.
 pub(crate) fn scenario_features(scenario: &Scenario) -> Features {
-    let mut found: Features =
-        scenario.steps.iter().flat_map(|step| step_features(step, scenario.dialect)).collect();
+    let mut found: Features = scenario.steps.iter().flat_map(|step| step_features(step, scenario.dialect)).collect();
     let statements = scenario.steps.iter().filter_map(Step::statement);
-    let views: Vec<_> = statements
-        .filter_map(|it| if let Statement::CreateView(view) = it { Some(view) } else { None })
-        .collect();
-    let is_nested = views
-        .iter()
-        .any(|outer| views.iter().any(|inner| outer.query.tables().contains(&inner.name)));
+    let views: Vec<_> =
+        statements.filter_map(|it| if let Statement::CreateView(view) = it { Some(view) } else { None }).collect();
+    let is_nested = views.iter().any(|outer| views.iter().any(|inner| outer.query.tables().contains(&inner.name)));
     found.extend(is_nested.then(|| "view:nested".into()));
     found
 }
@@ -86,9 +81,7 @@ impl Words {
             Control::Outside(Outside::Drop(_)) => self.add("ddl", "drop-external"),
             Control::Configure(_) => self.add("step", "setting"),
             Control::Job { until: Some(_), .. } => self.add("step", "time overlap"),
-            Control::Advance(_) | Control::Jump(_) | Control::Job { .. } => {
-                self.add("step", "time")
-            }
+            Control::Advance(_) | Control::Jump(_) | Control::Job { .. } => self.add("step", "time"),
             _ => {}
         }
     }
@@ -133,9 +126,7 @@ impl Words {
             Statement::DropView(_) => self.add("ddl", "drop-view"),
             Statement::DropTable(_) => self.add("ddl", "drop-table"),
             Statement::CreateIndex { .. } => self.add("ddl", "index"),
-            Statement::AlterTable { change: TableChange::AddColumn(_), .. } => {
-                self.add("ddl", "add-column")
-            }
+            Statement::AlterTable { change: TableChange::AddColumn(_), .. } => self.add("ddl", "add-column"),
             Statement::AlterTable { .. } => self.add("ddl", "alter-table"),
             _ => {}
         }
@@ -147,17 +138,11 @@ impl Words {
             self.add_if(column.not_null, "table", "not-null");
             let words = match column.ty {
                 Type::Integer { unsigned: true, .. } => "unsigned",
-                Type::Integer { bits: 64, .. }
-                    if dialect.family() != mvcheck_sql::Family::Sqlite =>
-                {
-                    "bigint"
-                }
+                Type::Integer { bits: 64, .. } if dialect.family() != mvcheck_sql::Family::Sqlite => "bigint",
                 Type::Decimal { .. } => "decimal",
                 Type::Real | Type::Double => "float",
                 Type::Text { collation, .. } if collation == dialect.default_collation() => "text",
-                Type::Text {
-                    collation: Collation::CaseInsensitive | Collation::NoCase, ..
-                } => "text case-insensitive",
+                Type::Text { collation: Collation::CaseInsensitive | Collation::NoCase, .. } => "text case-insensitive",
                 Type::Text { .. } => "text binary-collation",
                 Type::Binary { .. } => "bytes",
                 Type::Date | Type::Timestamp => "temporal",
@@ -175,10 +160,7 @@ impl Words {
             let select = match &query.body {
                 Body::Select(select) => select,
                 Body::Set { op, .. } => {
-                    self.add(
-                        group,
-                        if *op == SetOp::UnionAll { "union" } else { "union union-distinct" },
-                    );
+                    self.add(group, if *op == SetOp::UnionAll { "union" } else { "union union-distinct" });
                     continue;
                 }
             };
@@ -190,31 +172,15 @@ impl Words {
                 group,
                 if select.group_by.is_empty() { "scalar-aggregate" } else { "group-by" },
             );
-            self.add_if(
-                select.group_by.iter().any(|key| key.as_column().is_none()),
-                group,
-                "computed-key",
-            );
-            let is_constant =
-                |item: &Item| matches!(item, Item::Expr { expr, .. } if !expr.any(&is_variable));
-            self.add_if(
-                std::ptr::eq(query, whole) && select.items.iter().any(is_constant),
-                group,
-                "constant",
-            );
+            self.add_if(select.group_by.iter().any(|key| key.as_column().is_none()), group, "computed-key");
+            let is_constant = |item: &Item| matches!(item, Item::Expr { expr, .. } if !expr.any(&is_variable));
+            self.add_if(std::ptr::eq(query, whole) && select.items.iter().any(is_constant), group, "constant");
             let sources = select.sources();
-            self.add_if(
-                sources.iter().any(|it| matches!(it.relation, Relation::Derived(_))),
-                group,
-                "derived-table",
-            );
+            self.add_if(sources.iter().any(|it| matches!(it.relation, Relation::Derived(_))), group, "derived-table");
             let tables = sources.iter().filter_map(|source| source.table());
             self.add_if(!tables.map(|table| &table.name).all_unique(), group, "self-join");
             for join in select.from.iter().flat_map(|from| from.joins()) {
-                self.add(
-                    group,
-                    if join.kind == JoinKind::Inner { "join" } else { "join outer-join" },
-                );
+                self.add(group, if join.kind == JoinKind::Inner { "join" } else { "join outer-join" });
             }
         }
         for access in whole.table_refs().into_iter().flat_map(|table| &table.access) {
@@ -234,17 +200,14 @@ impl Words {
 
 fn written_exprs(statement: &Statement) -> Vec<&Expr> {
     match statement {
-        Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) => {
-            rows.iter().flatten().collect()
-        }
+        Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) => rows.iter().flatten().collect(),
         Statement::Update(update) => update.assignments.iter().map(|it| &it.value).collect(),
         _ => Vec::new(),
     }
 }
 
 fn is_variable(expr: &Expr) -> bool {
-    matches!(expr.kind, ExprKind::Column(_) | ExprKind::Aggregate(_) | ExprKind::Window(_))
-        || expr.subquery().is_some()
+    matches!(expr.kind, ExprKind::Column(_) | ExprKind::Aggregate(_) | ExprKind::Window(_)) || expr.subquery().is_some()
 }
 
 fn expr_words(expr: &Expr) -> &'static str {
@@ -264,9 +227,7 @@ fn expr_words(expr: &Expr) -> &'static str {
         ExprKind::Binary(_, op, _) if op.is_arithmetic() => "expression",
         ExprKind::Binary(_, BinaryOp::Or, _) => "or",
         ExprKind::IsNull(_) | ExprKind::Binary(_, BinaryOp::NotDistinct, _) => "null-test",
-        ExprKind::Case { .. } | ExprKind::Call(Function::Coalesce | Function::Nullif, _) => {
-            "expression conditional"
-        }
+        ExprKind::Case { .. } | ExprKind::Call(Function::Coalesce | Function::Nullif, _) => "expression conditional",
         ExprKind::Cast(..) => "expression cast",
         ExprKind::Collate(..) => "collate",
         ExprKind::Like(..) => "like",

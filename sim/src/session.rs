@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use mvcheck_model::{Judge, Objection, Violation};
 use mvcheck_sql::{
-    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Job, Outcome,
-    Seconds, Step, Uncertainty,
+    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Job, Outcome, Seconds, Step,
+    Uncertainty,
 };
 use xxhash_rust::xxh3::Xxh3;
 
@@ -44,17 +44,8 @@ impl<E: Engine> Session<E> {
     /// A session that must be reset before its first step.
     pub(crate) fn idle(engine: E) -> Self {
         let (profile, dialect) = (engine.profile(), engine.profile().dialect);
-        let (judge, is_simulated) =
-            (Judge::new(profile, dialect), profile.has(Capability::Simulated));
-        Self {
-            engine,
-            judge,
-            dialect,
-            is_simulated,
-            is_lost: false,
-            sent: BTreeMap::new(),
-            digest: Xxh3::new(),
-        }
+        let (judge, is_simulated) = (Judge::new(profile, dialect), profile.has(Capability::Simulated));
+        Self { engine, judge, dialect, is_simulated, is_lost: false, sent: BTreeMap::new(), digest: Xxh3::new() }
     }
 
     pub(crate) fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
@@ -93,18 +84,11 @@ impl<E: Engine> Session<E> {
         let mut stepped = match &step.action {
             Action::Await { .. } if self.sent.get(&step.connection) != Some(&Outcome::Waiting) => {
                 let outcome = self.sent.get(&step.connection).cloned();
-                let objection = outcome
-                    .is_none()
-                    .then(|| Objection::Lost("nothing was sent that could be awaited".into()));
-                return Ok(Stepped {
-                    outcome: outcome.unwrap_or(Outcome::Waiting),
-                    objection,
-                    witness: None,
-                });
+                let objection =
+                    outcome.is_none().then(|| Objection::Lost("nothing was sent that could be awaited".into()));
+                return Ok(Stepped { outcome: outcome.unwrap_or(Outcome::Waiting), objection, witness: None });
             }
-            Action::Control(Control::Advance(span)) if self.is_simulated => {
-                self.advance(step, *span)?
-            }
+            Action::Control(Control::Advance(span)) if self.is_simulated => self.advance(step, *span)?,
             _ => self.judged(step)?,
         };
         if stepped.objection.is_none() && !self.is_lost && leaves_doubt(step) {
@@ -122,9 +106,7 @@ impl<E: Engine> Session<E> {
     /// A connection can take no statement while one is waiting on it. That one is awaited, or else abandoned.
     fn free_connection(&mut self, step: &Step) -> Result<Option<Stepped>, EngineError> {
         for action in [Action::Await { until: None }, Control::Disconnect.into()] {
-            if step.action.sql().is_some()
-                && self.sent.get(&step.connection) == Some(&Outcome::Waiting)
-            {
+            if step.action.sql().is_some() && self.sent.get(&step.connection) == Some(&Outcome::Waiting) {
                 let stepped = self.step(&Step::new(step.connection, action))?;
                 if stepped.objection.is_some() {
                     return Ok(Some(stepped));
@@ -137,24 +119,17 @@ impl<E: Engine> Session<E> {
     fn advance(&mut self, step: &Step, span: Seconds) -> Result<Stepped, EngineError> {
         let end = self.judge.now() + span;
         loop {
-            let next = self
-                .engine
-                .jobs()?
-                .into_iter()
-                .map(|(job, due)| (due, job))
-                .min()
-                .filter(|(due, _)| *due <= end);
+            let next =
+                self.engine.jobs()?.into_iter().map(|(job, due)| (due, job)).min().filter(|(due, _)| *due <= end);
             let gap = next.as_ref().map_or(end, |(due, _)| *due) - self.judge.now();
             if gap > 0 {
                 self.judged(&Step::new(step.connection, Control::Jump(gap)))?;
             }
             let Some((_, job)) = next else { break };
-            let ran =
-                self.judged(&Step::new(step.connection, Control::Job { job, until: None }))?;
+            let ran = self.judged(&Step::new(step.connection, Control::Job { job, until: None }))?;
             if ran.objection.is_some() {
                 return Ok(Stepped { outcome: Outcome::done(), ..ran });
-            } else if matches!(ran.outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue)
-            {
+            } else if matches!(ran.outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue) {
                 return Err(EngineError::Unsupported("running a job that it lists as due".into()));
             }
         }
@@ -173,24 +148,19 @@ impl<E: Engine> Session<E> {
                 _ => {
                     let stepped = self.shown(step, Outcome::Unknown(Uncertainty::LostReply));
                     let closed = self.judged(&Step::new(connection, Control::Disconnect))?;
-                    return Ok(Stepped {
-                        objection: stepped.objection.or(closed.objection),
-                        ..stepped
-                    });
+                    return Ok(Stepped { objection: stepped.objection.or(closed.objection), ..stepped });
                 }
             },
             Action::Control(control) => self.engine.control(connection, control)?,
         };
         match &step.action {
-            Action::Send { .. } | Action::Await { .. } => {
-                _ = self.sent.insert(connection, outcome.clone())
-            }
+            Action::Send { .. } | Action::Await { .. } => _ = self.sent.insert(connection, outcome.clone()),
             Action::Control(control) => {
-                let cut_short = self.sent.iter_mut().filter(|(other, it)| {
-                    closes(control, connection, **other) && **it == Outcome::Waiting
-                });
-                cut_short
-                    .for_each(|(_, outcome)| *outcome = Outcome::Unknown(Uncertainty::LostReply));
+                let cut_short = self
+                    .sent
+                    .iter_mut()
+                    .filter(|(other, it)| closes(control, connection, **other) && **it == Outcome::Waiting);
+                cut_short.for_each(|(_, outcome)| *outcome = Outcome::Unknown(Uncertainty::LostReply));
             }
             _ => {}
         }
@@ -204,11 +174,8 @@ impl<E: Engine> Session<E> {
             Outcome::Failed(error) => error.kind.hash(&mut self.digest),
             other => other.hash(&mut self.digest),
         }
-        let objection = if self.is_lost {
-            self.judge.observe_blindly(step, &outcome)
-        } else {
-            self.judge.observe(step, &outcome)
-        };
+        let objection =
+            if self.is_lost { self.judge.observe_blindly(step, &outcome) } else { self.judge.observe(step, &outcome) };
         self.is_lost |= matches!(objection, Err(Objection::Lost(_)));
         Stepped { objection: objection.err(), outcome, witness: None }
     }
@@ -225,8 +192,7 @@ impl<E: Engine> Session<E> {
                     deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
                     deeper.error = Some(error.clone());
                 }
-                (stepped.objection, stepped.witness) =
-                    (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
+                (stepped.objection, stepped.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
                 break;
             }
         }

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use mvcheck_model::{Kind, Objection, Rule, Section, Tally, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
-use mvcheck_sql::{
-    Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step,
-};
+use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step};
 
 use crate::features::step_features;
 use crate::session::{Session, Stepped};
@@ -74,22 +72,15 @@ impl Trial {
 
     fn passes_over(&self, step: &Step) -> bool {
         !self.spoilt.is_empty()
-            && step
-                .statement()
-                .is_some_and(|it| names(it).iter().any(|name| self.spoilt.contains(name)))
+            && step.statement().is_some_and(|it| names(it).iter().any(|name| self.spoilt.contains(name)))
     }
 
     /// Takes the step, if it can still be judged.
-    pub(crate) fn take<E: Engine>(
-        &mut self,
-        session: &mut Session<E>,
-        step: &Step,
-    ) -> Result<(), EngineError> {
+    pub(crate) fn take<E: Engine>(&mut self, session: &mut Session<E>, step: &Step) -> Result<(), EngineError> {
         if matches!(step.action, Action::Await { .. }) && self.unsent.remove(&step.connection) {
             return Ok(());
         } else if self.passes_over(step) {
-            self.unsent
-                .extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
+            self.unsent.extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
         } else if !self.is_over {
             let stepped = session.step(step)?;
             self.record(session, step, stepped);
@@ -99,16 +90,11 @@ impl Trial {
 
     /// A wrong rewrite is cheapest to cut down now, while its view is there. One that contains an earlier one's
     /// cut-down query is most likely the same, and is left as it is.
-    fn sharpen_last_failure<E: Engine>(
-        &mut self,
-        session: &mut Session<E>,
-    ) -> Result<(), EngineError> {
+    fn sharpen_last_failure<E: Engine>(&mut self, session: &mut Session<E>) -> Result<(), EngineError> {
         let Some((last, earlier)) = self.failures.split_last_mut() else { return Ok(()) };
         let words = |failure: &Failure| step_features(failure.culprit(), failure.dialect);
-        let repeats = earlier
-            .iter()
-            .filter(|it| it.names() == last.names() && words(it).is_subset(&words(last)))
-            .count();
+        let repeats =
+            earlier.iter().filter(|it| it.names() == last.names() && words(it).is_subset(&words(last))).count();
         if last.violation.rule.section() == Section::Rewrite && repeats < 2 {
             simplify_read(session, last)
         } else {
@@ -130,32 +116,19 @@ impl Trial {
             Some(Objection::Violation(violation)) => *violation,
         };
         let mut events = self.events.clone();
-        events.extend(stepped.witness.map(|step| Event {
-            step,
-            outcome: Outcome::done(),
-            second,
-            backlog,
-        }));
+        events.extend(stepped.witness.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
         let failure = Failure { violation, dialect, events };
 
-        let views: Vec<Name> = failure
-            .names()
-            .into_iter()
-            .filter(|it| session.judge().view_query(it).is_some())
-            .collect();
-        let is_read = matches!(
-            failure.culprit().statement(),
-            Some(Statement::Select(_) | Statement::Describe(_))
-        );
+        let views: Vec<Name> =
+            failure.names().into_iter().filter(|it| session.judge().view_query(it).is_some()).collect();
+        let is_read = matches!(failure.culprit().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
             _ if rule == Rule::RefreshIncremental => {}
-            (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => {
-                self.spoilt.extend(views)
-            }
+            (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => self.spoilt.extend(views),
             // A wrong answer changes nothing.
             (Kind::Deviation | Kind::Error, _) | (_, Section::Rewrite) if is_read => {}
             _ if rule == Rule::QueryMatchesModel => {}
@@ -164,12 +137,8 @@ impl Trial {
             _ => self.is_over = true,
         }
         let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
-            && self
-                .failures
-                .iter()
-                .any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
-        self.failures
-            .extend((!is_repeat && (!is_aftermath || kind == Kind::Crash)).then_some(failure));
+            && self.failures.iter().any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
+        self.failures.extend((!is_repeat && (!is_aftermath || kind == Kind::Crash)).then_some(failure));
     }
 
     /// Resets the engine and lets `drive` take steps on it. What was found before an engine error is kept.
@@ -197,10 +166,7 @@ pub(crate) fn names(statement: &Statement) -> Vec<Name> {
 
 impl Failure {
     pub fn scenario(&self) -> Scenario {
-        Scenario {
-            dialect: self.dialect,
-            steps: self.events.iter().map(|event| event.step.clone()).collect(),
-        }
+        Scenario { dialect: self.dialect, steps: self.events.iter().map(|event| event.step.clone()).collect() }
     }
 
     /// The step that shows the violation.
@@ -215,18 +181,12 @@ impl Failure {
             _ => &[],
         });
         let is_rewrite = self.violation.rule.section() == Section::Rewrite;
-        self.culprit()
-            .statement()
-            .into_iter()
-            .flat_map(names)
-            .chain(used.filter(|_| is_rewrite).cloned())
-            .collect()
+        self.culprit().statement().into_iter().flat_map(names).chain(used.filter(|_| is_rewrite).cloned()).collect()
     }
 
     /// What should have happened at each step: what did, except where the judge objected.
     pub fn right_outcomes(&self) -> Vec<Option<Outcome>> {
-        let mut outcomes: Vec<_> =
-            self.events.iter().map(|event| Some(event.outcome.clone())).collect();
+        let mut outcomes: Vec<_> = self.events.iter().map(|event| Some(event.outcome.clone())).collect();
         if let Some(last) = outcomes.last_mut() {
             *last = match (&self.violation.expected, &*last) {
                 (Some(rows), _) => Some(Outcome::Done(Reply::rows(rows.clone()))),

@@ -33,13 +33,10 @@ fn what_happened_replays_under_the_step_driver() {
         assert_eq!(replayed.digest, trial.digest, "seed {seed}");
 
         tally.add(&trial.tally);
-        has_reconnected |=
-            trial.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
+        has_reconnected |= trial.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
     }
     assert!(has_reconnected);
-    for situation in
-        [Situation::CommitDuringRefresh, Situation::CrashInsideRefresh, Situation::GcRoundCompleted]
-    {
+    for situation in [Situation::CommitDuringRefresh, Situation::CrashInsideRefresh, Situation::GcRoundCompleted] {
         assert!(tally.situations.contains_key(&situation), "{situation:?} was never reached");
     }
 }

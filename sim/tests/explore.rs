@@ -36,25 +36,13 @@ fn without_waiting_for_the_schema_a_live_log_is_collected() {
 #[test]
 fn dropping_the_batch_on_eagain_skips_rows() {
     let property = "a successful round examined every row";
-    assert_breaks(
-        Variant::DropsBatchOnEagain,
-        2120,
-        property,
-        8,
-        "the task ends the tick in SUCCESS",
-    );
+    assert_breaks(Variant::DropsBatchOnEagain, 2120, property, 8, "the task ends the tick in SUCCESS");
 }
 
 #[test]
 fn a_vanished_row_fails_the_round_of_a_task_that_does_not_forgive_it() {
     let last = "the task finds the row of log 1 gone, and ends the tick in FAIL";
-    assert_breaks(
-        Variant::FailsOnVanishedRow,
-        1932,
-        "a vanished row does not fail the round",
-        9,
-        last,
-    );
+    assert_breaks(Variant::FailsOnVanishedRow, 1932, "a vanished row does not fail the round", 9, last);
 }
 
 #[test]

@@ -74,8 +74,7 @@ fn schema(statements: &[&str]) -> Result<Schema, mvcheck_sim::SchemaError> {
 #[test]
 fn a_given_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
     let mut engine = SqliteEngine::new(None).unwrap();
-    let recipe =
-        Recipe { schema: Some(schema(&SHOP).unwrap()), ..recipe(&engine, Dialect::OceanBase) };
+    let recipe = Recipe { schema: Some(schema(&SHOP).unwrap()), ..recipe(&engine, Dialect::OceanBase) };
     let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
     for seed in 0..25 {
         let trial = run(&mut engine, &generate(&recipe, Choices::from_seed(seed)));
@@ -88,9 +87,7 @@ fn a_given_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
                         matches!(outcome, Outcome::Failed(error) if error.kind == mvcheck_sql::ErrorKind::Constraint),
                     );
                 }
-                (Some(Statement::Select(query)), Outcome::Done(reply))
-                    if query.tables() == ["big".into()] =>
-                {
+                (Some(Statement::Select(query)), Outcome::Done(reply)) if query.tables() == ["big".into()] => {
                     filled_views += usize::from(!reply.rows.is_empty());
                 }
                 _ => {}

@@ -31,7 +31,7 @@ fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) ->
 fn the_engine_keeps_every_rule_and_each_is_reached() {
     let mut engine = SqliteEngine::new(None).unwrap();
     for (dialect, section) in DIALECTS {
-        let scenarios = scenarios(&engine, dialect).take(20);
+        let scenarios = scenarios(&engine, dialect).take(60);
         let tally = passed(&mut engine, scenarios);
         let own = Rule::VARIANTS.iter().filter(|rule| rule.section() == section);
         let of_doris = [Rule::LogReplays, Rule::RefreshIncremental];
@@ -57,8 +57,7 @@ fn every_step_prints_as_text_that_parses_back() {
     for (dialect, _) in DIALECTS {
         for step in scenarios(&engine, dialect).take(40).flat_map(|scenario| scenario.steps) {
             let text = dialect.print(&step.action);
-            let parsed =
-                parse_action(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
+            let parsed = parse_action(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
             match parsed.sql().zip(step.statement()) {
                 Some((sql, statement)) => {
                     assert_eq!(dialect.print(&sql.statement), dialect.print(statement))

@@ -100,8 +100,7 @@ impl Builder {
             Err(_) => Action::Execute(Sql::opaque(text)),
         };
         // Text that mvcheck printed is not text that a person typed.
-        if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) =
-            &mut action
+        if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut action
             && self.script.is_repro
             && sql.statement != Statement::Opaque
         {
@@ -111,20 +110,12 @@ impl Builder {
     }
 
     /// For a call that asks about the step before it: that step's expectation, and the names that the call lists.
-    fn about_previous(
-        &mut self,
-        call: &str,
-        expected: &Expected,
-    ) -> Result<(&mut Expected, Vec<Name>), Cause> {
-        let (Want::Rows(_, Results::Listed(rows)), Some(previous)) =
-            (&expected.want, self.script.entries.last_mut())
+    fn about_previous(&mut self, call: &str, expected: &Expected) -> Result<(&mut Expected, Vec<Name>), Cause> {
+        let (Want::Rows(_, Results::Listed(rows)), Some(previous)) = (&expected.want, self.script.entries.last_mut())
         else {
-            return Err(Cause::BadCall(format!(
-                "{call}() is a `query T` record after the step that it asks about"
-            )));
+            return Err(Cause::BadCall(format!("{call}() is a `query T` record after the step that it asks about")));
         };
-        let name =
-            |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
+        let name = |cell: &String| unquote(cell).map_or_else(|| Name::new(cell), |(text, _)| text.into());
         Ok((&mut previous.expected, rows.iter().flatten().map(name).collect()))
     }
 }
@@ -136,21 +127,16 @@ fn named<T: std::str::FromStr>(name: &str, what: &str) -> Result<T, Cause> {
 fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
     let of_action = match &step.action {
         Action::Control(control) => control.needs(),
-        Action::Send { until, .. } | Action::Await { until } => {
-            until.map(|_| Capability::Simulated)
-        }
+        Action::Send { until, .. } | Action::Await { until } => until.map(|_| Capability::Simulated),
         Action::Execute(_) | Action::LoseReply(_) => None,
     };
-    of_action
-        .into_iter()
-        .chain((step.connection != Connection::default()).then_some(Capability::Connections))
+    of_action.into_iter().chain((step.connection != Connection::default()).then_some(Capability::Connections))
 }
 
 /// The name of a call about the script, and its arguments if they are well formed.
 fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
     let (keyword, call) = text.trim_start().split_once(char::is_whitespace)?;
-    let (procedure, arguments) =
-        call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
+    let (procedure, arguments) = call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
     let procedure = procedure.trim().to_ascii_lowercase();
     let procedure = procedure.strip_prefix("mvcheck.")?;
     let name = ["dialect", "needs", "watch_views", "views_used", "refreshed_by", "escaped"]

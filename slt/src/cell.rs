@@ -19,9 +19,7 @@ pub(crate) enum Column {
 
 impl ColumnType for Column {
     fn from_char(letter: char) -> Option<Self> {
-        [Self::Integer, Self::Real, Self::Text, Self::Any]
-            .into_iter()
-            .find(|column| column.to_char() == letter)
+        [Self::Integer, Self::Real, Self::Text, Self::Any].into_iter().find(|column| column.to_char() == letter)
     }
 
     fn to_char(&self) -> char {
@@ -94,17 +92,12 @@ fn exact(value: &Value, column: Column) -> String {
         Value::Float(float) => {
             return (format!("{float:.11e}").parse().unwrap_or(*float) + 0.0).to_string();
         }
-        Value::Bytes(bytes) => {
-            bytes.iter().fold("0x".into(), |hex: String, byte| hex + &format!("{byte:02X}"))
-        }
+        Value::Bytes(bytes) => bytes.iter().fold("0x".into(), |hex: String, byte| hex + &format!("{byte:02X}")),
         _ => plain(value),
     };
     let is_keyword = ["statement", "query"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    let is_reserved = is_keyword
-        || text == NULL
-        || text == EMPTY
-        || text.starts_with(['\'', '#'])
-        || text.starts_with("---");
+    let is_reserved =
+        is_keyword || text == NULL || text == EMPTY || text.starts_with(['\'', '#']) || text.starts_with("---");
     if text.is_empty() {
         EMPTY.into()
     } else if is_reserved || column.is_numeric() || text.contains(|c| c == ' ' || is_hidden(c)) {
@@ -122,10 +115,7 @@ fn classic(value: &Value, column: Column) -> String {
         (_, Column::Real) => format!("{:.3}", leading_number(&plain(value))),
         _ => match plain(value).as_str() {
             "" => EMPTY.into(),
-            text => text
-                .bytes()
-                .map(|byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '@' })
-                .collect(),
+            text => text.bytes().map(|byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '@' }).collect(),
         },
     }
 }

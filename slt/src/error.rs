@@ -69,9 +69,7 @@ pub enum Cause {
     BadColumnTypes,
     #[error("`{0}` is not nosort, rowsort or valuesort; a label comes after the sort mode")]
     BadSortMode(String),
-    #[error(
-        "the results do not fit {0} column(s); put text with spaces in quotes, or tabs between cells"
-    )]
+    #[error("the results do not fit {0} column(s); put text with spaces in quotes, or tabs between cells")]
     BadColumnCount(usize),
     #[error("the results differ from those of the earlier query labelled `{0}`")]
     LabelDisagrees(String),

@@ -53,15 +53,9 @@ pub(crate) enum Want {
 impl Want {
     pub fn error(error: ExpectedError) -> Self {
         match &error {
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => {
-                Self::Waiting
-            }
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => {
-                Self::LostReply
-            }
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => {
-                Self::Answer
-            }
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => Self::Waiting,
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => Self::LostReply,
+            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => Self::Answer,
             _ => Self::Error(error),
         }
     }
@@ -84,9 +78,9 @@ impl Want {
             (Self::Answer | Self::Error(ExpectedError::Empty), Outcome::Failed(error)) => {
                 error.kind != ErrorKind::Internal
             }
-            (Self::Error(pattern), Outcome::Failed(error)) => [&error_text(error), &error.message]
-                .iter()
-                .any(|text| pattern.is_match(text, error.code.as_deref())),
+            (Self::Error(pattern), Outcome::Failed(error)) => {
+                [&error_text(error), &error.message].iter().any(|text| pattern.is_match(text, error.code.as_deref()))
+            }
             _ => false,
         }
     }
@@ -100,9 +94,7 @@ impl fmt::Display for Want {
             Self::Answer => f.write_str("success or a refusal"),
             Self::Waiting => f.write_str("still waiting"),
             Self::LostReply => f.write_str("a lost reply"),
-            Self::Error(ExpectedError::Empty) => {
-                f.write_str("an error, other than an internal one")
-            }
+            Self::Error(ExpectedError::Empty) => f.write_str("an error, other than an internal one"),
             Self::Error(ExpectedError::Inline(pattern)) => {
                 write!(f, "an error that matches {pattern}")
             }
@@ -142,25 +134,18 @@ impl Expected {
         if let (Some(expected), Some(actual)) = (self.refreshed_by, reply.refreshed_by)
             && expected != actual
         {
-            return Err(Mismatch::between(
-                format!("a {expected} refresh"),
-                format!("a {actual} refresh"),
-            ));
+            return Err(Mismatch::between(format!("a {expected} refresh"), format!("a {actual} refresh")));
         }
         let actual = reply.views_used.iter().cloned().collect();
         match &self.views_used {
-            Some(expected) if *expected != actual => {
-                Err(Mismatch::between(views(expected), views(&actual)))
-            }
+            Some(expected) if *expected != actual => Err(Mismatch::between(views(expected), views(&actual))),
             _ => Ok(()),
         }
     }
 
     pub(crate) fn check_answer(&self, outcome: &Outcome) -> Result<(), Mismatch> {
         match (&self.want, outcome) {
-            (Want::Rows(layout, results), Outcome::Done(reply)) => {
-                check_rows(layout, results, &reply.rows)
-            }
+            (Want::Rows(layout, results), Outcome::Done(reply)) => check_rows(layout, results, &reply.rows),
             (want, _) if want.accepts(outcome) => Ok(()),
             (want, _) => Err(Mismatch::between(want.to_string(), describe(outcome))),
         }

@@ -31,8 +31,7 @@ const ACCUMULATING: &[&str] = &[
     "var_samp", "corr (", "covar_pop", "covar_samp",
 ];
 const DIVIDING: &[&str] = &["/", "avg ("];
-const MERGING: &[&str] =
-    &["group by", "distinct", "union", "intersect", "except", "min (", "max ("];
+const MERGING: &[&str] = &["group by", "distinct", "union", "intersect", "except", "min (", "max ("];
 
 /// What may differ between two right results of a query.
 #[derive(Clone, Copy, Debug)]
@@ -69,9 +68,7 @@ impl Leeway {
             return None;
         }
         let grains: Vec<Grain> = (0..width).map(|column| self.grain(column, query, view)).collect();
-        let blurred = |row: &Row| -> Row {
-            row.iter().zip(&grains).map(|(value, grain)| grain.blur(value)).collect()
-        };
+        let blurred = |row: &Row| -> Row { row.iter().zip(&grains).map(|(value, grain)| grain.blur(value)).collect() };
         let surplus = |these: &[Row], those: &[Row]| {
             let mut unpaired = HashMap::<Row, usize>::new();
             those.iter().for_each(|row| *unpaired.entry(blurred(row)).or_default() += 1);
@@ -131,16 +128,12 @@ impl Grain {
             (_, Value::Null, _) => Value::Null,
             (Self::Presence, ..) => true.into(),
             (Self::SinglePrecision, Value::Float(float), _) => narrow(*float),
-            (Self::SinglePrecision, _, Some(number)) => {
-                narrow(number.try_into().unwrap_or(f64::NAN))
-            }
+            (Self::SinglePrecision, _, Some(number)) => narrow(number.try_into().unwrap_or(f64::NAN)),
             (Self::Places(places), _, Some(number)) => {
                 Value::Decimal(number.round_dp_with_strategy(places, MidpointAwayFromZero))
             }
             (_, _, Some(number)) => Value::Decimal(number),
-            (Self::Letters, Value::Text(text), _) => {
-                Value::text(text.trim_end_matches(' ').to_uppercase())
-            }
+            (Self::Letters, Value::Text(text), _) => Value::text(text.trim_end_matches(' ').to_uppercase()),
             _ => value.clone(),
         }
     }
@@ -176,11 +169,7 @@ mod tests {
             ("SELECT a FROM t LIMIT 1", exact("1"), exact("2"), None),
             ("SELECT rand() FROM t", float(0.1), float(0.2), None),
         ] {
-            assert_eq!(
-                agree(query, answer.clone(), stored.clone()),
-                verdict,
-                "{query}: {answer}, {stored}"
-            );
+            assert_eq!(agree(query, answer.clone(), stored.clone()), verdict, "{query}: {answer}, {stored}");
         }
     }
 }

@@ -9,11 +9,7 @@ use crate::expected::Expected;
 use crate::script::Script;
 use crate::words::{Cursor, tokenize};
 
-pub(crate) fn read(
-    mut builder: Builder,
-    file: &Location,
-    text: &str,
-) -> Result<Script, ScriptError> {
+pub(crate) fn read(mut builder: Builder, file: &Location, text: &str) -> Result<Script, ScriptError> {
     let dialect = builder.dialect();
     let (mut statements, mut error) = split(text, dialect);
     let mut done = 0;
@@ -43,8 +39,7 @@ fn split(text: &str, dialect: Dialect) -> (Vec<(usize, &str)>, Option<TokenizerE
         pieces.pop();
     }
     let mut cursor = Cursor::new(text);
-    let statements = pieces.into_iter().filter_map(|piece| {
-        Some((piece.first()?.span.start.line as usize, cursor.text_of(piece)?))
-    });
+    let statements =
+        pieces.into_iter().filter_map(|piece| Some((piece.first()?.span.start.line as usize, cursor.text_of(piece)?)));
     (statements.collect(), error)
 }

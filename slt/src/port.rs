@@ -16,9 +16,8 @@ impl Script {
     pub(crate) fn ported_to(&self, profile: &Profile) -> Option<Self> {
         let dialect = profile.dialect;
         let has_plain_tables = !dialect.is_olap() && dialect.family() != Family::Presto;
-        let rules: Vec<Rule> = (self.entries.iter())
-            .map(|entry| entry.rule.as_ref()?.parse().ok())
-            .collect::<Option<_>>()?;
+        let rules: Vec<Rule> =
+            (self.entries.iter()).map(|entry| entry.rule.as_ref()?.parse().ok()).collect::<Option<_>>()?;
         let binds = |rule: &Rule| rule.is_law() && rule.applies_to(profile);
         if self.dialect != Dialect::OceanBase || !has_plain_tables || !rules.iter().all(binds) {
             return None;
@@ -33,9 +32,7 @@ impl Script {
         let mut entries = Vec::new();
         for entry in &self.entries {
             let mut entry = Entry { expected: Expected::default(), ..entry.clone() };
-            if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) =
-                &mut entry.step.action
-            {
+            if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut entry.step.action {
                 match port.statement(sql.statement.clone()) {
                     Some(statement) => *sql = reread(&statement, dialect)?,
                     None if matches!(entry.step.action, Action::Execute(_)) => continue,
@@ -72,12 +69,8 @@ impl Port {
                 self.keys.insert(table.name.clone(), table.primary_key.clone());
                 for column in &mut table.columns {
                     match &mut column.ty {
-                        Type::Text { collation, .. } => {
-                            *collation = self.dialect.default_collation()
-                        }
-                        Type::Decimal { .. } if family == Family::Sqlite => {
-                            column.ty = Type::Double
-                        }
+                        Type::Text { collation, .. } => *collation = self.dialect.default_collation(),
+                        Type::Decimal { .. } if family == Family::Sqlite => column.ty = Type::Double,
                         _ => {}
                     }
                 }
@@ -91,10 +84,9 @@ impl Port {
             _ if self.has_logs => {}
             Statement::CreateView(view) => view.maintenance = None,
             Statement::Refresh(refresh) => refresh.method = None,
-            Statement::CreateLog(_)
-            | Statement::AlterLog { .. }
-            | Statement::DropLog(_)
-            | Statement::PurgeLog(_) => return None,
+            Statement::CreateLog(_) | Statement::AlterLog { .. } | Statement::DropLog(_) | Statement::PurgeLog(_) => {
+                return None;
+            }
             _ => {}
         }
         Some(statement)

@@ -2,9 +2,7 @@
 
 /// Whether the character would break a line, or would not show.
 pub(crate) fn is_hidden(character: char) -> bool {
-    character.is_control()
-        || character == '\u{feff}'
-        || (character.is_whitespace() && character != ' ')
+    character.is_control() || character == '\u{feff}' || (character.is_whitespace() && character != ' ')
 }
 
 pub(crate) fn quote(text: &str) -> String {

@@ -5,9 +5,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use mvcheck_sql::{Connection, Control, Seconds, Step};
-use sqllogictest::{
-    Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, SortMode, StatementExpect,
-};
+use sqllogictest::{Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, SortMode, StatementExpect};
 
 use crate::builder::Builder;
 use crate::cell::{Column, Notation};
@@ -80,12 +78,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn file(
-        &mut self,
-        file: &Location,
-        text: &str,
-        path: Option<&Path>,
-    ) -> Result<(), ScriptError> {
+    fn file(&mut self, file: &Location, text: &str, path: Option<&Path>) -> Result<(), ScriptError> {
         self.bytes += text.len().max(INCLUDE_BYTES_MIN);
         if self.bytes > FILE_BYTES_MAX {
             return Err(Cause::FileTooLarge.at(file));
@@ -106,10 +99,7 @@ impl Reader {
                 Record::System { .. } => return Err(Cause::Unsupported("system").at(&location)),
                 record => {
                     let at = |cause: Cause| cause.at(&location);
-                    let connection = self
-                        .connections
-                        .number(connection.take().unwrap_or_default())
-                        .map_err(at)?;
+                    let connection = self.connections.number(connection.take().unwrap_or_default()).map_err(at)?;
                     if self.applies(&mem::take(&mut conditions)).map_err(at)? {
                         self.record(record, &location, connection, path)?;
                     } else {
@@ -145,21 +135,15 @@ impl Reader {
                 self.statement(location, connection, &sql, want, retry)?;
             }
             Record::Sleep { duration, .. } => {
-                let step = Step::new(
-                    connection,
-                    Control::Advance(duration.as_secs_f64().ceil() as Seconds),
-                );
+                let step = Step::new(connection, Control::Advance(duration.as_secs_f64().ceil() as Seconds));
                 self.builder.step(location.clone(), step, Expected::default());
             }
             Record::Include { filename, .. } => self.include(location, path, &filename)?,
             Record::Halt { .. } => self.halted = true,
             Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort,
-            Record::Control(sqllogictest::Control::ResultMode(mode)) => {
-                self.result_mode = Some(mode)
-            }
+            Record::Control(sqllogictest::Control::ResultMode(mode)) => self.result_mode = Some(mode),
             // A hashed result says so itself.
-            Record::HashThreshold { .. }
-            | Record::Control(sqllogictest::Control::Substitution(false)) => {}
+            Record::HashThreshold { .. } | Record::Control(sqllogictest::Control::Substitution(false)) => {}
             Record::Control(_) => {
                 return Err(Cause::Unsupported("control substitution").at(location));
             }
@@ -177,13 +161,8 @@ impl Reader {
         retry: Option<RetryConfig>,
     ) -> Result<(), ScriptError> {
         let retry = retry.map(|RetryConfig { attempts, backoff }| Retry { attempts, backoff });
-        let expected = Expected {
-            want,
-            retry,
-            notation: self.notation,
-            result_mode: self.result_mode,
-            ..Expected::default()
-        };
+        let expected =
+            Expected { want, retry, notation: self.notation, result_mode: self.result_mode, ..Expected::default() };
         let sql: Vec<&str> = sql.lines().filter(|line| !line.starts_with('#')).collect();
         if sql.is_empty() {
             return Err(Cause::MissingSql.at(location));
@@ -200,9 +179,7 @@ impl Reader {
             QueryExpect::Results { sort_mode: None, label: Some(word), .. } => {
                 return Err(Cause::BadSortMode(word));
             }
-            QueryExpect::Results { types, sort_mode, label, results, .. } => {
-                (types, sort_mode, label, results)
-            }
+            QueryExpect::Results { types, sort_mode, label, results, .. } => (types, sort_mode, label, results),
         };
         lines.retain(|line| self.notation == Notation::Classic || !line.starts_with('#'));
         let layout = Layout { notation: self.notation, columns, sort: sort.unwrap_or(self.sort) };
@@ -217,19 +194,11 @@ impl Reader {
         Ok(Want::Rows(layout, results))
     }
 
-    fn include(
-        &mut self,
-        location: &Location,
-        from: Option<&Path>,
-        name: &str,
-    ) -> Result<(), ScriptError> {
-        let folder = from
-            .and_then(Path::parent)
-            .ok_or_else(|| Cause::Unsupported("include").at(location))?;
+    fn include(&mut self, location: &Location, from: Option<&Path>, name: &str) -> Result<(), ScriptError> {
+        let folder = from.and_then(Path::parent).ok_or_else(|| Cause::Unsupported("include").at(location))?;
         let path = folder.join(name);
-        let identity = path
-            .canonicalize()
-            .map_err(|error| Cause::Unreadable(format!("{name}: {error}")).at(location))?;
+        let identity =
+            path.canonicalize().map_err(|error| Cause::Unreadable(format!("{name}: {error}")).at(location))?;
         if self.including.contains(&identity) || self.including.len() == INCLUDE_DEPTH_MAX {
             return Err(Cause::IncludeCycle.at(location));
         }
@@ -306,9 +275,7 @@ impl Connections {
         if let Some(number) = explicit_number(&name).or_else(|| self.named.get(&name).copied()) {
             return Ok(Connection(number));
         }
-        let free = (1..=u8::MAX)
-            .find(|number| !self.taken.contains(number))
-            .ok_or(Cause::TooManyConnections)?;
+        let free = (1..=u8::MAX).find(|number| !self.taken.contains(number)).ok_or(Cause::TooManyConnections)?;
         self.taken.insert(free);
         self.named.insert(name, free);
         Ok(Connection(free))

@@ -38,50 +38,32 @@ impl Layout {
         let rows = match (mode, self.notation) {
             (Some(ResultMode::RowWise), _) => self.row_a_line(lines),
             (Some(ResultMode::ValueWise), _) => self.value_a_line(lines),
-            (None, Notation::Classic) if !has_tabs => {
-                self.value_a_line(lines).or_else(|| self.row_a_line(lines))
-            }
+            (None, Notation::Classic) if !has_tabs => self.value_a_line(lines).or_else(|| self.row_a_line(lines)),
             (None, _) => self.row_a_line(lines).or_else(|| self.value_a_line(lines)),
         };
         let respell = |row: Vec<&str>| {
-            row.iter()
-                .zip(&self.columns)
-                .map(|(cell, column)| self.notation.respell(cell, *column))
-                .collect()
+            row.iter().zip(&self.columns).map(|(cell, column)| self.notation.respell(cell, *column)).collect()
         };
         let rows = rows.ok_or(Cause::BadColumnCount(self.columns.len()))?;
         Ok(Results::Listed(self.sorted(rows.into_iter().map(respell).collect())))
     }
 
     fn row_a_line<'a>(&self, lines: &'a [String]) -> Option<Vec<Vec<&'a str>>> {
-        lines
-            .iter()
-            .map(|line| Some(split_cells(line)).filter(|row| row.len() == self.columns.len()))
-            .collect()
+        lines.iter().map(|line| Some(split_cells(line)).filter(|row| row.len() == self.columns.len())).collect()
     }
 
     fn value_a_line<'a>(&self, lines: &'a [String]) -> Option<Vec<Vec<&'a str>>> {
-        let fits = |(line, column): (&String, &Column)| {
-            !column.is_numeric() || split_cells(line).len() == 1
-        };
+        let fits = |(line, column): (&String, &Column)| !column.is_numeric() || split_cells(line).len() == 1;
         let is_whole = lines.len().is_multiple_of(self.columns.len());
-        (is_whole && lines.iter().zip(self.columns.iter().cycle()).all(fits)).then(|| {
-            lines
-                .chunks(self.columns.len())
-                .map(|row| row.iter().map(|line| line.trim()).collect())
-                .collect()
-        })
+        (is_whole && lines.iter().zip(self.columns.iter().cycle()).all(fits))
+            .then(|| lines.chunks(self.columns.len()).map(|row| row.iter().map(|line| line.trim()).collect()).collect())
     }
 
     /// The rows in this layout. Cells beyond its columns are kept, so that they show in a mismatch.
     pub fn show(&self, rows: &[Row]) -> Cells {
         let column = |index: usize| self.columns.get(index).copied().unwrap_or(Column::Any);
-        let show = |row: &Row| {
-            row.iter()
-                .enumerate()
-                .map(|(at, value)| self.notation.show(value, column(at)))
-                .collect()
-        };
+        let show =
+            |row: &Row| row.iter().enumerate().map(|(at, value)| self.notation.show(value, column(at))).collect();
         self.sorted(rows.iter().map(show).collect())
     }
 
@@ -100,9 +82,7 @@ impl Layout {
         match (results, mode, self.notation) {
             (Results::Listed(rows), Some(ResultMode::ValueWise), _)
             | (Results::Listed(rows), None, Notation::Classic) => rows.concat(),
-            (Results::Listed(rows), _, Notation::Classic) => {
-                rows.iter().map(|row| row.join("\t")).collect()
-            }
+            (Results::Listed(rows), _, Notation::Classic) => rows.iter().map(|row| row.join("\t")).collect(),
             _ => results.lines(),
         }
     }
@@ -115,10 +95,7 @@ impl Results {
             md5.update(cell);
             md5.update("\n");
         }
-        Self::Hashed {
-            values: rows.iter().map(Vec::len).sum(),
-            md5: format!("{:x}", md5.finalize()),
-        }
+        Self::Hashed { values: rows.iter().map(Vec::len).sum(), md5: format!("{:x}", md5.finalize()) }
     }
 
     /// The rows, hashed if these results are.
@@ -140,8 +117,7 @@ impl Results {
 fn read_hash(lines: &[String]) -> Option<Results> {
     let [line] = lines else { return None };
     let line = line.to_ascii_lowercase();
-    let [values, "values", "hashing", "to", md5] = line.split_whitespace().collect::<Vec<_>>()[..]
-    else {
+    let [values, "values", "hashing", "to", md5] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     let is_md5 = md5.len() == 32 && md5.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -157,8 +133,7 @@ fn split_cells(line: &str) -> Vec<&str> {
     let mut cells = Vec::new();
     while !rest.is_empty() {
         let quoted = unquote(rest).map_or(0, |(_, after)| rest.len() - after.len());
-        let (cell, after) =
-            rest.split_at(rest[quoted..].find(' ').map_or(rest.len(), |space| quoted + space));
+        let (cell, after) = rest.split_at(rest[quoted..].find(' ').map_or(rest.len(), |space| quoted + space));
         cells.push(cell);
         rest = after.trim_start();
     }

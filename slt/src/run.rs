@@ -37,10 +37,7 @@ impl Script {
         if self.dialect != profile.dialect && !profile.has(Capability::AnyDialect) {
             return Some(format!("the {} dialect", self.dialect));
         }
-        self.needs
-            .iter()
-            .find(|need| !profile.has(**need))
-            .map(|need| format!("the capability `{need}`"))
+        self.needs.iter().find(|need| !profile.has(**need)).map(|need| format!("the capability `{need}`"))
     }
 
     /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the
@@ -93,10 +90,11 @@ impl Script {
         entry: &Entry,
         session: &mut Session<&mut dyn Engine>,
     ) -> Result<(Stepped, Option<Mismatch>), EngineError> {
-        let mut retries =
-            entry.expected.retry.iter().flat_map(|retry| {
-                std::iter::repeat_n(retry.backoff, retry.attempts.saturating_sub(1))
-            });
+        let mut retries = entry
+            .expected
+            .retry
+            .iter()
+            .flat_map(|retry| std::iter::repeat_n(retry.backoff, retry.attempts.saturating_sub(1)));
         loop {
             let stepped = session.step(&entry.step)?;
             let mismatch = entry.expected.check(&stepped.outcome).err().filter(|_| !self.is_repro);
@@ -136,8 +134,7 @@ impl<E: Engine> Turn<'_, E> {
             // A script often reads a view that has just been read for it.
             let repeats = |earlier: &Failure| {
                 let earlier = &earlier.violation;
-                (&earlier.summary, &earlier.difference)
-                    == (&violation.summary, &violation.difference)
+                (&earlier.summary, &earlier.difference) == (&violation.summary, &violation.difference)
             };
             if basis == Basis::Model && self.trial.failures.iter().any(repeats) {
                 stepped.objection = None;
@@ -156,8 +153,7 @@ impl<E: Engine> Turn<'_, E> {
         let step = |sql: &Sql| Step::new(connection, Action::Execute(sql.clone()));
         let (read, unjudged) = (step(&view.read), self.session.judge().tally().unjudged);
         let mut stepped = self.session.step(&read)?;
-        let is_beyond_model =
-            self.trial.lost.is_some() || self.session.judge().tally().unjudged > unjudged;
+        let is_beyond_model = self.trial.lost.is_some() || self.session.judge().tally().unjudged > unjudged;
         let mut basis = Basis::Model;
         if let (true, None, Outcome::Done(stored), Some((query, leeway))) =
             (is_beyond_model, &stepped.objection, &stepped.outcome, &view.query)
@@ -179,12 +175,7 @@ impl<E: Engine> Turn<'_, E> {
         Ok(is_right)
     }
 
-    fn compare(
-        &mut self,
-        view: &View,
-        answer: &[Row],
-        difference: Difference,
-    ) -> Option<Objection> {
+    fn compare(&mut self, view: &View, answer: &[Row], difference: Difference) -> Option<Objection> {
         let (rule, tally) = (Rule::RefreshEqualsRecompute, &mut self.trial.tally);
         self.played.own_answers += 1;
         tally.checks += 1;
@@ -201,38 +192,28 @@ impl<E: Engine> Turn<'_, E> {
 
 /// A user's query may name a catalog table or a hidden column, and is not wrong to succeed.
 fn reads_what_the_model_lacks(step: &Step, stepped: &Stepped) -> bool {
-    let forbids_any_rows =
-        |it: &Violation| it.rule == Rule::TableMatchesModel && it.expected.is_none();
+    let forbids_any_rows = |it: &Violation| it.rule == Rule::TableMatchesModel && it.expected.is_none();
     matches!((step.statement(), &stepped.outcome), (Some(Statement::Select(_)), Outcome::Done(_)))
         && stepped.violation().is_some_and(forbids_any_rows)
 }
 
 /// The rule that a record puts to the test, by listing rows or by expecting an error.
 fn shown_rule(entry: &Entry, outcome: &Outcome) -> Option<Rule> {
-    let shows = entry.expected.has_rows()
-        || (entry.expected.is_stated() && !matches!(outcome, Outcome::Done(_)));
+    let shows = entry.expected.has_rows() || (entry.expected.is_stated() && !matches!(outcome, Outcome::Done(_)));
     shows.then(|| rule_of(entry))
 }
 
 fn rule_of(entry: &Entry) -> Rule {
-    let plain =
-        if entry.expected.has_rows() { Rule::QueryMatchesModel } else { Rule::TableMatchesModel };
+    let plain = if entry.expected.has_rows() { Rule::QueryMatchesModel } else { Rule::TableMatchesModel };
     entry.rule.as_ref().and_then(|rule| rule.parse().ok()).unwrap_or(plain)
 }
 
 fn literal_violation(entry: &Entry, mismatch: &Mismatch, outcome: &Outcome) -> Objection {
     let first_line = |text: &str| text.lines().next().unwrap_or("nothing").to_owned();
     let (kind, summary) = match outcome {
-        Outcome::Failed(_) => {
-            (Kind::Error, format!("the step gave {}", first_line(&mismatch.actual)))
-        }
-        _ if entry.expected.has_rows() => {
-            (Kind::WrongResult, "the rows are not those that the script lists".into())
-        }
-        _ => (
-            Kind::WrongResult,
-            format!("the step should have given {}", first_line(&mismatch.expected)),
-        ),
+        Outcome::Failed(_) => (Kind::Error, format!("the step gave {}", first_line(&mismatch.actual))),
+        _ if entry.expected.has_rows() => (Kind::WrongResult, "the rows are not those that the script lists".into()),
+        _ => (Kind::WrongResult, format!("the step should have given {}", first_line(&mismatch.expected))),
     };
     Violation::new(rule_of(entry), kind, summary).into()
 }

@@ -65,18 +65,10 @@ impl Script {
     }
 
     pub fn scenario(&self) -> Scenario {
-        Scenario {
-            dialect: self.dialect,
-            steps: self.entries.iter().map(|entry| entry.step.clone()).collect(),
-        }
+        Scenario { dialect: self.dialect, steps: self.entries.iter().map(|entry| entry.step.clone()).collect() }
     }
 
-    fn load(
-        name: &str,
-        text: &str,
-        path: Option<&Path>,
-        options: Options,
-    ) -> Result<Self, ScriptError> {
+    fn load(name: &str, text: &str, path: Option<&Path>, options: Options) -> Result<Self, ScriptError> {
         let file = Location::of(name);
         if text.len() > FILE_BYTES_MAX {
             return Err(Cause::FileTooLarge.at(&file));
@@ -91,9 +83,8 @@ impl Script {
                 ..Self::default()
             })
         };
-        let read_records = |notation, dialect| {
-            records::read(builder(dialect), &file, &text, path, notation, options.engine)
-        };
+        let read_records =
+            |notation, dialect| records::read(builder(dialect), &file, &text, path, notation, options.engine);
         match Path::new(name).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("slt") => read_records(Notation::Exact, Dialect::default()),
             Some("test") => read_records(Notation::Classic, Dialect::Sqlite),

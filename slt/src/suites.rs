@@ -27,10 +27,7 @@ impl Suite {
 
 macro_rules! suite {
     ($name:literal) => {
-        Suite {
-            name: $name,
-            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/suites/", $name, ".slt")),
-        }
+        Suite { name: $name, text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/suites/", $name, ".slt")) }
     };
 }
 

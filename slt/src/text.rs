@@ -19,8 +19,7 @@ pub fn read_text(path: &Path) -> Result<String, ScriptError> {
     if bytes.len() > FILE_BYTES_MAX {
         return Err(Cause::FileTooLarge.at(&file));
     }
-    decode(&bytes)
-        .map_err(|readable| Cause::NotText.at(&file.on(readable.matches('\n').count() + 1)))
+    decode(&bytes).map_err(|readable| Cause::NotText.at(&file.on(readable.matches('\n').count() + 1)))
 }
 
 /// The error is the text before the first bad byte.
@@ -40,9 +39,7 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
 }
 
 fn utf8(bytes: &[u8]) -> Result<String, String> {
-    str::from_utf8(bytes)
-        .map(String::from)
-        .map_err(|bad| String::from_utf8_lossy(&bytes[..bad.valid_up_to()]).into())
+    str::from_utf8(bytes).map(String::from).map_err(|bad| String::from_utf8_lossy(&bytes[..bad.valid_up_to()]).into())
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {

@@ -58,8 +58,7 @@ pub(crate) fn begins_record(line: &str) -> bool {
     if first.eq_ignore_ascii_case("statement") {
         second_is("ok") || second_is("error") || second_is("count")
     } else {
-        first.eq_ignore_ascii_case("query")
-            && (second_is("error") || second.chars().all(|c| "IRTirt?".contains(c)))
+        first.eq_ignore_ascii_case("query") && (second_is("error") || second.chars().all(|c| "IRTirt?".contains(c)))
     }
 }
 
@@ -70,11 +69,8 @@ pub(crate) fn is_dashes(line: &str) -> bool {
 /// Puts keywords in the case that the parser wants, and drops a comment at the end of the line.
 fn respell_directive(line: &str) -> String {
     let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
-    let is = |index: usize, word: &str| {
-        words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word))
-    };
-    let (has_pattern, has_types, has_name) =
-        (is(1, "error"), is(0, "query"), is(0, "include") || is(0, "subtest"));
+    let is = |index: usize, word: &str| words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word));
+    let (has_pattern, has_types, has_name) = (is(1, "error"), is(0, "query"), is(0, "include") || is(0, "subtest"));
     let is_retry = words.len() == 6 && is(2, "retry") && is(4, "backoff");
     let has_pattern = has_pattern && !is_retry && !words[0].starts_with('#');
     if !has_pattern {

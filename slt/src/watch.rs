@@ -53,10 +53,7 @@ impl Watch {
         let may_write = sql.statement.written_table().is_some()
             || matches!(
                 sql.statement,
-                Statement::Commit
-                    | Statement::Rollback
-                    | Statement::RollbackTo(_)
-                    | Statement::Opaque
+                Statement::Commit | Statement::Rollback | Statement::RollbackTo(_) | Statement::Opaque
             );
         if may_write { self.maintained() } else { Vec::new() }
     }
@@ -114,9 +111,7 @@ impl Watch {
 /// The view that the statement refreshes whole.
 fn refreshed(tokens: &[TokenWithSpan]) -> Option<Name> {
     if let Some(arguments) = after(tokens, "call dbms_mview . refresh (") {
-        let (Token::SingleQuotedString(path) | Token::DoubleQuotedString(path)) =
-            &arguments.first()?.token
-        else {
+        let (Token::SingleQuotedString(path) | Token::DoubleQuotedString(path)) = &arguments.first()?.token else {
             return None;
         };
         return path.rsplit('.').next().map(Name::new);

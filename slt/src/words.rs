@@ -5,10 +5,7 @@ use sqlparser::dialect::{self, GenericDialect, MySqlDialect, PostgreSqlDialect, 
 use sqlparser::tokenizer::{self, Token, TokenWithSpan, Tokenizer, TokenizerError};
 
 /// The tokens without spaces and comments, as far as the text can be split, and what stopped it.
-pub(crate) fn tokenize(
-    text: &str,
-    dialect: Dialect,
-) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
+pub(crate) fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
     let lexicon: &dyn dialect::Dialect = match dialect.family() {
         Family::MySql => &MySqlDialect {},
         Family::Sqlite => &SQLiteDialect {},
@@ -16,10 +13,7 @@ pub(crate) fn tokenize(
         Family::Presto => &GenericDialect {},
     };
     let mut tokens = Vec::new();
-    let error = Tokenizer::new(lexicon, text)
-        .with_unescape(false)
-        .tokenize_with_location_into_buf(&mut tokens)
-        .err();
+    let error = Tokenizer::new(lexicon, text).with_unescape(false).tokenize_with_location_into_buf(&mut tokens).err();
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     (tokens, error)
 }

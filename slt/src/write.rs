@@ -15,20 +15,12 @@ use crate::text::with_plain_lines;
 use crate::tidy::{SEPARATOR, begins_record, is_dashes};
 
 /// The `.slt` text of a scenario. `outcomes` holds what should happen at each step, as far as that is known.
-pub fn write_repro(
-    scenario: &Scenario,
-    comments: &[String],
-    outcomes: &[Option<Outcome>],
-) -> String {
+pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<Outcome>]) -> String {
     let mut lines = vec![format!("{REPRO_MARK}{REPRO_FORMAT}")];
     for comment in comments.iter().flat_map(|comment| comment.split('\n')) {
         lines.push(format!("# {}", comment.replace(is_hidden, " ")).trim_end().into());
     }
-    lines.extend([
-        "".into(),
-        "statement ok".into(),
-        format!("CALL mvcheck.dialect('{}')", scenario.dialect),
-    ]);
+    lines.extend(["".into(), "statement ok".into(), format!("CALL mvcheck.dialect('{}')", scenario.dialect)]);
 
     for (index, step) in scenario.steps.iter().enumerate() {
         lines.push(String::new());
@@ -51,18 +43,11 @@ pub fn watching_views(repro: &str) -> String {
 
 /// Rewrites the records of `text` that disagree with their outcomes, and leaves every other line as it is.
 /// The entries are those of the script that was read from `text`.
-pub fn override_results<'a>(
-    text: &str,
-    outcomes: impl IntoIterator<Item = (&'a Entry, &'a Outcome)>,
-) -> String {
+pub fn override_results<'a>(text: &str, outcomes: impl IntoIterator<Item = (&'a Entry, &'a Outcome)>) -> String {
     let mut claims: BTreeMap<usize, Claim> = outcomes
         .into_iter()
-        .filter(|(entry, outcome)| {
-            !entry.location.included && entry.expected.check_answer(outcome).is_err()
-        })
-        .filter_map(|(entry, outcome)| {
-            Some((entry.location.line, Claim::of(&entry.step, outcome, &entry.expected)?))
-        })
+        .filter(|(entry, outcome)| !entry.location.included && entry.expected.check_answer(outcome).is_err())
+        .filter_map(|(entry, outcome)| Some((entry.location.line, Claim::of(&entry.step, outcome, &entry.expected)?)))
         .collect();
 
     let plain = with_plain_lines(text);
@@ -74,8 +59,7 @@ pub fn override_results<'a>(
             continue;
         };
         new.push(if claim.keeps_header { line.into() } else { claim.header });
-        while let Some((_, sql)) = old.next_if(|(_, line)| !["", SEPARATOR].contains(&line.trim()))
-        {
+        while let Some((_, sql)) = old.next_if(|(_, line)| !["", SEPARATOR].contains(&line.trim())) {
             new.push(sql.into());
         }
         while old.next_if(|(_, line)| !line.trim().is_empty()).is_some() {}
@@ -98,41 +82,27 @@ impl Claim {
     fn of(step: &Step, outcome: &Outcome, old: &Expected) -> Option<Self> {
         let is_query = old.has_rows() || matches!(step.statement(), Some(Statement::Select(_)));
         Some(match outcome {
-            Outcome::Done(reply) if is_query || !reply.rows.is_empty() => {
-                Self::query(&reply.rows, old)
-            }
+            Outcome::Done(reply) if is_query || !reply.rows.is_empty() => Self::query(&reply.rows, old),
             Outcome::Done(_) => Self::statement("ok"),
             Outcome::Failed(error) => Self::statement(&format!("error ^{}", error.kind)),
             Outcome::Waiting => Self::statement(&format!("error {WAITING}")),
-            Outcome::Unknown(Uncertainty::LostReply) => {
-                Self::statement(&format!("error {UNKNOWN}"))
-            }
+            Outcome::Unknown(Uncertainty::LostReply) => Self::statement(&format!("error {UNKNOWN}")),
             Outcome::Unknown(_) => return None,
         })
     }
 
     fn statement(expectation: &str) -> Self {
-        Self {
-            header: format!("statement {expectation}"),
-            keeps_header: false,
-            results: Vec::new(),
-        }
+        Self { header: format!("statement {expectation}"), keeps_header: false, results: Vec::new() }
     }
 
     fn query(rows: &[Row], old: &Expected) -> Self {
         let width = rows.first().map(Vec::len);
         let fitted = |sort| {
             let fitting = |index| Column::fitting(rows.iter().filter_map(|row| row.get(index)));
-            Layout {
-                notation: old.notation,
-                columns: (0..width.unwrap_or(1).max(1)).map(fitting).collect(),
-                sort,
-            }
+            Layout { notation: old.notation, columns: (0..width.unwrap_or(1).max(1)).map(fitting).collect(), sort }
         };
         let (layout, keeps_header) = match &old.want {
-            Want::Rows(layout, _) if width.is_none_or(|width| width == layout.columns.len()) => {
-                (layout.clone(), true)
-            }
+            Want::Rows(layout, _) if width.is_none_or(|width| width == layout.columns.len()) => (layout.clone(), true),
             Want::Rows(layout, _) => (fitted(layout.sort), false),
             _ => (fitted(SortMode::RowSort), false),
         };
@@ -155,13 +125,8 @@ impl Claim {
 /// The SQL as it stands if a record can hold it, and otherwise inside `escaped()`.
 fn protected(sql: String) -> String {
     let survives = |line: &str| {
-        let is_structure =
-            line.is_empty() || line.starts_with('#') || is_dashes(line) || begins_record(line);
+        let is_structure = line.is_empty() || line.starts_with('#') || is_dashes(line) || begins_record(line);
         !is_structure && line == line.trim_end() && !line.contains(|c| c != '\t' && is_hidden(c))
     };
-    if sql.split('\n').all(survives) {
-        sql
-    } else {
-        format!("CALL mvcheck.escaped({})", quote(&sql))
-    }
+    if sql.split('\n').all(survives) { sql } else { format!("CALL mvcheck.escaped({})", quote(&sql)) }
 }

@@ -14,9 +14,7 @@ fn rows<const N: usize>(rows: &[[Value; N]]) -> Outcome {
 }
 
 fn check(name: &str, header: &str, results: &str, outcome: &Outcome) -> Result<(), Mismatch> {
-    parse(name, &format!("{header}\nSELECT 1\n{results}")).unwrap().entries[0]
-        .expected
-        .check(outcome)
+    parse(name, &format!("{header}\nSELECT 1\n{results}")).unwrap().entries[0].expected.check(outcome)
 }
 
 fn texts(script: &Script) -> Vec<String> {
@@ -25,25 +23,16 @@ fn texts(script: &Script) -> Vec<String> {
 
 #[test]
 fn cells_keep_their_boundaries_and_types() {
-    let passes = |header, results, outcome: &Outcome| {
-        check("a.slt", header, &format!("----\n{results}"), outcome).is_ok()
-    };
+    let passes =
+        |header, results, outcome: &Outcome| check("a.slt", header, &format!("----\n{results}"), outcome).is_ok();
     let spaced = rows(&[["a b".into(), "c".into()]]);
     assert!(passes("query TT", "'a b' c", &spaced) && passes("query TT", "a b\tc", &spaced));
     assert!(passes("query TT", "a b\nc", &spaced) && !passes("query TT", "a 'b c'", &spaced));
     assert!(!passes("query T", "a b c", &spaced));
-    assert!(passes(
-        "query TTT",
-        "NULL 'NULL' (empty)",
-        &rows(&[[Value::Null, "NULL".into(), "".into()]])
-    ));
+    assert!(passes("query TTT", "NULL 'NULL' (empty)", &rows(&[[Value::Null, "NULL".into(), "".into()]])));
     assert!(!passes("query T", "NULL", &rows(&[["NULL".into()]])));
     assert!(!passes("query I", "1", &rows(&[["1".into()]])));
-    assert!(passes(
-        "query RR",
-        "2.5 0.3",
-        &rows(&[[Value::parse_exact("2.5000").unwrap(), Value::Float(0.1 + 0.2)]])
-    ));
+    assert!(passes("query RR", "2.5 0.3", &rows(&[[Value::parse_exact("2.5000").unwrap(), Value::Float(0.1 + 0.2)]])));
     assert!(!passes("query I", "2", &rows(&[[Value::parse_exact("2.5").unwrap()]])));
 }
 
@@ -54,10 +43,7 @@ fn sort_modes_decide_what_order_means() {
     assert!(check("a.slt", "query II rowsort", "----\n2 4\n3 1", &outcome).is_ok());
     assert!(check("a.slt", "query II valuesort", "----\n1\n2\n3\n4", &outcome).is_ok());
     let mismatch = check("a.slt", "query II rowsort", "----\n2 4\n2 4", &outcome).unwrap_err();
-    assert_eq!(
-        (mismatch.missing, mismatch.extra),
-        (vec!["2 4".to_string()], vec!["3 1".to_string()])
-    );
+    assert_eq!((mismatch.missing, mismatch.extra), (vec!["2 4".to_string()], vec!["3 1".to_string()]));
 }
 
 #[test]
@@ -66,14 +52,8 @@ fn test_files_convert_and_hash_as_sqlite_does() {
     assert!(check("a.test", "query IRTI nosort", "----\n2\n1.000\n@@\n12", &outcome).is_ok());
     // The hash is what `printf '1\n2\n3\n' | md5sum` prints.
     let hash = "----\n3 values hashing to c0710d6b4f15dfa88f600b0e6b624077";
-    assert!(
-        check("a.test", "query I rowsort", hash, &rows(&[[3.into()], [1.into()], [2.into()]]))
-            .is_ok()
-    );
-    assert!(
-        check("a.test", "query I nosort", hash, &rows(&[[3.into()], [1.into()], [2.into()]]))
-            .is_err()
-    );
+    assert!(check("a.test", "query I rowsort", hash, &rows(&[[3.into()], [1.into()], [2.into()]])).is_ok());
+    assert!(check("a.test", "query I nosort", hash, &rows(&[[3.into()], [1.into()], [2.into()]])).is_err());
     assert_eq!(parse("a.test", "").unwrap().dialect, Dialect::Sqlite);
 }
 
@@ -99,8 +79,7 @@ fn each_header_accepts_its_own_outcomes() {
         ("error unknown\nCOMMIT", "----y-"),
     ] {
         let expected = &parse("a.slt", &format!("statement {record}")).unwrap().entries[0].expected;
-        let marks: String =
-            outcomes.iter().map(|o| if expected.check(o).is_ok() { 'y' } else { '-' }).collect();
+        let marks: String = outcomes.iter().map(|o| if expected.check(o).is_ok() { 'y' } else { '-' }).collect();
         assert_eq!(marks, accepted, "{record}");
     }
 }
@@ -115,22 +94,12 @@ fn directives_shape_the_script() {
     assert_eq!((script.dialect, script.skipped), (Dialect::Turso, 2));
     assert_eq!(script.needs, [Capability::Connections, Capability::Logs, Capability::Users]);
     assert_eq!(texts(&script), ["BEGIN", "SELECT 1", "VACUUM"]);
-    assert_eq!(
-        script.entries.iter().map(|entry| entry.step.connection.0).collect::<Vec<_>>(),
-        [2, 0, 1]
-    );
+    assert_eq!(script.entries.iter().map(|entry| entry.step.connection.0).collect::<Vec<_>>(), [2, 0, 1]);
 
     let query = &script.entries[1];
-    assert_eq!(
-        (query.rule.as_deref(), query.expected.retry.unwrap().attempts),
-        (Some("rewrite.sound"), 3)
-    );
-    let from =
-        |views_used| Outcome::Done(Reply { views_used, ..Reply::rows(vec![vec![1.into()]]) });
-    assert!(
-        query.expected.check(&from(vec!["V".into()])).is_ok()
-            && query.expected.check(&from(vec![])).is_err()
-    );
+    assert_eq!((query.rule.as_deref(), query.expected.retry.unwrap().attempts), (Some("rewrite.sound"), 3));
+    let from = |views_used| Outcome::Done(Reply { views_used, ..Reply::rows(vec![vec![1.into()]]) });
+    assert!(query.expected.check(&from(vec!["V".into()])).is_ok() && query.expected.check(&from(vec![])).is_err());
 }
 
 #[test]
@@ -143,8 +112,7 @@ fn a_file_means_the_same_however_it_was_saved() {
             fs::write(folder.path().join(name), bytes).unwrap();
             Script::read(&folder.path().join(name), Options::for_engine("sqlite")).unwrap()
         };
-        let (plain, marked) =
-            (read(text.as_bytes()), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        let (plain, marked) = (read(text.as_bytes()), format!("\u{feff}{}", text.replace('\n', "\r\n")));
         assert_eq!(plain.entries.len(), 2);
         for bytes in [
             marked.clone().into_bytes(),
@@ -153,9 +121,7 @@ fn a_file_means_the_same_however_it_was_saved() {
             text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             text.replace('\n', " \t\n").into_bytes(),
             text.trim_end().into(),
-            text.replace("statement ok", " Statement\tOK")
-                .replace("query T rowsort", "QUERY t RowSort")
-                .into_bytes(),
+            text.replace("statement ok", " Statement\tOK").replace("query T rowsort", "QUERY t RowSort").into_bytes(),
         ] {
             assert_eq!(read(&bytes), plain);
         }
@@ -164,8 +130,7 @@ fn a_file_means_the_same_however_it_was_saved() {
 
 #[test]
 fn sql_files_split_where_their_dialect_says() {
-    let script =
-        parse("a.sql", "CALL mvcheck.dialect('sqlite');;\nSELECT 'é\\';\nSELECT\n 2").unwrap();
+    let script = parse("a.sql", "CALL mvcheck.dialect('sqlite');;\nSELECT 'é\\';\nSELECT\n 2").unwrap();
     assert_eq!(texts(&script), ["SELECT 'é\\'", "SELECT\n 2"]);
     assert_eq!(script.entries[1].location.to_string(), "a.sql:3");
     assert_eq!(parse("a.sql", "SELECT 1;\nSELECT 'open").unwrap_err().location.line, 2);
@@ -184,10 +149,7 @@ fn mistakes_get_a_line_and_a_cause() {
         ("statement ok\n\nBEGIN", "a.slt:2: the record has no SQL"),
         ("onlyif sqilte\nstatement ok\nBEGIN", "a.slt:2: no engine is called"),
         ("onlyif turso\n", "a.slt:1: the file ends"),
-        (
-            "query I nosort x\nSELECT 1\n----\n1\n\nquery I nosort x\nSELECT 1\n----\n2",
-            "a.slt:6: the results differ",
-        ),
+        ("query I nosort x\nSELECT 1\n----\n1\n\nquery I nosort x\nSELECT 1\n----\n2", "a.slt:6: the results differ"),
         ("statement ok\nCALL mvcheck.restrat()", "a.slt:1: bad mvcheck call"),
         ("statement ok\nCALL mvcheck.needs('lgos')", "a.slt:1: bad mvcheck call"),
         ("# mvcheck repro, format 2\n", "a.slt:1: this repro has format 2"),
@@ -207,10 +169,7 @@ fn includes_are_followed_but_not_in_circles() {
         Script::read(&folder.path().join(name), Options::for_engine("sqlite"))
     };
     read("Inner.slt", b"statement ok\nBEGIN").unwrap();
-    assert_eq!(
-        texts(&read("outer.slt", b"include Inner.slt\n\nstatement ok\nCOMMIT").unwrap()),
-        ["BEGIN", "COMMIT"]
-    );
+    assert_eq!(texts(&read("outer.slt", b"include Inner.slt\n\nstatement ok\nCOMMIT").unwrap()), ["BEGIN", "COMMIT"]);
     assert_eq!(read("loop.slt", b"include loop.slt").unwrap_err().cause, Cause::IncludeCycle);
     let latin = read("latin.slt", b"# a\n# \xE9\n").unwrap_err();
     assert_eq!((latin.location.line, latin.cause), (2, Cause::NotText));
@@ -221,8 +180,7 @@ fn override_rewrites_only_what_disagrees() {
     let text = "# kept\r\nquery I rowsort\r\nSELECT 1\r\n----\r\n7\r\n\r\nquery I\r\nSELECT 2\r\n----\r\n2.0\r\n\r\n\
         statement ok\r\nCOMMIT\r\n\r\nstatement error\r\nSELECT 3, 'a b'";
     let refused = Outcome::Failed(SqlError::new(ErrorKind::Refused, "no"));
-    let outcomes =
-        [rows(&[[1.into()]]), rows(&[[2.into()]]), refused, rows(&[[3.into(), "a b".into()]])];
+    let outcomes = [rows(&[[1.into()]]), rows(&[[2.into()]]), refused, rows(&[[3.into(), "a b".into()]])];
     assert_eq!(
         override_results(text, parse("a.slt", text).unwrap().entries.iter().zip(&outcomes)),
         "# kept\r\nquery I rowsort\r\nSELECT 1\r\n----\r\n1\r\n\r\nquery I\r\nSELECT 2\r\n----\r\n2.0\r\n\r\n\
@@ -234,12 +192,6 @@ fn override_rewrites_only_what_disagrees() {
 fn a_refresh_is_held_to_its_method_where_the_engine_tells() {
     let text = "statement ok\nCALL DBMS_MVIEW.REFRESH('v')\n\nquery T\nCALL mvcheck.refreshed_by()\n----\nFAST";
     let expected = &parse("a.slt", text).unwrap().entries[0].expected;
-    let passes = |refreshed_by| {
-        expected.check(&Outcome::Done(Reply { refreshed_by, ..Reply::default() })).is_ok()
-    };
-    assert!(
-        passes(Some(ast::Maintenance::Fast))
-            && passes(None)
-            && !passes(Some(ast::Maintenance::Complete))
-    );
+    let passes = |refreshed_by| expected.check(&Outcome::Done(Reply { refreshed_by, ..Reply::default() })).is_ok();
+    assert!(passes(Some(ast::Maintenance::Fast)) && passes(None) && !passes(Some(ast::Maintenance::Complete)));
 }

@@ -9,16 +9,8 @@ fn every_suite_says_what_it_is_for_and_expects_something() {
     for suite in suites() {
         let script = suite.script("sqlite").unwrap_or_else(|error| panic!("{error}"));
         assert!(suite.text.starts_with("# "), "{} opens without a comment", suite.name);
-        assert!(
-            script.entries.iter().all(|entry| entry.rule.is_some()),
-            "{} has a step without a rule",
-            suite.name
-        );
-        assert!(
-            script.entries.iter().any(|entry| entry.expected.is_stated()),
-            "{} expects nothing",
-            suite.name
-        );
+        assert!(script.entries.iter().all(|entry| entry.rule.is_some()), "{} has a step without a rule", suite.name);
+        assert!(script.entries.iter().any(|entry| entry.expected.is_stated()), "{} expects nothing", suite.name);
     }
 }
 
@@ -27,13 +19,8 @@ fn every_suite_says_what_it_is_for_and_expects_something() {
 fn suites_keep_to_the_syntax_that_mvcheck_reads() {
     for suite in suites() {
         for entry in suite.script("sqlite").unwrap().entries {
-            let may_succeed = entry.expected.has_rows()
-                || entry.expected.check(&mvcheck_sql::Outcome::done()).is_ok();
-            assert!(
-                !(may_succeed && entry.step.statement() == Some(&Statement::Opaque)),
-                "{}",
-                entry.location
-            );
+            let may_succeed = entry.expected.has_rows() || entry.expected.check(&mvcheck_sql::Outcome::done()).is_ok();
+            assert!(!(may_succeed && entry.step.statement() == Some(&Statement::Opaque)), "{}", entry.location);
         }
     }
 }

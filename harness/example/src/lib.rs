@@ -1,8 +1,8 @@
 //! Materialized views for plain SQLite: a view is a table, which a refresh empties and fills again.
 
 use mvcheck::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome,
-    Profile, Reply, Row, Sql, SqlError, Value,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Profile, Reply, Row,
+    Sql, SqlError, Value,
 };
 use rusqlite::ErrorCode;
 use rusqlite::types::ValueRef;
@@ -54,12 +54,10 @@ impl Recomputing {
 
     fn run(&mut self, text: &str) -> rusqlite::Result<Vec<Row>> {
         let (head, query) = text.split_once(" AS ").unwrap_or((text, ""));
-        let [verb, "MATERIALIZED", "VIEW", name, ..] = head.split(' ').collect::<Vec<_>>()[..]
-        else {
+        let [verb, "MATERIALIZED", "VIEW", name, ..] = head.split(' ').collect::<Vec<_>>()[..] else {
             let mut statement = self.database.prepare(text)?;
             let width = statement.column_count();
-            let read =
-                |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(value)).collect();
+            let read = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(value)).collect();
             return statement.query_map([], read)?.collect();
         };
         let change = self.database.savepoint()?;

@@ -3,9 +3,7 @@
 use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
 use mvcheck_sim::{Trial, features, run};
 use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
-use mvcheck_sql::{
-    Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query,
-};
+use mvcheck_sql::{Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query};
 
 use crate::ledger::{Ledger, finding};
 use crate::workers::Workers;
@@ -19,23 +17,13 @@ pub fn measure(workers: &mut Workers) -> Result<Ledger, ParseError> {
     let mut cases: Vec<&Case> = CASES.iter().collect();
     cases.sort_by_key(|case| case.view);
     let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
-    let scenarios = groups
-        .iter()
-        .map(|group| scenario(group, profile.dialect))
-        .collect::<Result<Vec<_>, _>>()?;
-    for (group, trial) in
-        groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario)))
-    {
+    let scenarios = groups.iter().map(|group| scenario(group, profile.dialect)).collect::<Result<Vec<_>, _>>()?;
+    for (group, trial) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
         ledger.count(&trial);
+        ledger.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&trial)));
         ledger
-            .rewrite_cases
-            .extend(group.iter().map(|case| case.number.into()).zip(rewritten(&trial)));
-        ledger.findings.extend(
-            trial
-                .failures
-                .iter()
-                .map(|failure| finding(failure, features(failure), None, &profile)),
-        );
+            .findings
+            .extend(trial.failures.iter().map(|failure| finding(failure, features(failure), None, &profile)));
     }
     Ok(ledger)
 }
@@ -48,23 +36,14 @@ fn scenario(cases: &[&Case], dialect: Dialect) -> Result<Scenario, ParseError> {
     }
     let view = ViewDef::new("summary".into(), parse_query(cases[0].view, dialect)?);
     statements.push(Statement::CreateView(ViewDef { rewrite: dialect != Dialect::Hetu, ..view }));
-    statements.extend(
-        [SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)].map(Statement::Set),
-    );
+    statements.extend([SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)].map(Statement::Set));
     for case in cases {
         statements.push(Statement::Select(parse_query(case.query, dialect)?));
     }
-    Ok(Scenario {
-        dialect,
-        steps: statements.into_iter().map(|it| Step::new(Connection::default(), it)).collect(),
-    })
+    Ok(Scenario { dialect, steps: statements.into_iter().map(|it| Step::new(Connection::default(), it)).collect() })
 }
 
 fn rewritten(trial: &Trial) -> impl Iterator<Item = bool> {
-    let queries = trial
-        .events
-        .iter()
-        .filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
-    queries
-        .map(|event| matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty()))
+    let queries = trial.events.iter().filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
+    queries.map(|event| matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty()))
 }

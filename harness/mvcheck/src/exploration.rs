@@ -63,8 +63,7 @@ mod tests {
             let counterexample = is_broken.then(|| vec!["log 1 is created".into()]);
             let properties = vec![Checked { name: "a law", is_expected_to_break, counterexample }];
             let (subject, bounds) = Default::default();
-            let (text, verdict) =
-                summarise(&[Exploration { subject, bounds, states: 2, properties }]);
+            let (text, verdict) = summarise(&[Exploration { subject, bounds, states: 2, properties }]);
             assert_eq!(verdict, expected);
             assert_eq!(text.contains("1. log 1 is created"), is_broken);
         }

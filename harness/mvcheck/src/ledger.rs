@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::{Kind, Rule, Situation, Tally};
-use mvcheck_reports::{
-    self as reports, Digest, Finding, Inconclusive, Run, Sample, Series, Status, Totals,
-};
+use mvcheck_reports::{self as reports, Digest, Finding, Inconclusive, Run, Sample, Series, Status, Totals};
 use mvcheck_sim::{Failure, Features, Trial};
 use mvcheck_sql::{Action, Capability, Control, EngineError, Outcome, Profile, Row};
 use strum::VariantArray;
@@ -32,8 +30,7 @@ impl Ledger {
     pub fn count(&mut self, trial: &Trial) {
         self.totals.scenarios += u64::from(!trial.events.is_empty());
         self.totals.steps += trial.events.len() as u64;
-        self.totals.simulated_seconds +=
-            trial.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
+        self.totals.simulated_seconds += trial.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
         self.tally.add(&trial.tally);
         self.digest += Digest(if trial.events.is_empty() { 0 } else { trial.digest });
         trial.stopped.iter().for_each(|error| self.stopped_by(error));
@@ -63,9 +60,7 @@ impl Ledger {
     /// Checking a user's tables says nothing of their views, if the engine refused them all.
     pub fn require_views(&mut self, file: &str) {
         if self.tally.views == 0 && self.findings.is_empty() {
-            self.give_up(format!(
-                "the engine accepted no view of {file}; `mvcheck replay` on it shows why"
-            ));
+            self.give_up(format!("the engine accepted no view of {file}; `mvcheck replay` on it shows why"));
         }
     }
 
@@ -76,8 +71,7 @@ impl Ledger {
             log_records: event.backlog.0,
             view_lag: event.backlog.1,
         };
-        let series =
-            Some(Series { seed, samples: trial.events.iter().take(400).map(sample).collect() });
+        let series = Some(Series { seed, samples: trial.events.iter().take(400).map(sample).collect() });
         self.keep_longer(series);
     }
 
@@ -106,29 +100,21 @@ impl Ledger {
     }
 
     pub fn into_run(mut self, profile: &Profile) -> Run {
-        let Tally { checks, nonempty_checks, views, unjudged, probes, probes_rewritten, .. } =
-            self.tally;
+        let Tally { checks, nonempty_checks, views, unjudged, probes, probes_rewritten, .. } = self.tally;
         if unjudged > 0 {
-            self.inconclusive.insert(
-                ("a result that SQL leaves open, or that the model cannot compute".into(), false),
-                unjudged,
-            );
+            self.inconclusive
+                .insert(("a result that SQL leaves open, or that the model cannot compute".into(), false), unjudged);
         }
         // Most situations need an engine that can be paused.
         let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
-        let situations = Situation::VARIANTS
-            .iter()
-            .map(|it| (it.to_string(), self.tally.situations.get(it).copied().unwrap_or(0)));
+        let situations =
+            Situation::VARIANTS.iter().map(|it| (it.to_string(), self.tally.situations.get(it).copied().unwrap_or(0)));
         Run {
             digest: self.digest,
             totals: Totals { checks, nonempty_checks, views, ..self.totals },
             rules: Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect(),
             situations: situations.filter(|(_, count)| is_reachable || *count > 0).collect(),
-            rewrites: reports::Rewrites {
-                asked: probes,
-                rewritten: probes_rewritten,
-                cases: self.rewrite_cases,
-            },
+            rewrites: reports::Rewrites { asked: probes, rewritten: probes_rewritten, cases: self.rewrite_cases },
             inconclusive: self
                 .inconclusive
                 .into_iter()
@@ -143,12 +129,8 @@ impl Ledger {
 
     fn rule(&self, rule: Rule, profile: &Profile) -> reports::Rule {
         let checks = self.tally.rules.get(&rule).copied().unwrap_or(0);
-        let broken = self
-            .findings
-            .iter()
-            .filter(|finding| finding.rule == rule.id())
-            .map(|finding| finding.kind.status())
-            .max();
+        let broken =
+            self.findings.iter().filter(|finding| finding.rule == rule.id()).map(|finding| finding.kind.status()).max();
         let status = match broken {
             Some(status) => status,
             None if checks > 0 => Status::Pass,
@@ -173,26 +155,16 @@ pub fn engine_of(profile: &Profile) -> reports::Engine {
 }
 
 /// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
-pub fn finding(
-    failure: &Failure,
-    features: Features,
-    seed: Option<u64>,
-    profile: &Profile,
-) -> Finding {
+pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &Profile) -> Finding {
     let violation = &failure.violation;
     let shown = |rows: &[Row]| {
-        rows.iter()
-            .map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
-            .collect()
+        rows.iter().map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")).collect()
     };
     let (missing, extra): (Vec<String>, Vec<String>) =
         (shown(&violation.difference.missing), shown(&violation.difference.extra));
 
-    let mut comments = vec![
-        format!("engine: {}", engine_of(profile)),
-        format!("rule: {}", violation.rule),
-        violation.summary.clone(),
-    ];
+    let mut comments =
+        vec![format!("engine: {}", engine_of(profile)), format!("rule: {}", violation.rule), violation.summary.clone()];
     comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
     comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
     Finding {
@@ -206,14 +178,7 @@ pub fn finding(
         missing,
         extra,
         script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &failure.right_outcomes()),
-        timeline: failure
-            .events
-            .iter()
-            .rev()
-            .take(60)
-            .rev()
-            .map(|event| timeline_event(event, failure))
-            .collect(),
+        timeline: failure.events.iter().rev().take(60).rev().map(|event| timeline_event(event, failure)).collect(),
         ..Finding::default()
     }
 }
@@ -233,9 +198,9 @@ fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Eve
     let lane = match &event.step.action {
         Action::Control(Control::Job { job, .. }) => job.to_string(),
         Action::Control(Control::Advance(_) | Control::Jump(_)) => "clock".into(),
-        Action::Control(
-            Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_),
-        ) => event.step.connection.to_string(),
+        Action::Control(Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_)) => {
+            event.step.connection.to_string()
+        }
         Action::Control(_) => "faults".into(),
         _ => event.step.connection.to_string(),
     };
@@ -245,9 +210,5 @@ fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Eve
         Outcome::Waiting => " → waiting".into(),
         Outcome::Done(_) => String::new(),
     };
-    reports::Event {
-        second: event.second,
-        lane,
-        text: failure.dialect.print(&event.step.action) + &ending,
-    }
+    reports::Event { second: event.second, lane, text: failure.dialect.print(&event.step.action) + &ending }
 }

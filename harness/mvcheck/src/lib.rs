@@ -21,8 +21,8 @@ mod testing;
 mod workers;
 
 pub use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome,
-    Point, Profile, Reply, Row, Sql, SqlError, Uncertainty, Value,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Point, Profile,
+    Reply, Row, Sql, SqlError, Uncertainty, Value,
 };
 #[doc(hidden)]
 pub use testing::run_tests;

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use mvcheck_model::Kind;
 use mvcheck_sim::features;
-use mvcheck_slt::{
-    Basis, Entry, Played, Script, ScriptError, Suite, override_results, watching_views,
-};
+use mvcheck_slt::{Basis, Entry, Played, Script, ScriptError, Suite, override_results, watching_views};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
 use mvcheck_sql::{EngineError, ErrorKind, Outcome, Profile, Sql, SqlError};
@@ -17,10 +15,7 @@ use crate::workers::Workers;
 /// Those that the engine can run. The others' rules come out as unsupported or unreached.
 pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Ledger, ScriptError> {
     let profile = workers.profile().clone();
-    let all = suites
-        .iter()
-        .map(|suite| Ok((suite, suite.script_for(&profile)?)))
-        .collect::<Result<Vec<_>, _>>()?;
+    let all = suites.iter().map(|suite| Ok((suite, suite.script_for(&profile)?))).collect::<Result<Vec<_>, _>>()?;
     let (runnable, skipped): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|(_, script)| script.unmet_need(&profile).is_none());
 
@@ -51,8 +46,7 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Led
     let (mut ledger, played) = play_all(workers, &bare);
     for (script, played) in scripts.iter().zip(played) {
         let is_sound = |Played { trial, .. }: &Played| {
-            trial.stopped.is_none()
-                && trial.failures.iter().all(|failure| failure.violation.kind == Kind::Deviation)
+            trial.stopped.is_none() && trial.failures.iter().all(|failure| failure.violation.kind == Kind::Deviation)
         };
         let Some(played) = played.filter(is_sound) else {
             ledger.notes.insert(format!("{} was left as it is", script.name));
@@ -71,9 +65,8 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Led
 
 fn play_all(workers: &mut Workers, scripts: &[Script]) -> (Ledger, Vec<Option<Played>>) {
     let profile = workers.profile().clone();
-    let played = workers.map(scripts, |engine, script| {
-        script.unmet_need(&profile).is_none().then(|| script.play(engine))
-    });
+    let played =
+        workers.map(scripts, |engine, script| script.unmet_need(&profile).is_none().then(|| script.play(engine)));
     let mut ledger = Ledger::default();
     for (script, played) in scripts.iter().zip(&played) {
         match played {
@@ -92,8 +85,7 @@ fn play_all(workers: &mut Workers, scripts: &[Script]) -> (Ledger, Vec<Option<Pl
 /// Beside its findings, says what kept any part of the script from the model.
 fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profile: &Profile) {
     let name = &script.name;
-    let refusal =
-        played.trial.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
+    let refusal = played.trial.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
     record(ledger, &played, profile, None);
     if script.entries.is_empty() {
         ledger.give_up(format!("{name} has no statements"));
@@ -101,9 +93,9 @@ fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profi
         let next = script.entries.get(played.outcomes.len());
         let place = next.map_or_else(|| name.clone(), |entry| entry.location.to_string());
         ledger.give_up(match error {
-            EngineError::Unsupported(what) if what.ends_with("--allow-global") => format!(
-                "{place}: a script runs in a scratch database, and mvcheck does not send {what}"
-            ),
+            EngineError::Unsupported(what) if what.ends_with("--allow-global") => {
+                format!("{place}: a script runs in a scratch database, and mvcheck does not send {what}")
+            }
             error => format!("{place}: the script was cut short: {error}"),
         });
     }
@@ -136,16 +128,13 @@ fn record_errors(ledger: &mut Ledger, script: &Script, played: &Played) {
             _ => None,
         })
         .collect();
-    let spoiler = errors.iter().find_map(|(place, sql, error)| {
-        Some(format!("{place}: {}: {error}", why_it_spoils(sql, error)?))
-    });
+    let spoiler =
+        errors.iter().find_map(|(place, sql, error)| Some(format!("{place}: {}: {error}", why_it_spoils(sql, error)?)));
     match (spoiler, errors.first()) {
         (Some(reason), _) => ledger.give_up(reason),
         (None, Some((place, _, error))) => {
             let count = errors.len();
-            ledger
-                .notes
-                .insert(format!("{count} statement(s) failed as they may, first {place}: {error}"));
+            ledger.notes.insert(format!("{count} statement(s) failed as they may, first {place}: {error}"));
         }
         (None, None) => {}
     }
@@ -160,8 +149,7 @@ fn why_it_spoils(sql: &Sql, error: &SqlError) -> Option<String> {
             "a script runs in a scratch database, and this names the database `{database}`; take that off its names"
         ),
         _ if sql.typed.as_ref().is_some_and(has_odd_space) => {
-            "the statement has a space that is not ASCII, such as a no-break space, and it failed"
-                .into()
+            "the statement has a space that is not ASCII, such as a no-break space, and it failed".into()
         }
         (Statement::Opaque, _) => "mvcheck cannot read the statement, and it failed".into(),
         (Statement::CreateView(view), _) => {
@@ -174,8 +162,7 @@ fn why_it_spoils(sql: &Sql, error: &SqlError) -> Option<String> {
 fn record(ledger: &mut Ledger, played: &Played, profile: &Profile, suite: Option<&Suite>) {
     ledger.count(&played.trial);
     for (failure, (location, basis)) in played.trial.failures.iter().zip(&played.sites) {
-        let features =
-            suite.map_or_else(|| features(failure), |it| [format!("suite:{}", it.name)].into());
+        let features = suite.map_or_else(|| features(failure), |it| [format!("suite:{}", it.name)].into());
         let mut finding = finding(failure, features, None, profile);
         finding.summary = format!("{location}: {}", finding.summary);
         match basis.clone() {
@@ -187,9 +174,7 @@ fn record(ledger: &mut Ledger, played: &Played, profile: &Profile, suite: Option
                 // The judge has no objection, so only the script's own results can show it again.
                 let own_text = || {
                     let is_slt = location.file.ends_with(".slt");
-                    is_slt
-                        .then(|| mvcheck_slt::read_text(Path::new(&*location.file)).ok())
-                        .flatten()
+                    is_slt.then(|| mvcheck_slt::read_text(Path::new(&*location.file)).ok()).flatten()
                 };
                 let text = suite.map(|suite| suite.text.to_owned()).or_else(own_text);
                 finding.script = text.unwrap_or(finding.script);

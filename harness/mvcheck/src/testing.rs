@@ -57,9 +57,7 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
     }
 }
 
-fn cases<E: Engine + Send + 'static>(
-    open: fn() -> Result<E, EngineError>,
-) -> Result<Vec<Trial>, Failed> {
+fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<Trial>, Failed> {
     let profile = open()?.profile().clone();
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {
@@ -67,9 +65,7 @@ fn cases<E: Engine + Send + 'static>(
         let is_ignored = need.is_some();
         let case = Trial::ignorable_test(format!("suite::{}", suite.name), move || match need {
             Some(need) => Ok(Completion::ignored_with(format!("needs {need}"))),
-            None => {
-                judge(open, |workers, _| run_suite(workers, *suite)).map(|()| Completion::Completed)
-            }
+            None => judge(open, |workers, _| run_suite(workers, *suite)).map(|()| Completion::Completed),
         });
         cases.push(case.with_ignored_flag(is_ignored));
     }
@@ -95,8 +91,7 @@ fn judge<E: Engine + Send + 'static>(
     open: fn() -> Result<E, EngineError>,
     work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Ledger, Failed>,
 ) -> Result<(), Failed> {
-    let known =
-        env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
+    let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
     let mut workers = Workers::open(&|| Ok(Box::new(open()?)), 1)?;
     let mut report = Report::from(work(&mut workers, known.as_ref())?.into_run(workers.profile()));
     report.strict = known::has_no_excuse(&report);

@@ -3,9 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use mvcheck_sql::{
-    Connection, Control, Dialect, Engine, EngineError, Job, Outcome, Point, Profile, Seconds, Sql,
-};
+use mvcheck_sql::{Connection, Control, Dialect, Engine, EngineError, Job, Outcome, Point, Profile, Seconds, Sql};
 
 use crate::interrupt;
 
@@ -50,17 +48,11 @@ impl Workers {
     }
 
     /// Runs `work` on each item, on whichever engine is free. The results are in the items' order.
-    pub fn map<I: Sync, T: Send>(
-        &mut self,
-        items: &[I],
-        work: impl Fn(&mut Metered, &I) -> T + Sync,
-    ) -> Vec<T> {
+    pub fn map<I: Sync, T: Send>(&mut self, items: &[I], work: impl Fn(&mut Metered, &I) -> T + Sync) -> Vec<T> {
         let next = AtomicUsize::new(0);
         let results = self.each(|engine| {
             let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            indexes
-                .map_while(|index| Some((index, work(engine, items.get(index)?))))
-                .collect::<Vec<_>>()
+            indexes.map_while(|index| Some((index, work(engine, items.get(index)?)))).collect::<Vec<_>>()
         });
         let mut results: Vec<_> = results.into_iter().flatten().collect();
         results.sort_by_key(|(index, _)| *index);
@@ -68,16 +60,10 @@ impl Workers {
     }
 }
 
-fn in_parallel<I: Send, T: Send>(
-    items: impl IntoIterator<Item = I>,
-    work: impl Fn(I) -> T + Sync,
-) -> Vec<T> {
+fn in_parallel<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
     std::thread::scope(|scope| {
-        let spawn = |item| {
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(item))
-        };
-        let threads: Vec<_> =
-            items.into_iter().map(|item| spawn(item).expect("a thread can be started")).collect();
+        let spawn = |item| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(item));
+        let threads: Vec<_> = items.into_iter().map(|item| spawn(item).expect("a thread can be started")).collect();
         threads
             .into_iter()
             .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -90,10 +76,7 @@ impl Metered {
         interrupt::requested() || self.stop_at.is_some_and(|end| Instant::now() >= end)
     }
 
-    fn timed<T>(
-        &mut self,
-        call: impl FnOnce(&mut dyn Engine) -> Result<T, EngineError>,
-    ) -> Result<T, EngineError> {
+    fn timed<T>(&mut self, call: impl FnOnce(&mut dyn Engine) -> Result<T, EngineError>) -> Result<T, EngineError> {
         let start = Instant::now();
         if interrupt::requested() || self.stop_at.is_some_and(|end| start >= end) {
             return Err(EngineError::Interrupted);
@@ -117,28 +100,15 @@ impl Engine for Metered {
         self.timed(|engine| engine.execute(connection, sql))
     }
 
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
         self.timed(|engine| engine.submit(connection, sql, until))
     }
 
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         self.timed(|engine| engine.poll(connection, until))
     }
 
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         self.timed(|engine| engine.control(connection, control))
     }
 

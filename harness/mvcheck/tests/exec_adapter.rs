@@ -70,8 +70,7 @@ for line in sys.stdin:
 #[test]
 fn the_tutorial_prints_the_adapter_that_is_tested_here() {
     let adapter = fs::read_to_string(EXAMPLE).unwrap();
-    let tutorial =
-        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/adapters.md")).unwrap();
+    let tutorial = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/adapters.md")).unwrap();
     assert!(tutorial.contains(&adapter));
     assert!(adapter.lines().count() <= 80);
 }
@@ -107,10 +106,8 @@ fn a_restart_keeps_commits_and_a_reset_keeps_nothing() {
 
 #[test]
 fn a_waiting_statement_is_polled_until_it_ends() {
-    let adapter = Scripted::new(
-        "submit poll",
-        r#"polls += 1; answer = answer if polls == 4 else {"outcome": "waiting"}"#,
-    );
+    let adapter =
+        Scripted::new("submit poll", r#"polls += 1; answer = answer if polls == 4 else {"outcome": "waiting"}"#);
     let mut engine = Driver::open(&adapter.spec());
     assert_eq!(engine.submit(0, "DROP TABLE t"), Outcome::Waiting);
     assert_eq!(engine.poll(0), Outcome::done());
@@ -120,12 +117,9 @@ fn a_waiting_statement_is_polled_until_it_ends() {
 
 #[test]
 fn an_adapter_that_dies_is_a_crash_and_is_replaced() {
-    let adapter =
-        Scripted::new("execute", r#"assert "2" in request["statements"][0], "out of luck""#);
+    let adapter = Scripted::new("execute", r#"assert "2" in request["statements"][0], "out of luck""#);
     let mut engine = Driver::open(&adapter.spec());
-    let Ok(Outcome::Unknown(Uncertainty::Crashed(words))) = engine.try_on(0, "SELECT 1") else {
-        panic!()
-    };
+    let Ok(Outcome::Unknown(Uncertainty::Crashed(words))) = engine.try_on(0, "SELECT 1") else { panic!() };
     assert!(words.contains("exit status: 1") && words.ends_with("out of luck"), "{words}");
     adapter.assert_gone();
     engine.reset();
@@ -135,8 +129,7 @@ fn an_adapter_that_dies_is_a_crash_and_is_replaced() {
 #[test]
 fn an_adapter_that_hangs_is_stopped_at_the_deadline() {
     let options = EngineOptions { deadline: Duration::from_secs(2), ..EngineOptions::default() };
-    for behaviour in ["time.sleep(1000)", r#"while True: print("chatter" * 100, file=sys.stderr)"#]
-    {
+    for behaviour in ["time.sleep(1000)", r#"while True: print("chatter" * 100, file=sys.stderr)"#] {
         let adapter = Scripted::new("execute", behaviour);
         assert_eq!(adapter.outcome(&options), Ok(Outcome::Unknown(Uncertainty::Hung { after: 2 })));
         adapter.assert_gone();
@@ -155,8 +148,7 @@ fn garbage_and_floods_are_named_with_the_tail_of_standard_error() {
         (r#"answer = {"outcome": "waiting"}"#, "only `submit` and `poll`"),
     ] {
         let adapter = Scripted::new("execute", behaviour);
-        let Err(EngineError::Unavailable(message)) = adapter.outcome(&EngineOptions::default())
-        else {
+        let Err(EngineError::Unavailable(message)) = adapter.outcome(&EngineOptions::default()) else {
             panic!("{behaviour}")
         };
         assert!(message.contains(expected) && message.contains("warming up"), "{message}");
@@ -179,9 +171,7 @@ fn a_bad_handshake_says_what_is_wrong() {
         assert!(message.contains(expected), "{message}");
         adapter.assert_gone();
     }
-    assert!(
-        unavailable("exec:./no-such-adapter", &options).contains("cannot run `./no-such-adapter`")
-    );
+    assert!(unavailable("exec:./no-such-adapter", &options).contains("cannot run `./no-such-adapter`"));
 }
 
 #[test]
@@ -215,10 +205,7 @@ fn turso_maintains_views_and_logs_changes_across_restarts() {
     assert_eq!(engine.rows("SELECT * FROM v"), "1; 2");
     engine.run("DROP VIEW v");
     assert_eq!(engine.error("SELECT * FROM v"), ErrorKind::NoSuchObject);
-    assert_eq!(
-        engine.error("CREATE MATERIALIZED VIEW w AS SELECT id FROM t ORDER BY id"),
-        ErrorKind::Refused
-    );
+    assert_eq!(engine.error("CREATE MATERIALIZED VIEW w AS SELECT id FROM t ORDER BY id"), ErrorKind::Refused);
 }
 
 #[test]

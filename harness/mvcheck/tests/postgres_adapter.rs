@@ -26,10 +26,7 @@ fn values_and_errors_are_typed() {
         engine.rows("SELECT * FROM t"),
         "1, 1.50, 1e-1, 'é', X'61', DATE '2024-02-29', TIMESTAMP '2024-02-29 01:02:03'"
     );
-    assert_eq!(
-        engine.rows("SELECT 'B' < 'a', NULL, sum(CAST(id AS BIGINT)) FROM test.t"),
-        "1, NULL, 1"
-    );
+    assert_eq!(engine.rows("SELECT 'B' < 'a', NULL, sum(CAST(id AS BIGINT)) FROM test.t"), "1, NULL, 1");
     for (text, kind) in [
         ("SELECT 1 +", ErrorKind::Invalid),
         ("SELECT * FROM missing", ErrorKind::NoSuchObject),
@@ -73,10 +70,7 @@ fn a_hang_ends_at_its_deadline_and_the_users_data_is_untouched() {
     }
 
     engine.run("CREATE TABLE t (a INT); BEGIN; INSERT INTO t VALUES (1)");
-    assert_eq!(
-        engine.try_on(0, "SELECT pg_sleep(1000)"),
-        Ok(Outcome::Unknown(Uncertainty::Hung { after: 3 }))
-    );
+    assert_eq!(engine.try_on(0, "SELECT pg_sleep(1000)"), Ok(Outcome::Unknown(Uncertainty::Hung { after: 3 })));
     engine.reset();
     engine.run("CREATE TABLE t (a INT); BEGIN; INSERT INTO t VALUES (1)");
     drop(engine);
@@ -88,10 +82,7 @@ fn a_hang_ends_at_its_deadline_and_the_users_data_is_untouched() {
 #[ignore = "needs PostgreSQL"]
 fn ctrl_c_drops_the_scratch_database() {
     let Some(mut test) = support::rerun_alone() else {
-        return support::expect_interruption(
-            Driver::open(&std::env::var("URL").unwrap()),
-            "SELECT pg_sleep(1000)",
-        );
+        return support::expect_interruption(Driver::open(&std::env::var("URL").unwrap()), "SELECT pg_sleep(1000)");
     };
     let cluster = Cluster::start();
     test.env("URL", cluster.url());
@@ -106,44 +97,28 @@ fn tls_works_and_the_password_stays_hidden() {
         return assert_eq!(Driver::open(&std::env::var("URL").unwrap()).rows("SELECT 1"), "1");
     };
     let (cluster, files) = Cluster::start_with_tls();
-    let url = |password: &str, option: &str| {
-        format!("postgres://postgres{password}@localhost:{}?{option}", cluster.port)
-    };
+    let url =
+        |password: &str, option: &str| format!("postgres://postgres{password}@localhost:{}?{option}", cluster.port);
     let (right, ca) = (format!(":{PASSWORD}"), format!("ca={}", files.certificate.display()));
     for option in ["tls=require", &ca] {
         assert_eq!(
-            Driver::open(&url(&right, option))
-                .rows("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"),
+            Driver::open(&url(&right, option)).rows("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"),
             "1"
         );
     }
-    for (password, option, expected) in [
-        (&*right, "tls=verify", "certificate"),
-        (&right, "tls=off", "no encryption"),
-        (":hunter2", &ca, "password"),
-    ] {
+    for (password, option, expected) in
+        [(&*right, "tls=verify", "certificate"), (&right, "tls=off", "no encryption"), (":hunter2", &ca, "password")]
+    {
         let message = unavailable(&url(password, option), &EngineOptions::default());
         assert!(message.contains(expected) && !message.contains(&password[1..]), "{message}");
     }
-    assert!(
-        test.env("URL", url("", &ca))
-            .env("MVCHECK_PASSWORD", PASSWORD)
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    assert!(test.env("URL", url("", &ca)).env("MVCHECK_PASSWORD", PASSWORD).output().unwrap().status.success());
 }
 
 #[test]
 fn a_server_that_never_greets_is_given_up_on() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let options =
-        EngineOptions { deadline: Duration::from_millis(200), ..EngineOptions::default() };
-    let message =
-        unavailable(&format!("postgres://me:hunter2@{}", silent.local_addr().unwrap()), &options);
-    assert!(
-        message.contains("did not answer in time") && !message.contains("hunter2"),
-        "{message}"
-    );
+    let options = EngineOptions { deadline: Duration::from_millis(200), ..EngineOptions::default() };
+    let message = unavailable(&format!("postgres://me:hunter2@{}", silent.local_addr().unwrap()), &options);
+    assert!(message.contains("did not answer in time") && !message.contains("hunter2"), "{message}");
 }

@@ -11,17 +11,14 @@ use std::time::Duration;
 
 use mvcheck::engines::{CACHE_VARIABLE, EngineOptions};
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{
-    Capability, Control, EngineError, ErrorKind, Name, Outcome, SchemaStage, Uncertainty,
-};
+use mvcheck_sql::{Capability, Control, EngineError, ErrorKind, Name, Outcome, SchemaStage, Uncertainty};
 use rustix::process::{Signal, kill_process};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use support::certificate::Certificate;
 use support::{Driver, processes_naming, shown, unavailable};
 
-const LOGGED_TABLE: &str =
-    "CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 1), (2, 1);
+const LOGGED_TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 1), (2, 1);
     CREATE MATERIALIZED VIEW LOG ON t WITH (a) INCLUDING NEW VALUES";
 const COUNTS: &str = "SELECT a, count(*) c FROM t GROUP BY a";
 
@@ -55,10 +52,7 @@ fn values_and_errors_are_typed() {
         ("SELECT u + 1 FROM k", ErrorKind::Data),
         ("TRUNCATE TABLE t", ErrorKind::Refused),
         ("CREATE MATERIALIZED VIEW LOG ON t", ErrorKind::AlreadyExists),
-        (
-            "CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT a, max(id) m FROM t GROUP BY a",
-            ErrorKind::Refused,
-        ),
+        ("CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT a, max(id) m FROM t GROUP BY a", ErrorKind::Refused),
         ("ALTER MATERIALIZED VIEW LOG ON k PARALLEL 2", ErrorKind::Internal),
     ] {
         assert_eq!(engine.error(text), kind, "{text}");
@@ -69,34 +63,20 @@ fn values_and_errors_are_typed() {
 #[ignore = "needs `mvcheck install seekdb`"]
 fn replies_name_the_refresh_method_and_the_views_used() {
     let mut engine = Driver::open("seekdb");
-    engine.run(&format!(
-        "{LOGGED_TABLE}; CREATE MATERIALIZED VIEW v REFRESH FORCE ENABLE QUERY REWRITE AS {COUNTS}"
-    ));
-    for (method, ran) in
-        [("f", Maintenance::Fast), ("c", Maintenance::Complete), ("?", Maintenance::Fast)]
-    {
-        let reply = engine
-            .run(&format!("UPDATE t SET a = a + 1; CALL DBMS_MVIEW.REFRESH('v', '{method}')"));
+    engine.run(&format!("{LOGGED_TABLE}; CREATE MATERIALIZED VIEW v REFRESH FORCE ENABLE QUERY REWRITE AS {COUNTS}"));
+    for (method, ran) in [("f", Maintenance::Fast), ("c", Maintenance::Complete), ("?", Maintenance::Fast)] {
+        let reply = engine.run(&format!("UPDATE t SET a = a + 1; CALL DBMS_MVIEW.REFRESH('v', '{method}')"));
         assert_eq!(reply.refreshed_by, Some(ran), "{method}");
     }
 
-    assert_eq!(
-        engine.rows(&format!("VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL {COUNTS}")),
-        "1"
-    );
-    assert_eq!(
-        engine.rows("VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL SELECT id FROM t"),
-        "0"
-    );
+    assert_eq!(engine.rows(&format!("VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL {COUNTS}")), "1");
+    assert_eq!(engine.rows("VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL SELECT id FROM t"), "0");
     engine.run("SET query_rewrite_enabled = 'force'");
     assert_eq!(engine.run(COUNTS).views_used, []);
     engine.run("SET query_rewrite_integrity = 'stale_tolerated'");
     assert_eq!(engine.run(COUNTS).views_used, [Name::new("v")]);
     assert_eq!(engine.run("SELECT * FROM v").views_used, []);
-    assert_eq!(
-        engine.run("SELECT /*+ no_mv_rewrite */ a, count(*) c FROM t GROUP BY a").views_used,
-        []
-    );
+    assert_eq!(engine.run("SELECT /*+ no_mv_rewrite */ a, count(*) c FROM t GROUP BY a").views_used, []);
 
     engine.run("DROP MATERIALIZED VIEW LOG ON t");
     assert_eq!(engine.error("CALL DBMS_MVIEW.REFRESH('v', 'f')"), ErrorKind::NeedsLog);
@@ -162,15 +142,12 @@ fn a_server_that_hangs_or_dies_is_replaced_and_nothing_is_left() {
     let mut engine = Driver::open_with("seekdb", &options);
     let hung = base(&mut engine);
     engine.run(LOGGED_TABLE);
-    let outcome = engine
-        .try_on(0, "CREATE OR REPLACE MATERIALIZED VIEW LOG ON t WITH (a) INCLUDING NEW VALUES");
+    let outcome = engine.try_on(0, "CREATE OR REPLACE MATERIALIZED VIEW LOG ON t WITH (a) INCLUDING NEW VALUES");
     assert_eq!(outcome, Ok(Outcome::Unknown(Uncertainty::Hung { after: 8 })));
 
     engine.reset();
     let killed = base(&mut engine);
-    processes_naming(&killed)
-        .into_iter()
-        .for_each(|server| kill_process(server, Signal::KILL).unwrap());
+    processes_naming(&killed).into_iter().for_each(|server| kill_process(server, Signal::KILL).unwrap());
     let outcome = engine.try_on(0, "SELECT 1").unwrap();
     assert!(
         matches!(&outcome, Outcome::Unknown(Uncertainty::Crashed(words)) if words.contains("SIGKILL")),
@@ -229,10 +206,7 @@ fn a_users_server_keeps_its_data() {
     guest.run("CREATE TABLE t (a INT); BEGIN; INSERT INTO t VALUES (1)");
     drop(guest);
 
-    let mut trusted = Driver::open_with(
-        &url("hunter2"),
-        &EngineOptions { allow_global: true, ..Default::default() },
-    );
+    let mut trusted = Driver::open_with(&url("hunter2"), &EngineOptions { allow_global: true, ..Default::default() });
     assert_eq!(trusted.rows("CREATE USER ann; SELECT * FROM shop.orders"), "7");
     assert_eq!(trusted.error("CREATE USER app"), ErrorKind::AlreadyExists);
     drop(trusted);
@@ -247,10 +221,7 @@ fn an_uninstalled_engine_says_how_to_install_it() {
         Some(mut test) => {
             assert!(test.env(CACHE_VARIABLE, empty.path()).output().unwrap().status.success())
         }
-        None => assert!(
-            unavailable("seekdb", &EngineOptions::default())
-                .contains("run `mvcheck install seekdb`")
-        ),
+        None => assert!(unavailable("seekdb", &EngineOptions::default()).contains("run `mvcheck install seekdb`")),
     }
 }
 
@@ -259,10 +230,7 @@ fn an_unreachable_server_says_what_to_check() {
     let empty = tempfile::tempdir().unwrap();
     let url = format!("oceanbase://root:hunter2@?socket={}/sql.sock", empty.path().display());
     let message = unavailable(&url, &EngineOptions::default());
-    assert!(
-        message.contains("Check that the server is running") && !message.contains("hunter2"),
-        "{message}"
-    );
+    assert!(message.contains("Check that the server is running") && !message.contains("hunter2"), "{message}");
 }
 
 /// A stand-in for a MySQL server that offers TLS, and over it turns every login away with these words.
@@ -274,32 +242,21 @@ fn tls_only_server(files: &Certificate, words: &'static str) -> u16 {
     let certificate = CertificateDer::from_pem_file(&files.certificate).unwrap();
     let key = PrivateKeyDer::from_pem_file(&files.key).unwrap();
     #[allow(deprecated)]
-    let config = rustls::ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], key);
+    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
     let config = Arc::new(config.unwrap());
     let serve = move |mut stream: std::net::TcpStream| {
         let (version, salt) = (b"\x0a5.7.25\0\x01\0\0\0", b"12345678\0");
         let capabilities = b"\x00\x8a\x2d\x02\x00\x08\x00\x15";
-        send(
-            &mut stream,
-            0,
-            &[version, salt, capabilities, &[0; 10], b"123456789012\0mysql_native_password\0"],
-        )?;
+        send(&mut stream, 0, &[version, salt, capabilities, &[0; 10], b"123456789012\0mysql_native_password\0"])?;
         stream.read_exact(&mut [0; 36])?;
-        let mut stream = rustls::StreamOwned::new(
-            rustls::ServerConnection::new(config.clone()).unwrap(),
-            stream,
-        );
+        let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
         stream.read_exact(&mut [0; 4])?;
         send(&mut stream, 3, &[b"\xff\x15\x04#28000", words.as_bytes()])?;
         stream.read_to_end(&mut Vec::new())
     };
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|stream| drop(serve(stream)))
-    });
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(serve(stream))));
     port
 }
 
@@ -315,10 +272,8 @@ fn tls_checks_the_certificate_only_when_asked() {
         ("localhost", "tls=verify", "certificate"),
         ("127.0.0.1", &ca, "certificate"),
     ] {
-        let message = unavailable(
-            &format!("oceanbase://app:hunter2@{host}:{port}?{option}"),
-            &EngineOptions::default(),
-        );
+        let message =
+            unavailable(&format!("oceanbase://app:hunter2@{host}:{port}?{option}"), &EngineOptions::default());
         assert!(message.contains(expected), "{host} {option}: {message}");
     }
 }

@@ -24,10 +24,9 @@ impl From<Halt> for Outcome {
         match halt {
             Halt::Paused => Self::Waiting,
             Halt::Ended(result) => result.into(),
-            Halt::Faulted(point, severity) => Self::Failed(SqlError::new(
-                ErrorKind::Injected,
-                format!("a {severity} fault at {point}"),
-            )),
+            Halt::Faulted(point, severity) => {
+                Self::Failed(SqlError::new(ErrorKind::Injected, format!("a {severity} fault at {point}")))
+            }
         }
     }
 }

@@ -3,9 +3,7 @@
 use std::cell::Cell as Shared;
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::{
-    Access, ExternalName, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef,
-};
+use mvcheck_sql::ast::{Access, ExternalName, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError, system};
 
 use crate::Result;
@@ -61,8 +59,7 @@ impl Table {
 
     /// A row's value for a key. `None` if part of it is NULL, for then it collides with nothing.
     pub fn key_of(&self, key: &[usize], row: &[Cell]) -> Option<Vec<u8>> {
-        let parts =
-            key.iter().map(|&column| (&row[column], self.def.columns[column].ty.collation()));
+        let parts = key.iter().map(|&column| (&row[column], self.def.columns[column].ty.collation()));
         parts.clone().all(|(cell, _)| *cell != Cell::Null).then(|| cell::key(parts))
     }
 
@@ -76,16 +73,13 @@ impl Table {
 
     pub fn live_log(&self) -> Result<&Log> {
         let missing = || format!("table {} has no materialized view log", self.name());
-        self.log
-            .as_ref()
-            .ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(9755))
+        self.log.as_ref().ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(9755))
     }
 }
 
 pub fn column_index(def: &TableDef, name: &Name) -> Result<usize> {
     let missing = || format!("{} has no column {name}", def.name);
-    def.column_index(name)
-        .ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(1054))
+    def.column_index(name).ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(1054))
 }
 
 pub fn column_indexes(def: &TableDef, names: &[Name]) -> Result<Vec<usize>> {
@@ -130,9 +124,7 @@ impl Catalog {
     pub fn table(&self, name: &Name) -> Result<&Table> {
         match self.tables.get(name) {
             Some(table) => Ok(table),
-            None if self.has(name) => {
-                refused(format!("{name} is not a table or a materialized view"))
-            }
+            None if self.has(name) => refused(format!("{name} is not a table or a materialized view")),
             None => Err(no_such_table(name)),
         }
     }
@@ -143,11 +135,7 @@ impl Catalog {
 
     pub fn base_table(&self, name: &Name) -> Result<&Table> {
         let table = self.table(name)?;
-        if table.view.is_some() {
-            refused(format!("{name} is a materialized view"))
-        } else {
-            Ok(table)
-        }
+        if table.view.is_some() { refused(format!("{name} is a materialized view")) } else { Ok(table) }
     }
 
     pub fn view(&self, name: &Name) -> Result<(&Table, &View)> {
@@ -181,8 +169,7 @@ impl Catalog {
 
     /// The materialized views, oldest first.
     pub fn views(&self) -> Vec<(&Table, &View)> {
-        let mut views: Vec<_> =
-            self.tables.values().filter_map(|table| Some((table, table.view.as_ref()?))).collect();
+        let mut views: Vec<_> = self.tables.values().filter_map(|table| Some((table, table.view.as_ref()?))).collect();
         views.sort_by_key(|(table, _)| table.id);
         views
     }
@@ -212,12 +199,10 @@ impl Catalog {
     /// Checks that a new relation may take this name.
     pub fn check_free(&self, name: &Name) -> Result<()> {
         if self.has(name) {
-            return Err(SqlError::new(ErrorKind::AlreadyExists, format!("{name} already exists"))
-                .with_code(1050));
+            return Err(SqlError::new(ErrorKind::AlreadyExists, format!("{name} already exists")).with_code(1050));
         }
         if name.as_str().chars().count() > system::NAME_CHARACTERS_MAX {
-            return Err(SqlError::new(ErrorKind::Refused, format!("the name {name} is too long"))
-                .with_code(1059));
+            return Err(SqlError::new(ErrorKind::Refused, format!("the name {name} is too long")).with_code(1059));
         }
         Ok(())
     }

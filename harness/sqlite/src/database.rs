@@ -74,8 +74,7 @@ impl Database {
     pub fn reset(&mut self, dialect: Dialect) -> Result<()> {
         self.store.reset()?;
         self.catalog = empty_catalog(&self.store)?;
-        (self.users, self.settings, self.dialect) =
-            (Users::default(), Settings::default(), dialect);
+        (self.users, self.settings, self.dialect) = (Users::default(), Settings::default(), dialect);
         Ok(())
     }
 
@@ -92,11 +91,7 @@ impl Database {
             self.stamp_binlogs(writes, commit_point)?;
             also(commit_point).map(|()| followed)
         })?;
-        let changed = writes
-            .rows
-            .iter()
-            .chain(&followed)
-            .filter_map(|change| self.catalog.by_id(change.table));
+        let changed = writes.rows.iter().chain(&followed).filter_map(|change| self.catalog.by_id(change.table));
         changed.for_each(|table| table.changed_at.set(commit_point));
         Ok(())
     }

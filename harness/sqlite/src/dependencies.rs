@@ -33,8 +33,7 @@ impl Dependencies {
     /// Written by hand, since the keys sort part by part and not as texts.
     fn to_json(&self) -> String {
         let entry = |(table, views): (&ExternalName, &BTreeSet<Stamp>)| {
-            let views: Json =
-                views.iter().map(|id| json!({"dbId": DATABASE_ID, "id": id})).collect();
+            let views: Json = views.iter().map(|id| json!({"dbId": DATABASE_ID, "id": id})).collect();
             format!("{}:{views}", json!(table.key()))
         };
         format!("{{{}}}", self.0.iter().map(entry).collect::<Vec<_>>().join(","))
@@ -55,8 +54,7 @@ impl Database {
             }
             Outside::Create { name, fields } => {
                 check_distinct("column", fields.iter().map(|field| &field.name))?;
-                let table =
-                    ExternalTable { created_at: self.store.next_stamp(), fields: fields.clone() };
+                let table = ExternalTable { created_at: self.store.next_stamp(), fields: fields.clone() };
                 self.catalog.external.insert(name.clone(), table);
             }
             Outside::Drop(name) => {
@@ -71,8 +69,7 @@ impl Database {
     pub fn remove_dependencies(&mut self, view: Stamp) {
         let leaks = self.has(Mutant::DependencyLeaked);
         self.dependencies.0.retain(|name, views| {
-            let is_original =
-                || self.catalog.external.get(name).is_some_and(|table| table.created_at < view);
+            let is_original = || self.catalog.external.get(name).is_some_and(|table| table.created_at < view);
             if !leaks || is_original() {
                 views.remove(&view);
             }
@@ -113,8 +110,7 @@ impl Database {
                 json!({"baseTables": self.base_tables(name)?, "mvName": view.name().as_str()})
             }
             Inspection::Plan(name) => {
-                let scans =
-                    self.base_tables(name)?.into_iter().map(|table| format!("SCAN {table}"));
+                let scans = self.base_tables(name)?.into_iter().map(|table| format!("SCAN {table}"));
                 return Ok(scans.collect::<Vec<_>>().join(", "));
             }
         };
@@ -124,11 +120,6 @@ impl Database {
     fn base_tables(&self, view: &Name) -> Result<Vec<String>> {
         let (_, view) = self.catalog.view(view)?;
         let external = view.def.query.external_tables();
-        Ok(view
-            .reads
-            .iter()
-            .map(Name::to_string)
-            .chain(external.iter().map(ExternalName::key))
-            .collect())
+        Ok(view.reads.iter().map(Name::to_string).chain(external.iter().map(ExternalName::key)).collect())
     }
 }

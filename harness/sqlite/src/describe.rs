@@ -17,28 +17,18 @@ impl Database {
         let mut rows = Vec::new();
         for Field { name, ty } in self.resolve(&Query::star(name.clone()))?.fields() {
             let column = owner.and_then(|owner| Some((owner, owner.def.column_index(&name)?)));
-            let numbers_records =
-                log.is_some() && (name.is(system::SEQUENCE) || name.is(system::ROW_ID));
-            let required =
-                numbers_records || column.is_some_and(|(owner, column)| owner.is_required(column));
-            let primary = numbers_records
-                || column.is_some_and(|(owner, column)| owner.primary_key().contains(&column));
-            let (mut key, mut default, mut extra) =
-                (if primary { "PRI" } else { "" }, Value::Null, "");
+            let numbers_records = log.is_some() && (name.is(system::SEQUENCE) || name.is(system::ROW_ID));
+            let required = numbers_records || column.is_some_and(|(owner, column)| owner.is_required(column));
+            let primary =
+                numbers_records || column.is_some_and(|(owner, column)| owner.primary_key().contains(&column));
+            let (mut key, mut default, mut extra) = (if primary { "PRI" } else { "" }, Value::Null, "");
             if let Some((table, column)) = column.filter(|_| table.is_some()) {
                 if !primary && table.keys.contains(&vec![column]) {
                     key = "UNI";
                 }
                 let text = Type::text(self.dialect.default_collation());
-                default = cell::decode(
-                    cell::convert(default_of(self, &table.def, column)?, ty, text)?,
-                    text,
-                )?;
-                extra = if table.def.columns[column].generated.is_some() {
-                    "VIRTUAL GENERATED"
-                } else {
-                    ""
-                };
+                default = cell::decode(cell::convert(default_of(self, &table.def, column)?, ty, text)?, text)?;
+                extra = if table.def.columns[column].generated.is_some() { "VIRTUAL GENERATED" } else { "" };
             }
             let nullable = if required { "NO" } else { "YES" };
             rows.push(vec![
@@ -56,12 +46,7 @@ impl Database {
     pub fn fill_log_catalog(&self) -> Result<()> {
         self.store.clear(self.catalog.log_catalog)?;
         for (table, log) in self.catalog.logs() {
-            self.store.put(
-                self.catalog.log_catalog,
-                log.id,
-                Cell::Null,
-                &self.log_catalog_row(table, log)?,
-            )?;
+            self.store.put(self.catalog.log_catalog, log.id, Cell::Null, &self.log_catalog_row(table, log)?)?;
         }
         Ok(())
     }
@@ -81,9 +66,9 @@ impl Database {
             "FILTER_COLUMNS" | "SEQUENCE" | "INCLUDE_NEW_VALUES" | "COMMIT_SCN_BASED" => flag(true),
             "PURGE_DEFERRED" => flag(log.schedule.is_some()),
             "PURGE_START" => start.map(moment).into(),
-            "PURGE_INTERVAL" => every
-                .map(|every| format!("sysdate() + INTERVAL {} {}", every.count, every.unit))
-                .into(),
+            "PURGE_INTERVAL" => {
+                every.map(|every| format!("sysdate() + INTERVAL {} {}", every.count, every.unit)).into()
+            }
             "LAST_PURGE_DATE" => moment(metadata.purge_date).into(),
             "LAST_PURGE_STATUS" | "LAST_PURGE_TIME" => 0.into(),
             "NUM_ROWS_PURGED" => metadata.rows_purged.into(),
@@ -98,11 +83,7 @@ impl Database {
         let row = |id| {
             let live = self.catalog.logs().find(|(_, log)| log.id == id);
             let name = live.map(|(table, _)| Value::text(system::log_name(table.name()).as_str()));
-            Ok(vec![
-                name.into(),
-                self.store.log_metadata(id)?.is_some().into(),
-                self.store.timer(id)?.is_some().into(),
-            ])
+            Ok(vec![name.into(), self.store.log_metadata(id)?.is_some().into(), self.store.timer(id)?.is_some().into()])
         };
         self.store.known_log_ids()?.into_iter().map(row).collect()
     }
@@ -121,11 +102,7 @@ fn spelling(ty: Type) -> String {
                 32 => ("int", 11, 10),
                 _ => ("bigint", 20, 20),
             };
-            if unsigned {
-                format!("{name}({unsigned_width}) unsigned")
-            } else {
-                format!("{name}({signed_width})")
-            }
+            if unsigned { format!("{name}({unsigned_width}) unsigned") } else { format!("{name}({signed_width})") }
         }
         Type::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
         Type::Real => "float".into(),

@@ -30,8 +30,7 @@ impl Formula {
 
     /// A value that may not name any column.
     pub fn constant(db: &Database, def: &TableDef, expr: &Expr, ty: Type) -> Result<Cell> {
-        Self::value(db, &TableDef::new(def.name.clone(), Vec::new(), Vec::new()), expr, ty)?
-            .on(&db.store, &[])
+        Self::value(db, &TableDef::new(def.name.clone(), Vec::new(), Vec::new()), expr, ty)?.on(&db.store, &[])
     }
 
     fn compile(
@@ -72,10 +71,7 @@ impl RowRules {
                 generated.push((index, Formula::value(db, def, expr, column.ty)?));
             }
         }
-        let checks = def
-            .checks
-            .iter()
-            .map(|check| Formula::compile(db, def, check, |sql, check| sql.condition(check)));
+        let checks = def.checks.iter().map(|check| Formula::compile(db, def, check, |sql, check| sql.condition(check)));
         Ok(Self { generated, checks: checks.collect::<Result<_>>()? })
     }
 
@@ -84,16 +80,13 @@ impl RowRules {
         for (column, formula) in &self.generated {
             row[*column] = formula.on(store, &row)?;
         }
-        if let Some(column) =
-            (0..row.len()).find(|&column| row[column] == Cell::Null && table.is_required(column))
-        {
+        if let Some(column) = (0..row.len()).find(|&column| row[column] == Cell::Null && table.is_required(column)) {
             let message = format!("column {} cannot be NULL", table.def.columns[column].name);
             return Err(SqlError::new(ErrorKind::Constraint, message).with_code(1048));
         }
         for check in &self.checks {
             if check.on(store, &row)? == Cell::Integer(0) {
-                return Err(SqlError::new(ErrorKind::Constraint, "a check constraint is violated")
-                    .with_code(3819));
+                return Err(SqlError::new(ErrorKind::Constraint, "a check constraint is violated").with_code(3819));
             }
         }
         partition::of_row(&table.def, &row)?;
@@ -104,8 +97,5 @@ impl RowRules {
 /// A column's value in a row that does not give one.
 pub fn default_of(db: &Database, def: &TableDef, column: usize) -> Result<Cell> {
     let column = &def.columns[column];
-    column
-        .default
-        .as_ref()
-        .map_or(Ok(Cell::Null), |default| Formula::constant(db, def, default, column.ty))
+    column.default.as_ref().map_or(Ok(Cell::Null), |default| Formula::constant(db, def, default, column.ty))
 }

@@ -39,10 +39,7 @@ struct Schema {
 
 impl Schema {
     fn current(db: &Database) -> Self {
-        Self {
-            version: db.store.last_stamp(),
-            logs: db.catalog.logs().map(|(_, log)| log.id).collect(),
-        }
+        Self { version: db.store.last_stamp(), logs: db.catalog.logs().map(|(_, log)| log.id).collect() }
     }
 }
 
@@ -73,19 +70,13 @@ impl Collector {
         let round = &mut self.round;
         match (round.at, round.batch.front().copied()) {
             (None, _) => Ok(self.begin_tick(db)),
-            (Some(Point::GcPreparing), _) if !db.settings.tenant_upgraded => {
-                Ok(self.end_tick(db, GcResult::Eagain))
-            }
+            (Some(Point::GcPreparing), _) if !db.settings.tenant_upgraded => Ok(self.end_tick(db, GcResult::Eagain)),
             (Some(Point::GcPreparing), _) => {
                 round.state = GcState::GcMlog;
                 Ok(self.end_tick(db, GcResult::Ok))
             }
-            (Some(Point::GcExamining), Some(log)) if self.is_orphan(db, log)? => {
-                Ok(self.arrive(Point::GcCondemned))
-            }
-            (Some(Point::GcCondemned), Some(log)) if self.can_lock(db, log)? => {
-                Ok(self.arrive(Point::GcJobRemoved))
-            }
+            (Some(Point::GcExamining), Some(log)) if self.is_orphan(db, log)? => Ok(self.arrive(Point::GcCondemned)),
+            (Some(Point::GcCondemned), Some(log)) if self.can_lock(db, log)? => Ok(self.arrive(Point::GcJobRemoved)),
             (Some(Point::GcJobRemoved), Some(log)) => {
                 remove_job_and_row(db, log)?;
                 Ok(self.next_id(db))
@@ -166,27 +157,14 @@ impl Collector {
 
     fn report(&mut self, db: &Database, result: GcResult) -> Reply {
         (self.round.at, self.due) = (None, db.store.now() + db.settings.gc_tick);
-        Reply::rows(vec![
-            GcTick { state: self.round.state, result, held: self.round.batch.len() as u32 }
-                .to_row(),
-        ])
+        Reply::rows(vec![GcTick { state: self.round.state, result, held: self.round.batch.len() as u32 }.to_row()])
     }
 
     /// Plays another collector, at work on the rows of this table's dropped logs.
     pub fn meddle(&mut self, db: &Database, meddling: Meddling, table: &Name) -> Result<()> {
-        let held = self
-            .round
-            .batch
-            .front()
-            .copied()
-            .filter(|_| self.round.at == Some(Point::GcJobRemoved));
+        let held = self.round.batch.front().copied().filter(|_| self.round.at == Some(Point::GcJobRemoved));
         let live = Schema::current(db).logs;
-        for log in db
-            .store
-            .known_log_ids()?
-            .into_iter()
-            .filter(|log| !live.contains(log) && held != Some(*log))
-        {
+        for log in db.store.known_log_ids()?.into_iter().filter(|log| !live.contains(log) && held != Some(*log)) {
             match meddling {
                 _ if db.store.log_metadata(log)?.is_none_or(|row| row.master != *table) => {}
                 Meddling::Lock => _ = self.locked.insert(log),
@@ -200,6 +178,5 @@ impl Collector {
 }
 
 fn remove_job_and_row(db: &Database, log: Stamp) -> Result<()> {
-    db.store
-        .atomically(|| db.store.remove_timer(log).and_then(|()| db.store.remove_log_metadata(log)))
+    db.store.atomically(|| db.store.remove_timer(log).and_then(|()| db.store.remove_log_metadata(log)))
 }

@@ -66,20 +66,13 @@ impl Store {
     pub fn log_metadata(&self, log: Stamp) -> Result<Option<LogMetadata>> {
         let rows = self.select("SELECT * FROM log_metadata WHERE log = ?", [log], |row| {
             let master = row.get::<_, String>(1)?.into();
-            Ok(LogMetadata {
-                log,
-                master,
-                purge_point: row.get(2)?,
-                purge_date: row.get(3)?,
-                rows_purged: row.get(4)?,
-            })
+            Ok(LogMetadata { log, master, purge_point: row.get(2)?, purge_date: row.get(3)?, rows_purged: row.get(4)? })
         });
         Ok(rows?.pop())
     }
 
     pub fn set_log_metadata(&self, row: &LogMetadata) -> Result<()> {
-        let row =
-            params![row.log, row.master.as_str(), row.purge_point, row.purge_date, row.rows_purged];
+        let row = params![row.log, row.master.as_str(), row.purge_point, row.purge_date, row.rows_purged];
         self.execute("REPLACE INTO log_metadata VALUES (?, ?, ?, ?, ?)", row).map(drop)
     }
 
@@ -109,14 +102,11 @@ impl Store {
 
     pub fn timer(&self, owner: Stamp) -> Result<Option<Timer>> {
         let sql = "SELECT due, every FROM jobs WHERE owner = ?";
-        Ok(self
-            .select(sql, [owner], |row| Ok(Timer { due: row.get(0)?, every: row.get(1)? }))?
-            .pop())
+        Ok(self.select(sql, [owner], |row| Ok(Timer { due: row.get(0)?, every: row.get(1)? }))?.pop())
     }
 
     pub fn set_timer(&self, owner: Stamp, timer: Timer) -> Result<()> {
-        self.execute("REPLACE INTO jobs VALUES (?, ?, ?)", params![owner, timer.due, timer.every])
-            .map(drop)
+        self.execute("REPLACE INTO jobs VALUES (?, ?, ?)", params![owner, timer.due, timer.every]).map(drop)
     }
 
     pub fn remove_timer(&self, owner: Stamp) -> Result<()> {
@@ -126,9 +116,7 @@ impl Store {
     /// Gives a view or a log its job, and says when it is first due.
     pub fn schedule(&self, owner: Stamp, schedule: Schedule) -> Result<Seconds> {
         let every = schedule.every.map(|interval| interval.seconds());
-        let due = schedule
-            .start
-            .map_or(self.now() + every.unwrap_or(0), |start| start.seconds(self.now()));
+        let due = schedule.start.map_or(self.now() + every.unwrap_or(0), |start| start.seconds(self.now()));
         self.set_timer(owner, Timer { due: Some(due), every })?;
         Ok(due)
     }

@@ -50,14 +50,9 @@ impl Log {
     }
 
     pub fn fields(&self, table: &Table) -> Vec<Field> {
-        let letter =
-            Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };
+        let letter = Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };
         let logged = self.columns.keys().map(|&column| &table.def.columns[column]);
-        let own = [
-            (system::SEQUENCE, Type::BIGINT),
-            (system::DML_TYPE, letter),
-            (system::OLD_NEW, letter),
-        ];
+        let own = [(system::SEQUENCE, Type::BIGINT), (system::DML_TYPE, letter), (system::OLD_NEW, letter)];
         let row_id = table.primary_key().is_empty().then_some((system::ROW_ID, Type::BIGINT));
         (logged.map(|column| Field { name: column.name.clone(), ty: column.ty }))
             .chain(own.into_iter().chain(row_id).map(|(name, ty)| Field { name: name.into(), ty }))
@@ -89,8 +84,7 @@ impl Log {
             [(&change.old, "O", change.sequence[0]), (&change.new, "N", change.sequence[1])]
         {
             let Some(image) = image else { continue };
-            let mut record: Cells =
-                self.columns.keys().map(|&column| image[column].clone()).collect();
+            let mut record: Cells = self.columns.keys().map(|&column| image[column].clone()).collect();
             record.extend([
                 sequence.into(),
                 Cell::Text(dml_type.into()),
@@ -103,9 +97,7 @@ impl Log {
     }
 
     pub fn record_count(&self, store: &Store) -> Result<usize> {
-        let counts = store.select(&format!("SELECT count(*) FROM {}", self.heap), [], |row| {
-            row.get::<_, usize>(0)
-        })?;
+        let counts = store.select(&format!("SELECT count(*) FROM {}", self.heap), [], |row| row.get::<_, usize>(0))?;
         Ok(counts.into_iter().sum())
     }
 
@@ -113,14 +105,9 @@ impl Log {
     pub fn take_over(&mut self, store: &Store, older: &Self) -> Result<()> {
         let logged = self.columns.keys().map(|&column| older.place_of(column));
         let own = (0..BOOKKEEPING_COLUMNS).map(|offset| Some(older.columns.len() + offset));
-        let cells: String = logged
-            .chain(own)
-            .map(|place| place.map_or(", NULL".into(), |at| format!(", c{at}")))
-            .collect();
-        store.execute(
-            &format!("INSERT INTO {} SELECT id, tag{cells} FROM {}", self.heap, older.heap),
-            [],
-        )?;
+        let cells: String =
+            logged.chain(own).map(|place| place.map_or(", NULL".into(), |at| format!(", c{at}"))).collect();
+        store.execute(&format!("INSERT INTO {} SELECT id, tag{cells} FROM {}", self.heap, older.heap), [])?;
         for (column, since) in &mut self.columns {
             *since = *older.columns.get(column).unwrap_or(since);
         }

@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use mvcheck_sql::ErrorKind;
-use mvcheck_sql::ast::{
-    FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef,
-};
+use mvcheck_sql::ast::{FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef};
 
 use crate::catalog::{column_indexes, refused};
 use crate::cell::{Cell, exact};
@@ -42,9 +40,7 @@ pub fn check_write(def: &TableDef, statement: &Statement) -> Result<()> {
         {
             refused("a key column cannot be updated")
         }
-        (Statement::Update(_), KeyModel::Duplicate(_)) => {
-            refused("a Duplicate Key table cannot be updated")
-        }
+        (Statement::Update(_), KeyModel::Duplicate(_)) => refused("a Duplicate Key table cannot be updated"),
         (Statement::Delete(_), KeyModel::Duplicate(_)) if def.row_binlog().is_some() => {
             refused("the row binlog of a Duplicate Key table holds only inserts")
         }
@@ -84,9 +80,7 @@ pub fn tablet_of(def: &TableDef, row: &[Cell]) -> Result<i64> {
     for column in hashed_columns(def)? {
         weight += match &row[column] {
             Cell::Null => 0,
-            Cell::Text(text) if def.columns[column].ty.is_text() => {
-                text.bytes().map(u128::from).sum()
-            }
+            Cell::Text(text) if def.columns[column].ty.is_text() => text.bytes().map(u128::from).sum(),
             cell if def.columns[column].ty.is_integer() => exact::read(cell)?.unsigned_abs(),
             _ => 0,
         };

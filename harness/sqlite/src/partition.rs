@@ -20,19 +20,12 @@ pub fn of_row(def: &TableDef, row: &[Cell]) -> Result<usize> {
         PartitionScheme::Hash { count } => Ok((value.unsigned_abs() % u128::from(*count)) as usize),
         PartitionScheme::Range(partitions) => (partitions.iter())
             .position(|partition| partition.below.is_none_or(|bound| value < bound.into()))
-            .ok_or_else(|| {
-                SqlError::new(ErrorKind::Data, format!("no partition takes {value}"))
-                    .with_code(1526)
-            }),
+            .ok_or_else(|| SqlError::new(ErrorKind::Data, format!("no partition takes {value}")).with_code(1526)),
     }
 }
 
 pub fn named(def: &TableDef, name: &Name) -> Result<usize> {
-    let place = def
-        .partitioning
-        .iter()
-        .flat_map(|partitioning| partitioning.names())
-        .position(|known| known == *name);
+    let place = def.partitioning.iter().flat_map(|partitioning| partitioning.names()).position(|known| known == *name);
     let missing = || format!("{} has no partition {name}", def.name);
     place.ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(1735))
 }
@@ -49,15 +42,11 @@ pub fn validate(def: &TableDef) -> Result<()> {
     match &partitioning.scheme {
         PartitionScheme::Hash { count: 1..=PARTITIONS_MAX } => Ok(()),
         PartitionScheme::Range(partitions) if !partitions.is_empty() => {
-            let bounds =
-                partitions.iter().map(|partition| partition.below.map_or(i128::MAX, i128::from));
+            let bounds = partitions.iter().map(|partition| partition.below.map_or(i128::MAX, i128::from));
             if !bounds.is_sorted_by(|a, b| a < b) {
                 return ErrorKind::Invalid.fail("partition bounds must rise");
             }
-            crate::ddl::check_distinct(
-                "partition",
-                partitions.iter().map(|partition| &partition.name),
-            )
+            crate::ddl::check_distinct("partition", partitions.iter().map(|partition| &partition.name))
         }
         _ => ErrorKind::Invalid.fail(format!("a table has from 1 to {PARTITIONS_MAX} partitions")),
     }

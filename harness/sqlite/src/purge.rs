@@ -17,11 +17,7 @@ pub struct PurgeRun {
 
 impl PurgeRun {
     pub fn plan(db: &Database, table: &Name) -> Result<Self> {
-        Ok(Self {
-            at: None,
-            log: db.catalog.table(table)?.live_log()?.id,
-            watermark: db.watermark(table)?,
-        })
+        Ok(Self { at: None, log: db.catalog.table(table)?.live_log()?.id, watermark: db.watermark(table)? })
     }
 
     /// The deletion is as private as any other uncommitted write, so it reaches SQLite with the purge point.
@@ -35,9 +31,7 @@ impl PurgeRun {
                 Point::PurgeDeleted
             }
             Some(_) => {
-                return db
-                    .purge(self.log(db)?, self.watermark)
-                    .map(|()| Step::Done(Reply::default()));
+                return db.purge(self.log(db)?, self.watermark).map(|()| Step::Done(Reply::default()));
             }
         };
         self.at = Some(next);
@@ -46,9 +40,7 @@ impl PurgeRun {
 
     fn log<'a>(&self, db: &'a Database) -> Result<&'a Log> {
         let log = db.catalog.logs().map(|(_, log)| log).find(|log| log.id == self.log);
-        log.ok_or_else(|| {
-            SqlError::new(ErrorKind::Conflict, "the log was dropped or replaced meanwhile")
-        })
+        log.ok_or_else(|| SqlError::new(ErrorKind::Conflict, "the log was dropped or replaced meanwhile"))
     }
 }
 
@@ -58,11 +50,7 @@ impl Database {
         let holders = self.catalog.readers(table).filter(|(_, view)| view.holds_logs());
         let positions = holders.map(|(view, _)| Ok(self.store.progress(view.id)?.position));
         let positions = positions.collect::<Result<Vec<_>>>()?.into_iter();
-        let watermark = if self.has(Mutant::PurgeIgnoresSlowestView) {
-            positions.max()
-        } else {
-            positions.min()
-        };
+        let watermark = if self.has(Mutant::PurgeIgnoresSlowestView) { positions.max() } else { positions.min() };
         Ok(watermark.unwrap_or(self.store.last_stamp()))
     }
 
@@ -89,8 +77,6 @@ impl Database {
 
     pub fn metadata_of(&self, log: &Log) -> Result<LogMetadata> {
         let metadata = self.store.log_metadata(log.id)?;
-        metadata.ok_or_else(|| {
-            SqlError::new(ErrorKind::Internal, "a live log has no metadata row").with_code(4016)
-        })
+        metadata.ok_or_else(|| SqlError::new(ErrorKind::Internal, "a live log has no metadata row").with_code(4016))
     }
 }

@@ -13,20 +13,15 @@ impl Database {
     pub fn resolve(&self, query: &Query) -> Result<Query> {
         resolve::query(query, &self.catalog, self.dialect).map_err(|error| {
             let lacks_table = query.tables().iter().any(|name| !self.catalog.has(name));
-            if error.kind == ErrorKind::NoSuchObject && lacks_table {
-                error.with_code(1146)
-            } else {
-                error
-            }
+            if error.kind == ErrorKind::NoSuchObject && lacks_table { error.with_code(1146) } else { error }
         })
     }
 
     /// Answers a resolved query for the transaction that owns these writes.
     pub fn select(&self, query: &Query, own: &WriteSet) -> Result<Vec<Row>> {
         let fields = query.fields();
-        let decode = |row: Cells| {
-            row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect()
-        };
+        let decode =
+            |row: Cells| row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect();
         self.seeing(own, || self.evaluate(query))?.into_iter().map(decode).collect()
     }
 

@@ -29,9 +29,7 @@ impl Database {
     }
 
     pub fn verify(&self, view: &Name, query: &Query) -> Result<Reply> {
-        let answers = self
-            .rewrite(&self.resolve(query)?, self.catalog.view(view)?.1, Freshness::Fresh)
-            .is_some();
+        let answers = self.rewrite(&self.resolve(query)?, self.catalog.view(view)?.1, Freshness::Fresh).is_some();
         Ok(Reply::rows(vec![vec![answers.into()]]))
     }
 
@@ -41,12 +39,9 @@ impl Database {
             None if session.settings.rewrite.unwrap_or(self.settings.rewrite) => None,
             _ => return Ok(None),
         };
-        let (timeout, mut spent) =
-            (session.settings.rewrite_timeout.or(self.settings.rewrite_timeout), 0);
+        let (timeout, mut spent) = (session.settings.rewrite_timeout.or(self.settings.rewrite_timeout), 0);
         for (table, view) in self.catalog.views() {
-            if named.is_some_and(|name| name != table.name())
-                || !(view.def.rewrite || self.dialect == Dialect::Hetu)
-            {
+            if named.is_some_and(|name| name != table.name()) || !(view.def.rewrite || self.dialect == Dialect::Hetu) {
                 continue;
             }
             let Some(freshness) = self.usable(table, view, session)? else { continue };
@@ -67,21 +62,16 @@ impl Database {
             return Ok(Some(Freshness::Fresh));
         }
         let progress = self.store.progress(table.id)?;
-        let Ok(sources) =
-            view.reads.iter().map(|name| self.catalog.table(name)).collect::<Result<Vec<_>>>()
-        else {
+        let Ok(sources) = view.reads.iter().map(|name| self.catalog.table(name)).collect::<Result<Vec<_>>>() else {
             return Ok(None);
         };
-        let written = !session.writes().is_empty()
-            && sources.iter().any(|source| self.has_written(session, source));
+        let written = !session.writes().is_empty() && sources.iter().any(|source| self.has_written(session, source));
         let unchanged = |source: &&Table| {
             source.changed_at.get() <= progress.position
                 && source.view.as_ref().is_none_or(|inner| !inner.def.real_time)
         };
-        let fresh = (view.is_always_fresh() || sources.iter().all(unchanged))
-            && !shape::reads_clock(&view.def.query);
-        let allowed =
-            if self.dialect == Dialect::Hetu { fresh } else { session.settings.stale_tolerated };
+        let fresh = (view.is_always_fresh() || sources.iter().all(unchanged)) && !shape::reads_clock(&view.def.query);
+        let allowed = if self.dialect == Dialect::Hetu { fresh } else { session.settings.stale_tolerated };
         Ok((allowed && progress.coherent && !written).then_some(if fresh {
             Freshness::Fresh
         } else {
@@ -91,8 +81,7 @@ impl Database {
 
     /// Whether the connection's open transaction may have changed what it sees of this relation.
     fn has_written(&self, session: &Session, table: &Table) -> bool {
-        session.writes().has_written(table.id)
-            || table.view.as_ref().is_some_and(View::is_always_fresh)
+        session.writes().has_written(table.id) || table.view.as_ref().is_some_and(View::is_always_fresh)
     }
 
     /// Base rows can make up for those that a view's filter left out only if the view is fresh.
@@ -100,8 +89,7 @@ impl Database {
         self.plan(view).ok()?;
         let definition = self.resolve(&view.def.query).ok()?;
         let view = mvcheck_rewrite::View { name: &view.def.name, query: &definition };
-        let options =
-            Options { union: freshness == Freshness::Fresh, ..Options::new(self.dialect) };
+        let options = Options { union: freshness == Freshness::Fresh, ..Options::new(self.dialect) };
         match self.dialect {
             Dialect::Hetu => hetu::rewrite(query, view).ok(),
             _ => mvcheck_rewrite::rewrite(query, view, options).ok(),

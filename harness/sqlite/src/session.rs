@@ -41,9 +41,7 @@ impl Session {
         match *setting {
             SessionSetting::Rewrite(on) => self.settings.rewrite = Some(on),
             SessionSetting::StaleTolerated(on) => self.settings.stale_tolerated = on,
-            SessionSetting::RewriteTimeout(timeout) => {
-                self.settings.rewrite_timeout = Some(timeout)
-            }
+            SessionSetting::RewriteTimeout(timeout) => self.settings.rewrite_timeout = Some(timeout),
             SessionSetting::RecycleBin(on) => self.settings.recycle_bin = on,
             SessionSetting::PartialUpdate(on) => self.settings.partial_update = on,
             SessionSetting::Other { .. } => {}
@@ -82,9 +80,7 @@ impl Session {
     /// Commits the open transaction, if there is one, without stopping anywhere.
     pub fn commit(&mut self, db: &Database) -> Result<()> {
         match self.transaction.take() {
-            Some(transaction) if !transaction.writes.is_empty() => {
-                db.commit(&transaction.writes, |_| Ok(()))
-            }
+            Some(transaction) if !transaction.writes.is_empty() => db.commit(&transaction.writes, |_| Ok(())),
             _ => Ok(()),
         }
     }

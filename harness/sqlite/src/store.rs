@@ -53,13 +53,8 @@ pub struct Store {
 pub fn failure(error: rusqlite::Error) -> SqlError {
     let message = error.to_string();
     functions::raised(&message).unwrap_or_else(|| {
-        let is_limit = ["too many", "too large", "too big", "at most", "overflow"]
-            .iter()
-            .any(|m| message.contains(m));
-        SqlError::new(
-            if is_limit { ErrorKind::Refused } else { ErrorKind::Internal },
-            format!("SQLite: {message}"),
-        )
+        let is_limit = ["too many", "too large", "too big", "at most", "overflow"].iter().any(|m| message.contains(m));
+        SqlError::new(if is_limit { ErrorKind::Refused } else { ErrorKind::Internal }, format!("SQLite: {message}"))
     })
 }
 
@@ -70,18 +65,10 @@ impl Store {
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         // Otherwise SQLite may plan a statement again for each new set of parameters.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failure)?;
-        connection
-            .execute_batch("PRAGMA temp_store = MEMORY; PRAGMA page_size = 1024")
-            .map_err(failure)?;
+        connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA page_size = 1024").map_err(failure)?;
         connection.execute_batch(ledger::SCHEMA).map_err(failure)?;
         functions::register(&connection, Arc::clone(&now)).map_err(failure)?;
-        Ok(Self {
-            connection,
-            created: RefCell::default(),
-            in_use: RefCell::default(),
-            stamp: 0.into(),
-            now,
-        })
+        Ok(Self { connection, created: RefCell::default(), in_use: RefCell::default(), stamp: 0.into(), now })
     }
 
     pub fn reset(&self) -> Result<()> {
@@ -89,9 +76,7 @@ impl Store {
         self.set_now(system::EPOCH);
         self.atomically(|| {
             self.in_use.take().into_iter().try_for_each(|heap| self.clear(heap))?;
-            ledger::TABLES
-                .iter()
-                .try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []).map(drop))
+            ledger::TABLES.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []).map(drop))
         })
     }
 
@@ -115,10 +100,7 @@ impl Store {
 
     /// Runs a statement and counts the rows that it changed.
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        self.connection
-            .prepare_cached(sql)
-            .and_then(|mut statement| statement.execute(parameters))
-            .map_err(failure)
+        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(parameters)).map_err(failure)
     }
 
     pub fn select<T>(
@@ -134,11 +116,8 @@ impl Store {
     /// Runs a query that uses some of these numbered parameters.
     pub fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Vec<Cells>> {
         let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
-        let (width, used) =
-            (statement.column_count(), parameters.iter().take(statement.parameter_count()));
-        let rows = statement.query_map(params_from_iter(used), |row| {
-            (0..width).map(|index| row.get(index)).collect()
-        });
+        let (width, used) = (statement.column_count(), parameters.iter().take(statement.parameter_count()));
+        let rows = statement.query_map(params_from_iter(used), |row| (0..width).map(|index| row.get(index)).collect());
         rows.and_then(Iterator::collect).map_err(failure)
     }
 
@@ -152,11 +131,7 @@ impl Store {
         self.under_savepoint(work, |_| false)
     }
 
-    fn under_savepoint<T>(
-        &self,
-        work: impl FnOnce() -> Result<T>,
-        keep: fn(&Result<T>) -> bool,
-    ) -> Result<T> {
+    fn under_savepoint<T>(&self, work: impl FnOnce() -> Result<T>, keep: fn(&Result<T>) -> bool) -> Result<T> {
         let created = self.created.borrow().len();
         self.execute("SAVEPOINT work", [])?;
         let result = work();
@@ -211,8 +186,7 @@ impl Store {
     /// Inserts a row, or replaces the one with this id.
     pub fn put(&self, heap: Heap, id: Stamp, tag: Cell, cells: &[Cell]) -> Result<()> {
         let head = [Cell::Integer(id), tag];
-        self.execute(&self.created.borrow()[&heap].put, params_from_iter(head.iter().chain(cells)))
-            .map(drop)
+        self.execute(&self.created.borrow()[&heap].put, params_from_iter(head.iter().chain(cells))).map(drop)
     }
 
     pub fn remove(&self, heap: Heap, id: Stamp) -> Result<()> {
@@ -237,8 +211,7 @@ pub struct Stored {
 
 impl Stored {
     fn read(row: &rusqlite::Row, heap: Heap) -> rusqlite::Result<Self> {
-        let cells =
-            (0..heap.width).map(|index| row.get(2 + index)).collect::<rusqlite::Result<_>>()?;
+        let cells = (0..heap.width).map(|index| row.get(2 + index)).collect::<rusqlite::Result<_>>()?;
         Ok(Self { id: row.get(0)?, cells })
     }
 }

@@ -95,14 +95,10 @@ pub struct Transaction {
 impl Transaction {
     /// The place of the newest savepoint of this name.
     pub fn savepoint(&self, name: &Name) -> Result<usize> {
-        self.savepoints
-            .iter()
-            .rposition(|(known, _)| known == name)
-            .ok_or_else(|| no_such_savepoint(name))
+        self.savepoints.iter().rposition(|(known, _)| known == name).ok_or_else(|| no_such_savepoint(name))
     }
 }
 
 pub fn no_such_savepoint(name: &Name) -> SqlError {
-    SqlError::new(ErrorKind::NoSuchObject, format!("savepoint {name} does not exist"))
-        .with_code(1305)
+    SqlError::new(ErrorKind::NoSuchObject, format!("savepoint {name} does not exist")).with_code(1305)
 }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{
-    Access, Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement, TableRef,
-};
+use mvcheck_sql::ast::{Access, Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement, TableRef};
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use crate::Result;
@@ -31,11 +29,7 @@ impl Users {
 
     pub fn create(&mut self, user: &Name) -> Result<()> {
         if self.exists(user) {
-            return Err(SqlError::new(
-                ErrorKind::AlreadyExists,
-                format!("user {user} already exists"),
-            )
-            .with_code(1396));
+            return Err(SqlError::new(ErrorKind::AlreadyExists, format!("user {user} already exists")).with_code(1396));
         }
         self.rights.insert(user.clone(), BTreeSet::new());
         Ok(())
@@ -54,18 +48,14 @@ impl Users {
             Some(name) if catalog.log_named(name).is_some() && !only_select => {
                 return refused("only SELECT can be granted on a log");
             }
-            _ => held.extend(
-                grant.privileges.iter().map(|privilege| (*privilege, grant.object.clone())),
-            ),
+            _ => held.extend(grant.privileges.iter().map(|privilege| (*privilege, grant.object.clone()))),
         }
         Ok(())
     }
 
     pub fn revoke(&mut self, grant: &Grant) -> Result<()> {
         let held = self.rights.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
-        held.retain(|(privilege, object)| {
-            *object != grant.object || !grant.privileges.contains(privilege)
-        });
+        held.retain(|(privilege, object)| *object != grant.object || !grant.privileges.contains(privilege));
         Ok(())
     }
 
@@ -79,8 +69,7 @@ impl Users {
     }
 
     pub fn authorize(&self, user: &Name, statement: &Statement, catalog: &Catalog) -> Result<()> {
-        let denied =
-            |message: String| Err(SqlError::new(ErrorKind::Denied, message).with_code(1142));
+        let denied = |message: String| Err(SqlError::new(ErrorKind::Denied, message).with_code(1142));
         if user.is(system::ROOT) {
             return Ok(());
         }
@@ -108,9 +97,7 @@ impl Users {
             .map(|table| table.name)
             .filter(|name| catalog.has(name))
             .map(|name| (Privilege::Select, name));
-        for (privilege, name) in
-            needed(statement).zip(statement.subject().cloned()).into_iter().chain(reads)
-        {
+        for (privilege, name) in needed(statement).zip(statement.subject().cloned()).into_iter().chain(reads) {
             if !holds((privilege, None)) && !holds((privilege, Some(name.clone()))) {
                 return denied(format!("{privilege} on {name} is denied to {user}"));
             }
@@ -126,16 +113,12 @@ fn needed(statement: &Statement) -> Option<Privilege> {
         S::Insert(_) => Privilege::Insert,
         S::Update(_) => Privilege::Update,
         S::Delete(_) => Privilege::Delete,
-        S::CreateTable(_)
-        | S::Flashback(_)
-        | S::CreatePlainView { .. }
-        | S::CreateLog(_)
-        | S::CreateView(_) => Privilege::Create,
-        S::AlterTable { .. }
-        | S::CreateIndex { .. }
-        | S::AlterLog { .. }
-        | S::PurgeLog(_)
-        | S::Refresh(_) => Privilege::Alter,
+        S::CreateTable(_) | S::Flashback(_) | S::CreatePlainView { .. } | S::CreateLog(_) | S::CreateView(_) => {
+            Privilege::Create
+        }
+        S::AlterTable { .. } | S::CreateIndex { .. } | S::AlterLog { .. } | S::PurgeLog(_) | S::Refresh(_) => {
+            Privilege::Alter
+        }
         S::DropTable(_) | S::DropPlainView(_) | S::DropLog(_) | S::DropView(_) => Privilege::Drop,
         _ => return None,
     })

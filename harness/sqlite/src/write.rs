@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use mvcheck_sql::ast::{
-    Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update,
-};
+use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update};
 use mvcheck_sql::{ErrorKind, Family, Name, SqlError, resolve};
 
 use crate::catalog::{Table, column_index, column_indexes, refused};
@@ -29,18 +27,9 @@ impl Database {
     ) -> Result<()> {
         let table = self.catalog.base_table(name)?;
         olap::check_write(&table.def, statement)?;
-        let locked = others
-            .iter()
-            .flat_map(|writes| &writes.rows)
-            .filter(|change| change.table == table.id)
-            .collect();
-        let mut writer = Writer {
-            db: self,
-            table,
-            rules: RowRules::of(self, &table.def)?,
-            locked,
-            changes: Vec::new(),
-        };
+        let locked = others.iter().flat_map(|writes| &writes.rows).filter(|change| change.table == table.id).collect();
+        let mut writer =
+            Writer { db: self, table, rules: RowRules::of(self, &table.def)?, locked, changes: Vec::new() };
         let result = self.seeing(own, || writer.run(statement, partial));
         let start = own.mark();
         writer.changes.into_iter().for_each(|change| own.push(change));
@@ -66,8 +55,7 @@ struct Writer<'a> {
 type Assignments = Vec<(usize, Formula)>;
 
 fn conflict<T>() -> Result<T> {
-    Err(SqlError::new(ErrorKind::Conflict, "another transaction has written the row")
-        .with_code(1205))
+    Err(SqlError::new(ErrorKind::Conflict, "another transaction has written the row").with_code(1205))
 }
 
 impl Writer<'_> {
@@ -95,9 +83,7 @@ impl Writer<'_> {
             let row = self.rules.complete(&self.db.store, self.table, row)?;
             let mut in_the_way: Vec<(&[usize], Stored)> = Vec::new();
             for key in &self.table.keys {
-                in_the_way.extend(
-                    self.holders(key, &row)?.into_iter().map(|holder| (key.as_slice(), holder)),
-                );
+                in_the_way.extend(self.holders(key, &row)?.into_iter().map(|holder| (key.as_slice(), holder)));
             }
             match &insert.on_conflict {
                 _ if in_the_way.is_empty() => self.change(None, Some(row))?,
@@ -114,10 +100,8 @@ impl Writer<'_> {
                     self.change(None, Some(row))?;
                 }
                 OnConflict::Update { .. } => {
-                    let is_target =
-                        |key: &[usize]| target.iter().all(|column| key.contains(column));
-                    let Some((_, holder)) = in_the_way.into_iter().find(|(key, _)| is_target(key))
-                    else {
+                    let is_target = |key: &[usize]| target.iter().all(|column| key.contains(column));
+                    let Some((_, holder)) = in_the_way.into_iter().find(|(key, _)| is_target(key)) else {
                         return self.duplicate();
                     };
                     let new = self.assign(&assignments, &holder.cells, &row)?;
@@ -156,9 +140,7 @@ impl Writer<'_> {
         let (db, def) = (self.db, &self.table.def);
         ddl::check_distinct("column", &insert.columns)?;
         let columns: Vec<usize> = match insert.columns.as_slice() {
-            [] => (0..def.columns.len())
-                .filter(|&column| def.columns[column].generated.is_none())
-                .collect(),
+            [] => (0..def.columns.len()).filter(|&column| def.columns[column].generated.is_none()).collect(),
             names => names.iter().map(|name| self.writable_column(name)).collect::<Result<_>>()?,
         };
         let default = |column| {
@@ -167,8 +149,7 @@ impl Writer<'_> {
         let defaults: Cells = (0..def.columns.len()).map(default).collect::<Result<_>>()?;
         let check_count = |count| match count == columns.len() {
             true => Ok(()),
-            false => Err(SqlError::new(ErrorKind::Invalid, "the values do not match the columns")
-                .with_code(1136)),
+            false => Err(SqlError::new(ErrorKind::Invalid, "the values do not match the columns").with_code(1136)),
         };
         let mut rows = Vec::new();
         match &insert.source {
@@ -210,10 +191,8 @@ impl Writer<'_> {
     fn update_rows(&mut self, updates: Vec<(Stored, Cells)>) -> Result<()> {
         let mut taken = Vec::new();
         let rewrites_all = self.has_unique_key();
-        for (old, new) in updates.into_iter().filter(|(old, new)| rewrites_all || old.cells != *new)
-        {
-            let moved =
-                |key: &&Vec<usize>| key.iter().any(|&column| old.cells[column] != new[column]);
+        for (old, new) in updates.into_iter().filter(|(old, new)| rewrites_all || old.cells != *new) {
+            let moved = |key: &&Vec<usize>| key.iter().any(|&column| old.cells[column] != new[column]);
             taken.extend(self.table.keys.iter().filter(moved).map(|key| (key, new.clone())));
             self.change(Some(old), Some(new))?;
         }
@@ -226,26 +205,19 @@ impl Writer<'_> {
     }
 
     fn delete(&mut self, delete: &Delete) -> Result<()> {
-        self.matching(delete.filter.as_ref())?
-            .into_iter()
-            .try_for_each(|old| self.change(Some(old), None))
+        self.matching(delete.filter.as_ref())?.into_iter().try_for_each(|old| self.change(Some(old), None))
     }
 
     fn matching(&self, filter: Option<&Expr>) -> Result<Vec<Stored>> {
         let (db, table) = (self.db, self.table);
         let Some(filter) = filter else { return db.store.scan(table.heap) };
-        let filter =
-            resolve::row_expr(filter, table.name(), &table.def.fields(), &db.catalog, db.dialect)?;
+        let filter = resolve::row_expr(filter, table.name(), &table.def.fields(), &db.catalog, db.dialect)?;
         db.prepare_subqueries(&filter)?;
         let mut translator = Translator::over_columns(db, vec!["target.c".into()]);
-        let sql = format!(
-            "SELECT * FROM {} AS target WHERE {} ORDER BY id",
-            table.heap,
-            translator.condition(&filter)?
-        );
+        let sql =
+            format!("SELECT * FROM {} AS target WHERE {} ORDER BY id", table.heap, translator.condition(&filter)?);
         let rows = db.store.query(&sql, &translator.into_parameters())?.into_iter();
-        rows.map(|mut row| Ok(Stored { cells: row.split_off(2), id: cell::integer(&row[0])? }))
-            .collect()
+        rows.map(|mut row| Ok(Stored { cells: row.split_off(2), id: cell::integer(&row[0])? })).collect()
     }
 
     fn writable_column(&self, name: &Name) -> Result<usize> {
@@ -285,18 +257,11 @@ impl Writer<'_> {
         if key == table.primary_key() {
             return self.db.store.find(table.heap, &value);
         }
-        Ok(self
-            .db
-            .store
-            .scan(table.heap)?
-            .into_iter()
-            .filter(|stored| holds(&stored.cells))
-            .collect())
+        Ok(self.db.store.scan(table.heap)?.into_iter().filter(|stored| holds(&stored.cells)).collect())
     }
 
     fn duplicate<T>(&self) -> Result<T> {
-        Err(SqlError::new(ErrorKind::Constraint, format!("duplicate key in {}", self.table.name()))
-            .with_code(1062))
+        Err(SqlError::new(ErrorKind::Constraint, format!("duplicate key in {}", self.table.name())).with_code(1062))
     }
 
     fn change(&mut self, old: Option<Stored>, new: Option<Cells>) -> Result<()> {
@@ -314,26 +279,20 @@ impl Writer<'_> {
         let Some(log) = self.table.log.as_ref().filter(|_| !self.changes.is_empty()) else {
             return Ok(());
         };
-        for &column in
-            log.columns.keys().filter(|&&column| self.table.def.columns[column].ty.is_lob())
-        {
+        for &column in log.columns.keys().filter(|&&column| self.table.def.columns[column].ty.is_lob()) {
             let too_large = |row: &Cells| match &row[column] {
                 Cell::Text(text) => text.len() > log.lob_bytes_max as usize,
                 Cell::Blob(bytes) => bytes.len() > log.lob_bytes_max as usize,
                 _ => false,
             };
             if self.changes.iter().flat_map(|change| &change.new).any(too_large) {
-                return refused(format!(
-                    "a logged LOB may have at most {} bytes",
-                    log.lob_bytes_max
-                ));
+                return refused(format!("a logged LOB may have at most {} bytes", log.lob_bytes_max));
             }
         }
         let added = self.changes.iter().flat_map(|change| change.images()).count();
         match self.db.settings.log_records_max {
             Some(limit) if log.record_count(&self.db.store)? + added > limit as usize => {
-                Err(SqlError::new(ErrorKind::DiskFull, "the log has filled the disk")
-                    .with_code(4184))
+                Err(SqlError::new(ErrorKind::DiskFull, "the log has filled the disk").with_code(4184))
             }
             _ => Ok(()),
         }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::log_name;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome,
-    Point, Profile, Reply, Row, Sql, Value, resolve,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Point, Profile,
+    Reply, Row, Sql, Value, resolve,
 };
 
 use crate::halt::{Halt, Modelled, beyond};
@@ -62,9 +62,7 @@ impl ModelEngine {
         self.model.before_statement(connection, &sql.statement);
         self.model.notes.clear();
         let result = match &sql.statement {
-            Statement::Select(_) | Statement::Describe(_) => {
-                self.read(connection, sql).map(Reply::rows)
-            }
+            Statement::Select(_) | Statement::Describe(_) => self.read(connection, sql).map(Reply::rows),
             _ => self.change(connection, sql).map(|()| Reply::default()),
         };
         if result.is_err() {
@@ -80,9 +78,7 @@ impl ModelEngine {
                 let query = resolve::query(query, &self.model, self.model.dialect)?;
                 let choices = self.model.choices(connection, &query)?;
                 // Any of them is right. A view stays as it was until something is seen to refresh it.
-                let Some(choice) = choices
-                    .iter()
-                    .min_by_key(|it| it.versions.values().map(|v| v.point).sum::<u64>())
+                let Some(choice) = choices.iter().min_by_key(|it| it.versions.values().map(|v| v.point).sum::<u64>())
                 else {
                     return beyond("the query has no answer");
                 };
@@ -101,14 +97,12 @@ impl ModelEngine {
         let lacks_logs = match &sql.statement {
             Statement::CreateView(view) => changed.lacks_logs(&view.name),
             Statement::Refresh(refresh) => {
-                done.excuse == Excuse::Only(ErrorKind::NeedsLog)
-                    && self.model.lacks_logs(&refresh.view)
+                done.excuse == Excuse::Only(ErrorKind::NeedsLog) && self.model.lacks_logs(&refresh.view)
             }
             _ => false,
         };
         if lacks_logs {
-            return Rule::RefreshNeedsLog
-                .forbids(ErrorKind::NeedsLog, "a log does not cover the view");
+            return Rule::RefreshNeedsLog.forbids(ErrorKind::NeedsLog, "a log does not cover the view");
         }
         self.model = changed;
         Ok(())
@@ -136,12 +130,7 @@ impl Engine for ModelEngine {
         Ok(outcome(self.run(connection, sql)))
     }
 
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        _: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
         let result = self.run(connection, sql);
         if matches!(result, Err(Halt::Must(Rule::MlogDdlWaits, _))) {
             self.waiting.insert(connection, sql.clone());
@@ -150,33 +139,22 @@ impl Engine for ModelEngine {
         Ok(outcome(result))
     }
 
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         match self.waiting.remove(&connection) {
             Some(sql) => self.submit(connection, &sql, until),
             None => Err(EngineError::Unsupported("awaiting a statement that was not sent".into())),
         }
     }
 
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         match control {
             Control::Restart(_) | Control::Crash(_) => self.waiting.clear(),
             Control::Disconnect | Control::Login(_) => drop(self.waiting.remove(&connection)),
             Control::LogMetadata => {
                 let metadata = &self.model.collector.metadata;
                 let row = |(log, table)| {
-                    let name = if metadata.live.contains(log) {
-                        Value::text(log_name(table).as_str())
-                    } else {
-                        Value::Null
-                    };
+                    let name =
+                        if metadata.live.contains(log) { Value::text(log_name(table).as_str()) } else { Value::Null };
                     vec![name, true.into(), metadata.jobs.contains(log).into()]
                 };
                 return Ok(Outcome::Done(Reply::rows(metadata.rows.iter().map(row).collect())));

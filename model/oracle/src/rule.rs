@@ -295,9 +295,7 @@ impl FromStr for Rule {
     type Err = UnknownRule;
 
     fn from_str(id: &str) -> Result<Self, UnknownRule> {
-        let known = <Self as strum::VariantArray>::VARIANTS
-            .iter()
-            .find(|rule| rule.id().eq_ignore_ascii_case(id));
+        let known = <Self as strum::VariantArray>::VARIANTS.iter().find(|rule| rule.id().eq_ignore_ascii_case(id));
         known.copied().ok_or_else(|| UnknownRule(id.into()))
     }
 }

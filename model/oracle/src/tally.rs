@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use crate::rule::Rule;
 
 /// A state of affairs that takes luck or planning to reach. A campaign that never reached one says so.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Situation {
     CommitAcrossRefresh,
@@ -117,8 +115,6 @@ impl Tally {
         self.probes += other.probes;
         self.probes_rewritten += other.probes_rewritten;
         other.rules.iter().for_each(|(rule, count)| *self.rules.entry(*rule).or_default() += count);
-        other.situations.iter().for_each(|(situation, count)| {
-            *self.situations.entry(*situation).or_default() += count
-        });
+        other.situations.iter().for_each(|(situation, count)| *self.situations.entry(*situation).or_default() += count);
     }
 }

@@ -107,9 +107,7 @@ impl Upkeep {
         match (mistake, made) {
             (Mistake::CommitUnlogged, Move::Commit) => _ = log.changes.pop_back(),
             (Mistake::PurgeIgnoresSlowestView, Move::FinishPurge) => log.purged_at_least = furthest,
-            (Mistake::PurgeDeletesNothing, Move::FinishPurge) => {
-                log.purged_at_least = before.log().purged_at_least
-            }
+            (Mistake::PurgeDeletesNothing, Move::FinishPurge) => log.purged_at_least = before.log().purged_at_least,
             (Mistake::OvertakenRefreshLands, Move::FinishRefresh(name)) => {
                 let flight = before.model.clone().end_refresh(Owner::Connection(connection), name);
                 if let Some((view, flight)) = self.model.view_mut(name).zip(flight) {

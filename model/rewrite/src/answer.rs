@@ -35,8 +35,7 @@ impl Match<'_> {
     pub fn answer(&self) -> Result<Block, Reason> {
         let Self { query, view, .. } = *self;
         let stored = Stored::new(view, self.source, self.classes);
-        let factors =
-            [From::Source(self.source.clone())].into_iter().chain(self.others.clone()).collect();
+        let factors = [From::Source(self.source.clone())].into_iter().chain(self.others.clone()).collect();
         let rows = Block { factors, conjuncts: self.compensation(&stored)?, ..query.clone() };
         // Such a view has a row even where the tables have none, so it cannot be filtered or joined.
         let total = view.keys.as_ref().is_some_and(Vec::is_empty);
@@ -47,9 +46,7 @@ impl Match<'_> {
         let block = match (&view.keys, &query.keys) {
             (None, None) => self.row_for_row(rows, &stored),
             (Some(ours), Some(theirs))
-                if !self.split_groups
-                    && self.others.is_empty()
-                    && self.classes.same_set(ours, theirs) =>
+                if !self.split_groups && self.others.is_empty() && self.classes.same_set(ours, theirs) =>
             {
                 let direct = self.row_for_row(rows.clone(), &stored);
                 direct.or_else(|reason| self.regrouped(rows, &stored).map_err(|_| reason))
@@ -86,20 +83,16 @@ impl Match<'_> {
 
         let same_rows = is_untouched(&block) && block.having.is_empty() && !self.split_groups;
         if let Some(limit) = view.limit {
-            block.limit =
-                Some(self.limit_within(limit).filter(|_| same_rows).ok_or(Reason::Limited)?);
+            block.limit = Some(self.limit_within(limit).filter(|_| same_rows).ok_or(Reason::Limited)?);
         }
         let level = if same_rows { Level::Window } else { Level::Group };
         let roll_up = self.roll_up(stored, Grain::Same);
-        let mut block =
-            finish(block, stored, &|expr| match (stored.find(expr, level), &expr.kind) {
-                (None, ExprKind::Aggregate(aggregate)) => {
-                    roll_up.aggregate(expr, aggregate).map(Some)
-                }
-                (None, ExprKind::Window(_)) if view.limit.is_some() => Err(Reason::Limited),
-                (None, ExprKind::Window(_)) if view.distinct => Err(Reason::MergedRows),
-                (found, _) => Ok(found),
-            })?;
+        let mut block = finish(block, stored, &|expr| match (stored.find(expr, level), &expr.kind) {
+            (None, ExprKind::Aggregate(aggregate)) => roll_up.aggregate(expr, aggregate).map(Some),
+            (None, ExprKind::Window(_)) if view.limit.is_some() => Err(Reason::Limited),
+            (None, ExprKind::Window(_)) if view.distinct => Err(Reason::MergedRows),
+            (found, _) => Ok(found),
+        })?;
         block.conjuncts.append(&mut block.having);
         Ok(block)
     }
@@ -121,26 +114,19 @@ impl Match<'_> {
             return finish(block, stored, &|expr| stored.row(expr).map(Some));
         };
 
-        let written: Vec<Expr> =
-            keys.iter().map(|key| stored.row(key)).collect::<Result<_, _>>()?;
+        let written: Vec<Expr> = keys.iter().map(|key| stored.row(key)).collect::<Result<_, _>>()?;
         let canonical: Vec<Expr> = keys.iter().map(|key| self.classes.canonical(key)).collect();
         block.keys = Some(written.clone());
-        let roll_up =
-            self.roll_up(stored, if keys.is_empty() { Grain::Total } else { Grain::Coarser });
+        let roll_up = self.roll_up(stored, if keys.is_empty() { Grain::Total } else { Grain::Coarser });
         let own = labels::labels(&query.factors);
         // Above GROUP BY only the keys may be read, whatever else the view has stored.
         finish(block, stored, &|expr| match &expr.kind {
-            ExprKind::Aggregate(aggregate) if view.keys.is_some() => {
-                roll_up.aggregate(expr, aggregate).map(Some)
-            }
+            ExprKind::Aggregate(aggregate) if view.keys.is_some() => roll_up.aggregate(expr, aggregate).map(Some),
             ExprKind::Aggregate(_) => stored.row(expr).map(Some),
             _ if !labels::reads(expr, &own) => Ok(None),
             _ => {
                 let expr = self.classes.canonical(expr);
-                Ok(canonical
-                    .iter()
-                    .position(|key| *key == expr)
-                    .map(|index| written[index].clone()))
+                Ok(canonical.iter().position(|key| *key == expr).map(|index| written[index].clone()))
             }
         })
     }
@@ -154,31 +140,25 @@ impl Match<'_> {
     fn limit_within(&self, kept: Limit) -> Option<Limit> {
         let Self { query, view, .. } = *self;
         let order = |keys: &[SortKey]| -> Vec<(Expr, bool, bool)> {
-            let nulls_first =
-                |key: &SortKey| key.nulls_first.unwrap_or(self.dialect.nulls_first(key.descending));
-            keys.iter()
-                .map(|key| (self.classes.canonical(&key.expr), key.descending, nulls_first(key)))
-                .collect()
+            let nulls_first = |key: &SortKey| key.nulls_first.unwrap_or(self.dialect.nulls_first(key.descending));
+            keys.iter().map(|key| (self.classes.canonical(&key.expr), key.descending, nulls_first(key))).collect()
         };
         let same_sequence = order(&view.order_by).starts_with(&order(&query.order_by))
             && view.distinct == query.distinct
             && (!view.distinct || self.classes.same_set(view.values(), query.values()));
         let Limit { count, offset } = query.limit?;
         let offset = offset.checked_sub(kept.offset)?;
-        (same_sequence && offset.checked_add(count)? <= kept.count)
-            .then_some(Limit { count, offset })
+        (same_sequence && offset.checked_add(count)? <= kept.count).then_some(Limit { count, offset })
     }
 
     fn check_spelling(&self, block: Block) -> Result<Block, Reason> {
         let view = self.view;
-        let is_merged =
-            |value: &Expr| view.distinct || (view.keys.is_some() && !value.has_aggregate());
+        let is_merged = |value: &Expr| view.distinct || (view.keys.is_some() && !value.has_aggregate());
         let merged: Vec<Expr> = (view.values().zip(&self.source.fields))
             .filter(|(value, field)| spelling::is_loose(field.ty) && is_merged(value))
             .map(|(_, field)| labels::column(self.source, field))
             .collect();
-        let betrayed =
-            block.exprs().find_map(|expr| spelling::betrayed(expr, &merged)?.as_column());
+        let betrayed = block.exprs().find_map(|expr| spelling::betrayed(expr, &merged)?.as_column());
         match betrayed.map(|column| column.name.clone()) {
             Some(name) => Err(Reason::LostSpelling(name)),
             None => Ok(block),
@@ -194,9 +174,7 @@ fn is_untouched(block: &Block) -> bool {
 /// Rewrites the clauses that come after grouping.
 fn finish(mut block: Block, stored: &Stored<'_>, rule: Rule<'_>) -> Result<Block, Reason> {
     let outputs = block.outputs.iter_mut().map(|(_, expr)| expr);
-    for expr in
-        outputs.chain(&mut block.having).chain(block.order_by.iter_mut().map(|key| &mut key.expr))
-    {
+    for expr in outputs.chain(&mut block.having).chain(block.order_by.iter_mut().map(|key| &mut key.expr)) {
         *expr = stored.rebuild(expr, rule)?;
     }
     Ok(block)

@@ -1,8 +1,7 @@
 //! A query level with its inner joins and simple derived tables flattened, which is the unit that gets matched.
 
 use mvcheck_sql::ast::{
-    Body, Expr, ExprKind, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp,
-    SortKey, Source,
+    Body, Expr, ExprKind, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source,
 };
 use mvcheck_sql::{Name, Type};
 
@@ -62,11 +61,8 @@ impl Block {
             keep_duplicates(&mut set);
         }
         let source = labels::derived(labels.fresh("operands"), set);
-        let outputs: Vec<(Name, Expr)> = source
-            .fields
-            .iter()
-            .map(|field| (field.name.clone(), labels::column(&source, field)))
-            .collect();
+        let outputs: Vec<(Name, Expr)> =
+            source.fields.iter().map(|field| (field.name.clone(), labels::column(&source, field))).collect();
         let sort_key = |key: &SortKey| {
             let (_, output) = outputs.get(key.expr.as_column()?.slot?.column)?;
             Some(SortKey { expr: output.clone(), ..*key })
@@ -86,11 +82,7 @@ impl Block {
         for factor in std::mem::take(&mut self.factors) {
             self.add(outer_join::simplified(factor, &self.conjuncts));
         }
-        let found = self
-            .factors
-            .iter()
-            .enumerate()
-            .find_map(|(index, factor)| Some((index, mergeable(factor)?)));
+        let found = self.factors.iter().enumerate().find_map(|(index, factor)| Some((index, mergeable(factor)?)));
         let Some((index, (source, inner))) = found else { return };
         self.factors.remove(index);
         self.replace(|expr| Some(inner.outputs.get(labels::position(&source, expr)?)?.1.clone()));
@@ -158,15 +150,8 @@ impl Block {
         let select = Select {
             hint: self.hint,
             distinct: self.distinct,
-            items: self
-                .outputs
-                .into_iter()
-                .map(|(name, expr)| Item::Expr { expr, alias: Some(name) })
-                .collect(),
-            from: self
-                .factors
-                .into_iter()
-                .reduce(|left, right| left.join(JoinKind::Inner, right, None)),
+            items: self.outputs.into_iter().map(|(name, expr)| Item::Expr { expr, alias: Some(name) }).collect(),
+            from: self.factors.into_iter().reduce(|left, right| left.join(JoinKind::Inner, right, None)),
             filter: Expr::all(self.conjuncts),
             group_by: self.keys.unwrap_or_default(),
             having: Expr::all(self.having),
@@ -195,8 +180,7 @@ fn keep_duplicates(query: &mut Query) {
         *op = SetOp::UnionAll;
         for operand in [left, right] {
             // An operand of other types may compare its rows differently.
-            if operand.fields().iter().map(|field| field.ty).eq(fields.iter().map(|field| field.ty))
-            {
+            if operand.fields().iter().map(|field| field.ty).eq(fields.iter().map(|field| field.ty)) {
                 keep_duplicates(operand);
             }
         }
@@ -216,7 +200,6 @@ fn mergeable(factor: &From) -> Option<(Source, Block)> {
             && !expr.has_subquery()
             && !expr.any(&|expr| matches!(expr.kind, ExprKind::Collate(..)))
     };
-    let simple =
-        inner.keys.is_none() && !inner.distinct && inner.limit.is_none() && !inner.has_window();
+    let simple = inner.keys.is_none() && !inner.distinct && inner.limit.is_none() && !inner.has_window();
     (simple && inner.values().all(movable)).then(|| (source.clone(), inner))
 }

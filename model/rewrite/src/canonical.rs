@@ -5,9 +5,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use mvcheck_sql::ast::{
-    AggregateFunction, BinaryOp, Body, Expr, ExprKind, From, Item, Query, Source,
-};
+use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Body, Expr, ExprKind, From, Item, Query, Source};
 use mvcheck_sql::{Name, Type, Value};
 
 use crate::labels::{walk_deep, walk_query};
@@ -21,8 +19,7 @@ impl Classes {
     pub fn of(conjuncts: &[Expr]) -> Self {
         let mut classes: Vec<Vec<Expr>> = Vec::new();
         for (left, right) in conjuncts.iter().filter_map(identity) {
-            let joined =
-                classes.extract_if(.., |class| class.contains(left) || class.contains(right));
+            let joined = classes.extract_if(.., |class| class.contains(left) || class.contains(right));
             let class = joined.flatten().chain([left.clone(), right.clone()]).collect();
             classes.push(class);
         }
@@ -53,9 +50,7 @@ impl Classes {
         let ty = expr.ty;
         let literal = |value| Expr { kind: ExprKind::Literal(value), ty };
         let normal = match &mut expr.kind {
-            ExprKind::Column(_) => {
-                self.0.iter().find(|class| class.contains(expr)).map(|class| class[0].clone())
-            }
+            ExprKind::Column(_) => self.0.iter().find(|class| class.contains(expr)).map(|class| class[0].clone()),
             ExprKind::Negate(operand) => match operand.as_literal() {
                 Some(Value::Int(int)) => int.checked_neg().map(|int| literal(Value::Int(int))),
                 Some(Value::Decimal(decimal)) => Some(literal(Value::Decimal(-*decimal))),
@@ -63,35 +58,20 @@ impl Classes {
                 _ => None,
             },
             ExprKind::Not(operand) => Some(negation(operand)),
-            ExprKind::Binary(left, op @ (And | Or), right) => {
-                chain(*op, vec![*left.clone(), *right.clone()])
-            }
-            ExprKind::Binary(left, op, right) if op.is_comparison() => {
-                Some(ordered(left, *op, right, Type::Boolean))
-            }
+            ExprKind::Binary(left, op @ (And | Or), right) => chain(*op, vec![*left.clone(), *right.clone()]),
+            ExprKind::Binary(left, op, right) if op.is_comparison() => Some(ordered(left, *op, right, Type::Boolean)),
             ExprKind::Binary(left, op, right) => Some(ordered(left, *op, right, ty)),
             ExprKind::Between { value, low, high } if compare_alike(value, [&**low, &**high]) => {
                 let bounds = [(GreaterOrEqual, low), (LessOrEqual, high)];
-                chain(
-                    And,
-                    bounds.map(|(op, bound)| ordered(value, op, bound, Type::Boolean)).into(),
-                )
+                chain(And, bounds.map(|(op, bound)| ordered(value, op, bound, Type::Boolean)).into())
             }
-            ExprKind::InList(value, list)
-                if list.len() <= EXPANDED_LIST_MAX && compare_alike(value, &*list) =>
-            {
-                chain(
-                    Or,
-                    list.iter().map(|item| ordered(value, Equal, item, Type::Boolean)).collect(),
-                )
+            ExprKind::InList(value, list) if list.len() <= EXPANDED_LIST_MAX && compare_alike(value, &*list) => {
+                chain(Or, list.iter().map(|item| ordered(value, Equal, item, Type::Boolean)).collect())
             }
             ExprKind::Aggregate(aggregate) => {
-                aggregate.distinct &=
-                    !matches!(aggregate.function, AggregateFunction::Min | AggregateFunction::Max);
+                aggregate.distinct &= !matches!(aggregate.function, AggregateFunction::Min | AggregateFunction::Max);
                 if aggregate.function == AggregateFunction::Count && !aggregate.distinct {
-                    aggregate
-                        .arguments
-                        .retain(|argument| argument.as_literal().is_none_or(Value::is_null));
+                    aggregate.arguments.retain(|argument| argument.as_literal().is_none_or(Value::is_null));
                 }
                 None
             }
@@ -115,24 +95,19 @@ pub fn identity(conjunct: &Expr) -> Option<(&Expr, &Expr)> {
     let ExprKind::Binary(left, BinaryOp::Equal, right) = &conjunct.kind else { return None };
     let are_columns = left.as_column().is_some() && right.as_column().is_some();
     // 0.0 equals -0.0, and an INT overflows where the BIGINT that it equals does not.
-    let interchangeable =
-        left.ty == right.ty && !left.ty.is_float() && !spelling::is_loose(left.ty);
+    let interchangeable = left.ty == right.ty && !left.ty.is_float() && !spelling::is_loose(left.ty);
     (are_columns && interchangeable).then_some((left, right))
 }
 
 pub fn same_query(left: &Query, right: &Query) -> bool {
-    let canonical = |query: &Query| {
-        Classes::default().canonical(&ExprKind::Exists(query.clone().into()).into())
-    };
+    let canonical = |query: &Query| Classes::default().canonical(&ExprKind::Exists(query.clone().into()).into());
     canonical(left) == canonical(right)
 }
 
 /// The terms that `op` joins at the top of the expression.
 pub fn terms(expr: &Expr, op: BinaryOp) -> Vec<&Expr> {
     match &expr.kind {
-        ExprKind::Binary(left, found, right) if *found == op => {
-            [terms(left, op), terms(right, op)].concat()
-        }
+        ExprKind::Binary(left, found, right) if *found == op => [terms(left, op), terms(right, op)].concat(),
         _ => vec![expr],
     }
 }
@@ -169,11 +144,7 @@ fn anonymize(query: &mut Query) {
 
 fn take_chosen_names(source: &mut Source) -> Vec<Name> {
     let fields = std::mem::take(&mut source.fields);
-    if source.table().is_some() {
-        Vec::new()
-    } else {
-        fields.into_iter().map(|field| field.name).collect()
-    }
+    if source.table().is_some() { Vec::new() } else { fields.into_iter().map(|field| field.name).collect() }
 }
 
 /// A name that no query can have used.
@@ -194,12 +165,9 @@ fn binary(left: Expr, op: BinaryOp, right: Expr, ty: Type) -> Expr {
 fn ordered(left: &Expr, op: BinaryOp, right: &Expr, ty: Type) -> Expr {
     let rank = |expr: &Expr| (expr.as_literal().is_some(), fingerprint(expr));
     // Where two collations meet, SQLite takes the left one.
-    let symmetric = left.ty.collation() == right.ty.collation()
-        || left.as_literal().or(right.as_literal()).is_some();
+    let symmetric = left.ty.collation() == right.ty.collation() || left.as_literal().or(right.as_literal()).is_some();
     match op.mirrored() {
-        Some(mirrored) if symmetric && rank(right) < rank(left) => {
-            binary(right.clone(), mirrored, left.clone(), ty)
-        }
+        Some(mirrored) if symmetric && rank(right) < rank(left) => binary(right.clone(), mirrored, left.clone(), ty),
         _ => binary(left.clone(), op, right.clone(), ty),
     }
 }
@@ -215,8 +183,7 @@ fn negation(operand: &Expr) -> Expr {
     use BinaryOp::{And, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Or};
     const OPPOSITES: [(BinaryOp, BinaryOp); 4] =
         [(Equal, NotEqual), (Less, GreaterOrEqual), (Greater, LessOrEqual), (And, Or)];
-    let opposite =
-        |op| OPPOSITES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == op);
+    let opposite = |op| OPPOSITES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == op);
     let pushed = match &operand.kind {
         ExprKind::Not(inner) if inner.ty == Type::Boolean => Some(*inner.clone()),
         ExprKind::Binary(left, op, right) => opposite(*op).and_then(|(_, op)| match op {

@@ -41,19 +41,14 @@ const WIDE_JOIN: &str = "WITH small AS (SELECT qty, item FROM orders), \
     priced AS (SELECT price, item FROM stock) \
     SELECT qty, price FROM small JOIN priced ON small.item = priced.item";
 const COUNT_LEAST: &str = "SELECT COUNT(qty) FROM orders WHERE qty = (SELECT MIN(qty) FROM orders)";
-const BANDS: &str =
-    "SELECT qty, (CASE price WHEN 1 THEN 'cheap' WHEN 2 THEN 'fair' END) AS band FROM orders";
+const BANDS: &str = "SELECT qty, (CASE price WHEN 1 THEN 'cheap' WHEN 2 THEN 'fair' END) AS band FROM orders";
 
 pub const CASES: [Case; 47] = [
     // Columns and expressions.
     no(1, "SELECT * FROM orders", "SELECT * FROM orders"),
     yes(2, "SELECT qty, price, item FROM orders", "SELECT qty, price, item FROM orders"),
     yes(3, "SELECT qty FROM orders", "SELECT qty AS units FROM orders"),
-    yes(
-        4,
-        "SELECT qty, price, item FROM orders",
-        "SELECT qty AS units, price AS cost, item AS article FROM orders",
-    ),
+    yes(4, "SELECT qty, price, item FROM orders", "SELECT qty AS units, price AS cost, item AS article FROM orders"),
     yes(5, "SELECT qty * price AS result FROM orders", "SELECT price * qty FROM orders"),
     no(6, "SELECT qty, price FROM orders", "SELECT CAST(qty AS VARCHAR), price FROM orders"),
     no(7, BANDS, BANDS),
@@ -68,22 +63,10 @@ pub const CASES: [Case; 47] = [
     yes(14, "SELECT qty FROM orders", "SELECT qty FROM orders WHERE qty < 8"),
     yes(15, "SELECT qty FROM orders WHERE qty < 40", "SELECT qty FROM orders WHERE qty < 32"),
     yes(16, "SELECT qty FROM orders WHERE qty < 40", "SELECT qty FROM orders WHERE qty <= 32"),
-    yes(
-        17,
-        "SELECT qty FROM orders WHERE qty < 40",
-        "SELECT qty FROM orders WHERE qty BETWEEN 12 AND 27",
-    ),
+    yes(17, "SELECT qty FROM orders WHERE qty < 40", "SELECT qty FROM orders WHERE qty BETWEEN 12 AND 27"),
     yes(18, "SELECT qty FROM orders WHERE qty < 40", "SELECT qty FROM orders WHERE qty < 40"),
-    yes(
-        19,
-        "SELECT qty FROM orders WHERE qty < 70 AND qty > 20",
-        "SELECT qty FROM orders WHERE qty < 64 AND qty > 20",
-    ),
-    yes(
-        20,
-        "SELECT qty FROM orders WHERE qty < 70 AND qty > 20",
-        "SELECT qty FROM orders WHERE qty BETWEEN 26 AND 64",
-    ),
+    yes(19, "SELECT qty FROM orders WHERE qty < 70 AND qty > 20", "SELECT qty FROM orders WHERE qty < 64 AND qty > 20"),
+    yes(20, "SELECT qty FROM orders WHERE qty < 70 AND qty > 20", "SELECT qty FROM orders WHERE qty BETWEEN 26 AND 64"),
     yes(
         21,
         "SELECT qty FROM orders WHERE qty < 70 AND qty > 20",
@@ -93,22 +76,14 @@ pub const CASES: [Case; 47] = [
     yes(22, "SELECT qty FROM orders", COUNT_LEAST),
     yes(23, "SELECT MIN(qty) AS result FROM orders", COUNT_LEAST),
     yes(24, "SELECT qty FROM orders WHERE qty = (SELECT MIN(qty) FROM orders)", COUNT_LEAST),
-    yes(
-        25,
-        "SELECT COUNT(qty) AS result FROM orders WHERE qty = (SELECT MIN(qty) FROM orders)",
-        COUNT_LEAST,
-    ),
+    yes(25, "SELECT COUNT(qty) AS result FROM orders WHERE qty = (SELECT MIN(qty) FROM orders)", COUNT_LEAST),
     // LIMIT and ORDER BY.
     yes(26, "SELECT qty FROM orders", "SELECT qty FROM orders LIMIT 3"),
     yes(27, "SELECT qty FROM orders LIMIT 3", "SELECT qty FROM orders LIMIT 3"),
     no(28, "SELECT qty FROM orders LIMIT 3", "SELECT qty FROM orders"),
     yes(29, "SELECT qty FROM orders", "SELECT qty FROM orders ORDER BY qty LIMIT 3"),
     yes(30, "SELECT qty FROM orders ORDER BY qty", "SELECT qty FROM orders ORDER BY qty LIMIT 3"),
-    no(
-        31,
-        "SELECT qty FROM orders ORDER BY qty LIMIT 3",
-        "SELECT qty FROM orders ORDER BY qty LIMIT 3",
-    ),
+    no(31, "SELECT qty FROM orders ORDER BY qty LIMIT 3", "SELECT qty FROM orders ORDER BY qty LIMIT 3"),
     // HAVING.
     yes(32, "SELECT qty FROM orders", "SELECT qty FROM orders GROUP BY qty HAVING qty < 8"),
     no(

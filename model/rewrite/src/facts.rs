@@ -13,10 +13,7 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     /// The classes must hold wherever the conjuncts do.
     pub fn new(conjuncts: &[Expr], classes: &'a Classes) -> Self {
-        Self {
-            classes,
-            conditions: conjuncts.iter().map(|conjunct| classes.canonical(conjunct)).collect(),
-        }
+        Self { classes, conditions: conjuncts.iter().map(|conjunct| classes.canonical(conjunct)).collect() }
     }
 
     /// Whether every row that passes these conjuncts passes the goal. `false` may only mean that it was not proved.
@@ -43,8 +40,7 @@ fn alternatives(expr: &Expr) -> Option<Vec<&Expr>> {
 
 /// Range containment: the goal holds for every value of the subject that the facts let through.
 fn by_values(facts: &[&Expr], goal: &Expr, subject: &Expr) -> bool {
-    let possible =
-        |sample: &&Sample| facts.iter().all(|fact| evaluate(fact, subject, sample).may_hold());
+    let possible = |sample: &&Sample| facts.iter().all(|fact| evaluate(fact, subject, sample).may_hold());
     let samples = samples(subject, facts.iter().copied().chain([goal]));
     samples.iter().filter(possible).all(|sample| evaluate(goal, subject, sample).must_hold())
 }
@@ -54,11 +50,7 @@ fn subjects(goal: &Expr) -> Vec<&Expr> {
     let mut subjects = Vec::new();
     goal.walk(&mut |expr| {
         let subject = match &expr.kind {
-            ExprKind::Binary(left, op, right)
-                if op.is_comparison() && right.as_literal().is_some() =>
-            {
-                &**left
-            }
+            ExprKind::Binary(left, op, right) if op.is_comparison() && right.as_literal().is_some() => &**left,
             ExprKind::IsNull(operand) => operand,
             _ => return,
         };

@@ -34,9 +34,7 @@ pub enum Declined {
     NestedFunctions,
     #[error("an expression raises an error")]
     Raises,
-    #[error(
-        "the query has no filter, and applies a function to a column that the view only copies"
-    )]
+    #[error("the query has no filter, and applies a function to a column that the view only copies")]
     UnfilteredFunction,
     #[error("operands of different types are in the other order")]
     SwappedOperands,
@@ -56,22 +54,13 @@ pub fn permits(query: &Query, view: View<'_>, rewritten: &Query) -> Result<(), D
     functions(view.query)?;
     functions(query)?;
     decline_if(copies_a_table(view.query) && query.tables().len() == 1, Declined::WholeTable)?;
-    decline_if(
-        view.query.limit.is_some() && !view.query.order_by.is_empty(),
-        Declined::OrderedLimit,
-    )?;
+    decline_if(view.query.limit.is_some() && !view.query.order_by.is_empty(), Declined::OrderedLimit)?;
     decline_if(selects(query).chain(selects(view.query)).any(selects_a_case), Declined::Case)?;
     let wanted = havings(query);
-    decline_if(
-        havings(view.query).iter().any(|having| !wanted.contains(having)),
-        Declined::OtherHaving,
-    )?;
+    decline_if(havings(view.query).iter().any(|having| !wanted.contains(having)), Declined::OtherHaving)?;
     decline_if(swaps_mixed_operands(query, view.query), Declined::SwappedOperands)?;
     let filtered = selects(query).any(|select| select.filter.is_some() || select.having.is_some());
-    decline_if(
-        !filtered && computes_on_copied_column(rewritten, view),
-        Declined::UnfilteredFunction,
-    )
+    decline_if(!filtered && computes_on_copied_column(rewritten, view), Declined::UnfilteredFunction)
 }
 
 fn decline_if(condition: bool, why: Declined) -> Result<(), Declined> {
@@ -84,10 +73,7 @@ fn selects(query: &Query) -> impl Iterator<Item = &Select> {
 
 fn types(view: &Query) -> Result<(), Declined> {
     let supported = |ty: Type| match ty {
-        Type::Unknown
-        | Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined) => {
-            false
-        }
+        Type::Unknown | Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined) => false,
         _ => !ty.is_unsigned(),
     };
     let unsupported = view.fields().into_iter().find(|field| !supported(field.ty));
@@ -113,15 +99,11 @@ fn functions(query: &Query) -> Result<(), Declined> {
 fn scalar_function(function: Function) -> Result<(), Declined> {
     use Function::*;
     match function {
-        CharLength | OctetLength | Upper | Lower | Concat | Substr | Ltrim | Rtrim | Trim
-        | Lpad | Replace | Repeat | Reverse | Instr => Ok(()),
+        CharLength | OctetLength | Upper | Lower | Concat | Substr | Ltrim | Rtrim | Trim | Lpad | Replace | Repeat
+        | Reverse | Instr => Ok(()),
         Now => Err(Declined::NoArguments(function)),
-        Coalesce | Nullif | Abs | Sign | Floor | Ceil | Round | DateTrunc => {
-            Err(Declined::Polymorphic(function))
-        }
-        Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat => {
-            Err(Declined::Unlisted(function))
-        }
+        Coalesce | Nullif | Abs | Sign | Floor | Ceil | Round | DateTrunc => Err(Declined::Polymorphic(function)),
+        Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat => Err(Declined::Unlisted(function)),
     }
 }
 
@@ -130,35 +112,28 @@ fn is_scalar_function(expr: &Expr) -> bool {
 }
 
 fn nests_functions(expr: &Expr) -> bool {
-    let is_function = |expr: &Expr| {
-        is_scalar_function(expr)
-            || matches!(expr.kind, ExprKind::Aggregate(_) | ExprKind::Window(_))
-    };
+    let is_function =
+        |expr: &Expr| is_scalar_function(expr) || matches!(expr.kind, ExprKind::Aggregate(_) | ExprKind::Window(_));
     // `a || b || c` is a chain of operators, although it is read as calls.
     let is_concat = |expr: &Expr| matches!(expr.kind, ExprKind::Call(Function::Concat, _));
-    let nested =
-        |argument: &&Expr| argument.any(&is_function) && !(is_concat(expr) && is_concat(argument));
+    let nested = |argument: &&Expr| argument.any(&is_function) && !(is_concat(expr) && is_concat(argument));
     is_function(expr) && expr.children().iter().any(nested)
 }
 
 /// The errors that show while planning, before any row is read.
 fn raises(expr: &Expr) -> bool {
     match &expr.kind {
-        ExprKind::Binary(_, BinaryOp::Divide | BinaryOp::Remainder, divisor) => {
-            match divisor.as_literal() {
-                Some(Value::Int(int)) => *int == 0,
-                Some(Value::Decimal(decimal)) => decimal.is_zero(),
-                _ => false,
-            }
-        }
+        ExprKind::Binary(_, BinaryOp::Divide | BinaryOp::Remainder, divisor) => match divisor.as_literal() {
+            Some(Value::Int(int)) => *int == 0,
+            Some(Value::Decimal(decimal)) => decimal.is_zero(),
+            _ => false,
+        },
         ExprKind::Cast(operand, ty) => match operand.as_literal() {
             Some(Value::Text(text)) if ty.is_numeric() => text.trim().parse::<f64>().is_err(),
-            Some(Value::Text(text)) if ty.is_temporal() => {
-                Value::parse_temporal(text.trim()).is_none()
+            Some(Value::Text(text)) if ty.is_temporal() => Value::parse_temporal(text.trim()).is_none(),
+            Some(Value::Int(int)) if *ty != Type::Boolean => {
+                ty.integer_range().is_some_and(|(least, greatest)| !(least..=greatest).contains(int))
             }
-            Some(Value::Int(int)) if *ty != Type::Boolean => ty
-                .integer_range()
-                .is_some_and(|(least, greatest)| !(least..=greatest).contains(int)),
             _ => false,
         },
         _ => false,
@@ -167,19 +142,16 @@ fn raises(expr: &Expr) -> bool {
 
 /// The manual calls such a view pointless, yet uses one as a side of a join.
 fn copies_a_table(view: &Query) -> bool {
-    let Some(
-        select @ Select { from: Some(From::Source(source)), filter: None, distinct: false, .. },
-    ) = view.as_select()
+    let Some(select @ Select { from: Some(From::Source(source)), filter: None, distinct: false, .. }) =
+        view.as_select()
     else {
         return false;
     };
-    let copied: Option<Vec<&Name>> =
-        select.outputs().map(|output| Some(&output.as_column()?.name)).collect();
+    let copied: Option<Vec<&Name>> = select.outputs().map(|output| Some(&output.as_column()?.name)).collect();
     source.table().is_some()
         && !view.is_grouped()
         && view.limit.is_none()
-        && copied
-            .is_some_and(|copied| source.fields.iter().all(|field| copied.contains(&&field.name)))
+        && copied.is_some_and(|copied| source.fields.iter().all(|field| copied.contains(&&field.name)))
 }
 
 fn selects_a_case(select: &Select) -> bool {
@@ -206,9 +178,7 @@ fn swaps_mixed_operands(query: &Query, view: &Query) -> bool {
     let mixed = |query: &Query| -> Vec<(Expr, BinaryOp, Expr)> {
         let operations = query.all_exprs().into_iter().filter_map(|expr| match &expr.kind {
             ExprKind::Binary(left, op @ (BinaryOp::Add | BinaryOp::Multiply), right)
-                if left.ty != right.ty
-                    && left.as_column().is_some()
-                    && right.as_column().is_some() =>
+                if left.ty != right.ty && left.as_column().is_some() && right.as_column().is_some() =>
             {
                 Some((unlabelled(left), *op, unlabelled(right)))
             }
@@ -224,8 +194,7 @@ fn swaps_mixed_operands(query: &Query, view: &Query) -> bool {
 fn computes_on_copied_column(rewritten: &Query, view: View<'_>) -> bool {
     let outputs: Vec<&Expr> = view.query.first_select().outputs().collect();
     let sources = selects(rewritten).flat_map(Select::sources);
-    let over_view =
-        sources.filter(|source| source.table().is_some_and(|table| table.name == *view.name));
+    let over_view = sources.filter(|source| source.table().is_some_and(|table| table.name == *view.name));
     let labels: Vec<&Name> = over_view.filter_map(|source| source.label()).collect();
     let is_copied = |expr: &Expr| {
         expr.as_column().is_some_and(|column| {

@@ -44,12 +44,8 @@ impl Labels {
                 } else if let ExprKind::Column(column) = &mut expr.kind
                     && let Some(slot) = column.slot.take()
                 {
-                    column.table = scopes
-                        .iter()
-                        .rev()
-                        .nth(slot.depth)
-                        .and_then(|scope| scope.get(slot.source))
-                        .cloned();
+                    column.table =
+                        scopes.iter().rev().nth(slot.depth).and_then(|scope| scope.get(slot.source)).cloned();
                 }
             });
         }
@@ -77,9 +73,7 @@ pub fn labels<'a>(factors: impl IntoIterator<Item = &'a From>) -> Vec<Name> {
 }
 
 pub fn is_column_of(expr: &Expr, labels: &[Name]) -> bool {
-    expr.as_column()
-        .and_then(|column| column.table.as_ref())
-        .is_some_and(|label| labels.contains(label))
+    expr.as_column().and_then(|column| column.table.as_ref()).is_some_and(|label| labels.contains(label))
 }
 
 /// Every column in the expression, those in its subqueries included.

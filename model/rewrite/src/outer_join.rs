@@ -14,9 +14,7 @@ pub fn simplified(from: From, conditions: &[Expr]) -> From {
     let padding_survives = |side: &From| {
         let side = labels([side]);
         !conditions.iter().any(|condition| {
-            columns(condition)
-                .into_iter()
-                .any(|column| is_column_of(column, &side) && rejects_null(condition, column))
+            columns(condition).into_iter().any(|column| is_column_of(column, &side) && rejects_null(condition, column))
         })
     };
     let pads_left = matches!(kind, JoinKind::Right | JoinKind::Full) && padding_survives(&left);
@@ -27,12 +25,8 @@ pub fn simplified(from: From, conditions: &[Expr]) -> From {
             let all = [conditions, &own].concat();
             simplified(left, &all).join(JoinKind::Inner, simplified(right, &all), on)
         }
-        (false, true) => {
-            simplified(left, conditions).join(JoinKind::Left, simplified(right, &own), on)
-        }
-        (true, false) => {
-            simplified(right, conditions).join(JoinKind::Left, simplified(left, &own), on)
-        }
+        (false, true) => simplified(left, conditions).join(JoinKind::Left, simplified(right, &own), on),
+        (true, false) => simplified(right, conditions).join(JoinKind::Left, simplified(left, &own), on),
         (true, true) => simplified(left, &[]).join(JoinKind::Full, simplified(right, &[]), on),
     }
 }
@@ -46,12 +40,7 @@ pub fn witnesses(block: &Block) -> Vec<Vec<usize>> {
         JoinKind::Full => vec![&join.left, &join.right],
     });
     let copies = |side: Vec<Name>| {
-        block
-            .values()
-            .enumerate()
-            .filter(|(_, expr)| is_column_of(expr, &side))
-            .map(|(index, _)| index)
-            .collect()
+        block.values().enumerate().filter(|(_, expr)| is_column_of(expr, &side)).map(|(index, _)| index).collect()
     };
     sides.map(|side| copies(labels([side]))).collect()
 }
@@ -75,17 +64,13 @@ pub fn rewrite_side(
     let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
     let operand = std::mem::replace(side.of(join), From::table(label.clone(), None));
     let inside = labels([&operand]);
-    let local =
-        |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
+    let local = |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
     let conjuncts = match (join.kind, side) {
         (JoinKind::Left, Side::Left) => block.conjuncts.extract_if(.., local).collect(),
         (JoinKind::Left, Side::Right) => {
             let mut on = split(join.on.as_ref());
             let pushed = on.extract_if(.., local).collect();
-            join.on = Some(
-                Expr::all(on)
-                    .unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1))),
-            );
+            join.on = Some(Expr::all(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1))));
             pushed
         }
         _ => Vec::new(),
@@ -107,9 +92,7 @@ pub fn rewrite_side(
         outputs.push(placeholder());
     }
 
-    let derived = rewrite(
-        Block { factors: vec![operand], conjuncts, outputs, ..Block::default() }.into_query(),
-    )?;
+    let derived = rewrite(Block { factors: vec![operand], conjuncts, outputs, ..Block::default() }.into_query())?;
     let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
     *side.of(join) = From::Source(labels::derived(label, derived));
     Some(block)

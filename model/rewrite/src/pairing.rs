@@ -20,17 +20,12 @@ pub struct Pairing<'a> {
 impl<'a> Pairing<'a> {
     pub fn all(view: &'a Block, query: &'a Block) -> Vec<Self> {
         view.factors.iter().fold(vec![Self::default()], |pairings, factor| {
-            pairings
-                .iter()
-                .flat_map(|pairing| pairing.extended(factor, query))
-                .take(PAIRINGS_MAX)
-                .collect()
+            pairings.iter().flat_map(|pairing| pairing.extended(factor, query)).take(PAIRINGS_MAX).collect()
         })
     }
 
     fn extended(&self, factor: &'a From, query: &'a Block) -> Vec<Self> {
-        let free =
-            query.factors.iter().enumerate().filter(|(index, _)| !self.covered.contains(index));
+        let free = query.factors.iter().enumerate().filter(|(index, _)| !self.covered.contains(index));
         let extend = |(index, candidate): (usize, &'a From)| {
             let taken = Self { covered: vec![index], sources: Vec::new() };
             align(factor, candidate).into_iter().map(move |aligned| self.and(&taken).and(&aligned))
@@ -39,20 +34,14 @@ impl<'a> Pairing<'a> {
     }
 
     fn and(&self, other: &Self) -> Self {
-        Self {
-            covered: [&*self.covered, &other.covered].concat(),
-            sources: [&*self.sources, &other.sources].concat(),
-        }
+        Self { covered: [&*self.covered, &other.covered].concat(), sources: [&*self.sources, &other.sources].concat() }
     }
 
     /// The query's factors: those that the view covers, and the others.
     pub fn partition(&self, query: &Block) -> (Vec<From>, Vec<From>) {
         let pick = |covered: bool| {
             let factors = query.factors.iter().enumerate();
-            factors
-                .filter(|(index, _)| self.covered.contains(index) == covered)
-                .map(|(_, f)| f.clone())
-                .collect()
+            factors.filter(|(index, _)| self.covered.contains(index) == covered).map(|(_, f)| f.clone()).collect()
         };
         (pick(true), pick(false))
     }
@@ -79,9 +68,7 @@ impl<'a> Pairing<'a> {
     fn same_condition(&self, view: Option<&Expr>, query: Option<&Expr>) -> bool {
         let mut view = split(view);
         for conjunct in &mut view {
-            walk_deep(conjunct, &mut |expr| {
-                self.partner(expr).into_iter().for_each(|partner| *expr = partner)
-            });
+            walk_deep(conjunct, &mut |expr| self.partner(expr).into_iter().for_each(|partner| *expr = partner));
         }
         Classes::default().same_set(&view, &split(query))
     }
@@ -90,9 +77,7 @@ impl<'a> Pairing<'a> {
 /// The pairings of sources under which two factors give the same rows.
 fn align<'a>(view: &'a From, query: &'a From) -> Vec<Pairing<'a>> {
     match (view, query) {
-        (From::Source(view), From::Source(query))
-            if same_relation(&view.relation, &query.relation) =>
-        {
+        (From::Source(view), From::Source(query)) if same_relation(&view.relation, &query.relation) => {
             vec![Pairing { covered: Vec::new(), sources: vec![(view, query)] }]
         }
         (From::Join(view), From::Join(query)) if view.kind == query.kind => {
@@ -119,12 +104,7 @@ fn same_relation(view: &Relation, query: &Relation) -> bool {
     match (view, query) {
         (Relation::Named(view), Relation::Named(query)) => {
             // A qualifier that one of them leaves out is taken to be the current one.
-            let same_place = view
-                .qualifiers
-                .iter()
-                .rev()
-                .zip(query.qualifiers.iter().rev())
-                .all(|(a, b)| a == b);
+            let same_place = view.qualifiers.iter().rev().zip(query.qualifiers.iter().rev()).all(|(a, b)| a == b);
             view.name == query.name && view.partitions == query.partitions && same_place
         }
         (Relation::Derived(view), Relation::Derived(query)) => same_query(view, query),

@@ -27,9 +27,8 @@ impl Reading {
         let sides = outer_join::witnesses(&whole.block);
         let mut readings = vec![whole];
         for witnesses in sides {
-            let narrowed = readings
-                .iter()
-                .flat_map(|reading| witnesses.iter().map(|&witness| reading.narrowed(witness)));
+            let narrowed =
+                readings.iter().flat_map(|reading| witnesses.iter().map(|&witness| reading.narrowed(witness)));
             let narrowed: Vec<Self> = narrowed.take(READINGS_MAX - readings.len()).collect();
             readings.extend(narrowed);
         }
@@ -41,17 +40,11 @@ impl Reading {
         if let Some(name) = labels::repeated(&fields) {
             return Err(Reason::AmbiguousColumn(name.clone()));
         }
-        if view
-            .query
-            .all_exprs()
-            .iter()
-            .any(|expr| matches!(expr.kind, ExprKind::Call(Function::Now, _)))
-        {
+        if view.query.all_exprs().iter().any(|expr| matches!(expr.kind, ExprKind::Call(Function::Now, _))) {
             return Err(Reason::Volatile);
         }
         let block = Block::of(&labels.relabelled(view.query), labels);
-        let mut block =
-            block.filter(|block| !block.factors.is_empty()).ok_or(Reason::OtherTables)?;
+        let mut block = block.filter(|block| !block.factors.is_empty()).ok_or(Reason::OtherTables)?;
         if block.limit.is_none() {
             // Stored rows have no order.
             block.order_by.clear();
@@ -73,19 +66,12 @@ impl Reading {
     }
 
     pub fn source(&self, label: Name) -> Source {
-        Source {
-            relation: Relation::Named(self.table.clone()),
-            alias: Some(label),
-            fields: self.fields.clone(),
-        }
+        Source { relation: Relation::Named(self.table.clone()), alias: Some(label), fields: self.fields.clone() }
     }
 
     /// What a row of the source must pass to belong to this reading.
     pub fn guards(&self, source: &Source) -> Vec<Expr> {
-        self.witnesses
-            .iter()
-            .map(|&witness| is_present(labels::column(source, &self.fields[witness])))
-            .collect()
+        self.witnesses.iter().map(|&witness| is_present(labels::column(source, &self.fields[witness]))).collect()
     }
 }
 

@@ -26,9 +26,7 @@ pub enum Reason {
     MissingColumn(Box<Expr>),
     #[error("{} cannot be computed from the view's groups", shown(.0))]
     NoRollUp(Box<Expr>),
-    #[error(
-        "the view keeps one spelling of {0} for each group, and the query depends on the others"
-    )]
+    #[error("the view keeps one spelling of {0} for each group, and the query depends on the others")]
     LostSpelling(Name),
     #[error("reading the view would change the type of {0}")]
     ChangedType(Name),

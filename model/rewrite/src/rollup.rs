@@ -31,9 +31,7 @@ impl RollUp<'_> {
     pub fn aggregate(&self, expr: &Expr, aggregate: &Aggregate) -> Result<Expr, Reason> {
         let arguments = &aggregate.arguments;
         let rolled = match aggregate.function {
-            Min | Max => {
-                self.combined(aggregate.function, arguments).or_else(|| self.over_keys(aggregate))
-            }
+            Min | Max => self.combined(aggregate.function, arguments).or_else(|| self.over_keys(aggregate)),
             _ if aggregate.distinct => self.over_keys(aggregate),
             Count => self.count(arguments),
             Sum => self.sum(arguments),
@@ -57,10 +55,8 @@ impl RollUp<'_> {
 
     /// An aggregate that ignores duplicates can read the view's keys as if they were the base rows.
     fn over_keys(&self, aggregate: &Aggregate) -> Option<Expr> {
-        let arguments =
-            aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
-        (self.grain != Grain::Same)
-            .then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
+        let arguments = aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
+        (self.grain != Grain::Same).then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
     }
 
     /// The expression, if it has one value for all the base rows behind a row of the view.
@@ -76,10 +72,8 @@ impl RollUp<'_> {
     fn count(&self, arguments: &[Expr]) -> Option<Expr> {
         let count = self.combined(Count, arguments).or_else(|| {
             let (key, rows) = self.weighted(arguments)?;
-            let present = ExprKind::Case {
-                branches: vec![(key.is_null(), Expr::literal(0))],
-                otherwise: Some(rows.into()),
-            };
+            let present =
+                ExprKind::Case { branches: vec![(key.is_null(), Expr::literal(0))], otherwise: Some(rows.into()) };
             Some(self.combine(Sum, present.into()))
         })?;
         // The SUM of no rows is NULL, but their COUNT is 0.
@@ -93,8 +87,7 @@ impl RollUp<'_> {
     fn sum(&self, arguments: &[Expr]) -> Option<Expr> {
         self.combined(Sum, arguments).or_else(|| {
             // With anything wider, the product could overflow or round where the sum does not.
-            let narrow =
-                matches!(arguments.first()?.ty, Type::Integer { bits: ..=32, unsigned: false });
+            let narrow = matches!(arguments.first()?.ty, Type::Integer { bits: ..=32, unsigned: false });
             let (key, rows) = self.weighted(arguments).filter(|_| narrow)?;
             Some(self.combine(Sum, key.binary(BinaryOp::Multiply, rows)))
         })
@@ -114,8 +107,7 @@ impl RollUp<'_> {
         let count = Expr::call(Function::Nullif, vec![self.count(arguments)?, Expr::literal(0)]);
         let dividends = [sum.clone(), ExprKind::Cast(sum.into(), ty).into()];
         // Converting the quotient instead would round it twice.
-        let mut quotients =
-            dividends.into_iter().map(|sum| sum.binary(BinaryOp::Divide, count.clone()));
+        let mut quotients = dividends.into_iter().map(|sum| sum.binary(BinaryOp::Divide, count.clone()));
         quotients.find(|quotient| typing::type_of(quotient, self.dialect) == Some(ty))
     }
 }

@@ -22,14 +22,8 @@ pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query,
     let mut labels = Labels::default();
     let mut query = labels.relabelled(query);
     let readings = Reading::all(view, &mut labels)?;
-    let mut search = Search {
-        view: view.name,
-        readings: &readings,
-        options,
-        labels,
-        mode: Mode::Plain,
-        obstacle: None,
-    };
+    let mut search =
+        Search { view: view.name, readings: &readings, options, labels, mode: Mode::Plain, obstacle: None };
     if search.query(&mut query) {
         return Ok(query);
     }
@@ -81,9 +75,7 @@ impl Search<'_> {
             changed |= self.query(operand);
         }
         for root in query.exprs_mut() {
-            root.walk_mut(&mut |expr| {
-                changed |= expr.subquery_mut().is_some_and(|subquery| self.query(subquery))
-            });
+            root.walk_mut(&mut |expr| changed |= expr.subquery_mut().is_some_and(|subquery| self.query(subquery)));
         }
         changed
     }
@@ -97,9 +89,7 @@ impl Search<'_> {
             for side in [Side::Left, Side::Right] {
                 let label = self.labels.fresh("side");
                 let rewrite = |mut operand| self.query(&mut operand).then_some(operand);
-                if let Some(rewritten) =
-                    outer_join::rewrite_side(block, factor, side, rewrite, label)
-                {
+                if let Some(rewritten) = outer_join::rewrite_side(block, factor, side, rewrite, label) {
                     (*block, changed) = (rewritten, true);
                 }
             }
@@ -137,8 +127,7 @@ impl Search<'_> {
     ) -> Result<Block, Reason> {
         let view = pairing.translated(&reading.block, query);
         let wanted = Facts::new(&query.conjuncts, classes);
-        let unmet: Vec<Expr> =
-            view.conjuncts.iter().filter(|conjunct| !wanted.imply(conjunct)).cloned().collect();
+        let unmet: Vec<Expr> = view.conjuncts.iter().filter(|conjunct| !wanted.imply(conjunct)).cloned().collect();
         let source = reading.source(self.labels.fresh(self.view.as_str()));
         let found = Match {
             query,

@@ -31,9 +31,7 @@ pub fn betrayed<'a>(expr: &'a Expr, merged: &[Expr]) -> Option<&'a Expr> {
 /// Looks through a COLLATE that names the collation which its operand has anyway.
 fn bare(expr: &Expr) -> &Expr {
     match &expr.kind {
-        ExprKind::Collate(operand, collation) if operand.ty.collation() == *collation => {
-            bare(operand)
-        }
+        ExprKind::Collate(operand, collation) if operand.ty.collation() == *collation => bare(operand),
         _ => expr,
     }
 }
@@ -47,17 +45,10 @@ fn only_compares(parent: &Expr, column: &Expr) -> bool {
     match &parent.kind {
         ExprKind::IsNull(_) => true,
         ExprKind::Collate(_, collation) => *collation == column.ty.collation(),
-        ExprKind::Binary(_, op, _) => {
-            op.is_comparison() && parent.children().into_iter().all(same_collation)
-        }
-        ExprKind::Between { .. } | ExprKind::InList(..) => {
-            parent.children().into_iter().all(same_collation)
-        }
+        ExprKind::Binary(_, op, _) => op.is_comparison() && parent.children().into_iter().all(same_collation),
+        ExprKind::Between { .. } | ExprKind::InList(..) => parent.children().into_iter().all(same_collation),
         ExprKind::Aggregate(aggregate) => {
-            matches!(
-                aggregate.function,
-                AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max
-            )
+            matches!(aggregate.function, AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max)
         }
         ExprKind::Window(window) => !window.arguments.contains(column),
         _ => false,

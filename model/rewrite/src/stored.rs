@@ -53,22 +53,14 @@ impl<'a> Stored<'a> {
             return None;
         }
         let canonical = self.classes.canonical(expr);
-        let column = self
-            .entries
-            .iter()
-            .find(|entry| entry.level <= level && entry.canonical == canonical)?
-            .column
-            .clone();
+        let column =
+            self.entries.iter().find(|entry| entry.level <= level && entry.canonical == canonical)?.column.clone();
         // An explicit collation outranks a column's, so it must stay explicit.
         match expr.kind {
             ExprKind::Collate(_, collation) => {
                 Some(Expr { kind: ExprKind::Collate(column.into(), collation), ty: expr.ty })
             }
-            _ if expr.ty.is_text()
-                && expr.any(&|expr| matches!(expr.kind, ExprKind::Collate(..))) =>
-            {
-                None
-            }
+            _ if expr.ty.is_text() && expr.any(&|expr| matches!(expr.kind, ExprKind::Collate(..))) => None,
             _ => Some(column),
         }
     }
@@ -76,10 +68,7 @@ impl<'a> Stored<'a> {
     /// The view's column for an aggregate whose type is not known.
     pub fn find_aggregate(&self, aggregate: &Expr) -> Option<Expr> {
         let kind = self.classes.canonical(aggregate).kind;
-        self.entries
-            .iter()
-            .find(|entry| entry.canonical.kind == kind)
-            .map(|entry| entry.column.clone())
+        self.entries.iter().find(|entry| entry.canonical.kind == kind).map(|entry| entry.column.clone())
     }
 
     /// An expression over base rows, written over the view's.
@@ -112,15 +101,10 @@ impl<'a> Stored<'a> {
 }
 
 fn level(value: &Expr, view: &Block, classes: &Classes) -> Level {
-    let is_key =
-        |keys: &[Expr]| keys.iter().any(|key| classes.canonical(key) == classes.canonical(value));
+    let is_key = |keys: &[Expr]| keys.iter().any(|key| classes.canonical(key) == classes.canonical(value));
     match &view.keys {
         _ if value.has_window() => Level::Window,
-        Some(keys)
-            if value.has_aggregate() || !(spelling::cannot_matter(value) || is_key(keys)) =>
-        {
-            Level::Group
-        }
+        Some(keys) if value.has_aggregate() || !(spelling::cannot_matter(value) || is_key(keys)) => Level::Group,
         _ => Level::Row,
     }
 }

@@ -62,29 +62,19 @@ impl Constant {
     /// `None` where the order is not certain, as under a collation that ignores case or padding.
     fn of(literal: &Expr, subject: Type) -> Option<Self> {
         Some(match (literal.as_literal()?, subject) {
-            (Value::Int(int), _) if subject.is_exact() => {
-                Self::Exact(Decimal::try_from_i128_with_scale(*int, 0).ok()?)
-            }
+            (Value::Int(int), _) if subject.is_exact() => Self::Exact(Decimal::try_from_i128_with_scale(*int, 0).ok()?),
             (Value::Decimal(decimal), _) if subject.is_exact() => Self::Exact(*decimal),
             (Value::Int(int), Type::Double) => Self::Float(i32::try_from(*int).ok()?.into()),
-            (Value::Decimal(decimal), Type::Double) => {
-                Self::Float(decimal.to_string().parse().ok()?)
-            }
+            (Value::Decimal(decimal), Type::Double) => Self::Float(decimal.to_string().parse().ok()?),
             (Value::Float(float), Type::Double) => Self::Float(*float),
-            (Value::Date(date), _) if subject.is_temporal() => Self::Moment {
-                seconds: date.and_hms_opt(0, 0, 0)?.and_utc().timestamp(),
-                nanoseconds: 0,
-            },
+            (Value::Date(date), _) if subject.is_temporal() => {
+                Self::Moment { seconds: date.and_hms_opt(0, 0, 0)?.and_utc().timestamp(), nanoseconds: 0 }
+            }
             (Value::Timestamp(moment), _) if subject.is_temporal() => {
                 let moment = moment.and_utc();
-                Self::Moment {
-                    seconds: moment.timestamp(),
-                    nanoseconds: moment.timestamp_subsec_nanos(),
-                }
+                Self::Moment { seconds: moment.timestamp(), nanoseconds: moment.timestamp_subsec_nanos() }
             }
-            (Value::Text(text), Type::Text { collation: Collation::Binary, .. }) => {
-                Self::Text(text.clone())
-            }
+            (Value::Text(text), Type::Text { collation: Collation::Binary, .. }) => Self::Text(text.clone()),
             _ => return None,
         })
     }
@@ -106,9 +96,7 @@ pub fn samples<'a>(subject: &Expr, conditions: impl IntoIterator<Item = &'a Expr
         condition.walk(&mut |expr| match comparison(expr, subject) {
             Some((_, Constant::Exact(constant))) if subject.ty.is_integer() => {
                 let whole = [-1, 0, 1].map(|step| constant.floor().saturating_add(step.into()));
-                samples.extend(
-                    whole.map(|whole| Sample::Near(Constant::Exact(whole), Ordering::Equal)),
-                );
+                samples.extend(whole.map(|whole| Sample::Near(Constant::Exact(whole), Ordering::Equal)));
             }
             Some((_, constant)) => {
                 let sides = [Ordering::Less, Ordering::Equal, Ordering::Greater];
@@ -134,15 +122,13 @@ pub fn evaluate(condition: &Expr, subject: &Expr, sample: &Sample) -> Bounds {
             Bounds(pick(left.0, right.0), pick(left.1, right.1))
         }
         ExprKind::Not(operand) => bounds(operand).negated(),
-        ExprKind::IsNull(operand) if **operand == *subject || is_null(operand) => {
-            Bounds::exactly(is_null(operand))
-        }
+        ExprKind::IsNull(operand) if **operand == *subject || is_null(operand) => Bounds::exactly(is_null(operand)),
         _ if is_null(condition) => Bounds::NULL,
         _ => match (comparison(condition, subject), sample) {
             (Some((BinaryOp::NotDistinct, _)), Sample::Null) => Bounds::exactly(false),
-            (Some((op, constant)), Sample::Near(near, side)) => near
-                .partial_cmp(&constant)
-                .map_or(Bounds::ANY, |order| Bounds::exactly(holds(op, order.then(*side)))),
+            (Some((op, constant)), Sample::Near(near, side)) => {
+                near.partial_cmp(&constant).map_or(Bounds::ANY, |order| Bounds::exactly(holds(op, order.then(*side))))
+            }
             _ => Bounds::ANY,
         },
     }
@@ -179,9 +165,7 @@ fn follows_null(expr: &Expr, subject: &Expr) -> bool {
         || match &expr.kind {
             ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or | BinaryOp::NotDistinct, _)
             | ExprKind::Call(Function::Coalesce | Function::Nullif, _) => false,
-            ExprKind::Between { value, .. } | ExprKind::InList(value, _) => {
-                follows_null(value, subject)
-            }
+            ExprKind::Between { value, .. } | ExprKind::InList(value, _) => follows_null(value, subject),
             ExprKind::Not(_)
             | ExprKind::Negate(_)
             | ExprKind::Binary(..)
@@ -189,9 +173,7 @@ fn follows_null(expr: &Expr, subject: &Expr) -> bool {
             | ExprKind::Cast(..)
             | ExprKind::Collate(..)
             | ExprKind::AddInterval(..)
-            | ExprKind::Call(..) => {
-                expr.children().into_iter().any(|child| follows_null(child, subject))
-            }
+            | ExprKind::Call(..) => expr.children().into_iter().any(|child| follows_null(child, subject)),
             _ => false,
         }
 }

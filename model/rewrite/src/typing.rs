@@ -19,13 +19,8 @@ pub fn type_of(expr: &Expr, dialect: Dialect) -> Option<Type> {
         }
     });
     let table = Name::new("operands");
-    let select = Select {
-        items: vec![expr.into()],
-        from: Some(From::table(table.clone(), None)),
-        ..Select::default()
-    };
-    let resolved =
-        resolve::query(&select.into(), &BTreeMap::from([(table, fields)]), dialect).ok()?;
+    let select = Select { items: vec![expr.into()], from: Some(From::table(table.clone(), None)), ..Select::default() };
+    let resolved = resolve::query(&select.into(), &BTreeMap::from([(table, fields)]), dialect).ok()?;
     resolved.fields().first().map(|field| field.ty)
 }
 
@@ -33,28 +28,17 @@ pub fn type_of(expr: &Expr, dialect: Dialect) -> Option<Type> {
 pub fn convert(expr: Expr, ty: Type, dialect: Dialect) -> Option<Expr> {
     match type_of(&expr, dialect)? {
         found if found == ty => Some(Expr { ty, ..expr }),
-        found if found.is_numeric() && ty.is_numeric() => {
-            Some(Expr { kind: ExprKind::Cast(expr.into(), ty), ty })
-        }
+        found if found.is_numeric() && ty.is_numeric() => Some(Expr { kind: ExprKind::Cast(expr.into(), ty), ty }),
         _ => None,
     }
 }
 
 /// Resolves a rewritten query, and checks that its columns are the original's.
-pub fn resolve_like(
-    rewritten: &Query,
-    original: &Query,
-    dialect: Dialect,
-) -> Result<Query, Reason> {
+pub fn resolve_like(rewritten: &Query, original: &Query, dialect: Dialect) -> Result<Query, Reason> {
     let selects = rewritten.all_queries().into_iter().filter_map(Query::as_select);
     let catalog = Sources(selects.flat_map(Select::sources).collect());
     let resolved = resolve::query(rewritten, &catalog, dialect).map_err(Reason::Invalid)?;
-    match original
-        .fields()
-        .into_iter()
-        .zip(resolved.fields())
-        .find(|(before, after)| before != after)
-    {
+    match original.fields().into_iter().zip(resolved.fields()).find(|(before, after)| before != after) {
         Some((field, _)) => Err(Reason::ChangedType(field.name)),
         None => Ok(resolved),
     }
@@ -65,9 +49,6 @@ struct Sources<'a>(Vec<&'a Source>);
 
 impl Catalog for Sources<'_> {
     fn fields(&self, table: &TableRef) -> Option<Vec<Field>> {
-        self.0
-            .iter()
-            .find(|source| source.table() == Some(table))
-            .map(|source| source.fields.clone())
+        self.0.iter().find(|source| source.table() == Some(table)).map(|source| source.fields.clone())
     }
 }

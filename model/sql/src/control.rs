@@ -65,19 +65,7 @@ pub enum Control {
 }
 
 /// How much of the schema the GC task sees after a restart. Logs are user objects.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum SchemaStage {
     Core,
@@ -107,17 +95,7 @@ pub enum Activity {
 /// A place between two steps of an activity, at which it can be paused, failed or crashed.
 /// Each activity's points are listed in the order in which it passes them. Other work may run during a pause.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
 )]
 #[strum(ascii_case_insensitive)]
 pub enum Point {
@@ -171,16 +149,13 @@ impl Point {
     pub fn activity(self) -> Activity {
         match self {
             Self::CommitRowsWritten | Self::CommitLogged | Self::CommitDurable => Activity::Commit,
-            Self::RefreshPlanned
-            | Self::RefreshComputed
-            | Self::RefreshApplied
-            | Self::RefreshDurable => Activity::Refresh,
+            Self::RefreshPlanned | Self::RefreshComputed | Self::RefreshApplied | Self::RefreshDurable => {
+                Activity::Refresh
+            }
             Self::PurgePlanned | Self::PurgeDeleted => Activity::Purge,
-            Self::GcPreparing
-            | Self::GcFetching
-            | Self::GcExamining
-            | Self::GcCondemned
-            | Self::GcJobRemoved => Activity::Gc,
+            Self::GcPreparing | Self::GcFetching | Self::GcExamining | Self::GcCondemned | Self::GcJobRemoved => {
+                Activity::Gc
+            }
         }
     }
 
@@ -200,9 +175,7 @@ pub enum Severity {
 }
 
 /// A row that the GC task has locked is passed over.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Meddling {
     Lock,
@@ -275,10 +248,7 @@ fn quoted(text: &dyn fmt::Display) -> Value {
 
 fn span(seconds: Seconds) -> Value {
     let sign = if seconds < 0 { "-" } else { "" };
-    Value::text(format!(
-        "{sign}{}",
-        humantime::format_duration(Duration::from_secs(seconds.unsigned_abs()))
-    ))
+    Value::text(format!("{sign}{}", humantime::format_duration(Duration::from_secs(seconds.unsigned_abs()))))
 }
 
 impl Setting {
@@ -313,10 +283,9 @@ impl Control {
             Self::Login(user) => ("login", vec![quoted(user)]),
             Self::Advance(seconds) => ("advance", vec![span(*seconds)]),
             Self::Jump(seconds) => ("jump", vec![span(*seconds)]),
-            Self::Job { job, until } => (
-                "job",
-                [quoted(job)].into_iter().chain(until.map(|point| quoted(&point))).collect(),
-            ),
+            Self::Job { job, until } => {
+                ("job", [quoted(job)].into_iter().chain(until.map(|point| quoted(&point))).collect())
+            }
             Self::Fail { point, severity } => ("fail", vec![quoted(point), quoted(severity)]),
             Self::Configure(setting) => {
                 let (name, value) = setting.name_and_value();
@@ -325,18 +294,15 @@ impl Control {
             Self::Meddle { meddling, table } => ("meddle", vec![quoted(meddling), quoted(table)]),
             Self::Outside(Outside::Create { name, fields }) => {
                 let d = Dialect::StarRocks;
-                let columns: Vec<String> = (fields.iter())
-                    .map(|field| format!("{} {}", d.show(&field.name), d.show(&field.ty)))
-                    .collect();
+                let columns: Vec<String> =
+                    (fields.iter()).map(|field| format!("{} {}", d.show(&field.name), d.show(&field.ty))).collect();
                 ("create_external", vec![quoted(name), quoted(&columns.join(", "))])
             }
             Self::Outside(Outside::Drop(name)) => ("drop_external", vec![quoted(name)]),
             Self::Calm => ("calm", vec![]),
             Self::LogMetadata => ("log_metadata", vec![]),
             Self::Changes(table) => ("changes", vec![quoted(table)]),
-            Self::RestoreTable { table, copy } => {
-                ("restore_table", vec![quoted(table), quoted(copy)])
-            }
+            Self::RestoreTable { table, copy } => ("restore_table", vec![quoted(table), quoted(copy)]),
         }
     }
 }

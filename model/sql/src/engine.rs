@@ -41,33 +41,20 @@ pub trait Engine {
     /// still running. Nothing but [`Engine::poll`] or a disconnect follows on a connection that waits.
     ///
     /// A statement that ends without passing `until` gives its outcome at once.
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
         let _ = until;
         self.execute(connection, sql)
     }
 
     /// Lets the waiting statement go on: as far as `until`, or else to its end or its deadline.
     /// A simulated engine moves a statement only here and in `submit`, and answers `Waiting` while it is blocked.
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         let _ = until;
         Err(EngineError::Unsupported(format!("waiting on connection {connection}")))
     }
 
     /// Carries out a step that is not SQL. Only controls that the profile's capabilities cover are sent.
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         let _ = connection;
         Err(EngineError::Unsupported(control.to_string()))
     }
@@ -151,11 +138,7 @@ macro_rules! forward_engine {
                 E::reset(self, dialect)
             }
 
-            fn execute(
-                &mut self,
-                connection: Connection,
-                sql: &Sql,
-            ) -> Result<Outcome, EngineError> {
+            fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
                 E::execute(self, connection, sql)
             }
 
@@ -168,19 +151,11 @@ macro_rules! forward_engine {
                 E::submit(self, connection, sql, until)
             }
 
-            fn poll(
-                &mut self,
-                connection: Connection,
-                until: Option<Point>,
-            ) -> Result<Outcome, EngineError> {
+            fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
                 E::poll(self, connection, until)
             }
 
-            fn control(
-                &mut self,
-                connection: Connection,
-                control: &Control,
-            ) -> Result<Outcome, EngineError> {
+            fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
                 E::control(self, connection, control)
             }
 

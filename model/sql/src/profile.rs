@@ -17,17 +17,7 @@ pub enum Isolation {
 
 /// Something beyond tables, transactions and views that are recomputed on demand.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Capability {

@@ -141,10 +141,6 @@ pub struct GcTick {
 
 impl GcTick {
     pub fn to_row(self) -> Row {
-        vec![
-            Value::text(self.state.to_string()),
-            Value::text(self.result.to_string()),
-            Value::Int(self.held.into()),
-        ]
+        vec![Value::text(self.state.to_string()), Value::text(self.result.to_string()), Value::Int(self.held.into())]
     }
 }

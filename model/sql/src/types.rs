@@ -138,9 +138,7 @@ impl Type {
         match self {
             Self::Boolean => Some((0, 1)),
             Self::Integer { bits, unsigned: true } => Some((0, (1 << bits) - 1)),
-            Self::Integer { bits, unsigned: false } => {
-                Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1))
-            }
+            Self::Integer { bits, unsigned: false } => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),
             _ => None,
         }
     }

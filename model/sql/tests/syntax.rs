@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::{
-    Action, Dialect, ErrorKind, Field, Name, Type, parse, parse_action, parse_query, resolve,
-};
+use mvcheck_sql::{Action, Dialect, ErrorKind, Field, Name, Type, parse, parse_action, parse_query, resolve};
 
 fn reprinted(text: &str, dialect: Dialect) -> String {
     match parse_action(text, dialect).unwrap_or_else(|error| panic!("{text}: {error}")) {
@@ -137,16 +135,10 @@ fn controls_round_trip() {
 
 #[test]
 fn what_would_be_misread_is_refused() {
-    for text in [
-        "SELECT a FROM t GROUP BY a WITH ROLLUP",
-        "SELECT a FROM t NATURAL JOIN u",
-        "DELETE FROM t LIMIT 1",
-    ] {
+    for text in ["SELECT a FROM t GROUP BY a WITH ROLLUP", "SELECT a FROM t NATURAL JOIN u", "DELETE FROM t LIMIT 1"] {
         assert!(!parse(text, Dialect::OceanBase).unwrap_err().is_control(), "{text}");
     }
-    assert!(
-        parse_action("CALL mvcheck.crash('soon')", Dialect::OceanBase).unwrap_err().is_control()
-    );
+    assert!(parse_action("CALL mvcheck.crash('soon')", Dialect::OceanBase).unwrap_err().is_control());
     let long = format!("SELECT 1{}", " + 1".repeat(200_000));
     assert!(parse(&long, Dialect::OceanBase).unwrap_err().to_string().contains("chains more than"));
 }
@@ -163,7 +155,8 @@ fn resolved(text: &str) -> Result<String, ErrorKind> {
 #[test]
 fn resolution_spells_everything_out() {
     assert_eq!(
-        resolved("WITH w AS (SELECT * FROM t) SELECT b a, count(*) n FROM w GROUP BY 1 HAVING n > 1 ORDER BY a").unwrap(),
+        resolved("WITH w AS (SELECT * FROM t) SELECT b a, count(*) n FROM w GROUP BY 1 HAVING n > 1 ORDER BY a")
+            .unwrap(),
         "SELECT w.b AS a, COUNT(*) AS n FROM (SELECT t.a AS a, t.b AS b FROM t AS t) AS w \
          GROUP BY w.b HAVING COUNT(*) > 1 ORDER BY w.b"
     );

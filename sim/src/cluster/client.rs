@@ -56,12 +56,8 @@ impl Client {
         match (statement, &action) {
             (Some(Statement::Begin), _) if has_ended => self.transaction = Transaction::Open,
             (Some(Statement::Begin), _) => self.transaction = Transaction::Broken,
-            (Some(Statement::Commit | Statement::Rollback), _) => {
-                self.transaction = Transaction::None
-            }
-            (Some(Statement::Set(_)), _) | (_, Action::Control(Control::Login(_))) => {
-                self.greeting.push(action)
-            }
+            (Some(Statement::Commit | Statement::Rollback), _) => self.transaction = Transaction::None,
+            (Some(Statement::Set(_)), _) | (_, Action::Control(Control::Login(_))) => self.greeting.push(action),
             _ => {}
         }
     }

@@ -73,17 +73,14 @@ impl Nemesis {
             }
             Mischief::Clog => {
                 let Some(client) = dice::pick(&self.clients) else { return Ok(()) };
-                let (from, to) =
-                    dice::one_of([(client, self.server.node), (self.server.node, client)]);
+                let (from, to) = dice::one_of([(client, self.server.node), (self.server.node, client)]);
                 network.clog_link(from, to);
                 sleep(dice::up_to(TROUBLE_TIME_MAX)).await;
                 network.unclog_link(from, to);
                 return Ok(());
             }
             Mischief::Loss => network.update_config(|it| it.packet_loss_rate = 0.2),
-            Mischief::Delay => {
-                network.update_config(|it| it.send_latency.end = Duration::from_secs(3))
-            }
+            Mischief::Delay => network.update_config(|it| it.send_latency.end = Duration::from_secs(3)),
         }
         sleep(dice::up_to(TROUBLE_TIME_MAX)).await;
         network.update_config(|it| *it = Config::default());

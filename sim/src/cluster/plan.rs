@@ -36,14 +36,10 @@ pub fn acts(steps: &[Step]) -> Vec<Act> {
         };
         let mut next = None;
         match &step.action {
-            Action::Control(Control::Job { job, until: Some(point) }) => {
-                race.holds.push((job.clone(), *point))
-            }
+            Action::Control(Control::Job { job, until: Some(point) }) => race.holds.push((job.clone(), *point)),
             // The server moves its statements, jobs and schema along by itself.
             Action::Await { .. } | Action::Control(Control::Job { .. } | Control::LoadSchema) => {}
-            Action::Control(outage @ (Control::Restart(_) | Control::Crash(_))) => {
-                race.outage = Some(outage.clone())
-            }
+            Action::Control(outage @ (Control::Restart(_) | Control::Crash(_))) => race.outage = Some(outage.clone()),
             Action::Control(Control::Advance(span)) => next = Some(Act::Rest(*span)),
             action if storm.contains(&index) && may_race(action) => race.steps.push(step.clone()),
             _ => next = Some(Act::Alone(step.clone())),

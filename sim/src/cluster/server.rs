@@ -13,9 +13,7 @@ use madsim::task::{JoinHandle, NodeId, spawn};
 use madsim::time::{Instant, sleep};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::GC_TICK_DEFAULT;
-use mvcheck_sql::{
-    Action, Activity, Connection, Control, Job, Outcome, Point, SchemaStage, Seconds, Sql, Step,
-};
+use mvcheck_sql::{Action, Activity, Connection, Control, Job, Outcome, Point, SchemaStage, Seconds, Sql, Step};
 use strum::VariantArray;
 use tokio::sync::{Mutex, Notify};
 
@@ -110,8 +108,7 @@ impl Server {
         // A tick of the GC task goes round its points once for each id.
         let is_ahead = |point| Some(point) > reached || activity == Some(Activity::Gc);
         let points = Point::VARIANTS.iter().copied();
-        let ahead: Vec<Point> =
-            points.filter(|it| Some(it.activity()) == activity && is_ahead(*it)).collect();
+        let ahead: Vec<Point> = points.filter(|it| Some(it.activity()) == activity && is_ahead(*it)).collect();
         dice::pick(&ahead).filter(|_| dice::percent(self.pause_percent.load(Relaxed)))
     }
 
@@ -150,8 +147,7 @@ impl Server {
                 (Body::Take(action), Some(open)) => {
                     let (server, endpoint) = (self.clone(), endpoint.clone());
                     let statement = spawn(async move {
-                        if !matches!(server.serve(connection, *action).await?, Outcome::Unknown(_))
-                        {
+                        if !matches!(server.serve(connection, *action).await?, Outcome::Unknown(_)) {
                             wire::send(&endpoint, client, number, Reply::Ended).await;
                         }
                         Ok(())

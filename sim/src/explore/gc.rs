@@ -79,9 +79,7 @@ impl State {
             self.unexamined = self.metadata.rows.keys().copied().collect();
         }
         match event {
-            Some(GcEvent::Vanished(_)) => {
-                self.has_failed_on_vanished_row = self.task.state() == GcState::Fail
-            }
+            Some(GcEvent::Vanished(_)) => self.has_failed_on_vanished_row = self.task.state() == GcState::Fail,
             Some(GcEvent::Newer(log) | GcEvent::Live(log) | GcEvent::Locked(log)) => {
                 self.unexamined.remove(&log);
             }
@@ -98,9 +96,7 @@ impl State {
                 self.task.reset();
             }
             Fault::Lag => self.metadata.set_lagging(true),
-            Fault::Meddle(meddling, log) => {
-                self.metadata.meddle(meddling, &table_of(log), self.task.locked())
-            }
+            Fault::Meddle(meddling, log) => self.metadata.meddle(meddling, &table_of(log), self.task.locked()),
             Fault::Error(severity) => _ = self.task.fail(severity),
         }
     }
@@ -145,8 +141,7 @@ impl Model for Search {
         all.extend(metadata.locked.iter().copied().map(Action::Unlock));
         if *faults_left > 0 {
             let meddlings = metadata.orphans().flat_map(|log| {
-                [Meddling::Lock, Meddling::RemoveJob, Meddling::RemoveRow]
-                    .map(|meddling| Fault::Meddle(meddling, log))
+                [Meddling::Lock, Meddling::RemoveJob, Meddling::RemoveRow].map(|meddling| Fault::Meddle(meddling, log))
             });
             let errors = [Severity::Transient, Severity::Fatal].map(Fault::Error);
             let errors = errors.into_iter().filter(|_| task.paused_at().is_some());
@@ -220,9 +215,7 @@ impl Case for Search {
             Action::CatchUp => "the task's copy of the schema catches up".into(),
             Action::Unlock(log) => narrate_meddling(Meddling::Unlock, log),
             Action::Fault(Fault::Meddle(meddling, log)) => narrate_meddling(meddling, log),
-            Action::Fault(Fault::Restart) => {
-                "the server restarts, with only the core schema loaded".into()
-            }
+            Action::Fault(Fault::Restart) => "the server restarts, with only the core schema loaded".into(),
             Action::Fault(Fault::Lag) => "the task's copy of the schema begins to lag".into(),
             Action::Fault(Fault::Error(severity)) => {
                 let progress = before.task.clone().fail(severity);

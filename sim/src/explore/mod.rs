@@ -44,20 +44,16 @@ impl Checked {
 
 /// Every case, each explored when the iterator reaches it.
 pub fn explore() -> impl Iterator<Item = Exploration> {
-    let gc = Variant::VARIANTS.iter().flat_map(|&variant| {
-        [1, 2].map(|batch_size| GcCase { variant, batch_size, logs_max: 3, faults_max: 2 })
-    });
+    let gc = Variant::VARIANTS
+        .iter()
+        .flat_map(|&variant| [1, 2].map(|batch_size| GcCase { variant, batch_size, logs_max: 3, faults_max: 2 }));
     let upkeep = Cast::VARIANTS.iter().map(|cast| explore_upkeep(*cast, None));
     gc.map(GcCase::explore).chain(upkeep)
 }
 
 /// A model that can be put into words.
 trait Case:
-    Model<State: Clone + Hash + PartialEq + Send + Sync, Action: Clone + PartialEq>
-    + Clone
-    + Send
-    + Sync
-    + 'static
+    Model<State: Clone + Hash + PartialEq + Send + Sync, Action: Clone + PartialEq> + Clone + Send + Sync + 'static
 {
     fn subject(&self) -> String;
 

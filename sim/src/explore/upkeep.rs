@@ -125,14 +125,11 @@ impl Model for UpkeepCase {
 
     fn properties(&self) -> Vec<Property<Self>> {
         vec![
-            Property::always("purge.keeps-needed", |_, state: &State| {
-                state.database.keeps_needed_records()
-            }),
+            Property::always("purge.keeps-needed", |_, state: &State| state.database.keeps_needed_records()),
             Property::always("purge.frees-consumed", Self::drains),
-            Property::always(
-                "a view's rows and the remaining log give the table",
-                |_, it: &State| it.database.views_and_log_add_up(),
-            ),
+            Property::always("a view's rows and the remaining log give the table", |_, it: &State| {
+                it.database.views_and_log_add_up()
+            }),
             Property::always("positions never go back", |_, state: &State| !state.has_gone_back),
             Property::always("nothing is refused", |_, state: &State| !state.has_been_refused),
         ]

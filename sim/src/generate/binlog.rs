@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, NaiveDateTime};
 use mvcheck_sql::ast::{
-    Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Item, Maintenance,
-    Query, Relation, RowBinlog, Select, SetOp, Statement, ViewDef,
+    Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Item, Maintenance, Query, Relation,
+    RowBinlog, Select, SetOp, Statement, ViewDef,
 };
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Capability, Control, Seconds, Type};
@@ -47,19 +47,13 @@ impl Generator<'_> {
     pub(super) fn query_binlog(&mut self) {
         let logged = self.tables.iter().filter_map(|it| Some((it.clone(), it.binlog()?)));
         let Some((table, binlog)) = self.choices.pick(logged) else { return };
-        let from = if self.choices.percent(55) {
-            self.increments(&table)
-        } else {
-            self.records(&table, binlog)
-        };
-        let [operation, tso, lsn] =
-            binlog.spelling.record_fields().map(|field| Expr::column(field.name));
+        let from = if self.choices.percent(55) { self.increments(&table) } else { self.records(&table, binlog) };
+        let [operation, tso, lsn] = binlog.spelling.record_fields().map(|field| Expr::column(field.name));
         let mut columns = columns_of(&table, None);
         columns.push(Term::new(operation.clone(), Type::INT));
 
         let mut query = everything_in(from);
-        query.first_select_mut().filter =
-            self.choices.percent(60).then(|| self.predicate(&columns));
+        query.first_select_mut().filter = self.choices.percent(60).then(|| self.predicate(&columns));
         match self.choices.below(5) {
             0 => query.order_by = vec![tso.into(), lsn.into()],
             1 => {
@@ -77,8 +71,7 @@ impl Generator<'_> {
     fn records(&mut self, table: &Table, binlog: RowBinlog) -> From {
         let mut partitions = table.partitioning.as_ref().map(|it| it.names()).unwrap_or_default();
         let distribution = table.olap.as_ref().and_then(|olap| olap.distribution.as_ref());
-        let count =
-            partitions.len().max(1) as u64 * distribution.map_or(1, |it| u64::from(it.buckets));
+        let count = partitions.len().max(1) as u64 * distribution.map_or(1, |it| u64::from(it.buckets));
         let knows_tablets = self.can(Capability::Simulated) && self.choices.percent(40);
         let tablets = FIRST_TABLET..FIRST_TABLET + count;
         let tablets = tablets.filter(|_| knows_tablets && self.choices.percent(50)).collect();
@@ -106,11 +99,7 @@ impl Generator<'_> {
             ends.sort();
         }
         let [start, end] = ends;
-        From::accessed(
-            table.name.clone(),
-            Access::Increments(IncrementRead { start, end, mode }),
-            None,
-        )
+        From::accessed(table.name.clone(), Access::Increments(IncrementRead { start, end, mode }), None)
     }
 
     /// A time that the simulated clock has shown, so that commits fall on a span's very ends.
@@ -134,21 +123,15 @@ impl Generator<'_> {
 
     /// A view that applies the binlog, if any table has one that can be applied.
     pub(super) fn create_binlog_view(&mut self) {
-        let logged: Vec<Table> =
-            self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
+        let logged: Vec<Table> = self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
         let count = if self.sometimes(Trait::Joins, 50) { 2 } else { 1 };
-        let sources: Vec<Table> =
-            (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
+        let sources: Vec<Table> = (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
         if sources.is_empty() {
             return;
         }
         let draft = self.draft(&sources, Reach::Incremental);
-        let maintenance =
-            self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
-        let def = ViewDef {
-            maintenance: Some(maintenance),
-            ..ViewDef::new(self.fresh_name("v"), draft.query())
-        };
+        let maintenance = self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
+        let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), draft.query()) };
         if self.run(Statement::CreateView(def.clone())) {
             self.views.push(View {
                 sources: def.query.tables(),

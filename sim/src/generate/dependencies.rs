@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    BinaryOp, Expr, ExternalName, From, Inspection, JoinKind, Outside, Query, Refresh, Select,
-    Statement, TableChange, ViewDef,
+    BinaryOp, Expr, ExternalName, From, Inspection, JoinKind, Outside, Query, Refresh, Select, Statement, TableChange,
+    ViewDef,
 };
 use mvcheck_sql::{Action, Capability, Connection, Control, Field, Name, Type};
 
@@ -39,8 +39,7 @@ impl Generator<'_> {
         // `Lake` is another catalog, and `sales$old` sorts after `sales` only part by part.
         let catalog = self.choices.one_of(["lake", "lake", "Lake"]);
         let database = self.choices.one_of(["sales", "sales", "sales$old"]);
-        let name =
-            ExternalName::new(catalog, database, self.choices.one_of(["orders", "items", "t"]));
+        let name = ExternalName::new(catalog, database, self.choices.one_of(["orders", "items", "t"]));
         self.create_outside(name);
     }
 
@@ -55,9 +54,8 @@ impl Generator<'_> {
 
     /// The same table, perhaps in another case.
     fn respelt(&mut self, name: &ExternalName) -> ExternalName {
-        let [database, table] = [&name.database, &name.table].map(|part| {
-            if self.choices.percent(25) { part.as_str().to_uppercase() } else { part.to_string() }
-        });
+        let [database, table] = [&name.database, &name.table]
+            .map(|part| if self.choices.percent(25) { part.as_str().to_uppercase() } else { part.to_string() });
         ExternalName::new(&name.catalog, &database, &table)
     }
 
@@ -81,11 +79,7 @@ impl Generator<'_> {
 
     /// An external table or a plain view of one; now and then, a view of one that is materialized.
     fn external_source(&mut self, alias: &str) -> Option<From> {
-        let views = if self.sometimes(Trait::Nested, 30) {
-            &self.lake.views
-        } else {
-            &self.lake.plain_views
-        };
+        let views = if self.sometimes(Trait::Nested, 30) { &self.lake.views } else { &self.lake.plain_views };
         match self.choices.pick(views.clone()).filter(|_| self.choices.percent(35)) {
             Some(view) => Some(From::table(view, Some(alias.into()))),
             None => Some(From::external(self.any_external_table()?, Some(alias.into()))),
@@ -105,8 +99,7 @@ impl Generator<'_> {
             (from, outputs) = (left.join(JoinKind::Left, from, Some(on)), ["x", "y"]);
         }
         let columns = outputs.into_iter().zip(["id", "a"]);
-        let items =
-            columns.map(|(source, column)| Expr::qualified(source, column).into()).collect();
+        let items = columns.map(|(source, column)| Expr::qualified(source, column).into()).collect();
         Some(Select { items, from: Some(from), ..Select::default() }.into())
     }
 
@@ -169,9 +162,8 @@ impl Generator<'_> {
         if self.transactions.is_empty() {
             self.begin();
         }
-        let is_written = |index: &usize| {
-            self.transactions.values().any(|open| open.written.contains(&self.tables[*index].name))
-        };
+        let is_written =
+            |index: &usize| self.transactions.values().any(|open| open.written.contains(&self.tables[*index].name));
         let written: Vec<usize> = (0..self.tables.len()).filter(is_written).collect();
         let Some(index) = self.choices.pick(written).filter(|_| self.waiting.is_empty()) else {
             return;
@@ -214,8 +206,7 @@ impl Generator<'_> {
             return;
         }
         self.emit(GUEST, Control::Login(user.clone()));
-        for granted in [None, Some(true), Some(false)].into_iter().take(self.choices.between(1, 3))
-        {
+        for granted in [None, Some(true), Some(false)].into_iter().take(self.choices.between(1, 3)) {
             if let Some(granted) = granted {
                 self.run(Statement::Operate { user: user.clone(), granted });
             }

@@ -1,8 +1,7 @@
 //! A SELECT in a form that is easy to build and to vary, since each expression still has its domain.
 
 use mvcheck_sql::ast::{
-    AggregateFunction, BinaryOp, Expr, ExprKind, From, Item, JoinKind, Limit, Query, Select,
-    SortKey,
+    AggregateFunction, BinaryOp, Expr, ExprKind, From, Item, JoinKind, Limit, Query, Select, SortKey,
 };
 use mvcheck_sql::{Dialect, Name, Type};
 
@@ -39,11 +38,8 @@ pub(super) enum Reach {
 }
 
 pub(super) fn columns_of(table: &Table, alias: Option<Name>) -> Vec<Term> {
-    let expr = |name: &Name| {
-        alias
-            .clone()
-            .map_or_else(|| Expr::column(name.clone()), |it| Expr::qualified(it, name.clone()))
-    };
+    let expr =
+        |name: &Name| alias.clone().map_or_else(|| Expr::column(name.clone()), |it| Expr::qualified(it, name.clone()));
     table.columns.iter().map(|column| Term::new(expr(&column.name), column.domain)).collect()
 }
 
@@ -70,10 +66,8 @@ impl Draft {
     }
 
     pub fn query(&self) -> Query {
-        let item = |(index, term): (usize, &Term)| Item::Expr {
-            expr: term.expr.clone(),
-            alias: Some(output_name(index)),
-        };
+        let item =
+            |(index, term): (usize, &Term)| Item::Expr { expr: term.expr.clone(), alias: Some(output_name(index)) };
         let select = Select {
             hint: None,
             distinct: self.distinct,
@@ -87,13 +81,8 @@ impl Draft {
             descending: *descending,
             ..Expr::column(output_name(*index)).into()
         };
-        let order_by =
-            self.order.iter().filter(|(index, _)| *index < self.outputs.len()).map(key).collect();
-        Query {
-            order_by,
-            limit: self.limit.map(|count| Limit { count, offset: 0 }),
-            ..select.into()
-        }
+        let order_by = self.order.iter().filter(|(index, _)| *index < self.outputs.len()).map(key).collect();
+        Query { order_by, limit: self.limit.map(|count| Limit { count, offset: 0 }), ..select.into() }
     }
 
     pub fn has_outer_join(&self) -> bool {
@@ -108,14 +97,9 @@ impl Draft {
 
     /// The terms that a HAVING, or an expression in the select list, may use.
     pub fn results(&self) -> Vec<Term> {
-        let aggregates =
-            self.outputs.iter().filter(|output| matches!(output.expr.kind, ExprKind::Aggregate(_)));
+        let aggregates = self.outputs.iter().filter(|output| matches!(output.expr.kind, ExprKind::Aggregate(_)));
         let keys = self.keys.iter().flatten().filter(|key| key.expr.as_column().is_some());
-        if self.keys.is_some() {
-            keys.chain(aggregates).cloned().collect()
-        } else {
-            self.columns.clone()
-        }
+        if self.keys.is_some() { keys.chain(aggregates).cloned().collect() } else { self.columns.clone() }
     }
 }
 
@@ -128,13 +112,8 @@ impl Generator<'_> {
         let mut draft = self.joined(sources, may_pad, reach);
 
         // OceanBase refuses a WHERE on the padded side.
-        let first =
-            draft.columns.iter().take(sources[0].columns.len()).cloned().collect::<Vec<_>>();
-        let filterable = if reach == Reach::Strict && draft.has_outer_join() {
-            first
-        } else {
-            draft.columns.clone()
-        };
+        let first = draft.columns.iter().take(sources[0].columns.len()).cloned().collect::<Vec<_>>();
+        let filterable = if reach == Reach::Strict && draft.has_outer_join() { first } else { draft.columns.clone() };
         while draft.filters.len() < 2 && self.sometimes(Trait::Filters, 35) {
             draft.filters.push(self.predicate(&filterable));
         }
@@ -157,12 +136,8 @@ impl Generator<'_> {
     }
 
     fn joined(&mut self, sources: &[Table], may_pad: bool, reach: Reach) -> Draft {
-        let needs_alias =
-            sources.len() > 1 || self.uses(Trait::Subqueries) || self.uses(Trait::Rewrite);
-        let mut draft = Draft::over(
-            From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())),
-            Vec::new(),
-        );
+        let needs_alias = sources.len() > 1 || self.uses(Trait::Subqueries) || self.uses(Trait::Rewrite);
+        let mut draft = Draft::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
         for (index, (table, alias)) in sources.iter().zip(["x", "y", "z"]).enumerate() {
             let columns = columns_of(table, needs_alias.then(|| alias.into()));
             if index > 0 {
@@ -172,14 +147,9 @@ impl Generator<'_> {
                     JoinKind::Inner
                 };
                 let on = self.join_condition(&draft.columns, &columns);
-                draft.from = draft.from.join(
-                    kind,
-                    From::table(table.name.clone(), Some(alias.into())),
-                    Some(on),
-                );
+                draft.from = draft.from.join(kind, From::table(table.name.clone(), Some(alias.into())), Some(on));
             }
-            let keys =
-                columns.iter().zip(&table.columns).filter(|(_, column)| table.is_key(column));
+            let keys = columns.iter().zip(&table.columns).filter(|(_, column)| table.is_key(column));
             draft.identity.extend(keys.map(|(term, _)| term.clone()));
             draft.columns.extend(columns);
         }
@@ -210,13 +180,8 @@ impl Generator<'_> {
 
     pub(super) fn group(&mut self, draft: &mut Draft, has_keys: bool, reach: Reach) {
         for _ in 0..if has_keys { self.choices.one_of([1, 1, 2]) } else { 0 } {
-            let unkeyed: Vec<Term> =
-                draft.columns.iter().filter(|it| !draft.identity.contains(it)).cloned().collect();
-            let scope = if self.choices.percent(85) && !unkeyed.is_empty() {
-                unkeyed
-            } else {
-                draft.columns.clone()
-            };
+            let unkeyed: Vec<Term> = draft.columns.iter().filter(|it| !draft.identity.contains(it)).cloned().collect();
+            let scope = if self.choices.percent(85) && !unkeyed.is_empty() { unkeyed } else { draft.columns.clone() };
             let key = self.term(&scope);
             draft.output(key);
         }
@@ -254,18 +219,14 @@ impl Generator<'_> {
 
     pub(super) fn sort(&mut self, draft: &mut Draft) {
         let count = self.choices.between(0, draft.outputs.len().min(3));
-        draft.order = (0..count)
-            .map(|_| (self.choices.below(draft.outputs.len()), self.choices.percent(40)))
-            .collect();
-        draft.limit =
-            (count == 0 || self.choices.percent(60)).then(|| self.choices.between(1, 4) as u64);
+        draft.order = (0..count).map(|_| (self.choices.below(draft.outputs.len()), self.choices.percent(40))).collect();
+        draft.limit = (count == 0 || self.choices.percent(60)).then(|| self.choices.between(1, 4) as u64);
     }
 
     /// What this engine can be expected to maintain without recomputing.
     pub(super) fn incremental_reach(&mut self) -> Reach {
         let is_oceanbase = self.recipe.dialect == Dialect::OceanBase;
-        let is_strict =
-            is_oceanbase && (super::has_slow_ddl(&self.recipe.profile) || self.choices.percent(30));
+        let is_strict = is_oceanbase && (super::has_slow_ddl(&self.recipe.profile) || self.choices.percent(30));
         if is_strict { Reach::Strict } else { Reach::Incremental }
     }
 }
@@ -282,10 +243,6 @@ fn helpers(aggregate: &Term) -> Vec<Term> {
         A::Count => Vec::new(),
         A::Sum => vec![count],
         A::Avg => vec![count, sum(argument.clone())],
-        _ => vec![
-            count,
-            sum(argument.clone()),
-            sum(argument.clone().binary(BinaryOp::Multiply, argument.clone())),
-        ],
+        _ => vec![count, sum(argument.clone()), sum(argument.clone().binary(BinaryOp::Multiply, argument.clone()))],
     }
 }

@@ -3,8 +3,7 @@
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::GC_TICK_DEFAULT;
 use mvcheck_sql::{
-    Action, Activity, Capability, Connection, Control, Job, Meddling, Point, SchemaStage, Seconds,
-    Setting, Severity,
+    Action, Activity, Capability, Connection, Control, Job, Meddling, Point, SchemaStage, Seconds, Setting, Severity,
 };
 use strum::VariantArray;
 
@@ -40,13 +39,8 @@ impl Generator<'_> {
 
     fn any_job_statement(&mut self) -> Option<(Statement, Activity)> {
         match self.any_logged_table().filter(|_| self.choices.percent(25)) {
-            Some(table) => {
-                Some((Statement::PurgeLog(self.tables[table].name.clone()), Activity::Purge))
-            }
-            None => self
-                .any_view()
-                .and_then(|view| self.any_refresh(view))
-                .map(|refresh| (refresh, Activity::Refresh)),
+            Some(table) => Some((Statement::PurgeLog(self.tables[table].name.clone()), Activity::Purge)),
+            None => self.any_view().and_then(|view| self.any_refresh(view)).map(|refresh| (refresh, Activity::Refresh)),
         }
     }
 
@@ -55,21 +49,15 @@ impl Generator<'_> {
         let Some(free) = SENDERS.into_iter().find(|sender| !self.waiting.contains(sender)) else {
             return;
         };
-        let open: Vec<Connection> =
-            self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
-        let (connection, statement, activity) =
-            match (self.choices.below(10), self.choices.pick(open)) {
-                (0 | 1, Some(open)) if self.can(Capability::Simulated) => {
-                    (open, Statement::Commit, Activity::Commit)
-                }
-                (0..=2, _) if self.can(Capability::Simulated) => {
-                    (free, self.any_write(free), Activity::Commit)
-                }
-                _ => match self.any_job_statement() {
-                    Some((statement, activity)) => (free, statement, activity),
-                    None => return,
-                },
-            };
+        let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
+        let (connection, statement, activity) = match (self.choices.below(10), self.choices.pick(open)) {
+            (0 | 1, Some(open)) if self.can(Capability::Simulated) => (open, Statement::Commit, Activity::Commit),
+            (0..=2, _) if self.can(Capability::Simulated) => (free, self.any_write(free), Activity::Commit),
+            _ => match self.any_job_statement() {
+                Some((statement, activity)) => (free, statement, activity),
+                None => return,
+            },
+        };
         let until = self.any_point(activity);
         if self.emit(connection, Action::Send { sql: statement.into(), until }) {
             self.waiting.insert(connection);
@@ -98,13 +86,9 @@ impl Generator<'_> {
 
     pub(super) fn restart(&mut self) {
         let is_staged = self.sometimes(Trait::GcFaults, 50);
-        let stage = if is_staged {
-            self.choices.one_of([SchemaStage::Core, SchemaStage::System])
-        } else {
-            SchemaStage::User
-        };
-        let crashes = self.can(Capability::Crash)
-            && (!self.can(Capability::Restart) || self.choices.percent(70));
+        let stage =
+            if is_staged { self.choices.one_of([SchemaStage::Core, SchemaStage::System]) } else { SchemaStage::User };
+        let crashes = self.can(Capability::Crash) && (!self.can(Capability::Restart) || self.choices.percent(70));
         if crashes && self.waiting.is_empty() && self.sometimes(Trait::Overlaps, 60) {
             self.start_something();
         }
@@ -132,10 +116,7 @@ impl Generator<'_> {
         if self.recipe.profile.isolation == mvcheck_sql::Isolation::SingleWriter || free == MAIN {
             self.settle();
         }
-        let job = self
-            .any_job_statement()
-            .filter(|_| self.choices.percent(50))
-            .map(|(statement, _)| statement);
+        let job = self.any_job_statement().filter(|_| self.choices.percent(50)).map(|(statement, _)| statement);
         let statement = job.unwrap_or_else(|| self.any_write(free));
         self.emit(free, Action::LoseReply(statement.into()));
     }
@@ -147,12 +128,7 @@ impl Generator<'_> {
             (0..self.choices.between(1, 3)).for_each(|_| self.write());
             return self.set(Setting::DiskLogRecords(None));
         }
-        let activity = self.choices.one_of([
-            Activity::Commit,
-            Activity::Refresh,
-            Activity::Refresh,
-            Activity::Purge,
-        ]);
+        let activity = self.choices.one_of([Activity::Commit, Activity::Refresh, Activity::Refresh, Activity::Purge]);
         self.arm(activity);
     }
 
@@ -177,9 +153,7 @@ impl Generator<'_> {
                     (Some(view), _) if self.choices.percent(60) => {
                         (Job::Refresh(self.views[view].def.name.clone()), Activity::Refresh)
                     }
-                    (_, Some(table)) => {
-                        (Job::Purge(self.tables[table].name.clone()), Activity::Purge)
-                    }
+                    (_, Some(table)) => (Job::Purge(self.tables[table].name.clone()), Activity::Purge),
                     _ => return,
                 };
                 let until = self.any_point(activity);
@@ -228,21 +202,13 @@ impl Generator<'_> {
                 // PREPARE and a fetch, and then a tick that stops part way.
                 self.control(Control::Advance(2 * GC_TICK_DEFAULT));
                 self.control(Control::Jump(GC_TICK_DEFAULT));
-                let until = Some(self.choices.one_of([
-                    Point::GcExamining,
-                    Point::GcCondemned,
-                    Point::GcJobRemoved,
-                ]));
+                let until = Some(self.choices.one_of([Point::GcExamining, Point::GcCondemned, Point::GcJobRemoved]));
                 self.control(Control::Job { job: Job::Gc, until });
                 if self.sometimes(Trait::Restarts, 60) {
                     self.restart();
                 } else {
-                    let meddling = self.choices.one_of([
-                        Meddling::Lock,
-                        Meddling::Lock,
-                        Meddling::RemoveRow,
-                        Meddling::RemoveJob,
-                    ]);
+                    let meddling =
+                        self.choices.one_of([Meddling::Lock, Meddling::Lock, Meddling::RemoveRow, Meddling::RemoveJob]);
                     self.control(Control::Meddle { meddling, table: name });
                 }
             }

@@ -16,6 +16,7 @@ mod probe;
 mod schema;
 mod swarm;
 mod term;
+mod user_schema;
 mod value;
 mod view;
 mod write;
@@ -28,9 +29,9 @@ use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Profile, Scenar
 use crate::choices::Choices;
 use crate::features::{Features, step_features};
 use dependencies::Lake;
-pub use given::{Schema, SchemaError};
 use schema::Table;
 use swarm::{Swarm, Trait};
+pub use user_schema::{Schema, SchemaError};
 use view::View;
 
 /// DDL, refreshes and most reads.
@@ -54,22 +55,12 @@ pub struct Recipe {
 impl Recipe {
     pub fn new(profile: Profile) -> Self {
         let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
-        Self {
-            dialect: profile.dialect,
-            mixes_dialects: false,
-            profile,
-            steps,
-            avoid: Vec::new(),
-            schema: None,
-        }
+        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
     }
 
     /// It only peeks at the choices, and ignores what of the first one decides a scenario's richness.
     fn dialect_for(&self, choices: &Choices) -> Dialect {
-        if !self.mixes_dialects
-            || self.schema.is_some()
-            || !self.profile.has(Capability::AnyDialect)
-        {
+        if !self.mixes_dialects || self.schema.is_some() || !self.profile.has(Capability::AnyDialect) {
             return self.dialect;
         }
         match choices.clone().below(200) / 4 {
@@ -152,8 +143,8 @@ impl Generator<'_> {
     /// Adds the step, unless it has something that this scenario avoids.
     fn emit(&mut self, connection: Connection, action: impl Into<Action>) -> bool {
         let step = Step::new(connection, action);
-        let is_allowed = self.swarm.avoided.is_empty()
-            || step_features(&step, self.recipe.dialect).is_disjoint(&self.swarm.avoided);
+        let is_allowed =
+            self.swarm.avoided.is_empty() || step_features(&step, self.recipe.dialect).is_disjoint(&self.swarm.avoided);
         self.steps.extend(is_allowed.then_some(step));
         is_allowed
     }
@@ -174,8 +165,7 @@ impl Generator<'_> {
             return self.set_up_given(schema);
         }
         let counts = if has_slow_ddl(&self.recipe.profile) { (2, 3, 3, 6) } else { (1, 3, 1, 3) };
-        let (tables, views) =
-            (self.choices.between(counts.0, counts.1), self.choices.between(counts.2, counts.3));
+        let (tables, views) = (self.choices.between(counts.0, counts.1), self.choices.between(counts.2, counts.3));
         ["t", "u", "w"].into_iter().take(tables).for_each(|name| self.create_table(name.into()));
         for table in 0..self.tables.len() {
             let logs_first = self.choices.percent(30);
@@ -195,10 +185,6 @@ impl Generator<'_> {
     }
 
     fn create_any_view(&mut self) {
-        if self.sometimes(Trait::Binlogs, 65) {
-            self.create_binlog_view()
-        } else {
-            self.create_view()
-        }
+        if self.sometimes(Trait::Binlogs, 65) { self.create_binlog_view() } else { self.create_view() }
     }
 }

@@ -1,8 +1,7 @@
 //! What happens next, and the everyday moves: reads, refreshes, purges and DDL.
 
 use mvcheck_sql::ast::{
-    Expr, Item, LogAction, LogDef, Maintenance, PartitionScheme, Query, Refresh, Statement,
-    TableChange,
+    Expr, Item, LogAction, LogDef, Maintenance, PartitionScheme, Query, Refresh, Statement, TableChange,
 };
 use mvcheck_sql::system::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
 use mvcheck_sql::{Capability, Connection, Control, Isolation, Name};
@@ -17,10 +16,7 @@ impl<'a> Generator<'a> {
         let when = |feature, weight: usize| if self.uses(feature) { weight } else { 0 };
         // What costs a server seconds is done there a tenth as often.
         let costly = |feature, weight: usize| {
-            when(
-                feature,
-                if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight },
-            )
+            when(feature, if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight })
         };
         let moves: [(usize, Move<'a>); 30] = [
             (70, Self::write),
@@ -63,9 +59,7 @@ impl<'a> Generator<'a> {
 
     /// DDL and refreshes must not land inside a transaction, nor behind the only writer's lock.
     fn clear_the_way(&mut self) {
-        if self.recipe.profile.isolation == Isolation::SingleWriter
-            || !self.can(Capability::Connections)
-        {
+        if self.recipe.profile.isolation == Isolation::SingleWriter || !self.can(Capability::Connections) {
             self.end_transactions();
         }
     }
@@ -101,11 +95,8 @@ impl<'a> Generator<'a> {
     pub(super) fn read_log(&mut self, table: usize) {
         let table = self.tables[table].clone();
         let Some(listed) = &table.logged else { return };
-        let logged = table
-            .columns
-            .iter()
-            .map(|it| it.name.clone())
-            .filter(|it| table.key.contains(it) || listed.contains(it));
+        let logged =
+            table.columns.iter().map(|it| it.name.clone()).filter(|it| table.key.contains(it) || listed.contains(it));
         let mut query = Query::star(log_name(&table.name));
         let names = logged.chain([SEQUENCE, DML_TYPE, OLD_NEW].map(Name::new));
         query.first_select_mut().items = names.map(|name| Item::from(Expr::column(name))).collect();
@@ -114,8 +105,7 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn any_logged_table(&mut self) -> Option<usize> {
-        self.choices
-            .pick((0..self.tables.len()).filter(|table| self.tables[*table].logged.is_some()))
+        self.choices.pick((0..self.tables.len()).filter(|table| self.tables[*table].logged.is_some()))
     }
 
     fn read_any_log(&mut self) {
@@ -153,8 +143,7 @@ impl<'a> Generator<'a> {
                 refresh.method = self.choices.weighted(&methods).flatten();
             }
             Maintenance::Fast | Maintenance::Force if self.uses(Trait::Binlogs) => {
-                let methods =
-                    [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
+                let methods = [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
                 refresh.method = self.choices.weighted(&methods).flatten();
             }
             _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
@@ -216,8 +205,7 @@ impl<'a> Generator<'a> {
             return self.run(statement);
         }
         let waiter = Connection(3);
-        let is_sent =
-            self.emit(waiter, mvcheck_sql::Action::Send { sql: statement.into(), until: None });
+        let is_sent = self.emit(waiter, mvcheck_sql::Action::Send { sql: statement.into(), until: None });
         self.end_transactions();
         is_sent && self.emit(waiter, mvcheck_sql::Action::Await { until: None })
     }
@@ -243,8 +231,7 @@ impl<'a> Generator<'a> {
         match self.choices.below(10) {
             _ if self.tables[table].logged.is_none() => self.add_log(table, log),
             0 | 1 => {
-                let purge =
-                    self.uses(Trait::Schedules).then(|| LogAction::Purge(Some(self.schedule())));
+                let purge = self.uses(Trait::Schedules).then(|| LogAction::Purge(Some(self.schedule())));
                 self.settle();
                 self.run(Statement::AlterLog {
                     table: log.table,
@@ -252,9 +239,7 @@ impl<'a> Generator<'a> {
                 });
             }
             // It is known to wedge a server for good, which the suites report once.
-            2 | 3 if !has_slow_ddl(&self.recipe.profile) => {
-                self.add_log(table, LogDef { or_replace: true, ..log })
-            }
+            2 | 3 if !has_slow_ddl(&self.recipe.profile) => self.add_log(table, LogDef { or_replace: true, ..log }),
             _ => {
                 self.drop_log(table);
                 if self.choices.percent(70) {
@@ -269,10 +254,7 @@ impl<'a> Generator<'a> {
         let index = self.choices.below(self.tables.len());
         let table = self.tables[index].clone();
         let alter = |change| Statement::AlterTable { table: table.name.clone(), change };
-        let partition = table
-            .partitioning
-            .as_ref()
-            .and_then(|it| Some((self.choices.pick(it.names())?, &it.scheme)));
+        let partition = table.partitioning.as_ref().and_then(|it| Some((self.choices.pick(it.names())?, &it.scheme)));
         self.settle();
         match (self.choices.below(8), partition) {
             // A table with a row binlog takes no ALTER, and the servers alter a table in the background.
@@ -300,11 +282,7 @@ impl<'a> Generator<'a> {
             }
             (5 | 6, _) if self.can(Capability::AnyDialect) => self.replace_table(index),
             _ if self.can(Capability::Logs) => {
-                let column = Column {
-                    name: self.fresh_name("k"),
-                    domain: table.columns[2].domain,
-                    not_null: false,
-                };
+                let column = Column { name: self.fresh_name("k"), domain: table.columns[2].domain, not_null: false };
                 if self.run(alter(TableChange::AddColumn(column.def()))) {
                     self.tables[index].columns.push(column);
                 }
@@ -324,10 +302,8 @@ impl<'a> Generator<'a> {
             self.run(alter(TableChange::AddColumn(last.def())));
         } else {
             let old = self.fresh_name("old");
-            let removal = self.choices.one_of([
-                alter(TableChange::Rename(old)),
-                Statement::DropTable(table.name.clone()),
-            ]);
+            let removal =
+                self.choices.one_of([alter(TableChange::Rename(old)), Statement::DropTable(table.name.clone())]);
             self.run(removal);
             self.run(Statement::CreateTable(table.def()));
             self.tables[index].ids.clear();
@@ -348,15 +324,10 @@ impl<'a> Generator<'a> {
             self.emit(MAIN, Control::Restart(Default::default()));
         }
         for view in 0..self.views.len() {
-            let (name, maintenance) =
-                (self.views[view].def.name.clone(), self.views[view].maintenance);
-            let is_too_slow =
-                maintenance == Maintenance::Complete && has_slow_ddl(&self.recipe.profile);
+            let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
+            let is_too_slow = maintenance == Maintenance::Complete && has_slow_ddl(&self.recipe.profile);
             if maintenance != Maintenance::EveryWrite && !is_too_slow {
-                self.run(Statement::Refresh(Refresh::new(
-                    name,
-                    self.uses(Trait::Logs).then_some(Maintenance::Force),
-                )));
+                self.run(Statement::Refresh(Refresh::new(name, self.uses(Trait::Logs).then_some(Maintenance::Force))));
             }
             self.read_view(view);
         }

@@ -1,8 +1,8 @@
 //! Tables with a key model, and the writes that only they have.
 
 use mvcheck_sql::ast::{
-    Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Olap,
-    OnConflict, SessionSetting, Spelling, Statement, Update,
+    Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Olap, OnConflict, SessionSetting,
+    Spelling, Statement, Update,
 };
 use mvcheck_sql::{Connection, Name};
 
@@ -75,20 +75,13 @@ impl Generator<'_> {
         let mut row = |id: &usize| {
             let mut row = vec![Expr::literal(*id as i64)];
             let rest = columns[1..].iter();
-            row.extend(
-                rest.map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it))),
-            );
+            row.extend(rest.map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it))));
             row
         };
         let source = InsertSource::Values(ids.iter().map(&mut row).collect());
         let named = columns.iter().filter(|_| columns.len() < table.columns.len());
         let columns = named.map(|column| column.name.clone()).collect();
-        Statement::Insert(Insert {
-            table: table.name,
-            columns,
-            source,
-            on_conflict: OnConflict::Fail,
-        })
+        Statement::Insert(Insert { table: table.name, columns, source, on_conflict: OnConflict::Fail })
     }
 
     fn any_ids(&mut self) -> Vec<usize> {
@@ -123,9 +116,7 @@ impl Generator<'_> {
     /// Several changes to one key, deletes and reinserts among them, in one transaction if there can be one.
     pub(super) fn churn(&mut self) {
         let mut writer = self.writer();
-        let begins = writer == MAIN
-            && self.transactions.is_empty()
-            && self.sometimes(Trait::Transactions, 70);
+        let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Trait::Transactions, 70);
         if begins && self.emit(Connection(1), Statement::Begin) {
             writer = Connection(1);
             self.transactions.insert(writer, Transaction::default());
@@ -143,11 +134,7 @@ impl Generator<'_> {
                 (1, Some(column)) if self.uses(Trait::Updates) => {
                     let value = self.column_value(column.domain, !column.not_null);
                     let assignments = vec![Assignment { column: column.name.clone(), value }];
-                    Statement::Update(Update {
-                        table: table.name.clone(),
-                        assignments,
-                        filter: filter.clone(),
-                    })
+                    Statement::Update(Update { table: table.name.clone(), assignments, filter: filter.clone() })
                 }
                 _ => self.upsert_of(index, &[id], &table.columns),
             };

@@ -29,15 +29,12 @@ impl Generator<'_> {
     }
 
     fn simple_predicate(&mut self, scope: &[Term]) -> Expr {
-        let mut term = self
-            .term_where(scope, |_| true)
-            .unwrap_or_else(|| Term::new(Expr::literal(1), Type::INT));
+        let mut term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(Expr::literal(1), Type::INT));
         if self.sometimes(Trait::Expressions, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
         let (family, domain) = (self.family(), term.domain);
-        let other =
-            self.term_where(scope, |other| other.expr != term.expr && other.meets(&term, family));
+        let other = self.term_where(scope, |other| other.expr != term.expr && other.meets(&term, family));
         let value = Box::new(term.expr);
         match (self.choices.below(14), other) {
             _ if domain.ty == Type::Boolean => *value,
@@ -54,15 +51,11 @@ impl Generator<'_> {
                 let [low, high] = bounds.map(Box::new);
                 ExprKind::Between { value, low, high }.into()
             }
-            (5 | 6, _) if domain.ty.is_text() => ExprKind::Like(
-                value,
-                Expr::literal(self.choices.one_of(["a%", "a", "_", "%b", "A%"])).into(),
-            )
-            .into(),
-            (7 | 8, Some(other)) => value.binary(self.comparison(), other.expr),
-            (9, Some(other)) if self.uses(Trait::Expressions) => {
-                value.binary(BinaryOp::NotDistinct, other.expr)
+            (5 | 6, _) if domain.ty.is_text() => {
+                ExprKind::Like(value, Expr::literal(self.choices.one_of(["a%", "a", "_", "%b", "A%"])).into()).into()
             }
+            (7 | 8, Some(other)) => value.binary(self.comparison(), other.expr),
+            (9, Some(other)) if self.uses(Trait::Expressions) => value.binary(BinaryOp::NotDistinct, other.expr),
             _ => value.binary(self.comparison(), self.bound(domain)),
         }
     }
@@ -71,9 +64,7 @@ impl Generator<'_> {
     pub(super) fn join_condition(&mut self, left: &[Term], right: &[Term]) -> Expr {
         let family = self.family();
         let name = |term: &Term| term.expr.as_column().map(|column| column.name.clone());
-        let pairs = left
-            .iter()
-            .flat_map(|a| right.iter().filter(move |b| a.meets(b, family)).map(move |b| (a, b)));
+        let pairs = left.iter().flat_map(|a| right.iter().filter(move |b| a.meets(b, family)).map(move |b| (a, b)));
         let wants_namesakes = self.choices.percent(65);
         let pair = self
             .choices
@@ -98,41 +89,25 @@ impl Generator<'_> {
         let table = self.tables[self.choices.below(self.tables.len())].clone();
         let (inner, family) = (super::draft::columns_of(&table, Some("q".into())), self.family());
         let from = Some(From::table(table.name, Some("q".into())));
-        let pair =
-            self.term_where(&inner, |term| scope.iter().any(|outer| outer.meets(term, family)));
-        let pair = pair.and_then(|term| {
-            Some((self.term_where(scope, |outer| outer.meets(&term, family))?, term))
-        });
+        let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.meets(term, family)));
+        let pair = pair.and_then(|term| Some((self.term_where(scope, |outer| outer.meets(&term, family))?, term)));
         let Some((outer, term)) = pair else { return self.predicate(scope) };
         let select = |item: Expr, filter| {
-            Box::new(Query::from(Select {
-                items: vec![item.into()],
-                from,
-                filter,
-                ..Select::default()
-            }))
+            Box::new(Query::from(Select { items: vec![item.into()], from, filter, ..Select::default() }))
         };
         let is_qualified = outer.expr.as_column().is_some_and(|column| column.table.is_some());
         let condition: Expr = match self.choices.below(3) {
-            0 if is_qualified => ExprKind::Exists(select(
-                Expr::literal(1),
-                Some(term.expr.binary(self.comparison(), outer.expr)),
-            ))
-            .into(),
+            0 if is_qualified => {
+                ExprKind::Exists(select(Expr::literal(1), Some(term.expr.binary(self.comparison(), outer.expr)))).into()
+            }
             1 if !matches!(term.ty(), Type::Binary { .. }) => {
                 let extreme = Expr::aggregate(
                     self.choices.one_of([AggregateFunction::Min, AggregateFunction::Max]),
                     vec![term.expr],
                 );
-                return outer
-                    .expr
-                    .binary(self.comparison(), ExprKind::Subquery(select(extreme, None)).into());
+                return outer.expr.binary(self.comparison(), ExprKind::Subquery(select(extreme, None)).into());
             }
-            _ => ExprKind::InSubquery(
-                outer.expr.into(),
-                select(term.expr, Some(self.predicate(&inner))),
-            )
-            .into(),
+            _ => ExprKind::InSubquery(outer.expr.into(), select(term.expr, Some(self.predicate(&inner)))).into(),
         };
         if self.choices.percent(30) { !condition } else { condition }
     }

@@ -1,8 +1,6 @@
 //! Rewrite probes: queries a small step away from a view's. Some can be answered from it, and some only look so.
 
-use mvcheck_sql::ast::{
-    BinaryOp, Expr, ExprKind, From, JoinKind, Query, SessionSetting, SetOp, Statement,
-};
+use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, JoinKind, Query, SessionSetting, SetOp, Statement};
 use mvcheck_sql::{Dialect, Family, Type};
 
 use super::draft::{Draft, Reach, columns_of, output_name};
@@ -37,9 +35,7 @@ impl Generator<'_> {
     pub(super) fn switch_rewrite_on(&mut self) {
         if self.uses(Trait::Rewrite) {
             self.run(Statement::Set(SessionSetting::Rewrite(true)));
-            if self.recipe.dialect == Dialect::OceanBase
-                && (!self.uses(Trait::RealTime) || self.choices.percent(65))
-            {
+            if self.recipe.dialect == Dialect::OceanBase && (!self.uses(Trait::RealTime) || self.choices.percent(65)) {
                 self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
             }
         }
@@ -47,8 +43,7 @@ impl Generator<'_> {
 
     pub(super) fn probe(&mut self, view: usize) {
         let view = self.views[view].clone();
-        if !self.uses(Trait::Rewrite) || !(view.def.rewrite || self.recipe.dialect == Dialect::Hetu)
-        {
+        if !self.uses(Trait::Rewrite) || !(view.def.rewrite || self.recipe.dialect == Dialect::Hetu) {
             return;
         }
         if view.drafts.is_empty() {
@@ -77,9 +72,7 @@ impl Generator<'_> {
 
     /// A query that has this one as its derived table.
     fn around(&mut self, inner: Query, like: &Draft) -> Query {
-        let column = |(index, term): (usize, &Term)| {
-            Term::new(Expr::qualified("sub", output_name(index)), term.domain)
-        };
+        let column = |(index, term): (usize, &Term)| Term::new(Expr::qualified("sub", output_name(index)), term.domain);
         let columns: Vec<Term> = like.outputs.iter().enumerate().map(column).collect();
         let mut outer = Draft::over(From::derived(inner, "sub".into()), columns.clone());
         outer.outputs = columns;
@@ -92,15 +85,11 @@ impl Generator<'_> {
         use Variation as V;
         let (is_aggregate, is_join) = (draft.keys.is_some(), matches!(draft.from, From::Join(_)));
         let when = |is_so: bool, weight: usize| if is_so { weight } else { 0 };
-        let has_text = self.family() == Family::MySql
-            && draft.outputs.iter().any(|output| output.ty().is_text());
+        let has_text = self.family() == Family::MySql && draft.outputs.iter().any(|output| output.ty().is_text());
         let weights = [
             (10, V::AddFilter),
             (when(!draft.filters.is_empty(), 3), V::DropFilter),
-            (
-                when(!draft.filters.is_empty() || is_join || draft.having.is_some(), 6),
-                V::AlterCondition,
-            ),
+            (when(!draft.filters.is_empty() || is_join || draft.having.is_some(), 6), V::AlterCondition),
             (when(is_alone, 6), V::DropOutput),
             (when(is_alone, 3), V::AddOutput),
             (when(is_alone, 5), V::WrapOutput),
@@ -120,11 +109,7 @@ impl Generator<'_> {
         ];
         let stored = stored_terms(draft);
         // Most variations keep to what the view has, or no engine would try to use it.
-        let scope = if stored.is_empty() || self.choices.percent(12) {
-            draft.columns.clone()
-        } else {
-            stored
-        };
+        let scope = if stored.is_empty() || self.choices.percent(12) { draft.columns.clone() } else { stored };
         match self.choices.weighted(&weights).unwrap_or(V::AddFilter) {
             V::AddFilter if self.sometimes(Trait::Subqueries, 20) => {
                 draft.filters.push(self.subquery_predicate(&scope))
@@ -149,8 +134,7 @@ impl Generator<'_> {
                 draft.outputs[index] = self.wrapped(draft.outputs[index].clone(), &others);
             }
             V::Collate => {
-                let Some(text) = self
-                    .term_where(&draft.outputs, |it| it.ty().is_text() && !it.expr.has_aggregate())
+                let Some(text) = self.term_where(&draft.outputs, |it| it.ty().is_text() && !it.expr.has_aggregate())
                 else {
                     return;
                 };
@@ -174,18 +158,14 @@ impl Generator<'_> {
             }
             V::Ungroup => {
                 let keys = draft.keys.take().filter(|keys| !keys.is_empty());
-                (draft.outputs, draft.having) =
-                    (keys.unwrap_or_else(|| vec![self.term(&scope)]), None);
+                (draft.outputs, draft.having) = (keys.unwrap_or_else(|| vec![self.term(&scope)]), None);
                 draft.distinct = self.choices.percent(50);
             }
             V::Having => {
-                draft.having =
-                    (draft.having.is_none() || self.choices.percent(50)).then(|| self.having(draft))
+                draft.having = (draft.having.is_none() || self.choices.percent(50)).then(|| self.having(draft))
             }
             V::Distinct => draft.distinct = !draft.distinct,
-            variation @ (V::JoinKind | V::MoveCondition | V::SwapTables) => {
-                self.alter_join(draft, variation)
-            }
+            variation @ (V::JoinKind | V::MoveCondition | V::SwapTables) => self.alter_join(draft, variation),
             V::JoinMore => self.join_more(draft, &scope),
             V::Sort => self.sort(draft),
         }
@@ -194,24 +174,19 @@ impl Generator<'_> {
     /// Moves a bound, or changes how it is compared with.
     fn alter_condition(&mut self, draft: &mut Draft) {
         let columns = draft.columns.clone();
-        let conditions =
-            draft.filters.iter_mut().chain(&mut draft.having).chain(draft.from.conditions_mut());
+        let conditions = draft.filters.iter_mut().chain(&mut draft.having).chain(draft.from.conditions_mut());
         let Some(condition) = self.choices.pick(conditions) else { return };
         condition.walk_mut(&mut |expr| match &mut expr.kind {
             ExprKind::Binary(left, op, right) if op.is_comparison() && self.choices.percent(70) => {
                 let column = columns.iter().find(|column| column.expr == **left);
                 match column.filter(|_| right.as_literal().is_some() && self.choices.percent(60)) {
                     Some(column) => **right = self.bound(column.domain),
-                    None if *op == BinaryOp::Equal && self.choices.percent(30) => {
-                        *op = BinaryOp::NotDistinct
-                    }
+                    None if *op == BinaryOp::Equal && self.choices.percent(30) => *op = BinaryOp::NotDistinct,
                     None => *op = self.comparison(),
                 }
             }
             ExprKind::InList(_, list) if list.len() > 1 => _ = list.pop(),
-            ExprKind::Binary(_, op @ BinaryOp::Or, _) if self.choices.percent(50) => {
-                *op = BinaryOp::And
-            }
+            ExprKind::Binary(_, op @ BinaryOp::Or, _) if self.choices.percent(50) => *op = BinaryOp::And,
             _ => {}
         });
     }
@@ -220,10 +195,7 @@ impl Generator<'_> {
     fn drop_key(&mut self, draft: &mut Draft) {
         let Some(keys) = draft.keys.as_mut().filter(|keys| !keys.is_empty()) else { return };
         let dropped = keys.remove(self.choices.below(keys.len()));
-        let coarser = self
-            .choices
-            .percent(25)
-            .then(|| self.wrapped(dropped.clone(), std::slice::from_ref(&dropped)));
+        let coarser = self.choices.percent(25).then(|| self.wrapped(dropped.clone(), std::slice::from_ref(&dropped)));
         keys.extend(coarser.clone());
         let needs_key = |expr: &Expr| reads_ungrouped(expr, keys);
         draft.outputs.retain(|output| !needs_key(&output.expr));
@@ -240,24 +212,17 @@ impl Generator<'_> {
         for output in &draft.outputs {
             output.expr.walk(&mut |expr| {
                 if let ExprKind::Aggregate(call) = &expr.kind {
-                    arguments.extend(
-                        draft
-                            .columns
-                            .iter()
-                            .filter(|column| call.arguments.contains(&column.expr))
-                            .cloned(),
-                    );
+                    arguments
+                        .extend(draft.columns.iter().filter(|column| call.arguments.contains(&column.expr)).cloned());
                 }
             });
         }
-        let scope =
-            if arguments.is_empty() || self.choices.percent(35) { keys } else { &arguments };
+        let scope = if arguments.is_empty() || self.choices.percent(35) { keys } else { &arguments };
         let mut aggregate = self.aggregate(scope, false);
         if let ExprKind::Aggregate(call) = &mut aggregate.expr.kind {
             use mvcheck_sql::ast::AggregateFunction::{Avg, Count, Sum};
-            call.distinct |= matches!(call.function, Count | Sum | Avg)
-                && !call.arguments.is_empty()
-                && self.choices.percent(20);
+            call.distinct |=
+                matches!(call.function, Count | Sum | Avg) && !call.arguments.is_empty() && self.choices.percent(20);
         }
         if self.choices.percent(50) {
             draft.outputs.retain(|output| !output.expr.has_aggregate());
@@ -278,8 +243,7 @@ impl Generator<'_> {
                 join.on = Expr::all(join.on.take().into_iter().chain(draft.filters.pop()));
             }
             _ => {
-                let mut terms: Vec<Expr> =
-                    join.on.iter().flat_map(Expr::conjuncts).cloned().collect();
+                let mut terms: Vec<Expr> = join.on.iter().flat_map(Expr::conjuncts).cloned().collect();
                 match terms.len() {
                     0 | 1 => terms.push(self.predicate(&draft.columns)),
                     _ => draft.filters.extend(terms.pop()),
@@ -296,25 +260,14 @@ impl Generator<'_> {
         }
         let table = self.tables[self.choices.below(self.tables.len())].clone();
         let alias: mvcheck_sql::Name = format!("j{}", draft.from.sources().len()).into();
-        let (columns, added) =
-            (columns_of(&table, Some(alias.clone())), From::table(table.name, Some(alias)));
+        let (columns, added) = (columns_of(&table, Some(alias.clone())), From::table(table.name, Some(alias)));
         let on = Some(self.join_condition(scope, &columns));
-        let kind = if self.choices.percent(50) {
-            JoinKind::Inner
-        } else {
-            self.outer_join(Reach::Anything)
-        };
+        let kind = if self.choices.percent(50) { JoinKind::Inner } else { self.outer_join(Reach::Anything) };
         let own = draft.from.clone();
-        draft.from = if self.choices.percent(70) {
-            own.join(kind, added, on)
-        } else {
-            added.join(kind, own, on)
-        };
+        draft.from = if self.choices.percent(70) { own.join(kind, added, on) } else { added.join(kind, own, on) };
         let extra = self.term(&columns);
         match &mut draft.keys {
-            Some(_) if self.choices.percent(40) => {
-                draft.outputs.push(self.aggregate(&columns, false))
-            }
+            Some(_) if self.choices.percent(40) => draft.outputs.push(self.aggregate(&columns, false)),
             Some(_) if self.choices.percent(50) => {}
             Some(keys) => {
                 keys.push(extra.clone());
@@ -328,9 +281,8 @@ impl Generator<'_> {
 
 /// The outputs that a filter or a key could be computed from.
 fn stored_terms(draft: &Draft) -> Vec<Term> {
-    let is_scalar = |term: &&Term| {
-        !term.expr.has_aggregate() && !term.expr.has_window() && term.expr.as_literal().is_none()
-    };
+    let is_scalar =
+        |term: &&Term| !term.expr.has_aggregate() && !term.expr.has_window() && term.expr.as_literal().is_none();
     draft.outputs.iter().filter(is_scalar).cloned().collect()
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    ColumnDef, Interval, LogDef, LogPurge, Moment, Olap, PartitionScheme, Partitioning,
-    RangePartition, Schedule, Statement, TableDef, TimeUnit,
+    ColumnDef, Interval, LogDef, LogPurge, Moment, Olap, PartitionScheme, Partitioning, RangePartition, Schedule,
+    Statement, TableDef, TimeUnit,
 };
 use mvcheck_sql::{Collation, Family, Name, TextKind, Type};
 
@@ -41,11 +41,7 @@ impl Column {
 
 impl Table {
     pub fn def(&self) -> TableDef {
-        let def = TableDef::new(
-            self.name.clone(),
-            self.columns.iter().map(Column::def).collect(),
-            self.key.clone(),
-        );
+        let def = TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
         TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
     }
 
@@ -69,8 +65,7 @@ impl Generator<'_> {
 
     /// Every table has the same few names, so that a rewrite or a delta that confuses them shows.
     fn table(&mut self, name: Name, is_plain: bool) -> Table {
-        let int =
-            if self.recipe.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+        let int = if self.recipe.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
         let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
         let mut table = Table {
             name,
@@ -87,10 +82,7 @@ impl Generator<'_> {
         if self.sometimes(Trait::MixedKeys, 50) {
             table.columns[1].domain = self.any_number(int).into();
         }
-        if self.sometimes(Trait::MixedKeys, 15)
-            && self.uses(Trait::Text)
-            && !self.uses(Trait::KeyModels)
-        {
+        if self.sometimes(Trait::MixedKeys, 15) && self.uses(Trait::Text) && !self.uses(Trait::KeyModels) {
             table.columns[0].domain = self.any_text().into();
         }
         let extras = [
@@ -111,11 +103,7 @@ impl Generator<'_> {
                 });
             }
         }
-        table
-            .columns
-            .iter_mut()
-            .skip(1)
-            .for_each(|column| column.not_null = self.choices.percent(12));
+        table.columns.iter_mut().skip(1).for_each(|column| column.not_null = self.choices.percent(12));
 
         if self.sometimes(Trait::Keyless, 40) {
             table.key.clear();
@@ -132,14 +120,10 @@ impl Generator<'_> {
         let is_mysql = self.recipe.dialect.family() == Family::MySql;
         let ty = match feature {
             Trait::Text => self.any_text(),
-            Trait::Decimals => {
-                Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) }
-            }
+            Trait::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
             Trait::Floats => Type::Double,
             Trait::Temporals => self.choices.one_of([Type::Timestamp, Type::Timestamp, Type::Date]),
-            Trait::Unsigned => {
-                Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true }
-            }
+            Trait::Unsigned => Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true },
             Trait::Extremes if is_mysql => Type::Integer {
                 bits: self.choices.one_of([8, 32, 64, 64]),
                 unsigned: self.sometimes(Trait::Unsigned, 50),
@@ -157,11 +141,8 @@ impl Generator<'_> {
             (Trait::Unsigned, Type::Integer { bits: 32, unsigned: true }),
             (Trait::MixedKeys, Type::BIGINT),
         ];
-        let open: Vec<Type> = options
-            .into_iter()
-            .filter(|(feature, _)| self.uses(*feature))
-            .map(|(_, ty)| ty)
-            .collect();
+        let open: Vec<Type> =
+            options.into_iter().filter(|(feature, _)| self.uses(*feature)).map(|(_, ty)| ty).collect();
         self.choices.pick(open).unwrap_or(int)
     }
 
@@ -181,17 +162,10 @@ impl Generator<'_> {
     }
 
     pub(super) fn partitioning(&mut self, column: Name) -> Partitioning {
-        let range = |(index, below): (usize, Option<i64>)| RangePartition {
-            name: format!("p{index}").into(),
-            below,
-        };
+        let range = |(index, below): (usize, Option<i64>)| RangePartition { name: format!("p{index}").into(), below };
         let scheme = match self.choices.below(2) {
-            0 if !self.uses(Trait::KeyModels) => {
-                PartitionScheme::Hash { count: self.choices.one_of([2, 3]) }
-            }
-            _ => PartitionScheme::Range(
-                [Some(2), Some(5), None].into_iter().enumerate().map(range).collect(),
-            ),
+            0 if !self.uses(Trait::KeyModels) => PartitionScheme::Hash { count: self.choices.one_of([2, 3]) },
+            _ => PartitionScheme::Range([Some(2), Some(5), None].into_iter().enumerate().map(range).collect()),
         };
         Partitioning { column, scheme }
     }
@@ -208,28 +182,20 @@ impl Generator<'_> {
     pub(super) fn log_def(&mut self, table: usize, may_be_narrow: bool) -> LogDef {
         let table = &self.tables[table];
         let unkeyed = table.columns.iter().filter(|column| !table.is_key(column));
-        let mut log =
-            LogDef::new(table.name.clone(), unkeyed.map(|column| column.name.clone()).collect());
+        let mut log = LogDef::new(table.name.clone(), unkeyed.map(|column| column.name.clone()).collect());
         if may_be_narrow && log.columns.len() > 1 && self.choices.percent(25) {
             log.columns.remove(self.choices.below(log.columns.len()));
         }
         if self.sometimes(Trait::Schedules, 50) {
-            log.purge = Some(if self.choices.percent(20) {
-                LogPurge::Immediate
-            } else {
-                LogPurge::Scheduled(self.schedule())
-            });
+            log.purge =
+                Some(if self.choices.percent(20) { LogPurge::Immediate } else { LogPurge::Scheduled(self.schedule()) });
         }
         log
     }
 
     pub(super) fn schedule(&mut self) -> Schedule {
         let hours = |count| Interval { count, unit: TimeUnit::Hour };
-        let start = self.choices.one_of([
-            None,
-            Some(Moment::FromNow(None)),
-            Some(Moment::FromNow(Some(hours(1)))),
-        ]);
+        let start = self.choices.one_of([None, Some(Moment::FromNow(None)), Some(Moment::FromNow(Some(hours(1))))]);
         let every = hours(self.choices.one_of([12, 24, 36]));
         Schedule { start, every: (start.is_none() || self.choices.percent(90)).then_some(every) }
     }

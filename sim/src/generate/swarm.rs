@@ -110,9 +110,7 @@ impl Swarm {
         if !recipe.avoid.is_empty() && choices.percent(80) {
             for trigger in &recipe.avoid {
                 if trigger.is_disjoint(&avoided) {
-                    avoided.extend(
-                        choices.pick(trigger.iter().filter(|word| is_avoidable(word))).cloned(),
-                    );
+                    avoided.extend(choices.pick(trigger.iter().filter(|word| is_avoidable(word))).cloned());
                 }
             }
         }
@@ -138,8 +136,7 @@ impl Trait {
     /// Whether it makes objects of its own, or counts on the generator's own columns.
     fn changes_schema(self) -> bool {
         use Trait as T;
-        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs)
-            || self >= T::KeyModels
+        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::KeyModels
     }
 
     /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.
@@ -161,12 +158,7 @@ impl Trait {
             Self::Inspections => (has_map, 100),
             Self::ExternalTables => (has_map && has(C::ExternalTables), 100),
             // A key model settles conflicts itself, and the two servers lack these types.
-            Self::Upserts
-            | Self::Replaces
-            | Self::KeyUpdates
-            | Self::Unsigned
-            | Self::Collations
-            | Self::Bytes
+            Self::Upserts | Self::Replaces | Self::KeyUpdates | Self::Unsigned | Self::Collations | Self::Bytes
                 if is_olap =>
             {
                 (false, 0)
@@ -178,31 +170,23 @@ impl Trait {
             Self::Transactions if is_olap_server => (false, 0),
             Self::Updates if is_olap_server => (recipe.dialect == Dialect::Doris, 80),
             Self::Logs => (has_logs, 100),
-            Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => {
-                (true, 80)
-            }
+            Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => (true, 80),
             Self::Transactions | Self::Joins | Self::Expressions | Self::Text => (true, 65),
             Self::Decimals | Self::Temporals => (family != Family::Sqlite, 45),
             Self::Unsigned => (family == Family::MySql, 30),
             Self::Collations => (matches!(family, Family::MySql | Family::Sqlite), 40),
             Self::Replaces => (matches!(family, Family::MySql | Family::Sqlite), 45),
             Self::Upserts => (family != Family::Presto, 45),
-            Self::RoughFloats
-            | Self::Bytes
-            | Self::Windows
-            | Self::Limits
-            | Self::Variances
-            | Self::Extremes => (true, 25),
-            Self::Partitions => {
-                (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 })
+            Self::RoughFloats | Self::Bytes | Self::Windows | Self::Limits | Self::Variances | Self::Extremes => {
+                (true, 25)
             }
+            Self::Partitions => (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 }),
             Self::Savepoints => (has(C::Savepoints), 45),
             Self::Nested => (has(C::NestedViews), 25),
             Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
-            Self::Rewrite => (
-                has(C::Rewrite) && matches!(family, Family::MySql | Family::Presto),
-                if is_slow { 75 } else { 35 },
-            ),
+            Self::Rewrite => {
+                (has(C::Rewrite) && matches!(family, Family::MySql | Family::Presto), if is_slow { 75 } else { 35 })
+            }
             Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),
             Self::TableDdl | Self::ViewDdl => (true, if is_slow { 15 } else { 30 }),
             Self::AutomaticLogs => (has(C::AutomaticLogs) && has_logs, 10),

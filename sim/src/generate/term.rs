@@ -1,8 +1,7 @@
 //! Expressions that are well typed in the dialect and cannot overflow, so that every engine owes an answer.
 
 use mvcheck_sql::ast::{
-    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window,
-    WindowFunction,
+    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window, WindowFunction,
 };
 use mvcheck_sql::{Collation, Family, Type, Value};
 
@@ -32,27 +31,16 @@ impl Term {
     /// Whether every engine compares the two, and in the same way.
     pub fn meets(&self, other: &Self, family: Family) -> bool {
         let (a, b) = (self.ty(), other.ty());
-        let loses_digits =
-            (self.domain.is_wide && b.is_float()) || (other.domain.is_wide && a.is_float());
+        let loses_digits = (self.domain.is_wide && b.is_float()) || (other.domain.is_wide && a.is_float());
         match (a, b) {
             (Type::Boolean, _) | (_, Type::Boolean) => a == b,
-            _ if a.is_text() && b.is_text() => {
-                family != Family::Sqlite || a.collation() == b.collation()
-            }
+            _ if a.is_text() && b.is_text() => family != Family::Sqlite || a.collation() == b.collation(),
             (Type::Binary { .. }, Type::Binary { .. }) => true,
-            _ => {
-                (a.is_numeric() && b.is_numeric() && !loses_digits)
-                    || (a.is_temporal() && b.is_temporal())
-            }
+            _ => (a.is_numeric() && b.is_numeric() && !loses_digits) || (a.is_temporal() && b.is_temporal()),
         }
     }
 
-    fn call(
-        self,
-        function: Function,
-        more: impl IntoIterator<Item = Expr>,
-        domain: impl Into<Domain>,
-    ) -> Self {
+    fn call(self, function: Function, more: impl IntoIterator<Item = Expr>, domain: impl Into<Domain>) -> Self {
         Self::new(Expr::call(function, [self.expr].into_iter().chain(more).collect()), domain)
     }
 }
@@ -67,11 +55,7 @@ impl Generator<'_> {
     }
 
     /// One of the terms that pass the test.
-    pub(super) fn term_where(
-        &mut self,
-        scope: &[Term],
-        test: impl Fn(&Term) -> bool,
-    ) -> Option<Term> {
+    pub(super) fn term_where(&mut self, scope: &[Term], test: impl Fn(&Term) -> bool) -> Option<Term> {
         self.choices.pick(scope.iter().filter(|term| test(term))).cloned()
     }
 
@@ -120,16 +104,12 @@ impl Generator<'_> {
         let other = self.term_where(scope, |other| is_signed(other) && is_signed(&term));
         match (self.choices.below(9), other) {
             (0 | 1, Some(other)) => {
-                let ty =
-                    mvcheck_sql::resolve::common_type(term.ty(), other.ty()).unwrap_or(term.ty());
-                let op =
-                    self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Multiply]);
+                let ty = mvcheck_sql::resolve::common_type(term.ty(), other.ty()).unwrap_or(term.ty());
+                let op = self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Multiply]);
                 Term::new(term.expr.binary(op, other.expr), ty)
             }
             (2, _) if is_signed(&term) => Term::new(ExprKind::Negate(term.expr.into()), domain),
-            (3, _) if domain.ty.is_integer() => {
-                Term::new(term.expr.binary(BinaryOp::Remainder, int(2)), domain)
-            }
+            (3, _) if domain.ty.is_integer() => Term::new(term.expr.binary(BinaryOp::Remainder, int(2)), domain),
             (4, _) => term.call(Function::Abs, [], domain),
             (5, _) => term.call(Function::Nullif, [int(1)], domain),
             (6, _) if domain.ty.is_exact() => {
@@ -155,9 +135,7 @@ impl Generator<'_> {
             3 => term.call(Function::Substr, [int(1), int(1)], computed),
             4 => term.call(Function::Trim, [], computed),
             5 => term.call(Function::Replace, ["a", "b"].map(Expr::literal), computed),
-            6 | 7 if self.family() == Family::MySql && self.uses(Trait::Collations) => {
-                self.collated(term)
-            }
+            6 | 7 if self.family() == Family::MySql && self.uses(Trait::Collations) => self.collated(term),
             _ => term.call(Function::CharLength, [], Type::BIGINT),
         }
     }
@@ -165,8 +143,7 @@ impl Generator<'_> {
     /// The text under MySQL's other collation.
     pub(super) fn collated(&mut self, term: Term) -> Term {
         let is_insensitive = term.ty().collation() == Collation::CaseInsensitive;
-        let other =
-            if is_insensitive { Collation::PaddedBinary } else { Collation::CaseInsensitive };
+        let other = if is_insensitive { Collation::PaddedBinary } else { Collation::CaseInsensitive };
         Term::new(ExprKind::Collate(term.expr.into(), other), Type::text(other))
     }
 
@@ -175,25 +152,18 @@ impl Generator<'_> {
         let is_mysql = self.family() == Family::MySql;
         match self.choices.below(8) {
             0 | 1 => term.call(Function::Date, [], Type::Date),
-            2 => term.call(
-                self.choices.one_of([Function::Year, Function::Month, Function::Day]),
-                [],
-                Type::BIGINT,
-            ),
+            2 => term.call(self.choices.one_of([Function::Year, Function::Month, Function::Day]), [], Type::BIGINT),
             3 if is_mysql => term.call(Function::LastDay, [], Type::Date),
             4 if is_mysql => term.call(Function::Weekday, [], Type::BIGINT),
-            5 if is_mysql => term.call(
-                Function::DateFormat,
-                [Expr::literal("%Y-%m")],
-                Type::text(Collation::CaseInsensitive),
-            ),
+            5 if is_mysql => {
+                term.call(Function::DateFormat, [Expr::literal("%Y-%m")], Type::text(Collation::CaseInsensitive))
+            }
             3..=5 if term.ty() == Type::Timestamp => {
                 let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
                 Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
             }
             _ => {
-                let interval =
-                    Interval { count: self.choices.one_of([-1, 1, 8]), unit: TimeUnit::Hour };
+                let interval = Interval { count: self.choices.one_of([-1, 1, 8]), unit: TimeUnit::Hour };
                 Term::new(ExprKind::AddInterval(term.expr.into(), interval), Type::Timestamp)
             }
         }
@@ -210,10 +180,7 @@ impl Generator<'_> {
             (3 * usize::from(self.uses(Trait::Averages)), A::Avg),
             (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Min),
             (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Max),
-            (
-                2 * usize::from(self.uses(Trait::Variances) && self.family() != Family::Sqlite),
-                A::VarPop,
-            ),
+            (2 * usize::from(self.uses(Trait::Variances) && self.family() != Family::Sqlite), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
             A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
@@ -239,15 +206,10 @@ impl Generator<'_> {
             A::Sum => argument.domain,
             _ => Domain { ty: Type::Double, is_wide: true },
         };
-        let distinct = matches!(function, A::Count | A::Sum | A::Avg)
-            && !is_incremental
-            && self.sometimes(Trait::Distinct, 25);
+        let distinct =
+            matches!(function, A::Count | A::Sum | A::Avg) && !is_incremental && self.sometimes(Trait::Distinct, 25);
         Term::new(
-            ExprKind::Aggregate(mvcheck_sql::ast::Aggregate {
-                function,
-                arguments: vec![argument.expr],
-                distinct,
-            }),
+            ExprKind::Aggregate(mvcheck_sql::ast::Aggregate { function, arguments: vec![argument.expr], distinct }),
             domain,
         )
     }
@@ -257,37 +219,19 @@ impl Generator<'_> {
         use WindowFunction as W;
         let (value, number) = (self.term(scope), self.term_where(scope, Term::is_small_number));
         let (function, arguments, domain) = match (self.choices.below(6), number) {
-            (0, _) => (
-                self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]),
-                vec![],
-                Type::BIGINT.into(),
-            ),
-            (1, _) => (
-                self.choices.one_of([W::PercentRank, W::CumeDist]),
-                vec![],
-                Domain { ty: Type::Double, is_wide: true },
-            ),
-            (2 | 3, Some(number)) => (
-                W::Aggregate(AggregateFunction::Sum),
-                vec![number.expr],
-                Domain { is_wide: true, ..number.domain },
-            ),
-            _ => (
-                self.choices.one_of([W::Lead, W::Lag, W::FirstValue, W::LastValue]),
-                vec![value.expr],
-                value.domain,
-            ),
+            (0, _) => (self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]), vec![], Type::BIGINT.into()),
+            (1, _) => {
+                (self.choices.one_of([W::PercentRank, W::CumeDist]), vec![], Domain { ty: Type::Double, is_wide: true })
+            }
+            (2 | 3, Some(number)) => {
+                (W::Aggregate(AggregateFunction::Sum), vec![number.expr], Domain { is_wide: true, ..number.domain })
+            }
+            _ => (self.choices.one_of([W::Lead, W::Lag, W::FirstValue, W::LastValue]), vec![value.expr], value.domain),
         };
-        let partition_by = self
-            .term_where(scope, |_| true)
-            .filter(|_| self.choices.percent(60))
-            .map(|term| term.expr);
+        let partition_by = self.term_where(scope, |_| true).filter(|_| self.choices.percent(60)).map(|term| term.expr);
         let mut order_by: Vec<SortKey> =
             self.term_where(scope, |_| true).map(|term| term.expr.into()).into_iter().collect();
-        if !matches!(
-            function,
-            W::Rank | W::DenseRank | W::PercentRank | W::CumeDist | W::Aggregate(_)
-        ) {
+        if !matches!(function, W::Rank | W::DenseRank | W::PercentRank | W::CumeDist | W::Aggregate(_)) {
             order_by.extend(identity.iter().map(|term| term.expr.clone().into()));
         }
         Term::new(
@@ -303,10 +247,6 @@ impl Generator<'_> {
 
     /// A value for a column.
     pub(super) fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
-        if may_be_null && self.sometimes(Trait::Nulls, 20) {
-            Expr::literal(Value::Null)
-        } else {
-            self.constant(domain)
-        }
+        if may_be_null && self.sometimes(Trait::Nulls, 20) { Expr::literal(Value::Null) } else { self.constant(domain) }
     }
 }

@@ -42,45 +42,27 @@ impl Generator<'_> {
             Type::Integer { .. } if domain.is_wide && self.choices.percent(60) => {
                 let (least, greatest) = domain.ty.integer_range().unwrap_or_default();
                 // Where a sum is no wider than its terms, it must not overflow either.
-                let sums_widen =
-                    matches!(self.recipe.dialect.family(), Family::MySql | Family::Postgres);
+                let sums_widen = matches!(self.recipe.dialect.family(), Family::MySql | Family::Postgres);
                 let limit = if sums_widen { i128::MAX } else { BEYOND_DOUBLE };
-                let edge = self.choices.one_of([
-                    least,
-                    greatest,
-                    greatest - 1,
-                    greatest / 2 + 1,
-                    BEYOND_DOUBLE,
-                ]);
+                let edge = self.choices.one_of([least, greatest, greatest - 1, greatest / 2 + 1, BEYOND_DOUBLE]);
                 Value::Int(edge.clamp(least.max(-limit), greatest.min(limit)))
             }
-            Type::Integer { unsigned: true, .. } => {
-                Value::Int(self.choices.one_of([0, 1, 1, 2, 3]))
+            Type::Integer { unsigned: true, .. } => Value::Int(self.choices.one_of([0, 1, 1, 2, 3])),
+            Type::Decimal { scale: 1.., .. } => {
+                exact(self.choices.one_of(["0.00", "1.00", "1.25", "-1.25", "0.01", "2.50", "2.00"]))
             }
-            Type::Decimal { scale: 1.., .. } => exact(
-                self.choices.one_of(["0.00", "1.00", "1.25", "-1.25", "0.01", "2.50", "2.00"]),
-            ),
             Type::Real | Type::Double if self.sometimes(Trait::RoughFloats, 40) => {
                 Value::Float(self.choices.one_of([0.1, 0.3, -0.7, 1e15, 1e-7]))
             }
-            Type::Real | Type::Double => {
-                Value::Float(self.choices.one_of([0.0, 0.5, 1.0, 1.0, 2.0, -1.5]))
-            }
+            Type::Real | Type::Double => Value::Float(self.choices.one_of([0.0, 0.5, 1.0, 1.0, 2.0, -1.5])),
             Type::Text { .. } if self.sometimes(Trait::Spellings, 45) => {
                 self.choices.one_of(["A", "A", "a ", "B", "Ab", " a"]).into()
             }
             Type::Text { .. } => self.choices.one_of(["a", "a", "b", "ab", "c", ""]).into(),
-            Type::Binary { .. } => {
-                Value::Bytes(self.choices.one_of([&b"a"[..], b"A", b"a\0", b"", b"\xff"]).into())
-            }
+            Type::Binary { .. } => Value::Bytes(self.choices.one_of([&b"a"[..], b"A", b"a\0", b"", b"\xff"]).into()),
             Type::Date | Type::Timestamp => {
-                let moment: NaiveDateTime =
-                    self.choices.one_of(MOMENTS).parse().unwrap_or_default();
-                if domain.ty == Type::Date {
-                    Value::Date(moment.date())
-                } else {
-                    Value::Timestamp(moment)
-                }
+                let moment: NaiveDateTime = self.choices.one_of(MOMENTS).parse().unwrap_or_default();
+                if domain.ty == Type::Date { Value::Date(moment.date()) } else { Value::Timestamp(moment) }
             }
             Type::Boolean => self.choices.percent(50).into(),
             _ => Value::Int(self.choices.one_of([0, 1, 1, 1, 2, 2, 3, -1])),
@@ -99,18 +81,12 @@ impl Generator<'_> {
     /// A constant to compare with: it may be of a neighbouring type, and fall between the domain's own values.
     pub(super) fn bound(&mut self, domain: Domain) -> Expr {
         let neighbour = match domain.ty {
-            Type::Integer { .. } if !domain.is_wide && self.uses(Trait::Decimals) => {
-                Type::decimal(2)
-            }
+            Type::Integer { .. } if !domain.is_wide && self.uses(Trait::Decimals) => Type::decimal(2),
             Type::Decimal { .. } | Type::Integer { unsigned: true, .. } => Type::INT,
             Type::Date => Type::Timestamp,
             Type::Timestamp => Type::Date,
             own => own,
         };
-        if self.choices.percent(15) {
-            self.constant(neighbour.into())
-        } else {
-            self.constant(domain)
-        }
+        if self.choices.percent(15) { self.constant(neighbour.into()) } else { self.constant(domain) }
     }
 }

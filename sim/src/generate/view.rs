@@ -28,13 +28,9 @@ impl View {
     /// The view as a source for another, with the columns whose values are definite.
     fn as_table(&self) -> Table {
         let is_definite = |term: &Term| !(term.domain.is_wide && term.ty().is_float());
-        let outputs =
-            self.drafts[0].outputs.iter().enumerate().filter(|(_, term)| is_definite(term));
-        let columns = outputs.map(|(index, term)| Column {
-            name: output_name(index),
-            domain: term.domain,
-            not_null: false,
-        });
+        let outputs = self.drafts[0].outputs.iter().enumerate().filter(|(_, term)| is_definite(term));
+        let columns =
+            outputs.map(|(index, term)| Column { name: output_name(index), domain: term.domain, not_null: false });
         let name = self.def.name.clone();
         Table {
             name,
@@ -79,11 +75,8 @@ impl Generator<'_> {
             return;
         };
         let unique = draft.keys.as_ref().unwrap_or(&draft.identity);
-        let position =
-            |term: &Term| draft.outputs.iter().position(|output| output == term).map(output_name);
-        if let Some(columns) =
-            unique.iter().map(position).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
-        {
+        let position = |term: &Term| draft.outputs.iter().position(|output| output == term).map(output_name);
+        if let Some(columns) = unique.iter().map(position).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) {
             let table = view.def.name.clone();
             self.views[index].has_unique_index =
                 self.run(Statement::CreateIndex { name: None, table, columns, unique: true });
@@ -92,9 +85,7 @@ impl Generator<'_> {
 
     /// Gives a view a log, if the name is a view's and it has none.
     fn log_view(&mut self, name: &Name) {
-        let Some(inner) =
-            self.views.iter_mut().find(|view| view.def.name == *name && !view.has_log)
-        else {
+        let Some(inner) = self.views.iter_mut().find(|view| view.def.name == *name && !view.has_log) else {
             return;
         };
         inner.has_log = true;
@@ -106,10 +97,7 @@ impl Generator<'_> {
         let default = self.recipe.dialect.default_maintenance();
         let is_incremental = match default {
             Maintenance::EveryWrite => self.choices.percent(92),
-            _ => {
-                self.uses(Trait::Logs)
-                    && self.choices.percent(if self.uses(Trait::Rewrite) { 50 } else { 80 })
-            }
+            _ => self.uses(Trait::Logs) && self.choices.percent(if self.uses(Trait::Rewrite) { 50 } else { 80 }),
         };
         let reach = if is_incremental { self.incremental_reach() } else { Reach::Anything };
         let mut drafts = vec![self.any_draft(reach)];
@@ -129,34 +117,26 @@ impl Generator<'_> {
         }
 
         let mut def = ViewDef::new(self.fresh_name("v"), query);
-        let sources: Vec<Name> =
-            def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
-        let is_nested =
-            sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
+        let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
+        let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
         if self.uses(Trait::Logs) {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
-                1..=3 if is_incremental || !has_slow_ddl(&self.recipe.profile) => {
-                    Maintenance::Force
-                }
+                1..=3 if is_incremental || !has_slow_ddl(&self.recipe.profile) => Maintenance::Force,
                 _ if is_incremental => Maintenance::Fast,
                 _ => Maintenance::Complete,
             });
-            let is_simple =
-                is_incremental && drafts.len() == 1 && !drafts[0].has_outer_join() && !is_nested;
+            let is_simple = is_incremental && drafts.len() == 1 && !drafts[0].has_outer_join() && !is_nested;
             def.real_time = is_simple && self.sometimes(Trait::RealTime, 50);
             def.schedule = self.sometimes(Trait::Schedules, 50).then(|| self.schedule());
         }
-        def.rewrite = self.recipe.dialect != Dialect::Hetu
-            && !is_nested
-            && self.sometimes(Trait::Rewrite, 90);
+        def.rewrite = self.recipe.dialect != Dialect::Hetu && !is_nested && self.sometimes(Trait::Rewrite, 90);
         if self.can(Capability::PartitionRefresh) && self.sometimes(Trait::Partitions, 40) {
             let is_plain_int = |index: usize| {
-                drafts.iter().all(|it| {
-                    it.outputs[index].ty() == Type::INT
-                        && it.outputs[index].expr.as_column().is_some()
-                })
+                drafts
+                    .iter()
+                    .all(|it| it.outputs[index].ty() == Type::INT && it.outputs[index].expr.as_column().is_some())
             };
             let column = (0..drafts[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));
@@ -173,10 +153,8 @@ impl Generator<'_> {
     }
 
     fn any_draft(&mut self, reach: Reach) -> Draft {
-        let count =
-            if self.sometimes(Trait::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
-        let keyed: Vec<Table> =
-            self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
+        let count = if self.sometimes(Trait::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
+        let keyed: Vec<Table> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
         let mut open = if reach == Reach::Strict && !keyed.is_empty() && self.choices.percent(90) {
             keyed
         } else {
@@ -192,8 +170,7 @@ impl Generator<'_> {
         if !inner.is_empty() && self.sometimes(Trait::Nested, 60) {
             open = if count == 1 { inner } else { [open, inner].concat() };
         }
-        let sources: Vec<Table> =
-            (0..count).map(|_| open[self.choices.below(open.len())].clone()).collect();
+        let sources: Vec<Table> = (0..count).map(|_| open[self.choices.below(open.len())].clone()).collect();
         self.draft(&sources, reach)
     }
 
@@ -202,21 +179,14 @@ impl Generator<'_> {
         let [left, right] = drafts else { return };
         let family = self.family();
         let fits = |a: &Term, b: &Term| {
-            a.meets(b, family)
-                && !a.domain.is_wide
-                && !b.domain.is_wide
-                && a.ty().is_float() == b.ty().is_float()
+            a.meets(b, family) && !a.domain.is_wide && !b.domain.is_wide && a.ty().is_float() == b.ty().is_float()
         };
         let (mut unpaired, mut paired) = (std::mem::take(&mut right.outputs), Vec::new());
         for output in &mut left.outputs {
-            match unpaired
-                .iter()
-                .position(|other| other.domain == output.domain || fits(output, other))
-            {
+            match unpaired.iter().position(|other| other.domain == output.domain || fits(output, other)) {
                 Some(index) => {
                     output.domain.ty =
-                        mvcheck_sql::resolve::common_type(output.ty(), unpaired[index].ty())
-                            .unwrap_or(output.ty());
+                        mvcheck_sql::resolve::common_type(output.ty(), unpaired[index].ty()).unwrap_or(output.ty());
                     paired.push(unpaired.remove(index));
                 }
                 None => paired.push(Term::new(self.constant(output.ty().into()), output.ty())),

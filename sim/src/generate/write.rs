@@ -1,8 +1,7 @@
 //! Writes and transactions.
 
 use mvcheck_sql::ast::{
-    Assignment, BinaryOp, ColumnRef, Delete, Expr, ExprKind, Insert, InsertSource, OnConflict,
-    Statement, Update,
+    Assignment, BinaryOp, ColumnRef, Delete, Expr, ExprKind, Insert, InsertSource, OnConflict, Statement, Update,
 };
 use mvcheck_sql::{Action, Capability, Connection, Isolation, Value};
 
@@ -52,8 +51,7 @@ impl Generator<'_> {
         if !table.columns[0].domain.ty.is_text() {
             return Expr::literal(id as i64);
         }
-        let letter =
-            if self.sometimes(Trait::Spellings, 25) { b'A' } else { b'a' } + (id as u8 - 1);
+        let letter = if self.sometimes(Trait::Spellings, 25) { b'A' } else { b'a' } + (id as u8 - 1);
         Expr::literal(Value::text(char::from(letter).to_string()))
     }
 
@@ -61,16 +59,13 @@ impl Generator<'_> {
         // Rows without a key are told apart by nothing, so some are made the same throughout.
         let id = if table.key.is_empty() && self.choices.percent(30) { 1 } else { id };
         let first = self.id(table, id);
-        let rest = table.columns[1..]
-            .iter()
-            .map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it)));
+        let rest = table.columns[1..].iter().map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it)));
         [first].into_iter().chain(rest).collect()
     }
 
     /// The connection that the next write goes on.
     pub(super) fn writer(&mut self) -> Connection {
-        let open: Vec<Connection> =
-            self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
+        let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
         let is_forced = self.recipe.profile.isolation == Isolation::SingleWriter;
         let idle = Connection(1);
         let is_idle_free = self.can(Capability::Connections)
@@ -95,9 +90,7 @@ impl Generator<'_> {
             return write;
         }
         let read: Vec<usize> = (0..self.tables.len())
-            .filter(|it| {
-                self.views.iter().any(|view| view.sources.contains(&self.tables[*it].name))
-            })
+            .filter(|it| self.views.iter().any(|view| view.sources.contains(&self.tables[*it].name)))
             .collect();
         let index = self
             .choices
@@ -105,17 +98,11 @@ impl Generator<'_> {
             .filter(|_| self.choices.percent(90))
             .unwrap_or_else(|| self.choices.below(self.tables.len()));
         let table = self.tables[index].clone();
-        let is_shared = self
-            .transactions
-            .iter()
-            .any(|(other, open)| *other != connection && open.written.contains(&table.name));
-        let is_polite = (is_shared || (connection != MAIN && self.choices.percent(50)))
-            && self.choices.percent(92);
+        let is_shared =
+            self.transactions.iter().any(|(other, open)| *other != connection && open.written.contains(&table.name));
+        let is_polite = (is_shared || (connection != MAIN && self.choices.percent(50))) && self.choices.percent(92);
         let lane = is_polite.then_some(usize::from(connection.0) % LANES);
-        self.transactions
-            .get_mut(&connection)
-            .into_iter()
-            .for_each(|open| _ = open.written.insert(table.name.clone()));
+        self.transactions.get_mut(&connection).into_iter().for_each(|open| _ = open.written.insert(table.name.clone()));
 
         let when = |feature, weight: usize| if self.uses(feature) { weight } else { 0 };
         let keyed = |weight: usize| if table.key.is_empty() { 0 } else { weight };
@@ -129,12 +116,7 @@ impl Generator<'_> {
             (when(Trait::KeyUpdates, 3), Kind::KeyUpdate),
             (when(Trait::Deletes, 1 + table.ids.len()), Kind::Delete),
         ];
-        match self
-            .choices
-            .weighted(&weights)
-            .filter(|_| !table.only_appends())
-            .unwrap_or(Kind::Insert)
-        {
+        match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(Kind::Insert) {
             Kind::Update => {
                 let assignments = self.assignments(&table, false);
                 Statement::Update(Update {
@@ -144,10 +126,9 @@ impl Generator<'_> {
                 })
             }
             Kind::KeyUpdate => self.key_update(index, lane),
-            Kind::Delete => Statement::Delete(Delete {
-                table: table.name.clone(),
-                filter: self.rows_to_change(index, lane, true),
-            }),
+            Kind::Delete => {
+                Statement::Delete(Delete { table: table.name.clone(), filter: self.rows_to_change(index, lane, true) })
+            }
             kind => self.any_insert(index, lane, kind),
         }
     }
@@ -155,8 +136,7 @@ impl Generator<'_> {
     /// An id in the lane that is, or is not, in use, as far as there is one.
     fn pick_id(&mut self, table: usize, lane: Option<usize>, is_used: bool) -> usize {
         let in_lane = || (1..=IDS).filter(move |id| lane.is_none_or(|lane| id % LANES == lane));
-        let fitting: Vec<usize> =
-            in_lane().filter(|id| self.tables[table].ids.contains(id) == is_used).collect();
+        let fitting: Vec<usize> = in_lane().filter(|id| self.tables[table].ids.contains(id) == is_used).collect();
         self.choices.pick(fitting).or_else(|| self.choices.pick(in_lane())).unwrap_or(1)
     }
 
@@ -164,14 +144,9 @@ impl Generator<'_> {
         let table = self.tables[index].clone();
         let mut rows = Vec::new();
         for _ in 0..self.choices.one_of([1, 1, 2, 3]) {
-            let collides =
-                !matches!(kind, Kind::Insert | Kind::FailingInsert) && self.choices.percent(65);
+            let collides = !matches!(kind, Kind::Insert | Kind::FailingInsert) && self.choices.percent(65);
             let id = self.pick_id(index, lane, collides);
-            if matches!(kind, Kind::FailingInsert)
-                || self.tables[index].ids.insert(id)
-                || collides
-                || rows.is_empty()
-            {
+            if matches!(kind, Kind::FailingInsert) || self.tables[index].ids.insert(id) || collides || rows.is_empty() {
                 rows.push(self.row(&table, id));
             }
         }
@@ -183,10 +158,7 @@ impl Generator<'_> {
             }
             Kind::Ignore => OnConflict::Ignore,
             Kind::Replace => OnConflict::Replace,
-            Kind::Upsert => OnConflict::Update {
-                key: table.key.clone(),
-                assignments: self.assignments(&table, true),
-            },
+            Kind::Upsert => OnConflict::Update { key: table.key.clone(), assignments: self.assignments(&table, true) },
             _ => OnConflict::Fail,
         };
         insert(&table, rows, on_conflict)
@@ -196,23 +168,19 @@ impl Generator<'_> {
     fn assignments(&mut self, table: &Table, is_upsert: bool) -> Vec<Assignment> {
         let mut assignments: Vec<Assignment> = Vec::new();
         for _ in 0..self.choices.between(1, 2) {
-            let Some(column) =
-                self.choices.pick(table.columns[1..].iter().filter(|column| !table.is_key(column)))
+            let Some(column) = self.choices.pick(table.columns[1..].iter().filter(|column| !table.is_key(column)))
             else {
                 break;
             };
-            let counts = column.domain.ty.is_exact()
-                && !column.domain.is_wide
-                && column.domain.ty != mvcheck_sql::Type::Boolean;
+            let counts =
+                column.domain.ty.is_exact() && !column.domain.is_wide && column.domain.ty != mvcheck_sql::Type::Boolean;
             let value = match self.choices.below(6) {
-                0 if counts => Expr::qualified(table.name.clone(), column.name.clone())
-                    .binary(BinaryOp::Add, Expr::literal(1)),
-                1..=3 if is_upsert => ExprKind::Excluded(ColumnRef {
-                    table: None,
-                    name: column.name.clone(),
-                    slot: None,
-                })
-                .into(),
+                0 if counts => {
+                    Expr::qualified(table.name.clone(), column.name.clone()).binary(BinaryOp::Add, Expr::literal(1))
+                }
+                1..=3 if is_upsert => {
+                    ExprKind::Excluded(ColumnRef { table: None, name: column.name.clone(), slot: None }).into()
+                }
                 _ => self.column_value(column.domain, !column.not_null),
             };
             if assignments.iter().all(|earlier| earlier.column != column.name) {
@@ -245,38 +213,25 @@ impl Generator<'_> {
     fn key_update(&mut self, index: usize, lane: Option<usize>) -> Statement {
         let table = self.tables[index].clone();
         let column = table.columns[0].name.clone();
-        let (value, filter) = if lane.is_none()
-            && table.columns[0].domain.ty.is_integer()
-            && self.choices.percent(25)
-        {
+        let (value, filter) = if lane.is_none() && table.columns[0].domain.ty.is_integer() && self.choices.percent(25) {
             self.tables[index].ids = table.ids.iter().map(|id| IDS + 1 - id).collect();
-            (
-                Expr::literal(IDS as i64 + 1)
-                    .binary(BinaryOp::Subtract, Expr::column(column.clone())),
-                None,
-            )
+            (Expr::literal(IDS as i64 + 1).binary(BinaryOp::Subtract, Expr::column(column.clone())), None)
         } else {
             let (from, to) = (self.pick_id(index, lane, true), self.pick_id(index, lane, false));
             self.tables[index].ids.remove(&from);
             self.tables[index].ids.insert(to);
             (self.id(&table, to), Some(self.has_id(&table, from)))
         };
-        Statement::Update(Update {
-            table: table.name,
-            assignments: vec![Assignment { column, value }],
-            filter,
-        })
+        Statement::Update(Update { table: table.name, assignments: vec![Assignment { column, value }], filter })
     }
 
     pub(super) fn begin(&mut self) {
-        let writers: &[u8] =
-            match (self.can(Capability::Connections), self.recipe.profile.isolation) {
-                (false, _) => &[0],
-                (true, Isolation::SingleWriter) => &[1],
-                (true, _) => &[1, 2],
-            };
-        let is_free =
-            |it: &Connection| !self.transactions.contains_key(it) && !self.waiting.contains(it);
+        let writers: &[u8] = match (self.can(Capability::Connections), self.recipe.profile.isolation) {
+            (false, _) => &[0],
+            (true, Isolation::SingleWriter) => &[1],
+            (true, _) => &[1, 2],
+        };
+        let is_free = |it: &Connection| !self.transactions.contains_key(it) && !self.waiting.contains(it);
         let Some(connection) = writers.iter().copied().map(Connection).find(is_free) else {
             return;
         };
@@ -289,8 +244,7 @@ impl Generator<'_> {
 
     /// A savepoint, a return to one, or the transaction's end.
     pub(super) fn steer_transaction(&mut self) {
-        let open: Vec<Connection> =
-            self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
+        let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
         let Some(connection) = self.choices.pick(open) else { return };
         let savepoint = |number: usize| format!("sp{number}").into();
         let mut savepoints = self.transactions[&connection].savepoints;

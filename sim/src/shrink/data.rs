@@ -1,9 +1,7 @@
 //! Passes that take away rows and columns, and make writes and types plainer.
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{
-    Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update,
-};
+use mvcheck_sql::ast::{Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update};
 use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Family, Name, Scenario, Type, Value};
 
@@ -11,25 +9,19 @@ use super::{chunks, edited, edited_at, statements};
 use crate::trial::Failure;
 
 fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
-    statements(scenario).filter_map(|(_, statement)| {
-        if let Statement::CreateTable(table) = statement { Some(table) } else { None }
-    })
+    statements(scenario).filter_map(
+        |(_, statement)| {
+            if let Statement::CreateTable(table) = statement { Some(table) } else { None }
+        },
+    )
 }
 
 fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
-    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
-        Some(rows)
-    } else {
-        None
-    }
+    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
 }
 
 fn rows_mut(statement: &mut Statement) -> Option<&mut Vec<Vec<Expr>>> {
-    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
-        Some(rows)
-    } else {
-        None
-    }
+    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
 }
 
 pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
@@ -39,22 +31,18 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
         let Some(own) = rows(statement) else { continue };
         let cuts = chunks(own.len()).into_iter().filter(|cut| cut.len() < own.len());
         candidates.extend(cuts.map(|cut| {
-            edited_at(&scenario, index, |it| {
-                rows_mut(it).into_iter().for_each(|rows| drop(rows.drain(cut.clone())))
-            })
+            edited_at(&scenario, index, |it| rows_mut(it).into_iter().for_each(|rows| drop(rows.drain(cut.clone()))))
         }));
 
         // One statement fewer, if these rows can come with the table's first.
-        let same_table = |(_, other): &(usize, &Statement)| {
-            rows(other).is_some() && other.subject() == statement.subject()
-        };
+        let same_table =
+            |(_, other): &(usize, &Statement)| rows(other).is_some() && other.subject() == statement.subject();
         if let Some((first, _)) = statements(&scenario)
             .find(same_table)
             .filter(|(first, _)| *first < index && index + 1 < scenario.steps.len())
         {
-            let mut merged = edited_at(&scenario, first, |it| {
-                rows_mut(it).into_iter().for_each(|rows| rows.extend(own.clone()))
-            });
+            let mut merged =
+                edited_at(&scenario, first, |it| rows_mut(it).into_iter().for_each(|rows| rows.extend(own.clone())));
             merged.steps.remove(index);
             candidates.push(merged);
         }
@@ -64,41 +52,32 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
 
 pub(super) fn fewer_columns(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let one_by_one =
-        columns(&scenario).map(|(table, column)| without_column(&scenario, &table.name, column));
+    let one_by_one = columns(&scenario).map(|(table, column)| without_column(&scenario, &table.name, column));
     [without_unread_columns(&scenario)].into_iter().chain(one_by_one).collect()
 }
 
 fn columns(scenario: &Scenario) -> impl Iterator<Item = (&TableDef, &Name)> {
-    tables(scenario)
-        .flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
+    tables(scenario).flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
 }
 
 /// Keys stay if rows are changed, since the changes go by them.
 pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
     let mut read = Vec::new();
     for (_, statement) in statements(scenario) {
-        let query = statement
-            .query()
-            .filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
+        let query = statement.query().filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
         read.extend(query.into_iter().flat_map(|query| query.all_exprs()));
-        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) =
-            statement
-        {
+        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement {
             filter.iter().for_each(|filter| filter.walk(&mut |expr| read.push(expr)));
         }
     }
-    let read =
-        read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
-    let has_changes = statements(scenario).filter(|(_, it)| it.written_table().is_some()).count()
-        > tables(scenario).count();
+    let read = read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
+    let has_changes =
+        statements(scenario).filter(|(_, it)| it.written_table().is_some()).count() > tables(scenario).count();
     let is_needed = |(table, column): &(&TableDef, &Name)| {
         read.contains(column) || (has_changes && table.primary_key.contains(column))
     };
     let unread = columns(scenario).filter(|column| !is_needed(column));
-    unread.fold(scenario.clone(), |smaller, (table, column)| {
-        without_column(&smaller, &table.name, column)
-    })
+    unread.fold(scenario.clone(), |smaller, (table, column)| without_column(&smaller, &table.name, column))
 }
 
 /// With every column nullable, and no table partitioned.
@@ -124,11 +103,7 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
         if statement.subject() != Some(table) {
             return;
         }
-        rows_mut(statement)
-            .into_iter()
-            .flatten()
-            .filter(|row| index < row.len())
-            .for_each(|row| _ = row.remove(index));
+        rows_mut(statement).into_iter().flatten().filter(|row| index < row.len()).for_each(|row| _ = row.remove(index));
         match statement {
             Statement::CreateTable(def) => {
                 def.columns.retain(|it| it.name != *column);
@@ -141,10 +116,9 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
             }
             Statement::CreateLog(log) => log.columns.retain(|it| it != column),
             Statement::Update(Update { assignments, .. })
-            | Statement::Insert(Insert {
-                on_conflict: OnConflict::Update { assignments, .. },
-                ..
-            }) if assignments.len() > 1 => {
+            | Statement::Insert(Insert { on_conflict: OnConflict::Update { assignments, .. }, .. })
+                if assignments.len() > 1 =>
+            {
                 assignments.retain(|it| it.column != *column);
             }
             _ => {}
@@ -157,44 +131,34 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
     let mut candidates = Vec::new();
     for (index, statement) in statements(&scenario) {
         let delete = |filter: Option<&Expr>| {
-            statement.written_table().map(|table| {
-                Statement::Delete(Delete { table: table.clone(), filter: filter.cloned() })
-            })
+            statement
+                .written_table()
+                .map(|table| Statement::Delete(Delete { table: table.clone(), filter: filter.cloned() }))
         };
         let mut plainer = Vec::new();
         match statement {
             Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail => {
-                plainer.push(Statement::Insert(Insert {
-                    on_conflict: OnConflict::Fail,
-                    ..insert.clone()
-                }));
+                plainer.push(Statement::Insert(Insert { on_conflict: OnConflict::Fail, ..insert.clone() }));
                 plainer.extend(delete(None));
                 let key = tables(&scenario)
                     .find(|it| it.name == insert.table)
                     .map(|it| Expr::column(it.columns[0].name.clone()));
                 let id = rows(statement).and_then(|rows| rows.first()?.first().cloned());
                 plainer.extend(delete(
-                    key.zip(id)
-                        .map(|(key, id)| key.binary(mvcheck_sql::ast::BinaryOp::Equal, id))
-                        .as_ref(),
+                    key.zip(id).map(|(key, id)| key.binary(mvcheck_sql::ast::BinaryOp::Equal, id)).as_ref(),
                 ));
             }
             Statement::Update(update) => {
-                plainer
-                    .extend([delete(None), delete(update.filter.as_ref())].into_iter().flatten());
+                plainer.extend([delete(None), delete(update.filter.as_ref())].into_iter().flatten());
                 plainer.push(Statement::Update(Update { filter: None, ..update.clone() }));
                 for kept in update.assignments.iter().filter(|_| update.assignments.len() > 1) {
-                    plainer.push(Statement::Update(Update {
-                        assignments: vec![kept.clone()],
-                        ..update.clone()
-                    }));
+                    plainer.push(Statement::Update(Update { assignments: vec![kept.clone()], ..update.clone() }));
                 }
             }
             Statement::Delete(_) => plainer.extend(delete(None)),
             _ => {}
         }
-        candidates
-            .extend(plainer.into_iter().map(|plain| edited_at(&scenario, index, |it| *it = plain)));
+        candidates.extend(plainer.into_iter().map(|plain| edited_at(&scenario, index, |it| *it = plain)));
     }
     candidates
 }
@@ -215,31 +179,18 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
         for (index, column) in table.columns.iter().enumerate() {
             let retyped = |ty| {
                 redefined(&scenario, name, &|def| {
-                    def.columns
-                        .iter_mut()
-                        .filter(|it| it.name == column.name)
-                        .for_each(|it| it.ty = ty)
+                    def.columns.iter_mut().filter(|it| it.name == column.name).for_each(|it| it.ty = ty)
                 })
             };
             if column.ty != int {
                 candidates.push(with_integers(&retyped(int), &table.name, index, &column.name));
             }
             if column.ty.is_text() {
-                let kind = if let Type::Text { kind, .. } = column.ty {
-                    kind
-                } else {
-                    mvcheck_sql::TextKind::Lob
-                };
-                candidates.push(retyped(Type::Text {
-                    kind,
-                    collation: scenario.dialect.default_collation(),
-                }));
+                let kind = if let Type::Text { kind, .. } = column.ty { kind } else { mvcheck_sql::TextKind::Lob };
+                candidates.push(retyped(Type::Text { kind, collation: scenario.dialect.default_collation() }));
             }
             candidates.push(redefined(&scenario, name, &|def| {
-                def.columns
-                    .iter_mut()
-                    .filter(|it| it.name == column.name)
-                    .for_each(|it| it.not_null = false)
+                def.columns.iter_mut().filter(|it| it.name == column.name).for_each(|it| it.not_null = false)
             }));
         }
         candidates.push(redefined(&scenario, name, &|def| def.primary_key.clear()));
@@ -284,8 +235,7 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
         for root in conditions {
             root.walk_mut(&mut |expr| {
                 let names_it = |it: &&Expr| it.as_column().is_some_and(|it| it.name == *column);
-                if !matches!(expr.kind, ExprKind::Window(_)) && expr.children().iter().any(names_it)
-                {
+                if !matches!(expr.kind, ExprKind::Window(_)) && expr.children().iter().any(names_it) {
                     expr.children_mut().into_iter().for_each(&mut renumber);
                 }
             });
@@ -299,8 +249,7 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
     let replaced = |only: Option<usize>| {
         let mut count = 0;
         let candidate = edited(&scenario, |_, statement| {
-            let table =
-                tables(&scenario).find(|table| Some(&table.name) == statement.written_table());
+            let table = tables(&scenario).find(|table| Some(&table.name) == statement.written_table());
             let columns = table.map_or(&[][..], |table| &table.columns);
             let written = match statement {
                 Statement::Update(update) => {
@@ -311,21 +260,15 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
                         .filter_map(|it| Some((column(&it.column)?, &mut it.value)))
                         .collect_vec()
                 }
-                other => rows_mut(other)
-                    .into_iter()
-                    .flatten()
-                    .flat_map(|row| columns.iter().zip(row))
-                    .collect(),
+                other => rows_mut(other).into_iter().flatten().flat_map(|row| columns.iter().zip(row)).collect(),
             };
             for (column, expr) in written {
-                let is_special = expr.as_literal().is_some_and(|it| {
-                    it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100)
-                });
+                let is_special =
+                    expr.as_literal().is_some_and(|it| it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100));
                 if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
                     count += 1;
                     if only.is_none_or(|only| only == count) {
-                        *expr =
-                            if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
+                        *expr = if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
                     }
                 }
             }

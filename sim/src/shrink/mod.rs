@@ -52,12 +52,8 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    let mut shrinker = Shrinker {
-        session: Session::idle(engine),
-        before_last_read: None,
-        tried: HashSet::new(),
-        best: failure,
-    };
+    let mut shrinker =
+        Shrinker { session: Session::idle(engine), before_last_read: None, tried: HashSet::new(), best: failure };
     let mut round = 0;
     loop {
         let size_before = size(&shrinker.best.scenario());
@@ -102,10 +98,7 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
 }
 
 /// Simplifies a failure's last read on the engine as it stands, which costs no more than the reads themselves.
-pub(crate) fn simplify_read<E: Engine>(
-    session: &mut Session<E>,
-    failure: &mut Failure,
-) -> Result<(), EngineError> {
+pub(crate) fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
     let (mut best, mut found, mut next) = (alone(failure.culprit()), None, 0);
     let mut tried = HashSet::new();
@@ -114,9 +107,7 @@ pub(crate) fn simplify_read<E: Engine>(
         let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
         if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let stepped = session.step(&candidate.steps[0])?;
-            if stepped.witness.is_none()
-                && stepped.violation().is_some_and(|it| is_same(&failure.violation, it))
-            {
+            if stepped.witness.is_none() && stepped.violation().is_some_and(|it| is_same(&failure.violation, it)) {
                 (best, found, next) = (candidate, Some(stepped), 0);
             }
         }
@@ -164,26 +155,20 @@ impl Shrinker<'_> {
                 trial
             }
         };
-        let reusable = (matches!(last.statement(), Some(Statement::Select(_))) && !trial.is_over())
-            .then(|| trial.clone());
+        let reusable =
+            (matches!(last.statement(), Some(Statement::Select(_))) && !trial.is_over()).then(|| trial.clone());
         trial.take(&mut self.session, last)?;
-        self.before_last_read =
-            reusable.filter(|_| !trial.is_over()).map(|trial| (before.to_vec(), trial));
+        self.before_last_read = reusable.filter(|_| !trial.is_over()).map(|trial| (before.to_vec(), trial));
 
-        let same = trial
-            .failures
-            .into_iter()
-            .find(|failure| is_same(&self.best.violation, &failure.violation));
-        let smaller =
-            same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
+        let same = trial.failures.into_iter().find(|failure| is_same(&self.best.violation, &failure.violation));
+        let smaller = same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
         Ok(smaller.map(|failure| self.best = failure).is_some())
     }
 }
 
 /// Whether the scenario has what the rule is about.
 fn could_break(rule: Rule, scenario: &Scenario) -> bool {
-    let has =
-        |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
+    let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
     match rule.section() {
         Section::Refresh => has(|it| matches!(it, Statement::CreateView(_))),
         Section::Rewrite if scenario.dialect == Dialect::OceanBase => {
@@ -196,11 +181,9 @@ fn could_break(rule: Rule, scenario: &Scenario) -> bool {
 
 fn is_same(original: &Violation, found: &Violation) -> bool {
     let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
-    let last_words =
-        |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
+    let last_words = |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
     original.rule.reduces_to(found.rule)
-        && (original.kind == found.kind
-            || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
+        && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
         && code(original) == code(found)
         && (original.kind != Kind::Crash || last_words(original) == last_words(found))
 }
@@ -209,9 +192,7 @@ fn is_same(original: &Violation, found: &Violation) -> bool {
 fn size(scenario: &Scenario) -> (usize, usize, usize) {
     let steps = || scenario.steps.iter();
     let features = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
-    let length = steps()
-        .map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0))
-        .sum();
+    let length = steps().map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0)).sum();
     (scenario.steps.len(), features, length)
 }
 
@@ -239,11 +220,8 @@ fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> 
 
 /// Ranges to cut out of a list: halves, then quarters, down to single items. Later ones come first.
 fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
-    let sizes = std::iter::successors(Some(length.div_ceil(2)), |size| {
-        (*size > 1).then(|| size.div_ceil(2))
-    });
-    let of_size = |size: usize| {
-        (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size))
-    };
+    let sizes = std::iter::successors(Some(length.div_ceil(2)), |size| (*size > 1).then(|| size.div_ceil(2)));
+    let of_size =
+        |size: usize| (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size));
     sizes.flat_map(of_size).collect()
 }

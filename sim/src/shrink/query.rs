@@ -52,27 +52,19 @@ pub(super) fn simpler_reads(scenario: &Scenario) -> Vec<Scenario> {
 
 pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    statements(&scenario)
-        .flat_map(|(index, statement)| alone(&scenario, index, statement))
-        .collect()
+    statements(&scenario).flat_map(|(index, statement)| alone(&scenario, index, statement)).collect()
 }
 
 fn alone(scenario: &Scenario, index: usize, statement: &Statement) -> Vec<Scenario> {
-    let apply = |edit: Edit| {
-        edited_at(scenario, index, |it| {
-            it.query_mut().into_iter().for_each(|query| edit.apply(query))
-        })
-    };
+    let apply =
+        |edit: Edit| edited_at(scenario, index, |it| it.query_mut().into_iter().for_each(|query| edit.apply(query)));
     statement.query().into_iter().flat_map(edits).map(apply).collect()
 }
 
 pub(super) fn simpler_together(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let queries =
-        statements(&scenario).filter_map(|(_, statement)| statement.query()).collect_vec();
-    let apply = |edit: Edit| {
-        edited(&scenario, |_, it| it.query_mut().into_iter().for_each(|query| edit.apply(query)))
-    };
+    let queries = statements(&scenario).filter_map(|(_, statement)| statement.query()).collect_vec();
+    let apply = |edit: Edit| edited(&scenario, |_, it| it.query_mut().into_iter().for_each(|query| edit.apply(query)));
     // What only one query has is that query's own affair.
     let shared = queries.iter().flat_map(|query| edits(query)).duplicates().map(apply);
     [with_views_trimmed(&scenario)].into_iter().chain(shared).collect()
@@ -85,8 +77,7 @@ pub(super) fn with_views_trimmed(scenario: &Scenario) -> Scenario {
     let is_read = |item: &Item| matches!(item, Item::Expr { expr, .. } if read.contains(&expr));
     edited(scenario, |_, statement| {
         if let Statement::CreateView(view) = statement
-            && let Some(select) =
-                view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
+            && let Some(select) = view.query.as_select_mut().filter(|select| select.items.iter().any(is_read))
         {
             select.items.retain(is_read);
         }
@@ -96,8 +87,7 @@ pub(super) fn with_views_trimmed(scenario: &Scenario) -> Scenario {
 fn edits(query: &Query) -> Vec<Edit> {
     let selects = query.all_queries().into_iter().filter_map(Query::as_select).collect_vec();
     let mut edits = vec![Edit::Unwrap(0), Edit::Unwrap(1)];
-    let joined =
-        selects.iter().map(|select| select.sources()).filter(|sources| sources.len() > 1).flatten();
+    let joined = selects.iter().map(|select| select.sources()).filter(|sources| sources.len() > 1).flatten();
     edits.extend(joined.rev().filter_map(|source| source.label().cloned()).map(Edit::DropSource));
     edits.extend([
         Edit::DropFilter,
@@ -117,20 +107,21 @@ fn edits(query: &Query) -> Vec<Edit> {
     }
     edits.extend((0..width).rev().map(Edit::DropItemAt));
     for select in &selects {
-        let conditions = select
-            .filter
-            .iter()
-            .chain(&select.having)
-            .chain(select.from.iter().flat_map(From::conditions));
+        let conditions =
+            select.filter.iter().chain(&select.having).chain(select.from.iter().flat_map(From::conditions));
         edits.extend(conditions.flat_map(Expr::conjuncts).cloned().map(Edit::DropConjunct));
     }
     edits.push(Edit::InnerJoins);
     for expr in query.all_exprs() {
         edits.extend(simpler(expr).into_iter().map(|simpler| Edit::Replace(expr.clone(), simpler)));
     }
-    edits.extend(query.tables().into_iter().tuple_combinations().flat_map(
-        |(a, b): (Name, Name)| [Edit::Retable(b.clone(), a.clone()), Edit::Retable(a, b)],
-    ));
+    edits.extend(
+        query
+            .tables()
+            .into_iter()
+            .tuple_combinations()
+            .flat_map(|(a, b): (Name, Name)| [Edit::Retable(b.clone(), a.clone()), Edit::Retable(a, b)]),
+    );
     edits.push(Edit::Unqualify);
     edits.into_iter().unique().collect()
 }
@@ -158,18 +149,13 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
         // A plain integer column may serve as well as this one, and let its type go.
         ExprKind::Column(column) if !["a", "b", "id"].iter().any(|plain| column.name.is(plain)) => {
             let named = |name: &str| {
-                ExprKind::Column(mvcheck_sql::ast::ColumnRef {
-                    name: name.into(),
-                    ..column.clone()
-                })
-                .into()
+                ExprKind::Column(mvcheck_sql::ast::ColumnRef { name: name.into(), ..column.clone() }).into()
             };
             vec![named("id")]
         }
         ExprKind::Aggregate(call) => {
             let plain = Expr::aggregate(call.function, call.arguments.clone());
-            let summed =
-                Expr::aggregate(mvcheck_sql::ast::AggregateFunction::Sum, call.arguments.clone());
+            let summed = Expr::aggregate(mvcheck_sql::ast::AggregateFunction::Sum, call.arguments.clone());
             [Expr::count_rows(), plain]
                 .into_iter()
                 .chain((!call.arguments.is_empty()).then_some(summed))
@@ -177,16 +163,10 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
                 .collect()
         }
         ExprKind::Between { value, low, high } => {
-            vec![
-                compared(value, BinaryOp::GreaterOrEqual, low),
-                compared(value, BinaryOp::LessOrEqual, high),
-            ]
+            vec![compared(value, BinaryOp::GreaterOrEqual, low), compared(value, BinaryOp::LessOrEqual, high)]
         }
-        ExprKind::InList(value, list) => {
-            list.iter().map(|item| compared(value, BinaryOp::Equal, item)).collect()
-        }
-        ExprKind::Like(value, pattern)
-        | ExprKind::Binary(value, BinaryOp::NotDistinct, pattern) => {
+        ExprKind::InList(value, list) => list.iter().map(|item| compared(value, BinaryOp::Equal, item)).collect(),
+        ExprKind::Like(value, pattern) | ExprKind::Binary(value, BinaryOp::NotDistinct, pattern) => {
             vec![compared(value, BinaryOp::Equal, pattern)]
         }
         ExprKind::IsNull(value) => {
@@ -221,10 +201,8 @@ impl Edit {
                     Self::KeepItems(kept) => kept.contains(index),
                     dropped => *dropped != Self::DropItemAt(*index),
                 };
-                let kept = (0..select.items.len())
-                    .filter(is_kept)
-                    .map(|index| select.items[index].clone())
-                    .collect_vec();
+                let kept =
+                    (0..select.items.len()).filter(is_kept).map(|index| select.items[index].clone()).collect_vec();
                 if !kept.is_empty() {
                     select.items = kept;
                 }
@@ -245,11 +223,7 @@ impl Edit {
                 });
             }),
             (Self::Unqualify, Body::Select(select)) => {
-                select
-                    .from
-                    .iter_mut()
-                    .flat_map(From::sources_mut)
-                    .for_each(|source| source.alias = None);
+                select.from.iter_mut().flat_map(From::sources_mut).for_each(|source| source.alias = None);
                 query.exprs_mut().into_iter().for_each(|root| {
                     root.walk_mut(&mut |expr| {
                         if let ExprKind::Column(column) = &mut expr.kind {
@@ -272,22 +246,15 @@ impl Edit {
             Self::DropOutput(unwanted) => drop_outputs(select, &|expr| expr == unwanted),
             Self::DropConjunct(unwanted) => drop_conjuncts(select, &|expr| expr == unwanted),
             Self::DropSource(label) if select.sources().len() > 1 => {
-                let reads = |root: &Expr| {
-                    root.any(&|it| {
-                        it.as_column().is_some_and(|it| it.table.as_ref() == Some(label))
-                    })
-                };
+                let reads =
+                    |root: &Expr| root.any(&|it| it.as_column().is_some_and(|it| it.table.as_ref() == Some(label)));
                 select.from = select.from.take().and_then(|from| without_source(from, label));
                 drop_outputs(select, &reads);
                 drop_conjuncts(select, &reads);
             }
             Self::InnerJoins => select.from.iter_mut().for_each(make_inner),
             Self::Retable(from, to) => {
-                for source in select
-                    .from
-                    .iter_mut()
-                    .flat_map(From::sources_mut)
-                    .filter(|source| source.alias.is_some())
+                for source in select.from.iter_mut().flat_map(From::sources_mut).filter(|source| source.alias.is_some())
                 {
                     if let Relation::Named(table) = &mut source.relation
                         && table.name == *from
@@ -310,27 +277,22 @@ fn drop_outputs(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
 }
 
 fn drop_conjuncts(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
-    let rest = |condition: &Expr| {
-        Expr::all(condition.conjuncts().into_iter().filter(|it| !is_unwanted(it)).cloned())
-    };
+    let rest = |condition: &Expr| Expr::all(condition.conjuncts().into_iter().filter(|it| !is_unwanted(it)).cloned());
     select.filter = select.filter.as_ref().and_then(rest);
     select.having = select.having.as_ref().and_then(rest);
     for on in select.from.iter_mut().flat_map(From::conditions_mut) {
         // An outer join must have some condition.
-        *on =
-            rest(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1)));
+        *on = rest(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1)));
     }
 }
 
 fn without_source(from: From, label: &Name) -> Option<From> {
     match from {
         From::Source(source) => (source.label() != Some(label)).then_some(From::Source(source)),
-        From::Join(join) => {
-            match (without_source(join.left, label), without_source(join.right, label)) {
-                (Some(left), Some(right)) => Some(left.join(join.kind, right, join.on)),
-                (left, right) => left.or(right),
-            }
-        }
+        From::Join(join) => match (without_source(join.left, label), without_source(join.right, label)) {
+            (Some(left), Some(right)) => Some(left.join(join.kind, right, join.on)),
+            (left, right) => left.or(right),
+        },
     }
 }
 

@@ -15,9 +15,9 @@ use crate::trial::{Event, Failure, names};
 pub fn slice(failure: &Failure) -> Failure {
     let base = |name: Name| logged_table(&name).unwrap_or(name);
     let mut relevant: BTreeSet<Name> = failure.names().into_iter().map(base).collect();
-    let names_a_view = failure.events.iter().any(|event| {
-        matches!(event.step.statement(), Some(Statement::CreateView(view)) if relevant.contains(&view.name))
-    });
+    let names_a_view = failure.events.iter().any(
+        |event| matches!(event.step.statement(), Some(Statement::CreateView(view)) if relevant.contains(&view.name)),
+    );
     for statement in failure.events.iter().rev().filter_map(|event| event.step.statement()) {
         // With no view named, any view over the tables may be to blame.
         if let Statement::CreateView(view) = statement
@@ -34,15 +34,13 @@ pub fn slice(failure: &Failure) -> Failure {
         Some(statement) => statement.subject().is_none_or(|subject| relevant.contains(subject)),
         None => true,
     };
-    let events =
-        failure.events.iter().enumerate().filter(is_kept).map(|(_, event)| event.clone()).collect();
+    let events = failure.events.iter().enumerate().filter(is_kept).map(|(_, event)| event.clone()).collect();
     Failure { events, ..failure.clone() }
 }
 
 pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
     let sliced = slice(failure).scenario();
-    let without_views =
-        retained(&sliced, |step| !matches!(step.statement(), Some(Statement::CreateView(_))));
+    let without_views = retained(&sliced, |step| !matches!(step.statement(), Some(Statement::CreateView(_))));
     let is_read = |step: &Step| matches!(step.statement(), Some(Statement::Select(_)));
     let reads_only_once = retained(&failure.scenario(), |step| !is_read(step));
     vec![without_views, sliced, reads_only_once]
@@ -50,11 +48,8 @@ pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
 
 /// The last step always stays.
 fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
-    let steps = scenario
-        .steps
-        .iter()
-        .enumerate()
-        .filter(|(index, step)| index + 1 == scenario.steps.len() || keeps(step));
+    let steps =
+        scenario.steps.iter().enumerate().filter(|(index, step)| index + 1 == scenario.steps.len() || keeps(step));
     Scenario { dialect: scenario.dialect, steps: steps.map(|(_, step)| step.clone()).collect() }
 }
 
@@ -62,15 +57,10 @@ fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
 pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let last = scenario.steps.len() - 1;
-    let refreshes = statements(&scenario)
-        .filter(|(_, it)| matches!(it, Statement::Refresh(_)))
-        .map(|(index, _)| index);
-    let writes = statements(&scenario)
-        .filter(|(_, it)| it.written_table().is_some())
-        .map(|(index, _)| index);
+    let refreshes = statements(&scenario).filter(|(_, it)| matches!(it, Statement::Refresh(_))).map(|(index, _)| index);
+    let writes = statements(&scenario).filter(|(_, it)| it.written_table().is_some()).map(|(index, _)| index);
     let latest = |indexes: Vec<usize>, count| indexes.into_iter().rev().take(count);
-    let cuts =
-        [last].into_iter().chain(latest(writes.collect(), 1)).chain(latest(refreshes.collect(), 3));
+    let cuts = [last].into_iter().chain(latest(writes.collect(), 1)).chain(latest(refreshes.collect(), 3));
     cuts.filter_map(|cut| folded_at(&scenario, cut)).collect()
 }
 
@@ -91,22 +81,15 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
     for statement in before.iter().filter_map(Step::statement) {
         let is_definition = matches!(
             statement,
-            Statement::CreateTable(_)
-                | Statement::CreateLog(_)
-                | Statement::CreateView(_)
-                | Statement::Set(_)
+            Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
         );
         steps.extend(is_definition.then(|| statement.clone()));
         if let Statement::CreateTable(table) = statement
-            && let Ok(Outcome::Done(reply)) = model.execute(
-                Connection(u8::MAX),
-                &Statement::Select(Query::star(table.name.clone())).into(),
-            )
+            && let Ok(Outcome::Done(reply)) =
+                model.execute(Connection(u8::MAX), &Statement::Select(Query::star(table.name.clone())).into())
             && !reply.rows.is_empty()
         {
-            let literals = |row: Vec<_>| {
-                row.into_iter().take(table.columns.len()).map(Expr::literal).collect()
-            };
+            let literals = |row: Vec<_>| row.into_iter().take(table.columns.len()).map(Expr::literal).collect();
             let source = InsertSource::Values(reply.rows.into_iter().map(literals).collect());
             steps.push(Statement::Insert(Insert {
                 table: table.name.clone(),
@@ -117,10 +100,7 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
         }
     }
     let steps = steps.into_iter().map(|statement| Step::new(Connection::default(), statement));
-    Some(Scenario {
-        dialect: scenario.dialect,
-        steps: steps.chain(after.iter().cloned()).collect(),
-    })
+    Some(Scenario { dialect: scenario.dialect, steps: steps.chain(after.iter().cloned()).collect() })
 }
 
 pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
@@ -128,30 +108,23 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
     let steps = &scenario.steps;
     let is_transactional = |step: &Step| {
         use Statement as S;
-        matches!(
-            step.statement(),
-            Some(S::Begin | S::Commit | S::Rollback | S::Savepoint(_) | S::RollbackTo(_))
-        )
+        matches!(step.statement(), Some(S::Begin | S::Commit | S::Rollback | S::Savepoint(_) | S::RollbackTo(_)))
     };
-    let mut serial =
-        retained(&scenario, |step| step.action.sql().is_some() && !is_transactional(step));
+    let mut serial = retained(&scenario, |step| step.action.sql().is_some() && !is_transactional(step));
     for step in &mut serial.steps {
-        *step = Step::new(
-            Connection::default(),
-            step.action.sql().cloned().map_or(step.action.clone(), Action::Execute),
-        );
+        *step =
+            Step::new(Connection::default(), step.action.sql().cloned().map_or(step.action.clone(), Action::Execute));
     }
-    let mut candidates =
-        vec![serial, retained(&scenario, |step| !matches!(step.action, Action::Control(_)))];
-    candidates.extend(chunks(steps.len() - 1).into_iter().map(|cut| Scenario {
-        dialect: scenario.dialect,
-        steps: [&steps[..cut.start], &steps[cut.end..]].concat(),
-    }));
+    let mut candidates = vec![serial, retained(&scenario, |step| !matches!(step.action, Action::Control(_)))];
+    candidates.extend(
+        chunks(steps.len() - 1).into_iter().map(|cut| Scenario {
+            dialect: scenario.dialect,
+            steps: [&steps[..cut.start], &steps[cut.end..]].concat(),
+        }),
+    );
 
     for connection in steps.iter().map(|step| step.connection).collect::<BTreeSet<_>>() {
-        candidates.push(retained(&scenario, |step| {
-            step.connection != connection || !is_transactional(step)
-        }));
+        candidates.push(retained(&scenario, |step| step.connection != connection || !is_transactional(step)));
         let mut merged = scenario.clone();
         merged
             .steps
@@ -231,11 +204,7 @@ pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
             edit(&mut changed);
             changed != **statement
         };
-        candidates.extend(
-            statements(&scenario)
-                .filter(is_changed)
-                .map(|(index, _)| edited_at(&scenario, index, edit)),
-        );
+        candidates.extend(statements(&scenario).filter(is_changed).map(|(index, _)| edited_at(&scenario, index, edit)));
     }
     candidates
 }

@@ -4,23 +4,17 @@ use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{
-    Action, Connection, Control, Engine, ErrorKind, Outcome, Scenario, Setting, Step,
-};
+use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Outcome, Scenario, Setting, Step};
 
 /// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be the point, and stay.
 pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
     let mut invalid = invalid_steps(candidate);
     if !invalid.is_empty() {
-        let excused: Vec<&Step> =
-            invalid_steps(original).into_iter().map(|index| &original.steps[index]).collect();
+        let excused: Vec<&Step> = invalid_steps(original).into_iter().map(|index| &original.steps[index]).collect();
         invalid.retain(|index| !excused.contains(&&candidate.steps[*index]));
     }
     let steps = candidate.steps.iter().enumerate().filter(|(index, _)| !invalid.contains(index));
-    let scenario = Scenario {
-        dialect: candidate.dialect,
-        steps: steps.map(|(_, step)| step.clone()).collect(),
-    };
+    let scenario = Scenario { dialect: candidate.dialect, steps: steps.map(|(_, step)| step.clone()).collect() };
     (!invalid.contains(&candidate.steps.len().checked_sub(1)?)).then_some(scenario)
 }
 
@@ -35,15 +29,10 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
-            (
-                Action::Control(
-                    control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_)),
-                ),
-                _,
-            ) => model.control(step.connection, control),
-            (_, Some(sql))
-                if sql.statement.subject().is_some() || sql.statement.query().is_some() =>
-            {
+            (Action::Control(control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_))), _) => {
+                model.control(step.connection, control)
+            }
+            (_, Some(sql)) if sql.statement.subject().is_some() || sql.statement.query().is_some() => {
                 model.execute(Connection::default(), sql)
             }
             _ => return false,
@@ -54,7 +43,5 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
             _ => false,
         })
     };
-    (0..scenario.steps.len())
-        .filter(|index| is_ready && is_invalid(&scenario.steps[*index]))
-        .collect()
+    (0..scenario.steps.len()).filter(|index| is_ready && is_invalid(&scenario.steps[*index])).collect()
 }

@@ -71,15 +71,7 @@ pub struct Campaign {
 impl Campaign {
     pub fn new(recipe: Recipe, seeds: Range<u64>) -> Self {
         let (shard, shrink_time) = (Shard { index: 0, count: 1 }, Duration::from_secs(60));
-        Self {
-            recipe,
-            driver: Driver::Step,
-            seeds,
-            shard,
-            duration: None,
-            fail_fast: false,
-            shrink_time,
-        }
+        Self { recipe, driver: Driver::Step, seeds, shard, duration: None, fail_fast: false, shrink_time }
     }
 
     pub fn run(&self, workers: &mut Workers) -> Ledger {
@@ -104,10 +96,7 @@ impl Campaign {
                 }
                 progress.count(&trial);
                 let is_unavailable = matches!(trial.stopped, Some(EngineError::Unavailable(_)));
-                is_over.fetch_or(
-                    is_unavailable || (self.fail_fast && !trial.failures.is_empty()),
-                    Ordering::Relaxed,
-                );
+                is_over.fetch_or(is_unavailable || (self.fail_fast && !trial.failures.is_empty()), Ordering::Relaxed);
                 trial.failures.drain(..).for_each(|failure| locked(&triage).add(seed, failure));
             }
             ledger
@@ -136,8 +125,7 @@ impl Campaign {
     /// The shard's seeds depend on the seeds themselves, not on where the range starts.
     fn seed(&self, nth: u64) -> Option<u64> {
         let Shard { index, count } = self.shard;
-        let first =
-            self.seeds.start.checked_add((index + count - self.seeds.start % count) % count)?;
+        let first = self.seeds.start.checked_add((index + count - self.seeds.start % count) % count)?;
         first.checked_add(nth.checked_mul(count)?).filter(|seed| self.seeds.contains(seed))
     }
 

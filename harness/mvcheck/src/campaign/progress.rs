@@ -41,17 +41,12 @@ impl Progress {
             counts.checks += trial.tally.checks;
             counts.failures += trial.failures.len() as u64;
             let Counts { done, checks, failures, .. } = *counts;
-            format!(
-                "{done} scenarios, {checks} checks ({:.0} a second), {failures} failures",
-                checks as f64 / seconds
-            )
+            format!("{done} scenarios, {checks} checks ({:.0} a second), {failures} failures", checks as f64 / seconds)
         });
     }
 
     pub fn count_shrunk(&self, findings: usize) {
-        self.advance(|counts, _| {
-            format!("{} of {} failures shrunk, to {findings} findings", counts.done, self.total)
-        });
+        self.advance(|counts, _| format!("{} of {} failures shrunk, to {findings} findings", counts.done, self.total));
     }
 
     fn advance(&self, describe: impl FnOnce(&mut Counts, f64) -> String) {
@@ -60,9 +55,7 @@ impl Progress {
         let message = describe(&mut counts, elapsed.as_secs_f64());
         if !self.bar.is_hidden() {
             let by_time = self.duration.map_or(0.0, |duration| elapsed.div_duration_f64(duration));
-            self.bar.set_position(
-                (by_time.max(counts.done as f64 / self.total as f64) * BAR_STEPS as f64) as u64,
-            );
+            self.bar.set_position((by_time.max(counts.done as f64 / self.total as f64) * BAR_STEPS as f64) as u64);
             self.bar.set_message(message);
         } else if elapsed > PLAIN_LINE_EVERY * (counts.plain_lines + 1) {
             counts.plain_lines = elapsed.div_duration_f64(PLAIN_LINE_EVERY) as u32;

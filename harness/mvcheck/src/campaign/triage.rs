@@ -50,30 +50,19 @@ impl Case {
     fn contains(&self, other: &Self) -> bool {
         let ((rule, kind), (other_rule, other_kind)) = (self.sort(), other.sort());
         // A trigger of no features at all would swallow everything.
-        let has_trigger = other.features.is_subset(&self.features)
-            && (!other.features.is_empty() || self.features.is_empty());
+        let has_trigger =
+            other.features.is_subset(&self.features) && (!other.features.is_empty() || self.features.is_empty());
         rule.reduces_to(other_rule) && kind == other_kind && has_trigger
     }
 }
 
 impl Triage {
     pub fn add(&mut self, seed: u64, failure: Failure) {
-        let case = Case {
-            seed,
-            features: features(&slice(&failure)),
-            failure,
-            count: 1,
-            is_minimal: false,
-        };
+        let case = Case { seed, features: features(&slice(&failure)), failure, count: 1, is_minimal: false };
         // One example says all that there is to say about a deviation.
         let is_surplus = self.steps_kept > STEPS_KEPT_MAX || case.sort().1 == Kind::Deviation;
         let shared = |other: &&mut Case| other.features.intersection(&case.features).count();
-        match self
-            .waiting
-            .iter_mut()
-            .filter(|other| is_surplus && other.sort() == case.sort())
-            .max_by_key(shared)
-        {
+        match self.waiting.iter_mut().filter(|other| is_surplus && other.sort() == case.sort()).max_by_key(shared) {
             Some(alike) if alike.sort().1 == Kind::Deviation && case.seed < alike.seed => {
                 *alike = Case { count: alike.count + 1, ..case }
             }
@@ -89,8 +78,7 @@ impl Triage {
     fn take(&mut self) -> Option<Case> {
         let rank = |case: &Case| {
             let rule = case.sort().0;
-            let explanations =
-                self.shrunk.iter().filter(|shrunk| case.contains(shrunk)).count().min(3);
+            let explanations = self.shrunk.iter().filter(|shrunk| case.contains(shrunk)).count().min(3);
             let is_in_hand = self.in_hand.iter().any(|(other, _)| *other == rule);
             let turns = self.turns.get(&rule).copied().unwrap_or(0).min(2);
             (explanations, turns, is_in_hand, case.features.len(), case.seed)
@@ -103,11 +91,8 @@ impl Triage {
     }
 
     fn file(&mut self, taken: Case, shrunk: Option<Shrunk>) {
-        self.in_hand
-            .retain(|(rule, features)| (*rule, features) != (taken.sort().0, &taken.features));
-        match shrunk
-            .filter(|it| it.is_minimal || it.failure.events.len() < taken.failure.events.len())
-        {
+        self.in_hand.retain(|(rule, features)| (*rule, features) != (taken.sort().0, &taken.features));
+        match shrunk.filter(|it| it.is_minimal || it.failure.events.len() < taken.failure.events.len()) {
             Some(Shrunk { failure, is_minimal }) => {
                 self.group(Case { features: features(&failure), failure, is_minimal, ..taken });
             }
@@ -117,10 +102,7 @@ impl Triage {
 
     /// Puts the case with the others that have its trigger. The shortest repro stands for them all.
     fn group(&mut self, case: Case) {
-        let Some(same) = self
-            .shrunk
-            .iter_mut()
-            .find(|it| it.sort() == case.sort() && it.features == case.features)
+        let Some(same) = self.shrunk.iter_mut().find(|it| it.sort() == case.sort() && it.features == case.features)
         else {
             return self.shrunk.push(case);
         };
@@ -139,10 +121,8 @@ impl Triage {
         for (mut cases, is_shrunk) in [(self.shrunk, true), (self.waiting, false)] {
             cases.sort_by_key(|it| (it.features.len(), it.failure.events.len(), it.seed));
             for case in cases {
-                let trigger = lines
-                    .iter_mut()
-                    .filter(|line| case.contains(line))
-                    .max_by_key(|line| line.features.len());
+                let trigger =
+                    lines.iter_mut().filter(|line| case.contains(line)).max_by_key(|line| line.features.len());
                 match trigger.or(catch_alls.iter_mut().find(|line| line.sort() == case.sort())) {
                     Some(line) => line.count += case.count,
                     None if is_shrunk => lines.push(case),

@@ -130,20 +130,13 @@ pub struct Sim {
 }
 
 fn dialect(text: &str) -> Result<Dialect, String> {
-    let names: Vec<String> =
-        <Dialect as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string).collect();
+    let names: Vec<String> = <Dialect as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string).collect();
     text.parse().map_err(|_| format!("the dialects are {}", names.join(", ")))
 }
 
 pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
     let bounds = text.split_once("..").and_then(|(start, end)| {
-        Some(
-            start.trim().parse().ok()?..if end.trim().is_empty() {
-                u64::MAX
-            } else {
-                end.trim().parse().ok()?
-            },
-        )
+        Some(start.trim().parse().ok()?..if end.trim().is_empty() { u64::MAX } else { end.trim().parse().ok()? })
     });
     bounds
         .filter(|seeds| !seeds.is_empty())
@@ -151,9 +144,8 @@ pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
 }
 
 fn shard(text: &str) -> Result<Shard, String> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(index, count)| Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?)));
+    let parts =
+        text.split_once('/').and_then(|(index, count)| Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?)));
     let shard = parts
         .filter(|(index, count)| index < count)
         .map(|(index, count)| Shard { index: index.into(), count: count.into() });

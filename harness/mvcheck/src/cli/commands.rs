@@ -24,8 +24,7 @@ const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 impl Context {
     pub(super) fn check(&self) -> Result<Verdict, Stop> {
         self.with_engines(usize::MAX, |workers| {
-            let mut ledger =
-                scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
+            let mut ledger = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             ledger.add(coverage::measure(workers).map_err(bad_usage)?);
             let mut campaign = Campaign::new(self.recipe(workers.profile())?, 0..CHECK_SEEDS);
             campaign.driver = Driver::best_for(workers.profile());
@@ -36,8 +35,7 @@ impl Context {
     }
 
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
-        let is_hunting_mutant =
-            self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
+        let is_hunting_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
         let end = if sim.duration.is_some() {
             u64::MAX
         } else if is_hunting_mutant {
@@ -46,15 +44,13 @@ impl Context {
             SIM_SEEDS
         };
         self.with_engines(usize::MAX, |workers| {
-            let mut campaign =
-                Campaign::new(self.recipe(workers.profile())?, sim.seeds.clone().unwrap_or(0..end));
+            let mut campaign = Campaign::new(self.recipe(workers.profile())?, sim.seeds.clone().unwrap_or(0..end));
             campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
             campaign.shard = sim.shard.unwrap_or(campaign.shard);
             (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
             campaign.fail_fast = sim.fail_fast || is_hunting_mutant;
             let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
-            campaign.shrink_time =
-                if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
+            campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
             sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
             let Some(path) = &sim.schema else { return Ok(campaign.run(workers)) };
 
@@ -63,9 +59,7 @@ impl Context {
             (campaign.recipe.schema, campaign.recipe.dialect) = (Some(schema), dialect);
             let mut ledger = campaign.run(workers);
             ledger.notes.extend(
-                has_foreign_keys.then(|| {
-                    "foreign keys shaped the rows, and were left out of the tables".into()
-                }),
+                has_foreign_keys.then(|| "foreign keys shaped the rows, and were left out of the tables".into()),
             );
             ledger.require_views(&path.to_string_lossy());
             Ok(ledger)
@@ -80,29 +74,18 @@ impl Context {
                 .collect::<Result<Vec<_>, _>>()
                 .map_err(bad_usage)
         };
-        let is_plain =
-            |path: &&PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("sql"));
+        let is_plain = |path: &&PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("sql"));
         if let Some(path) = files.iter().find(is_plain).filter(|_| overrides) {
-            return Err(bad_usage(format!(
-                "{} has no results to override: use a .slt or .test file",
-                path.display()
-            )));
+            return Err(bad_usage(format!("{} has no results to override: use a .slt or .test file", path.display())));
         }
         // A missing file should not have to wait for a server to start.
-        files
-            .iter()
-            .try_for_each(|path| mvcheck_slt::read_text(path).map(drop))
-            .map_err(bad_usage)?;
+        files.iter().try_for_each(|path| mvcheck_slt::read_text(path).map(drop)).map_err(bad_usage)?;
         self.with_engines(files.len(), |workers| {
             let profile = workers.profile();
             let dialect = self.dialect(profile)?;
             let scripts = read(
                 &profile.name,
-                if profile.has(Capability::AnyDialect) {
-                    self.common.dialect
-                } else {
-                    Some(dialect)
-                },
+                if profile.has(Capability::AnyDialect) { self.common.dialect } else { Some(dialect) },
             )?;
             if overrides {
                 scripts::override_scripts(workers, &scripts).map_err(bad_usage)
@@ -114,39 +97,28 @@ impl Context {
 
     fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
         match self.common.dialect {
-            Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => Err(
-                bad_usage(format!("{} speaks only the {} dialect", profile.name, profile.dialect)),
-            ),
+            Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => {
+                Err(bad_usage(format!("{} speaks only the {} dialect", profile.name, profile.dialect)))
+            }
             chosen => Ok(chosen.unwrap_or(profile.dialect)),
         }
     }
 
     fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
         let recipe = known::recipe_avoiding(self.known.as_ref(), profile);
-        Ok(Recipe {
-            dialect: self.dialect(profile)?,
-            mixes_dialects: self.common.dialect.is_none(),
-            ..recipe
-        })
+        Ok(Recipe { dialect: self.dialect(profile)?, mixes_dialects: self.common.dialect.is_none(), ..recipe })
     }
 
     fn schema(&self, path: &Path, profile: &Profile) -> Result<(Schema, Dialect), Stop> {
         let dialect = Some(self.dialect(profile)?);
-        let script =
-            Script::read(path, Options { engine: &profile.name, dialect }).map_err(bad_usage)?;
-        let entries: Vec<_> = script
-            .entries
-            .iter()
-            .filter_map(|entry| Some((&entry.location, entry.step.action.sql()?)))
-            .collect();
+        let script = Script::read(path, Options { engine: &profile.name, dialect }).map_err(bad_usage)?;
+        let entries: Vec<_> =
+            script.entries.iter().filter_map(|entry| Some((&entry.location, entry.step.action.sql()?))).collect();
         let schema =
-            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), script.dialect)
-                .map_err(|error| {
-                    let place = error
-                        .statement
-                        .map_or_else(|| script.name.clone(), |index| entries[index].0.to_string());
-                    bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
-                })?;
+            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), script.dialect).map_err(|error| {
+                let place = error.statement.map_or_else(|| script.name.clone(), |index| entries[index].0.to_string());
+                bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
+            })?;
         Ok((schema, script.dialect))
     }
 

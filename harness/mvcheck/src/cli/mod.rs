@@ -38,8 +38,7 @@ struct Context {
 
 pub fn main() -> ExitCode {
     let Arguments { command, common } = Arguments::parse();
-    let ending = Context::new(common)
-        .and_then(|context| context.carry_out(command.unwrap_or(Command::Check)));
+    let ending = Context::new(common).and_then(|context| context.carry_out(command.unwrap_or(Command::Check)));
     let (message, code) = match ending {
         Ok(verdict) => return verdict.exit_code().into(),
         Err(Stop::BadUsage(message)) => (message, BAD_USAGE),
@@ -63,8 +62,7 @@ impl Context {
     }
 
     fn carry_out(&self, command: Command) -> Result<Verdict, Stop> {
-        interrupt::install_handler()
-            .map_err(|error| Stop::Inconclusive(format!("cannot handle Ctrl-C: {error}")))?;
+        interrupt::install_handler().map_err(|error| Stop::Inconclusive(format!("cannot handle Ctrl-C: {error}")))?;
         match command {
             Command::Check => return self.check(),
             Command::Sim(sim) => return self.sim(&sim),
@@ -88,12 +86,11 @@ impl Context {
                 clap_complete::generate(shell, &mut Arguments::command(), "mvcheck", &mut script);
                 output::print(&String::from_utf8_lossy(&script));
             }
-            Command::Known { report } => output::print(
-                &Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string(),
-            ),
+            Command::Known { report } => {
+                output::print(&Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string())
+            }
             Command::Install { name } => {
-                let folder =
-                    install(&name).map_err(|error| Stop::Inconclusive(error.to_string()))?;
+                let folder = install(&name).map_err(|error| Stop::Inconclusive(error.to_string()))?;
                 output::print(&format!("{name} is installed in {}\n", folder.display()));
             }
         }
@@ -107,14 +104,9 @@ fn check_mutant(name: &str, engine: &EngineSpec) -> Result<(), Stop> {
     }
     #[cfg(feature = "sqlite")]
     if name.parse::<mvcheck_sqlite::Mutant>().is_err() {
-        let names: Vec<String> = <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        return Err(bad_usage(format!(
-            "there is no mutant `{name}`; there are {}",
-            names.join(", ")
-        )));
+        let names: Vec<String> =
+            <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string).collect();
+        return Err(bad_usage(format!("there is no mutant `{name}`; there are {}", names.join(", "))));
     }
     let _ = name;
     Ok(())

@@ -28,14 +28,11 @@ impl Context {
         if self.engine != EngineSpec::Sqlite {
             options.extend(["--engine".into(), self.engine.to_string()]);
         }
-        options.extend(
-            self.common.mutant.iter().flat_map(|mutant| ["--mutant".into(), mutant.clone()]),
-        );
+        options.extend(self.common.mutant.iter().flat_map(|mutant| ["--mutant".into(), mutant.clone()]));
         options.extend(self.common.allow_global.then(|| "--allow-global".into()));
         for finding in &mut run.findings {
             let repro = self.out().join(finding.repro(&run.engine)).to_string_lossy().into_owned();
-            let words =
-                ["mvcheck", "replay", &repro].into_iter().chain(options.iter().map(String::as_str));
+            let words = ["mvcheck", "replay", &repro].into_iter().chain(options.iter().map(String::as_str));
             finding.replay = shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default();
         }
     }
@@ -45,12 +42,7 @@ impl Context {
         if let Some(known) = &self.known {
             known.mark(&mut report);
             let note = |entry: &mvcheck_reports::KnownFinding| {
-                format!(
-                    "known and not seen in this run: {} {} {}",
-                    entry.rule,
-                    entry.kind,
-                    entry.features.join(" ")
-                )
+                format!("known and not seen in this run: {} {} {}", entry.rule, entry.kind, entry.features.join(" "))
             };
             let unseen: Vec<String> = known.unseen(&report).into_iter().map(note).collect();
             report.runs.iter_mut().take(1).for_each(|run| run.notes.extend(unseen.clone()));
@@ -83,11 +75,7 @@ pub(super) fn rules() -> String {
     for section in Rule::VARIANTS.chunk_by(|a, b| a.section() == b.section()) {
         text += &format!("\n## {}\n\n", section[0].section());
         for rule in section {
-            text += &format!(
-                "- `{rule}`{}: {}\n",
-                if rule.is_law() { " (law)" } else { "" },
-                rule.text()
-            );
+            text += &format!("- `{rule}`{}: {}\n", if rule.is_law() { " (law)" } else { "" }, rule.text());
         }
     }
     text

@@ -44,9 +44,7 @@ pub(super) enum Tls {
 impl Address {
     /// The URL's password, or else the one in `MVCHECK_PASSWORD` or in the vendor's own variable.
     pub(super) fn password(&self, vendor_variable: &str) -> Option<String> {
-        self.password
-            .clone()
-            .or_else(|| env::var(PASSWORD_VARIABLE).or_else(|_| env::var(vendor_variable)).ok())
+        self.password.clone().or_else(|| env::var(PASSWORD_VARIABLE).or_else(|_| env::var(vendor_variable)).ok())
     }
 
     /// What to tell a user whose server could not be reached.
@@ -64,27 +62,21 @@ impl FromStr for Address {
     /// No error quotes the text: a password with a stray `/` or `?` could be in any part of it.
     fn from_str(text: &str) -> Result<Self, SpecError> {
         let invalid = |why: &str| SpecError::Url(why.into());
-        let (scheme, rest) =
-            text.split_once("://").ok_or_else(|| invalid("it needs `://` after the scheme"))?;
+        let (scheme, rest) = text.split_once("://").ok_or_else(|| invalid("it needs `://` after the scheme"))?;
         let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         if tail.contains(['@', '#']) {
-            return Err(invalid(
-                "write `/`, `?`, `#` and `@` in a name or password as %2F, %3F, %23 and %40",
-            ));
+            return Err(invalid("write `/`, `?`, `#` and `@` in a name or password as %2F, %3F, %23 and %40"));
         }
         // A socket's URL has a user and no host, which the URL standard does not allow.
         let (credentials, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let (user, password) = credentials
-            .split_once(':')
-            .map_or((credentials, None), |(user, rest)| (user, Some(rest)));
-        let url = Url::parse(&format!("{scheme}://{host}{tail}"))
-            .map_err(|error| invalid(&error.to_string()))?;
+        let (user, password) =
+            credentials.split_once(':').map_or((credentials, None), |(user, rest)| (user, Some(rest)));
+        let url = Url::parse(&format!("{scheme}://{host}{tail}")).map_err(|error| invalid(&error.to_string()))?;
 
         let mut password = password.map(decoded);
         let (mut socket, mut mode, mut authority) = (None, None, None);
         let mut shown_options = Vec::new();
-        for option in url.query().unwrap_or_default().split('&').filter(|option| !option.is_empty())
-        {
+        for option in url.query().unwrap_or_default().split('&').filter(|option| !option.is_empty()) {
             let (key, value) = option.split_once('=').unwrap_or((option, ""));
             let slot = match key {
                 "socket" => &mut socket,
@@ -99,9 +91,7 @@ impl FromStr for Address {
         let tls = match (mode.as_deref(), authority) {
             (None | Some("off" | "disable"), None) => Tls::Off,
             (Some("require"), None) => Tls::Require,
-            (None | Some("verify" | "verify-full"), authority) => {
-                Tls::Verify { authority: authority.map(Into::into) }
-            }
+            (None | Some("verify" | "verify-full"), authority) => Tls::Verify { authority: authority.map(Into::into) },
             (Some("off" | "disable" | "require"), Some(_)) => {
                 return Err(invalid("`ca` needs `tls=verify`"));
             }
@@ -126,11 +116,7 @@ impl FromStr for Address {
             database: named(url.path().trim_start_matches('/')),
             tls,
             password,
-            shown: format!(
-                "{scheme}://{user}{at}{host}{}{mark}{}",
-                url.path(),
-                shown_options.join("&")
-            ),
+            shown: format!("{scheme}://{user}{at}{host}{}{mark}{}", url.path(), shown_options.join("&")),
         })
     }
 }
@@ -179,8 +165,7 @@ mod tests {
 
     #[test]
     fn every_part_is_read() {
-        let address: Address =
-            "oceanbase://app@tenant:p%2F:s@s@[::1]:2883/shop?ca=my%20ca.pem".parse().unwrap();
+        let address: Address = "oceanbase://app@tenant:p%2F:s@s@[::1]:2883/shop?ca=my%20ca.pem".parse().unwrap();
         assert_eq!(address.user.as_deref(), Some("app@tenant"));
         assert_eq!(address.password.as_deref(), Some("p/:s@s"));
         assert_eq!((address.endpoint, address.port), (Endpoint::Host("::1".into()), Some(2883)));

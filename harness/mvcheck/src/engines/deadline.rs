@@ -37,10 +37,7 @@ impl Deadline {
     }
 
     /// Asks again and again until there is an answer, or the deadline passes.
-    pub fn poll<T>(
-        self,
-        mut ask: impl FnMut() -> Result<Option<T>, EngineError>,
-    ) -> Result<Option<T>, EngineError> {
+    pub fn poll<T>(self, mut ask: impl FnMut() -> Result<Option<T>, EngineError>) -> Result<Option<T>, EngineError> {
         loop {
             if let Some(answer) = ask()? {
                 return Ok(Some(answer));
@@ -57,9 +54,7 @@ impl Deadline {
                 Ok(message) => return Ok(Some(message)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(EngineError::Unavailable(
-                        "the engine's client panicked; please report this".into(),
-                    ));
+                    return Err(EngineError::Unavailable("the engine's client panicked; please report this".into()));
                 }
             }
         }

@@ -7,8 +7,7 @@ use rust_decimal::Decimal;
 pub fn exact(text: &str) -> Option<Value> {
     Value::parse_exact(text).or_else(|| {
         let (whole, fraction) = text.split_once('.')?;
-        let whole: i128 =
-            whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit.is_ascii_digit()))?;
+        let whole: i128 = whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit.is_ascii_digit()))?;
         Some(text.parse::<Decimal>().map_or(Value::Int(whole), Value::Decimal))
     })
 }
@@ -34,10 +33,7 @@ mod tests {
     fn long_decimals_keep_their_whole_part() {
         let shown = |text| exact(text).map(|value| value.to_string());
         assert_eq!(shown("1.50").unwrap(), "1.50");
-        assert_eq!(
-            shown("18446744073709551615.333333333333333333").unwrap(),
-            "18446744073709551615.333333333"
-        );
+        assert_eq!(shown("18446744073709551615.333333333333333333").unwrap(), "18446744073709551615.333333333");
         assert_eq!(
             shown("-85070591730234615847396907784232501249.25").unwrap(),
             "-85070591730234615847396907784232501249"

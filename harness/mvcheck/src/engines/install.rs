@@ -61,16 +61,13 @@ pub enum InstallError {
 /// The folder appears whole or not at all, however many installations run at once.
 pub fn install(name: &str) -> Result<PathBuf, InstallError> {
     let package = [SEEKDB, TURSO].into_iter().find(|package| package.name == name);
-    package
-        .ok_or_else(|| InstallError::Unknown(name.into()))?
-        .install(&cache().ok_or(InstallError::NoCache)?)
+    package.ok_or_else(|| InstallError::Unknown(name.into()))?.install(&cache().ok_or(InstallError::NoCache)?)
 }
 
 fn cache() -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let standard = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    std::path::absolute(variable(CACHE_VARIABLE).or_else(|| Some(standard()?.join("mvcheck")))?)
-        .ok()
+    std::path::absolute(variable(CACHE_VARIABLE).or_else(|| Some(standard()?.join("mvcheck")))?).ok()
 }
 
 pub(super) fn python() -> OsString {
@@ -84,14 +81,9 @@ impl Package {
 
     /// The folder that holds the installed package.
     pub(super) fn locate(&self) -> Result<PathBuf, EngineError> {
-        let folder =
-            cache().map(|cache| self.folder(&cache)).filter(|folder| self.entry(folder).is_file());
+        let folder = cache().map(|cache| self.folder(&cache)).filter(|folder| self.entry(folder).is_file());
         let name = self.name;
-        folder.ok_or_else(|| {
-            EngineError::Unavailable(format!(
-                "{name} is not installed: run `mvcheck install {name}`"
-            ))
-        })
+        folder.ok_or_else(|| EngineError::Unavailable(format!("{name} is not installed: run `mvcheck install {name}`")))
     }
 
     pub(super) fn entry(&self, folder: &Path) -> PathBuf {
@@ -107,15 +99,12 @@ impl Package {
         fs::create_dir_all(cache).map_err(unwritable)?;
         let lock = File::create(cache.join(format!("{}.lock", self.name))).map_err(unwritable)?;
         let locked = Deadline::after(DOWNLOAD_TIME_MAX).poll(|| Ok(lock.try_lock().ok()));
-        locked
-            .map_err(|_| InstallError::Interrupted)?
-            .ok_or_else(|| unwritable(io::ErrorKind::ResourceBusy.into()))?;
+        locked.map_err(|_| InstallError::Interrupted)?.ok_or_else(|| unwritable(io::ErrorKind::ResourceBusy.into()))?;
         if self.entry(&folder).is_file() {
             return Ok(folder);
         }
 
-        let staging =
-            tempfile::Builder::new().prefix(".partial-").tempdir_in(cache).map_err(unwritable)?;
+        let staging = tempfile::Builder::new().prefix(".partial-").tempdir_in(cache).map_err(unwritable)?;
         let target = staging.path().join("package");
         let failed = |output| InstallError::Pip { name: self.name, output };
         match self.run_pip(staging.path(), &target) {
@@ -136,15 +125,7 @@ impl Package {
         let mut log = tempfile::tempfile_in(staging)?;
         let mut pip = Process::spawn(
             Command::new(python())
-                .args([
-                    "-m",
-                    "pip",
-                    "install",
-                    "--no-deps",
-                    "--no-input",
-                    "--only-binary=:all:",
-                    "--target",
-                ])
+                .args(["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
                 .arg(target)
                 .args(self.requirements)
                 .env("TMPDIR", staging)

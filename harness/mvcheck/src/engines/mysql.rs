@@ -15,14 +15,10 @@ const BINARY_CHARACTER_SET: u16 = 63;
 pub fn options(address: &Address, default_port: u16) -> OptsBuilder {
     let tls = match &address.tls {
         Tls::Off => None,
-        Tls::Require => Some(
-            SslOpts::default()
-                .with_danger_accept_invalid_certs(true)
-                .with_danger_skip_domain_validation(true),
-        ),
-        Tls::Verify { authority } => {
-            Some(SslOpts::default().with_root_cert_path(authority.clone()))
+        Tls::Require => {
+            Some(SslOpts::default().with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true))
         }
+        Tls::Verify { authority } => Some(SslOpts::default().with_root_cert_path(authority.clone())),
     };
     let options = match &address.endpoint {
         Endpoint::Socket(path) => OptsBuilder::new().socket(Some(path)),
@@ -63,11 +59,7 @@ impl Wire {
 
     /// The first column of a query, where it is text.
     pub fn texts(&mut self, text: &str) -> Result<Vec<String>, Failure> {
-        Ok(self
-            .query(text)?
-            .iter()
-            .filter_map(|row| Some(row.first()?.as_text()?.to_owned()))
-            .collect())
+        Ok(self.query(text)?.iter().filter_map(|row| Some(row.first()?.as_text()?.to_owned())).collect())
     }
 }
 
@@ -76,8 +68,9 @@ fn value(cell: Option<&mysql::Value>, column: &Column) -> Value {
     let Some(mysql::Value::Bytes(bytes)) = cell else { return Value::Null };
     let Ok(text) = str::from_utf8(bytes) else { return Value::Bytes(bytes[..].into()) };
     let typed = match column.column_type() {
-        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG
-        | MYSQL_TYPE_LONGLONG => decode::exact(text),
+        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG => {
+            decode::exact(text)
+        }
         MYSQL_TYPE_YEAR | MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => decode::exact(text),
         MYSQL_TYPE_FLOAT => decode::single(text),
         MYSQL_TYPE_DOUBLE => decode::double(text),
@@ -85,18 +78,14 @@ fn value(cell: Option<&mysql::Value>, column: &Column) -> Value {
             Value::parse_temporal(text)
         }
         MYSQL_TYPE_TIME | MYSQL_TYPE_JSON => None,
-        _ => {
-            (column.character_set() == BINARY_CHARACTER_SET).then(|| Value::Bytes(bytes[..].into()))
-        }
+        _ => (column.character_set() == BINARY_CHARACTER_SET).then(|| Value::Bytes(bytes[..].into())),
     };
     typed.unwrap_or_else(|| Value::text(text))
 }
 
 fn failure(error: mysql::Error) -> Failure {
     match error {
-        mysql::Error::MySqlError(error) => {
-            SqlError::new(kind(error.code), error.message).with_code(error.code).into()
-        }
+        mysql::Error::MySqlError(error) => SqlError::new(kind(error.code), error.message).with_code(error.code).into(),
         mysql::Error::IoError(error) => Failure::Lost(error.to_string()),
         mysql::Error::CodecError(error) => Failure::Lost(error.to_string()),
         mysql::Error::DriverError(error) => Failure::Lost(error.to_string()),
@@ -112,20 +101,20 @@ pub fn code(error: &SqlError) -> Option<u16> {
 fn kind(code: u16) -> ErrorKind {
     match code {
         // Syntax; an ambiguous name; grouping; the number of columns or arguments; collations that do not mix.
-        1064 | 1149 | 1052 | 1066 | 1055 | 1056 | 1111 | 1140 | 1136 | 1222 | 1241 | 1210
-        | 1582 | 1267 | 1253 => ErrorKind::Invalid,
+        1064 | 1149 | 1052 | 1066 | 1055 | 1056 | 1111 | 1140 | 1136 | 1222 | 1241 | 1210 | 1582 | 1267 | 1253 => {
+            ErrorKind::Invalid
+        }
         // A default, a column given twice, a key or partitioning that breaks a rule, a write to a generated column.
         1067 | 1110 | 1068 | 1170 | 1171 | 1493 | 1503 | 3105 => ErrorKind::Invalid,
         // A database, table, view, column, key, savepoint, partition, user or grant.
-        1049 | 1051 | 1146 | 1347 | 1054 | 1072 | 1091 | 1305 | 1507 | 1735 | 1133 | 1141
-        | 1147 => ErrorKind::NoSuchObject,
+        1049 | 1051 | 1146 | 1347 | 1054 | 1072 | 1091 | 1305 | 1507 | 1735 | 1133 | 1141 | 1147 => {
+            ErrorKind::NoSuchObject
+        }
         1007 | 1050 | 1060 | 1061 | 1517 => ErrorKind::AlreadyExists,
         // A duplicate key, NULL, no default, CHECK, a foreign key.
         1022 | 1062 | 1048 | 1364 | 3819 | 1451 | 1452 => ErrorKind::Constraint,
         // Out of range, truncated, malformed, division by zero, too long, no partition, too many rows, bad JSON.
-        1264 | 1690 | 1265 | 1292 | 1366 | 1367 | 1365 | 1406 | 1526 | 1242 | 3140 => {
-            ErrorKind::Data
-        }
+        1264 | 1690 | 1265 | 1292 | 1366 | 1367 | 1365 | 1406 | 1526 | 1242 | 3140 => ErrorKind::Data,
         // Not supported, a name too long, not updatable, the last column or partition.
         1235 | 1059 | 1288 | 1471 | 1090 | 1508 => ErrorKind::Refused,
         1044 | 1045 | 1142 | 1143 | 1227 | 1370 => ErrorKind::Denied,

@@ -45,16 +45,13 @@ impl EngineSpec {
     /// Starts the engine or connects to it. A scenario then begins with [`Engine::reset`].
     pub fn open(&self, options: &EngineOptions) -> Result<Box<dyn Engine + Send>, EngineError> {
         if options.mutant.is_some() && *self != Self::Sqlite {
-            return Err(EngineError::Unsupported(
-                "mutants, which only `--engine sqlite` has".into(),
-            ));
+            return Err(EngineError::Unsupported("mutants, which only `--engine sqlite` has".into()));
         }
         match self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite => {
                 let unknown = |name| EngineError::Unsupported(format!("the mutant `{name}`"));
-                let mutant =
-                    options.mutant.as_ref().map(|name| name.parse().map_err(|_| unknown(name)));
+                let mutant = options.mutant.as_ref().map(|name| name.parse().map_err(|_| unknown(name)));
                 Ok(Box::new(mvcheck_sqlite::SqliteEngine::new(mutant.transpose()?)?))
             }
             #[cfg(not(feature = "sqlite"))]
@@ -67,19 +64,13 @@ impl EngineSpec {
             #[cfg(feature = "mysql")]
             Self::OceanBase(address) => Ok(Box::new(super::oceanbase::connect(address, options)?)),
             #[cfg(feature = "mysql")]
-            Self::Doris(address) => {
-                Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::Doris, address, options)?))
-            }
+            Self::Doris(address) => Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::Doris, address, options)?)),
             #[cfg(feature = "mysql")]
-            Self::StarRocks(address) => Ok(Box::new(super::olap::connect(
-                mvcheck_sql::Dialect::StarRocks,
-                address,
-                options,
-            )?)),
-            #[cfg(not(feature = "mysql"))]
-            Self::Seekdb | Self::OceanBase(_) | Self::Doris(_) | Self::StarRocks(_) => {
-                Err(left_out("mysql"))
+            Self::StarRocks(address) => {
+                Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::StarRocks, address, options)?))
             }
+            #[cfg(not(feature = "mysql"))]
+            Self::Seekdb | Self::OceanBase(_) | Self::Doris(_) | Self::StarRocks(_) => Err(left_out("mysql")),
             #[cfg(feature = "postgres")]
             Self::Postgres(address) => Ok(Box::new(super::postgres::connect(address, options)?)),
             #[cfg(not(feature = "postgres"))]
@@ -90,9 +81,7 @@ impl EngineSpec {
 
 #[cfg(not(all(feature = "mysql", feature = "postgres", feature = "sqlite")))]
 fn left_out(feature: &str) -> EngineError {
-    EngineError::Unavailable(format!(
-        "this build leaves that engine out: build mvcheck with `--features {feature}`"
-    ))
+    EngineError::Unavailable(format!("this build leaves that engine out: build mvcheck with `--features {feature}`"))
 }
 
 impl FromStr for EngineSpec {
@@ -105,10 +94,9 @@ impl FromStr for EngineSpec {
             None if text == "seekdb" => Ok(Self::Seekdb),
             None if text == "turso" => Ok(Self::Turso),
             None => Err(SpecError::Unknown(text.into())),
-            Some(("exec", command)) => shlex::split(command)
-                .filter(|words| !words.is_empty())
-                .map(Self::Exec)
-                .ok_or(SpecError::Command),
+            Some(("exec", command)) => {
+                shlex::split(command).filter(|words| !words.is_empty()).map(Self::Exec).ok_or(SpecError::Command)
+            }
             Some(("oceanbase", _)) => text.parse().map(Self::OceanBase),
             Some(("postgres" | "postgresql", _)) => text.parse().map(Self::Postgres),
             Some(("doris", _)) => text.parse().map(Self::Doris),
@@ -129,14 +117,12 @@ impl fmt::Display for EngineSpec {
             Self::Turso => f.write_str("turso"),
             Self::Exec(command) => {
                 let words = without_passwords(command);
-                let line =
-                    shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
+                let line = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
                 write!(f, "exec:{}", line.unwrap_or_default())
             }
-            Self::OceanBase(address)
-            | Self::Postgres(address)
-            | Self::Doris(address)
-            | Self::StarRocks(address) => address.fmt(f),
+            Self::OceanBase(address) | Self::Postgres(address) | Self::Doris(address) | Self::StarRocks(address) => {
+                address.fmt(f)
+            }
         }
     }
 }
@@ -188,10 +174,7 @@ mod tests {
             "exec:adapter --password hunter2",
         ] {
             let spec = text.parse::<EngineSpec>();
-            let shown = format!(
-                "{spec:?} {}",
-                spec.as_ref().map_or_else(ToString::to_string, ToString::to_string)
-            );
+            let shown = format!("{spec:?} {}", spec.as_ref().map_or_else(ToString::to_string, ToString::to_string));
             assert!(!shown.contains("hunter2"), "{shown}");
         }
     }

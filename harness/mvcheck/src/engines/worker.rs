@@ -18,10 +18,7 @@ impl<State: Send + 'static> Worker<State> {
     }
 
     /// Queues a task. Its result arrives on the channel, which closes instead if the thread has panicked.
-    pub fn start<T: Send + 'static>(
-        &self,
-        task: impl FnOnce(&mut State) -> T + Send + 'static,
-    ) -> Receiver<T> {
+    pub fn start<T: Send + 'static>(&self, task: impl FnOnce(&mut State) -> T + Send + 'static) -> Receiver<T> {
         let (sender, result) = mpsc::channel();
         let _ = self.tasks.send(Box::new(move |state| drop(sender.send(task(state)))));
         result

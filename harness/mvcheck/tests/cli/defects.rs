@@ -81,7 +81,6 @@ fn turso_has_its_defects() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_has_its_defects() {
-    let (cluster, scripts) =
-        (Cluster::start(), [cases("postgres"), published("postgres")].concat());
+    let (cluster, scripts) = (Cluster::start(), [cases("postgres"), published("postgres")].concat());
     assert_each_breaks_its_rules(&scripts, &format!("--engine '{}'", cluster.url()));
 }

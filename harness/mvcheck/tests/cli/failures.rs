@@ -68,8 +68,7 @@ fn a_password_is_in_no_output_and_no_file() {
         (format!("postgres://{server}&tls=maybe"), BAD_USAGE),
         (format!("oracle://{server}"), BAD_USAGE),
     ] {
-        let Printed(printed) =
-            sandbox.run(&format!("replay my.sql --out out --engine '{engine}'"), code);
+        let Printed(printed) = sandbox.run(&format!("replay my.sql --out out --engine '{engine}'"), code);
         let files = files_in(&sandbox.path("out"));
         assert!(!files.is_empty());
         for text in files.iter().map(|file| fs::read_to_string(file).unwrap()).chain([printed]) {

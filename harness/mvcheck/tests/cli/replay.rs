@@ -57,7 +57,10 @@ fn beyond_the_model_a_view_is_compared_with_the_engines_own_answer() {
 fn a_query_may_read_what_the_model_does_not_have() {
     let sandbox = Sandbox::new();
     let engine = sandbox.altered_adapter("plain-sqlite", "sound");
-    sandbox.write("my.sql", "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM t");
+    sandbox.write(
+        "my.sql",
+        "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM t",
+    );
     sandbox.run(&format!("replay my.sql --engine {engine}"), PASS).says("cannot compute (2 times)");
 }
 
@@ -81,9 +84,7 @@ fn override_fills_in_results_unless_they_are_wrong() {
     let record = |sql: &str| format!("statement ok\n{}\n\n", sql.trim());
     let setup: String = EMPTIES_A_GROUP.split_terminator(';').map(record).collect();
     let script = |first, second| {
-        format!(
-            "{setup}query II\nSELECT * FROM v\n----\n{first}\n# kept\nquery I\nSELECT 7\n----\n{second}"
-        )
+        format!("{setup}query II\nSELECT * FROM v\n----\n{first}\n# kept\nquery I\nSELECT 7\n----\n{second}")
     };
     sandbox.write("my.slt", &script("", "8\n"));
     sandbox.run("replay my.slt --override --mutant emptied-group-kept", FAIL).says("left as it is");

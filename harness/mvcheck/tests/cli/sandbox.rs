@@ -100,8 +100,7 @@ pub fn text(value: &Value) -> &str {
 /// Every file below the folder, in order. There are none if it is missing.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<_> =
-        paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    let mut files: Vec<_> = paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
     files.sort();
     files
 }

@@ -60,8 +60,7 @@ fn a_planted_fault_ends_in_a_short_repro() {
     let mut caught = 0;
     for mutant in Mutant::VARIANTS {
         let sandbox = Sandbox::new();
-        let arguments =
-            format!("sim --mutant {mutant} --seeds 0..6 --fail-fast --jobs 1 --out out");
+        let arguments = format!("sim --mutant {mutant} --seeds 0..6 --fail-fast --jobs 1 --out out");
         let printed = Printed::from(sandbox.command(&arguments).output().unwrap());
         let report = sandbox.report("out");
         let Some(finding) = findings(&report).first() else { continue };

@@ -23,11 +23,7 @@ impl Driver {
     }
 
     pub fn open_with(spec: &str, options: &EngineOptions) -> Self {
-        let engine = spec
-            .parse::<EngineSpec>()
-            .unwrap()
-            .open(options)
-            .unwrap_or_else(|error| panic!("{error}"));
+        let engine = spec.parse::<EngineSpec>().unwrap().open(options).unwrap_or_else(|error| panic!("{error}"));
         let mut driver = Self(engine);
         driver.reset();
         driver
@@ -98,8 +94,7 @@ impl Driver {
 
 /// Rows as `1, 'a'; 2, NULL`.
 pub fn shown(reply: &Reply) -> String {
-    let row =
-        |row: &Vec<_>| row.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
+    let row = |row: &Vec<_>| row.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
     reply.rows.iter().map(row).collect::<Vec<_>>().join("; ")
 }
 
@@ -130,12 +125,7 @@ const READY: &str = "ready for the signal";
 pub fn rerun_alone() -> Option<Command> {
     env::var_os(CHILD_VARIABLE).is_none().then(|| {
         let mut command = Command::new(env::current_exe().unwrap());
-        command.args([
-            std::thread::current().name().unwrap(),
-            "--exact",
-            "--include-ignored",
-            "--nocapture",
-        ]);
+        command.args([std::thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"]);
         command.env(CHILD_VARIABLE, "1");
         command
     })

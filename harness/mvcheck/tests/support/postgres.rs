@@ -43,20 +43,14 @@ impl Cluster {
 
     /// The value for `--engine`.
     pub fn url(&self) -> String {
-        format!(
-            "postgres://postgres@localhost:{}?socket={}",
-            self.port,
-            self.folder.path().display()
-        )
+        format!("postgres://postgres@localhost:{}?socket={}", self.port, self.folder.path().display())
     }
 
     /// Runs SQL in the `postgres` database without going through mvcheck.
     pub fn psql(&self, sql: &str) -> String {
         let port = self.port.to_string();
         output(
-            self.tool("psql")
-                .args(["-XAtq", "-U", "postgres", "-p", &port, "-c", sql, "-h"])
-                .arg(self.folder.path()),
+            self.tool("psql").args(["-XAtq", "-U", "postgres", "-p", &port, "-c", sql, "-h"]).arg(self.folder.path()),
         )
     }
 
@@ -64,21 +58,12 @@ impl Cluster {
         let cluster = Self { folder: TempDir::with_prefix("mvcheck-pg-").unwrap(), port };
         fs::set_permissions(cluster.folder.path(), Permissions::from_mode(0o700)).unwrap();
         hand_over(cluster.folder.path());
-        output(cluster.tool("initdb").args([
-            "--no-sync",
-            "--auth=trust",
-            "--username=postgres",
-            "--locale=C.UTF-8",
-        ]));
+        output(cluster.tool("initdb").args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C.UTF-8"]));
         cluster
     }
 
     fn launch(&self, settings: &str) {
-        let options = format!(
-            "-p {} -k '{}' -c fsync=off {settings}",
-            self.port,
-            self.folder.path().display()
-        );
+        let options = format!("-p {} -k '{}' -c fsync=off {settings}", self.port, self.folder.path().display());
         output(self.tool("pg_ctl").args(["start", "--wait", "--log=server.log", "-o", &options]));
     }
 
@@ -104,17 +89,11 @@ impl Drop for Cluster {
 
 /// Debian keeps the server's programs off the PATH.
 fn binaries() -> PathBuf {
-    let debian = fs::read_dir("/usr/lib/postgresql")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path().join("bin"));
+    let debian =
+        fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();
-    let found =
-        debian.chain(env::split_paths(&path)).find(|folder| folder.join("initdb").is_file());
-    found.expect(
-        "PostgreSQL is not installed: install the `postgresql` package, or put initdb on the PATH",
-    )
+    let found = debian.chain(env::split_paths(&path)).find(|folder| folder.join("initdb").is_file());
+    found.expect("PostgreSQL is not installed: install the `postgresql` package, or put initdb on the PATH")
 }
 
 /// PostgreSQL refuses to run as root, so root runs it as `nobody`.

@@ -57,19 +57,11 @@ impl Binlog {
         }))
     }
 
-    pub fn record(
-        &self,
-        db: &Database,
-        table: &Table,
-        change: &Change,
-        commit_point: Stamp,
-    ) -> Result<()> {
+    pub fn record(&self, db: &Database, table: &Table, change: &Change, commit_point: Stamp) -> Result<()> {
         let (op, row) = match (&change.old, &change.new) {
             (None, None) => return Ok(()),
             (None, Some(new)) => (BinlogOp::Insert, new),
-            (Some(_), Some(new)) if change.is_blind && !self.has_old_rows => {
-                (BinlogOp::Insert, new)
-            }
+            (Some(_), Some(new)) if change.is_blind && !self.has_old_rows => (BinlogOp::Insert, new),
             (Some(_), Some(new)) => (BinlogOp::Update, new),
             (Some(old), None) => (BinlogOp::Delete, old),
         };

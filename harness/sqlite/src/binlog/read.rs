@@ -30,8 +30,7 @@ impl Binlog {
                 Some(place) if is_old && self.def.before_images => width + 3 + place,
                 _ => column,
             };
-            let columns: String =
-                (0..width).map(|column| format!("c{} AS c{column}, ", cell(column))).collect();
+            let columns: String = (0..width).map(|column| format!("c{} AS c{column}, ", cell(column))).collect();
             let [op, tso, lsn, kind, row] = std::array::from_fn(|place| width + place);
             format!(
                 "SELECT 2 * id + {} AS id, tag, {columns}iif(c{op} = {UPDATE}, {}, {}) AS c{op}, \
@@ -60,9 +59,8 @@ impl Binlog {
     /// The rows of `@incr` before any folding.
     pub fn increments(&self, read: &IncrementRead) -> String {
         let (op, tso) = (self.width, self.width + 1);
-        let [start, end] = [(read.start, i64::MIN), (read.end, i64::MAX)].map(|(moment, open)| {
-            moment.map_or(open, |moment| tso_at(moment.and_utc().timestamp_millis()))
-        });
+        let [start, end] = [(read.start, i64::MIN), (read.end, i64::MAX)]
+            .map(|(moment, open)| moment.map_or(open, |moment| tso_at(moment.and_utc().timestamp_millis())));
         let window = format!("c{tso} >= {start} AND c{tso} < {end}");
         let appends = match read.mode {
             IncrementMode::AppendOnly => format!(" AND c{op} = {}", IncrementOp::Append as u8),
@@ -75,12 +73,10 @@ impl Binlog {
     /// `key` is the key's columns under their collations.
     pub fn folded(&self, increments: &str, key: &str) -> String {
         let [op, tso, lsn, kind] = std::array::from_fn(|place| self.width + place);
-        let same: Vec<String> =
-            (0..self.width).map(|column| format!("first.c{column} IS last.c{column}")).collect();
+        let same: Vec<String> = (0..self.width).map(|column| format!("first.c{column} IS last.c{column}")).collect();
         let (existed, exists) = (format!("first.c{kind} = 'O'"), format!("last.c{kind} = 'N'"));
         let side = |end: &str, shown: &str, other: &str, [alone, paired]: [IncrementOp; 2]| {
-            let columns: String =
-                (0..self.width).map(|column| format!("{end}.c{column} AS c{column}, ")).collect();
+            let columns: String = (0..self.width).map(|column| format!("{end}.c{column} AS c{column}, ")).collect();
             format!(
                 "SELECT {columns}iif({other}, {}, {}) AS c{op}, last.c{tso} AS c{tso}, last.c{lsn} AS c{lsn} \
                  FROM ends JOIN increments AS first ON first.id = first_id \

@@ -17,9 +17,7 @@ pub fn is_noop(from: Type, to: Type) -> bool {
             scale == to.scale() && precision <= room
         }
         _ => match (from.integer_range(), to.integer_range()) {
-            (Some(from), Some(range)) => {
-                exact::is_narrow(to) && range.0 <= from.0 && from.1 <= range.1
-            }
+            (Some(from), Some(range)) => exact::is_narrow(to) && range.0 <= from.0 && from.1 <= range.1,
             _ => false,
         },
     }
@@ -30,9 +28,7 @@ pub fn convert(cell: Cell, from: Type, to: Type) -> Result<Cell> {
     match to {
         _ if cell == Cell::Null => Ok(cell),
         Type::Unknown => Ok(cell),
-        Type::Boolean | Type::Integer { .. } | Type::Decimal { .. } => {
-            to_exact(&cell, from, to)?.fit(to)
-        }
+        Type::Boolean | Type::Integer { .. } | Type::Decimal { .. } => to_exact(&cell, from, to)?.fit(to),
         Type::Real => finite(f64::from(to_float(&cell, from)? as f32)),
         Type::Double => finite(to_float(&cell, from)?),
         Type::Text { kind, .. } => fit_text(to_text(cell, from)?, kind),
@@ -42,22 +38,13 @@ pub fn convert(cell: Cell, from: Type, to: Type) -> Result<Cell> {
                 (Cell::Blob(bytes), Type::Binary { .. }) => bytes,
                 (cell, _) => to_text(cell, from)?.into_bytes(),
             };
-            if length.is_some_and(|length| bytes.len() > length as usize) {
-                Err(too_long())
-            } else {
-                Ok(bytes.into())
-            }
+            if length.is_some_and(|length| bytes.len() > length as usize) { Err(too_long()) } else { Ok(bytes.into()) }
         }
         Type::Date | Type::Timestamp => match cell {
-            Cell::Text(text) => encode(
-                &Value::parse_temporal(&text).ok_or_else(|| unreadable(&text, "a date"))?,
-                to,
-            ),
+            Cell::Text(text) => encode(&Value::parse_temporal(&text).ok_or_else(|| unreadable(&text, "a date"))?, to),
             _ if !from.is_temporal() => ErrorKind::Data.fail("only a text can become a date"),
             _ if to == Type::Timestamp => Ok(cell),
-            _ => Ok(Cell::Integer(
-                integer(&cell)?.div_euclid(MICROSECONDS_A_DAY) * MICROSECONDS_A_DAY,
-            )),
+            _ => Ok(Cell::Integer(integer(&cell)?.div_euclid(MICROSECONDS_A_DAY) * MICROSECONDS_A_DAY)),
         },
     }
 }
@@ -76,9 +63,7 @@ fn finite(float: f64) -> Result<Cell> {
 
 fn to_exact(cell: &Cell, from: Type, to: Type) -> Result<Exact> {
     match cell {
-        Cell::Real(float) if to.is_integer() => {
-            Ok(Exact { digits: float.round_ties_even() as i128, scale: 0 })
-        }
+        Cell::Real(float) if to.is_integer() => Ok(Exact { digits: float.round_ties_even() as i128, scale: 0 }),
         Cell::Real(float) => Exact::parse(&float.to_string()).ok_or_else(out_of_range),
         Cell::Text(text) => Exact::parse(text.trim()).ok_or_else(|| unreadable(text, "a number")),
         _ if from.is_exact() => Exact::of(cell, from),
@@ -99,8 +84,9 @@ fn to_text(cell: Cell, from: Type) -> Result<String> {
         (Cell::Text(text), _) => text,
         (Cell::Real(float), Type::Real) => (float as f32).to_string(),
         (Cell::Real(float), _) => float.to_string(),
-        (Cell::Blob(bytes), Type::Binary { .. }) => String::from_utf8(bytes)
-            .map_err(|_| SqlError::new(ErrorKind::Data, "the bytes are not UTF-8"))?,
+        (Cell::Blob(bytes), Type::Binary { .. }) => {
+            String::from_utf8(bytes).map_err(|_| SqlError::new(ErrorKind::Data, "the bytes are not UTF-8"))?
+        }
         (cell, Type::Date) => moment(&cell)?.date().to_string(),
         (cell, Type::Timestamp) => moment(&cell)?.to_string(),
         (cell, _) => Exact::of(&cell, from)?.to_string(),
@@ -111,8 +97,7 @@ fn to_text(cell: Cell, from: Type) -> Result<String> {
 fn fit_text(mut text: String, kind: TextKind) -> Result<Cell> {
     if let TextKind::Char(length) | TextKind::Varchar(length) = kind {
         let content = text.trim_end_matches(' ').len();
-        let room =
-            text.char_indices().nth(length as usize).map_or(text.len(), |(offset, _)| offset);
+        let room = text.char_indices().nth(length as usize).map_or(text.len(), |(offset, _)| offset);
         if content > room {
             return Err(too_long());
         }

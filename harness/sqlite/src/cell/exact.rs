@@ -21,9 +21,7 @@ pub fn wide(digits: i128) -> Cell {
 pub fn read(cell: &Cell) -> Result<i128> {
     match cell {
         Cell::Integer(int) => Ok((*int).into()),
-        Cell::Blob(bytes) if let Ok(bytes) = bytes.as_slice().try_into() => {
-            Ok(i128::from_be_bytes(bytes) ^ i128::MIN)
-        }
+        Cell::Blob(bytes) if let Ok(bytes) = bytes.as_slice().try_into() => Ok(i128::from_be_bytes(bytes) ^ i128::MIN),
         other => ErrorKind::Data.fail(format!("{other:?} is not an exact number")),
     }
 }
@@ -33,17 +31,13 @@ pub fn division_by_zero() -> SqlError {
 }
 
 fn shift(digits: i128, places: u8) -> Result<i128> {
-    10_i128
-        .checked_pow(places.into())
-        .and_then(|power| digits.checked_mul(power))
-        .ok_or_else(out_of_range)
+    10_i128.checked_pow(places.into()).and_then(|power| digits.checked_mul(power)).ok_or_else(out_of_range)
 }
 
 /// Rounds half away from zero.
 fn rounded_quotient(dividend: i128, divisor: i128) -> i128 {
     let (remainder, whole) = ((dividend % divisor).unsigned_abs(), divisor.unsigned_abs());
-    let away =
-        if remainder >= whole - remainder { dividend.signum() * divisor.signum() } else { 0 };
+    let away = if remainder >= whole - remainder { dividend.signum() * divisor.signum() } else { 0 };
     dividend / divisor + away
 }
 
@@ -62,22 +56,15 @@ impl Exact {
     pub fn parse(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
         let fraction = fraction.get(..fraction.len().min(38_usize.saturating_sub(whole.len())))?;
-        Some(Self {
-            digits: format!("{whole}{fraction}").parse().ok()?,
-            scale: fraction.len() as u8,
-        })
+        Some(Self { digits: format!("{whole}{fraction}").parse().ok()?, scale: fraction.len() as u8 })
     }
 
     /// The number as a cell of an exact type: rounded to its scale, and within its range.
     pub fn fit(self, ty: Type) -> Result<Cell> {
         let digits = self.at_scale(ty.scale())?;
         let in_range = match ty {
-            Type::Decimal { precision, .. } => {
-                digits.unsigned_abs() < 10_u128.saturating_pow(precision.into())
-            }
-            _ => ty
-                .integer_range()
-                .is_some_and(|(least, greatest)| (least..=greatest).contains(&digits)),
+            Type::Decimal { precision, .. } => digits.unsigned_abs() < 10_u128.saturating_pow(precision.into()),
+            _ => ty.integer_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&digits)),
         };
         match in_range {
             true if is_narrow(ty) => Ok(Cell::Integer(digits as i64)),
@@ -90,8 +77,7 @@ impl Exact {
         match scale.checked_sub(self.scale) {
             Some(0) => Ok(self.digits),
             Some(places) => shift(self.digits, places),
-            None => Ok(shift(1, self.scale - scale)
-                .map_or(0, |power| rounded_quotient(self.digits, power))),
+            None => Ok(shift(1, self.scale - scale).map_or(0, |power| rounded_quotient(self.digits, power))),
         }
     }
 
@@ -105,9 +91,7 @@ impl Exact {
 
     /// A [`Decimal`] holds 28 digits or so. A longer number gives up the end of its fraction.
     pub fn to_decimal(self) -> Result<Decimal> {
-        let at = |scale| {
-            Decimal::try_from_i128_with_scale(self.at_scale(scale).ok()?, u32::from(scale)).ok()
-        };
+        let at = |scale| Decimal::try_from_i128_with_scale(self.at_scale(scale).ok()?, u32::from(scale)).ok();
         (0..=self.scale).rev().find_map(at).ok_or_else(out_of_range)
     }
 
@@ -126,9 +110,8 @@ impl Exact {
     /// Applies an arithmetic operator whose result has this type.
     pub fn apply(self, op: BinaryOp, other: Self, result: Type) -> Result<Cell> {
         let scale = self.scale.max(other.scale);
-        let aligned = |apply: fn(i128, i128) -> Option<i128>| {
-            apply(self.at_scale(scale).ok()?, other.at_scale(scale).ok()?)
-        };
+        let aligned =
+            |apply: fn(i128, i128) -> Option<i128>| apply(self.at_scale(scale).ok()?, other.at_scale(scale).ok()?);
         let (digits, scale) = match op {
             BinaryOp::Add => (aligned(i128::checked_add), scale),
             BinaryOp::Subtract => (aligned(i128::checked_sub), scale),
@@ -138,8 +121,7 @@ impl Exact {
             _ if result.is_integer() => (aligned(i128::checked_div), 0),
             _ => {
                 let dividend = self.at_scale(self.scale.max(result.scale() + other.scale))?;
-                let divisor =
-                    other.at_scale(other.scale.max(self.scale.saturating_sub(result.scale())))?;
+                let divisor = other.at_scale(other.scale.max(self.scale.saturating_sub(result.scale())))?;
                 (Some(rounded_quotient(dividend, divisor)), result.scale())
             }
         };
@@ -152,8 +134,7 @@ impl std::fmt::Display for Exact {
         let scale = usize::from(self.scale);
         let digits = format!("{:0width$}", self.digits.unsigned_abs(), width = scale + 1);
         let (whole, fraction) = digits.split_at(digits.len() - scale);
-        let (sign, point) =
-            (if self.digits < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" });
+        let (sign, point) = (if self.digits < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" });
         write!(f, "{sign}{whole}{point}{fraction}")
     }
 }

@@ -35,9 +35,7 @@ pub fn encode(value: &Value, ty: Type) -> Result<Cell> {
     let (cell, natural) = match value {
         Value::Null => return Ok(Cell::Null),
         Value::Int(int) => (exact::wide(*int), Type::decimal(0)),
-        Value::Decimal(decimal) => {
-            (exact::wide(decimal.mantissa()), Type::decimal(decimal.scale() as u8))
-        }
+        Value::Decimal(decimal) => (exact::wide(decimal.mantissa()), Type::decimal(decimal.scale() as u8)),
         Value::Float(float) => (Cell::Real(*float), Type::Double),
         Value::Text(content) => (Cell::Text(content.to_string()), text),
         Value::Bytes(bytes) => (Cell::Blob(bytes.to_vec()), Type::Binary { length: None }),

@@ -15,8 +15,7 @@ pub fn of(ty: Type) -> i64 {
         Type::Real => (4, 0, 0),
         Type::Double => (5, 0, 0),
         Type::Text { kind, collation } => {
-            let collation =
-                COLLATIONS.iter().position(|known| *known == collation).unwrap_or_default() as u8;
+            let collation = COLLATIONS.iter().position(|known| *known == collation).unwrap_or_default() as u8;
             match kind {
                 TextKind::Char(length) => (6, collation, length),
                 TextKind::Varchar(length) => (7, collation, length),
@@ -34,8 +33,7 @@ pub fn of(ty: Type) -> i64 {
 
 pub fn to_type(tag: i64) -> Type {
     let (detail, size) = ((tag >> 8) as u8, (tag >> 16) as u32);
-    let text =
-        |kind| Type::Text { kind, collation: COLLATIONS[usize::from(detail) % COLLATIONS.len()] };
+    let text = |kind| Type::Text { kind, collation: COLLATIONS[usize::from(detail) % COLLATIONS.len()] };
     match tag as u8 {
         1 => Type::Boolean,
         2 => Type::Integer { bits: size as u8, unsigned: detail == 1 },

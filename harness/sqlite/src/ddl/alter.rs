@@ -3,9 +3,7 @@
 //! DDL that removes rows logs them as a DELETE would, so every view stays right. DDL that takes a column or a
 //! name away is refused under a log; elsewhere a view's next refresh finds what the names then mean, or fails.
 
-use mvcheck_sql::ast::{
-    ColumnDef, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef,
-};
+use mvcheck_sql::ast::{ColumnDef, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use crate::catalog::{Table, column_index, key_columns, refused};
@@ -20,10 +18,7 @@ impl Database {
     pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
         let table = self.catalog.base_table(name)?;
         olap::check_change(&table.def, change)?;
-        if let TableChange::DropColumn(_)
-        | TableChange::RenameColumn { .. }
-        | TableChange::Rename(_) = change
-        {
+        if let TableChange::DropColumn(_) | TableChange::RenameColumn { .. } | TableChange::Rename(_) = change {
             self.check_unfollowed(table)?;
         }
         let mut def = table.def.clone();
@@ -56,13 +51,10 @@ impl Database {
 
     /// Empties one partition, or the whole table.
     fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
-        let doomed = |row: &Stored| {
-            partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition
-        };
+        let doomed = |row: &Stored| partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition;
         let rows = self.store.scan(table.heap)?.into_iter().filter(doomed);
-        let mut writes = WriteSet::from(
-            rows.map(|row| Change::new(&self.store, table.id, Some(row), None)).collect::<Vec<_>>(),
-        );
+        let mut writes =
+            WriteSet::from(rows.map(|row| Change::new(&self.store, table.id, Some(row), None)).collect::<Vec<_>>());
         if self.has(Mutant::TruncateUnlogged) {
             writes.records.clear();
         }
@@ -98,9 +90,7 @@ impl Database {
             rows.push((row.id, rules.complete(&self.store, &new, row.cells)?));
         }
         let heap = self.store.allocate(new.def.columns.len())?;
-        self.store.atomically(|| {
-            rows.iter().try_for_each(|(id, row)| self.store.put(heap, *id, new.tag(row), row))
-        })?;
+        self.store.atomically(|| rows.iter().try_for_each(|(id, row)| self.store.put(heap, *id, new.tag(row), row)))?;
         self.store.release(old.heap)?;
         let table = self.catalog.table_mut(new.name())?;
         (table.keys, table.def, table.heap) = (key_columns(&new.def)?, new.def, heap);
@@ -111,8 +101,7 @@ impl Database {
 fn check_unused(def: &TableDef, column: &Name) -> Result<()> {
     match def.column_index(column) {
         Some(_) => {
-            Err(SqlError::new(ErrorKind::AlreadyExists, format!("column {column} already exists"))
-                .with_code(1060))
+            Err(SqlError::new(ErrorKind::AlreadyExists, format!("column {column} already exists")).with_code(1060))
         }
         None => Ok(()),
     }
@@ -136,9 +125,7 @@ fn rename_column(def: &mut TableDef, from: &Name, to: &Name) -> Result<()> {
     def.columns.iter_mut().map(|column| &mut column.name).for_each(rename);
     def.primary_key.iter_mut().chain(def.unique_keys.iter_mut().flatten()).for_each(rename);
     def.partitioning.iter_mut().map(|partitioning| &mut partitioning.column).for_each(rename);
-    for expr in
-        def.columns.iter_mut().flat_map(|column| &mut column.generated).chain(&mut def.checks)
-    {
+    for expr in def.columns.iter_mut().flat_map(|column| &mut column.generated).chain(&mut def.checks) {
         expr.walk_mut(&mut |expr| {
             if let ExprKind::Column(column) = &mut expr.kind {
                 rename(&mut column.name);

@@ -12,24 +12,18 @@ use crate::ledger::LogMetadata;
 use crate::log::Log;
 
 /// The columns of a log that is asked for these: with the key and the partition column.
-pub fn log_columns(
-    table: &Table,
-    wanted: impl IntoIterator<Item = usize>,
-) -> Result<BTreeSet<usize>> {
+pub fn log_columns(table: &Table, wanted: impl IntoIterator<Item = usize>) -> Result<BTreeSet<usize>> {
     if system::log_name(table.name()).as_str().chars().count() > system::NAME_CHARACTERS_MAX {
         let message = format!("the name {} is too long to have a log", table.name());
         return Err(SqlError::new(ErrorKind::Refused, message).with_code(1059));
     }
-    let mut columns: BTreeSet<usize> =
-        wanted.into_iter().chain(table.primary_key().iter().copied()).collect();
+    let mut columns: BTreeSet<usize> = wanted.into_iter().chain(table.primary_key().iter().copied()).collect();
     if let Some(partitioning) = &table.def.partitioning {
         columns.insert(column_index(&table.def, &partitioning.column)?);
     }
     for column in columns.iter().map(|&column| &table.def.columns[column]) {
-        let exotic = matches!(
-            column.ty,
-            Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined)
-        );
+        let exotic =
+            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined));
         if exotic || column.generated.is_some() {
             return refused(format!("a log cannot hold column {}", column.name));
         }
@@ -47,8 +41,7 @@ impl Database {
             let message = format!("table {} already has a materialized view log", def.table);
             return Err(SqlError::new(ErrorKind::AlreadyExists, message).with_code(9756));
         }
-        let mut log =
-            self.start_log(table, log_columns(table, column_indexes(&table.def, &def.columns)?)?)?;
+        let mut log = self.start_log(table, log_columns(table, column_indexes(&table.def, &def.columns)?)?)?;
         log.parallel = def.parallel.unwrap_or(1);
         match def.purge {
             Some(LogPurge::Immediate) => log.purges_immediately = true,
@@ -61,20 +54,12 @@ impl Database {
 
     /// A new log and its metadata row. It takes over from the table's present log, if there is one.
     fn start_log(&self, table: &Table, columns: BTreeSet<usize>) -> Result<Log> {
-        let purge_point = table
-            .log
-            .as_ref()
-            .map_or(Ok(0), |older| self.metadata_of(older).map(|row| row.purge_point))?;
+        let purge_point =
+            table.log.as_ref().map_or(Ok(0), |older| self.metadata_of(older).map(|row| row.purge_point))?;
         let mut log = Log::new(&self.store, columns)?;
         table.log.iter().try_for_each(|older| log.take_over(&self.store, older))?;
         let (master, purge_date) = (table.name().clone(), self.store.now());
-        self.store.set_log_metadata(&LogMetadata {
-            log: log.id,
-            master,
-            purge_point,
-            purge_date,
-            rows_purged: 0,
-        })?;
+        self.store.set_log_metadata(&LogMetadata { log: log.id, master, purge_point, purge_date, rows_purged: 0 })?;
         Ok(log)
     }
 
@@ -87,8 +72,7 @@ impl Database {
                 return Ok(());
             }
             Some(narrow) => {
-                let mut wide =
-                    Log::new(&self.store, narrow.columns.keys().copied().chain(columns))?;
+                let mut wide = Log::new(&self.store, narrow.columns.keys().copied().chain(columns))?;
                 wide.take_over(&self.store, narrow)?;
                 Log { heap: wide.heap, columns: wide.columns, ..narrow.clone() }
             }
@@ -113,8 +97,7 @@ impl Database {
 
     fn schedule_purge(&self, log: &mut Log, schedule: Schedule) -> Result<()> {
         let first = self.store.schedule(log.id, schedule)?;
-        (log.schedule, log.purges_immediately) =
-            (Some((schedule.start.and(Some(first)), schedule.every)), false);
+        (log.schedule, log.purges_immediately) = (Some((schedule.start.and(Some(first)), schedule.every)), false);
         Ok(())
     }
 

@@ -28,10 +28,7 @@ pub fn waits_for(statement: &Statement) -> Option<&Name> {
 pub fn check_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a Name>) -> Result<()> {
     let mut seen = BTreeSet::new();
     match names.into_iter().find(|name| !seen.insert(*name)) {
-        Some(name) => {
-            Err(SqlError::new(ErrorKind::Invalid, format!("{what} {name} is given twice"))
-                .with_code(1060))
-        }
+        Some(name) => Err(SqlError::new(ErrorKind::Invalid, format!("{what} {name} is given twice")).with_code(1060)),
         None => Ok(()),
     }
 }

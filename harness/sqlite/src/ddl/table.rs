@@ -30,8 +30,7 @@ impl Database {
 
     pub(super) fn check_name(&self, name: &Name) -> Result<()> {
         self.catalog.check_free(name)?;
-        system::logged_table(name)
-            .map_or(Ok(()), |_| refused(format!("{name} is a name for a log")))
+        system::logged_table(name).map_or(Ok(()), |_| refused(format!("{name} is a name for a log")))
     }
 
     pub(super) fn validate(&self, def: &TableDef) -> Result<()> {
@@ -58,11 +57,7 @@ impl Database {
             return refused(format!("table {} has a materialized view log", table.name()));
         }
         match self.catalog.readers(table.name()).find(|(_, view)| view.is_always_fresh()) {
-            Some((view, _)) => refused(format!(
-                "view {} must always equal its query of {}",
-                view.name(),
-                table.name()
-            )),
+            Some((view, _)) => refused(format!("view {} must always equal its query of {}", view.name(), table.name())),
             None => Ok(()),
         }
     }
@@ -80,13 +75,10 @@ impl Database {
     }
 
     pub(super) fn flashback(&mut self, name: &Name) -> Result<()> {
-        let Some(newest) = self.catalog.recycle_bin.iter().rposition(|table| table.name() == name)
-        else {
-            return Err(SqlError::new(
-                ErrorKind::NoSuchObject,
-                format!("{name} is not in the recycle bin"),
-            )
-            .with_code(5270));
+        let Some(newest) = self.catalog.recycle_bin.iter().rposition(|table| table.name() == name) else {
+            return Err(
+                SqlError::new(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin")).with_code(5270)
+            );
         };
         self.catalog.check_free(name)?;
         let mut table = self.catalog.recycle_bin.remove(newest);
@@ -99,8 +91,7 @@ impl Database {
     pub fn restore_table(&mut self, name: &Name, copy: &Name) -> Result<()> {
         let original = self.catalog.base_table(name)?;
         let copy = self.new_table(TableDef { name: copy.clone(), ..original.def.clone() })?;
-        self.store
-            .execute(&format!("INSERT INTO {} SELECT * FROM {}", copy.heap, original.heap), [])?;
+        self.store.execute(&format!("INSERT INTO {} SELECT * FROM {}", copy.heap, original.heap), [])?;
         self.install(copy);
         self.forget_plans();
         Ok(())
@@ -117,11 +108,9 @@ impl Database {
         let table = self.catalog.table(name)?;
         let key = column_indexes(&table.def, columns)?;
         if let Some(index) = index.filter(|index| table.indexes.contains(index)) {
-            return Err(SqlError::new(
-                ErrorKind::AlreadyExists,
-                format!("index {index} already exists"),
-            )
-            .with_code(1061));
+            return Err(
+                SqlError::new(ErrorKind::AlreadyExists, format!("index {index} already exists")).with_code(1061)
+            );
         }
         let mut def = table.def.clone();
         if unique && def.olap.is_some() {
@@ -130,16 +119,8 @@ impl Database {
         if unique {
             let mut seen = BTreeSet::new();
             let rows = self.store.scan(table.heap)?;
-            if !rows
-                .iter()
-                .filter_map(|row| table.key_of(&key, &row.cells))
-                .all(|value| seen.insert(value))
-            {
-                return Err(SqlError::new(
-                    ErrorKind::Constraint,
-                    format!("duplicate key in {name}"),
-                )
-                .with_code(1062));
+            if !rows.iter().filter_map(|row| table.key_of(&key, &row.cells)).all(|value| seen.insert(value)) {
+                return Err(SqlError::new(ErrorKind::Constraint, format!("duplicate key in {name}")).with_code(1062));
             }
             def.unique_keys.extend(table.view.is_none().then(|| columns.to_vec()));
             partition::validate(&def)?;

@@ -41,15 +41,11 @@ impl Database {
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
         let maintenance = def.maintenance.unwrap_or(self.dialect.default_maintenance());
-        let mut view = View::new(
-            ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() },
-            maintenance,
-        );
+        let mut view = View::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
         if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
             return refused(format!("a materialized view cannot read {name}"));
         }
-        let needs = shape::branches(&view.def.query, &self.catalog)
-            .map(|branches| shape::logged_columns(&branches));
+        let needs = shape::branches(&view.def.query, &self.catalog).map(|branches| shape::logged_columns(&branches));
         let mut logs = Columns::new();
         if maintenance == Maintenance::EveryWrite {
             if def.real_time || def.schedule.is_some() || shape::reads_clock(&def.query) {
@@ -65,17 +61,9 @@ impl Database {
             logs = self.logs_to_provide(needs?)?;
         }
 
-        let columns = view
-            .def
-            .query
-            .fields()
-            .into_iter()
-            .map(|field| ColumnDef::new(field.name, field.ty))
-            .collect();
-        let stored = TableDef {
-            partitioning: def.partitioning.clone(),
-            ..TableDef::new(def.name.clone(), columns, vec![])
-        };
+        let columns = view.def.query.fields().into_iter().map(|field| ColumnDef::new(field.name, field.ty)).collect();
+        let stored =
+            TableDef { partitioning: def.partitioning.clone(), ..TableDef::new(def.name.clone(), columns, vec![]) };
         let table = self.new_table(stored)?;
         self.dependencies.add(table.id, view.def.query.external_tables());
         self.install(Table { view: Some(view), ..table });
@@ -92,15 +80,12 @@ impl Database {
         for (name, columns) in needs {
             let table = self.catalog.table(&name)?;
             if table.binlog.as_ref().is_some_and(|binlog| binlog.has_old_rows)
-                || table.log.as_ref().is_some_and(|log| {
-                    columns.iter().all(|column| log.columns.contains_key(column))
-                })
+                || table.log.as_ref().is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
             {
                 continue;
             }
             if !self.settings.automatic_logs || table.binlog.is_some() {
-                let message =
-                    format!("table {name} has no log with the columns that the view uses");
+                let message = format!("table {name} has no log with the columns that the view uses");
                 return Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(9760));
             }
             logs.insert(name, log_columns(table, columns)?);
@@ -117,19 +102,14 @@ impl Database {
         logs.into_iter().try_for_each(|(table, columns)| self.provide_log(&table, columns))?;
         let (table, view) = self.catalog.view(name)?;
         self.populate(table, view)?;
-        view.def
-            .schedule
-            .iter()
-            .try_for_each(|schedule| self.store.schedule(table.id, *schedule).map(drop))
+        view.def.schedule.iter().try_for_each(|schedule| self.store.schedule(table.id, *schedule).map(drop))
     }
 
     pub(super) fn drop_view(&mut self, name: &Name) -> Result<()> {
         if self.catalog.view(name)?.0.log.is_some() {
             return refused(format!("view {name} has a materialized view log"));
         }
-        if let Some((reader, _)) =
-            self.catalog.readers(name).find(|(reader, _)| reader.name() != name)
-        {
+        if let Some((reader, _)) = self.catalog.readers(name).find(|(reader, _)| reader.name() != name) {
             return refused(format!("view {} reads {name}", reader.name()));
         }
         self.discard_view(name)
@@ -140,11 +120,6 @@ impl Database {
         self.remove_dependencies(table.id);
         self.store.remove_progress(table.id)?;
         self.store.remove_timer(table.id)?;
-        table
-            .view
-            .iter()
-            .flat_map(View::hidden_heaps)
-            .chain([table.heap])
-            .try_for_each(|heap| self.store.release(heap))
+        table.view.iter().flat_map(View::hidden_heaps).chain([table.heap]).try_for_each(|heap| self.store.release(heap))
     }
 }

@@ -1,8 +1,6 @@
 //! The steps that are not SQL: restarts, the clock, faults and settings.
 
-use mvcheck_sql::{
-    Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaStage, Setting, SqlError,
-};
+use mvcheck_sql::{Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaStage, Setting, SqlError};
 
 use super::SqliteEngine;
 use crate::Result;
@@ -15,28 +13,18 @@ impl SqliteEngine {
             // Nothing is ever waiting to be flushed, so a clean stop saves no more than a crash.
             Control::Restart(stage) | Control::Crash(stage) => self.restart(*stage),
             Control::LoadSchema => {
-                self.gc.stage = if self.gc.stage == SchemaStage::Core {
-                    SchemaStage::System
-                } else {
-                    SchemaStage::User
-                };
+                self.gc.stage =
+                    if self.gc.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
             }
             Control::Disconnect => self.disconnect(connection),
             Control::Login(user) => {
                 self.disconnect(connection);
                 if !self.db.users.exists(user) {
-                    return Err(SqlError::new(
-                        ErrorKind::Denied,
-                        format!("user {user} does not exist"),
-                    )
-                    .with_code(1045));
+                    return Err(SqlError::new(ErrorKind::Denied, format!("user {user} does not exist")).with_code(1045));
                 }
-                self.sessions
-                    .insert(connection, Session { user: user.clone(), ..Session::default() });
+                self.sessions.insert(connection, Session { user: user.clone(), ..Session::default() });
             }
-            Control::Jump(seconds) => {
-                self.db.store.set_now(self.db.store.now().saturating_add(*seconds))
-            }
+            Control::Jump(seconds) => self.db.store.set_now(self.db.store.now().saturating_add(*seconds)),
             Control::Job { job: Job::Gc, until } => return self.tick_gc(*until),
             Control::Job { job, until } => return self.run_job(job, *until),
             Control::Fail { point, severity } => self.faults.arm(*point, *severity)?,
@@ -45,11 +33,7 @@ impl SqliteEngine {
             Control::Calm => {
                 self.faults = Faults::default();
                 self.gc.calm();
-                let calm = [
-                    Setting::DiskLogRecords(None),
-                    Setting::TenantUpgraded(true),
-                    Setting::GcRunning(true),
-                ];
+                let calm = [Setting::DiskLogRecords(None), Setting::TenantUpgraded(true), Setting::GcRunning(true)];
                 calm.into_iter().try_for_each(|setting| self.configure(setting))?;
             }
             Control::LogMetadata => {

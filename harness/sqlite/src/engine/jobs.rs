@@ -39,20 +39,16 @@ fn not_due<T>(job: &Job) -> Result<T> {
 impl SqliteEngine {
     /// The jobs that views and live logs could have, each with its owner's id.
     fn possible_jobs(&self) -> impl Iterator<Item = (Job, Stamp)> {
-        let views =
-            self.db.catalog.views().into_iter().filter(|(_, view)| view.def.schedule.is_some());
+        let views = self.db.catalog.views().into_iter().filter(|(_, view)| view.def.schedule.is_some());
         let logs = self.db.catalog.logs().filter(|(_, log)| log.schedule.is_some());
         (views.map(|(table, _)| (Job::Refresh(table.name().clone()), table.id)))
             .chain(logs.map(|(table, log)| (Job::Purge(table.name().clone()), log.id)))
     }
 
     pub(super) fn scheduled_jobs(&self) -> Result<Vec<(Job, Seconds)>> {
-        let mut jobs =
-            Vec::from_iter(self.db.settings.gc_running.then_some((Job::Gc, self.gc.due)));
+        let mut jobs = Vec::from_iter(self.db.settings.gc_running.then_some((Job::Gc, self.gc.due)));
         for (job, owner) in self.possible_jobs() {
-            jobs.extend(
-                self.db.store.timer(owner)?.and_then(|timer| timer.due).map(|due| (job, due)),
-            );
+            jobs.extend(self.db.store.timer(owner)?.and_then(|timer| timer.due).map(|due| (job, due)));
         }
         jobs.sort();
         Ok(jobs)
@@ -60,9 +56,7 @@ impl SqliteEngine {
 
     pub(super) fn run_job(&mut self, job: &Job, until: Option<Point>) -> Result<Outcome> {
         let plan = |db: &Database| match job {
-            Job::Refresh(view) => {
-                RefreshRun::plan(db, &Refresh::new(view.clone(), None)).map(Upkeep::Refresh)
-            }
+            Job::Refresh(view) => RefreshRun::plan(db, &Refresh::new(view.clone(), None)).map(Upkeep::Refresh),
             Job::Purge(table) => PurgeRun::plan(db, table).map(Upkeep::Purge),
             Job::Gc => not_due(job),
         };
@@ -73,9 +67,7 @@ impl SqliteEngine {
         let Some(timer) = db.store.timer(owner)? else { return not_due(job) };
         let mut run = match self.running.remove(&owner) {
             Some(run) => run,
-            None if timer.due.is_some_and(|due| due <= now) => {
-                JobRun { started: now, upkeep: plan(db) }
-            }
+            None if timer.due.is_some_and(|due| due <= now) => JobRun { started: now, upkeep: plan(db) },
             None => return not_due(job),
         };
         let halt = match &mut run.upkeep {
@@ -84,10 +76,7 @@ impl SqliteEngine {
         };
         match halt {
             Halt::Paused => _ = self.running.insert(owner, run),
-            _ => db.store.set_timer(
-                owner,
-                Timer { due: timer.every.map(|every| run.started + every), ..timer },
-            )?,
+            _ => db.store.set_timer(owner, Timer { due: timer.every.map(|every| run.started + every), ..timer })?,
         }
         Ok(halt.into())
     }

@@ -7,8 +7,8 @@ mod statement;
 use std::collections::BTreeMap;
 
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Job,
-    Outcome, Point, Profile, SchemaStage, Seconds, Sql, SqlError, Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Job, Outcome, Point, Profile,
+    SchemaStage, Seconds, Sql, SqlError, Uncertainty,
 };
 use strum::VariantArray;
 
@@ -80,33 +80,20 @@ impl Engine for SqliteEngine {
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
         let outcome = self.submit(connection, sql, None)?;
         if self.pending.remove(&connection).is_some() {
-            let error =
-                SqlError::new(ErrorKind::Conflict, "another transaction has written the table")
-                    .with_code(1205);
+            let error = SqlError::new(ErrorKind::Conflict, "another transaction has written the table").with_code(1205);
             return Ok(self.conclude(connection, Outcome::Failed(error)));
         }
         Ok(outcome)
     }
 
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
         if self.pending.contains_key(&connection) {
-            return Err(EngineError::Unsupported(format!(
-                "a second statement while {connection} waits"
-            )));
+            return Err(EngineError::Unsupported(format!("a second statement while {connection} waits")));
         }
         Ok(self.start(connection, sql, until))
     }
 
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         Ok(match self.pending.remove(&connection) {
             Some(pending) => self.resume(connection, pending, until),
             // A restart or a disconnect took the statement away, and its reply with it.
@@ -114,15 +101,9 @@ impl Engine for SqliteEngine {
         })
     }
 
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         match control {
-            Control::Advance(_) | Control::Changes(_) => {
-                Err(EngineError::Unsupported(control.to_string()))
-            }
+            Control::Advance(_) | Control::Changes(_) => Err(EngineError::Unsupported(control.to_string())),
             _ => Ok(self.obey(connection, control).unwrap_or_else(Outcome::Failed)),
         }
     }

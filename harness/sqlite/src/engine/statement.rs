@@ -28,12 +28,7 @@ enum Start {
 }
 
 impl SqliteEngine {
-    pub(super) fn start(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        until: Option<Point>,
-    ) -> Outcome {
+    pub(super) fn start(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
         match self.admit(connection, sql).and_then(|()| self.dispatch(connection, &sql.statement)) {
             Ok(Start::Done(reply)) => Outcome::Done(reply),
             Ok(Start::Blocked) => self.wait(connection, Pending::Blocked(sql.clone().into())),
@@ -42,12 +37,7 @@ impl SqliteEngine {
         }
     }
 
-    pub(super) fn resume(
-        &mut self,
-        connection: Connection,
-        mut pending: Pending,
-        until: Option<Point>,
-    ) -> Outcome {
+    pub(super) fn resume(&mut self, connection: Connection, mut pending: Pending, until: Option<Point>) -> Outcome {
         let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
         let halt = match &mut pending {
             Pending::Blocked(sql) => return self.start(connection, sql, until),
@@ -70,8 +60,7 @@ impl SqliteEngine {
     }
 
     pub(super) fn conclude(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
-        let aborts =
-            matches!(outcome, Outcome::Failed(_)) && self.db.dialect.error_aborts_transaction();
+        let aborts = matches!(outcome, Outcome::Failed(_)) && self.db.dialect.error_aborts_transaction();
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.aborted |= aborts;
         }
@@ -83,34 +72,21 @@ impl SqliteEngine {
     }
 
     /// What comes before any statement: the implicit commit, and the checks of its names and its user.
-    fn admit(
-        &mut self,
-        connection: Connection,
-        Sql { statement, databases, .. }: &Sql,
-    ) -> Result<()> {
+    fn admit(&mut self, connection: Connection, Sql { statement, databases, .. }: &Sql) -> Result<()> {
         let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
-        let recovers =
-            matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
-        if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted)
-        {
-            return Err(
-                SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02")
-            );
+        let recovers = matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
+        if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted) {
+            return Err(SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02"));
         }
-        if db.dialect.commits_implicitly()
-            && (statement.is_administrative() || matches!(statement, Statement::Begin))
-        {
+        if db.dialect.commits_implicitly() && (statement.is_administrative() || matches!(statement, Statement::Begin)) {
             session.commit(db)?;
         }
-        if let Some(name) = databases
-            .iter()
-            .find(|name| !name.is(system::DATABASE) && !name.is(system::CATALOG_DATABASE))
+        if let Some(name) =
+            databases.iter().find(|name| !name.is(system::DATABASE) && !name.is(system::CATALOG_DATABASE))
         {
-            return Err(SqlError::new(
-                ErrorKind::NoSuchObject,
-                format!("database {name} does not exist"),
-            )
-            .with_code(1049));
+            return Err(
+                SqlError::new(ErrorKind::NoSuchObject, format!("database {name} does not exist")).with_code(1049)
+            );
         }
         db.users.authorize(&session.user, statement, &db.catalog)
     }
@@ -135,9 +111,7 @@ impl SqliteEngine {
             }
 
             Statement::Begin => _ = session.transaction.get_or_insert_default(),
-            Statement::Commit
-                if session.transaction.as_ref().is_some_and(|transaction| !transaction.aborted) =>
-            {
+            Statement::Commit if session.transaction.as_ref().is_some_and(|transaction| !transaction.aborted) => {
                 return Ok(Start::Run(Pending::Commit(CommitRun::default())));
             }
             Statement::Commit | Statement::Rollback => session.transaction = None,
@@ -157,15 +131,9 @@ impl SqliteEngine {
     }
 
     /// A write outside a transaction is a transaction of its own.
-    fn write(
-        &mut self,
-        connection: Connection,
-        table: &Name,
-        statement: &Statement,
-    ) -> Result<Start> {
+    fn write(&mut self, connection: Connection, table: &Name, statement: &Statement) -> Result<Start> {
         let open = self.session(connection).transaction.take();
-        let (is_alone, mut transaction): (_, Transaction) =
-            (open.is_none(), open.unwrap_or_default());
+        let (is_alone, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
         let partial = self.session(connection).settings.partial_update;
         let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
         let result = self.db.write(table, statement, partial, &mut transaction.writes, &others);
@@ -173,29 +141,19 @@ impl SqliteEngine {
             self.session(connection).transaction = Some(transaction);
         }
         result.map(|()| {
-            if is_alone {
-                Start::Run(Pending::Commit(CommitRun::default()))
-            } else {
-                Start::Done(Reply::default())
-            }
+            if is_alone { Start::Run(Pending::Commit(CommitRun::default())) } else { Start::Done(Reply::default()) }
         })
     }
 
     /// DDL takes effect at once, and is no part of any transaction.
     fn define(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
-        if let Some(table) =
-            ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name))
-        {
-            let mut writers =
-                self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
+        if let Some(table) = ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name)) {
+            let mut writers = self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
             if writers.clone().any(|(writer, _)| *writer != connection) {
                 return Ok(Start::Blocked);
             }
             if writers.next().is_some() {
-                return refused(format!(
-                    "this transaction has written {}, and must end first",
-                    table.name()
-                ));
+                return refused(format!("this transaction has written {}, and must end first", table.name()));
             }
         }
         let recycle = self.session(connection).settings.recycle_bin;

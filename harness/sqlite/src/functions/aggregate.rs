@@ -27,9 +27,7 @@ struct ExactSum(Option<i128>);
 impl Fold for ExactSum {
     fn take(&mut self, cell: Cell, _: Cell) -> Result<()> {
         if cell != Cell::Null {
-            self.0 = Some(
-                exact::read(&cell)?.checked_add(self.0.unwrap_or(0)).ok_or_else(out_of_range)?,
-            );
+            self.0 = Some(exact::read(&cell)?.checked_add(self.0.unwrap_or(0)).ok_or_else(out_of_range)?);
         }
         Ok(())
     }
@@ -82,9 +80,7 @@ struct Only(Option<Cell>);
 
 impl Fold for Only {
     fn take(&mut self, cell: Cell, _: Cell) -> Result<()> {
-        self.0
-            .replace(cell)
-            .map_or(Ok(()), |_| ErrorKind::Data.fail("the subquery gives more than one row"))
+        self.0.replace(cell).map_or(Ok(()), |_| ErrorKind::Data.fail("the subquery gives more than one row"))
     }
 
     fn value(&self) -> Cell {

@@ -26,8 +26,7 @@ impl Call {
     }
 
     fn give_moment(&self, moment: Option<NaiveDateTime>) -> Result<Cell> {
-        let moment =
-            moment.filter(|moment| (0..=9999).contains(&moment.year())).ok_or_else(out_of_range)?;
+        let moment = moment.filter(|moment| (0..=9999).contains(&moment.year())).ok_or_else(out_of_range)?;
         self.give(cell::from_moment(moment), Type::Timestamp)
     }
 
@@ -52,9 +51,7 @@ fn date_trunc(call: &Call) -> Result<Cell> {
     match call.text(0)?.to_ascii_lowercase().as_str() {
         "year" => call.give_date(date.with_ordinal(1)),
         "month" => call.give_date(date.with_day(1)),
-        "week" => call.give_date(
-            date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into())),
-        ),
+        "week" => call.give_date(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))),
         "day" => call.give_date(Some(date)),
         "hour" => call.give_moment(date.and_hms_opt(moment.hour(), 0, 0)),
         unit => ErrorKind::Data.fail(format!("'{unit}' is not a unit of time")),

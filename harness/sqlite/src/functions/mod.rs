@@ -36,9 +36,7 @@ struct Call {
 
 impl Call {
     fn argument(&self, index: usize) -> Result<&(Cell, Type)> {
-        self.arguments
-            .get(index)
-            .ok_or_else(|| SqlError::new(ErrorKind::Invalid, "too few arguments"))
+        self.arguments.get(index).ok_or_else(|| SqlError::new(ErrorKind::Invalid, "too few arguments"))
     }
 
     fn get(&self, index: usize, ty: Type) -> Result<Cell> {
@@ -65,25 +63,16 @@ impl Call {
 
 pub fn register(connection: &Connection, now: Arc<AtomicI64>) -> rusqlite::Result<()> {
     for padded in [Collation::CaseInsensitive, Collation::PaddedBinary] {
-        connection.create_collation(collation::name(padded), move |a, b| {
-            collation::compare(a, b, padded)
-        })?;
+        connection.create_collation(collation::name(padded), move |a, b| collation::compare(a, b, padded))?;
     }
     let convert: (&str, Scalar) = ("convert", |call| call.get(0, call.result));
-    for &(name, function) in
-        [number::FUNCTIONS, text::FUNCTIONS, calendar::FUNCTIONS, &[convert]].concat().iter()
-    {
+    for &(name, function) in [number::FUNCTIONS, text::FUNCTIONS, calendar::FUNCTIONS, &[convert]].concat().iter() {
         let name = format!("{PREFIX}{name}");
-        connection.create_scalar_function(name.as_str(), -1, PURE, move |context| {
-            invoke(function, context)
-        })?;
+        connection.create_scalar_function(name.as_str(), -1, PURE, move |context| invoke(function, context))?;
     }
-    connection.create_scalar_function(
-        format!("{PREFIX}now").as_str(),
-        -1,
-        FunctionFlags::SQLITE_UTF8,
-        move |_| Ok(now.load(Ordering::Relaxed).saturating_mul(cell::MICROSECONDS_A_SECOND)),
-    )?;
+    connection.create_scalar_function(format!("{PREFIX}now").as_str(), -1, FunctionFlags::SQLITE_UTF8, move |_| {
+        Ok(now.load(Ordering::Relaxed).saturating_mul(cell::MICROSECONDS_A_SECOND))
+    })?;
     aggregate::register(connection)
 }
 

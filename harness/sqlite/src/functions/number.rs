@@ -19,9 +19,7 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("sign", |call| unary(call, sign, |x| Ok(Exact { digits: x.digits.signum(), scale: 0 }))),
     ("floor", |call| unary(call, f64::floor, Exact::floor)),
     ("ceil", |call| unary(call, f64::ceil, ceil)),
-    ("truncate", |call| {
-        unary(call, f64::trunc, |x| if x.digits < 0 { ceil(x) } else { x.floor() })
-    }),
+    ("truncate", |call| unary(call, f64::trunc, |x| if x.digits < 0 { ceil(x) } else { x.floor() })),
     ("round", |call| unary(call, f64::round_ties_even, Exact::round)),
     ("round_away", |call| unary(call, f64::round, Exact::round)),
     ("sqrt", |call| call.give(call.float(0)?.sqrt(), Type::Double)),
@@ -82,7 +80,6 @@ fn arithmetic(call: &Call, op: BinaryOp) -> Result<Cell> {
 fn comoment_of_sums(call: &Call) -> Result<Cell> {
     let (count, x, y, products) = (call.exact(0)?, call.exact(1)?, call.exact(2)?, call.exact(3)?);
     let terms = count.digits.checked_mul(products.digits).zip(x.digits.checked_mul(y.digits));
-    let digits =
-        terms.and_then(|(whole, part)| whole.checked_sub(part)).ok_or_else(out_of_range)?;
+    let digits = terms.and_then(|(whole, part)| whole.checked_sub(part)).ok_or_else(out_of_range)?;
     call.give(Exact { digits, scale: products.scale }.to_float() / count.to_float(), Type::Double)
 }

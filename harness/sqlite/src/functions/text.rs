@@ -13,26 +13,13 @@ const BUILT_LENGTH_MAX: usize = 1 << 24;
 pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("char_length", |call| call.count(call.text(0)?.chars().count())),
     ("octet_length", octet_length),
-    ("upper", |call| {
-        map(call, |text| {
-            text.chars().map(|letter| recased(letter, letter.to_uppercase())).collect()
-        })
-    }),
-    ("lower", |call| {
-        map(call, |text| {
-            text.chars().map(|letter| recased(letter, letter.to_lowercase())).collect()
-        })
-    }),
+    ("upper", |call| map(call, |text| text.chars().map(|letter| recased(letter, letter.to_uppercase())).collect())),
+    ("lower", |call| map(call, |text| text.chars().map(|letter| recased(letter, letter.to_lowercase())).collect())),
     ("ltrim", |call| map(call, |text| text.trim_start_matches(' ').into())),
     ("rtrim", |call| map(call, |text| text.trim_end_matches(' ').into())),
     ("trim", |call| map(call, |text| text.trim_matches(' ').into())),
     ("reverse", |call| map(call, |text| text.chars().rev().collect())),
-    ("concat", |call| {
-        (0..call.arguments.len())
-            .map(|index| call.text(index))
-            .collect::<Result<_>>()
-            .map(Cell::Text)
-    }),
+    ("concat", |call| (0..call.arguments.len()).map(|index| call.text(index)).collect::<Result<_>>().map(Cell::Text)),
     ("substr", substr),
     ("lpad", lpad),
     ("replace", replace),
@@ -101,11 +88,7 @@ fn repeat(call: &Call) -> Result<Cell> {
 
 fn instr(call: &Call) -> Result<Cell> {
     let (text, sought) = (call.weights(0)?, call.weights(1)?);
-    call.count(
-        (0..=text.len())
-            .find(|&start| text[start..].starts_with(&sought))
-            .map_or(0, |start| start + 1),
-    )
+    call.count((0..=text.len()).find(|&start| text[start..].starts_with(&sought)).map_or(0, |start| start + 1))
 }
 
 fn like(text: &[char], pattern: &[char]) -> bool {
@@ -116,8 +99,7 @@ fn like(text: &[char], pattern: &[char]) -> bool {
             (1..matched.len()).for_each(|length| matched[length] |= matched[length - 1]);
         } else {
             for length in (1..matched.len()).rev() {
-                matched[length] =
-                    matched[length - 1] && (symbol == '_' || symbol == text[length - 1]);
+                matched[length] = matched[length - 1] && (symbol == '_' || symbol == text[length - 1]);
             }
             matched[0] = false;
         }

@@ -8,12 +8,7 @@ use crate::{Mutant, Result, olap, partition};
 
 impl Translator<'_> {
     /// `select` is the one that has this source.
-    pub(super) fn accessed(
-        &mut self,
-        reference: &TableRef,
-        access: &Access,
-        select: &Select,
-    ) -> Result<String> {
+    pub(super) fn accessed(&mut self, reference: &TableRef, access: &Access, select: &Select) -> Result<String> {
         match access {
             Access::Binlog(read) => self.binlog(reference, &read.tablets),
             Access::Increments(read) => self.increments(reference, read, select),
@@ -22,9 +17,7 @@ impl Translator<'_> {
                 let columns: Vec<_> = (0..width).map(|place| format!("NULL AS c{place}")).collect();
                 Ok(format!("SELECT {} LIMIT 0", columns.join(", ")))
             }
-            Access::Inspect(call) => {
-                Ok(format!("SELECT {} AS c0", self.bind(self.db.inspect(call)?.into())))
-            }
+            Access::Inspect(call) => Ok(format!("SELECT {} AS c0", self.bind(self.db.inspect(call)?.into()))),
         }
     }
 
@@ -45,12 +38,7 @@ impl Translator<'_> {
         Ok(binlog.stored(&selections))
     }
 
-    fn increments(
-        &mut self,
-        reference: &TableRef,
-        read: &IncrementRead,
-        select: &Select,
-    ) -> Result<String> {
+    fn increments(&mut self, reference: &TableRef, read: &IncrementRead, select: &Select) -> Result<String> {
         let (table, binlog) = self.db.catalog.binlog(reference)?;
         let mut increments = binlog.increments(read);
         if read.mode != IncrementMode::MinDelta || table.primary_key().is_empty() {

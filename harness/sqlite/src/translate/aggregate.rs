@@ -46,11 +46,7 @@ impl GroupState {
     }
 
     pub fn group_by(&self) -> String {
-        if self.keys == 0 {
-            String::new()
-        } else {
-            format!(" GROUP BY {}", list(&self.columns[..self.keys]))
-        }
+        if self.keys == 0 { String::new() } else { format!(" GROUP BY {}", list(&self.columns[..self.keys])) }
     }
 }
 
@@ -76,10 +72,7 @@ type Term = (String, Type);
 
 /// Whether sums of products of such values stay far inside the exact range.
 fn is_small(ty: Type) -> bool {
-    matches!(
-        ty,
-        Type::Boolean | Type::Integer { bits: ..=32, .. } | Type::Decimal { precision: ..=12, .. }
-    )
+    matches!(ty, Type::Boolean | Type::Integer { bits: ..=32, .. } | Type::Decimal { precision: ..=12, .. })
 }
 
 impl Translator<'_> {
@@ -93,32 +86,20 @@ impl Translator<'_> {
                 narrowing += &format!(" AND {sql} IS ?{}", parameter + 1);
             }
             state.keys.push(key.clone());
-            state.columns.push(StateColumn {
-                sql,
-                merge: Merge::Key(key.ty.collation()),
-                parameter,
-            });
+            state.columns.push(StateColumn { sql, merge: Merge::Key(key.ty.collation()), parameter });
         }
         self.state = Some(state);
         self.measure("count(*)".into(), Merge::Count);
-        let outputs =
-            outputs.iter().map(|(expr, ty)| self.stored(expr, *ty)).collect::<Result<Vec<_>>>()?;
+        let outputs = outputs.iter().map(|(expr, ty)| self.stored(expr, *ty)).collect::<Result<Vec<_>>>()?;
         let columns = self.state.take().unwrap_or_default().columns;
-        Ok(GroupState {
-            columns,
-            keys: keys.len(),
-            outputs: format!("SELECT {}", outputs.join(", ")),
-            narrowing,
-        })
+        Ok(GroupState { columns, keys: keys.len(), outputs: format!("SELECT {}", outputs.join(", ")), narrowing })
     }
 
     fn measure(&mut self, sql: String, merge: Merge) -> String {
         let Some(mut state) = self.state.take() else { return sql };
-        let known =
-            state.columns.iter().find(|column| column.sql == sql).map(|column| column.parameter);
-        let parameter = known.unwrap_or_else(|| {
-            state.columns.push_mut(StateColumn { sql, merge, parameter: self.reserve() }).parameter
-        });
+        let known = state.columns.iter().find(|column| column.sql == sql).map(|column| column.parameter);
+        let parameter = known
+            .unwrap_or_else(|| state.columns.push_mut(StateColumn { sql, merge, parameter: self.reserve() }).parameter);
         self.state = Some(state);
         format!("?{}", parameter + 1)
     }
@@ -135,12 +116,10 @@ impl Translator<'_> {
         use AggregateFunction as A;
         // Arguments range over rows, not over the group's state.
         let state = self.state.take();
-        let terms: Result<Vec<Term>> =
-            arguments.iter().map(|argument| self.typed(argument)).collect();
+        let terms: Result<Vec<Term>> = arguments.iter().map(|argument| self.typed(argument)).collect();
         self.state = state;
         let terms = terms?;
-        let mut measures =
-            Measures { translator: self, distinct: if distinct { "DISTINCT " } else { "" }, over };
+        let mut measures = Measures { translator: self, distinct: if distinct { "DISTINCT " } else { "" }, over };
         let (Some(first), Some(last)) = (terms.first(), terms.last()) else {
             return Ok(measures.take("count", "*", Merge::Count));
         };
@@ -167,13 +146,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn window(&mut self, window: &Window, ty: Type) -> Result<String> {
-        let keys =
-            window.partition_by.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?;
-        let partition = if keys.is_empty() {
-            String::new()
-        } else {
-            format!("PARTITION BY {}", keys.join(", "))
-        };
+        let keys = window.partition_by.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?;
+        let partition = if keys.is_empty() { String::new() } else { format!("PARTITION BY {}", keys.join(", ")) };
         let over = format!(" OVER ({partition}{})", self.order_by(&window.order_by)?);
         if let WindowFunction::Aggregate(function) = window.function {
             return self.aggregate(function, &window.arguments, false, &over, ty);
@@ -181,11 +155,7 @@ impl Translator<'_> {
         let mut arguments = Vec::new();
         for (place, argument) in window.arguments.iter().enumerate() {
             let is_offset = place == 1;
-            arguments.push(converted(
-                self.expr(argument)?,
-                argument.ty,
-                if is_offset { Type::BIGINT } else { ty },
-            ));
+            arguments.push(converted(self.expr(argument)?, argument.ty, if is_offset { Type::BIGINT } else { ty }));
         }
         Ok(format!("{}({}){over}", window.function, arguments.join(", ")))
     }
@@ -199,8 +169,7 @@ struct Measures<'t, 'a> {
 
 impl Measures<'_, '_> {
     fn take(&mut self, function: &str, arguments: &str, merge: Merge) -> String {
-        self.translator
-            .measure(format!("{function}({}{arguments}){}", self.distinct, self.over), merge)
+        self.translator.measure(format!("{function}({}{arguments}){}", self.distinct, self.over), merge)
     }
 
     fn count(&mut self, (sql, ty): &Term) -> String {
@@ -208,11 +177,7 @@ impl Measures<'_, '_> {
     }
 
     fn extreme(&mut self, function: &str, side: Ordering, (sql, ty): &Term) -> String {
-        self.take(
-            function,
-            &collated(sql.clone(), *ty, ty.collation()),
-            Merge::Extreme(side, ty.collation()),
-        )
+        self.take(function, &collated(sql.clone(), *ty, ty.collation()), Merge::Extreme(side, ty.collation()))
     }
 
     fn sum(&mut self, term @ (sql, ty): &Term) -> Term {
@@ -231,12 +196,8 @@ impl Measures<'_, '_> {
     fn comoment(&mut self, x: &Term, y: &Term) -> String {
         let scale = x.1.scale() + y.1.scale();
         if self.translator.state.is_some() && is_small(x.1) && is_small(y.1) {
-            let product = (
-                call("multiply", &[x.clone(), y.clone()], Type::decimal(scale)),
-                Type::decimal(scale),
-            );
-            let sums =
-                [(self.count(x), Type::BIGINT), self.sum(x), self.sum(y), self.sum(&product)];
+            let product = (call("multiply", &[x.clone(), y.clone()], Type::decimal(scale)), Type::decimal(scale));
+            let sums = [(self.count(x), Type::BIGINT), self.sum(x), self.sum(y), self.sum(&product)];
             return call("comoment_of_sums", &sums, Type::Double);
         }
         let arguments = if x == y { x.0.clone() } else { format!("{}, {}", x.0, y.0) };

@@ -11,8 +11,7 @@ use crate::cell;
 impl Translator<'_> {
     /// The expression, brought to this type.
     pub fn stored(&mut self, expr: &Expr, ty: Type) -> Result<String> {
-        match expr.as_literal().filter(|_| ty != Type::Unknown).map(|value| cell::encode(value, ty))
-        {
+        match expr.as_literal().filter(|_| ty != Type::Unknown).map(|value| cell::encode(value, ty)) {
             Some(Ok(cell)) => Ok(self.bind(cell)),
             _ => Ok(converted(self.expr(expr)?, expr.ty, ty)),
         }
@@ -62,11 +61,7 @@ impl Translator<'_> {
             ExprKind::Case { branches, otherwise } => {
                 let mut sql = String::from("CASE");
                 for (condition, result) in branches {
-                    sql += &format!(
-                        " WHEN {} THEN {}",
-                        self.condition(condition)?,
-                        self.stored(result, expr.ty)?
-                    );
+                    sql += &format!(" WHEN {} THEN {}", self.condition(condition)?, self.stored(result, expr.ty)?);
                 }
                 if let Some(result) = otherwise {
                     sql += &format!(" ELSE {}", self.stored(result, expr.ty)?);
@@ -80,9 +75,7 @@ impl Translator<'_> {
                 call("add_seconds", &[self.typed(moment)?, seconds], expr.ty)
             }
             ExprKind::Call(function, arguments) => self.function(*function, arguments, expr.ty)?,
-            ExprKind::Aggregate(call) => {
-                self.aggregate(call.function, &call.arguments, call.distinct, "", expr.ty)?
-            }
+            ExprKind::Aggregate(call) => self.aggregate(call.function, &call.arguments, call.distinct, "", expr.ty)?,
             ExprKind::Window(window) => self.window(window, expr.ty)?,
             ExprKind::Subquery(query) if self.db.dialect.family() == Family::Sqlite => {
                 format!("({})", self.query(query)?)
@@ -93,14 +86,9 @@ impl Translator<'_> {
             ExprKind::Exists(query) => format!("(EXISTS ({}))", self.query(query)?),
             ExprKind::InSubquery(value, query) => {
                 let found = Expr { kind: ExprKind::Literal(Value::Null), ty: query.fields()[0].ty };
-                let (ty, collation) =
-                    (common_type(value.ty, found.ty)?, comparison_collation([&**value, &found]));
+                let (ty, collation) = (common_type(value.ty, found.ty)?, comparison_collation([&**value, &found]));
                 let value = collated(self.stored(value, ty)?, ty, collation);
-                format!(
-                    "({value} IN (SELECT {} FROM ({})))",
-                    converted("c0".into(), found.ty, ty),
-                    self.query(query)?
-                )
+                format!("({value} IN (SELECT {} FROM ({})))", converted("c0".into(), found.ty, ty), self.query(query)?)
             }
         })
     }
@@ -115,15 +103,9 @@ impl Translator<'_> {
 
     /// The operands in one type, the first with the collation under which they compare.
     fn comparable(&mut self, operands: &[&Expr]) -> Result<Vec<String>> {
-        let ty =
-            operands.iter().try_fold(Type::Unknown, |ty, operand| common_type(ty, operand.ty))?;
-        let mut terms =
-            operands.iter().map(|operand| self.stored(operand, ty)).collect::<Result<Vec<_>>>()?;
-        terms[0] = collated(
-            std::mem::take(&mut terms[0]),
-            ty,
-            comparison_collation(operands.iter().copied()),
-        );
+        let ty = operands.iter().try_fold(Type::Unknown, |ty, operand| common_type(ty, operand.ty))?;
+        let mut terms = operands.iter().map(|operand| self.stored(operand, ty)).collect::<Result<Vec<_>>>()?;
+        terms[0] = collated(std::mem::take(&mut terms[0]), ty, comparison_collation(operands.iter().copied()));
         Ok(terms)
     }
 
@@ -146,9 +128,7 @@ impl Translator<'_> {
         };
         if op.is_arithmetic() {
             let mut operands = [self.typed(left)?, self.typed(right)?];
-            if matches!(op, BinaryOp::Divide | BinaryOp::Remainder)
-                && self.db.dialect.division_by_zero_is_null()
-            {
+            if matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && self.db.dialect.division_by_zero_is_null() {
                 operands[1].0 = format!("nullif({}, {})", operands[1].0, self.zero(right.ty)?);
             }
             return Ok(call(spelling, &operands, ty));
@@ -164,18 +144,12 @@ impl Translator<'_> {
     fn cast(&mut self, inner: &Expr, ty: Type) -> Result<String> {
         Ok(match ty {
             Type::Boolean if inner.ty.is_numeric() => self.condition(inner)?,
-            Type::Integer { .. }
-                if inner.ty.is_numeric() && self.db.dialect.family() == Family::Sqlite =>
-            {
+            Type::Integer { .. } if inner.ty.is_numeric() && self.db.dialect.family() == Family::Sqlite => {
                 call("truncate", &[self.typed(inner)?], ty)
             }
             Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), collation } => {
                 let bounds = [1, length].map(|bound| (bound.to_string(), Type::BIGINT));
-                let cut = call(
-                    "substr",
-                    &[&[self.typed(inner)?], &bounds[..]].concat(),
-                    Type::text(collation),
-                );
+                let cut = call("substr", &[&[self.typed(inner)?], &bounds[..]].concat(), Type::text(collation));
                 converted(cut, Type::text(collation), ty)
             }
             _ => self.stored(inner, ty)?,
@@ -186,10 +160,7 @@ impl Translator<'_> {
         let family = self.db.dialect.family();
         Ok(match (function, arguments) {
             (Function::Coalesce, _) => {
-                let terms = arguments
-                    .iter()
-                    .map(|argument| self.stored(argument, ty))
-                    .collect::<Result<Vec<_>>>()?;
+                let terms = arguments.iter().map(|argument| self.stored(argument, ty)).collect::<Result<Vec<_>>>()?;
                 format!("coalesce({}, NULL)", terms.join(", "))
             }
             (Function::Nullif, [value, other]) if other.ty.is_float() && value.ty.is_exact() => {
@@ -202,31 +173,21 @@ impl Translator<'_> {
                 converted(sql, common_type(value.ty, other.ty)?, ty)
             }
             (Function::Instr, [text, sought]) => {
-                let collation = Some(comparison_collation(arguments))
-                    .filter(|found| *found == Collation::CaseInsensitive);
+                let collation =
+                    Some(comparison_collation(arguments)).filter(|found| *found == Collation::CaseInsensitive);
                 self.search("instr", text, sought, collation.unwrap_or(Collation::Binary), ty)?
             }
             (Function::Round, [number]) if family == Family::Sqlite || family == Family::Presto => {
                 call("round_away", &[self.typed(number)?], ty)
             }
             _ => {
-                let arguments = arguments
-                    .iter()
-                    .map(|argument| self.typed(argument))
-                    .collect::<Result<Vec<_>>>()?;
+                let arguments = arguments.iter().map(|argument| self.typed(argument)).collect::<Result<Vec<_>>>()?;
                 call(&function.to_string().to_lowercase(), &arguments, ty)
             }
         })
     }
 
-    fn search(
-        &mut self,
-        name: &str,
-        text: &Expr,
-        sought: &Expr,
-        collation: Collation,
-        ty: Type,
-    ) -> Result<String> {
+    fn search(&mut self, name: &str, text: &Expr, sought: &Expr, collation: Collation, ty: Type) -> Result<String> {
         Ok(call(name, &[(self.expr(text)?, Type::text(collation)), self.typed(sought)?], ty))
     }
 }

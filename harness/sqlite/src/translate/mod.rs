@@ -46,11 +46,7 @@ impl<'a> Translator<'a> {
     }
 
     pub fn over_row(db: &'a Database, width: usize) -> Self {
-        Self {
-            scopes: vec![Scope::Row { width }],
-            parameters: vec![Cell::Null; 2 * width],
-            ..Self::new(db)
-        }
+        Self { scopes: vec![Scope::Row { width }], parameters: vec![Cell::Null; 2 * width], ..Self::new(db) }
     }
 
     /// The parameters of all the SQL written so far.
@@ -71,9 +67,7 @@ impl<'a> Translator<'a> {
 
     fn column(&self, slot: Option<Slot>, excluded: bool) -> Result<String> {
         match slot.and_then(|slot| Some((slot, self.scopes.iter().rev().nth(slot.depth)?))) {
-            Some((slot, Scope::Row { width })) => {
-                Ok(format!("?{}", 1 + slot.column + usize::from(excluded) * width))
-            }
+            Some((slot, Scope::Row { width })) => Ok(format!("?{}", 1 + slot.column + usize::from(excluded) * width)),
             Some((slot, Scope::Columns(prefixes))) if !excluded => {
                 Ok(format!("{}{}", prefixes[slot.source], slot.column))
             }
@@ -84,8 +78,7 @@ impl<'a> Translator<'a> {
 
 /// A call of one of the engine's scalar functions.
 fn call(name: &str, arguments: &[(impl AsRef<str>, Type)], result: Type) -> String {
-    let arguments: String =
-        arguments.iter().map(|(sql, ty)| format!("{}, {}, ", sql.as_ref(), tag::of(*ty))).collect();
+    let arguments: String = arguments.iter().map(|(sql, ty)| format!("{}, {}, ", sql.as_ref(), tag::of(*ty))).collect();
     format!("{}{name}({arguments}{})", functions::PREFIX, tag::of(result))
 }
 

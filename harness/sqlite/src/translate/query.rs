@@ -1,8 +1,7 @@
 //! Queries. The columns of each come out as `c0`, `c1`, …, as a heap's do.
 
 use mvcheck_sql::ast::{
-    Body, Expr, From, JoinKind, PartitionScheme, Query, Relation, Select, SortKey, TableDef,
-    TableRef,
+    Body, Expr, From, JoinKind, PartitionScheme, Query, Relation, Select, SortKey, TableDef, TableRef,
 };
 use mvcheck_sql::{Field, Name, Type};
 
@@ -16,16 +15,13 @@ impl Translator<'_> {
         let mut sql = match &query.body {
             Body::Select(select) => self.select(query, select)?,
             Body::Set { op, left, right, fields } => {
-                let (left, right, alias) =
-                    (self.operand(left, fields)?, self.operand(right, fields)?, self.alias());
-                let order =
-                    self.within(vec![format!("{alias}.c")], |this| this.order_by(&query.order_by))?;
+                let (left, right, alias) = (self.operand(left, fields)?, self.operand(right, fields)?, self.alias());
+                let order = self.within(vec![format!("{alias}.c")], |this| this.order_by(&query.order_by))?;
                 format!("SELECT * FROM ({left} {op} {right}) AS {alias}{order}")
             }
         };
         if let Some(limit) = query.limit {
-            let [count, offset] =
-                [limit.count, limit.offset].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
+            let [count, offset] = [limit.count, limit.offset].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
             sql += &format!(" LIMIT {count} OFFSET {offset}");
         }
         Ok(sql)
@@ -46,11 +42,7 @@ impl Translator<'_> {
         format!("t{}", self.aliases)
     }
 
-    pub(super) fn within<T>(
-        &mut self,
-        prefixes: Vec<String>,
-        work: impl FnOnce(&mut Self) -> T,
-    ) -> T {
+    pub(super) fn within<T>(&mut self, prefixes: Vec<String>, work: impl FnOnce(&mut Self) -> T) -> T {
         self.scopes.push(Scope::Columns(prefixes));
         let result = work(self);
         self.scopes.pop();
@@ -58,19 +50,9 @@ impl Translator<'_> {
     }
 
     fn select(&mut self, query: &Query, select: &Select) -> Result<String> {
-        let is_outer = |expr: &Expr| {
-            expr.as_column().and_then(|column| column.slot).is_some_and(|slot| slot.depth > 0)
-        };
-        if query
-            .order_by
-            .iter()
-            .map(|key| &key.expr)
-            .chain(&select.group_by)
-            .any(|key| key.any(&is_outer))
-        {
-            return refused(
-                "SQLite cannot sort or group a subquery by a column of the outer query",
-            );
+        let is_outer = |expr: &Expr| expr.as_column().and_then(|column| column.slot).is_some_and(|slot| slot.depth > 0);
+        if query.order_by.iter().map(|key| &key.expr).chain(&select.group_by).any(|key| key.any(&is_outer)) {
+            return refused("SQLite cannot sort or group a subquery by a column of the outer query");
         }
         // A derived table sees the scopes outside this SELECT, and not its own.
         let (mut sources, mut prefixes) = (Vec::new(), Vec::new());
@@ -99,31 +81,22 @@ impl Translator<'_> {
                 clauses += &format!(" WHERE {}", this.condition(filter)?);
             }
             for (index, key) in select.group_by.iter().enumerate() {
-                clauses +=
-                    &format!("{} {}", if index == 0 { " GROUP BY" } else { "," }, this.key(key)?);
+                clauses += &format!("{} {}", if index == 0 { " GROUP BY" } else { "," }, this.key(key)?);
             }
             if let Some(having) = &select.having {
                 clauses += &format!(" HAVING {}", this.condition(having)?);
             }
             clauses += &this.order_by(&query.order_by)?;
-            if query.is_grouped()
-                && select.group_by.is_empty()
-                && !select.outputs().any(Expr::has_aggregate)
-            {
+            if query.is_grouped() && select.group_by.is_empty() && !select.outputs().any(Expr::has_aggregate) {
                 // SQLite makes one group of all the rows only for an aggregate in the select list.
-                let names: Vec<String> =
-                    (0..items.len()).map(|index| format!("c{index}")).collect();
+                let names: Vec<String> = (0..items.len()).map(|index| format!("c{index}")).collect();
                 return Ok(format!(
                     "SELECT {} FROM (SELECT {}, count(*){clauses})",
                     names.join(", "),
                     items.join(", ")
                 ));
             }
-            Ok(format!(
-                "SELECT {}{}{clauses}",
-                if select.distinct { "DISTINCT " } else { "" },
-                items.join(", ")
-            ))
+            Ok(format!("SELECT {}{}{clauses}", if select.distinct { "DISTINCT " } else { "" }, items.join(", ")))
         })
     }
 
@@ -147,11 +120,8 @@ impl Translator<'_> {
         let mut sql = String::new();
         for (index, key) in keys.iter().enumerate() {
             let direction = if key.descending { "DESC" } else { "ASC" };
-            let nulls = if key.nulls_first.unwrap_or(self.db.dialect.nulls_first(key.descending)) {
-                "FIRST"
-            } else {
-                "LAST"
-            };
+            let nulls =
+                if key.nulls_first.unwrap_or(self.db.dialect.nulls_first(key.descending)) { "FIRST" } else { "LAST" };
             sql += &format!(
                 "{} {} {direction} NULLS {nulls}",
                 if index == 0 { " ORDER BY" } else { "," },
@@ -172,10 +142,7 @@ impl Translator<'_> {
             _ if partitions.is_empty() => Ok(heap.to_string()),
             Some((table, log)) => {
                 let place = |column| log.map_or(Some(column), |log| log.place_of(column));
-                Ok(format!(
-                    "(SELECT * FROM {heap} WHERE {})",
-                    self.in_partitions(&table.def, partitions, place)?
-                ))
+                Ok(format!("(SELECT * FROM {heap} WHERE {})", self.in_partitions(&table.def, partitions, place)?))
             }
             None => refused(format!("{name} has no partitions")),
         }
@@ -188,23 +155,14 @@ impl Translator<'_> {
         names: &[Name],
         place: impl Fn(usize) -> Option<usize>,
     ) -> Result<String> {
-        let chosen = names
-            .iter()
-            .map(|name| Ok(partition::named(def, name)?.to_string()))
-            .collect::<Result<Vec<_>>>()?;
+        let chosen =
+            names.iter().map(|name| Ok(partition::named(def, name)?.to_string())).collect::<Result<Vec<_>>>()?;
         let Some(partitioning) = &def.partitioning else { return Ok("0".into()) };
         let column = column_index(def, &partitioning.column)?;
         let (value, ty) = (format!("c{}", place(column).unwrap_or(column)), def.columns[column].ty);
         let number = match &partitioning.scheme {
             PartitionScheme::Hash { count } => {
-                format!(
-                    "abs({})",
-                    call(
-                        "remainder",
-                        &[(value, ty), (count.to_string(), Type::BIGINT)],
-                        Type::BIGINT
-                    )
-                )
+                format!("abs({})", call("remainder", &[(value, ty), (count.to_string(), Type::BIGINT)], Type::BIGINT))
             }
             // A row's partition is the number of bounds that it has reached.
             PartitionScheme::Range(partitions) => {

@@ -80,15 +80,11 @@ impl Tree {
         match self {
             Self::Source(source) => {
                 let Input { heap, columns } = inputs[*source];
-                let columns: String = columns
-                    .iter()
-                    .map(|column| format!(", c{column} AS s{source}_{column}"))
-                    .collect();
+                let columns: String =
+                    columns.iter().map(|column| format!(", c{column} AS s{source}_{column}")).collect();
                 format!("SELECT id AS s{source}{columns} FROM {heap}")
             }
-            Self::Join { left, right, outer, on } => {
-                join(&left.current(inputs), *outer, &right.current(inputs), on)
-            }
+            Self::Join { left, right, outer, on } => join(&left.current(inputs), *outer, &right.current(inputs), on),
         }
     }
 
@@ -110,8 +106,7 @@ impl Tree {
 fn split_table(source: usize, input: &Input, log: &Records, unread: &str, after: String) -> Split {
     let (records, row, old_new) = (&log.relation, log.place_of_row_id, log.place_of_old_new);
     let placed = log.columns.iter().zip(0..).filter(|(column, _)| input.columns.contains(column));
-    let columns: String =
-        placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
+    let columns: String = placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
     let images = |end: &str, image: &str| {
         format!(
             "SELECT c{row} AS s{source}{columns} FROM {records} WHERE c{old_new} = '{image}' \
@@ -133,16 +128,10 @@ fn split_join([left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) 
         if !outer {
             return String::new();
         }
-        let rows = format!(
-            "SELECT * FROM ({}) WHERE {test} (SELECT 1 FROM ({probe}) WHERE {on})",
-            left.kept
-        );
+        let rows = format!("SELECT * FROM ({}) WHERE {test} (SELECT 1 FROM ({probe}) WHERE {on})", left.kept);
         format!(" UNION ALL {} WHERE {witness} IS NULL", join(&rows, true, all, on))
     };
-    let changed = |left_changed: &str,
-                   right_changed: &str,
-                   right_all: &str,
-                   right_opposite: &str| {
+    let changed = |left_changed: &str, right_changed: &str, right_all: &str, right_opposite: &str| {
         let (by_left, by_right) =
             (join(left_changed, outer, right_all, on), join(&left.kept, false, right_changed, on));
         format!("{by_left} UNION ALL {by_right}{}", padded("EXISTS", right_opposite, right_all))
@@ -150,8 +139,7 @@ fn split_join([left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) 
     Split {
         lost: changed(&left.lost, &right.lost, &right.before, &right.gained),
         gained: changed(&left.gained, &right.gained, &right.after, &right.lost),
-        kept: join(&left.kept, false, &right.kept, on)
-            + &padded("NOT EXISTS", &right.lost, &right.after),
+        kept: join(&left.kept, false, &right.kept, on) + &padded("NOT EXISTS", &right.lost, &right.after),
         before: join(&left.before, outer, &right.before, on),
         after: join(&left.after, outer, &right.after, on),
     }

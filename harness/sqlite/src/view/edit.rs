@@ -31,9 +31,7 @@ impl Edit {
         self.states.iter().try_for_each(|edit| match edit {
             StateEdit::Clear(heap) => store.clear(*heap),
             StateEdit::Remove(heap, id) => store.remove(*heap, *id),
-            StateEdit::Put(heap, key, state) => {
-                store.put(*heap, store.next_stamp(), key.clone().into(), state)
-            }
+            StateEdit::Put(heap, key, state) => store.put(*heap, store.next_stamp(), key.clone().into(), state),
         })
     }
 }
@@ -44,13 +42,11 @@ pub struct Bag(BTreeMap<Vec<u8>, (Cells, isize)>);
 
 impl Bag {
     pub fn add(&mut self, rows: impl IntoIterator<Item = Cells>) {
-        rows.into_iter()
-            .for_each(|row| self.0.entry(cell::fingerprint(&row)).or_insert((row, 0)).1 += 1);
+        rows.into_iter().for_each(|row| self.0.entry(cell::fingerprint(&row)).or_insert((row, 0)).1 += 1);
     }
 
     pub fn remove(&mut self, rows: impl IntoIterator<Item = Cells>) {
-        rows.into_iter()
-            .for_each(|row| self.0.entry(cell::fingerprint(&row)).or_insert((row, 0)).1 -= 1);
+        rows.into_iter().for_each(|row| self.0.entry(cell::fingerprint(&row)).or_insert((row, 0)).1 -= 1);
     }
 }
 
@@ -64,11 +60,9 @@ impl Database {
             };
             let mut parameters = part.parameters.clone();
             parameters[0] = position.into();
-            let (lost, gained) =
-                (self.store.query(lost, &parameters)?, self.store.query(gained, &parameters)?);
+            let (lost, gained) = (self.store.query(lost, &parameters)?, self.store.query(gained, &parameters)?);
             if let Some(groups) = &part.groups {
-                Merger { db: self, groups, parameters, rows: &mut rows, edits: &mut states }
-                    .merge(lost, gained)?;
+                Merger { db: self, groups, parameters, rows: &mut rows, edits: &mut states }.merge(lost, gained)?;
             } else {
                 rows.remove(lost);
                 rows.add(gained);
@@ -84,12 +78,7 @@ impl Database {
     }
 
     /// Recomputes one partition. The hidden state is left behind, until the next complete refresh.
-    pub(super) fn recompute_partition(
-        &self,
-        table: &Table,
-        view: &View,
-        partition: usize,
-    ) -> Result<Edit> {
+    pub(super) fn recompute_partition(&self, table: &Table, view: &View, partition: usize) -> Result<Edit> {
         let (mut rows, _) = self.difference(table, view)?;
         rows.0.retain(|_, (row, _)| partition::of_row(&table.def, row) == Ok(partition));
         Ok(Edit { writes: self.changes(table, rows)?, states: Vec::new() })
@@ -102,8 +91,7 @@ impl Database {
             let computed = self.store.query(&part.whole, &part.parameters)?;
             if let Some(groups) = &part.groups {
                 let parameters = part.parameters.clone();
-                Merger { db: self, groups, parameters, rows: &mut rows, edits: &mut states }
-                    .rebuild(computed)?;
+                Merger { db: self, groups, parameters, rows: &mut rows, edits: &mut states }.rebuild(computed)?;
             } else {
                 rows.add(computed);
             }
@@ -115,19 +103,13 @@ impl Database {
     fn changes(&self, table: &Table, rows: Bag) -> Result<WriteSet> {
         let mut changes = Vec::new();
         for (fingerprint, (_, copies)) in rows.0.iter().filter(|(_, (_, copies))| *copies < 0) {
-            let copies = if self.has(Mutant::DuplicatesRemovedTogether) {
-                usize::MAX
-            } else {
-                copies.unsigned_abs()
-            };
+            let copies = if self.has(Mutant::DuplicatesRemovedTogether) { usize::MAX } else { copies.unsigned_abs() };
             let doomed = self.store.find(table.heap, fingerprint)?.into_iter().take(copies);
             changes.extend(doomed.map(|old| Change::new(&self.store, table.id, Some(old), None)));
         }
         for (row, copies) in rows.0.into_values().filter(|(_, copies)| *copies > 0) {
             partition::of_row(&table.def, &row)?;
-            changes.extend(
-                (0..copies).map(|_| Change::new(&self.store, table.id, None, Some(row.clone()))),
-            );
+            changes.extend((0..copies).map(|_| Change::new(&self.store, table.id, None, Some(row.clone()))));
         }
         Ok(changes.into())
     }

@@ -66,18 +66,13 @@ impl Merger<'_> {
                 self.rows.remove(row);
                 self.edits.push(StateEdit::Remove(self.groups.heap, stored.id));
             }
-            let (mut state, settled) =
-                self.merged(stored.as_ref().map(|stored| &stored.cells), &delta)?;
-            if keys > 0
-                && cell::integer(&state[keys])? <= 0
-                && !self.db.has(Mutant::EmptiedGroupKept)
-            {
+            let (mut state, settled) = self.merged(stored.as_ref().map(|stored| &stored.cells), &delta)?;
+            if keys > 0 && cell::integer(&state[keys])? <= 0 && !self.db.has(Mutant::EmptiedGroupKept) {
                 continue;
             }
             if !settled {
                 let rescanned = self.evaluate(&self.groups.rescan, &state)?;
-                state =
-                    rescanned.into_iter().find(|state| self.key_of(state) == key).unwrap_or(state);
+                state = rescanned.into_iter().find(|state| self.key_of(state) == key).unwrap_or(state);
             }
             self.put(state)?;
         }
@@ -91,12 +86,9 @@ impl Merger<'_> {
             let [old, lost, gained] = [stored, delta.lost.as_ref(), delta.gained.as_ref()]
                 .map(|state| state.map(|state| &state[index]).filter(|cell| **cell != Cell::Null));
             let total = || -> Result<i128> {
-                let [old, lost, gained] =
-                    [old, lost, gained].map(|cell| cell.map_or(Ok(0), exact::read));
+                let [old, lost, gained] = [old, lost, gained].map(|cell| cell.map_or(Ok(0), exact::read));
                 let (lost, gained) = (lost?, gained?);
-                old?.checked_sub(lost)
-                    .and_then(|rest| rest.checked_add(gained))
-                    .ok_or_else(cell::out_of_range)
+                old?.checked_sub(lost).and_then(|rest| rest.checked_add(gained)).ok_or_else(cell::out_of_range)
             };
             state.push(match column.merge {
                 Merge::Key(collation) => {
@@ -110,9 +102,7 @@ impl Merger<'_> {
                     let beats = |a: &Cell, b: &Cell| compare(a, b, collation) == side;
                     let survives = lost.is_none_or(|lost| old.is_some_and(|old| beats(old, lost)));
                     settled &= survives || self.db.has(Mutant::ExtremeKept);
-                    let best = old
-                        .filter(|old| !gained.is_some_and(|gained| beats(gained, old)))
-                        .or(gained);
+                    let best = old.filter(|old| !gained.is_some_and(|gained| beats(gained, old))).or(gained);
                     best.cloned().unwrap_or(Cell::Null)
                 }
                 Merge::Rescan => {
@@ -140,11 +130,9 @@ impl Merger<'_> {
     }
 
     fn key_of(&self, state: &[Cell]) -> Vec<u8> {
-        cell::key(state.iter().zip(&self.groups.state.columns).filter_map(|(cell, column)| {
-            match column.merge {
-                Merge::Key(collation) => Some((cell, collation)),
-                _ => None,
-            }
+        cell::key(state.iter().zip(&self.groups.state.columns).filter_map(|(cell, column)| match column.merge {
+            Merge::Key(collation) => Some((cell, collation)),
+            _ => None,
         }))
     }
 }

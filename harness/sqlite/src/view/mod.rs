@@ -67,50 +67,33 @@ impl View {
     }
 
     pub fn hidden_heaps(&self) -> Vec<Heap> {
-        self.states
-            .borrow()
-            .values()
-            .copied()
-            .chain(self.journals.values().map(|journal| journal.heap))
-            .collect()
+        self.states.borrow().values().copied().chain(self.journals.values().map(|journal| journal.heap)).collect()
     }
 }
 
 impl Database {
     /// Carries changes that have just been written into the views maintained at every write, and on through
     /// the views over those. Returns the changes to the views.
-    pub fn follow_writes(
-        &self,
-        changes: &[Arc<Change>],
-        commit_point: Stamp,
-    ) -> Result<Vec<Arc<Change>>> {
+    pub fn follow_writes(&self, changes: &[Arc<Change>], commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
         let mut followed: Vec<Arc<Change>> = Vec::new();
-        for (table, view) in self
-            .catalog
-            .views()
-            .into_iter()
-            .filter(|(_, view)| view.maintenance == Maintenance::EveryWrite)
+        for (table, view) in
+            self.catalog.views().into_iter().filter(|(_, view)| view.maintenance == Maintenance::EveryWrite)
         {
             let mut touched = false;
             for name in &view.reads {
                 let source = self.catalog.table(name)?.id;
-                for change in
-                    changes.iter().chain(&followed).filter(|change| change.table == source)
-                {
+                for change in changes.iter().chain(&followed).filter(|change| change.table == source) {
                     touched = true;
-                    view.journals.get(name).map_or(Ok(()), |journal| {
-                        journal.record(&self.store, change, commit_point)
-                    })?;
+                    view.journals
+                        .get(name)
+                        .map_or(Ok(()), |journal| journal.record(&self.store, change, commit_point))?;
                 }
             }
             if !touched {
                 continue;
             }
-            let edit = if view.journals.is_empty() {
-                self.recompute(table, view)?
-            } else {
-                self.advance(table, view, 0)?
-            };
+            let edit =
+                if view.journals.is_empty() { self.recompute(table, view)? } else { self.advance(table, view, 0)? };
             view.journals.values().try_for_each(|journal| self.store.clear(journal.heap))?;
             edit.write_states(&self.store)?;
             for change in edit.writes.rows {
@@ -137,8 +120,7 @@ impl Database {
 
     /// Gives a new view its first rows.
     pub fn populate(&self, table: &Table, view: &View) -> Result<()> {
-        let coherent =
-            view.maintenance == Maintenance::EveryWrite || !self.dialect.views_start_empty();
+        let coherent = view.maintenance == Maintenance::EveryWrite || !self.dialect.views_start_empty();
         let position = self.store.last_stamp();
         let edit = if coherent { self.recompute(table, view)? } else { edit::Edit::default() };
         self.commit(&edit.writes, |refreshed_at| {

@@ -42,35 +42,21 @@ impl Database {
         }
         // The query follows names, and DDL may have given them other columns.
         let query = self.resolve(&view.def.query)?;
-        let types =
-            |query: &Query| query.all_exprs().iter().map(|expr| expr.ty).collect::<Vec<_>>();
+        let types = |query: &Query| query.all_exprs().iter().map(|expr| expr.ty).collect::<Vec<_>>();
         if types(&query) != types(&view.def.query) {
-            return refused(format!(
-                "the columns that {} reads have changed their types",
-                view.def.name
-            ));
+            return refused(format!("the columns that {} reads have changed their types", view.def.name));
         }
         let plan = Arc::new(match shape::branches(&query, &self.catalog) {
             Ok(branches) => {
                 let fields = query.fields();
-                let parts = branches
-                    .iter()
-                    .enumerate()
-                    .map(|(place, branch)| self.plan_branch(view, place, branch, &fields));
-                Plan {
-                    parts: parts.collect::<Result<_>>()?,
-                    needs: Ok(shape::logged_columns(&branches)),
-                }
+                let parts =
+                    branches.iter().enumerate().map(|(place, branch)| self.plan_branch(view, place, branch, &fields));
+                Plan { parts: parts.collect::<Result<_>>()?, needs: Ok(shape::logged_columns(&branches)) }
             }
             Err(reason) => {
                 let mut translator = Translator::new(self);
                 let whole = translator.query(&query)?;
-                let part = Part {
-                    whole,
-                    delta: None,
-                    groups: None,
-                    parameters: translator.into_parameters(),
-                };
+                let part = Part { whole, delta: None, groups: None, parameters: translator.into_parameters() };
                 Plan { parts: vec![part], needs: Err(reason) }
             }
         });
@@ -78,51 +64,32 @@ impl Database {
         Ok(plan)
     }
 
-    fn plan_branch(
-        &self,
-        view: &View,
-        place: usize,
-        branch: &shape::Branch,
-        fields: &[Field],
-    ) -> Result<Part> {
+    fn plan_branch(&self, view: &View, place: usize, branch: &shape::Branch, fields: &[Field]) -> Result<Part> {
         let select = branch.select;
-        let mut translator = Translator::over_columns(
-            self,
-            (0..branch.sources.len()).map(delta::column_prefix).collect(),
-        );
+        let mut translator =
+            Translator::over_columns(self, (0..branch.sources.len()).map(delta::column_prefix).collect());
         translator.reserve();
         let tree = Tree::of(branch.from, &mut translator)?;
-        let filter =
-            select.filter.as_ref().map_or(Ok("1".into()), |filter| translator.condition(filter))?;
+        let filter = select.filter.as_ref().map_or(Ok("1".into()), |filter| translator.condition(filter))?;
         let mut inputs = Vec::new();
         for (table, columns) in &branch.sources {
             inputs.push(Input { heap: self.catalog.table(table)?.heap, columns });
         }
         let current = tree.current(&inputs);
 
-        let outputs: Vec<(&Expr, _)> =
-            select.outputs().zip(fields.iter().map(|field| field.ty)).collect();
+        let outputs: Vec<(&Expr, _)> = select.outputs().zip(fields.iter().map(|field| field.ty)).collect();
         let (items, grouping, groups) = if select.distinct || select.is_grouped() {
-            let keys = if select.distinct {
-                select.outputs().collect()
-            } else {
-                select.group_by.iter().collect::<Vec<_>>()
-            };
+            let keys =
+                if select.distinct { select.outputs().collect() } else { select.group_by.iter().collect::<Vec<_>>() };
             let state = translator.grouped(&keys, &outputs)?;
             let known = view.states.borrow().get(&place).copied();
             let heap = known.map_or_else(|| self.store.allocate(state.columns.len()), Ok)?;
             view.states.borrow_mut().insert(place, heap);
             let (items, grouping) = (state.items(), state.group_by());
-            let rescan = format!(
-                "SELECT {items} FROM ({current}) WHERE {filter}{}{grouping}",
-                state.narrowing
-            );
+            let rescan = format!("SELECT {items} FROM ({current}) WHERE {filter}{}{grouping}", state.narrowing);
             (items, grouping, Some(Groups { heap, state, rescan }))
         } else {
-            let items = outputs
-                .iter()
-                .map(|(expr, ty)| translator.stored(expr, *ty))
-                .collect::<Result<Vec<_>>>()?;
+            let items = outputs.iter().map(|(expr, ty)| translator.stored(expr, *ty)).collect::<Result<Vec<_>>>()?;
             (items.join(", "), String::new(), None)
         };
         let over = |rows: &str| format!("SELECT {items} FROM ({rows}) WHERE {filter}{grouping}");
@@ -130,9 +97,8 @@ impl Database {
         let logs: Option<Vec<Records>> =
             branch.sources.iter().map(|(table, _)| self.records_for(view, table)).collect();
         let unread = if self.has(Mutant::PositionFromSequence) { "id > ?1" } else { "tag > ?1" };
-        let delta = logs
-            .map(|logs| tree.split(&inputs, &logs, unread))
-            .map(|split| [over(&split.lost), over(&split.gained)]);
+        let delta =
+            logs.map(|logs| tree.split(&inputs, &logs, unread)).map(|split| [over(&split.lost), over(&split.gained)]);
         Ok(Part { whole: over(&current), delta, groups, parameters: translator.into_parameters() })
     }
 
@@ -153,48 +119,28 @@ impl Database {
 
     /// Checks that the logs hold all that has happened to the view's columns since its position.
     pub fn check_fast(&self, view: &View, progress: Progress) -> Result<()> {
-        let needs_log = |code: u32, message: String| {
-            Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(code))
-        };
+        let needs_log = |code: u32, message: String| Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(code));
         let plan = self.plan(view)?;
         for (table, columns) in plan.needs.as_ref().map_err(Clone::clone)? {
             if let Some(binlog) = self.binlog_for(table) {
                 if binlog.since > progress.position {
-                    return needs_log(
-                        9759,
-                        format!("the row binlog of {table} is younger than the last refresh"),
-                    );
+                    return needs_log(9759, format!("the row binlog of {table} is younger than the last refresh"));
                 }
                 continue;
             }
             let Some(log) = self.log_for(view, table) else {
                 return needs_log(9760, format!("table {table} has no materialized view log"));
             };
-            let Some(starts) =
-                columns.iter().map(|column| log.columns.get(column)).collect::<Option<Vec<_>>>()
-            else {
-                return needs_log(
-                    9760,
-                    format!("the log of {table} lacks a column that the view uses"),
-                );
+            let Some(starts) = columns.iter().map(|column| log.columns.get(column)).collect::<Option<Vec<_>>>() else {
+                return needs_log(9760, format!("the log of {table} lacks a column that the view uses"));
             };
             if starts.into_iter().chain([&log.since]).any(|&start| start > progress.position) {
-                return needs_log(
-                    9759,
-                    format!("the log of {table} is younger than the last refresh"),
-                );
+                return needs_log(9759, format!("the log of {table} is younger than the last refresh"));
             }
             if self.metadata_of(log)?.purge_point > progress.position {
-                return needs_log(
-                    9759,
-                    format!("the log of {table} has been purged past the last refresh"),
-                );
+                return needs_log(9759, format!("the log of {table} has been purged past the last refresh"));
             }
         }
-        if progress.coherent {
-            Ok(())
-        } else {
-            needs_log(9759, "the view needs a complete refresh first".into())
-        }
+        if progress.coherent { Ok(()) } else { needs_log(9759, "the view needs a complete refresh first".into()) }
     }
 }

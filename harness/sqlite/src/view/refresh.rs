@@ -33,11 +33,7 @@ impl RefreshRun {
         }
         db.plan(view)?;
         let base = db.store.progress(table.id)?;
-        let partition = refresh
-            .partition
-            .as_ref()
-            .map(|name| partition::named(&table.def, name))
-            .transpose()?;
+        let partition = refresh.partition.as_ref().map(|name| partition::named(&table.def, name)).transpose()?;
         let method = match refresh.method.unwrap_or(view.maintenance) {
             _ if partition.is_some() => Maintenance::Complete,
             Maintenance::Fast => db.check_fast(view, base).map(|()| Maintenance::Fast)?,
@@ -69,10 +65,7 @@ impl RefreshRun {
                 Point::RefreshDurable
             }
             Some(_) => {
-                return Ok(Step::Done(Reply {
-                    refreshed_by: Some(self.method),
-                    ..Reply::default()
-                }));
+                return Ok(Step::Done(Reply { refreshed_by: Some(self.method), ..Reply::default() }));
             }
         };
         self.at = Some(next);
@@ -84,16 +77,9 @@ impl RefreshRun {
     }
 
     fn progress(&self, db: &Database, refreshed_at: Stamp) -> Progress {
-        let snapshot = if db.has(Mutant::PositionAtCommit) {
-            self.snapshot.and(Some(refreshed_at))
-        } else {
-            self.snapshot
-        };
-        Progress {
-            position: snapshot.unwrap_or(self.base.position),
-            coherent: snapshot.is_some(),
-            refreshed_at,
-        }
+        let snapshot =
+            if db.has(Mutant::PositionAtCommit) { self.snapshot.and(Some(refreshed_at)) } else { self.snapshot };
+        Progress { position: snapshot.unwrap_or(self.base.position), coherent: snapshot.is_some(), refreshed_at }
     }
 
     fn publish(&self, db: &Database, progress: impl FnOnce(Stamp) -> Progress) -> Result<()> {
@@ -101,20 +87,13 @@ impl RefreshRun {
         db.commit(&edit.writes, |commit_point| {
             edit.write_states(&db.store)?;
             db.store.set_progress(table.id, progress(commit_point))?;
-            table
-                .view
-                .iter()
-                .flat_map(|view| &view.reads)
-                .try_for_each(|name| db.purge_if_immediate(name))
+            table.view.iter().flat_map(|view| &view.reads).try_for_each(|name| db.purge_if_immediate(name))
         })
     }
 
     fn unchanged_view<'a>(&self, db: &'a Database) -> Result<&'a Table> {
-        let overtaken =
-            db.store.progress(self.view)? != self.base && !db.has(Mutant::OvertakenRefreshApplied);
+        let overtaken = db.store.progress(self.view)? != self.base && !db.has(Mutant::OvertakenRefreshApplied);
         let table = db.catalog.by_id(self.view).filter(|_| !overtaken);
-        table.ok_or_else(|| {
-            SqlError::new(ErrorKind::Conflict, "the view was refreshed or dropped meanwhile")
-        })
+        table.ok_or_else(|| SqlError::new(ErrorKind::Conflict, "the view was refreshed or dropped meanwhile"))
     }
 }

@@ -53,8 +53,7 @@ fn unfit<T>(what: &str) -> Result<T> {
 fn branch<'a>(query: &'a Query, select: &'a Select, catalog: &Catalog) -> Result<Branch<'a>> {
     let Some(from) = &select.from else { return unfit("no table") };
     let exprs = query.all_exprs();
-    let is_distinct =
-        |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(aggregate) if aggregate.distinct);
+    let is_distinct = |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(aggregate) if aggregate.distinct);
     let obstacles = [
         (select.having.is_some(), "HAVING"),
         (select.distinct && select.is_grouped(), "DISTINCT over groups"),

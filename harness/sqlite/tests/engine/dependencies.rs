@@ -15,18 +15,9 @@ fn the_functions_agree_on_ids() {
     };
     let [v, u] = ["v", "u"].map(|view| call(&format!("inspect_mv_meta('{view}')"))["id"].clone());
     assert_ne!(v, u);
-    assert_eq!(
-        call("inspect_mv_relationships()"),
-        json!({"lake.d.t": [{"dbId": 1, "id": v}, {"dbId": 1, "id": u}]})
-    );
-    assert_eq!(
-        call("inspect_related_mv('lake.d.t')"),
-        json!([{"id": v, "name": "v"}, {"id": u, "name": "u"}])
-    );
-    assert_eq!(
-        call("inspect_mv_refresh_info('v')"),
-        json!({"baseTables": ["lake.d.t"], "mvName": "v"})
-    );
+    assert_eq!(call("inspect_mv_relationships()"), json!({"lake.d.t": [{"dbId": 1, "id": v}, {"dbId": 1, "id": u}]}));
+    assert_eq!(call("inspect_related_mv('lake.d.t')"), json!([{"id": v, "name": "v"}, {"id": u, "name": "u"}]));
+    assert_eq!(call("inspect_mv_refresh_info('v')"), json!({"baseTables": ["lake.d.t"], "mvName": "v"}));
 }
 
 #[test]

@@ -51,10 +51,7 @@ fn a_schedule_survives_failure_and_restart() {
         CALL mvcheck.job('refresh s') => by fast
         SELECT * FROM s => 1";
     assert_eq!(bench.play(GROUPS).and_then(|()| bench.play(script)), Ok(()));
-    assert_eq!(
-        bench.engine.jobs(),
-        Ok(vec![(Job::Refresh("s".into()), EPOCH + 190), (Job::Gc, EPOCH + 140)])
-    );
+    assert_eq!(bench.engine.jobs(), Ok(vec![(Job::Refresh("s".into()), EPOCH + 190), (Job::Gc, EPOCH + 140)]));
 }
 
 #[test]

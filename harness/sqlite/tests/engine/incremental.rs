@@ -32,26 +32,22 @@ const COMPARE: &str = "compare";
 fn step() -> impl Strategy<Value = String> {
     let small = || select(&["0", "1", "2", "NULL"][..]);
     let text = select(&["'a'", "'A'", "'b'", "NULL"][..]);
-    (0..11, select(&["a", "b"][..]), 0..5, small(), small(), text).prop_map(
-        |(kind, table, id, g, x, s)| match kind {
-            0..4 => format!("REPLACE INTO {table} VALUES ({id}, {g}, {x}, {id}.25, {s})"),
-            4 => format!("UPDATE {table} SET g = {g} WHERE x = {x}"),
-            5 => format!("UPDATE {table} SET x = {x}, s = {s} WHERE id = {id}"),
-            6 => format!("DELETE FROM {table} WHERE id = {id} OR g = {g}"),
-            7 => format!("CALL DBMS_MVIEW.PURGE_LOG('{table}')"),
-            8 => ["BEGIN", "BEGIN", "COMMIT", "COMMIT", "ROLLBACK"][id as usize].into(),
-            _ => COMPARE.into(),
-        },
-    )
+    (0..11, select(&["a", "b"][..]), 0..5, small(), small(), text).prop_map(|(kind, table, id, g, x, s)| match kind {
+        0..4 => format!("REPLACE INTO {table} VALUES ({id}, {g}, {x}, {id}.25, {s})"),
+        4 => format!("UPDATE {table} SET g = {g} WHERE x = {x}"),
+        5 => format!("UPDATE {table} SET x = {x}, s = {s} WHERE id = {id}"),
+        6 => format!("DELETE FROM {table} WHERE id = {id} OR g = {g}"),
+        7 => format!("CALL DBMS_MVIEW.PURGE_LOG('{table}')"),
+        8 => ["BEGIN", "BEGIN", "COMMIT", "COMMIT", "ROLLBACK"][id as usize].into(),
+        _ => COMPARE.into(),
+    })
 }
 
 /// Makes each shape a view with these options. Before a comparison, `refresh` must go by the log.
 fn views_equal_their_queries(dialect: Dialect, options: &str, refresh: bool) {
     let mut schema = String::new();
     for (table, key) in [("a", "PRIMARY KEY"), ("b", "")] {
-        schema += &format!(
-            "CREATE TABLE {table} (id INT {key}, g INT, x INT, d DECIMAL(5,2), s VARCHAR(1))\n"
-        );
+        schema += &format!("CREATE TABLE {table} (id INT {key}, g INT, x INT, d DECIMAL(5,2), s VARCHAR(1))\n");
         schema += &format!("CREATE MATERIALIZED VIEW LOG ON {table} WITH (g, x, d, s)\n");
     }
     for (number, query) in SHAPES.iter().enumerate() {
@@ -59,8 +55,7 @@ fn views_equal_their_queries(dialect: Dialect, options: &str, refresh: bool) {
     }
     let bench = RefCell::new(Bench::new(dialect, None));
     let config = Config { cases: 25, failure_persistence: None, ..Config::default() };
-    let mut runner =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let result = runner.run(&prop::collection::vec(step(), 0..40), |steps| {
         let mut bench = bench.borrow_mut();
         bench.engine.reset(dialect).unwrap();
@@ -72,10 +67,7 @@ fn views_equal_their_queries(dialect: Dialect, options: &str, refresh: bool) {
             }
             for (number, query) in SHAPES.iter().enumerate() {
                 if refresh {
-                    prop_assert_eq!(
-                        bench.play(&format!("CALL DBMS_MVIEW.REFRESH('v{number}') => by fast")),
-                        Ok(())
-                    );
+                    prop_assert_eq!(bench.play(&format!("CALL DBMS_MVIEW.REFRESH('v{number}') => by fast")), Ok(()));
                 }
                 let rows = bench.ask(query);
                 prop_assert!(!rows.starts_with('!'), "{}: {}", query, rows);
@@ -94,11 +86,7 @@ fn after_a_fast_refresh() {
 
 #[test]
 fn in_real_time() {
-    views_equal_their_queries(
-        Dialect::OceanBase,
-        "REFRESH FAST ENABLE ON QUERY COMPUTATION",
-        false,
-    );
+    views_equal_their_queries(Dialect::OceanBase, "REFRESH FAST ENABLE ON QUERY COMPUTATION", false);
 }
 
 #[test]

@@ -164,8 +164,7 @@ fn witness(mutant: Mutant) -> &'static str {
 fn every_mutant_changes_something() {
     for &mutant in Mutant::VARIANTS {
         let (dialect, setup) = stage(mutant);
-        let play =
-            |planted| Bench::new(dialect, planted).play(&format!("{setup}{}", witness(mutant)));
+        let play = |planted| Bench::new(dialect, planted).play(&format!("{setup}{}", witness(mutant)));
         assert_eq!(play(None), Ok(()), "{mutant}");
         assert!(play(Some(mutant)).is_err(), "{mutant} passes its witness");
     }

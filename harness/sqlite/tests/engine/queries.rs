@@ -30,10 +30,7 @@ fn dialects_divide_and_sort_differently() {
          SELECT 2147483647 + 1 => !data
          SELECT 1 AS x UNION SELECT NULL ORDER BY x => 1, NULL",
     );
-    check_in(
-        Dialect::Sqlite,
-        "SELECT 1 / 0, CAST(2.7 AS INTEGER), 'a' = 'A', 'a' LIKE 'A' => NULL 2 0 1",
-    );
+    check_in(Dialect::Sqlite, "SELECT 1 / 0, CAST(2.7 AS INTEGER), 'a' = 'A', 'a' LIKE 'A' => NULL 2 0 1");
 }
 
 #[test]

@@ -26,32 +26,25 @@ impl Bench {
             self.ask("CALL mvcheck.jump('10s')");
             return self.ask("CALL mvcheck.job('gc')");
         }
-        let (connection, text) = match step.strip_prefix('@').and_then(|rest| rest.split_once(' '))
-        {
+        let (connection, text) = match step.strip_prefix('@').and_then(|rest| rest.split_once(' ')) {
             Some((number, text)) => (Connection(number.parse().unwrap()), text),
             None => (Connection(0), step),
         };
-        let outcome = match parse_action(text, self.dialect)
-            .unwrap_or_else(|error| panic!("{text}: {error}"))
-        {
+        let outcome = match parse_action(text, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}")) {
             Action::Execute(sql) | Action::LoseReply(sql) => self.engine.execute(connection, &sql),
             Action::Send { sql, until } => self.engine.submit(connection, &sql, until),
             Action::Await { until } => self.engine.poll(connection, until),
             Action::Control(control) => self.engine.control(connection, &control),
         };
         match outcome.unwrap() {
-            Outcome::Done(reply) if let Some(method) = reply.refreshed_by => {
-                format!("by {method}").to_lowercase()
-            }
+            Outcome::Done(reply) if let Some(method) = reply.refreshed_by => format!("by {method}").to_lowercase(),
             Outcome::Done(reply) => {
-                let show =
-                    |row: &Row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+                let show = |row: &Row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
                 let mut rows: Vec<String> = reply.rows.iter().map(show).collect();
                 if !text.contains("ORDER BY") && !text.starts_with("DESC") {
                     rows.sort();
                 }
-                let via: String =
-                    reply.views_used.iter().map(|view| format!(" via {view}")).collect();
+                let via: String = reply.views_used.iter().map(|view| format!(" via {view}")).collect();
                 (if rows.is_empty() { "nothing".into() } else { rows.join(", ") }) + &via
             }
             Outcome::Failed(error) => {
@@ -65,8 +58,7 @@ impl Bench {
     /// Stops at the first step that does not meet its expectation.
     pub fn play(&mut self, script: &str) -> Result<(), String> {
         for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
-            let (step, expected) =
-                line.split_once(" => ").map_or((line, None), |(step, rest)| (step, Some(rest)));
+            let (step, expected) = line.split_once(" => ").map_or((line, None), |(step, rest)| (step, Some(rest)));
             let got = self.ask(step);
             let met = match expected {
                 None => !got.starts_with('!') && got != "waiting",

@@ -37,21 +37,15 @@ impl Evaluator<'_> {
             A::Count => Ok(count),
             _ if rows.is_empty() => Ok(Cell::NULL),
             A::Min | A::Max => {
-                let order = |a: &&Cell, b: &&Cell| {
-                    self.compare(a, b, input.collation()).unwrap_or(Ordering::Equal)
-                };
-                let extreme =
-                    if function == A::Min { cells().min_by(order) } else { cells().max_by(order) };
+                let order = |a: &&Cell, b: &&Cell| self.compare(a, b, input.collation()).unwrap_or(Ordering::Equal);
+                let extreme = if function == A::Min { cells().min_by(order) } else { cells().max_by(order) };
                 Ok(extreme.cloned().unwrap_or(Cell::NULL).representative(input))
             }
             A::Sum => self.sum(&cells().collect_vec(), ty),
             A::Avg => {
                 // SQLite adds integers up as floats for AVG.
                 let exact = input.is_exact() && self.dialect.family() != Family::Sqlite;
-                let sum = self.sum(
-                    &cells().collect_vec(),
-                    if exact { Type::decimal(input.scale()) } else { ty },
-                )?;
+                let sum = self.sum(&cells().collect_vec(), if exact { Type::decimal(input.scale()) } else { ty })?;
                 arithmetic(&sum, BinaryOp::Divide, &count, ty, self.dialect)
             }
             _ => Ok(self.moment(function, &rows)),
@@ -67,16 +61,9 @@ impl Evaluator<'_> {
             }
             // Small multiples of 1/256 add up without rounding, in any order.
             let is_exact = magnitude < 1e12 && floats().all(|float| (float * 256.0).fract() == 0.0);
-            let rounding = self.float_slack(if is_exact {
-                0.0
-            } else {
-                cells.len() as f64 * f64::EPSILON * magnitude
-            });
+            let rounding = self.float_slack(if is_exact { 0.0 } else { cells.len() as f64 * f64::EPSILON * magnitude });
             let inherited: f64 = cells.iter().map(|cell| cell.slack()).sum();
-            return Ok(Cell::within(
-                Value::Float(floats().sum::<f64>() + 0.0),
-                rounding + inherited,
-            ));
+            return Ok(Cell::within(Value::Float(floats().sum::<f64>() + 0.0), rounding + inherited));
         }
         if ty.is_integer() {
             // Whether a partial sum overflows depends on the order of the rows.
@@ -102,8 +89,7 @@ impl Evaluator<'_> {
             A::RegrSyy => (0, 0),
             _ => (0, last),
         };
-        let column =
-            |index: usize| rows.iter().map(|row| to_float(&row[index].value)).collect_vec();
+        let column = |index: usize| rows.iter().map(|row| to_float(&row[index].value)).collect_vec();
         let (xs, ys, count) = (column(first_factor), column(second_factor), rows.len() as f64);
         let divisor = match function {
             A::VarSamp | A::StddevSamp | A::CovarSamp if rows.len() == 1 => return Cell::NULL,
@@ -122,10 +108,7 @@ impl Evaluator<'_> {
         let result = products / divisor;
         if matches!(function, A::StddevPop | A::StddevSamp) {
             let deviation = result.sqrt();
-            return Cell::within(
-                Value::Float(deviation),
-                slack.sqrt().min(slack / deviation) + QUOTIENT_ERROR,
-            );
+            return Cell::within(Value::Float(deviation), slack.sqrt().min(slack / deviation) + QUOTIENT_ERROR);
         }
         Cell::within(Value::Float(result + 0.0), slack)
     }

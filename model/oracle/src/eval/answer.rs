@@ -41,9 +41,7 @@ impl Answer {
             Some(*end - length..*end)
         });
         let clamp = |count: u64| usize::try_from(count).unwrap_or(usize::MAX).min(rows.len());
-        let kept = limit.map_or(0..rows.len(), |it| {
-            clamp(it.offset)..clamp(it.offset.saturating_add(it.count))
-        });
+        let kept = limit.map_or(0..rows.len(), |it| clamp(it.offset)..clamp(it.offset.saturating_add(it.count)));
         Self { ties: ends.collect(), rows: rows.into(), kept, doubt: None }
     }
 
@@ -70,11 +68,9 @@ impl Answer {
 
     /// Whether LIMIT leaves the engine a choice of rows.
     pub(super) fn is_any_of_several(&self) -> bool {
-        let cut = |tie: &&Range<usize>| {
-            [self.kept.start, self.kept.end].iter().any(|at| tie.start < *at && *at < tie.end)
-        };
-        !self.is_empty()
-            && self.ties.iter().filter(cut).any(|tie| !self.rows[tie.clone()].iter().all_equal())
+        let cut =
+            |tie: &&Range<usize>| [self.kept.start, self.kept.end].iter().any(|at| tie.start < *at && *at < tie.end);
+        !self.is_empty() && self.ties.iter().filter(cut).any(|tie| !self.rows[tie.clone()].iter().all_equal())
     }
 
     /// The answer as a view stores it, without order.
@@ -82,8 +78,7 @@ impl Answer {
         if !self.is_any_of_several() {
             return Self::bag(self.rows().to_vec()).doubting(self.doubt);
         }
-        let touched =
-            self.ties.iter().filter(|tie| tie.start < self.kept.end && self.kept.start < tie.end);
+        let touched = self.ties.iter().filter(|tie| tie.start < self.kept.end && self.kept.start < tie.end);
         let pool = touched.flat_map(|tie| &self.rows[tie.clone()]).cloned().collect();
         Self { kept: 0..self.kept.len(), ..Self::bag(pool).doubting(self.doubt) }
     }
@@ -92,9 +87,7 @@ impl Answer {
     pub fn difference(&self, actual: &[Vec<Value>]) -> Option<Difference> {
         let in_place = |tie: &Range<usize>| {
             let shown = |at: usize| at.clamp(self.kept.start, self.kept.end) - self.kept.start;
-            unmatched(&self.rows[tie.clone()], &actual[shown(tie.start)..shown(tie.end)])
-                .extra
-                .is_empty()
+            unmatched(&self.rows[tie.clone()], &actual[shown(tie.start)..shown(tie.end)]).extra.is_empty()
         };
         let is_right = actual.len() == self.kept.len() && self.ties.iter().all(in_place);
         (!is_right).then(|| unmatched(self.rows(), actual))
@@ -109,20 +102,16 @@ fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
     let exact_columns = (0..width).filter(is_exact).collect_vec();
     let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::new();
     for (index, row) in expected.iter().enumerate() {
-        let exact =
-            exact_columns.iter().map(|column| key(&row[*column].value, Type::Unknown)).collect();
+        let exact = exact_columns.iter().map(|column| key(&row[*column].value, Type::Unknown)).collect();
         buckets.entry(exact).or_default().free.push(index);
     }
 
     let mut matching = Matching { expected, actual, partner: vec![None; expected.len()] };
     let mut extra = Vec::new();
     for (index, row) in actual.iter().enumerate() {
-        let exact =
-            || exact_columns.iter().map(|column| key(&row[*column], Type::Unknown)).collect_vec();
+        let exact = || exact_columns.iter().map(|column| key(&row[*column], Type::Unknown)).collect_vec();
         let bucket = (row.len() == width).then(|| buckets.get_mut(&exact())).flatten();
-        if !bucket.is_some_and(|bucket| {
-            matching.place(index, bucket, exact_columns.len() < width, &mut Vec::new())
-        }) {
+        if !bucket.is_some_and(|bucket| matching.place(index, bucket, exact_columns.len() < width, &mut Vec::new())) {
             extra.push(row.clone());
         }
     }
@@ -146,20 +135,11 @@ struct Matching<'a> {
 
 impl Matching<'_> {
     fn admits(&self, expected: usize, actual: usize) -> bool {
-        self.expected[expected]
-            .iter()
-            .zip(&self.actual[actual])
-            .all(|(cell, value)| cell.admits(value))
+        self.expected[expected].iter().zip(&self.actual[actual]).all(|(cell, value)| cell.admits(value))
     }
 
     /// Finds a partner for an actual row. Tolerances overlap, so that may mean moving an earlier row to another.
-    fn place(
-        &mut self,
-        actual: usize,
-        bucket: &mut Bucket,
-        may_move: bool,
-        tried: &mut Vec<usize>,
-    ) -> bool {
+    fn place(&mut self, actual: usize, bucket: &mut Bucket, may_move: bool, tried: &mut Vec<usize>) -> bool {
         if let Some(at) = bucket.free.iter().rposition(|expected| self.admits(*expected, actual)) {
             let expected = bucket.free.swap_remove(at);
             bucket.taken.push(expected);
@@ -172,9 +152,7 @@ impl Matching<'_> {
         for expected in bucket.taken.clone() {
             if !tried.contains(&expected) && self.admits(expected, actual) {
                 tried.push(expected);
-                if self.partner[expected]
-                    .is_some_and(|earlier| self.place(earlier, bucket, may_move, tried))
-                {
+                if self.partner[expected].is_some_and(|earlier| self.place(earlier, bucket, may_move, tried)) {
                     self.partner[expected] = Some(actual);
                     return true;
                 }

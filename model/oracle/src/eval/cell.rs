@@ -81,12 +81,8 @@ impl Cell {
         use Value::{Decimal, Float, Int, Text};
         match (self.leeway, &self.value, actual) {
             (Leeway::Any, ..) => true,
-            (Leeway::Within(slack), _, Int(_) | Decimal(_) | Float(_)) => {
-                distance(&self.value, actual) <= slack
-            }
-            (Leeway::Spelling(collation), Text(_), Text(_)) => {
-                compare(&self.value, actual, collation).is_eq()
-            }
+            (Leeway::Within(slack), _, Int(_) | Decimal(_) | Float(_)) => distance(&self.value, actual) <= slack,
+            (Leeway::Spelling(collation), Text(_), Text(_)) => compare(&self.value, actual, collation).is_eq(),
             (_, Int(_) | Decimal(_), Int(_) | Decimal(_)) | (_, Float(_), Float(_)) => {
                 compare(&self.value, actual, Collation::Binary).is_eq()
             }

@@ -11,12 +11,9 @@ use crate::halt::{Halt, Modelled, beyond, fails};
 /// Brings a value to a type that holds it without loss.
 pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
     let value = match (&cell.value, ty) {
-        (Value::Int(_) | Value::Decimal(_), Type::Real | Type::Double) => {
-            Value::Float(to_float(&cell.value))
-        }
+        (Value::Int(_) | Value::Decimal(_), Type::Real | Type::Double) => Value::Float(to_float(&cell.value)),
         (Value::Int(_) | Value::Decimal(_), Type::Decimal { scale: scale @ 1.., .. }) => {
-            to_decimal(&cell.value)
-                .map_or_else(|| cell.value.clone(), |decimal| at_scale(decimal, scale))
+            to_decimal(&cell.value).map_or_else(|| cell.value.clone(), |decimal| at_scale(decimal, scale))
         }
         (Value::Date(date), Type::Timestamp) => Value::Timestamp((*date).into()),
         _ => return cell,
@@ -37,15 +34,8 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
     }
     let value = match (cell.value, ty) {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
-            let read = if ty.is_temporal() {
-                Value::parse_temporal(&text)
-            } else {
-                Value::parse_exact(&text)
-            };
-            return read.map_or_else(
-                || beyond("text is converted"),
-                |value| store(value.into(), ty, dialect),
-            );
+            let read = if ty.is_temporal() { Value::parse_temporal(&text) } else { Value::parse_exact(&text) };
+            return read.map_or_else(|| beyond("text is converted"), |value| store(value.into(), ty, dialect));
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), _) if ty.is_exact() => {
             exact(&number, ty, dialect)?
@@ -53,12 +43,8 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
             let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
             // Engines print a single-precision float to six digits.
-            let is_short = kept == given
-                && format!("{:e}", given.abs()).find('e').is_some_and(|length| length <= 7);
-            return Ok(Cell::within(
-                Value::Float(kept),
-                if is_short { 0.0 } else { kept.abs() * 1e-5 },
-            ));
+            let is_short = kept == given && format!("{:e}", given.abs()).find('e').is_some_and(|length| length <= 7);
+            return Ok(Cell::within(Value::Float(kept), if is_short { 0.0 } else { kept.abs() * 1e-5 }));
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Double) => {
             Value::Float(to_float(&number))
@@ -67,9 +53,7 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
         (Value::Text(text), Type::Binary { .. }) if dialect.family() == Family::MySql => {
             return store(Value::Bytes(text.as_bytes().into()).into(), ty, dialect);
         }
-        (Value::Bytes(bytes), Type::Binary { length: Some(length) })
-            if bytes.len() > length as usize =>
-        {
+        (Value::Bytes(bytes), Type::Binary { length: Some(length) }) if bytes.len() > length as usize => {
             return fails(ErrorKind::Data, "the bytes are too long for the column");
         }
         (bytes @ Value::Bytes(_), Type::Binary { .. }) => bytes,
@@ -88,8 +72,9 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
 
 fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
     let decimal = match number {
-        Value::Float(float) => Decimal::from_f64_retain(*float)
-            .filter(|it| it.normalize().scale() <= ty.scale().into()),
+        Value::Float(float) => {
+            Decimal::from_f64_retain(*float).filter(|it| it.normalize().scale() <= ty.scale().into())
+        }
         _ => to_decimal(number),
     };
     let Some(decimal) = decimal else { return beyond("a float is rounded to an exact type") };
@@ -102,16 +87,12 @@ fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
         Type::Decimal { precision, scale } => {
             10_i128.checked_pow((precision - scale).into()).is_none_or(|limit| whole.abs() < limit)
         }
-        _ => {
-            ty.integer_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&whole))
-        }
+        _ => ty.integer_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&whole)),
     };
     match ty {
         _ if fits => Ok(value),
         Type::Boolean => beyond("MySQL's BOOLEAN is a small integer"),
-        _ if dialect.family() == Family::Sqlite => {
-            beyond("SQLite turns a large integer into a float")
-        }
+        _ if dialect.family() == Family::Sqlite => beyond("SQLite turns a large integer into a float"),
         _ => fails(ErrorKind::Data, format!("{number} is out of range for the column")),
     }
 }
@@ -135,8 +116,7 @@ fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
         TextKind::Char(length) => (length, text.trim_end_matches(' ')),
         TextKind::Varchar(length) => (length, text),
     };
-    let (kept, excess) =
-        text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
+    let (kept, excess) = text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
     if excess.chars().any(|character| character != ' ') {
         return fails(ErrorKind::Data, "the text is too long for the column");
     }
@@ -146,9 +126,7 @@ fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
 /// Where storing would fail, engines variously clamp, wrap, cut or fail a CAST, so that is left open.
 pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modelled<Cell> {
     match (&cell.value, to) {
-        (Value::Float(float), Type::Integer { .. })
-            if dialect.family() == Family::Sqlite && cell.slack() == 0.0 =>
-        {
+        (Value::Float(float), Type::Integer { .. }) if dialect.family() == Family::Sqlite && cell.slack() == 0.0 => {
             cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
                 .and_then(|whole| cast(whole, from, to, dialect))
         }

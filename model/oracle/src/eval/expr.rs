@@ -54,11 +54,7 @@ fn or(a: Option<bool>, b: Option<bool>) -> Option<bool> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn exprs<'e>(
-        &self,
-        exprs: impl IntoIterator<Item = &'e Expr>,
-        env: &Env,
-    ) -> Modelled<Vec<Cell>> {
+    pub(super) fn exprs<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>, env: &Env) -> Modelled<Vec<Cell>> {
         exprs.into_iter().map(|expr| self.expr(expr, env)).collect()
     }
 
@@ -76,29 +72,20 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn expr(&self, expr: &Expr, env: &Env) -> Modelled<Cell> {
-        let bound =
-            |cell: Option<Cell>| cell.map_or_else(|| beyond("a name is used out of its place"), Ok);
+        let bound = |cell: Option<Cell>| cell.map_or_else(|| beyond("a name is used out of its place"), Ok);
         Ok(match &expr.kind {
             ExprKind::Literal(value) => value.clone().into(),
             ExprKind::Column(column) => bound(env.column(column, expr.ty))?,
-            ExprKind::Excluded(column) => bound(
-                env.excluded.zip(column.slot).and_then(|(row, slot)| row.get(slot.column).cloned()),
-            )?,
+            ExprKind::Excluded(column) => {
+                bound(env.excluded.zip(column.slot).and_then(|(row, slot)| row.get(slot.column).cloned()))?
+            }
             ExprKind::Not(inner) => self.truth(inner, env)?.map(|truth| !truth).into(),
-            ExprKind::Negate(inner) => arithmetic(
-                &Value::Int(0).into(),
-                BinaryOp::Subtract,
-                &self.expr(inner, env)?,
-                expr.ty,
-                self.dialect,
-            )?,
+            ExprKind::Negate(inner) => {
+                arithmetic(&Value::Int(0).into(), BinaryOp::Subtract, &self.expr(inner, env)?, expr.ty, self.dialect)?
+            }
             ExprKind::IsNull(inner) => Some(self.expr(inner, env)?.is_null()).into(),
-            ExprKind::Binary(left, BinaryOp::And, right) => {
-                and(self.truth(left, env)?, self.truth(right, env)?).into()
-            }
-            ExprKind::Binary(left, BinaryOp::Or, right) => {
-                or(self.truth(left, env)?, self.truth(right, env)?).into()
-            }
+            ExprKind::Binary(left, BinaryOp::And, right) => and(self.truth(left, env)?, self.truth(right, env)?).into(),
+            ExprKind::Binary(left, BinaryOp::Or, right) => or(self.truth(left, env)?, self.truth(right, env)?).into(),
             ExprKind::Binary(left, op, right) => {
                 let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
                 if op.is_arithmetic() {
@@ -108,24 +95,9 @@ impl Evaluator<'_> {
                 }
             }
             ExprKind::Between { value, low, high } => {
-                let (cell, collation) =
-                    (self.expr(value, env)?, comparison_collation([&**value, low, high]));
-                let above = self.comparison(
-                    &cell,
-                    BinaryOp::GreaterOrEqual,
-                    &self.expr(low, env)?,
-                    collation,
-                );
-                and(
-                    above,
-                    self.comparison(
-                        &cell,
-                        BinaryOp::LessOrEqual,
-                        &self.expr(high, env)?,
-                        collation,
-                    ),
-                )
-                .into()
+                let (cell, collation) = (self.expr(value, env)?, comparison_collation([&**value, low, high]));
+                let above = self.comparison(&cell, BinaryOp::GreaterOrEqual, &self.expr(low, env)?, collation);
+                and(above, self.comparison(&cell, BinaryOp::LessOrEqual, &self.expr(high, env)?, collation)).into()
             }
             ExprKind::InList(value, list) => {
                 let collation = comparison_collation([&**value].into_iter().chain(list));
@@ -133,10 +105,8 @@ impl Evaluator<'_> {
             }
             ExprKind::InSubquery(value, query) => {
                 let ty = query.fields().first().map_or(Type::Unknown, |field| field.ty);
-                let collation =
-                    comparison_collation([&**value, &Expr { ty, ..Expr::literal(Value::Null) }]);
-                self.is_among(&self.expr(value, env)?, &self.first_column(query, env)?, collation)
-                    .into()
+                let collation = comparison_collation([&**value, &Expr { ty, ..Expr::literal(Value::Null) }]);
+                self.is_among(&self.expr(value, env)?, &self.first_column(query, env)?, collation).into()
             }
             ExprKind::Like(text, pattern) => {
                 let collation = comparison_collation([&**text, pattern]);
@@ -156,36 +126,24 @@ impl Evaluator<'_> {
             ExprKind::Collate(inner, _) => self.expr(inner, env)?,
             ExprKind::AddInterval(inner, interval) => match moment(&self.expr(inner, env)?.value) {
                 None => Cell::NULL,
-                Some(start) => {
-                    match start.checked_add_signed(TimeDelta::seconds(interval.seconds())) {
-                        Some(end) if expr.ty == Type::Date => Value::Date(end.date()).into(),
-                        Some(end) => Value::Timestamp(end).into(),
-                        None => return raises("a date is out of range"),
-                    }
-                }
+                Some(start) => match start.checked_add_signed(TimeDelta::seconds(interval.seconds())) {
+                    Some(end) if expr.ty == Type::Date => Value::Date(end.date()).into(),
+                    Some(end) => Value::Timestamp(end).into(),
+                    None => return raises("a date is out of range"),
+                },
             },
             ExprKind::Call(function, arguments) => self.call(*function, arguments, expr.ty, env)?,
             ExprKind::Aggregate(aggregate) => {
                 let Some(group) = env.group else {
                     return beyond("an aggregate belongs to an outer query");
                 };
-                let arguments =
-                    |tuple: &Tuple| self.exprs(&aggregate.arguments, &Env::new(tuple, env.outer));
+                let arguments = |tuple: &Tuple| self.exprs(&aggregate.arguments, &Env::new(tuple, env.outer));
                 let rows = group.iter().map(arguments).collect::<Modelled<_>>()?;
-                self.aggregate(
-                    aggregate.function,
-                    &aggregate.arguments,
-                    aggregate.distinct,
-                    rows,
-                    expr.ty,
-                )?
+                self.aggregate(aggregate.function, &aggregate.arguments, aggregate.distinct, rows, expr.ty)?
             }
-            ExprKind::Window(_) => bound(
-                env.windows
-                    .iter()
-                    .find(|(window, _)| *window == expr)
-                    .map(|(_, cell)| cell.clone()),
-            )?,
+            ExprKind::Window(_) => {
+                bound(env.windows.iter().find(|(window, _)| *window == expr).map(|(_, cell)| cell.clone()))?
+            }
             ExprKind::Exists(query) => Some(!self.query(query, Some(env))?.is_empty()).into(),
             ExprKind::Subquery(query) => match self.first_column(query, env)?.as_slice() {
                 [] => Cell::NULL,
@@ -201,10 +159,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn widen(&self, cell: Cell, ty: Type) -> Cell {
-        if self.is_kind_open.get()
-            && ty.is_float()
-            && matches!(cell.value, Value::Int(_) | Value::Decimal(_))
-        {
+        if self.is_kind_open.get() && ty.is_float() && matches!(cell.value, Value::Int(_) | Value::Decimal(_)) {
             return Cell { leeway: Leeway::Within(cell.slack().max(f64::MIN_POSITIVE)), ..cell };
         }
         widen(cell, ty)
@@ -214,18 +169,10 @@ impl Evaluator<'_> {
         Ok(self.rows(self.query(query, Some(env))?).iter().map(|row| row[0].clone()).collect())
     }
 
-    pub(super) fn comparison(
-        &self,
-        a: &Cell,
-        op: BinaryOp,
-        b: &Cell,
-        collation: Collation,
-    ) -> Option<bool> {
+    pub(super) fn comparison(&self, a: &Cell, op: BinaryOp, b: &Cell, collation: Collation) -> Option<bool> {
         let order = self.compare(a, b, collation);
         match op {
-            BinaryOp::NotDistinct => {
-                Some(order.map_or(a.is_null() && b.is_null(), Ordering::is_eq))
-            }
+            BinaryOp::NotDistinct => Some(order.map_or(a.is_null() && b.is_null(), Ordering::is_eq)),
             BinaryOp::NotEqual => order.map(Ordering::is_ne),
             BinaryOp::Less => order.map(Ordering::is_lt),
             BinaryOp::LessOrEqual => order.map(Ordering::is_le),
@@ -236,23 +183,18 @@ impl Evaluator<'_> {
     }
 
     fn is_among(&self, cell: &Cell, list: &[Cell], collation: Collation) -> Option<bool> {
-        list.iter()
-            .map(|other| self.comparison(cell, BinaryOp::Equal, other, collation))
-            .fold(Some(false), or)
+        list.iter().map(|other| self.comparison(cell, BinaryOp::Equal, other, collation)).fold(Some(false), or)
     }
 
     fn like(&self, text: &Cell, pattern: &Cell, collation: Collation) -> Modelled<Option<bool>> {
         let (Some(text), Some(pattern)) = (self.spelt(text), self.spelt(pattern)) else {
             return Ok(None);
         };
-        if pattern.contains('\\')
-            || !(collation == Collation::Binary || (text.is_ascii() && pattern.is_ascii()))
-        {
+        if pattern.contains('\\') || !(collation == Collation::Binary || (text.is_ascii() && pattern.is_ascii())) {
             return beyond("LIKE with an escape or with letters beyond ASCII");
         }
         // SQLite's LIKE ignores case under every collation.
-        let collation =
-            if self.dialect.family() == Family::Sqlite { Collation::NoCase } else { collation };
+        let collation = if self.dialect.family() == Family::Sqlite { Collation::NoCase } else { collation };
         let text: Vec<char> = text.chars().map(|c| fold(c, collation)).collect();
         // `ends[n]`: the pattern so far matches the first n characters.
         let mut ends: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
@@ -260,9 +202,7 @@ impl Evaluator<'_> {
             if wanted == '%' {
                 (1..ends.len()).for_each(|n| ends[n] |= ends[n - 1]);
             } else {
-                (1..ends.len()).rev().for_each(|n| {
-                    ends[n] = ends[n - 1] && (wanted == '_' || wanted == text[n - 1])
-                });
+                (1..ends.len()).rev().for_each(|n| ends[n] = ends[n - 1] && (wanted == '_' || wanted == text[n - 1]));
                 ends[0] = false;
             }
         }

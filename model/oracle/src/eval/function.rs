@@ -15,38 +15,21 @@ use crate::halt::{Modelled, beyond};
 const TEXT_CHARACTERS_MAX: usize = 1 << 20;
 
 impl Evaluator<'_> {
-    pub(super) fn call(
-        &self,
-        function: Function,
-        arguments: &[Expr],
-        ty: Type,
-        env: &Env,
-    ) -> Modelled<Cell> {
+    pub(super) fn call(&self, function: Function, arguments: &[Expr], ty: Type, env: &Env) -> Modelled<Cell> {
         use Function as F;
         let cells = self.exprs(arguments, env)?;
         let value = match function {
             F::Now => return beyond("the result depends on the engine's clock"),
             F::Coalesce => {
-                return Ok(self.widen(
-                    cells.into_iter().find(|cell| !cell.is_null()).unwrap_or(Cell::NULL),
-                    ty,
-                ));
+                return Ok(self.widen(cells.into_iter().find(|cell| !cell.is_null()).unwrap_or(Cell::NULL), ty));
             }
             F::Nullif => {
-                let equal = self.comparison(
-                    &cells[0],
-                    BinaryOp::Equal,
-                    &cells[1],
-                    comparison_collation(arguments),
-                );
+                let equal = self.comparison(&cells[0], BinaryOp::Equal, &cells[1], comparison_collation(arguments));
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
             _ if cells.iter().any(Cell::is_null) => Value::Null,
             F::Abs => {
-                return Ok(Cell {
-                    value: numeric(function, &cells[0].value, ty)?,
-                    leeway: cells[0].leeway,
-                });
+                return Ok(Cell { value: numeric(function, &cells[0].value, ty)?, leeway: cells[0].leeway });
             }
             F::Sign | F::Floor | F::Ceil | F::Round => {
                 if cells[0].leeway != Leeway::Exact {
@@ -56,16 +39,13 @@ impl Evaluator<'_> {
             }
             // Equal spellings stay equal through these.
             F::Upper | F::Lower | F::Rtrim if matches!(cells[0].leeway, Leeway::Spelling(_)) => {
-                let text =
-                    self.textual(function, &[cells[0].value.clone().into()], Collation::Binary)?;
+                let text = self.textual(function, &[cells[0].value.clone().into()], Collation::Binary)?;
                 return Ok(Cell { value: text, leeway: cells[0].leeway });
             }
             F::DateTrunc => temporal(function, moment(&cells[1].value), self.spelt(&cells[0]))?,
-            _ if arguments[0].ty.is_temporal() => temporal(
-                function,
-                moment(&cells[0].value),
-                cells.get(1).and_then(|format| self.spelt(format)),
-            )?,
+            _ if arguments[0].ty.is_temporal() => {
+                temporal(function, moment(&cells[0].value), cells.get(1).and_then(|format| self.spelt(format)))?
+            }
             _ => self.textual(function, &cells, comparison_collation(arguments))?,
         };
         Ok(value.into())
@@ -80,11 +60,9 @@ impl Evaluator<'_> {
         };
         let count = |count: usize| Value::Int(count as i128);
         Ok(match function {
-            F::OctetLength => count(if let Value::Bytes(bytes) = &cells[0].value {
-                bytes.len()
-            } else {
-                text(0).len()
-            }),
+            F::OctetLength => {
+                count(if let Value::Bytes(bytes) = &cells[0].value { bytes.len() } else { text(0).len() })
+            }
             F::CharLength => count(text(0).chars().count()),
             F::Upper | F::Lower if !text(0).is_ascii() => {
                 return beyond("the case of letters beyond ASCII");
@@ -111,8 +89,7 @@ impl Evaluator<'_> {
             }
             F::Lpad if text(2).is_empty() => return beyond("LPAD with empty padding"),
             F::Lpad => {
-                let padding =
-                    text(2).chars().cycle().take(size(1)?.saturating_sub(text(0).chars().count()));
+                let padding = text(2).chars().cycle().take(size(1)?.saturating_sub(text(0).chars().count()));
                 Value::text(padding.chain(text(0).chars()).take(size(1)?).collect::<String>())
             }
             F::Instr => {
@@ -120,11 +97,7 @@ impl Evaluator<'_> {
                     Collation::CaseInsensitive => text.to_ascii_uppercase(),
                     _ => text.to_owned(),
                 };
-                count(
-                    folded(text(0))
-                        .find(&folded(text(1)))
-                        .map_or(0, |at| text(0)[..at].chars().count() + 1),
-                )
+                count(folded(text(0)).find(&folded(text(1))).map_or(0, |at| text(0)[..at].chars().count() + 1))
             }
             _ => return beyond(format!("{function} of these arguments")),
         })
@@ -151,11 +124,7 @@ fn numeric(function: Function, number: &Value, ty: Type) -> Modelled<Value> {
     })
 }
 
-fn temporal(
-    function: Function,
-    moment: Option<NaiveDateTime>,
-    text: Option<&str>,
-) -> Modelled<Value> {
+fn temporal(function: Function, moment: Option<NaiveDateTime>, text: Option<&str>) -> Modelled<Value> {
     use Function as F;
     let value = moment.and_then(|moment| {
         let date = moment.date();
@@ -167,16 +136,12 @@ fn temporal(
             F::Day => Value::Int(date.day().into()),
             F::Hour => Value::Int(moment.hour().into()),
             F::Weekday => Value::Int(date.weekday().num_days_from_monday().into()),
-            F::LastDay => {
-                Value::Date(date.with_day(1)?.checked_add_months(Months::new(1))?.pred_opt()?)
-            }
+            F::LastDay => Value::Date(date.with_day(1)?.checked_add_months(Months::new(1))?.pred_opt()?),
             F::DateFormat => Value::text(formatted(moment, text?)?),
             F::DateTrunc => match text?.to_ascii_lowercase().as_str() {
                 "year" => midnight(date.with_ordinal(1)?),
                 "month" => midnight(date.with_day(1)?),
-                "week" => midnight(
-                    date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))?,
-                ),
+                "week" => midnight(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))?),
                 "day" => midnight(date),
                 "hour" => Value::Timestamp(date.and_hms_opt(moment.hour(), 0, 0)?),
                 _ => return None,

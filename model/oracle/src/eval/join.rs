@@ -39,8 +39,7 @@ impl Evaluator<'_> {
     ) -> Modelled<Joined> {
         match from {
             From::Source(source) => {
-                let tuples =
-                    self.source(source, outer)?.iter().map(|row| vec![Some(row.clone())]).collect();
+                let tuples = self.source(source, outer)?.iter().map(|row| vec![Some(row.clone())]).collect();
                 Ok(Joined { sources: first..first + 1, tuples })
             }
             From::Join(join) => {
@@ -57,9 +56,7 @@ impl Evaluator<'_> {
             Relation::Derived(query) => return Ok(self.rows(self.query(query, outer)?)),
             Relation::Named(table) => table,
         };
-        if let Some((_, rows)) =
-            self.fetched.borrow().iter().find(|(fetched, _)| std::ptr::eq(*fetched, table))
-        {
+        if let Some((_, rows)) = self.fetched.borrow().iter().find(|(fetched, _)| std::ptr::eq(*fetched, table)) {
             return Ok(rows.clone());
         }
         let rows = self.rows((self.inputs)(table)?);
@@ -79,17 +76,12 @@ impl Evaluator<'_> {
         let mut equalities = Vec::new();
         if left.tuples.len() * right.tuples.len() > NESTED_LOOP_PAIRS_MAX {
             let conditions = join.on.iter().chain(filter).flat_map(Expr::conjuncts);
-            equalities.extend(
-                conditions
-                    .filter_map(|condition| equality(condition, &left.sources, &right.sources)),
-            );
+            equalities.extend(conditions.filter_map(|condition| equality(condition, &left.sources, &right.sources)));
         }
         // Without equalities every key is empty, and every row is a candidate for every other.
         let mut candidates: HashMap<Vec<Key>, Vec<usize>> = HashMap::new();
         for (index, tuple) in right.tuples.iter().enumerate() {
-            let key = |it: &Equality| {
-                Ok(self.key(&self.expr(it.right, &env(tuple, right.sources.start))?, it.ty))
-            };
+            let key = |it: &Equality| Ok(self.key(&self.expr(it.right, &env(tuple, right.sources.start))?, it.ty));
             let key: Vec<Key> = equalities.iter().map(key).collect::<Modelled<_>>()?;
             if !key.contains(&Key::Null) {
                 candidates.entry(key).or_default().push(index);
@@ -100,17 +92,12 @@ impl Evaluator<'_> {
         let mut tuples = Vec::new();
         let mut right_matched = vec![false; right.tuples.len()];
         for tuple in &left.tuples {
-            let key = |it: &Equality| {
-                Ok(self.key(&self.expr(it.left, &env(tuple, left.sources.start))?, it.ty))
-            };
+            let key = |it: &Equality| Ok(self.key(&self.expr(it.left, &env(tuple, left.sources.start))?, it.ty));
             let key: Vec<Key> = equalities.iter().map(key).collect::<Modelled<_>>()?;
             let before = tuples.len();
             for &index in candidates.get(&key).into_iter().flatten() {
                 let pair = [tuple.as_slice(), &right.tuples[index]].concat();
-                if self.passes(
-                    join.on.as_ref(),
-                    &Env { first_source: left.sources.start, ..Env::new(&pair, outer) },
-                )? {
+                if self.passes(join.on.as_ref(), &Env { first_source: left.sources.start, ..Env::new(&pair, outer) })? {
                     right_matched[index] = true;
                     tuples.push(pair);
                 }
@@ -127,26 +114,14 @@ impl Evaluator<'_> {
     }
 }
 
-fn equality<'a>(
-    condition: &'a Expr,
-    left: &Range<usize>,
-    right: &Range<usize>,
-) -> Option<Equality<'a>> {
+fn equality<'a>(condition: &'a Expr, left: &Range<usize>, right: &Range<usize>) -> Option<Equality<'a>> {
     let ExprKind::Binary(a, BinaryOp::Equal, b) = &condition.kind else { return None };
     let stays_in = |expr: &Expr, sources: &Range<usize>| {
-        let slot = |expr: &Expr| {
-            expr.as_column().and_then(|column| column.slot).filter(|slot| slot.depth == 0)
-        };
-        !expr.has_subquery()
-            && !expr.any(&|inner| slot(inner).is_some_and(|slot| !sources.contains(&slot.source)))
+        let slot = |expr: &Expr| expr.as_column().and_then(|column| column.slot).filter(|slot| slot.depth == 0);
+        !expr.has_subquery() && !expr.any(&|inner| slot(inner).is_some_and(|slot| !sources.contains(&slot.source)))
     };
-    let (left, right) = [(&**a, &**b), (&**b, &**a)]
-        .into_iter()
-        .find(|(a, b)| stays_in(a, left) && stays_in(b, right))?;
+    let (left, right) =
+        [(&**a, &**b), (&**b, &**a)].into_iter().find(|(a, b)| stays_in(a, left) && stays_in(b, right))?;
     let ty = common_type(left.ty, right.ty).ok()?;
-    Some(Equality {
-        left,
-        right,
-        ty: if ty.is_text() { Type::text(comparison_collation([left, right])) } else { ty },
-    })
+    Some(Equality { left, right, ty: if ty.is_text() { Type::text(comparison_collation([left, right])) } else { ty } })
 }

@@ -64,9 +64,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn answer(&self, query: &Query) -> Modelled<Answer> {
         // PostgreSQL's variance of exact numbers is a decimal, where the model's is a float.
-        if self.dialect.family() == Family::Postgres
-            && query.all_exprs().into_iter().any(is_variance)
-        {
+        if self.dialect.family() == Family::Postgres && query.all_exprs().into_iter().any(is_variance) {
             self.is_kind_open.set(true);
         }
         let answer = self.query(query, None)?;

@@ -36,8 +36,7 @@ pub(super) fn distance(a: &Value, b: &Value) -> f64 {
 
 /// The decimal with exactly this scale, as far as its digits allow. A scale of 0 gives an integer.
 pub(super) fn at_scale(decimal: Decimal, scale: u8) -> Value {
-    let mut rounded =
-        decimal.round_dp_with_strategy(scale.into(), RoundingStrategy::MidpointAwayFromZero);
+    let mut rounded = decimal.round_dp_with_strategy(scale.into(), RoundingStrategy::MidpointAwayFromZero);
     rounded.rescale(scale.into());
     rounded.set_sign_negative(rounded.is_sign_negative() && !rounded.is_zero());
     if scale == 0 { Value::Int(rounded.mantissa()) } else { Value::Decimal(rounded) }
@@ -48,13 +47,7 @@ fn too_many_digits<T>() -> Modelled<T> {
 }
 
 /// `left op right`, whose type is `ty`.
-pub(super) fn arithmetic(
-    left: &Cell,
-    op: BinaryOp,
-    right: &Cell,
-    ty: Type,
-    dialect: Dialect,
-) -> Modelled<Cell> {
+pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
     if left.is_null() || right.is_null() {
         return Ok(Cell::NULL);
     }
@@ -63,23 +56,15 @@ pub(super) fn arithmetic(
     }
     let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
     let inexact = left.slack() + right.slack() > 0.0;
-    if inexact
-        && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.slack()))
-    {
+    if inexact && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.slack())) {
         return beyond("a division turns on rounding");
     }
     if divides && to_float(&right.value) == 0.0 {
-        return if dialect.division_by_zero_is_null() {
-            Ok(Cell::NULL)
-        } else {
-            raises("division by zero")
-        };
+        return if dialect.division_by_zero_is_null() { Ok(Cell::NULL) } else { raises("division by zero") };
     }
     let mut result = match (&left.value, &right.value) {
         _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), dialect)?,
-        (Value::Int(a), Value::Int(b))
-            if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) =>
-        {
+        (Value::Int(a), Value::Int(b)) if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) => {
             integers(*a, op, *b, ty)?.into()
         }
         (a, b) => match (to_decimal(a), to_decimal(b)) {
@@ -88,15 +73,9 @@ pub(super) fn arithmetic(
         },
     };
     if inexact {
-        let (a, b, size) = (
-            to_float(&left.value).abs(),
-            to_float(&right.value).abs(),
-            to_float(&result.value).abs(),
-        );
+        let (a, b, size) = (to_float(&left.value).abs(), to_float(&right.value).abs(), to_float(&result.value).abs());
         let inherited = match op {
-            BinaryOp::Multiply => {
-                a * right.slack() + b * left.slack() + left.slack() * right.slack()
-            }
+            BinaryOp::Multiply => a * right.slack() + b * left.slack() + left.slack() * right.slack(),
             BinaryOp::Divide => (left.slack() + size * right.slack()) / (b - right.slack()),
             _ => left.slack() + right.slack(),
         };
@@ -119,9 +98,7 @@ fn integers(a: i128, op: BinaryOp, b: i128, ty: Type) -> Modelled<Value> {
 /// The integer, if an expression of this type can hold it.
 pub(super) fn fitting(int: i128, ty: Type) -> Modelled<Value> {
     match ty.integer_range() {
-        Some((least, greatest)) if !(least..=greatest).contains(&int) => {
-            raises("an integer is out of range")
-        }
+        Some((least, greatest)) if !(least..=greatest).contains(&int) => raises("an integer is out of range"),
         _ => Ok(Value::Int(int)),
     }
 }
@@ -139,8 +116,7 @@ fn decimals(a: Decimal, op: BinaryOp, b: Decimal, scale: u8) -> Modelled<Cell> {
     match &value {
         _ if op == BinaryOp::Divide && result.is_integer() => Ok(value.into()),
         _ if op == BinaryOp::Divide => {
-            let slack =
-                0.1_f64.powi(scale.into()) + to_float(&value).abs() * QUOTIENT_RELATIVE_ERROR;
+            let slack = 0.1_f64.powi(scale.into()) + to_float(&value).abs() * QUOTIENT_RELATIVE_ERROR;
             Ok(Cell::within(value, slack))
         }
         // The library drops digits of the fraction to make room, and says nothing.
@@ -163,8 +139,5 @@ fn floats(a: f64, op: BinaryOp, b: f64, dialect: Dialect) -> Modelled<Cell> {
     }
     // An engine may reorder operations, which changes nothing while every digit fits with room to spare.
     let is_short = f64::from(result as f32) == result;
-    Ok(Cell::within(
-        Value::Float(result),
-        if is_short { 0.0 } else { result.abs() * 2.0 * f64::EPSILON },
-    ))
+    Ok(Cell::within(Value::Float(result), if is_short { 0.0 } else { result.abs() * 2.0 * f64::EPSILON }))
 }

@@ -49,19 +49,15 @@ fn compare_texts(a: &str, b: &str, collation: Collation) -> Ordering {
     let length = if pads(collation) { a.len().max(b.len()) } else { 0 };
     let weights = |text| {
         let padding = std::iter::repeat_n(b' ', length.saturating_sub(str::len(text)));
-        str::bytes(text)
-            .map(move |byte| fold(byte.into(), collation))
-            .chain(padding.map(char::from))
+        str::bytes(text).map(move |byte| fold(byte.into(), collation)).chain(padding.map(char::from))
     };
     weights(a).cmp(weights(b))
 }
 
 /// MySQL folds accents and other alphabets' cases too, by tables that the model does not have.
 fn folds_unknowably(value: &Value, collation: Collation) -> bool {
-    let unknowable =
-        |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase() || c > '\u{ffff}');
-    collation == Collation::CaseInsensitive
-        && value.as_text().is_some_and(|text| text.chars().any(unknowable))
+    let unknowable = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase() || c > '\u{ffff}');
+    collation == Collation::CaseInsensitive && value.as_text().is_some_and(|text| text.chars().any(unknowable))
 }
 
 /// A value reduced so that keys are equal exactly when their values are, or are both NULL.
@@ -89,9 +85,7 @@ pub(crate) fn key(value: &Value, ty: Type) -> Key {
         Value::Text(text) if ty.collation() == Collation::Binary => Key::Text(text.clone()),
         Value::Text(text) => {
             let significant = if pads(ty.collation()) { text.trim_end_matches(' ') } else { text };
-            Key::Text(
-                significant.chars().map(|c| fold(c, ty.collation())).collect::<String>().into(),
-            )
+            Key::Text(significant.chars().map(|c| fold(c, ty.collation())).collect::<String>().into())
         }
         Value::Bytes(bytes) => Key::Bytes(bytes.clone()),
         Value::Date(_) | Value::Timestamp(_) => Key::Moment(moment(value)),
@@ -108,9 +102,7 @@ impl Evaluator<'_> {
         if slack > 0.0 && distance(&a.value, &b.value) <= slack {
             self.doubt("a comparison turns on rounding");
         }
-        if a.value != b.value
-            && (folds_unknowably(&a.value, collation) || folds_unknowably(&b.value, collation))
-        {
+        if a.value != b.value && (folds_unknowably(&a.value, collation) || folds_unknowably(&b.value, collation)) {
             self.doubt("non-ASCII letters meet a case-insensitive collation");
         }
         self.note_open_text(a, collation);
@@ -131,9 +123,7 @@ impl Evaluator<'_> {
 
     fn note_open_text(&self, cell: &Cell, collation: Collation) {
         match cell.leeway {
-            Leeway::Spelling(own) if own != collation => {
-                self.doubt("a group's spelling is compared more strictly")
-            }
+            Leeway::Spelling(own) if own != collation => self.doubt("a group's spelling is compared more strictly"),
             Leeway::Any => self.doubt("a value of the engine's own choosing is compared"),
             _ => {}
         }
@@ -141,11 +131,7 @@ impl Evaluator<'_> {
 
     /// Orders two rows by the values of their sort keys.
     pub(super) fn compare_sorted(&self, keys: &[SortKey], a: &[Cell], b: &[Cell]) -> Ordering {
-        let by_key = |(key, (a, b)): (&SortKey, (&Cell, &Cell))| match self.compare(
-            a,
-            b,
-            key.expr.ty.collation(),
-        ) {
+        let by_key = |(key, (a, b)): (&SortKey, (&Cell, &Cell))| match self.compare(a, b, key.expr.ty.collation()) {
             Some(order) if key.descending => order.reverse(),
             Some(order) => order,
             None if key.nulls_first.unwrap_or(self.dialect.nulls_first(key.descending)) => {
@@ -153,10 +139,6 @@ impl Evaluator<'_> {
             }
             None => a.is_null().cmp(&b.is_null()),
         };
-        keys.iter()
-            .zip(a.iter().zip(b))
-            .map(by_key)
-            .find(|order| order.is_ne())
-            .unwrap_or(Ordering::Equal)
+        keys.iter().zip(a.iter().zip(b)).map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 }

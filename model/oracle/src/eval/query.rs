@@ -24,10 +24,7 @@ impl Evaluator<'_> {
                     let sort = self.sort_values(query, &Env::new(&[Some(row.clone())], outer))?;
                     Ok((row, sort))
                 };
-                self.set(*op, left, right, &types, outer)?
-                    .into_iter()
-                    .map(sortable)
-                    .collect::<Modelled<_>>()?
+                self.set(*op, left, right, &types, outer)?.into_iter().map(sortable).collect::<Modelled<_>>()?
             }
         };
         let order = |a: &Sortable, b: &Sortable| self.compare_sorted(&query.order_by, &a.1, &b.1);
@@ -38,10 +35,7 @@ impl Evaluator<'_> {
 
     /// The rows of an answer that another query reads.
     pub(super) fn rows(&self, answer: Answer) -> Arc<[Row]> {
-        if let Some(why) = answer
-            .doubt()
-            .or(answer.is_any_of_several().then_some("a LIMIT cuts through tied rows"))
-        {
+        if let Some(why) = answer.doubt().or(answer.is_any_of_several().then_some("a LIMIT cuts through tied rows")) {
             self.doubt(why);
         }
         answer.rows().into()
@@ -55,12 +49,7 @@ impl Evaluator<'_> {
         self.exprs(query.order_by.iter().map(|key| &key.expr), env)
     }
 
-    fn select(
-        &self,
-        query: &Query,
-        select: &Select,
-        outer: Option<&Env>,
-    ) -> Modelled<Vec<Sortable>> {
+    fn select(&self, query: &Query, select: &Select, outer: Option<&Env>) -> Modelled<Vec<Sortable>> {
         let joined = match &select.from {
             Some(from) => self.from(from, 0, select.filter.as_ref(), outer)?.tuples,
             None => vec![Tuple::new()],
@@ -77,10 +66,7 @@ impl Evaluator<'_> {
         if query.is_grouped() {
             groups = self.groups(tuples, &select.group_by, outer)?;
             for group in &groups {
-                let env = Env {
-                    group: Some(group),
-                    ..Env::new(group.first().map_or(&[], Vec::as_slice), outer)
-                };
+                let env = Env { group: Some(group), ..Env::new(group.first().map_or(&[], Vec::as_slice), outer) };
                 if self.passes(select.having.as_ref(), &env)? {
                     envs.push(env);
                 }
@@ -107,12 +93,7 @@ impl Evaluator<'_> {
     }
 
     /// Without keys there is one group, even of no rows.
-    fn groups(
-        &self,
-        tuples: Vec<Tuple>,
-        keys: &[Expr],
-        outer: Option<&Env>,
-    ) -> Modelled<Vec<Vec<Tuple>>> {
+    fn groups(&self, tuples: Vec<Tuple>, keys: &[Expr], outer: Option<&Env>) -> Modelled<Vec<Vec<Tuple>>> {
         if keys.is_empty() {
             return Ok(vec![tuples]);
         }
@@ -124,12 +105,7 @@ impl Evaluator<'_> {
     }
 
     /// For each row, the value of each window function. Empty if the query has none.
-    fn windows<'q>(
-        &self,
-        query: &'q Query,
-        select: &'q Select,
-        rows: &[Env],
-    ) -> Modelled<Vec<Vec<(&'q Expr, Cell)>>> {
+    fn windows<'q>(&self, query: &'q Query, select: &'q Select, rows: &[Env]) -> Modelled<Vec<Vec<(&'q Expr, Cell)>>> {
         let mut calls = Vec::new();
         for root in select.outputs().chain(query.order_by.iter().map(|key| &key.expr)) {
             root.walk(&mut |expr| {
@@ -140,26 +116,14 @@ impl Evaluator<'_> {
         }
         let mut values = vec![Vec::new(); if calls.is_empty() { 0 } else { rows.len() }];
         for (expr, window) in calls {
-            values
-                .iter_mut()
-                .zip(self.window(window, expr.ty, rows)?)
-                .for_each(|(row, cell)| row.push((expr, cell)));
+            values.iter_mut().zip(self.window(window, expr.ty, rows)?).for_each(|(row, cell)| row.push((expr, cell)));
         }
         Ok(values)
     }
 
-    fn set(
-        &self,
-        op: SetOp,
-        left: &Query,
-        right: &Query,
-        types: &[Type],
-        outer: Option<&Env>,
-    ) -> Modelled<Vec<Row>> {
+    fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
         let operand = |query| -> Modelled<Vec<Row>> {
-            let widen = |row: &Row| {
-                row.iter().zip(types).map(|(cell, ty)| self.widen(cell.clone(), *ty)).collect()
-            };
+            let widen = |row: &Row| row.iter().zip(types).map(|(cell, ty)| self.widen(cell.clone(), *ty)).collect();
             Ok(self.rows(self.query(query, outer)?).iter().map(widen).collect())
         };
         let (mut rows, right) = (operand(left)?, operand(right)?);
@@ -167,18 +131,11 @@ impl Evaluator<'_> {
             SetOp::UnionAll => return Ok([rows, right].concat()),
             SetOp::Union => rows.extend(right),
             SetOp::Intersect | SetOp::Except => {
-                let others: BTreeSet<_> =
-                    right.iter().map(|row| self.row_key(row, types)).collect();
-                rows.retain(|row| {
-                    others.contains(&self.row_key(row, types)) == (op == SetOp::Intersect)
-                });
+                let others: BTreeSet<_> = right.iter().map(|row| self.row_key(row, types)).collect();
+                rows.retain(|row| others.contains(&self.row_key(row, types)) == (op == SetOp::Intersect));
             }
         }
-        Ok(rows
-            .iter()
-            .unique_by(|row| self.row_key(row, types))
-            .map(|row| representative(row, types))
-            .collect())
+        Ok(rows.iter().unique_by(|row| self.row_key(row, types)).map(|row| representative(row, types)).collect())
     }
 
     fn row_key(&self, row: &Row, types: &[Type]) -> Vec<Key> {

@@ -28,8 +28,7 @@ impl Evaluator<'_> {
         }
         let mut cells = vec![Cell::NULL; rows.len()];
         for mut members in partitions.into_values() {
-            let order =
-                |a: &Member, b: &Member| self.compare_sorted(&window.order_by, &a.sort, &b.sort);
+            let order = |a: &Member, b: &Member| self.compare_sorted(&window.order_by, &a.sort, &b.sort);
             members.sort_by(order);
             let mut start = 0;
             for (rank, peers) in members.chunk_by(|a, b| order(a, b).is_eq()).enumerate() {
@@ -56,16 +55,11 @@ impl Evaluator<'_> {
         use WindowFunction as W;
         let ordinal = |index: usize| Cell::from(Value::Int(index as i128 + 1));
         let share = |part: usize, whole: usize| {
-            Cell::within(
-                Value::Float(if whole == 0 { 0.0 } else { part as f64 / whole as f64 }),
-                1e-9,
-            )
+            Cell::within(Value::Float(if whole == 0 { 0.0 } else { part as f64 / whole as f64 }), 1e-9)
         };
         let order_matters = match window.function {
             W::RowNumber | W::Lead | W::Lag => peers.len() > 1,
-            W::FirstValue | W::LastValue => {
-                !members[peers.clone()].iter().map(|peer| &peer.arguments).all_equal()
-            }
+            W::FirstValue | W::LastValue => !members[peers.clone()].iter().map(|peer| &peer.arguments).all_equal(),
             _ => false,
         };
         if order_matters {
@@ -81,23 +75,18 @@ impl Evaluator<'_> {
             W::LastValue => members[peers.end - 1].arguments[0].clone(),
             W::Lead | W::Lag => {
                 let own = &members[position].arguments;
-                let offset =
-                    own.get(1).map_or(Some(1), |cell| usize::try_from(cell.value.as_int()?).ok());
+                let offset = own.get(1).map_or(Some(1), |cell| usize::try_from(cell.value.as_int()?).ok());
                 let Some(offset) = offset else { return beyond("a NULL or negative offset") };
                 let other = if window.function == W::Lead {
                     position.checked_add(offset)
                 } else {
                     position.checked_sub(offset)
                 };
-                let cell = other
-                    .and_then(|other| members.get(other))
-                    .map(|other| &other.arguments[0])
-                    .or(own.get(2));
+                let cell = other.and_then(|other| members.get(other)).map(|other| &other.arguments[0]).or(own.get(2));
                 self.widen(cell.cloned().unwrap_or(Cell::NULL), ty)
             }
             W::Aggregate(function) => {
-                let frame =
-                    members[..peers.end].iter().map(|member| member.arguments.clone()).collect();
+                let frame = members[..peers.end].iter().map(|member| member.arguments.clone()).collect();
                 self.aggregate(function, &window.arguments, false, frame, ty)?
             }
         })

@@ -104,8 +104,7 @@ impl World {
         };
         let (layout, name) = (Layout::of(&binlog), &named.name);
         let records = binlog.table.binlog.iter().map(|entry| binlog.record(entry)).collect_vec();
-        if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.leeway, Leeway::Within(_)))
-        {
+        if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.leeway, Leeway::Within(_))) {
             return self.leave_unjudged();
         }
         self.note_check(read, (), !rows.is_empty());
@@ -115,8 +114,7 @@ impl World {
         let objection = |rule: Rule, what: &str| -> Judged {
             let summary = format!("the binlog of {name} {what}");
             let difference = difference.clone().unwrap_or_default();
-            let violation =
-                Violation { difference, ..Violation::new(rule, Kind::WrongResult, summary) };
+            let violation = Violation { difference, ..Violation::new(rule, Kind::WrongResult, summary) };
             let probes = self.table_probes(read.connection, read.tables);
             Err(violation.probing(probes).into())
         };
@@ -126,16 +124,10 @@ impl World {
 
         let in_order = rows.iter().cloned().sorted_by_key(|row| layout.position(row)).collect_vec();
         if layout.replayed(&in_order) != layout.replayed(&expected) {
-            return objection(
-                Rule::LogReplays,
-                "does not lead, by TSO and LSN, to the table as it is",
-            );
+            return objection(Rule::LogReplays, "does not lead, by TSO and LSN, to the table as it is");
         }
         if layout.summed(&in_order) != layout.summed(&expected) {
-            return objection(
-                Rule::LogReplays,
-                "does not add up, with its before-images, to the table as it is",
-            );
+            return objection(Rule::LogReplays, "does not add up, with its before-images, to the table as it is");
         }
         if let Some(difference) = &difference {
             let what = "has the right effect, in other records than the manual's";
@@ -162,8 +154,7 @@ impl World {
         // The records of one position in the model are those whose order is open.
         for (modelled, group) in &entries.chunk_by(|(entry, _)| entry.position) {
             let group = group.collect_vec();
-            let mut unclaimed =
-                rest.split_off(..group.len()).unwrap_or_default().iter().collect_vec();
+            let mut unclaimed = rest.split_off(..group.len()).unwrap_or_default().iter().collect_vec();
             let first = positions.len();
             for (entry, record) in group {
                 let is_it = |row: &&Row| {
@@ -183,9 +174,8 @@ impl World {
             if self.model.simulated && least.tso != modelled.tso {
                 return Err("has a TSO that follows neither the clock nor the last TSO");
             }
-            let is_one_commit = |(model, engine): (Position, Position)| {
-                (model.tso == modelled.tso) == (engine.tso == least.tso)
-            };
+            let is_one_commit =
+                |(model, engine): (Position, Position)| (model.tso == modelled.tso) == (engine.tso == least.tso);
             if least.tso != greatest.tso || !previous.is_none_or(is_one_commit) {
                 return Err("does not give each commit one TSO of its own");
             }
@@ -210,9 +200,7 @@ impl World {
             (Rule::BinlogBeforeImage, has_old_rows),
             (Rule::BinlogUnfolded, has_old_rows),
         ];
-        kept.into_iter()
-            .filter(|(_, is_shown)| *is_shown)
-            .for_each(|(rule, _)| self.model.note(rule));
+        kept.into_iter().filter(|(_, is_shown)| *is_shown).for_each(|(rule, _)| self.model.note(rule));
         let stored = self.model.tables.get_mut(&named.name).into_iter();
         for (entry, position) in stored.flat_map(|table| table.binlog.iter_mut()).zip(positions) {
             entry.seen = Some(position);

@@ -16,11 +16,8 @@ const TSO: usize = 1;
 const LSN: usize = 2;
 
 fn is_record_column(expr: &Expr, which: usize) -> bool {
-    let is_named = |name: &Name| {
-        [Spelling::Binlog, Spelling::Changelog]
-            .iter()
-            .any(|it| it.record_fields()[which].name == *name)
-    };
+    let is_named =
+        |name: &Name| [Spelling::Binlog, Spelling::Changelog].iter().any(|it| it.record_fields()[which].name == *name);
     expr.as_column().is_some_and(|column| is_named(&column.name))
 }
 
@@ -55,8 +52,7 @@ fn rule_of(named: &TableRef, difference: Option<&Difference>) -> Rule {
 }
 
 fn selects(named: &TableRef) -> bool {
-    !named.partitions.is_empty()
-        || matches!(&named.access, Some(Access::Binlog(read)) if !read.tablets.is_empty())
+    !named.partitions.is_empty() || matches!(&named.access, Some(Access::Binlog(read)) if !read.tablets.is_empty())
 }
 
 impl World {

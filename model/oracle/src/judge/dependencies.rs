@@ -34,9 +34,7 @@ fn table_of(key: &str) -> Option<ExternalName> {
 impl Dependencies {
     /// Whether the view can have this id: it has had no other, and no other view has had this one.
     fn admits(&self, view: CommitPoint, id: u64) -> bool {
-        self.view_ids
-            .get(&view)
-            .map_or_else(|| !self.view_ids.values().contains(&id), |own| *own == id)
+        self.view_ids.get(&view).map_or_else(|| !self.view_ids.values().contains(&id), |own| *own == id)
     }
 
     fn learn_database(&mut self, mention: &Mention) -> bool {
@@ -46,12 +44,7 @@ impl Dependencies {
 
 impl World {
     /// `inspection` is the first that the query makes.
-    pub(super) fn inspection_read(
-        &mut self,
-        read: Read,
-        inspection: &Inspection,
-        rows: &[Row],
-    ) -> Judged {
+    pub(super) fn inspection_read(&mut self, read: Read, inspection: &Inspection, rows: &[Row]) -> Judged {
         let is_bare = read.query.limit.is_none()
             && read.query.as_select().is_some_and(|select| {
                 let called = select.outputs().map(Expr::as_inspection);
@@ -85,8 +78,7 @@ impl World {
         let Some(answer) = certain(answer) else { return self.leave_unjudged() };
         let Some(difference) = answer.difference(rows) else { return Ok(()) };
         let summary = "a query of the views' dependencies is wrong";
-        let violation =
-            Violation::wrong_rows(Rule::DepsRelated, summary, difference, answer.values());
+        let violation = Violation::wrong_rows(Rule::DepsRelated, summary, difference, answer.values());
         Err(violation.probing(self.map_probe(true)).into())
     }
 
@@ -99,8 +91,7 @@ impl World {
     /// The laws that a read of the map puts to the test just now, the most particular first.
     fn map_laws(&self) -> Vec<Rule> {
         let is_ddl = |statement: &Statement| {
-            statement.is_administrative()
-                && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_))
+            statement.is_administrative() && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_))
         };
         let laws = [
             (Rule::DepsReplay, self.model.dependencies.restarted),
@@ -142,8 +133,7 @@ impl World {
     fn check_map(&self, text: &str) -> Checked<Dependencies> {
         let malformed = (Rule::DepsJson, "is not an object from tables to their views' ids");
         let map: BTreeMap<String, Vec<Mention>> = serde_json::from_str(text).or(Err(malformed))?;
-        let entries =
-            map.iter().sorted_by_key(|(key, _)| text.find(&format!("\"{key}\""))).collect_vec();
+        let entries = map.iter().sorted_by_key(|(key, _)| text.find(&format!("\"{key}\""))).collect_vec();
         let tables: Vec<ExternalName> =
             entries.iter().map(|(key, _)| table_of(key)).collect::<Option<_>>().ok_or(malformed)?;
 
@@ -169,14 +159,12 @@ impl World {
         let views = self.model.inspected(&Inspection::Relationships).unwrap_or_default();
         for view in &views {
             let own = BTreeSet::from_iter(view.external_tables());
-            let fits =
-                |(id, tables): &(u64, _)| *tables == own && learnt.admits(view.created_at, *id);
+            let fits = |(id, tables): &(u64, _)| *tables == own && learnt.admits(view.created_at, *id);
             let Some(at) = unclaimed.iter().position(fits) else {
                 return Err((law, "does not have a live view under just the tables that it reads"));
             };
             let (id, _) = unclaimed.remove(at);
-            let alike =
-                views.iter().filter(|other| other.external_tables() == view.external_tables());
+            let alike = views.iter().filter(|other| other.external_tables() == view.external_tables());
             if self.model.simulated || alike.count() == 1 {
                 learnt.view_ids.insert(view.created_at, id);
             }
@@ -184,11 +172,7 @@ impl World {
         if !unclaimed.is_empty() {
             return Err((law, "has a view that is gone, or that reads no such table"));
         }
-        let is_split = !entries
-            .iter()
-            .zip(&tables)
-            .map(|((key, _), it)| (it, key.split(':').nth(1)))
-            .all_unique();
+        let is_split = !entries.iter().zip(&tables).map(|((key, _), it)| (it, key.split(':').nth(1))).all_unique();
         if is_split || !tables.is_sorted() {
             return Err((Rule::DepsCase, "does not fold and sort its keys part by part"));
         }
@@ -200,9 +184,7 @@ impl World {
         let malformed = (Rule::DepsRelated, "is not the documented JSON");
         let mentions: Vec<Mention> = match inspection {
             Inspection::Meta(_) => vec![serde_json::from_str(text).or(Err(malformed))?],
-            Inspection::RefreshInfo(_)
-                if serde_json::from_str::<serde_json::Value>(text).is_err() =>
-            {
+            Inspection::RefreshInfo(_) if serde_json::from_str::<serde_json::Value>(text).is_err() => {
                 return Err(malformed);
             }
             // A real server has its own fields and wording.
@@ -211,19 +193,12 @@ impl World {
         };
         let views = self.model.inspected(inspection).unwrap_or_default();
         let name = |mention: &Mention| Name::new(mention.name.as_deref().unwrap_or_default());
-        if !mentions
-            .iter()
-            .map(name)
-            .sorted()
-            .eq(views.iter().map(|it| it.def.name.clone()).sorted())
-        {
+        if !mentions.iter().map(name).sorted().eq(views.iter().map(|it| it.def.name.clone()).sorted()) {
             return Err((Rule::DepsRelated, "names other views than the catalog has"));
         }
         for mention in &mentions {
             let view = self.model.views[&name(mention)].created_at;
-            if !learnt.admits(view, mention.id)
-                || (mention.db_id.is_some() && !learnt.learn_database(mention))
-            {
+            if !learnt.admits(view, mention.id) || (mention.db_id.is_some() && !learnt.learn_database(mention)) {
                 return Err((Rule::DepsRelated, "disagrees with an id that was given before"));
             }
             learnt.view_ids.insert(view, mention.id);

@@ -26,10 +26,8 @@ impl World {
         let run = self.model.run_of(job);
         let ran = !matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue);
         if ran != (run != Run::NotDue) {
-            let summary = format!(
-                "the job '{job}' {}",
-                if ran { "ran before it was due" } else { "was due and did not run" }
-            );
+            let summary =
+                format!("the job '{job}' {}", if ran { "ran before it was due" } else { "was due and did not run" });
             return Err(Violation::new(schedule_rule(job), Kind::WrongResult, summary).into());
         }
         let statement = match job {
@@ -49,10 +47,9 @@ impl World {
         }
         self.model.timer_mut(job).into_iter().for_each(|timer| timer.end());
         self.model.note(schedule_rule(job));
-        self.model.notes.extend(
-            matches!(outcome, Outcome::Failed(_))
-                .then_some(Note::Saw(Situation::ScheduledJobFailed)),
-        );
+        self.model
+            .notes
+            .extend(matches!(outcome, Outcome::Failed(_)).then_some(Note::Saw(Situation::ScheduledJobFailed)));
         match self.jobs.remove(job) {
             Some(expected) => self.conclude_flight(Owner::Job, &statement, expected, outcome),
             None => Ok(()),
@@ -76,30 +73,20 @@ impl World {
             Progress::At(_) => None,
             Progress::Ended(tick) => Some(vec![tick.to_row()]),
         };
-        let actual =
-            if let Outcome::Done(reply) = outcome { Some(reply.rows.clone()) } else { None };
+        let actual = if let Outcome::Done(reply) = outcome { Some(reply.rows.clone()) } else { None };
         if expected == actual && !matches!(outcome, Outcome::Failed(_)) {
-            self.model.notes.extend(
-                BTreeSet::from([rule, Rule::GcTransitions, Rule::GcKeepsRunning])
-                    .into_iter()
-                    .map(Note::Kept),
-            );
+            self.model
+                .notes
+                .extend(BTreeSet::from([rule, Rule::GcTransitions, Rule::GcKeepsRunning]).into_iter().map(Note::Kept));
             return Ok(());
         }
-        let difference = crate::Difference {
-            missing: expected.clone().unwrap_or_default(),
-            extra: actual.unwrap_or_default(),
-        };
-        let summary =
-            "a tick of the GC task did not end in the state, result and batch that it should";
-        let violation =
-            Violation { difference, expected, ..Violation::new(rule, Kind::Deviation, summary) };
+        let difference =
+            crate::Difference { missing: expected.clone().unwrap_or_default(), extra: actual.unwrap_or_default() };
+        let summary = "a tick of the GC task did not end in the state, result and batch that it should";
+        let violation = Violation { difference, expected, ..Violation::new(rule, Kind::Deviation, summary) };
         // A tick that went astray may have broken a law.
         Err(violation
-            .probing(vec![mvcheck_sql::Step::new(
-                Default::default(),
-                mvcheck_sql::Control::LogMetadata,
-            )])
+            .probing(vec![mvcheck_sql::Step::new(Default::default(), mvcheck_sql::Control::LogMetadata)])
             .into())
     }
 
@@ -108,11 +95,7 @@ impl World {
         let collector = self.model.collector.clone();
         let metadata = &collector.metadata;
         let row = |(log, table)| -> crate::eval::Row {
-            let name = if metadata.live.contains(log) {
-                Value::text(log_name(table).as_str())
-            } else {
-                Value::Null
-            };
+            let name = if metadata.live.contains(log) { Value::text(log_name(table).as_str()) } else { Value::Null };
             [name, true.into(), metadata.jobs.contains(log).into()].map(Cell::from).into()
         };
         let expected = Answer::bag(metadata.rows.iter().map(row).collect());
@@ -126,15 +109,9 @@ impl World {
             (Rule::GcDropAtomic, "a purge job has been left without its row")
         } else if !self.model.simulated || difference == Default::default() {
             // When a real engine collects its orphans is its own affair.
-            let kept = [
-                (Rule::GcSparesLive, !metadata.live.is_empty()),
-                (Rule::GcDropAtomic, self.model.simulated),
-            ];
-            let kept =
-                kept.into_iter().chain([(Rule::GcCollects, !collector.collected.is_empty())]);
-            self.model
-                .notes
-                .extend(kept.filter(|(_, is_shown)| *is_shown).map(|(rule, _)| Note::Kept(rule)));
+            let kept = [(Rule::GcSparesLive, !metadata.live.is_empty()), (Rule::GcDropAtomic, self.model.simulated)];
+            let kept = kept.into_iter().chain([(Rule::GcCollects, !collector.collected.is_empty())]);
+            self.model.notes.extend(kept.filter(|(_, is_shown)| *is_shown).map(|(rule, _)| Note::Kept(rule)));
             self.model.collector_mut().collected.clear();
             return Ok(());
         } else if difference.missing.len() == difference.extra.len() {
@@ -142,10 +119,7 @@ impl World {
         } else if is_overdue && difference.missing.is_empty() {
             (Rule::GcCollects, "an orphan has outlived two full rounds")
         } else {
-            (
-                Rule::GcTransitions,
-                "the orphans are not those that the task's ticks should have left",
-            )
+            (Rule::GcTransitions, "the orphans are not those that the task's ticks should have left")
         };
         Err(Violation::wrong_rows(rule, summary, difference, expected.values()).into())
     }

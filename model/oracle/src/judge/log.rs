@@ -48,32 +48,22 @@ impl Layout {
         let sign = |row: &Row| {
             if row.get(self.old_new).and_then(Value::as_text) == Some("O") { -1 } else { 1 }
         };
-        effect(rows.map(|row| {
-            (exact_key(self.logged.iter().filter_map(|column| row.get(*column))), sign(row))
-        }))
+        effect(rows.map(|row| (exact_key(self.logged.iter().filter_map(|column| row.get(*column))), sign(row))))
     }
 }
 
 impl World {
     /// `columns` are the ones that the query picks from the log.
-    pub(super) fn log_read(
-        &mut self,
-        read: Read,
-        table: &Name,
-        columns: &[usize],
-        rows: &[Row],
-    ) -> Judged {
+    pub(super) fn log_read(&mut self, read: Read, table: &Name, columns: &[usize], rows: &[Row]) -> Judged {
         let fields = self.model.log_fields(table).unwrap_or_default();
         let at = |name: &str| columns.iter().position(|column| fields[*column].name.is(name));
-        let (Some(dml_type), Some(old_new), Some(cuts)) =
-            (at(DML_TYPE), at(OLD_NEW), self.cuts(read, table, columns))
+        let (Some(dml_type), Some(old_new), Some(cuts)) = (at(DML_TYPE), at(OLD_NEW), self.cuts(read, table, columns))
         else {
             return self.leave_unjudged();
         };
         let own = [DML_TYPE, OLD_NEW, SEQUENCE, ROW_ID];
-        let logged = (0..columns.len())
-            .filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name)))
-            .collect();
+        let logged =
+            (0..columns.len()).filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name))).collect();
         let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
         if cuts
             .iter()
@@ -84,51 +74,31 @@ impl World {
         }
 
         let log = self.model.logs[table].clone();
-        let is_allowed =
-            |cut: &&Cut| (log.purged_at_least..=log.purged_at_most).contains(&cut.point);
+        let is_allowed = |cut: &&Cut| (log.purged_at_least..=log.purged_at_most).contains(&cut.point);
         let is_exact = |cut: &&Cut| Answer::bag(cut.rows.clone()).difference(rows).is_none();
         let actual_effect = layout.effect(rows.iter());
-        let has_effect = |cut: &&Cut| {
-            layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter())
-                == actual_effect
-        };
+        let has_effect =
+            |cut: &&Cut| layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter()) == actual_effect;
         let Some(fullest) = cuts.iter().find(is_allowed) else { return self.leave_unjudged() };
-        self.note_check(
-            read,
-            (log.changes.last().map(|(point, _)| *point), rows.len()),
-            !rows.is_empty(),
-        );
+        self.note_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
 
         if let Some(cut) = cuts.iter().filter(is_allowed).find(is_exact) {
             // Records that cancel out could have been skipped rather than purged, so only the effect shows the cut.
-            self.confirm_log(
-                table,
-                cuts.iter().filter(is_allowed).find(has_effect).unwrap_or(cut).point,
-                cut,
-            );
+            self.confirm_log(table, cuts.iter().filter(is_allowed).find(has_effect).unwrap_or(cut).point, cut);
             return self.check_sequence(table, cut, &layout, rows);
         }
         let is_too_full = |cut: &&Cut| cut.point < log.purged_at_least;
         let is_atomic = log.awaiting_read.contains(&Rule::PurgeAtomic);
         let (cut, rule, what) = if cuts.iter().filter(is_too_full).any(|cut| is_exact(&cut)) {
             (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
-        } else if let Some(cut) =
-            cuts.iter().filter(is_allowed).filter(has_effect).min_by_key(|cut| misfit(cut, rows))
+        } else if let Some(cut) = cuts.iter().filter(is_allowed).filter(has_effect).min_by_key(|cut| misfit(cut, rows))
         {
-            (
-                cut,
-                form_rule(&layout, cut, rows),
-                "has the right effect, in other records than the manual's",
-            )
+            (cut, form_rule(&layout, cut, rows), "has the right effect, in other records than the manual's")
         } else if cuts.iter().filter(is_too_full).any(|cut| has_effect(&cut)) {
             (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
-        } else if log.awaiting_read.contains(&Rule::PurgeKeepsNeeded)
-            && cuts.iter().any(|cut| has_effect(&cut))
-        {
+        } else if log.awaiting_read.contains(&Rule::PurgeKeepsNeeded) && cuts.iter().any(|cut| has_effect(&cut)) {
             (fullest, Rule::PurgeKeepsNeeded, "has lost records that a view or a transaction needs")
-        } else if log.awaiting_read.contains(&Rule::MlogTransactional)
-            && rows.len() > fullest.rows.len()
-        {
+        } else if log.awaiting_read.contains(&Rule::MlogTransactional) && rows.len() > fullest.rows.len() {
             (fullest, Rule::MlogTransactional, "has records of a write that was undone")
         } else {
             (
@@ -139,18 +109,11 @@ impl World {
         };
         let expected = Answer::bag(cut.rows.clone());
         let difference = expected.difference(rows).unwrap_or_default();
-        let violation = Violation::wrong_rows(
-            rule,
-            format!("the log of {table} {what}"),
-            difference,
-            expected.values(),
-        );
+        let violation =
+            Violation::wrong_rows(rule, format!("the log of {table} {what}"), difference, expected.values());
         let kind = if rule == Rule::PurgeKeepsNeeded { Kind::DataLoss } else { violation.kind };
-        let probes = if rule.is_law() {
-            self.table_probes(read.connection, std::slice::from_ref(table))
-        } else {
-            Vec::new()
-        };
+        let probes =
+            if rule.is_law() { self.table_probes(read.connection, std::slice::from_ref(table)) } else { Vec::new() };
         Err(Violation { kind, probes, ..violation }.into())
     }
 
@@ -190,22 +153,12 @@ impl World {
     fn check_sequence(&mut self, table: &Name, cut: &Cut, layout: &Layout, rows: &[Row]) -> Judged {
         let Some(sequence) = layout.sequence.filter(|_| rows.len() > 1) else { return Ok(()) };
         let def = self.model.tables[table].def.clone();
-        let partition = |record: &Record| {
-            partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image)
-        };
-        let identity = |row: &Row| {
-            exact_key(
-                layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]),
-            )
-        };
-        let expected =
-            cut.records.iter().zip(&cut.rows).sorted_by_key(|(record, _)| record.statement);
-        let mut statements =
-            expected.map(|(record, row)| (identity(&values(row)), record)).into_group_map();
-        if statements
-            .values()
-            .any(|records| !records.iter().map(|record| partition(record)).all_equal())
-        {
+        let partition = |record: &Record| partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image);
+        let identity =
+            |row: &Row| exact_key(layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]));
+        let expected = cut.records.iter().zip(&cut.rows).sorted_by_key(|(record, _)| record.statement);
+        let mut statements = expected.map(|(record, row)| (identity(&values(row)), record)).into_group_map();
+        if statements.values().any(|records| !records.iter().map(|record| partition(record)).all_equal()) {
             return Ok(());
         }
         statements.values_mut().for_each(|records| records.reverse());
@@ -215,12 +168,8 @@ impl World {
             let Some(record) = statements.get_mut(&identity(row)).and_then(Vec::pop) else {
                 continue;
             };
-            if latest
-                .insert(partition(record), record.statement)
-                .is_some_and(|before| before > record.statement)
-            {
-                let summary =
-                    format!("SEQUENCE$$ in the log of {table} does not follow the statements");
+            if latest.insert(partition(record), record.statement).is_some_and(|before| before > record.statement) {
+                let summary = format!("SEQUENCE$$ in the log of {table} does not follow the statements");
                 return Err(Violation::new(Rule::MlogSequence, Kind::Deviation, summary).into());
             }
         }
@@ -234,38 +183,24 @@ impl World {
         if table.rows().any(|(_, row)| row.iter().any(|cell| cell.leeway != Leeway::Exact)) {
             return self.leave_unjudged();
         }
-        let signed = |row: &Row| {
-            (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0))
-        };
+        let signed = |row: &Row| (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0));
         let present = table.rows().map(|(_, row)| values(row)).collect_vec();
-        let unexplained = effect(
-            rows.iter().map(signed).chain(present.iter().map(|row| (exact_key(row.iter()), -1))),
-        );
+        let unexplained = effect(rows.iter().map(signed).chain(present.iter().map(|row| (exact_key(row.iter()), -1))));
         if unexplained.is_empty() {
             self.model.note(Rule::LogReplays);
             return Ok(());
         }
-        let images = || {
-            present
-                .iter()
-                .cloned()
-                .chain(rows.iter().map(|row| row.get(1..).unwrap_or_default().to_vec()))
-        };
+        let images = || present.iter().cloned().chain(rows.iter().map(|row| row.get(1..).unwrap_or_default().to_vec()));
         let with_sign = |sign: i128| {
-            let has_sign = |row: &Row| {
-                unexplained.get(&exact_key(row.iter())).is_some_and(|count| count.signum() == sign)
-            };
+            let has_sign =
+                |row: &Row| unexplained.get(&exact_key(row.iter())).is_some_and(|count| count.signum() == sign);
             images().filter(has_sign).unique().collect()
         };
         let summary = format!("replaying the changes to {name} does not give the table as it is");
         let violation = Violation::new(Rule::LogReplays, Kind::WrongResult, summary);
         let probes = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
-        Err(Violation {
-            difference: Difference { missing: with_sign(-1), extra: with_sign(1) },
-            probes,
-            ..violation
-        }
-        .into())
+        Err(Violation { difference: Difference { missing: with_sign(-1), extra: with_sign(1) }, probes, ..violation }
+            .into())
     }
 }
 
@@ -283,12 +218,7 @@ fn misfit(cut: &Cut, rows: &[Row]) -> usize {
 
 /// The rule for the kind of record that differs. Records that cancel out can only come of a change to a row.
 fn form_rule(layout: &Layout, cut: &Cut, rows: &[Row]) -> Rule {
-    let Difference { missing, extra } =
-        Answer::bag(cut.rows.clone()).difference(rows).unwrap_or_default();
+    let Difference { missing, extra } = Answer::bag(cut.rows.clone()).difference(rows).unwrap_or_default();
     let kinds = missing.iter().filter_map(|row| row[layout.dml_type].as_text()).map(rule_of);
-    if missing.len() == extra.len() {
-        kinds.max().unwrap_or(Rule::MlogUpdate)
-    } else {
-        Rule::MlogUpdate
-    }
+    if missing.len() == extra.len() { kinds.max().unwrap_or(Rule::MlogUpdate) } else { Rule::MlogUpdate }
 }

@@ -6,6 +6,8 @@
 mod binlog;
 mod binlog_query;
 mod dependencies;
+mod excuse;
+mod flight;
 mod jobs;
 mod log;
 mod read;
@@ -18,8 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{
-    Action, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step,
-    Uncertainty,
+    Action, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step, Uncertainty,
 };
 
 pub use violation::{Kind, Objection, Violation};
@@ -54,11 +55,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(profile: &Profile, dialect: Dialect) -> Self {
-        let world = World {
-            model: Model::new(profile, dialect),
-            pending: BTreeMap::new(),
-            jobs: BTreeMap::new(),
-        };
+        let world = World { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
         Self { worlds: vec![world], tally: Tally::default(), checked: HashSet::new() }
     }
 
@@ -77,14 +74,8 @@ impl Judge {
         }
         // A world that cannot be followed may be the true one, so no other can convict.
         let lost = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Lost(_)));
-        let objection = lost
-            .or(rejected.first().filter(|_| kept.is_empty()))
-            .map(|(_, objection)| objection.clone());
-        self.worlds = if kept.is_empty() {
-            rejected.into_iter().map(|(world, _)| world).collect()
-        } else {
-            kept
-        };
+        let objection = lost.or(rejected.first().filter(|_| kept.is_empty())).map(|(_, objection)| objection.clone());
+        self.worlds = if kept.is_empty() { rejected.into_iter().map(|(world, _)| world).collect() } else { kept };
 
         let unseen: Vec<World> = self.worlds.iter_mut().flat_map(World::settle).collect();
         self.worlds.extend(unseen);
@@ -92,9 +83,9 @@ impl Judge {
         self.take_notes(objection.is_none());
         match objection {
             Some(objection) => Err(objection),
-            None if self.worlds.len() > WORLDS_MAX => Err(Objection::Lost(format!(
-                "the engine could be in more than {WORLDS_MAX} states"
-            ))),
+            None if self.worlds.len() > WORLDS_MAX => {
+                Err(Objection::Lost(format!("the engine could be in more than {WORLDS_MAX} states")))
+            }
             None => Ok(()),
         }
     }
@@ -120,8 +111,7 @@ impl Judge {
     fn merge_worlds(&mut self) {
         let mut distinct: Vec<World> = Vec::new();
         for world in std::mem::take(&mut self.worlds) {
-            let is_same =
-                |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
+            let is_same = |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
             if !world.pending.is_empty() || !distinct.iter().any(is_same) {
                 distinct.push(world);
             }
@@ -144,18 +134,11 @@ impl Judge {
     /// Reads of the tables on which the possible states disagree. A driver runs them after an unknown outcome.
     pub fn read_backs(&self) -> Vec<Step> {
         let (first, others) = (&self.worlds[0].model, &self.worlds[1..]);
-        let names: BTreeSet<&Name> =
-            others.iter().flat_map(|world| world.model.tables.keys()).collect();
-        let changed_at =
-            |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
-        let differs = |name: &&Name| {
-            others.iter().any(|other| changed_at(&other.model, name) != changed_at(first, name))
-        };
-        names
-            .into_iter()
-            .filter(differs)
-            .map(|name| self.worlds[0].read_of(Query::star(name.clone())))
-            .collect()
+        let names: BTreeSet<&Name> = others.iter().flat_map(|world| world.model.tables.keys()).collect();
+        let changed_at = |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
+        let differs =
+            |name: &&Name| others.iter().any(|other| changed_at(&other.model, name) != changed_at(first, name));
+        names.into_iter().filter(differs).map(|name| self.worlds[0].read_of(Query::star(name.clone()))).collect()
     }
 
     /// The query of a materialized view, as it was written.
@@ -175,11 +158,7 @@ impl Judge {
     /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
     pub fn backlog(&self) -> (u64, u64) {
         let model = &self.worlds[0].model;
-        let logged = model
-            .logs
-            .values()
-            .map(|log| log.changes_after(log.purged_at_least).count() as u64)
-            .sum();
+        let logged = model.logs.values().map(|log| log.changes_after(log.purged_at_least).count() as u64).sum();
         let stale = model.views.values().filter(|view| model.is_stale(view.possible()));
         (logged, stale.map(|view| model.point - view.newest()).max().unwrap_or(0))
     }
@@ -189,8 +168,7 @@ impl World {
     /// Other states that explain the step as well go into `forks`.
     fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
         let connection = step.connection;
-        let statement =
-            step.statement().or(self.pending.get(&connection).map(Pending::statement)).cloned();
+        let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement)).cloned();
         match outcome {
             Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
                 return Err(Violation::new(
@@ -207,43 +185,26 @@ impl World {
             _ => {}
         }
         let judged = match &step.action {
-            Action::Execute(sql) | Action::LoseReply(sql) => {
-                self.run(connection, sql, outcome, forks)
-            }
+            Action::Execute(sql) | Action::LoseReply(sql) => self.run(connection, sql, outcome, forks),
             Action::Send { sql, until } => self.send(connection, sql, *until, outcome, forks),
             Action::Await { until } => self.resume(connection, *until, outcome, forks),
             Action::Control(control) => self.control(connection, control, outcome, forks),
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
-                let probes = if let Err(Objection::Violation(own)) = judged {
-                    own.probes
-                } else {
-                    Vec::new()
-                };
-                Err(Violation::failed(Rule::EngineResponds, "the statement", error)
-                    .probing(probes)
-                    .into())
+                let probes = if let Err(Objection::Violation(own)) = judged { own.probes } else { Vec::new() };
+                Err(Violation::failed(Rule::EngineResponds, "the statement", error).probing(probes).into())
             }
             _ => {
-                self.model
-                    .notes
-                    .extend(step.action.sql().map(|_| Note::Kept(Rule::EngineResponds)));
+                self.model.notes.extend(step.action.sql().map(|_| Note::Kept(Rule::EngineResponds)));
                 judged
             }
         }
     }
 
-    fn hang(
-        &self,
-        connection: Connection,
-        statement: Option<&Statement>,
-        after: Seconds,
-    ) -> Objection {
+    fn hang(&self, connection: Connection, statement: Option<&Statement>, after: Seconds) -> Objection {
         if statement.is_some_and(|statement| self.may_wait(connection, statement)) {
-            return Objection::Lost(
-                "a statement waits for a transaction that the scenario leaves open".into(),
-            );
+            return Objection::Lost("a statement waits for a transaction that the scenario leaves open".into());
         }
         let replaces = matches!(statement, Some(Statement::CreateLog(log)) if log.or_replace);
         let rule = if replaces { Rule::MlogReplace } else { Rule::EngineResponds };
@@ -280,10 +241,7 @@ impl World {
             worlds = worlds.into_iter().flat_map(|world| world.abandon(closed)).collect();
         }
         for world in &mut worlds {
-            world
-                .model
-                .control(connection, control)
-                .map_err(|halt| Objection::Lost(halt.into_error().message))?;
+            world.model.control(connection, control).map_err(|halt| Objection::Lost(halt.into_error().message))?;
         }
         *self = worlds.remove(0);
         forks.extend(worlds);
@@ -293,9 +251,6 @@ impl World {
     /// A read on a connection that is root's, and has no transaction, no rewrite and nothing pending.
     fn read_of(&self, query: Query) -> Step {
         let is_idle = |it: &Connection| !self.pending.contains_key(it) && self.model.is_idle(*it);
-        Step::new(
-            (0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default(),
-            Statement::Select(query),
-        )
+        Step::new((0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default(), Statement::Select(query))
     }
 }

@@ -77,8 +77,7 @@ impl World {
         if read.tables.iter().all(|name| self.model.tables.contains_key(name)) {
             self.table_read(read, reply)
         } else if let Some((log, columns)) = plain_projection(&query)
-            && let Some(table) =
-                logged_table(log).filter(|table| self.model.logs.contains_key(table))
+            && let Some(table) = logged_table(log).filter(|table| self.model.logs.contains_key(table))
         {
             self.log_read(read, &table, &columns, &reply.rows)
         } else {
@@ -95,23 +94,20 @@ impl World {
     pub(super) fn note_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
         let mut hasher = DefaultHasher::new();
         let changed_at = |name| self.model.tables.get(name).map(|table| table.changed_at);
-        let own_changes =
-            self.model.transaction(read.connection).and_then(|own| own.changes.last());
+        let own_changes = self.model.transaction(read.connection).and_then(|own| own.changes.last());
         (read.as_written, state, own_changes.map(|(_, change)| change.statement)).hash(&mut hasher);
         read.tables.iter().for_each(|name| changed_at(name).hash(&mut hasher));
         self.model.note(Note::Checked { identity: hasher.finish(), nonempty });
     }
 
     fn describe(&mut self, name: &Name, outcome: &Outcome) -> Judged {
-        let (Outcome::Done(reply), Some(answer)) = (outcome, certain(self.model.describe(name)))
-        else {
+        let (Outcome::Done(reply), Some(answer)) = (outcome, certain(self.model.describe(name))) else {
             return Ok(());
         };
         match answer.difference(&reply.rows) {
             Some(difference) => {
                 let summary = format!("DESC {name} is not as the manual has it");
-                Err(Violation::wrong_rows(Rule::MlogColumns, summary, difference, answer.values())
-                    .into())
+                Err(Violation::wrong_rows(Rule::MlogColumns, summary, difference, answer.values()).into())
             }
             None => {
                 self.model.note(Rule::MlogColumns);
@@ -123,11 +119,10 @@ impl World {
     fn read_failed(&mut self, read: Read, statement: &Statement, error: &SqlError) -> Judged {
         let views = || read.tables.iter().filter_map(|name| self.model.views.get(name));
         let choices = self.model.choices(read.connection, read.query).unwrap_or_default();
-        let may_raise = choices.is_empty()
-            || choices.iter().any(|it| self.model.answer(read.connection, read.query, it).is_err());
-        let is_broken = views().any(|view| {
-            view.disturbed || (view.def.real_time && self.model.lacks_logs(&view.def.name))
-        });
+        let may_raise =
+            choices.is_empty() || choices.iter().any(|it| self.model.answer(read.connection, read.query, it).is_err());
+        let is_broken =
+            views().any(|view| view.disturbed || (view.def.real_time && self.model.lacks_logs(&view.def.name)));
         let is_rewritable = self.may_rewrite(read);
         let rule = match views().next() {
             Some(view) if view.def.real_time => Rule::RefreshRealTime,
@@ -136,12 +131,9 @@ impl World {
             None => Rule::QueryMatchesModel,
         };
         // An engine may not know a function or a clause. With rewrite on, the probe tells whether that is so.
-        let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid)
-            && views().next().is_none();
-        let excuse =
-            if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
-        match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error)
-        {
+        let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid) && views().next().is_none();
+        let excuse = if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
+        match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error) {
             Err(super::Objection::Violation(violation)) if is_rewritable => {
                 Err(violation.probing(vec![without_rewrite(read)]).into())
             }
@@ -152,24 +144,19 @@ impl World {
     /// A read of base tables alone, which no view has answered.
     pub(super) fn plain_read(&mut self, read: Read, answer: &Answer, rows: &[Row]) -> Judged {
         let whole = plain_projection(read.query).map(|(name, _)| name);
-        let restarted =
-            whole.and_then(|name| self.model.tables.get(name)).is_some_and(|table| table.restarted);
+        let restarted = whole.and_then(|name| self.model.tables.get(name)).is_some_and(|table| table.restarted);
         let rule = if whole.is_some() { Rule::TableMatchesModel } else { Rule::QueryMatchesModel };
         let Some(difference) = answer.difference(rows) else {
-            self.model.notes.extend(
-                [Some(rule), restarted.then_some(Rule::TableDurable)]
-                    .into_iter()
-                    .flatten()
-                    .map(Note::Kept),
-            );
+            self.model
+                .notes
+                .extend([Some(rule), restarted.then_some(Rule::TableDurable)].into_iter().flatten().map(Note::Kept));
             whole
                 .and_then(|name| self.model.tables.get_mut(name))
                 .into_iter()
                 .for_each(|table| table.restarted = false);
             return Ok(());
         };
-        let is_loss =
-            whole.is_some() && difference.extra.is_empty() && !difference.missing.is_empty();
+        let is_loss = whole.is_some() && difference.extra.is_empty() && !difference.missing.is_empty();
         let violation = match whole {
             Some(name) => {
                 let rule = if restarted { Rule::TableDurable } else { rule };
@@ -180,16 +167,10 @@ impl World {
                     answer.values(),
                 )
             }
-            None => Violation::wrong_rows(
-                rule,
-                "a query over base tables is wrong",
-                difference,
-                answer.values(),
-            )
-            .probing(self.table_probes(read.connection, read.tables)),
+            None => Violation::wrong_rows(rule, "a query over base tables is wrong", difference, answer.values())
+                .probing(self.table_probes(read.connection, read.tables)),
         };
-        Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }
-            .into())
+        Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }.into())
     }
 
     /// Reads of the base tables among these names.
@@ -222,16 +203,11 @@ impl World {
                 }
             }
         }
-        let views: Vec<&Name> =
-            read.tables.iter().filter(|name| self.model.views.contains_key(name)).collect();
-        let stamps = |choice: &Choice| {
-            choice.versions.values().map(|version| version.stamp()).collect::<Vec<_>>()
-        };
+        let views: Vec<&Name> = read.tables.iter().filter(|name| self.model.views.contains_key(name)).collect();
+        let stamps = |choice: &Choice| choice.versions.values().map(|version| version.stamp()).collect::<Vec<_>>();
         let Some(fit) = fitting.first() else {
             // The records of a log are judged when it is read whole, where their form can be told from their effect.
-            let Some((choice, answer, difference)) =
-                first_misfit.filter(|(it, ..)| it.purged.is_empty())
-            else {
+            let Some((choice, answer, difference)) = first_misfit.filter(|(it, ..)| it.purged.is_empty()) else {
                 return self.leave_unjudged();
             };
             self.note_check(read, stamps(&choice), !answer.is_empty());
@@ -239,20 +215,14 @@ impl World {
                 Some(view) => (self.blame(view), format!("{view} does not equal its query")),
                 None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it")),
             };
-            let probes =
-                views.iter().flat_map(|view| self.view_probes(read.connection, view)).collect();
-            return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
-                .probing(probes)
-                .into());
+            let probes = views.iter().flat_map(|view| self.view_probes(read.connection, view)).collect();
+            return Err(Violation::wrong_rows(rule, summary, difference, answer.values()).probing(probes).into());
         };
         if is_judged {
             self.note_check(read, stamps(fit), !rows.is_empty());
-            self.model.notes.extend(
-                read.tables
-                    .iter()
-                    .any(|it| it.is(LOG_CATALOG))
-                    .then_some(Note::Kept(Rule::MlogCatalog)),
-            );
+            self.model
+                .notes
+                .extend(read.tables.iter().any(|it| it.is(LOG_CATALOG)).then_some(Note::Kept(Rule::MlogCatalog)));
         } else {
             self.model.note(Note::Unjudged);
         }
@@ -278,11 +248,7 @@ impl World {
             probes.push(self.probe(connection, view.def.query.clone()));
         } else {
             let inner = sources.iter().filter(|source| self.model.views.contains_key(source));
-            probes.extend(
-                inner.map(|inner| {
-                    Step::new(connection, Statement::Select(Query::star(inner.clone())))
-                }),
-            );
+            probes.extend(inner.map(|inner| Step::new(connection, Statement::Select(Query::star(inner.clone())))));
         }
         probes
     }
@@ -294,12 +260,9 @@ impl World {
         let mut kept = BTreeSet::from([rule]);
         if !view.is_live() {
             let fits = |version: &Arc<_>| {
-                fitting
-                    .iter()
-                    .any(|it| it.versions.get(name).is_some_and(|v| Arc::ptr_eq(v, version)))
+                fitting.iter().any(|it| it.versions.get(name).is_some_and(|v| Arc::ptr_eq(v, version)))
             };
-            let mut settled: Vec<_> =
-                view.versions.iter().filter(|version| fits(version)).cloned().collect();
+            let mut settled: Vec<_> = view.versions.iter().filter(|version| fits(version)).cloned().collect();
             if settled.is_empty() {
                 settled = view.possible().filter(|version| fits(version)).cloned().collect();
                 settled.sort_by_key(|version| version.point);

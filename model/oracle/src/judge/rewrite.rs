@@ -18,11 +18,7 @@ const MIXTURES_MAX: usize = 512;
 
 impl World {
     pub(super) fn is_rewrite_on(&self, connection: Connection) -> bool {
-        self.model
-            .sessions
-            .get(&connection)
-            .and_then(|session| session.rewrite)
-            .unwrap_or(self.model.settings.rewrite)
+        self.model.sessions.get(&connection).and_then(|session| session.rewrite).unwrap_or(self.model.settings.rewrite)
     }
 
     fn is_rewrite_allowed(&self, read: Read) -> bool {
@@ -37,9 +33,7 @@ impl World {
     fn rewritable<'a>(&'a self, read: Read<'a>) -> impl Iterator<Item = &'a View> {
         let views = self.model.views.values().map(|view| &**view);
         let open = views.filter(|view| view.def.rewrite || self.model.dialect == Dialect::Hetu);
-        open.filter(move |view| {
-            read.tables.iter().any(|table| view.columns_used.contains_key(table))
-        })
+        open.filter(move |view| read.tables.iter().any(|table| view.columns_used.contains_key(table)))
     }
 
     pub(super) fn may_rewrite(&self, read: Read) -> bool {
@@ -47,57 +41,37 @@ impl World {
     }
 
     pub(super) fn table_read(&mut self, read: Read, reply: &Reply) -> Judged {
-        let Some(answer) =
-            certain(self.model.answer(read.connection, read.query, &Choice::default()))
-        else {
+        let Some(answer) = certain(self.model.answer(read.connection, read.query, &Choice::default())) else {
             return self.leave_unjudged();
         };
         let is_rewritten = !reply.views_used.is_empty();
         self.note_check(read, &reply.views_used, !answer.is_empty());
         if !is_rewritten && !self.may_rewrite(read) {
-            let is_switched_off =
-                self.rewritable(read).next().is_some() && read.query.first_select().hint.is_none();
+            let is_switched_off = self.rewritable(read).next().is_some() && read.query.first_select().hint.is_none();
             self.model.notes.extend(is_switched_off.then_some(Note::Kept(Rule::RewriteSwitch)));
             return self.plain_read(read, &answer, &reply.rows);
         }
         self.model.note(Note::Probed { rewritten: is_rewritten });
 
         // An adapter can miss a rewrite, so where it names no view, any might have been used.
-        let used = self
-            .rewritable(read)
-            .filter(|view| !is_rewritten || reply.views_used.contains(&view.def.name));
+        let used = self.rewritable(read).filter(|view| !is_rewritten || reply.views_used.contains(&view.def.name));
         let versions = used.flat_map(View::possible).collect_vec();
-        let has_own_writes =
-            self.model.transaction(read.connection).is_some_and(|own| !own.changes.is_empty());
+        let has_own_writes = self.model.transaction(read.connection).is_some_and(|own| !own.changes.is_empty());
         let is_stale = has_own_writes || self.model.is_stale(versions.iter().copied());
-        let tolerates_stale = self
-            .model
-            .sessions
-            .get(&read.connection)
-            .is_some_and(|session| session.stale_tolerated);
+        let tolerates_stale = self.model.sessions.get(&read.connection).is_some_and(|session| session.stale_tolerated);
         let rule = if is_stale { Rule::RewriteFreshness } else { Rule::RewriteSound };
 
         if let Some(difference) = answer.difference(&reply.rows) {
             let versions = versions.into_iter().map(|version| &**version).collect_vec();
             match self.fits_some_mixture(read, &versions, tolerates_stale, reply) {
                 None => return self.leave_unjudged(),
-                Some(true) => self
-                    .model
-                    .notes
-                    .extend(is_stale.then_some(Note::Saw(Situation::RewriteFromStaleView))),
+                Some(true) => self.model.notes.extend(is_stale.then_some(Note::Saw(Situation::RewriteFromStaleView))),
                 Some(false) => {
-                    let views = if is_rewritten {
-                        reply.views_used.iter().join(", ")
-                    } else {
-                        "a view".into()
-                    };
-                    let summary =
-                        format!("a query answered from {views} differs from the base tables");
+                    let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
+                    let summary = format!("a query answered from {views} differs from the base tables");
                     // A view that is wrong in itself is no fault of the rewrite.
-                    let stored = reply
-                        .views_used
-                        .iter()
-                        .map(|view| self.read_of(mvcheck_sql::ast::Query::star(view.clone())));
+                    let stored =
+                        reply.views_used.iter().map(|view| self.read_of(mvcheck_sql::ast::Query::star(view.clone())));
                     let probes = [without_rewrite(read)].into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
                         .probing(probes)
@@ -106,12 +80,9 @@ impl World {
             }
         }
         if is_rewritten && !self.is_rewrite_allowed(read) {
-            return Err(Violation::new(
-                Rule::RewriteSwitch,
-                Kind::Deviation,
-                "a query was rewritten with rewrite off",
-            )
-            .into());
+            return Err(
+                Violation::new(Rule::RewriteSwitch, Kind::Deviation, "a query was rewritten with rewrite off").into()
+            );
         }
         self.model.note(Rule::RewriteNeverFailsQuery);
         self.model.notes.extend((is_rewritten || is_stale).then_some(Note::Kept(rule)));
@@ -127,20 +98,16 @@ impl World {
         tolerates_stale: bool,
         reply: &Reply,
     ) -> Option<bool> {
-        if versions
-            .iter()
-            .any(|it| certain(it.answer()).is_none() || (tolerates_stale && it.inputs.is_empty()))
-        {
+        if versions.iter().any(|it| certain(it.answer()).is_none() || (tolerates_stale && it.inputs.is_empty())) {
             return None;
         }
         let mentions = read.query.table_refs();
         let states = |mention: &&TableRef| -> Vec<Table> {
-            let older = versions.iter().filter(|_| tolerates_stale).filter_map(|it| {
-                match it.inputs.get(&mention.name) {
+            let older =
+                versions.iter().filter(|_| tolerates_stale).filter_map(|it| match it.inputs.get(&mention.name) {
                     Some(Input::Table(table)) => Some(table.clone()),
                     _ => None,
-                }
-            });
+                });
             let visible = self.model.visible_table(Some(read.connection), &mention.name);
             visible.into_iter().chain(older.unique_by(|table| table.changed_at)).collect()
         };
@@ -148,17 +115,12 @@ impl World {
         let mut is_known = true;
         for (count, mixture) in mentions.iter().map(states).multi_cartesian_product().enumerate() {
             let inputs = |named: &TableRef| {
-                let table = &mixture[mentions
-                    .iter()
-                    .position(|mention| std::ptr::eq(*mention, named))
-                    .unwrap_or(0)];
+                let table = &mixture[mentions.iter().position(|mention| std::ptr::eq(*mention, named)).unwrap_or(0)];
                 rows_of(&table.def, named, table.rows().map(|(_, row)| row))
             };
-            let is_same_shape = mixture
-                .iter()
-                .all(|it| self.model.tables.get(&it.def.name).is_some_and(|now| now.def == it.def));
-            let evaluate =
-                || Evaluator::new(self.model.dialect, &inputs).with_drift(drift).answer(read.query);
+            let is_same_shape =
+                mixture.iter().all(|it| self.model.tables.get(&it.def.name).is_some_and(|now| now.def == it.def));
+            let evaluate = || Evaluator::new(self.model.dialect, &inputs).with_drift(drift).answer(read.query);
             match is_same_shape.then(evaluate).and_then(certain) {
                 Some(answer) if answer.difference(&reply.rows).is_none() => return Some(true),
                 _ if count == MIXTURES_MAX => return None,

@@ -16,12 +16,7 @@ fn special_source(query: &Query) -> Option<&TableRef> {
 
 impl World {
     /// `None` for a read that the general rules settle.
-    pub(super) fn source_read(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        outcome: &Outcome,
-    ) -> Option<Judged> {
+    pub(super) fn source_read(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Option<Judged> {
         let as_written = sql.statement.query().filter(|query| special_source(query).is_some())?;
         match (self.model.admit(connection, sql), outcome) {
             (Err(Halt::Must(rule, documented)), Outcome::Failed(error)) => {
@@ -57,8 +52,7 @@ fn misworded(rule: Rule, documented: &SqlError, error: &SqlError) -> Option<Viol
         _ => vec![&documented.message],
     };
     let message = error.message.to_lowercase();
-    let is_right = error.code.as_ref() == Some(code)
-        && words.iter().all(|word| message.contains(&word.to_lowercase()));
+    let is_right = error.code.as_ref() == Some(code) && words.iter().all(|word| message.contains(&word.to_lowercase()));
     let summary = || format!("the error should be like `{documented}`, and is `{error}`");
     (!is_right).then(|| Violation::new(rule, Kind::Deviation, summary()))
 }

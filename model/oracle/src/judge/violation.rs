@@ -43,20 +43,13 @@ pub enum Objection {
 impl Violation {
     /// `kind` is what breaking a law in this way would be called.
     pub fn new(rule: Rule, kind: Kind, summary: impl Into<String>) -> Self {
-        let kind = if rule.is_law() || matches!(kind, Kind::Crash | Kind::Hang) {
-            kind
-        } else {
-            Kind::Deviation
-        };
+        let kind = if rule.is_law() || matches!(kind, Kind::Crash | Kind::Hang) { kind } else { Kind::Deviation };
         let (difference, expected, error, probes) = Default::default();
         Self { rule, kind, summary: summary.into(), difference, expected, error, probes }
     }
 
     pub(crate) fn failed(rule: Rule, what: &str, error: &SqlError) -> Self {
-        Self {
-            error: Some(error.clone()),
-            ..Self::new(rule, Kind::Error, format!("{what} failed: {error}"))
-        }
+        Self { error: Some(error.clone()), ..Self::new(rule, Kind::Error, format!("{what} failed: {error}")) }
     }
 
     pub(crate) fn wrong_rows(
@@ -66,8 +59,7 @@ impl Violation {
         expected: Vec<Row>,
     ) -> Self {
         let only_order = difference == Difference::default();
-        let summary =
-            summary.into() + if only_order { ": the rows are in the wrong order" } else { "" };
+        let summary = summary.into() + if only_order { ": the rows are in the wrong order" } else { "" };
         Self { difference, expected: Some(expected), ..Self::new(rule, Kind::WrongResult, summary) }
     }
 

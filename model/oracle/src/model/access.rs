@@ -29,9 +29,7 @@ impl Users {
     }
 
     fn may(&self, user: &Name, privilege: Privilege, object: &Name) -> bool {
-        let held = |object| {
-            self.grants.get(user).is_some_and(|grants| grants.contains(&(privilege, object)))
-        };
+        let held = |object| self.grants.get(user).is_some_and(|grants| grants.contains(&(privilege, object)));
         held(None) || held(Some(object.clone()))
     }
 
@@ -45,8 +43,7 @@ impl Users {
                 Err(Halt::Must(Rule::DepsPrivilege, error))
             }
             Access::External(table) if !self.grants.get(user).is_some_and(reads_all) => {
-                Rule::DepsPrivilege
-                    .forbids(ErrorKind::Denied, format!("{user} may not read {table}"))
+                Rule::DepsPrivilege.forbids(ErrorKind::Denied, format!("{user} may not read {table}"))
             }
             _ => Ok(()),
         }
@@ -55,29 +52,19 @@ impl Users {
 
 impl Model {
     /// `mlog.privileges`. What other statements need beyond the obvious differs by engine, and is left open.
-    pub(super) fn check_privileges(
-        &self,
-        connection: Connection,
-        statement: &Statement,
-    ) -> Modelled<()> {
-        let Some(user) = self.sessions.get(&connection).and_then(|session| session.user.as_ref())
-        else {
+    pub(super) fn check_privileges(&self, connection: Connection, statement: &Statement) -> Modelled<()> {
+        let Some(user) = self.sessions.get(&connection).and_then(|session| session.user.as_ref()) else {
             return Ok(());
         };
         let named = statement.query().into_iter().flat_map(|query| query.table_refs());
         named.flat_map(|it| &it.access).try_for_each(|it| self.users.check_access(user, it))?;
         let may = |privilege, object: &Name| self.users.may(user, privilege, object);
-        let on_log =
-            |privilege, table: &Name| may(privilege, table) || may(privilege, &log_name(table));
+        let on_log = |privilege, table: &Name| may(privilege, table) || may(privilege, &log_name(table));
         let is_allowed = match statement {
-            Statement::CreateLog(log) => {
-                may(Privilege::Select, &log.table) && on_log(Privilege::Create, &log.table)
-            }
+            Statement::CreateLog(log) => may(Privilege::Select, &log.table) && on_log(Privilege::Create, &log.table),
             Statement::AlterLog { table, .. } => may(Privilege::Alter, table),
             Statement::DropLog(table) => on_log(Privilege::Drop, table),
-            Statement::Select(query) => {
-                query.tables().iter().all(|table| may(Privilege::Select, table))
-            }
+            Statement::Select(query) => query.tables().iter().all(|table| may(Privilege::Select, table)),
             Statement::Insert(insert) => may(Privilege::Insert, &insert.table),
             Statement::Update(update) => may(Privilege::Update, &update.table),
             Statement::Delete(delete) => may(Privilege::Delete, &delete.table),
@@ -126,8 +113,7 @@ impl Model {
                 let is_log = object.as_ref().and_then(logged_table).is_some();
                 for privilege in privileges {
                     if is_grant && is_log && *privilege != Privilege::Select {
-                        return Rule::MlogPrivileges
-                            .forbids(ErrorKind::Refused, "only SELECT can be granted on a log");
+                        return Rule::MlogPrivileges.forbids(ErrorKind::Refused, "only SELECT can be granted on a log");
                     } else if is_grant {
                         grants.insert((*privilege, object.clone()));
                     } else if grants.remove(&(*privilege, object.clone())).is_none() {

@@ -3,8 +3,8 @@
 use imbl::Vector;
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Access, BinlogOp, BinlogRead, IncrementMode, IncrementOp, IncrementRead, KeyModel, RowBinlog,
-    Spelling, TSO_COUNTER_BITS, TableDef, TableRef,
+    Access, BinlogOp, BinlogRead, IncrementMode, IncrementOp, IncrementRead, KeyModel, RowBinlog, Spelling,
+    TSO_COUNTER_BITS, TableDef, TableRef,
 };
 use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError, Value};
 
@@ -61,8 +61,7 @@ impl Change {
 
 /// Whether the table has a binlog from which a view can be refreshed.
 pub(super) fn serves_refresh(def: &TableDef) -> bool {
-    let has_old_rows =
-        |it: RowBinlog| it.before_images || def.key_model() != Some(&KeyModel::Unique);
+    let has_old_rows = |it: RowBinlog| it.before_images || def.key_model() != Some(&KeyModel::Unique);
     def.row_binlog().is_some_and(has_old_rows)
 }
 
@@ -95,8 +94,7 @@ impl Model {
     pub(super) fn binlog_fields(&self, named: &TableRef) -> Modelled<Vec<Field>> {
         let name = &named.name;
         if self.fields(named).is_none() && self.plain_view(name).is_none() {
-            return Rule::BinlogArguments
-                .forbids(ErrorKind::NoSuchObject, format!("no table {name}"));
+            return Rule::BinlogArguments.forbids(ErrorKind::NoSuchObject, format!("no table {name}"));
         }
         let def = self.tables.get(name).map(|table| &table.def);
         let Some((def, options)) = def.and_then(|def| Some((def, def.row_binlog()?))) else {
@@ -113,19 +111,15 @@ impl Model {
         match &named.access {
             Some(Access::Binlog(read)) => {
                 match read.tablets.iter().find(|id| self.simulated && !tablets(def).contains(id)) {
-                    Some(unknown) => Rule::BinlogArguments
-                        .forbids(ErrorKind::NoSuchObject, format!("no tablet {unknown}")),
-                    None if self.simulated || read.tablets.is_empty() => {
-                        Ok(read.fields(def, options))
+                    Some(unknown) => {
+                        Rule::BinlogArguments.forbids(ErrorKind::NoSuchObject, format!("no tablet {unknown}"))
                     }
+                    None if self.simulated || read.tablets.is_empty() => Ok(read.fields(def, options)),
                     None => beyond("a real server's tablets are its own"),
                 }
             }
-            Some(Access::Increments(read))
-                if read.mode != IncrementMode::AppendOnly && !serves_refresh(def) =>
-            {
-                Rule::BinlogIncr
-                    .forbids(ErrorKind::Refused, format!("{} needs before-images", read.mode))
+            Some(Access::Increments(read)) if read.mode != IncrementMode::AppendOnly && !serves_refresh(def) => {
+                Rule::BinlogIncr.forbids(ErrorKind::Refused, format!("{} needs before-images", read.mode))
             }
             _ => Ok(IncrementRead::fields(def, options)),
         }
@@ -174,11 +168,9 @@ impl Binlog {
     fn records(&self, named: &TableRef, read: &BinlogRead) -> Modelled<Vec<Row>> {
         let def = &self.table.def;
         let in_partitions = partition_filter(def, named)?;
-        let in_tablets =
-            |row: &Row| read.tablets.is_empty() || read.tablets.contains(&tablet_of(def, row));
-        let is_selected = |entry: &&Entry| {
-            entry.change.image().is_some_and(|row| in_partitions(row) && in_tablets(row))
-        };
+        let in_tablets = |row: &Row| read.tablets.is_empty() || read.tablets.contains(&tablet_of(def, row));
+        let is_selected =
+            |entry: &&Entry| entry.change.image().is_some_and(|row| in_partitions(row) && in_tablets(row));
         Ok(self.table.binlog.iter().filter(is_selected).map(|entry| self.record(entry)).collect())
     }
 
@@ -189,9 +181,7 @@ impl Binlog {
         let value = |index: usize| match (new, old) {
             (Some(new), _) => new[index].clone(),
             (_, Some(old)) if self.options.before_images || is_key(index) => old[index].clone(),
-            _ if def.columns[index].default.is_some() && !self.is_simulated => {
-                Cell::any(Value::Null)
-            }
+            _ if def.columns[index].default.is_some() && !self.is_simulated => Cell::any(Value::Null),
             _ => Cell::NULL,
         };
         let before = (0..def.columns.len())
@@ -206,20 +196,17 @@ impl Binlog {
         if read.start.or(read.end).is_some() && !self.knows_tsos() {
             return beyond("the times of a real server's commits are not known");
         }
-        let [start, end] = [read.start, read.end]
-            .map(|moment| moment.map(|it| i128::from(it.and_utc().timestamp_micros())));
+        let [start, end] =
+            [read.start, read.end].map(|moment| moment.map(|it| i128::from(it.and_utc().timestamp_micros())));
         let window = self.table.binlog.iter().filter(|entry| {
             let micros = (self.position(entry).tso >> TSO_COUNTER_BITS) * 1000;
             start.is_none_or(|start| start <= micros) && end.is_none_or(|end| micros < end)
         });
         let is_insert = |entry: &&Entry| entry.change.operation(self.options) == BinlogOp::Insert;
         Ok(match read.mode {
-            IncrementMode::AppendOnly => {
-                window.filter(is_insert).flat_map(|entry| self.delta(None, entry)).collect()
-            }
+            IncrementMode::AppendOnly => window.filter(is_insert).flat_map(|entry| self.delta(None, entry)).collect(),
             IncrementMode::MinDelta if self.table.def.key_model() == Some(&KeyModel::Unique) => {
-                let key =
-                    |entry: &&Entry| entry.change.image().map(|it| self.table.unique_values(it));
+                let key = |entry: &&Entry| entry.change.image().map(|it| self.table.unique_values(it));
                 let by_key = window.sorted_by_key(key).chunk_by(key);
                 let net = by_key.into_iter().filter_map(|(_, mut entries)| {
                     let first = entries.next()?;

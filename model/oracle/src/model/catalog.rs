@@ -3,9 +3,7 @@
 use chrono::DateTime;
 use mvcheck_sql::ast::{Moment, TableRef};
 use mvcheck_sql::system::{DATABASE, DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE, log_name, logged_table};
-use mvcheck_sql::{
-    Catalog, Collation, Connection, Dialect, ErrorKind, Field, Name, Seconds, TextKind, Type, Value,
-};
+use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Name, Seconds, TextKind, Type, Value};
 
 use super::read::partition_filter;
 use super::{Change, CommitPoint, Log, Model, Record};
@@ -20,22 +18,12 @@ impl Model {
         let (log, base) = (self.logs.get(table)?, self.log_base(table).ok()?);
         let mut own = vec![(SEQUENCE, Type::BIGINT), (DML_TYPE, FLAG), (OLD_NEW, FLAG)];
         own.extend(base.primary_key.is_empty().then_some((ROW_ID, Type::BIGINT_UNSIGNED)));
-        let logged =
-            base.fields().into_iter().filter(|field| log.columns.contains_key(&field.name));
-        Some(
-            logged
-                .chain(own.into_iter().map(|(name, ty)| Field { name: name.into(), ty }))
-                .collect(),
-        )
+        let logged = base.fields().into_iter().filter(|field| log.columns.contains_key(&field.name));
+        Some(logged.chain(own.into_iter().map(|(name, ty)| Field { name: name.into(), ty })).collect())
     }
 
     /// The records that a reader finds in a log that has been purged up to a point, its own uncommitted ones last.
-    pub fn log_records(
-        &self,
-        reader: Connection,
-        table: &Name,
-        purged: CommitPoint,
-    ) -> Modelled<Vec<Record>> {
+    pub fn log_records(&self, reader: Connection, table: &Name, purged: CommitPoint) -> Modelled<Vec<Record>> {
         let Some(log) = self.logs.get(table).filter(|log| !log.disturbed) else {
             return beyond("the model does not know this log's records");
         };
@@ -53,17 +41,10 @@ impl Model {
             return Row::default();
         };
         let columns = base.def.columns.iter().zip(record.image.iter());
-        let logged = columns
-            .filter(|(column, _)| log.columns.contains_key(&column.name))
-            .map(|(_, cell)| cell.clone());
+        let logged = columns.filter(|(column, _)| log.columns.contains_key(&column.name)).map(|(_, cell)| cell.clone());
         let flags = [record.dml_type, record.old_new].map(|flag| Value::text(flag).into());
-        let row_id =
-            base.def.primary_key.is_empty().then(|| Cell::any(Value::Int(record.row.into())));
-        logged
-            .chain([Cell::any(Value::Int(sequence as i128 + 1))])
-            .chain(flags)
-            .chain(row_id)
-            .collect()
+        let row_id = base.def.primary_key.is_empty().then(|| Cell::any(Value::Int(record.row.into())));
+        logged.chain([Cell::any(Value::Int(sequence as i128 + 1))]).chain(flags).chain(row_id).collect()
     }
 
     pub(super) fn log_rows(
@@ -78,9 +59,7 @@ impl Model {
         let mut records = self.log_records(reader, table, purged)?;
         records.sort_by_key(|record| record.statement);
         let shown = records.iter().enumerate().filter(|(_, record)| is_named(&record.image));
-        Ok(Answer::bag(
-            shown.map(|(sequence, record)| self.log_row(table, record, sequence)).collect(),
-        ))
+        Ok(Answer::bag(shown.map(|(sequence, record)| self.log_row(table, record, sequence)).collect()))
     }
 
     /// `mlog.catalog`.
@@ -92,13 +71,10 @@ impl Model {
         let text = |text: &str| Cell::from(Value::text(text));
         let flag = |on: bool| text(if on { "YES" } else { "NO" });
         let number = |number: usize| Value::Int(number as i128);
-        let moment = |at: Seconds| {
-            DateTime::from_timestamp(at, 0)
-                .map_or(Value::Null, |it| Value::Timestamp(it.naive_utc()))
-        };
+        let moment =
+            |at: Seconds| DateTime::from_timestamp(at, 0).map_or(Value::Null, |it| Value::Timestamp(it.naive_utc()));
         let has_key = self.tables.get(table).is_some_and(|table| !table.def.primary_key.is_empty());
-        let interval =
-            log.timer.and_then(|timer| timer.every).map(|every| Moment::FromNow(Some(every)));
+        let interval = log.timer.and_then(|timer| timer.every).map(|every| Moment::FromNow(Some(every)));
         Row::from([
             Cell::any(DATABASE.into()),
             text(table.as_str()),
@@ -112,11 +88,8 @@ impl Model {
             flag(true),
             flag(false),
             flag(log.timer.is_some()),
-            log.timer
-                .and_then(|timer| timer.start)
-                .map_or(Cell::NULL, |start| Cell::any(moment(start))),
-            interval
-                .map_or(Cell::NULL, |next| Cell::any(Value::text(Dialect::OceanBase.print(&next)))),
+            log.timer.and_then(|timer| timer.start).map_or(Cell::NULL, |start| Cell::any(moment(start))),
+            interval.map_or(Cell::NULL, |next| Cell::any(Value::text(Dialect::OceanBase.print(&next)))),
             Cell::any(moment(log.last_purge.0)),
             number(0).into(),
             Cell::any(number(log.last_purge.1)),
@@ -136,23 +109,17 @@ impl Model {
         let logged = logged_table(name).filter(|_| !self.tables.contains_key(name));
         let base = self.log_base(logged.as_ref().unwrap_or(name)).ok();
         let describe = |field: &Field| -> Row {
-            let column =
-                base.as_ref().and_then(|base| Some(&base.columns[base.column_index(&field.name)?]));
+            let column = base.as_ref().and_then(|base| Some(&base.columns[base.column_index(&field.name)?]));
             let in_key = base.as_ref().is_some_and(|base| base.primary_key.contains(&field.name))
                 || (logged.is_some() && (field.name.is(SEQUENCE) || field.name.is(ROW_ID)));
             let not_null = in_key || column.is_some_and(|column| column.not_null);
-            let texts =
-                [field.name.as_str(), &type_name(field.ty), if not_null { "NO" } else { "YES" }];
+            let texts = [field.name.as_str(), &type_name(field.ty), if not_null { "NO" } else { "YES" }];
             let rest = [if in_key { "PRI" } else { "" }.into(), Value::Null, "".into()];
             texts.map(Value::text).into_iter().chain(rest).map(Cell::from).collect()
         };
-        let is_documented =
-            logged.is_some() && base.as_ref().is_some_and(|base| !base.primary_key.is_empty());
+        let is_documented = logged.is_some() && base.as_ref().is_some_and(|base| !base.primary_key.is_empty());
         let answer = Answer::bag(fields.iter().map(describe).collect());
-        Ok(answer.doubting(
-            (!is_documented)
-                .then_some("the manual shows DESC only for the log of a table with a key"),
-        ))
+        Ok(answer.doubting((!is_documented).then_some("the manual shows DESC only for the log of a table with a key")))
     }
 }
 

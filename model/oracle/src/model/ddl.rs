@@ -38,18 +38,12 @@ impl Model {
     fn idle_table(&self, connection: Connection, name: &Name) -> Modelled<Table> {
         let Some(table) = self.tables.get(name) else { return self.refuse_as_table(name) };
         if self.has_other_writer(connection, name) {
-            return Rule::MlogDdlWaits
-                .forbids(ErrorKind::Conflict, format!("a transaction has written {name}"));
+            return Rule::MlogDdlWaits.forbids(ErrorKind::Conflict, format!("a transaction has written {name}"));
         }
         Ok(table.clone())
     }
 
-    pub(super) fn alter_table(
-        &mut self,
-        connection: Connection,
-        name: &Name,
-        change: &TableChange,
-    ) -> Modelled<Done> {
+    pub(super) fn alter_table(&mut self, connection: Connection, name: &Name, change: &TableChange) -> Modelled<Done> {
         let table = self.idle_table(connection, name)?;
         let altered = self.altered(&table, change)?;
         let new_name = altered.def.name.clone();
@@ -69,20 +63,14 @@ impl Model {
         }
         self.disturb_readers(name);
         self.disturb_readers(&new_name);
-        Ok(if is_depended_on {
-            Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any)
-        } else {
-            MAY_BE_REFUSED
-        })
+        Ok(if is_depended_on { Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any) } else { MAY_BE_REFUSED })
     }
 
     fn altered(&mut self, table: &Table, change: &TableChange) -> Modelled<Table> {
         let (mut def, fields) = (TableDef::clone(&table.def), table.def.fields());
         let at = self.next_point();
         let column = |name: &Name| match table.def.column_index(name) {
-            Some(_) if is_constrained(&table.def, name) => {
-                beyond("a column that a constraint may use is changed")
-            }
+            Some(_) if is_constrained(&table.def, name) => beyond("a column that a constraint may use is changed"),
             Some(index) => Ok(index),
             None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
         };
@@ -96,10 +84,8 @@ impl Model {
                     _ => return beyond("a new column's values are the engine's to choose"),
                 };
                 def.columns.push(added.clone());
-                let extend =
-                    |row: &Row| -> Row { row.iter().cloned().chain([cell.clone()]).collect() };
-                let former_rows =
-                    table.former_rows.iter().map(|(point, row)| (*point, extend(row))).collect();
+                let extend = |row: &Row| -> Row { row.iter().cloned().chain([cell.clone()]).collect() };
+                let former_rows = table.former_rows.iter().map(|(point, row)| (*point, extend(row))).collect();
                 let mut extended = table.redefined(def, at, |row| Some(extend(row)))?;
                 extended.former_rows = former_rows;
                 extended
@@ -107,9 +93,7 @@ impl Model {
             TableChange::DropColumn(name) => {
                 let index = column(name)?;
                 def.columns.remove(index);
-                table.redefined(def, at, |row| {
-                    Some([&row[..index], &row[index + 1..]].concat().into())
-                })?
+                table.redefined(def, at, |row| Some([&row[..index], &row[index + 1..]].concat().into()))?
             }
             TableChange::RenameColumn { from, to } => {
                 def.columns[column(from)?].name = to.clone();
@@ -117,9 +101,7 @@ impl Model {
             }
             TableChange::Rename(name) => {
                 self.check_name_is_free(name)?;
-                table.redefined(TableDef { name: name.clone(), ..def }, at, |row| {
-                    Some(row.clone())
-                })?
+                table.redefined(TableDef { name: name.clone(), ..def }, at, |row| Some(row.clone()))?
             }
             TableChange::Truncate => Table::new(def, at),
             TableChange::AddPartition(added) => {
@@ -129,16 +111,13 @@ impl Model {
                 extended
             }
             TableChange::DropPartition(name) | TableChange::TruncatePartition(name) => {
-                let Some(partitioning) =
-                    table.def.partitioning.as_ref().filter(|it| it.names().contains(name))
-                else {
+                let Some(partitioning) = table.def.partitioning.as_ref().filter(|it| it.names().contains(name)) else {
                     return fails(ErrorKind::NoSuchObject, format!("no partition {name}"));
                 };
                 if matches!(change, TableChange::DropPartition(_)) {
                     range_partitions(&mut def)?.retain(|partition| partition.name != *name);
                 }
-                let stays =
-                    |row: &Row| partition_of(partitioning, &fields, row).as_ref() != Some(name);
+                let stays = |row: &Row| partition_of(partitioning, &fields, row).as_ref() != Some(name);
                 table.redefined(def, at, |row| stays(row).then(|| row.clone()))?
             }
         };
@@ -157,22 +136,13 @@ impl Model {
         }
         let is_read = !self.readers(name).is_empty() || !self.plain_views.is_empty();
         self.disturb_readers(name);
-        Ok(if is_read {
-            Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any)
-        } else {
-            Done::PLAIN
-        })
+        Ok(if is_read { Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any) } else { Done::PLAIN })
     }
 
     pub(super) fn flashback(&mut self, name: &Name) -> Modelled<Done> {
         let Some(index) = self.recycle_bin.iter().rposition(|table| table.def.name == *name) else {
-            let rule = if logged_table(name).is_some() {
-                Rule::MlogNoRestore
-            } else {
-                Rule::TableMatchesModel
-            };
-            return rule
-                .forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
+            let rule = if logged_table(name).is_some() { Rule::MlogNoRestore } else { Rule::TableMatchesModel };
+            return rule.forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
         };
         let table = self.recycle_bin.remove(index);
         self.put_back(&table, name)?;
@@ -195,20 +165,13 @@ impl Model {
         Ok(())
     }
 
-    pub(super) fn create_index(
-        &mut self,
-        name: &Name,
-        columns: &[Name],
-        unique: bool,
-    ) -> Modelled<Done> {
+    pub(super) fn create_index(&mut self, name: &Name, columns: &[Name], unique: bool) -> Modelled<Done> {
         if let Some(view) = self.views.get_mut(name) {
             Arc::make_mut(view).has_unique_index |= unique;
             return Ok(Done::PLAIN.unless(Excuse::Any));
         }
         let Some(table) = self.tables.get(name) else { return self.refuse_as_table(name) };
-        if let Some(missing) =
-            columns.iter().find(|column| table.def.column_index(column).is_none())
-        {
+        if let Some(missing) = columns.iter().find(|column| table.def.column_index(column).is_none()) {
             return fails(ErrorKind::NoSuchObject, format!("no column {missing}"));
         }
         if unique {
@@ -241,8 +204,7 @@ impl Model {
 
 fn is_constrained(def: &TableDef, column: &Name) -> bool {
     let in_keys = def.unique_keys.iter().flatten().chain(&def.primary_key).contains(column);
-    let in_expressions =
-        !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
+    let in_expressions = !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
     in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
 }
 
@@ -265,10 +227,8 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
             let rises = match &partitioning.scheme {
                 PartitionScheme::Hash { .. } => true,
                 PartitionScheme::Range(partitions) => {
-                    let bounds =
-                        partitions.iter().map(|partition| partition.below.unwrap_or(i64::MAX));
-                    !partitions.is_empty()
-                        && bounds.tuple_windows().all(|(lower, higher)| lower < higher)
+                    let bounds = partitions.iter().map(|partition| partition.below.unwrap_or(i64::MAX));
+                    !partitions.is_empty() && bounds.tuple_windows().all(|(lower, higher)| lower < higher)
                 }
             };
             let in_every_key = keys().all(|key| key.contains(&partitioning.column));

@@ -106,17 +106,11 @@ impl Model {
     pub fn inspected(&self, inspection: &Inspection) -> Modelled<Vec<&View>> {
         let missing = |what| Rule::DepsRelated.forbids(ErrorKind::NoSuchObject, what);
         match inspection {
-            Inspection::Relationships => Ok(self
-                .views_oldest_first()
-                .filter(|it| !it.external_tables().is_empty())
-                .collect()),
-            Inspection::Related(name)
-                if self.tables.contains_key(name) || self.views.contains_key(name) =>
-            {
-                Ok(self
-                    .views_oldest_first()
-                    .filter(|it| it.columns_used.contains_key(name))
-                    .collect())
+            Inspection::Relationships => {
+                Ok(self.views_oldest_first().filter(|it| !it.external_tables().is_empty()).collect())
+            }
+            Inspection::Related(name) if self.tables.contains_key(name) || self.views.contains_key(name) => {
+                Ok(self.views_oldest_first().filter(|it| it.columns_used.contains_key(name)).collect())
             }
             Inspection::Related(name) => {
                 let relation = TableRef::new(name.clone());
@@ -146,9 +140,7 @@ impl Model {
         self.simulated
             && match inspection {
                 Inspection::RefreshInfo(_) | Inspection::Plan(_) => true,
-                Inspection::Related(_) | Inspection::RelatedToExternal(_) => {
-                    views.iter().all(has_id)
-                }
+                Inspection::Related(_) | Inspection::RelatedToExternal(_) => views.iter().all(has_id),
                 _ => views.iter().all(|view| has_id(view) && database_id.is_some()),
             }
     }
@@ -158,10 +150,7 @@ impl Model {
         let Dependencies { view_ids, database_id, .. } = &self.dependencies;
         let unseen_from = view_ids.values().max().map_or(0, |id| id.saturating_add(1));
         let id = |view: &View| {
-            view_ids
-                .get(&view.created_at)
-                .copied()
-                .unwrap_or(unseen_from.saturating_add(view.created_at))
+            view_ids.get(&view.created_at).copied().unwrap_or(unseen_from.saturating_add(view.created_at))
         };
         let ids = |view: &View| format!(r#""dbId":{},"id":{}"#, database_id.unwrap_or(1), id(view));
         let name = |view: &View| Json::from(view.def.name.as_str());
@@ -171,27 +160,21 @@ impl Model {
         match inspection {
             Inspection::Relationships => {
                 let entry = |(table, views): (ExternalName, Vec<&View>)| {
-                    let views =
-                        views.into_iter().map(|view| format!("{{{}}}", ids(view))).join(",");
+                    let views = views.into_iter().map(|view| format!("{{{}}}", ids(view))).join(",");
                     format!("{}:[{views}]", Json::from(table.key()))
                 };
                 Ok(format!("{{{}}}", self.dependency_map().into_iter().map(entry).join(",")))
             }
             Inspection::Related(_) | Inspection::RelatedToExternal(_) => {
-                let views =
-                    each(&|view| format!(r#"{{"id":{},"name":{}}}"#, id(view), name(view)))?;
+                let views = each(&|view| format!(r#"{{"id":{},"name":{}}}"#, id(view), name(view)))?;
                 Ok(format!("[{views}]"))
             }
-            Inspection::Meta(_) => {
-                each(&|view| format!(r#"{{{},"name":{}}}"#, ids(view), name(view)))
-            }
+            Inspection::Meta(_) => each(&|view| format!(r#"{{{},"name":{}}}"#, ids(view), name(view))),
             Inspection::RefreshInfo(_) => each(&|view| {
                 let tables = Json::from(view.dependencies());
                 format!(r#"{{"baseTables":{tables},"mvName":{}}}"#, name(view))
             }),
-            Inspection::Plan(_) => {
-                each(&|view| view.dependencies().iter().map(|it| format!("SCAN {it}")).join(", "))
-            }
+            Inspection::Plan(_) => each(&|view| view.dependencies().iter().map(|it| format!("SCAN {it}")).join(", ")),
         }
     }
 }

@@ -55,9 +55,7 @@ impl Metadata {
     }
 
     pub fn set_lagging(&mut self, on: bool) {
-        self.lagging = on.then(|| {
-            self.lagging.take().unwrap_or_else(|| (self.schema_version, self.live.clone()))
-        });
+        self.lagging = on.then(|| self.lagging.take().unwrap_or_else(|| (self.schema_version, self.live.clone())));
     }
 
     pub fn restart(&mut self, stage: SchemaStage) {
@@ -66,8 +64,7 @@ impl Metadata {
     }
 
     pub fn load_next_stage(&mut self) {
-        self.stage =
-            if self.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
+        self.stage = if self.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
     }
 
     pub fn calm(&mut self) {
@@ -77,11 +74,7 @@ impl Metadata {
 
     /// `spared` is the row that the task itself has locked.
     pub fn meddle(&mut self, meddling: Meddling, table: &Name, spared: Option<LogId>) {
-        for log in self
-            .orphans()
-            .filter(|log| self.rows[log] == *table && Some(*log) != spared)
-            .collect::<Vec<_>>()
-        {
+        for log in self.orphans().filter(|log| self.rows[log] == *table && Some(*log) != spared).collect::<Vec<_>>() {
             match meddling {
                 Meddling::Lock => _ = self.locked.insert(log),
                 Meddling::Unlock => _ = self.locked.remove(&log),
@@ -104,8 +97,7 @@ impl Metadata {
 
     /// Logs are user objects, which load last.
     fn seems_live(&self, log: LogId) -> bool {
-        self.stage == SchemaStage::User
-            && self.lagging.as_ref().map_or(&self.live, |(_, live)| live).contains(&log)
+        self.stage == SchemaStage::User && self.lagging.as_ref().map_or(&self.live, |(_, live)| live).contains(&log)
     }
 }
 
@@ -164,15 +156,7 @@ impl Default for GcTask {
 impl GcTask {
     pub fn new(variant: Variant, batch_size: u32) -> Self {
         let batch = VecDeque::new();
-        Self {
-            variant,
-            batch_size,
-            state: GcState::Prepare,
-            cursor: 0,
-            batch,
-            is_last_batch: false,
-            at: None,
-        }
+        Self { variant, batch_size, state: GcState::Prepare, cursor: 0, batch, is_last_batch: false, at: None }
     }
 
     pub fn state(&self) -> GcState {
@@ -198,9 +182,7 @@ impl GcTask {
         let next = self.batch.front().copied();
         match (self.at, self.state, next) {
             (None, GcState::Prepare, _) => (self.arrive(Point::GcPreparing), None),
-            (Some(Point::GcPreparing), ..) if metadata.outdated => {
-                (self.retry(), Some(GcEvent::TenantOutdated))
-            }
+            (Some(Point::GcPreparing), ..) if metadata.outdated => (self.retry(), Some(GcEvent::TenantOutdated)),
             (Some(Point::GcPreparing), ..) => (self.end(GcState::GcMlog, GcResult::Ok), None),
 
             (None, GcState::Success | GcState::Fail, _) => {
@@ -209,15 +191,11 @@ impl GcTask {
                 (self.end(GcState::Prepare, GcResult::Ok), Some(GcEvent::CleanedUp { succeeded }))
             }
 
-            (None, _, None) if self.is_last_batch => {
-                (self.end(GcState::Success, GcResult::Ok), None)
-            }
+            (None, _, None) if self.is_last_batch => (self.end(GcState::Success, GcResult::Ok), None),
             (None, _, None) => (self.arrive(Point::GcFetching), None),
             (_, _, None) => self.fetch(metadata),
 
-            (None, ..)
-                if metadata.stage != SchemaStage::User && self.variant != Variant::NoSchemaWait =>
-            {
+            (None, ..) if metadata.stage != SchemaStage::User && self.variant != Variant::NoSchemaWait => {
                 (self.retry(), Some(GcEvent::SchemaNotLoaded))
             }
             (None, ..) => (self.arrive(Point::GcExamining), None),
@@ -245,12 +223,8 @@ impl GcTask {
     }
 
     fn fetch(&mut self, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
-        self.batch = metadata
-            .rows
-            .range(self.cursor + 1..)
-            .map(|(log, _)| *log)
-            .take(self.batch_size as usize)
-            .collect();
+        self.batch =
+            metadata.rows.range(self.cursor + 1..).map(|(log, _)| *log).take(self.batch_size as usize).collect();
         self.cursor = self.batch.back().copied().unwrap_or(self.cursor);
         self.is_last_batch = self.batch.len() < self.batch_size as usize;
         let state = if self.batch.is_empty() { GcState::Success } else { GcState::GcMlog };

@@ -21,11 +21,7 @@ impl Model {
     }
 }
 
-fn pairwise<T>(
-    a: &BTreeMap<Name, T>,
-    b: &BTreeMap<Name, T>,
-    alike: impl Fn(&T, &T) -> bool,
-) -> bool {
+fn pairwise<T>(a: &BTreeMap<Name, T>, b: &BTreeMap<Name, T>, alike: impl Fn(&T, &T) -> bool) -> bool {
     a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| alike(a, b))
 }
 

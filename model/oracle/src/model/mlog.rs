@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use imbl::Vector;
 use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, LogPurge, Schedule, TableDef};
-use mvcheck_sql::system::{
-    LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table,
-};
+use mvcheck_sql::system::{LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, Type, Value};
 
 use super::gc::LogId;
@@ -70,23 +68,14 @@ impl Change {
             _ => "U",
         };
         [(&self.old, "O"), (&self.new, "N")].into_iter().filter_map(move |(image, old_new)| {
-            Some(Record {
-                image: image.clone()?,
-                dml_type,
-                old_new,
-                row: self.row,
-                statement: self.statement,
-            })
+            Some(Record { image: image.clone()?, dml_type, old_new, row: self.row, statement: self.statement })
         })
     }
 }
 
 impl Log {
     pub fn changes_after(&self, point: CommitPoint) -> impl Iterator<Item = &Change> {
-        self.changes
-            .iter()
-            .filter(move |(committed, _)| *committed > point)
-            .map(|(_, change)| change)
+        self.changes.iter().filter(move |(committed, _)| *committed > point).map(|(_, change)| change)
     }
 
     pub fn await_read(&mut self, rule: Rule) {
@@ -102,19 +91,12 @@ impl Model {
         if let Some(table) = self.tables.get(name) {
             Ok(table.def.clone())
         } else if let Some(view) = self.views.get(name) {
-            let columns = view
-                .fields
-                .iter()
-                .map(|field| ColumnDef::new(field.name.clone(), field.ty))
-                .collect();
+            let columns = view.fields.iter().map(|field| ColumnDef::new(field.name.clone(), field.ty)).collect();
             Ok(TableDef::new(name.clone(), columns, Vec::new()).into())
         } else if self.plain_views.contains_key(name)
             || logged_table(name).is_some_and(|it| self.logs.contains_key(&it))
         {
-            Rule::MlogBaseKind.forbids(
-                ErrorKind::Refused,
-                format!("{name} is neither a table nor a materialized view"),
-            )
+            Rule::MlogBaseKind.forbids(ErrorKind::Refused, format!("{name} is neither a table nor a materialized view"))
         } else {
             fails(ErrorKind::NoSuchObject, format!("no table {name}"))
         }
@@ -124,8 +106,7 @@ impl Model {
         let base = self.log_base(&def.table)?;
         let replaced = self.logs.get(&def.table).cloned();
         if replaced.is_some() && !def.or_replace {
-            return Rule::MlogOnePerTable
-                .forbids(ErrorKind::AlreadyExists, format!("{} has a log", def.table));
+            return Rule::MlogOnePerTable.forbids(ErrorKind::AlreadyExists, format!("{} has a log", def.table));
         }
         check_loggable(&base, &def.columns)?;
         self.wait_for_writers(connection, &def.table)?;
@@ -139,31 +120,22 @@ impl Model {
         }
         if let Some(old) = &replaced {
             self.collector_mut().metadata.drop_log(old.id);
-            log.columns.iter_mut().for_each(|(name, coverage)| {
-                *coverage = *old.columns.get(name).unwrap_or(coverage)
-            });
+            log.columns.iter_mut().for_each(|(name, coverage)| *coverage = *old.columns.get(name).unwrap_or(coverage));
             (log.purged_at_least, log.purged_at_most) = (old.purged_at_least, old.purged_at_most);
-            (log.created_at, log.changes, log.disturbed) =
-                (old.created_at, old.changes.clone(), old.disturbed);
+            (log.created_at, log.changes, log.disturbed) = (old.created_at, old.changes.clone(), old.disturbed);
         }
         self.logs.insert(def.table.clone(), log.into());
         self.contest_refreshes(&def.table);
-        let done =
-            Done::under(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
+        let done = Done::under(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
         // Listing a key column is an error in some builds.
         let lists_key = def.columns.iter().any(|column| base.primary_key.contains(column));
-        Ok(if lists_key || self.views.contains_key(&def.table) {
-            done.unless(Excuse::Any)
-        } else {
-            done
-        })
+        Ok(if lists_key || self.views.contains_key(&def.table) { done.unless(Excuse::Any) } else { done })
     }
 
     /// A log always has the key and the partition column.
     fn new_log(&mut self, base: &TableDef, listed: &[Name]) -> Log {
         let coverage = self.coverage_from_now(&base.name);
-        let implied =
-            base.primary_key.iter().chain(base.partitioning.as_ref().map(|it| &it.column));
+        let implied = base.primary_key.iter().chain(base.partitioning.as_ref().map(|it| &it.column));
         Log {
             id: self.collector_mut().metadata.create_log(&base.name),
             created_at: coverage.since,
@@ -183,10 +155,7 @@ impl Model {
     }
 
     fn coverage_from_now(&mut self, table: &Name) -> Coverage {
-        Coverage {
-            since: self.next_point(),
-            last_unlogged: self.tables.get(table).map_or(0, |table| table.changed_at),
-        }
+        Coverage { since: self.next_point(), last_unlogged: self.tables.get(table).map_or(0, |table| table.changed_at) }
     }
 
     /// `mlog.auto`: makes or widens the table's log so that it has these columns.
@@ -194,19 +163,12 @@ impl Model {
         let base = self.log_base(table)?;
         let log = self.logs.get(table).cloned();
         if base.row_binlog().is_some()
-            || log
-                .as_ref()
-                .is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
+            || log.as_ref().is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
         {
             return Ok(());
         }
         check_loggable(&base, columns)?;
-        if self
-            .sessions
-            .values()
-            .flat_map(|it| &it.transaction)
-            .any(|open| open.changes_to(table).next().is_some())
-        {
+        if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
             return beyond("a log is made automatically under an open writer");
         }
         let mut log = log.map_or_else(|| self.new_log(&base, columns), Arc::unwrap_or_clone);
@@ -240,9 +202,7 @@ impl Model {
             match *action {
                 LogAction::Parallel(0) => return beyond("a parallelism of 0"),
                 LogAction::Parallel(degree) => log.parallel = degree,
-                LogAction::Purge(schedule) => {
-                    schedule.into_iter().for_each(|it| self.schedule_purge(&mut log, it))
-                }
+                LogAction::Purge(schedule) => schedule.into_iter().for_each(|it| self.schedule_purge(&mut log, it)),
                 LogAction::LobInRowThreshold(bytes) => log.lob_bytes_max = bytes,
             }
         }
@@ -262,26 +222,18 @@ impl Model {
 
     fn wait_for_writers(&self, connection: Connection, table: &Name) -> Modelled<()> {
         if self.has_other_writer(connection, table) {
-            return Rule::MlogDdlWaits
-                .forbids(ErrorKind::Conflict, format!("a transaction has written {table}"));
+            return Rule::MlogDdlWaits.forbids(ErrorKind::Conflict, format!("a transaction has written {table}"));
         }
         Ok(())
     }
 
     /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just taken on.
-    pub(super) fn check_log_accepts(
-        &self,
-        connection: Connection,
-        table: &Name,
-        changes: &[Change],
-    ) -> Modelled<Done> {
+    pub(super) fn check_log_accepts(&self, connection: Connection, table: &Name, changes: &[Change]) -> Modelled<Done> {
         let (Some(log), Some(base)) = (self.logs.get(table), self.tables.get(table)) else {
             return Ok(Done::PLAIN);
         };
         let columns = base.def.columns.iter().enumerate();
-        for (index, column) in
-            columns.filter(|(_, it)| it.ty.is_lob() && log.columns.contains_key(&it.name))
-        {
+        for (index, column) in columns.filter(|(_, it)| it.ty.is_lob() && log.columns.contains_key(&it.name)) {
             let bytes = |row: &Row| match &row[index].value {
                 Value::Text(text) => text.len(),
                 Value::Bytes(bytes) => bytes.len(),
@@ -289,10 +241,8 @@ impl Model {
             };
             let too_long = |row: &Row| bytes(row) > log.lob_bytes_max as usize;
             if changes.iter().flat_map(|change| &change.new).any(too_long) {
-                return Rule::MlogLobInRow.forbids(
-                    ErrorKind::Refused,
-                    format!("{} does not fit in its row", column.name),
-                );
+                return Rule::MlogLobInRow
+                    .forbids(ErrorKind::Refused, format!("{} does not fit in its row", column.name));
             }
             if changes.iter().flat_map(|change| &change.old).any(too_long) {
                 return Ok(Done::PLAIN.unless_refused());
@@ -302,8 +252,7 @@ impl Model {
             return Ok(Done::PLAIN);
         };
         let overflows = |purged: CommitPoint| {
-            let own =
-                self.transaction(connection).into_iter().flat_map(|own| own.changes_to(table));
+            let own = self.transaction(connection).into_iter().flat_map(|own| own.changes_to(table));
             log.changes_after(purged).chain(own).flat_map(Change::records).count() > room as usize
         };
         if !log.disturbed && overflows(log.purged_at_most) {
@@ -313,11 +262,7 @@ impl Model {
             ));
         }
         let may_overflow = log.disturbed || overflows(log.purged_at_least);
-        Ok(Done::PLAIN.unless(if may_overflow {
-            Excuse::Only(ErrorKind::DiskFull)
-        } else {
-            Excuse::None
-        }))
+        Ok(Done::PLAIN.unless(if may_overflow { Excuse::Only(ErrorKind::DiskFull) } else { Excuse::None }))
     }
 
     /// A write that failed or was rolled back gives `mlog.transactional` something to show.
@@ -331,20 +276,16 @@ impl Model {
 /// `mlog.name-length` and `mlog.column-types`.
 fn check_loggable(base: &TableDef, listed: &[Name]) -> Modelled<()> {
     if LOG_PREFIX.len() + base.name.as_str().chars().count() > NAME_CHARACTERS_MAX {
-        return Rule::MlogNameLength
-            .forbids(ErrorKind::Invalid, format!("{} is too long a name", base.name));
+        return Rule::MlogNameLength.forbids(ErrorKind::Invalid, format!("{} is too long a name", base.name));
     }
     for name in listed.iter().chain(&base.primary_key) {
         let Some(column) = base.column_index(name).map(|index| &base.columns[index]) else {
             return fails(ErrorKind::NoSuchObject, format!("no column {name}"));
         };
-        let exotic = matches!(
-            column.ty,
-            Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined)
-        );
+        let exotic =
+            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined));
         if exotic || column.generated.is_some() {
-            return Rule::MlogColumnTypes
-                .forbids(ErrorKind::Refused, format!("{name} cannot be logged"));
+            return Rule::MlogColumnTypes.forbids(ErrorKind::Refused, format!("{name} cannot be logged"));
         }
     }
     Ok(())

@@ -30,8 +30,8 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Query, SessionSetting, Statement};
 use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE, EPOCH};
 use mvcheck_sql::{
-    Activity, Capability, Connection, Control, Dialect, ErrorKind, Isolation, Name, Point, Profile,
-    SchemaStage, Seconds, Setting, Severity, Sql,
+    Activity, Capability, Connection, Control, Dialect, ErrorKind, Isolation, Name, Point, Profile, SchemaStage,
+    Seconds, Setting, Severity, Sql,
 };
 
 pub(crate) use binlog::{Binlog, Position};
@@ -178,9 +178,7 @@ impl Model {
 
     /// The checks that come before any statement, reads included.
     pub fn admit(&self, connection: Connection, sql: &Sql) -> Modelled<()> {
-        if let Some(other) =
-            sql.databases.iter().find(|name| !name.is(DATABASE) && !name.is(CATALOG_DATABASE))
-        {
+        if let Some(other) = sql.databases.iter().find(|name| !name.is(DATABASE) && !name.is(CATALOG_DATABASE)) {
             return beyond(format!("the statement names the database {other}"));
         }
         self.check_transaction_allows(connection, &sql.statement)?;
@@ -211,14 +209,10 @@ impl Model {
             | Statement::RollbackTo(_)
             | Statement::Release(_) => self.control_transaction(connection, &sql.statement)?,
             Statement::CreateTable(table) => self.create_table(table)?,
-            Statement::AlterTable { table, change } => {
-                self.alter_table(connection, table, change)?
-            }
+            Statement::AlterTable { table, change } => self.alter_table(connection, table, change)?,
             Statement::DropTable(table) => self.drop_table(connection, table)?,
             Statement::Flashback(table) => self.flashback(table)?,
-            Statement::CreateIndex { table, columns, unique, .. } => {
-                self.create_index(table, columns, *unique)?
-            }
+            Statement::CreateIndex { table, columns, unique, .. } => self.create_index(table, columns, *unique)?,
             Statement::CreatePlainView { name, query } => self.create_plain_view(name, query)?,
             Statement::DropPlainView(name) => self.drop_plain_view(name)?,
             Statement::CreateLog(log) => self.create_log(connection, log)?,
@@ -242,10 +236,7 @@ impl Model {
             | Statement::Grant(_)
             | Statement::Revoke(_)
             | Statement::Operate { .. } => self.manage_users(&sql.statement)?,
-            Statement::Select(_)
-            | Statement::Describe(_)
-            | Statement::Verify { .. }
-            | Statement::Opaque => {
+            Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. } | Statement::Opaque => {
                 return beyond("the model does not know the statement");
             }
         };
@@ -294,10 +285,7 @@ impl Model {
             }
             Control::Outside(outside) => self.change_outside(outside)?,
             Control::RestoreTable { table, copy } => self.restore_table(table, copy)?,
-            Control::Advance(_)
-            | Control::Job { .. }
-            | Control::LogMetadata
-            | Control::Changes(_) => {}
+            Control::Advance(_) | Control::Job { .. } | Control::LogMetadata | Control::Changes(_) => {}
         }
         Ok(())
     }
@@ -322,26 +310,16 @@ impl Model {
     }
 
     fn restart(&mut self, stage: SchemaStage) {
-        if self
-            .views
-            .values()
-            .any(|view| view.flights.iter().any(|flight| flight.owner != Owner::Clock))
-        {
+        if self.views.values().any(|view| view.flights.iter().any(|flight| flight.owner != Owner::Clock)) {
             self.note(Situation::CrashInsideRefresh);
         }
-        if self.logs.values().any(|log| log.purges.iter().any(|purge| purge.owner != Owner::Clock))
-        {
+        if self.logs.values().any(|log| log.purges.iter().any(|purge| purge.owner != Owner::Clock)) {
             self.note(Situation::CrashInsidePurge);
         }
         if self.collector.task.locked().is_some() {
             self.note(Situation::CrashInsideGcDrop);
         }
-        self.sessions
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|open| self.disconnect(open));
+        self.sessions.keys().copied().collect::<Vec<_>>().into_iter().for_each(|open| self.disconnect(open));
         self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
         self.tables.values_mut().for_each(|table| table.restarted = true);
@@ -364,9 +342,7 @@ impl Model {
 
     /// Whether a read on this connection sees just what is committed.
     pub fn is_idle(&self, connection: Connection) -> bool {
-        let is_plain = |it: &Session| {
-            it.user.is_none() && it.transaction.is_none() && it.rewrite != Some(true)
-        };
+        let is_plain = |it: &Session| it.user.is_none() && it.transaction.is_none() && it.rewrite != Some(true);
         self.sessions.get(&connection).is_none_or(is_plain)
     }
 
@@ -375,10 +351,7 @@ impl Model {
     }
 
     fn check_name_is_free(&self, name: &Name) -> Modelled<()> {
-        if self.tables.contains_key(name)
-            || self.views.contains_key(name)
-            || self.plain_views.contains_key(name)
-        {
+        if self.tables.contains_key(name) || self.views.contains_key(name) || self.plain_views.contains_key(name) {
             return fails(ErrorKind::AlreadyExists, format!("{name} already exists"));
         }
         Ok(())

@@ -1,8 +1,6 @@
 //! Doris's and StarRocks's tables: what a key model allows, and which tablet a row is in.
 
-use mvcheck_sql::ast::{
-    FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef,
-};
+use mvcheck_sql::ast::{FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError, Value};
 
 use super::table::partition_of;
@@ -23,8 +21,7 @@ pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
     if key.is_empty() || !leading.eq(key) {
         return invalid("the key is not the table's first columns");
     }
-    let is_by_key =
-        |columns: &[Name]| !columns.is_empty() && columns.iter().all(|column| key.contains(column));
+    let is_by_key = |columns: &[Name]| !columns.is_empty() && columns.iter().all(|column| key.contains(column));
     if is_unique && !hashed.is_none_or(is_by_key) {
         return invalid("a Unique Key table is not distributed by its key");
     }
@@ -32,8 +29,7 @@ pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
         return beyond("a table with a key model has another unique key");
     }
     if is_unique && def.row_binlog().is_some() && olap.property_is(MERGE_ON_WRITE, "false") {
-        return Rule::BinlogEnabled
-            .forbids(ErrorKind::Refused, "a table that merges on read has no row binlog");
+        return Rule::BinlogEnabled.forbids(ErrorKind::Refused, "a table that merges on read has no row binlog");
     }
     Ok(())
 }
@@ -51,24 +47,18 @@ pub(super) fn check_key_model_allows(def: &TableDef, statement: &Statement) -> M
             beyond("the key model settles conflicts, and the statement may not")
         }
         Statement::Update(_) if !is_unique => beyond("a Duplicate Key table is updated"),
-        Statement::Update(update)
-            if update.assignments.iter().any(|it| def.primary_key.contains(&it.column)) =>
-        {
+        Statement::Update(update) if update.assignments.iter().any(|it| def.primary_key.contains(&it.column)) => {
             beyond("a Unique Key table's key is updated")
         }
-        Statement::Delete(_) if !is_unique && has_binlog => Rule::BinlogOps
-            .forbids(ErrorKind::Refused, "a Duplicate Key table's binlog has only inserts"),
+        Statement::Delete(_) if !is_unique && has_binlog => {
+            Rule::BinlogOps.forbids(ErrorKind::Refused, "a Duplicate Key table's binlog has only inserts")
+        }
         Statement::AlterTable { change: TableChange::AddPartition(_), .. } => Ok(()),
         Statement::AlterTable { .. } | Statement::CreateLog(_) if has_binlog => {
             beyond(format!("{} has a row binlog", def.name))
         }
-        Statement::AlterTable {
-            change: TableChange::DropColumn(_) | TableChange::RenameColumn { .. },
-            ..
-        }
-        | Statement::CreateIndex { unique: true, .. } => {
-            beyond(format!("{} has a key model", def.name))
-        }
+        Statement::AlterTable { change: TableChange::DropColumn(_) | TableChange::RenameColumn { .. }, .. }
+        | Statement::CreateIndex { unique: true, .. } => beyond(format!("{} has a key model", def.name)),
         _ => Ok(()),
     }
 }

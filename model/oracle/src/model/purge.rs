@@ -24,22 +24,13 @@ pub(crate) struct Purge {
 
 impl Model {
     fn lowest_watermark(&self, table: &Name) -> CommitPoint {
-        let readers = self
-            .views
-            .values()
-            .filter(|view| view.columns_used.contains_key(table) && view.may_apply_logs());
-        readers
-            .map(|view| if view.disturbed { view.last_whole } else { view.oldest() })
-            .min()
-            .unwrap_or(self.point)
+        let readers = self.views.values().filter(|view| view.columns_used.contains_key(table) && view.may_apply_logs());
+        readers.map(|view| if view.disturbed { view.last_whole } else { view.oldest() }).min().unwrap_or(self.point)
     }
 
     /// A view that cannot use the log does not need it.
     fn highest_watermark(&self, table: &Name) -> CommitPoint {
-        let readers = self
-            .views
-            .values()
-            .filter(|view| view.columns_used.contains_key(table) && view.applies_logs());
+        let readers = self.views.values().filter(|view| view.columns_used.contains_key(table) && view.applies_logs());
         let needing = readers.filter(|view| self.log_cover(view, table) == LogCover::Whole);
         needing.map(|view| view.newest()).min().unwrap_or(self.point)
     }
@@ -54,12 +45,7 @@ impl Model {
         if log.changes_after(watermark).next().is_some() {
             self.note(Situation::PurgeHeldBackByView);
         }
-        if self
-            .sessions
-            .values()
-            .flat_map(|it| &it.transaction)
-            .any(|open| open.changes_to(table).next().is_some())
-        {
+        if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
             self.note(Situation::PurgeWithOpenWriter);
         }
         self.allow_purge(table);
@@ -101,25 +87,18 @@ impl Model {
     pub(super) fn purge_after_refresh(&mut self, table: &Name, is_certain: bool) {
         self.allow_purge(table);
         let may_fail = self.has_fault_armed(mvcheck_sql::Activity::Purge);
-        if is_certain && !may_fail && self.logs.get(table).is_some_and(|log| log.purges_at_refresh)
-        {
+        if is_certain && !may_fail && self.logs.get(table).is_some_and(|log| log.purges_at_refresh) {
             self.require_purge(table, self.lowest_watermark(table));
         }
     }
 
     pub(super) fn follow_purges(&mut self) {
         let purging = self.logs.iter().filter(|(_, log)| !log.purges.is_empty());
-        purging
-            .map(|(table, _)| table.clone())
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|table| self.allow_purge(table));
+        purging.map(|(table, _)| table.clone()).collect::<Vec<_>>().iter().for_each(|table| self.allow_purge(table));
     }
 
     pub(super) fn abandon_purges(&mut self, owned: &dyn Fn(Owner) -> bool) {
-        for log in
-            self.logs.values_mut().filter(|log| log.purges.iter().any(|purge| owned(purge.owner)))
-        {
+        for log in self.logs.values_mut().filter(|log| log.purges.iter().any(|purge| owned(purge.owner))) {
             let log = Arc::make_mut(log);
             log.purges.retain(|purge| !owned(purge.owner));
             log.await_read(Rule::PurgeAtomic);

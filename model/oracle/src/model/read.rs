@@ -57,17 +57,10 @@ impl Model {
                     choice.versions.insert(name.clone(), version);
                     choice
                 };
-                choices = choices
-                    .into_iter()
-                    .cartesian_product(versions.into_iter().rev())
-                    .map(with)
-                    .collect();
-            } else if let Some((table, log)) =
-                logged_table(&name).and_then(|it| self.logs.get_key_value(&it))
-            {
+                choices = choices.into_iter().cartesian_product(versions.into_iter().rev()).map(with).collect();
+            } else if let Some((table, log)) = logged_table(&name).and_then(|it| self.logs.get_key_value(&it)) {
                 let commits = log.changes.iter().map(|(point, _)| *point).dedup();
-                let later = commits
-                    .filter(|point| log.purged_at_least < *point && *point <= log.purged_at_most);
+                let later = commits.filter(|point| log.purged_at_least < *point && *point <= log.purged_at_most);
                 let with = |(mut choice, point): (Choice, _)| {
                     choice.purged.insert(table.clone(), point);
                     choice
@@ -96,21 +89,15 @@ impl Model {
             self.source_rows(reader, table)
         } else if let Some(visible) = self.visible_table(Some(reader), name) {
             rows_of(&visible.def, table, visible.rows().map(|(_, row)| row))
-        } else if let (Some(version), Some(view)) =
-            (choice.versions.get(name), self.views.get(name))
-        {
+        } else if let (Some(version), Some(view)) = (choice.versions.get(name), self.views.get(name)) {
             let answer = version.answer()?;
             if table.partitions.is_empty() {
                 return Ok(answer);
             }
-            let def = TableDef {
-                partitioning: view.def.partitioning.clone(),
-                ..Arc::unwrap_or_clone(self.log_base(name)?)
-            };
+            let def =
+                TableDef { partitioning: view.def.partitioning.clone(), ..Arc::unwrap_or_clone(self.log_base(name)?) };
             Ok(rows_of(&def, table, answer.rows().iter())?.doubting(answer.doubt()))
-        } else if let Some((logged, purged)) =
-            logged_table(name).and_then(|it| choice.purged.get_key_value(&it))
-        {
+        } else if let Some((logged, purged)) = logged_table(name).and_then(|it| choice.purged.get_key_value(&it)) {
             self.log_rows(reader, logged, *purged, table)
         } else if name.is(LOG_CATALOG) {
             Ok(self.log_catalog())
@@ -143,9 +130,8 @@ fn projection(query: &Query) -> Option<(&TableRef, Vec<usize>)> {
         return None;
     };
     let [source] = select.sources()[..] else { return None };
-    let table = source.table().filter(|table| {
-        table.partitions.is_empty() && query.limit.is_none() && !query.is_grouped()
-    })?;
+    let table =
+        source.table().filter(|table| table.partitions.is_empty() && query.limit.is_none() && !query.is_grouped())?;
     let column = |item: &Item| match item {
         Item::Expr { expr, .. } => Some(expr.as_column()?.slot?.column),
         Item::Star(_) => None,
@@ -154,32 +140,20 @@ fn projection(query: &Query) -> Option<(&TableRef, Vec<usize>)> {
 }
 
 /// A test for the rows that lie in the partitions that a query names.
-pub(super) fn partition_filter(
-    def: &TableDef,
-    named: &TableRef,
-) -> Modelled<impl Fn(&Row) -> bool> {
-    let known = def
-        .partitioning
-        .iter()
-        .filter(|_| !named.partitions.is_empty())
-        .flat_map(|it| it.names())
-        .collect_vec();
+pub(super) fn partition_filter(def: &TableDef, named: &TableRef) -> Modelled<impl Fn(&Row) -> bool> {
+    let known =
+        def.partitioning.iter().filter(|_| !named.partitions.is_empty()).flat_map(|it| it.names()).collect_vec();
     if let Some(unknown) = named.partitions.iter().find(|partition| !known.contains(partition)) {
         return fails(ErrorKind::NoSuchObject, format!("no partition {unknown}"));
     }
     let fields = if known.is_empty() { Vec::new() } else { def.fields() };
     Ok(move |row: &Row| {
         let partition = || partition_of(def.partitioning.as_ref()?, &fields, row);
-        named.partitions.is_empty()
-            || partition().is_some_and(|partition| named.partitions.contains(&partition))
+        named.partitions.is_empty() || partition().is_some_and(|partition| named.partitions.contains(&partition))
     })
 }
 
-pub(crate) fn rows_of<'a>(
-    def: &TableDef,
-    named: &TableRef,
-    rows: impl Iterator<Item = &'a Row>,
-) -> Modelled<Answer> {
+pub(crate) fn rows_of<'a>(def: &TableDef, named: &TableRef, rows: impl Iterator<Item = &'a Row>) -> Modelled<Answer> {
     let is_named = partition_filter(def, named)?;
     Ok(Answer::bag(rows.filter(|row| is_named(row)).cloned().collect()))
 }

@@ -65,24 +65,17 @@ impl Model {
         if serves_refresh(&table.def) {
             return LogCover::Whole;
         }
-        let gap_if_changed =
-            |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Doubtful };
+        let gap_if_changed = |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Doubtful };
         let Some(log) = self.logs.get(source) else { return gap_if_changed(table.changed_at) };
         let of_column = |column| match log.columns.get(column) {
             None => gap_if_changed(table.changed_at),
-            Some(coverage) if coverage.since > view.oldest() => {
-                gap_if_changed(coverage.last_unlogged)
-            }
+            Some(coverage) if coverage.since > view.oldest() => gap_if_changed(coverage.last_unlogged),
             Some(_) => LogCover::Whole,
         };
         let columns = view.columns_used[source].iter().chain(&table.def.primary_key);
         let may_be_purged = !view.applies_logs() && log.purged_at_most > view.oldest();
         let is_younger = log.created_at > view.oldest();
-        let at_best = if log.disturbed || may_be_purged || is_younger {
-            LogCover::Doubtful
-        } else {
-            LogCover::Whole
-        };
+        let at_best = if log.disturbed || may_be_purged || is_younger { LogCover::Doubtful } else { LogCover::Whole };
         columns.map(of_column).fold(at_best, LogCover::max)
     }
 
@@ -103,16 +96,13 @@ impl Model {
 
     /// The view's query over what the reader sees: a version for each state that its inner views might be in.
     pub(super) fn versions_now(&self, view: &View, reader: Option<Connection>) -> Vec<Version> {
-        let unjudged =
-            |why: &str| vec![Version::given(view, self.point, beyond(why), self.dialect)];
+        let unjudged = |why: &str| vec![Version::given(view, self.point, beyond(why), self.dialect)];
         let states = |name: &Name| -> Vec<Input> {
             match (self.visible_table(reader, name), self.views.get(name)) {
                 (Some(table), _) => vec![Input::Table(table)],
-                (_, Some(inner)) if inner.maintenance == Maintenance::EveryWrite => self
-                    .versions_now(inner, reader)
-                    .into_iter()
-                    .map(|version| Input::View(version.into()))
-                    .collect(),
+                (_, Some(inner)) if inner.maintenance == Maintenance::EveryWrite => {
+                    self.versions_now(inner, reader).into_iter().map(|version| Input::View(version.into())).collect()
+                }
                 (_, Some(inner)) if inner.def.real_time && view.def.real_time => Vec::new(),
                 (_, Some(inner)) => inner.possible().cloned().map(Input::View).collect(),
                 _ => Vec::new(),
@@ -127,8 +117,7 @@ impl Model {
                 inputs.insert(name.clone(), state);
                 inputs
             };
-            combinations =
-                combinations.into_iter().cartesian_product(states(name)).map(extend).collect();
+            combinations = combinations.into_iter().cartesian_product(states(name)).map(extend).collect();
             if !(1..=COMBINATIONS_MAX).contains(&combinations.len()) {
                 return unjudged("the state of the view's inputs is not known");
             }
@@ -138,30 +127,18 @@ impl Model {
     }
 
     /// The versions that a refresh would install if it took its snapshot now.
-    fn candidates(
-        &self,
-        view: &View,
-        method: Maintenance,
-        partition: Option<&Name>,
-    ) -> Vec<Arc<Version>> {
+    fn candidates(&self, view: &View, method: Maintenance, partition: Option<&Name>) -> Vec<Arc<Version>> {
         let fresh = self.versions_now(view, None).into_iter();
         match (partition, &view.def.partitioning) {
             (Some(partition), Some(partitioning)) => {
-                let inside = |row: &&Row| {
-                    partition_of(partitioning, &view.fields, row).as_ref() == Some(partition)
-                };
+                let inside = |row: &&Row| partition_of(partitioning, &view.fields, row).as_ref() == Some(partition);
                 let merged = |old: &Version, new: &Version| {
                     let (old, new) = (old.answer()?, new.answer()?);
-                    let rows = old
-                        .rows()
-                        .iter()
-                        .filter(|row| !inside(row))
-                        .chain(new.rows().iter().filter(inside));
+                    let rows = old.rows().iter().filter(|row| !inside(row)).chain(new.rows().iter().filter(inside));
                     Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt().or(new.doubt())))
                 };
                 // A refresh of this same partition leaves the other rows as it found them.
-                let others =
-                    view.flights.iter().filter(|it| it.partition.as_ref() != Some(partition));
+                let others = view.flights.iter().filter(|it| it.partition.as_ref() != Some(partition));
                 let olds = view.versions.iter().chain(others.flat_map(|it| &it.versions));
                 let olds = olds.filter(|version| version.point >= view.oldest()).collect_vec();
                 if olds.len() > COMBINATIONS_MAX {
@@ -170,24 +147,17 @@ impl Model {
                 }
                 let pairs = fresh.map(Arc::new).cartesian_product(olds);
                 pairs
-                    .map(|(new, old)| {
-                        Version::given(view, self.point, merged(old, &new), self.dialect).into()
-                    })
+                    .map(|(new, old)| Version::given(view, self.point, merged(old, &new), self.dialect).into())
                     .collect()
             }
-            _ if method == Maintenance::Complete => {
-                fresh.map(|version| version.rebuilt().into()).collect()
-            }
+            _ if method == Maintenance::Complete => fresh.map(|version| version.rebuilt().into()).collect(),
             _ => fresh.map(Arc::new).collect(),
         }
     }
 
     pub fn begin_refresh(&mut self, owner: Owner, refresh: &Refresh) -> Modelled<Done> {
         let Some(view) = self.views.get(&refresh.view) else {
-            return fails(
-                ErrorKind::NoSuchObject,
-                format!("no materialized view {}", refresh.view),
-            );
+            return fails(ErrorKind::NoSuchObject, format!("no materialized view {}", refresh.view));
         };
         let method = refresh.method.unwrap_or(view.maintenance);
         view.check_can_refresh(method)?;
@@ -195,18 +165,12 @@ impl Model {
         if refresh.partition.as_ref().is_some_and(|partition| !partitions.contains(partition)) {
             return beyond("the view has no such partition");
         }
-        let wants_logs =
-            refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
-        let cover = view
-            .columns_used
-            .keys()
-            .map(|source| self.log_cover(view, source))
-            .max()
-            .unwrap_or(LogCover::Whole);
+        let wants_logs = refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
+        let cover =
+            view.columns_used.keys().map(|source| self.log_cover(view, source)).max().unwrap_or(LogCover::Whole);
         let is_fast = wants_logs && method == Maintenance::Fast;
         if is_fast && cover == LogCover::Gap {
-            return Rule::RefreshNeedsLog
-                .forbids(ErrorKind::NeedsLog, "a log does not cover the view's changes");
+            return Rule::RefreshNeedsLog.forbids(ErrorKind::NeedsLog, "a log does not cover the view's changes");
         }
         let excuse = if view.disturbed && !self.dialect.views_start_empty()
             || view.query.is_none()
@@ -228,16 +192,7 @@ impl Model {
         let versions = self.candidates(view, method, refresh.partition.as_ref());
         let (partition, contested) = (refresh.partition.clone(), !view.flights.is_empty());
         let (started_at, followed_to) = (self.point, self.point);
-        let flight = Flight {
-            owner,
-            started_at,
-            method,
-            partition,
-            versions,
-            followed_to,
-            contested,
-            landed: false,
-        };
+        let flight = Flight { owner, started_at, method, partition, versions, followed_to, contested, landed: false };
         let mut view = View::clone(view);
         view.flights.iter_mut().for_each(|other| other.contested = true);
         view.flights.push(flight);
@@ -267,10 +222,7 @@ impl Model {
         match self.end_refresh(owner, name) {
             Some(flight) => self.land(name, flight, true),
             // A view of that name made since may or may not have been refreshed in its place.
-            None if self
-                .begin_refresh(owner, &Refresh::new(name.clone(), Some(Maintenance::Force)))
-                .is_ok() =>
-            {
+            None if self.begin_refresh(owner, &Refresh::new(name.clone(), Some(Maintenance::Force))).is_ok() => {
                 self.abandon_refreshes(&|other| other == owner);
             }
             None => {}
@@ -283,22 +235,14 @@ impl Model {
             view.disturb();
         } else if is_certain && !flight.contested {
             view.disturbed &= flight.method == Maintenance::Fast || view.query.is_none();
-            view.rebuilt_at = if flight.method == Maintenance::Complete {
-                flight.started_at
-            } else {
-                view.rebuilt_at
-            };
+            view.rebuilt_at = if flight.method == Maintenance::Complete { flight.started_at } else { view.rebuilt_at };
         }
         let floor = view.oldest().max(if is_certain { flight.started_at } else { 0 });
         view.versions.extend(flight.versions);
         view.versions.retain(|version| version.point >= floor);
         view.versions.sort_by_key(|version| version.point);
 
-        let is_nested = view
-            .versions
-            .iter()
-            .flat_map(|it| it.inputs.values())
-            .any(|it| matches!(it, Input::View(_)));
+        let is_nested = view.versions.iter().flat_map(|it| it.inputs.values()).any(|it| matches!(it, Input::View(_)));
         view.awaiting_read.append(&mut view.awaiting_refresh);
         view.awaiting_read.insert(Rule::RefreshEqualsRecompute);
         view.awaiting_read.extend(is_nested.then_some(Rule::RefreshNested));
@@ -309,24 +253,18 @@ impl Model {
         }
         let sources = view.columns_used.clone();
         // A refresh that was overtaken, or had long since committed, may have purged earlier than now.
-        let purges_now = is_certain
-            && !flight.contested
-            && flight.started_at == self.point
-            && flight.partition.is_none();
+        let purges_now =
+            is_certain && !flight.contested && flight.started_at == self.point && flight.partition.is_none();
         self.next_point();
         sources.keys().for_each(|table| self.purge_after_refresh(table, purges_now));
         self.contest_refreshes(name);
     }
 
     pub(super) fn abandon_refreshes(&mut self, owned: &dyn Fn(Owner) -> bool) {
-        let flights = self
-            .views
-            .iter()
-            .flat_map(|(name, view)| view.flights.iter().map(move |it| (name.clone(), it.owner)));
+        let flights =
+            self.views.iter().flat_map(|(name, view)| view.flights.iter().map(move |it| (name.clone(), it.owner)));
         for (name, owner) in flights.filter(|(_, owner)| owned(*owner)).collect_vec() {
-            self.end_refresh(owner, &name)
-                .into_iter()
-                .for_each(|flight| self.land(&name, flight, false));
+            self.end_refresh(owner, &name).into_iter().for_each(|flight| self.land(&name, flight, false));
             let view = self.views.get_mut(&name).filter(|_| owner == Owner::Job).map(Arc::make_mut);
             view.into_iter().flat_map(|view| &mut view.timer).for_each(|timer| timer.abandon());
         }
@@ -335,17 +273,14 @@ impl Model {
     /// Each new commit point is another snapshot that a refresh under way might have taken.
     pub(super) fn follow_refreshes(&mut self) {
         let flying = self.views.iter().filter(|(_, view)| !view.flights.is_empty());
-        for (name, mut view) in
-            flying.map(|(name, view)| (name.clone(), View::clone(view))).collect_vec()
-        {
+        for (name, mut view) in flying.map(|(name, view)| (name.clone(), View::clone(view))).collect_vec() {
             for index in 0..view.flights.len() {
                 let flight = &view.flights[index];
                 if flight.followed_to == self.point {
                     continue;
                 }
                 let later = self.candidates(&view, flight.method, flight.partition.as_ref());
-                if later.first().map(|it| it.stamp()) != flight.versions.last().map(|it| it.stamp())
-                {
+                if later.first().map(|it| it.stamp()) != flight.versions.last().map(|it| it.stamp()) {
                     self.note(Situation::CommitDuringRefresh);
                 }
                 view.flights[index].versions.extend(later);
@@ -359,13 +294,9 @@ impl Model {
 
     /// Something has happened to this table or view that the refreshes which read it need not survive.
     pub(super) fn contest_refreshes(&mut self, source: &Name) {
-        let reading = self
-            .views
-            .values_mut()
-            .filter(|it| !it.flights.is_empty() && it.columns_used.contains_key(source));
-        reading
-            .flat_map(|view| &mut Arc::make_mut(view).flights)
-            .for_each(|flight| flight.contested = true);
+        let reading =
+            self.views.values_mut().filter(|it| !it.flights.is_empty() && it.columns_used.contains_key(source));
+        reading.flat_map(|view| &mut Arc::make_mut(view).flights).for_each(|flight| flight.contested = true);
     }
 
     /// `refresh.late-commit`: these transactions' changes are not in the snapshot that the view is taking.

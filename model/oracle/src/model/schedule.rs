@@ -32,12 +32,7 @@ pub(crate) enum Run {
 impl Timer {
     pub fn new(Schedule { start, every }: Schedule, now: Seconds) -> Self {
         let start = start.map(|start| start.seconds(now));
-        Self {
-            start,
-            every,
-            due: start.or(every.map(|every| now + every.seconds())),
-            running_since: None,
-        }
+        Self { start, every, due: start.or(every.map(|every| now + every.seconds())), running_since: None }
     }
 
     pub fn begin(&mut self, now: Seconds) {
@@ -113,9 +108,7 @@ impl Model {
     }
 
     pub fn run_of(&self, job: &Job) -> Run {
-        let of_timer = |timer: Option<Timer>| {
-            timer.map_or((None, false), |it| (it.due, it.running_since.is_some()))
-        };
+        let of_timer = |timer: Option<Timer>| timer.map_or((None, false), |it| (it.due, it.running_since.is_some()));
         let (due, is_running) = match job {
             Job::Refresh(view) => of_timer(self.views.get(view).and_then(|view| view.timer)),
             Job::Purge(table) => of_timer(self.logs.get(table).and_then(|log| log.timer)),
@@ -168,12 +161,8 @@ impl Model {
     fn note_gc_event(&mut self, event: GcEvent) -> Option<Rule> {
         let (rule, situation) = match event {
             GcEvent::TenantOutdated => (Some(Rule::GcVersionGate), None),
-            GcEvent::SchemaNotLoaded => {
-                (Some(Rule::GcWaitsForSchema), Some(Situation::GcWaitedForSchema))
-            }
-            GcEvent::Fetched { full } => {
-                (Some(Rule::GcBatches), full.then_some(Situation::GcFullBatch))
-            }
+            GcEvent::SchemaNotLoaded => (Some(Rule::GcWaitsForSchema), Some(Situation::GcWaitedForSchema)),
+            GcEvent::Fetched { full } => (Some(Rule::GcBatches), full.then_some(Situation::GcFullBatch)),
             GcEvent::Vanished(_) => (Some(Rule::GcLockConflict), Some(Situation::GcRowVanished)),
             GcEvent::Locked(_) => (Some(Rule::GcLockConflict), Some(Situation::GcLockConflict)),
             GcEvent::Newer(_) => (Some(Rule::GcSkipsNewer), Some(Situation::GcSkippedNewerRow)),

@@ -10,8 +10,7 @@ use crate::halt::{Modelled, beyond};
 impl Model {
     /// Resolution finds these errors too, but cannot say which rule calls for each.
     pub(super) fn check_sources(&self, statement: &Statement) -> Modelled<()> {
-        let defines =
-            matches!(statement, Statement::CreateView(_) | Statement::CreatePlainView { .. });
+        let defines = matches!(statement, Statement::CreateView(_) | Statement::CreatePlainView { .. });
         for named in statement.query().iter().flat_map(|query| query.table_refs()) {
             match &named.access {
                 None | Some(Access::External(_)) => {}
@@ -25,9 +24,7 @@ impl Model {
     pub(super) fn source_fields(&self, named: &TableRef) -> Modelled<Vec<Field>> {
         match &named.access {
             Some(Access::External(name)) => self.external_fields(name),
-            Some(Access::Inspect(inspection)) => {
-                self.inspected(inspection).map(|_| inspection.fields())
-            }
+            Some(Access::Inspect(inspection)) => self.inspected(inspection).map(|_| inspection.fields()),
             _ => self.binlog_fields(named),
         }
     }
@@ -45,8 +42,7 @@ impl Model {
                 (binlog.rows(named)?, binlog.knows_lsns())
             }
         };
-        Ok(Answer::bag(rows)
-            .doubting((!is_known).then_some("the engine's own numbers are not known")))
+        Ok(Answer::bag(rows).doubting((!is_known).then_some("the engine's own numbers are not known")))
     }
 }
 

@@ -45,15 +45,7 @@ pub(crate) struct Table {
 impl Table {
     pub fn new(def: TableDef, created_at: CommitPoint) -> Self {
         let (rows, unique, former_rows, binlog) = Default::default();
-        Self {
-            def: def.into(),
-            rows,
-            unique,
-            changed_at: created_at,
-            former_rows,
-            binlog,
-            restarted: false,
-        }
+        Self { def: def.into(), rows, unique, changed_at: created_at, former_rows, binlog, restarted: false }
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (RowId, &Row)> {
@@ -69,8 +61,7 @@ impl Table {
         let keys = std::iter::once(&self.def.primary_key).chain(&self.def.unique_keys).enumerate();
         let value = |(number, columns): (usize, &Vec<Name>)| {
             let indexes = columns.iter().filter_map(|column| self.def.column_index(column));
-            let parts: Vec<Key> =
-                indexes.map(|index| key(&row[index].value, self.def.columns[index].ty)).collect();
+            let parts: Vec<Key> = indexes.map(|index| key(&row[index].value, self.def.columns[index].ty)).collect();
             (!parts.is_empty() && !parts.contains(&Key::Null)).then_some((number, parts))
         };
         keys.filter_map(value).collect()
@@ -105,12 +96,7 @@ impl Table {
     }
 
     /// The table under a new definition, with each row as `convert` gives it, or without it.
-    pub fn redefined(
-        &self,
-        def: TableDef,
-        at: CommitPoint,
-        convert: impl Fn(&Row) -> Option<Row>,
-    ) -> Modelled<Self> {
+    pub fn redefined(&self, def: TableDef, at: CommitPoint, convert: impl Fn(&Row) -> Option<Row>) -> Modelled<Self> {
         let mut table = Self::new(def, at);
         for (id, row) in self.rows().filter_map(|(id, row)| Some((id, convert(row)?))) {
             if !table.rows_in_the_way(&row).is_empty() {
@@ -123,25 +109,14 @@ impl Table {
 }
 
 /// The name of the partition that holds the row. `None` if there is no place for it.
-pub(crate) fn partition_of(
-    partitioning: &Partitioning,
-    fields: &[Field],
-    row: &[Cell],
-) -> Option<Name> {
+pub(crate) fn partition_of(partitioning: &Partitioning, fields: &[Field], row: &[Cell]) -> Option<Name> {
     let column = fields.iter().position(|field| field.name == partitioning.column)?;
     let value = row.get(column)?.value.as_int();
     match &partitioning.scheme {
-        PartitionScheme::Hash { count } => {
-            Some(format!("p{}", value.unwrap_or(0).abs() % i128::from(*count)).into())
-        }
+        PartitionScheme::Hash { count } => Some(format!("p{}", value.unwrap_or(0).abs() % i128::from(*count)).into()),
         PartitionScheme::Range(partitions) => {
-            let holds = |below: Option<i64>| {
-                value.zip(below).is_none_or(|(value, below)| value < below.into())
-            };
-            partitions
-                .iter()
-                .find(|partition| holds(partition.below))
-                .map(|partition| partition.name.clone())
+            let holds = |below: Option<i64>| value.zip(below).is_none_or(|(value, below)| value < below.into());
+            partitions.iter().find(|partition| holds(partition.below)).map(|partition| partition.name.clone())
         }
     }
 }

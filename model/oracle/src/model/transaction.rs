@@ -51,15 +51,11 @@ impl Model {
     /// Whether the engine may find a lock in the way of a statement about these tables.
     pub fn may_conflict(&self, connection: Connection, tables: &[Name]) -> bool {
         let locks_all = self.isolation == Isolation::SingleWriter;
-        let locks = |other: &Transaction| {
-            locks_all || tables.iter().any(|table| other.touched.contains(table))
-        };
+        let locks = |other: &Transaction| locks_all || tables.iter().any(|table| other.touched.contains(table));
         let snapshot = self.transaction(connection).and_then(|own| own.snapshot.as_ref());
-        let is_behind = |(name, then): (&Name, &Table)| {
-            self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at)
-        };
-        self.other_transactions(connection).any(locks)
-            || snapshot.is_some_and(|tables| tables.iter().any(is_behind))
+        let is_behind =
+            |(name, then): (&Name, &Table)| self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at);
+        self.other_transactions(connection).any(locks) || snapshot.is_some_and(|tables| tables.iter().any(is_behind))
     }
 
     /// The table as the connection sees it; as committed, for no connection.
@@ -74,16 +70,12 @@ impl Model {
 
     /// What a statement does whether or not it goes on to succeed.
     pub fn before_statement(&mut self, connection: Connection, statement: &Statement) {
-        if self.dialect.commits_implicitly()
-            && (statement.is_administrative() || *statement == Statement::Begin)
-        {
+        if self.dialect.commits_implicitly() && (statement.is_administrative() || *statement == Statement::Begin) {
             self.commit(connection);
         }
         let reads_data = statement.query().is_some() || statement.written_table().is_some();
         let takes_snapshot = reads_data && self.isolation != Isolation::ReadCommitted;
-        let Some(transaction) =
-            self.sessions.get_mut(&connection).and_then(|it| it.transaction.as_mut())
-        else {
+        let Some(transaction) = self.sessions.get_mut(&connection).and_then(|it| it.transaction.as_mut()) else {
             return;
         };
         transaction.touched.extend(statement.written_table().cloned());
@@ -101,26 +93,17 @@ impl Model {
             if aborts {
                 // The work since the last savepoint is undone at once, and its locks are released.
                 transaction.aborted = true;
-                transaction
-                    .changes
-                    .truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
+                transaction.changes.truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
             }
             self.note(Situation::StatementFailedInTransaction);
         }
         statement.written_table().into_iter().for_each(|table| self.note_undone_write(table));
     }
 
-    pub(super) fn check_transaction_allows(
-        &self,
-        connection: Connection,
-        statement: &Statement,
-    ) -> Modelled<()> {
+    pub(super) fn check_transaction_allows(&self, connection: Connection, statement: &Statement) -> Modelled<()> {
         let Some(transaction) = self.transaction(connection) else { return Ok(()) };
         if transaction.aborted
-            && !matches!(
-                statement,
-                Statement::Commit | Statement::Rollback | Statement::RollbackTo(_)
-            )
+            && !matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_))
         {
             return fails(ErrorKind::Other, "the transaction is aborted");
         }
@@ -138,11 +121,7 @@ impl Model {
         begins
     }
 
-    pub(super) fn control_transaction(
-        &mut self,
-        connection: Connection,
-        statement: &Statement,
-    ) -> Modelled<Done> {
+    pub(super) fn control_transaction(&mut self, connection: Connection, statement: &Statement) -> Modelled<Done> {
         let family = self.dialect.family();
         let Some(transaction) = &mut self.session(connection).transaction else {
             return match statement {
@@ -150,27 +129,21 @@ impl Model {
                     self.begin_unless_open(connection);
                     Ok(Done::PLAIN)
                 }
-                Statement::Savepoint(_) if family == Family::Sqlite => {
-                    beyond("SAVEPOINT begins a transaction")
-                }
+                Statement::Savepoint(_) if family == Family::Sqlite => beyond("SAVEPOINT begins a transaction"),
                 // Engines differ on whether these are errors, and none of them does anything.
                 _ => Ok(Done::PLAIN.unless(Excuse::Any)),
             };
         };
-        let savepoint =
-            |name: &Name| match transaction.savepoints.iter().rposition(|(other, _)| other == name)
-            {
-                Some(index) => Ok(index),
-                None => fails(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
-            };
+        let savepoint = |name: &Name| match transaction.savepoints.iter().rposition(|(other, _)| other == name) {
+            Some(index) => Ok(index),
+            None => fails(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
+        };
         match statement {
             Statement::Begin => return Ok(Done::PLAIN.unless(Excuse::Any)),
             Statement::Commit if !transaction.aborted => self.commit(connection),
             Statement::Savepoint(name) => {
                 // MySQL moves a savepoint; the others hide the old one behind the new.
-                transaction
-                    .savepoints
-                    .retain(|(other, _)| family != Family::MySql || other != name);
+                transaction.savepoints.retain(|(other, _)| family != Family::MySql || other != name);
                 transaction.savepoints.push((name.clone(), transaction.changes.len()));
             }
             Statement::Release(name) => transaction.savepoints.truncate(savepoint(name)?),
@@ -189,34 +162,22 @@ impl Model {
     }
 
     pub fn roll_back(&mut self, connection: Connection) {
-        let transaction =
-            self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
-        transaction
-            .iter()
-            .flat_map(|transaction| &transaction.touched)
-            .for_each(|table| self.note_undone_write(table));
+        let transaction = self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
+        transaction.iter().flat_map(|transaction| &transaction.touched).for_each(|table| self.note_undone_write(table));
     }
 
     pub fn commit(&mut self, connection: Connection) {
-        let transaction =
-            self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
-        let Some(transaction) = transaction.filter(|transaction| !transaction.changes.is_empty())
-        else {
+        let transaction = self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
+        let Some(transaction) = transaction.filter(|transaction| !transaction.changes.is_empty()) else {
             return;
         };
         let point = self.next_point();
-        let keeps_former = self
-            .tables
-            .values()
-            .flat_map(|table| &table.def.columns)
-            .any(|column| column.ty.is_float());
+        let keeps_former = self.tables.values().flat_map(|table| &table.def.columns).any(|column| column.ty.is_float());
         for (name, change) in &transaction.changes {
             if let Some(table) = self.tables.get_mut(name) {
                 table.apply(change);
                 table.changed_at = point;
-                table.former_rows.extend(
-                    change.old.iter().filter(|_| keeps_former).map(|old| (point, old.clone())),
-                );
+                table.former_rows.extend(change.old.iter().filter(|_| keeps_former).map(|old| (point, old.clone())));
             }
             if let Some(log) = self.logs.get_mut(name) {
                 Arc::make_mut(log).changes.push_back((point, change.clone()));

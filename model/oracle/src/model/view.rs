@@ -66,22 +66,12 @@ pub(crate) enum Input {
 }
 
 impl Version {
-    pub(super) fn new(
-        view: &View,
-        point: CommitPoint,
-        inputs: BTreeMap<Name, Input>,
-        dialect: Dialect,
-    ) -> Self {
+    pub(super) fn new(view: &View, point: CommitPoint, inputs: BTreeMap<Name, Input>, dialect: Dialect) -> Self {
         let (query, rebuilt_at) = (view.spelt_out.clone(), view.rebuilt_at);
         Self { point, inputs, query, dialect, rebuilt_at, answer: OnceLock::new() }
     }
 
-    pub(super) fn given(
-        view: &View,
-        point: CommitPoint,
-        answer: Modelled<Answer>,
-        dialect: Dialect,
-    ) -> Self {
+    pub(super) fn given(view: &View, point: CommitPoint, answer: Modelled<Answer>, dialect: Dialect) -> Self {
         Self { answer: answer.into(), ..Self::new(view, point, BTreeMap::new(), dialect) }
     }
 
@@ -93,10 +83,7 @@ impl Version {
     pub fn answer(&self) -> Modelled<Answer> {
         let compute = || {
             let inputs = |table: &TableRef| self.input(table, None);
-            Evaluator::new(self.dialect, &inputs)
-                .with_drift(self.drift())
-                .answer(&self.query)
-                .map(Answer::stored)
+            Evaluator::new(self.dialect, &inputs).with_drift(self.drift()).answer(&self.query).map(Answer::stored)
         };
         self.answer.get_or_init(compute).clone()
     }
@@ -104,8 +91,7 @@ impl Version {
     /// A float aggregate may carry the rounding of every value that it has had applied since it was rebuilt.
     pub fn drift(&self) -> f64 {
         let sums_floats = |expr: &&Expr| {
-            matches!(expr.kind, ExprKind::Aggregate(_))
-                && expr.children().iter().any(|input| input.ty.is_float())
+            matches!(expr.kind, ExprKind::Aggregate(_)) && expr.children().iter().any(|input| input.ty.is_float())
         };
         if self.rebuilt_at == self.point || !self.query.all_exprs().iter().any(sums_floats) {
             return 0.0;
@@ -121,14 +107,9 @@ impl Version {
             _ if !name.is_local() => Ok(Answer::bag(Vec::new())),
             Some(Input::View(version)) => version.answer(),
             Some(Input::Table(table)) => {
-                let former = with_former_since
-                    .iter()
-                    .flat_map(|since| table.former_rows.iter().filter(|it| it.0 > *since));
-                rows_of(
-                    &table.def,
-                    name,
-                    table.rows().map(|(_, row)| row).chain(former.map(|(_, row)| row)),
-                )
+                let former =
+                    with_former_since.iter().flat_map(|since| table.former_rows.iter().filter(|it| it.0 > *since));
+                rows_of(&table.def, name, table.rows().map(|(_, row)| row).chain(former.map(|(_, row)| row)))
             }
             None => beyond("a view reads a log or a catalog table"),
         }
@@ -170,9 +151,7 @@ impl View {
 
     /// A FORCE view may have a shape that the engine can only recompute.
     pub(super) fn applies_logs(&self) -> bool {
-        self.def.real_time
-            || self.maintenance == Maintenance::Fast
-            || (self.may_apply_logs() && self.known_incremental)
+        self.def.real_time || self.maintenance == Maintenance::Fast || (self.may_apply_logs() && self.known_incremental)
     }
 }
 
@@ -183,8 +162,7 @@ impl Model {
         let fields = query.fields();
         let partition_column = def.partitioning.as_ref().map(|it| &it.column);
         if !fields.iter().map(|field| &field.name).all_unique()
-            || partition_column
-                .is_some_and(|name| !fields.iter().any(|it| it.name == *name && it.ty.is_integer()))
+            || partition_column.is_some_and(|name| !fields.iter().any(|it| it.name == *name && it.ty.is_integer()))
         {
             return beyond("the view's columns are flawed");
         }
@@ -217,15 +195,13 @@ impl Model {
         view.rebuilt_at = view.created_at;
         view.versions = if self.dialect.views_start_empty() {
             view.disturbed = true;
-            vec![
-                Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.dialect).into(),
-            ]
+            vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.dialect).into()]
         } else {
             self.versions_now(&view, None).into_iter().map(Arc::new).collect()
         };
         self.next_point();
-        let lacks_logs = view.applies_logs()
-            && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
+        let lacks_logs =
+            view.applies_logs() && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
         let may_raise = view.versions.iter().any(|version| version.answer().is_err());
 
         self.note_open_writers(&view, Situation::CommitAcrossViewCreation);
@@ -235,10 +211,7 @@ impl Model {
         self.disturb_readers(&def.name);
         if def.schedule.is_some() && !self.simulated {
             // Its outcome is never seen, so whether it must refuse does not matter.
-            let _ = self.begin_refresh(
-                Owner::Clock,
-                &Refresh::new(def.name.clone(), Some(Maintenance::Force)),
-            );
+            let _ = self.begin_refresh(Owner::Clock, &Refresh::new(def.name.clone(), Some(Maintenance::Force)));
         }
         self.note(Note::ViewCreated);
         let done = Done::under(Rule::RefreshAdmitsOrRefuses);
@@ -252,9 +225,7 @@ impl Model {
     /// Whether any of these versions is behind its inputs.
     pub fn is_stale<'a>(&self, mut versions: impl Iterator<Item = &'a Arc<Version>>) -> bool {
         let has_moved = |(name, input): (&Name, &Input)| match input {
-            Input::Table(then) => {
-                self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at)
-            }
+            Input::Table(then) => self.tables.get(name).is_none_or(|now| now.changed_at != then.changed_at),
             Input::View(_) => true,
         };
         versions.any(|version| version.inputs.is_empty() || version.inputs.iter().any(has_moved))
@@ -270,14 +241,10 @@ impl Model {
             };
         };
         view.columns_used.keys().for_each(|table| self.allow_purge(table));
-        self.sessions
-            .values_mut()
-            .flat_map(|it| &mut it.transaction)
-            .for_each(|open| _ = open.missed_by.remove(name));
+        self.sessions.values_mut().flat_map(|it| &mut it.transaction).for_each(|open| _ = open.missed_by.remove(name));
         let log = self.logs.remove(name);
         log.iter().for_each(|log| self.collector_mut().metadata.drop_log(log.id));
-        let is_depended_on =
-            log.is_some() || !self.readers(name).is_empty() || !self.plain_views.is_empty();
+        let is_depended_on = log.is_some() || !self.readers(name).is_empty() || !self.plain_views.is_empty();
         self.disturb_readers(name);
         Ok(Done::PLAIN.unless(if is_depended_on { Excuse::Any } else { Excuse::None }))
     }
@@ -314,25 +281,17 @@ impl View {
 
 /// For each relation that a resolved query names, the columns that it reads.
 fn columns_used(query: &Query) -> BTreeMap<Name, BTreeSet<Name>> {
-    let mut used: BTreeMap<Name, BTreeSet<Name>> =
-        query.tables().into_iter().map(|it| (it, BTreeSet::new())).collect();
+    let mut used: BTreeMap<Name, BTreeSet<Name>> = query.tables().into_iter().map(|it| (it, BTreeSet::new())).collect();
     let columns = query.all_exprs().into_iter().filter_map(Expr::as_column).collect_vec();
-    for source in query
-        .all_queries()
-        .into_iter()
-        .filter_map(Query::as_select)
-        .flat_map(|it| &it.from)
-        .flat_map(From::sources)
+    for source in
+        query.all_queries().into_iter().filter_map(Query::as_select).flat_map(|it| &it.from).flat_map(From::sources)
     {
-        if let Some(of_table) = source
-            .table()
-            .filter(|table| table.is_local())
-            .and_then(|table| used.get_mut(&table.name))
+        if let Some(of_table) =
+            source.table().filter(|table| table.is_local()).and_then(|table| used.get_mut(&table.name))
         {
             // Two subqueries may give different tables one alias, which the check of the name keeps harmless.
-            let own = columns.iter().filter(|it| {
-                it.table == source.alias && source.fields.iter().any(|f| f.name == it.name)
-            });
+            let own =
+                columns.iter().filter(|it| it.table == source.alias && source.fields.iter().any(|f| f.name == it.name));
             of_table.extend(own.map(|column| column.name.clone()));
         }
     }

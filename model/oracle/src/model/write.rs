@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::{
-    Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update,
-};
+use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, resolve};
 
@@ -87,8 +85,7 @@ impl Model {
 impl Write<'_> {
     fn resolved(&self, expr: &Expr) -> Modelled<Expr> {
         // A name that the model lacks may be a column that the engine hides, such as `rowid`.
-        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect)
-            .map_err(Halt::Open)
+        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect).map_err(Halt::Open)
     }
 
     /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.
@@ -106,9 +103,7 @@ impl Write<'_> {
 
     fn column(&self, name: &Name) -> Modelled<usize> {
         match self.table.def.column_index(name) {
-            Some(index) if self.table.def.columns[index].generated.is_some() => {
-                beyond("a generated column is written")
-            }
+            Some(index) if self.table.def.columns[index].generated.is_some() => beyond("a generated column is written"),
             Some(index) => Ok(index),
             None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
         }
@@ -123,12 +118,10 @@ impl Write<'_> {
         let def = &self.table.def;
         for (index, column) in def.columns.iter().enumerate() {
             if let Some(expr) = &column.generated {
-                let cell =
-                    self.value(&self.resolved(expr)?, Some(&cells.as_slice().into()), None)?;
+                let cell = self.value(&self.resolved(expr)?, Some(&cells.as_slice().into()), None)?;
                 cells[index] = self.stored(index, cell)?;
             }
-            if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name))
-            {
+            if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name)) {
                 if !column.not_null && self.model.dialect.family() == Family::Sqlite {
                     return beyond("SQLite numbers or keeps a NULL key");
                 }
@@ -141,11 +134,7 @@ impl Write<'_> {
                 return fails(ErrorKind::Constraint, "a CHECK constraint fails");
             }
         }
-        if def
-            .partitioning
-            .as_ref()
-            .is_some_and(|it| partition_of(it, &self.fields, &row).is_none())
-        {
+        if def.partitioning.as_ref().is_some_and(|it| partition_of(it, &self.fields, &row).is_none()) {
             return fails(ErrorKind::Data, "the table has no partition for the row");
         }
         Ok(row)
@@ -165,8 +154,7 @@ impl Write<'_> {
         } else {
             insert.columns.iter().collect()
         };
-        let columns =
-            names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
+        let columns = names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
         let assignments = match &insert.on_conflict {
             OnConflict::Update { assignments, .. } => self.assignments(assignments)?,
             _ => Vec::new(),
@@ -177,9 +165,7 @@ impl Write<'_> {
         for given in self.rows_to_insert(insert)? {
             let row = match self.new_row(&columns, given) {
                 // IGNORE and REPLACE turn these errors into defaults, clamped values or skipped rows.
-                Err(Halt::Must(_, error))
-                    if matches!(insert.on_conflict, OnConflict::Ignore | OnConflict::Replace) =>
-                {
+                Err(Halt::Must(_, error)) if matches!(insert.on_conflict, OnConflict::Ignore | OnConflict::Replace) => {
                     return Err(Halt::Open(error));
                 }
                 row => row?,
@@ -207,8 +193,7 @@ impl Write<'_> {
     /// On a Unique Key table, a row whose key is taken updates the row in the way.
     fn insert_by_key_model(&mut self, insert: &Insert, columns: &[usize]) -> Modelled<()> {
         let key = self.table.def.primary_key.len();
-        let wants_partial =
-            self.model.sessions.get(&self.connection).is_some_and(|it| it.partial_update);
+        let wants_partial = self.model.sessions.get(&self.connection).is_some_and(|it| it.partial_update);
         self.is_partial = wants_partial && key > 0 && columns.len() < self.fields.len();
         self.is_blind = !self.is_partial;
         if self.is_partial && !(0..key).all(|column| columns.contains(&column)) {
@@ -245,9 +230,7 @@ impl Write<'_> {
                     return beyond("a write reads something whose state is not known");
                 };
                 let answer = self.model.answer(self.connection, &query, choice)?;
-                if answer.doubt().is_some()
-                    || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1)
-                {
+                if answer.doubt().is_some() || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1) {
                     return beyond("a write depends on a result or an order that SQL leaves open");
                 }
                 Ok(answer.rows().iter().map(|row| row.to_vec()).collect())
@@ -291,25 +274,13 @@ impl Write<'_> {
     }
 
     fn assignments(&self, assignments: &[Assignment]) -> Modelled<Vec<(usize, Expr)>> {
-        assignments
-            .iter()
-            .map(|it| Ok((self.column(&it.column)?, self.resolved(&it.value)?)))
-            .collect()
+        assignments.iter().map(|it| Ok((self.column(&it.column)?, self.resolved(&it.value)?))).collect()
     }
 
-    fn assigned(
-        &self,
-        old: &Row,
-        excluded: Option<&Row>,
-        assignments: &[(usize, Expr)],
-    ) -> Modelled<Row> {
+    fn assigned(&self, old: &Row, excluded: Option<&Row>, assignments: &[(usize, Expr)]) -> Modelled<Row> {
         let mut cells = old.to_vec();
         for (column, expr) in assignments {
-            let seen = if self.model.dialect.family() == Family::MySql {
-                cells.as_slice().into()
-            } else {
-                old.clone()
-            };
+            let seen = if self.model.dialect.family() == Family::MySql { cells.as_slice().into() } else { old.clone() };
             cells[*column] = self.stored(*column, self.value(expr, Some(&seen), excluded)?)?;
         }
         self.completed(cells)
@@ -319,9 +290,10 @@ impl Write<'_> {
         let filter = filter.map(|filter| self.resolved(filter)).transpose()?;
         let mut rows = Vec::new();
         for (id, row) in self.table.rows() {
-            if filter.as_ref().map_or(Ok(true), |it| {
-                self.value(it, Some(row), None).map(|c| c.truth() == Some(true))
-            })? {
+            if filter
+                .as_ref()
+                .map_or(Ok(true), |it| self.value(it, Some(row), None).map(|c| c.truth() == Some(true)))?
+            {
                 rows.push((id, row.clone()));
             }
         }
@@ -350,33 +322,20 @@ impl Write<'_> {
     }
 
     fn delete(&mut self, delete: &Delete) -> Modelled<()> {
-        self.matching(delete.filter.as_ref())?
-            .into_iter()
-            .for_each(|(id, old)| self.record(id, Some(old), None));
+        self.matching(delete.filter.as_ref())?.into_iter().for_each(|(id, old)| self.record(id, Some(old), None));
         Ok(())
     }
 
     /// No two open transactions may change one row, or give two rows one key.
     fn check_locks(&self) -> Modelled<()> {
         let name = &self.table.def.name;
-        let others =
-            self.model.other_transactions(self.connection).flat_map(|other| other.changes_to(name));
-        let held: BTreeMap<RowId, &Option<Row>> =
-            others.map(|change| (change.row, &change.new)).collect();
-        let held_values: Vec<_> = held
-            .values()
-            .copied()
-            .flatten()
-            .flat_map(|row| self.table.unique_values(row))
-            .collect();
-        let takes_held_value = |row: &Row| {
-            self.table.unique_values(row).iter().any(|value| held_values.contains(value))
-        };
-        if self
-            .changes
-            .iter()
-            .any(|change| held.contains_key(&change.row) || change.new.iter().any(takes_held_value))
-        {
+        let others = self.model.other_transactions(self.connection).flat_map(|other| other.changes_to(name));
+        let held: BTreeMap<RowId, &Option<Row>> = others.map(|change| (change.row, &change.new)).collect();
+        let held_values: Vec<_> =
+            held.values().copied().flatten().flat_map(|row| self.table.unique_values(row)).collect();
+        let takes_held_value =
+            |row: &Row| self.table.unique_values(row).iter().any(|value| held_values.contains(value));
+        if self.changes.iter().any(|change| held.contains_key(&change.row) || change.new.iter().any(takes_held_value)) {
             return fails(ErrorKind::Conflict, "another transaction has written the row");
         }
         Ok(())
@@ -389,11 +348,7 @@ fn duplicate_key<T>() -> Modelled<T> {
 
 impl Model {
     /// A relation's rows for a write to read, which needs there to be only one possibility.
-    fn definite_input(
-        &self,
-        connection: Connection,
-        table: &TableRef,
-    ) -> Modelled<crate::eval::Answer> {
+    fn definite_input(&self, connection: Connection, table: &TableRef) -> Modelled<crate::eval::Answer> {
         if table.access.is_none() && !self.tables.contains_key(&table.name) {
             return beyond("a write's subquery reads something other than a table");
         }

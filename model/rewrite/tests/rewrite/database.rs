@@ -24,8 +24,7 @@ impl Database {
         let sqlite = Connection::open_in_memory().unwrap();
         let mut catalog = BTreeMap::new();
         for text in tables {
-            let Ok(Statement::CreateTable(table)) = parse(text, dialect).map(|sql| sql.statement)
-            else {
+            let Ok(Statement::CreateTable(table)) = parse(text, dialect).map(|sql| sql.statement) else {
                 panic!("not a table: {text}")
             };
             catalog.insert(table.name.clone(), table.fields());
@@ -41,29 +40,21 @@ impl Database {
     }
 
     pub fn resolved(&self, text: &str) -> Query {
-        let query =
-            parse_query(text, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
-        resolve::query(&query, &self.catalog, self.dialect)
-            .unwrap_or_else(|error| panic!("{text}: {error}"))
+        let query = parse_query(text, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
+        resolve::query(&query, &self.catalog, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"))
     }
 
     /// Rewrites with a view named `v`, and checks that the result reads it, prints, and keeps the columns.
     pub fn rewrite(&self, view: &str, query: &str, union: bool) -> Result<Query, Reason> {
         let (name, view, query) = (Name::new("v"), self.resolved(view), self.resolved(query));
-        let rewritten = rewrite(
-            &query,
-            View { name: &name, query: &view },
-            Options { dialect: self.dialect, union },
-        )?;
+        let rewritten = rewrite(&query, View { name: &name, query: &view }, Options { dialect: self.dialect, union })?;
         assert!(rewritten.tables().contains(&name));
 
         let mut catalog = self.catalog.clone();
         catalog.insert(name, view.fields());
         let text = self.dialect.print(&rewritten);
-        let reread =
-            parse_query(&text, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
-        let reread = resolve::query(&reread, &catalog, self.dialect)
-            .unwrap_or_else(|error| panic!("{text}: {error}"));
+        let reread = parse_query(&text, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
+        let reread = resolve::query(&reread, &catalog, self.dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
         assert_eq!(reread.fields(), query.fields(), "{text}");
         Ok(rewritten)
     }
@@ -71,15 +62,11 @@ impl Database {
     /// Fills `v`, and checks that the rewritten query gives the rows of the original.
     pub fn assert_same_rows(&self, view: &str, query: &str, rewritten: &Query) {
         let column = |field: &Field| {
-            let collation =
-                if field.ty.collation() == Collation::NoCase { "NOCASE" } else { "BINARY" };
+            let collation = if field.ty.collation() == Collation::NoCase { "NOCASE" } else { "BINARY" };
             format!("\"{}\" COLLATE {collation}", field.name)
         };
         let columns: Vec<String> = self.resolved(view).fields().iter().map(column).collect();
-        self.execute(&format!(
-            "DROP TABLE IF EXISTS v; CREATE TABLE v ({}); INSERT INTO v {view}",
-            columns.join(", ")
-        ));
+        self.execute(&format!("DROP TABLE IF EXISTS v; CREATE TABLE v ({}); INSERT INTO v {view}", columns.join(", ")));
 
         let (original, text) = (self.resolved(query), Dialect::Sqlite.print(rewritten));
         let [expected, actual] = [query, &text].map(|text| self.rows(text, &original));
@@ -96,14 +83,9 @@ impl Database {
             Value::Real(real) => format!("{real:.9}"),
             other => format!("{other:?}"),
         };
-        let mut statement =
-            self.sqlite.prepare(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+        let mut statement = self.sqlite.prepare(text).unwrap_or_else(|error| panic!("{text}: {error}"));
         let rows = statement.query_map([], |row| {
-            fields
-                .iter()
-                .enumerate()
-                .map(|(index, field)| Ok(cell(row.get(index)?, field)))
-                .collect()
+            fields.iter().enumerate().map(|(index, field)| Ok(cell(row.get(index)?, field))).collect()
         });
         let mut rows: Vec<Vec<String>> = rows.unwrap().collect::<Result<_, _>>().unwrap();
         if like.order_by.is_empty() {

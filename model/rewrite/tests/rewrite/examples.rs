@@ -25,14 +25,8 @@ fn examples(text: &str) -> impl Iterator<Item = (&str, &str)> {
 fn answered(union: bool, tables: &[&str], text: &str) {
     let database = database();
     for (view, query) in examples(text) {
-        let rewritten = database
-            .rewrite(view, query, union)
-            .unwrap_or_else(|why| panic!("{view}\n{query}\n{why}"));
-        assert_eq!(
-            rewritten.tables().iter().map(|name| name.as_str()).collect::<Vec<_>>(),
-            tables,
-            "{view}\n{query}"
-        );
+        let rewritten = database.rewrite(view, query, union).unwrap_or_else(|why| panic!("{view}\n{query}\n{why}"));
+        assert_eq!(rewritten.tables().iter().map(|name| name.as_str()).collect::<Vec<_>>(), tables, "{view}\n{query}");
         database.assert_same_rows(view, query, &rewritten);
     }
 }
@@ -41,8 +35,7 @@ fn answered(union: bool, tables: &[&str], text: &str) {
 fn refused(expected: fn(&Reason) -> bool, text: &str) {
     let database = database();
     for (view, query) in examples(text) {
-        let outcome =
-            database.rewrite(view, query, false).map(|query| Dialect::Sqlite.print(&query));
+        let outcome = database.rewrite(view, query, false).map(|query| Dialect::Sqlite.print(&query));
         assert!(outcome.as_ref().is_err_and(expected), "{view}\n{query}\n{outcome:?}");
     }
 }
@@ -246,18 +239,13 @@ fn lost_values_are_noticed() {
 
 #[test]
 fn a_roll_up_keeps_its_types_in_every_dialect() {
-    let view =
-        "SELECT g, h, COUNT(*) AS n, COUNT(i) AS ni, SUM(i) AS si, COUNT(m) AS nm, SUM(m) AS sm
+    let view = "SELECT g, h, COUNT(*) AS n, COUNT(i) AS ni, SUM(i) AS si, COUNT(m) AS nm, SUM(m) AS sm
         FROM w GROUP BY g, h";
     for dialect in [Dialect::OceanBase, Dialect::Sqlite, Dialect::Postgres, Dialect::Hetu] {
-        let database =
-            Database::new(dialect, &["CREATE TABLE w (g INT, h INT, i INT, m DECIMAL(8, 2))"]);
+        let database = Database::new(dialect, &["CREATE TABLE w (g INT, h INT, i INT, m DECIMAL(8, 2))"]);
         for keys in ["", "GROUP BY g", "GROUP BY g, h"] {
-            let query =
-                format!("SELECT COUNT(*), SUM(i), SUM(m), COUNT(h), AVG(i), AVG(m) FROM w {keys}");
-            database
-                .rewrite(view, &query, false)
-                .unwrap_or_else(|why| panic!("{dialect}: {query}: {why}"));
+            let query = format!("SELECT COUNT(*), SUM(i), SUM(m), COUNT(h), AVG(i), AVG(m) FROM w {keys}");
+            database.rewrite(view, &query, false).unwrap_or_else(|why| panic!("{dialect}: {query}: {why}"));
         }
     }
 }
@@ -266,22 +254,16 @@ fn a_roll_up_keeps_its_types_in_every_dialect() {
 fn a_key_is_summed_by_weight_unless_the_product_could_overflow() {
     let database = Database::new(Dialect::Hetu, &["CREATE TABLE w (i INT, big BIGINT)"]);
     database.execute("INSERT INTO w VALUES (2, 1), (2, 1), (2, 5), (-3, 1), (NULL, 1)");
-    let (view, query) =
-        ("SELECT i, big, COUNT(*) AS n FROM w GROUP BY i, big", "SELECT SUM(i), AVG(i) FROM w");
+    let (view, query) = ("SELECT i, big, COUNT(*) AS n FROM w GROUP BY i, big", "SELECT SUM(i), AVG(i) FROM w");
     database.assert_same_rows(view, query, &database.rewrite(view, query, false).unwrap());
-    assert!(matches!(
-        database.rewrite(view, "SELECT SUM(big) FROM w", false),
-        Err(Reason::NoRollUp(_))
-    ));
+    assert!(matches!(database.rewrite(view, "SELECT SUM(big) FROM w", false), Err(Reason::NoRollUp(_))));
 }
 
 #[test]
 fn an_average_rolls_up_where_the_sum_would_overflow() {
     let database = Database::new(Dialect::Sqlite, &TABLES);
-    database
-        .execute("INSERT INTO t (a, c) VALUES (1, 4611686018427387904), (2, 4611686018427387904)");
-    let (view, query) =
-        ("SELECT a, SUM(c) AS total, COUNT(c) AS n FROM t GROUP BY a", "SELECT AVG(c) FROM t");
+    database.execute("INSERT INTO t (a, c) VALUES (1, 4611686018427387904), (2, 4611686018427387904)");
+    let (view, query) = ("SELECT a, SUM(c) AS total, COUNT(c) AS n FROM t GROUP BY a", "SELECT AVG(c) FROM t");
     database.assert_same_rows(view, query, &database.rewrite(view, query, false).unwrap());
 }
 
@@ -297,15 +279,10 @@ fn a_union_computes_nothing_that_the_query_does_not() {
 
 #[test]
 fn equal_columns_of_different_types_are_not_interchangeable() {
-    let database = Database::new(
-        Dialect::OceanBase,
-        &["CREATE TABLE w (i INT, m DECIMAL(8, 2), at DATETIME)"],
-    );
-    let outcome =
-        database.rewrite("SELECT i FROM w WHERE i = m", "SELECT m FROM w WHERE m = i", false);
+    let database = Database::new(Dialect::OceanBase, &["CREATE TABLE w (i INT, m DECIMAL(8, 2), at DATETIME)"]);
+    let outcome = database.rewrite("SELECT i FROM w WHERE i = m", "SELECT m FROM w WHERE m = i", false);
     assert!(matches!(outcome, Err(Reason::MissingColumn(_))));
-    let outcome =
-        database.rewrite("SELECT m FROM w WHERE m <= 4", "SELECT m FROM w WHERE m < 5", false);
+    let outcome = database.rewrite("SELECT m FROM w WHERE m <= 4", "SELECT m FROM w WHERE m < 5", false);
     assert!(matches!(outcome, Err(Reason::MissingRows(_))));
     let recent = "SELECT i FROM w WHERE at < NOW()";
     assert_eq!(database.rewrite(recent, recent, false), Err(Reason::Volatile));

@@ -64,19 +64,11 @@ fn the_decisions_hold_with_other_names_constants_and_operand_orders() {
         let [first, second] = TABLES.map(|table| disguised(table, scale));
         let database = Database::new(Dialect::Hetu, &[&first, &second]);
         for case in CASES {
-            let [view, query] =
-                [case.view, case.query].map(|text| database.resolved(&disguised(text, scale)));
+            let [view, query] = [case.view, case.query].map(|text| database.resolved(&disguised(text, scale)));
             for view in [mirrored(view.clone()), view] {
                 for query in [&query, &mirrored(query.clone())] {
-                    let decision =
-                        hetu::rewrite(query, View { name: &"other".into(), query: &view });
-                    assert_eq!(
-                        decision.is_ok(),
-                        case.rewritten,
-                        "case {}: {:?}",
-                        case.number,
-                        decision.err()
-                    );
+                    let decision = hetu::rewrite(query, View { name: &"other".into(), query: &view });
+                    assert_eq!(decision.is_ok(), case.rewritten, "case {}: {:?}", case.number, decision.err());
                 }
             }
         }
@@ -85,20 +77,13 @@ fn the_decisions_hold_with_other_names_constants_and_operand_orders() {
 
 #[test]
 fn each_limit_declines_a_sound_rewrite() {
-    let database = Database::new(
-        Dialect::Hetu,
-        &["CREATE TABLE w (i INT, big BIGINT, s VARCHAR(9), d DATE, j JSON)"],
-    );
+    let database = Database::new(Dialect::Hetu, &["CREATE TABLE w (i INT, big BIGINT, s VARCHAR(9), d DATE, j JSON)"]);
     let plain = "SELECT i, big, s, d FROM w";
     let limits = [
         ("SELECT i, j FROM w", "SELECT i FROM w", Declined::UnsupportedType("j".into())),
         ("SELECT i FROM test.w", "SELECT i FROM w", Declined::TwoPartName("w".into())),
         (plain, "SELECT i FROM w WHERE d < NOW()", Declined::NoArguments(Function::Now)),
-        (
-            plain,
-            "SELECT COALESCE(i, 0) FROM w WHERE i > 0",
-            Declined::Polymorphic(Function::Coalesce),
-        ),
+        (plain, "SELECT COALESCE(i, 0) FROM w WHERE i > 0", Declined::Polymorphic(Function::Coalesce)),
         (plain, "SELECT YEAR(d) FROM w WHERE i > 0", Declined::Unlisted(Function::Year)),
         (plain, "SELECT LENGTH(LTRIM(s)) FROM w WHERE i > 0", Declined::NestedFunctions),
         (plain, "SELECT i / 0 FROM w WHERE i > 0", Declined::Raises),
@@ -106,26 +91,15 @@ fn each_limit_declines_a_sound_rewrite() {
         ("SELECT i * big AS p FROM w", "SELECT big * i FROM w", Declined::SwappedOperands),
     ];
     for (view, query, limit) in limits {
-        assert_eq!(
-            decide(&database, &database.resolved(view), query).err(),
-            Some(limit),
-            "{view}\n{query}"
-        );
+        assert_eq!(decide(&database, &database.resolved(view), query).err(), Some(limit), "{view}\n{query}");
     }
     let allowed = [
         ("SELECT i FROM hive.test.w", "SELECT i FROM w"),
         (plain, "SELECT UPPER(s) FROM w WHERE i > 0"),
         (plain, "SELECT i + 1, RANK() OVER (ORDER BY big) FROM w"),
-        (
-            "SELECT s, COUNT(i) AS n, SUM(i) AS total FROM w GROUP BY s",
-            "SELECT COUNT(i), AVG(i) FROM w",
-        ),
+        ("SELECT s, COUNT(i) AS n, SUM(i) AS total FROM w GROUP BY s", "SELECT COUNT(i), AVG(i) FROM w"),
     ];
     for (view, query) in allowed {
-        assert_eq!(
-            decide(&database, &database.resolved(view), query).err(),
-            None,
-            "{view}\n{query}"
-        );
+        assert_eq!(decide(&database, &database.resolved(view), query).err(), None, "{view}\n{query}");
     }
 }

@@ -60,18 +60,8 @@ const FILTERS: &[&str] = &[
     "u.a IS NULL",
     "u.a < 2",
 ];
-const VALUES: &[&str] = &[
-    "t.a",
-    "t.b",
-    "t.c",
-    "t.s",
-    "t.x",
-    "t.a + t.b",
-    "t.s COLLATE BINARY",
-    "COALESCE(t.a, 9)",
-    "u.a",
-    "u.d",
-];
+const VALUES: &[&str] =
+    &["t.a", "t.b", "t.c", "t.s", "t.x", "t.a + t.b", "t.s COLLATE BINARY", "COALESCE(t.a, 9)", "u.a", "u.d"];
 const AGGREGATES: &[&str] = &[
     "COUNT(*)",
     "COUNT(t.c)",
@@ -110,31 +100,23 @@ impl Shape {
     fn sql(&self) -> String {
         let available = |parts: &[&str]| -> Vec<String> {
             let joined = JOINS.contains(&self.from);
-            parts
-                .iter()
-                .filter(|part| joined || !part.contains("u."))
-                .map(|&part| part.to_owned())
-                .collect()
+            parts.iter().filter(|part| joined || !part.contains("u.")).map(|&part| part.to_owned()).collect()
         };
         let clause = |keyword: &str, parts: &[String], separator: &str| match parts {
             [] => String::new(),
             _ => format!(" {keyword} {}", parts.join(separator)),
         };
         let values = available(&self.values);
-        let mut items =
-            [values.clone(), available(self.aggregates.as_deref().unwrap_or_default())].concat();
+        let mut items = [values.clone(), available(self.aggregates.as_deref().unwrap_or_default())].concat();
         if items.is_empty() {
             items.push(if self.aggregates.is_some() { "COUNT(*)" } else { "t.a" }.to_owned());
         }
         if self.window {
             items.push(format!("RANK() OVER (ORDER BY {})", items[0]));
         }
-        let named: Vec<String> =
-            items.iter().enumerate().map(|(index, item)| format!("{item} AS c{index}")).collect();
-        let mut sql =
-            clause(if self.distinct { "SELECT DISTINCT" } else { "SELECT" }, &named, ", ");
-        sql +=
-            &format!(" FROM {}{}", self.from, clause("WHERE", &available(&self.filters), " AND "));
+        let named: Vec<String> = items.iter().enumerate().map(|(index, item)| format!("{item} AS c{index}")).collect();
+        let mut sql = clause(if self.distinct { "SELECT DISTINCT" } else { "SELECT" }, &named, ", ");
+        sql += &format!(" FROM {}{}", self.from, clause("WHERE", &available(&self.filters), " AND "));
         if self.aggregates.is_some() {
             sql += &clause("GROUP BY", &values, ", ");
             sql += &clause("HAVING", &available(self.having.as_slice()), "");
@@ -145,11 +127,8 @@ impl Shape {
         }
         if let Some((descending, limit)) = self.order {
             let direction = if descending { "DESC" } else { "ASC" };
-            sql += &clause(
-                "ORDER BY",
-                &(1..=items.len()).map(|n| format!("{n} {direction}")).collect::<Vec<_>>(),
-                ", ",
-            );
+            sql +=
+                &clause("ORDER BY", &(1..=items.len()).map(|n| format!("{n} {direction}")).collect::<Vec<_>>(), ", ");
             sql.extend(limit.map(|(count, offset)| format!(" LIMIT {count} OFFSET {offset}")));
         }
         sql
@@ -157,9 +136,7 @@ impl Shape {
 
     /// Takes one clause from the other shape, or drops a part of one.
     fn change(&mut self, other: &Self, change: u8) {
-        let thin = |parts: &mut Vec<&str>| {
-            parts.retain(|part| (part.len() + usize::from(change)) % 2 == 0)
-        };
+        let thin = |parts: &mut Vec<&str>| parts.retain(|part| (part.len() + usize::from(change)) % 2 == 0);
         match change {
             0 | 1 => self.from = other.from,
             2 => self.filters = other.filters.clone(),
@@ -193,19 +170,17 @@ fn shape() -> impl Strategy<Value = Shape> {
         option::weighted(0.1, select(SETS)),
         option::weighted(0.2, order),
     );
-    clauses.prop_map(
-        |(from, filters, values, aggregates, having, (window, distinct), set, order)| Shape {
-            from,
-            filters,
-            values,
-            aggregates,
-            having,
-            window,
-            distinct,
-            set,
-            order,
-        },
-    )
+    clauses.prop_map(|(from, filters, values, aggregates, having, (window, distinct), set, order)| Shape {
+        from,
+        filters,
+        values,
+        aggregates,
+        having,
+        window,
+        distinct,
+        set,
+        order,
+    })
 }
 
 fn pair() -> impl Strategy<Value = (String, String)> {
@@ -219,8 +194,8 @@ fn pair() -> impl Strategy<Value = (String, String)> {
 fn inserts() -> impl Strategy<Value = Vec<String>> {
     let int = || select(&["NULL", "0", "1", "1", "2", "3"][..]);
     let text = || select(&["NULL", "'k'", "'K'", "'m'"][..]);
-    let t = (int(), int(), int(), text(), text())
-        .prop_map(|(a, b, c, s, x)| format!("t VALUES ({a}, {b}, {c}, {s}, {x})"));
+    let t =
+        (int(), int(), int(), text(), text()).prop_map(|(a, b, c, s, x)| format!("t VALUES ({a}, {b}, {c}, {s}, {x})"));
     let u = (int(), int(), text()).prop_map(|(a, d, s)| format!("u VALUES ({a}, {d}, {s})"));
     vec(prop_oneof![2 => t, 1 => u].prop_map(|row| format!("INSERT INTO {row}")), 0..24)
 }
@@ -229,16 +204,10 @@ fn inserts() -> impl Strategy<Value = Vec<String>> {
 #[test]
 fn rewritten_queries_give_the_rows_of_the_originals() {
     let cases = Config::default().cases.max(1500);
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(47),
-        failure_persistence: None,
-        ..Config::default()
-    };
+    let config = Config { cases, rng_seed: RngSeed::Fixed(47), failure_persistence: None, ..Config::default() };
     let (near_misses, changed_and_rewritten) = (Cell::new(0), Cell::new(0));
-    let outcome = TestRunner::new(config).run(
-        &(pair(), inserts(), any::<bool>()),
-        |((view, query), inserts, union)| {
+    let outcome =
+        TestRunner::new(config).run(&(pair(), inserts(), any::<bool>()), |((view, query), inserts, union)| {
             let database = Database::new(Dialect::Sqlite, &TABLES);
             inserts.iter().for_each(|insert| database.execute(insert));
             match database.rewrite(&view, &query, union) {
@@ -247,21 +216,14 @@ fn rewritten_queries_give_the_rows_of_the_originals() {
                     changed_and_rewritten.update(|count| count + u32::from(view != query));
                 }
                 Err(reason) => {
-                    prop_assert!(
-                        !matches!(reason, Reason::Invalid(_) | Reason::ChangedType(_)),
-                        "{reason}"
-                    );
+                    prop_assert!(!matches!(reason, Reason::Invalid(_) | Reason::ChangedType(_)), "{reason}");
                     prop_assert!(view != query, "a view must answer its own query, but {reason}");
                     near_misses.update(|count| count + 1);
                 }
             }
             Ok(())
-        },
-    );
+        });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(
-        changed_and_rewritten.get() > cases / 4,
-        "only {changed_and_rewritten:?} of {cases} were rewritten"
-    );
+    assert!(changed_and_rewritten.get() > cases / 4, "only {changed_and_rewritten:?} of {cases} were rewritten");
     assert!(near_misses.get() > cases / 10, "only {near_misses:?} of {cases} were refused");
 }

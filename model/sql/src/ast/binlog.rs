@@ -133,18 +133,7 @@ impl IncrementRead {
 }
 
 /// On a Duplicate Key table all three give every record, as an `Append`.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum IncrementMode {
     /// Every record. An `Update` becomes a `Before` and an `After`, with the same TSO and LSN.

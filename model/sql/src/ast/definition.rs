@@ -39,15 +39,7 @@ impl ColumnDef {
 
 impl TableDef {
     pub fn new(name: Name, columns: Vec<ColumnDef>, primary_key: Vec<Name>) -> Self {
-        Self {
-            name,
-            columns,
-            primary_key,
-            unique_keys: Vec::new(),
-            checks: Vec::new(),
-            partitioning: None,
-            olap: None,
-        }
+        Self { name, columns, primary_key, unique_keys: Vec::new(), checks: Vec::new(), partitioning: None, olap: None }
     }
 
     pub fn column_index(&self, name: &Name) -> Option<usize> {
@@ -55,10 +47,7 @@ impl TableDef {
     }
 
     pub fn fields(&self) -> Vec<Field> {
-        self.columns
-            .iter()
-            .map(|column| Field { name: column.name.clone(), ty: column.ty })
-            .collect()
+        self.columns.iter().map(|column| Field { name: column.name.clone(), ty: column.ty }).collect()
     }
 }
 
@@ -88,12 +77,8 @@ pub struct RangePartition {
 impl Partitioning {
     pub fn names(&self) -> Vec<Name> {
         match &self.scheme {
-            PartitionScheme::Hash { count } => {
-                (0..*count).map(|index| format!("p{index}").into()).collect()
-            }
-            PartitionScheme::Range(partitions) => {
-                partitions.iter().map(|partition| partition.name.clone()).collect()
-            }
+            PartitionScheme::Hash { count } => (0..*count).map(|index| format!("p{index}").into()).collect(),
+            PartitionScheme::Range(partitions) => partitions.iter().map(|partition| partition.name.clone()).collect(),
         }
     }
 }
@@ -189,14 +174,6 @@ pub struct ViewDef {
 
 impl ViewDef {
     pub fn new(name: Name, query: Query) -> Self {
-        Self {
-            name,
-            maintenance: None,
-            schedule: None,
-            rewrite: false,
-            real_time: false,
-            partitioning: None,
-            query,
-        }
+        Self { name, maintenance: None, schedule: None, rewrite: false, real_time: false, partitioning: None, query }
     }
 }

@@ -180,8 +180,7 @@ impl Expr {
     }
 
     pub fn qualified(table: impl Into<Name>, name: impl Into<Name>) -> Self {
-        ExprKind::Column(ColumnRef { table: Some(table.into()), name: name.into(), slot: None })
-            .into()
+        ExprKind::Column(ColumnRef { table: Some(table.into()), name: name.into(), slot: None }).into()
     }
 
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
@@ -212,9 +211,7 @@ impl Expr {
     /// The terms that this expression ANDs together, or itself.
     pub fn conjuncts(&self) -> Vec<&Self> {
         match &self.kind {
-            ExprKind::Binary(left, BinaryOp::And, right) => {
-                [left.conjuncts(), right.conjuncts()].concat()
-            }
+            ExprKind::Binary(left, BinaryOp::And, right) => [left.conjuncts(), right.conjuncts()].concat(),
             _ => vec![self],
         }
     }

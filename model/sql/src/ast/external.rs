@@ -36,8 +36,7 @@ impl ExternalName {
     /// Its key in the dependency map, where the database and the table are in ASCII lower case.
     /// A real server may keep another case there, and may add `:` and an id.
     pub fn key(&self) -> String {
-        let [database, table] =
-            [&self.database, &self.table].map(|name| name.as_str().to_ascii_lowercase());
+        let [database, table] = [&self.database, &self.table].map(|name| name.as_str().to_ascii_lowercase());
         format!("{}.{database}.{table}", self.catalog)
     }
 }
@@ -124,8 +123,7 @@ impl Expr {
     /// The call, as the subquery that reads its result. It prints as a call.
     pub fn inspect(inspection: Inspection) -> Self {
         let from = From::accessed(inspection.function().into(), Access::Inspect(inspection), None);
-        let select =
-            Select { items: vec![Item::Star(None)], from: Some(from), ..Select::default() };
+        let select = Select { items: vec![Item::Star(None)], from: Some(from), ..Select::default() };
         ExprKind::Subquery(Query::from(select).into()).into()
     }
 

@@ -1,9 +1,7 @@
 //! The functions that mvcheck knows. Each has one meaning; dialects differ only in the name.
 
 /// A NULL argument gives NULL, except where noted. Positions in text count characters from 1.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum Function {
     /// The first argument that is not NULL.
@@ -70,9 +68,7 @@ impl Function {
         match self {
             Self::Now => (0, 0),
             Self::Coalesce | Self::Concat => (1, usize::MAX),
-            Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => {
-                (2, 2)
-            }
+            Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => (2, 2),
             Self::Substr => (2, 3),
             Self::Lpad | Self::Replace => (3, 3),
             _ => (1, 1),
@@ -80,9 +76,7 @@ impl Function {
     }
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum AggregateFunction {
     Count,

@@ -146,12 +146,7 @@ impl TableRef {
 
 impl std::convert::From<Select> for Query {
     fn from(select: Select) -> Self {
-        Self {
-            with: Vec::new(),
-            body: Body::Select(select.into()),
-            order_by: Vec::new(),
-            limit: None,
-        }
+        Self { with: Vec::new(), body: Body::Select(select.into()), order_by: Vec::new(), limit: None }
     }
 }
 
@@ -170,12 +165,7 @@ impl std::convert::From<Expr> for SortKey {
 impl Query {
     /// `SELECT * FROM name`.
     pub fn star(name: Name) -> Self {
-        Select {
-            items: vec![Item::Star(None)],
-            from: Some(From::table(name, None)),
-            ..Select::default()
-        }
-        .into()
+        Select { items: vec![Item::Star(None)], from: Some(From::table(name, None)), ..Select::default() }.into()
     }
 
     pub fn set(self, op: SetOp, right: Self) -> Self {
@@ -218,9 +208,7 @@ impl Query {
             Body::Set { fields, .. } => fields.clone(),
             Body::Select(select) => {
                 let field = |item: &Item| match item {
-                    Item::Expr { expr, alias: Some(name) } => {
-                        Some(Field { name: name.clone(), ty: expr.ty })
-                    }
+                    Item::Expr { expr, alias: Some(name) } => Some(Field { name: name.clone(), ty: expr.ty }),
                     _ => None,
                 };
                 select.items.iter().filter_map(field).collect()
@@ -230,9 +218,8 @@ impl Query {
 
     /// Whether the query is a SELECT whose rows are groups.
     pub fn is_grouped(&self) -> bool {
-        self.as_select().is_some_and(|select| {
-            select.is_grouped() || self.order_by.iter().any(|key| key.expr.has_aggregate())
-        })
+        self.as_select()
+            .is_some_and(|select| select.is_grouped() || self.order_by.iter().any(|key| key.expr.has_aggregate()))
     }
 }
 
@@ -246,9 +233,7 @@ impl Select {
     }
 
     pub fn is_grouped(&self) -> bool {
-        !self.group_by.is_empty()
-            || self.having.is_some()
-            || self.outputs().any(Expr::has_aggregate)
+        !self.group_by.is_empty() || self.having.is_some() || self.outputs().any(Expr::has_aggregate)
     }
 
     pub fn sources(&self) -> Vec<&Source> {
@@ -263,11 +248,7 @@ impl From {
     }
 
     pub fn derived(query: Query, alias: Name) -> Self {
-        Self::Source(Source {
-            relation: Relation::Derived(query.into()),
-            alias: Some(alias),
-            fields: Vec::new(),
-        })
+        Self::Source(Source { relation: Relation::Derived(query.into()), alias: Some(alias), fields: Vec::new() })
     }
 
     pub fn join(self, kind: JoinKind, right: Self, on: Option<Expr>) -> Self {
@@ -285,9 +266,7 @@ impl From {
     pub fn sources_mut(&mut self) -> Vec<&mut Source> {
         match self {
             Self::Source(source) => vec![source],
-            Self::Join(join) => {
-                join.left.sources_mut().into_iter().chain(join.right.sources_mut()).collect()
-            }
+            Self::Join(join) => join.left.sources_mut().into_iter().chain(join.right.sources_mut()).collect(),
         }
     }
 

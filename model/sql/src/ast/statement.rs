@@ -1,8 +1,6 @@
 //! Statements.
 
-use super::{
-    ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef,
-};
+use super::{ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef};
 use crate::name::Name;
 use crate::value::{Seconds, Value};
 
@@ -184,17 +182,7 @@ pub struct Grant {
 }
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
 )]
 #[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
 pub enum Privilege {
@@ -243,11 +231,7 @@ impl Statement {
     pub fn is_administrative(&self) -> bool {
         let about_users = matches!(
             self,
-            Self::CreateUser(_)
-                | Self::DropUser(_)
-                | Self::Grant(_)
-                | Self::Revoke(_)
-                | Self::Operate { .. }
+            Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_) | Self::Operate { .. }
         );
         about_users || (self.subject().is_some() && self.written_table().is_none())
     }

@@ -94,16 +94,7 @@ macro_rules! traversals {
 }
 
 traversals!(children, subquery, conditions, exprs, operands, sources, iter);
-traversals!(
-    children_mut,
-    subquery_mut,
-    conditions_mut,
-    exprs_mut,
-    operands_mut,
-    sources_mut,
-    iter_mut,
-    mut
-);
+traversals!(children_mut, subquery_mut, conditions_mut, exprs_mut, operands_mut, sources_mut, iter_mut, mut);
 
 impl Expr {
     /// Whether this expression, or one inside it but outside any subquery, passes the test.
@@ -131,10 +122,7 @@ impl Query {
         let mut next = 0;
         while let Some(&query) = queries.get(next) {
             queries.extend(query.operands());
-            query
-                .exprs()
-                .into_iter()
-                .for_each(|root| root.walk(&mut |expr| queries.extend(expr.subquery())));
+            query.exprs().into_iter().for_each(|root| root.walk(&mut |expr| queries.extend(expr.subquery())));
             next += 1;
         }
         queries
@@ -144,9 +132,7 @@ impl Query {
     pub fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Query)) {
         self.operands_mut().into_iter().for_each(|query| query.walk_mut(visit));
         for root in self.exprs_mut() {
-            root.walk_mut(&mut |expr| {
-                expr.subquery_mut().into_iter().for_each(|query| query.walk_mut(visit))
-            });
+            root.walk_mut(&mut |expr| expr.subquery_mut().into_iter().for_each(|query| query.walk_mut(visit)));
         }
         visit(self);
     }
@@ -168,12 +154,8 @@ impl Query {
 
     /// The names of the [local](TableRef::is_local) relations that the query reads, sorted, each once.
     pub fn tables(&self) -> Vec<Name> {
-        let mut names: Vec<Name> = self
-            .table_refs()
-            .into_iter()
-            .filter(|table| table.is_local())
-            .map(|table| table.name.clone())
-            .collect();
+        let mut names: Vec<Name> =
+            self.table_refs().into_iter().filter(|table| table.is_local()).map(|table| table.name.clone()).collect();
         names.sort();
         names.dedup();
         names

@@ -8,8 +8,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
-    Access, BinaryOp, BinlogRead, Expr, ExprKind, ExternalName, INTERNAL_CATALOG, IncrementRead,
-    Inspection, TableRef,
+    Access, BinaryOp, BinlogRead, Expr, ExprKind, ExternalName, INTERNAL_CATALOG, IncrementRead, Inspection, TableRef,
 };
 use crate::dialect::Dialect;
 use crate::name::Name;
@@ -34,8 +33,7 @@ struct Arguments(BTreeMap<String, String>);
 impl Arguments {
     fn take<T>(&mut self, name: &str, read: impl Fn(&str) -> Option<T>) -> Parsed<Option<T>> {
         let Some(text) = self.0.remove(&name.to_ascii_lowercase()) else { return Ok(None) };
-        read(text.trim())
-            .map_or_else(|| unsupported(format!("\"{name}\" = \"{text}\"")), |read| Ok(Some(read)))
+        read(text.trim()).map_or_else(|| unsupported(format!("\"{name}\" = \"{text}\"")), |read| Ok(Some(read)))
     }
 
     fn take_list<T>(&mut self, name: &str, read: impl Fn(&str) -> Option<T>) -> Parsed<Vec<T>> {
@@ -77,8 +75,7 @@ impl Reader {
         arguments: Option<&sp::TableFunctionArgs>,
         partitions: &[sp::Ident],
     ) -> Parsed<TableRef> {
-        let parts: Vec<&str> =
-            object.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
+        let parts: Vec<&str> = object.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
         if self.dialect == Dialect::StarRocks
             && let Some(name) = external_name(&parts)
         {
@@ -127,15 +124,12 @@ impl Reader {
             let read = IncrementRead {
                 start: arguments.take("startTimestamp", moment)?,
                 end: arguments.take("endTimestamp", moment)?,
-                mode: arguments
-                    .take("incrementType", |mode| mode.parse().ok())?
-                    .unwrap_or_default(),
+                mode: arguments.take("incrementType", |mode| mode.parse().ok())?.unwrap_or_default(),
             };
             let name = function[..function.len() - INCR.len()].into();
             return Ok(TableRef { name, access: Some(Access::Increments(read)), ..called });
         }
-        let (Ok(spelling), [], []) = (function.parse(), &*called.qualifiers, &*called.partitions)
-        else {
+        let (Ok(spelling), [], []) = (function.parse(), &*called.qualifiers, &*called.partitions) else {
             return unsupported(format!("the table function {function}"));
         };
         let Some(table) = arguments.take("table", name)? else {
@@ -166,13 +160,10 @@ impl Reader {
         }
         let (database, object) = match *parts {
             [object] => (None, name(object)?),
-            [database, object] | [INTERNAL_CATALOG, database, object] => {
-                (Some(name(database)?), name(object)?)
-            }
+            [database, object] | [INTERNAL_CATALOG, database, object] => (Some(name(database)?), name(object)?),
             _ => return None,
         };
-        let calls =
-            [Inspection::Related, Inspection::Meta, Inspection::RefreshInfo, Inspection::Plan];
+        let calls = [Inspection::Related, Inspection::Meta, Inspection::RefreshInfo, Inspection::Plan];
         let call = calls.into_iter().map(|call| call(object.clone())).find(is_called)?;
         self.note_database(database.as_ref());
         Some(call)

@@ -34,11 +34,7 @@ impl Reader {
         self.expect_token(Token::Period)?;
         let name = self.name()?.as_str().to_ascii_lowercase();
         let arguments = self.parenthesised(|reader| {
-            if reader.at_token(Token::RParen) {
-                Ok(Vec::new())
-            } else {
-                reader.list(Self::control_argument)
-            }
+            if reader.at_token(Token::RParen) { Ok(Vec::new()) } else { reader.list(Self::control_argument) }
         })?;
         self.end()?;
         action(&name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), dialect)
@@ -55,11 +51,8 @@ impl Reader {
 
 fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
     let sql = |text: &str| super::parse(text, dialect).unwrap_or_else(|_| Sql::opaque(text));
-    let until =
-        |rest: &[&str]| rest.first().map(|point| one_of::<Point>(point, "point")).transpose();
-    let stage = |rest: &[&str]| {
-        rest.first().map_or(Ok(Default::default()), |stage| one_of(stage, "schema stage"))
-    };
+    let until = |rest: &[&str]| rest.first().map(|point| one_of::<Point>(point, "point")).transpose();
+    let stage = |rest: &[&str]| rest.first().map_or(Ok(Default::default()), |stage| one_of(stage, "schema stage"));
     let control = match (name, arguments) {
         ("send", [text, rest @ ..]) if rest.len() < 2 => {
             return Ok(Action::Send { sql: sql(text), until: until(rest)? });
@@ -72,12 +65,8 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         ("disconnect", []) => Control::Disconnect,
         ("login", [user]) => Control::Login((*user).into()),
         ("advance", [time]) => Control::Advance(span(time)?),
-        ("jump", [time]) => Control::Jump(
-            time.strip_prefix('-').map_or_else(|| span(time), |back| Ok(-span(back)?))?,
-        ),
-        ("job", [name, rest @ ..]) if rest.len() < 2 => {
-            Control::Job { job: job(name)?, until: until(rest)? }
-        }
+        ("jump", [time]) => Control::Jump(time.strip_prefix('-').map_or_else(|| span(time), |back| Ok(-span(back)?))?),
+        ("job", [name, rest @ ..]) if rest.len() < 2 => Control::Job { job: job(name)?, until: until(rest)? },
         ("fail", [point, severity]) => match one_of::<Point>(point, "point")? {
             point if point.is_durable() => {
                 return bad(format!("nothing can fail at {point}: it has taken effect"));
@@ -85,9 +74,7 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
             point => Control::Fail { point, severity: one_of(severity, "severity")? },
         },
         ("configure", [name, value]) => Control::Configure(setting(name, value)?),
-        ("meddle", [what, table]) => {
-            Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() }
-        }
+        ("meddle", [what, table]) => Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() },
         ("create_external", [name, columns]) => {
             Control::Outside(Outside::Create { name: external(name)?, fields: fields(columns)? })
         }
@@ -95,9 +82,7 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         ("calm", []) => Control::Calm,
         ("log_metadata", []) => Control::LogMetadata,
         ("changes", [table]) => Control::Changes((*table).into()),
-        ("restore_table", [table, copy]) => {
-            Control::RestoreTable { table: (*table).into(), copy: (*copy).into() }
-        }
+        ("restore_table", [table, copy]) => Control::RestoreTable { table: (*table).into(), copy: (*copy).into() },
         _ => return bad(format!("there is no mvcheck.{name} with {} arguments", arguments.len())),
     };
     Ok(control.into())
@@ -123,9 +108,7 @@ fn fields(text: &str) -> Parsed<Vec<Field>> {
 
 fn span(text: &str) -> Parsed<Seconds> {
     match humantime::parse_duration(text) {
-        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_MAX => {
-            Ok(span.as_secs() as Seconds)
-        }
+        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_MAX => Ok(span.as_secs() as Seconds),
         _ => bad(format!("'{text}' is not a time in whole seconds, such as '90s' or '1h 30m'")),
     }
 }
@@ -146,8 +129,7 @@ fn setting(name: &str, value: &str) -> Parsed<Setting> {
         "0" | "false" | "off" => Ok(false),
         _ => bad(format!("{name} is 1 or 0, not '{value}'")),
     };
-    let seconds =
-        || value.parse::<u32>().map_or_else(|_| span(value), |seconds| Ok(seconds.into()));
+    let seconds = || value.parse::<u32>().map_or_else(|_| span(value), |seconds| Ok(seconds.into()));
     let positive = |number: Seconds| {
         if number > 0 { Ok(number) } else { bad(format!("{name} must be above 0")) }
     };
@@ -160,9 +142,7 @@ fn setting(name: &str, value: &str) -> Parsed<Setting> {
         "gc.running" => Setting::GcRunning(switch()?),
         "gc.tick" => Setting::GcTick(positive(seconds()?)?),
         "gc.round" => Setting::GcRound(positive(seconds()?)?),
-        "gc.batch" => {
-            Setting::GcBatch(one_of::<std::num::NonZeroU32>(value, "count above 0")?.get())
-        }
+        "gc.batch" => Setting::GcBatch(one_of::<std::num::NonZeroU32>(value, "count above 0")?.get()),
         "materialized.view.rewrite.enabled" => Setting::RewriteEnabled(switch()?),
         "materialized.view.rewrite.timeout" => Setting::RewriteTimeout(seconds()?),
         "rewrite.cost" => Setting::RewriteCost(seconds()?),

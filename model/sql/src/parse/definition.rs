@@ -5,9 +5,8 @@ use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
-    ColumnDef, Expr, ExprKind, Function, Interval, Item, LogAction, LogDef, LogPurge, Maintenance,
-    Moment, PartitionScheme, Partitioning, Query, RangePartition, Schedule, TableChange, TableDef,
-    ViewDef,
+    ColumnDef, Expr, ExprKind, Function, Interval, Item, LogAction, LogDef, LogPurge, Maintenance, Moment,
+    PartitionScheme, Partitioning, Query, RangePartition, Schedule, TableChange, TableDef, ViewDef,
 };
 use crate::name::Name;
 use crate::types::Type;
@@ -38,12 +37,8 @@ impl Reader {
         }
         for constraint in constraints {
             match constraint {
-                sp::TableConstraint::PrimaryKey(key) => {
-                    table.primary_key = key_columns(&key.columns)?
-                }
-                sp::TableConstraint::Unique(key) => {
-                    table.unique_keys.push(key_columns(&key.columns)?)
-                }
+                sp::TableConstraint::PrimaryKey(key) => table.primary_key = key_columns(&key.columns)?,
+                sp::TableConstraint::Unique(key) => table.unique_keys.push(key_columns(&key.columns)?),
                 sp::TableConstraint::Check(check) => table.checks.push(self.expr(&check.expr)?),
                 sp::TableConstraint::Index(_) => {}
                 _ => return unsupported(constraint),
@@ -61,12 +56,8 @@ impl Reader {
                 (sp::ColumnOption::Null | sp::ColumnOption::Comment(_), _) => {}
                 (sp::ColumnOption::NotNull, _) => column.not_null = true,
                 (sp::ColumnOption::Default(value), _) => column.default = Some(self.expr(value)?),
-                (sp::ColumnOption::PrimaryKey(_), _) => {
-                    table.primary_key = vec![column.name.clone()]
-                }
-                (sp::ColumnOption::Unique(_), _) => {
-                    table.unique_keys.push(vec![column.name.clone()])
-                }
+                (sp::ColumnOption::PrimaryKey(_), _) => table.primary_key = vec![column.name.clone()],
+                (sp::ColumnOption::Unique(_), _) => table.unique_keys.push(vec![column.name.clone()]),
                 (sp::ColumnOption::Check(check), _) => table.checks.push(self.expr(&check.expr)?),
                 (sp::ColumnOption::Collation(name), Type::Text { collation, .. }) => {
                     *collation = self.collation(name)?
@@ -111,8 +102,7 @@ impl Reader {
             }
             let written = reader.read_expr()?;
             // Doris and StarRocks write their bounds in quotes.
-            let quoted =
-                written.as_literal().and_then(Value::as_text).filter(|_| reader.dialect.is_olap());
+            let quoted = written.as_literal().and_then(Value::as_text).filter(|_| reader.dialect.is_olap());
             let bound = (quoted.and_then(Value::parse_exact).as_ref())
                 .or(written.as_literal())
                 .and_then(Value::as_int)
@@ -136,10 +126,7 @@ impl Reader {
             let source = self.parser.parse_column_def()?;
             let mut holder = TableDef::new("".into(), Vec::new(), Vec::new());
             self.column_def(&source, &mut holder)?;
-            if !(holder.primary_key.is_empty()
-                && holder.unique_keys.is_empty()
-                && holder.checks.is_empty())
-            {
+            if !(holder.primary_key.is_empty() && holder.unique_keys.is_empty() && holder.checks.is_empty()) {
                 return unsupported(source);
             }
             TableChange::AddColumn(holder.columns.remove(0))
@@ -160,11 +147,8 @@ impl Reader {
         let mut log = LogDef { or_replace, ..LogDef::new(self.object()?, Vec::new()) };
         log.parallel = self.parallel()?;
         if self.eat("WITH") {
-            while self.eat("PRIMARY KEY")
-                || self.eat("ROWID")
-                || self.eat("SEQUENCE")
-                || self.eat_token(Token::Comma)
-            {}
+            while self.eat("PRIMARY KEY") || self.eat("ROWID") || self.eat("SEQUENCE") || self.eat_token(Token::Comma) {
+            }
             if self.at_token(Token::LParen) {
                 log.columns = self.names()?;
             }
@@ -214,9 +198,7 @@ impl Reader {
         let written = expr.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal);
         match (&expr.kind, written.as_ref().or(expr.as_literal())) {
             _ if is_now(&expr) => Ok(Moment::FromNow(None)),
-            (ExprKind::AddInterval(base, interval), _) if is_now(base) => {
-                Ok(Moment::FromNow(Some(*interval)))
-            }
+            (ExprKind::AddInterval(base, interval), _) if is_now(base) => Ok(Moment::FromNow(Some(*interval))),
             (_, Some(Value::Timestamp(moment))) => Ok(Moment::At(*moment)),
             (_, Some(Value::Date(date))) => Ok(Moment::At((*date).into())),
             _ => unsupported("a time that is neither a literal nor sysdate() plus an interval"),
@@ -250,9 +232,7 @@ impl Reader {
                 rewrite = true;
             } else if self.eat("ENABLE ON QUERY COMPUTATION") {
                 real_time = true;
-            } else if !self.eat("DISABLE QUERY REWRITE")
-                && !self.eat("DISABLE ON QUERY COMPUTATION")
-            {
+            } else if !self.eat("DISABLE QUERY REWRITE") && !self.eat("DISABLE ON QUERY COMPUTATION") {
                 break;
             }
         }

@@ -4,18 +4,14 @@ use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
-    Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, Window,
-    WindowFunction,
+    Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, Window, WindowFunction,
 };
 use crate::dialect::Family;
 use crate::types::Type;
 use crate::value::Value;
 
 impl Reader {
-    pub(super) fn exprs<'a>(
-        &mut self,
-        exprs: impl IntoIterator<Item = &'a sp::Expr>,
-    ) -> Parsed<Vec<Expr>> {
+    pub(super) fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a sp::Expr>) -> Parsed<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
@@ -27,22 +23,15 @@ impl Reader {
         self.expr(expr).map(Box::new)
     }
 
-    fn call<'a>(
-        &mut self,
-        function: Function,
-        arguments: impl IntoIterator<Item = &'a sp::Expr>,
-    ) -> Parsed<Expr> {
+    fn call<'a>(&mut self, function: Function, arguments: impl IntoIterator<Item = &'a sp::Expr>) -> Parsed<Expr> {
         Ok(Expr::call(function, self.exprs(arguments)?))
     }
 
     pub(super) fn expr(&mut self, source: &sp::Expr) -> Parsed<Expr> {
         use sp::Expr as E;
-        let unless =
-            |negated: &bool, kind: ExprKind| if *negated { !Expr::from(kind) } else { kind.into() };
+        let unless = |negated: &bool, kind: ExprKind| if *negated { !Expr::from(kind) } else { kind.into() };
         Ok(match source {
-            E::Nested(inner) | E::UnaryOp { op: sp::UnaryOperator::Plus, expr: inner } => {
-                self.expr(inner)?
-            }
+            E::Nested(inner) | E::UnaryOp { op: sp::UnaryOperator::Plus, expr: inner } => self.expr(inner)?,
             E::Value(value) => self.literal(&value.value)?,
             E::TypedString(typed) => {
                 let ty = self.data_type(&typed.data_type)?;
@@ -50,9 +39,7 @@ impl Reader {
             }
             E::Identifier(name) => Expr::column(ident(name)),
             E::CompoundIdentifier(parts) => match parts.as_slice() {
-                [table, name] if table.value.eq_ignore_ascii_case("excluded") => {
-                    excluded(ident(name))
-                }
+                [table, name] if table.value.eq_ignore_ascii_case("excluded") => excluded(ident(name)),
                 [table, name] => Expr::qualified(ident(table), ident(name)),
                 _ => return unsupported(source),
             },
@@ -61,21 +48,15 @@ impl Reader {
                 let inner = self.expr(expr)?;
                 match (&**expr, inner.as_literal()) {
                     (E::Value(_), Some(Value::Int(int))) => Expr::literal(Value::Int(-int)),
-                    (E::Value(_), Some(Value::Decimal(decimal))) => {
-                        Expr::literal(Value::Decimal(-*decimal))
-                    }
+                    (E::Value(_), Some(Value::Decimal(decimal))) => Expr::literal(Value::Decimal(-*decimal)),
                     (E::Value(_), Some(Value::Float(float))) => Expr::literal(Value::Float(-float)),
                     _ => ExprKind::Negate(inner.into()).into(),
                 }
             }
             E::IsNull(inner) => self.expr(inner)?.is_null(),
             E::IsNotNull(inner) => !self.expr(inner)?.is_null(),
-            E::IsNotDistinctFrom(left, right) => {
-                self.expr(left)?.binary(BinaryOp::NotDistinct, self.expr(right)?)
-            }
-            E::IsDistinctFrom(left, right) => {
-                !self.expr(left)?.binary(BinaryOp::NotDistinct, self.expr(right)?)
-            }
+            E::IsNotDistinctFrom(left, right) => self.expr(left)?.binary(BinaryOp::NotDistinct, self.expr(right)?),
+            E::IsDistinctFrom(left, right) => !self.expr(left)?.binary(BinaryOp::NotDistinct, self.expr(right)?),
             E::BinaryOp { left, op, right } => self.binary(left, op, right)?,
             E::Between { expr, negated, low, high } => {
                 let (value, low, high) = (self.boxed(expr)?, self.boxed(low)?, self.boxed(high)?);
@@ -90,9 +71,7 @@ impl Reader {
             E::Like { negated, any: false, expr, pattern, escape_char: None } => {
                 unless(negated, ExprKind::Like(self.boxed(expr)?, self.boxed(pattern)?))
             }
-            E::Exists { subquery, negated } => {
-                unless(negated, ExprKind::Exists(self.query(subquery)?.into()))
-            }
+            E::Exists { subquery, negated } => unless(negated, ExprKind::Exists(self.query(subquery)?.into())),
             E::Subquery(query) => ExprKind::Subquery(self.query(query)?.into()).into(),
             E::Case { operand, conditions, else_result, .. } => {
                 let operand = self.optional_expr(operand.as_deref())?;
@@ -104,40 +83,28 @@ impl Reader {
                     }
                     branches.push((condition, self.expr(&when.result)?));
                 }
-                ExprKind::Case {
-                    branches,
-                    otherwise: self.optional_expr(else_result.as_deref())?.map(Box::new),
-                }
-                .into()
+                ExprKind::Case { branches, otherwise: self.optional_expr(else_result.as_deref())?.map(Box::new) }.into()
             }
-            E::Cast {
-                kind: sp::CastKind::Cast | sp::CastKind::DoubleColon,
-                expr,
-                data_type,
-                format: None,
-            } => ExprKind::Cast(self.boxed(expr)?, self.data_type(data_type)?).into(),
-            E::Collate { expr, collation } => {
-                ExprKind::Collate(self.boxed(expr)?, self.collation(collation)?).into()
+            E::Cast { kind: sp::CastKind::Cast | sp::CastKind::DoubleColon, expr, data_type, format: None } => {
+                ExprKind::Cast(self.boxed(expr)?, self.data_type(data_type)?).into()
             }
+            E::Collate { expr, collation } => ExprKind::Collate(self.boxed(expr)?, self.collation(collation)?).into(),
             E::Extract { field, expr, .. } => match field.to_string().parse() {
                 Ok(part @ (Function::Year | Function::Month | Function::Day | Function::Hour)) => {
                     self.call(part, [&**expr])?
                 }
                 _ => return unsupported(source),
             },
-            E::Floor {
-                expr,
-                field: sp::CeilFloorKind::DateTimeField(sp::DateTimeField::NoDateTime),
-            } => self.call(Function::Floor, [&**expr])?,
-            E::Ceil {
-                expr,
-                field: sp::CeilFloorKind::DateTimeField(sp::DateTimeField::NoDateTime),
-            } => self.call(Function::Ceil, [&**expr])?,
+            E::Floor { expr, field: sp::CeilFloorKind::DateTimeField(sp::DateTimeField::NoDateTime) } => {
+                self.call(Function::Floor, [&**expr])?
+            }
+            E::Ceil { expr, field: sp::CeilFloorKind::DateTimeField(sp::DateTimeField::NoDateTime) } => {
+                self.call(Function::Ceil, [&**expr])?
+            }
             E::Position { expr, r#in } => self.call(Function::Instr, [&**r#in, &**expr])?,
-            E::Substring { expr, substring_from: Some(from), substring_for, .. } => self.call(
-                Function::Substr,
-                [&**expr, &**from].into_iter().chain(substring_for.as_deref()),
-            )?,
+            E::Substring { expr, substring_from: Some(from), substring_for, .. } => {
+                self.call(Function::Substr, [&**expr, &**from].into_iter().chain(substring_for.as_deref()))?
+            }
             E::Trim { expr, trim_where: None, trim_what: None, trim_characters: None } => {
                 self.call(Function::Trim, [&**expr])?
             }
@@ -152,14 +119,11 @@ impl Reader {
             sp::Value::Boolean(truth) => {
                 return Ok(ExprKind::Cast(Expr::literal(*truth).into(), Type::Boolean).into());
             }
-            sp::Value::SingleQuotedString(text) | sp::Value::DoubleQuotedString(text) => {
-                Some(Value::text(text))
-            }
+            sp::Value::SingleQuotedString(text) | sp::Value::DoubleQuotedString(text) => Some(Value::text(text)),
             sp::Value::HexStringLiteral(hex) => bytes_of(hex),
             sp::Value::Number(digits, _) => {
                 let has_exponent = digits.contains(['e', 'E']);
-                if has_exponent || (digits.contains('.') && self.dialect.family() == Family::Sqlite)
-                {
+                if has_exponent || (digits.contains('.') && self.dialect.family() == Family::Sqlite) {
                     digits.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
                 } else {
                     Value::parse_exact(digits)
@@ -170,12 +134,7 @@ impl Reader {
         value.map_or_else(|| unsupported(literal), |value| Ok(Expr::literal(value)))
     }
 
-    fn binary(
-        &mut self,
-        left: &sp::Expr,
-        op: &sp::BinaryOperator,
-        right: &sp::Expr,
-    ) -> Parsed<Expr> {
+    fn binary(&mut self, left: &sp::Expr, op: &sp::BinaryOperator, right: &sp::Expr) -> Parsed<Expr> {
         use sp::BinaryOperator as B;
         if let (B::Plus | B::Minus, sp::Expr::Interval(interval)) = (op, right) {
             let Interval { count, unit } = self.interval(interval)?;
@@ -209,8 +168,7 @@ impl Reader {
     fn interval(&self, interval: &sp::Interval) -> Parsed<Interval> {
         let printed = interval.to_string().replace('\'', " ");
         if let ["INTERVAL", count, unit] = printed.split_whitespace().collect::<Vec<_>>()[..]
-            && let (Ok(count), Ok(unit)) =
-                (count.parse(), unit.trim_end_matches(['s', 'S']).parse())
+            && let (Ok(count), Ok(unit)) = (count.parse(), unit.trim_end_matches(['s', 'S']).parse())
         {
             return Ok(Interval { count, unit });
         }
@@ -258,10 +216,8 @@ impl Reader {
                 (Some(function), sp::WindowType::WindowSpec(spec))
                     if !distinct && spec.window_name.is_none() && spec.window_frame.is_none() =>
                 {
-                    let (partition_by, order_by) =
-                        (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by)?);
-                    Ok(ExprKind::Window(Window { function, arguments, partition_by, order_by })
-                        .into())
+                    let (partition_by, order_by) = (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by)?);
+                    Ok(ExprKind::Window(Window { function, arguments, partition_by, order_by }).into())
                 }
                 _ => unsupported(call),
             };
@@ -271,13 +227,9 @@ impl Reader {
         }
         Ok(match (name, arguments.as_slice()) {
             _ if distinct => return unsupported(call),
-            ("VALUES", [Expr { kind: ExprKind::Column(column), .. }]) => {
-                excluded(column.name.clone())
-            }
+            ("VALUES", [Expr { kind: ExprKind::Column(column), .. }]) => excluded(column.name.clone()),
             ("MOD", [left, right]) => left.clone().binary(BinaryOp::Remainder, right.clone()),
-            ("LOCATE", [sought, text]) => {
-                Expr::call(Function::Instr, vec![text.clone(), sought.clone()])
-            }
+            ("LOCATE", [sought, text]) => Expr::call(Function::Instr, vec![text.clone(), sought.clone()]),
             ("IF" | "IIF", [condition, then, otherwise]) => {
                 let branches = vec![(condition.clone(), then.clone())];
                 ExprKind::Case { branches, otherwise: Some(otherwise.clone().into()) }.into()
@@ -292,8 +244,7 @@ impl Reader {
 
     /// The arguments, and whether they are DISTINCT.
     fn arguments(&mut self, call: &sp::Function) -> Parsed<(Vec<Expr>, bool)> {
-        let plain =
-            call.filter.is_none() && call.null_treatment.is_none() && call.within_group.is_empty();
+        let plain = call.filter.is_none() && call.null_treatment.is_none() && call.within_group.is_empty();
         let list = match &call.args {
             sp::FunctionArguments::None if plain => return Ok((Vec::new(), false)),
             sp::FunctionArguments::List(list) if plain && list.clauses.is_empty() => list,
@@ -302,11 +253,8 @@ impl Reader {
         let mut arguments = Vec::new();
         for argument in &list.args {
             match argument {
-                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(expr)) => {
-                    arguments.push(self.expr(expr)?)
-                }
-                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Wildcard) if list.args.len() == 1 => {
-                }
+                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(expr)) => arguments.push(self.expr(expr)?),
+                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Wildcard) if list.args.len() == 1 => {}
                 _ => return unsupported(call),
             }
         }
@@ -322,15 +270,11 @@ fn excluded(name: crate::Name) -> Expr {
 fn typed_literal(text: Expr, ty: Type) -> Expr {
     let written = text.as_literal().and_then(Value::as_text);
     let value = match (ty, written) {
-        (Type::Date, Some(text)) => {
-            Value::parse_temporal(text).filter(|value| matches!(value, Value::Date(_)))
-        }
+        (Type::Date, Some(text)) => Value::parse_temporal(text).filter(|value| matches!(value, Value::Date(_))),
         (Type::Timestamp, Some(text)) => {
             Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_)))
         }
-        (Type::Double, Some(text)) => {
-            text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
-        }
+        (Type::Double, Some(text)) => text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float),
         (Type::Binary { .. }, Some(text)) => text.strip_prefix("\\x").and_then(bytes_of),
         _ => None,
     };

@@ -96,26 +96,17 @@ impl Reader {
             Family::Postgres => &PostgreSqlDialect {},
             Family::Presto => &GenericDialect,
         };
-        let mut tokens =
-            Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
+        let mut tokens = Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
         check_chains(tokens.iter().map(|token| &token.token))?;
         if dialect == Dialect::Doris {
             access::join_incr(&mut tokens);
         }
-        Ok(Self {
-            parser: Parser::new(grammar).with_tokens_with_locations(tokens),
-            dialect,
-            databases: Vec::new(),
-        })
+        Ok(Self { parser: Parser::new(grammar).with_tokens_with_locations(tokens), dialect, databases: Vec::new() })
     }
 
     fn end(&mut self) -> Parsed<()> {
         while self.parser.consume_token(&Token::SemiColon) {}
-        if self.parser.peek_token_ref().token == Token::EOF {
-            Ok(())
-        } else {
-            self.expected("the statement's end")
-        }
+        if self.parser.peek_token_ref().token == Token::EOF { Ok(()) } else { self.expected("the statement's end") }
     }
 
     fn expected<T>(&self, what: &str) -> Parsed<T> {
@@ -185,8 +176,7 @@ impl Reader {
 
     /// The qualifiers and the name. The database is noted.
     fn split_object(&mut self, object: &sp::ObjectName) -> Parsed<(Vec<Name>, Name)> {
-        let parts: Option<Vec<Name>> =
-            object.0.iter().map(|part| part.as_ident().map(ident)).collect();
+        let parts: Option<Vec<Name>> = object.0.iter().map(|part| part.as_ident().map(ident)).collect();
         match parts.as_deref() {
             Some([qualifiers @ .., name]) => {
                 self.note_database(qualifiers.last());
@@ -237,28 +227,14 @@ fn check_chains<'a>(tokens: impl Iterator<Item = &'a Token>) -> Parsed<()> {
             Token::Word(word) => match word.keyword {
                 K::UNION | K::INTERSECT | K::EXCEPT | K::JOIN => combinations += 1,
                 K::WHEN => depth = open.last().copied().unwrap_or(0),
-                K::AND
-                | K::OR
-                | K::XOR
-                | K::IS
-                | K::IN
-                | K::LIKE
-                | K::BETWEEN
-                | K::COLLATE
-                | K::DIV => depth += 1,
+                K::AND | K::OR | K::XOR | K::IS | K::IN | K::LIKE | K::BETWEEN | K::COLLATE | K::DIV => depth += 1,
                 _ => {}
             },
-            Token::Whitespace(_)
-            | Token::Number(..)
-            | Token::SingleQuotedString(_)
-            | Token::Period
-            | Token::Eq => {}
+            Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period | Token::Eq => {}
             _ => depth += 1,
         }
         if depth + combinations > OPERATOR_CHAIN_MAX {
-            return Err(ParseError::Sql(format!(
-                "the statement chains more than {OPERATOR_CHAIN_MAX} operators"
-            )));
+            return Err(ParseError::Sql(format!("the statement chains more than {OPERATOR_CHAIN_MAX} operators")));
         }
     }
     Ok(())

@@ -22,10 +22,7 @@ pub struct Reference {
 }
 
 /// A `CREATE TABLE`, and the foreign keys that were taken out of it.
-pub fn parse_table_outline(
-    text: &str,
-    dialect: Dialect,
-) -> Result<(TableDef, Vec<Reference>), ParseError> {
+pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Vec<Reference>), ParseError> {
     let mut reader = Reader::new(text, dialect)?;
     reader.expect("CREATE TABLE")?;
     reader.eat("IF NOT EXISTS");
@@ -41,19 +38,14 @@ pub fn parse_table_outline(
         }
         column.options.retain(|option| match &option.option {
             sp::ColumnOption::ForeignKey(key) => {
-                keys.push(sp::ForeignKeyConstraint {
-                    columns: vec![column.name.clone()],
-                    ..key.clone()
-                });
+                keys.push(sp::ForeignKeyConstraint { columns: vec![column.name.clone()], ..key.clone() });
                 false
             }
             sp::ColumnOption::Generated { generation_expr, .. } => generation_expr.is_some(),
             sp::ColumnOption::Default(value) => !matches!(value, sp::Expr::Function(_)),
             option => !matches!(
                 option,
-                sp::ColumnOption::DialectSpecific(_)
-                    | sp::ColumnOption::OnUpdate(_)
-                    | sp::ColumnOption::Identity(_)
+                sp::ColumnOption::DialectSpecific(_) | sp::ColumnOption::OnUpdate(_) | sp::ColumnOption::Identity(_)
             ),
         });
     }
@@ -71,10 +63,8 @@ pub fn parse_table_outline(
     let table = reader.table_of(name.clone(), &columns, &constraints)?;
     reader.end()?;
     let reference = |key: &sp::ForeignKeyConstraint| {
-        let (columns, parent_columns) = (
-            key.columns.iter().map(ident).collect(),
-            key.referred_columns.iter().map(ident).collect(),
-        );
+        let (columns, parent_columns) =
+            (key.columns.iter().map(ident).collect(), key.referred_columns.iter().map(ident).collect());
         Ok(Reference {
             table: name.clone(),
             columns,

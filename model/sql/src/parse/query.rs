@@ -3,33 +3,21 @@
 use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, unsupported};
-use crate::ast::{
-    From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source,
-};
+use crate::ast::{From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source};
 use crate::name::Name;
 use crate::value::Value;
 
 impl Reader {
     pub(super) fn query(&mut self, source: &sp::Query) -> Parsed<Query> {
         let recursive = source.with.as_ref().is_some_and(|with| with.recursive);
-        if recursive
-            || source.fetch.is_some()
-            || !source.locks.is_empty()
-            || !source.pipe_operators.is_empty()
-        {
+        if recursive || source.fetch.is_some() || !source.locks.is_empty() || !source.pipe_operators.is_empty() {
             return unsupported(source);
         }
         let mut query = self.body(&source.body)?;
         let has_clauses = |with: bool, order: bool, limit: bool| with || order || limit;
-        if has_clauses(
-            source.with.is_some(),
-            source.order_by.is_some(),
-            source.limit_clause.is_some(),
-        ) && has_clauses(
-            !query.with.is_empty(),
-            !query.order_by.is_empty(),
-            query.limit.is_some(),
-        ) {
+        if has_clauses(source.with.is_some(), source.order_by.is_some(), source.limit_clause.is_some())
+            && has_clauses(!query.with.is_empty(), !query.order_by.is_empty(), query.limit.is_some())
+        {
             let from = Some(From::derived(query, "_inner".into()));
             query = Select { items: vec![Item::Star(None)], from, ..Select::default() }.into();
         }
@@ -73,22 +61,14 @@ impl Reader {
             || source.prewhere.is_some()
             || source.qualify.is_some()
             || matches!(source.distinct, Some(sp::Distinct::On(_)))
-            || !(source.lateral_views.is_empty()
-                && source.connect_by.is_empty()
-                && source.named_window.is_empty())
-            || !(source.cluster_by.is_empty()
-                && source.distribute_by.is_empty()
-                && source.sort_by.is_empty());
+            || !(source.lateral_views.is_empty() && source.connect_by.is_empty() && source.named_window.is_empty())
+            || !(source.cluster_by.is_empty() && source.distribute_by.is_empty() && source.sort_by.is_empty());
         let group_by = match &source.group_by {
-            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => {
-                self.exprs(keys)?
-            }
+            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => self.exprs(keys)?,
             _ => return unsupported(source),
         };
         let mut from: Option<From> = None;
-        for table in
-            source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual"))
-        {
+        for table in source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual")) {
             let next = self.joined(table)?;
             from = Some(match from {
                 Some(from) => from.join(JoinKind::Inner, next, None),
@@ -112,13 +92,10 @@ impl Reader {
             sp::SelectItem::ExprWithAlias { expr, alias } => {
                 Ok(Item::Expr { expr: self.expr(expr)?, alias: Some(ident(alias)) })
             }
-            sp::SelectItem::Wildcard(options) if options.to_string().is_empty() => {
-                Ok(Item::Star(None))
-            }
-            sp::SelectItem::QualifiedWildcard(
-                sp::SelectItemQualifiedWildcardKind::ObjectName(table),
-                options,
-            ) if options.to_string().is_empty() => {
+            sp::SelectItem::Wildcard(options) if options.to_string().is_empty() => Ok(Item::Star(None)),
+            sp::SelectItem::QualifiedWildcard(sp::SelectItemQualifiedWildcardKind::ObjectName(table), options)
+                if options.to_string().is_empty() =>
+            {
                 Ok(Item::Star(Some(self.split_object(table)?.1)))
             }
             _ => unsupported(item),
@@ -148,15 +125,9 @@ impl Reader {
 
     pub(super) fn factor(&mut self, factor: &sp::TableFactor) -> Parsed<From> {
         let (relation, alias) = match factor {
-            sp::TableFactor::Table {
-                name,
-                alias,
-                partitions,
-                args,
-                version: None,
-                sample: None,
-                ..
-            } => (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias),
+            sp::TableFactor::Table { name, alias, partitions, args, version: None, sample: None, .. } => {
+                (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias)
+            }
             sp::TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
                 (Relation::Derived(self.query(subquery)?.into()), alias)
             }
@@ -165,11 +136,7 @@ impl Reader {
             }
             _ => return unsupported(factor),
         };
-        Ok(From::Source(Source {
-            relation,
-            alias: alias.as_ref().map(plain_alias).transpose()?,
-            fields: Vec::new(),
-        }))
+        Ok(From::Source(Source { relation, alias: alias.as_ref().map(plain_alias).transpose()?, fields: Vec::new() }))
     }
 
     pub(super) fn sort_keys(&mut self, keys: &[sp::OrderByExpr]) -> Parsed<Vec<SortKey>> {
@@ -179,11 +146,7 @@ impl Reader {
                 Some(sp::OrderBySort::Desc) => true,
                 Some(_) => return unsupported(key),
             };
-            Ok(SortKey {
-                expr: self.expr(&key.expr)?,
-                descending,
-                nulls_first: key.options.nulls_first,
-            })
+            Ok(SortKey { expr: self.expr(&key.expr)?, descending, nulls_first: key.options.nulls_first })
         };
         keys.iter().map(convert).collect()
     }
@@ -191,9 +154,7 @@ impl Reader {
     fn limit(&mut self, clause: &sp::LimitClause) -> Parsed<Limit> {
         let (count, offset) = match clause {
             sp::LimitClause::OffsetCommaLimit { offset, limit } => (limit, Some(offset)),
-            sp::LimitClause::LimitOffset { limit: Some(limit), offset, limit_by }
-                if limit_by.is_empty() =>
-            {
+            sp::LimitClause::LimitOffset { limit: Some(limit), offset, limit_by } if limit_by.is_empty() => {
                 (limit, offset.as_ref().map(|offset| &offset.value))
             }
             _ => return unsupported(clause),

@@ -3,9 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{
-    Grant, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange,
-};
+use crate::ast::{Grant, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange};
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::value::Value;
@@ -40,14 +38,8 @@ impl Reader {
         } else if self.eat("REFRESH MATERIALIZED VIEW") {
             let concurrently = self.eat("CONCURRENTLY");
             let view = self.object()?;
-            let partition =
-                self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
-            Ok(Statement::Refresh(Refresh {
-                view,
-                method: self.refresh_method()?,
-                concurrently,
-                partition,
-            }))
+            let partition = self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
+            Ok(Statement::Refresh(Refresh { view, method: self.refresh_method()?, concurrently, partition }))
         } else if self.eat("VERIFY MATERIALIZED VIEW MVNAME") {
             let view = self.parenthesised(Self::object)?;
             self.expect("ORIGINALSQL")?;
@@ -106,12 +98,7 @@ impl Reader {
             self.expect("INDEX")?;
             let name = (!self.at("ON")).then(|| self.name()).transpose()?;
             self.expect("ON")?;
-            Ok(Statement::CreateIndex {
-                name,
-                table: self.object()?,
-                columns: self.names()?,
-                unique,
-            })
+            Ok(Statement::CreateIndex { name, table: self.object()?, columns: self.names()?, unique })
         }
     }
 
@@ -137,9 +124,8 @@ impl Reader {
     fn dbms_mview(&mut self) -> Parsed<Statement> {
         self.expect_token(Token::Period)?;
         let procedure = self.name()?;
-        let arguments = self.parenthesised(|reader| {
-            reader.list(|reader| Ok(reader.parser.parse_literal_string()?))
-        })?;
+        let arguments =
+            self.parenthesised(|reader| reader.list(|reader| Ok(reader.parser.parse_literal_string()?)))?;
         let (database, object) = match arguments[0].rsplit_once('.') {
             Some((database, object)) => (Some(Name::new(database)), Name::new(object)),
             None => (None, Name::new(&arguments[0])),
@@ -176,23 +162,13 @@ impl Reader {
             _ => None,
         };
         let setting = match name.as_str().to_ascii_lowercase().as_str() {
-            "query_rewrite_enabled" | "materialized_view_rewrite_enabled" => {
-                switch.map(SessionSetting::Rewrite)
-            }
-            "query_rewrite_integrity" => {
-                Some(SessionSetting::StaleTolerated(word == "stale_tolerated"))
-            }
-            "materialized_view_rewrite_timeout" => {
-                word.parse().ok().map(SessionSetting::RewriteTimeout)
-            }
-            PARTIAL_UPDATE if self.dialect == Dialect::Doris => {
-                switch.map(SessionSetting::PartialUpdate)
-            }
+            "query_rewrite_enabled" | "materialized_view_rewrite_enabled" => switch.map(SessionSetting::Rewrite),
+            "query_rewrite_integrity" => Some(SessionSetting::StaleTolerated(word == "stale_tolerated")),
+            "materialized_view_rewrite_timeout" => word.parse().ok().map(SessionSetting::RewriteTimeout),
+            PARTIAL_UPDATE if self.dialect == Dialect::Doris => switch.map(SessionSetting::PartialUpdate),
             "recyclebin" => switch.map(SessionSetting::RecycleBin),
             // These change results in ways that the model does not follow.
-            "autocommit" | "sql_mode" | "time_zone" | "div_precision_increment" | "search_path" => {
-                None
-            }
+            "autocommit" | "sql_mode" | "time_zone" | "div_precision_increment" | "search_path" => None,
             _ => return Ok(SessionSetting::Other { name, value }),
         };
         setting.map_or_else(|| unsupported(format!("SET {name} = {written}")), Ok)

@@ -10,16 +10,11 @@ impl Reader {
     /// Goes by the printed name: `sqlparser` has over a hundred variants for these few types.
     pub(super) fn data_type(&self, data_type: &sp::DataType) -> Parsed<Type> {
         let printed = data_type.to_string().to_ascii_uppercase();
-        let sizes: Vec<u32> =
-            printed.split(['(', ',', ')']).filter_map(|part| part.trim().parse().ok()).collect();
-        let words: Vec<&str> =
-            printed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+        let sizes: Vec<u32> = printed.split(['(', ',', ')']).filter_map(|part| part.trim().parse().ok()).collect();
+        let words: Vec<&str> = printed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
         let family = self.dialect.family();
         let unsigned = words.contains(&"UNSIGNED");
-        let integer = |bits| Type::Integer {
-            bits: if family == Family::Sqlite { 64 } else { bits },
-            unsigned,
-        };
+        let integer = |bits| Type::Integer { bits: if family == Family::Sqlite { 64 } else { bits }, unsigned };
         let text = |kind| Type::Text { kind, collation: self.dialect.default_collation() };
         let length = sizes.first().copied().filter(|_| family != Family::Sqlite);
         Ok(match words[0] {
@@ -40,10 +35,7 @@ impl Reader {
                     _ if sizes.is_empty() => return unsupported("a decimal without a precision"),
                     _ => 0,
                 };
-                match (
-                    sizes.first().copied().unwrap_or(default),
-                    sizes.get(1).copied().unwrap_or(0),
-                ) {
+                match (sizes.first().copied().unwrap_or(default), sizes.get(1).copied().unwrap_or(0)) {
                     (precision @ 1..=65, scale @ 0..=28) if scale <= precision => {
                         Type::Decimal { precision: precision as u8, scale: scale as u8 }
                     }
@@ -57,17 +49,11 @@ impl Reader {
                     _ => Type::Double,
                 }
             }
-            "CHAR" | "CHARACTER"
-                if !words.contains(&"VARYING") && family != Family::MySql && length.is_none() =>
-            {
+            "CHAR" | "CHARACTER" if !words.contains(&"VARYING") && family != Family::MySql && length.is_none() => {
                 text(if family == Family::Sqlite { TextKind::Lob } else { TextKind::Char(1) })
             }
-            "CHAR" | "CHARACTER" if !words.contains(&"VARYING") => {
-                text(length.map_or(TextKind::Lob, TextKind::Char))
-            }
-            "CHAR" | "CHARACTER" | "VARCHAR" | "NVARCHAR" => {
-                text(length.map_or(TextKind::Lob, TextKind::Varchar))
-            }
+            "CHAR" | "CHARACTER" if !words.contains(&"VARYING") => text(length.map_or(TextKind::Lob, TextKind::Char)),
+            "CHAR" | "CHARACTER" | "VARCHAR" | "NVARCHAR" => text(length.map_or(TextKind::Lob, TextKind::Varchar)),
             "TEXT" | "MEDIUMTEXT" | "LONGTEXT" | "CLOB" | "STRING" => text(TextKind::Lob),
             "BINARY" if family == Family::MySql && length.is_some() => {
                 return unsupported("padded BINARY(n)");

@@ -9,9 +9,7 @@ use crate::name::Name;
 impl Reader {
     pub(super) fn write(&mut self) -> Parsed<Statement> {
         match &self.parser.parse_statement()? {
-            sp::Statement::Insert(insert)
-                if insert.returning.is_none() && insert.assignments.is_empty() =>
-            {
+            sp::Statement::Insert(insert) if insert.returning.is_none() && insert.assignments.is_empty() => {
                 self.insert(insert).map(Statement::Insert)
             }
             sp::Statement::Update(update)
@@ -33,11 +31,9 @@ impl Reader {
                     && delete.returning.is_none()
                     && delete.limit.is_none() =>
             {
-                let (sp::FromTable::WithFromKeyword(tables)
-                | sp::FromTable::WithoutKeyword(tables)) = &delete.from;
+                let (sp::FromTable::WithFromKeyword(tables) | sp::FromTable::WithoutKeyword(tables)) = &delete.from;
                 let [table] = tables.as_slice() else { return unsupported(delete) };
-                let (table, filter) =
-                    (self.target(table)?, self.optional_expr(delete.selection.as_ref())?);
+                let (table, filter) = (self.target(table)?, self.optional_expr(delete.selection.as_ref())?);
                 Ok(Statement::Delete(Delete { table, filter }))
             }
             other => unsupported(other),
@@ -58,28 +54,20 @@ impl Reader {
     }
 
     fn insert(&mut self, insert: &sp::Insert) -> Parsed<Insert> {
-        let (sp::TableObject::TableName(table), Some(source), false, None, None) = (
-            &insert.table,
-            &insert.source,
-            insert.overwrite,
-            &insert.partitioned,
-            &insert.table_alias,
-        ) else {
+        let (sp::TableObject::TableName(table), Some(source), false, None, None) =
+            (&insert.table, &insert.source, insert.overwrite, &insert.partitioned, &insert.table_alias)
+        else {
             return unsupported(insert);
         };
         let source = match &*source.body {
-            sp::SetExpr::Values(values) if source.limit_clause.is_none() => InsertSource::Values(
-                values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?,
-            ),
+            sp::SetExpr::Values(values) if source.limit_clause.is_none() => {
+                InsertSource::Values(values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?)
+            }
             _ => InsertSource::Query(self.query(source)?),
         };
         Ok(Insert {
             table: self.split_object(table)?.1,
-            columns: insert
-                .columns
-                .iter()
-                .map(|column| self.column_name(column))
-                .collect::<Parsed<_>>()?,
+            columns: insert.columns.iter().map(|column| self.column_name(column)).collect::<Parsed<_>>()?,
             source,
             on_conflict: self.on_conflict(insert)?,
         })
@@ -96,16 +84,10 @@ impl Reader {
             (Some(On::DuplicateKeyUpdate(assignments)), None) if !insert.ignore => {
                 OnConflict::Update { key: Vec::new(), assignments: self.assignments(assignments)? }
             }
-            (Some(On::OnConflict(sp::OnConflict { action: A::DoNothing, .. })), None) => {
-                OnConflict::Ignore
-            }
-            (
-                Some(On::OnConflict(sp::OnConflict {
-                    action: A::DoUpdate(update),
-                    conflict_target,
-                })),
-                None,
-            ) if update.selection.is_none() => {
+            (Some(On::OnConflict(sp::OnConflict { action: A::DoNothing, .. })), None) => OnConflict::Ignore,
+            (Some(On::OnConflict(sp::OnConflict { action: A::DoUpdate(update), conflict_target })), None)
+                if update.selection.is_none() =>
+            {
                 let key = match conflict_target {
                     Some(sp::ConflictTarget::Columns { columns, predicate: None }) => {
                         columns.iter().map(ident).collect()
@@ -121,10 +103,9 @@ impl Reader {
 
     fn assignments(&mut self, assignments: &[sp::Assignment]) -> Parsed<Vec<Assignment>> {
         let convert = |assignment: &sp::Assignment| match &assignment.target {
-            sp::AssignmentTarget::ColumnName(column) => Ok(Assignment {
-                column: self.column_name(column)?,
-                value: self.expr(&assignment.value)?,
-            }),
+            sp::AssignmentTarget::ColumnName(column) => {
+                Ok(Assignment { column: self.column_name(column)?, value: self.expr(&assignment.value)? })
+            }
             sp::AssignmentTarget::Tuple(_) => unsupported(assignment),
         };
         assignments.iter().map(convert).collect()

@@ -4,8 +4,8 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, clause, non_empty, olap};
 use crate::ast::{
-    ColumnDef, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme, Partitioning,
-    RangePartition, Schedule, TableChange, TableDef, ViewDef,
+    ColumnDef, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme, Partitioning, RangePartition,
+    Schedule, TableChange, TableDef, ViewDef,
 };
 use crate::dialect::Dialect;
 
@@ -15,8 +15,7 @@ impl Print for TableDef {
         let primary_key = if self.olap.is_some() { &[] } else { self.primary_key.as_slice() };
         for (index, column) in self.columns.iter().enumerate() {
             let is_key = matches!(primary_key, [key] if *key == column.name);
-            let (comma, key) =
-                (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
+            let (comma, key) = (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
             write!(f, "{comma}{}{key}", d.show(column))?;
         }
         if primary_key.len() > 1 {
@@ -38,9 +37,7 @@ impl Print for ColumnDef {
         if self.ty.is_text() && self.ty.collation() != d.default_collation() {
             write!(f, " COLLATE {}", d.show(&self.ty.collation()))?;
         }
-        self.generated
-            .iter()
-            .try_for_each(|value| write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value)))?;
+        self.generated.iter().try_for_each(|value| write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value)))?;
         f.write_str(if self.not_null { " NOT NULL" } else { "" })?;
         clause(f, d, " DEFAULT ", self.default.as_ref())
     }
@@ -63,8 +60,7 @@ impl Print for Partitioning {
 impl Print for RangePartition {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
         let bound = self.below.map_or_else(|| "MAXVALUE".into(), |below| below.to_string());
-        let bound =
-            if d.is_olap() && self.below.is_some() { format!("\"{bound}\"") } else { bound };
+        let bound = if d.is_olap() && self.below.is_some() { format!("\"{bound}\"") } else { bound };
         write!(f, "PARTITION {} VALUES LESS THAN ({bound})", d.show(&self.name))
     }
 }

@@ -88,10 +88,7 @@ fn cast_target(ty: Type, dialect: Dialect) -> String {
     match (ty, dialect.family()) {
         (Type::Integer { unsigned: true, .. }, Family::MySql) => "UNSIGNED".into(),
         (Type::Integer { .. } | Type::Boolean, Family::MySql) => "SIGNED".into(),
-        (
-            Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), .. },
-            Family::MySql,
-        ) => {
+        (Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), .. }, Family::MySql) => {
             format!("CHAR({length})")
         }
         (Type::Text { .. }, Family::MySql) => "CHAR".into(),
@@ -167,9 +164,7 @@ fn binding(expr: &Expr, dialect: Dialect) -> Binding {
         ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Binding::Sum,
         ExprKind::Binary(_, op, _) if op.is_arithmetic() => Binding::Product,
         // sqlparser reads everything after IS NOT DISTINCT FROM as its operand.
-        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if dialect.family() != Family::MySql => {
-            Binding::Or
-        }
+        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if dialect.family() != Family::MySql => Binding::Or,
         ExprKind::Call(Function::Concat, _) if dialect.family() != Family::MySql => Binding::Loose,
         ExprKind::Binary(..)
         | ExprKind::Not(_)
@@ -187,11 +182,7 @@ fn binding(expr: &Expr, dialect: Dialect) -> Binding {
 /// The operand, in parentheses unless it binds at least this tightly.
 fn operand(expr: &Expr, least: Binding, dialect: Dialect) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        if binding(expr, dialect) >= least {
-            expr.print(f, dialect)
-        } else {
-            write!(f, "({})", dialect.show(expr))
-        }
+        if binding(expr, dialect) >= least { expr.print(f, dialect) } else { write!(f, "({})", dialect.show(expr)) }
     })
 }
 
@@ -204,8 +195,9 @@ impl Print for Expr {
                 write!(f, "VALUES({})", d.show(&column.name))
             }
             ExprKind::Excluded(column) => write!(f, "excluded.{}", d.show(&column.name)),
-            ExprKind::Not(inner) => predicate(f, inner, "NOT ", d)
-                .unwrap_or_else(|| write!(f, "NOT ({})", d.show(&**inner))),
+            ExprKind::Not(inner) => {
+                predicate(f, inner, "NOT ", d).unwrap_or_else(|| write!(f, "NOT ({})", d.show(&**inner)))
+            }
             ExprKind::IsNull(_)
             | ExprKind::Between { .. }
             | ExprKind::InList(..)
@@ -219,21 +211,14 @@ impl Print for Expr {
             ExprKind::Binary(left, op, right) => {
                 let (of_left, of_right) = match op {
                     BinaryOp::Or | BinaryOp::And => {
-                        let chained =
-                            matches!(left.kind, ExprKind::Binary(_, inner, _) if inner == *op);
+                        let chained = matches!(left.kind, ExprKind::Binary(_, inner, _) if inner == *op);
                         (if chained { Binding::Or } else { Binding::Loose }, Binding::Loose)
                     }
                     BinaryOp::Add | BinaryOp::Subtract => (Binding::Sum, Binding::Product),
                     _ if op.is_arithmetic() => (Binding::Product, Binding::Atom),
                     _ => (Binding::Sum, Binding::Sum),
                 };
-                write!(
-                    f,
-                    "{} {} {}",
-                    operand(left, of_left, d),
-                    symbol(*op, d),
-                    operand(right, of_right, d)
-                )
+                write!(f, "{} {} {}", operand(left, of_left, d), symbol(*op, d), operand(right, of_right, d))
             }
             ExprKind::Case { branches, otherwise } => {
                 f.write_str("CASE")?;
@@ -271,15 +256,9 @@ impl Print for Expr {
             ExprKind::Window(window) => {
                 let counts_rows = window.arguments.is_empty() && window.function.arity().1 > 0;
                 let star = if counts_rows { "*" } else { "" };
-                write!(
-                    f,
-                    "{}({star}{}) OVER (",
-                    window.function.name(),
-                    d.show(&window.arguments)
-                )?;
+                write!(f, "{}({star}{}) OVER (", window.function.name(), d.show(&window.arguments))?;
                 clause(f, d, "PARTITION BY ", non_empty(&window.partition_by))?;
-                let order_by =
-                    if window.partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " };
+                let order_by = if window.partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " };
                 clause(f, d, order_by, non_empty(&window.order_by))?;
                 f.write_str(")")
             }
@@ -310,8 +289,7 @@ fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Dialect) -> Optio
 fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Dialect) -> fmt::Result {
     let name = match (function, d.family()) {
         (Function::Concat, Family::Sqlite | Family::Postgres | Family::Presto) => {
-            let parts: Vec<String> =
-                arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();
+            let parts: Vec<String> = arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();
             return f.write_str(&parts.join(" || "));
         }
         (Function::Year | Function::Month | Function::Day | Function::Hour, Family::Postgres) => {

@@ -45,12 +45,7 @@ impl<T: Print> Print for Vec<T> {
 }
 
 /// Writes `keyword node` if there is a node.
-fn clause(
-    f: &mut Formatter<'_>,
-    dialect: Dialect,
-    keyword: &str,
-    node: Option<&impl Print>,
-) -> fmt::Result {
+fn clause(f: &mut Formatter<'_>, dialect: Dialect, keyword: &str, node: Option<&impl Print>) -> fmt::Result {
     node.map_or(Ok(()), |node| write!(f, "{keyword}{}", dialect.show(node)))
 }
 
@@ -64,12 +59,8 @@ impl Print for Name {
         let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$');
         // Some keywords are reserved in each dialect, and quoting the others does no harm.
-        let keyword = || {
-            !self.is("id")
-                && sqlparser::keywords::ALL_KEYWORDS
-                    .binary_search(&&*name.to_ascii_uppercase())
-                    .is_ok()
-        };
+        let keyword =
+            || !self.is("id") && sqlparser::keywords::ALL_KEYWORDS.binary_search(&&*name.to_ascii_uppercase()).is_ok();
         if plain && (name.len() == 1 || !keyword()) {
             return f.write_str(name);
         }

@@ -4,8 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, clause};
 use crate::ast::{
-    BinlogRead, Distribution, ExternalName, IncrementRead, Inspection, KeyModel, Olap, TableDef,
-    TableRef,
+    BinlogRead, Distribution, ExternalName, IncrementRead, Inspection, KeyModel, Olap, TableDef, TableRef,
 };
 use crate::dialect::Dialect;
 use crate::name::Name;
@@ -14,9 +13,7 @@ use crate::value::Value;
 /// `("name" = "value", …)`.
 fn pairs(f: &mut Formatter<'_>, pairs: &[(impl AsRef<str>, String)]) -> fmt::Result {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\"\""));
-    let pair = |(name, value): &(_, String)| {
-        format!("{} = {}", quoted(AsRef::as_ref(name)), quoted(value))
-    };
+    let pair = |(name, value): &(_, String)| format!("{} = {}", quoted(AsRef::as_ref(name)), quoted(value));
     write!(f, "({})", pairs.iter().map(pair).collect::<Vec<_>>().join(", "))
 }
 
@@ -25,12 +22,7 @@ fn comma_list(items: &[impl ToString]) -> String {
 }
 
 /// What follows the table's columns.
-pub(super) fn table_clauses(
-    f: &mut Formatter<'_>,
-    table: &TableDef,
-    olap: &Olap,
-    d: Dialect,
-) -> fmt::Result {
+pub(super) fn table_clauses(f: &mut Formatter<'_>, table: &TableDef, olap: &Olap, d: Dialect) -> fmt::Result {
     let model = if olap.model == KeyModel::Unique { "UNIQUE" } else { "DUPLICATE" };
     write!(f, " {model} KEY ({})", d.show(table.model_key()))?;
     clause(f, d, " ", table.partitioning.as_ref())?;
@@ -90,9 +82,7 @@ impl Print for Inspection {
         let argument = match self {
             Self::Relationships => return write!(f, "{}()", self.function()),
             Self::RelatedToExternal(name) => name.to_string(),
-            Self::Related(name) | Self::Meta(name) | Self::RefreshInfo(name) | Self::Plan(name) => {
-                name.to_string()
-            }
+            Self::Related(name) | Self::Meta(name) | Self::RefreshInfo(name) | Self::Plan(name) => name.to_string(),
         };
         write!(f, "{}({})", self.function(), d.show(&Value::text(argument)))
     }

@@ -3,31 +3,20 @@
 use std::fmt::{self, Formatter};
 
 use super::{Print, clause, non_empty, olap};
-use crate::ast::{
-    Access, Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source,
-    TableRef,
-};
+use crate::ast::{Access, Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source, TableRef};
 use crate::dialect::{Dialect, Family};
 
 impl Print for Query {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
         for (index, (name, query)) in self.with.iter().enumerate() {
-            let (before, after) =
-                (if index == 0 { "WITH " } else { ", " }, index + 1 == self.with.len());
-            write!(
-                f,
-                "{before}{} AS ({}){}",
-                d.show(name),
-                d.show(query),
-                if after { " " } else { "" }
-            )?;
+            let (before, after) = (if index == 0 { "WITH " } else { ", " }, index + 1 == self.with.len());
+            write!(f, "{before}{} AS ({}){}", d.show(name), d.show(query), if after { " " } else { "" })?;
         }
         match &self.body {
             Body::Select(select) => select.print(f, d)?,
             Body::Set { op, left, right, .. } => {
                 // Engines disagree on whether INTERSECT binds tighter than the others.
-                let chains =
-                    |inner: SetOp| (inner == SetOp::Intersect) == (*op == SetOp::Intersect);
+                let chains = |inner: SetOp| (inner == SetOp::Intersect) == (*op == SetOp::Intersect);
                 set_operand(f, left, &chains, d)?;
                 write!(f, " {op} ")?;
                 set_operand(f, right, &|_| false, d)?;
@@ -42,12 +31,7 @@ impl Print for Query {
     }
 }
 
-fn set_operand(
-    f: &mut Formatter<'_>,
-    query: &Query,
-    chains: &dyn Fn(SetOp) -> bool,
-    d: Dialect,
-) -> fmt::Result {
+fn set_operand(f: &mut Formatter<'_>, query: &Query, chains: &dyn Fn(SetOp) -> bool, d: Dialect) -> fmt::Result {
     let bare = query.with.is_empty() && query.order_by.is_empty() && query.limit.is_none();
     match &query.body {
         Body::Select(_) if bare => query.print(f, d),
@@ -134,7 +118,6 @@ impl Print for TableRef {
         if let Some(Access::Increments(read)) = &self.access {
             read.print(f, d)?;
         }
-        non_empty(&self.partitions)
-            .map_or(Ok(()), |names| write!(f, " PARTITION ({})", d.show(names)))
+        non_empty(&self.partitions).map_or(Ok(()), |names| write!(f, " PARTITION ({})", d.show(names)))
     }
 }

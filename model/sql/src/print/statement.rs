@@ -4,8 +4,8 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, clause, non_empty};
 use crate::ast::{
-    Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh,
-    SessionSetting, Statement, TableChange,
+    Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh, SessionSetting,
+    Statement, TableChange,
 };
 use crate::control::Point;
 use crate::dialect::{Dialect, Family};
@@ -15,9 +15,7 @@ use crate::value::Value;
 impl Print for Action {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
         let quoted = |sql: &Sql| Value::text(sql.text(d));
-        let point = |comma: &str, until: &Option<Point>| {
-            until.map(|at| format!("{comma}'{at}'")).unwrap_or_default()
-        };
+        let point = |comma: &str, until: &Option<Point>| until.map(|at| format!("{comma}'{at}'")).unwrap_or_default();
         match self {
             Self::Execute(sql) => f.write_str(&sql.text(d)),
             Self::Send { sql, until } => {
@@ -82,12 +80,7 @@ impl Print for Statement {
             Self::DropView(name) => write!(f, "DROP MATERIALIZED VIEW {}", d.show(name)),
             Self::Refresh(refresh) => refresh.print(f, d),
             Self::Verify { view, query } => {
-                write!(
-                    f,
-                    "VERIFY MATERIALIZED VIEW MVNAME ({}) ORIGINALSQL {}",
-                    d.show(view),
-                    d.show(query)
-                )
+                write!(f, "VERIFY MATERIALIZED VIEW MVNAME ({}) ORIGINALSQL {}", d.show(view), d.show(query))
             }
             Self::Set(setting) => setting.print(f, d),
             Self::CreateUser(user) => write!(f, "CREATE USER {}", d.show(user)),
@@ -97,8 +90,7 @@ impl Print for Statement {
                 write!(f, "REVOKE {} FROM {}", d.show(grant), d.show(&grant.user))
             }
             Self::Operate { user, granted } => {
-                let (verb, preposition) =
-                    if *granted { ("GRANT", "TO") } else { ("REVOKE", "FROM") };
+                let (verb, preposition) = if *granted { ("GRANT", "TO") } else { ("REVOKE", "FROM") };
                 write!(f, "{verb} OPERATE ON SYSTEM {preposition} USER {}", d.show(user))
             }
             Self::Opaque => f.write_str("/* unreadable */"),
@@ -127,9 +119,7 @@ impl Print for Insert {
             }
         }
         match (&self.on_conflict, family) {
-            (OnConflict::Ignore, Family::Postgres | Family::Presto) => {
-                f.write_str(" ON CONFLICT DO NOTHING")
-            }
+            (OnConflict::Ignore, Family::Postgres | Family::Presto) => f.write_str(" ON CONFLICT DO NOTHING"),
             (OnConflict::Update { assignments, .. }, Family::MySql) => {
                 write!(f, " ON DUPLICATE KEY UPDATE {}", d.show(assignments))
             }
@@ -158,24 +148,16 @@ impl Print for Refresh {
                 Some(Maintenance::Force) => ", '?'",
                 Some(Maintenance::EveryWrite) | None => "",
             };
-            return write!(
-                f,
-                "CALL DBMS_MVIEW.REFRESH({}{method})",
-                d.show(&Value::text(self.view.as_str()))
-            );
+            return write!(f, "CALL DBMS_MVIEW.REFRESH({}{method})", d.show(&Value::text(self.view.as_str())));
         }
         let concurrently = if self.concurrently { "CONCURRENTLY " } else { "" };
         write!(f, "REFRESH MATERIALIZED VIEW {concurrently}{}", d.show(&self.view))?;
-        self.partition
-            .iter()
-            .try_for_each(|partition| write!(f, " PARTITION ({})", d.show(partition)))?;
+        self.partition.iter().try_for_each(|partition| write!(f, " PARTITION ({})", d.show(partition)))?;
         match (d, self.method) {
             (Dialect::Doris, Some(Maintenance::Complete)) => f.write_str(" COMPLETE"),
             (Dialect::Doris, Some(Maintenance::Fast)) => f.write_str(" INCREMENTAL"),
             (Dialect::Doris, _) => f.write_str(" AUTO"),
-            (Dialect::StarRocks, Some(Maintenance::Complete)) => {
-                f.write_str(" FORCE WITH SYNC MODE")
-            }
+            (Dialect::StarRocks, Some(Maintenance::Complete)) => f.write_str(" FORCE WITH SYNC MODE"),
             (Dialect::StarRocks, _) => f.write_str(" WITH SYNC MODE"),
             (_, method) => method.iter().try_for_each(|method| write!(f, " {method}")),
         }
@@ -192,11 +174,7 @@ impl Print for SessionSetting {
                 write!(f, "SET query_rewrite_enabled = '{}'", if *on { "force" } else { "false" })
             }
             Self::StaleTolerated(on) => {
-                write!(
-                    f,
-                    "SET query_rewrite_integrity = '{}'",
-                    if *on { "stale_tolerated" } else { "enforced" }
-                )
+                write!(f, "SET query_rewrite_integrity = '{}'", if *on { "stale_tolerated" } else { "enforced" })
             }
             Self::RewriteTimeout(seconds) => {
                 write!(f, "SET SESSION materialized_view_rewrite_timeout = {seconds}")

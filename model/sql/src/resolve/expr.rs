@@ -45,8 +45,7 @@ impl Resolver<'_> {
             }
             if depth == 0
                 && wanted.table.is_none()
-                && let Some((_, output)) =
-                    scope.outputs.iter().find(|(alias, _)| *alias == wanted.name)
+                && let Some((_, output)) = scope.outputs.iter().find(|(alias, _)| *alias == wanted.name)
             {
                 return Ok(output.clone());
             }
@@ -65,9 +64,7 @@ fn read_temporal_literals(expr: &mut Expr) {
         return;
     }
     for child in expr.children_mut() {
-        if let Some(moment) =
-            child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal)
-        {
+        if let Some(moment) = child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal) {
             let ty = if matches!(moment, Value::Date(_)) { Type::Date } else { Type::Timestamp };
             *child = Expr { kind: ExprKind::Literal(moment), ty };
         }

@@ -1,9 +1,7 @@
 //! Resolves the clauses of a query, in the order in which SQL scopes them.
 
 use super::{Catalog, Field, common_type};
-use crate::ast::{
-    Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source,
-};
+use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
@@ -36,14 +34,8 @@ impl<'a> Resolver<'a> {
         Self { catalog, dialect, scopes: Vec::new(), ctes: Vec::new(), nesting: 0 }
     }
 
-    pub fn row_expr(
-        &mut self,
-        expr: &mut Expr,
-        table: &Name,
-        fields: &[Field],
-    ) -> Result<(), SqlError> {
-        self.scopes
-            .push(Scope { sources: vec![(table.clone(), fields.to_vec())], ..Scope::default() });
+    pub fn row_expr(&mut self, expr: &mut Expr, table: &Name, fields: &[Field]) -> Result<(), SqlError> {
+        self.scopes.push(Scope { sources: vec![(table.clone(), fields.to_vec())], ..Scope::default() });
         self.scalar(expr, "a write")
     }
 
@@ -60,10 +52,7 @@ impl<'a> Resolver<'a> {
                 self.query(left)?;
                 self.query(right)?;
                 *fields = merged_fields(left.fields(), right.fields())?;
-                query
-                    .order_by
-                    .iter_mut()
-                    .try_for_each(|key| order_by_field(&mut key.expr, fields))?;
+                query.order_by.iter_mut().try_for_each(|key| order_by_field(&mut key.expr, fields))?;
             }
         }
         self.ctes.truncate(outer_ctes);
@@ -77,8 +66,7 @@ impl<'a> Resolver<'a> {
             for source in from.sources_mut() {
                 let label = self.source(source)?;
                 if scope.sources.iter().any(|(other, _)| *other == label) {
-                    return ErrorKind::Invalid
-                        .fail(format!("the name {label} stands for two tables"));
+                    return ErrorKind::Invalid.fail(format!("the name {label} stands for two tables"));
                 }
                 scope.sources.push((label, source.fields.clone()));
             }
@@ -91,10 +79,7 @@ impl<'a> Resolver<'a> {
         select.filter.iter_mut().try_for_each(|filter| self.scalar(filter, "WHERE"))?;
 
         let outputs = self.select_list(std::mem::take(&mut select.items))?;
-        let item = |(name, expr): &(Name, Expr)| Item::Expr {
-            expr: expr.clone(),
-            alias: Some(name.clone()),
-        };
+        let item = |(name, expr): &(Name, Expr)| Item::Expr { expr: expr.clone(), alias: Some(name.clone()) };
         select.items = outputs.iter().map(item).collect();
         self.scope().outputs = outputs;
 
@@ -128,10 +113,7 @@ impl<'a> Resolver<'a> {
                 source.fields = self.catalog.accessed_fields(table)?;
             }
             Relation::Named(table) => {
-                let cte = self
-                    .ctes
-                    .iter()
-                    .rposition(|(name, _)| table.qualifiers.is_empty() && *name == table.name);
+                let cte = self.ctes.iter().rposition(|(name, _)| table.qualifiers.is_empty() && *name == table.name);
                 if let Some(index) = cte {
                     source.relation = self.inline(self.ctes[index].1.clone(), index)?;
                 } else if let Some(fields) = self.catalog.fields(table) {
@@ -145,12 +127,9 @@ impl<'a> Resolver<'a> {
         }
         if let Relation::Derived(query) = &source.relation {
             source.fields = query.fields();
-            let repeated = |index: &usize| {
-                source.fields[..*index].iter().any(|f| f.name == source.fields[*index].name)
-            };
+            let repeated = |index: &usize| source.fields[..*index].iter().any(|f| f.name == source.fields[*index].name);
             if let Some(index) = (0..source.fields.len()).find(repeated) {
-                return ErrorKind::Invalid
-                    .fail(format!("{label} has two columns named {}", source.fields[index].name));
+                return ErrorKind::Invalid.fail(format!("{label} has two columns named {}", source.fields[index].name));
             }
         }
         Ok(label)
@@ -183,20 +162,14 @@ impl<'a> Resolver<'a> {
                 Item::Expr { mut expr, alias } => {
                     self.expr(&mut expr)?;
                     let name = alias.or_else(|| expr.as_column().map(|column| column.name.clone()));
-                    outputs.push((
-                        name.unwrap_or_else(|| format!("_col{}", outputs.len()).into()),
-                        expr,
-                    ));
+                    outputs.push((name.unwrap_or_else(|| format!("_col{}", outputs.len()).into()), expr));
                 }
                 Item::Star(of) => {
                     let before = outputs.len();
                     for (source, (label, fields)) in self.scope().sources.iter().enumerate() {
                         if of.as_ref().is_none_or(|of| of == label) {
                             outputs.extend(fields.iter().enumerate().map(|(column, field)| {
-                                (
-                                    field.name.clone(),
-                                    bound(Some(label), field, Slot { depth: 0, source, column }),
-                                )
+                                (field.name.clone(), bound(Some(label), field, Slot { depth: 0, source, column }))
                             }));
                         }
                     }
@@ -213,9 +186,7 @@ impl<'a> Resolver<'a> {
     fn key(&mut self, key: &mut Expr, alias_first: bool) -> Result<(), SqlError> {
         let outputs = &self.scope().outputs;
         let output = match &key.kind {
-            ExprKind::Literal(Value::Int(ordinal)) => {
-                Some(&outputs[ordinal_index(*ordinal, outputs.len())?])
-            }
+            ExprKind::Literal(Value::Int(ordinal)) => Some(&outputs[ordinal_index(*ordinal, outputs.len())?]),
             ExprKind::Column(ColumnRef { table: None, name, .. }) if alias_first => {
                 outputs.iter().find(|(alias, _)| alias == name)
             }
@@ -227,8 +198,7 @@ impl<'a> Resolver<'a> {
         }
         if let ExprKind::Literal(Value::Int(_)) = key.kind {
             // Bare, it would be read as an ordinal next time.
-            *key =
-                Expr { kind: ExprKind::Cast(key.clone().into(), Type::BIGINT), ty: Type::BIGINT };
+            *key = Expr { kind: ExprKind::Cast(key.clone().into(), Type::BIGINT), ty: Type::BIGINT };
         }
         Ok(())
     }
@@ -253,27 +223,19 @@ fn ordinal_index(ordinal: i128, count: usize) -> Result<usize, SqlError> {
 
 fn merged_fields(left: Vec<Field>, right: Vec<Field>) -> Result<Vec<Field>, SqlError> {
     if left.len() != right.len() {
-        return ErrorKind::Invalid.fail(format!(
-            "a set operation joins {} columns to {}",
-            left.len(),
-            right.len()
-        ));
+        return ErrorKind::Invalid.fail(format!("a set operation joins {} columns to {}", left.len(), right.len()));
     }
-    let merge = |(left, right): (Field, Field)| {
-        Ok(Field { ty: common_type(left.ty, right.ty)?, name: left.name })
-    };
+    let merge = |(left, right): (Field, Field)| Ok(Field { ty: common_type(left.ty, right.ty)?, name: left.name });
     left.into_iter().zip(right).map(merge).collect()
 }
 
 fn order_by_field(key: &mut Expr, fields: &[Field]) -> Result<(), SqlError> {
     let column = match &key.kind {
         ExprKind::Literal(Value::Int(ordinal)) => ordinal_index(*ordinal, fields.len())?,
-        ExprKind::Column(ColumnRef { name, .. }) => {
-            match fields.iter().position(|field| field.name == *name) {
-                Some(column) => column,
-                None => return ErrorKind::NoSuchObject.fail(format!("no column {name}")),
-            }
-        }
+        ExprKind::Column(ColumnRef { name, .. }) => match fields.iter().position(|field| field.name == *name) {
+            Some(column) => column,
+            None => return ErrorKind::NoSuchObject.fail(format!("no column {name}")),
+        },
         _ => return ErrorKind::Refused.fail("a set operation is ordered by an expression"),
     };
     *key = bound(None, &fields[column], Slot { depth: 0, source: 0, column });
@@ -282,8 +244,7 @@ fn order_by_field(key: &mut Expr, fields: &[Field]) -> Result<(), SqlError> {
 
 fn forbid_aggregates(expr: &Expr, clause: &str) -> Result<(), SqlError> {
     if expr.has_aggregate() || expr.has_window() {
-        return ErrorKind::Invalid
-            .fail(format!("{clause} holds an aggregate or a window function"));
+        return ErrorKind::Invalid.fail(format!("{clause} holds an aggregate or a window function"));
     }
     Ok(())
 }

@@ -1,8 +1,6 @@
 //! The type of each kind of expression, given its operands' types.
 
-use crate::ast::{
-    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction,
-};
+use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
 use crate::types::{Collation, Type};
@@ -16,8 +14,7 @@ const SCALE_MAX: u8 = 28;
 
 /// The collation under which resolved operands compare: an explicit COLLATE, else the strongest of theirs.
 pub fn comparison_collation<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> Collation {
-    let rank =
-        |operand: &Expr| (matches!(operand.kind, ExprKind::Collate(..)), operand.ty.collation());
+    let rank = |operand: &Expr| (matches!(operand.kind, ExprKind::Collate(..)), operand.ty.collation());
     let texts = operands.into_iter().filter(|operand| operand.ty.is_text());
     texts.map(rank).max().map_or(Collation::Binary, |(_, collation)| collation)
 }
@@ -38,8 +35,7 @@ pub fn common_type(a: Type, b: Type) -> Result<Type, SqlError> {
         _ if a.is_temporal() && b.is_temporal() => Type::Timestamp,
         (Type::Binary { .. }, Type::Binary { .. }) => Type::Binary { length: None },
         _ => {
-            return ErrorKind::Refused
-                .fail(format!("{a:?} would be converted implicitly to or from {b:?}"));
+            return ErrorKind::Refused.fail(format!("{a:?} would be converted implicitly to or from {b:?}"));
         }
     })
 }
@@ -52,22 +48,14 @@ fn require(expr: &Expr, test: fn(Type) -> bool) -> Result<Type, SqlError> {
     if expr.ty == Type::Unknown || test(expr.ty) {
         return Ok(expr.ty);
     }
-    ErrorKind::Refused
-        .fail(format!("an operand of type {:?} would be converted implicitly", expr.ty))
+    ErrorKind::Refused.fail(format!("an operand of type {:?} would be converted implicitly", expr.ty))
 }
 
-fn require_all<'a>(
-    exprs: impl IntoIterator<Item = &'a Expr>,
-    test: fn(Type) -> bool,
-) -> Result<(), SqlError> {
+fn require_all<'a>(exprs: impl IntoIterator<Item = &'a Expr>, test: fn(Type) -> bool) -> Result<(), SqlError> {
     exprs.into_iter().try_for_each(|expr| require(expr, test).map(drop))
 }
 
-fn require_arity(
-    name: &dyn std::fmt::Display,
-    (least, most): (usize, usize),
-    given: usize,
-) -> Result<(), SqlError> {
+fn require_arity(name: &dyn std::fmt::Display, (least, most): (usize, usize), given: usize) -> Result<(), SqlError> {
     if (least..=most).contains(&given) {
         return Ok(());
     }
@@ -77,8 +65,7 @@ fn require_arity(
 fn only_column(query: &Query) -> Result<Type, SqlError> {
     match query.fields().as_slice() {
         [field] => Ok(field.ty),
-        fields => ErrorKind::Invalid
-            .fail(format!("a subquery gives {} columns where one is wanted", fields.len())),
+        fields => ErrorKind::Invalid.fail(format!("a subquery gives {} columns where one is wanted", fields.len())),
     }
 }
 
@@ -89,45 +76,33 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
         ExprKind::Not(_) | ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or, _) => {
             require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
         }
-        ExprKind::Negate(inner) => require(inner, Type::is_numeric)
-            .map(|ty| if ty.is_integer() { Type::BIGINT } else { ty }),
-        ExprKind::Binary(left, op, right) if op.is_arithmetic() => Ok(arithmetic(
-            require(left, Type::is_numeric)?,
-            *op,
-            require(right, Type::is_numeric)?,
-            dialect,
-        )),
+        ExprKind::Negate(inner) => {
+            require(inner, Type::is_numeric).map(|ty| if ty.is_integer() { Type::BIGINT } else { ty })
+        }
+        ExprKind::Binary(left, op, right) if op.is_arithmetic() => {
+            Ok(arithmetic(require(left, Type::is_numeric)?, *op, require(right, Type::is_numeric)?, dialect))
+        }
         ExprKind::Binary(..) | ExprKind::Between { .. } | ExprKind::InList(..) => {
             common_of(expr.children()).map(|_| Type::Boolean)
         }
         ExprKind::Like(..) => require_all(expr.children(), Type::is_text).map(|()| Type::Boolean),
         ExprKind::IsNull(_) | ExprKind::Exists(_) => Ok(Type::Boolean),
-        ExprKind::InSubquery(value, query) => {
-            common_type(value.ty, only_column(query)?).map(|_| Type::Boolean)
-        }
+        ExprKind::InSubquery(value, query) => common_type(value.ty, only_column(query)?).map(|_| Type::Boolean),
         ExprKind::Subquery(query) => only_column(query),
         ExprKind::Case { branches, otherwise } => {
             require_all(branches.iter().map(|(condition, _)| condition), Type::is_numeric)?;
-            let ty =
-                common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
+            let ty = common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
             Ok(computed(ty, dialect))
         }
         ExprKind::Cast(_, ty) => Ok(*ty),
-        ExprKind::Collate(inner, collation) => {
-            require(inner, Type::is_text).map(|_| Type::text(*collation))
-        }
+        ExprKind::Collate(inner, collation) => require(inner, Type::is_text).map(|_| Type::text(*collation)),
         ExprKind::AddInterval(moment, interval) => {
             let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week);
             let stays_date = whole_days && dialect.family() != Family::Postgres;
-            require(moment, Type::is_temporal)
-                .map(|ty| if stays_date { ty } else { Type::Timestamp })
+            require(moment, Type::is_temporal).map(|ty| if stays_date { ty } else { Type::Timestamp })
         }
-        ExprKind::Call(function, arguments) => {
-            Ok(computed(call(*function, arguments, dialect)?, dialect))
-        }
-        ExprKind::Aggregate(call)
-            if call.arguments.iter().any(|inner| inner.has_aggregate() || inner.has_window()) =>
-        {
+        ExprKind::Call(function, arguments) => Ok(computed(call(*function, arguments, dialect)?, dialect)),
+        ExprKind::Aggregate(call) if call.arguments.iter().any(|inner| inner.has_aggregate() || inner.has_window()) => {
             ErrorKind::Invalid.fail("an aggregate holds an aggregate or a window function")
         }
         ExprKind::Aggregate(call) => aggregate(call.function, &call.arguments, dialect),
@@ -140,11 +115,7 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
 
 /// In SQLite only a column or a COLLATE has a collation of its own.
 fn computed(ty: Type, dialect: Dialect) -> Type {
-    if ty.is_text() && dialect.family() == Family::Sqlite {
-        Type::text(Collation::Binary)
-    } else {
-        ty
-    }
+    if ty.is_text() && dialect.family() == Family::Sqlite { Type::text(Collation::Binary) } else { ty }
 }
 
 fn literal(value: &Value, dialect: Dialect) -> Type {
@@ -152,9 +123,7 @@ fn literal(value: &Value, dialect: Dialect) -> Type {
         Value::Null => Type::Unknown,
         Value::Int(int) if i32::try_from(*int).is_ok() => Type::INT,
         Value::Int(int) if i64::try_from(*int).is_ok() => Type::BIGINT,
-        Value::Int(int) if u64::try_from(*int).is_ok() && dialect.family() == Family::MySql => {
-            Type::BIGINT_UNSIGNED
-        }
+        Value::Int(int) if u64::try_from(*int).is_ok() && dialect.family() == Family::MySql => Type::BIGINT_UNSIGNED,
         Value::Int(_) => Type::decimal(0),
         Value::Decimal(decimal) => Type::decimal(decimal.scale() as u8),
         Value::Float(_) => Type::Double,
@@ -182,9 +151,7 @@ fn arithmetic(left: Type, op: BinaryOp, right: Type, dialect: Dialect) -> Type {
     let whole = |ty: Type| ty.is_integer() || ty == Type::Unknown;
     let integers = whole(left) && whole(right);
     match op {
-        BinaryOp::Divide if !(integers && dialect.division_truncates()) => {
-            quotient(left, right, dialect)
-        }
+        BinaryOp::Divide if !(integers && dialect.division_truncates()) => quotient(left, right, dialect),
         _ if integers => {
             let unsigned = left.is_unsigned() || (right.is_unsigned() && op != BinaryOp::Remainder);
             let bits = |ty| if let Type::Integer { bits, .. } = ty { bits } else { 32 };
@@ -202,11 +169,7 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
     let text_of = |texts: &[&Expr]| -> Result<Type, SqlError> {
         require_all(texts.iter().copied(), Type::is_text)?;
         let known = texts.iter().any(|text| text.ty.is_text());
-        Ok(Type::text(if known {
-            comparison_collation(texts.iter().copied())
-        } else {
-            dialect.default_collation()
-        }))
+        Ok(Type::text(if known { comparison_collation(texts.iter().copied()) } else { dialect.default_collation() }))
     };
     let all: Vec<&Expr> = arguments.iter().collect();
     match function {
@@ -220,45 +183,26 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
             other => other,
         }),
         F::Sign => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
-        F::Floor | F::Ceil | F::Round => {
-            require(&arguments[0], Type::is_numeric).map(|ty| match ty {
-                Type::Decimal { .. } => Type::decimal(0),
-                _ if function == F::Round && dialect.family() == Family::Sqlite => Type::Double,
-                other => other,
-            })
-        }
+        F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
+            Type::Decimal { .. } => Type::decimal(0),
+            _ if function == F::Round && dialect.family() == Family::Sqlite => Type::Double,
+            other => other,
+        }),
         F::OctetLength if matches!(arguments[0].ty, Type::Binary { .. }) => Ok(Type::BIGINT),
         F::CharLength | F::OctetLength | F::Instr => text_of(&all).map(|_| Type::BIGINT),
-        F::Upper
-        | F::Lower
-        | F::Ltrim
-        | F::Rtrim
-        | F::Trim
-        | F::Reverse
-        | F::Concat
-        | F::Replace => text_of(&all),
-        F::Substr | F::Repeat => {
-            require_all(&arguments[1..], Type::is_integer).and_then(|()| text_of(&all[..1]))
-        }
-        F::Lpad => {
-            require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]]))
-        }
+        F::Upper | F::Lower | F::Ltrim | F::Rtrim | F::Trim | F::Reverse | F::Concat | F::Replace => text_of(&all),
+        F::Substr | F::Repeat => require_all(&arguments[1..], Type::is_integer).and_then(|()| text_of(&all[..1])),
+        F::Lpad => require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]])),
         F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
         F::Year | F::Month | F::Day | F::Hour | F::Weekday => {
             require(&arguments[0], Type::is_temporal).map(|_| Type::BIGINT)
         }
         F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
-        F::DateTrunc => text_of(&all[..1])
-            .and(require(&arguments[1], Type::is_temporal))
-            .map(|_| Type::Timestamp),
+        F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|_| Type::Timestamp),
     }
 }
 
-fn aggregate(
-    function: AggregateFunction,
-    arguments: &[Expr],
-    dialect: Dialect,
-) -> Result<Type, SqlError> {
+fn aggregate(function: AggregateFunction, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
     use AggregateFunction as A;
     require_arity(&function, function.arity(), arguments.len())?;
     match function {
@@ -278,11 +222,7 @@ fn aggregate(
     })
 }
 
-fn window(
-    function: WindowFunction,
-    arguments: &[Expr],
-    dialect: Dialect,
-) -> Result<Type, SqlError> {
+fn window(function: WindowFunction, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
     use WindowFunction as W;
     require_arity(&function.name(), function.arity(), arguments.len())?;
     match function {

@@ -52,9 +52,7 @@ struct Numbered<'a> {
 
 impl Child {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let mut process = Process::spawn(
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-        )?;
+        let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         let (input, output, errors) = process.take_pipes().ok_or(io::ErrorKind::BrokenPipe)?;
         let stderr = Arc::default();
         let kept = Arc::clone(&stderr);
@@ -69,10 +67,8 @@ impl Child {
         deadline: Deadline,
     ) -> Result<Result<T, Silence>, EngineError> {
         self.requests += 1;
-        let mut line =
-            serde_json::to_vec(&Numbered { id: self.requests, request }).map_err(|error| {
-                EngineError::Unavailable(format!("cannot write to the adapter: {error}"))
-            })?;
+        let mut line = serde_json::to_vec(&Numbered { id: self.requests, request })
+            .map_err(|error| EngineError::Unavailable(format!("cannot write to the adapter: {error}")))?;
         line.push(b'\n');
         let Some(pipes) = &self.pipes else { return Ok(Err(self.died()?)) };
         let silence = match deadline.receive(&pipes.start(move |pipes| pipes.exchange(&line)))? {
@@ -80,8 +76,7 @@ impl Child {
             Some(Ok(line)) if line.ends_with(b"\n") => match parse(&line, self.requests) {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(why) => {
-                    let start: String =
-                        String::from_utf8_lossy(&line).trim_end().chars().take(200).collect();
+                    let start: String = String::from_utf8_lossy(&line).trim_end().chars().take(200).collect();
                     Silence::Garbled(format!("{why}, in the line: {start}"))
                 }
             },
@@ -98,9 +93,7 @@ impl Child {
 
     fn died(&mut self) -> Result<Silence, EngineError> {
         let status = self.process.wait(Deadline::after(EXIT_TIME))?;
-        Ok(Silence::Died(
-            status.map_or("closed its output".into(), |status| format!("ended with {status}")),
-        ))
+        Ok(Silence::Died(status.map_or("closed its output".into(), |status| format!("ended with {status}"))))
     }
 
     /// The end of its input tells the adapter to clean up and exit.
@@ -134,8 +127,7 @@ impl Pipes {
 
 /// The id keeps a stray line from being taken for the answer to the next request.
 fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
-    let mut fields: Map<String, Json> =
-        serde_json::from_slice(line).map_err(|_| "expected a JSON object")?;
+    let mut fields: Map<String, Json> = serde_json::from_slice(line).map_err(|_| "expected a JSON object")?;
     if fields.remove("id") != Some(id.into()) {
         return Err(format!("expected \"id\": {id}"));
     }

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, Isolation, Outcome, Point,
-    Profile, Setting, Sql, Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, Isolation, Outcome, Point, Profile, Setting, Sql,
+    Uncertainty,
 };
 use tempfile::TempDir;
 
@@ -52,10 +52,7 @@ impl Exec {
     pub fn turso(options: &EngineOptions) -> Result<Self, EngineError> {
         let mut command = Command::new(python());
         // `-P` keeps the current folder off the module path, and without a backtrace a panic's message comes last.
-        command
-            .args(["-P", "-S", "-c", TURSO_ADAPTER])
-            .env("PYTHONPATH", TURSO.locate()?)
-            .env("RUST_BACKTRACE", "0");
+        command.args(["-P", "-S", "-c", TURSO_ADAPTER]).env("PYTHONPATH", TURSO.locate()?).env("RUST_BACKTRACE", "0");
         Self::start(command, options)
     }
 
@@ -88,22 +85,14 @@ impl Exec {
             return Ok(fate.clone());
         }
         let slow = matches!(request, Request::Open { .. } | Request::Restart | Request::Crash);
-        let deadline =
-            Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
+        let deadline = Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
         let outcome = match self.child.ask::<Answer>(request, deadline)? {
-            Ok(Answer::Waiting)
-                if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) =>
-            {
-                return Err(broken(
-                    "answered `waiting`, which only `submit` and `poll` may",
-                    &self.child,
-                ));
+            Ok(Answer::Waiting) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
+                return Err(broken("answered `waiting`, which only `submit` and `poll` may", &self.child));
             }
             Ok(answer) => answer.into(),
             Err(Silence::Hung) => deadline.hung(),
-            Err(Silence::Died(how)) => {
-                Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child)))
-            }
+            Err(Silence::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
             Err(Silence::Garbled(why)) => {
                 return Err(broken(&format!("broke the protocol: {why}"), &self.child));
             }
@@ -121,11 +110,8 @@ impl Exec {
             self.child = greet(&mut self.command, self.deadline)?.0;
             self.fate = None;
         }
-        let outcome = self.ask(&Request::Open {
-            directory: directory.path(),
-            fresh,
-            dialect: self.dialect.to_string(),
-        });
+        let outcome =
+            self.ask(&Request::Open { directory: directory.path(), fresh, dialect: self.dialect.to_string() });
         self.directory = Some(directory);
         outcome
     }
@@ -142,12 +128,7 @@ impl Exec {
         }
     }
 
-    fn settle(
-        &mut self,
-        connection: Connection,
-        statement: &Statement,
-        outcome: Outcome,
-    ) -> Outcome {
+    fn settle(&mut self, connection: Connection, statement: &Statement, outcome: Outcome) -> Outcome {
         match outcome {
             Outcome::Done(_) => self.views.record(statement, self.dialect),
             Outcome::Waiting => self.submitted.extend([(connection, statement.clone())]),
@@ -179,9 +160,7 @@ impl Engine for Exec {
             Outcome::Done(_) => return Ok(()),
             Outcome::Failed(error) => error.to_string(),
             Outcome::Unknown(Uncertainty::Crashed(words)) => {
-                return Err(EngineError::Unavailable(format!(
-                    "cannot open an empty database: {words}"
-                )));
+                return Err(EngineError::Unavailable(format!("cannot open an empty database: {words}")));
             }
             Outcome::Unknown(_) | Outcome::Waiting => "it did not answer in time".into(),
         };
@@ -194,12 +173,7 @@ impl Engine for Exec {
         Ok(self.settle(connection, &sql.statement, outcome))
     }
 
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        _: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
         if !self.waits {
             return self.execute(connection, sql);
         }
@@ -208,11 +182,7 @@ impl Engine for Exec {
         Ok(self.settle(connection, &sql.statement, outcome))
     }
 
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         let Some(statement) = self.submitted.remove(&connection) else {
             return Ok(Outcome::Unknown(Uncertainty::LostReply));
         };
@@ -225,11 +195,7 @@ impl Engine for Exec {
         Ok(self.settle(connection, &statement, outcome))
     }
 
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         let unsupported = || Err(EngineError::Unsupported(control.to_string()));
         if control.needs().is_some_and(|capability| !self.profile.has(capability)) {
             return unsupported();
@@ -243,17 +209,13 @@ impl Engine for Exec {
             Control::Restart(_) => self.restart(&Request::Restart),
             Control::Crash(_) => self.restart(&Request::Crash),
             Control::Disconnect => self.ask(&Request::Disconnect { connection: connection.0 }),
-            Control::Login(user) => {
-                self.ask(&Request::Login { connection: connection.0, user: user.as_str() })
-            }
+            Control::Login(user) => self.ask(&Request::Login { connection: connection.0, user: user.as_str() }),
             Control::Changes(table) => self.ask(&Request::Changes { table: table.as_str() }),
             Control::LogMetadata => self.ask(&Request::LogMetadata),
             Control::RestoreTable { table, copy } => {
                 self.ask(&Request::RestoreTable { table: table.as_str(), copy: copy.as_str() })
             }
-            Control::Configure(Setting::AutomaticLogs(on)) => {
-                self.ask(&Request::AutomaticLogs { on: *on })
-            }
+            Control::Configure(Setting::AutomaticLogs(on)) => self.ask(&Request::AutomaticLogs { on: *on }),
             _ => unsupported(),
         }
     }
@@ -267,9 +229,7 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
         ))
     })?;
     let patience = deadline.saturating_mul(START_DEADLINES);
-    let why = match child
-        .ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(patience))?
-    {
+    let why = match child.ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(patience))? {
         Ok(greeting) => return Ok((child, greeting)),
         Err(Silence::Died(how)) => format!("{how} before it answered `hello`"),
         Err(Silence::Hung) => {
@@ -282,9 +242,7 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
 
 fn new_directory() -> Result<TempDir, EngineError> {
     TempDir::with_prefix("mvcheck-exec-").map_err(|error| {
-        EngineError::Unavailable(format!(
-            "cannot make a folder for the adapter: {error}; check TMPDIR"
-        ))
+        EngineError::Unavailable(format!("cannot make a folder for the adapter: {error}; check TMPDIR"))
     })
 }
 

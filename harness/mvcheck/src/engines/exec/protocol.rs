@@ -5,9 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{
-    Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Reply, SqlError, Uncertainty, Value,
-};
+use mvcheck_sql::{Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Reply, SqlError, Uncertainty, Value};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
@@ -79,9 +77,7 @@ impl TryFrom<String> for Offer {
 
     fn try_from(name: String) -> Result<Self, String> {
         match name.parse() {
-            Ok(Capability::Simulated) => {
-                Err("only an engine written in Rust can be `simulated`".into())
-            }
+            Ok(Capability::Simulated) => Err("only an engine written in Rust can be `simulated`".into()),
             Ok(capability) => Ok(Self(capability)),
             Err(_) => Err(format!("there is no capability `{name}`")),
         }
@@ -132,21 +128,16 @@ impl From<Answer> for Outcome {
     fn from(answer: Answer) -> Self {
         match answer {
             Answer::Done { rows, refreshed_by, views_used } => Self::Done(Reply {
-                rows: rows
-                    .into_iter()
-                    .map(|row| row.into_iter().map(|cell| cell.0).collect())
-                    .collect(),
+                rows: rows.into_iter().map(|row| row.into_iter().map(|cell| cell.0).collect()).collect(),
                 refreshed_by: refreshed_by.map(|method| match method {
                     Method::Fast => Maintenance::Fast,
                     Method::Complete => Maintenance::Complete,
                 }),
                 views_used: views_used.into_iter().map(Name::from).collect(),
             }),
-            Answer::Failed { kind, code, message } => Self::Failed(SqlError {
-                kind: kind.map_or(ErrorKind::Other, |kind| kind.0),
-                code,
-                message,
-            }),
+            Answer::Failed { kind, code, message } => {
+                Self::Failed(SqlError { kind: kind.map_or(ErrorKind::Other, |kind| kind.0), code, message })
+            }
             Answer::Unknown { message } => Self::Unknown(Uncertainty::Crashed(message)),
             Answer::Waiting => Self::Waiting,
         }
@@ -165,9 +156,7 @@ impl TryFrom<Json> for Cell {
         let value = match &json {
             Json::Null => Some(Value::Null),
             Json::Bool(truth) => Some((*truth).into()),
-            Json::Number(number) => {
-                number.as_i128().map(Value::Int).or_else(|| number.as_f64().map(Value::Float))
-            }
+            Json::Number(number) => number.as_i128().map(Value::Int).or_else(|| number.as_f64().map(Value::Float)),
             Json::String(text) => Some(Value::text(text)),
             Json::Object(fields) if fields.len() == 1 => {
                 fields.iter().find_map(|(ty, text)| tagged(ty, text.as_str()?))
@@ -184,9 +173,7 @@ fn tagged(ty: &str, text: &str) -> Option<Value> {
         "float" => decode::double(text),
         "bytes" => decode::hexadecimal(text),
         "date" => Value::parse_temporal(text).filter(|value| matches!(value, Value::Date(_))),
-        "timestamp" => {
-            Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_)))
-        }
+        "timestamp" => Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_))),
         _ => None,
     }
 }
@@ -219,9 +206,7 @@ mod tests {
 
     #[test]
     fn malformed_values_are_refused() {
-        for json in
-            ["[1]", "{}", r#"{"decimal": 1.5}"#, r#"{"date": "2023-02-29"}"#, r#"{"money": "1"}"#]
-        {
+        for json in ["[1]", "{}", r#"{"decimal": 1.5}"#, r#"{"date": "2023-02-29"}"#, r#"{"money": "1"}"#] {
             assert_eq!(read(json), None, "{json}");
         }
     }

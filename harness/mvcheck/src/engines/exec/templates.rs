@@ -30,9 +30,7 @@ impl Views {
     /// Notes a statement that succeeded. A dropped view is kept, since the drop may yet roll back.
     pub fn record(&mut self, statement: &Statement, dialect: Dialect) {
         if let Statement::CreateView(definition) = statement {
-            self.0.extend(
-                self.subject(statement, dialect).map(|view| (definition.name.clone(), view)),
-            );
+            self.0.extend(self.subject(statement, dialect).map(|view| (definition.name.clone(), view)));
         }
     }
 
@@ -57,16 +55,13 @@ impl Templates {
             _ => return vec![sql.text(dialect).into()],
         };
         // For a view that was never created there is nothing to fill in, and the engine's error is the right outcome.
-        let (Some(template), Some(view)) = (template, views.subject(&sql.statement, dialect))
-        else {
+        let (Some(template), Some(view)) = (template, views.subject(&sql.statement, dialect)) else {
             return vec![sql.text(dialect).into()];
         };
         let (name, method) = (dialect.print(name), method.unwrap_or(view.maintenance).to_string());
         let fill = |text: &String| {
             // The query goes in last and is never searched: its literals may look like placeholders.
-            let parts = text
-                .split("{query}")
-                .map(|part| part.replace("{method}", &method).replace("{name}", &name));
+            let parts = text.split("{query}").map(|part| part.replace("{method}", &method).replace("{name}", &name));
             parts.collect::<Vec<_>>().join(&view.query)
         };
         template.iter().map(fill).collect()

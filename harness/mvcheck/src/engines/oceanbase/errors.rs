@@ -13,9 +13,7 @@ pub fn kind(error: &SqlError, statement: &Statement) -> ErrorKind {
         // "Cannot fast refresh": at creation it is about the definition, and later about the logs.
         9760 if creates => ErrorKind::Refused,
         9759 | 9760 => ErrorKind::NeedsLog,
-        9755 if matches!(statement, Statement::Refresh(_) | Statement::Select(_)) => {
-            ErrorKind::NeedsLog
-        }
+        9755 if matches!(statement, Statement::Refresh(_) | Statement::Select(_)) => ErrorKind::NeedsLog,
         // "Operation failed for user".
         1396 if creates => ErrorKind::AlreadyExists,
         // A user, a log, a view, an object in the recycle bin, a grant.
@@ -28,9 +26,7 @@ pub fn kind(error: &SqlError, statement: &Statement) -> ErrorKind {
         4012 => ErrorKind::Conflict,
         4184 | 4264 => ErrorKind::DiskFull,
         // The server's own failed checks: an unexpected state, a missing entry, an overrun, a checksum.
-        4000..=4006 | 4008 | 4014..=4020 | 4024 | 4029 | 4103 | 4105 | 4109 | 4377 => {
-            ErrorKind::Internal
-        }
+        4000..=4006 | 4008 | 4014..=4020 | 4024 | 4029 | 4103 | 4105 | 4109 | 4377 => ErrorKind::Internal,
         // A bad argument in the SQL is named. This one was passed between two of the server's own functions.
         1210 if error.message == "Invalid argument" => ErrorKind::Internal,
         _ => error.kind,
@@ -69,21 +65,13 @@ mod tests {
     fn the_statement_decides_what_cannot_fast_refresh_means() {
         let create = Statement::CreateView(ViewDef::new("v".into(), Query::star("t".into())));
         assert_eq!(kind(&error(9760), &create), ErrorKind::Refused);
-        assert_eq!(
-            kind(&error(9760), &Statement::Refresh(Refresh::new("v".into(), None))),
-            ErrorKind::NeedsLog
-        );
+        assert_eq!(kind(&error(9760), &Statement::Refresh(Refresh::new("v".into(), None))), ErrorKind::NeedsLog);
     }
 
     #[test]
     fn a_write_that_meets_the_scenarios_own_lock_is_not_retried() {
         let write = Statement::Delete(Delete { table: "t".into(), filter: None });
-        let request = |contended| Request {
-            sql: write.clone().into(),
-            submitted: false,
-            contended,
-            recovering: true,
-        };
+        let request = |contended| Request { sql: write.clone().into(), submitted: false, contended, recovering: true };
         assert!(!is_transient(&error(1205), &request(true)));
         assert!(is_transient(&error(1205), &request(false)));
     }

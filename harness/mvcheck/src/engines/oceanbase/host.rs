@@ -52,9 +52,7 @@ impl Host {
     pub fn options(&self, user: &Name) -> OptsBuilder {
         let (options, own) = match &self.place {
             Place::Private(server) => (server.options(), None),
-            Place::Users(address) => {
-                (crate::engines::mysql::options(address, DEFAULT_PORT), address.user.as_deref())
-            }
+            Place::Users(address) => (crate::engines::mysql::options(address, DEFAULT_PORT), address.user.as_deref()),
         };
         if user.is(system::ROOT) {
             return options;
@@ -81,8 +79,7 @@ impl Host {
         task: impl FnOnce(&mut Wire) -> Result<T, Failure> + Send + 'static,
     ) -> Result<Result<T, Failure>, EngineError> {
         let options = self.options(&system::ROOT.into());
-        let dial =
-            || Client::connect(deadline, || OceanBaseSession::connect(options, Context::default()));
+        let dial = || Client::connect(deadline, || OceanBaseSession::connect(options, Context::default()));
         let admin = match self.admin.take().map_or_else(dial, |admin| Ok(Ok(admin)))? {
             Ok(admin) => admin,
             Err(failure) => return Ok(Err(failure)),

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{
-    Capability, Control, Dialect, EngineError, ErrorKind, Isolation, Name, Outcome, Profile, Reply,
-    Sql, Uncertainty, system,
+    Capability, Control, Dialect, EngineError, ErrorKind, Isolation, Name, Outcome, Profile, Reply, Sql, Uncertainty,
+    system,
 };
 
 use self::host::{Host, Place};
@@ -46,10 +46,7 @@ pub fn start(options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> 
     OceanBase::open(Place::Private(Seekdb::start()?), options)
 }
 
-pub fn connect(
-    address: &Address,
-    options: &EngineOptions,
-) -> Result<Remote<OceanBase>, EngineError> {
+pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
     OceanBase::open(Place::Users(address.clone()), options)
 }
 
@@ -86,10 +83,7 @@ impl OceanBase {
             isolation: Isolation::ReadCommitted,
             capabilities,
         };
-        Ok(Remote::new(
-            Self { host, scratch, used: false, profile, deadline: options.deadline },
-            options.deadline,
-        ))
+        Ok(Remote::new(Self { host, scratch, used: false, profile, deadline: options.deadline }, options.deadline))
     }
 
     fn remove_scratch(&mut self) -> Result<Result<(), Failure>, EngineError> {
@@ -98,8 +92,7 @@ impl OceanBase {
     }
 
     fn restart(&mut self, control: &Control) -> Result<Outcome, EngineError> {
-        let server =
-            self.host.take_down().ok_or_else(|| EngineError::Unsupported(control.to_string()))?;
+        let server = self.host.take_down().ok_or_else(|| EngineError::Unsupported(control.to_string()))?;
         match control {
             Control::Crash(_) => server.kill(),
             _ => server.stop()?,
@@ -137,36 +130,23 @@ impl Server for OceanBase {
         Ok(())
     }
 
-    fn connect(
-        &mut self,
-        user: &Name,
-    ) -> Result<Result<Client<OceanBaseSession>, Failure>, EngineError> {
+    fn connect(&mut self, user: &Name) -> Result<Result<Client<OceanBaseSession>, Failure>, EngineError> {
         self.used = true;
         self.scratch.let_in(&mut self.host, user)?;
         let options = self.host.options(user);
-        let context = Context {
-            database: Some(self.scratch.database.clone()),
-            patience: self.deadline.mul_f32(0.75),
-        };
+        let context = Context { database: Some(self.scratch.database.clone()), patience: self.deadline.mul_f32(0.75) };
         Client::connect(self.host.deadline(), || OceanBaseSession::connect(options, context))
     }
 
     fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
         let mut text = sql.text(Dialect::OceanBase).into_owned();
         if sql.databases.iter().any(|named| named.is(system::DATABASE)) {
-            text = guard::requalify(
-                &text,
-                Dialect::OceanBase,
-                system::DATABASE,
-                &self.scratch.database,
-            );
+            text = guard::requalify(&text, Dialect::OceanBase, system::DATABASE, &self.scratch.database);
         }
         let check = || guard::check(&text, Dialect::OceanBase, &self.scratch.other_databases);
         if !self.profile.has(Capability::Disposable) {
             check()?;
-        } else if sql.statement == Statement::Opaque
-            || sql.databases.iter().any(|named| !named.is(system::DATABASE))
-        {
+        } else if sql.statement == Statement::Opaque || sql.databases.iter().any(|named| !named.is(system::DATABASE)) {
             self.scratch.tainted |= check().is_err();
         }
         self.scratch.track_users(&mut self.host, &sql.statement)?;
@@ -174,9 +154,7 @@ impl Server for OceanBase {
     }
 
     fn evict(&mut self, id: u32) {
-        let _ = self.host.ask_by(Deadline::for_cleanup(CLEANUP_TIME), move |wire| {
-            wire.query(&format!("KILL {id}"))
-        });
+        let _ = self.host.ask_by(Deadline::for_cleanup(CLEANUP_TIME), move |wire| wire.query(&format!("KILL {id}")));
     }
 
     /// DDL and complete refreshes are tasks that outlive their connection, and the server too.
@@ -184,9 +162,7 @@ impl Server for OceanBase {
         Ok(match self.host.ask(|wire| wire.query(UNFINISHED_DDL))? {
             Ok(rows) => !rows.is_empty(),
             // While it recovers, the question itself can time out.
-            Err(Failure::Sql(error)) => {
-                !matches!(error.kind, ErrorKind::Denied | ErrorKind::NoSuchObject)
-            }
+            Err(Failure::Sql(error)) => !matches!(error.kind, ErrorKind::Denied | ErrorKind::NoSuchObject),
             Err(Failure::Lost(_)) => false,
         })
     }
@@ -202,9 +178,7 @@ impl Server for OceanBase {
             Control::LogMetadata => Ok(match self.scratch.log_metadata(&mut self.host)? {
                 Ok(rows) => Outcome::Done(Reply::rows(rows)),
                 Err(Failure::Sql(error)) => Outcome::Failed(error),
-                Err(Failure::Lost(cause)) => {
-                    Outcome::Unknown(Uncertainty::Crashed(self.last_words().unwrap_or(cause)))
-                }
+                Err(Failure::Lost(cause)) => Outcome::Unknown(Uncertainty::Crashed(self.last_words().unwrap_or(cause))),
             }),
             _ => Err(EngineError::Unsupported(control.to_string())),
         }
@@ -214,13 +188,8 @@ impl Server for OceanBase {
 impl Drop for OceanBase {
     fn drop(&mut self) {
         let deadline = Deadline::for_cleanup(CLEANUP_TIME);
-        if !self.host.is_private()
-            && !matches!(self.scratch.remove(&mut self.host, deadline), Ok(Ok(())))
-        {
-            eprintln!(
-                "mvcheck: could not drop the scratch database {}; drop it by hand",
-                self.scratch.database
-            );
+        if !self.host.is_private() && !matches!(self.scratch.remove(&mut self.host, deadline), Ok(Ok(()))) {
+            eprintln!("mvcheck: could not drop the scratch database {}; drop it by hand", self.scratch.database);
         }
     }
 }

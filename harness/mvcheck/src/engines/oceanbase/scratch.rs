@@ -27,11 +27,8 @@ impl Scratch {
     pub fn create(host: &mut Host) -> Result<Self, EngineError> {
         let other_databases = host.require("SHOW DATABASES")?.into_iter().map(Name::from).collect();
         let database = scratch_name();
-        let create =
-            format!("CREATE DATABASE {database} CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci");
-        let identify = format!(
-            "SELECT database_id FROM oceanbase.__all_database WHERE database_name = '{database}'"
-        );
+        let create = format!("CREATE DATABASE {database} CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci");
+        let identify = format!("SELECT database_id FROM oceanbase.__all_database WHERE database_name = '{database}'");
         // Ctrl-C waits for this, or the database could appear with nobody left to drop it.
         let id = host.ask_by(Deadline::for_cleanup(CREATION_TIME_MAX), move |wire| {
             wire.query(&create)?;
@@ -47,38 +44,24 @@ impl Scratch {
     }
 
     /// Dropping the database also ends its scheduled jobs and empties its recycle bin.
-    pub fn remove(
-        &self,
-        host: &mut Host,
-        deadline: Deadline,
-    ) -> Result<Result<(), Failure>, EngineError> {
+    pub fn remove(&self, host: &mut Host, deadline: Deadline) -> Result<Result<(), Failure>, EngineError> {
         let users = self.users.iter().map(|user| format!("DROP USER IF EXISTS {}", quoted(user)));
-        let statements: Vec<String> =
-            users.chain([format!("DROP DATABASE IF EXISTS {}", self.database)]).collect();
-        host.ask_by(deadline, move |wire| {
-            statements.iter().try_for_each(|text| wire.query(text).map(drop))
-        })
+        let statements: Vec<String> = users.chain([format!("DROP DATABASE IF EXISTS {}", self.database)]).collect();
+        host.ask_by(deadline, move |wire| statements.iter().try_for_each(|text| wire.query(text).map(drop)))
     }
 
     /// Notes a user that the statement is about to create, and refuses to drop one that is not the scenario's.
-    pub fn track_users(
-        &mut self,
-        host: &mut Host,
-        statement: &Statement,
-    ) -> Result<(), EngineError> {
+    pub fn track_users(&mut self, host: &mut Host, statement: &Statement) -> Result<(), EngineError> {
         let (Statement::CreateUser(user) | Statement::DropUser(user)) = statement else {
             return Ok(());
         };
         if self.users.contains(user) {
             return Ok(());
         }
-        let exists =
-            host.require("SELECT user FROM mysql.user")?.iter().any(|other| user.is(other));
+        let exists = host.require("SELECT user FROM mysql.user")?.iter().any(|other| user.is(other));
         match statement {
             Statement::DropUser(_) if exists => {
-                return Err(EngineError::Unsupported(format!(
-                    "dropping `{user}`, a user from outside the script"
-                )));
+                return Err(EngineError::Unsupported(format!("dropping `{user}`, a user from outside the script")));
             }
             Statement::CreateUser(_) if !exists => self.users.extend([user.clone()]),
             _ => {}

@@ -17,8 +17,7 @@ use crate::engines::install::SEEKDB;
 use crate::engines::process::{Process, tail};
 use crate::engines::remote::Client;
 
-const PARAMETERS: [&str; 4] =
-    ["memory_limit=4G", "datafile_size=256M", "datafile_maxsize=4G", "log_disk_size=2G"];
+const PARAMETERS: [&str; 4] = ["memory_limit=4G", "datafile_size=256M", "datafile_maxsize=4G", "log_disk_size=2G"];
 const START_TIME_MAX: Duration = Duration::from_secs(120);
 const STOP_TIME_MAX: Duration = Duration::from_secs(20);
 /// How long a server that has dropped a connection may take to finish dying.
@@ -41,8 +40,7 @@ pub struct Seekdb {
 impl Seekdb {
     pub fn start() -> Result<Self, EngineError> {
         let program = SEEKDB.entry(&SEEKDB.locate()?);
-        let (base, lease) =
-            prepare().map_err(|error| not_started(&format!("no data directory: {error}")))?;
+        let (base, lease) = prepare().map_err(|error| not_started(&format!("no data directory: {error}")))?;
         let process = launch(&program, base.path())?;
         let mut server = Self { process, _lease: lease, base, program };
         server.wait_until_ready()?.map_err(|words| not_started(&words))?;
@@ -50,9 +48,7 @@ impl Seekdb {
     }
 
     pub fn options(&self) -> OptsBuilder {
-        OptsBuilder::new()
-            .user(Some("root"))
-            .socket(Some(self.base.path().join("run/sql.sock").to_string_lossy()))
+        OptsBuilder::new().user(Some("root")).socket(Some(self.base.path().join("run/sql.sock").to_string_lossy()))
     }
 
     /// Asks the server to stop, and kills it if it will not.
@@ -79,11 +75,7 @@ impl Seekdb {
         let log = self.read(LOG);
         let output = self.read(OUTPUT);
         let report = log.lines().chain(output.lines()).find(|line| line.contains("CRASH ERROR"));
-        Some(
-            format!("seekdb ended with {status}\n{}", tail(report.unwrap_or(&output).as_bytes()))
-                .trim_end()
-                .into(),
-        )
+        Some(format!("seekdb ended with {status}\n{}", tail(report.unwrap_or(&output).as_bytes())).trim_end().into())
     }
 
     fn wait_until_ready(&mut self) -> Result<Result<(), String>, EngineError> {
@@ -95,29 +87,22 @@ impl Seekdb {
             // On old data it announces its start while it still turns clients away.
             let options = self.options();
             let dial = || OceanBaseSession::connect(options, Context::default());
-            let ready = self.read(LOG).contains("observer start success")
-                && Client::connect(deadline, dial)?.is_ok();
+            let ready = self.read(LOG).contains("observer start success") && Client::connect(deadline, dial)?.is_ok();
             Ok(ready.then_some(Ok(())))
         })?;
-        Ok(verdict.unwrap_or_else(|| {
-            Err(format!("seekdb was not ready after {} s", START_TIME_MAX.as_secs()))
-        }))
+        Ok(verdict.unwrap_or_else(|| Err(format!("seekdb was not ready after {} s", START_TIME_MAX.as_secs()))))
     }
 
     fn read(&self, file: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.base.path().join(file)).unwrap_or_default())
-            .into_owned()
+        String::from_utf8_lossy(&fs::read(self.base.path().join(file)).unwrap_or_default()).into_owned()
     }
 }
 
 fn prepare() -> io::Result<(TempDir, File)> {
-    let parent =
-        Some(env::temp_dir()).filter(|path| path.as_os_str().len() <= TEMPORARY_PATH_BYTES_MAX);
+    let parent = Some(env::temp_dir()).filter(|path| path.as_os_str().len() <= TEMPORARY_PATH_BYTES_MAX);
     let mut builder = tempfile::Builder::new();
     // Whoever can reach the socket is root on the server.
-    builder
-        .prefix("mvcheck-seekdb-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("mvcheck-seekdb-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let base = builder.tempdir_in(parent.unwrap_or_else(|| "/tmp".into()))?;
     fs::create_dir(base.path().join("run"))?;
     let lease = File::create(base.path().join("run/seekdb.clients"))?;

@@ -53,9 +53,7 @@ impl OceanBaseSession {
                 reply.views_used = self.views_in_plan(&text).unwrap_or_default();
             }
             Statement::Set(SessionSetting::Rewrite(on)) => self.maybe_rewriting = *on,
-            Statement::Opaque => {
-                self.maybe_rewriting |= text.to_lowercase().contains("query_rewrite_enabled")
-            }
+            Statement::Opaque => self.maybe_rewriting |= text.to_lowercase().contains("query_rewrite_enabled"),
             _ => {}
         }
         Ok(reply)
@@ -131,12 +129,8 @@ impl Session for OceanBaseSession {
 /// The views that a plan's outline names in lines such as `MV_REWRITE(@"SEL$1" "db"."v")`.
 /// The operators will not do: they also name a view that the query reads in its own right.
 fn rewritten_to(plan: &[String]) -> Vec<Name> {
-    let outline = plan
-        .iter()
-        .flat_map(|text| text.lines())
-        .skip_while(|line| !line.contains("BEGIN_OUTLINE_DATA"));
-    let view =
-        |line: &str| Some(line.trim().strip_prefix("MV_REWRITE(")?.rsplit('"').nth(1)?.into());
+    let outline = plan.iter().flat_map(|text| text.lines()).skip_while(|line| !line.contains("BEGIN_OUTLINE_DATA"));
+    let view = |line: &str| Some(line.trim().strip_prefix("MV_REWRITE(")?.rsplit('"').nth(1)?.into());
     let mut views: Vec<Name> = outline.filter_map(view).collect();
     views.sort();
     views.dedup();

@@ -6,16 +6,10 @@ use crate::engines::mysql::code;
 
 /// The first that matches decides.
 const PHRASES: [(ErrorKind, &[&str]); 6] = [
-    (
-        ErrorKind::Internal,
-        &["nullpointerexception", "indexoutofboundsexception", "classcastexception"],
-    ),
+    (ErrorKind::Internal, &["nullpointerexception", "indexoutofboundsexception", "classcastexception"]),
     (ErrorKind::Denied, &["access denied"]),
     (ErrorKind::AlreadyExists, &["already exists"]),
-    (
-        ErrorKind::NoSuchObject,
-        &["unknown table", "unknown column", "does not exist", "cannot be resolved"],
-    ),
+    (ErrorKind::NoSuchObject, &["unknown table", "unknown column", "does not exist", "cannot be resolved"]),
     (ErrorKind::Data, &["filtered data", "no partition for this tuple", "overflow"]),
     (ErrorKind::Invalid, &["syntax error", "mismatched input", "no viable alternative"]),
 ];
@@ -26,8 +20,7 @@ pub fn kind(error: &SqlError) -> ErrorKind {
         Some(5203) => ErrorKind::Denied,
         Some(1064 | 1105) => {
             let message = error.message.to_lowercase();
-            let known =
-                PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|it| message.contains(it)));
+            let known = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|it| message.contains(it)));
             known.map_or(ErrorKind::Refused, |(kind, _)| *kind)
         }
         _ => error.kind,

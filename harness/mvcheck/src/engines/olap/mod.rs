@@ -46,19 +46,11 @@ fn profile(dialect: Dialect, allow_global: bool) -> Profile {
         version: String::new(),
         dialect,
         isolation: Isolation::ReadCommitted,
-        capabilities: shared
-            .into_iter()
-            .chain([own])
-            .chain(allow_global.then_some(C::Disposable))
-            .collect(),
+        capabilities: shared.into_iter().chain([own]).chain(allow_global.then_some(C::Disposable)).collect(),
     }
 }
 
-pub fn connect(
-    dialect: Dialect,
-    address: &Address,
-    options: &EngineOptions,
-) -> Result<Remote<Olap>, EngineError> {
+pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> Result<Remote<Olap>, EngineError> {
     let mut server = Olap {
         address: address.clone(),
         admin: None,
@@ -107,16 +99,11 @@ impl Olap {
         self.deadline.max(HOUSEKEEPING_TIME_MIN)
     }
 
-    fn ask(
-        &mut self,
-        deadline: Deadline,
-        text: String,
-    ) -> Result<Result<Vec<Row>, Failure>, EngineError> {
-        let admin =
-            match self.admin.take().map_or_else(|| self.dial(None, deadline), |it| Ok(Ok(it)))? {
-                Ok(admin) => admin,
-                Err(failure) => return Ok(Err(failure)),
-            };
+    fn ask(&mut self, deadline: Deadline, text: String) -> Result<Result<Vec<Row>, Failure>, EngineError> {
+        let admin = match self.admin.take().map_or_else(|| self.dial(None, deadline), |it| Ok(Ok(it)))? {
+            Ok(admin) => admin,
+            Err(failure) => return Ok(Err(failure)),
+        };
         let answer = admin.call(deadline, move |session| session.line.query(&text))?;
         self.admin = (!matches!(answer, Err(Failure::Lost(_)))).then_some(admin);
         Ok(answer)
@@ -162,14 +149,11 @@ impl Server for Olap {
         let column = usize::from(self.profile.dialect == Dialect::Doris);
         let catalogs = self.require("SHOW CATALOGS".into())?;
         let catalogs = catalogs.into_iter().filter_map(|row| Some(vec![row.get(column)?.clone()]));
-        self.elsewhere =
-            texts(databases.into_iter().chain(catalogs).collect()).map(Name::from).collect();
+        self.elsewhere = texts(databases.into_iter().chain(catalogs).collect()).map(Name::from).collect();
 
         // A view takes its database's replication, and a test cluster may have one backend.
         let properties = match self.profile.dialect {
-            Dialect::Doris => {
-                r#" PROPERTIES ("replication_allocation" = "tag.location.default: 1")"#
-            }
+            Dialect::Doris => r#" PROPERTIES ("replication_allocation" = "tag.location.default: 1")"#,
             _ => "",
         };
         let database = self.database.insert(scratch_name()).clone();
@@ -196,12 +180,9 @@ impl Server for Olap {
         }
         if !self.profile.has(Capability::Disposable) {
             // BINLOG names its database in a string, where the guard does not look.
-            let is_other =
-                |named: &&Name| !named.is(system::DATABASE) && self.elsewhere.contains(named);
+            let is_other = |named: &&Name| !named.is(system::DATABASE) && self.elsewhere.contains(named);
             let is_catalog_read = |named: &&Name| named.is("information_schema");
-            if let Some(other) =
-                sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other)
-            {
+            if let Some(other) = sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other) {
                 return Err(guard::Trespass::Database(other.clone()).into());
             }
             guard::check(&text, dialect, &self.elsewhere)?;

@@ -14,11 +14,8 @@ pub fn views(plan: &str, dialect: Dialect) -> Vec<Name> {
 
 /// Doris marks each candidate, as in `internal.db.v chose`, `… not chose` or `… fail`.
 fn chosen<'a>(lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Name> {
-    let marked =
-        lines.flat_map(|line| line.split(',')).filter_map(|it| it.trim().strip_suffix(" chose"));
-    marked
-        .filter(|path| !path.ends_with(" not"))
-        .filter_map(|path| path.rsplit('.').next().map(Name::from))
+    let marked = lines.flat_map(|line| line.split(',')).filter_map(|it| it.trim().strip_suffix(" chose"));
+    marked.filter(|path| !path.ends_with(" not")).filter_map(|path| path.rsplit('.').next().map(Name::from))
 }
 
 /// In StarRocks a scan has `TABLE: v`, and some lines later `MaterializedView: true`.

@@ -38,16 +38,12 @@ pub fn spelt(sql: &Sql, dialect: Dialect) -> String {
     match &mut statement {
         Statement::Set(SessionSetting::Rewrite(on)) => return rewrite_switch(*on),
         Statement::CreateView(view) => view.rewrite = false,
-        Statement::Select(query) => query.walk_mut(&mut |inner| {
-            inner.as_select_mut().into_iter().for_each(|select| select.hint = None)
-        }),
+        Statement::Select(query) => {
+            query.walk_mut(&mut |inner| inner.as_select_mut().into_iter().for_each(|select| select.hint = None))
+        }
         _ => {}
     }
-    if statement == sql.statement {
-        sql.text(dialect).into_owned()
-    } else {
-        dialect.print(&statement)
-    }
+    if statement == sql.statement { sql.text(dialect).into_owned() } else { dialect.print(&statement) }
 }
 
 pub struct OlapSession<L> {

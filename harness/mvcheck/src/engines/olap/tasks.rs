@@ -18,8 +18,7 @@ pub struct Tasks<'a, L> {
 
 impl<'a, L: Line> Tasks<'a, L> {
     pub fn of(view: &Name, line: &'a mut L, context: &'a Context) -> Self {
-        let [database, view] = [&context.database, view.as_str()]
-            .map(|name| context.dialect.print(&Value::text(name)));
+        let [database, view] = [&context.database, view.as_str()].map(|name| context.dialect.print(&Value::text(name)));
         let query = match context.dialect {
             Dialect::Doris => format!(
                 "SELECT TaskId, Status, ErrorMsg FROM tasks('type' = 'mv') \
@@ -35,12 +34,7 @@ impl<'a, L: Line> Tasks<'a, L> {
     }
 
     pub fn ids(&mut self) -> Result<Vec<Value>, Failure> {
-        Ok(self
-            .line
-            .query(&self.query)?
-            .into_iter()
-            .filter_map(|row| row.into_iter().next())
-            .collect())
+        Ok(self.line.query(&self.query)?.into_iter().filter_map(|row| row.into_iter().next()).collect())
     }
 
     /// Sends the statement that starts a task.
@@ -51,24 +45,17 @@ impl<'a, L: Line> Tasks<'a, L> {
     /// Waits until there is a task beside the `earlier` ones, and every such task has ended.
     /// The inner error says why none of them succeeded.
     pub fn await_new(&mut self, earlier: &[Value]) -> Result<Result<(), String>, Failure> {
-        let text = |row: &Row, at: usize| {
-            row.get(at).and_then(Value::as_text).unwrap_or_default().to_owned()
-        };
+        let text = |row: &Row, at: usize| row.get(at).and_then(Value::as_text).unwrap_or_default().to_owned();
         let has_ended = |row: &Row| !["", "PENDING", "RUNNING"].contains(&&*text(row, 1));
         for _ in 0..self.context.polls_max {
             // The task goes on whatever this query does, so an error here says nothing of the outcome.
-            let mut tasks = (self.line.query(&self.query)).map_err(|cause| {
-                Failure::Lost(format!("the view's task cannot be followed: {cause}"))
-            })?;
+            let mut tasks = (self.line.query(&self.query))
+                .map_err(|cause| Failure::Lost(format!("the view's task cannot be followed: {cause}")))?;
             tasks.retain(|row| row.first().is_some_and(|id| !earlier.contains(id)));
             match tasks.last().filter(|_| tasks.iter().all(has_ended)) {
                 Some(_) if tasks.iter().any(|row| text(row, 1) == "SUCCESS") => return Ok(Ok(())),
                 Some(row) => {
-                    return Ok(Err(format!(
-                        "the task ended as {}: {}",
-                        text(row, 1),
-                        text(row, 2)
-                    )));
+                    return Ok(Err(format!("the task ended as {}: {}", text(row, 1), text(row, 2))));
                 }
                 None => thread::sleep(self.context.poll_pause),
             }

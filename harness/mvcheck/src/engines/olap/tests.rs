@@ -42,16 +42,10 @@ fn error(start: &'static str, code: u16, message: &str) -> (&'static str, Answer
 }
 
 /// The last statement's result. The whole script must be used.
-fn play(
-    dialect: Dialect,
-    statements: &[&str],
-    script: Vec<(&'static str, Answer)>,
-) -> Result<Reply, Failure> {
+fn play(dialect: Dialect, statements: &[&str], script: Vec<(&'static str, Answer)>) -> Result<Reply, Failure> {
     let opening = [ok("SET time_zone"), ok("SET enable_materialized_view_rewrite = false")];
-    let context =
-        Context { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
-    let mut session =
-        OlapSession::open(Script(opening.into_iter().chain(script).collect()), context)?;
+    let context = Context { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
+    let mut session = OlapSession::open(Script(opening.into_iter().chain(script).collect()), context)?;
     let mut last = Ok(Reply::default());
     for text in statements {
         let sql = parse(text, dialect).unwrap();
@@ -88,8 +82,7 @@ fn a_doris_refresh_waits_for_its_own_task() {
 
 #[test]
 fn a_failed_task_fails_the_refresh() {
-    let script =
-        vec![tasks(&[OLD]), ok("REFRESH"), tasks(&[OLD, ["2", "FAILED", "mvcheck_0.t is gone"]])];
+    let script = vec![tasks(&[OLD]), ok("REFRESH"), tasks(&[OLD, ["2", "FAILED", "mvcheck_0.t is gone"]])];
     let message = play(Dialect::Doris, REFRESH, script).unwrap_err().to_string();
     assert_eq!(message, "the task ended as FAILED: test.t is gone");
 }
@@ -112,8 +105,7 @@ fn a_refused_refresh_is_not_waited_for() {
 
 #[test]
 fn a_starrocks_refresh_waits_by_itself() {
-    play(Dialect::StarRocks, &["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"], vec![ok("REFRESH")])
-        .unwrap();
+    play(Dialect::StarRocks, &["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"], vec![ok("REFRESH")]).unwrap();
 }
 
 #[test]
@@ -121,8 +113,7 @@ fn a_new_view_is_filled_or_dropped() {
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let filled = vec![ok("CREATE"), tasks(&[]), tasks(&[["1", "", ""]]), tasks(&[OLD])];
         play(dialect, CREATE, filled).unwrap();
-        let failed =
-            vec![ok("CREATE"), tasks(&[["1", "FAILED", ""]]), ok("DROP MATERIALIZED VIEW v")];
+        let failed = vec![ok("CREATE"), tasks(&[["1", "FAILED", ""]]), ok("DROP MATERIALIZED VIEW v")];
         assert_eq!(kind_of(play(dialect, CREATE, failed)), ErrorKind::Refused);
     }
 }
@@ -150,8 +141,7 @@ fn the_plan_tells_which_views_answered() {
     for (dialect, plan) in [(Dialect::Doris, doris), (Dialect::StarRocks, starrocks)] {
         let statements = ["SET query_rewrite_enabled = 'force'", "SELECT * FROM t, u, named"];
         let switch = ok("SET enable_materialized_view_rewrite = true");
-        let reply =
-            play(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);
+        let reply = play(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);
         assert_eq!(reply.unwrap().views_used, ["used".into()]);
     }
 }
@@ -164,8 +154,7 @@ fn a_hint_moves_the_switch_for_one_query_even_if_that_fails() {
         error("SELECT a FROM t", 1105, "java.lang.NullPointerException"),
         ok("SET enable_materialized_view_rewrite = true"),
     ];
-    let statements =
-        ["SET query_rewrite_enabled = 'force'", "SELECT /*+ no_mv_rewrite */ a FROM t"];
+    let statements = ["SET query_rewrite_enabled = 'force'", "SELECT /*+ no_mv_rewrite */ a FROM t"];
     assert_eq!(kind_of(play(Dialect::Doris, &statements, script)), ErrorKind::Internal);
 }
 
@@ -173,13 +162,9 @@ fn a_hint_moves_the_switch_for_one_query_even_if_that_fails() {
 fn a_server_that_is_not_there_is_unavailable() {
     let folder = tempfile::tempdir().unwrap();
     for scheme in ["doris", "starrocks"] {
-        let spec: EngineSpec =
-            format!("{scheme}://?socket={}/none", folder.path().display()).parse().unwrap();
+        let spec: EngineSpec = format!("{scheme}://?socket={}/none", folder.path().display()).parse().unwrap();
         let error = spec.open(&EngineOptions::default()).err().unwrap();
-        assert!(
-            error.to_string().starts_with(&format!("cannot connect to {scheme}://")),
-            "{error}"
-        );
+        assert!(error.to_string().starts_with(&format!("cannot connect to {scheme}://")), "{error}");
     }
 }
 
@@ -194,11 +179,9 @@ fn generated_statements_parse_back_and_run() {
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let mut checks = 0;
         for seed in 0..10 {
-            let mut scenario =
-                generate(&Recipe::new(profile(dialect, false)), Choices::from_seed(seed));
+            let mut scenario = generate(&Recipe::new(profile(dialect, false)), Choices::from_seed(seed));
             for step in &mut scenario.steps {
-                let (Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)) =
-                    &mut step.action
+                let (Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)) = &mut step.action
                 else {
                     continue;
                 };
@@ -207,10 +190,7 @@ fn generated_statements_parse_back_and_run() {
                 *sql = parse(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
             }
             let trial = run(&mut engine, &scenario);
-            assert!(
-                trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none(),
-                "{dialect} {seed}"
-            );
+            assert!(trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none(), "{dialect} {seed}");
             checks += trial.tally.nonempty_checks;
         }
         assert!(checks > 50, "{dialect}: {checks}");

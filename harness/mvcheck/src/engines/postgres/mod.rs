@@ -34,16 +34,11 @@ pub struct Postgres {
     janitor: Option<Client<PostgresSession>>,
 }
 
-pub fn connect(
-    address: &Address,
-    options: &EngineOptions,
-) -> Result<Remote<Postgres>, EngineError> {
+pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Postgres>, EngineError> {
     let deadline = Deadline::after(options.deadline);
     let unreachable = |cause: Failure| EngineError::Unavailable(address.unreachable(&cause));
     let lobby = dial(address, None, deadline)?.map_err(unreachable)?;
-    let version = lobby
-        .call(deadline, |session| session.first_text("SHOW server_version"))?
-        .map_err(unreachable)?;
+    let version = lobby.call(deadline, |session| session.first_text("SHOW server_version"))?.map_err(unreachable)?;
 
     use Capability::{ConcurrentRefresh, Connections, Disposable, NestedViews, Savepoints};
     let capabilities = [Connections, Savepoints, ConcurrentRefresh, NestedViews];
@@ -52,30 +47,17 @@ pub fn connect(
         version: version.split(' ').next().unwrap_or_default().into(),
         dialect: Dialect::Postgres,
         isolation: Isolation::ReadCommitted,
-        capabilities: capabilities
-            .into_iter()
-            .chain(options.allow_global.then_some(Disposable))
-            .collect(),
+        capabilities: capabilities.into_iter().chain(options.allow_global.then_some(Disposable)).collect(),
     };
     let database = scratch_name();
-    let create = format!(
-        "CREATE DATABASE {database} TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C'"
-    );
+    let create = format!("CREATE DATABASE {database} TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C'");
     // Ctrl-C waits for this, or the database could appear after the attempt to drop it.
-    lobby
-        .call(Deadline::for_cleanup(DROP_TIME_MAX), move |session| session.batch(&create))?
-        .map_err(|cause| {
-            EngineError::Unavailable(format!(
-                "cannot create a scratch database on {address}: {cause}\nThe user needs CREATEDB."
-            ))
-        })?;
-    let server = Postgres {
-        address: address.clone(),
-        profile,
-        deadline: options.deadline,
-        database,
-        janitor: None,
-    };
+    lobby.call(Deadline::for_cleanup(DROP_TIME_MAX), move |session| session.batch(&create))?.map_err(|cause| {
+        EngineError::Unavailable(format!(
+            "cannot create a scratch database on {address}: {cause}\nThe user needs CREATEDB."
+        ))
+    })?;
+    let server = Postgres { address: address.clone(), profile, deadline: options.deadline, database, janitor: None };
     Ok(Remote::new(server, options.deadline))
 }
 
@@ -93,12 +75,7 @@ impl Postgres {
     /// Runs a statement from outside the scratch database, even after Ctrl-C.
     fn clean_up(&self, text: String, time: Duration) -> Option<()> {
         let deadline = Deadline::for_cleanup(time);
-        dial(&self.address, None, deadline)
-            .ok()?
-            .ok()?
-            .call(deadline, move |session| session.batch(&text))
-            .ok()?
-            .ok()
+        dial(&self.address, None, deadline).ok()?.ok()?.call(deadline, move |session| session.batch(&text)).ok()?.ok()
     }
 
     fn empty(&mut self, deadline: Deadline) -> Result<Result<(), Failure>, EngineError> {
@@ -123,16 +100,12 @@ impl Server for Postgres {
     fn reset(&mut self, _damaged: bool) -> Result<(), EngineError> {
         let deadline = Deadline::after(self.deadline.max(CLEANUP_TIME));
         let mut cause = String::new();
-        let emptied = deadline.poll(|| {
-            Ok(self.empty(deadline)?.map_err(|failure| cause = failure.to_string()).ok())
-        })?;
+        let emptied =
+            deadline.poll(|| Ok(self.empty(deadline)?.map_err(|failure| cause = failure.to_string()).ok()))?;
         emptied.ok_or_else(|| EngineError::Unavailable(self.address.unreachable(&cause)))
     }
 
-    fn connect(
-        &mut self,
-        _user: &Name,
-    ) -> Result<Result<Client<PostgresSession>, Failure>, EngineError> {
+    fn connect(&mut self, _user: &Name) -> Result<Result<Client<PostgresSession>, Failure>, EngineError> {
         dial(&self.address, Some(&self.database), Deadline::after(self.deadline.max(CLEANUP_TIME)))
     }
 
@@ -146,24 +119,15 @@ impl Server for Postgres {
 
     fn evict(&mut self, id: u32) {
         let ours = format!("pid = {id} AND datname = '{}'", self.database);
-        self.clean_up(
-            format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}"),
-            CLEANUP_TIME,
-        );
+        self.clean_up(format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}"), CLEANUP_TIME);
     }
 }
 
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.janitor = None;
-        if self
-            .clean_up(format!("DROP DATABASE {} WITH (FORCE)", self.database), DROP_TIME_MAX)
-            .is_none()
-        {
-            eprintln!(
-                "mvcheck: could not drop the scratch database {} on {}",
-                self.database, self.address
-            );
+        if self.clean_up(format!("DROP DATABASE {} WITH (FORCE)", self.database), DROP_TIME_MAX).is_none() {
+            eprintln!("mvcheck: could not drop the scratch database {} on {}", self.database, self.address);
         }
     }
 }

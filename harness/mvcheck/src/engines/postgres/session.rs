@@ -42,9 +42,7 @@ impl PostgresSession {
         }
         let client = match &address.tls {
             Tls::Off => config.connect(NoTls),
-            mode => config
-                .ssl_mode(SslMode::Require)
-                .connect(tls::connector(mode).map_err(Failure::Lost)?),
+            mode => config.ssl_mode(SslMode::Require).connect(tls::connector(mode).map_err(Failure::Lost)?),
         };
         let mut session = Self { client: client.map_err(failure)?, id: 0 };
         session.id = session.first_text("SELECT pg_backend_pid()")?.parse().unwrap_or_default();
@@ -56,12 +54,7 @@ impl PostgresSession {
     }
 
     pub fn first_text(&mut self, query: &str) -> Result<String, Failure> {
-        Ok(self
-            .rows(query)?
-            .first()
-            .and_then(|row| row.try_get(0).ok()?)
-            .unwrap_or_default()
-            .into())
+        Ok(self.rows(query)?.first().and_then(|row| row.try_get(0).ok()?).unwrap_or_default().into())
     }
 
     fn rows(&mut self, text: &str) -> Result<Vec<SimpleQueryRow>, Failure> {
@@ -84,9 +77,7 @@ impl PostgresSession {
             _ => Value::Null,
         };
         let rows = self.rows(text)?;
-        Ok(Reply::rows(
-            rows.iter().map(|row| (0..row.len()).map(|index| cell(row, index)).collect()).collect(),
-        ))
+        Ok(Reply::rows(rows.iter().map(|row| (0..row.len()).map(|index| cell(row, index)).collect()).collect()))
     }
 }
 
@@ -134,17 +125,11 @@ fn value(text: &str, ty: &Type) -> Value {
 
 fn failure(error: postgres::Error) -> Failure {
     match error.as_db_error() {
-        Some(error)
-            if matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) =>
-        {
+        Some(error) if matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) => {
             Failure::Lost(error.message().into())
         }
-        Some(error) => SqlError::new(kind(error.code().code()), error.message())
-            .with_code(error.code().code())
-            .into(),
-        None => Failure::Lost(
-            error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
-        ),
+        Some(error) => SqlError::new(kind(error.code().code()), error.message()).with_code(error.code().code()).into(),
+        None => Failure::Lost(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))),
     }
 }
 

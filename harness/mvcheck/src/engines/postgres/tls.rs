@@ -17,21 +17,17 @@ pub fn connector(mode: &Tls) -> Result<MakeRustlsConnect, String> {
     #[allow(deprecated)]
     let provider = Arc::new(crypto::ring::default_provider());
     let any_certificate = AnyCertificate(provider.signature_verification_algorithms);
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| error.to_string())?;
     let builder = match mode {
         Tls::Verify { authority } => {
             let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() };
             if let Some(path) = authority {
-                trust(&mut roots, path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+                trust(&mut roots, path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
             }
             builder.with_root_certificates(roots)
         }
-        Tls::Off | Tls::Require => {
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(any_certificate))
-        }
+        Tls::Off | Tls::Require => builder.dangerous().with_custom_certificate_verifier(Arc::new(any_certificate)),
     };
     Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
 }

@@ -19,8 +19,7 @@ impl<S: Session> Client<S> {
         deadline: Deadline,
         dial: impl FnOnce() -> Result<S, Failure> + Send + 'static,
     ) -> Result<Result<Self, Failure>, EngineError> {
-        let session =
-            deadline.receive(&Worker::new(()).start(|()| dial()))?.unwrap_or_else(silence);
+        let session = deadline.receive(&Worker::new(()).start(|()| dial()))?.unwrap_or_else(silence);
         Ok(session.map(|session| Self { id: session.id(), worker: Worker::new(session) }))
     }
 
@@ -28,10 +27,7 @@ impl<S: Session> Client<S> {
         self.id
     }
 
-    pub fn start<T: Send + 'static>(
-        &self,
-        task: impl FnOnce(&mut S) -> T + Send + 'static,
-    ) -> Receiver<T> {
+    pub fn start<T: Send + 'static>(&self, task: impl FnOnce(&mut S) -> T + Send + 'static) -> Receiver<T> {
         self.worker.start(task)
     }
 

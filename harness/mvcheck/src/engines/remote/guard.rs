@@ -28,11 +28,9 @@ const LOCAL_VERBS: &[&str] = &[
     "verify",
 ];
 const DEFINING_VERBS: &[&str] = &["create", "alter", "drop", "rename", "flashback"];
-const MODIFIERS: &[&str] =
-    &["or", "replace", "unique", "temporary", "temp", "unlogged", "materialized"];
+const MODIFIERS: &[&str] = &["or", "replace", "unique", "temporary", "temp", "unlogged", "materialized"];
 const LOCAL_OBJECTS: &[&str] = &["table", "view", "index", "sequence", "type", "domain"];
-const GLOBAL_SETTINGS: &[&str] =
-    &["global", "@@global", "persist", "@@persist", "password", "role"];
+const GLOBAL_SETTINGS: &[&str] = &["global", "@@global", "persist", "@@persist", "password", "role"];
 /// Databases that describe the server, and may be read.
 const CATALOGS: &[&str] = &["oceanbase", "information_schema"];
 
@@ -75,12 +73,9 @@ fn qualifier<'a>(token: &'a Token, next: Option<&Token>, in_call: bool) -> Optio
 /// Checks that the text touches nothing but the current database. `others` are the server's other databases.
 pub fn check(text: &str, dialect: Dialect, others: &[Name]) -> Result<(), Trespass> {
     // MySQL runs what is inside such a comment.
-    let mut tokens =
-        tokenize(text, dialect).filter(|_| !text.contains("/*!")).ok_or(Trespass::Unreadable)?;
+    let mut tokens = tokenize(text, dialect).filter(|_| !text.contains("/*!")).ok_or(Trespass::Unreadable)?;
     tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    tokens
-        .split(|token| *token == Token::SemiColon)
-        .try_for_each(|statement| check_one(statement, others))
+    tokens.split(|token| *token == Token::SemiColon).try_for_each(|statement| check_one(statement, others))
 }
 
 fn check_one(tokens: &[Token], others: &[Name]) -> Result<(), Trespass> {
@@ -98,10 +93,9 @@ fn check_one(tokens: &[Token], others: &[Name]) -> Result<(), Trespass> {
         _ if words.windows(2).any(|pair| matches!(pair, ["into", "outfile" | "dumpfile"])) => false,
         ["start", "transaction", ..] | ["call", "dbms_mview", "refresh" | "purge_log", ..] => true,
         ["set", ..] => !words.iter().any(|word| GLOBAL_SETTINGS.contains(word)),
-        [verb, ref rest @ ..] if DEFINING_VERBS.contains(&verb) => rest
-            .iter()
-            .find(|word| !MODIFIERS.contains(word))
-            .is_some_and(|object| LOCAL_OBJECTS.contains(object)),
+        [verb, ref rest @ ..] if DEFINING_VERBS.contains(&verb) => {
+            rest.iter().find(|word| !MODIFIERS.contains(word)).is_some_and(|object| LOCAL_OBJECTS.contains(object))
+        }
         [verb, ..] => READS.contains(&verb) || LOCAL_VERBS.contains(&verb),
     };
     if !local {
@@ -109,11 +103,8 @@ fn check_one(tokens: &[Token], others: &[Name]) -> Result<(), Trespass> {
     }
 
     let verb = words.first().copied().unwrap_or_default();
-    let readable = |database: &Name| {
-        READS.contains(&verb) && CATALOGS.iter().any(|catalog| database.is(catalog))
-    };
-    let named = (0..tokens.len())
-        .filter_map(|at| qualifier(&tokens[at], tokens.get(at + 1), verb == "call"));
+    let readable = |database: &Name| READS.contains(&verb) && CATALOGS.iter().any(|catalog| database.is(catalog));
+    let named = (0..tokens.len()).filter_map(|at| qualifier(&tokens[at], tokens.get(at + 1), verb == "call"));
     match named.map(Name::from).find(|database| others.contains(database) && !readable(database)) {
         Some(database) => Err(Trespass::Database(database)),
         None => Ok(()),
@@ -123,13 +114,9 @@ fn check_one(tokens: &[Token], others: &[Name]) -> Result<(), Trespass> {
 /// The text with the database `to` wherever it qualifies a name with `from`.
 pub fn requalify(text: &str, dialect: Dialect, from: &str, to: &str) -> String {
     let Some(tokens) = tokenize(text, dialect) else { return text.into() };
-    let in_call = tokens
-        .iter()
-        .any(|token| matches!(token, Token::Word(word) if Name::new(&word.value).is("call")));
+    let in_call = tokens.iter().any(|token| matches!(token, Token::Word(word) if Name::new(&word.value).is("call")));
     let spell = |(at, token): (usize, &Token)| match qualifier(token, tokens.get(at + 1), in_call) {
-        Some(database) if database.eq_ignore_ascii_case(from) => {
-            token.to_string().replacen(database, to, 1)
-        }
+        Some(database) if database.eq_ignore_ascii_case(from) => token.to_string().replacen(database, to, 1),
         _ => token.to_string(),
     };
     tokens.iter().enumerate().map(spell).collect()
@@ -168,10 +155,7 @@ mod tests {
         ] {
             assert_eq!(checked(text), Err(Trespass::Database("shop".into())), "{text}");
         }
-        assert_eq!(
-            checked("DELETE FROM oceanbase.__all_mlog"),
-            Err(Trespass::Database("oceanbase".into()))
-        );
+        assert_eq!(checked("DELETE FROM oceanbase.__all_mlog"), Err(Trespass::Database("oceanbase".into())));
     }
 
     #[test]
@@ -199,9 +183,6 @@ mod tests {
             renamed("SELECT /*+ no_mv_rewrite */ test, 'it''s test.t' FROM `test`.t"),
             "SELECT /*+ no_mv_rewrite */ test, 'it''s test.t' FROM `scratch`.t"
         );
-        assert_eq!(
-            renamed("CALL dbms_mview.refresh('TEST.v')"),
-            "CALL dbms_mview.refresh('scratch.v')"
-        );
+        assert_eq!(renamed("CALL dbms_mview.refresh('TEST.v')"), "CALL dbms_mview.refresh('scratch.v')");
     }
 }

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::{
-    Connection, Control, Dialect, Engine, EngineError, Name, Outcome, Point, Profile, Reply, Sql,
-    SqlError, Uncertainty, system,
+    Connection, Control, Dialect, Engine, EngineError, Name, Outcome, Point, Profile, Reply, Sql, SqlError,
+    Uncertainty, system,
 };
 
 pub use self::client::Client;
@@ -64,10 +64,7 @@ pub trait Server {
     fn reset(&mut self, damaged: bool) -> Result<(), EngineError>;
 
     /// Opens a connection to the scratch database.
-    fn connect(
-        &mut self,
-        user: &Name,
-    ) -> Result<Result<Client<Self::Session>, Failure>, EngineError>;
+    fn connect(&mut self, user: &Name) -> Result<Result<Client<Self::Session>, Failure>, EngineError>;
 
     /// The statement as it should be sent, or an error if it must not be.
     fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError>;
@@ -118,10 +115,7 @@ impl<S: Server> Remote<S> {
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
         Ok(match self.server.connect(user)? {
             Ok(client) => {
-                self.connections.insert(
-                    connection,
-                    Open { client, running: None, maybe_in_transaction: false },
-                );
+                self.connections.insert(connection, Open { client, running: None, maybe_in_transaction: false });
                 Outcome::done()
             }
             Err(failure) => self.failed(connection, failure),
@@ -135,12 +129,8 @@ impl<S: Server> Remote<S> {
             self.server.evict(open.client.id());
         }
         if open.running.is_some() || open.maybe_in_transaction {
-            let request = Request {
-                sql: Statement::Rollback.into(),
-                submitted: false,
-                contended: false,
-                recovering: false,
-            };
+            let request =
+                Request { sql: Statement::Rollback.into(), submitted: false, contended: false, recovering: false };
             let ended = open.client.start(move |session| session.run(&request));
             let _ = Deadline::after(CLEANUP_TIME.min(self.deadline)).receive(&ended);
         }
@@ -149,30 +139,21 @@ impl<S: Server> Remote<S> {
     /// Lets abandoned work end one way or the other, so that it does not take effect some steps later.
     fn settle(&mut self) -> Result<(), EngineError> {
         self.recovering = true;
-        Deadline::after(self.deadline)
-            .poll(|| Ok((!self.server.is_busy()?).then_some(())))
-            .map(drop)
+        Deadline::after(self.deadline).poll(|| Ok((!self.server.is_busy()?).then_some(()))).map(drop)
     }
 
     fn close_all(&mut self) {
         // Those that wait go first, or closing the others would let them finish.
-        let mut connections: Vec<_> =
-            self.connections.iter().map(|(id, open)| (open.running.is_none(), *id)).collect();
+        let mut connections: Vec<_> = self.connections.iter().map(|(id, open)| (open.running.is_none(), *id)).collect();
         connections.sort();
         connections.into_iter().for_each(|(_, connection)| self.close(connection));
     }
 
     /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
-    fn start(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        submitted: bool,
-    ) -> Result<Outcome, EngineError> {
+    fn start(&mut self, connection: Connection, sql: &Sql, submitted: bool) -> Result<Outcome, EngineError> {
         let sql = self.server.admit(sql)?;
-        let contended = (self.connections.iter()).any(|(other, open)| {
-            *other != connection && (open.maybe_in_transaction || open.running.is_some())
-        });
+        let contended = (self.connections.iter())
+            .any(|(other, open)| *other != connection && (open.maybe_in_transaction || open.running.is_some()));
         let Some(open) = self.connections.get_mut(&connection) else {
             return match self.open(connection, &system::ROOT.into())? {
                 Outcome::Done(_) => self.start(connection, &sql, submitted),
@@ -198,13 +179,11 @@ impl<S: Server> Remote<S> {
 
     /// The running statement's outcome, which is `Waiting` if it has none by the deadline.
     fn wait(&mut self, connection: Connection, deadline: Deadline) -> Result<Outcome, EngineError> {
-        let Some(Open { running: running @ Some(_), .. }) = self.connections.get_mut(&connection)
-        else {
+        let Some(Open { running: running @ Some(_), .. }) = self.connections.get_mut(&connection) else {
             // A restart or a crash abandoned it.
             return Ok(Outcome::Unknown(Uncertainty::LostReply));
         };
-        let Some(result) = running.as_ref().map_or(Ok(None), |result| deadline.receive(result))?
-        else {
+        let Some(result) = running.as_ref().map_or(Ok(None), |result| deadline.receive(result))? else {
             return Ok(Outcome::Waiting);
         };
         *running = None;
@@ -231,10 +210,7 @@ impl<S: Server> Remote<S> {
             Failure::Lost(cause) => {
                 self.damaged = true;
                 self.connections.remove(&connection);
-                let words = self
-                    .server
-                    .last_words()
-                    .unwrap_or_else(|| format!("the connection was lost: {cause}"));
+                let words = self.server.last_words().unwrap_or_else(|| format!("the connection was lost: {cause}"));
                 Outcome::Unknown(Uncertainty::Crashed(words))
             }
         }
@@ -263,16 +239,9 @@ impl<S: Server> Engine for Remote<S> {
         }
     }
 
-    fn submit(
-        &mut self,
-        connection: Connection,
-        sql: &Sql,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
-        let lengthy = matches!(
-            sql.statement,
-            Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_)
-        );
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
+        let lengthy =
+            matches!(sql.statement, Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_));
         let patience = if lengthy || until.is_some() { UNDER_WAY_AFTER } else { BLOCKED_AFTER };
         match self.start(connection, sql, true)? {
             Outcome::Waiting => self.wait(connection, Deadline::after(patience)),
@@ -281,22 +250,14 @@ impl<S: Server> Engine for Remote<S> {
     }
 
     /// A real server cannot be stopped at a point, so going as far as one is going on for a moment.
-    fn poll(
-        &mut self,
-        connection: Connection,
-        until: Option<Point>,
-    ) -> Result<Outcome, EngineError> {
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         match until {
             Some(_) => self.wait(connection, Deadline::after(UNDER_WAY_AFTER)),
             None => self.finish(connection),
         }
     }
 
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-    ) -> Result<Outcome, EngineError> {
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         if control.needs().is_some_and(|capability| !self.profile().has(capability)) {
             return Err(EngineError::Unsupported(control.to_string()));
         }
@@ -304,8 +265,7 @@ impl<S: Server> Engine for Remote<S> {
             Control::Calm => Ok(Outcome::done()),
             Control::Advance(seconds) => deadline::sleep(*seconds),
             Control::Disconnect => {
-                let abandons =
-                    self.connections.get(&connection).is_some_and(|open| open.running.is_some());
+                let abandons = self.connections.get(&connection).is_some_and(|open| open.running.is_some());
                 self.close(connection);
                 // What waits for an open transaction cannot end before that does.
                 if abandons && !self.connections.values().any(|open| open.maybe_in_transaction) {

@@ -1,0 +1,106 @@
+//! The reasons for which a valid statement may fail or wait, and the engine not be at fault.
+
+use mvcheck_sql::ast::{Query, Statement};
+use mvcheck_sql::{Activity, Connection, ErrorKind, Name, SqlError};
+
+use super::{Judged, Violation, World};
+use crate::halt::{Halt, Modelled};
+use crate::model::Done;
+use crate::rule::Rule;
+use crate::tally::{Note, Situation};
+
+impl World {
+    /// Whether the statement was bound, or at least free, to fail.
+    pub(super) fn judge_failure(
+        &mut self,
+        connection: Option<Connection>,
+        statement: &Statement,
+        expected: Modelled<Done>,
+        error: &SqlError,
+    ) -> Judged {
+        match error.kind {
+            ErrorKind::Conflict => self.model.note(Situation::LockConflict),
+            ErrorKind::DiskFull => self.model.note(Situation::DiskFull),
+            ErrorKind::NeedsLog if matches!(statement, Statement::Refresh(_)) => {
+                self.model.note(Situation::RefreshWithoutLog)
+            }
+            _ => {}
+        }
+        let done = match expected {
+            Ok(done) => done,
+            Err(Halt::Open(_)) => return Ok(()),
+            Err(Halt::Must(rule, _)) => {
+                self.model.note(rule);
+                return Ok(());
+            }
+        };
+        let is_excused = done.excuse.covers(error.kind)
+            || match error.kind {
+                ErrorKind::Injected => self.model.has_fault_armed(activity_of(statement)),
+                ErrorKind::Conflict => self.may_conflict(connection, statement),
+                ErrorKind::Denied => {
+                    connection.is_some_and(|connection| !self.model.is_root(connection)) && done.rule.is_law()
+                }
+                // A feature that the engine lacks is no fault, unless it has promised the feature.
+                ErrorKind::Refused => {
+                    done.rule == Rule::TableMatchesModel || matches!(statement, Statement::CreateView(_))
+                }
+                // A definition that is turned down is refused, however odd the reason given.
+                ErrorKind::NeedsLog | ErrorKind::NoSuchObject => matches!(statement, Statement::CreateView(_)),
+                // A type or a clause that the engine has never heard of is a syntax error to it.
+                ErrorKind::Invalid => matches!(statement, Statement::CreateView(_) | Statement::CreateTable(_)),
+                _ => false,
+            };
+        if is_excused {
+            self.model.notes.extend(matches!(statement, Statement::CreateView(_)).then_some(Note::Kept(done.rule)));
+            return Ok(());
+        }
+        let what = match statement {
+            Statement::Refresh(refresh) => format!("the refresh of {}", refresh.view),
+            Statement::CreateView(view) => format!("the creation of {}", view.name),
+            Statement::Select(_) => "a valid query".into(),
+            _ => "a valid statement".into(),
+        };
+        Err(Violation::failed(done.rule, &what, error).into())
+    }
+
+    /// The tables and views that a statement may lock.
+    fn objects_of(&self, statement: &Statement) -> Vec<Name> {
+        let view = statement.subject().and_then(|name| self.model.views.get(name));
+        let sources = view.into_iter().flat_map(|view| view.columns_used.keys().cloned());
+        let read = statement.query().into_iter().flat_map(Query::tables);
+        statement.subject().cloned().into_iter().chain(sources).chain(read).collect()
+    }
+
+    fn may_conflict(&self, connection: Option<Connection>, statement: &Statement) -> bool {
+        let objects = self.objects_of(statement);
+        let is_busy = |name: &Name| {
+            self.model.views.get(name).is_some_and(|view| !view.flights.is_empty())
+                || self.model.logs.get(name).is_some_and(|log| !log.purges.is_empty())
+        };
+        let connection = connection.unwrap_or(Connection(u8::MAX));
+        // On a server, even a transaction that has only read may hold a lock that DDL or a refresh needs.
+        let meets_reader = !self.model.simulated
+            && statement.is_administrative()
+            && self.model.other_transactions(connection).next().is_some();
+        meets_reader
+            || !self.pending.is_empty()
+            || objects.iter().any(is_busy)
+            || self.model.may_conflict(connection, &objects)
+    }
+
+    /// Whether another connection's open transaction is reason enough for the statement not to return.
+    pub(super) fn may_wait(&self, connection: Connection, statement: &Statement) -> bool {
+        let is_ddl =
+            statement.is_administrative() && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_));
+        is_ddl && self.model.other_transactions(connection).next().is_some()
+    }
+}
+
+fn activity_of(statement: &Statement) -> Activity {
+    match statement {
+        Statement::Refresh(_) => Activity::Refresh,
+        Statement::PurgeLog(_) => Activity::Purge,
+        _ => Activity::Commit,
+    }
+}

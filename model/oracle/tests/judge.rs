@@ -1,0 +1,153 @@
+//! The judge, shown outcomes that no engine produced: what it must accept, and what it must not.
+
+use mvcheck_model::{Judge, Kind, ModelEngine, Objection, Rule};
+use mvcheck_sql::{
+    Connection, Dialect, Engine, ErrorKind, Outcome, Reply, SqlError, Step, Uncertainty, Value, parse_action,
+};
+
+#[derive(Clone)]
+struct Case(Judge);
+
+impl Case {
+    /// After these statements, separated by semicolons, have all succeeded.
+    fn after(script: &str) -> Self {
+        let mut case = Self(Judge::new(ModelEngine::default().profile(), Dialect::OceanBase));
+        case.run(script);
+        case
+    }
+
+    fn run(&mut self, script: &str) {
+        for text in script.split(';') {
+            assert_eq!(self.show(text, &Outcome::done()), None, "{text}");
+        }
+    }
+
+    /// A statement goes on connection 0, or on N if it starts with `N>`.
+    fn show(&mut self, text: &str, outcome: &Outcome) -> Option<(Rule, Kind)> {
+        let (connection, text) = text.trim().split_once("> ").filter(|(it, _)| it.len() == 1).unwrap_or(("0", text));
+        let step = Step::new(Connection(connection.parse().unwrap()), parse_action(text, Dialect::OceanBase).unwrap());
+        match self.0.observe(&step, outcome) {
+            Ok(()) => None,
+            Err(Objection::Violation(violation)) => Some((violation.rule, violation.kind)),
+            Err(Objection::Lost(why)) => panic!("{text}: {why}"),
+        }
+    }
+
+    /// Rows are separated by `|` and cells by commas.
+    fn read(&mut self, query: &str, rows: &str) -> Option<Rule> {
+        let cell = |text: &str| match text.trim() {
+            "NULL" => Value::Null,
+            quoted if quoted.starts_with('\'') => Value::text(quoted.trim_matches('\'')),
+            float if float.contains('e') => Value::Float(float.parse().unwrap()),
+            exact => Value::parse_exact(exact).unwrap(),
+        };
+        let rows = rows.split_terminator('|').map(|row| row.split(',').map(cell).collect()).collect();
+        self.show(query, &Outcome::Done(Reply::rows(rows))).map(|(rule, _)| rule)
+    }
+
+    fn accepts(&self, query: &str, rows: &str) -> bool {
+        self.clone().read(query, rows).is_none()
+    }
+}
+
+const SUMS: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 10);
+    CREATE MATERIALIZED VIEW LOG ON t WITH (a);
+    CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT SUM(a) AS s FROM t";
+const REFRESH: &str = "CALL DBMS_MVIEW.REFRESH('v')";
+const VIEW: &str = "SELECT * FROM v";
+const LOG: &str = "SELECT id, a, DMLTYPE$$, OLD_NEW$$ FROM mlog$_t";
+
+#[test]
+fn rows_are_a_typed_bag() {
+    let case = Case::after("CREATE TABLE t (a INT, s TEXT); INSERT INTO t VALUES (1, NULL), (1, NULL), (2, 'a')");
+    assert!(case.accepts("SELECT * FROM t", "2,'a' | 1,NULL | 1,NULL"));
+    for wrong in ["2,'a' | 1,NULL", "2,'a' | 1,'NULL' | 1,NULL", "2e0,'a' | 1,NULL | 1,NULL", "2,'A' | 1,NULL | 1,NULL"]
+    {
+        assert!(!case.accepts("SELECT * FROM t", wrong), "{wrong}");
+    }
+}
+
+#[test]
+fn only_what_sql_leaves_open_is_forgiven() {
+    let case = Case::after("CREATE TABLE t (a INT, s VARCHAR(4)); INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'b')");
+    for (query, right, wrong) in [
+        ("SELECT AVG(a) FROM t", "1.333333", "1.33"),
+        ("SELECT s FROM t WHERE a = 1 GROUP BY s", "'A '", "'b'"),
+        ("SELECT a FROM t LIMIT 2", "2 | 1", "2 | 2"),
+        ("SELECT a FROM t ORDER BY a DESC", "2 | 1 | 1", "1 | 1 | 2"),
+    ] {
+        assert!(case.accepts(query, right) && !case.accepts(query, wrong), "{query}");
+    }
+}
+
+#[test]
+fn a_float_sum_may_drift_until_its_view_is_rebuilt() {
+    let mut case = Case::after(
+        "CREATE TABLE t (id INT PRIMARY KEY, a DOUBLE); INSERT INTO t VALUES (1, 1e20), (2, 1e0);
+         CREATE MATERIALIZED VIEW LOG ON t WITH (a);
+         CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT SUM(a) AS s FROM t; DELETE FROM t WHERE id = 1",
+    );
+    case.run(REFRESH);
+    assert!(case.accepts(VIEW, "0e0") && !case.accepts(VIEW, "1e20"));
+    case.run("CALL DBMS_MVIEW.REFRESH('v', 'c')");
+    assert!(case.accepts(VIEW, "1e0") && !case.accepts(VIEW, "0e0"));
+}
+
+#[test]
+fn a_commit_whose_reply_was_lost_is_either_until_it_is_read() {
+    let mut case = Case::after("CREATE TABLE t (a INT)");
+    case.show("CALL mvcheck.lose_reply('INSERT INTO t VALUES (1), (2)')", &Outcome::Unknown(Uncertainty::LostReply));
+    assert_eq!(case.0.read_backs().len(), 1);
+    assert!(case.accepts("SELECT * FROM t", "") && !case.accepts("SELECT * FROM t", "1"));
+    assert_eq!(case.read("SELECT * FROM t", "1 | 2"), None);
+    assert_eq!(case.read("SELECT * FROM t", ""), Some(Rule::TableMatchesModel));
+}
+
+#[test]
+fn a_refresh_under_way_lands_at_a_commit_point_and_never_goes_back() {
+    let mut case = Case::after(SUMS);
+    case.run("INSERT INTO t VALUES (2, 1)");
+    case.show("1> CALL mvcheck.send('CALL DBMS_MVIEW.REFRESH(''v'')')", &Outcome::Waiting);
+    case.run("INSERT INTO t VALUES (3, 100)");
+    assert!(["10", "11", "111"].iter().all(|sum| case.accepts(VIEW, sum)) && !case.accepts(VIEW, "110"));
+    assert_eq!(case.read(VIEW, "111"), None);
+    assert_eq!(case.read(VIEW, "11"), Some(Rule::RefreshSnapshot));
+}
+
+#[test]
+fn a_late_commit_must_arrive() {
+    let mut case = Case::after(SUMS);
+    case.run(&format!("1> BEGIN; 1> INSERT INTO t VALUES (2, 1); {REFRESH}; 1> COMMIT; {REFRESH}"));
+    assert!(case.accepts(VIEW, "11"));
+    assert_eq!(case.read(VIEW, "10"), Some(Rule::RefreshLateCommit));
+}
+
+#[test]
+fn a_refresh_that_fails_must_change_nothing() {
+    let mut case = Case::after(SUMS);
+    case.run("INSERT INTO t VALUES (2, 1)");
+    let failed = Outcome::Failed(SqlError::new(ErrorKind::Data, "truncated"));
+    assert_eq!(case.show(REFRESH, &failed), Some((Rule::RefreshAdmitsOrRefuses, Kind::Error)));
+    assert_eq!(case.read(VIEW, "11"), Some(Rule::RefreshAtomic));
+}
+
+#[test]
+fn a_logs_effect_is_law_and_its_form_is_not() {
+    let mut case = Case::after(SUMS);
+    case.run("UPDATE t SET a = 11");
+    assert!(case.accepts(LOG, "1,10,'U','O' | 1,11,'U','N'"));
+    assert_eq!(case.clone().read(LOG, "1,10,'D','O' | 1,11,'I','N'"), Some(Rule::MlogUpdate));
+    assert_eq!(case.clone().read(LOG, "1,11,'U','N'"), Some(Rule::LogReplays));
+    case.run("CALL DBMS_MVIEW.PURGE_LOG('t')");
+    assert_eq!(case.clone().read(LOG, ""), Some(Rule::PurgeKeepsNeeded));
+    case.run(&format!("{REFRESH}; CALL DBMS_MVIEW.PURGE_LOG('t')"));
+    assert!(case.accepts(LOG, ""));
+    assert_eq!(case.read(LOG, "1,10,'U','O' | 1,11,'U','N'"), Some(Rule::PurgeFreesConsumed));
+}
+
+#[test]
+fn a_repeated_read_is_one_check() {
+    let mut case = Case::after(SUMS);
+    (0..3).for_each(|_| assert_eq!(case.read(VIEW, "10"), None));
+    assert_eq!(case.0.tally().checks, 1);
+}
