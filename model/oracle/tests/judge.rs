@@ -151,3 +151,15 @@ fn a_repeated_read_is_one_check() {
     (0..3).for_each(|_| assert_eq!(case.read(VIEW, "10"), None));
     assert_eq!(case.0.tally().checks, 1);
 }
+
+#[test]
+fn a_log_need_hold_only_the_columns_that_its_own_table_gives() {
+    let mut case = Case::after(
+        "CREATE TABLE t (a INT); CREATE TABLE u (a INT);
+         CREATE MATERIALIZED VIEW LOG ON t WITH (a); CREATE MATERIALIZED VIEW LOG ON u;
+         CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT x.a FROM t x UNION ALL SELECT 7 FROM u x;
+         INSERT INTO u VALUES (1)",
+    );
+    case.run(REFRESH);
+    assert!(case.accepts(VIEW, "7") && !case.accepts(VIEW, ""));
+}

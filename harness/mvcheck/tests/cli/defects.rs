@@ -60,7 +60,9 @@ fn the_embedded_engine_has_none_of_tursos_defects() {
 
 #[test]
 fn the_embedded_engine_has_none_of_the_other_defects() {
-    let scripts = [cases("oceanbase"), published("")].concat();
+    let mut scripts = [cases("oceanbase"), published("")].concat();
+    // It has nothing like Turso's change table.
+    scripts.retain(|script| !fs::read_to_string(script).unwrap().contains("mvcheck.changes("));
     Sandbox::new().run(&format!("replay {}", quoted(&scripts)), PASS);
 }
 

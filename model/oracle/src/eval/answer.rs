@@ -66,8 +66,13 @@ impl Answer {
         self.kept.is_empty()
     }
 
+    /// Why [`Self::rows`] might not be the rows that the engine has, for whatever builds on them.
+    pub fn doubt_as_input(&self) -> Option<&'static str> {
+        self.doubt.or(self.is_any_of_several().then_some("a LIMIT cuts through tied rows"))
+    }
+
     /// Whether LIMIT leaves the engine a choice of rows.
-    pub(super) fn is_any_of_several(&self) -> bool {
+    fn is_any_of_several(&self) -> bool {
         let cut =
             |tie: &&Range<usize>| [self.kept.start, self.kept.end].iter().any(|at| tie.start < *at && *at < tie.end);
         !self.is_empty() && self.ties.iter().filter(cut).any(|tie| !self.rows[tie.clone()].iter().all_equal())

@@ -35,7 +35,7 @@ impl Evaluator<'_> {
 
     /// The rows of an answer that another query reads.
     pub(super) fn rows(&self, answer: Answer) -> Arc<[Row]> {
-        if let Some(why) = answer.doubt().or(answer.is_any_of_several().then_some("a LIMIT cuts through tied rows")) {
+        if let Some(why) = answer.doubt_as_input() {
             self.doubt(why);
         }
         answer.rows().into()

@@ -96,7 +96,7 @@ impl Model {
             }
             let def =
                 TableDef { partitioning: view.def.partitioning.clone(), ..Arc::unwrap_or_clone(self.log_base(name)?) };
-            Ok(rows_of(&def, table, answer.rows().iter())?.doubting(answer.doubt()))
+            Ok(rows_of(&def, table, answer.rows().iter())?.doubting(answer.doubt_as_input()))
         } else if let Some((logged, purged)) = logged_table(name).and_then(|it| choice.purged.get_key_value(&it)) {
             self.log_rows(reader, logged, *purged, table)
         } else if name.is(LOG_CATALOG) {

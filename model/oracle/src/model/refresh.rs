@@ -135,7 +135,7 @@ impl Model {
                 let merged = |old: &Version, new: &Version| {
                     let (old, new) = (old.answer()?, new.answer()?);
                     let rows = old.rows().iter().filter(|row| !inside(row)).chain(new.rows().iter().filter(inside));
-                    Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt().or(new.doubt())))
+                    Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt_as_input().or(new.doubt_as_input())))
                 };
                 // A refresh of this same partition leaves the other rows as it found them.
                 let others = view.flights.iter().filter(|it| it.partition.as_ref() != Some(partition));

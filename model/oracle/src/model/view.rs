@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExprKind, From, Maintenance, Query, Refresh, TableRef, ViewDef};
+use mvcheck_sql::ast::{Expr, ExprKind, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
 use mvcheck_sql::{Dialect, ErrorKind, Field, Name, resolve};
 
 use super::read::rows_of;
@@ -281,19 +281,24 @@ impl View {
 
 /// For each relation that a resolved query names, the columns that it reads.
 fn columns_used(query: &Query) -> BTreeMap<Name, BTreeSet<Name>> {
-    let mut used: BTreeMap<Name, BTreeSet<Name>> = query.tables().into_iter().map(|it| (it, BTreeSet::new())).collect();
-    let columns = query.all_exprs().into_iter().filter_map(Expr::as_column).collect_vec();
-    for source in
-        query.all_queries().into_iter().filter_map(Query::as_select).flat_map(|it| &it.from).flat_map(From::sources)
-    {
-        if let Some(of_table) =
-            source.table().filter(|table| table.is_local()).and_then(|table| used.get_mut(&table.name))
-        {
-            // Two subqueries may give different tables one alias, which the check of the name keeps harmless.
-            let own =
-                columns.iter().filter(|it| it.table == source.alias && source.fields.iter().any(|f| f.name == it.name));
-            of_table.extend(own.map(|column| column.name.clone()));
-        }
-    }
+    let mut used = query.tables().into_iter().map(|table| (table, BTreeSet::new())).collect();
+    note_columns(query, &[], &mut used);
     used
+}
+
+/// `outer` has the sources of each enclosing SELECT, innermost first, as a column's slot counts them.
+fn note_columns(query: &Query, outer: &[Vec<&Source>], used: &mut BTreeMap<Name, BTreeSet<Name>>) {
+    query.operands().into_iter().for_each(|operand| note_columns(operand, outer, used));
+    let Some(select) = query.as_select() else { return };
+    let scopes = [&[select.sources()], outer].concat();
+    for root in query.exprs() {
+        root.walk(&mut |expr| {
+            expr.subquery().into_iter().for_each(|subquery| note_columns(subquery, &scopes, used));
+            if let Some(column) = expr.as_column()
+                && let Some(table) = column.slot.and_then(|slot| scopes.get(slot.depth)?.get(slot.source)?.table())
+            {
+                used.entry(table.name.clone()).and_modify(|columns| _ = columns.insert(column.name.clone()));
+            }
+        });
+    }
 }

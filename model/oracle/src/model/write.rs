@@ -230,7 +230,9 @@ impl Write<'_> {
                     return beyond("a write reads something whose state is not known");
                 };
                 let answer = self.model.answer(self.connection, &query, choice)?;
-                if answer.doubt().is_some() || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1) {
+                if answer.doubt_as_input().is_some()
+                    || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1)
+                {
                     return beyond("a write depends on a result or an order that SQL leaves open");
                 }
                 Ok(answer.rows().iter().map(|row| row.to_vec()).collect())
