@@ -296,6 +296,7 @@ fn note_columns(query: &Query, outer: &[Vec<&Source>], used: &mut BTreeMap<Name,
             expr.subquery().into_iter().for_each(|subquery| note_columns(subquery, &scopes, used));
             if let Some(column) = expr.as_column()
                 && let Some(table) = column.slot.and_then(|slot| scopes.get(slot.depth)?.get(slot.source)?.table())
+                && table.is_local()
             {
                 used.entry(table.name.clone()).and_modify(|columns| _ = columns.insert(column.name.clone()));
             }

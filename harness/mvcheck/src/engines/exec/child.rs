@@ -85,10 +85,15 @@ impl Child {
             }
             Some(_) => self.died()?,
         };
+        self.kill();
+        Ok(Err(silence))
+    }
+
+    /// Waits until its standard error has been read to the end, so that a message can quote all of it.
+    pub fn kill(&mut self) {
         self.process.kill();
         self.pipes = None;
         let _ = self.stderr_closed.recv_timeout(EXIT_TIME);
-        Ok(Err(silence))
     }
 
     fn died(&mut self) -> Result<Silence, EngineError> {

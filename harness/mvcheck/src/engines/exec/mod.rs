@@ -88,13 +88,13 @@ impl Exec {
         let deadline = Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
         let outcome = match self.child.ask::<Answer>(request, deadline)? {
             Ok(Answer::Waiting) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
-                return Err(broken("answered `waiting`, which only `submit` and `poll` may", &self.child));
+                return Err(broken("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
             Ok(answer) => answer.into(),
             Err(Silence::Hung) => deadline.hung(),
             Err(Silence::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
             Err(Silence::Garbled(why)) => {
-                return Err(broken(&format!("broke the protocol: {why}"), &self.child));
+                return Err(broken(&format!("broke the protocol: {why}"), &mut self.child));
             }
         };
         if matches!(outcome, Outcome::Unknown(_)) {
@@ -164,7 +164,7 @@ impl Engine for Exec {
             }
             Outcome::Unknown(_) | Outcome::Waiting => "it did not answer in time".into(),
         };
-        Err(broken(&format!("could not open an empty database: {why}"), &self.child))
+        Err(broken(&format!("could not open an empty database: {why}"), &mut self.child))
     }
 
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
@@ -237,7 +237,7 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
         }
         Err(Silence::Garbled(why)) => format!("broke the protocol: {why}"),
     };
-    Err(broken(&why, &child))
+    Err(broken(&why, &mut child))
 }
 
 fn new_directory() -> Result<TempDir, EngineError> {
@@ -253,6 +253,7 @@ fn with_stderr(what: &str, child: &Child) -> String {
     }
 }
 
-fn broken(what: &str, child: &Child) -> EngineError {
+fn broken(what: &str, child: &mut Child) -> EngineError {
+    child.kill();
     EngineError::Unavailable(with_stderr(what, child))
 }
