@@ -16,6 +16,8 @@ mod exploration;
 pub mod interrupt;
 mod known;
 mod ledger;
+#[cfg(feature = "sqlite")]
+mod mutants;
 mod scripts;
 mod testing;
 mod workers;

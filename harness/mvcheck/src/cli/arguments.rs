@@ -45,6 +45,9 @@ pub enum Command {
     },
     /// Visit every interleaving of small GC and commit, refresh and purge cases
     Explore,
+    /// Measure how soon simulation catches each fault that can be planted in the embedded engine
+    #[cfg(feature = "sqlite")]
+    Mutants(Mutants),
     /// Explain every rule
     Rules,
     /// Join the reports of shards, or of different engines
@@ -127,6 +130,19 @@ pub struct Sim {
     /// Report failures as they were found
     #[arg(long, conflicts_with = "shrink_time")]
     pub no_shrink: bool,
+}
+
+#[cfg(feature = "sqlite")]
+#[derive(Args)]
+pub struct Mutants {
+    /// The mutants to try [default: all]
+    pub names: Vec<String>,
+    /// From A up to but not including B; `A..` has no end
+    #[arg(long, value_name = "A..B", default_value = "0..", value_parser = parse_seeds)]
+    pub seeds: Range<u64>,
+    /// How long to search for each mutant, on one core
+    #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
+    pub duration: Duration,
 }
 
 fn dialect(text: &str) -> Result<Dialect, String> {

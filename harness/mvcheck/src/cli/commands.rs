@@ -95,6 +95,22 @@ impl Context {
         })
     }
 
+    #[cfg(feature = "sqlite")]
+    pub(super) fn mutants(&self, arguments: &super::arguments::Mutants) -> Result<Verdict, Stop> {
+        if self.engine != crate::engines::EngineSpec::Sqlite || self.common.mutant.is_some() {
+            return Err(bad_usage("`mutants` takes no --engine or --mutant: write `mvcheck mutants NAME…`"));
+        }
+        arguments.names.iter().try_for_each(|name| super::check_mutant(name, &self.engine))?;
+        let mut mutants = <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS.to_vec();
+        mutants.retain(|mutant| arguments.names.is_empty() || arguments.names.contains(&mutant.to_string()));
+
+        let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
+        let (recipe, seeds) = (self.recipe(workers.profile())?, arguments.seeds.clone());
+        let mut run = crate::mutants::Hunt { recipe, seeds, patience: arguments.duration }.run(&mut workers, &mutants);
+        run.timing.wall = start.elapsed();
+        self.publish(Report::from(run))
+    }
+
     fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
         match self.common.dialect {
             Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => {
@@ -122,19 +138,19 @@ impl Context {
         Ok((schema, script.dialect))
     }
 
+    fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = self.common.jobs.map_or(cores, usize::from).min(jobs_max);
+        Workers::open(&|| self.engine.open(&self.options), jobs).map_err(|error| self.unreachable(&error.to_string()))
+    }
+
     /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.
     fn with_engines(
         &self,
         jobs_max: usize,
         work: impl FnOnce(&mut Workers) -> Result<Ledger, Stop>,
     ) -> Result<Verdict, Stop> {
-        let start = Instant::now();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self.common.jobs.map_or(cores, usize::from).min(jobs_max);
-        let mut workers = match Workers::open(&|| self.engine.open(&self.options), jobs) {
-            Ok(workers) => workers,
-            Err(error) => return Err(self.unreachable(&error.to_string())),
-        };
+        let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
         let ledger = work(&mut workers)?;
         let timing = Timing { wall: start.elapsed(), engine: workers.engine_time() };
         let mut run = Run { timing, ..ledger.into_run(workers.profile()) };

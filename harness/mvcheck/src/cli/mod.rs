@@ -67,6 +67,8 @@ impl Context {
             Command::Check => return self.check(),
             Command::Sim(sim) => return self.sim(&sim),
             Command::Replay { files, overrides } => return self.replay(&files, overrides),
+            #[cfg(feature = "sqlite")]
+            Command::Mutants(mutants) => return self.mutants(&mutants),
             Command::Merge { reports } => {
                 let mut merged = Report::default();
                 reports

@@ -1,0 +1,82 @@
+//! `mvcheck mutants`: how soon simulation alone catches each fault that can be planted in the embedded engine.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use mvcheck_reports::{self as reports, Run};
+use mvcheck_sim::{Choices, Failure, Recipe, generate, run, shrink};
+use mvcheck_sql::EngineError;
+use mvcheck_sqlite::{Mutant, SqliteEngine};
+
+use crate::interrupt;
+use crate::ledger::Ledger;
+use crate::workers::{Metered, Workers};
+
+/// The same search for each mutant: seed after seed on one core, until the first failure.
+pub struct Hunt {
+    pub recipe: Recipe,
+    pub seeds: Range<u64>,
+    /// A mutant that lasts this long has survived.
+    pub patience: Duration,
+}
+
+impl Hunt {
+    /// The workers' engines are the sound ones, on which each repro must pass.
+    pub fn run(&self, workers: &mut Workers, mutants: &[Mutant]) -> Run {
+        let (mut ledger, mut lines) = (Ledger::default(), Vec::new());
+        for (mutant, (part, line)) in mutants.iter().zip(workers.map(mutants, |sound, it| self.chase(sound, *it))) {
+            ledger.add(part);
+            match line {
+                Ok(line) => lines.push(line),
+                Err(error) => ledger.give_up(format!("the search for {mutant} was given up: {error}")),
+            }
+        }
+        // A rule that caught a mutant has not passed, and one that did not says nothing.
+        Run { mutants: lines, rules: Vec::new(), ..ledger.into_run(workers.profile()) }
+    }
+
+    fn chase(&self, sound: &mut Metered, mutant: Mutant) -> (Ledger, Result<reports::Mutant, EngineError>) {
+        let mut ledger = Ledger::default();
+        let line = SqliteEngine::new(Some(mutant)).and_then(|mut faulty| {
+            let mut line = reports::Mutant { name: mutant.to_string(), ..Default::default() };
+            let Some(failure) = self.search(&mut faulty, &mut ledger, &mut line)? else { return Ok(line) };
+            let repro = shrink(&mut faulty, failure, &mut |_| !interrupt::requested())?.failure;
+            require_pass(sound, &repro)?;
+            let rule = Some(repro.violation.rule.to_string());
+            Ok(reports::Mutant { caught: true, rule, statements: Some(repro.events.len()), ..line })
+        });
+        (ledger, line)
+    }
+
+    fn search(
+        &self,
+        faulty: &mut SqliteEngine,
+        ledger: &mut Ledger,
+        line: &mut reports::Mutant,
+    ) -> Result<Option<Failure>, EngineError> {
+        let start = Instant::now();
+        for seed in self.seeds.clone().take_while(|_| start.elapsed() < self.patience) {
+            if interrupt::requested() {
+                return Err(EngineError::Interrupted);
+            }
+            let trial = run(faulty, &generate(&self.recipe, Choices::from_seed(seed)));
+            ledger.count(&trial);
+            (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
+            if let Some(failure) = trial.failures.into_iter().next() {
+                return Ok(Some(failure));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A failure that needs no mutant is a false alarm or a defect of the engine's own, and no catch.
+fn require_pass(sound: &mut Metered, repro: &Failure) -> Result<(), EngineError> {
+    let trial = run(sound, &repro.scenario());
+    match trial.failures.first() {
+        None => trial.stopped.map_or(Ok(()), Err),
+        Some(failure) => {
+            Err(EngineError::Unavailable(format!("its repro breaks {} without it too", failure.violation.rule)))
+        }
+    }
+}
