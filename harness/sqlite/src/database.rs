@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mvcheck_sql::{Dialect, Seconds, system};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Table};
+use crate::cell::Cell;
 use crate::dependencies::Dependencies;
 use crate::store::{Stamp, Store};
 use crate::transaction::{Change, WriteSet};
@@ -116,10 +117,19 @@ impl Database {
 
     pub fn write_row(&self, change: &Change) -> Result<()> {
         match (self.catalog.by_id(change.table), &change.new) {
-            (Some(table), Some(row)) => self.store.put(table.heap, change.row, table.tag(row), row),
+            (Some(table), Some(row)) => {
+                self.index_row(table, change.row, row)?;
+                self.store.put(table.heap, change.row, table.tag(row), row)
+            }
             (Some(table), None) => self.store.remove(table.heap, change.row),
             (None, _) => Ok(()),
         }
+    }
+
+    /// A heap's own index serves the primary key alone.
+    pub fn index_row(&self, table: &Table, id: Stamp, row: &[Cell]) -> Result<()> {
+        let others = table.keys.iter().filter(|key| *key != table.primary_key());
+        others.filter_map(|key| table.key_of(key, row)).try_for_each(|it| self.store.add_holder(table.id, &it, id))
     }
 
     pub fn write_records(&self, change: &Change, commit_point: Stamp) -> Result<()> {

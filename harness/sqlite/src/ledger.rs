@@ -1,4 +1,4 @@
-//! The engine's own durable tables: view positions, log metadata, job schedules and the last TSO.
+//! The engine's own durable tables: view positions, log metadata, job schedules, the last TSO and an index of keys.
 
 use mvcheck_sql::ast::Schedule;
 use mvcheck_sql::{Name, Seconds};
@@ -7,13 +7,14 @@ use rusqlite::params;
 use crate::Result;
 use crate::store::{Stamp, Store};
 
-pub const TABLES: [&str; 4] = ["view_progress", "log_metadata", "jobs", "last_tso"];
+pub const TABLES: [&str; 5] = ["view_progress", "log_metadata", "jobs", "last_tso", "key_holders"];
 
 pub const SCHEMA: &str = "
     CREATE TABLE view_progress (view INTEGER PRIMARY KEY, position, coherent, refreshed_at);
     CREATE TABLE log_metadata (log INTEGER PRIMARY KEY, master, purge_point, purge_date, rows_purged);
     CREATE TABLE jobs (owner INTEGER PRIMARY KEY, due, every);
     CREATE TABLE last_tso (one INTEGER PRIMARY KEY, tso);
+    CREATE TABLE key_holders (owner, value, holder, PRIMARY KEY (owner, value, holder)) WITHOUT ROWID;
 ";
 
 /// How far a view has got.
@@ -48,7 +49,7 @@ pub struct Timer {
 
 impl Store {
     pub fn progress(&self, view: Stamp) -> Result<Progress> {
-        let rows = self.select("SELECT * FROM view_progress WHERE view = ?", [view], |row| {
+        let rows = self.select("SELECT * FROM view_progress WHERE view = ?", &[&view], |row| {
             Ok(Progress { position: row.get(1)?, coherent: row.get(2)?, refreshed_at: row.get(3)? })
         });
         Ok(rows?.pop().unwrap_or_default())
@@ -60,11 +61,11 @@ impl Store {
     }
 
     pub fn remove_progress(&self, view: Stamp) -> Result<()> {
-        self.execute("DELETE FROM view_progress WHERE view = ?", [view]).map(drop)
+        self.execute("DELETE FROM view_progress WHERE view = ?", &[&view]).map(drop)
     }
 
     pub fn log_metadata(&self, log: Stamp) -> Result<Option<LogMetadata>> {
-        let rows = self.select("SELECT * FROM log_metadata WHERE log = ?", [log], |row| {
+        let rows = self.select("SELECT * FROM log_metadata WHERE log = ?", &[&log], |row| {
             let master = row.get::<_, String>(1)?.into();
             Ok(LogMetadata { log, master, purge_point: row.get(2)?, purge_date: row.get(3)?, rows_purged: row.get(4)? })
         });
@@ -77,7 +78,7 @@ impl Store {
     }
 
     pub fn remove_log_metadata(&self, log: Stamp) -> Result<()> {
-        self.execute("DELETE FROM log_metadata WHERE log = ?", [log]).map(drop)
+        self.execute("DELETE FROM log_metadata WHERE log = ?", &[&log]).map(drop)
     }
 
     /// The first `count` ids above the cursor that have a metadata row.
@@ -89,20 +90,20 @@ impl Store {
     /// The ids of the logs, live or dropped, that have a metadata row or a job.
     pub fn known_log_ids(&self) -> Result<Vec<Stamp>> {
         let sql = "SELECT owner FROM jobs EXCEPT SELECT view FROM view_progress UNION SELECT log FROM log_metadata";
-        self.select(sql, [], |row| row.get(0))
+        self.select(sql, &[], |row| row.get(0))
     }
 
     pub fn last_tso(&self) -> Result<i64> {
-        Ok(self.select("SELECT tso FROM last_tso", [], |row| row.get(0))?.pop().unwrap_or(0))
+        Ok(self.select("SELECT tso FROM last_tso", &[], |row| row.get(0))?.pop().unwrap_or(0))
     }
 
     pub fn set_last_tso(&self, tso: i64) -> Result<()> {
-        self.execute("REPLACE INTO last_tso VALUES (1, ?)", [tso]).map(drop)
+        self.execute("REPLACE INTO last_tso VALUES (1, ?)", &[&tso]).map(drop)
     }
 
     pub fn timer(&self, owner: Stamp) -> Result<Option<Timer>> {
         let sql = "SELECT due, every FROM jobs WHERE owner = ?";
-        Ok(self.select(sql, [owner], |row| Ok(Timer { due: row.get(0)?, every: row.get(1)? }))?.pop())
+        Ok(self.select(sql, &[&owner], |row| Ok(Timer { due: row.get(0)?, every: row.get(1)? }))?.pop())
     }
 
     pub fn set_timer(&self, owner: Stamp, timer: Timer) -> Result<()> {
@@ -110,7 +111,7 @@ impl Store {
     }
 
     pub fn remove_timer(&self, owner: Stamp) -> Result<()> {
-        self.execute("DELETE FROM jobs WHERE owner = ?", [owner]).map(drop)
+        self.execute("DELETE FROM jobs WHERE owner = ?", &[&owner]).map(drop)
     }
 
     /// Gives a view or a log its job, and says when it is first due.

@@ -29,12 +29,14 @@
 //! | `view`, `log`, `purge`, `gc` | Refresh, and a log's life |
 //! | `binlog`, `olap`, `dependencies` | Doris's row binlog and key models, and StarRocks's dependency map |
 //! | `database`, `catalog`, `transaction`, `ledger`, `store` | Durable state, and write sets over it |
+//! | `connection`, `recording` | SQLite itself |
 //! | `translate`, `formula`, `functions`, `cell`, `partition` | Typed SQL on untyped SQLite |
 
 mod activity;
 mod binlog;
 mod catalog;
 mod cell;
+mod connection;
 mod database;
 mod ddl;
 mod dependencies;
@@ -50,6 +52,7 @@ mod olap;
 mod partition;
 mod purge;
 mod read;
+mod recording;
 mod rewrite;
 mod session;
 mod store;
@@ -61,5 +64,6 @@ mod write;
 
 pub use engine::SqliteEngine;
 pub use mutant::Mutant;
+pub use recording::Recording;
 
 type Result<T, E = mvcheck_sql::SqlError> = std::result::Result<T, E>;

@@ -97,7 +97,7 @@ impl Log {
     }
 
     pub fn record_count(&self, store: &Store) -> Result<usize> {
-        let counts = store.select(&format!("SELECT count(*) FROM {}", self.heap), [], |row| row.get::<_, usize>(0))?;
+        let counts = store.select(&format!("SELECT count(*) FROM {}", self.heap), &[], |row| row.get::<_, usize>(0))?;
         Ok(counts.into_iter().sum())
     }
 
@@ -107,7 +107,7 @@ impl Log {
         let own = (0..BOOKKEEPING_COLUMNS).map(|offset| Some(older.columns.len() + offset));
         let cells: String =
             logged.chain(own).map(|place| place.map_or(", NULL".into(), |at| format!(", c{at}"))).collect();
-        store.execute(&format!("INSERT INTO {} SELECT id, tag{cells} FROM {}", self.heap, older.heap), [])?;
+        store.execute(&format!("INSERT INTO {} SELECT id, tag{cells} FROM {}", self.heap, older.heap), &[])?;
         for (column, since) in &mut self.columns {
             *since = *older.columns.get(column).unwrap_or(since);
         }

@@ -72,7 +72,7 @@ impl Database {
     }
 
     fn delete_records(&self, log: &Log, watermark: Stamp) -> Result<usize> {
-        self.store.execute(&format!("DELETE FROM {} WHERE tag <= ?", log.heap), [watermark])
+        self.store.execute(&format!("DELETE FROM {} WHERE tag <= ?", log.heap), &[&watermark])
     }
 
     pub fn metadata_of(&self, log: &Log) -> Result<LogMetadata> {

@@ -6,17 +6,14 @@
 use std::cell::{Cell as Counter, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::ops::Range;
 
-use mvcheck_sql::{ErrorKind, Seconds, SqlError, system};
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Params, params, params_from_iter};
+use mvcheck_sql::{Seconds, system};
+use rusqlite::{ToSql, params};
 
 use crate::cell::{Cell, Cells};
-use crate::{Result, functions, ledger};
-
-const CACHED_STATEMENTS: usize = 1024;
+use crate::connection::{Connection, failure};
+use crate::{Result, ledger};
 
 /// A number that is never given out twice. Ids, sequence numbers and commit points are all stamps.
 pub type Stamp = i64;
@@ -43,32 +40,16 @@ struct Statements {
 }
 
 pub struct Store {
-    connection: Connection,
+    pub connection: Connection,
     created: RefCell<BTreeMap<Heap, Statements>>,
     in_use: RefCell<BTreeSet<Heap>>,
     stamp: Counter<Stamp>,
-    now: Arc<AtomicI64>,
-}
-
-pub fn failure(error: rusqlite::Error) -> SqlError {
-    let message = error.to_string();
-    functions::raised(&message).unwrap_or_else(|| {
-        let is_limit = ["too many", "too large", "too big", "at most", "overflow"].iter().any(|m| message.contains(m));
-        SqlError::new(if is_limit { ErrorKind::Refused } else { ErrorKind::Internal }, format!("SQLite: {message}"))
-    })
 }
 
 impl Store {
     pub fn open() -> Result<Self> {
-        let now = Arc::new(AtomicI64::new(system::EPOCH));
-        let connection = Connection::open_in_memory().map_err(failure)?;
-        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        // Otherwise SQLite may plan a statement again for each new set of parameters.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failure)?;
-        connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA page_size = 1024").map_err(failure)?;
-        connection.execute_batch(ledger::SCHEMA).map_err(failure)?;
-        functions::register(&connection, Arc::clone(&now)).map_err(failure)?;
-        Ok(Self { connection, created: RefCell::default(), in_use: RefCell::default(), stamp: 0.into(), now })
+        let connection = Connection::open().map_err(failure)?;
+        Ok(Self { connection, created: RefCell::default(), in_use: RefCell::default(), stamp: 0.into() })
     }
 
     pub fn reset(&self) -> Result<()> {
@@ -76,16 +57,16 @@ impl Store {
         self.set_now(system::EPOCH);
         self.atomically(|| {
             self.in_use.take().into_iter().try_for_each(|heap| self.clear(heap))?;
-            ledger::TABLES.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []).map(drop))
+            ledger::TABLES.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), &[]).map(drop))
         })
     }
 
     pub fn now(&self) -> Seconds {
-        self.now.load(Ordering::Relaxed)
+        self.connection.now()
     }
 
     pub fn set_now(&self, now: Seconds) {
-        self.now.store(now, Ordering::Relaxed);
+        self.connection.set_now(now);
     }
 
     pub fn next_stamp(&self) -> Stamp {
@@ -99,26 +80,22 @@ impl Store {
     }
 
     /// Runs a statement and counts the rows that it changed.
-    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(parameters)).map_err(failure)
+    pub fn execute(&self, sql: &str, parameters: &[&dyn ToSql]) -> Result<usize> {
+        self.connection.execute(sql, parameters.iter())
     }
 
     pub fn select<T>(
         &self,
         sql: &str,
-        parameters: impl Params,
+        parameters: &[&dyn ToSql],
         read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
-        statement.query_map(parameters, read).and_then(Iterator::collect).map_err(failure)
+        self.connection.select(sql, parameters, read)
     }
 
     /// Runs a query that uses some of these numbered parameters.
     pub fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Vec<Cells>> {
-        let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
-        let (width, used) = (statement.column_count(), parameters.iter().take(statement.parameter_count()));
-        let rows = statement.query_map(params_from_iter(used), |row| (0..width).map(|index| row.get(index)).collect());
-        rows.and_then(Iterator::collect).map_err(failure)
+        self.connection.select(sql, parameters, |row| cells(row, 0..row.as_ref().column_count()))
     }
 
     /// Keeps all of the work's writes, or none if it fails.
@@ -133,25 +110,28 @@ impl Store {
 
     fn under_savepoint<T>(&self, work: impl FnOnce() -> Result<T>, keep: fn(&Result<T>) -> bool) -> Result<T> {
         let created = self.created.borrow().len();
-        self.execute("SAVEPOINT work", [])?;
+        self.execute("SAVEPOINT work", &[])?;
         let result = work();
         if !keep(&result) {
-            self.execute("ROLLBACK TO work", [])?;
+            self.execute("ROLLBACK TO work", &[])?;
             if self.created.borrow().len() > created {
-                self.created.borrow().keys().try_for_each(|heap| self.create(*heap))?;
+                self.create_again()?;
             }
         }
-        self.execute("RELEASE work", [])?;
+        self.execute("RELEASE work", &[])?;
         result
+    }
+
+    /// Makes those of the heaps that SQLite does not have, as after a rollback.
+    pub fn create_again(&self) -> Result<()> {
+        self.created.borrow().keys().try_for_each(|heap| self.create(*heap))
     }
 
     fn create(&self, heap: Heap) -> Result<()> {
         let columns: String = (0..heap.width).map(|index| format!(", c{index}")).collect();
-        let sql = format!(
-            "CREATE TABLE IF NOT EXISTS {heap} (id INTEGER PRIMARY KEY, tag{columns});
-             CREATE INDEX IF NOT EXISTS {heap}_by_tag ON {heap} (tag) WHERE tag IS NOT NULL"
-        );
-        self.connection.execute_batch(&sql).map_err(failure)
+        self.execute(&format!("CREATE TABLE IF NOT EXISTS {heap} (id INTEGER PRIMARY KEY, tag{columns})"), &[])?;
+        let index = format!("CREATE INDEX IF NOT EXISTS {heap}_by_tag ON {heap} (tag) WHERE tag IS NOT NULL");
+        self.execute(&index, &[]).map(drop)
     }
 
     /// An empty heap with this many columns.
@@ -180,17 +160,17 @@ impl Store {
     }
 
     pub fn clear(&self, heap: Heap) -> Result<()> {
-        self.execute(&format!("DELETE FROM {heap}"), []).map(drop)
+        self.execute(&format!("DELETE FROM {heap}"), &[]).map(drop)
     }
 
     /// Inserts a row, or replaces the one with this id.
     pub fn put(&self, heap: Heap, id: Stamp, tag: Cell, cells: &[Cell]) -> Result<()> {
         let head = [Cell::Integer(id), tag];
-        self.execute(&self.created.borrow()[&heap].put, params_from_iter(head.iter().chain(cells))).map(drop)
+        self.connection.execute(&self.created.borrow()[&heap].put, head.iter().chain(cells)).map(drop)
     }
 
     pub fn remove(&self, heap: Heap, id: Stamp) -> Result<()> {
-        self.execute(&self.created.borrow()[&heap].remove, [id]).map(drop)
+        self.execute(&self.created.borrow()[&heap].remove, &[&id]).map(drop)
     }
 
     /// The rows with this tag.
@@ -198,8 +178,20 @@ impl Store {
         self.select(&self.created.borrow()[&heap].find, params![tag], |row| Stored::read(row, heap))
     }
 
+    /// Notes that a row of this table has had this value for a unique key other than the primary one.
+    pub fn add_holder(&self, table: Stamp, value: &[u8], id: Stamp) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO key_holders VALUES (?, ?, ?)", params![table, value, id]).map(drop)
+    }
+
+    /// The rows that have the value, among others that once had it.
+    pub fn find_holders(&self, table: Stamp, heap: Heap, value: &[u8]) -> Result<Vec<Stored>> {
+        let ids = "SELECT holder FROM key_holders WHERE owner = ? AND value = ?";
+        let sql = format!("SELECT * FROM {heap} WHERE id IN ({ids}) ORDER BY id");
+        self.select(&sql, params![table, value], |row| Stored::read(row, heap))
+    }
+
     pub fn scan(&self, heap: Heap) -> Result<Vec<Stored>> {
-        self.select(&self.created.borrow()[&heap].scan, [], |row| Stored::read(row, heap))
+        self.select(&self.created.borrow()[&heap].scan, &[], |row| Stored::read(row, heap))
     }
 }
 
@@ -211,7 +203,14 @@ pub struct Stored {
 
 impl Stored {
     fn read(row: &rusqlite::Row, heap: Heap) -> rusqlite::Result<Self> {
-        let cells = (0..heap.width).map(|index| row.get(2 + index)).collect::<rusqlite::Result<_>>()?;
-        Ok(Self { id: row.get(0)?, cells })
+        Ok(Self { id: row.get(0)?, cells: cells(row, 2..2 + heap.width)? })
     }
+}
+
+fn cells(row: &rusqlite::Row, columns: Range<usize>) -> rusqlite::Result<Cells> {
+    let mut cells = Vec::with_capacity(columns.len());
+    for column in columns {
+        cells.push(row.get_ref(column)?.into());
+    }
+    Ok(cells)
 }

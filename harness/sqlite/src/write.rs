@@ -257,7 +257,13 @@ impl Writer<'_> {
         if key == table.primary_key() {
             return self.db.store.find(table.heap, &value);
         }
-        Ok(self.db.store.scan(table.heap)?.into_iter().filter(|stored| holds(&stored.cells)).collect())
+        Ok(self
+            .db
+            .store
+            .find_holders(table.id, table.heap, &value)?
+            .into_iter()
+            .filter(|it| holds(&it.cells))
+            .collect())
     }
 
     fn duplicate<T>(&self) -> Result<T> {

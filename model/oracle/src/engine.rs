@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::log_name;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Point, Profile,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
     Reply, Row, Sql, Value, resolve,
 };
 
+use crate::eval::values;
 use crate::halt::{Halt, Modelled, beyond};
 use crate::model::{Excuse, Model};
 use crate::rule::Rule;
@@ -58,6 +59,14 @@ impl Default for ModelEngine {
 }
 
 impl ModelEngine {
+    /// The last rows to have been inserted and committed, oldest first. It costs the same however large the table is.
+    pub fn newest_rows(&self, table: &Name, count: usize) -> Vec<Row> {
+        let rows = self.model.tables.get(table).into_iter().flat_map(|table| table.rows().rev().take(count));
+        let mut rows: Vec<Row> = rows.map(|(_, row)| values(row)).collect();
+        rows.reverse();
+        rows
+    }
+
     fn run(&mut self, connection: Connection, sql: &Sql) -> Modelled<Reply> {
         self.model.before_statement(connection, &sql.statement);
         self.model.notes.clear();

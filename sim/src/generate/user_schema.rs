@@ -93,9 +93,7 @@ impl Schema {
 
     /// Takes in the table's newest rows.
     fn sample(&mut self, table: &Name) {
-        let read = self.shadow.execute(MAIN, &Statement::Select(Query::star(table.clone())).into());
-        let mut rows = if let Ok(Outcome::Done(reply)) = read { reply.rows } else { Vec::new() };
-        self.samples.insert(table.clone(), rows.split_off(rows.len().saturating_sub(SAMPLE_ROWS)));
+        self.samples.insert(table.clone(), self.shadow.newest_rows(table, SAMPLE_ROWS));
     }
 
     /// Carries the write out on the shadow. Returns whether the constraints allow it.

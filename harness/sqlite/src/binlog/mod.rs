@@ -79,7 +79,7 @@ impl Binlog {
         record.extend([change.row.into(), olap::tablet_of(&table.def, row)?.into()]);
         if db.has(Mutant::BinlogFolded) {
             let sql = format!("DELETE FROM {} WHERE tag = ? AND c{} = ?", self.heap, self.hidden);
-            db.store.execute(&sql, [commit_point, change.row])?;
+            db.store.execute(&sql, &[&commit_point, &change.row])?;
         }
         db.store.put(self.heap, lsn, commit_point.into(), &record)
     }
@@ -101,7 +101,7 @@ impl Database {
         let tso = next_tso(now, last);
         for Binlog { heap, width, .. } in binlogs {
             let sql = format!("UPDATE {heap} SET c{} = ? WHERE tag = ?", width + 1);
-            self.store.execute(&sql, [tso, commit_point])?;
+            self.store.execute(&sql, &[&tso, &commit_point])?;
         }
         self.store.set_last_tso(tso)
     }

@@ -91,7 +91,8 @@ impl Database {
     pub fn restore_table(&mut self, name: &Name, copy: &Name) -> Result<()> {
         let original = self.catalog.base_table(name)?;
         let copy = self.new_table(TableDef { name: copy.clone(), ..original.def.clone() })?;
-        self.store.execute(&format!("INSERT INTO {} SELECT * FROM {}", copy.heap, original.heap), [])?;
+        self.store.execute(&format!("INSERT INTO {} SELECT * FROM {}", copy.heap, original.heap), &[])?;
+        self.index_rows(&copy)?;
         self.install(copy);
         self.forget_plans();
         Ok(())
@@ -128,6 +129,10 @@ impl Database {
         let table = self.catalog.table_mut(name)?;
         (table.keys, table.def) = (key_columns(&def)?, def);
         table.indexes.extend(index.cloned());
-        Ok(())
+        if unique { self.index_rows(self.catalog.table(name)?) } else { Ok(()) }
+    }
+
+    fn index_rows(&self, table: &Table) -> Result<()> {
+        self.store.scan(table.heap)?.iter().try_for_each(|row| self.index_row(table, row.id, &row.cells))
     }
 }

@@ -14,12 +14,12 @@ use strum::VariantArray;
 
 use self::jobs::JobRun;
 use self::statement::Pending;
-use crate::Mutant;
 use crate::activity::Faults;
 use crate::database::Database;
 use crate::gc::Collector;
 use crate::session::Session;
 use crate::store::Stamp;
+use crate::{Mutant, Recording};
 
 /// Materialized views on in-memory SQLite, on a simulated clock.
 pub struct SqliteEngine {
@@ -57,6 +57,16 @@ impl SqliteEngine {
         let gc = Collector::start(&db, SchemaStage::User);
         let (sessions, pending, running, faults) = Default::default();
         Ok(Self { profile, db, sessions, pending, running, faults, gc })
+    }
+
+    /// Keeps every SQLite statement that runs from now on. Only a new engine's recording can be replayed.
+    pub fn start_recording(&mut self) -> Result<(), EngineError> {
+        self.db.store.connection.recording.replace(Some(Recording::default()));
+        self.db.store.create_again().map_err(unavailable)
+    }
+
+    pub fn take_recording(&mut self) -> Option<Recording> {
+        self.db.store.connection.recording.take()
     }
 
     fn restart(&mut self, stage: SchemaStage) {

@@ -94,29 +94,44 @@ impl Answer {
             let shown = |at: usize| at.clamp(self.kept.start, self.kept.end) - self.kept.start;
             unmatched(&self.rows[tie.clone()], &actual[shown(tie.start)..shown(tie.end)]).extra.is_empty()
         };
-        let is_right = actual.len() == self.kept.len() && self.ties.iter().all(in_place);
+        let is_as_listed = || self.rows().iter().zip(actual).all(|(row, actual)| admits(row, actual));
+        let is_right = actual.len() == self.kept.len() && (is_as_listed() || self.ties.iter().all(in_place));
         (!is_right).then(|| unmatched(self.rows(), actual))
+    }
+}
+
+fn admits(expected: &Row, actual: &[Value]) -> bool {
+    expected.len() == actual.len() && expected.iter().zip(actual).all(|(cell, value)| cell.admits(value))
+}
+
+/// A type under which each of a column's cells has the same key as all that it admits, if there is one.
+fn sorting_type(cells: impl Iterator<Item = Leeway>) -> Option<Type> {
+    match cells.filter(|leeway| *leeway != Leeway::Exact).all_equal_value() {
+        Err(None) => Some(Type::Unknown),
+        Ok(Leeway::Spelling(collation)) => Some(Type::text(collation)),
+        _ => None,
     }
 }
 
 /// Pairs as many actual rows as possible with expected rows that admit them, and returns the rest of both.
 fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
-    // Rows can pair only if they agree in the columns that have no leeway, which keeps the search small.
+    // Rows can pair only if they agree in the columns that have keys, which keeps the search small.
     let width = expected.first().map_or(0, |row| row.len());
-    let is_exact = |column: &usize| expected.iter().all(|row| row[*column].leeway == Leeway::Exact);
-    let exact_columns = (0..width).filter(is_exact).collect_vec();
-    let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::new();
+    let keyed = |column: usize| Some((column, sorting_type(expected.iter().map(|row| row[column].leeway))?));
+    let columns = (0..width).filter_map(keyed).collect_vec();
+    let has_leeway = expected.iter().flat_map(|row| row.iter()).any(|cell| cell.leeway != Leeway::Exact);
+    let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::with_capacity(expected.len());
     for (index, row) in expected.iter().enumerate() {
-        let exact = exact_columns.iter().map(|column| key(&row[*column].value, Type::Unknown)).collect();
-        buckets.entry(exact).or_default().free.push(index);
+        let keys = columns.iter().map(|(column, ty)| key(&row[*column].value, *ty)).collect();
+        buckets.entry(keys).or_default().free.push(index);
     }
 
     let mut matching = Matching { expected, actual, partner: vec![None; expected.len()] };
     let mut extra = Vec::new();
     for (index, row) in actual.iter().enumerate() {
-        let exact = || exact_columns.iter().map(|column| key(&row[*column], Type::Unknown)).collect_vec();
-        let bucket = (row.len() == width).then(|| buckets.get_mut(&exact())).flatten();
-        if !bucket.is_some_and(|bucket| matching.place(index, bucket, exact_columns.len() < width, &mut Vec::new())) {
+        let keys = || columns.iter().map(|(column, ty)| key(&row[*column], *ty)).collect_vec();
+        let bucket = (row.len() == width).then(|| buckets.get_mut(&keys())).flatten();
+        if !bucket.is_some_and(|bucket| matching.place(index, bucket, has_leeway, &mut Vec::new())) {
             extra.push(row.clone());
         }
     }
@@ -140,7 +155,7 @@ struct Matching<'a> {
 
 impl Matching<'_> {
     fn admits(&self, expected: usize, actual: usize) -> bool {
-        self.expected[expected].iter().zip(&self.actual[actual]).all(|(cell, value)| cell.admits(value))
+        admits(&self.expected[expected], &self.actual[actual])
     }
 
     /// Finds a partner for an actual row. Tolerances overlap, so that may mean moving an earlier row to another.

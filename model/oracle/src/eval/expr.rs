@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use chrono::TimeDelta;
-use mvcheck_sql::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Query};
+use mvcheck_sql::ast::{BinaryOp, ColumnRef, Expr, ExprKind};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, Family, Type, Value};
 
@@ -103,11 +103,7 @@ impl Evaluator<'_> {
                 let collation = comparison_collation([&**value].into_iter().chain(list));
                 self.is_among(&self.expr(value, env)?, &self.exprs(list, env)?, collation).into()
             }
-            ExprKind::InSubquery(value, query) => {
-                let ty = query.fields().first().map_or(Type::Unknown, |field| field.ty);
-                let collation = comparison_collation([&**value, &Expr { ty, ..Expr::literal(Value::Null) }]);
-                self.is_among(&self.expr(value, env)?, &self.first_column(query, env)?, collation).into()
-            }
+            ExprKind::InSubquery(value, query) => self.is_in(value, query, env)?.into(),
             ExprKind::Like(text, pattern) => {
                 let collation = comparison_collation([&**text, pattern]);
                 self.like(&self.expr(text, env)?, &self.expr(pattern, env)?, collation)?.into()
@@ -144,12 +140,8 @@ impl Evaluator<'_> {
             ExprKind::Window(_) => {
                 bound(env.windows.iter().find(|(window, _)| *window == expr).map(|(_, cell)| cell.clone()))?
             }
-            ExprKind::Exists(query) => Some(!self.query(query, Some(env))?.is_empty()).into(),
-            ExprKind::Subquery(query) => match self.first_column(query, env)?.as_slice() {
-                [] => Cell::NULL,
-                [only] => only.clone(),
-                _ => return raises("a scalar subquery gives more than one row"),
-            },
+            ExprKind::Exists(query) => Some(self.exists(query, env)?).into(),
+            ExprKind::Subquery(query) => self.only_value(query, env)?,
         })
     }
 
@@ -165,10 +157,6 @@ impl Evaluator<'_> {
         widen(cell, ty)
     }
 
-    fn first_column(&self, query: &Query, env: &Env) -> Modelled<Vec<Cell>> {
-        Ok(self.rows(self.query(query, Some(env))?).iter().map(|row| row[0].clone()).collect())
-    }
-
     pub(super) fn comparison(&self, a: &Cell, op: BinaryOp, b: &Cell, collation: Collation) -> Option<bool> {
         let order = self.compare(a, b, collation);
         match op {
@@ -182,8 +170,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn is_among(&self, cell: &Cell, list: &[Cell], collation: Collation) -> Option<bool> {
-        list.iter().map(|other| self.comparison(cell, BinaryOp::Equal, other, collation)).fold(Some(false), or)
+    pub(super) fn is_among<'c>(
+        &self,
+        cell: &Cell,
+        list: impl IntoIterator<Item = &'c Cell>,
+        collation: Collation,
+    ) -> Option<bool> {
+        list.into_iter().map(|other| self.comparison(cell, BinaryOp::Equal, other, collation)).fold(Some(false), or)
     }
 
     fn like(&self, text: &Cell, pattern: &Cell, collation: Collation) -> Modelled<Option<bool>> {

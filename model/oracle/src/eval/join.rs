@@ -2,18 +2,22 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use mvcheck_sql::Type;
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Join, JoinKind, Relation, Source};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
 
 use super::expr::{Env, Tuple};
-use super::{Evaluator, Key, Row};
-use crate::halt::Modelled;
+use super::subquery::reads_only;
+use super::{Answer, Evaluator, Key};
+use crate::halt::{Modelled, beyond};
 
-/// Below this many pairs, trying them all is quicker than building an index.
-const NESTED_LOOP_PAIRS_MAX: usize = 256;
+/// Up to this many rows or pairs, trying them all is quicker than building an index.
+pub(super) const SEARCH_BY_SCAN_MAX: usize = 256;
+/// A join with more rows than this is given up, before it fills the memory.
+const JOINED_ROWS_MAX: usize = 1_000_000;
+/// So is a query that would look at more rows and pairs than this, before it takes minutes.
+const VISITS_MAX: usize = 20_000_000;
 
 /// The tuples of some adjacent sources.
 pub(super) struct Joined {
@@ -21,11 +25,20 @@ pub(super) struct Joined {
     pub tuples: Vec<Tuple>,
 }
 
-/// A condition `left = right` in which each side reads one side of a join.
-struct Equality<'a> {
-    left: &'a Expr,
-    right: &'a Expr,
+/// A condition `left = right` whose sides can be computed apart.
+pub(super) struct Equality<'a> {
+    pub left: &'a Expr,
+    pub right: &'a Expr,
     ty: Type,
+}
+
+impl<'a> Equality<'a> {
+    pub fn of(condition: &'a Expr, is_left: impl Fn(&Expr) -> bool, is_right: impl Fn(&Expr) -> bool) -> Option<Self> {
+        let ExprKind::Binary(a, BinaryOp::Equal, b) = &condition.kind else { return None };
+        let (left, right) = [(&**a, &**b), (&**b, &**a)].into_iter().find(|(a, b)| is_left(a) && is_right(b))?;
+        let ty = common_type(left.ty, right.ty).ok()?;
+        Some(Self { left, right, ty: if ty.is_text() { Type::text(comparison_collation([&**a, b])) } else { ty } })
+    }
 }
 
 impl Evaluator<'_> {
@@ -39,7 +52,8 @@ impl Evaluator<'_> {
     ) -> Modelled<Joined> {
         match from {
             From::Source(source) => {
-                let tuples = self.source(source, outer)?.iter().map(|row| vec![Some(row.clone())]).collect();
+                let tuples = self.scan(source, first, filter, outer)?;
+                self.visit(tuples.len())?;
                 Ok(Joined { sources: first..first + 1, tuples })
             }
             From::Join(join) => {
@@ -51,17 +65,44 @@ impl Evaluator<'_> {
         }
     }
 
-    fn source(&self, source: &Source, outer: Option<&Env>) -> Modelled<Arc<[Row]>> {
+    fn scan(&self, source: &Source, place: usize, filter: Option<&Expr>, outer: Option<&Env>) -> Modelled<Vec<Tuple>> {
+        let answer = self.source(source, outer)?;
+        let rows = self.rows(&answer);
+        if rows.len() > SEARCH_BY_SCAN_MAX
+            && let (Relation::Named(table), Some(filter), Some(outer)) = (&source.relation, filter, outer)
+            && let Some(tuples) = self.looked_up((table, place), rows, filter, outer)?
+        {
+            return Ok(tuples);
+        }
+        Ok(rows.iter().map(|row| vec![Some(row.clone())]).collect())
+    }
+
+    fn source(&self, source: &Source, outer: Option<&Env>) -> Modelled<Answer> {
         let table = match &source.relation {
-            Relation::Derived(query) => return Ok(self.rows(self.query(query, outer)?)),
+            Relation::Derived(query) => return self.query(query, outer),
             Relation::Named(table) => table,
         };
-        if let Some((_, rows)) = self.fetched.borrow().iter().find(|(fetched, _)| std::ptr::eq(*fetched, table)) {
-            return Ok(rows.clone());
+        if let Some((_, answer)) = self.fetched.borrow().iter().find(|(fetched, _)| std::ptr::eq(*fetched, table)) {
+            return Ok(answer.clone());
         }
-        let rows = self.rows((self.inputs)(table)?);
-        self.fetched.borrow_mut().push((table, rows.clone()));
-        Ok(rows)
+        let answer = (self.inputs)(table)?;
+        self.fetched.borrow_mut().push((table, answer.clone()));
+        Ok(answer)
+    }
+
+    fn visit(&self, count: usize) -> Modelled<()> {
+        self.visits.update(|visits| visits.saturating_add(count));
+        if self.visits.get() > VISITS_MAX { beyond(format!("a query visits over {VISITS_MAX} rows")) } else { Ok(()) }
+    }
+
+    /// The keys of one side of each equality.
+    pub(super) fn sides<'e>(
+        &self,
+        equalities: &[Equality<'e>],
+        side: impl Fn(&Equality<'e>) -> &'e Expr,
+        env: &Env,
+    ) -> Modelled<Vec<Key>> {
+        equalities.iter().map(|equality| Ok(self.key(&self.expr(side(equality), env)?, equality.ty))).collect()
     }
 
     fn join(
@@ -72,38 +113,45 @@ impl Evaluator<'_> {
         filter: Option<&Expr>,
         outer: Option<&Env>,
     ) -> Modelled<Joined> {
-        let env = |tuple, first_source| Env { first_source, ..Env::new(tuple, outer) };
+        let env = |tuple, side: &Joined| Env { first_source: side.sources.start, ..Env::new(tuple, outer) };
         let mut equalities = Vec::new();
-        if left.tuples.len() * right.tuples.len() > NESTED_LOOP_PAIRS_MAX {
+        if left.tuples.len() * right.tuples.len() > SEARCH_BY_SCAN_MAX {
             let conditions = join.on.iter().chain(filter).flat_map(Expr::conjuncts);
-            equalities.extend(conditions.filter_map(|condition| equality(condition, &left.sources, &right.sources)));
+            equalities.extend(conditions.filter_map(|it| Equality::of(it, |it| left.has(it), |it| right.has(it))));
         }
         // Without equalities every key is empty, and every row is a candidate for every other.
-        let mut candidates: HashMap<Vec<Key>, Vec<usize>> = HashMap::new();
-        for (index, tuple) in right.tuples.iter().enumerate() {
-            let key = |it: &Equality| Ok(self.key(&self.expr(it.right, &env(tuple, right.sources.start))?, it.ty));
-            let key: Vec<Key> = equalities.iter().map(key).collect::<Modelled<_>>()?;
+        let mut index: HashMap<Vec<Key>, Vec<usize>> = HashMap::new();
+        for (place, tuple) in right.tuples.iter().enumerate() {
+            let key = self.sides(&equalities, |it| it.right, &env(tuple, right))?;
             if !key.contains(&Key::Null) {
-                candidates.entry(key).or_default().push(index);
+                index.entry(key).or_default().push(place);
             }
         }
+        let mut candidates: Vec<&[usize]> = Vec::with_capacity(left.tuples.len());
+        for tuple in &left.tuples {
+            let key = self.sides(&equalities, |it| it.left, &env(tuple, left))?;
+            candidates.push(index.get(&key).map_or(&[], Vec::as_slice));
+        }
+        self.visit(candidates.iter().map(|it| it.len()).sum())?;
 
         let padding = |side: &Joined| vec![None; side.sources.len()];
-        let mut tuples = Vec::new();
+        let (mut tuples, mut pair) = (Vec::new(), Tuple::new());
         let mut right_matched = vec![false; right.tuples.len()];
-        for tuple in &left.tuples {
-            let key = |it: &Equality| Ok(self.key(&self.expr(it.left, &env(tuple, left.sources.start))?, it.ty));
-            let key: Vec<Key> = equalities.iter().map(key).collect::<Modelled<_>>()?;
+        for (tuple, candidates) in left.tuples.iter().zip(candidates) {
             let before = tuples.len();
-            for &index in candidates.get(&key).into_iter().flatten() {
-                let pair = [tuple.as_slice(), &right.tuples[index]].concat();
+            pair.clone_from(tuple);
+            for &place in candidates {
+                pair.splice(tuple.len().., right.tuples[place].iter().cloned());
                 if self.passes(join.on.as_ref(), &Env { first_source: left.sources.start, ..Env::new(&pair, outer) })? {
-                    right_matched[index] = true;
-                    tuples.push(pair);
+                    right_matched[place] = true;
+                    tuples.push(pair.clone());
                 }
             }
             if tuples.len() == before && matches!(join.kind, JoinKind::Left | JoinKind::Full) {
                 tuples.push([tuple.clone(), padding(right)].concat());
+            }
+            if tuples.len() > JOINED_ROWS_MAX {
+                return beyond(format!("a join has over {JOINED_ROWS_MAX} rows"));
             }
         }
         if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
@@ -114,14 +162,9 @@ impl Evaluator<'_> {
     }
 }
 
-fn equality<'a>(condition: &'a Expr, left: &Range<usize>, right: &Range<usize>) -> Option<Equality<'a>> {
-    let ExprKind::Binary(a, BinaryOp::Equal, b) = &condition.kind else { return None };
-    let stays_in = |expr: &Expr, sources: &Range<usize>| {
-        let slot = |expr: &Expr| expr.as_column().and_then(|column| column.slot).filter(|slot| slot.depth == 0);
-        !expr.has_subquery() && !expr.any(&|inner| slot(inner).is_some_and(|slot| !sources.contains(&slot.source)))
-    };
-    let (left, right) =
-        [(&**a, &**b), (&**b, &**a)].into_iter().find(|(a, b)| stays_in(a, left) && stays_in(b, right))?;
-    let ty = common_type(left.ty, right.ty).ok()?;
-    Some(Equality { left, right, ty: if ty.is_text() { Type::text(comparison_collation([left, right])) } else { ty } })
+impl Joined {
+    /// Whether its tuples, and the outer ones, are enough to compute the expression.
+    fn has(&self, expr: &Expr) -> bool {
+        reads_only(expr, |depth, source| depth > 0 || self.sources.contains(&source))
+    }
 }

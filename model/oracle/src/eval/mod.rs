@@ -13,10 +13,10 @@ mod join;
 mod number;
 mod order;
 mod query;
+mod subquery;
 mod window;
 
 use std::cell::{Cell as Shared, RefCell};
-use std::sync::Arc;
 
 use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind, Query, TableRef};
 use mvcheck_sql::{Dialect, Family};
@@ -34,13 +34,17 @@ use expr::Env;
 pub(crate) type Inputs<'a> = &'a dyn Fn(&TableRef) -> Modelled<Answer>;
 
 /// The rows of one mention of a table, which its address identifies.
-type Fetched = (*const TableRef, Arc<[Row]>);
+type Fetched = (*const TableRef, Answer);
 
+/// It knows the parts of a query by their addresses, so it must not outlive what it has evaluated.
 pub(crate) struct Evaluator<'a> {
     dialect: Dialect,
     inputs: Inputs<'a>,
     /// A subquery reads its tables once, not once for each outer row.
     fetched: RefCell<Vec<Fetched>>,
+    memory: subquery::Memory,
+    /// How many rows and pairs of rows have been looked at.
+    visits: Shared<usize>,
     /// The rounding error that incremental maintenance may have left in each float aggregate.
     drift: f64,
     /// The largest rounding error of any float aggregate so far.
@@ -52,10 +56,10 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(dialect: Dialect, inputs: Inputs<'a>) -> Self {
-        let (fetched, float_error_max, doubt) = Default::default();
+        let (fetched, memory, visits, float_error_max, doubt) = Default::default();
         // SQLite's values keep their own types, whatever stands beside them.
         let is_kind_open = Shared::new(dialect.family() == Family::Sqlite);
-        Self { dialect, inputs, fetched, drift: 0.0, float_error_max, is_kind_open, doubt }
+        Self { dialect, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, doubt }
     }
 
     pub fn with_drift(self, drift: f64) -> Self {

@@ -1,7 +1,6 @@
 //! A query, clause by clause in the order that SQL defines.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::Type;
@@ -34,11 +33,11 @@ impl Evaluator<'_> {
     }
 
     /// The rows of an answer that another query reads.
-    pub(super) fn rows(&self, answer: Answer) -> Arc<[Row]> {
+    pub(super) fn rows<'r>(&self, answer: &'r Answer) -> &'r [Row] {
         if let Some(why) = answer.doubt_as_input() {
             self.doubt(why);
         }
-        answer.rows().into()
+        answer.rows()
     }
 
     pub(super) fn keys(&self, exprs: &[Expr], env: &Env) -> Modelled<Vec<Key>> {
@@ -124,7 +123,7 @@ impl Evaluator<'_> {
     fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
         let operand = |query| -> Modelled<Vec<Row>> {
             let widen = |row: &Row| row.iter().zip(types).map(|(cell, ty)| self.widen(cell.clone(), *ty)).collect();
-            Ok(self.rows(self.query(query, outer)?).iter().map(widen).collect())
+            Ok(self.rows(&self.query(query, outer)?).iter().map(widen).collect())
         };
         let (mut rows, right) = (operand(left)?, operand(right)?);
         match op {

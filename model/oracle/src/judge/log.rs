@@ -1,5 +1,6 @@
 //! A log read whole. Its effect is a matter of law; the form of its records is a matter for the manual.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -23,10 +24,26 @@ struct Layout {
 }
 
 /// The log as it would be if it had been purged up to a point.
-struct Cut {
+struct Cut<'a> {
     point: CommitPoint,
+    records: &'a [Record],
+    rows: &'a [eval::Row],
+}
+
+/// All that is known of what the log has held, of which each cut is a tail.
+struct History {
     records: Vec<Record>,
     rows: Vec<eval::Row>,
+    /// Each point to which it could have been purged, rightly or wrongly, and how many records that would have taken.
+    points: Vec<(CommitPoint, usize)>,
+}
+
+impl History {
+    /// The fullest first.
+    fn cuts(&self) -> Vec<Cut<'_>> {
+        let cut = |&(point, gone)| Cut { point, records: &self.records[gone..], rows: &self.rows[gone..] };
+        self.points.iter().map(cut).collect()
+    }
 }
 
 /// How many more of each row there are after the changes than before.
@@ -57,7 +74,8 @@ impl World {
     pub(super) fn log_read(&mut self, read: Read, table: &Name, columns: &[usize], rows: &[Row]) -> Judged {
         let fields = self.model.log_fields(table).unwrap_or_default();
         let at = |name: &str| columns.iter().position(|column| fields[*column].name.is(name));
-        let (Some(dml_type), Some(old_new), Some(cuts)) = (at(DML_TYPE), at(OLD_NEW), self.cuts(read, table, columns))
+        let (Some(dml_type), Some(old_new), Some(history)) =
+            (at(DML_TYPE), at(OLD_NEW), self.history(read, table, columns))
         else {
             return self.leave_unjudged();
         };
@@ -65,26 +83,23 @@ impl World {
         let logged =
             (0..columns.len()).filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name))).collect();
         let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
-        if cuts
-            .iter()
-            .flat_map(|cut| &cut.rows)
-            .any(|row| layout.logged.iter().any(|it| row[*it].leeway != Leeway::Exact))
-        {
+        if history.rows.iter().any(|row| layout.logged.iter().any(|it| row[*it].leeway != Leeway::Exact)) {
             return self.leave_unjudged();
         }
 
-        let log = self.model.logs[table].clone();
+        let (log, cuts) = (self.model.logs[table].clone(), history.cuts());
         let is_allowed = |cut: &&Cut| (log.purged_at_least..=log.purged_at_most).contains(&cut.point);
-        let is_exact = |cut: &&Cut| Answer::bag(cut.rows.clone()).difference(rows).is_none();
-        let actual_effect = layout.effect(rows.iter());
+        let is_exact = |cut: &&Cut| cut.rows.len() == rows.len() && misfit(cut, rows) == 0;
+        let actual_effect = LazyCell::new(|| layout.effect(rows.iter()));
         let has_effect =
-            |cut: &&Cut| layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter()) == actual_effect;
+            |cut: &&Cut| layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter()) == *actual_effect;
         let Some(fullest) = cuts.iter().find(is_allowed) else { return self.leave_unjudged() };
         self.note_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
 
         if let Some(cut) = cuts.iter().filter(is_allowed).find(is_exact) {
             // Records that cancel out could have been skipped rather than purged, so only the effect shows the cut.
-            self.confirm_log(table, cuts.iter().filter(is_allowed).find(has_effect).unwrap_or(cut).point, cut);
+            let mut fuller = cuts.iter().filter(is_allowed).take_while(|other| other.point < cut.point);
+            self.confirm_log(table, fuller.find(has_effect).unwrap_or(cut).point, cut);
             return self.check_sequence(table, cut, &layout, rows);
         }
         let is_too_full = |cut: &&Cut| cut.point < log.purged_at_least;
@@ -107,7 +122,7 @@ impl World {
                 "does not lead to the table as it is",
             )
         };
-        let expected = Answer::bag(cut.rows.clone());
+        let expected = Answer::bag(cut.rows.to_vec());
         let difference = expected.difference(rows).unwrap_or_default();
         let violation =
             Violation::wrong_rows(rule, format!("the log of {table} {what}"), difference, expected.values());
@@ -117,26 +132,24 @@ impl World {
         Err(Violation { kind, probes, ..violation }.into())
     }
 
-    /// The log at every point to which it could have been purged, rightly or wrongly, fullest first.
-    fn cuts(&self, read: Read, table: &Name, columns: &[usize]) -> Option<Vec<Cut>> {
+    fn history(&self, read: Read, table: &Name, columns: &[usize]) -> Option<History> {
         let log = self.model.logs.get(table)?;
-        let commits = log.changes.iter().map(|(point, _)| *point);
-        let mut cuts = Vec::new();
-        for point in commits.chain([0, log.purged_at_least]).sorted().dedup() {
-            let Ok(records) = self.model.log_records(read.connection, table, point) else {
-                // What is known to be purged need not be known in full.
-                if point < log.purged_at_least {
-                    continue;
-                }
-                return None;
-            };
-            let row = |record: &Record| {
-                let whole = self.model.log_row(table, record, 0);
-                columns.iter().map(|column| whole[*column].clone()).collect()
-            };
-            cuts.push(Cut { point, rows: records.iter().map(row).collect(), records });
-        }
-        Some(cuts)
+        let points = log.changes.iter().map(|(point, _)| *point).chain([0, log.purged_at_least]).sorted().dedup();
+        let known = |point| Some((point, self.model.log_records(read.connection, table, point).ok()?));
+        // What is known to be purged need not be known in full.
+        let (first, records) = points.clone().take_while(|point| *point <= log.purged_at_least).find_map(known)?;
+        let row = |record: &Record| {
+            let whole = self.model.log_row(table, record, 0);
+            columns.iter().map(|column| whole[*column].clone()).collect()
+        };
+        let (mut changes, mut gone) = (log.changes.iter().filter(|(point, _)| *point > first).peekable(), 0);
+        let with_gone = |point| {
+            let purged = changes.peeking_take_while(|(committed, _)| *committed <= point);
+            gone += purged.flat_map(|(_, change)| change.records()).count();
+            (point, gone)
+        };
+        let points = points.filter(|point| *point >= first).map(with_gone).collect();
+        Some(History { rows: records.iter().map(row).collect(), records, points })
     }
 
     /// The log has been seen to hold just the records of this cut, and nothing up to `purged`.
@@ -156,7 +169,7 @@ impl World {
         let partition = |record: &Record| partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image);
         let identity =
             |row: &Row| exact_key(layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]));
-        let expected = cut.records.iter().zip(&cut.rows).sorted_by_key(|(record, _)| record.statement);
+        let expected = cut.records.iter().zip(cut.rows).sorted_by_key(|(record, _)| record.statement);
         let mut statements = expected.map(|(record, row)| (identity(&values(row)), record)).into_group_map();
         if statements.values().any(|records| !records.iter().map(|record| partition(record)).all_equal()) {
             return Ok(());
@@ -213,12 +226,12 @@ fn rule_of(dml_type: &str) -> Rule {
 }
 
 fn misfit(cut: &Cut, rows: &[Row]) -> usize {
-    Answer::bag(cut.rows.clone()).difference(rows).map_or(0, |it| it.missing.len() + it.extra.len())
+    Answer::bag(cut.rows.to_vec()).difference(rows).map_or(0, |it| it.missing.len() + it.extra.len())
 }
 
 /// The rule for the kind of record that differs. Records that cancel out can only come of a change to a row.
 fn form_rule(layout: &Layout, cut: &Cut, rows: &[Row]) -> Rule {
-    let Difference { missing, extra } = Answer::bag(cut.rows.clone()).difference(rows).unwrap_or_default();
+    let Difference { missing, extra } = Answer::bag(cut.rows.to_vec()).difference(rows).unwrap_or_default();
     let kinds = missing.iter().filter_map(|row| row[layout.dml_type].as_text()).map(rule_of);
     if missing.len() == extra.len() { kinds.max().unwrap_or(Rule::MlogUpdate) } else { Rule::MlogUpdate }
 }

@@ -25,7 +25,7 @@ use mvcheck_sql::{
 
 pub use violation::{Kind, Objection, Violation};
 
-use crate::halt::Modelled;
+use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Model};
 use crate::rule::Rule;
 use crate::tally::{Note, Situation, Tally};
@@ -109,6 +109,9 @@ impl Judge {
 
     /// A statement that took effect a step earlier or later often comes to the same thing.
     fn merge_worlds(&mut self) {
+        if self.worlds.len() == 1 {
+            return;
+        }
         let mut distinct: Vec<World> = Vec::new();
         for world in std::mem::take(&mut self.worlds) {
             let is_same = |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
@@ -158,7 +161,7 @@ impl Judge {
     /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
     pub fn backlog(&self) -> (u64, u64) {
         let model = &self.worlds[0].model;
-        let logged = model.logs.values().map(|log| log.changes_after(log.purged_at_least).count() as u64).sum();
+        let logged = model.logs.values().map(|log| log.changes_after(log.purged_at_least).len() as u64).sum();
         let stale = model.views.values().filter(|view| model.is_stale(view.possible()));
         (logged, stale.map(|view| model.point - view.newest()).max().unwrap_or(0))
     }
@@ -168,7 +171,6 @@ impl World {
     /// Other states that explain the step as well go into `forks`.
     fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
         let connection = step.connection;
-        let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement)).cloned();
         match outcome {
             Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
                 return Err(Violation::new(
@@ -179,7 +181,8 @@ impl World {
                 .into());
             }
             Outcome::Unknown(Uncertainty::Hung { after }) => {
-                return Err(self.hang(connection, statement.as_ref(), *after));
+                let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement));
+                return Err(self.hang(connection, statement, *after));
             }
             Outcome::Unknown(Uncertainty::LostReply) => self.model.note(Situation::ReplyLost),
             _ => {}
@@ -236,12 +239,16 @@ impl World {
             Control::Disconnect | Control::Login(_) => *other == connection,
             _ => false,
         };
+        let lost = |halt: Halt| Objection::Lost(halt.into_error().message);
+        if !self.pending.keys().any(closes) {
+            return self.model.control(connection, control).map_err(lost);
+        }
         let mut worlds = vec![self.clone()];
         for closed in self.pending.keys().copied().filter(closes) {
             worlds = worlds.into_iter().flat_map(|world| world.abandon(closed)).collect();
         }
         for world in &mut worlds {
-            world.model.control(connection, control).map_err(|halt| Objection::Lost(halt.into_error().message))?;
+            world.model.control(connection, control).map_err(lost)?;
         }
         *self = worlds.remove(0);
         forks.extend(worlds);

@@ -200,7 +200,7 @@ impl World {
             self.model.note(Note::Unjudged);
             return Ok(());
         }
-        let mut after = self.model.clone();
+        let mut after;
         let expected = match stage {
             Stage::Flying(expected) => {
                 return self.conclude_flight(Owner::Connection(connection), statement, expected, outcome);
@@ -210,11 +210,15 @@ impl World {
                 return Err(Violation::failed(done.rule, "a statement that had taken effect", error).into());
             }
             Stage::Committing(done) => {
+                after = self.model.clone();
                 after.commit(connection);
                 self.model.roll_back(connection);
                 Ok(done)
             }
-            Stage::Ahead => after.execute(connection, sql),
+            Stage::Ahead => {
+                after = self.model.clone();
+                after.execute(connection, sql)
+            }
         };
         match (outcome, expected) {
             (Outcome::Done(_), Ok(done)) => {

@@ -1,5 +1,6 @@
 //! Materialized view logs, as OceanBase's manual describes them.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -74,8 +75,10 @@ impl Change {
 }
 
 impl Log {
-    pub fn changes_after(&self, point: CommitPoint) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |(committed, _)| *committed > point).map(|(_, change)| change)
+    pub fn changes_after(&self, point: CommitPoint) -> impl ExactSizeIterator<Item = &Change> {
+        let order = |(committed, _): &(CommitPoint, Change)| committed.cmp(&point).then(Ordering::Less);
+        let (Ok(first) | Err(first)) = self.changes.binary_search_by(order);
+        (first..self.changes.len()).map(|index| &self.changes[index].1)
     }
 
     pub fn await_read(&mut self, rule: Rule) {

@@ -48,7 +48,7 @@ impl Table {
         Self { def: def.into(), rows, unique, changed_at: created_at, former_rows, binlog, restarted: false }
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = (RowId, &Row)> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = (RowId, &Row)> {
         self.rows.iter().map(|(id, row)| (*id, row))
     }
 

@@ -1,6 +1,6 @@
 //! INSERT, UPDATE and DELETE.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::system::logged_table;
@@ -290,12 +290,12 @@ impl Write<'_> {
 
     fn matching(&self, filter: Option<&Expr>) -> Modelled<Vec<(RowId, Row)>> {
         let filter = filter.map(|filter| self.resolved(filter)).transpose()?;
+        let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
+        let evaluator = Evaluator::new(self.model.dialect, &inputs);
         let mut rows = Vec::new();
         for (id, row) in self.table.rows() {
-            if filter
-                .as_ref()
-                .map_or(Ok(true), |it| self.value(it, Some(row), None).map(|c| c.truth() == Some(true)))?
-            {
+            let holds = |filter| evaluator.scalar(filter, Some(row), None).map(|cell| cell.truth() == Some(true));
+            if filter.as_ref().map_or(Ok(true), holds)? {
                 rows.push((id, row.clone()));
             }
         }
@@ -333,7 +333,10 @@ impl Write<'_> {
         let name = &self.table.def.name;
         let others = self.model.other_transactions(self.connection).flat_map(|other| other.changes_to(name));
         let held: BTreeMap<RowId, &Option<Row>> = others.map(|change| (change.row, &change.new)).collect();
-        let held_values: Vec<_> =
+        if held.is_empty() {
+            return Ok(());
+        }
+        let held_values: BTreeSet<_> =
             held.values().copied().flatten().flat_map(|row| self.table.unique_values(row)).collect();
         let takes_held_value =
             |row: &Row| self.table.unique_values(row).iter().any(|value| held_values.contains(value));

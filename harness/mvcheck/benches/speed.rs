@@ -1,0 +1,141 @@
+//! The figures of docs/performance.md. `cargo bench` takes them all, and `cargo bench -- jobs steps` some.
+//!
+//! It measures and never fails on a figure. Run it on an idle machine.
+
+use std::fmt::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use mvcheck_reports::{Report, Verdict};
+use mvcheck_sim::{Choices, Recipe, generate, run};
+use mvcheck_sql::Engine;
+use mvcheck_sqlite::SqliteEngine;
+
+const REPEATS: usize = 3;
+const SEEDS: u64 = 2000;
+const LARGE_ROWS: usize = 100_000;
+
+fn main() {
+    let parts: [(&str, fn()); 5] =
+        [("overhead", overhead), ("jobs", jobs), ("steps", steps), ("memory", memory), ("large", large)];
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, part) in parts {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("{name}");
+            part();
+        }
+    }
+}
+
+/// What mvcheck adds to the engine, and what the engine adds to SQLite.
+fn overhead() {
+    let whole = quickest(&format!("--seeds 0..{SEEDS} --jobs 1"));
+    println!("  {whole}");
+    println!("  in the engine {:.2} s; the whole is {:.2} times that", whole.engine, whole.wall / whole.engine);
+
+    let mut engine = SqliteEngine::new(None).unwrap();
+    let recipe = Recipe { mixes_dialects: true, ..Recipe::new(engine.profile().clone()) };
+    engine.start_recording().unwrap();
+    (0..SEEDS).for_each(|seed| drop(run(&mut engine, &generate(&recipe, Choices::from_seed(seed)))));
+    let recording = engine.take_recording().unwrap();
+    let replay = |_| {
+        let start = Instant::now();
+        let failed = recording.replay().unwrap();
+        (start.elapsed(), failed)
+    };
+    let (bare, failed) = (0..REPEATS).map(replay).min().unwrap();
+    let ((count, distinct), bare) = (recording.statements(), bare.as_secs_f64());
+    println!("  {count} SQLite statements, of which {distinct} differ and {failed} fail");
+    println!("  in bare rusqlite {bare:.2} s; the engine is {:.2} times that", whole.engine / bare);
+}
+
+fn jobs() {
+    let [one, two] = [1, 2].map(|jobs| quickest(&format!("--seeds 0..{} --jobs {jobs}", 2 * SEEDS)));
+    println!("  {one}\n  {two}\n  {:.2} times as fast", one.wall / two.wall);
+}
+
+fn steps() {
+    for (steps, seeds) in [(50, 400), (500, 40)] {
+        let [short, long] =
+            [steps, 10 * steps].map(|steps| quickest(&format!("--seeds 0..{seeds} --steps {steps} --jobs 1")));
+        println!("  {short}\n  {long}\n  {:.1} times as long", long.wall / short.wall);
+    }
+}
+
+fn memory() {
+    [SEEDS, 10 * SEEDS].iter().for_each(|seeds| println!("  {}", simulate(&format!("--seeds 0..{seeds} --jobs 2"))));
+}
+
+fn large() {
+    let file = tempfile::Builder::new().suffix(".sql").tempfile().unwrap();
+    for rows in [LARGE_ROWS / 10, LARGE_ROWS] {
+        std::fs::write(&file, large_schema(rows)).unwrap();
+        println!("  {rows} rows: {}", simulate(&format!("--schema {} --seeds 0..2 --jobs 1", file.path().display())));
+    }
+}
+
+/// Two tables of this many rows each, under a join, a grouped join and two kinds of semi-join.
+fn large_schema(rows: usize) -> String {
+    let mut sql = String::from(
+        "CREATE TABLE buyers (id INT PRIMARY KEY, email VARCHAR(30) UNIQUE, region INT);
+         CREATE TABLE orders (id INT PRIMARY KEY, buyer INT, amount DECIMAL(8, 2));\n",
+    );
+    for first in (0..rows).step_by(1000) {
+        let values = |row: &dyn Fn(usize) -> String| (first..first + 1000).map(row).collect::<Vec<_>>().join(", ");
+        let buyers = values(&|id| format!("({id}, 'b{id}@example.com', {})", id % 50));
+        let orders = values(&|id| format!("({id}, {}, {}.25)", id * 7 % rows, id % 900));
+        writeln!(sql, "INSERT INTO buyers VALUES {buyers};\nINSERT INTO orders VALUES {orders};").unwrap();
+    }
+    sql + "CREATE MATERIALIZED VIEW LOG ON buyers WITH (email, region);
+           CREATE MATERIALIZED VIEW LOG ON orders WITH (buyer, amount);
+           CREATE MATERIALIZED VIEW lines REFRESH FAST AS
+             SELECT o.id AS id, b.id AS buyer, b.email, o.amount FROM orders o JOIN buyers b ON o.buyer = b.id;
+           CREATE MATERIALIZED VIEW sales REFRESH FAST AS
+             SELECT b.region, COUNT(*) AS n, COUNT(o.amount) AS priced, SUM(o.amount) AS total
+             FROM orders o JOIN buyers b ON o.buyer = b.id GROUP BY b.region;
+           CREATE MATERIALIZED VIEW lapsed REFRESH COMPLETE AS
+             SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450)
+             OR EXISTS (SELECT 1 FROM orders o WHERE o.id = buyers.id AND o.amount < 10);"
+}
+
+struct Measure {
+    arguments: String,
+    checks: u64,
+    wall: f64,
+    engine: f64,
+    /// Known on Linux alone.
+    peak_kilobytes: Option<u64>,
+}
+
+impl std::fmt::Display for Measure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { arguments, checks, wall, .. } = self;
+        write!(f, "sim {arguments}: {wall:.2} s, {checks} checks ({:.0} a second)", *checks as f64 / wall)?;
+        self.peak_kilobytes.map_or(Ok(()), |peak| write!(f, ", {} MB", peak / 1024))
+    }
+}
+
+fn quickest(arguments: &str) -> Measure {
+    (0..REPEATS).map(|_| simulate(arguments)).min_by(|a, b| a.wall.total_cmp(&b.wall)).unwrap()
+}
+
+fn simulate(arguments: &str) -> Measure {
+    let out = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
+    command.arg("sim").args(arguments.split(' ')).arg("--out").arg(out.path());
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak_kilobytes = None;
+    while child.try_wait().unwrap().is_none() {
+        peak_kilobytes = high_water_mark(child.id()).or(peak_kilobytes);
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let report = Report::read(out.path()).unwrap();
+    assert_eq!(report.verdict(), Verdict::Pass, "sim {arguments}");
+    let (wall, engine) = (report.timing().wall.as_secs_f64(), report.timing().engine.as_secs_f64());
+    Measure { arguments: arguments.into(), checks: report.totals().checks, wall, engine, peak_kilobytes }
+}
+
+fn high_water_mark(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
+}
