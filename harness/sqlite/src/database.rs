@@ -7,6 +7,7 @@ use mvcheck_sql::{Dialect, Seconds, system};
 use crate::catalog::{Catalog, Table};
 use crate::cell::Cell;
 use crate::dependencies::Dependencies;
+use crate::mutant::recovery::Unflushed;
 use crate::store::{Stamp, Store};
 use crate::transaction::{Change, WriteSet};
 use crate::users::Users;
@@ -19,7 +20,8 @@ pub struct Database {
     pub users: Users,
     pub settings: Settings,
     pub dialect: Dialect,
-    mutant: Option<Mutant>,
+    pub mutant: Option<Mutant>,
+    pub unflushed: Unflushed,
 }
 
 /// See [`mvcheck_sql::Setting`].
@@ -69,11 +71,13 @@ impl Database {
             settings: Settings::default(),
             dialect: Dialect::default(),
             mutant,
+            unflushed: Unflushed::default(),
         })
     }
 
     pub fn reset(&mut self, dialect: Dialect) -> Result<()> {
         self.store.reset()?;
+        self.unflushed = Unflushed::default();
         self.catalog = empty_catalog(&self.store)?;
         (self.users, self.settings, self.dialect) = (Users::default(), Settings::default(), dialect);
         Ok(())

@@ -76,7 +76,12 @@ impl Collector {
                 Ok(self.end_tick(db, GcResult::Ok))
             }
             (Some(Point::GcExamining), Some(log)) if self.is_orphan(db, log)? => Ok(self.arrive(Point::GcCondemned)),
-            (Some(Point::GcCondemned), Some(log)) if self.can_lock(db, log)? => Ok(self.arrive(Point::GcJobRemoved)),
+            (Some(Point::GcCondemned), Some(log)) if self.can_lock(db, log)? => {
+                if db.has(Mutant::GcRowRemovedApart) {
+                    db.store.remove_log_metadata(log)?;
+                }
+                Ok(self.arrive(Point::GcJobRemoved))
+            }
             (Some(Point::GcJobRemoved), Some(log)) => {
                 remove_job_and_row(db, log)?;
                 Ok(self.next_id(db))
@@ -105,7 +110,8 @@ impl Collector {
             GcState::GcMlog if loaded => self.arrive(Point::GcExamining),
             GcState::GcMlog => self.end_tick(db, GcResult::Eagain),
             GcState::Success | GcState::Fail => {
-                self.round = Round::default();
+                let cursor = if db.has(Mutant::GcCursorKept) { self.round.cursor } else { 0 };
+                self.round = Round { cursor, ..Round::default() };
                 let end = self.end_tick(db, GcResult::Ok);
                 self.due = db.store.now() + db.settings.gc_round;
                 end

@@ -47,7 +47,10 @@ impl PurgeRun {
 impl Database {
     /// The lowest position among the views that need the table's log; with none, now.
     fn watermark(&self, table: &Name) -> Result<Stamp> {
-        let holders = self.catalog.readers(table).filter(|(_, view)| view.holds_logs());
+        let holders = self
+            .catalog
+            .readers(table)
+            .filter(|(_, view)| view.holds_logs() || self.has(Mutant::PurgeWaitsForCompleteViews));
         let positions = holders.map(|(view, _)| Ok(self.store.progress(view.id)?.position));
         let positions = positions.collect::<Result<Vec<_>>>()?.into_iter();
         let watermark = if self.has(Mutant::PurgeIgnoresSlowestView) { positions.max() } else { positions.min() };
@@ -72,7 +75,8 @@ impl Database {
     }
 
     fn delete_records(&self, log: &Log, watermark: Stamp) -> Result<usize> {
-        self.store.execute(&format!("DELETE FROM {} WHERE tag <= ?", log.heap), &[&watermark])
+        let committed_at = if self.has(Mutant::PurgeBySequence) { "id" } else { "tag" };
+        self.store.execute(&format!("DELETE FROM {} WHERE {committed_at} <= ?", log.heap), &[&watermark])
     }
 
     pub fn metadata_of(&self, log: &Log) -> Result<LogMetadata> {

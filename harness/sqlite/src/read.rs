@@ -3,11 +3,11 @@
 use mvcheck_sql::ast::{Expr, Query};
 use mvcheck_sql::{ErrorKind, Name, Row, resolve, system};
 
-use crate::Result;
 use crate::cell::{self, Cells};
 use crate::database::Database;
 use crate::transaction::WriteSet;
 use crate::translate::Translator;
+use crate::{Mutant, Result};
 
 impl Database {
     pub fn resolve(&self, query: &Query) -> Result<Query> {
@@ -22,6 +22,9 @@ impl Database {
         let fields = query.fields();
         let decode =
             |row: Cells| row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect();
+        let is_real_time = |name: &Name| self.catalog.view(name).is_ok_and(|(_, view)| view.def.real_time);
+        let is_blind = self.has(Mutant::RealTimeMissesOwnWrites) && query.tables().iter().any(is_real_time);
+        let own = if is_blind { &WriteSet::default() } else { own };
         self.seeing(own, || self.evaluate(query))?.into_iter().map(decode).collect()
     }
 

@@ -1,14 +1,15 @@
 //! Answering queries from views: which views may be used, and when. How is `mvcheck_rewrite`'s business.
 
-use mvcheck_rewrite::{Options, hetu};
+use mvcheck_rewrite::hetu::{self, Declined};
+use mvcheck_rewrite::{Options, Reason};
 use mvcheck_sql::ast::{Hint, Query};
-use mvcheck_sql::{Dialect, Name, Reply};
+use mvcheck_sql::{Dialect, ErrorKind, Name, Reply};
 
-use crate::Result;
 use crate::catalog::Table;
 use crate::database::Database;
 use crate::session::Session;
 use crate::view::{View, shape};
+use crate::{Mutant, Result, mutant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Freshness {
@@ -29,7 +30,7 @@ impl Database {
     }
 
     pub fn verify(&self, view: &Name, query: &Query) -> Result<Reply> {
-        let answers = self.rewrite(&self.resolve(query)?, self.catalog.view(view)?.1, Freshness::Fresh).is_some();
+        let answers = self.rewrite(&self.resolve(query)?, self.catalog.view(view)?.1, Freshness::Fresh)?.is_some();
         Ok(Reply::rows(vec![vec![answers.into()]]))
     }
 
@@ -49,7 +50,7 @@ impl Database {
             if timeout.is_some_and(|timeout| spent > timeout) {
                 break;
             }
-            if let Some(rewritten) = self.rewrite(query, view, freshness) {
+            if let Some(rewritten) = self.rewrite(query, view, freshness)? {
                 return Ok(Some((table.name().clone(), rewritten)));
             }
         }
@@ -70,8 +71,11 @@ impl Database {
             source.changed_at.get() <= progress.position
                 && source.view.as_ref().is_none_or(|inner| !inner.def.real_time)
         };
-        let fresh = (view.is_always_fresh() || sources.iter().all(unchanged)) && !shape::reads_clock(&view.def.query);
-        let allowed = if self.dialect == Dialect::Hetu { fresh } else { session.settings.stale_tolerated };
+        let watched = if self.has(Mutant::FreshnessFromFirstTable) { 1 } else { sources.len() };
+        let fresh = (view.is_always_fresh() || sources.iter().take(watched).all(unchanged))
+            && !shape::reads_clock(&view.def.query);
+        let tolerant = session.settings.stale_tolerated || self.has(Mutant::StalenessAlwaysTolerated);
+        let allowed = if self.dialect == Dialect::Hetu { fresh } else { tolerant };
         Ok((allowed && progress.coherent && !written).then_some(if fresh {
             Freshness::Fresh
         } else {
@@ -85,14 +89,21 @@ impl Database {
     }
 
     /// Base rows can make up for those that a view's filter left out only if the view is fresh.
-    fn rewrite(&self, query: &Query, view: &View, freshness: Freshness) -> Option<Query> {
-        self.plan(view).ok()?;
-        let definition = self.resolve(&view.def.query).ok()?;
-        let view = mvcheck_rewrite::View { name: &view.def.name, query: &definition };
-        let options = Options { union: freshness == Freshness::Fresh, ..Options::new(self.dialect) };
-        match self.dialect {
-            Dialect::Hetu => hetu::rewrite(query, view).ok(),
-            _ => mvcheck_rewrite::rewrite(query, view, options).ok(),
+    fn rewrite(&self, query: &Query, view: &View, freshness: Freshness) -> Result<Option<Query>> {
+        let Ok(definition) = self.plan(view).and_then(|_| self.resolve(&view.def.query)) else { return Ok(None) };
+        let union = freshness == Freshness::Fresh || self.has(Mutant::CompensationOverStaleView);
+        let rewritten = mutant::rewrite::around(self, query, &definition, |query, definition| {
+            let view = mvcheck_rewrite::View { name: &view.def.name, query: definition };
+            match self.dialect {
+                Dialect::Hetu => hetu::rewrite(query, view),
+                _ => Ok(mvcheck_rewrite::rewrite(query, view, Options { union, ..Options::new(self.dialect) })?),
+            }
+        });
+        match rewritten {
+            Err(Declined::Unsound(reason @ Reason::MissingColumn(_))) if self.has(Mutant::UnusableViewFailsQuery) => {
+                ErrorKind::NoSuchObject.fail(reason.to_string())
+            }
+            _ => Ok(rewritten.ok()),
         }
     }
 }

@@ -6,7 +6,7 @@ use mvcheck_sql::{Family, Name, Point, Reply, Seconds, system};
 use crate::activity::Step;
 use crate::database::Database;
 use crate::transaction::{Transaction, WriteSet, no_such_savepoint};
-use crate::{Mutant, Result};
+use crate::{Mutant, Result, mutant};
 
 pub struct Session {
     pub user: Name,
@@ -80,7 +80,10 @@ impl Session {
     /// Commits the open transaction, if there is one, without stopping anywhere.
     pub fn commit(&mut self, db: &Database) -> Result<()> {
         match self.transaction.take() {
-            Some(transaction) if !transaction.writes.is_empty() => db.commit(&transaction.writes, |_| Ok(())),
+            Some(transaction) if !transaction.writes.is_empty() => db.commit(&transaction.writes, |commit_point| {
+                mutant::recovery::after_commit(db, &transaction.writes, commit_point);
+                Ok(())
+            }),
             _ => Ok(()),
         }
     }
@@ -96,7 +99,13 @@ impl CommitRun {
     pub fn step(&mut self, db: &Database, session: &mut Session) -> Result<Step> {
         let next = match self.at {
             None => Point::CommitRowsWritten,
-            Some(Point::CommitRowsWritten) => Point::CommitLogged,
+            Some(Point::CommitRowsWritten) => {
+                if db.has(Mutant::LogCommittedApart) {
+                    db.commit(&WriteSet { rows: Vec::new(), records: session.writes().records.clone() }, |_| Ok(()))?;
+                    session.transaction.iter_mut().for_each(|open| open.writes.records.clear());
+                }
+                Point::CommitLogged
+            }
             Some(Point::CommitLogged) => session.commit(db).map(|()| Point::CommitDurable)?,
             Some(_) => return Ok(Step::Done(Reply::default())),
         };

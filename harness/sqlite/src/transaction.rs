@@ -74,6 +74,11 @@ impl WriteSet {
     pub fn undo_records(&mut self, mark: Mark) {
         self.records.truncate(mark.records);
     }
+
+    /// Takes back those of the records since the mark that fail the test.
+    pub fn retain_records(&mut self, mark: Mark, keeps: impl Fn(&Change) -> bool) {
+        self.records.extract_if(mark.records.., |change| !keeps(change)).for_each(drop);
+    }
 }
 
 impl From<Vec<Change>> for WriteSet {

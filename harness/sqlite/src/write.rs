@@ -33,7 +33,18 @@ impl Database {
         let result = self.seeing(own, || writer.run(statement, partial));
         let start = own.mark();
         writer.changes.into_iter().for_each(|change| own.push(change));
-        if result.is_err() {
+        match statement {
+            Statement::Delete(Delete { filter: None, .. }) if self.has(Mutant::DeleteAllUnlogged) => {
+                own.undo_records(start)
+            }
+            Statement::Insert(Insert { on_conflict: OnConflict::Replace, .. })
+                if self.has(Mutant::ReplaceLogsNoRemoval) =>
+            {
+                own.retain_records(start, |change| change.new.is_some());
+            }
+            _ => {}
+        }
+        if result.is_err() && !self.has(Mutant::FailedStatementKept) {
             own.undo_rows(start);
             if !self.has(Mutant::FailedStatementLogged) {
                 own.undo_records(start);

@@ -50,7 +50,7 @@ impl Database {
     }
 
     /// Empties one partition, or the whole table.
-    fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
+    pub fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
         let doomed = |row: &Stored| partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition;
         let rows = self.store.scan(table.heap)?.into_iter().filter(doomed);
         let mut writes =
@@ -58,7 +58,12 @@ impl Database {
         if self.has(Mutant::TruncateUnlogged) {
             writes.records.clear();
         }
-        self.commit(&writes, |_| Ok(()))
+        let changed_at = table.changed_at.get();
+        self.commit(&writes, |_| Ok(()))?;
+        if self.has(Mutant::TruncateKeepsViewsFresh) {
+            table.changed_at.set(changed_at);
+        }
+        Ok(())
     }
 
     fn add_column(&mut self, mut def: TableDef, column: &ColumnDef) -> Result<()> {

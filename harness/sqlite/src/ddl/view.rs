@@ -7,11 +7,11 @@ use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use super::check_distinct;
 use super::log::log_columns;
-use crate::Result;
 use crate::catalog::{Table, no_such_table, refused};
 use crate::database::Database;
 use crate::log::Log;
 use crate::view::{View, shape};
+use crate::{Mutant, Result};
 
 /// Columns, by table.
 type Columns = BTreeMap<Name, BTreeSet<usize>>;
@@ -45,7 +45,7 @@ impl Database {
         if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
             return refused(format!("a materialized view cannot read {name}"));
         }
-        let needs = shape::branches(&view.def.query, &self.catalog).map(|branches| shape::logged_columns(&branches));
+        let needs = shape::branches(&view.def.query, self).map(|branches| shape::logged_columns(&branches));
         let mut logs = Columns::new();
         if maintenance == Maintenance::EveryWrite {
             if def.real_time || def.schedule.is_some() || shape::reads_clock(&def.query) {
@@ -57,7 +57,9 @@ impl Database {
             for (table, columns) in needs.unwrap_or_default() {
                 view.journals.insert(table, Log::new(&self.store, columns)?);
             }
-        } else if maintenance == Maintenance::Fast || def.real_time {
+        } else if (maintenance == Maintenance::Fast || def.real_time)
+            && (needs.is_ok() || !self.has(Mutant::ShapeCheckedAtRefresh))
+        {
             logs = self.logs_to_provide(needs?)?;
         }
 

@@ -3,15 +3,24 @@
 use mvcheck_sql::{Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaStage, Setting, SqlError};
 
 use super::SqliteEngine;
-use crate::Result;
+use super::statement::Pending;
 use crate::activity::Faults;
 use crate::session::Session;
+use crate::{Result, mutant};
 
 impl SqliteEngine {
     pub(super) fn obey(&mut self, connection: Connection, control: &Control) -> Result<Outcome> {
         match control {
             // Nothing is ever waiting to be flushed, so a clean stop saves no more than a crash.
-            Control::Restart(stage) | Control::Crash(stage) => self.restart(*stage),
+            Control::Restart(stage) | Control::Crash(stage) => {
+                if matches!(control, Control::Crash(_)) {
+                    let committing =
+                        self.sessions.iter().filter(|(it, _)| matches!(self.pending.get(it), Some(Pending::Commit(_))));
+                    mutant::recovery::at_crash(&self.db, committing.map(|(_, session)| session.writes()))?;
+                }
+                self.restart(*stage);
+                mutant::recovery::at_start(&self.db)?;
+            }
             Control::LoadSchema => {
                 self.gc.stage =
                     if self.gc.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };

@@ -4,13 +4,13 @@ use mvcheck_sql::ast::Refresh;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Seconds};
 
 use super::SqliteEngine;
-use crate::Result;
 use crate::activity::{Halt, Step};
 use crate::database::Database;
 use crate::ledger::Timer;
 use crate::purge::PurgeRun;
 use crate::store::Stamp;
 use crate::view::refresh::RefreshRun;
+use crate::{Mutant, Result};
 
 /// Work that a statement or a schedule can start.
 pub enum Upkeep {
@@ -76,6 +76,11 @@ impl SqliteEngine {
         };
         match halt {
             Halt::Paused => _ = self.running.insert(owner, run),
+            Halt::Faulted(..) | Halt::Ended(Err(_))
+                if db.has(Mutant::ScheduleEndsOnFailure) && matches!(job, Job::Refresh(_)) =>
+            {
+                db.store.remove_timer(owner)?;
+            }
             _ => db.store.set_timer(owner, Timer { due: timer.every.map(|every| run.started + every), ..timer })?,
         }
         Ok(halt.into())

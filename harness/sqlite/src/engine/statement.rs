@@ -11,7 +11,7 @@ use crate::purge::PurgeRun;
 use crate::session::{CommitRun, Session};
 use crate::transaction::Transaction;
 use crate::view::refresh::RefreshRun;
-use crate::{Result, ddl};
+use crate::{Result, ddl, mutant};
 
 /// What is left to do of a statement.
 pub enum Pending {
@@ -150,6 +150,8 @@ impl SqliteEngine {
         if let Some(table) = ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name)) {
             let mut writers = self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
             if writers.clone().any(|(writer, _)| *writer != connection) {
+                let name = table.name().clone();
+                mutant::ddl::while_waiting(&mut self.db, &name);
                 return Ok(Start::Blocked);
             }
             if writers.next().is_some() {
@@ -158,6 +160,7 @@ impl SqliteEngine {
         }
         let recycle = self.session(connection).settings.recycle_bin;
         self.db.define(statement, recycle)?;
+        mutant::ddl::after(&mut self.db, statement, self.sessions.values().map(Session::writes))?;
         if let Statement::AlterLog { table, actions } = statement
             && actions.iter().any(|action| matches!(action, LogAction::Purge(Some(_))))
         {

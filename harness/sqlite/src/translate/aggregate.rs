@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{AggregateFunction, Expr, Window, WindowFunction};
 use mvcheck_sql::{Collation, Type};
 
 use super::{Translator, call, collated, converted};
-use crate::Result;
+use crate::{Mutant, Result};
 
 /// How a column of a group's state takes in the state of the rows lost and gained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,7 +172,15 @@ impl Measures<'_, '_> {
         self.translator.measure(format!("{function}({}{arguments}){}", self.distinct, self.over), merge)
     }
 
+    /// Whether the fault is planted, and these are the measures that a view keeps.
+    fn keeps_with(&self, mutant: Mutant) -> bool {
+        self.translator.state.is_some() && self.translator.db.has(mutant)
+    }
+
     fn count(&mut self, (sql, ty): &Term) -> String {
+        if self.keeps_with(Mutant::CountIncludesNulls) {
+            return self.take("count", "*", Merge::Count);
+        }
         self.take("count", &collated(sql.clone(), *ty, ty.collation()), Merge::Count)
     }
 
@@ -184,8 +192,11 @@ impl Measures<'_, '_> {
         if !ty.is_exact() {
             return (self.take("sum", sql, Merge::Rescan), Type::Double);
         }
+        if self.keeps_with(Mutant::SumDropsFraction) && ty.scale() > 0 {
+            return self.sum(&(converted(sql.clone(), *ty, Type::decimal(0)), Type::decimal(0)));
+        }
         let mut sum = self.take("exact_sum", sql, Merge::Sum);
-        if self.translator.state.is_some() {
+        if self.translator.state.is_some() && !self.keeps_with(Mutant::EmptySumIsZero) {
             // A kept sum comes back to 0, not to NULL, when its last value goes.
             sum = format!("CASE WHEN {} > 0 THEN {sum} END", self.count(term));
         }

@@ -5,8 +5,7 @@ use mvcheck_sql::resolve::{common_type, comparison_collation};
 use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
 
 use super::{Translator, call, collated, converted};
-use crate::Result;
-use crate::cell;
+use crate::{Mutant, Result, cell};
 
 impl Translator<'_> {
     /// The expression, brought to this type.
@@ -122,6 +121,7 @@ impl Translator<'_> {
             BinaryOp::LessOrEqual => "<=",
             BinaryOp::Greater => ">",
             BinaryOp::GreaterOrEqual => ">=",
+            BinaryOp::NotDistinct if self.db.has(Mutant::NullSafeEqualityLost) => "=",
             BinaryOp::NotDistinct => "IS",
             BinaryOp::And => "AND",
             BinaryOp::Or => "OR",

@@ -10,9 +10,10 @@ use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{From, JoinKind};
 
-use crate::Result;
+use crate::database::Database;
 use crate::store::Heap;
 use crate::translate::Translator;
+use crate::{Mutant, Result};
 
 /// What goes before a column's number to name it.
 pub fn column_prefix(source: usize) -> String {
@@ -88,32 +89,32 @@ impl Tree {
         }
     }
 
-    /// `unread` is the condition on a log record that the view has yet to apply.
-    pub fn split(&self, inputs: &[Input], logs: &[Records], unread: &str) -> Split {
+    pub fn split(&self, db: &Database, inputs: &[Input], logs: &[Records]) -> Split {
         match self {
-            Self::Source(source) => {
-                split_table(*source, &inputs[*source], &logs[*source], unread, self.current(inputs))
-            }
+            Self::Source(source) => split_table(db, *source, &inputs[*source], &logs[*source], self.current(inputs)),
             Self::Join { left, right, outer, on } => {
-                let sides = [left, right].map(|side| side.split(inputs, logs, unread));
-                split_join(&sides, *outer, on, &right.witness())
+                let sides = [left, right].map(|side| side.split(db, inputs, logs));
+                split_join(db, &sides, *outer, on, &right.witness())
             }
         }
     }
 }
 
 /// A row's first unread record says what it was, and its last says what it has become.
-fn split_table(source: usize, input: &Input, log: &Records, unread: &str, after: String) -> Split {
+fn split_table(db: &Database, source: usize, input: &Input, log: &Records, after: String) -> Split {
+    let unread = if db.has(Mutant::PositionFromSequence) { "id > ?1" } else { "tag > ?1" };
     let (records, row, old_new) = (&log.relation, log.place_of_row_id, log.place_of_old_new);
     let placed = log.columns.iter().zip(0..).filter(|(column, _)| input.columns.contains(column));
     let columns: String = placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
     let images = |end: &str, image: &str| {
         format!(
             "SELECT c{row} AS s{source}{columns} FROM {records} WHERE c{old_new} = '{image}' \
-             AND id IN (SELECT {end}(id) FROM {records} WHERE {unread} GROUP BY c{row})"
+             AND id IN (SELECT {end} FROM {records} WHERE {unread} GROUP BY c{row})"
         )
     };
-    let (lost, gained) = (images("min", "O"), images("max", "N"));
+    let first =
+        if db.has(Mutant::NewRowRetracted) { &format!("min(id) FILTER (WHERE c{old_new} = 'O')") } else { "min(id)" };
+    let (lost, gained) = (images(first, "O"), images("max(id)", "N"));
     let kept = format!("{after} WHERE id NOT IN (SELECT c{row} FROM {records} WHERE {unread})");
     Split { before: format!("{kept} UNION ALL {lost}"), after, lost, gained, kept }
 }
@@ -122,7 +123,7 @@ fn join(left: &str, outer: bool, right: &str, on: &str) -> String {
     format!("SELECT * FROM ({left}) {}JOIN ({right}) ON {on}", if outer { "LEFT " } else { "" })
 }
 
-fn split_join([left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) -> Split {
+fn split_join(db: &Database, [left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) -> Split {
     // An outer join also pads the kept left rows that have no match in `all`, chosen by whether they have one in `probe`.
     let padded = |test: &str, probe: &str, all: &str| {
         if !outer {
@@ -131,14 +132,23 @@ fn split_join([left, right]: &[Split; 2], outer: bool, on: &str, witness: &str) 
         let rows = format!("SELECT * FROM ({}) WHERE {test} (SELECT 1 FROM ({probe}) WHERE {on})", left.kept);
         format!(" UNION ALL {} WHERE {witness} IS NULL", join(&rows, true, all, on))
     };
-    let changed = |left_changed: &str, right_changed: &str, right_all: &str, right_opposite: &str| {
-        let (by_left, by_right) =
-            (join(left_changed, outer, right_all, on), join(&left.kept, false, right_changed, on));
-        format!("{by_left} UNION ALL {by_right}{}", padded("EXISTS", right_opposite, right_all))
+    let changed = |[left_changed, left_all]: [&str; 2], [right_changed, right_all]: [&str; 2]| {
+        let left_rest = if db.has(Mutant::JoinDeltaCountedTwice) { left_all } else { &left.kept };
+        format!("{} UNION ALL {}", join(left_changed, outer, right_all, on), join(left_rest, false, right_changed, on))
     };
+    let (mut lost, mut gained) = (
+        changed([&left.lost, &left.before], [&right.lost, &right.before]),
+        changed([&left.gained, &left.after], [&right.gained, &right.after]),
+    );
+    if !db.has(Mutant::PaddingKept) {
+        lost += &padded("EXISTS", &right.gained, &right.before);
+    }
+    if !db.has(Mutant::PaddingNotRestored) {
+        gained += &padded("EXISTS", &right.lost, &right.after);
+    }
     Split {
-        lost: changed(&left.lost, &right.lost, &right.before, &right.gained),
-        gained: changed(&left.gained, &right.gained, &right.after, &right.lost),
+        lost,
+        gained,
         kept: join(&left.kept, false, &right.kept, on) + &padded("NOT EXISTS", &right.lost, &right.after),
         before: join(&left.before, outer, &right.before, on),
         after: join(&left.after, outer, &right.after, on),

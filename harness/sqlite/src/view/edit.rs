@@ -6,6 +6,7 @@ use mvcheck_sql::ErrorKind;
 
 use super::View;
 use super::groups::Merger;
+use super::plan::Part;
 use crate::catalog::Table;
 use crate::cell::{self, Cells};
 use crate::database::Database;
@@ -72,22 +73,24 @@ impl Database {
     }
 
     /// A COMPLETE refresh. Rows that stay as they are do not change, so a log on the view holds the difference.
-    pub(super) fn recompute(&self, table: &Table, view: &View) -> Result<Edit> {
-        let (rows, states) = self.difference(table, view)?;
+    pub fn recompute(&self, table: &Table, view: &View) -> Result<Edit> {
+        let (rows, states) = self.difference(table, &self.plan(view)?.parts)?;
         Ok(Edit { writes: self.changes(table, rows)?, states })
     }
 
     /// Recomputes one partition. The hidden state is left behind, until the next complete refresh.
     pub(super) fn recompute_partition(&self, table: &Table, view: &View, partition: usize) -> Result<Edit> {
-        let (mut rows, _) = self.difference(table, view)?;
+        let plan = self.plan(view)?;
+        let parts = if self.has(Mutant::PartitionRefreshSkipsBranch) { &plan.parts[..1] } else { &plan.parts };
+        let (mut rows, _) = self.difference(table, parts)?;
         rows.0.retain(|_, (row, _)| partition::of_row(&table.def, row) == Ok(partition));
         Ok(Edit { writes: self.changes(table, rows)?, states: Vec::new() })
     }
 
     /// The query's rows less the stored ones.
-    fn difference(&self, table: &Table, view: &View) -> Result<(Bag, Vec<StateEdit>)> {
+    fn difference(&self, table: &Table, parts: &[Part]) -> Result<(Bag, Vec<StateEdit>)> {
         let (mut rows, mut states) = (Bag::default(), Vec::new());
-        for part in &self.plan(view)?.parts {
+        for part in parts {
             let computed = self.store.query(&part.whole, &part.parameters)?;
             if let Some(groups) = &part.groups {
                 let parameters = part.parameters.clone();

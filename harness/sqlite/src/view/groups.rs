@@ -67,7 +67,9 @@ impl Merger<'_> {
                 self.edits.push(StateEdit::Remove(self.groups.heap, stored.id));
             }
             let (mut state, settled) = self.merged(stored.as_ref().map(|stored| &stored.cells), &delta)?;
-            if keys > 0 && cell::integer(&state[keys])? <= 0 && !self.db.has(Mutant::EmptiedGroupKept) {
+            let can_go = keys > 0 || self.db.has(Mutant::ScalarRowRemoved);
+            if can_go && cell::integer(&state[keys])? <= 0 && !self.db.has(Mutant::EmptiedGroupKept) {
+                self.edits.pop_if(|_| stored.is_some() && self.db.has(Mutant::EmptiedGroupRemembered));
                 continue;
             }
             if !settled {
@@ -97,6 +99,7 @@ impl Merger<'_> {
                     old.or(gained).or(lost).cloned().unwrap_or(Cell::Null)
                 }
                 Merge::Count => Cell::Integer(total()? as i64),
+                Merge::Sum if self.db.has(Mutant::SumMergedAsFloat) => exact::wide(total()? as f64 as i128),
                 Merge::Sum => exact::wide(total()?),
                 Merge::Extreme(side, collation) => {
                     let beats = |a: &Cell, b: &Cell| compare(a, b, collation) == side;
@@ -131,6 +134,7 @@ impl Merger<'_> {
 
     fn key_of(&self, state: &[Cell]) -> Vec<u8> {
         cell::key(state.iter().zip(&self.groups.state.columns).filter_map(|(cell, column)| match column.merge {
+            Merge::Key(_) if self.db.has(Mutant::GroupsMatchedBytewise) => Some((cell, Collation::Binary)),
             Merge::Key(collation) => Some((cell, collation)),
             _ => None,
         }))

@@ -18,13 +18,13 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Maintenance, ViewDef};
 
 pub use self::delta::Records;
-use crate::Result;
 use crate::catalog::Table;
 use crate::database::Database;
 use crate::ledger::Progress;
 use crate::log::Log;
 use crate::store::{Heap, Stamp};
 use crate::transaction::Change;
+use crate::{Mutant, Result};
 
 pub struct View {
     /// Its query is resolved, so `*` and plain views mean what they meant at its creation.
@@ -83,6 +83,9 @@ impl Database {
             for name in &view.reads {
                 let source = self.catalog.table(name)?.id;
                 for change in changes.iter().chain(&followed).filter(|change| change.table == source) {
+                    if self.has(Mutant::WriterMissesNewView) && change.sequence[0] < table.id {
+                        continue;
+                    }
                     touched = true;
                     view.journals
                         .get(name)
@@ -122,7 +125,11 @@ impl Database {
     pub fn populate(&self, table: &Table, view: &View) -> Result<()> {
         let coherent = view.maintenance == Maintenance::EveryWrite || !self.dialect.views_start_empty();
         let position = self.store.last_stamp();
-        let edit = if coherent { self.recompute(table, view)? } else { edit::Edit::default() };
+        let edit = match view.maintenance {
+            _ if !coherent => edit::Edit::default(),
+            Maintenance::Fast if self.has(Mutant::BuildFromLog) => self.advance(table, view, 0)?,
+            _ => self.recompute(table, view)?,
+        };
         self.commit(&edit.writes, |refreshed_at| {
             edit.write_states(&self.store)?;
             self.store.set_progress(table.id, Progress { position, coherent, refreshed_at })

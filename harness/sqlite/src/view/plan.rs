@@ -46,7 +46,7 @@ impl Database {
         if types(&query) != types(&view.def.query) {
             return refused(format!("the columns that {} reads have changed their types", view.def.name));
         }
-        let plan = Arc::new(match shape::branches(&query, &self.catalog) {
+        let plan = Arc::new(match shape::branches(&query, self) {
             Ok(branches) => {
                 let fields = query.fields();
                 let parts =
@@ -96,9 +96,8 @@ impl Database {
 
         let logs: Option<Vec<Records>> =
             branch.sources.iter().map(|(table, _)| self.records_for(view, table)).collect();
-        let unread = if self.has(Mutant::PositionFromSequence) { "id > ?1" } else { "tag > ?1" };
         let delta =
-            logs.map(|logs| tree.split(&inputs, &logs, unread)).map(|split| [over(&split.lost), over(&split.gained)]);
+            logs.map(|logs| tree.split(self, &inputs, &logs)).map(|split| [over(&split.lost), over(&split.gained)]);
         Ok(Part { whole: over(&current), delta, groups, parameters: translator.into_parameters() })
     }
 
@@ -134,7 +133,8 @@ impl Database {
             let Some(starts) = columns.iter().map(|column| log.columns.get(column)).collect::<Option<Vec<_>>>() else {
                 return needs_log(9760, format!("the log of {table} lacks a column that the view uses"));
             };
-            if starts.into_iter().chain([&log.since]).any(|&start| start > progress.position) {
+            let is_younger = starts.into_iter().chain([&log.since]).any(|&start| start > progress.position);
+            if is_younger && !self.has(Mutant::YoungLogAccepted) {
                 return needs_log(9759, format!("the log of {table} is younger than the last refresh"));
             }
             if self.metadata_of(log)?.purge_point > progress.position {

@@ -40,12 +40,19 @@ impl RefreshRun {
             Maintenance::Force if db.check_fast(view, base).is_ok() => Maintenance::Fast,
             _ => Maintenance::Complete,
         };
-        let snapshot = partition.is_none().then(|| db.store.last_stamp());
-        let edit = match partition {
+        let is_whole = partition.is_none() || db.has(Mutant::PartitionRefreshMovesPosition);
+        let snapshot = is_whole.then(|| db.store.last_stamp());
+        let mut edit = match partition {
             Some(partition) => db.recompute_partition(table, view, partition),
             None if method == Maintenance::Fast => db.advance(table, view, base.position),
+            None if db.has(Mutant::RebuildEmptiesFirst) => {
+                db.remove_rows(table, None).and_then(|()| db.recompute(table, view))
+            }
             None => db.recompute(table, view),
         };
+        if db.has(Mutant::RebuildUnlogged) && method == Maintenance::Complete {
+            edit.iter_mut().for_each(|edit| edit.writes.records.clear());
+        }
         Ok(Self { at: None, view: table.id, method, base, snapshot, edit })
     }
 
@@ -92,6 +99,9 @@ impl RefreshRun {
     }
 
     fn unchanged_view<'a>(&self, db: &'a Database) -> Result<&'a Table> {
+        if db.has(Mutant::DroppedViewDereferenced) && db.catalog.by_id(self.view).is_none() {
+            return Err(SqlError::new(ErrorKind::Internal, "the view's schema is null").with_code(4016));
+        }
         let overtaken = db.store.progress(self.view)? != self.base && !db.has(Mutant::OvertakenRefreshApplied);
         let table = db.catalog.by_id(self.view).filter(|_| !overtaken);
         table.ok_or_else(|| SqlError::new(ErrorKind::Conflict, "the view was refreshed or dropped meanwhile"))

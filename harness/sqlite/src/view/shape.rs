@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Body, Expr, ExprKind, From, Function, JoinKind, Query, Select, SetOp};
 
-use crate::Result;
-use crate::catalog::{Catalog, refused};
+use crate::catalog::refused;
+use crate::database::Database;
+use crate::{Mutant, Result};
 
 /// The delta of a join grows quickly with its tables.
 const JOINED_TABLES_MAX: usize = 6;
@@ -20,14 +21,14 @@ pub struct Branch<'a> {
 }
 
 /// The branches of a resolved query, or the reason why it has no delta.
-pub fn branches<'a>(query: &'a Query, catalog: &Catalog) -> Result<Vec<Branch<'a>>> {
+pub fn branches<'a>(query: &'a Query, db: &Database) -> Result<Vec<Branch<'a>>> {
     if !query.order_by.is_empty() || query.limit.is_some() {
         return unfit("ORDER BY or LIMIT");
     }
     match &query.body {
-        Body::Select(select) => Ok(vec![branch(query, select, catalog)?]),
+        Body::Select(select) => Ok(vec![branch(query, select, db)?]),
         Body::Set { op: SetOp::UnionAll, left, right, .. } => {
-            Ok(branches(left, catalog)?.into_iter().chain(branches(right, catalog)?).collect())
+            Ok(branches(left, db)?.into_iter().chain(branches(right, db)?).collect())
         }
         Body::Set { op, .. } => unfit(&op.to_string()),
     }
@@ -50,7 +51,7 @@ fn unfit<T>(what: &str) -> Result<T> {
     refused(format!("a view with {what} cannot be refreshed from logs"))
 }
 
-fn branch<'a>(query: &'a Query, select: &'a Select, catalog: &Catalog) -> Result<Branch<'a>> {
+fn branch<'a>(query: &'a Query, select: &'a Select, db: &Database) -> Result<Branch<'a>> {
     let Some(from) = &select.from else { return unfit("no table") };
     let exprs = query.all_exprs();
     let is_distinct = |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(aggregate) if aggregate.distinct);
@@ -61,7 +62,7 @@ fn branch<'a>(query: &'a Query, select: &'a Select, catalog: &Catalog) -> Result
         (from.sources().len() > JOINED_TABLES_MAX, "so many tables"),
         (exprs.iter().any(|expr| expr.subquery().is_some()), "a subquery"),
         (exprs.iter().any(|expr| matches!(expr.kind, ExprKind::Window(_))), "a window function"),
-        (exprs.iter().any(is_distinct), "a DISTINCT aggregate"),
+        (exprs.iter().any(is_distinct) && !db.has(Mutant::DistinctAggregateAdmitted), "a DISTINCT aggregate"),
         (reads_clock(query), "a clock function"),
     ];
     if let Some((_, obstacle)) = obstacles.iter().find(|(present, _)| *present) {
@@ -73,7 +74,7 @@ fn branch<'a>(query: &'a Query, select: &'a Select, catalog: &Catalog) -> Result
             Some(table)
                 if table.partitions.is_empty()
                     && table.access.is_none()
-                    && catalog.tables.contains_key(&table.name) =>
+                    && db.catalog.tables.contains_key(&table.name) =>
             {
                 sources.push((table.name.clone(), BTreeSet::new()));
             }

@@ -1,0 +1,35 @@
+//! Planted faults: mistakes that an engineer could make, by which mvcheck measures what it can find.
+//!
+//! Each is a variant in [`list`], and one `has(Mutant::…)` in the engine. One that takes more than a line or two is
+//! written in a module here, which does nothing to the sound engine.
+
+pub mod ddl;
+mod list;
+pub mod recovery;
+pub mod rewrite;
+
+use strum::{EnumMessage, EnumProperty};
+
+pub use self::list::Mutant;
+
+impl Mutant {
+    /// The mistake, in a sentence.
+    pub fn description(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+
+    /// The class of published defects that it stands for, from `F01` to `F30`, if there is one.
+    pub fn fault_class(self) -> Option<&'static str> {
+        self.get_str("class")
+    }
+
+    /// The id of the rule that it breaks first. Others may break in consequence.
+    pub fn rule(self) -> &'static str {
+        self.get_str("rule").unwrap_or_default()
+    }
+
+    /// `interleaving` or `fault`, if one connection on a healthy server cannot show it.
+    pub fn needs(self) -> Option<&'static str> {
+        self.get_str("needs")
+    }
+}
