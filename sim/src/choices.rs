@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 
 #[derive(Clone, Debug)]
 pub struct Choices {
-    /// Used up before the generator is, one for each choice.
+    /// One for each choice, as long as they last.
     bytes: std::vec::IntoIter<u8>,
     generator: Xoshiro256PlusPlus,
 }
@@ -15,15 +15,20 @@ impl Choices {
         Self { bytes: Vec::new().into_iter(), generator: Xoshiro256PlusPlus::seed_from_u64(seed) }
     }
 
-    /// For a fuzzer or a property test: changing one byte changes one choice. Any bytes make a whole scenario.
+    /// For a fuzzer or a property test: changing or adding one byte changes one choice. Any bytes make a whole
+    /// scenario, since the choices after them are random.
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self { bytes: bytes.into_iter(), ..Self::from_seed(0) }
     }
 
     /// 0 if the bound is.
     pub fn below(&mut self, bound: usize) -> usize {
-        let drawn = self.bytes.next().map_or_else(|| self.generator.next_u32(), u32::from);
-        (drawn as usize).checked_rem(bound).unwrap_or(0)
+        let drawn = self.generator.next_u32();
+        let Some(byte) = self.bytes.next() else { return (drawn as usize).checked_rem(bound).unwrap_or(0) };
+        // A byte is a fraction of the bound, so it means much the same when a weight changes. The random bits below
+        // it keep every option within reach of a bound above 256.
+        let fraction = u32::from(byte) << 24 | drawn >> 8;
+        ((u128::from(fraction) * bound as u128) >> 32) as usize
     }
 
     pub fn between(&mut self, least: usize, greatest: usize) -> usize {

@@ -4,10 +4,18 @@ use mvcheck_model::Rule;
 use mvcheck_sim::{Choices, Failure, Recipe, features, generate, run, shrink};
 use mvcheck_sql::{Engine, ErrorKind, Outcome};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 
 fn first_failure(engine: &mut SqliteEngine) -> Failure {
+    first_failure_from(engine, 0)
+}
+
+fn first_failure_from(engine: &mut SqliteEngine, start: u64) -> Failure {
     let recipe = Recipe::new(engine.profile().clone());
-    let mut failures = (0..500).flat_map(|seed| run(engine, &generate(&recipe, Choices::from_seed(seed))).failures);
+    let mut failures =
+        (start..start + 500).flat_map(|seed| run(engine, &generate(&recipe, Choices::from_seed(seed))).failures);
     failures.next().expect("the mutant survived")
 }
 
@@ -32,6 +40,33 @@ fn a_shrunk_failure_is_valid_and_still_fails() {
         let is_invalid =
             |outcome: &Outcome| matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NoSuchObject);
         assert!(!healthy.events.iter().any(|event| is_invalid(&event.outcome)), "{name}: {healthy:#?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    /// A budget may end the shrinking after any attempt, so what each one leaves must be a repro.
+    #[test]
+    fn shrinking_keeps_validity_and_the_failure(
+        name in select(&["emptied-group-kept", "extreme-kept", "failed-statement-logged", "null-group-missed"][..]),
+        start in 0..1_000_000u64,
+        attempts in 1..40,
+    ) {
+        let (mut engine, mut attempts) = (mutant(name), 0..attempts);
+        let found = first_failure_from(&mut engine, start);
+        let shrunk = shrink(&mut engine, found.clone(), &mut |_| attempts.next().is_some()).unwrap().failure;
+        prop_assert!(found.violation.rule.reduces_to(shrunk.violation.rule) && shrunk.events.len() <= found.events.len());
+        let again = run(&mut engine, &shrunk.scenario());
+        prop_assert!(again.failures.iter().any(|failure| failure.violation.rule == shrunk.violation.rule));
+
+        let invalid_steps = |failure: &Failure| {
+            let healthy = run(&mut SqliteEngine::new(None).unwrap(), &failure.scenario());
+            assert!(healthy.failures.is_empty() && healthy.lost.is_none(), "{healthy:#?}");
+            let is_invalid = |kind| matches!(kind, ErrorKind::NoSuchObject | ErrorKind::Invalid);
+            healthy.events.iter().filter(|it| matches!(&it.outcome, Outcome::Failed(error) if is_invalid(error.kind))).count()
+        };
+        prop_assert!(invalid_steps(&shrunk) <= invalid_steps(&found));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
 use mvcheck_sql::ast::{Maintenance, Statement};
-use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, Sql, Step, parse_action};
+use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::{Expected, Want};
@@ -9,6 +10,7 @@ use crate::quote::unquote;
 use crate::results::Results;
 use crate::script::{Entry, Script};
 use crate::text::STATEMENT_BYTES_MAX;
+use crate::words::{Cursor, after, tokenize};
 
 pub(crate) struct Builder {
     script: Script,
@@ -96,8 +98,9 @@ impl Builder {
         let dialect = self.dialect();
         let mut action = match parse_action(text, dialect) {
             Ok(action) => action,
-            Err(error) if error.is_control() => return Err(Cause::BadCall(error.to_string())),
-            Err(_) => Action::Execute(Sql::opaque(text)),
+            Err(ParseError::Control(why)) => return Err(Cause::BadCall(why)),
+            Err(ParseError::TooDeep) => return Err(Cause::StatementTooDeep),
+            Err(ParseError::Sql(_)) => Action::Execute(Sql::opaque(text)),
         };
         // Text that mvcheck printed is not text that a person typed.
         if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut action
@@ -135,24 +138,21 @@ fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
 
 /// The name of a call about the script, and its arguments if they are well formed.
 fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
-    let (keyword, call) = text.trim_start().split_once(char::is_whitespace)?;
-    let (procedure, arguments) = call.split_once('(').filter(|_| keyword.eq_ignore_ascii_case("call"))?;
-    let procedure = procedure.trim().to_ascii_lowercase();
-    let procedure = procedure.strip_prefix("mvcheck.")?;
-    let name = ["dialect", "needs", "watch_views", "views_used", "refreshed_by", "escaped"]
+    if !text.as_bytes().windows(7).any(|window| window.eq_ignore_ascii_case(b"mvcheck")) {
+        return None;
+    }
+    let (tokens, error) = tokenize(text, Dialect::Sqlite);
+    let call = after(&tokens, "CALL mvcheck .")?;
+    let (name, arguments) = ["dialect", "needs", "watch_views", "views_used", "refreshed_by", "escaped"]
         .into_iter()
-        .find(|name| *name == procedure)?;
-    Some((name, quoted_list(arguments)))
+        .find_map(|name| Some((name, after(call, name)?)))?;
+    Some((name, quoted_list(text, arguments).filter(|_| error.is_none())))
 }
 
-fn quoted_list(text: &str) -> Option<Vec<String>> {
-    let mut rest = text.trim().trim_end_matches(';').trim_end().strip_suffix(')')?;
-    let mut items = Vec::new();
-    while !rest.trim().is_empty() {
-        let item = if items.is_empty() { rest } else { rest.trim_start().strip_prefix(',')? };
-        let (item, after) = unquote(item.trim_start())?;
-        items.push(item);
-        rest = after;
-    }
-    Some(items)
+fn quoted_list(text: &str, tokens: &[TokenWithSpan]) -> Option<Vec<String>> {
+    let close = tokens.iter().rposition(|token| token.token != Token::SemiColon)?;
+    let inside = after(&tokens[..close], "(").filter(|_| tokens[close].token == Token::RParen)?;
+    let mut cursor = Cursor::new(text);
+    let item = |tokens| unquote(cursor.text_of(tokens)?).filter(|(_, rest)| rest.is_empty()).map(|(item, _)| item);
+    if inside.is_empty() { Some(Vec::new()) } else { inside.split(|it| it.token == Token::Comma).map(item).collect() }
 }

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use mvcheck_sql::ParseError;
+use mvcheck_sql::limits::ROWS_MAX;
+
 use crate::text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +56,12 @@ pub enum Cause {
     FileTooLarge,
     #[error("a statement may have at most {} MiB", STATEMENT_BYTES_MAX >> 20)]
     StatementTooLarge,
+    #[error("{}", ParseError::TooDeep)]
+    StatementTooDeep,
+    #[error("a result may have at most {ROWS_MAX} rows")]
+    TooManyRows,
+    #[error("a script may sleep for at most a thousand years")]
+    SleepTooLong,
     #[error("this repro has format {0}, which this version of mvcheck does not read")]
     UnknownFormat(String),
     #[error("{0}")]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::path::{Path, PathBuf};
 
+use mvcheck_sql::limits::SPAN_SECONDS_MAX;
 use mvcheck_sql::{Connection, Control, Seconds, Step};
 use sqllogictest::{Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, SortMode, StatementExpect};
 
@@ -14,7 +15,7 @@ use crate::expected::{Expected, Retry, Want};
 use crate::results::{Layout, Results};
 use crate::script::Script;
 use crate::text::{FILE_BYTES_MAX, read_text, with_plain_lines};
-use crate::tidy::tidy;
+use crate::tidy::{SPACE_IN_PATH, tidy};
 
 type Record = sqllogictest::Record<Column>;
 
@@ -134,11 +135,14 @@ impl Reader {
                 let want = self.query_want(expected).map_err(|cause| cause.at(location))?;
                 self.statement(location, connection, &sql, want, retry)?;
             }
+            Record::Sleep { duration, .. } if duration.as_secs() >= SPAN_SECONDS_MAX => {
+                return Err(Cause::SleepTooLong.at(location));
+            }
             Record::Sleep { duration, .. } => {
                 let step = Step::new(connection, Control::Advance(duration.as_secs_f64().ceil() as Seconds));
                 self.builder.step(location.clone(), step, Expected::default());
             }
-            Record::Include { filename, .. } => self.include(location, path, &filename)?,
+            Record::Include { filename, .. } => self.include(location, path, &filename.replace(SPACE_IN_PATH, " "))?,
             Record::Halt { .. } => self.halted = true,
             Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort,
             Record::Control(sqllogictest::Control::ResultMode(mode)) => self.result_mode = Some(mode),

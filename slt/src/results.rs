@@ -2,6 +2,7 @@
 
 use md5::{Digest, Md5};
 use mvcheck_sql::Row;
+use mvcheck_sql::limits::ROWS_MAX;
 use sqllogictest::{ResultMode, SortMode};
 
 use crate::cell::{Column, Notation};
@@ -31,8 +32,12 @@ pub(crate) enum Results {
 impl Layout {
     /// `mode` is what `control resultmode` chose. Without it, the lines themselves tell.
     pub fn read(&self, lines: &[String], mode: Option<ResultMode>) -> Result<Results, Cause> {
-        if let Some(hashed) = read_hash(lines) {
-            return Ok(hashed);
+        match read_hash(lines) {
+            Some(Results::Hashed { values, .. }) if values.div_ceil(self.columns.len()) > ROWS_MAX => {
+                return Err(Cause::TooManyRows);
+            }
+            Some(hashed) => return Ok(hashed),
+            None => {}
         }
         let has_tabs = lines.iter().any(|line| line.contains('\t'));
         let rows = match (mode, self.notation) {
@@ -45,6 +50,9 @@ impl Layout {
             row.iter().zip(&self.columns).map(|(cell, column)| self.notation.respell(cell, *column)).collect()
         };
         let rows = rows.ok_or(Cause::BadColumnCount(self.columns.len()))?;
+        if rows.len() > ROWS_MAX {
+            return Err(Cause::TooManyRows);
+        }
         Ok(Results::Listed(self.sorted(rows.into_iter().map(respell).collect())))
     }
 

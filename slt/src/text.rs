@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::error::{Cause, Location, ScriptError};
 
 pub const FILE_BYTES_MAX: usize = 32 << 20;
-pub const STATEMENT_BYTES_MAX: usize = 1 << 20;
+pub const STATEMENT_BYTES_MAX: usize = 4 << 20;
 
 /// Reads a text file of at most [`FILE_BYTES_MAX`], without its byte-order mark. Line endings are kept.
 pub fn read_text(path: &Path) -> Result<String, ScriptError> {
@@ -52,7 +52,7 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
     if odd.is_empty() { Ok(text) } else { Err(text) }
 }
 
-/// The text with `\n` for every line ending, and no byte-order mark.
+/// The text with `\n` for every line ending, and no byte-order mark, not even where files were joined.
 pub(crate) fn with_plain_lines(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
 }

@@ -4,6 +4,8 @@
 use crate::error::{Cause, Location, ScriptError};
 
 pub(crate) const SEPARATOR: &str = "----";
+/// The parser splits a line at its spaces, so those of an included path pass through it as this.
+pub(crate) const SPACE_IN_PATH: &str = "\0";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Within {
@@ -68,9 +70,12 @@ pub(crate) fn is_dashes(line: &str) -> bool {
 
 /// Puts keywords in the case that the parser wants, and drops a comment at the end of the line.
 fn respell_directive(line: &str) -> String {
+    if let Some(path) = included_path(line) {
+        return format!("include {}", path.replace(' ', SPACE_IN_PATH));
+    }
     let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
     let is = |index: usize, word: &str| words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word));
-    let (has_pattern, has_types, has_name) = (is(1, "error"), is(0, "query"), is(0, "include") || is(0, "subtest"));
+    let (has_pattern, has_types, has_name) = (is(1, "error"), is(0, "query"), is(0, "subtest"));
     let is_retry = words.len() == 6 && is(2, "retry") && is(4, "backoff");
     let has_pattern = has_pattern && !is_retry && !words[0].starts_with('#');
     if !has_pattern {
@@ -85,4 +90,13 @@ fn respell_directive(line: &str) -> String {
         }
     }
     words.join(" ")
+}
+
+/// The path may be in quotes, and otherwise runs to a comment or to the end of the line.
+fn included_path(line: &str) -> Option<&str> {
+    let (keyword, rest) = line.trim_start().split_once(char::is_whitespace)?;
+    let rest = keyword.eq_ignore_ascii_case("include").then(|| rest.trim_start())?;
+    let quoted = ['"', '\''].into_iter().find_map(|quote| Some(rest.strip_prefix(quote)?.split_once(quote)?.0));
+    let comment = rest.match_indices('#').map(|(at, _)| at).find(|at| rest[..*at].ends_with([' ', '\t']));
+    Some(quoted.unwrap_or(rest[..comment.unwrap_or(rest.len())].trim_end()))
 }

@@ -129,6 +129,20 @@ fn a_file_means_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_call_may_have_comments_and_any_case() {
+    let call = "-- first\ncall MVCHECK.Dialect( /* ours */ 'Turso' ); -- last";
+    for (name, text) in [("a.slt", format!("statement ok\n{call}")), ("a.sql", call.into())] {
+        assert_eq!(parse(name, &text).unwrap().dialect, Dialect::Turso);
+    }
+}
+
+#[test]
+fn a_separator_of_spaces_and_a_second_mark_swallow_no_record() {
+    let text = "query I\nSELECT 1\n----\n1\n \t\n\u{feff}statement ok\nCOMMIT";
+    assert_eq!(texts(&parse("a.slt", text).unwrap()), ["SELECT 1", "COMMIT"]);
+}
+
+#[test]
 fn sql_files_split_where_their_dialect_says() {
     let script = parse("a.sql", "CALL mvcheck.dialect('sqlite');;\nSELECT 'é\\';\nSELECT\n 2").unwrap();
     assert_eq!(texts(&script), ["SELECT 'é\\'", "SELECT\n 2"]);
@@ -139,6 +153,10 @@ fn sql_files_split_where_their_dialect_says() {
 #[test]
 fn mistakes_get_a_line_and_a_cause() {
     let huge = format!("statement ok\nSELECT 1{}", "+1".repeat(STATEMENT_BYTES_MAX));
+    let deep = format!("statement ok\nSELECT 1{}", "+1".repeat(limits::DEPTH_MAX));
+    let sent_deep = format!("statement ok\nCALL mvcheck.send('SELECT 1{}')", "+1".repeat(limits::DEPTH_MAX));
+    let long = format!("query I\nSELECT 1\n----\n{}", "1\n".repeat(limits::ROWS_MAX + 1));
+    let hashed = format!("query II\nSELECT 1\n----\n2000002 values hashing to {}", "0".repeat(32));
     for (text, start) in [
         ("\nskipif sqlite\nsystem ok\ntrue &", "a.slt:3: `system` is not supported"),
         ("query I rowsrt\nSELECT 1", "a.slt:1: `rowsrt` is not"),
@@ -154,7 +172,14 @@ fn mistakes_get_a_line_and_a_cause() {
         ("statement ok\nCALL mvcheck.needs('lgos')", "a.slt:1: bad mvcheck call"),
         ("# mvcheck repro, format 2\n", "a.slt:1: this repro has format 2"),
         ("include b.slt", "a.slt:1: `include` is not supported"),
+        ("\nsleep 500000000000y", "a.slt:2: a script may sleep"),
+        ("statement ok\nCALL mvcheck.needs('logs',)", "a.slt:1: bad mvcheck call"),
+        ("statement ok\nCALL mvcheck.needs('logs' 'users')", "a.slt:1: bad mvcheck call"),
         (&huge, "a.slt:1: a statement may have at most"),
+        (&deep, "a.slt:1: a statement may nest"),
+        (&sent_deep, "a.slt:1: bad mvcheck call: in a call to mvcheck: a statement may nest"),
+        (&long, "a.slt:1: a result may have at most"),
+        (&hashed, "a.slt:1: a result may have at most"),
     ] {
         let error = parse("a.slt", text).unwrap_err().to_string();
         assert!(error.starts_with(start), "{error}");
@@ -170,6 +195,10 @@ fn includes_are_followed_but_not_in_circles() {
     };
     read("Inner.slt", b"statement ok\nBEGIN").unwrap();
     assert_eq!(texts(&read("outer.slt", b"include Inner.slt\n\nstatement ok\nCOMMIT").unwrap()), ["BEGIN", "COMMIT"]);
+    read("My größe#1.slt", b"statement ok\nBEGIN").unwrap();
+    for line in ["INCLUDE\tMy größe#1.slt # shared", "include \"My größe#1.slt\""] {
+        assert_eq!(texts(&read("outer.slt", line.as_bytes()).unwrap()), ["BEGIN"]);
+    }
     assert_eq!(read("loop.slt", b"include loop.slt").unwrap_err().cause, Cause::IncludeCycle);
     let latin = read("latin.slt", b"# a\n# \xE9\n").unwrap_err();
     assert_eq!((latin.location.line, latin.cause), (2, Cause::NotText));

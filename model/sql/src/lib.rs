@@ -12,6 +12,7 @@ mod control;
 mod dialect;
 mod engine;
 mod error;
+pub mod limits;
 mod name;
 mod parse;
 mod print;

@@ -1,10 +1,10 @@
 //! Keeps a shrunk scenario valid. Taking away a table takes away, through this, all that used it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Outcome, Scenario, Setting, Step};
+use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Name, Outcome, Scenario, Setting, Step};
 
 /// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be the point, and stay.
 pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
@@ -18,14 +18,17 @@ pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -
     (!invalid.contains(&candidate.steps.len().checked_sub(1)?)).then_some(scenario)
 }
 
-/// The steps that name what is not there, or are ill-formed. Transactions are left out: they change no schema.
+/// The steps that name what is not there, or are ill-formed. The model is shown no transactions, which change no schema.
 fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
     let mut model = ModelEngine::default();
-    let mut senders = BTreeSet::new();
+    let (mut senders, mut transactions) = (BTreeSet::new(), Transactions::default());
     let is_ready = model.reset(scenario.dialect).is_ok();
     let mut is_invalid = |step: &Step| {
         if let Action::Send { .. } = step.action {
             senders.insert(step.connection);
+        }
+        if !transactions.allow(step) {
+            return true;
         }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
@@ -44,4 +47,22 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         })
     };
     (0..scenario.steps.len()).filter(|index| is_ready && is_invalid(&scenario.steps[*index])).collect()
+}
+
+/// The open transactions, each with its savepoints.
+#[derive(Default)]
+struct Transactions(BTreeMap<Connection, Vec<Name>>);
+
+impl Transactions {
+    /// Follows the step, and refuses a return to a savepoint that is not there.
+    fn allow(&mut self, step: &Step) -> bool {
+        match (step.statement(), self.0.get_mut(&step.connection)) {
+            (Some(Statement::Begin), _) => _ = self.0.insert(step.connection, Vec::new()),
+            (Some(Statement::Commit | Statement::Rollback), _) => _ = self.0.remove(&step.connection),
+            (Some(Statement::Savepoint(name)), Some(savepoints)) => savepoints.push(name.clone()),
+            (Some(Statement::RollbackTo(name)), savepoints) => return savepoints.is_some_and(|it| it.contains(name)),
+            _ => {}
+        }
+        true
+    }
 }

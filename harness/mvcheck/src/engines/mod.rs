@@ -26,7 +26,11 @@ mod worker;
 
 use std::time::Duration;
 
+use mvcheck_sql::limits::ROWS_MAX;
+use mvcheck_sql::{EngineError, Outcome};
+
 pub use address::Address;
+pub use exec::{read_answer, read_greeting};
 pub use install::{CACHE_VARIABLE, InstallError, install};
 pub use spec::{EngineSpec, SpecError};
 
@@ -43,5 +47,15 @@ pub struct EngineOptions {
 impl Default for EngineOptions {
     fn default() -> Self {
         Self { mutant: None, allow_global: false, deadline: Duration::from_secs(30) }
+    }
+}
+
+/// A result that is too long to judge sets its scenario aside. It is no fault of the engine's.
+fn within_limits(outcome: Outcome) -> Result<Outcome, EngineError> {
+    match outcome {
+        Outcome::Done(reply) if reply.rows.len() > ROWS_MAX => {
+            Err(EngineError::Unsupported(format!("results past mvcheck's limit of {ROWS_MAX} rows")))
+        }
+        outcome => Ok(outcome),
     }
 }

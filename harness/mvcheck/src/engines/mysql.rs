@@ -1,5 +1,6 @@
 //! The MySQL protocol, for any vendor that speaks it: connecting, typed rows, and MySQL's own error numbers.
 
+use mvcheck_sql::limits::ROWS_MAX;
 use mvcheck_sql::{ErrorKind, Row, SqlError, Value};
 use mysql::consts::ColumnType;
 use mysql::prelude::Queryable;
@@ -43,15 +44,17 @@ impl Wire {
         self.0.connection_id()
     }
 
-    /// The rows of every result that the text gives.
+    /// The rows of every result that the text gives. Only the first that is past the limit is kept, to show it.
     pub fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure> {
         let mut results = self.0.query_iter(text).map_err(failure)?;
         let mut rows = Vec::new();
         while let Some(result) = results.iter() {
             for row in result {
                 let row = row.map_err(failure)?;
-                let cells = row.columns_ref().iter().enumerate();
-                rows.push(cells.map(|(index, column)| value(row.as_ref(index), column)).collect());
+                if rows.len() <= ROWS_MAX {
+                    let cells = row.columns_ref().iter().enumerate();
+                    rows.push(cells.map(|(index, column)| value(row.as_ref(index), column)).collect());
+                }
             }
         }
         Ok(rows)

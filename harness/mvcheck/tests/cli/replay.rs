@@ -1,6 +1,8 @@
 //! Scripts that users write: plain SQL, and sqllogictest files whose results are to be filled in.
 
-use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text};
+use mvcheck_sql::limits::{DEPTH_MAX, ROWS_MAX};
+
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text};
 use crate::support::Driver;
 use crate::support::postgres::Cluster;
 
@@ -99,6 +101,55 @@ fn a_statement_that_names_another_database_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("my.sql", "CREATE TABLE t (a INT);\nDELETE FROM shop.orders;");
     sandbox.run("replay my.sql", INCONCLUSIVE).says("my.sql:2").says("the database `shop`");
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_report() {
+    let sandbox = Sandbox::new();
+    let script = EMPTIES_A_GROUP.replace(" t ", " größe ").replace("(a) INC", "(a) /* 東京; */ INC");
+    sandbox.write("plain.sql", &script);
+    sandbox.run("replay plain.sql --mutant emptied-group-kept --out plain", FAIL);
+
+    let save = |name: &str, text: &str| {
+        let text = format!("\u{feff}{}", text.trim_end().replace('\n', " \t\r\n"));
+        std::fs::write(sandbox.path(name), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    };
+    save("my größe.SQL", &script.replace("CREATE ", "create\t"));
+    save("our known.txt", &sandbox.run("known plain", PASS).0.to_uppercase());
+    let replay = "replay 'my größe.SQL' --mutant emptied-group-kept --known 'our known.txt' --out saved";
+    sandbox.run(replay, PASS).says("known finding");
+    assert_eq!(sandbox.report("saved")["totals"], sandbox.report("plain")["totals"]);
+}
+
+#[test]
+fn an_empty_file_is_inconclusive() {
+    let sandbox = Sandbox::new();
+    for (name, text) in [("a.slt", ""), ("a.test", "\u{feff}\r\n# nothing\r\n"), ("a.sql", " ;\n")] {
+        sandbox.write(name, text);
+        sandbox.run(&format!("replay {name}"), INCONCLUSIVE).says(&format!("{name} has no statements"));
+    }
+}
+
+#[test]
+fn a_statement_is_judged_up_to_the_limit_on_depth_and_refused_past_it() {
+    let sandbox = Sandbox::new();
+    for link in [" + a", " OR a = 7"] {
+        let script = |depth| EMPTIES_A_GROUP.replace("WHERE a > 0", &format!("WHERE 0 < a{}", link.repeat(depth)));
+        sandbox.write("my.sql", &script(DEPTH_MAX - 5));
+        sandbox.run("replay my.sql --out out", PASS);
+        assert_eq!(sandbox.report("out")["totals"]["views"], 2);
+        sandbox.write("my.sql", &script(DEPTH_MAX));
+        sandbox.run("replay my.sql", BAD_USAGE).says("my.sql:6: a statement may nest 500 deep");
+    }
+}
+
+#[test]
+fn a_reply_past_the_limit_on_rows_is_not_judged() {
+    let sandbox = Sandbox::new();
+    let repeated = format!("statements[0]).fetchall() * {}", ROWS_MAX + 1);
+    let engine = sandbox.altered_adapter("statements[0]).fetchall()", &repeated);
+    sandbox.write("my.sql", "CREATE TABLE t (a INT);\nSELECT 7");
+    sandbox.run(&format!("replay my.sql --engine {engine}"), INCONCLUSIVE).says("my.sql:2").says("1000000 rows");
 }
 
 #[test]

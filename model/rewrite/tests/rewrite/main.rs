@@ -4,3 +4,5 @@ mod database;
 mod examples;
 mod hetu;
 mod random;
+mod shape;
+mod soundness;

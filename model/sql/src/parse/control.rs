@@ -8,12 +8,10 @@ use super::{ParseError, Parsed, Reader};
 use crate::ast::{ExternalName, Outside};
 use crate::control::{Control, Job, Point, Setting};
 use crate::dialect::Dialect;
+use crate::limits::SPAN_SECONDS_MAX;
 use crate::resolve::Field;
 use crate::scenario::{Action, Sql};
 use crate::value::{Seconds, Value};
-
-/// A thousand years: far beyond any scenario, and far from overflow.
-const SPAN_MAX: u64 = 1000 * 365 * 86_400;
 
 /// `None` if the text is not a call to mvcheck.
 pub(super) fn parse(text: &str, dialect: Dialect) -> Option<Parsed<Action>> {
@@ -50,15 +48,18 @@ impl Reader {
 }
 
 fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
-    let sql = |text: &str| super::parse(text, dialect).unwrap_or_else(|_| Sql::opaque(text));
+    let sql = |text: &str| match super::parse(text, dialect) {
+        Err(ParseError::Sql(_)) => Ok(Sql::opaque(text)),
+        parsed => parsed,
+    };
     let until = |rest: &[&str]| rest.first().map(|point| one_of::<Point>(point, "point")).transpose();
     let stage = |rest: &[&str]| rest.first().map_or(Ok(Default::default()), |stage| one_of(stage, "schema stage"));
     let control = match (name, arguments) {
         ("send", [text, rest @ ..]) if rest.len() < 2 => {
-            return Ok(Action::Send { sql: sql(text), until: until(rest)? });
+            return Ok(Action::Send { sql: sql(text)?, until: until(rest)? });
         }
         ("await", [] | [_]) => return Ok(Action::Await { until: until(arguments)? }),
-        ("lose_reply", [text]) => return Ok(Action::LoseReply(sql(text))),
+        ("lose_reply", [text]) => return Ok(Action::LoseReply(sql(text)?)),
         ("restart", [] | [_]) => Control::Restart(stage(arguments)?),
         ("crash", [] | [_]) => Control::Crash(stage(arguments)?),
         ("load_schema", []) => Control::LoadSchema,
@@ -98,17 +99,16 @@ fn external(text: &str) -> Parsed<ExternalName> {
 }
 
 fn fields(text: &str) -> Parsed<Vec<Field>> {
-    let mut reader = Reader::new(text, Dialect::StarRocks)?;
-    let fields = reader.list(|reader| {
+    let field = |reader: &mut Reader| {
         let (name, written) = (reader.name()?, reader.parser.parse_data_type()?);
         Ok(Field { name, ty: reader.data_type(&written)? })
-    })?;
-    reader.end().map(|()| fields)
+    };
+    Reader::new(text, Dialect::StarRocks)?.whole(|reader| reader.list(field))
 }
 
 fn span(text: &str) -> Parsed<Seconds> {
     match humantime::parse_duration(text) {
-        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_MAX => Ok(span.as_secs() as Seconds),
+        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_SECONDS_MAX => Ok(span.as_secs() as Seconds),
         _ => bad(format!("'{text}' is not a time in whole seconds, such as '90s' or '1h 30m'")),
     }
 }

@@ -10,6 +10,9 @@ use crate::dialect::Family;
 use crate::types::Type;
 use crate::value::Value;
 
+/// `CASE x WHEN …` copies `x` into each branch, so nested ones multiply.
+const EXPRS_MAX: usize = 2_000_000;
+
 impl Reader {
     pub(super) fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a sp::Expr>) -> Parsed<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
@@ -28,6 +31,11 @@ impl Reader {
     }
 
     pub(super) fn expr(&mut self, source: &sp::Expr) -> Parsed<Expr> {
+        self.exprs += 1;
+        self.deeper(1, |reader| reader.convert(source))
+    }
+
+    fn convert(&mut self, source: &sp::Expr) -> Parsed<Expr> {
         use sp::Expr as E;
         let unless = |negated: &bool, kind: ExprKind| if *negated { !Expr::from(kind) } else { kind.into() };
         Ok(match source {
@@ -74,7 +82,12 @@ impl Reader {
             E::Exists { subquery, negated } => unless(negated, ExprKind::Exists(self.query(subquery)?.into())),
             E::Subquery(query) => ExprKind::Subquery(self.query(query)?.into()).into(),
             E::Case { operand, conditions, else_result, .. } => {
-                let operand = self.optional_expr(operand.as_deref())?;
+                let before = self.exprs;
+                let operand = self.deeper(usize::from(operand.is_some()), |it| it.optional_expr(operand.as_deref()))?;
+                self.exprs += (self.exprs - before) * conditions.len();
+                if operand.is_some() && self.exprs > EXPRS_MAX {
+                    return unsupported("a CASE that repeats so large an operand");
+                }
                 let mut branches = Vec::new();
                 for when in conditions {
                     let mut condition = self.expr(&when.condition)?;

@@ -7,6 +7,7 @@
 mod access;
 mod control;
 mod definition;
+mod depth;
 mod expr;
 mod olap;
 mod outline;
@@ -24,11 +25,9 @@ pub use outline::{Reference, parse_table_outline};
 
 use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};
+use crate::limits::DEPTH_MAX;
 use crate::name::Name;
 use crate::scenario::{Action, Sql};
-
-/// A chain of operators becomes a tree as deep as it is long, and every pass over it recurses.
-const OPERATOR_CHAIN_MAX: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ParseError {
@@ -38,6 +37,8 @@ pub enum ParseError {
     /// A malformed `CALL mvcheck.…`.
     #[error("{0}")]
     Control(String),
+    #[error("a statement may nest {DEPTH_MAX} deep, where each operator, join or union of a chain is a level")]
+    TooDeep,
 }
 
 impl ParseError {
@@ -48,10 +49,10 @@ impl ParseError {
 
 impl From<ParserError> for ParseError {
     fn from(error: ParserError) -> Self {
-        Self::Sql(match error {
-            ParserError::TokenizerError(message) | ParserError::ParserError(message) => message,
-            ParserError::RecursionLimitExceeded => "the statement nests too deeply".into(),
-        })
+        match error {
+            ParserError::TokenizerError(message) | ParserError::ParserError(message) => Self::Sql(message),
+            ParserError::RecursionLimitExceeded => Self::TooDeep,
+        }
     }
 }
 
@@ -64,8 +65,7 @@ fn unsupported<T>(what: impl std::fmt::Display) -> Parsed<T> {
 /// Reads one statement, and keeps its text.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
-    let statement = reader.statement()?;
-    reader.end()?;
+    let statement = reader.whole(Reader::statement)?;
     let typed = text.trim().trim_end_matches(';').trim_end();
     Ok(Sql { statement, typed: Some(typed.to_owned()), databases: reader.databases })
 }
@@ -86,6 +86,11 @@ struct Reader {
     parser: Parser<'static>,
     dialect: Dialect,
     databases: Vec<Name>,
+    stack_bytes: usize,
+    /// Of the part that is being converted.
+    depth: usize,
+    /// How many expressions the statement has so far.
+    exprs: usize,
 }
 
 impl Reader {
@@ -97,11 +102,13 @@ impl Reader {
             Family::Presto => &GenericDialect,
         };
         let mut tokens = Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
-        check_chains(tokens.iter().map(|token| &token.token))?;
+        let stack_bytes = depth::stack_bytes(&tokens)?;
         if dialect == Dialect::Doris {
             access::join_incr(&mut tokens);
         }
-        Ok(Self { parser: Parser::new(grammar).with_tokens_with_locations(tokens), dialect, databases: Vec::new() })
+        // Ours must be the limit that is met first: at its own, `sqlparser` may take a keyword for a name.
+        let parser = Parser::new(grammar).with_recursion_limit(2 * DEPTH_MAX).with_tokens_with_locations(tokens);
+        Ok(Self { parser, dialect, databases: Vec::new(), stack_bytes, depth: 0, exprs: 0 })
     }
 
     fn end(&mut self) -> Parsed<()> {
@@ -210,32 +217,4 @@ impl Reader {
 
 fn ident(ident: &sp::Ident) -> Name {
     Name::new(&ident.value)
-}
-
-/// Bounds the depth of the tree before it is built: operators add up along one path of parentheses.
-fn check_chains<'a>(tokens: impl Iterator<Item = &'a Token>) -> Parsed<()> {
-    use sqlparser::keywords::Keyword as K;
-    let mut open = Vec::new();
-    let mut depth = 0;
-    // Set operations and joins go on across the commas of their select lists.
-    let mut combinations = 0;
-    for token in tokens {
-        match token {
-            Token::LParen => open.push(depth),
-            Token::RParen => depth = open.pop().unwrap_or(0),
-            Token::Comma => depth = open.last().copied().unwrap_or(0),
-            Token::Word(word) => match word.keyword {
-                K::UNION | K::INTERSECT | K::EXCEPT | K::JOIN => combinations += 1,
-                K::WHEN => depth = open.last().copied().unwrap_or(0),
-                K::AND | K::OR | K::XOR | K::IS | K::IN | K::LIKE | K::BETWEEN | K::COLLATE | K::DIV => depth += 1,
-                _ => {}
-            },
-            Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period | Token::Eq => {}
-            _ => depth += 1,
-        }
-        if depth + combinations > OPERATOR_CHAIN_MAX {
-            return Err(ParseError::Sql(format!("the statement chains more than {OPERATOR_CHAIN_MAX} operators")));
-        }
-    }
-    Ok(())
 }

@@ -6,7 +6,7 @@
 use sqlparser::ast as sp;
 use sqlparser::tokenizer::Token;
 
-use super::{ParseError, Reader, ident};
+use super::{ParseError, Parsed, Reader, ident};
 use crate::ast::TableDef;
 use crate::dialect::Dialect;
 use crate::name::Name;
@@ -23,7 +23,10 @@ pub struct Reference {
 
 /// A `CREATE TABLE`, and the foreign keys that were taken out of it.
 pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Vec<Reference>), ParseError> {
-    let mut reader = Reader::new(text, dialect)?;
+    Reader::new(text, dialect)?.whole(outline)
+}
+
+fn outline(reader: &mut Reader) -> Parsed<(TableDef, Vec<Reference>)> {
     reader.expect("CREATE TABLE")?;
     reader.eat("IF NOT EXISTS");
     let name = reader.object()?;
@@ -56,12 +59,11 @@ pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Ve
     });
 
     let options = ["ENGINE", "AUTO_INCREMENT", "COMMENT", "DEFAULT CHARSET"];
-    while !dialect.is_olap() && options.iter().any(|option| reader.eat(option)) {
+    while !reader.dialect.is_olap() && options.iter().any(|option| reader.eat(option)) {
         reader.eat_token(Token::Eq);
         reader.parser.advance_token();
     }
     let table = reader.table_of(name.clone(), &columns, &constraints)?;
-    reader.end()?;
     let reference = |key: &sp::ForeignKeyConstraint| {
         let (columns, parent_columns) =
             (key.columns.iter().map(ident).collect(), key.referred_columns.iter().map(ident).collect());
@@ -72,5 +74,5 @@ pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Ve
             parent_columns,
         })
     };
-    Ok((table, keys.iter().map(reference).collect::<Result<_, ParseError>>()?))
+    Ok((table, keys.iter().map(reference).collect::<Parsed<_>>()?))
 }

@@ -9,6 +9,10 @@ use crate::value::Value;
 
 impl Reader {
     pub(super) fn query(&mut self, source: &sp::Query) -> Parsed<Query> {
+        self.deeper(1, |reader| reader.clauses(source))
+    }
+
+    fn clauses(&mut self, source: &sp::Query) -> Parsed<Query> {
         let recursive = source.with.as_ref().is_some_and(|with| with.recursive);
         if recursive || source.fetch.is_some() || !source.locks.is_empty() || !source.pipe_operators.is_empty() {
             return unsupported(source);
@@ -48,7 +52,7 @@ impl Reader {
                     (O::Except | O::Minus, Q::None | Q::Distinct) => SetOp::Except,
                     _ => return unsupported(format!("{op} {set_quantifier}")),
                 };
-                Ok(self.body(left)?.set(op, self.body(right)?))
+                self.deeper(1, |reader| Ok(reader.body(left)?.set(op, reader.body(right)?)))
             }
             _ => unsupported(body),
         }
@@ -69,7 +73,7 @@ impl Reader {
         };
         let mut from: Option<From> = None;
         for table in source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual")) {
-            let next = self.joined(table)?;
+            let next = self.deeper(source.from.len(), |reader| reader.joined(table))?;
             from = Some(match from {
                 Some(from) => from.join(JoinKind::Inner, next, None),
                 None => next,
@@ -103,6 +107,10 @@ impl Reader {
     }
 
     fn joined(&mut self, table: &sp::TableWithJoins) -> Parsed<From> {
+        self.deeper(table.joins.len(), |reader| reader.joins(table))
+    }
+
+    fn joins(&mut self, table: &sp::TableWithJoins) -> Parsed<From> {
         use sp::JoinOperator as J;
         let mut from = self.factor(&table.relation)?;
         for join in &table.joins {

@@ -4,6 +4,7 @@ use super::query::{Resolver, bound};
 use super::typing;
 use crate::ast::{ColumnRef, Expr, ExprKind, Slot};
 use crate::error::{ErrorKind, SqlError};
+use crate::limits::DEPTH_MAX;
 use crate::types::Type;
 use crate::value::Value;
 
@@ -16,11 +17,17 @@ impl Resolver<'_> {
                 column.slot = resolved.as_column().and_then(|column| column.slot);
                 expr.ty = resolved.ty;
             }
+            // The parser's limit does not see into CTEs and views. What has been resolved once may be a little deeper.
+            _ if self.depth > 2 * DEPTH_MAX => {
+                return ErrorKind::Invalid.fail("expressions nest too deeply through CTEs and views");
+            }
             _ => {
+                self.depth += 1;
                 expr.children_mut().into_iter().try_for_each(|child| self.expr(child))?;
                 if let Some(query) = expr.subquery_mut() {
                     self.query(query)?;
                 }
+                self.depth -= 1;
                 read_temporal_literals(expr);
                 expr.ty = typing::type_of(expr, self.dialect)?;
             }

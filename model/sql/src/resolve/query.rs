@@ -10,6 +10,10 @@ use crate::value::Value;
 
 /// Plain views follow names, so they can come to define each other.
 const NESTING_MAX: usize = 64;
+/// A CTE or a plain view is copied in at each use, so those that use each other twice multiply.
+const INLINED_MAX: usize = 1000;
+/// As in MySQL. SQLite allows only three more.
+const SOURCES_MAX: usize = 61;
 
 pub(super) struct Resolver<'a> {
     catalog: &'a dyn Catalog,
@@ -18,6 +22,9 @@ pub(super) struct Resolver<'a> {
     pub scopes: Vec<Scope>,
     ctes: Vec<(Name, Query)>,
     nesting: usize,
+    inlined: usize,
+    /// Of the expression in hand, through every query around it.
+    pub depth: usize,
 }
 
 #[derive(Default)]
@@ -31,7 +38,7 @@ pub(super) struct Scope {
 
 impl<'a> Resolver<'a> {
     pub fn new(catalog: &'a dyn Catalog, dialect: Dialect) -> Self {
-        Self { catalog, dialect, scopes: Vec::new(), ctes: Vec::new(), nesting: 0 }
+        Self { catalog, dialect, scopes: Vec::new(), ctes: Vec::new(), nesting: 0, inlined: 0, depth: 0 }
     }
 
     pub fn row_expr(&mut self, expr: &mut Expr, table: &Name, fields: &[Field]) -> Result<(), SqlError> {
@@ -67,6 +74,9 @@ impl<'a> Resolver<'a> {
                 let label = self.source(source)?;
                 if scope.sources.iter().any(|(other, _)| *other == label) {
                     return ErrorKind::Invalid.fail(format!("the name {label} stands for two tables"));
+                }
+                if scope.sources.len() == SOURCES_MAX {
+                    return ErrorKind::Invalid.fail(format!("a SELECT joins more than {SOURCES_MAX} tables"));
                 }
                 scope.sources.push((label, source.fields.clone()));
             }
@@ -137,6 +147,10 @@ impl<'a> Resolver<'a> {
 
     /// Resolves a CTE or a plain view where it is used, with only the CTEs that its definition could see.
     fn inline(&mut self, mut query: Query, visible_ctes: usize) -> Result<Relation, SqlError> {
+        self.inlined += 1;
+        if self.inlined > INLINED_MAX {
+            return ErrorKind::Invalid.fail(format!("CTEs and views are used more than {INLINED_MAX} times"));
+        }
         let hidden = self.ctes.split_off(visible_ctes);
         self.query(&mut query)?;
         self.ctes.extend(hidden);

@@ -9,9 +9,8 @@ use std::time::Duration;
 use mvcheck_sql::EngineError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value as Json};
 
-use super::protocol::Request;
+use super::protocol::{Request, parse};
 use crate::engines::deadline::Deadline;
 use crate::engines::process::{Process, tail};
 use crate::engines::worker::Worker;
@@ -128,15 +127,6 @@ impl Pipes {
         self.output.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut line)?;
         Ok(line)
     }
-}
-
-/// The id keeps a stray line from being taken for the answer to the next request.
-fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
-    let mut fields: Map<String, Json> = serde_json::from_slice(line).map_err(|_| "expected a JSON object")?;
-    if fields.remove("id") != Some(id.into()) {
-        return Err(format!("expected \"id\": {id}"));
-    }
-    serde_json::from_value(fields.into()).map_err(|error| error.to_string())
 }
 
 fn keep_tail(errors: &mut ChildStderr, kept: &Mutex<Vec<u8>>) {

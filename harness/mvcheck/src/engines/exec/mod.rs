@@ -10,17 +10,16 @@ use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, Isolation, Outcome, Point, Profile, Setting, Sql,
-    Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, Outcome, Point, Profile, Setting, Sql, Uncertainty,
 };
 use tempfile::TempDir;
 
 use self::child::{Child, Silence};
 use self::protocol::{Answer, Greeting, Request};
 use self::templates::{Templates, Views};
-use super::EngineOptions;
 use super::deadline::{self, Deadline};
 use super::install::{TURSO, python};
+use super::{EngineOptions, within_limits};
 
 const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
 /// Starting, opening and restarting get this many times a statement's deadline.
@@ -58,13 +57,7 @@ impl Exec {
 
     fn start(mut command: Command, options: &EngineOptions) -> Result<Self, EngineError> {
         let (child, greeting) = greet(&mut command, options.deadline)?;
-        let profile = Profile {
-            name: greeting.name,
-            version: greeting.version,
-            dialect: greeting.dialect.0,
-            isolation: greeting.isolation.map_or(Isolation::SingleWriter, |isolation| isolation.0),
-            capabilities: greeting.capabilities.into_iter().map(|offer| offer.0).collect(),
-        };
+        let profile = greeting.profile();
         Ok(Self {
             child,
             fate: None,
@@ -90,7 +83,7 @@ impl Exec {
             Ok(Answer::Waiting) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
                 return Err(broken("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
-            Ok(answer) => answer.into(),
+            Ok(answer) => within_limits(answer.into())?,
             Err(Silence::Hung) => deadline.hung(),
             Err(Silence::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
             Err(Silence::Garbled(why)) => {
@@ -219,6 +212,16 @@ impl Engine for Exec {
             _ => unsupported(),
         }
     }
+}
+
+/// What an adapter's line means as the answer to request `id`, or what is wrong with it.
+pub fn read_answer(line: &[u8], id: u64) -> Result<Outcome, String> {
+    protocol::parse::<Answer>(line, id).map(Outcome::from)
+}
+
+/// The same for the answer to `hello`.
+pub fn read_greeting(line: &[u8], id: u64) -> Result<Profile, String> {
+    protocol::parse::<Greeting>(line, id).map(|greeting| greeting.profile())
 }
 
 fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting), EngineError> {

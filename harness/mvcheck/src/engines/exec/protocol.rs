@@ -5,10 +5,12 @@ use std::path::Path;
 use std::str::FromStr;
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Reply, SqlError, Uncertainty, Value};
-use serde::de::Error;
+use mvcheck_sql::{
+    Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Profile, Reply, SqlError, Uncertainty, Value,
+};
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::templates::Templates;
 use crate::engines::decode;
@@ -33,6 +35,15 @@ pub enum Request<'a> {
     AutomaticLogs { on: bool },
 }
 
+/// The id keeps a stray line from being taken for the answer to the next request.
+pub fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
+    let mut fields: Map<String, Json> = serde_json::from_slice(line).map_err(|_| "expected a JSON object")?;
+    if fields.remove("id") != Some(id.into()) {
+        return Err(format!("expected \"id\": {id}"));
+    }
+    serde_json::from_value(fields.into()).map_err(|error| error.to_string())
+}
+
 /// The answer to `hello`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,6 +62,18 @@ pub struct Greeting {
     /// Whether the adapter takes `submit` and `poll`.
     #[serde(default)]
     pub waits: bool,
+}
+
+impl Greeting {
+    pub fn profile(&self) -> Profile {
+        Profile {
+            name: self.name.clone(),
+            version: self.version.clone(),
+            dialect: self.dialect.0,
+            isolation: self.isolation.as_ref().map_or(Isolation::SingleWriter, |isolation| isolation.0),
+            capabilities: self.capabilities.iter().map(|offer| offer.0).collect(),
+        }
+    }
 }
 
 #[derive(Deserialize)]

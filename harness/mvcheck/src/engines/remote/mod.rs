@@ -18,6 +18,7 @@ use mvcheck_sql::{
 
 pub use self::client::Client;
 use super::deadline::{self, Deadline};
+use super::within_limits;
 
 /// How long a submitted statement gets before it is reported as waiting: more than unblocked DDL takes.
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
@@ -187,7 +188,7 @@ impl<S: Server> Remote<S> {
             return Ok(Outcome::Waiting);
         };
         *running = None;
-        Ok(result.map_or_else(|failure| self.failed(connection, failure), Outcome::Done))
+        within_limits(result.map_or_else(|failure| self.failed(connection, failure), Outcome::Done))
     }
 
     fn finish(&mut self, connection: Connection) -> Result<Outcome, EngineError> {

@@ -1,0 +1,12 @@
+//! The bodies of the libFuzzer targets. `docs/fuzzing.md` has the commands.
+//!
+//! Each module's `check` takes any bytes and panics if a property breaks. It answers whether the input got as far as
+//! the properties, by which `cargo test` tells when a corpus has gone stale.
+
+pub mod gc;
+pub mod reply;
+pub mod report;
+pub mod rewrite;
+pub mod scenario;
+pub mod script;
+pub mod sql;
