@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::fold::{Folded, Grouping};
 use crate::run::{Engine, Status};
 
 #[derive(
@@ -59,6 +60,14 @@ pub struct Finding {
     /// The command that runs it again.
     pub replay: String,
     pub timeline: Vec<Event>,
+    #[serde(default)]
+    pub grouping: Grouping,
+    /// The plainer rule, if this one is that rule under special circumstances.
+    #[serde(default)]
+    pub special_case_of: Option<String>,
+    /// `count` includes theirs.
+    #[serde(default)]
+    pub folded: Vec<Folded>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -87,7 +96,9 @@ impl Finding {
         features.dedup();
         let identity = [&engine.name, &engine.version, &self.rule, &self.kind.to_string(), &features.join("\n")];
         let hash = fnv1a(identity.iter().flat_map(|part| part.bytes().chain([0])));
-        format!("{}-{}-{:010x}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
+        // A trigger may have the same features, and is a line of its own.
+        let mark = if self.grouping == Grouping::Rule { "-example" } else { "" };
+        format!("{}-{}-{:010x}{mark}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
     }
 
     /// The script's statements alone, each marked with its connection if that is not the default.

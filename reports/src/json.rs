@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::finding::Finding;
 use crate::report::{Report, Verdict};
-use crate::run::{Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::run::{Engine, Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
 
 pub(crate) const FORMAT: u64 = 1;
 
@@ -37,6 +37,8 @@ struct EngineSummary {
     totals: Totals,
     timing: Timing,
     rewrites: Rewrites,
+    #[serde(default)]
+    reruns: Reruns,
     notes: BTreeSet<String>,
     series: Option<Series>,
 }
@@ -76,6 +78,7 @@ impl From<Report> for Document {
             totals: run.totals,
             timing: run.timing,
             rewrites: run.rewrites.clone(),
+            reruns: run.reruns,
             notes: run.notes.clone(),
             series: run.series.clone(),
         };
@@ -119,9 +122,10 @@ impl TryFrom<Document> for Report {
             return Err(format!("format {} is not {FORMAT}", document.format));
         }
         let mut runs = BTreeMap::new();
-        for EngineSummary { name, version, digest, totals, timing, rewrites, notes, series, .. } in document.engines {
+        for summary in document.engines {
+            let EngineSummary { name, version, digest, totals, timing, rewrites, reruns, notes, series, .. } = summary;
             let engine = Engine { name, version };
-            let run = Run { digest, totals, timing, rewrites, notes, series, ..Run::new(engine.clone()) };
+            let run = Run { digest, totals, timing, rewrites, reruns, notes, series, ..Run::new(engine.clone()) };
             runs.entry(engine.clone()).or_insert_with(|| Run::new(engine)).merge(run);
         }
         hand_out(&mut runs, document.rules, |run, rule| run.rules.push(rule))?;

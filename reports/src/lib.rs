@@ -17,6 +17,7 @@
 mod digest;
 mod files;
 mod finding;
+mod fold;
 mod html;
 mod json;
 mod junit;
@@ -31,8 +32,9 @@ mod text;
 pub use digest::Digest;
 pub use files::{ReportError, write_atomically};
 pub use finding::{Event, Finding, Kind};
+pub use fold::{Folded, Grouping, fold};
 pub use known::{Known, KnownError, KnownFinding};
 pub use report::{Report, Verdict};
-pub use run::{Engine, Inconclusive, Mutant, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals};
+pub use run::{Engine, Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals};
 pub use terminal::Style;
 pub use text::printable;

@@ -3,8 +3,9 @@
 use std::cmp::{self, Reverse};
 use std::mem;
 
-use crate::finding::Finding;
-use crate::run::{Inconclusive, Mutant, Rewrites, Rule, Run, Timing, Totals};
+use crate::finding::{Finding, Kind};
+use crate::fold::{Grouping, fold};
+use crate::run::{Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Timing, Totals};
 
 pub(crate) trait Merge {
     fn merge(&mut self, other: Self);
@@ -71,12 +72,24 @@ impl Merge for Mutant {
     }
 }
 
+impl Merge for Reruns {
+    fn merge(&mut self, other: Self) {
+        self.seeds.merge(other.seeds);
+        self.differing.merge(other.differing);
+        self.first_differing = self.first_differing.into_iter().chain(other.first_differing).min();
+    }
+}
+
 /// The shortest example wins, and then the lowest seed.
 impl Merge for Finding {
     fn merge(&mut self, other: Self) {
         let (count, known) = (self.count.saturating_add(other.count), self.known && other.known);
-        let example = |finding| Self { count, known, ..finding };
-        *self = cmp::min(example(mem::take(self)), example(other));
+        let grouping = self.grouping.max(other.grouping);
+        // A campaign shrinks only the first of a deviation's failures, so no other can win in a shard.
+        let first = |it: &Self| it.seed.filter(|_| (grouping, it.kind) == (Grouping::Rule, Kind::Deviation));
+        let rank = |it: &Self| (first(it), it.features.len(), it.statements, it.seed);
+        let example = |finding| Self { count, known, grouping, ..finding };
+        *self = cmp::min_by(example(mem::take(self)), example(other), |a, b| (rank(a), a).cmp(&(rank(b), b)));
     }
 }
 
@@ -87,6 +100,7 @@ impl Run {
         self.totals.merge(other.totals);
         self.timing.merge(other.timing);
         self.rewrites.merge(other.rewrites);
+        self.reruns.merge(other.reruns);
         self.notes.extend(other.notes);
         for (name, count) in other.situations {
             self.situations.entry(name).or_default().merge(count);
@@ -96,30 +110,24 @@ impl Run {
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));
-        self.merge_findings(other.findings);
+        self.findings.extend(other.findings);
+        self.findings = fold(mem::take(&mut self.findings));
         self.merge_rules(other.rules);
-    }
-
-    fn merge_findings(&mut self, mut others: Vec<Finding>) {
-        for finding in self.findings.iter_mut().chain(&mut others) {
-            finding.features.sort();
-            finding.features.dedup();
-        }
-        join(&mut self.findings, others, |a, b| (a.kind, &a.rule, &a.features).cmp(&(b.kind, &b.rule, &b.features)));
     }
 
     /// No rule with a finding may show as passed.
     fn merge_rules(&mut self, mut others: Vec<Rule>) {
-        let broken =
-            |finding: &Finding| Rule { id: finding.rule.clone(), status: finding.kind.status(), ..Rule::default() };
-        others.extend(self.findings.iter().map(broken));
+        for finding in &self.findings {
+            let broken = |id: &str| Rule { id: id.into(), status: finding.kind.status(), ..Rule::default() };
+            others.extend(finding.rules().map(broken));
+        }
         join(&mut self.rules, others, |a, b| a.id.cmp(&b.id));
         self.rules.sort_by_key(|rule| rule.section);
     }
 }
 
 /// Sorts both lists into one, merging the items that `order` finds equal.
-fn join<T: Merge + Default>(items: &mut Vec<T>, others: Vec<T>, order: impl Fn(&T, &T) -> cmp::Ordering) {
+pub(crate) fn join<T: Merge + Default>(items: &mut Vec<T>, others: Vec<T>, order: impl Fn(&T, &T) -> cmp::Ordering) {
     items.extend(others);
     items.sort_by(&order);
     items.dedup_by(|later, kept| {

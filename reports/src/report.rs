@@ -131,7 +131,7 @@ impl Run {
     /// A broken rule fails the run, unless it has findings and all of them are excused.
     pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
         let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
-        let mut findings = self.findings.iter().filter(|finding| finding.rule == rule.id).peekable();
+        let mut findings = self.findings.iter().filter(|finding| finding.rules().any(|id| id == rule.id)).peekable();
         is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
     }
 

@@ -43,6 +43,7 @@ pub struct Run {
     /// How often each rare situation came about. A count of 0 says that it never did.
     pub situations: BTreeMap<String, u64>,
     pub rewrites: Rewrites,
+    pub reruns: Reruns,
     pub inconclusive: Vec<Inconclusive>,
     pub notes: BTreeSet<String>,
     pub series: Option<Series>,
@@ -138,6 +139,26 @@ impl fmt::Display for Rewrites {
         let covered = self.cases.values().filter(|rewritten| **rewritten).count();
         let cases = (!self.cases.is_empty()).then(|| format!("{covered} of {} documented cases", self.cases.len()));
         f.write_str(&probes.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
+    }
+}
+
+/// The seeds that ran twice, to test an engine's claim to be deterministic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reruns {
+    pub seeds: u64,
+    /// How many of them gave another digest the second time, and the lowest that did.
+    pub differing: u64,
+    pub first_differing: Option<u64>,
+}
+
+impl fmt::Display for Reruns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seeds = format!("{} seed{}", self.seeds, if self.seeds == 1 { "" } else { "s" });
+        match self.first_differing {
+            Some(first) => write!(f, "{seeds}, of which {} differed, first seed {first}", self.differing),
+            None if self.seeds > 0 => write!(f, "{seeds}, with the same digest both times"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -26,8 +26,10 @@ prop_compose! {
     fn any_finding()(
         rule in name(), kind in select(&[Kind::Hang, Kind::Deviation][..]), features in vec(name(), 0..3),
         count in 1..4u64, known: bool, statements in 1..3usize, seed in proptest::option::of(any::<u64>()), script in name(),
+        grouping in select(&[Grouping::Features, Grouping::Trigger, Grouping::Trigger, Grouping::Rule][..]),
     ) -> Finding {
-        Finding { rule, kind, features, count, known, statements, seed, script, ..Finding::default() }
+        let special_case_of = (rule != "b").then(|| "b".into());
+        Finding { rule, kind, features, count, known, statements, seed, script, grouping, special_case_of, ..Finding::default() }
     }
 }
 
@@ -43,7 +45,7 @@ prop_compose! {
 prop_compose! {
     fn any_report()(
         engine in (name(), name()), digest: u128, micros in 0..9_000_000u64, strict: bool,
-        lists in (vec(any_rule(), 0..4), vec(any_finding(), 0..4), vec((name(), any::<bool>(), 0..3u64), 0..3)),
+        lists in (vec(any_rule(), 0..4), vec(any_finding(), 0..8), vec((name(), any::<bool>(), 0..3u64), 0..3)),
         maps in (btree_map(name(), 0..3u64, 0..3), btree_set(name(), 0..2), btree_map(0..3u32, any::<bool>(), 0..3)),
         series in proptest::option::of((0..3u64, 0..3usize)),
     ) -> Report {
@@ -57,6 +59,7 @@ prop_compose! {
             mutants: flagged.iter().cloned().map(mutant).collect(),
             inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal }).collect(),
             rewrites: Rewrites { asked: micros, rewritten: 1, cases },
+            reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
             series: series.map(|(seed, length)| Series { seed, samples: vec![Sample::default(); length] }),
             rules, findings, situations, notes,
         };
@@ -99,6 +102,30 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
         report.findings().iter().map(|(run, f)| (run.engine.name.as_str(), f.count, f.statements)).collect();
     assert_eq!(found, [("seekdb", 2, 4), ("turso", 1, 6)]);
     assert_eq!(report.runs[0].rule("r").unwrap().status, Status::Fail);
+}
+
+#[test]
+fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
+    let shrunk = |rule: &str, features| Finding {
+        grouping: Grouping::Trigger,
+        special_case_of: (rule == "special").then(|| "plain".into()),
+        ..finding(rule, Kind::WrongResult, features)
+    };
+    let lines = |report: &Report| -> Vec<String> {
+        report.findings().iter().map(|(_, it)| format!("{} {} {}", it.rule, it.features.join("+"), it.count)).collect()
+    };
+    let mut report = Report::from(run_with(vec![
+        shrunk("special", &["join", "sum"]),
+        shrunk("special", &["join", "null", "sum"]),
+        shrunk("other", &["join", "sum"]),
+    ]));
+    assert_eq!(lines(&report), ["other join+sum 1", "special join+sum 2"]);
+    report.add(run_with(vec![shrunk("plain", &["sum"]), shrunk("plain", &[])]));
+    assert_eq!(lines(&report), ["other join+sum 1", "plain  1", "plain sum 3"]);
+
+    // The folded rule is broken, and excused along with the line that counts it.
+    Known::from_report(&report).mark(&mut report);
+    assert_eq!((report.runs[0].rule("special").unwrap().status, report.verdict()), (Status::Fail, Verdict::Pass));
 }
 
 #[test]

@@ -1,23 +1,34 @@
 //! Adds trials up, and turns the sum into a report.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::{Kind, Rule, Situation, Tally};
-use mvcheck_reports::{self as reports, Digest, Finding, Inconclusive, Run, Sample, Series, Status, Totals};
+use mvcheck_reports::{self as reports, Digest, Finding, Inconclusive, Reruns, Run, Sample, Series, Status, Totals};
 use mvcheck_sim::{Failure, Features, Trial};
 use mvcheck_sql::{Action, Capability, Control, EngineError, Outcome, Profile, Row};
 use strum::VariantArray;
 
 use crate::interrupt;
 
-#[derive(Default)]
+/// A reason may quote an engine, and so a long run could have any number of them.
+const REASONS_MAX: usize = 100;
+const REASON_CHARACTERS_MAX: usize = 4000;
+const UNJUDGED: &str = "a result that SQL leaves open, or that the model cannot compute";
+const OTHERS_SET_ASIDE: &str = "other scenarios were set aside, for more reasons than are listed";
+const OTHERS_GIVEN_UP: &str = "other work was given up, for more reasons than are listed";
+
+#[derive(Clone, Default)]
 pub struct Ledger {
+    /// What was counted before the campaign was resumed.
+    earlier: Run,
     totals: Totals,
     tally: Tally,
     digest: Digest,
     /// How often each reason came up, and whether it kept the run from doing its job.
     inconclusive: BTreeMap<(String, bool), u64>,
     series: Option<Series>,
+    pub reruns: Reruns,
     pub findings: Vec<Finding>,
     pub notes: BTreeSet<String>,
     pub rewrite_cases: BTreeMap<u32, bool>,
@@ -26,6 +37,21 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn continuing(mut earlier: Run) -> Self {
+        let reasons = std::mem::take(&mut earlier.inconclusive);
+        let mut ledger = Self { reruns: std::mem::take(&mut earlier.reruns), earlier, ..Self::default() };
+        reasons.into_iter().for_each(|it| ledger.count_reason(&it.reason, it.fatal, it.count));
+        ledger
+    }
+
+    pub fn scenarios(&self) -> u64 {
+        self.earlier.totals.scenarios.saturating_add(self.totals.scenarios)
+    }
+
+    pub fn checks(&self) -> u64 {
+        self.earlier.totals.checks.saturating_add(self.tally.checks)
+    }
+
     /// Counts all but the trial's failures, which the caller makes findings of.
     pub fn count(&mut self, trial: &Trial) {
         self.totals.scenarios += u64::from(!trial.events.is_empty());
@@ -38,10 +64,9 @@ impl Ledger {
 
     pub fn stopped_by(&mut self, error: &EngineError) {
         match error {
-            EngineError::Interrupted if interrupt::requested() => {
-                _ = self.notes.insert("the run was interrupted".into())
+            EngineError::Interrupted => {
+                self.notes.extend(interrupt::requested().then(|| "the run was interrupted".into()))
             }
-            EngineError::Interrupted => {}
             EngineError::Unsupported(_) => self.set_aside(error.to_string()),
             EngineError::Unavailable(_) => self.give_up(error.to_string()),
         }
@@ -49,17 +74,31 @@ impl Ledger {
 
     /// Something could not be judged, and the run goes on.
     pub fn set_aside(&mut self, reason: String) {
-        *self.inconclusive.entry((reason, false)).or_default() += 1;
+        self.count_reason(&reason, false, 1);
     }
 
     /// The run could not do its job.
     pub fn give_up(&mut self, reason: String) {
-        *self.inconclusive.entry((reason, true)).or_default() += 1;
+        self.count_reason(&reason, true, 1);
+    }
+
+    /// Past the limit, those that sort last are counted together, so the order of arrival does not matter.
+    fn count_reason(&mut self, reason: &str, is_fatal: bool, count: u64) {
+        let reason = reason.chars().take(REASON_CHARACTERS_MAX).collect();
+        let sum = self.inconclusive.entry((reason, is_fatal)).or_default();
+        *sum = sum.saturating_add(count);
+        let others = if is_fatal { OTHERS_GIVEN_UP } else { OTHERS_SET_ASIDE };
+        let mut listed =
+            self.inconclusive.keys().filter(|(it, fatal)| *fatal == is_fatal && it != others && it != UNJUDGED);
+        if let Some(last) = listed.nth(REASONS_MAX).cloned() {
+            let count = self.inconclusive.remove(&last).unwrap_or(0);
+            self.count_reason(others, is_fatal, count);
+        }
     }
 
     /// Checking a user's tables says nothing of their views, if the engine refused them all.
     pub fn require_views(&mut self, file: &str) {
-        if self.tally.views == 0 && self.findings.is_empty() {
+        if self.tally.views == 0 && self.earlier.totals.views == 0 && self.findings.is_empty() {
             self.give_up(format!("the engine accepted no view of {file}; `mvcheck replay` on it shows why"));
         }
     }
@@ -76,7 +115,7 @@ impl Ledger {
     }
 
     fn keep_longer(&mut self, series: Option<Series>) {
-        let rank = |series: &Option<Series>| series.as_ref().map(|it| (it.samples.len(), it.seed));
+        let rank = |series: &Option<Series>| series.as_ref().map(|it| (it.samples.len(), Reverse(it.seed)));
         if rank(&series) > rank(&self.series) {
             self.series = series;
         }
@@ -88,10 +127,8 @@ impl Ledger {
         self.totals.simulated_seconds += other.totals.simulated_seconds;
         self.tally.add(&other.tally);
         self.digest += other.digest;
-        other
-            .inconclusive
-            .into_iter()
-            .for_each(|(reason, count)| *self.inconclusive.entry(reason).or_default() += count);
+        other.inconclusive.into_iter().for_each(|((reason, fatal), count)| self.count_reason(&reason, fatal, count));
+        self.earlier.merge(Run { reruns: other.reruns, ..other.earlier });
         self.keep_longer(other.series);
         self.findings.extend(other.findings);
         self.notes.extend(other.notes);
@@ -102,14 +139,14 @@ impl Ledger {
     pub fn into_run(mut self, profile: &Profile) -> Run {
         let Tally { checks, nonempty_checks, views, unjudged, probes, probes_rewritten, .. } = self.tally;
         if unjudged > 0 {
-            self.inconclusive
-                .insert(("a result that SQL leaves open, or that the model cannot compute".into(), false), unjudged);
+            self.count_reason(UNJUDGED, false, unjudged);
         }
         // Most situations need an engine that can be paused.
         let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
         let situations =
             Situation::VARIANTS.iter().map(|it| (it.to_string(), self.tally.situations.get(it).copied().unwrap_or(0)));
-        Run {
+        let mut run = Run {
+            reruns: self.reruns,
             digest: self.digest,
             totals: Totals { checks, nonempty_checks, views, ..self.totals },
             rules: Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect(),
@@ -124,7 +161,9 @@ impl Ledger {
             notes: self.notes,
             series: self.series,
             ..Run::new(engine_of(profile))
-        }
+        };
+        run.merge(self.earlier);
+        run
     }
 
     fn rule(&self, rule: Rule, profile: &Profile) -> reports::Rule {
@@ -168,17 +207,27 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
     comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
     Finding {
-        rule: violation.rule.id().into(),
-        kind: kind_of(violation.kind),
-        features: features.into_iter().collect(),
-        count: 1,
-        statements: failure.events.len(),
-        seed,
-        summary: violation.summary.clone(),
         missing,
         extra,
         script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &failure.right_outcomes()),
         timeline: failure.events.iter().rev().take(60).rev().map(|event| timeline_event(event, failure)).collect(),
+        ..outline(failure, features, seed)
+    }
+}
+
+/// A finding without the parts that are long, or slow to make.
+pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Finding {
+    let rule = failure.violation.rule;
+    let plainer = Rule::VARIANTS.iter().find(|other| rule.reduces_to(**other) && !other.reduces_to(rule));
+    Finding {
+        rule: rule.id().into(),
+        special_case_of: plainer.map(|it| it.id().into()),
+        kind: kind_of(failure.violation.kind),
+        features: features.into_iter().collect(),
+        count: 1,
+        statements: failure.events.len(),
+        seed,
+        summary: failure.violation.summary.clone(),
         ..Finding::default()
     }
 }
@@ -211,4 +260,26 @@ fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Eve
         Outcome::Done(_) => String::new(),
     };
     reports::Event { second: event.second, lane, text: failure.dialect.print(&event.step.action) + &ending }
+}
+
+#[cfg(test)]
+mod tests {
+    use mvcheck_model::ModelEngine;
+    use mvcheck_sql::Engine;
+
+    use super::*;
+
+    #[test]
+    fn endless_reasons_are_all_counted_and_a_few_listed_whatever_their_order() {
+        let listed = |numbers: Vec<usize>| {
+            let mut ledger = Ledger::default();
+            numbers.iter().for_each(|number| ledger.set_aside(format!("row {} is odd", number / 2)));
+            ledger.give_up("the server has gone".into());
+            ledger.into_run(ModelEngine::default().profile()).inconclusive
+        };
+        let reasons = listed((0..1000).collect());
+        assert_eq!((reasons.len(), reasons.iter().map(|it| it.count).sum()), (REASONS_MAX + 2, 1001));
+        assert!(reasons.iter().any(|it| it.fatal && it.reason == "the server has gone"));
+        assert_eq!(reasons, listed((0..1000).rev().collect()));
+    }
 }

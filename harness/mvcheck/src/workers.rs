@@ -76,6 +76,10 @@ impl Metered {
         interrupt::requested() || self.stop_at.is_some_and(|end| Instant::now() >= end)
     }
 
+    pub fn time_spent(&self) -> Duration {
+        self.spent
+    }
+
     fn timed<T>(&mut self, call: impl FnOnce(&mut dyn Engine) -> Result<T, EngineError>) -> Result<T, EngineError> {
         let start = Instant::now();
         if interrupt::requested() || self.stop_at.is_some_and(|end| start >= end) {

@@ -1,169 +1,209 @@
-//! From many failures to a line for each defect.
+//! The failures that a campaign keeps, the order in which they are shrunk, and the lines that they end as.
 //!
-//! A shrunk failure's features are its defect's trigger. Shrinking on a server is slow, so a failure that contains
-//! a trigger already found waits until those that contain none have had their turn. If its turn never comes, it is
-//! counted with that trigger.
+//! Shrinking on a server is slow, so a failure that contains a trigger already found waits until those that contain
+//! none have had their turn. If its turn never comes, it is counted with that trigger.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
-use mvcheck_model::{Kind, Rule};
-use mvcheck_sim::{Failure, Features, Shrunk, features, shrink, slice};
+use mvcheck_reports::{Finding, Grouping, Kind, fold};
+use mvcheck_sim::Failure;
 
-use super::locked;
-use super::progress::Progress;
-use crate::ledger::{Ledger, finding};
-use crate::workers::Workers;
+/// Past either limit, failures are counted and not kept.
+pub(super) const KEPT_MAX: usize = 2000;
+const KEPT_STEPS_MAX: usize = 200_000;
+/// Failures take much more room as syntax than as text. Past this many steps, they are run again when their turn comes.
+const HELD_STEPS_MAX: usize = 20_000;
+/// How many of the kept failures one that is not kept is compared with.
+const COMPARED_MAX: usize = 50;
 
-/// Past this many steps in all, further failures are counted and not kept.
-const STEPS_KEPT_MAX: usize = 150_000;
-
-/// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
-const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
+pub(super) const NOT_FULLY_SHRUNK: &str = " (not fully shrunk)";
 
 #[derive(Default)]
 pub(super) struct Triage {
-    waiting: Vec<Case>,
-    steps_kept: usize,
-    /// What the workers are shrinking now.
-    in_hand: Vec<(Rule, Features)>,
-    shrunk: Vec<Case>,
-    /// How many failures of each rule have been taken up.
-    turns: BTreeMap<Rule, usize>,
+    /// By name. A seed that runs again after a kill gives its failures the same names, and so they count once.
+    cases: BTreeMap<String, Case>,
+    kept_steps: usize,
+    held_steps: usize,
+    /// What the shrunk cases came to.
+    lines: Vec<Finding>,
 }
 
 struct Case {
-    seed: u64,
-    failure: Failure,
-    features: Features,
-    count: u64,
-    is_minimal: bool,
+    /// Only its outline, if the whole is on disk.
+    finding: Finding,
+    held: Option<Failure>,
+    stage: Stage,
 }
 
-impl Case {
-    fn sort(&self) -> (Rule, Kind) {
-        (self.failure.violation.rule, self.failure.violation.kind)
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Waiting,
+    /// It is being shrunk, or could not be.
+    Taken,
+    Shrunk,
+}
 
-    /// Whether this failure may be nothing but the other's defect again.
-    fn contains(&self, other: &Self) -> bool {
-        let ((rule, kind), (other_rule, other_kind)) = (self.sort(), other.sort());
-        // A trigger of no features at all would swallow everything.
-        let has_trigger =
-            other.features.is_subset(&self.features) && (!other.features.is_empty() || self.features.is_empty());
-        rule.reduces_to(other_rule) && kind == other_kind && has_trigger
-    }
+/// A failure whose turn has come.
+pub(super) struct Turn {
+    pub name: String,
+    pub finding: Finding,
+    pub held: Option<Failure>,
+}
+
+/// What is left in memory of a finding that is on disk.
+pub(super) fn outline_of(finding: Finding) -> Finding {
+    let (script, timeline, missing, extra) = Default::default();
+    Finding { script, timeline, missing, extra, ..finding }
+}
+
+fn is_alike(a: &Finding, b: &Finding) -> bool {
+    a.kind == b.kind && a.rule == b.rule
 }
 
 impl Triage {
-    pub fn add(&mut self, seed: u64, failure: Failure) {
-        let case = Case { seed, features: features(&slice(&failure)), failure, count: 1, is_minimal: false };
-        // One example says all that there is to say about a deviation.
-        let is_surplus = self.steps_kept > STEPS_KEPT_MAX || case.sort().1 == Kind::Deviation;
-        let shared = |other: &&mut Case| other.features.intersection(&case.features).count();
-        match self.waiting.iter_mut().filter(|other| is_surplus && other.sort() == case.sort()).max_by_key(shared) {
-            Some(alike) if alike.sort().1 == Kind::Deviation && case.seed < alike.seed => {
-                *alike = Case { count: alike.count + 1, ..case }
-            }
-            Some(alike) => alike.count += 1,
-            None => {
-                self.steps_kept += case.failure.events.len();
-                self.waiting.push(case);
-            }
+    pub fn with_lines(lines: Vec<Finding>) -> Self {
+        Self { lines, ..Self::default() }
+    }
+
+    pub fn restore(&mut self, name: String, finding: Finding, is_shrunk: bool) {
+        self.keep(name.clone(), outline_of(finding), None);
+        self.cases.entry(name).and_modify(|case| case.stage = if is_shrunk { Stage::Shrunk } else { Stage::Waiting });
+    }
+
+    fn at(&self, stage: Stage) -> impl Iterator<Item = (&String, &Finding)> + Clone {
+        self.cases.iter().filter(move |(_, case)| case.stage == stage).map(|(name, case)| (name, &case.finding))
+    }
+
+    fn unshrunk(&self) -> impl Iterator<Item = (&String, &Finding)> {
+        self.at(Stage::Waiting).chain(self.at(Stage::Taken))
+    }
+
+    /// The kept failure that this one should be counted with, if it is not to be kept itself. One that looks like a
+    /// known defect gets half the room, so that those cannot crowd out a new one.
+    pub fn stand_in(&self, name: &str, failure: &Finding, looks_known: bool) -> Option<String> {
+        let share = if looks_known { 2 } else { 1 };
+        let is_full = self.cases.len() * share >= KEPT_MAX || self.kept_steps * share >= KEPT_STEPS_MAX;
+        let mut alike = self.at(Stage::Waiting).filter(|(_, other)| is_alike(failure, other));
+        let shared = |other: &Finding| other.features.iter().filter(|it| failure.features.contains(it)).count();
+        let chosen = match failure.kind {
+            _ if self.cases.contains_key(name) => None,
+            // One example says all that there is to say about a deviation.
+            Kind::Deviation => alike.find(|(_, other)| other.seed <= failure.seed),
+            _ if is_full => alike.take(COMPARED_MAX).max_by_key(|(_, other)| shared(other)),
+            _ => None,
+        };
+        chosen.map(|(name, _)| name.clone())
+    }
+
+    pub fn count_with(&mut self, name: &str, count: u64) {
+        if let Some(case) = self.cases.get_mut(name) {
+            case.finding.count = case.finding.count.saturating_add(count);
         }
+    }
+
+    pub fn keep(&mut self, name: String, finding: Finding, failure: Option<Failure>) {
+        let held = failure.filter(|_| self.held_steps < HELD_STEPS_MAX);
+        self.held_steps += held.as_ref().map_or(0, |it| it.events.len());
+        if let Some(case) = self.cases.get_mut(&name) {
+            (case.finding, case.held) = (Finding { count: case.finding.count, ..finding }, held);
+        } else {
+            self.kept_steps = self.kept_steps.saturating_add(finding.statements.min(KEPT_STEPS_MAX));
+            self.cases.insert(name, Case { finding, held, stage: Stage::Waiting });
+        }
+    }
+
+    /// Jobs finish out of order, so a deviation may have been kept several times. The lowest seed's stands for all.
+    pub fn settle_repeated_deviations(&mut self) {
+        let waiting = self.cases.values_mut().filter(|it| it.stage == Stage::Waiting);
+        let mut deviations: Vec<_> = waiting.filter(|it| it.finding.kind == Kind::Deviation).collect();
+        deviations.sort_by_key(|it| (it.finding.rule.clone(), it.finding.seed));
+        deviations.dedup_by(|later, first| {
+            let is_repeat = is_alike(&later.finding, &first.finding);
+            if is_repeat {
+                first.finding.count = first.finding.count.saturating_add(later.finding.count);
+                later.stage = Stage::Shrunk;
+            }
+            is_repeat
+        });
     }
 
     /// The failure most likely to be something new: unexplained, unlike those in hand, and with the least in it.
-    fn take(&mut self) -> Option<Case> {
-        let rank = |case: &Case| {
-            let rule = case.sort().0;
-            let explanations = self.shrunk.iter().filter(|shrunk| case.contains(shrunk)).count().min(3);
-            let is_in_hand = self.in_hand.iter().any(|(other, _)| *other == rule);
-            let turns = self.turns.get(&rule).copied().unwrap_or(0).min(2);
-            (explanations, turns, is_in_hand, case.features.len(), case.seed)
+    pub fn take(&mut self) -> Option<Turn> {
+        let in_hand: BTreeSet<&str> = self.at(Stage::Taken).map(|(_, it)| it.rule.as_str()).collect();
+        let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
+        self.at(Stage::Shrunk)
+            .chain(self.at(Stage::Taken))
+            .for_each(|(_, it)| *turns.entry(&it.rule).or_default() += 1);
+        let rank = |failure: &Finding| {
+            let explanations = self.lines.iter().filter(|line| line.explains(failure)).take(3).count();
+            let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
+            (explanations, turns, in_hand.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
-        let index = (0..self.waiting.len()).min_by_key(|index| rank(&self.waiting[*index]))?;
-        let case = self.waiting.swap_remove(index);
-        *self.turns.entry(case.sort().0).or_default() += 1;
-        self.in_hand.push((case.sort().0, case.features.clone()));
-        Some(case)
+        let name = self.at(Stage::Waiting).min_by_key(|(_, failure)| rank(failure))?.0.clone();
+        let case = self.cases.get_mut(&name)?;
+        case.stage = Stage::Taken;
+        Some(Turn { name, finding: case.finding.clone(), held: case.held.take() })
     }
 
-    fn file(&mut self, taken: Case, shrunk: Option<Shrunk>) {
-        self.in_hand.retain(|(rule, features)| (*rule, features) != (taken.sort().0, &taken.features));
-        match shrunk.filter(|it| it.is_minimal || it.failure.events.len() < taken.failure.events.len()) {
-            Some(Shrunk { failure, is_minimal }) => {
-                self.group(Case { features: features(&failure), failure, is_minimal, ..taken });
-            }
-            None => self.waiting.push(taken),
-        }
+    pub fn file(&mut self, name: &str, shrunk: Finding) {
+        let Some(case) = self.cases.get_mut(name) else { return };
+        case.stage = Stage::Shrunk;
+        let grouping = if shrunk.kind == Kind::Deviation { Grouping::Rule } else { Grouping::Trigger };
+        self.lines.push(Finding { count: case.finding.count, grouping, ..shrunk });
+        self.lines = fold(mem::take(&mut self.lines));
     }
 
-    /// Puts the case with the others that have its trigger. The shortest repro stands for them all.
-    fn group(&mut self, case: Case) {
-        let Some(same) = self.shrunk.iter_mut().find(|it| it.sort() == case.sort() && it.features == case.features)
-        else {
-            return self.shrunk.push(case);
-        };
-        let (count, is_minimal) = (same.count + case.count, same.is_minimal || case.is_minimal);
-        if (case.failure.events.len(), case.seed) < (same.failure.events.len(), same.seed) {
-            *same = case;
-        }
-        (same.count, same.is_minimal) = (count, is_minimal);
-    }
-
-    /// A case that contains another's trigger is not shown to be another defect, and joins it. Cases that were
-    /// never shrunk and contain no trigger get a line for each rule.
-    fn into_cases(self) -> Vec<Case> {
-        let mut lines: Vec<Case> = Vec::new();
-        let mut catch_alls: Vec<Case> = Vec::new();
-        for (mut cases, is_shrunk) in [(self.shrunk, true), (self.waiting, false)] {
-            cases.sort_by_key(|it| (it.features.len(), it.failure.events.len(), it.seed));
-            for case in cases {
-                let trigger =
-                    lines.iter_mut().filter(|line| case.contains(line)).max_by_key(|line| line.features.len());
-                match trigger.or(catch_alls.iter_mut().find(|line| line.sort() == case.sort())) {
-                    Some(line) => line.count += case.count,
-                    None if is_shrunk => lines.push(case),
-                    None => catch_alls.push(case),
+    /// Failures that were never shrunk and contain no trigger get a line for each rule. `whole` reads one from disk.
+    pub fn lines(&self, whole: impl Fn(&str) -> Option<Finding>) -> Vec<Finding> {
+        let mut unshrunk: Vec<_> = self.unshrunk().collect();
+        unshrunk.sort_by_key(|(_, it)| (it.features.len(), it.statements, it.seed));
+        let mut lines = self.lines.clone();
+        for (name, failure) in unshrunk {
+            let is_catch_all = |line: &Finding| line.grouping == Grouping::Rule && is_alike(line, failure);
+            let fitting = lines.iter_mut().filter(|line| line.explains(failure) || is_catch_all(line));
+            match fitting.max_by_key(|line| (line.grouping == Grouping::Trigger, line.features.len())) {
+                Some(line) => line.count = line.count.saturating_add(failure.count),
+                None => {
+                    let found = whole(name).unwrap_or_else(|| failure.clone());
+                    let summary = found.summary.clone() + NOT_FULLY_SHRUNK;
+                    lines.push(Finding { count: failure.count, summary, grouping: Grouping::Rule, ..found });
                 }
             }
         }
-        lines.into_iter().chain(catch_alls).collect()
+        lines
     }
-}
 
-/// Shrinks as many failures as the time allows. One that is under way when it runs out gets a quarter as long again.
-pub(super) fn resolve(triage: Mutex<Triage>, workers: &mut Workers, time: Duration) -> Ledger {
-    let (start, profile) = (Instant::now(), workers.profile().clone());
-    let progress = Progress::start(locked(&triage).waiting.len() as u64, Some(time));
-    let errors = workers.each(|engine| {
-        while start.elapsed() < time && !engine.must_stop() {
-            let case = locked(&triage).take()?;
-            let began = Instant::now();
-            let mut has_budget = |round| {
-                let is_worth_it = round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN;
-                is_worth_it && start.elapsed() < time + time / 4 && !crate::interrupt::requested()
-            };
-            let shrunk = shrink(engine, case.failure.clone(), &mut has_budget);
-            let mut triage = locked(&triage);
-            triage.file(case, shrunk.as_ref().ok().cloned());
-            progress.count_shrunk(triage.shrunk.len());
-            if let Err(error) = shrunk {
-                return Some(error);
-            }
-        }
-        None
-    });
-
-    let mut ledger = Ledger::default();
-    errors.iter().flatten().for_each(|error| ledger.stopped_by(error));
-    for case in std::mem::take(&mut *locked(&triage)).into_cases() {
-        let mut finding = finding(&case.failure, case.features, Some(case.seed), &profile);
-        finding.count = case.count;
-        finding.summary += if case.is_minimal { "" } else { " (not fully shrunk)" };
-        ledger.findings.push(finding);
+    pub fn shrunk_lines(&self) -> &[Finding] {
+        &self.lines
     }
-    ledger
+
+    pub fn shrunk_names(&self) -> BTreeSet<String> {
+        self.at(Stage::Shrunk).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn unshrunk_counts(&self) -> BTreeMap<String, u64> {
+        self.unshrunk().map(|(name, failure)| (name.clone(), failure.count)).collect()
+    }
+
+    /// How many of the kept failures have been shrunk, and how many there are.
+    pub fn shrunk_of_kept(&self) -> (usize, usize) {
+        (self.at(Stage::Shrunk).count(), self.cases.len())
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        self.at(Stage::Waiting).next().is_some()
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.unshrunk().map(|(_, it)| it).chain(&self.lines).fold(0, |sum, it| sum.saturating_add(it.count))
+    }
+
+    pub fn broken_rules(&self) -> BTreeSet<&str> {
+        self.cases.values().map(|case| case.finding.rule.as_str()).collect()
+    }
+
+    pub fn first_failing_seed(&self) -> Option<u64> {
+        self.cases.values().filter_map(|case| case.finding.seed).min()
+    }
 }

@@ -7,21 +7,12 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use mvcheck_sql::Dialect;
 
+use super::examples;
 use crate::campaign::{Driver, Shard};
-
-const EXAMPLES: &str = "\
-Examples:
-  mvcheck                                       the suites and a short simulation, on the embedded engine
-  mvcheck sim --mutant null-group-missed        see a planted fault found and shrunk
-  mvcheck install seekdb
-  mvcheck sim --engine seekdb --duration 10m    search a real OceanBase server
-  mvcheck replay repro.slt --engine seekdb
-
-Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.";
 
 /// Checks that a database keeps its materialized views right.
 #[derive(Parser)]
-#[command(name = "mvcheck", version, after_help = EXAMPLES)]
+#[command(name = "mvcheck", version, after_help = examples::MVCHECK)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -32,10 +23,13 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the suites and a short simulation (the default)
+    #[command(after_help = examples::CHECK)]
     Check,
     /// Generate scenarios from seeds, judge them, and shrink what fails
+    #[command(after_help = examples::SIM)]
     Sim(Sim),
     /// Run .slt, .test or .sql files
+    #[command(after_help = examples::REPLAY)]
     Replay {
         #[arg(required = true)]
         files: Vec<PathBuf>,
@@ -47,26 +41,31 @@ pub enum Command {
     Explore,
     /// Measure how soon simulation catches each fault that can be planted in the embedded engine
     #[cfg(feature = "sqlite")]
+    #[command(after_help = examples::MUTANTS)]
     Mutants(Mutants),
     /// Explain every rule
     Rules,
     /// Join the reports of shards, or of different engines
+    #[command(after_help = examples::MERGE)]
     Merge {
-        /// Folders that --out wrote, or their report.json files
+        /// Folders that --out wrote, their report.json files, or their `unfinished` folders
         #[arg(required = true)]
         reports: Vec<PathBuf>,
     },
     /// Print a file for --known that lists a report's findings
+    #[command(after_help = examples::KNOWN)]
     Known {
         /// A folder that --out wrote, or its report.json
         report: PathBuf,
     },
     /// Put a pinned engine into the user's cache
+    #[command(after_help = examples::INSTALL)]
     Install {
         #[arg(value_parser = ["seekdb", "turso"])]
         name: String,
     },
     /// Print a script that completes these commands in a shell
+    #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -107,7 +106,7 @@ pub struct Sim {
     /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration]
     #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
     pub seeds: Option<Range<u64>>,
-    /// Stop searching after this long, as in 90s or 10m
+    /// Stop searching after this long, as in 90s or 10m; a resumed campaign counts the time already spent
     #[arg(long, value_parser = humantime::parse_duration)]
     pub duration: Option<Duration>,
     /// Roughly how many steps a scenario takes after its set-up [default: 50, or 500 where views are slow to make]

@@ -1,14 +1,14 @@
 //! The commands that run an engine.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Report, Run, Timing, Verdict};
-use mvcheck_sim::{Recipe, Schema};
+use mvcheck_reports::{Report, Verdict};
+use mvcheck_sim::Recipe;
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Profile};
 
-use super::arguments::Sim;
+use super::output::replay_options;
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
 use crate::ledger::Ledger;
@@ -18,8 +18,6 @@ use crate::{coverage, known, scripts};
 /// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
 const CHECK_SEEDS: u64 = 400;
 const CHECK_DURATION: Duration = Duration::from_secs(60);
-const SIM_SEEDS: u64 = 1000;
-const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 
 impl Context {
     pub(super) fn check(&self) -> Result<Verdict, Stop> {
@@ -30,38 +28,6 @@ impl Context {
             campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
             ledger.add(campaign.run(workers));
-            Ok(ledger)
-        })
-    }
-
-    pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
-        let is_hunting_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
-        let end = if sim.duration.is_some() {
-            u64::MAX
-        } else if is_hunting_mutant {
-            100 * SIM_SEEDS
-        } else {
-            SIM_SEEDS
-        };
-        self.with_engines(usize::MAX, |workers| {
-            let mut campaign = Campaign::new(self.recipe(workers.profile())?, sim.seeds.clone().unwrap_or(0..end));
-            campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
-            campaign.shard = sim.shard.unwrap_or(campaign.shard);
-            (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
-            campaign.fail_fast = sim.fail_fast || is_hunting_mutant;
-            let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
-            campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
-            sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
-            let Some(path) = &sim.schema else { return Ok(campaign.run(workers)) };
-
-            let (schema, dialect) = self.schema(path, workers.profile())?;
-            let has_foreign_keys = schema.has_foreign_keys();
-            (campaign.recipe.schema, campaign.recipe.dialect) = (Some(schema), dialect);
-            let mut ledger = campaign.run(workers);
-            ledger.notes.extend(
-                has_foreign_keys.then(|| "foreign keys shaped the rows, and were left out of the tables".into()),
-            );
-            ledger.require_views(&path.to_string_lossy());
             Ok(ledger)
         })
     }
@@ -111,7 +77,7 @@ impl Context {
         self.publish(Report::from(run))
     }
 
-    fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
+    pub(super) fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
         match self.common.dialect {
             Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => {
                 Err(bad_usage(format!("{} speaks only the {} dialect", profile.name, profile.dialect)))
@@ -120,22 +86,9 @@ impl Context {
         }
     }
 
-    fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
+    pub(super) fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
         let recipe = known::recipe_avoiding(self.known.as_ref(), profile);
         Ok(Recipe { dialect: self.dialect(profile)?, mixes_dialects: self.common.dialect.is_none(), ..recipe })
-    }
-
-    fn schema(&self, path: &Path, profile: &Profile) -> Result<(Schema, Dialect), Stop> {
-        let dialect = Some(self.dialect(profile)?);
-        let script = Script::read(path, Options { engine: &profile.name, dialect }).map_err(bad_usage)?;
-        let entries: Vec<_> =
-            script.entries.iter().filter_map(|entry| Some((&entry.location, entry.step.action.sql()?))).collect();
-        let schema =
-            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), script.dialect).map_err(|error| {
-                let place = error.statement.map_or_else(|| script.name.clone(), |index| entries[index].0.to_string());
-                bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
-            })?;
-        Ok((schema, script.dialect))
     }
 
     fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
@@ -145,17 +98,20 @@ impl Context {
     }
 
     /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.
-    fn with_engines(
+    pub(super) fn with_engines(
         &self,
         jobs_max: usize,
         work: impl FnOnce(&mut Workers) -> Result<Ledger, Stop>,
     ) -> Result<Verdict, Stop> {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
         let ledger = work(&mut workers)?;
-        let timing = Timing { wall: start.elapsed(), engine: workers.engine_time() };
-        let mut run = Run { timing, ..ledger.into_run(workers.profile()) };
+        let mut run = ledger.into_run(workers.profile());
+        // A resumed campaign brings the time of its earlier sittings.
+        run.timing.wall += start.elapsed();
+        run.timing.engine += workers.engine_time();
         drop(workers);
-        self.add_replay_commands(&mut run);
+        let (engine, mutant) = (self.engine.to_string(), self.common.mutant.as_deref());
+        self.add_replay_commands(&mut run, &replay_options(Some(&engine), mutant, self.common.allow_global));
         self.publish(Report::from(run))
     }
 }

@@ -2,12 +2,15 @@
 
 mod arguments;
 mod commands;
+mod examples;
+mod merging;
 mod output;
+mod simulation;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use mvcheck_reports::{Known, Report, Verdict, printable};
+use mvcheck_reports::{Known, Report, Verdict};
 
 use crate::engines::{EngineOptions, EngineSpec, install};
 use crate::{interrupt, known};
@@ -44,7 +47,7 @@ pub fn main() -> ExitCode {
         Err(Stop::BadUsage(message)) => (message, BAD_USAGE),
         Err(Stop::Inconclusive(message)) => (message, Verdict::Inconclusive.exit_code()),
     };
-    eprintln!("mvcheck: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+    output::notify(message);
     code.into()
 }
 
@@ -69,14 +72,7 @@ impl Context {
             Command::Replay { files, overrides } => return self.replay(&files, overrides),
             #[cfg(feature = "sqlite")]
             Command::Mutants(mutants) => return self.mutants(&mutants),
-            Command::Merge { reports } => {
-                let mut merged = Report::default();
-                reports
-                    .iter()
-                    .try_for_each(|path| Report::read(path).map(|report| merged.merge(report)))
-                    .map_err(bad_usage)?;
-                return self.publish(merged);
-            }
+            Command::Merge { reports } => return self.merge(&reports),
             Command::Explore => {
                 let (text, verdict) = crate::exploration::run();
                 output::print(&text);

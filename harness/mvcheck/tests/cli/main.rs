@@ -1,5 +1,6 @@
 //! The `mvcheck` command, run as its users run it.
 
+mod campaigns;
 mod defects;
 mod failures;
 mod replay;

@@ -1,0 +1,35 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  ci:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    # .ci/run expects Debian and root. The tests kill servers, and an init process reaps what they leave.
+    container:
+      image: rust:1.95-bookworm
+      options: --init
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # `cargo install --git` cannot read a shallow clone.
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Add what the image lacks
+        run: |
+          apt-get update -qq
+          apt-get install -y -qq --no-install-recommends python3-pip python3-venv
+          rustup component add clippy rustfmt
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run

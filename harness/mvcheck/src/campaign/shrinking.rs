@@ -1,0 +1,110 @@
+//! After the search: shrinks as many of the kept failures as the time allows.
+
+use std::time::{Duration, Instant};
+
+use mvcheck_reports::Finding;
+use mvcheck_sim::{Failure, Features, Shrunk, Trial, features, run, shrink};
+use mvcheck_slt::{Options, Script};
+use mvcheck_sql::{Capability, EngineError};
+
+use super::sitting::{Phase, Sitting};
+use super::triage::{NOT_FULLY_SHRUNK, Turn};
+use crate::interrupt;
+use crate::ledger::{finding, outline};
+use crate::workers::{Metered, Workers};
+
+/// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
+const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
+
+const OUT_OF_TIME: &str =
+    "the time did not allow every failure to be fully shrunk, so another run may group them otherwise";
+const DID_NOT_RECUR: &str = "a failure did not recur when it was run again, and so could not be shrunk";
+
+impl Sitting<'_> {
+    /// A failure that is under way when the time runs out gets a quarter as long again.
+    pub fn shrink(&self, workers: &mut Workers) {
+        let (start, time, spent) = (Instant::now(), self.campaign.shrink_time, self.standing().shrink_time);
+        let is_within = |limit: Duration| spent + start.elapsed() < limit;
+        self.standing().triage.settle_repeated_deviations();
+        if !self.standing().triage.has_waiting() {
+            return;
+        }
+        self.watch(Phase::Shrinking, || {
+            workers.each(|engine| {
+                while is_within(time) && !engine.must_stop() {
+                    let Some(turn) = self.standing().triage.take() else { return };
+                    let spent_before = engine.time_spent();
+                    let ending = self.take_turn(engine, turn, || is_within(time.saturating_add(time / 4)));
+                    let mut standing = self.standing();
+                    standing.engine_time += engine.time_spent() - spent_before;
+                    if let Err(error) = ending {
+                        standing.has_lost_engine |= matches!(error, EngineError::Unavailable(_));
+                        return standing.cut_short.stopped_by(&error);
+                    }
+                }
+            });
+        });
+        let mut standing = self.standing();
+        if standing.triage.has_waiting() && !time.is_zero() && !interrupt::requested() {
+            standing.cut_short.notes.insert(OUT_OF_TIME.into());
+        }
+    }
+
+    /// After an error the failure stays as it was found, so that a later sitting shrinks it to the same end.
+    fn take_turn(&self, engine: &mut Metered, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
+        let Turn { name, finding: found, held } = turn;
+        let (seed, statements) = (found.seed, found.statements);
+        let failure = match held {
+            Some(failure) => Some(failure),
+            None => self.revive(engine, &self.stored(&name).unwrap_or(found))?,
+        };
+        let Some(failure) = failure else {
+            self.standing().cut_short.notes.insert(DID_NOT_RECUR.into());
+            return Ok(());
+        };
+
+        let (began, mut was_cut) = (Instant::now(), false);
+        let mut has_budget = |round| {
+            was_cut = !has_time() || (round > 0 && began.elapsed() >= LATER_ROUNDS_WITHIN);
+            !was_cut
+        };
+        let Shrunk { failure, is_minimal } = shrink(engine, failure, &mut has_budget)?;
+        let mut shrunk = finding(&failure, features(&failure), seed, &self.profile);
+        shrunk.summary += if is_minimal { "" } else { NOT_FULLY_SHRUNK };
+
+        let standing = &mut *self.standing();
+        let has_gained = is_minimal || shrunk.statements < statements;
+        if has_gained {
+            standing.triage.file(&name, shrunk);
+        }
+        let ledger = if has_gained { &mut standing.ledger } else { &mut standing.cut_short };
+        ledger.notes.extend(was_cut.then(|| OUT_OF_TIME.into()));
+        Ok(())
+    }
+
+    /// Brings about a failure of which only the text was kept. Its seed gives the very same one, if the engine is
+    /// simulated. Otherwise its repro is run.
+    fn revive(&self, engine: &mut Metered, found: &Finding) -> Result<Option<Failure>, EngineError> {
+        if let Some(seed) = found.seed.filter(|_| self.profile.has(Capability::Simulated)) {
+            let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
+            if let Some(failure) = failures(self.campaign.trial(engine, seed))?.into_iter().find(is_same) {
+                return Ok(Some(failure));
+            }
+        }
+        let Ok(script) = Script::parse("failure.slt", &found.script, Options::for_engine(&self.profile.name)) else {
+            return Ok(None);
+        };
+        let is_alike = |failure: &Failure| {
+            let Finding { rule, kind, .. } = outline(failure, Features::new(), None);
+            rule == found.rule && kind == found.kind
+        };
+        Ok(failures(run(engine, &script.scenario()))?.into_iter().rfind(is_alike))
+    }
+}
+
+fn failures(trial: Trial) -> Result<Vec<Failure>, EngineError> {
+    match trial.stopped {
+        None | Some(EngineError::Unsupported(_)) => Ok(trial.failures),
+        Some(error) => Err(error),
+    }
+}

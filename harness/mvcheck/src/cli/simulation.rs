@@ -1,0 +1,172 @@
+//! `mvcheck sim`: a campaign from the options, resumed if the output folder holds a part of it.
+
+use std::fmt::Debug;
+use std::path::Path;
+use std::time::Duration;
+
+use mvcheck_reports::Verdict;
+use mvcheck_sim::{Choices, Schema, generate};
+use mvcheck_slt::{Options, Script};
+use mvcheck_sql::{Dialect, Profile};
+
+use super::arguments::Sim;
+use super::output::{notify, quoted};
+use super::{Context, Stop, bad_usage};
+use crate::campaign::{Campaign, Ending, Identity, Saved, Shard, State};
+use crate::ledger::engine_of;
+
+const SEEDS: u64 = 1000;
+const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
+const GENERATOR: &str = "the generator";
+
+/// A user's schema, with the text that it came to.
+struct Given {
+    schema: Schema,
+    dialect: Dialect,
+    statements: Vec<String>,
+}
+
+impl Context {
+    pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
+        let mut ended = None;
+        let verdict = self.with_engines(usize::MAX, |workers| {
+            let profile = workers.profile();
+            sim.driver.check_available(profile).map_err(bad_usage)?;
+            let given = sim.schema.as_deref().map(|path| self.schema(path, profile)).transpose()?;
+            let campaign = self.campaign(sim, given.as_ref(), profile)?;
+            let (state, saved) = self.open_state(self.identity(&campaign, given.as_ref()))?;
+            let Ending { mut ledger, is_finished } = campaign.resume(workers, state.as_ref(), saved);
+            ended = state.map(|state| (state, is_finished));
+            if let (Some(path), Some(given)) = (&sim.schema, given) {
+                let note = || "foreign keys shaped the rows, and were left out of the tables".into();
+                ledger.notes.extend(given.schema.has_foreign_keys().then(note));
+                ledger.require_views(&path.to_string_lossy());
+            }
+            Ok(ledger)
+        })?;
+        // Only now, since until the report is written the state is all that there is.
+        match ended {
+            Some((_, false)) if self.common.out.is_some() => {
+                notify("the campaign is unfinished; the same command resumes it")
+            }
+            Some((state, _)) => state.remove().unwrap_or_else(notify),
+            None => {}
+        }
+        if self.common.out.is_none() {
+            // It goes only if it is empty.
+            let _ = std::fs::remove_dir(self.out());
+        }
+        Ok(verdict)
+    }
+
+    fn campaign(&self, sim: &Sim, given: Option<&Given>, profile: &Profile) -> Result<Campaign, Stop> {
+        let is_hunting_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
+        let end = match sim.duration {
+            Some(_) => u64::MAX,
+            None if is_hunting_mutant => 100 * SEEDS,
+            None => SEEDS,
+        };
+        let mut campaign = Campaign::new(self.recipe(profile)?, sim.seeds.clone().unwrap_or(0..end));
+        campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
+        campaign.shard = sim.shard.unwrap_or(campaign.shard);
+        (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
+        campaign.fail_fast = sim.fail_fast || is_hunting_mutant;
+        let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
+        campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
+        if let Some(given) = given {
+            (campaign.recipe.schema, campaign.recipe.dialect) = (Some(given.schema.clone()), given.dialect);
+        }
+        Ok(campaign)
+    }
+
+    fn schema(&self, path: &Path, profile: &Profile) -> Result<Given, Stop> {
+        let options = Options { engine: &profile.name, dialect: Some(self.dialect(profile)?) };
+        let Script { name, dialect, entries, .. } = Script::read(path, options).map_err(bad_usage)?;
+        let statements = entries.iter().map(|entry| dialect.print(&entry.step.action)).collect();
+        let entries: Vec<_> =
+            entries.iter().filter_map(|entry| Some((&entry.location, entry.step.action.sql()?))).collect();
+        let schema =
+            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), dialect).map_err(|error| {
+                let place = error.statement.map_or(name, |index| entries[index].0.to_string());
+                bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
+            })?;
+        Ok(Given { schema, dialect, statements })
+    }
+
+    /// What must be the same for two commands to be one campaign. Options that are not set are left out.
+    fn identity(&self, campaign: &Campaign, given: Option<&Given>) -> Identity {
+        let Campaign { recipe, seeds, shard: Shard { index, count }, .. } = campaign;
+        // Builds of one version can differ in what a seed means.
+        let first = generate(recipe, Choices::from_seed(seeds.start));
+        let first: Vec<_> = first.steps.iter().map(|step| first.dialect.print(&step.action)).collect();
+        let end = if seeds.end == u64::MAX { String::new() } else { seeds.end.to_string() };
+        let parts = [
+            ("mvcheck", Some(env!("CARGO_PKG_VERSION").into())),
+            (GENERATOR, Some(fingerprint(&first))),
+            ("the engine", Some(engine_of(&recipe.profile).to_string())),
+            ("--engine", Some(self.engine.to_string())),
+            ("--mutant", self.common.mutant.clone()),
+            ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
+            ("--allow-global", self.common.allow_global.then(|| "on".into())),
+            ("--known", self.known.as_ref().map(|_| fingerprint(&recipe.avoid))),
+            ("--schema", given.map(|given| fingerprint(&given.statements))),
+            ("--seeds", Some(format!("{}..{end}", seeds.start))),
+            ("--shard", Some(format!("{index}/{count}"))),
+            ("--steps", Some(recipe.steps.to_string())),
+            ("--driver", Some(format!("{:?}", campaign.driver).to_lowercase())),
+            ("--duration", campaign.duration.map(|time| humantime::format_duration(time).to_string())),
+            ("--fail-fast", campaign.fail_fast.then(|| "on".into())),
+        ];
+        parts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+
+    /// The default folder was not asked for, so it stops a run only to protect findings.
+    fn open_state(&self, identity: Identity) -> Result<(Option<State>, Option<Saved>), Stop> {
+        let (is_asked_for, folder) = (self.common.out.is_some(), State::folder_in(self.out()));
+        let state = match State::lock(self.out(), identity.clone()) {
+            Ok(state) => Some(state),
+            Err(error) if is_asked_for => return Err(bad_usage(error)),
+            Err(error) => {
+                notify(format!("this run cannot be resumed: {error}"));
+                return Ok((None, None));
+            }
+        };
+        if !Saved::is_in(&folder) {
+            return Ok((state, None));
+        }
+        let (saved, place) = (Saved::read(&folder).map_err(bad_usage)?, folder.display());
+        if saved.identity == identity {
+            notify(format!("resuming the campaign in {place}, after {} scenarios", saved.scenarios()));
+            Ok((state, Some(saved)))
+        } else if is_asked_for || saved.has_findings() {
+            Err(bad_usage(format!(
+                "{place} holds another campaign, which is unfinished:\n{}\
+                 Run that one's command to resume it, or choose another --out.\n\
+                 `{}` reports what it has found, and removing that folder abandons it.",
+                differences(&saved.identity, &identity),
+                quoted(["mvcheck", "merge", &folder.to_string_lossy()]),
+            )))
+        } else {
+            notify(format!(
+                "dropping the other campaign in {place}, which found nothing in {} scenarios",
+                saved.scenarios()
+            ));
+            Ok((state, None))
+        }
+    }
+}
+
+fn fingerprint(value: &impl Debug) -> String {
+    format!("#{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{value:?}").as_bytes()))
+}
+
+fn differences(old: &Identity, new: &Identity) -> String {
+    let value = |identity: &Identity, name| identity.get(name).map_or("not set".into(), String::clone);
+    let mut names: Vec<_> = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
+    names.sort();
+    names.dedup();
+    // Most options change the first scenario too.
+    let is_alone = names.len() == 1;
+    names.retain(|name| is_alone || *name != GENERATOR);
+    names.iter().map(|name| format!("  {name} was {}, and is now {}\n", value(old, *name), value(new, *name))).collect()
+}
