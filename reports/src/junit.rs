@@ -1,54 +1,93 @@
-//! `junit.xml`: a suite for each engine, and a case for each rule and mutant.
+//! `junit.xml`: a suite for each engine, and a case for each rule and mutant. It is red just when the verdict is no pass.
+
+use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use crate::finding::Finding;
 use crate::report::{Report, Verdict};
 use crate::run::{Mutant, Rule, Run, Status};
-use crate::text::{one_line, printable};
+use crate::text::{counted, one_line, printable};
 
 impl Report {
     pub fn to_junit(&self) -> String {
         let mut junit = quick_junit::Report::new("mvcheck");
-        junit.set_time(self.timing().wall).add_test_suites(self.runs.iter().map(|run| suite(run, self.strict)));
+        junit.set_time(self.timing().wall).add_test_suites(self.runs.iter().map(|run| self.suite(run)));
+        if self.runs.is_empty() {
+            junit.add_test_suite(self.suite(&Run::new(crate::Engine::new("no engine", ""))));
+        }
         junit.to_string().expect("printable text makes valid XML in memory")
     }
-}
 
-fn suite(run: &Run, strict: bool) -> TestSuite {
-    let mut suite = TestSuite::new(one_line(&run.engine.to_string()));
-    suite.set_time(run.timing.wall);
-    suite.add_test_cases(run.rules.iter().map(|rule| rule_case(run, rule, strict)));
-    suite.add_test_cases(run.mutants.iter().map(mutant_case));
-    if run.verdict(strict) == Verdict::Inconclusive {
-        let reasons: Vec<&str> = run.inconclusive.iter().map(|inconclusive| inconclusive.reason.as_str()).collect();
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message("inconclusive").set_description(printable(&reasons.join("\n")));
-        suite.add_test_case(TestCase::new("run", status));
+    fn suite(&self, run: &Run) -> TestSuite {
+        // Readers know a case by its class and name, and take the last dot of a class to end its package.
+        let package = format!("mvcheck.{}", one_line(&self.label(run)).replace('.', "_"));
+        let case = |class: &str, name: &str, time: Duration, status| {
+            let mut case = TestCase::new(one_line(name), status);
+            case.set_classname(format!("{package}.{class}")).set_time(time);
+            case
+        };
+        let rule = |rule: &Rule| case("rules", &rule.id, Duration::ZERO, self.rule_status(run, rule));
+        let mutant = |mutant: &Mutant| case("mutants", &mutant.name, mutant.time, mutant_status(mutant));
+
+        let mut suite = TestSuite::new(one_line(&run.engine.to_string()));
+        suite.set_time(run.timing.wall).add_test_cases(run.rules.iter().map(rule));
+        suite.add_test_cases(run.mutants.iter().map(mutant));
+        if run.verdict(self.strict) == Verdict::Inconclusive || run.inconclusive.iter().any(|reason| reason.fatal) {
+            suite.add_test_case(case("run", "completes", Duration::ZERO, inconclusive_status(run)));
+        }
+        // The library counts skipped cases as `disabled`, which most readers do not know.
+        suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
+        let figures = run.figures().into_iter().map(|(name, value)| format!("{name}: {value}"));
+        let remarks = run.inconclusive.iter().map(|it| &it.reason).chain(&run.notes).cloned();
+        suite.set_system_out(printable(&figures.chain(remarks).collect::<Vec<_>>().join("\n")));
+        suite
     }
-    suite
+
+    fn rule_status(&self, run: &Run, rule: &Rule) -> TestCaseStatus {
+        let mut findings: Vec<&Finding> = run.findings.iter().filter(|finding| finding.rule == rule.id).collect();
+        findings.sort_by_key(|finding| finding.reading_order(self.strict));
+        let (mut status, word) = match (rule.status, findings.first()) {
+            (_, first) if run.is_failing(rule, self.strict) => {
+                let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+                let kind = first.map_or_else(|| rule.status.to_string(), |finding| finding.kind.to_string());
+                status.set_type(kind.as_str());
+                (status, kind)
+            }
+            (Status::Pass, _) => return TestCaseStatus::success(),
+            // Known findings and deviations do not fail the run, and are no pass either.
+            (_, Some(finding)) if finding.known => (TestCaseStatus::skipped(), "known".into()),
+            (status, _) => (TestCaseStatus::skipped(), status.to_string()),
+        };
+        status.set_message(one_line(&match findings.as_slice() {
+            [] => word,
+            [only] => format!("{word}: {}", only.title()),
+            [first, others @ ..] => {
+                format!("{word}: {} (and {})", first.title(), counted(others.len(), "more finding"))
+            }
+        }));
+        if !findings.is_empty() {
+            status.set_description(findings.iter().map(|finding| run.plain_text(finding)).collect::<String>());
+        }
+        status
+    }
 }
 
-fn rule_case(run: &Run, rule: &Rule, strict: bool) -> TestCase {
-    let findings = run.findings.iter().filter(|finding| finding.rule == rule.id);
-    let details = printable(&findings.clone().map(|finding| run.markdown(finding)).collect::<Vec<_>>().join("\n"));
-    let mut status = match rule.status {
-        _ if run.is_failing(rule, strict) => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Status::Pass => TestCaseStatus::success(),
-        // Known findings and deviations do not fail the run, and are no pass either.
-        _ => TestCaseStatus::skipped(),
-    };
-    let summaries = findings.map(|finding| format!(": {}", finding.summary)).next().unwrap_or_default();
-    status.set_message(one_line(&format!("{}{summaries}", rule.status))).set_description(details);
-    let mut case = TestCase::new(one_line(&rule.id), status);
-    case.set_classname(one_line(&run.engine.name)).set_assertions(rule.checks as usize);
-    case
+fn mutant_status(mutant: &Mutant) -> TestCaseStatus {
+    if mutant.caught {
+        return TestCaseStatus::success();
+    }
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    let message = format!("survived {}", counted(mutant.scenarios, "scenario"));
+    status.set_type("survived").set_message(message.as_str()).set_description(message);
+    status
 }
 
-fn mutant_case(mutant: &Mutant) -> TestCase {
-    let mut status =
-        if mutant.caught { TestCaseStatus::success() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
-    status.set_message(format!("survived {} scenarios", mutant.scenarios));
-    let mut case = TestCase::new(one_line(&mutant.name), status);
-    case.set_classname("mutants").set_time(mutant.time);
-    case
+fn inconclusive_status(run: &Run) -> TestCaseStatus {
+    let reasons: Vec<&str> = run.inconclusive.iter().filter(|it| it.fatal).map(|it| it.reason.as_str()).collect();
+    let reasons = if reasons.is_empty() { "nothing was checked".into() } else { printable(&reasons.join("\n")) };
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_type("inconclusive").set_message(one_line(reasons.lines().next().unwrap_or_default()));
+    status.set_description(reasons);
+    status
 }

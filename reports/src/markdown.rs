@@ -1,46 +1,115 @@
-//! One finding as an issue for the vendor's tracker.
+//! One finding as an issue for the vendor's tracker. Its reader needs a SQL client, and not mvcheck.
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Kind};
 use crate::run::Run;
-use crate::text::{one_line, printable};
+use crate::text::{Line, Listing, counted, cut, one_line, printable};
+
+const TITLE_CHARACTERS_MAX: usize = 120;
+const ROWS_MAX: usize = 40;
 
 impl Run {
     pub fn markdown(&self, finding: &Finding) -> String {
+        let listing = Listing::of(finding);
         let mut facts = vec![
             format!("- Engine: {}", code(&self.engine.to_string())),
-            format!("- Kind: {}", finding.kind),
-            format!("- Rule: {} {}", code(&finding.rule), prose(self.rule_text(&finding.rule))),
+            format!("- Symptom: {}", symptom(finding.kind)),
         ];
-        if !finding.features.is_empty() {
-            facts.push(format!("- Uses: {}", code(&finding.features.join(", "))));
-        }
-        let mut parts = vec![
-            format!("# {}", prose(&finding.summary)),
-            facts.join("\n"),
-            format!("## To reproduce\n\nIn an empty database:\n\n{}", fenced("sql", &finding.sql().join("\n"))),
+        facts.extend((!finding.features.is_empty()).then(|| format!("- Uses: {}", code(&finding.features.join(", ")))));
+        let title = format!("# {}", prose(&cut(finding.title(), TITLE_CHARACTERS_MAX)));
+        let parts = [
+            vec![title, facts.join("\n")],
+            reproduction(&listing),
+            expected(finding, &listing, self.rule_text(&finding.rule)),
+            actual(finding),
+            with_mvcheck(finding),
         ];
-        parts.extend(finding.sides().map(|(side, text)| format!("The {side} outcome:\n\n{}", fenced("text", text))));
-        let diff: Vec<String> = finding.diff().collect();
-        if !diff.is_empty() {
-            parts.push(format!("Rows missing (-) and extra (+):\n\n{}", fenced("diff", &diff.join("\n"))));
-        }
-        if !finding.replay.is_empty() {
-            parts.push(format!("## With mvcheck\n\n{}", fenced("sh", &finding.replay)));
-            parts.push(fenced("text", finding.script.trim_end()));
-        }
-        parts.join("\n\n") + "\n"
+        parts.concat().join("\n\n") + "\n"
     }
 }
 
-fn prose(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in one_line(text).chars() {
-        if "\\`*_[]<>&#|~$!@:".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
+fn symptom(kind: Kind) -> &'static str {
+    match kind {
+        Kind::WrongResult => "a wrong result",
+        Kind::DataLoss => "committed data is lost",
+        Kind::Crash => "a crash",
+        Kind::Hang => "a statement that does not end",
+        Kind::Error => "an unexpected error",
+        Kind::Deviation => "behaviour that differs from the manual",
     }
-    escaped
+}
+
+fn reproduction(listing: &Listing) -> Vec<String> {
+    let sql = listing.lines.iter().map(Line::text).collect::<Vec<_>>().join("\n");
+    let mut advice = vec!["Run this in an empty database. The last step goes wrong."];
+    if listing.lines.iter().any(|line| line.connection.is_some()) {
+        advice.push("Each name in `/* */` is a connection of its own.");
+    }
+    if listing.lines.iter().any(|line| line.sql.is_empty() && !line.remark.is_empty()) {
+        advice.push("A line with only a comment is a step that is not SQL.");
+    }
+    if printable(&sql) != sql {
+        advice.push("Characters that cannot be shown are spelt out, as in `\\u{1b}`: put the real ones back.");
+    }
+    vec!["## To reproduce".into(), advice.join(" "), fenced("sql", &sql)]
+}
+
+fn expected(finding: &Finding, listing: &Listing, rule: &str) -> Vec<String> {
+    let mut parts = vec!["## Expected".into(), format!("Rule {}: {}", code(&finding.rule), prose(rule))];
+    match &listing.right_rows {
+        _ if !finding.expected.is_empty() => parts.push(fenced("text", &finding.expected)),
+        Some(rows) if rows.is_empty() => parts.push("The last step returns no rows.".into()),
+        Some(rows) => parts.extend(["The last step returns:".into(), fenced("text", &first_rows(rows, ""))]),
+        None => {}
+    }
+    parts
+}
+
+fn actual(finding: &Finding) -> Vec<String> {
+    let mut parts = vec!["## Actual".into(), fenced("text", finding.line_and_complaint().1)];
+    parts.extend((!finding.actual.is_empty()).then(|| fenced("text", &finding.actual)));
+    let sides = [("missing", "-", &finding.missing), ("extra", "+", &finding.extra)];
+    let (legend, diff): (Vec<String>, Vec<String>) = (sides.iter().filter(|(.., rows)| !rows.is_empty()))
+        .map(|(word, mark, rows)| {
+            (format!("{} {word} (`{mark}`)", counted(rows.len(), "row")), first_rows(rows, &format!("{mark} ")))
+        })
+        .unzip();
+    if !diff.is_empty() {
+        parts.extend([format!("There {} {}:", verb(finding), legend.join(" and ")), fenced("diff", &diff.join("\n"))]);
+    }
+    parts
+}
+
+fn verb(finding: &Finding) -> &'static str {
+    if finding.diff().count() == 1 { "is" } else { "are" }
+}
+
+fn with_mvcheck(finding: &Finding) -> Vec<String> {
+    if finding.replay.is_empty() {
+        return Vec::new();
+    }
+    vec![
+        "<details><summary>The same as a sqllogictest script, which mvcheck replays</summary>".into(),
+        fenced("sh", &one_line(&finding.replay)),
+        fenced("text", finding.script.trim_end()),
+        "</details>".into(),
+    ]
+}
+
+fn first_rows(rows: &[String], mark: &str) -> String {
+    let mut lines: Vec<String> = rows.iter().take(ROWS_MAX).map(|row| format!("{mark}{}", one_line(row))).collect();
+    lines.extend((rows.len() > ROWS_MAX).then(|| format!("… and {} more", rows.len() - ROWS_MAX)));
+    lines.join("\n")
+}
+
+/// Trackers find links, mentions and issue numbers after they undo escapes, but leave code alone.
+fn prose(text: &str) -> String {
+    let word = |word: &str| {
+        if word.contains(['@', '#']) || word.contains("://") || word.contains("www.") {
+            return code(word);
+        }
+        word.chars().flat_map(|it| "\\`*_[]<>&|~$".contains(it).then_some('\\').into_iter().chain([it])).collect()
+    };
+    one_line(text).split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 /// More backticks than the text has in a row, so that it cannot close them.
@@ -50,7 +119,7 @@ fn backticks(text: &str, at_least: usize) -> String {
 }
 
 fn code(text: &str) -> String {
-    let (ticks, pad) = (backticks(text, 1), if text.contains('`') { " " } else { "" });
+    let (ticks, pad) = (backticks(text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
     format!("{ticks}{pad}{}{pad}{ticks}", one_line(text))
 }
 

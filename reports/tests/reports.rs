@@ -234,6 +234,59 @@ fn text_from_an_engine_stays_text() {
 }
 
 #[test]
+fn markdown_makes_no_markup_of_an_engines_text() {
+    use pulldown_cmark::{Event as Markup, Options, Parser, Tag};
+    let mut report = hostile_report();
+    report.runs[0].findings[0].summary = "*a* [b](c) ![d](e) <f> `g` @h #1 https://i.example | j".into();
+    let (run, finding) = report.findings()[0];
+    let (mut headings, mut html) = (0, String::new());
+    for markup in Parser::new_ext(&run.markdown(finding), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+        match markup {
+            Markup::Start(Tag::Heading { .. }) => headings += 1,
+            Markup::Start(tag @ (Tag::Link { .. } | Tag::Image { .. } | Tag::Emphasis | Tag::Table(_))) => {
+                panic!("{tag:?}")
+            }
+            Markup::Html(text) | Markup::InlineHtml(text) => html += &text,
+            // A tracker would make a mention or a link of these.
+            Markup::Text(text) if headings == 1 => assert!(!text.contains(['@', '#']) && !text.contains("://")),
+            _ => {}
+        }
+    }
+    assert_eq!((headings, html.matches('<').count()), (4, 4), "{html}");
+}
+
+#[test]
+fn junit_is_red_just_when_the_verdict_is_no_pass() {
+    let wrong = finding("r", Kind::WrongResult, &[]);
+    for run in [
+        run_with(vec![]),
+        run_with(vec![wrong.clone()]),
+        run_with(vec![Finding { known: true, ..wrong }]),
+        run_with(vec![finding("r", Kind::Deviation, &[])]),
+        Run { mutants: vec![Mutant::default()], ..run_with(vec![]) },
+        Run::default(),
+    ] {
+        let report = Report::from(run);
+        let junit = report.to_junit();
+        let xml = roxmltree::Document::parse(&junit).unwrap();
+        let is_red = xml.descendants().any(|node| node.has_tag_name("failure") || node.has_tag_name("error"));
+        assert_eq!(is_red, report.verdict() != Verdict::Pass, "{junit}");
+    }
+}
+
+#[test]
+fn the_summary_fits_a_screen_however_many_findings_there_are() {
+    let long = |number: usize| Finding {
+        script: "statement ok\nINSERT INTO t VALUES (1)\n\n".repeat(300),
+        extra: vec!["1".into(); 500],
+        ..finding(&format!("rule-{}", number % 70), Kind::WrongResult, &[&number.to_string()])
+    };
+    let notes = (0..80).map(|number| format!("note {number}")).collect();
+    let screen = Report::from(Run { notes, ..run_with((0..200).map(long).collect()) }).summary(Style::default());
+    assert!(screen.lines().count() <= 50 && screen.ends_with("FAIL: 200 findings\n"), "{screen}");
+}
+
+#[test]
 fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
     let numbered = |number: u32| Finding {
         script: "# note\nstatement ok\nCALL mvcheck.dialect('turso')\n\nquery I\nSELECT * FROM v\n----\n1\n".into(),

@@ -1,0 +1,59 @@
+//! `report.html`: one file with no script and nothing to fetch.
+
+mod charts;
+mod findings;
+mod overview;
+mod rules;
+mod sql;
+mod tables;
+mod timeline;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::report::Report;
+use crate::text::printable;
+
+const STYLE: &str = concat!(include_str!("page.css"), include_str!("parts.css"));
+
+impl Report {
+    pub fn to_html(&self) -> String {
+        let (verdict, reasons) = (self.verdict(), self.reasons());
+        let sections = [
+            ("rules", "Rules", rules::rules(self)),
+            ("findings", "Findings", findings::findings(self)),
+            ("over-time", "Over time", charts::charts(self)),
+            ("situations", "Situations", tables::situations(self)),
+            ("mutants", "Mutants", tables::mutants(self)),
+        ];
+        let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { (verdict.to_string().to_uppercase()) ": " (reasons) " · mvcheck" }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    header {
+                        h1 { span.verdict.(verdict) { (verdict) } " " (reasons) }
+                        nav { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } b { "mvcheck" } }
+                    }
+                    main {
+                        (overview::engines(self))
+                        @for (id, title, body) in sections { section id=(id) { h2 { (title) } (body) } }
+                    }
+                }
+            }
+        };
+        printable(&page.into_string())
+    }
+}
+
+/// The word is its own class, which gives it its colour.
+fn badge(word: impl ToString) -> Markup {
+    let word = word.to_string();
+    html! { span.badge.(word) { (word) } }
+}

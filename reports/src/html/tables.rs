@@ -1,0 +1,57 @@
+//! How thorough the run was: the rare situations that it reached, and the planted faults that it caught.
+
+use maud::{Markup, html};
+
+use super::badge;
+use crate::report::Report;
+use crate::run::{Mutant, Run};
+use crate::text::{MutantScore, grouped};
+
+pub(super) fn situations(report: &Report) -> Option<Markup> {
+    let runs: Vec<&Run> =
+        report.runs.iter().filter(|run| !run.situations.is_empty() && !run.has_only_mutants()).collect();
+    (!runs.is_empty()).then(|| html! {
+        p.hint { "How often the run got into each state that takes luck or planning to reach." }
+        @for run in runs {
+            div.card.padded {
+                @if report.runs.len() > 1 { h3 { (run.engine) } }
+                ul.situations {
+                    @for (name, count) in &run.situations {
+                        li { span { (name) } @if *count == 0 { span.badge.deviates { "never" } } @else { b { (grouped(*count)) } } }
+                    }
+                }
+            }
+        }
+    })
+}
+
+pub(super) fn mutants(report: &Report) -> Option<Markup> {
+    let runs: Vec<&Run> = report.runs.iter().filter(|run| !run.mutants.is_empty()).collect();
+    (!runs.is_empty()).then(|| html! {
+        @for run in runs {
+            @let longest = run.mutants.iter().map(|mutant| mutant.scenarios).max().unwrap_or(0);
+            p.hint { "Faults planted in " (run.engine) " one at a time, the hardest to find first. The bars are logarithmic." }
+            div.card.scroll { table.mutants {
+                tr {
+                    th { "Mutant" } th { "Caught by" } th.number { "Scenarios" } th.bar {}
+                    th.number { "Seconds" } th.number { "Repro steps" }
+                }
+                @for it in MutantScore::of(run).hardest_first { (mutant(it, longest)) }
+            } }
+        }
+    })
+}
+
+fn mutant(mutant: &Mutant, longest: u64) -> Markup {
+    let share = (mutant.scenarios as f64).ln_1p() / (longest.max(1) as f64).ln_1p();
+    html! {
+        tr.survivor[!mutant.caught] {
+            td { code { (mutant.name) } }
+            td { @if mutant.caught { code { (mutant.rule.as_deref().unwrap_or_default()) } } @else { (badge("survived")) } }
+            td.number { (grouped(mutant.scenarios)) }
+            td.bar { i style={ "width:" (format!("{:.0}", 100.0 * share)) "%" } {} }
+            td.number { (format!("{:.2}", mutant.time.as_secs_f64())) }
+            td.number { @if let Some(statements) = mutant.statements { (statements) } }
+        }
+    }
+}
