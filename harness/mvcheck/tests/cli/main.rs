@@ -1,8 +1,11 @@
 //! The `mvcheck` command, run as its users run it.
 
+mod browser;
 mod campaigns;
 mod defects;
 mod failures;
+mod mutants;
+mod page;
 mod replay;
 mod sandbox;
 mod simulation;
