@@ -96,7 +96,9 @@ impl World {
         let Some(fullest) = cuts.iter().find(is_allowed) else { return self.leave_unjudged() };
         self.note_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
 
-        if let Some(cut) = cuts.iter().filter(is_allowed).find(is_exact) {
+        let exact = cuts.iter().filter(is_allowed).find(is_exact);
+        let unpurged = cuts.iter().find(|cut| Some(cut.point) == log.seen_purged_to);
+        if let Some(cut) = exact.filter(|cut| unpurged.is_none_or(|unpurged| cut.point <= unpurged.point)) {
             // Records that cancel out could have been skipped rather than purged, so only the effect shows the cut.
             let mut fuller = cuts.iter().filter(is_allowed).take_while(|other| other.point < cut.point);
             self.confirm_log(table, fuller.find(has_effect).unwrap_or(cut).point, cut);
@@ -104,7 +106,9 @@ impl World {
         }
         let is_too_full = |cut: &&Cut| cut.point < log.purged_at_least;
         let is_atomic = log.awaiting_read.contains(&Rule::PurgeAtomic);
-        let (cut, rule, what) = if cuts.iter().filter(is_too_full).any(|cut| is_exact(&cut)) {
+        let (cut, rule, what) = if let (Some(_), Some(unpurged)) = (exact, unpurged) {
+            (unpurged, Rule::PurgeAtomic, "has lost records to a purge that has not committed")
+        } else if cuts.iter().filter(is_too_full).any(|cut| is_exact(&cut)) {
             (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
         } else if let Some(cut) = cuts.iter().filter(is_allowed).filter(has_effect).min_by_key(|cut| misfit(cut, rows))
         {
@@ -156,6 +160,8 @@ impl World {
     fn confirm_log(&mut self, table: &Name, purged: CommitPoint, cut: &Cut) {
         let Some(log) = self.model.logs.get_mut(table).map(Arc::make_mut) else { return };
         log.purged_at_least = purged;
+        // A server may be purging on its own account. A simulated engine does only what a step tells it to.
+        log.seen_purged_to = self.model.simulated.then_some(cut.point);
         log.changes.retain(|(point, _)| *point > purged);
         let forms = cut.records.iter().map(|record| rule_of(record.dml_type));
         let kept = log.awaiting_read.drain(..).chain(forms).chain([Rule::LogReplays]).unique();

@@ -29,6 +29,8 @@ pub(crate) struct Log {
     pub purged_at_least: CommitPoint,
     /// Every record after this point is there.
     pub purged_at_most: CommitPoint,
+    /// How far the last read showed it to be purged, if nothing that could purge it further has ended since.
+    pub seen_purged_to: Option<CommitPoint>,
     pub purges: Vec<Purge>,
     pub purges_at_refresh: bool,
     pub timer: Option<Timer>,
@@ -146,6 +148,7 @@ impl Model {
             changes: Vector::new(),
             purged_at_least: coverage.since,
             purged_at_most: coverage.since,
+            seen_purged_to: None,
             purges: Vec::new(),
             purges_at_refresh: false,
             timer: None,

@@ -48,7 +48,7 @@ impl Model {
         if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
             self.note(Situation::PurgeWithOpenWriter);
         }
-        self.allow_purge(table);
+        self.raise_watermark(table);
         Ok(Done::under(Rule::PurgeFreesConsumed))
     }
 
@@ -71,12 +71,19 @@ impl Model {
         let count = |point| log.changes_after(point).flat_map(Change::records).count();
         log.last_purge = (self.now, count(log.purged_at_least).saturating_sub(count(watermark)));
         log.purged_at_least = log.purged_at_least.max(watermark);
-        log.purged_at_most = log.purged_at_most.max(watermark);
+        (log.purged_at_most, log.seen_purged_to) = (log.purged_at_most.max(watermark), None);
         log.await_read(Rule::PurgeFreesConsumed);
     }
 
     /// From now on, the records that no view needs may be gone.
     pub(super) fn allow_purge(&mut self, table: &Name) {
+        self.raise_watermark(table);
+        if let Some(log) = self.logs.get_mut(table).filter(|log| log.seen_purged_to.is_some()) {
+            Arc::make_mut(log).seen_purged_to = None;
+        }
+    }
+
+    fn raise_watermark(&mut self, table: &Name) {
         let watermark = self.highest_watermark(table);
         if let Some(log) = self.logs.get_mut(table).filter(|log| log.purged_at_most < watermark) {
             Arc::make_mut(log).purged_at_most = watermark;
@@ -94,13 +101,18 @@ impl Model {
 
     pub(super) fn follow_purges(&mut self) {
         let purging = self.logs.iter().filter(|(_, log)| !log.purges.is_empty());
-        purging.map(|(table, _)| table.clone()).collect::<Vec<_>>().iter().for_each(|table| self.allow_purge(table));
+        purging
+            .map(|(table, _)| table.clone())
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|table| self.raise_watermark(table));
     }
 
     pub(super) fn abandon_purges(&mut self, owned: &dyn Fn(Owner) -> bool) {
         for log in self.logs.values_mut().filter(|log| log.purges.iter().any(|purge| owned(purge.owner))) {
             let log = Arc::make_mut(log);
             log.purges.retain(|purge| !owned(purge.owner));
+            log.seen_purged_to = None;
             log.await_read(Rule::PurgeAtomic);
             log.timer.iter_mut().filter(|_| owned(Owner::Job)).for_each(|timer| timer.abandon());
         }
