@@ -182,7 +182,12 @@ impl Generator<'_> {
         for _ in 0..if has_keys { self.choices.one_of([1, 1, 2]) } else { 0 } {
             let unkeyed: Vec<Term> = draft.columns.iter().filter(|it| !draft.identity.contains(it)).cloned().collect();
             let scope = if self.choices.percent(85) && !unkeyed.is_empty() { unkeyed } else { draft.columns.clone() };
-            let key = self.term(&scope);
+            // Nobody groups by a bare timestamp.
+            let moment = self.term_where(&scope, |it| it.ty().is_temporal()).filter(|_| self.choices.percent(45));
+            let key = match moment {
+                Some(moment) => self.bucket(moment),
+                None => self.term(&scope),
+            };
             draft.output(key);
         }
         draft.keys = Some(draft.outputs.clone());

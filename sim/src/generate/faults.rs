@@ -46,9 +46,7 @@ impl Generator<'_> {
 
     /// Starts a commit, a refresh or a purge, and leaves it part way.
     pub(super) fn start_something(&mut self) {
-        let Some(free) = SENDERS.into_iter().find(|sender| !self.waiting.contains(sender)) else {
-            return;
-        };
+        let Some(free) = self.free_sender() else { return };
         let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
         let (connection, statement, activity) = match (self.choices.below(10), self.choices.pick(open)) {
             (0 | 1, Some(open)) if self.can(Capability::Simulated) => (open, Statement::Commit, Activity::Commit),
@@ -58,6 +56,20 @@ impl Generator<'_> {
                 None => return,
             },
         };
+        self.send(connection, statement, activity);
+    }
+
+    pub(super) fn start_refresh(&mut self, view: usize) {
+        if let (Some(free), Some(refresh)) = (self.free_sender(), self.any_refresh(view)) {
+            self.send(free, refresh, Activity::Refresh);
+        }
+    }
+
+    fn free_sender(&self) -> Option<Connection> {
+        SENDERS.into_iter().find(|sender| !self.waiting.contains(sender))
+    }
+
+    fn send(&mut self, connection: Connection, statement: Statement, activity: Activity) {
         let until = self.any_point(activity);
         if self.emit(connection, Action::Send { sql: statement.into(), until }) {
             self.waiting.insert(connection);
@@ -106,12 +118,15 @@ impl Generator<'_> {
         let table = self.choices.below(self.tables.len());
         self.read_table(table);
         self.any_view().into_iter().for_each(|view| self.read_view(view));
+        if self.uses(Trait::Inspections) {
+            self.read_map();
+        } else if self.choices.percent(50) {
+            self.read_log(table);
+        }
     }
 
     pub(super) fn lose_reply(&mut self) {
-        let Some(free) = SENDERS.into_iter().find(|sender| !self.waiting.contains(sender)) else {
-            return;
-        };
+        let Some(free) = self.free_sender() else { return };
         let free = if self.can(Capability::Connections) { free } else { MAIN };
         if self.recipe.profile.isolation == mvcheck_sql::Isolation::SingleWriter || free == MAIN {
             self.settle();
@@ -129,10 +144,10 @@ impl Generator<'_> {
             return self.set(Setting::DiskLogRecords(None));
         }
         let activity = self.choices.one_of([Activity::Commit, Activity::Refresh, Activity::Refresh, Activity::Purge]);
-        self.arm(activity);
+        if self.choices.percent(60) { self.run_into_fault(activity) } else { self.arm(activity) }
     }
 
-    fn arm(&mut self, activity: Activity) {
+    pub(super) fn arm(&mut self, activity: Activity) {
         let severity = self.choices.one_of([Severity::Transient, Severity::Fatal]);
         if let Some(point) = self.any_point(activity).filter(|point| !point.is_durable()) {
             self.control(Control::Fail { point, severity });

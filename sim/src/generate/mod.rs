@@ -13,6 +13,7 @@ mod moves;
 mod olap;
 mod predicate;
 mod probe;
+mod races;
 mod schema;
 mod swarm;
 mod term;
@@ -41,7 +42,7 @@ const MAIN: Connection = Connection(0);
 pub struct Recipe {
     pub profile: Profile,
     pub dialect: Dialect,
-    /// On an engine that takes any dialect, about a fifth of the scenarios are in Doris's, StarRocks's, Turso's or
+    /// On an engine that takes any dialect, about a quarter of the scenarios are in Doris's, StarRocks's, Turso's or
     /// HetuEngine's instead. The others are just as they would be without this.
     pub mixes_dialects: bool,
     /// Roughly how many steps come between the set-up and the calm.
@@ -67,7 +68,7 @@ impl Recipe {
             10..14 => Dialect::Doris,
             14..17 => Dialect::StarRocks,
             17..19 => Dialect::Turso,
-            19..21 => Dialect::Hetu,
+            19..22 => Dialect::Hetu,
             _ => self.dialect,
         }
     }

@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{
     Expr, Item, LogAction, LogDef, Maintenance, PartitionScheme, Query, Refresh, Statement, TableChange,
 };
 use mvcheck_sql::system::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
-use mvcheck_sql::{Capability, Connection, Control, Isolation, Name};
+use mvcheck_sql::{Capability, Connection, Control, Dialect, Isolation, Name};
 
 use super::schema::Column;
 use super::{Generator, MAIN, Trait, has_slow_ddl};
@@ -18,7 +18,7 @@ impl<'a> Generator<'a> {
         let costly = |feature, weight: usize| {
             when(feature, if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight })
         };
-        let moves: [(usize, Move<'a>); 30] = [
+        let moves: [(usize, Move<'a>); 32] = [
             (70, Self::write),
             (when(Trait::Transactions, 12), Self::begin),
             (12 * self.transactions.len(), Self::steer_transaction),
@@ -28,7 +28,9 @@ impl<'a> Generator<'a> {
             (when(Trait::Logs, 9), Self::read_any_log),
             (when(Trait::Logs, 7), Self::purge),
             (when(Trait::Rewrite, 30), Self::probe_any),
+            (costly(Trait::Rewrite, if self.recipe.dialect == Dialect::Hetu { 50 } else { 5 }), Self::spoil_and_probe),
             (costly(Trait::ViewDdl, 7), Self::view_ddl),
+            (when(Trait::ViewDdl, when(Trait::Transactions, 4)), Self::create_view_beside_writer),
             (costly(Trait::LogDdl, 7), Self::log_ddl),
             (costly(Trait::TableDdl, 5), Self::table_ddl),
             (when(Trait::Overlaps, 14), Self::start_something),
@@ -46,7 +48,7 @@ impl<'a> Generator<'a> {
             (when(Trait::Binlogs, 35), Self::query_binlog),
             (when(Trait::Inspections, 35), Self::inspect),
             (when(Trait::Inspections, 3), Self::inspect_as_guest),
-            (when(Trait::Inspections, when(Trait::Transactions, 5)), Self::read_map_behind_writer),
+            (when(Trait::Inspections, when(Trait::Transactions, 15)), Self::read_map_behind_writer),
             (when(Trait::ExternalTables, 18), Self::change_outside),
             (when(Trait::ExternalTables, 60), Self::change_dependents),
         ];
@@ -148,7 +150,7 @@ impl<'a> Generator<'a> {
             }
             _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
         }
-        if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(30)) {
+        if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(50)) {
             (refresh.method, refresh.partition) = (None, self.choices.pick(partitioning.names()));
         }
         Some(Statement::Refresh(refresh))
@@ -182,11 +184,12 @@ impl<'a> Generator<'a> {
         let unread: Vec<usize> = (0..self.views.len())
             .filter(|it| !is_read(&self.views[*it].def.name) && !self.views[*it].has_log)
             .collect();
-        match self
-            .choices
-            .pick(unread)
-            .filter(|_| self.views.len() > 3 || (self.views.len() > 1 && self.choices.percent(40)))
-        {
+        let is_spare = self.views.len() > 3 || (self.views.len() > 1 && self.choices.percent(40));
+        let doomed = self.choices.pick(unread).filter(|_| is_spare);
+        if let Some(view) = doomed.filter(|_| self.can(Capability::Simulated) && self.choices.percent(50)) {
+            self.start_refresh(view);
+        }
+        match doomed {
             Some(view) if self.run(Statement::DropView(self.views[view].def.name.clone())) => {
                 _ = self.views.remove(view)
             }
@@ -252,6 +255,10 @@ impl<'a> Generator<'a> {
 
     fn table_ddl(&mut self) {
         let index = self.choices.below(self.tables.len());
+        self.alter_table(index);
+    }
+
+    pub(super) fn alter_table(&mut self, index: usize) {
         let table = self.tables[index].clone();
         let alter = |change| Statement::AlterTable { table: table.name.clone(), change };
         let partition = table.partitioning.as_ref().and_then(|it| Some((self.choices.pick(it.names())?, &it.scheme)));

@@ -1,6 +1,8 @@
 //! Rewrite probes: queries a small step away from a view's. Some can be answered from it, and some only look so.
 
-use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, JoinKind, Query, SessionSetting, SetOp, Statement};
+use mvcheck_sql::ast::{
+    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind, Query, SessionSetting, SetOp, Statement,
+};
 use mvcheck_sql::{Dialect, Family, Type};
 
 use super::draft::{Draft, Reach, columns_of, output_name};
@@ -16,10 +18,12 @@ enum Variation {
     DropOutput,
     AddOutput,
     WrapOutput,
+    Unwrap,
     Collate,
     DropKey,
     AddKey,
     AlterAggregate,
+    DistinctAggregate,
     Regroup,
     Ungroup,
     Having,
@@ -86,6 +90,8 @@ impl Generator<'_> {
         let (is_aggregate, is_join) = (draft.keys.is_some(), matches!(draft.from, From::Join(_)));
         let when = |is_so: bool, weight: usize| if is_so { weight } else { 0 };
         let has_text = self.family() == Family::MySql && draft.outputs.iter().any(|output| output.ty().is_text());
+        let is_computed = stored_terms(draft).iter().any(|term| term.expr.as_column().is_none());
+        // What the view has done to its rows is what a rewriter must not overlook, so undoing that weighs more.
         let weights = [
             (10, V::AddFilter),
             (when(!draft.filters.is_empty(), 3), V::DropFilter),
@@ -93,14 +99,16 @@ impl Generator<'_> {
             (when(is_alone, 6), V::DropOutput),
             (when(is_alone, 3), V::AddOutput),
             (when(is_alone, 5), V::WrapOutput),
+            (when(is_alone && is_computed, 12), V::Unwrap),
             (when(is_alone && has_text, 3), V::Collate),
             (when(is_alone && is_aggregate, 7), V::DropKey),
             (when(is_alone && is_aggregate, 2), V::AddKey),
             (when(is_alone && is_aggregate, 7), V::AlterAggregate),
+            (when(is_aggregate, 5), V::DistinctAggregate),
             (when(is_alone && !is_aggregate, 8), V::Regroup),
             (when(is_alone && is_aggregate, 2), V::Ungroup),
-            (when(is_aggregate, 4), V::Having),
-            (4, V::Distinct),
+            (when(is_aggregate, 4) + when(draft.having.is_some(), 12), V::Having),
+            (4 + when(draft.distinct, 12), V::Distinct),
             (when(is_join, 6), V::JoinKind),
             (when(is_join, 4), V::MoveCondition),
             (when(is_alone, 6), V::JoinMore),
@@ -133,6 +141,8 @@ impl Generator<'_> {
                 let others = if is_aggregate { draft.results() } else { scope };
                 draft.outputs[index] = self.wrapped(draft.outputs[index].clone(), &others);
             }
+            V::Unwrap => self.unwrap(draft),
+            V::DistinctAggregate => self.toggle_distinct_aggregate(draft),
             V::Collate => {
                 let Some(text) = self.term_where(&draft.outputs, |it| it.ty().is_text() && !it.expr.has_aggregate())
                 else {
@@ -191,6 +201,34 @@ impl Generator<'_> {
         });
     }
 
+    /// Asks of a column what the view keeps only an expression of: filters on it, or computes something else from it.
+    fn unwrap(&mut self, draft: &mut Draft) {
+        let stored = stored_terms(draft);
+        let Some(computed) = self.term_where(&stored, |term| term.expr.as_column().is_none()) else { return };
+        let Some(column) = self.term_where(&draft.columns, |it| computed.expr.children().contains(&&it.expr)) else {
+            return;
+        };
+        let scope = std::slice::from_ref(&column);
+        if self.choices.percent(50) {
+            return draft.filters.push(self.predicate(scope));
+        }
+        let other = self.wrapped(column.clone(), scope);
+        let terms = draft.outputs.iter_mut().chain(draft.keys.iter_mut().flatten());
+        terms.filter(|term| **term == computed).for_each(|term| *term = other.clone());
+        if let Some(keys) = &draft.keys {
+            draft.outputs.retain(|output| !reads_ungrouped(&output.expr, keys));
+            draft.having.take_if(|having| reads_ungrouped(having, keys));
+        }
+    }
+
+    fn toggle_distinct_aggregate(&mut self, draft: &mut Draft) {
+        let calls = draft.outputs.iter_mut().filter_map(|output| match &mut output.expr.kind {
+            ExprKind::Aggregate(call) if may_be_distinct(call) => Some(call),
+            _ => None,
+        });
+        self.choices.pick(calls).into_iter().for_each(|call| call.distinct = !call.distinct);
+    }
+
     /// A roll-up: to coarser groups, to an expression of a key, or to no groups at all.
     fn drop_key(&mut self, draft: &mut Draft) {
         let Some(keys) = draft.keys.as_mut().filter(|keys| !keys.is_empty()) else { return };
@@ -220,9 +258,7 @@ impl Generator<'_> {
         let scope = if arguments.is_empty() || self.choices.percent(35) { keys } else { &arguments };
         let mut aggregate = self.aggregate(scope, false);
         if let ExprKind::Aggregate(call) = &mut aggregate.expr.kind {
-            use mvcheck_sql::ast::AggregateFunction::{Avg, Count, Sum};
-            call.distinct |=
-                matches!(call.function, Count | Sum | Avg) && !call.arguments.is_empty() && self.choices.percent(20);
+            call.distinct |= may_be_distinct(call) && self.choices.percent(20);
         }
         if self.choices.percent(50) {
             draft.outputs.retain(|output| !output.expr.has_aggregate());
@@ -284,6 +320,11 @@ fn stored_terms(draft: &Draft) -> Vec<Term> {
     let is_scalar =
         |term: &&Term| !term.expr.has_aggregate() && !term.expr.has_window() && term.expr.as_literal().is_none();
     draft.outputs.iter().filter(is_scalar).cloned().collect()
+}
+
+fn may_be_distinct(call: &Aggregate) -> bool {
+    use AggregateFunction::{Avg, Count, Sum};
+    matches!(call.function, Count | Sum | Avg) && !call.arguments.is_empty()
 }
 
 fn reads_ungrouped(expr: &Expr, keys: &[Term]) -> bool {

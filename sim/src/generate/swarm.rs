@@ -165,6 +165,9 @@ impl Trait {
             }
             // The embedded engine rewrites to OceanBase's and HetuEngine's views alone.
             Self::Rewrite if is_olap => (is_olap_server && has(C::Rewrite), 50),
+            // HetuEngine's dialect is here for rewrite, and for what makes a view stale.
+            Self::Rewrite if recipe.dialect == Dialect::Hetu => (has(C::Rewrite), 100),
+            Self::TableDdl if recipe.dialect == Dialect::Hetu => (true, 60),
             Self::Keyless if is_olap => (true, 30),
             // The servers' transactions are too narrow for the model, and StarRocks updates neither key model.
             Self::Transactions if is_olap_server => (false, 0),
@@ -184,9 +187,7 @@ impl Trait {
             Self::Savepoints => (has(C::Savepoints), 45),
             Self::Nested => (has(C::NestedViews), 25),
             Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
-            Self::Rewrite => {
-                (has(C::Rewrite) && matches!(family, Family::MySql | Family::Presto), if is_slow { 75 } else { 35 })
-            }
+            Self::Rewrite => (has(C::Rewrite) && family == Family::MySql, if is_slow { 75 } else { 40 }),
             Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),
             Self::TableDdl | Self::ViewDdl => (true, if is_slow { 15 } else { 30 }),
             Self::AutomaticLogs => (has(C::AutomaticLogs) && has_logs, 10),

@@ -148,7 +148,7 @@ impl Generator<'_> {
     }
 
     /// A time bucket, or a shifted time.
-    fn bucket(&mut self, term: Term) -> Term {
+    pub(super) fn bucket(&mut self, term: Term) -> Term {
         let is_mysql = self.family() == Family::MySql;
         match self.choices.below(8) {
             0 | 1 => term.call(Function::Date, [], Type::Date),
@@ -172,7 +172,9 @@ impl Generator<'_> {
     /// Any aggregate that the scenario allows. `is_incremental` keeps to those that a log can maintain by addition.
     pub(super) fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
         use AggregateFunction as A;
-        let mut argument = self.term(scope);
+        // Sums go wrong at the edges of a type.
+        let wide = self.term_where(scope, |it| it.domain.is_wide && it.ty().is_integer());
+        let mut argument = wide.filter(|_| self.choices.percent(35)).unwrap_or_else(|| self.term(scope));
         let is_number = |term: &Term| term.ty().is_numeric() && term.ty() != Type::Boolean;
         let weights = [
             (3, A::Count),

@@ -132,11 +132,11 @@ impl Generator<'_> {
             def.schedule = self.sometimes(Trait::Schedules, 50).then(|| self.schedule());
         }
         def.rewrite = self.recipe.dialect != Dialect::Hetu && !is_nested && self.sometimes(Trait::Rewrite, 90);
-        if self.can(Capability::PartitionRefresh) && self.sometimes(Trait::Partitions, 40) {
+        if self.can(Capability::PartitionRefresh) && self.sometimes(Trait::Partitions, 35 * drafts.len()) {
+            let is_plain = |term: &Term| term.expr.as_column().is_some() || term.expr.as_literal().is_some();
             let is_plain_int = |index: usize| {
-                drafts
-                    .iter()
-                    .all(|it| it.outputs[index].ty() == Type::INT && it.outputs[index].expr.as_column().is_some())
+                drafts[0].outputs[index].expr.as_column().is_some()
+                    && drafts.iter().all(|it| it.outputs[index].ty() == Type::INT && is_plain(&it.outputs[index]))
             };
             let column = (0..drafts[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));

@@ -86,9 +86,6 @@ impl Generator<'_> {
     }
 
     pub(super) fn any_write(&mut self, connection: Connection) -> Statement {
-        if let Some(write) = self.given_write() {
-            return write;
-        }
         let read: Vec<usize> = (0..self.tables.len())
             .filter(|it| self.views.iter().any(|view| view.sources.contains(&self.tables[*it].name)))
             .collect();
@@ -97,6 +94,14 @@ impl Generator<'_> {
             .pick(read)
             .filter(|_| self.choices.percent(90))
             .unwrap_or_else(|| self.choices.below(self.tables.len()));
+        self.write_to(index, connection)
+    }
+
+    /// In a user's schema, the table is whichever the constraints allow a write to.
+    pub(super) fn write_to(&mut self, index: usize, connection: Connection) -> Statement {
+        if let Some(write) = self.given_write() {
+            return write;
+        }
         let table = self.tables[index].clone();
         let is_shared =
             self.transactions.iter().any(|(other, open)| *other != connection && open.written.contains(&table.name));
