@@ -73,11 +73,32 @@ fn only_what_sql_leaves_open_is_forgiven() {
     for (query, right, wrong) in [
         ("SELECT AVG(a) FROM t", "1.333333", "1.33"),
         ("SELECT s FROM t WHERE a = 1 GROUP BY s", "'A '", "'b'"),
+        ("SELECT CASE a WHEN 1 THEN 'B' ELSE s END FROM t GROUP BY CASE a WHEN 1 THEN 'B' ELSE s END", "'b'", "'a'"),
         ("SELECT a FROM t LIMIT 2", "2 | 1", "2 | 2"),
         ("SELECT a FROM t ORDER BY a DESC", "2 | 1 | 1", "1 | 1 | 2"),
     ] {
         assert!(case.accepts(query, right) && !case.accepts(query, wrong), "{query}");
     }
+}
+
+#[test]
+fn a_key_is_spelt_as_its_own_collation_allows() {
+    let case = Case::after("CREATE TABLE t (s VARCHAR(4) COLLATE utf8mb4_bin); INSERT INTO t VALUES ('a'), ('A')");
+    let query = "SELECT s COLLATE utf8mb4_general_ci FROM t GROUP BY s COLLATE utf8mb4_general_ci";
+    assert!(case.accepts(query, "'a'") && case.accepts(query, "'A'") && !case.accepts(query, "'a' | 'A'"));
+}
+
+#[test]
+fn a_partition_that_is_seen_refreshed_frees_no_record() {
+    let mut case = Case::after(
+        "CREATE TABLE t (id INT PRIMARY KEY, a INT); CREATE MATERIALIZED VIEW LOG ON t WITH (a);
+         CREATE MATERIALIZED VIEW v PARTITION BY HASH (a) PARTITIONS 2 REFRESH FAST AS SELECT a FROM t;
+         INSERT INTO t VALUES (1, 10)",
+    );
+    case.show("1> CALL mvcheck.send('REFRESH MATERIALIZED VIEW v PARTITION (p0)')", &Outcome::Waiting);
+    assert_eq!(case.read(VIEW, "10"), None);
+    case.run("CALL DBMS_MVIEW.PURGE_LOG('t')");
+    assert!(case.accepts(LOG, "1,10,'I','N'"));
 }
 
 #[test]
@@ -143,6 +164,29 @@ fn a_logs_effect_is_law_and_its_form_is_not() {
     case.run(&format!("{REFRESH}; CALL DBMS_MVIEW.PURGE_LOG('t')"));
     assert!(case.accepts(LOG, ""));
     assert_eq!(case.read(LOG, "1,10,'U','O' | 1,11,'U','N'"), Some(Rule::PurgeFreesConsumed));
+}
+
+#[test]
+fn a_write_may_fail_for_either_of_two_reasons() {
+    let case = Case::after(&format!(
+        "{SUMS}; INSERT INTO t VALUES (2, 1); {REFRESH}; CALL mvcheck.configure('disk.log_records', 4)"
+    ));
+    for (kind, is_excused) in [(ErrorKind::Constraint, true), (ErrorKind::DiskFull, true), (ErrorKind::Data, false)] {
+        let objection = case.clone().show("UPDATE t SET id = 3 - id", &Outcome::Failed(SqlError::new(kind, "no")));
+        assert_eq!(objection.is_none(), is_excused, "{kind}");
+    }
+}
+
+#[test]
+fn a_table_beside_a_view_may_be_read_from_a_stale_view() {
+    let mut case = Case::after(
+        "CREATE TABLE t (a INT); INSERT INTO t VALUES (1); SET query_rewrite_enabled = 'force';
+         CREATE MATERIALIZED VIEW v ENABLE QUERY REWRITE AS SELECT a FROM t; DELETE FROM t",
+    );
+    let query = "SELECT a FROM v WHERE a IN (SELECT a FROM t)";
+    assert!(!case.accepts(query, "1"));
+    case.run("SET query_rewrite_integrity = 'stale_tolerated'");
+    assert!(case.accepts(query, "1") && !case.accepts(VIEW, "2"));
 }
 
 #[test]

@@ -219,6 +219,9 @@ impl Generator<'_> {
             draft.outputs.retain(|output| !reads_ungrouped(&output.expr, keys));
             draft.having.take_if(|having| reads_ungrouped(having, keys));
         }
+        if draft.outputs.is_empty() {
+            draft.outputs.push(Term::new(Expr::count_rows(), Type::BIGINT));
+        }
     }
 
     fn toggle_distinct_aggregate(&mut self, draft: &mut Draft) {

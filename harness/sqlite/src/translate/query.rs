@@ -34,7 +34,11 @@ impl Translator<'_> {
             format!("{} AS c{index}", collated(value, field.ty, field.ty.collation()))
         };
         let items: Vec<String> = query.fields().iter().zip(fields).enumerate().map(item).collect();
-        Ok(format!("SELECT {} FROM ({})", items.join(", "), self.query(query)?))
+        // SQLite 3.50 rejects what it makes of a RIGHT or FULL join when it flattens a union. An OFFSET prevents that.
+        let mut joins = query.as_select().into_iter().flat_map(|select| &select.from).flat_map(From::joins);
+        let pads_left = joins.any(|join| matches!(join.kind, JoinKind::Right | JoinKind::Full));
+        let fence = if pads_left && query.limit.is_none() { " LIMIT -1 OFFSET 0" } else { "" };
+        Ok(format!("SELECT {} FROM ({}{fence})", items.join(", "), self.query(query)?))
     }
 
     fn alias(&mut self) -> String {

@@ -21,6 +21,16 @@ fn numbers_are_exact_and_bounded() {
 }
 
 #[test]
+fn a_union_of_outer_joins_can_be_joined() {
+    check(
+        "CREATE TABLE t (a INT)
+         INSERT INTO t VALUES (1)
+         SELECT s.a FROM (SELECT y.a FROM t x RIGHT JOIN t y ON 1 = 1 UNION ALL \
+           SELECT z.a FROM t z JOIN (t x FULL JOIN t y ON 1 = 1) ON 1 = 1) s JOIN t j ON 1 = 1 => 1, 1",
+    );
+}
+
+#[test]
 fn dialects_divide_and_sort_differently() {
     check_in(
         Dialect::Postgres,

@@ -25,13 +25,15 @@ pub(super) struct Env<'a> {
     pub outer: Option<&'a Env<'a>>,
     /// The tuples of the current group, of which `tuple` is the first.
     pub group: Option<&'a [Tuple]>,
+    /// What the tuples of the group are equal in.
+    pub keys: &'a [Expr],
     pub windows: &'a [(&'a Expr, Cell)],
     pub excluded: Option<&'a Row>,
 }
 
 impl<'a> Env<'a> {
     pub fn new(tuple: &'a [Option<Row>], outer: Option<&'a Env<'a>>) -> Self {
-        Self { tuple, first_source: 0, outer, group: None, windows: &[], excluded: None }
+        Self { tuple, first_source: 0, outer, group: None, keys: &[], windows: &[], excluded: None }
     }
 
     fn column(&self, column: &ColumnRef, ty: Type) -> Option<Cell> {
@@ -72,6 +74,10 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn expr(&self, expr: &Expr, env: &Env) -> Modelled<Cell> {
+        // The tuples of a group agree in its keys, under the keys' collations, whatever went into them.
+        if expr.as_literal().is_none() && env.keys.contains(expr) {
+            return Ok(self.expr(expr, &Env { group: None, keys: &[], ..*env })?.representative(expr.ty));
+        }
         let bound = |cell: Option<Cell>| cell.map_or_else(|| beyond("a name is used out of its place"), Ok);
         Ok(match &expr.kind {
             ExprKind::Literal(value) => value.clone().into(),

@@ -65,7 +65,8 @@ impl Evaluator<'_> {
         if query.is_grouped() {
             groups = self.groups(tuples, &select.group_by, outer)?;
             for group in &groups {
-                let env = Env { group: Some(group), ..Env::new(group.first().map_or(&[], Vec::as_slice), outer) };
+                let first = Env::new(group.first().map_or(&[], Vec::as_slice), outer);
+                let env = Env { group: Some(group), keys: &select.group_by, ..first };
                 if self.passes(select.having.as_ref(), &env)? {
                     envs.push(env);
                 }

@@ -80,6 +80,9 @@ impl World {
             && let Some(table) = logged_table(log).filter(|table| self.model.logs.contains_key(table))
         {
             self.log_read(read, &table, &columns, &reply.rows)
+        } else if self.may_rewrite(read) && self.tolerates_stale(connection) {
+            // It names a view, and some other part of it may be answered from a stale one.
+            self.leave_unjudged()
         } else {
             self.view_read(read, &reply.rows)
         }
@@ -268,6 +271,10 @@ impl World {
                 settled.sort_by_key(|version| version.point);
                 if let [only] = &mut view.flights[..] {
                     only.landed = true;
+                }
+                // The refresh of one partition moves rows, and not the view's position.
+                if view.flights.iter().any(|flight| flight.partition.is_some()) {
+                    view.disturb();
                 }
             }
             view.versions = settled;

@@ -21,6 +21,10 @@ impl World {
         self.model.sessions.get(&connection).and_then(|session| session.rewrite).unwrap_or(self.model.settings.rewrite)
     }
 
+    pub(super) fn tolerates_stale(&self, connection: Connection) -> bool {
+        self.model.sessions.get(&connection).is_some_and(|session| session.stale_tolerated)
+    }
+
     fn is_rewrite_allowed(&self, read: Read) -> bool {
         match read.query.first_select().hint {
             Some(Hint::NoRewrite) => false,
@@ -58,7 +62,7 @@ impl World {
         let versions = used.flat_map(View::possible).collect_vec();
         let has_own_writes = self.model.transaction(read.connection).is_some_and(|own| !own.changes.is_empty());
         let is_stale = has_own_writes || self.model.is_stale(versions.iter().copied());
-        let tolerates_stale = self.model.sessions.get(&read.connection).is_some_and(|session| session.stale_tolerated);
+        let tolerates_stale = self.tolerates_stale(read.connection);
         let rule = if is_stale { Rule::RewriteFreshness } else { Rule::RewriteSound };
 
         if let Some(difference) = answer.difference(&reply.rows) {

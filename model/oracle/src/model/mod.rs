@@ -108,12 +108,26 @@ pub(crate) struct Done {
 pub(crate) enum Excuse {
     None,
     Only(ErrorKind),
+    Either(ErrorKind, ErrorKind),
     Any,
 }
 
 impl Excuse {
     pub fn covers(self, kind: ErrorKind) -> bool {
-        self == Self::Any || self == Self::Only(kind)
+        match self {
+            Self::None => false,
+            Self::Only(only) => kind == only,
+            Self::Either(one, other) => kind == one || kind == other,
+            Self::Any => true,
+        }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::None, only) | (only, Self::None) => only,
+            (Self::Only(one), Self::Only(other)) => Self::Either(one, other),
+            _ => Self::Any,
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) struct Flight {
     pub owner: Owner,
     started_at: CommitPoint,
     pub method: Maintenance,
-    partition: Option<Name>,
+    pub partition: Option<Name>,
     /// The versions that it might install, oldest first.
     pub versions: Vec<Arc<Version>>,
     followed_to: CommitPoint,

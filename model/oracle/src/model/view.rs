@@ -272,7 +272,7 @@ impl Model {
 }
 
 impl View {
-    pub(super) fn disturb(&mut self) {
+    pub fn disturb(&mut self) {
         if !self.disturbed {
             (self.disturbed, self.last_whole) = (true, self.oldest());
         }

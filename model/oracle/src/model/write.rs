@@ -67,7 +67,7 @@ impl Model {
             transaction.changes.extend(changes.iter().map(|change| (name.clone(), change.clone())));
         }
         let done = self.check_log_accepts(connection, name, &changes)?;
-        Ok(if excuse == Excuse::None { done } else { done.unless(excuse) })
+        Ok(Done { excuse: done.excuse.or(excuse), ..done })
     }
 
     /// The error for treating something as a base table that is not one.
