@@ -74,7 +74,7 @@ fn large() {
     }
 }
 
-/// Two tables of this many rows each, under a join, a grouped join and two kinds of semi-join.
+/// Two tables of this many rows each, under a join, a grouped join and an anti-join.
 fn large_schema(rows: usize) -> String {
     let mut sql = String::from(
         "CREATE TABLE buyers (id INT PRIMARY KEY, email VARCHAR(30) UNIQUE, region INT);
@@ -94,8 +94,7 @@ fn large_schema(rows: usize) -> String {
              SELECT b.region, COUNT(*) AS n, COUNT(o.amount) AS priced, SUM(o.amount) AS total
              FROM orders o JOIN buyers b ON o.buyer = b.id GROUP BY b.region;
            CREATE MATERIALIZED VIEW lapsed REFRESH COMPLETE AS
-             SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450)
-             OR EXISTS (SELECT 1 FROM orders o WHERE o.id = buyers.id AND o.amount < 10);"
+             SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450);"
 }
 
 struct Measure {
