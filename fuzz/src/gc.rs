@@ -1,6 +1,6 @@
 //! Bytes interleave the GC task with DDL, restarts, lag, another collector and errors.
 //!
-//! `mvcheck explore` visits every order of three logs and two faults. This samples cases with no such bounds.
+//! `mvcheck explore` visits every order of three logs and two faults. This samples far larger cases.
 
 use std::collections::BTreeSet;
 
@@ -13,6 +13,8 @@ use strum::VariantArray;
 
 /// Few, so that one meddling meets several logs.
 const TABLES: [&str; 4] = ["t", "u", "v", "w"];
+/// Each step is checked against every row, so a longer input costs more than it can show.
+const MAX_BYTES: usize = 512;
 
 pub fn check(bytes: &[u8]) -> bool {
     let world = World::after(bytes, Variant::Described);
@@ -36,7 +38,7 @@ struct World {
 
 impl World {
     fn after(bytes: &[u8], variant: Variant) -> Self {
-        let mut input = Unstructured::new(bytes);
+        let mut input = Unstructured::new(&bytes[..bytes.len().min(MAX_BYTES)]);
         let task = GcTask::new(variant, input.int_in_range(1..=8).unwrap_or(1));
         let (metadata, unexamined, broken) = Default::default();
         let mut world = Self { metadata, task, unexamined, collected: 0, broken };

@@ -144,6 +144,7 @@ fn garbage_and_floods_are_named_with_the_tail_of_standard_error() {
         (r#"while True: print('{"id": 1, "outcome": "done"}')"#, "expected \"id\": 3"),
         (r#"while True: os.write(1, b"x" * 65536)"#, "longer than 64 MiB"),
         (r#"answer["row"] = []"#, "unknown field `row`"),
+        (r#"answer = {"outcome": "waiting", "rows": []}"#, "unknown field `rows`"),
         (r#"answer["rows"] = [[[1]]]"#, "[1] is not a value"),
         (r#"answer = {"outcome": "waiting"}"#, "only `submit` and `poll`"),
     ] {

@@ -80,7 +80,7 @@ impl Exec {
         let slow = matches!(request, Request::Open { .. } | Request::Restart | Request::Crash);
         let deadline = Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
         let outcome = match self.child.ask::<Answer>(request, deadline)? {
-            Ok(Answer::Waiting) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
+            Ok(Answer::Waiting {}) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
                 return Err(broken("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
             Ok(answer) => within_limits(answer.into())?,

@@ -137,7 +137,8 @@ pub enum Answer {
     Unknown {
         message: String,
     },
-    Waiting,
+    /// With braces, since serde lets a unit variant have any fields.
+    Waiting {},
 }
 
 #[derive(Deserialize)]
@@ -162,7 +163,7 @@ impl From<Answer> for Outcome {
                 Self::Failed(SqlError { kind: kind.map_or(ErrorKind::Other, |kind| kind.0), code, message })
             }
             Answer::Unknown { message } => Self::Unknown(Uncertainty::Crashed(message)),
-            Answer::Waiting => Self::Waiting,
+            Answer::Waiting {} => Self::Waiting,
         }
     }
 }
