@@ -1,11 +1,11 @@
 //! Merging is associative and ignores order: each field is a sum, a union, or the best of a total order.
 
-use std::cmp::{self, Reverse};
+use std::cmp;
 use std::mem;
 
 use crate::finding::{Finding, Kind};
 use crate::fold::{Grouping, fold};
-use crate::run::{Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Timing, Totals};
+use crate::run::{Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
 
 pub(crate) trait Merge {
     fn merge(&mut self, other: Self);
@@ -105,8 +105,7 @@ impl Run {
         for (name, count) in other.situations {
             self.situations.entry(name).or_default().merge(count);
         }
-        let series = [self.series.take(), other.series].into_iter().flatten();
-        self.series = series.min_by(|a, b| (Reverse(a.samples.len()), a).cmp(&(Reverse(b.samples.len()), b)));
+        self.series = Series::liveliest([self.series.take(), other.series]);
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::finding::Finding;
 use crate::json::seconds;
+use crate::text::grouped;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Engine {
@@ -135,7 +136,7 @@ pub struct Rewrites {
 
 impl fmt::Display for Rewrites {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let probes = (self.asked > 0).then(|| format!("{} of {} probes", self.rewritten, self.asked));
+        let probes = (self.asked > 0).then(|| format!("{} of {} probes", grouped(self.rewritten), grouped(self.asked)));
         let covered = self.cases.values().filter(|rewritten| **rewritten).count();
         let cases = (!self.cases.is_empty()).then(|| format!("{covered} of {} documented cases", self.cases.len()));
         f.write_str(&probes.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
@@ -171,11 +172,25 @@ pub struct Inconclusive {
     pub fatal: bool,
 }
 
-/// One scenario's course. Merging keeps the longest.
+/// One scenario's course.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Series {
     pub seed: u64,
     pub samples: Vec<Sample>,
+}
+
+impl Series {
+    /// The one in which logs drain and views catch up most often. Their order does not matter.
+    pub fn liveliest(candidates: [Option<Self>; 2]) -> Option<Self> {
+        candidates.into_iter().flatten().max_by(|a, b| (a.liveliness(), a).cmp(&(b.liveliness(), b)))
+    }
+
+    fn liveliness(&self) -> (usize, usize, usize) {
+        let falls = |measure: fn(&Sample) -> u64| {
+            self.samples.windows(2).filter(|pair| measure(&pair[1]) < measure(&pair[0])).count()
+        };
+        (falls(|sample| sample.log_records), falls(|sample| sample.view_lag), self.samples.len())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,6 +1,5 @@
 //! Adds trials up, and turns the sum into a report.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::{Kind, Rule, Situation, Tally};
@@ -111,14 +110,7 @@ impl Ledger {
             view_lag: event.backlog.1,
         };
         let series = Some(Series { seed, samples: trial.events.iter().take(400).map(sample).collect() });
-        self.keep_longer(series);
-    }
-
-    fn keep_longer(&mut self, series: Option<Series>) {
-        let rank = |series: &Option<Series>| series.as_ref().map(|it| (it.samples.len(), Reverse(it.seed)));
-        if rank(&series) > rank(&self.series) {
-            self.series = series;
-        }
+        self.series = Series::liveliest([self.series.take(), series]);
     }
 
     pub fn add(&mut self, other: Self) {
@@ -129,7 +121,7 @@ impl Ledger {
         self.digest += other.digest;
         other.inconclusive.into_iter().for_each(|((reason, fatal), count)| self.count_reason(&reason, fatal, count));
         self.earlier.merge(Run { reruns: other.reruns, ..other.earlier });
-        self.keep_longer(other.series);
+        self.series = Series::liveliest([self.series.take(), other.series]);
         self.findings.extend(other.findings);
         self.notes.extend(other.notes);
         self.rewrite_cases.extend(other.rewrite_cases);

@@ -14,7 +14,7 @@ use crate::workers::{Metered, Workers};
 
 /// Its multiples run twice. It is prime, so that every shard gets some.
 const RERUN_EVERY: u64 = 101;
-/// The report's chart follows the longest scenario among this many first seeds.
+/// The report's chart follows the liveliest scenario among this many first seeds.
 const CHARTED_SEEDS: u64 = 32;
 
 const NOT_DETERMINISTIC: &str =
