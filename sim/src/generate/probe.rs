@@ -179,6 +179,11 @@ impl Generator<'_> {
             V::JoinMore => self.join_more(draft, &scope),
             V::Sort => self.sort(draft),
         }
+        // MySQL's family does not match a computed key in HAVING, and says that its column is unknown.
+        if let Some(keys) = &draft.keys {
+            let columns: Vec<Term> = keys.iter().filter(|key| key.expr.as_column().is_some()).cloned().collect();
+            draft.having.take_if(|having| reads_ungrouped(having, &columns));
+        }
     }
 
     /// Moves a bound, or changes how it is compared with.
@@ -217,7 +222,6 @@ impl Generator<'_> {
         terms.filter(|term| **term == computed).for_each(|term| *term = other.clone());
         if let Some(keys) = &draft.keys {
             draft.outputs.retain(|output| !reads_ungrouped(&output.expr, keys));
-            draft.having.take_if(|having| reads_ungrouped(having, keys));
         }
         if draft.outputs.is_empty() {
             draft.outputs.push(Term::new(Expr::count_rows(), Type::BIGINT));
@@ -238,9 +242,7 @@ impl Generator<'_> {
         let dropped = keys.remove(self.choices.below(keys.len()));
         let coarser = self.choices.percent(25).then(|| self.wrapped(dropped.clone(), std::slice::from_ref(&dropped)));
         keys.extend(coarser.clone());
-        let needs_key = |expr: &Expr| reads_ungrouped(expr, keys);
-        draft.outputs.retain(|output| !needs_key(&output.expr));
-        draft.having = draft.having.take().filter(|having| !needs_key(having));
+        draft.outputs.retain(|output| !reads_ungrouped(&output.expr, keys));
         draft.outputs.extend(coarser);
         if !draft.outputs.iter().any(|output| output.expr.has_aggregate()) {
             draft.outputs.push(Term::new(Expr::count_rows(), Type::BIGINT));
