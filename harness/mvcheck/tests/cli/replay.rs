@@ -122,6 +122,14 @@ fn files_as_windows_saves_them_give_the_same_report() {
 }
 
 #[test]
+fn an_upsert_on_what_is_no_key_is_not_blamed_on_the_engine() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.sql", "CREATE TABLE w (a INTEGER);\nINSERT INTO w VALUES (3) ON CONFLICT (id) DO UPDATE SET a = 4;");
+    sandbox.run("replay a.sql --dialect turso", PASS).says("failed as they may");
+}
+
+#[test]
 fn an_empty_file_is_inconclusive() {
     let sandbox = Sandbox::new();
     for (name, text) in [("a.slt", ""), ("a.test", "\u{feff}\r\n# nothing\r\n"), ("a.sql", " ;\n")] {

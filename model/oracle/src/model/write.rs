@@ -148,6 +148,11 @@ impl Write<'_> {
         }
     }
 
+    fn is_unique_key(&self, columns: &[Name]) -> bool {
+        let mut keys = std::iter::once(&self.table.def.primary_key).chain(&self.table.def.unique_keys);
+        keys.any(|key| key.len() == columns.len() && key.iter().all(|column| columns.contains(column)))
+    }
+
     fn insert(&mut self, insert: &Insert) -> Modelled<()> {
         let names = if insert.columns.is_empty() {
             self.fields.iter().map(|field| &field.name).collect::<Vec<_>>()
@@ -156,6 +161,9 @@ impl Write<'_> {
         };
         let columns = names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
         let assignments = match &insert.on_conflict {
+            OnConflict::Update { key, .. } if !key.is_empty() && !self.is_unique_key(key) => {
+                return beyond("a conflict target is no key of its table");
+            }
             OnConflict::Update { assignments, .. } => self.assignments(assignments)?,
             _ => Vec::new(),
         };
