@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::finding::Finding;
 use crate::json::seconds;
-use crate::text::grouped;
+use crate::text::{counted, grouped};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Engine {
@@ -154,7 +154,7 @@ pub struct Reruns {
 
 impl fmt::Display for Reruns {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let seeds = format!("{} seed{}", self.seeds, if self.seeds == 1 { "" } else { "s" });
+        let seeds = counted(self.seeds, "seed");
         match self.first_differing {
             Some(first) => write!(f, "{seeds}, of which {} differed, first seed {first}", self.differing),
             None if self.seeds > 0 => write!(f, "{seeds}, with the same digest both times"),

@@ -90,7 +90,8 @@ impl Generator<'_> {
         let (is_aggregate, is_join) = (draft.keys.is_some(), matches!(draft.from, From::Join(_)));
         let when = |is_so: bool, weight: usize| if is_so { weight } else { 0 };
         let has_text = self.family() == Family::MySql && draft.outputs.iter().any(|output| output.ty().is_text());
-        let is_computed = stored_terms(draft).iter().any(|term| term.expr.as_column().is_none());
+        let stored = stored_terms(draft);
+        let is_computed = stored.iter().any(|term| term.expr.as_column().is_none());
         // What the view has done to its rows is what a rewriter must not overlook, so undoing that weighs more.
         let weights = [
             (10, V::AddFilter),
@@ -115,7 +116,6 @@ impl Generator<'_> {
             (when(is_join, 2), V::SwapTables),
             (when(is_alone, 3), V::Sort),
         ];
-        let stored = stored_terms(draft);
         // Most variations keep to what the view has, or no engine would try to use it.
         let scope = if stored.is_empty() || self.choices.percent(12) { draft.columns.clone() } else { stored };
         match self.choices.weighted(&weights).unwrap_or(V::AddFilter) {

@@ -58,7 +58,7 @@ impl Table {
 
     /// The row's values for the primary key and the other unique keys. One with a NULL in it takes no place.
     pub fn unique_values(&self, row: &Row) -> Vec<UniqueValue> {
-        let keys = std::iter::once(&self.def.primary_key).chain(&self.def.unique_keys).enumerate();
+        let keys = self.def.keys().enumerate();
         let value = |(number, columns): (usize, &Vec<Name>)| {
             let indexes = columns.iter().filter_map(|column| self.def.column_index(column));
             let parts: Vec<Key> = indexes.map(|index| key(&row[index].value, self.def.columns[index].ty)).collect();

@@ -149,8 +149,7 @@ impl Write<'_> {
     }
 
     fn is_unique_key(&self, columns: &[Name]) -> bool {
-        let mut keys = std::iter::once(&self.table.def.primary_key).chain(&self.table.def.unique_keys);
-        keys.any(|key| key.len() == columns.len() && key.iter().all(|column| columns.contains(column)))
+        self.table.def.keys().any(|key| key.len() == columns.len() && key.iter().all(|column| columns.contains(column)))
     }
 
     fn insert(&mut self, insert: &Insert) -> Modelled<()> {

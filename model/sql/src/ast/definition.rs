@@ -42,6 +42,11 @@ impl TableDef {
         Self { name, columns, primary_key, unique_keys: Vec::new(), checks: Vec::new(), partitioning: None, olap: None }
     }
 
+    /// The primary key, which may be empty, and then the unique keys.
+    pub fn keys(&self) -> impl Iterator<Item = &Vec<Name>> {
+        std::iter::once(&self.primary_key).chain(&self.unique_keys)
+    }
+
     pub fn column_index(&self, name: &Name) -> Option<usize> {
         self.columns.iter().position(|column| column.name == *name)
     }
