@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use mvcheck_model::{Judge, Objection, Violation};
+use mvcheck_model::{Judge, Objection, Rule, Violation};
 use mvcheck_sql::{
     Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Job, Outcome, Seconds, Step,
     Uncertainty,
@@ -181,6 +181,7 @@ impl<E: Engine> Session<E> {
     }
 
     /// Runs a violation's probes. One that breaks a law is nearer to the cause, and takes the violation's place.
+    /// A query that may fail, and does, with rewrite off was not failed by rewrite.
     fn look_deeper(&mut self, stepped: &mut Stepped) -> Result<(), EngineError> {
         let Some(violation) = stepped.violation().cloned() else { return Ok(()) };
         for probe in &violation.probes {
@@ -194,6 +195,8 @@ impl<E: Engine> Session<E> {
                 }
                 (stepped.objection, stepped.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
                 break;
+            } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(probed.outcome, Outcome::Failed(_)) {
+                stepped.objection = None;
             }
         }
         Ok(())

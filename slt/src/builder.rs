@@ -1,6 +1,6 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
-use mvcheck_sql::ast::{Maintenance, Statement};
+use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -102,12 +102,10 @@ impl Builder {
             Err(ParseError::TooDeep) => return Err(Cause::StatementTooDeep),
             Err(ParseError::Sql(_)) => Action::Execute(Sql::opaque(text)),
         };
-        // Text that mvcheck printed is not text that a person typed.
         if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut action
             && self.script.is_repro
-            && sql.statement != Statement::Opaque
         {
-            sql.typed.take_if(|typed| *typed == dialect.print(&sql.statement));
+            sql.forget_printed_text(dialect);
         }
         Ok(action)
     }

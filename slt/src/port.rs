@@ -49,7 +49,9 @@ impl Script {
 
 /// The same words can mean another thing in another dialect, and the judge must know what the engine understands.
 fn reread(statement: &Statement, dialect: Dialect) -> Option<Sql> {
-    parse(&dialect.print(statement), dialect).ok()
+    let mut sql = parse(&dialect.print(statement), dialect).ok()?;
+    sql.forget_printed_text(dialect);
+    Some(sql)
 }
 
 struct Port {

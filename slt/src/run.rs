@@ -2,7 +2,6 @@
 
 use mvcheck_model::{Difference, Kind, Objection, Rule, Violation};
 use mvcheck_sim::{Failure, Session, Stepped, Trial};
-use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Action, Capability, Engine, EngineError, Outcome, Profile, Row, Sql, Step};
 
 use crate::watch::{View, Watch};
@@ -48,11 +47,7 @@ impl Script {
             let mut watch = Watch::new(self.dialect);
             for entry in &self.entries {
                 let mut turn = Turn { entry, trial, session, played: &mut played, is_last: false };
-                let (mut stepped, mismatch) = self.take(entry, turn.session)?;
-                if self.watches_views && reads_what_the_model_lacks(&entry.step, &stepped) {
-                    stepped.objection = None;
-                    turn.trial.tally.unjudged += 1;
-                }
+                let (stepped, mismatch) = self.take(entry, turn.session)?;
                 let outcome = stepped.outcome.clone();
                 turn.record_with_literal(stepped, mismatch);
                 if self.watches_views {
@@ -188,13 +183,6 @@ impl<E: Engine> Turn<'_, E> {
         let violation = Violation::new(rule, Kind::WrongResult, summary);
         Some(Violation { difference, expected: Some(answer.to_vec()), ..violation }.into())
     }
-}
-
-/// A user's query may name a catalog table or a hidden column, and is not wrong to succeed.
-fn reads_what_the_model_lacks(step: &Step, stepped: &Stepped) -> bool {
-    let forbids_any_rows = |it: &Violation| it.rule == Rule::TableMatchesModel && it.expected.is_none();
-    matches!((step.statement(), &stepped.outcome), (Some(Statement::Select(_)), Outcome::Done(_)))
-        && stepped.violation().is_some_and(forbids_any_rows)
 }
 
 /// The rule that a record puts to the test, by listing rows or by expecting an error.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Connection, Outcome, Row, Scenario, Step, Uncertainty};
+use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Step, Uncertainty};
 use sqllogictest::{ColumnType, SortMode};
 
 use crate::cell::Column;
@@ -30,7 +30,14 @@ pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<
         let outcome = outcomes.get(index).and_then(Option::as_ref);
         let claim = outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default()));
         let claim = claim.unwrap_or_else(|| Claim::statement("ok"));
-        lines.extend([claim.header, protected(scenario.dialect.print(&step.action))]);
+        let mut text = scenario.dialect.print(&step.action);
+        // Typed SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
+        if let (Action::Execute(sql), Some(Outcome::Failed(_))) = (&step.action, outcome)
+            && sql.typed.as_ref() == Some(&scenario.dialect.print(&sql.statement))
+        {
+            text += " /* as typed */";
+        }
+        lines.extend([claim.header, protected(text)]);
         lines.extend(claim.results);
     }
     lines.join("\n") + "\n"

@@ -87,8 +87,7 @@ pub fn column_indexes(def: &TableDef, names: &[Name]) -> Result<Vec<usize>> {
 }
 
 pub fn key_columns(def: &TableDef) -> Result<Vec<Vec<usize>>> {
-    let keys = [&def.primary_key].into_iter().chain(&def.unique_keys);
-    keys.filter(|key| !key.is_empty()).map(|key| column_indexes(def, key)).collect()
+    def.keys().map(|key| column_indexes(def, key)).collect()
 }
 
 pub fn refused<T>(message: impl Into<String>) -> Result<T> {

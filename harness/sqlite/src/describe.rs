@@ -109,7 +109,7 @@ fn spelling(ty: Type) -> String {
         Type::Double => "double".into(),
         Type::Text { kind: TextKind::Char(length), .. } => format!("char({length})"),
         Type::Text { kind: TextKind::Varchar(length), .. } => format!("varchar({length})"),
-        Type::Text { kind: TextKind::Lob, .. } => "text".into(),
+        Type::Text { .. } => "text".into(),
         Type::Binary { length: Some(length) } => format!("varbinary({length})"),
         Type::Binary { length: None } => "blob".into(),
         Type::Date => "date".into(),

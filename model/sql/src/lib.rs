@@ -28,7 +28,7 @@ pub use dialect::{Dialect, Family};
 pub use engine::{Connection, Engine, EngineError, Outcome, Reply, Uncertainty};
 pub use error::{ErrorKind, SqlError};
 pub use name::Name;
-pub use parse::{ParseError, Reference, parse, parse_action, parse_query, parse_table_outline};
+pub use parse::{ParseError, Reference, is_pure_query, parse, parse_action, parse_query, parse_table_outline};
 pub use print::Print;
 pub use profile::{Capability, Isolation, Profile};
 pub use resolve::{Catalog, Field};

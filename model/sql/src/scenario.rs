@@ -56,6 +56,12 @@ impl Sql {
         Self { statement: Statement::Opaque, typed: Some(text.into()), databases: Vec::new() }
     }
 
+    /// Text that mvcheck would print in just this way does not count as typed.
+    #[doc(hidden)]
+    pub fn forget_printed_text(&mut self, dialect: Dialect) {
+        self.typed.take_if(|typed| self.statement != Statement::Opaque && *typed == dialect.print(&self.statement));
+    }
+
     pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
         self.typed.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
     }

@@ -20,6 +20,14 @@ pub enum TextKind {
     Varchar(u32),
     /// `TEXT`, and the result of any expression.
     Lob,
+    /// SQLite's `DATE`, `DATETIME` and `STRING`: the text as written, unless it [is a number](Self::is_number).
+    UnlessNumber,
+}
+
+impl TextKind {
+    pub fn is_number(text: &str) -> bool {
+        text.trim().parse::<f64>().is_ok()
+    }
 }
 
 /// A type whose values are stored and returned as the text that was written, and never computed with.

@@ -61,6 +61,8 @@ impl Value {
 
     /// Reads `2024-01-31` as a date, and `2024-01-31 12:00:00[.fraction]` as a timestamp.
     pub fn parse_temporal(text: &str) -> Option<Self> {
+        // Each engine has its own guess at what a shorter year means.
+        text.find('-').filter(|digits| *digits == 4)?;
         match text.parse() {
             Ok(date) => Some(Self::Date(date)),
             Err(_) => text.replacen(' ', "T", 1).parse().ok().map(Self::Timestamp),

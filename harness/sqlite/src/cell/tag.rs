@@ -19,7 +19,7 @@ pub fn of(ty: Type) -> i64 {
             match kind {
                 TextKind::Char(length) => (6, collation, length),
                 TextKind::Varchar(length) => (7, collation, length),
-                TextKind::Lob => (8, collation, 0),
+                TextKind::Lob | TextKind::UnlessNumber => (8, collation, 0),
             }
         }
         Type::Binary { length } => (9, length.is_some().into(), length.unwrap_or_default()),

@@ -41,6 +41,10 @@ impl Evaluator<'_> {
                 let extreme = if function == A::Min { cells().min_by(order) } else { cells().max_by(order) };
                 Ok(extreme.cloned().unwrap_or(Cell::NULL).representative(input))
             }
+            A::Sum if input == Type::Real => {
+                let magnitude: f64 = cells().map(|cell| to_float(&cell.value).abs()).sum();
+                self.in_precision_of(input, self.sum(&cells().collect_vec(), ty)?, magnitude * rows.len() as f64)
+            }
             A::Sum => self.sum(&cells().collect_vec(), ty),
             A::Avg => {
                 // SQLite adds integers up as floats for AVG.

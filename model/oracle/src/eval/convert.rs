@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use super::number::{at_scale, to_decimal, to_float};
 use super::order::moment;
 use super::{Cell, Leeway};
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, beyond, fails, raises};
 
 /// Brings a value to a type that holds it without loss.
 pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
@@ -35,6 +35,7 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
     let value = match (cell.value, ty) {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
             let read = if ty.is_temporal() { Value::parse_temporal(&text) } else { Value::parse_exact(&text) };
+            let read = read.filter(|value| !ty.is_integer() || matches!(value, Value::Int(_)));
             return read.map_or_else(|| beyond("text is converted"), |value| store(value.into(), ty, dialect));
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), _) if ty.is_exact() => {
@@ -42,6 +43,9 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
             let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
+            if !kept.is_finite() || (kept == 0.0 && given != 0.0) {
+                return raises("a float is out of range");
+            }
             // Engines print a single-precision float to six digits.
             let is_short = kept == given && format!("{:e}", given.abs()).find('e').is_some_and(|length| length <= 7);
             return Ok(Cell::within(Value::Float(kept), if is_short { 0.0 } else { kept.abs() * 1e-5 }));
@@ -109,7 +113,10 @@ fn as_text(value: &Value) -> Modelled<String> {
 
 fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
     let (length, text) = match kind {
-        TextKind::Lob => return Ok(Value::text(text)),
+        TextKind::UnlessNumber if TextKind::is_number(text) => {
+            return beyond("SQLite keeps a number as one, whatever the column");
+        }
+        TextKind::Lob | TextKind::UnlessNumber => return Ok(Value::text(text)),
         TextKind::Char(_) if dialect.family() == Family::Postgres => {
             return beyond("PostgreSQL pads CHAR(n)");
         }
@@ -130,8 +137,15 @@ pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modell
             cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
                 .and_then(|whole| cast(whole, from, to, dialect))
         }
+        (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => beyond("SQLite casts it to a number"),
         (_, Type::Text { .. }) if from == Type::Boolean && dialect.family() != Family::MySql => {
             beyond("each engine has its own way to print a boolean")
+        }
+        (_, Type::Text { .. }) if matches!(from, Type::Decimal { .. }) && dialect.family() == Family::Postgres => {
+            beyond("in PostgreSQL each decimal has a scale of its own")
+        }
+        (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. }) if text.contains(' ') => {
+            beyond("a CAST to CHAR(n) may keep trailing spaces")
         }
         (_, Type::Double) if from.is_numeric() => Ok(widen(cell, to)),
         _ => store(cell, to, dialect).map_err(|halt| Halt::Open(halt.into_error())),

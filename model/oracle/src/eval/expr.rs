@@ -95,7 +95,9 @@ impl Evaluator<'_> {
             ExprKind::Binary(left, op, right) => {
                 let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
                 if op.is_arithmetic() {
-                    arithmetic(&a, *op, &b, expr.ty, self.dialect)?
+                    let result = arithmetic(&a, *op, &b, expr.ty, self.dialect)?;
+                    let magnitude = to_float(&result.value).abs();
+                    self.in_precision_of(if left.ty == right.ty { left.ty } else { expr.ty }, result, magnitude)?
                 } else {
                     self.comparison(&a, *op, &b, comparison_collation([&**left, right])).into()
                 }
@@ -149,6 +151,18 @@ impl Evaluator<'_> {
             ExprKind::Exists(query) => Some(self.exists(query, env)?).into(),
             ExprKind::Subquery(query) => self.only_value(query, env)?,
         })
+    }
+
+    /// Outside MySQL's family, arithmetic on `REAL`s stays in single precision. It rounds by a part of `magnitude`.
+    pub(super) fn in_precision_of(&self, operands: Type, result: Cell, magnitude: f64) -> Modelled<Cell> {
+        if operands != Type::Real || self.dialect.family() == Family::MySql || result.is_null() {
+            Ok(result)
+        } else if magnitude > f32::MAX.into() {
+            raises("a float is out of range")
+        } else {
+            let slack = result.slack() + magnitude * f64::from(f32::EPSILON);
+            Ok(Cell::within(result.value, slack))
+        }
     }
 
     /// One of several expressions that share the type `ty`.

@@ -5,6 +5,7 @@ use mvcheck_sql::ast::{BinaryOp, Expr, Function};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, Type, Value};
 
+use super::convert::widen;
 use super::expr::Env;
 use super::number::{at_scale, fitting, to_decimal, to_float};
 use super::order::moment;
@@ -27,6 +28,9 @@ impl Evaluator<'_> {
                 let equal = self.comparison(&cells[0], BinaryOp::Equal, &cells[1], comparison_collation(arguments));
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
+            F::Replace if cells[1].value.as_text() == Some("") && cells[2].is_null() => {
+                return beyond("REPLACE of nothing by NULL");
+            }
             _ if cells.iter().any(Cell::is_null) => Value::Null,
             F::Abs => {
                 return Ok(Cell { value: numeric(function, &cells[0].value, ty)?, leeway: cells[0].leeway });
@@ -35,7 +39,7 @@ impl Evaluator<'_> {
                 if cells[0].leeway != Leeway::Exact {
                     self.doubt("a rounded number is rounded again");
                 }
-                numeric(function, &cells[0].value, ty)?
+                return Ok(widen(numeric(function, &cells[0].value, ty)?.into(), ty));
             }
             // Equal spellings stay equal through these.
             F::Upper | F::Lower | F::Rtrim if matches!(cells[0].leeway, Leeway::Spelling(_)) => {

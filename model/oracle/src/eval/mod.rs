@@ -25,7 +25,7 @@ pub(crate) use answer::Answer;
 pub use answer::Difference;
 pub(crate) use cell::{Cell, Leeway, Row, values};
 pub(crate) use convert::store;
-pub(crate) use order::{Key, key};
+pub(crate) use order::{Key, folds_unknowably, key};
 
 use crate::halt::{Modelled, beyond};
 use expr::Env;

@@ -63,6 +63,12 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
         return if dialect.division_by_zero_is_null() { Ok(Cell::NULL) } else { raises("division by zero") };
     }
     let mut result = match (&left.value, &right.value) {
+        // Its values have types of their own, whatever the column or the CASE that they come from.
+        (Value::Int(_) | Value::Decimal(_), Value::Int(_) | Value::Decimal(_))
+            if divides && !ty.is_integer() && dialect.family() == Family::Sqlite =>
+        {
+            return beyond("SQLite may divide these as integers");
+        }
         _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), dialect)?,
         (Value::Int(a), Value::Int(b)) if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) => {
             integers(*a, op, *b, ty)?.into()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 use mvcheck_sql::ast::SortKey;
-use mvcheck_sql::{Collation, Type, Value};
+use mvcheck_sql::{Collation, Family, Type, Value};
 use rust_decimal::Decimal;
 
 use super::number::{distance, to_decimal, to_float};
@@ -55,7 +55,7 @@ fn compare_texts(a: &str, b: &str, collation: Collation) -> Ordering {
 }
 
 /// MySQL folds accents and other alphabets' cases too, by tables that the model does not have.
-fn folds_unknowably(value: &Value, collation: Collation) -> bool {
+pub(crate) fn folds_unknowably(value: &Value, collation: Collation) -> bool {
     let unknowable = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase() || c > '\u{ffff}');
     collation == Collation::CaseInsensitive && value.as_text().is_some_and(|text| text.chars().any(unknowable))
 }
@@ -104,6 +104,13 @@ impl Evaluator<'_> {
         }
         if a.value != b.value && (folds_unknowably(&a.value, collation) || folds_unknowably(&b.value, collation)) {
             self.doubt("non-ASCII letters meet a case-insensitive collation");
+        }
+        if let (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int)) = (&a.value, &b.value)
+            && *int as f64 == *float
+            && *float as i128 != *int
+            && self.dialect.family() == Family::Sqlite
+        {
+            self.doubt("SQLite compares an integer with a float without rounding it");
         }
         self.note_open_text(a, collation);
         self.note_open_text(b, collation);

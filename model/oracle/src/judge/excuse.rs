@@ -65,7 +65,7 @@ impl World {
     }
 
     /// The tables and views that a statement may lock.
-    fn objects_of(&self, statement: &Statement) -> Vec<Name> {
+    pub(super) fn objects_of(&self, statement: &Statement) -> Vec<Name> {
         let view = statement.subject().and_then(|name| self.model.views.get(name));
         let sources = view.into_iter().flat_map(|view| view.columns_used.keys().cloned());
         let read = statement.query().into_iter().flat_map(Query::tables);

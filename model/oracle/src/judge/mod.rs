@@ -14,6 +14,7 @@ mod read;
 mod rewrite;
 mod source;
 mod statement;
+mod typed;
 mod violation;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};

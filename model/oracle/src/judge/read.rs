@@ -9,6 +9,7 @@ use mvcheck_sql::system::{LOG_CATALOG, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
 
 use super::statement::unexpected_success;
+use super::typed::in_hindsight;
 use super::{Judged, Kind, Violation, World};
 use crate::eval::Answer;
 use crate::halt::{Halt, Modelled};
@@ -59,10 +60,12 @@ impl World {
         }
         let (query, as_written) = match (resolved, outcome, sql.statement.query()) {
             (Ok(query), _, Some(as_written)) => (query, as_written),
-            (Err(halt @ Halt::Must(..)), Outcome::Done(_), _) => {
-                return Err(unexpected_success(halt));
+            (Err(halt), Outcome::Done(_), _) => {
+                return match in_hindsight(halt, sql) {
+                    Halt::Open(_) => self.leave_unjudged(),
+                    must => Err(unexpected_success(must)),
+                };
             }
-            (Err(Halt::Open(_)), Outcome::Done(_), _) => return self.leave_unjudged(),
             (Err(halt), Outcome::Failed(error), _) => {
                 return self.judge_failure(Some(connection), &sql.statement, Err(halt), error);
             }
@@ -134,7 +137,8 @@ impl World {
             None => Rule::QueryMatchesModel,
         };
         // An engine may not know a function or a clause. With rewrite on, the probe tells whether that is so.
-        let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid) && views().next().is_none();
+        let is_unknown_sql =
+            matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid) && rule == Rule::QueryMatchesModel;
         let excuse = if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
         match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error) {
             Err(super::Objection::Violation(violation)) if is_rewritable => {

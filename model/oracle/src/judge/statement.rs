@@ -3,6 +3,7 @@
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
+use super::typed::in_hindsight;
 use super::{Judged, Kind, Objection, Violation, World};
 use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Excuse, Owner};
@@ -47,12 +48,21 @@ impl World {
         outcome: &Outcome,
         forks: &mut Vec<World>,
     ) -> Judged {
-        self.model.before_statement(connection, &sql.statement);
-        if is_read(&sql.statement) {
-            return self.read(connection, sql, outcome);
+        if let Outcome::Failed(error) = outcome
+            && let Some(doubt) = self.doubt_after_failure(connection, sql, error)
+        {
+            return Err(Objection::Lost(doubt.into()));
         }
-        let stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
-        self.conclude(connection, sql, stage, outcome, forks)
+        self.model.before_statement(connection, &sql.statement);
+        let judged = if is_read(&sql.statement) {
+            self.read(connection, sql, outcome)
+        } else if matches!(outcome, Outcome::Done(_)) && self.only_reads(sql) {
+            self.pass_over_read(connection)
+        } else {
+            let stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
+            self.conclude(connection, sql, stage, outcome, forks)
+        };
+        self.allow_for_author(sql, outcome, judged)
     }
 
     pub(super) fn send(
@@ -105,7 +115,8 @@ impl World {
         };
         if *outcome != Outcome::Waiting {
             self.pending.remove(&connection);
-            return self.conclude(connection, &sql, stage, outcome, forks);
+            let judged = self.conclude(connection, &sql, stage, outcome, forks);
+            return self.allow_for_author(&sql, outcome, judged);
         }
         if until.is_none() && !self.may_wait(connection, &sql.statement) {
             return Err(Violation::new(
@@ -231,7 +242,7 @@ impl World {
                 self.model.after_failure(connection, statement);
                 judged
             }
-            (Outcome::Done(_), Err(halt)) => Err(unexpected_success(halt)),
+            (Outcome::Done(_), Err(halt)) => Err(unexpected_success(in_hindsight(halt, sql))),
             (_, Ok(_)) => {
                 forks.extend(
                     (after.point != self.model.point || statement.is_administrative())

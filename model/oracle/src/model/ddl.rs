@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, TableChange, TableDef};
 use mvcheck_sql::system::{NAME_CHARACTERS_MAX, logged_table};
-use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
 
 use super::olap::check_key_model;
 use super::table::{Table, partition_of};
@@ -26,12 +26,19 @@ impl Done {
 impl Model {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Done> {
         self.check_name_is_free(&def.name)?;
+        if self.is_in_plain_view(&def.name) && self.dialect.family() == Family::Sqlite {
+            return beyond("a plain view may or may not follow a change to its table");
+        }
         check_key_model(def)?;
         check_definition(def)?;
         let table = Table::new(def.clone(), self.next_point());
         self.tables.insert(def.name.clone(), table);
         self.disturb_readers(&def.name);
         Ok(MAY_BE_REFUSED)
+    }
+
+    fn is_in_plain_view(&self, table: &Name) -> bool {
+        self.plain_views.values().any(|query| query.tables().contains(table))
     }
 
     /// A table that is about to be changed or dropped.
@@ -45,6 +52,9 @@ impl Model {
 
     pub(super) fn alter_table(&mut self, connection: Connection, name: &Name, change: &TableChange) -> Modelled<Done> {
         let table = self.idle_table(connection, name)?;
+        if self.is_in_plain_view(name) && *change != TableChange::Truncate {
+            return beyond("a plain view may or may not follow a change to its table");
+        }
         let altered = self.altered(&table, change)?;
         let new_name = altered.def.name.clone();
         self.tables.remove(name);
@@ -203,7 +213,7 @@ impl Model {
 }
 
 fn is_constrained(def: &TableDef, column: &Name) -> bool {
-    let in_keys = def.unique_keys.iter().flatten().chain(&def.primary_key).contains(column);
+    let in_keys = def.keys().flatten().contains(column);
     let in_expressions = !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
     in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
 }
@@ -217,11 +227,10 @@ fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<mvcheck_sql::ast::R
 
 /// Engines differ in which of these flaws they put up with.
 fn check_definition(def: &TableDef) -> Modelled<()> {
-    let keys = || def.unique_keys.iter().chain([&def.primary_key]).filter(|key| !key.is_empty());
     let is_sound = def.name.as_str().chars().count() <= NAME_CHARACTERS_MAX
         && !def.columns.is_empty()
         && def.columns.iter().map(|column| &column.name).all_unique()
-        && keys().flatten().all(|column| def.column_index(column).is_some())
+        && def.keys().flatten().all(|column| def.column_index(column).is_some())
         && def.partitioning.as_ref().is_none_or(|partitioning| {
             let column = def.column_index(&partitioning.column).map(|index| def.columns[index].ty);
             let rises = match &partitioning.scheme {
@@ -231,7 +240,7 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
                     !partitions.is_empty() && bounds.tuple_windows().all(|(lower, higher)| lower < higher)
                 }
             };
-            let in_every_key = keys().all(|key| key.contains(&partitioning.column));
+            let in_every_key = def.keys().all(|key| key.contains(&partitioning.column));
             rises
                 && in_every_key
                 && partitioning.names().iter().all_unique()

@@ -8,7 +8,7 @@ use mvcheck_sql::{ErrorKind, Field, Name};
 
 use super::CommitPoint;
 use super::binlog::Entry;
-use crate::eval::{Cell, Key, Row, key};
+use crate::eval::{Cell, Key, Row, folds_unknowably, key};
 use crate::halt::{Modelled, fails};
 
 pub(crate) type RowId = u64;
@@ -40,12 +40,23 @@ pub(crate) struct Table {
     pub binlog: Vector<Entry>,
     /// Whether the engine has restarted since the table was last found right.
     pub restarted: bool,
+    /// Whether a key has held letters that its collation may take for others.
+    pub has_vague_keys: bool,
 }
 
 impl Table {
     pub fn new(def: TableDef, created_at: CommitPoint) -> Self {
         let (rows, unique, former_rows, binlog) = Default::default();
-        Self { def: def.into(), rows, unique, changed_at: created_at, former_rows, binlog, restarted: false }
+        Self {
+            def: def.into(),
+            rows,
+            unique,
+            changed_at: created_at,
+            former_rows,
+            binlog,
+            restarted: false,
+            has_vague_keys: false,
+        }
     }
 
     pub fn rows(&self) -> impl DoubleEndedIterator<Item = (RowId, &Row)> {
@@ -62,7 +73,7 @@ impl Table {
         let value = |(number, columns): (usize, &Vec<Name>)| {
             let indexes = columns.iter().filter_map(|column| self.def.column_index(column));
             let parts: Vec<Key> = indexes.map(|index| key(&row[index].value, self.def.columns[index].ty)).collect();
-            (!parts.is_empty() && !parts.contains(&Key::Null)).then_some((number, parts))
+            (!parts.contains(&Key::Null)).then_some((number, parts))
         };
         keys.filter_map(value).collect()
     }
@@ -73,6 +84,15 @@ impl Table {
             self.unique_values(row).iter().filter_map(|it| self.unique.get(it)).copied().collect();
         ids.dedup();
         ids
+    }
+
+    /// Whether the stored row has the same values as the other in these columns, and no NULL among them.
+    pub fn agree_in(&self, columns: &[Name], id: RowId, other: &Row) -> bool {
+        let mut indexes = columns.iter().filter_map(|column| self.def.column_index(column));
+        indexes.all(|index| {
+            let key_of = |row: &Row| key(&row[index].value, self.def.columns[index].ty);
+            !other[index].is_null() && self.row(id).map(key_of) == Some(key_of(other))
+        })
     }
 
     pub fn remove(&mut self, id: RowId) {
@@ -86,6 +106,9 @@ impl Table {
     }
 
     pub fn insert(&mut self, id: RowId, row: Row) {
+        let mut indexes = self.def.keys().flatten().filter_map(|column| self.def.column_index(column));
+        self.has_vague_keys |=
+            indexes.any(|index| folds_unknowably(&row[index].value, self.def.columns[index].ty.collation()));
         self.unique.extend(self.unique_values(&row).into_iter().map(|value| (value, id)));
         self.rows.insert(id, row);
     }

@@ -68,18 +68,24 @@ impl Model {
         Some(table)
     }
 
+    /// Whether the connection's next statement that reads data fixes what its transaction sees.
+    pub fn awaits_snapshot(&self, connection: Connection) -> bool {
+        self.isolation != Isolation::ReadCommitted
+            && self.transaction(connection).is_some_and(|it| it.snapshot.is_none())
+    }
+
     /// What a statement does whether or not it goes on to succeed.
     pub fn before_statement(&mut self, connection: Connection, statement: &Statement) {
         if self.dialect.commits_implicitly() && (statement.is_administrative() || *statement == Statement::Begin) {
             self.commit(connection);
         }
         let reads_data = statement.query().is_some() || statement.written_table().is_some();
-        let takes_snapshot = reads_data && self.isolation != Isolation::ReadCommitted;
+        let takes_snapshot = reads_data && self.awaits_snapshot(connection);
         let Some(transaction) = self.sessions.get_mut(&connection).and_then(|it| it.transaction.as_mut()) else {
             return;
         };
         transaction.touched.extend(statement.written_table().cloned());
-        if takes_snapshot && transaction.snapshot.is_none() {
+        if takes_snapshot {
             transaction.snapshot = Some(self.tables.clone().into());
         }
     }

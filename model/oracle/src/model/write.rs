@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::system::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resolve};
 
 use super::olap::invalid;
 use super::table::{Change, RowId, Table, partition_of};
@@ -57,7 +58,17 @@ impl Model {
             _ => {}
         }
         write.check_locks()?;
-        let Write { changes, last_row, excuse, is_partial, .. } = write;
+        if write.table.has_vague_keys {
+            if matches!(statement, Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail) {
+                return beyond("a conflict may turn on letters beyond ASCII");
+            }
+            write.excuse = write.excuse.or(Excuse::Only(ErrorKind::Constraint));
+        }
+        let Write { changes, last_row, mut excuse, is_partial, fields, .. } = write;
+        if fields.iter().any(|field| matches!(field.ty, Type::Exotic(_))) {
+            // The model cannot tell whether such a value is well formed, or equals another.
+            excuse = excuse.or(Excuse::Either(ErrorKind::Data, ErrorKind::Constraint));
+        }
         if is_partial && changes.iter().any(|change| change.old.is_some()) {
             self.note(Situation::PartialUpdate);
         }
@@ -97,6 +108,7 @@ impl Write<'_> {
     fn constant(&self, expr: &Expr) -> Modelled<Cell> {
         match expr.as_literal() {
             Some(value) => Ok(value.clone().into()),
+            None if expr.any(&|part| part.as_column().is_some()) => beyond("a value of a new row names a column"),
             None => self.value(&self.resolved(expr)?, None, None),
         }
     }
@@ -110,7 +122,11 @@ impl Write<'_> {
     }
 
     fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
-        store(cell, self.fields[column].ty, self.model.dialect)
+        let (ty, dialect) = (self.fields[column].ty, self.model.dialect);
+        if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && dialect.family() == Family::Postgres {
+            return beyond("what may be a boolean is stored as text");
+        }
+        store(cell, ty, dialect)
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
@@ -122,7 +138,8 @@ impl Write<'_> {
                 cells[index] = self.stored(index, cell)?;
             }
             if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name)) {
-                if !column.not_null && self.model.dialect.family() == Family::Sqlite {
+                let is_row_number = def.primary_key == [column.name.clone()] && column.ty.is_integer();
+                if (is_row_number || !column.not_null) && self.model.dialect.family() == Family::Sqlite {
                     return beyond("SQLite numbers or keeps a NULL key");
                 }
                 return fails(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
@@ -159,6 +176,9 @@ impl Write<'_> {
             insert.columns.iter().collect()
         };
         let columns = names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
+        if !columns.iter().all_unique() {
+            return beyond("a column is given twice");
+        }
         let assignments = match &insert.on_conflict {
             OnConflict::Update { key, .. } if !key.is_empty() && !self.is_unique_key(key) => {
                 return beyond("a conflict target is no key of its table");
@@ -181,11 +201,20 @@ impl Write<'_> {
             match (&insert.on_conflict, in_the_way.as_slice()) {
                 (_, []) => {}
                 (OnConflict::Fail, _) => return duplicate_key(),
-                (OnConflict::Ignore, _) => continue,
+                (OnConflict::Ignore, _) => {
+                    // DO NOTHING may have named one key, and the row have met another.
+                    if self.model.dialect.family() != Family::MySql && self.table.def.keys().count() > 1 {
+                        self.excuse = Excuse::Only(ErrorKind::Constraint);
+                    }
+                    continue;
+                }
                 (OnConflict::Replace, ids) => {
                     ids.iter().for_each(|id| self.record(*id, self.table.row(*id).cloned(), None))
                 }
-                (OnConflict::Update { .. }, [id]) => {
+                (OnConflict::Update { key, .. }, [id]) => {
+                    if !key.is_empty() && !self.table.agree_in(key, *id, &row) {
+                        return duplicate_key();
+                    }
                     self.upsert(*id, &row, &assignments)?;
                     continue;
                 }
@@ -311,6 +340,12 @@ impl Write<'_> {
 
     fn update(&mut self, update: &Update) -> Modelled<()> {
         let assignments = self.assignments(&update.assignments)?;
+        let rereads = |(_, value): &(usize, Expr)| {
+            value.any(&|part| part.subquery().is_some_and(|query| query.tables().contains(&update.table)))
+        };
+        if self.model.dialect.family() == Family::Sqlite && assignments.iter().any(rereads) {
+            return beyond("in SQLite an UPDATE's subquery may see the rows already updated");
+        }
         let mut updates = Vec::new();
         for (id, old) in self.matching(update.filter.as_ref())? {
             let new = self.assigned(&old, None, &assignments)?;

@@ -42,9 +42,9 @@ impl TableDef {
         Self { name, columns, primary_key, unique_keys: Vec::new(), checks: Vec::new(), partitioning: None, olap: None }
     }
 
-    /// The primary key, which may be empty, and then the unique keys.
+    /// The primary key, if there is one, and then the unique keys.
     pub fn keys(&self) -> impl Iterator<Item = &Vec<Name>> {
-        std::iter::once(&self.primary_key).chain(&self.unique_keys)
+        std::iter::once(&self.primary_key).chain(&self.unique_keys).filter(|key| !key.is_empty())
     }
 
     pub fn column_index(&self, name: &Name) -> Option<usize> {

@@ -230,6 +230,14 @@ impl Expr {
         }
     }
 
+    /// Whether it compares its operands with each other.
+    pub fn compares(&self) -> bool {
+        match &self.kind {
+            ExprKind::Binary(_, op, _) => op.is_comparison(),
+            kind => matches!(kind, ExprKind::Between { .. } | ExprKind::InList(..)),
+        }
+    }
+
     pub fn has_aggregate(&self) -> bool {
         self.any(&|expr| matches!(expr.kind, ExprKind::Aggregate(_)))
     }

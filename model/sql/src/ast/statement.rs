@@ -156,7 +156,7 @@ impl Refresh {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum SessionSetting {
-    /// OceanBase's `query_rewrite_enabled` or HetuEngine's `materialized_view_rewrite_enabled`. Off by default.
+    /// OceanBase's `query_rewrite_enabled`, or another vendor's name for it. Off by default.
     Rewrite(bool),
     /// OceanBase's `query_rewrite_integrity`. Unless this is on, it rewrites only to real-time views.
     /// HetuEngine has no such setting, and uses any view that is fresh.

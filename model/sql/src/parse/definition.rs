@@ -37,9 +37,13 @@ impl Reader {
         }
         for constraint in constraints {
             match constraint {
-                sp::TableConstraint::PrimaryKey(key) => table.primary_key = key_columns(&key.columns)?,
-                sp::TableConstraint::Unique(key) => table.unique_keys.push(key_columns(&key.columns)?),
-                sp::TableConstraint::Check(check) => table.checks.push(self.expr(&check.expr)?),
+                sp::TableConstraint::PrimaryKey(key) if key.characteristics.is_none() => {
+                    table.primary_key = key_columns(&key.columns)?
+                }
+                sp::TableConstraint::Unique(key) if is_plain(key) => table.unique_keys.push(key_columns(&key.columns)?),
+                sp::TableConstraint::Check(check) if check.enforced != Some(false) => {
+                    table.checks.push(self.expr(&check.expr)?)
+                }
                 sp::TableConstraint::Index(_) => {}
                 _ => return unsupported(constraint),
             }
@@ -56,9 +60,15 @@ impl Reader {
                 (sp::ColumnOption::Null | sp::ColumnOption::Comment(_), _) => {}
                 (sp::ColumnOption::NotNull, _) => column.not_null = true,
                 (sp::ColumnOption::Default(value), _) => column.default = Some(self.expr(value)?),
-                (sp::ColumnOption::PrimaryKey(_), _) => table.primary_key = vec![column.name.clone()],
-                (sp::ColumnOption::Unique(_), _) => table.unique_keys.push(vec![column.name.clone()]),
-                (sp::ColumnOption::Check(check), _) => table.checks.push(self.expr(&check.expr)?),
+                (sp::ColumnOption::PrimaryKey(key), _) if key.characteristics.is_none() => {
+                    table.primary_key = vec![column.name.clone()]
+                }
+                (sp::ColumnOption::Unique(key), _) if is_plain(key) => {
+                    table.unique_keys.push(vec![column.name.clone()])
+                }
+                (sp::ColumnOption::Check(check), _) if check.enforced != Some(false) => {
+                    table.checks.push(self.expr(&check.expr)?)
+                }
                 (sp::ColumnOption::Collation(name), Type::Text { collation, .. }) => {
                     *collation = self.collation(name)?
                 }
@@ -272,6 +282,11 @@ impl Reader {
         }
         Ok(query)
     }
+}
+
+/// Whether the key is checked at once, and lets NULLs repeat.
+fn is_plain(key: &sp::UniqueConstraint) -> bool {
+    key.characteristics.is_none() && key.nulls_distinct != sp::NullsDistinctOption::NotDistinct
 }
 
 fn key_columns(columns: &[sp::IndexColumn]) -> Parsed<Vec<Name>> {

@@ -1,5 +1,6 @@
 //! Converts expressions.
 
+use rust_decimal::Decimal;
 use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, unsupported};
@@ -39,7 +40,13 @@ impl Reader {
         use sp::Expr as E;
         let unless = |negated: &bool, kind: ExprKind| if *negated { !Expr::from(kind) } else { kind.into() };
         Ok(match source {
+            _ if mixes_comparisons(source) => {
+                return unsupported("unlike comparisons without parentheses, which engines group in different ways");
+            }
             E::Nested(inner) | E::UnaryOp { op: sp::UnaryOperator::Plus, expr: inner } => self.expr(inner)?,
+            E::Value(value) if self.dialect.family() != Family::MySql && is_hexadecimal_integer(value) => {
+                return unsupported("a hexadecimal integer");
+            }
             E::Value(value) => self.literal(&value.value)?,
             E::TypedString(typed) => {
                 let ty = self.data_type(&typed.data_type)?;
@@ -99,7 +106,13 @@ impl Reader {
                 ExprKind::Case { branches, otherwise: self.optional_expr(else_result.as_deref())?.map(Box::new) }.into()
             }
             E::Cast { kind: sp::CastKind::Cast | sp::CastKind::DoubleColon, expr, data_type, format: None } => {
-                ExprKind::Cast(self.boxed(expr)?, self.data_type(data_type)?).into()
+                let ty = self.data_type(data_type)?;
+                // SQLite cuts off a fraction only for a type with INT in its name.
+                let keeps_fraction = ty.is_integer() && !data_type.to_string().to_ascii_uppercase().contains("INT");
+                if keeps_fraction && self.dialect.family() == Family::Sqlite {
+                    return unsupported(source);
+                }
+                ExprKind::Cast(self.boxed(expr)?, ty).into()
             }
             E::Collate { expr, collation } => ExprKind::Collate(self.boxed(expr)?, self.collation(collation)?).into(),
             E::Extract { field, expr, .. } => match field.to_string().parse() {
@@ -136,7 +149,13 @@ impl Reader {
             sp::Value::HexStringLiteral(hex) => bytes_of(hex),
             sp::Value::Number(digits, _) => {
                 let has_exponent = digits.contains(['e', 'E']);
-                if has_exponent || (digits.contains('.') && self.dialect.family() == Family::Sqlite) {
+                // To PostgreSQL it is a decimal, even if it is whole.
+                if has_exponent && self.dialect.family() == Family::Postgres {
+                    Decimal::from_scientific(digits)
+                        .ok()
+                        .and_then(|it| it.checked_mul(Decimal::new(10, 1)))
+                        .map(Value::Decimal)
+                } else if has_exponent || (digits.contains('.') && self.dialect.family() == Family::Sqlite) {
                     digits.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
                 } else {
                     Value::parse_exact(digits)
@@ -275,6 +294,28 @@ impl Reader {
     }
 }
 
+fn mixes_comparisons(expr: &sp::Expr) -> bool {
+    let is_alike = |operand: &sp::Expr| match (expr, operand) {
+        (sp::Expr::BinaryOp { op, .. }, sp::Expr::BinaryOp { op: other, .. }) => op == other,
+        _ => std::mem::discriminant(expr) == std::mem::discriminant(operand),
+    };
+    compared(expr).into_iter().any(|operand| !compared(operand).is_empty() && !is_alike(operand))
+}
+
+/// The operands at the open ends of a comparison, and none for any other expression.
+fn compared(expr: &sp::Expr) -> Vec<&sp::Expr> {
+    use sp::{BinaryOperator as B, Expr as E};
+    match expr {
+        E::BinaryOp { left, op: B::Eq | B::NotEq | B::Lt | B::LtEq | B::Gt | B::GtEq | B::Spaceship, right }
+        | E::Like { expr: left, pattern: right, .. }
+        | E::Between { expr: left, high: right, .. }
+        | E::IsDistinctFrom(left, right)
+        | E::IsNotDistinctFrom(left, right) => vec![left, right],
+        E::In { expr, .. } | E::IsNull(expr) | E::IsNotNull(expr) => vec![expr],
+        _ => Vec::new(),
+    }
+}
+
 fn excluded(name: crate::Name) -> Expr {
     ExprKind::Excluded(ColumnRef { table: None, name, slot: None }).into()
 }
@@ -292,6 +333,12 @@ fn typed_literal(text: Expr, ty: Type) -> Expr {
         _ => None,
     };
     value.map_or_else(|| ExprKind::Cast(text.into(), ty).into(), Expr::literal)
+}
+
+/// `sqlparser` reads `0x1F` as it does `X'1F'`, which is one character longer.
+fn is_hexadecimal_integer(literal: &sp::ValueWithSpan) -> bool {
+    let width = literal.span.end.column.saturating_sub(literal.span.start.column);
+    matches!(&literal.value, sp::Value::HexStringLiteral(digits) if width == digits.len() as u64 + 2)
 }
 
 fn bytes_of(hex: &str) -> Option<Value> {

@@ -11,6 +11,7 @@ mod depth;
 mod expr;
 mod olap;
 mod outline;
+mod purity;
 mod query;
 mod statement;
 mod types;
@@ -22,6 +23,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 pub use outline::{Reference, parse_table_outline};
+pub use purity::is_pure_query;
 
 use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};

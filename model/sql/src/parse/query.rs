@@ -3,7 +3,8 @@
 use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, unsupported};
-use crate::ast::{From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source};
+use crate::ast::{Expr, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source};
+use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::value::Value;
 
@@ -52,6 +53,11 @@ impl Reader {
                     (O::Except | O::Minus, Q::None | Q::Distinct) => SetOp::Except,
                     _ => return unsupported(format!("{op} {set_quantifier}")),
                 };
+                // `sqlparser` binds INTERSECT tighter than the other two, and these engines do not.
+                let is_left_to_right = self.dialect == Dialect::OceanBase || self.dialect.family() == Family::Sqlite;
+                if is_left_to_right && matches!(**right, sp::SetExpr::SetOperation { .. }) {
+                    return unsupported("INTERSECT after another set operation");
+                }
                 self.deeper(1, |reader| Ok(reader.body(left)?.set(op, reader.body(right)?)))
             }
             _ => unsupported(body),
@@ -68,13 +74,22 @@ impl Reader {
             || !(source.lateral_views.is_empty() && source.connect_by.is_empty() && source.named_window.is_empty())
             || !(source.cluster_by.is_empty() && source.distribute_by.is_empty() && source.sort_by.is_empty());
         let group_by = match &source.group_by {
-            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => self.exprs(keys)?,
+            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => {
+                keys.iter().map(|key| self.key(key)).collect::<Parsed<_>>()?
+            }
             _ => return unsupported(source),
         };
         let mut from: Option<From> = None;
         for table in source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual")) {
             let next = self.deeper(source.from.len(), |reader| reader.joined(table))?;
+            let pads_left = |join: &sp::Join| {
+                use sp::JoinOperator as J;
+                matches!(join.join_operator, J::Right(_) | J::RightOuter(_) | J::FullOuter(_))
+            };
             from = Some(match from {
+                Some(_) if self.dialect.family() == Family::Sqlite && table.joins.iter().any(pads_left) => {
+                    return unsupported("a comma before an outer join, which SQLite takes from left to right");
+                }
                 Some(from) => from.join(JoinKind::Inner, next, None),
                 None => next,
             });
@@ -154,9 +169,18 @@ impl Reader {
                 Some(sp::OrderBySort::Desc) => true,
                 Some(_) => return unsupported(key),
             };
-            Ok(SortKey { expr: self.expr(&key.expr)?, descending, nulls_first: key.options.nulls_first })
+            Ok(SortKey { expr: self.key(&key.expr)?, descending, nulls_first: key.options.nulls_first })
         };
         keys.iter().map(convert).collect()
+    }
+
+    /// A plus sign is dropped elsewhere. Here it would turn a constant into an ordinal, or a column into an alias.
+    fn key(&mut self, key: &sp::Expr) -> Parsed<Expr> {
+        if matches!(key, sp::Expr::UnaryOp { op: sp::UnaryOperator::Plus, .. }) {
+            unsupported(key)
+        } else {
+            self.expr(key)
+        }
     }
 
     fn limit(&mut self, clause: &sp::LimitClause) -> Parsed<Limit> {

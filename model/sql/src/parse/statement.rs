@@ -4,7 +4,7 @@ use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
 use crate::ast::{Grant, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange};
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::value::Value;
 
@@ -33,7 +33,7 @@ impl Reader {
             self.expect("TO BEFORE DROP").map(|()| Statement::Flashback(table))
         } else if self.eat("DESC") || self.eat("DESCRIBE") {
             self.object().map(Statement::Describe)
-        } else if self.eat("CALL DBMS_MVIEW") {
+        } else if self.dialect.family() != Family::Postgres && self.eat("CALL DBMS_MVIEW") {
             self.dbms_mview()
         } else if self.eat("REFRESH MATERIALIZED VIEW") {
             let concurrently = self.eat("CONCURRENTLY");
@@ -60,21 +60,22 @@ impl Reader {
     }
 
     fn transaction_control(&mut self) -> Parsed<Statement> {
-        let statement = if self.eat("BEGIN") || self.eat("START TRANSACTION") {
-            Statement::Begin
-        } else if self.eat("COMMIT") || self.eat("END") {
-            Statement::Commit
-        } else if self.eat("ROLLBACK TO SAVEPOINT") || self.eat("ROLLBACK TO") {
-            return self.name().map(Statement::RollbackTo);
-        } else if self.eat("ROLLBACK") {
-            Statement::Rollback
-        } else if self.eat("SAVEPOINT") {
-            return self.name().map(Statement::Savepoint);
-        } else if self.eat("RELEASE SAVEPOINT") || self.eat("RELEASE") {
-            return self.name().map(Statement::Release);
-        } else {
-            return self.expected("a statement that mvcheck knows");
-        };
+        let statement =
+            if self.eat("BEGIN") || (self.dialect.family() != Family::Sqlite && self.eat("START TRANSACTION")) {
+                Statement::Begin
+            } else if self.eat("COMMIT") || self.eat("END") {
+                Statement::Commit
+            } else if self.eat("ROLLBACK TO SAVEPOINT") || self.eat("ROLLBACK TO") {
+                return self.name().map(Statement::RollbackTo);
+            } else if self.eat("ROLLBACK") {
+                Statement::Rollback
+            } else if self.eat("SAVEPOINT") {
+                return self.name().map(Statement::Savepoint);
+            } else if self.eat("RELEASE SAVEPOINT") || self.eat("RELEASE") {
+                return self.name().map(Statement::Release);
+            } else {
+                return self.expected("a statement that mvcheck knows");
+            };
         let _ = self.eat("TRANSACTION") || self.eat("WORK");
         Ok(statement)
     }
@@ -162,14 +163,15 @@ impl Reader {
             _ => None,
         };
         let setting = match name.as_str().to_ascii_lowercase().as_str() {
-            "query_rewrite_enabled" | "materialized_view_rewrite_enabled" => switch.map(SessionSetting::Rewrite),
+            "query_rewrite_enabled" | "materialized_view_rewrite_enabled" | "enable_materialized_view_rewrite" => {
+                switch.map(SessionSetting::Rewrite)
+            }
             "query_rewrite_integrity" => Some(SessionSetting::StaleTolerated(word == "stale_tolerated")),
             "materialized_view_rewrite_timeout" => word.parse().ok().map(SessionSetting::RewriteTimeout),
             PARTIAL_UPDATE if self.dialect == Dialect::Doris => switch.map(SessionSetting::PartialUpdate),
             "recyclebin" => switch.map(SessionSetting::RecycleBin),
-            // These change results in ways that the model does not follow.
-            "autocommit" | "sql_mode" | "time_zone" | "div_precision_increment" | "search_path" => None,
-            _ => return Ok(SessionSetting::Other { name, value }),
+            other if changes_no_result(other) => return Ok(SessionSetting::Other { name, value }),
+            _ => None,
         };
         setting.map_or_else(|| unsupported(format!("SET {name} = {written}")), Ok)
     }
@@ -192,4 +194,21 @@ impl Reader {
     fn name_or_star(&mut self) -> Parsed<Option<Name>> {
         (!self.eat_token(Token::Mul)).then(|| self.name()).transpose()
     }
+}
+
+/// Whether a setting is one of those for plans, memory, waiting or messages. Any other might change a result.
+fn changes_no_result(setting: &str) -> bool {
+    const PREFIXES: [&str; 5] = ["enable_hash", "enable_index", "max_parallel_", "parallel_", "jit"];
+    const SUFFIXES: [&str; 6] = ["_mem", "_cost", "_dop", "scan", "join", "_min_messages"];
+    const OTHERS: [&str; 6] = [
+        "enable_nestloop",
+        "enable_sort",
+        "application_name",
+        "synchronous_commit",
+        "ob_trx_timeout",
+        "ob_query_timeout",
+    ];
+    PREFIXES.iter().any(|prefix| setting.starts_with(prefix))
+        || SUFFIXES.iter().any(|suffix| setting.ends_with(suffix))
+        || OTHERS.contains(&setting)
 }

@@ -22,6 +22,9 @@ impl Reader {
                 return unsupported(data_type);
             }
             "" => return unsupported("a column without a type"),
+            // SQLite has no such types. A column of any of them keeps a whole number as an integer.
+            "DECIMAL" | "DEC" | "NUMERIC" | "NUMBER" if family == Family::Sqlite => integer(64),
+            "DATE" | "DATETIME" | "TIMESTAMP" | "STRING" if family == Family::Sqlite => text(TextKind::UnlessNumber),
             "BOOL" | "BOOLEAN" => Type::Boolean,
             "TINYINT" => integer(8),
             "SMALLINT" | "INT2" => integer(16),

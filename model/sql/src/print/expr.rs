@@ -68,6 +68,7 @@ impl Print for Type {
             (Self::Text { kind: TextKind::Varchar(length), .. }, _) => {
                 return write!(f, "VARCHAR({length})");
             }
+            (Self::Text { kind: TextKind::UnlessNumber, .. }, _) => "DATETIME",
             (Self::Text { .. }, Family::Presto) => "VARCHAR",
             (Self::Text { .. }, _) => "TEXT",
             (Self::Binary { .. }, Family::Postgres) => "BYTEA",

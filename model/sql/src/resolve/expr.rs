@@ -1,11 +1,12 @@
 //! Binds the names in an expression, bottom up, and has each node typed.
 
 use super::query::{Resolver, bound};
-use super::typing;
+use super::{divergence, typing};
 use crate::ast::{ColumnRef, Expr, ExprKind, Slot};
+use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::DEPTH_MAX;
-use crate::types::Type;
+use crate::types::{Collation, Type};
 use crate::value::Value;
 
 impl Resolver<'_> {
@@ -28,8 +29,12 @@ impl Resolver<'_> {
                     self.query(query)?;
                 }
                 self.depth -= 1;
-                read_temporal_literals(expr);
+                read_temporal_literals(expr, self.dialect);
+                if self.dialect.family() == Family::Sqlite {
+                    spell_out_left_collation(expr);
+                }
                 expr.ty = typing::type_of(expr, self.dialect)?;
+                divergence::check_expr(expr, self.dialect)?;
             }
         }
         Ok(())
@@ -61,17 +66,41 @@ impl Resolver<'_> {
     }
 }
 
-fn read_temporal_literals(expr: &mut Expr) {
-    let compares = match &expr.kind {
-        ExprKind::Binary(_, op, _) => op.is_comparison(),
-        ExprKind::Between { .. } | ExprKind::InList(..) => true,
+/// SQLite compares under the collation of a column on the left, and of whatever is on the left of an IN list.
+fn spell_out_left_collation(expr: &mut Expr) {
+    let is_list = matches!(expr.kind, ExprKind::InList(..));
+    let meets_no_case = match &expr.kind {
+        ExprKind::InSubquery(_, query) => query.fields().iter().any(|field| field.ty.collation() == Collation::NoCase),
+        _ if expr.compares() => {
+            let operands = expr.children();
+            let is_explicit = operands.iter().any(|operand| matches!(operand.kind, ExprKind::Collate(..)));
+            (is_list || !is_explicit) && typing::comparison_collation(operands) == Collation::NoCase
+        }
         _ => false,
     };
-    if !compares || !expr.children().iter().any(|child| child.ty.is_temporal()) {
+    if meets_no_case
+        && let Some(left) = expr.children_mut().into_iter().next()
+        && left.ty.is_text()
+        && left.ty.collation() == Collation::Binary
+        && (left.as_column().is_some() || (is_list && !matches!(left.kind, ExprKind::Collate(..))))
+    {
+        let kind = ExprKind::Collate(left.clone().into(), Collation::Binary);
+        *left = Expr { kind, ty: Type::text(Collation::Binary) };
+    }
+}
+
+fn read_temporal_literals(expr: &mut Expr, dialect: Dialect) {
+    if !expr.compares() || !expr.children().iter().any(|child| child.ty.is_temporal()) {
         return;
     }
+    // PostgreSQL gives a literal the type of what it meets.
+    let drops_time = dialect.family() == Family::Postgres && expr.children().iter().all(|it| it.ty != Type::Timestamp);
     for child in expr.children_mut() {
         if let Some(moment) = child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal) {
+            let moment = match moment {
+                Value::Timestamp(moment) if drops_time => Value::Date(moment.date()),
+                moment => moment,
+            };
             let ty = if matches!(moment, Value::Date(_)) { Type::Date } else { Type::Timestamp };
             *child = Expr { kind: ExprKind::Literal(moment), ty };
         }

@@ -8,11 +8,13 @@
 //! - there is no WITH: CTEs and plain views have become derived tables;
 //! - GROUP BY, HAVING and a SELECT's ORDER BY hold expressions, not ordinals or aliases;
 //! - a set operation's ORDER BY holds unqualified columns, whose slots count its `fields` as source 0;
-//! - a text literal that meets a date or a timestamp has become one.
+//! - a text literal that meets a date or a timestamp has become one;
+//! - an operand that SQLite compares under the weaker of two collations says so with COLLATE.
 //!
 //! Whoever evaluates must bring each value to its expression's type: the branches of a CASE, a COALESCE or a
 //! UNION may be integers where the whole is a decimal or a double. [`comparison_collation`] says how texts compare.
 
+mod divergence;
 mod expr;
 mod query;
 mod typing;
@@ -56,7 +58,8 @@ impl Catalog for std::collections::BTreeMap<Name, Vec<Field>> {
 }
 
 /// Resolves a query. An unknown name is `NoSuchObject`; an ambiguous, ungrouped or ill-formed one is `Invalid`.
-/// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is `Refused`.
+/// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is `Refused`,
+/// and so is SQL that engines read in different ways.
 pub fn query(query: &Query, catalog: &dyn Catalog, dialect: Dialect) -> Result<Query, SqlError> {
     let mut query = query.clone();
     query::Resolver::new(catalog, dialect).query(&mut query)?;

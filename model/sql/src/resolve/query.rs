@@ -1,6 +1,6 @@
 //! Resolves the clauses of a query, in the order in which SQL scopes them.
 
-use super::{Catalog, Field, common_type};
+use super::{Catalog, Field, common_type, divergence};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
@@ -58,7 +58,7 @@ impl<'a> Resolver<'a> {
             Body::Set { left, right, fields, .. } => {
                 self.query(left)?;
                 self.query(right)?;
-                *fields = merged_fields(left.fields(), right.fields())?;
+                *fields = merged_fields(left.fields(), right.fields(), self.dialect)?;
                 query.order_by.iter_mut().try_for_each(|key| order_by_field(&mut key.expr, fields))?;
             }
         }
@@ -106,7 +106,7 @@ impl<'a> Resolver<'a> {
             let mut results = select.outputs().chain(&select.having).chain(sort_exprs());
             results.try_for_each(|expr| require_grouped(expr, &select.group_by))?;
         }
-        Ok(())
+        divergence::check_select(select)
     }
 
     fn scope(&mut self) -> &mut Scope {
@@ -202,7 +202,12 @@ impl<'a> Resolver<'a> {
         let output = match &key.kind {
             ExprKind::Literal(Value::Int(ordinal)) => Some(&outputs[ordinal_index(*ordinal, outputs.len())?]),
             ExprKind::Column(ColumnRef { table: None, name, .. }) if alias_first => {
-                outputs.iter().find(|(alias, _)| alias == name)
+                let mut named = outputs.iter().filter(|(alias, _)| alias == name);
+                let first = named.next();
+                if named.any(|other| Some(other) != first) {
+                    return ErrorKind::Invalid.fail(format!("column {name} is ambiguous"));
+                }
+                first
             }
             _ => None,
         };
@@ -235,10 +240,11 @@ fn ordinal_index(ordinal: i128, count: usize) -> Result<usize, SqlError> {
     }
 }
 
-fn merged_fields(left: Vec<Field>, right: Vec<Field>) -> Result<Vec<Field>, SqlError> {
+fn merged_fields(left: Vec<Field>, right: Vec<Field>, dialect: Dialect) -> Result<Vec<Field>, SqlError> {
     if left.len() != right.len() {
         return ErrorKind::Invalid.fail(format!("a set operation joins {} columns to {}", left.len(), right.len()));
     }
+    left.iter().zip(&right).try_for_each(|(left, right)| divergence::check_merge(left.ty, right.ty, dialect))?;
     let merge = |(left, right): (Field, Field)| Ok(Field { ty: common_type(left.ty, right.ty)?, name: left.name });
     left.into_iter().zip(right).map(merge).collect()
 }

@@ -76,9 +76,8 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
         ExprKind::Not(_) | ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or, _) => {
             require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
         }
-        ExprKind::Negate(inner) => {
-            require(inner, Type::is_numeric).map(|ty| if ty.is_integer() { Type::BIGINT } else { ty })
-        }
+        ExprKind::Negate(inner) => require(inner, Type::is_numeric)
+            .map(|ty| if ty.is_integer() && widens(dialect) { Type::BIGINT } else { ty }),
         ExprKind::Binary(left, op, right) if op.is_arithmetic() => {
             Ok(arithmetic(require(left, Type::is_numeric)?, *op, require(right, Type::is_numeric)?, dialect))
         }
@@ -88,7 +87,7 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
         ExprKind::Like(..) => require_all(expr.children(), Type::is_text).map(|()| Type::Boolean),
         ExprKind::IsNull(_) | ExprKind::Exists(_) => Ok(Type::Boolean),
         ExprKind::InSubquery(value, query) => common_type(value.ty, only_column(query)?).map(|_| Type::Boolean),
-        ExprKind::Subquery(query) => only_column(query),
+        ExprKind::Subquery(query) => only_column(query).map(|ty| computed(ty, dialect)),
         ExprKind::Case { branches, otherwise } => {
             require_all(branches.iter().map(|(condition, _)| condition), Type::is_numeric)?;
             let ty = common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
@@ -116,6 +115,11 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
 /// In SQLite only a column or a COLLATE has a collation of its own.
 fn computed(ty: Type, dialect: Dialect) -> Type {
     if ty.is_text() && dialect.family() == Family::Sqlite { Type::text(Collation::Binary) } else { ty }
+}
+
+/// Whether arithmetic on integers is done in 64 bits, however narrow they are.
+fn widens(dialect: Dialect) -> bool {
+    matches!(dialect.family(), Family::MySql | Family::Sqlite)
 }
 
 fn literal(value: &Value, dialect: Dialect) -> Type {
@@ -155,8 +159,7 @@ fn arithmetic(left: Type, op: BinaryOp, right: Type, dialect: Dialect) -> Type {
         _ if integers => {
             let unsigned = left.is_unsigned() || (right.is_unsigned() && op != BinaryOp::Remainder);
             let bits = |ty| if let Type::Integer { bits, .. } = ty { bits } else { 32 };
-            let widens = matches!(dialect.family(), Family::MySql | Family::Sqlite);
-            Type::Integer { bits: if widens { 64 } else { bits(left).max(bits(right)) }, unsigned }
+            Type::Integer { bits: if widens(dialect) { 64 } else { bits(left).max(bits(right)) }, unsigned }
         }
         BinaryOp::Multiply => Type::decimal((left.scale() + right.scale()).min(SCALE_MAX)),
         _ => Type::decimal(left.scale().max(right.scale())),
@@ -172,19 +175,19 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
         Ok(Type::text(if known { comparison_collation(texts.iter().copied()) } else { dialect.default_collation() }))
     };
     let all: Vec<&Expr> = arguments.iter().collect();
+    let is_postgres = dialect.family() == Family::Postgres;
     match function {
         F::Now => Ok(Type::Timestamp),
         F::Coalesce => common_of(arguments),
         F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
         F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
-            Type::Integer { unsigned, .. } if dialect.family() != Family::Postgres => {
-                Type::Integer { bits: 64, unsigned }
-            }
+            Type::Integer { unsigned, .. } if !is_postgres => Type::Integer { bits: 64, unsigned },
             other => other,
         }),
-        F::Sign => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
-        F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
+        F::Sign if !is_postgres => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
+        F::Sign | F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Decimal { .. } => Type::decimal(0),
+            _ if is_postgres => Type::Double,
             _ if function == F::Round && dialect.family() == Family::Sqlite => Type::Double,
             other => other,
         }),
@@ -195,7 +198,7 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
         F::Lpad => require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]])),
         F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
         F::Year | F::Month | F::Day | F::Hour | F::Weekday => {
-            require(&arguments[0], Type::is_temporal).map(|_| Type::BIGINT)
+            require(&arguments[0], Type::is_temporal).map(|_| if is_postgres { Type::decimal(0) } else { Type::BIGINT })
         }
         F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
         F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|_| Type::Timestamp),
@@ -207,7 +210,7 @@ fn aggregate(function: AggregateFunction, arguments: &[Expr], dialect: Dialect) 
     require_arity(&function, function.arity(), arguments.len())?;
     match function {
         A::Count => return Ok(Type::BIGINT),
-        A::Min | A::Max => return Ok(arguments[0].ty),
+        A::Min | A::Max => return Ok(computed(arguments[0].ty, dialect)),
         _ => require_all(arguments, Type::is_numeric)?,
     }
     let ty = arguments[0].ty;

@@ -1,0 +1,112 @@
+//! SQL that a person typed.
+//!
+//! mvcheck prints only what a dialect accepts, but reads the forms of all dialects at once, and knows no engine's
+//! catalog. So where an engine and the model disagree on whether typed SQL is valid, the engine is believed.
+
+use mvcheck_sql::ast::{Delete, Insert, InsertSource, OnConflict, Query, Statement, TableRef};
+use mvcheck_sql::resolve::Catalog;
+use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
+
+use super::{Judged, Objection, World};
+use crate::halt::Halt;
+use crate::rule::Rule;
+
+impl World {
+    /// Takes back an objection to an error that may be the author's fault.
+    pub(super) fn allow_for_author(&mut self, sql: &Sql, outcome: &Outcome, judged: Judged) -> Judged {
+        match (outcome, &judged) {
+            (Outcome::Failed(error), Err(Objection::Violation(it))) if self.may_be_mistyped(sql, error, it.rule) => {
+                self.leave_unjudged()
+            }
+            _ => judged,
+        }
+    }
+
+    fn may_be_mistyped(&self, sql: &Sql, error: &SqlError, rule: Rule) -> bool {
+        let statement = &sql.statement;
+        sql.typed.is_some()
+            && match error.kind {
+                ErrorKind::Invalid => !reads_everything(statement),
+                ErrorKind::NoSuchObject | ErrorKind::AlreadyExists => !is_bare(statement) || self.may_misname(sql),
+                ErrorKind::Refused | ErrorKind::Other => !is_bare(statement),
+                // An engine may work out a constant that no row needs.
+                ErrorKind::Data if rule == Rule::QueryMatchesModel => !is_bare(statement),
+                ErrorKind::Data => matches!(statement, Statement::CreateTable(_) | Statement::CreatePlainView { .. }),
+                _ => false,
+            }
+    }
+
+    /// The model finds a name in any case, quoted or not, and under its own name for the database.
+    fn may_misname(&self, sql: &Sql) -> bool {
+        let has_capital = |name: &Name| name.as_str().contains(char::is_uppercase);
+        let objects = self.objects_of(&sql.statement);
+        let defined = self.model.tables.keys().chain(self.model.views.keys()).filter(|name| objects.contains(name));
+        let fields = objects.iter().filter_map(|name| self.model.fields(&TableRef::new(name.clone()))).flatten();
+        !sql.databases.is_empty()
+            || sql.typed.as_ref().is_some_and(|text| text.contains('"'))
+            || objects.iter().chain(defined).any(has_capital)
+            || (sql.statement.written_table().is_some() && fields.into_iter().any(|field| has_capital(&field.name)))
+    }
+
+    /// Whether an unreadable statement is a query that changes nothing. One that names none of the script's tables
+    /// may be there to call a function, and a function may do anything.
+    pub(super) fn only_reads(&self, sql: &Sql) -> bool {
+        let is_known = |name: &Name| self.model.tables.contains_key(name) || self.model.views.contains_key(name);
+        sql.statement == Statement::Opaque
+            && sql.typed.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
+    }
+
+    pub(super) fn pass_over_read(&mut self, connection: Connection) -> Judged {
+        if self.model.awaits_snapshot(connection) {
+            return Err(Objection::Lost("a query that the model does not know may have taken a snapshot".into()));
+        }
+        self.leave_unjudged()
+    }
+
+    /// Why a failed statement may have left another trace than the model would give it.
+    pub(super) fn doubt_after_failure(&self, connection: Connection, sql: &Sql, error: &SqlError) -> Option<&str> {
+        let (dialect, statement) = (self.model.dialect, &sql.statement);
+        let is_opaque = *statement == Statement::Opaque && !self.only_reads(sql);
+        let is_unparsed = sql.typed.is_some() && error.kind == ErrorKind::Invalid;
+        let commits_first =
+            is_opaque || (is_unparsed && (statement.is_administrative() || *statement == Statement::Begin));
+        let may_end =
+            (commits_first && dialect.commits_implicitly()) || (is_unparsed && *statement == Statement::Commit);
+        if may_end && self.model.transaction(connection).is_some() {
+            Some("a statement that failed may or may not have ended the transaction")
+        } else if is_opaque && dialect.family() == Family::Sqlite && error.kind == ErrorKind::Constraint {
+            Some("a statement that failed may have kept rows, or ended the transaction")
+        } else {
+            None
+        }
+    }
+}
+
+/// What it comes to that a statement succeeded which the model would not carry out.
+pub(super) fn in_hindsight(halt: Halt, sql: &Sql) -> Halt {
+    match halt {
+        // The engine may have a catalog table or a hidden column of that name, or tell two cases of it apart.
+        Halt::Must(Rule::TableMatchesModel, error)
+            if sql.typed.is_some() && matches!(error.kind, ErrorKind::NoSuchObject | ErrorKind::AlreadyExists) =>
+        {
+            Halt::Open(error)
+        }
+        halt => halt,
+    }
+}
+
+fn reads_everything(statement: &Statement) -> bool {
+    matches!(statement, Statement::Select(query) if matches!(&query.tables()[..], [only] if *query == Query::star(only.clone())))
+}
+
+/// Whether the statement has no expression, type or clause that an engine could lack.
+fn is_bare(statement: &Statement) -> bool {
+    match statement {
+        Statement::Insert(Insert { source: InsertSource::Values(rows), on_conflict: OnConflict::Fail, .. }) => {
+            rows.iter().flatten().all(|value| value.as_literal().is_some())
+        }
+        Statement::Delete(Delete { filter, .. }) => filter.is_none(),
+        Statement::Insert(_) | Statement::Update(_) | Statement::CreateTable(_) | Statement::AlterTable { .. } => false,
+        _ => statement.query().is_none() || reads_everything(statement),
+    }
+}
