@@ -22,8 +22,9 @@ mod scripts;
 mod testing;
 mod workers;
 
+pub use mvcheck_sql::ast::Maintenance;
 pub use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Point, Profile,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
     Reply, Row, Sql, SqlError, Uncertainty, Value,
 };
 #[doc(hidden)]

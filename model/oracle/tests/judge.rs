@@ -2,7 +2,8 @@
 
 use mvcheck_model::{Judge, Kind, ModelEngine, Objection, Rule};
 use mvcheck_sql::{
-    Connection, Dialect, Engine, ErrorKind, Outcome, Reply, SqlError, Step, Uncertainty, Value, parse_action,
+    Action, Connection, Dialect, Engine, ErrorKind, Outcome, Reply, Sql, SqlError, Step, Uncertainty, Value, parse,
+    parse_action,
 };
 
 #[derive(Clone)]
@@ -206,4 +207,42 @@ fn a_log_need_hold_only_the_columns_that_its_own_table_gives() {
     );
     case.run(REFRESH);
     assert!(case.accepts(VIEW, "7") && !case.accepts(VIEW, ""));
+}
+
+#[test]
+fn an_error_is_the_authors_only_where_typed_sql_leaves_room_for_one() {
+    use ErrorKind::{Data, Internal, Invalid, NoSuchObject, Other};
+    let case = Case::after(SUMS);
+    for (text, kind, is_excused) in [
+        ("SELECT IFNULL(s, 0) FROM v", Invalid, true),
+        ("SELECT IFNULL(s, 0) FROM v", Data, false),
+        ("SELECT IFNULL(s, 0) FROM v", Internal, false),
+        ("UPDATE t SET t.a = 1", NoSuchObject, true),
+        ("SELECT * FROM T", NoSuchObject, true),
+        ("SELECT * FROM t", NoSuchObject, false),
+        ("INSERT INTO t (id) VALUES (2)", Other, false),
+        (VIEW, Invalid, false),
+        (REFRESH, Other, false),
+    ] {
+        let failed = Outcome::Failed(SqlError::new(kind, "no"));
+        assert_eq!(case.clone().show(text, &failed).is_none(), is_excused, "{text}: {kind}");
+        let printed = Step::new(Connection(0), parse(text, Dialect::OceanBase).unwrap().statement);
+        assert!(case.clone().0.observe(&printed, &failed).is_err(), "{text}: {kind}");
+    }
+}
+
+#[test]
+fn an_unreadable_statement_loses_the_model_unless_it_only_reads() {
+    for (text, only_reads) in [
+        ("SELECT GROUP_CONCAT(a) FROM t;", true),
+        ("SHOW TABLES", true),
+        ("SELECT refresh_all()", false),
+        ("SELECT a INTO @x FROM t", false),
+        ("SELECT a FROM t FOR UPDATE", false),
+        ("EXPLAIN ANALYZE DELETE FROM t", false),
+        ("SELECT a FROM t; DROP TABLE t", false),
+    ] {
+        let step = Step::new(Connection(0), Action::Execute(Sql::opaque(text)));
+        assert_eq!(Case::after(SUMS).0.observe(&step, &Outcome::done()).is_ok(), only_reads, "{text}");
+    }
 }

@@ -43,10 +43,13 @@ pub enum Action {
 /// A statement, with the text that it came from if a person wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sql {
+    #[doc(hidden)]
     pub statement: Statement,
     /// Real engines are sent this as it stands.
+    #[doc(hidden)]
     pub typed: Option<String>,
     /// The databases that qualify any name in the statement.
+    #[doc(hidden)]
     pub databases: Vec<Name>,
 }
 
@@ -62,6 +65,7 @@ impl Sql {
         self.typed.take_if(|typed| self.statement != Statement::Opaque && *typed == dialect.print(&self.statement));
     }
 
+    /// What to send to an engine of this dialect.
     pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
         self.typed.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
     }

@@ -5,6 +5,7 @@ mod campaigns;
 mod defects;
 mod failures;
 mod mutants;
+mod oddities;
 mod page;
 mod replay;
 mod sandbox;

@@ -67,6 +67,20 @@ fn a_query_may_read_what_the_model_does_not_have() {
 }
 
 #[test]
+fn a_repro_does_not_blame_the_engine_for_a_slip_before_the_finding() {
+    let sandbox = Sandbox::new();
+    let faulty = sandbox.altered_adapter(r#""DELETE FROM {name}", "#, "");
+    let slip = "UPDATE t SET a = CAST(REVERSE('1') AS INTEGER)";
+    sandbox.write("my.sql", &LEAVES_THE_MODEL.replace("PRAGMA cache_size = 100", slip));
+    sandbox.run(&format!("replay my.sql --engine {faulty}"), FAIL);
+    let report = sandbox.report("mvcheck-out");
+    assert!(text(&findings(&report)[0]["script"]).contains(&format!("{slip} /* as typed */")));
+
+    sandbox.run(&format!("{} --out again", &text(&findings(&report)[0]["replay"])["mvcheck ".len()..]), FAIL);
+    assert_eq!(findings(&sandbox.report("again")).len(), 1);
+}
+
+#[test]
 fn a_script_whose_view_was_never_made_does_not_pass() {
     let sandbox = Sandbox::new();
     for (old, new, code, hint) in [

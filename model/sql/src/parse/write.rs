@@ -60,7 +60,7 @@ impl Reader {
             return unsupported(insert);
         };
         let source = match &*source.body {
-            sp::SetExpr::Values(values) if source.limit_clause.is_none() => {
+            sp::SetExpr::Values(values) if source.limit_clause.is_none() && source.order_by.is_none() => {
                 InsertSource::Values(values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?)
             }
             _ => InsertSource::Query(self.query(source)?),

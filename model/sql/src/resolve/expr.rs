@@ -2,7 +2,7 @@
 
 use super::query::{Resolver, bound};
 use super::{divergence, typing};
-use crate::ast::{ColumnRef, Expr, ExprKind, Slot};
+use crate::ast::{ColumnRef, Expr, ExprKind, Function, Slot};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::DEPTH_MAX;
@@ -71,7 +71,7 @@ fn spell_out_left_collation(expr: &mut Expr) {
     let is_list = matches!(expr.kind, ExprKind::InList(..));
     let meets_no_case = match &expr.kind {
         ExprKind::InSubquery(_, query) => query.fields().iter().any(|field| field.ty.collation() == Collation::NoCase),
-        _ if expr.compares() => {
+        kind if expr.compares() || matches!(kind, ExprKind::Call(Function::Nullif, _)) => {
             let operands = expr.children();
             let is_explicit = operands.iter().any(|operand| matches!(operand.kind, ExprKind::Collate(..)));
             (is_list || !is_explicit) && typing::comparison_collation(operands) == Collation::NoCase
