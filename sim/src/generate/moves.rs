@@ -18,12 +18,13 @@ impl<'a> Generator<'a> {
         let costly = |feature, weight: usize| {
             when(feature, if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight })
         };
-        let moves: [(usize, Move<'a>); 32] = [
+        let moves: [(usize, Move<'a>); 33] = [
             (70, Self::write),
             (when(Trait::Transactions, 12), Self::begin),
             (12 * self.transactions.len(), Self::steer_transaction),
             (40, Self::refresh_and_read),
             (8, Self::read_any_view),
+            (when(Trait::ViewQueries, if has_slow_ddl(&self.recipe.profile) { 60 } else { 15 }), Self::query_view),
             (4, Self::read_any_table),
             (when(Trait::Logs, 9), Self::read_any_log),
             (when(Trait::Logs, 7), Self::purge),

@@ -47,6 +47,7 @@ pub(super) enum Trait {
     // Views
     Logs,
     Nested,
+    ViewQueries,
     RealTime,
     Schedules,
     Rewrite,
@@ -186,6 +187,7 @@ impl Trait {
             Self::Partitions => (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 }),
             Self::Savepoints => (has(C::Savepoints), 45),
             Self::Nested => (has(C::NestedViews), 25),
+            Self::ViewQueries => (true, if is_slow { 70 } else { 30 }),
             Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
             Self::Rewrite => (has(C::Rewrite) && family == Family::MySql, if is_slow { 75 } else { 40 }),
             Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),

@@ -25,10 +25,16 @@ pub(super) fn combined(drafts: &[Draft], op: SetOp) -> Query {
 }
 
 impl View {
-    /// The view as a source for another, with the columns whose values are definite.
+    /// The view as a source for a query, with the columns whose values are definite.
     fn as_table(&self) -> Table {
         let is_definite = |term: &Term| !(term.domain.is_wide && term.ty().is_float());
-        let outputs = self.drafts[0].outputs.iter().enumerate().filter(|(_, term)| is_definite(term));
+        let outputs = self
+            .drafts
+            .iter()
+            .take(1)
+            .flat_map(|draft| &draft.outputs)
+            .enumerate()
+            .filter(|(_, term)| is_definite(term));
         let columns =
             outputs.map(|(index, term)| Column { name: output_name(index), domain: term.domain, not_null: false });
         let name = self.def.name.clone();
@@ -66,6 +72,21 @@ impl Generator<'_> {
                 return (0..probes).for_each(|_| self.probe(index));
             }
         }
+    }
+
+    /// A view is also filtered, grouped and joined, and an engine may push that work down into it.
+    pub(super) fn query_view(&mut self) {
+        let view = self.any_view().map(|view| self.views[view].as_table());
+        let mut sources: Vec<Table> = view.into_iter().filter(|view| !view.columns.is_empty()).collect();
+        if sources.is_empty() {
+            return;
+        }
+        if self.sometimes(Trait::Joins, 45) {
+            let table = self.tables[self.choices.below(self.tables.len())].clone();
+            sources.insert(self.choices.below(2), table);
+        }
+        let (reader, draft) = (self.reader(), self.draft(&sources, Reach::Anything));
+        self.emit(reader, Statement::Select(draft.query()));
     }
 
     /// A concurrent refresh needs a unique index. A view's groups, or its tables' keys, can have one.

@@ -130,15 +130,17 @@ impl World {
         let is_broken =
             views().any(|view| view.disturbed || (view.def.real_time && self.model.lacks_logs(&view.def.name)));
         let is_rewritable = self.may_rewrite(read);
-        let rule = match views().next() {
-            Some(view) if view.def.real_time => Rule::RefreshRealTime,
-            Some(_) => Rule::RefreshAdmitsOrRefuses,
-            None if is_rewritable => Rule::RewriteNeverFailsQuery,
-            None => Rule::QueryMatchesModel,
+        let reads_view = views().next().is_some();
+        let reads_view_plainly = reads_view && plain_projection(read.query).is_some();
+        let rule = match self.rule_of_query(read) {
+            Rule::QueryMatchesModel if reads_view_plainly => Rule::RefreshAdmitsOrRefuses,
+            Rule::QueryMatchesModel if is_rewritable && !reads_view => Rule::RewriteNeverFailsQuery,
+            rule => rule,
         };
         // An engine may not know a function or a clause. With rewrite on, the probe tells whether that is so.
-        let is_unknown_sql =
-            matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid) && rule == Rule::QueryMatchesModel;
+        let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid)
+            && !reads_view_plainly
+            && rule != Rule::RewriteNeverFailsQuery;
         let excuse = if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
         match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error) {
             Err(super::Objection::Violation(violation)) if is_rewritable => {
@@ -218,11 +220,20 @@ impl World {
                 return self.leave_unjudged();
             };
             self.note_check(read, stamps(&choice), !answer.is_empty());
-            let (rule, summary) = match views.first() {
-                Some(view) => (self.blame(view), format!("{view} does not equal its query")),
-                None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it")),
+            let (rule, summary, probes) = match views.first() {
+                Some(view) if plain_projection(read.query).is_some() => (
+                    self.blame(view),
+                    format!("{view} does not equal its query"),
+                    self.view_probes(read.connection, view),
+                ),
+                Some(view) => {
+                    // The query is at fault only if all that it names reads right.
+                    let whole = |name: &Name| self.probe(read.connection, Query::star(name.clone()));
+                    let summary = format!("a query over {view} differs from what its rows give");
+                    (self.rule_of_query(read), summary, read.tables.iter().map(whole).collect())
+                }
+                None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it"), Vec::new()),
             };
-            let probes = views.iter().flat_map(|view| self.view_probes(read.connection, view)).collect();
             return Err(Violation::wrong_rows(rule, summary, difference, answer.values()).probing(probes).into());
         };
         if is_judged {
@@ -235,6 +246,12 @@ impl World {
         }
         views.into_iter().for_each(|view| self.narrow(view, &fitting, is_judged));
         Ok(())
+    }
+
+    /// A real-time view is computed as part of the query that reads it.
+    fn rule_of_query(&self, read: Read) -> Rule {
+        let is_real_time = |name| self.model.views.get(name).is_some_and(|view| view.def.real_time);
+        if read.tables.iter().any(is_real_time) { Rule::RefreshRealTime } else { Rule::QueryMatchesModel }
     }
 
     fn blame(&self, name: &Name) -> Rule {
