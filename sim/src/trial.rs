@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::{Kind, Objection, Rule, Section, Tally, Violation};
-use mvcheck_sql::ast::Statement;
-use mvcheck_sql::system::EPOCH;
+use mvcheck_sql::ast::{Query, Statement};
+use mvcheck_sql::system::{EPOCH, log_name};
 use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step};
 
 use crate::features::step_features;
@@ -125,6 +125,11 @@ impl Trial {
         let Violation { rule, kind, .. } = failure.violation;
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
+        if rule == Rule::RefreshAtomic {
+            // The view's position is not known now, and so neither is what a purge may take from its logs.
+            let tables = views.iter().filter_map(|view| session.judge().view_query(view)).flat_map(Query::tables);
+            self.spoilt.extend(tables.map(|table| log_name(&table)));
+        }
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
             _ if rule == Rule::RefreshIncremental => {}

@@ -82,7 +82,7 @@ impl World {
     }
 }
 
-/// What it comes to that a statement succeeded which the model would not carry out.
+/// The model's reason not to carry out a statement, now that the engine has.
 pub(super) fn in_hindsight(halt: Halt, sql: &Sql) -> Halt {
     match halt {
         // The engine may have a catalog table or a hidden column of that name, or tell two cases of it apart.
@@ -96,7 +96,8 @@ pub(super) fn in_hindsight(halt: Halt, sql: &Sql) -> Halt {
 }
 
 fn reads_everything(statement: &Statement) -> bool {
-    matches!(statement, Statement::Select(query) if matches!(&query.tables()[..], [only] if *query == Query::star(only.clone())))
+    let Statement::Select(query) = statement else { return false };
+    query.tables().into_iter().any(|table| *query == Query::star(table))
 }
 
 /// Whether the statement has no expression, type or clause that an engine could lack.
