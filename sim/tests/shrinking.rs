@@ -84,10 +84,10 @@ fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
     let mut engine = mutant("null-group-missed");
     let found = first_failure(&mut engine);
     let trigger = features(&shrink(&mut engine, found, &mut |_| true).unwrap().failure);
-    assert!(trigger.contains("view:group-by"), "{trigger:?}");
+    assert!(trigger.contains("data:null"), "{trigger:?}");
 
     let plain = Recipe::new(engine.profile().clone());
-    let avoiding = Recipe { avoid: vec![["view:group-by".into()].into()], ..plain.clone() };
+    let avoiding = Recipe { avoid: vec![trigger], ..plain.clone() };
     let mut failing = |recipe: &Recipe| {
         let trials = (0..80).map(|seed| run(&mut engine, &generate(recipe, Choices::from_seed(seed))));
         trials.filter(|trial| trial.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel)).count()

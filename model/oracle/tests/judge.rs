@@ -214,9 +214,11 @@ fn an_error_is_the_authors_only_where_typed_sql_leaves_room_for_one() {
     use ErrorKind::{Data, Internal, Invalid, NoSuchObject, Other};
     let case = Case::after(SUMS);
     for (text, kind, is_excused) in [
-        ("SELECT IFNULL(s, 0) FROM v", Invalid, true),
-        ("SELECT IFNULL(s, 0) FROM v", Data, false),
+        ("UPDATE t SET a = IFNULL(a, 0)", Invalid, true),
+        ("UPDATE t SET a = IFNULL(a, 0)", Data, false),
+        ("SELECT IFNULL(s, 0) FROM v", Data, true),
         ("SELECT IFNULL(s, 0) FROM v", Internal, false),
+        (VIEW, Data, false),
         ("UPDATE t SET t.a = 1", NoSuchObject, true),
         ("SELECT * FROM T", NoSuchObject, true),
         ("SELECT * FROM t", NoSuchObject, false),

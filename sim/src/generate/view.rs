@@ -1,7 +1,7 @@
 //! Materialized views.
 
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
-use mvcheck_sql::{Capability, Dialect, Name, Type};
+use mvcheck_sql::{Capability, Collation, Dialect, Name, Type};
 
 use super::draft::{Draft, Reach, output_name};
 use super::schema::{Column, Table};
@@ -27,7 +27,9 @@ pub(super) fn combined(drafts: &[Draft], op: SetOp) -> Query {
 impl View {
     /// The view as a source for a query, with the columns whose values are definite.
     fn as_table(&self) -> Table {
-        let is_definite = |term: &Term| !(term.domain.is_wide && term.ty().is_float());
+        // In SQLite a plain view's column keeps NOCASE and a copied table's does not, so a view's may do either.
+        let is_definite =
+            |term: &Term| !(term.domain.is_wide && term.ty().is_float()) && term.ty().collation() != Collation::NoCase;
         let outputs = self
             .drafts
             .iter()

@@ -53,6 +53,11 @@ impl Cell {
         Self { value, leeway: if slack > 0.0 { Leeway::Within(slack) } else { Leeway::Exact } }
     }
 
+    /// The same number, which an engine may give as an exact one or as a float.
+    pub fn of_either_kind(self) -> Self {
+        Self { leeway: Leeway::Within(self.slack().max(f64::MIN_POSITIVE)), ..self }
+    }
+
     pub fn is_null(&self) -> bool {
         self.value.is_null()
     }

@@ -172,7 +172,7 @@ impl Evaluator<'_> {
 
     pub(super) fn widen(&self, cell: Cell, ty: Type) -> Cell {
         if self.is_kind_open.get() && ty.is_float() && matches!(cell.value, Value::Int(_) | Value::Decimal(_)) {
-            return Cell { leeway: Leeway::Within(cell.slack().max(f64::MIN_POSITIVE)), ..cell };
+            return cell.of_either_kind();
         }
         widen(cell, ty)
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use mvcheck_sql::Type;
 use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp};
+use mvcheck_sql::{Family, Type, Value};
 
 use super::expr::{Env, Tuple};
 use super::{Answer, Cell, Evaluator, Key, Row};
@@ -122,8 +122,16 @@ impl Evaluator<'_> {
     }
 
     fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
+        // In SQLite, a branch of integers can lend the column an affinity that turns whole floats into integers.
+        let is_sqlite = self.dialect.family() == Family::Sqlite;
+        let has_integers =
+            left.fields().iter().zip(right.fields()).map(|(a, b)| a.ty.is_integer() || b.ty.is_integer()).collect_vec();
+        let merged = |(column, cell): (usize, &Cell)| match cell.value {
+            Value::Float(_) if is_sqlite && has_integers[column] => cell.clone().of_either_kind(),
+            _ => self.widen(cell.clone(), types[column]),
+        };
         let operand = |query| -> Modelled<Vec<Row>> {
-            let widen = |row: &Row| row.iter().zip(types).map(|(cell, ty)| self.widen(cell.clone(), *ty)).collect();
+            let widen = |row: &Row| row.iter().enumerate().map(merged).collect();
             Ok(self.rows(&self.query(query, outer)?).iter().map(widen).collect())
         };
         let (mut rows, right) = (operand(left)?, operand(right)?);
