@@ -87,7 +87,7 @@ fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
     assert!(trigger.contains("data:null"), "{trigger:?}");
 
     let plain = Recipe::new(engine.profile().clone());
-    let avoiding = Recipe { avoid: vec![trigger], ..plain.clone() };
+    let avoiding = Recipe { avoid: vec![["data:null".into()].into()], ..plain.clone() };
     let mut failing = |recipe: &Recipe| {
         let trials = (0..80).map(|seed| run(&mut engine, &generate(recipe, Choices::from_seed(seed))));
         trials.filter(|trial| trial.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel)).count()

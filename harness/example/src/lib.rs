@@ -63,7 +63,9 @@ impl Recomputing {
         let change = self.database.savepoint()?;
         match verb {
             "CREATE" => {
-                change.execute_batch(&format!("CREATE TABLE {name} AS {query}"))?;
+                // The columns get no types, since SQLite would convert values to fit them.
+                let columns = change.prepare(query)?.column_names().join(r#"", ""#);
+                change.execute_batch(&format!(r#"CREATE TABLE {name} ("{columns}"); INSERT INTO {name} {query}"#))?;
                 change.execute("INSERT INTO views VALUES (?, ?)", [name, query])?;
             }
             "REFRESH" => {
