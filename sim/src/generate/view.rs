@@ -79,10 +79,8 @@ impl Generator<'_> {
     /// A view is also filtered, grouped and joined, and an engine may push that work down into it.
     pub(super) fn query_view(&mut self) {
         let view = self.any_view().map(|view| self.views[view].as_table());
-        let mut sources: Vec<Table> = view.into_iter().filter(|view| !view.columns.is_empty()).collect();
-        if sources.is_empty() {
-            return;
-        }
+        let Some(view) = view.filter(|view| !view.columns.is_empty()) else { return };
+        let mut sources = vec![view];
         if self.sometimes(Trait::Joins, 45) {
             let table = self.tables[self.choices.below(self.tables.len())].clone();
             sources.insert(self.choices.below(2), table);

@@ -43,7 +43,7 @@ impl Evaluator<'_> {
             }
             A::Sum if input == Type::Real => {
                 let magnitude: f64 = cells().map(|cell| to_float(&cell.value).abs()).sum();
-                self.in_precision_of(input, self.sum(&cells().collect_vec(), ty)?, magnitude * rows.len() as f64)
+                self.of_reals(self.sum(&cells().collect_vec(), ty)?, magnitude * rows.len() as f64)
             }
             A::Sum => self.sum(&cells().collect_vec(), ty),
             A::Avg => {

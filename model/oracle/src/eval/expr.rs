@@ -96,8 +96,11 @@ impl Evaluator<'_> {
                 let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
                 if op.is_arithmetic() {
                     let result = arithmetic(&a, *op, &b, expr.ty, self.dialect)?;
+                    if (left.ty, right.ty) != (Type::Real, Type::Real) {
+                        return Ok(result);
+                    }
                     let magnitude = to_float(&result.value).abs();
-                    self.in_precision_of(if left.ty == right.ty { left.ty } else { expr.ty }, result, magnitude)?
+                    self.of_reals(result, magnitude)?
                 } else {
                     self.comparison(&a, *op, &b, comparison_collation([&**left, right])).into()
                 }
@@ -154,8 +157,8 @@ impl Evaluator<'_> {
     }
 
     /// Outside MySQL's family, arithmetic on `REAL`s stays in single precision. It rounds by a part of `magnitude`.
-    pub(super) fn in_precision_of(&self, operands: Type, result: Cell, magnitude: f64) -> Modelled<Cell> {
-        if operands != Type::Real || self.dialect.family() == Family::MySql || result.is_null() {
+    pub(super) fn of_reals(&self, result: Cell, magnitude: f64) -> Modelled<Cell> {
+        if self.dialect.family() == Family::MySql || result.is_null() {
             Ok(result)
         } else if magnitude > f32::MAX.into() {
             raises("a float is out of range")

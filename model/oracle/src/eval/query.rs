@@ -123,11 +123,11 @@ impl Evaluator<'_> {
 
     fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
         // In SQLite, a branch of integers can lend the column an affinity that turns whole floats into integers.
-        let is_sqlite = self.dialect.family() == Family::Sqlite;
-        let has_integers =
-            left.fields().iter().zip(right.fields()).map(|(a, b)| a.ty.is_integer() || b.ty.is_integer()).collect_vec();
+        let has_integers = (self.dialect.family() == Family::Sqlite).then(|| {
+            left.fields().iter().zip(right.fields()).map(|(a, b)| a.ty.is_integer() || b.ty.is_integer()).collect_vec()
+        });
         let merged = |(column, cell): (usize, &Cell)| match cell.value {
-            Value::Float(_) if is_sqlite && has_integers[column] => cell.clone().of_either_kind(),
+            Value::Float(_) if has_integers.as_ref().is_some_and(|it| it[column]) => cell.clone().of_either_kind(),
             _ => self.widen(cell.clone(), types[column]),
         };
         let operand = |query| -> Modelled<Vec<Row>> {
