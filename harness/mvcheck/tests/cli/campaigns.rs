@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Printed, Sandbox, files_in, findings, text};
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Printed, Sandbox, files_in, findings};
 
 /// Several of its seeds fail, and they shrink to more than one trigger.
 const FAILING: &str = "sim --mutant emptied-group-kept --seeds 0..40 --steps 15 --shrink-time 1h";
@@ -66,7 +66,7 @@ impl Drop for Running {
 
 /// A copy of what version 0.1.0 wrote, which every later version must open.
 fn with_format_1() -> Sandbox {
-    let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"));
+    let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release-1/stored"));
     for file in files_in(&fixture) {
         let copy = sandbox.path("old").join(file.strip_prefix(&fixture).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
@@ -123,7 +123,11 @@ fn ctrl_c_gives_a_report_and_the_folder_waits_for_the_same_command() {
     let running = Running::until(&sandbox, &command, || next() > Some(2));
     sandbox.run(&command, BAD_USAGE).says("another mvcheck is running a campaign in out");
     running.end_with(Signal::INT).says("the run was interrupted").says("the same command resumes it");
-    sandbox.run("sim --seeds 0..2 --steps 10 --out out", BAD_USAGE).says("--seeds was 0.., and is now 0..2");
+    let refusal = sandbox.run("sim --seeds 0..2 --steps 10 --out out", BAD_USAGE);
+    refusal
+        .says("holds another campaign")
+        .says("--seeds was 0.., and is now 0..2")
+        .says("mvcheck merge out/unfinished");
 
     // With the hour spent, nothing is left to do.
     let mut saved = checkpoint(&sandbox, "out");
@@ -156,34 +160,6 @@ fn the_state_holds_no_password() {
     Running::until(&sandbox, command, || has_repro(&sandbox, "out")).end_with(Signal::KILL);
     for file in files_in(&sandbox.path("out")) {
         assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("hunter2"), "{}", file.display());
-    }
-}
-
-#[test]
-fn a_report_of_format_1_opens() {
-    let sandbox = with_format_1();
-    sandbox.run("merge old/report.json --out new", FAIL);
-    let (old, new) = (sandbox.report("old"), sandbox.report("new"));
-    for field in ["digest", "totals", "verdict"] {
-        assert_eq!(old[field], new[field]);
-    }
-    let lines =
-        |report| findings(report).iter().map(|it| ["rule", "count", "script", "folded"].map(|field| &it[field]));
-    assert!(lines(&old).eq(lines(&new)));
-}
-
-#[test]
-fn a_state_of_format_1_gives_up_its_findings_without_its_seeds() {
-    let sandbox = with_format_1();
-    let refusal = sandbox.run("sim --seeds 0..2 --out old", BAD_USAGE);
-    refusal.says("holds another campaign").says("mvcheck merge old/unfinished");
-    sandbox.run("merge old/unfinished --out new", FAIL).says("the campaign is unfinished");
-
-    let report = sandbox.report("new");
-    assert_eq!(report["digest"], checkpoint(&sandbox, "old")["report"]["digest"]);
-    assert_eq!(failures(&report) as usize, files_in(&sandbox.path("old/unfinished/failures")).len() / 2);
-    for finding in findings(&report) {
-        sandbox.run(text(&finding["replay"]).strip_prefix("mvcheck ").unwrap(), FAIL);
     }
 }
 
