@@ -46,7 +46,12 @@ fn a_failing_scenario_input_becomes_a_short_repro() {
     let mutant = Some(Mutant::EmptiedGroupKept);
     let repro = (0..=255).find_map(|byte| scenario::repro(&[byte; 24], mutant).unwrap()).expect("the mutant survived");
     let script = Script::parse("repro.slt", &repro, Options::for_engine("sqlite")).unwrap();
-    let failures = |mutant| script.play(&mut SqliteEngine::new(mutant).unwrap()).trial.failures.len();
+    let failures = |mutant| {
+        mvcheck_sim::play(&script, &mut SqliteEngine::new(mutant).unwrap(), mvcheck_sim::Results::Compare)
+            .trial
+            .failures
+            .len()
+    };
     assert!(script.entries.len() <= 12, "{repro}");
     assert_eq!((failures(mutant), failures(None)), (1, 0), "{repro}");
 }

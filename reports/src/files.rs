@@ -1,5 +1,6 @@
 //! A report on disk. A reader sees the old file or the new one, whenever the writer is killed.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -68,6 +69,23 @@ impl Report {
         write_atomically(&folder.join("junit.xml"), &self.to_junit())?;
         // Last, so that it never names a repro that is not there.
         write_atomically(&folder.join(JSON_FILE), &self.to_json())
+    }
+
+    /// Removes from the folder the repros of an `earlier` report that this one does not have. One that has been
+    /// edited since is someone's work, and stays.
+    pub fn remove_stale_repros(&self, earlier: &Self, folder: &Path) -> Result<(), ReportError> {
+        let current: BTreeSet<String> = self.findings().iter().map(|(run, it)| it.repro(&run.engine)).collect();
+        for (run, finding) in earlier.findings() {
+            let (name, repro) = (finding.repro(&run.engine), folder.join(finding.repro(&run.engine)));
+            let is_edited = fs::read(&repro).is_ok_and(|bytes| bytes != finding.script.as_bytes());
+            if current.contains(&name) || is_edited {
+                continue;
+            }
+            for path in [repro.with_extension("md"), repro].iter().filter(|path| path.exists()) {
+                fs::remove_file(path).map_err(at(path))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -59,6 +59,12 @@ pub struct Finding {
     pub script: String,
     /// The command that runs it again.
     pub replay: String,
+    /// Whether the repro failed again from an empty database. `None` if it was not run.
+    #[serde(default)]
+    pub confirmed: Option<bool>,
+    /// The user's file, if only its own literal results show the failure and `script` cannot hold them.
+    #[serde(default)]
+    pub replay_file: Option<String>,
     pub timeline: Vec<Event>,
     #[serde(default)]
     pub grouping: Grouping,

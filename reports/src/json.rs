@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::finding::Finding;
-use crate::report::{Report, Verdict};
-use crate::run::{Engine, Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::report::Report;
+use crate::run::{Engine, Inconclusive, Mutant, Refusal, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::shard::Shard;
+use crate::verdict::Verdict;
+use crate::view::View;
 
 pub(crate) const FORMAT: u64 = 1;
 
@@ -21,6 +24,10 @@ pub(crate) struct Document {
     totals: Totals,
     timing: Timing,
     engines: Vec<EngineSummary>,
+    #[serde(default)]
+    views: Vec<Of<View>>,
+    #[serde(default)]
+    refusals: Vec<Of<Refusal>>,
     rules: Vec<Of<Rule>>,
     findings: Vec<Of<Filed>>,
     mutants: Vec<Of<Mutant>>,
@@ -39,6 +46,10 @@ struct EngineSummary {
     rewrites: Rewrites,
     #[serde(default)]
     reruns: Reruns,
+    #[serde(default)]
+    shards: Vec<Shard>,
+    #[serde(default)]
+    merged: bool,
     notes: BTreeSet<String>,
     series: Option<Series>,
 }
@@ -79,6 +90,8 @@ impl From<Report> for Document {
             timing: run.timing,
             rewrites: run.rewrites.clone(),
             reruns: run.reruns,
+            shards: run.shards.clone(),
+            merged: run.is_merged,
             notes: run.notes.clone(),
             series: run.series.clone(),
         };
@@ -90,6 +103,8 @@ impl From<Report> for Document {
             totals: report.totals(),
             timing: report.timing(),
             engines: report.runs.iter().map(summary).collect(),
+            views: listed(&report, |run| run.views.clone()),
+            refusals: listed(&report, |run| run.refusals.clone()),
             rules: listed(&report, |run| run.rules.clone()),
             findings: listed(&report, |run| {
                 let filed = |finding: &Finding| Filed { repro: finding.repro(&run.engine), finding: finding.clone() };
@@ -99,7 +114,7 @@ impl From<Report> for Document {
             situations: listed(&report, |run| {
                 run.situations.iter().map(|(name, &count)| Situation { name: name.clone(), count }).collect()
             }),
-            inconclusive: listed(&report, |run| run.inconclusive.clone()),
+            inconclusive: listed(&report, |run| run.reasons(report.strict)),
         }
     }
 }
@@ -125,13 +140,27 @@ impl TryFrom<Document> for Report {
         for summary in document.engines {
             let EngineSummary { name, version, digest, totals, timing, rewrites, reruns, notes, series, .. } = summary;
             let engine = Engine { name, version };
-            let run = Run { digest, totals, timing, rewrites, reruns, notes, series, ..Run::new(engine.clone()) };
+            let run = Run {
+                shards: summary.shards,
+                is_merged: summary.merged,
+                digest,
+                totals,
+                timing,
+                rewrites,
+                reruns,
+                notes,
+                series,
+                ..Run::new(engine.clone())
+            };
             runs.entry(engine.clone()).or_insert_with(|| Run::new(engine)).merge(run);
         }
         hand_out(&mut runs, document.rules, |run, rule| run.rules.push(rule))?;
         hand_out(&mut runs, document.findings, |run, filed| run.findings.push(filed.finding))?;
         hand_out(&mut runs, document.mutants, |run, mutant| run.mutants.push(mutant))?;
-        hand_out(&mut runs, document.inconclusive, |run, reason| run.inconclusive.push(reason))?;
+        hand_out(&mut runs, document.views, |run, view| run.views.push(view))?;
+        hand_out(&mut runs, document.refusals, |run, refusal| run.refusals.push(refusal))?;
+        let recorded = document.inconclusive.into_iter().filter(|reason| !reason.item.derived).collect();
+        hand_out(&mut runs, recorded, |run, reason| run.inconclusive.push(reason))?;
         hand_out(&mut runs, document.situations, |run, Situation { name, count }| {
             run.situations.insert(name, count);
         })?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::finding::Finding;
-use crate::report::{Report, Verdict};
+use crate::report::Report;
 use crate::run::{Mutant, Rule, Run, Status};
 use crate::text::{counted, one_line, printable};
 
@@ -33,13 +33,16 @@ impl Report {
         let mut suite = TestSuite::new(one_line(&run.engine.to_string()));
         suite.set_time(run.timing.wall).add_test_cases(run.rules.iter().map(rule));
         suite.add_test_cases(run.mutants.iter().map(mutant));
-        if run.verdict(self.strict) == Verdict::Inconclusive || run.inconclusive.iter().any(|reason| reason.fatal) {
-            suite.add_test_case(case("run", "completes", Duration::ZERO, inconclusive_status(run)));
+        let reasons = run.reasons(self.strict);
+        let fatal: Vec<String> = reasons.iter().filter(|it| it.fatal).map(ToString::to_string).collect();
+        if !fatal.is_empty() {
+            suite.add_test_case(case("run", "completes", Duration::ZERO, inconclusive_status(&fatal)));
         }
         // The library counts skipped cases as `disabled`, which most readers do not know.
         suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
         let figures = run.figures().into_iter().map(|(name, value)| format!("{name}: {value}"));
-        let remarks = run.inconclusive.iter().map(|it| &it.reason).chain(&run.notes).cloned();
+        let views = run.views.iter().map(|view| format!("view {}: {}, {}", view.name, view.state, view.details()));
+        let remarks = views.chain(reasons.iter().map(ToString::to_string)).chain(run.notes.iter().cloned());
         suite.set_system_out(printable(&figures.chain(remarks).collect::<Vec<_>>().join("\n")));
         suite
     }
@@ -83,9 +86,8 @@ fn mutant_status(mutant: &Mutant) -> TestCaseStatus {
     status
 }
 
-fn inconclusive_status(run: &Run) -> TestCaseStatus {
-    let reasons: Vec<&str> = run.inconclusive.iter().filter(|it| it.fatal).map(|it| it.reason.as_str()).collect();
-    let reasons = if reasons.is_empty() { "nothing was checked".into() } else { printable(&reasons.join("\n")) };
+fn inconclusive_status(reasons: &[String]) -> TestCaseStatus {
+    let reasons = printable(&reasons.join("\n"));
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
     status.set_type("inconclusive").set_message(one_line(reasons.lines().next().unwrap_or_default()));
     status.set_description(reasons);

@@ -26,15 +26,23 @@ mod markdown;
 mod merge;
 mod report;
 mod run;
+mod shard;
 mod terminal;
 mod text;
+mod verdict;
+mod view;
 
 pub use digest::Digest;
 pub use files::{ReportError, write_atomically};
 pub use finding::{Event, Finding, Kind};
 pub use fold::{Folded, Grouping, fold};
 pub use known::{Known, KnownError, KnownFinding};
-pub use report::{Report, Verdict};
-pub use run::{Engine, Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals};
+pub use report::Report;
+pub use run::{
+    Engine, Inconclusive, Mutant, Refusal, Refused, Reruns, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals,
+};
+pub use shard::Shard;
 pub use terminal::Style;
-pub use text::printable;
+pub use text::{counted, printable};
+pub use verdict::Verdict;
+pub use view::{View, ViewState};

@@ -15,6 +15,9 @@ impl Run {
             format!("- Symptom: {}", symptom(finding.kind)),
         ];
         facts.extend((!finding.features.is_empty()).then(|| format!("- Uses: {}", code(&finding.features.join(", ")))));
+        if finding.confirmed == Some(false) {
+            facts.push("- Not confirmed: the script did not fail again from an empty database".into());
+        }
         let title = format!("# {}", prose(&cut(finding.title(), TITLE_CHARACTERS_MAX)));
         let parts = [
             vec![title, facts.join("\n")],

@@ -5,7 +5,8 @@ use std::mem;
 
 use crate::finding::{Finding, Kind};
 use crate::fold::{Grouping, fold};
-use crate::run::{Inconclusive, Mutant, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::view::View;
 
 pub(crate) trait Merge {
     fn merge(&mut self, other: Self);
@@ -20,6 +21,13 @@ impl Merge for u64 {
 impl Merge for Totals {
     fn merge(&mut self, other: Self) {
         self.scenarios.merge(other.scenarios);
+        self.seeds.merge(other.seeds);
+        self.set_aside.merge(other.set_aside);
+        self.views_refused.merge(other.views_refused);
+        self.writes.merge(other.writes);
+        self.writes_refused.merge(other.writes_refused);
+        self.commits.merge(other.commits);
+        self.view_checks.merge(other.view_checks);
         self.steps.merge(other.steps);
         self.views.merge(other.views);
         self.simulated_seconds.merge(other.simulated_seconds);
@@ -31,6 +39,7 @@ impl Merge for Totals {
 impl Merge for Timing {
     fn merge(&mut self, other: Self) {
         self.wall = self.wall.max(other.wall);
+        self.shrink = self.shrink.max(other.shrink);
         self.engine = self.engine.saturating_add(other.engine);
     }
 }
@@ -49,6 +58,25 @@ impl Merge for Inconclusive {
     fn merge(&mut self, other: Self) {
         self.count.merge(other.count);
         self.fatal |= other.fatal;
+        // By length first, so that line 9 comes before line 10.
+        self.first = self.first.take().into_iter().chain(other.first).min_by_key(|it| (it.len(), it.clone()));
+    }
+}
+
+impl Merge for Refusal {
+    fn merge(&mut self, other: Self) {
+        self.count.merge(other.count);
+    }
+}
+
+/// The reason goes with the state. That of a part which read the view says more than that of one which did not.
+impl Merge for View {
+    fn merge(&mut self, other: Self) {
+        let rank = |view: &Self| (view.state, view.checks > 0, view.reason.clone());
+        (self.state, _, self.reason) = rank(self).max(rank(&other));
+        self.checks.merge(other.checks);
+        self.nonempty_checks.merge(other.nonempty_checks);
+        self.allowed &= other.allowed;
     }
 }
 
@@ -87,7 +115,7 @@ impl Merge for Finding {
         let grouping = self.grouping.max(other.grouping);
         // A campaign shrinks only the first of a deviation's failures, so no other can win in a shard.
         let first = |it: &Self| it.seed.filter(|_| (grouping, it.kind) == (Grouping::Rule, Kind::Deviation));
-        let rank = |it: &Self| (first(it), it.features.len(), it.statements, it.seed);
+        let rank = |it: &Self| (it.confirmed == Some(false), first(it), it.features.len(), it.statements, it.seed);
         let example = |finding| Self { count, known, grouping, ..finding };
         *self = cmp::min_by(example(mem::take(self)), example(other), |a, b| (rank(a), a).cmp(&(rank(b), b)));
     }
@@ -109,6 +137,11 @@ impl Run {
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));
+        join(&mut self.refusals, other.refusals, |a, b| (a.what, &a.reason).cmp(&(b.what, &b.reason)));
+        join(&mut self.views, other.views, |a, b| (&a.file, a.line, &a.name).cmp(&(&b.file, b.line, &b.name)));
+        self.shards.extend(other.shards);
+        self.shards.sort();
+        self.is_merged |= other.is_merged;
         self.findings.extend(other.findings);
         self.findings = fold(mem::take(&mut self.findings));
         self.merge_rules(other.rules);

@@ -6,7 +6,8 @@ use crate::digest::Digest;
 use crate::finding::Finding;
 use crate::json::Document;
 use crate::merge::Merge;
-use crate::run::{Rule, Run, Status, Timing, Totals};
+use crate::run::{Run, Timing, Totals};
+use crate::verdict::Verdict;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "Document", try_from = "Document")]
@@ -15,27 +16,6 @@ pub struct Report {
     pub strict: bool,
     /// One for each engine and version, in order, as [`Report::add`] keeps them.
     pub runs: Vec<Run>,
-}
-
-/// The later variant outranks the earlier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    Pass,
-    Inconclusive,
-    Fail,
-}
-
-impl Verdict {
-    /// 2 is left for bad usage or input, which has no report.
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::Pass => 0,
-            Self::Fail => 1,
-            Self::Inconclusive => 3,
-        }
-    }
 }
 
 impl From<Run> for Report {
@@ -99,10 +79,12 @@ impl Report {
         ];
         let phrase = |(count, one, many)| format!("{count} {}", if count == 1 { one } else { many });
         let mut parts: Vec<String> = counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
-        if self.runs.iter().any(Run::was_cut_short) {
-            parts.push("the run could not finish".into());
-        } else if self.runs.is_empty() || !self.runs.iter().all(Run::checked_something) {
+        if self.runs.iter().any(Run::is_unfinished) {
+            parts.push("the work was not finished".into());
+        } else if self.runs.is_empty() {
             parts.push("nothing was checked".into());
+        } else if let Some(shortfall) = self.runs.iter().flat_map(|run| run.shortfalls(self.strict)).next() {
+            parts.push(shortfall.headline);
         }
         if parts.is_empty() { "no findings".into() } else { parts.join(", ") }
     }
@@ -111,38 +93,5 @@ impl Report {
         let mut sum = T::default();
         self.runs.iter().for_each(|run| sum.merge(part(run)));
         sum
-    }
-}
-
-impl Run {
-    pub fn verdict(&self, strict: bool) -> Verdict {
-        if self.rules.iter().any(|rule| self.is_failing(rule, strict))
-            || self.findings.iter().any(|finding| finding.fails(strict))
-            || self.mutants.iter().any(|mutant| !mutant.caught)
-        {
-            Verdict::Fail
-        } else if self.was_cut_short() || !self.checked_something() {
-            Verdict::Inconclusive
-        } else {
-            Verdict::Pass
-        }
-    }
-
-    /// A broken rule fails the run, unless it has findings and all of them are excused.
-    pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
-        let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
-        let mut findings = self.findings.iter().filter(|finding| finding.rules().any(|id| id == rule.id)).peekable();
-        is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
-    }
-
-    fn was_cut_short(&self) -> bool {
-        self.inconclusive.iter().any(|reason| reason.fatal)
-    }
-
-    fn checked_something(&self) -> bool {
-        self.totals.checks > 0
-            || self.rules.iter().any(|rule| rule.checks > 0)
-            || !self.findings.is_empty()
-            || !self.mutants.is_empty()
     }
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::finding::Finding;
 use crate::json::seconds;
+use crate::shard::Shard;
 use crate::text::{counted, grouped};
+use crate::view::View;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Engine {
@@ -41,6 +43,13 @@ pub struct Run {
     pub rules: Vec<Rule>,
     pub findings: Vec<Finding>,
     pub mutants: Vec<Mutant>,
+    /// Those of a user's scripts or schema.
+    pub views: Vec<View>,
+    pub refusals: Vec<Refusal>,
+    /// The parts of campaigns that it is made of.
+    pub shards: Vec<Shard>,
+    /// It comes from `mvcheck merge`, and so stands for whole campaigns.
+    pub is_merged: bool,
     /// How often each rare situation came about. A count of 0 says that it never did.
     pub situations: BTreeMap<String, u64>,
     pub rewrites: Rewrites,
@@ -68,12 +77,30 @@ impl Run {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub scenarios: u64,
+    /// The scenarios that were generated, and how many of those could not be followed to their end.
+    #[serde(default)]
+    pub seeds: u64,
+    #[serde(default)]
+    pub set_aside: u64,
     pub steps: u64,
+    /// Those that were made.
     pub views: u64,
+    #[serde(default)]
+    pub views_refused: u64,
+    /// Those that were sent, the refused ones included.
+    #[serde(default)]
+    pub writes: u64,
+    #[serde(default)]
+    pub writes_refused: u64,
+    #[serde(default)]
+    pub commits: u64,
     pub simulated_seconds: u64,
-    /// Results compared with recomputation. A repeat on unchanged inputs does not count.
+    /// Results that were compared. A repeat on unchanged inputs does not count.
     pub checks: u64,
     pub nonempty_checks: u64,
+    /// Those of the non-empty ones that read a view, or that rewrite answered from one.
+    #[serde(default)]
+    pub view_checks: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +111,9 @@ pub struct Timing {
     /// Inside adapter calls, summed over jobs.
     #[serde(rename = "engine_seconds", with = "seconds")]
     pub engine: Duration,
+    /// The part of `wall` that went on shrinking.
+    #[serde(rename = "shrink_seconds", with = "seconds", default)]
+    pub shrink: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -170,6 +200,46 @@ pub struct Inconclusive {
     pub count: u64,
     /// The run could not do its job, as when the engine is unreachable. Otherwise only scenarios were set aside.
     pub fatal: bool,
+    /// Where it first came up.
+    #[serde(default)]
+    pub first: Option<String>,
+    /// It follows from the run's figures, and is worked out afresh after reading.
+    #[serde(default)]
+    pub derived: bool,
+}
+
+impl Inconclusive {
+    pub fn fatal(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), count: 1, fatal: true, ..Self::default() }
+    }
+}
+
+impl fmt::Display for Inconclusive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.first, self.count) {
+            (None, 0 | 1) => f.write_str(&self.reason),
+            (None, count) => write!(f, "{} ({} times)", self.reason, grouped(count)),
+            (Some(place), 0 | 1) => write!(f, "{place}: {}", self.reason),
+            (Some(place), count) => write!(f, "{} ({} times, first {place})", self.reason, grouped(count)),
+        }
+    }
+}
+
+/// How often the engine refused a view or a write for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub what: Refused,
+    pub reason: String,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Refused {
+    #[default]
+    View,
+    Write,
 }
 
 /// One scenario's course.

@@ -55,9 +55,9 @@ prop_compose! {
             engine: Engine::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
             digest: Digest(digest),
             totals: Totals { checks: micros, ..Totals::default() },
-            timing: Timing { wall: time, engine: time },
+            timing: Timing { wall: time, engine: time, shrink: time },
             mutants: flagged.iter().cloned().map(mutant).collect(),
-            inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal }).collect(),
+            inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal, ..Inconclusive::default() }).collect(),
             rewrites: Rewrites { asked: micros, rewritten: 1, cases },
             reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
             series: series.map(|(seed, length)| Series { seed, samples: vec![Sample::default(); length] }),
@@ -132,8 +132,10 @@ fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
 fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
     let code = |run: Run, strict| Report { strict, ..run.into() }.verdict().exit_code();
     let (wrong, deviation) = (finding("r", Kind::WrongResult, &[]), finding("r", Kind::Deviation, &[]));
-    let stopped =
-        |fatal, run| Run { inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal }], ..run };
+    let stopped = |fatal, run| Run {
+        inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal, ..Inconclusive::default() }],
+        ..run
+    };
     assert_eq!(code(run_with(vec![]), true), 0);
     assert_eq!(code(Run::default(), false), 3);
     assert_eq!(Report::default().verdict(), Verdict::Inconclusive);

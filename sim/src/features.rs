@@ -10,30 +10,15 @@ use mvcheck_sql::ast::{
     Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource, Item, JoinKind,
     Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement, TableChange, TableDef,
 };
-use mvcheck_sql::{Action, Collation, Control, Dialect, ErrorKind, Outcome, Scenario, Step, Type};
-
-use crate::trial::{Event, Failure};
+use mvcheck_sql::{Action, Collation, Control, Dialect, Scenario, Step, Type};
 
 pub type Features = BTreeSet<String>;
 
-const NO_ROWS: &str = "data:no-rows";
+pub(crate) const NO_ROWS: &str = "data:no-rows";
 
 /// Whether the word is one that a step can have, and so one that a scenario can do without.
 pub(crate) fn is_avoidable(word: &str) -> bool {
     word != NO_ROWS && !word.starts_with("error:") && !word.starts_with("suite:")
-}
-
-pub fn features(failure: &Failure) -> Features {
-    let mut found = scenario_features(&failure.scenario());
-    let writes = |event: &&Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
-    let breaks_key =
-        |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
-    let before_last = &failure.events[..failure.events.len() - 1];
-    found.extend(before_last.iter().filter(writes).any(breaks_key).then(|| "write:failing".into()));
-    found.extend((!failure.events.iter().any(|event| writes(&event))).then(|| NO_ROWS.into()));
-    let code = failure.violation.error.as_ref().and_then(|error| error.code.as_ref());
-    found.extend(code.map(|code| format!("error:{code}")));
-    found
 }
 
 /// The features that can be told without running it.

@@ -12,20 +12,17 @@
 //! ```
 
 mod choices;
-#[cfg(madsim)]
-mod cluster;
+mod drive;
 pub mod explore;
 mod features;
 mod generate;
-mod session;
+mod judge;
 mod shrink;
-mod trial;
 
 pub use choices::Choices;
-#[cfg(madsim)]
-pub use cluster::run_cluster;
-pub use features::{Features, features};
+pub use features::Features;
 pub use generate::{Recipe, Schema, SchemaError, generate};
-pub use session::{Session, Stepped};
-pub use shrink::{Shrunk, shrink, slice};
-pub use trial::{Event, Failure, Trial, run};
+#[cfg(madsim)]
+pub use judge::run_cluster;
+pub use judge::{Basis, Event, Failure, Played, Results, ScriptView, Trial, play, run};
+pub use shrink::{Shrunk, run_simplifying, shrink, slice};

@@ -1,7 +1,7 @@
 //! A planted fault is found, and its repro is short, valid, and a failure only with the fault.
 
 use mvcheck_model::Rule;
-use mvcheck_sim::{Choices, Failure, Recipe, features, generate, run, shrink};
+use mvcheck_sim::{Choices, Failure, Recipe, generate, run, shrink};
 use mvcheck_sql::{Engine, ErrorKind, Outcome};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use proptest::prelude::*;

@@ -1,8 +1,8 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
 use mvcheck_sql::ast::Maintenance;
+use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
-use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::{Expected, Want};
@@ -10,7 +10,6 @@ use crate::quote::unquote;
 use crate::results::Results;
 use crate::script::{Entry, Script};
 use crate::text::STATEMENT_BYTES_MAX;
-use crate::words::{Cursor, after, tokenize};
 
 pub(crate) struct Builder {
     script: Script,

@@ -13,13 +13,11 @@ pub struct Location {
     pub file: Arc<str>,
     /// From 1. Line 0 stands for the file as a whole.
     pub line: usize,
-    /// Whether the file was reached through `include`.
-    pub included: bool,
 }
 
 impl Location {
     pub(crate) fn of(file: &str) -> Self {
-        Self { file: file.into(), line: 0, included: false }
+        Self { file: file.into(), line: 0 }
     }
 
     pub(crate) fn on(&self, line: usize) -> Self {

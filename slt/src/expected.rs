@@ -123,6 +123,11 @@ impl Expected {
         self.want != Want::Anything || self.views_used.is_some() || self.refreshed_by.is_some()
     }
 
+    /// Whether the script says, and does not merely allow by its silence, that the step ends in this way.
+    pub fn expects(&self, outcome: &Outcome) -> bool {
+        self.is_stated() && self.check(outcome).is_ok()
+    }
+
     /// Whether the script lists, or hashes, the step's rows.
     pub fn has_rows(&self) -> bool {
         matches!(self.want, Want::Rows(..))

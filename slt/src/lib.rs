@@ -1,6 +1,6 @@
 //! Scripts: sqllogictest and plain SQL files in, repros out, and the conformance suites.
 //!
-//! A [`Script`] is a list of steps, each with what is [`Expected`] of it. [`Script::play`] runs it.
+//! A [`Script`] is a list of steps, each with what is [`Expected`] of it.
 //! `docs/formats.md` describes the files.
 //!
 //! ```
@@ -18,25 +18,20 @@ mod builder;
 mod cell;
 mod error;
 mod expected;
-mod leeway;
 mod plain;
 mod port;
 mod quote;
 mod records;
 mod results;
-mod run;
 mod script;
 mod suites;
 mod text;
 mod tidy;
-mod watch;
-mod words;
 mod write;
 
 pub use error::{Cause, Location, ScriptError};
 pub use expected::{Expected, Mismatch, Retry};
-pub use run::{Basis, Played};
 pub use script::{Entry, Options, Script};
 pub use suites::{Suite, suites};
 pub use text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX, read_text};
-pub use write::{override_results, watching_views, write_repro};
+pub use write::{override_results, write_repro};

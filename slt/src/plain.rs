@@ -1,13 +1,12 @@
 //! Plain `.sql` files: statements between semicolons, with nothing expected of them.
 
+use mvcheck_sql::tokens::{Cursor, Token, TokenizerError, tokenize};
 use mvcheck_sql::{Connection, Dialect};
-use sqlparser::tokenizer::{Token, TokenizerError};
 
 use crate::builder::Builder;
 use crate::error::{Cause, Location, ScriptError};
 use crate::expected::Expected;
 use crate::script::Script;
-use crate::words::{Cursor, tokenize};
 
 pub(crate) fn read(mut builder: Builder, file: &Location, text: &str) -> Result<Script, ScriptError> {
     let dialect = builder.dialect();

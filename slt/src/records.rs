@@ -206,7 +206,7 @@ impl Reader {
         if self.including.contains(&identity) || self.including.len() == INCLUDE_DEPTH_MAX {
             return Err(Cause::IncludeCycle.at(location));
         }
-        let file = Location { included: true, ..Location::of(&path.to_string_lossy()) };
+        let file = Location::of(&path.to_string_lossy());
         self.including.push(identity);
         self.file(&file, &with_plain_lines(&read_text(&path)?), Some(&path))?;
         self.including.pop();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mvcheck_sql::{Capability, Dialect, Scenario, Step};
+use mvcheck_sql::{Capability, Dialect, Profile, Scenario, Step};
 
 use crate::builder::Builder;
 use crate::cell::Notation;
@@ -66,6 +66,14 @@ impl Script {
 
     pub fn scenario(&self) -> Scenario {
         Scenario { dialect: self.dialect, steps: self.entries.iter().map(|entry| entry.step.clone()).collect() }
+    }
+
+    /// What the engine would need to run this script, if it lacks anything.
+    pub fn unmet_need(&self, profile: &Profile) -> Option<String> {
+        if self.dialect != profile.dialect && !profile.has(Capability::AnyDialect) {
+            return Some(format!("the {} dialect", self.dialect));
+        }
+        self.needs.iter().find(|need| !profile.has(**need)).map(|need| format!("the capability `{need}`"))
     }
 
     fn load(name: &str, text: &str, path: Option<&Path>, options: Options) -> Result<Self, ScriptError> {

@@ -7,6 +7,7 @@ use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Step, Uncertainty}
 use sqllogictest::{ColumnType, SortMode};
 
 use crate::cell::Column;
+use crate::error::Location;
 use crate::expected::{Expected, UNKNOWN, WAITING, Want};
 use crate::quote::{is_hidden, quote};
 use crate::results::{Layout, Results};
@@ -43,25 +44,28 @@ pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<
     lines.join("\n") + "\n"
 }
 
-/// The repro of a failure that only a [watch on its views](crate::Script::watches_views) shows.
-pub fn watching_views(repro: &str) -> String {
-    repro.replacen("\n\n", "\n\nstatement ok\nCALL mvcheck.watch_views()\n\n", 1)
-}
-
 /// Rewrites the records of `text` that disagree with their outcomes, and leaves every other line as it is.
-/// The entries are those of the script that was read from `text`.
-pub fn override_results<'a>(text: &str, outcomes: impl IntoIterator<Item = (&'a Entry, &'a Outcome)>) -> String {
-    let mut claims: BTreeMap<usize, Claim> = outcomes
-        .into_iter()
-        .filter(|(entry, outcome)| !entry.location.included && entry.expected.check_answer(outcome).is_err())
-        .filter_map(|(entry, outcome)| Some((entry.location.line, Claim::of(&entry.step, outcome, &entry.expected)?)))
-        .collect();
+/// The entries are those that were read from `text`.
+///
+/// An included record can run more than once. The error is the place of one that no single result fits.
+pub fn override_results<'a>(
+    text: &str,
+    outcomes: impl IntoIterator<Item = (&'a Entry, &'a Outcome)>,
+) -> Result<String, &'a Location> {
+    let mut claims: BTreeMap<usize, Option<Claim>> = BTreeMap::new();
+    for (entry, outcome) in outcomes {
+        let disagrees = entry.expected.check_answer(outcome).is_err();
+        let claim = Claim::of(&entry.step, outcome, &entry.expected).filter(|_| disagrees);
+        if *claims.entry(entry.location.line).or_insert_with(|| claim.clone()) != claim {
+            return Err(&entry.location);
+        }
+    }
 
     let plain = with_plain_lines(text);
     let mut old = (1..).zip(plain.lines()).peekable();
     let mut new: Vec<String> = Vec::new();
     while let Some((number, line)) = old.next() {
-        let Some(claim) = claims.remove(&number) else {
+        let Some(claim) = claims.remove(&number).flatten() else {
             new.push(line.into());
             continue;
         };
@@ -73,10 +77,11 @@ pub fn override_results<'a>(text: &str, outcomes: impl IntoIterator<Item = (&'a 
         new.extend(claim.results);
     }
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    new.iter().flat_map(|line| [line, ending]).collect()
+    Ok(new.iter().flat_map(|line| [line, ending]).collect())
 }
 
 /// The lines around a record's SQL.
+#[derive(Clone, PartialEq)]
 struct Claim {
     header: String,
     /// The old header still fits, and may hold a label or a retry.

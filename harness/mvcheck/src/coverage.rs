@@ -1,11 +1,12 @@
 //! How many of HetuEngine's 47 documented cases an engine rewrites. Rewriting more or fewer is no fault.
 
 use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
-use mvcheck_sim::{Trial, features, run};
+use mvcheck_sim::{Trial, run};
 use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
 use mvcheck_sql::{Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query};
 
-use crate::ledger::{Ledger, finding};
+use crate::findings::finding;
+use crate::ledger::Ledger;
 use crate::workers::Workers;
 
 /// The judge checks each result too.
@@ -20,10 +21,13 @@ pub fn measure(workers: &mut Workers) -> Result<Ledger, ParseError> {
     let scenarios = groups.iter().map(|group| scenario(group, profile.dialect)).collect::<Result<Vec<_>, _>>()?;
     for (group, trial) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
         ledger.count(&trial);
+        for (_, unjudged) in &trial.unjudged {
+            ledger.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));
+        }
         ledger.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&trial)));
         ledger
             .findings
-            .extend(trial.failures.iter().map(|failure| finding(failure, features(failure), None, &profile)));
+            .extend(trial.failures.iter().map(|failure| finding(failure, failure.features(), None, &profile)));
     }
     Ok(ledger)
 }

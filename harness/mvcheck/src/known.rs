@@ -21,5 +21,9 @@ pub fn recipe_avoiding(known: Option<&Known>, profile: &Profile) -> Recipe {
 
 /// mvcheck's own engines claim to follow the manuals to the letter, so a deviation fails them.
 pub fn has_no_excuse(report: &Report) -> bool {
-    report.runs.iter().all(|run| ["sqlite", "model"].contains(&run.engine.name.as_str()))
+    report.runs.iter().all(|run| is_built_in(&run.engine.name))
+}
+
+pub fn is_built_in(engine: &str) -> bool {
+    ["sqlite", "model"].contains(&engine)
 }

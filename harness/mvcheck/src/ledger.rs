@@ -1,31 +1,30 @@
 //! Adds trials up, and turns the sum into a report.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
-use mvcheck_model::{Kind, Rule, Situation, Tally};
-use mvcheck_reports::{self as reports, Digest, Finding, Inconclusive, Reruns, Run, Sample, Series, Status, Totals};
-use mvcheck_sim::{Failure, Features, Trial};
-use mvcheck_sql::{Action, Capability, Control, EngineError, Outcome, Profile, Row};
+use mvcheck_model::{Refused, Rule, Situation, Tally, Unjudged};
+use mvcheck_reports::{
+    self as reports, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
+};
+use mvcheck_sim::Trial;
+use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
 
-use crate::interrupt;
-
-/// A reason may quote an engine, and so a long run could have any number of them.
-const REASONS_MAX: usize = 100;
-const REASON_CHARACTERS_MAX: usize = 4000;
-const UNJUDGED: &str = "a result that SQL leaves open, or that the model cannot compute";
-const OTHERS_SET_ASIDE: &str = "other scenarios were set aside, for more reasons than are listed";
-const OTHERS_GIVEN_UP: &str = "other work was given up, for more reasons than are listed";
+use crate::reasons::Reasons;
 
 #[derive(Clone, Default)]
 pub struct Ledger {
-    /// What was counted before the campaign was resumed.
-    earlier: Run,
+    /// What is already in a report's terms, such as the counts from before the campaign was resumed.
+    pub earlier: Run,
     totals: Totals,
     tally: Tally,
     digest: Digest,
-    /// How often each reason came up, and whether it kept the run from doing its job.
-    inconclusive: BTreeMap<(String, bool), u64>,
+    /// Why the run could not do its job.
+    fatal: Reasons,
+    /// Why scenarios were set aside, and results went unjudged.
+    unjudged: Reasons,
+    refusals: BTreeMap<reports::Refused, Reasons>,
     series: Option<Series>,
     pub reruns: Reruns,
     pub findings: Vec<Finding>,
@@ -37,9 +36,14 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn continuing(mut earlier: Run) -> Self {
-        let reasons = std::mem::take(&mut earlier.inconclusive);
-        let mut ledger = Self { reruns: std::mem::take(&mut earlier.reruns), earlier, ..Self::default() };
-        reasons.into_iter().for_each(|it| ledger.count_reason(&it.reason, it.fatal, it.count));
+        let (reasons, refusals) = (mem::take(&mut earlier.inconclusive), mem::take(&mut earlier.refusals));
+        let mut ledger = Self { reruns: mem::take(&mut earlier.reruns), earlier, ..Self::default() };
+        for Inconclusive { reason, count, fatal, first, .. } in reasons {
+            if fatal { &mut ledger.fatal } else { &mut ledger.unjudged }.count(&reason, count, first);
+        }
+        for Refusal { what, reason, count } in refusals {
+            ledger.refusals.entry(what).or_default().count(&reason, count, None);
+        }
         ledger
     }
 
@@ -51,55 +55,66 @@ impl Ledger {
         self.earlier.totals.checks.saturating_add(self.tally.checks)
     }
 
-    /// Counts all but the trial's failures, which the caller makes findings of.
+    /// Counts all but the trial's failures and what it left unjudged, which the caller can better place.
     pub fn count(&mut self, trial: &Trial) {
         self.totals.scenarios += u64::from(!trial.events.is_empty());
         self.totals.steps += trial.events.len() as u64;
         self.totals.simulated_seconds += trial.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
         self.tally.add(&trial.tally);
+        for ((what, reason), count) in mem::take(&mut self.tally.refusals) {
+            let (what, total) = match what {
+                Refused::View => (reports::Refused::View, &mut self.totals.views_refused),
+                Refused::Write => (reports::Refused::Write, &mut self.totals.writes_refused),
+            };
+            *total += count;
+            self.refusals.entry(what).or_default().count(&reason, count, None);
+        }
         self.digest += Digest(if trial.events.is_empty() { 0 } else { trial.digest });
         trial.stopped.iter().for_each(|error| self.stopped_by(error));
     }
 
+    /// As [`Self::count`], with what was left unjudged. The names of generated views mean nothing to the reader, so
+    /// unless `are_views_given` they only say where a reason first came up.
+    pub fn count_generated(&mut self, seed: u64, trial: &Trial, are_views_given: bool) {
+        self.count(trial);
+        self.totals.seeds += 1;
+        self.totals.set_aside += u64::from(trial.is_set_aside());
+        if let Some(why) = &trial.lost {
+            self.set_aside(&format!("the rest of a scenario: {why}"), Some(format!("seed {seed}")));
+        }
+        for (_, unjudged) in &trial.unjudged {
+            match unjudged.views.first() {
+                Some(view) if !are_views_given => {
+                    self.set_aside(&unjudged.reason, Some(format!("{view} of seed {seed}")))
+                }
+                _ => self.count_unjudged(unjudged, format!("seed {seed}")),
+            }
+        }
+    }
+
+    pub fn count_unjudged(&mut self, Unjudged { views, reason, .. }: &Unjudged, place: String) {
+        let views: Vec<&str> = views.iter().map(|view| view.as_str()).collect();
+        let subject = if views.is_empty() { "a result".into() } else { format!("a result of {}", views.join(", ")) };
+        self.set_aside(&format!("{subject}: {reason}"), Some(place));
+    }
+
     pub fn stopped_by(&mut self, error: &EngineError) {
         match error {
-            EngineError::Interrupted => {
-                self.notes.extend(interrupt::requested().then(|| "the run was interrupted".into()))
-            }
-            EngineError::Unsupported(_) => self.set_aside(error.to_string()),
+            // The end of `--duration` is no failure, and Ctrl-C is reported once, for the whole run.
+            EngineError::Interrupted => {}
+            EngineError::Unsupported(_) => self.set_aside(&error.to_string(), None),
             EngineError::Unavailable(_) => self.give_up(error.to_string()),
         }
     }
 
     /// Something could not be judged, and the run goes on.
-    pub fn set_aside(&mut self, reason: String) {
-        self.count_reason(&reason, false, 1);
+    pub fn set_aside(&mut self, reason: &str, place: Option<String>) {
+        self.unjudged.count(reason, 1, place);
     }
 
     /// The run could not do its job.
     pub fn give_up(&mut self, reason: String) {
-        self.count_reason(&reason, true, 1);
-    }
-
-    /// Past the limit, those that sort last are counted together, so the order of arrival does not matter.
-    fn count_reason(&mut self, reason: &str, is_fatal: bool, count: u64) {
-        let reason = reason.chars().take(REASON_CHARACTERS_MAX).collect();
-        let sum = self.inconclusive.entry((reason, is_fatal)).or_default();
-        *sum = sum.saturating_add(count);
-        let others = if is_fatal { OTHERS_GIVEN_UP } else { OTHERS_SET_ASIDE };
-        let mut listed =
-            self.inconclusive.keys().filter(|(it, fatal)| *fatal == is_fatal && it != others && it != UNJUDGED);
-        if let Some(last) = listed.nth(REASONS_MAX).cloned() {
-            let count = self.inconclusive.remove(&last).unwrap_or(0);
-            self.count_reason(others, is_fatal, count);
-        }
-    }
-
-    /// Checking a user's tables says nothing of their views, if the engine refused them all.
-    pub fn require_views(&mut self, file: &str) {
-        if self.tally.views == 0 && self.earlier.totals.views == 0 && self.findings.is_empty() {
-            self.give_up(format!("the engine accepted no view of {file}; `mvcheck replay` on it shows why"));
-        }
+        self.fatal.count(&reason, 1, None);
     }
 
     /// Keeps one scenario's course as an example.
@@ -114,13 +129,15 @@ impl Ledger {
     }
 
     pub fn add(&mut self, other: Self) {
-        self.totals.scenarios += other.totals.scenarios;
-        self.totals.steps += other.totals.steps;
-        self.totals.simulated_seconds += other.totals.simulated_seconds;
         self.tally.add(&other.tally);
         self.digest += other.digest;
-        other.inconclusive.into_iter().for_each(|((reason, fatal), count)| self.count_reason(&reason, fatal, count));
-        self.earlier.merge(Run { reruns: other.reruns, ..other.earlier });
+        self.fatal.add(other.fatal);
+        self.unjudged.add(other.unjudged);
+        for (what, reasons) in other.refusals {
+            self.refusals.entry(what).or_default().add(reasons);
+        }
+        self.earlier.merge(other.earlier);
+        self.earlier.merge(Run { reruns: other.reruns, totals: other.totals, ..Run::default() });
         self.series = Series::liveliest([self.series.take(), other.series]);
         self.findings.extend(other.findings);
         self.notes.extend(other.notes);
@@ -128,11 +145,22 @@ impl Ledger {
         self.has_simulated |= other.has_simulated;
     }
 
-    pub fn into_run(mut self, profile: &Profile) -> Run {
-        let Tally { checks, nonempty_checks, views, unjudged, probes, probes_rewritten, .. } = self.tally;
-        if unjudged > 0 {
-            self.count_reason(UNJUDGED, false, unjudged);
-        }
+    pub fn into_run(self, profile: &Profile) -> Run {
+        let Tally { checks, nonempty_checks, view_checks, views, writes, commits, probes, probes_rewritten, .. } =
+            self.tally;
+        let rules = Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect();
+        let inconclusive = |reasons: Reasons, fatal| {
+            reasons.into_counts().map(move |(reason, count, first)| Inconclusive {
+                reason,
+                count,
+                fatal,
+                first,
+                derived: false,
+            })
+        };
+        let refusals = |(what, reasons): (_, Reasons)| {
+            reasons.into_counts().map(move |(reason, count, _)| Refusal { what, reason, count })
+        };
         // Most situations need an engine that can be paused.
         let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
         let situations =
@@ -140,15 +168,12 @@ impl Ledger {
         let mut run = Run {
             reruns: self.reruns,
             digest: self.digest,
-            totals: Totals { checks, nonempty_checks, views, ..self.totals },
-            rules: Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect(),
+            totals: Totals { checks, nonempty_checks, view_checks, views, writes, commits, ..self.totals },
+            rules,
             situations: situations.filter(|(_, count)| is_reachable || *count > 0).collect(),
             rewrites: reports::Rewrites { asked: probes, rewritten: probes_rewritten, cases: self.rewrite_cases },
-            inconclusive: self
-                .inconclusive
-                .into_iter()
-                .map(|((reason, fatal), count)| Inconclusive { reason, count, fatal })
-                .collect(),
+            inconclusive: inconclusive(self.fatal, true).chain(inconclusive(self.unjudged, false)).collect(),
+            refusals: self.refusals.into_iter().flat_map(refusals).collect(),
             findings: self.findings,
             notes: self.notes,
             series: self.series,
@@ -183,95 +208,4 @@ impl Ledger {
 
 pub fn engine_of(profile: &Profile) -> reports::Engine {
     reports::Engine::new(&profile.name, &profile.version)
-}
-
-/// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
-pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &Profile) -> Finding {
-    let violation = &failure.violation;
-    let shown = |rows: &[Row]| {
-        rows.iter().map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")).collect()
-    };
-    let (missing, extra): (Vec<String>, Vec<String>) =
-        (shown(&violation.difference.missing), shown(&violation.difference.extra));
-
-    let mut comments =
-        vec![format!("engine: {}", engine_of(profile)), format!("rule: {}", violation.rule), violation.summary.clone()];
-    comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
-    comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
-    Finding {
-        missing,
-        extra,
-        script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &failure.right_outcomes()),
-        timeline: failure.events.iter().rev().take(60).rev().map(|event| timeline_event(event, failure)).collect(),
-        ..outline(failure, features, seed)
-    }
-}
-
-/// A finding without the parts that are long, or slow to make.
-pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Finding {
-    let rule = failure.violation.rule;
-    let plainer = Rule::VARIANTS.iter().find(|other| rule.reduces_to(**other) && !other.reduces_to(rule));
-    Finding {
-        rule: rule.id().into(),
-        special_case_of: plainer.map(|it| it.id().into()),
-        kind: kind_of(failure.violation.kind),
-        features: features.into_iter().collect(),
-        count: 1,
-        statements: failure.events.len(),
-        seed,
-        summary: failure.violation.summary.clone(),
-        ..Finding::default()
-    }
-}
-
-fn kind_of(kind: Kind) -> reports::Kind {
-    match kind {
-        Kind::WrongResult => reports::Kind::WrongResult,
-        Kind::DataLoss => reports::Kind::DataLoss,
-        Kind::Crash => reports::Kind::Crash,
-        Kind::Hang => reports::Kind::Hang,
-        Kind::Error => reports::Kind::Error,
-        Kind::Deviation => reports::Kind::Deviation,
-    }
-}
-
-fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Event {
-    let lane = match &event.step.action {
-        Action::Control(Control::Job { job, .. }) => job.to_string(),
-        Action::Control(Control::Advance(_) | Control::Jump(_)) => "clock".into(),
-        Action::Control(Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_)) => {
-            event.step.connection.to_string()
-        }
-        Action::Control(_) => "faults".into(),
-        _ => event.step.connection.to_string(),
-    };
-    let ending = match &event.outcome {
-        Outcome::Failed(error) => format!(" → {}", error.kind),
-        Outcome::Unknown(_) => " → unknown".into(),
-        Outcome::Waiting => " → waiting".into(),
-        Outcome::Done(_) => String::new(),
-    };
-    reports::Event { second: event.second, lane, text: failure.dialect.print(&event.step.action) + &ending }
-}
-
-#[cfg(test)]
-mod tests {
-    use mvcheck_model::ModelEngine;
-    use mvcheck_sql::Engine;
-
-    use super::*;
-
-    #[test]
-    fn endless_reasons_are_all_counted_and_a_few_listed_whatever_their_order() {
-        let listed = |numbers: Vec<usize>| {
-            let mut ledger = Ledger::default();
-            numbers.iter().for_each(|number| ledger.set_aside(format!("row {} is odd", number / 2)));
-            ledger.give_up("the server has gone".into());
-            ledger.into_run(ModelEngine::default().profile()).inconclusive
-        };
-        let reasons = listed((0..1000).collect());
-        assert_eq!((reasons.len(), reasons.iter().map(|it| it.count).sum()), (REASONS_MAX + 2, 1001));
-        assert!(reasons.iter().any(|it| it.fatal && it.reason == "the server has gone"));
-        assert_eq!(reasons, listed((0..1000).rev().collect()));
-    }
 }

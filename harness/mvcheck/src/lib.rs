@@ -8,18 +8,22 @@
 mod campaign;
 #[doc(hidden)]
 pub mod cli;
+mod confirm;
 mod coverage;
 #[doc(hidden)]
 pub mod engines;
 mod exploration;
+mod findings;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;
 mod ledger;
 #[cfg(feature = "sqlite")]
 mod mutants;
+mod reasons;
 mod scripts;
 mod testing;
+mod views;
 mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;

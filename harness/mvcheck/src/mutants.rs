@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
-use mvcheck_sim::{Choices, Failure, Recipe, generate, run, shrink};
+use mvcheck_sim::{Choices, Failure, Recipe, generate, run, run_simplifying, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -59,7 +59,7 @@ impl Hunt {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
-            let trial = run(faulty, &generate(&self.recipe, Choices::from_seed(seed)));
+            let trial = run_simplifying(faulty, &generate(&self.recipe, Choices::from_seed(seed)));
             ledger.count(&trial);
             (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
             if let Some(failure) = trial.failures.into_iter().next() {

@@ -12,6 +12,7 @@ use mvcheck_sql::{Engine, EngineError};
 
 use crate::campaign::Campaign;
 use crate::cli::parse_seeds;
+use crate::confirm::confirm;
 use crate::ledger::Ledger;
 use crate::workers::Workers;
 use crate::{known, scripts};
@@ -93,7 +94,9 @@ fn judge<E: Engine + Send + 'static>(
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
     let mut workers = Workers::open(&|| Ok(Box::new(open()?)), 1)?;
-    let mut report = Report::from(work(&mut workers, known.as_ref())?.into_run(workers.profile()));
+    let mut run = work(&mut workers, known.as_ref())?.into_run(workers.profile());
+    confirm(&mut workers, &mut run.findings, None);
+    let mut report = Report::from(run);
     report.strict = known::has_no_excuse(&report);
     known.iter().for_each(|known| known.mark(&mut report));
     match report.verdict() {

@@ -6,7 +6,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::log_name;
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
-    Reply, Row, Sql, Value, resolve,
+    Reply, Row, Sql, SqlError, Value, resolve,
 };
 
 use crate::eval::values;
@@ -118,8 +118,13 @@ impl ModelEngine {
     }
 }
 
+/// Where the model cannot say what an engine does, it has met a limit of its own.
 fn outcome(result: Modelled<Reply>) -> Outcome {
-    result.map_err(Halt::into_error).into()
+    let error = |halt| match halt {
+        Halt::Must(_, error) => error,
+        Halt::Open(error) => SqlError { kind: error.kind, ..SqlError::limit(error.message) },
+    };
+    result.map_err(error).into()
 }
 
 impl Engine for ModelEngine {

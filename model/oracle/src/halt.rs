@@ -1,6 +1,6 @@
 //! The two ways in which the model declines to carry out a statement.
 
-use mvcheck_sql::{ErrorKind, SqlError};
+use mvcheck_sql::{Dialect, ErrorKind, Sql, SqlError, parse};
 
 use crate::rule::Rule;
 
@@ -34,6 +34,11 @@ pub(crate) fn fails<T>(kind: ErrorKind, why: impl Into<String>) -> Modelled<T> {
 
 pub(crate) fn beyond<T>(what: impl Into<String>) -> Modelled<T> {
     Err(Halt::Open(SqlError::new(ErrorKind::Refused, what)))
+}
+
+/// Names the clause that makes a statement opaque.
+pub(crate) fn why_unparsed(sql: &Sql, dialect: Dialect) -> String {
+    parse(&sql.text(dialect), dialect).err().map_or("mvcheck cannot read the statement".into(), |it| it.to_string())
 }
 
 /// An error in an expression. It is open because an engine need not evaluate what it can do without.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use mvcheck_sql::Name;
+
 use crate::rule::Rule;
 
 /// A state of affairs that takes luck or planning to reach. A campaign that never reached one says so.
@@ -49,9 +51,15 @@ pub struct Tally {
     /// Results compared with recomputation. A repeat on unchanged inputs does not count.
     pub checks: u64,
     pub nonempty_checks: u64,
-    /// Results that were not compared, because SQL leaves them open or the model cannot compute them.
-    pub unjudged: u64,
+    /// Those of the non-empty ones that read a view, or that rewrite answered from one.
+    pub view_checks: u64,
+    /// The views that were made.
     pub views: u64,
+    /// Writes that were sent, whatever came of them.
+    pub writes: u64,
+    pub commits: u64,
+    /// How often the engine refused a view or a write with each message.
+    pub refusals: BTreeMap<(Refused, String), u64>,
     /// Queries asked while a view could have answered them, and how many of those one did answer.
     pub probes: u64,
     pub probes_rewritten: u64,
@@ -60,8 +68,35 @@ pub struct Tally {
     pub situations: BTreeMap<Situation, u64>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refused {
+    View,
+    Write,
+}
+
+/// A result that was compared with nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unjudged {
+    /// The views that it read, or that rewrite answered it from.
+    pub views: Vec<Name>,
+    /// It names the construct at fault.
+    pub reason: String,
+    /// SQL itself leaves the result open, so the engine's own answer is no guide either.
+    pub(crate) is_unspecified: bool,
+}
+
+impl Unjudged {
+    pub(crate) fn because(reason: impl Into<String>) -> Self {
+        Self { views: Vec::new(), reason: reason.into(), is_unspecified: false }
+    }
+
+    pub(crate) fn unspecified(reason: &str) -> Self {
+        Self { is_unspecified: true, ..Self::because(reason) }
+    }
+}
+
 /// Something for the tally, recorded by the model as it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Note {
     Kept(Rule),
     Saw(Situation),
@@ -69,9 +104,9 @@ pub(crate) enum Note {
     Checked {
         identity: u64,
         nonempty: bool,
+        views: Vec<Name>,
     },
-    Unjudged,
-    ViewCreated,
+    Unjudged(Unjudged),
     Probed {
         rewritten: bool,
     },
@@ -90,31 +125,23 @@ impl From<Situation> for Note {
 }
 
 impl Tally {
-    pub(crate) fn record(&mut self, note: Note) {
-        match note {
-            Note::Kept(rule) => *self.rules.entry(rule).or_default() += 1,
-            Note::Saw(situation) => *self.situations.entry(situation).or_default() += 1,
-            Note::Checked { nonempty, .. } => {
-                self.checks += 1;
-                self.nonempty_checks += u64::from(nonempty);
-            }
-            Note::Unjudged => self.unjudged += 1,
-            Note::ViewCreated => self.views += 1,
-            Note::Probed { rewritten } => {
-                self.probes += 1;
-                self.probes_rewritten += u64::from(rewritten);
-            }
-        }
-    }
-
     pub fn add(&mut self, other: &Self) {
         self.checks += other.checks;
         self.nonempty_checks += other.nonempty_checks;
-        self.unjudged += other.unjudged;
+        self.view_checks += other.view_checks;
         self.views += other.views;
+        self.writes += other.writes;
+        self.commits += other.commits;
         self.probes += other.probes;
         self.probes_rewritten += other.probes_rewritten;
-        other.rules.iter().for_each(|(rule, count)| *self.rules.entry(*rule).or_default() += count);
-        other.situations.iter().for_each(|(situation, count)| *self.situations.entry(*situation).or_default() += count);
+        add_counts(&mut self.rules, &other.rules);
+        add_counts(&mut self.situations, &other.situations);
+        add_counts(&mut self.refusals, &other.refusals);
+    }
+}
+
+fn add_counts<K: Ord + Clone>(counts: &mut BTreeMap<K, u64>, others: &BTreeMap<K, u64>) {
+    for (key, count) in others {
+        *counts.entry(key.clone()).or_default() += count;
     }
 }

@@ -38,9 +38,21 @@ pub struct SqlError {
     pub message: String,
 }
 
+const LIMIT_CODE: &str = "limit";
+
 impl SqlError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, code: None, message: message.into() }
+    }
+
+    /// The statement is past a limit of mvcheck's own engines, or is SQL that they do not know. It had no effect,
+    /// and says nothing about whether views are right.
+    pub fn limit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, message).with_code(LIMIT_CODE)
+    }
+
+    pub fn is_limit(&self) -> bool {
+        self.code.as_deref() == Some(LIMIT_CODE)
     }
 
     pub fn with_code(self, code: impl ToString) -> Self {

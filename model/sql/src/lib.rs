@@ -20,6 +20,7 @@ mod profile;
 pub mod resolve;
 mod scenario;
 pub mod system;
+pub mod tokens;
 mod types;
 mod value;
 

@@ -59,6 +59,12 @@ impl Sql {
         Self { statement: Statement::Opaque, typed: Some(text.into()), databases: Vec::new() }
     }
 
+    /// The statement, parsed if mvcheck can read it.
+    #[doc(hidden)]
+    pub fn from_text(text: &str, dialect: Dialect) -> Self {
+        crate::parse(text, dialect).unwrap_or_else(|_| Self::opaque(text))
+    }
+
     /// Text that mvcheck would print in just this way does not count as typed.
     #[doc(hidden)]
     pub fn forget_printed_text(&mut self, dialect: Dialect) {

@@ -35,6 +35,7 @@ fn heading(report: &Report, run: &Run, finding: &Finding) -> Markup {
             span.kind {
                 span.badge.(finding.kind.status()) { (finding.kind) }
                 @if finding.known { " " (badge("known")) }
+                @if finding.confirmed == Some(false) { " " (badge("unconfirmed")) }
             }
             span.what {
                 b { (cut(finding.title(), TITLE_CHARACTERS_MAX)) }

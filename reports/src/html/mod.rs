@@ -19,8 +19,10 @@ impl Report {
     pub fn to_html(&self) -> String {
         let (verdict, reasons) = (self.verdict(), self.reasons());
         let sections = [
+            ("views", "Views", tables::views(self)),
             ("rules", "Rules", rules::rules(self)),
             ("findings", "Findings", findings::findings(self)),
+            ("refusals", "Refusals", tables::refusals(self)),
             ("over-time", "Over time", charts::charts(self)),
             ("situations", "Situations", tables::situations(self)),
             ("mutants", "Mutants", tables::mutants(self)),

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::badge;
 use crate::report::Report;
 use crate::run::Run;
-use crate::text::{MutantScore, counted, grouped};
+use crate::text::{MutantScore, counted};
 
 /// More are folded away.
 const REMARKS_OPEN_MAX: usize = 2;
@@ -23,7 +23,7 @@ fn engine(run: &Run, strict: bool) -> Markup {
     html! {
         div.card.engine {
             h2 { span { (run.engine.name) " " small { (run.engine.version) } } (badge(run.verdict(strict))) }
-            @for reason in run.inconclusive.iter().filter(|reason| reason.fatal) { p.alert { (reason.reason) } }
+            @for reason in run.reasons(strict).iter().filter(|reason| reason.fatal) { p.alert { (reason) } }
             dl {
                 @for (name, value) in figures {
                     dt { (name) }
@@ -38,10 +38,7 @@ fn engine(run: &Run, strict: bool) -> Markup {
 }
 
 fn remarks(run: &Run) -> Markup {
-    let set_aside = run.inconclusive.iter().filter(|reason| !reason.fatal).map(|it| match it.count {
-        0 | 1 => format!("Not judged: {}", it.reason),
-        count => format!("Not judged, {} times: {}", grouped(count), it.reason),
-    });
+    let set_aside = run.inconclusive.iter().filter(|reason| !reason.fatal).map(|it| format!("Not judged: {it}"));
     let remarks: Vec<String> = set_aside.chain(run.notes.iter().cloned()).collect();
     let list = html! { ul.remarks { @for remark in &remarks { li { (remark) } } } };
     html! {

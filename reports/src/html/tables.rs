@@ -1,4 +1,5 @@
-//! How thorough the run was: the rare situations that it reached, and the planted faults that it caught.
+//! How thorough the run was: the views that it checked, what the engine refused, the rare situations that it
+//! reached, and the planted faults that it caught.
 
 use maud::{Markup, html};
 
@@ -6,6 +7,46 @@ use super::badge;
 use crate::report::Report;
 use crate::run::{Mutant, Run};
 use crate::text::{MutantScore, grouped};
+
+const REFUSALS_MAX: usize = 10;
+
+pub(super) fn views(report: &Report) -> Option<Markup> {
+    let runs: Vec<&Run> = report.runs.iter().filter(|run| !run.views.is_empty()).collect();
+    (!runs.is_empty()).then(|| html! {
+        @for run in runs {
+            @if report.runs.len() > 1 { h3 { (run.engine) } }
+            div.card.scroll { table.mutants {
+                tr { th { "View" } th { "State" } th.number { "Checks" } th.number { "Not empty" } th { "Created at" } th { "Reason" } }
+                @for view in &run.views {
+                    tr {
+                        td { code { (view.name) } }
+                        td { span.badge.pass[view.is_checked()].deviates[view.prevents_pass()] { (view.state) } }
+                        td.number { (grouped(view.checks)) }
+                        td.number { (grouped(view.nonempty_checks)) }
+                        td { (view.file) ":" (view.line) }
+                        td { (view.reason.as_deref().unwrap_or_default()) }
+                    }
+                }
+            } }
+        }
+    })
+}
+
+pub(super) fn refusals(report: &Report) -> Option<Markup> {
+    let runs: Vec<&Run> =
+        report.runs.iter().filter(|run| !run.refusals.is_empty() && !run.has_only_mutants()).collect();
+    (!runs.is_empty()).then(|| {
+        html! {
+            p.hint { "The commonest reasons for which the engine declined a view or a write. A refusal is no finding." }
+            @for run in runs {
+                div.card.padded {
+                    @if report.runs.len() > 1 { h3 { (run.engine) } }
+                    ul { @for refusal in run.commonest_refusals(REFUSALS_MAX) { li { (refusal) } } }
+                }
+            }
+        }
+    })
+}
 
 pub(super) fn situations(report: &Report) -> Option<Markup> {
     let runs: Vec<&Run> =

@@ -82,7 +82,9 @@ impl Screen {
 }
 
 fn kind(finding: &Finding) -> String {
-    format!("{}{}", if finding.known { "known " } else { "" }, finding.kind)
+    let known = if finding.known { "known " } else { "" };
+    let unconfirmed = if finding.confirmed == Some(false) { "unconfirmed " } else { "" };
+    format!("{known}{unconfirmed}{}", finding.kind)
 }
 
 fn ink(finding: &Finding, strict: bool) -> Ink {

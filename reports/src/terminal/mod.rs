@@ -3,14 +3,16 @@
 mod findings;
 mod mutants;
 mod screen;
+mod views;
 
 use std::env;
 use std::io::{self, IsTerminal};
 
 use crate::finding::Finding;
-use crate::report::{Report, Verdict};
+use crate::report::Report;
 use crate::run::Run;
-use crate::text::{MutantScore, counted, grouped};
+use crate::text::{MutantScore, counted};
+use crate::verdict::Verdict;
 use screen::{Ink, ROWS, Screen};
 
 const FINDINGS_IN_FULL_MAX: usize = 3;
@@ -18,6 +20,7 @@ const FINDINGS_IN_FULL_MAX: usize = 3;
 const TABLE_ROWS_MIN: usize = 5;
 /// For each engine, when findings need the room. A run with findings writes a report, which has them all.
 const REMARKS_MAX: usize = 3;
+const REFUSALS_MAX: usize = 3;
 const REASON_LINES_MAX: usize = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,7 +76,8 @@ impl Report {
                 screen.table_of_mutants(run);
             }
             screen.figures(run, self.runs.len() > 1 && has_findings);
-            screen.remarks(run, if has_findings { REMARKS_MAX } else { usize::MAX });
+            screen.table_of_views(run, has_findings);
+            screen.remarks(run, self.strict, if has_findings { REMARKS_MAX } else { usize::MAX });
         }
         let verdict = self.verdict();
         let ink = match verdict {
@@ -107,16 +111,21 @@ impl Screen {
         }
         for (name, value) in figures {
             self.field(name, if name == "survived" { Ink::Red } else { Ink::Plain }, &value);
+            // The table of a user's views has their reasons in full.
+            if name == "refused" && run.views.is_empty() {
+                for refusal in run.commonest_refusals(REFUSALS_MAX) {
+                    self.field("", Ink::Dim, &self.clipped(&refusal));
+                }
+            }
         }
     }
 
     /// What could not be judged, and the notes. Whatever stopped the run is always shown.
-    fn remarks(&mut self, run: &Run, others_max: usize) {
+    fn remarks(&mut self, run: &Run, strict: bool, others_max: usize) {
         let (mut room, mut hidden) = (self.limit(others_max), 0);
-        let reasons = run.inconclusive.iter().filter(|reason| reason.fatal || !run.has_only_mutants()).map(|it| {
-            let times = if it.count > 1 { format!(" ({} times)", grouped(it.count)) } else { String::new() };
-            (if it.fatal { "inconclusive" } else { "not judged" }, format!("{}{times}", it.reason), it.fatal)
-        });
+        let reasons = run.reasons(strict).into_iter().filter(|reason| reason.fatal || !run.has_only_mutants());
+        let reasons =
+            reasons.map(|it| (if it.fatal { "inconclusive" } else { "not judged" }, it.to_string(), it.fatal));
         for (name, text, is_fatal) in reasons.chain(run.notes.iter().map(|note| ("note", note.clone(), false))) {
             if !is_fatal && room == 0 {
                 hidden += 1;

@@ -15,12 +15,23 @@ impl Run {
         let mut ran =
             vec![counted(totals.scenarios, "scenario"), counted(totals.steps, "step"), counted(totals.views, "view")];
         ran.extend((totals.simulated_seconds > 0).then(|| format!("{} simulated", span(totals.simulated_seconds))));
-        let checked =
+        let mut checked =
             format!("{}, {} of them not empty", counted(totals.checks, "result"), grouped(totals.nonempty_checks));
+        // A report of format 1 may lack this count, and has no writes then either.
+        if totals.view_checks > 0 || totals.writes > 0 {
+            checked += &format!(", and {} of those from views", grouped(totals.view_checks));
+        }
+        let share = |part, whole, noun| (part > 0).then(|| format!("{} of {}", grouped(part), counted(whole, noun)));
+        let refused = [
+            share(totals.views_refused, totals.views.saturating_add(totals.views_refused), "view"),
+            share(totals.writes_refused, totals.writes, "write"),
+        ];
         let rules: Vec<_> = self.statuses().map(|(status, count)| format!("{count} {status}")).collect();
         let figures = [
             ("ran", if totals.steps > 0 { ran.join(", ") } else { String::new() }),
             ("checked", if totals.checks > 0 { checked } else { String::new() }),
+            ("set aside", share(totals.set_aside, totals.seeds, "scenario").unwrap_or_default()),
+            ("refused", refused.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
             ("rules", rules.join(", ")),
             ("situations", self.situations_reached()),
             ("rewrote", self.rewrites.to_string()),
@@ -28,6 +39,14 @@ impl Run {
             ("digest", if self.digest.0 > 0 { self.digest.to_string() } else { String::new() }),
         ];
         figures.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
+
+    /// The commonest reasons for which views and writes were refused.
+    pub(crate) fn commonest_refusals(&self, count_max: usize) -> Vec<String> {
+        let mut refusals: Vec<_> = self.refusals.iter().collect();
+        refusals.sort_by_key(|it| (it.what, Reverse(it.count)));
+        let commonest = refusals.chunk_by(|a, b| a.what == b.what).flat_map(|kind| kind.iter().take(count_max));
+        commonest.map(|it| format!("{}: {}", counted(it.count, &it.what.to_string()), it.reason)).collect()
     }
 
     /// The run is a search for planted faults and no more, so its figures say nothing of the engine.

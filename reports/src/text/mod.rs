@@ -52,7 +52,7 @@ pub(crate) fn grouped(number: u64) -> String {
 }
 
 /// `1 row`, `1,200 rows`.
-pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }

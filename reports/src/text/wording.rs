@@ -1,9 +1,10 @@
 //! How findings and the verdict are put into words, and in which order they are read.
 
 use crate::finding::{Finding, Kind};
-use crate::report::{Report, Verdict};
+use crate::report::Report;
 use crate::run::Run;
 use crate::text::counted;
+use crate::verdict::Verdict;
 
 impl Report {
     pub(crate) fn findings_to_read(&self) -> Vec<(&Run, &Finding)> {
@@ -55,6 +56,7 @@ impl Finding {
     pub(crate) fn facts(&self) -> Vec<String> {
         let size = (self.statements > 0).then(|| counted(self.statements, "step"));
         let count = (self.count > 1).then(|| format!("seen {}", counted(self.count, "time")));
-        [size, count, self.seed.map(|seed| format!("seed {seed}"))].into_iter().flatten().collect()
+        let doubt = (self.confirmed == Some(false)).then(|| "did not fail again when replayed".into());
+        [size, count, self.seed.map(|seed| format!("seed {seed}")), doubt].into_iter().flatten().collect()
     }
 }

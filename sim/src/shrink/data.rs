@@ -6,7 +6,7 @@ use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Family, Name, Scenario, Type, Value};
 
 use super::{chunks, edited, edited_at, statements};
-use crate::trial::Failure;
+use crate::judge::Failure;
 
 fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
     statements(scenario).filter_map(

@@ -4,6 +4,7 @@
 //! candidate that differs only in its final read is tried on the state that the last attempt left.
 
 mod data;
+mod in_place;
 mod query;
 mod steps;
 mod validity;
@@ -15,9 +16,9 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
 
 use crate::features::{scenario_features, step_features};
-use crate::session::Session;
-use crate::trial::{Failure, Trial};
+use crate::judge::{Failure, Session, Trial};
 
+pub use in_place::run_simplifying;
 pub use steps::slice;
 
 /// Proposes smaller scenarios, the boldest first.
@@ -95,28 +96,6 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
     }
     candidates.push(plain(&sliced));
     candidates
-}
-
-/// Simplifies a failure's last read on the engine as it stands, which costs no more than the reads themselves.
-pub(crate) fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
-    let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
-    let (mut best, mut found, mut next) = (alone(failure.culprit()), None, 0);
-    let mut tried = HashSet::new();
-    while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
-        next += 1;
-        let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
-        if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
-            let stepped = session.step(&candidate.steps[0])?;
-            if stepped.witness.is_none() && stepped.violation().is_some_and(|it| is_same(&failure.violation, it)) {
-                (best, found, next) = (candidate, Some(stepped), 0);
-            }
-        }
-    }
-    if let (Some(stepped), Some(last)) = (found, failure.events.last_mut()) {
-        failure.violation = stepped.violation().unwrap_or(&failure.violation).clone();
-        (last.step, last.outcome) = (best.steps.remove(0), stepped.outcome);
-    }
-    Ok(())
 }
 
 struct Shrinker<'a> {

@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::{Name, Scenario};
 
 use super::{edited, edited_at, statements};
-use crate::trial::Failure;
+use crate::judge::Failure;
 
 /// A change that can be made to any query that has the part.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Step};
 
 use super::{chunks, edited, edited_at, statements};
-use crate::trial::{Event, Failure, names};
+use crate::judge::{Event, Failure, names};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
 /// It is a guess that has not been run, and good for telling what a failure is about.

@@ -13,14 +13,16 @@ mod triage;
 use std::ops::Range;
 use std::time::Duration;
 
-use mvcheck_sim::{Choices, Recipe, Trial, generate, run};
+use mvcheck_reports::{Finding, Known};
+use mvcheck_sim::{Choices, Recipe, Trial, generate, run_simplifying};
 use mvcheck_sql::{Capability, EngineError, Profile};
 
 use crate::ledger::Ledger;
+use crate::views::SchemaViews;
 use crate::workers::{Metered, Workers};
 pub use seeds::Shard;
 use sitting::Sitting;
-pub use state::{Identity, Saved, State};
+pub use state::{Identity, Saved, State, UNFINISHED};
 
 const BUILT_WITHOUT_MADSIM: &str = "this build has no cluster driver; build mvcheck with \
     RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset";
@@ -61,10 +63,26 @@ pub struct Campaign {
     pub seeds: Range<u64>,
     pub shard: Shard,
     pub duration: Option<Duration>,
-    /// Ends the search at the first failure.
-    pub fail_fast: bool,
+    pub fail_fast: Option<FailFast>,
+    /// Those of the user's schema, if the recipe has one.
+    pub views: SchemaViews,
+    /// The options that its shards share, as they would be typed. `None` if it cannot be sharded.
+    pub options: Option<String>,
     /// Outside `duration`.
     pub shrink_time: Duration,
+}
+
+/// Ends the search at the first finding that fails the run.
+#[derive(Clone, Debug)]
+pub struct FailFast {
+    pub known: Known,
+    pub strict: bool,
+}
+
+impl FailFast {
+    fn stops_at(&self, finding: &Finding) -> bool {
+        finding.fails(self.strict) && !self.known.covers(finding)
+    }
 }
 
 pub struct Ending {
@@ -76,7 +94,18 @@ pub struct Ending {
 impl Campaign {
     pub fn new(recipe: Recipe, seeds: Range<u64>) -> Self {
         let (shard, shrink_time) = (Shard { index: 0, count: 1 }, Duration::from_secs(60));
-        Self { recipe, driver: Driver::Step, seeds, shard, duration: None, fail_fast: false, shrink_time }
+        let (views, options) = (SchemaViews::default(), None);
+        Self {
+            recipe,
+            driver: Driver::Step,
+            seeds,
+            shard,
+            duration: None,
+            fail_fast: None,
+            views,
+            options,
+            shrink_time,
+        }
     }
 
     /// Keeps nothing on disk.
@@ -87,8 +116,14 @@ impl Campaign {
     /// Goes on from what was `saved`, and keeps the `state` up to date.
     pub fn resume(&self, workers: &mut Workers, state: Option<&State>, saved: Option<Saved>) -> Ending {
         let sitting = Sitting::new(self, workers.profile().clone(), state, saved);
-        sitting.search(workers);
-        sitting.shrink(workers);
+        // Only shrinking tells whether a failure is known, so `--fail-fast` may have to search again after it.
+        loop {
+            sitting.search(workers);
+            sitting.shrink(workers);
+            if !sitting.was_stopped_in_vain() {
+                break;
+            }
+        }
         sitting.end()
     }
 
@@ -102,7 +137,7 @@ impl Campaign {
             }
             #[cfg(madsim)]
             (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed),
-            _ => run(engine, &scenario),
+            _ => run_simplifying(engine, &scenario),
         }
     }
 }

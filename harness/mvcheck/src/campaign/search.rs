@@ -3,13 +3,14 @@
 use std::mem;
 use std::time::Instant;
 
-use mvcheck_reports::{Finding, Kind};
-use mvcheck_sim::{Failure, Trial, features, slice};
+use mvcheck_reports::{Finding, Kind, Run};
+use mvcheck_sim::{Failure, Trial, slice};
 use mvcheck_sql::{Capability, EngineError};
 
 use super::sitting::{Phase, Sitting};
+use crate::findings::{finding, outline};
 use crate::interrupt;
-use crate::ledger::{Ledger, finding, outline};
+use crate::ledger::Ledger;
 use crate::workers::{Metered, Workers};
 
 /// Its multiples run twice. It is prime, so that every shard gets some.
@@ -42,12 +43,25 @@ impl Sitting<'_> {
         });
     }
 
+    /// Whether `--fail-fast` has stopped the search at failures that turn out not to fail the run. They are then
+    /// cleared, so that it can go on.
+    pub fn was_stopped_in_vain(&self) -> bool {
+        let Some(fail_fast) = &self.campaign.fail_fast else { return false };
+        let mut standing = self.standing();
+        let fails = standing.triage.lines(|_| None).iter().any(|line| fail_fast.stops_at(line));
+        let was_stopped = standing.triage.first_uncleared_seed().is_some();
+        if !fails {
+            standing.triage.clear_all();
+        }
+        was_stopped && !fails
+    }
+
     fn next_seed(&self, engine: &Metered) -> Option<u64> {
         let mut standing = self.standing();
         if engine.must_stop() || standing.has_lost_engine {
             return None;
         }
-        let last = self.campaign.fail_fast.then(|| standing.triage.first_failing_seed()).flatten();
+        let last = self.campaign.fail_fast.as_ref().and_then(|_| standing.triage.first_uncleared_seed());
         standing.seeds.take(last.unwrap_or(u64::MAX))
     }
 
@@ -64,8 +78,10 @@ impl Sitting<'_> {
         let is_finished = !has_lost_engine && !interrupt::requested();
         let standing = &mut *self.standing();
         let ledger = if is_finished { &mut standing.ledger } else { &mut standing.cut_short };
-        ledger.count(&trial);
-        trial.lost.iter().for_each(|why| ledger.set_aside(why.clone()));
+        ledger.count_generated(seed, &trial, self.campaign.recipe.schema.is_some());
+        if let views @ [_, ..] = &self.campaign.views.after(&trial)[..] {
+            ledger.earlier.merge(Run { views: views.to_vec(), ..Run::default() });
+        }
         if seed.saturating_sub(self.campaign.seeds.start) < CHARTED_SEEDS {
             ledger.sample(seed, &trial);
         }
@@ -87,7 +103,7 @@ impl Sitting<'_> {
     }
 
     fn admit(&self, seed: u64, index: usize, failure: Failure) -> Fate {
-        let (name, features) = (format!("{seed}-{index}-{}", failure.violation.rule), features(&slice(&failure)));
+        let (name, features) = (format!("{seed}-{index}-{}", failure.violation.rule), slice(&failure).features());
         let looks_known = self.campaign.recipe.avoid.iter().any(|trigger| trigger.is_subset(&features));
         let outline = outline(&failure, features.clone(), Some(seed));
         if let Some(name) = self.standing().triage.stand_in(&name, &outline, looks_known) {

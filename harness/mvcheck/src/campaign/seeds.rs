@@ -36,13 +36,21 @@ impl Seeds {
 
     /// The lowest that is still to run, unless it is above `last`.
     pub fn take(&mut self, last: u64) -> Option<u64> {
-        let fresh = self.shard.first_from(self.untouched.start).filter(|seed| self.untouched.contains(seed));
-        let seed = self.again.first().copied().or(fresh).filter(|seed| *seed <= last)?;
+        let seed = self.lowest().filter(|seed| *seed <= last)?;
         if !self.again.remove(&seed) {
             self.untouched.start = seed + 1;
         }
         self.running.insert(seed);
         Some(seed)
+    }
+
+    fn lowest(&self) -> Option<u64> {
+        let fresh = self.shard.first_from(self.untouched.start).filter(|seed| self.untouched.contains(seed));
+        self.again.first().copied().or(fresh)
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.lowest().is_some()
     }
 
     pub fn finish(&mut self, seed: u64) {

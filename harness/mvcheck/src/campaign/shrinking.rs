@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::Finding;
-use mvcheck_sim::{Failure, Features, Shrunk, Trial, features, run, shrink};
+use mvcheck_sim::{Failure, Features, Shrunk, Trial, run, shrink};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, EngineError};
 
 use super::sitting::{Phase, Sitting};
 use super::triage::{NOT_FULLY_SHRUNK, Turn};
+use crate::findings::{finding, outline};
 use crate::interrupt;
-use crate::ledger::{finding, outline};
 use crate::workers::{Metered, Workers};
 
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
@@ -69,7 +69,7 @@ impl Sitting<'_> {
             !was_cut
         };
         let Shrunk { failure, is_minimal } = shrink(engine, failure, &mut has_budget)?;
-        let mut shrunk = finding(&failure, features(&failure), seed, &self.profile);
+        let mut shrunk = finding(&failure, failure.features(), seed, &self.profile);
         shrunk.summary += if is_minimal { "" } else { NOT_FULLY_SHRUNK };
 
         let standing = &mut *self.standing();

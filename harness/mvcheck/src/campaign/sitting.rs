@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Finding, Run, Timing};
-use mvcheck_sql::{EngineError, Profile};
+use mvcheck_reports::{Finding, Run, Shard, Timing};
+use mvcheck_sql::Profile;
 
 use super::progress::Progress;
 use super::seeds::Seeds;
@@ -66,7 +66,14 @@ impl<'a> Sitting<'a> {
         let (checkpoint, triage) = saved.map(|it| (it.checkpoint, it.triage)).unwrap_or_default();
         let Checkpoint { next_seed, unfinished_seeds, search_milliseconds, shrink_milliseconds, mut report, .. } =
             checkpoint;
-        let earlier = report.runs.pop().unwrap_or_default();
+        let mut earlier = report.runs.pop().unwrap_or_default();
+        let (index, count) = (campaign.shard.index, campaign.shard.count);
+        earlier.shards = Vec::from_iter(campaign.options.clone().map(|campaign| Shard {
+            campaign,
+            index,
+            count,
+            stopped_early: false,
+        }));
         let mut standing = Standing {
             seeds: Seeds::new(
                 campaign.shard,
@@ -134,8 +141,10 @@ impl<'a> Sitting<'a> {
 
     fn checkpoint(&self) -> Checkpoint {
         let standing = self.standing();
-        let (mut ledger, timing) =
-            (standing.ledger.clone(), Timing { wall: standing.wall_time(), engine: standing.engine_time });
+        let (mut ledger, timing) = (
+            standing.ledger.clone(),
+            Timing { wall: standing.wall_time(), engine: standing.engine_time, shrink: standing.shrink_time },
+        );
         ledger.findings = standing.triage.shrunk_lines().to_vec();
         let checkpoint = Checkpoint {
             next_seed: standing.seeds.next(),
@@ -161,11 +170,17 @@ impl<'a> Sitting<'a> {
 
     pub fn end(self) -> Ending {
         let lines = self.standing().triage.lines(|name| self.stored(name));
-        let Standing { mut ledger, cut_short, has_lost_engine, .. } =
+        let Standing { mut ledger, cut_short, has_lost_engine, seeds, shrink_time, .. } =
             self.standing.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let is_failing = self.campaign.fail_fast.as_ref().is_some_and(|it| lines.iter().any(|line| it.stops_at(line)));
+        for shard in &mut ledger.earlier.shards {
+            shard.stopped_early = is_failing && seeds.has_more();
+        }
+        ledger.earlier.timing.shrink = shrink_time;
         ledger.findings = lines;
         ledger.add(cut_short);
-        ledger.stopped_by(&EngineError::Interrupted);
+        let missing = self.campaign.views.missing_from(&ledger.earlier.views);
+        ledger.earlier.views.extend(missing);
         ledger
             .notes
             .extend(self.write_error.get().map(|error| format!("the state could not be kept up to date: {error}")));

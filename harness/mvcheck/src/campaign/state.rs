@@ -22,6 +22,8 @@ const CHECKPOINT: &str = "checkpoint.json";
 const FAILURES: &str = "failures";
 const LOCK: &str = "lock";
 
+pub const UNFINISHED: &str = "a campaign is unfinished; the command that began it resumes it";
+
 /// All that decides what a campaign's seeds mean, by name. It must hold no password.
 pub type Identity = BTreeMap<String, String>;
 
@@ -61,6 +63,8 @@ pub(super) struct Checkpoint {
 struct CheckpointFile {
     format: u64,
     campaign: Identity,
+    #[serde(default)]
+    replay_options: Option<Vec<String>>,
     #[serde(flatten)]
     checkpoint: Checkpoint,
 }
@@ -69,6 +73,7 @@ struct CheckpointFile {
 pub struct State {
     folder: PathBuf,
     identity: Identity,
+    replay_options: Vec<String>,
     _lock: File,
 }
 
@@ -76,6 +81,8 @@ pub struct State {
 pub struct Saved {
     folder: PathBuf,
     pub identity: Identity,
+    /// What its failures need in order to recur. The first release did not store them.
+    pub replay_options: Option<Vec<String>>,
     pub(super) checkpoint: Checkpoint,
     pub(super) triage: Triage,
 }
@@ -85,20 +92,21 @@ impl State {
         out.join(FOLDER)
     }
 
-    pub fn lock(out: &Path, identity: Identity) -> Result<Self, StateError> {
+    pub fn lock(out: &Path, identity: Identity, replay_options: Vec<String>) -> Result<Self, StateError> {
         let folder = Self::folder_in(out);
         fs::create_dir_all(&folder).map_err(at(&folder))?;
         let path = folder.join(LOCK);
         let lock = File::create(&path).map_err(at(&path))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { folder, identity, _lock: lock }),
+            Ok(()) => Ok(Self { folder, identity, replay_options, _lock: lock }),
             Err(TryLockError::WouldBlock) => Err(StateError::Busy(out.into())),
             Err(TryLockError::Error(error)) => Err(at(&path)(error)),
         }
     }
 
     pub(super) fn save(&self, checkpoint: Checkpoint) -> Result<(), StateError> {
-        let file = CheckpointFile { format: FORMAT, campaign: self.identity.clone(), checkpoint };
+        let (campaign, replay_options) = (self.identity.clone(), Some(self.replay_options.clone()));
+        let file = CheckpointFile { format: FORMAT, campaign, replay_options, checkpoint };
         write_json(&self.folder.join(CHECKPOINT), &file)
     }
 
@@ -133,7 +141,7 @@ impl Saved {
             format: u64,
         }
         let path = folder.join(CHECKPOINT);
-        let CheckpointFile { campaign: identity, mut checkpoint, .. } = match read_json(&path)? {
+        let CheckpointFile { campaign: identity, replay_options, mut checkpoint, .. } = match read_json(&path)? {
             Versioned { format: FORMAT } => read_json(&path)?,
             Versioned { format } => return Err(StateError::UnknownFormat { path, found: format }),
         };
@@ -150,7 +158,7 @@ impl Saved {
                 (checkpoint.waiting.get(&name).map_or(1, |it| *it), checkpoint.shrunk.contains(&name));
             triage.restore(name, Finding { count, ..finding }, is_shrunk);
         }
-        Ok(Self { folder: folder.into(), identity, checkpoint, triage })
+        Ok(Self { folder: folder.into(), identity, replay_options, checkpoint, triage })
     }
 
     pub fn has_findings(&self) -> bool {
@@ -167,7 +175,7 @@ impl Saved {
         let mut report = Report::default();
         for mut run in self.checkpoint.report.runs {
             run.findings.append(&mut lines);
-            run.inconclusive.push(Inconclusive { reason: "the campaign is unfinished".into(), count: 1, fatal: true });
+            run.inconclusive.push(Inconclusive::fatal(UNFINISHED));
             report.add(run);
         }
         report

@@ -75,7 +75,8 @@ fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
     let (campaign, mut once) = (sampled_campaign(&workers), Ledger::default());
     let twice = campaign.run(&mut workers).into_run(workers.profile());
     for seed in campaign.seeds.clone().step_by(101) {
-        once.count(&run(&mut SqliteEngine::new(None).unwrap(), &generate(&campaign.recipe, Choices::from_seed(seed))));
+        let scenario = generate(&campaign.recipe, Choices::from_seed(seed));
+        once.count_generated(seed, &mvcheck_sim::run(&mut SqliteEngine::new(None).unwrap(), &scenario), false);
     }
     let once = once.into_run(workers.profile());
     assert_eq!((twice.totals, twice.digest), (once.totals, once.digest));

@@ -34,6 +34,8 @@ struct Case {
     finding: Finding,
     held: Option<Failure>,
     stage: Stage,
+    /// It has been seen not to fail the run.
+    is_cleared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,7 +111,7 @@ impl Triage {
             (case.finding, case.held) = (Finding { count: case.finding.count, ..finding }, held);
         } else {
             self.kept_steps = self.kept_steps.saturating_add(finding.statements.min(KEPT_STEPS_MAX));
-            self.cases.insert(name, Case { finding, held, stage: Stage::Waiting });
+            self.cases.insert(name, Case { finding, held, stage: Stage::Waiting, is_cleared: false });
         }
     }
 
@@ -203,7 +205,13 @@ impl Triage {
         self.cases.values().map(|case| case.finding.rule.as_str()).collect()
     }
 
-    pub fn first_failing_seed(&self) -> Option<u64> {
-        self.cases.values().filter_map(|case| case.finding.seed).min()
+    pub fn first_uncleared_seed(&self) -> Option<u64> {
+        self.cases.values().filter(|case| !case.is_cleared).filter_map(|case| case.finding.seed).min()
+    }
+
+    pub fn clear_all(&mut self) {
+        for case in self.cases.values_mut() {
+            case.is_cleared = true;
+        }
     }
 }

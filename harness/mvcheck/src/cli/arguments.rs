@@ -10,6 +10,8 @@ use mvcheck_sql::Dialect;
 use super::examples;
 use crate::campaign::{Driver, Shard};
 
+pub const DEADLINE_DEFAULT: &str = "30s";
+
 /// Checks that a database keeps its materialized views right.
 #[derive(Parser)]
 #[command(name = "mvcheck", version, after_help = examples::MVCHECK)]
@@ -94,11 +96,14 @@ pub struct Common {
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub jobs: Option<u16>,
     /// How long a statement may take before it counts as hung
-    #[arg(long, global = true, default_value = "30s", value_parser = humantime::parse_duration)]
+    #[arg(long, global = true, default_value = DEADLINE_DEFAULT, value_parser = humantime::parse_duration)]
     pub deadline: Duration,
     /// On your own server, also run what needs users or global settings, or can wedge it
     #[arg(long, global = true)]
     pub allow_global: bool,
+    /// Let the run pass although these views of a script or a schema are refused or go unchecked
+    #[arg(long, global = true, value_name = "VIEW,…", value_delimiter = ',')]
+    pub allow_unchecked: Vec<String>,
 }
 
 #[derive(Args, Default)]
@@ -120,7 +125,7 @@ pub struct Sim {
     /// Simulate the tables and views of this .sql file in place of generated ones
     #[arg(long, value_name = "FILE")]
     pub schema: Option<PathBuf>,
-    /// Stop searching at the first failure [default with --mutant, unless --seeds or --duration is given]
+    /// Stop searching at the first finding that fails the run [default with --mutant, unless --seeds or --duration is given]
     #[arg(long)]
     pub fail_fast: bool,
     /// How long to spend on shrinking, after the search [default: as long as --duration, and at least 1m]

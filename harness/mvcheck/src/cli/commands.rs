@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Report, Verdict};
+use mvcheck_reports::{Inconclusive, Report, Verdict};
 use mvcheck_sim::Recipe;
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Profile};
 
-use super::output::replay_options;
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
+use crate::confirm::confirm;
 use crate::ledger::Ledger;
 use crate::workers::Workers;
-use crate::{coverage, known, scripts};
+use crate::{coverage, interrupt, known, scripts};
 
 /// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
 const CHECK_SEEDS: u64 = 400;
@@ -106,12 +106,15 @@ impl Context {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
         let ledger = work(&mut workers)?;
         let mut run = ledger.into_run(workers.profile());
+        confirm(&mut workers, &mut run.findings, self.common.dialect);
+        if interrupt::requested() {
+            run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));
+        }
         // A resumed campaign brings the time of its earlier sittings.
         run.timing.wall += start.elapsed();
         run.timing.engine += workers.engine_time();
         drop(workers);
-        let (engine, mutant) = (self.engine.to_string(), self.common.mutant.as_deref());
-        self.add_replay_commands(&mut run, &replay_options(Some(&engine), mutant, self.common.allow_global));
+        self.add_replay_commands(&mut run, &self.replay_options());
         self.publish(Report::from(run))
     }
 }

@@ -3,18 +3,29 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use mvcheck_reports::{Kind, Report, Run, Verdict};
+use mvcheck_reports::{Inconclusive, Kind, Report, Run, Verdict};
 
-use super::output::{NOT_SEEN, notify, quoted, replay_options};
+use super::output::{NOT_SEEN, quoted, replay_options};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Saved, State};
+use crate::campaign::{Saved, State, UNFINISHED};
 use crate::known;
 
 impl Context {
     pub(super) fn merge(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
         let (mut merged, mut seen) = (Report::default(), BTreeSet::new());
+        let mut parts: Vec<(&PathBuf, Run)> = Vec::new();
         for path in paths {
             let mut report = self.read(path)?;
+            for run in &report.runs {
+                if let Some((other, _)) = parts.iter().find(|(_, earlier)| have_same_work(earlier, run)) {
+                    let (other, path) = (other.display(), path.display());
+                    return Err(bad_usage(format!("{other} and {path} hold the same shard, which would count twice")));
+                }
+                parts.push((
+                    path,
+                    Run { shards: run.shards.clone(), digest: run.digest, ..Run::new(run.engine.clone()) },
+                ));
+            }
             // Strictness that is only the embedded engine's own must not reach the others, unless it is what failed.
             let has_deviation = report.findings().iter().any(|(_, it)| it.kind == Kind::Deviation && !it.known);
             report.strict &= has_deviation || !known::has_no_excuse(&report);
@@ -26,6 +37,7 @@ impl Context {
         }
         for run in &mut merged.runs {
             run.notes.retain(|note| !seen.contains(&(run.engine.to_string(), note.clone())));
+            run.is_merged = true;
             self.readdress_replay_commands(run);
         }
         self.publish(merged)
@@ -35,17 +47,18 @@ impl Context {
         let inside = State::folder_in(path);
         let folder = if Saved::is_in(&inside) && !path.join("report.json").exists() { &inside } else { path };
         if !Saved::is_in(folder) {
-            if Saved::is_in(&inside) {
-                notify(format!(
-                    "{} may have more than the report beside it, which is the one merged",
-                    inside.display()
-                ));
+            let mut report = Report::read(path).map_err(bad_usage)?;
+            // The report may be that of an earlier campaign, and say nothing of the one that was killed since.
+            for run in report.runs.iter_mut().filter(|_| Saved::is_in(&inside)) {
+                run.inconclusive.push(Inconclusive::fatal(format!("{}: {UNFINISHED}", inside.display())));
             }
-            return Report::read(path).map_err(bad_usage);
+            return Ok(report);
         }
         let saved = Saved::read(folder).map_err(bad_usage)?;
-        let option = |name| saved.identity.get(name).map(String::as_str);
-        let options = replay_options(option("--engine"), option("--mutant"), option("--allow-global").is_some());
+        let options = saved.replay_options.clone().unwrap_or_else(|| {
+            let valued = ["--engine", "--mutant"].map(|name| (name, saved.identity.get(name).cloned()));
+            replay_options(&valued, saved.identity.contains_key("--allow-global"))
+        });
         let mut report = saved.into_report();
         report.runs.iter_mut().for_each(|run| self.add_replay_commands(run, &options));
         Ok(report)
@@ -61,6 +74,12 @@ impl Context {
             }
         }
     }
+}
+
+/// A run that does not name its shards is known by its digest.
+fn have_same_work(a: &Run, b: &Run) -> bool {
+    let overlap = a.shards.iter().any(|ours| b.shards.iter().any(|theirs| ours.overlaps(theirs)));
+    a.engine == b.engine && (overlap || (a.digest == b.digest && a.digest.0 != 0))
 }
 
 /// The notes of known findings that one run missed and the other did not, each with its engine.

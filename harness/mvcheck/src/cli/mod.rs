@@ -37,11 +37,19 @@ struct Context {
     engine: EngineSpec,
     options: EngineOptions,
     known: Option<Known>,
+    /// The user is working through the repros in the output folder, so a new report must not remove them.
+    replays_from_out: bool,
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { command, common } = Arguments::parse();
-    let ending = Context::new(common).and_then(|context| context.carry_out(command.unwrap_or(Command::Check)));
+    let ending = match Arguments::try_parse() {
+        Ok(Arguments { command, common }) => {
+            let command = command.unwrap_or(Command::Check);
+            Context::new(common, &command).and_then(|context| context.carry_out(command))
+        }
+        Err(help) if !help.use_stderr() => output::print(&help.to_string()).map(|()| Verdict::Pass),
+        Err(error) => Err(bad_usage(error.to_string().trim_start_matches("error: ").trim_end())),
+    };
     let (message, code) = match ending {
         Ok(verdict) => return verdict.exit_code().into(),
         Err(Stop::BadUsage(message)) => (message, BAD_USAGE),
@@ -52,7 +60,7 @@ pub fn main() -> ExitCode {
 }
 
 impl Context {
-    fn new(common: Common) -> Result<Self, Stop> {
+    fn new(common: Common, command: &Command) -> Result<Self, Stop> {
         let engine: EngineSpec = common.engine.parse().map_err(bad_usage)?;
         common.mutant.iter().try_for_each(|mutant| check_mutant(mutant, &engine))?;
         let known = common.known.as_deref().map(known::read).transpose().map_err(bad_usage)?;
@@ -61,7 +69,12 @@ impl Context {
             allow_global: common.allow_global,
             deadline: common.deadline,
         };
-        Ok(Self { common, engine, options, known })
+        let mut context = Self { common, engine, options, known, replays_from_out: false };
+        if let (Command::Replay { files, .. }, Ok(out)) = (command, context.out().canonicalize()) {
+            let repros = out.join("repros");
+            context.replays_from_out = files.iter().any(|it| it.canonicalize().is_ok_and(|it| it.starts_with(&repros)));
+        }
+        Ok(context)
     }
 
     fn carry_out(&self, command: Command) -> Result<Verdict, Stop> {
@@ -75,21 +88,21 @@ impl Context {
             Command::Merge { reports } => return self.merge(&reports),
             Command::Explore => {
                 let (text, verdict) = crate::exploration::run();
-                output::print(&text);
+                output::print(&text)?;
                 return Ok(verdict);
             }
-            Command::Rules => output::print(&output::rules()),
+            Command::Rules => output::print(&output::rules())?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "mvcheck", &mut script);
-                output::print(&String::from_utf8_lossy(&script));
+                output::print(&String::from_utf8_lossy(&script))?;
             }
             Command::Known { report } => {
-                output::print(&Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string())
+                output::print(&Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string())?
             }
             Command::Install { name } => {
                 let folder = install(&name).map_err(|error| Stop::Inconclusive(error.to_string()))?;
-                output::print(&format!("{name} is installed in {}\n", folder.display()));
+                output::print(&format!("{name} is installed in {}\n", folder.display()))?;
             }
         }
         Ok(Verdict::Pass)

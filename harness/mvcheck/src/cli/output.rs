@@ -1,13 +1,14 @@
 //! What a command leaves behind: the summary on the terminal, and the report's files.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use mvcheck_model::Rule;
-use mvcheck_reports::{Engine, Inconclusive, Report, Run, Style, Verdict, printable};
+use mvcheck_reports::{Engine, Inconclusive, Kind, Report, ReportError, Run, Style, Verdict, printable};
 use strum::VariantArray;
 
+use super::arguments::DEADLINE_DEFAULT;
 use super::{Context, Stop, bad_usage};
 use crate::engines::EngineSpec;
 use crate::known;
@@ -15,9 +16,15 @@ use crate::known;
 const OUT_DEFAULT: &str = "mvcheck-out";
 pub(super) const NOT_SEEN: &str = "known and not seen in this run";
 
-/// A reader that has gone, as `head` does, is no reason to fail.
-pub(super) fn print(text: &str) {
-    let _ = std::io::stdout().write_all(text.as_bytes());
+/// A reader that has gone, as `head` does, is no reason to fail. A full disk is.
+pub(super) fn print(text: &str) -> Result<(), Stop> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(bad_usage(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Says something about the run that is no part of its report.
@@ -31,14 +38,26 @@ pub(super) fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
-pub(super) fn replay_options(engine: Option<&str>, mutant: Option<&str>, allow_global: bool) -> Vec<String> {
-    let engine =
-        engine.filter(|engine| *engine != EngineSpec::default().to_string()).map(|engine| ["--engine", engine]);
-    let valued = engine.into_iter().chain(mutant.map(|mutant| ["--mutant", mutant])).flatten();
-    valued.chain(allow_global.then_some("--allow-global")).map(String::from).collect()
+/// The options that have a value other than their default.
+pub(super) fn replay_options(valued: &[(&str, Option<String>)], allow_global: bool) -> Vec<String> {
+    let defaults = [("--engine", EngineSpec::default().to_string()), ("--deadline", DEADLINE_DEFAULT.into())];
+    let given = valued.iter().filter_map(|(name, value)| Some((*name, value.clone()?)));
+    let words = given.filter(|option| !defaults.contains(option)).flat_map(|(name, value)| [name.into(), value]);
+    words.chain(allow_global.then(|| "--allow-global".into())).collect()
 }
 
 impl Context {
+    /// Every option that a failure of this run may need in order to recur.
+    pub(super) fn replay_options(&self) -> Vec<String> {
+        let valued = [
+            ("--engine", Some(self.engine.to_string())),
+            ("--mutant", self.common.mutant.clone()),
+            ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
+            ("--deadline", Some(humantime::format_duration(self.common.deadline).to_string())),
+        ];
+        replay_options(&valued, self.common.allow_global)
+    }
+
     pub(super) fn out(&self) -> &Path {
         self.common.out.as_deref().unwrap_or(Path::new(OUT_DEFAULT))
     }
@@ -46,8 +65,12 @@ impl Context {
     pub(super) fn add_replay_commands(&self, run: &mut Run, options: &[String]) {
         for finding in &mut run.findings {
             let repro = self.out().join(finding.repro(&run.engine)).to_string_lossy().into_owned();
-            finding.replay =
-                quoted(["mvcheck", "replay", &repro].into_iter().chain(options.iter().map(String::as_str)));
+            let mut words = vec!["mvcheck", "replay", finding.replay_file.as_ref().unwrap_or(&repro)];
+            words.extend(options.iter().map(String::as_str));
+            if finding.kind == Kind::Deviation && !known::is_built_in(&run.engine.name) {
+                words.push("--strict");
+            }
+            finding.replay = quoted(words);
         }
     }
 
@@ -62,19 +85,40 @@ impl Context {
             report.runs.iter_mut().for_each(|run| run.notes.retain(|note| !note.starts_with(NOT_SEEN)));
             report.runs.iter_mut().take(1).for_each(|run| run.notes.extend(unseen.clone()));
         }
-        print(&report.summary(Style::for_stdout()));
+        self.allow_unchecked(&mut report);
+        // The report is written even if the summary cannot be.
+        let printed = print(&report.summary(Style::for_stdout()));
         if self.common.out.is_some() || !report.findings().is_empty() {
-            report.write_all(self.out()).map_err(bad_usage)?;
-            print(&format!("The report is in {}\n", self.out().join("report.html").display()));
+            self.write(&report).map_err(bad_usage)?;
+            print(&format!("The report is in {}\n", self.out().join("report.html").display()))?;
         }
-        Ok(report.verdict())
+        printed.map(|()| report.verdict())
+    }
+
+    fn allow_unchecked(&self, report: &mut Report) {
+        for name in self.common.allow_unchecked.iter().map(|name| name.trim()) {
+            let views = report.runs.iter_mut().flat_map(|run| &mut run.views);
+            let mut named = views.filter(|view| view.name.eq_ignore_ascii_case(name)).peekable();
+            if named.peek().is_none() {
+                notify(format!("--allow-unchecked names `{name}`, and the run has no such view"));
+            }
+            for view in named {
+                view.allowed = true;
+            }
+        }
+    }
+
+    fn write(&self, report: &Report) -> Result<(), ReportError> {
+        let earlier = Report::read(self.out()).ok().filter(|_| !self.replays_from_out);
+        report.write_all(self.out())?;
+        earlier.map_or(Ok(()), |earlier| report.remove_stale_repros(&earlier, self.out()))
     }
 
     /// An engine that cannot be reached leaves a report too, if one was asked for, so that CI can tell why.
     pub(super) fn unreachable(&self, reason: &str) -> Stop {
         let mut run = Run::new(Engine::new(self.engine.to_string(), ""));
-        run.inconclusive.push(Inconclusive { reason: reason.into(), count: 1, fatal: true });
-        match self.common.out.as_ref().map(|out| Report::from(run).write_all(out)) {
+        run.inconclusive.push(Inconclusive::fatal(reason));
+        match self.common.out.as_ref().map(|_| self.write(&Report::from(run))) {
             Some(Err(error)) => Stop::Inconclusive(format!("{reason}\n{error}")),
             _ => Stop::Inconclusive(reason.into()),
         }

@@ -12,18 +12,23 @@ use mvcheck_sql::{Dialect, Profile};
 use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Campaign, Ending, Identity, Saved, Shard, State};
+use crate::campaign::{Campaign, Ending, FailFast, Identity, Saved, Shard, State};
+use crate::known;
 use crate::ledger::engine_of;
+use crate::views::SchemaViews;
 
 const SEEDS: u64 = 1000;
 const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 const GENERATOR: &str = "the generator";
+/// The options that decide what a seed means. Shards may differ in the rest, such as the server's address.
+const SHARED_BY_SHARDS: [&str; 6] = ["--seeds", "--steps", "--driver", "--dialect", "--mutant", "--schema"];
 
 /// A user's schema, with the text that it came to.
 struct Given {
     schema: Schema,
     dialect: Dialect,
     statements: Vec<String>,
+    views: SchemaViews,
 }
 
 impl Context {
@@ -33,14 +38,16 @@ impl Context {
             let profile = workers.profile();
             sim.driver.check_available(profile).map_err(bad_usage)?;
             let given = sim.schema.as_deref().map(|path| self.schema(path, profile)).transpose()?;
-            let campaign = self.campaign(sim, given.as_ref(), profile)?;
-            let (state, saved) = self.open_state(self.identity(&campaign, given.as_ref()))?;
+            let mut campaign = self.campaign(sim, given.as_ref(), profile)?;
+            let identity = self.identity(&campaign, given.as_ref());
+            let shared =
+                SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
+            campaign.options = Some(shared.collect::<Vec<_>>().join(" "));
+            let (state, saved) = self.open_state(identity)?;
             let Ending { mut ledger, is_finished } = campaign.resume(workers, state.as_ref(), saved);
             ended = state.map(|state| (state, is_finished));
-            if let (Some(path), Some(given)) = (&sim.schema, given) {
-                let note = || "foreign keys shaped the rows, and were left out of the tables".into();
-                ledger.notes.extend(given.schema.has_foreign_keys().then(note));
-                ledger.require_views(&path.to_string_lossy());
+            if given.is_some_and(|given| given.schema.has_foreign_keys()) {
+                ledger.notes.insert("foreign keys shaped the rows, and were left out of the tables".into());
             }
             Ok(ledger)
         })?;
@@ -70,18 +77,24 @@ impl Context {
         campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
-        campaign.fail_fast = sim.fail_fast || is_hunting_mutant;
+        campaign.fail_fast = (sim.fail_fast || is_hunting_mutant).then(|| FailFast {
+            known: self.known.clone().unwrap_or_default(),
+            strict: self.common.strict || known::is_built_in(&profile.name),
+        });
         let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
         if let Some(given) = given {
             (campaign.recipe.schema, campaign.recipe.dialect) = (Some(given.schema.clone()), given.dialect);
+            campaign.views = given.views.clone();
         }
         Ok(campaign)
     }
 
     fn schema(&self, path: &Path, profile: &Profile) -> Result<Given, Stop> {
         let options = Options { engine: &profile.name, dialect: Some(self.dialect(profile)?) };
-        let Script { name, dialect, entries, .. } = Script::read(path, options).map_err(bad_usage)?;
+        let script = Script::read(path, options).map_err(bad_usage)?;
+        let views = SchemaViews::of(&script);
+        let Script { name, dialect, entries, .. } = script;
         let statements = entries.iter().map(|entry| dialect.print(&entry.step.action)).collect();
         let entries: Vec<_> =
             entries.iter().filter_map(|entry| Some((&entry.location, entry.step.action.sql()?))).collect();
@@ -90,7 +103,7 @@ impl Context {
                 let place = error.statement.map_or(name, |index| entries[index].0.to_string());
                 bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
             })?;
-        Ok(Given { schema, dialect, statements })
+        Ok(Given { schema, dialect, statements, views })
     }
 
     /// What must be the same for two commands to be one campaign. Options that are not set are left out.
@@ -115,7 +128,7 @@ impl Context {
             ("--steps", Some(recipe.steps.to_string())),
             ("--driver", Some(format!("{:?}", campaign.driver).to_lowercase())),
             ("--duration", campaign.duration.map(|time| humantime::format_duration(time).to_string())),
-            ("--fail-fast", campaign.fail_fast.then(|| "on".into())),
+            ("--fail-fast", campaign.fail_fast.as_ref().map(|_| "on".into())),
         ];
         parts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
     }
@@ -123,7 +136,7 @@ impl Context {
     /// The default folder was not asked for, so it stops a run only to protect findings.
     fn open_state(&self, identity: Identity) -> Result<(Option<State>, Option<Saved>), Stop> {
         let (is_asked_for, folder) = (self.common.out.is_some(), State::folder_in(self.out()));
-        let state = match State::lock(self.out(), identity.clone()) {
+        let state = match State::lock(self.out(), identity.clone(), self.replay_options()) {
             Ok(state) => Some(state),
             Err(error) if is_asked_for => return Err(bad_usage(error)),
             Err(error) => {

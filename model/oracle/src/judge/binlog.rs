@@ -11,6 +11,7 @@ use super::{Judged, Kind, Violation, World};
 use crate::eval::{self, Answer, Cell, Difference, Key, Leeway, key, values};
 use crate::model::{Binlog, Position};
 use crate::rule::Rule;
+use crate::tally::Unjudged;
 
 /// Where a record has what. The table's columns come first, then the operation, the TSO and the LSN.
 #[derive(Clone, Copy)]
@@ -100,12 +101,12 @@ impl World {
     /// `rows` are all the records, with all their columns.
     pub(super) fn whole_binlog(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
         let Ok(binlog) = self.model.binlog(read.connection, named) else {
-            return self.leave_unjudged();
+            return self.leave_unjudged(Unjudged::because("the model does not know the binlog's records"));
         };
         let (layout, name) = (Layout::of(&binlog), &named.name);
         let records = binlog.table.binlog.iter().map(|entry| binlog.record(entry)).collect_vec();
         if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.leeway, Leeway::Within(_))) {
-            return self.leave_unjudged();
+            return self.leave_unjudged(Unjudged::because("a binlog holds rounded values"));
         }
         self.note_check(read, (), !rows.is_empty());
         let unplaced = records.iter().map(|record| without_position(layout, record)).collect_vec();

@@ -11,6 +11,7 @@ use super::{Judged, Violation, World};
 use crate::eval::{Answer, Difference, Evaluator};
 use crate::model::{Choice, whole_source};
 use crate::rule::Rule;
+use crate::tally::Unjudged;
 
 const TSO: usize = 1;
 const LSN: usize = 2;
@@ -63,7 +64,8 @@ impl World {
             return self.whole_binlog(read, named, rows);
         }
         let Some((answer, blanked)) = self.binlog_answer(read) else {
-            return self.leave_unjudged();
+            return self
+                .leave_unjudged(Unjudged::because("a query computes on numbers that a binlog chooses for itself"));
         };
         let mut rows = rows.to_vec();
         for (index, value) in rows.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
@@ -109,6 +111,6 @@ impl World {
                 self.model.input(read.connection, named, &Choice::default())
             }
         };
-        Some((certain(Evaluator::new(self.model.dialect, &inputs).answer(&query))?, blanked))
+        Some((certain(Evaluator::new(self.model.dialect, &inputs).answer(&query)).ok()?, blanked))
     }
 }

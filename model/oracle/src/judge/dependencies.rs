@@ -75,7 +75,10 @@ impl World {
     /// A query that works on an inspection's text can be judged once the ids in it are known.
     fn computed_from_inspection(&mut self, read: Read, rows: &[Row]) -> Judged {
         let answer = self.model.answer(read.connection, read.query, &Choice::default());
-        let Some(answer) = certain(answer) else { return self.leave_unjudged() };
+        let answer = match certain(answer) {
+            Ok(answer) => answer,
+            Err(why) => return self.leave_unjudged(why),
+        };
         let Some(difference) = answer.difference(rows) else { return Ok(()) };
         let summary = "a query of the views' dependencies is wrong";
         let violation = Violation::wrong_rows(Rule::DepsRelated, summary, difference, answer.values());

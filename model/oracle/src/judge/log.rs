@@ -14,6 +14,7 @@ use crate::eval::{self, Answer, Difference, Key, Leeway, key, values};
 use crate::model::{CommitPoint, Record, partition_of};
 use crate::rule::Rule;
 use crate::tally::Note;
+use crate::tally::Unjudged;
 
 /// Where a read has the log's own columns, and which of its columns are the table's.
 struct Layout {
@@ -77,14 +78,16 @@ impl World {
         let (Some(dml_type), Some(old_new), Some(history)) =
             (at(DML_TYPE), at(OLD_NEW), self.history(read, table, columns))
         else {
-            return self.leave_unjudged();
+            return self.leave_unjudged(Unjudged::because(
+                "a log is read without its flags, or holds records that the model does not know",
+            ));
         };
         let own = [DML_TYPE, OLD_NEW, SEQUENCE, ROW_ID];
         let logged =
             (0..columns.len()).filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name))).collect();
         let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
         if history.rows.iter().any(|row| layout.logged.iter().any(|it| row[*it].leeway != Leeway::Exact)) {
-            return self.leave_unjudged();
+            return self.leave_unjudged(Unjudged::because("a log holds rounded values"));
         }
 
         let (log, cuts) = (self.model.logs[table].clone(), history.cuts());
@@ -93,7 +96,9 @@ impl World {
         let actual_effect = LazyCell::new(|| layout.effect(rows.iter()));
         let has_effect =
             |cut: &&Cut| layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter()) == *actual_effect;
-        let Some(fullest) = cuts.iter().find(is_allowed) else { return self.leave_unjudged() };
+        let Some(fullest) = cuts.iter().find(is_allowed) else {
+            return self.leave_unjudged(Unjudged::because("how far the log has been purged is not known"));
+        };
         self.note_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
 
         let exact = cuts.iter().filter(is_allowed).find(is_exact);
@@ -198,9 +203,11 @@ impl World {
 
     /// `log.replays` for a feed of every change since the table was made.
     pub(super) fn change_feed(&mut self, name: &Name, rows: &[Row]) -> Judged {
-        let Some(table) = self.model.tables.get(name) else { return self.leave_unjudged() };
+        let Some(table) = self.model.tables.get(name) else {
+            return self.leave_unjudged(Unjudged::because("the change feed is of a table that the model does not know"));
+        };
         if table.rows().any(|(_, row)| row.iter().any(|cell| cell.leeway != Leeway::Exact)) {
-            return self.leave_unjudged();
+            return self.leave_unjudged(Unjudged::because("a change feed holds rounded values"));
         }
         let signed = |row: &Row| (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0));
         let present = table.rows().map(|(_, row)| values(row)).collect_vec();

@@ -3,8 +3,10 @@
 //! Each such state is a [`World`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
 //! the worlds down again. Uncertainty about views and logs is kept inside each world's model.
 
+mod accounting;
 mod binlog;
 mod binlog_query;
+mod cross_check;
 mod dependencies;
 mod excuse;
 mod flight;
@@ -15,25 +17,26 @@ mod rewrite;
 mod source;
 mod statement;
 mod typed;
-mod violation;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{
-    Action, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step, Uncertainty,
+    Action, Capability, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step,
+    Uncertainty,
 };
 
-pub use violation::{Kind, Objection, Violation};
-
+use crate::cross_check::Volatility;
 use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Model};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation, Tally};
+use crate::tally::{Note, Situation, Tally, Unjudged};
+use crate::tracking::{TrackedView, Tracker};
+use crate::violation::{Kind, Objection, Violation};
 use statement::Pending;
 
 /// Past this many possible states, a scenario is inconclusive.
-const WORLDS_MAX: usize = 64;
+const WORLDS_MAX: usize = 512;
 
 type Judged = Result<(), Objection>;
 
@@ -52,12 +55,31 @@ pub struct Judge {
     worlds: Vec<World>,
     tally: Tally,
     checked: HashSet<u64>,
+    /// The model has lost track of the engine. Views are still tracked, and cross-checked.
+    lost: Option<String>,
+    tracker: Tracker,
+    volatility: Volatility,
+    can_rewrite: bool,
+    /// Some statement has mentioned staleness, and so may have let rewrite use a stale view.
+    may_tolerate_stale: bool,
+    /// Why the last step's result was not judged, if it was not.
+    unjudged: Option<Unjudged>,
 }
 
 impl Judge {
     pub fn new(profile: &Profile, dialect: Dialect) -> Self {
         let world = World { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
-        Self { worlds: vec![world], tally: Tally::default(), checked: HashSet::new() }
+        Self {
+            worlds: vec![world],
+            tally: Tally::default(),
+            checked: HashSet::new(),
+            lost: None,
+            tracker: Tracker::new(dialect),
+            volatility: Volatility::default(),
+            can_rewrite: profile.has(Capability::Rewrite),
+            may_tolerate_stale: false,
+            unjudged: None,
+        }
     }
 
     /// Takes in what a step came to.
@@ -65,6 +87,23 @@ impl Judge {
     /// A lost reply is to be followed by its disconnect. On a simulated engine, an `advance` comes after the jumps
     /// and job steps that made it up. An `await` of a statement that has already ended is not to be shown.
     pub fn observe(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
+        self.unjudged = None;
+        let mut judged = match self.lost {
+            Some(_) => self.observe_without_model(step, outcome),
+            None => self.observe_with_model(step, outcome),
+        };
+        if let Err(Objection::Lost(why)) = &judged {
+            self.lost = Some(why.clone());
+        } else if let Outcome::Failed(error) = outcome
+            && error.is_limit()
+        {
+            (judged, self.unjudged) = (Ok(()), Some(Unjudged::because(&error.message)));
+        }
+        self.account_for(step, outcome);
+        judged
+    }
+
+    fn observe_with_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
         let (mut kept, mut rejected) = (Vec::new(), Vec::new());
         for mut world in std::mem::take(&mut self.worlds) {
             let mut forks = Vec::new();
@@ -78,9 +117,7 @@ impl Judge {
         let objection = lost.or(rejected.first().filter(|_| kept.is_empty())).map(|(_, objection)| objection.clone());
         self.worlds = if kept.is_empty() { rejected.into_iter().map(|(world, _)| world).collect() } else { kept };
 
-        let unseen: Vec<World> = self.worlds.iter_mut().flat_map(World::settle).collect();
-        self.worlds.extend(unseen);
-        self.merge_worlds();
+        self.settle();
         self.take_notes(objection.is_none());
         match objection {
             Some(objection) => Err(objection),
@@ -91,11 +128,11 @@ impl Judge {
         }
     }
 
-    /// For the steps after the judge has lost track. It keeps the clock, and objects only if the engine does not respond.
-    pub fn observe_blindly(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
+    /// Keeps the rewrite switches, and objects only if the engine does not respond.
+    fn observe_without_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
         let world = &mut self.worlds[0];
-        if let Action::Control(Control::Jump(seconds)) = step.action {
-            world.model.now += seconds;
+        if let (Some(Statement::Set(setting)), Outcome::Done(_)) = (step.statement(), outcome) {
+            world.model.set(step.connection, setting);
         }
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
@@ -108,35 +145,24 @@ impl Judge {
         }
     }
 
-    /// A statement that took effect a step earlier or later often comes to the same thing.
-    fn merge_worlds(&mut self) {
-        if self.worlds.len() == 1 {
-            return;
-        }
-        let mut distinct: Vec<World> = Vec::new();
-        for world in std::mem::take(&mut self.worlds) {
-            let is_same = |other: &World| other.pending.is_empty() && other.model.looks_like(&world.model);
-            if !world.pending.is_empty() || !distinct.iter().any(is_same) {
-                distinct.push(world);
-            }
-        }
-        self.worlds = distinct;
-    }
-
-    fn take_notes(&mut self, is_accepted: bool) {
-        let notes = std::mem::take(&mut self.worlds[0].model.notes);
-        self.worlds.iter_mut().for_each(|world| world.model.notes.clear());
-        for note in notes {
-            match note {
-                Note::Checked { identity, .. } if !self.checked.insert(identity) => {}
-                Note::Kept(_) if !is_accepted => {}
-                note => self.tally.record(note),
+    /// Brings the worlds up to date after a step, and adds those in which pending statements have run, in every
+    /// order. Many orders come to the same thing, and are kept once.
+    fn settle(&mut self) {
+        let mut waiting = VecDeque::from(std::mem::take(&mut self.worlds));
+        while let Some(mut world) = waiting.pop_front().filter(|_| self.worlds.len() <= WORLDS_MAX) {
+            world.model.settle();
+            if !self.worlds.iter().any(|other| other.looks_like(&world)) {
+                waiting.extend(world.successors());
+                self.worlds.push(world);
             }
         }
     }
 
     /// Reads of the tables on which the possible states disagree. A driver runs them after an unknown outcome.
     pub fn read_backs(&self) -> Vec<Step> {
+        if self.lost.is_some() {
+            return Vec::new();
+        }
         let (first, others) = (&self.worlds[0].model, &self.worlds[1..]);
         let names: BTreeSet<&Name> = others.iter().flat_map(|world| world.model.tables.keys()).collect();
         let changed_at = |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
@@ -154,9 +180,20 @@ impl Judge {
         &self.tally
     }
 
-    /// The simulated clock.
-    pub fn now(&self) -> Seconds {
-        self.worlds[0].model.now
+    /// Every view that a step has tried to create, in order.
+    pub fn views(&self) -> &[TrackedView] {
+        &self.tracker.views
+    }
+
+    /// The indexes in [`Self::views`] of those that should now equal their queries, and have had reason to change
+    /// since this was last asked.
+    pub fn take_views_to_read(&mut self, reader: Connection) -> Vec<usize> {
+        self.tracker.take_due(reader)
+    }
+
+    /// Why the result of the step just observed was not judged, if it was not.
+    pub fn take_unjudged(&mut self) -> Option<Unjudged> {
+        self.unjudged.take()
     }
 
     /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
@@ -169,6 +206,12 @@ impl Judge {
 }
 
 impl World {
+    fn looks_like(&self, other: &Self) -> bool {
+        self.pending.keys().eq(other.pending.keys())
+            && self.pending.values().zip(other.pending.values()).all(|(ours, theirs)| ours.is_at_same_stage(theirs))
+            && self.model.looks_like(&other.model)
+    }
+
     /// Other states that explain the step as well go into `forks`.
     fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
         let connection = step.connection;

@@ -15,7 +15,7 @@ use crate::eval::Answer;
 use crate::halt::{Halt, Modelled};
 use crate::model::{Choice, Done, Excuse, plain_projection};
 use crate::rule::Rule;
-use crate::tally::Note;
+use crate::tally::{Note, Unjudged};
 
 /// When several rules have had a say in a view's rows, a wrong result is put down to the first of them here.
 const BLAME: [Rule; 7] = [
@@ -37,9 +37,16 @@ pub(super) struct Read<'a> {
     pub tables: &'a [Name],
 }
 
-/// `None` if the model cannot stand behind an answer.
-pub(super) fn certain(answer: Modelled<Answer>) -> Option<Answer> {
-    answer.ok().filter(|answer| answer.doubt().is_none())
+/// The error says why the model cannot stand behind an answer.
+pub(super) fn certain(answer: Modelled<Answer>) -> Result<Answer, Unjudged> {
+    let answer = answer?;
+    answer.doubt().map_or(Ok(answer), |doubt| Err(Unjudged::unspecified(doubt)))
+}
+
+impl From<Halt> for Unjudged {
+    fn from(halt: Halt) -> Self {
+        Self::because(halt.into_error().message)
+    }
 }
 
 impl World {
@@ -62,7 +69,7 @@ impl World {
             (Ok(query), _, Some(as_written)) => (query, as_written),
             (Err(halt), Outcome::Done(_), _) => {
                 return match in_hindsight(halt, sql) {
-                    Halt::Open(_) => self.leave_unjudged(),
+                    open @ Halt::Open(_) => self.leave_unjudged(open.into()),
                     must => Err(unexpected_success(must)),
                 };
             }
@@ -84,30 +91,34 @@ impl World {
         {
             self.log_read(read, &table, &columns, &reply.rows)
         } else if self.may_rewrite(read) && self.tolerates_stale(connection) {
-            // It names a view, and some other part of it may be answered from a stale one.
-            self.leave_unjudged()
+            self.leave_unjudged(Unjudged::unspecified("a query that names a view may also be rewritten to a stale one"))
         } else {
             self.view_read(read, &reply.rows)
         }
     }
 
-    pub(super) fn leave_unjudged(&mut self) -> Judged {
-        self.model.note(Note::Unjudged);
+    pub(super) fn leave_unjudged(&mut self, why: Unjudged) -> Judged {
+        self.model.note(Note::Unjudged(why));
         Ok(())
     }
 
     /// Counts a comparison, once for each state of what it read.
     pub(super) fn note_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
+        let views = read.tables.iter().filter(|name| self.model.views.contains_key(name)).cloned().collect();
+        self.note_check_of(views, read, state, nonempty);
+    }
+
+    pub(super) fn note_check_of(&mut self, views: Vec<Name>, read: Read, state: impl Hash, nonempty: bool) {
         let mut hasher = DefaultHasher::new();
         let changed_at = |name| self.model.tables.get(name).map(|table| table.changed_at);
         let own_changes = self.model.transaction(read.connection).and_then(|own| own.changes.last());
         (read.as_written, state, own_changes.map(|(_, change)| change.statement)).hash(&mut hasher);
         read.tables.iter().for_each(|name| changed_at(name).hash(&mut hasher));
-        self.model.note(Note::Checked { identity: hasher.finish(), nonempty });
+        self.model.note(Note::Checked { identity: hasher.finish(), nonempty, views });
     }
 
     fn describe(&mut self, name: &Name, outcome: &Outcome) -> Judged {
-        let (Outcome::Done(reply), Some(answer)) = (outcome, certain(self.model.describe(name))) else {
+        let (Outcome::Done(reply), Ok(answer)) = (outcome, certain(self.model.describe(name))) else {
             return Ok(());
         };
         match answer.difference(&reply.rows) {
@@ -197,17 +208,18 @@ impl World {
     }
 
     fn view_read(&mut self, read: Read, rows: &[Row]) -> Judged {
-        let Ok(choices) = self.model.choices(read.connection, read.query) else {
-            return self.leave_unjudged();
+        let choices = match self.model.choices(read.connection, read.query) {
+            Ok(choices) => choices,
+            Err(halt) => return self.leave_unjudged(halt.into()),
         };
-        let (mut fitting, mut first_misfit, mut is_judged) = (Vec::new(), None, true);
+        let (mut fitting, mut first_misfit, mut unjudged) = (Vec::new(), None, None);
         for choice in choices {
             match certain(self.model.answer(read.connection, read.query, &choice)) {
-                Some(answer) if let Some(difference) = answer.difference(rows) => {
+                Ok(answer) if let Some(difference) = answer.difference(rows) => {
                     first_misfit.get_or_insert((choice, answer, difference));
                 }
                 answer => {
-                    is_judged &= answer.is_some();
+                    unjudged = unjudged.or(answer.err());
                     fitting.push(choice);
                 }
             }
@@ -217,7 +229,7 @@ impl World {
         let Some(fit) = fitting.first() else {
             // The records of a log are judged when it is read whole, where their form can be told from their effect.
             let Some((choice, answer, difference)) = first_misfit.filter(|(it, ..)| it.purged.is_empty()) else {
-                return self.leave_unjudged();
+                return self.leave_unjudged(Unjudged::because("a query computes on a log's records"));
             };
             self.note_check(read, stamps(&choice), !answer.is_empty());
             let (rule, summary, probes) = match views.first() {
@@ -236,15 +248,22 @@ impl World {
             };
             return Err(Violation::wrong_rows(rule, summary, difference, answer.values()).probing(probes).into());
         };
-        if is_judged {
-            self.note_check(read, stamps(fit), !rows.is_empty());
-            self.model
-                .notes
-                .extend(read.tables.iter().any(|it| it.is(LOG_CATALOG)).then_some(Note::Kept(Rule::MlogCatalog)));
-        } else {
-            self.model.note(Note::Unjudged);
+        let is_judged = unjudged.is_none();
+        match unjudged {
+            Some(why) => self.model.note(Note::Unjudged(why)),
+            None => self.note_check(read, stamps(fit), !rows.is_empty()),
         }
-        views.into_iter().for_each(|view| self.narrow(view, &fitting, is_judged));
+        if is_judged && read.tables.iter().any(|it| it.is(LOG_CATALOG)) {
+            self.model.note(Rule::MlogCatalog);
+        }
+        // What a snapshot shows says nothing of what the view holds now.
+        let has_snapshot =
+            self.model.transaction(read.connection).is_some_and(|it| !it.views_since_snapshot.is_empty());
+        for view in views {
+            if !has_snapshot || self.model.views[view].is_live() {
+                self.narrow(view, &fitting, is_judged);
+            }
+        }
         Ok(())
     }
 

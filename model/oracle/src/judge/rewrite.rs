@@ -11,10 +11,11 @@ use super::{Judged, Kind, Violation, World};
 use crate::eval::Evaluator;
 use crate::model::{Choice, Input, Table, Version, View, rows_of};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
+use crate::tally::{Note, Situation, Unjudged};
 
 /// Past this many ways to mix stale tables with fresh ones, a result goes unjudged.
 const MIXTURES_MAX: usize = 512;
+const UNKNOWN_MIXTURE: &str = "a query was rewritten to a view whose rows the model does not know";
 
 impl World {
     pub(super) fn is_rewrite_on(&self, connection: Connection) -> bool {
@@ -45,11 +46,12 @@ impl World {
     }
 
     pub(super) fn table_read(&mut self, read: Read, reply: &Reply) -> Judged {
-        let Some(answer) = certain(self.model.answer(read.connection, read.query, &Choice::default())) else {
-            return self.leave_unjudged();
+        let answer = match certain(self.model.answer(read.connection, read.query, &Choice::default())) {
+            Ok(answer) => answer,
+            Err(why) => return self.leave_unjudged(why),
         };
         let is_rewritten = !reply.views_used.is_empty();
-        self.note_check(read, &reply.views_used, !answer.is_empty());
+        self.note_check_of(reply.views_used.clone(), read, &reply.views_used, !answer.is_empty());
         if !is_rewritten && !self.may_rewrite(read) {
             let is_switched_off = self.rewritable(read).next().is_some() && read.query.first_select().hint.is_none();
             self.model.notes.extend(is_switched_off.then_some(Note::Kept(Rule::RewriteSwitch)));
@@ -68,7 +70,7 @@ impl World {
         if let Some(difference) = answer.difference(&reply.rows) {
             let versions = versions.into_iter().map(|version| &**version).collect_vec();
             match self.fits_some_mixture(read, &versions, tolerates_stale, reply) {
-                None => return self.leave_unjudged(),
+                None => return self.leave_unjudged(Unjudged::unspecified(UNKNOWN_MIXTURE)),
                 Some(true) => self.model.notes.extend(is_stale.then_some(Note::Saw(Situation::RewriteFromStaleView))),
                 Some(false) => {
                     let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
@@ -102,7 +104,7 @@ impl World {
         tolerates_stale: bool,
         reply: &Reply,
     ) -> Option<bool> {
-        if versions.iter().any(|it| certain(it.answer()).is_none() || (tolerates_stale && it.inputs.is_empty())) {
+        if versions.iter().any(|it| certain(it.answer()).is_err() || (tolerates_stale && it.inputs.is_empty())) {
             return None;
         }
         let mentions = read.query.table_refs();
@@ -125,7 +127,7 @@ impl World {
             let is_same_shape =
                 mixture.iter().all(|it| self.model.tables.get(&it.def.name).is_some_and(|now| now.def == it.def));
             let evaluate = || Evaluator::new(self.model.dialect, &inputs).with_drift(drift).answer(read.query);
-            match is_same_shape.then(evaluate).and_then(certain) {
+            match is_same_shape.then(evaluate).and_then(|answer| certain(answer).ok()) {
                 Some(answer) if answer.difference(&reply.rows).is_none() => return Some(true),
                 _ if count == MIXTURES_MAX => return None,
                 answer => is_known &= answer.is_some(),

@@ -1,5 +1,7 @@
 //! Statements that change something: whether each may end as it did, and what follows if its outcome is unknown.
 
+use std::mem;
+
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
@@ -8,7 +10,7 @@ use super::{Judged, Kind, Objection, Violation, World};
 use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Excuse, Owner};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
+use crate::tally::{Note, Situation, Unjudged};
 
 /// A statement that was sent and has not ended.
 #[derive(Clone)]
@@ -30,6 +32,13 @@ enum Stage {
 }
 
 impl Pending {
+    pub fn is_at_same_stage(&self, other: &Self) -> bool {
+        match (&self.stage, &other.stage) {
+            (Stage::Flying(ours), Stage::Flying(theirs)) => ours.as_ref().err() == theirs.as_ref().err(),
+            (ours, theirs) => mem::discriminant(ours) == mem::discriminant(theirs),
+        }
+    }
+
     pub fn statement(&self) -> &Statement {
         &self.sql.statement
     }
@@ -57,7 +66,7 @@ impl World {
         let judged = if is_read(&sql.statement) {
             self.read(connection, sql, outcome)
         } else if matches!(outcome, Outcome::Done(_)) && self.only_reads(sql) {
-            self.pass_over_read(connection)
+            self.pass_over_read(connection, sql)
         } else {
             let stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
             self.conclude(connection, sql, stage, outcome, forks)
@@ -177,12 +186,24 @@ impl World {
         Some(world)
     }
 
-    /// Brings the world up to date after a step. A real engine's pending statements may take effect at any time,
-    /// so the worlds in which one just has are returned.
-    pub(super) fn settle(&mut self) -> Vec<World> {
-        self.model.settle();
+    /// This world as it would be if the connection's pending write failed now. It may be valid again by its reply.
+    fn with_failure(&self, connection: Connection) -> Option<World> {
+        let Pending { sql, stage: Stage::Ahead } = self.pending.get(&connection)? else { return None };
+        sql.statement.written_table()?;
+        let halt = self.model.clone().execute(connection, sql).err()?;
+        // A conflict is excused whenever statements overlap.
+        if !matches!(&halt, Halt::Must(_, error) if error.kind != ErrorKind::Conflict) {
+            return None;
+        }
+        let mut world = self.clone();
+        world.pending.get_mut(&connection)?.stage = Stage::Flying(Err(halt));
+        Some(world)
+    }
+
+    /// A real engine's pending statements may run at any time. These are the worlds in which one more has.
+    pub(super) fn successors(&self) -> Vec<World> {
         let unprompted = self.pending.keys().filter(|_| !self.model.simulated);
-        unprompted.filter_map(|connection| self.with_effect(*connection)).collect()
+        unprompted.filter_map(|it| self.with_effect(*it).or_else(|| self.with_failure(*it))).collect()
     }
 
     /// The connection closes under its pending statement. A commit that is cut short may yet have happened.
@@ -208,8 +229,7 @@ impl World {
         let statement = &sql.statement;
         if is_read(statement) {
             // It ran at some moment since it was sent, and the model has kept none but the last.
-            self.model.note(Note::Unjudged);
-            return Ok(());
+            return self.leave_unjudged(Unjudged::unspecified("the query ran beside other statements"));
         }
         let mut after;
         let expected = match stage {

@@ -8,15 +8,16 @@ use mvcheck_sql::resolve::Catalog;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
 
 use super::{Judged, Objection, World};
-use crate::halt::Halt;
+use crate::halt::{Halt, why_unparsed};
 use crate::rule::Rule;
+use crate::tally::Unjudged;
 
 impl World {
     /// Takes back an objection to an error that may be the author's fault.
     pub(super) fn allow_for_author(&mut self, sql: &Sql, outcome: &Outcome, judged: Judged) -> Judged {
         match (outcome, &judged) {
             (Outcome::Failed(error), Err(Objection::Violation(it))) if self.may_be_mistyped(sql, error, it.rule) => {
-                self.leave_unjudged()
+                self.leave_unjudged(Unjudged::because(format!("the SQL may be invalid for this engine: {error}")))
             }
             _ => judged,
         }
@@ -56,11 +57,11 @@ impl World {
             && sql.typed.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
     }
 
-    pub(super) fn pass_over_read(&mut self, connection: Connection) -> Judged {
+    pub(super) fn pass_over_read(&mut self, connection: Connection, sql: &Sql) -> Judged {
         if self.model.awaits_snapshot(connection) {
             return Err(Objection::Lost("a query that the model does not know may have taken a snapshot".into()));
         }
-        self.leave_unjudged()
+        self.leave_unjudged(Unjudged::because(why_unparsed(sql, self.model.dialect)))
     }
 
     /// Why a failed statement may have left another trace than the model would give it.

@@ -37,7 +37,7 @@ impl Model {
         Ok(MAY_BE_REFUSED)
     }
 
-    fn is_in_plain_view(&self, table: &Name) -> bool {
+    pub(super) fn is_in_plain_view(&self, table: &Name) -> bool {
         self.plain_views.values().any(|query| query.tables().contains(table))
     }
 
@@ -51,6 +51,9 @@ impl Model {
     }
 
     pub(super) fn alter_table(&mut self, connection: Connection, name: &Name, change: &TableChange) -> Modelled<Done> {
+        if let (TableChange::Rename(to), true) = (change, self.views.contains_key(name)) {
+            return self.rename_view(name, to);
+        }
         let table = self.idle_table(connection, name)?;
         if self.is_in_plain_view(name) && *change != TableChange::Truncate {
             return beyond("a plain view may or may not follow a change to its table");

@@ -1,15 +1,23 @@
-//! Whether two models of one scenario differ in anything but how their commit points are numbered.
+//! Whether two models of one scenario differ in anything but how their commit points and rows are numbered.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use mvcheck_sql::Name;
+use mvcheck_sql::{Connection, Name};
 
-use super::{Input, Log, Model, Table, Version, View};
+use super::{Change, Input, Log, Model, Table, Version, View};
+use crate::eval::{Row, values};
 
 impl Model {
     pub fn looks_like(&self, other: &Self) -> bool {
         let has_same_logs = |name: &Name| self.lacks_logs(name) == other.lacks_logs(name);
+        let has_same_changes = |connection: &Connection| {
+            let [ours, theirs] = [self, other].map(|model| {
+                let changes = model.transaction(*connection).map(|it| it.changes.iter());
+                changes.map(|changes| changes.map(|(table, change)| (table, images(change))).collect_vec())
+            });
+            ours == theirs
+        };
         self.point == other.point
             && self.collector.metadata == other.collector.metadata
             && self.users == other.users
@@ -17,6 +25,7 @@ impl Model {
             && pairwise(&self.tables, &other.tables, tables_alike)
             && pairwise(&self.logs, &other.logs, |a, b| logs_alike(a, b))
             && pairwise(&self.views, &other.views, |a, b| views_alike(a, b))
+            && self.sessions.keys().chain(other.sessions.keys()).all(has_same_changes)
             && self.views.keys().all(has_same_logs)
     }
 }
@@ -26,13 +35,17 @@ fn pairwise<T>(a: &BTreeMap<Name, T>, b: &BTreeMap<Name, T>, alike: impl Fn(&T, 
 }
 
 fn tables_alike(a: &Table, b: &Table) -> bool {
-    a.def == b.def && a.rows().eq(b.rows())
+    let bag = |table: &Table| table.rows().map(|(_, row)| values(row)).counts();
+    a.def == b.def && (a.rows().eq(b.rows()) || bag(a) == bag(b))
+}
+
+fn images(change: &Change) -> [Option<Row>; 2] {
+    [change.old.clone(), change.new.clone()]
 }
 
 fn logs_alike(a: &Log, b: &Log) -> bool {
     let records = |log: &Log| {
-        [log.purged_at_least, log.purged_at_most]
-            .map(|point| log.changes_after(point).map(|it| it.statement).collect_vec())
+        [log.purged_at_least, log.purged_at_most].map(|point| log.changes_after(point).map(images).collect_vec())
     };
     let settings = |log: &Log| (log.timer, log.parallel, log.lob_bytes_max, log.disturbed);
     a.columns.keys().eq(b.columns.keys()) && settings(a) == settings(b) && records(a) == records(b)

@@ -43,9 +43,10 @@ pub(crate) use schedule::Run;
 pub(crate) use table::{Change, Table, partition_of};
 pub(crate) use view::{Input, Version, View};
 
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, beyond, fails, why_unparsed};
 use crate::rule::Rule;
 use crate::tally::{Note, Situation};
+use crate::tracking::Effect;
 
 /// Counts commits, and the other events that a position must be ordered against.
 pub(crate) type CommitPoint = u64;
@@ -109,6 +110,7 @@ pub(crate) enum Excuse {
     None,
     Only(ErrorKind),
     Either(ErrorKind, ErrorKind),
+    AnyOf(&'static [ErrorKind]),
     Any,
 }
 
@@ -118,6 +120,7 @@ impl Excuse {
             Self::None => false,
             Self::Only(only) => kind == only,
             Self::Either(one, other) => kind == one || kind == other,
+            Self::AnyOf(kinds) => kinds.contains(&kind),
             Self::Any => true,
         }
     }
@@ -250,14 +253,23 @@ impl Model {
             | Statement::Grant(_)
             | Statement::Revoke(_)
             | Statement::Operate { .. } => self.manage_users(&sql.statement)?,
-            Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. } | Statement::Opaque => {
+            Statement::Opaque => return self.unparsed(connection, sql),
+            Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. } => {
                 return beyond("the model does not know the statement");
             }
         };
         Ok(done)
     }
 
-    fn set(&mut self, connection: Connection, setting: &SessionSetting) -> Done {
+    /// Of what mvcheck cannot parse, the model follows only housekeeping. Inside a transaction even that may commit.
+    fn unparsed(&self, connection: Connection, sql: &Sql) -> Modelled<Done> {
+        if Effect::of(sql, self.dialect) == Effect::Housekeeping && self.transaction(connection).is_none() {
+            return Ok(Done::PLAIN.unless(Excuse::Any));
+        }
+        beyond(why_unparsed(sql, self.dialect))
+    }
+
+    pub fn set(&mut self, connection: Connection, setting: &SessionSetting) -> Done {
         let session = self.session(connection);
         match setting {
             SessionSetting::Rewrite(on) => session.rewrite = Some(*on),
@@ -352,6 +364,7 @@ impl Model {
     pub fn settle(&mut self) {
         self.follow_refreshes();
         self.follow_purges();
+        self.follow_snapshots();
     }
 
     /// Whether a read on this connection sees just what is committed.

@@ -51,7 +51,14 @@ impl Model {
                 let versions = if view.is_live() {
                     self.versions_now(view, Some(reader)).into_iter().map(Arc::new).collect_vec()
                 } else {
-                    view.possible().cloned().collect()
+                    let older = self.transaction(reader).and_then(|own| own.views_since_snapshot.get(&name));
+                    older
+                        .into_iter()
+                        .flatten()
+                        .chain(view.possible())
+                        .unique_by(|it| Arc::as_ptr(it))
+                        .cloned()
+                        .collect()
                 };
                 let with = |(mut choice, version): (Choice, _)| {
                     choice.versions.insert(name.clone(), version);

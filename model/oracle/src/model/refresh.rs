@@ -176,11 +176,14 @@ impl Model {
             || view.query.is_none()
             || view.maintenance == Maintenance::EveryWrite
             || (is_fast && !view.applies_logs())
-            || refresh.concurrently
+            || (refresh.concurrently && !view.has_unique_index)
         {
             Excuse::Any
         } else if is_fast && cover == LogCover::Doubtful {
             Excuse::Only(ErrorKind::NeedsLog)
+        } else if refresh.concurrently {
+            // PostgreSQL calls a duplicate a cardinality violation, and refuses an index that does not suit it.
+            Excuse::AnyOf(&[ErrorKind::Constraint, ErrorKind::Data, ErrorKind::Refused])
         } else if view.has_unique_index {
             Excuse::Only(ErrorKind::Constraint)
         } else if view.def.partitioning.is_some() {

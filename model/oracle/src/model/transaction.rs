@@ -8,7 +8,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
 
 use super::table::{Change, Table};
-use super::{Done, Excuse, Model};
+use super::{Done, Excuse, Model, Version};
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
 use crate::tally::Situation;
@@ -22,6 +22,9 @@ pub(crate) struct Transaction {
     pub touched: BTreeSet<Name>,
     /// The committed tables at its first statement, unless the engine reads committed.
     snapshot: Option<Arc<BTreeMap<Name, Table>>>,
+    /// Every version that each view may have held since the snapshot. Refresh need not be transactional, so any of
+    /// them may be what it reads.
+    pub views_since_snapshot: BTreeMap<Name, Vec<Arc<Version>>>,
     /// The views that were created or refreshed while it had changes to their tables.
     pub missed_by: BTreeMap<Name, Situation>,
     aborted: bool,
@@ -88,6 +91,33 @@ impl Model {
         if takes_snapshot {
             transaction.snapshot = Some(self.tables.clone().into());
         }
+    }
+
+    pub(super) fn follow_snapshots(&mut self) {
+        let transactions = self.sessions.values_mut().flat_map(|session| &mut session.transaction);
+        for transaction in transactions.filter(|it| it.snapshot.is_some()) {
+            for (name, view) in self.views.iter().filter(|(_, view)| !view.is_live()) {
+                let seen = transaction.views_since_snapshot.entry(name.clone()).or_default();
+                seen.retain(|version| version.point >= view.created_at);
+                for version in view.possible() {
+                    if !seen.iter().any(|other| Arc::ptr_eq(other, version)) {
+                        seen.push(version.clone());
+                    }
+                }
+            }
+        }
+    }
+
+    /// The committed table with the connection's own changes, if its snapshot shows an older one.
+    /// Keys are enforced against this.
+    pub(super) fn table_past_snapshot(&self, connection: Connection, name: &Name) -> Option<Table> {
+        let transaction = self.transaction(connection)?;
+        let then = transaction.snapshot.as_ref()?.get(name)?;
+        let mut table = self.tables.get(name).filter(|now| now.changed_at != then.changed_at)?.clone();
+        for change in transaction.changes_to(name) {
+            table.apply(change);
+        }
+        Some(table)
     }
 
     /// What a failed statement leaves behind.

@@ -14,7 +14,7 @@ use super::{CommitPoint, Done, Excuse, Model, Owner, Table};
 use crate::eval::{Answer, Evaluator};
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
+use crate::tally::Situation;
 
 #[derive(Clone)]
 pub(crate) struct View {
@@ -213,7 +213,6 @@ impl Model {
             // Its outcome is never seen, so whether it must refuse does not matter.
             let _ = self.begin_refresh(Owner::Clock, &Refresh::new(def.name.clone(), Some(Maintenance::Force)));
         }
-        self.note(Note::ViewCreated);
         let done = Done::under(Rule::RefreshAdmitsOrRefuses);
         Ok(if lacks_logs || may_raise || def.partitioning.is_some() {
             done.unless(Excuse::Any)
@@ -247,6 +246,21 @@ impl Model {
         let is_depended_on = log.is_some() || !self.readers(name).is_empty() || !self.plain_views.is_empty();
         self.disturb_readers(name);
         Ok(Done::PLAIN.unless(if is_depended_on { Excuse::Any } else { Excuse::None }))
+    }
+
+    /// Its rows and its position stay as they are.
+    pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Modelled<Done> {
+        self.check_name_is_free(to)?;
+        let is_named_elsewhere =
+            self.logs.contains_key(from) || !self.readers(from).is_empty() || self.is_in_plain_view(from);
+        let is_idle = |view: &Arc<View>| view.flights.is_empty() && view.timer.is_none();
+        let Some(mut view) = self.views.remove(from).filter(|view| is_idle(view) && !is_named_elsewhere) else {
+            return beyond(format!("{from} is renamed while a view, a log or a job depends on its name"));
+        };
+        Arc::make_mut(&mut Arc::make_mut(&mut view).def).name = to.clone();
+        self.views.insert(to.clone(), view);
+        self.disturb_readers(to);
+        Ok(Done::PLAIN.unless(Excuse::Any))
     }
 
     /// Resolves again the queries of the views that read this name.

@@ -15,11 +15,15 @@ use crate::halt::{Halt, Modelled, beyond, fails};
 use crate::rule::Rule;
 use crate::tally::Situation;
 
+const KEY_CHANGED: &str = "an UPDATE or an upsert meets a key that has changed since the transaction's snapshot";
+
 /// One statement's work on the table as its connection sees it.
 struct Write<'a> {
     model: &'a Model,
     connection: Connection,
     table: Table,
+    /// The table as its keys are enforced, if `table` is an older snapshot.
+    latest: Option<Table>,
     fields: Vec<Field>,
     changes: Vec<Change>,
     statement: u64,
@@ -44,6 +48,7 @@ impl Model {
             connection,
             fields: table.def.fields(),
             table,
+            latest: self.table_past_snapshot(connection, name),
             changes: Vec::new(),
             statement: number,
             last_row: number,
@@ -160,9 +165,17 @@ impl Write<'_> {
     fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
         let change = Change { row, old, new, statement: self.statement, is_blind: self.is_blind };
         self.table.apply(&change);
+        if let Some(latest) = &mut self.latest {
+            latest.apply(&change);
+        }
         if change.old != change.new || self.table.def.olap.is_some() {
             self.changes.push(change);
         }
+    }
+
+    /// Whether another transaction has taken or freed one of the row's keys since the snapshot.
+    fn has_key_changed(&self, row: &Row) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.rows_in_the_way(row) != self.table.rows_in_the_way(row))
     }
 
     fn is_unique_key(&self, columns: &[Name]) -> bool {
@@ -197,7 +210,13 @@ impl Write<'_> {
                 }
                 row => row?,
             };
-            let in_the_way = self.table.rows_in_the_way(&row);
+            if self.has_key_changed(&row) {
+                if insert.on_conflict != OnConflict::Fail {
+                    return beyond(KEY_CHANGED);
+                }
+                self.excuse = self.excuse.or(Excuse::Only(ErrorKind::Constraint));
+            }
+            let in_the_way = self.latest.as_ref().unwrap_or(&self.table).rows_in_the_way(&row);
             match (&insert.on_conflict, in_the_way.as_slice()) {
                 (_, []) => {}
                 (OnConflict::Fail, _) => return duplicate_key(),
@@ -349,6 +368,9 @@ impl Write<'_> {
         let mut updates = Vec::new();
         for (id, old) in self.matching(update.filter.as_ref())? {
             let new = self.assigned(&old, None, &assignments)?;
+            if self.has_key_changed(&new) {
+                return beyond(KEY_CHANGED);
+            }
             if self.table.rows_in_the_way(&new).iter().any(|other| *other != id) {
                 // The key may be free by the statement's end, but an engine that checks row by row can trip on it.
                 self.excuse = Excuse::Only(ErrorKind::Constraint);

@@ -1,11 +1,14 @@
 //! SQL as a list of tokens, which even a statement that mvcheck cannot parse has.
 
-use mvcheck_sql::{Dialect, Family};
 use sqlparser::dialect::{self, GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
-use sqlparser::tokenizer::{self, Token, TokenWithSpan, Tokenizer, TokenizerError};
+use sqlparser::tokenizer::{self, Tokenizer};
+pub use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
+
+use crate::dialect::{Dialect, Family};
+use crate::name::Name;
 
 /// The tokens without spaces and comments, as far as the text can be split, and what stopped it.
-pub(crate) fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
+pub fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
     let lexicon: &dyn dialect::Dialect = match dialect.family() {
         Family::MySql => &MySqlDialect {},
         Family::Sqlite => &SQLiteDialect {},
@@ -19,7 +22,7 @@ pub(crate) fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Opt
 }
 
 /// Turns the tokenizer's lines and columns into byte offsets, in one pass.
-pub(crate) struct Cursor<'a> {
+pub struct Cursor<'a> {
     text: &'a str,
     offset: usize,
     at: tokenizer::Location,
@@ -37,7 +40,8 @@ impl<'a> Cursor<'a> {
         self.text.get(range)
     }
 
-    fn seek(&mut self, target: tokenizer::Location) -> usize {
+    /// The byte offset of a place that is not before any that was asked for earlier.
+    pub fn seek(&mut self, target: tokenizer::Location) -> usize {
         let mut rest = self.text[self.offset..].chars();
         while self.at < target
             && let Some(character) = rest.next()
@@ -53,7 +57,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// The tokens that follow a phrase, if they begin with it. Case does not matter, and a quoted word is no match.
-pub(crate) fn after<'a>(tokens: &'a [TokenWithSpan], phrase: &str) -> Option<&'a [TokenWithSpan]> {
+pub fn after<'a>(tokens: &'a [TokenWithSpan], phrase: &str) -> Option<&'a [TokenWithSpan]> {
     phrase.split(' ').try_fold(tokens, |tokens, word| {
         let (first, rest) = tokens.split_first()?;
         first.token.to_string().eq_ignore_ascii_case(word).then_some(rest)
@@ -61,10 +65,37 @@ pub(crate) fn after<'a>(tokens: &'a [TokenWithSpan], phrase: &str) -> Option<&'a
 }
 
 /// Where the phrase first begins.
-pub(crate) fn find(tokens: &[TokenWithSpan], phrase: &str) -> Option<usize> {
+pub fn find(tokens: &[TokenWithSpan], phrase: &str) -> Option<usize> {
     (0..tokens.len()).find(|at| after(&tokens[*at..], phrase).is_some())
 }
 
-pub(crate) fn has_any(tokens: &[TokenWithSpan], phrases: &[&str]) -> bool {
+pub fn has_any(tokens: &[TokenWithSpan], phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| find(tokens, phrase).is_some())
+}
+
+pub fn starts_with_any(tokens: &[TokenWithSpan], phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| after(tokens, phrase).is_some())
+}
+
+/// Every word, keywords included, since only a parser can tell them from names.
+pub fn names(tokens: &[TokenWithSpan]) -> impl Iterator<Item = Name> {
+    tokens.iter().filter_map(|token| match &token.token {
+        Token::Word(word) => Some(Name::new(&word.value)),
+        _ => None,
+    })
+}
+
+/// A name at the start of some tokens, which may be qualified.
+pub struct QualifiedName<'a> {
+    pub tokens: &'a [TokenWithSpan],
+    /// Its last part.
+    pub name: Name,
+    /// The tokens after it.
+    pub rest: &'a [TokenWithSpan],
+}
+
+pub fn qualified_name(tokens: &[TokenWithSpan]) -> Option<QualifiedName<'_>> {
+    let dots = tokens.iter().skip(1).step_by(2).take_while(|it| it.token == Token::Period).count();
+    let (tokens, rest) = tokens.split_at_checked(2 * dots + 1)?;
+    Some(QualifiedName { tokens, name: names(&tokens[2 * dots..]).next()?, rest })
 }

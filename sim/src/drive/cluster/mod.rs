@@ -21,26 +21,19 @@ use std::time::Duration;
 use futures_util::future::{join, join_all, select};
 use madsim::runtime::{Handle, NodeHandle, Runtime};
 use madsim::time::{Instant, sleep, sleep_until};
-use mvcheck_sql::{Capability, Connection, Control, Engine, Scenario, Seconds, Step};
+use mvcheck_sql::{Connection, Control, EngineError, Seconds, Step};
 
-use crate::trial::Trial;
 use client::Client;
+pub(crate) use line::Target;
 use line::{Line, Over};
 use nemesis::Nemesis;
 use plan::{Act, Race};
 use server::Server;
 
-/// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same trial.
-pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64) -> Trial {
-    let can_crash = engine.profile().has(Capability::Crash);
-    Trial::conduct(engine, workload.dialect, |trial, session| {
-        line::lend(trial, session, |line| {
-            Runtime::with_seed_and_config(seed, madsim::Config::default()).block_on(simulate(
-                line,
-                &workload.steps,
-                can_crash,
-            ))
-        })
+/// The target is a simulated engine. The same seed gives it the same steps.
+pub(crate) fn drive(target: &mut dyn Target, workload: &[Step], seed: u64, can_crash: bool) -> Result<(), EngineError> {
+    line::lend(target, |line| {
+        Runtime::with_seed_and_config(seed, madsim::Config::default()).block_on(simulate(line, workload, can_crash))
     })
 }
 

@@ -1,4 +1,4 @@
-//! Lends a session to the simulation, which runs on a thread of its own.
+//! Lends an engine to the simulation, which runs on a thread of its own.
 //!
 //! madsim's tasks cannot borrow, and inside its runtime `Instant` tells simulated time, which would spoil the
 //! deadlines and timings of whoever wraps the engine. So the engine and the judge stay on the caller's thread, and
@@ -7,12 +7,18 @@
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, Weak};
 
-use mvcheck_sql::{Engine, EngineError, Job, Outcome, Seconds, Step};
+use mvcheck_sql::{EngineError, Job, Outcome, Seconds, Step};
 
-use crate::session::Session;
-use crate::trial::Trial;
+/// Whatever takes the simulation's steps, one at a time.
+pub trait Target {
+    /// `None` once it wants no more steps.
+    fn take(&mut self, step: &Step) -> Result<Option<Outcome>, EngineError>;
 
-/// The trial has ended, and no more steps will be taken.
+    /// Each job, with how long it is from the engine's present until the job is due.
+    fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError>;
+}
+
+/// The scenario has ended, and no more steps will be taken.
 #[derive(Clone, Copy, Debug)]
 pub struct Over;
 
@@ -53,12 +59,8 @@ impl Line {
     }
 }
 
-/// Answers the simulation's calls until it ends or the trial does.
-pub fn lend<E: Engine>(
-    trial: &mut Trial,
-    session: &mut Session<E>,
-    simulation: impl FnOnce(Line) + Send,
-) -> Result<(), EngineError> {
+/// Answers the simulation's calls until it ends or the target wants no more.
+pub fn lend(target: &mut dyn Target, simulation: impl FnOnce(Line) + Send) -> Result<(), EngineError> {
     std::thread::scope(|scope| {
         let ((call, calls), (answer, answers)) = (channel(), channel());
         scope.spawn(|| {
@@ -67,19 +69,10 @@ pub fn lend<E: Engine>(
         });
         for call in calls {
             let answered = match call {
-                Call::Take(step) => {
-                    let recorded = trial.events.len();
-                    trial.take(session, &step)?;
-                    // A step about a view that has gone wrong is passed over.
-                    let event = trial.events.get(recorded);
-                    Answer::Taken(event.map_or_else(Outcome::done, |it| it.outcome.clone()))
-                }
-                Call::Jobs => {
-                    let (jobs, now) = (session.jobs()?, session.judge().now());
-                    Answer::Jobs(jobs.into_iter().map(|(job, due)| (job, due - now)).collect())
-                }
+                Call::Take(step) => target.take(&step)?.map(Answer::Taken),
+                Call::Jobs => Some(Answer::Jobs(target.jobs()?)),
             };
-            if trial.is_over() || answer.send(answered).is_err() {
+            if answered.is_none_or(|answered| answer.send(answered).is_err()) {
                 break;
             }
         }

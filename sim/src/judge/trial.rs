@@ -1,35 +1,14 @@
-//! The `step` driver: runs a scenario from start to end, and keeps what happened.
+//! What happened in one scenario, and which steps are still worth taking after a refusal or a failure.
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::{Kind, Objection, Rule, Section, Tally, Violation};
+use mvcheck_model::{Kind, Objection, Rule, Section, Tally, TrackedView, Unjudged, Violation};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::system::{EPOCH, log_name};
-use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Reply, Scenario, Seconds, Step};
+use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Scenario, Step};
 
-use crate::features::step_features;
-use crate::session::{Session, Stepped};
-use crate::shrink::simplify_read;
-
-/// A step that was taken.
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub step: Step,
-    pub outcome: Outcome,
-    /// Simulated, from the scenario's start.
-    pub second: Seconds,
-    /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step.
-    pub backlog: (u64, u64),
-}
-
-/// A violation, and all that led up to it.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub violation: Violation,
-    pub dialect: Dialect,
-    /// The last is the one that shows the violation.
-    pub events: Vec<Event>,
-}
+use super::failure::{Event, Failure, names};
+use super::session::{Session, Stepped};
 
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
@@ -41,8 +20,14 @@ pub struct Trial {
     pub stopped: Option<EngineError>,
     pub tally: Tally,
     pub digest: u128,
+    /// Every view that a step tried to create.
+    pub views: Vec<TrackedView>,
+    /// Each result that was compared with nothing, after the index of its event.
+    pub unjudged: Vec<(usize, Unjudged)>,
     /// The views that have gone wrong. Steps about them are passed over, so that the others still get checked.
     spoilt: BTreeSet<Name>,
+    /// The views that the engine has refused, and those that would have read them. Their steps are passed over too.
+    refused: BTreeSet<Name>,
     /// The connections whose `send` was passed over, and whose `await` must be too.
     unsent: BTreeSet<Connection>,
     /// From here on, only a loss of rows or a crash is worth a finding: the rest may be mere consequence.
@@ -53,26 +38,32 @@ pub struct Trial {
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
 pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> Trial {
     Trial::conduct(engine, scenario.dialect, |trial, session| {
-        for step in &scenario.steps {
-            let known = trial.failures.len();
-            trial.take(session, step)?;
-            if trial.failures.len() > known && !trial.is_over {
-                trial.sharpen_last_failure(session)?;
-            }
-        }
-        Ok(())
+        scenario.steps.iter().try_for_each(|step| trial.take(session, step))
     })
 }
 
 impl Trial {
+    /// Whether it ended early for a reason that is no finding, and that is not the run's own end.
+    pub fn is_set_aside(&self) -> bool {
+        self.lost.is_some() || matches!(self.stopped, Some(EngineError::Unsupported(_)))
+    }
+
     /// Whether nothing more can be judged.
     pub fn is_over(&self) -> bool {
         self.is_over
     }
 
-    fn passes_over(&self, step: &Step) -> bool {
-        !self.spoilt.is_empty()
-            && step.statement().is_some_and(|it| names(it).iter().any(|name| self.spoilt.contains(name)))
+    fn passes_over(&mut self, step: &Step) -> bool {
+        let Some(statement) = step.statement().filter(|_| !self.spoilt.is_empty() || !self.refused.is_empty()) else {
+            return false;
+        };
+        let created = if let Statement::CreateView(view) = statement { Some(&view.name) } else { None };
+        let names = names(statement);
+        let needs_refused = names.iter().any(|name| self.refused.contains(name) && Some(name) != created);
+        if needs_refused {
+            self.refused.extend(created.cloned());
+        }
+        needs_refused || names.iter().any(|name| self.spoilt.contains(name))
     }
 
     /// Takes the step, if it can still be judged.
@@ -82,30 +73,23 @@ impl Trial {
         } else if self.passes_over(step) {
             self.unsent.extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
         } else if !self.is_over {
+            let views_before = session.judge.views().len();
             let stepped = session.step(step)?;
+            for view in &session.judge.views()[views_before..] {
+                match view.refusal {
+                    Some(_) => self.refused.insert(view.name.clone()),
+                    None => self.refused.remove(&view.name),
+                };
+            }
             self.record(session, step, stepped);
         }
         Ok(())
     }
 
-    /// A wrong rewrite is cheapest to cut down now, while its view is there. One that contains an earlier one's
-    /// cut-down query is most likely the same, and is left as it is.
-    fn sharpen_last_failure<E: Engine>(&mut self, session: &mut Session<E>) -> Result<(), EngineError> {
-        let Some((last, earlier)) = self.failures.split_last_mut() else { return Ok(()) };
-        let words = |failure: &Failure| step_features(failure.culprit(), failure.dialect);
-        let repeats =
-            earlier.iter().filter(|it| it.names() == last.names() && words(it).is_subset(&words(last))).count();
-        if last.violation.rule.section() == Section::Rewrite && repeats < 2 {
-            simplify_read(session, last)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// For a driver that takes steps itself.
-    pub fn record<E: Engine>(&mut self, session: &Session<E>, step: &Step, stepped: Stepped) {
-        let (second, dialect) = (session.judge().now() - EPOCH, session.dialect());
-        let backlog = session.judge().backlog();
+    pub(super) fn record<E: Engine>(&mut self, session: &Session<E>, step: &Step, stepped: Stepped) {
+        let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
+        let backlog = session.judge.backlog();
+        self.unjudged.extend(stepped.unjudged.map(|unjudged| (self.events.len(), unjudged)));
         self.events.push(Event { step: step.clone(), outcome: stepped.outcome, second, backlog });
         let violation = match stepped.objection {
             None => return,
@@ -120,14 +104,14 @@ impl Trial {
         let failure = Failure { violation, dialect, events };
 
         let views: Vec<Name> =
-            failure.names().into_iter().filter(|it| session.judge().view_query(it).is_some()).collect();
+            failure.names().into_iter().filter(|it| session.judge.view_query(it).is_some()).collect();
         let is_read = matches!(failure.culprit().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         if rule == Rule::RefreshAtomic {
             // The view's position is not known now, and so neither is what a purge may take from its logs.
-            let tables = views.iter().filter_map(|view| session.judge().view_query(view)).flat_map(Query::tables);
+            let tables = views.iter().filter_map(|view| session.judge.view_query(view)).flat_map(Query::tables);
             self.spoilt.extend(tables.map(|table| log_name(&table)));
         }
         match (kind, rule.section()) {
@@ -147,58 +131,14 @@ impl Trial {
     }
 
     /// Resets the engine and lets `drive` take steps on it. What was found before an engine error is kept.
-    pub fn conduct<E: Engine>(
+    pub(crate) fn conduct<E: Engine>(
         engine: E,
         dialect: Dialect,
         drive: impl FnOnce(&mut Self, &mut Session<E>) -> Result<(), EngineError>,
     ) -> Self {
         let (mut trial, mut session) = (Self::default(), Session::idle(engine));
         trial.stopped = session.reset(dialect).and_then(|()| drive(&mut trial, &mut session)).err();
-        trial.tally.add(session.judge().tally());
-        Self { digest: session.digest(), ..trial }
-    }
-}
-
-/// The tables and views that a statement names.
-pub(crate) fn names(statement: &Statement) -> Vec<Name> {
-    statement
-        .subject()
-        .cloned()
-        .into_iter()
-        .chain(statement.query().into_iter().flat_map(|query| query.tables()))
-        .collect()
-}
-
-impl Failure {
-    pub fn scenario(&self) -> Scenario {
-        Scenario { dialect: self.dialect, steps: self.events.iter().map(|event| event.step.clone()).collect() }
-    }
-
-    /// The step that shows the violation.
-    pub fn culprit(&self) -> &Step {
-        &self.events.last().expect("a violation is of some step").step
-    }
-
-    /// What the culprit names, and the views that answered it.
-    pub(crate) fn names(&self) -> Vec<Name> {
-        let used = self.events.iter().rev().take(2).flat_map(|event| match &event.outcome {
-            Outcome::Done(reply) => reply.views_used.as_slice(),
-            _ => &[],
-        });
-        let is_rewrite = self.violation.rule.section() == Section::Rewrite;
-        self.culprit().statement().into_iter().flat_map(names).chain(used.filter(|_| is_rewrite).cloned()).collect()
-    }
-
-    /// What should have happened at each step: what did, except where the judge objected.
-    pub fn right_outcomes(&self) -> Vec<Option<Outcome>> {
-        let mut outcomes: Vec<_> = self.events.iter().map(|event| Some(event.outcome.clone())).collect();
-        if let Some(last) = outcomes.last_mut() {
-            *last = match (&self.violation.expected, &*last) {
-                (Some(rows), _) => Some(Outcome::Done(Reply::rows(rows.clone()))),
-                (None, Some(Outcome::Failed(_) | Outcome::Unknown(_))) => Some(Outcome::done()),
-                (None, _) => None,
-            };
-        }
-        outcomes
+        trial.tally.add(session.judge.tally());
+        Self { digest: session.driver.digest(), views: session.judge.views().to_vec(), ..trial }
     }
 }

@@ -1,24 +1,17 @@
-//! Compares a view with the engine's own answer to its query, where the model has no answer.
+//! How two answers of one engine may differ, where the model has no answer.
 //!
-//! Nothing is known of the query but its words. So wherever SQL might leave a result open, it is taken to.
+//! Nothing is known of the query but its tokens. So wherever SQL might leave a result open, it is taken to.
 
 use std::collections::HashMap;
 
-use mvcheck_model::Difference;
+use mvcheck_sql::tokens::{TokenWithSpan, find, has_any};
 use mvcheck_sql::{Dialect, Family, Row, Value};
 use rust_decimal::Decimal;
 use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
-use sqlparser::tokenizer::TokenWithSpan;
 
-use crate::words::has_any;
+use crate::Difference;
 
-#[rustfmt::skip]
-const VOLATILE: &[&str] = &[
-    "now (", "sysdate", "curdate", "curtime", "current_date", "current_time", "current_timestamp", "localtime",
-    "localtimestamp", "clock_timestamp", "statement_timestamp", "transaction_timestamp", "timeofday", "utc_date",
-    "utc_time", "utc_timestamp", "unix_timestamp ( )", "unixepoch ( )", "'now'", "age (", "current_user", "rand (",
-    "random (", "randomblob", "uuid (", "gen_random_uuid", "nextval", "tablesample", "sample (",
-];
+/// These leave open which rows are kept, or in what order values are joined.
 #[rustfmt::skip]
 const CHOOSING: &[&str] = &[
     "limit", "offset", "fetch", "over", "distinct on", "any_value", "group_concat", "string_agg", "listagg",
@@ -35,9 +28,7 @@ const MERGING: &[&str] = &["group by", "distinct", "union", "intersect", "except
 
 /// What may differ between two right results of a query.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Leeway {
-    /// Which rows are kept, or in what order values are joined.
-    choice: bool,
+pub(crate) struct Tolerances {
     /// A float total drifts by an amount that depends on every value it has ever held.
     drift: bool,
     /// The scale of a quotient.
@@ -48,11 +39,13 @@ pub(crate) struct Leeway {
     accents: bool,
 }
 
-impl Leeway {
-    /// `None` if the result depends on the moment or on chance.
-    pub fn of(query: &[TokenWithSpan], dialect: Dialect) -> Option<Self> {
-        (!has_any(query, VOLATILE)).then(|| Self {
-            choice: has_any(query, CHOOSING),
+impl Tolerances {
+    /// The error says why two right results of the query need not be alike.
+    pub fn of(query: &[TokenWithSpan], dialect: Dialect) -> Result<Self, String> {
+        if let Some(at) = CHOOSING.iter().find_map(|phrase| find(query, phrase)) {
+            return Err(format!("`{}` may leave the engine a choice of results", query[at].token));
+        }
+        Ok(Self {
             drift: has_any(query, ACCUMULATING),
             scale: has_any(query, DIVIDING),
             spelling: has_any(query, MERGING),
@@ -64,16 +57,18 @@ impl Leeway {
     pub fn difference(self, query: &[Row], view: &[Row]) -> Option<Difference> {
         let width = query.iter().chain(view).next().map_or(0, Vec::len);
         // A `*` in the query means more columns once its table has gained one.
-        if self.choice || query.iter().chain(view).any(|row| row.len() != width) {
+        if query.iter().chain(view).any(|row| row.len() != width) {
             return None;
         }
-        let grains: Vec<Grain> = (0..width).map(|column| self.grain(column, query, view)).collect();
-        let blurred = |row: &Row| -> Row { row.iter().zip(&grains).map(|(value, grain)| grain.blur(value)).collect() };
+        let precisions: Vec<Precision> = (0..width).map(|column| self.precision(column, query, view)).collect();
+        let coarsened = |row: &Row| -> Row {
+            row.iter().zip(&precisions).map(|(value, precision)| precision.coarsen(value)).collect()
+        };
         let surplus = |these: &[Row], those: &[Row]| {
             let mut unpaired = HashMap::<Row, usize>::new();
-            those.iter().for_each(|row| *unpaired.entry(blurred(row)).or_default() += 1);
+            those.iter().for_each(|row| *unpaired.entry(coarsened(row)).or_default() += 1);
             let mut pairs = |row: &Row| {
-                let count = unpaired.get_mut(&blurred(row)).filter(|count| **count > 0);
+                let count = unpaired.get_mut(&coarsened(row)).filter(|count| **count > 0);
                 count.map(|count| *count -= 1).is_some()
             };
             these.iter().filter(|row| !pairs(row)).cloned().collect()
@@ -81,7 +76,7 @@ impl Leeway {
         Some(Difference { missing: surplus(query, view), extra: surplus(view, query) })
     }
 
-    fn grain(self, column: usize, query: &[Row], view: &[Row]) -> Grain {
+    fn precision(self, column: usize, query: &[Row], view: &[Row]) -> Precision {
         let values = || query.iter().chain(view).map(|row| &row[column]);
         let scale = |value: &Value| match value {
             Value::Decimal(decimal) => Some(decimal.scale()),
@@ -90,19 +85,19 @@ impl Leeway {
         let has_floats = query.iter().any(|row| matches!(row[column], Value::Float(_)));
         let has_accents = values().filter_map(Value::as_text).any(|text| !text.is_ascii());
         match values().filter_map(scale).min() {
-            _ if has_floats && self.drift => Grain::Presence,
-            _ if has_floats => Grain::SinglePrecision,
-            Some(places) if self.scale => Grain::Places(places),
-            _ if self.spelling && self.accents && has_accents => Grain::Presence,
-            _ if self.spelling => Grain::Letters,
-            _ => Grain::Exact,
+            _ if has_floats && self.drift => Precision::Presence,
+            _ if has_floats => Precision::SinglePrecision,
+            Some(places) if self.scale => Precision::Places(places),
+            _ if self.spelling && self.accents && has_accents => Precision::Presence,
+            _ if self.spelling => Precision::Letters,
+            _ => Precision::Exact,
         }
     }
 }
 
 /// How closely a column is compared.
 #[derive(Clone, Copy)]
-enum Grain {
+enum Precision {
     /// Numbers by value, whatever their types.
     Exact,
     /// Text without case or trailing spaces.
@@ -114,8 +109,8 @@ enum Grain {
     Presence,
 }
 
-impl Grain {
-    fn blur(self, value: &Value) -> Value {
+impl Precision {
+    fn coarsen(self, value: &Value) -> Value {
         let number = match value {
             Value::Int(int) => Decimal::try_from_i128_with_scale(*int, 0).ok(),
             Value::Decimal(decimal) => Some(*decimal),
@@ -142,12 +137,12 @@ impl Grain {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::words::tokenize;
+    use mvcheck_sql::tokens::tokenize;
 
     /// `None` if there is no telling.
     fn agree(query: &str, answer: Value, stored: Value) -> Option<bool> {
-        let leeway = Leeway::of(&tokenize(query, Dialect::OceanBase).0, Dialect::OceanBase)?;
-        Some(leeway.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
+        let tolerances = Tolerances::of(&tokenize(query, Dialect::OceanBase).0, Dialect::OceanBase).ok()?;
+        Some(tolerances.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
     }
 
     #[test]
@@ -167,7 +162,6 @@ mod tests {
             ("SELECT sum(a) FROM t", exact("1"), float(0.0), Some(false)),
             ("SELECT d FROM t", float(1.0), float(0.0), Some(false)),
             ("SELECT a FROM t LIMIT 1", exact("1"), exact("2"), None),
-            ("SELECT rand() FROM t", float(0.1), float(0.2), None),
         ] {
             assert_eq!(agree(query, answer.clone(), stored.clone()), verdict, "{query}: {answer}, {stored}");
         }

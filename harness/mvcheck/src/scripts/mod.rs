@@ -1,0 +1,115 @@
+//! Runs the built-in suites, and scripts that users name.
+
+mod errors;
+mod overriding;
+
+use std::path::Path;
+
+use mvcheck_sim::{Basis, Played, Results, play};
+use mvcheck_slt::{Script, ScriptError, Suite};
+use mvcheck_sql::{EngineError, Profile};
+
+use crate::findings::finding;
+use crate::ledger::Ledger;
+use crate::views;
+use crate::workers::Workers;
+pub use overriding::override_scripts;
+
+/// Those that the engine can run. The others' rules come out as unsupported or unreached.
+pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Ledger, ScriptError> {
+    let profile = workers.profile().clone();
+    let all = suites.iter().map(|suite| Ok((suite, suite.script_for(&profile)?))).collect::<Result<Vec<_>, _>>()?;
+    let (runnable, skipped): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|(_, script)| script.unmet_need(&profile).is_none());
+
+    let mut ledger = Ledger::default();
+    let played = workers.map(&runnable, |engine, (_, script)| play(script, engine, Results::Compare));
+    for ((suite, script), played) in runnable.iter().zip(played) {
+        record(&mut ledger, script, &played, &profile, Some(suite));
+        if let Some(reason) = errors::first_limit(script, &played) {
+            ledger.give_up(reason);
+        }
+    }
+    if !skipped.is_empty() {
+        ledger.notes.insert(format!("{} of {} suites need what the engine lacks", skipped.len(), suites.len()));
+    }
+    Ok(ledger)
+}
+
+/// A script that the engine cannot run, or whose views go unchecked, makes the run inconclusive.
+pub fn run_scripts(workers: &mut Workers, scripts: &[Script]) -> Ledger {
+    play_all(workers, scripts, Results::Compare).0
+}
+
+fn play_all(workers: &mut Workers, scripts: &[Script], results: Results) -> (Ledger, Vec<Option<Played>>) {
+    let profile = workers.profile().clone();
+    let played = workers
+        .map(scripts, |engine, script| script.unmet_need(&profile).is_none().then(|| play(script, engine, results)));
+    let mut ledger = Ledger::default();
+    for (script, played) in scripts.iter().zip(&played) {
+        if let Some(played) = played {
+            record_script(&mut ledger, script, played.clone(), &profile, results);
+        } else {
+            let need = script.unmet_need(&profile).unwrap_or_default();
+            ledger.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.name));
+        }
+    }
+    (ledger, played)
+}
+
+/// Beside its findings, accounts for the script's views and for every statement that did not do its work.
+fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profile: &Profile, results: Results) {
+    let name = &script.name;
+    let refusal = played.trial.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
+    record(ledger, script, &played, profile, None);
+    ledger.earlier.views.extend(views::of_script(script, &played));
+    if script.entries.is_empty() {
+        ledger.give_up(format!("{name} has no statements"));
+    } else if let Some(error) = refusal {
+        let next = script.entries.get(played.outcomes.len());
+        let place = next.map_or_else(|| name.clone(), |entry| entry.location.to_string());
+        ledger.give_up(match error {
+            EngineError::Unsupported(what) if what.ends_with("--allow-global") => {
+                format!("{place}: a script runs in a scratch database, and mvcheck does not send {what}")
+            }
+            error => format!("{place}: the script was cut short: {error}"),
+        });
+    } else if let Some(reason) = errors::first_limit(script, &played) {
+        ledger.give_up(reason);
+    } else if results == Results::Compare {
+        errors::record(ledger, script, &played);
+    }
+}
+
+fn record(ledger: &mut Ledger, script: &Script, played: &Played, profile: &Profile, suite: Option<&Suite>) {
+    ledger.count(&played.trial);
+    if let (Some(why), Some(place), None) = (&played.trial.lost, &played.lost_at, suite) {
+        ledger.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));
+    }
+    for (event, unjudged) in &played.trial.unjudged {
+        ledger.count_unjudged(unjudged, played.locations[*event].to_string());
+    }
+    for (failure, (location, basis)) in played.trial.failures.iter().zip(&played.sites) {
+        // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
+        let features = suite.map_or_else(|| failure.features(), |it| [format!("suite:{}", it.name)].into());
+        let mut finding = finding(failure, features, None, profile);
+        finding.summary = format!("{location}: {}", finding.summary);
+        finding.confirmed = script.is_repro.then_some(true);
+        if let Basis::Literal(mismatch) = basis.clone() {
+            (finding.expected, finding.actual) = (mismatch.expected, mismatch.actual);
+            (finding.missing, finding.extra) = (mismatch.missing, mismatch.extra);
+            // The judge has no objection, so only the script's own results can show it again.
+            match suite.map(|suite| suite.text.to_owned()).or_else(|| self_contained_text(script)) {
+                Some(text) => finding.script = text,
+                None => finding.replay_file = Some(script.name.clone()),
+            }
+        }
+        ledger.findings.push(finding);
+    }
+}
+
+/// The script's text, if that would mean the same as a `.slt` file in another folder.
+fn self_contained_text(script: &Script) -> Option<String> {
+    let includes_nothing = script.entries.iter().all(|entry| *entry.location.file == script.name);
+    (script.name.ends_with(".slt") && includes_nothing).then(|| mvcheck_slt::read_text(Path::new(&script.name)).ok())?
+}

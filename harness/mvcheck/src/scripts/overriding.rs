@@ -1,0 +1,69 @@
+//! `replay --override`: writes an engine's results into scripts, and into the files that they include.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use mvcheck_model::Kind;
+use mvcheck_sim::{Played, Results};
+use mvcheck_slt::{Entry, Script, override_results, read_text};
+use mvcheck_sql::Outcome;
+use mvcheck_sql::ast::Statement;
+
+use super::play_all;
+use crate::ledger::Ledger;
+use crate::workers::Workers;
+
+/// A file is left alone if a script that reads it breaks a law, or has an error that may be mvcheck's own.
+pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Ledger, String> {
+    let (mut ledger, played) = play_all(workers, scripts, Results::Ignore);
+    // By the real path: replacing a symbolic link would cut it off from its file.
+    let mut files: BTreeMap<PathBuf, Vec<(&Entry, &Outcome)>> = BTreeMap::new();
+    let mut untouchable = BTreeSet::new();
+    for (script, played) in scripts.iter().zip(&played) {
+        let played = played.as_ref().filter(|played| can_be_trusted(script, played, &mut ledger));
+        if played.is_none() {
+            ledger.notes.insert(format!("{} was left as it is", script.name));
+        }
+        for (index, entry) in script.entries.iter().enumerate() {
+            let file = &*entry.location.file;
+            let path = std::fs::canonicalize(file).map_err(|error| format!("{file}: {error}"))?;
+            match played.and_then(|played| played.outcomes.get(index)) {
+                Some(outcome) => files.entry(path).or_default().push((entry, outcome)),
+                None => drop(untouchable.insert(path)),
+            }
+        }
+    }
+    for (path, records) in files.iter().filter(|(path, _)| !untouchable.contains(*path)) {
+        let (name, old) = (&records[0].0.location.file, read_text(path).map_err(|error| error.to_string())?);
+        match override_results(&old, records.iter().copied()) {
+            Ok(new) if new.lines().eq(old.lines()) => {}
+            Ok(new) => {
+                mvcheck_reports::write_atomically(path, &new).map_err(|error| error.to_string())?;
+                ledger.notes.insert(format!("{name} has new results"));
+            }
+            Err(place) => ledger.give_up(format!(
+                "{place}: the record ran more than once, with different results, so its file was left as it is"
+            )),
+        }
+    }
+    Ok(ledger)
+}
+
+fn can_be_trusted(script: &Script, Played { trial, outcomes, .. }: &Played, ledger: &mut Ledger) -> bool {
+    for (entry, outcome) in script.entries.iter().zip(outcomes).filter(|(entry, it)| !entry.expected.expects(it)) {
+        match outcome {
+            // That the engine cannot run it has been said already.
+            Outcome::Failed(error) if error.is_limit() => return false,
+            Outcome::Failed(error) if entry.step.statement() == Some(&Statement::Opaque) => {
+                ledger.give_up(format!(
+                    "{}: mvcheck cannot read the statement, and it failed: {error}; if it should, write \
+                     `statement error` yourself",
+                    entry.location
+                ));
+                return false;
+            }
+            _ => {}
+        }
+    }
+    trial.stopped.is_none() && trial.failures.iter().all(|failure| failure.violation.kind == Kind::Deviation)
+}

@@ -1,0 +1,94 @@
+//! Decides the state of each view that a user's script or schema asks for.
+
+use mvcheck_model::{Effect, TrackedView};
+use mvcheck_reports::{View, ViewState};
+use mvcheck_sim::{Played, Trial};
+use mvcheck_slt::{Entry, Location, Script};
+use mvcheck_sql::{Dialect, Name, Outcome};
+
+/// The views that a script means to create, each with the index of its entry.
+fn asked_for(script: &Script) -> impl Iterator<Item = (usize, &Entry, Name)> {
+    let created = |entry: &Entry, dialect: Dialect| match Effect::of(entry.step.action.sql()?, dialect) {
+        Effect::CreateView { name, .. } => Some(name),
+        _ => None,
+    };
+    (script.entries.iter().enumerate()).filter_map(move |(index, it)| Some((index, it, created(it, script.dialect)?)))
+}
+
+/// Before anything has happened to it.
+fn unchecked(name: &Name, location: &Location) -> View {
+    View { name: name.to_string(), file: location.file.to_string(), line: location.line, ..View::default() }
+}
+
+/// The state that the view's own counts give it. `why_unread` is for one that has no checks.
+fn counted(view: View, tracked: &TrackedView, why_unread: impl FnOnce() -> String) -> View {
+    let (state, reason) = match &tracked.refusal {
+        Some(error) => (ViewState::Refused, Some(error.to_string())),
+        None if tracked.checks == 0 => (ViewState::Unchecked, Some(why_unread())),
+        None if tracked.is_judged => (ViewState::Judged, None),
+        None if tracked.nonempty_checks > 0 => (ViewState::Compared, None),
+        None => (ViewState::Unchecked, Some("it and the engine's own answer were empty at every read".into())),
+    };
+    View { state, reason, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
+}
+
+fn why_unjudged(name: &Name, trial: &Trial) -> Option<String> {
+    trial.unjudged.iter().rfind(|(_, it)| it.views.contains(name)).map(|(_, it)| it.reason.clone())
+}
+
+pub fn of_script(script: &Script, played: &Played) -> Vec<View> {
+    let mut views = Vec::new();
+    for (tracked, in_script) in played.trial.views.iter().zip(&played.views) {
+        let entry = &script.entries[in_script.entry];
+        if tracked.refusal.clone().is_some_and(|error| entry.expected.expects(&Outcome::Failed(error))) {
+            continue;
+        }
+        let why_unread = || why_unjudged(&tracked.name, &played.trial).unwrap_or("the script never reads it".into());
+        let mut view = counted(unchecked(&tracked.name, &entry.location), tracked, why_unread);
+        if let Some(reason) = &in_script.unchecked {
+            (view.state, view.reason) = (ViewState::Unchecked, Some(reason.clone()));
+        }
+        // A repro is about its last step, and may need a view only to be there.
+        view.allowed = script.is_repro && view.state == ViewState::Unchecked && played.trial.lost.is_none();
+        views.push(view);
+    }
+    for (_, entry, name) in asked_for(script).filter(|(index, ..)| *index >= played.outcomes.len()) {
+        views.push(View { reason: Some("the script ended before it".into()), ..unchecked(&name, &entry.location) });
+    }
+    views
+}
+
+/// The views of a schema that is simulated.
+#[derive(Clone, Debug, Default)]
+pub struct SchemaViews(Vec<View>);
+
+impl SchemaViews {
+    pub fn of(schema: &Script) -> Self {
+        Self(asked_for(schema).map(|(_, entry, name)| unchecked(&name, &entry.location)).collect())
+    }
+
+    /// How they fared in one scenario. A view that it never came to is left out.
+    pub fn after(&self, trial: &Trial) -> Vec<View> {
+        let after = |view: &View, tracked: &TrackedView| {
+            let why_unread = || {
+                let why = why_unjudged(&tracked.name, trial).or(trial.lost.clone());
+                why.unwrap_or("a scenario ended before it was read".into())
+            };
+            let view = counted(view.clone(), tracked, why_unread);
+            if view.is_checked() && view.nonempty_checks == 0 {
+                let reason = "it was empty at every read: add INSERTs to the schema that give it rows";
+                return View { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };
+            }
+            view
+        };
+        let find = |tracked: &TrackedView| self.0.iter().find(|view| tracked.name.is(&view.name));
+        trial.views.iter().filter_map(|tracked| Some(after(find(tracked)?, tracked))).collect()
+    }
+
+    /// Those that no scenario came to.
+    pub fn missing_from(&self, seen: &[View]) -> Vec<View> {
+        let reason = Some("no scenario created it: it reads a refused view, or each ended before it".to_owned());
+        let missing = self.0.iter().filter(|view| !seen.iter().any(|it| it.name == view.name));
+        missing.map(|view| View { reason: reason.clone(), ..view.clone() }).collect()
+    }
+}

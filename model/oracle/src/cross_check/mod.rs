@@ -1,0 +1,120 @@
+//! Where the model has no answer, the engine is compared with itself: a view with its query, and a query with the
+//! same query under rewrite off.
+//!
+//! That is weaker than the model, since it misses a row that is lost from both sides.
+
+mod tolerance;
+mod volatile;
+
+use mvcheck_sql::tokens::{Cursor, TokenWithSpan, after, tokenize};
+use mvcheck_sql::{Action, Connection, Dialect, Name, Outcome, Sql, Step};
+
+use crate::eval::Difference;
+use crate::rule::Rule;
+use crate::violation::{Kind, Violation};
+use tolerance::Tolerances;
+pub(crate) use volatile::Volatility;
+
+/// A second query, whose answer shows whether a step's outcome is right.
+#[derive(Clone, Debug)]
+pub struct CrossCheck {
+    pub reference: Step,
+    pub(crate) subject: Subject,
+    /// `None` where only success and failure are compared.
+    tolerances: Option<Tolerances>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Subject {
+    /// The step read this view whole.
+    View(Name),
+    /// The step is a query that rewrite may have answered from these views.
+    Rewrite(Vec<Name>),
+    /// The step is a query that failed while rewrite was on.
+    FailedQuery,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Same,
+    Different(Box<Violation>),
+    /// Why nothing follows from the reference's outcome.
+    NotComparable(String),
+}
+
+impl CrossCheck {
+    /// The error says why the engine's answer to this query proves nothing.
+    pub(crate) fn new(
+        subject: Subject,
+        connection: Connection,
+        query: &str,
+        dialect: Dialect,
+        volatility: &Volatility,
+    ) -> Result<Self, String> {
+        let tokens = tokenize(query, dialect).0;
+        let tolerances = match (&subject, volatility.volatile_word(&tokens)) {
+            (Subject::FailedQuery, _) => None,
+            (_, Some(word)) => return Err(format!("`{word}` may give another result each time")),
+            (_, None) => Some(Tolerances::of(&tokens, dialect)?),
+        };
+        let reference = Step::new(connection, Action::Execute(Sql::from_text(query, dialect)));
+        Ok(Self { reference, subject, tolerances })
+    }
+
+    pub fn compare(&self, outcome: &Outcome, reference: &Outcome) -> Comparison {
+        let not_comparable = |why: &str| Comparison::NotComparable(why.into());
+        let answer = match reference {
+            Outcome::Done(answer) if answer.views_used.is_empty() => &answer.rows,
+            Outcome::Done(_) => return not_comparable("the engine uses a view even with rewrite off"),
+            Outcome::Failed(error) => return not_comparable(&format!("the plain query fails: {error}")),
+            _ => return not_comparable("the plain query has no answer"),
+        };
+        let (rule, summary) = match (&self.subject, outcome) {
+            (_, Outcome::Failed(error)) => {
+                let violation =
+                    Violation::failed(Rule::RewriteNeverFailsQuery, "a query that works with rewrite off", error);
+                return Comparison::Different(Violation { expected: Some(answer.clone()), ..violation }.into());
+            }
+            (Subject::View(name), _) => {
+                (Rule::RefreshEqualsRecompute, format!("{name} does not equal the engine's own answer to its query"))
+            }
+            _ => (Rule::RewriteSound, "a query gives other rows with rewrite on than with it off".into()),
+        };
+        match self.difference(reference, outcome) {
+            None => not_comparable("the two results do not have the same columns"),
+            Some(difference) if difference == Difference::default() => Comparison::Same,
+            Some(difference) => {
+                let violation = Violation::new(rule, Kind::WrongResult, summary);
+                Comparison::Different(Violation { difference, expected: Some(answer.clone()), ..violation }.into())
+            }
+        }
+    }
+
+    /// Whether a statement that ran twice ended alike. If not, it is volatile or the error was transient.
+    pub fn repeats(&self, first: &Outcome, second: &Outcome) -> bool {
+        match (first, second) {
+            (Outcome::Failed(_), Outcome::Failed(_)) => true,
+            (Outcome::Done(_), Outcome::Done(_)) if self.tolerances.is_none() => true,
+            _ => self.difference(first, second) == Some(Difference::default()),
+        }
+    }
+
+    fn difference(&self, expected: &Outcome, actual: &Outcome) -> Option<Difference> {
+        let (Outcome::Done(expected), Outcome::Done(actual)) = (expected, actual) else { return None };
+        self.tolerances?.difference(&expected.rows, &actual.rows)
+    }
+}
+
+/// The query with the hint that forbids rewrite after each SELECT. It comes first, and so outranks any other.
+pub(crate) fn without_rewrite(query: &str, dialect: Dialect) -> String {
+    let (tokens, mut cursor) = (tokenize(query, dialect).0, Cursor::new(query));
+    let is_select = |token: &&TokenWithSpan| after(std::slice::from_ref(token), "select").is_some();
+    let (mut hinted, mut copied) = (String::new(), 0);
+    for select in tokens.iter().filter(is_select) {
+        let end = cursor.seek(select.span.end);
+        hinted += &query[copied..end];
+        hinted += " /*+ no_mv_rewrite */";
+        copied = end;
+    }
+    hinted + &query[copied..]
+}

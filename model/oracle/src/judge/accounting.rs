@@ -1,0 +1,127 @@
+//! Counts what each step came to: a check, a result that went unjudged, a commit or a refusal.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::tokens::{names, tokenize};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
+
+use super::Judge;
+use crate::halt::why_unparsed;
+use crate::tally::{Note, Refused, Unjudged};
+use crate::tracking::Effect;
+
+impl Judge {
+    pub(super) fn take_notes(&mut self, is_accepted: bool) {
+        let notes = std::mem::take(&mut self.worlds[0].model.notes);
+        for world in &mut self.worlds {
+            world.model.notes.clear();
+        }
+        for note in notes {
+            match note {
+                Note::Kept(rule) if is_accepted => *self.tally.rules.entry(rule).or_default() += 1,
+                Note::Kept(_) => {}
+                Note::Saw(situation) => *self.tally.situations.entry(situation).or_default() += 1,
+                Note::Checked { identity, nonempty, views } => self.count_check(identity, &views, nonempty, true),
+                Note::Unjudged(why) => self.unjudged = Some(why),
+                Note::Probed { rewritten } => {
+                    self.tally.probes += 1;
+                    self.tally.probes_rewritten += u64::from(rewritten);
+                }
+            }
+        }
+    }
+
+    /// A repeat on unchanged inputs has the same `identity`, and counts only for a view that has had no check.
+    fn count_check(&mut self, identity: u64, views: &[Name], is_nonempty: bool, is_judged: bool) {
+        let is_new = self.checked.insert(identity);
+        if is_new {
+            self.tally.checks += 1;
+            self.tally.nonempty_checks += u64::from(is_nonempty);
+            self.tally.view_checks += u64::from(is_nonempty && !views.is_empty());
+        }
+        for name in views {
+            if is_new || self.tracker.get(name).is_some_and(|view| view.checks == 0) {
+                self.tracker.count_check(name, is_nonempty, is_judged);
+            }
+        }
+    }
+
+    /// Counts a result that the model left unjudged, and that something else has been compared with.
+    pub(super) fn count_other_check(&mut self, step: &Step, views: &[Name], is_nonempty: bool, is_judged: bool) {
+        let mut hasher = DefaultHasher::new();
+        (step, self.tracker.changes, is_judged).hash(&mut hasher);
+        self.count_check(hasher.finish(), views, is_nonempty, is_judged);
+    }
+
+    /// Counts a result that a script's own rows have been compared with, and the model's have not.
+    pub fn count_literal_check(&mut self, step: &Step, reply: &Reply) {
+        let views = self.views_behind(step, &reply.views_used);
+        self.count_other_check(step, &views, !reply.rows.is_empty(), true);
+    }
+
+    pub(super) fn account_for(&mut self, step: &Step, outcome: &Outcome) {
+        let views_before = self.tracker.views.len();
+        let effect = self.tracker.observe(step, outcome);
+        match (&effect, outcome) {
+            (Some(Effect::CreateView { .. }), _) if self.tracker.views.len() == views_before => {}
+            (Some(Effect::CreateView { .. }), Outcome::Done(_)) => self.tally.views += 1,
+            (Some(Effect::CreateView { .. }), Outcome::Failed(error)) => self.count_refusal(Refused::View, error),
+            (Some(Effect::Write), _) => self.count_write(step.connection, outcome),
+            (Some(Effect::Commit), Outcome::Done(_)) => self.tally.commits += 1,
+            _ => {}
+        }
+        let dialect = self.worlds[0].model.dialect;
+        if let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) {
+            if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
+                let text = sql.text(dialect).to_ascii_lowercase();
+                self.volatility.observe(&tokenize(&text, dialect).0);
+                self.may_tolerate_stale |= text.contains("stale") || text.contains("grace_period");
+            }
+            if let (Some(Effect::Query), Some(lost)) = (effect, &self.lost) {
+                let is_opaque = sql.statement == Statement::Opaque;
+                self.unjudged =
+                    Some(Unjudged::because(if is_opaque { why_unparsed(sql, dialect) } else { lost.clone() }));
+            }
+        }
+        if let Some(unjudged) = self.unjudged.take() {
+            let used = if let Outcome::Done(reply) = outcome { reply.views_used.as_slice() } else { &[] };
+            self.unjudged = Some(Unjudged { views: self.views_behind(step, used), ..unjudged });
+        }
+    }
+
+    fn count_write(&mut self, connection: Connection, outcome: &Outcome) {
+        self.tally.writes += 1;
+        match outcome {
+            Outcome::Done(_) if !self.tracker.is_in_transaction(connection) => self.tally.commits += 1,
+            Outcome::Failed(error) if error.kind == ErrorKind::Refused => self.count_refusal(Refused::Write, error),
+            _ => {}
+        }
+    }
+
+    fn count_refusal(&mut self, what: Refused, error: &SqlError) {
+        *self.tally.refusals.entry((what, without_names(error))).or_default() += 1;
+    }
+
+    /// The views that the step names, and those that rewrite `used` for it.
+    fn views_behind(&self, step: &Step, used: &[Name]) -> Vec<Name> {
+        let dialect = self.worlds[0].model.dialect;
+        let named = match step.action.sql() {
+            Some(sql) if sql.statement == Statement::Opaque => {
+                names(&tokenize(&sql.text(dialect), dialect).0).collect()
+            }
+            Some(sql) => sql.statement.query().map(|query| query.tables()).unwrap_or_default(),
+            None => Vec::new(),
+        };
+        let live = self.tracker.live().map(|(name, _)| name);
+        live.filter(|name| named.contains(name) || used.contains(name)).cloned().collect()
+    }
+}
+
+/// The error's first line, without the words that have digits, so that refusals for one reason count together.
+fn without_names(error: &SqlError) -> String {
+    let words = error.message.lines().next().unwrap_or_default().split_whitespace();
+    let mut words: Vec<&str> = words.map(|word| if word.contains(char::is_numeric) { "…" } else { word }).collect();
+    words.dedup();
+    SqlError { message: words.join(" "), ..error.clone() }.to_string()
+}

@@ -1,0 +1,97 @@
+//! Decides when a step that the model could not judge is worth comparing with the engine's own answer.
+
+use mvcheck_sql::ast::{Hint, Query, Statement};
+use mvcheck_sql::tokens::{starts_with_any, tokenize};
+use mvcheck_sql::{Action, Connection, Name, Outcome, Reply, Sql, Step};
+
+use super::Judge;
+use crate::cross_check::{Comparison, CrossCheck, Subject, without_rewrite};
+use crate::rule::Rule;
+use crate::tally::Unjudged;
+use crate::tracking::Effect;
+
+impl Judge {
+    /// For a step that drew no objection. `None` if it calls for no cross-check; an error says why it can have none.
+    pub fn cross_check(
+        &self,
+        step: &Step,
+        outcome: &Outcome,
+        unjudged: Option<&Unjudged>,
+    ) -> Option<Result<CrossCheck, String>> {
+        let Action::Execute(sql) = &step.action else { return None };
+        let (connection, dialect) = (step.connection, self.worlds[0].model.dialect);
+        let check = |subject, query: &str| {
+            let query = if self.can_rewrite { without_rewrite(query, dialect) } else { query.into() };
+            CrossCheck::new(subject, connection, &query, dialect, &self.volatility)
+        };
+        match (outcome, unjudged) {
+            _ if self.tracker.has_waiting() => None,
+            (Outcome::Failed(error), _) if !error.is_limit() && self.may_be_rewritten(connection, sql, &[]) => {
+                Some(check(Subject::FailedQuery, &sql.text(dialect)))
+            }
+            (Outcome::Done(reply), Some(Unjudged { is_unspecified: false, views, .. })) => {
+                if let Some(name) = views.iter().find(|name| self.reads_whole(sql, name)) {
+                    Some(self.query_of_fresh(name, connection).and_then(|it| check(Subject::View(name.clone()), it)))
+                } else if !self.may_be_rewritten(connection, sql, &reply.views_used) {
+                    None
+                } else if self.may_be_stale(connection, reply) {
+                    Some(Err("rewrite may have used a stale view, as it is allowed to".into()))
+                } else {
+                    Some(check(Subject::Rewrite(reply.views_used.clone()), &sql.text(dialect)))
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// Counts a cross-check of this step that had a result.
+    pub fn count_cross_check(&mut self, step: &Step, check: &CrossCheck, reference: &Outcome, result: &Comparison) {
+        let (rule, views) = match &check.subject {
+            Subject::View(name) => (Some(Rule::RefreshEqualsRecompute), std::slice::from_ref(name)),
+            Subject::Rewrite(views) => ((!views.is_empty()).then_some(Rule::RewriteSound), views.as_slice()),
+            Subject::FailedQuery => return,
+        };
+        let is_nonempty = matches!(reference, Outcome::Done(reply) if !reply.rows.is_empty());
+        self.count_other_check(step, views, is_nonempty, false);
+        if let (Some(rule), Comparison::Same) = (rule, result) {
+            *self.tally.rules.entry(rule).or_default() += 1;
+        }
+    }
+
+    fn reads_whole(&self, sql: &Sql, name: &Name) -> bool {
+        let dialect = self.worlds[0].model.dialect;
+        matches!(&sql.statement, Statement::Select(query) if *query == Query::star(name.clone()))
+            || self.tracker.get(name).is_some_and(|view| view.read(dialect) == *sql)
+    }
+
+    fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<&str, String> {
+        let view = self.tracker.get(name).filter(|view| self.tracker.is_fresh(view, reader));
+        let view = view.ok_or("its tables may have changed since it was refreshed")?;
+        view.query().ok_or("DDL may have changed what its query means".into())
+    }
+
+    fn may_be_rewritten(&self, connection: Connection, sql: &Sql, views_used: &[Name]) -> bool {
+        let (world, dialect) = (&self.worlds[0], self.worlds[0].model.dialect);
+        if !self.can_rewrite || self.tracker.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
+            return false;
+        }
+        match &sql.statement {
+            Statement::Select(query) => match query.first_select().hint {
+                Some(Hint::NoRewrite) => false,
+                Some(Hint::Rewrite(_)) => true,
+                None => !views_used.is_empty() || self.lost.is_some() || world.is_rewrite_on(connection),
+            },
+            // Its hints are not known, and a needless cross-check does no harm. A plan or a listing is no result.
+            Statement::Opaque => starts_with_any(&tokenize(&sql.text(dialect), dialect).0, &["select", "with", "("]),
+            _ => false,
+        }
+    }
+
+    /// An adapter can miss a rewrite, so where it names no view, any might have been used.
+    fn may_be_stale(&self, connection: Connection, reply: &Reply) -> bool {
+        let is_allowed = self.worlds[0].tolerates_stale(connection) || (self.lost.is_some() && self.may_tolerate_stale);
+        let mut used =
+            self.tracker.live().filter(|(name, _)| reply.views_used.is_empty() || reply.views_used.contains(name));
+        is_allowed && used.any(|(_, view)| !self.tracker.is_fresh(view, connection))
+    }
+}

@@ -1,0 +1,38 @@
+//! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
+
+use mvcheck_sql::tokens::{Cursor, after, find, has_any, names, qualified_name, tokenize};
+use mvcheck_sql::{Dialect, Name, Sql};
+
+use super::effect::after_create_view;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Definition {
+    pub qualified_name: String,
+    pub query: Option<String>,
+    /// Every word of the query, and so every table and view that it names.
+    pub words: Vec<Name>,
+    pub is_real_time: bool,
+    pub refreshes_on_commit: bool,
+    pub starts_empty: bool,
+}
+
+impl Definition {
+    pub fn of(sql: &Sql, dialect: Dialect) -> Option<Self> {
+        let text = sql.text(dialect);
+        let (tokens, mut cursor) = (tokenize(&text, dialect).0, Cursor::new(&text));
+        let rest = after_create_view(&tokens)?;
+        let name = qualified_name(after(rest, "if not exists").unwrap_or(rest))?;
+        let (options, rest) = name.rest.split_at(find(name.rest, "as").unwrap_or(name.rest.len()));
+        let without_data = find(rest, "with no data");
+        let end = without_data.or_else(|| find(rest, "with data")).unwrap_or(rest.len());
+        let query = rest.get(1..end).unwrap_or_default();
+        Some(Self {
+            qualified_name: cursor.text_of(name.tokens)?.into(),
+            query: cursor.text_of(query).map(String::from),
+            words: names(query).collect(),
+            is_real_time: has_any(options, &["enable on query computation"]),
+            refreshes_on_commit: has_any(options, &["on commit"]),
+            starts_empty: dialect.views_start_empty() || without_data.is_some() || has_any(options, &["deferred"]),
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! What a statement does to views, told from its tokens where mvcheck cannot parse it.
+
+use mvcheck_sql::ast::{Statement, TableChange};
+use mvcheck_sql::tokens::{Token, TokenWithSpan, after, has_any, names, qualified_name, starts_with_any, tokenize};
+use mvcheck_sql::{Dialect, Name, Sql, is_pure_query};
+
+/// Statements that may reorganise or describe what is stored, and must change no row.
+const HOUSEKEEPING: &[&str] =
+    &["create index", "comment on", "vacuum", "analyze", "reindex", "cluster", "checkpoint", "optimize table"];
+const WRITES: &[&str] = &["insert", "replace", "update", "delete", "merge", "with"];
+const RELATIONS: [&str; 3] = ["materialized view", "view", "table"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Query,
+    /// It changes no row of any table or view that exists.
+    None,
+    Housekeeping,
+    Write,
+    Begin,
+    Commit,
+    Rollback,
+    CreateView {
+        name: Name,
+        if_not_exists: bool,
+    },
+    /// `is_whole` unless it names partitions, or empties the view.
+    Refresh {
+        name: Name,
+        is_whole: bool,
+    },
+    /// `qualified` is the new name as it is to be written in a query.
+    Rename {
+        from: Name,
+        to: Name,
+        qualified: String,
+    },
+    Alter(Name),
+    Drop {
+        names: Vec<Name>,
+        cascades: bool,
+    },
+    /// It changes what unqualified names stand for.
+    ChangeSearchPath,
+    Unknown,
+}
+
+impl Effect {
+    pub fn of(sql: &Sql, dialect: Dialect) -> Self {
+        match &sql.statement {
+            Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. } => Self::Query,
+            Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) => Self::Write,
+            Statement::Begin => Self::Begin,
+            Statement::Commit => Self::Commit,
+            Statement::Rollback => Self::Rollback,
+            Statement::CreateView(view) => Self::CreateView { name: view.name.clone(), if_not_exists: false },
+            Statement::Refresh(it) => Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() },
+            Statement::CreateIndex { .. } => Self::Housekeeping,
+            Statement::DropView(name) | Statement::DropTable(name) | Statement::DropPlainView(name) => {
+                Self::Drop { names: vec![name.clone()], cascades: false }
+            }
+            Statement::AlterTable { change: TableChange::Rename(_), .. } | Statement::Opaque => {
+                Self::of_text(&sql.text(dialect), dialect)
+            }
+            Statement::AlterTable {
+                table,
+                change: TableChange::AddColumn(_) | TableChange::DropColumn(_) | TableChange::RenameColumn { .. },
+            } => Self::Alter(table.clone()),
+            Statement::AlterTable { .. } | Statement::RollbackTo(_) | Statement::Flashback(_) => Self::Unknown,
+            _ => Self::None,
+        }
+    }
+
+    fn of_text(text: &str, dialect: Dialect) -> Self {
+        let mut tokens = tokenize(text, dialect).0;
+        while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
+        let is_one_statement = tokens.iter().all(|it| it.token != Token::SemiColon);
+        if let Some(effect) = creation(&tokens).or_else(|| refresh(&tokens)).or_else(|| renaming(&tokens)) {
+            effect
+        } else if has_any(&tokens, &["search_path"]) || starts_with_any(&tokens, &["use"]) {
+            Self::ChangeSearchPath
+        } else if is_pure_query(text, dialect, &|_| true) {
+            Self::Query
+        } else if is_one_statement && starts_with_any(&tokens, HOUSEKEEPING) {
+            Self::Housekeeping
+        } else if starts_with_any(&tokens, WRITES) {
+            Self::Write
+        } else if starts_with_any(&tokens, &["begin", "start transaction"]) {
+            Self::Begin
+        } else if let Some(rest) = after_relation(&tokens, "drop") {
+            Self::Drop { names: names(rest).collect(), cascades: has_any(rest, &["cascade"]) }
+        } else if let Some(altered) = after_relation(&tokens, "alter").and_then(qualified_name)
+            && has_any(altered.rest, &["rename", "add", "drop", "set schema"])
+        {
+            Self::Alter(altered.name)
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+/// The tokens from the name on, if the statement is this verb on a table or a view.
+fn after_relation<'a>(tokens: &'a [TokenWithSpan], verb: &str) -> Option<&'a [TokenWithSpan]> {
+    let rest = after(tokens, verb)?;
+    let rest = RELATIONS.into_iter().find_map(|relation| after(rest, relation))?;
+    after(rest, "log on").is_none().then(|| after(rest, "if exists").unwrap_or(rest))
+}
+
+/// The tokens after `CREATE MATERIALIZED VIEW`.
+pub(super) fn after_create_view(tokens: &[TokenWithSpan]) -> Option<&[TokenWithSpan]> {
+    let rest = after(tokens, "create")?;
+    let rest = after(after(rest, "or replace").unwrap_or(rest), "materialized view")?;
+    after(rest, "log on").is_none().then_some(rest)
+}
+
+fn creation(tokens: &[TokenWithSpan]) -> Option<Effect> {
+    let rest = after_create_view(tokens)?;
+    let unless_present = after(rest, "if not exists");
+    let name = qualified_name(unless_present.unwrap_or(rest))?.name;
+    Some(Effect::CreateView { name, if_not_exists: unless_present.is_some() })
+}
+
+fn refresh(tokens: &[TokenWithSpan]) -> Option<Effect> {
+    if let Some(arguments) = after(tokens, "call dbms_mview . refresh (") {
+        let (Token::SingleQuotedString(path) | Token::DoubleQuotedString(path)) = &arguments.first()?.token else {
+            return None;
+        };
+        return Some(Effect::Refresh { name: path.rsplit('.').next()?.into(), is_whole: true });
+    }
+    let rest = after(tokens, "refresh materialized view")?;
+    let view = qualified_name(after(rest, "concurrently").unwrap_or(rest))?;
+    let is_whole = !has_any(view.rest, &["partition", "partitions", "with no data"]);
+    Some(Effect::Refresh { name: view.name, is_whole })
+}
+
+/// `ALTER … a RENAME [TO] b`, or `RENAME TABLE a TO b`.
+fn renaming(tokens: &[TokenWithSpan]) -> Option<Effect> {
+    let from = qualified_name(after_relation(tokens, "alter").or_else(|| after_relation(tokens, "rename"))?)?;
+    let rest = ["rename to", "rename", "to"].into_iter().find_map(|words| after(from.rest, words))?;
+    let to = qualified_name(rest).filter(|to| to.rest.is_empty())?;
+    // Unless it is given another, it stays in its schema.
+    let schema = if to.tokens.len() == 1 { from.tokens.split_last()?.1 } else { &[] };
+    let qualified = schema.iter().chain(to.tokens).map(|it| it.token.to_string()).collect();
+    Some(Effect::Rename { from: from.name, to: to.name, qualified })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unparsed_statements_are_told_apart() {
+        let renamed =
+            |qualified: &str| Effect::Rename { from: "a".into(), to: "b".into(), qualified: qualified.into() };
+        for (text, effect) in [
+            ("ALTER MATERIALIZED VIEW IF EXISTS s.a RENAME TO \"B\";", renamed("s.\"B\"")),
+            ("ALTER MATERIALIZED VIEW a RENAME b", renamed("b")),
+            ("RENAME TABLE a TO s.b", renamed("s.b")),
+            ("ALTER MATERIALIZED VIEW a RENAME COLUMN x TO y", Effect::Alter("a".into())),
+            ("ALTER MATERIALIZED VIEW a OWNER TO b", Effect::Unknown),
+            ("CREATE MATERIALIZED VIEW LOG ON a", Effect::Unknown),
+            ("DROP MATERIALIZED VIEW LOG ON a", Effect::Unknown),
+            ("REFRESH MATERIALIZED VIEW a WITH NO DATA", Effect::Refresh { name: "a".into(), is_whole: false }),
+            ("CREATE INDEX i ON a (x DESC)", Effect::Housekeeping),
+            ("CREATE UNIQUE INDEX i ON a (x DESC)", Effect::Unknown),
+            ("VACUUM; DELETE FROM a", Effect::Unknown),
+            ("WITH gone AS (DELETE FROM a RETURNING x) SELECT * FROM gone", Effect::Write),
+        ] {
+            assert_eq!(Effect::of(&Sql::opaque(text), Dialect::Postgres), effect, "{text}");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! When a run passes: it has finished the work that was asked of it, has really checked views, and has no finding.
+
+use serde::{Deserialize, Serialize};
+
+use crate::run::{Inconclusive, Rule, Run, Status, Totals};
+use crate::shard::missing;
+use crate::text::{counted, grouped};
+
+/// The later variant outranks the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Inconclusive,
+    Fail,
+}
+
+impl Verdict {
+    /// 2 is left for bad usage or input, which has no report.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::Inconclusive => 3,
+        }
+    }
+}
+
+/// A reason for an inconclusive verdict that follows from a run's figures, and so may go when runs are merged.
+pub(crate) struct Shortfall {
+    pub headline: String,
+    pub advice: String,
+}
+
+impl Run {
+    pub fn verdict(&self, strict: bool) -> Verdict {
+        if self.fails(strict) {
+            Verdict::Fail
+        } else if self.is_unfinished() || !self.shortfalls(strict).is_empty() {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Pass
+        }
+    }
+
+    fn fails(&self, strict: bool) -> bool {
+        self.rules.iter().any(|rule| self.is_failing(rule, strict))
+            || self.findings.iter().any(|finding| finding.fails(strict))
+            || self.mutants.iter().any(|mutant| !mutant.caught)
+    }
+
+    /// A broken rule fails the run, unless it has findings and all of them are excused.
+    pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
+        let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
+        let mut findings = self.findings.iter().filter(|finding| finding.rules().any(|id| id == rule.id)).peekable();
+        is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.inconclusive.iter().any(|reason| reason.fatal)
+    }
+
+    /// Everything that was not judged, with whatever makes the run inconclusive first.
+    pub(crate) fn reasons(&self, strict: bool) -> Vec<Inconclusive> {
+        let derived = self.shortfalls(strict).into_iter().map(|Shortfall { headline, advice }| Inconclusive {
+            derived: true,
+            ..Inconclusive::fatal(format!("{headline}: {advice}"))
+        });
+        let mut reasons: Vec<_> = self.inconclusive.iter().cloned().chain(derived).collect();
+        reasons.sort_by_key(|it| (!it.fatal, std::cmp::Reverse(it.count)));
+        reasons
+    }
+
+    pub(crate) fn shortfalls(&self, strict: bool) -> Vec<Shortfall> {
+        let mut shortfalls = Vec::new();
+        let mut add = |headline: String, advice: String| shortfalls.push(Shortfall { headline, advice });
+        let unchecked: Vec<&str> = self.views.iter().filter(|it| it.prevents_pass()).map(|it| &*it.name).collect();
+        if !unchecked.is_empty() {
+            let advice = format!("mend the cause, or accept that with `--allow-unchecked {}`", unchecked.join(","));
+            add(format!("{} went unchecked", counted(unchecked.len(), "view")), advice);
+        }
+        for shards in self.shards.chunk_by(|a, b| a.campaign == b.campaign).filter(|_| self.is_merged) {
+            if let Some(missing) = missing(shards) {
+                add(
+                    format!("the merge lacks {missing}"),
+                    format!("run it with `{}`, and merge again", shards[0].campaign),
+                );
+            }
+        }
+        // A failure may have ended the work early, and is reason enough.
+        if self.fails(strict) {
+            return shortfalls;
+        }
+        if self.shards.iter().any(|shard| shard.stopped_early) {
+            add("the search stopped at a finding that is now known".into(), "run it again with `--known`".into());
+        }
+        if let Some((headline, advice)) = self.what_simulation_missed() {
+            add(headline, advice.into());
+        } else if !self.checked_something() && !self.is_unfinished() {
+            add("nothing was checked".into(), "no statement succeeded, and no result was compared".into());
+        }
+        shortfalls
+    }
+
+    fn what_simulation_missed(&self) -> Option<(String, &'static str)> {
+        let Totals { seeds, set_aside, writes, writes_refused, view_checks, .. } = self.totals;
+        let most =
+            |part: u64, whole: u64| (part > whole / 2).then(|| format!("{} of {}", grouped(part), grouped(whole)));
+        if seeds == 0 && self.shards.is_empty() {
+            None
+        } else if let Some(share) = most(set_aside, seeds) {
+            Some((format!("{share} scenarios were set aside"), "remove the causes that are listed as not judged"))
+        } else if let Some(share) = most(writes_refused, writes) {
+            Some((format!("the engine refused {share} writes"), "its views cannot be tested until it takes them"))
+        } else if view_checks == 0 {
+            let advice = "see what the engine refused, or run more seeds for longer";
+            Some(("no view result with rows was compared".into(), advice))
+        } else {
+            None
+        }
+    }
+
+    fn checked_something(&self) -> bool {
+        self.totals.checks > 0
+            || self.rules.iter().any(|rule| rule.checks > 0)
+            || !self.findings.is_empty()
+            || !self.mutants.is_empty()
+    }
+}

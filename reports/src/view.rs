@@ -1,0 +1,56 @@
+//! What became of each view of a user's script or schema.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{counted, grouped};
+
+/// Where shards disagree, the later variant wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ViewState {
+    /// The engine declined it.
+    Refused,
+    #[default]
+    Unchecked,
+    /// With the engine's own answer to its query.
+    Compared,
+    /// Compared with the model, or with a script's literal results.
+    Judged,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub name: String,
+    /// Where it is created.
+    pub file: String,
+    pub line: usize,
+    pub state: ViewState,
+    pub checks: u64,
+    pub nonempty_checks: u64,
+    /// Why it is refused or unchecked.
+    pub reason: Option<String>,
+    /// The run may pass without a check of it.
+    pub allowed: bool,
+}
+
+impl View {
+    pub fn is_checked(&self) -> bool {
+        self.state >= ViewState::Compared
+    }
+
+    /// Its checks, or why it has none.
+    pub(crate) fn details(&self) -> String {
+        let checks = format!("{}, {} not empty", counted(self.checks, "check"), grouped(self.nonempty_checks));
+        match &self.reason {
+            Some(reason) if self.checks > 0 => format!("{checks}; {reason}"),
+            Some(reason) => reason.clone(),
+            None if self.state == ViewState::Compared => format!("{checks}, against the engine's own answer"),
+            None => checks,
+        }
+    }
+
+    pub fn prevents_pass(&self) -> bool {
+        !self.is_checked() && !self.allowed
+    }
+}

@@ -1,0 +1,158 @@
+//! Takes steps through an engine, and reports each outcome. It knows nothing of what is right.
+
+#[cfg(madsim)]
+pub(crate) mod cluster;
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::ops::ControlFlow;
+
+use mvcheck_sql::system::EPOCH;
+use mvcheck_sql::{
+    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Job, Outcome, Profile, Seconds,
+    Step, Uncertainty,
+};
+use xxhash_rust::xxh3::Xxh3;
+
+/// How many background jobs one `advance` may run. An idle server runs a few a day.
+const JOBS_PER_ADVANCE_MAX: usize = 100_000;
+
+/// Is shown each call to the engine with its outcome. It can stop an `advance` between two jobs.
+pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Step, &Outcome) -> ControlFlow<()>;
+
+pub(crate) struct Driver<E> {
+    engine: E,
+    /// The simulated clock.
+    now: Seconds,
+    /// The outcome so far of the statement that each connection last sent.
+    sent: BTreeMap<Connection, Outcome>,
+    digest: Xxh3,
+}
+
+impl<E: Engine> Driver<E> {
+    /// It must be reset before its first step.
+    pub fn new(engine: E) -> Self {
+        Self { engine, now: EPOCH, sent: BTreeMap::new(), digest: Xxh3::new() }
+    }
+
+    pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.engine.reset(dialect)?;
+        self.now = EPOCH;
+        self.sent.clear();
+        self.digest.reset();
+        Ok(())
+    }
+
+    pub fn profile(&self) -> &Profile {
+        self.engine.profile()
+    }
+
+    pub fn now(&self) -> Seconds {
+        self.now
+    }
+
+    /// Of every step and outcome so far.
+    pub fn digest(&self) -> u128 {
+        self.digest.digest128()
+    }
+
+    /// A simulated engine's background jobs, each with the moment at which it is next due.
+    pub fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+        self.engine.jobs()
+    }
+
+    /// What has come so far of the connection's last `send`.
+    pub fn sent(&self, connection: Connection) -> Option<&Outcome> {
+        self.sent.get(&connection)
+    }
+
+    /// One step may be several calls: an `advance` runs the jobs that fall due, and a lost reply disconnects.
+    pub fn take(&mut self, step: &Step, observer: Observer) -> Result<Outcome, EngineError> {
+        match &step.action {
+            Action::Control(Control::Advance(span)) if self.profile().has(Capability::Simulated) => {
+                self.advance(step, *span, observer)?;
+                Ok(Outcome::done())
+            }
+            action => {
+                let (outcome, _) = self.call(step, observer)?;
+                if matches!((action, &outcome), (Action::LoseReply(_), Outcome::Unknown(Uncertainty::LostReply))) {
+                    let _ = self.call(&Step::new(step.connection, Control::Disconnect), observer)?;
+                }
+                Ok(outcome)
+            }
+        }
+    }
+
+    fn advance(&mut self, step: &Step, span: Seconds, observer: Observer) -> Result<(), EngineError> {
+        let end = self.now + span;
+        for _ in 0..=JOBS_PER_ADVANCE_MAX {
+            let next =
+                self.engine.jobs()?.into_iter().map(|(job, due)| (due, job)).min().filter(|(due, _)| *due <= end);
+            let gap = next.as_ref().map_or(end, |(due, _)| *due) - self.now;
+            if gap > 0 {
+                let _ = self.call(&Step::new(step.connection, Control::Jump(gap)), observer)?;
+            }
+            let Some((_, job)) = next else {
+                let _ = self.report(step, &Outcome::done(), observer);
+                return Ok(());
+            };
+            match self.call(&Step::new(step.connection, Control::Job { job, until: None }), observer)? {
+                (_, ControlFlow::Break(())) => return Ok(()),
+                (Outcome::Failed(error), _) if error.kind == ErrorKind::NotDue => {
+                    return Err(EngineError::Unsupported("running a job that it lists as due".into()));
+                }
+                _ => {}
+            }
+        }
+        Err(EngineError::Unsupported(format!(
+            "an `advance` in which more than {JOBS_PER_ADVANCE_MAX} jobs fall due; `jump` moves the clock alone"
+        )))
+    }
+
+    fn call(&mut self, step: &Step, observer: Observer) -> Result<(Outcome, ControlFlow<()>), EngineError> {
+        let connection = step.connection;
+        let outcome = match &step.action {
+            Action::Execute(sql) => self.engine.execute(connection, sql)?,
+            Action::Send { sql, until } => self.engine.submit(connection, sql, *until)?,
+            Action::Await { until } => self.engine.poll(connection, *until)?,
+            Action::LoseReply(sql) => match self.engine.execute(connection, sql)? {
+                fatal @ Outcome::Unknown(_) => fatal,
+                _ => Outcome::Unknown(Uncertainty::LostReply),
+            },
+            Action::Control(control) => self.engine.control(connection, control)?,
+        };
+        match &step.action {
+            Action::Send { .. } | Action::Await { .. } => _ = self.sent.insert(connection, outcome.clone()),
+            Action::Control(Control::Jump(seconds)) => self.now += seconds,
+            Action::Control(control) => {
+                for (other, sent) in &mut self.sent {
+                    if closes(control, connection, *other) && *sent == Outcome::Waiting {
+                        *sent = Outcome::Unknown(Uncertainty::LostReply);
+                    }
+                }
+            }
+            _ => {}
+        }
+        let flow = self.report(step, &outcome, observer);
+        Ok((outcome, flow))
+    }
+
+    fn report(&mut self, step: &Step, outcome: &Outcome, observer: Observer) -> ControlFlow<()> {
+        step.hash(&mut self.digest);
+        match outcome {
+            // A message may hold an address or the name of a scratch database.
+            Outcome::Failed(error) => error.kind.hash(&mut self.digest),
+            other => other.hash(&mut self.digest),
+        }
+        observer(step, outcome)
+    }
+}
+
+/// Whether a control that is sent on one connection closes another.
+pub(crate) fn closes(control: &Control, on: Connection, other: Connection) -> bool {
+    match control {
+        Control::Restart(_) | Control::Crash(_) => true,
+        Control::Disconnect | Control::Login(_) => on == other,
+        _ => false,
+    }
+}

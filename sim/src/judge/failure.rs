@@ -1,0 +1,88 @@
+//! A violation, with the steps that led up to it.
+
+use mvcheck_model::{Section, Violation};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
+
+use crate::features::{Features, NO_ROWS, scenario_features};
+
+/// A step that was taken.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub step: Step,
+    pub outcome: Outcome,
+    /// Simulated, from the scenario's start.
+    pub second: Seconds,
+    /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step.
+    pub backlog: (u64, u64),
+}
+
+/// A violation, and all that led up to it.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub violation: Violation,
+    pub dialect: Dialect,
+    /// The last is the one that shows the violation.
+    pub events: Vec<Event>,
+}
+
+/// The tables and views that a statement names.
+pub(crate) fn names(statement: &Statement) -> Vec<Name> {
+    statement
+        .subject()
+        .cloned()
+        .into_iter()
+        .chain(statement.query().into_iter().flat_map(|query| query.tables()))
+        .collect()
+}
+
+impl Failure {
+    pub fn scenario(&self) -> Scenario {
+        Scenario { dialect: self.dialect, steps: self.events.iter().map(|event| event.step.clone()).collect() }
+    }
+
+    pub fn features(&self) -> Features {
+        let mut found = scenario_features(&self.scenario());
+        let writes = |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
+        let breaks_key =
+            |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
+        if self.events[..self.events.len() - 1].iter().any(|event| writes(event) && breaks_key(event)) {
+            found.insert("write:failing".into());
+        }
+        if !self.events.iter().any(writes) {
+            found.insert(NO_ROWS.into());
+        }
+        if let Some(code) = self.violation.error.as_ref().and_then(|error| error.code.as_ref()) {
+            found.insert(format!("error:{code}"));
+        }
+        found
+    }
+
+    /// The step that shows the violation.
+    pub fn culprit(&self) -> &Step {
+        &self.events.last().expect("a violation is of some step").step
+    }
+
+    /// What the culprit names, and the views that answered it.
+    pub(crate) fn names(&self) -> Vec<Name> {
+        let used = self.events.iter().rev().take(2).flat_map(|event| match &event.outcome {
+            Outcome::Done(reply) => reply.views_used.as_slice(),
+            _ => &[],
+        });
+        let is_rewrite = self.violation.rule.section() == Section::Rewrite;
+        self.culprit().statement().into_iter().flat_map(names).chain(used.filter(|_| is_rewrite).cloned()).collect()
+    }
+
+    /// What should have happened at each step: what did, except where the judge objected.
+    pub fn right_outcomes(&self) -> Vec<Option<Outcome>> {
+        let mut outcomes: Vec<_> = self.events.iter().map(|event| Some(event.outcome.clone())).collect();
+        if let Some(last) = outcomes.last_mut() {
+            *last = match (&self.violation.expected, &*last) {
+                (Some(rows), _) => Some(Outcome::Done(Reply::rows(rows.clone()))),
+                (None, Some(Outcome::Failed(_) | Outcome::Unknown(_))) => Some(Outcome::done()),
+                (None, _) => None,
+            };
+        }
+        outcomes
+    }
+}

@@ -1,0 +1,207 @@
+//! Runs a script. The judge follows every step, and the script's literal results are checked beside it.
+
+use mvcheck_model::{Kind, Objection, Rule, Violation};
+use mvcheck_slt::{Entry, Location, Mismatch, Script};
+use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
+
+use super::failure::Failure;
+use super::session::{Session, Stepped};
+use super::trial::Trial;
+
+#[derive(Clone, Debug, Default)]
+pub struct Played {
+    pub trial: Trial,
+    /// Where each of the trial's events is in the script.
+    pub locations: Vec<Location>,
+    /// For each of the trial's failures: where it is, and what shows it to be one.
+    pub sites: Vec<(Location, Basis)>,
+    /// Of each entry, as far as the script got.
+    pub outcomes: Vec<Outcome>,
+    /// Where the model lost track of the engine.
+    pub lost_at: Option<Location>,
+    /// One for each of the trial's views.
+    pub views: Vec<ScriptView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScriptView {
+    /// The index of the entry that creates it.
+    pub entry: usize,
+    /// Why the last read that mvcheck added for it was compared with nothing, if it was not.
+    pub unchecked: Option<String>,
+    /// It would only be found wrong again at every write.
+    is_wrong: bool,
+}
+
+/// What a result was found to differ from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The model's answer, or the engine's own.
+    Judge,
+    /// What the script says.
+    Literal(Mismatch),
+}
+
+/// What becomes of a script's literal results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Results {
+    Compare,
+    /// The judge alone decides, as it does for any repro.
+    Ignore,
+}
+
+/// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
+/// since the results after it were written for another state.
+pub fn play(script: &Script, engine: &mut dyn Engine, results: Results) -> Played {
+    let (mut played, compares) = (Played::default(), results == Results::Compare && !script.is_repro);
+    let mut trial = Trial::conduct(engine, script.dialect, |trial, session| {
+        for entry in &script.entries {
+            let mut turn = Turn { entry, trial, session, played: &mut played, is_last: false };
+            let outcome = turn.take(compares)?;
+            if script.watches_views {
+                turn.read_views()?;
+            }
+            let is_last = turn.is_last;
+            played.outcomes.push(outcome);
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    });
+    if compares && trial.failures.is_empty() && trial.stopped.is_none() {
+        let taken = script.entries.iter().zip(&played.outcomes);
+        for rule in taken.filter_map(|(entry, outcome)| shown_rule(entry, outcome)) {
+            *trial.tally.rules.entry(rule).or_default() += 1;
+        }
+    }
+    Played { trial, ..played }
+}
+
+/// One entry's step, and the reads that are added after it.
+struct Turn<'a, E> {
+    entry: &'a Entry,
+    trial: &'a mut Trial,
+    session: &'a mut Session<E>,
+    played: &'a mut Played,
+    is_last: bool,
+}
+
+impl<E: Engine> Turn<'_, E> {
+    fn take(&mut self, compares: bool) -> Result<Outcome, EngineError> {
+        let Entry { step, expected, .. } = self.entry;
+        let mut retries =
+            expected.retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
+        let (mut stepped, mismatch) = loop {
+            let stepped = self.session.step(step)?;
+            let mismatch = expected.check(&stepped.outcome).err().filter(|_| compares);
+            match retries.next().filter(|_| mismatch.is_some() && stepped.violation().is_none()) {
+                Some(backoff) => std::thread::sleep(backoff),
+                None => break (stepped, mismatch),
+            }
+        };
+        let (outcome, mut basis) = (stepped.outcome.clone(), Basis::Judge);
+        match (&outcome, mismatch) {
+            // No result is wrong here, but if the statement was to change something, all later ones would be.
+            (Outcome::Failed(error), Some(_)) if error.is_limit() => self.is_last = !expected.has_rows(),
+            (_, Some(mismatch)) => {
+                self.is_last = true;
+                if stepped.violation().is_none_or(|it| it.kind == Kind::Deviation) {
+                    (stepped.objection, stepped.witness) =
+                        (Some(literal_violation(self.entry, &mismatch, &outcome)), None);
+                    basis = Basis::Literal(mismatch);
+                }
+            }
+            (_, None) => {}
+        }
+        match &outcome {
+            Outcome::Done(reply) if compares && expected.has_rows() && stepped.unjudged.take().is_some() => {
+                self.session.judge.count_literal_check(step, reply);
+            }
+            Outcome::Failed(_) if compares && expected.expects(&outcome) => {
+                stepped.unjudged = None;
+            }
+            _ => {}
+        }
+        self.record(step, stepped, basis);
+        let created = ScriptView { entry: self.played.outcomes.len(), unchecked: None, is_wrong: false };
+        self.played.views.resize(self.session.judge.views().len(), created);
+        Ok(outcome)
+    }
+
+    /// Reads each view that should now equal its query.
+    fn read_views(&mut self) -> Result<(), EngineError> {
+        let connection = self.entry.step.connection;
+        // A read would first wait for the statement, and the script means it to go on waiting.
+        if self.session.driver.sent(connection) == Some(&Outcome::Waiting) {
+            return Ok(());
+        }
+        for index in self.session.judge.take_views_to_read(connection) {
+            let view = &self.session.judge.views()[index];
+            let is_refreshed = self.entry.step.statement().is_some_and(|it| it.subject() == Some(&view.name));
+            if self.is_last || (self.played.views[index].is_wrong && !is_refreshed) {
+                continue;
+            }
+            let read = Step::new(connection, Action::Execute(view.read(self.session.dialect)));
+            let stepped = self.session.step(&read)?;
+            let view = &mut self.played.views[index];
+            view.is_wrong = stepped.violation().is_some();
+            match (&stepped.outcome, &stepped.unjudged) {
+                (_, Some(unjudged)) => view.unchecked = Some(unjudged.reason.clone()),
+                (Outcome::Done(_), None) => view.unchecked = None,
+                // In a transaction that an error has aborted, nothing can be read.
+                (Outcome::Failed(error), None) if self.trial.lost.is_some() => {
+                    view.unchecked = Some(format!("it could not be read: {error}"));
+                }
+                _ => {}
+            }
+            self.record(&read, stepped, Basis::Judge);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, step: &Step, mut stepped: Stepped, basis: Basis) {
+        let location = &self.entry.location;
+        if let Some(violation) = stepped.violation() {
+            self.is_last |= matches!(violation.kind, Kind::Crash | Kind::Hang);
+            // A script often reads a view that has just been read for it.
+            let repeats = |earlier: &Failure| {
+                let earlier = &earlier.violation;
+                (&earlier.summary, &earlier.difference) == (&violation.summary, &violation.difference)
+            };
+            if basis == Basis::Judge && self.trial.failures.iter().any(repeats) {
+                stepped.objection = None;
+            }
+        }
+        if let Some(Objection::Lost(_)) = stepped.objection {
+            self.played.lost_at = Some(location.clone());
+        }
+        self.trial.record(self.session, step, stepped);
+        self.played.locations.push(location.clone());
+        self.played.sites.resize(self.trial.failures.len(), (location.clone(), basis));
+    }
+}
+
+/// The rule that a record puts to the test, by listing rows or by expecting an error.
+fn shown_rule(entry: &Entry, outcome: &Outcome) -> Option<Rule> {
+    let shows = match outcome {
+        Outcome::Done(_) => entry.expected.has_rows(),
+        _ => entry.expected.expects(outcome),
+    };
+    shows.then(|| rule_of(entry))
+}
+
+fn rule_of(entry: &Entry) -> Rule {
+    let plain = if entry.expected.has_rows() { Rule::QueryMatchesModel } else { Rule::TableMatchesModel };
+    entry.rule.as_ref().and_then(|rule| rule.parse().ok()).unwrap_or(plain)
+}
+
+fn literal_violation(entry: &Entry, mismatch: &Mismatch, outcome: &Outcome) -> Objection {
+    let first_line = |text: &str| text.lines().next().unwrap_or("nothing").to_owned();
+    let (kind, summary) = match outcome {
+        Outcome::Failed(_) => (Kind::Error, format!("the step gave {}", first_line(&mismatch.actual))),
+        _ if entry.expected.has_rows() => (Kind::WrongResult, "the rows are not those that the script lists".into()),
+        _ => (Kind::WrongResult, format!("the step should have given {}", first_line(&mismatch.expected))),
+    };
+    Violation::new(rule_of(entry), kind, summary).into()
+}

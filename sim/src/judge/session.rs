@@ -1,0 +1,169 @@
+//! One step at a time: the driver takes it, the judge rules on it, and further reads settle whatever is in doubt.
+
+use std::ops::ControlFlow;
+
+use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
+use mvcheck_sql::{Action, Control, Dialect, Engine, EngineError, Outcome, Step};
+
+use crate::drive::{Driver, closes};
+
+pub(crate) struct Session<E> {
+    pub driver: Driver<E>,
+    pub judge: Judge,
+    pub dialect: Dialect,
+}
+
+/// What a step came to.
+#[derive(Clone, Debug)]
+pub(crate) struct Stepped {
+    pub outcome: Outcome,
+    pub objection: Option<Objection>,
+    /// The read, not among the scenario's own steps, that the objection is to.
+    pub witness: Option<Step>,
+    pub unjudged: Option<Unjudged>,
+}
+
+impl Stepped {
+    pub fn violation(&self) -> Option<&Violation> {
+        match &self.objection {
+            Some(Objection::Violation(violation)) => Some(violation),
+            _ => None,
+        }
+    }
+}
+
+impl<E: Engine> Session<E> {
+    /// It must be reset before its first step.
+    pub fn idle(engine: E) -> Self {
+        let dialect = engine.profile().dialect;
+        Self { judge: Judge::new(engine.profile(), dialect), driver: Driver::new(engine), dialect }
+    }
+
+    pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.driver.reset(dialect)?;
+        (self.judge, self.dialect) = (Judge::new(self.driver.profile(), dialect), dialect);
+        Ok(())
+    }
+
+    /// Takes the step, and the reads that it calls for: after an unknown outcome, where the model has no answer, and
+    /// in search of a violation's cause.
+    pub fn step(&mut self, step: &Step) -> Result<Stepped, EngineError> {
+        if let Some(objected) = self.free_connection(step)? {
+            return Ok(objected);
+        }
+        let sent = self.driver.sent(step.connection);
+        if matches!(step.action, Action::Await { .. }) && sent != Some(&Outcome::Waiting) {
+            let objection = sent.is_none().then(|| Objection::Lost("nothing was sent that could be awaited".into()));
+            let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
+            return Ok(Stepped { outcome, objection, witness: None, unjudged: None });
+        }
+        let mut stepped = self.judged(step)?;
+        if stepped.objection.is_none() && leaves_doubt(step) {
+            for read in self.judge.read_backs() {
+                if let objection @ Some(_) = self.judged(&read)?.objection {
+                    (stepped.objection, stepped.witness) = (objection, Some(read));
+                    break;
+                }
+            }
+        } else if stepped.objection.is_none() {
+            self.cross_check(step, &mut stepped)?;
+        }
+        self.look_deeper(&mut stepped)?;
+        Ok(stepped)
+    }
+
+    /// A connection can take no statement while one is waiting on it. That one is awaited, or else abandoned.
+    fn free_connection(&mut self, step: &Step) -> Result<Option<Stepped>, EngineError> {
+        for action in [Action::Await { until: None }, Control::Disconnect.into()] {
+            if step.action.sql().is_some() && self.driver.sent(step.connection) == Some(&Outcome::Waiting) {
+                let stepped = self.step(&Step::new(step.connection, action))?;
+                if stepped.objection.is_some() {
+                    return Ok(Some(stepped));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The step alone, with the judge's first objection to it.
+    fn judged(&mut self, step: &Step) -> Result<Stepped, EngineError> {
+        let mut objection = None;
+        let outcome = self.driver.take(step, &mut |step, outcome| match self.judge.observe(step, outcome) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(raised) => {
+                objection.get_or_insert(raised);
+                ControlFlow::Break(())
+            }
+        })?;
+        Ok(Stepped { outcome, objection, witness: None, unjudged: self.judge.take_unjudged() })
+    }
+
+    /// Compares what the model could not judge with the engine's own answer. A difference counts only if both sides
+    /// come out the same a second time, since no list of volatile functions and transient errors is complete.
+    fn cross_check(&mut self, step: &Step, stepped: &mut Stepped) -> Result<(), EngineError> {
+        let comparison = match self.judge.cross_check(step, &stepped.outcome, stepped.unjudged.as_ref()) {
+            None => return Ok(()),
+            Some(Err(why)) => Comparison::NotComparable(why),
+            Some(Ok(check)) => {
+                let reference = self.judged(&check.reference)?;
+                if reference.objection.is_some() {
+                    (stepped.objection, stepped.witness) = (reference.objection, Some(check.reference));
+                    return Ok(());
+                }
+                match check.compare(&stepped.outcome, &reference.outcome) {
+                    Comparison::Different(_)
+                        if !check.repeats(&stepped.outcome, &self.judged(step)?.outcome)
+                            || !check.repeats(&reference.outcome, &self.judged(&check.reference)?.outcome) =>
+                    {
+                        Comparison::NotComparable("the engine's answer changes from one run to the next".into())
+                    }
+                    comparison @ Comparison::NotComparable(_) => comparison,
+                    comparison => {
+                        self.judge.count_cross_check(step, &check, &reference.outcome, &comparison);
+                        comparison
+                    }
+                }
+            }
+        };
+        match (comparison, &mut stepped.unjudged) {
+            (Comparison::Same, unjudged) => *unjudged = None,
+            (Comparison::Different(violation), unjudged) => {
+                (stepped.objection, *unjudged) = (Some(Objection::Violation(violation)), None);
+            }
+            (Comparison::NotComparable(why), Some(unjudged)) if matches!(stepped.outcome, Outcome::Done(_)) => {
+                unjudged.reason = format!("{why}, and the model has no answer: {}", unjudged.reason);
+            }
+            (Comparison::NotComparable(_), _) => {}
+        }
+        Ok(())
+    }
+
+    /// Runs a violation's probes. One that breaks a law is nearer to the cause, and takes the violation's place.
+    /// A query that may fail, and does, with rewrite off was not failed by rewrite.
+    fn look_deeper(&mut self, stepped: &mut Stepped) -> Result<(), EngineError> {
+        let Some(violation) = stepped.violation().cloned() else { return Ok(()) };
+        for probe in &violation.probes {
+            let mut probed = self.judged(probe)?;
+            self.look_deeper(&mut probed)?;
+            if let Some(deeper) = probed.violation().filter(|deeper| deeper.rule.is_law()) {
+                let mut deeper = deeper.clone();
+                if let (Some(error), None) = (&violation.error, &deeper.error) {
+                    deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
+                    deeper.error = Some(error.clone());
+                }
+                (stepped.objection, stepped.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
+                break;
+            } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(probed.outcome, Outcome::Failed(_)) {
+                stepped.objection = None;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn leaves_doubt(step: &Step) -> bool {
+    match &step.action {
+        Action::Control(control) => closes(control, step.connection, step.connection),
+        action => matches!(action, Action::LoseReply(_)),
+    }
+}
