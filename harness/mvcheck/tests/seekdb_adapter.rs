@@ -215,6 +215,18 @@ fn a_users_server_keeps_its_data() {
 }
 
 #[test]
+#[ignore = "needs `mvcheck install seekdb`"]
+fn the_server_answers_as_the_stand_in_does() {
+    let mut engine = Driver::open("seekdb");
+    engine.run(LOGGED_TABLE);
+    assert_eq!(engine.rows("SHOW TABLES"), "'t'");
+    assert!(engine.rows("SHOW COLUMNS FROM `mlog$_t`").contains("'a'"));
+    assert!(engine.rows("SHOW PARAMETERS LIKE 'enable_ddl'").contains("'enable_ddl', 'BOOL', 'True'"));
+    let outcome = engine.try_on(0, "SET no_such_variable = 1");
+    assert!(matches!(&outcome, Ok(Outcome::Failed(error)) if error.code.as_deref() == Some("1193")), "{outcome:?}");
+}
+
+#[test]
 fn an_uninstalled_engine_says_how_to_install_it() {
     let empty = tempfile::tempdir().unwrap();
     match support::rerun_alone() {

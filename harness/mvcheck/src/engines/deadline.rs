@@ -28,6 +28,11 @@ impl Deadline {
         Self { interruptible: false, ..Self::after(length) }
     }
 
+    /// A deadline of the same kind that starts now.
+    pub fn with_length(self, length: Duration) -> Self {
+        Self { start: Instant::now(), length, ..self }
+    }
+
     /// The time to wait before looking up again, or `None` once the deadline has passed.
     fn next_glance(self) -> Result<Option<Duration>, EngineError> {
         if self.interruptible && interrupt::requested() {

@@ -11,6 +11,7 @@ use std::time::Duration;
 use mvcheck_sql::EngineError;
 
 use super::deadline::Deadline;
+use super::mask::mask_passwords;
 use super::process::{Process, tail};
 
 /// The environment variable that moves the cache.
@@ -61,7 +62,7 @@ pub enum InstallError {
 /// The folder appears whole or not at all, however many installations run at once.
 pub fn install(name: &str) -> Result<PathBuf, InstallError> {
     let package = [SEEKDB, TURSO].into_iter().find(|package| package.name == name);
-    package.ok_or_else(|| InstallError::Unknown(name.into()))?.install(&cache().ok_or(InstallError::NoCache)?)
+    package.ok_or_else(|| InstallError::Unknown(mask_passwords(name)))?.install(&cache().ok_or(InstallError::NoCache)?)
 }
 
 fn cache() -> Option<PathBuf> {

@@ -11,6 +11,7 @@ mod deadline;
 mod decode;
 mod exec;
 mod install;
+mod mask;
 #[cfg(feature = "mysql")]
 mod mysql;
 #[cfg(feature = "mysql")]
@@ -32,6 +33,7 @@ use mvcheck_sql::{EngineError, Outcome};
 pub use address::Address;
 pub use exec::{read_answer, read_greeting};
 pub use install::{CACHE_VARIABLE, InstallError, install};
+pub use mask::mask_passwords;
 pub use spec::{EngineSpec, SpecError};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,24 +1,29 @@
 //! The MySQL protocol, for any vendor that speaks it: connecting, typed rows, and MySQL's own error numbers.
 
 use mvcheck_sql::limits::ROWS_MAX;
-use mvcheck_sql::{ErrorKind, Row, SqlError, Value};
+use mvcheck_sql::{EngineError, ErrorKind, Row, SqlError, Value};
 use mysql::consts::ColumnType;
 use mysql::prelude::Queryable;
 use mysql::{Column, Conn, OptsBuilder, SslOpts};
 
 use super::address::{Address, Endpoint, Tls};
 use super::decode;
-use super::remote::Failure;
+use super::remote::{Failure, Loss};
 
 const BINARY_CHARACTER_SET: u16 = 63;
+/// "Server shutdown in progress", and OceanBase's "server is stopping".
+const SHUTTING_DOWN: [u16; 2] = [1053, 8002];
+/// Too many connections, in all or for the user; a connection that was killed; OceanBase's "server is initializing".
+const TURNED_AWAY: [u16; 4] = [1040, 1203, 1927, 8001];
 
 /// How to sign in to a user's server.
 pub fn options(address: &Address, default_port: u16) -> OptsBuilder {
     let tls = match &address.tls {
-        Tls::Off => None,
-        Tls::Require => {
+        Tls::Off | Tls::Allow => None,
+        Tls::Prefer | Tls::Require => {
             Some(SslOpts::default().with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true))
         }
+        Tls::VerifyAuthority(authority) => Some(SslOpts::default().with_root_cert_path(Some(authority.clone()))),
         Tls::Verify { authority } => Some(SslOpts::default().with_root_cert_path(authority.clone())),
     };
     let options = match &address.endpoint {
@@ -88,12 +93,33 @@ fn value(cell: Option<&mysql::Value>, column: &Column) -> Value {
 
 fn failure(error: mysql::Error) -> Failure {
     match error {
-        mysql::Error::MySqlError(error) => SqlError::new(kind(error.code), error.message).with_code(error.code).into(),
+        mysql::Error::MySqlError(error) => {
+            let closes = SHUTTING_DOWN.contains(&error.code) || TURNED_AWAY.contains(&error.code);
+            let error = SqlError::new(kind(error.code), error.message).with_code(error.code);
+            if closes { Failure::Closed(error) } else { Failure::Sql(error) }
+        }
         mysql::Error::IoError(error) => Failure::Lost(error.to_string()),
         mysql::Error::CodecError(error) => Failure::Lost(error.to_string()),
         mysql::Error::DriverError(error) => Failure::Lost(error.to_string()),
         other => Failure::Lost(other.to_string()),
     }
+}
+
+/// A server that shuts down closes idle connections without a word, so `probe` asks it on another connection.
+/// One that is simply gone cannot be told from one that crashed.
+pub fn explain_loss<T>(
+    failure: &Failure,
+    probe: impl FnOnce() -> Result<Result<T, Failure>, EngineError>,
+) -> Result<Loss, EngineError> {
+    if let Failure::Closed(error) = failure {
+        return Ok(Loss::Orderly(error.to_string()));
+    }
+    Ok(match probe()? {
+        Err(Failure::Closed(error)) if code(&error).is_some_and(|code| SHUTTING_DOWN.contains(&code)) => {
+            Loss::Orderly(error.to_string())
+        }
+        _ => Loss::unexplained(failure),
+    })
 }
 
 /// The error's number.

@@ -8,6 +8,7 @@ use mvcheck_sql::EngineError;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::deadline::Deadline;
+use super::mask::mask_passwords;
 
 pub struct Process {
     child: Child,
@@ -59,11 +60,11 @@ impl Drop for Process {
     }
 }
 
-/// The last lines of a program's output, for a message.
+/// The last lines of a program's output, for a message. A program may quote its own arguments, passwords included.
 pub fn tail(output: &[u8]) -> String {
     const LINES: usize = 12;
     const BYTES: usize = 2000;
     let text = String::from_utf8_lossy(&output[output.len().saturating_sub(BYTES)..]);
     let lines: Vec<&str> = text.trim().lines().collect();
-    lines[lines.len().saturating_sub(LINES)..].join("\n")
+    mask_passwords(&lines[lines.len().saturating_sub(LINES)..].join("\n"))
 }

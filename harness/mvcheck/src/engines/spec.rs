@@ -6,8 +6,9 @@ use std::str::FromStr;
 use mvcheck_sql::{Engine, EngineError};
 
 use super::EngineOptions;
-use super::address::{Address, without_passwords};
+use super::address::Address;
 use super::exec::Exec;
+use super::mask::mask_command;
 
 /// Which engine to test. Neither `Display` nor `Debug` shows a password.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -93,7 +94,6 @@ impl FromStr for EngineSpec {
             None if text == "model" => Ok(Self::Model),
             None if text == "seekdb" => Ok(Self::Seekdb),
             None if text == "turso" => Ok(Self::Turso),
-            None => Err(SpecError::Unknown(text.into())),
             Some(("exec", command)) => {
                 shlex::split(command).filter(|words| !words.is_empty()).map(Self::Exec).ok_or(SpecError::Command)
             }
@@ -101,8 +101,12 @@ impl FromStr for EngineSpec {
             Some(("postgres" | "postgresql", _)) => text.parse().map(Self::Postgres),
             Some(("doris", _)) => text.parse().map(Self::Doris),
             Some(("starrocks", _)) => text.parse().map(Self::StarRocks),
-            // The rest may hold a password.
-            Some((scheme, _)) => Err(SpecError::Unknown(format!("{scheme}:…"))),
+            // Whatever follows the first word may hold a password.
+            _ => Err(SpecError::Unknown(match text.find(|it: char| !it.is_alphanumeric() && it != '-') {
+                Some(end) if text[end..].starts_with(':') => format!("{}:…", &text[..end]),
+                Some(end) => format!("{}…", &text[..end]),
+                None => text.into(),
+            })),
         }
     }
 }
@@ -116,7 +120,7 @@ impl fmt::Display for EngineSpec {
             Self::Seekdb => f.write_str("seekdb"),
             Self::Turso => f.write_str("turso"),
             Self::Exec(command) => {
-                let words = without_passwords(command);
+                let words = mask_command(command);
                 let line = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
                 write!(f, "exec:{}", line.unwrap_or_default())
             }
@@ -172,6 +176,23 @@ mod tests {
             "exec:adapter --url jdbc://me:hunter2@db.example",
             "exec:adapter --password=hunter2",
             "exec:adapter --password hunter2",
+            "exec:adapter --db-pass hunter2",
+            "exec:adapter 'host=db password = hunter2'",
+            "exec:env MYSQL_PWD=hunter2 adapter",
+            "exec:sh -c 'adapter --password hunter2'",
+            "exec:adapter /usr/bin/mysql -phunter2",
+            "exec adapter --password hunter2",
+            "host=db.example password=hunter2",
+            "password=hunter2 host=::1",
+            "postgres//db.example?password=hunter2",
+            "postgres//me@db.example?password=hunter2&host=::1",
+            "postgres:me:hunter2://db.example",
+            "postgres://db.example/shop&password=hunter2",
+            "postgres://db.example/shop password=hunter2",
+            "postgres://?socket=/run;Password=hunter2",
+            "postgres://me:hunter2",
+            "postgres://:hunter2",
+            "root/hunter2@db.example",
         ] {
             let spec = text.parse::<EngineSpec>();
             let shown = format!("{spec:?} {}", spec.as_ref().map_or_else(ToString::to_string, ToString::to_string));
@@ -185,7 +206,7 @@ mod tests {
             ("seek", "no engine is called `seek`"),
             ("exec:", "needs a command"),
             ("exec:'open", "quotes closed"),
-            ("postgres://", "a host or `?socket=PATH`"),
+            ("oceanbase://", "a host or `?socket=PATH`"),
             ("postgres://db.example?tls=maybe", "off, require or verify"),
             ("postgres://db.example?tls=off&ca=ca.pem", "`ca` needs `tls=verify`"),
             ("oceanbase://?socket=/run/sql.sock&tls=verify", "TLS needs a host"),

@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod certificate;
+pub mod mysql;
 pub mod postgres;
 
 use std::io::{BufRead, BufReader};

@@ -22,7 +22,12 @@ pub struct Cluster {
 impl Cluster {
     /// A cluster that listens on a socket only. It panics if PostgreSQL is not installed.
     pub fn start() -> Self {
-        let cluster = Self::initialise(5432);
+        Self::start_with(&[])
+    }
+
+    /// The same, with more arguments for `initdb`.
+    pub fn start_with(arguments: &[&str]) -> Self {
+        let cluster = Self::initialise(5432, arguments);
         cluster.launch("-c listen_addresses=''");
         cluster
     }
@@ -30,7 +35,7 @@ impl Cluster {
     /// One that also listens on a loopback port, where it wants TLS and [`PASSWORD`].
     pub fn start_with_tls() -> (Self, Certificate) {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let cluster = Self::initialise(port);
+        let cluster = Self::initialise(port, &[]);
         let files = Certificate::write_to(&cluster.data());
         fs::set_permissions(&files.key, Permissions::from_mode(0o600)).unwrap();
         hand_over(&files.key);
@@ -43,28 +48,49 @@ impl Cluster {
 
     /// The value for `--engine`.
     pub fn url(&self) -> String {
-        format!("postgres://postgres@localhost:{}?socket={}", self.port, self.folder.path().display())
+        self.url_for("postgres")
+    }
+
+    pub fn url_for(&self, user: &str) -> String {
+        format!("postgres://{user}@localhost:{}?socket={}", self.port, self.folder().display())
+    }
+
+    /// The folder that holds the socket.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn pg_ctl(&self, arguments: &[&str]) {
+        output(self.tool("pg_ctl").arg("--log=server.log").args(arguments));
     }
 
     /// Runs SQL in the `postgres` database without going through mvcheck.
     pub fn psql(&self, sql: &str) -> String {
-        let port = self.port.to_string();
-        output(
-            self.tool("psql").args(["-XAtq", "-U", "postgres", "-p", &port, "-c", sql, "-h"]).arg(self.folder.path()),
-        )
+        self.psql_in("postgres", sql)
     }
 
-    fn initialise(port: u16) -> Self {
+    pub fn psql_in(&self, database: &str, sql: &str) -> String {
+        let port = self.port.to_string();
+        let arguments = ["-XAtq", "-U", "postgres", "-d", database, "-p", &port, "-c", sql, "-h"];
+        output(self.tool("psql").args(arguments).arg(self.folder()))
+    }
+
+    fn initialise(port: u16, arguments: &[&str]) -> Self {
         let cluster = Self { folder: TempDir::with_prefix("mvcheck-pg-").unwrap(), port };
         fs::set_permissions(cluster.folder.path(), Permissions::from_mode(0o700)).unwrap();
         hand_over(cluster.folder.path());
-        output(cluster.tool("initdb").args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C.UTF-8"]));
+        output(
+            cluster
+                .tool("initdb")
+                .args(["--no-sync", "--auth=trust", "--username=postgres", "--locale=C.UTF-8"])
+                .args(arguments),
+        );
         cluster
     }
 
     fn launch(&self, settings: &str) {
         let options = format!("-p {} -k '{}' -c fsync=off {settings}", self.port, self.folder.path().display());
-        output(self.tool("pg_ctl").args(["start", "--wait", "--log=server.log", "-o", &options]));
+        self.pg_ctl(&["start", "--wait", "-o", &options]);
     }
 
     fn data(&self) -> PathBuf {
@@ -92,7 +118,9 @@ fn binaries() -> PathBuf {
     let debian =
         fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = debian.chain(env::split_paths(&path)).find(|folder| folder.join("initdb").is_file());
+    let found = env::split_paths(&path)
+        .chain(debian)
+        .find(|folder| ["initdb", "pg_ctl", "psql"].iter().all(|tool| folder.join(tool).is_file()));
     found.expect("PostgreSQL is not installed: install the `postgresql` package, or put initdb on the PATH")
 }
 

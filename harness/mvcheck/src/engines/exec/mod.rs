@@ -19,6 +19,7 @@ use self::protocol::{Answer, Greeting, Request};
 use self::templates::{Templates, Views};
 use super::deadline::{self, Deadline};
 use super::install::{TURSO, python};
+use super::mask::mask_passwords;
 use super::{EngineOptions, within_limits};
 
 const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
@@ -226,7 +227,7 @@ pub fn read_greeting(line: &[u8], id: u64) -> Result<Profile, String> {
 
 fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting), EngineError> {
     let mut child = Child::spawn(command).map_err(|error| {
-        let program = command.get_program().display();
+        let program = mask_passwords(&command.get_program().to_string_lossy());
         EngineError::Unavailable(format!(
             "cannot run `{program}`: {error}\nCheck that it is installed and on the PATH."
         ))

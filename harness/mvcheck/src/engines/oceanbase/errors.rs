@@ -40,6 +40,9 @@ pub fn is_transient(error: &SqlError, request: &Request) -> bool {
     match code(error) {
         // There are no parallel workers yet, just after a start.
         Some(5307) => true,
+        // Just after a start there are no transaction ids, timestamps, leader, services or whole schema yet.
+        // A second COMMIT would succeed with nothing to commit.
+        Some(4383 | 4283 | 4038 | 4341 | 4343 | 4346 | 4390) => request.sql.statement != Statement::Commit,
         // The schema has changed.
         Some(5627) => true,
         // A lock. One that no connection of the scenario can hold is a background job's.

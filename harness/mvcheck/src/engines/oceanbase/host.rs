@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use mvcheck_sql::{EngineError, Name, system};
+use mvcheck_sql::{EngineError, ErrorKind, Name, system};
 use mysql::OptsBuilder;
 
 use super::seekdb::Seekdb;
 use super::session::{Context, OceanBaseSession};
 use crate::engines::Address;
 use crate::engines::deadline::Deadline;
-use crate::engines::mysql::Wire;
-use crate::engines::remote::{Client, Failure};
+use crate::engines::mysql::{Wire, explain_loss};
+use crate::engines::remote::{CLEANUP_TIME, Client, Failure, Loss};
 
 const DEFAULT_PORT: u16 = 2881;
 /// mvcheck's own statements get at least this long, however short the scenario's deadline is.
@@ -43,9 +43,15 @@ impl Host {
         Some(server)
     }
 
-    pub fn last_words(&mut self) -> Option<String> {
-        let Place::Private(server) = &mut self.place else { return None };
-        server.last_words()
+    pub fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
+        if let Place::Private(server) = &mut self.place
+            && let Some(words) = server.last_words()
+        {
+            return Ok(Loss::Crash(words));
+        }
+        let options = self.options(&system::ROOT.into());
+        let dial = || OceanBaseSession::connect(options, Context::default());
+        explain_loss(failure, || Client::connect(Deadline::after(CLEANUP_TIME), dial))
     }
 
     /// How to sign in. `root` stands for the user in the URL, and any other user is in that one's tenant.
@@ -85,7 +91,7 @@ impl Host {
             Err(failure) => return Ok(Err(failure)),
         };
         let answer = admin.call(deadline, |session| task(&mut session.wire))?;
-        self.admin = (!matches!(answer, Err(Failure::Lost(_)))).then_some(admin);
+        self.admin = (!answer.as_ref().is_err_and(Failure::ends_connection)).then_some(admin);
         Ok(answer)
     }
 
@@ -95,9 +101,12 @@ impl Host {
     }
 
     pub fn unreachable(&self, cause: &Failure) -> EngineError {
-        EngineError::Unavailable(match &self.place {
-            Place::Private(_) => format!("seekdb started, but does not answer: {cause}"),
-            Place::Users(address) => address.unreachable(cause),
+        EngineError::Unavailable(match (&self.place, cause) {
+            (Place::Private(_), _) => format!("seekdb started, but does not answer: {cause}"),
+            (Place::Users(address), Failure::Sql(error)) if error.kind != ErrorKind::Denied => {
+                format!("{address} refused one of mvcheck's own statements: {error}")
+            }
+            (Place::Users(address), _) => address.unreachable(cause),
         })
     }
 }

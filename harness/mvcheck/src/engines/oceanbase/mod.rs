@@ -1,5 +1,6 @@
 //! OceanBase: a seekdb server that mvcheck runs itself, or a user's server.
 
+mod automatic_logs;
 mod errors;
 mod host;
 mod scratch;
@@ -20,7 +21,8 @@ use self::scratch::Scratch;
 use self::seekdb::Seekdb;
 use self::session::{Context, OceanBaseSession};
 use super::deadline::Deadline;
-use super::remote::{CLEANUP_TIME, Client, Failure, Remote, Server, guard};
+use super::mysql::Wire;
+use super::remote::{CLEANUP_TIME, Client, Failure, Loss, Remote, Server, guard};
 use super::{Address, EngineOptions};
 
 const CAPABILITIES: [Capability; 9] = [
@@ -41,6 +43,8 @@ const UNFINISHED_DDL: &str = "
     UNION ALL
     SELECT 1 FROM oceanbase.__all_virtual_server_schema_info
     WHERE refreshed_schema_version < (SELECT max(schema_version) FROM oceanbase.__all_ddl_operation)";
+/// The sys tenant also sees the schema versions of other tenants, and an idle one's stays behind for ever.
+const IN_OWN_TENANT: &str = " AND tenant_id = effective_tenant_id()";
 
 pub fn start(options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
     OceanBase::open(Place::Private(Seekdb::start()?), options)
@@ -55,6 +59,8 @@ pub struct OceanBase {
     scratch: Scratch,
     /// Whether any scenario has had the scratch database.
     used: bool,
+    /// Whether the server may make logs that the scenario did not ask for.
+    may_make_logs: bool,
     profile: Profile,
     deadline: Duration,
 }
@@ -63,6 +69,7 @@ impl OceanBase {
     fn open(place: Place, options: &EngineOptions) -> Result<Remote<Self>, EngineError> {
         let mut host = Host::new(place, options.deadline);
         let version = host.require("SELECT version()")?.concat();
+        let may_make_logs = automatic_logs::may_be_on(&mut host)?;
         let scratch = Scratch::create(&mut host)?;
 
         let mut capabilities = BTreeSet::from(CAPABILITIES);
@@ -83,7 +90,8 @@ impl OceanBase {
             isolation: Isolation::ReadCommitted,
             capabilities,
         };
-        Ok(Remote::new(Self { host, scratch, used: false, profile, deadline: options.deadline }, options.deadline))
+        let server = Self { host, scratch, used: false, may_make_logs, profile, deadline: options.deadline };
+        Ok(Remote::new(server, options.deadline))
     }
 
     fn remove_scratch(&mut self) -> Result<Result<(), Failure>, EngineError> {
@@ -125,6 +133,7 @@ impl Server for OceanBase {
                 None => self.remove_scratch()?.map_err(|cause| self.host.unreachable(&cause))?,
             }
         }
+        self.may_make_logs = automatic_logs::may_be_on(&mut self.host)?;
         self.scratch = Scratch::create(&mut self.host)?;
         self.used = false;
         Ok(())
@@ -134,7 +143,11 @@ impl Server for OceanBase {
         self.used = true;
         self.scratch.let_in(&mut self.host, user)?;
         let options = self.host.options(user);
-        let context = Context { database: Some(self.scratch.database.clone()), patience: self.deadline.mul_f32(0.75) };
+        let context = Context {
+            database: Some(self.scratch.database.clone()),
+            patience: self.deadline.mul_f32(0.75),
+            may_make_logs: self.may_make_logs,
+        };
         Client::connect(self.host.deadline(), || OceanBaseSession::connect(options, context))
     }
 
@@ -159,27 +172,32 @@ impl Server for OceanBase {
 
     /// DDL and complete refreshes are tasks that outlive their connection, and the server too.
     fn is_busy(&mut self) -> Result<bool, EngineError> {
-        Ok(match self.host.ask(|wire| wire.query(UNFINISHED_DDL))? {
+        let ask = |wire: &mut Wire| match wire.query(&format!("{UNFINISHED_DDL}{IN_OWN_TENANT}")) {
+            // A server with a single tenant may lack the column.
+            Err(Failure::Sql(error)) if error.kind == ErrorKind::NoSuchObject => wire.query(UNFINISHED_DDL),
+            answer => answer,
+        };
+        Ok(match self.host.ask(ask)? {
             Ok(rows) => !rows.is_empty(),
             // While it recovers, the question itself can time out.
             Err(Failure::Sql(error)) => !matches!(error.kind, ErrorKind::Denied | ErrorKind::NoSuchObject),
-            Err(Failure::Lost(_)) => false,
+            Err(_) => false,
         })
     }
 
-    fn last_words(&mut self) -> Option<String> {
-        self.host.last_words()
+    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
+        self.host.explain_loss(failure)
     }
 
     fn control(&mut self, control: &Control) -> Result<Outcome, EngineError> {
         self.used = true;
         match control {
             Control::Restart(_) | Control::Crash(_) => self.restart(control),
-            Control::LogMetadata => Ok(match self.scratch.log_metadata(&mut self.host)? {
-                Ok(rows) => Outcome::Done(Reply::rows(rows)),
-                Err(Failure::Sql(error)) => Outcome::Failed(error),
-                Err(Failure::Lost(cause)) => Outcome::Unknown(Uncertainty::Crashed(self.last_words().unwrap_or(cause))),
-            }),
+            Control::LogMetadata => match self.scratch.log_metadata(&mut self.host)? {
+                Ok(rows) => Ok(Outcome::Done(Reply::rows(rows))),
+                Err(Failure::Sql(error)) => Ok(Outcome::Failed(error)),
+                Err(failure) => self.explain_loss(&failure)?.outcome(),
+            },
             _ => Err(EngineError::Unsupported(control.to_string())),
         }
     }

@@ -35,10 +35,10 @@ impl Scratch {
             Ok(wire.query(&identify).ok().and_then(|rows| rows.concat().first()?.as_int()))
         })?;
         let id = id.map_err(|failure| match failure {
-            Failure::Lost(_) => host.unreachable(&failure),
             Failure::Sql(error) => EngineError::Unavailable(format!(
                 "cannot create a scratch database: {error}\nThe user needs every privilege on `mvcheck\\_%`.*"
             )),
+            _ => host.unreachable(&failure),
         })?;
         Ok(Self { database, id, other_databases, users: BTreeSet::new(), tainted: false })
     }

@@ -7,16 +7,19 @@ use mvcheck_sql::ast::{Hint, Maintenance, Query, SessionSetting, Statement};
 use mvcheck_sql::{Dialect, Name, Reply, SqlError, Value, system};
 use mysql::OptsBuilder;
 
-use super::errors;
-use crate::engines::mysql::Wire;
+use super::{automatic_logs, errors};
+use crate::engines::mysql::{Wire, code};
 use crate::engines::remote::{Failure, Request, Session};
 
-/// A write fails at once on a lock; mvcheck's deadline comes before the server's; a small refresh is twenty times
-/// as fast without parallel workers; and the rest are the model's defaults, whatever this server's are.
+/// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
+/// defaults, whatever this server's are.
 const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 0, \
-                        ob_query_timeout = 3600000000, mview_refresh_dop = 1, time_zone = '+00:00', \
+                        ob_query_timeout = 3600000000, time_zone = '+00:00', \
                         recyclebin = off, transaction_isolation = 'READ-COMMITTED', \
                         query_rewrite_enabled = 'false', query_rewrite_integrity = 'enforced'";
+/// A small refresh is twenty times as fast without parallel workers. The variable came in 4.3.5 BP1.
+const SERIAL_REFRESH: &str = "SET mview_refresh_dop = 1";
+const UNKNOWN_VARIABLE: u16 = 1193;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
@@ -25,6 +28,8 @@ pub struct Context {
     pub database: Option<String>,
     /// How long to go on trying after a transient error.
     pub patience: Duration,
+    /// Whether creating a view may make logs.
+    pub may_make_logs: bool,
 }
 
 pub struct OceanBaseSession {
@@ -37,6 +42,10 @@ impl OceanBaseSession {
     pub fn connect(options: OptsBuilder, context: Context) -> Result<Self, Failure> {
         let mut wire = Wire::connect(options.db_name(context.database.clone()))?;
         wire.query(SETTINGS)?;
+        match wire.query(SERIAL_REFRESH) {
+            Err(Failure::Sql(error)) if code(&error) == Some(UNKNOWN_VARIABLE) => {}
+            result => drop(result?),
+        }
         Ok(Self { wire, context, maybe_rewriting: false })
     }
 
@@ -46,6 +55,9 @@ impl OceanBaseSession {
             return Ok(Reply::rows(vec![vec![self.can_answer(view, query)?.into()]]));
         }
         let text = request.sql.text(Dialect::OceanBase);
+        if self.context.may_make_logs && matches!(statement, Statement::CreateView(_)) {
+            return automatic_logs::create_view(&mut self.wire, &text);
+        }
         let mut reply = Reply::rows(self.wire.query(&text)?);
         match statement {
             Statement::Refresh(_) => reply.refreshed_by = self.last_refresh_method(),

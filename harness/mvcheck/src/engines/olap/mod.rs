@@ -13,7 +13,7 @@ use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Ro
 use self::session::{Context, OlapSession};
 use super::deadline::Deadline;
 use super::mysql::{self, Wire};
-use super::remote::{CLEANUP_TIME, Client, Failure, Remote, Server, guard, scratch_name};
+use super::remote::{CLEANUP_TIME, Client, Failure, Loss, Remote, Server, guard, scratch_name};
 use super::{Address, EngineOptions};
 
 const DEFAULT_PORT: u16 = 9030;
@@ -105,7 +105,7 @@ impl Olap {
             Err(failure) => return Ok(Err(failure)),
         };
         let answer = admin.call(deadline, move |session| session.line.query(&text))?;
-        self.admin = (!matches!(answer, Err(Failure::Lost(_)))).then_some(admin);
+        self.admin = (!answer.as_ref().is_err_and(Failure::ends_connection)).then_some(admin);
         Ok(answer)
     }
 
@@ -192,6 +192,10 @@ impl Server for Olap {
 
     fn evict(&mut self, id: u32) {
         let _ = self.ask(Deadline::for_cleanup(CLEANUP_TIME), format!("KILL {id}"));
+    }
+
+    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
+        mysql::explain_loss(failure, || self.dial(None, Deadline::after(CLEANUP_TIME)))
     }
 }
 

@@ -1,83 +1,129 @@
-//! One connection to PostgreSQL: typed rows, and what each SQLSTATE means.
+//! One connection to PostgreSQL, and its typed rows.
 
-use std::error::Error;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, ErrorKind, Reply, SqlError, Value};
-use postgres::config::SslMode;
-use postgres::error::Severity;
+use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
-use postgres::{Client, Config, NoTls, SimpleQueryMessage, SimpleQueryRow};
+use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 
-use super::tls;
-use crate::engines::address::{Address, Endpoint, Tls};
-use crate::engines::decode;
-use crate::engines::remote::{Failure, Request, Session};
+use super::errors::{self, failure};
+use super::login;
+use crate::engines::remote::{Failure, Request, Session, guard};
+use crate::engines::{Address, decode};
 
 /// A statement that meets a lock fails, and values are printed in one known way whatever the server's defaults are.
-const SETTINGS: &str = "-c lock_timeout=200ms -c statement_timeout=0 -c search_path=test -c TimeZone=UTC \
-    -c DateStyle=ISO -c extra_float_digits=3 -c bytea_output=hex -c standard_conforming_strings=on \
-    -c default_transaction_isolation=read\\ committed -c client_min_messages=error -c jit=off";
+const SETTINGS: &str = "-c lock_timeout=200ms -c statement_timeout=0 -c idle_in_transaction_session_timeout=0 \
+    -c search_path=test -c TimeZone=UTC -c DateStyle=ISO -c extra_float_digits=3 -c bytea_output=hex \
+    -c standard_conforming_strings=on -c default_transaction_isolation=read\\ committed \
+    -c default_transaction_read_only=off -c client_min_messages=warning -c jit=off";
+/// Also turns off the timeouts that only later versions have.
+const FIRST_QUERY: &str = "
+    SELECT pg_backend_pid(), count(set_config(name, '0', false))
+    FROM (VALUES ('idle_session_timeout'), ('transaction_timeout')) AS timeouts (name)
+    WHERE current_setting(name, true) <> '0'";
 
 pub struct PostgresSession {
     client: Client,
     id: u32,
+    /// A server that is going down at once says why in a warning.
+    last_warnings: Receiver<SqlError>,
 }
 
 impl PostgresSession {
     pub fn connect(address: &Address, scratch: Option<&str>) -> Result<Self, Failure> {
-        let mut config = Config::new();
-        match &address.endpoint {
-            Endpoint::Host(host) => config.host(host),
-            Endpoint::Socket(folder) => config.host_path(folder),
-        };
-        config.port(address.port.unwrap_or(5432)).application_name("mvcheck");
-        config.user(address.user.as_deref().unwrap_or("postgres"));
-        config.dbname(scratch.or(address.database.as_deref()).unwrap_or("postgres"));
-        if scratch.is_some() {
-            config.options(SETTINGS);
+        let mut config = login::config(address)?;
+        if let Some(database) = scratch {
+            config.dbname(database).options(SETTINGS);
         }
-        if let Some(password) = address.password("PGPASSWORD") {
-            config.password(password);
-        }
-        let client = match &address.tls {
-            Tls::Off => config.connect(NoTls),
-            mode => config.ssl_mode(SslMode::Require).connect(tls::connector(mode).map_err(Failure::Lost)?),
-        };
-        let mut session = Self { client: client.map_err(failure)?, id: 0 };
-        session.id = session.first_text("SELECT pg_backend_pid()")?.parse().unwrap_or_default();
+        let (sender, last_warnings) = mpsc::channel();
+        config.notice_callback(move |notice| {
+            if notice.code().code().starts_with("57P") {
+                let _ = sender.send(errors::sql_error(&notice));
+            }
+        });
+        let mut session = Self { client: login::connect(config, &address.tls)?, id: 0, last_warnings };
+        session.id = session.texts(FIRST_QUERY)?.concat().parse().unwrap_or_default();
         Ok(session)
+    }
+
+    /// Waits for the server to end this idle connection, and gives its reason.
+    /// Nothing is sent: a write to a closed socket would fail before the reason was read.
+    pub fn await_end(&mut self, time: Duration) -> Result<(), Failure> {
+        let heard = self.client.notifications().timeout_iter(time).next().map_err(failure);
+        if let Ok(warning) = self.last_warnings.try_recv() {
+            return Err(Failure::Closed(warning));
+        }
+        heard?;
+        if self.client.is_closed() { Err(Failure::Lost("connection closed".into())) } else { Ok(()) }
     }
 
     pub fn batch(&mut self, text: &str) -> Result<(), Failure> {
         self.client.batch_execute(text).map_err(failure)
     }
 
-    pub fn first_text(&mut self, query: &str) -> Result<String, Failure> {
-        Ok(self.rows(query)?.first().and_then(|row| row.try_get(0).ok()?).unwrap_or_default().into())
+    /// The first column of a query.
+    pub fn texts(&mut self, query: &str) -> Result<Vec<String>, Failure> {
+        let results = self.results(query)?;
+        Ok(results.iter().flatten().filter_map(|row| row.try_get(0).ok()?).map(String::from).collect())
     }
 
-    fn rows(&mut self, text: &str) -> Result<Vec<SimpleQueryRow>, Failure> {
-        let row = |message| match message {
-            SimpleQueryMessage::Row(row) => Some(row),
-            _ => None,
-        };
-        Ok(self.client.simple_query(text).map_err(failure)?.into_iter().filter_map(row).collect())
-    }
-
-    /// The simple protocol gives every type as text and does not name it, so a query is described first.
-    fn typed_rows(&mut self, statement: &Statement, text: &str) -> Result<Reply, Failure> {
-        let mut types = Vec::new();
-        if matches!(statement, Statement::Select(_) | Statement::Opaque) {
-            let described = self.client.prepare(text).map_err(failure)?;
-            types.extend(described.columns().iter().map(|column| column.type_().clone()));
+    /// The rows of each statement in the text.
+    fn results(&mut self, text: &str) -> Result<Vec<Vec<SimpleQueryRow>>, Failure> {
+        let (mut results, mut rows) = (Vec::new(), Vec::new());
+        for message in self.client.simple_query(text).map_err(failure)? {
+            match message {
+                SimpleQueryMessage::Row(row) => rows.push(row),
+                SimpleQueryMessage::CommandComplete(_) => results.push(std::mem::take(&mut rows)),
+                _ => {}
+            }
         }
-        let cell = |row: &SimpleQueryRow, index| match row.try_get(index) {
-            Ok(Some(text)) => value(text, types.get(index).unwrap_or(&Type::TEXT)),
-            _ => Value::Null,
-        };
-        let rows = self.rows(text)?;
-        Ok(Reply::rows(rows.iter().map(|row| (0..row.len()).map(|index| cell(row, index)).collect()).collect()))
+        Ok(results)
+    }
+
+    fn describe(&mut self, statement: &str) -> Result<Vec<Type>, Failure> {
+        let described = self.client.prepare(statement).map_err(failure)?;
+        Ok(described.columns().iter().map(|column| column.type_().clone()).collect())
+    }
+
+    /// Describes a statement that has run. A later one may have dropped its table, which must not fail the transaction.
+    fn describe_afterwards(&mut self, statement: &str) -> Result<Vec<Type>, Failure> {
+        let in_transaction = self.batch("SAVEPOINT mvcheck_describe").is_ok();
+        let types = self.describe(statement);
+        if in_transaction {
+            self.batch("ROLLBACK TO mvcheck_describe; RELEASE mvcheck_describe")?;
+        }
+        match types {
+            Err(Failure::Sql(_)) => Err(Failure::Unsupported("a query whose tables the same record then drops".into())),
+            types => types,
+        }
+    }
+
+    /// The simple protocol gives every type as text and does not name it, so a query is also described.
+    /// Several statements go as one text, which makes them one transaction, but can be described only one by one.
+    fn typed_rows(&mut self, statement: &Statement, text: &str) -> Result<Reply, Failure> {
+        let statements = guard::statements(text, Dialect::Postgres);
+        let has_several = statements.len() > 1;
+        let mut types = Vec::new();
+        if !has_several && matches!(statement, Statement::Select(_) | Statement::Opaque) {
+            types = self.describe(text)?;
+        }
+        let mut typed = Vec::new();
+        for (index, rows) in self.results(text)?.iter().enumerate() {
+            if has_several && !rows.is_empty() {
+                types = self.describe_afterwards(statements.get(index).map_or("", String::as_str))?;
+            }
+            for row in rows {
+                let cell = |column| match row.try_get(column) {
+                    Ok(Some(text)) => value(text, types.get(column).unwrap_or(&Type::TEXT)),
+                    _ => Value::Null,
+                };
+                typed.push((0..row.len()).map(cell).collect());
+            }
+        }
+        Ok(Reply::rows(typed))
     }
 }
 
@@ -121,31 +167,4 @@ fn value(text: &str, ty: &Type) -> Value {
         _ => None,
     };
     typed.unwrap_or_else(|| text.into())
-}
-
-fn failure(error: postgres::Error) -> Failure {
-    match error.as_db_error() {
-        Some(error) if matches!(error.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) => {
-            Failure::Lost(error.message().into())
-        }
-        Some(error) => SqlError::new(kind(error.code().code()), error.message()).with_code(error.code().code()).into(),
-        None => Failure::Lost(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))),
-    }
-}
-
-fn kind(state: &str) -> ErrorKind {
-    match (state, state.get(..2).unwrap_or_default()) {
-        ("42P01" | "42703" | "42704" | "3B001" | "3F000", _) => ErrorKind::NoSuchObject,
-        ("42P06" | "42P07" | "42701" | "42710", _) => ErrorKind::AlreadyExists,
-        ("42501", _) => ErrorKind::Denied,
-        ("55P03" | "40001" | "40P01", _) => ErrorKind::Conflict,
-        ("53100", _) => ErrorKind::DiskFull,
-        // The wrong kind of object, one that is not ready, one that others depend on, or a missing feature.
-        ("42809" | "55000" | "2BP01", _) | (_, "0A") => ErrorKind::Refused,
-        (_, "21" | "22") => ErrorKind::Data,
-        (_, "23") => ErrorKind::Constraint,
-        (_, "42") => ErrorKind::Invalid,
-        (_, "XX") => ErrorKind::Internal,
-        _ => ErrorKind::Other,
-    }
 }

@@ -3,6 +3,7 @@
 //! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes an [`Engine`] of them.
 
 mod client;
+mod failure;
 pub mod guard;
 
 use std::collections::BTreeMap;
@@ -12,11 +13,12 @@ use std::time::Duration;
 
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::{
-    Connection, Control, Dialect, Engine, EngineError, Name, Outcome, Point, Profile, Reply, Sql, SqlError,
+    Connection, Control, Dialect, Engine, EngineError, ErrorKind, Name, Outcome, Point, Profile, Reply, Sql,
     Uncertainty, system,
 };
 
 pub use self::client::Client;
+pub use self::failure::{Failure, Loss};
 use super::deadline::{self, Deadline};
 use super::within_limits;
 
@@ -26,16 +28,6 @@ const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 const UNDER_WAY_AFTER: Duration = Duration::from_millis(5);
 /// How long to wait for a connection to close, or for a scratch database to go when the run ends.
 pub const CLEANUP_TIME: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
-    /// The server said no.
-    #[error(transparent)]
-    Sql(#[from] SqlError),
-    /// The connection is gone, or never was.
-    #[error("{0}")]
-    Lost(String),
-}
 
 /// A statement, and what a session needs to know of the world around it.
 pub struct Request {
@@ -78,10 +70,8 @@ pub trait Server {
         Ok(false)
     }
 
-    /// Why the server died, if it has and that can be known.
-    fn last_words(&mut self) -> Option<String> {
-        None
-    }
+    /// Finds out whether a connection ended because the server crashed.
+    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError>;
 
     /// Carries out any control but those about connections and time.
     fn control(&mut self, control: &Control) -> Result<Outcome, EngineError> {
@@ -114,13 +104,17 @@ impl<S: Server> Remote<S> {
     }
 
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
-        Ok(match self.server.connect(user)? {
+        match self.server.connect(user)? {
             Ok(client) => {
                 self.connections.insert(connection, Open { client, running: None, maybe_in_transaction: false });
-                Outcome::done()
+                Ok(Outcome::done())
+            }
+            // No rule is about mvcheck's own login, unless the server has lost the scratch database.
+            Err(Failure::Sql(error)) if user.is(system::ROOT) && error.kind != ErrorKind::NoSuchObject => {
+                Err(EngineError::Unavailable(format!("the server refused a new connection: {error}")))
             }
             Err(failure) => self.failed(connection, failure),
-        })
+        }
     }
 
     /// Returns once the connection's locks are released, so that the next step does not race with its end.
@@ -147,7 +141,9 @@ impl<S: Server> Remote<S> {
         // Those that wait go first, or closing the others would let them finish.
         let mut connections: Vec<_> = self.connections.iter().map(|(id, open)| (open.running.is_none(), *id)).collect();
         connections.sort();
-        connections.into_iter().for_each(|(_, connection)| self.close(connection));
+        for (_, connection) in connections {
+            self.close(connection);
+        }
     }
 
     /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
@@ -188,7 +184,10 @@ impl<S: Server> Remote<S> {
             return Ok(Outcome::Waiting);
         };
         *running = None;
-        within_limits(result.map_or_else(|failure| self.failed(connection, failure), Outcome::Done))
+        match result {
+            Ok(reply) => within_limits(Outcome::Done(reply)),
+            Err(failure) => self.failed(connection, failure),
+        }
     }
 
     fn finish(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
@@ -205,14 +204,19 @@ impl<S: Server> Remote<S> {
         }
     }
 
-    fn failed(&mut self, connection: Connection, failure: Failure) -> Outcome {
+    fn failed(&mut self, connection: Connection, failure: Failure) -> Result<Outcome, EngineError> {
         match failure {
-            Failure::Sql(error) => Outcome::Failed(error),
-            Failure::Lost(cause) => {
+            Failure::Sql(error) => Ok(Outcome::Failed(error)),
+            Failure::Unsupported(what) => Err(EngineError::Unsupported(what)),
+            Failure::Closed(_) | Failure::Lost(_) => {
                 self.damaged = true;
                 self.connections.remove(&connection);
-                let words = self.server.last_words().unwrap_or_else(|| format!("the connection was lost: {cause}"));
-                Outcome::Unknown(Uncertainty::Crashed(words))
+                let loss = self.server.explain_loss(&failure)?;
+                if let Loss::Orderly(_) = loss {
+                    // A server that is shutting down may be waiting for them.
+                    self.close_all();
+                }
+                loss.outcome()
             }
         }
     }

@@ -1,0 +1,69 @@
+//! What each SQLSTATE means.
+
+use std::error::Error;
+
+use mvcheck_sql::{ErrorKind, SqlError};
+use postgres::error::{DbError, Severity};
+
+use crate::engines::remote::Failure;
+
+/// A shutdown, or `pg_terminate_backend`.
+const ADMIN_SHUTDOWN: &str = "57P01";
+
+pub fn failure(error: postgres::Error) -> Failure {
+    let Some(error) = error.as_db_error() else {
+        return Failure::Lost(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")));
+    };
+    let mut sql_error = sql_error(error);
+    match error.parsed_severity() {
+        Some(Severity::Panic) => {
+            sql_error.kind = ErrorKind::Internal;
+            Failure::Closed(sql_error)
+        }
+        Some(Severity::Fatal) => Failure::Closed(sql_error),
+        // A parallel worker's end reaches the client as a plain error.
+        _ if has_state(&sql_error, ADMIN_SHUTDOWN) => Failure::Closed(sql_error),
+        _ => Failure::Sql(sql_error),
+    }
+}
+
+pub fn sql_error(error: &DbError) -> SqlError {
+    SqlError::new(kind(error.code().code()), error.message()).with_code(error.code().code())
+}
+
+/// Whether the SQLSTATE is this one, or in this class.
+pub fn has_state(error: &SqlError, start: &str) -> bool {
+    error.code.as_ref().is_some_and(|state| state.starts_with(start))
+}
+
+/// The same SQLSTATE also announces an "unexpected postmaster exit", which is a crash.
+pub fn is_ordered_shutdown(error: &SqlError) -> bool {
+    has_state(error, ADMIN_SHUTDOWN) && !error.message.to_lowercase().contains("postmaster")
+}
+
+/// Whether trying again may help: the server is restarting or full, or a connection that is closing holds a lock.
+pub fn may_pass(failure: &Failure) -> bool {
+    match failure {
+        Failure::Sql(error) => error.kind == ErrorKind::Conflict,
+        Failure::Closed(error) => has_state(error, "57P") || has_state(error, "53300"),
+        Failure::Lost(_) => true,
+        Failure::Unsupported(_) => false,
+    }
+}
+
+fn kind(state: &str) -> ErrorKind {
+    match (state, state.get(..2).unwrap_or_default()) {
+        ("42P01" | "42703" | "42704" | "3B001" | "3F000", _) => ErrorKind::NoSuchObject,
+        ("42P06" | "42P07" | "42701" | "42710", _) => ErrorKind::AlreadyExists,
+        ("42501", _) => ErrorKind::Denied,
+        ("55P03" | "40001" | "40P01", _) => ErrorKind::Conflict,
+        ("53100", _) => ErrorKind::DiskFull,
+        // The wrong kind of object, one that is not ready, one that others depend on, or a missing feature.
+        ("42809" | "55000" | "2BP01", _) | (_, "0A") => ErrorKind::Refused,
+        (_, "21" | "22") => ErrorKind::Data,
+        (_, "23") => ErrorKind::Constraint,
+        (_, "42") => ErrorKind::Invalid,
+        (_, "XX") => ErrorKind::Internal,
+        _ => ErrorKind::Other,
+    }
+}

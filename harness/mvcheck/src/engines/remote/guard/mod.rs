@@ -1,0 +1,120 @@
+//! Keeps a script inside its scratch database.
+//!
+//! The guard reads tokens rather than syntax, so that it also covers statements that mvcheck cannot parse.
+//! It stops a script that was written for another place; it is no defence against one written to get past it.
+
+mod mysql;
+mod postgres;
+mod tokens;
+
+use mvcheck_sql::{Dialect, EngineError, Family, Name};
+use sqlparser::tokenizer::Token;
+
+pub use self::mysql::requalify;
+pub use self::tokens::statements;
+
+const READS: &[&str] = &["select", "values", "table", "desc", "describe", "show"];
+const LOCAL_VERBS: &[&str] = &[
+    "with",
+    "explain",
+    "insert",
+    "replace",
+    "update",
+    "delete",
+    "merge",
+    "truncate",
+    "refresh",
+    "analyze",
+    "begin",
+    "commit",
+    "end",
+    "rollback",
+    "savepoint",
+    "release",
+    "verify",
+];
+const DEFINING_VERBS: &[&str] = &["create", "alter", "drop", "rename", "flashback"];
+const MODIFIERS: &[&str] = &["or", "replace", "unique", "temporary", "temp", "unlogged", "materialized"];
+const LOCAL_OBJECTS: &[&str] = &["table", "view", "index", "sequence", "type", "domain"];
+const GLOBAL_SETTINGS: &[&str] = &[
+    "global",
+    "@@global",
+    "persist",
+    "@@persist",
+    "persist_only",
+    "@@persist_only",
+    "password",
+    "ldap_admin_password",
+    "role",
+    "property",
+    "catalog",
+    "storage",
+];
+
+/// Why a statement may not be sent to a server that mvcheck did not start.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Trespass {
+    #[error("a statement that names the database `{0}`")]
+    Database(Name),
+    #[error("a statement that could change or lock the system catalog `{0}`")]
+    Catalog(Name),
+    #[error("a call of `{0}`, which may act on the whole server,")]
+    Function(Name),
+    #[error("CREATE OR REPLACE of a log, which can wedge the server,")]
+    ReplacesLog,
+    #[error("`{0} …`, which may reach beyond the scratch database,")]
+    Global(String),
+    #[error("a statement whose reach mvcheck cannot tell")]
+    Unreadable,
+}
+
+impl Trespass {
+    fn global(words: &[&str]) -> Self {
+        let shown = if words.first() == Some(&"comment") { 3 } else { 2 };
+        Self::Global(words[..words.len().min(shown)].join(" ").to_uppercase())
+    }
+}
+
+impl From<Trespass> for EngineError {
+    fn from(trespass: Trespass) -> Self {
+        Self::Unsupported(format!("{trespass} without --allow-global"))
+    }
+}
+
+/// Checks that the text touches nothing but the current database.
+/// `outside` names the server's other databases, or for PostgreSQL its catalogs.
+pub fn check(text: &str, dialect: Dialect, outside: &[Name]) -> Result<(), Trespass> {
+    let is_mysql = dialect.family() == Family::MySql;
+    // MySQL runs what is inside such a comment.
+    if is_mysql && text.contains("/*!") {
+        return Err(Trespass::Unreadable);
+    }
+    let mut tokens = tokens::tokenize(text, dialect).ok_or(Trespass::Unreadable)?;
+    tokens.retain(|token| !tokens::is_space(token));
+    for statement in tokens.split(|token| *token == Token::SemiColon) {
+        let words = tokens::words(statement);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        if is_mysql {
+            mysql::check(statement, &words, outside)?;
+        } else {
+            postgres::check(statement, &words, outside)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a statement of this kind stays in the current database, in every dialect, unless it names something outside.
+fn is_local_everywhere(words: &[&str]) -> bool {
+    match words {
+        [] | ["start", "transaction", ..] => true,
+        ["set", ..] => !words.iter().any(|word| GLOBAL_SETTINGS.contains(word)),
+        [verb, ..] if READS.contains(verb) || LOCAL_VERBS.contains(verb) => true,
+        _ => defined_object(words).is_some_and(|object| LOCAL_OBJECTS.contains(&object)),
+    }
+}
+
+/// The kind of object that DDL is about.
+fn defined_object<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let (_, rest) = words.split_first().filter(|(verb, _)| DEFINING_VERBS.contains(verb))?;
+    rest.iter().copied().find(|word| !MODIFIERS.contains(word))
+}
