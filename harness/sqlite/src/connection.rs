@@ -4,33 +4,46 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 use std::sync::{Arc, Once};
 
+use mvcheck_sql::limits::ROWS_MAX;
 use mvcheck_sql::{ErrorKind, Seconds, SqlError, system};
 use rusqlite::config::DbConfig;
 use rusqlite::{ToSql, ffi, params_from_iter};
 
 use crate::recording::Recording;
-use crate::{Result, functions, ledger};
+use crate::{Result, functions, ledger, limits};
 
 const CACHED_STATEMENTS: usize = 1024;
-const RESULT_ROWS_MAX: usize = 1_000_000;
-/// A query is given up after this many millions of SQLite's instructions. Unlike a time limit, it repeats.
-const EFFORT_MAX: u32 = 500;
 
 pub struct Connection {
     pub(crate) sqlite: rusqlite::Connection,
     now: Arc<AtomicI64>,
-    /// What the running query has left of [`EFFORT_MAX`]. A write has no limit, since SQLite would undo too much.
-    effort_left: Arc<AtomicU32>,
+    /// What the running query has left of its instructions, in millions. A write has no limit, since SQLite would undo too much.
+    budget: Arc<AtomicU32>,
     pub(crate) recording: RefCell<Option<Recording>>,
 }
 
 pub fn failure(error: rusqlite::Error) -> SqlError {
-    let message = error.to_string();
-    functions::raised(&message).unwrap_or_else(|| {
-        let limits = ["too many", "too large", "too big", "at most", "overflow", "interrupted"];
-        let is_limit = limits.iter().any(|limit| message.contains(limit));
-        SqlError::new(if is_limit { ErrorKind::Refused } else { ErrorKind::Internal }, format!("SQLite: {message}"))
-    })
+    let message = message_of(error);
+    (functions::raised(&message).or_else(|| limits::of_sqlite(&message)))
+        .unwrap_or_else(|| SqlError::new(ErrorKind::Internal, format!("SQLite: {message}")))
+}
+
+/// SQLite will not compile a query. Unless the translator has written nonsense, that is SQL which SQLite lacks.
+fn rejection(error: rusqlite::Error) -> SqlError {
+    let message = message_of(error);
+    if ["syntax error", "no such table", "no such function"].iter().any(|nonsense| message.contains(nonsense)) {
+        return SqlError::new(ErrorKind::Internal, format!("SQLite: {message}"));
+    }
+    let untranslatable = || SqlError::limit(format!("the embedded engine cannot translate this for SQLite: {message}"));
+    limits::of_sqlite(&message).unwrap_or_else(untranslatable)
+}
+
+/// Without the translated statement, which can be megabytes long.
+fn message_of(error: rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg,
+        other => other.to_string(),
+    }
 }
 
 /// SQLite counts its memory under one lock for the whole process, on which engines side by side would queue.
@@ -50,11 +63,11 @@ impl Connection {
         sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         sqlite.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA page_size = 1024")?;
         sqlite.execute_batch(ledger::SCHEMA)?;
-        let (now, effort_left) = (Arc::new(AtomicI64::new(system::EPOCH)), Arc::new(AtomicU32::new(u32::MAX)));
+        let (now, budget) = (Arc::new(AtomicI64::new(system::EPOCH)), Arc::new(AtomicU32::new(u32::MAX)));
         functions::register(&sqlite, Arc::clone(&now))?;
-        let left = Arc::clone(&effort_left);
+        let left = Arc::clone(&budget);
         sqlite.progress_handler(1_000_000, Some(move || left.fetch_sub(1, Ordering::Relaxed) == 0));
-        Ok(Self { sqlite, now, effort_left, recording: RefCell::default() })
+        Ok(Self { sqlite, now, budget, recording: RefCell::default() })
     }
 
     pub fn now(&self) -> Seconds {
@@ -79,16 +92,16 @@ impl Connection {
         parameters: &[P],
         read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut statement = self.sqlite.prepare_cached(sql).map_err(failure)?;
+        let mut statement = self.sqlite.prepare_cached(sql).map_err(rejection)?;
         let used = parameters.iter().take(statement.parameter_count());
         self.record(sql, used.clone());
-        self.effort_left.store(EFFORT_MAX, Ordering::Relaxed);
+        self.budget.store(limits::MILLION_INSTRUCTIONS_MAX, Ordering::Relaxed);
         let rows = statement.query_map(params_from_iter(used), read);
-        let rows: rusqlite::Result<Vec<T>> = rows.and_then(|rows| rows.take(RESULT_ROWS_MAX + 1).collect());
-        self.effort_left.store(u32::MAX, Ordering::Relaxed);
+        let rows: rusqlite::Result<Vec<T>> = rows.and_then(|rows| rows.take(ROWS_MAX + 1).collect());
+        self.budget.store(u32::MAX, Ordering::Relaxed);
         match rows.map_err(failure)? {
-            rows if rows.len() <= RESULT_ROWS_MAX => Ok(rows),
-            _ => ErrorKind::Refused.fail(format!("the result has over {RESULT_ROWS_MAX} rows")),
+            rows if rows.len() <= ROWS_MAX => Ok(rows),
+            _ => Err(limits::exceeded(format!("{ROWS_MAX} rows in a result"))),
         }
     }
 

@@ -46,6 +46,7 @@ mod formula;
 mod functions;
 mod gc;
 mod ledger;
+mod limits;
 mod log;
 mod mutant;
 mod olap;

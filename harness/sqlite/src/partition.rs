@@ -3,9 +3,9 @@
 use mvcheck_sql::ast::{PartitionScheme, TableDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use crate::Result;
 use crate::catalog::{column_index, key_columns, refused};
 use crate::cell::{Cell, exact};
+use crate::{Result, limits};
 
 const PARTITIONS_MAX: u32 = 8192;
 
@@ -34,7 +34,7 @@ pub fn validate(def: &TableDef) -> Result<()> {
     let Some(partitioning) = &def.partitioning else { return Ok(()) };
     let column = column_index(def, &partitioning.column)?;
     if !def.columns[column].ty.is_integer() {
-        return refused("the partition column must be an integer");
+        return limits::cannot("partition by a column that is not an integer");
     }
     if !key_columns(def)?.iter().all(|key| key.contains(&column)) {
         return refused("every key must include the partition column");

@@ -13,7 +13,7 @@ use rusqlite::{ToSql, params};
 
 use crate::cell::{Cell, Cells};
 use crate::connection::{Connection, failure};
-use crate::{Result, ledger};
+use crate::{Result, ledger, limits};
 
 /// A number that is never given out twice. Ids, sequence numbers and commit points are all stamps.
 pub type Stamp = i64;
@@ -136,6 +136,7 @@ impl Store {
 
     /// An empty heap with this many columns.
     pub fn allocate(&self, width: usize) -> Result<Heap> {
+        limits::check_heap_width(width)?;
         let mut heap = Heap { width, number: 0 };
         while self.in_use.borrow().contains(&heap) {
             heap.number += 1;

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::limits::DEPTH_MAX;
-use mvcheck_sql::{
-    Action, Dialect, ErrorKind, Field, Name, ParseError, Type, parse, parse_action, parse_query, resolve,
-};
+use mvcheck_sql::{Action, Dialect, ErrorKind, Field, Name, Type, parse, parse_action, parse_query, resolve};
 
 fn reprinted(text: &str, dialect: Dialect) -> String {
     match parse_action(text, dialect).unwrap_or_else(|error| panic!("{text}: {error}")) {
@@ -144,38 +141,6 @@ fn what_would_be_misread_is_refused() {
     assert!(parse_action("CALL mvcheck.crash('soon')", Dialect::OceanBase).unwrap_err().is_control());
 }
 
-#[test]
-fn no_shape_of_depth_overflows_the_stack() {
-    for (start, before, middle, after) in [
-        ("SELECT ", "", "1", " + 1"),
-        ("SELECT ", "", "1", " = 1"),
-        ("SELECT ", "", "1", " IS NULL"),
-        ("SELECT ", "", "1", " + CASE WHEN 1 THEN 1 END"),
-        ("SELECT ", "(", "1", ")"),
-        ("SELECT ", "NOT ", "1", ""),
-        ("SELECT ", "- ", "1", ""),
-        ("SELECT ", "abs(", "1", ")"),
-        ("SELECT ", "CASE WHEN 1 THEN ", "1", " END"),
-        ("SELECT ", "(SELECT ", "1", ")"),
-        ("SELECT 1, 2", "", "", " UNION SELECT 1, 2"),
-        ("SELECT * FROM t", "", "", ", t"),
-        ("SELECT * FROM t", "", "", " CROSS JOIN t"),
-        ("SELECT * FROM ", "(SELECT * FROM ", "t", ") t"),
-    ] {
-        let parsed = |depth| {
-            parse(&format!("{start}{}{middle}{}", before.repeat(depth), after.repeat(depth)), Dialect::Postgres)
-        };
-        assert!(parsed(100).is_ok(), "{before}{after}");
-        for depth in [DEPTH_MAX, 30_000] {
-            assert_eq!(parsed(depth).err(), Some(ParseError::TooDeep), "{before}{after}");
-        }
-    }
-    let array = |depth| parse(&format!("CREATE TABLE t (a INT{})", "[]".repeat(depth)), Dialect::Postgres).err();
-    assert!(matches!((array(DEPTH_MAX), array(30_000)), (Some(ParseError::Sql(_)), Some(ParseError::TooDeep))));
-    let cases = format!("SELECT {}1{}", "CASE ".repeat(40), " WHEN 1 THEN 1 WHEN 2 THEN 2 END".repeat(40));
-    assert!(parse(&cases, Dialect::Postgres).unwrap_err().to_string().contains("so large an operand"));
-}
-
 fn resolved(text: &str) -> Result<String, ErrorKind> {
     let fields = ["a", "b"].map(|name| Field { name: name.into(), ty: Type::INT });
     let catalog = BTreeMap::from([(Name::new("t"), fields.to_vec())]);
@@ -194,8 +159,6 @@ fn resolution_spells_everything_out() {
          GROUP BY w.b HAVING COUNT(*) > 1 ORDER BY w.b"
     );
     assert_eq!(resolved("SELECT a FROM t x JOIN t y ON x.a = y.a"), Err(ErrorKind::Invalid));
-    let doubling: String = (1..60).map(|n| format!(", w{n} AS (SELECT x.a FROM w{0} x, w{0} y)", n - 1)).collect();
-    assert_eq!(resolved(&format!("WITH w0 AS (SELECT a FROM t){doubling} SELECT * FROM w59")), Err(ErrorKind::Invalid));
     assert_eq!(resolved("SELECT c FROM t"), Err(ErrorKind::NoSuchObject));
     assert_eq!(resolved("SELECT b FROM t GROUP BY a"), Err(ErrorKind::Refused));
     assert_eq!(resolved("SELECT a FROM t WHERE a = 'x'"), Err(ErrorKind::Refused));

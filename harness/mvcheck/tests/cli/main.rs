@@ -4,6 +4,7 @@ mod browser;
 mod campaigns;
 mod defects;
 mod failures;
+mod limits;
 mod mutants;
 mod oddities;
 mod page;

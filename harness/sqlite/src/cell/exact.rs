@@ -5,7 +5,7 @@ use mvcheck_sql::{ErrorKind, SqlError, Type};
 use rust_decimal::Decimal;
 
 use super::{Cell, out_of_range};
-use crate::Result;
+use crate::{Result, limits};
 
 /// Whether the type's cells are SQLite's own integers.
 pub fn is_narrow(ty: Type) -> bool {
@@ -22,7 +22,7 @@ pub fn read(cell: &Cell) -> Result<i128> {
     match cell {
         Cell::Integer(int) => Ok((*int).into()),
         Cell::Blob(bytes) if let Ok(bytes) = bytes.as_slice().try_into() => Ok(i128::from_be_bytes(bytes) ^ i128::MIN),
-        other => ErrorKind::Data.fail(format!("{other:?} is not an exact number")),
+        _ => ErrorKind::Data.fail("the value is not an exact number"),
     }
 }
 
@@ -92,7 +92,7 @@ impl Exact {
     /// A [`Decimal`] holds 28 digits or so. A longer number gives up the end of its fraction.
     pub fn to_decimal(self) -> Result<Decimal> {
         let at = |scale| Decimal::try_from_i128_with_scale(self.at_scale(scale).ok()?, u32::from(scale)).ok();
-        (0..=self.scale).rev().find_map(at).ok_or_else(out_of_range)
+        (0..=self.scale).rev().find_map(at).ok_or_else(|| limits::exceeded("28 digits before the point in a result"))
     }
 
     pub fn floor(self) -> Result<Self> {
@@ -120,12 +120,14 @@ impl Exact {
             BinaryOp::Remainder => (aligned(i128::checked_rem), scale),
             _ if result.is_integer() => (aligned(i128::checked_div), 0),
             _ => {
-                let dividend = self.at_scale(self.scale.max(result.scale() + other.scale))?;
-                let divisor = other.at_scale(other.scale.max(self.scale.saturating_sub(result.scale())))?;
-                (Some(rounded_quotient(dividend, divisor)), result.scale())
+                let dividend = self.at_scale(self.scale.max(result.scale() + other.scale)).ok();
+                let divisor = other.at_scale(other.scale.max(self.scale.saturating_sub(result.scale()))).ok();
+                (dividend.zip(divisor).map(|(dividend, divisor)| rounded_quotient(dividend, divisor)), result.scale())
             }
         };
-        Self { digits: digits.ok_or_else(out_of_range)?, scale }.fit(result)
+        // An integer would have overflowed long before. A vendor's decimal may be wider than these.
+        let overflow = || if result.is_integer() { out_of_range() } else { limits::exceeded("38 digits in a decimal") };
+        Self { digits: digits.ok_or_else(overflow)?, scale }.fit(result)
     }
 }
 

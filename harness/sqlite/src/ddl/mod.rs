@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use mvcheck_sql::ast::{LogDef, Statement};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use crate::Result;
 use crate::database::Database;
+use crate::{Result, limits};
 
 /// The table whose open writers must finish before the statement can run.
 pub fn waits_for(statement: &Statement) -> Option<&Name> {
@@ -51,7 +51,7 @@ impl Database {
             Statement::DropLog(table) => self.drop_log(table),
             Statement::CreateView(def) => self.create_view(def),
             Statement::DropView(name) => self.drop_view(name),
-            _ => ErrorKind::Refused.fail("the statement is beyond the embedded engine's SQL"),
+            _ => limits::cannot("run this kind of statement"),
         };
         self.forget_plans();
         result

@@ -9,9 +9,9 @@ use super::check_distinct;
 use super::log::log_columns;
 use crate::catalog::{Table, no_such_table, refused};
 use crate::database::Database;
-use crate::log::Log;
+use crate::log::{BOOKKEEPING_COLUMNS, Log};
 use crate::view::{View, shape};
-use crate::{Mutant, Result};
+use crate::{Mutant, Result, limits};
 
 /// Columns, by table.
 type Columns = BTreeMap<Name, BTreeSet<usize>>;
@@ -90,7 +90,11 @@ impl Database {
                 let message = format!("table {name} has no log with the columns that the view uses");
                 return Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(9760));
             }
-            logs.insert(name, log_columns(table, columns)?);
+            let columns = log_columns(table, columns)?;
+            // Checked now, so that no log is created unless all of them can be.
+            let kept = table.log.iter().flat_map(|log| log.columns.keys()).filter(|it| !columns.contains(it));
+            limits::check_heap_width(columns.len() + kept.count() + BOOKKEEPING_COLUMNS)?;
+            logs.insert(name, columns);
         }
         Ok(logs)
     }

@@ -6,12 +6,11 @@ use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlEr
 use super::SqliteEngine;
 use super::jobs::Upkeep;
 use crate::activity::Halt;
-use crate::catalog::refused;
 use crate::purge::PurgeRun;
 use crate::session::{CommitRun, Session};
 use crate::transaction::Transaction;
 use crate::view::refresh::RefreshRun;
-use crate::{Result, ddl, mutant};
+use crate::{Result, ddl, limits, mutant};
 
 /// What is left to do of a statement.
 pub enum Pending {
@@ -29,7 +28,7 @@ enum Start {
 
 impl SqliteEngine {
     pub(super) fn start(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
-        match self.admit(connection, sql).and_then(|()| self.dispatch(connection, &sql.statement)) {
+        match self.admit(connection, sql).and_then(|()| self.dispatch(connection, sql)) {
             Ok(Start::Done(reply)) => Outcome::Done(reply),
             Ok(Start::Blocked) => self.wait(connection, Pending::Blocked(sql.clone().into())),
             Ok(Start::Run(pending)) => self.resume(connection, pending, until),
@@ -60,7 +59,9 @@ impl SqliteEngine {
     }
 
     pub(super) fn conclude(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
-        let aborts = matches!(outcome, Outcome::Failed(_)) && self.db.dialect.error_aborts_transaction();
+        // A limit leaves no trace, so it does not abort the transaction.
+        let aborts = matches!(&outcome, Outcome::Failed(error) if !error.is_limit())
+            && self.db.dialect.error_aborts_transaction();
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.aborted |= aborts;
         }
@@ -91,13 +92,15 @@ impl SqliteEngine {
         db.users.authorize(&session.user, statement, &db.catalog)
     }
 
-    fn dispatch(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
+    fn dispatch(&mut self, connection: Connection, sql: &Sql) -> Result<Start> {
+        let statement = &sql.statement;
         if let Some(table) = statement.written_table() {
             return self.write(connection, table, statement);
         }
         let (db, session) = (&mut self.db, self.sessions.entry(connection).or_default());
         let upkeep = |upkeep| Start::Run(Pending::Upkeep(upkeep));
         match statement {
+            Statement::Opaque => return Err(limits::unparsed(sql, db.dialect)),
             Statement::Select(query) => return db.answer(query, session).map(Start::Done),
             Statement::Verify { view, query } => return db.verify(view, query).map(Start::Done),
             Statement::Describe(name) => {
@@ -155,7 +158,7 @@ impl SqliteEngine {
                 return Ok(Start::Blocked);
             }
             if writers.next().is_some() {
-                return refused(format!("this transaction has written {}, and must end first", table.name()));
+                return limits::cannot(format!("run DDL on {} in a transaction that has written it", table.name()));
             }
         }
         let recycle = self.session(connection).settings.recycle_bin;

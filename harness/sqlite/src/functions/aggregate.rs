@@ -5,8 +5,8 @@ use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context, WindowAggregate};
 
 use super::{PURE, raise};
-use crate::Result;
-use crate::cell::{Cell, exact, out_of_range};
+use crate::cell::{Cell, exact};
+use crate::{Result, limits};
 
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     connection.create_window_function::<ExactSum, _, _, _>("exact_sum", 1, PURE, Folding)?;
@@ -27,7 +27,11 @@ struct ExactSum(Option<i128>);
 impl Fold for ExactSum {
     fn take(&mut self, cell: Cell, _: Cell) -> Result<()> {
         if cell != Cell::Null {
-            self.0 = Some(exact::read(&cell)?.checked_add(self.0.unwrap_or(0)).ok_or_else(out_of_range)?);
+            self.0 = Some(
+                exact::read(&cell)?
+                    .checked_add(self.0.unwrap_or(0))
+                    .ok_or_else(|| limits::exceeded("38 digits in a sum"))?,
+            );
         }
         Ok(())
     }

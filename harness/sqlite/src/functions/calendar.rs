@@ -1,11 +1,11 @@
 //! The date and time functions.
 
 use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
-use mvcheck_sql::{ErrorKind, Type};
+use mvcheck_sql::Type;
 
 use super::{Call, Scalar};
-use crate::Result;
 use crate::cell::{self, Cell, out_of_range};
+use crate::{Result, limits};
 
 pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("date", |call| call.give_date(Some(call.moment(0)?.date()))),
@@ -54,7 +54,7 @@ fn date_trunc(call: &Call) -> Result<Cell> {
         "week" => call.give_date(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))),
         "day" => call.give_date(Some(date)),
         "hour" => call.give_moment(date.and_hms_opt(moment.hour(), 0, 0)),
-        unit => ErrorKind::Data.fail(format!("'{unit}' is not a unit of time")),
+        unit => limits::cannot(format!("truncate a time to '{unit}'")),
     }
 }
 
@@ -69,6 +69,7 @@ fn date_format(call: &Call) -> Result<Cell> {
             Some('H') => format!("{:02}", moment.hour()),
             Some('i') => format!("{:02}", moment.minute()),
             Some('s') => format!("{:02}", moment.second()),
+            Some(other) if other.is_ascii_alphabetic() => return limits::cannot(format!("format a time as %{other}")),
             other => other.unwrap_or(symbol).to_string(),
         };
     }

@@ -21,8 +21,9 @@ use crate::cell::{self, Cell, collation, tag};
 /// Begins the name of each scalar function, to keep it apart from SQLite's own.
 pub const PREFIX: &str = "mv_";
 
-/// Begins the message of a data error on its way through SQLite, which carries nothing but text.
+/// These begin the message of an error on its way through SQLite, which carries nothing but text.
 const DATA_ERROR: &str = "data error: ";
+const LIMIT: &str = "limit: ";
 
 const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 
@@ -89,10 +90,12 @@ fn invoke(function: Scalar, context: &Context) -> rusqlite::Result<Cell> {
 }
 
 fn raise(error: SqlError) -> rusqlite::Error {
-    rusqlite::Error::UserFunctionError(format!("{DATA_ERROR}{}", error.message).into())
+    let prefix = if error.is_limit() { LIMIT } else { DATA_ERROR };
+    rusqlite::Error::UserFunctionError(format!("{prefix}{}", error.message).into())
 }
 
 /// The error that one of these functions raised, if that is what SQLite's message carries.
 pub fn raised(message: &str) -> Option<SqlError> {
-    message.strip_prefix(DATA_ERROR).map(|message| SqlError::new(ErrorKind::Data, message))
+    let data_error = message.strip_prefix(DATA_ERROR).map(|message| SqlError::new(ErrorKind::Data, message));
+    data_error.or_else(|| message.strip_prefix(LIMIT).map(SqlError::limit))
 }

@@ -1,14 +1,12 @@
 //! The text functions. Positions and lengths count characters.
 
-use mvcheck_sql::{ErrorKind, Type};
+use mvcheck_sql::Type;
 
 use super::{Call, Scalar};
 use crate::Result;
 use crate::cell::Cell;
 use crate::cell::collation::{recased, weight};
-
-/// The longest text that REPEAT and LPAD will build.
-const BUILT_LENGTH_MAX: usize = 1 << 24;
+use crate::limits::{self, SEARCH_STEPS_MAX, TEXT_BYTES_MAX};
 
 pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("char_length", |call| call.count(call.text(0)?.chars().count())),
@@ -19,13 +17,13 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("rtrim", |call| map(call, |text| text.trim_end_matches(' ').into())),
     ("trim", |call| map(call, |text| text.trim_matches(' ').into())),
     ("reverse", |call| map(call, |text| text.chars().rev().collect())),
-    ("concat", |call| (0..call.arguments.len()).map(|index| call.text(index)).collect::<Result<_>>().map(Cell::Text)),
+    ("concat", concat),
     ("substr", substr),
     ("lpad", lpad),
     ("replace", replace),
     ("repeat", repeat),
     ("instr", instr),
-    ("like", |call| Ok(like(&call.weights(0)?, &call.weights(1)?).into())),
+    ("like", |call| search_operands(call).map(|(text, pattern)| like(&text, &pattern).into())),
 ];
 
 impl Call {
@@ -49,8 +47,29 @@ fn map(call: &Call, function: fn(&str) -> String) -> Result<Cell> {
     Ok(Cell::Text(function(&call.text(0)?)))
 }
 
-fn buildable(length: usize) -> Result<()> {
-    if length <= BUILT_LENGTH_MAX { Ok(()) } else { ErrorKind::Data.fail("the result is too long") }
+fn buildable(bytes: usize) -> Result<()> {
+    if bytes > TEXT_BYTES_MAX {
+        return Err(limits::exceeded(format!("{} MiB in a computed text", TEXT_BYTES_MAX >> 20)));
+    }
+    Ok(())
+}
+
+/// The text and the pattern of a search.
+fn search_operands(call: &Call) -> Result<(Vec<char>, Vec<char>)> {
+    let (text, pattern) = (call.weights(0)?, call.weights(1)?);
+    if text.len().saturating_mul(pattern.len()) > SEARCH_STEPS_MAX {
+        return Err(limits::exceeded(format!("{SEARCH_STEPS_MAX} for the length of a text times that of a pattern")));
+    }
+    Ok((text, pattern))
+}
+
+fn concat(call: &Call) -> Result<Cell> {
+    let mut whole = String::new();
+    for index in 0..call.arguments.len() {
+        whole += &call.text(index)?;
+        buildable(whole.len())?;
+    }
+    Ok(Cell::Text(whole))
 }
 
 fn octet_length(call: &Call) -> Result<Cell> {
@@ -62,7 +81,7 @@ fn octet_length(call: &Call) -> Result<Cell> {
 
 fn substr(call: &Call) -> Result<Cell> {
     let Some(skipped) = call.size(1)?.checked_sub(1) else {
-        return ErrorKind::Data.fail("SUBSTR counts from 1");
+        return limits::cannot("take a SUBSTR from a position below 1");
     };
     let count = if call.arguments.len() > 2 { call.size(2)? } else { usize::MAX };
     Ok(Cell::Text(call.text(0)?.chars().skip(skipped).take(count).collect()))
@@ -76,8 +95,13 @@ fn lpad(call: &Call) -> Result<Cell> {
 }
 
 fn replace(call: &Call) -> Result<Cell> {
-    let (text, from) = (call.text(0)?, call.text(1)?);
-    Ok(Cell::Text(if from.is_empty() { text } else { text.replace(&from, &call.text(2)?) }))
+    let (text, from, to) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    if from.is_empty() {
+        return Ok(Cell::Text(text));
+    }
+    let count = text.matches(&from).count();
+    buildable(count.saturating_mul(to.len()).saturating_add(text.len() - count * from.len()))?;
+    Ok(Cell::Text(text.replace(&from, &to)))
 }
 
 fn repeat(call: &Call) -> Result<Cell> {
@@ -87,7 +111,7 @@ fn repeat(call: &Call) -> Result<Cell> {
 }
 
 fn instr(call: &Call) -> Result<Cell> {
-    let (text, sought) = (call.weights(0)?, call.weights(1)?);
+    let (text, sought) = search_operands(call)?;
     call.count((0..=text.len()).find(|&start| text[start..].starts_with(&sought)).map_or(0, |start| start + 1))
 }
 
@@ -96,7 +120,9 @@ fn like(text: &[char], pattern: &[char]) -> bool {
     let mut matched: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
     for &symbol in pattern {
         if symbol == '%' {
-            (1..matched.len()).for_each(|length| matched[length] |= matched[length - 1]);
+            for length in 1..matched.len() {
+                matched[length] |= matched[length - 1];
+            }
         } else {
             for length in (1..matched.len()).rev() {
                 matched[length] = matched[length - 1] && (symbol == '_' || symbol == text[length - 1]);

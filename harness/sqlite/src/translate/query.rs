@@ -8,7 +8,7 @@ use mvcheck_sql::{Field, Name, Type};
 use super::{Scope, Translator, call, collated, converted};
 use crate::catalog::{column_index, refused};
 use crate::cell::exact;
-use crate::{Result, partition};
+use crate::{Result, limits, partition};
 
 impl Translator<'_> {
     pub fn query(&mut self, query: &Query) -> Result<String> {
@@ -56,7 +56,7 @@ impl Translator<'_> {
     fn select(&mut self, query: &Query, select: &Select) -> Result<String> {
         let is_outer = |expr: &Expr| expr.as_column().and_then(|column| column.slot).is_some_and(|slot| slot.depth > 0);
         if query.order_by.iter().map(|key| &key.expr).chain(&select.group_by).any(|key| key.any(&is_outer)) {
-            return refused("SQLite cannot sort or group a subquery by a column of the outer query");
+            return limits::cannot("sort or group a subquery by a column of the outer query");
         }
         // A derived table sees the scopes outside this SELECT, and not its own.
         let (mut sources, mut prefixes) = (Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ use crate::cell::{self, Cell, Cells, collation, exact};
 use crate::database::Database;
 use crate::store::Heap;
 use crate::translate::{GroupState, Merge};
-use crate::{Mutant, Result};
+use crate::{Mutant, Result, limits};
 
 pub struct Groups {
     /// Its rows are tagged with their group's key.
@@ -90,7 +90,9 @@ impl Merger<'_> {
             let total = || -> Result<i128> {
                 let [old, lost, gained] = [old, lost, gained].map(|cell| cell.map_or(Ok(0), exact::read));
                 let (lost, gained) = (lost?, gained?);
-                old?.checked_sub(lost).and_then(|rest| rest.checked_add(gained)).ok_or_else(cell::out_of_range)
+                old?.checked_sub(lost)
+                    .and_then(|rest| rest.checked_add(gained))
+                    .ok_or_else(|| limits::exceeded("38 digits in a sum"))
             };
             state.push(match column.merge {
                 Merge::Key(collation) => {

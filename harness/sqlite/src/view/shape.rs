@@ -7,10 +7,8 @@ use mvcheck_sql::ast::{Body, Expr, ExprKind, From, Function, JoinKind, Query, Se
 
 use crate::catalog::refused;
 use crate::database::Database;
+use crate::limits::{self, DELTA_TABLES_MAX};
 use crate::{Mutant, Result};
-
-/// The delta of a join grows quickly with its tables.
-const JOINED_TABLES_MAX: usize = 6;
 
 /// One SELECT of the UNION ALL.
 pub struct Branch<'a> {
@@ -59,7 +57,6 @@ fn branch<'a>(query: &'a Query, select: &'a Select, db: &Database) -> Result<Bra
         (select.having.is_some(), "HAVING"),
         (select.distinct && select.is_grouped(), "DISTINCT over groups"),
         (from.joins().iter().any(|join| join.kind == JoinKind::Full), "a FULL JOIN"),
-        (from.sources().len() > JOINED_TABLES_MAX, "so many tables"),
         (exprs.iter().any(|expr| expr.subquery().is_some()), "a subquery"),
         (exprs.iter().any(|expr| matches!(expr.kind, ExprKind::Window(_))), "a window function"),
         (exprs.iter().any(is_distinct) && !db.has(Mutant::DistinctAggregateAdmitted), "a DISTINCT aggregate"),
@@ -80,6 +77,9 @@ fn branch<'a>(query: &'a Query, select: &'a Select, db: &Database) -> Result<Bra
             }
             _ => return unfit("a source that is not a whole table"),
         }
+    }
+    if sources.len() > DELTA_TABLES_MAX {
+        return Err(limits::exceeded(format!("{DELTA_TABLES_MAX} tables in a join that is refreshed from logs")));
     }
     for slot in exprs.iter().filter_map(|expr| expr.as_column()?.slot) {
         sources[slot.source].1.insert(slot.column);

@@ -5,6 +5,7 @@ mod dependencies;
 mod faults;
 mod gc;
 mod incremental;
+mod limits;
 mod logs;
 mod mutants;
 mod queries;

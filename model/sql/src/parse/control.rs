@@ -14,17 +14,17 @@ use crate::scenario::{Action, Sql};
 use crate::value::{Seconds, Value};
 
 /// `None` if the text is not a call to mvcheck.
-pub(super) fn parse(text: &str, dialect: Dialect) -> Option<Parsed<Action>> {
+pub(super) fn parse(text: &str, dialect: Dialect) -> Option<Result<Action, ParseError>> {
     if !text.as_bytes().windows(7).any(|window| window.eq_ignore_ascii_case(b"mvcheck")) {
         return None;
     }
     let mut reader = Reader::new(text, Dialect::Sqlite).ok()?;
-    let action = reader.eat("CALL mvcheck").then(|| reader.control_call(dialect))?;
+    let action = reader.eat("CALL mvcheck").then(|| reader.whole(text, |reader| reader.control_call(dialect)))?;
     Some(action.map_err(|error| ParseError::Control(format!("in a call to mvcheck: {error}"))))
 }
 
 fn bad<T>(message: String) -> Parsed<T> {
-    Err(ParseError::Control(message))
+    Err(ParseError::Control(message).into())
 }
 
 impl Reader {
@@ -34,7 +34,6 @@ impl Reader {
         let arguments = self.parenthesised(|reader| {
             if reader.at_token(Token::RParen) { Ok(Vec::new()) } else { reader.list(Self::control_argument) }
         })?;
-        self.end()?;
         action(&name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), dialect)
     }
 
@@ -103,12 +102,13 @@ fn fields(text: &str) -> Parsed<Vec<Field>> {
         let (name, written) = (reader.name()?, reader.parser.parse_data_type()?);
         Ok(Field { name, ty: reader.data_type(&written)? })
     };
-    Reader::new(text, Dialect::StarRocks)?.whole(|reader| reader.list(field))
+    Ok(Reader::new(text, Dialect::StarRocks)?.whole(text, |reader| reader.list(field))?)
 }
 
 fn span(text: &str) -> Parsed<Seconds> {
     match humantime::parse_duration(text) {
-        Ok(span) if span.subsec_nanos() == 0 && span.as_secs() <= SPAN_SECONDS_MAX => Ok(span.as_secs() as Seconds),
+        Ok(span) if span.as_secs() > SPAN_SECONDS_MAX => bad(format!("'{text}' is over 1,000 years of 365 days")),
+        Ok(span) if span.subsec_nanos() == 0 => Ok(span.as_secs() as Seconds),
         _ => bad(format!("'{text}' is not a time in whole seconds, such as '90s' or '1h 30m'")),
     }
 }

@@ -75,7 +75,7 @@ impl Reader {
                 (sp::ColumnOption::Generated { generation_expr: Some(value), .. }, _) => {
                     column.generated = Some(self.expr(value)?);
                 }
-                _ => return unsupported(option),
+                _ => return unsupported(format!("{option}, on the column {}", source.name)),
             }
         }
         table.columns.push(column);
@@ -132,6 +132,9 @@ impl Reader {
             TableChange::DropPartition(self.name()?)
         } else if self.eat("TRUNCATE PARTITION") {
             TableChange::TruncatePartition(self.name()?)
+        } else if ["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"].iter().any(|it| self.at(&format!("ADD {it}"))) {
+            self.expect("ADD")?;
+            return self.unknown_after("ALTER TABLE … ADD");
         } else if self.eat("ADD COLUMN") || self.eat("ADD") {
             let source = self.parser.parse_column_def()?;
             let mut holder = TableDef::new("".into(), Vec::new(), Vec::new());
@@ -149,7 +152,7 @@ impl Reader {
         } else if self.eat("RENAME TO") || self.eat("RENAME") {
             TableChange::Rename(self.object()?)
         } else {
-            return self.expected("a change that mvcheck knows");
+            return self.expected("ADD, DROP, RENAME or TRUNCATE");
         })
     }
 

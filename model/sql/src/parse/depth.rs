@@ -19,21 +19,24 @@ const PARSE_BYTES: usize = 256 << 10;
 const RESERVE_BYTES: usize = 256 << 10;
 const SEGMENT_BYTES: usize = 4 << 20;
 
+/// Some brackets are not levels, such as those of VALUES or of a type.
+const BRACKETS_MAX: usize = DEPTH_MAX + 8;
+
 /// The stack that the tree of these tokens may need. Only what is touched takes memory.
-pub(super) fn stack_bytes(tokens: &[TokenWithSpan]) -> Parsed<usize> {
-    let (mut links, mut repeats, mut open, mut deepest, mut previous) = (0, 0, 0, 0, &Token::EOF);
-    for TokenWithSpan { token, .. } in tokens {
+pub(super) fn stack_bytes(tokens: &[TokenWithSpan]) -> Result<usize, ParseError> {
+    let (mut links, mut repeats, mut negations, mut open, mut deepest) = (0, 0, 0, 0, 0);
+    let mut previous = &Token::EOF;
+    for token in tokens.iter().map(|it| &it.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
         open = nesting_after(token, open);
         deepest = deepest.max(open);
-        if open.max(repeats) > DEPTH_MAX {
+        negations = if matches!(token, Token::Word(Word { keyword: Keyword::NOT, .. })) { negations + 1 } else { 0 };
+        if open > BRACKETS_MAX || repeats.max(negations) > DEPTH_MAX {
             return Err(ParseError::TooDeep);
         }
         match token {
-            Token::Whitespace(_) => continue,
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma | Token::LParen | Token::RParen => {}
             Token::LBracket if *previous == Token::RBracket => repeats += 1,
             Token::Word(word) if matches!(word.keyword, Keyword::PIVOT | Keyword::UNPIVOT) => repeats += 1,
-            Token::Word(word) if word.keyword == Keyword::NOT && token == previous => repeats += 1,
             _ => links += 1,
         }
         previous = token;
@@ -50,16 +53,15 @@ fn nesting_after(token: &Token, open: usize) -> usize {
 }
 
 impl Reader {
-    /// Runs a reader of the whole text.
-    pub(super) fn whole<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        let value = stacker::maybe_grow(self.stack_bytes, self.stack_bytes + SEGMENT_BYTES, || read(self))?;
-        self.end().map(|()| value)
+    /// Runs a reader on a stack that the whole tree fits.
+    pub(super) fn with_stack<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        stacker::maybe_grow(self.stack_bytes, self.stack_bytes + SEGMENT_BYTES, || read(self))
     }
 
     /// Converts a part that lies this many levels further down.
     pub(super) fn deeper<T>(&mut self, levels: usize, convert: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth + levels > DEPTH_MAX {
-            return Err(ParseError::TooDeep);
+            return Err(ParseError::TooDeep.into());
         }
         self.depth += levels;
         let converted = stacker::maybe_grow(RESERVE_BYTES, SEGMENT_BYTES, || convert(self));

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use sqlparser::ast as sp;
 
-use super::{Parsed, Reader, ident, unsupported};
+use super::{Parsed, Reader, ident, reject, unsupported};
 use crate::ast::{
     Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, Window, WindowFunction,
 };
@@ -33,7 +33,9 @@ impl Reader {
 
     pub(super) fn expr(&mut self, source: &sp::Expr) -> Parsed<Expr> {
         self.exprs += 1;
-        self.deeper(1, |reader| reader.convert(source))
+        use sp::Expr as E;
+        let is_leaf = matches!(source, E::Value(_) | E::TypedString(_) | E::Identifier(_) | E::CompoundIdentifier(_));
+        self.deeper(usize::from(!is_leaf), |reader| reader.convert(source))
     }
 
     fn convert(&mut self, source: &sp::Expr) -> Parsed<Expr> {
@@ -90,7 +92,7 @@ impl Reader {
             E::Subquery(query) => ExprKind::Subquery(self.query(query)?.into()).into(),
             E::Case { operand, conditions, else_result, .. } => {
                 let before = self.exprs;
-                let operand = self.deeper(usize::from(operand.is_some()), |it| it.optional_expr(operand.as_deref()))?;
+                let operand = self.optional_expr(operand.as_deref())?;
                 self.exprs += (self.exprs - before) * conditions.len();
                 if operand.is_some() && self.exprs > EXPRS_MAX {
                     return unsupported("a CASE that repeats so large an operand");
@@ -110,7 +112,7 @@ impl Reader {
                 // SQLite cuts off a fraction only for a type with INT in its name.
                 let keeps_fraction = ty.is_integer() && !data_type.to_string().to_ascii_uppercase().contains("INT");
                 if keeps_fraction && self.dialect.family() == Family::Sqlite {
-                    return unsupported(source);
+                    return unsupported(format!("a CAST to {data_type}"));
                 }
                 ExprKind::Cast(self.boxed(expr)?, ty).into()
             }
@@ -135,6 +137,16 @@ impl Reader {
                 self.call(Function::Trim, [&**expr])?
             }
             E::Function(function) => self.function(function)?,
+            // These start with an operand, which may be long.
+            E::AnyOp { compare_op, .. } => return unsupported(format!("{compare_op} ANY (…)")),
+            E::AllOp { compare_op, .. } => return unsupported(format!("{compare_op} ALL (…)")),
+            E::ILike { .. } => return unsupported("ILIKE"),
+            E::SimilarTo { .. } => return unsupported("SIMILAR TO"),
+            E::RLike { .. } => return unsupported("REGEXP"),
+            E::Like { escape_char: Some(_), .. } => return unsupported("LIKE … ESCAPE"),
+            E::AtTimeZone { .. } => return unsupported("AT TIME ZONE"),
+            E::IsTrue(_) | E::IsNotTrue(_) => return unsupported("IS [NOT] TRUE"),
+            E::IsFalse(_) | E::IsNotFalse(_) => return unsupported("IS [NOT] FALSE"),
             _ => return unsupported(source),
         })
     }
@@ -191,7 +203,7 @@ impl Reader {
             B::Spaceship => BinaryOp::NotDistinct,
             B::And => BinaryOp::And,
             B::Or => BinaryOp::Or,
-            _ => return unsupported(op),
+            _ => return unsupported(format!("the operator {op}")),
         };
         Ok(self.expr(left)?.binary(op, self.expr(right)?))
     }
@@ -251,14 +263,19 @@ impl Reader {
                     let (partition_by, order_by) = (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by)?);
                     Ok(ExprKind::Window(Window { function, arguments, partition_by, order_by }).into())
                 }
-                _ => unsupported(call),
+                (Some(_), sp::WindowType::WindowSpec(spec)) if spec.window_frame.is_some() => {
+                    unsupported("a window frame (ROWS, RANGE or GROUPS)")
+                }
+                (Some(_), _) if distinct => unsupported(format!("{}(DISTINCT …) OVER", call.name)),
+                (Some(_), _) => unsupported("a named window"),
+                (None, _) => unsupported(format!("the window function {}", call.name)),
             };
         }
         if let Some(function) = aggregate {
             return Ok(ExprKind::Aggregate(Aggregate { function, arguments, distinct }).into());
         }
         Ok(match (name, arguments.as_slice()) {
-            _ if distinct => return unsupported(call),
+            _ if distinct => return unsupported(format!("{}(DISTINCT …)", call.name)),
             ("VALUES", [Expr { kind: ExprKind::Column(column), .. }]) => excluded(column.name.clone()),
             ("MOD", [left, right]) => left.clone().binary(BinaryOp::Remainder, right.clone()),
             ("LOCATE", [sought, text]) => Expr::call(Function::Instr, vec![text.clone(), sought.clone()]),
@@ -268,26 +285,33 @@ impl Reader {
             }
             // Their CONCAT skips NULLs.
             ("CONCAT", _) if matches!(self.dialect.family(), Family::Sqlite | Family::Postgres) => {
-                return unsupported(call);
+                return unsupported("the function CONCAT, which skips NULLs in this dialect");
             }
-            _ => Expr::call(name.parse().or_else(|_| unsupported(call))?, arguments),
+            _ => Expr::call(name.parse().or_else(|_| unsupported(format!("the function {}", call.name)))?, arguments),
         })
     }
 
     /// The arguments, and whether they are DISTINCT.
     fn arguments(&mut self, call: &sp::Function) -> Parsed<(Vec<Expr>, bool)> {
-        let plain = call.filter.is_none() && call.null_treatment.is_none() && call.within_group.is_empty();
+        reject(&[
+            (call.filter.is_some(), "FILTER (WHERE …)"),
+            (call.null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
+            (!call.within_group.is_empty(), "WITHIN GROUP"),
+        ])?;
         let list = match &call.args {
-            sp::FunctionArguments::None if plain => return Ok((Vec::new(), false)),
-            sp::FunctionArguments::List(list) if plain && list.clauses.is_empty() => list,
-            _ => return unsupported(call),
+            sp::FunctionArguments::None => return Ok((Vec::new(), false)),
+            sp::FunctionArguments::List(list) => list,
+            sp::FunctionArguments::Subquery(_) => return unsupported(format!("{}(SELECT …)", call.name)),
         };
+        if let Some(clause) = list.clauses.first() {
+            return unsupported(format!("{}(… {clause})", call.name));
+        }
         let mut arguments = Vec::new();
         for argument in &list.args {
             match argument {
                 sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(expr)) => arguments.push(self.expr(expr)?),
                 sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Wildcard) if list.args.len() == 1 => {}
-                _ => return unsupported(call),
+                _ => return unsupported(format!("{}({argument})", call.name)),
             }
         }
         Ok((arguments, list.duplicate_treatment == Some(sp::DuplicateTreatment::Distinct)))

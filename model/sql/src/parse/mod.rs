@@ -8,6 +8,7 @@ mod access;
 mod control;
 mod definition;
 mod depth;
+mod error;
 mod expr;
 mod olap;
 mod outline;
@@ -19,55 +20,24 @@ mod write;
 
 use sqlparser::ast as sp;
 use sqlparser::dialect::{GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
-use sqlparser::parser::{Parser, ParserError};
+use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+pub use error::ParseError;
 pub use outline::{Reference, parse_table_outline};
 pub use purity::is_pure_query;
 
+use self::error::{Parsed, reject, unsupported};
 use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};
 use crate::limits::DEPTH_MAX;
 use crate::name::Name;
 use crate::scenario::{Action, Sql};
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ParseError {
-    /// The text is not SQL that mvcheck knows. An engine might.
-    #[error("{0}")]
-    Sql(String),
-    /// A malformed `CALL mvcheck.…`.
-    #[error("{0}")]
-    Control(String),
-    #[error("a statement may nest {DEPTH_MAX} deep, where each operator, join or union of a chain is a level")]
-    TooDeep,
-}
-
-impl ParseError {
-    pub fn is_control(&self) -> bool {
-        matches!(self, Self::Control(_))
-    }
-}
-
-impl From<ParserError> for ParseError {
-    fn from(error: ParserError) -> Self {
-        match error {
-            ParserError::TokenizerError(message) | ParserError::ParserError(message) => Self::Sql(message),
-            ParserError::RecursionLimitExceeded => Self::TooDeep,
-        }
-    }
-}
-
-type Parsed<T> = Result<T, ParseError>;
-
-fn unsupported<T>(what: impl std::fmt::Display) -> Parsed<T> {
-    Err(ParseError::Sql(format!("mvcheck does not know this SQL: {what}")))
-}
-
 /// Reads one statement, and keeps its text.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
-    let statement = reader.whole(Reader::statement)?;
+    let statement = reader.whole(text, Reader::statement)?;
     let typed = text.trim().trim_end_matches(';').trim_end();
     Ok(Sql { statement, typed: Some(typed.to_owned()), databases: reader.databases })
 }
@@ -96,21 +66,28 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(text: &str, dialect: Dialect) -> Parsed<Self> {
+    fn new(text: &str, dialect: Dialect) -> Result<Self, ParseError> {
         let grammar: &'static dyn sqlparser::dialect::Dialect = match dialect.family() {
             Family::MySql => &MySqlDialect {},
             Family::Sqlite => &SQLiteDialect {},
             Family::Postgres => &PostgreSqlDialect {},
             Family::Presto => &GenericDialect,
         };
-        let mut tokens = Tokenizer::new(grammar, text).tokenize_with_location().map_err(ParserError::from)?;
+        let tokens = Tokenizer::new(grammar, text).tokenize_with_location();
+        let mut tokens = tokens.map_err(|error| error::untokenized(&error, text))?;
         let stack_bytes = depth::stack_bytes(&tokens)?;
         if dialect == Dialect::Doris {
             access::join_incr(&mut tokens);
         }
         // Ours must be the limit that is met first: at its own, `sqlparser` may take a keyword for a name.
-        let parser = Parser::new(grammar).with_recursion_limit(2 * DEPTH_MAX).with_tokens_with_locations(tokens);
+        let parser = Parser::new(grammar).with_recursion_limit(4 * DEPTH_MAX).with_tokens_with_locations(tokens);
         Ok(Self { parser, dialect, databases: Vec::new(), stack_bytes, depth: 0, exprs: 0 })
+    }
+
+    /// Runs a reader of the whole text.
+    fn whole<T>(&mut self, text: &str, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Result<T, ParseError> {
+        let value = self.with_stack(read).and_then(|value| self.end().map(|()| value));
+        value.map_err(|failure| failure.worded(text, self.parser.get_current_token().span.start))
     }
 
     fn end(&mut self) -> Parsed<()> {
@@ -120,6 +97,14 @@ impl Reader {
 
     fn expected<T>(&self, what: &str) -> Parsed<T> {
         Ok(self.parser.expected(what, self.parser.peek_token())?)
+    }
+
+    /// Fails with what has been read, and the word that follows it.
+    fn unknown_after<T>(&self, words: &str) -> Parsed<T> {
+        match &self.parser.peek_token_ref().token {
+            Token::EOF => unsupported(words),
+            next => unsupported(format!("{words} {next}")),
+        }
     }
 
     /// Whether these unquoted words come next.
@@ -133,7 +118,9 @@ impl Reader {
     fn eat(&mut self, words: &str) -> bool {
         let found = self.at(words);
         if found {
-            words.split(' ').for_each(|_| self.parser.advance_token());
+            for _ in words.split(' ') {
+                self.parser.advance_token();
+            }
         }
         found
     }
@@ -179,6 +166,8 @@ impl Reader {
 
     /// A possibly qualified name, without its qualifiers.
     fn object(&mut self) -> Parsed<Name> {
+        // These would be read as the name, and the fault found only after it.
+        reject(&["IF EXISTS", "IF NOT EXISTS"].map(|words| (self.at(words), words)))?;
         let name = self.parser.parse_object_name(false)?;
         Ok(self.split_object(&name)?.1)
     }

@@ -23,11 +23,16 @@ pub struct Reference {
 
 /// A `CREATE TABLE`, and the foreign keys that were taken out of it.
 pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Vec<Reference>), ParseError> {
-    Reader::new(text, dialect)?.whole(outline)
+    Reader::new(text, dialect)?.whole(text, outline)
 }
 
 fn outline(reader: &mut Reader) -> Parsed<(TableDef, Vec<Reference>)> {
-    reader.expect("CREATE TABLE")?;
+    if !reader.eat("CREATE TABLE") {
+        // If mvcheck cannot read the statement at all, that is the better message.
+        reader.statement()?;
+        reader.end()?;
+        return Err(ParseError::Sql("expected CREATE TABLE".into()).into());
+    }
     reader.eat("IF NOT EXISTS");
     let name = reader.object()?;
     let (mut columns, mut constraints) = reader.parser.parse_columns()?;

@@ -2,21 +2,26 @@
 
 use sqlparser::ast as sp;
 
-use super::{Parsed, Reader, ident, unsupported};
+use super::{Parsed, Reader, ident, reject, unsupported};
 use crate::ast::{Expr, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, SortKey, Source};
 use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::value::Value;
 
 impl Reader {
-    pub(super) fn query(&mut self, source: &sp::Query) -> Parsed<Query> {
-        self.deeper(1, |reader| reader.clauses(source))
+    /// A query inside another, where no expression counts its level.
+    fn nested_query(&mut self, source: &sp::Query) -> Parsed<Query> {
+        self.deeper(1, |reader| reader.query(source))
     }
 
-    fn clauses(&mut self, source: &sp::Query) -> Parsed<Query> {
-        let recursive = source.with.as_ref().is_some_and(|with| with.recursive);
-        if recursive || source.fetch.is_some() || !source.locks.is_empty() || !source.pipe_operators.is_empty() {
-            return unsupported(source);
+    pub(super) fn query(&mut self, source: &sp::Query) -> Parsed<Query> {
+        reject(&[
+            (source.with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
+            (source.fetch.is_some(), "FETCH FIRST"),
+            (!source.pipe_operators.is_empty(), "the operator |>"),
+        ])?;
+        if let Some(lock) = source.locks.first() {
+            return unsupported(lock);
         }
         let mut query = self.body(&source.body)?;
         let has_clauses = |with: bool, order: bool, limit: bool| with || order || limit;
@@ -27,7 +32,7 @@ impl Reader {
             query = Select { items: vec![Item::Star(None)], from, ..Select::default() }.into();
         }
         for cte in source.with.iter().flat_map(|with| &with.cte_tables) {
-            query.with.push((plain_alias(&cte.alias)?, self.query(&cte.query)?));
+            query.with.push((plain_alias(&cte.alias)?, self.nested_query(&cte.query)?));
         }
         match source.order_by.as_ref().map(|order| &order.kind) {
             Some(sp::OrderByKind::Expressions(keys)) => query.order_by = self.sort_keys(keys)?,
@@ -44,7 +49,7 @@ impl Reader {
         use sp::{SetOperator as O, SetQuantifier as Q};
         match body {
             sp::SetExpr::Select(select) => Ok(self.select(select)?.into()),
-            sp::SetExpr::Query(query) => self.query(query),
+            sp::SetExpr::Query(query) => self.nested_query(query),
             sp::SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 let op = match (op, set_quantifier) {
                     (O::Union, Q::All) => SetOp::UnionAll,
@@ -60,28 +65,37 @@ impl Reader {
                 }
                 self.deeper(1, |reader| Ok(reader.body(left)?.set(op, reader.body(right)?)))
             }
+            sp::SetExpr::Values(_) => unsupported("VALUES as a query"),
             _ => unsupported(body),
         }
     }
 
     fn select(&mut self, source: &sp::Select) -> Parsed<Select> {
-        let exotic = source.top.is_some()
-            || source.into.is_some()
-            || source.exclude.is_some()
-            || source.prewhere.is_some()
-            || source.qualify.is_some()
-            || matches!(source.distinct, Some(sp::Distinct::On(_)))
-            || !(source.lateral_views.is_empty() && source.connect_by.is_empty() && source.named_window.is_empty())
-            || !(source.cluster_by.is_empty() && source.distribute_by.is_empty() && source.sort_by.is_empty());
+        reject(&[
+            (source.top.is_some(), "SELECT TOP"),
+            (source.into.is_some(), "SELECT … INTO"),
+            (source.exclude.is_some(), "EXCLUDE"),
+            (source.prewhere.is_some(), "PREWHERE"),
+            (source.qualify.is_some(), "QUALIFY"),
+            (matches!(source.distinct, Some(sp::Distinct::On(_))), "DISTINCT ON"),
+            (!source.lateral_views.is_empty(), "LATERAL VIEW"),
+            (!source.connect_by.is_empty(), "CONNECT BY"),
+            (!source.named_window.is_empty(), "a WINDOW clause"),
+            (!source.cluster_by.is_empty(), "CLUSTER BY"),
+            (!source.distribute_by.is_empty(), "DISTRIBUTE BY"),
+            (!source.sort_by.is_empty(), "SORT BY"),
+        ])?;
         let group_by = match &source.group_by {
-            sp::GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() && !exotic => {
-                keys.iter().map(|key| self.key(key)).collect::<Parsed<_>>()?
-            }
-            _ => return unsupported(source),
+            sp::GroupByExpr::Expressions(keys, modifiers) => match modifiers.first() {
+                None => keys.iter().map(|key| self.key(key)).collect::<Parsed<_>>()?,
+                Some(modifier) => return unsupported(format!("GROUP BY … {modifier}")),
+            },
+            sp::GroupByExpr::All(_) => return unsupported("GROUP BY ALL"),
         };
         let mut from: Option<From> = None;
-        for table in source.from.iter().filter(|table| !table.to_string().eq_ignore_ascii_case("dual")) {
-            let next = self.deeper(source.from.len(), |reader| reader.joined(table))?;
+        for (index, table) in source.from.iter().enumerate().filter(|(_, table)| !is_dual(table)) {
+            // A chain leans left, so its first two tables lie deepest.
+            let next = self.deeper(source.from.len() - index.max(1), |reader| reader.joined(table))?;
             let pads_left = |join: &sp::Join| {
                 use sp::JoinOperator as J;
                 matches!(join.join_operator, J::Right(_) | J::RightOuter(_) | J::FullOuter(_))
@@ -122,28 +136,29 @@ impl Reader {
     }
 
     fn joined(&mut self, table: &sp::TableWithJoins) -> Parsed<From> {
-        self.deeper(table.joins.len(), |reader| reader.joins(table))
-    }
-
-    fn joins(&mut self, table: &sp::TableWithJoins) -> Parsed<From> {
-        use sp::JoinOperator as J;
-        let mut from = self.factor(&table.relation)?;
-        for join in &table.joins {
-            let (kind, constraint) = match &join.join_operator {
-                J::Join(on) | J::Inner(on) | J::CrossJoin(on) => (JoinKind::Inner, on),
-                J::Left(on) | J::LeftOuter(on) => (JoinKind::Left, on),
-                J::Right(on) | J::RightOuter(on) => (JoinKind::Right, on),
-                J::FullOuter(on) => (JoinKind::Full, on),
-                _ => return unsupported(join),
-            };
-            let on = match constraint {
-                sp::JoinConstraint::On(on) => Some(self.expr(on)?),
-                sp::JoinConstraint::None => None,
-                _ => return unsupported(join),
-            };
-            from = from.join(kind, self.factor(&join.relation)?, on);
+        let mut from = self.deeper(table.joins.len(), |reader| reader.factor(&table.relation))?;
+        for (index, join) in table.joins.iter().enumerate() {
+            from = self.deeper(table.joins.len() - index, |reader| reader.join(from, join))?;
         }
         Ok(from)
+    }
+
+    fn join(&mut self, left: From, join: &sp::Join) -> Parsed<From> {
+        use sp::JoinOperator as J;
+        let (kind, constraint) = match &join.join_operator {
+            J::Join(on) | J::Inner(on) | J::CrossJoin(on) => (JoinKind::Inner, on),
+            J::Left(on) | J::LeftOuter(on) => (JoinKind::Left, on),
+            J::Right(on) | J::RightOuter(on) => (JoinKind::Right, on),
+            J::FullOuter(on) => (JoinKind::Full, on),
+            _ => return unsupported(join),
+        };
+        let on = match constraint {
+            sp::JoinConstraint::On(on) => Some(self.expr(on)?),
+            sp::JoinConstraint::None => None,
+            sp::JoinConstraint::Using(_) | sp::JoinConstraint::UsingAlias(..) => return unsupported("JOIN … USING"),
+            sp::JoinConstraint::Natural => return unsupported("NATURAL JOIN"),
+        };
+        Ok(left.join(kind, self.factor(&join.relation)?, on))
     }
 
     pub(super) fn factor(&mut self, factor: &sp::TableFactor) -> Parsed<From> {
@@ -152,11 +167,13 @@ impl Reader {
                 (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias)
             }
             sp::TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
-                (Relation::Derived(self.query(subquery)?.into()), alias)
+                (Relation::Derived(self.nested_query(subquery)?.into()), alias)
             }
             sp::TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                return self.joined(table_with_joins);
+                return self.deeper(1, |reader| reader.joined(table_with_joins));
             }
+            sp::TableFactor::Derived { lateral: true, .. } => return unsupported("LATERAL"),
+            sp::TableFactor::NestedJoin { .. } => return unsupported("an alias for a join in parentheses"),
             _ => return unsupported(factor),
         };
         Ok(From::Source(Source { relation, alias: alias.as_ref().map(plain_alias).transpose()?, fields: Vec::new() }))
@@ -199,8 +216,17 @@ impl Reader {
     }
 }
 
+fn is_dual(table: &sp::TableWithJoins) -> bool {
+    let is_named = table.joins.is_empty() && matches!(table.relation, sp::TableFactor::Table { .. });
+    is_named && table.to_string().eq_ignore_ascii_case("dual")
+}
+
 fn plain_alias(alias: &sp::TableAlias) -> Parsed<Name> {
-    if alias.columns.is_empty() { Ok(ident(&alias.name)) } else { unsupported(alias) }
+    if alias.columns.is_empty() {
+        Ok(ident(&alias.name))
+    } else {
+        unsupported(format!("the column list of the alias {}", alias.name))
+    }
 }
 
 /// Other hints change no result, and are passed over.

@@ -74,7 +74,9 @@ impl Reader {
             } else if self.eat("RELEASE SAVEPOINT") || self.eat("RELEASE") {
                 return self.name().map(Statement::Release);
             } else {
-                return self.expected("a statement that mvcheck knows");
+                let Token::Word(first) = self.parser.peek_token().token else { return self.expected("a statement") };
+                self.parser.advance_token();
+                return self.unknown_after(&first.to_string());
             };
         let _ = self.eat("TRANSACTION") || self.eat("WORK");
         Ok(statement)
@@ -94,6 +96,10 @@ impl Reader {
             Ok(Statement::CreatePlainView { name, query: self.view_query(columns)? })
         } else if self.eat("USER") {
             self.name().map(Statement::CreateUser)
+        } else if self.eat("OR REPLACE") {
+            self.unknown_after("CREATE OR REPLACE")
+        } else if !self.at("UNIQUE") && !self.at("INDEX") {
+            self.unknown_after("CREATE")
         } else {
             let unique = self.eat("UNIQUE");
             self.expect("INDEX")?;
@@ -116,9 +122,10 @@ impl Reader {
             })
         } else if self.eat("USER") {
             self.name().map(Statement::DropUser)
-        } else {
-            self.expect("TABLE")?;
+        } else if self.eat("TABLE") {
             self.object().map(Statement::DropTable)
+        } else {
+            self.unknown_after("DROP")
         }
     }
 

@@ -17,9 +17,10 @@ impl Reader {
         let integer = |bits| Type::Integer { bits: if family == Family::Sqlite { 64 } else { bits }, unsigned };
         let text = |kind| Type::Text { kind, collation: self.dialect.default_collation() };
         let length = sizes.first().copied().filter(|_| family != Family::Sqlite);
+        let unknown_type = || unsupported(format!("the type {data_type}"));
         Ok(match words[0] {
             _ if printed.contains('[') || printed.contains("WITH TIME ZONE") => {
-                return unsupported(data_type);
+                return unknown_type();
             }
             "" => return unsupported("a column without a type"),
             // SQLite has no such types. A column of any of them keeps a whole number as an integer.
@@ -35,14 +36,14 @@ impl Reader {
                 let default = match family {
                     Family::MySql => 10,
                     Family::Presto => 38,
-                    _ if sizes.is_empty() => return unsupported("a decimal without a precision"),
+                    _ if sizes.is_empty() => return unsupported(format!("the type {data_type} without a precision")),
                     _ => 0,
                 };
                 match (sizes.first().copied().unwrap_or(default), sizes.get(1).copied().unwrap_or(0)) {
                     (precision @ 1..=65, scale @ 0..=28) if scale <= precision => {
                         Type::Decimal { precision: precision as u8, scale: scale as u8 }
                     }
-                    _ => return unsupported(data_type),
+                    _ => return unknown_type(),
                 }
             }
             "DOUBLE" | "FLOAT8" | "REAL" | "FLOAT" | "FLOAT4" if sizes.is_empty() && !unsigned => {
@@ -72,9 +73,9 @@ impl Reader {
             "UUID" => Type::Exotic(Exotic::Uuid),
             "INTERVAL" if words.contains(&"YEAR") => Type::Exotic(Exotic::IntervalYearToMonth),
             "INTERVAL" => Type::Exotic(Exotic::IntervalDayToSecond),
-            "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" | "YEAR" => return unsupported(data_type),
+            "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" | "YEAR" => return unknown_type(),
             _ if matches!(data_type, sp::DataType::Custom(..)) => Type::Exotic(Exotic::UserDefined),
-            _ => return unsupported(data_type),
+            _ => return unknown_type(),
         })
     }
 

@@ -2,37 +2,37 @@
 
 use sqlparser::ast as sp;
 
-use super::{Parsed, Reader, ident, unsupported};
+use super::{Parsed, Reader, ident, reject, unsupported};
 use crate::ast::{Assignment, Delete, From, Insert, InsertSource, OnConflict, Statement, Update};
 use crate::name::Name;
 
 impl Reader {
     pub(super) fn write(&mut self) -> Parsed<Statement> {
         match &self.parser.parse_statement()? {
-            sp::Statement::Insert(insert) if insert.returning.is_none() && insert.assignments.is_empty() => {
-                self.insert(insert).map(Statement::Insert)
-            }
-            sp::Statement::Update(update)
-                if update.from.is_none()
-                    && update.returning.is_none()
-                    && update.or.is_none()
-                    && update.limit.is_none()
-                    && update.order_by.is_empty() =>
-            {
+            sp::Statement::Insert(insert) => self.insert(insert).map(Statement::Insert),
+            sp::Statement::Update(update) => {
+                reject(&[
+                    (update.from.is_some(), "UPDATE … FROM"),
+                    (update.returning.is_some(), "RETURNING"),
+                    (update.or.is_some(), "UPDATE OR …"),
+                    (update.limit.is_some(), "UPDATE … LIMIT"),
+                    (!update.order_by.is_empty(), "UPDATE … ORDER BY"),
+                ])?;
                 Ok(Statement::Update(Update {
                     table: self.target(&update.table)?,
                     assignments: self.assignments(&update.assignments)?,
                     filter: self.optional_expr(update.selection.as_ref())?,
                 }))
             }
-            sp::Statement::Delete(delete)
-                if delete.tables.is_empty()
-                    && delete.using.is_none()
-                    && delete.returning.is_none()
-                    && delete.limit.is_none() =>
-            {
+            sp::Statement::Delete(delete) => {
+                reject(&[
+                    (!delete.tables.is_empty(), "a table between DELETE and FROM"),
+                    (delete.using.is_some(), "DELETE … USING"),
+                    (delete.returning.is_some(), "RETURNING"),
+                    (delete.limit.is_some(), "DELETE … LIMIT"),
+                ])?;
                 let (sp::FromTable::WithFromKeyword(tables) | sp::FromTable::WithoutKeyword(tables)) = &delete.from;
-                let [table] = tables.as_slice() else { return unsupported(delete) };
+                let [table] = tables.as_slice() else { return unsupported("DELETE from several tables") };
                 let (table, filter) = (self.target(table)?, self.optional_expr(delete.selection.as_ref())?);
                 Ok(Statement::Delete(Delete { table, filter }))
             }
@@ -50,15 +50,19 @@ impl Reader {
         {
             return Ok(named.name.clone());
         }
-        unsupported(table)
+        unsupported(format!("a write to {table}"))
     }
 
     fn insert(&mut self, insert: &sp::Insert) -> Parsed<Insert> {
-        let (sp::TableObject::TableName(table), Some(source), false, None, None) =
-            (&insert.table, &insert.source, insert.overwrite, &insert.partitioned, &insert.table_alias)
-        else {
-            return unsupported(insert);
-        };
+        reject(&[
+            (insert.returning.is_some(), "RETURNING"),
+            (!insert.assignments.is_empty(), "INSERT … SET"),
+            (insert.overwrite, "INSERT OVERWRITE"),
+            (insert.partitioned.is_some(), "INSERT … PARTITION"),
+            (insert.table_alias.is_some(), "an alias for the table of an INSERT"),
+        ])?;
+        let sp::TableObject::TableName(table) = &insert.table else { return unsupported(&insert.table) };
+        let Some(source) = &insert.source else { return unsupported("INSERT … DEFAULT VALUES") };
         let source = match &*source.body {
             sp::SetExpr::Values(values) if source.limit_clause.is_none() && source.order_by.is_none() => {
                 InsertSource::Values(values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?)
@@ -93,11 +97,13 @@ impl Reader {
                         columns.iter().map(ident).collect()
                     }
                     None => Vec::new(),
-                    Some(_) => return unsupported(insert),
+                    Some(target) => return unsupported(format!("ON CONFLICT {target}")),
                 };
                 OnConflict::Update { key, assignments: self.assignments(&update.assignments)? }
             }
-            _ => return unsupported(insert),
+            (_, Some(or)) => return unsupported(format!("INSERT {or}")),
+            (Some(On::OnConflict(_)), None) => return unsupported("ON CONFLICT … DO UPDATE … WHERE"),
+            (Some(_), None) => return unsupported("INSERT IGNORE … ON DUPLICATE KEY UPDATE"),
         })
     }
 

@@ -1,14 +1,15 @@
 //! Valid SQL that engines read in different ways. It is refused, so that no result of it is judged.
 
+use super::limit;
 use crate::ast::{Expr, ExprKind, Select};
 use crate::dialect::{Dialect, Family};
-use crate::error::{ErrorKind, SqlError};
+use crate::error::SqlError;
 use crate::types::{Collation, TextKind, Type};
 use crate::value::Value;
 
 /// For an expression whose operands are resolved.
 pub(super) fn check_expr(expr: &Expr, dialect: Dialect) -> Result<(), SqlError> {
-    ErrorKind::Refused.fail(match (&expr.kind, dialect.family()) {
+    limit(match (&expr.kind, dialect.family()) {
         (ExprKind::Aggregate(_), _) if reads_only_outer_columns(expr) => "an aggregate belongs to an outer query",
         (ExprKind::Literal(Value::Int(int)), Family::Sqlite) if i64::try_from(*int).is_err() => {
             "SQLite reads so large an integer as a float"
@@ -26,7 +27,7 @@ pub(super) fn check_expr(expr: &Expr, dialect: Dialect) -> Result<(), SqlError> 
 pub(super) fn check_select(select: &Select) -> Result<(), SqlError> {
     let has_groups = !select.group_by.is_empty() || select.outputs().chain(&select.having).any(Expr::has_aggregate);
     if select.having.is_some() && !has_groups {
-        return ErrorKind::Refused.fail("without groups, HAVING filters either the rows or their one group");
+        return limit("without groups, HAVING filters either the rows or their one group");
     }
     Ok(())
 }
@@ -34,7 +35,7 @@ pub(super) fn check_select(select: &Select) -> Result<(), SqlError> {
 /// For two columns that meet in a set operation.
 pub(super) fn check_merge(left: Type, right: Type, dialect: Dialect) -> Result<(), SqlError> {
     if dialect.family() == Family::Sqlite && left.is_text() && right.is_text() && left.collation() < right.collation() {
-        return ErrorKind::Refused.fail("in SQLite the first branch may decide a set operation's collation");
+        return limit("in SQLite the first branch may decide a set operation's collation");
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Binds the names in an expression, bottom up, and has each node typed.
 
 use super::query::{Resolver, bound};
-use super::{divergence, typing};
+use super::{divergence, limit, typing, with_stack};
 use crate::ast::{ColumnRef, Expr, ExprKind, Function, Slot};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
-use crate::limits::DEPTH_MAX;
+use crate::limits::EXPANDED_DEPTH_MAX;
 use crate::types::{Collation, Type};
 use crate::value::Value;
 
@@ -18,13 +18,15 @@ impl Resolver<'_> {
                 column.slot = resolved.as_column().and_then(|column| column.slot);
                 expr.ty = resolved.ty;
             }
-            // The parser's limit does not see into CTEs and views. What has been resolved once may be a little deeper.
-            _ if self.depth > 2 * DEPTH_MAX => {
-                return ErrorKind::Invalid.fail("expressions nest too deeply through CTEs and views");
+            // The parser's limit does not see into CTEs and views.
+            _ if self.depth > EXPANDED_DEPTH_MAX => {
+                return limit(format!("expressions may nest {EXPANDED_DEPTH_MAX} deep, with CTEs and views expanded"));
             }
             _ => {
                 self.depth += 1;
-                expr.children_mut().into_iter().try_for_each(|child| self.expr(child))?;
+                for child in expr.children_mut() {
+                    with_stack(|| self.expr(child))?;
+                }
                 if let Some(query) = expr.subquery_mut() {
                     self.query(query)?;
                 }

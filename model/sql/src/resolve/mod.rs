@@ -58,8 +58,9 @@ impl Catalog for std::collections::BTreeMap<Name, Vec<Field>> {
 }
 
 /// Resolves a query. An unknown name is `NoSuchObject`; an ambiguous, ungrouped or ill-formed one is `Invalid`.
-/// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is `Refused`,
-/// and so is SQL that engines read in different ways.
+/// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is a
+/// [limit](SqlError::limit). So is SQL that engines read in different ways, or that is past one of the
+/// [`limits`](crate::limits).
 pub fn query(query: &Query, catalog: &dyn Catalog, dialect: Dialect) -> Result<Query, SqlError> {
     let mut query = query.clone();
     query::Resolver::new(catalog, dialect).query(&mut query)?;
@@ -77,4 +78,13 @@ pub fn row_expr(
     let mut expr = expr.clone();
     query::Resolver::new(catalog, dialect).row_expr(&mut expr, table, fields)?;
     Ok(expr)
+}
+
+fn limit<T>(message: impl Into<String>) -> Result<T, SqlError> {
+    Err(SqlError::limit(message))
+}
+
+/// Grows the stack when little is left. In a debug build the deepest query needs more than a thread's default.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 8 << 20, work)
 }

@@ -1,19 +1,13 @@
 //! Resolves the clauses of a query, in the order in which SQL scopes them.
 
-use super::{Catalog, Field, common_type, divergence};
+use super::{Catalog, Field, common_type, divergence, limit, with_stack};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
+use crate::limits::{EXPANDED_DEPTH_MAX, EXPANSIONS_MAX, JOINED_TABLES_MAX};
 use crate::name::Name;
 use crate::types::Type;
 use crate::value::Value;
-
-/// Plain views follow names, so they can come to define each other.
-const NESTING_MAX: usize = 64;
-/// A CTE or a plain view is copied in at each use, so those that use each other twice multiply.
-const INLINED_MAX: usize = 1000;
-/// As in MySQL. SQLite allows only three more.
-const SOURCES_MAX: usize = 61;
 
 pub(super) struct Resolver<'a> {
     catalog: &'a dyn Catalog,
@@ -47,10 +41,17 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn query(&mut self, query: &mut Query) -> Result<(), SqlError> {
-        if self.nesting == NESTING_MAX {
-            return ErrorKind::Invalid.fail(format!("queries nest more than {NESTING_MAX} deep"));
+        // The parser's limit does not see into CTEs and plain views, and views can come to define each other.
+        if self.nesting > EXPANDED_DEPTH_MAX {
+            return limit(format!("queries may nest {EXPANDED_DEPTH_MAX} deep, with CTEs and views expanded"));
         }
         self.nesting += 1;
+        with_stack(|| self.clauses(query))?;
+        self.nesting -= 1;
+        Ok(())
+    }
+
+    fn clauses(&mut self, query: &mut Query) -> Result<(), SqlError> {
         let outer_ctes = self.ctes.len();
         self.ctes.append(&mut query.with);
         match &mut query.body {
@@ -63,7 +64,6 @@ impl<'a> Resolver<'a> {
             }
         }
         self.ctes.truncate(outer_ctes);
-        self.nesting -= 1;
         Ok(())
     }
 
@@ -71,12 +71,16 @@ impl<'a> Resolver<'a> {
         let mut scope = Scope::default();
         if let Some(from) = &mut select.from {
             for source in from.sources_mut() {
+                let is_named = source.label().is_some();
                 let label = self.source(source)?;
                 if scope.sources.iter().any(|(other, _)| *other == label) {
+                    if !is_named {
+                        return limit("only one derived table in a FROM may lack an alias");
+                    }
                     return ErrorKind::Invalid.fail(format!("the name {label} stands for two tables"));
                 }
-                if scope.sources.len() == SOURCES_MAX {
-                    return ErrorKind::Invalid.fail(format!("a SELECT joins more than {SOURCES_MAX} tables"));
+                if scope.sources.len() == JOINED_TABLES_MAX {
+                    return limit(format!("one FROM may have at most {JOINED_TABLES_MAX} tables"));
                 }
                 scope.sources.push((label, source.fields.clone()));
             }
@@ -139,7 +143,10 @@ impl<'a> Resolver<'a> {
             source.fields = query.fields();
             let repeated = |index: &usize| source.fields[..*index].iter().any(|f| f.name == source.fields[*index].name);
             if let Some(index) = (0..source.fields.len()).find(repeated) {
-                return ErrorKind::Invalid.fail(format!("{label} has two columns named {}", source.fields[index].name));
+                let message = format!("{label} has two columns named {}", source.fields[index].name);
+                // The other families allow it.
+                let is_invalid = self.dialect.family() == Family::MySql;
+                return if is_invalid { ErrorKind::Invalid.fail(message) } else { limit(message) };
             }
         }
         Ok(label)
@@ -148,8 +155,8 @@ impl<'a> Resolver<'a> {
     /// Resolves a CTE or a plain view where it is used, with only the CTEs that its definition could see.
     fn inline(&mut self, mut query: Query, visible_ctes: usize) -> Result<Relation, SqlError> {
         self.inlined += 1;
-        if self.inlined > INLINED_MAX {
-            return ErrorKind::Invalid.fail(format!("CTEs and views are used more than {INLINED_MAX} times"));
+        if self.inlined > EXPANSIONS_MAX {
+            return limit(format!("a query may use CTEs and plain views at most {EXPANSIONS_MAX} times"));
         }
         let hidden = self.ctes.split_off(visible_ctes);
         self.query(&mut query)?;
@@ -256,7 +263,7 @@ fn order_by_field(key: &mut Expr, fields: &[Field]) -> Result<(), SqlError> {
             Some(column) => column,
             None => return ErrorKind::NoSuchObject.fail(format!("no column {name}")),
         },
-        _ => return ErrorKind::Refused.fail("a set operation is ordered by an expression"),
+        _ => return limit("a set operation is ordered by an expression"),
     };
     *key = bound(None, &fields[column], Slot { depth: 0, source: 0, column });
     Ok(())
@@ -275,7 +282,7 @@ fn require_grouped(expr: &Expr, keys: &[Expr]) -> Result<(), SqlError> {
         _ if keys.contains(expr) => Ok(()),
         ExprKind::Aggregate(_) => Ok(()),
         ExprKind::Column(ColumnRef { name, slot: Some(Slot { depth: 0, .. }), .. }) => {
-            ErrorKind::Refused.fail(format!("{name} is neither grouped nor aggregated"))
+            limit(format!("{name} is neither grouped nor aggregated"))
         }
         _ => expr.children().into_iter().try_for_each(|child| require_grouped(child, keys)),
     }

@@ -1,5 +1,6 @@
 //! The type of each kind of expression, given its operands' types.
 
+use super::limit;
 use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
@@ -35,9 +36,15 @@ pub fn common_type(a: Type, b: Type) -> Result<Type, SqlError> {
         _ if a.is_temporal() && b.is_temporal() => Type::Timestamp,
         (Type::Binary { .. }, Type::Binary { .. }) => Type::Binary { length: None },
         _ => {
-            return ErrorKind::Refused.fail(format!("{a:?} would be converted implicitly to or from {b:?}"));
+            return limit(format!("{} would be converted implicitly to or from {}", sql_name(a), sql_name(b)));
         }
     })
+}
+
+/// The type without its length, precision or collation, which a computed value has only by inference.
+fn sql_name(ty: Type) -> String {
+    let printed = Dialect::default().print(&ty);
+    printed.split('(').next().and_then(|name| name.split(" COLLATE").next()).unwrap_or_default().to_owned()
 }
 
 fn common_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Type, SqlError> {
@@ -48,7 +55,7 @@ fn require(expr: &Expr, test: fn(Type) -> bool) -> Result<Type, SqlError> {
     if expr.ty == Type::Unknown || test(expr.ty) {
         return Ok(expr.ty);
     }
-    ErrorKind::Refused.fail(format!("an operand of type {:?} would be converted implicitly", expr.ty))
+    limit(format!("an operand of type {} would be converted implicitly", sql_name(expr.ty)))
 }
 
 fn require_all<'a>(exprs: impl IntoIterator<Item = &'a Expr>, test: fn(Type) -> bool) -> Result<(), SqlError> {
@@ -59,7 +66,7 @@ fn require_arity(name: &dyn std::fmt::Display, (least, most): (usize, usize), gi
     if (least..=most).contains(&given) {
         return Ok(());
     }
-    ErrorKind::Refused.fail(format!("{name} is not known with {given} arguments"))
+    limit(format!("{name} is not known with {given} arguments"))
 }
 
 fn only_column(query: &Query) -> Result<Type, SqlError> {
