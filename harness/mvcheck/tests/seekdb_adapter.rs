@@ -219,7 +219,7 @@ fn a_users_server_keeps_its_data() {
 fn the_server_answers_as_the_stand_in_does() {
     let mut engine = Driver::open("seekdb");
     engine.run(LOGGED_TABLE);
-    assert_eq!(engine.rows("SHOW TABLES"), "'t'");
+    assert_eq!(engine.rows("SHOW TABLES"), "'mlog$_t'; 't'");
     assert!(engine.rows("SHOW COLUMNS FROM `mlog$_t`").contains("'a'"));
     assert!(engine.rows("SHOW PARAMETERS LIKE 'enable_ddl'").contains("'enable_ddl', 'BOOL', 'True'"));
     let outcome = engine.try_on(0, "SET no_such_variable = 1");
