@@ -42,9 +42,10 @@ impl View {
     /// Its checks, or why it has none.
     pub(crate) fn details(&self) -> String {
         let checks = format!("{}, {} not empty", counted(self.checks, "check"), grouped(self.nonempty_checks));
+        let allowed = if self.allowed { "allowed: " } else { "" };
         match &self.reason {
-            Some(reason) if self.checks > 0 => format!("{checks}; {reason}"),
-            Some(reason) => reason.clone(),
+            Some(reason) if self.checks > 0 => format!("{checks}; {allowed}{reason}"),
+            Some(reason) => format!("{allowed}{reason}"),
             None if self.state == ViewState::Compared => format!("{checks}, against the engine's own answer"),
             None => checks,
         }

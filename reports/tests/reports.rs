@@ -51,7 +51,15 @@ prop_compose! {
     ) -> Report {
         let (time, (rules, findings, flagged), (situations, notes, cases)) = (Duration::from_micros(micros), lists, maps);
         let mutant = |(name, caught, scenarios)| Mutant { name, caught, scenarios, time, ..Mutant::default() };
+        let view = |(name, is_checked, checks): (String, bool, u64)| {
+            let state = if is_checked { ViewState::Judged } else { ViewState::Unchecked };
+            View { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, allowed: strict, ..View::default() }
+        };
         let run = Run {
+            views: flagged.iter().cloned().map(view).collect(),
+            refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: Refused::View, reason, count }).collect(),
+            shards: vec![Shard { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
+            is_merged: strict,
             engine: Engine::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
             digest: Digest(digest),
             totals: Totals { checks: micros, ..Totals::default() },

@@ -83,7 +83,7 @@ fn without_a_budget_the_failure_comes_back_whole() {
 fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
     let mut engine = mutant("null-group-missed");
     let found = first_failure(&mut engine);
-    let trigger = features(&shrink(&mut engine, found, &mut |_| true).unwrap().failure);
+    let trigger = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
     assert!(trigger.contains("data:null"), "{trigger:?}");
 
     let plain = Recipe::new(engine.profile().clone());

@@ -153,8 +153,8 @@ fn sql_files_split_where_their_dialect_says() {
 #[test]
 fn mistakes_get_a_line_and_a_cause() {
     let huge = format!("statement ok\nSELECT 1{}", "+1".repeat(STATEMENT_BYTES_MAX));
-    let deep = format!("statement ok\nSELECT 1{}", "+1".repeat(limits::DEPTH_MAX));
-    let sent_deep = format!("statement ok\nCALL mvcheck.send('SELECT 1{}')", "+1".repeat(limits::DEPTH_MAX));
+    let deep = format!("statement ok\nSELECT 1{}", "+1".repeat(limits::DEPTH_MAX + 1));
+    let sent_deep = format!("statement ok\nCALL mvcheck.send('SELECT 1{}')", "+1".repeat(limits::DEPTH_MAX + 1));
     let long = format!("query I\nSELECT 1\n----\n{}", "1\n".repeat(limits::ROWS_MAX + 1));
     let hashed = format!("query II\nSELECT 1\n----\n2000002 values hashing to {}", "0".repeat(32));
     for (text, start) in [
@@ -211,7 +211,7 @@ fn override_rewrites_only_what_disagrees() {
     let refused = Outcome::Failed(SqlError::new(ErrorKind::Refused, "no"));
     let outcomes = [rows(&[[1.into()]]), rows(&[[2.into()]]), refused, rows(&[[3.into(), "a b".into()]])];
     assert_eq!(
-        override_results(text, parse("a.slt", text).unwrap().entries.iter().zip(&outcomes)),
+        override_results(text, parse("a.slt", text).unwrap().entries.iter().zip(&outcomes)).unwrap(),
         "# kept\r\nquery I rowsort\r\nSELECT 1\r\n----\r\n1\r\n\r\nquery I\r\nSELECT 2\r\n----\r\n2.0\r\n\r\n\
         statement error ^refused\r\nCOMMIT\r\n\r\nquery IT rowsort\r\nSELECT 3, 'a b'\r\n----\r\n3 'a b'\r\n"
     );

@@ -74,7 +74,8 @@ impl ModelEngine {
             Statement::Select(_) | Statement::Describe(_) => self.read(connection, sql).map(Reply::rows),
             _ => self.change(connection, sql).map(|()| Reply::default()),
         };
-        if result.is_err() {
+        let is_unknown = matches!(&result, Err(Halt::Open(error)) if error.kind == ErrorKind::Refused);
+        if result.is_err() && !is_unknown {
             self.model.after_failure(connection, &sql.statement);
         }
         result

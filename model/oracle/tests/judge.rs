@@ -2,8 +2,8 @@
 
 use mvcheck_model::{Judge, Kind, ModelEngine, Objection, Rule};
 use mvcheck_sql::{
-    Action, Connection, Dialect, Engine, ErrorKind, Outcome, Reply, Sql, SqlError, Step, Uncertainty, Value, parse,
-    parse_action,
+    Action, Connection, Dialect, Engine, ErrorKind, Isolation, Outcome, Profile, Reply, Sql, SqlError, Step,
+    Uncertainty, Value, parse, parse_action,
 };
 
 #[derive(Clone)]
@@ -247,4 +247,79 @@ fn an_unreadable_statement_loses_the_model_unless_it_only_reads() {
         let step = Step::new(Connection(0), Action::Execute(Sql::opaque(text)));
         assert_eq!(Case::after(SUMS).0.observe(&step, &Outcome::done()).is_ok(), only_reads, "{text}");
     }
+}
+
+/// A server's statements run beside each other, and take effect when they please.
+fn on_server(isolation: Isolation, script: &str) -> Case {
+    let profile = Profile { isolation, ..ModelEngine::default().profile().clone() };
+    let mut case = Case(Judge::new(&profile, Dialect::OceanBase));
+    case.run(script);
+    case
+}
+
+fn send(case: &mut Case, connection: usize, sql: &str) {
+    assert_eq!(case.show(&format!("{connection}> CALL mvcheck.send('{sql}')"), &Outcome::Waiting), None);
+}
+
+#[test]
+fn pending_statements_may_take_effect_in_any_order() {
+    let mut case = on_server(Isolation::ReadCommitted, "CREATE TABLE t (a INT); INSERT INTO t VALUES (5)");
+    send(&mut case, 1, "UPDATE t SET a = a + 1");
+    send(&mut case, 2, "UPDATE t SET a = a * 2");
+    let accepted: Vec<i32> = (0..25).filter(|a| case.accepts("SELECT * FROM t", &a.to_string())).collect();
+    assert_eq!(accepted, [5, 6, 10, 11, 12]);
+}
+
+#[test]
+fn independent_pending_inserts_do_not_exhaust_the_states() {
+    for (set_up, count) in [("CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 10)", 7), (SUMS, 4)]
+    {
+        let mut case = on_server(Isolation::ReadCommitted, set_up);
+        for connection in 1..=count {
+            send(&mut case, connection, &format!("INSERT INTO t VALUES ({}, 0)", connection + 1));
+        }
+        assert!(case.accepts("SELECT id FROM t", "1 | 3 | 5") && !case.accepts("SELECT id FROM t", "3 | 5"));
+        for connection in 1..=count {
+            case.run(&format!("{connection}> CALL mvcheck.await()"));
+        }
+        let count_is = |rows: usize| case.accepts("SELECT COUNT(*) FROM t", &rows.to_string());
+        assert!(count_is(count + 1) && !count_is(count));
+    }
+}
+
+#[test]
+fn a_pending_write_may_have_failed_before_its_obstacle_went() {
+    let duplicate = Outcome::Failed(SqlError::new(ErrorKind::Constraint, "duplicate key"));
+    for (key, objection) in [(1, None), (2, Some((Rule::TableMatchesModel, Kind::Error)))] {
+        let mut case =
+            on_server(Isolation::ReadCommitted, "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
+        send(&mut case, 1, &format!("INSERT INTO t VALUES ({key})"));
+        case.run("DELETE FROM t WHERE id = 1");
+        assert_eq!(case.show("1> CALL mvcheck.await()", &duplicate), objection);
+    }
+}
+
+#[test]
+fn a_snapshot_may_keep_an_old_view_and_keys_are_enforced_past_it() {
+    let mut case = on_server(Isolation::Snapshot, &format!("{SUMS}; 1> BEGIN"));
+    assert_eq!(case.read("1> SELECT * FROM v", "10"), None);
+    case.run(&format!("DELETE FROM t; INSERT INTO t VALUES (2, 20); {REFRESH}"));
+    assert!(case.accepts("1> SELECT * FROM v", "20") && !case.accepts("1> SELECT * FROM v", "30"));
+    assert_eq!(case.read("1> SELECT * FROM v", "10"), None);
+    assert!(case.accepts(VIEW, "20") && !case.accepts(VIEW, "10"));
+
+    assert!(case.clone().show("1> INSERT INTO t VALUES (2, 0)", &Outcome::done()).is_some());
+    case.run("1> INSERT INTO t VALUES (1, 5); 1> COMMIT");
+    assert!(case.accepts("SELECT * FROM t", "1,5 | 2,20"));
+}
+
+#[test]
+fn a_concurrent_refresh_may_not_fail_for_just_any_reason() {
+    let view = "CREATE TABLE t (a INT); CREATE MATERIALIZED VIEW v REFRESH COMPLETE AS SELECT a FROM t";
+    let refresh = |script: &str| {
+        let error = Outcome::Failed(SqlError::new(ErrorKind::Other, "something else"));
+        Case::after(script).show("REFRESH MATERIALIZED VIEW CONCURRENTLY v", &error)
+    };
+    assert_eq!(refresh(view), None);
+    assert!(refresh(&format!("{view}; CREATE UNIQUE INDEX i ON v (a)")).is_some());
 }

@@ -38,7 +38,7 @@ pub struct SqlError {
     pub message: String,
 }
 
-const LIMIT_CODE: &str = "limit";
+const LIMIT_CODE: &str = "mvcheck-limit";
 
 impl SqlError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {

@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use super::arguments::DEADLINE_DEFAULT;
 use super::{Context, Stop, bad_usage};
-use crate::engines::EngineSpec;
+use crate::engines::{EngineSpec, mask_passwords};
 use crate::known;
 
 const OUT_DEFAULT: &str = "mvcheck-out";
@@ -29,7 +29,8 @@ pub(super) fn print(text: &str) -> Result<(), Stop> {
 
 /// Says something about the run that is no part of its report.
 pub(super) fn notify(message: impl Display) {
-    let lines: Vec<_> = message.to_string().lines().map(|line| printable(line).to_string()).collect();
+    // A mistyped command can put a URL where a file's name or another value should be.
+    let lines: Vec<_> = message.to_string().lines().map(|line| printable(&mask_passwords(line))).collect();
     let _ = writeln!(std::io::stderr(), "mvcheck: {}", lines.join("\n"));
 }
 

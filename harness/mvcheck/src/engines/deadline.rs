@@ -10,6 +10,7 @@ use crate::interrupt;
 
 /// How often a wait looks up to see whether it should end.
 const GLANCE: Duration = Duration::from_millis(25);
+const SLEEP_MAX: Duration = Duration::from_secs(86_400);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
@@ -75,6 +76,11 @@ impl Deadline {
 /// Lets real time pass.
 pub fn sleep(seconds: Seconds) -> Result<Outcome, EngineError> {
     let length = Duration::from_secs(seconds.try_into().unwrap_or(0));
+    if length > SLEEP_MAX {
+        return Err(EngineError::Unsupported(
+            "an `advance` of more than a day, since it runs on the real clock".into(),
+        ));
+    }
     Deadline::after(length).poll(|| Ok(None::<()>))?;
     Ok(Outcome::done())
 }

@@ -55,6 +55,8 @@ pub(super) fn record(ledger: &mut Ledger, script: &Script, played: &Played) {
                 .then(|| format!("every {what} like this one failed"))
         }
     };
+    let has_failed_query = errors.iter().any(|(_, sql, _)| Effect::of(sql, script.dialect) == Effect::Query);
+    let has_no_result = played.trial.tally.checks == 0 && (has_failed_query || errors.len() == played.outcomes.len());
     let is_of_refused_view = |sql: &Sql| {
         let mut refused = played.trial.views.iter().filter(|view| view.refusal.is_some());
         matches!(sql.statement, Statement::Refresh(_))
@@ -65,7 +67,7 @@ pub(super) fn record(ledger: &mut Ledger, script: &Script, played: &Played) {
         candidates.find_map(|(entry, sql, error)| Some((entry, why_inconclusive(sql, error)?, error)))
     {
         ledger.give_up(format!("{}: {why}: {error}; correct the statement, or take it out", entry.location));
-    } else if played.trial.tally.checks == 0 && played.trial.failures.is_empty() && played.trial.views.is_empty() {
+    } else if has_no_result {
         ledger.give_up(format!("{}: a statement failed, and no result was compared: {first_error}", first.location));
     } else {
         let failed = counted(errors.len(), "statement");

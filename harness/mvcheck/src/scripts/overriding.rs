@@ -49,14 +49,18 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Led
     Ok(ledger)
 }
 
-fn can_be_trusted(script: &Script, Played { trial, outcomes, .. }: &Played, ledger: &mut Ledger) -> bool {
+fn can_be_trusted(script: &Script, Played { trial, outcomes, locations, .. }: &Played, ledger: &mut Ledger) -> bool {
+    let is_unknown = |entry: &Entry| {
+        entry.step.statement() == Some(&Statement::Opaque)
+            || trial.unjudged.iter().any(|(event, _)| locations[*event] == entry.location)
+    };
     for (entry, outcome) in script.entries.iter().zip(outcomes).filter(|(entry, it)| !entry.expected.expects(it)) {
         match outcome {
             // That the engine cannot run it has been said already.
             Outcome::Failed(error) if error.is_limit() => return false,
-            Outcome::Failed(error) if entry.step.statement() == Some(&Statement::Opaque) => {
+            Outcome::Failed(error) if is_unknown(entry) => {
                 ledger.give_up(format!(
-                    "{}: mvcheck cannot read the statement, and it failed: {error}; if it should, write \
+                    "{}: mvcheck cannot tell whether the statement should fail, and it did: {error}; if it should, write \
                      `statement error` yourself",
                     entry.location
                 ));

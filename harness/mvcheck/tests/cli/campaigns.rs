@@ -17,7 +17,10 @@ const ENDLESS: &str = "sim --seeds 0.. --steps 10 --jobs 1";
 /// All of a report that jobs, shards and kills must not change.
 fn outcome(sandbox: &Sandbox, folder: &str) -> Value {
     let mut report = sandbox.report(folder);
-    (report["timing"], report["engines"][0]["timing"]) = Default::default();
+    report["timing"].take();
+    for how_it_ran in ["timing", "shards", "merged"] {
+        report["engines"][0][how_it_ran].take();
+    }
     serde_json::from_str(&report.to_string().replace(&format!("{folder}/repros"), "repros")).unwrap()
 }
 
@@ -123,6 +126,7 @@ fn ctrl_c_gives_a_report_and_the_folder_waits_for_the_same_command() {
     let running = Running::until(&sandbox, &command, || next() > Some(2));
     sandbox.run(&command, BAD_USAGE).says("another mvcheck is running a campaign in out");
     running.end_with(Signal::INT).says("the run was interrupted").says("the same command resumes it");
+    assert_eq!(sandbox.report("out")["verdict"], "inconclusive");
     let refusal = sandbox.run("sim --seeds 0..2 --steps 10 --out out", BAD_USAGE);
     refusal
         .says("holds another campaign")
@@ -144,7 +148,7 @@ fn a_clean_run_without_a_folder_leaves_nothing_behind() {
     let has_begun = || !checkpoint(&sandbox, "mvcheck-out").is_null();
     let running = Running::until(&sandbox, ENDLESS, has_begun);
     sandbox.run("sim --seeds 0..2", PASS).says("this run cannot be resumed");
-    running.end_with(Signal::TERM).says("the run was interrupted");
+    running.end_with(Signal::TERM).says("the run was interrupted").says("INCONCLUSIVE");
     assert!(!sandbox.path("mvcheck-out").exists());
 
     Running::until(&sandbox, ENDLESS, has_begun).end_with(Signal::KILL);
@@ -185,7 +189,32 @@ fn a_merge_says_that_a_part_is_unfinished() {
     let sandbox = Sandbox::new();
     let has_counted = || checkpoint(&sandbox, "out")["next_seed"].as_u64() > Some(2);
     let _running = Running::until(&sandbox, &format!("{ENDLESS} --out out"), has_counted);
-    sandbox.run("merge out", INCONCLUSIVE).says("the campaign is unfinished");
+    sandbox.run("merge out", INCONCLUSIVE).says("a campaign is unfinished");
+}
+
+#[test]
+fn a_passing_report_does_not_hide_the_campaign_that_was_killed_after_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run("sim --seeds 0..2 --out out", PASS);
+    Running::until(&sandbox, &format!("{ENDLESS} --out out"), || !checkpoint(&sandbox, "out").is_null())
+        .end_with(Signal::KILL);
+    sandbox.run("merge out", INCONCLUSIVE).says("a campaign is unfinished");
+}
+
+#[test]
+fn a_merge_needs_every_seed_exactly_once() {
+    let sandbox = Sandbox::new();
+    for (shard, out) in [("0/2", "even"), ("1/2", "odd"), ("1/4", "one"), ("3/4", "three")] {
+        sandbox.run(&format!("sim --seeds 0..12 --shard {shard} --out {out}"), PASS);
+    }
+    sandbox.run("merge even one --out part", INCONCLUSIVE).says("the merge lacks shard 3/4");
+    sandbox.run("merge part three --out whole", PASS);
+    assert_eq!(sandbox.report("whole")["totals"]["scenarios"], 12);
+    for twice in ["even odd even", "even odd three", "whole odd"] {
+        sandbox.run(&format!("merge {twice}"), BAD_USAGE).says("hold the same shard");
+    }
+    sandbox.run("sim --seeds 12..24 --shard 1/2 --out later", PASS);
+    sandbox.run("merge even later", INCONCLUSIVE).says("lacks shard 1/2").says("lacks shard 0/2");
 }
 
 #[test]

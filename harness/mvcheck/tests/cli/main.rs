@@ -1,12 +1,15 @@
 //! The `mvcheck` command, run as its users run it.
 
+mod broken_adapters;
 mod browser;
 mod campaigns;
+mod cross_checks;
 mod defects;
 mod failures;
 mod limits;
 mod mutants;
 mod oddities;
+mod overriding;
 mod page;
 mod replay;
 mod sandbox;
@@ -14,3 +17,4 @@ mod simulation;
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
+mod verdict;

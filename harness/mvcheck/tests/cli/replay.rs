@@ -44,7 +44,7 @@ fn beyond_the_model_a_view_is_compared_with_the_engines_own_answer() {
     sandbox
         .run(&format!("replay my.sql --engine {sound}"), PASS)
         .says("my.sql:3: the model could follow no further")
-        .says("2 read(s) of a view were beyond the model");
+        .says("2 checks, 2 not empty, against the engine's own answer");
 
     let faulty = sandbox.altered_adapter(r#""DELETE FROM {name}", "#, "");
     let wrong = "v does not equal the engine's own answer to its query";
@@ -63,7 +63,10 @@ fn a_query_may_read_what_the_model_does_not_have() {
         "my.sql",
         "CREATE TABLE t (a INT); SELECT rowid FROM t; SELECT name FROM sqlite_master; SELECT * FROM t",
     );
-    sandbox.run(&format!("replay my.sql --engine {engine}"), PASS).says("cannot compute (2 times)");
+    sandbox
+        .run(&format!("replay my.sql --engine {engine}"), PASS)
+        .says("system column rowid")
+        .says("system table sqlite_master");
 }
 
 #[test]
@@ -86,8 +89,8 @@ fn a_script_whose_view_was_never_made_does_not_pass() {
     for (old, new, code, hint) in [
         ("VIEW v REFRESH", "VEIW v REFRESH", INCONCLUSIVE, "my.sql:5: mvcheck cannot read"),
         ("VIEW LOG", "VIEW\u{a0} LOG", INCONCLUSIVE, "no-break space"),
-        ("n FROM t GROUP", "n FROM u GROUP", INCONCLUSIVE, "my.sql:5: v was not created"),
-        ("(2, 2)", "(1, 2)", PASS, "failed as they may, first my.sql:3"),
+        ("n FROM t GROUP", "n FROM u GROUP", INCONCLUSIVE, "no table u (my.sql:5)"),
+        ("(2, 2)", "(1, 2)", PASS, "failed with an allowed error, first my.sql:3"),
     ] {
         sandbox.write("my.sql", &EMPTIES_A_GROUP.replace(old, new));
         sandbox.run("replay my.sql", code).says(hint);
@@ -105,9 +108,9 @@ fn override_fills_in_results_unless_they_are_wrong() {
     sandbox.write("my.slt", &script("", "8\n"));
     sandbox.run("replay my.slt --override --mutant emptied-group-kept", FAIL).says("left as it is");
     assert_eq!(sandbox.read("my.slt"), script("", "8\n"));
-    sandbox.run("replay my.slt --override", PASS).says("my.slt has new results");
+    sandbox.run("replay my.slt --override --allow-unchecked w", PASS).says("my.slt has new results");
     assert_eq!(sandbox.read("my.slt"), script("1 1\n", "7\n"));
-    sandbox.run("replay my.slt", PASS);
+    sandbox.run("replay my.slt --allow-unchecked w", PASS);
 }
 
 #[test]
@@ -140,7 +143,7 @@ fn an_upsert_on_what_is_no_key_is_not_blamed_on_the_engine() {
     let sandbox = Sandbox::new();
     sandbox
         .write("a.sql", "CREATE TABLE w (a INTEGER);\nINSERT INTO w VALUES (3) ON CONFLICT (id) DO UPDATE SET a = 4;");
-    sandbox.run("replay a.sql --dialect turso", PASS).says("failed as they may");
+    sandbox.run("replay a.sql --dialect turso", INCONCLUSIVE).says("a.sql:2: the write failed");
 }
 
 #[test]
@@ -190,7 +193,8 @@ fn a_users_server_is_sent_their_own_sql_and_nothing_that_reaches_further() {
         DELETE FROM t WHERE id = 1;
         REFRESH MATERIALIZED VIEW test."Tags";"#,
     );
-    sandbox.run(&replay, PASS).says("2 read(s) of a view were beyond the model");
+    sandbox.run(&replay, INCONCLUSIVE).says("`now` may give another result").says("--allow-unchecked stamped");
+    sandbox.run(&format!("{replay} --allow-unchecked stamped"), PASS).says("Tags     compared   2 checks");
 
     cluster.psql("CREATE DATABASE shop");
     sandbox.write("my.sql", "SELECT 1;\nDROP DATABASE shop;");

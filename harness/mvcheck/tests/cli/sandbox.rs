@@ -58,6 +58,18 @@ impl Sandbox {
         expect(&mut self.command(arguments), code)
     }
 
+    /// Copies a file of `tests/cases/verdict` here.
+    pub fn case<'a>(&self, name: &'a str) -> &'a str {
+        let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/verdict");
+        fs::copy(cases.join(name), self.path(name)).unwrap();
+        name
+    }
+
+    /// The `--engine` option for `faulty_adapter.py` with these arguments.
+    pub fn faulty_adapter(&self, arguments: &str) -> String {
+        format!("--engine 'exec:python3 {} {arguments}'", self.case("faulty_adapter.py"))
+    }
+
     /// The tutorial's adapter with one change, as a value for `--engine`.
     pub fn altered_adapter(&self, old: &str, new: &str) -> &'static str {
         let adapter = include_str!("../../adapters/sqlite_adapter.py");
@@ -91,6 +103,11 @@ impl Printed {
 
 pub fn findings(report: &Value) -> &[Value] {
     report["findings"].as_array().unwrap()
+}
+
+/// The state of each view, by name.
+pub fn views(report: &Value) -> Vec<(&str, &str)> {
+    report["views"].as_array().unwrap().iter().map(|view| (text(&view["name"]), text(&view["state"]))).collect()
 }
 
 pub fn text(value: &Value) -> &str {

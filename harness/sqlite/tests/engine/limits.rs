@@ -4,7 +4,7 @@ use mvcheck_sql::{Connection, Dialect, Engine, Outcome, Sql, SqlError};
 
 use crate::script::{Bench, check, check_groups, check_in};
 
-const LIMIT: &str = "!refused limit (the embedded engine";
+const LIMIT: &str = "!refused mvcheck-limit (the embedded engine";
 
 fn list(count: usize, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(", ")
@@ -128,7 +128,7 @@ fn a_limit_does_not_abort_a_transaction() {
              BEGIN
              INSERT INTO t VALUES (1)
              INSERT INTO t VALUES (2), (LENGTH(REPEAT('x', 20000000))) => {LIMIT}
-             SELECT x FROM t WHERE x = '1' => !refused limit
+             SELECT x FROM t WHERE x = '1' => !refused mvcheck-limit
              TRUNCATE t => {LIMIT} cannot run DDL
              COMMIT
              SELECT x FROM t => 1"

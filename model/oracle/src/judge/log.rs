@@ -204,7 +204,8 @@ impl World {
     /// `log.replays` for a feed of every change since the table was made.
     pub(super) fn change_feed(&mut self, name: &Name, rows: &[Row]) -> Judged {
         let Some(table) = self.model.tables.get(name) else {
-            return self.leave_unjudged(Unjudged::because("the change feed is of a table that the model does not know"));
+            return self
+                .leave_unjudged(Unjudged::because("the change feed is of a table that the model does not know"));
         };
         if table.rows().any(|(_, row)| row.iter().any(|cell| cell.leeway != Leeway::Exact)) {
             return self.leave_unjudged(Unjudged::because("a change feed holds rounded values"));

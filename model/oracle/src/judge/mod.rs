@@ -228,6 +228,13 @@ impl World {
                 let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement));
                 return Err(self.hang(connection, statement, *after));
             }
+            // It was never run, and so has aborted no transaction.
+            Outcome::Failed(error) if error.is_limit() && error.kind == ErrorKind::Refused => {
+                if let Action::Execute(sql) = &step.action {
+                    self.model.before_statement(connection, &sql.statement);
+                    return Ok(());
+                }
+            }
             Outcome::Unknown(Uncertainty::LostReply) => self.model.note(Situation::ReplyLost),
             _ => {}
         }

@@ -20,8 +20,9 @@ mod write;
 
 use sqlparser::ast as sp;
 use sqlparser::dialect::{GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, Tokenizer, Word};
 
 pub use error::ParseError;
 pub use outline::{Reference, parse_table_outline};
@@ -79,6 +80,12 @@ impl Reader {
         if dialect == Dialect::Doris {
             access::join_incr(&mut tokens);
         }
+        // PostgreSQL folds unquoted names, so a name with a capital is one that was quoted, and must be again.
+        for token in tokens.iter_mut().filter(|_| dialect.family() == Family::Postgres) {
+            if let Token::Word(word @ Word { quote_style: None, .. }) = &mut token.token {
+                word.value.make_ascii_lowercase();
+            }
+        }
         // Ours must be the limit that is met first: at its own, `sqlparser` may take a keyword for a name.
         let parser = Parser::new(grammar).with_recursion_limit(4 * DEPTH_MAX).with_tokens_with_locations(tokens);
         Ok(Self { parser, dialect, databases: Vec::new(), stack_bytes, depth: 0, exprs: 0 })
@@ -103,6 +110,9 @@ impl Reader {
     fn unknown_after<T>(&self, words: &str) -> Parsed<T> {
         match &self.parser.peek_token_ref().token {
             Token::EOF => unsupported(words),
+            Token::Word(next) if next.keyword != Keyword::NoKeyword => {
+                unsupported(format!("{words} {}", next.value.to_ascii_uppercase()))
+            }
             next => unsupported(format!("{words} {next}")),
         }
     }

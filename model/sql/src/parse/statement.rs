@@ -20,6 +20,11 @@ impl Reader {
             self.drop()
         } else if self.eat("ALTER MATERIALIZED VIEW LOG ON") {
             Ok(Statement::AlterLog { table: self.object()?, actions: self.list(Self::log_action)? })
+        } else if self.eat("ALTER MATERIALIZED VIEW") {
+            // Engines that can rename a view also take the spelling for a table.
+            let table = self.object()?;
+            self.expect(if self.dialect.is_olap() { "RENAME" } else { "RENAME TO" })?;
+            Ok(Statement::AlterTable { table, change: TableChange::Rename(self.object()?) })
         } else if self.eat("ALTER TABLE") {
             Ok(Statement::AlterTable { table: self.object()?, change: self.table_change()? })
         } else if self.eat("TRUNCATE TABLE") || self.eat("TRUNCATE") {

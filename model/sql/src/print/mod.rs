@@ -57,7 +57,8 @@ impl Print for Name {
     fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
         let name = self.as_str();
         let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$');
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$')
+            && !(dialect.family() == Family::Postgres && name.contains(|c: char| c.is_ascii_uppercase()));
         // Some keywords are reserved in each dialect, and quoting the others does no harm.
         let keyword =
             || !self.is("id") && sqlparser::keywords::ALL_KEYWORDS.binary_search(&&*name.to_ascii_uppercase()).is_ok();

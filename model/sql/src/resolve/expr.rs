@@ -64,7 +64,7 @@ impl Resolver<'_> {
                 return Ok(output.clone());
             }
         }
-        ErrorKind::NoSuchObject.fail(format!("no column {}", wanted.name))
+        Err(super::missing("column", &wanted.name))
     }
 }
 

@@ -88,3 +88,13 @@ fn limit<T>(message: impl Into<String>) -> Result<T, SqlError> {
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(1 << 20, 8 << 20, work)
 }
+
+/// The error for a name that the catalog lacks. A real engine has catalogs and hidden columns of its own.
+fn missing(what: &str, name: &Name) -> SqlError {
+    const HIDDEN: [&str; 7] = ["dual", "rowid", "_rowid_", "oid", "ctid", "xmin", "ora_rowscn"];
+    let folded = name.as_str().to_ascii_lowercase();
+    if HIDDEN.contains(&folded.as_str()) || ["pg_", "sqlite_"].iter().any(|prefix| folded.starts_with(prefix)) {
+        return SqlError::limit(format!("mvcheck does not know the system {what} {name}"));
+    }
+    SqlError::new(ErrorKind::NoSuchObject, format!("no {what} {name}"))
+}

@@ -135,7 +135,7 @@ impl<'a> Resolver<'a> {
                 } else if let Some(query) = self.catalog.plain_view(&table.name) {
                     source.relation = self.inline(query, 0)?;
                 } else {
-                    return ErrorKind::NoSuchObject.fail(format!("no table {}", table.name));
+                    return Err(super::missing("table", &table.name));
                 }
             }
         }

@@ -1,0 +1,5 @@
+-- The only write and the only refresh fail.
+CREATE TABLE t (a INT);
+CREATE MATERIALIZED VIEW v AS SELECT a FROM t;
+INSERT INTO tt VALUES (1);
+REFRESH MATERIALIZED VIEW vv;
