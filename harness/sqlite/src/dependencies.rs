@@ -1,23 +1,17 @@
-//! External tables, the map from them to the views that depend on them, and the functions that show it.
+//! StarRocks's map from external tables to the views that depend on them, and the functions that show it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{Access, ExternalName, Inspection, Outside, Query};
-use mvcheck_sql::{ErrorKind, Field, Name};
+use mvcheck_sql::Name;
+use mvcheck_sql::ast::{Access, ExternalName, Inspection, Query};
 use serde_json::{Value as Json, json};
 
-use crate::catalog::Table;
-use crate::database::Database;
-use crate::ddl::check_distinct;
+use crate::catalog::{Catalog, Table};
+use crate::mutant::Planted;
 use crate::store::Stamp;
 use crate::{Mutant, Result};
 
 const DATABASE_ID: Stamp = 1;
-
-pub struct ExternalTable {
-    pub created_at: Stamp,
-    pub fields: Vec<Field>,
-}
 
 /// The ids of the views that depend on each external table. It is volatile: a restart replays it from the catalog.
 #[derive(Default)]
@@ -38,38 +32,11 @@ impl Dependencies {
         };
         format!("{{{}}}", self.0.iter().map(entry).collect::<Vec<_>>().join(","))
     }
-}
 
-fn is_in_own_from(query: &Query, table: &ExternalName) -> bool {
-    let sources = query.first_select().sources();
-    let mut accesses = sources.iter().filter_map(|source| source.table()?.access.as_ref());
-    accesses.any(|access| matches!(access, Access::External(name) if name == table))
-}
-
-impl Database {
-    pub fn change_outside(&mut self, change: &Outside) -> Result<()> {
-        match change {
-            Outside::Create { name, .. } if self.catalog.external.contains_key(name) => {
-                return ErrorKind::AlreadyExists.fail(format!("{name} already exists"));
-            }
-            Outside::Create { name, fields } => {
-                check_distinct("column", fields.iter().map(|field| &field.name))?;
-                let table = ExternalTable { created_at: self.store.next_stamp(), fields: fields.clone() };
-                self.catalog.external.insert(name.clone(), table);
-            }
-            Outside::Drop(name) => {
-                self.catalog.external_table(name)?;
-                self.catalog.external.remove(name);
-            }
-        }
-        self.forget_plans();
-        Ok(())
-    }
-
-    pub fn remove_dependencies(&mut self, view: Stamp) {
-        let leaks = self.has(Mutant::DependencyLeaked);
-        self.dependencies.0.retain(|name, views| {
-            let is_original = || self.catalog.external.get(name).is_some_and(|table| table.created_at < view);
+    pub fn remove(&mut self, catalog: &Catalog, planted: Planted, view: Stamp) {
+        let leaks = planted.has(Mutant::DependencyLeaked);
+        self.0.retain(|name, views| {
+            let is_original = || catalog.external.get(name).is_ok_and(|table| table.created_at < view);
             if !leaks || is_original() {
                 views.remove(&view);
             }
@@ -77,49 +44,55 @@ impl Database {
         });
     }
 
-    pub fn replay_dependencies(&mut self) {
-        self.dependencies = Dependencies::default();
-        for (table, view) in self.catalog.views() {
+    pub fn replay(&mut self, catalog: &Catalog, planted: Planted) {
+        self.0.clear();
+        for (table, view) in catalog.views() {
             let mut tables = view.def.query.external_tables();
-            if self.has(Mutant::DependencyLostAtRestart) {
+            if planted.has(Mutant::DependencyLostAtRestart) {
                 tables.retain(|name| is_in_own_from(&view.def.query, name));
             }
-            self.dependencies.add(table.id, tables);
+            self.add(table.id, tables);
         }
     }
 
-    pub fn inspect(&self, inspection: &Inspection) -> Result<String> {
+    pub fn inspect(&self, catalog: &Catalog, inspection: &Inspection) -> Result<String> {
         let related = |view: &Table| json!({"id": view.id, "name": view.name().as_str()});
         let json: Json = match inspection {
-            Inspection::Relationships => return Ok(self.dependencies.to_json()),
+            Inspection::Relationships => return Ok(self.to_json()),
             Inspection::Related(name) => {
-                self.catalog.table(name)?;
-                self.catalog.readers(name).map(|(view, _)| related(view)).collect()
+                catalog.table(name)?;
+                catalog.readers(name).map(|(view, _)| related(view)).collect()
             }
             Inspection::RelatedToExternal(name) => {
-                self.catalog.external_table(name)?;
-                let ids = self.dependencies.0.get(name).into_iter().flatten();
-                ids.filter_map(|id| self.catalog.by_id(*id)).map(related).collect()
+                catalog.external.get(name)?;
+                let ids = self.0.get(name).into_iter().flatten();
+                ids.filter_map(|id| catalog.by_id(*id)).map(related).collect()
             }
             Inspection::Meta(name) => {
-                let (view, _) = self.catalog.view(name)?;
+                let (view, _) = catalog.view(name)?;
                 json!({"dbId": DATABASE_ID, "id": view.id, "name": view.name().as_str()})
             }
             Inspection::RefreshInfo(name) => {
-                let (view, _) = self.catalog.view(name)?;
-                json!({"baseTables": self.base_tables(name)?, "mvName": view.name().as_str()})
+                let (view, _) = catalog.view(name)?;
+                json!({"baseTables": base_tables(catalog, name)?, "mvName": view.name().as_str()})
             }
             Inspection::Plan(name) => {
-                let scans = self.base_tables(name)?.into_iter().map(|table| format!("SCAN {table}"));
+                let scans = base_tables(catalog, name)?.into_iter().map(|table| format!("SCAN {table}"));
                 return Ok(scans.collect::<Vec<_>>().join(", "));
             }
         };
         Ok(json.to_string())
     }
+}
 
-    fn base_tables(&self, view: &Name) -> Result<Vec<String>> {
-        let (_, view) = self.catalog.view(view)?;
-        let external = view.def.query.external_tables();
-        Ok(view.reads.iter().map(Name::to_string).chain(external.iter().map(ExternalName::key)).collect())
-    }
+fn base_tables(catalog: &Catalog, view: &Name) -> Result<Vec<String>> {
+    let (_, view) = catalog.view(view)?;
+    let external = view.def.query.external_tables();
+    Ok(view.reads.iter().map(Name::to_string).chain(external.iter().map(ExternalName::key)).collect())
+}
+
+fn is_in_own_from(query: &Query, table: &ExternalName) -> bool {
+    let sources = query.first_select().sources();
+    let mut accesses = sources.iter().filter_map(|source| source.table()?.access.as_ref());
+    accesses.any(|access| matches!(access, Access::External(name) if name == table))
 }

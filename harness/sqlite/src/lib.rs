@@ -20,51 +20,62 @@
 //! # Ok::<(), mvcheck_sql::EngineError>(())
 //! ```
 //!
-//! From the top down:
+//! The layers, from the top down. A module imports only from the rows below its own, and from those to its right.
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `engine`, `session`, `activity` | Connections, statements that wait, jobs and faults: what a crash loses |
-//! | `read`, `write`, `ddl`, `rewrite`, `users`, `describe` | Statements |
-//! | `view`, `log`, `purge`, `gc` | Refresh, and a log's life |
-//! | `binlog`, `olap`, `dependencies` | Doris's row binlog and key models, and StarRocks's dependency map |
-//! | `database`, `catalog`, `transaction`, `ledger`, `store` | Durable state, and write sets over it |
-//! | `connection`, `recording` | SQLite itself |
-//! | `translate`, `formula`, `functions`, `cell`, `partition` | Typed SQL on untyped SQLite |
+//! | `engine`, `database` | The server: connections, waiting statements and jobs. It owns all the state |
+//! | `ddl`, `dml`, `describe`, `rewrite`, `refresh` | One kind of statement each |
+//! | `session`, `recovery`, `row_expr` | A connection's transaction, crash recovery, and expressions over one row |
+//! | `executor` | Runs queries and commits write sets |
+//! | `maintenance` | Works out how a view must change |
+//! | `translate` | From resolved queries to SQLite's SQL |
+//! | `gc`, `purge`, `log_catalog`, `recycle_bin`, `users`, `dependencies` | Vendors' features that read the catalog |
+//! | `rows`, `catalog` | Tables and views, and storing a change in them |
+//! | `mlog`, `binlog`, `key_model`, `external`, `change_log` | Vendors' features that the catalog holds |
+//! | `transaction`, `store` | Write sets, and SQLite itself with the heaps and the system tables |
+//! | `partition`, `columns`, `functions`, `cell` | Typed rows on untyped SQLite |
+//! | `failpoint`, `mutant`, `limits`, `error` | Failpoints, planted faults and errors |
 
-mod activity;
 mod binlog;
 mod catalog;
 mod cell;
-mod connection;
+mod change_log;
+mod columns;
 mod database;
 mod ddl;
 mod dependencies;
 mod describe;
+mod dml;
 mod engine;
-mod formula;
+mod error;
+mod executor;
+mod external;
+mod failpoint;
 mod functions;
 mod gc;
-mod ledger;
+mod key_model;
 mod limits;
-mod log;
+mod log_catalog;
+mod maintenance;
+mod mlog;
 mod mutant;
-mod olap;
 mod partition;
 mod purge;
-mod read;
-mod recording;
+mod recovery;
+mod recycle_bin;
+mod refresh;
 mod rewrite;
+mod row_expr;
+mod rows;
 mod session;
 mod store;
 mod transaction;
 mod translate;
 mod users;
-mod view;
-mod write;
 
 pub use engine::SqliteEngine;
 pub use mutant::Mutant;
-pub use recording::Recording;
+pub use store::Recording;
 
 type Result<T, E = mvcheck_sql::SqlError> = std::result::Result<T, E>;

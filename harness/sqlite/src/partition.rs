@@ -3,8 +3,9 @@
 use mvcheck_sql::ast::{PartitionScheme, TableDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use crate::catalog::{column_index, key_columns, refused};
 use crate::cell::{Cell, exact};
+use crate::columns::{column_index, key_columns};
+use crate::error::{check_distinct, refused};
 use crate::{Result, limits};
 
 const PARTITIONS_MAX: u32 = 8192;
@@ -46,7 +47,7 @@ pub fn validate(def: &TableDef) -> Result<()> {
             if !bounds.is_sorted_by(|a, b| a < b) {
                 return ErrorKind::Invalid.fail("partition bounds must rise");
             }
-            crate::ddl::check_distinct("partition", partitions.iter().map(|partition| &partition.name))
+            check_distinct("partition", partitions.iter().map(|partition| &partition.name))
         }
         _ => ErrorKind::Invalid.fail(format!("a table has from 1 to {PARTITIONS_MAX} partitions")),
     }

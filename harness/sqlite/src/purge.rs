@@ -2,11 +2,11 @@
 
 use mvcheck_sql::{ErrorKind, Name, Point, Reply, SqlError};
 
-use crate::activity::Step;
-use crate::database::Database;
-use crate::ledger::LogMetadata;
-use crate::log::Log;
-use crate::store::Stamp;
+use crate::catalog::Catalog;
+use crate::failpoint::Step;
+use crate::mlog::Log;
+use crate::mutant::Planted;
+use crate::store::{Stamp, Store};
 use crate::{Mutant, Result};
 
 pub struct PurgeRun {
@@ -16,71 +16,68 @@ pub struct PurgeRun {
 }
 
 impl PurgeRun {
-    pub fn plan(db: &Database, table: &Name) -> Result<Self> {
-        Ok(Self { at: None, log: db.catalog.table(table)?.live_log()?.id, watermark: db.watermark(table)? })
+    pub fn plan(store: &Store, catalog: &Catalog, planted: Planted, table: &Name) -> Result<Self> {
+        let log = catalog.table(table)?.live_log()?.id;
+        Ok(Self { at: None, log, watermark: watermark(store, catalog, planted, table)? })
     }
 
     /// The deletion is as private as any other uncommitted write, so it reaches SQLite with the purge point.
-    pub fn step(&mut self, db: &Database) -> Result<Step> {
+    pub fn step(&mut self, store: &Store, catalog: &Catalog, planted: Planted) -> Result<Step> {
         let next = match self.at {
             None => Point::PurgePlanned,
             Some(Point::PurgePlanned) => {
-                if db.has(Mutant::PurgePointCommittedApart) {
-                    db.delete_records(self.log(db)?, self.watermark)?;
+                if planted.has(Mutant::PurgePointCommittedApart) {
+                    delete_records(store, planted, self.log(catalog)?, self.watermark)?;
                 }
                 Point::PurgeDeleted
             }
             Some(_) => {
-                return db.purge(self.log(db)?, self.watermark).map(|()| Step::Done(Reply::default()));
+                purge(store, planted, self.log(catalog)?, self.watermark)?;
+                return Ok(Step::Done(Reply::default()));
             }
         };
         self.at = Some(next);
         Ok(Step::At(next))
     }
 
-    fn log<'a>(&self, db: &'a Database) -> Result<&'a Log> {
-        let log = db.catalog.logs().map(|(_, log)| log).find(|log| log.id == self.log);
+    fn log<'a>(&self, catalog: &'a Catalog) -> Result<&'a Log> {
+        let log = catalog.logs().map(|(_, log)| log).find(|log| log.id == self.log);
         log.ok_or_else(|| SqlError::new(ErrorKind::Conflict, "the log was dropped or replaced meanwhile"))
     }
 }
 
-impl Database {
-    /// The lowest position among the views that need the table's log; with none, now.
-    fn watermark(&self, table: &Name) -> Result<Stamp> {
-        let holders = self
-            .catalog
-            .readers(table)
-            .filter(|(_, view)| view.holds_logs() || self.has(Mutant::PurgeWaitsForCompleteViews));
-        let positions = holders.map(|(view, _)| Ok(self.store.progress(view.id)?.position));
-        let positions = positions.collect::<Result<Vec<_>>>()?.into_iter();
-        let watermark = if self.has(Mutant::PurgeIgnoresSlowestView) { positions.max() } else { positions.min() };
-        Ok(watermark.unwrap_or(self.store.last_stamp()))
+/// Purges the table's log if it is PURGE IMMEDIATE.
+pub fn after_refresh(store: &Store, catalog: &Catalog, planted: Planted, table: &Name) -> Result<()> {
+    match catalog.tables.get(table).and_then(|table| table.log.as_ref()) {
+        Some(log) if log.purges_immediately => purge(store, planted, log, watermark(store, catalog, planted, table)?),
+        _ => Ok(()),
     }
+}
 
-    pub fn purge_if_immediate(&self, table: &Name) -> Result<()> {
-        match self.catalog.tables.get(table).and_then(|table| table.log.as_ref()) {
-            Some(log) if log.purges_immediately => self.purge(log, self.watermark(table)?),
-            _ => Ok(()),
+/// The lowest position among the views that need the table's log; with none, now.
+fn watermark(store: &Store, catalog: &Catalog, planted: Planted, table: &Name) -> Result<Stamp> {
+    let mut positions = Vec::new();
+    for (stored, view) in catalog.readers(table) {
+        if view.holds_logs() || planted.has(Mutant::PurgeWaitsForCompleteViews) {
+            positions.push(store.refresh_state(stored.id)?.position);
         }
     }
+    let positions = positions.into_iter();
+    let watermark = if planted.has(Mutant::PurgeIgnoresSlowestView) { positions.max() } else { positions.min() };
+    Ok(watermark.unwrap_or(store.last_stamp()))
+}
 
-    fn purge(&self, log: &Log, watermark: Stamp) -> Result<()> {
-        self.store.atomically(|| {
-            let mut metadata = self.metadata_of(log)?;
-            metadata.rows_purged = self.delete_records(log, watermark)? as i64;
-            metadata.purge_point = metadata.purge_point.max(watermark);
-            metadata.purge_date = self.store.now();
-            self.store.set_log_metadata(&metadata)
-        })
-    }
+fn purge(store: &Store, planted: Planted, log: &Log, watermark: Stamp) -> Result<()> {
+    store.atomically(|| {
+        let mut metadata = log.metadata(store)?;
+        metadata.rows_purged = delete_records(store, planted, log, watermark)? as i64;
+        metadata.purge_point = metadata.purge_point.max(watermark);
+        metadata.purge_date = store.now();
+        store.set_log_metadata(&metadata)
+    })
+}
 
-    fn delete_records(&self, log: &Log, watermark: Stamp) -> Result<usize> {
-        let committed_at = if self.has(Mutant::PurgeBySequence) { "id" } else { "tag" };
-        self.store.execute(&format!("DELETE FROM {} WHERE {committed_at} <= ?", log.heap), &[&watermark])
-    }
-
-    pub fn metadata_of(&self, log: &Log) -> Result<LogMetadata> {
-        let metadata = self.store.log_metadata(log.id)?;
-        metadata.ok_or_else(|| SqlError::new(ErrorKind::Internal, "a live log has no metadata row").with_code(4016))
-    }
+fn delete_records(store: &Store, planted: Planted, log: &Log, watermark: Stamp) -> Result<usize> {
+    let committed_at = if planted.has(Mutant::PurgeBySequence) { "id" } else { "tag" };
+    store.execute(&format!("DELETE FROM {} WHERE {committed_at} <= ?", log.heap), &[&watermark])
 }

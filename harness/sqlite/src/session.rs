@@ -1,12 +1,14 @@
 //! One connection: its user, its settings, its transaction, and the COMMIT that ends it.
 
 use mvcheck_sql::ast::SessionSetting;
-use mvcheck_sql::{Family, Name, Point, Reply, Seconds, system};
+use mvcheck_sql::{Dialect, Family, Name, Point, Reply, Seconds, system};
 
-use crate::activity::Step;
-use crate::database::Database;
+use crate::executor::Executor;
+use crate::failpoint::Step;
+use crate::mutant::Planted;
+use crate::recovery::{self, Unflushed};
 use crate::transaction::{Transaction, WriteSet, no_such_savepoint};
-use crate::{Mutant, Result, mutant};
+use crate::{Mutant, Result};
 
 pub struct Session {
     pub user: Name,
@@ -49,21 +51,21 @@ impl Session {
     }
 
     /// Outside a transaction a savepoint ends with its own statement.
-    pub fn savepoint(&mut self, db: &Database, name: &Name) {
+    pub fn savepoint(&mut self, dialect: Dialect, name: &Name) {
         let Some(transaction) = &mut self.transaction else { return };
-        if db.dialect.family() == Family::MySql {
+        if dialect.family() == Family::MySql {
             transaction.savepoints.retain(|(known, _)| known != name);
         }
         transaction.savepoints.push((name.clone(), transaction.writes.mark()));
     }
 
-    pub fn roll_back_to(&mut self, db: &Database, name: &Name) -> Result<()> {
+    pub fn roll_back_to(&mut self, planted: Planted, name: &Name) -> Result<()> {
         let transaction = self.transaction.as_mut().ok_or_else(|| no_such_savepoint(name))?;
         let place = transaction.savepoint(name)?;
         let mark = transaction.savepoints[place].1;
         transaction.savepoints.truncate(place + 1);
         transaction.writes.undo_rows(mark);
-        if !db.has(Mutant::SavepointKeepsRecords) {
+        if !planted.has(Mutant::SavepointKeepsRecords) {
             transaction.writes.undo_records(mark);
         }
         transaction.aborted = false;
@@ -78,35 +80,42 @@ impl Session {
     }
 
     /// Commits the open transaction, if there is one, without stopping anywhere.
-    pub fn commit(&mut self, db: &Database) -> Result<()> {
+    pub fn commit(&mut self, executor: Executor, unflushed: &Unflushed) -> Result<()> {
         match self.transaction.take() {
-            Some(transaction) if !transaction.writes.is_empty() => db.commit(&transaction.writes, |commit_point| {
-                mutant::recovery::after_commit(db, &transaction.writes, commit_point);
-                Ok(())
-            }),
+            Some(transaction) if !transaction.writes.is_empty() => {
+                executor.commit(&transaction.writes, |commit_point| {
+                    recovery::after_commit(unflushed, executor.planted, &transaction.writes, commit_point);
+                    Ok(())
+                })
+            }
             _ => Ok(()),
         }
     }
 }
 
-/// A commit, from point to point. Until it is durable, rows and records are both in the write set.
+/// A commit, one failpoint at a time. Until it is durable, rows and records are both in the write set.
 #[derive(Default)]
 pub struct CommitRun {
     at: Option<Point>,
 }
 
 impl CommitRun {
-    pub fn step(&mut self, db: &Database, session: &mut Session) -> Result<Step> {
+    pub fn step(&mut self, executor: Executor, unflushed: &Unflushed, session: &mut Session) -> Result<Step> {
         let next = match self.at {
             None => Point::CommitRowsWritten,
             Some(Point::CommitRowsWritten) => {
-                if db.has(Mutant::LogCommittedApart) {
-                    db.commit(&WriteSet { rows: Vec::new(), records: session.writes().records.clone() }, |_| Ok(()))?;
-                    session.transaction.iter_mut().for_each(|open| open.writes.records.clear());
+                if executor.planted.has(Mutant::LogCommittedApart) {
+                    executor.commit(
+                        &WriteSet { rows: Vec::new(), records: session.writes().records.clone() },
+                        |_| Ok(()),
+                    )?;
+                    if let Some(open) = &mut session.transaction {
+                        open.writes.records.clear();
+                    }
                 }
                 Point::CommitLogged
             }
-            Some(Point::CommitLogged) => session.commit(db).map(|()| Point::CommitDurable)?,
+            Some(Point::CommitLogged) => session.commit(executor, unflushed).map(|()| Point::CommitDurable)?,
             Some(_) => return Ok(Step::Done(Reply::default())),
         };
         self.at = Some(next);

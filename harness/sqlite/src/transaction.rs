@@ -1,5 +1,5 @@
 //! An open transaction is a write set. SQLite has one writer at a time, so the set stays outside it until
-//! COMMIT, and is laid over the committed rows for just as long as one of its own statements runs.
+//! COMMIT, and is applied, and rolled back again, for each of its own statements.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use crate::Result;
 use crate::cell::Cells;
-use crate::store::{Stamp, Store, Stored};
+use crate::store::{Stamp, Store, StoredRow};
 
 /// One row inserted, updated or deleted.
 #[derive(Debug)]
@@ -23,7 +23,8 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn new(store: &Store, table: Stamp, old: Option<Stored>, new: Option<Cells>) -> Self {
+    pub fn new(store: &Store, table: Stamp, old: Option<StoredRow>, new: Option<Cells>) -> Self {
+        assert!(old.is_some() || new.is_some(), "a change inserts, updates or deletes a row");
         let sequence = [store.next_stamp(), store.next_stamp()];
         let row = old.as_ref().map_or(sequence[0], |old| old.id);
         Self { table, row, old: old.map(|old| old.cells), new, sequence, is_blind: false }
@@ -77,7 +78,8 @@ impl WriteSet {
 
     /// Takes back those of the records since the mark that fail the test.
     pub fn retain_records(&mut self, mark: Mark, keeps: impl Fn(&Change) -> bool) {
-        self.records.extract_if(mark.records.., |change| !keeps(change)).for_each(drop);
+        let later = self.records.split_off(mark.records);
+        self.records.extend(later.into_iter().filter(|change| keeps(change)));
     }
 }
 

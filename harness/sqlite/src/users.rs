@@ -1,4 +1,4 @@
-//! Users, and what each statement asks of theirs. Grants go by name.
+//! Users, and the privileges that each statement needs. A grant is on a name, not on an object.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,8 @@ use mvcheck_sql::ast::{Access, Expr, Grant, InsertSource, OnConflict, Privilege,
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use crate::Result;
-use crate::catalog::{Catalog, no_such_table, refused};
+use crate::catalog::Catalog;
+use crate::error::{no_such_table, refused};
 
 /// A privilege on an object, or with `None` on all of them.
 type Right = (Privilege, Option<Name>);
@@ -145,6 +146,8 @@ fn reads(statement: &Statement) -> Vec<TableRef> {
         _ => {}
     }
     let mut queries: Vec<&Query> = statement.query().into_iter().collect();
-    exprs.into_iter().for_each(|expr| expr.walk(&mut |expr| queries.extend(expr.subquery())));
+    for expr in exprs {
+        expr.walk(&mut |expr| queries.extend(expr.subquery()));
+    }
     queries.into_iter().flat_map(Query::table_refs).cloned().collect()
 }

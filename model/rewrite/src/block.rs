@@ -5,6 +5,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Name, Type};
 
+use crate::canonical::split;
 use crate::labels::{self, Labels, walk_deep};
 use crate::{outer_join, spelling};
 
@@ -163,10 +164,6 @@ impl Block {
 /// An output for a block of which only the number of rows matters.
 pub fn placeholder() -> (Name, Expr) {
     ("present".into(), Expr { ty: Type::BIGINT, ..Expr::literal(1) })
-}
-
-pub fn split(condition: Option<&Expr>) -> Vec<Expr> {
-    condition.into_iter().flat_map(Expr::conjuncts).cloned().collect()
 }
 
 /// Turns a chain of UNIONs into one of UNION ALLs, as far as no LIMIT sees the difference.

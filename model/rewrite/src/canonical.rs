@@ -13,9 +13,9 @@ use crate::spelling;
 
 /// Sets of columns that hold the very same value in every row.
 #[derive(Default)]
-pub struct Classes(Vec<Vec<Expr>>);
+pub struct EquivalenceClasses(Vec<Vec<Expr>>);
 
-impl Classes {
+impl EquivalenceClasses {
     pub fn of(conjuncts: &[Expr]) -> Self {
         let mut classes: Vec<Vec<Expr>> = Vec::new();
         for (left, right) in conjuncts.iter().filter_map(identity) {
@@ -28,7 +28,11 @@ impl Classes {
 
     pub fn canonical(&self, expr: &Expr) -> Expr {
         let mut expr = expr.clone();
-        expr.walk_mut(&mut |expr| expr.subquery_mut().into_iter().for_each(anonymize));
+        expr.walk_mut(&mut |expr| {
+            if let Some(subquery) = expr.subquery_mut() {
+                anonymize(subquery);
+            }
+        });
         walk_deep(&mut expr, &mut |expr| self.normalize(expr));
         expr
     }
@@ -95,12 +99,13 @@ pub fn identity(conjunct: &Expr) -> Option<(&Expr, &Expr)> {
     let ExprKind::Binary(left, BinaryOp::Equal, right) = &conjunct.kind else { return None };
     let are_columns = left.as_column().is_some() && right.as_column().is_some();
     // 0.0 equals -0.0, and an INT overflows where the BIGINT that it equals does not.
-    let interchangeable = left.ty == right.ty && !left.ty.is_float() && !spelling::is_loose(left.ty);
+    let interchangeable = left.ty == right.ty && !left.ty.is_float() && !spelling::has_spellings(left.ty);
     (are_columns && interchangeable).then_some((left, right))
 }
 
 pub fn same_query(left: &Query, right: &Query) -> bool {
-    let canonical = |query: &Query| Classes::default().canonical(&ExprKind::Exists(query.clone().into()).into());
+    let canonical =
+        |query: &Query| EquivalenceClasses::default().canonical(&ExprKind::Exists(query.clone().into()).into());
     canonical(left) == canonical(right)
 }
 
@@ -201,4 +206,9 @@ fn compare_alike<'a>(value: &Expr, others: impl IntoIterator<Item = &'a Expr>) -
         let plain_text = value.as_literal().is_none() && other.as_literal().is_some();
         (value.ty.is_float() || !other.ty.is_float()) && (!other.ty.is_text() || plain_text)
     })
+}
+
+/// The conjuncts of a condition that may be absent.
+pub fn split(condition: Option<&Expr>) -> Vec<Expr> {
+    condition.into_iter().flat_map(Expr::conjuncts).cloned().collect()
 }

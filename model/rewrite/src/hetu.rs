@@ -5,7 +5,7 @@
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select};
 use mvcheck_sql::{Dialect, Exotic, Name, Type, Value};
 
-use crate::canonical::Classes;
+use crate::canonical::EquivalenceClasses;
 use crate::{Options, Reason, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -171,7 +171,7 @@ fn unlabelled(expr: &Expr) -> Expr {
 
 fn havings(query: &Query) -> Vec<Expr> {
     let conditions = selects(query).filter_map(|select| select.having.as_ref());
-    conditions.map(|having| Classes::default().canonical(&unlabelled(having))).collect()
+    conditions.map(|having| EquivalenceClasses::default().canonical(&unlabelled(having))).collect()
 }
 
 fn swaps_mixed_operands(query: &Query, view: &Query) -> bool {

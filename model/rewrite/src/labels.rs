@@ -29,7 +29,9 @@ impl Labels {
     }
 
     fn relabel(&mut self, query: &mut Query, scopes: &mut Vec<Vec<Name>>) {
-        query.operands_mut().into_iter().for_each(|operand| self.relabel(operand, scopes));
+        for operand in query.operands_mut() {
+            self.relabel(operand, scopes);
+        }
         let Some(select) = query.as_select_mut() else { return };
         let sources = select.from.iter_mut().flat_map(From::sources_mut);
         let own = sources.map(|source| {
@@ -102,8 +104,12 @@ pub fn walk_deep(root: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
 }
 
 pub fn walk_query(query: &mut Query, visit: &mut dyn FnMut(&mut Expr)) {
-    query.operands_mut().into_iter().for_each(|operand| walk_query(operand, visit));
-    query.exprs_mut().into_iter().for_each(|root| walk_deep(root, visit));
+    for operand in query.operands_mut() {
+        walk_query(operand, visit);
+    }
+    for root in query.exprs_mut() {
+        walk_deep(root, visit);
+    }
 }
 
 /// The first name that two of the fields share.

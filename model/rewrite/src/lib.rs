@@ -28,24 +28,25 @@
 //! assert!(matches!(rewrite(&wider, view, Options::new(dialect)), Err(Reason::MissingRows(_))));
 //! ```
 
-mod answer;
 mod block;
 mod canonical;
 pub mod decisions;
-mod facts;
 pub mod hetu;
+mod implication;
+mod join_side;
 mod labels;
+mod matching;
 mod outer_join;
-mod pairing;
-mod reading;
+mod ranges;
 mod reason;
 mod rollup;
 mod search;
 mod spelling;
-mod stored;
-mod truth;
+mod table_mapping;
 mod typing;
-mod union;
+mod union_compensation;
+mod view_outputs;
+mod view_variant;
 
 use mvcheck_sql::ast::Query;
 use mvcheck_sql::{Dialect, Name};

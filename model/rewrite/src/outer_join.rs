@@ -1,11 +1,11 @@
-//! Outer joins. Their ON conditions do not hold of padded rows, so such a join is matched whole, or side by side.
+//! Outer join simplification. An ON condition does not hold of NULL-padded rows, so a join that stays outer is
+//! matched whole, or one side at a time.
 
-use mvcheck_sql::Name;
-use mvcheck_sql::ast::{BinaryOp, Expr, From, Join, JoinKind, Query};
+use mvcheck_sql::ast::{Expr, From, Join, JoinKind};
 
-use crate::block::{Block, placeholder, split};
-use crate::labels::{self, Labels, columns, is_column_of, labels};
-use crate::truth::rejects_null;
+use crate::canonical::split;
+use crate::labels::{columns, is_column_of, labels};
+use crate::ranges::rejects_null;
 
 /// Narrows each join whose padded rows the conditions would drop anyway, and turns RIGHT joins into LEFT ones.
 pub fn simplified(from: From, conditions: &[Expr]) -> From {
@@ -28,81 +28,5 @@ pub fn simplified(from: From, conditions: &[Expr]) -> From {
         (false, true) => simplified(left, conditions).join(JoinKind::Left, simplified(right, &own), on),
         (true, false) => simplified(right, conditions).join(JoinKind::Left, simplified(left, &own), on),
         (true, true) => simplified(left, &[]).join(JoinKind::Full, simplified(right, &[]), on),
-    }
-}
-
-/// For each padded side of the block's joins, the positions of the outputs that copy a column of it.
-pub fn witnesses(block: &Block) -> Vec<Vec<usize>> {
-    let sides = block.factors.iter().flat_map(From::joins).flat_map(|join| match join.kind {
-        JoinKind::Inner => vec![],
-        JoinKind::Left => vec![&join.right],
-        JoinKind::Right => vec![&join.left],
-        JoinKind::Full => vec![&join.left, &join.right],
-    });
-    let copies = |side: Vec<Name>| {
-        block.values().enumerate().filter(|(_, expr)| is_column_of(expr, &side)).map(|(index, _)| index).collect()
-    };
-    sides.map(|side| copies(labels([side]))).collect()
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Side {
-    Left,
-    Right,
-}
-
-/// Makes one side of an outer join a derived table, with the conditions that may filter it before the join,
-/// and lets `rewrite` work on that. `None` if the factor is no join, or `rewrite` gives nothing.
-pub fn rewrite_side(
-    block: &Block,
-    factor: usize,
-    side: Side,
-    rewrite: impl FnOnce(Query) -> Option<Query>,
-    label: Name,
-) -> Option<Block> {
-    let mut block = block.clone();
-    let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
-    let operand = std::mem::replace(side.of(join), From::table(label.clone(), None));
-    let inside = labels([&operand]);
-    let local = |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
-    let conjuncts = match (join.kind, side) {
-        (JoinKind::Left, Side::Left) => block.conjuncts.extract_if(.., local).collect(),
-        (JoinKind::Left, Side::Right) => {
-            let mut on = split(join.on.as_ref());
-            let pushed = on.extract_if(.., local).collect();
-            join.on = Some(Expr::all(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1))));
-            pushed
-        }
-        _ => Vec::new(),
-    };
-
-    let mut names = Labels::default();
-    let mut outputs: Vec<(Name, Expr)> = Vec::new();
-    block.replace(|expr| {
-        let column = expr.as_column().filter(|_| is_column_of(expr, &inside))?;
-        let name = outputs.iter().find(|(_, output)| output == expr).map(|(name, _)| name.clone());
-        let name = name.unwrap_or_else(|| {
-            let name = names.fresh(column.name.as_str());
-            outputs.push((name.clone(), expr.clone()));
-            name
-        });
-        Some(Expr { ty: expr.ty, ..Expr::qualified(label.clone(), name) })
-    });
-    if outputs.is_empty() {
-        outputs.push(placeholder());
-    }
-
-    let derived = rewrite(Block { factors: vec![operand], conjuncts, outputs, ..Block::default() }.into_query())?;
-    let Some(From::Join(join)) = block.factors.get_mut(factor) else { return None };
-    *side.of(join) = From::Source(labels::derived(label, derived));
-    Some(block)
-}
-
-impl Side {
-    fn of(self, join: &mut Join) -> &mut From {
-        match self {
-            Self::Left => &mut join.left,
-            Self::Right => &mut join.right,
-        }
     }
 }

@@ -4,12 +4,12 @@ use mvcheck_sql::ast::AggregateFunction::{self, Avg, Count, Max, Min, Sum};
 use mvcheck_sql::ast::{Aggregate, BinaryOp, Expr, ExprKind, Function};
 use mvcheck_sql::{Dialect, Type};
 
-use crate::stored::Stored;
+use crate::view_outputs::ViewOutputs;
 use crate::{Reason, typing};
 
 /// How the query's groups relate to the view's.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Grain {
+pub enum Granularity {
     /// Each is one of the view's rows.
     Same,
     /// Each is one or more of them.
@@ -19,8 +19,8 @@ pub enum Grain {
 }
 
 pub struct RollUp<'a> {
-    pub stored: &'a Stored<'a>,
-    pub grain: Grain,
+    pub stored: &'a ViewOutputs<'a>,
+    pub granularity: Granularity,
     /// Whether each of the view's rows has a base row behind it. Without GROUP BY, its one row may not.
     pub keyed: bool,
     pub dialect: Dialect,
@@ -50,13 +50,14 @@ impl RollUp<'_> {
     }
 
     fn combine(&self, function: AggregateFunction, part: Expr) -> Expr {
-        if self.grain == Grain::Same { part } else { Expr::aggregate(function, vec![part]) }
+        if self.granularity == Granularity::Same { part } else { Expr::aggregate(function, vec![part]) }
     }
 
     /// An aggregate that ignores duplicates can read the view's keys as if they were the base rows.
     fn over_keys(&self, aggregate: &Aggregate) -> Option<Expr> {
         let arguments = aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
-        (self.grain != Grain::Same).then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
+        (self.granularity != Granularity::Same)
+            .then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
     }
 
     /// The expression, if it has one value for all the base rows behind a row of the view.
@@ -77,7 +78,7 @@ impl RollUp<'_> {
             Some(self.combine(Sum, present.into()))
         })?;
         // The SUM of no rows is NULL, but their COUNT is 0.
-        Some(if self.grain == Grain::Total {
+        Some(if self.granularity == Granularity::Total {
             Expr::call(Function::Coalesce, vec![count, Expr::literal(0)])
         } else {
             count

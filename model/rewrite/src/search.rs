@@ -3,15 +3,15 @@
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, From, Query};
 
-use crate::answer::Match;
 use crate::block::Block;
-use crate::canonical::Classes;
-use crate::facts::Facts;
+use crate::canonical::EquivalenceClasses;
+use crate::implication::Premises;
+use crate::join_side::{self, Side};
 use crate::labels::Labels;
-use crate::outer_join::{self, Side};
-use crate::pairing::Pairing;
-use crate::reading::Reading;
-use crate::{Options, Reason, View, union};
+use crate::matching::Match;
+use crate::table_mapping::TableMapping;
+use crate::view_variant::ViewVariant;
+use crate::{Options, Reason, View, union_compensation};
 
 /// The rewritten query, not yet resolved again.
 pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
@@ -21,9 +21,9 @@ pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query,
     }
     let mut labels = Labels::default();
     let mut query = labels.relabelled(query);
-    let readings = Reading::all(view, &mut labels)?;
+    let variants = ViewVariant::all(view, &mut labels)?;
     let mut search =
-        Search { view: view.name, readings: &readings, options, labels, mode: Mode::Plain, obstacle: None };
+        Search { view: view.name, variants: &variants, options, labels, mode: Mode::Plain, obstacle: None };
     if search.query(&mut query) {
         return Ok(query);
     }
@@ -46,7 +46,7 @@ enum Mode {
 
 struct Search<'a> {
     view: &'a Name,
-    readings: &'a [Reading],
+    variants: &'a [ViewVariant],
     options: Options,
     labels: Labels,
     mode: Mode,
@@ -89,7 +89,7 @@ impl Search<'_> {
             for side in [Side::Left, Side::Right] {
                 let label = self.labels.fresh("side");
                 let rewrite = |mut operand| self.query(&mut operand).then_some(operand);
-                if let Some(rewritten) = outer_join::rewrite_side(block, factor, side, rewrite, label) {
+                if let Some(rewritten) = join_side::rewrite_side(block, factor, side, rewrite, label) {
                     (*block, changed) = (rewritten, true);
                 }
             }
@@ -101,10 +101,10 @@ impl Search<'_> {
         if self.mode == Mode::Done {
             return None;
         }
-        let classes = Classes::of(&query.conjuncts);
-        for reading in self.readings {
-            for pairing in Pairing::all(&reading.block, query) {
-                match self.attempt(query, &classes, reading, &pairing) {
+        let classes = EquivalenceClasses::of(&query.conjuncts);
+        for variant in self.variants {
+            for mapping in TableMapping::all(&variant.block, query) {
+                match self.attempt(query, &classes, variant, &mapping) {
                     Ok(block) => {
                         if self.mode == Mode::Union {
                             self.mode = Mode::Done;
@@ -121,28 +121,28 @@ impl Search<'_> {
     fn attempt(
         &mut self,
         query: &Block,
-        classes: &Classes,
-        reading: &Reading,
-        pairing: &Pairing<'_>,
+        classes: &EquivalenceClasses,
+        variant: &ViewVariant,
+        mapping: &TableMapping<'_>,
     ) -> Result<Block, Reason> {
-        let view = pairing.translated(&reading.block, query);
-        let wanted = Facts::new(&query.conjuncts, classes);
+        let view = mapping.translated(&variant.block, query);
+        let wanted = Premises::new(&query.conjuncts, classes);
         let unmet: Vec<Expr> = view.conjuncts.iter().filter(|conjunct| !wanted.imply(conjunct)).cloned().collect();
-        let source = reading.source(self.labels.fresh(self.view.as_str()));
+        let source = variant.source(self.labels.fresh(self.view.as_str()));
         let found = Match {
             query,
             classes,
             view: &view,
             source: &source,
-            guards: reading.guards(&source),
+            guards: variant.guards(&source),
             split_groups: false,
-            others: pairing.partition(query).1,
+            others: mapping.partition(query).1,
             dialect: self.options.dialect,
         };
         match unmet.first() {
             None => found.answer(),
-            Some(_) if self.mode == Mode::Union && union::is_possible(&found) => {
-                union::answer(found, unmet, self.labels.fresh("stored"))
+            Some(_) if self.mode == Mode::Union && union_compensation::is_possible(&found) => {
+                union_compensation::answer(found, unmet, self.labels.fresh("stored"))
             }
             Some(conjunct) => Err(Reason::MissingRows(conjunct.clone().into())),
         }

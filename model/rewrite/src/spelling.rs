@@ -7,24 +7,24 @@ use mvcheck_sql::{Collation, Type, Value};
 use crate::labels::columns;
 
 /// Whether values of this type can be equal without being the same.
-pub fn is_loose(ty: Type) -> bool {
+pub fn has_spellings(ty: Type) -> bool {
     ty.collation() != Collation::Binary
 }
 
-/// Whether there is no loose text anywhere in the expression.
+/// Whether there is no text with several spellings anywhere in the expression.
 pub fn cannot_matter(expr: &Expr) -> bool {
-    !expr.any(&|expr| is_loose(expr.ty) || expr.subquery().is_some())
+    !expr.any(&|expr| has_spellings(expr.ty) || expr.subquery().is_some())
 }
 
 /// The first of the `merged` columns whose spelling could change the expression's value.
 /// The column on its own is fine: SQL leaves open which spelling stands for a group.
-pub fn betrayed<'a>(expr: &'a Expr, merged: &[Expr]) -> Option<&'a Expr> {
+pub fn first_dependent<'a>(expr: &'a Expr, merged: &[Expr]) -> Option<&'a Expr> {
     if expr.subquery().is_some() {
         return columns(expr).into_iter().find(|column| merged.contains(column));
     }
     expr.children().into_iter().find_map(|child| match bare(child) {
         column if merged.contains(column) => (!only_compares(expr, child)).then_some(column),
-        _ => betrayed(child, merged),
+        _ => first_dependent(child, merged),
     })
 }
 

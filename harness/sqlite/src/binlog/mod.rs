@@ -1,4 +1,4 @@
-//! A table's row binlog: its layout, and the record that a change leaves in it.
+//! Doris's row binlog: its layout, and the record that a change leaves in it.
 //!
 //! In its heap a record's id is its LSN and its tag is its commit point. Its cells are the columns of `BINLOG(…)`,
 //! then the id of its row and its tablet. The TSO is NULL until the commit, so that a transaction's own records
@@ -9,12 +9,11 @@ mod read;
 use mvcheck_sql::Seconds;
 use mvcheck_sql::ast::{BinlogOp, KeyModel, RowBinlog, TSO_COUNTER_BITS, TableDef};
 
-use crate::catalog::Table;
 use crate::cell::{Cell, Cells};
-use crate::database::Database;
+use crate::mutant::Planted;
 use crate::store::{Heap, Stamp, Store};
-use crate::transaction::{Change, WriteSet};
-use crate::{Mutant, Result, olap};
+use crate::transaction::Change;
+use crate::{Mutant, Result, key_model};
 
 pub struct Binlog {
     pub def: RowBinlog,
@@ -57,7 +56,14 @@ impl Binlog {
         }))
     }
 
-    pub fn record(&self, db: &Database, table: &Table, change: &Change, commit_point: Stamp) -> Result<()> {
+    pub fn record(
+        &self,
+        store: &Store,
+        planted: Planted,
+        table: &TableDef,
+        change: &Change,
+        commit_point: Stamp,
+    ) -> Result<()> {
         let (op, row) = match (&change.old, &change.new) {
             (None, None) => return Ok(()),
             (None, Some(new)) => (BinlogOp::Insert, new),
@@ -72,37 +78,32 @@ impl Binlog {
         let lsn = change.sequence[0];
         record.extend([Cell::Integer(op as i64), Cell::Null, lsn.into()]);
         if let Some(old) = change.old.as_ref().filter(|_| self.def.before_images) {
-            let is_lost = change.is_blind && db.has(Mutant::BeforeImageFromNewRow);
+            let is_lost = change.is_blind && planted.has(Mutant::BeforeImageFromNewRow);
             record.extend_from_slice(&if is_lost { row } else { old }[self.key_width..]);
         }
         record.resize(self.hidden, Cell::Null);
-        record.extend([change.row.into(), olap::tablet_of(&table.def, row)?.into()]);
-        if db.has(Mutant::BinlogFolded) {
+        record.extend([change.row.into(), key_model::tablet_of(table, row)?.into()]);
+        if planted.has(Mutant::BinlogFolded) {
             let sql = format!("DELETE FROM {} WHERE tag = ? AND c{} = ?", self.heap, self.hidden);
-            db.store.execute(&sql, &[&commit_point, &change.row])?;
+            store.execute(&sql, &[&commit_point, &change.row])?;
         }
-        db.store.put(self.heap, lsn, commit_point.into(), &record)
+        store.put(self.heap, lsn, commit_point.into(), &record)
     }
 }
 
-impl Database {
-    /// Gives the records of a commit their TSO.
-    pub fn stamp_binlogs(&self, writes: &WriteSet, commit_point: Stamp) -> Result<()> {
-        let binlogs: Vec<&Binlog> = (self.catalog.tables.values())
-            .filter_map(|table| table.binlog.as_ref().filter(|_| writes.has_written(table.id)))
-            .collect();
-        if binlogs.is_empty() {
-            return Ok(());
-        }
-        let (now, mut last) = (self.store.now(), self.store.last_tso()?);
-        if self.has(Mutant::TsoFollowsClock) && last >= next_tso(now + 1, 0) {
-            last = 0;
-        }
-        let tso = next_tso(now, last);
-        for Binlog { heap, width, .. } in binlogs {
-            let sql = format!("UPDATE {heap} SET c{} = ? WHERE tag = ?", width + 1);
-            self.store.execute(&sql, &[&tso, &commit_point])?;
-        }
-        self.store.set_last_tso(tso)
+/// Gives a commit's records in these binlogs their TSO.
+pub fn assign_tso(store: &Store, planted: Planted, binlogs: &[&Binlog], commit_point: Stamp) -> Result<()> {
+    if binlogs.is_empty() {
+        return Ok(());
     }
+    let (now, mut last) = (store.now(), store.last_tso()?);
+    if planted.has(Mutant::TsoFollowsClock) && last >= next_tso(now + 1, 0) {
+        last = 0;
+    }
+    let tso = next_tso(now, last);
+    for Binlog { heap, width, .. } in binlogs {
+        let sql = format!("UPDATE {heap} SET c{} = ? WHERE tag = ?", width + 1);
+        store.execute(&sql, &[&tso, &commit_point])?;
+    }
+    store.set_last_tso(tso)
 }

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{BinlogOp, IncrementMode, IncrementOp, IncrementRead};
 
 use super::{Binlog, tso_at};
-use crate::view::Records;
+use crate::change_log::ChangeLog;
 
 const INSERT: u8 = BinlogOp::Insert as u8;
 const UPDATE: u8 = BinlogOp::Update as u8;
@@ -47,8 +47,8 @@ impl Binlog {
     }
 
     /// The log as a FAST refresh reads it, if it can serve one.
-    pub fn records(&self) -> Option<Records> {
-        self.has_old_rows.then(|| Records {
+    pub fn records(&self) -> Option<ChangeLog> {
+        self.has_old_rows.then(|| ChangeLog {
             relation: format!("({})", self.images()),
             columns: (0..self.width).collect(),
             place_of_old_new: self.width + 3,

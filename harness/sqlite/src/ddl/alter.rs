@@ -6,28 +6,28 @@
 use mvcheck_sql::ast::{ColumnDef, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use crate::catalog::{Table, column_index, key_columns, refused};
+use super::Ddl;
+use crate::catalog::Table;
 use crate::cell::Cells;
-use crate::database::Database;
-use crate::formula::{RowRules, default_of};
-use crate::store::Stored;
-use crate::transaction::{Change, WriteSet};
-use crate::{Mutant, Result, olap, partition};
+use crate::columns::{column_index, key_columns};
+use crate::error::refused;
+use crate::row_expr::{RowConstraints, default_of};
+use crate::{Result, key_model, partition};
 
-impl Database {
+impl Ddl<'_> {
     pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
         let table = self.catalog.base_table(name)?;
-        olap::check_change(&table.def, change)?;
+        key_model::check_change(&table.def, change)?;
         if let TableChange::DropColumn(_) | TableChange::RenameColumn { .. } | TableChange::Rename(_) = change {
-            self.check_unfollowed(table)?;
+            self.check_no_dependents(table)?;
         }
         let mut def = table.def.clone();
         match change {
             TableChange::AddColumn(column) => return self.add_column(def, column),
             TableChange::DropColumn(column) => return self.drop_column(def, column),
-            TableChange::Truncate => return self.remove_rows(table, None),
+            TableChange::Truncate => return self.executor().remove_rows(table, None),
             TableChange::TruncatePartition(partition) => {
-                return self.remove_rows(table, Some(partition::named(&def, partition)?));
+                return self.executor().remove_rows(table, Some(partition::named(&def, partition)?));
             }
             TableChange::RenameColumn { from, to } => rename_column(&mut def, from, to)?,
             TableChange::Rename(to) => {
@@ -39,7 +39,7 @@ impl Database {
                 let place = partition::named(&def, partition)?;
                 ranges(&mut def)?.remove(place);
                 partition::validate(&def)?;
-                self.remove_rows(table, Some(place))?;
+                self.executor().remove_rows(table, Some(place))?;
             }
         }
         self.validate(&def)?;
@@ -49,28 +49,11 @@ impl Database {
         Ok(())
     }
 
-    /// Empties one partition, or the whole table.
-    pub fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
-        let doomed = |row: &Stored| partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition;
-        let rows = self.store.scan(table.heap)?.into_iter().filter(doomed);
-        let mut writes =
-            WriteSet::from(rows.map(|row| Change::new(&self.store, table.id, Some(row), None)).collect::<Vec<_>>());
-        if self.has(Mutant::TruncateUnlogged) {
-            writes.records.clear();
-        }
-        let changed_at = table.changed_at.get();
-        self.commit(&writes, |_| Ok(()))?;
-        if self.has(Mutant::TruncateKeepsViewsFresh) {
-            table.changed_at.set(changed_at);
-        }
-        Ok(())
-    }
-
     fn add_column(&mut self, mut def: TableDef, column: &ColumnDef) -> Result<()> {
         check_unused(&def, &column.name)?;
         def.columns.push(column.clone());
-        let default = default_of(self, &def, def.columns.len() - 1)?;
-        self.reshape(def, |row| row.push(default.clone()))
+        let default = default_of(self.executor(), &def, def.columns.len() - 1)?;
+        self.rebuild_table(def, |row| row.push(default.clone()))
     }
 
     fn drop_column(&mut self, mut def: TableDef, name: &Name) -> Result<()> {
@@ -80,19 +63,19 @@ impl Database {
             return refused(format!("table {} cannot do without column {name}", def.name));
         }
         let table = def.name.clone();
-        self.reshape(def, |row| drop(row.remove(column)))?;
+        self.rebuild_table(def, |row| drop(row.remove(column)))?;
         self.catalog.table(&table).map(|table| table.changed_at.set(self.store.next_stamp()))
     }
 
     /// Moves a table's rows, under their old ids, to a heap of the new definition's width.
-    fn reshape(&mut self, def: TableDef, adapt: impl Fn(&mut Cells)) -> Result<()> {
+    fn rebuild_table(&mut self, def: TableDef, adapt: impl Fn(&mut Cells)) -> Result<()> {
         self.validate(&def)?;
-        let (old, rules) = (self.catalog.table(&def.name)?, RowRules::of(self, &def)?);
+        let (old, rules) = (self.catalog.table(&def.name)?, RowConstraints::of(self.executor(), &def)?);
         let new = Table::new(old.id, def, old.heap)?;
         let mut rows = Vec::new();
         for mut row in self.store.scan(old.heap)? {
             adapt(&mut row.cells);
-            rows.push((row.id, rules.complete(&self.store, &new, row.cells)?));
+            rows.push((row.id, rules.complete(self.store, &new, row.cells)?));
         }
         let heap = self.store.allocate(new.def.columns.len())?;
         self.store.atomically(|| rows.iter().try_for_each(|(id, row)| self.store.put(heap, *id, new.tag(row), row)))?;
@@ -127,9 +110,11 @@ fn rename_column(def: &mut TableDef, from: &Name, to: &Name) -> Result<()> {
             *name = to.clone();
         }
     };
-    def.columns.iter_mut().map(|column| &mut column.name).for_each(rename);
-    def.primary_key.iter_mut().chain(def.unique_keys.iter_mut().flatten()).for_each(rename);
-    def.partitioning.iter_mut().map(|partitioning| &mut partitioning.column).for_each(rename);
+    let columns = def.columns.iter_mut().map(|column| &mut column.name);
+    let keys = def.primary_key.iter_mut().chain(def.unique_keys.iter_mut().flatten());
+    for name in columns.chain(keys).chain(def.partitioning.as_mut().map(|partitioning| &mut partitioning.column)) {
+        rename(name);
+    }
     for expr in def.columns.iter_mut().flat_map(|column| &mut column.generated).chain(&mut def.checks) {
         expr.walk_mut(&mut |expr| {
             if let ExprKind::Column(column) = &mut expr.kind {

@@ -1,16 +1,22 @@
 //! Statements that change definitions. Each checks all that it can before it changes anything.
 
 mod alter;
-mod log;
+mod mlog;
+pub mod mutants;
 mod table;
 mod view;
 
-use std::collections::BTreeSet;
-
+use mvcheck_sql::Name;
 use mvcheck_sql::ast::{LogDef, Statement};
-use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use crate::database::Database;
+use crate::catalog::Catalog;
+use crate::dependencies::Dependencies;
+use crate::executor::Executor;
+use crate::maintenance::{Maintainer, PlanCache};
+use crate::mutant::Planted;
+use crate::recycle_bin::RecycleBin;
+use crate::store::Store;
+use crate::translate::Schema;
 use crate::{Result, limits};
 
 /// The table whose open writers must finish before the statement can run.
@@ -25,17 +31,21 @@ pub fn waits_for(statement: &Statement) -> Option<&Name> {
     }
 }
 
-pub fn check_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a Name>) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match names.into_iter().find(|name| !seen.insert(*name)) {
-        Some(name) => Err(SqlError::new(ErrorKind::Invalid, format!("{what} {name} is given twice")).with_code(1060)),
-        None => Ok(()),
-    }
+/// What DDL reads and changes.
+pub struct Ddl<'a> {
+    pub store: &'a Store,
+    pub catalog: &'a mut Catalog,
+    pub dependencies: &'a mut Dependencies,
+    pub recycle_bin: &'a mut RecycleBin,
+    pub plans: &'a PlanCache,
+    /// Whether a new view creates or widens the logs that it needs.
+    pub automatic_logs: bool,
+    pub planted: Planted,
 }
 
-impl Database {
+impl Ddl<'_> {
     /// With `recycle`, a dropped table goes to the recycle bin.
-    pub fn define(&mut self, statement: &Statement, recycle: bool) -> Result<()> {
+    pub fn run(&mut self, statement: &Statement, recycle: bool) -> Result<()> {
         let result = match statement {
             Statement::CreateTable(def) => self.create_table(def),
             Statement::AlterTable { table, change } => self.alter_table(table, change),
@@ -53,11 +63,12 @@ impl Database {
             Statement::DropView(name) => self.drop_view(name),
             _ => limits::cannot("run this kind of statement"),
         };
-        self.forget_plans();
+        self.plans.clear();
         result
     }
 
-    pub fn forget_plans(&self) {
-        self.catalog.views().iter().for_each(|(_, view)| view.forget_plan());
+    fn executor(&self) -> Executor<'_> {
+        let schema = Schema { catalog: self.catalog, dependencies: self.dependencies, planted: self.planted };
+        Executor::new(Maintainer { store: self.store, schema, plans: self.plans })
     }
 }

@@ -1,18 +1,19 @@
-//! Creating, dropping and bringing back tables, and their indexes.
+//! Creating, dropping and restoring tables, and their indexes.
 
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::TableDef;
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
-use super::check_distinct;
+use super::Ddl;
 use crate::binlog::Binlog;
-use crate::catalog::{Table, column_indexes, key_columns, refused};
-use crate::database::Database;
-use crate::formula::{RowRules, default_of};
-use crate::{Result, olap, partition};
+use crate::catalog::Table;
+use crate::columns::{column_indexes, key_columns};
+use crate::error::{check_distinct, refused};
+use crate::row_expr::{RowConstraints, default_of};
+use crate::{Result, key_model, partition, rows};
 
-impl Database {
+impl Ddl<'_> {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Result<()> {
         let table = self.new_table(def.clone())?;
         self.install(table);
@@ -24,7 +25,7 @@ impl Database {
         self.check_name(&def.name)?;
         self.validate(&def)?;
         let heap = self.store.allocate(def.columns.len())?;
-        let binlog = Binlog::of(&self.store, &def)?;
+        let binlog = Binlog::of(self.store, &def)?;
         Ok(Table { binlog, ..Table::new(self.store.next_stamp(), def, heap)? })
     }
 
@@ -39,10 +40,10 @@ impl Database {
         }
         check_distinct("column", def.columns.iter().map(|column| &column.name))?;
         key_columns(def)?;
-        olap::validate(def)?;
+        key_model::validate(def)?;
         partition::validate(def)?;
-        RowRules::of(self, def)?;
-        (0..def.columns.len()).try_for_each(|column| default_of(self, def, column).map(drop))
+        RowConstraints::of(self.executor(), def)?;
+        (0..def.columns.len()).try_for_each(|column| default_of(self.executor(), def, column).map(drop))
     }
 
     /// Puts the table in the catalog. Its name now means something new, so views that read the name are stale.
@@ -51,8 +52,8 @@ impl Database {
         self.catalog.tables.insert(table.name().clone(), table);
     }
 
-    /// Checks that nothing follows the table so closely that it would break if the table went or lost a column.
-    pub(super) fn check_unfollowed(&self, table: &Table) -> Result<()> {
+    /// Checks that no log and no always-fresh view would break if the table were dropped or lost a column.
+    pub(super) fn check_no_dependents(&self, table: &Table) -> Result<()> {
         if table.log.is_some() {
             return refused(format!("table {} has a materialized view log", table.name()));
         }
@@ -63,26 +64,23 @@ impl Database {
     }
 
     pub(super) fn drop_table(&mut self, name: &Name, recycle: bool) -> Result<()> {
-        self.check_unfollowed(self.catalog.base_table(name)?)?;
-        match self.catalog.tables.remove(name) {
-            Some(table) if !recycle => {
-                table.binlog.iter().try_for_each(|binlog| self.store.release(binlog.heap))?;
-                self.store.release(table.heap)?;
-            }
-            table => self.catalog.recycle_bin.extend(table),
+        self.check_no_dependents(self.catalog.base_table(name)?)?;
+        let table = self.catalog.tables.remove(name).expect("the table was just found");
+        if recycle {
+            self.recycle_bin.add(table);
+            return Ok(());
         }
-        Ok(())
+        if let Some(binlog) = &table.binlog {
+            self.store.release(binlog.heap)?;
+        }
+        self.store.release(table.heap)
     }
 
     pub(super) fn flashback(&mut self, name: &Name) -> Result<()> {
-        let Some(newest) = self.catalog.recycle_bin.iter().rposition(|table| table.name() == name) else {
-            return Err(
-                SqlError::new(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin")).with_code(5270)
-            );
-        };
-        self.catalog.check_free(name)?;
-        let mut table = self.catalog.recycle_bin.remove(newest);
-        table.binlog.iter_mut().for_each(|binlog| binlog.since = self.store.next_stamp());
+        let mut table = self.recycle_bin.take(name, self.catalog)?;
+        if let Some(binlog) = &mut table.binlog {
+            binlog.since = self.store.next_stamp();
+        }
         self.install(table);
         Ok(())
     }
@@ -94,7 +92,7 @@ impl Database {
         self.store.execute(&format!("INSERT INTO {} SELECT * FROM {}", copy.heap, original.heap), &[])?;
         self.index_rows(&copy)?;
         self.install(copy);
-        self.forget_plans();
+        self.plans.clear();
         Ok(())
     }
 
@@ -123,7 +121,9 @@ impl Database {
             if !rows.iter().filter_map(|row| table.key_of(&key, &row.cells)).all(|value| seen.insert(value)) {
                 return Err(SqlError::new(ErrorKind::Constraint, format!("duplicate key in {name}")).with_code(1062));
             }
-            def.unique_keys.extend(table.view.is_none().then(|| columns.to_vec()));
+            if table.view.is_none() {
+                def.unique_keys.push(columns.to_vec());
+            }
             partition::validate(&def)?;
         }
         let table = self.catalog.table_mut(name)?;
@@ -133,6 +133,6 @@ impl Database {
     }
 
     fn index_rows(&self, table: &Table) -> Result<()> {
-        self.store.scan(table.heap)?.iter().try_for_each(|row| self.index_row(table, row.id, &row.cells))
+        self.store.scan(table.heap)?.iter().try_for_each(|row| rows::index(self.store, table, row.id, &row.cells))
     }
 }

@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use mvcheck_sql::ast::{Access, ColumnDef, Maintenance, Query, TableDef, ViewDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
-use super::check_distinct;
-use super::log::log_columns;
-use crate::catalog::{Table, no_such_table, refused};
-use crate::database::Database;
-use crate::log::{BOOKKEEPING_COLUMNS, Log};
-use crate::view::{View, shape};
+use super::Ddl;
+use super::mlog::log_columns;
+use crate::catalog::{Table, View};
+use crate::error::{check_distinct, no_such_table, refused};
+use crate::maintenance::shape;
+use crate::mlog::{BOOKKEEPING_COLUMNS, Log};
 use crate::{Mutant, Result, limits};
 
 /// Columns, by table.
 type Columns = BTreeMap<Name, BTreeSet<usize>>;
 
-impl Database {
+impl Ddl<'_> {
     fn resolve_definition(&self, query: &Query) -> Result<Query> {
-        let query = self.resolve(query)?;
+        let query = self.catalog.resolve(query)?;
         let mut accesses = query.table_refs().into_iter().filter_map(|table| table.access.as_ref());
         if accesses.any(|access| !matches!(access, Access::External(_))) {
             return refused("a view cannot read a row binlog or call an inspect function");
@@ -40,12 +40,13 @@ impl Database {
 
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
-        let maintenance = def.maintenance.unwrap_or(self.dialect.default_maintenance());
+        let maintenance = def.maintenance.unwrap_or(self.catalog.dialect.default_maintenance());
         let mut view = View::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
         if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
             return refused(format!("a materialized view cannot read {name}"));
         }
-        let needs = shape::branches(&view.def.query, self).map(|branches| shape::logged_columns(&branches));
+        let needs =
+            shape::branches(&view.def.query, self.executor().schema()).map(|branches| shape::logged_columns(&branches));
         let mut logs = Columns::new();
         if maintenance == Maintenance::EveryWrite {
             if def.real_time || def.schedule.is_some() || shape::reads_clock(&def.query) {
@@ -53,12 +54,12 @@ impl Database {
                     "a view that is maintained at every write cannot depend on the clock or on its readers",
                 );
             }
-            // A query without a delta gets no journals, and is recomputed at each write.
+            // A query without a delta gets no private logs, and is recomputed at each write.
             for (table, columns) in needs.unwrap_or_default() {
-                view.journals.insert(table, Log::new(&self.store, columns)?);
+                view.private_logs.insert(table, Log::new(self.store, columns)?);
             }
         } else if (maintenance == Maintenance::Fast || def.real_time)
-            && (needs.is_ok() || !self.has(Mutant::ShapeCheckedAtRefresh))
+            && (needs.is_ok() || !self.planted.has(Mutant::ShapeCheckedAtRefresh))
         {
             logs = self.logs_to_provide(needs?)?;
         }
@@ -86,7 +87,7 @@ impl Database {
             {
                 continue;
             }
-            if !self.settings.automatic_logs || table.binlog.is_some() {
+            if !self.automatic_logs || table.binlog.is_some() {
                 let message = format!("table {name} has no log with the columns that the view uses");
                 return Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(9760));
             }
@@ -103,12 +104,17 @@ impl Database {
         if !logs.is_empty() {
             // A view whose query fails must leave no log behind.
             let (table, view) = self.catalog.view(name)?;
-            self.store.tentatively(|| self.populate(table, view))?;
+            self.store.rolled_back(|| self.executor().populate(table, view))?;
         }
-        logs.into_iter().try_for_each(|(table, columns)| self.provide_log(&table, columns))?;
+        for (table, columns) in logs {
+            self.provide_log(&table, columns)?;
+        }
         let (table, view) = self.catalog.view(name)?;
-        self.populate(table, view)?;
-        view.def.schedule.iter().try_for_each(|schedule| self.store.schedule(table.id, *schedule).map(drop))
+        self.executor().populate(table, view)?;
+        if let Some(schedule) = view.def.schedule {
+            self.store.schedule(table.id, schedule)?;
+        }
+        Ok(())
     }
 
     pub(super) fn drop_view(&mut self, name: &Name) -> Result<()> {
@@ -123,9 +129,9 @@ impl Database {
 
     fn discard_view(&mut self, name: &Name) -> Result<()> {
         let Some(table) = self.catalog.tables.remove(name) else { return Ok(()) };
-        self.remove_dependencies(table.id);
-        self.store.remove_progress(table.id)?;
-        self.store.remove_timer(table.id)?;
+        self.dependencies.remove(self.catalog, self.planted, table.id);
+        self.store.remove_refresh_state(table.id)?;
+        self.store.remove_job_schedule(table.id)?;
         table.view.iter().flat_map(View::hidden_heaps).chain([table.heap]).try_for_each(|heap| self.store.release(heap))
     }
 }

@@ -4,22 +4,26 @@ use mvcheck_sql::{Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaSta
 
 use super::SqliteEngine;
 use super::statement::Pending;
-use crate::activity::Faults;
+use crate::failpoint::Failpoints;
 use crate::session::Session;
-use crate::{Result, mutant};
+use crate::{Result, log_catalog, recovery};
 
 impl SqliteEngine {
-    pub(super) fn obey(&mut self, connection: Connection, control: &Control) -> Result<Outcome> {
+    pub(super) fn run_control(&mut self, connection: Connection, control: &Control) -> Result<Outcome> {
         match control {
             // Nothing is ever waiting to be flushed, so a clean stop saves no more than a crash.
             Control::Restart(stage) | Control::Crash(stage) => {
                 if matches!(control, Control::Crash(_)) {
                     let committing =
                         self.sessions.iter().filter(|(it, _)| matches!(self.pending.get(it), Some(Pending::Commit(_))));
-                    mutant::recovery::at_crash(&self.db, committing.map(|(_, session)| session.writes()))?;
+                    recovery::at_crash(
+                        self.db.executor(),
+                        &self.db.unflushed,
+                        committing.map(|(_, session)| session.writes()),
+                    )?;
                 }
                 self.restart(*stage);
-                mutant::recovery::at_start(&self.db)?;
+                recovery::at_start(self.db.executor(), &self.db.unflushed)?;
             }
             Control::LoadSchema => {
                 self.gc.stage =
@@ -36,20 +40,27 @@ impl SqliteEngine {
             Control::Jump(seconds) => self.db.store.set_now(self.db.store.now().saturating_add(*seconds)),
             Control::Job { job: Job::Gc, until } => return self.tick_gc(*until),
             Control::Job { job, until } => return self.run_job(job, *until),
-            Control::Fail { point, severity } => self.faults.arm(*point, *severity)?,
+            Control::Fail { point, severity } => self.failpoints.arm(*point, *severity)?,
             Control::Configure(setting) => self.configure(*setting)?,
-            Control::Meddle { meddling, table } => self.gc.meddle(&self.db, *meddling, table)?,
+            Control::Meddle { meddling, table } => self.gc.meddle(self.db.gc_context(), *meddling, table)?,
             Control::Calm => {
-                self.faults = Faults::default();
-                self.gc.calm();
+                self.failpoints = Failpoints::default();
+                self.gc.clear_faults();
                 let calm = [Setting::DiskLogRecords(None), Setting::TenantUpgraded(true), Setting::GcRunning(true)];
-                calm.into_iter().try_for_each(|setting| self.configure(setting))?;
+                for setting in calm {
+                    self.configure(setting)?;
+                }
             }
             Control::LogMetadata => {
-                return self.db.log_metadata_rows().map(Reply::rows).map(Outcome::Done);
+                return log_catalog::metadata_rows(&self.db.store, &self.db.catalog)
+                    .map(Reply::rows)
+                    .map(Outcome::Done);
             }
-            Control::RestoreTable { table, copy } => self.db.restore_table(table, copy)?,
-            Control::Outside(change) => self.db.change_outside(change)?,
+            Control::RestoreTable { table, copy } => self.db.ddl().restore_table(table, copy)?,
+            Control::Outside(change) => {
+                self.db.catalog.external.apply(&self.db.store, change)?;
+                self.db.plans.clear();
+            }
             Control::Advance(_) | Control::Changes(_) => {
                 return ErrorKind::Refused.fail(control.to_string());
             }
@@ -67,20 +78,20 @@ impl SqliteEngine {
         match setting {
             Setting::AutomaticLogs(on) => settings.automatic_logs = on,
             Setting::DiskLogRecords(limit) => settings.log_records_max = limit,
-            Setting::TenantUpgraded(on) => settings.tenant_upgraded = on,
-            Setting::SchemaLagging(on) => self.gc.set_lagging(&self.db, on),
-            Setting::GcRunning(on) if on == settings.gc_running => {}
+            Setting::TenantUpgraded(on) => settings.gc.tenant_upgraded = on,
+            Setting::SchemaLagging(on) => self.gc.set_lagging(self.db.gc_context(), on),
+            Setting::GcRunning(on) if on == settings.gc.running => {}
             Setting::GcRunning(on) => {
-                settings.gc_running = on;
-                self.gc.rearm(&self.db);
+                settings.gc.running = on;
+                self.gc.rearm(self.db.gc_context());
             }
-            Setting::GcTick(seconds) => settings.gc_tick = seconds,
-            Setting::GcRound(seconds) => settings.gc_round = seconds,
+            Setting::GcTick(seconds) => settings.gc.tick = seconds,
+            Setting::GcRound(seconds) => settings.gc.round = seconds,
             Setting::GcBatch(0) => return ErrorKind::Invalid.fail("a batch holds at least one id"),
-            Setting::GcBatch(ids) => settings.gc_batch = ids,
-            Setting::RewriteEnabled(on) => settings.rewrite = on,
-            Setting::RewriteTimeout(seconds) => settings.rewrite_timeout = Some(seconds),
-            Setting::RewriteCost(seconds) => settings.rewrite_cost = seconds,
+            Setting::GcBatch(ids) => settings.gc.batch = ids,
+            Setting::RewriteEnabled(on) => settings.rewrite.enabled = on,
+            Setting::RewriteTimeout(seconds) => settings.rewrite.timeout = Some(seconds),
+            Setting::RewriteCost(seconds) => settings.rewrite.cost = seconds,
         }
         Ok(())
     }

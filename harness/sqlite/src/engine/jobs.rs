@@ -4,32 +4,31 @@ use mvcheck_sql::ast::Refresh;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Seconds};
 
 use super::SqliteEngine;
-use crate::activity::{Halt, Step};
 use crate::database::Database;
-use crate::ledger::Timer;
+use crate::failpoint::{Step, Stop};
 use crate::purge::PurgeRun;
-use crate::store::Stamp;
-use crate::view::refresh::RefreshRun;
+use crate::refresh::RefreshRun;
+use crate::store::{JobSchedule, Stamp};
 use crate::{Mutant, Result};
 
-/// Work that a statement or a schedule can start.
-pub enum Upkeep {
+/// A refresh or a purge. A statement or a schedule can start it.
+pub enum MaintenanceRun {
     Refresh(RefreshRun),
     Purge(PurgeRun),
 }
 
-impl Upkeep {
+impl MaintenanceRun {
     pub fn step(&mut self, db: &Database) -> Result<Step> {
         match self {
-            Self::Refresh(refresh) => refresh.step(db),
-            Self::Purge(purge) => purge.step(db),
+            Self::Refresh(refresh) => refresh.step(db.executor()),
+            Self::Purge(purge) => purge.step(&db.store, &db.catalog, db.planted),
         }
     }
 }
 
 pub struct JobRun {
     started: Seconds,
-    upkeep: Result<Upkeep>,
+    work: Result<MaintenanceRun>,
 }
 
 fn not_due<T>(job: &Job) -> Result<T> {
@@ -46,9 +45,14 @@ impl SqliteEngine {
     }
 
     pub(super) fn scheduled_jobs(&self) -> Result<Vec<(Job, Seconds)>> {
-        let mut jobs = Vec::from_iter(self.db.settings.gc_running.then_some((Job::Gc, self.gc.due)));
+        let mut jobs = Vec::new();
+        if self.db.settings.gc.running {
+            jobs.push((Job::Gc, self.gc.due));
+        }
         for (job, owner) in self.possible_jobs() {
-            jobs.extend(self.db.store.timer(owner)?.and_then(|timer| timer.due).map(|due| (job, due)));
+            if let Some(due) = self.db.store.job_schedule(owner)?.and_then(|schedule| schedule.due) {
+                jobs.push((job, due));
+            }
         }
         jobs.sort();
         Ok(jobs)
@@ -56,44 +60,49 @@ impl SqliteEngine {
 
     pub(super) fn run_job(&mut self, job: &Job, until: Option<Point>) -> Result<Outcome> {
         let plan = |db: &Database| match job {
-            Job::Refresh(view) => RefreshRun::plan(db, &Refresh::new(view.clone(), None)).map(Upkeep::Refresh),
-            Job::Purge(table) => PurgeRun::plan(db, table).map(Upkeep::Purge),
+            Job::Refresh(view) => {
+                RefreshRun::plan(db.executor(), &Refresh::new(view.clone(), None)).map(MaintenanceRun::Refresh)
+            }
+            Job::Purge(table) => PurgeRun::plan(&db.store, &db.catalog, db.planted, table).map(MaintenanceRun::Purge),
             Job::Gc => not_due(job),
         };
         let Some((_, owner)) = self.possible_jobs().find(|(known, _)| known == job) else {
             return not_due(job);
         };
         let (db, now) = (&self.db, self.db.store.now());
-        let Some(timer) = db.store.timer(owner)? else { return not_due(job) };
+        let Some(schedule) = db.store.job_schedule(owner)? else { return not_due(job) };
         let mut run = match self.running.remove(&owner) {
             Some(run) => run,
-            None if timer.due.is_some_and(|due| due <= now) => JobRun { started: now, upkeep: plan(db) },
+            None if schedule.due.is_some_and(|due| due <= now) => JobRun { started: now, work: plan(db) },
             None => return not_due(job),
         };
-        let halt = match &mut run.upkeep {
-            Ok(upkeep) => self.faults.drive(until, || upkeep.step(db)),
-            Err(error) => Halt::Ended(Err(error.clone())),
+        let stop = match &mut run.work {
+            Ok(work) => self.failpoints.drive(until, || work.step(db)),
+            Err(error) => Stop::Ended(Err(error.clone())),
         };
-        match halt {
-            Halt::Paused => _ = self.running.insert(owner, run),
-            Halt::Faulted(..) | Halt::Ended(Err(_))
-                if db.has(Mutant::ScheduleEndsOnFailure) && matches!(job, Job::Refresh(_)) =>
+        match stop {
+            Stop::Paused => _ = self.running.insert(owner, run),
+            Stop::Faulted(..) | Stop::Ended(Err(_))
+                if db.planted.has(Mutant::ScheduleEndsOnFailure) && matches!(job, Job::Refresh(_)) =>
             {
-                db.store.remove_timer(owner)?;
+                db.store.remove_job_schedule(owner)?;
             }
-            _ => db.store.set_timer(owner, Timer { due: timer.every.map(|every| run.started + every), ..timer })?,
+            _ => db.store.set_job_schedule(
+                owner,
+                JobSchedule { due: schedule.every.map(|every| run.started + every), ..schedule },
+            )?,
         }
-        Ok(halt.into())
+        Ok(stop.into())
     }
 
     pub(super) fn tick_gc(&mut self, until: Option<Point>) -> Result<Outcome> {
-        let (db, gc) = (&self.db, &mut self.gc);
-        if !db.settings.gc_running || (!gc.is_under_way() && gc.due > db.store.now()) {
+        let (context, gc) = (self.db.gc_context(), &mut self.gc);
+        if !context.settings.running || (!gc.is_under_way() && gc.due > context.store.now()) {
             return not_due(&Job::Gc);
         }
-        Ok(match self.faults.drive(until, || gc.step(db)) {
-            Halt::Faulted(_, severity) => Outcome::Done(gc.fail(db, severity)),
-            halt => halt.into(),
+        Ok(match self.failpoints.drive(until, || gc.step(context)) {
+            Stop::Faulted(_, severity) => Outcome::Done(gc.fail(context, severity)),
+            stop => stop.into(),
         })
     }
 }

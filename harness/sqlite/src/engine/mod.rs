@@ -1,4 +1,4 @@
-//! The server: the durable [`Database`], and all the volatile state that a crash takes away.
+//! The server: the durable [`Database`], and all the volatile state that a crash loses.
 
 mod control;
 mod jobs;
@@ -14,9 +14,10 @@ use strum::VariantArray;
 
 use self::jobs::JobRun;
 use self::statement::Pending;
-use crate::activity::Faults;
 use crate::database::Database;
-use crate::gc::Collector;
+use crate::failpoint::Failpoints;
+use crate::gc::GcTask;
+use crate::mutant::Planted;
 use crate::session::Session;
 use crate::store::Stamp;
 use crate::{Mutant, Recording};
@@ -30,8 +31,8 @@ pub struct SqliteEngine {
     pending: BTreeMap<Connection, Pending>,
     /// The scheduled jobs that have stopped at a point, by the id of their view or log.
     running: BTreeMap<Stamp, JobRun>,
-    faults: Faults,
-    gc: Collector,
+    failpoints: Failpoints,
+    gc: GcTask,
 }
 
 fn unavailable(error: SqlError) -> EngineError {
@@ -53,26 +54,25 @@ impl SqliteEngine {
                 .filter(|capability| !lacking.contains(capability))
                 .collect(),
         };
-        let db = Database::open(mutant).map_err(unavailable)?;
-        let gc = Collector::start(&db, SchemaStage::User);
-        let (sessions, pending, running, faults) = Default::default();
-        Ok(Self { profile, db, sessions, pending, running, faults, gc })
+        let db = Database::open(Planted(mutant)).map_err(unavailable)?;
+        let gc = GcTask::start(db.gc_context(), SchemaStage::User);
+        let (sessions, pending, running, failpoints) = Default::default();
+        Ok(Self { profile, db, sessions, pending, running, failpoints, gc })
     }
 
     /// Keeps every SQLite statement that runs from now on. Only a new engine's recording can be replayed.
     pub fn start_recording(&mut self) -> Result<(), EngineError> {
-        self.db.store.connection.recording.replace(Some(Recording::default()));
-        self.db.store.create_again().map_err(unavailable)
+        self.db.store.start_recording().map_err(unavailable)
     }
 
     pub fn take_recording(&mut self) -> Option<Recording> {
-        self.db.store.connection.recording.take()
+        self.db.store.take_recording()
     }
 
     fn restart(&mut self, stage: SchemaStage) {
-        (self.sessions, self.pending, self.running, self.faults) = Default::default();
-        self.gc = Collector::start(&self.db, stage);
-        self.db.replay_dependencies();
+        (self.sessions, self.pending, self.running, self.failpoints) = Default::default();
+        self.gc = GcTask::start(self.db.gc_context(), stage);
+        self.db.dependencies.replay(&self.db.catalog, self.db.planted);
     }
 }
 
@@ -91,7 +91,7 @@ impl Engine for SqliteEngine {
         let outcome = self.submit(connection, sql, None)?;
         if self.pending.remove(&connection).is_some() {
             let error = SqlError::new(ErrorKind::Conflict, "another transaction has written the table").with_code(1205);
-            return Ok(self.conclude(connection, Outcome::Failed(error)));
+            return Ok(self.finish(connection, Outcome::Failed(error)));
         }
         Ok(outcome)
     }
@@ -114,7 +114,7 @@ impl Engine for SqliteEngine {
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         match control {
             Control::Advance(_) | Control::Changes(_) => Err(EngineError::Unsupported(control.to_string())),
-            _ => Ok(self.obey(connection, control).unwrap_or_else(Outcome::Failed)),
+            _ => Ok(self.run_control(connection, control).unwrap_or_else(Outcome::Failed)),
         }
     }
 

@@ -1,23 +1,24 @@
-//! A statement's way through the engine.
+//! Starts a statement, resumes it if it had to wait, and finishes it.
 
 use mvcheck_sql::ast::{LogAction, Statement};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlError, system};
 
 use super::SqliteEngine;
-use super::jobs::Upkeep;
-use crate::activity::Halt;
+use super::jobs::MaintenanceRun;
+use crate::describe::describe;
+use crate::failpoint::Stop;
 use crate::purge::PurgeRun;
+use crate::refresh::RefreshRun;
 use crate::session::{CommitRun, Session};
 use crate::transaction::Transaction;
-use crate::view::refresh::RefreshRun;
-use crate::{Result, ddl, limits, mutant};
+use crate::{Result, ddl, dml, limits};
 
 /// What is left to do of a statement.
 pub enum Pending {
     /// DDL behind an open writer. It starts afresh each time that it is polled.
     Blocked(Box<Sql>),
     Commit(CommitRun),
-    Upkeep(Upkeep),
+    Maintenance(MaintenanceRun),
 }
 
 enum Start {
@@ -28,40 +29,41 @@ enum Start {
 
 impl SqliteEngine {
     pub(super) fn start(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
-        match self.admit(connection, sql).and_then(|()| self.dispatch(connection, sql)) {
+        match self.before_statement(connection, sql).and_then(|()| self.dispatch(connection, sql)) {
             Ok(Start::Done(reply)) => Outcome::Done(reply),
             Ok(Start::Blocked) => self.wait(connection, Pending::Blocked(sql.clone().into())),
             Ok(Start::Run(pending)) => self.resume(connection, pending, until),
-            Err(error) => self.conclude(connection, Outcome::Failed(error)),
+            Err(error) => self.finish(connection, Outcome::Failed(error)),
         }
     }
 
     pub(super) fn resume(&mut self, connection: Connection, mut pending: Pending, until: Option<Point>) -> Outcome {
         let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
-        let halt = match &mut pending {
+        let stop = match &mut pending {
             Pending::Blocked(sql) => return self.start(connection, sql, until),
-            Pending::Upkeep(upkeep) => self.faults.drive(until, || upkeep.step(db)),
+            Pending::Maintenance(work) => self.failpoints.drive(until, || work.step(db)),
             Pending::Commit(commit) => {
-                let halt = self.faults.drive(until, || commit.step(db, session));
-                session.transaction.take_if(|_| !matches!(halt, Halt::Paused));
-                halt
+                let stop = self.failpoints.drive(until, || commit.step(db.executor(), &db.unflushed, session));
+                session.transaction.take_if(|_| !matches!(stop, Stop::Paused));
+                stop
             }
         };
-        match halt {
-            Halt::Paused => self.wait(connection, pending),
-            ended => self.conclude(connection, ended.into()),
+        match stop {
+            Stop::Paused => self.wait(connection, pending),
+            ended => self.finish(connection, ended.into()),
         }
     }
 
     fn wait(&mut self, connection: Connection, pending: Pending) -> Outcome {
-        self.pending.insert(connection, pending);
+        let earlier = self.pending.insert(connection, pending);
+        assert!(earlier.is_none(), "a connection has one statement in flight");
         Outcome::Waiting
     }
 
-    pub(super) fn conclude(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
+    pub(super) fn finish(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
         // A limit leaves no trace, so it does not abort the transaction.
         let aborts = matches!(&outcome, Outcome::Failed(error) if !error.is_limit())
-            && self.db.dialect.error_aborts_transaction();
+            && self.db.catalog.dialect.error_aborts_transaction();
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.aborted |= aborts;
         }
@@ -73,14 +75,16 @@ impl SqliteEngine {
     }
 
     /// What comes before any statement: the implicit commit, and the checks of its names and its user.
-    fn admit(&mut self, connection: Connection, Sql { statement, databases, .. }: &Sql) -> Result<()> {
+    fn before_statement(&mut self, connection: Connection, Sql { statement, databases, .. }: &Sql) -> Result<()> {
         let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
         let recovers = matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
         if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted) {
             return Err(SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02"));
         }
-        if db.dialect.commits_implicitly() && (statement.is_administrative() || matches!(statement, Statement::Begin)) {
-            session.commit(db)?;
+        if db.catalog.dialect.commits_implicitly()
+            && (statement.is_administrative() || matches!(statement, Statement::Begin))
+        {
+            session.commit(db.executor(), &db.unflushed)?;
         }
         if let Some(name) =
             databases.iter().find(|name| !name.is(system::DATABASE) && !name.is(system::CATALOG_DATABASE))
@@ -98,19 +102,19 @@ impl SqliteEngine {
             return self.write(connection, table, statement);
         }
         let (db, session) = (&mut self.db, self.sessions.entry(connection).or_default());
-        let upkeep = |upkeep| Start::Run(Pending::Upkeep(upkeep));
+        let run = |work| Start::Run(Pending::Maintenance(work));
         match statement {
-            Statement::Opaque => return Err(limits::unparsed(sql, db.dialect)),
-            Statement::Select(query) => return db.answer(query, session).map(Start::Done),
-            Statement::Verify { view, query } => return db.verify(view, query).map(Start::Done),
+            Statement::Opaque => return Err(limits::unparsed(sql, db.catalog.dialect)),
+            Statement::Select(query) => return db.rewriter().answer(query, session).map(Start::Done),
+            Statement::Verify { view, query } => return db.rewriter().verify(view, query).map(Start::Done),
             Statement::Describe(name) => {
-                return db.describe(name).map(Reply::rows).map(Start::Done);
+                return describe(db.executor(), name).map(Reply::rows).map(Start::Done);
             }
             Statement::Refresh(refresh) => {
-                return RefreshRun::plan(db, refresh).map(Upkeep::Refresh).map(upkeep);
+                return RefreshRun::plan(db.executor(), refresh).map(MaintenanceRun::Refresh).map(run);
             }
             Statement::PurgeLog(table) => {
-                return PurgeRun::plan(db, table).map(Upkeep::Purge).map(upkeep);
+                return PurgeRun::plan(&db.store, &db.catalog, db.planted, table).map(MaintenanceRun::Purge).map(run);
             }
 
             Statement::Begin => _ = session.transaction.get_or_insert_default(),
@@ -118,8 +122,8 @@ impl SqliteEngine {
                 return Ok(Start::Run(Pending::Commit(CommitRun::default())));
             }
             Statement::Commit | Statement::Rollback => session.transaction = None,
-            Statement::Savepoint(name) => session.savepoint(db, name),
-            Statement::RollbackTo(name) => session.roll_back_to(db, name)?,
+            Statement::Savepoint(name) => session.savepoint(db.catalog.dialect, name),
+            Statement::RollbackTo(name) => session.roll_back_to(db.planted, name)?,
             Statement::Release(name) => session.release(name)?,
             Statement::Set(setting) => session.set(setting),
 
@@ -128,7 +132,7 @@ impl SqliteEngine {
             Statement::Grant(grant) => db.users.grant(grant, &db.catalog)?,
             Statement::Revoke(grant) => db.users.revoke(grant)?,
             Statement::Operate { user, granted } => db.users.set_operator(user, *granted)?,
-            _ => return self.define(connection, statement),
+            _ => return self.run_ddl(connection, statement),
         }
         Ok(Start::Done(Reply::default()))
     }
@@ -136,25 +140,30 @@ impl SqliteEngine {
     /// A write outside a transaction is a transaction of its own.
     fn write(&mut self, connection: Connection, table: &Name, statement: &Statement) -> Result<Start> {
         let open = self.session(connection).transaction.take();
-        let (is_alone, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
-        let partial = self.session(connection).settings.partial_update;
+        let (is_autocommit, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
+        let partial_update = self.session(connection).settings.partial_update;
+        let settings = dml::Settings { partial_update, log_records_max: self.db.settings.log_records_max };
         let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
-        let result = self.db.write(table, statement, partial, &mut transaction.writes, &others);
-        if result.is_ok() || !is_alone {
+        let result = dml::write(self.db.executor(), table, statement, settings, &mut transaction.writes, &others);
+        if result.is_ok() || !is_autocommit {
             self.session(connection).transaction = Some(transaction);
         }
         result.map(|()| {
-            if is_alone { Start::Run(Pending::Commit(CommitRun::default())) } else { Start::Done(Reply::default()) }
+            if is_autocommit {
+                Start::Run(Pending::Commit(CommitRun::default()))
+            } else {
+                Start::Done(Reply::default())
+            }
         })
     }
 
     /// DDL takes effect at once, and is no part of any transaction.
-    fn define(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
+    fn run_ddl(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
         if let Some(table) = ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name)) {
             let mut writers = self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
             if writers.clone().any(|(writer, _)| *writer != connection) {
                 let name = table.name().clone();
-                mutant::ddl::while_waiting(&mut self.db, &name);
+                ddl::mutants::while_waiting(&mut self.db.ddl(), &name);
                 return Ok(Start::Blocked);
             }
             if writers.next().is_some() {
@@ -162,8 +171,8 @@ impl SqliteEngine {
             }
         }
         let recycle = self.session(connection).settings.recycle_bin;
-        self.db.define(statement, recycle)?;
-        mutant::ddl::after(&mut self.db, statement, self.sessions.values().map(Session::writes))?;
+        self.db.ddl().run(statement, recycle)?;
+        ddl::mutants::after(&mut self.db.ddl(), statement, self.sessions.values().map(Session::writes))?;
         if let Statement::AlterLog { table, actions } = statement
             && actions.iter().any(|action| matches!(action, LogAction::Purge(Some(_))))
         {

@@ -32,16 +32,16 @@ pub enum Mutant {
     /// REPLACE logs the new row, and not the one that it displaced.
     #[strum(props(class = "F09", rule = "log.replays"))]
     ReplaceLogsNoRemoval,
-    /// A DELETE without WHERE takes a short cut that logs nothing.
+    /// A DELETE without WHERE takes a fast path that logs nothing.
     #[strum(props(class = "F12", rule = "log.replays"))]
     DeleteAllUnlogged,
     /// A commit stores its log records, and then its rows in a second transaction.
     #[strum(props(class = "F22", rule = "mlog.transactional", needs = "fault"))]
     LogCommittedApart,
-    /// A commit is acknowledged before its rows are flushed, so a crash takes back the last one.
+    /// A commit is acknowledged before its rows are flushed, so a crash loses the last one.
     #[strum(props(class = "F22", rule = "table.durable", needs = "fault"))]
     CommitAcknowledgedEarly,
-    /// Recovery finishes a commit that a crash cut short, and redoes its rows without their log records.
+    /// Recovery finishes a commit that a crash interrupted, and redoes its rows without their log records.
     #[strum(props(class = "F22", rule = "log.replays", needs = "fault"))]
     RecoverySkipsLog,
 
@@ -49,7 +49,7 @@ pub enum Mutant {
     /// TRUNCATE and partition DDL remove rows without logging them.
     #[strum(props(class = "F12", rule = "refresh.base-ddl"))]
     TruncateUnlogged,
-    /// TRUNCATE and partition DDL do not count as changes, so the table's views still pass for fresh.
+    /// TRUNCATE and partition DDL do not count as changes, so the table's views still count as fresh.
     #[strum(props(class = "F13", rule = "rewrite.freshness"))]
     TruncateKeepsViewsFresh,
     /// A view's query follows a renamed table, while its dependency stays with the name and passes to a new table.
@@ -62,7 +62,7 @@ pub enum Mutant {
     NullSafeEqualityLost,
 
     // Creating a view.
-    /// A DISTINCT aggregate is admitted for FAST refresh, and merged by addition.
+    /// A DISTINCT aggregate is accepted for FAST refresh, and merged by addition.
     #[strum(props(class = "F05", rule = "refresh.equals-recompute"))]
     DistinctAggregateAdmitted,
     /// A FAST view that no log can maintain is accepted, and each of its refreshes fails.
@@ -79,7 +79,7 @@ pub enum Mutant {
     WriterMissesNewView,
 
     // Computing a delta.
-    /// A row that was inserted and then changed has its first old image taken out of the view, which never held it.
+    /// A row that was inserted and then changed has its first old image removed from the view, which never held it.
     #[strum(props(class = "F09", rule = "refresh.equals-recompute"))]
     NewRowRetracted,
     /// A pair of rows that both changed is counted in the delta of each side of their join.
@@ -93,10 +93,10 @@ pub enum Mutant {
     PaddingNotRestored,
 
     // Merging a delta.
-    /// The delta meets stored groups by plain equality, so a NULL key matches nothing.
+    /// The delta is matched to stored groups by plain equality, so a NULL key matches nothing.
     #[strum(props(class = "F01", rule = "refresh.equals-recompute"))]
     NullGroupMissed,
-    /// The delta meets stored groups byte by byte, whatever the key's collation.
+    /// The delta is matched to stored groups byte by byte, whatever the key's collation.
     #[strum(props(rule = "refresh.equals-recompute"))]
     GroupsMatchedBytewise,
     /// A group keeps one count, of its rows, and uses it for COUNT and AVG of a column too.
@@ -111,7 +111,7 @@ pub enum Mutant {
     /// An emptied group leaves its hidden state behind, and starts from that when it returns.
     #[strum(props(class = "F03", rule = "refresh.equals-recompute"))]
     EmptiedGroupRemembered,
-    /// An aggregate without GROUP BY loses its one row with the table's last.
+    /// An aggregate without GROUP BY loses its one row when the table becomes empty.
     #[strum(props(class = "F03", rule = "refresh.equals-recompute"))]
     ScalarRowRemoved,
     /// MIN and MAX keep a value after its row has gone.
@@ -137,7 +137,7 @@ pub enum Mutant {
     /// A refresh commits its rows, and then its position in a second transaction.
     #[strum(props(class = "F22", rule = "refresh.atomic", needs = "fault"))]
     PositionCommittedApart,
-    /// A refresh that another has overtaken applies its changes all the same.
+    /// A refresh applies its changes although another has committed since it started.
     #[strum(props(class = "F15", rule = "refresh.atomic", needs = "interleaving"))]
     OvertakenRefreshApplied,
     /// A COMPLETE refresh empties the view in a transaction of its own, for any reader to see.
@@ -146,7 +146,7 @@ pub enum Mutant {
     /// A COMPLETE refresh writes nothing to the view's own log, so the views over it miss the change.
     #[strum(props(class = "F12", rule = "refresh.nested"))]
     RebuildUnlogged,
-    /// A refresh takes for granted that its view still exists when it commits.
+    /// A refresh assumes that its view still exists when it commits.
     #[strum(props(class = "F16", rule = "engine.responds", needs = "interleaving"))]
     DroppedViewDereferenced,
     /// A FAST refresh accepts a log that was created after the view's position.
@@ -158,15 +158,15 @@ pub enum Mutant {
     /// The refresh of one partition moves the position of the whole view.
     #[strum(props(class = "F26", rule = "refresh.equals-recompute"))]
     PartitionRefreshMovesPosition,
-    /// A real-time view catches up with what is committed, and not with its reader's own writes.
+    /// A real-time view applies what is committed, and not its reader's own writes.
     #[strum(props(rule = "refresh.real-time"))]
     RealTimeMissesOwnWrites,
 
     // Schedules.
-    /// A restart does not arm the views' schedules again.
+    /// A restart does not restore the views' schedules.
     #[strum(props(class = "F23", rule = "refresh.schedule", needs = "fault"))]
     ScheduleLostAtRestart,
-    /// A scheduled refresh arms its next run only if it succeeds.
+    /// A scheduled refresh schedules its next run only if it succeeds.
     #[strum(props(class = "F23", rule = "refresh.schedule", needs = "fault"))]
     ScheduleEndsOnFailure,
 
@@ -174,7 +174,7 @@ pub enum Mutant {
     /// The watermark follows the view that is furthest ahead.
     #[strum(props(class = "F19", rule = "purge.keeps-needed"))]
     PurgeIgnoresSlowestView,
-    /// A purge deletes by sequence number, not by commit point, and so takes a late commit's records.
+    /// A purge deletes by sequence number, not by commit point, and so deletes a late commit's records.
     #[strum(props(class = "F19", rule = "purge.keeps-needed", needs = "interleaving"))]
     PurgeBySequence,
     /// The watermark waits for COMPLETE views, which never read the log.
@@ -188,7 +188,7 @@ pub enum Mutant {
     /// The GC task looks for orphans before the schema has loaded.
     #[strum(props(class = "F21", rule = "gc.spares-live", needs = "fault"))]
     GcIgnoresSchemaLoading,
-    /// The GC task judges a row that is newer than its copy of the schema.
+    /// The GC task examines a row that is newer than its copy of the schema.
     #[strum(props(class = "F21", rule = "gc.spares-live", needs = "fault"))]
     GcIgnoresSchemaVersion,
     /// The GC task removes an orphan's row, and then its purge job in a second transaction.
@@ -216,22 +216,22 @@ pub enum Mutant {
     /// A DISTINCT aggregate is answered from the plain one.
     #[strum(props(class = "F27", rule = "rewrite.sound"))]
     RollUpDropsDistinct,
-    /// Matching overlooks the view's HAVING.
+    /// Matching ignores the view's HAVING.
     #[strum(props(class = "F28", rule = "rewrite.sound"))]
     RewriteIgnoresHaving,
-    /// Matching overlooks that the view has merged its duplicates.
+    /// Matching ignores that the view has merged its duplicates.
     #[strum(props(class = "F28", rule = "rewrite.sound"))]
     RewriteIgnoresDistinct,
-    /// An outer join answers for an inner one, padded rows and all.
+    /// An outer join is used for an inner one, with its NULL-padded rows.
     #[strum(props(class = "F29", rule = "rewrite.sound"))]
     OuterJoinTakenForInner,
-    /// Whatever a query asks of a timestamp is computed from the view's bucket of it.
+    /// Any expression over a timestamp is computed from the view's time bucket.
     #[strum(props(class = "F18", rule = "rewrite.sound"))]
     BucketsAssumedToNest,
-    /// A view is topped up with the rows for which its filter is false, and not those for which it is NULL.
+    /// Union compensation adds the rows for which its filter is false, and not those for which it is NULL.
     #[strum(props(class = "F30", rule = "rewrite.sound"))]
     CompensationLosesNulls,
-    /// A stale view is topped up with the table's present rows, which adds up to no state that the table was ever in.
+    /// Union compensation adds the table's current rows to a stale view, which gives a state that the table never had.
     #[strum(props(class = "F30", rule = "rewrite.freshness"))]
     CompensationOverStaleView,
     /// A query that is answered from a view loses its ORDER BY.

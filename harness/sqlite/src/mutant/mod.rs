@@ -1,16 +1,23 @@
 //! Planted faults: mistakes that an engineer could make, by which mvcheck measures what it can find.
 //!
 //! Each is a variant in [`list`], and one `has(Mutant::…)` in the engine. One that takes more than a line or two is
-//! written in a module here, which does nothing to the sound engine.
+//! in `ddl/mutants.rs`, `rewrite/mutants.rs` or `recovery.rs`, which do nothing to the sound engine.
 
-pub mod ddl;
 mod list;
-pub mod recovery;
-pub mod rewrite;
 
 use strum::{EnumMessage, EnumProperty};
 
 pub use self::list::Mutant;
+
+/// The mutant that is planted in an engine, if there is one.
+#[derive(Clone, Copy)]
+pub struct Planted(pub Option<Mutant>);
+
+impl Planted {
+    pub fn has(self, mutant: Mutant) -> bool {
+        self.0 == Some(mutant)
+    }
+}
 
 impl Mutant {
     /// The mistake, in a sentence.

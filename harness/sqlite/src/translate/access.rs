@@ -4,7 +4,7 @@ use mvcheck_sql::ErrorKind;
 use mvcheck_sql::ast::{Access, IncrementMode, IncrementRead, Select, TableRef};
 
 use super::{Translator, collated};
-use crate::{Mutant, Result, olap, partition};
+use crate::{Mutant, Result, key_model, partition};
 
 impl Translator<'_> {
     /// `select` is the one that has this source.
@@ -13,23 +13,26 @@ impl Translator<'_> {
             Access::Binlog(read) => self.binlog(reference, &read.tablets),
             Access::Increments(read) => self.increments(reference, read, select),
             Access::External(name) => {
-                let width = self.db.catalog.external_table(name)?.fields.len();
+                let width = self.schema.catalog.external.get(name)?.fields.len();
                 let columns: Vec<_> = (0..width).map(|place| format!("NULL AS c{place}")).collect();
                 Ok(format!("SELECT {} LIMIT 0", columns.join(", ")))
             }
-            Access::Inspect(call) => Ok(format!("SELECT {} AS c0", self.bind(self.db.inspect(call)?.into()))),
+            Access::Inspect(call) => Ok(format!(
+                "SELECT {} AS c0",
+                self.bind(self.schema.dependencies.inspect(self.schema.catalog, call)?.into())
+            )),
         }
     }
 
     fn binlog(&self, reference: &TableRef, tablets: &[u64]) -> Result<String> {
-        let (table, binlog) = self.db.catalog.binlog(reference)?;
+        let (table, binlog) = self.schema.catalog.binlog(reference)?;
         let def = &table.def;
         let mut of_partitions = Vec::new();
         for name in &reference.partitions {
             let place = partition::named(def, name)?;
-            of_partitions.extend(olap::tablets(def, place..place + 1));
+            of_partitions.extend(key_model::tablets(def, place..place + 1));
         }
-        let all = olap::tablets(def, 0..def.partitioning.as_ref().map_or(1, |by| by.names().len()));
+        let all = key_model::tablets(def, 0..def.partitioning.as_ref().map_or(1, |by| by.names().len()));
         if let Some(id) = tablets.iter().find(|id| !all.contains(id)) {
             return ErrorKind::NoSuchObject.fail(format!("{} has no tablet {id}", def.name));
         }
@@ -39,12 +42,12 @@ impl Translator<'_> {
     }
 
     fn increments(&mut self, reference: &TableRef, read: &IncrementRead, select: &Select) -> Result<String> {
-        let (table, binlog) = self.db.catalog.binlog(reference)?;
+        let (table, binlog) = self.schema.catalog.binlog(reference)?;
         let mut increments = binlog.increments(read);
         if read.mode != IncrementMode::MinDelta || table.primary_key().is_empty() {
             return Ok(increments);
         }
-        if self.db.has(Mutant::FilterBeforeFolding)
+        if self.schema.planted.has(Mutant::FilterBeforeFolding)
             && let (Some(filter), [_]) = (&select.filter, &*select.sources())
         {
             let filter = self.within(vec!["early.c".into()], |this| this.condition(filter))?;

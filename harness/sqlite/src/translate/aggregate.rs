@@ -174,7 +174,7 @@ impl Measures<'_, '_> {
 
     /// Whether the fault is planted, and these are the measures that a view keeps.
     fn keeps_with(&self, mutant: Mutant) -> bool {
-        self.translator.state.is_some() && self.translator.db.has(mutant)
+        self.translator.state.is_some() && self.translator.schema.planted.has(mutant)
     }
 
     fn count(&mut self, (sql, ty): &Term) -> String {

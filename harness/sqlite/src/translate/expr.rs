@@ -51,7 +51,7 @@ impl Translator<'_> {
                 format!("({} IN ({}))", operands[0], operands[1..].join(", "))
             }
             ExprKind::Like(text, pattern) => {
-                let collation = match self.db.dialect.family() {
+                let collation = match self.schema.catalog.dialect.family() {
                     Family::Sqlite => Collation::NoCase,
                     _ => comparison_collation([&**text, pattern]),
                 };
@@ -76,7 +76,7 @@ impl Translator<'_> {
             ExprKind::Call(function, arguments) => self.function(*function, arguments, expr.ty)?,
             ExprKind::Aggregate(call) => self.aggregate(call.function, &call.arguments, call.distinct, "", expr.ty)?,
             ExprKind::Window(window) => self.window(window, expr.ty)?,
-            ExprKind::Subquery(query) if self.db.dialect.family() == Family::Sqlite => {
+            ExprKind::Subquery(query) if self.schema.catalog.dialect.family() == Family::Sqlite => {
                 format!("({})", self.query(query)?)
             }
             ExprKind::Subquery(query) => {
@@ -121,14 +121,16 @@ impl Translator<'_> {
             BinaryOp::LessOrEqual => "<=",
             BinaryOp::Greater => ">",
             BinaryOp::GreaterOrEqual => ">=",
-            BinaryOp::NotDistinct if self.db.has(Mutant::NullSafeEqualityLost) => "=",
+            BinaryOp::NotDistinct if self.schema.planted.has(Mutant::NullSafeEqualityLost) => "=",
             BinaryOp::NotDistinct => "IS",
             BinaryOp::And => "AND",
             BinaryOp::Or => "OR",
         };
         if op.is_arithmetic() {
             let mut operands = [self.typed(left)?, self.typed(right)?];
-            if matches!(op, BinaryOp::Divide | BinaryOp::Remainder) && self.db.dialect.division_by_zero_is_null() {
+            if matches!(op, BinaryOp::Divide | BinaryOp::Remainder)
+                && self.schema.catalog.dialect.division_by_zero_is_null()
+            {
                 operands[1].0 = format!("nullif({}, {})", operands[1].0, self.zero(right.ty)?);
             }
             return Ok(call(spelling, &operands, ty));
@@ -144,7 +146,7 @@ impl Translator<'_> {
     fn cast(&mut self, inner: &Expr, ty: Type) -> Result<String> {
         Ok(match ty {
             Type::Boolean if inner.ty.is_numeric() => self.condition(inner)?,
-            Type::Integer { .. } if inner.ty.is_numeric() && self.db.dialect.family() == Family::Sqlite => {
+            Type::Integer { .. } if inner.ty.is_numeric() && self.schema.catalog.dialect.family() == Family::Sqlite => {
                 call("truncate", &[self.typed(inner)?], ty)
             }
             Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), collation } => {
@@ -157,7 +159,7 @@ impl Translator<'_> {
     }
 
     fn function(&mut self, function: Function, arguments: &[Expr], ty: Type) -> Result<String> {
-        let family = self.db.dialect.family();
+        let family = self.schema.catalog.dialect.family();
         Ok(match (function, arguments) {
             (Function::Coalesce, _) => {
                 let terms = arguments.iter().map(|argument| self.stored(argument, ty)).collect::<Result<Vec<_>>>()?;

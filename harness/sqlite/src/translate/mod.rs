@@ -14,12 +14,22 @@ use mvcheck_sql::{Collation, ErrorKind, Type};
 
 pub use aggregate::{GroupState, Merge};
 
+use crate::catalog::Catalog;
 use crate::cell::{self, Cell, Cells, collation, tag};
-use crate::database::Database;
+use crate::dependencies::Dependencies;
+use crate::mutant::Planted;
 use crate::{Result, functions};
 
+/// What a translation depends on. It reads no rows.
+#[derive(Clone, Copy)]
+pub struct Schema<'a> {
+    pub catalog: &'a Catalog,
+    pub dependencies: &'a Dependencies,
+    pub planted: Planted,
+}
+
 pub struct Translator<'a> {
-    db: &'a Database,
+    schema: Schema<'a>,
     parameters: Cells,
     /// Outermost first.
     scopes: Vec<Scope>,
@@ -37,16 +47,16 @@ enum Scope {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(db: &'a Database) -> Self {
-        Self { db, parameters: Vec::new(), scopes: Vec::new(), aliases: 0, state: None }
+    pub fn new(schema: Schema<'a>) -> Self {
+        Self { schema, parameters: Vec::new(), scopes: Vec::new(), aliases: 0, state: None }
     }
 
-    pub fn over_columns(db: &'a Database, prefixes: Vec<String>) -> Self {
-        Self { scopes: vec![Scope::Columns(prefixes)], ..Self::new(db) }
+    pub fn over_columns(schema: Schema<'a>, prefixes: Vec<String>) -> Self {
+        Self { scopes: vec![Scope::Columns(prefixes)], ..Self::new(schema) }
     }
 
-    pub fn over_row(db: &'a Database, width: usize) -> Self {
-        Self { scopes: vec![Scope::Row { width }], parameters: vec![Cell::Null; 2 * width], ..Self::new(db) }
+    pub fn over_row(schema: Schema<'a>, width: usize) -> Self {
+        Self { scopes: vec![Scope::Row { width }], parameters: vec![Cell::Null; 2 * width], ..Self::new(schema) }
     }
 
     /// The parameters of all the SQL written so far.

@@ -6,8 +6,9 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::{Field, Name, Type};
 
 use super::{Scope, Translator, call, collated, converted};
-use crate::catalog::{column_index, refused};
 use crate::cell::exact;
+use crate::columns::column_index;
+use crate::error::refused;
 use crate::{Result, limits, partition};
 
 impl Translator<'_> {
@@ -124,8 +125,11 @@ impl Translator<'_> {
         let mut sql = String::new();
         for (index, key) in keys.iter().enumerate() {
             let direction = if key.descending { "DESC" } else { "ASC" };
-            let nulls =
-                if key.nulls_first.unwrap_or(self.db.dialect.nulls_first(key.descending)) { "FIRST" } else { "LAST" };
+            let nulls = if key.nulls_first.unwrap_or(self.schema.catalog.dialect.nulls_first(key.descending)) {
+                "FIRST"
+            } else {
+                "LAST"
+            };
             sql += &format!(
                 "{} {} {direction} NULLS {nulls}",
                 if index == 0 { " ORDER BY" } else { "," },
@@ -136,7 +140,7 @@ impl Translator<'_> {
     }
 
     fn relation(&mut self, reference: &TableRef) -> Result<String> {
-        let (catalog, TableRef { name, partitions, .. }) = (&self.db.catalog, reference);
+        let (catalog, TableRef { name, partitions, .. }) = (self.schema.catalog, reference);
         let (heap, owner) = match (catalog.tables.get(name), catalog.log_named(name)) {
             (Some(table), _) => (table.heap, Some((table, None))),
             (None, Some((table, log))) => (log.heap, Some((table, Some(log)))),

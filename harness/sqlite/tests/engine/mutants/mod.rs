@@ -1,4 +1,4 @@
-//! Each mutant has a witness: a script that the sound engine passes and it does not.
+//! Each mutant has a script that the sound engine passes and it does not.
 
 mod coverage;
 mod delta;
@@ -14,14 +14,14 @@ use strum::VariantArray;
 
 use crate::script::Bench;
 
-/// Witnesses that begin alike.
-struct Stage {
+/// Scripts with the same setup.
+struct Fixture {
     dialect: Dialect,
     setup: &'static str,
-    witnesses: &'static [(Mutant, &'static str)],
+    scripts: &'static [(Mutant, &'static str)],
 }
 
-const STAGES: [Stage; 9] = [
+const FIXTURES: [Fixture; 9] = [
     tables::OCEANBASE,
     delta::OCEANBASE,
     refresh::OCEANBASE,
@@ -34,20 +34,24 @@ const STAGES: [Stage; 9] = [
 ];
 
 #[test]
-fn every_mutant_has_one_witness() {
-    let mut witnessed: Vec<Mutant> = STAGES.iter().flat_map(|it| it.witnesses).map(|(mutant, _)| *mutant).collect();
-    witnessed.sort();
-    assert_eq!(witnessed, Mutant::VARIANTS);
+fn every_mutant_has_one_script() {
+    let mut covered: Vec<Mutant> = FIXTURES.iter().flat_map(|it| it.scripts).map(|(mutant, _)| *mutant).collect();
+    covered.sort();
+    assert_eq!(covered, Mutant::VARIANTS);
 }
 
 #[test]
-fn a_witness_tells_its_mutant_from_the_sound_engine() {
+fn a_script_tells_its_mutant_from_the_sound_engine() {
     let mut flaws = Vec::new();
-    for Stage { dialect, setup, witnesses } in STAGES {
-        for &(mutant, witness) in witnesses {
-            let play = |planted| Bench::new(dialect, planted).play(&format!("{setup}\n{witness}"));
-            flaws.extend(play(None).err().map(|step| format!("the sound engine fails {mutant}'s witness: {step}")));
-            flaws.extend(play(Some(mutant)).is_ok().then(|| format!("{mutant} passes its witness")));
+    for Fixture { dialect, setup, scripts } in FIXTURES {
+        for &(mutant, script) in scripts {
+            let play = |planted| Bench::new(dialect, planted).play(&format!("{setup}\n{script}"));
+            if let Err(step) = play(None) {
+                flaws.push(format!("the sound engine fails {mutant}'s script: {step}"));
+            }
+            if play(Some(mutant)).is_ok() {
+                flaws.push(format!("{mutant} passes its script"));
+            }
         }
     }
     assert!(flaws.is_empty(), "{}", flaws.join("\n"));

@@ -3,13 +3,13 @@
 use mvcheck_sql::Dialect;
 use mvcheck_sqlite::Mutant;
 
-use super::Stage;
+use super::Fixture;
 use crate::script::{BINLOG, LAKE};
 
-pub const DORIS: Stage = Stage {
+pub const DORIS: Fixture = Fixture {
     dialect: Dialect::Doris,
     setup: BINLOG,
-    witnesses: &[
+    scripts: &[
         (
             Mutant::BeforeImageFromNewRow,
             "INSERT INTO t VALUES (1, 1, 1), (1, 1, 2)
@@ -38,10 +38,10 @@ pub const DORIS: Stage = Stage {
     ],
 };
 
-pub const STARROCKS: Stage = Stage {
+pub const STARROCKS: Fixture = Fixture {
     dialect: Dialect::StarRocks,
     setup: LAKE,
-    witnesses: &[
+    scripts: &[
         (
             Mutant::DependencyLeaked,
             "CALL mvcheck.drop_external('lake.d.t')

@@ -3,13 +3,13 @@
 use mvcheck_sql::Dialect;
 use mvcheck_sqlite::Mutant;
 
-use super::Stage;
+use super::Fixture;
 use crate::script::GROUPS;
 
-pub const OCEANBASE: Stage = Stage {
+pub const OCEANBASE: Fixture = Fixture {
     dialect: Dialect::OceanBase,
     setup: GROUPS,
-    witnesses: &[
+    scripts: &[
         (
             Mutant::DistinctAggregateAdmitted,
             "CREATE MATERIALIZED VIEW w REFRESH FAST AS SELECT COUNT(DISTINCT x) AS n FROM t => !refused",
@@ -122,10 +122,10 @@ pub const OCEANBASE: Stage = Stage {
     ],
 };
 
-pub const TURSO: Stage = Stage {
+pub const TURSO: Fixture = Fixture {
     dialect: Dialect::Turso,
     setup: "CREATE TABLE t (x INTEGER)",
-    witnesses: &[(
+    scripts: &[(
         Mutant::WriterMissesNewView,
         "@1 BEGIN
              @1 INSERT INTO t VALUES (1)

@@ -3,14 +3,14 @@
 use mvcheck_sql::Dialect;
 use mvcheck_sqlite::Mutant;
 
-use super::Stage;
+use super::Fixture;
 
-pub const HETU: Stage = Stage {
+pub const HETU: Fixture = Fixture {
     dialect: Dialect::Hetu,
     setup: "CREATE TABLE t (a INTEGER)
             INSERT INTO t VALUES (1)
             SET SESSION materialized_view_rewrite_enabled = true",
-    witnesses: &[
+    scripts: &[
         (
             Mutant::TruncateKeepsViewsFresh,
             "CREATE MATERIALIZED VIEW v AS SELECT a FROM t WHERE a > 0
@@ -29,13 +29,13 @@ pub const HETU: Stage = Stage {
     ],
 };
 
-pub const OCEANBASE: Stage = Stage {
+pub const OCEANBASE: Fixture = Fixture {
     dialect: Dialect::OceanBase,
     setup: "CREATE TABLE t (id INT PRIMARY KEY, g INT, x INT)
             INSERT INTO t VALUES (1, 1, 5), (2, 1, 5), (3, 2, NULL)
             SET query_rewrite_enabled = 'force'
             SET query_rewrite_integrity = 'stale_tolerated'",
-    witnesses: &[
+    scripts: &[
         (
             Mutant::StalenessAlwaysTolerated,
             "CREATE MATERIALIZED VIEW w ENABLE QUERY REWRITE AS SELECT id FROM t

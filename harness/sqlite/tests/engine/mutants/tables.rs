@@ -3,13 +3,13 @@
 use mvcheck_sql::Dialect;
 use mvcheck_sqlite::Mutant;
 
-use super::Stage;
+use super::Fixture;
 use crate::script::GROUPS;
 
-pub const OCEANBASE: Stage = Stage {
+pub const OCEANBASE: Fixture = Fixture {
     dialect: Dialect::OceanBase,
     setup: GROUPS,
-    witnesses: &[
+    scripts: &[
         (
             Mutant::FailedStatementLogged,
             "BEGIN

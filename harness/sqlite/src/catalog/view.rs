@@ -1,0 +1,42 @@
+//! A materialized view's definition, and the heaps that it keeps beside its rows.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use mvcheck_sql::Name;
+use mvcheck_sql::ast::{Maintenance, ViewDef};
+
+use crate::mlog::Log;
+use crate::store::Heap;
+
+pub struct View {
+    /// Its query is resolved, so `*` and plain views mean what they meant at its creation.
+    pub def: ViewDef,
+    pub maintenance: Maintenance,
+    pub reads: Vec<Name>,
+    /// The hidden state of each grouped branch, by the branch's place in the UNION ALL.
+    pub group_states: RefCell<BTreeMap<usize, Heap>>,
+    /// A view maintained at every write has a log of its own on each table, which is empty between writes.
+    pub private_logs: BTreeMap<Name, Log>,
+}
+
+impl View {
+    pub fn new(def: ViewDef, maintenance: Maintenance) -> Self {
+        let reads = def.query.tables();
+        Self { def, maintenance, reads, group_states: RefCell::default(), private_logs: BTreeMap::new() }
+    }
+
+    /// Whether a purge must wait for this view.
+    pub fn holds_logs(&self) -> bool {
+        self.def.real_time || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
+    }
+
+    /// Whether it equals its query whenever it is read.
+    pub fn is_always_fresh(&self) -> bool {
+        self.def.real_time || self.maintenance == Maintenance::EveryWrite
+    }
+
+    pub fn hidden_heaps(&self) -> Vec<Heap> {
+        self.group_states.borrow().values().copied().chain(self.private_logs.values().map(|log| log.heap)).collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs queries and commits write sets, with the view maintenance that each of them causes.
+
+use std::sync::Arc;
+
+use mvcheck_sql::ast::{Expr, Maintenance, Query};
+use mvcheck_sql::{Name, Row, system};
+
+use crate::catalog::{Catalog, Table, View};
+use crate::cell::{self, Cells};
+use crate::maintenance::{Maintainer, ViewChanges};
+use crate::mutant::Planted;
+use crate::store::{RefreshState, Stamp, Store, StoredRow};
+use crate::transaction::{Change, WriteSet};
+use crate::translate::{Schema, Translator};
+use crate::{Mutant, Result, binlog, log_catalog, partition, rows};
+
+#[derive(Clone, Copy)]
+pub struct Executor<'a> {
+    pub store: &'a Store,
+    pub catalog: &'a Catalog,
+    pub planted: Planted,
+    pub views: Maintainer<'a>,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(views: Maintainer<'a>) -> Self {
+        Self { store: views.store, catalog: views.schema.catalog, planted: views.schema.planted, views }
+    }
+
+    pub fn schema(&self) -> Schema<'a> {
+        self.views.schema
+    }
+
+    /// Makes the writes durable at a new commit point, together with whatever `also` writes.
+    pub fn commit(&self, writes: &WriteSet, also: impl FnOnce(Stamp) -> Result<()>) -> Result<()> {
+        let commit_point = self.store.next_stamp();
+        let view_changes = self.store.atomically(|| {
+            let view_changes = self.apply(writes, commit_point)?;
+            let tables = self.catalog.tables.values();
+            let binlogs: Vec<_> =
+                tables.filter_map(|table| table.binlog.as_ref().filter(|_| writes.has_written(table.id))).collect();
+            binlog::assign_tso(self.store, self.planted, &binlogs, commit_point)?;
+            also(commit_point).map(|()| view_changes)
+        })?;
+        for table in writes.rows.iter().chain(&view_changes).filter_map(|change| self.catalog.by_id(change.table)) {
+            table.changed_at.set(commit_point);
+        }
+        Ok(())
+    }
+
+    /// Does some work on the database as these writes leave it, and then rolls back both.
+    pub fn with_uncommitted<T>(&self, writes: &WriteSet, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.rolled_back(|| {
+            self.apply(writes, self.store.next_stamp())?;
+            work()
+        })
+    }
+
+    /// Writes rows and log records. Returns the changes that follow in views maintained at every write.
+    fn apply(&self, writes: &WriteSet, commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
+        }
+        for change in &writes.rows {
+            rows::write(self.store, self.catalog, change)?;
+        }
+        for change in &writes.records {
+            rows::log(self.store, self.catalog, self.planted, change, commit_point)?;
+        }
+        self.views.maintain_on_write(&writes.records, commit_point)
+    }
+
+    /// Answers a resolved query for the transaction that owns these writes.
+    pub fn select(&self, query: &Query, own: &WriteSet) -> Result<Vec<Row>> {
+        let fields = query.fields();
+        let decode =
+            |row: Cells| row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect();
+        let is_real_time = |name: &Name| self.catalog.view(name).is_ok_and(|(_, view)| view.def.real_time);
+        let misses_own = self.planted.has(Mutant::RealTimeMissesOwnWrites) && query.tables().iter().any(is_real_time);
+        let own = if misses_own { &WriteSet::default() } else { own };
+        self.with_uncommitted(own, || self.evaluate(query))?.into_iter().map(decode).collect()
+    }
+
+    /// Runs a resolved query. It may write on the way, so it belongs inside [`Self::with_uncommitted`].
+    pub fn evaluate(&self, query: &Query) -> Result<Vec<Cells>> {
+        self.prepare(&query.tables())?;
+        let mut translator = Translator::new(self.schema());
+        let sql = translator.query(query)?;
+        self.store.query(&sql, &translator.into_parameters())
+    }
+
+    pub fn prepare_subqueries(&self, expr: &Expr) -> Result<()> {
+        let mut names = Vec::new();
+        expr.walk(&mut |expr| names.extend(expr.subquery().into_iter().flat_map(Query::tables)));
+        self.prepare(&names)
+    }
+
+    /// Brings up to date those of these relations that are computed when read.
+    fn prepare(&self, names: &[Name]) -> Result<()> {
+        for name in names {
+            if let Ok((table, view)) = self.catalog.view(name) {
+                if view.def.real_time {
+                    self.prepare(&view.reads)?;
+                    self.refresh_for_read(table, view)?;
+                }
+            } else if name.is(system::LOG_CATALOG) {
+                log_catalog::fill(self.store, self.catalog)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Refreshes a real-time view for one reader, inside [`Self::with_uncommitted`].
+    fn refresh_for_read(&self, table: &Table, view: &View) -> Result<()> {
+        let (mut refresh_state, snapshot) = (self.store.refresh_state(table.id)?, self.store.last_stamp());
+        let changes = match self.views.check_fast(view, refresh_state) {
+            Ok(()) => self.views.incremental(table, view, refresh_state.position)?,
+            Err(_) => self.views.recompute(table, view)?,
+        };
+        changes.write_states(self.store)?;
+        self.apply(&changes.writes, self.store.next_stamp())?;
+        (refresh_state.position, refresh_state.needs_full_refresh) = (snapshot, false);
+        self.store.set_refresh_state(table.id, refresh_state)
+    }
+
+    /// Gives a new view its first rows.
+    pub fn populate(&self, table: &Table, view: &View) -> Result<()> {
+        let needs_full_refresh =
+            view.maintenance != Maintenance::EveryWrite && self.catalog.dialect.views_start_empty();
+        let position = self.store.last_stamp();
+        let changes = match view.maintenance {
+            _ if needs_full_refresh => ViewChanges::default(),
+            Maintenance::Fast if self.planted.has(Mutant::BuildFromLog) => self.views.incremental(table, view, 0)?,
+            _ => self.views.recompute(table, view)?,
+        };
+        self.commit(&changes.writes, |refreshed_at| {
+            changes.write_states(self.store)?;
+            self.store.set_refresh_state(table.id, RefreshState { position, needs_full_refresh, refreshed_at })
+        })
+    }
+
+    /// Empties one partition, or the whole table.
+    pub fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
+        let removed =
+            |row: &StoredRow| partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition;
+        let rows = self.store.scan(table.heap)?.into_iter().filter(removed);
+        let mut writes =
+            WriteSet::from(rows.map(|row| Change::new(self.store, table.id, Some(row), None)).collect::<Vec<_>>());
+        if self.planted.has(Mutant::TruncateUnlogged) {
+            writes.records.clear();
+        }
+        let changed_at = table.changed_at.get();
+        self.commit(&writes, |_| Ok(()))?;
+        if self.planted.has(Mutant::TruncateKeepsViewsFresh) {
+            table.changed_at.set(changed_at);
+        }
+        Ok(())
+    }
+}

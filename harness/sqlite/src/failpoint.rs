@@ -1,0 +1,60 @@
+//! Failpoints: the named points at which a commit, a refresh, a purge or a GC tick can pause or fail.
+
+use std::collections::BTreeMap;
+
+use mvcheck_sql::{ErrorKind, Outcome, Point, Reply, Severity, SqlError};
+
+use crate::Result;
+
+/// Where one step leaves the work.
+pub enum Step {
+    At(Point),
+    Done(Reply),
+}
+
+/// Why the work stopped.
+pub enum Stop {
+    Paused,
+    Ended(Result<Reply>),
+    Faulted(Point, Severity),
+}
+
+impl From<Stop> for Outcome {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Paused => Self::Waiting,
+            Stop::Ended(result) => result.into(),
+            Stop::Faulted(point, severity) => {
+                Self::Failed(SqlError::new(ErrorKind::Injected, format!("a {severity} fault at {point}")))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Failpoints(BTreeMap<Point, Severity>);
+
+impl Failpoints {
+    pub fn arm(&mut self, point: Point, severity: Severity) -> Result<()> {
+        if point.is_durable() {
+            return ErrorKind::Invalid.fail(format!("it is too late to fail at {point}"));
+        }
+        self.0.insert(point, severity);
+        Ok(())
+    }
+
+    /// Steps the work until it ends, reaches an armed failpoint or reaches `until`.
+    pub fn drive(&mut self, until: Option<Point>, mut step: impl FnMut() -> Result<Step>) -> Stop {
+        loop {
+            match step() {
+                Ok(Step::At(point)) if let Some(severity) = self.0.remove(&point) => {
+                    return Stop::Faulted(point, severity);
+                }
+                Ok(Step::At(point)) if until == Some(point) => return Stop::Paused,
+                Ok(Step::At(_)) => {}
+                Ok(Step::Done(reply)) => return Stop::Ended(Ok(reply)),
+                Err(error) => return Stop::Ended(Err(error)),
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! View maintenance: working out how a view must change.
+//!
+//! [`shape`] says which queries can be refreshed from logs, [`plan`] and [`delta`] write the SQL that does it,
+//! [`groups`] merges aggregates, and [`compute`] turns the result into [`changes`].
+
+mod changes;
+mod compute;
+mod delta;
+mod groups;
+mod plan;
+pub mod shape;
+
+use std::sync::Arc;
+
+use mvcheck_sql::ast::Maintenance;
+
+pub use self::changes::ViewChanges;
+pub use self::plan::PlanCache;
+use crate::store::{Stamp, Store};
+use crate::transaction::Change;
+use crate::translate::Schema;
+use crate::{Mutant, Result, rows};
+
+#[derive(Clone, Copy)]
+pub struct Maintainer<'a> {
+    pub store: &'a Store,
+    pub schema: Schema<'a>,
+    pub plans: &'a PlanCache,
+}
+
+impl Maintainer<'_> {
+    /// Carries changes that have just been written into the views maintained at every write, and on through
+    /// the views over those. Returns the changes to the views.
+    pub fn maintain_on_write(&self, changes: &[Arc<Change>], commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
+        let mut view_changes: Vec<Arc<Change>> = Vec::new();
+        for (table, view) in
+            self.schema.catalog.views().into_iter().filter(|(_, view)| view.maintenance == Maintenance::EveryWrite)
+        {
+            let mut touched = false;
+            for name in &view.reads {
+                let source = self.schema.catalog.table(name)?.id;
+                for change in changes.iter().chain(&view_changes).filter(|change| change.table == source) {
+                    if self.schema.planted.has(Mutant::WriterMissesNewView) && change.sequence[0] < table.id {
+                        continue;
+                    }
+                    touched = true;
+                    if let Some(log) = view.private_logs.get(name) {
+                        log.record(self.store, change, commit_point)?;
+                    }
+                }
+            }
+            if !touched {
+                continue;
+            }
+            let computed = if view.private_logs.is_empty() {
+                self.recompute(table, view)?
+            } else {
+                self.incremental(table, view, 0)?
+            };
+            for log in view.private_logs.values() {
+                self.store.clear(log.heap)?;
+            }
+            computed.write_states(self.store)?;
+            for change in computed.writes.rows {
+                rows::write(self.store, self.schema.catalog, &change)?;
+                rows::log(self.store, self.schema.catalog, self.schema.planted, &change, commit_point)?;
+                view_changes.push(change);
+            }
+        }
+        Ok(view_changes)
+    }
+}

@@ -1,0 +1,24 @@
+//! OceanBase's recycle bin, from which FLASHBACK restores a dropped table.
+
+use mvcheck_sql::{ErrorKind, Name, SqlError};
+
+use crate::Result;
+use crate::catalog::{Catalog, Table};
+
+/// Oldest first.
+#[derive(Default)]
+pub struct RecycleBin(Vec<Table>);
+
+impl RecycleBin {
+    pub fn add(&mut self, table: Table) {
+        self.0.push(table);
+    }
+
+    /// Takes out the newest table of this name, if the name is free.
+    pub fn take(&mut self, name: &Name, catalog: &Catalog) -> Result<Table> {
+        let missing = || SqlError::new(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
+        let newest = self.0.iter().rposition(|table| table.name() == name).ok_or_else(|| missing().with_code(5270))?;
+        catalog.check_free(name)?;
+        Ok(self.0.remove(newest))
+    }
+}

@@ -1,0 +1,132 @@
+//! Answering queries from views: which views may be used, and when. `mvcheck_rewrite` does the rewriting.
+
+mod mutants;
+
+use mvcheck_rewrite::hetu::{self, Declined};
+use mvcheck_rewrite::{Options, Reason};
+use mvcheck_sql::ast::{Hint, Query};
+use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Seconds};
+
+use crate::catalog::{Table, View};
+use crate::executor::Executor;
+use crate::maintenance::shape;
+use crate::session::Session;
+use crate::{Mutant, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Freshness {
+    Fresh,
+    Stale,
+}
+
+/// The system's settings, which a session's own override. See [`mvcheck_sql::Setting`].
+#[derive(Default)]
+pub struct Settings {
+    pub enabled: bool,
+    pub timeout: Option<Seconds>,
+    /// The simulated time that trying one view takes.
+    pub cost: Seconds,
+}
+
+pub struct Rewriter<'a> {
+    pub executor: Executor<'a>,
+    pub settings: &'a Settings,
+}
+
+impl Rewriter<'_> {
+    /// Runs a query, from the oldest view that may and can answer it, or else from its own tables.
+    pub fn answer(&self, query: &Query, session: &Session) -> Result<Reply> {
+        let query = self.executor.catalog.resolve(query)?;
+        if let Some((view, rewritten)) = self.choose_view(&query, session)?
+            && let Ok(rows) = self.executor.select(&rewritten, session.writes())
+        {
+            return Ok(Reply { views_used: vec![view], ..Reply::rows(rows) });
+        }
+        self.executor.select(&query, session.writes()).map(Reply::rows)
+    }
+
+    pub fn verify(&self, view: &Name, query: &Query) -> Result<Reply> {
+        let catalog = self.executor.catalog;
+        let answers = self.rewrite(&catalog.resolve(query)?, catalog.view(view)?.1, Freshness::Fresh)?.is_some();
+        Ok(Reply::rows(vec![vec![answers.into()]]))
+    }
+
+    fn choose_view(&self, query: &Query, session: &Session) -> Result<Option<(Name, Query)>> {
+        let named = match &query.first_select().hint {
+            Some(Hint::Rewrite(name)) => name.as_ref(),
+            None if session.settings.rewrite.unwrap_or(self.settings.enabled) => None,
+            _ => return Ok(None),
+        };
+        let (timeout, mut spent) = (session.settings.rewrite_timeout.or(self.settings.timeout), 0);
+        for (table, view) in self.executor.catalog.views() {
+            if named.is_some_and(|name| name != table.name())
+                || !(view.def.rewrite || self.executor.catalog.dialect == Dialect::Hetu)
+            {
+                continue;
+            }
+            let Some(freshness) = self.usable(table, view, session)? else { continue };
+            spent += self.settings.cost;
+            if timeout.is_some_and(|timeout| spent > timeout) {
+                break;
+            }
+            if let Some(rewritten) = self.rewrite(query, view, freshness)? {
+                return Ok(Some((table.name().clone(), rewritten)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How fresh the view is, if this connection may use it at all.
+    fn usable(&self, table: &Table, view: &View, session: &Session) -> Result<Option<Freshness>> {
+        if view.def.real_time {
+            return Ok(Some(Freshness::Fresh));
+        }
+        let Executor { store, catalog, planted, .. } = self.executor;
+        let refresh_state = store.refresh_state(table.id)?;
+        let Ok(sources) = view.reads.iter().map(|name| catalog.table(name)).collect::<Result<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let written = !session.writes().is_empty() && sources.iter().any(|source| may_have_written(session, source));
+        let unchanged = |source: &&Table| {
+            source.changed_at.get() <= refresh_state.position
+                && source.view.as_ref().is_none_or(|inner| !inner.def.real_time)
+        };
+        let watched = if planted.has(Mutant::FreshnessFromFirstTable) { 1 } else { sources.len() };
+        let fresh = (view.is_always_fresh() || sources.iter().take(watched).all(unchanged))
+            && !shape::reads_clock(&view.def.query);
+        let tolerant = session.settings.stale_tolerated || planted.has(Mutant::StalenessAlwaysTolerated);
+        let allowed = if catalog.dialect == Dialect::Hetu { fresh } else { tolerant };
+        if !allowed || refresh_state.needs_full_refresh || written {
+            return Ok(None);
+        }
+        Ok(Some(if fresh { Freshness::Fresh } else { Freshness::Stale }))
+    }
+
+    /// Base rows can make up for those that a view's filter left out only if the view is fresh.
+    fn rewrite(&self, query: &Query, view: &View, freshness: Freshness) -> Result<Option<Query>> {
+        let Executor { catalog, planted, views, .. } = self.executor;
+        let Ok(definition) = views.plan(view).and_then(|_| catalog.resolve(&view.def.query)) else { return Ok(None) };
+        let union = freshness == Freshness::Fresh || planted.has(Mutant::CompensationOverStaleView);
+        let options = Options { union, ..Options::new(catalog.dialect) };
+        let rewritten = mutants::around(catalog, planted, query, &definition, |query, definition| {
+            let view = mvcheck_rewrite::View { name: &view.def.name, query: definition };
+            match catalog.dialect {
+                Dialect::Hetu => hetu::rewrite(query, view),
+                _ => Ok(mvcheck_rewrite::rewrite(query, view, options)?),
+            }
+        });
+        match rewritten {
+            Err(Declined::Unsound(reason @ Reason::MissingColumn(_)))
+                if planted.has(Mutant::UnusableViewFailsQuery) =>
+            {
+                ErrorKind::NoSuchObject.fail(reason.to_string())
+            }
+            _ => Ok(rewritten.ok()),
+        }
+    }
+}
+
+/// Whether the connection's open transaction may have changed what it sees of this relation.
+fn may_have_written(session: &Session, table: &Table) -> bool {
+    session.writes().has_written(table.id) || table.view.as_ref().is_some_and(View::is_always_fresh)
+}
