@@ -1,6 +1,6 @@
 //! Bytes make the generator's choices, and the model judges the embedded engine on the scenario.
 
-use mvcheck_sim::{Choices, Recipe, Trial, generate, run, shrink};
+use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, shrink};
 use mvcheck_slt::write_repro;
 use mvcheck_sql::{Engine, EngineError};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
@@ -9,15 +9,15 @@ const MUTANT_VARIABLE: &str = "MVCHECK_MUTANT";
 
 pub fn check(bytes: &[u8]) -> bool {
     let mutant = planted_mutant().unwrap_or_else(|why| panic!("{why}"));
-    let trial = trial(&mut SqliteEngine::new(mutant).expect("the embedded engine opens"), bytes);
-    if let Some(failure) = trial.failures.first() {
+    let history = history(&mut SqliteEngine::new(mutant).expect("the embedded engine opens"), bytes);
+    if let Some(failure) = history.failures.first() {
         panic!(
             "{}: {}\nTo shrink it: cargo run --example repro -- INPUT > repro.slt",
             failure.violation.rule, failure.violation.summary
         );
     }
-    assert_eq!(trial.stopped, None);
-    trial.tally.checks > 0
+    assert_eq!(history.stopped, None);
+    history.coverage.checks > 0
 }
 
 /// The mutant that the environment names, if any.
@@ -30,15 +30,15 @@ pub fn planted_mutant() -> Result<Option<Mutant>, String> {
 /// The shrunk `.slt` of the input's first failure, if it has one.
 pub fn repro(bytes: &[u8], mutant: Option<Mutant>) -> Result<Option<String>, EngineError> {
     let mut engine = SqliteEngine::new(mutant)?;
-    let trial = trial(&mut engine, bytes);
-    let Some(found) = trial.failures.into_iter().next() else { return trial.stopped.map_or(Ok(None), Err) };
+    let history = history(&mut engine, bytes);
+    let Some(found) = history.failures.into_iter().next() else { return history.stopped.map_or(Ok(None), Err) };
     let failure = shrink(&mut engine, found, &mut |_| true)?.failure;
     let mut comments = vec![format!("rule: {}", failure.violation.rule), failure.violation.summary.clone()];
     comments.extend(mutant.map(|mutant| format!("replay with --mutant {mutant}")));
     Ok(Some(write_repro(&failure.scenario(), &comments, &failure.right_outcomes())))
 }
 
-fn trial(engine: &mut SqliteEngine, bytes: &[u8]) -> Trial {
-    let recipe = Recipe { mixes_dialects: true, ..Recipe::new(engine.profile().clone()) };
-    run(engine, &generate(&recipe, Choices::from_bytes(bytes.to_vec())))
+fn history(engine: &mut SqliteEngine, bytes: &[u8]) -> History {
+    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
+    run(engine, &generate(&options, Choices::from_bytes(bytes.to_vec())))
 }

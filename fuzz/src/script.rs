@@ -32,5 +32,5 @@ fn check_as(name: &str, text: &str) -> bool {
     let again = read("repro.slt", &repro).unwrap_or_else(|error| panic!("{name}: {error}\n{repro}"));
     assert_eq!(write_repro(&again.scenario(), &[], &[]), repro, "{name}");
 
-    mvcheck_sim::run(&mut ModelEngine::default(), &scenario).tally.checks > 0
+    mvcheck_sim::run(&mut ModelEngine::default(), &scenario).coverage.checks > 0
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Insert, InsertSource, Item, JoinKind,
-    Maintenance, OnConflict, Outside, Query, Relation, SetOp, Statement, TableChange, TableDef,
+    Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, ExternalChange, Function, Insert, InsertSource, Item,
+    JoinKind, Maintenance, OnConflict, Query, Relation, SetOp, Statement, TableChange, TableDef,
 };
 use mvcheck_sql::{Action, Collation, Control, Dialect, Scenario, Step, Type};
 
@@ -63,7 +63,7 @@ impl Words {
             Control::Disconnect => self.add("step", "rollback"),
             Control::Fail { .. } => self.add("fault", "injected-error"),
             Control::Meddle { .. } => self.add("fault", "meddling"),
-            Control::Outside(Outside::Drop(_)) => self.add("ddl", "drop-external"),
+            Control::Outside(ExternalChange::Drop(_)) => self.add("ddl", "drop-external"),
             Control::Configure(_) => self.add("step", "setting"),
             Control::Job { until: Some(_), .. } => self.add("step", "time overlap"),
             Control::Advance(_) | Control::Jump(_) | Control::Job { .. } => self.add("step", "time"),

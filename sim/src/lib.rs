@@ -2,13 +2,13 @@
 //!
 //! ```
 //! use mvcheck_model::ModelEngine;
-//! use mvcheck_sim::{Choices, Recipe, generate, run};
+//! use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
 //! use mvcheck_sql::Engine;
 //!
 //! let mut engine = ModelEngine::default();
-//! let scenario = generate(&Recipe::new(engine.profile().clone()), Choices::from_seed(7));
-//! let trial = run(&mut engine, &scenario);
-//! assert!(trial.failures.is_empty() && trial.tally.checks > 0);
+//! let scenario = generate(&GeneratorOptions::new(engine.profile().clone()), Choices::from_seed(7));
+//! let history = run(&mut engine, &scenario);
+//! assert!(history.failures.is_empty() && history.coverage.checks > 0);
 //! ```
 
 mod choices;
@@ -21,8 +21,8 @@ mod shrink;
 
 pub use choices::Choices;
 pub use features::Features;
-pub use generate::{Recipe, Schema, SchemaError, generate};
+pub use generate::{GeneratorOptions, Schema, SchemaError, generate};
 #[cfg(madsim)]
 pub use judge::run_cluster;
-pub use judge::{Basis, Event, Failure, Played, Results, ScriptView, Trial, play, run};
+pub use judge::{Basis, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, run, run_script};
 pub use shrink::{Shrunk, run_simplifying, shrink, slice};

@@ -3,16 +3,16 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::{Rule, Situation, Tally};
-use mvcheck_sim::{Choices, Recipe, Trial, generate, run, run_cluster, shrink};
+use mvcheck_model::{Coverage, CoveragePoint, Rule};
+use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, run_cluster, shrink};
 use mvcheck_sql::{Action, Control, Engine, Scenario};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
 fn workload(engine: &SqliteEngine, seed: u64) -> Scenario {
-    generate(&Recipe::new(engine.profile().clone()), Choices::from_seed(seed))
+    generate(&GeneratorOptions::new(engine.profile().clone()), Choices::from_seed(seed))
 }
 
-fn simulate(engine: &mut SqliteEngine, seed: u64) -> Trial {
+fn simulate(engine: &mut SqliteEngine, seed: u64) -> History {
     let workload = workload(engine, seed);
     run_cluster(engine, &workload, seed)
 }
@@ -20,24 +20,26 @@ fn simulate(engine: &mut SqliteEngine, seed: u64) -> Trial {
 #[test]
 fn what_happened_replays_under_the_step_driver() {
     let mut engine = SqliteEngine::new(None).unwrap();
-    let (mut tally, mut has_reconnected) = (Tally::default(), false);
+    let (mut coverage, mut has_reconnected) = (Coverage::default(), false);
     for seed in 0..40 {
-        let trial = simulate(&mut engine, seed);
-        assert!(trial.failures.is_empty(), "seed {seed}: {:?}", trial.failures[0].violation);
-        assert_eq!(trial.stopped, None, "seed {seed}");
+        let history = simulate(&mut engine, seed);
+        assert!(history.failures.is_empty(), "seed {seed}: {:?}", history.failures[0].violation);
+        assert_eq!(history.stopped, None, "seed {seed}");
 
-        let steps = trial.events.iter().map(|event| event.step.clone()).collect();
+        let steps = history.events.iter().map(|event| event.step.clone()).collect();
         let replayed = run(&mut engine, &Scenario { steps, ..Scenario::default() });
-        let outcomes = |it: &Trial| Vec::from_iter(it.events.iter().map(|it| it.outcome.clone()));
-        assert_eq!(outcomes(&replayed), outcomes(&trial), "seed {seed}");
-        assert_eq!(replayed.digest, trial.digest, "seed {seed}");
+        let outcomes = |it: &History| Vec::from_iter(it.events.iter().map(|it| it.outcome.clone()));
+        assert_eq!(outcomes(&replayed), outcomes(&history), "seed {seed}");
+        assert_eq!(replayed.digest, history.digest, "seed {seed}");
 
-        tally.add(&trial.tally);
-        has_reconnected |= trial.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
+        coverage.add(&history.coverage);
+        has_reconnected |= history.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
     }
     assert!(has_reconnected);
-    for situation in [Situation::CommitDuringRefresh, Situation::CrashInsideRefresh, Situation::GcRoundCompleted] {
-        assert!(tally.situations.contains_key(&situation), "{situation:?} was never reached");
+    for situation in
+        [CoveragePoint::CommitDuringRefresh, CoveragePoint::CrashInsideRefresh, CoveragePoint::GcRoundCompleted]
+    {
+        assert!(coverage.points.contains_key(&situation), "{situation:?} was never reached");
     }
 }
 

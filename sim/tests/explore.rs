@@ -1,8 +1,8 @@
 //! The counts are pinned, so that a change which shrinks the space being explored cannot pass unseen.
 
 use mvcheck_model::gc::Variant;
-use mvcheck_model::upkeep::Mistake;
-use mvcheck_sim::explore::{Cast, Exploration, GcCase, explore_upkeep};
+use mvcheck_model::maintenance::Mistake;
+use mvcheck_sim::explore::{Cast, Exploration, GcCase, explore_maintenance};
 
 /// Each broken property, with its counterexample.
 fn broken(exploration: &Exploration) -> Vec<(&str, &[String])> {
@@ -47,7 +47,7 @@ fn a_vanished_row_fails_the_round_of_a_task_that_does_not_forgive_it() {
 
 #[test]
 fn no_order_of_commits_refreshes_and_purges_loses_a_change() {
-    let explorations = [Cast::TwoWriters, Cast::RivalRefreshes].map(|it| explore_upkeep(it, None));
+    let explorations = [Cast::TwoWriters, Cast::RivalRefreshes].map(|it| explore_maintenance(it, None));
     explorations.iter().for_each(|exploration| assert_eq!(broken(exploration), []));
     assert_eq!(explorations.map(|it| it.states), [9990, 844]);
 }
@@ -60,7 +60,7 @@ fn a_wrong_move_breaks_the_property_that_guards_against_it() {
         (Mistake::PurgeIgnoresSlowestView, "purge.keeps-needed", 6),
         (Mistake::PurgeDeletesNothing, "purge.frees-consumed", 6),
     ] {
-        let exploration = explore_upkeep(Cast::RivalRefreshes, Some(mistake));
+        let exploration = explore_maintenance(Cast::RivalRefreshes, Some(mistake));
         let way = broken(&exploration).into_iter().find(|(name, _)| *name == property);
         assert_eq!(way.map(|(_, way)| way.len()), Some(steps), "{exploration:#?}");
     }

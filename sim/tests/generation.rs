@@ -1,7 +1,7 @@
 //! What must hold of every generated scenario.
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sim::{Choices, Recipe, Schema, generate, run};
+use mvcheck_sim::{Choices, GeneratorOptions, Schema, generate, run};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Engine, Outcome, Sql, parse, parse_action};
 use mvcheck_sqlite::SqliteEngine;
@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use strum::VariantArray;
 
-fn recipe(engine: &dyn Engine, dialect: Dialect) -> Recipe {
-    Recipe { dialect, ..Recipe::new(engine.profile().clone()) }
+fn options(engine: &dyn Engine, dialect: Dialect) -> GeneratorOptions {
+    GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) }
 }
 
 fn choices() -> impl Strategy<Value = Choices> {
@@ -22,7 +22,7 @@ proptest! {
 
     #[test]
     fn every_step_prints_as_text_that_parses_back(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
-        for step in generate(&recipe(&SqliteEngine::new(None).unwrap(), dialect), choices).steps {
+        for step in generate(&options(&SqliteEngine::new(None).unwrap(), dialect), choices).steps {
             let text = dialect.print(&step.action);
             let mut again = mvcheck_sql::Step::new(step.connection, parse_action(&text, dialect).expect(&text));
             // Without the typed text, printing goes by the syntax that was read.
@@ -34,24 +34,24 @@ proptest! {
     #[test]
     fn the_judge_accepts_the_embedded_engine(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
         let mut engine = SqliteEngine::new(None).unwrap();
-        let trial = run(&mut engine, &generate(&recipe(&SqliteEngine::new(None).unwrap(), dialect), choices));
-        prop_assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
+        let history = run(&mut engine, &generate(&options(&SqliteEngine::new(None).unwrap(), dialect), choices));
+        prop_assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
     }
 
     #[test]
     fn the_judge_accepts_the_model(choices in choices()) {
         let mut engine = ModelEngine::default();
-        let scenario = generate(&recipe(&engine, Dialect::OceanBase), choices);
-        let trial = run(&mut engine, &scenario);
-        prop_assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
+        let scenario = generate(&options(&engine, Dialect::OceanBase), choices);
+        let history = run(&mut engine, &scenario);
+        prop_assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
     }
 }
 
 #[test]
 fn a_seed_gives_one_scenario_and_one_digest() {
     let mut engine = SqliteEngine::new(None).unwrap();
-    let recipe = recipe(&engine, Dialect::OceanBase);
-    let mut digest = |seed| run(&mut engine, &generate(&recipe, Choices::from_seed(seed))).digest;
+    let options = options(&engine, Dialect::OceanBase);
+    let mut digest = |seed| run(&mut engine, &generate(&options, Choices::from_seed(seed))).digest;
     assert_eq!(digest(3), digest(3));
     assert_ne!(digest(3), digest(4));
 }
@@ -74,12 +74,12 @@ fn schema(statements: &[&str]) -> Result<Schema, mvcheck_sim::SchemaError> {
 #[test]
 fn a_given_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
     let mut engine = SqliteEngine::new(None).unwrap();
-    let recipe = Recipe { schema: Some(schema(&SHOP).unwrap()), ..recipe(&engine, Dialect::OceanBase) };
+    let options = GeneratorOptions { schema: Some(schema(&SHOP).unwrap()), ..options(&engine, Dialect::OceanBase) };
     let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
     for seed in 0..25 {
-        let trial = run(&mut engine, &generate(&recipe, Choices::from_seed(seed)));
-        assert!(trial.failures.is_empty(), "{:#?}", trial.failures[0].violation);
-        for event in &trial.events {
+        let history = run(&mut engine, &generate(&options, Choices::from_seed(seed)));
+        assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
+        for event in &history.events {
             match (event.step.statement(), &event.outcome) {
                 (Some(write), outcome) if write.written_table().is_some() => {
                     writes += 1;

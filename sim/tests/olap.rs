@@ -1,7 +1,7 @@
 //! Simulation in Doris's and StarRocks's dialects, on the embedded engine.
 
-use mvcheck_model::{ModelEngine, Rule, Section, Tally};
-use mvcheck_sim::{Choices, Recipe, generate, run, shrink};
+use mvcheck_model::{Coverage, ModelEngine, Rule, Section};
+use mvcheck_sim::{Choices, GeneratorOptions, generate, run, shrink};
 use mvcheck_sql::{Dialect, Engine, Scenario, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use strum::VariantArray;
@@ -10,21 +10,21 @@ const DIALECTS: [(Dialect, Section); 2] =
     [(Dialect::Doris, Section::Binlog), (Dialect::StarRocks, Section::Dependencies)];
 
 fn scenarios(engine: &dyn Engine, dialect: Dialect) -> impl Iterator<Item = Scenario> + use<> {
-    let recipe = Recipe { dialect, ..Recipe::new(engine.profile().clone()) };
-    (0..).map(move |seed| generate(&recipe, Choices::from_seed(seed)))
+    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) };
+    (0..).map(move |seed| generate(&options, Choices::from_seed(seed)))
 }
 
 /// What the scenarios checked. None may fail or be lost.
-fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) -> Tally {
-    let mut tally = Tally::default();
+fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) -> Coverage {
+    let mut coverage = Coverage::default();
     for (seed, scenario) in scenarios.enumerate() {
-        let trial = run(engine, &scenario);
-        let violations: Vec<_> = trial.failures.iter().map(|it| &it.violation.summary).collect();
+        let history = run(engine, &scenario);
+        let violations: Vec<_> = history.failures.iter().map(|it| &it.violation.summary).collect();
         assert!(violations.is_empty(), "{} seed {seed}: {violations:?}", scenario.dialect);
-        assert_eq!((trial.lost, trial.stopped), (None, None), "{} seed {seed}", scenario.dialect);
-        tally.add(&trial.tally);
+        assert_eq!((history.inconclusive, history.stopped), (None, None), "{} seed {seed}", scenario.dialect);
+        coverage.add(&history.coverage);
     }
-    tally
+    coverage
 }
 
 #[test]
@@ -32,11 +32,11 @@ fn the_engine_keeps_every_rule_and_each_is_reached() {
     let mut engine = SqliteEngine::new(None).unwrap();
     for (dialect, section) in DIALECTS {
         let scenarios = scenarios(&engine, dialect).take(60);
-        let tally = passed(&mut engine, scenarios);
+        let coverage = passed(&mut engine, scenarios);
         let own = Rule::VARIANTS.iter().filter(|rule| rule.section() == section);
         let of_doris = [Rule::LogReplays, Rule::RefreshIncremental];
         for rule in own.chain(of_doris.iter().filter(|_| dialect == Dialect::Doris)) {
-            assert!(tally.rules.contains_key(rule), "{rule} was not reached");
+            assert!(coverage.rules.contains_key(rule), "{rule} was not reached");
         }
     }
 }
@@ -92,12 +92,12 @@ fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
 
 #[test]
 fn mixing_dialects_leaves_the_other_scenarios_alone() {
-    let plain = Recipe::new(SqliteEngine::new(None).unwrap().profile().clone());
-    let mixed = Recipe { mixes_dialects: true, ..plain.clone() };
+    let plain = GeneratorOptions::new(SqliteEngine::new(None).unwrap().profile().clone());
+    let mixed = GeneratorOptions { mixes_dialects: true, ..plain.clone() };
     let mut dialects = Vec::new();
     for seed in 0..150 {
         let scenario = generate(&mixed, Choices::from_seed(seed));
-        let unmixed = Recipe { dialect: scenario.dialect, ..plain.clone() };
+        let unmixed = GeneratorOptions { dialect: scenario.dialect, ..plain.clone() };
         assert_eq!(scenario, generate(&unmixed, Choices::from_seed(seed)));
         dialects.push(scenario.dialect);
     }

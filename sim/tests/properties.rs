@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::{Judge, ModelEngine};
-use mvcheck_sim::{Choices, Recipe, generate};
+use mvcheck_sim::{Choices, GeneratorOptions, generate};
 use mvcheck_sql::ast::{Maintenance, Statement};
 use mvcheck_sql::{Action, Connection, Dialect, Engine, ErrorKind, Outcome, Reply, SqlError, Step, Value};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
@@ -23,8 +23,8 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 
 /// For the model, which has no faults and no clock.
 fn steps(bytes: Vec<u8>, dialect: Dialect) -> Vec<Step> {
-    let recipe = Recipe { dialect, ..Recipe::new(ModelEngine::default().profile().clone()) };
-    generate(&recipe, Choices::from_bytes(bytes)).steps
+    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(ModelEngine::default().profile().clone()) };
+    generate(&options, Choices::from_bytes(bytes)).steps
 }
 
 fn listed(steps: &[Step]) -> String {
@@ -77,7 +77,7 @@ fn the_evaluator_agrees_with_plain_sqlite() {
                 prop_assert!(verdict.is_ok(), "{text}\n{verdict:?}");
             }
         }
-        nonempty_checks.update(|count| count + judge.tally().nonempty_checks);
+        nonempty_checks.update(|count| count + judge.coverage().nonempty_checks);
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
@@ -118,7 +118,7 @@ fn the_evaluator_agrees_with_plain_sqlite_on_large_tables() {
         let verdict = judge.observe(&step, &on_plain_sqlite(&sqlite, text).unwrap());
         assert!(verdict.is_ok(), "{text}\n{verdict:?}");
     }
-    assert_eq!(judge.tally().nonempty_checks, queries.len() as u64);
+    assert_eq!(judge.coverage().nonempty_checks, queries.len() as u64);
 }
 
 /// What each refresh and each read of a view gives. With `purges`, every log is purged before every statement.

@@ -1,7 +1,7 @@
 //! A planted fault is found, and its repro is short, valid, and a failure only with the fault.
 
 use mvcheck_model::Rule;
-use mvcheck_sim::{Choices, Failure, Recipe, generate, run, shrink};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
 use mvcheck_sql::{Engine, ErrorKind, Outcome};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use proptest::prelude::*;
@@ -13,9 +13,9 @@ fn first_failure(engine: &mut SqliteEngine) -> Failure {
 }
 
 fn first_failure_from(engine: &mut SqliteEngine, start: u64) -> Failure {
-    let recipe = Recipe::new(engine.profile().clone());
+    let options = GeneratorOptions::new(engine.profile().clone());
     let mut failures =
-        (start..start + 500).flat_map(|seed| run(engine, &generate(&recipe, Choices::from_seed(seed))).failures);
+        (start..start + 500).flat_map(|seed| run(engine, &generate(&options, Choices::from_seed(seed))).failures);
     failures.next().expect("the mutant survived")
 }
 
@@ -36,7 +36,7 @@ fn a_shrunk_failure_is_valid_and_still_fails() {
 
         assert_eq!(run(&mut engine, &scenario).failures[0].violation.rule, shrunk.failure.violation.rule);
         let healthy = run(&mut SqliteEngine::new(None).unwrap(), &scenario);
-        assert!(healthy.failures.is_empty() && healthy.lost.is_none(), "{name}: {healthy:#?}");
+        assert!(healthy.failures.is_empty() && healthy.inconclusive.is_none(), "{name}: {healthy:#?}");
         let is_invalid =
             |outcome: &Outcome| matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NoSuchObject);
         assert!(!healthy.events.iter().any(|event| is_invalid(&event.outcome)), "{name}: {healthy:#?}");
@@ -62,7 +62,7 @@ proptest! {
 
         let invalid_steps = |failure: &Failure| {
             let healthy = run(&mut SqliteEngine::new(None).unwrap(), &failure.scenario());
-            assert!(healthy.failures.is_empty() && healthy.lost.is_none(), "{healthy:#?}");
+            assert!(healthy.failures.is_empty() && healthy.inconclusive.is_none(), "{healthy:#?}");
             let is_invalid = |kind| matches!(kind, ErrorKind::NoSuchObject | ErrorKind::Invalid);
             healthy.events.iter().filter(|it| matches!(&it.outcome, Outcome::Failed(error) if is_invalid(error.kind))).count()
         };
@@ -86,11 +86,13 @@ fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
     let trigger = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
     assert!(trigger.contains("data:null"), "{trigger:?}");
 
-    let plain = Recipe::new(engine.profile().clone());
-    let avoiding = Recipe { avoid: vec![["data:null".into()].into()], ..plain.clone() };
-    let mut failing = |recipe: &Recipe| {
-        let trials = (0..80).map(|seed| run(&mut engine, &generate(recipe, Choices::from_seed(seed))));
-        trials.filter(|trial| trial.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel)).count()
+    let plain = GeneratorOptions::new(engine.profile().clone());
+    let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
+    let mut failing = |options: &GeneratorOptions| {
+        let histories = (0..80).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
+        histories
+            .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
+            .count()
     };
     let (unhindered, steered) = (failing(&plain), failing(&avoiding));
     assert!(steered < unhindered, "{steered} of {unhindered}");

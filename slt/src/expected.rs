@@ -210,8 +210,8 @@ fn describe(outcome: &Outcome) -> String {
         Outcome::Failed(error) => format!("error {}", error_text(error)),
         Outcome::Waiting => "still waiting".into(),
         Outcome::Unknown(Uncertainty::LostReply) => "a lost reply".into(),
-        Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
-            format!("the engine crashed: {last_words}")
+        Outcome::Unknown(Uncertainty::Crashed(crash_output)) => {
+            format!("the engine crashed: {crash_output}")
         }
         Outcome::Unknown(Uncertainty::Hung { after }) => format!("no answer after {after} s"),
     }

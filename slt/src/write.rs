@@ -34,7 +34,7 @@ pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<
         let mut text = scenario.dialect.print(&step.action);
         // Typed SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
         if let (Action::Execute(sql), Some(Outcome::Failed(_))) = (&step.action, outcome)
-            && sql.typed.as_ref() == Some(&scenario.dialect.print(&sql.statement))
+            && sql.user_text.as_ref() == Some(&scenario.dialect.print(&sql.statement))
         {
             text += " /* as typed */";
         }

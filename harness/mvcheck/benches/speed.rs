@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Report, Verdict};
-use mvcheck_sim::{Choices, Recipe, generate, run};
+use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
 use mvcheck_sql::Engine;
 use mvcheck_sqlite::SqliteEngine;
 
@@ -34,9 +34,9 @@ fn overhead() {
     println!("  in the engine {:.2} s; the whole is {:.2} times that", whole.engine, whole.wall / whole.engine);
 
     let mut engine = SqliteEngine::new(None).unwrap();
-    let recipe = Recipe { mixes_dialects: true, ..Recipe::new(engine.profile().clone()) };
+    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
     engine.start_recording().unwrap();
-    (0..SEEDS).for_each(|seed| drop(run(&mut engine, &generate(&recipe, Choices::from_seed(seed)))));
+    (0..SEEDS).for_each(|seed| drop(run(&mut engine, &generate(&options, Choices::from_seed(seed)))));
     let recording = engine.take_recording().unwrap();
     let replay = |_| {
         let start = Instant::now();

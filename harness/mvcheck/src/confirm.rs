@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mvcheck_model::Rule;
 use mvcheck_reports::{Finding, Kind};
-use mvcheck_sim::{Failure, Results, play};
+use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Engine, EngineError};
 
@@ -29,9 +29,9 @@ fn fails_again(engine: &mut dyn Engine, finding: &Finding, dialect: Option<Diale
         None => Script::parse("repro.slt", &finding.script, options),
     };
     let Ok(script) = script else { return Some(false) };
-    let trial = play(&script, engine, Results::Compare).trial;
-    match trial.stopped {
-        _ if trial.failures.iter().any(|failure| is_same(finding, failure)) => Some(true),
+    let history = run_script(&script, engine, LiteralResults::Compare).history;
+    match history.stopped {
+        _ if history.failures.iter().any(|failure| is_same(finding, failure)) => Some(true),
         Some(EngineError::Interrupted | EngineError::Unavailable(_)) => None,
         _ => Some(false),
     }

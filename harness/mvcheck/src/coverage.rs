@@ -1,7 +1,7 @@
 //! How many of HetuEngine's 47 documented cases an engine rewrites. Rewriting more or fewer is no fault.
 
 use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
-use mvcheck_sim::{Trial, run};
+use mvcheck_sim::{History, run};
 use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
 use mvcheck_sql::{Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query};
 
@@ -19,15 +19,15 @@ pub fn measure(workers: &mut Workers) -> Result<Ledger, ParseError> {
     cases.sort_by_key(|case| case.view);
     let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
     let scenarios = groups.iter().map(|group| scenario(group, profile.dialect)).collect::<Result<Vec<_>, _>>()?;
-    for (group, trial) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
-        ledger.count(&trial);
-        for (_, unjudged) in &trial.unjudged {
+    for (group, history) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
+        ledger.count(&history);
+        for (_, unjudged) in &history.unjudged {
             ledger.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));
         }
-        ledger.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&trial)));
+        ledger.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&history)));
         ledger
             .findings
-            .extend(trial.failures.iter().map(|failure| finding(failure, failure.features(), None, &profile)));
+            .extend(history.failures.iter().map(|failure| finding(failure, failure.features(), None, &profile)));
     }
     Ok(ledger)
 }
@@ -47,7 +47,7 @@ fn scenario(cases: &[&Case], dialect: Dialect) -> Result<Scenario, ParseError> {
     Ok(Scenario { dialect, steps: statements.into_iter().map(|it| Step::new(Connection::default(), it)).collect() })
 }
 
-fn rewritten(trial: &Trial) -> impl Iterator<Item = bool> {
-    let queries = trial.events.iter().filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
+fn rewritten(history: &History) -> impl Iterator<Item = bool> {
+    let queries = history.events.iter().filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
     queries.map(|event| matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty()))
 }

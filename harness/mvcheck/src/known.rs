@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use mvcheck_reports::{Kind, Known, Report};
-use mvcheck_sim::Recipe;
+use mvcheck_sim::GeneratorOptions;
 use mvcheck_sql::Profile;
 
 pub fn read(path: &Path) -> Result<Known, String> {
@@ -12,11 +12,11 @@ pub fn read(path: &Path) -> Result<Known, String> {
 }
 
 /// A known defect ends its scenario and hides whatever lies behind it, so scenarios keep clear of its trigger.
-pub fn recipe_avoiding(known: Option<&Known>, profile: &Profile) -> Recipe {
+pub fn options_avoiding(known: Option<&Known>, profile: &Profile) -> GeneratorOptions {
     let entries = known.iter().flat_map(|known| &known.entries);
     let hiding = entries.filter(|entry| entry.kind != Kind::Deviation);
     let avoid = hiding.map(|entry| entry.features.iter().cloned().collect()).collect();
-    Recipe { avoid, ..Recipe::new(profile.clone()) }
+    GeneratorOptions { avoid, ..GeneratorOptions::new(profile.clone()) }
 }
 
 /// mvcheck's own engines claim to follow the manuals to the letter, so a deviation fails them.

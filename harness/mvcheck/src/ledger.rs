@@ -1,13 +1,13 @@
-//! Adds trials up, and turns the sum into a report.
+//! Adds histories up, and turns the sum into a report.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use mvcheck_model::{Refused, Rule, Situation, Tally, Unjudged};
+use mvcheck_model::{Coverage, CoveragePoint, Refused, Rule, Unjudged};
 use mvcheck_reports::{
     self as reports, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
 };
-use mvcheck_sim::Trial;
+use mvcheck_sim::History;
 use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
 
@@ -18,7 +18,7 @@ pub struct Ledger {
     /// What is already in a report's terms, such as the counts from before the campaign was resumed.
     pub earlier: Run,
     totals: Totals,
-    tally: Tally,
+    coverage: Coverage,
     digest: Digest,
     /// Why the run could not do its job.
     fatal: Reasons,
@@ -52,16 +52,17 @@ impl Ledger {
     }
 
     pub fn checks(&self) -> u64 {
-        self.earlier.totals.checks.saturating_add(self.tally.checks)
+        self.earlier.totals.checks.saturating_add(self.coverage.checks)
     }
 
-    /// Counts all but the trial's failures and what it left unjudged, which the caller can better place.
-    pub fn count(&mut self, trial: &Trial) {
-        self.totals.scenarios += u64::from(!trial.events.is_empty());
-        self.totals.steps += trial.events.len() as u64;
-        self.totals.simulated_seconds += trial.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
-        self.tally.add(&trial.tally);
-        for ((what, reason), count) in mem::take(&mut self.tally.refusals) {
+    /// Counts all but the history's failures and what it left unjudged, which the caller can better place.
+    pub fn count(&mut self, history: &History) {
+        self.totals.scenarios += u64::from(!history.events.is_empty());
+        self.totals.steps += history.events.len() as u64;
+        self.totals.simulated_seconds +=
+            history.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
+        self.coverage.add(&history.coverage);
+        for ((what, reason), count) in mem::take(&mut self.coverage.refusals) {
             let (what, total) = match what {
                 Refused::View => (reports::Refused::View, &mut self.totals.views_refused),
                 Refused::Write => (reports::Refused::Write, &mut self.totals.writes_refused),
@@ -69,20 +70,20 @@ impl Ledger {
             *total += count;
             self.refusals.entry(what).or_default().count(&reason, count, None);
         }
-        self.digest += Digest(if trial.events.is_empty() { 0 } else { trial.digest });
-        trial.stopped.iter().for_each(|error| self.stopped_by(error));
+        self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });
+        history.stopped.iter().for_each(|error| self.stopped_by(error));
     }
 
     /// As [`Self::count`], with what was left unjudged. The names of generated views mean nothing to the reader, so
     /// unless `are_views_given` they only say where a reason first came up.
-    pub fn count_generated(&mut self, seed: u64, trial: &Trial, are_views_given: bool) {
-        self.count(trial);
+    pub fn count_generated(&mut self, seed: u64, history: &History, are_views_given: bool) {
+        self.count(history);
         self.totals.seeds += 1;
-        self.totals.set_aside += u64::from(trial.is_set_aside());
-        if let Some(why) = &trial.lost {
+        self.totals.set_aside += u64::from(history.is_set_aside());
+        if let Some(why) = &history.inconclusive {
             self.set_aside(&format!("the rest of a scenario: {why}"), Some(format!("seed {seed}")));
         }
-        for (_, unjudged) in &trial.unjudged {
+        for (_, unjudged) in &history.unjudged {
             match unjudged.views.first() {
                 Some(view) if !are_views_given => {
                     self.set_aside(&unjudged.reason, Some(format!("{view} of seed {seed}")))
@@ -118,18 +119,18 @@ impl Ledger {
     }
 
     /// Keeps one scenario's course as an example.
-    pub fn sample(&mut self, seed: u64, trial: &Trial) {
+    pub fn sample(&mut self, seed: u64, history: &History) {
         let sample = |event: &mvcheck_sim::Event| Sample {
             second: event.second,
             log_records: event.backlog.0,
             view_lag: event.backlog.1,
         };
-        let series = Some(Series { seed, samples: trial.events.iter().take(400).map(sample).collect() });
+        let series = Some(Series { seed, samples: history.events.iter().take(400).map(sample).collect() });
         self.series = Series::liveliest([self.series.take(), series]);
     }
 
     pub fn add(&mut self, other: Self) {
-        self.tally.add(&other.tally);
+        self.coverage.add(&other.coverage);
         self.digest += other.digest;
         self.fatal.add(other.fatal);
         self.unjudged.add(other.unjudged);
@@ -146,8 +147,17 @@ impl Ledger {
     }
 
     pub fn into_run(self, profile: &Profile) -> Run {
-        let Tally { checks, nonempty_checks, view_checks, views, writes, commits, probes, probes_rewritten, .. } =
-            self.tally;
+        let Coverage {
+            checks,
+            nonempty_checks,
+            view_checks,
+            views,
+            writes,
+            commits,
+            rewrite_queries,
+            rewritten_queries,
+            ..
+        } = self.coverage;
         let rules = Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect();
         let inconclusive = |reasons: Reasons, fatal| {
             reasons.into_counts().map(move |(reason, count, first)| Inconclusive {
@@ -163,15 +173,20 @@ impl Ledger {
         };
         // Most situations need an engine that can be paused.
         let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
-        let situations =
-            Situation::VARIANTS.iter().map(|it| (it.to_string(), self.tally.situations.get(it).copied().unwrap_or(0)));
+        let situations = CoveragePoint::VARIANTS
+            .iter()
+            .map(|it| (it.to_string(), self.coverage.points.get(it).copied().unwrap_or(0)));
         let mut run = Run {
             reruns: self.reruns,
             digest: self.digest,
             totals: Totals { checks, nonempty_checks, view_checks, views, writes, commits, ..self.totals },
             rules,
             situations: situations.filter(|(_, count)| is_reachable || *count > 0).collect(),
-            rewrites: reports::Rewrites { asked: probes, rewritten: probes_rewritten, cases: self.rewrite_cases },
+            rewrites: reports::Rewrites {
+                asked: rewrite_queries,
+                rewritten: rewritten_queries,
+                cases: self.rewrite_cases,
+            },
             inconclusive: inconclusive(self.fatal, true).chain(inconclusive(self.unjudged, false)).collect(),
             refusals: self.refusals.into_iter().flat_map(refusals).collect(),
             findings: self.findings,
@@ -184,7 +199,7 @@ impl Ledger {
     }
 
     fn rule(&self, rule: Rule, profile: &Profile) -> reports::Rule {
-        let checks = self.tally.rules.get(&rule).copied().unwrap_or(0);
+        let checks = self.coverage.rules.get(&rule).copied().unwrap_or(0);
         let broken =
             self.findings.iter().filter(|finding| finding.rule == rule.id()).map(|finding| finding.kind.status()).max();
         let status = match broken {

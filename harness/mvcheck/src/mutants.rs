@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
-use mvcheck_sim::{Choices, Failure, Recipe, generate, run, run_simplifying, shrink};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, run_simplifying, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -14,7 +14,7 @@ use crate::workers::{Metered, Workers};
 
 /// The same search for each mutant: seed after seed on one core, until the first failure.
 pub struct Hunt {
-    pub recipe: Recipe,
+    pub generator: GeneratorOptions,
     pub seeds: Range<u64>,
     /// A mutant that lasts this long has survived.
     pub patience: Duration,
@@ -59,10 +59,10 @@ impl Hunt {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
-            let trial = run_simplifying(faulty, &generate(&self.recipe, Choices::from_seed(seed)));
-            ledger.count(&trial);
+            let history = run_simplifying(faulty, &generate(&self.generator, Choices::from_seed(seed)));
+            ledger.count(&history);
             (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
-            if let Some(failure) = trial.failures.into_iter().next() {
+            if let Some(failure) = history.failures.into_iter().next() {
                 return Ok(Some(failure));
             }
         }
@@ -72,9 +72,9 @@ impl Hunt {
 
 /// A failure that needs no mutant is a false alarm or a defect of the engine's own, and no catch.
 fn require_pass(sound: &mut Metered, repro: &Failure) -> Result<(), EngineError> {
-    let trial = run(sound, &repro.scenario());
-    match trial.failures.first() {
-        None => trial.stopped.map_or(Ok(()), Err),
+    let history = run(sound, &repro.scenario());
+    match history.failures.first() {
+        None => history.stopped.map_or(Ok(()), Err),
         Some(failure) => {
             Err(EngineError::Unavailable(format!("its repro breaks {} without it too", failure.violation.rule)))
         }

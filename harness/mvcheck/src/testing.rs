@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial as TestCase};
 use mvcheck_reports::{Known, Report, Style, Verdict};
 use mvcheck_slt::Suite;
 use mvcheck_sql::{Engine, EngineError};
@@ -58,19 +58,19 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
     }
 }
 
-fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<Trial>, Failed> {
+fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<TestCase>, Failed> {
     let profile = open()?.profile().clone();
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {
         let need = suite.script_for(&profile)?.unmet_need(&profile);
         let is_ignored = need.is_some();
-        let case = Trial::ignorable_test(format!("suite::{}", suite.name), move || match need {
+        let case = TestCase::ignorable_test(format!("suite::{}", suite.name), move || match need {
             Some(need) => Ok(Completion::ignored_with(format!("needs {need}"))),
             None => judge(open, |workers, _| run_suite(workers, *suite)).map(|()| Completion::Completed),
         });
         cases.push(case.with_ignored_flag(is_ignored));
     }
-    cases.push(Trial::test("simulation", move || judge(open, simulate)));
+    cases.push(TestCase::test("simulation", move || judge(open, simulate)));
     Ok(cases)
 }
 
@@ -81,8 +81,8 @@ fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Ledger, Failed> {
 fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Ledger, Failed> {
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
-    let recipe = known::recipe_avoiding(known, workers.profile());
-    let mut campaign = Campaign::new(recipe, chosen.clone().unwrap_or(0..SEEDS));
+    let generator = known::options_avoiding(known, workers.profile());
+    let mut campaign = Campaign::new(generator, chosen.clone().unwrap_or(0..SEEDS));
     campaign.duration = chosen.is_none().then_some(DURATION);
     Ok(campaign.run(workers))
 }

@@ -2,7 +2,7 @@
 
 use mvcheck_model::{Effect, TrackedView};
 use mvcheck_reports::{View, ViewState};
-use mvcheck_sim::{Played, Trial};
+use mvcheck_sim::{History, ScriptResult};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Dialect, Name, Outcome};
 
@@ -32,27 +32,27 @@ fn counted(view: View, tracked: &TrackedView, why_unread: impl FnOnce() -> Strin
     View { state, reason, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
 }
 
-fn why_unjudged(name: &Name, trial: &Trial) -> Option<String> {
-    trial.unjudged.iter().rfind(|(_, it)| it.views.contains(name)).map(|(_, it)| it.reason.clone())
+fn why_unjudged(name: &Name, history: &History) -> Option<String> {
+    history.unjudged.iter().rfind(|(_, it)| it.views.contains(name)).map(|(_, it)| it.reason.clone())
 }
 
-pub fn of_script(script: &Script, played: &Played) -> Vec<View> {
+pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
     let mut views = Vec::new();
-    for (tracked, in_script) in played.trial.views.iter().zip(&played.views) {
+    for (tracked, in_script) in run.history.views.iter().zip(&run.views) {
         let entry = &script.entries[in_script.entry];
         if tracked.refusal.clone().is_some_and(|error| entry.expected.expects(&Outcome::Failed(error))) {
             continue;
         }
-        let why_unread = || why_unjudged(&tracked.name, &played.trial).unwrap_or("the script never reads it".into());
+        let why_unread = || why_unjudged(&tracked.name, &run.history).unwrap_or("the script never reads it".into());
         let mut view = counted(unchecked(&tracked.name, &entry.location), tracked, why_unread);
         if let Some(reason) = &in_script.unchecked {
             (view.state, view.reason) = (ViewState::Unchecked, Some(reason.clone()));
         }
         // A repro is about its last step, and may need a view only to be there.
-        view.allowed = script.is_repro && view.state == ViewState::Unchecked && played.trial.lost.is_none();
+        view.allowed = script.is_repro && view.state == ViewState::Unchecked && run.history.inconclusive.is_none();
         views.push(view);
     }
-    for (_, entry, name) in asked_for(script).filter(|(index, ..)| *index >= played.outcomes.len()) {
+    for (_, entry, name) in asked_for(script).filter(|(index, ..)| *index >= run.outcomes.len()) {
         views.push(View { reason: Some("the script ended before it".into()), ..unchecked(&name, &entry.location) });
     }
     views
@@ -68,10 +68,10 @@ impl SchemaViews {
     }
 
     /// How they fared in one scenario. A view that it never came to is left out.
-    pub fn after(&self, trial: &Trial) -> Vec<View> {
+    pub fn after(&self, history: &History) -> Vec<View> {
         let after = |view: &View, tracked: &TrackedView| {
             let why_unread = || {
-                let why = why_unjudged(&tracked.name, trial).or(trial.lost.clone());
+                let why = why_unjudged(&tracked.name, history).or(history.inconclusive.clone());
                 why.unwrap_or("a scenario ended before it was read".into())
             };
             let view = counted(view.clone(), tracked, why_unread);
@@ -82,7 +82,7 @@ impl SchemaViews {
             view
         };
         let find = |tracked: &TrackedView| self.0.iter().find(|view| tracked.name.is(&view.name));
-        trial.views.iter().filter_map(|tracked| Some(after(find(tracked)?, tracked))).collect()
+        history.views.iter().filter_map(|tracked| Some(after(find(tracked)?, tracked))).collect()
     }
 
     /// Those that no scenario came to.

@@ -207,7 +207,7 @@ fn a_record_may_hold_several_statements() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn catalogs_are_safe_and_local_upkeep_is_sent() {
+fn catalogs_are_safe_and_local_maintenance_is_sent() {
     let cluster = Cluster::start();
     let mut engine = Driver::open(&cluster.url());
     for text in [

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::{ExternalName, Outside};
+use mvcheck_sql::ast::{ExternalChange, ExternalName};
 use mvcheck_sql::{ErrorKind, Field};
 
 use crate::Result;
@@ -22,16 +22,16 @@ impl ExternalTables {
         self.0.get(name).ok_or_else(|| no_such_table(&name.to_string().into()))
     }
 
-    pub fn apply(&mut self, store: &Store, change: &Outside) -> Result<()> {
+    pub fn apply(&mut self, store: &Store, change: &ExternalChange) -> Result<()> {
         match change {
-            Outside::Create { name, .. } if self.0.contains_key(name) => {
+            ExternalChange::Create { name, .. } if self.0.contains_key(name) => {
                 return ErrorKind::AlreadyExists.fail(format!("{name} already exists"));
             }
-            Outside::Create { name, fields } => {
+            ExternalChange::Create { name, fields } => {
                 check_distinct("column", fields.iter().map(|field| &field.name))?;
                 self.0.insert(name.clone(), ExternalTable { created_at: store.next_stamp(), fields: fields.clone() });
             }
-            Outside::Drop(name) => {
+            ExternalChange::Drop(name) => {
                 self.get(name)?;
                 self.0.remove(name);
             }

@@ -54,7 +54,7 @@ pub fn of_sqlite(message: &str) -> Option<SqlError> {
 
 /// For a statement that mvcheck could not parse. The parser names the clause at fault.
 pub fn unparsed(sql: &Sql, dialect: Dialect) -> SqlError {
-    let reason = sql.typed.as_ref().and_then(|text| parse(text, dialect).err());
+    let reason = sql.user_text.as_ref().and_then(|text| parse(text, dialect).err());
     SqlError::limit(reason.map_or("mvcheck does not know this SQL".into(), |reason| reason.to_string()))
 }
 

@@ -71,7 +71,7 @@ rules! {
         TableDurable "table.durable" Law [Restart | Crash]
             "A commit that was acknowledged is still there after a restart or a crash.";
         QueryMatchesModel "query.matches-model" Law []
-            "A query gives the model's answer from the rows of its tables and views. A failure here is no fault of any view's upkeep.";
+            "A query gives the model's answer from the rows of its tables and views. A failure here is no fault of any view's maintenance.";
         EngineResponds "engine.responds" Law []
             "No valid statement ends in a crash, a hang or an internal error.";
         LogReplays "log.replays" Law [Logs | ChangeFeed | RowBinlog]

@@ -29,7 +29,7 @@ pub struct Violation {
     /// The engine's error, if that is what is wrong.
     pub error: Option<SqlError>,
     /// Reads that look for a deeper cause. If the judge objects to one of them, that is the better finding.
-    pub probes: Vec<Step>,
+    pub diagnostic_reads: Vec<Step>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,15 +37,15 @@ pub enum Objection {
     /// The judge goes on from the state that the engine should have been in.
     Violation(Box<Violation>),
     /// The model can no longer tell what state the engine is in, and why. Nothing after this step can be judged.
-    Lost(String),
+    Inconclusive(String),
 }
 
 impl Violation {
     /// `kind` is what breaking a law in this way would be called.
     pub fn new(rule: Rule, kind: Kind, summary: impl Into<String>) -> Self {
         let kind = if rule.is_law() || matches!(kind, Kind::Crash | Kind::Hang) { kind } else { Kind::Deviation };
-        let (difference, expected, error, probes) = Default::default();
-        Self { rule, kind, summary: summary.into(), difference, expected, error, probes }
+        let (difference, expected, error, diagnostic_reads) = Default::default();
+        Self { rule, kind, summary: summary.into(), difference, expected, error, diagnostic_reads }
     }
 
     pub(crate) fn failed(rule: Rule, what: &str, error: &SqlError) -> Self {
@@ -63,8 +63,8 @@ impl Violation {
         Self { difference, expected: Some(expected), ..Self::new(rule, Kind::WrongResult, summary) }
     }
 
-    pub(crate) fn probing(self, probes: Vec<Step>) -> Self {
-        Self { probes, ..self }
+    pub(crate) fn with_diagnostic_reads(self, diagnostic_reads: Vec<Step>) -> Self {
+        Self { diagnostic_reads, ..self }
     }
 }
 

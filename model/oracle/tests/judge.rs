@@ -30,7 +30,7 @@ impl Case {
         match self.0.observe(&step, outcome) {
             Ok(()) => None,
             Err(Objection::Violation(violation)) => Some((violation.rule, violation.kind)),
-            Err(Objection::Lost(why)) => panic!("{text}: {why}"),
+            Err(Objection::Inconclusive(why)) => panic!("{text}: {why}"),
         }
     }
 
@@ -194,7 +194,7 @@ fn a_table_beside_a_view_may_be_read_from_a_stale_view() {
 fn a_repeated_read_is_one_check() {
     let mut case = Case::after(SUMS);
     (0..3).for_each(|_| assert_eq!(case.read(VIEW, "10"), None));
-    assert_eq!(case.0.tally().checks, 1);
+    assert_eq!(case.0.coverage().checks, 1);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::ast::Outside;
+use crate::ast::ExternalChange;
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::profile::Capability;
@@ -61,7 +61,7 @@ pub enum Control {
     /// `restore_table('t', 'copy')`: a table-level backup of the committed rows, restored under a new name.
     RestoreTable { table: Name, copy: Name },
     /// `create_external(…)` and `drop_external(…)`.
-    Outside(Outside),
+    Outside(ExternalChange),
 }
 
 /// How much of the schema the GC task sees after a restart. Logs are user objects.
@@ -292,13 +292,13 @@ impl Control {
                 ("configure", vec![name.into(), value])
             }
             Self::Meddle { meddling, table } => ("meddle", vec![quoted(meddling), quoted(table)]),
-            Self::Outside(Outside::Create { name, fields }) => {
+            Self::Outside(ExternalChange::Create { name, fields }) => {
                 let d = Dialect::StarRocks;
                 let columns: Vec<String> =
                     (fields.iter()).map(|field| format!("{} {}", d.show(&field.name), d.show(&field.ty))).collect();
                 ("create_external", vec![quoted(name), quoted(&columns.join(", "))])
             }
-            Self::Outside(Outside::Drop(name)) => ("drop_external", vec![quoted(name)]),
+            Self::Outside(ExternalChange::Drop(name)) => ("drop_external", vec![quoted(name)]),
             Self::Calm => ("calm", vec![]),
             Self::LogMetadata => ("log_metadata", vec![]),
             Self::Changes(table) => ("changes", vec![quoted(table)]),

@@ -93,7 +93,7 @@ impl From<Result<Reply, SqlError>> for Outcome {
 pub enum Uncertainty {
     /// The scenario asked for the reply to be lost. The connection is closed.
     LostReply,
-    /// The engine died of its own accord. The text is its last words.
+    /// The engine died of its own accord. The text is its crash output.
     Crashed(String),
     /// There was no answer by the deadline.
     Hung { after: Seconds },

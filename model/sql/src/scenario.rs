@@ -47,7 +47,7 @@ pub struct Sql {
     pub statement: Statement,
     /// Real engines are sent this as it stands.
     #[doc(hidden)]
-    pub typed: Option<String>,
+    pub user_text: Option<String>,
     /// The databases that qualify any name in the statement.
     #[doc(hidden)]
     pub databases: Vec<Name>,
@@ -56,7 +56,7 @@ pub struct Sql {
 impl Sql {
     /// A statement that mvcheck cannot read, and can only pass on.
     pub fn opaque(text: impl Into<String>) -> Self {
-        Self { statement: Statement::Opaque, typed: Some(text.into()), databases: Vec::new() }
+        Self { statement: Statement::Opaque, user_text: Some(text.into()), databases: Vec::new() }
     }
 
     /// The statement, parsed if mvcheck can read it.
@@ -68,18 +68,18 @@ impl Sql {
     /// Text that mvcheck would print in just this way does not count as typed.
     #[doc(hidden)]
     pub fn forget_printed_text(&mut self, dialect: Dialect) {
-        self.typed.take_if(|typed| self.statement != Statement::Opaque && *typed == dialect.print(&self.statement));
+        self.user_text.take_if(|typed| self.statement != Statement::Opaque && *typed == dialect.print(&self.statement));
     }
 
     /// What to send to an engine of this dialect.
     pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
-        self.typed.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
+        self.user_text.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
     }
 }
 
 impl From<Statement> for Sql {
     fn from(statement: Statement) -> Self {
-        Self { statement, typed: None, databases: Vec::new() }
+        Self { statement, user_text: None, databases: Vec::new() }
     }
 }
 
@@ -119,7 +119,7 @@ impl Step {
             Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)
                 if sql.statement != Statement::Opaque =>
             {
-                sql.typed = None;
+                sql.user_text = None;
                 Some(&mut sql.statement)
             }
             _ => None,

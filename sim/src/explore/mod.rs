@@ -3,7 +3,7 @@
 //! A property that holds here holds for every order of events, and only within the case's bounds.
 
 mod gc;
-mod upkeep;
+mod maintenance;
 
 use std::hash::Hash;
 
@@ -12,7 +12,7 @@ use stateright::{Checker, Model, Path, Property};
 use strum::VariantArray;
 
 pub use gc::GcCase;
-pub use upkeep::{Cast, explore_upkeep};
+pub use maintenance::{Cast, explore_maintenance};
 
 /// What came of one case.
 #[derive(Clone, Debug)]
@@ -47,8 +47,8 @@ pub fn explore() -> impl Iterator<Item = Exploration> {
     let gc = Variant::VARIANTS
         .iter()
         .flat_map(|&variant| [1, 2].map(|batch_size| GcCase { variant, batch_size, logs_max: 3, faults_max: 2 }));
-    let upkeep = Cast::VARIANTS.iter().map(|cast| explore_upkeep(*cast, None));
-    gc.map(GcCase::explore).chain(upkeep)
+    let maintenance = Cast::VARIANTS.iter().map(|cast| explore_maintenance(*cast, None));
+    gc.map(GcCase::explore).chain(maintenance)
 }
 
 /// A model that can be put into words.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    BinaryOp, Expr, ExternalName, From, Inspection, JoinKind, Outside, Query, Refresh, Select, Statement, TableChange,
-    ViewDef,
+    BinaryOp, Expr, ExternalChange, ExternalName, From, Inspection, JoinKind, Query, Refresh, Select, Statement,
+    TableChange, ViewDef,
 };
 use mvcheck_sql::{Action, Capability, Connection, Control, Field, Name, Type};
 
@@ -46,7 +46,7 @@ impl Generator<'_> {
     fn create_outside(&mut self, name: ExternalName) {
         let ty = if self.choices.percent(90) { Type::INT } else { Type::BIGINT };
         let fields = ["id", "a"].map(|name| Field { name: name.into(), ty }).into();
-        let create = Outside::Create { name: self.respelt(&name), fields };
+        let create = ExternalChange::Create { name: self.respelt(&name), fields };
         if !self.lake.tables.contains(&name) && self.emit(MAIN, Control::Outside(create)) {
             self.lake.tables.insert(name);
         }
@@ -69,7 +69,7 @@ impl Generator<'_> {
         let Some(name) = self.any_external_table().filter(|_| self.choices.percent(65)) else {
             return self.create_external_table();
         };
-        if self.emit(MAIN, Control::Outside(Outside::Drop(name.clone()))) {
+        if self.emit(MAIN, Control::Outside(ExternalChange::Drop(name.clone()))) {
             self.lake.tables.remove(&name);
             if self.choices.percent(60) {
                 self.create_outside(name);

@@ -230,8 +230,8 @@ impl Generator<'_> {
 
     /// What this engine can be expected to maintain without recomputing.
     pub(super) fn incremental_reach(&mut self) -> Reach {
-        let is_oceanbase = self.recipe.dialect == Dialect::OceanBase;
-        let is_strict = is_oceanbase && (super::has_slow_ddl(&self.recipe.profile) || self.choices.percent(30));
+        let is_oceanbase = self.options.dialect == Dialect::OceanBase;
+        let is_strict = is_oceanbase && (super::has_slow_ddl(&self.options.profile) || self.choices.percent(30));
         if is_strict { Reach::Strict } else { Reach::Incremental }
     }
 }

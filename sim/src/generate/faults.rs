@@ -128,7 +128,7 @@ impl Generator<'_> {
     pub(super) fn lose_reply(&mut self) {
         let Some(free) = self.free_sender() else { return };
         let free = if self.can(Capability::Connections) { free } else { MAIN };
-        if self.recipe.profile.isolation == mvcheck_sql::Isolation::SingleWriter || free == MAIN {
+        if self.options.profile.isolation == mvcheck_sql::Isolation::SingleWriter || free == MAIN {
             self.settle();
         }
         let job = self.any_job_statement().filter(|_| self.choices.percent(50)).map(|(statement, _)| statement);

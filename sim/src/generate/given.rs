@@ -45,7 +45,7 @@ impl Generator<'_> {
                         (0..3 * self.tables.len()).for_each(|_| self.write());
                     }
                     self.views.push(View {
-                        maintenance: def.maintenance.unwrap_or(self.recipe.dialect.default_maintenance()),
+                        maintenance: def.maintenance.unwrap_or(self.options.dialect.default_maintenance()),
                         sources: def.query.tables(),
                         def: def.clone(),
                         drafts: Vec::new(),

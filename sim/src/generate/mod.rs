@@ -1,4 +1,4 @@
-//! The generator. A scenario depends on its [`Recipe`] and its [`Choices`], and on nothing else.
+//! The generator. A scenario depends on its [`GeneratorOptions`] and its [`Choices`], and on nothing else.
 //!
 //! It sets up tables, logs and views, makes random moves, and ends with a calm in which everything must converge.
 //! It keeps only a rough picture of the database, enough for most statements to succeed: the judge is the one that
@@ -39,7 +39,7 @@ use view::View;
 const MAIN: Connection = Connection(0);
 
 #[derive(Clone, Debug)]
-pub struct Recipe {
+pub struct GeneratorOptions {
     pub profile: Profile,
     pub dialect: Dialect,
     /// On an engine that takes any dialect, about a quarter of the scenarios are in Doris's, StarRocks's, Turso's or
@@ -53,7 +53,7 @@ pub struct Recipe {
     pub schema: Option<Schema>,
 }
 
-impl Recipe {
+impl GeneratorOptions {
     pub fn new(profile: Profile) -> Self {
         let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
         Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
@@ -79,36 +79,36 @@ fn has_slow_ddl(profile: &Profile) -> bool {
     profile.has(Capability::Logs) && !profile.has(Capability::AnyDialect)
 }
 
-pub fn generate(recipe: &Recipe, mut choices: Choices) -> Scenario {
-    let recipe = &Recipe { dialect: recipe.dialect_for(&choices), ..recipe.clone() };
+pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
+    let options = &GeneratorOptions { dialect: options.dialect_for(&choices), ..options.clone() };
     let mut generator = Generator {
-        swarm: Swarm::choose(recipe, &mut choices),
+        swarm: Swarm::choose(options, &mut choices),
         choices,
-        recipe,
+        options,
         steps: Vec::new(),
         tables: Vec::new(),
         views: Vec::new(),
         lake: Lake::default(),
-        given: recipe.schema.clone(),
+        given: options.schema.clone(),
         transactions: BTreeMap::new(),
         waiting: BTreeSet::new(),
         names_used: 0,
     };
     generator.set_up();
-    let end = generator.steps.len() + recipe.steps;
+    let end = generator.steps.len() + options.steps;
     // A move may find nothing to do, so the steps alone do not bound the loop.
-    for _ in 0..recipe.steps * 4 {
+    for _ in 0..options.steps * 4 {
         if generator.steps.len() < end {
             generator.make_move();
         }
     }
     generator.calm();
-    Scenario { dialect: recipe.dialect, steps: generator.steps }
+    Scenario { dialect: options.dialect, steps: generator.steps }
 }
 
 struct Generator<'a> {
     choices: Choices,
-    recipe: &'a Recipe,
+    options: &'a GeneratorOptions,
     swarm: Swarm,
     steps: Vec<Step>,
     tables: Vec<Table>,
@@ -138,14 +138,14 @@ impl Generator<'_> {
     }
 
     fn can(&self, capability: Capability) -> bool {
-        self.recipe.profile.has(capability)
+        self.options.profile.has(capability)
     }
 
     /// Adds the step, unless it has something that this scenario avoids.
     fn emit(&mut self, connection: Connection, action: impl Into<Action>) -> bool {
         let step = Step::new(connection, action);
-        let is_allowed =
-            self.swarm.avoided.is_empty() || step_features(&step, self.recipe.dialect).is_disjoint(&self.swarm.avoided);
+        let is_allowed = self.swarm.avoided.is_empty()
+            || step_features(&step, self.options.dialect).is_disjoint(&self.swarm.avoided);
         self.steps.extend(is_allowed.then_some(step));
         is_allowed
     }
@@ -162,10 +162,10 @@ impl Generator<'_> {
 
     fn set_up(&mut self) {
         self.configure();
-        if let Some(schema) = &self.recipe.schema {
+        if let Some(schema) = &self.options.schema {
             return self.set_up_given(schema);
         }
-        let counts = if has_slow_ddl(&self.recipe.profile) { (2, 3, 3, 6) } else { (1, 3, 1, 3) };
+        let counts = if has_slow_ddl(&self.options.profile) { (2, 3, 3, 6) } else { (1, 3, 1, 3) };
         let (tables, views) = (self.choices.between(counts.0, counts.1), self.choices.between(counts.2, counts.3));
         ["t", "u", "w"].into_iter().take(tables).for_each(|name| self.create_table(name.into()));
         for table in 0..self.tables.len() {
@@ -173,7 +173,7 @@ impl Generator<'_> {
             if logs_first {
                 self.create_log(table);
             }
-            if self.choices.percent(85) || has_slow_ddl(&self.recipe.profile) {
+            if self.choices.percent(85) || has_slow_ddl(&self.options.profile) {
                 self.load(table);
             }
             if !logs_first {

@@ -16,7 +16,7 @@ impl<'a> Generator<'a> {
         let when = |feature, weight: usize| if self.uses(feature) { weight } else { 0 };
         // What costs a server seconds is done there a tenth as often.
         let costly = |feature, weight: usize| {
-            when(feature, if has_slow_ddl(&self.recipe.profile) { weight.div_ceil(10) } else { weight })
+            when(feature, if has_slow_ddl(&self.options.profile) { weight.div_ceil(10) } else { weight })
         };
         let moves: [(usize, Move<'a>); 33] = [
             (70, Self::write),
@@ -24,12 +24,12 @@ impl<'a> Generator<'a> {
             (12 * self.transactions.len(), Self::steer_transaction),
             (40, Self::refresh_and_read),
             (8, Self::read_any_view),
-            (when(Trait::ViewQueries, if has_slow_ddl(&self.recipe.profile) { 60 } else { 15 }), Self::query_view),
+            (when(Trait::ViewQueries, if has_slow_ddl(&self.options.profile) { 60 } else { 15 }), Self::query_view),
             (4, Self::read_any_table),
             (when(Trait::Logs, 9), Self::read_any_log),
             (when(Trait::Logs, 7), Self::purge),
             (when(Trait::Rewrite, 30), Self::probe_any),
-            (costly(Trait::Rewrite, if self.recipe.dialect == Dialect::Hetu { 50 } else { 5 }), Self::spoil_and_probe),
+            (costly(Trait::Rewrite, if self.options.dialect == Dialect::Hetu { 50 } else { 5 }), Self::spoil_and_probe),
             (costly(Trait::ViewDdl, 7), Self::view_ddl),
             (when(Trait::ViewDdl, when(Trait::Transactions, 4)), Self::create_view_beside_writer),
             (costly(Trait::LogDdl, 7), Self::log_ddl),
@@ -62,7 +62,7 @@ impl<'a> Generator<'a> {
 
     /// DDL and refreshes must not land inside a transaction, nor behind the only writer's lock.
     fn clear_the_way(&mut self) {
-        if self.recipe.profile.isolation == Isolation::SingleWriter || !self.can(Capability::Connections) {
+        if self.options.profile.isolation == Isolation::SingleWriter || !self.can(Capability::Connections) {
             self.end_transactions();
         }
     }
@@ -130,7 +130,7 @@ impl<'a> Generator<'a> {
     /// `None` for a view that follows every write, or that would be too slow to rebuild just now.
     pub(super) fn any_refresh(&mut self, view: usize) -> Option<Statement> {
         let view = self.views[view].clone();
-        let is_slow = has_slow_ddl(&self.recipe.profile);
+        let is_slow = has_slow_ddl(&self.options.profile);
         let mut refresh = Refresh::new(view.def.name.clone(), None);
         match view.maintenance {
             Maintenance::EveryWrite => return None,
@@ -177,7 +177,7 @@ impl<'a> Generator<'a> {
 
     fn view_ddl(&mut self) {
         self.clear_the_way();
-        if has_slow_ddl(&self.recipe.profile) || !self.can(Capability::Logs) {
+        if has_slow_ddl(&self.options.profile) || !self.can(Capability::Logs) {
             // A server's DDL may wait for any open transaction.
             self.settle();
         }
@@ -243,7 +243,7 @@ impl<'a> Generator<'a> {
                 });
             }
             // It is known to wedge a server for good, which the suites report once.
-            2 | 3 if !has_slow_ddl(&self.recipe.profile) => self.add_log(table, LogDef { or_replace: true, ..log }),
+            2 | 3 if !has_slow_ddl(&self.options.profile) => self.add_log(table, LogDef { or_replace: true, ..log }),
             _ => {
                 self.drop_log(table);
                 if self.choices.percent(70) {
@@ -327,13 +327,13 @@ impl<'a> Generator<'a> {
         if self.can(Capability::Simulated) {
             self.emit(MAIN, Control::Calm);
         }
-        let is_quick = self.can(Capability::Restart) && !has_slow_ddl(&self.recipe.profile);
+        let is_quick = self.can(Capability::Restart) && !has_slow_ddl(&self.options.profile);
         if is_quick && self.sometimes(Trait::Restarts, 50) {
             self.emit(MAIN, Control::Restart(Default::default()));
         }
         for view in 0..self.views.len() {
             let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
-            let is_too_slow = maintenance == Maintenance::Complete && has_slow_ddl(&self.recipe.profile);
+            let is_too_slow = maintenance == Maintenance::Complete && has_slow_ddl(&self.options.profile);
             if maintenance != Maintenance::EveryWrite && !is_too_slow {
                 self.run(Statement::Refresh(Refresh::new(name, self.uses(Trait::Logs).then_some(Maintenance::Force))));
             }

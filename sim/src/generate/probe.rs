@@ -39,7 +39,7 @@ impl Generator<'_> {
     pub(super) fn switch_rewrite_on(&mut self) {
         if self.uses(Trait::Rewrite) {
             self.run(Statement::Set(SessionSetting::Rewrite(true)));
-            if self.recipe.dialect == Dialect::OceanBase && (!self.uses(Trait::RealTime) || self.choices.percent(65)) {
+            if self.options.dialect == Dialect::OceanBase && (!self.uses(Trait::RealTime) || self.choices.percent(65)) {
                 self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
             }
         }
@@ -47,7 +47,7 @@ impl Generator<'_> {
 
     pub(super) fn probe(&mut self, view: usize) {
         let view = self.views[view].clone();
-        if !self.uses(Trait::Rewrite) || !(view.def.rewrite || self.recipe.dialect == Dialect::Hetu) {
+        if !self.uses(Trait::Rewrite) || !(view.def.rewrite || self.options.dialect == Dialect::Hetu) {
             return;
         }
         if view.drafts.is_empty() {

@@ -65,7 +65,7 @@ impl Generator<'_> {
 
     /// Every table has the same few names, so that a rewrite or a delta that confuses them shows.
     fn table(&mut self, name: Name, is_plain: bool) -> Table {
-        let int = if self.recipe.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+        let int = if self.options.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
         let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
         let mut table = Table {
             name,
@@ -117,7 +117,7 @@ impl Generator<'_> {
     }
 
     fn extra_domain(&mut self, feature: Trait, int: Type) -> Domain {
-        let is_mysql = self.recipe.dialect.family() == Family::MySql;
+        let is_mysql = self.options.dialect.family() == Family::MySql;
         let ty = match feature {
             Trait::Text => self.any_text(),
             Trait::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
@@ -147,7 +147,7 @@ impl Generator<'_> {
     }
 
     fn any_text(&mut self) -> Type {
-        let (family, other) = (self.recipe.dialect.family(), self.sometimes(Trait::Collations, 40));
+        let (family, other) = (self.options.dialect.family(), self.sometimes(Trait::Collations, 40));
         let kind = match family {
             Family::Sqlite => TextKind::Lob,
             Family::MySql if self.choices.percent(15) => TextKind::Char(4),
@@ -156,7 +156,7 @@ impl Generator<'_> {
         let collation = match family {
             Family::MySql if other => Collation::PaddedBinary,
             Family::Sqlite if other => Collation::NoCase,
-            _ => self.recipe.dialect.default_collation(),
+            _ => self.options.dialect.default_collation(),
         };
         Type::Text { kind, collation }
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use mvcheck_sql::{Capability, Dialect, Family};
 
-use super::{Recipe, has_slow_ddl};
+use super::{GeneratorOptions, has_slow_ddl};
 use crate::choices::Choices;
 use crate::features::{Features, is_avoidable};
 
@@ -90,26 +90,26 @@ pub(super) struct Swarm {
 }
 
 impl Swarm {
-    pub fn choose(recipe: &Recipe, choices: &mut Choices) -> Self {
+    pub fn choose(options: &GeneratorOptions, choices: &mut Choices) -> Self {
         let all = <Trait as strum::VariantArray>::VARIANTS.iter().copied();
-        let all = all.filter(|it| recipe.dialect.is_olap() || *it < Trait::KeyModels);
-        let all = all.filter(|it| recipe.schema.is_none() || !it.changes_schema());
+        let all = all.filter(|it| options.dialect.is_olap() || *it < Trait::KeyModels);
+        let all = all.filter(|it| options.schema.is_none() || !it.changes_schema());
         // Some scenarios are plain and some have nearly everything.
-        let richness = if has_slow_ddl(&recipe.profile) {
+        let richness = if has_slow_ddl(&options.profile) {
             choices.one_of([100, 130])
         } else {
             choices.one_of([50, 100, 100, 150])
         };
         let traits = all.filter(|it| {
-            let percent = it.percent(recipe);
+            let percent = it.percent(options);
             choices.percent(if percent == 100 { percent } else { percent * richness / 100 })
         });
         let mut traits: BTreeSet<Trait> = traits.collect();
 
         let mut avoided = Features::new();
         // The rest go unhindered, to show whether each known defect is still there.
-        if !recipe.avoid.is_empty() && choices.percent(80) {
-            for trigger in &recipe.avoid {
+        if !options.avoid.is_empty() && choices.percent(80) {
+            for trigger in &options.avoid {
                 if trigger.is_disjoint(&avoided) {
                     avoided.extend(choices.pick(trigger.iter().filter(|word| is_avoidable(word))).cloned());
                 }
@@ -141,15 +141,15 @@ impl Trait {
     }
 
     /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.
-    fn percent(self, recipe: &Recipe) -> usize {
+    fn percent(self, options: &GeneratorOptions) -> usize {
         use Capability as C;
-        let (family, has) = (recipe.dialect.family(), |capability| recipe.profile.has(capability));
-        let has_logs = has(C::Logs) && recipe.dialect == Dialect::OceanBase;
-        let is_slow = has_slow_ddl(&recipe.profile);
-        let is_olap = recipe.dialect.is_olap();
+        let (family, has) = (options.dialect.family(), |capability| options.profile.has(capability));
+        let has_logs = has(C::Logs) && options.dialect == Dialect::OceanBase;
+        let is_slow = has_slow_ddl(&options.profile);
+        let is_olap = options.dialect.is_olap();
         let is_olap_server = is_olap && !has(C::AnyDialect);
-        let has_binlog = has(C::RowBinlog) && recipe.dialect == Dialect::Doris;
-        let has_map = has(C::ViewDependencies) && recipe.dialect == Dialect::StarRocks;
+        let has_binlog = has(C::RowBinlog) && options.dialect == Dialect::Doris;
+        let has_map = has(C::ViewDependencies) && options.dialect == Dialect::StarRocks;
         let (is_possible, percent) = match self {
             Self::KeyModels => (is_olap, 100),
             Self::Binlogs => (has_binlog, 100),
@@ -167,12 +167,12 @@ impl Trait {
             // The embedded engine rewrites to OceanBase's and HetuEngine's views alone.
             Self::Rewrite if is_olap => (is_olap_server && has(C::Rewrite), 50),
             // HetuEngine's dialect is here for rewrite, and for what makes a view stale.
-            Self::Rewrite if recipe.dialect == Dialect::Hetu => (has(C::Rewrite), 100),
-            Self::TableDdl if recipe.dialect == Dialect::Hetu => (true, 60),
+            Self::Rewrite if options.dialect == Dialect::Hetu => (has(C::Rewrite), 100),
+            Self::TableDdl if options.dialect == Dialect::Hetu => (true, 60),
             Self::Keyless if is_olap => (true, 30),
             // The servers' transactions are too narrow for the model, and StarRocks updates neither key model.
             Self::Transactions if is_olap_server => (false, 0),
-            Self::Updates if is_olap_server => (recipe.dialect == Dialect::Doris, 80),
+            Self::Updates if is_olap_server => (options.dialect == Dialect::Doris, 80),
             Self::Logs => (has_logs, 100),
             Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => (true, 80),
             Self::Transactions | Self::Joins | Self::Expressions | Self::Text => (true, 65),

@@ -51,7 +51,7 @@ fn int(int: i64) -> Expr {
 
 impl Generator<'_> {
     pub(super) fn family(&self) -> Family {
-        self.recipe.dialect.family()
+        self.options.dialect.family()
     }
 
     /// One of the terms that pass the test.
@@ -66,7 +66,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn literal_term(&mut self) -> Term {
-        let text = Type::text(self.recipe.dialect.default_collation());
+        let text = Type::text(self.options.dialect.default_collation());
         let ty = if self.sometimes(Trait::Text, 30) { text } else { Type::INT };
         Term::new(self.constant(ty.into()), ty)
     }
@@ -113,7 +113,7 @@ impl Generator<'_> {
             (4, _) => term.call(Function::Abs, [], domain),
             (5, _) => term.call(Function::Nullif, [int(1)], domain),
             (6, _) if domain.ty.is_exact() => {
-                let text = Type::text(self.recipe.dialect.default_collation());
+                let text = Type::text(self.options.dialect.default_collation());
                 let decimal = if self.family() == Family::Sqlite {
                     Type::Double
                 } else {

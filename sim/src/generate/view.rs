@@ -63,14 +63,14 @@ impl Generator<'_> {
                 self.views.push(view);
                 let index = self.views.len() - 1;
                 self.index_view(index);
-                if self.recipe.dialect.views_start_empty() {
+                if self.options.dialect.views_start_empty() {
                     self.refresh(index);
                 }
-                if self.choices.percent(50) || has_slow_ddl(&self.recipe.profile) {
+                if self.choices.percent(50) || has_slow_ddl(&self.options.profile) {
                     self.read_view(index);
                 }
                 // It is fresh now, and a view that only a rebuild can refresh may never be again.
-                let probes = if has_slow_ddl(&self.recipe.profile) { 60 } else { 4 };
+                let probes = if has_slow_ddl(&self.options.profile) { 60 } else { 4 };
                 return (0..probes).for_each(|_| self.probe(index));
             }
         }
@@ -115,7 +115,7 @@ impl Generator<'_> {
     }
 
     fn view(&mut self) -> View {
-        let default = self.recipe.dialect.default_maintenance();
+        let default = self.options.dialect.default_maintenance();
         let is_incremental = match default {
             Maintenance::EveryWrite => self.choices.percent(92),
             _ => self.uses(Trait::Logs) && self.choices.percent(if self.uses(Trait::Rewrite) { 50 } else { 80 }),
@@ -144,7 +144,7 @@ impl Generator<'_> {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
-                1..=3 if is_incremental || !has_slow_ddl(&self.recipe.profile) => Maintenance::Force,
+                1..=3 if is_incremental || !has_slow_ddl(&self.options.profile) => Maintenance::Force,
                 _ if is_incremental => Maintenance::Fast,
                 _ => Maintenance::Complete,
             });
@@ -152,7 +152,7 @@ impl Generator<'_> {
             def.real_time = is_simple && self.sometimes(Trait::RealTime, 50);
             def.schedule = self.sometimes(Trait::Schedules, 50).then(|| self.schedule());
         }
-        def.rewrite = self.recipe.dialect != Dialect::Hetu && !is_nested && self.sometimes(Trait::Rewrite, 90);
+        def.rewrite = self.options.dialect != Dialect::Hetu && !is_nested && self.sometimes(Trait::Rewrite, 90);
         if self.can(Capability::PartitionRefresh) && self.sometimes(Trait::Partitions, 35 * drafts.len()) {
             let is_plain = |term: &Term| term.expr.as_column().is_some() || term.expr.as_literal().is_some();
             let is_plain_int = |index: usize| {

@@ -66,7 +66,7 @@ impl Generator<'_> {
     /// The connection that the next write goes on.
     pub(super) fn writer(&mut self) -> Connection {
         let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
-        let is_forced = self.recipe.profile.isolation == Isolation::SingleWriter;
+        let is_forced = self.options.profile.isolation == Isolation::SingleWriter;
         let idle = Connection(1);
         let is_idle_free = self.can(Capability::Connections)
             && !self.transactions.contains_key(&idle)
@@ -231,7 +231,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn begin(&mut self) {
-        let writers: &[u8] = match (self.can(Capability::Connections), self.recipe.profile.isolation) {
+        let writers: &[u8] = match (self.can(Capability::Connections), self.options.profile.isolation) {
             (false, _) => &[0],
             (true, Isolation::SingleWriter) => &[1],
             (true, _) => &[1, 2],

@@ -2,30 +2,30 @@
 
 use mvcheck_sql::{Capability, Engine, EngineError, Job, Outcome, Scenario, Seconds, Step};
 
+use super::history::History;
 use super::session::Session;
-use super::trial::Trial;
 use crate::drive::cluster::{Target, drive};
 
-/// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same trial.
-pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64) -> Trial {
+/// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same history.
+pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64) -> History {
     let can_crash = engine.profile().has(Capability::Crash);
-    Trial::conduct(engine, workload.dialect, |trial, session| {
-        drive(&mut Judged { trial, session }, &workload.steps, seed, can_crash)
+    History::conduct(engine, workload.dialect, |history, session| {
+        drive(&mut Judged { history, session }, &workload.steps, seed, can_crash)
     })
 }
 
 struct Judged<'a, E> {
-    trial: &'a mut Trial,
+    history: &'a mut History,
     session: &'a mut Session<E>,
 }
 
 impl<E: Engine> Target for Judged<'_, E> {
     fn take(&mut self, step: &Step) -> Result<Option<Outcome>, EngineError> {
-        let recorded = self.trial.events.len();
-        self.trial.take(self.session, step)?;
+        let recorded = self.history.events.len();
+        self.history.take(self.session, step)?;
         // A step that was skipped has no event.
-        let outcome = self.trial.events.get(recorded).map_or_else(Outcome::done, |event| event.outcome.clone());
-        Ok((!self.trial.is_over()).then_some(outcome))
+        let outcome = self.history.events.get(recorded).map_or_else(Outcome::done, |event| event.outcome.clone());
+        Ok((!self.history.is_over()).then_some(outcome))
     }
 
     fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {

@@ -59,18 +59,23 @@ impl Failure {
     }
 
     /// The step that shows the violation.
-    pub fn culprit(&self) -> &Step {
+    pub fn failing_step(&self) -> &Step {
         &self.events.last().expect("a violation is of some step").step
     }
 
-    /// What the culprit names, and the views that answered it.
+    /// What the failing_step names, and the views that answered it.
     pub(crate) fn names(&self) -> Vec<Name> {
         let used = self.events.iter().rev().take(2).flat_map(|event| match &event.outcome {
             Outcome::Done(reply) => reply.views_used.as_slice(),
             _ => &[],
         });
         let is_rewrite = self.violation.rule.section() == Section::Rewrite;
-        self.culprit().statement().into_iter().flat_map(names).chain(used.filter(|_| is_rewrite).cloned()).collect()
+        self.failing_step()
+            .statement()
+            .into_iter()
+            .flat_map(names)
+            .chain(used.filter(|_| is_rewrite).cloned())
+            .collect()
     }
 
     /// What should have happened at each step: what did, except where the judge objected.

@@ -3,14 +3,14 @@
 #[cfg(madsim)]
 mod cluster;
 mod failure;
+mod history;
 mod script;
 mod session;
-mod trial;
 
 #[cfg(madsim)]
 pub use cluster::run_cluster;
 pub(crate) use failure::names;
 pub use failure::{Event, Failure};
-pub use script::{Basis, Played, Results, ScriptView, play};
+pub use history::{History, run};
+pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};
 pub(crate) use session::Session;
-pub use trial::{Trial, run};

@@ -5,21 +5,21 @@ use mvcheck_slt::{Entry, Location, Mismatch, Script};
 use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
 
 use super::failure::Failure;
-use super::session::{Session, Stepped};
-use super::trial::Trial;
+use super::history::History;
+use super::session::{Session, StepResult};
 
 #[derive(Clone, Debug, Default)]
-pub struct Played {
-    pub trial: Trial,
-    /// Where each of the trial's events is in the script.
+pub struct ScriptResult {
+    pub history: History,
+    /// Where each of the history's events is in the script.
     pub locations: Vec<Location>,
-    /// For each of the trial's failures: where it is, and what shows it to be one.
+    /// For each of the history's failures: where it is, and what shows it to be one.
     pub sites: Vec<(Location, Basis)>,
     /// Of each entry, as far as the script got.
     pub outcomes: Vec<Outcome>,
     /// Where the model lost track of the engine.
-    pub lost_at: Option<Location>,
-    /// One for each of the trial's views.
+    pub inconclusive_at: Option<Location>,
+    /// One for each of the history's views.
     pub views: Vec<ScriptView>,
 }
 
@@ -44,7 +44,7 @@ pub enum Basis {
 
 /// What becomes of a script's literal results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Results {
+pub enum LiteralResults {
     Compare,
     /// The judge alone decides, as it does for any repro.
     Ignore,
@@ -52,38 +52,38 @@ pub enum Results {
 
 /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
 /// since the results after it were written for another state.
-pub fn play(script: &Script, engine: &mut dyn Engine, results: Results) -> Played {
-    let (mut played, compares) = (Played::default(), results == Results::Compare && !script.is_repro);
-    let mut trial = Trial::conduct(engine, script.dialect, |trial, session| {
+pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResults) -> ScriptResult {
+    let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
+    let mut history = History::conduct(engine, script.dialect, |history, session| {
         for entry in &script.entries {
-            let mut turn = Turn { entry, trial, session, played: &mut played, is_last: false };
+            let mut turn = Turn { entry, history, session, run: &mut run, is_last: false };
             let outcome = turn.take(compares)?;
             if script.watches_views {
                 turn.read_views()?;
             }
             let is_last = turn.is_last;
-            played.outcomes.push(outcome);
+            run.outcomes.push(outcome);
             if is_last {
                 break;
             }
         }
         Ok(())
     });
-    if compares && trial.failures.is_empty() && trial.stopped.is_none() {
-        let taken = script.entries.iter().zip(&played.outcomes);
+    if compares && history.failures.is_empty() && history.stopped.is_none() {
+        let taken = script.entries.iter().zip(&run.outcomes);
         for rule in taken.filter_map(|(entry, outcome)| shown_rule(entry, outcome)) {
-            *trial.tally.rules.entry(rule).or_default() += 1;
+            *history.coverage.rules.entry(rule).or_default() += 1;
         }
     }
-    Played { trial, ..played }
+    ScriptResult { history, ..run }
 }
 
 /// One entry's step, and the reads that are added after it.
 struct Turn<'a, E> {
     entry: &'a Entry,
-    trial: &'a mut Trial,
+    history: &'a mut History,
     session: &'a mut Session<E>,
-    played: &'a mut Played,
+    run: &'a mut ScriptResult,
     is_last: bool,
 }
 
@@ -92,22 +92,22 @@ impl<E: Engine> Turn<'_, E> {
         let Entry { step, expected, .. } = self.entry;
         let mut retries =
             expected.retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
-        let (mut stepped, mismatch) = loop {
-            let stepped = self.session.step(step)?;
-            let mismatch = expected.check(&stepped.outcome).err().filter(|_| compares);
-            match retries.next().filter(|_| mismatch.is_some() && stepped.violation().is_none()) {
+        let (mut result, mismatch) = loop {
+            let result = self.session.step(step)?;
+            let mismatch = expected.check(&result.outcome).err().filter(|_| compares);
+            match retries.next().filter(|_| mismatch.is_some() && result.violation().is_none()) {
                 Some(backoff) => std::thread::sleep(backoff),
-                None => break (stepped, mismatch),
+                None => break (result, mismatch),
             }
         };
-        let (outcome, mut basis) = (stepped.outcome.clone(), Basis::Judge);
+        let (outcome, mut basis) = (result.outcome.clone(), Basis::Judge);
         match (&outcome, mismatch) {
             // No result is wrong here, but if the statement was to change something, all later ones would be.
             (Outcome::Failed(error), Some(_)) if error.is_limit() => self.is_last = !expected.has_rows(),
             (_, Some(mismatch)) => {
                 self.is_last = true;
-                if stepped.violation().is_none_or(|it| it.kind == Kind::Deviation) {
-                    (stepped.objection, stepped.witness) =
+                if result.violation().is_none_or(|it| it.kind == Kind::Deviation) {
+                    (result.objection, result.witness) =
                         (Some(literal_violation(self.entry, &mismatch, &outcome)), None);
                     basis = Basis::Literal(mismatch);
                 }
@@ -115,17 +115,17 @@ impl<E: Engine> Turn<'_, E> {
             (_, None) => {}
         }
         match &outcome {
-            Outcome::Done(reply) if compares && expected.has_rows() && stepped.unjudged.take().is_some() => {
+            Outcome::Done(reply) if compares && expected.has_rows() && result.unjudged.take().is_some() => {
                 self.session.judge.count_literal_check(step, reply);
             }
             Outcome::Failed(_) if compares && expected.expects(&outcome) => {
-                stepped.unjudged = None;
+                result.unjudged = None;
             }
             _ => {}
         }
-        self.record(step, stepped, basis);
-        let created = ScriptView { entry: self.played.outcomes.len(), unchecked: None, is_wrong: false };
-        self.played.views.resize(self.session.judge.views().len(), created);
+        self.record(step, result, basis);
+        let created = ScriptView { entry: self.run.outcomes.len(), unchecked: None, is_wrong: false };
+        self.run.views.resize(self.session.judge.views().len(), created);
         Ok(outcome)
     }
 
@@ -139,46 +139,46 @@ impl<E: Engine> Turn<'_, E> {
         for index in self.session.judge.take_views_to_read(connection) {
             let view = &self.session.judge.views()[index];
             let is_refreshed = self.entry.step.statement().is_some_and(|it| it.subject() == Some(&view.name));
-            if self.is_last || (self.played.views[index].is_wrong && !is_refreshed) {
+            if self.is_last || (self.run.views[index].is_wrong && !is_refreshed) {
                 continue;
             }
             let read = Step::new(connection, Action::Execute(view.read(self.session.dialect)));
-            let stepped = self.session.step(&read)?;
-            let view = &mut self.played.views[index];
-            view.is_wrong = stepped.violation().is_some();
-            match (&stepped.outcome, &stepped.unjudged) {
+            let result = self.session.step(&read)?;
+            let view = &mut self.run.views[index];
+            view.is_wrong = result.violation().is_some();
+            match (&result.outcome, &result.unjudged) {
                 (_, Some(unjudged)) => view.unchecked = Some(unjudged.reason.clone()),
                 (Outcome::Done(_), None) => view.unchecked = None,
                 // In a transaction that an error has aborted, nothing can be read.
-                (Outcome::Failed(error), None) if self.trial.lost.is_some() => {
+                (Outcome::Failed(error), None) if self.history.inconclusive.is_some() => {
                     view.unchecked = Some(format!("it could not be read: {error}"));
                 }
                 _ => {}
             }
-            self.record(&read, stepped, Basis::Judge);
+            self.record(&read, result, Basis::Judge);
         }
         Ok(())
     }
 
-    fn record(&mut self, step: &Step, mut stepped: Stepped, basis: Basis) {
+    fn record(&mut self, step: &Step, mut result: StepResult, basis: Basis) {
         let location = &self.entry.location;
-        if let Some(violation) = stepped.violation() {
+        if let Some(violation) = result.violation() {
             self.is_last |= matches!(violation.kind, Kind::Crash | Kind::Hang);
             // A script often reads a view that has just been read for it.
             let repeats = |earlier: &Failure| {
                 let earlier = &earlier.violation;
                 (&earlier.summary, &earlier.difference) == (&violation.summary, &violation.difference)
             };
-            if basis == Basis::Judge && self.trial.failures.iter().any(repeats) {
-                stepped.objection = None;
+            if basis == Basis::Judge && self.history.failures.iter().any(repeats) {
+                result.objection = None;
             }
         }
-        if let Some(Objection::Lost(_)) = stepped.objection {
-            self.played.lost_at = Some(location.clone());
+        if let Some(Objection::Inconclusive(_)) = result.objection {
+            self.run.inconclusive_at = Some(location.clone());
         }
-        self.trial.record(self.session, step, stepped);
-        self.played.locations.push(location.clone());
-        self.played.sites.resize(self.trial.failures.len(), (location.clone(), basis));
+        self.history.record(self.session, step, result);
+        self.run.locations.push(location.clone());
+        self.run.sites.resize(self.history.failures.len(), (location.clone(), basis));
     }
 }
 

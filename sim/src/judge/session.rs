@@ -15,7 +15,7 @@ pub(crate) struct Session<E> {
 
 /// What a step came to.
 #[derive(Clone, Debug)]
-pub(crate) struct Stepped {
+pub(crate) struct StepResult {
     pub outcome: Outcome,
     pub objection: Option<Objection>,
     /// The read, not among the scenario's own steps, that the objection is to.
@@ -23,7 +23,7 @@ pub(crate) struct Stepped {
     pub unjudged: Option<Unjudged>,
 }
 
-impl Stepped {
+impl StepResult {
     pub fn violation(&self) -> Option<&Violation> {
         match &self.objection {
             Some(Objection::Violation(violation)) => Some(violation),
@@ -47,38 +47,39 @@ impl<E: Engine> Session<E> {
 
     /// Takes the step, and the reads that it calls for: after an unknown outcome, where the model has no answer, and
     /// in search of a violation's cause.
-    pub fn step(&mut self, step: &Step) -> Result<Stepped, EngineError> {
+    pub fn step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
         if let Some(objected) = self.free_connection(step)? {
             return Ok(objected);
         }
         let sent = self.driver.sent(step.connection);
         if matches!(step.action, Action::Await { .. }) && sent != Some(&Outcome::Waiting) {
-            let objection = sent.is_none().then(|| Objection::Lost("nothing was sent that could be awaited".into()));
+            let objection =
+                sent.is_none().then(|| Objection::Inconclusive("nothing was sent that could be awaited".into()));
             let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
-            return Ok(Stepped { outcome, objection, witness: None, unjudged: None });
+            return Ok(StepResult { outcome, objection, witness: None, unjudged: None });
         }
-        let mut stepped = self.judged(step)?;
-        if stepped.objection.is_none() && leaves_doubt(step) {
+        let mut result = self.judged(step)?;
+        if result.objection.is_none() && leaves_doubt(step) {
             for read in self.judge.read_backs() {
                 if let objection @ Some(_) = self.judged(&read)?.objection {
-                    (stepped.objection, stepped.witness) = (objection, Some(read));
+                    (result.objection, result.witness) = (objection, Some(read));
                     break;
                 }
             }
-        } else if stepped.objection.is_none() {
-            self.cross_check(step, &mut stepped)?;
+        } else if result.objection.is_none() {
+            self.cross_check(step, &mut result)?;
         }
-        self.look_deeper(&mut stepped)?;
-        Ok(stepped)
+        self.look_deeper(&mut result)?;
+        Ok(result)
     }
 
     /// A connection can take no statement while one is waiting on it. That one is awaited, or else abandoned.
-    fn free_connection(&mut self, step: &Step) -> Result<Option<Stepped>, EngineError> {
+    fn free_connection(&mut self, step: &Step) -> Result<Option<StepResult>, EngineError> {
         for action in [Action::Await { until: None }, Control::Disconnect.into()] {
             if step.action.sql().is_some() && self.driver.sent(step.connection) == Some(&Outcome::Waiting) {
-                let stepped = self.step(&Step::new(step.connection, action))?;
-                if stepped.objection.is_some() {
-                    return Ok(Some(stepped));
+                let result = self.step(&Step::new(step.connection, action))?;
+                if result.objection.is_some() {
+                    return Ok(Some(result));
                 }
             }
         }
@@ -86,7 +87,7 @@ impl<E: Engine> Session<E> {
     }
 
     /// The step alone, with the judge's first objection to it.
-    fn judged(&mut self, step: &Step) -> Result<Stepped, EngineError> {
+    fn judged(&mut self, step: &Step) -> Result<StepResult, EngineError> {
         let mut objection = None;
         let outcome = self.driver.take(step, &mut |step, outcome| match self.judge.observe(step, outcome) {
             Ok(()) => ControlFlow::Continue(()),
@@ -95,24 +96,24 @@ impl<E: Engine> Session<E> {
                 ControlFlow::Break(())
             }
         })?;
-        Ok(Stepped { outcome, objection, witness: None, unjudged: self.judge.take_unjudged() })
+        Ok(StepResult { outcome, objection, witness: None, unjudged: self.judge.take_unjudged() })
     }
 
     /// Compares what the model could not judge with the engine's own answer. A difference counts only if both sides
     /// come out the same a second time, since no list of volatile functions and transient errors is complete.
-    fn cross_check(&mut self, step: &Step, stepped: &mut Stepped) -> Result<(), EngineError> {
-        let comparison = match self.judge.cross_check(step, &stepped.outcome, stepped.unjudged.as_ref()) {
+    fn cross_check(&mut self, step: &Step, result: &mut StepResult) -> Result<(), EngineError> {
+        let comparison = match self.judge.cross_check(step, &result.outcome, result.unjudged.as_ref()) {
             None => return Ok(()),
             Some(Err(why)) => Comparison::NotComparable(why),
             Some(Ok(check)) => {
                 let reference = self.judged(&check.reference)?;
                 if reference.objection.is_some() {
-                    (stepped.objection, stepped.witness) = (reference.objection, Some(check.reference));
+                    (result.objection, result.witness) = (reference.objection, Some(check.reference));
                     return Ok(());
                 }
-                match check.compare(&stepped.outcome, &reference.outcome) {
+                match check.compare(&result.outcome, &reference.outcome) {
                     Comparison::Different(_)
-                        if !check.repeats(&stepped.outcome, &self.judged(step)?.outcome)
+                        if !check.repeats(&result.outcome, &self.judged(step)?.outcome)
                             || !check.repeats(&reference.outcome, &self.judged(&check.reference)?.outcome) =>
                     {
                         Comparison::NotComparable("the engine's answer changes from one run to the next".into())
@@ -125,12 +126,12 @@ impl<E: Engine> Session<E> {
                 }
             }
         };
-        match (comparison, &mut stepped.unjudged) {
+        match (comparison, &mut result.unjudged) {
             (Comparison::Same, unjudged) => *unjudged = None,
             (Comparison::Different(violation), unjudged) => {
-                (stepped.objection, *unjudged) = (Some(Objection::Violation(violation)), None);
+                (result.objection, *unjudged) = (Some(Objection::Violation(violation)), None);
             }
-            (Comparison::NotComparable(why), Some(unjudged)) if matches!(stepped.outcome, Outcome::Done(_)) => {
+            (Comparison::NotComparable(why), Some(unjudged)) if matches!(result.outcome, Outcome::Done(_)) => {
                 unjudged.reason = format!("{why}, and the model has no answer: {}", unjudged.reason);
             }
             (Comparison::NotComparable(_), _) => {}
@@ -140,9 +141,9 @@ impl<E: Engine> Session<E> {
 
     /// Runs a violation's probes. One that breaks a law is nearer to the cause, and takes the violation's place.
     /// A query that may fail, and does, with rewrite off was not failed by rewrite.
-    fn look_deeper(&mut self, stepped: &mut Stepped) -> Result<(), EngineError> {
-        let Some(violation) = stepped.violation().cloned() else { return Ok(()) };
-        for probe in &violation.probes {
+    fn look_deeper(&mut self, result: &mut StepResult) -> Result<(), EngineError> {
+        let Some(violation) = result.violation().cloned() else { return Ok(()) };
+        for probe in &violation.diagnostic_reads {
             let mut probed = self.judged(probe)?;
             self.look_deeper(&mut probed)?;
             if let Some(deeper) = probed.violation().filter(|deeper| deeper.rule.is_law()) {
@@ -151,10 +152,10 @@ impl<E: Engine> Session<E> {
                     deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
                     deeper.error = Some(error.clone());
                 }
-                (stepped.objection, stepped.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
+                (result.objection, result.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
                 break;
             } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(probed.outcome, Outcome::Failed(_)) {
-                stepped.objection = None;
+                result.objection = None;
             }
         }
         Ok(())

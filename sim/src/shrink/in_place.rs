@@ -7,16 +7,16 @@ use mvcheck_sql::{Engine, EngineError, Scenario, Step};
 
 use super::{is_same, query, size};
 use crate::features::{scenario_features, step_features};
-use crate::judge::{Failure, Session, Trial};
+use crate::judge::{Failure, History, Session};
 
 /// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
-pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> Trial {
-    Trial::conduct(engine, scenario.dialect, |trial, session| {
+pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History {
+    History::conduct(engine, scenario.dialect, |history, session| {
         for step in &scenario.steps {
-            let known = trial.failures.len();
-            trial.take(session, step)?;
-            if !trial.is_over()
-                && let (earlier, [new]) = trial.failures.split_at_mut(known)
+            let known = history.failures.len();
+            history.take(session, step)?;
+            if !history.is_over()
+                && let (earlier, [new]) = history.failures.split_at_mut(known)
                 && is_worth_simplifying(new, earlier)
             {
                 simplify_read(session, new)?;
@@ -28,28 +28,28 @@ pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> Trial {
 
 /// One that contains an earlier one's simplified query is most likely the same defect.
 fn is_worth_simplifying(failure: &Failure, earlier: &[Failure]) -> bool {
-    let words = |failure: &Failure| step_features(failure.culprit(), failure.dialect);
+    let words = |failure: &Failure| step_features(failure.failing_step(), failure.dialect);
     let repeats = earlier.iter().filter(|it| it.names() == failure.names() && words(it).is_subset(&words(failure)));
     failure.violation.rule.section() == Section::Rewrite && repeats.count() < 2
 }
 
 fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
-    let (mut best, mut found, mut next) = (alone(failure.culprit()), None, 0);
+    let (mut best, mut found, mut next) = (alone(failure.failing_step()), None, 0);
     let mut tried = HashSet::new();
     while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
         next += 1;
         let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
         if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
-            let stepped = session.step(&candidate.steps[0])?;
-            if stepped.witness.is_none() && stepped.violation().is_some_and(|it| is_same(&failure.violation, it)) {
-                (best, found, next) = (candidate, Some(stepped), 0);
+            let result = session.step(&candidate.steps[0])?;
+            if result.witness.is_none() && result.violation().is_some_and(|it| is_same(&failure.violation, it)) {
+                (best, found, next) = (candidate, Some(result), 0);
             }
         }
     }
-    if let (Some(stepped), Some(last)) = (found, failure.events.last_mut()) {
-        failure.violation = stepped.violation().unwrap_or(&failure.violation).clone();
-        (last.step, last.outcome) = (best.steps.remove(0), stepped.outcome);
+    if let (Some(result), Some(last)) = (found, failure.events.last_mut()) {
+        failure.violation = result.violation().unwrap_or(&failure.violation).clone();
+        (last.step, last.outcome) = (best.steps.remove(0), result.outcome);
     }
     Ok(())
 }

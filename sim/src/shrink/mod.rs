@@ -16,7 +16,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
 
 use crate::features::{scenario_features, step_features};
-use crate::judge::{Failure, Session, Trial};
+use crate::judge::{Failure, History, Session};
 
 pub use in_place::run_simplifying;
 pub use steps::slice;
@@ -100,8 +100,8 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
 
 struct Shrinker<'a> {
     session: Session<&'a mut dyn Engine>,
-    /// The steps that brought the engine to its present state, and their trial.
-    before_last_read: Option<(Vec<Step>, Trial)>,
+    /// The steps that brought the engine to its present state, and their history.
+    before_last_read: Option<(Vec<Step>, History)>,
     tried: HashSet<Scenario>,
     best: Failure,
 }
@@ -125,21 +125,21 @@ impl Shrinker<'_> {
     /// Returns whether the candidate is the new best.
     fn attempt(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
         let Some((last, before)) = candidate.steps.split_last() else { return Ok(false) };
-        let mut trial = match self.before_last_read.take() {
-            Some((steps, trial)) if steps == before => trial,
+        let mut history = match self.before_last_read.take() {
+            Some((steps, history)) if steps == before => history,
             _ => {
                 self.session.reset(candidate.dialect)?;
-                let mut trial = Trial::default();
-                before.iter().try_for_each(|step| trial.take(&mut self.session, step))?;
-                trial
+                let mut history = History::default();
+                before.iter().try_for_each(|step| history.take(&mut self.session, step))?;
+                history
             }
         };
         let reusable =
-            (matches!(last.statement(), Some(Statement::Select(_))) && !trial.is_over()).then(|| trial.clone());
-        trial.take(&mut self.session, last)?;
-        self.before_last_read = reusable.filter(|_| !trial.is_over()).map(|trial| (before.to_vec(), trial));
+            (matches!(last.statement(), Some(Statement::Select(_))) && !history.is_over()).then(|| history.clone());
+        history.take(&mut self.session, last)?;
+        self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
 
-        let same = trial.failures.into_iter().find(|failure| is_same(&self.best.violation, &failure.violation));
+        let same = history.failures.into_iter().find(|failure| is_same(&self.best.violation, &failure.violation));
         let smaller = same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
         Ok(smaller.map(|failure| self.best = failure).is_some())
     }
@@ -160,11 +160,11 @@ fn could_break(rule: Rule, scenario: &Scenario) -> bool {
 
 fn is_same(original: &Violation, found: &Violation) -> bool {
     let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
-    let last_words = |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
+    let crash_output = |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
     original.rule.reduces_to(found.rule)
         && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
         && code(original) == code(found)
-        && (original.kind != Kind::Crash || last_words(original) == last_words(found))
+        && (original.kind != Kind::Crash || crash_output(original) == crash_output(found))
 }
 
 /// Fewer steps, then fewer features, then less to read. Every change that is kept lowers it, so shrinking ends.

@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
-use mvcheck_sim::{Choices, Recipe, Trial, generate, run_simplifying};
+use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run_simplifying};
 use mvcheck_sql::{Capability, EngineError, Profile};
 
 use crate::ledger::Ledger;
@@ -58,13 +58,13 @@ impl Driver {
 
 #[derive(Clone, Debug)]
 pub struct Campaign {
-    pub recipe: Recipe,
+    pub generator: GeneratorOptions,
     pub driver: Driver,
     pub seeds: Range<u64>,
     pub shard: Shard,
     pub duration: Option<Duration>,
     pub fail_fast: Option<FailFast>,
-    /// Those of the user's schema, if the recipe has one.
+    /// Those of the user's schema, if the generator has one.
     pub views: SchemaViews,
     /// The options that its shards share, as they would be typed. `None` if it cannot be sharded.
     pub options: Option<String>,
@@ -92,11 +92,11 @@ pub struct Ending {
 }
 
 impl Campaign {
-    pub fn new(recipe: Recipe, seeds: Range<u64>) -> Self {
+    pub fn new(generator: GeneratorOptions, seeds: Range<u64>) -> Self {
         let (shard, shrink_time) = (Shard { index: 0, count: 1 }, Duration::from_secs(60));
         let (views, options) = (SchemaViews::default(), None);
         Self {
-            recipe,
+            generator,
             driver: Driver::Step,
             seeds,
             shard,
@@ -127,13 +127,13 @@ impl Campaign {
         sitting.end()
     }
 
-    fn trial(&self, engine: &mut Metered, seed: u64) -> Trial {
-        let scenario = generate(&self.recipe, Choices::from_seed(seed));
-        match (self.driver, self.driver.check_available(&self.recipe.profile)) {
+    fn history(&self, engine: &mut Metered, seed: u64) -> History {
+        let scenario = generate(&self.generator, Choices::from_seed(seed));
+        match (self.driver, self.driver.check_available(&self.generator.profile)) {
             (_, Err(why)) => {
-                let mut trial = Trial::default();
-                trial.stopped = Some(EngineError::Unavailable(why));
-                trial
+                let mut history = History::default();
+                history.stopped = Some(EngineError::Unavailable(why));
+                history
             }
             #[cfg(madsim)]
             (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed),

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Instant;
 
 use mvcheck_reports::{Finding, Kind, Run};
-use mvcheck_sim::{Failure, Trial, slice};
+use mvcheck_sim::{Failure, History, slice};
 use mvcheck_sql::{Capability, EngineError};
 
 use super::sitting::{Phase, Sitting};
@@ -67,25 +67,25 @@ impl Sitting<'_> {
 
     fn try_seed(&self, engine: &mut Metered, seed: u64) {
         let spent_before = engine.time_spent();
-        let mut trial = self.campaign.trial(engine, seed);
-        let failures = mem::take(&mut trial.failures).into_iter().enumerate();
+        let mut history = self.campaign.history(engine, seed);
+        let failures = mem::take(&mut history.failures).into_iter().enumerate();
         let fates: Vec<Fate> = failures.map(|(index, failure)| self.admit(seed, index, failure)).collect();
         let is_sampled = seed.is_multiple_of(RERUN_EVERY) && self.profile.has(Capability::Simulated);
-        let rerun = (is_sampled && !was_stopped(&trial)).then(|| self.campaign.trial(engine, seed));
+        let rerun = (is_sampled && !was_stopped(&history)).then(|| self.campaign.history(engine, seed));
 
-        let has_lost_engine = matches!(trial.stopped, Some(EngineError::Unavailable(_)));
+        let has_lost_engine = matches!(history.stopped, Some(EngineError::Unavailable(_)));
         // A scenario that `--duration` ends is finished: no later sitting has time for it.
         let is_finished = !has_lost_engine && !interrupt::requested();
         let standing = &mut *self.standing();
         let ledger = if is_finished { &mut standing.ledger } else { &mut standing.cut_short };
-        ledger.count_generated(seed, &trial, self.campaign.recipe.schema.is_some());
-        if let views @ [_, ..] = &self.campaign.views.after(&trial)[..] {
+        ledger.count_generated(seed, &history, self.campaign.generator.schema.is_some());
+        if let views @ [_, ..] = &self.campaign.views.after(&history)[..] {
             ledger.earlier.merge(Run { views: views.to_vec(), ..Run::default() });
         }
         if seed.saturating_sub(self.campaign.seeds.start) < CHARTED_SEEDS {
-            ledger.sample(seed, &trial);
+            ledger.sample(seed, &history);
         }
-        rerun.iter().filter(|rerun| !was_stopped(rerun)).for_each(|rerun| compare(ledger, seed, &trial, rerun));
+        rerun.iter().filter(|rerun| !was_stopped(rerun)).for_each(|rerun| compare(ledger, seed, &history, rerun));
         for fate in fates {
             match fate {
                 Fate::Kept { name, finding, held } => standing.triage.keep(name, *finding, held.map(|it| *it)),
@@ -104,7 +104,7 @@ impl Sitting<'_> {
 
     fn admit(&self, seed: u64, index: usize, failure: Failure) -> Fate {
         let (name, features) = (format!("{seed}-{index}-{}", failure.violation.rule), slice(&failure).features());
-        let looks_known = self.campaign.recipe.avoid.iter().any(|trigger| trigger.is_subset(&features));
+        let looks_known = self.campaign.generator.avoid.iter().any(|trigger| trigger.is_subset(&features));
         let outline = outline(&failure, features.clone(), Some(seed));
         if let Some(name) = self.standing().triage.stand_in(&name, &outline, looks_known) {
             return Fate::CountedWith { name, kind: outline.kind };
@@ -115,11 +115,11 @@ impl Sitting<'_> {
     }
 }
 
-fn was_stopped(trial: &Trial) -> bool {
-    matches!(trial.stopped, Some(EngineError::Interrupted | EngineError::Unavailable(_)))
+fn was_stopped(history: &History) -> bool {
+    matches!(history.stopped, Some(EngineError::Interrupted | EngineError::Unavailable(_)))
 }
 
-fn compare(ledger: &mut Ledger, seed: u64, first: &Trial, second: &Trial) {
+fn compare(ledger: &mut Ledger, seed: u64, first: &History, second: &History) {
     ledger.reruns.seeds += 1;
     if first.digest == second.digest {
         return;

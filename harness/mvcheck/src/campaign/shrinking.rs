@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::Finding;
-use mvcheck_sim::{Failure, Features, Shrunk, Trial, run, shrink};
+use mvcheck_sim::{Failure, Features, History, Shrunk, run, shrink};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, EngineError};
 
@@ -87,7 +87,7 @@ impl Sitting<'_> {
     fn revive(&self, engine: &mut Metered, found: &Finding) -> Result<Option<Failure>, EngineError> {
         if let Some(seed) = found.seed.filter(|_| self.profile.has(Capability::Simulated)) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
-            if let Some(failure) = failures(self.campaign.trial(engine, seed))?.into_iter().find(is_same) {
+            if let Some(failure) = failures(self.campaign.history(engine, seed))?.into_iter().find(is_same) {
                 return Ok(Some(failure));
             }
         }
@@ -102,9 +102,9 @@ impl Sitting<'_> {
     }
 }
 
-fn failures(trial: Trial) -> Result<Vec<Failure>, EngineError> {
-    match trial.stopped {
-        None | Some(EngineError::Unsupported(_)) => Ok(trial.failures),
+fn failures(history: History) -> Result<Vec<Failure>, EngineError> {
+    match history.stopped {
+        None | Some(EngineError::Unsupported(_)) => Ok(history.failures),
         Some(error) => Err(error),
     }
 }

@@ -52,7 +52,10 @@ impl Engine for Flaky {
 
 /// Every seed of it is one that runs twice.
 fn sampled_campaign(workers: &Workers) -> Campaign {
-    Campaign { shard: Shard { index: 0, count: 101 }, ..Campaign::new(Recipe::new(workers.profile().clone()), 0..808) }
+    Campaign {
+        shard: Shard { index: 0, count: 101 },
+        ..Campaign::new(GeneratorOptions::new(workers.profile().clone()), 0..808)
+    }
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
     let (campaign, mut once) = (sampled_campaign(&workers), Ledger::default());
     let twice = campaign.run(&mut workers).into_run(workers.profile());
     for seed in campaign.seeds.clone().step_by(101) {
-        let scenario = generate(&campaign.recipe, Choices::from_seed(seed));
+        let scenario = generate(&campaign.generator, Choices::from_seed(seed));
         once.count_generated(seed, &mvcheck_sim::run(&mut SqliteEngine::new(None).unwrap(), &scenario), false);
     }
     let once = once.into_run(workers.profile());

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Inconclusive, Report, Verdict};
-use mvcheck_sim::Recipe;
+use mvcheck_sim::GeneratorOptions;
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Profile};
 
@@ -24,7 +24,7 @@ impl Context {
         self.with_engines(usize::MAX, |workers| {
             let mut ledger = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             ledger.add(coverage::measure(workers).map_err(bad_usage)?);
-            let mut campaign = Campaign::new(self.recipe(workers.profile())?, 0..CHECK_SEEDS);
+            let mut campaign = Campaign::new(self.generator(workers.profile())?, 0..CHECK_SEEDS);
             campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
             ledger.add(campaign.run(workers));
@@ -71,8 +71,9 @@ impl Context {
         mutants.retain(|mutant| arguments.names.is_empty() || arguments.names.contains(&mutant.to_string()));
 
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
-        let (recipe, seeds) = (self.recipe(workers.profile())?, arguments.seeds.clone());
-        let mut run = crate::mutants::Hunt { recipe, seeds, patience: arguments.duration }.run(&mut workers, &mutants);
+        let (generator, seeds) = (self.generator(workers.profile())?, arguments.seeds.clone());
+        let mut run =
+            crate::mutants::Hunt { generator, seeds, patience: arguments.duration }.run(&mut workers, &mutants);
         run.timing.wall = start.elapsed();
         self.publish(Report::from(run))
     }
@@ -86,9 +87,13 @@ impl Context {
         }
     }
 
-    pub(super) fn recipe(&self, profile: &Profile) -> Result<Recipe, Stop> {
-        let recipe = known::recipe_avoiding(self.known.as_ref(), profile);
-        Ok(Recipe { dialect: self.dialect(profile)?, mixes_dialects: self.common.dialect.is_none(), ..recipe })
+    pub(super) fn generator(&self, profile: &Profile) -> Result<GeneratorOptions, Stop> {
+        let generator = known::options_avoiding(self.known.as_ref(), profile);
+        Ok(GeneratorOptions {
+            dialect: self.dialect(profile)?,
+            mixes_dialects: self.common.dialect.is_none(),
+            ..generator
+        })
     }
 
     fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {

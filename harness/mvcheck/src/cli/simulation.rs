@@ -73,8 +73,8 @@ impl Context {
             None if is_hunting_mutant => 100 * SEEDS,
             None => SEEDS,
         };
-        let mut campaign = Campaign::new(self.recipe(profile)?, sim.seeds.clone().unwrap_or(0..end));
-        campaign.recipe.steps = sim.steps.map_or(campaign.recipe.steps, |steps| steps as usize);
+        let mut campaign = Campaign::new(self.generator(profile)?, sim.seeds.clone().unwrap_or(0..end));
+        campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
         campaign.fail_fast = (sim.fail_fast || is_hunting_mutant).then(|| FailFast {
@@ -84,7 +84,7 @@ impl Context {
         let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
         if let Some(given) = given {
-            (campaign.recipe.schema, campaign.recipe.dialect) = (Some(given.schema.clone()), given.dialect);
+            (campaign.generator.schema, campaign.generator.dialect) = (Some(given.schema.clone()), given.dialect);
             campaign.views = given.views.clone();
         }
         Ok(campaign)
@@ -108,24 +108,24 @@ impl Context {
 
     /// What must be the same for two commands to be one campaign. Options that are not set are left out.
     fn identity(&self, campaign: &Campaign, given: Option<&Given>) -> Identity {
-        let Campaign { recipe, seeds, shard: Shard { index, count }, .. } = campaign;
+        let Campaign { generator, seeds, shard: Shard { index, count }, .. } = campaign;
         // Builds of one version can differ in what a seed means.
-        let first = generate(recipe, Choices::from_seed(seeds.start));
+        let first = generate(generator, Choices::from_seed(seeds.start));
         let first: Vec<_> = first.steps.iter().map(|step| first.dialect.print(&step.action)).collect();
         let end = if seeds.end == u64::MAX { String::new() } else { seeds.end.to_string() };
         let parts = [
             ("mvcheck", Some(env!("CARGO_PKG_VERSION").into())),
             (GENERATOR, Some(fingerprint(&first))),
-            ("the engine", Some(engine_of(&recipe.profile).to_string())),
+            ("the engine", Some(engine_of(&generator.profile).to_string())),
             ("--engine", Some(self.engine.to_string())),
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
             ("--allow-global", self.common.allow_global.then(|| "on".into())),
-            ("--known", self.known.as_ref().map(|_| fingerprint(&recipe.avoid))),
+            ("--known", self.known.as_ref().map(|_| fingerprint(&generator.avoid))),
             ("--schema", given.map(|given| fingerprint(&given.statements))),
             ("--seeds", Some(format!("{}..{end}", seeds.start))),
             ("--shard", Some(format!("{index}/{count}"))),
-            ("--steps", Some(recipe.steps.to_string())),
+            ("--steps", Some(generator.steps.to_string())),
             ("--driver", Some(format!("{:?}", campaign.driver).to_lowercase())),
             ("--duration", campaign.duration.map(|time| humantime::format_duration(time).to_string())),
             ("--fail-fast", campaign.fail_fast.as_ref().map(|_| "on".into())),

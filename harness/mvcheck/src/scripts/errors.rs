@@ -2,7 +2,7 @@
 
 use mvcheck_model::Effect;
 use mvcheck_reports::counted;
-use mvcheck_sim::Played;
+use mvcheck_sim::ScriptResult;
 use mvcheck_slt::{Entry, Script};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
@@ -11,9 +11,12 @@ use mvcheck_sql::{ErrorKind, Outcome, Sql, SqlError};
 use crate::ledger::Ledger;
 
 /// The failed statements that the script does not expect to fail, and that are no findings.
-fn unexpected<'a>(script: &'a Script, played: &'a Played) -> impl Iterator<Item = (&'a Entry, &'a Sql, &'a SqlError)> {
-    let is_finding = |entry: &Entry| played.sites.iter().any(|(place, _)| *place == entry.location);
-    script.entries.iter().zip(&played.outcomes).filter_map(move |(entry, outcome)| match outcome {
+fn unexpected<'a>(
+    script: &'a Script,
+    run: &'a ScriptResult,
+) -> impl Iterator<Item = (&'a Entry, &'a Sql, &'a SqlError)> {
+    let is_finding = |entry: &Entry| run.sites.iter().any(|(place, _)| *place == entry.location);
+    script.entries.iter().zip(&run.outcomes).filter_map(move |(entry, outcome)| match outcome {
         Outcome::Failed(error) if !entry.expected.expects(outcome) && !is_finding(entry) => {
             Some((entry, entry.step.action.sql()?, error))
         }
@@ -22,21 +25,21 @@ fn unexpected<'a>(script: &'a Script, played: &'a Played) -> impl Iterator<Item 
 }
 
 /// Names the first record whose stated result a built-in engine could not compute.
-pub(super) fn first_limit(script: &Script, played: &Played) -> Option<String> {
+pub(super) fn first_limit(script: &Script, run: &ScriptResult) -> Option<String> {
     let (entry, _, error) =
-        unexpected(script, played).find(|(entry, _, error)| error.is_limit() && entry.expected.is_stated())?;
+        unexpected(script, run).find(|(entry, _, error)| error.is_limit() && entry.expected.is_stated())?;
     let advice = "run the script on a server, with `--engine`";
     Some(format!("{}: this engine cannot run the statement: {}; {advice}", entry.location, error.message))
 }
 
-pub(super) fn record(ledger: &mut Ledger, script: &Script, played: &Played) {
-    let errors: Vec<_> = unexpected(script, played).collect();
+pub(super) fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult) {
+    let errors: Vec<_> = unexpected(script, run).collect();
     let Some((first, _, first_error)) = errors.first() else { return };
     let has_succeeded = |effect: &Effect| {
-        let mut done = script.entries.iter().zip(&played.outcomes).filter(|(_, it)| matches!(it, Outcome::Done(_)));
+        let mut done = script.entries.iter().zip(&run.outcomes).filter(|(_, it)| matches!(it, Outcome::Done(_)));
         done.any(|(entry, _)| entry.step.action.sql().is_some_and(|sql| Effect::of(sql, script.dialect) == *effect))
     };
-    let is_about_views = !played.trial.views.is_empty() || played.trial.tally.checks == 0;
+    let is_about_views = !run.history.views.is_empty() || run.history.coverage.checks == 0;
     let why_inconclusive = |sql: &Sql, error: &SqlError| {
         let effect = Effect::of(sql, script.dialect);
         let what = match effect {
@@ -51,14 +54,14 @@ pub(super) fn record(ledger: &mut Ledger, script: &Script, played: &Played) {
             why_unreadable(sql).or_else(|| is_about_views.then(|| format!("the {what} failed, and so tested nothing")))
         } else {
             // A script may be about a write that breaks a constraint, if it has others that do not.
-            (is_about_views && !has_succeeded(&effect) && played.trial.lost.is_some())
+            (is_about_views && !has_succeeded(&effect) && run.history.inconclusive.is_some())
                 .then(|| format!("every {what} like this one failed"))
         }
     };
     let has_failed_query = errors.iter().any(|(_, sql, _)| Effect::of(sql, script.dialect) == Effect::Query);
-    let has_no_result = played.trial.tally.checks == 0 && (has_failed_query || errors.len() == played.outcomes.len());
+    let has_no_result = run.history.coverage.checks == 0 && (has_failed_query || errors.len() == run.outcomes.len());
     let is_of_refused_view = |sql: &Sql| {
-        let mut refused = played.trial.views.iter().filter(|view| view.refusal.is_some());
+        let mut refused = run.history.views.iter().filter(|view| view.refusal.is_some());
         matches!(sql.statement, Statement::Refresh(_))
             && refused.any(|view| sql.statement.subject() == Some(&view.name))
     };
@@ -89,7 +92,7 @@ fn why_unreadable(sql: &Sql) -> Option<String> {
     let has_odd_space = |text: &String| text.contains(|c: char| c.is_whitespace() && !c.is_ascii());
     if let Some(database) = sql.databases.iter().find(|it| !it.is(DATABASE) && !it.is(CATALOG_DATABASE)) {
         Some(format!("a script runs in a scratch database, and this names the database `{database}`"))
-    } else if sql.typed.as_ref().is_some_and(has_odd_space) {
+    } else if sql.user_text.as_ref().is_some_and(has_odd_space) {
         Some("the statement has a space that is not ASCII, such as a no-break space, and it failed".into())
     } else {
         (sql.statement == Statement::Opaque).then(|| "mvcheck cannot read the statement, and it failed".into())

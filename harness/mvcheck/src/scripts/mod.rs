@@ -5,7 +5,7 @@ mod overriding;
 
 use std::path::Path;
 
-use mvcheck_sim::{Basis, Played, Results, play};
+use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, Profile};
 
@@ -23,10 +23,10 @@ pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Ledger, Scr
         all.into_iter().partition(|(_, script)| script.unmet_need(&profile).is_none());
 
     let mut ledger = Ledger::default();
-    let played = workers.map(&runnable, |engine, (_, script)| play(script, engine, Results::Compare));
-    for ((suite, script), played) in runnable.iter().zip(played) {
-        record(&mut ledger, script, &played, &profile, Some(suite));
-        if let Some(reason) = errors::first_limit(script, &played) {
+    let run = workers.map(&runnable, |engine, (_, script)| run_script(script, engine, LiteralResults::Compare));
+    for ((suite, script), run) in runnable.iter().zip(run) {
+        record(&mut ledger, script, &run, &profile, Some(suite));
+        if let Some(reason) = errors::first_limit(script, &run) {
             ledger.give_up(reason);
         }
     }
@@ -38,35 +38,42 @@ pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Ledger, Scr
 
 /// A script that the engine cannot run, or whose views go unchecked, makes the run inconclusive.
 pub fn run_scripts(workers: &mut Workers, scripts: &[Script]) -> Ledger {
-    play_all(workers, scripts, Results::Compare).0
+    run_all(workers, scripts, LiteralResults::Compare).0
 }
 
-fn play_all(workers: &mut Workers, scripts: &[Script], results: Results) -> (Ledger, Vec<Option<Played>>) {
+fn run_all(workers: &mut Workers, scripts: &[Script], results: LiteralResults) -> (Ledger, Vec<Option<ScriptResult>>) {
     let profile = workers.profile().clone();
-    let played = workers
-        .map(scripts, |engine, script| script.unmet_need(&profile).is_none().then(|| play(script, engine, results)));
+    let run = workers.map(scripts, |engine, script| {
+        script.unmet_need(&profile).is_none().then(|| run_script(script, engine, results))
+    });
     let mut ledger = Ledger::default();
-    for (script, played) in scripts.iter().zip(&played) {
-        if let Some(played) = played {
-            record_script(&mut ledger, script, played.clone(), &profile, results);
+    for (script, run) in scripts.iter().zip(&run) {
+        if let Some(run) = run {
+            record_script(&mut ledger, script, run.clone(), &profile, results);
         } else {
             let need = script.unmet_need(&profile).unwrap_or_default();
             ledger.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.name));
         }
     }
-    (ledger, played)
+    (ledger, run)
 }
 
 /// Beside its findings, accounts for the script's views and for every statement that did not do its work.
-fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profile: &Profile, results: Results) {
+fn record_script(
+    ledger: &mut Ledger,
+    script: &Script,
+    mut run: ScriptResult,
+    profile: &Profile,
+    results: LiteralResults,
+) {
     let name = &script.name;
-    let refusal = played.trial.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
-    record(ledger, script, &played, profile, None);
-    ledger.earlier.views.extend(views::of_script(script, &played));
+    let refusal = run.history.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
+    record(ledger, script, &run, profile, None);
+    ledger.earlier.views.extend(views::of_script(script, &run));
     if script.entries.is_empty() {
         ledger.give_up(format!("{name} has no statements"));
     } else if let Some(error) = refusal {
-        let next = script.entries.get(played.outcomes.len());
+        let next = script.entries.get(run.outcomes.len());
         let place = next.map_or_else(|| name.clone(), |entry| entry.location.to_string());
         ledger.give_up(match error {
             EngineError::Unsupported(what) if what.ends_with("--allow-global") => {
@@ -74,22 +81,22 @@ fn record_script(ledger: &mut Ledger, script: &Script, mut played: Played, profi
             }
             error => format!("{place}: the script was cut short: {error}"),
         });
-    } else if let Some(reason) = errors::first_limit(script, &played) {
+    } else if let Some(reason) = errors::first_limit(script, &run) {
         ledger.give_up(reason);
-    } else if results == Results::Compare {
-        errors::record(ledger, script, &played);
+    } else if results == LiteralResults::Compare {
+        errors::record(ledger, script, &run);
     }
 }
 
-fn record(ledger: &mut Ledger, script: &Script, played: &Played, profile: &Profile, suite: Option<&Suite>) {
-    ledger.count(&played.trial);
-    if let (Some(why), Some(place), None) = (&played.trial.lost, &played.lost_at, suite) {
+fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult, profile: &Profile, suite: Option<&Suite>) {
+    ledger.count(&run.history);
+    if let (Some(why), Some(place), None) = (&run.history.inconclusive, &run.inconclusive_at, suite) {
         ledger.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));
     }
-    for (event, unjudged) in &played.trial.unjudged {
-        ledger.count_unjudged(unjudged, played.locations[*event].to_string());
+    for (event, unjudged) in &run.history.unjudged {
+        ledger.count_unjudged(unjudged, run.locations[*event].to_string());
     }
-    for (failure, (location, basis)) in played.trial.failures.iter().zip(&played.sites) {
+    for (failure, (location, basis)) in run.history.failures.iter().zip(&run.sites) {
         // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
         let features = suite.map_or_else(|| failure.features(), |it| [format!("suite:{}", it.name)].into());
         let mut finding = finding(failure, features, None, profile);

@@ -4,30 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use mvcheck_model::Kind;
-use mvcheck_sim::{Played, Results};
+use mvcheck_sim::{LiteralResults, ScriptResult};
 use mvcheck_slt::{Entry, Script, override_results, read_text};
 use mvcheck_sql::Outcome;
 use mvcheck_sql::ast::Statement;
 
-use super::play_all;
+use super::run_all;
 use crate::ledger::Ledger;
 use crate::workers::Workers;
 
 /// A file is left alone if a script that reads it breaks a law, or has an error that may be mvcheck's own.
 pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Ledger, String> {
-    let (mut ledger, played) = play_all(workers, scripts, Results::Ignore);
+    let (mut ledger, run) = run_all(workers, scripts, LiteralResults::Ignore);
     // By the real path: replacing a symbolic link would cut it off from its file.
     let mut files: BTreeMap<PathBuf, Vec<(&Entry, &Outcome)>> = BTreeMap::new();
     let mut untouchable = BTreeSet::new();
-    for (script, played) in scripts.iter().zip(&played) {
-        let played = played.as_ref().filter(|played| can_be_trusted(script, played, &mut ledger));
-        if played.is_none() {
+    for (script, run) in scripts.iter().zip(&run) {
+        let run = run.as_ref().filter(|run| can_be_trusted(script, run, &mut ledger));
+        if run.is_none() {
             ledger.notes.insert(format!("{} was left as it is", script.name));
         }
         for (index, entry) in script.entries.iter().enumerate() {
             let file = &*entry.location.file;
             let path = std::fs::canonicalize(file).map_err(|error| format!("{file}: {error}"))?;
-            match played.and_then(|played| played.outcomes.get(index)) {
+            match run.and_then(|run| run.outcomes.get(index)) {
                 Some(outcome) => files.entry(path).or_default().push((entry, outcome)),
                 None => drop(untouchable.insert(path)),
             }
@@ -49,10 +49,14 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Led
     Ok(ledger)
 }
 
-fn can_be_trusted(script: &Script, Played { trial, outcomes, locations, .. }: &Played, ledger: &mut Ledger) -> bool {
+fn can_be_trusted(
+    script: &Script,
+    ScriptResult { history, outcomes, locations, .. }: &ScriptResult,
+    ledger: &mut Ledger,
+) -> bool {
     let is_unknown = |entry: &Entry| {
         entry.step.statement() == Some(&Statement::Opaque)
-            || trial.unjudged.iter().any(|(event, _)| locations[*event] == entry.location)
+            || history.unjudged.iter().any(|(event, _)| locations[*event] == entry.location)
     };
     for (entry, outcome) in script.entries.iter().zip(outcomes).filter(|(entry, it)| !entry.expected.expects(it)) {
         match outcome {
@@ -69,5 +73,5 @@ fn can_be_trusted(script: &Script, Played { trial, outcomes, locations, .. }: &P
             _ => {}
         }
     }
-    trial.stopped.is_none() && trial.failures.iter().all(|failure| failure.violation.kind == Kind::Deviation)
+    history.stopped.is_none() && history.failures.iter().all(|failure| failure.violation.kind == Kind::Deviation)
 }

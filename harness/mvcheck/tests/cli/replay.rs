@@ -212,8 +212,8 @@ fn portable_suites_raise_no_false_alarm_in_another_dialect() {
     let scripts: Vec<_> = scripts.filter(|script| script.unmet_need(&profile).is_none()).collect();
     assert!(scripts.iter().any(|script| script.name == "refresh.late-commit.slt"));
     for script in scripts {
-        let trial = mvcheck_sim::play(&script, &mut driver.0, mvcheck_sim::Results::Compare).trial;
-        let is_clean = trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none();
-        assert!(is_clean && trial.tally.checks > 0, "{}: {trial:#?}", script.name);
+        let history = mvcheck_sim::run_script(&script, &mut driver.0, mvcheck_sim::LiteralResults::Compare).history;
+        let is_clean = history.failures.is_empty() && history.inconclusive.is_none() && history.stopped.is_none();
+        assert!(is_clean && history.coverage.checks > 0, "{}: {history:#?}", script.name);
     }
 }

@@ -7,8 +7,8 @@ use mvcheck_sql::tokens::{names, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
+use crate::coverage::{Note, Refused, Unjudged};
 use crate::halt::why_unparsed;
-use crate::tally::{Note, Refused, Unjudged};
 use crate::tracking::Effect;
 
 impl Judge {
@@ -19,14 +19,14 @@ impl Judge {
         }
         for note in notes {
             match note {
-                Note::Kept(rule) if is_accepted => *self.tally.rules.entry(rule).or_default() += 1,
+                Note::Kept(rule) if is_accepted => *self.coverage.rules.entry(rule).or_default() += 1,
                 Note::Kept(_) => {}
-                Note::Saw(situation) => *self.tally.situations.entry(situation).or_default() += 1,
+                Note::Saw(situation) => *self.coverage.points.entry(situation).or_default() += 1,
                 Note::Checked { identity, nonempty, views } => self.count_check(identity, &views, nonempty, true),
                 Note::Unjudged(why) => self.unjudged = Some(why),
                 Note::Probed { rewritten } => {
-                    self.tally.probes += 1;
-                    self.tally.probes_rewritten += u64::from(rewritten);
+                    self.coverage.rewrite_queries += 1;
+                    self.coverage.rewritten_queries += u64::from(rewritten);
                 }
             }
         }
@@ -36,9 +36,9 @@ impl Judge {
     fn count_check(&mut self, identity: u64, views: &[Name], is_nonempty: bool, is_judged: bool) {
         let is_new = self.checked.insert(identity);
         if is_new {
-            self.tally.checks += 1;
-            self.tally.nonempty_checks += u64::from(is_nonempty);
-            self.tally.view_checks += u64::from(is_nonempty && !views.is_empty());
+            self.coverage.checks += 1;
+            self.coverage.nonempty_checks += u64::from(is_nonempty);
+            self.coverage.view_checks += u64::from(is_nonempty && !views.is_empty());
         }
         for name in views {
             if is_new || self.tracker.get(name).is_some_and(|view| view.checks == 0) {
@@ -65,10 +65,10 @@ impl Judge {
         let effect = self.tracker.observe(step, outcome);
         match (&effect, outcome) {
             (Some(Effect::CreateView { .. }), _) if self.tracker.views.len() == views_before => {}
-            (Some(Effect::CreateView { .. }), Outcome::Done(_)) => self.tally.views += 1,
+            (Some(Effect::CreateView { .. }), Outcome::Done(_)) => self.coverage.views += 1,
             (Some(Effect::CreateView { .. }), Outcome::Failed(error)) => self.count_refusal(Refused::View, error),
             (Some(Effect::Write), _) => self.count_write(step.connection, outcome),
-            (Some(Effect::Commit), Outcome::Done(_)) => self.tally.commits += 1,
+            (Some(Effect::Commit), Outcome::Done(_)) => self.coverage.commits += 1,
             _ => {}
         }
         let dialect = self.worlds[0].model.dialect;
@@ -91,16 +91,16 @@ impl Judge {
     }
 
     fn count_write(&mut self, connection: Connection, outcome: &Outcome) {
-        self.tally.writes += 1;
+        self.coverage.writes += 1;
         match outcome {
-            Outcome::Done(_) if !self.tracker.is_in_transaction(connection) => self.tally.commits += 1,
+            Outcome::Done(_) if !self.tracker.is_in_transaction(connection) => self.coverage.commits += 1,
             Outcome::Failed(error) if error.kind == ErrorKind::Refused => self.count_refusal(Refused::Write, error),
             _ => {}
         }
     }
 
     fn count_refusal(&mut self, what: Refused, error: &SqlError) {
-        *self.tally.refusals.entry((what, without_names(error))).or_default() += 1;
+        *self.coverage.refusals.entry((what, without_names(error))).or_default() += 1;
     }
 
     /// The views that the step names, and those that rewrite `used` for it.

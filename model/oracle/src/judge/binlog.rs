@@ -8,10 +8,10 @@ use mvcheck_sql::{Row, Type, Value};
 
 use super::read::Read;
 use super::{Judged, Kind, Violation, World};
+use crate::coverage::Unjudged;
 use crate::eval::{self, Answer, Cell, Difference, Key, Leeway, key, values};
 use crate::model::{Binlog, Position};
 use crate::rule::Rule;
-use crate::tally::Unjudged;
 
 /// Where a record has what. The table's columns come first, then the operation, the TSO and the LSN.
 #[derive(Clone, Copy)]
@@ -117,7 +117,7 @@ impl World {
             let difference = difference.clone().unwrap_or_default();
             let violation = Violation { difference, ..Violation::new(rule, Kind::WrongResult, summary) };
             let probes = self.table_probes(read.connection, read.tables);
-            Err(violation.probing(probes).into())
+            Err(violation.with_diagnostic_reads(probes).into())
         };
         if rows.iter().any(|row| row.len() != layout.width()) {
             return objection(Rule::BinlogColumns, "has other columns than the manual's");

@@ -8,10 +8,10 @@ use mvcheck_sql::{Name, Row, Value};
 
 use super::read::{Read, certain};
 use super::{Judged, Violation, World};
+use crate::coverage::Unjudged;
 use crate::eval::{Answer, Difference, Evaluator};
 use crate::model::{Choice, whole_source};
 use crate::rule::Rule;
-use crate::tally::Unjudged;
 
 const TSO: usize = 1;
 const LSN: usize = 2;
@@ -86,7 +86,7 @@ impl World {
         probe.first_select_mut().from = Some(whole);
         let violation = Violation::wrong_rows(rule, summary, difference, answer.values());
         let expected = violation.expected.filter(|_| blanked.is_empty());
-        Err(Violation { expected, probes: vec![self.read_of(probe)], ..violation }.into())
+        Err(Violation { expected, diagnostic_reads: vec![self.read_of(probe)], ..violation }.into())
     }
 
     /// The answer, with NULL in the outputs that are listed beside it because the model cannot know them.

@@ -5,9 +5,9 @@ use mvcheck_sql::tokens::{starts_with_any, tokenize};
 use mvcheck_sql::{Action, Connection, Name, Outcome, Reply, Sql, Step};
 
 use super::Judge;
+use crate::coverage::Unjudged;
 use crate::cross_check::{Comparison, CrossCheck, Subject, without_rewrite};
 use crate::rule::Rule;
-use crate::tally::Unjudged;
 use crate::tracking::Effect;
 
 impl Judge {
@@ -54,7 +54,7 @@ impl Judge {
         let is_nonempty = matches!(reference, Outcome::Done(reply) if !reply.rows.is_empty());
         self.count_other_check(step, views, is_nonempty, false);
         if let (Some(rule), Comparison::Same) = (rule, result) {
-            *self.tally.rules.entry(rule).or_default() += 1;
+            *self.coverage.rules.entry(rule).or_default() += 1;
         }
     }
 

@@ -69,7 +69,7 @@ impl World {
         // A made-up id is no result to hold an engine to.
         let expected = violation.expected.filter(|_| self.model.knows_text_of(inspection));
         let violation = Violation { expected, ..violation };
-        Err(violation.probing(self.map_probe(!is_map)).into())
+        Err(violation.with_diagnostic_reads(self.map_probe(!is_map)).into())
     }
 
     /// A query that works on an inspection's text can be judged once the ids in it are known.
@@ -82,7 +82,7 @@ impl World {
         let Some(difference) = answer.difference(rows) else { return Ok(()) };
         let summary = "a query of the views' dependencies is wrong";
         let violation = Violation::wrong_rows(Rule::DepsRelated, summary, difference, answer.values());
-        Err(violation.probing(self.map_probe(true)).into())
+        Err(violation.with_diagnostic_reads(self.map_probe(true)).into())
     }
 
     fn map_probe(&self, is_wanted: bool) -> Vec<mvcheck_sql::Step> {

@@ -4,10 +4,10 @@ use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Activity, Connection, ErrorKind, Name, SqlError};
 
 use super::{Judged, Violation, World};
+use crate::coverage::{CoveragePoint, Note};
 use crate::halt::{Halt, Modelled};
 use crate::model::Done;
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
 
 impl World {
     /// Whether the statement was bound, or at least free, to fail.
@@ -19,10 +19,10 @@ impl World {
         error: &SqlError,
     ) -> Judged {
         match error.kind {
-            ErrorKind::Conflict => self.model.note(Situation::LockConflict),
-            ErrorKind::DiskFull => self.model.note(Situation::DiskFull),
+            ErrorKind::Conflict => self.model.note(CoveragePoint::LockConflict),
+            ErrorKind::DiskFull => self.model.note(CoveragePoint::DiskFull),
             ErrorKind::NeedsLog if matches!(statement, Statement::Refresh(_)) => {
-                self.model.note(Situation::RefreshWithoutLog)
+                self.model.note(CoveragePoint::RefreshWithoutLog)
             }
             _ => {}
         }

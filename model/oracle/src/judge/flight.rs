@@ -85,7 +85,7 @@ impl World {
         match self.judge_failure(connection, &Statement::Refresh(refresh.clone()), Ok(done), error) {
             Err(Objection::Violation(violation)) => {
                 // If the rows have moved all the same, that is the graver fault.
-                Err(violation.probing(vec![self.read_of(Query::star(refresh.view.clone()))]).into())
+                Err(violation.with_diagnostic_reads(vec![self.read_of(Query::star(refresh.view.clone()))]).into())
             }
             judged => judged,
         }

@@ -7,11 +7,11 @@ use mvcheck_sql::system::log_name;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Row, Value};
 
 use super::{Judged, Kind, Violation, World};
+use crate::coverage::{CoveragePoint, Note};
 use crate::eval::{Answer, Cell};
 use crate::model::gc::Progress;
 use crate::model::{Owner, Run};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
 
 fn schedule_rule(job: &Job) -> Rule {
     match job {
@@ -49,7 +49,7 @@ impl World {
         self.model.note(schedule_rule(job));
         self.model
             .notes
-            .extend(matches!(outcome, Outcome::Failed(_)).then_some(Note::Saw(Situation::ScheduledJobFailed)));
+            .extend(matches!(outcome, Outcome::Failed(_)).then_some(Note::Saw(CoveragePoint::ScheduledJobFailed)));
         match self.jobs.remove(job) {
             Some(expected) => self.conclude_flight(Owner::Job, &statement, expected, outcome),
             None => Ok(()),
@@ -86,7 +86,7 @@ impl World {
         let violation = Violation { difference, expected, ..Violation::new(rule, Kind::Deviation, summary) };
         // A tick that went astray may have broken a law.
         Err(violation
-            .probing(vec![mvcheck_sql::Step::new(Default::default(), mvcheck_sql::Control::LogMetadata)])
+            .with_diagnostic_reads(vec![mvcheck_sql::Step::new(Default::default(), mvcheck_sql::Control::LogMetadata)])
             .into())
     }
 

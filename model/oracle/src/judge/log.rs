@@ -10,11 +10,11 @@ use mvcheck_sql::{Name, Row, Type, Value};
 
 use super::read::Read;
 use super::{Judged, Kind, Violation, World};
+use crate::coverage::Note;
+use crate::coverage::Unjudged;
 use crate::eval::{self, Answer, Difference, Key, Leeway, key, values};
 use crate::model::{CommitPoint, Record, partition_of};
 use crate::rule::Rule;
-use crate::tally::Note;
-use crate::tally::Unjudged;
 
 /// Where a read has the log's own columns, and which of its columns are the table's.
 struct Layout {
@@ -136,9 +136,9 @@ impl World {
         let violation =
             Violation::wrong_rows(rule, format!("the log of {table} {what}"), difference, expected.values());
         let kind = if rule == Rule::PurgeKeepsNeeded { Kind::DataLoss } else { violation.kind };
-        let probes =
+        let diagnostic_reads =
             if rule.is_law() { self.table_probes(read.connection, std::slice::from_ref(table)) } else { Vec::new() };
-        Err(Violation { kind, probes, ..violation }.into())
+        Err(Violation { kind, diagnostic_reads, ..violation }.into())
     }
 
     fn history(&self, read: Read, table: &Name, columns: &[usize]) -> Option<History> {
@@ -225,9 +225,13 @@ impl World {
         };
         let summary = format!("replaying the changes to {name} does not give the table as it is");
         let violation = Violation::new(Rule::LogReplays, Kind::WrongResult, summary);
-        let probes = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
-        Err(Violation { difference: Difference { missing: with_sign(-1), extra: with_sign(1) }, probes, ..violation }
-            .into())
+        let diagnostic_reads = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
+        Err(Violation {
+            difference: Difference { missing: with_sign(-1), extra: with_sign(1) },
+            diagnostic_reads,
+            ..violation
+        }
+        .into())
     }
 }
 

@@ -26,11 +26,11 @@ use mvcheck_sql::{
     Uncertainty,
 };
 
+use crate::coverage::{Coverage, CoveragePoint, Note, Unjudged};
 use crate::cross_check::Volatility;
 use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Model};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation, Tally, Unjudged};
 use crate::tracking::{TrackedView, Tracker};
 use crate::violation::{Kind, Objection, Violation};
 use statement::Pending;
@@ -53,7 +53,7 @@ struct World {
 pub struct Judge {
     /// Never empty. The first is the one in which the least has happened unseen.
     worlds: Vec<World>,
-    tally: Tally,
+    coverage: Coverage,
     checked: HashSet<u64>,
     /// The model has lost track of the engine. Views are still tracked, and cross-checked.
     lost: Option<String>,
@@ -71,7 +71,7 @@ impl Judge {
         let world = World { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
         Self {
             worlds: vec![world],
-            tally: Tally::default(),
+            coverage: Coverage::default(),
             checked: HashSet::new(),
             lost: None,
             tracker: Tracker::new(dialect),
@@ -92,7 +92,7 @@ impl Judge {
             Some(_) => self.observe_without_model(step, outcome),
             None => self.observe_with_model(step, outcome),
         };
-        if let Err(Objection::Lost(why)) = &judged {
+        if let Err(Objection::Inconclusive(why)) = &judged {
             self.lost = Some(why.clone());
         } else if let Outcome::Failed(error) = outcome
             && error.is_limit()
@@ -113,7 +113,7 @@ impl Judge {
             }
         }
         // A world that cannot be followed may be the true one, so no other can convict.
-        let lost = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Lost(_)));
+        let lost = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Inconclusive(_)));
         let objection = lost.or(rejected.first().filter(|_| kept.is_empty())).map(|(_, objection)| objection.clone());
         self.worlds = if kept.is_empty() { rejected.into_iter().map(|(world, _)| world).collect() } else { kept };
 
@@ -122,7 +122,7 @@ impl Judge {
         match objection {
             Some(objection) => Err(objection),
             None if self.worlds.len() > WORLDS_MAX => {
-                Err(Objection::Lost(format!("the engine could be in more than {WORLDS_MAX} states")))
+                Err(Objection::Inconclusive(format!("the engine could be in more than {WORLDS_MAX} states")))
             }
             None => Ok(()),
         }
@@ -176,8 +176,8 @@ impl Judge {
         self.worlds[0].model.views.get(view).map(|view| &view.def.query)
     }
 
-    pub fn tally(&self) -> &Tally {
-        &self.tally
+    pub fn coverage(&self) -> &Coverage {
+        &self.coverage
     }
 
     /// Every view that a step has tried to create, in order.
@@ -216,11 +216,11 @@ impl World {
     fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
         let connection = step.connection;
         match outcome {
-            Outcome::Unknown(Uncertainty::Crashed(last_words)) => {
+            Outcome::Unknown(Uncertainty::Crashed(crash_output)) => {
                 return Err(Violation::new(
                     Rule::EngineResponds,
                     Kind::Crash,
-                    format!("the engine died: {last_words}"),
+                    format!("the engine died: {crash_output}"),
                 )
                 .into());
             }
@@ -235,7 +235,7 @@ impl World {
                     return Ok(());
                 }
             }
-            Outcome::Unknown(Uncertainty::LostReply) => self.model.note(Situation::ReplyLost),
+            Outcome::Unknown(Uncertainty::LostReply) => self.model.note(CoveragePoint::ReplyLost),
             _ => {}
         }
         let judged = match &step.action {
@@ -246,8 +246,11 @@ impl World {
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
-                let probes = if let Err(Objection::Violation(own)) = judged { own.probes } else { Vec::new() };
-                Err(Violation::failed(Rule::EngineResponds, "the statement", error).probing(probes).into())
+                let probes =
+                    if let Err(Objection::Violation(own)) = judged { own.diagnostic_reads } else { Vec::new() };
+                Err(Violation::failed(Rule::EngineResponds, "the statement", error)
+                    .with_diagnostic_reads(probes)
+                    .into())
             }
             _ => {
                 self.model.notes.extend(step.action.sql().map(|_| Note::Kept(Rule::EngineResponds)));
@@ -258,7 +261,7 @@ impl World {
 
     fn hang(&self, connection: Connection, statement: Option<&Statement>, after: Seconds) -> Objection {
         if statement.is_some_and(|statement| self.may_wait(connection, statement)) {
-            return Objection::Lost("a statement waits for a transaction that the scenario leaves open".into());
+            return Objection::Inconclusive("a statement waits for a transaction that the scenario leaves open".into());
         }
         let replaces = matches!(statement, Some(Statement::CreateLog(log)) if log.or_replace);
         let rule = if replaces { Rule::MlogReplace } else { Rule::EngineResponds };
@@ -290,7 +293,7 @@ impl World {
             Control::Disconnect | Control::Login(_) => *other == connection,
             _ => false,
         };
-        let lost = |halt: Halt| Objection::Lost(halt.into_error().message);
+        let lost = |halt: Halt| Objection::Inconclusive(halt.into_error().message);
         if !self.pending.keys().any(closes) {
             return self.model.control(connection, control).map_err(lost);
         }

@@ -11,11 +11,11 @@ use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step
 use super::statement::unexpected_success;
 use super::typed::in_hindsight;
 use super::{Judged, Kind, Violation, World};
+use crate::coverage::{Note, Unjudged};
 use crate::eval::Answer;
 use crate::halt::{Halt, Modelled};
 use crate::model::{Choice, Done, Excuse, plain_projection};
 use crate::rule::Rule;
-use crate::tally::{Note, Unjudged};
 
 /// When several rules have had a say in a view's rows, a wrong result is put down to the first of them here.
 const BLAME: [Rule; 7] = [
@@ -155,7 +155,7 @@ impl World {
         let excuse = if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
         match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error) {
             Err(super::Objection::Violation(violation)) if is_rewritable => {
-                Err(violation.probing(vec![without_rewrite(read)]).into())
+                Err(violation.with_diagnostic_reads(vec![without_rewrite(read)]).into())
             }
             judged => judged,
         }
@@ -188,7 +188,7 @@ impl World {
                 )
             }
             None => Violation::wrong_rows(rule, "a query over base tables is wrong", difference, answer.values())
-                .probing(self.table_probes(read.connection, read.tables)),
+                .with_diagnostic_reads(self.table_probes(read.connection, read.tables)),
         };
         Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }.into())
     }
@@ -246,7 +246,9 @@ impl World {
                 }
                 None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it"), Vec::new()),
             };
-            return Err(Violation::wrong_rows(rule, summary, difference, answer.values()).probing(probes).into());
+            return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
+                .with_diagnostic_reads(probes)
+                .into());
         };
         let is_judged = unjudged.is_none();
         match unjudged {

@@ -8,10 +8,10 @@ use mvcheck_sql::{Connection, Dialect, Reply};
 
 use super::read::{Read, certain, without_rewrite};
 use super::{Judged, Kind, Violation, World};
+use crate::coverage::{CoveragePoint, Note, Unjudged};
 use crate::eval::Evaluator;
 use crate::model::{Choice, Input, Table, Version, View, rows_of};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation, Unjudged};
 
 /// Past this many ways to mix stale tables with fresh ones, a result goes unjudged.
 const MIXTURES_MAX: usize = 512;
@@ -71,7 +71,9 @@ impl World {
             let versions = versions.into_iter().map(|version| &**version).collect_vec();
             match self.fits_some_mixture(read, &versions, tolerates_stale, reply) {
                 None => return self.leave_unjudged(Unjudged::unspecified(UNKNOWN_MIXTURE)),
-                Some(true) => self.model.notes.extend(is_stale.then_some(Note::Saw(Situation::RewriteFromStaleView))),
+                Some(true) => {
+                    self.model.notes.extend(is_stale.then_some(Note::Saw(CoveragePoint::RewriteFromStaleView)))
+                }
                 Some(false) => {
                     let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
                     let summary = format!("a query answered from {views} differs from the base tables");
@@ -80,7 +82,7 @@ impl World {
                         reply.views_used.iter().map(|view| self.read_of(mvcheck_sql::ast::Query::star(view.clone())));
                     let probes = [without_rewrite(read)].into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
-                        .probing(probes)
+                        .with_diagnostic_reads(probes)
                         .into());
                 }
             }

@@ -7,10 +7,10 @@ use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
 use super::typed::in_hindsight;
 use super::{Judged, Kind, Objection, Violation, World};
+use crate::coverage::{CoveragePoint, Note, Unjudged};
 use crate::halt::{Halt, Modelled};
 use crate::model::{Done, Excuse, Owner};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation, Unjudged};
 
 /// A statement that was sent and has not ended.
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl World {
         if let Outcome::Failed(error) = outcome
             && let Some(doubt) = self.doubt_after_failure(connection, sql, error)
         {
-            return Err(Objection::Lost(doubt.into()));
+            return Err(Objection::Inconclusive(doubt.into()));
         }
         self.model.before_statement(connection, &sql.statement);
         let judged = if is_read(&sql.statement) {
@@ -104,7 +104,7 @@ impl World {
             };
         }
         if matches!(self.model.clone().execute(connection, sql), Err(Halt::Must(Rule::MlogDdlWaits, _))) {
-            self.model.note(Situation::DdlWaitedForWriter);
+            self.model.note(CoveragePoint::DdlWaitedForWriter);
             self.model.note(Rule::MlogDdlWaits);
         }
         self.pending.insert(connection, Pending { sql: sql.clone(), stage });
@@ -120,7 +120,7 @@ impl World {
         forks: &mut Vec<World>,
     ) -> Judged {
         let Some(Pending { sql, stage }) = self.pending.get(&connection).cloned() else {
-            return Err(Objection::Lost("a statement is awaited that was not sent".into()));
+            return Err(Objection::Inconclusive("a statement is awaited that was not sent".into()));
         };
         if *outcome != Outcome::Waiting {
             self.pending.remove(&connection);
@@ -210,7 +210,7 @@ impl World {
     pub(super) fn abandon(mut self, connection: Connection) -> Vec<World> {
         let mut worlds = Vec::new();
         if self.is_committing(connection) {
-            self.model.note(Situation::CrashInsideCommit);
+            self.model.note(CoveragePoint::CrashInsideCommit);
             worlds.extend(self.with_effect(connection).filter(|world| world.model.point != self.model.point));
         }
         worlds.insert(0, self);
@@ -282,6 +282,6 @@ pub(super) fn unexpected_success(halt: Halt) -> Objection {
             Violation::new(rule, Kind::WrongResult, format!("the statement succeeded, although {}", error.message))
                 .into()
         }
-        Halt::Open(error) => Objection::Lost(error.message),
+        Halt::Open(error) => Objection::Inconclusive(error.message),
     }
 }

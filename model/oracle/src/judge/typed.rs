@@ -8,9 +8,9 @@ use mvcheck_sql::resolve::Catalog;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
 
 use super::{Judged, Objection, World};
+use crate::coverage::Unjudged;
 use crate::halt::{Halt, why_unparsed};
 use crate::rule::Rule;
-use crate::tally::Unjudged;
 
 impl World {
     /// Takes back an objection to an error that may be the author's fault.
@@ -25,7 +25,7 @@ impl World {
 
     fn may_be_mistyped(&self, sql: &Sql, error: &SqlError, rule: Rule) -> bool {
         let statement = &sql.statement;
-        sql.typed.is_some()
+        sql.user_text.is_some()
             && match error.kind {
                 ErrorKind::Invalid => !reads_everything(statement),
                 ErrorKind::NoSuchObject | ErrorKind::AlreadyExists => !is_bare(statement) || self.may_misname(sql),
@@ -44,7 +44,7 @@ impl World {
         let defined = self.model.tables.keys().chain(self.model.views.keys()).filter(|name| objects.contains(name));
         let fields = objects.iter().filter_map(|name| self.model.fields(&TableRef::new(name.clone()))).flatten();
         !sql.databases.is_empty()
-            || sql.typed.as_ref().is_some_and(|text| text.contains('"'))
+            || sql.user_text.as_ref().is_some_and(|text| text.contains('"'))
             || objects.iter().chain(defined).any(has_capital)
             || (sql.statement.written_table().is_some() && fields.into_iter().any(|field| has_capital(&field.name)))
     }
@@ -54,12 +54,14 @@ impl World {
     pub(super) fn only_reads(&self, sql: &Sql) -> bool {
         let is_known = |name: &Name| self.model.tables.contains_key(name) || self.model.views.contains_key(name);
         sql.statement == Statement::Opaque
-            && sql.typed.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
+            && sql.user_text.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
     }
 
     pub(super) fn pass_over_read(&mut self, connection: Connection, sql: &Sql) -> Judged {
         if self.model.awaits_snapshot(connection) {
-            return Err(Objection::Lost("a query that the model does not know may have taken a snapshot".into()));
+            return Err(Objection::Inconclusive(
+                "a query that the model does not know may have taken a snapshot".into(),
+            ));
         }
         self.leave_unjudged(Unjudged::because(why_unparsed(sql, self.model.dialect)))
     }
@@ -68,7 +70,7 @@ impl World {
     pub(super) fn doubt_after_failure(&self, connection: Connection, sql: &Sql, error: &SqlError) -> Option<&str> {
         let (dialect, statement) = (self.model.dialect, &sql.statement);
         let is_opaque = *statement == Statement::Opaque && !self.only_reads(sql);
-        let is_unparsed = sql.typed.is_some() && error.kind == ErrorKind::Invalid;
+        let is_unparsed = sql.user_text.is_some() && error.kind == ErrorKind::Invalid;
         let commits_first =
             is_opaque || (is_unparsed && (statement.is_administrative() || *statement == Statement::Begin));
         let may_end =
@@ -88,7 +90,7 @@ pub(super) fn in_hindsight(halt: Halt, sql: &Sql) -> Halt {
     match halt {
         // The engine may have a catalog table or a hidden column of that name, or tell two cases of it apart.
         Halt::Must(Rule::TableMatchesModel, error)
-            if sql.typed.is_some() && matches!(error.kind, ErrorKind::NoSuchObject | ErrorKind::AlreadyExists) =>
+            if sql.user_text.is_some() && matches!(error.kind, ErrorKind::NoSuchObject | ErrorKind::AlreadyExists) =>
         {
             Halt::Open(error)
         }

@@ -11,10 +11,10 @@ use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError, Value};
 use super::olap::{tablet_of, tablets};
 use super::read::partition_filter;
 use super::{Change, Model, Table};
+use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, Row};
 use crate::halt::{Halt, Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 const NOT_ENABLED_CODE: u16 = 1105;
 
@@ -82,10 +82,10 @@ impl Model {
             return;
         }
         if tso >> TSO_COUNTER_BITS > by_clock >> TSO_COUNTER_BITS {
-            self.note(Situation::TsoAheadOfClock);
+            self.note(CoveragePoint::TsoAheadOfClock);
         }
         if !logged.iter().all_unique() {
-            self.note(Situation::RowChangedTwiceInCommit);
+            self.note(CoveragePoint::RowChangedTwiceInCommit);
         }
         self.last_tso = tso;
     }

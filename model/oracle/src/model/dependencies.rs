@@ -8,15 +8,15 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Outside, Query, TableRef};
+use mvcheck_sql::ast::{Expr, ExternalChange, ExternalName, Inspection, Query, TableRef};
 use mvcheck_sql::{Catalog, ErrorKind, Field, Type, resolve};
 use serde_json::Value as Json;
 
 use super::olap::invalid;
 use super::{CommitPoint, Model, View};
+use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 #[derive(Clone, Default)]
 pub(crate) struct Dependencies {
@@ -48,21 +48,21 @@ impl Model {
         }
     }
 
-    pub(super) fn change_outside(&mut self, outside: &Outside) -> Modelled<()> {
-        let (Outside::Create { name, .. } | Outside::Drop(name)) = outside;
+    pub(super) fn change_outside(&mut self, outside: &ExternalChange) -> Modelled<()> {
+        let (ExternalChange::Create { name, .. } | ExternalChange::Drop(name)) = outside;
         let tables = &mut self.dependencies.external_tables;
         match outside {
-            Outside::Create { .. } if tables.contains_key(name) => {
+            ExternalChange::Create { .. } if tables.contains_key(name) => {
                 return fails(ErrorKind::AlreadyExists, format!("{name} already exists"));
             }
-            Outside::Create { fields, .. } if !fields.iter().map(|it| &it.name).all_unique() => {
+            ExternalChange::Create { fields, .. } if !fields.iter().map(|it| &it.name).all_unique() => {
                 return invalid("two columns have one name");
             }
-            Outside::Create { fields, .. } => _ = tables.insert(name.clone(), fields.clone()),
-            Outside::Drop(_) if tables.remove(name).is_none() => {
+            ExternalChange::Create { fields, .. } => _ = tables.insert(name.clone(), fields.clone()),
+            ExternalChange::Drop(_) if tables.remove(name).is_none() => {
                 return fails(ErrorKind::NoSuchObject, format!("no table {name}"));
             }
-            Outside::Drop(_) => {}
+            ExternalChange::Drop(_) => {}
         }
         self.next_point();
         self.follow_external(name);
@@ -81,7 +81,7 @@ impl Model {
             view.query = query.filter(|it| types(it) == types(&view.spelt_out)).map(Arc::new);
             view.flights.iter_mut().for_each(|flight| flight.contested = true);
             self.views.insert(view.def.name.clone(), view.into());
-            self.note(Situation::ExternalTableChangedUnderView);
+            self.note(CoveragePoint::ExternalTableChangedUnderView);
         }
     }
 

@@ -43,9 +43,9 @@ pub(crate) use schedule::Run;
 pub(crate) use table::{Change, Table, partition_of};
 pub(crate) use view::{Input, Version, View};
 
+use crate::coverage::{CoveragePoint, Note};
 use crate::halt::{Modelled, beyond, fails, why_unparsed};
 use crate::rule::Rule;
-use crate::tally::{Note, Situation};
 use crate::tracking::Effect;
 
 /// Counts commits, and the other events that a position must be ordered against.
@@ -294,7 +294,7 @@ impl Model {
             Control::Jump(seconds) => {
                 self.now += seconds;
                 if *seconds < 0 {
-                    self.note(Situation::ClockSteppedBack);
+                    self.note(CoveragePoint::ClockSteppedBack);
                 }
             }
             Control::Fail { point, severity } => drop(self.faults.insert(*point, *severity)),
@@ -337,13 +337,13 @@ impl Model {
 
     fn restart(&mut self, stage: SchemaStage) {
         if self.views.values().any(|view| view.flights.iter().any(|flight| flight.owner != Owner::Clock)) {
-            self.note(Situation::CrashInsideRefresh);
+            self.note(CoveragePoint::CrashInsideRefresh);
         }
         if self.logs.values().any(|log| log.purges.iter().any(|purge| purge.owner != Owner::Clock)) {
-            self.note(Situation::CrashInsidePurge);
+            self.note(CoveragePoint::CrashInsidePurge);
         }
         if self.collector.task.locked().is_some() {
-            self.note(Situation::CrashInsideGcDrop);
+            self.note(CoveragePoint::CrashInsideGcDrop);
         }
         self.sessions.keys().copied().collect::<Vec<_>>().into_iter().for_each(|open| self.disconnect(open));
         self.abandon(|owner| owner != Owner::Clock);

@@ -10,9 +10,9 @@ use mvcheck_sql::{ErrorKind, Name};
 use super::refresh::LogCover;
 use super::table::Change;
 use super::{CommitPoint, Done, Model, Owner};
+use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 /// A purge under way.
 #[derive(Clone)]
@@ -43,10 +43,10 @@ impl Model {
         log.purges.push(Purge { owner, watermark });
         log.await_read(Rule::PurgeKeepsNeeded);
         if log.changes_after(watermark).next().is_some() {
-            self.note(Situation::PurgeHeldBackByView);
+            self.note(CoveragePoint::PurgeHeldBackByView);
         }
         if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
-            self.note(Situation::PurgeWithOpenWriter);
+            self.note(CoveragePoint::PurgeWithOpenWriter);
         }
         self.raise_watermark(table);
         Ok(Done::under(Rule::PurgeFreesConsumed))

@@ -11,10 +11,10 @@ use super::binlog::serves_refresh;
 use super::table::partition_of;
 use super::view::{Input, Version, View};
 use super::{CommitPoint, Done, Excuse, Model};
+use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Row};
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 /// Past this many combinations of inner views' versions, an outer view's rows go unjudged.
 const COMBINATIONS_MAX: usize = 64;
@@ -201,13 +201,13 @@ impl Model {
         view.flights.push(flight);
         if contested {
             view.awaiting_read.insert(Rule::RefreshAtomic);
-            self.note(Situation::OverlappingRefreshes);
+            self.note(CoveragePoint::OverlappingRefreshes);
         }
         if wants_logs && cover == LogCover::Gap {
             view.awaiting_refresh.insert(Rule::RefreshNeedsLog);
-            self.note(Situation::RefreshWithoutLog);
+            self.note(CoveragePoint::RefreshWithoutLog);
         }
-        self.note_open_writers(&view, Situation::CommitAcrossRefresh);
+        self.note_open_writers(&view, CoveragePoint::CommitAcrossRefresh);
         self.views.insert(refresh.view.clone(), view.into());
         self.contest_refreshes(&refresh.view);
         Ok(Done { rule: Rule::RefreshAdmitsOrRefuses, excuse })
@@ -284,7 +284,7 @@ impl Model {
                 }
                 let later = self.candidates(&view, flight.method, flight.partition.as_ref());
                 if later.first().map(|it| it.stamp()) != flight.versions.last().map(|it| it.stamp()) {
-                    self.note(Situation::CommitDuringRefresh);
+                    self.note(CoveragePoint::CommitDuringRefresh);
                 }
                 view.flights[index].versions.extend(later);
                 view.flights[index].followed_to = self.point;
@@ -303,7 +303,7 @@ impl Model {
     }
 
     /// `refresh.late-commit`: these transactions' changes are not in the snapshot that the view is taking.
-    pub(super) fn note_open_writers(&mut self, view: &View, situation: Situation) {
+    pub(super) fn note_open_writers(&mut self, view: &View, situation: CoveragePoint) {
         for transaction in self.sessions.values_mut().flat_map(|session| &mut session.transaction) {
             if transaction.changes.iter().any(|(table, _)| view.columns_used.contains_key(table)) {
                 transaction.missed_by.entry(view.def.name.clone()).or_insert(situation);

@@ -9,8 +9,8 @@ use mvcheck_sql::{Job, Point, SchemaStage, Seconds, Setting};
 
 use super::Model;
 use super::gc::{GcEvent, GcTask, LogId, Metadata, Progress};
+use crate::coverage::CoveragePoint;
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Timer {
@@ -146,9 +146,9 @@ impl Model {
         };
         if let Progress::Ended(tick) = progress {
             match (tick.result, tick.state) {
-                (GcResult::Eagain, GcState::Prepare) => self.note(Situation::GcEagainInPrepare),
-                (GcResult::Eagain, _) => self.note(Situation::GcEagainInGcMlog),
-                (_, GcState::Fail) => self.note(Situation::GcFailed),
+                (GcResult::Eagain, GcState::Prepare) => self.note(CoveragePoint::GcEagainInPrepare),
+                (GcResult::Eagain, _) => self.note(CoveragePoint::GcEagainInGcMlog),
+                (_, GcState::Fail) => self.note(CoveragePoint::GcFailed),
                 _ => {}
             }
         }
@@ -161,20 +161,20 @@ impl Model {
     fn note_gc_event(&mut self, event: GcEvent) -> Option<Rule> {
         let (rule, situation) = match event {
             GcEvent::TenantOutdated => (Some(Rule::GcVersionGate), None),
-            GcEvent::SchemaNotLoaded => (Some(Rule::GcWaitsForSchema), Some(Situation::GcWaitedForSchema)),
-            GcEvent::Fetched { full } => (Some(Rule::GcBatches), full.then_some(Situation::GcFullBatch)),
-            GcEvent::Vanished(_) => (Some(Rule::GcLockConflict), Some(Situation::GcRowVanished)),
-            GcEvent::Locked(_) => (Some(Rule::GcLockConflict), Some(Situation::GcLockConflict)),
-            GcEvent::Newer(_) => (Some(Rule::GcSkipsNewer), Some(Situation::GcSkippedNewerRow)),
+            GcEvent::SchemaNotLoaded => (Some(Rule::GcWaitsForSchema), Some(CoveragePoint::GcWaitedForSchema)),
+            GcEvent::Fetched { full } => (Some(Rule::GcBatches), full.then_some(CoveragePoint::GcFullBatch)),
+            GcEvent::Vanished(_) => (Some(Rule::GcLockConflict), Some(CoveragePoint::GcRowVanished)),
+            GcEvent::Locked(_) => (Some(Rule::GcLockConflict), Some(CoveragePoint::GcLockConflict)),
+            GcEvent::Newer(_) => (Some(Rule::GcSkipsNewer), Some(CoveragePoint::GcSkippedNewerRow)),
             GcEvent::Live(_) => (None, None),
             GcEvent::Collected(log) => {
                 let collector = self.collector_mut();
                 collector.collected.insert(log, collector.rounds);
-                (None, Some(Situation::GcCollectedOrphan))
+                (None, Some(CoveragePoint::GcCollectedOrphan))
             }
             GcEvent::CleanedUp { succeeded } => {
                 self.collector_mut().rounds += u32::from(succeeded);
-                (None, succeeded.then_some(Situation::GcRoundCompleted))
+                (None, succeeded.then_some(CoveragePoint::GcRoundCompleted))
             }
         };
         situation.into_iter().for_each(|situation| self.note(situation));

@@ -9,9 +9,9 @@ use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
 
 use super::table::{Change, Table};
 use super::{Done, Excuse, Model, Version};
+use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 #[derive(Clone, Default)]
 pub(crate) struct Transaction {
@@ -26,7 +26,7 @@ pub(crate) struct Transaction {
     /// them may be what it reads.
     pub views_since_snapshot: BTreeMap<Name, Vec<Arc<Version>>>,
     /// The views that were created or refreshed while it had changes to their tables.
-    pub missed_by: BTreeMap<Name, Situation>,
+    pub missed_by: BTreeMap<Name, CoveragePoint>,
     aborted: bool,
 }
 
@@ -131,7 +131,7 @@ impl Model {
                 transaction.aborted = true;
                 transaction.changes.truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
             }
-            self.note(Situation::StatementFailedInTransaction);
+            self.note(CoveragePoint::StatementFailedInTransaction);
         }
         statement.written_table().into_iter().for_each(|table| self.note_undone_write(table));
     }
@@ -190,7 +190,7 @@ impl Model {
                 for (table, _) in transaction.changes.split_off(transaction.savepoints[index].1) {
                     self.note_undone_write(&table);
                 }
-                self.note(Situation::RollbackToSavepoint);
+                self.note(CoveragePoint::RollbackToSavepoint);
             }
             _ => self.roll_back(connection),
         }

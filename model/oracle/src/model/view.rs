@@ -11,10 +11,10 @@ use super::read::rows_of;
 use super::refresh::{Flight, LogCover};
 use super::schedule::Timer;
 use super::{CommitPoint, Done, Excuse, Model, Owner, Table};
+use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Evaluator};
 use crate::halt::{Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 #[derive(Clone)]
 pub(crate) struct View {
@@ -204,7 +204,7 @@ impl Model {
             view.applies_logs() && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
         let may_raise = view.versions.iter().any(|version| version.answer().is_err());
 
-        self.note_open_writers(&view, Situation::CommitAcrossViewCreation);
+        self.note_open_writers(&view, CoveragePoint::CommitAcrossViewCreation);
         let sources = view.columns_used.clone();
         self.views.insert(def.name.clone(), view.into());
         sources.keys().for_each(|table| self.allow_purge(table));

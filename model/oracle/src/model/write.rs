@@ -10,10 +10,10 @@ use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resol
 use super::olap::invalid;
 use super::table::{Change, RowId, Table, partition_of};
 use super::{Choice, Done, Excuse, Model};
+use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, Evaluator, Row, store};
 use crate::halt::{Halt, Modelled, beyond, fails};
 use crate::rule::Rule;
-use crate::tally::Situation;
 
 const KEY_CHANGED: &str = "an UPDATE or an upsert meets a key that has changed since the transaction's snapshot";
 
@@ -75,7 +75,7 @@ impl Model {
             excuse = excuse.or(Excuse::Either(ErrorKind::Data, ErrorKind::Constraint));
         }
         if is_partial && changes.iter().any(|change| change.old.is_some()) {
-            self.note(Situation::PartialUpdate);
+            self.note(CoveragePoint::PartialUpdate);
         }
         self.counter = last_row;
         if let Some(transaction) = &mut self.session(connection).transaction {

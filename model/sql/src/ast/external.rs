@@ -50,7 +50,7 @@ impl fmt::Display for ExternalName {
 /// What another system does to an external catalog. It takes effect at once, whoever the user is, touches no
 /// transaction, and survives a crash. A catalog or database exists for as long as it has a table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Outside {
+pub enum ExternalChange {
     /// `create_external('lake.sales.orders', 'id INT, amount INT')`. It is `AlreadyExists` if the name is taken,
     /// and else `Invalid` if two columns have one name.
     Create { name: ExternalName, fields: Vec<Field> },

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use sqlparser::tokenizer::Token;
 
 use super::{ParseError, Parsed, Reader};
-use crate::ast::{ExternalName, Outside};
+use crate::ast::{ExternalChange, ExternalName};
 use crate::control::{Control, Job, Point, Setting};
 use crate::dialect::Dialect;
 use crate::limits::SPAN_SECONDS_MAX;
@@ -76,9 +76,9 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         ("configure", [name, value]) => Control::Configure(setting(name, value)?),
         ("meddle", [what, table]) => Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() },
         ("create_external", [name, columns]) => {
-            Control::Outside(Outside::Create { name: external(name)?, fields: fields(columns)? })
+            Control::Outside(ExternalChange::Create { name: external(name)?, fields: fields(columns)? })
         }
-        ("drop_external", [name]) => Control::Outside(Outside::Drop(external(name)?)),
+        ("drop_external", [name]) => Control::Outside(ExternalChange::Drop(external(name)?)),
         ("calm", []) => Control::Calm,
         ("log_metadata", []) => Control::LogMetadata,
         ("changes", [table]) => Control::Changes((*table).into()),

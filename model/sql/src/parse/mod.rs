@@ -40,7 +40,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
     let statement = reader.whole(text, Reader::statement)?;
     let typed = text.trim().trim_end_matches(';').trim_end();
-    Ok(Sql { statement, typed: Some(typed.to_owned()), databases: reader.databases })
+    Ok(Sql { statement, user_text: Some(typed.to_owned()), databases: reader.databases })
 }
 
 pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {

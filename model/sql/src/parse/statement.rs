@@ -81,7 +81,7 @@ impl Reader {
             } else {
                 let Token::Word(first) = self.parser.peek_token().token else { return self.expected("a statement") };
                 self.parser.advance_token();
-                return self.unknown_after(&first.to_string());
+                return self.unknown_after(&first.value.to_ascii_uppercase());
             };
         let _ = self.eat("TRANSACTION") || self.eat("WORK");
         Ok(statement)

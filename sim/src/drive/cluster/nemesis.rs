@@ -32,7 +32,7 @@ enum Mischief {
 pub struct Nemesis {
     server: Arc<Server>,
     clients: Vec<NodeId>,
-    /// Each trial has a random few, so that no kind always drowns out the others.
+    /// Each history has a random few, so that no kind always drowns out the others.
     repertoire: Vec<Mischief>,
 }
 

@@ -45,7 +45,7 @@ impl Host {
 
     pub fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
         if let Place::Private(server) = &mut self.place
-            && let Some(words) = server.last_words()
+            && let Some(words) = server.crash_output()
         {
             return Ok(Loss::Crash(words));
         }

@@ -122,8 +122,8 @@ impl Server for OceanBase {
             return Ok(());
         }
         // A hung statement survives a restart and makes DROP DATABASE hang too, so the data goes with the server.
-        let spoilt = self.host.is_private() && (damaged || self.scratch.tainted);
-        if spoilt || self.remove_scratch()?.is_err() {
+        let tainted = self.host.is_private() && (damaged || self.scratch.tainted);
+        if tainted || self.remove_scratch()?.is_err() {
             match self.host.take_down() {
                 Some(server) => {
                     server.kill();
@@ -163,7 +163,7 @@ impl Server for OceanBase {
             self.scratch.tainted |= check().is_err();
         }
         self.scratch.track_users(&mut self.host, &sql.statement)?;
-        Ok(Sql { typed: Some(text), ..sql.clone() })
+        Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
     fn evict(&mut self, id: u32) {

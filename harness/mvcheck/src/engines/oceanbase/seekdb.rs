@@ -70,7 +70,7 @@ impl Seekdb {
     }
 
     /// Why the server died, if it has.
-    pub fn last_words(&mut self) -> Option<String> {
+    pub fn crash_output(&mut self) -> Option<String> {
         let status = self.process.wait(Deadline::after(DYING_TIME_MAX)).ok()??;
         let log = self.read(LOG);
         let output = self.read(OUTPUT);
@@ -82,7 +82,7 @@ impl Seekdb {
         let deadline = Deadline::after(START_TIME_MAX);
         let verdict = deadline.poll(|| {
             if self.process.status().is_some() {
-                return Ok(self.last_words().map(Err));
+                return Ok(self.crash_output().map(Err));
             }
             // On old data it announces its start while it still turns clients away.
             let options = self.options();

@@ -187,7 +187,7 @@ impl Server for Olap {
             }
             guard::check(&text, dialect, &self.elsewhere)?;
         }
-        Ok(Sql { typed: Some(text), ..sql.clone() })
+        Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
     fn evict(&mut self, id: u32) {

@@ -49,7 +49,7 @@ fn play(dialect: Dialect, statements: &[&str], script: Vec<(&'static str, Answer
     let mut last = Ok(Reply::default());
     for text in statements {
         let sql = parse(text, dialect).unwrap();
-        let sql = Sql { typed: Some(session::spelt(&sql, dialect)), ..sql };
+        let sql = Sql { user_text: Some(session::spelt(&sql, dialect)), ..sql };
         last = session.run(&Request { sql, submitted: false, contended: false, recovering: false });
     }
     assert!(session.line.0.is_empty(), "the session stopped early");
@@ -172,14 +172,14 @@ fn a_server_that_is_not_there_is_unavailable() {
 #[cfg(feature = "sqlite")]
 #[test]
 fn generated_statements_parse_back_and_run() {
-    use mvcheck_sim::{Choices, Recipe, generate, run};
+    use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
     use mvcheck_sql::Action;
 
     let mut engine = mvcheck_sqlite::SqliteEngine::new(None).unwrap();
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let mut checks = 0;
         for seed in 0..10 {
-            let mut scenario = generate(&Recipe::new(profile(dialect, false)), Choices::from_seed(seed));
+            let mut scenario = generate(&GeneratorOptions::new(profile(dialect, false)), Choices::from_seed(seed));
             for step in &mut scenario.steps {
                 let (Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)) = &mut step.action
                 else {
@@ -189,9 +189,12 @@ fn generated_statements_parse_back_and_run() {
                 assert_eq!(guard::check(&text, dialect, &["shop".into()]), Ok(()), "{text}");
                 *sql = parse(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
             }
-            let trial = run(&mut engine, &scenario);
-            assert!(trial.failures.is_empty() && trial.lost.is_none() && trial.stopped.is_none(), "{dialect} {seed}");
-            checks += trial.tally.nonempty_checks;
+            let history = run(&mut engine, &scenario);
+            assert!(
+                history.failures.is_empty() && history.inconclusive.is_none() && history.stopped.is_none(),
+                "{dialect} {seed}"
+            );
+            checks += history.coverage.nonempty_checks;
         }
         assert!(checks > 50, "{dialect}: {checks}");
     }

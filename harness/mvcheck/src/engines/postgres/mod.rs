@@ -194,7 +194,7 @@ impl Server for Postgres {
         if !self.profile.has(Capability::Disposable) {
             guard::check(&text, Dialect::Postgres, &self.catalogs)?;
         }
-        Ok(Sql { typed: Some(text), ..sql.clone() })
+        Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
     fn evict(&mut self, id: u32) {

@@ -1,6 +1,6 @@
 //! Commits, refreshes and purges of one log, in every order, with a crash at any moment.
 
-use mvcheck_model::upkeep::{Mistake, Move, Upkeep};
+use mvcheck_model::maintenance::{MaintenanceState, Mistake, Move};
 use mvcheck_sql::{Connection, Dialect, parse};
 use stateright::{Model, Property};
 
@@ -15,13 +15,13 @@ pub enum Cast {
     RivalRefreshes,
 }
 
-pub fn explore_upkeep(cast: Cast, mistake: Option<Mistake>) -> Exploration {
+pub fn explore_maintenance(cast: Cast, mistake: Option<Mistake>) -> Exploration {
     let (update, insert) = ("UPDATE t SET a = 1 WHERE id = 1", "INSERT INTO t VALUES (2, 0)");
     let scripts = match cast {
         Cast::TwoWriters => vec![write(update), write(insert), refresh("v"), refresh("w"), purge()],
         Cast::RivalRefreshes => vec![write(update), refresh("v"), refresh("v"), purge()],
     };
-    search(UpkeepCase { cast, mistake, scripts })
+    search(MaintenanceCase { cast, mistake, scripts })
 }
 
 /// What one connection does.
@@ -41,7 +41,7 @@ fn purge() -> Script {
 }
 
 #[derive(Clone)]
-struct UpkeepCase {
+struct MaintenanceCase {
     cast: Cast,
     mistake: Option<Mistake>,
     /// By connection.
@@ -50,7 +50,7 @@ struct UpkeepCase {
 
 #[derive(Clone, PartialEq, Hash)]
 struct State {
-    database: Upkeep,
+    database: MaintenanceState,
     /// How many of its moves each connection is past.
     progress: Vec<usize>,
     has_crashed: bool,
@@ -64,7 +64,7 @@ enum Action {
     Crash,
 }
 
-impl UpkeepCase {
+impl MaintenanceCase {
     fn next_move(&self, state: &State, connection: u8) -> Option<&Move> {
         let index = usize::from(connection);
         self.scripts[index].get(state.progress[index])
@@ -82,13 +82,13 @@ impl UpkeepCase {
     }
 }
 
-impl Model for UpkeepCase {
+impl Model for MaintenanceCase {
     type State = State;
     type Action = Action;
 
     fn init_states(&self) -> Vec<State> {
         vec![State {
-            database: Upkeep::new(self.mistake),
+            database: MaintenanceState::new(self.mistake),
             progress: vec![0; self.scripts.len()],
             has_crashed: false,
             has_gone_back: false,
@@ -136,7 +136,7 @@ impl Model for UpkeepCase {
     }
 }
 
-impl Case for UpkeepCase {
+impl Case for MaintenanceCase {
     fn subject(&self) -> String {
         let mistake = self.mistake.map(|it| format!(", with the mistake {it}")).unwrap_or_default();
         format!("Commit, refresh and purge: {}{mistake}", self.cast)

@@ -1,4 +1,4 @@
-//! What a run has checked, and which rare situations it has reached.
+//! What a run has checked, and which rare points it has reached.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::rule::Rule;
 /// A state of affairs that takes luck or planning to reach. A campaign that never reached one says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Situation {
+pub enum CoveragePoint {
     CommitAcrossRefresh,
     CommitAcrossViewCreation,
     CommitDuringRefresh,
@@ -47,7 +47,7 @@ pub enum Situation {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Coverage {
     /// Results compared with recomputation. A repeat on unchanged inputs does not count.
     pub checks: u64,
     pub nonempty_checks: u64,
@@ -61,11 +61,11 @@ pub struct Tally {
     /// How often the engine refused a view or a write with each message.
     pub refusals: BTreeMap<(Refused, String), u64>,
     /// Queries asked while a view could have answered them, and how many of those one did answer.
-    pub probes: u64,
-    pub probes_rewritten: u64,
+    pub rewrite_queries: u64,
+    pub rewritten_queries: u64,
     /// How often each rule was seen to hold.
     pub rules: BTreeMap<Rule, u64>,
-    pub situations: BTreeMap<Situation, u64>,
+    pub points: BTreeMap<CoveragePoint, u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,11 +95,11 @@ impl Unjudged {
     }
 }
 
-/// Something for the tally, recorded by the model as it runs.
+/// Something for the coverage, recorded by the model as it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Note {
     Kept(Rule),
-    Saw(Situation),
+    Saw(CoveragePoint),
     /// A result was compared. `identity` is the same for the same query over the same inputs.
     Checked {
         identity: u64,
@@ -118,13 +118,13 @@ impl From<Rule> for Note {
     }
 }
 
-impl From<Situation> for Note {
-    fn from(situation: Situation) -> Self {
+impl From<CoveragePoint> for Note {
+    fn from(situation: CoveragePoint) -> Self {
         Self::Saw(situation)
     }
 }
 
-impl Tally {
+impl Coverage {
     pub fn add(&mut self, other: &Self) {
         self.checks += other.checks;
         self.nonempty_checks += other.nonempty_checks;
@@ -132,10 +132,10 @@ impl Tally {
         self.views += other.views;
         self.writes += other.writes;
         self.commits += other.commits;
-        self.probes += other.probes;
-        self.probes_rewritten += other.probes_rewritten;
+        self.rewrite_queries += other.rewrite_queries;
+        self.rewritten_queries += other.rewritten_queries;
         add_counts(&mut self.rules, &other.rules);
-        add_counts(&mut self.situations, &other.situations);
+        add_counts(&mut self.points, &other.points);
         add_counts(&mut self.refusals, &other.refusals);
     }
 }

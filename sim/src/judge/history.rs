@@ -2,30 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::{Kind, Objection, Rule, Section, Tally, TrackedView, Unjudged, Violation};
+use mvcheck_model::{Coverage, Kind, Objection, Rule, Section, TrackedView, Unjudged, Violation};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::system::{EPOCH, log_name};
 use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Scenario, Step};
 
 use super::failure::{Event, Failure, names};
-use super::session::{Session, Stepped};
+use super::session::{Session, StepResult};
 
 #[derive(Clone, Debug, Default)]
-pub struct Trial {
+pub struct History {
     pub events: Vec<Event>,
     pub failures: Vec<Failure>,
     /// Why the judge could not follow the scenario to its end.
-    pub lost: Option<String>,
+    pub inconclusive: Option<String>,
     /// Why the engine could not be driven to the scenario's end.
     pub stopped: Option<EngineError>,
-    pub tally: Tally,
+    pub coverage: Coverage,
     pub digest: u128,
     /// Every view that a step tried to create.
     pub views: Vec<TrackedView>,
     /// Each result that was compared with nothing, after the index of its event.
     pub unjudged: Vec<(usize, Unjudged)>,
     /// The views that have gone wrong. Steps about them are passed over, so that the others still get checked.
-    spoilt: BTreeSet<Name>,
+    tainted: BTreeSet<Name>,
     /// The views that the engine has refused, and those that would have read them. Their steps are passed over too.
     refused: BTreeSet<Name>,
     /// The connections whose `send` was passed over, and whose `await` must be too.
@@ -36,16 +36,16 @@ pub struct Trial {
 }
 
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
-pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> Trial {
-    Trial::conduct(engine, scenario.dialect, |trial, session| {
-        scenario.steps.iter().try_for_each(|step| trial.take(session, step))
+pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> History {
+    History::conduct(engine, scenario.dialect, |history, session| {
+        scenario.steps.iter().try_for_each(|step| history.take(session, step))
     })
 }
 
-impl Trial {
+impl History {
     /// Whether it ended early for a reason that is no finding, and that is not the run's own end.
     pub fn is_set_aside(&self) -> bool {
-        self.lost.is_some() || matches!(self.stopped, Some(EngineError::Unsupported(_)))
+        self.inconclusive.is_some() || matches!(self.stopped, Some(EngineError::Unsupported(_)))
     }
 
     /// Whether nothing more can be judged.
@@ -54,7 +54,7 @@ impl Trial {
     }
 
     fn passes_over(&mut self, step: &Step) -> bool {
-        let Some(statement) = step.statement().filter(|_| !self.spoilt.is_empty() || !self.refused.is_empty()) else {
+        let Some(statement) = step.statement().filter(|_| !self.tainted.is_empty() || !self.refused.is_empty()) else {
             return false;
         };
         let created = if let Statement::CreateView(view) = statement { Some(&view.name) } else { None };
@@ -63,7 +63,7 @@ impl Trial {
         if needs_refused {
             self.refused.extend(created.cloned());
         }
-        needs_refused || names.iter().any(|name| self.spoilt.contains(name))
+        needs_refused || names.iter().any(|name| self.tainted.contains(name))
     }
 
     /// Takes the step, if it can still be judged.
@@ -74,50 +74,52 @@ impl Trial {
             self.unsent.extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
         } else if !self.is_over {
             let views_before = session.judge.views().len();
-            let stepped = session.step(step)?;
+            let result = session.step(step)?;
             for view in &session.judge.views()[views_before..] {
                 match view.refusal {
                     Some(_) => self.refused.insert(view.name.clone()),
                     None => self.refused.remove(&view.name),
                 };
             }
-            self.record(session, step, stepped);
+            self.record(session, step, result);
         }
         Ok(())
     }
 
-    pub(super) fn record<E: Engine>(&mut self, session: &Session<E>, step: &Step, stepped: Stepped) {
+    pub(super) fn record<E: Engine>(&mut self, session: &Session<E>, step: &Step, result: StepResult) {
         let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
         let backlog = session.judge.backlog();
-        self.unjudged.extend(stepped.unjudged.map(|unjudged| (self.events.len(), unjudged)));
-        self.events.push(Event { step: step.clone(), outcome: stepped.outcome, second, backlog });
-        let violation = match stepped.objection {
+        self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
+        self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });
+        let violation = match result.objection {
             None => return,
-            Some(Objection::Lost(why)) => {
-                (self.lost, self.is_over) = (Some(why), true);
+            Some(Objection::Inconclusive(why)) => {
+                (self.inconclusive, self.is_over) = (Some(why), true);
                 return;
             }
             Some(Objection::Violation(violation)) => *violation,
         };
         let mut events = self.events.clone();
-        events.extend(stepped.witness.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
+        events.extend(result.witness.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
         let failure = Failure { violation, dialect, events };
 
         let views: Vec<Name> =
             failure.names().into_iter().filter(|it| session.judge.view_query(it).is_some()).collect();
-        let is_read = matches!(failure.culprit().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
+        let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         if rule == Rule::RefreshAtomic {
             // The view's position is not known now, and so neither is what a purge may take from its logs.
             let tables = views.iter().filter_map(|view| session.judge.view_query(view)).flat_map(Query::tables);
-            self.spoilt.extend(tables.map(|table| log_name(&table)));
+            self.tainted.extend(tables.map(|table| log_name(&table)));
         }
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
             _ if rule == Rule::RefreshIncremental => {}
-            (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => self.spoilt.extend(views),
+            (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => {
+                self.tainted.extend(views)
+            }
             // A wrong answer changes nothing.
             (Kind::Deviation | Kind::Error, _) | (_, Section::Rewrite) if is_read => {}
             _ if rule == Rule::QueryMatchesModel => {}
@@ -136,9 +138,9 @@ impl Trial {
         dialect: Dialect,
         drive: impl FnOnce(&mut Self, &mut Session<E>) -> Result<(), EngineError>,
     ) -> Self {
-        let (mut trial, mut session) = (Self::default(), Session::idle(engine));
-        trial.stopped = session.reset(dialect).and_then(|()| drive(&mut trial, &mut session)).err();
-        trial.tally.add(session.judge.tally());
-        Self { digest: session.driver.digest(), views: session.judge.views().to_vec(), ..trial }
+        let (mut history, mut session) = (Self::default(), Session::idle(engine));
+        history.stopped = session.reset(dialect).and_then(|()| drive(&mut history, &mut session)).err();
+        history.coverage.add(session.judge.coverage());
+        Self { digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }
     }
 }

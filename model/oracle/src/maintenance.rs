@@ -52,12 +52,12 @@ pub enum Mistake {
 
 /// Equal states have the same futures, and hash alike.
 #[derive(Clone)]
-pub struct Upkeep {
+pub struct MaintenanceState {
     model: Model,
     mistake: Option<Mistake>,
 }
 
-impl Upkeep {
+impl MaintenanceState {
     /// `t (id, a)` holds the row (1, 0), and the views `v` and `w` are up to date with it.
     pub fn new(mistake: Option<Mistake>) -> Self {
         let profile = ModelEngine::default().profile().clone();
@@ -192,13 +192,13 @@ fn values(row: &Row) -> Vec<Value> {
     row.iter().map(|cell| cell.value.clone()).collect()
 }
 
-impl Hash for Upkeep {
+impl Hash for MaintenanceState {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.essence().hash(state);
     }
 }
 
-impl PartialEq for Upkeep {
+impl PartialEq for MaintenanceState {
     fn eq(&self, other: &Self) -> bool {
         self.essence() == other.essence()
     }
