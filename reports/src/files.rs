@@ -1,6 +1,5 @@
 //! A report on disk. A reader sees the old file or the new one, whenever the writer is killed.
 
-use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -10,7 +9,7 @@ use serde::Deserialize;
 use crate::json::FORMAT;
 use crate::report::Report;
 
-const JSON_FILE: &str = "report.json";
+pub(crate) const JSON_FILE: &str = "report.json";
 const JSON_BYTES_MAX: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +22,7 @@ pub enum ReportError {
     UnknownFormat { name: String, found: u64 },
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> ReportError {
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> ReportError {
     |source| ReportError::Io { path: path.into(), source }
 }
 
@@ -56,36 +55,6 @@ impl Report {
             return Err(malformed(&name, format!("it has {} MiB or more", JSON_BYTES_MAX >> 20)));
         }
         Self::from_json(&name, &text)
-    }
-
-    /// Writes `report.json`, `report.html`, `junit.xml`, and each finding's `.slt` and `.md` under `repros`.
-    pub fn write_all(&self, folder: &Path) -> Result<(), ReportError> {
-        for (run, finding) in self.findings() {
-            let repro = folder.join(finding.repro(&run.engine));
-            write_atomically(&repro, &finding.script)?;
-            write_atomically(&repro.with_extension("md"), &run.markdown(finding))?;
-        }
-        write_atomically(&folder.join("report.html"), &self.to_html())?;
-        write_atomically(&folder.join("junit.xml"), &self.to_junit())?;
-        // Last, so that it never names a repro that is not there.
-        write_atomically(&folder.join(JSON_FILE), &self.to_json())
-    }
-
-    /// Removes from the folder the repros of an `earlier` report that this one does not have. One that has been
-    /// edited since is someone's work, and stays.
-    pub fn remove_stale_repros(&self, earlier: &Self, folder: &Path) -> Result<(), ReportError> {
-        let current: BTreeSet<String> = self.findings().iter().map(|(run, it)| it.repro(&run.engine)).collect();
-        for (run, finding) in earlier.findings() {
-            let (name, repro) = (finding.repro(&run.engine), folder.join(finding.repro(&run.engine)));
-            let is_edited = fs::read(&repro).is_ok_and(|bytes| bytes != finding.script.as_bytes());
-            if current.contains(&name) || is_edited {
-                continue;
-            }
-            for path in [repro.with_extension("md"), repro].iter().filter(|path| path.exists()) {
-                fs::remove_file(path).map_err(at(path))?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fold::{Folded, Grouping};
-use crate::run::{Engine, Status};
+use crate::engine::Engine;
+use crate::rule::Status;
+use crate::step::{Event, Step};
 
 #[derive(
     Clone,
@@ -39,6 +40,29 @@ impl Kind {
     }
 }
 
+/// What makes other failures the same as a finding's, besides the rule and the kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grouping {
+    /// Having just these features. A script's findings are so.
+    #[default]
+    Features,
+    /// Having these features and perhaps more: they are all that the shrinker left.
+    #[serde(rename = "trigger")]
+    Conditions,
+    /// Nothing else: one example stands for a deviation, or for the failures that were not shrunk.
+    Rule,
+}
+
+/// A group of failures that a finding counts, though they have more features or a narrower rule.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Folded {
+    pub rule: String,
+    pub special_case_of: Option<String>,
+    pub features: Vec<String>,
+    pub count: u64,
+}
+
 /// The rule, the kind and the features identify a finding. The rest describes its best example.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
@@ -50,11 +74,21 @@ pub struct Finding {
     pub known: bool,
     pub statements: usize,
     pub seed: Option<u64>,
+    /// What went wrong, in a line.
+    #[serde(default)]
+    pub title: String,
+    /// The same in full, after its place in a script if it has one.
     pub summary: String,
     pub missing: Vec<String>,
     pub extra: Vec<String>,
     pub expected: String,
     pub actual: String,
+    /// The last is the one that goes wrong.
+    #[serde(default)]
+    pub steps: Vec<Step>,
+    /// What the last step should return, if that is known.
+    #[serde(default)]
+    pub right_rows: Option<Vec<String>>,
     /// The text of the `.slt` repro.
     pub script: String,
     /// The command that runs it again.
@@ -76,15 +110,6 @@ pub struct Finding {
     pub folded: Vec<Folded>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Event {
-    /// Simulated, from the scenario's start.
-    pub second: i64,
-    /// A connection, a job, or the faults.
-    pub lane: String,
-    pub text: String,
-}
-
 impl Finding {
     /// Whether it turns the verdict to fail.
     pub fn fails(&self, strict: bool) -> bool {
@@ -102,28 +127,9 @@ impl Finding {
         features.dedup();
         let identity = [&engine.name, &engine.version, &self.rule, &self.kind.to_string(), &features.join("\n")];
         let hash = fnv1a(identity.iter().flat_map(|part| part.bytes().chain([0])));
-        // A trigger may have the same features, and is a line of its own.
+        // A shrunk finding may have the same features, and has a file of its own.
         let mark = if self.grouping == Grouping::Rule { "-example" } else { "" };
         format!("{}-{}-{:010x}{mark}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
-    }
-
-    /// The script's statements alone, each marked with its connection if that is not the default.
-    pub(crate) fn sql(&self) -> Vec<String> {
-        let mut statements = Vec::new();
-        for record in self.script.split("\n\n") {
-            let mut lines = record.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
-            let connection =
-                lines.next_if(|line| line.starts_with("connection ")).and_then(|line| line.split_once(' '));
-            let Some(_) = lines.find(|line| line.starts_with("statement ") || line.starts_with("query ")) else {
-                continue;
-            };
-            let sql = lines.take_while(|line| *line != "----").collect::<Vec<_>>().join("\n");
-            if !sql.starts_with("CALL mvcheck.dialect(") && !sql.starts_with("CALL mvcheck.needs(") {
-                let mark = connection.map(|(_, name)| format!("/* {name} */ ")).unwrap_or_default();
-                statements.push(format!("{mark}{};", sql.trim_end_matches(';')));
-            }
-        }
-        if statements.is_empty() { self.script.lines().map(String::from).collect() } else { statements }
     }
 
     /// The rows missing and extra, as the lines of a diff.

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::digest::Digest;
+use crate::engine::Engine;
 use crate::finding::Finding;
 use crate::report::Report;
-use crate::run::{Engine, Inconclusive, Mutant, Refusal, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::rule::Rule;
+use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
 use crate::shard::Shard;
 use crate::verdict::Verdict;
 use crate::view::View;
@@ -16,7 +18,7 @@ pub(crate) const FORMAT: u64 = 1;
 
 /// `verdict`, `digest`, `totals` and `timing` follow from the rest, and are worked out afresh after reading.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Document {
+struct Document {
     format: u64,
     verdict: Verdict,
     strict: bool,
@@ -31,7 +33,7 @@ pub(crate) struct Document {
     rules: Vec<Of<Rule>>,
     findings: Vec<Of<Filed>>,
     mutants: Vec<Of<Mutant>>,
-    situations: Vec<Of<Situation>>,
+    situations: Vec<Of<CoveragePoint>>,
     inconclusive: Vec<Of<Inconclusive>>,
 }
 
@@ -70,13 +72,25 @@ struct Filed {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Situation {
+struct CoveragePoint {
     name: String,
     count: u64,
 }
 
-impl From<Report> for Document {
-    fn from(report: Report) -> Self {
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Document::from(self).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Report {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Document::deserialize(deserializer)?.try_into().map_err(de::Error::custom)
+    }
+}
+
+impl From<&Report> for Document {
+    fn from(report: &Report) -> Self {
         fn listed<T>(report: &Report, items: impl Fn(&Run) -> Vec<T>) -> Vec<Of<T>> {
             let of = |run: &Run| items(run).into_iter().map(|item| Of { item, engine: run.engine.clone() }).collect();
             report.runs.iter().flat_map::<Vec<_>, _>(of).collect()
@@ -103,18 +117,18 @@ impl From<Report> for Document {
             totals: report.totals(),
             timing: report.timing(),
             engines: report.runs.iter().map(summary).collect(),
-            views: listed(&report, |run| run.views.clone()),
-            refusals: listed(&report, |run| run.refusals.clone()),
-            rules: listed(&report, |run| run.rules.clone()),
-            findings: listed(&report, |run| {
+            views: listed(report, |run| run.views.clone()),
+            refusals: listed(report, |run| run.refusals.clone()),
+            rules: listed(report, |run| run.rules.clone()),
+            findings: listed(report, |run| {
                 let filed = |finding: &Finding| Filed { repro: finding.repro(&run.engine), finding: finding.clone() };
                 run.findings.iter().map(filed).collect()
             }),
-            mutants: listed(&report, |run| run.mutants.clone()),
-            situations: listed(&report, |run| {
-                run.situations.iter().map(|(name, &count)| Situation { name: name.clone(), count }).collect()
+            mutants: listed(report, |run| run.mutants.clone()),
+            situations: listed(report, |run| {
+                run.coverage.iter().map(|(name, &count)| CoveragePoint { name: name.clone(), count }).collect()
             }),
-            inconclusive: listed(&report, |run| run.reasons(report.strict)),
+            inconclusive: listed(report, |run| run.reasons(report.strict)),
         }
     }
 }
@@ -161,27 +175,14 @@ impl TryFrom<Document> for Report {
         hand_out(&mut runs, document.refusals, |run, refusal| run.refusals.push(refusal))?;
         let recorded = document.inconclusive.into_iter().filter(|reason| !reason.item.derived).collect();
         hand_out(&mut runs, recorded, |run, reason| run.inconclusive.push(reason))?;
-        hand_out(&mut runs, document.situations, |run, Situation { name, count }| {
-            run.situations.insert(name, count);
+        hand_out(&mut runs, document.situations, |run, CoveragePoint { name, count }| {
+            run.coverage.insert(name, count);
         })?;
 
         let mut report = Self { strict: document.strict, runs: Vec::new() };
-        runs.into_values().for_each(|run| report.add(run));
+        for run in runs.into_values() {
+            report.add(run);
+        }
         Ok(report)
-    }
-}
-
-/// A duration as a number of seconds, to the microsecond. Sums of floats would depend on their order.
-pub(crate) mod seconds {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(duration.as_micros() as f64 / 1e6)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-        f64::deserialize(deserializer).map(|seconds| Duration::from_micros((seconds * 1e6).round() as u64))
     }
 }

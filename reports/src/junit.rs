@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use crate::engine::Engine;
 use crate::finding::Finding;
 use crate::report::Report;
-use crate::run::{Mutant, Rule, Run, Status};
+use crate::rule::{Rule, Status};
+use crate::run::{Mutant, Run};
 use crate::text::{counted, one_line, printable};
 
 impl Report {
@@ -14,14 +16,14 @@ impl Report {
         let mut junit = quick_junit::Report::new("mvcheck");
         junit.set_time(self.timing().wall).add_test_suites(self.runs.iter().map(|run| self.suite(run)));
         if self.runs.is_empty() {
-            junit.add_test_suite(self.suite(&Run::new(crate::Engine::new("no engine", ""))));
+            junit.add_test_suite(self.suite(&Run::new(Engine::new("no engine", ""))));
         }
         junit.to_string().expect("printable text makes valid XML in memory")
     }
 
     fn suite(&self, run: &Run) -> TestSuite {
         // Readers know a case by its class and name, and take the last dot of a class to end its package.
-        let package = format!("mvcheck.{}", one_line(&self.label(run)).replace('.', "_"));
+        let package = format!("mvcheck.{}", one_line(&self.unique_name(run)).replace('.', "_"));
         let case = |class: &str, name: &str, time: Duration, status| {
             let mut case = TestCase::new(one_line(name), status);
             case.set_classname(format!("{package}.{class}")).set_time(time);
@@ -64,9 +66,9 @@ impl Report {
         };
         status.set_message(one_line(&match findings.as_slice() {
             [] => word,
-            [only] => format!("{word}: {}", only.title()),
+            [only] => format!("{word}: {}", only.title),
             [first, others @ ..] => {
-                format!("{word}: {} (and {})", first.title(), counted(others.len(), "more finding"))
+                format!("{word}: {} (and {})", first.title, counted(others.len(), "more finding"))
             }
         }));
         if !findings.is_empty() {

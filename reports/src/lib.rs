@@ -14,34 +14,49 @@
 //! assert_eq!((report.totals().checks, report.verdict().exit_code()), (40, 0));
 //! ```
 
+// The other forms share helpers with those that the feature adds.
+#![cfg_attr(not(feature = "folder"), allow(dead_code))]
+
+mod combine;
 mod digest;
+mod engine;
+mod figures;
 mod files;
 mod finding;
-mod fold;
+#[cfg(feature = "folder")]
+mod folder;
+mod grouping;
+#[cfg(feature = "folder")]
 mod html;
 mod json;
+#[cfg(feature = "folder")]
 mod junit;
 mod known;
 mod markdown;
 mod merge;
 mod report;
+mod rule;
 mod run;
+mod seconds;
 mod shard;
+mod step;
 mod terminal;
 mod text;
 mod verdict;
 mod view;
+mod wording;
 
 pub use digest::Digest;
+pub use engine::Engine;
 pub use files::{ReportError, write_atomically};
-pub use finding::{Event, Finding, Kind};
-pub use fold::{Folded, Grouping, fold};
+pub use finding::{Finding, Folded, Grouping, Kind};
+pub use grouping::fold;
 pub use known::{Known, KnownError, KnownFinding};
 pub use report::Report;
-pub use run::{
-    Engine, Inconclusive, Mutant, Refusal, Refused, Reruns, Rewrites, Rule, Run, Sample, Series, Status, Timing, Totals,
-};
+pub use rule::{Rule, Status};
+pub use run::{Inconclusive, Mutant, Refusal, Refused, Reruns, Rewrites, Run, Sample, Series, Timing, Totals};
 pub use shard::Shard;
+pub use step::{Actor, Event, Step};
 pub use terminal::Style;
 pub use text::{counted, printable};
 pub use verdict::Verdict;

@@ -2,27 +2,29 @@
 
 use crate::finding::{Finding, Kind};
 use crate::run::Run;
-use crate::text::{Line, Listing, counted, cut, one_line, printable};
+use crate::step::Step;
+use crate::text::{counted, cut, one_line, printable};
 
 const TITLE_CHARACTERS_MAX: usize = 120;
 const ROWS_MAX: usize = 40;
 
 impl Run {
     pub fn markdown(&self, finding: &Finding) -> String {
-        let listing = Listing::of(finding);
         let mut facts = vec![
-            format!("- Engine: {}", code(&self.engine.to_string())),
+            format!("- Engine: {}", code(&self.engine.label_with_version())),
             format!("- Symptom: {}", symptom(finding.kind)),
         ];
-        facts.extend((!finding.features.is_empty()).then(|| format!("- Uses: {}", code(&finding.features.join(", ")))));
+        if !finding.features.is_empty() {
+            facts.push(format!("- Uses: {}", code(&finding.features.join(", "))));
+        }
         if finding.confirmed == Some(false) {
             facts.push("- Not confirmed: the script did not fail again from an empty database".into());
         }
-        let title = format!("# {}", prose(&cut(finding.title(), TITLE_CHARACTERS_MAX)));
+        let title = format!("# {}", prose(&cut(&finding.title, TITLE_CHARACTERS_MAX)));
         let parts = [
             vec![title, facts.join("\n")],
-            reproduction(&listing),
-            expected(finding, &listing, self.rule_text(&finding.rule)),
+            reproduction(&finding.steps),
+            expected(finding, self.rule_text(&finding.rule)),
             actual(finding),
             with_mvcheck(finding),
         ];
@@ -41,13 +43,13 @@ fn symptom(kind: Kind) -> &'static str {
     }
 }
 
-fn reproduction(listing: &Listing) -> Vec<String> {
-    let sql = listing.lines.iter().map(Line::text).collect::<Vec<_>>().join("\n");
+fn reproduction(steps: &[Step]) -> Vec<String> {
+    let sql = steps.iter().map(Step::text).collect::<Vec<_>>().join("\n");
     let mut advice = vec!["Run this in an empty database. The last step goes wrong."];
-    if listing.lines.iter().any(|line| line.connection.is_some()) {
+    if steps.iter().any(|step| step.connection.is_some()) {
         advice.push("Each name in `/* */` is a connection of its own.");
     }
-    if listing.lines.iter().any(|line| line.sql.is_empty() && !line.remark.is_empty()) {
+    if steps.iter().any(|step| step.sql.is_empty() && !step.remark.is_empty()) {
         advice.push("A line with only a comment is a step that is not SQL.");
     }
     if printable(&sql) != sql {
@@ -56,9 +58,9 @@ fn reproduction(listing: &Listing) -> Vec<String> {
     vec!["## To reproduce".into(), advice.join(" "), fenced("sql", &sql)]
 }
 
-fn expected(finding: &Finding, listing: &Listing, rule: &str) -> Vec<String> {
+fn expected(finding: &Finding, rule: &str) -> Vec<String> {
     let mut parts = vec!["## Expected".into(), format!("Rule {}: {}", code(&finding.rule), prose(rule))];
-    match &listing.right_rows {
+    match &finding.right_rows {
         _ if !finding.expected.is_empty() => parts.push(fenced("text", &finding.expected)),
         Some(rows) if rows.is_empty() => parts.push("The last step returns no rows.".into()),
         Some(rows) => parts.extend(["The last step returns:".into(), fenced("text", &first_rows(rows, ""))]),
@@ -68,8 +70,10 @@ fn expected(finding: &Finding, listing: &Listing, rule: &str) -> Vec<String> {
 }
 
 fn actual(finding: &Finding) -> Vec<String> {
-    let mut parts = vec!["## Actual".into(), fenced("text", finding.line_and_complaint().1)];
-    parts.extend((!finding.actual.is_empty()).then(|| fenced("text", &finding.actual)));
+    let mut parts = vec!["## Actual".into(), fenced("text", &finding.summary)];
+    if !finding.actual.is_empty() {
+        parts.push(fenced("text", &finding.actual));
+    }
     let sides = [("missing", "-", &finding.missing), ("extra", "+", &finding.extra)];
     let (legend, diff): (Vec<String>, Vec<String>) = (sides.iter().filter(|(.., rows)| !rows.is_empty()))
         .map(|(word, mark, rows)| {
@@ -100,7 +104,9 @@ fn with_mvcheck(finding: &Finding) -> Vec<String> {
 
 fn first_rows(rows: &[String], mark: &str) -> String {
     let mut lines: Vec<String> = rows.iter().take(ROWS_MAX).map(|row| format!("{mark}{}", one_line(row))).collect();
-    lines.extend((rows.len() > ROWS_MAX).then(|| format!("… and {} more", rows.len() - ROWS_MAX)));
+    if rows.len() > ROWS_MAX {
+        lines.push(format!("… and {} more", rows.len() - ROWS_MAX));
+    }
     lines.join("\n")
 }
 

@@ -1,22 +1,12 @@
 //! Merging is associative and ignores order: each field is a sum, a union, or the best of a total order.
 
-use std::cmp;
 use std::mem;
 
-use crate::finding::{Finding, Kind};
-use crate::fold::{Grouping, fold};
-use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Rule, Run, Series, Timing, Totals};
+use crate::combine::{Merge, join};
+use crate::grouping::fold;
+use crate::rule::Rule;
+use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
 use crate::view::View;
-
-pub(crate) trait Merge {
-    fn merge(&mut self, other: Self);
-}
-
-impl Merge for u64 {
-    fn merge(&mut self, other: Self) {
-        *self = self.saturating_add(other);
-    }
-}
 
 impl Merge for Totals {
     fn merge(&mut self, other: Self) {
@@ -108,19 +98,6 @@ impl Merge for Reruns {
     }
 }
 
-/// The shortest example wins, and then the lowest seed.
-impl Merge for Finding {
-    fn merge(&mut self, other: Self) {
-        let (count, known) = (self.count.saturating_add(other.count), self.known && other.known);
-        let grouping = self.grouping.max(other.grouping);
-        // A campaign shrinks only the first of a deviation's failures, so no other can win in a shard.
-        let first = |it: &Self| it.seed.filter(|_| (grouping, it.kind) == (Grouping::Rule, Kind::Deviation));
-        let rank = |it: &Self| (it.confirmed == Some(false), first(it), it.features.len(), it.statements, it.seed);
-        let example = |finding| Self { count, known, grouping, ..finding };
-        *self = cmp::min_by(example(mem::take(self)), example(other), |a, b| (rank(a), a).cmp(&(rank(b), b)));
-    }
-}
-
 impl Run {
     /// Adds another run of the same engine.
     pub fn merge(&mut self, other: Self) {
@@ -130,8 +107,8 @@ impl Run {
         self.rewrites.merge(other.rewrites);
         self.reruns.merge(other.reruns);
         self.notes.extend(other.notes);
-        for (name, count) in other.situations {
-            self.situations.entry(name).or_default().merge(count);
+        for (name, count) in other.coverage {
+            self.coverage.entry(name).or_default().merge(count);
         }
         self.series = Series::liveliest([self.series.take(), other.series]);
 
@@ -156,17 +133,4 @@ impl Run {
         join(&mut self.rules, others, |a, b| a.id.cmp(&b.id));
         self.rules.sort_by_key(|rule| rule.section);
     }
-}
-
-/// Sorts both lists into one, merging the items that `order` finds equal.
-pub(crate) fn join<T: Merge + Default>(items: &mut Vec<T>, others: Vec<T>, order: impl Fn(&T, &T) -> cmp::Ordering) {
-    items.extend(others);
-    items.sort_by(&order);
-    items.dedup_by(|later, kept| {
-        let is_repeat = order(later, kept).is_eq();
-        if is_repeat {
-            kept.merge(mem::take(later));
-        }
-        is_repeat
-    });
 }

@@ -1,16 +1,12 @@
 //! The runs of one or more engines, and the one verdict on them.
 
-use serde::{Deserialize, Serialize};
-
+use crate::combine::Merge;
 use crate::digest::Digest;
 use crate::finding::Finding;
-use crate::json::Document;
-use crate::merge::Merge;
 use crate::run::{Run, Timing, Totals};
 use crate::verdict::Verdict;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "Document", try_from = "Document")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     /// Deviations fail the run.
     pub strict: bool,
@@ -38,7 +34,13 @@ impl Report {
 
     pub fn merge(&mut self, other: Self) {
         self.strict |= other.strict;
-        other.runs.into_iter().for_each(|run| self.add(run));
+        for run in other.runs {
+            self.add(run);
+        }
+    }
+
+    pub fn is_of_built_in_engines(&self) -> bool {
+        self.runs.iter().all(|run| run.engine.is_built_in())
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -91,7 +93,9 @@ impl Report {
 
     fn sum<T: Merge + Default>(&self, part: impl Fn(&Run) -> T) -> T {
         let mut sum = T::default();
-        self.runs.iter().for_each(|run| sum.merge(part(run)));
+        for run in &self.runs {
+            sum.merge(part(run));
+        }
         sum
     }
 }

@@ -7,31 +7,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::engine::Engine;
 use crate::finding::Finding;
-use crate::json::seconds;
+use crate::rule::Rule;
+use crate::seconds;
 use crate::shard::Shard;
 use crate::text::{counted, grouped};
 use crate::view::View;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Engine {
-    #[serde(rename = "engine")]
-    pub name: String,
-    #[serde(rename = "engine_version")]
-    pub version: String,
-}
-
-impl Engine {
-    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
-        Self { name: name.into(), version: version.into() }
-    }
-}
-
-impl fmt::Display for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(format!("{} {}", self.name, self.version).trim_end())
-    }
-}
 
 /// The lists may hold repeats in any order: [`Run::merge`] and [`Report::add`](crate::Report::add) combine them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,8 +32,8 @@ pub struct Run {
     pub shards: Vec<Shard>,
     /// It comes from `mvcheck merge`, and so stands for whole campaigns.
     pub is_merged: bool,
-    /// How often each rare situation came about. A count of 0 says that it never did.
-    pub situations: BTreeMap<String, u64>,
+    /// How often each coverage point was reached. A count of 0 says that it never was.
+    pub coverage: BTreeMap<String, u64>,
     pub rewrites: Rewrites,
     pub reruns: Reruns,
     pub inconclusive: Vec<Inconclusive>,
@@ -116,31 +98,6 @@ pub struct Timing {
     pub shrink: Duration,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rule {
-    pub id: String,
-    pub checks: u64,
-    pub status: Status,
-    pub section: u8,
-    pub section_title: String,
-    pub text: String,
-    /// A law binds every engine with the feature. Any other rule is one vendor's.
-    pub law: bool,
-}
-
-/// Where shards disagree, the later variant wins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Status {
-    #[default]
-    Unreached,
-    Unsupported,
-    Pass,
-    Deviates,
-    Fail,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Mutant {
     pub name: String,
@@ -157,7 +114,7 @@ pub struct Mutant {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rewrites {
-    /// Probes sent, and how many of them the engine answered from a view.
+    /// Queries that a view might have answered, and how many of them the engine answered from a view.
     pub asked: u64,
     pub rewritten: u64,
     /// For each of HetuEngine's documented cases that was tried, by number, whether the engine rewrote it.
@@ -166,10 +123,11 @@ pub struct Rewrites {
 
 impl fmt::Display for Rewrites {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let probes = (self.asked > 0).then(|| format!("{} of {} probes", grouped(self.rewritten), grouped(self.asked)));
+        let queries =
+            (self.asked > 0).then(|| format!("{} of {} queries", grouped(self.rewritten), grouped(self.asked)));
         let covered = self.cases.values().filter(|rewritten| **rewritten).count();
         let cases = (!self.cases.is_empty()).then(|| format!("{covered} of {} documented cases", self.cases.len()));
-        f.write_str(&probes.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
+        f.write_str(&queries.into_iter().chain(cases).collect::<Vec<_>>().join(" and "))
     }
 }
 

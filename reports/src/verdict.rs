@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Inconclusive, Rule, Run, Status, Totals};
+use crate::rule::{Rule, Status};
+use crate::run::{Inconclusive, Run, Totals};
 use crate::shard::missing;
 use crate::text::{counted, grouped};
 

@@ -26,7 +26,7 @@ prop_compose! {
     fn any_finding()(
         rule in name(), kind in select(&[Kind::Hang, Kind::Deviation][..]), features in vec(name(), 0..3),
         count in 1..4u64, known: bool, statements in 1..3usize, seed in proptest::option::of(any::<u64>()), script in name(),
-        grouping in select(&[Grouping::Features, Grouping::Trigger, Grouping::Trigger, Grouping::Rule][..]),
+        grouping in select(&[Grouping::Features, Grouping::Conditions, Grouping::Conditions, Grouping::Rule][..]),
     ) -> Finding {
         let special_case_of = (rule != "b").then(|| "b".into());
         Finding { rule, kind, features, count, known, statements, seed, script, grouping, special_case_of, ..Finding::default() }
@@ -49,7 +49,7 @@ prop_compose! {
         maps in (btree_map(name(), 0..3u64, 0..3), btree_set(name(), 0..2), btree_map(0..3u32, any::<bool>(), 0..3)),
         series in proptest::option::of((0..3u64, 0..3usize)),
     ) -> Report {
-        let (time, (rules, findings, flagged), (situations, notes, cases)) = (Duration::from_micros(micros), lists, maps);
+        let (time, (rules, findings, flagged), (coverage, notes, cases)) = (Duration::from_micros(micros), lists, maps);
         let mutant = |(name, caught, scenarios)| Mutant { name, caught, scenarios, time, ..Mutant::default() };
         let view = |(name, is_checked, checks): (String, bool, u64)| {
             let state = if is_checked { ViewState::Judged } else { ViewState::Unchecked };
@@ -69,7 +69,7 @@ prop_compose! {
             rewrites: Rewrites { asked: micros, rewritten: 1, cases },
             reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
             series: series.map(|(seed, length)| Series { seed, samples: vec![Sample::default(); length] }),
-            rules, findings, situations, notes,
+            rules, findings, coverage, notes,
         };
         Report { strict, ..run.into() }
     }
@@ -115,7 +115,7 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
 #[test]
 fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
     let shrunk = |rule: &str, features| Finding {
-        grouping: Grouping::Trigger,
+        grouping: Grouping::Conditions,
         special_case_of: (rule == "special").then(|| "plain".into()),
         ..finding(rule, Kind::WrongResult, features)
     };
@@ -216,9 +216,11 @@ fn hostile_report() -> Report {
         summary: text(),
         missing: vec![text()],
         actual: text(),
-        script: format!("connection c1\nstatement ok\nSELECT '{HOSTILE}'\n"),
+        title: text(),
+        script: text(),
+        steps: vec![Step { connection: Some("c1".into()), sql: format!("SELECT '{HOSTILE}';"), remark: text() }],
         replay: text(),
-        timeline: vec![Event { second: 0, lane: text(), text: text() }],
+        timeline: vec![Event { second: 0, lane: text(), text: text(), ..Event::default() }],
         ..finding(HOSTILE, Kind::Crash, &[HOSTILE])
     };
     Report::from(Run { engine: Engine::new("../..", text()), notes: [text()].into(), ..run_with(vec![finding]) })
@@ -247,7 +249,7 @@ fn text_from_an_engine_stays_text() {
 fn markdown_makes_no_markup_of_an_engines_text() {
     use pulldown_cmark::{Event as Markup, Options, Parser, Tag};
     let mut report = hostile_report();
-    report.runs[0].findings[0].summary = "*a* [b](c) ![d](e) <f> `g` @h #1 https://i.example | j".into();
+    report.runs[0].findings[0].title = "*a* [b](c) ![d](e) <f> `g` @h #1 https://i.example | j".into();
     let (run, finding) = report.findings()[0];
     let (mut headings, mut html) = (0, String::new());
     for markup in Parser::new_ext(&run.markdown(finding), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
@@ -287,7 +289,7 @@ fn junit_is_red_just_when_the_verdict_is_no_pass() {
 #[test]
 fn the_summary_fits_a_screen_however_many_findings_there_are() {
     let long = |number: usize| Finding {
-        script: "statement ok\nINSERT INTO t VALUES (1)\n\n".repeat(300),
+        steps: vec![Step { sql: "INSERT INTO t VALUES (1);".into(), ..Step::default() }; 300],
         extra: vec!["1".into(); 500],
         ..finding(&format!("rule-{}", number % 70), Kind::WrongResult, &[&number.to_string()])
     };
@@ -299,7 +301,7 @@ fn the_summary_fits_a_screen_however_many_findings_there_are() {
 #[test]
 fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
     let numbered = |number: u32| Finding {
-        script: "# note\nstatement ok\nCALL mvcheck.dialect('turso')\n\nquery I\nSELECT * FROM v\n----\n1\n".into(),
+        steps: vec![Step { sql: "SELECT * FROM v;".into(), ..Step::default() }],
         missing: vec!["(1)".into()],
         replay: "mvcheck replay it.slt".into(),
         ..finding("refresh.atomic", Kind::WrongResult, &[&number.to_string()])
@@ -310,6 +312,6 @@ fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
     for part in ["move together", "    SELECT * FROM v;", "- missing  (1)", "mvcheck replay it.slt"] {
         assert_eq!(screen.matches(part).count(), 3, "{screen}");
     }
-    assert!(screen.ends_with("FAIL: 8 findings\n") && !screen.contains("dialect"), "{screen}");
+    assert!(screen.ends_with("FAIL: 8 findings\n"), "{screen}");
     assert!(report.summary(Style { color: true, verbose: false }).contains("\u{1b}[31mFAIL"));
 }

@@ -1,24 +1,22 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
+use mvcheck_model::literal::{Expected, Results, Want, unquote};
 use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
 
-use crate::error::{Cause, Location, ScriptError};
-use crate::expected::{Expected, Want};
-use crate::quote::unquote;
-use crate::results::Results;
-use crate::script::{Entry, Script};
-use crate::text::STATEMENT_BYTES_MAX;
+use crate::error::{Cause, Location, STATEMENT_BYTES_MAX, ScriptError};
+use crate::script::{Entry, Retry, Script, Style};
 
 pub(crate) struct Builder {
     script: Script,
     pub rule: Option<String>,
+    pub style: Style,
 }
 
 impl Builder {
     pub fn new(script: Script) -> Self {
-        Self { script, rule: None }
+        Self { script, rule: None, style: Style::default() }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -35,19 +33,23 @@ impl Builder {
         connection: Connection,
         text: &str,
         expected: Expected,
+        retry: Option<Retry>,
     ) -> Result<(), ScriptError> {
         match self.interpret(text, &expected) {
-            Ok(Some(action)) => self.step(location, Step { connection, action }, expected),
+            Ok(Some(action)) => self.step(location, Step { connection, action }, expected, retry),
             Ok(None) => {}
             Err(cause) => return Err(cause.at(&location)),
         }
         Ok(())
     }
 
-    pub fn step(&mut self, location: Location, step: Step, mut expected: Expected) {
+    pub fn step(&mut self, location: Location, step: Step, mut expected: Expected, retry: Option<Retry>) {
         self.script.needs.extend(implied_needs(&step));
-        expected.want = expected.want.suited_to(&step.action);
-        self.script.entries.push(Entry { location, step, expected, rule: self.rule.clone() });
+        // `statement ok` cannot ask for the reply of a step that does not wait for one.
+        if expected.want == Want::Success && matches!(step.action, Action::Send { .. } | Action::LoseReply(_)) {
+            expected.want = Want::NoFailure;
+        }
+        self.script.entries.push(Entry { location, step, expected, retry, style: self.style, rule: self.rule.clone() });
     }
 
     pub fn finish(mut self) -> Script {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use mvcheck_sql::ParseError;
 use mvcheck_sql::limits::ROWS_MAX;
 
-use crate::text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX};
+pub const FILE_BYTES_MAX: usize = 32 << 20;
+pub const STATEMENT_BYTES_MAX: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -76,7 +77,9 @@ pub enum Cause {
     BadColumnTypes,
     #[error("`{0}` is not nosort, rowsort or valuesort; a label comes after the sort mode")]
     BadSortMode(String),
-    #[error("the results do not fit {0} column(s); put text with spaces in quotes, or tabs between cells")]
+    #[error(
+        "the results do not fit the header, whose column count is {0}; put text with spaces in quotes, or tabs between cells"
+    )]
     BadColumnCount(usize),
     #[error("the results differ from those of the earlier query labelled `{0}`")]
     LabelDisagrees(String),

@@ -1,6 +1,6 @@
 //! Scripts: sqllogictest and plain SQL files in, repros out, and the conformance suites.
 //!
-//! A [`Script`] is a list of steps, each with what is [`Expected`] of it.
+//! A [`Script`] is a list of steps, each with what is expected of it. The oracle compares, and `mvcheck-sim` runs it.
 //! `docs/formats.md` describes the files.
 //!
 //! ```
@@ -15,12 +15,11 @@
 //! ```
 
 mod builder;
-mod cell;
 mod error;
-mod expected;
+mod header;
+mod load;
 mod plain;
 mod port;
-mod quote;
 mod records;
 mod results;
 mod script;
@@ -29,9 +28,9 @@ mod text;
 mod tidy;
 mod write;
 
-pub use error::{Cause, Location, ScriptError};
-pub use expected::{Expected, Mismatch, Retry};
-pub use script::{Entry, Options, Script};
+pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
+pub use load::Options;
+pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};
-pub use text::{FILE_BYTES_MAX, STATEMENT_BYTES_MAX, read_text};
-pub use write::{override_results, write_repro};
+pub use text::read_text;
+pub use write::{listed_rows, override_results, write_repro};

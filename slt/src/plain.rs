@@ -1,11 +1,11 @@
 //! Plain `.sql` files: statements between semicolons, with nothing expected of them.
 
+use mvcheck_model::literal::Expected;
 use mvcheck_sql::tokens::{Cursor, Token, TokenizerError, tokenize};
 use mvcheck_sql::{Connection, Dialect};
 
 use crate::builder::Builder;
 use crate::error::{Cause, Location, ScriptError};
-use crate::expected::Expected;
 use crate::script::Script;
 
 pub(crate) fn read(mut builder: Builder, file: &Location, text: &str) -> Result<Script, ScriptError> {
@@ -14,7 +14,7 @@ pub(crate) fn read(mut builder: Builder, file: &Location, text: &str) -> Result<
     let mut done = 0;
     while let Some(&(line, sql)) = statements.get(done) {
         let before = builder.dialect();
-        builder.statement(file.on(line), Connection::default(), sql, Expected::default())?;
+        builder.statement(file.on(line), Connection::default(), sql, Expected::default(), None)?;
         done += 1;
         // Dialects disagree about where a string ends.
         if builder.dialect() != before {

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use mvcheck_model::literal::Expected;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::{Maintenance, OnConflict, Statement};
 use mvcheck_sql::{Action, Capability, Dialect, Family, Name, Profile, Sql, Type, parse};
 
-use crate::{Entry, Expected, Script};
+use crate::script::{Entry, Script};
 
 impl Script {
     /// `None` unless the script is about laws that bind this engine, and the engine has all else that it needs.
@@ -31,7 +32,7 @@ impl Script {
         let mut port = Port { dialect, has_logs: profile.has(Capability::Logs), keys: [].into() };
         let mut entries = Vec::new();
         for entry in &self.entries {
-            let mut entry = Entry { expected: Expected::default(), ..entry.clone() };
+            let mut entry = Entry { expected: Expected::default(), retry: None, ..entry.clone() };
             if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut entry.step.action {
                 match port.statement(sql.statement.clone()) {
                     Some(statement) => *sql = reread(&statement, dialect)?,

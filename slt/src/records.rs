@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::path::{Path, PathBuf};
 
+use mvcheck_model::literal::{Expected, Layout, Notation, Results, SortMode, Want};
 use mvcheck_sql::limits::SPAN_SECONDS_MAX;
 use mvcheck_sql::{Connection, Control, Seconds, Step};
-use sqllogictest::{Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, SortMode, StatementExpect};
+use sqllogictest::{Condition, ParseErrorKind, QueryExpect, RetryConfig, StatementExpect};
 
 use crate::builder::Builder;
-use crate::cell::{Column, Notation};
-use crate::error::{Cause, Location, ScriptError};
-use crate::expected::{Expected, Retry, Want};
-use crate::results::{Layout, Results};
-use crate::script::Script;
-use crate::text::{FILE_BYTES_MAX, read_text, with_plain_lines};
+use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
+use crate::header::{Letter, sort_mode, wanted_error};
+use crate::results;
+use crate::script::{Retry, Script};
+use crate::text::{read_text, with_plain_lines};
 use crate::tidy::{SPACE_IN_PATH, tidy};
 
-type Record = sqllogictest::Record<Column>;
+type Record = sqllogictest::Record<Letter>;
 
 const INCLUDE_DEPTH_MAX: usize = 16;
 /// Even an empty file counts for this much, so that includes cannot multiply without end.
@@ -42,19 +42,18 @@ const ENGINES: [&str; 14] = [
 ];
 
 pub(crate) fn read(
-    builder: Builder,
+    mut builder: Builder,
     file: &Location,
     text: &str,
     path: Option<&Path>,
     notation: Notation,
     engine: &str,
 ) -> Result<Script, ScriptError> {
+    builder.style.notation = notation;
     let mut reader = Reader {
         builder,
-        notation,
         engine: engine.to_ascii_lowercase(),
         sort: SortMode::NoSort,
-        result_mode: None,
         connections: Connections::default(),
         labelled: BTreeMap::new(),
         including: Vec::new(),
@@ -67,10 +66,8 @@ pub(crate) fn read(
 
 struct Reader {
     builder: Builder,
-    notation: Notation,
     engine: String,
     sort: SortMode,
-    result_mode: Option<ResultMode>,
     connections: Connections,
     labelled: BTreeMap<String, Results>,
     including: Vec<PathBuf>,
@@ -127,7 +124,7 @@ impl Reader {
             Record::Statement { sql, expected, retry, .. } => {
                 let want = match expected {
                     StatementExpect::Ok | StatementExpect::Count(_) => Want::Success,
-                    StatementExpect::Error(error) => Want::error(error),
+                    StatementExpect::Error(error) => wanted_error(error),
                 };
                 self.statement(location, connection, &sql, want, retry)?;
             }
@@ -140,12 +137,12 @@ impl Reader {
             }
             Record::Sleep { duration, .. } => {
                 let step = Step::new(connection, Control::Advance(duration.as_secs_f64().ceil() as Seconds));
-                self.builder.step(location.clone(), step, Expected::default());
+                self.builder.step(location.clone(), step, Expected::default(), None);
             }
             Record::Include { filename, .. } => self.include(location, path, &filename.replace(SPACE_IN_PATH, " "))?,
             Record::Halt { .. } => self.halted = true,
-            Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort,
-            Record::Control(sqllogictest::Control::ResultMode(mode)) => self.result_mode = Some(mode),
+            Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort_mode(sort),
+            Record::Control(sqllogictest::Control::ResultMode(mode)) => self.builder.style.result_mode = Some(mode),
             // A hashed result says so itself.
             Record::HashThreshold { .. } | Record::Control(sqllogictest::Control::Substitution(false)) => {}
             Record::Control(_) => {
@@ -165,18 +162,17 @@ impl Reader {
         retry: Option<RetryConfig>,
     ) -> Result<(), ScriptError> {
         let retry = retry.map(|RetryConfig { attempts, backoff }| Retry { attempts, backoff });
-        let expected =
-            Expected { want, retry, notation: self.notation, result_mode: self.result_mode, ..Expected::default() };
+        let expected = Expected { want, ..Expected::default() };
         let sql: Vec<&str> = sql.lines().filter(|line| !line.starts_with('#')).collect();
         if sql.is_empty() {
             return Err(Cause::MissingSql.at(location));
         }
-        self.builder.statement(location.clone(), connection, &sql.join("\n"), expected)
+        self.builder.statement(location.clone(), connection, &sql.join("\n"), expected, retry)
     }
 
-    fn query_want(&mut self, expected: QueryExpect<Column>) -> Result<Want, Cause> {
+    fn query_want(&mut self, expected: QueryExpect<Letter>) -> Result<Want, Cause> {
         let (columns, sort, label, mut lines) = match expected {
-            QueryExpect::Error(error) => return Ok(Want::error(error)),
+            QueryExpect::Error(error) => return Ok(wanted_error(error)),
             QueryExpect::Results { types, .. } if types.is_empty() => {
                 return Err(Cause::BadColumnTypes);
             }
@@ -185,9 +181,10 @@ impl Reader {
             }
             QueryExpect::Results { types, sort_mode, label, results, .. } => (types, sort_mode, label, results),
         };
-        lines.retain(|line| self.notation == Notation::Classic || !line.starts_with('#'));
-        let layout = Layout { notation: self.notation, columns, sort: sort.unwrap_or(self.sort) };
-        let mut results = layout.read(&lines, self.result_mode)?;
+        let (style, columns) = (self.builder.style, columns.into_iter().map(|Letter(column)| column).collect());
+        lines.retain(|line| style.notation == Notation::Classic || !line.starts_with('#'));
+        let layout = Layout { notation: style.notation, columns, sort: sort.map_or(self.sort, sort_mode) };
+        let mut results = results::read(&layout, &lines, style.result_mode)?;
         if let Some(label) = label {
             let first = self.labelled.entry(label.clone()).or_insert_with(|| results.clone());
             if !lines.is_empty() && *first != results {

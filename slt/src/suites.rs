@@ -2,7 +2,9 @@
 
 use mvcheck_sql::Profile;
 
-use crate::{Options, Script, ScriptError};
+use crate::error::ScriptError;
+use crate::load::Options;
+use crate::script::Script;
 
 /// One file of `suites/`.
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Cause, Location, ScriptError};
-
-pub const FILE_BYTES_MAX: usize = 32 << 20;
-pub const STATEMENT_BYTES_MAX: usize = 4 << 20;
+use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 
 /// Reads a text file of at most [`FILE_BYTES_MAX`], without its byte-order mark. Line endings are kept.
 pub fn read_text(path: &Path) -> Result<String, ScriptError> {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use mvcheck_model::literal::{Column, Expected, Layout, Results, SortMode, Want, is_hidden, quote};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Step, Uncertainty};
-use sqllogictest::{ColumnType, SortMode};
 
-use crate::cell::Column;
 use crate::error::Location;
-use crate::expected::{Expected, UNKNOWN, WAITING, Want};
-use crate::quote::{is_hidden, quote};
-use crate::results::{Layout, Results};
-use crate::script::{Entry, REPRO_FORMAT, REPRO_MARK};
+use crate::header::{UNKNOWN, WAITING};
+use crate::results;
+use crate::script::{Entry, REPRO_FORMAT, REPRO_MARK, Style};
 use crate::text::with_plain_lines;
 use crate::tidy::{SEPARATOR, begins_record, is_dashes};
 
@@ -29,14 +27,14 @@ pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<
             lines.push(format!("connection {}", step.connection));
         }
         let outcome = outcomes.get(index).and_then(Option::as_ref);
-        let claim = outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default()));
+        let claim = outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default(), Style::default()));
         let claim = claim.unwrap_or_else(|| Claim::statement("ok"));
         let mut text = scenario.dialect.print(&step.action);
-        // Typed SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
+        // User-written SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
         if let (Action::Execute(sql), Some(Outcome::Failed(_))) = (&step.action, outcome)
             && sql.user_text.as_ref() == Some(&scenario.dialect.print(&sql.statement))
         {
-            text += " /* as typed */";
+            text += " /* as written */";
         }
         lines.extend([claim.header, protected(text)]);
         lines.extend(claim.results);
@@ -55,7 +53,7 @@ pub fn override_results<'a>(
     let mut claims: BTreeMap<usize, Option<Claim>> = BTreeMap::new();
     for (entry, outcome) in outcomes {
         let disagrees = entry.expected.check_answer(outcome).is_err();
-        let claim = Claim::of(&entry.step, outcome, &entry.expected).filter(|_| disagrees);
+        let claim = Claim::of(&entry.step, outcome, &entry.expected, entry.style).filter(|_| disagrees);
         if *claims.entry(entry.location.line).or_insert_with(|| claim.clone()) != claim {
             return Err(&entry.location);
         }
@@ -91,10 +89,10 @@ struct Claim {
 
 impl Claim {
     /// The record that expects this outcome, in the style of the `old` one. No record expects a crash or a hang.
-    fn of(step: &Step, outcome: &Outcome, old: &Expected) -> Option<Self> {
+    fn of(step: &Step, outcome: &Outcome, old: &Expected, style: Style) -> Option<Self> {
         let is_query = old.has_rows() || matches!(step.statement(), Some(Statement::Select(_)));
         Some(match outcome {
-            Outcome::Done(reply) if is_query || !reply.rows.is_empty() => Self::query(&reply.rows, old),
+            Outcome::Done(reply) if is_query || !reply.rows.is_empty() => Self::query(&reply.rows, old, style),
             Outcome::Done(_) => Self::statement("ok"),
             Outcome::Failed(error) => Self::statement(&format!("error ^{}", error.kind)),
             Outcome::Waiting => Self::statement(&format!("error {WAITING}")),
@@ -107,11 +105,11 @@ impl Claim {
         Self { header: format!("statement {expectation}"), keeps_header: false, results: Vec::new() }
     }
 
-    fn query(rows: &[Row], old: &Expected) -> Self {
+    fn query(rows: &[Row], old: &Expected, style: Style) -> Self {
         let width = rows.first().map(Vec::len);
         let fitted = |sort| {
             let fitting = |index| Column::fitting(rows.iter().filter_map(|row| row.get(index)));
-            Layout { notation: old.notation, columns: (0..width.unwrap_or(1).max(1)).map(fitting).collect(), sort }
+            Layout { notation: style.notation, columns: (0..width.unwrap_or(1).max(1)).map(fitting).collect(), sort }
         };
         let (layout, keeps_header) = match &old.want {
             Want::Rows(layout, _) if width.is_none_or(|width| width == layout.columns.len()) => (layout.clone(), true),
@@ -123,14 +121,9 @@ impl Claim {
             _ => Results::Listed(layout.show(rows)),
         };
 
-        let letters: String = layout.columns.iter().map(Column::to_char).collect();
-        let sort = match layout.sort {
-            SortMode::NoSort => "nosort",
-            SortMode::RowSort => "rowsort",
-            SortMode::ValueSort => "valuesort",
-        };
-        let results = [vec![SEPARATOR.into()], layout.write(&results, old.result_mode)].concat();
-        Self { header: format!("query {letters} {sort}"), keeps_header, results }
+        let letters: String = layout.columns.iter().map(|column| column.to_char()).collect();
+        let results = [vec![SEPARATOR.into()], results::write(&layout, &results, style.result_mode)].concat();
+        Self { header: format!("query {letters} {}", layout.sort), keeps_header, results }
     }
 }
 
@@ -141,4 +134,9 @@ fn protected(sql: String) -> String {
         !is_structure && line == line.trim_end() && !line.contains(|c| c != '\t' && is_hidden(c))
     };
     if sql.split('\n').all(survives) { sql } else { format!("CALL mvcheck.escaped({})", quote(&sql)) }
+}
+
+/// The rows as a repro lists them.
+pub fn listed_rows(rows: &[Row]) -> Vec<String> {
+    Claim::query(rows, &Expected::default(), Style::default()).results.split_off(1)
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use mvcheck_model::literal::Mismatch;
 use mvcheck_slt::*;
 use mvcheck_sql::*;
 
@@ -97,7 +98,7 @@ fn directives_shape_the_script() {
     assert_eq!(script.entries.iter().map(|entry| entry.step.connection.0).collect::<Vec<_>>(), [2, 0, 1]);
 
     let query = &script.entries[1];
-    assert_eq!((query.rule.as_deref(), query.expected.retry.unwrap().attempts), (Some("rewrite.sound"), 3));
+    assert_eq!((query.rule.as_deref(), query.retry.unwrap().attempts), (Some("rewrite.sound"), 3));
     let from = |views_used| Outcome::Done(Reply { views_used, ..Reply::rows(vec![vec![1.into()]]) });
     assert!(query.expected.check(&from(vec!["V".into()])).is_ok() && query.expected.check(&from(vec![])).is_err());
 }

@@ -8,7 +8,7 @@ use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Engine, EngineError};
 
-use crate::findings::kind_of;
+use crate::report::kind_of;
 use crate::workers::Workers;
 
 /// `dialect` is the one that the user chose for scripts that do not name their own.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mvcheck_reports::{Kind, Known, Report};
+use mvcheck_reports::{Kind, Known};
 use mvcheck_sim::GeneratorOptions;
 use mvcheck_sql::Profile;
 
@@ -11,19 +11,10 @@ pub fn read(path: &Path) -> Result<Known, String> {
     Known::parse(&path.to_string_lossy(), &text).map_err(|error| error.to_string())
 }
 
-/// A known defect ends its scenario and hides whatever lies behind it, so scenarios keep clear of its trigger.
+/// A known defect ends its scenario and hides whatever lies behind it, so scenarios avoid its conditions.
 pub fn options_avoiding(known: Option<&Known>, profile: &Profile) -> GeneratorOptions {
     let entries = known.iter().flat_map(|known| &known.entries);
     let hiding = entries.filter(|entry| entry.kind != Kind::Deviation);
     let avoid = hiding.map(|entry| entry.features.iter().cloned().collect()).collect();
     GeneratorOptions { avoid, ..GeneratorOptions::new(profile.clone()) }
-}
-
-/// mvcheck's own engines claim to follow the manuals to the letter, so a deviation fails them.
-pub fn has_no_excuse(report: &Report) -> bool {
-    report.runs.iter().all(|run| is_built_in(&run.engine.name))
-}
-
-pub fn is_built_in(engine: &str) -> bool {
-    ["sqlite", "model"].contains(&engine)
 }

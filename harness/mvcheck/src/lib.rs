@@ -5,25 +5,32 @@
 //!
 //! The `mvcheck` command does the same for servers, and for adapters in other languages.
 
-mod campaign;
+// The command line uses parts of campaigns and scripts that `cargo test` does not.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// The two ways in.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod testing;
+
+// Kinds of work. Each takes scenarios or scripts through the stages, from generating to reporting.
+mod campaign;
 mod confirm;
-mod coverage;
+#[cfg(feature = "sqlite")]
+mod mutants;
+#[cfg(feature = "cli")]
+mod rewrite_cases;
+mod scripts;
+
+// What they are built on.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod engines;
-mod exploration;
-mod findings;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;
-mod ledger;
-#[cfg(feature = "sqlite")]
-mod mutants;
-mod reasons;
-mod scripts;
-mod testing;
-mod views;
+mod report;
 mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;

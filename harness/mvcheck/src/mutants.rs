@@ -9,58 +9,58 @@ use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
 use crate::interrupt;
-use crate::ledger::Ledger;
-use crate::workers::{Metered, Workers};
+use crate::report::Statistics;
+use crate::workers::{Worker, Workers};
 
 /// The same search for each mutant: seed after seed on one core, until the first failure.
-pub struct Hunt {
+pub struct MutantSearch {
     pub generator: GeneratorOptions,
     pub seeds: Range<u64>,
     /// A mutant that lasts this long has survived.
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
-impl Hunt {
+impl MutantSearch {
     /// The workers' engines are the sound ones, on which each repro must pass.
     pub fn run(&self, workers: &mut Workers, mutants: &[Mutant]) -> Run {
-        let (mut ledger, mut lines) = (Ledger::default(), Vec::new());
-        for (mutant, (part, line)) in mutants.iter().zip(workers.map(mutants, |sound, it| self.chase(sound, *it))) {
-            ledger.add(part);
+        let (mut statistics, mut lines) = (Statistics::default(), Vec::new());
+        for (mutant, (part, line)) in mutants.iter().zip(workers.map(mutants, |sound, it| self.find(sound, *it))) {
+            statistics.add(part);
             match line {
                 Ok(line) => lines.push(line),
-                Err(error) => ledger.give_up(format!("the search for {mutant} was given up: {error}")),
+                Err(error) => statistics.give_up(format!("the search for {mutant} was given up: {error}")),
             }
         }
         // A rule that caught a mutant has not passed, and one that did not says nothing.
-        Run { mutants: lines, rules: Vec::new(), ..ledger.into_run(workers.profile()) }
+        Run { mutants: lines, rules: Vec::new(), ..statistics.into_run(workers.profile()) }
     }
 
-    fn chase(&self, sound: &mut Metered, mutant: Mutant) -> (Ledger, Result<reports::Mutant, EngineError>) {
-        let mut ledger = Ledger::default();
+    fn find(&self, sound: &mut Worker, mutant: Mutant) -> (Statistics, Result<reports::Mutant, EngineError>) {
+        let mut statistics = Statistics::default();
         let line = SqliteEngine::new(Some(mutant)).and_then(|mut faulty| {
             let mut line = reports::Mutant { name: mutant.to_string(), ..Default::default() };
-            let Some(failure) = self.search(&mut faulty, &mut ledger, &mut line)? else { return Ok(line) };
+            let Some(failure) = self.search(&mut faulty, &mut statistics, &mut line)? else { return Ok(line) };
             let repro = shrink(&mut faulty, failure, &mut |_| !interrupt::requested())?.failure;
             require_pass(sound, &repro)?;
             let rule = Some(repro.violation.rule.to_string());
             Ok(reports::Mutant { caught: true, rule, statements: Some(repro.events.len()), ..line })
         });
-        (ledger, line)
+        (statistics, line)
     }
 
     fn search(
         &self,
         faulty: &mut SqliteEngine,
-        ledger: &mut Ledger,
+        statistics: &mut Statistics,
         line: &mut reports::Mutant,
     ) -> Result<Option<Failure>, EngineError> {
         let start = Instant::now();
-        for seed in self.seeds.clone().take_while(|_| start.elapsed() < self.patience) {
+        for seed in self.seeds.clone().take_while(|_| start.elapsed() < self.time_limit) {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
             let history = run_simplifying(faulty, &generate(&self.generator, Choices::from_seed(seed)));
-            ledger.count(&history);
+            statistics.count(&history);
             (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
             if let Some(failure) = history.failures.into_iter().next() {
                 return Ok(Some(failure));
@@ -71,7 +71,7 @@ impl Hunt {
 }
 
 /// A failure that needs no mutant is a false alarm or a defect of the engine's own, and no catch.
-fn require_pass(sound: &mut Metered, repro: &Failure) -> Result<(), EngineError> {
+fn require_pass(sound: &mut Worker, repro: &Failure) -> Result<(), EngineError> {
     let history = run(sound, &repro.scenario());
     match history.failures.first() {
         None => history.stopped.map_or(Ok(()), Err),

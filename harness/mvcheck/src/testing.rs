@@ -10,10 +10,9 @@ use mvcheck_reports::{Known, Report, Style, Verdict};
 use mvcheck_slt::Suite;
 use mvcheck_sql::{Engine, EngineError};
 
-use crate::campaign::Campaign;
-use crate::cli::parse_seeds;
+use crate::campaign::{Campaign, parse_seeds};
 use crate::confirm::confirm;
-use crate::ledger::Ledger;
+use crate::report::Statistics;
 use crate::workers::Workers;
 use crate::{known, scripts};
 
@@ -74,11 +73,11 @@ fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Re
     Ok(cases)
 }
 
-fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Ledger, Failed> {
+fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Statistics, Failed> {
     Ok(scripts::run_suites(workers, &[suite])?)
 }
 
-fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Ledger, Failed> {
+fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Statistics, Failed> {
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
     let generator = known::options_avoiding(known, workers.profile());
@@ -90,15 +89,17 @@ fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Ledger, Fail
 /// Does the work on a new engine. Any verdict but a pass fails the case, with the whole report as its message.
 fn judge<E: Engine + Send + 'static>(
     open: fn() -> Result<E, EngineError>,
-    work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Ledger, Failed>,
+    work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Statistics, Failed>,
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
     let mut workers = Workers::open(&|| Ok(Box::new(open()?)), 1)?;
     let mut run = work(&mut workers, known.as_ref())?.into_run(workers.profile());
     confirm(&mut workers, &mut run.findings, None);
     let mut report = Report::from(run);
-    report.strict = known::has_no_excuse(&report);
-    known.iter().for_each(|known| known.mark(&mut report));
+    report.strict = report.is_of_built_in_engines();
+    if let Some(known) = &known {
+        known.mark(&mut report);
+    }
     match report.verdict() {
         Verdict::Pass => Ok(()),
         _ => Err(report.summary(Style { color: false, verbose: true }).into()),

@@ -13,19 +13,19 @@ const STACK_BYTES: usize = 64 << 20;
 pub type Open<'a> = &'a (dyn Fn() -> Result<Box<dyn Engine + Send>, EngineError> + Sync);
 
 /// An engine whose time is measured, and which stops answering when the run is to stop.
-pub struct Metered {
+pub struct Worker {
     engine: Box<dyn Engine + Send>,
     spent: Duration,
     pub stop_at: Option<Instant>,
 }
 
 /// Never empty.
-pub struct Workers(Vec<Metered>);
+pub struct Workers(Vec<Worker>);
 
 impl Workers {
     pub fn open(open: Open, jobs: usize) -> Result<Self, EngineError> {
         let opened = in_parallel(0..jobs.max(1), |_| open());
-        let metered = |engine| Metered { engine, spent: Duration::ZERO, stop_at: None };
+        let metered = |engine| Worker { engine, spent: Duration::ZERO, stop_at: None };
         opened.into_iter().map(|engine| engine.map(metered)).collect::<Result<_, _>>().map(Self)
     }
 
@@ -39,7 +39,7 @@ impl Workers {
     }
 
     /// Runs `work` once on every engine, side by side.
-    pub fn each<T: Send>(&mut self, work: impl Fn(&mut Metered) -> T + Sync) -> Vec<T> {
+    pub fn each<T: Send>(&mut self, work: impl Fn(&mut Worker) -> T + Sync) -> Vec<T> {
         in_parallel(&mut self.0, |engine| {
             let result = work(engine);
             engine.stop_at = None;
@@ -48,7 +48,7 @@ impl Workers {
     }
 
     /// Runs `work` on each item, on whichever engine is free. The results are in the items' order.
-    pub fn map<I: Sync, T: Send>(&mut self, items: &[I], work: impl Fn(&mut Metered, &I) -> T + Sync) -> Vec<T> {
+    pub fn map<I: Sync, T: Send>(&mut self, items: &[I], work: impl Fn(&mut Worker, &I) -> T + Sync) -> Vec<T> {
         let next = AtomicUsize::new(0);
         let results = self.each(|engine| {
             let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -71,7 +71,7 @@ fn in_parallel<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl 
     })
 }
 
-impl Metered {
+impl Worker {
     pub fn must_stop(&self) -> bool {
         interrupt::requested() || self.stop_at.is_some_and(|end| Instant::now() >= end)
     }
@@ -91,7 +91,7 @@ impl Metered {
     }
 }
 
-impl Engine for Metered {
+impl Engine for Worker {
     fn profile(&self) -> &Profile {
         self.engine.profile()
     }

@@ -10,6 +10,7 @@ mod engine;
 mod eval;
 mod halt;
 mod judge;
+pub mod literal;
 pub mod maintenance;
 mod model;
 mod rule;

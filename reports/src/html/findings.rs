@@ -6,7 +6,8 @@ use super::{badge, sql, timeline};
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
-use crate::text::{Listing, counted, cut, one_line};
+use crate::step::Step;
+use crate::text::{counted, cut, one_line};
 
 const TITLE_CHARACTERS_MAX: usize = 160;
 const ROWS_MAX: usize = 50;
@@ -38,7 +39,7 @@ fn heading(report: &Report, run: &Run, finding: &Finding) -> Markup {
                 @if finding.confirmed == Some(false) { " " (badge("unconfirmed")) }
             }
             span.what {
-                b { (cut(finding.title(), TITLE_CHARACTERS_MAX)) }
+                b { (cut(&finding.title, TITLE_CHARACTERS_MAX)) }
                 span.tags { code { (finding.rule) } @for feature in &finding.features { " " span.tag { (feature) } } }
             }
             span.where { b { (report.label(run)) } " " small { (finding.facts().join(" · ")) } }
@@ -47,14 +48,14 @@ fn heading(report: &Report, run: &Run, finding: &Finding) -> Markup {
 }
 
 fn body(run: &Run, finding: &Finding) -> Markup {
-    let (listing, stem) = (Listing::of(finding), finding.file_stem(&run.engine));
+    let stem = finding.file_stem(&run.engine);
     html! {
         // A link to something inside a closed element opens it.
         div.body id=(stem) {
             p.rule-text { b { "The rule: " } (run.rule_text(&finding.rule)) }
             div.evidence {
-                div { h3 { "Script" } (script(&listing)) }
-                div { h3 { "At the last step" } (outcome(finding, &listing)) }
+                div { h3 { "Script" } (script(&finding.steps)) }
+                div { h3 { "At the last step" } (outcome(finding)) }
             }
             @if let Some(timeline) = timeline::timeline(finding) { h3 { "Timeline" } (timeline) }
             h3 {
@@ -67,10 +68,10 @@ fn body(run: &Run, finding: &Finding) -> Markup {
     }
 }
 
-fn script(listing: &Listing) -> Markup {
+fn script(steps: &[Step]) -> Markup {
     html! {
         ol.script {
-            @for line in &listing.lines {
+            @for line in steps {
                 li {
                     @if let Some(name) = &line.connection { span.connection { "/* " (name) " */" } " " }
                     (sql::highlighted(&line.sql))
@@ -81,7 +82,7 @@ fn script(listing: &Listing) -> Markup {
     }
 }
 
-fn outcome(finding: &Finding, listing: &Listing) -> Markup {
+fn outcome(finding: &Finding) -> Markup {
     html! {
         p.complaint { (finding.summary) }
         @if finding.diff().next().is_some() {
@@ -91,7 +92,7 @@ fn outcome(finding: &Finding, listing: &Listing) -> Markup {
             }
         }
         @for (side, text) in finding.sides() { h3 { (side) } pre { (text) } }
-        @if let Some(right) = listing.right_rows.as_ref().filter(|_| finding.expected.is_empty()) {
+        @if let Some(right) = finding.right_rows.as_ref().filter(|_| finding.expected.is_empty()) {
             h3 { "The right answer has " @if right.is_empty() { "no rows" } @else { (counted(right.len(), "row")) } }
             @if !right.is_empty() {
                 pre { (right[..right.len().min(ROWS_MAX)].join("\n")) @if right.len() > ROWS_MAX { "\n…" } }

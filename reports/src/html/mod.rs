@@ -24,7 +24,7 @@ impl Report {
             ("findings", "Findings", findings::findings(self)),
             ("refusals", "Refusals", tables::refusals(self)),
             ("over-time", "Over time", charts::charts(self)),
-            ("situations", "Situations", tables::situations(self)),
+            ("coverage", "Coverage", tables::coverage(self)),
             ("mutants", "Mutants", tables::mutants(self)),
         ];
         let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();

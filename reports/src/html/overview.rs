@@ -3,9 +3,10 @@
 use maud::{Markup, html};
 
 use super::badge;
+use crate::figures::MutantScore;
 use crate::report::Report;
 use crate::run::Run;
-use crate::text::{MutantScore, counted};
+use crate::text::counted;
 
 /// More are folded away.
 const REMARKS_OPEN_MAX: usize = 2;
@@ -22,7 +23,7 @@ fn engine(run: &Run, strict: bool) -> Markup {
     let (wall, engine) = (run.timing.wall.as_secs_f64(), run.timing.engine.as_secs_f64());
     html! {
         div.card.engine {
-            h2 { span { (run.engine.name) " " small { (run.engine.version) } } (badge(run.verdict(strict))) }
+            h2 { span { (run.engine.label()) " " small { (run.engine.version) } } (badge(run.verdict(strict))) }
             @for reason in run.reasons(strict).iter().filter(|reason| reason.fatal) { p.alert { (reason) } }
             dl {
                 @for (name, value) in figures {

@@ -6,7 +6,8 @@ use maud::{Markup, html};
 
 use super::badge;
 use crate::report::Report;
-use crate::run::{Rule, Run, Status};
+use crate::rule::{Rule, Status};
+use crate::run::Run;
 use crate::text::{counted, grouped};
 
 const LEGEND: [(Status, &str); 5] = [

@@ -1,12 +1,13 @@
-//! How thorough the run was: the views that it checked, what the engine refused, the rare situations that it
+//! How thorough the run was: the views that it checked, what the engine refused, the coverage points that it
 //! reached, and the planted faults that it caught.
 
 use maud::{Markup, html};
 
 use super::badge;
+use crate::figures::MutantScore;
 use crate::report::Report;
 use crate::run::{Mutant, Run};
-use crate::text::{MutantScore, grouped};
+use crate::text::grouped;
 
 const REFUSALS_MAX: usize = 10;
 
@@ -48,16 +49,16 @@ pub(super) fn refusals(report: &Report) -> Option<Markup> {
     })
 }
 
-pub(super) fn situations(report: &Report) -> Option<Markup> {
+pub(super) fn coverage(report: &Report) -> Option<Markup> {
     let runs: Vec<&Run> =
-        report.runs.iter().filter(|run| !run.situations.is_empty() && !run.has_only_mutants()).collect();
+        report.runs.iter().filter(|run| !run.coverage.is_empty() && !run.has_only_mutants()).collect();
     (!runs.is_empty()).then(|| html! {
         p.hint { "How often the run got into each state that takes luck or planning to reach." }
         @for run in runs {
             div.card.padded {
                 @if report.runs.len() > 1 { h3 { (run.engine) } }
-                ul.situations {
-                    @for (name, count) in &run.situations {
+                ul.coverage {
+                    @for (name, count) in &run.coverage {
                         li { span { (name) } @if *count == 0 { span.badge.deviates { "never" } } @else { b { (grouped(*count)) } } }
                     }
                 }

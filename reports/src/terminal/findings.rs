@@ -3,8 +3,9 @@
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
+use crate::step::Step;
 use crate::terminal::screen::{COLUMNS, Ink, Screen, width};
-use crate::text::{Listing, counted, cut, one_line};
+use crate::text::{counted, cut, one_line};
 
 const SUMMARY_LINES_MAX: usize = 4;
 const ROWS_MAX: usize = 4;
@@ -16,11 +17,11 @@ impl Screen {
         self.spans(&[
             (ink(finding, strict), &kind(finding)),
             (Ink::Bold, &format!(" {}", finding.rule)),
-            (Ink::Dim, &format!(" on {}{facts}", run.engine.name)),
+            (Ink::Dim, &format!(" on {}{facts}", run.engine.label())),
         ]);
         self.paragraph(Ink::Dim, run.rule_text(&finding.rule));
         self.blank();
-        self.script(&Listing::of(finding));
+        self.script(&finding.steps);
         self.blank();
 
         let mut summary = finding.summary.lines();
@@ -43,8 +44,8 @@ impl Screen {
     }
 
     /// A long script loses its middle: it begins with the tables, and ends with what goes wrong.
-    fn script(&mut self, listing: &Listing) {
-        let texts: Vec<String> = listing.lines.iter().map(|line| line.text().replace('\t', "    ")).collect();
+    fn script(&mut self, steps: &[Step]) {
+        let texts: Vec<String> = steps.iter().map(|step| step.text().replace('\t', "    ")).collect();
         let lines: Vec<&str> = texts.iter().flat_map(|text| text.split('\n')).collect();
         let hidden = lines.len().saturating_sub(self.limit(SCRIPT_LINES_MAX));
         let gap = if hidden > 0 { SCRIPT_LINES_MAX / 3..SCRIPT_LINES_MAX / 3 + hidden + 1 } else { 0..0 };
@@ -70,7 +71,7 @@ impl Screen {
         let [kinds, engines, rules] = [0, 1, 2].map(|column| width(shown.iter().map(|(key, _)| &key[column])));
         for ([kind, engine, rule], members) in shown {
             let about = match members.as_slice() {
-                [only] => format!("{} [{}]", only.title(), only.features.join(", ")).replace(" []", ""),
+                [only] => format!("{} [{}]", only.title, only.features.join(", ")).replace(" []", ""),
                 several => counted(several.len(), "finding"),
             };
             let rest = one_line(&format!("{engine:engines$}{rule:rules$}  {about}"));

@@ -8,10 +8,11 @@ mod views;
 use std::env;
 use std::io::{self, IsTerminal};
 
+use crate::figures::MutantScore;
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
-use crate::text::{MutantScore, counted};
+use crate::text::counted;
 use crate::verdict::Verdict;
 use screen::{Ink, ROWS, Screen};
 
@@ -103,7 +104,7 @@ impl Run {
 impl Screen {
     fn figures(&mut self, run: &Run, is_brief: bool) {
         let time = format!(" in {:.1} s", run.timing.wall.as_secs_f64());
-        self.spans(&[(Ink::Bold, &run.engine.to_string()), (Ink::Plain, &time)]);
+        self.spans(&[(Ink::Bold, &run.engine.label_with_version()), (Ink::Plain, &time)]);
         let mut figures = if run.has_only_mutants() { Vec::new() } else { run.figures() };
         figures.retain(|(name, _)| !is_brief || self.style.verbose || ["checked", "rules"].contains(name));
         if !run.mutants.is_empty() {

@@ -1,8 +1,9 @@
 //! The table of planted faults. It is the point of its command, so it is never cut short.
 
+use crate::figures::MutantScore;
 use crate::run::Run;
 use crate::terminal::screen::{Ink, Screen, width};
-use crate::text::{MutantScore, grouped};
+use crate::text::grouped;
 
 impl Screen {
     /// The hardest come last, where they stay in sight.

@@ -1,7 +1,8 @@
 //! Runs a script. The judge follows every step, and the script's literal results are checked beside it.
 
+use mvcheck_model::literal::Mismatch;
 use mvcheck_model::{Kind, Objection, Rule, Violation};
-use mvcheck_slt::{Entry, Location, Mismatch, Script};
+use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
 
 use super::failure::Failure;
@@ -89,9 +90,8 @@ struct Turn<'a, E> {
 
 impl<E: Engine> Turn<'_, E> {
     fn take(&mut self, compares: bool) -> Result<Outcome, EngineError> {
-        let Entry { step, expected, .. } = self.entry;
-        let mut retries =
-            expected.retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
+        let Entry { step, expected, retry, .. } = self.entry;
+        let mut retries = retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
         let (mut result, mismatch) = loop {
             let result = self.session.step(step)?;
             let mismatch = expected.check(&result.outcome).err().filter(|_| compares);

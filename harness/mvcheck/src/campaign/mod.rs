@@ -1,11 +1,12 @@
 //! A campaign: many seeds on all the workers, and then the shrinking of what failed.
 
+mod bar;
+mod folder;
 mod progress;
+mod run;
 mod search;
 mod seeds;
 mod shrinking;
-mod sitting;
-mod state;
 #[cfg(all(test, feature = "sqlite"))]
 mod tests;
 mod triage;
@@ -17,17 +18,18 @@ use mvcheck_reports::{Finding, Known};
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run_simplifying};
 use mvcheck_sql::{Capability, EngineError, Profile};
 
-use crate::ledger::Ledger;
-use crate::views::SchemaViews;
-use crate::workers::{Metered, Workers};
-pub use seeds::Shard;
-use sitting::Sitting;
-pub use state::{Identity, Saved, State, UNFINISHED};
+use crate::report::Statistics;
+use crate::report::views::SchemaViews;
+use crate::workers::{Worker, Workers};
+pub use folder::{Folder, Identity, Saved, UNFINISHED};
+use run::CampaignRun;
+pub use seeds::{Shard, parse_seeds};
 
 const BUILT_WITHOUT_MADSIM: &str = "this build has no cluster driver; build mvcheck with \
     RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Driver {
     /// Interleaves connections, jobs and faults as the scenario says. It works with every engine.
     #[default]
@@ -46,7 +48,7 @@ impl Driver {
     pub fn check_available(self, profile: &Profile) -> Result<(), String> {
         match self {
             Self::Cluster if !profile.has(Capability::Simulated) => Err(format!(
-                "the cluster driver needs an engine on a simulated clock, such as sqlite; \
+                "the cluster driver needs an engine on a simulated clock, such as the embedded one; \
                  for {}, use `--driver step`",
                 profile.name
             )),
@@ -86,7 +88,7 @@ impl FailFast {
 }
 
 pub struct Ending {
-    pub ledger: Ledger,
+    pub statistics: Statistics,
     /// Otherwise Ctrl-C or the loss of the engine ended it, and there is more to do.
     pub is_finished: bool,
 }
@@ -109,25 +111,25 @@ impl Campaign {
     }
 
     /// Keeps nothing on disk.
-    pub fn run(&self, workers: &mut Workers) -> Ledger {
-        self.resume(workers, None, None).ledger
+    pub fn run(&self, workers: &mut Workers) -> Statistics {
+        self.resume(workers, None, None).statistics
     }
 
-    /// Goes on from what was `saved`, and keeps the `state` up to date.
-    pub fn resume(&self, workers: &mut Workers, state: Option<&State>, saved: Option<Saved>) -> Ending {
-        let sitting = Sitting::new(self, workers.profile().clone(), state, saved);
+    /// Goes on from what was `saved`, and keeps the `folder` up to date.
+    pub fn resume(&self, workers: &mut Workers, folder: Option<&Folder>, saved: Option<Saved>) -> Ending {
+        let run = CampaignRun::new(self, workers.profile().clone(), folder, saved);
         // Only shrinking tells whether a failure is known, so `--fail-fast` may have to search again after it.
         loop {
-            sitting.search(workers);
-            sitting.shrink(workers);
-            if !sitting.was_stopped_in_vain() {
+            run.search(workers);
+            run.shrink(workers);
+            if !run.was_stopped_in_vain() {
                 break;
             }
         }
-        sitting.end()
+        run.end()
     }
 
-    fn history(&self, engine: &mut Metered, seed: u64) -> History {
+    fn history(&self, engine: &mut Worker, seed: u64) -> History {
         let scenario = generate(&self.generator, Choices::from_seed(seed));
         match (self.driver, self.driver.check_available(&self.generator.profile)) {
             (_, Err(why)) => {

@@ -3,6 +3,15 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
+    let bounds = text.split_once("..").and_then(|(start, end)| {
+        Some(start.trim().parse().ok()?..if end.trim().is_empty() { u64::MAX } else { end.trim().parse().ok()? })
+    });
+    bounds
+        .filter(|seeds| !seeds.is_empty())
+        .ok_or_else(|| "expected A..B with A below B, as in 0..1000; B is left out".into())
+}
+
 /// The seeds that leave `index` when divided by `count`, wherever the range starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
@@ -25,7 +34,7 @@ pub(super) struct Seeds {
     /// No seed from its start on has been handed out.
     untouched: Range<u64>,
     running: BTreeSet<u64>,
-    /// Those that were running when an earlier sitting ended.
+    /// Those that were running when an earlier run ended.
     again: BTreeSet<u64>,
 }
 

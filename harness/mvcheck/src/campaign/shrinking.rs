@@ -7,11 +7,11 @@ use mvcheck_sim::{Failure, Features, History, Shrunk, run, shrink};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, EngineError};
 
-use super::sitting::{Phase, Sitting};
-use super::triage::{NOT_FULLY_SHRUNK, Turn};
-use crate::findings::{finding, outline};
+use super::run::{CampaignRun, Phase};
+use super::triage::{Turn, not_fully_shrunk};
 use crate::interrupt;
-use crate::workers::{Metered, Workers};
+use crate::report::{finding, outline};
+use crate::workers::{Worker, Workers};
 
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
 const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
@@ -20,46 +20,46 @@ const OUT_OF_TIME: &str =
     "the time did not allow every failure to be fully shrunk, so another run may group them otherwise";
 const DID_NOT_RECUR: &str = "a failure did not recur when it was run again, and so could not be shrunk";
 
-impl Sitting<'_> {
-    /// A failure that is under way when the time runs out gets a quarter as long again.
+impl CampaignRun<'_> {
+    /// A shrink in progress may overrun the time by 25%.
     pub fn shrink(&self, workers: &mut Workers) {
-        let (start, time, spent) = (Instant::now(), self.campaign.shrink_time, self.standing().shrink_time);
+        let (start, time, spent) = (Instant::now(), self.campaign.shrink_time, self.state().shrink_time);
         let is_within = |limit: Duration| spent + start.elapsed() < limit;
-        self.standing().triage.settle_repeated_deviations();
-        if !self.standing().triage.has_waiting() {
+        self.state().triage.settle_repeated_deviations();
+        if !self.state().triage.has_waiting() {
             return;
         }
         self.watch(Phase::Shrinking, || {
             workers.each(|engine| {
                 while is_within(time) && !engine.must_stop() {
-                    let Some(turn) = self.standing().triage.take() else { return };
+                    let Some(turn) = self.state().triage.take() else { return };
                     let spent_before = engine.time_spent();
                     let ending = self.take_turn(engine, turn, || is_within(time.saturating_add(time / 4)));
-                    let mut standing = self.standing();
-                    standing.engine_time += engine.time_spent() - spent_before;
+                    let mut state = self.state();
+                    state.engine_time += engine.time_spent() - spent_before;
                     if let Err(error) = ending {
-                        standing.has_lost_engine |= matches!(error, EngineError::Unavailable(_));
-                        return standing.cut_short.stopped_by(&error);
+                        state.has_lost_engine |= matches!(error, EngineError::Unavailable(_));
+                        return state.cut_short.stopped_by(&error);
                     }
                 }
             });
         });
-        let mut standing = self.standing();
-        if standing.triage.has_waiting() && !time.is_zero() && !interrupt::requested() {
-            standing.cut_short.notes.insert(OUT_OF_TIME.into());
+        let mut state = self.state();
+        if state.triage.has_waiting() && !time.is_zero() && !interrupt::requested() {
+            state.cut_short.notes.insert(OUT_OF_TIME.into());
         }
     }
 
-    /// After an error the failure stays as it was found, so that a later sitting shrinks it to the same end.
-    fn take_turn(&self, engine: &mut Metered, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
+    /// After an error the failure stays as it was found, so that a later run shrinks it to the same end.
+    fn take_turn(&self, engine: &mut Worker, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
         let Turn { name, finding: found, held } = turn;
         let (seed, statements) = (found.seed, found.statements);
         let failure = match held {
             Some(failure) => Some(failure),
-            None => self.revive(engine, &self.stored(&name).unwrap_or(found))?,
+            None => self.reproduce(engine, &self.stored(&name).unwrap_or(found))?,
         };
         let Some(failure) = failure else {
-            self.standing().cut_short.notes.insert(DID_NOT_RECUR.into());
+            self.state().cut_short.notes.insert(DID_NOT_RECUR.into());
             return Ok(());
         };
 
@@ -69,22 +69,24 @@ impl Sitting<'_> {
             !was_cut
         };
         let Shrunk { failure, is_minimal } = shrink(engine, failure, &mut has_budget)?;
-        let mut shrunk = finding(&failure, failure.features(), seed, &self.profile);
-        shrunk.summary += if is_minimal { "" } else { NOT_FULLY_SHRUNK };
+        let shrunk = finding(&failure, failure.features(), seed, &self.profile);
+        let shrunk = if is_minimal { shrunk } else { not_fully_shrunk(shrunk) };
 
-        let standing = &mut *self.standing();
+        let state = &mut *self.state();
         let has_gained = is_minimal || shrunk.statements < statements;
         if has_gained {
-            standing.triage.file(&name, shrunk);
+            state.triage.file(&name, shrunk);
         }
-        let ledger = if has_gained { &mut standing.ledger } else { &mut standing.cut_short };
-        ledger.notes.extend(was_cut.then(|| OUT_OF_TIME.into()));
+        let statistics = if has_gained { &mut state.statistics } else { &mut state.cut_short };
+        if was_cut {
+            statistics.notes.insert(OUT_OF_TIME.into());
+        }
         Ok(())
     }
 
     /// Brings about a failure of which only the text was kept. Its seed gives the very same one, if the engine is
     /// simulated. Otherwise its repro is run.
-    fn revive(&self, engine: &mut Metered, found: &Finding) -> Result<Option<Failure>, EngineError> {
+    fn reproduce(&self, engine: &mut Worker, found: &Finding) -> Result<Option<Failure>, EngineError> {
         if let Some(seed) = found.seed.filter(|_| self.profile.has(Capability::Simulated)) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
             if let Some(failure) = failures(self.campaign.history(engine, seed))?.into_iter().find(is_same) {

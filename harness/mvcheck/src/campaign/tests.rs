@@ -68,14 +68,15 @@ fn an_engine_that_is_right_but_not_deterministic_does_not_pass() {
     assert_eq!((report.verdict(), report.findings().len(), seeds), (Verdict::Inconclusive, 0, 8), "{summary}");
     assert!(differing > 0 && summary.contains("must be deterministic"), "{summary}");
     assert!(
-        summary.contains(&format!("seed {} went otherwise when it ran again, from step", first_differing.unwrap()))
+        summary
+            .contains(&format!("seed {} gave another result when it ran again, from step", first_differing.unwrap()))
     );
 }
 
 #[test]
 fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
     let mut workers = Workers::open(&|| Ok(Box::new(SqliteEngine::new(None)?)), 1).unwrap();
-    let (campaign, mut once) = (sampled_campaign(&workers), Ledger::default());
+    let (campaign, mut once) = (sampled_campaign(&workers), Statistics::default());
     let twice = campaign.run(&mut workers).into_run(workers.profile());
     for seed in campaign.seeds.clone().step_by(101) {
         let scenario = generate(&campaign.generator, Choices::from_seed(seed));
@@ -87,7 +88,7 @@ fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
 }
 
 #[test]
-fn a_later_sitting_takes_the_seeds_that_were_running_and_then_the_rest() {
+fn a_later_run_takes_the_seeds_that_were_running_and_then_the_rest() {
     let shard = Shard { index: 1, count: 3 };
     let mut first = Seeds::new(shard, 5..20, [].into());
     assert_eq!([(); 3].map(|()| first.take(u64::MAX)), [Some(7), Some(10), Some(13)]);
@@ -104,7 +105,7 @@ fn past_the_limit_failures_are_counted_and_only_a_new_sort_is_kept() {
     let mut triage = Triage::default();
     let mut add = |seed: usize, kind, looks_known| {
         let failure = Finding { kind, count: 1, seed: Some(seed as u64), ..Finding::default() };
-        match triage.stand_in(&seed.to_string(), &failure, looks_known) {
+        match triage.counted_with(&seed.to_string(), &failure, looks_known) {
             Some(other) => triage.count_with(&other, 1),
             None => triage.keep(seed.to_string(), failure, None),
         }
@@ -114,6 +115,6 @@ fn past_the_limit_failures_are_counted_and_only_a_new_sort_is_kept() {
     assert_eq!(kept, Some(KEPT_MAX / 2), "known defects leave room for others");
     assert_eq!((KEPT_MAX..2 * KEPT_MAX).map(|seed| add(seed, Kind::Error, false)).max(), Some(KEPT_MAX));
     assert_eq!(add(2 * KEPT_MAX, Kind::Crash, false), KEPT_MAX + 1);
-    let counts: Vec<_> = triage.lines(|_| None).iter().map(|line| line.count).collect();
+    let counts: Vec<_> = triage.findings(|_| None).iter().map(|line| line.count).collect();
     assert_eq!(counts, [2 * KEPT_MAX as u64, 1]);
 }

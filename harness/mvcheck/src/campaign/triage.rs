@@ -1,7 +1,7 @@
-//! The failures that a campaign keeps, the order in which they are shrunk, and the lines that they end as.
+//! The failures that a campaign keeps, the order in which they are shrunk, and the findings that they end as.
 //!
-//! Shrinking on a server is slow, so a failure that contains a trigger already found waits until those that contain
-//! none have had their turn. If its turn never comes, it is counted with that trigger.
+//! Shrinking on a server is slow, so a failure that has the conditions of a shrunk finding waits until the others have
+//! had their turn. If its turn never comes, it is counted with that finding. `reports/src/grouping.rs` has the rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -17,8 +17,6 @@ const HELD_STEPS_MAX: usize = 20_000;
 /// How many of the kept failures one that is not kept is compared with.
 const COMPARED_MAX: usize = 50;
 
-pub(super) const NOT_FULLY_SHRUNK: &str = " (not fully shrunk)";
-
 #[derive(Default)]
 pub(super) struct Triage {
     /// By name. A seed that runs again after a kill gives its failures the same names, and so they count once.
@@ -26,7 +24,7 @@ pub(super) struct Triage {
     kept_steps: usize,
     held_steps: usize,
     /// What the shrunk cases came to.
-    lines: Vec<Finding>,
+    findings: Vec<Finding>,
 }
 
 struct Case {
@@ -55,8 +53,15 @@ pub(super) struct Turn {
 
 /// What is left in memory of a finding that is on disk.
 pub(super) fn outline_of(finding: Finding) -> Finding {
-    let (script, timeline, missing, extra) = Default::default();
-    Finding { script, timeline, missing, extra, ..finding }
+    let (script, steps, right_rows, timeline, missing, extra) = Default::default();
+    Finding { script, steps, right_rows, timeline, missing, extra, ..finding }
+}
+
+pub(super) fn not_fully_shrunk(mut finding: Finding) -> Finding {
+    for text in [&mut finding.title, &mut finding.summary].into_iter().filter(|text| !text.is_empty()) {
+        text.push_str(" (not fully shrunk)");
+    }
+    finding
 }
 
 fn is_alike(a: &Finding, b: &Finding) -> bool {
@@ -64,8 +69,8 @@ fn is_alike(a: &Finding, b: &Finding) -> bool {
 }
 
 impl Triage {
-    pub fn with_lines(lines: Vec<Finding>) -> Self {
-        Self { lines, ..Self::default() }
+    pub fn with_findings(findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::default() }
     }
 
     pub fn restore(&mut self, name: String, finding: Finding, is_shrunk: bool) {
@@ -83,7 +88,7 @@ impl Triage {
 
     /// The kept failure that this one should be counted with, if it is not to be kept itself. One that looks like a
     /// known defect gets half the room, so that those cannot crowd out a new one.
-    pub fn stand_in(&self, name: &str, failure: &Finding, looks_known: bool) -> Option<String> {
+    pub fn counted_with(&self, name: &str, failure: &Finding, looks_known: bool) -> Option<String> {
         let share = if looks_known { 2 } else { 1 };
         let is_full = self.cases.len() * share >= KEPT_MAX || self.kept_steps * share >= KEPT_STEPS_MAX;
         let mut alike = self.at(Stage::Waiting).filter(|(_, other)| is_alike(failure, other));
@@ -130,17 +135,17 @@ impl Triage {
         });
     }
 
-    /// The failure most likely to be something new: unexplained, unlike those in hand, and with the least in it.
+    /// The failure most likely to be something new: unexplained, unlike those being shrunk, and with the least in it.
     pub fn take(&mut self) -> Option<Turn> {
-        let in_hand: BTreeSet<&str> = self.at(Stage::Taken).map(|(_, it)| it.rule.as_str()).collect();
+        let in_progress: BTreeSet<&str> = self.at(Stage::Taken).map(|(_, it)| it.rule.as_str()).collect();
         let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
-        self.at(Stage::Shrunk)
-            .chain(self.at(Stage::Taken))
-            .for_each(|(_, it)| *turns.entry(&it.rule).or_default() += 1);
+        for (_, failure) in self.at(Stage::Shrunk).chain(self.at(Stage::Taken)) {
+            *turns.entry(&failure.rule).or_default() += 1;
+        }
         let rank = |failure: &Finding| {
-            let explanations = self.lines.iter().filter(|line| line.explains(failure)).take(3).count();
+            let explanations = self.findings.iter().filter(|finding| finding.explains(failure)).take(3).count();
             let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
-            (explanations, turns, in_hand.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
+            (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
         let name = self.at(Stage::Waiting).min_by_key(|(_, failure)| rank(failure))?.0.clone();
         let case = self.cases.get_mut(&name)?;
@@ -151,33 +156,36 @@ impl Triage {
     pub fn file(&mut self, name: &str, shrunk: Finding) {
         let Some(case) = self.cases.get_mut(name) else { return };
         case.stage = Stage::Shrunk;
-        let grouping = if shrunk.kind == Kind::Deviation { Grouping::Rule } else { Grouping::Trigger };
-        self.lines.push(Finding { count: case.finding.count, grouping, ..shrunk });
-        self.lines = fold(mem::take(&mut self.lines));
+        let grouping = if shrunk.kind == Kind::Deviation { Grouping::Rule } else { Grouping::Conditions };
+        self.findings.push(Finding { count: case.finding.count, grouping, ..shrunk });
+        self.findings = fold(mem::take(&mut self.findings));
     }
 
-    /// Failures that were never shrunk and contain no trigger get a line for each rule. `whole` reads one from disk.
-    pub fn lines(&self, whole: impl Fn(&str) -> Option<Finding>) -> Vec<Finding> {
+    /// Failures that were never shrunk and that no finding explains get one for each rule. `whole` reads one from disk.
+    pub fn findings(&self, whole: impl Fn(&str) -> Option<Finding>) -> Vec<Finding> {
         let mut unshrunk: Vec<_> = self.unshrunk().collect();
         unshrunk.sort_by_key(|(_, it)| (it.features.len(), it.statements, it.seed));
-        let mut lines = self.lines.clone();
+        let mut findings = self.findings.clone();
         for (name, failure) in unshrunk {
-            let is_catch_all = |line: &Finding| line.grouping == Grouping::Rule && is_alike(line, failure);
-            let fitting = lines.iter_mut().filter(|line| line.explains(failure) || is_catch_all(line));
-            match fitting.max_by_key(|line| (line.grouping == Grouping::Trigger, line.features.len())) {
-                Some(line) => line.count = line.count.saturating_add(failure.count),
+            let is_catch_all = |finding: &Finding| finding.grouping == Grouping::Rule && is_alike(finding, failure);
+            let fitting = findings.iter_mut().filter(|finding| finding.explains(failure) || is_catch_all(finding));
+            match fitting.max_by_key(|finding| (finding.grouping == Grouping::Conditions, finding.features.len())) {
+                Some(finding) => finding.count = finding.count.saturating_add(failure.count),
                 None => {
                     let found = whole(name).unwrap_or_else(|| failure.clone());
-                    let summary = found.summary.clone() + NOT_FULLY_SHRUNK;
-                    lines.push(Finding { count: failure.count, summary, grouping: Grouping::Rule, ..found });
+                    findings.push(not_fully_shrunk(Finding {
+                        count: failure.count,
+                        grouping: Grouping::Rule,
+                        ..found
+                    }));
                 }
             }
         }
-        lines
+        findings
     }
 
-    pub fn shrunk_lines(&self) -> &[Finding] {
-        &self.lines
+    pub fn shrunk_findings(&self) -> &[Finding] {
+        &self.findings
     }
 
     pub fn shrunk_names(&self) -> BTreeSet<String> {
@@ -198,7 +206,7 @@ impl Triage {
     }
 
     pub fn failures(&self) -> u64 {
-        self.unshrunk().map(|(_, it)| it).chain(&self.lines).fold(0, |sum, it| sum.saturating_add(it.count))
+        self.unshrunk().map(|(_, it)| it).chain(&self.findings).fold(0, |sum, it| sum.saturating_add(it.count))
     }
 
     pub fn broken_rules(&self) -> BTreeSet<&str> {

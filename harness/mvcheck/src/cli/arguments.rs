@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use mvcheck_sql::Dialect;
 
 use super::examples;
-use crate::campaign::{Driver, Shard};
+use crate::campaign::{Driver, Shard, parse_seeds};
 
 pub const DEADLINE_DEFAULT: &str = "30s";
 
@@ -73,7 +73,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://…
+    /// sqlite (the embedded engine), model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://…
     // Read as text: clap's message for a bad value would repeat any password in it.
     #[arg(long, global = true, default_value = "sqlite")]
     pub engine: String,
@@ -86,7 +86,7 @@ pub struct Common {
     /// Fail on deviations from a vendor's manual too
     #[arg(long, global = true)]
     pub strict: bool,
-    /// The dialect for sqlite and model [default: oceanbase, and sqlite for .test files]
+    /// The dialect for the embedded engine and the model [default: oceanbase, and sqlite for .test files]
     #[arg(long, global = true, value_parser = dialect)]
     pub dialect: Option<Dialect>,
     /// Plant a fault in the embedded engine
@@ -152,15 +152,6 @@ pub struct Mutants {
 fn dialect(text: &str) -> Result<Dialect, String> {
     let names: Vec<String> = <Dialect as strum::VariantArray>::VARIANTS.iter().map(ToString::to_string).collect();
     text.parse().map_err(|_| format!("the dialects are {}", names.join(", ")))
-}
-
-pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
-    let bounds = text.split_once("..").and_then(|(start, end)| {
-        Some(start.trim().parse().ok()?..if end.trim().is_empty() { u64::MAX } else { end.trim().parse().ok()? })
-    });
-    bounds
-        .filter(|seeds| !seeds.is_empty())
-        .ok_or_else(|| "expected A..B with A below B, as in 0..1000; B is left out".into())
 }
 
 fn shard(text: &str) -> Result<Shard, String> {

@@ -11,9 +11,9 @@ use mvcheck_sql::{Capability, Dialect, Profile};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
 use crate::confirm::confirm;
-use crate::ledger::Ledger;
+use crate::report::Statistics;
 use crate::workers::Workers;
-use crate::{coverage, interrupt, known, scripts};
+use crate::{interrupt, known, rewrite_cases, scripts};
 
 /// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
 const CHECK_SEEDS: u64 = 400;
@@ -22,13 +22,13 @@ const CHECK_DURATION: Duration = Duration::from_secs(60);
 impl Context {
     pub(super) fn check(&self) -> Result<Verdict, Stop> {
         self.with_engines(usize::MAX, |workers| {
-            let mut ledger = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
-            ledger.add(coverage::measure(workers).map_err(bad_usage)?);
+            let mut statistics = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
+            statistics.add(rewrite_cases::measure(workers).map_err(bad_usage)?);
             let mut campaign = Campaign::new(self.generator(workers.profile())?, 0..CHECK_SEEDS);
             campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
-            ledger.add(campaign.run(workers));
-            Ok(ledger)
+            statistics.add(campaign.run(workers));
+            Ok(statistics)
         })
     }
 
@@ -72,8 +72,8 @@ impl Context {
 
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
         let (generator, seeds) = (self.generator(workers.profile())?, arguments.seeds.clone());
-        let mut run =
-            crate::mutants::Hunt { generator, seeds, patience: arguments.duration }.run(&mut workers, &mutants);
+        let mut run = crate::mutants::MutantSearch { generator, seeds, time_limit: arguments.duration }
+            .run(&mut workers, &mutants);
         run.timing.wall = start.elapsed();
         self.publish(Report::from(run))
     }
@@ -106,16 +106,16 @@ impl Context {
     pub(super) fn with_engines(
         &self,
         jobs_max: usize,
-        work: impl FnOnce(&mut Workers) -> Result<Ledger, Stop>,
+        work: impl FnOnce(&mut Workers) -> Result<Statistics, Stop>,
     ) -> Result<Verdict, Stop> {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
-        let ledger = work(&mut workers)?;
-        let mut run = ledger.into_run(workers.profile());
+        let statistics = work(&mut workers)?;
+        let mut run = statistics.into_run(workers.profile());
         confirm(&mut workers, &mut run.findings, self.common.dialect);
         if interrupt::requested() {
             run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));
         }
-        // A resumed campaign brings the time of its earlier sittings.
+        // A resumed campaign brings the time of its earlier runs.
         run.timing.wall += start.elapsed();
         run.timing.engine += workers.engine_time();
         drop(workers);

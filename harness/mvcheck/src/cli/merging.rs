@@ -7,8 +7,7 @@ use mvcheck_reports::{Inconclusive, Kind, Report, Run, Verdict};
 
 use super::output::{NOT_SEEN, quoted, replay_options};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Saved, State, UNFINISHED};
-use crate::known;
+use crate::campaign::{Folder, Saved, UNFINISHED};
 
 impl Context {
     pub(super) fn merge(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
@@ -28,7 +27,7 @@ impl Context {
             }
             // Strictness that is only the embedded engine's own must not reach the others, unless it is what failed.
             let has_deviation = report.findings().iter().any(|(_, it)| it.kind == Kind::Deviation && !it.known);
-            report.strict &= has_deviation || !known::has_no_excuse(&report);
+            report.strict &= has_deviation || !report.is_of_built_in_engines();
             for run in &report.runs {
                 let earlier = merged.runs.iter().find(|earlier| earlier.engine == run.engine);
                 seen.extend(earlier.into_iter().flat_map(|earlier| seen_by_one(earlier, run)));
@@ -44,7 +43,7 @@ impl Context {
     }
 
     fn read(&self, path: &Path) -> Result<Report, Stop> {
-        let inside = State::folder_in(path);
+        let inside = Folder::path_in(path);
         let folder = if Saved::is_in(&inside) && !path.join("report.json").exists() { &inside } else { path };
         if !Saved::is_in(folder) {
             let mut report = Report::read(path).map_err(bad_usage)?;
@@ -60,7 +59,9 @@ impl Context {
             replay_options(&valued, saved.identity.contains_key("--allow-global"))
         });
         let mut report = saved.into_report();
-        report.runs.iter_mut().for_each(|run| self.add_replay_commands(run, &options));
+        for run in &mut report.runs {
+            self.add_replay_commands(run, &options);
+        }
         Ok(report)
     }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod examples;
+mod explore;
 mod merging;
 mod output;
 mod simulation;
@@ -14,7 +15,6 @@ use mvcheck_reports::{Known, Report, Verdict};
 
 use crate::engines::{EngineOptions, EngineSpec, install};
 use crate::{interrupt, known};
-pub(crate) use arguments::parse_seeds;
 use arguments::{Arguments, Command, Common};
 
 const BAD_USAGE: u8 = 2;
@@ -62,7 +62,9 @@ pub fn main() -> ExitCode {
 impl Context {
     fn new(common: Common, command: &Command) -> Result<Self, Stop> {
         let engine: EngineSpec = common.engine.parse().map_err(bad_usage)?;
-        common.mutant.iter().try_for_each(|mutant| check_mutant(mutant, &engine))?;
+        if let Some(mutant) = &common.mutant {
+            check_mutant(mutant, &engine)?;
+        }
         let known = common.known.as_deref().map(known::read).transpose().map_err(bad_usage)?;
         let options = EngineOptions {
             mutant: common.mutant.clone(),
@@ -87,7 +89,7 @@ impl Context {
             Command::Mutants(mutants) => return self.mutants(&mutants),
             Command::Merge { reports } => return self.merge(&reports),
             Command::Explore => {
-                let (text, verdict) = crate::exploration::run();
+                let (text, verdict) = explore::run();
                 output::print(&text)?;
                 return Ok(verdict);
             }
@@ -111,7 +113,7 @@ impl Context {
 
 fn check_mutant(name: &str, engine: &EngineSpec) -> Result<(), Stop> {
     if *engine != EngineSpec::Sqlite {
-        return Err(bad_usage("only `--engine sqlite` has mutants"));
+        return Err(bad_usage("only the embedded engine has mutants"));
     }
     #[cfg(feature = "sqlite")]
     if name.parse::<mvcheck_sqlite::Mutant>().is_err() {

@@ -11,7 +11,7 @@ use strum::VariantArray;
 use super::arguments::DEADLINE_DEFAULT;
 use super::{Context, Stop, bad_usage};
 use crate::engines::{EngineSpec, mask_passwords};
-use crate::known;
+use crate::report::upgrade;
 
 const OUT_DEFAULT: &str = "mvcheck-out";
 pub(super) const NOT_SEEN: &str = "known and not seen in this run";
@@ -68,7 +68,7 @@ impl Context {
             let repro = self.out().join(finding.repro(&run.engine)).to_string_lossy().into_owned();
             let mut words = vec!["mvcheck", "replay", finding.replay_file.as_ref().unwrap_or(&repro)];
             words.extend(options.iter().map(String::as_str));
-            if finding.kind == Kind::Deviation && !known::is_built_in(&run.engine.name) {
+            if finding.kind == Kind::Deviation && !run.engine.is_built_in() {
                 words.push("--strict");
             }
             finding.replay = quoted(words);
@@ -76,15 +76,20 @@ impl Context {
     }
 
     pub(super) fn publish(&self, mut report: Report) -> Result<Verdict, Stop> {
-        report.strict |= self.common.strict || known::has_no_excuse(&report);
+        upgrade(&mut report);
+        report.strict |= self.common.strict || report.is_of_built_in_engines();
         if let Some(known) = &self.known {
             known.mark(&mut report);
             let note = |entry: &mvcheck_reports::KnownFinding| {
                 format!("{NOT_SEEN}: {} {} {}", entry.rule, entry.kind, entry.features.join(" "))
             };
             let unseen: Vec<String> = known.unseen(&report).into_iter().map(note).collect();
-            report.runs.iter_mut().for_each(|run| run.notes.retain(|note| !note.starts_with(NOT_SEEN)));
-            report.runs.iter_mut().take(1).for_each(|run| run.notes.extend(unseen.clone()));
+            for run in &mut report.runs {
+                run.notes.retain(|note| !note.starts_with(NOT_SEEN));
+            }
+            if let Some(first) = report.runs.first_mut() {
+                first.notes.extend(unseen);
+            }
         }
         self.allow_unchecked(&mut report);
         // The report is written even if the summary cannot be.

@@ -12,10 +12,9 @@ use mvcheck_sql::{Dialect, Profile};
 use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Campaign, Ending, FailFast, Identity, Saved, Shard, State};
-use crate::known;
-use crate::ledger::engine_of;
-use crate::views::SchemaViews;
+use crate::campaign::{Campaign, Ending, FailFast, Folder, Identity, Saved, Shard};
+use crate::report::engine_of;
+use crate::report::views::SchemaViews;
 
 const SEEDS: u64 = 1000;
 const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
@@ -43,20 +42,20 @@ impl Context {
             let shared =
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
             campaign.options = Some(shared.collect::<Vec<_>>().join(" "));
-            let (state, saved) = self.open_state(identity)?;
-            let Ending { mut ledger, is_finished } = campaign.resume(workers, state.as_ref(), saved);
-            ended = state.map(|state| (state, is_finished));
+            let (folder, saved) = self.open_folder(identity)?;
+            let Ending { mut statistics, is_finished } = campaign.resume(workers, folder.as_ref(), saved);
+            ended = folder.map(|folder| (folder, is_finished));
             if given.is_some_and(|given| given.schema.has_foreign_keys()) {
-                ledger.notes.insert("foreign keys shaped the rows, and were left out of the tables".into());
+                statistics.notes.insert("foreign keys shaped the rows, and were left out of the tables".into());
             }
-            Ok(ledger)
+            Ok(statistics)
         })?;
         // Only now, since until the report is written the state is all that there is.
         match ended {
             Some((_, false)) if self.common.out.is_some() => {
                 notify("the campaign is unfinished; the same command resumes it")
             }
-            Some((state, _)) => state.remove().unwrap_or_else(notify),
+            Some((folder, _)) => folder.remove().unwrap_or_else(notify),
             None => {}
         }
         if self.common.out.is_none() {
@@ -67,19 +66,19 @@ impl Context {
     }
 
     fn campaign(&self, sim: &Sim, given: Option<&Given>, profile: &Profile) -> Result<Campaign, Stop> {
-        let is_hunting_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
+        let looks_for_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
         let end = match sim.duration {
             Some(_) => u64::MAX,
-            None if is_hunting_mutant => 100 * SEEDS,
+            None if looks_for_mutant => 100 * SEEDS,
             None => SEEDS,
         };
         let mut campaign = Campaign::new(self.generator(profile)?, sim.seeds.clone().unwrap_or(0..end));
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
-        campaign.fail_fast = (sim.fail_fast || is_hunting_mutant).then(|| FailFast {
+        campaign.fail_fast = (sim.fail_fast || looks_for_mutant).then(|| FailFast {
             known: self.known.clone().unwrap_or_default(),
-            strict: self.common.strict || known::is_built_in(&profile.name),
+            strict: self.common.strict || engine_of(profile).is_built_in(),
         });
         let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
@@ -134,37 +133,37 @@ impl Context {
     }
 
     /// The default folder was not asked for, so it stops a run only to protect findings.
-    fn open_state(&self, identity: Identity) -> Result<(Option<State>, Option<Saved>), Stop> {
-        let (is_asked_for, folder) = (self.common.out.is_some(), State::folder_in(self.out()));
-        let state = match State::lock(self.out(), identity.clone(), self.replay_options()) {
-            Ok(state) => Some(state),
+    fn open_folder(&self, identity: Identity) -> Result<(Option<Folder>, Option<Saved>), Stop> {
+        let (is_asked_for, path) = (self.common.out.is_some(), Folder::path_in(self.out()));
+        let folder = match Folder::lock(self.out(), identity.clone(), self.replay_options()) {
+            Ok(folder) => Some(folder),
             Err(error) if is_asked_for => return Err(bad_usage(error)),
             Err(error) => {
                 notify(format!("this run cannot be resumed: {error}"));
                 return Ok((None, None));
             }
         };
-        if !Saved::is_in(&folder) {
-            return Ok((state, None));
+        if !Saved::is_in(&path) {
+            return Ok((folder, None));
         }
-        let (saved, place) = (Saved::read(&folder).map_err(bad_usage)?, folder.display());
+        let (saved, place) = (Saved::read(&path).map_err(bad_usage)?, path.display());
         if saved.identity == identity {
             notify(format!("resuming the campaign in {place}, after {} scenarios", saved.scenarios()));
-            Ok((state, Some(saved)))
+            Ok((folder, Some(saved)))
         } else if is_asked_for || saved.has_findings() {
             Err(bad_usage(format!(
                 "{place} holds another campaign, which is unfinished:\n{}\
                  Run that one's command to resume it, or choose another --out.\n\
                  `{}` reports what it has found, and removing that folder abandons it.",
                 differences(&saved.identity, &identity),
-                quoted(["mvcheck", "merge", &folder.to_string_lossy()]),
+                quoted(["mvcheck", "merge", &path.to_string_lossy()]),
             )))
         } else {
             notify(format!(
                 "dropping the other campaign in {place}, which found nothing in {} scenarios",
                 saved.scenarios()
             ));
-            Ok((state, None))
+            Ok((folder, None))
         }
     }
 }

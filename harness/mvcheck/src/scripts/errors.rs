@@ -8,7 +8,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
 use mvcheck_sql::{ErrorKind, Outcome, Sql, SqlError};
 
-use crate::ledger::Ledger;
+use crate::report::Statistics;
 
 /// The failed statements that the script does not expect to fail, and that are no findings.
 fn unexpected<'a>(
@@ -32,7 +32,7 @@ pub(super) fn first_limit(script: &Script, run: &ScriptResult) -> Option<String>
     Some(format!("{}: this engine cannot run the statement: {}; {advice}", entry.location, error.message))
 }
 
-pub(super) fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult) {
+pub(super) fn record(statistics: &mut Statistics, script: &Script, run: &ScriptResult) {
     let errors: Vec<_> = unexpected(script, run).collect();
     let Some((first, _, first_error)) = errors.first() else { return };
     let has_succeeded = |effect: &Effect| {
@@ -69,12 +69,15 @@ pub(super) fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult) {
     if let Some((entry, why, error)) =
         candidates.find_map(|(entry, sql, error)| Some((entry, why_inconclusive(sql, error)?, error)))
     {
-        ledger.give_up(format!("{}: {why}: {error}; correct the statement, or take it out", entry.location));
+        statistics.give_up(format!("{}: {why}: {error}; correct the statement, or take it out", entry.location));
     } else if has_no_result {
-        ledger.give_up(format!("{}: a statement failed, and no result was compared: {first_error}", first.location));
+        statistics
+            .give_up(format!("{}: a statement failed, and no result was compared: {first_error}", first.location));
     } else {
         let failed = counted(errors.len(), "statement");
-        ledger.notes.insert(format!("{failed} failed with an allowed error, first {}: {first_error}", first.location));
+        statistics
+            .notes
+            .insert(format!("{failed} failed with an allowed error, first {}: {first_error}", first.location));
     }
 }
 

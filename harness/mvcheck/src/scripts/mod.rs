@@ -9,58 +9,62 @@ use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, Profile};
 
-use crate::findings::finding;
-use crate::ledger::Ledger;
-use crate::views;
+use crate::report::Statistics;
+use crate::report::finding;
+use crate::report::views;
 use crate::workers::Workers;
 pub use overriding::override_scripts;
 
 /// Those that the engine can run. The others' rules come out as unsupported or unreached.
-pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Ledger, ScriptError> {
+pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics, ScriptError> {
     let profile = workers.profile().clone();
     let all = suites.iter().map(|suite| Ok((suite, suite.script_for(&profile)?))).collect::<Result<Vec<_>, _>>()?;
     let (runnable, skipped): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|(_, script)| script.unmet_need(&profile).is_none());
 
-    let mut ledger = Ledger::default();
+    let mut statistics = Statistics::default();
     let run = workers.map(&runnable, |engine, (_, script)| run_script(script, engine, LiteralResults::Compare));
     for ((suite, script), run) in runnable.iter().zip(run) {
-        record(&mut ledger, script, &run, &profile, Some(suite));
+        record(&mut statistics, script, &run, &profile, Some(suite));
         if let Some(reason) = errors::first_limit(script, &run) {
-            ledger.give_up(reason);
+            statistics.give_up(reason);
         }
     }
     if !skipped.is_empty() {
-        ledger.notes.insert(format!("{} of {} suites need what the engine lacks", skipped.len(), suites.len()));
+        statistics.notes.insert(format!("{} of {} suites need what the engine lacks", skipped.len(), suites.len()));
     }
-    Ok(ledger)
+    Ok(statistics)
 }
 
 /// A script that the engine cannot run, or whose views go unchecked, makes the run inconclusive.
-pub fn run_scripts(workers: &mut Workers, scripts: &[Script]) -> Ledger {
+pub fn run_scripts(workers: &mut Workers, scripts: &[Script]) -> Statistics {
     run_all(workers, scripts, LiteralResults::Compare).0
 }
 
-fn run_all(workers: &mut Workers, scripts: &[Script], results: LiteralResults) -> (Ledger, Vec<Option<ScriptResult>>) {
+fn run_all(
+    workers: &mut Workers,
+    scripts: &[Script],
+    results: LiteralResults,
+) -> (Statistics, Vec<Option<ScriptResult>>) {
     let profile = workers.profile().clone();
     let run = workers.map(scripts, |engine, script| {
         script.unmet_need(&profile).is_none().then(|| run_script(script, engine, results))
     });
-    let mut ledger = Ledger::default();
+    let mut statistics = Statistics::default();
     for (script, run) in scripts.iter().zip(&run) {
         if let Some(run) = run {
-            record_script(&mut ledger, script, run.clone(), &profile, results);
+            record_script(&mut statistics, script, run.clone(), &profile, results);
         } else {
             let need = script.unmet_need(&profile).unwrap_or_default();
-            ledger.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.name));
+            statistics.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.name));
         }
     }
-    (ledger, run)
+    (statistics, run)
 }
 
 /// Beside its findings, accounts for the script's views and for every statement that did not do its work.
 fn record_script(
-    ledger: &mut Ledger,
+    statistics: &mut Statistics,
     script: &Script,
     mut run: ScriptResult,
     profile: &Profile,
@@ -68,33 +72,33 @@ fn record_script(
 ) {
     let name = &script.name;
     let refusal = run.history.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
-    record(ledger, script, &run, profile, None);
-    ledger.earlier.views.extend(views::of_script(script, &run));
+    record(statistics, script, &run, profile, None);
+    statistics.earlier.views.extend(views::of_script(script, &run));
     if script.entries.is_empty() {
-        ledger.give_up(format!("{name} has no statements"));
+        statistics.give_up(format!("{name} has no statements"));
     } else if let Some(error) = refusal {
         let next = script.entries.get(run.outcomes.len());
         let place = next.map_or_else(|| name.clone(), |entry| entry.location.to_string());
-        ledger.give_up(match error {
+        statistics.give_up(match error {
             EngineError::Unsupported(what) if what.ends_with("--allow-global") => {
                 format!("{place}: a script runs in a scratch database, and mvcheck does not send {what}")
             }
             error => format!("{place}: the script was cut short: {error}"),
         });
     } else if let Some(reason) = errors::first_limit(script, &run) {
-        ledger.give_up(reason);
+        statistics.give_up(reason);
     } else if results == LiteralResults::Compare {
-        errors::record(ledger, script, &run);
+        errors::record(statistics, script, &run);
     }
 }
 
-fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult, profile: &Profile, suite: Option<&Suite>) {
-    ledger.count(&run.history);
+fn record(statistics: &mut Statistics, script: &Script, run: &ScriptResult, profile: &Profile, suite: Option<&Suite>) {
+    statistics.count(&run.history);
     if let (Some(why), Some(place), None) = (&run.history.inconclusive, &run.inconclusive_at, suite) {
-        ledger.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));
+        statistics.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));
     }
     for (event, unjudged) in &run.history.unjudged {
-        ledger.count_unjudged(unjudged, run.locations[*event].to_string());
+        statistics.count_unjudged(unjudged, run.locations[*event].to_string());
     }
     for (failure, (location, basis)) in run.history.failures.iter().zip(&run.sites) {
         // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
@@ -111,7 +115,7 @@ fn record(ledger: &mut Ledger, script: &Script, run: &ScriptResult, profile: &Pr
                 None => finding.replay_file = Some(script.name.clone()),
             }
         }
-        ledger.findings.push(finding);
+        statistics.findings.push(finding);
     }
 }
 

@@ -10,19 +10,19 @@ use mvcheck_sql::Outcome;
 use mvcheck_sql::ast::Statement;
 
 use super::run_all;
-use crate::ledger::Ledger;
+use crate::report::Statistics;
 use crate::workers::Workers;
 
 /// A file is left alone if a script that reads it breaks a law, or has an error that may be mvcheck's own.
-pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Ledger, String> {
-    let (mut ledger, run) = run_all(workers, scripts, LiteralResults::Ignore);
+pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Statistics, String> {
+    let (mut statistics, run) = run_all(workers, scripts, LiteralResults::Ignore);
     // By the real path: replacing a symbolic link would cut it off from its file.
     let mut files: BTreeMap<PathBuf, Vec<(&Entry, &Outcome)>> = BTreeMap::new();
     let mut untouchable = BTreeSet::new();
     for (script, run) in scripts.iter().zip(&run) {
-        let run = run.as_ref().filter(|run| can_be_trusted(script, run, &mut ledger));
+        let run = run.as_ref().filter(|run| can_be_trusted(script, run, &mut statistics));
         if run.is_none() {
-            ledger.notes.insert(format!("{} was left as it is", script.name));
+            statistics.notes.insert(format!("{} was left as it is", script.name));
         }
         for (index, entry) in script.entries.iter().enumerate() {
             let file = &*entry.location.file;
@@ -39,20 +39,20 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Led
             Ok(new) if new.lines().eq(old.lines()) => {}
             Ok(new) => {
                 mvcheck_reports::write_atomically(path, &new).map_err(|error| error.to_string())?;
-                ledger.notes.insert(format!("{name} has new results"));
+                statistics.notes.insert(format!("{name} has new results"));
             }
-            Err(place) => ledger.give_up(format!(
+            Err(place) => statistics.give_up(format!(
                 "{place}: the record ran more than once, with different results, so its file was left as it is"
             )),
         }
     }
-    Ok(ledger)
+    Ok(statistics)
 }
 
 fn can_be_trusted(
     script: &Script,
     ScriptResult { history, outcomes, locations, .. }: &ScriptResult,
-    ledger: &mut Ledger,
+    statistics: &mut Statistics,
 ) -> bool {
     let is_unknown = |entry: &Entry| {
         entry.step.statement() == Some(&Statement::Opaque)
@@ -63,7 +63,7 @@ fn can_be_trusted(
             // That the engine cannot run it has been said already.
             Outcome::Failed(error) if error.is_limit() => return false,
             Outcome::Failed(error) if is_unknown(entry) => {
-                ledger.give_up(format!(
+                statistics.give_up(format!(
                     "{}: mvcheck cannot tell whether the statement should fail, and it did: {error}; if it should, write \
                      `statement error` yourself",
                     entry.location

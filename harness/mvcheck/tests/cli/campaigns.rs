@@ -230,3 +230,19 @@ fn the_embedded_engines_strictness_does_not_reach_another_engine_in_a_merge() {
     sandbox.run("merge clean other.json", PASS);
     sandbox.run("merge clean other.json --strict", FAIL);
 }
+
+#[test]
+fn a_finding_of_the_first_release_is_shown_with_its_title_and_steps() {
+    let sandbox = with_format_1();
+    let old = sandbox.report("old");
+    sandbox.run("merge old/report.json --out new", FAIL).says("CREATE MATERIALIZED VIEW");
+    let new = sandbox.report("new");
+    for (old, new) in findings(&old).iter().zip(findings(&new)) {
+        assert_eq!((&new["title"], &new["script"]), (&old["summary"], &old["script"]));
+        assert_eq!(new["steps"].as_array().unwrap().len(), old["statements"]);
+        let texts = |finding: &Value| {
+            finding["timeline"].as_array().unwrap().iter().map(|it| it["text"].clone()).collect::<Vec<_>>()
+        };
+        assert_eq!(texts(new), texts(old));
+    }
+}

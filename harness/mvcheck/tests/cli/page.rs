@@ -42,9 +42,12 @@ fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
         assert_eq!(browser.evaluate("document.body.innerText.trim().split(/\\s/)[0]"), "FAIL");
         assert_eq!(
             browser.evaluate("all('section > h2').map(it => it.innerText)"),
-            json!(["Rules", "Findings", "Over time", "Situations", "Mutants"])
+            json!(["Rules", "Findings", "Refusals", "Over time", "Coverage", "Mutants"])
         );
-        assert_eq!(browser.evaluate("all('.head .cells span').map(it => it.innerText)"), json!(["model", "sqlite"]));
+        assert_eq!(
+            browser.evaluate("all('.head .cells span').map(it => it.innerText)"),
+            json!(["model", "the embedded engine"])
+        );
         for part in [".timeline .dot", ".diff td", ".plot .line", ".mutants td"] {
             assert_eq!(
                 browser.evaluate(&format!("all('{part}')[0].getBoundingClientRect().width > 0")),
@@ -77,11 +80,12 @@ fn text_from_an_engine_makes_no_element() {
     let (sandbox, mut browser) = (merged_report(), Browser::start());
     let mut report = sandbox.report("all");
     let finding = &mut report["findings"][0];
-    for field in ["summary", "script", "replay", "actual"] {
+    for field in ["title", "summary", "script", "replay", "actual"] {
         finding[field] = HOSTILE.into();
     }
     (finding["features"], finding["extra"]) = (json!([HOSTILE]), json!([HOSTILE]));
-    finding["timeline"][0] = json!({ "second": 0, "lane": HOSTILE, "text": HOSTILE });
+    finding["steps"][0] = json!({ "connection": HOSTILE, "sql": HOSTILE, "remark": HOSTILE });
+    finding["timeline"][0] = json!({ "second": 0, "lane": HOSTILE, "text": HOSTILE, "step": finding["steps"][0] });
     report["mutants"][0]["name"] = HOSTILE.into();
     report["engines"][0]["notes"] = json!([HOSTILE]);
     sandbox.write("hostile.json", &report.to_string());

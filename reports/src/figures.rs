@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use crate::run::{Mutant, Run, Status};
+use crate::rule::Status;
+use crate::run::{Mutant, Run};
 use crate::text::{counted, grouped, span};
 
 const UNREACHED_NAMED_MAX: usize = 2;
@@ -14,7 +15,9 @@ impl Run {
         let totals = self.totals;
         let mut ran =
             vec![counted(totals.scenarios, "scenario"), counted(totals.steps, "step"), counted(totals.views, "view")];
-        ran.extend((totals.simulated_seconds > 0).then(|| format!("{} simulated", span(totals.simulated_seconds))));
+        if totals.simulated_seconds > 0 {
+            ran.push(format!("{} simulated", span(totals.simulated_seconds)));
+        }
         let mut checked =
             format!("{}, {} of them not empty", counted(totals.checks, "result"), grouped(totals.nonempty_checks));
         // A report of format 1 may lack this count, and has no writes then either.
@@ -33,7 +36,7 @@ impl Run {
             ("set aside", share(totals.set_aside, totals.seeds, "scenario").unwrap_or_default()),
             ("refused", refused.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
             ("rules", rules.join(", ")),
-            ("situations", self.situations_reached()),
+            ("coverage", self.coverage_points()),
             ("rewrote", self.rewrites.to_string()),
             ("ran twice", self.reruns.to_string()),
             ("digest", if self.digest.0 > 0 { self.digest.to_string() } else { String::new() }),
@@ -61,15 +64,15 @@ impl Run {
         statuses.into_iter().map(move |status| (status, count(status))).filter(|(_, count)| *count > 0)
     }
 
-    fn situations_reached(&self) -> String {
-        let missed: Vec<&str> = self.situations.iter().filter(|(_, count)| **count == 0).map(|it| &**it.0).collect();
-        let reached = self.situations.len() - missed.len();
+    fn coverage_points(&self) -> String {
+        let missed: Vec<&str> = self.coverage.iter().filter(|(_, count)| **count == 0).map(|it| &**it.0).collect();
+        let points = counted(self.coverage.len() - missed.len(), "point");
         match missed.len() {
-            _ if self.situations.is_empty() => String::new(),
+            _ if self.coverage.is_empty() => String::new(),
             // A run on a server lists only those that it reached, so there is no whole to compare with.
-            0 => format!("{reached} reached"),
-            1..=UNREACHED_NAMED_MAX => format!("{reached} reached, but not {}", missed.join(" or ")),
-            count => format!("{reached} reached, {count} never"),
+            0 => format!("{points} reached"),
+            1..=UNREACHED_NAMED_MAX => format!("{points} reached, but not {}", missed.join(" or ")),
+            count => format!("{points} reached, {count} never"),
         }
     }
 }

@@ -1,28 +1,27 @@
 //! How one value is written in expected results. Results compare as these strings, cell by cell.
 
 use mvcheck_sql::Value;
-use sqllogictest::ColumnType;
 
-use crate::quote::{is_hidden, quote, unquote};
+use super::quote::{is_hidden, quote, unquote};
 
 const NULL: &str = "NULL";
 const EMPTY: &str = "(empty)";
 
-/// A letter of `query IRT`. Stock sqllogictest would take any letter, and so any typing mistake.
+/// A letter of `query IRT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Column {
+pub enum Column {
     Integer,
     Real,
     Text,
     Any,
 }
 
-impl ColumnType for Column {
-    fn from_char(letter: char) -> Option<Self> {
+impl Column {
+    pub fn from_char(letter: char) -> Option<Self> {
         [Self::Integer, Self::Real, Self::Text, Self::Any].into_iter().find(|column| column.to_char() == letter)
     }
 
-    fn to_char(&self) -> char {
+    pub fn to_char(self) -> char {
         match self {
             Self::Integer => 'I',
             Self::Real => 'R',
@@ -30,9 +29,7 @@ impl ColumnType for Column {
             Self::Any => '?',
         }
     }
-}
 
-impl Column {
     pub fn is_numeric(self) -> bool {
         matches!(self, Self::Integer | Self::Real)
     }
@@ -48,7 +45,7 @@ impl Column {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Notation {
+pub enum Notation {
     /// `.slt`: no two different values look alike.
     #[default]
     Exact,

@@ -3,10 +3,13 @@
 use mvcheck_model::{Kind, Rule};
 use mvcheck_reports::{self as reports, Finding};
 use mvcheck_sim::{Failure, Features};
-use mvcheck_sql::{Action, Control, Outcome, Profile, Row};
+use mvcheck_sql::{Profile, Row};
 use strum::VariantArray;
 
-use crate::ledger::engine_of;
+use super::statistics::engine_of;
+use super::steps::{Ending, listing, timeline};
+
+const TIMELINE_EVENTS_MAX: usize = 60;
 
 /// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
 pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &Profile) -> Finding {
@@ -21,11 +24,18 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
         vec![format!("engine: {}", engine_of(profile)), format!("rule: {}", violation.rule), violation.summary.clone()];
     comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
     comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
+    let outcomes = failure.right_outcomes();
+    let endings = outcomes.iter().map(|outcome| outcome.as_ref().and_then(Ending::of));
+    let steps: Vec<_> = failure.events.iter().map(|event| &event.step).zip(endings).collect();
+    let mut timeline =
+        timeline(failure.events.iter().map(|it| (it.second, &it.step, Ending::of(&it.outcome))), failure.dialect);
     Finding {
+        steps: listing(&steps, failure.dialect),
+        right_rows: violation.expected.as_deref().map(mvcheck_slt::listed_rows),
         missing,
         extra,
-        script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &failure.right_outcomes()),
-        timeline: failure.events.iter().rev().take(60).rev().map(|event| timeline_event(event, failure)).collect(),
+        script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &outcomes),
+        timeline: timeline.split_off(timeline.len().saturating_sub(TIMELINE_EVENTS_MAX)),
         ..outline(failure, features, seed)
     }
 }
@@ -42,6 +52,7 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         count: 1,
         statements: failure.events.len(),
         seed,
+        title: failure.violation.summary.lines().next().unwrap_or(rule.id()).into(),
         summary: failure.violation.summary.clone(),
         ..Finding::default()
     }
@@ -56,23 +67,4 @@ pub fn kind_of(kind: Kind) -> reports::Kind {
         Kind::Error => reports::Kind::Error,
         Kind::Deviation => reports::Kind::Deviation,
     }
-}
-
-fn timeline_event(event: &mvcheck_sim::Event, failure: &Failure) -> reports::Event {
-    let lane = match &event.step.action {
-        Action::Control(Control::Job { job, .. }) => job.to_string(),
-        Action::Control(Control::Advance(_) | Control::Jump(_)) => "clock".into(),
-        Action::Control(Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_)) => {
-            event.step.connection.to_string()
-        }
-        Action::Control(_) => "faults".into(),
-        _ => event.step.connection.to_string(),
-    };
-    let ending = match &event.outcome {
-        Outcome::Failed(error) => format!(" → {}", error.kind),
-        Outcome::Unknown(_) => " → unknown".into(),
-        Outcome::Waiting => " → waiting".into(),
-        Outcome::Done(_) => String::new(),
-    };
-    reports::Event { second: event.second, lane, text: failure.dialect.print(&event.step.action) + &ending }
 }

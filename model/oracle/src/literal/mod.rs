@@ -1,42 +1,30 @@
 //! What a script expects of one step, and the comparison with what happened.
 
+mod notation;
+mod quote;
+mod rows;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::time::Duration;
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{Action, ErrorKind, Name, Outcome, Row, SqlError, Uncertainty};
-use sqllogictest::{ExpectedError, ResultMode};
+use mvcheck_sql::{ErrorKind, Name, Outcome, Row, SqlError, Uncertainty};
+use regex::Regex;
 
-use crate::cell::Notation;
-use crate::results::{Layout, Results};
-
-/// Words that stand for an outcome in `statement error …`, which is the one header that stock parsers leave free.
-pub(crate) const WAITING: &str = "waiting";
-pub(crate) const UNKNOWN: &str = "unknown";
-const MAYBE: &str = "maybe";
+pub use notation::{Column, Notation};
+pub use quote::{is_hidden, quote, unquote};
+pub use rows::{Layout, Results, SortMode};
 
 /// The default expects nothing, as in a `.sql` file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
-    pub(crate) want: Want,
-    pub(crate) views_used: Option<BTreeSet<Name>>,
-    pub(crate) refreshed_by: Option<Maintenance>,
-    pub(crate) notation: Notation,
-    pub(crate) result_mode: Option<ResultMode>,
-    /// Run the step again while it mismatches.
-    pub retry: Option<Retry>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Retry {
-    /// The first one included.
-    pub attempts: usize,
-    pub backoff: Duration,
+    pub want: Want,
+    pub views_used: Option<BTreeSet<Name>>,
+    pub refreshed_by: Option<Maintenance>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Want {
+pub enum Want {
     #[default]
     Anything,
     Success,
@@ -46,41 +34,49 @@ pub(crate) enum Want {
     Answer,
     Waiting,
     LostReply,
-    Error(ExpectedError),
+    /// Any failure but an internal error, which a script never means unless it says so.
+    AnyError,
+    Error(ErrorPattern),
     Rows(Layout, Results),
 }
 
+#[derive(Clone, Debug)]
+pub enum ErrorPattern {
+    Regex(Regex),
+    Text(String),
+    Code(String),
+}
+
+impl ErrorPattern {
+    fn matches(&self, error: &SqlError) -> bool {
+        let texts = [error_text(error), error.message.clone()];
+        match self {
+            Self::Regex(regex) => texts.iter().any(|text| regex.is_match(text)),
+            Self::Text(expected) => texts.iter().any(|text| text.trim() == expected.trim()),
+            Self::Code(code) => error.code.as_ref() == Some(code),
+        }
+    }
+}
+
+impl PartialEq for ErrorPattern {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Regex(ours), Self::Regex(theirs)) => ours.as_str() == theirs.as_str(),
+            (Self::Text(ours), Self::Text(theirs)) | (Self::Code(ours), Self::Code(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
+}
+
 impl Want {
-    pub fn error(error: ExpectedError) -> Self {
-        match &error {
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => Self::Waiting,
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => Self::LostReply,
-            ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => Self::Answer,
-            _ => Self::Error(error),
-        }
-    }
-
-    /// `statement ok` cannot ask for the reply of a step that does not wait for one.
-    pub fn suited_to(self, action: &Action) -> Self {
-        match (self, action) {
-            (Self::Success, Action::Send { .. } | Action::LoseReply(_)) => Self::NoFailure,
-            (want, _) => want,
-        }
-    }
-
     fn accepts(&self, outcome: &Outcome) -> bool {
         match (self, outcome) {
             (Self::Anything, _)
             | (Self::Success | Self::NoFailure | Self::Answer, Outcome::Done(_))
             | (Self::Waiting | Self::NoFailure, Outcome::Waiting)
             | (Self::LostReply | Self::NoFailure, Outcome::Unknown(Uncertainty::LostReply)) => true,
-            // An engine's own fault is never the error that a script meant, unless it says so.
-            (Self::Answer | Self::Error(ExpectedError::Empty), Outcome::Failed(error)) => {
-                error.kind != ErrorKind::Internal
-            }
-            (Self::Error(pattern), Outcome::Failed(error)) => {
-                [&error_text(error), &error.message].iter().any(|text| pattern.is_match(text, error.code.as_deref()))
-            }
+            (Self::Answer | Self::AnyError, Outcome::Failed(error)) => error.kind != ErrorKind::Internal,
+            (Self::Error(pattern), Outcome::Failed(error)) => pattern.matches(error),
             _ => false,
         }
     }
@@ -94,11 +90,11 @@ impl fmt::Display for Want {
             Self::Answer => f.write_str("success or a refusal"),
             Self::Waiting => f.write_str("still waiting"),
             Self::LostReply => f.write_str("a lost reply"),
-            Self::Error(ExpectedError::Empty) => f.write_str("an error, other than an internal one"),
-            Self::Error(ExpectedError::Inline(pattern)) => {
+            Self::AnyError => f.write_str("an error, other than an internal one"),
+            Self::Error(ErrorPattern::Regex(pattern)) => {
                 write!(f, "an error that matches {pattern}")
             }
-            Self::Error(ExpectedError::Multiline(text) | ExpectedError::SqlState(text)) => {
+            Self::Error(ErrorPattern::Text(text) | ErrorPattern::Code(text)) => {
                 write!(f, "error {text}")
             }
             Self::Rows(_, results) => f.write_str(&block(&results.lines())),
@@ -148,7 +144,7 @@ impl Expected {
         }
     }
 
-    pub(crate) fn check_answer(&self, outcome: &Outcome) -> Result<(), Mismatch> {
+    pub fn check_answer(&self, outcome: &Outcome) -> Result<(), Mismatch> {
         match (&self.want, outcome) {
             (Want::Rows(layout, results), Outcome::Done(reply)) => check_rows(layout, results, &reply.rows),
             (want, _) if want.accepts(outcome) => Ok(()),
@@ -165,7 +161,7 @@ impl Mismatch {
 
 fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), Mismatch> {
     if let Some(row) = rows.iter().find(|row| row.len() != layout.columns.len()) {
-        let columns = |count: usize| format!("{count} column(s)");
+        let columns = |count: usize| format!("{count} column{}", if count == 1 { "" } else { "s" });
         return Err(Mismatch::between(columns(layout.columns.len()), columns(row.len())));
     }
     let actual = expected.alike(layout.show(rows));

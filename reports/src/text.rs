@@ -1,11 +1,4 @@
-//! The wording that every form of a report shares, and text from an engine or a script made safe to show.
-
-mod figures;
-mod listing;
-mod wording;
-
-pub(crate) use figures::MutantScore;
-pub(crate) use listing::{Line, Listing};
+//! Numbers and times in words, and text from an engine or a script made safe to show.
 
 /// Spells out control characters, and those that reorder text, hide in it or that XML forbids. Newlines and tabs stay.
 pub fn printable(text: &str) -> String {

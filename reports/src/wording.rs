@@ -24,9 +24,14 @@ impl Report {
     }
 
     /// The engine's name, with its version if the report has another.
-    pub(crate) fn label(&self, run: &Run) -> String {
+    pub(crate) fn unique_name(&self, run: &Run) -> String {
         let is_shared = self.runs.iter().filter(|other| other.engine.name == run.engine.name).count() > 1;
         if is_shared { run.engine.to_string() } else { run.engine.name.clone() }
+    }
+
+    /// The same for people.
+    pub(crate) fn label(&self, run: &Run) -> String {
+        self.unique_name(run).replacen(&run.engine.name, run.engine.label(), 1)
     }
 }
 
@@ -34,22 +39,6 @@ impl Finding {
     /// Those that fail the run come first and known ones last. Within that the gravest, and then the shortest.
     pub(crate) fn reading_order(&self, strict: bool) -> impl Ord + use<> {
         (!self.fails(strict), self.known, self.kind != Kind::DataLoss, self.kind, self.statements)
-    }
-
-    /// The summary of a script's finding begins with `file:line: `. This gives that line, and the rest.
-    pub(crate) fn line_and_complaint(&self) -> (Option<usize>, &str) {
-        let located = || {
-            let (place, complaint) = self.summary.split_once(": ")?;
-            let (file, line) = place.rsplit_once(':')?;
-            let is_script = [".slt", ".sql", ".test"].iter().any(|extension| file.ends_with(extension));
-            is_script.then_some((Some(line.parse().ok()?), complaint))
-        };
-        located().unwrap_or((None, &self.summary))
-    }
-
-    /// What went wrong, in a line.
-    pub(crate) fn title(&self) -> &str {
-        self.line_and_complaint().1.lines().next().unwrap_or(&self.rule)
     }
 
     /// How big the repro is, how often the defect was met, and where first.

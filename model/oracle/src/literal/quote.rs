@@ -1,11 +1,11 @@
 //! Quoted text, which is the same in every dialect and always fits on one line: `'it''s\n'`.
 
 /// Whether the character would break a line, or would not show.
-pub(crate) fn is_hidden(character: char) -> bool {
+pub fn is_hidden(character: char) -> bool {
     character.is_control() || character == '\u{feff}' || (character.is_whitespace() && character != ' ')
 }
 
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     let mut quoted = String::from('\'');
     for character in text.chars() {
         match character {
@@ -19,7 +19,7 @@ pub(crate) fn quote(text: &str) -> String {
 }
 
 /// Reads the quoted text at the start of `input`, and gives what follows it.
-pub(crate) fn unquote(input: &str) -> Option<(String, &str)> {
+pub fn unquote(input: &str) -> Option<(String, &str)> {
     let mut rest = input.strip_prefix('\'')?.chars();
     let mut text = String::new();
     loop {

@@ -5,31 +5,31 @@ use mvcheck_sim::{History, run};
 use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
 use mvcheck_sql::{Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query};
 
-use crate::findings::finding;
-use crate::ledger::Ledger;
+use crate::report::Statistics;
+use crate::report::finding;
 use crate::workers::Workers;
 
 /// The judge checks each result too.
-pub fn measure(workers: &mut Workers) -> Result<Ledger, ParseError> {
-    let (profile, mut ledger) = (workers.profile().clone(), Ledger::default());
+pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
+    let (profile, mut statistics) = (workers.profile().clone(), Statistics::default());
     if !profile.has(Capability::Rewrite) {
-        return Ok(ledger);
+        return Ok(statistics);
     }
     let mut cases: Vec<&Case> = CASES.iter().collect();
     cases.sort_by_key(|case| case.view);
     let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
     let scenarios = groups.iter().map(|group| scenario(group, profile.dialect)).collect::<Result<Vec<_>, _>>()?;
     for (group, history) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
-        ledger.count(&history);
+        statistics.count(&history);
         for (_, unjudged) in &history.unjudged {
-            ledger.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));
+            statistics.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));
         }
-        ledger.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&history)));
-        ledger
+        statistics.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&history)));
+        statistics
             .findings
             .extend(history.failures.iter().map(|failure| finding(failure, failure.features(), None, &profile)));
     }
-    Ok(ledger)
+    Ok(statistics)
 }
 
 /// One view, and the query of each case that has it.

@@ -28,7 +28,7 @@ pub const UNFINISHED: &str = "a campaign is unfinished; the command that began i
 pub type Identity = BTreeMap<String, String>;
 
 #[derive(Debug, thiserror::Error)]
-pub enum StateError {
+pub enum FolderError {
     #[error(transparent)]
     Io(#[from] ReportError),
     #[error("another mvcheck is running a campaign in {}: give each its own --out", .0.display())]
@@ -70,7 +70,7 @@ struct CheckpointFile {
 }
 
 /// A campaign's folder, which no other process can take while this lives.
-pub struct State {
+pub struct Folder {
     folder: PathBuf,
     identity: Identity,
     replay_options: Vec<String>,
@@ -87,30 +87,30 @@ pub struct Saved {
     pub(super) triage: Triage,
 }
 
-impl State {
-    pub fn folder_in(out: &Path) -> PathBuf {
+impl Folder {
+    pub fn path_in(out: &Path) -> PathBuf {
         out.join(FOLDER)
     }
 
-    pub fn lock(out: &Path, identity: Identity, replay_options: Vec<String>) -> Result<Self, StateError> {
-        let folder = Self::folder_in(out);
+    pub fn lock(out: &Path, identity: Identity, replay_options: Vec<String>) -> Result<Self, FolderError> {
+        let folder = Self::path_in(out);
         fs::create_dir_all(&folder).map_err(at(&folder))?;
         let path = folder.join(LOCK);
         let lock = File::create(&path).map_err(at(&path))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { folder, identity, replay_options, _lock: lock }),
-            Err(TryLockError::WouldBlock) => Err(StateError::Busy(out.into())),
+            Err(TryLockError::WouldBlock) => Err(FolderError::Busy(out.into())),
             Err(TryLockError::Error(error)) => Err(at(&path)(error)),
         }
     }
 
-    pub(super) fn save(&self, checkpoint: Checkpoint) -> Result<(), StateError> {
+    pub(super) fn save(&self, checkpoint: Checkpoint) -> Result<(), FolderError> {
         let (campaign, replay_options) = (self.identity.clone(), Some(self.replay_options.clone()));
         let file = CheckpointFile { format: FORMAT, campaign, replay_options, checkpoint };
         write_json(&self.folder.join(CHECKPOINT), &file)
     }
 
-    pub(super) fn save_failure(&self, name: &str, finding: &Finding) -> Result<(), StateError> {
+    pub(super) fn save_failure(&self, name: &str, finding: &Finding) -> Result<(), FolderError> {
         write_json(&failure_path(&self.folder, name, "json"), finding)?;
         Ok(write_atomically(&failure_path(&self.folder, name, "slt"), &finding.script)?)
     }
@@ -120,7 +120,7 @@ impl State {
     }
 
     /// The folder goes in one step, or a kill could leave a part that looks like a whole.
-    pub fn remove(self) -> Result<(), StateError> {
+    pub fn remove(self) -> Result<(), FolderError> {
         let discarded = self.folder.with_file_name(DISCARDED);
         let _ = fs::remove_dir_all(&discarded);
         fs::rename(&self.folder, &discarded).map_err(at(&self.folder))?;
@@ -135,7 +135,7 @@ impl Saved {
         folder.join(CHECKPOINT).exists() || folder.join(FAILURES).exists()
     }
 
-    pub fn read(folder: &Path) -> Result<Self, StateError> {
+    pub fn read(folder: &Path) -> Result<Self, FolderError> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u64,
@@ -143,13 +143,13 @@ impl Saved {
         let path = folder.join(CHECKPOINT);
         let CheckpointFile { campaign: identity, replay_options, mut checkpoint, .. } = match read_json(&path)? {
             Versioned { format: FORMAT } => read_json(&path)?,
-            Versioned { format } => return Err(StateError::UnknownFormat { path, found: format }),
+            Versioned { format } => return Err(FolderError::UnknownFormat { path, found: format }),
         };
         let [run] = &mut checkpoint.report.runs[..] else {
-            return Err(StateError::Damaged { path, cause: "its report must have one engine".into() });
+            return Err(FolderError::Damaged { path, cause: "its report must have one engine".into() });
         };
 
-        let mut triage = Triage::with_lines(std::mem::take(&mut run.findings));
+        let mut triage = Triage::with_findings(std::mem::take(&mut run.findings));
         let mut names = failure_names(folder)?;
         names.extend(checkpoint.waiting.keys().chain(&checkpoint.shrunk).cloned());
         for name in names {
@@ -171,10 +171,10 @@ impl Saved {
 
     /// What the campaign had found. It needs no engine and no seed, so any version can give it.
     pub fn into_report(self) -> Report {
-        let mut lines = self.triage.lines(|name| read_failure(&self.folder, name).ok());
+        let mut findings = self.triage.findings(|name| read_failure(&self.folder, name).ok());
         let mut report = Report::default();
         for mut run in self.checkpoint.report.runs {
-            run.findings.append(&mut lines);
+            run.findings.append(&mut findings);
             run.inconclusive.push(Inconclusive::fatal(UNFINISHED));
             report.add(run);
         }
@@ -186,12 +186,12 @@ fn failure_path(folder: &Path, name: &str, extension: &str) -> PathBuf {
     folder.join(FAILURES).join(format!("{name}.{extension}"))
 }
 
-fn read_failure(folder: &Path, name: &str) -> Result<Finding, StateError> {
+fn read_failure(folder: &Path, name: &str) -> Result<Finding, FolderError> {
     read_json(&failure_path(folder, name, "json"))
 }
 
 /// A write that was cut short leaves a hidden file, which is no failure.
-fn failure_names(folder: &Path) -> Result<BTreeSet<String>, StateError> {
+fn failure_names(folder: &Path) -> Result<BTreeSet<String>, FolderError> {
     let (folder, mut names) = (folder.join(FAILURES), BTreeSet::new());
     if folder.exists() {
         for entry in fs::read_dir(&folder).map_err(at(&folder))? {
@@ -203,17 +203,17 @@ fn failure_names(folder: &Path) -> Result<BTreeSet<String>, StateError> {
     Ok(names)
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StateError> {
-    let damaged = |cause: String| StateError::Damaged { path: path.into(), cause };
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
+    let damaged = |cause: String| FolderError::Damaged { path: path.into(), cause };
     let bytes = fs::read(path).map_err(|error| damaged(error.to_string()))?;
     serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))
 }
 
-fn write_json(path: &Path, value: &impl Serialize) -> Result<(), StateError> {
+fn write_json(path: &Path, value: &impl Serialize) -> Result<(), FolderError> {
     let text = serde_json::to_string(value).map_err(|error| at(path)(error.into()))?;
     Ok(write_atomically(path, &(text + "\n"))?)
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> StateError {
+fn at(path: &Path) -> impl Fn(io::Error) -> FolderError {
     |source| ReportError::Io { path: path.into(), source }.into()
 }

@@ -1,4 +1,4 @@
-//! Adds histories up, and turns the sum into a report.
+//! The statistics of a run: adds histories up, and turns the sum into a report's terms.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -11,10 +11,10 @@ use mvcheck_sim::History;
 use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
 
-use crate::reasons::Reasons;
+use super::reasons::Reasons;
 
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct Statistics {
     /// What is already in a report's terms, such as the counts from before the campaign was resumed.
     pub earlier: Run,
     totals: Totals,
@@ -30,21 +30,21 @@ pub struct Ledger {
     pub findings: Vec<Finding>,
     pub notes: BTreeSet<String>,
     pub rewrite_cases: BTreeMap<u32, bool>,
-    /// Whether scenarios were generated, so that a situation which never came up is worth saying.
+    /// Whether scenarios were generated, so that a coverage point which was never reached is worth saying.
     pub has_simulated: bool,
 }
 
-impl Ledger {
+impl Statistics {
     pub fn continuing(mut earlier: Run) -> Self {
         let (reasons, refusals) = (mem::take(&mut earlier.inconclusive), mem::take(&mut earlier.refusals));
-        let mut ledger = Self { reruns: mem::take(&mut earlier.reruns), earlier, ..Self::default() };
+        let mut statistics = Self { reruns: mem::take(&mut earlier.reruns), earlier, ..Self::default() };
         for Inconclusive { reason, count, fatal, first, .. } in reasons {
-            if fatal { &mut ledger.fatal } else { &mut ledger.unjudged }.count(&reason, count, first);
+            if fatal { &mut statistics.fatal } else { &mut statistics.unjudged }.count(&reason, count, first);
         }
         for Refusal { what, reason, count } in refusals {
-            ledger.refusals.entry(what).or_default().count(&reason, count, None);
+            statistics.refusals.entry(what).or_default().count(&reason, count, None);
         }
-        ledger
+        statistics
     }
 
     pub fn scenarios(&self) -> u64 {
@@ -71,7 +71,9 @@ impl Ledger {
             self.refusals.entry(what).or_default().count(&reason, count, None);
         }
         self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });
-        history.stopped.iter().for_each(|error| self.stopped_by(error));
+        if let Some(error) = &history.stopped {
+            self.stopped_by(error);
+        }
     }
 
     /// As [`Self::count`], with what was left unjudged. The names of generated views mean nothing to the reader, so
@@ -171,9 +173,9 @@ impl Ledger {
         let refusals = |(what, reasons): (_, Reasons)| {
             reasons.into_counts().map(move |(reason, count, _)| Refusal { what, reason, count })
         };
-        // Most situations need an engine that can be paused.
+        // Most coverage points need an engine that can be paused.
         let is_reachable = self.has_simulated && profile.has(Capability::Simulated);
-        let situations = CoveragePoint::VARIANTS
+        let points = CoveragePoint::VARIANTS
             .iter()
             .map(|it| (it.to_string(), self.coverage.points.get(it).copied().unwrap_or(0)));
         let mut run = Run {
@@ -181,7 +183,7 @@ impl Ledger {
             digest: self.digest,
             totals: Totals { checks, nonempty_checks, view_checks, views, writes, commits, ..self.totals },
             rules,
-            situations: situations.filter(|(_, count)| is_reachable || *count > 0).collect(),
+            coverage: points.filter(|(_, count)| is_reachable || *count > 0).collect(),
             rewrites: reports::Rewrites {
                 asked: rewrite_queries,
                 rewritten: rewritten_queries,

@@ -1,0 +1,12 @@
+//! The last stage: turns histories and failures into the data of a report.
+
+mod findings;
+mod reasons;
+mod statistics;
+mod steps;
+mod upgrade;
+pub mod views;
+
+pub use findings::{finding, kind_of, outline};
+pub use statistics::{Statistics, engine_of};
+pub use upgrade::upgrade;

@@ -1,0 +1,123 @@
+//! House rules for imports: they go one way, and never to a later stage of generate, drive, judge, shrink, report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+/// Each crate may depend only on those before it.
+const CRATES: [(&str, &str); 8] = [
+    ("mvcheck-sql", "model/sql"),
+    ("mvcheck-rewrite", "model/rewrite"),
+    ("mvcheck-sqlite", "harness/sqlite"),
+    ("mvcheck-model", "model/oracle"),
+    ("mvcheck-slt", "slt"),
+    ("mvcheck-sim", "sim"),
+    ("mvcheck-reports", "reports"),
+    ("mvcheck", "harness/mvcheck"),
+];
+const STAGES: [&str; 4] = ["generate", "drive", "judge", "shrink"];
+
+type Graph = BTreeMap<String, BTreeSet<String>>;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The code of each file at or below the path, without comments and unit tests, and how deep the file's module is.
+fn sources(path: &Path, depth: usize) -> Vec<(String, usize)> {
+    if path.is_dir() {
+        return fs::read_dir(path).unwrap().flat_map(|entry| sources(&entry.unwrap().path(), depth + 1)).collect();
+    } else if path.extension().is_none_or(|it| it != "rs") || path.ends_with("tests.rs") {
+        return Vec::new();
+    }
+    let text = fs::read_to_string(path).unwrap();
+    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+    vec![(code, depth - usize::from(path.ends_with("mod.rs")))]
+}
+
+/// The first word of each path that follows the prefix, whether alone or in braces.
+fn after(prefix: &str, code: &str) -> BTreeSet<String> {
+    let path = Regex::new(&format!(r"(?:^|[^:\w]){prefix}(\w+|\{{[^;]*\}})")).unwrap();
+    let (nested, word) = (Regex::new(r"::(\w+|\{[^{}]*\})").unwrap(), Regex::new(r"\w+").unwrap());
+    let firsts =
+        |paths: &str| Vec::from_iter(word.find_iter(&nested.replace_all(paths, "")).map(|it| it.as_str().into()));
+    path.captures_iter(code).flat_map(|found| firsts(&found[1])).collect()
+}
+
+/// What each top-level module of a crate imports of the others, directly or through the re-exports of `lib.rs`.
+fn imports(folder: &str) -> Graph {
+    let source = root().join(folder).join("src");
+    let library = fs::read_to_string(source.join("lib.rs")).unwrap();
+    let mut modules: BTreeMap<String, Vec<(String, usize)>> = BTreeMap::new();
+    for path in fs::read_dir(&source).unwrap().map(|entry| entry.unwrap().path()) {
+        modules.entry(path.file_stem().unwrap().to_str().unwrap().into()).or_default().extend(sources(&path, 1));
+    }
+    modules.retain(|name, _| name != "lib" && name != "main");
+    let owner = |name: String| match modules.contains_key(&name) {
+        true => Some(name),
+        false => modules.keys().find(|module| after(&format!("use {module}::"), &library).contains(&name)).cloned(),
+    };
+    let imported = |(code, depth): &(String, usize)| &after("crate::", code) | &after(&"super::".repeat(*depth), code);
+    let edges = |name: &String, files: &[_]| {
+        files.iter().flat_map(imported).filter_map(owner).filter(|it| it != name).collect()
+    };
+    modules.iter().map(|(name, files)| (name.clone(), edges(name, files))).collect()
+}
+
+/// The modules that are in a circle, or import one.
+fn circular(mut graph: Graph) -> Graph {
+    while let Some(leaf) = graph.keys().find(|name| !graph[*name].iter().any(|it| graph.contains_key(it))).cloned() {
+        graph.remove(&leaf);
+    }
+    graph
+}
+
+#[test]
+fn imports_and_circles_are_seen() {
+    let code = "use crate::a::X;\nuse crate::{b::{Y, Z}, c};\nfn f() { crate::d::g(); other_crate::e() }";
+    assert_eq!(Vec::from_iter(after("crate::", code)), ["a", "b", "c", "d"]);
+    let mut graph = imports("sim");
+    assert!(graph["shrink"].contains("judge") && graph["judge"].contains("drive"), "{graph:?}");
+    graph.get_mut("drive").unwrap().insert("shrink".into());
+    assert!(circular(graph).contains_key("drive"));
+}
+
+#[test]
+fn no_modules_import_each_other_in_a_circle() {
+    for (_, folder) in CRATES {
+        let circular = circular(imports(folder));
+        assert!(circular.is_empty(), "{folder}: {circular:?}");
+    }
+}
+
+#[test]
+fn no_stage_imports_a_later_one() {
+    let graph = imports("sim");
+    for (module, imported) in &graph {
+        // What is no stage is either shared by them, or is `explore`, which has no engine to drive.
+        let later = STAGES.iter().position(|stage| stage == module).map_or(0, |index| index + 1);
+        assert!(!STAGES[later..].iter().any(|stage| imported.contains(*stage)), "{module} imports {imported:?}");
+    }
+    // The generator tries its writes on the model, and must not ask the judge either.
+    for stage in ["generate", "drive"] {
+        for (code, _) in sources(&root().join("sim/src").join(stage), 1) {
+            let oracle = after("mvcheck_model::", &code);
+            assert!(oracle.iter().all(|name| stage == "generate" && name == "ModelEngine"), "{stage} uses {oracle:?}");
+        }
+    }
+}
+
+#[test]
+fn each_crate_depends_only_on_earlier_ones() {
+    for (index, (name, folder)) in CRATES.iter().enumerate() {
+        let manifest = fs::read_to_string(root().join(folder).join("Cargo.toml")).unwrap();
+        let manifest = manifest.split("[dev-dependencies]").next().unwrap();
+        for (later, _) in &CRATES[index + 1..] {
+            let is_listed = manifest.lines().any(|line| line.split(['.', ' ']).next() == Some(later));
+            assert!(!is_listed, "{name} depends on {later}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The words of a record's first line, in the oracle's terms.
+
+use mvcheck_model::literal::{Column, ErrorPattern, SortMode, Want};
+use sqllogictest::{ColumnType, ExpectedError};
+
+/// Words that stand for an outcome in `statement error …`, which is the one header that stock parsers leave free.
+pub(crate) const WAITING: &str = "waiting";
+pub(crate) const UNKNOWN: &str = "unknown";
+const MAYBE: &str = "maybe";
+
+/// A letter of `query IRT`. Stock sqllogictest would take any letter, and so any typing mistake.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Letter(pub Column);
+
+impl ColumnType for Letter {
+    fn from_char(letter: char) -> Option<Self> {
+        Column::from_char(letter).map(Self)
+    }
+
+    fn to_char(&self) -> char {
+        self.0.to_char()
+    }
+}
+
+pub(crate) fn wanted_error(error: ExpectedError) -> Want {
+    match error {
+        ExpectedError::Empty => Want::AnyError,
+        ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => Want::Waiting,
+        ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => Want::LostReply,
+        ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => Want::Answer,
+        ExpectedError::Inline(regex) => Want::Error(ErrorPattern::Regex(regex)),
+        ExpectedError::Multiline(text) => Want::Error(ErrorPattern::Text(text)),
+        ExpectedError::SqlState(code) => Want::Error(ErrorPattern::Code(code)),
+    }
+}
+
+pub(crate) fn sort_mode(mode: sqllogictest::SortMode) -> SortMode {
+    match mode {
+        sqllogictest::SortMode::NoSort => SortMode::NoSort,
+        sqllogictest::SortMode::RowSort => SortMode::RowSort,
+        sqllogictest::SortMode::ValueSort => SortMode::ValueSort,
+    }
+}
