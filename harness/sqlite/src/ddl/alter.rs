@@ -16,6 +16,9 @@ use crate::{Result, key_model, partition};
 
 impl Ddl<'_> {
     pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
+        if let (TableChange::Rename(to), Ok(_)) = (change, self.catalog.view(name)) {
+            return self.rename_view(name, to);
+        }
         let table = self.catalog.base_table(name)?;
         key_model::check_change(&table.def, change)?;
         if let TableChange::DropColumn(_) | TableChange::RenameColumn { .. } | TableChange::Rename(_) = change {

@@ -117,6 +117,22 @@ impl Ddl<'_> {
         Ok(())
     }
 
+    pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Result<()> {
+        let (table, view) = self.catalog.view(from)?;
+        if table.log.is_some() || view.def.schedule.is_some() || self.catalog.readers(from).next().is_some() {
+            return refused(format!("a log, a job or another view depends on the name {from}"));
+        }
+        self.check_name(to)?;
+        if let Some(mut table) = self.catalog.tables.remove(from) {
+            table.def.name = to.clone();
+            if let Some(view) = &mut table.view {
+                view.def.name = to.clone();
+            }
+            self.install(table);
+        }
+        Ok(())
+    }
+
     pub(super) fn drop_view(&mut self, name: &Name) -> Result<()> {
         if self.catalog.view(name)?.0.log.is_some() {
             return refused(format!("view {name} has a materialized view log"));
