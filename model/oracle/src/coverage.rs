@@ -6,7 +6,7 @@ use mvcheck_sql::Name;
 
 use crate::rule::Rule;
 
-/// A state of affairs that takes luck or planning to reach. A campaign that never reached one says so.
+/// A rare case that a run should reach. A campaign that never reached one says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum CoveragePoint {
@@ -79,9 +79,9 @@ pub enum Refused {
 pub struct Unjudged {
     /// The views that it read, or that rewrite answered it from.
     pub views: Vec<Name>,
-    /// It names the construct at fault.
+    /// It names the construct that is the cause.
     pub reason: String,
-    /// SQL itself leaves the result open, so the engine's own answer is no guide either.
+    /// SQL itself leaves the result open, so the engine's own answer proves nothing either.
     pub(crate) is_unspecified: bool,
 }
 
@@ -95,11 +95,11 @@ impl Unjudged {
     }
 }
 
-/// Something for the coverage, recorded by the model as it runs.
+/// What the model and the judge emit as they run. The judge adds it to the [`Coverage`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Note {
-    Kept(Rule),
-    Saw(CoveragePoint),
+pub(crate) enum CoverageEvent {
+    RuleHeld(Rule),
+    Reached(CoveragePoint),
     /// A result was compared. `identity` is the same for the same query over the same inputs.
     Checked {
         identity: u64,
@@ -107,20 +107,20 @@ pub(crate) enum Note {
         views: Vec<Name>,
     },
     Unjudged(Unjudged),
-    Probed {
+    RewriteQuery {
         rewritten: bool,
     },
 }
 
-impl From<Rule> for Note {
+impl From<Rule> for CoverageEvent {
     fn from(rule: Rule) -> Self {
-        Self::Kept(rule)
+        Self::RuleHeld(rule)
     }
 }
 
-impl From<CoveragePoint> for Note {
-    fn from(situation: CoveragePoint) -> Self {
-        Self::Saw(situation)
+impl From<CoveragePoint> for CoverageEvent {
+    fn from(coverage_point: CoveragePoint) -> Self {
+        Self::Reached(coverage_point)
     }
 }
 

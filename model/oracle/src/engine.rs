@@ -10,8 +10,8 @@ use mvcheck_sql::{
 };
 
 use crate::eval::values;
-use crate::halt::{Halt, Modelled, beyond};
-use crate::model::{Excuse, Model};
+use crate::halt::{Halt, Modelled, unmodelled};
+use crate::model::{AllowedErrors, Model};
 use crate::rule::Rule;
 
 /// It accepts every view that it can compute, and has no clock, no jobs and no rewrite.
@@ -69,12 +69,12 @@ impl ModelEngine {
 
     fn run(&mut self, connection: Connection, sql: &Sql) -> Modelled<Reply> {
         self.model.before_statement(connection, &sql.statement);
-        self.model.notes.clear();
+        self.model.events.clear();
         let result = match &sql.statement {
             Statement::Select(_) | Statement::Describe(_) => self.read(connection, sql).map(Reply::rows),
             _ => self.change(connection, sql).map(|()| Reply::default()),
         };
-        let is_unknown = matches!(&result, Err(Halt::Open(error)) if error.kind == ErrorKind::Refused);
+        let is_unknown = matches!(&result, Err(Halt::Unspecified(error)) if error.kind == ErrorKind::Refused);
         if result.is_err() && !is_unknown {
             self.model.after_failure(connection, &sql.statement);
         }
@@ -90,24 +90,25 @@ impl ModelEngine {
                 // Any of them is right. A view stays as it was until something is seen to refresh it.
                 let Some(choice) = choices.iter().min_by_key(|it| it.versions.values().map(|v| v.point).sum::<u64>())
                 else {
-                    return beyond("the query has no answer");
+                    return unmodelled("the query has no answer");
                 };
                 self.model.answer(connection, &query, choice)?
             }
             Statement::Describe(name) => self.model.describe(name)?,
-            _ => return beyond("the statement is not a read"),
+            _ => return unmodelled("the statement is not a read"),
         };
         Ok(answer.values())
     }
 
     fn change(&mut self, connection: Connection, sql: &Sql) -> Modelled<()> {
         let mut changed = self.model.clone();
-        let done = changed.execute(connection, sql)?;
+        let success = changed.execute(connection, sql)?;
         // Where the rules leave the choice, the manual's way is to refuse.
         let lacks_logs = match &sql.statement {
             Statement::CreateView(view) => changed.lacks_logs(&view.name),
             Statement::Refresh(refresh) => {
-                done.excuse == Excuse::Only(ErrorKind::NeedsLog) && self.model.lacks_logs(&refresh.view)
+                success.allowed_errors == AllowedErrors::Only(ErrorKind::NeedsLog)
+                    && self.model.lacks_logs(&refresh.view)
             }
             _ => false,
         };
@@ -122,8 +123,8 @@ impl ModelEngine {
 /// Where the model cannot say what an engine does, it has met a limit of its own.
 fn outcome(result: Modelled<Reply>) -> Outcome {
     let error = |halt| match halt {
-        Halt::Must(_, error) => error,
-        Halt::Open(error) => SqlError { kind: error.kind, ..SqlError::limit(error.message) },
+        Halt::MustFail(_, error) => error,
+        Halt::Unspecified(error) => SqlError { kind: error.kind, ..SqlError::limit(error.message) },
     };
     result.map_err(error).into()
 }
@@ -135,7 +136,7 @@ impl Engine for ModelEngine {
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.model = Model::new(&self.profile, dialect);
-        // With no clock, nothing runs behind a script's back.
+        // With no clock, nothing runs in the background.
         self.model.simulated = true;
         self.waiting.clear();
         Ok(())
@@ -147,7 +148,7 @@ impl Engine for ModelEngine {
 
     fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
         let result = self.run(connection, sql);
-        if matches!(result, Err(Halt::Must(Rule::MlogDdlWaits, _))) {
+        if matches!(result, Err(Halt::MustFail(Rule::MlogDdlWaits, _))) {
             self.waiting.insert(connection, sql.clone());
             return Ok(Outcome::Waiting);
         }

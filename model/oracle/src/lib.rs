@@ -1,4 +1,4 @@
-//! What is right: a reference model of tables, logs and views, and a judge that holds an engine to it.
+//! What is right: a reference model of tables, logs and views, and a judge that checks an engine against it.
 //!
 //! The [`Judge`] watches steps and their outcomes, and answers with a [`Violation`] of a [`Rule`] when no state that
 //! the engine could rightly be in explains what it did. [`ModelEngine`] runs the same model as an engine.

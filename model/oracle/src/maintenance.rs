@@ -50,7 +50,7 @@ pub enum Mistake {
     PurgeDeletesNothing,
 }
 
-/// Equal states have the same futures, and hash alike.
+/// Equal states behave alike, and hash alike.
 #[derive(Clone)]
 pub struct MaintenanceState {
     model: Model,
@@ -74,9 +74,9 @@ impl MaintenanceState {
     pub fn after(&self, connection: Connection, next: &Move) -> Result<Self, SqlError> {
         let mut after = self.clone();
         after.make(connection, next).map_err(Halt::into_error)?;
-        after.model.settle();
-        after.model.notes.clear();
-        after.slip(self, connection, next);
+        after.model.catch_up();
+        after.model.events.clear();
+        after.apply_mistake(self, connection, next);
         Ok(after)
     }
 
@@ -99,8 +99,8 @@ impl MaintenanceState {
         Ok(())
     }
 
-    /// Spoils the move just made, if it is the one that the mistake is in.
-    fn slip(&mut self, before: &Self, connection: Connection, made: &Move) {
+    /// Alters the move just made, if it is the one that the mistake is in.
+    fn apply_mistake(&mut self, before: &Self, connection: Connection, made: &Move) {
         let Some(mistake) = self.mistake else { return };
         let furthest = self.views().map(View::oldest).max().unwrap_or(0);
         let Some(log) = self.model.logs.get_mut(&TABLE.into()).map(Arc::make_mut) else { return };
@@ -109,9 +109,9 @@ impl MaintenanceState {
             (Mistake::PurgeIgnoresSlowestView, Move::FinishPurge) => log.purged_at_least = furthest,
             (Mistake::PurgeDeletesNothing, Move::FinishPurge) => log.purged_at_least = before.log().purged_at_least,
             (Mistake::OvertakenRefreshLands, Move::FinishRefresh(name)) => {
-                let flight = before.model.clone().end_refresh(Owner::Connection(connection), name);
-                if let Some((view, flight)) = self.model.view_mut(name).zip(flight) {
-                    view.versions = flight.versions.into_iter().take(1).collect();
+                let running = before.model.clone().end_refresh(Owner::Connection(connection), name);
+                if let Some((view, running)) = self.model.view_mut(name).zip(running) {
+                    view.versions = running.versions.into_iter().take(1).collect();
                 }
             }
             _ => {}
@@ -165,15 +165,15 @@ impl MaintenanceState {
     }
 
     /// All that a later move or a property can depend on. The table's rows follow from the changes.
-    fn essence(&self) -> impl Hash + Eq {
+    fn identity(&self) -> impl Hash + Eq {
         let connection = |owner| if let Owner::Connection(it) = owner { Some(it) } else { None };
         let points = |versions: &[Arc<Version>]| -> Vec<CommitPoint> {
             versions.iter().map(|version| version.point).sorted().dedup().collect()
         };
         let view = |view: &View| {
-            let flights = view.flights.iter();
-            let flights = flights.map(|it| (connection(it.owner), points(&it.versions)));
-            (points(&view.versions), flights.sorted().collect_vec())
+            let in_flight = view.in_flight.iter();
+            let in_flight = in_flight.map(|it| (connection(it.owner), points(&it.versions)));
+            (points(&view.versions), in_flight.sorted().collect_vec())
         };
         let log = self.log();
         let changes = log.changes.iter().map(|(at, change)| (*at, change.new.as_ref().map(values)));
@@ -194,12 +194,12 @@ fn values(row: &Row) -> Vec<Value> {
 
 impl Hash for MaintenanceState {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.essence().hash(state);
+        self.identity().hash(state);
     }
 }
 
 impl PartialEq for MaintenanceState {
     fn eq(&self, other: &Self) -> bool {
-        self.essence() == other.essence()
+        self.identity() == other.identity()
     }
 }

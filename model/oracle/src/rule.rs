@@ -23,7 +23,7 @@ pub enum Section {
     Dependencies,
 }
 
-/// Whom a rule binds.
+/// Which engines a rule applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Force {
     /// Every engine that has the feature. Breaking it is a failure.
@@ -67,11 +67,11 @@ macro_rules! rules {
 rules! {
     AnyEngine {
         TableMatchesModel "table.matches-model" Law []
-            "Tables hold what was written and statements end as they should. Whatever failed or was rolled back leaves no trace.";
+            "Tables hold what was written and statements end as they should. A statement that failed or was rolled back has no effect.";
         TableDurable "table.durable" Law [Restart | Crash]
             "A commit that was acknowledged is still there after a restart or a crash.";
         QueryMatchesModel "query.matches-model" Law []
-            "A query gives the model's answer from the rows of its tables and views. A failure here is no fault of any view's maintenance.";
+            "A query gives the model's answer from the rows of its tables and views. A failure here is not caused by view maintenance.";
         EngineResponds "engine.responds" Law []
             "No valid statement ends in a crash, a hang or an internal error.";
         LogReplays "log.replays" Law [Logs | ChangeFeed | RowBinlog]
@@ -87,9 +87,9 @@ rules! {
         RefreshAtomic "refresh.atomic" Law []
             "A refresh moves rows and position together: an error changes nothing, a crash leaves all or nothing, and overlapping refreshes apply no change twice.";
         RefreshIncremental "refresh.incremental" Manual [ReportsRefreshMethod]
-            "A FAST refresh applies the log and does not quietly rebuild the view.";
+            "A FAST refresh applies the log and does not rebuild the view.";
         RefreshAdmitsOrRefuses "refresh.admits-or-refuses" Law []
-            "An engine either refuses a view's definition or goes on to maintain it.";
+            "An engine either refuses a view's definition or maintains the view.";
         RefreshNeedsLog "refresh.needs-log" Law [Logs]
             "Without a log that covers its columns and its position, FAST refuses and changes nothing, and FORCE recomputes.";
         RefreshNested "refresh.nested" Law [NestedViews]
@@ -105,7 +105,7 @@ rules! {
         MlogBaseKind "mlog.base-kind" Manual [Logs]
             "A log can be made only on a table or a materialized view.";
         MlogOnePerTable "mlog.one-per-table" Manual [Logs]
-            "A table has at most one log, whose name is the table's behind mlog$_.";
+            "A table has at most one log, whose name is mlog$_ followed by the table's name.";
         MlogNameLength "mlog.name-length" Manual [Logs]
             "A table whose name is longer than 58 characters cannot have a log.";
         MlogColumns "mlog.columns" Manual [Logs]
@@ -137,15 +137,15 @@ rules! {
         MlogAlter "mlog.alter" Manual [Logs]
             "A log's parallelism, purge schedule and LOB threshold can be altered, one at a time or together.";
         MlogReplace "mlog.replace" Manual [Logs]
-            "OR REPLACE gives a log a new definition while reads, writes and views carry on.";
+            "OR REPLACE gives a log a new definition while reads, writes and views keep working.";
         MlogPrivileges "mlog.privileges" Manual [Users]
-            "Creating a log takes SELECT and CREATE, altering it ALTER, and dropping it DROP. Only SELECT can be granted on it.";
+            "Creating a log needs SELECT and CREATE, altering it ALTER, and dropping it DROP. Only SELECT can be granted on it.";
         MlogCatalog "mlog.catalog" Manual [Logs]
-            "DBA_MVIEW_LOGS describes every log in 21 columns, and keeps up with create, alter, purge and drop.";
+            "DBA_MVIEW_LOGS describes every log in 21 columns, and is up to date after create, alter, purge and drop.";
         MlogAuto "mlog.auto" Manual [AutomaticLogs]
             "Under automatic management, a new FAST or real-time view gets the logs and columns that it needs.";
         MlogDiskFull "mlog.disk-full" Manual [Simulated]
-            "When a log fills the disk, the write fails whole, and a new log puts the table back in service.";
+            "When a log fills the disk, the whole write fails, and a new log makes the table writable again.";
     }
     Purge {
         PurgeKeepsNeeded "purge.keeps-needed" Law [Logs]
@@ -153,15 +153,15 @@ rules! {
         PurgeFreesConsumed "purge.frees-consumed" Manual [Logs]
             "A purge removes every record that all the remaining views have applied.";
         PurgeAtomic "purge.atomic" Law [Logs]
-            "A purge deletes records and notes how far it went in one step, whatever crashes or refreshes meanwhile.";
+            "A purge deletes records and saves its position in one atomic step, even during a crash or a refresh.";
         PurgeSchedule "purge.schedule" Manual [Schedules]
-            "A scheduled purge runs when it is due, follows ALTER and outlives a restart.";
+            "A scheduled purge runs when it is due, follows ALTER and survives a restart.";
     }
     Gc {
         GcTransitions "gc.transitions" Manual [Simulated]
-            "Each tick takes one step: success moves on, EAGAIN stays, another error goes to FAIL, and cleanup starts afresh.";
+            "Each tick takes one step: success moves on, EAGAIN stays, another error goes to FAIL, and cleanup starts a new round.";
         GcKeepsRunning "gc.keeps-running" Manual [Simulated]
-            "Every tick arms the next, even after an error, until the task is stopped.";
+            "Every tick schedules the next, even after an error, until the task is stopped.";
         GcVersionGate "gc.version-gate" Manual [Simulated]
             "PREPARE answers EAGAIN until the tenant's data version reaches 4.3.0.0.";
         GcBatches "gc.batches" Manual [Simulated]
@@ -175,7 +175,7 @@ rules! {
         GcLockConflict "gc.lock-conflict" Manual [Simulated]
             "A locked row, a missing row and a missing job do not fail the round.";
         GcDropAtomic "gc.drop-atomic" Law [Simulated]
-            "An orphan's job and row go together, so no job is ever left without its row.";
+            "An orphan's job and row are removed together, so no job is ever left without its row.";
         GcCollects "gc.collects" Law [Simulated]
             "Two full rounds after the last fault, no orphan is left.";
     }
@@ -189,7 +189,7 @@ rules! {
         RewriteSwitch "rewrite.switch" Manual [Rewrite]
             "Rewrite is off until it is switched on for the system or for a connection.";
         RewriteTimeout "rewrite.timeout" Manual [Simulated]
-            "When rewriting outlasts its timeout, the query runs as written.";
+            "When rewriting exceeds its timeout, the query runs as written.";
         RewriteDecisions "rewrite.decisions" Manual [Simulated]
             "HetuEngine's 47 documented cases are rewritten or declined as documented.";
         RewriteTypes "rewrite.types" Manual [Simulated]
@@ -215,7 +215,7 @@ rules! {
         BinlogUnfolded "binlog.unfolded" Manual [RowBinlog]
             "Every change has its own record, even if it changes nothing or is later undone.";
         BinlogIncr "binlog.incr" Manual [RowBinlog]
-            "@incr gives a half-open span's changes: all of them, the inserts, or each key's net change, which is what a filter then sees.";
+            "@incr gives the changes in a half-open time range: all of them, the inserts, or each key's net change, which is what a filter then sees.";
     }
     Dependencies {
         DepsJson "deps.json" Manual [ViewDependencies]
@@ -225,7 +225,7 @@ rules! {
         DepsCase "deps.case" Manual [ExternalTables]
             "In the map a catalog's case matters, a database's and a table's do not, and keys sort part by part.";
         DepsPrivilege "deps.privilege" Manual [ViewDependencies]
-            "Inspecting takes the system privilege OPERATE. Without it, error 5203 names the privilege and the function.";
+            "Inspecting needs the system privilege OPERATE. Without it, error 5203 names the privilege and the function.";
         DepsReplay "deps.replay" Law [ViewDependencies]
             "A restart leaves the map as it was.";
         DepsSnapshot "deps.snapshot" Law [ViewDependencies]
@@ -261,7 +261,7 @@ impl Rule {
     /// Whether a failure of `self` is `other` failing, or `other` failing in special circumstances.
     ///
     /// A wrong view is blamed on a late commit if there was one. If it is still wrong once the shrinker has taken
-    /// the late commit away, then it is the same defect under a plainer name.
+    /// the late commit away, then it is the same defect under a more general rule.
     pub fn reduces_to(self, other: Self) -> bool {
         let family = |rule| match rule {
             Self::RefreshSnapshot

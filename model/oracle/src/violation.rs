@@ -1,4 +1,4 @@
-//! What the judge has to say against a step.
+//! Why the judge rejects a step: a broken rule, or a state that the model cannot follow.
 
 use mvcheck_sql::{Row, SqlError, Step};
 

@@ -66,7 +66,9 @@ impl Tolerances {
         };
         let surplus = |these: &[Row], those: &[Row]| {
             let mut unpaired = HashMap::<Row, usize>::new();
-            those.iter().for_each(|row| *unpaired.entry(coarsened(row)).or_default() += 1);
+            for row in those.iter() {
+                *unpaired.entry(coarsened(row)).or_default() += 1;
+            }
             let mut pairs = |row: &Row| {
                 let count = unpaired.get_mut(&coarsened(row)).filter(|count| **count > 0);
                 count.map(|count| *count -= 1).is_some()

@@ -26,7 +26,7 @@ const SYSTEM_PREFIXES: &[&str] = &["pg_", "txid_", "inet_client_", "uuid_generat
 pub(crate) struct Volatility(BTreeSet<Name>);
 
 impl Volatility {
-    /// Takes in a statement that has succeeded.
+    /// Records a statement that has succeeded.
     pub fn observe(&mut self, tokens: &[TokenWithSpan]) {
         let Some(rest) = after(tokens, "create") else { return };
         let rest = after(rest, "or replace").unwrap_or(rest);

@@ -8,7 +8,7 @@ use mvcheck_sql::{Family, Type, Value};
 
 use super::number::{arithmetic, fitting, to_float};
 use super::{Cell, Evaluator};
-use crate::halt::{Modelled, beyond, raises};
+use crate::halt::{Modelled, raises, unmodelled};
 
 /// An engine may derive a variance from exact sums with divisions that keep only this much.
 const QUOTIENT_ERROR: f64 = 1e-4;
@@ -27,7 +27,7 @@ impl Evaluator<'_> {
         let input = arguments.first().map_or(Type::Unknown, |argument| argument.ty);
         rows.retain(|row| !row.iter().any(Cell::is_null));
         if distinct && arguments.len() != 1 {
-            return beyond("DISTINCT over several arguments");
+            return unmodelled("DISTINCT over several arguments");
         } else if distinct {
             rows = rows.into_iter().unique_by(|row| self.key(&row[0], input)).collect();
         }
@@ -102,7 +102,7 @@ impl Evaluator<'_> {
             _ => count,
         };
         if rows.iter().flatten().any(|cell| cell.slack() > 0.0) {
-            self.doubt("the variance of rounded numbers");
+            self.mark_ambiguous("the variance of rounded numbers");
         }
         let (x_mean, y_mean) = (xs.iter().sum::<f64>() / count, ys.iter().sum::<f64>() / count);
         let products: f64 = xs.iter().zip(&ys).map(|(x, y)| (x - x_mean) * (y - y_mean)).sum();

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::Limit;
 use mvcheck_sql::{Type, Value};
 
-use super::{Key, Leeway, Row, key, values};
+use super::{Key, Row, Tolerance, key, values};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Answer {
@@ -19,7 +19,7 @@ pub(crate) struct Answer {
     /// The rows that LIMIT keeps.
     kept: Range<usize>,
     /// Why another result might be just as right.
-    doubt: Option<&'static str>,
+    ambiguity: Option<&'static str>,
 }
 
 /// How a result differs from the right one. Both lists are empty if only the order is wrong.
@@ -42,15 +42,15 @@ impl Answer {
         });
         let clamp = |count: u64| usize::try_from(count).unwrap_or(usize::MAX).min(rows.len());
         let kept = limit.map_or(0..rows.len(), |it| clamp(it.offset)..clamp(it.offset.saturating_add(it.count)));
-        Self { ties: ends.collect(), rows: rows.into(), kept, doubt: None }
+        Self { ties: ends.collect(), rows: rows.into(), kept, ambiguity: None }
     }
 
-    pub fn doubting(self, why: Option<&'static str>) -> Self {
-        Self { doubt: self.doubt.or(why), ..self }
+    pub fn with_ambiguity(self, why: Option<&'static str>) -> Self {
+        Self { ambiguity: self.ambiguity.or(why), ..self }
     }
 
-    pub fn doubt(&self) -> Option<&'static str> {
-        self.doubt
+    pub fn ambiguity(&self) -> Option<&'static str> {
+        self.ambiguity
     }
 
     /// One of the right results.
@@ -67,8 +67,8 @@ impl Answer {
     }
 
     /// Why [`Self::rows`] might not be the rows that the engine has, for whatever builds on them.
-    pub fn doubt_as_input(&self) -> Option<&'static str> {
-        self.doubt.or(self.is_any_of_several().then_some("a LIMIT cuts through tied rows"))
+    pub fn ambiguity_as_input(&self) -> Option<&'static str> {
+        self.ambiguity.or(self.is_any_of_several().then_some("a LIMIT cuts through tied rows"))
     }
 
     /// Whether LIMIT leaves the engine a choice of rows.
@@ -81,11 +81,11 @@ impl Answer {
     /// The answer as a view stores it, without order.
     pub fn stored(self) -> Self {
         if !self.is_any_of_several() {
-            return Self::bag(self.rows().to_vec()).doubting(self.doubt);
+            return Self::bag(self.rows().to_vec()).with_ambiguity(self.ambiguity);
         }
         let touched = self.ties.iter().filter(|tie| tie.start < self.kept.end && self.kept.start < tie.end);
         let pool = touched.flat_map(|tie| &self.rows[tie.clone()]).cloned().collect();
-        Self { kept: 0..self.kept.len(), ..Self::bag(pool).doubting(self.doubt) }
+        Self { kept: 0..self.kept.len(), ..Self::bag(pool).with_ambiguity(self.ambiguity) }
     }
 
     /// `None` if `actual` is a right result.
@@ -105,10 +105,10 @@ fn admits(expected: &Row, actual: &[Value]) -> bool {
 }
 
 /// A type under which each of a column's cells has the same key as all that it admits, if there is one.
-fn sorting_type(cells: impl Iterator<Item = Leeway>) -> Option<Type> {
-    match cells.filter(|leeway| *leeway != Leeway::Exact).all_equal_value() {
+fn sorting_type(cells: impl Iterator<Item = Tolerance>) -> Option<Type> {
+    match cells.filter(|tolerance| *tolerance != Tolerance::Exact).all_equal_value() {
         Err(None) => Some(Type::Unknown),
-        Ok(Leeway::Spelling(collation)) => Some(Type::text(collation)),
+        Ok(Tolerance::Spelling(collation)) => Some(Type::text(collation)),
         _ => None,
     }
 }
@@ -117,9 +117,9 @@ fn sorting_type(cells: impl Iterator<Item = Leeway>) -> Option<Type> {
 fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
     // Rows can pair only if they agree in the columns that have keys, which keeps the search small.
     let width = expected.first().map_or(0, |row| row.len());
-    let keyed = |column: usize| Some((column, sorting_type(expected.iter().map(|row| row[column].leeway))?));
+    let keyed = |column: usize| Some((column, sorting_type(expected.iter().map(|row| row[column].tolerance))?));
     let columns = (0..width).filter_map(keyed).collect_vec();
-    let has_leeway = expected.iter().flat_map(|row| row.iter()).any(|cell| cell.leeway != Leeway::Exact);
+    let has_tolerance = expected.iter().flat_map(|row| row.iter()).any(|cell| cell.tolerance != Tolerance::Exact);
     let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::with_capacity(expected.len());
     for (index, row) in expected.iter().enumerate() {
         let keys = columns.iter().map(|(column, ty)| key(&row[*column].value, *ty)).collect();
@@ -131,7 +131,7 @@ fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
     for (index, row) in actual.iter().enumerate() {
         let keys = || columns.iter().map(|(column, ty)| key(&row[*column], *ty)).collect_vec();
         let bucket = (row.len() == width).then(|| buckets.get_mut(&keys())).flatten();
-        if !bucket.is_some_and(|bucket| matching.place(index, bucket, has_leeway, &mut Vec::new())) {
+        if !bucket.is_some_and(|bucket| matching.place(index, bucket, has_tolerance, &mut Vec::new())) {
             extra.push(row.clone());
         }
     }

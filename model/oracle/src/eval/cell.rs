@@ -1,4 +1,4 @@
-//! A value, with the leeway that SQL leaves an engine in reporting it.
+//! A value, and the tolerance within which an engine may report it.
 
 use std::sync::Arc;
 
@@ -12,11 +12,11 @@ pub(crate) type Row = Arc<[Cell]>;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cell {
     pub value: Value,
-    pub leeway: Leeway,
+    pub tolerance: Tolerance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Leeway {
+pub(crate) enum Tolerance {
     Exact,
     /// A quotient, whose scale is open, or a float that has been rounded: any number this close will do.
     Within(f64),
@@ -28,7 +28,7 @@ pub(crate) enum Leeway {
 
 impl From<Value> for Cell {
     fn from(value: Value) -> Self {
-        Self { value, leeway: Leeway::Exact }
+        Self { value, tolerance: Tolerance::Exact }
     }
 }
 
@@ -43,19 +43,19 @@ pub(crate) fn values(row: &[Cell]) -> Vec<Value> {
 }
 
 impl Cell {
-    pub const NULL: Self = Self { value: Value::Null, leeway: Leeway::Exact };
+    pub const NULL: Self = Self { value: Value::Null, tolerance: Tolerance::Exact };
 
     pub fn any(value: Value) -> Self {
-        Self { value, leeway: Leeway::Any }
+        Self { value, tolerance: Tolerance::Any }
     }
 
     pub fn within(value: Value, slack: f64) -> Self {
-        Self { value, leeway: if slack > 0.0 { Leeway::Within(slack) } else { Leeway::Exact } }
+        Self { value, tolerance: if slack > 0.0 { Tolerance::Within(slack) } else { Tolerance::Exact } }
     }
 
     /// The same number, which an engine may give as an exact one or as a float.
     pub fn of_either_kind(self) -> Self {
-        Self { leeway: Leeway::Within(self.slack().max(f64::MIN_POSITIVE)), ..self }
+        Self { tolerance: Tolerance::Within(self.slack().max(f64::MIN_POSITIVE)), ..self }
     }
 
     pub fn is_null(&self) -> bool {
@@ -63,7 +63,7 @@ impl Cell {
     }
 
     pub fn slack(&self) -> f64 {
-        if let Leeway::Within(slack) = self.leeway { slack } else { 0.0 }
+        if let Tolerance::Within(slack) = self.tolerance { slack } else { 0.0 }
     }
 
     /// Whether a condition with this value holds; `None` for NULL.
@@ -73,9 +73,9 @@ impl Cell {
 
     /// This cell as the representative of all that equal it in a column of this type.
     pub fn representative(self, ty: Type) -> Self {
-        match (&self.value, self.leeway, ty.collation()) {
-            (Value::Text(_), Leeway::Exact, collation) if collation != Collation::Binary => {
-                Self { leeway: Leeway::Spelling(collation), ..self }
+        match (&self.value, self.tolerance, ty.collation()) {
+            (Value::Text(_), Tolerance::Exact, collation) if collation != Collation::Binary => {
+                Self { tolerance: Tolerance::Spelling(collation), ..self }
             }
             _ => self,
         }
@@ -84,10 +84,10 @@ impl Cell {
     /// Whether an engine may report this cell as `actual`. Integers and decimals are one kind; floats are another.
     pub fn admits(&self, actual: &Value) -> bool {
         use Value::{Decimal, Float, Int, Text};
-        match (self.leeway, &self.value, actual) {
-            (Leeway::Any, ..) => true,
-            (Leeway::Within(slack), _, Int(_) | Decimal(_) | Float(_)) => distance(&self.value, actual) <= slack,
-            (Leeway::Spelling(collation), Text(_), Text(_)) => compare(&self.value, actual, collation).is_eq(),
+        match (self.tolerance, &self.value, actual) {
+            (Tolerance::Any, ..) => true,
+            (Tolerance::Within(slack), _, Int(_) | Decimal(_) | Float(_)) => distance(&self.value, actual) <= slack,
+            (Tolerance::Spelling(collation), Text(_), Text(_)) => compare(&self.value, actual, collation).is_eq(),
             (_, Int(_) | Decimal(_), Int(_) | Decimal(_)) | (_, Float(_), Float(_)) => {
                 compare(&self.value, actual, Collation::Binary).is_eq()
             }

@@ -5,8 +5,8 @@ use rust_decimal::Decimal;
 
 use super::number::{at_scale, to_decimal, to_float};
 use super::order::moment;
-use super::{Cell, Leeway};
-use crate::halt::{Halt, Modelled, beyond, fails, raises};
+use super::{Cell, Tolerance};
+use crate::halt::{Halt, Modelled, must_fail, raises, unmodelled};
 
 /// Brings a value to a type that holds it without loss.
 pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
@@ -29,14 +29,14 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
     if let (Type::Exotic(_), Value::Text(_)) = (ty, &cell.value) {
         return Ok(Cell::any(cell.value));
     }
-    if cell.leeway != Leeway::Exact {
-        return beyond("a value that SQL leaves open is stored or cast");
+    if cell.tolerance != Tolerance::Exact {
+        return unmodelled("a value that SQL leaves open is stored or cast");
     }
     let value = match (cell.value, ty) {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
             let read = if ty.is_temporal() { Value::parse_temporal(&text) } else { Value::parse_exact(&text) };
             let read = read.filter(|value| !ty.is_integer() || matches!(value, Value::Int(_)));
-            return read.map_or_else(|| beyond("text is converted"), |value| store(value.into(), ty, dialect));
+            return read.map_or_else(|| unmodelled("text is converted"), |value| store(value.into(), ty, dialect));
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), _) if ty.is_exact() => {
             exact(&number, ty, dialect)?
@@ -58,18 +58,18 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
             return store(Value::Bytes(text.as_bytes().into()).into(), ty, dialect);
         }
         (Value::Bytes(bytes), Type::Binary { length: Some(length) }) if bytes.len() > length as usize => {
-            return fails(ErrorKind::Data, "the bytes are too long for the column");
+            return must_fail(ErrorKind::Data, "the bytes are too long for the column");
         }
         (bytes @ Value::Bytes(_), Type::Binary { .. }) => bytes,
         (value, Type::Date | Type::Timestamp) => match moment(&value) {
             Some(moment) if moment.and_utc().timestamp_subsec_nanos() > 0 => {
-                return beyond("a fraction of a second");
+                return unmodelled("a fraction of a second");
             }
             Some(moment) if ty == Type::Date => Value::Date(moment.date()),
             Some(moment) => Value::Timestamp(moment),
-            None => return beyond("a number is converted to a date"),
+            None => return unmodelled("a number is converted to a date"),
         },
-        (value, _) => return beyond(format!("{value} is converted to {ty:?}")),
+        (value, _) => return unmodelled(format!("{value} is converted to {ty:?}")),
     };
     Ok(value.into())
 }
@@ -81,9 +81,9 @@ fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
         }
         _ => to_decimal(number),
     };
-    let Some(decimal) = decimal else { return beyond("a float is rounded to an exact type") };
+    let Some(decimal) = decimal else { return unmodelled("a float is rounded to an exact type") };
     if dialect.family() == Family::Sqlite && !decimal.is_integer() {
-        return beyond("SQLite keeps a fraction whatever the column's type");
+        return unmodelled("SQLite keeps a fraction whatever the column's type");
     }
     let value = at_scale(decimal, ty.scale());
     let whole = to_decimal(&value).map_or(i128::MAX, |kept| kept.trunc().normalize().mantissa());
@@ -95,9 +95,9 @@ fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
     };
     match ty {
         _ if fits => Ok(value),
-        Type::Boolean => beyond("MySQL's BOOLEAN is a small integer"),
-        _ if dialect.family() == Family::Sqlite => beyond("SQLite turns a large integer into a float"),
-        _ => fails(ErrorKind::Data, format!("{number} is out of range for the column")),
+        Type::Boolean => unmodelled("MySQL's BOOLEAN is a small integer"),
+        _ if dialect.family() == Family::Sqlite => unmodelled("SQLite turns a large integer into a float"),
+        _ => must_fail(ErrorKind::Data, format!("{number} is out of range for the column")),
     }
 }
 
@@ -107,25 +107,25 @@ fn as_text(value: &Value) -> Modelled<String> {
         Value::Int(_) | Value::Decimal(_) => Ok(value.to_string()),
         Value::Date(date) => Ok(date.to_string()),
         Value::Timestamp(moment) => Ok(moment.to_string()),
-        _ => beyond("each engine has its own way to print a float or bytes"),
+        _ => unmodelled("each engine has its own way to print a float or bytes"),
     }
 }
 
 fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
     let (length, text) = match kind {
         TextKind::UnlessNumber if TextKind::is_number(text) => {
-            return beyond("SQLite keeps a number as one, whatever the column");
+            return unmodelled("SQLite keeps a number as one, whatever the column");
         }
         TextKind::Lob | TextKind::UnlessNumber => return Ok(Value::text(text)),
         TextKind::Char(_) if dialect.family() == Family::Postgres => {
-            return beyond("PostgreSQL pads CHAR(n)");
+            return unmodelled("PostgreSQL pads CHAR(n)");
         }
         TextKind::Char(length) => (length, text.trim_end_matches(' ')),
         TextKind::Varchar(length) => (length, text),
     };
     let (kept, excess) = text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
     if excess.chars().any(|character| character != ' ') {
-        return fails(ErrorKind::Data, "the text is too long for the column");
+        return must_fail(ErrorKind::Data, "the text is too long for the column");
     }
     Ok(Value::text(kept))
 }
@@ -137,17 +137,17 @@ pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modell
             cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
                 .and_then(|whole| cast(whole, from, to, dialect))
         }
-        (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => beyond("SQLite casts it to a number"),
+        (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => unmodelled("SQLite casts it to a number"),
         (_, Type::Text { .. }) if from == Type::Boolean && dialect.family() != Family::MySql => {
-            beyond("each engine has its own way to print a boolean")
+            unmodelled("each engine has its own way to print a boolean")
         }
         (_, Type::Text { .. }) if matches!(from, Type::Decimal { .. }) && dialect.family() == Family::Postgres => {
-            beyond("in PostgreSQL each decimal has a scale of its own")
+            unmodelled("in PostgreSQL each decimal has a scale of its own")
         }
         (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. }) if text.contains(' ') => {
-            beyond("a CAST to CHAR(n) may keep trailing spaces")
+            unmodelled("a CAST to CHAR(n) may keep trailing spaces")
         }
         (_, Type::Double) if from.is_numeric() => Ok(widen(cell, to)),
-        _ => store(cell, to, dialect).map_err(|halt| Halt::Open(halt.into_error())),
+        _ => store(cell, to, dialect).map_err(|halt| Halt::Unspecified(halt.into_error())),
     }
 }

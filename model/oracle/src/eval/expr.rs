@@ -10,8 +10,8 @@ use mvcheck_sql::{Collation, Family, Type, Value};
 use super::convert::{cast, widen};
 use super::number::{arithmetic, to_float};
 use super::order::{fold, moment};
-use super::{Cell, Evaluator, Leeway, Row};
-use crate::halt::{Modelled, beyond, raises};
+use super::{Cell, Evaluator, Row, Tolerance};
+use crate::halt::{Modelled, raises, unmodelled};
 
 /// A row from each source of a SELECT; `None` where an outer join has padded.
 pub(super) type Tuple = Vec<Option<Row>>;
@@ -68,7 +68,7 @@ impl Evaluator<'_> {
     fn truth(&self, expr: &Expr, env: &Env) -> Modelled<Option<bool>> {
         let cell = self.expr(expr, env)?;
         if cell.slack() > 0.0 && to_float(&cell.value).abs() <= cell.slack() {
-            self.doubt("a condition turns on rounding");
+            self.mark_ambiguous("a condition turns on rounding");
         }
         Ok(cell.truth())
     }
@@ -78,7 +78,7 @@ impl Evaluator<'_> {
         if expr.as_literal().is_none() && env.keys.contains(expr) {
             return Ok(self.expr(expr, &Env { group: None, keys: &[], ..*env })?.representative(expr.ty));
         }
-        let bound = |cell: Option<Cell>| cell.map_or_else(|| beyond("a name is used out of its place"), Ok);
+        let bound = |cell: Option<Cell>| cell.map_or_else(|| unmodelled("a name is used out of its place"), Ok);
         Ok(match &expr.kind {
             ExprKind::Literal(value) => value.clone().into(),
             ExprKind::Column(column) => bound(env.column(column, expr.ty))?,
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
             ExprKind::Call(function, arguments) => self.call(*function, arguments, expr.ty, env)?,
             ExprKind::Aggregate(aggregate) => {
                 let Some(group) = env.group else {
-                    return beyond("an aggregate belongs to an outer query");
+                    return unmodelled("an aggregate belongs to an outer query");
                 };
                 let arguments = |tuple: &Tuple| self.exprs(&aggregate.arguments, &Env::new(tuple, env.outer));
                 let rows = group.iter().map(arguments).collect::<Modelled<_>>()?;
@@ -207,7 +207,7 @@ impl Evaluator<'_> {
             return Ok(None);
         };
         if pattern.contains('\\') || !(collation == Collation::Binary || (text.is_ascii() && pattern.is_ascii())) {
-            return beyond("LIKE with an escape or with letters beyond ASCII");
+            return unmodelled("LIKE with an escape or with letters beyond ASCII");
         }
         // SQLite's LIKE ignores case under every collation.
         let collation = if self.dialect.family() == Family::Sqlite { Collation::NoCase } else { collation };
@@ -216,9 +216,13 @@ impl Evaluator<'_> {
         let mut ends: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();
         for wanted in pattern.chars().map(|c| fold(c, collation)) {
             if wanted == '%' {
-                (1..ends.len()).for_each(|n| ends[n] |= ends[n - 1]);
+                for n in 1..ends.len() {
+                    ends[n] |= ends[n - 1];
+                }
             } else {
-                (1..ends.len()).rev().for_each(|n| ends[n] = ends[n - 1] && (wanted == '_' || wanted == text[n - 1]));
+                for n in (1..ends.len()).rev() {
+                    ends[n] = ends[n - 1] && (wanted == '_' || wanted == text[n - 1]);
+                }
                 ends[0] = false;
             }
         }
@@ -227,8 +231,8 @@ impl Evaluator<'_> {
 
     /// A text whose every character matters.
     pub(super) fn spelt<'c>(&self, cell: &'c Cell) -> Option<&'c str> {
-        if cell.leeway != Leeway::Exact {
-            self.doubt("a function tells a group's spellings apart");
+        if cell.tolerance != Tolerance::Exact {
+            self.mark_ambiguous("a function tells a group's spellings apart");
         }
         cell.value.as_text()
     }

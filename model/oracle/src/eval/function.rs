@@ -9,8 +9,8 @@ use super::convert::widen;
 use super::expr::Env;
 use super::number::{at_scale, fitting, to_decimal, to_float};
 use super::order::moment;
-use super::{Cell, Evaluator, Leeway};
-use crate::halt::{Modelled, beyond};
+use super::{Cell, Evaluator, Tolerance};
+use crate::halt::{Modelled, unmodelled};
 
 /// Longer results meet each engine's own limits.
 const TEXT_CHARACTERS_MAX: usize = 1 << 20;
@@ -20,7 +20,7 @@ impl Evaluator<'_> {
         use Function as F;
         let cells = self.exprs(arguments, env)?;
         let value = match function {
-            F::Now => return beyond("the result depends on the engine's clock"),
+            F::Now => return unmodelled("the result depends on the engine's clock"),
             F::Coalesce => {
                 return Ok(self.widen(cells.into_iter().find(|cell| !cell.is_null()).unwrap_or(Cell::NULL), ty));
             }
@@ -29,22 +29,22 @@ impl Evaluator<'_> {
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
             F::Replace if cells[1].value.as_text() == Some("") && cells[2].is_null() => {
-                return beyond("REPLACE of nothing by NULL");
+                return unmodelled("REPLACE of nothing by NULL");
             }
             _ if cells.iter().any(Cell::is_null) => Value::Null,
             F::Abs => {
-                return Ok(Cell { value: numeric(function, &cells[0].value, ty)?, leeway: cells[0].leeway });
+                return Ok(Cell { value: numeric(function, &cells[0].value, ty)?, tolerance: cells[0].tolerance });
             }
             F::Sign | F::Floor | F::Ceil | F::Round => {
-                if cells[0].leeway != Leeway::Exact {
-                    self.doubt("a rounded number is rounded again");
+                if cells[0].tolerance != Tolerance::Exact {
+                    self.mark_ambiguous("a rounded number is rounded again");
                 }
                 return Ok(widen(numeric(function, &cells[0].value, ty)?.into(), ty));
             }
             // Equal spellings stay equal through these.
-            F::Upper | F::Lower | F::Rtrim if matches!(cells[0].leeway, Leeway::Spelling(_)) => {
+            F::Upper | F::Lower | F::Rtrim if matches!(cells[0].tolerance, Tolerance::Spelling(_)) => {
                 let text = self.textual(function, &[cells[0].value.clone().into()], Collation::Binary)?;
-                return Ok(Cell { value: text, leeway: cells[0].leeway });
+                return Ok(Cell { value: text, tolerance: cells[0].tolerance });
             }
             F::DateTrunc => temporal(function, moment(&cells[1].value), self.spelt(&cells[0]))?,
             _ if arguments[0].ty.is_temporal() => {
@@ -60,7 +60,7 @@ impl Evaluator<'_> {
         let text = |index: usize| self.spelt(&cells[index]).unwrap_or_default();
         let size = |index: usize| match cells[index].value.as_int().map(usize::try_from) {
             Some(Ok(size)) if size <= TEXT_CHARACTERS_MAX => Ok(size),
-            _ => beyond("a length or position is negative or huge"),
+            _ => unmodelled("a length or position is negative or huge"),
         };
         let count = |count: usize| Value::Int(count as i128);
         Ok(match function {
@@ -69,7 +69,7 @@ impl Evaluator<'_> {
             }
             F::CharLength => count(text(0).chars().count()),
             F::Upper | F::Lower if !text(0).is_ascii() => {
-                return beyond("the case of letters beyond ASCII");
+                return unmodelled("the case of letters beyond ASCII");
             }
             F::Upper => Value::text(text(0).to_ascii_uppercase()),
             F::Lower => Value::text(text(0).to_ascii_lowercase()),
@@ -81,17 +81,17 @@ impl Evaluator<'_> {
             F::Replace if text(1).is_empty() => text(0).into(),
             F::Replace => Value::text(text(0).replace(text(1), text(2))),
             F::Repeat if text(0).len() * size(1)? > TEXT_CHARACTERS_MAX => {
-                return beyond("a huge text");
+                return unmodelled("a huge text");
             }
             F::Repeat => Value::text(text(0).repeat(size(1)?)),
             F::Substr => {
                 let Some(skipped) = size(1)?.checked_sub(1) else {
-                    return beyond("SUBSTR from position 0");
+                    return unmodelled("SUBSTR from position 0");
                 };
                 let length = if cells.len() > 2 { size(2)? } else { usize::MAX };
                 Value::text(text(0).chars().skip(skipped).take(length).collect::<String>())
             }
-            F::Lpad if text(2).is_empty() => return beyond("LPAD with empty padding"),
+            F::Lpad if text(2).is_empty() => return unmodelled("LPAD with empty padding"),
             F::Lpad => {
                 let padding = text(2).chars().cycle().take(size(1)?.saturating_sub(text(0).chars().count()));
                 Value::text(padding.chain(text(0).chars()).take(size(1)?).collect::<String>())
@@ -103,7 +103,7 @@ impl Evaluator<'_> {
                 };
                 count(folded(text(0)).find(&folded(text(1))).map_or(0, |at| text(0)[..at].chars().count() + 1))
             }
-            _ => return beyond(format!("{function} of these arguments")),
+            _ => return unmodelled(format!("{function} of these arguments")),
         })
     }
 }
@@ -117,7 +117,7 @@ fn numeric(function: Function, number: &Value, ty: Type) -> Modelled<Value> {
         (F::Abs, _, Some(decimal)) => Value::Decimal(decimal.abs()),
         (F::Abs, ..) => Value::Float(float.abs()),
         (F::Round, ..) if ty.is_float() && float.fract().abs() == 0.5 => {
-            return beyond("a float is half way");
+            return unmodelled("a float is half way");
         }
         (F::Round, ..) if ty.is_float() => Value::Float(float.round()),
         (F::Floor, _, None) => Value::Float(float.floor()),
@@ -153,7 +153,7 @@ fn temporal(function: Function, moment: Option<NaiveDateTime>, text: Option<&str
             _ => return None,
         })
     });
-    value.map_or_else(|| beyond(format!("{function} of these arguments")), Ok)
+    value.map_or_else(|| unmodelled(format!("{function} of these arguments")), Ok)
 }
 
 fn formatted(moment: NaiveDateTime, format: &str) -> Option<String> {

@@ -10,7 +10,7 @@ use mvcheck_sql::resolve::{common_type, comparison_collation};
 use super::expr::{Env, Tuple};
 use super::subquery::reads_only;
 use super::{Answer, Evaluator, Key};
-use crate::halt::{Modelled, beyond};
+use crate::halt::{Modelled, unmodelled};
 
 /// Up to this many rows or pairs, trying them all is quicker than building an index.
 pub(super) const SEARCH_BY_SCAN_MAX: usize = 256;
@@ -92,7 +92,11 @@ impl Evaluator<'_> {
 
     fn visit(&self, count: usize) -> Modelled<()> {
         self.visits.update(|visits| visits.saturating_add(count));
-        if self.visits.get() > VISITS_MAX { beyond(format!("a query visits over {VISITS_MAX} rows")) } else { Ok(()) }
+        if self.visits.get() > VISITS_MAX {
+            unmodelled(format!("a query visits over {VISITS_MAX} rows"))
+        } else {
+            Ok(())
+        }
     }
 
     /// The keys of one side of each equality.
@@ -151,7 +155,7 @@ impl Evaluator<'_> {
                 tuples.push([tuple.clone(), padding(right)].concat());
             }
             if tuples.len() > JOINED_ROWS_MAX {
-                return beyond(format!("a join has over {JOINED_ROWS_MAX} rows"));
+                return unmodelled(format!("a join has over {JOINED_ROWS_MAX} rows"));
             }
         }
         if matches!(join.kind, JoinKind::Right | JoinKind::Full) {

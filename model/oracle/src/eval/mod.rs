@@ -1,7 +1,7 @@
 //! Full recomputation: a plain interpreter of resolved queries that shares no arithmetic with any engine.
 //!
-//! Where SQL leaves a value open, the [`Cell`] carries that leeway. Where the leeway could change which rows there
-//! are, as when a rounded quotient meets an equal constant, the whole [`Answer`] is in doubt and is not judged.
+//! Where SQL leaves a value open, the [`Cell`] carries that tolerance. Where the tolerance could change which rows there
+//! are, as when a rounded quotient meets an equal constant, the whole [`Answer`] is ambiguous and is not judged.
 
 mod aggregate;
 mod answer;
@@ -23,11 +23,11 @@ use mvcheck_sql::{Dialect, Family};
 
 pub(crate) use answer::Answer;
 pub use answer::Difference;
-pub(crate) use cell::{Cell, Leeway, Row, values};
+pub(crate) use cell::{Cell, Row, Tolerance, values};
 pub(crate) use convert::store;
 pub(crate) use order::{Key, folds_unknowably, key};
 
-use crate::halt::{Modelled, beyond};
+use crate::halt::{Modelled, unmodelled};
 use expr::Env;
 
 /// The rows of a relation that a query names.
@@ -51,15 +51,15 @@ pub(crate) struct Evaluator<'a> {
     float_error_max: Shared<f64>,
     /// Whether a number that stands beside a float, as in a UNION, may stay exact.
     is_kind_open: Shared<bool>,
-    doubt: Shared<Option<&'static str>>,
+    ambiguity: Shared<Option<&'static str>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(dialect: Dialect, inputs: Inputs<'a>) -> Self {
-        let (fetched, memory, visits, float_error_max, doubt) = Default::default();
+        let (fetched, memory, visits, float_error_max, ambiguity) = Default::default();
         // SQLite's values keep their own types, whatever stands beside them.
         let is_kind_open = Shared::new(dialect.family() == Family::Sqlite);
-        Self { dialect, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, doubt }
+        Self { dialect, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, ambiguity }
     }
 
     pub fn with_drift(self, drift: f64) -> Self {
@@ -72,7 +72,7 @@ impl<'a> Evaluator<'a> {
             self.is_kind_open.set(true);
         }
         let answer = self.query(query, None)?;
-        Ok(answer.doubting(self.doubt.take()))
+        Ok(answer.with_ambiguity(self.ambiguity.take()))
     }
 
     /// How far the query's float aggregates can be off through rounding alone.
@@ -83,11 +83,11 @@ impl<'a> Evaluator<'a> {
     /// An expression of a write, over the row at hand and, in an upsert, the row that was refused.
     pub fn scalar(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
         let cell = self.expr(expr, &Env { excluded, ..Env::new(&[row.cloned()], None) })?;
-        self.doubt.take().map_or(Ok(cell), beyond)
+        self.ambiguity.take().map_or(Ok(cell), unmodelled)
     }
 
-    fn doubt(&self, why: &'static str) {
-        self.doubt.set(Some(why));
+    fn mark_ambiguous(&self, why: &'static str) {
+        self.ambiguity.set(Some(why));
     }
 }
 

@@ -5,8 +5,8 @@ use mvcheck_sql::{Dialect, Family, Type, Value};
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::{Cell, Leeway};
-use crate::halt::{Modelled, beyond, raises};
+use super::{Cell, Tolerance};
+use crate::halt::{Modelled, raises, unmodelled};
 
 /// PostgreSQL keeps 16 significant digits of a quotient, however few of them are after the point.
 const QUOTIENT_RELATIVE_ERROR: f64 = 1e-15;
@@ -43,7 +43,7 @@ pub(super) fn at_scale(decimal: Decimal, scale: u8) -> Value {
 }
 
 fn too_many_digits<T>() -> Modelled<T> {
-    beyond("a decimal has more than 28 digits")
+    unmodelled("a decimal has more than 28 digits")
 }
 
 /// `left op right`, whose type is `ty`.
@@ -51,13 +51,13 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
     if left.is_null() || right.is_null() {
         return Ok(Cell::NULL);
     }
-    if left.leeway == Leeway::Any || right.leeway == Leeway::Any {
-        return beyond("arithmetic on a value of the engine's own choosing");
+    if left.tolerance == Tolerance::Any || right.tolerance == Tolerance::Any {
+        return unmodelled("arithmetic on a value of the engine's own choosing");
     }
     let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
     let inexact = left.slack() + right.slack() > 0.0;
     if inexact && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.slack())) {
-        return beyond("a division turns on rounding");
+        return unmodelled("a division turns on rounding");
     }
     if divides && to_float(&right.value) == 0.0 {
         return if dialect.division_by_zero_is_null() { Ok(Cell::NULL) } else { raises("division by zero") };
@@ -67,7 +67,7 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
         (Value::Int(_) | Value::Decimal(_), Value::Int(_) | Value::Decimal(_))
             if divides && !ty.is_integer() && dialect.family() == Family::Sqlite =>
         {
-            return beyond("SQLite may divide these as integers");
+            return unmodelled("SQLite may divide these as integers");
         }
         _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), dialect)?,
         (Value::Int(a), Value::Int(b)) if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) => {
@@ -85,7 +85,7 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
             BinaryOp::Divide => (left.slack() + size * right.slack()) / (b - right.slack()),
             _ => left.slack() + right.slack(),
         };
-        result.leeway = Leeway::Within(result.slack() + inherited + size * f64::EPSILON);
+        result.tolerance = Tolerance::Within(result.slack() + inherited + size * f64::EPSILON);
     }
     Ok(result)
 }
@@ -137,7 +137,7 @@ fn floats(a: f64, op: BinaryOp, b: f64, dialect: Dialect) -> Modelled<Cell> {
         BinaryOp::Subtract => a - b,
         BinaryOp::Multiply => a * b,
         BinaryOp::Divide => a / b,
-        _ if dialect.family() == Family::Sqlite => return beyond("SQLite's remainder of floats"),
+        _ if dialect.family() == Family::Sqlite => return unmodelled("SQLite's remainder of floats"),
         _ => a % b,
     };
     if !result.is_finite() {

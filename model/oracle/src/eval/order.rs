@@ -9,7 +9,7 @@ use mvcheck_sql::{Collation, Family, Type, Value};
 use rust_decimal::Decimal;
 
 use super::number::{distance, to_decimal, to_float};
-use super::{Cell, Evaluator, Leeway};
+use super::{Cell, Evaluator, Tolerance};
 
 /// Orders two values that are not NULL and whose types can meet.
 pub(super) fn compare(a: &Value, b: &Value, collation: Collation) -> Ordering {
@@ -100,17 +100,17 @@ impl Evaluator<'_> {
         }
         let slack = a.slack() + b.slack();
         if slack > 0.0 && distance(&a.value, &b.value) <= slack {
-            self.doubt("a comparison turns on rounding");
+            self.mark_ambiguous("a comparison turns on rounding");
         }
         if a.value != b.value && (folds_unknowably(&a.value, collation) || folds_unknowably(&b.value, collation)) {
-            self.doubt("non-ASCII letters meet a case-insensitive collation");
+            self.mark_ambiguous("non-ASCII letters meet a case-insensitive collation");
         }
         if let (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int)) = (&a.value, &b.value)
             && *int as f64 == *float
             && *float as i128 != *int
             && self.dialect.family() == Family::Sqlite
         {
-            self.doubt("SQLite compares an integer with a float without rounding it");
+            self.mark_ambiguous("SQLite compares an integer with a float without rounding it");
         }
         self.note_open_text(a, collation);
         self.note_open_text(b, collation);
@@ -119,19 +119,21 @@ impl Evaluator<'_> {
 
     pub(super) fn key(&self, cell: &Cell, ty: Type) -> Key {
         if cell.slack() > 0.0 {
-            self.doubt("rounded numbers are grouped");
+            self.mark_ambiguous("rounded numbers are grouped");
         }
         if folds_unknowably(&cell.value, ty.collation()) {
-            self.doubt("non-ASCII letters meet a case-insensitive collation");
+            self.mark_ambiguous("non-ASCII letters meet a case-insensitive collation");
         }
         self.note_open_text(cell, ty.collation());
         key(&cell.value, ty)
     }
 
     fn note_open_text(&self, cell: &Cell, collation: Collation) {
-        match cell.leeway {
-            Leeway::Spelling(own) if own != collation => self.doubt("a group's spelling is compared more strictly"),
-            Leeway::Any => self.doubt("a value of the engine's own choosing is compared"),
+        match cell.tolerance {
+            Tolerance::Spelling(own) if own != collation => {
+                self.mark_ambiguous("a group's spelling is compared more strictly")
+            }
+            Tolerance::Any => self.mark_ambiguous("a value of the engine's own choosing is compared"),
             _ => {}
         }
     }

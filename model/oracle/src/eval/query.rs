@@ -34,8 +34,8 @@ impl Evaluator<'_> {
 
     /// The rows of an answer that another query reads.
     pub(super) fn rows<'r>(&self, answer: &'r Answer) -> &'r [Row] {
-        if let Some(why) = answer.doubt_as_input() {
-            self.doubt(why);
+        if let Some(why) = answer.ambiguity_as_input() {
+            self.mark_ambiguous(why);
         }
         answer.rows()
     }
@@ -85,7 +85,7 @@ impl Evaluator<'_> {
             return Ok(rows);
         }
         if query.order_by.iter().any(|key| !select.outputs().contains(&key.expr)) {
-            self.doubt("DISTINCT rows are ordered by something else");
+            self.mark_ambiguous("DISTINCT rows are ordered by something else");
         }
         let types = select.outputs().map(|output| output.ty).collect_vec();
         let distinct = rows.into_iter().unique_by(|(row, _): &Sortable| self.row_key(row, &types));
@@ -116,7 +116,9 @@ impl Evaluator<'_> {
         }
         let mut values = vec![Vec::new(); if calls.is_empty() { 0 } else { rows.len() }];
         for (expr, window) in calls {
-            values.iter_mut().zip(self.window(window, expr.ty, rows)?).for_each(|(row, cell)| row.push((expr, cell)));
+            for (row, cell) in values.iter_mut().zip(self.window(window, expr.ty, rows)?) {
+                row.push((expr, cell));
+            }
         }
         Ok(values)
     }

@@ -8,7 +8,7 @@ use mvcheck_sql::{Type, Value};
 
 use super::expr::Env;
 use super::{Cell, Evaluator, Key};
-use crate::halt::{Modelled, beyond};
+use crate::halt::{Modelled, unmodelled};
 
 /// A row of a partition.
 struct Member {
@@ -63,7 +63,7 @@ impl Evaluator<'_> {
             _ => false,
         };
         if order_matters {
-            self.doubt("a window function depends on the order of tied rows");
+            self.mark_ambiguous("a window function depends on the order of tied rows");
         }
         Ok(match window.function {
             W::RowNumber => ordinal(position),
@@ -76,7 +76,7 @@ impl Evaluator<'_> {
             W::Lead | W::Lag => {
                 let own = &members[position].arguments;
                 let offset = own.get(1).map_or(Some(1), |cell| usize::try_from(cell.value.as_int()?).ok());
-                let Some(offset) = offset else { return beyond("a NULL or negative offset") };
+                let Some(offset) = offset else { return unmodelled("a NULL or negative offset") };
                 let other = if window.function == W::Lead {
                     position.checked_add(offset)
                 } else {

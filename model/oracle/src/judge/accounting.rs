@@ -1,4 +1,4 @@
-//! Counts what each step came to: a check, a result that went unjudged, a commit or a refusal.
+//! Counts the result of each step: a check, a result that went unjudged, a commit or a refusal.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,24 +7,26 @@ use mvcheck_sql::tokens::{names, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
-use crate::coverage::{Note, Refused, Unjudged};
+use crate::coverage::{CoverageEvent, Refused, Unjudged};
 use crate::halt::why_unparsed;
 use crate::tracking::Effect;
 
 impl Judge {
-    pub(super) fn take_notes(&mut self, is_accepted: bool) {
-        let notes = std::mem::take(&mut self.worlds[0].model.notes);
-        for world in &mut self.worlds {
-            world.model.notes.clear();
+    pub(super) fn count_events(&mut self, is_accepted: bool) {
+        let events = std::mem::take(&mut self.candidates[0].model.events);
+        for candidate in &mut self.candidates {
+            candidate.model.events.clear();
         }
-        for note in notes {
-            match note {
-                Note::Kept(rule) if is_accepted => *self.coverage.rules.entry(rule).or_default() += 1,
-                Note::Kept(_) => {}
-                Note::Saw(situation) => *self.coverage.points.entry(situation).or_default() += 1,
-                Note::Checked { identity, nonempty, views } => self.count_check(identity, &views, nonempty, true),
-                Note::Unjudged(why) => self.unjudged = Some(why),
-                Note::Probed { rewritten } => {
+        for event in events {
+            match event {
+                CoverageEvent::RuleHeld(rule) if is_accepted => *self.coverage.rules.entry(rule).or_default() += 1,
+                CoverageEvent::RuleHeld(_) => {}
+                CoverageEvent::Reached(coverage_point) => *self.coverage.points.entry(coverage_point).or_default() += 1,
+                CoverageEvent::Checked { identity, nonempty, views } => {
+                    self.count_check(identity, &views, nonempty, true)
+                }
+                CoverageEvent::Unjudged(why) => self.unjudged = Some(why),
+                CoverageEvent::RewriteQuery { rewritten } => {
                     self.coverage.rewrite_queries += 1;
                     self.coverage.rewritten_queries += u64::from(rewritten);
                 }
@@ -71,17 +73,17 @@ impl Judge {
             (Some(Effect::Commit), Outcome::Done(_)) => self.coverage.commits += 1,
             _ => {}
         }
-        let dialect = self.worlds[0].model.dialect;
+        let dialect = self.candidates[0].model.dialect;
         if let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) {
             if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
                 let text = sql.text(dialect).to_ascii_lowercase();
                 self.volatility.observe(&tokenize(&text, dialect).0);
                 self.may_tolerate_stale |= text.contains("stale") || text.contains("grace_period");
             }
-            if let (Some(Effect::Query), Some(lost)) = (effect, &self.lost) {
+            if let (Some(Effect::Query), Some(inconclusive)) = (effect, &self.inconclusive) {
                 let is_opaque = sql.statement == Statement::Opaque;
                 self.unjudged =
-                    Some(Unjudged::because(if is_opaque { why_unparsed(sql, dialect) } else { lost.clone() }));
+                    Some(Unjudged::because(if is_opaque { why_unparsed(sql, dialect) } else { inconclusive.clone() }));
             }
         }
         if let Some(unjudged) = self.unjudged.take() {
@@ -105,7 +107,7 @@ impl Judge {
 
     /// The views that the step names, and those that rewrite `used` for it.
     fn views_behind(&self, step: &Step, used: &[Name]) -> Vec<Name> {
-        let dialect = self.worlds[0].model.dialect;
+        let dialect = self.candidates[0].model.dialect;
         let named = match step.action.sql() {
             Some(sql) if sql.statement == Statement::Opaque => {
                 names(&tokenize(&sql.text(dialect), dialect).0).collect()

@@ -1,4 +1,4 @@
-//! A row binlog read whole. Its effect is a matter of law; the form and order of its records are for the manual.
+//! Judges the records of a row binlog. A wrong net effect breaks a law; a wrong form or order is a deviation.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,9 @@ use mvcheck_sql::ast::{BinlogOp, TableRef};
 use mvcheck_sql::{Row, Type, Value};
 
 use super::read::Read;
-use super::{Judged, Kind, Violation, World};
+use super::{Candidate, Judged, Kind, Violation};
 use crate::coverage::Unjudged;
-use crate::eval::{self, Answer, Cell, Difference, Key, Leeway, key, values};
+use crate::eval::{self, Answer, Cell, Difference, Key, Tolerance, key, values};
 use crate::model::{Binlog, Position};
 use crate::rule::Rule;
 
@@ -92,12 +92,14 @@ impl Layout {
 
 fn counted(terms: impl Iterator<Item = (Vec<Key>, i64)>) -> Counts {
     let mut counts = Counts::new();
-    terms.for_each(|(row, count)| *counts.entry(row).or_default() += count);
+    for (row, count) in terms {
+        *counts.entry(row).or_default() += count;
+    }
     counts.retain(|_, count| *count != 0);
     counts
 }
 
-impl World {
+impl Candidate {
     /// `rows` are all the records, with all their columns.
     pub(super) fn whole_binlog(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
         let Ok(binlog) = self.model.binlog(read.connection, named) else {
@@ -105,10 +107,10 @@ impl World {
         };
         let (layout, name) = (Layout::of(&binlog), &named.name);
         let records = binlog.table.binlog.iter().map(|entry| binlog.record(entry)).collect_vec();
-        if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.leeway, Leeway::Within(_))) {
+        if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.tolerance, Tolerance::Within(_))) {
             return self.leave_unjudged(Unjudged::because("a binlog holds rounded values"));
         }
-        self.note_check(read, (), !rows.is_empty());
+        self.emit_check(read, (), !rows.is_empty());
         let unplaced = records.iter().map(|record| without_position(layout, record)).collect_vec();
         let difference = Answer::bag(unplaced.clone()).difference(rows);
         let expected = records.iter().map(|record| values(record)).collect_vec();
@@ -116,8 +118,8 @@ impl World {
             let summary = format!("the binlog of {name} {what}");
             let difference = difference.clone().unwrap_or_default();
             let violation = Violation { difference, ..Violation::new(rule, Kind::WrongResult, summary) };
-            let probes = self.table_probes(read.connection, read.tables);
-            Err(violation.with_diagnostic_reads(probes).into())
+            let diagnostic_reads = self.table_diagnostic_reads(read.connection, read.tables);
+            Err(violation.with_diagnostic_reads(diagnostic_reads).into())
         };
         if rows.iter().any(|row| row.len() != layout.width()) {
             return objection(Rule::BinlogColumns, "has other columns than the manual's");
@@ -192,7 +194,7 @@ impl World {
     fn confirm_binlog(&mut self, named: &TableRef, binlog: &Binlog, positions: Vec<Position>) {
         let entries = &binlog.table.binlog;
         let has_old_rows = entries.iter().any(|entry| entry.change.old.is_some());
-        let kept = [
+        let held = [
             (Rule::BinlogEnabled, true),
             (Rule::LogReplays, true),
             (Rule::BinlogColumns, !entries.is_empty()),
@@ -201,7 +203,11 @@ impl World {
             (Rule::BinlogBeforeImage, has_old_rows),
             (Rule::BinlogUnfolded, has_old_rows),
         ];
-        kept.into_iter().filter(|(_, is_shown)| *is_shown).for_each(|(rule, _)| self.model.note(rule));
+        for (rule, is_tested) in held {
+            if is_tested {
+                self.model.emit(rule);
+            }
+        }
         let stored = self.model.tables.get_mut(&named.name).into_iter();
         for (entry, position) in stored.flat_map(|table| table.binlog.iter_mut()).zip(positions) {
             entry.seen = Some(position);

@@ -1,13 +1,13 @@
 //! Queries over `BINLOG(…)` and `@incr`.
 //!
 //! LSNs, and a real server's TSOs, are known only once the binlog has been read whole. Until then the model has
-//! stand-ins in the same order, which serve any query that only shows them, or sorts or groups as they allow.
+//! placeholders in the same order, which serve any query that only shows them, or sorts or groups as they allow.
 
 use mvcheck_sql::ast::{Access, Expr, From, Item, Query, Spelling, TableRef};
 use mvcheck_sql::{Name, Row, Value};
 
 use super::read::{Read, certain};
-use super::{Judged, Violation, World};
+use super::{Candidate, Judged, Violation};
 use crate::coverage::Unjudged;
 use crate::eval::{Answer, Difference, Evaluator};
 use crate::model::{Choice, whole_source};
@@ -56,7 +56,7 @@ fn selects(named: &TableRef) -> bool {
     !named.partitions.is_empty() || matches!(&named.access, Some(Access::Binlog(read)) if !read.tablets.is_empty())
 }
 
-impl World {
+impl Candidate {
     /// `named` is the first binlog that the query reads.
     pub(super) fn binlog_read(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
         let is_whole = matches!(named.access, Some(Access::Binlog(_))) && !selects(named);
@@ -73,20 +73,20 @@ impl World {
                 *value = Value::Null;
             }
         }
-        self.note_check(read, (), !answer.is_empty());
+        self.emit_check(read, (), !answer.is_empty());
         let difference = answer.difference(&rows);
         let rule = rule_of(named, difference.as_ref());
         let Some(difference) = difference else {
-            self.model.note(rule);
+            self.model.emit(rule);
             return Ok(());
         };
         let summary = format!("a query of the changes to {} is wrong", named.name);
         let whole = From::accessed(named.name.clone(), Access::Binlog(Default::default()), None);
-        let mut probe = Query::star(named.name.clone());
-        probe.first_select_mut().from = Some(whole);
+        let mut diagnostic_read = Query::star(named.name.clone());
+        diagnostic_read.first_select_mut().from = Some(whole);
         let violation = Violation::wrong_rows(rule, summary, difference, answer.values());
         let expected = violation.expected.filter(|_| blanked.is_empty());
-        Err(Violation { expected, diagnostic_reads: vec![self.read_of(probe)], ..violation }.into())
+        Err(Violation { expected, diagnostic_reads: vec![self.read_of(diagnostic_read)], ..violation }.into())
     }
 
     /// The answer, with NULL in the outputs that are listed beside it because the model cannot know them.
@@ -94,8 +94,12 @@ impl World {
         let mut unknown = Vec::new();
         for named in read.query.table_refs().into_iter().filter(|it| is_binlog(it)) {
             let binlog = self.model.binlog(read.connection, named).ok()?;
-            unknown.extend((!binlog.knows_tsos()).then_some(TSO));
-            unknown.extend((!binlog.knows_lsns()).then_some(LSN));
+            if !binlog.knows_tsos() {
+                unknown.push(TSO);
+            }
+            if !binlog.knows_lsns() {
+                unknown.push(LSN);
+            }
         }
         let blanked = unknown_outputs(read.query, &unknown)?;
         let mut query = read.query.clone();

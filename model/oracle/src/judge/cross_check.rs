@@ -19,7 +19,7 @@ impl Judge {
         unjudged: Option<&Unjudged>,
     ) -> Option<Result<CrossCheck, String>> {
         let Action::Execute(sql) = &step.action else { return None };
-        let (connection, dialect) = (step.connection, self.worlds[0].model.dialect);
+        let (connection, dialect) = (step.connection, self.candidates[0].model.dialect);
         let check = |subject, query: &str| {
             let query = if self.can_rewrite { without_rewrite(query, dialect) } else { query.into() };
             CrossCheck::new(subject, connection, &query, dialect, &self.volatility)
@@ -59,7 +59,7 @@ impl Judge {
     }
 
     fn reads_whole(&self, sql: &Sql, name: &Name) -> bool {
-        let dialect = self.worlds[0].model.dialect;
+        let dialect = self.candidates[0].model.dialect;
         matches!(&sql.statement, Statement::Select(query) if *query == Query::star(name.clone()))
             || self.tracker.get(name).is_some_and(|view| view.read(dialect) == *sql)
     }
@@ -71,7 +71,7 @@ impl Judge {
     }
 
     fn may_be_rewritten(&self, connection: Connection, sql: &Sql, views_used: &[Name]) -> bool {
-        let (world, dialect) = (&self.worlds[0], self.worlds[0].model.dialect);
+        let (candidate, dialect) = (&self.candidates[0], self.candidates[0].model.dialect);
         if !self.can_rewrite || self.tracker.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
             return false;
         }
@@ -79,7 +79,7 @@ impl Judge {
             Statement::Select(query) => match query.first_select().hint {
                 Some(Hint::NoRewrite) => false,
                 Some(Hint::Rewrite(_)) => true,
-                None => !views_used.is_empty() || self.lost.is_some() || world.is_rewrite_on(connection),
+                None => !views_used.is_empty() || self.inconclusive.is_some() || candidate.is_rewrite_on(connection),
             },
             // Its hints are not known, and a needless cross-check does no harm. A plan or a listing is no result.
             Statement::Opaque => starts_with_any(&tokenize(&sql.text(dialect), dialect).0, &["select", "with", "("]),
@@ -89,7 +89,8 @@ impl Judge {
 
     /// An adapter can miss a rewrite, so where it names no view, any might have been used.
     fn may_be_stale(&self, connection: Connection, reply: &Reply) -> bool {
-        let is_allowed = self.worlds[0].tolerates_stale(connection) || (self.lost.is_some() && self.may_tolerate_stale);
+        let is_allowed =
+            self.candidates[0].tolerates_stale(connection) || (self.inconclusive.is_some() && self.may_tolerate_stale);
         let mut used =
             self.tracker.live().filter(|(name, _)| reply.views_used.is_empty() || reply.views_used.contains(name));
         is_allowed && used.any(|(_, view)| !self.tracker.is_fresh(view, connection))

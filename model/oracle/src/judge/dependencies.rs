@@ -1,14 +1,14 @@
-//! What the inspect functions say. Ids are the engine's own, so the judge learns each, and holds the engine to it.
+//! What the inspect functions say. Ids are the engine's own, so the judge learns each, and checks that it never changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Query, Select, Statement};
-use mvcheck_sql::{Name, Row, Value};
+use mvcheck_sql::{Name, Row, Step, Value};
 use serde::Deserialize;
 
 use super::read::{Read, certain};
-use super::{Judged, Violation, World};
+use super::{Candidate, Judged, Violation};
 use crate::eval::Difference;
 use crate::model::{Choice, CommitPoint, Dependencies};
 use crate::rule::Rule;
@@ -42,7 +42,7 @@ impl Dependencies {
     }
 }
 
-impl World {
+impl Candidate {
     /// `inspection` is the first that the query makes.
     pub(super) fn inspection_read(&mut self, read: Read, inspection: &Inspection, rows: &[Row]) -> Judged {
         let is_bare = read.query.limit.is_none()
@@ -57,7 +57,7 @@ impl World {
             _ => Err((if is_map { Rule::DepsJson } else { Rule::DepsRelated }, "is not one text")),
         };
         let expected = self.model.inspect(inspection).unwrap_or_default();
-        self.note_check(read, &expected, !matches!(&*expected, "{}" | "[]"));
+        self.emit_check(read, &expected, !matches!(&*expected, "{}" | "[]"));
         let Err((rule, what)) = checked else {
             self.confirm_inspection(read, is_map);
             return Ok(());
@@ -66,10 +66,11 @@ impl World {
         let difference = Difference { missing: expected.clone(), extra: rows.to_vec() };
         let summary = format!("the result of {} {what}", inspection.function());
         let violation = Violation::wrong_rows(rule, summary, difference, expected);
-        // A made-up id is no result to hold an engine to.
+        // The expected text is shown only if all its ids are the engine's.
         let expected = violation.expected.filter(|_| self.model.knows_text_of(inspection));
         let violation = Violation { expected, ..violation };
-        Err(violation.with_diagnostic_reads(self.map_probe(!is_map)).into())
+        let diagnostic_reads = if is_map { Vec::new() } else { vec![self.map_read()] };
+        Err(violation.with_diagnostic_reads(diagnostic_reads).into())
     }
 
     /// A query that works on an inspection's text can be judged once the ids in it are known.
@@ -82,16 +83,16 @@ impl World {
         let Some(difference) = answer.difference(rows) else { return Ok(()) };
         let summary = "a query of the views' dependencies is wrong";
         let violation = Violation::wrong_rows(Rule::DepsRelated, summary, difference, answer.values());
-        Err(violation.with_diagnostic_reads(self.map_probe(true)).into())
+        Err(violation.with_diagnostic_reads(vec![self.map_read()]).into())
     }
 
-    fn map_probe(&self, is_wanted: bool) -> Vec<mvcheck_sql::Step> {
+    fn map_read(&self) -> Step {
         let items = vec![Expr::inspect(Inspection::Relationships).into()];
         let query = Query::from(Select { items, ..Select::default() });
-        is_wanted.then(|| self.read_of(query)).into_iter().collect()
+        self.read_of(query)
     }
 
-    /// The laws that a read of the map puts to the test just now, the most particular first.
+    /// The laws that a read of the map tests now, the most specific first.
     fn map_laws(&self) -> Vec<Rule> {
         let is_ddl = |statement: &Statement| {
             statement.is_administrative() && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_))
@@ -105,17 +106,22 @@ impl World {
     }
 
     fn confirm_inspection(&mut self, read: Read, is_map: bool) {
-        let mut kept = vec![if is_map { Rule::DepsJson } else { Rule::DepsRelated }];
-        kept.extend((!self.model.is_root(read.connection)).then_some(Rule::DepsPrivilege));
+        self.model.emit(if is_map { Rule::DepsJson } else { Rule::DepsRelated });
+        if !self.model.is_root(read.connection) {
+            self.model.emit(Rule::DepsPrivilege);
+        }
         if is_map {
             let names = self.model.views.values().flat_map(|it| it.external_tables()).collect_vec();
             let spellings = names.iter().map(ToString::to_string).unique();
             let has_namesakes = !spellings.map(|it| it.to_lowercase()).all_unique();
-            kept.extend(has_namesakes.then_some(Rule::DepsCase));
-            kept.extend(self.map_laws());
+            if has_namesakes {
+                self.model.emit(Rule::DepsCase);
+            }
+            for rule in self.map_laws() {
+                self.model.emit(rule);
+            }
             self.model.dependencies.restarted = false;
         }
-        kept.into_iter().for_each(|rule| self.model.note(rule));
     }
 
     /// Learns the ids in the text, if it is right.
@@ -125,7 +131,7 @@ impl World {
             _ => (Rule::DepsRelated, self.check_related(inspection, text)?),
         };
         self.model.dependencies = learnt;
-        // A simulated engine owes the very text, whose names may be in any case.
+        // A simulated engine must give the exact text, whose names may be in any case.
         let is_exact = self.model.inspect(inspection).is_ok_and(|it| it.eq_ignore_ascii_case(text));
         if self.model.simulated && !is_exact {
             return Err((rule, "is not in the documented form"));

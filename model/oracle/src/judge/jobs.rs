@@ -6,8 +6,8 @@ use mvcheck_sql::ast::{Refresh, Statement};
 use mvcheck_sql::system::log_name;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Row, Value};
 
-use super::{Judged, Kind, Violation, World};
-use crate::coverage::{CoveragePoint, Note};
+use super::{Candidate, Judged, Kind, Violation};
+use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Cell};
 use crate::model::gc::Progress;
 use crate::model::{Owner, Run};
@@ -21,7 +21,7 @@ fn schedule_rule(job: &Job) -> Rule {
     }
 }
 
-impl World {
+impl Candidate {
     pub(super) fn job(&mut self, job: &Job, until: Option<Point>, outcome: &Outcome) -> Judged {
         let run = self.model.run_of(job);
         let ran = !matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue);
@@ -38,25 +38,30 @@ impl World {
         };
         if run == Run::Due {
             let now = self.model.now;
-            self.model.timer_mut(job).into_iter().for_each(|timer| timer.begin(now));
-            let expected = self.begin_flight(Owner::Job, &statement);
-            self.jobs.extend(expected.map(|expected| (job.clone(), expected)));
+            if let Some(timer) = self.model.timer_mut(job) {
+                timer.begin(now);
+            }
+            if let Some(expected) = self.begin_maintenance(Owner::Job, &statement) {
+                self.jobs.insert(job.clone(), expected);
+            }
         }
         if *outcome == Outcome::Waiting {
             return Ok(());
         }
-        self.model.timer_mut(job).into_iter().for_each(|timer| timer.end());
-        self.model.note(schedule_rule(job));
-        self.model
-            .notes
-            .extend(matches!(outcome, Outcome::Failed(_)).then_some(Note::Saw(CoveragePoint::ScheduledJobFailed)));
+        if let Some(timer) = self.model.timer_mut(job) {
+            timer.end();
+        }
+        self.model.emit(schedule_rule(job));
+        if matches!(outcome, Outcome::Failed(_)) {
+            self.model.emit(CoveragePoint::ScheduledJobFailed);
+        }
         match self.jobs.remove(job) {
-            Some(expected) => self.conclude_flight(Owner::Job, &statement, expected, outcome),
+            Some(expected) => self.conclude_maintenance(Owner::Job, &statement, expected, outcome),
             None => Ok(()),
         }
     }
 
-    /// After time has been let pass, every job that fell due has run.
+    /// After an `advance`, every job that fell due has run.
     pub(super) fn check_nothing_overdue(&mut self) -> Judged {
         match self.model.due_jobs().next().filter(|_| self.model.simulated) {
             Some(job) => {
@@ -75,16 +80,16 @@ impl World {
         };
         let actual = if let Outcome::Done(reply) = outcome { Some(reply.rows.clone()) } else { None };
         if expected == actual && !matches!(outcome, Outcome::Failed(_)) {
-            self.model
-                .notes
-                .extend(BTreeSet::from([rule, Rule::GcTransitions, Rule::GcKeepsRunning]).into_iter().map(Note::Kept));
+            for rule in BTreeSet::from([rule, Rule::GcTransitions, Rule::GcKeepsRunning]) {
+                self.model.emit(rule);
+            }
             return Ok(());
         }
         let difference =
             crate::Difference { missing: expected.clone().unwrap_or_default(), extra: actual.unwrap_or_default() };
         let summary = "a tick of the GC task did not end in the state, result and batch that it should";
         let violation = Violation { difference, expected, ..Violation::new(rule, Kind::Deviation, summary) };
-        // A tick that went astray may have broken a law.
+        // A wrong tick may also have broken a law.
         Err(violation
             .with_diagnostic_reads(vec![mvcheck_sql::Step::new(Default::default(), mvcheck_sql::Control::LogMetadata)])
             .into())
@@ -108,10 +113,16 @@ impl World {
         } else if rows.iter().any(lacks_row) {
             (Rule::GcDropAtomic, "a purge job has been left without its row")
         } else if !self.model.simulated || difference == Default::default() {
-            // When a real engine collects its orphans is its own affair.
-            let kept = [(Rule::GcSparesLive, !metadata.live.is_empty()), (Rule::GcDropAtomic, self.model.simulated)];
-            let kept = kept.into_iter().chain([(Rule::GcCollects, !collector.collected.is_empty())]);
-            self.model.notes.extend(kept.filter(|(_, is_shown)| *is_shown).map(|(rule, _)| Note::Kept(rule)));
+            // A real engine may collect its orphans at any time.
+            if !metadata.live.is_empty() {
+                self.model.emit(Rule::GcSparesLive);
+            }
+            if self.model.simulated {
+                self.model.emit(Rule::GcDropAtomic);
+            }
+            if !collector.collected.is_empty() {
+                self.model.emit(Rule::GcCollects);
+            }
             self.model.collector_mut().collected.clear();
             return Ok(());
         } else if difference.missing.len() == difference.extra.len() {

@@ -1,4 +1,4 @@
-//! A log read whole. Its effect is a matter of law; the form of its records is a matter for the manual.
+//! Judges the records of a materialized view log. A wrong net effect breaks a law; a wrong form is a deviation.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -9,10 +9,10 @@ use mvcheck_sql::system::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE};
 use mvcheck_sql::{Name, Row, Type, Value};
 
 use super::read::Read;
-use super::{Judged, Kind, Violation, World};
-use crate::coverage::Note;
+use super::{Candidate, Judged, Kind, Violation};
+use crate::coverage::CoverageEvent;
 use crate::coverage::Unjudged;
-use crate::eval::{self, Answer, Difference, Key, Leeway, key, values};
+use crate::eval::{self, Answer, Difference, Key, Tolerance, key, values};
 use crate::model::{CommitPoint, Record, partition_of};
 use crate::rule::Rule;
 
@@ -25,13 +25,13 @@ struct Layout {
 }
 
 /// The log as it would be if it had been purged up to a point.
-struct Cut<'a> {
+struct Suffix<'a> {
     point: CommitPoint,
     records: &'a [Record],
     rows: &'a [eval::Row],
 }
 
-/// All that is known of what the log has held, of which each cut is a tail.
+/// All that is known of what the log has held, of which a purge leaves a suffix.
 struct History {
     records: Vec<Record>,
     rows: Vec<eval::Row>,
@@ -41,9 +41,13 @@ struct History {
 
 impl History {
     /// The fullest first.
-    fn cuts(&self) -> Vec<Cut<'_>> {
-        let cut = |&(point, gone)| Cut { point, records: &self.records[gone..], rows: &self.rows[gone..] };
-        self.points.iter().map(cut).collect()
+    fn suffixes(&self) -> Vec<Suffix<'_>> {
+        let suffix = |&(point, purged_count)| Suffix {
+            point,
+            records: &self.records[purged_count..],
+            rows: &self.rows[purged_count..],
+        };
+        self.points.iter().map(suffix).collect()
     }
 }
 
@@ -52,7 +56,9 @@ type Effect = BTreeMap<Vec<Key>, i128>;
 
 fn effect(changes: impl Iterator<Item = (Vec<Key>, i128)>) -> Effect {
     let mut effect = Effect::new();
-    changes.for_each(|(row, count)| *effect.entry(row).or_default() += count);
+    for (row, count) in changes {
+        *effect.entry(row).or_default() += count;
+    }
     effect.retain(|_, count| *count != 0);
     effect
 }
@@ -70,7 +76,7 @@ impl Layout {
     }
 }
 
-impl World {
+impl Candidate {
     /// `columns` are the ones that the query picks from the log.
     pub(super) fn log_read(&mut self, read: Read, table: &Name, columns: &[usize], rows: &[Row]) -> Judged {
         let fields = self.model.log_fields(table).unwrap_or_default();
@@ -86,43 +92,47 @@ impl World {
         let logged =
             (0..columns.len()).filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name))).collect();
         let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
-        if history.rows.iter().any(|row| layout.logged.iter().any(|it| row[*it].leeway != Leeway::Exact)) {
+        if history.rows.iter().any(|row| layout.logged.iter().any(|it| row[*it].tolerance != Tolerance::Exact)) {
             return self.leave_unjudged(Unjudged::because("a log holds rounded values"));
         }
 
-        let (log, cuts) = (self.model.logs[table].clone(), history.cuts());
-        let is_allowed = |cut: &&Cut| (log.purged_at_least..=log.purged_at_most).contains(&cut.point);
-        let is_exact = |cut: &&Cut| cut.rows.len() == rows.len() && misfit(cut, rows) == 0;
+        let (log, suffixes) = (self.model.logs[table].clone(), history.suffixes());
+        let is_allowed = |suffix: &&Suffix| (log.purged_at_least..=log.purged_at_most).contains(&suffix.point);
+        let is_exact = |suffix: &&Suffix| suffix.rows.len() == rows.len() && mismatch_count(suffix, rows) == 0;
         let actual_effect = LazyCell::new(|| layout.effect(rows.iter()));
-        let has_effect =
-            |cut: &&Cut| layout.effect(cut.rows.iter().map(|row| values(row)).collect_vec().iter()) == *actual_effect;
-        let Some(fullest) = cuts.iter().find(is_allowed) else {
+        let has_effect = |suffix: &&Suffix| {
+            layout.effect(suffix.rows.iter().map(|row| values(row)).collect_vec().iter()) == *actual_effect
+        };
+        let Some(fullest) = suffixes.iter().find(is_allowed) else {
             return self.leave_unjudged(Unjudged::because("how far the log has been purged is not known"));
         };
-        self.note_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
+        self.emit_check(read, (log.changes.last().map(|(point, _)| *point), rows.len()), !rows.is_empty());
 
-        let exact = cuts.iter().filter(is_allowed).find(is_exact);
-        let unpurged = cuts.iter().find(|cut| Some(cut.point) == log.seen_purged_to);
-        if let Some(cut) = exact.filter(|cut| unpurged.is_none_or(|unpurged| cut.point <= unpurged.point)) {
-            // Records that cancel out could have been skipped rather than purged, so only the effect shows the cut.
-            let mut fuller = cuts.iter().filter(is_allowed).take_while(|other| other.point < cut.point);
-            self.confirm_log(table, fuller.find(has_effect).unwrap_or(cut).point, cut);
-            return self.check_sequence(table, cut, &layout, rows);
+        let exact = suffixes.iter().filter(is_allowed).find(is_exact);
+        let unpurged = suffixes.iter().find(|suffix| Some(suffix.point) == log.seen_purged_to);
+        if let Some(suffix) = exact.filter(|suffix| unpurged.is_none_or(|unpurged| suffix.point <= unpurged.point)) {
+            // Records that cancel out could have been skipped rather than purged, so only the effect shows how far the purge went.
+            let mut fuller = suffixes.iter().filter(is_allowed).take_while(|other| other.point < suffix.point);
+            self.confirm_log(table, fuller.find(has_effect).unwrap_or(suffix).point, suffix);
+            return self.check_sequence(table, suffix, &layout, rows);
         }
-        let is_too_full = |cut: &&Cut| cut.point < log.purged_at_least;
-        let is_atomic = log.awaiting_read.contains(&Rule::PurgeAtomic);
-        let (cut, rule, what) = if let (Some(_), Some(unpurged)) = (exact, unpurged) {
+        let is_too_full = |suffix: &&Suffix| suffix.point < log.purged_at_least;
+        let is_atomic = log.rules_for_next_read.contains(&Rule::PurgeAtomic);
+        let (suffix, rule, what) = if let (Some(_), Some(unpurged)) = (exact, unpurged) {
             (unpurged, Rule::PurgeAtomic, "has lost records to a purge that has not committed")
-        } else if cuts.iter().filter(is_too_full).any(|cut| is_exact(&cut)) {
+        } else if suffixes.iter().filter(is_too_full).any(|suffix| is_exact(&suffix)) {
             (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
-        } else if let Some(cut) = cuts.iter().filter(is_allowed).filter(has_effect).min_by_key(|cut| misfit(cut, rows))
+        } else if let Some(suffix) =
+            suffixes.iter().filter(is_allowed).filter(has_effect).min_by_key(|suffix| mismatch_count(suffix, rows))
         {
-            (cut, form_rule(&layout, cut, rows), "has the right effect, in other records than the manual's")
-        } else if cuts.iter().filter(is_too_full).any(|cut| has_effect(&cut)) {
+            (suffix, form_rule(&layout, suffix, rows), "has the right effect, in other records than the manual's")
+        } else if suffixes.iter().filter(is_too_full).any(|suffix| has_effect(&suffix)) {
             (fullest, Rule::PurgeFreesConsumed, "keeps records that every view has applied")
-        } else if log.awaiting_read.contains(&Rule::PurgeKeepsNeeded) && cuts.iter().any(|cut| has_effect(&cut)) {
+        } else if log.rules_for_next_read.contains(&Rule::PurgeKeepsNeeded)
+            && suffixes.iter().any(|suffix| has_effect(&suffix))
+        {
             (fullest, Rule::PurgeKeepsNeeded, "has lost records that a view or a transaction needs")
-        } else if log.awaiting_read.contains(&Rule::MlogTransactional) && rows.len() > fullest.rows.len() {
+        } else if log.rules_for_next_read.contains(&Rule::MlogTransactional) && rows.len() > fullest.rows.len() {
             (fullest, Rule::MlogTransactional, "has records of a write that was undone")
         } else {
             (
@@ -131,13 +141,16 @@ impl World {
                 "does not lead to the table as it is",
             )
         };
-        let expected = Answer::bag(cut.rows.to_vec());
+        let expected = Answer::bag(suffix.rows.to_vec());
         let difference = expected.difference(rows).unwrap_or_default();
         let violation =
             Violation::wrong_rows(rule, format!("the log of {table} {what}"), difference, expected.values());
         let kind = if rule == Rule::PurgeKeepsNeeded { Kind::DataLoss } else { violation.kind };
-        let diagnostic_reads =
-            if rule.is_law() { self.table_probes(read.connection, std::slice::from_ref(table)) } else { Vec::new() };
+        let diagnostic_reads = if rule.is_law() {
+            self.table_diagnostic_reads(read.connection, std::slice::from_ref(table))
+        } else {
+            Vec::new()
+        };
         Err(Violation { kind, diagnostic_reads, ..violation }.into())
     }
 
@@ -151,41 +164,43 @@ impl World {
             let whole = self.model.log_row(table, record, 0);
             columns.iter().map(|column| whole[*column].clone()).collect()
         };
-        let (mut changes, mut gone) = (log.changes.iter().filter(|(point, _)| *point > first).peekable(), 0);
+        let (mut changes, mut purged_count) = (log.changes.iter().filter(|(point, _)| *point > first).peekable(), 0);
         let with_gone = |point| {
             let purged = changes.peeking_take_while(|(committed, _)| *committed <= point);
-            gone += purged.flat_map(|(_, change)| change.records()).count();
-            (point, gone)
+            purged_count += purged.flat_map(|(_, change)| change.records()).count();
+            (point, purged_count)
         };
         let points = points.filter(|point| *point >= first).map(with_gone).collect();
         Some(History { rows: records.iter().map(row).collect(), records, points })
     }
 
-    /// The log has been seen to hold just the records of this cut, and nothing up to `purged`.
-    fn confirm_log(&mut self, table: &Name, purged: CommitPoint, cut: &Cut) {
+    /// The log has been seen to hold just the records of this suffix, and nothing up to `purged`.
+    fn confirm_log(&mut self, table: &Name, purged: CommitPoint, suffix: &Suffix) {
         let Some(log) = self.model.logs.get_mut(table).map(Arc::make_mut) else { return };
         log.purged_at_least = purged;
-        // A server may be purging on its own account. A simulated engine does only what a step tells it to.
-        log.seen_purged_to = self.model.simulated.then_some(cut.point);
+        // A server may be purging in the background. A simulated engine does only what a step tells it to.
+        log.seen_purged_to = self.model.simulated.then_some(suffix.point);
         log.changes.retain(|(point, _)| *point > purged);
-        let forms = cut.records.iter().map(|record| rule_of(record.dml_type));
-        let kept = log.awaiting_read.drain(..).chain(forms).chain([Rule::LogReplays]).unique();
-        self.model.notes.extend(kept.map(Note::Kept));
+        let forms = suffix.records.iter().map(|record| rule_of(record.dml_type));
+        let held = log.rules_for_next_read.drain(..).chain(forms).chain([Rule::LogReplays]).unique();
+        self.model.events.extend(held.map(CoverageEvent::RuleHeld));
     }
 
     /// Within a partition, the records in the engine's order must be those of one statement, then of the next.
-    fn check_sequence(&mut self, table: &Name, cut: &Cut, layout: &Layout, rows: &[Row]) -> Judged {
+    fn check_sequence(&mut self, table: &Name, suffix: &Suffix, layout: &Layout, rows: &[Row]) -> Judged {
         let Some(sequence) = layout.sequence.filter(|_| rows.len() > 1) else { return Ok(()) };
         let def = self.model.tables[table].def.clone();
         let partition = |record: &Record| partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image);
         let identity =
             |row: &Row| exact_key(layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]));
-        let expected = cut.records.iter().zip(cut.rows).sorted_by_key(|(record, _)| record.statement);
+        let expected = suffix.records.iter().zip(suffix.rows).sorted_by_key(|(record, _)| record.statement);
         let mut statements = expected.map(|(record, row)| (identity(&values(row)), record)).into_group_map();
         if statements.values().any(|records| !records.iter().map(|record| partition(record)).all_equal()) {
             return Ok(());
         }
-        statements.values_mut().for_each(|records| records.reverse());
+        for records in statements.values_mut() {
+            records.reverse();
+        }
 
         let mut latest: BTreeMap<Option<Name>, u64> = BTreeMap::new();
         for row in rows.iter().sorted_by_key(|row| row[sequence].as_int()) {
@@ -197,7 +212,7 @@ impl World {
                 return Err(Violation::new(Rule::MlogSequence, Kind::Deviation, summary).into());
             }
         }
-        self.model.note(Rule::MlogSequence);
+        self.model.emit(Rule::MlogSequence);
         Ok(())
     }
 
@@ -207,14 +222,14 @@ impl World {
             return self
                 .leave_unjudged(Unjudged::because("the change feed is of a table that the model does not know"));
         };
-        if table.rows().any(|(_, row)| row.iter().any(|cell| cell.leeway != Leeway::Exact)) {
+        if table.rows().any(|(_, row)| row.iter().any(|cell| cell.tolerance != Tolerance::Exact)) {
             return self.leave_unjudged(Unjudged::because("a change feed holds rounded values"));
         }
         let signed = |row: &Row| (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0));
         let present = table.rows().map(|(_, row)| values(row)).collect_vec();
         let unexplained = effect(rows.iter().map(signed).chain(present.iter().map(|row| (exact_key(row.iter()), -1))));
         if unexplained.is_empty() {
-            self.model.note(Rule::LogReplays);
+            self.model.emit(Rule::LogReplays);
             return Ok(());
         }
         let images = || present.iter().cloned().chain(rows.iter().map(|row| row.get(1..).unwrap_or_default().to_vec()));
@@ -243,13 +258,13 @@ fn rule_of(dml_type: &str) -> Rule {
     }
 }
 
-fn misfit(cut: &Cut, rows: &[Row]) -> usize {
-    Answer::bag(cut.rows.to_vec()).difference(rows).map_or(0, |it| it.missing.len() + it.extra.len())
+fn mismatch_count(suffix: &Suffix, rows: &[Row]) -> usize {
+    Answer::bag(suffix.rows.to_vec()).difference(rows).map_or(0, |it| it.missing.len() + it.extra.len())
 }
 
 /// The rule for the kind of record that differs. Records that cancel out can only come of a change to a row.
-fn form_rule(layout: &Layout, cut: &Cut, rows: &[Row]) -> Rule {
-    let Difference { missing, extra } = Answer::bag(cut.rows.to_vec()).difference(rows).unwrap_or_default();
+fn form_rule(layout: &Layout, suffix: &Suffix, rows: &[Row]) -> Rule {
+    let Difference { missing, extra } = Answer::bag(suffix.rows.to_vec()).difference(rows).unwrap_or_default();
     let kinds = missing.iter().filter_map(|row| row[layout.dml_type].as_text()).map(rule_of);
     if missing.len() == extra.len() { kinds.max().unwrap_or(Rule::MlogUpdate) } else { Rule::MlogUpdate }
 }

@@ -1,22 +1,22 @@
 //! The judge keeps every state that the engine could rightly be in, and objects when none is left.
 //!
-//! Each such state is a [`World`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
+//! Each such state is a [`Candidate`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
 //! the worlds down again. Uncertainty about views and logs is kept inside each world's model.
 
 mod accounting;
+mod allowed_errors;
 mod binlog;
 mod binlog_query;
 mod cross_check;
 mod dependencies;
-mod excuse;
-mod flight;
 mod jobs;
 mod log;
+mod maintenance;
 mod read;
 mod rewrite;
 mod source;
 mod statement;
-mod typed;
+mod user_sql;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
@@ -26,37 +26,37 @@ use mvcheck_sql::{
     Uncertainty,
 };
 
-use crate::coverage::{Coverage, CoveragePoint, Note, Unjudged};
+use crate::coverage::{Coverage, CoveragePoint, Unjudged};
 use crate::cross_check::Volatility;
 use crate::halt::{Halt, Modelled};
-use crate::model::{Done, Model};
+use crate::model::{Model, Success};
 use crate::rule::Rule;
 use crate::tracking::{TrackedView, Tracker};
 use crate::violation::{Kind, Objection, Violation};
 use statement::Pending;
 
 /// Past this many possible states, a scenario is inconclusive.
-const WORLDS_MAX: usize = 512;
+const CANDIDATES_MAX: usize = 512;
 
 type Judged = Result<(), Objection>;
 
 #[derive(Clone)]
-struct World {
+struct Candidate {
     model: Model,
     /// Statements that were sent and have not ended.
     pending: BTreeMap<Connection, Pending>,
-    /// How each job that is under way is expected to end.
-    jobs: BTreeMap<Job, Modelled<Done>>,
+    /// How each job that is in flight is expected to end.
+    jobs: BTreeMap<Job, Modelled<Success>>,
 }
 
 #[derive(Clone)]
 pub struct Judge {
     /// Never empty. The first is the one in which the least has happened unseen.
-    worlds: Vec<World>,
+    candidates: Vec<Candidate>,
     coverage: Coverage,
     checked: HashSet<u64>,
-    /// The model has lost track of the engine. Views are still tracked, and cross-checked.
-    lost: Option<String>,
+    /// Why the model can no longer follow the engine. Views are still tracked, and cross-checked.
+    inconclusive: Option<String>,
     tracker: Tracker,
     volatility: Volatility,
     can_rewrite: bool,
@@ -68,12 +68,13 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(profile: &Profile, dialect: Dialect) -> Self {
-        let world = World { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
+        let candidate =
+            Candidate { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
         Self {
-            worlds: vec![world],
+            candidates: vec![candidate],
             coverage: Coverage::default(),
             checked: HashSet::new(),
-            lost: None,
+            inconclusive: None,
             tracker: Tracker::new(dialect),
             volatility: Volatility::default(),
             can_rewrite: profile.has(Capability::Rewrite),
@@ -82,18 +83,18 @@ impl Judge {
         }
     }
 
-    /// Takes in what a step came to.
+    /// Judges the outcome of a step.
     ///
     /// A lost reply is to be followed by its disconnect. On a simulated engine, an `advance` comes after the jumps
     /// and job steps that made it up. An `await` of a statement that has already ended is not to be shown.
     pub fn observe(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
         self.unjudged = None;
-        let mut judged = match self.lost {
+        let mut judged = match self.inconclusive {
             Some(_) => self.observe_without_model(step, outcome),
             None => self.observe_with_model(step, outcome),
         };
         if let Err(Objection::Inconclusive(why)) = &judged {
-            self.lost = Some(why.clone());
+            self.inconclusive = Some(why.clone());
         } else if let Outcome::Failed(error) = outcome
             && error.is_limit()
         {
@@ -105,24 +106,26 @@ impl Judge {
 
     fn observe_with_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
         let (mut kept, mut rejected) = (Vec::new(), Vec::new());
-        for mut world in std::mem::take(&mut self.worlds) {
+        for mut candidate in std::mem::take(&mut self.candidates) {
             let mut forks = Vec::new();
-            match world.observe(step, outcome, &mut forks) {
-                Ok(()) => kept.extend([world].into_iter().chain(forks)),
-                Err(objection) => rejected.push((world, objection)),
+            match candidate.observe(step, outcome, &mut forks) {
+                Ok(()) => kept.extend([candidate].into_iter().chain(forks)),
+                Err(objection) => rejected.push((candidate, objection)),
             }
         }
-        // A world that cannot be followed may be the true one, so no other can convict.
-        let lost = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Inconclusive(_)));
-        let objection = lost.or(rejected.first().filter(|_| kept.is_empty())).map(|(_, objection)| objection.clone());
-        self.worlds = if kept.is_empty() { rejected.into_iter().map(|(world, _)| world).collect() } else { kept };
+        // A candidate that the model cannot follow may be the true state, so the others prove no violation.
+        let inconclusive = rejected.iter().find(|(_, objection)| matches!(objection, Objection::Inconclusive(_)));
+        let objection =
+            inconclusive.or(rejected.first().filter(|_| kept.is_empty())).map(|(_, objection)| objection.clone());
+        self.candidates =
+            if kept.is_empty() { rejected.into_iter().map(|(candidate, _)| candidate).collect() } else { kept };
 
-        self.settle();
-        self.take_notes(objection.is_none());
+        self.expand_candidates();
+        self.count_events(objection.is_none());
         match objection {
             Some(objection) => Err(objection),
-            None if self.worlds.len() > WORLDS_MAX => {
-                Err(Objection::Inconclusive(format!("the engine could be in more than {WORLDS_MAX} states")))
+            None if self.candidates.len() > CANDIDATES_MAX => {
+                Err(Objection::Inconclusive(format!("the engine could be in more than {CANDIDATES_MAX} states")))
             }
             None => Ok(()),
         }
@@ -130,50 +133,51 @@ impl Judge {
 
     /// Keeps the rewrite switches, and objects only if the engine does not respond.
     fn observe_without_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
-        let world = &mut self.worlds[0];
+        let candidate = &mut self.candidates[0];
         if let (Some(Statement::Set(setting)), Outcome::Done(_)) = (step.statement(), outcome) {
-            world.model.set(step.connection, setting);
+            candidate.model.set(step.connection, setting);
         }
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
                 Err(Violation::failed(Rule::EngineResponds, "the statement", error).into())
             }
             Outcome::Unknown(Uncertainty::Crashed(_) | Uncertainty::Hung { .. }) => {
-                world.observe(step, outcome, &mut Vec::new())
+                candidate.observe(step, outcome, &mut Vec::new())
             }
             _ => Ok(()),
         }
     }
 
-    /// Brings the worlds up to date after a step, and adds those in which pending statements have run, in every
-    /// order. Many orders come to the same thing, and are kept once.
-    fn settle(&mut self) {
-        let mut waiting = VecDeque::from(std::mem::take(&mut self.worlds));
-        while let Some(mut world) = waiting.pop_front().filter(|_| self.worlds.len() <= WORLDS_MAX) {
-            world.model.settle();
-            if !self.worlds.iter().any(|other| other.looks_like(&world)) {
-                waiting.extend(world.successors());
-                self.worlds.push(world);
+    /// Brings the candidates up to date after a step, and adds those in which pending statements have run, in every
+    /// order. Equivalent states are kept once.
+    fn expand_candidates(&mut self) {
+        let mut waiting = VecDeque::from(std::mem::take(&mut self.candidates));
+        while let Some(mut candidate) = waiting.pop_front().filter(|_| self.candidates.len() <= CANDIDATES_MAX) {
+            candidate.model.catch_up();
+            if !self.candidates.iter().any(|other| other.is_equivalent_to(&candidate)) {
+                waiting.extend(candidate.successors());
+                self.candidates.push(candidate);
             }
         }
+        assert!(!self.candidates.is_empty(), "the judge has at least one candidate state");
     }
 
     /// Reads of the tables on which the possible states disagree. A driver runs them after an unknown outcome.
     pub fn read_backs(&self) -> Vec<Step> {
-        if self.lost.is_some() {
+        if self.inconclusive.is_some() {
             return Vec::new();
         }
-        let (first, others) = (&self.worlds[0].model, &self.worlds[1..]);
-        let names: BTreeSet<&Name> = others.iter().flat_map(|world| world.model.tables.keys()).collect();
+        let (first, others) = (&self.candidates[0].model, &self.candidates[1..]);
+        let names: BTreeSet<&Name> = others.iter().flat_map(|candidate| candidate.model.tables.keys()).collect();
         let changed_at = |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
         let differs =
             |name: &&Name| others.iter().any(|other| changed_at(&other.model, name) != changed_at(first, name));
-        names.into_iter().filter(differs).map(|name| self.worlds[0].read_of(Query::star(name.clone()))).collect()
+        names.into_iter().filter(differs).map(|name| self.candidates[0].read_of(Query::star(name.clone()))).collect()
     }
 
     /// The query of a materialized view, as it was written.
     pub fn view_query(&self, view: &Name) -> Option<&Query> {
-        self.worlds[0].model.views.get(view).map(|view| &view.def.query)
+        self.candidates[0].model.views.get(view).map(|view| &view.def.query)
     }
 
     pub fn coverage(&self) -> &Coverage {
@@ -198,22 +202,22 @@ impl Judge {
 
     /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
     pub fn backlog(&self) -> (u64, u64) {
-        let model = &self.worlds[0].model;
+        let model = &self.candidates[0].model;
         let logged = model.logs.values().map(|log| log.changes_after(log.purged_at_least).len() as u64).sum();
         let stale = model.views.values().filter(|view| model.is_stale(view.possible()));
         (logged, stale.map(|view| model.point - view.newest()).max().unwrap_or(0))
     }
 }
 
-impl World {
-    fn looks_like(&self, other: &Self) -> bool {
+impl Candidate {
+    fn is_equivalent_to(&self, other: &Self) -> bool {
         self.pending.keys().eq(other.pending.keys())
             && self.pending.values().zip(other.pending.values()).all(|(ours, theirs)| ours.is_at_same_stage(theirs))
-            && self.model.looks_like(&other.model)
+            && self.model.is_equivalent_to(&other.model)
     }
 
     /// Other states that explain the step as well go into `forks`.
-    fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<World>) -> Judged {
+    fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<Candidate>) -> Judged {
         let connection = step.connection;
         match outcome {
             Outcome::Unknown(Uncertainty::Crashed(crash_output)) => {
@@ -235,7 +239,7 @@ impl World {
                     return Ok(());
                 }
             }
-            Outcome::Unknown(Uncertainty::LostReply) => self.model.note(CoveragePoint::ReplyLost),
+            Outcome::Unknown(Uncertainty::LostReply) => self.model.emit(CoveragePoint::ReplyLost),
             _ => {}
         }
         let judged = match &step.action {
@@ -246,14 +250,16 @@ impl World {
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
-                let probes =
+                let diagnostic_reads =
                     if let Err(Objection::Violation(own)) = judged { own.diagnostic_reads } else { Vec::new() };
                 Err(Violation::failed(Rule::EngineResponds, "the statement", error)
-                    .with_diagnostic_reads(probes)
+                    .with_diagnostic_reads(diagnostic_reads)
                     .into())
             }
             _ => {
-                self.model.notes.extend(step.action.sql().map(|_| Note::Kept(Rule::EngineResponds)));
+                if step.action.sql().is_some() {
+                    self.model.emit(Rule::EngineResponds);
+                }
                 judged
             }
         }
@@ -273,7 +279,7 @@ impl World {
         connection: Connection,
         control: &Control,
         outcome: &Outcome,
-        forks: &mut Vec<World>,
+        forks: &mut Vec<Candidate>,
     ) -> Judged {
         match (control, outcome) {
             (Control::Job { job, until }, _) => return self.job(job, *until, outcome),
@@ -293,19 +299,19 @@ impl World {
             Control::Disconnect | Control::Login(_) => *other == connection,
             _ => false,
         };
-        let lost = |halt: Halt| Objection::Inconclusive(halt.into_error().message);
+        let inconclusive = |halt: Halt| Objection::Inconclusive(halt.into_error().message);
         if !self.pending.keys().any(closes) {
-            return self.model.control(connection, control).map_err(lost);
+            return self.model.control(connection, control).map_err(inconclusive);
         }
-        let mut worlds = vec![self.clone()];
+        let mut candidates = vec![self.clone()];
         for closed in self.pending.keys().copied().filter(closes) {
-            worlds = worlds.into_iter().flat_map(|world| world.abandon(closed)).collect();
+            candidates = candidates.into_iter().flat_map(|candidate| candidate.abandon(closed)).collect();
         }
-        for world in &mut worlds {
-            world.model.control(connection, control).map_err(lost)?;
+        for candidate in &mut candidates {
+            candidate.model.control(connection, control).map_err(inconclusive)?;
         }
-        *self = worlds.remove(0);
-        forks.extend(worlds);
+        *self = candidates.remove(0);
+        forks.extend(candidates);
         Ok(())
     }
 

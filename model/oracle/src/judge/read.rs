@@ -9,15 +9,15 @@ use mvcheck_sql::system::{LOG_CATALOG, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
 
 use super::statement::unexpected_success;
-use super::typed::in_hindsight;
-use super::{Judged, Kind, Violation, World};
-use crate::coverage::{Note, Unjudged};
+use super::user_sql::given_success;
+use super::{Candidate, Judged, Kind, Violation};
+use crate::coverage::{CoverageEvent, Unjudged};
 use crate::eval::Answer;
 use crate::halt::{Halt, Modelled};
-use crate::model::{Choice, Done, Excuse, plain_projection};
+use crate::model::{AllowedErrors, Choice, Success, plain_projection};
 use crate::rule::Rule;
 
-/// When several rules have had a say in a view's rows, a wrong result is put down to the first of them here.
+/// When several rules have affected a view's rows, a wrong result is reported under the first of them here.
 const BLAME: [Rule; 7] = [
     Rule::RefreshBaseDdl,
     Rule::RefreshAtomic,
@@ -37,10 +37,10 @@ pub(super) struct Read<'a> {
     pub tables: &'a [Name],
 }
 
-/// The error says why the model cannot stand behind an answer.
+/// The error says why the model is not sure of an answer.
 pub(super) fn certain(answer: Modelled<Answer>) -> Result<Answer, Unjudged> {
     let answer = answer?;
-    answer.doubt().map_or(Ok(answer), |doubt| Err(Unjudged::unspecified(doubt)))
+    answer.ambiguity().map_or(Ok(answer), |ambiguity| Err(Unjudged::unspecified(ambiguity)))
 }
 
 impl From<Halt> for Unjudged {
@@ -49,7 +49,7 @@ impl From<Halt> for Unjudged {
     }
 }
 
-impl World {
+impl Candidate {
     pub(super) fn read(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Judged {
         if let Some(judged) = self.source_read(connection, sql, outcome) {
             return judged;
@@ -68,8 +68,8 @@ impl World {
         let (query, as_written) = match (resolved, outcome, sql.statement.query()) {
             (Ok(query), _, Some(as_written)) => (query, as_written),
             (Err(halt), Outcome::Done(_), _) => {
-                return match in_hindsight(halt, sql) {
-                    open @ Halt::Open(_) => self.leave_unjudged(open.into()),
+                return match given_success(halt, sql) {
+                    open @ Halt::Unspecified(_) => self.leave_unjudged(open.into()),
                     must => Err(unexpected_success(must)),
                 };
             }
@@ -98,23 +98,25 @@ impl World {
     }
 
     pub(super) fn leave_unjudged(&mut self, why: Unjudged) -> Judged {
-        self.model.note(Note::Unjudged(why));
+        self.model.emit(CoverageEvent::Unjudged(why));
         Ok(())
     }
 
     /// Counts a comparison, once for each state of what it read.
-    pub(super) fn note_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
+    pub(super) fn emit_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
         let views = read.tables.iter().filter(|name| self.model.views.contains_key(name)).cloned().collect();
-        self.note_check_of(views, read, state, nonempty);
+        self.emit_check_of(views, read, state, nonempty);
     }
 
-    pub(super) fn note_check_of(&mut self, views: Vec<Name>, read: Read, state: impl Hash, nonempty: bool) {
+    pub(super) fn emit_check_of(&mut self, views: Vec<Name>, read: Read, state: impl Hash, nonempty: bool) {
         let mut hasher = DefaultHasher::new();
         let changed_at = |name| self.model.tables.get(name).map(|table| table.changed_at);
         let own_changes = self.model.transaction(read.connection).and_then(|own| own.changes.last());
         (read.as_written, state, own_changes.map(|(_, change)| change.statement)).hash(&mut hasher);
-        read.tables.iter().for_each(|name| changed_at(name).hash(&mut hasher));
-        self.model.note(Note::Checked { identity: hasher.finish(), nonempty, views });
+        for name in read.tables.iter() {
+            changed_at(name).hash(&mut hasher);
+        }
+        self.model.emit(CoverageEvent::Checked { identity: hasher.finish(), nonempty, views });
     }
 
     fn describe(&mut self, name: &Name, outcome: &Outcome) -> Judged {
@@ -123,11 +125,11 @@ impl World {
         };
         match answer.difference(&reply.rows) {
             Some(difference) => {
-                let summary = format!("DESC {name} is not as the manual has it");
+                let summary = format!("DESC {name} differs from the manual");
                 Err(Violation::wrong_rows(Rule::MlogColumns, summary, difference, answer.values()).into())
             }
             None => {
-                self.model.note(Rule::MlogColumns);
+                self.model.emit(Rule::MlogColumns);
                 Ok(())
             }
         }
@@ -138,8 +140,8 @@ impl World {
         let choices = self.model.choices(read.connection, read.query).unwrap_or_default();
         let may_raise =
             choices.is_empty() || choices.iter().any(|it| self.model.answer(read.connection, read.query, it).is_err());
-        let is_broken =
-            views().any(|view| view.disturbed || (view.def.real_time && self.model.lacks_logs(&view.def.name)));
+        let is_broken = views()
+            .any(|view| view.needs_full_refresh || (view.def.real_time && self.model.lacks_logs(&view.def.name)));
         let is_rewritable = self.may_rewrite(read);
         let reads_view = views().next().is_some();
         let reads_view_plainly = reads_view && plain_projection(read.query).is_some();
@@ -148,12 +150,13 @@ impl World {
             Rule::QueryMatchesModel if is_rewritable && !reads_view => Rule::RewriteNeverFailsQuery,
             rule => rule,
         };
-        // An engine may not know a function or a clause. With rewrite on, the probe tells whether that is so.
+        // An engine may not know a function or a clause. With rewrite on, the diagnostic read shows whether that is so.
         let is_unknown_sql = matches!(error.kind, ErrorKind::Refused | ErrorKind::Invalid)
             && !reads_view_plainly
             && rule != Rule::RewriteNeverFailsQuery;
-        let excuse = if may_raise || is_broken || is_unknown_sql { Excuse::Any } else { Excuse::None };
-        match self.judge_failure(Some(read.connection), statement, Ok(Done { rule, excuse }), error) {
+        let allowed_errors =
+            if may_raise || is_broken || is_unknown_sql { AllowedErrors::Any } else { AllowedErrors::None };
+        match self.judge_failure(Some(read.connection), statement, Ok(Success { rule, allowed_errors }), error) {
             Err(super::Objection::Violation(violation)) if is_rewritable => {
                 Err(violation.with_diagnostic_reads(vec![without_rewrite(read)]).into())
             }
@@ -167,13 +170,13 @@ impl World {
         let restarted = whole.and_then(|name| self.model.tables.get(name)).is_some_and(|table| table.restarted);
         let rule = if whole.is_some() { Rule::TableMatchesModel } else { Rule::QueryMatchesModel };
         let Some(difference) = answer.difference(rows) else {
-            self.model
-                .notes
-                .extend([Some(rule), restarted.then_some(Rule::TableDurable)].into_iter().flatten().map(Note::Kept));
-            whole
-                .and_then(|name| self.model.tables.get_mut(name))
-                .into_iter()
-                .for_each(|table| table.restarted = false);
+            self.model.emit(rule);
+            if restarted {
+                self.model.emit(Rule::TableDurable);
+            }
+            if let Some(table) = whole.and_then(|name| self.model.tables.get_mut(name)) {
+                table.restarted = false;
+            }
             return Ok(());
         };
         let is_loss = whole.is_some() && difference.extra.is_empty() && !difference.missing.is_empty();
@@ -188,19 +191,19 @@ impl World {
                 )
             }
             None => Violation::wrong_rows(rule, "a query over base tables is wrong", difference, answer.values())
-                .with_diagnostic_reads(self.table_probes(read.connection, read.tables)),
+                .with_diagnostic_reads(self.table_diagnostic_reads(read.connection, read.tables)),
         };
         Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }.into())
     }
 
     /// Reads of the base tables among these names.
-    pub(super) fn table_probes(&self, connection: Connection, names: &[Name]) -> Vec<Step> {
+    pub(super) fn table_diagnostic_reads(&self, connection: Connection, names: &[Name]) -> Vec<Step> {
         let tables = names.iter().filter(|name| self.model.tables.contains_key(name));
-        tables.map(|name| self.probe(connection, Query::star(name.clone()))).collect()
+        tables.map(|name| self.diagnostic_read(connection, Query::star(name.clone()))).collect()
     }
 
     /// A query that goes to the base tables, whatever the connection's settings.
-    fn probe(&self, connection: Connection, mut query: Query) -> Step {
+    fn diagnostic_read(&self, connection: Connection, mut query: Query) -> Step {
         if self.is_rewrite_on(connection) {
             query.first_select_mut().hint = Some(Hint::NoRewrite);
         }
@@ -212,11 +215,11 @@ impl World {
             Ok(choices) => choices,
             Err(halt) => return self.leave_unjudged(halt.into()),
         };
-        let (mut fitting, mut first_misfit, mut unjudged) = (Vec::new(), None, None);
+        let (mut fitting, mut first_mismatch, mut unjudged) = (Vec::new(), None, None);
         for choice in choices {
             match certain(self.model.answer(read.connection, read.query, &choice)) {
                 Ok(answer) if let Some(difference) = answer.difference(rows) => {
-                    first_misfit.get_or_insert((choice, answer, difference));
+                    first_mismatch.get_or_insert((choice, answer, difference));
                 }
                 answer => {
                     unjudged = unjudged.or(answer.err());
@@ -225,38 +228,39 @@ impl World {
             }
         }
         let views: Vec<&Name> = read.tables.iter().filter(|name| self.model.views.contains_key(name)).collect();
-        let stamps = |choice: &Choice| choice.versions.values().map(|version| version.stamp()).collect::<Vec<_>>();
+        let stamps =
+            |choice: &Choice| choice.versions.values().map(|version| version.inputs_changed_at()).collect::<Vec<_>>();
         let Some(fit) = fitting.first() else {
             // The records of a log are judged when it is read whole, where their form can be told from their effect.
-            let Some((choice, answer, difference)) = first_misfit.filter(|(it, ..)| it.purged.is_empty()) else {
+            let Some((choice, answer, difference)) = first_mismatch.filter(|(it, ..)| it.purged.is_empty()) else {
                 return self.leave_unjudged(Unjudged::because("a query computes on a log's records"));
             };
-            self.note_check(read, stamps(&choice), !answer.is_empty());
-            let (rule, summary, probes) = match views.first() {
+            self.emit_check(read, stamps(&choice), !answer.is_empty());
+            let (rule, summary, diagnostic_reads) = match views.first() {
                 Some(view) if plain_projection(read.query).is_some() => (
                     self.blame(view),
                     format!("{view} does not equal its query"),
-                    self.view_probes(read.connection, view),
+                    self.view_diagnostic_reads(read.connection, view),
                 ),
                 Some(view) => {
                     // The query is at fault only if all that it names reads right.
-                    let whole = |name: &Name| self.probe(read.connection, Query::star(name.clone()));
+                    let whole = |name: &Name| self.diagnostic_read(read.connection, Query::star(name.clone()));
                     let summary = format!("a query over {view} differs from what its rows give");
                     (self.rule_of_query(read), summary, read.tables.iter().map(whole).collect())
                 }
-                None => (Rule::MlogCatalog, format!("{LOG_CATALOG} is not as the manual has it"), Vec::new()),
+                None => (Rule::MlogCatalog, format!("{LOG_CATALOG} differs from the manual"), Vec::new()),
             };
             return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
-                .with_diagnostic_reads(probes)
+                .with_diagnostic_reads(diagnostic_reads)
                 .into());
         };
         let is_judged = unjudged.is_none();
         match unjudged {
-            Some(why) => self.model.note(Note::Unjudged(why)),
-            None => self.note_check(read, stamps(fit), !rows.is_empty()),
+            Some(why) => self.model.emit(CoverageEvent::Unjudged(why)),
+            None => self.emit_check(read, stamps(fit), !rows.is_empty()),
         }
         if is_judged && read.tables.iter().any(|it| it.is(LOG_CATALOG)) {
-            self.model.note(Rule::MlogCatalog);
+            self.model.emit(Rule::MlogCatalog);
         }
         // What a snapshot shows says nothing of what the view holds now.
         let has_snapshot =
@@ -277,7 +281,7 @@ impl World {
 
     fn blame(&self, name: &Name) -> Rule {
         let view = &self.model.views[name];
-        match BLAME.into_iter().find(|rule| view.awaiting_read.contains(rule)) {
+        match BLAME.into_iter().find(|rule| view.rules_for_next_read.contains(rule)) {
             _ if view.def.real_time => Rule::RefreshRealTime,
             _ if view.is_live() => Rule::RefreshEqualsRecompute,
             rule => rule.unwrap_or(Rule::RefreshSnapshot),
@@ -285,24 +289,25 @@ impl World {
     }
 
     /// A view cannot be blamed if the engine has its tables, or its plain query, wrong too.
-    fn view_probes(&self, connection: Connection, name: &Name) -> Vec<Step> {
+    fn view_diagnostic_reads(&self, connection: Connection, name: &Name) -> Vec<Step> {
         let view = &self.model.views[name];
         let sources: Vec<Name> = view.columns_used.keys().cloned().collect();
-        let mut probes = self.table_probes(connection, &sources);
-        if probes.len() == sources.len() {
-            probes.push(self.probe(connection, view.def.query.clone()));
+        let mut diagnostic_reads = self.table_diagnostic_reads(connection, &sources);
+        if diagnostic_reads.len() == sources.len() {
+            diagnostic_reads.push(self.diagnostic_read(connection, view.def.query.clone()));
         } else {
             let inner = sources.iter().filter(|source| self.model.views.contains_key(source));
-            probes.extend(inner.map(|inner| Step::new(connection, Statement::Select(Query::star(inner.clone())))));
+            diagnostic_reads
+                .extend(inner.map(|inner| Step::new(connection, Statement::Select(Query::star(inner.clone())))));
         }
-        probes
+        diagnostic_reads
     }
 
-    /// Keeps the versions that explain a read. Since a position never goes back, nothing older can land after it.
+    /// Keeps the versions that explain a read. Since a position never goes back, no older version can be installed after it.
     fn narrow(&mut self, name: &Name, fitting: &[Choice], is_judged: bool) {
         let rule = self.blame(name);
         let Some(view) = self.model.view_mut(name) else { return };
-        let mut kept = BTreeSet::from([rule]);
+        let mut held = BTreeSet::from([rule]);
         if !view.is_live() {
             let fits = |version: &Arc<_>| {
                 fitting.iter().any(|it| it.versions.get(name).is_some_and(|v| Arc::ptr_eq(v, version)))
@@ -311,20 +316,20 @@ impl World {
             if settled.is_empty() {
                 settled = view.possible().filter(|version| fits(version)).cloned().collect();
                 settled.sort_by_key(|version| version.point);
-                if let [only] = &mut view.flights[..] {
-                    only.landed = true;
+                if let [only] = &mut view.in_flight[..] {
+                    only.is_visible = true;
                 }
                 // The refresh of one partition moves rows, and not the view's position.
-                if view.flights.iter().any(|flight| flight.partition.is_some()) {
-                    view.disturb();
+                if view.in_flight.iter().any(|running| running.partition.is_some()) {
+                    view.require_full_refresh();
                 }
             }
             view.versions = settled;
-            kept.insert(Rule::RefreshSnapshot);
+            held.insert(Rule::RefreshSnapshot);
         }
         if is_judged {
-            kept.append(&mut view.awaiting_read);
-            self.model.notes.extend(kept.into_iter().map(Note::Kept));
+            held.append(&mut view.rules_for_next_read);
+            self.model.events.extend(held.into_iter().map(CoverageEvent::RuleHeld));
         }
     }
 }
@@ -332,7 +337,9 @@ impl World {
 pub(super) fn without_rewrite(read: Read) -> Step {
     let mut query = read.as_written.clone();
     query.walk_mut(&mut |inner| {
-        inner.as_select_mut().into_iter().for_each(|select| select.hint = Some(Hint::NoRewrite))
+        if let Some(select) = inner.as_select_mut() {
+            select.hint = Some(Hint::NoRewrite);
+        }
     });
     Step::new(read.connection, Statement::Select(query))
 }

@@ -7,8 +7,8 @@ use mvcheck_sql::ast::{Hint, TableRef};
 use mvcheck_sql::{Connection, Dialect, Reply};
 
 use super::read::{Read, certain, without_rewrite};
-use super::{Judged, Kind, Violation, World};
-use crate::coverage::{CoveragePoint, Note, Unjudged};
+use super::{Candidate, Judged, Kind, Violation};
+use crate::coverage::{CoverageEvent, CoveragePoint, Unjudged};
 use crate::eval::Evaluator;
 use crate::model::{Choice, Input, Table, Version, View, rows_of};
 use crate::rule::Rule;
@@ -17,7 +17,7 @@ use crate::rule::Rule;
 const MIXTURES_MAX: usize = 512;
 const UNKNOWN_MIXTURE: &str = "a query was rewritten to a view whose rows the model does not know";
 
-impl World {
+impl Candidate {
     pub(super) fn is_rewrite_on(&self, connection: Connection) -> bool {
         self.model.sessions.get(&connection).and_then(|session| session.rewrite).unwrap_or(self.model.settings.rewrite)
     }
@@ -51,13 +51,15 @@ impl World {
             Err(why) => return self.leave_unjudged(why),
         };
         let is_rewritten = !reply.views_used.is_empty();
-        self.note_check_of(reply.views_used.clone(), read, &reply.views_used, !answer.is_empty());
+        self.emit_check_of(reply.views_used.clone(), read, &reply.views_used, !answer.is_empty());
         if !is_rewritten && !self.may_rewrite(read) {
             let is_switched_off = self.rewritable(read).next().is_some() && read.query.first_select().hint.is_none();
-            self.model.notes.extend(is_switched_off.then_some(Note::Kept(Rule::RewriteSwitch)));
+            if is_switched_off {
+                self.model.emit(Rule::RewriteSwitch);
+            }
             return self.plain_read(read, &answer, &reply.rows);
         }
-        self.model.note(Note::Probed { rewritten: is_rewritten });
+        self.model.emit(CoverageEvent::RewriteQuery { rewritten: is_rewritten });
 
         // An adapter can miss a rewrite, so where it names no view, any might have been used.
         let used = self.rewritable(read).filter(|view| !is_rewritten || reply.views_used.contains(&view.def.name));
@@ -71,18 +73,17 @@ impl World {
             let versions = versions.into_iter().map(|version| &**version).collect_vec();
             match self.fits_some_mixture(read, &versions, tolerates_stale, reply) {
                 None => return self.leave_unjudged(Unjudged::unspecified(UNKNOWN_MIXTURE)),
-                Some(true) => {
-                    self.model.notes.extend(is_stale.then_some(Note::Saw(CoveragePoint::RewriteFromStaleView)))
-                }
+                Some(true) if is_stale => self.model.emit(CoveragePoint::RewriteFromStaleView),
+                Some(true) => {}
                 Some(false) => {
                     let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
                     let summary = format!("a query answered from {views} differs from the base tables");
                     // A view that is wrong in itself is no fault of the rewrite.
                     let stored =
                         reply.views_used.iter().map(|view| self.read_of(mvcheck_sql::ast::Query::star(view.clone())));
-                    let probes = [without_rewrite(read)].into_iter().chain(stored).collect();
+                    let diagnostic_reads = [without_rewrite(read)].into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
-                        .with_diagnostic_reads(probes)
+                        .with_diagnostic_reads(diagnostic_reads)
                         .into());
                 }
             }
@@ -92,12 +93,14 @@ impl World {
                 Violation::new(Rule::RewriteSwitch, Kind::Deviation, "a query was rewritten with rewrite off").into()
             );
         }
-        self.model.note(Rule::RewriteNeverFailsQuery);
-        self.model.notes.extend((is_rewritten || is_stale).then_some(Note::Kept(rule)));
+        self.model.emit(Rule::RewriteNeverFailsQuery);
+        if is_rewritten || is_stale {
+            self.model.emit(rule);
+        }
         Ok(())
     }
 
-    /// Whether the reply is right with the leeway that these versions bring: their float drift and, if staleness is
+    /// Whether the reply is right with the tolerance that these versions bring: their float drift and, if staleness is
     /// tolerated, their older tables. A view may cover part of a query, so each mention of a table can be either.
     fn fits_some_mixture(
         &self,

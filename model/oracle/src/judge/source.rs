@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{Access, Query, TableRef};
 use mvcheck_sql::{Connection, Outcome, Row, Sql, SqlError, resolve};
 
 use super::read::Read;
-use super::{Judged, Kind, Violation, World};
+use super::{Candidate, Judged, Kind, Violation};
 use crate::halt::Halt;
 use crate::rule::Rule;
 
@@ -14,13 +14,13 @@ fn special_source(query: &Query) -> Option<&TableRef> {
     query.table_refs().into_iter().find(is_special)
 }
 
-impl World {
+impl Candidate {
     /// `None` for a read that the general rules settle.
     pub(super) fn source_read(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Option<Judged> {
         let as_written = sql.statement.query().filter(|query| special_source(query).is_some())?;
         match (self.model.admit(connection, sql), outcome) {
-            (Err(Halt::Must(rule, documented)), Outcome::Failed(error)) => {
-                let violation = misworded(rule, &documented, error)?;
+            (Err(Halt::MustFail(rule, documented)), Outcome::Failed(error)) => {
+                let violation = check_documented_error(rule, &documented, error)?;
                 self.model.after_failure(connection, &sql.statement);
                 Some(Err(violation.into()))
             }
@@ -42,7 +42,7 @@ impl World {
 }
 
 /// Where a manual gives an error's code, the engine's error has that code, and names what the model's does.
-fn misworded(rule: Rule, documented: &SqlError, error: &SqlError) -> Option<Violation> {
+fn check_documented_error(rule: Rule, documented: &SqlError, error: &SqlError) -> Option<Violation> {
     let code = documented.code.as_ref()?;
     let words: Vec<&str> = match rule {
         Rule::DepsPrivilege => {

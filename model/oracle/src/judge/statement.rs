@@ -5,11 +5,11 @@ use std::mem;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
-use super::typed::in_hindsight;
-use super::{Judged, Kind, Objection, Violation, World};
-use crate::coverage::{CoveragePoint, Note, Unjudged};
+use super::user_sql::given_success;
+use super::{Candidate, Judged, Kind, Objection, Violation};
+use crate::coverage::{CoveragePoint, Unjudged};
 use crate::halt::{Halt, Modelled};
-use crate::model::{Done, Excuse, Owner};
+use crate::model::{AllowedErrors, Owner, Success};
 use crate::rule::Rule;
 
 /// A statement that was sent and has not ended.
@@ -22,19 +22,19 @@ pub(super) struct Pending {
 #[derive(Clone)]
 enum Stage {
     /// It has had no effect yet.
-    Ahead,
+    NotStarted,
     /// A write outside a transaction has made its changes, and has them yet to commit.
-    Committing(Done),
-    /// A refresh or a purge is under way in the model, or has been found to be bound to fail.
-    Flying(Modelled<Done>),
+    Committing(Success),
+    /// A refresh or a purge is in flight in the model, or is known to have to fail.
+    InFlight(Modelled<Success>),
     /// It has taken effect, and only its reply is to come.
-    Behind(Done),
+    Applied(Success),
 }
 
 impl Pending {
     pub fn is_at_same_stage(&self, other: &Self) -> bool {
         match (&self.stage, &other.stage) {
-            (Stage::Flying(ours), Stage::Flying(theirs)) => ours.as_ref().err() == theirs.as_ref().err(),
+            (Stage::InFlight(ours), Stage::InFlight(theirs)) => ours.as_ref().err() == theirs.as_ref().err(),
             (ours, theirs) => mem::discriminant(ours) == mem::discriminant(theirs),
         }
     }
@@ -48,30 +48,30 @@ fn is_read(statement: &Statement) -> bool {
     matches!(statement, Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. })
 }
 
-impl World {
+impl Candidate {
     /// A statement from start to end.
     pub(super) fn run(
         &mut self,
         connection: Connection,
         sql: &Sql,
         outcome: &Outcome,
-        forks: &mut Vec<World>,
+        forks: &mut Vec<Candidate>,
     ) -> Judged {
         if let Outcome::Failed(error) = outcome
-            && let Some(doubt) = self.doubt_after_failure(connection, sql, error)
+            && let Some(why) = self.unknown_effect_of_failure(connection, sql, error)
         {
-            return Err(Objection::Inconclusive(doubt.into()));
+            return Err(Objection::Inconclusive(why.into()));
         }
         self.model.before_statement(connection, &sql.statement);
         let judged = if is_read(&sql.statement) {
             self.read(connection, sql, outcome)
         } else if matches!(outcome, Outcome::Done(_)) && self.only_reads(sql) {
-            self.pass_over_read(connection, sql)
+            self.skip_unparsed_read(connection, sql)
         } else {
-            let stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
+            let stage = self.launch(connection, sql).map_or(Stage::NotStarted, Stage::InFlight);
             self.conclude(connection, sql, stage, outcome, forks)
         };
-        self.allow_for_author(sql, outcome, judged)
+        self.allow_user_error(sql, outcome, judged)
     }
 
     pub(super) fn send(
@@ -80,32 +80,32 @@ impl World {
         sql: &Sql,
         until: Option<Point>,
         outcome: &Outcome,
-        forks: &mut Vec<World>,
+        forks: &mut Vec<Candidate>,
     ) -> Judged {
         if *outcome != Outcome::Waiting {
             return self.run(connection, sql, outcome, forks);
         }
         self.model.before_statement(connection, &sql.statement);
-        let mut stage = self.launch(connection, sql).map_or(Stage::Ahead, Stage::Flying);
-        if let Stage::Flying(Ok(done @ Done { excuse: Excuse::None, .. })) = &mut stage
+        let mut stage = self.launch(connection, sql).map_or(Stage::NotStarted, Stage::InFlight);
+        if let Stage::InFlight(Ok(success @ Success { allowed_errors: AllowedErrors::None, .. })) = &mut stage
             && !self.model.simulated
         {
             // On a server it runs beside every later step, and any of them may hold a lock that it wants.
-            done.excuse = Excuse::Only(ErrorKind::Conflict);
+            success.allowed_errors = AllowedErrors::Only(ErrorKind::Conflict);
         }
         let mut written = self.model.clone();
         if self.model.simulated && sql.statement.written_table().is_some() && written.begin_unless_open(connection) {
             stage = match written.execute(connection, sql) {
-                Ok(done) => {
+                Ok(success) => {
                     self.model = written;
-                    Stage::Committing(done)
+                    Stage::Committing(success)
                 }
-                halted => Stage::Flying(halted),
+                halted => Stage::InFlight(halted),
             };
         }
-        if matches!(self.model.clone().execute(connection, sql), Err(Halt::Must(Rule::MlogDdlWaits, _))) {
-            self.model.note(CoveragePoint::DdlWaitedForWriter);
-            self.model.note(Rule::MlogDdlWaits);
+        if matches!(self.model.clone().execute(connection, sql), Err(Halt::MustFail(Rule::MlogDdlWaits, _))) {
+            self.model.emit(CoveragePoint::DdlWaitedForWriter);
+            self.model.emit(Rule::MlogDdlWaits);
         }
         self.pending.insert(connection, Pending { sql: sql.clone(), stage });
         self.pause(connection, until);
@@ -117,7 +117,7 @@ impl World {
         connection: Connection,
         until: Option<Point>,
         outcome: &Outcome,
-        forks: &mut Vec<World>,
+        forks: &mut Vec<Candidate>,
     ) -> Judged {
         let Some(Pending { sql, stage }) = self.pending.get(&connection).cloned() else {
             return Err(Objection::Inconclusive("a statement is awaited that was not sent".into()));
@@ -125,7 +125,7 @@ impl World {
         if *outcome != Outcome::Waiting {
             self.pending.remove(&connection);
             let judged = self.conclude(connection, &sql, stage, outcome, forks);
-            return self.allow_for_author(&sql, outcome, judged);
+            return self.allow_user_error(&sql, outcome, judged);
         }
         if until.is_none() && !self.may_wait(connection, &sql.statement) {
             return Err(Violation::new(
@@ -140,14 +140,14 @@ impl World {
     }
 
     /// Starts a refresh or a purge in the model. `None` for any other statement.
-    fn launch(&mut self, connection: Connection, sql: &Sql) -> Option<Modelled<Done>> {
+    fn launch(&mut self, connection: Connection, sql: &Sql) -> Option<Modelled<Success>> {
         match self.model.admit(connection, sql) {
-            Ok(()) => self.begin_flight(Owner::Connection(connection), &sql.statement),
+            Ok(()) => self.begin_maintenance(Owner::Connection(connection), &sql.statement),
             Err(_) => None,
         }
     }
 
-    pub(super) fn begin_flight(&mut self, owner: Owner, statement: &Statement) -> Option<Modelled<Done>> {
+    pub(super) fn begin_maintenance(&mut self, owner: Owner, statement: &Statement) -> Option<Modelled<Success>> {
         match statement {
             Statement::Refresh(refresh) => Some(self.model.begin_refresh(owner, refresh)),
             Statement::PurgeLog(table) => Some(self.model.begin_purge(owner, table)),
@@ -164,58 +164,61 @@ impl World {
 
     fn is_committing(&self, connection: Connection) -> bool {
         self.pending.get(&connection).is_some_and(|pending| match pending.stage {
-            Stage::Ahead => pending.sql.statement == Statement::Commit,
+            Stage::NotStarted => pending.sql.statement == Statement::Commit,
             Stage::Committing(_) => true,
             _ => false,
         })
     }
 
-    /// This world as it would be if the connection's pending statement took effect now.
-    fn with_effect(&self, connection: Connection) -> Option<World> {
-        let mut world = self.clone();
-        let pending = world.pending.get_mut(&connection)?;
-        let done = match &pending.stage {
-            Stage::Ahead => world.model.execute(connection, &pending.sql).ok()?,
-            Stage::Committing(done) => {
-                world.model.commit(connection);
-                done.clone()
+    /// This candidate as it would be if the connection's pending statement took effect now.
+    fn with_effect(&self, connection: Connection) -> Option<Candidate> {
+        let mut candidate = self.clone();
+        let pending = candidate.pending.get_mut(&connection)?;
+        let success = match &pending.stage {
+            Stage::NotStarted => candidate.model.execute(connection, &pending.sql).ok()?,
+            Stage::Committing(success) => {
+                candidate.model.commit(connection);
+                success.clone()
             }
-            Stage::Flying(_) | Stage::Behind(_) => return None,
+            Stage::InFlight(_) | Stage::Applied(_) => return None,
         };
-        pending.stage = Stage::Behind(done);
-        Some(world)
+        pending.stage = Stage::Applied(success);
+        Some(candidate)
     }
 
-    /// This world as it would be if the connection's pending write failed now. It may be valid again by its reply.
-    fn with_failure(&self, connection: Connection) -> Option<World> {
-        let Pending { sql, stage: Stage::Ahead } = self.pending.get(&connection)? else { return None };
+    /// This candidate as it would be if the connection's pending write failed now. It may be valid again by its reply.
+    fn with_failure(&self, connection: Connection) -> Option<Candidate> {
+        let Pending { sql, stage: Stage::NotStarted } = self.pending.get(&connection)? else { return None };
         sql.statement.written_table()?;
         let halt = self.model.clone().execute(connection, sql).err()?;
-        // A conflict is excused whenever statements overlap.
-        if !matches!(&halt, Halt::Must(_, error) if error.kind != ErrorKind::Conflict) {
+        // A conflict is allowed whenever statements overlap.
+        if !matches!(&halt, Halt::MustFail(_, error) if error.kind != ErrorKind::Conflict) {
             return None;
         }
-        let mut world = self.clone();
-        world.pending.get_mut(&connection)?.stage = Stage::Flying(Err(halt));
-        Some(world)
+        let mut candidate = self.clone();
+        candidate.pending.get_mut(&connection)?.stage = Stage::InFlight(Err(halt));
+        Some(candidate)
     }
 
-    /// A real engine's pending statements may run at any time. These are the worlds in which one more has.
-    pub(super) fn successors(&self) -> Vec<World> {
+    /// A real engine's pending statements may run at any time. These are the candidates in which one more has.
+    pub(super) fn successors(&self) -> Vec<Candidate> {
         let unprompted = self.pending.keys().filter(|_| !self.model.simulated);
         unprompted.filter_map(|it| self.with_effect(*it).or_else(|| self.with_failure(*it))).collect()
     }
 
-    /// The connection closes under its pending statement. A commit that is cut short may yet have happened.
-    pub(super) fn abandon(mut self, connection: Connection) -> Vec<World> {
-        let mut worlds = Vec::new();
+    /// The connection closes under its pending statement. A commit that is interrupted may still have happened.
+    pub(super) fn abandon(mut self, connection: Connection) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
         if self.is_committing(connection) {
-            self.model.note(CoveragePoint::CrashInsideCommit);
-            worlds.extend(self.with_effect(connection).filter(|world| world.model.point != self.model.point));
+            self.model.emit(CoveragePoint::CrashInsideCommit);
+            candidates
+                .extend(self.with_effect(connection).filter(|candidate| candidate.model.point != self.model.point));
         }
-        worlds.insert(0, self);
-        worlds.iter_mut().for_each(|world| drop(world.pending.remove(&connection)));
-        worlds
+        candidates.insert(0, self);
+        for candidate in &mut candidates {
+            candidate.pending.remove(&connection);
+        }
+        candidates
     }
 
     fn conclude(
@@ -224,7 +227,7 @@ impl World {
         sql: &Sql,
         stage: Stage,
         outcome: &Outcome,
-        forks: &mut Vec<World>,
+        forks: &mut Vec<Candidate>,
     ) -> Judged {
         let statement = &sql.statement;
         if is_read(statement) {
@@ -233,28 +236,30 @@ impl World {
         }
         let mut after;
         let expected = match stage {
-            Stage::Flying(expected) => {
-                return self.conclude_flight(Owner::Connection(connection), statement, expected, outcome);
+            Stage::InFlight(expected) => {
+                return self.conclude_maintenance(Owner::Connection(connection), statement, expected, outcome);
             }
-            Stage::Behind(done) => {
+            Stage::Applied(success) => {
                 let Outcome::Failed(error) = outcome else { return Ok(()) };
-                return Err(Violation::failed(done.rule, "a statement that had taken effect", error).into());
+                return Err(Violation::failed(success.rule, "a statement that had taken effect", error).into());
             }
-            Stage::Committing(done) => {
+            Stage::Committing(success) => {
                 after = self.model.clone();
                 after.commit(connection);
                 self.model.roll_back(connection);
-                Ok(done)
+                Ok(success)
             }
-            Stage::Ahead => {
+            Stage::NotStarted => {
                 after = self.model.clone();
                 after.execute(connection, sql)
             }
         };
         match (outcome, expected) {
-            (Outcome::Done(_), Ok(done)) => {
+            (Outcome::Done(_), Ok(success)) => {
                 self.model = after;
-                self.model.notes.extend(done.rule.is_law().then_some(Note::Kept(done.rule)));
+                if success.rule.is_law() {
+                    self.model.emit(success.rule);
+                }
                 Ok(())
             }
             (Outcome::Failed(error), expected) => {
@@ -262,15 +267,14 @@ impl World {
                 self.model.after_failure(connection, statement);
                 judged
             }
-            (Outcome::Done(_), Err(halt)) => Err(unexpected_success(in_hindsight(halt, sql))),
+            (Outcome::Done(_), Err(halt)) => Err(unexpected_success(given_success(halt, sql))),
             (_, Ok(_)) => {
-                forks.extend(
-                    (after.point != self.model.point || statement.is_administrative())
-                        .then(|| World { model: after, ..self.clone() }),
-                );
+                if after.point != self.model.point || statement.is_administrative() {
+                    forks.push(Candidate { model: after, ..self.clone() });
+                }
                 Ok(())
             }
-            (_, Err(Halt::Must(..))) => Ok(()),
+            (_, Err(Halt::MustFail(..))) => Ok(()),
             (_, Err(halt)) => Err(unexpected_success(halt)),
         }
     }
@@ -278,10 +282,10 @@ impl World {
 
 pub(super) fn unexpected_success(halt: Halt) -> Objection {
     match halt {
-        Halt::Must(rule, error) => {
+        Halt::MustFail(rule, error) => {
             Violation::new(rule, Kind::WrongResult, format!("the statement succeeded, although {}", error.message))
                 .into()
         }
-        Halt::Open(error) => Objection::Inconclusive(error.message),
+        Halt::Unspecified(error) => Objection::Inconclusive(error.message),
     }
 }

@@ -5,8 +5,8 @@ use mvcheck_sql::ast::{Access, Grant, Privilege, Statement};
 use mvcheck_sql::system::{ROOT, log_name, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Name, SqlError};
 
-use super::{Done, Model};
-use crate::halt::{Halt, Modelled, beyond, fails};
+use super::{Model, Success};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 const OPERATE_DENIED_CODE: u16 = 5203;
@@ -23,7 +23,7 @@ impl Users {
     /// `None` for root.
     pub fn login(&self, user: &Name) -> Modelled<Option<Name>> {
         if !user.is(ROOT) && !self.grants.contains_key(user) {
-            return beyond(format!("there is no user {user}"));
+            return unmodelled(format!("there is no user {user}"));
         }
         Ok((!user.is(ROOT)).then(|| user.clone()))
     }
@@ -40,7 +40,7 @@ impl Users {
             Access::Inspect(inspection) if !self.operators.contains(user) => {
                 let why = format!("OPERATE is needed for {}", inspection.function());
                 let error = SqlError::new(ErrorKind::Denied, why).with_code(OPERATE_DENIED_CODE);
-                Err(Halt::Must(Rule::DepsPrivilege, error))
+                Err(Halt::MustFail(Rule::DepsPrivilege, error))
             }
             Access::External(table) if !self.grants.get(user).is_some_and(reads_all) => {
                 Rule::DepsPrivilege.forbids(ErrorKind::Denied, format!("{user} may not read {table}"))
@@ -69,7 +69,7 @@ impl Model {
             Statement::Update(update) => may(Privilege::Update, &update.table),
             Statement::Delete(delete) => may(Privilege::Delete, &delete.table),
             other if other.is_administrative() => {
-                return beyond("a user other than root changes the schema");
+                return unmodelled("a user other than root changes the schema");
             }
             _ => true,
         };
@@ -84,30 +84,30 @@ impl Model {
         self.sessions.get(&connection).is_none_or(|session| session.user.is_none())
     }
 
-    pub(super) fn manage_users(&mut self, statement: &Statement) -> Modelled<Done> {
+    pub(super) fn manage_users(&mut self, statement: &Statement) -> Modelled<Success> {
         let Users { grants: users, operators } = &mut self.users;
         match statement {
             Statement::Operate { user, granted } => {
                 match granted {
                     _ if !users.contains_key(user) => {
-                        return fails(ErrorKind::NoSuchObject, format!("no user {user}"));
+                        return must_fail(ErrorKind::NoSuchObject, format!("no user {user}"));
                     }
                     true => operators.insert(user.clone()),
                     false => operators.remove(user),
                 };
-                return Ok(Done::under(Rule::DepsPrivilege));
+                return Ok(Success::required_by(Rule::DepsPrivilege));
             }
             Statement::CreateUser(user) if users.insert(user.clone(), OrdSet::new()).is_some() => {
-                return fails(ErrorKind::AlreadyExists, format!("the user {user} already exists"));
+                return must_fail(ErrorKind::AlreadyExists, format!("the user {user} already exists"));
             }
             Statement::DropUser(user) if users.remove(user).is_none() => {
-                return fails(ErrorKind::NoSuchObject, format!("no user {user}"));
+                return must_fail(ErrorKind::NoSuchObject, format!("no user {user}"));
             }
             Statement::DropUser(user) => _ = operators.remove(user),
             Statement::Grant(Grant { privileges, object, user })
             | Statement::Revoke(Grant { privileges, object, user }) => {
                 let Some(grants) = users.get_mut(user) else {
-                    return beyond(format!("there is no user {user}"));
+                    return unmodelled(format!("there is no user {user}"));
                 };
                 let is_grant = matches!(statement, Statement::Grant(_));
                 let is_log = object.as_ref().and_then(logged_table).is_some();
@@ -117,12 +117,12 @@ impl Model {
                     } else if is_grant {
                         grants.insert((*privilege, object.clone()));
                     } else if grants.remove(&(*privilege, object.clone())).is_none() {
-                        return beyond("a privilege that was never granted is revoked");
+                        return unmodelled("a privilege that was never granted is revoked");
                     }
                 }
             }
             _ => {}
         }
-        Ok(Done::under(Rule::MlogPrivileges))
+        Ok(Success::required_by(Rule::MlogPrivileges))
     }
 }

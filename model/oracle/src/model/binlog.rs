@@ -13,7 +13,7 @@ use super::read::partition_filter;
 use super::{Change, Model, Table};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, Row};
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 const NOT_ENABLED_CODE: u16 = 1105;
@@ -28,7 +28,7 @@ pub(crate) struct Position {
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub change: Change,
-    /// A simulated engine has this very TSO. Otherwise only the order binds: equal positions leave it open.
+    /// A simulated engine has exactly this TSO. Otherwise only the order counts, and equal positions have none.
     pub position: Position,
     /// Where the engine has been seen to put it.
     pub seen: Option<Position>,
@@ -82,10 +82,10 @@ impl Model {
             return;
         }
         if tso >> TSO_COUNTER_BITS > by_clock >> TSO_COUNTER_BITS {
-            self.note(CoveragePoint::TsoAheadOfClock);
+            self.emit(CoveragePoint::TsoAheadOfClock);
         }
         if !logged.iter().all_unique() {
-            self.note(CoveragePoint::RowChangedTwiceInCommit);
+            self.emit(CoveragePoint::RowChangedTwiceInCommit);
         }
         self.last_tso = tso;
     }
@@ -103,10 +103,10 @@ impl Model {
                 _ => Spelling::default(),
             };
             let error = SqlError::new(ErrorKind::Refused, spelling.not_enabled(name));
-            return Err(Halt::Must(Rule::BinlogEnabled, error.with_code(NOT_ENABLED_CODE)));
+            return Err(Halt::MustFail(Rule::BinlogEnabled, error.with_code(NOT_ENABLED_CODE)));
         };
         if let Err(unknown) = partition_filter(def, named) {
-            return Err(Halt::Must(Rule::BinlogArguments, unknown.into_error()));
+            return Err(Halt::MustFail(Rule::BinlogArguments, unknown.into_error()));
         }
         match &named.access {
             Some(Access::Binlog(read)) => {
@@ -115,7 +115,7 @@ impl Model {
                         Rule::BinlogArguments.forbids(ErrorKind::NoSuchObject, format!("no tablet {unknown}"))
                     }
                     None if self.simulated || read.tablets.is_empty() => Ok(read.fields(def, options)),
-                    None => beyond("a real server's tablets are its own"),
+                    None => unmodelled("a real server's tablets are its own"),
                 }
             }
             Some(Access::Increments(read)) if read.mode != IncrementMode::AppendOnly && !serves_refresh(def) => {
@@ -129,7 +129,7 @@ impl Model {
     pub fn binlog(&self, reader: Connection, named: &TableRef) -> Modelled<Binlog> {
         let table = self.visible_table(Some(reader), &named.name);
         let Some((options, table)) = table.and_then(|it| Some((it.def.row_binlog()?, it))) else {
-            return fails(ErrorKind::NoSuchObject, format!("{} has no binlog", named.name));
+            return must_fail(ErrorKind::NoSuchObject, format!("{} has no binlog", named.name));
         };
         let is_seen = table.binlog.iter().all(|entry| entry.seen.is_some());
         Ok(Binlog { table, options, is_simulated: self.simulated, is_seen })
@@ -151,7 +151,7 @@ impl Binlog {
         match &named.access {
             Some(Access::Binlog(read)) => self.records(named, read),
             Some(Access::Increments(read)) => self.increments(read),
-            _ => beyond("the reference is not to a binlog"),
+            _ => unmodelled("the reference is not to a binlog"),
         }
     }
 
@@ -194,7 +194,7 @@ impl Binlog {
     /// `binlog.incr`.
     fn increments(&self, read: &IncrementRead) -> Modelled<Vec<Row>> {
         if read.start.or(read.end).is_some() && !self.knows_tsos() {
-            return beyond("the times of a real server's commits are not known");
+            return unmodelled("the times of a real server's commits are not known");
         }
         let [start, end] =
             [read.start, read.end].map(|moment| moment.map(|it| i128::from(it.and_utc().timestamp_micros())));

@@ -1,4 +1,4 @@
-//! Logs as tables, and the catalog's account of them.
+//! Logs as tables, and their rows in `DBA_MVIEW_LOGS`.
 
 use chrono::DateTime;
 use mvcheck_sql::ast::{Moment, TableRef};
@@ -8,7 +8,7 @@ use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Nam
 use super::read::partition_filter;
 use super::{Change, CommitPoint, Log, Model, Record};
 use crate::eval::{Answer, Cell, Row};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 
 const FLAG: Type = Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };
 
@@ -17,19 +17,21 @@ impl Model {
     pub fn log_fields(&self, table: &Name) -> Option<Vec<Field>> {
         let (log, base) = (self.logs.get(table)?, self.log_base(table).ok()?);
         let mut own = vec![(SEQUENCE, Type::BIGINT), (DML_TYPE, FLAG), (OLD_NEW, FLAG)];
-        own.extend(base.primary_key.is_empty().then_some((ROW_ID, Type::BIGINT_UNSIGNED)));
+        if base.primary_key.is_empty() {
+            own.push((ROW_ID, Type::BIGINT_UNSIGNED));
+        }
         let logged = base.fields().into_iter().filter(|field| log.columns.contains_key(&field.name));
         Some(logged.chain(own.into_iter().map(|(name, ty)| Field { name: name.into(), ty })).collect())
     }
 
     /// The records that a reader finds in a log that has been purged up to a point, its own uncommitted ones last.
     pub fn log_records(&self, reader: Connection, table: &Name, purged: CommitPoint) -> Modelled<Vec<Record>> {
-        let Some(log) = self.logs.get(table).filter(|log| !log.disturbed) else {
-            return beyond("the model does not know this log's records");
+        let Some(log) = self.logs.get(table).filter(|log| !log.has_unknown_records) else {
+            return unmodelled("the model does not know this log's records");
         };
-        let widened_at = log.columns.values().map(|coverage| coverage.since).max().unwrap_or(0);
+        let widened_at = log.columns.values().map(|logged| logged.since).max().unwrap_or(0);
         if log.changes.iter().any(|(point, _)| purged < *point && *point < widened_at) {
-            return beyond("the log has records from before it had all its columns");
+            return unmodelled("the log has records from before it had all its columns");
         }
         let own = self.transaction(reader).into_iter().flat_map(|own| own.changes_to(table));
         Ok(log.changes_after(purged).chain(own).flat_map(Change::records).collect())
@@ -104,7 +106,7 @@ impl Model {
     pub fn describe(&self, name: &Name) -> Modelled<Answer> {
         let named = TableRef::new(name.clone());
         let Some(fields) = self.fields(&named) else {
-            return fails(ErrorKind::NoSuchObject, format!("no table {name}"));
+            return must_fail(ErrorKind::NoSuchObject, format!("no table {name}"));
         };
         let logged = logged_table(name).filter(|_| !self.tables.contains_key(name));
         let base = self.log_base(logged.as_ref().unwrap_or(name)).ok();
@@ -119,7 +121,8 @@ impl Model {
         };
         let is_documented = logged.is_some() && base.as_ref().is_some_and(|base| !base.primary_key.is_empty());
         let answer = Answer::bag(fields.iter().map(describe).collect());
-        Ok(answer.doubting((!is_documented).then_some("the manual shows DESC only for the log of a table with a key")))
+        Ok(answer
+            .with_ambiguity((!is_documented).then_some("the manual shows DESC only for the log of a table with a key")))
     }
 }
 

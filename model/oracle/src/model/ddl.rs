@@ -9,31 +9,31 @@ use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
 
 use super::olap::check_key_model;
 use super::table::{Table, partition_of};
-use super::{Done, Excuse, Model};
+use super::{AllowedErrors, Model, Success};
 use crate::eval::{Cell, Row, store};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 /// An engine may lack a type, a kind of partitioning or a kind of change.
-const MAY_BE_REFUSED: Done = Done::PLAIN.unless_refused();
+const MAY_BE_REFUSED: Success = Success::PLAIN.allowing_refusal();
 
-impl Done {
-    pub(super) const fn unless_refused(self) -> Self {
-        Self { excuse: Excuse::Only(ErrorKind::Refused), ..self }
+impl Success {
+    pub(super) const fn allowing_refusal(self) -> Self {
+        Self { allowed_errors: AllowedErrors::Only(ErrorKind::Refused), ..self }
     }
 }
 
 impl Model {
-    pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Done> {
+    pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Success> {
         self.check_name_is_free(&def.name)?;
         if self.is_in_plain_view(&def.name) && self.dialect.family() == Family::Sqlite {
-            return beyond("a plain view may or may not follow a change to its table");
+            return unmodelled("a plain view may or may not follow a change to its table");
         }
         check_key_model(def)?;
         check_definition(def)?;
         let table = Table::new(def.clone(), self.next_point());
         self.tables.insert(def.name.clone(), table);
-        self.disturb_readers(&def.name);
+        self.invalidate_readers(&def.name);
         Ok(MAY_BE_REFUSED)
     }
 
@@ -50,13 +50,18 @@ impl Model {
         Ok(table.clone())
     }
 
-    pub(super) fn alter_table(&mut self, connection: Connection, name: &Name, change: &TableChange) -> Modelled<Done> {
+    pub(super) fn alter_table(
+        &mut self,
+        connection: Connection,
+        name: &Name,
+        change: &TableChange,
+    ) -> Modelled<Success> {
         if let (TableChange::Rename(to), true) = (change, self.views.contains_key(name)) {
             return self.rename_view(name, to);
         }
         let table = self.idle_table(connection, name)?;
         if self.is_in_plain_view(name) && *change != TableChange::Truncate {
-            return beyond("a plain view may or may not follow a change to its table");
+            return unmodelled("a plain view may or may not follow a change to its table");
         }
         let altered = self.altered(&table, change)?;
         let new_name = altered.def.name.clone();
@@ -70,22 +75,26 @@ impl Model {
         }
         let is_depended_on = self.logs.contains_key(name) || !self.readers(name).is_empty();
         if let Some(mut log) = self.logs.remove(name) {
-            Arc::make_mut(&mut log).disturbed = true;
+            Arc::make_mut(&mut log).has_unknown_records = true;
             self.collector_mut().metadata.rename(log.id, &new_name);
             self.logs.insert(new_name.clone(), log);
         }
-        self.disturb_readers(name);
-        self.disturb_readers(&new_name);
-        Ok(if is_depended_on { Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any) } else { MAY_BE_REFUSED })
+        self.invalidate_readers(name);
+        self.invalidate_readers(&new_name);
+        Ok(if is_depended_on {
+            Success::required_by(Rule::RefreshBaseDdl).allowing(AllowedErrors::Any)
+        } else {
+            MAY_BE_REFUSED
+        })
     }
 
     fn altered(&mut self, table: &Table, change: &TableChange) -> Modelled<Table> {
         let (mut def, fields) = (TableDef::clone(&table.def), table.def.fields());
         let at = self.next_point();
         let column = |name: &Name| match table.def.column_index(name) {
-            Some(_) if is_constrained(&table.def, name) => beyond("a column that a constraint may use is changed"),
+            Some(_) if is_constrained(&table.def, name) => unmodelled("a column that a constraint may use is changed"),
             Some(index) => Ok(index),
-            None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
+            None => must_fail(ErrorKind::NoSuchObject, format!("no column {name}")),
         };
         let altered = match change {
             TableChange::AddColumn(added) => {
@@ -94,7 +103,7 @@ impl Model {
                     (Some(default), None, _) if let Some(value) = default.as_literal() => {
                         store(value.clone().into(), added.ty, self.dialect)?
                     }
-                    _ => return beyond("a new column's values are the engine's to choose"),
+                    _ => return unmodelled("a new column's values are the engine's to choose"),
                 };
                 def.columns.push(added.clone());
                 let extend = |row: &Row| -> Row { row.iter().cloned().chain([cell.clone()]).collect() };
@@ -125,7 +134,7 @@ impl Model {
             }
             TableChange::DropPartition(name) | TableChange::TruncatePartition(name) => {
                 let Some(partitioning) = table.def.partitioning.as_ref().filter(|it| it.names().contains(name)) else {
-                    return fails(ErrorKind::NoSuchObject, format!("no partition {name}"));
+                    return must_fail(ErrorKind::NoSuchObject, format!("no partition {name}"));
                 };
                 if matches!(change, TableChange::DropPartition(_)) {
                     range_partitions(&mut def)?.retain(|partition| partition.name != *name);
@@ -138,7 +147,7 @@ impl Model {
         Ok(altered)
     }
 
-    pub(super) fn drop_table(&mut self, connection: Connection, name: &Name) -> Modelled<Done> {
+    pub(super) fn drop_table(&mut self, connection: Connection, name: &Name) -> Modelled<Success> {
         if self.logs.contains_key(name) {
             return Rule::MlogDropOrder.forbids(ErrorKind::Refused, format!("{name} has a log"));
         }
@@ -148,44 +157,48 @@ impl Model {
             self.recycle_bin.push(table);
         }
         let is_read = !self.readers(name).is_empty() || !self.plain_views.is_empty();
-        self.disturb_readers(name);
-        Ok(if is_read { Done::under(Rule::RefreshBaseDdl).unless(Excuse::Any) } else { Done::PLAIN })
+        self.invalidate_readers(name);
+        Ok(if is_read {
+            Success::required_by(Rule::RefreshBaseDdl).allowing(AllowedErrors::Any)
+        } else {
+            Success::PLAIN
+        })
     }
 
-    pub(super) fn flashback(&mut self, name: &Name) -> Modelled<Done> {
+    pub(super) fn flashback(&mut self, name: &Name) -> Modelled<Success> {
         let Some(index) = self.recycle_bin.iter().rposition(|table| table.def.name == *name) else {
             let rule = if logged_table(name).is_some() { Rule::MlogNoRestore } else { Rule::TableMatchesModel };
             return rule.forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
         };
         let table = self.recycle_bin.remove(index);
-        self.put_back(&table, name)?;
+        self.restore_rows(&table, name)?;
         self.tables.entry(name.clone()).and_modify(|back| back.binlog = table.binlog);
-        Ok(Done::PLAIN)
+        Ok(Success::PLAIN)
     }
 
     pub(super) fn restore_table(&mut self, name: &Name, copy: &Name) -> Modelled<()> {
         let Some(table) = self.tables.get(name).cloned() else { return self.refuse_as_table(name) };
-        self.put_back(&table, copy)
+        self.restore_rows(&table, copy)
     }
 
     /// The rows come back, and no log comes with them.
-    fn put_back(&mut self, table: &Table, name: &Name) -> Modelled<()> {
+    fn restore_rows(&mut self, table: &Table, name: &Name) -> Modelled<()> {
         self.check_name_is_free(name)?;
         let def = TableDef { name: name.clone(), ..TableDef::clone(&table.def) };
         let restored = table.redefined(def, self.next_point(), |row| Some(row.clone()))?;
         self.tables.insert(name.clone(), restored);
-        self.disturb_readers(name);
+        self.invalidate_readers(name);
         Ok(())
     }
 
-    pub(super) fn create_index(&mut self, name: &Name, columns: &[Name], unique: bool) -> Modelled<Done> {
+    pub(super) fn create_index(&mut self, name: &Name, columns: &[Name], unique: bool) -> Modelled<Success> {
         if let Some(view) = self.views.get_mut(name) {
             Arc::make_mut(view).has_unique_index |= unique;
-            return Ok(Done::PLAIN.unless(Excuse::Any));
+            return Ok(Success::PLAIN.allowing(AllowedErrors::Any));
         }
         let Some(table) = self.tables.get(name) else { return self.refuse_as_table(name) };
         if let Some(missing) = columns.iter().find(|column| table.def.column_index(column).is_none()) {
-            return fails(ErrorKind::NoSuchObject, format!("no column {missing}"));
+            return must_fail(ErrorKind::NoSuchObject, format!("no column {missing}"));
         }
         if unique {
             let mut def = TableDef::clone(&table.def);
@@ -195,23 +208,25 @@ impl Model {
             self.tables.insert(name.clone(), indexed);
         }
         // The model keeps no names of indexes, nor each engine's limits on them.
-        Ok(Done::PLAIN.unless(Excuse::Any))
+        Ok(Success::PLAIN.allowing(AllowedErrors::Any))
     }
 
-    pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Modelled<Done> {
+    pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Modelled<Success> {
         self.check_name_is_free(name)?;
         let resolved = resolve::query(query, self, self.dialect)?;
         self.plain_views.insert(name.clone(), resolved.into());
         Ok(MAY_BE_REFUSED)
     }
 
-    pub(super) fn drop_plain_view(&mut self, name: &Name) -> Modelled<Done> {
+    pub(super) fn drop_plain_view(&mut self, name: &Name) -> Modelled<Success> {
         if self.plain_views.remove(name).is_none() {
-            return beyond(format!("{name} is not a plain view"));
+            return unmodelled(format!("{name} is not a plain view"));
         }
         // A materialized view has the plain one's query inlined, and no record of having used it.
-        self.views.values_mut().for_each(|view| Arc::make_mut(view).disturbed = true);
-        Ok(Done::PLAIN.unless(Excuse::Any))
+        for view in self.views.values_mut() {
+            Arc::make_mut(view).needs_full_refresh = true;
+        }
+        Ok(Success::PLAIN.allowing(AllowedErrors::Any))
     }
 }
 
@@ -224,11 +239,11 @@ fn is_constrained(def: &TableDef, column: &Name) -> bool {
 fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<mvcheck_sql::ast::RangePartition>> {
     match &mut def.partitioning {
         Some(Partitioning { scheme: PartitionScheme::Range(partitions), .. }) => Ok(partitions),
-        _ => beyond("the table is not partitioned by range"),
+        _ => unmodelled("the table is not partitioned by range"),
     }
 }
 
-/// Engines differ in which of these flaws they put up with.
+/// Engines differ in which of these flaws they accept.
 fn check_definition(def: &TableDef) -> Modelled<()> {
     let is_sound = def.name.as_str().chars().count() <= NAME_CHARACTERS_MAX
         && !def.columns.is_empty()
@@ -249,5 +264,5 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
                 && partitioning.names().iter().all_unique()
                 && column.is_some_and(|ty| ty.is_integer())
         });
-    if is_sound { Ok(()) } else { beyond(format!("the definition of {} is flawed", def.name)) }
+    if is_sound { Ok(()) } else { unmodelled(format!("the definition of {} is flawed", def.name)) }
 }

@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 use super::olap::invalid;
 use super::{CommitPoint, Model, View};
 use crate::coverage::CoveragePoint;
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 #[derive(Clone, Default)]
@@ -24,13 +24,13 @@ pub(crate) struct Dependencies {
     /// The id that the engine has been seen to give each view, live or dropped, by when the view was made.
     pub view_ids: OrdMap<CommitPoint, u64>,
     pub database_id: Option<u64>,
-    /// Whether the engine has restarted since the map was last found right.
+    /// Whether the engine has restarted since the map was last read and was correct.
     pub restarted: bool,
 }
 
 impl View {
     pub fn external_tables(&self) -> Vec<ExternalName> {
-        self.spelt_out.external_tables()
+        self.last_resolved.external_tables()
     }
 
     /// The server's own relations by name, then the external tables' keys.
@@ -44,23 +44,23 @@ impl Model {
     pub(super) fn external_fields(&self, name: &ExternalName) -> Modelled<Vec<Field>> {
         match self.dependencies.external_tables.get(name) {
             Some(fields) => Ok(fields.clone()),
-            None => fails(ErrorKind::NoSuchObject, format!("no table {name}")),
+            None => must_fail(ErrorKind::NoSuchObject, format!("no table {name}")),
         }
     }
 
-    pub(super) fn change_outside(&mut self, outside: &ExternalChange) -> Modelled<()> {
-        let (ExternalChange::Create { name, .. } | ExternalChange::Drop(name)) = outside;
+    pub(super) fn change_external_table(&mut self, change: &ExternalChange) -> Modelled<()> {
+        let (ExternalChange::Create { name, .. } | ExternalChange::Drop(name)) = change;
         let tables = &mut self.dependencies.external_tables;
-        match outside {
+        match change {
             ExternalChange::Create { .. } if tables.contains_key(name) => {
-                return fails(ErrorKind::AlreadyExists, format!("{name} already exists"));
+                return must_fail(ErrorKind::AlreadyExists, format!("{name} already exists"));
             }
             ExternalChange::Create { fields, .. } if !fields.iter().map(|it| &it.name).all_unique() => {
                 return invalid("two columns have one name");
             }
             ExternalChange::Create { fields, .. } => _ = tables.insert(name.clone(), fields.clone()),
             ExternalChange::Drop(_) if tables.remove(name).is_none() => {
-                return fails(ErrorKind::NoSuchObject, format!("no table {name}"));
+                return must_fail(ErrorKind::NoSuchObject, format!("no table {name}"));
             }
             ExternalChange::Drop(_) => {}
         }
@@ -77,11 +77,13 @@ impl Model {
         };
         let readers = self.views_over(table).cloned().collect_vec();
         for mut view in readers {
-            let query = resolve::query(&view.spelt_out, self, self.dialect).ok();
-            view.query = query.filter(|it| types(it) == types(&view.spelt_out)).map(Arc::new);
-            view.flights.iter_mut().for_each(|flight| flight.contested = true);
+            let query = resolve::query(&view.last_resolved, self, self.dialect).ok();
+            view.query = query.filter(|it| types(it) == types(&view.last_resolved)).map(Arc::new);
+            for running in &mut view.in_flight {
+                running.is_conflicted = true;
+            }
             self.views.insert(view.def.name.clone(), view.into());
-            self.note(CoveragePoint::ExternalTableChangedUnderView);
+            self.emit(CoveragePoint::ExternalTableChangedUnderView);
         }
     }
 
@@ -97,12 +99,14 @@ impl Model {
     pub fn dependency_map(&self) -> BTreeMap<ExternalName, Vec<&View>> {
         let mut map: BTreeMap<ExternalName, Vec<&View>> = BTreeMap::new();
         for view in self.views_oldest_first() {
-            view.external_tables().into_iter().for_each(|it| map.entry(it).or_default().push(view));
+            for it in view.external_tables() {
+                map.entry(it).or_default().push(view);
+            }
         }
         map
     }
 
-    /// `deps.related`: the views that an inspection tells of, oldest first, or why it fails.
+    /// `deps.related`: the views that an inspection reports, oldest first, or why it fails.
     pub fn inspected(&self, inspection: &Inspection) -> Modelled<Vec<&View>> {
         let missing = |what| Rule::DepsRelated.forbids(ErrorKind::NoSuchObject, what);
         match inspection {
@@ -115,7 +119,7 @@ impl Model {
             Inspection::Related(name) => {
                 let relation = TableRef::new(name.clone());
                 if self.fields(&relation).is_some() || self.plain_view(name).is_some() {
-                    return beyond(format!("{name} is neither a table nor a materialized view"));
+                    return unmodelled(format!("{name} is neither a table nor a materialized view"));
                 }
                 missing(format!("no table {name}"))
             }
@@ -132,7 +136,7 @@ impl Model {
         }
     }
 
-    /// Whether [`Self::inspect`] gives the engine's very text.
+    /// Whether [`Self::inspect`] gives the engine's exact text.
     pub fn knows_text_of(&self, inspection: &Inspection) -> bool {
         let Dependencies { view_ids, database_id, .. } = &self.dependencies;
         let has_id = |view: &&View| view_ids.contains_key(&view.created_at);

@@ -72,9 +72,9 @@ impl Metadata {
         self.outdated = false;
     }
 
-    /// `spared` is the row that the task itself has locked.
-    pub fn meddle(&mut self, meddling: Meddling, table: &Name, spared: Option<LogId>) {
-        for log in self.orphans().filter(|log| self.rows[log] == *table && Some(*log) != spared).collect::<Vec<_>>() {
+    /// `own_lock` is the row that the task itself has locked.
+    pub fn meddle(&mut self, meddling: Meddling, table: &Name, own_lock: Option<LogId>) {
+        for log in self.orphans().filter(|log| self.rows[log] == *table && Some(*log) != own_lock).collect::<Vec<_>>() {
             match meddling {
                 Meddling::Lock => _ = self.locked.insert(log),
                 Meddling::Unlock => _ = self.locked.remove(&log),
@@ -133,7 +133,7 @@ pub enum Progress {
     Ended(GcTick),
 }
 
-/// What a step came across.
+/// What happened in one step of the task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GcEvent {
     TenantOutdated,

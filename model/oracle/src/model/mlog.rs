@@ -13,16 +13,16 @@ use super::gc::LogId;
 use super::purge::Purge;
 use super::schedule::Timer;
 use super::table::{Change, RowId};
-use super::{CommitPoint, Done, Excuse, Model, Owner};
+use super::{AllowedErrors, CommitPoint, Model, Owner, Success};
 use crate::eval::Row;
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 #[derive(Clone)]
 pub(crate) struct Log {
     pub id: LogId,
     pub created_at: CommitPoint,
-    pub columns: BTreeMap<Name, Coverage>,
+    pub columns: BTreeMap<Name, LoggedSince>,
     /// Committed changes, oldest first. Purged ones stay until a read of the log has shown them gone.
     pub changes: Vector<(CommitPoint, Change)>,
     /// Every record up to this point is gone.
@@ -39,14 +39,14 @@ pub(crate) struct Log {
     /// When the log was last purged, and of how many records.
     pub last_purge: (Seconds, usize),
     /// The model cannot tell what the records are: the log is on a view, or DDL has changed the table under it.
-    pub disturbed: bool,
-    /// The rules that have had a say in the log's contents since they were last found right.
-    pub awaiting_read: Vec<Rule>,
+    pub has_unknown_records: bool,
+    /// The rules that the next read will test: those that have affected the records since the last correct read.
+    pub rules_for_next_read: Vec<Rule>,
 }
 
 /// Since when a column has been logged.
 #[derive(Clone, Copy)]
-pub(crate) struct Coverage {
+pub(crate) struct LoggedSince {
     pub since: CommitPoint,
     /// The table's last change before that. A view from before it has certainly missed something.
     pub last_unlogged: CommitPoint,
@@ -83,9 +83,14 @@ impl Log {
         (first..self.changes.len()).map(|index| &self.changes[index].1)
     }
 
-    pub fn await_read(&mut self, rule: Rule) {
-        if !self.awaiting_read.contains(&rule) {
-            self.awaiting_read.push(rule);
+    pub fn append(&mut self, point: CommitPoint, change: Change) {
+        debug_assert!(self.changes.last().is_none_or(|(last, _)| *last <= point), "changes are oldest first");
+        self.changes.push_back((point, change));
+    }
+
+    pub fn test_on_next_read(&mut self, rule: Rule) {
+        if !self.rules_for_next_read.contains(&rule) {
+            self.rules_for_next_read.push(rule);
         }
     }
 }
@@ -103,11 +108,11 @@ impl Model {
         {
             Rule::MlogBaseKind.forbids(ErrorKind::Refused, format!("{name} is neither a table nor a materialized view"))
         } else {
-            fails(ErrorKind::NoSuchObject, format!("no table {name}"))
+            must_fail(ErrorKind::NoSuchObject, format!("no table {name}"))
         }
     }
 
-    pub(super) fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Done> {
+    pub(super) fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Success> {
         let base = self.log_base(&def.table)?;
         let replaced = self.logs.get(&def.table).cloned();
         if replaced.is_some() && !def.or_replace {
@@ -125,29 +130,38 @@ impl Model {
         }
         if let Some(old) = &replaced {
             self.collector_mut().metadata.drop_log(old.id);
-            log.columns.iter_mut().for_each(|(name, coverage)| *coverage = *old.columns.get(name).unwrap_or(coverage));
+            for (name, logged) in &mut log.columns {
+                if let Some(earlier) = old.columns.get(name) {
+                    *logged = *earlier;
+                }
+            }
             (log.purged_at_least, log.purged_at_most) = (old.purged_at_least, old.purged_at_most);
-            (log.created_at, log.changes, log.disturbed) = (old.created_at, old.changes.clone(), old.disturbed);
+            (log.created_at, log.changes, log.has_unknown_records) =
+                (old.created_at, old.changes.clone(), old.has_unknown_records);
         }
         self.logs.insert(def.table.clone(), log.into());
-        self.contest_refreshes(&def.table);
-        let done = Done::under(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
+        self.mark_refreshes_conflicted(&def.table);
+        let success = Success::required_by(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
         // Listing a key column is an error in some builds.
         let lists_key = def.columns.iter().any(|column| base.primary_key.contains(column));
-        Ok(if lists_key || self.views.contains_key(&def.table) { done.unless(Excuse::Any) } else { done })
+        Ok(if lists_key || self.views.contains_key(&def.table) {
+            success.allowing(AllowedErrors::Any)
+        } else {
+            success
+        })
     }
 
     /// A log always has the key and the partition column.
     fn new_log(&mut self, base: &TableDef, listed: &[Name]) -> Log {
-        let coverage = self.coverage_from_now(&base.name);
+        let logged = self.logged_from_now(&base.name);
         let implied = base.primary_key.iter().chain(base.partitioning.as_ref().map(|it| &it.column));
         Log {
             id: self.collector_mut().metadata.create_log(&base.name),
-            created_at: coverage.since,
-            columns: implied.chain(listed).map(|name| (name.clone(), coverage)).collect(),
+            created_at: logged.since,
+            columns: implied.chain(listed).map(|name| (name.clone(), logged)).collect(),
             changes: Vector::new(),
-            purged_at_least: coverage.since,
-            purged_at_most: coverage.since,
+            purged_at_least: logged.since,
+            purged_at_most: logged.since,
             seen_purged_to: None,
             purges: Vec::new(),
             purges_at_refresh: false,
@@ -155,13 +169,16 @@ impl Model {
             parallel: 1,
             lob_bytes_max: LOB_IN_ROW_BYTES_DEFAULT,
             last_purge: (self.now, 0),
-            disturbed: !self.tables.contains_key(&base.name),
-            awaiting_read: Vec::new(),
+            has_unknown_records: !self.tables.contains_key(&base.name),
+            rules_for_next_read: Vec::new(),
         }
     }
 
-    fn coverage_from_now(&mut self, table: &Name) -> Coverage {
-        Coverage { since: self.next_point(), last_unlogged: self.tables.get(table).map_or(0, |table| table.changed_at) }
+    fn logged_from_now(&mut self, table: &Name) -> LoggedSince {
+        LoggedSince {
+            since: self.next_point(),
+            last_unlogged: self.tables.get(table).map_or(0, |table| table.changed_at),
+        }
     }
 
     /// `mlog.auto`: makes or widens the table's log so that it has these columns.
@@ -175,13 +192,15 @@ impl Model {
         }
         check_loggable(&base, columns)?;
         if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
-            return beyond("a log is made automatically under an open writer");
+            return unmodelled("a log is made automatically under an open writer");
         }
         let mut log = log.map_or_else(|| self.new_log(&base, columns), Arc::unwrap_or_clone);
-        let coverage = self.coverage_from_now(table);
-        columns.iter().for_each(|column| _ = log.columns.entry(column.clone()).or_insert(coverage));
+        let logged = self.logged_from_now(table);
+        for column in columns.iter() {
+            log.columns.entry(column.clone()).or_insert(logged);
+        }
         self.logs.insert(table.clone(), log.into());
-        self.note(Rule::MlogAuto);
+        self.emit(Rule::MlogAuto);
         Ok(())
     }
 
@@ -198,32 +217,33 @@ impl Model {
     fn log_of(&self, table: &Name) -> Modelled<Log> {
         match self.logs.get(table) {
             Some(log) => Ok(Log::clone(log)),
-            None => fails(ErrorKind::NoSuchObject, format!("{table} has no log")),
+            None => must_fail(ErrorKind::NoSuchObject, format!("{table} has no log")),
         }
     }
 
-    pub(super) fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Done> {
+    pub(super) fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Success> {
         let mut log = self.log_of(table)?;
         for action in actions {
             match *action {
-                LogAction::Parallel(0) => return beyond("a parallelism of 0"),
+                LogAction::Parallel(0) => return unmodelled("a parallelism of 0"),
                 LogAction::Parallel(degree) => log.parallel = degree,
-                LogAction::Purge(schedule) => schedule.into_iter().for_each(|it| self.schedule_purge(&mut log, it)),
+                LogAction::Purge(Some(schedule)) => self.schedule_purge(&mut log, schedule),
+                LogAction::Purge(None) => {}
                 LogAction::LobInRowThreshold(bytes) => log.lob_bytes_max = bytes,
             }
         }
         self.logs.insert(table.clone(), log.into());
-        Ok(Done::under(Rule::MlogAlter))
+        Ok(Success::required_by(Rule::MlogAlter))
     }
 
     /// The metadata row and the purge job stay behind, for the GC task.
-    pub(super) fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Done> {
+    pub(super) fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Success> {
         let log = self.log_of(table)?;
         self.wait_for_writers(connection, table)?;
         self.logs.remove(table);
         self.collector_mut().metadata.drop_log(log.id);
-        self.contest_refreshes(table);
-        Ok(Done::under(Rule::MlogDropOrder))
+        self.mark_refreshes_conflicted(table);
+        Ok(Success::required_by(Rule::MlogDropOrder))
     }
 
     fn wait_for_writers(&self, connection: Connection, table: &Name) -> Modelled<()> {
@@ -234,9 +254,14 @@ impl Model {
     }
 
     /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just taken on.
-    pub(super) fn check_log_accepts(&self, connection: Connection, table: &Name, changes: &[Change]) -> Modelled<Done> {
+    pub(super) fn check_log_accepts(
+        &self,
+        connection: Connection,
+        table: &Name,
+        changes: &[Change],
+    ) -> Modelled<Success> {
         let (Some(log), Some(base)) = (self.logs.get(table), self.tables.get(table)) else {
-            return Ok(Done::PLAIN);
+            return Ok(Success::PLAIN);
         };
         let columns = base.def.columns.iter().enumerate();
         for (index, column) in columns.filter(|(_, it)| it.ty.is_lob() && log.columns.contains_key(&it.name)) {
@@ -251,30 +276,34 @@ impl Model {
                     .forbids(ErrorKind::Refused, format!("{} does not fit in its row", column.name));
             }
             if changes.iter().flat_map(|change| &change.old).any(too_long) {
-                return Ok(Done::PLAIN.unless_refused());
+                return Ok(Success::PLAIN.allowing_refusal());
             }
         }
         let Some(room) = self.settings.disk_log_records.filter(|_| !changes.is_empty()) else {
-            return Ok(Done::PLAIN);
+            return Ok(Success::PLAIN);
         };
         let overflows = |purged: CommitPoint| {
             let own = self.transaction(connection).into_iter().flat_map(|own| own.changes_to(table));
             log.changes_after(purged).chain(own).flat_map(Change::records).count() > room as usize
         };
-        if !log.disturbed && overflows(log.purged_at_most) {
-            return Err(Halt::Must(
+        if !log.has_unknown_records && overflows(log.purged_at_most) {
+            return Err(Halt::MustFail(
                 Rule::MlogDiskFull,
                 mvcheck_sql::SqlError::new(ErrorKind::DiskFull, "the disk is full"),
             ));
         }
-        let may_overflow = log.disturbed || overflows(log.purged_at_least);
-        Ok(Done::PLAIN.unless(if may_overflow { Excuse::Only(ErrorKind::DiskFull) } else { Excuse::None }))
+        let may_overflow = log.has_unknown_records || overflows(log.purged_at_least);
+        Ok(Success::PLAIN.allowing(if may_overflow {
+            AllowedErrors::Only(ErrorKind::DiskFull)
+        } else {
+            AllowedErrors::None
+        }))
     }
 
     /// A write that failed or was rolled back gives `mlog.transactional` something to show.
-    pub(super) fn note_undone_write(&mut self, table: &Name) {
+    pub(super) fn mark_undone_write(&mut self, table: &Name) {
         if let Some(log) = self.logs.get_mut(table) {
-            Arc::make_mut(log).await_read(Rule::MlogTransactional);
+            Arc::make_mut(log).test_on_next_read(Rule::MlogTransactional);
         }
     }
 }
@@ -286,7 +315,7 @@ fn check_loggable(base: &TableDef, listed: &[Name]) -> Modelled<()> {
     }
     for name in listed.iter().chain(&base.primary_key) {
         let Some(column) = base.column_index(name).map(|index| &base.columns[index]) else {
-            return fails(ErrorKind::NoSuchObject, format!("no column {name}"));
+            return must_fail(ErrorKind::NoSuchObject, format!("no column {name}"));
         };
         let exotic =
             matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined));

@@ -10,8 +10,8 @@ mod binlog;
 mod catalog;
 mod ddl;
 mod dependencies;
+mod equivalence;
 pub mod gc;
-mod likeness;
 mod mlog;
 mod olap;
 mod purge;
@@ -43,8 +43,8 @@ pub(crate) use schedule::Run;
 pub(crate) use table::{Change, Table, partition_of};
 pub(crate) use view::{Input, Version, View};
 
-use crate::coverage::{CoveragePoint, Note};
-use crate::halt::{Modelled, beyond, fails, why_unparsed};
+use crate::coverage::{CoverageEvent, CoveragePoint};
+use crate::halt::{Modelled, must_fail, unmodelled, why_unparsed};
 use crate::rule::Rule;
 use crate::tracking::Effect;
 
@@ -75,7 +75,7 @@ pub(crate) struct Model {
     pub settings: Settings,
     pub faults: BTreeMap<Point, Severity>,
     pub collector: Arc<schedule::Collector>,
-    pub notes: Vec<Note>,
+    pub events: Vec<CoverageEvent>,
 }
 
 #[derive(Clone, Default)]
@@ -96,17 +96,17 @@ pub(crate) struct Settings {
     pub rewrite: bool,
 }
 
-/// A statement that the model carried out.
+/// What the model expects of a statement that it carried out.
 #[derive(Clone, Debug)]
-pub(crate) struct Done {
+pub(crate) struct Success {
     /// The rule that an engine breaks by failing it.
     pub rule: Rule,
-    pub excuse: Excuse,
+    pub allowed_errors: AllowedErrors,
 }
 
-/// The failure that an engine is allowed instead.
+/// The errors with which an engine may fail a valid statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Excuse {
+pub(crate) enum AllowedErrors {
     None,
     Only(ErrorKind),
     Either(ErrorKind, ErrorKind),
@@ -114,8 +114,8 @@ pub(crate) enum Excuse {
     Any,
 }
 
-impl Excuse {
-    pub fn covers(self, kind: ErrorKind) -> bool {
+impl AllowedErrors {
+    pub fn contains(self, kind: ErrorKind) -> bool {
         match self {
             Self::None => false,
             Self::Only(only) => kind == only,
@@ -134,15 +134,15 @@ impl Excuse {
     }
 }
 
-impl Done {
-    pub const PLAIN: Self = Self::under(Rule::TableMatchesModel);
+impl Success {
+    pub const PLAIN: Self = Self::required_by(Rule::TableMatchesModel);
 
-    pub const fn under(rule: Rule) -> Self {
-        Self { rule, excuse: Excuse::None }
+    pub const fn required_by(rule: Rule) -> Self {
+        Self { rule, allowed_errors: AllowedErrors::None }
     }
 
-    pub fn unless(self, excuse: Excuse) -> Self {
-        Self { excuse, ..self }
+    pub fn allowing(self, allowed_errors: AllowedErrors) -> Self {
+        Self { allowed_errors, ..self }
     }
 }
 
@@ -167,12 +167,12 @@ impl Model {
             settings: Settings::default(),
             faults: BTreeMap::new(),
             collector: Arc::new(schedule::Collector::new(EPOCH)),
-            notes: Vec::new(),
+            events: Vec::new(),
         }
     }
 
-    pub fn note(&mut self, note: impl Into<Note>) {
-        self.notes.push(note.into());
+    pub fn emit(&mut self, event: impl Into<CoverageEvent>) {
+        self.events.push(event.into());
     }
 
     fn session(&mut self, connection: Connection) -> &mut Session {
@@ -196,7 +196,7 @@ impl Model {
     /// The checks that come before any statement, reads included.
     pub fn admit(&self, connection: Connection, sql: &Sql) -> Modelled<()> {
         if let Some(other) = sql.databases.iter().find(|name| !name.is(DATABASE) && !name.is(CATALOG_DATABASE)) {
-            return beyond(format!("the statement names the database {other}"));
+            return unmodelled(format!("the statement names the database {other}"));
         }
         self.check_transaction_allows(connection, &sql.statement)?;
         self.check_privileges(connection, &sql.statement)?;
@@ -207,17 +207,17 @@ impl Model {
     }
 
     /// Carries out a statement that returns no rows, from start to end.
-    pub fn execute(&mut self, connection: Connection, sql: &Sql) -> Modelled<Done> {
+    pub fn execute(&mut self, connection: Connection, sql: &Sql) -> Modelled<Success> {
         self.admit(connection, sql)?;
         let owner = Owner::Connection(connection);
-        let done = match &sql.statement {
+        let success = match &sql.statement {
             Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) => {
                 let autocommit = self.begin_unless_open(connection);
-                let done = self.write(connection, &sql.statement)?;
+                let success = self.write(connection, &sql.statement)?;
                 if autocommit {
                     self.commit(connection);
                 }
-                done
+                success
             }
             Statement::Begin
             | Statement::Commit
@@ -236,16 +236,16 @@ impl Model {
             Statement::AlterLog { table, actions } => self.alter_log(table, actions)?,
             Statement::DropLog(table) => self.drop_log(connection, table)?,
             Statement::PurgeLog(table) => {
-                let done = self.begin_purge(owner, table)?;
+                let success = self.begin_purge(owner, table)?;
                 self.finish_purge(owner, table);
-                done
+                success
             }
             Statement::CreateView(view) => self.create_view(view)?,
             Statement::DropView(view) => self.drop_view(view)?,
             Statement::Refresh(refresh) => {
-                let done = self.begin_refresh(owner, refresh)?;
+                let success = self.begin_refresh(owner, refresh)?;
                 self.finish_refresh(owner, &refresh.view);
-                done
+                success
             }
             Statement::Set(setting) => self.set(connection, setting),
             Statement::CreateUser(_)
@@ -255,21 +255,21 @@ impl Model {
             | Statement::Operate { .. } => self.manage_users(&sql.statement)?,
             Statement::Opaque => return self.unparsed(connection, sql),
             Statement::Select(_) | Statement::Describe(_) | Statement::Verify { .. } => {
-                return beyond("the model does not know the statement");
+                return unmodelled("the model does not know the statement");
             }
         };
-        Ok(done)
+        Ok(success)
     }
 
     /// Of what mvcheck cannot parse, the model follows only housekeeping. Inside a transaction even that may commit.
-    fn unparsed(&self, connection: Connection, sql: &Sql) -> Modelled<Done> {
+    fn unparsed(&self, connection: Connection, sql: &Sql) -> Modelled<Success> {
         if Effect::of(sql, self.dialect) == Effect::Housekeeping && self.transaction(connection).is_none() {
-            return Ok(Done::PLAIN.unless(Excuse::Any));
+            return Ok(Success::PLAIN.allowing(AllowedErrors::Any));
         }
-        beyond(why_unparsed(sql, self.dialect))
+        unmodelled(why_unparsed(sql, self.dialect))
     }
 
-    pub fn set(&mut self, connection: Connection, setting: &SessionSetting) -> Done {
+    pub fn set(&mut self, connection: Connection, setting: &SessionSetting) -> Success {
         let session = self.session(connection);
         match setting {
             SessionSetting::Rewrite(on) => session.rewrite = Some(*on),
@@ -278,7 +278,7 @@ impl Model {
             SessionSetting::PartialUpdate(on) => session.partial_update = *on,
             SessionSetting::RewriteTimeout(_) | SessionSetting::Other { .. } => {}
         }
-        Done::PLAIN.unless(Excuse::Any)
+        Success::PLAIN.allowing(AllowedErrors::Any)
     }
 
     /// Follows a control that changes the engine and returns no rows. Job steps are the judge's to follow.
@@ -294,7 +294,7 @@ impl Model {
             Control::Jump(seconds) => {
                 self.now += seconds;
                 if *seconds < 0 {
-                    self.note(CoveragePoint::ClockSteppedBack);
+                    self.emit(CoveragePoint::ClockSteppedBack);
                 }
             }
             Control::Fail { point, severity } => drop(self.faults.insert(*point, *severity)),
@@ -309,7 +309,7 @@ impl Model {
                 self.configure(Setting::DiskLogRecords(None));
                 self.configure(Setting::GcRunning(true));
             }
-            Control::Outside(outside) => self.change_outside(outside)?,
+            Control::Outside(change) => self.change_external_table(change)?,
             Control::RestoreTable { table, copy } => self.restore_table(table, copy)?,
             Control::Advance(_) | Control::Job { .. } | Control::LogMetadata | Control::Changes(_) => {}
         }
@@ -336,19 +336,23 @@ impl Model {
     }
 
     fn restart(&mut self, stage: SchemaStage) {
-        if self.views.values().any(|view| view.flights.iter().any(|flight| flight.owner != Owner::Clock)) {
-            self.note(CoveragePoint::CrashInsideRefresh);
+        if self.views.values().any(|view| view.in_flight.iter().any(|running| running.owner != Owner::Clock)) {
+            self.emit(CoveragePoint::CrashInsideRefresh);
         }
         if self.logs.values().any(|log| log.purges.iter().any(|purge| purge.owner != Owner::Clock)) {
-            self.note(CoveragePoint::CrashInsidePurge);
+            self.emit(CoveragePoint::CrashInsidePurge);
         }
         if self.collector.task.locked().is_some() {
-            self.note(CoveragePoint::CrashInsideGcDrop);
+            self.emit(CoveragePoint::CrashInsideGcDrop);
         }
-        self.sessions.keys().copied().collect::<Vec<_>>().into_iter().for_each(|open| self.disconnect(open));
+        for connection in self.sessions.keys().copied().collect::<Vec<_>>() {
+            self.disconnect(connection);
+        }
         self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
-        self.tables.values_mut().for_each(|table| table.restarted = true);
+        for table in self.tables.values_mut() {
+            table.restarted = true;
+        }
         self.dependencies.restarted = true;
         let now = self.now;
         self.collector_mut().restart(stage, now);
@@ -360,8 +364,8 @@ impl Model {
         self.abandon_purges(&owned);
     }
 
-    /// Brings work that is under way up to date with the step just taken.
-    pub fn settle(&mut self) {
+    /// Brings work that is in flight up to date with the step just taken.
+    pub fn catch_up(&mut self) {
         self.follow_refreshes();
         self.follow_purges();
         self.follow_snapshots();
@@ -379,7 +383,7 @@ impl Model {
 
     fn check_name_is_free(&self, name: &Name) -> Modelled<()> {
         if self.tables.contains_key(name) || self.views.contains_key(name) || self.plain_views.contains_key(name) {
-            return fails(ErrorKind::AlreadyExists, format!("{name} already exists"));
+            return must_fail(ErrorKind::AlreadyExists, format!("{name} already exists"));
         }
         Ok(())
     }

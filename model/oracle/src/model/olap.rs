@@ -5,17 +5,17 @@ use mvcheck_sql::{ErrorKind, Name, SqlError, Value};
 
 use super::table::partition_of;
 use crate::eval::Row;
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
-/// Vendors differ in which of these they put up with, so only a missing column is bound to fail.
+/// Vendors differ in which of these they accept, so only a missing column must fail.
 pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
     let Some(olap) = &def.olap else { return Ok(()) };
     let (key, is_unique) = (def.model_key(), olap.model == KeyModel::Unique);
     let hashed = olap.distribution.as_ref().map(|it| it.columns.as_slice());
     let mut named = key.iter().chain(hashed.unwrap_or_default());
     if let Some(missing) = named.find(|column| def.column_index(column).is_none()) {
-        return fails(ErrorKind::NoSuchObject, format!("no column {missing}"));
+        return must_fail(ErrorKind::NoSuchObject, format!("no column {missing}"));
     }
     let leading = def.columns.iter().map(|column| &column.name).take(key.len());
     if key.is_empty() || !leading.eq(key) {
@@ -26,7 +26,7 @@ pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
         return invalid("a Unique Key table is not distributed by its key");
     }
     if !def.unique_keys.is_empty() {
-        return beyond("a table with a key model has another unique key");
+        return unmodelled("a table with a key model has another unique key");
     }
     if is_unique && def.row_binlog().is_some() && olap.property_is(MERGE_ON_WRITE, "false") {
         return Rule::BinlogEnabled.forbids(ErrorKind::Refused, "a table that merges on read has no row binlog");
@@ -35,7 +35,7 @@ pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
 }
 
 pub(super) fn invalid<T>(why: &str) -> Modelled<T> {
-    Err(Halt::Open(SqlError::new(ErrorKind::Invalid, why)))
+    Err(Halt::Unspecified(SqlError::new(ErrorKind::Invalid, why)))
 }
 
 /// The writes and the DDL that a key model, or a row binlog, rules out.
@@ -44,21 +44,21 @@ pub(super) fn check_key_model_allows(def: &TableDef, statement: &Statement) -> M
     let (is_unique, has_binlog) = (*model == KeyModel::Unique, def.row_binlog().is_some());
     match statement {
         Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail => {
-            beyond("the key model settles conflicts, and the statement may not")
+            unmodelled("the key model settles conflicts, and the statement may not")
         }
-        Statement::Update(_) if !is_unique => beyond("a Duplicate Key table is updated"),
+        Statement::Update(_) if !is_unique => unmodelled("a Duplicate Key table is updated"),
         Statement::Update(update) if update.assignments.iter().any(|it| def.primary_key.contains(&it.column)) => {
-            beyond("a Unique Key table's key is updated")
+            unmodelled("a Unique Key table's key is updated")
         }
         Statement::Delete(_) if !is_unique && has_binlog => {
             Rule::BinlogOps.forbids(ErrorKind::Refused, "a Duplicate Key table's binlog has only inserts")
         }
         Statement::AlterTable { change: TableChange::AddPartition(_), .. } => Ok(()),
         Statement::AlterTable { .. } | Statement::CreateLog(_) if has_binlog => {
-            beyond(format!("{} has a row binlog", def.name))
+            unmodelled(format!("{} has a row binlog", def.name))
         }
         Statement::AlterTable { change: TableChange::DropColumn(_) | TableChange::RenameColumn { .. }, .. }
-        | Statement::CreateIndex { unique: true, .. } => beyond(format!("{} has a key model", def.name)),
+        | Statement::CreateIndex { unique: true, .. } => unmodelled(format!("{} has a key model", def.name)),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,7 @@
-//! Purge: a log gives up the records that every view has applied.
+//! Purge: deletes from a log the records that every view has applied.
 //!
-//! The two rules pull opposite ways, so the model tracks two watermarks. `purge.frees-consumed` is held to the
-//! lowest that the engine could have computed, and `purge.keeps-needed` to the highest.
+//! One rule says what must go and one what must stay, so there are two watermarks. `purge.frees-consumed` uses the
+//! lowest that the engine could have computed, and `purge.keeps-needed` the highest.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use mvcheck_sql::{ErrorKind, Name};
 
 use super::refresh::LogCover;
 use super::table::Change;
-use super::{CommitPoint, Done, Model, Owner};
+use super::{CommitPoint, Model, Owner, Success};
 use crate::coverage::CoveragePoint;
-use crate::halt::{Modelled, fails};
+use crate::halt::{Modelled, must_fail};
 use crate::rule::Rule;
 
-/// A purge under way.
+/// A purge in flight.
 #[derive(Clone)]
 pub(crate) struct Purge {
     pub owner: Owner,
@@ -25,7 +25,10 @@ pub(crate) struct Purge {
 impl Model {
     fn lowest_watermark(&self, table: &Name) -> CommitPoint {
         let readers = self.views.values().filter(|view| view.columns_used.contains_key(table) && view.may_apply_logs());
-        readers.map(|view| if view.disturbed { view.last_whole } else { view.oldest() }).min().unwrap_or(self.point)
+        readers
+            .map(|view| if view.needs_full_refresh { view.last_valid_position } else { view.oldest() })
+            .min()
+            .unwrap_or(self.point)
     }
 
     /// A view that cannot use the log does not need it.
@@ -35,24 +38,24 @@ impl Model {
         needing.map(|view| view.newest()).min().unwrap_or(self.point)
     }
 
-    pub fn begin_purge(&mut self, owner: Owner, table: &Name) -> Modelled<Done> {
+    pub fn begin_purge(&mut self, owner: Owner, table: &Name) -> Modelled<Success> {
         let watermark = self.lowest_watermark(table);
         let Some(log) = self.logs.get_mut(table).map(Arc::make_mut) else {
-            return fails(ErrorKind::NoSuchObject, format!("{table} has no log"));
+            return must_fail(ErrorKind::NoSuchObject, format!("{table} has no log"));
         };
         log.purges.push(Purge { owner, watermark });
-        log.await_read(Rule::PurgeKeepsNeeded);
+        log.test_on_next_read(Rule::PurgeKeepsNeeded);
         if log.changes_after(watermark).next().is_some() {
-            self.note(CoveragePoint::PurgeHeldBackByView);
+            self.emit(CoveragePoint::PurgeHeldBackByView);
         }
         if self.sessions.values().flat_map(|it| &it.transaction).any(|open| open.changes_to(table).next().is_some()) {
-            self.note(CoveragePoint::PurgeWithOpenWriter);
+            self.emit(CoveragePoint::PurgeWithOpenWriter);
         }
         self.raise_watermark(table);
-        Ok(Done::under(Rule::PurgeFreesConsumed))
+        Ok(Success::required_by(Rule::PurgeFreesConsumed))
     }
 
-    /// Removes the purge from those under way. `None` if its log has been dropped or replaced meanwhile.
+    /// Removes the purge from those in flight. `None` if its log has been dropped or replaced meanwhile.
     pub fn end_purge(&mut self, owner: Owner, table: &Name) -> Option<Purge> {
         let log = Arc::make_mut(self.logs.get_mut(table)?);
         let index = log.purges.iter().position(|purge| purge.owner == owner)?;
@@ -72,7 +75,7 @@ impl Model {
         log.last_purge = (self.now, count(log.purged_at_least).saturating_sub(count(watermark)));
         log.purged_at_least = log.purged_at_least.max(watermark);
         (log.purged_at_most, log.seen_purged_to) = (log.purged_at_most.max(watermark), None);
-        log.await_read(Rule::PurgeFreesConsumed);
+        log.test_on_next_read(Rule::PurgeFreesConsumed);
     }
 
     /// From now on, the records that no view needs may be gone.
@@ -101,11 +104,9 @@ impl Model {
 
     pub(super) fn follow_purges(&mut self) {
         let purging = self.logs.iter().filter(|(_, log)| !log.purges.is_empty());
-        purging
-            .map(|(table, _)| table.clone())
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|table| self.raise_watermark(table));
+        for table in purging.map(|(table, _)| table.clone()).collect::<Vec<_>>() {
+            self.raise_watermark(&table);
+        }
     }
 
     pub(super) fn abandon_purges(&mut self, owned: &dyn Fn(Owner) -> bool) {
@@ -113,8 +114,12 @@ impl Model {
             let log = Arc::make_mut(log);
             log.purges.retain(|purge| !owned(purge.owner));
             log.seen_purged_to = None;
-            log.await_read(Rule::PurgeAtomic);
-            log.timer.iter_mut().filter(|_| owned(Owner::Job)).for_each(|timer| timer.abandon());
+            log.test_on_next_read(Rule::PurgeAtomic);
+            if owned(Owner::Job)
+                && let Some(timer) = &mut log.timer
+            {
+                timer.abandon();
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 use super::table::partition_of;
 use super::{CommitPoint, Model, Version};
 use crate::eval::{Answer, Evaluator, Row};
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 
 /// Past this many states of what it reads, a query goes unjudged.
 const CHOICES_MAX: usize = 256;
@@ -76,14 +76,14 @@ impl Model {
                 choices = choices.into_iter().cartesian_product(points).map(with).collect();
             }
             if choices.len() > CHOICES_MAX {
-                return beyond("what the query reads could be in too many states");
+                return unmodelled("what the query reads could be in too many states");
             }
         }
         Ok(choices)
     }
 
     pub fn answer(&self, reader: Connection, query: &Query, choice: &Choice) -> Modelled<Answer> {
-        // Read whole, a view keeps the leeway of its LIMIT.
+        // Read whole, a view keeps the tolerance of its LIMIT.
         if let Some(version) = whole_relation(query).and_then(|name| choice.versions.get(name)) {
             return version.answer();
         }
@@ -103,13 +103,13 @@ impl Model {
             }
             let def =
                 TableDef { partitioning: view.def.partitioning.clone(), ..Arc::unwrap_or_clone(self.log_base(name)?) };
-            Ok(rows_of(&def, table, answer.rows().iter())?.doubting(answer.doubt_as_input()))
+            Ok(rows_of(&def, table, answer.rows().iter())?.with_ambiguity(answer.ambiguity_as_input()))
         } else if let Some((logged, purged)) = logged_table(name).and_then(|it| choice.purged.get_key_value(&it)) {
             self.log_rows(reader, logged, *purged, table)
         } else if name.is(LOG_CATALOG) {
             Ok(self.log_catalog())
         } else {
-            beyond(format!("{name} was made after the transaction's snapshot"))
+            unmodelled(format!("{name} was made after the transaction's snapshot"))
         }
     }
 }
@@ -151,7 +151,7 @@ pub(super) fn partition_filter(def: &TableDef, named: &TableRef) -> Modelled<imp
     let known =
         def.partitioning.iter().filter(|_| !named.partitions.is_empty()).flat_map(|it| it.names()).collect_vec();
     if let Some(unknown) = named.partitions.iter().find(|partition| !known.contains(partition)) {
-        return fails(ErrorKind::NoSuchObject, format!("no partition {unknown}"));
+        return must_fail(ErrorKind::NoSuchObject, format!("no partition {unknown}"));
     }
     let fields = if known.is_empty() { Vec::new() } else { def.fields() };
     Ok(move |row: &Row| {

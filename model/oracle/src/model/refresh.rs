@@ -1,4 +1,4 @@
-//! Refresh. One that is under way may land at any commit point between its start and its end.
+//! Refresh. One that is in flight may take its snapshot at any commit point between its start and its end.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use mvcheck_sql::{Connection, ErrorKind, Name};
 use super::binlog::serves_refresh;
 use super::table::partition_of;
 use super::view::{Input, Version, View};
-use super::{CommitPoint, Done, Excuse, Model};
+use super::{AllowedErrors, CommitPoint, Model, Success};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Row};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 /// Past this many combinations of inner views' versions, an outer view's rows go unjudged.
@@ -25,13 +25,13 @@ pub(crate) enum Owner {
     Connection(Connection),
     /// A job step.
     Job,
-    /// A schedule on a real clock, which is always under way and never ends.
+    /// A schedule on a real clock, which is always in flight and never ends.
     Clock,
 }
 
-/// A refresh under way.
+/// A refresh in flight.
 #[derive(Clone)]
-pub(crate) struct Flight {
+pub(crate) struct InFlightRefresh {
     pub owner: Owner,
     started_at: CommitPoint,
     pub method: Maintenance,
@@ -39,18 +39,18 @@ pub(crate) struct Flight {
     /// The versions that it might install, oldest first.
     pub versions: Vec<Arc<Version>>,
     followed_to: CommitPoint,
-    /// It has overlapped with DDL or another refresh, and may give up.
-    pub contested: bool,
+    /// It has overlapped with DDL or another refresh, and may fail.
+    pub is_conflicted: bool,
     /// A read has seen its result, so it is too late for it to fail.
-    pub landed: bool,
+    pub is_visible: bool,
 }
 
 /// How well a table's log serves a view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LogCover {
     Whole,
-    /// The engine may find it wanting, though no change is known to be lost.
-    Doubtful,
+    /// The engine may reject it, though no change is known to be lost.
+    Uncertain,
     /// A change that the view has yet to apply is not in it.
     Gap,
 }
@@ -59,23 +59,24 @@ impl Model {
     /// `refresh.needs-log`.
     pub(super) fn log_cover(&self, view: &View, source: &Name) -> LogCover {
         // The model does not know the records of a log on a view.
-        let Some(table) = self.tables.get(source).filter(|_| !view.disturbed) else {
-            return LogCover::Doubtful;
+        let Some(table) = self.tables.get(source).filter(|_| !view.needs_full_refresh) else {
+            return LogCover::Uncertain;
         };
         if serves_refresh(&table.def) {
             return LogCover::Whole;
         }
-        let gap_if_changed = |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Doubtful };
+        let gap_if_changed = |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Uncertain };
         let Some(log) = self.logs.get(source) else { return gap_if_changed(table.changed_at) };
         let of_column = |column| match log.columns.get(column) {
             None => gap_if_changed(table.changed_at),
-            Some(coverage) if coverage.since > view.oldest() => gap_if_changed(coverage.last_unlogged),
+            Some(logged) if logged.since > view.oldest() => gap_if_changed(logged.last_unlogged),
             Some(_) => LogCover::Whole,
         };
         let columns = view.columns_used[source].iter().chain(&table.def.primary_key);
         let may_be_purged = !view.applies_logs() && log.purged_at_most > view.oldest();
         let is_younger = log.created_at > view.oldest();
-        let at_best = if log.disturbed || may_be_purged || is_younger { LogCover::Doubtful } else { LogCover::Whole };
+        let at_best =
+            if log.has_unknown_records || may_be_purged || is_younger { LogCover::Uncertain } else { LogCover::Whole };
         columns.map(of_column).fold(at_best, LogCover::max)
     }
 
@@ -96,7 +97,7 @@ impl Model {
 
     /// The view's query over what the reader sees: a version for each state that its inner views might be in.
     pub(super) fn versions_now(&self, view: &View, reader: Option<Connection>) -> Vec<Version> {
-        let unjudged = |why: &str| vec![Version::given(view, self.point, beyond(why), self.dialect)];
+        let unjudged = |why: &str| vec![Version::given(view, self.point, unmodelled(why), self.dialect)];
         let states = |name: &Name| -> Vec<Input> {
             match (self.visible_table(reader, name), self.views.get(name)) {
                 (Some(table), _) => vec![Input::Table(table)],
@@ -127,7 +128,7 @@ impl Model {
     }
 
     /// The versions that a refresh would install if it took its snapshot now.
-    fn candidates(&self, view: &View, method: Maintenance, partition: Option<&Name>) -> Vec<Arc<Version>> {
+    fn versions_to_install(&self, view: &View, method: Maintenance, partition: Option<&Name>) -> Vec<Arc<Version>> {
         let fresh = self.versions_now(view, None).into_iter();
         match (partition, &view.def.partitioning) {
             (Some(partition), Some(partitioning)) => {
@@ -135,14 +136,15 @@ impl Model {
                 let merged = |old: &Version, new: &Version| {
                     let (old, new) = (old.answer()?, new.answer()?);
                     let rows = old.rows().iter().filter(|row| !inside(row)).chain(new.rows().iter().filter(inside));
-                    Ok(Answer::bag(rows.cloned().collect()).doubting(old.doubt_as_input().or(new.doubt_as_input())))
+                    Ok(Answer::bag(rows.cloned().collect())
+                        .with_ambiguity(old.ambiguity_as_input().or(new.ambiguity_as_input())))
                 };
                 // A refresh of this same partition leaves the other rows as it found them.
-                let others = view.flights.iter().filter(|it| it.partition.as_ref() != Some(partition));
+                let others = view.in_flight.iter().filter(|it| it.partition.as_ref() != Some(partition));
                 let olds = view.versions.iter().chain(others.flat_map(|it| &it.versions));
                 let olds = olds.filter(|version| version.point >= view.oldest()).collect_vec();
                 if olds.len() > COMBINATIONS_MAX {
-                    let answer = beyond("the other partitions could be in too many states");
+                    let answer = unmodelled("the other partitions could be in too many states");
                     return vec![Version::given(view, self.point, answer, self.dialect).into()];
                 }
                 let pairs = fresh.map(Arc::new).cartesian_product(olds);
@@ -155,15 +157,15 @@ impl Model {
         }
     }
 
-    pub fn begin_refresh(&mut self, owner: Owner, refresh: &Refresh) -> Modelled<Done> {
+    pub fn begin_refresh(&mut self, owner: Owner, refresh: &Refresh) -> Modelled<Success> {
         let Some(view) = self.views.get(&refresh.view) else {
-            return fails(ErrorKind::NoSuchObject, format!("no materialized view {}", refresh.view));
+            return must_fail(ErrorKind::NoSuchObject, format!("no materialized view {}", refresh.view));
         };
         let method = refresh.method.unwrap_or(view.maintenance);
         view.check_can_refresh(method)?;
         let partitions = view.def.partitioning.iter().flat_map(|it| it.names()).collect_vec();
         if refresh.partition.as_ref().is_some_and(|partition| !partitions.contains(partition)) {
-            return beyond("the view has no such partition");
+            return unmodelled("the view has no such partition");
         }
         let wants_logs = refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
         let cover =
@@ -172,58 +174,69 @@ impl Model {
         if is_fast && cover == LogCover::Gap {
             return Rule::RefreshNeedsLog.forbids(ErrorKind::NeedsLog, "a log does not cover the view's changes");
         }
-        let excuse = if view.disturbed && !self.dialect.views_start_empty()
+        let allowed_errors = if view.needs_full_refresh && !self.dialect.views_start_empty()
             || view.query.is_none()
             || view.maintenance == Maintenance::EveryWrite
             || (is_fast && !view.applies_logs())
             || (refresh.concurrently && !view.has_unique_index)
         {
-            Excuse::Any
-        } else if is_fast && cover == LogCover::Doubtful {
-            Excuse::Only(ErrorKind::NeedsLog)
+            AllowedErrors::Any
+        } else if is_fast && cover == LogCover::Uncertain {
+            AllowedErrors::Only(ErrorKind::NeedsLog)
         } else if refresh.concurrently {
             // PostgreSQL calls a duplicate a cardinality violation, and refuses an index that does not suit it.
-            Excuse::AnyOf(&[ErrorKind::Constraint, ErrorKind::Data, ErrorKind::Refused])
+            AllowedErrors::AnyOf(&[ErrorKind::Constraint, ErrorKind::Data, ErrorKind::Refused])
         } else if view.has_unique_index {
-            Excuse::Only(ErrorKind::Constraint)
+            AllowedErrors::Only(ErrorKind::Constraint)
         } else if view.def.partitioning.is_some() {
-            Excuse::Only(ErrorKind::Data)
+            AllowedErrors::Only(ErrorKind::Data)
         } else {
-            Excuse::None
+            AllowedErrors::None
         };
 
-        let versions = self.candidates(view, method, refresh.partition.as_ref());
-        let (partition, contested) = (refresh.partition.clone(), !view.flights.is_empty());
+        let versions = self.versions_to_install(view, method, refresh.partition.as_ref());
+        let (partition, is_conflicted) = (refresh.partition.clone(), !view.in_flight.is_empty());
         let (started_at, followed_to) = (self.point, self.point);
-        let flight = Flight { owner, started_at, method, partition, versions, followed_to, contested, landed: false };
+        let running = InFlightRefresh {
+            owner,
+            started_at,
+            method,
+            partition,
+            versions,
+            followed_to,
+            is_conflicted,
+            is_visible: false,
+        };
         let mut view = View::clone(view);
-        view.flights.iter_mut().for_each(|other| other.contested = true);
-        view.flights.push(flight);
-        if contested {
-            view.awaiting_read.insert(Rule::RefreshAtomic);
-            self.note(CoveragePoint::OverlappingRefreshes);
+        for other in &mut view.in_flight {
+            other.is_conflicted = true;
+        }
+        view.in_flight.push(running);
+        if is_conflicted {
+            view.rules_for_next_read.insert(Rule::RefreshAtomic);
+            self.emit(CoveragePoint::OverlappingRefreshes);
         }
         if wants_logs && cover == LogCover::Gap {
-            view.awaiting_refresh.insert(Rule::RefreshNeedsLog);
-            self.note(CoveragePoint::RefreshWithoutLog);
+            view.rules_for_next_refresh.insert(Rule::RefreshNeedsLog);
+            self.emit(CoveragePoint::RefreshWithoutLog);
         }
-        self.note_open_writers(&view, CoveragePoint::CommitAcrossRefresh);
+        self.mark_open_writers(&view, CoveragePoint::CommitAcrossRefresh);
         self.views.insert(refresh.view.clone(), view.into());
-        self.contest_refreshes(&refresh.view);
-        Ok(Done { rule: Rule::RefreshAdmitsOrRefuses, excuse })
+        self.mark_refreshes_conflicted(&refresh.view);
+        Ok(Success { rule: Rule::RefreshAdmitsOrRefuses, allowed_errors })
     }
 
-    /// Takes the refresh off those under way. `None` if its view has been dropped meanwhile.
-    pub fn end_refresh(&mut self, owner: Owner, name: &Name) -> Option<Flight> {
+    /// Takes the refresh off those in flight. `None` if its view has been dropped meanwhile.
+    pub fn end_refresh(&mut self, owner: Owner, name: &Name) -> Option<InFlightRefresh> {
         let view = Arc::make_mut(self.views.get_mut(name)?);
-        let index = view.flights.iter().position(|flight| flight.owner == owner)?;
-        Some(view.flights.remove(index))
+        let index = view.in_flight.iter().position(|running| running.owner == owner)?;
+        Some(view.in_flight.remove(index))
     }
 
     /// The refresh has succeeded, so the view is no older than the refresh's start.
     pub fn finish_refresh(&mut self, owner: Owner, name: &Name) {
         match self.end_refresh(owner, name) {
-            Some(flight) => self.land(name, flight, true),
+            Some(running) => self.install(name, running, true),
             // A view of that name made since may or may not have been refreshed in its place.
             None if self.begin_refresh(owner, &Refresh::new(name.clone(), Some(Maintenance::Force))).is_ok() => {
                 self.abandon_refreshes(&|other| other == owner);
@@ -232,81 +245,98 @@ impl Model {
         }
     }
 
-    fn land(&mut self, name: &Name, flight: Flight, is_certain: bool) {
+    fn install(&mut self, name: &Name, running: InFlightRefresh, is_certain: bool) {
         let Some(view) = self.views.get_mut(name).map(Arc::make_mut) else { return };
-        if flight.partition.is_some() {
-            view.disturb();
-        } else if is_certain && !flight.contested {
-            view.disturbed &= flight.method == Maintenance::Fast || view.query.is_none();
-            view.rebuilt_at = if flight.method == Maintenance::Complete { flight.started_at } else { view.rebuilt_at };
+        if running.partition.is_some() {
+            view.require_full_refresh();
+        } else if is_certain && !running.is_conflicted {
+            view.needs_full_refresh &= running.method == Maintenance::Fast || view.query.is_none();
+            view.rebuilt_at =
+                if running.method == Maintenance::Complete { running.started_at } else { view.rebuilt_at };
         }
-        let floor = view.oldest().max(if is_certain { flight.started_at } else { 0 });
-        view.versions.extend(flight.versions);
+        let floor = view.oldest().max(if is_certain { running.started_at } else { 0 });
+        view.versions.extend(running.versions);
         view.versions.retain(|version| version.point >= floor);
         view.versions.sort_by_key(|version| version.point);
+        debug_assert!(!view.versions.is_empty(), "a view has at least one version");
 
         let is_nested = view.versions.iter().flat_map(|it| it.inputs.values()).any(|it| matches!(it, Input::View(_)));
-        view.awaiting_read.append(&mut view.awaiting_refresh);
-        view.awaiting_read.insert(Rule::RefreshEqualsRecompute);
-        view.awaiting_read.extend(is_nested.then_some(Rule::RefreshNested));
-        view.awaiting_read.extend((!is_certain).then_some(Rule::RefreshAtomic));
+        view.rules_for_next_read.append(&mut view.rules_for_next_refresh);
+        view.rules_for_next_read.insert(Rule::RefreshEqualsRecompute);
+        if is_nested {
+            view.rules_for_next_read.insert(Rule::RefreshNested);
+        }
         if !is_certain {
+            view.rules_for_next_read.insert(Rule::RefreshAtomic);
             // The next refresh is what shows whether the position moved with the rows.
-            view.awaiting_refresh.insert(Rule::RefreshAtomic);
+            view.rules_for_next_refresh.insert(Rule::RefreshAtomic);
         }
         let sources = view.columns_used.clone();
         // A refresh that was overtaken, or had long since committed, may have purged earlier than now.
         let purges_now =
-            is_certain && !flight.contested && flight.started_at == self.point && flight.partition.is_none();
+            is_certain && !running.is_conflicted && running.started_at == self.point && running.partition.is_none();
         self.next_point();
-        sources.keys().for_each(|table| self.purge_after_refresh(table, purges_now));
-        self.contest_refreshes(name);
+        for table in sources.keys() {
+            self.purge_after_refresh(table, purges_now);
+        }
+        self.mark_refreshes_conflicted(name);
     }
 
     pub(super) fn abandon_refreshes(&mut self, owned: &dyn Fn(Owner) -> bool) {
-        let flights =
-            self.views.iter().flat_map(|(name, view)| view.flights.iter().map(move |it| (name.clone(), it.owner)));
-        for (name, owner) in flights.filter(|(_, owner)| owned(*owner)).collect_vec() {
-            self.end_refresh(owner, &name).into_iter().for_each(|flight| self.land(&name, flight, false));
-            let view = self.views.get_mut(&name).filter(|_| owner == Owner::Job).map(Arc::make_mut);
-            view.into_iter().flat_map(|view| &mut view.timer).for_each(|timer| timer.abandon());
+        let in_flight =
+            self.views.iter().flat_map(|(name, view)| view.in_flight.iter().map(move |it| (name.clone(), it.owner)));
+        for (name, owner) in in_flight.filter(|(_, owner)| owned(*owner)).collect_vec() {
+            if let Some(running) = self.end_refresh(owner, &name) {
+                self.install(&name, running, false);
+            }
+            if owner == Owner::Job
+                && let Some(timer) = self.view_mut(&name).and_then(|view| view.timer.as_mut())
+            {
+                timer.abandon();
+            }
         }
     }
 
-    /// Each new commit point is another snapshot that a refresh under way might have taken.
+    /// Each new commit point is another snapshot that a refresh in flight might have taken.
     pub(super) fn follow_refreshes(&mut self) {
-        let flying = self.views.iter().filter(|(_, view)| !view.flights.is_empty());
-        for (name, mut view) in flying.map(|(name, view)| (name.clone(), View::clone(view))).collect_vec() {
-            for index in 0..view.flights.len() {
-                let flight = &view.flights[index];
-                if flight.followed_to == self.point {
+        let refreshing = self.views.iter().filter(|(_, view)| !view.in_flight.is_empty());
+        for (name, mut view) in refreshing.map(|(name, view)| (name.clone(), View::clone(view))).collect_vec() {
+            for index in 0..view.in_flight.len() {
+                let running = &view.in_flight[index];
+                if running.followed_to == self.point {
                     continue;
                 }
-                let later = self.candidates(&view, flight.method, flight.partition.as_ref());
-                if later.first().map(|it| it.stamp()) != flight.versions.last().map(|it| it.stamp()) {
-                    self.note(CoveragePoint::CommitDuringRefresh);
+                let later = self.versions_to_install(&view, running.method, running.partition.as_ref());
+                if later.first().map(|it| it.inputs_changed_at())
+                    != running.versions.last().map(|it| it.inputs_changed_at())
+                {
+                    self.emit(CoveragePoint::CommitDuringRefresh);
                 }
-                view.flights[index].versions.extend(later);
-                view.flights[index].followed_to = self.point;
+                view.in_flight[index].versions.extend(later);
+                view.in_flight[index].followed_to = self.point;
             }
             let sources = view.columns_used.clone();
             self.views.insert(name, view.into());
-            sources.keys().for_each(|table| self.allow_purge(table));
+            for table in sources.keys() {
+                self.allow_purge(table);
+            }
         }
     }
 
-    /// Something has happened to this table or view that the refreshes which read it need not survive.
-    pub(super) fn contest_refreshes(&mut self, source: &Name) {
+    /// Something has happened to this table or view that the refreshes which read it may fail on.
+    pub(super) fn mark_refreshes_conflicted(&mut self, source: &Name) {
         let reading =
-            self.views.values_mut().filter(|it| !it.flights.is_empty() && it.columns_used.contains_key(source));
-        reading.flat_map(|view| &mut Arc::make_mut(view).flights).for_each(|flight| flight.contested = true);
+            self.views.values_mut().filter(|it| !it.in_flight.is_empty() && it.columns_used.contains_key(source));
+        for running in reading.flat_map(|view| &mut Arc::make_mut(view).in_flight) {
+            running.is_conflicted = true;
+        }
     }
 
     /// `refresh.late-commit`: these transactions' changes are not in the snapshot that the view is taking.
-    pub(super) fn note_open_writers(&mut self, view: &View, situation: CoveragePoint) {
+    pub(super) fn mark_open_writers(&mut self, view: &View, coverage_point: CoveragePoint) {
         for transaction in self.sessions.values_mut().flat_map(|session| &mut session.transaction) {
             if transaction.changes.iter().any(|(table, _)| view.columns_used.contains_key(table)) {
-                transaction.missed_by.entry(view.def.name.clone()).or_insert(situation);
+                transaction.missed_by.entry(view.def.name.clone()).or_insert(coverage_point);
             }
         }
     }

@@ -21,12 +21,12 @@ pub(crate) struct Timer {
     running_since: Option<Seconds>,
 }
 
-/// What a job step finds.
+/// The state of a job when a job step begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Run {
     NotDue,
     Due,
-    UnderWay,
+    InFlight,
 }
 
 impl Timer {
@@ -115,7 +115,7 @@ impl Model {
             Job::Gc => (self.collector.due, self.collector.task.paused_at().is_some()),
         };
         match due {
-            _ if is_running => Run::UnderWay,
+            _ if is_running => Run::InFlight,
             Some(due) if due <= self.now => Run::Due,
             _ => Run::NotDue,
         }
@@ -130,12 +130,12 @@ impl Model {
     /// Runs the GC task as far as `until` or to the end of its tick. Returns the rule that most decided how far it got.
     pub fn run_gc(&mut self, until: Option<Point>) -> (Progress, Rule) {
         let mut rule = Rule::GcTransitions;
-        let mut rests = false;
+        let mut ends_round = false;
         let progress = loop {
             let Collector { task, metadata, .. } = self.collector_mut();
             let (progress, event) = task.step(metadata);
-            rule = event.and_then(|event| self.note_gc_event(event)).unwrap_or(rule);
-            rests |= matches!(event, Some(GcEvent::CleanedUp { .. }));
+            rule = event.and_then(|event| self.apply_gc_event(event)).unwrap_or(rule);
+            ends_round |= matches!(event, Some(GcEvent::CleanedUp { .. }));
             let Progress::At(point) = progress else { break progress };
             if let Some(severity) = self.faults.remove(&point) {
                 rule = Rule::GcTransitions;
@@ -146,20 +146,20 @@ impl Model {
         };
         if let Progress::Ended(tick) = progress {
             match (tick.result, tick.state) {
-                (GcResult::Eagain, GcState::Prepare) => self.note(CoveragePoint::GcEagainInPrepare),
-                (GcResult::Eagain, _) => self.note(CoveragePoint::GcEagainInGcMlog),
-                (_, GcState::Fail) => self.note(CoveragePoint::GcFailed),
+                (GcResult::Eagain, GcState::Prepare) => self.emit(CoveragePoint::GcEagainInPrepare),
+                (GcResult::Eagain, _) => self.emit(CoveragePoint::GcEagainInGcMlog),
+                (_, GcState::Fail) => self.emit(CoveragePoint::GcFailed),
                 _ => {}
             }
         }
         let now = self.now;
         let collector = self.collector_mut();
-        collector.due = Some(now + if rests { collector.round } else { collector.tick });
+        collector.due = Some(now + if ends_round { collector.round } else { collector.tick });
         (progress, rule)
     }
 
-    fn note_gc_event(&mut self, event: GcEvent) -> Option<Rule> {
-        let (rule, situation) = match event {
+    fn apply_gc_event(&mut self, event: GcEvent) -> Option<Rule> {
+        let (rule, coverage_point) = match event {
             GcEvent::TenantOutdated => (Some(Rule::GcVersionGate), None),
             GcEvent::SchemaNotLoaded => (Some(Rule::GcWaitsForSchema), Some(CoveragePoint::GcWaitedForSchema)),
             GcEvent::Fetched { full } => (Some(Rule::GcBatches), full.then_some(CoveragePoint::GcFullBatch)),
@@ -177,7 +177,9 @@ impl Model {
                 (None, succeeded.then_some(CoveragePoint::GcRoundCompleted))
             }
         };
-        situation.into_iter().for_each(|situation| self.note(situation));
+        if let Some(coverage_point) = coverage_point {
+            self.emit(coverage_point);
+        }
         rule
     }
 }

@@ -5,7 +5,7 @@ use mvcheck_sql::{Connection, Field, Value};
 
 use super::Model;
 use crate::eval::{Answer, Row};
-use crate::halt::{Modelled, beyond};
+use crate::halt::{Modelled, unmodelled};
 
 impl Model {
     /// Resolution finds these errors too, but cannot say which rule calls for each.
@@ -14,7 +14,7 @@ impl Model {
         for named in statement.query().iter().flat_map(|query| query.table_refs()) {
             match &named.access {
                 None | Some(Access::External(_)) => {}
-                Some(_) if defines => return beyond("a view reads a binlog or an inspection"),
+                Some(_) if defines => return unmodelled("a view reads a binlog or an inspection"),
                 Some(_) => drop(self.source_fields(named)?),
             }
         }
@@ -29,7 +29,7 @@ impl Model {
         }
     }
 
-    /// The answer is in doubt if it holds numbers that are the engine's to choose.
+    /// The answer is ambiguous if it holds numbers that are the engine's to choose.
     pub(super) fn source_rows(&self, reader: Connection, named: &TableRef) -> Modelled<Answer> {
         let (rows, is_known) = match &named.access {
             Some(Access::External(_)) => (Vec::new(), true),
@@ -42,7 +42,7 @@ impl Model {
                 (binlog.rows(named)?, binlog.knows_lsns())
             }
         };
-        Ok(Answer::bag(rows).doubting((!is_known).then_some("the engine's own numbers are not known")))
+        Ok(Answer::bag(rows).with_ambiguity((!is_known).then_some("the engine's own numbers are not known")))
     }
 }
 
@@ -50,7 +50,7 @@ impl super::View {
     /// An external table has no log.
     pub(super) fn check_can_refresh(&self, method: Maintenance) -> Modelled<()> {
         if method == Maintenance::Fast && !self.external_tables().is_empty() {
-            return beyond("a view over an external table is refreshed FAST");
+            return unmodelled("a view over an external table is refreshed FAST");
         }
         Ok(())
     }

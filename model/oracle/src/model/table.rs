@@ -1,4 +1,4 @@
-//! Base tables, and the one idea of a row change from which every log is derived.
+//! Base tables, and the row change from which every log is derived.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use mvcheck_sql::{ErrorKind, Field, Name};
 use super::CommitPoint;
 use super::binlog::Entry;
 use crate::eval::{Cell, Key, Row, folds_unknowably, key};
-use crate::halt::{Modelled, fails};
+use crate::halt::{Modelled, must_fail};
 
 pub(crate) type RowId = u64;
 
@@ -34,14 +34,14 @@ pub(crate) struct Table {
     rows: OrdMap<RowId, Row>,
     unique: OrdMap<UniqueValue, RowId>,
     pub changed_at: CommitPoint,
-    /// Rows that have been replaced or deleted, and when. Kept only where floats might still bear their rounding.
+    /// Rows that have been replaced or deleted, and when. Kept only where floats might still carry their rounding error.
     pub former_rows: Vector<(CommitPoint, Row)>,
     /// Every committed change, if the table has a row binlog.
     pub binlog: Vector<Entry>,
-    /// Whether the engine has restarted since the table was last found right.
+    /// Whether the engine has restarted since the table was last read and was correct.
     pub restarted: bool,
-    /// Whether a key has held letters that its collation may take for others.
-    pub has_vague_keys: bool,
+    /// Whether a key has held letters that its collation may treat as equal to others.
+    pub has_ambiguous_keys: bool,
 }
 
 impl Table {
@@ -55,7 +55,7 @@ impl Table {
             former_rows,
             binlog,
             restarted: false,
-            has_vague_keys: false,
+            has_ambiguous_keys: false,
         }
     }
 
@@ -67,7 +67,7 @@ impl Table {
         self.rows.get(&id)
     }
 
-    /// The row's values for the primary key and the other unique keys. One with a NULL in it takes no place.
+    /// The row's values for the primary key and the other unique keys. One with a NULL in it is left out.
     pub fn unique_values(&self, row: &Row) -> Vec<UniqueValue> {
         let keys = self.def.keys().enumerate();
         let value = |(number, columns): (usize, &Vec<Name>)| {
@@ -79,7 +79,7 @@ impl Table {
     }
 
     /// The rows that share a unique value with this one.
-    pub fn rows_in_the_way(&self, row: &Row) -> Vec<RowId> {
+    pub fn conflicting_rows(&self, row: &Row) -> Vec<RowId> {
         let mut ids: Vec<RowId> =
             self.unique_values(row).iter().filter_map(|it| self.unique.get(it)).copied().collect();
         ids.dedup();
@@ -107,7 +107,7 @@ impl Table {
 
     pub fn insert(&mut self, id: RowId, row: Row) {
         let mut indexes = self.def.keys().flatten().filter_map(|column| self.def.column_index(column));
-        self.has_vague_keys |=
+        self.has_ambiguous_keys |=
             indexes.any(|index| folds_unknowably(&row[index].value, self.def.columns[index].ty.collation()));
         self.unique.extend(self.unique_values(&row).into_iter().map(|value| (value, id)));
         self.rows.insert(id, row);
@@ -115,15 +115,17 @@ impl Table {
 
     pub fn apply(&mut self, change: &Change) {
         self.remove(change.row);
-        change.new.iter().for_each(|new| self.insert(change.row, new.clone()));
+        if let Some(new) = &change.new {
+            self.insert(change.row, new.clone());
+        }
     }
 
     /// The table under a new definition, with each row as `convert` gives it, or without it.
     pub fn redefined(&self, def: TableDef, at: CommitPoint, convert: impl Fn(&Row) -> Option<Row>) -> Modelled<Self> {
         let mut table = Self::new(def, at);
         for (id, row) in self.rows().filter_map(|(id, row)| Some((id, convert(row)?))) {
-            if !table.rows_in_the_way(&row).is_empty() {
-                return fails(ErrorKind::Constraint, "two rows have the same key");
+            if !table.conflicting_rows(&row).is_empty() {
+                return must_fail(ErrorKind::Constraint, "two rows have the same key");
             }
             table.insert(id, row);
         }

@@ -8,9 +8,9 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
 
 use super::table::{Change, Table};
-use super::{Done, Excuse, Model, Version};
+use super::{AllowedErrors, Model, Success, Version};
 use crate::coverage::CoveragePoint;
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 #[derive(Clone, Default)]
@@ -67,7 +67,9 @@ impl Model {
             return self.tables.get(name).cloned();
         };
         let mut table = transaction.snapshot.as_deref().unwrap_or(&self.tables).get(name)?.clone();
-        transaction.changes_to(name).for_each(|change| table.apply(change));
+        for change in transaction.changes_to(name) {
+            table.apply(change);
+        }
         Some(table)
     }
 
@@ -131,9 +133,11 @@ impl Model {
                 transaction.aborted = true;
                 transaction.changes.truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
             }
-            self.note(CoveragePoint::StatementFailedInTransaction);
+            self.emit(CoveragePoint::StatementFailedInTransaction);
         }
-        statement.written_table().into_iter().for_each(|table| self.note_undone_write(table));
+        if let Some(table) = statement.written_table() {
+            self.mark_undone_write(table);
+        }
     }
 
     pub(super) fn check_transaction_allows(&self, connection: Connection, statement: &Statement) -> Modelled<()> {
@@ -141,10 +145,10 @@ impl Model {
         if transaction.aborted
             && !matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_))
         {
-            return fails(ErrorKind::Other, "the transaction is aborted");
+            return must_fail(ErrorKind::Other, "the transaction is aborted");
         }
         if statement.is_administrative() {
-            return beyond("DDL or a refresh is part of a transaction");
+            return unmodelled("DDL or a refresh is part of a transaction");
         }
         Ok(())
     }
@@ -157,25 +161,25 @@ impl Model {
         begins
     }
 
-    pub(super) fn control_transaction(&mut self, connection: Connection, statement: &Statement) -> Modelled<Done> {
+    pub(super) fn control_transaction(&mut self, connection: Connection, statement: &Statement) -> Modelled<Success> {
         let family = self.dialect.family();
         let Some(transaction) = &mut self.session(connection).transaction else {
             return match statement {
                 Statement::Begin => {
                     self.begin_unless_open(connection);
-                    Ok(Done::PLAIN)
+                    Ok(Success::PLAIN)
                 }
-                Statement::Savepoint(_) if family == Family::Sqlite => beyond("SAVEPOINT begins a transaction"),
+                Statement::Savepoint(_) if family == Family::Sqlite => unmodelled("SAVEPOINT begins a transaction"),
                 // Engines differ on whether these are errors, and none of them does anything.
-                _ => Ok(Done::PLAIN.unless(Excuse::Any)),
+                _ => Ok(Success::PLAIN.allowing(AllowedErrors::Any)),
             };
         };
         let savepoint = |name: &Name| match transaction.savepoints.iter().rposition(|(other, _)| other == name) {
             Some(index) => Ok(index),
-            None => fails(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
+            None => must_fail(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
         };
         match statement {
-            Statement::Begin => return Ok(Done::PLAIN.unless(Excuse::Any)),
+            Statement::Begin => return Ok(Success::PLAIN.allowing(AllowedErrors::Any)),
             Statement::Commit if !transaction.aborted => self.commit(connection),
             Statement::Savepoint(name) => {
                 // MySQL moves a savepoint; the others hide the old one behind the new.
@@ -188,18 +192,21 @@ impl Model {
                 transaction.savepoints.truncate(index + 1);
                 transaction.aborted = false;
                 for (table, _) in transaction.changes.split_off(transaction.savepoints[index].1) {
-                    self.note_undone_write(&table);
+                    self.mark_undone_write(&table);
                 }
-                self.note(CoveragePoint::RollbackToSavepoint);
+                self.emit(CoveragePoint::RollbackToSavepoint);
             }
             _ => self.roll_back(connection),
         }
-        Ok(Done::PLAIN)
+        Ok(Success::PLAIN)
     }
 
     pub fn roll_back(&mut self, connection: Connection) {
         let transaction = self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
-        transaction.iter().flat_map(|transaction| &transaction.touched).for_each(|table| self.note_undone_write(table));
+        let Some(transaction) = transaction else { return };
+        for table in &transaction.touched {
+            self.mark_undone_write(table);
+        }
     }
 
     pub fn commit(&mut self, connection: Connection) {
@@ -213,17 +220,19 @@ impl Model {
             if let Some(table) = self.tables.get_mut(name) {
                 table.apply(change);
                 table.changed_at = point;
-                table.former_rows.extend(change.old.iter().filter(|_| keeps_former).map(|old| (point, old.clone())));
+                if keeps_former && let Some(old) = &change.old {
+                    table.former_rows.push_back((point, old.clone()));
+                }
             }
             if let Some(log) = self.logs.get_mut(name) {
-                Arc::make_mut(log).changes.push_back((point, change.clone()));
+                Arc::make_mut(log).append(point, change.clone());
             }
         }
         self.append_to_binlogs(&transaction.changes);
-        for (name, situation) in &transaction.missed_by {
+        for (name, coverage_point) in &transaction.missed_by {
             if let Some(view) = self.views.get_mut(name) {
-                Arc::make_mut(view).awaiting_refresh.insert(Rule::RefreshLateCommit);
-                self.note(*situation);
+                Arc::make_mut(view).rules_for_next_refresh.insert(Rule::RefreshLateCommit);
+                self.emit(*coverage_point);
             }
         }
     }

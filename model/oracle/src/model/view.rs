@@ -8,12 +8,12 @@ use mvcheck_sql::ast::{Expr, ExprKind, Maintenance, Query, Refresh, Source, Tabl
 use mvcheck_sql::{Dialect, ErrorKind, Field, Name, resolve};
 
 use super::read::rows_of;
-use super::refresh::{Flight, LogCover};
+use super::refresh::{InFlightRefresh, LogCover};
 use super::schedule::Timer;
-use super::{CommitPoint, Done, Excuse, Model, Owner, Table};
+use super::{AllowedErrors, CommitPoint, Model, Owner, Success, Table};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Evaluator};
-use crate::halt::{Modelled, beyond, fails};
+use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -22,30 +22,30 @@ pub(crate) struct View {
     /// No two views, live or dropped, have the same.
     pub created_at: CommitPoint,
     pub maintenance: Maintenance,
-    /// Resolved. `None` while DDL has left it without a meaning, or with other types than the view's.
+    /// Resolved. `None` while, after DDL, it does not resolve or has other types than the view.
     pub query: Option<Arc<Query>>,
-    /// The last meaning that it had, with every name spelt out.
-    pub(super) spelt_out: Arc<Query>,
+    /// Its query as it last resolved.
+    pub(super) last_resolved: Arc<Query>,
     pub fields: Arc<[Field]>,
     /// For each table or view that it reads.
     pub columns_used: Arc<BTreeMap<Name, BTreeSet<Name>>>,
-    /// What the view might hold if no refresh under way has landed, oldest first. Never empty.
+    /// What the view might hold if no refresh in flight has committed, oldest first. Never empty.
     pub versions: Vec<Arc<Version>>,
-    pub flights: Vec<Flight>,
+    pub in_flight: Vec<InFlightRefresh>,
     pub timer: Option<Timer>,
     /// When its rows were last computed from scratch.
     pub rebuilt_at: CommitPoint,
-    /// Its oldest possible position before it was disturbed.
-    pub last_whole: CommitPoint,
-    /// DDL or a partial refresh has cut it off from its logs. A refresh may now fail, until a complete one succeeds.
-    pub disturbed: bool,
+    /// Its oldest possible position from before it came to need a full refresh.
+    pub last_valid_position: CommitPoint,
+    /// DDL or a partial refresh means that its logs no longer apply. A refresh may fail until a complete one succeeds.
+    pub needs_full_refresh: bool,
     /// The engine has said that it refreshed this view from logs.
     pub known_incremental: bool,
     pub has_unique_index: bool,
-    /// The rules that the next refresh will put to the test.
-    pub awaiting_refresh: BTreeSet<Rule>,
-    /// The rules that have had a say in the view's rows since they were last found right.
-    pub awaiting_read: BTreeSet<Rule>,
+    /// The rules that the next refresh will test.
+    pub rules_for_next_refresh: BTreeSet<Rule>,
+    /// The rules that the next read will test: those that have affected the rows since the last correct read.
+    pub rules_for_next_read: BTreeSet<Rule>,
 }
 
 /// A view's query over its inputs at one commit point.
@@ -67,7 +67,7 @@ pub(crate) enum Input {
 
 impl Version {
     pub(super) fn new(view: &View, point: CommitPoint, inputs: BTreeMap<Name, Input>, dialect: Dialect) -> Self {
-        let (query, rebuilt_at) = (view.spelt_out.clone(), view.rebuilt_at);
+        let (query, rebuilt_at) = (view.last_resolved.clone(), view.rebuilt_at);
         Self { point, inputs, query, dialect, rebuilt_at, answer: OnceLock::new() }
     }
 
@@ -111,29 +111,30 @@ impl Version {
                     with_former_since.iter().flat_map(|since| table.former_rows.iter().filter(|it| it.0 > *since));
                 rows_of(&table.def, name, table.rows().map(|(_, row)| row).chain(former.map(|(_, row)| row)))
             }
-            None => beyond("a view reads a log or a catalog table"),
+            None => unmodelled("a view reads a log or a catalog table"),
         }
     }
 
     /// The same for versions whose inputs have not changed in between.
-    pub fn stamp(&self) -> CommitPoint {
-        let stamp = |input: &Input| match input {
+    pub fn inputs_changed_at(&self) -> CommitPoint {
+        let inputs_changed_at = |input: &Input| match input {
             Input::Table(table) => table.changed_at,
-            Input::View(version) => version.stamp(),
+            Input::View(version) => version.inputs_changed_at(),
         };
-        self.inputs.values().map(stamp).max().unwrap_or(self.point)
+        self.inputs.values().map(inputs_changed_at).max().unwrap_or(self.point)
     }
 }
 
 impl View {
     /// Every version that a read might find.
     pub fn possible(&self) -> impl Iterator<Item = &Arc<Version>> {
-        let landing = self.flights.iter().flat_map(|flight| &flight.versions);
-        self.versions.iter().chain(landing.filter(|version| version.point >= self.oldest()))
+        let uncommitted = self.in_flight.iter().flat_map(|running| &running.versions);
+        self.versions.iter().chain(uncommitted.filter(|version| version.point >= self.oldest()))
     }
 
     pub fn oldest(&self) -> CommitPoint {
-        self.versions.first().map_or(0, |version| version.point)
+        debug_assert!(self.versions.is_sorted_by_key(|version| version.point), "versions are oldest first");
+        self.versions.first().expect("a view has at least one version").point
     }
 
     pub fn newest(&self) -> CommitPoint {
@@ -156,7 +157,7 @@ impl View {
 }
 
 impl Model {
-    pub(super) fn create_view(&mut self, def: &ViewDef) -> Modelled<Done> {
+    pub(super) fn create_view(&mut self, def: &ViewDef) -> Modelled<Success> {
         self.check_name_is_free(&def.name)?;
         let query = Arc::new(resolve::query(&def.query, self, self.dialect)?);
         let fields = query.fields();
@@ -164,7 +165,7 @@ impl Model {
         if !fields.iter().map(|field| &field.name).all_unique()
             || partition_column.is_some_and(|name| !fields.iter().any(|it| it.name == *name && it.ty.is_integer()))
         {
-            return beyond("the view's columns are flawed");
+            return unmodelled("the view's columns are flawed");
         }
         let mut view = View {
             def: def.clone().into(),
@@ -173,17 +174,17 @@ impl Model {
             columns_used: columns_used(&query).into(),
             fields: fields.into(),
             query: Some(query.clone()),
-            spelt_out: query,
+            last_resolved: query,
             versions: Vec::new(),
-            flights: Vec::new(),
+            in_flight: Vec::new(),
             timer: def.schedule.map(|schedule| Timer::new(schedule, self.now)),
             rebuilt_at: 0,
-            last_whole: 0,
-            disturbed: false,
+            last_valid_position: 0,
+            needs_full_refresh: false,
             known_incremental: false,
             has_unique_index: false,
-            awaiting_refresh: BTreeSet::new(),
-            awaiting_read: [Rule::RefreshEqualsRecompute].into(),
+            rules_for_next_refresh: BTreeSet::new(),
+            rules_for_next_read: [Rule::RefreshEqualsRecompute].into(),
         };
         view.check_can_refresh(view.maintenance)?;
         if view.applies_logs() && self.settings.automatic_logs {
@@ -194,7 +195,7 @@ impl Model {
         view.created_at = self.next_point();
         view.rebuilt_at = view.created_at;
         view.versions = if self.dialect.views_start_empty() {
-            view.disturbed = true;
+            view.needs_full_refresh = true;
             vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.dialect).into()]
         } else {
             self.versions_now(&view, None).into_iter().map(Arc::new).collect()
@@ -204,20 +205,22 @@ impl Model {
             view.applies_logs() && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
         let may_raise = view.versions.iter().any(|version| version.answer().is_err());
 
-        self.note_open_writers(&view, CoveragePoint::CommitAcrossViewCreation);
+        self.mark_open_writers(&view, CoveragePoint::CommitAcrossViewCreation);
         let sources = view.columns_used.clone();
         self.views.insert(def.name.clone(), view.into());
-        sources.keys().for_each(|table| self.allow_purge(table));
-        self.disturb_readers(&def.name);
+        for table in sources.keys() {
+            self.allow_purge(table);
+        }
+        self.invalidate_readers(&def.name);
         if def.schedule.is_some() && !self.simulated {
             // Its outcome is never seen, so whether it must refuse does not matter.
             let _ = self.begin_refresh(Owner::Clock, &Refresh::new(def.name.clone(), Some(Maintenance::Force)));
         }
-        let done = Done::under(Rule::RefreshAdmitsOrRefuses);
+        let success = Success::required_by(Rule::RefreshAdmitsOrRefuses);
         Ok(if lacks_logs || may_raise || def.partitioning.is_some() {
-            done.unless(Excuse::Any)
+            success.allowing(AllowedErrors::Any)
         } else {
-            done.unless_refused()
+            success.allowing_refusal()
         })
     }
 
@@ -230,65 +233,71 @@ impl Model {
         versions.any(|version| version.inputs.is_empty() || version.inputs.iter().any(has_moved))
     }
 
-    pub(super) fn drop_view(&mut self, name: &Name) -> Modelled<Done> {
+    pub(super) fn drop_view(&mut self, name: &Name) -> Modelled<Success> {
         let Some(view) = self.views.remove(name) else {
             let exists = self.tables.contains_key(name) || self.plain_views.contains_key(name);
             return if exists {
-                beyond("DROP of the wrong kind")
+                unmodelled("DROP of the wrong kind")
             } else {
-                fails(ErrorKind::NoSuchObject, "no such view")
+                must_fail(ErrorKind::NoSuchObject, "no such view")
             };
         };
-        view.columns_used.keys().for_each(|table| self.allow_purge(table));
-        self.sessions.values_mut().flat_map(|it| &mut it.transaction).for_each(|open| _ = open.missed_by.remove(name));
+        for table in view.columns_used.keys() {
+            self.allow_purge(table);
+        }
+        for transaction in self.sessions.values_mut().flat_map(|it| &mut it.transaction) {
+            transaction.missed_by.remove(name);
+        }
         let log = self.logs.remove(name);
-        log.iter().for_each(|log| self.collector_mut().metadata.drop_log(log.id));
+        if let Some(log) = &log {
+            self.collector_mut().metadata.drop_log(log.id);
+        }
         let is_depended_on = log.is_some() || !self.readers(name).is_empty() || !self.plain_views.is_empty();
-        self.disturb_readers(name);
-        Ok(Done::PLAIN.unless(if is_depended_on { Excuse::Any } else { Excuse::None }))
+        self.invalidate_readers(name);
+        Ok(Success::PLAIN.allowing(if is_depended_on { AllowedErrors::Any } else { AllowedErrors::None }))
     }
 
     /// Its rows and its position stay as they are.
-    pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Modelled<Done> {
+    pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Modelled<Success> {
         self.check_name_is_free(to)?;
         let is_named_elsewhere =
             self.logs.contains_key(from) || !self.readers(from).is_empty() || self.is_in_plain_view(from);
-        let is_idle = |view: &Arc<View>| view.flights.is_empty() && view.timer.is_none();
+        let is_idle = |view: &Arc<View>| view.in_flight.is_empty() && view.timer.is_none();
         let Some(mut view) = self.views.remove(from).filter(|view| is_idle(view) && !is_named_elsewhere) else {
-            return beyond(format!("{from} is renamed while a view, a log or a job depends on its name"));
+            return unmodelled(format!("{from} is renamed while a view, a log or a job depends on its name"));
         };
         Arc::make_mut(&mut Arc::make_mut(&mut view).def).name = to.clone();
         self.views.insert(to.clone(), view);
-        self.disturb_readers(to);
-        Ok(Done::PLAIN.unless(Excuse::Any))
+        self.invalidate_readers(to);
+        Ok(Success::PLAIN.allowing(AllowedErrors::Any))
     }
 
     /// Resolves again the queries of the views that read this name.
     pub(super) fn rebind_readers(&mut self, source: &Name) {
         for name in self.readers(source) {
-            let query = resolve::query(&self.views[&name].spelt_out, self, self.dialect);
+            let query = resolve::query(&self.views[&name].last_resolved, self, self.dialect);
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
             view.query = query.ok().filter(|query| query.fields() == *view.fields).map(Arc::new);
-            view.spelt_out = view.query.clone().unwrap_or_else(|| view.spelt_out.clone());
+            view.last_resolved = view.query.clone().unwrap_or_else(|| view.last_resolved.clone());
         }
-        self.contest_refreshes(source);
+        self.mark_refreshes_conflicted(source);
     }
 
     /// `refresh.base-ddl`: this name now stands for other rows, or for nothing.
-    pub(super) fn disturb_readers(&mut self, source: &Name) {
+    pub(super) fn invalidate_readers(&mut self, source: &Name) {
         self.rebind_readers(source);
         for name in self.readers(source) {
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
-            view.disturb();
-            view.awaiting_refresh.insert(Rule::RefreshBaseDdl);
+            view.require_full_refresh();
+            view.rules_for_next_refresh.insert(Rule::RefreshBaseDdl);
         }
     }
 }
 
 impl View {
-    pub fn disturb(&mut self) {
-        if !self.disturbed {
-            (self.disturbed, self.last_whole) = (true, self.oldest());
+    pub fn require_full_refresh(&mut self) {
+        if !self.needs_full_refresh {
+            (self.needs_full_refresh, self.last_valid_position) = (true, self.oldest());
         }
     }
 }
@@ -296,18 +305,22 @@ impl View {
 /// For each relation that a resolved query names, the columns that it reads.
 fn columns_used(query: &Query) -> BTreeMap<Name, BTreeSet<Name>> {
     let mut used = query.tables().into_iter().map(|table| (table, BTreeSet::new())).collect();
-    note_columns(query, &[], &mut used);
+    collect_columns(query, &[], &mut used);
     used
 }
 
 /// `outer` has the sources of each enclosing SELECT, innermost first, as a column's slot counts them.
-fn note_columns(query: &Query, outer: &[Vec<&Source>], used: &mut BTreeMap<Name, BTreeSet<Name>>) {
-    query.operands().into_iter().for_each(|operand| note_columns(operand, outer, used));
+fn collect_columns(query: &Query, outer: &[Vec<&Source>], used: &mut BTreeMap<Name, BTreeSet<Name>>) {
+    for operand in query.operands() {
+        collect_columns(operand, outer, used);
+    }
     let Some(select) = query.as_select() else { return };
     let scopes = [&[select.sources()], outer].concat();
     for root in query.exprs() {
         root.walk(&mut |expr| {
-            expr.subquery().into_iter().for_each(|subquery| note_columns(subquery, &scopes, used));
+            if let Some(subquery) = expr.subquery() {
+                collect_columns(subquery, &scopes, used);
+            }
             if let Some(column) = expr.as_column()
                 && let Some(table) = column.slot.and_then(|slot| scopes.get(slot.depth)?.get(slot.source)?.table())
                 && table.is_local()

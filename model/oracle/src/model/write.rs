@@ -9,10 +9,10 @@ use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resol
 
 use super::olap::invalid;
 use super::table::{Change, RowId, Table, partition_of};
-use super::{Choice, Done, Excuse, Model};
+use super::{AllowedErrors, Choice, Model, Success};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, Evaluator, Row, store};
-use crate::halt::{Halt, Modelled, beyond, fails};
+use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
 const KEY_CHANGED: &str = "an UPDATE or an upsert meets a key that has changed since the transaction's snapshot";
@@ -28,16 +28,16 @@ struct Write<'a> {
     changes: Vec<Change>,
     statement: u64,
     last_row: RowId,
-    excuse: Excuse,
+    allowed_errors: AllowedErrors,
     is_blind: bool,
     is_partial: bool,
 }
 
 impl Model {
     /// Adds the statement's changes to the connection's open transaction.
-    pub fn write(&mut self, connection: Connection, statement: &Statement) -> Modelled<Done> {
+    pub fn write(&mut self, connection: Connection, statement: &Statement) -> Modelled<Success> {
         let Some(name) = statement.written_table() else {
-            return beyond("the statement is not a write");
+            return unmodelled("the statement is not a write");
         };
         let Some(table) = self.visible_table(Some(connection), name) else {
             return self.refuse_as_table(name);
@@ -52,7 +52,7 @@ impl Model {
             changes: Vec::new(),
             statement: number,
             last_row: number,
-            excuse: Excuse::None,
+            allowed_errors: AllowedErrors::None,
             is_blind: false,
             is_partial: false,
         };
@@ -63,27 +63,27 @@ impl Model {
             _ => {}
         }
         write.check_locks()?;
-        if write.table.has_vague_keys {
+        if write.table.has_ambiguous_keys {
             if matches!(statement, Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail) {
-                return beyond("a conflict may turn on letters beyond ASCII");
+                return unmodelled("a conflict may turn on letters beyond ASCII");
             }
-            write.excuse = write.excuse.or(Excuse::Only(ErrorKind::Constraint));
+            write.allowed_errors = write.allowed_errors.or(AllowedErrors::Only(ErrorKind::Constraint));
         }
-        let Write { changes, last_row, mut excuse, is_partial, fields, .. } = write;
+        let Write { changes, last_row, mut allowed_errors, is_partial, fields, .. } = write;
         if fields.iter().any(|field| matches!(field.ty, Type::Exotic(_))) {
             // The model cannot tell whether such a value is well formed, or equals another.
-            excuse = excuse.or(Excuse::Either(ErrorKind::Data, ErrorKind::Constraint));
+            allowed_errors = allowed_errors.or(AllowedErrors::Either(ErrorKind::Data, ErrorKind::Constraint));
         }
         if is_partial && changes.iter().any(|change| change.old.is_some()) {
-            self.note(CoveragePoint::PartialUpdate);
+            self.emit(CoveragePoint::PartialUpdate);
         }
         self.counter = last_row;
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.touched.insert(name.clone());
             transaction.changes.extend(changes.iter().map(|change| (name.clone(), change.clone())));
         }
-        let done = self.check_log_accepts(connection, name, &changes)?;
-        Ok(Done { excuse: done.excuse.or(excuse), ..done })
+        let success = self.check_log_accepts(connection, name, &changes)?;
+        Ok(Success { allowed_errors: success.allowed_errors.or(allowed_errors), ..success })
     }
 
     /// The error for treating something as a base table that is not one.
@@ -91,9 +91,9 @@ impl Model {
         if logged_table(name).is_some_and(|table| self.logs.contains_key(&table)) {
             Rule::MlogReadOnly.forbids(ErrorKind::Refused, format!("{name} is a log"))
         } else if self.views.contains_key(name) || self.plain_views.contains_key(name) {
-            beyond(format!("the view {name} is treated as a table"))
+            unmodelled(format!("the view {name} is treated as a table"))
         } else {
-            fails(ErrorKind::NoSuchObject, format!("no table {name}"))
+            must_fail(ErrorKind::NoSuchObject, format!("no table {name}"))
         }
     }
 }
@@ -101,7 +101,8 @@ impl Model {
 impl Write<'_> {
     fn resolved(&self, expr: &Expr) -> Modelled<Expr> {
         // A name that the model lacks may be a column that the engine hides, such as `rowid`.
-        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect).map_err(Halt::Open)
+        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect)
+            .map_err(Halt::Unspecified)
     }
 
     /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.
@@ -113,23 +114,25 @@ impl Write<'_> {
     fn constant(&self, expr: &Expr) -> Modelled<Cell> {
         match expr.as_literal() {
             Some(value) => Ok(value.clone().into()),
-            None if expr.any(&|part| part.as_column().is_some()) => beyond("a value of a new row names a column"),
+            None if expr.any(&|part| part.as_column().is_some()) => unmodelled("a value of a new row names a column"),
             None => self.value(&self.resolved(expr)?, None, None),
         }
     }
 
     fn column(&self, name: &Name) -> Modelled<usize> {
         match self.table.def.column_index(name) {
-            Some(index) if self.table.def.columns[index].generated.is_some() => beyond("a generated column is written"),
+            Some(index) if self.table.def.columns[index].generated.is_some() => {
+                unmodelled("a generated column is written")
+            }
             Some(index) => Ok(index),
-            None => fails(ErrorKind::NoSuchObject, format!("no column {name}")),
+            None => must_fail(ErrorKind::NoSuchObject, format!("no column {name}")),
         }
     }
 
     fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
         let (ty, dialect) = (self.fields[column].ty, self.model.dialect);
         if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && dialect.family() == Family::Postgres {
-            return beyond("what may be a boolean is stored as text");
+            return unmodelled("what may be a boolean is stored as text");
         }
         store(cell, ty, dialect)
     }
@@ -145,19 +148,19 @@ impl Write<'_> {
             if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name)) {
                 let is_row_number = def.primary_key == [column.name.clone()] && column.ty.is_integer();
                 if (is_row_number || !column.not_null) && self.model.dialect.family() == Family::Sqlite {
-                    return beyond("SQLite numbers or keeps a NULL key");
+                    return unmodelled("SQLite numbers or keeps a NULL key");
                 }
-                return fails(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
+                return must_fail(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
             }
         }
         let row: Row = cells.into();
         for check in &def.checks {
             if self.value(&self.resolved(check)?, Some(&row), None)?.truth() == Some(false) {
-                return fails(ErrorKind::Constraint, "a CHECK constraint fails");
+                return must_fail(ErrorKind::Constraint, "a CHECK constraint fails");
             }
         }
         if def.partitioning.as_ref().is_some_and(|it| partition_of(it, &self.fields, &row).is_none()) {
-            return fails(ErrorKind::Data, "the table has no partition for the row");
+            return must_fail(ErrorKind::Data, "the table has no partition for the row");
         }
         Ok(row)
     }
@@ -175,7 +178,7 @@ impl Write<'_> {
 
     /// Whether another transaction has taken or freed one of the row's keys since the snapshot.
     fn has_key_changed(&self, row: &Row) -> bool {
-        self.latest.as_ref().is_some_and(|latest| latest.rows_in_the_way(row) != self.table.rows_in_the_way(row))
+        self.latest.as_ref().is_some_and(|latest| latest.conflicting_rows(row) != self.table.conflicting_rows(row))
     }
 
     fn is_unique_key(&self, columns: &[Name]) -> bool {
@@ -190,11 +193,11 @@ impl Write<'_> {
         };
         let columns = names.into_iter().map(|name| self.column(name)).collect::<Modelled<Vec<_>>>()?;
         if !columns.iter().all_unique() {
-            return beyond("a column is given twice");
+            return unmodelled("a column is given twice");
         }
         let assignments = match &insert.on_conflict {
             OnConflict::Update { key, .. } if !key.is_empty() && !self.is_unique_key(key) => {
-                return beyond("a conflict target is no key of its table");
+                return unmodelled("a conflict target is no key of its table");
             }
             OnConflict::Update { assignments, .. } => self.assignments(assignments)?,
             _ => Vec::new(),
@@ -205,30 +208,34 @@ impl Write<'_> {
         for given in self.rows_to_insert(insert)? {
             let row = match self.new_row(&columns, given) {
                 // IGNORE and REPLACE turn these errors into defaults, clamped values or skipped rows.
-                Err(Halt::Must(_, error)) if matches!(insert.on_conflict, OnConflict::Ignore | OnConflict::Replace) => {
-                    return Err(Halt::Open(error));
+                Err(Halt::MustFail(_, error))
+                    if matches!(insert.on_conflict, OnConflict::Ignore | OnConflict::Replace) =>
+                {
+                    return Err(Halt::Unspecified(error));
                 }
                 row => row?,
             };
             if self.has_key_changed(&row) {
                 if insert.on_conflict != OnConflict::Fail {
-                    return beyond(KEY_CHANGED);
+                    return unmodelled(KEY_CHANGED);
                 }
-                self.excuse = self.excuse.or(Excuse::Only(ErrorKind::Constraint));
+                self.allowed_errors = self.allowed_errors.or(AllowedErrors::Only(ErrorKind::Constraint));
             }
-            let in_the_way = self.latest.as_ref().unwrap_or(&self.table).rows_in_the_way(&row);
-            match (&insert.on_conflict, in_the_way.as_slice()) {
+            let conflicting = self.latest.as_ref().unwrap_or(&self.table).conflicting_rows(&row);
+            match (&insert.on_conflict, conflicting.as_slice()) {
                 (_, []) => {}
                 (OnConflict::Fail, _) => return duplicate_key(),
                 (OnConflict::Ignore, _) => {
                     // DO NOTHING may have named one key, and the row have met another.
                     if self.model.dialect.family() != Family::MySql && self.table.def.keys().count() > 1 {
-                        self.excuse = Excuse::Only(ErrorKind::Constraint);
+                        self.allowed_errors = AllowedErrors::Only(ErrorKind::Constraint);
                     }
                     continue;
                 }
                 (OnConflict::Replace, ids) => {
-                    ids.iter().for_each(|id| self.record(*id, self.table.row(*id).cloned(), None))
+                    for id in ids.iter() {
+                        self.record(*id, self.table.row(*id).cloned(), None);
+                    }
                 }
                 (OnConflict::Update { key, .. }, [id]) => {
                     if !key.is_empty() && !self.table.agree_in(key, *id, &row) {
@@ -237,7 +244,7 @@ impl Write<'_> {
                     self.upsert(*id, &row, &assignments)?;
                     continue;
                 }
-                (OnConflict::Update { .. }, _) => return beyond("an upsert meets two rows"),
+                (OnConflict::Update { .. }, _) => return unmodelled("an upsert meets two rows"),
             }
             self.last_row += 1;
             self.record(self.last_row, None, Some(row));
@@ -245,7 +252,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// On a Unique Key table, a row whose key is taken updates the row in the way.
+    /// On a Unique Key table, a row whose key is taken updates the row that has the key.
     fn insert_by_key_model(&mut self, insert: &Insert, columns: &[usize]) -> Modelled<()> {
         let key = self.table.def.primary_key.len();
         let wants_partial = self.model.sessions.get(&self.connection).is_some_and(|it| it.partial_update);
@@ -257,19 +264,20 @@ impl Write<'_> {
         let is_ordered = matches!(insert.source, InsertSource::Values(_));
         for given in self.rows_to_insert(insert)? {
             let mut cells = self.given_cells(columns, given)?;
-            let in_the_way = self.table.rows_in_the_way(&cells.as_slice().into()).pop();
-            let old = in_the_way.and_then(|id| self.table.row(id)).cloned();
-            if !is_ordered && self.changes.iter().any(|change| Some(change.row) == in_the_way) {
-                return beyond("an upsert depends on an order that SQL leaves open");
+            let conflicting = self.table.conflicting_rows(&cells.as_slice().into()).pop();
+            let old = conflicting.and_then(|id| self.table.row(id)).cloned();
+            if !is_ordered && self.changes.iter().any(|change| Some(change.row) == conflicting) {
+                return unmodelled("an upsert depends on an order that SQL leaves open");
             }
             if let Some(old) = old.as_ref().filter(|_| self.is_partial) {
-                let left_out = (0..cells.len()).filter(|column| !columns.contains(column));
-                left_out.for_each(|column| cells[column] = old[column].clone());
+                for column in (0..cells.len()).filter(|column| !columns.contains(column)) {
+                    cells[column] = old[column].clone();
+                }
             }
             let new = self.completed(cells)?;
             self.last_row += 1;
             self.statement = if is_ordered { self.last_row } else { self.statement };
-            self.record(in_the_way.unwrap_or(self.last_row), old, Some(new));
+            self.record(conflicting.unwrap_or(self.last_row), old, Some(new));
         }
         Ok(())
     }
@@ -282,13 +290,13 @@ impl Write<'_> {
             InsertSource::Query(query) => {
                 let query = resolve::query(query, self.model, self.model.dialect)?;
                 let [choice] = &self.model.choices(self.connection, &query)?[..] else {
-                    return beyond("a write reads something whose state is not known");
+                    return unmodelled("a write reads something whose state is not known");
                 };
                 let answer = self.model.answer(self.connection, &query, choice)?;
-                if answer.doubt_as_input().is_some()
+                if answer.ambiguity_as_input().is_some()
                     || (insert.on_conflict != OnConflict::Fail && answer.rows().len() > 1)
                 {
-                    return beyond("a write depends on a result or an order that SQL leaves open");
+                    return unmodelled("a write depends on a result or an order that SQL leaves open");
                 }
                 Ok(answer.rows().iter().map(|row| row.to_vec()).collect())
             }
@@ -302,7 +310,7 @@ impl Write<'_> {
     /// The given values in their columns, and the defaults in the others.
     fn given_cells(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Vec<Cell>> {
         if given.len() != columns.len() {
-            return beyond(format!("{} values for {} columns", given.len(), columns.len()));
+            return unmodelled(format!("{} values for {} columns", given.len(), columns.len()));
         }
         let mut cells = vec![Cell::NULL; self.fields.len()];
         for (index, column) in self.table.def.columns.iter().enumerate() {
@@ -320,10 +328,10 @@ impl Write<'_> {
         let Some(old) = self.table.row(id).cloned() else { return Ok(()) };
         if self.model.dialect.family() == Family::Postgres {
             // It refuses to touch one row twice in a statement.
-            self.excuse = Excuse::Any;
+            self.allowed_errors = AllowedErrors::Any;
         }
         let new = self.assigned(&old, Some(excluded), assignments)?;
-        if self.table.rows_in_the_way(&new).iter().any(|other| *other != id) {
+        if self.table.conflicting_rows(&new).iter().any(|other| *other != id) {
             return duplicate_key();
         }
         self.record(id, Some(old), Some(new));
@@ -363,23 +371,25 @@ impl Write<'_> {
             value.any(&|part| part.subquery().is_some_and(|query| query.tables().contains(&update.table)))
         };
         if self.model.dialect.family() == Family::Sqlite && assignments.iter().any(rereads) {
-            return beyond("in SQLite an UPDATE's subquery may see the rows already updated");
+            return unmodelled("in SQLite an UPDATE's subquery may see the rows already updated");
         }
         let mut updates = Vec::new();
         for (id, old) in self.matching(update.filter.as_ref())? {
             let new = self.assigned(&old, None, &assignments)?;
             if self.has_key_changed(&new) {
-                return beyond(KEY_CHANGED);
+                return unmodelled(KEY_CHANGED);
             }
-            if self.table.rows_in_the_way(&new).iter().any(|other| *other != id) {
-                // The key may be free by the statement's end, but an engine that checks row by row can trip on it.
-                self.excuse = Excuse::Only(ErrorKind::Constraint);
+            if self.table.conflicting_rows(&new).iter().any(|other| *other != id) {
+                // The key may be free by the statement's end, but an engine that checks row by row may report a duplicate.
+                self.allowed_errors = AllowedErrors::Only(ErrorKind::Constraint);
             }
             updates.push((id, old, new));
         }
-        updates.iter().for_each(|(id, ..)| self.table.remove(*id));
+        for (id, ..) in updates.iter() {
+            self.table.remove(*id);
+        }
         for (id, old, new) in updates {
-            if !self.table.rows_in_the_way(&new).is_empty() {
+            if !self.table.conflicting_rows(&new).is_empty() {
                 return duplicate_key();
             }
             self.record(id, Some(old), Some(new));
@@ -388,7 +398,9 @@ impl Write<'_> {
     }
 
     fn delete(&mut self, delete: &Delete) -> Modelled<()> {
-        self.matching(delete.filter.as_ref())?.into_iter().for_each(|(id, old)| self.record(id, Some(old), None));
+        for (id, old) in self.matching(delete.filter.as_ref())? {
+            self.record(id, Some(old), None);
+        }
         Ok(())
     }
 
@@ -405,21 +417,21 @@ impl Write<'_> {
         let takes_held_value =
             |row: &Row| self.table.unique_values(row).iter().any(|value| held_values.contains(value));
         if self.changes.iter().any(|change| held.contains_key(&change.row) || change.new.iter().any(takes_held_value)) {
-            return fails(ErrorKind::Conflict, "another transaction has written the row");
+            return must_fail(ErrorKind::Conflict, "another transaction has written the row");
         }
         Ok(())
     }
 }
 
 fn duplicate_key<T>() -> Modelled<T> {
-    fails(ErrorKind::Constraint, "duplicate key")
+    must_fail(ErrorKind::Constraint, "duplicate key")
 }
 
 impl Model {
     /// A relation's rows for a write to read, which needs there to be only one possibility.
     fn definite_input(&self, connection: Connection, table: &TableRef) -> Modelled<crate::eval::Answer> {
         if table.access.is_none() && !self.tables.contains_key(&table.name) {
-            return beyond("a write's subquery reads something other than a table");
+            return unmodelled("a write's subquery reads something other than a table");
         }
         self.input(connection, table, &Choice::default())
     }

@@ -1,4 +1,4 @@
-//! Whether two models of one scenario differ in anything but how their commit points and rows are numbered.
+//! State equivalence: two models are equivalent if they differ only in how commit points and rows are numbered.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::{Change, Input, Log, Model, Table, Version, View};
 use crate::eval::{Row, values};
 
 impl Model {
-    pub fn looks_like(&self, other: &Self) -> bool {
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         let has_same_logs = |name: &Name| self.lacks_logs(name) == other.lacks_logs(name);
         let has_same_changes = |connection: &Connection| {
             let [ours, theirs] = [self, other].map(|model| {
@@ -22,9 +22,9 @@ impl Model {
             && self.collector.metadata == other.collector.metadata
             && self.users == other.users
             && self.plain_views == other.plain_views
-            && pairwise(&self.tables, &other.tables, tables_alike)
-            && pairwise(&self.logs, &other.logs, |a, b| logs_alike(a, b))
-            && pairwise(&self.views, &other.views, |a, b| views_alike(a, b))
+            && pairwise(&self.tables, &other.tables, tables_equivalent)
+            && pairwise(&self.logs, &other.logs, |a, b| logs_equivalent(a, b))
+            && pairwise(&self.views, &other.views, |a, b| views_equivalent(a, b))
             && self.sessions.keys().chain(other.sessions.keys()).all(has_same_changes)
             && self.views.keys().all(has_same_logs)
     }
@@ -34,7 +34,7 @@ fn pairwise<T>(a: &BTreeMap<Name, T>, b: &BTreeMap<Name, T>, alike: impl Fn(&T, 
     a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| alike(a, b))
 }
 
-fn tables_alike(a: &Table, b: &Table) -> bool {
+fn tables_equivalent(a: &Table, b: &Table) -> bool {
     let bag = |table: &Table| table.rows().map(|(_, row)| values(row)).counts();
     a.def == b.def && (a.rows().eq(b.rows()) || bag(a) == bag(b))
 }
@@ -43,26 +43,26 @@ fn images(change: &Change) -> [Option<Row>; 2] {
     [change.old.clone(), change.new.clone()]
 }
 
-fn logs_alike(a: &Log, b: &Log) -> bool {
+fn logs_equivalent(a: &Log, b: &Log) -> bool {
     let records = |log: &Log| {
         [log.purged_at_least, log.purged_at_most].map(|point| log.changes_after(point).map(images).collect_vec())
     };
-    let settings = |log: &Log| (log.timer, log.parallel, log.lob_bytes_max, log.disturbed);
+    let settings = |log: &Log| (log.timer, log.parallel, log.lob_bytes_max, log.has_unknown_records);
     a.columns.keys().eq(b.columns.keys()) && settings(a) == settings(b) && records(a) == records(b)
 }
 
-fn views_alike(a: &View, b: &View) -> bool {
+fn views_equivalent(a: &View, b: &View) -> bool {
     a.def == b.def
-        && a.disturbed == b.disturbed
+        && a.needs_full_refresh == b.needs_full_refresh
         && a.possible().count() == b.possible().count()
-        && a.possible().zip(b.possible()).all(|(a, b)| versions_alike(a, b))
+        && a.possible().zip(b.possible()).all(|(a, b)| versions_equivalent(a, b))
 }
 
-fn versions_alike(a: &Version, b: &Version) -> bool {
-    let inputs_alike = |a: &Input, b: &Input| match (a, b) {
-        (Input::Table(a), Input::Table(b)) => tables_alike(a, b),
-        (Input::View(a), Input::View(b)) => versions_alike(a, b),
+fn versions_equivalent(a: &Version, b: &Version) -> bool {
+    let inputs_equivalent = |a: &Input, b: &Input| match (a, b) {
+        (Input::Table(a), Input::Table(b)) => tables_equivalent(a, b),
+        (Input::View(a), Input::View(b)) => versions_equivalent(a, b),
         _ => false,
     };
-    !a.inputs.is_empty() && pairwise(&a.inputs, &b.inputs, inputs_alike)
+    !a.inputs.is_empty() && pairwise(&a.inputs, &b.inputs, inputs_equivalent)
 }

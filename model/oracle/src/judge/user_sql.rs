@@ -1,29 +1,29 @@
-//! SQL that a person typed.
+//! User-written SQL.
 //!
 //! mvcheck prints only what a dialect accepts, but reads the forms of all dialects at once, and knows no engine's
-//! catalog. So where an engine and the model disagree on whether typed SQL is valid, the engine is believed.
+//! catalog. So where an engine and the model disagree on whether such SQL is valid, the engine is trusted.
 
 use mvcheck_sql::ast::{Delete, Insert, InsertSource, OnConflict, Query, Statement, TableRef};
 use mvcheck_sql::resolve::Catalog;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
 
-use super::{Judged, Objection, World};
+use super::{Candidate, Judged, Objection};
 use crate::coverage::Unjudged;
 use crate::halt::{Halt, why_unparsed};
 use crate::rule::Rule;
 
-impl World {
-    /// Takes back an objection to an error that may be the author's fault.
-    pub(super) fn allow_for_author(&mut self, sql: &Sql, outcome: &Outcome, judged: Judged) -> Judged {
+impl Candidate {
+    /// Withdraws a violation if the error may come from a mistake in the user's SQL.
+    pub(super) fn allow_user_error(&mut self, sql: &Sql, outcome: &Outcome, judged: Judged) -> Judged {
         match (outcome, &judged) {
-            (Outcome::Failed(error), Err(Objection::Violation(it))) if self.may_be_mistyped(sql, error, it.rule) => {
+            (Outcome::Failed(error), Err(Objection::Violation(it))) if self.may_be_user_error(sql, error, it.rule) => {
                 self.leave_unjudged(Unjudged::because(format!("the SQL may be invalid for this engine: {error}")))
             }
             _ => judged,
         }
     }
 
-    fn may_be_mistyped(&self, sql: &Sql, error: &SqlError, rule: Rule) -> bool {
+    fn may_be_user_error(&self, sql: &Sql, error: &SqlError, rule: Rule) -> bool {
         let statement = &sql.statement;
         sql.user_text.is_some()
             && match error.kind {
@@ -57,7 +57,7 @@ impl World {
             && sql.user_text.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
     }
 
-    pub(super) fn pass_over_read(&mut self, connection: Connection, sql: &Sql) -> Judged {
+    pub(super) fn skip_unparsed_read(&mut self, connection: Connection, sql: &Sql) -> Judged {
         if self.model.awaits_snapshot(connection) {
             return Err(Objection::Inconclusive(
                 "a query that the model does not know may have taken a snapshot".into(),
@@ -66,8 +66,13 @@ impl World {
         self.leave_unjudged(Unjudged::because(why_unparsed(sql, self.model.dialect)))
     }
 
-    /// Why a failed statement may have left another trace than the model would give it.
-    pub(super) fn doubt_after_failure(&self, connection: Connection, sql: &Sql, error: &SqlError) -> Option<&str> {
+    /// Why a failed statement may have had an effect that the model does not know.
+    pub(super) fn unknown_effect_of_failure(
+        &self,
+        connection: Connection,
+        sql: &Sql,
+        error: &SqlError,
+    ) -> Option<&str> {
         let (dialect, statement) = (self.model.dialect, &sql.statement);
         let is_opaque = *statement == Statement::Opaque && !self.only_reads(sql);
         let is_unparsed = sql.user_text.is_some() && error.kind == ErrorKind::Invalid;
@@ -86,13 +91,13 @@ impl World {
 }
 
 /// The model's reason not to carry out a statement, now that the engine has.
-pub(super) fn in_hindsight(halt: Halt, sql: &Sql) -> Halt {
+pub(super) fn given_success(halt: Halt, sql: &Sql) -> Halt {
     match halt {
         // The engine may have a catalog table or a hidden column of that name, or tell two cases of it apart.
-        Halt::Must(Rule::TableMatchesModel, error)
+        Halt::MustFail(Rule::TableMatchesModel, error)
             if sql.user_text.is_some() && matches!(error.kind, ErrorKind::NoSuchObject | ErrorKind::AlreadyExists) =>
         {
-            Halt::Open(error)
+            Halt::Unspecified(error)
         }
         halt => halt,
     }

@@ -1,58 +1,60 @@
-//! The reasons for which a valid statement may fail or wait, and the engine not be at fault.
+//! The reasons for which a valid statement may fail or wait, without breaking a rule.
 
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Activity, Connection, ErrorKind, Name, SqlError};
 
-use super::{Judged, Violation, World};
-use crate::coverage::{CoveragePoint, Note};
+use super::{Candidate, Judged, Violation};
+use crate::coverage::CoveragePoint;
 use crate::halt::{Halt, Modelled};
-use crate::model::Done;
+use crate::model::Success;
 use crate::rule::Rule;
 
-impl World {
-    /// Whether the statement was bound, or at least free, to fail.
+impl Candidate {
+    /// Whether the statement was required or allowed to fail.
     pub(super) fn judge_failure(
         &mut self,
         connection: Option<Connection>,
         statement: &Statement,
-        expected: Modelled<Done>,
+        expected: Modelled<Success>,
         error: &SqlError,
     ) -> Judged {
         match error.kind {
-            ErrorKind::Conflict => self.model.note(CoveragePoint::LockConflict),
-            ErrorKind::DiskFull => self.model.note(CoveragePoint::DiskFull),
+            ErrorKind::Conflict => self.model.emit(CoveragePoint::LockConflict),
+            ErrorKind::DiskFull => self.model.emit(CoveragePoint::DiskFull),
             ErrorKind::NeedsLog if matches!(statement, Statement::Refresh(_)) => {
-                self.model.note(CoveragePoint::RefreshWithoutLog)
+                self.model.emit(CoveragePoint::RefreshWithoutLog)
             }
             _ => {}
         }
-        let done = match expected {
-            Ok(done) => done,
-            Err(Halt::Open(_)) => return Ok(()),
-            Err(Halt::Must(rule, _)) => {
-                self.model.note(rule);
+        let success = match expected {
+            Ok(success) => success,
+            Err(Halt::Unspecified(_)) => return Ok(()),
+            Err(Halt::MustFail(rule, _)) => {
+                self.model.emit(rule);
                 return Ok(());
             }
         };
-        let is_excused = done.excuse.covers(error.kind)
+        let is_allowed = success.allowed_errors.contains(error.kind)
             || match error.kind {
                 ErrorKind::Injected => self.model.has_fault_armed(activity_of(statement)),
                 ErrorKind::Conflict => self.may_conflict(connection, statement),
                 ErrorKind::Denied => {
-                    connection.is_some_and(|connection| !self.model.is_root(connection)) && done.rule.is_law()
+                    connection.is_some_and(|connection| !self.model.is_root(connection)) && success.rule.is_law()
                 }
                 // A feature that the engine lacks is no fault, unless it has promised the feature.
                 ErrorKind::Refused => {
-                    done.rule == Rule::TableMatchesModel || matches!(statement, Statement::CreateView(_))
+                    success.rule == Rule::TableMatchesModel || matches!(statement, Statement::CreateView(_))
                 }
-                // A definition that is turned down is refused, however odd the reason given.
+                // A definition that the engine rejects counts as refused, whatever reason it gives.
                 ErrorKind::NeedsLog | ErrorKind::NoSuchObject => matches!(statement, Statement::CreateView(_)),
-                // A type or a clause that the engine has never heard of is a syntax error to it.
+                // A type or a clause that the engine does not know is a syntax error to it.
                 ErrorKind::Invalid => matches!(statement, Statement::CreateView(_) | Statement::CreateTable(_)),
                 _ => false,
             };
-        if is_excused {
-            self.model.notes.extend(matches!(statement, Statement::CreateView(_)).then_some(Note::Kept(done.rule)));
+        if is_allowed {
+            if matches!(statement, Statement::CreateView(_)) {
+                self.model.emit(success.rule);
+            }
             return Ok(());
         }
         let what = match statement {
@@ -61,7 +63,7 @@ impl World {
             Statement::Select(_) => "a valid query".into(),
             _ => "a valid statement".into(),
         };
-        Err(Violation::failed(done.rule, &what, error).into())
+        Err(Violation::failed(success.rule, &what, error).into())
     }
 
     /// The tables and views that a statement may lock.
@@ -75,7 +77,7 @@ impl World {
     fn may_conflict(&self, connection: Option<Connection>, statement: &Statement) -> bool {
         let objects = self.objects_of(statement);
         let is_busy = |name: &Name| {
-            self.model.views.get(name).is_some_and(|view| !view.flights.is_empty())
+            self.model.views.get(name).is_some_and(|view| !view.in_flight.is_empty())
                 || self.model.logs.get(name).is_some_and(|log| !log.purges.is_empty())
         };
         let connection = connection.unwrap_or(Connection(u8::MAX));
