@@ -167,7 +167,7 @@ impl Engine for ModelEngine {
             Control::Restart(_) | Control::Crash(_) => self.waiting.clear(),
             Control::Disconnect | Control::Login(_) => drop(self.waiting.remove(&connection)),
             Control::LogMetadata => {
-                let metadata = &self.model.collector.metadata;
+                let metadata = &self.model.oceanbase.collector.metadata;
                 let row = |(log, table)| {
                     let name =
                         if metadata.live.contains(log) { Value::text(log_name(table).as_str()) } else { Value::Null };

@@ -56,3 +56,8 @@ impl From<SqlError> for Halt {
         }
     }
 }
+
+/// A statement that is invalid by the manual, and that some engines accept.
+pub(crate) fn invalid<T>(why: &str) -> Modelled<T> {
+    Err(Halt::Unspecified(SqlError::new(ErrorKind::Invalid, why)))
+}

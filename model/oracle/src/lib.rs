@@ -3,6 +3,17 @@
 //! The [`Judge`] watches steps and their outcomes, and answers with a [`Violation`] of a [`Rule`] when no state that
 //! the engine could rightly be in explains what it did. [`ModelEngine`] runs the same model as an engine.
 //! Nothing here does I/O, reads a clock or draws a random number.
+//!
+//! Each module imports only those in the rows above it.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `rule` | Every rule, with its id and its text |
+//! | `halt`, `coverage` | Why the model does not carry out a statement; what a run has tested |
+//! | `eval`, `tracking` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
+//! | `violation`, `model` | A broken rule; the state of a database, with a module for each vendor |
+//! | `cross_check`, `engine` | The engine compared with itself; the model run as an engine |
+//! | `judge`, `maintenance` | The check of each step; the model as a state space to explore |
 
 mod coverage;
 mod cross_check;
@@ -22,7 +33,7 @@ pub use cross_check::{Comparison, CrossCheck};
 pub use engine::ModelEngine;
 pub use eval::Difference;
 pub use judge::Judge;
-pub use model::gc;
+pub use model::oceanbase::gc;
 pub use rule::{Rule, Section, UnknownRule};
 pub use tracking::{Effect, TrackedView};
 pub use violation::{Kind, Objection, Violation};

@@ -13,7 +13,8 @@ use mvcheck_sql::{Connection, Control, Engine, Name, SchemaStage, Sql, SqlError,
 use crate::engine::ModelEngine;
 use crate::eval::Row;
 use crate::halt::{Halt, Modelled};
-use crate::model::{CommitPoint, Log, Model, Owner, Version, View};
+use crate::model::oceanbase::Log;
+use crate::model::{CommitPoint, Model, Owner, Version, View};
 
 const TABLE: &str = "t";
 const SET_UP: [&str; 5] = [
@@ -103,7 +104,7 @@ impl MaintenanceState {
     fn apply_mistake(&mut self, before: &Self, connection: Connection, made: &Move) {
         let Some(mistake) = self.mistake else { return };
         let furthest = self.views().map(View::oldest).max().unwrap_or(0);
-        let Some(log) = self.model.logs.get_mut(&TABLE.into()).map(Arc::make_mut) else { return };
+        let Some(log) = self.model.oceanbase.logs.get_mut(&TABLE.into()).map(Arc::make_mut) else { return };
         match (mistake, made) {
             (Mistake::CommitUnlogged, Move::Commit) => _ = log.changes.pop_back(),
             (Mistake::PurgeIgnoresSlowestView, Move::FinishPurge) => log.purged_at_least = furthest,
@@ -157,7 +158,7 @@ impl MaintenanceState {
     }
 
     fn log(&self) -> &Log {
-        &self.model.logs[&TABLE.into()]
+        &self.model.oceanbase.logs[&TABLE.into()]
     }
 
     fn views(&self) -> impl Iterator<Item = &View> {

@@ -9,7 +9,7 @@ use mvcheck_sql::{Dialect, Family, Row, Value};
 use rust_decimal::Decimal;
 use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
 
-use crate::Difference;
+use crate::eval::Difference;
 
 /// These leave open which rows are kept, or in what order values are joined.
 #[rustfmt::skip]

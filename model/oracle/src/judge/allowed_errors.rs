@@ -3,11 +3,12 @@
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Activity, Connection, ErrorKind, Name, SqlError};
 
-use super::{Candidate, Judged, Violation};
+use super::{Candidate, Judged};
 use crate::coverage::CoveragePoint;
 use crate::halt::{Halt, Modelled};
 use crate::model::Success;
 use crate::rule::Rule;
+use crate::violation::{Kind, Objection, Violation};
 
 impl Candidate {
     /// Whether the statement was required or allowed to fail.
@@ -78,7 +79,7 @@ impl Candidate {
         let objects = self.objects_of(statement);
         let is_busy = |name: &Name| {
             self.model.views.get(name).is_some_and(|view| !view.in_flight.is_empty())
-                || self.model.logs.get(name).is_some_and(|log| !log.purges.is_empty())
+                || self.model.oceanbase.logs.get(name).is_some_and(|log| !log.purges.is_empty())
         };
         let connection = connection.unwrap_or(Connection(u8::MAX));
         // On a server, even a transaction that has only read may hold a lock that DDL or a refresh needs.
@@ -104,5 +105,15 @@ fn activity_of(statement: &Statement) -> Activity {
         Statement::Refresh(_) => Activity::Refresh,
         Statement::PurgeLog(_) => Activity::Purge,
         _ => Activity::Commit,
+    }
+}
+
+pub(super) fn unexpected_success(halt: Halt) -> Objection {
+    match halt {
+        Halt::MustFail(rule, error) => {
+            Violation::new(rule, Kind::WrongResult, format!("the statement succeeded, although {}", error.message))
+                .into()
+        }
+        Halt::Unspecified(error) => Objection::Inconclusive(error.message),
     }
 }

@@ -1,15 +1,24 @@
-//! The end of a refresh or a purge, whether a statement or a job began it.
+//! The start and the end of a refresh or a purge, whether a statement or a job runs it.
 
 use mvcheck_sql::ast::{Maintenance, Query, Refresh, Statement};
 use mvcheck_sql::{Connection, Outcome, Reply, SqlError};
 
-use super::statement::unexpected_success;
-use super::{Candidate, Judged, Kind, Objection, Violation};
+use super::allowed_errors::unexpected_success;
+use super::{Candidate, Judged};
 use crate::halt::Modelled;
 use crate::model::{AllowedErrors, Owner, Success};
 use crate::rule::Rule;
+use crate::violation::{Kind, Objection, Violation};
 
 impl Candidate {
+    pub(super) fn begin_maintenance(&mut self, owner: Owner, statement: &Statement) -> Option<Modelled<Success>> {
+        match statement {
+            Statement::Refresh(refresh) => Some(self.model.begin_refresh(owner, refresh)),
+            Statement::PurgeLog(table) => Some(self.model.begin_purge(owner, table)),
+            _ => None,
+        }
+    }
+
     pub(super) fn conclude_maintenance(
         &mut self,
         owner: Owner,

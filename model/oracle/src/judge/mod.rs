@@ -1,53 +1,55 @@
-//! The judge keeps every state that the engine could rightly be in, and objects when none is left.
+//! The judge keeps every state that the engine could be in, and reports a violation when none is left.
 //!
-//! Each such state is a [`Candidate`]. There is one, until a commit's or a DDL's outcome is unknown; reads then narrow
-//! the worlds down again. Uncertainty about views and logs is kept inside each world's model.
+//! Each such state is a [`Candidate`]. There is one, until the outcome of a commit or of DDL is unknown; reads then
+//! rule candidates out. Uncertainty about views and logs is kept inside each candidate's model.
+//!
+//! | What is judged | Where |
+//! |---|---|
+//! | A write, DDL or COMMIT | `statement`, and `allowed_errors` if it failed |
+//! | The end of a refresh or a purge | `maintenance`, and `jobs` if it was scheduled |
+//! | The rows of a table or a query | `read` |
+//! | The rows of a view | `view` |
+//! | A query that a view may have answered | `rewrite` |
+//! | The records of a log | `oceanbase::mlog`, `doris::binlog` or `change_feed` |
+//! | Garbage collection of logs | `oceanbase::gc` |
+//! | The dependency map | `starrocks::dependencies` |
 
 mod accounting;
 mod allowed_errors;
-mod binlog;
-mod binlog_query;
+mod candidate;
+mod change_feed;
 mod cross_check;
-mod dependencies;
+mod diagnostic;
+mod doris;
 mod jobs;
-mod log;
 mod maintenance;
+mod net_effect;
+mod oceanbase;
 mod read;
 mod rewrite;
 mod source;
+mod starrocks;
 mod statement;
 mod user_sql;
+mod view;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use mvcheck_sql::ast::{Query, Statement};
-use mvcheck_sql::{
-    Action, Capability, Connection, Control, Dialect, ErrorKind, Job, Name, Outcome, Profile, Seconds, Step,
-    Uncertainty,
-};
+use mvcheck_sql::{Capability, Connection, Dialect, ErrorKind, Name, Outcome, Profile, Step, Uncertainty};
 
-use crate::coverage::{Coverage, CoveragePoint, Unjudged};
+use crate::coverage::{Coverage, Unjudged};
 use crate::cross_check::Volatility;
-use crate::halt::{Halt, Modelled};
-use crate::model::{Model, Success};
+use crate::model::Model;
 use crate::rule::Rule;
 use crate::tracking::{TrackedView, Tracker};
-use crate::violation::{Kind, Objection, Violation};
-use statement::Pending;
+use crate::violation::{Objection, Violation};
+use candidate::Candidate;
 
 /// Past this many possible states, a scenario is inconclusive.
 const CANDIDATES_MAX: usize = 512;
 
 type Judged = Result<(), Objection>;
-
-#[derive(Clone)]
-struct Candidate {
-    model: Model,
-    /// Statements that were sent and have not ended.
-    pending: BTreeMap<Connection, Pending>,
-    /// How each job that is in flight is expected to end.
-    jobs: BTreeMap<Job, Modelled<Success>>,
-}
 
 #[derive(Clone)]
 pub struct Judge {
@@ -68,10 +70,8 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(profile: &Profile, dialect: Dialect) -> Self {
-        let candidate =
-            Candidate { model: Model::new(profile, dialect), pending: BTreeMap::new(), jobs: BTreeMap::new() };
         Self {
-            candidates: vec![candidate],
+            candidates: vec![Candidate::new(Model::new(profile, dialect))],
             coverage: Coverage::default(),
             checked: HashSet::new(),
             inconclusive: None,
@@ -203,121 +203,8 @@ impl Judge {
     /// How many committed changes the logs hold, and how many commit points the stalest view is behind.
     pub fn backlog(&self) -> (u64, u64) {
         let model = &self.candidates[0].model;
-        let logged = model.logs.values().map(|log| log.changes_after(log.purged_at_least).len() as u64).sum();
+        let logged = model.oceanbase.logs.values().map(|log| log.changes_after(log.purged_at_least).len() as u64).sum();
         let stale = model.views.values().filter(|view| model.is_stale(view.possible()));
         (logged, stale.map(|view| model.point - view.newest()).max().unwrap_or(0))
-    }
-}
-
-impl Candidate {
-    fn is_equivalent_to(&self, other: &Self) -> bool {
-        self.pending.keys().eq(other.pending.keys())
-            && self.pending.values().zip(other.pending.values()).all(|(ours, theirs)| ours.is_at_same_stage(theirs))
-            && self.model.is_equivalent_to(&other.model)
-    }
-
-    /// Other states that explain the step as well go into `forks`.
-    fn observe(&mut self, step: &Step, outcome: &Outcome, forks: &mut Vec<Candidate>) -> Judged {
-        let connection = step.connection;
-        match outcome {
-            Outcome::Unknown(Uncertainty::Crashed(crash_output)) => {
-                return Err(Violation::new(
-                    Rule::EngineResponds,
-                    Kind::Crash,
-                    format!("the engine died: {crash_output}"),
-                )
-                .into());
-            }
-            Outcome::Unknown(Uncertainty::Hung { after }) => {
-                let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement));
-                return Err(self.hang(connection, statement, *after));
-            }
-            // It was never run, and so has aborted no transaction.
-            Outcome::Failed(error) if error.is_limit() && error.kind == ErrorKind::Refused => {
-                if let Action::Execute(sql) = &step.action {
-                    self.model.before_statement(connection, &sql.statement);
-                    return Ok(());
-                }
-            }
-            Outcome::Unknown(Uncertainty::LostReply) => self.model.emit(CoveragePoint::ReplyLost),
-            _ => {}
-        }
-        let judged = match &step.action {
-            Action::Execute(sql) | Action::LoseReply(sql) => self.run(connection, sql, outcome, forks),
-            Action::Send { sql, until } => self.send(connection, sql, *until, outcome, forks),
-            Action::Await { until } => self.resume(connection, *until, outcome, forks),
-            Action::Control(control) => self.control(connection, control, outcome, forks),
-        };
-        match outcome {
-            Outcome::Failed(error) if error.kind == ErrorKind::Internal => {
-                let diagnostic_reads =
-                    if let Err(Objection::Violation(own)) = judged { own.diagnostic_reads } else { Vec::new() };
-                Err(Violation::failed(Rule::EngineResponds, "the statement", error)
-                    .with_diagnostic_reads(diagnostic_reads)
-                    .into())
-            }
-            _ => {
-                if step.action.sql().is_some() {
-                    self.model.emit(Rule::EngineResponds);
-                }
-                judged
-            }
-        }
-    }
-
-    fn hang(&self, connection: Connection, statement: Option<&Statement>, after: Seconds) -> Objection {
-        if statement.is_some_and(|statement| self.may_wait(connection, statement)) {
-            return Objection::Inconclusive("a statement waits for a transaction that the scenario leaves open".into());
-        }
-        let replaces = matches!(statement, Some(Statement::CreateLog(log)) if log.or_replace);
-        let rule = if replaces { Rule::MlogReplace } else { Rule::EngineResponds };
-        Violation::new(rule, Kind::Hang, format!("there was no answer after {after} s")).into()
-    }
-
-    fn control(
-        &mut self,
-        connection: Connection,
-        control: &Control,
-        outcome: &Outcome,
-        forks: &mut Vec<Candidate>,
-    ) -> Judged {
-        match (control, outcome) {
-            (Control::Job { job, until }, _) => return self.job(job, *until, outcome),
-            (Control::Advance(_), _) => return self.check_nothing_overdue(),
-            (Control::LogMetadata, Outcome::Done(reply)) => return self.log_metadata(&reply.rows),
-            (Control::Changes(table), Outcome::Done(reply)) => {
-                return self.change_feed(table, &reply.rows);
-            }
-            (Control::Restart(_) | Control::Crash(_), Outcome::Failed(error)) => {
-                return Err(Violation::failed(Rule::TableDurable, "starting again", error).into());
-            }
-            (_, Outcome::Failed(_)) => return Ok(()),
-            _ => {}
-        }
-        let closes = |other: &Connection| match control {
-            Control::Restart(_) | Control::Crash(_) => true,
-            Control::Disconnect | Control::Login(_) => *other == connection,
-            _ => false,
-        };
-        let inconclusive = |halt: Halt| Objection::Inconclusive(halt.into_error().message);
-        if !self.pending.keys().any(closes) {
-            return self.model.control(connection, control).map_err(inconclusive);
-        }
-        let mut candidates = vec![self.clone()];
-        for closed in self.pending.keys().copied().filter(closes) {
-            candidates = candidates.into_iter().flat_map(|candidate| candidate.abandon(closed)).collect();
-        }
-        for candidate in &mut candidates {
-            candidate.model.control(connection, control).map_err(inconclusive)?;
-        }
-        *self = candidates.remove(0);
-        forks.extend(candidates);
-        Ok(())
-    }
-
-    /// A read on a connection that is root's, and has no transaction, no rewrite and nothing pending.
-    fn read_of(&self, query: Query) -> Step {
-        let is_idle = |it: &Connection| !self.pending.contains_key(it) && self.model.is_idle(*it);
-        Step::new((0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default(), Statement::Select(query))
     }
 }

@@ -6,12 +6,14 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Hint, TableRef};
 use mvcheck_sql::{Connection, Dialect, Reply};
 
-use super::read::{Read, certain, without_rewrite};
-use super::{Candidate, Judged, Kind, Violation};
+use super::diagnostic::without_rewrite;
+use super::read::{Read, certain};
+use super::{Candidate, Judged};
 use crate::coverage::{CoverageEvent, CoveragePoint, Unjudged};
 use crate::eval::Evaluator;
 use crate::model::{Choice, Input, Table, Version, View, rows_of};
 use crate::rule::Rule;
+use crate::violation::{Kind, Violation};
 
 /// Past this many ways to mix stale tables with fresh ones, a result goes unjudged.
 const MIXTURES_MAX: usize = 512;
@@ -19,7 +21,11 @@ const UNKNOWN_MIXTURE: &str = "a query was rewritten to a view whose rows the mo
 
 impl Candidate {
     pub(super) fn is_rewrite_on(&self, connection: Connection) -> bool {
-        self.model.sessions.get(&connection).and_then(|session| session.rewrite).unwrap_or(self.model.settings.rewrite)
+        self.model
+            .sessions
+            .get(&connection)
+            .and_then(|session| session.rewrite)
+            .unwrap_or(self.model.rewrite_by_default)
     }
 
     pub(super) fn tolerates_stale(&self, connection: Connection) -> bool {

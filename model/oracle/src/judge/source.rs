@@ -4,9 +4,10 @@ use mvcheck_sql::ast::{Access, Query, TableRef};
 use mvcheck_sql::{Connection, Outcome, Row, Sql, SqlError, resolve};
 
 use super::read::Read;
-use super::{Candidate, Judged, Kind, Violation};
+use super::{Candidate, Judged};
 use crate::halt::Halt;
 use crate::rule::Rule;
+use crate::violation::{Kind, Violation};
 
 /// The first of the query's sources that is a binlog or an inspection.
 fn special_source(query: &Query) -> Option<&TableRef> {

@@ -5,12 +5,14 @@ use std::mem;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
+use super::allowed_errors::unexpected_success;
 use super::user_sql::given_success;
-use super::{Candidate, Judged, Kind, Objection, Violation};
+use super::{Candidate, Judged};
 use crate::coverage::{CoveragePoint, Unjudged};
 use crate::halt::{Halt, Modelled};
 use crate::model::{AllowedErrors, Owner, Success};
 use crate::rule::Rule;
+use crate::violation::{Kind, Objection, Violation};
 
 /// A statement that was sent and has not ended.
 #[derive(Clone)]
@@ -147,14 +149,6 @@ impl Candidate {
         }
     }
 
-    pub(super) fn begin_maintenance(&mut self, owner: Owner, statement: &Statement) -> Option<Modelled<Success>> {
-        match statement {
-            Statement::Refresh(refresh) => Some(self.model.begin_refresh(owner, refresh)),
-            Statement::PurgeLog(table) => Some(self.model.begin_purge(owner, table)),
-            _ => None,
-        }
-    }
-
     /// A simulated engine that stops at this point has said that the commit is done.
     fn pause(&mut self, connection: Connection, until: Option<Point>) {
         if self.model.simulated && until == Some(Point::CommitDurable) && self.is_committing(connection) {
@@ -277,15 +271,5 @@ impl Candidate {
             (_, Err(Halt::MustFail(..))) => Ok(()),
             (_, Err(halt)) => Err(unexpected_success(halt)),
         }
-    }
-}
-
-pub(super) fn unexpected_success(halt: Halt) -> Objection {
-    match halt {
-        Halt::MustFail(rule, error) => {
-            Violation::new(rule, Kind::WrongResult, format!("the statement succeeded, although {}", error.message))
-                .into()
-        }
-        Halt::Unspecified(error) => Objection::Inconclusive(error.message),
     }
 }

@@ -7,10 +7,11 @@ use mvcheck_sql::ast::{Delete, Insert, InsertSource, OnConflict, Query, Statemen
 use mvcheck_sql::resolve::Catalog;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
 
-use super::{Candidate, Judged, Objection};
+use super::{Candidate, Judged};
 use crate::coverage::Unjudged;
 use crate::halt::{Halt, why_unparsed};
 use crate::rule::Rule;
+use crate::violation::Objection;
 
 impl Candidate {
     /// Withdraws a violation if the error may come from a mistake in the user's SQL.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, TableChange, TableDef};
-use mvcheck_sql::system::{NAME_CHARACTERS_MAX, logged_table};
+use mvcheck_sql::system::NAME_CHARACTERS_MAX;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
 
-use super::olap::check_key_model;
+use super::doris::check_key_model;
 use super::table::{Table, partition_of};
 use super::{AllowedErrors, Model, Success};
 use crate::eval::{Cell, Row, store};
@@ -16,12 +16,6 @@ use crate::rule::Rule;
 
 /// An engine may lack a type, a kind of partitioning or a kind of change.
 const MAY_BE_REFUSED: Success = Success::PLAIN.allowing_refusal();
-
-impl Success {
-    pub(super) const fn allowing_refusal(self) -> Self {
-        Self { allowed_errors: AllowedErrors::Only(ErrorKind::Refused), ..self }
-    }
-}
 
 impl Model {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Success> {
@@ -73,11 +67,11 @@ impl Model {
             self.rebind_readers(name);
             return Ok(MAY_BE_REFUSED);
         }
-        let is_depended_on = self.logs.contains_key(name) || !self.readers(name).is_empty();
-        if let Some(mut log) = self.logs.remove(name) {
+        let is_depended_on = self.oceanbase.logs.contains_key(name) || !self.readers(name).is_empty();
+        if let Some(mut log) = self.oceanbase.logs.remove(name) {
             Arc::make_mut(&mut log).has_unknown_records = true;
             self.collector_mut().metadata.rename(log.id, &new_name);
-            self.logs.insert(new_name.clone(), log);
+            self.oceanbase.logs.insert(new_name.clone(), log);
         }
         self.invalidate_readers(name);
         self.invalidate_readers(&new_name);
@@ -148,14 +142,12 @@ impl Model {
     }
 
     pub(super) fn drop_table(&mut self, connection: Connection, name: &Name) -> Modelled<Success> {
-        if self.logs.contains_key(name) {
+        if self.oceanbase.logs.contains_key(name) {
             return Rule::MlogDropOrder.forbids(ErrorKind::Refused, format!("{name} has a log"));
         }
         let table = self.idle_table(connection, name)?;
         self.tables.remove(name);
-        if self.session(connection).recycle_bin {
-            self.recycle_bin.push(table);
-        }
+        self.recycle(connection, table);
         let is_read = !self.readers(name).is_empty() || !self.plain_views.is_empty();
         self.invalidate_readers(name);
         Ok(if is_read {
@@ -163,32 +155,6 @@ impl Model {
         } else {
             Success::PLAIN
         })
-    }
-
-    pub(super) fn flashback(&mut self, name: &Name) -> Modelled<Success> {
-        let Some(index) = self.recycle_bin.iter().rposition(|table| table.def.name == *name) else {
-            let rule = if logged_table(name).is_some() { Rule::MlogNoRestore } else { Rule::TableMatchesModel };
-            return rule.forbids(ErrorKind::NoSuchObject, format!("{name} is not in the recycle bin"));
-        };
-        let table = self.recycle_bin.remove(index);
-        self.restore_rows(&table, name)?;
-        self.tables.entry(name.clone()).and_modify(|back| back.binlog = table.binlog);
-        Ok(Success::PLAIN)
-    }
-
-    pub(super) fn restore_table(&mut self, name: &Name, copy: &Name) -> Modelled<()> {
-        let Some(table) = self.tables.get(name).cloned() else { return self.refuse_as_table(name) };
-        self.restore_rows(&table, copy)
-    }
-
-    /// The rows come back, and no log comes with them.
-    fn restore_rows(&mut self, table: &Table, name: &Name) -> Modelled<()> {
-        self.check_name_is_free(name)?;
-        let def = TableDef { name: name.clone(), ..TableDef::clone(&table.def) };
-        let restored = table.redefined(def, self.next_point(), |row| Some(row.clone()))?;
-        self.tables.insert(name.clone(), restored);
-        self.invalidate_readers(name);
-        Ok(())
     }
 
     pub(super) fn create_index(&mut self, name: &Name, columns: &[Name], unique: bool) -> Modelled<Success> {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use mvcheck_sql::{Connection, Name};
 
-use super::{Change, Input, Log, Model, Table, Version, View};
+use super::oceanbase::Log;
+use super::{Change, Input, Model, Table, Version, View};
 use crate::eval::{Row, values};
 
 impl Model {
@@ -19,11 +20,11 @@ impl Model {
             ours == theirs
         };
         self.point == other.point
-            && self.collector.metadata == other.collector.metadata
+            && self.oceanbase.collector.metadata == other.oceanbase.collector.metadata
             && self.users == other.users
             && self.plain_views == other.plain_views
             && pairwise(&self.tables, &other.tables, tables_equivalent)
-            && pairwise(&self.logs, &other.logs, |a, b| logs_equivalent(a, b))
+            && pairwise(&self.oceanbase.logs, &other.oceanbase.logs, |a, b| logs_equivalent(a, b))
             && pairwise(&self.views, &other.views, |a, b| views_equivalent(a, b))
             && self.sessions.keys().chain(other.sessions.keys()).all(has_same_changes)
             && self.views.keys().all(has_same_logs)

@@ -65,7 +65,8 @@ impl Model {
                     choice
                 };
                 choices = choices.into_iter().cartesian_product(versions.into_iter().rev()).map(with).collect();
-            } else if let Some((table, log)) = logged_table(&name).and_then(|it| self.logs.get_key_value(&it)) {
+            } else if let Some((table, log)) = logged_table(&name).and_then(|it| self.oceanbase.logs.get_key_value(&it))
+            {
                 let commits = log.changes.iter().map(|(point, _)| *point).dedup();
                 let later = commits.filter(|point| log.purged_at_least < *point && *point <= log.purged_at_most);
                 let with = |(mut choice, point): (Choice, _)| {

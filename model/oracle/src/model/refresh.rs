@@ -7,7 +7,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Maintenance, Refresh};
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
-use super::binlog::serves_refresh;
+use super::oceanbase::LogCover;
 use super::table::partition_of;
 use super::view::{Input, Version, View};
 use super::{AllowedErrors, CommitPoint, Model, Success};
@@ -45,56 +45,7 @@ pub(crate) struct InFlightRefresh {
     pub is_visible: bool,
 }
 
-/// How well a table's log serves a view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum LogCover {
-    Whole,
-    /// The engine may reject it, though no change is known to be lost.
-    Uncertain,
-    /// A change that the view has yet to apply is not in it.
-    Gap,
-}
-
 impl Model {
-    /// `refresh.needs-log`.
-    pub(super) fn log_cover(&self, view: &View, source: &Name) -> LogCover {
-        // The model does not know the records of a log on a view.
-        let Some(table) = self.tables.get(source).filter(|_| !view.needs_full_refresh) else {
-            return LogCover::Uncertain;
-        };
-        if serves_refresh(&table.def) {
-            return LogCover::Whole;
-        }
-        let gap_if_changed = |at: CommitPoint| if at > view.newest() { LogCover::Gap } else { LogCover::Uncertain };
-        let Some(log) = self.logs.get(source) else { return gap_if_changed(table.changed_at) };
-        let of_column = |column| match log.columns.get(column) {
-            None => gap_if_changed(table.changed_at),
-            Some(logged) if logged.since > view.oldest() => gap_if_changed(logged.last_unlogged),
-            Some(_) => LogCover::Whole,
-        };
-        let columns = view.columns_used[source].iter().chain(&table.def.primary_key);
-        let may_be_purged = !view.applies_logs() && log.purged_at_most > view.oldest();
-        let is_younger = log.created_at > view.oldest();
-        let at_best =
-            if log.has_unknown_records || may_be_purged || is_younger { LogCover::Uncertain } else { LogCover::Whole };
-        columns.map(of_column).fold(at_best, LogCover::max)
-    }
-
-    /// Whether the view depends on logs, and one of them is missing or may not serve it.
-    pub fn lacks_logs(&self, name: &Name) -> bool {
-        let Some(view) = self.views.get(name).filter(|view| view.applies_logs()) else {
-            return false;
-        };
-        let lacks = |source: &Name| {
-            if self.views.contains_key(source) {
-                !self.logs.contains_key(source)
-            } else {
-                self.log_cover(view, source) != LogCover::Whole
-            }
-        };
-        view.columns_used.keys().any(lacks)
-    }
-
     /// The view's query over what the reader sees: a version for each state that its inner views might be in.
     pub(super) fn versions_now(&self, view: &View, reader: Option<Connection>) -> Vec<Version> {
         let unjudged = |why: &str| vec![Version::given(view, self.point, unmodelled(why), self.dialect)];

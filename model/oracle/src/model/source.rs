@@ -1,6 +1,6 @@
 //! Sources that are not simply a relation's rows: binlogs, external tables and the results of inspections.
 
-use mvcheck_sql::ast::{Access, Maintenance, Statement, TableRef};
+use mvcheck_sql::ast::{Access, Statement, TableRef};
 use mvcheck_sql::{Connection, Field, Value};
 
 use super::Model;
@@ -43,15 +43,5 @@ impl Model {
             }
         };
         Ok(Answer::bag(rows).with_ambiguity((!is_known).then_some("the engine's own numbers are not known")))
-    }
-}
-
-impl super::View {
-    /// An external table has no log.
-    pub(super) fn check_can_refresh(&self, method: Maintenance) -> Modelled<()> {
-        if method == Maintenance::Fast && !self.external_tables().is_empty() {
-            return unmodelled("a view over an external table is refreshed FAST");
-        }
-        Ok(())
     }
 }

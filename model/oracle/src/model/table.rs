@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{PartitionScheme, Partitioning, TableDef};
 use mvcheck_sql::{ErrorKind, Field, Name};
 
 use super::CommitPoint;
-use super::binlog::Entry;
+use super::doris::BinlogEntry;
 use crate::eval::{Cell, Key, Row, folds_unknowably, key};
 use crate::halt::{Modelled, must_fail};
 
@@ -37,7 +37,7 @@ pub(crate) struct Table {
     /// Rows that have been replaced or deleted, and when. Kept only where floats might still carry their rounding error.
     pub former_rows: Vector<(CommitPoint, Row)>,
     /// Every committed change, if the table has a row binlog.
-    pub binlog: Vector<Entry>,
+    pub binlog: Vector<BinlogEntry>,
     /// Whether the engine has restarted since the table was last read and was correct.
     pub restarted: bool,
     /// Whether a key has held letters that its collation may treat as equal to others.

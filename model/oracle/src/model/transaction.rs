@@ -224,7 +224,7 @@ impl Model {
                     table.former_rows.push_back((point, old.clone()));
                 }
             }
-            if let Some(log) = self.logs.get_mut(name) {
+            if let Some(log) = self.oceanbase.logs.get_mut(name) {
                 Arc::make_mut(log).append(point, change.clone());
             }
         }

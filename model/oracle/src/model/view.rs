@@ -7,9 +7,9 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, ExprKind, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
 use mvcheck_sql::{Dialect, ErrorKind, Field, Name, resolve};
 
+use super::oceanbase::{LogCover, Timer};
 use super::read::rows_of;
-use super::refresh::{InFlightRefresh, LogCover};
-use super::schedule::Timer;
+use super::refresh::InFlightRefresh;
 use super::{AllowedErrors, CommitPoint, Model, Owner, Success, Table};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Evaluator};
@@ -146,6 +146,12 @@ impl View {
         self.def.real_time || self.maintenance == Maintenance::EveryWrite
     }
 
+    pub fn require_full_refresh(&mut self) {
+        if !self.needs_full_refresh {
+            (self.needs_full_refresh, self.last_valid_position) = (true, self.oldest());
+        }
+    }
+
     pub(super) fn may_apply_logs(&self) -> bool {
         self.def.real_time || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
     }
@@ -187,7 +193,7 @@ impl Model {
             rules_for_next_read: [Rule::RefreshEqualsRecompute].into(),
         };
         view.check_can_refresh(view.maintenance)?;
-        if view.applies_logs() && self.settings.automatic_logs {
+        if view.applies_logs() && self.oceanbase.automatic_logs {
             for (table, columns) in view.columns_used.iter() {
                 self.provide_log(table, &columns.iter().cloned().collect_vec())?;
             }
@@ -248,7 +254,7 @@ impl Model {
         for transaction in self.sessions.values_mut().flat_map(|it| &mut it.transaction) {
             transaction.missed_by.remove(name);
         }
-        let log = self.logs.remove(name);
+        let log = self.oceanbase.logs.remove(name);
         if let Some(log) = &log {
             self.collector_mut().metadata.drop_log(log.id);
         }
@@ -261,7 +267,7 @@ impl Model {
     pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Modelled<Success> {
         self.check_name_is_free(to)?;
         let is_named_elsewhere =
-            self.logs.contains_key(from) || !self.readers(from).is_empty() || self.is_in_plain_view(from);
+            self.oceanbase.logs.contains_key(from) || !self.readers(from).is_empty() || self.is_in_plain_view(from);
         let is_idle = |view: &Arc<View>| view.in_flight.is_empty() && view.timer.is_none();
         let Some(mut view) = self.views.remove(from).filter(|view| is_idle(view) && !is_named_elsewhere) else {
             return unmodelled(format!("{from} is renamed while a view, a log or a job depends on its name"));
@@ -290,14 +296,6 @@ impl Model {
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
             view.require_full_refresh();
             view.rules_for_next_refresh.insert(Rule::RefreshBaseDdl);
-        }
-    }
-}
-
-impl View {
-    pub fn require_full_refresh(&mut self) {
-        if !self.needs_full_refresh {
-            (self.needs_full_refresh, self.last_valid_position) = (true, self.oldest());
         }
     }
 }

@@ -7,7 +7,6 @@ use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflic
 use mvcheck_sql::system::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resolve};
 
-use super::olap::invalid;
 use super::table::{Change, RowId, Table, partition_of};
 use super::{AllowedErrors, Choice, Model, Success};
 use crate::coverage::CoveragePoint;
@@ -18,19 +17,19 @@ use crate::rule::Rule;
 const KEY_CHANGED: &str = "an UPDATE or an upsert meets a key that has changed since the transaction's snapshot";
 
 /// One statement's work on the table as its connection sees it.
-struct Write<'a> {
-    model: &'a Model,
-    connection: Connection,
-    table: Table,
+pub(super) struct Write<'a> {
+    pub model: &'a Model,
+    pub connection: Connection,
+    pub table: Table,
     /// The table as its keys are enforced, if `table` is an older snapshot.
     latest: Option<Table>,
-    fields: Vec<Field>,
-    changes: Vec<Change>,
-    statement: u64,
-    last_row: RowId,
+    pub fields: Vec<Field>,
+    pub changes: Vec<Change>,
+    pub statement: u64,
+    pub last_row: RowId,
     allowed_errors: AllowedErrors,
-    is_blind: bool,
-    is_partial: bool,
+    pub is_blind: bool,
+    pub is_partial: bool,
 }
 
 impl Model {
@@ -86,9 +85,17 @@ impl Model {
         Ok(Success { allowed_errors: success.allowed_errors.or(allowed_errors), ..success })
     }
 
+    /// A relation's rows for a write to read, which needs there to be only one possibility.
+    fn definite_input(&self, connection: Connection, table: &TableRef) -> Modelled<crate::eval::Answer> {
+        if table.access.is_none() && !self.tables.contains_key(&table.name) {
+            return unmodelled("a write's subquery reads something other than a table");
+        }
+        self.input(connection, table, &Choice::default())
+    }
+
     /// The error for treating something as a base table that is not one.
     pub(super) fn refuse_as_table<T>(&self, name: &Name) -> Modelled<T> {
-        if logged_table(name).is_some_and(|table| self.logs.contains_key(&table)) {
+        if logged_table(name).is_some_and(|table| self.oceanbase.logs.contains_key(&table)) {
             Rule::MlogReadOnly.forbids(ErrorKind::Refused, format!("{name} is a log"))
         } else if self.views.contains_key(name) || self.plain_views.contains_key(name) {
             unmodelled(format!("the view {name} is treated as a table"))
@@ -138,7 +145,7 @@ impl Write<'_> {
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
-    fn completed(&self, mut cells: Vec<Cell>) -> Modelled<Row> {
+    pub fn completed(&self, mut cells: Vec<Cell>) -> Modelled<Row> {
         let def = &self.table.def;
         for (index, column) in def.columns.iter().enumerate() {
             if let Some(expr) = &column.generated {
@@ -165,7 +172,7 @@ impl Write<'_> {
         Ok(row)
     }
 
-    fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
+    pub fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
         let change = Change { row, old, new, statement: self.statement, is_blind: self.is_blind };
         self.table.apply(&change);
         if let Some(latest) = &mut self.latest {
@@ -252,37 +259,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// On a Unique Key table, a row whose key is taken updates the row that has the key.
-    fn insert_by_key_model(&mut self, insert: &Insert, columns: &[usize]) -> Modelled<()> {
-        let key = self.table.def.primary_key.len();
-        let wants_partial = self.model.sessions.get(&self.connection).is_some_and(|it| it.partial_update);
-        self.is_partial = wants_partial && key > 0 && columns.len() < self.fields.len();
-        self.is_blind = !self.is_partial;
-        if self.is_partial && !(0..key).all(|column| columns.contains(&column)) {
-            return invalid("a partial update leaves out a key column");
-        }
-        let is_ordered = matches!(insert.source, InsertSource::Values(_));
-        for given in self.rows_to_insert(insert)? {
-            let mut cells = self.given_cells(columns, given)?;
-            let conflicting = self.table.conflicting_rows(&cells.as_slice().into()).pop();
-            let old = conflicting.and_then(|id| self.table.row(id)).cloned();
-            if !is_ordered && self.changes.iter().any(|change| Some(change.row) == conflicting) {
-                return unmodelled("an upsert depends on an order that SQL leaves open");
-            }
-            if let Some(old) = old.as_ref().filter(|_| self.is_partial) {
-                for column in (0..cells.len()).filter(|column| !columns.contains(column)) {
-                    cells[column] = old[column].clone();
-                }
-            }
-            let new = self.completed(cells)?;
-            self.last_row += 1;
-            self.statement = if is_ordered { self.last_row } else { self.statement };
-            self.record(conflicting.unwrap_or(self.last_row), old, Some(new));
-        }
-        Ok(())
-    }
-
-    fn rows_to_insert(&self, insert: &Insert) -> Modelled<Vec<Vec<Cell>>> {
+    pub fn rows_to_insert(&self, insert: &Insert) -> Modelled<Vec<Vec<Cell>>> {
         match &insert.source {
             InsertSource::Values(rows) => {
                 rows.iter().map(|row| row.iter().map(|it| self.constant(it)).collect()).collect()
@@ -308,7 +285,7 @@ impl Write<'_> {
     }
 
     /// The given values in their columns, and the defaults in the others.
-    fn given_cells(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Vec<Cell>> {
+    pub fn given_cells(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Vec<Cell>> {
         if given.len() != columns.len() {
             return unmodelled(format!("{} values for {} columns", given.len(), columns.len()));
         }
@@ -425,14 +402,4 @@ impl Write<'_> {
 
 fn duplicate_key<T>() -> Modelled<T> {
     must_fail(ErrorKind::Constraint, "duplicate key")
-}
-
-impl Model {
-    /// A relation's rows for a write to read, which needs there to be only one possibility.
-    fn definite_input(&self, connection: Connection, table: &TableRef) -> Modelled<crate::eval::Answer> {
-        if table.access.is_none() && !self.tables.contains_key(&table.name) {
-            return unmodelled("a write's subquery reads something other than a table");
-        }
-        self.input(connection, table, &Choice::default())
-    }
 }

@@ -12,10 +12,10 @@ use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, Type, Value};
 use super::gc::LogId;
 use super::purge::Purge;
 use super::schedule::Timer;
-use super::table::{Change, RowId};
-use super::{AllowedErrors, CommitPoint, Model, Owner, Success};
 use crate::eval::Row;
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
+use crate::model::table::{Change, RowId};
+use crate::model::{AllowedErrors, CommitPoint, Model, Owner, Success};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -104,7 +104,7 @@ impl Model {
             let columns = view.fields.iter().map(|field| ColumnDef::new(field.name.clone(), field.ty)).collect();
             Ok(TableDef::new(name.clone(), columns, Vec::new()).into())
         } else if self.plain_views.contains_key(name)
-            || logged_table(name).is_some_and(|it| self.logs.contains_key(&it))
+            || logged_table(name).is_some_and(|it| self.oceanbase.logs.contains_key(&it))
         {
             Rule::MlogBaseKind.forbids(ErrorKind::Refused, format!("{name} is neither a table nor a materialized view"))
         } else {
@@ -112,9 +112,9 @@ impl Model {
         }
     }
 
-    pub(super) fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Success> {
+    pub fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Success> {
         let base = self.log_base(&def.table)?;
-        let replaced = self.logs.get(&def.table).cloned();
+        let replaced = self.oceanbase.logs.get(&def.table).cloned();
         if replaced.is_some() && !def.or_replace {
             return Rule::MlogOnePerTable.forbids(ErrorKind::AlreadyExists, format!("{} has a log", def.table));
         }
@@ -139,7 +139,7 @@ impl Model {
             (log.created_at, log.changes, log.has_unknown_records) =
                 (old.created_at, old.changes.clone(), old.has_unknown_records);
         }
-        self.logs.insert(def.table.clone(), log.into());
+        self.oceanbase.logs.insert(def.table.clone(), log.into());
         self.mark_refreshes_conflicted(&def.table);
         let success = Success::required_by(if replaced.is_some() { Rule::MlogReplace } else { Rule::MlogBaseKind });
         // Listing a key column is an error in some builds.
@@ -182,9 +182,9 @@ impl Model {
     }
 
     /// `mlog.auto`: makes or widens the table's log so that it has these columns.
-    pub(super) fn provide_log(&mut self, table: &Name, columns: &[Name]) -> Modelled<()> {
+    pub fn provide_log(&mut self, table: &Name, columns: &[Name]) -> Modelled<()> {
         let base = self.log_base(table)?;
-        let log = self.logs.get(table).cloned();
+        let log = self.oceanbase.logs.get(table).cloned();
         if base.row_binlog().is_some()
             || log.as_ref().is_some_and(|log| columns.iter().all(|column| log.columns.contains_key(column)))
         {
@@ -199,7 +199,7 @@ impl Model {
         for column in columns.iter() {
             log.columns.entry(column.clone()).or_insert(logged);
         }
-        self.logs.insert(table.clone(), log.into());
+        self.oceanbase.logs.insert(table.clone(), log.into());
         self.emit(Rule::MlogAuto);
         Ok(())
     }
@@ -215,13 +215,13 @@ impl Model {
     }
 
     fn log_of(&self, table: &Name) -> Modelled<Log> {
-        match self.logs.get(table) {
+        match self.oceanbase.logs.get(table) {
             Some(log) => Ok(Log::clone(log)),
             None => must_fail(ErrorKind::NoSuchObject, format!("{table} has no log")),
         }
     }
 
-    pub(super) fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Success> {
+    pub fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Success> {
         let mut log = self.log_of(table)?;
         for action in actions {
             match *action {
@@ -232,15 +232,15 @@ impl Model {
                 LogAction::LobInRowThreshold(bytes) => log.lob_bytes_max = bytes,
             }
         }
-        self.logs.insert(table.clone(), log.into());
+        self.oceanbase.logs.insert(table.clone(), log.into());
         Ok(Success::required_by(Rule::MlogAlter))
     }
 
     /// The metadata row and the purge job stay behind, for the GC task.
-    pub(super) fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Success> {
+    pub fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Success> {
         let log = self.log_of(table)?;
         self.wait_for_writers(connection, table)?;
-        self.logs.remove(table);
+        self.oceanbase.logs.remove(table);
         self.collector_mut().metadata.drop_log(log.id);
         self.mark_refreshes_conflicted(table);
         Ok(Success::required_by(Rule::MlogDropOrder))
@@ -254,13 +254,8 @@ impl Model {
     }
 
     /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just taken on.
-    pub(super) fn check_log_accepts(
-        &self,
-        connection: Connection,
-        table: &Name,
-        changes: &[Change],
-    ) -> Modelled<Success> {
-        let (Some(log), Some(base)) = (self.logs.get(table), self.tables.get(table)) else {
+    pub fn check_log_accepts(&self, connection: Connection, table: &Name, changes: &[Change]) -> Modelled<Success> {
+        let (Some(log), Some(base)) = (self.oceanbase.logs.get(table), self.tables.get(table)) else {
             return Ok(Success::PLAIN);
         };
         let columns = base.def.columns.iter().enumerate();
@@ -279,7 +274,7 @@ impl Model {
                 return Ok(Success::PLAIN.allowing_refusal());
             }
         }
-        let Some(room) = self.settings.disk_log_records.filter(|_| !changes.is_empty()) else {
+        let Some(room) = self.oceanbase.disk_log_records.filter(|_| !changes.is_empty()) else {
             return Ok(Success::PLAIN);
         };
         let overflows = |purged: CommitPoint| {
@@ -301,8 +296,8 @@ impl Model {
     }
 
     /// A write that failed or was rolled back gives `mlog.transactional` something to show.
-    pub(super) fn mark_undone_write(&mut self, table: &Name) {
-        if let Some(log) = self.logs.get_mut(table) {
+    pub fn mark_undone_write(&mut self, table: &Name) {
+        if let Some(log) = self.oceanbase.logs.get_mut(table) {
             Arc::make_mut(log).test_on_next_read(Rule::MlogTransactional);
         }
     }

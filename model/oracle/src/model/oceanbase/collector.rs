@@ -1,55 +1,15 @@
-//! When jobs are due: scheduled refreshes and purges, and the ticks of the GC task.
+//! Runs the GC task on the model's clock, and says which rule and coverage point each of its events tests.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mvcheck_sql::ast::{Interval, Schedule};
 use mvcheck_sql::system::{GC_ROUND_DEFAULT, GC_TICK_DEFAULT, GcResult, GcState};
-use mvcheck_sql::{Job, Point, SchemaStage, Seconds, Setting};
+use mvcheck_sql::{Point, SchemaStage, Seconds, Setting};
 
-use super::Model;
 use super::gc::{GcEvent, GcTask, LogId, Metadata, Progress};
 use crate::coverage::CoveragePoint;
+use crate::model::Model;
 use crate::rule::Rule;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Timer {
-    pub start: Option<Seconds>,
-    pub every: Option<Interval>,
-    /// `None` once a job without NEXT has run.
-    due: Option<Seconds>,
-    running_since: Option<Seconds>,
-}
-
-/// The state of a job when a job step begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Run {
-    NotDue,
-    Due,
-    InFlight,
-}
-
-impl Timer {
-    pub fn new(Schedule { start, every }: Schedule, now: Seconds) -> Self {
-        let start = start.map(|start| start.seconds(now));
-        Self { start, every, due: start.or(every.map(|every| now + every.seconds())), running_since: None }
-    }
-
-    pub fn begin(&mut self, now: Seconds) {
-        self.running_since = Some(now);
-    }
-
-    pub fn end(&mut self) {
-        if let Some(started) = self.running_since.take() {
-            self.due = self.every.map(|every| started + every.seconds());
-        }
-    }
-
-    /// The job is still due.
-    pub fn abandon(&mut self) {
-        self.running_since = None;
-    }
-}
 
 /// The GC task with its timer and its tables.
 #[derive(Clone)]
@@ -57,7 +17,7 @@ pub(crate) struct Collector {
     pub metadata: Metadata,
     pub task: GcTask,
     /// `None` while it is stopped.
-    due: Option<Seconds>,
+    pub(super) due: Option<Seconds>,
     tick: Seconds,
     round: Seconds,
     pub rounds: u32,
@@ -96,35 +56,7 @@ impl Collector {
 
 impl Model {
     pub fn collector_mut(&mut self) -> &mut Collector {
-        Arc::make_mut(&mut self.collector)
-    }
-
-    pub fn timer_mut(&mut self, job: &Job) -> Option<&mut Timer> {
-        match job {
-            Job::Refresh(view) => Arc::make_mut(self.views.get_mut(view)?).timer.as_mut(),
-            Job::Purge(table) => Arc::make_mut(self.logs.get_mut(table)?).timer.as_mut(),
-            Job::Gc => None,
-        }
-    }
-
-    pub fn run_of(&self, job: &Job) -> Run {
-        let of_timer = |timer: Option<Timer>| timer.map_or((None, false), |it| (it.due, it.running_since.is_some()));
-        let (due, is_running) = match job {
-            Job::Refresh(view) => of_timer(self.views.get(view).and_then(|view| view.timer)),
-            Job::Purge(table) => of_timer(self.logs.get(table).and_then(|log| log.timer)),
-            Job::Gc => (self.collector.due, self.collector.task.paused_at().is_some()),
-        };
-        match due {
-            _ if is_running => Run::InFlight,
-            Some(due) if due <= self.now => Run::Due,
-            _ => Run::NotDue,
-        }
-    }
-
-    pub fn due_jobs(&self) -> impl Iterator<Item = Job> {
-        let refreshes = self.views.keys().cloned().map(Job::Refresh);
-        let jobs = refreshes.chain(self.logs.keys().cloned().map(Job::Purge)).chain([Job::Gc]);
-        jobs.filter(|job| self.run_of(job) == Run::Due)
+        Arc::make_mut(&mut self.oceanbase.collector)
     }
 
     /// Runs the GC task as far as `until` or to the end of its tick. Returns the rule that most decided how far it got.

@@ -5,17 +5,18 @@ use mvcheck_sql::ast::{Moment, TableRef};
 use mvcheck_sql::system::{DATABASE, DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE, log_name, logged_table};
 use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Name, Seconds, TextKind, Type, Value};
 
-use super::read::partition_filter;
-use super::{Change, CommitPoint, Log, Model, Record};
+use super::mlog::{Log, Record};
 use crate::eval::{Answer, Cell, Row};
 use crate::halt::{Modelled, must_fail, unmodelled};
+use crate::model::read::partition_filter;
+use crate::model::{Change, CommitPoint, Model};
 
 const FLAG: Type = Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };
 
 impl Model {
     /// `mlog.columns`.
     pub fn log_fields(&self, table: &Name) -> Option<Vec<Field>> {
-        let (log, base) = (self.logs.get(table)?, self.log_base(table).ok()?);
+        let (log, base) = (self.oceanbase.logs.get(table)?, self.log_base(table).ok()?);
         let mut own = vec![(SEQUENCE, Type::BIGINT), (DML_TYPE, FLAG), (OLD_NEW, FLAG)];
         if base.primary_key.is_empty() {
             own.push((ROW_ID, Type::BIGINT_UNSIGNED));
@@ -26,7 +27,7 @@ impl Model {
 
     /// The records that a reader finds in a log that has been purged up to a point, its own uncommitted ones last.
     pub fn log_records(&self, reader: Connection, table: &Name, purged: CommitPoint) -> Modelled<Vec<Record>> {
-        let Some(log) = self.logs.get(table).filter(|log| !log.has_unknown_records) else {
+        let Some(log) = self.oceanbase.logs.get(table).filter(|log| !log.has_unknown_records) else {
             return unmodelled("the model does not know this log's records");
         };
         let widened_at = log.columns.values().map(|logged| logged.since).max().unwrap_or(0);
@@ -39,7 +40,7 @@ impl Model {
 
     /// A record as a row with [`Self::log_fields`].
     pub fn log_row(&self, table: &Name, record: &Record, sequence: usize) -> Row {
-        let (Some(log), Some(base)) = (self.logs.get(table), self.tables.get(table)) else {
+        let (Some(log), Some(base)) = (self.oceanbase.logs.get(table), self.tables.get(table)) else {
             return Row::default();
         };
         let columns = base.def.columns.iter().zip(record.image.iter());
@@ -49,7 +50,7 @@ impl Model {
         logged.chain([Cell::any(Value::Int(sequence as i128 + 1))]).chain(flags).chain(row_id).collect()
     }
 
-    pub(super) fn log_rows(
+    pub fn log_rows(
         &self,
         reader: Connection,
         table: &Name,
@@ -65,8 +66,8 @@ impl Model {
     }
 
     /// `mlog.catalog`.
-    pub(super) fn log_catalog(&self) -> Answer {
-        Answer::bag(self.logs.iter().map(|(table, log)| self.log_catalog_row(table, log)).collect())
+    pub fn log_catalog(&self) -> Answer {
+        Answer::bag(self.oceanbase.logs.iter().map(|(table, log)| self.log_catalog_row(table, log)).collect())
     }
 
     fn log_catalog_row(&self, table: &Name, log: &Log) -> Row {

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::system::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE};
-use mvcheck_sql::{Name, Row, Type, Value};
+use mvcheck_sql::{Name, Row, Value};
 
-use super::read::Read;
-use super::{Candidate, Judged, Kind, Violation};
-use crate::coverage::CoverageEvent;
-use crate::coverage::Unjudged;
-use crate::eval::{self, Answer, Difference, Key, Tolerance, key, values};
-use crate::model::{CommitPoint, Record, partition_of};
+use crate::coverage::{CoverageEvent, Unjudged};
+use crate::eval::{self, Answer, Difference, Tolerance, values};
+use crate::judge::net_effect::{NetEffect, exact_key, net_effect};
+use crate::judge::read::Read;
+use crate::judge::{Candidate, Judged};
+use crate::model::oceanbase::Record;
+use crate::model::{CommitPoint, partition_of};
 use crate::rule::Rule;
+use crate::violation::{Kind, Violation};
 
 /// Where a read has the log's own columns, and which of its columns are the table's.
 struct Layout {
@@ -51,34 +53,18 @@ impl History {
     }
 }
 
-/// How many more of each row there are after the changes than before.
-type Effect = BTreeMap<Vec<Key>, i128>;
-
-fn effect(changes: impl Iterator<Item = (Vec<Key>, i128)>) -> Effect {
-    let mut effect = Effect::new();
-    for (row, count) in changes {
-        *effect.entry(row).or_default() += count;
-    }
-    effect.retain(|_, count| *count != 0);
-    effect
-}
-
-fn exact_key<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<Key> {
-    values.map(|value| key(value, Type::Unknown)).collect()
-}
-
 impl Layout {
-    fn effect<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Effect {
+    fn effect<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> NetEffect {
         let sign = |row: &Row| {
             if row.get(self.old_new).and_then(Value::as_text) == Some("O") { -1 } else { 1 }
         };
-        effect(rows.map(|row| (exact_key(self.logged.iter().filter_map(|column| row.get(*column))), sign(row))))
+        net_effect(rows.map(|row| (exact_key(self.logged.iter().filter_map(|column| row.get(*column))), sign(row))))
     }
 }
 
 impl Candidate {
     /// `columns` are the ones that the query picks from the log.
-    pub(super) fn log_read(&mut self, read: Read, table: &Name, columns: &[usize], rows: &[Row]) -> Judged {
+    pub fn log_read(&mut self, read: Read, table: &Name, columns: &[usize], rows: &[Row]) -> Judged {
         let fields = self.model.log_fields(table).unwrap_or_default();
         let at = |name: &str| columns.iter().position(|column| fields[*column].name.is(name));
         let (Some(dml_type), Some(old_new), Some(history)) =
@@ -96,7 +82,7 @@ impl Candidate {
             return self.leave_unjudged(Unjudged::because("a log holds rounded values"));
         }
 
-        let (log, suffixes) = (self.model.logs[table].clone(), history.suffixes());
+        let (log, suffixes) = (self.model.oceanbase.logs[table].clone(), history.suffixes());
         let is_allowed = |suffix: &&Suffix| (log.purged_at_least..=log.purged_at_most).contains(&suffix.point);
         let is_exact = |suffix: &&Suffix| suffix.rows.len() == rows.len() && mismatch_count(suffix, rows) == 0;
         let actual_effect = LazyCell::new(|| layout.effect(rows.iter()));
@@ -155,7 +141,7 @@ impl Candidate {
     }
 
     fn history(&self, read: Read, table: &Name, columns: &[usize]) -> Option<History> {
-        let log = self.model.logs.get(table)?;
+        let log = self.model.oceanbase.logs.get(table)?;
         let points = log.changes.iter().map(|(point, _)| *point).chain([0, log.purged_at_least]).sorted().dedup();
         let known = |point| Some((point, self.model.log_records(read.connection, table, point).ok()?));
         // What is known to be purged need not be known in full.
@@ -176,7 +162,7 @@ impl Candidate {
 
     /// The log has been seen to hold just the records of this suffix, and nothing up to `purged`.
     fn confirm_log(&mut self, table: &Name, purged: CommitPoint, suffix: &Suffix) {
-        let Some(log) = self.model.logs.get_mut(table).map(Arc::make_mut) else { return };
+        let Some(log) = self.model.oceanbase.logs.get_mut(table).map(Arc::make_mut) else { return };
         log.purged_at_least = purged;
         // A server may be purging in the background. A simulated engine does only what a step tells it to.
         log.seen_purged_to = self.model.simulated.then_some(suffix.point);
@@ -214,39 +200,6 @@ impl Candidate {
         }
         self.model.emit(Rule::MlogSequence);
         Ok(())
-    }
-
-    /// `log.replays` for a feed of every change since the table was made.
-    pub(super) fn change_feed(&mut self, name: &Name, rows: &[Row]) -> Judged {
-        let Some(table) = self.model.tables.get(name) else {
-            return self
-                .leave_unjudged(Unjudged::because("the change feed is of a table that the model does not know"));
-        };
-        if table.rows().any(|(_, row)| row.iter().any(|cell| cell.tolerance != Tolerance::Exact)) {
-            return self.leave_unjudged(Unjudged::because("a change feed holds rounded values"));
-        }
-        let signed = |row: &Row| (exact_key(row.iter().skip(1)), row.first().and_then(Value::as_int).unwrap_or(0));
-        let present = table.rows().map(|(_, row)| values(row)).collect_vec();
-        let unexplained = effect(rows.iter().map(signed).chain(present.iter().map(|row| (exact_key(row.iter()), -1))));
-        if unexplained.is_empty() {
-            self.model.emit(Rule::LogReplays);
-            return Ok(());
-        }
-        let images = || present.iter().cloned().chain(rows.iter().map(|row| row.get(1..).unwrap_or_default().to_vec()));
-        let with_sign = |sign: i128| {
-            let has_sign =
-                |row: &Row| unexplained.get(&exact_key(row.iter())).is_some_and(|count| count.signum() == sign);
-            images().filter(has_sign).unique().collect()
-        };
-        let summary = format!("replaying the changes to {name} does not give the table as it is");
-        let violation = Violation::new(Rule::LogReplays, Kind::WrongResult, summary);
-        let diagnostic_reads = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
-        Err(Violation {
-            difference: Difference { missing: with_sign(-1), extra: with_sign(1) },
-            diagnostic_reads,
-            ..violation
-        }
-        .into())
     }
 }
 

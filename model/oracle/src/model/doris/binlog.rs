@@ -8,12 +8,12 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError, Value};
 
-use super::olap::{tablet_of, tablets};
-use super::read::partition_filter;
-use super::{Change, Model, Table};
+use super::tablets::{tablet_of, tablets};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, Row};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
+use crate::model::read::partition_filter;
+use crate::model::{Change, Model, Table};
 use crate::rule::Rule;
 
 const NOT_ENABLED_CODE: u16 = 1105;
@@ -26,7 +26,7 @@ pub(crate) struct Position {
 }
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct BinlogEntry {
     pub change: Change,
     /// A simulated engine has exactly this TSO. Otherwise only the order counts, and equal positions have none.
     pub position: Position,
@@ -60,22 +60,22 @@ impl Change {
 }
 
 /// Whether the table has a binlog from which a view can be refreshed.
-pub(super) fn serves_refresh(def: &TableDef) -> bool {
+pub fn serves_refresh(def: &TableDef) -> bool {
     let has_old_rows = |it: RowBinlog| it.before_images || def.key_model() != Some(&KeyModel::Unique);
     def.row_binlog().is_some_and(has_old_rows)
 }
 
 impl Model {
     /// `binlog.order` and `binlog.unfolded`: a commit's changes all go in, under one TSO that is above the last.
-    pub(super) fn append_to_binlogs(&mut self, changes: &Vector<(Name, Change)>) {
+    pub fn append_to_binlogs(&mut self, changes: &Vector<(Name, Change)>) {
         let by_clock = (i128::from(self.now) * 1000) << TSO_COUNTER_BITS;
-        let tso = by_clock.max(self.last_tso + 1);
+        let tso = by_clock.max(self.doris.last_tso + 1);
         let mut logged = Vec::new();
         for (name, change) in changes {
             let table = self.tables.get_mut(name).filter(|it| it.def.row_binlog().is_some());
             let Some(table) = table else { continue };
             let position = Position { tso, lsn: change.statement.into() };
-            table.binlog.push_back(Entry { change: change.clone(), position, seen: None });
+            table.binlog.push_back(BinlogEntry { change: change.clone(), position, seen: None });
             logged.push(change.row);
         }
         if logged.is_empty() {
@@ -87,11 +87,11 @@ impl Model {
         if !logged.iter().all_unique() {
             self.emit(CoveragePoint::RowChangedTwiceInCommit);
         }
-        self.last_tso = tso;
+        self.doris.last_tso = tso;
     }
 
     /// `binlog.enabled`, `binlog.arguments` and `binlog.columns`: the columns of a read, or why it fails.
-    pub(super) fn binlog_fields(&self, named: &TableRef) -> Modelled<Vec<Field>> {
+    pub fn binlog_fields(&self, named: &TableRef) -> Modelled<Vec<Field>> {
         let name = &named.name;
         if self.fields(named).is_none() && self.plain_view(name).is_none() {
             return Rule::BinlogArguments.forbids(ErrorKind::NoSuchObject, format!("no table {name}"));
@@ -155,11 +155,11 @@ impl Binlog {
         }
     }
 
-    fn position(&self, entry: &Entry) -> Position {
+    fn position(&self, entry: &BinlogEntry) -> Position {
         entry.seen.filter(|_| self.is_seen).unwrap_or(entry.position)
     }
 
-    fn own_cells(&self, operation: i128, entry: &Entry) -> [Cell; 3] {
+    fn own_cells(&self, operation: i128, entry: &BinlogEntry) -> [Cell; 3] {
         let Position { tso, lsn } = self.position(entry);
         [operation, tso, lsn].map(|number| Value::Int(number).into())
     }
@@ -170,12 +170,12 @@ impl Binlog {
         let in_partitions = partition_filter(def, named)?;
         let in_tablets = |row: &Row| read.tablets.is_empty() || read.tablets.contains(&tablet_of(def, row));
         let is_selected =
-            |entry: &&Entry| entry.change.image().is_some_and(|row| in_partitions(row) && in_tablets(row));
+            |entry: &&BinlogEntry| entry.change.image().is_some_and(|row| in_partitions(row) && in_tablets(row));
         Ok(self.table.binlog.iter().filter(is_selected).map(|entry| self.record(entry)).collect())
     }
 
     /// `binlog.columns` and `binlog.before-image`.
-    pub fn record(&self, entry: &Entry) -> Row {
+    pub fn record(&self, entry: &BinlogEntry) -> Row {
         let (def, Change { old, new, .. }) = (&self.table.def, &entry.change);
         let is_key = |index: usize| def.model_key().contains(&def.columns[index].name);
         let value = |index: usize| match (new, old) {
@@ -202,11 +202,11 @@ impl Binlog {
             let micros = (self.position(entry).tso >> TSO_COUNTER_BITS) * 1000;
             start.is_none_or(|start| start <= micros) && end.is_none_or(|end| micros < end)
         });
-        let is_insert = |entry: &&Entry| entry.change.operation(self.options) == BinlogOp::Insert;
+        let is_insert = |entry: &&BinlogEntry| entry.change.operation(self.options) == BinlogOp::Insert;
         Ok(match read.mode {
             IncrementMode::AppendOnly => window.filter(is_insert).flat_map(|entry| self.delta(None, entry)).collect(),
             IncrementMode::MinDelta if self.table.def.key_model() == Some(&KeyModel::Unique) => {
-                let key = |entry: &&Entry| entry.change.image().map(|it| self.table.unique_values(it));
+                let key = |entry: &&BinlogEntry| entry.change.image().map(|it| self.table.unique_values(it));
                 let by_key = window.sorted_by_key(key).chunk_by(key);
                 let net = by_key.into_iter().filter_map(|(_, mut entries)| {
                     let first = entries.next()?;
@@ -220,7 +220,7 @@ impl Binlog {
     }
 
     /// The rows that lead from `old` to what the entry left.
-    fn delta(&self, old: Option<&Row>, entry: &Entry) -> Vec<Row> {
+    fn delta(&self, old: Option<&Row>, entry: &BinlogEntry) -> Vec<Row> {
         let images = match (old, entry.change.new.as_ref()) {
             (None, None) => vec![],
             (None, Some(new)) => vec![(IncrementOp::Append, new)],

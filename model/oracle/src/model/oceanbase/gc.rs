@@ -3,103 +3,12 @@
 //! [`GcTick`] gives the rules of a tick. The judge runs this machine beside an engine's, and exhaustive
 //! exploration runs it against every interleaving, in the described form and in each [`Variant`].
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use mvcheck_sql::system::{GC_BATCH_DEFAULT, GcResult, GcState, GcTick};
-use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
+use mvcheck_sql::{Point, SchemaStage, Severity};
 
-/// Logs are numbered in order of creation. A log's id is also the schema version that it was made in.
-pub type LogId = u32;
-
-/// The durable tables that the task works on, and its copy of the schema.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Metadata {
-    /// Each with the name of the logged table.
-    pub rows: BTreeMap<LogId, Name>,
-    pub jobs: BTreeSet<LogId>,
-    /// The logs that exist.
-    pub live: BTreeSet<LogId>,
-    /// Rows that someone other than the task has locked.
-    pub locked: BTreeSet<LogId>,
-    pub schema_version: LogId,
-    pub stage: SchemaStage,
-    /// The schema version and the logs that the task sees while its copy lags.
-    pub lagging: Option<(LogId, BTreeSet<LogId>)>,
-    /// The tenant's data version is below 4.3.0.0.
-    pub outdated: bool,
-}
-
-impl Metadata {
-    pub fn create_log(&mut self, table: &Name) -> LogId {
-        self.schema_version += 1;
-        self.rows.insert(self.schema_version, table.clone());
-        self.live.insert(self.schema_version);
-        self.schema_version
-    }
-
-    pub fn add_job(&mut self, log: LogId) {
-        self.jobs.insert(log);
-    }
-
-    /// The row and the job stay.
-    pub fn drop_log(&mut self, log: LogId) {
-        self.live.remove(&log);
-    }
-
-    pub(crate) fn rename(&mut self, log: LogId, table: &Name) {
-        self.rows.entry(log).and_modify(|name| *name = table.clone());
-    }
-
-    pub fn orphans(&self) -> impl Iterator<Item = LogId> {
-        self.rows.keys().copied().filter(|log| !self.live.contains(log))
-    }
-
-    pub fn set_lagging(&mut self, on: bool) {
-        self.lagging = on.then(|| self.lagging.take().unwrap_or_else(|| (self.schema_version, self.live.clone())));
-    }
-
-    pub fn restart(&mut self, stage: SchemaStage) {
-        (self.stage, self.lagging) = (stage, None);
-        self.locked.clear();
-    }
-
-    pub fn load_next_stage(&mut self) {
-        self.stage = if self.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
-    }
-
-    pub fn calm(&mut self) {
-        self.restart(SchemaStage::User);
-        self.outdated = false;
-    }
-
-    /// `own_lock` is the row that the task itself has locked.
-    pub fn meddle(&mut self, meddling: Meddling, table: &Name, own_lock: Option<LogId>) {
-        for log in self.orphans().filter(|log| self.rows[log] == *table && Some(*log) != own_lock).collect::<Vec<_>>() {
-            match meddling {
-                Meddling::Lock => _ = self.locked.insert(log),
-                Meddling::Unlock => _ = self.locked.remove(&log),
-                Meddling::RemoveJob => _ = self.jobs.remove(&log),
-                Meddling::RemoveRow => self.remove(log),
-            }
-        }
-    }
-
-    /// `gc.drop-atomic`.
-    fn remove(&mut self, log: LogId) {
-        self.jobs.remove(&log);
-        self.rows.remove(&log);
-        self.locked.remove(&log);
-    }
-
-    fn version_seen(&self) -> LogId {
-        self.lagging.as_ref().map_or(self.schema_version, |(version, _)| *version)
-    }
-
-    /// Logs are user objects, which load last.
-    fn seems_live(&self, log: LogId) -> bool {
-        self.stage == SchemaStage::User && self.lagging.as_ref().map_or(&self.live, |(_, live)| live).contains(&log)
-    }
-}
+pub use super::gc_metadata::{LogId, Metadata};
 
 /// The task as described, and the three ways in which the vendor's source differs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]

@@ -1,26 +1,23 @@
-//! StarRocks's external tables, and the map from each to the views that depend on it.
+//! The map from each external table to the views that depend on it.
 //!
 //! The model keeps no map. It derives one from the live views whenever it is asked, which is `deps.lifecycle` and
 //! `deps.replay` in one.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use imbl::OrdMap;
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExternalChange, ExternalName, Inspection, Query, TableRef};
-use mvcheck_sql::{Catalog, ErrorKind, Field, Type, resolve};
+use mvcheck_sql::ast::{ExternalName, Inspection, TableRef};
+use mvcheck_sql::{Catalog, ErrorKind};
 use serde_json::Value as Json;
 
-use super::olap::invalid;
-use super::{CommitPoint, Model, View};
-use crate::coverage::CoveragePoint;
-use crate::halt::{Modelled, must_fail, unmodelled};
+use crate::halt::{Modelled, unmodelled};
+use crate::model::{CommitPoint, Model, View};
 use crate::rule::Rule;
 
+/// What the judge has learnt from reads of the map.
 #[derive(Clone, Default)]
 pub(crate) struct Dependencies {
-    external_tables: OrdMap<ExternalName, Vec<Field>>,
     /// The id that the engine has been seen to give each view, live or dropped, by when the view was made.
     pub view_ids: OrdMap<CommitPoint, u64>,
     pub database_id: Option<u64>,
@@ -29,10 +26,6 @@ pub(crate) struct Dependencies {
 }
 
 impl View {
-    pub fn external_tables(&self) -> Vec<ExternalName> {
-        self.last_resolved.external_tables()
-    }
-
     /// The server's own relations by name, then the external tables' keys.
     fn dependencies(&self) -> Vec<String> {
         let own = self.columns_used.keys().map(ToString::to_string);
@@ -41,60 +34,6 @@ impl View {
 }
 
 impl Model {
-    pub(super) fn external_fields(&self, name: &ExternalName) -> Modelled<Vec<Field>> {
-        match self.dependencies.external_tables.get(name) {
-            Some(fields) => Ok(fields.clone()),
-            None => must_fail(ErrorKind::NoSuchObject, format!("no table {name}")),
-        }
-    }
-
-    pub(super) fn change_external_table(&mut self, change: &ExternalChange) -> Modelled<()> {
-        let (ExternalChange::Create { name, .. } | ExternalChange::Drop(name)) = change;
-        let tables = &mut self.dependencies.external_tables;
-        match change {
-            ExternalChange::Create { .. } if tables.contains_key(name) => {
-                return must_fail(ErrorKind::AlreadyExists, format!("{name} already exists"));
-            }
-            ExternalChange::Create { fields, .. } if !fields.iter().map(|it| &it.name).all_unique() => {
-                return invalid("two columns have one name");
-            }
-            ExternalChange::Create { fields, .. } => _ = tables.insert(name.clone(), fields.clone()),
-            ExternalChange::Drop(_) if tables.remove(name).is_none() => {
-                return must_fail(ErrorKind::NoSuchObject, format!("no table {name}"));
-            }
-            ExternalChange::Drop(_) => {}
-        }
-        self.next_point();
-        self.follow_external(name);
-        Ok(())
-    }
-
-    /// A view follows the name, and has a meaning while the columns that it uses are there with their types.
-    fn follow_external(&mut self, table: &ExternalName) {
-        let types = |query: &Query| -> Vec<Type> {
-            let is_column = |expr: &&Expr| expr.as_column().is_some();
-            query.all_exprs().into_iter().filter(is_column).map(|expr| expr.ty).collect()
-        };
-        let readers = self.views_over(table).cloned().collect_vec();
-        for mut view in readers {
-            let query = resolve::query(&view.last_resolved, self, self.dialect).ok();
-            view.query = query.filter(|it| types(it) == types(&view.last_resolved)).map(Arc::new);
-            for running in &mut view.in_flight {
-                running.is_conflicted = true;
-            }
-            self.views.insert(view.def.name.clone(), view.into());
-            self.emit(CoveragePoint::ExternalTableChangedUnderView);
-        }
-    }
-
-    pub fn views_oldest_first(&self) -> impl Iterator<Item = &View> {
-        self.views.values().map(|view| &**view).sorted_by_key(|view| view.created_at)
-    }
-
-    fn views_over(&self, table: &ExternalName) -> impl Iterator<Item = &View> {
-        self.views_oldest_first().filter(|view| view.external_tables().contains(table))
-    }
-
     /// `deps.lifecycle` and `deps.case`: only tables that some view depends on, in the order of their names.
     pub fn dependency_map(&self) -> BTreeMap<ExternalName, Vec<&View>> {
         let mut map: BTreeMap<ExternalName, Vec<&View>> = BTreeMap::new();
@@ -138,7 +77,7 @@ impl Model {
 
     /// Whether [`Self::inspect`] gives the engine's exact text.
     pub fn knows_text_of(&self, inspection: &Inspection) -> bool {
-        let Dependencies { view_ids, database_id, .. } = &self.dependencies;
+        let Dependencies { view_ids, database_id, .. } = &self.starrocks.dependencies;
         let has_id = |view: &&View| view_ids.contains_key(&view.created_at);
         let views = self.inspected(inspection).unwrap_or_default();
         self.simulated
@@ -151,7 +90,7 @@ impl Model {
 
     /// `deps.json`: the text, with made-up ids where the engine's have not been seen.
     pub fn inspect(&self, inspection: &Inspection) -> Modelled<String> {
-        let Dependencies { view_ids, database_id, .. } = &self.dependencies;
+        let Dependencies { view_ids, database_id, .. } = &self.starrocks.dependencies;
         let unseen_from = view_ids.values().max().map_or(0, |id| id.saturating_add(1));
         let id = |view: &View| {
             view_ids.get(&view.created_at).copied().unwrap_or(unseen_from.saturating_add(view.created_at))

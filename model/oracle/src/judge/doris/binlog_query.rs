@@ -6,12 +6,13 @@
 use mvcheck_sql::ast::{Access, Expr, From, Item, Query, Spelling, TableRef};
 use mvcheck_sql::{Name, Row, Value};
 
-use super::read::{Read, certain};
-use super::{Candidate, Judged, Violation};
 use crate::coverage::Unjudged;
 use crate::eval::{Answer, Difference, Evaluator};
+use crate::judge::read::{Read, certain};
+use crate::judge::{Candidate, Judged};
 use crate::model::{Choice, whole_source};
 use crate::rule::Rule;
+use crate::violation::Violation;
 
 const TSO: usize = 1;
 const LSN: usize = 2;
@@ -58,7 +59,7 @@ fn selects(named: &TableRef) -> bool {
 
 impl Candidate {
     /// `named` is the first binlog that the query reads.
-    pub(super) fn binlog_read(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
+    pub fn binlog_read(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
         let is_whole = matches!(named.access, Some(Access::Binlog(_))) && !selects(named);
         if is_whole && whole_source(read.query).is_some() {
             return self.whole_binlog(read, named, rows);

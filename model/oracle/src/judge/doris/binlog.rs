@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use mvcheck_sql::Row;
 use mvcheck_sql::ast::{BinlogOp, TableRef};
-use mvcheck_sql::{Row, Type, Value};
 
-use super::read::Read;
-use super::{Candidate, Judged, Kind, Violation};
 use crate::coverage::Unjudged;
-use crate::eval::{self, Answer, Cell, Difference, Key, Tolerance, key, values};
-use crate::model::{Binlog, Position};
+use crate::eval::{self, Answer, Cell, Difference, Tolerance, values};
+use crate::judge::net_effect::{NetEffect, exact_key, net_effect};
+use crate::judge::read::Read;
+use crate::judge::{Candidate, Judged};
+use crate::model::doris::{Binlog, Position};
 use crate::rule::Rule;
+use crate::violation::{Kind, Violation};
 
 /// Where a record has what. The table's columns come first, then the operation, the TSO and the LSN.
 #[derive(Clone, Copy)]
@@ -20,13 +22,6 @@ struct Layout {
     key: usize,
     columns: usize,
     has_before_images: bool,
-}
-
-/// How many there are of each row.
-type Counts = BTreeMap<Vec<Key>, i64>;
-
-fn exact<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<Key> {
-    values.into_iter().map(|value| key(value, Type::Unknown)).collect()
 }
 
 impl Layout {
@@ -51,28 +46,28 @@ impl Layout {
     }
 
     /// The table that a consumer gets who stores each record's row under its key.
-    fn replayed(self, records: &[Row]) -> Counts {
+    fn replayed(self, records: &[Row]) -> NetEffect {
         let mut table = BTreeMap::new();
         for (number, record) in records.iter().enumerate() {
-            let place = (exact(&record[..self.key]), if self.key == 0 { number } else { 0 });
+            let place = (exact_key(&record[..self.key]), if self.key == 0 { number } else { 0 });
             if self.is(BinlogOp::Delete, record) {
                 table.remove(&place);
             } else {
-                table.insert(place, exact(&record[..self.columns]));
+                table.insert(place, exact_key(&record[..self.columns]));
             }
         }
-        counted(table.into_values().map(|row| (row, 1)))
+        net_effect(table.into_values().map(|row| (row, 1)))
     }
 
     /// The table that a consumer gets who takes away each before-image and adds each new row, as a refresh does.
-    fn summed(self, records: &[Row]) -> Option<Counts> {
+    fn summed(self, records: &[Row]) -> Option<NetEffect> {
         let terms = records.iter().flat_map(|record| {
-            let before = exact(record[..self.key].iter().chain(&record[self.columns + 3..]));
+            let before = exact_key(record[..self.key].iter().chain(&record[self.columns + 3..]));
             let removed = (!self.is(BinlogOp::Insert, record)).then_some((before, -1));
             let is_added = !self.is(BinlogOp::Delete, record);
-            removed.into_iter().chain(is_added.then(|| (exact(&record[..self.columns]), 1)))
+            removed.into_iter().chain(is_added.then(|| (exact_key(&record[..self.columns]), 1)))
         });
-        self.has_before_images.then(|| counted(terms))
+        self.has_before_images.then(|| net_effect(terms))
     }
 
     /// The rule for the part of the records that differs.
@@ -90,18 +85,9 @@ impl Layout {
     }
 }
 
-fn counted(terms: impl Iterator<Item = (Vec<Key>, i64)>) -> Counts {
-    let mut counts = Counts::new();
-    for (row, count) in terms {
-        *counts.entry(row).or_default() += count;
-    }
-    counts.retain(|_, count| *count != 0);
-    counts
-}
-
 impl Candidate {
     /// `rows` are all the records, with all their columns.
-    pub(super) fn whole_binlog(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
+    pub fn whole_binlog(&mut self, read: Read, named: &TableRef, rows: &[Row]) -> Judged {
         let Ok(binlog) = self.model.binlog(read.connection, named) else {
             return self.leave_unjudged(Unjudged::because("the model does not know the binlog's records"));
         };

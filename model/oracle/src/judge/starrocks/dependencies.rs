@@ -7,11 +7,13 @@ use mvcheck_sql::ast::{Expr, ExternalName, Inspection, Query, Select, Statement}
 use mvcheck_sql::{Name, Row, Step, Value};
 use serde::Deserialize;
 
-use super::read::{Read, certain};
-use super::{Candidate, Judged, Violation};
 use crate::eval::Difference;
-use crate::model::{Choice, CommitPoint, Dependencies};
+use crate::judge::read::{Read, certain};
+use crate::judge::{Candidate, Judged};
+use crate::model::starrocks::Dependencies;
+use crate::model::{Choice, CommitPoint};
 use crate::rule::Rule;
+use crate::violation::Violation;
 
 /// The rule that a text breaks, and how.
 type Checked<T> = Result<T, (Rule, &'static str)>;
@@ -44,7 +46,7 @@ impl Dependencies {
 
 impl Candidate {
     /// `inspection` is the first that the query makes.
-    pub(super) fn inspection_read(&mut self, read: Read, inspection: &Inspection, rows: &[Row]) -> Judged {
+    pub fn inspection_read(&mut self, read: Read, inspection: &Inspection, rows: &[Row]) -> Judged {
         let is_bare = read.query.limit.is_none()
             && read.query.as_select().is_some_and(|select| {
                 let called = select.outputs().map(Expr::as_inspection);
@@ -98,7 +100,7 @@ impl Candidate {
             statement.is_administrative() && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_))
         };
         let laws = [
-            (Rule::DepsReplay, self.model.dependencies.restarted),
+            (Rule::DepsReplay, self.model.starrocks.dependencies.restarted),
             (Rule::DepsSnapshot, self.pending.values().any(|it| is_ddl(it.statement()))),
             (Rule::DepsLifecycle, true),
         ];
@@ -120,7 +122,7 @@ impl Candidate {
             for rule in self.map_laws() {
                 self.model.emit(rule);
             }
-            self.model.dependencies.restarted = false;
+            self.model.starrocks.dependencies.restarted = false;
         }
     }
 
@@ -130,7 +132,7 @@ impl Candidate {
             Inspection::Relationships => (Rule::DepsJson, self.check_map(text)?),
             _ => (Rule::DepsRelated, self.check_related(inspection, text)?),
         };
-        self.model.dependencies = learnt;
+        self.model.starrocks.dependencies = learnt;
         // A simulated engine must give the exact text, whose names may be in any case.
         let is_exact = self.model.inspect(inspection).is_ok_and(|it| it.eq_ignore_ascii_case(text));
         if self.model.simulated && !is_exact {
@@ -146,7 +148,7 @@ impl Candidate {
         let tables: Vec<ExternalName> =
             entries.iter().map(|(key, _)| table_of(key)).collect::<Option<_>>().ok_or(malformed)?;
 
-        let mut learnt = self.model.dependencies.clone();
+        let mut learnt = self.model.starrocks.dependencies.clone();
         let mut unclaimed: Vec<(u64, BTreeSet<ExternalName>)> = Vec::new();
         let law = self.map_laws()[0];
         for ((_, mentions), table) in entries.iter().zip(&tables) {
@@ -189,7 +191,7 @@ impl Candidate {
     }
 
     fn check_related(&self, inspection: &Inspection, text: &str) -> Checked<Dependencies> {
-        let mut learnt = self.model.dependencies.clone();
+        let mut learnt = self.model.starrocks.dependencies.clone();
         let malformed = (Rule::DepsRelated, "is not the documented JSON");
         let mentions: Vec<Mention> = match inspection {
             Inspection::Meta(_) => vec![serde_json::from_str(text).or(Err(malformed))?],

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use mvcheck_sql::{ErrorKind, Name};
 
-use super::refresh::LogCover;
-use super::table::Change;
-use super::{CommitPoint, Model, Owner, Success};
+use super::log_cover::LogCover;
 use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, must_fail};
+use crate::model::table::Change;
+use crate::model::{CommitPoint, Model, Owner, Success};
 use crate::rule::Rule;
 
 /// A purge in flight.
@@ -40,7 +40,7 @@ impl Model {
 
     pub fn begin_purge(&mut self, owner: Owner, table: &Name) -> Modelled<Success> {
         let watermark = self.lowest_watermark(table);
-        let Some(log) = self.logs.get_mut(table).map(Arc::make_mut) else {
+        let Some(log) = self.oceanbase.logs.get_mut(table).map(Arc::make_mut) else {
             return must_fail(ErrorKind::NoSuchObject, format!("{table} has no log"));
         };
         log.purges.push(Purge { owner, watermark });
@@ -57,7 +57,7 @@ impl Model {
 
     /// Removes the purge from those in flight. `None` if its log has been dropped or replaced meanwhile.
     pub fn end_purge(&mut self, owner: Owner, table: &Name) -> Option<Purge> {
-        let log = Arc::make_mut(self.logs.get_mut(table)?);
+        let log = Arc::make_mut(self.oceanbase.logs.get_mut(table)?);
         let index = log.purges.iter().position(|purge| purge.owner == owner)?;
         Some(log.purges.remove(index))
     }
@@ -70,7 +70,7 @@ impl Model {
     }
 
     fn require_purge(&mut self, table: &Name, watermark: CommitPoint) {
-        let Some(log) = self.logs.get_mut(table).map(Arc::make_mut) else { return };
+        let Some(log) = self.oceanbase.logs.get_mut(table).map(Arc::make_mut) else { return };
         let count = |point| log.changes_after(point).flat_map(Change::records).count();
         log.last_purge = (self.now, count(log.purged_at_least).saturating_sub(count(watermark)));
         log.purged_at_least = log.purged_at_least.max(watermark);
@@ -79,38 +79,38 @@ impl Model {
     }
 
     /// From now on, the records that no view needs may be gone.
-    pub(super) fn allow_purge(&mut self, table: &Name) {
+    pub fn allow_purge(&mut self, table: &Name) {
         self.raise_watermark(table);
-        if let Some(log) = self.logs.get_mut(table).filter(|log| log.seen_purged_to.is_some()) {
+        if let Some(log) = self.oceanbase.logs.get_mut(table).filter(|log| log.seen_purged_to.is_some()) {
             Arc::make_mut(log).seen_purged_to = None;
         }
     }
 
     fn raise_watermark(&mut self, table: &Name) {
         let watermark = self.highest_watermark(table);
-        if let Some(log) = self.logs.get_mut(table).filter(|log| log.purged_at_most < watermark) {
+        if let Some(log) = self.oceanbase.logs.get_mut(table).filter(|log| log.purged_at_most < watermark) {
             Arc::make_mut(log).purged_at_most = watermark;
         }
     }
 
     /// Any engine may purge after a refresh. `PURGE IMMEDIATE` says that it must, unless a fault stops it.
-    pub(super) fn purge_after_refresh(&mut self, table: &Name, is_certain: bool) {
+    pub fn purge_after_refresh(&mut self, table: &Name, is_certain: bool) {
         self.allow_purge(table);
         let may_fail = self.has_fault_armed(mvcheck_sql::Activity::Purge);
-        if is_certain && !may_fail && self.logs.get(table).is_some_and(|log| log.purges_at_refresh) {
+        if is_certain && !may_fail && self.oceanbase.logs.get(table).is_some_and(|log| log.purges_at_refresh) {
             self.require_purge(table, self.lowest_watermark(table));
         }
     }
 
-    pub(super) fn follow_purges(&mut self) {
-        let purging = self.logs.iter().filter(|(_, log)| !log.purges.is_empty());
+    pub fn follow_purges(&mut self) {
+        let purging = self.oceanbase.logs.iter().filter(|(_, log)| !log.purges.is_empty());
         for table in purging.map(|(table, _)| table.clone()).collect::<Vec<_>>() {
             self.raise_watermark(&table);
         }
     }
 
-    pub(super) fn abandon_purges(&mut self, owned: &dyn Fn(Owner) -> bool) {
-        for log in self.logs.values_mut().filter(|log| log.purges.iter().any(|purge| owned(purge.owner))) {
+    pub fn abandon_purges(&mut self, owned: &dyn Fn(Owner) -> bool) {
+        for log in self.oceanbase.logs.values_mut().filter(|log| log.purges.iter().any(|purge| owned(purge.owner))) {
             let log = Arc::make_mut(log);
             log.purges.retain(|purge| !owned(purge.owner));
             log.seen_purged_to = None;

@@ -1,15 +1,13 @@
-//! Doris's and StarRocks's tables: what a key model allows, and which tablet a row is in.
+//! The Duplicate Key and Unique Key models, which StarRocks shares: the definitions and statements that each allows.
 
-use mvcheck_sql::ast::{FIRST_TABLET, KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef};
-use mvcheck_sql::{ErrorKind, Name, SqlError, Value};
+use mvcheck_sql::ast::{KeyModel, MERGE_ON_WRITE, OnConflict, Statement, TableChange, TableDef};
+use mvcheck_sql::{ErrorKind, Name};
 
-use super::table::partition_of;
-use crate::eval::Row;
-use crate::halt::{Halt, Modelled, must_fail, unmodelled};
+use crate::halt::{Modelled, invalid, must_fail, unmodelled};
 use crate::rule::Rule;
 
 /// Vendors differ in which of these they accept, so only a missing column must fail.
-pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
+pub fn check_key_model(def: &TableDef) -> Modelled<()> {
     let Some(olap) = &def.olap else { return Ok(()) };
     let (key, is_unique) = (def.model_key(), olap.model == KeyModel::Unique);
     let hashed = olap.distribution.as_ref().map(|it| it.columns.as_slice());
@@ -34,12 +32,8 @@ pub(super) fn check_key_model(def: &TableDef) -> Modelled<()> {
     Ok(())
 }
 
-pub(super) fn invalid<T>(why: &str) -> Modelled<T> {
-    Err(Halt::Unspecified(SqlError::new(ErrorKind::Invalid, why)))
-}
-
 /// The writes and the DDL that a key model, or a row binlog, rules out.
-pub(super) fn check_key_model_allows(def: &TableDef, statement: &Statement) -> Modelled<()> {
+pub fn check_key_model_allows(def: &TableDef, statement: &Statement) -> Modelled<()> {
     let Some(model) = def.key_model() else { return Ok(()) };
     let (is_unique, has_binlog) = (*model == KeyModel::Unique, def.row_binlog().is_some());
     match statement {
@@ -61,32 +55,4 @@ pub(super) fn check_key_model_allows(def: &TableDef, statement: &Statement) -> M
         | Statement::CreateIndex { unique: true, .. } => unmodelled(format!("{} has a key model", def.name)),
         _ => Ok(()),
     }
-}
-
-fn buckets(def: &TableDef) -> u64 {
-    let distribution = def.olap.as_ref().and_then(|olap| olap.distribution.as_ref());
-    distribution.map_or(1, |it| it.buckets.into())
-}
-
-/// A simulated engine's tablets.
-pub(super) fn tablets(def: &TableDef) -> std::ops::Range<u64> {
-    let partitions = def.partitioning.as_ref().map_or(1, |it| it.names().len() as u64);
-    FIRST_TABLET..FIRST_TABLET + partitions * buckets(def)
-}
-
-/// The tablet in which a simulated engine keeps the row.
-pub(super) fn tablet_of(def: &TableDef, row: &Row) -> u64 {
-    let partition = def.partitioning.as_ref().and_then(|partitioning| {
-        let own = partition_of(partitioning, &def.fields(), row)?;
-        partitioning.names().iter().position(|name| *name == own)
-    });
-    let weight = |column: usize| match &row[column].value {
-        Value::Int(int) => int.unsigned_abs(),
-        Value::Text(text) => text.bytes().map(u128::from).sum(),
-        _ => 0,
-    };
-    let hashed = def.olap.iter().flat_map(|olap| &olap.distribution).flat_map(|it| &it.columns);
-    let sum: u128 = hashed.filter_map(|column| def.column_index(column)).map(weight).sum();
-    let bucket = (sum % u128::from(buckets(def))) as u64;
-    FIRST_TABLET + partition.unwrap_or(0) as u64 * buckets(def) + bucket
 }

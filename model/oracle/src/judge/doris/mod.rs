@@ -1,0 +1,4 @@
+//! The checks of Doris's row binlog.
+
+mod binlog;
+mod binlog_query;

@@ -1,0 +1,4 @@
+//! The checks of OceanBase's materialized view logs and their garbage collection.
+
+mod gc;
+mod mlog;

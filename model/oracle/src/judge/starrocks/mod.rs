@@ -1,0 +1,3 @@
+//! The checks of StarRocks's `inspect_*` functions.
+
+mod dependencies;
