@@ -36,7 +36,7 @@ mod workers;
 pub use mvcheck_sql::ast::Maintenance;
 pub use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
-    Reply, Row, Sql, SqlError, Uncertainty, Value,
+    Reply, Row, Sql, SqlError, Uncertainty, Value, ViewStatement,
 };
 #[doc(hidden)]
 pub use testing::run_tests;

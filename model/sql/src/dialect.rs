@@ -89,7 +89,7 @@ impl Dialect {
         self.family() == Family::MySql
     }
 
-    /// Whether an error leaves the transaction good for nothing but ROLLBACK and ROLLBACK TO.
+    /// Whether an error leaves the transaction accepting only ROLLBACK and ROLLBACK TO.
     pub fn error_aborts_transaction(self) -> bool {
         self == Self::Postgres
     }

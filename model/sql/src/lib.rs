@@ -1,22 +1,26 @@
 //! The vocabulary that the model, the drivers and every engine share.
 //!
-//! - [`Value`], [`Type`] and [`Name`] are the data; [`ast`] is the syntax.
-//! - [`parse`] and [`Dialect::print`] go from text to syntax and back, in a [`Dialect`].
-//! - [`resolve`] binds a query's names to a [`Catalog`] and gives every expression its type.
-//! - A [`Scenario`] is a list of [`Step`]s, and an [`Engine`] is whatever can run them.
+//! Each module imports only those that come before it in this table.
+//!
+//! | Layer | Modules | Job |
+//! |---|---|---|
+//! | Data | `limits`, `name`, `value`, `types`, `error` | [`Name`], [`Value`], [`Type`] and [`SqlError`] |
+//! | Syntax | [`ast`], `dialect`, [`tokens`], `print`, `parse`, [`resolve`] | Text to syntax and back, in a [`Dialect`]; names and types |
+//! | Specification | [`oceanbase`], [`system`] | OceanBase's logs, catalog and GC task; what a scenario starts with |
+//! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
+//! | Scenario | `scenario` | A [`Scenario`] is a list of [`Step`]s |
 //!
 //! Nothing here computes a result: the oracle and the embedded engine each do that on their own.
 
 pub mod ast;
-mod control;
 mod dialect;
 mod engine;
 mod error;
 pub mod limits;
 mod name;
+pub mod oceanbase;
 mod parse;
 mod print;
-mod profile;
 pub mod resolve;
 mod scenario;
 pub mod system;
@@ -24,15 +28,19 @@ pub mod tokens;
 mod types;
 mod value;
 
-pub use control::{Activity, Control, Job, Meddling, Point, SchemaStage, Setting, Severity};
+pub use ast::{ExternalChange, ExternalName};
+pub use chrono::{NaiveDate, NaiveDateTime};
 pub use dialect::{Dialect, Family};
-pub use engine::{Connection, Engine, EngineError, Outcome, Reply, Uncertainty};
+pub use engine::{
+    Activity, Capability, Connection, Control, Engine, EngineError, Isolation, Job, Meddling, Outcome, Point, Profile,
+    Reply, SchemaStage, Setting, Severity, Sql, Uncertainty, ViewStatement, parse,
+};
 pub use error::{ErrorKind, SqlError};
 pub use name::Name;
-pub use parse::{ParseError, Reference, is_pure_query, parse, parse_action, parse_query, parse_table_outline};
+pub use parse::{ParseError, Reference, is_pure_query, parse_query, parse_table_outline};
 pub use print::Print;
-pub use profile::{Capability, Isolation, Profile};
-pub use resolve::{Catalog, Field};
-pub use scenario::{Action, Scenario, Sql, Step};
-pub use types::{Collation, Exotic, TextKind, Type};
+pub use resolve::Catalog;
+pub use rust_decimal::Decimal;
+pub use scenario::{Action, Scenario, Step, parse_action};
+pub use types::{Collation, Exotic, Field, TextKind, Type};
 pub use value::{Row, Seconds, Value};

@@ -62,7 +62,9 @@ impl PartialOrd for Name {
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.folded().for_each(|byte| state.write_u8(byte));
+        for byte in self.folded() {
+            state.write_u8(byte);
+        }
         state.write_u8(0xff);
     }
 }

@@ -7,16 +7,21 @@ pub use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
 use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 
-/// The tokens without spaces and comments, as far as the text can be split, and what stopped it.
-pub fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
-    let lexicon: &dyn dialect::Dialect = match dialect.family() {
+/// The `sqlparser` dialect that tokenizes and parses this one. Nothing else chooses one.
+pub fn sqlparser_dialect(dialect: Dialect) -> &'static dyn dialect::Dialect {
+    match dialect.family() {
         Family::MySql => &MySqlDialect {},
         Family::Sqlite => &SQLiteDialect {},
         Family::Postgres => &PostgreSqlDialect {},
         Family::Presto => &GenericDialect {},
-    };
+    }
+}
+
+/// The tokens without spaces and comments, as far as the text can be split, and what stopped it.
+pub fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
     let mut tokens = Vec::new();
-    let error = Tokenizer::new(lexicon, text).with_unescape(false).tokenize_with_location_into_buf(&mut tokens).err();
+    let mut tokenizer = Tokenizer::new(sqlparser_dialect(dialect), text).with_unescape(false);
+    let error = tokenizer.tokenize_with_location_into_buf(&mut tokens).err();
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     (tokens, error)
 }

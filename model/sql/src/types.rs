@@ -1,5 +1,7 @@
 //! Column and expression types.
 
+use crate::name::Name;
+
 /// How two texts compare. Later variants win when operands disagree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Collation {
@@ -150,4 +152,11 @@ impl Type {
             _ => None,
         }
     }
+}
+
+/// A column of a table or of a result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: Name,
+    pub ty: Type,
 }

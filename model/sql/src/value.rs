@@ -139,7 +139,9 @@ impl fmt::Display for Value {
             Self::Text(text) => write!(f, "'{}'", text.replace('\'', "''")),
             Self::Bytes(bytes) => {
                 f.write_str("X'")?;
-                bytes.iter().try_for_each(|byte| write!(f, "{byte:02X}"))?;
+                for byte in bytes.iter() {
+                    write!(f, "{byte:02X}")?;
+                }
                 f.write_str("'")
             }
             Self::Date(date) => write!(f, "DATE '{date}'"),

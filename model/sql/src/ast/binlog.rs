@@ -6,8 +6,7 @@ use chrono::NaiveDateTime;
 
 use super::TableDef;
 use crate::name::Name;
-use crate::resolve::Field;
-use crate::types::Type;
+use crate::types::{Field, Type};
 
 /// A TSO is `unix_ms << TSO_COUNTER_BITS | counter`.
 pub const TSO_COUNTER_BITS: u32 = 18;

@@ -4,8 +4,7 @@ use chrono::NaiveDateTime;
 
 use super::{Expr, Interval, Olap, Query};
 use crate::name::Name;
-use crate::resolve::Field;
-use crate::types::Type;
+use crate::types::{Field, Type};
 use crate::value::Seconds;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

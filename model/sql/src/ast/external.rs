@@ -6,8 +6,7 @@ use std::fmt;
 
 use super::{Access, Expr, ExprKind, From, Item, Query, Relation, Select, Source, TableRef};
 use crate::name::Name;
-use crate::resolve::Field;
-use crate::types::{Collation, Type};
+use crate::types::{Collation, Field, Type};
 
 /// The catalog of a server's own tables.
 pub const INTERNAL_CATALOG: &str = "default_catalog";
@@ -15,7 +14,7 @@ pub const INTERNAL_CATALOG: &str = "default_catalog";
 /// `catalog.database.table`: in StarRocks, any three-part name outside [`INTERNAL_CATALOG`].
 /// Only the catalog's case matters, and names sort part by part.
 ///
-/// Such a table is made and dropped by an [`Outside`] step. It has columns and no rows, shares no name space with
+/// Such a table is made and dropped by an [`ExternalChange`]. It has columns and no rows, shares no name space with
 /// the server's own tables, and can only be read: by root, or with SELECT on `*`. A missing one is `NoSuchObject`.
 ///
 /// A materialized view that reads one has no FAST refresh (`Refused`), and is never used for rewrite. It follows
@@ -66,7 +65,7 @@ pub enum ExternalChange {
 ///
 /// A view *depends on* every table, materialized view and external table that its resolved query names, at any
 /// depth. So it depends on what a plain view named when the materialized view was made, and not on what an inner
-/// materialized view reads. Only creating and dropping the view change that: no [`Outside`] step does, no
+/// materialized view reads. Only creating and dropping the view change that: no [`ExternalChange`] does, no
 /// dropping of a plain view and no restart.
 ///
 /// JSON has no spaces. Ids are the engine's own: a view keeps its id for life, no other view ever has it, and

@@ -2,7 +2,7 @@
 
 use super::{BinlogRead, Expr, ExternalName, IncrementRead, Inspection};
 use crate::name::Name;
-use crate::resolve::Field;
+use crate::types::Field;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {

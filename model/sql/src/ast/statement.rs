@@ -71,7 +71,7 @@ pub enum Statement {
         granted: bool,
     },
 
-    /// SQL beyond mvcheck's syntax. Its text is in [`Sql::typed`](crate::Sql::typed).
+    /// SQL that mvcheck cannot parse. Its text is in [`Sql::user_text`](crate::Sql::user_text).
     Opaque,
 }
 
@@ -96,9 +96,9 @@ pub enum OnConflict {
     Fail,
     /// Skips the row.
     Ignore,
-    /// Deletes every row in the way, then inserts.
+    /// Deletes every conflicting row, then inserts.
     Replace,
-    /// Updates the row in the way. `key` is the conflict target, for the dialects that want one.
+    /// Updates the conflicting row. `key` is the conflict target, for the dialects that want one.
     Update {
         key: Vec<Name>,
         assignments: Vec<Assignment>,
@@ -166,7 +166,7 @@ pub enum SessionSetting {
     /// `recyclebin`: DROP TABLE keeps the table for FLASHBACK. Off by default.
     RecycleBin(bool),
     /// Doris's `enable_unique_key_partial_update`. Off by default. While it is on, an INSERT into a Unique Key table
-    /// whose column list leaves a column out is a *partial update*: a row in the way keeps its values there, and a
+    /// whose column list leaves a column out is a *partial update*: an existing row keeps its values there, and a
     /// new row takes the defaults. A list that leaves out a key column is `Invalid`.
     PartialUpdate(bool),
     /// A setting that mvcheck takes to change no result.

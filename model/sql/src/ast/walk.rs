@@ -105,12 +105,16 @@ impl Expr {
     /// Visits this expression and then those inside it, without entering subqueries.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
-        self.children().into_iter().for_each(|child| child.walk(visit));
+        for child in self.children() {
+            child.walk(visit);
+        }
     }
 
     /// Visits the expressions inside this one and then itself, without entering subqueries.
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Expr)) {
-        self.children_mut().into_iter().for_each(|child| child.walk_mut(visit));
+        for child in self.children_mut() {
+            child.walk_mut(visit);
+        }
         visit(self);
     }
 }
@@ -122,7 +126,9 @@ impl Query {
         let mut next = 0;
         while let Some(&query) = queries.get(next) {
             queries.extend(query.operands());
-            query.exprs().into_iter().for_each(|root| root.walk(&mut |expr| queries.extend(expr.subquery())));
+            for root in query.exprs() {
+                root.walk(&mut |expr| queries.extend(expr.subquery()));
+            }
             next += 1;
         }
         queries
@@ -130,9 +136,15 @@ impl Query {
 
     /// Visits every query inside this one, subqueries included, and then itself.
     pub fn walk_mut(&mut self, visit: &mut dyn FnMut(&mut Query)) {
-        self.operands_mut().into_iter().for_each(|query| query.walk_mut(visit));
+        for query in self.operands_mut() {
+            query.walk_mut(visit);
+        }
         for root in self.exprs_mut() {
-            root.walk_mut(&mut |expr| expr.subquery_mut().into_iter().for_each(|query| query.walk_mut(visit)));
+            root.walk_mut(&mut |expr| {
+                if let Some(query) = expr.subquery_mut() {
+                    query.walk_mut(visit);
+                }
+            });
         }
         visit(self);
     }

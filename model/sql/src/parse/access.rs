@@ -19,8 +19,10 @@ const INCR: &str = "@incr";
 /// `t@incr` is one word to the tokenizer. This makes it one where `t` is quoted, too.
 pub(super) fn join_incr(tokens: &mut Vec<TokenWithSpan>) {
     tokens.dedup_by(|next, table| match (&mut table.token, &next.token) {
-        (Token::Word(table), Token::Word(next)) if next.value.eq_ignore_ascii_case(INCR) => {
-            table.value += INCR;
+        (Token::Word(name), Token::Word(word))
+            if table.span.end == next.span.start && word.value.eq_ignore_ascii_case(INCR) =>
+        {
+            name.value += INCR;
             true
         }
         _ => false,
@@ -59,7 +61,7 @@ fn text(expr: &Expr) -> Option<&str> {
 }
 
 /// The external table that a dotted name stands for, if it stands for one.
-pub(super) fn external_name(parts: &[&str]) -> Option<ExternalName> {
+pub(crate) fn external_name(parts: &[&str]) -> Option<ExternalName> {
     match *parts {
         [catalog, database, table] if catalog != INTERNAL_CATALOG && !parts.contains(&"") => {
             Some(ExternalName::new(catalog, database, table))

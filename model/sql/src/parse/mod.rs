@@ -5,7 +5,7 @@
 //! A clause that has no place in our syntax is an error, never dropped.
 
 mod access;
-mod control;
+mod call;
 mod definition;
 mod depth;
 mod error;
@@ -19,11 +19,12 @@ mod types;
 mod write;
 
 use sqlparser::ast as sp;
-use sqlparser::dialect::{GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer, Word};
 
+pub(crate) use access::external_name;
+pub(crate) use call::{parse_call, parse_fields};
 pub use error::ParseError;
 pub use outline::{Reference, parse_table_outline};
 pub use purity::is_pure_query;
@@ -33,26 +34,20 @@ use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};
 use crate::limits::DEPTH_MAX;
 use crate::name::Name;
-use crate::scenario::{Action, Sql};
+use crate::tokens::sqlparser_dialect;
 
-/// Reads one statement, and keeps its text.
-pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
+/// Reads one statement, and gives the databases that qualify its names.
+pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<(Statement, Vec<Name>), ParseError> {
     let mut reader = Reader::new(text, dialect)?;
     let statement = reader.whole(text, Reader::statement)?;
-    let typed = text.trim().trim_end_matches(';').trim_end();
-    Ok(Sql { statement, user_text: Some(typed.to_owned()), databases: reader.databases })
+    Ok((statement, reader.databases))
 }
 
 pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {
-    match parse(text, dialect)?.statement {
+    match parse_statement(text, dialect)?.0 {
         Statement::Select(query) => Ok(query),
         _ => Err(ParseError::Sql("expected a query".into())),
     }
-}
-
-/// Reads one step of a script: a statement or a `CALL mvcheck.…`.
-pub fn parse_action(text: &str, dialect: Dialect) -> Result<Action, ParseError> {
-    control::parse(text, dialect).unwrap_or_else(|| parse(text, dialect).map(Action::Execute))
 }
 
 struct Reader {
@@ -68,12 +63,7 @@ struct Reader {
 
 impl Reader {
     fn new(text: &str, dialect: Dialect) -> Result<Self, ParseError> {
-        let grammar: &'static dyn sqlparser::dialect::Dialect = match dialect.family() {
-            Family::MySql => &MySqlDialect {},
-            Family::Sqlite => &SQLiteDialect {},
-            Family::Postgres => &PostgreSqlDialect {},
-            Family::Presto => &GenericDialect,
-        };
+        let grammar = sqlparser_dialect(dialect);
         let tokens = Tokenizer::new(grammar, text).tokenize_with_location();
         let mut tokens = tokens.map_err(|error| error::untokenized(&error, text))?;
         let stack_bytes = depth::stack_bytes(&tokens)?;

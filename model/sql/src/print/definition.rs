@@ -21,8 +21,12 @@ impl Print for TableDef {
         if primary_key.len() > 1 {
             write!(f, ", PRIMARY KEY ({})", d.show(&self.primary_key))?;
         }
-        self.unique_keys.iter().try_for_each(|key| write!(f, ", UNIQUE ({})", d.show(key)))?;
-        self.checks.iter().try_for_each(|check| write!(f, ", CHECK ({})", d.show(check)))?;
+        for key in &self.unique_keys {
+            write!(f, ", UNIQUE ({})", d.show(key))?;
+        }
+        for check in &self.checks {
+            write!(f, ", CHECK ({})", d.show(check))?;
+        }
         f.write_str(")")?;
         match &self.olap {
             Some(clauses) => olap::table_clauses(f, self, clauses, d),
@@ -37,7 +41,9 @@ impl Print for ColumnDef {
         if self.ty.is_text() && self.ty.collation() != d.default_collation() {
             write!(f, " COLLATE {}", d.show(&self.ty.collation()))?;
         }
-        self.generated.iter().try_for_each(|value| write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value)))?;
+        if let Some(value) = &self.generated {
+            write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value))?;
+        }
         f.write_str(if self.not_null { " NOT NULL" } else { "" })?;
         clause(f, d, " DEFAULT ", self.default.as_ref())
     }

@@ -15,7 +15,9 @@ impl Print for Value {
             (Self::Float(float), Family::Postgres) => write!(f, "FLOAT8 '{float:e}'"),
             (Self::Bytes(bytes), Family::Postgres) => {
                 f.write_str("BYTEA '\\x")?;
-                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                for byte in bytes.iter() {
+                    write!(f, "{byte:02x}")?;
+                }
                 f.write_str("'")
             }
             (Self::Date(date), Family::Sqlite) => write!(f, "'{date}'"),
@@ -111,7 +113,9 @@ impl Print for Interval {
 
 impl Print for ColumnRef {
     fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
-        self.table.iter().try_for_each(|table| write!(f, "{}.", dialect.show(table)))?;
+        if let Some(table) = &self.table {
+            write!(f, "{}.", dialect.show(table))?;
+        }
         self.name.print(f, dialect)
     }
 }

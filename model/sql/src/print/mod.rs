@@ -12,16 +12,19 @@ use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 
 /// Syntax that can be written out.
+#[doc(hidden)]
 pub trait Print {
     fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result;
 }
 
 impl Dialect {
+    #[doc(hidden)]
     pub fn print(self, node: &(impl Print + ?Sized)) -> String {
         self.show(node).to_string()
     }
 
     /// The node, for use in a format string.
+    #[doc(hidden)]
     pub fn show(self, node: &(impl Print + ?Sized)) -> impl Display {
         fmt::from_fn(move |f| node.print(f, self))
     }

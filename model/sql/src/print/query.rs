@@ -113,7 +113,9 @@ impl Print for TableRef {
             Some(Access::Inspect(call)) => return call.print(f, d),
             Some(Access::Increments(_)) | None => {}
         }
-        self.qualifiers.iter().try_for_each(|qualifier| write!(f, "{}.", d.show(qualifier)))?;
+        for qualifier in &self.qualifiers {
+            write!(f, "{}.", d.show(qualifier))?;
+        }
         self.name.print(f, d)?;
         if let Some(Access::Increments(read)) = &self.access {
             read.print(f, d)?;

@@ -1,4 +1,4 @@
-//! Prints statements and steps.
+//! Prints statements.
 
 use std::fmt::{self, Formatter};
 
@@ -7,26 +7,8 @@ use crate::ast::{
     Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh, SessionSetting,
     Statement, TableChange,
 };
-use crate::control::Point;
 use crate::dialect::{Dialect, Family};
-use crate::scenario::{Action, Sql};
 use crate::value::Value;
-
-impl Print for Action {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
-        let quoted = |sql: &Sql| Value::text(sql.text(d));
-        let point = |comma: &str, until: &Option<Point>| until.map(|at| format!("{comma}'{at}'")).unwrap_or_default();
-        match self {
-            Self::Execute(sql) => f.write_str(&sql.text(d)),
-            Self::Send { sql, until } => {
-                write!(f, "CALL mvcheck.send({}{})", quoted(sql), point(", ", until))
-            }
-            Self::Await { until } => write!(f, "CALL mvcheck.await({})", point("", until)),
-            Self::LoseReply(sql) => write!(f, "CALL mvcheck.lose_reply({})", quoted(sql)),
-            Self::Control(control) => write!(f, "{control}"),
-        }
-    }
-}
 
 impl Print for Statement {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
@@ -152,14 +134,17 @@ impl Print for Refresh {
         }
         let concurrently = if self.concurrently { "CONCURRENTLY " } else { "" };
         write!(f, "REFRESH MATERIALIZED VIEW {concurrently}{}", d.show(&self.view))?;
-        self.partition.iter().try_for_each(|partition| write!(f, " PARTITION ({})", d.show(partition)))?;
+        if let Some(partition) = &self.partition {
+            write!(f, " PARTITION ({})", d.show(partition))?;
+        }
         match (d, self.method) {
             (Dialect::Doris, Some(Maintenance::Complete)) => f.write_str(" COMPLETE"),
             (Dialect::Doris, Some(Maintenance::Fast)) => f.write_str(" INCREMENTAL"),
             (Dialect::Doris, _) => f.write_str(" AUTO"),
             (Dialect::StarRocks, Some(Maintenance::Complete)) => f.write_str(" FORCE WITH SYNC MODE"),
             (Dialect::StarRocks, _) => f.write_str(" WITH SYNC MODE"),
-            (_, method) => method.iter().try_for_each(|method| write!(f, " {method}")),
+            (_, Some(method)) => write!(f, " {method}"),
+            (_, None) => Ok(()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Binds the names in an expression, bottom up, and has each node typed.
+//! Binds the names in an expression, bottom up, and gives each node its type.
 
 use super::query::{Resolver, bound};
 use super::{divergence, limit, typing, with_stack};

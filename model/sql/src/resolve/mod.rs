@@ -23,16 +23,9 @@ use crate::ast::{Expr, Query, TableRef};
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
-use crate::types::Type;
+use crate::types::Field;
 
 pub use typing::{common_type, comparison_collation};
-
-/// A column of a table or of a result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Field {
-    pub name: Name,
-    pub ty: Type,
-}
 
 /// The relations that a query may name.
 pub trait Catalog {

@@ -1,12 +1,12 @@
 //! Resolves the clauses of a query, in the order in which SQL scopes them.
 
-use super::{Catalog, Field, common_type, divergence, limit, with_stack};
+use super::{Catalog, common_type, divergence, limit, with_stack};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::{EXPANDED_DEPTH_MAX, EXPANSIONS_MAX, JOINED_TABLES_MAX};
 use crate::name::Name;
-use crate::types::Type;
+use crate::types::{Field, Type};
 use crate::value::Value;
 
 pub(super) struct Resolver<'a> {
@@ -60,7 +60,9 @@ impl<'a> Resolver<'a> {
                 self.query(left)?;
                 self.query(right)?;
                 *fields = merged_fields(left.fields(), right.fields(), self.dialect)?;
-                query.order_by.iter_mut().try_for_each(|key| order_by_field(&mut key.expr, fields))?;
+                for key in &mut query.order_by {
+                    order_by_field(&mut key.expr, fields)?;
+                }
             }
         }
         self.ctes.truncate(outer_ctes);
@@ -90,7 +92,9 @@ impl<'a> Resolver<'a> {
             self.join_conditions(from, 0)?;
             self.scope().first_visible = 0;
         }
-        select.filter.iter_mut().try_for_each(|filter| self.scalar(filter, "WHERE"))?;
+        if let Some(filter) = &mut select.filter {
+            self.scalar(filter, "WHERE")?;
+        }
 
         let outputs = self.select_list(std::mem::take(&mut select.items))?;
         let item = |(name, expr): &(Name, Expr)| Item::Expr { expr: expr.clone(), alias: Some(name.clone()) };
@@ -101,8 +105,12 @@ impl<'a> Resolver<'a> {
             self.key(key, false)?;
             forbid_aggregates(key, "GROUP BY")?;
         }
-        select.having.iter_mut().try_for_each(|having| self.expr(having))?;
-        order_by.iter_mut().try_for_each(|key| self.key(&mut key.expr, true))?;
+        if let Some(having) = &mut select.having {
+            self.expr(having)?;
+        }
+        for key in order_by.iter_mut() {
+            self.key(&mut key.expr, true)?;
+        }
         self.scopes.pop();
 
         let sort_exprs = || order_by.iter().map(|key| &key.expr);
@@ -171,7 +179,9 @@ impl<'a> Resolver<'a> {
         let end = self.join_conditions(&mut join.right, middle)?;
         let later = self.scope().sources.split_off(end);
         self.scope().first_visible = first;
-        join.on.iter_mut().try_for_each(|on| self.scalar(on, "ON"))?;
+        if let Some(on) = &mut join.on {
+            self.scalar(on, "ON")?;
+        }
         self.scope().sources.extend(later);
         Ok(end)
     }
@@ -251,7 +261,9 @@ fn merged_fields(left: Vec<Field>, right: Vec<Field>, dialect: Dialect) -> Resul
     if left.len() != right.len() {
         return ErrorKind::Invalid.fail(format!("a set operation joins {} columns to {}", left.len(), right.len()));
     }
-    left.iter().zip(&right).try_for_each(|(left, right)| divergence::check_merge(left.ty, right.ty, dialect))?;
+    for (left, right) in left.iter().zip(&right) {
+        divergence::check_merge(left.ty, right.ty, dialect)?;
+    }
     let merge = |(left, right): (Field, Field)| Ok(Field { ty: common_type(left.ty, right.ty)?, name: left.name });
     left.into_iter().zip(right).map(merge).collect()
 }

@@ -2,20 +2,16 @@
 //!
 //! The comments here are the contract that the model and every simulated engine keep.
 
-use std::fmt;
-use std::time::Duration;
-
+use super::profile::Capability;
 use crate::ast::ExternalChange;
-use crate::dialect::Dialect;
 use crate::name::Name;
-use crate::profile::Capability;
-use crate::value::{Seconds, Value};
+use crate::value::Seconds;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Control {
     /// `restart(['stage'])`: a clean stop and start. Connections close, and their transactions roll back.
     ///
-    /// Statements and jobs under way are abandoned. An abandoned scheduled job is still due; the GC task begins
+    /// Statements and jobs in flight are abandoned. An abandoned scheduled job is still due; the GC task begins
     /// again in PREPARE, one tick from now. Armed faults, row locks and schema lag are gone; settings stay.
     /// The GC task's copy of the schema comes up loaded to this stage. SQL is not affected by the stage.
     Restart(SchemaStage),
@@ -35,21 +31,21 @@ pub enum Control {
     Jump(Seconds),
     /// `job('refresh v'[, 'point'])`: starts the job if it is due, or resumes it, as far as `until` or to its end.
     ///
-    /// It answers `Waiting` at the point, `NotDue` if it is not under way and not due, and otherwise as the
+    /// It answers `Waiting` at the point, `NotDue` if it is not in flight and not due, and otherwise as the
     /// refresh or purge would. However a run ends, the next is due one interval after this run's start.
     /// A job is abandoned when its view or log is dropped, or its schedule is altered.
-    /// For the GC task a run is one tick; [`system::GcTick`](crate::system::GcTick) has the rules.
+    /// For the GC task a run is one tick; [`GcTick`](crate::oceanbase::GcTick) has the rules.
     Job { job: Job, until: Option<Point> },
     /// `fail('point', 'transient' | 'fatal')`: whatever next arrives at the point fails there with
-    /// [`ErrorKind::Injected`](crate::ErrorKind::Injected) instead of pausing, and leaves no trace.
+    /// [`ErrorKind::Injected`](crate::ErrorKind::Injected) instead of pausing, and has no effect.
     /// A failed commit rolls back. Arming a point again replaces its fault.
     Fail { point: Point, severity: Severity },
     /// `configure('name', value)`.
     Configure(Setting),
-    /// `meddle('what', 't')`: another collector touches the metadata rows of this table's dropped logs.
+    /// `meddle('what', 't')`: another process changes the metadata rows of this table's dropped logs.
     Meddle { meddling: Meddling, table: Name },
-    /// `calm()`: every fault ends. Armed faults, row locks, schema lag and the disk limit go, the schema is
-    /// loaded whole, the data version is current, and a stopped GC task starts.
+    /// `calm()`: clears all faults: armed faults, row locks, schema lag and the disk limit. The schema is
+    /// fully loaded, the data version is current, and a stopped GC task starts.
     Calm,
     /// `log_metadata()`: a row for each log, live or dropped, that has a metadata row or a purge job:
     /// the log table's name (NULL once dropped), whether it has the row, and whether it has the job.
@@ -60,7 +56,7 @@ pub enum Control {
     Changes(Name),
     /// `restore_table('t', 'copy')`: a table-level backup of the committed rows, restored under a new name.
     RestoreTable { table: Name, copy: Name },
-    /// `create_external(…)` and `drop_external(…)`.
+    /// `create_external(…)` and `drop_external(…)`: another system changes an external catalog.
     Outside(ExternalChange),
 }
 
@@ -92,7 +88,7 @@ pub enum Activity {
     Gc,
 }
 
-/// A place between two steps of an activity, at which it can be paused, failed or crashed.
+/// A failpoint: a place between two steps of an activity, at which it can be paused, failed or crashed.
 /// Each activity's points are listed in the order in which it passes them. Other work may run during a pause.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
@@ -174,7 +170,7 @@ pub enum Severity {
     Fatal,
 }
 
-/// A row that the GC task has locked is passed over.
+/// What another process does to the metadata of a dropped log. A row that the GC task has locked is skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Meddling {
@@ -229,88 +225,5 @@ impl Control {
             Self::Configure(Setting::AutomaticLogs(_)) => Capability::AutomaticLogs,
             _ => Capability::Simulated,
         })
-    }
-}
-
-impl fmt::Display for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refresh(view) => write!(f, "refresh {view}"),
-            Self::Purge(table) => write!(f, "purge {table}"),
-            Self::Gc => f.write_str("gc"),
-        }
-    }
-}
-
-fn quoted(text: &dyn fmt::Display) -> Value {
-    Value::text(text.to_string())
-}
-
-fn span(seconds: Seconds) -> Value {
-    let sign = if seconds < 0 { "-" } else { "" };
-    Value::text(format!("{sign}{}", humantime::format_duration(Duration::from_secs(seconds.unsigned_abs()))))
-}
-
-impl Setting {
-    fn name_and_value(self) -> (&'static str, Value) {
-        match self {
-            Self::AutomaticLogs(on) => ("mlog.automatic", on.into()),
-            Self::DiskLogRecords(records) => ("disk.log_records", records.map(i64::from).into()),
-            Self::TenantUpgraded(on) => ("tenant.upgraded", on.into()),
-            Self::SchemaLagging(on) => ("schema.lagging", on.into()),
-            Self::GcRunning(on) => ("gc.running", on.into()),
-            Self::GcTick(seconds) => ("gc.tick", span(seconds)),
-            Self::GcRound(seconds) => ("gc.round", span(seconds)),
-            Self::GcBatch(ids) => ("gc.batch", i64::from(ids).into()),
-            Self::RewriteEnabled(on) => ("materialized.view.rewrite.enabled", on.into()),
-            Self::RewriteTimeout(seconds) => ("materialized.view.rewrite.timeout", span(seconds)),
-            Self::RewriteCost(seconds) => ("rewrite.cost", span(seconds)),
-        }
-    }
-}
-
-impl Control {
-    /// The procedure's name and arguments.
-    pub(crate) fn call(&self) -> (&'static str, Vec<Value>) {
-        let staged = |stage: &SchemaStage| {
-            if *stage == SchemaStage::User { vec![] } else { vec![quoted(stage)] }
-        };
-        match self {
-            Self::Restart(stage) => ("restart", staged(stage)),
-            Self::Crash(stage) => ("crash", staged(stage)),
-            Self::LoadSchema => ("load_schema", vec![]),
-            Self::Disconnect => ("disconnect", vec![]),
-            Self::Login(user) => ("login", vec![quoted(user)]),
-            Self::Advance(seconds) => ("advance", vec![span(*seconds)]),
-            Self::Jump(seconds) => ("jump", vec![span(*seconds)]),
-            Self::Job { job, until } => {
-                ("job", [quoted(job)].into_iter().chain(until.map(|point| quoted(&point))).collect())
-            }
-            Self::Fail { point, severity } => ("fail", vec![quoted(point), quoted(severity)]),
-            Self::Configure(setting) => {
-                let (name, value) = setting.name_and_value();
-                ("configure", vec![name.into(), value])
-            }
-            Self::Meddle { meddling, table } => ("meddle", vec![quoted(meddling), quoted(table)]),
-            Self::Outside(ExternalChange::Create { name, fields }) => {
-                let d = Dialect::StarRocks;
-                let columns: Vec<String> =
-                    (fields.iter()).map(|field| format!("{} {}", d.show(&field.name), d.show(&field.ty))).collect();
-                ("create_external", vec![quoted(name), quoted(&columns.join(", "))])
-            }
-            Self::Outside(ExternalChange::Drop(name)) => ("drop_external", vec![quoted(name)]),
-            Self::Calm => ("calm", vec![]),
-            Self::LogMetadata => ("log_metadata", vec![]),
-            Self::Changes(table) => ("changes", vec![quoted(table)]),
-            Self::RestoreTable { table, copy } => ("restore_table", vec![quoted(table), quoted(copy)]),
-        }
-    }
-}
-
-impl fmt::Display for Control {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, arguments) = self.call();
-        let arguments: Vec<String> = arguments.iter().map(Value::to_string).collect();
-        write!(f, "CALL mvcheck.{name}({})", arguments.join(", "))
     }
 }

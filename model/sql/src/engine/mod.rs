@@ -1,15 +1,20 @@
 //! The contract between mvcheck and a system under test.
 
+mod call;
+mod control;
+mod outcome;
+mod profile;
+mod sql;
+
 use std::fmt;
 
-use crate::ast::Maintenance;
-use crate::control::{Control, Job, Point};
+pub use control::{Activity, Control, Job, Meddling, Point, SchemaStage, Setting, Severity};
+pub use outcome::{Outcome, Reply, Uncertainty};
+pub use profile::{Capability, Isolation, Profile};
+pub use sql::{Sql, ViewStatement, parse};
+
 use crate::dialect::Dialect;
-use crate::error::SqlError;
-use crate::name::Name;
-use crate::profile::Profile;
-use crate::scenario::Sql;
-use crate::value::{Row, Seconds};
+use crate::value::Seconds;
 
 /// One client connection, opened at first use and again after anything closes it. Connection 0 is the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -63,54 +68,6 @@ pub trait Engine {
     /// A job that has stopped at a point keeps the due time of its current run.
     fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
         Ok(Vec::new())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Outcome {
-    Done(Reply),
-    /// It failed for certain and left no trace.
-    Failed(SqlError),
-    /// It may or may not have taken effect.
-    Unknown(Uncertainty),
-    Waiting,
-}
-
-impl Outcome {
-    /// Success without rows.
-    pub fn done() -> Self {
-        Self::Done(Reply::default())
-    }
-}
-
-impl From<Result<Reply, SqlError>> for Outcome {
-    fn from(result: Result<Reply, SqlError>) -> Self {
-        result.map_or_else(Self::Failed, Self::Done)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Uncertainty {
-    /// The scenario asked for the reply to be lost. The connection is closed.
-    LostReply,
-    /// The engine died of its own accord. The text is its crash output.
-    Crashed(String),
-    /// There was no answer by the deadline.
-    Hung { after: Seconds },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Reply {
-    pub rows: Vec<Row>,
-    /// For a refresh: `Fast` or `Complete`, whichever really ran, if the engine can tell.
-    pub refreshed_by: Option<Maintenance>,
-    /// For a query: the views that rewrite put in place of its tables.
-    pub views_used: Vec<Name>,
-}
-
-impl Reply {
-    pub fn rows(rows: Vec<Row>) -> Self {
-        Self { rows, ..Self::default() }
     }
 }
 

@@ -1,53 +1,29 @@
-//! Reads `CALL mvcheck.name(…)`. These are the same in every dialect, with standard SQL's quoting.
+//! Reads a step of a script, and gives each `CALL mvcheck.name(…)` its meaning.
 
 use std::str::FromStr;
 
-use sqlparser::tokenizer::Token;
-
-use super::{ParseError, Parsed, Reader};
+use super::Action;
 use crate::ast::{ExternalChange, ExternalName};
-use crate::control::{Control, Job, Point, Setting};
 use crate::dialect::Dialect;
+use crate::engine::{self, Control, Job, Point, Setting, Sql};
 use crate::limits::SPAN_SECONDS_MAX;
-use crate::resolve::Field;
-use crate::scenario::{Action, Sql};
+use crate::parse::{ParseError, external_name, parse_call, parse_fields};
 use crate::value::{Seconds, Value};
 
-/// `None` if the text is not a call to mvcheck.
-pub(super) fn parse(text: &str, dialect: Dialect) -> Option<Result<Action, ParseError>> {
-    if !text.as_bytes().windows(7).any(|window| window.eq_ignore_ascii_case(b"mvcheck")) {
-        return None;
-    }
-    let mut reader = Reader::new(text, Dialect::Sqlite).ok()?;
-    let action = reader.eat("CALL mvcheck").then(|| reader.whole(text, |reader| reader.control_call(dialect)))?;
-    Some(action.map_err(|error| ParseError::Control(format!("in a call to mvcheck: {error}"))))
+type Parsed<T> = Result<T, ParseError>;
+
+/// Reads one step of a script: a statement or a `CALL mvcheck.…`.
+pub fn parse_action(text: &str, dialect: Dialect) -> Result<Action, ParseError> {
+    parse_call(text, |name, arguments| action(name, arguments, dialect))
+        .unwrap_or_else(|| engine::parse(text, dialect).map(Action::Execute))
 }
 
 fn bad<T>(message: String) -> Parsed<T> {
-    Err(ParseError::Control(message).into())
-}
-
-impl Reader {
-    fn control_call(&mut self, dialect: Dialect) -> Parsed<Action> {
-        self.expect_token(Token::Period)?;
-        let name = self.name()?.as_str().to_ascii_lowercase();
-        let arguments = self.parenthesised(|reader| {
-            if reader.at_token(Token::RParen) { Ok(Vec::new()) } else { reader.list(Self::control_argument) }
-        })?;
-        action(&name, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), dialect)
-    }
-
-    fn control_argument(&mut self) -> Parsed<String> {
-        match self.parser.next_token().token {
-            Token::SingleQuotedString(text) | Token::Number(text, _) => Ok(text),
-            Token::Word(word) => Ok(word.value),
-            other => bad(format!("expected a quoted text or a number, found {other}")),
-        }
-    }
+    Err(ParseError::Control(message))
 }
 
 fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
-    let sql = |text: &str| match super::parse(text, dialect) {
+    let sql = |text: &str| match engine::parse(text, dialect) {
         Err(ParseError::Sql(_)) => Ok(Sql::opaque(text)),
         parsed => parsed,
     };
@@ -76,7 +52,7 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         ("configure", [name, value]) => Control::Configure(setting(name, value)?),
         ("meddle", [what, table]) => Control::Meddle { meddling: one_of(what, "meddling")?, table: (*table).into() },
         ("create_external", [name, columns]) => {
-            Control::Outside(ExternalChange::Create { name: external(name)?, fields: fields(columns)? })
+            Control::Outside(ExternalChange::Create { name: external(name)?, fields: parse_fields(columns)? })
         }
         ("drop_external", [name]) => Control::Outside(ExternalChange::Drop(external(name)?)),
         ("calm", []) => Control::Calm,
@@ -93,16 +69,8 @@ fn one_of<T: FromStr>(text: &str, what: &str) -> Parsed<T> {
 }
 
 fn external(text: &str) -> Parsed<ExternalName> {
-    let name = super::access::external_name(&text.split('.').collect::<Vec<_>>());
+    let name = external_name(&text.split('.').collect::<Vec<_>>());
     name.map_or_else(|| bad(format!("'{text}' is not an external 'catalog.database.table'")), Ok)
-}
-
-fn fields(text: &str) -> Parsed<Vec<Field>> {
-    let field = |reader: &mut Reader| {
-        let (name, written) = (reader.name()?, reader.parser.parse_data_type()?);
-        Ok(Field { name, ty: reader.data_type(&written)? })
-    };
-    Ok(Reader::new(text, Dialect::StarRocks)?.whole(text, |reader| reader.list(field))?)
 }
 
 fn span(text: &str) -> Parsed<Seconds> {

@@ -1,12 +1,12 @@
 //! A scenario is plain data: what happens, on which connection, in what order.
 
-use std::borrow::Cow;
+mod parse;
+mod print;
 
+pub use self::parse::parse_action;
 use crate::ast::Statement;
-use crate::control::{Control, Point};
 use crate::dialect::Dialect;
-use crate::engine::Connection;
-use crate::name::Name;
+use crate::engine::{Connection, Control, Point, Sql};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scenario {
@@ -40,55 +40,13 @@ pub enum Action {
     Control(Control),
 }
 
-/// A statement, with the text that it came from if a person wrote it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Sql {
-    #[doc(hidden)]
-    pub statement: Statement,
-    /// Real engines are sent this as it stands.
-    #[doc(hidden)]
-    pub user_text: Option<String>,
-    /// The databases that qualify any name in the statement.
-    #[doc(hidden)]
-    pub databases: Vec<Name>,
-}
-
-impl Sql {
-    /// A statement that mvcheck cannot read, and can only pass on.
-    pub fn opaque(text: impl Into<String>) -> Self {
-        Self { statement: Statement::Opaque, user_text: Some(text.into()), databases: Vec::new() }
-    }
-
-    /// The statement, parsed if mvcheck can read it.
-    #[doc(hidden)]
-    pub fn from_text(text: &str, dialect: Dialect) -> Self {
-        crate::parse(text, dialect).unwrap_or_else(|_| Self::opaque(text))
-    }
-
-    /// Text that mvcheck would print in just this way does not count as typed.
-    #[doc(hidden)]
-    pub fn forget_printed_text(&mut self, dialect: Dialect) {
-        self.user_text.take_if(|typed| self.statement != Statement::Opaque && *typed == dialect.print(&self.statement));
-    }
-
-    /// What to send to an engine of this dialect.
-    pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
-        self.user_text.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
-    }
-}
-
-impl From<Statement> for Sql {
-    fn from(statement: Statement) -> Self {
-        Self { statement, user_text: None, databases: Vec::new() }
-    }
-}
-
 impl From<Statement> for Action {
     fn from(statement: Statement) -> Self {
         Self::Execute(statement.into())
     }
 }
 
+#[doc(hidden)]
 impl From<Control> for Action {
     fn from(control: Control) -> Self {
         Self::Control(control)
@@ -113,7 +71,7 @@ impl Step {
         self.action.sql().map(|sql| &sql.statement)
     }
 
-    /// The statement, for changing. Any typed text is dropped, since it would no longer match.
+    /// The statement, for changing. Any user-written text is dropped, since it would no longer match.
     pub fn statement_mut(&mut self) -> Option<&mut Statement> {
         match &mut self.action {
             Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)

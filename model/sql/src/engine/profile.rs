@@ -1,4 +1,4 @@
-//! What an engine says of itself. The generator stays within it, and the judge holds the engine to it.
+//! What an engine supports. The generator uses nothing else, and the judge checks all of it.
 
 use std::collections::BTreeSet;
 
@@ -45,7 +45,7 @@ pub enum Capability {
     TableRestore,
     /// Users, grants and [`Control::Login`](crate::Control::Login).
     Users,
-    /// May be sent statements that change global settings or can wedge it: mvcheck started it, or was told so.
+    /// May be sent statements that change global settings or can make it hang: mvcheck started it, or was told so.
     Disposable,
     /// Answers queries from views, and fills [`Reply::views_used`](crate::Reply::views_used).
     Rewrite,
@@ -61,7 +61,7 @@ pub enum Capability {
     ViewDependencies,
     /// [`Control::Outside`](crate::Control::Outside).
     ExternalTables,
-    /// Lives on the scenario's clock and does nothing unasked: it runs jobs only in job steps, pauses at every
+    /// Uses the scenario's clock and does nothing in the background: it runs jobs only in job steps, pauses at every
     /// [`Point`](crate::Point), and takes every [`Control`](crate::Control) that injects a fault or changes a setting.
     Simulated,
 }

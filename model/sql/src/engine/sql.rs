@@ -1,0 +1,90 @@
+//! A statement, as an engine is given it.
+
+use std::borrow::Cow;
+
+use crate::ast::Statement;
+use crate::dialect::Dialect;
+use crate::name::Name;
+use crate::parse::{ParseError, parse_statement};
+
+/// A statement, with the text that it came from if a user wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sql {
+    #[doc(hidden)]
+    pub statement: Statement,
+    /// Real engines are sent this as it stands.
+    #[doc(hidden)]
+    pub user_text: Option<String>,
+    /// The databases that qualify any name in the statement.
+    #[doc(hidden)]
+    pub databases: Vec<Name>,
+}
+
+/// A statement on a materialized view, in parts. Each is SQL text, quoted as the dialect needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ViewStatement {
+    /// `CREATE MATERIALIZED VIEW name … AS query`. A column list has become the query's aliases.
+    #[non_exhaustive]
+    Create { name: String, query: String },
+    /// A refresh of the view or of one partition, however the dialect spells it.
+    #[non_exhaustive]
+    Refresh { name: String },
+    /// `DROP MATERIALIZED VIEW name`.
+    #[non_exhaustive]
+    Drop { name: String },
+}
+
+/// Reads one statement, and keeps its text.
+pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
+    let (statement, databases) = parse_statement(text, dialect)?;
+    let user_text = text.trim().trim_end_matches(';').trim_end();
+    Ok(Sql { statement, user_text: Some(user_text.to_owned()), databases })
+}
+
+impl Sql {
+    /// A statement that mvcheck cannot read, and can only pass on.
+    pub fn opaque(text: impl Into<String>) -> Self {
+        Self { statement: Statement::Opaque, user_text: Some(text.into()), databases: Vec::new() }
+    }
+
+    /// The statement, parsed if mvcheck can read it.
+    #[doc(hidden)]
+    pub fn from_text(text: &str, dialect: Dialect) -> Self {
+        parse(text, dialect).unwrap_or_else(|_| Self::opaque(text))
+    }
+
+    /// Text that mvcheck would print in just this way does not count as user-written.
+    #[doc(hidden)]
+    pub fn forget_printed_text(&mut self, dialect: Dialect) {
+        self.user_text.take_if(|text| self.statement != Statement::Opaque && *text == dialect.print(&self.statement));
+    }
+
+    /// What to send to an engine of this dialect.
+    pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
+        self.user_text.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
+    }
+
+    /// The parts of a statement that creates, refreshes or drops a materialized view. `None` for any other statement,
+    /// and for user-written SQL that mvcheck cannot parse.
+    ///
+    /// The parts are printed from the parsed statement, and not cut from the user's text. The name has no database
+    /// qualifier.
+    pub fn view_statement(&self, dialect: Dialect) -> Option<ViewStatement> {
+        match &self.statement {
+            Statement::CreateView(view) => {
+                Some(ViewStatement::Create { name: dialect.print(&view.name), query: dialect.print(&view.query) })
+            }
+            Statement::Refresh(refresh) => Some(ViewStatement::Refresh { name: dialect.print(&refresh.view) }),
+            Statement::DropView(name) => Some(ViewStatement::Drop { name: dialect.print(name) }),
+            _ => None,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<Statement> for Sql {
+    fn from(statement: Statement) -> Self {
+        Self { statement, user_text: None, databases: Vec::new() }
+    }
+}

@@ -1,0 +1,25 @@
+//! Prints a step of a script.
+
+use std::fmt::{self, Formatter};
+
+use super::Action;
+use crate::dialect::Dialect;
+use crate::engine::{Point, Sql};
+use crate::print::Print;
+use crate::value::Value;
+
+impl Print for Action {
+    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+        let quoted = |sql: &Sql| Value::text(sql.text(d));
+        let point = |comma: &str, until: &Option<Point>| until.map(|at| format!("{comma}'{at}'")).unwrap_or_default();
+        match self {
+            Self::Execute(sql) => f.write_str(&sql.text(d)),
+            Self::Send { sql, until } => {
+                write!(f, "CALL mvcheck.send({}{})", quoted(sql), point(", ", until))
+            }
+            Self::Await { until } => write!(f, "CALL mvcheck.await({})", point("", until)),
+            Self::LoseReply(sql) => write!(f, "CALL mvcheck.lose_reply({})", quoted(sql)),
+            Self::Control(control) => write!(f, "{control}"),
+        }
+    }
+}
