@@ -32,6 +32,7 @@ pub(crate) fn must_fail<T>(kind: ErrorKind, why: impl Into<String>) -> Modelled<
     Rule::TableMatchesModel.forbids(kind, why)
 }
 
+/// The model cannot compute this, so the result is not judged.
 pub(crate) fn unmodelled<T>(what: impl Into<String>) -> Modelled<T> {
     Err(Halt::Unspecified(SqlError::new(ErrorKind::Refused, what)))
 }
@@ -57,7 +58,7 @@ impl From<SqlError> for Halt {
     }
 }
 
-/// A statement that is invalid by the manual, and that some engines accept.
+/// A statement that is invalid according to the manual, and that some engines accept.
 pub(crate) fn invalid<T>(why: &str) -> Modelled<T> {
     Err(Halt::Unspecified(SqlError::new(ErrorKind::Invalid, why)))
 }

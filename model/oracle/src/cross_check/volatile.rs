@@ -34,7 +34,9 @@ impl Volatility {
             has_any(rest, &["immutable", "deterministic"]) && !has_any(rest, &["not deterministic"]);
         let function = after(rest, "function").filter(|_| !is_declared_stable);
         let view = after(rest, "view").filter(|rest| self.volatile_word(rest).is_some());
-        self.0.extend(function.or(view).and_then(qualified_name).map(|it| it.name));
+        if let Some(created) = function.or(view).and_then(qualified_name) {
+            self.0.insert(created.name);
+        }
     }
 
     /// What makes the query volatile, if anything does.

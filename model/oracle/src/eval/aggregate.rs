@@ -66,7 +66,7 @@ impl Evaluator<'_> {
             // Small multiples of 1/256 add up without rounding, in any order.
             let is_exact = magnitude < 1e12 && floats().all(|float| (float * 256.0).fract() == 0.0);
             let rounding = self.float_slack(if is_exact { 0.0 } else { cells.len() as f64 * f64::EPSILON * magnitude });
-            let inherited: f64 = cells.iter().map(|cell| cell.slack()).sum();
+            let inherited: f64 = cells.iter().map(|cell| cell.error_bound()).sum();
             return Ok(Cell::within(Value::Float(floats().sum::<f64>() + 0.0), rounding + inherited));
         }
         if ty.is_integer() {
@@ -101,19 +101,22 @@ impl Evaluator<'_> {
             A::RegrSxx | A::RegrSyy => 1.0,
             _ => count,
         };
-        if rows.iter().flatten().any(|cell| cell.slack() > 0.0) {
+        if rows.iter().flatten().any(|cell| cell.error_bound() > 0.0) {
             self.mark_ambiguous("the variance of rounded numbers");
         }
         let (x_mean, y_mean) = (xs.iter().sum::<f64>() / count, ys.iter().sum::<f64>() / count);
         let products: f64 = xs.iter().zip(&ys).map(|(x, y)| (x - x_mean) * (y - y_mean)).sum();
         let squares: f64 = xs.iter().chain(&ys).map(|x| x * x).sum();
-        let slack = self.float_slack(4.0 * count * f64::EPSILON * squares)
+        let error_bound = self.float_slack(4.0 * count * f64::EPSILON * squares)
             + QUOTIENT_ERROR * (1.0 + x_mean.abs() + y_mean.abs()) * count / divisor;
         let result = products / divisor;
         if matches!(function, A::StddevPop | A::StddevSamp) {
             let deviation = result.sqrt();
-            return Cell::within(Value::Float(deviation), slack.sqrt().min(slack / deviation) + QUOTIENT_ERROR);
+            return Cell::within(
+                Value::Float(deviation),
+                error_bound.sqrt().min(error_bound / deviation) + QUOTIENT_ERROR,
+            );
         }
-        Cell::within(Value::Float(result + 0.0), slack)
+        Cell::within(Value::Float(result + 0.0), error_bound)
     }
 }

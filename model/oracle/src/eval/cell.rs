@@ -49,21 +49,21 @@ impl Cell {
         Self { value, tolerance: Tolerance::Any }
     }
 
-    pub fn within(value: Value, slack: f64) -> Self {
-        Self { value, tolerance: if slack > 0.0 { Tolerance::Within(slack) } else { Tolerance::Exact } }
+    pub fn within(value: Value, error_bound: f64) -> Self {
+        Self { value, tolerance: if error_bound > 0.0 { Tolerance::Within(error_bound) } else { Tolerance::Exact } }
     }
 
     /// The same number, which an engine may give as an exact one or as a float.
     pub fn of_either_kind(self) -> Self {
-        Self { tolerance: Tolerance::Within(self.slack().max(f64::MIN_POSITIVE)), ..self }
+        Self { tolerance: Tolerance::Within(self.error_bound().max(f64::MIN_POSITIVE)), ..self }
     }
 
     pub fn is_null(&self) -> bool {
         self.value.is_null()
     }
 
-    pub fn slack(&self) -> f64 {
-        if let Tolerance::Within(slack) = self.tolerance { slack } else { 0.0 }
+    pub fn error_bound(&self) -> f64 {
+        if let Tolerance::Within(error_bound) = self.tolerance { error_bound } else { 0.0 }
     }
 
     /// Whether a condition with this value holds; `None` for NULL.
@@ -86,7 +86,9 @@ impl Cell {
         use Value::{Decimal, Float, Int, Text};
         match (self.tolerance, &self.value, actual) {
             (Tolerance::Any, ..) => true,
-            (Tolerance::Within(slack), _, Int(_) | Decimal(_) | Float(_)) => distance(&self.value, actual) <= slack,
+            (Tolerance::Within(error_bound), _, Int(_) | Decimal(_) | Float(_)) => {
+                distance(&self.value, actual) <= error_bound
+            }
             (Tolerance::Spelling(collation), Text(_), Text(_)) => compare(&self.value, actual, collation).is_eq(),
             (_, Int(_) | Decimal(_), Int(_) | Decimal(_)) | (_, Float(_), Float(_)) => {
                 compare(&self.value, actual, Collation::Binary).is_eq()

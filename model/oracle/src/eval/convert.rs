@@ -133,7 +133,9 @@ fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
 /// Where storing would fail, engines variously clamp, wrap, cut or fail a CAST, so that is left open.
 pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modelled<Cell> {
     match (&cell.value, to) {
-        (Value::Float(float), Type::Integer { .. }) if dialect.family() == Family::Sqlite && cell.slack() == 0.0 => {
+        (Value::Float(float), Type::Integer { .. })
+            if dialect.family() == Family::Sqlite && cell.error_bound() == 0.0 =>
+        {
             cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
                 .and_then(|whole| cast(whole, from, to, dialect))
         }

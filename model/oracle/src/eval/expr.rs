@@ -67,7 +67,7 @@ impl Evaluator<'_> {
 
     fn truth(&self, expr: &Expr, env: &Env) -> Modelled<Option<bool>> {
         let cell = self.expr(expr, env)?;
-        if cell.slack() > 0.0 && to_float(&cell.value).abs() <= cell.slack() {
+        if cell.error_bound() > 0.0 && to_float(&cell.value).abs() <= cell.error_bound() {
             self.mark_ambiguous("a condition turns on rounding");
         }
         Ok(cell.truth())
@@ -163,8 +163,8 @@ impl Evaluator<'_> {
         } else if magnitude > f32::MAX.into() {
             raises("a float is out of range")
         } else {
-            let slack = result.slack() + magnitude * f64::from(f32::EPSILON);
-            Ok(Cell::within(result.value, slack))
+            let error_bound = result.error_bound() + magnitude * f64::from(f32::EPSILON);
+            Ok(Cell::within(result.value, error_bound))
         }
     }
 

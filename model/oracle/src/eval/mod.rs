@@ -1,7 +1,7 @@
 //! Full recomputation: a plain interpreter of resolved queries that shares no arithmetic with any engine.
 //!
-//! Where SQL leaves a value open, the [`Cell`] carries that tolerance. Where the tolerance could change which rows there
-//! are, as when a rounded quotient meets an equal constant, the whole [`Answer`] is ambiguous and is not judged.
+//! Where SQL leaves a value open, the [`Cell`] carries that tolerance. Where the tolerance could change which rows
+//! there are, as when a rounded quotient meets an equal constant, the whole [`Answer`] is ambiguous and is not judged.
 
 mod aggregate;
 mod answer;

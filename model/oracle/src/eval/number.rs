@@ -55,8 +55,8 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
         return unmodelled("arithmetic on a value of the engine's own choosing");
     }
     let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
-    let inexact = left.slack() + right.slack() > 0.0;
-    if inexact && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.slack())) {
+    let inexact = left.error_bound() + right.error_bound() > 0.0;
+    if inexact && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.error_bound())) {
         return unmodelled("a division turns on rounding");
     }
     if divides && to_float(&right.value) == 0.0 {
@@ -81,11 +81,13 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
     if inexact {
         let (a, b, size) = (to_float(&left.value).abs(), to_float(&right.value).abs(), to_float(&result.value).abs());
         let inherited = match op {
-            BinaryOp::Multiply => a * right.slack() + b * left.slack() + left.slack() * right.slack(),
-            BinaryOp::Divide => (left.slack() + size * right.slack()) / (b - right.slack()),
-            _ => left.slack() + right.slack(),
+            BinaryOp::Multiply => {
+                a * right.error_bound() + b * left.error_bound() + left.error_bound() * right.error_bound()
+            }
+            BinaryOp::Divide => (left.error_bound() + size * right.error_bound()) / (b - right.error_bound()),
+            _ => left.error_bound() + right.error_bound(),
         };
-        result.tolerance = Tolerance::Within(result.slack() + inherited + size * f64::EPSILON);
+        result.tolerance = Tolerance::Within(result.error_bound() + inherited + size * f64::EPSILON);
     }
     Ok(result)
 }
@@ -122,8 +124,8 @@ fn decimals(a: Decimal, op: BinaryOp, b: Decimal, scale: u8) -> Modelled<Cell> {
     match &value {
         _ if op == BinaryOp::Divide && result.is_integer() => Ok(value.into()),
         _ if op == BinaryOp::Divide => {
-            let slack = 0.1_f64.powi(scale.into()) + to_float(&value).abs() * QUOTIENT_RELATIVE_ERROR;
-            Ok(Cell::within(value, slack))
+            let error_bound = 0.1_f64.powi(scale.into()) + to_float(&value).abs() * QUOTIENT_RELATIVE_ERROR;
+            Ok(Cell::within(value, error_bound))
         }
         // The library drops digits of the fraction to make room, and says nothing.
         Value::Decimal(kept) if kept.scale() < scale.into() => too_many_digits(),

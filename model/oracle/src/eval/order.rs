@@ -98,8 +98,8 @@ impl Evaluator<'_> {
         if a.is_null() || b.is_null() {
             return None;
         }
-        let slack = a.slack() + b.slack();
-        if slack > 0.0 && distance(&a.value, &b.value) <= slack {
+        let error_bound = a.error_bound() + b.error_bound();
+        if error_bound > 0.0 && distance(&a.value, &b.value) <= error_bound {
             self.mark_ambiguous("a comparison turns on rounding");
         }
         if a.value != b.value && (folds_unknowably(&a.value, collation) || folds_unknowably(&b.value, collation)) {
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn key(&self, cell: &Cell, ty: Type) -> Key {
-        if cell.slack() > 0.0 {
+        if cell.error_bound() > 0.0 {
             self.mark_ambiguous("rounded numbers are grouped");
         }
         if folds_unknowably(&cell.value, ty.collation()) {

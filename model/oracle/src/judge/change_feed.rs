@@ -1,6 +1,7 @@
 //! Judges the records of a change feed: replayed from the table's creation, they must give the table.
 
 use itertools::Itertools;
+use mvcheck_sql::ast::Query;
 use mvcheck_sql::{Name, Row, Value};
 
 use super::net_effect::{exact_key, net_effect};
@@ -36,7 +37,7 @@ impl Candidate {
         };
         let summary = format!("replaying the changes to {name} does not give the table as it is");
         let violation = Violation::new(Rule::LogReplays, Kind::WrongResult, summary);
-        let diagnostic_reads = vec![self.read_of(mvcheck_sql::ast::Query::star(name.clone()))];
+        let diagnostic_reads = vec![self.read_of(Query::star(name.clone()))];
         Err(Violation {
             difference: Difference { missing: with_sign(-1), extra: with_sign(1) },
             diagnostic_reads,

@@ -3,7 +3,7 @@
 //! The judge never rewrites anything itself. A rewritten query must simply give what the tables give.
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Hint, TableRef};
+use mvcheck_sql::ast::{Hint, Query, TableRef};
 use mvcheck_sql::{Connection, Dialect, Reply};
 
 use super::diagnostic::without_rewrite;
@@ -85,8 +85,7 @@ impl Candidate {
                     let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
                     let summary = format!("a query answered from {views} differs from the base tables");
                     // A view that is wrong in itself is no fault of the rewrite.
-                    let stored =
-                        reply.views_used.iter().map(|view| self.read_of(mvcheck_sql::ast::Query::star(view.clone())));
+                    let stored = reply.views_used.iter().map(|view| self.read_of(Query::star(view.clone())));
                     let diagnostic_reads = [without_rewrite(read)].into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
                         .with_diagnostic_reads(diagnostic_reads)

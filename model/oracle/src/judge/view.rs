@@ -104,7 +104,8 @@ impl Candidate {
         }
     }
 
-    /// Keeps the versions that explain a read. Since a position never goes back, no older version can be installed after it.
+    /// Keeps the versions that explain a read. Since a position never goes back, no older version can be installed
+    /// after it.
     fn narrow(&mut self, name: &Name, matching: &[Choice], is_judged: bool) {
         let rule = self.blame(name);
         let Some(view) = self.model.view_mut(name) else { return };

@@ -57,7 +57,9 @@ impl Model {
             return Ok(());
         };
         let named = statement.query().into_iter().flat_map(|query| query.table_refs());
-        named.flat_map(|it| &it.access).try_for_each(|it| self.users.check_access(user, it))?;
+        for access in named.flat_map(|it| &it.access) {
+            self.users.check_access(user, access)?;
+        }
         let may = |privilege, object: &Name| self.users.may(user, privilege, object);
         let on_log = |privilege, table: &Name| may(privilege, table) || may(privilege, &log_name(table));
         let is_allowed = match statement {

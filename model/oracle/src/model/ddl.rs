@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, TableChange, TableDef};
+use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef};
 use mvcheck_sql::system::NAME_CHARACTERS_MAX;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
 
@@ -68,11 +68,7 @@ impl Model {
             return Ok(MAY_BE_REFUSED);
         }
         let is_depended_on = self.oceanbase.logs.contains_key(name) || !self.readers(name).is_empty();
-        if let Some(mut log) = self.oceanbase.logs.remove(name) {
-            Arc::make_mut(&mut log).has_unknown_records = true;
-            self.collector_mut().metadata.rename(log.id, &new_name);
-            self.oceanbase.logs.insert(new_name.clone(), log);
-        }
+        self.invalidate_log(name, &new_name);
         self.invalidate_readers(name);
         self.invalidate_readers(&new_name);
         Ok(if is_depended_on {
@@ -202,7 +198,7 @@ fn is_constrained(def: &TableDef, column: &Name) -> bool {
     in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
 }
 
-fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<mvcheck_sql::ast::RangePartition>> {
+fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<RangePartition>> {
     match &mut def.partitioning {
         Some(Partitioning { scheme: PartitionScheme::Range(partitions), .. }) => Ok(partitions),
         _ => unmodelled("the table is not partitioned by range"),

@@ -1,4 +1,5 @@
-//! The state of a database as the rules describe it, with a module for each part of them.
+//! The state of a database as the rules describe it.
+//!
 //! What only one vendor has is in [`oceanbase`], [`doris`] or [`starrocks`], each with its own state.
 //!
 //! Tables and transactions are definite. A view keeps every version that it might hold, and a log the least and the

@@ -43,7 +43,8 @@ impl Catalog for Model {
 }
 
 impl Model {
-    /// The states that a resolved query's views and logs might be in. The newest version and the fullest log come first.
+    /// The states that a resolved query's views and logs might be in. The newest version and the fullest log come
+    /// first.
     pub fn choices(&self, reader: Connection, query: &Query) -> Modelled<Vec<Choice>> {
         let mut choices = vec![Choice::default()];
         for name in query.tables() {

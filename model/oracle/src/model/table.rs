@@ -34,7 +34,8 @@ pub(crate) struct Table {
     rows: OrdMap<RowId, Row>,
     unique: OrdMap<UniqueValue, RowId>,
     pub changed_at: CommitPoint,
-    /// Rows that have been replaced or deleted, and when. Kept only where floats might still carry their rounding error.
+    /// Rows that have been replaced or deleted, and when. Kept only where floats might still carry their rounding
+    /// error.
     pub former_rows: Vector<(CommitPoint, Row)>,
     /// Every committed change, if the table has a row binlog.
     pub binlog: Vector<BinlogEntry>,

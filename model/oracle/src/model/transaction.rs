@@ -51,7 +51,7 @@ impl Model {
         self.other_transactions(connection).any(|other| other.changes_to(table).next().is_some())
     }
 
-    /// Whether the engine may find a lock in the way of a statement about these tables.
+    /// Whether the engine may find a lock that blocks a statement about these tables.
     pub fn may_conflict(&self, connection: Connection, tables: &[Name]) -> bool {
         let locks_all = self.isolation == Isolation::SingleWriter;
         let locks = |other: &Transaction| locks_all || tables.iter().any(|table| other.touched.contains(table));
@@ -224,9 +224,7 @@ impl Model {
                     table.former_rows.push_back((point, old.clone()));
                 }
             }
-            if let Some(log) = self.oceanbase.logs.get_mut(name) {
-                Arc::make_mut(log).append(point, change.clone());
-            }
+            self.append_to_log(name, change);
         }
         self.append_to_binlogs(&transaction.changes);
         for (name, coverage_point) in &transaction.missed_by {

@@ -357,7 +357,8 @@ impl Write<'_> {
                 return unmodelled(KEY_CHANGED);
             }
             if self.table.conflicting_rows(&new).iter().any(|other| *other != id) {
-                // The key may be free by the statement's end, but an engine that checks row by row may report a duplicate.
+                // The key may be free by the statement's end, but an engine that checks row by row may report a
+                // duplicate.
                 self.allowed_errors = AllowedErrors::Only(ErrorKind::Constraint);
             }
             updates.push((id, old, new));

@@ -115,8 +115,8 @@ impl BinlogRead {
 /// `t@incr("startTimestamp" = …, "endTimestamp" = …, "incrementType" = …)`, each argument optional.
 ///
 /// It reads the committed records whose TSO, as a time in UTC, is in `[start, end)`, and gives rows in no order.
-/// The query's own clauses see only those rows. It takes no partitions. Privileges and errors are as for [`BinlogRead`].
-/// A Unique Key table without before-images allows only `AppendOnly`; the others are `Refused`.
+/// The query's own clauses see only those rows. It takes no partitions. Privileges and errors are as for
+/// [`BinlogRead`]. A Unique Key table without before-images allows only `AppendOnly`; the others are `Refused`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct IncrementRead {
     pub start: Option<NaiveDateTime>,

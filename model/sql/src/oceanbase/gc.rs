@@ -29,8 +29,8 @@ pub enum GcResult {
 
 /// The one row with which a finished tick of the GC task answers, whether or not the tick went well.
 ///
-/// The task starts in PREPARE, due one tick after [`EPOCH`](crate::system::EPOCH). Each log gets the next id and the next schema
-/// version when it is created or replaced; widening keeps both. A tick does one of these:
+/// The task starts in PREPARE, due one tick after [`EPOCH`](crate::system::EPOCH). Each log gets the next id and the
+/// next schema version when it is created or replaced; widening keeps both. A tick does one of these:
 ///
 /// - PREPARE passes `gc.preparing`, then answers EAGAIN if the tenant is not upgraded, or moves to GC_MLOG.
 /// - GC_MLOG with no batch passes `gc.fetching` and fetches the ids above its cursor. A short batch is the last.

@@ -97,7 +97,8 @@ impl Candidate {
         let exact = suffixes.iter().filter(is_allowed).find(is_exact);
         let unpurged = suffixes.iter().find(|suffix| Some(suffix.point) == log.seen_purged_to);
         if let Some(suffix) = exact.filter(|suffix| unpurged.is_none_or(|unpurged| suffix.point <= unpurged.point)) {
-            // Records that cancel out could have been skipped rather than purged, so only the effect shows how far the purge went.
+            // Records that cancel out could have been skipped rather than purged, so only the effect shows how far the
+            // purge went.
             let mut fuller = suffixes.iter().filter(is_allowed).take_while(|other| other.point < suffix.point);
             self.confirm_log(table, fuller.find(has_effect).unwrap_or(suffix).point, suffix);
             return self.check_sequence(table, suffix, &layout, rows);
@@ -151,12 +152,12 @@ impl Candidate {
             columns.iter().map(|column| whole[*column].clone()).collect()
         };
         let (mut changes, mut purged_count) = (log.changes.iter().filter(|(point, _)| *point > first).peekable(), 0);
-        let with_gone = |point| {
+        let with_count = |point| {
             let purged = changes.peeking_take_while(|(committed, _)| *committed <= point);
             purged_count += purged.flat_map(|(_, change)| change.records()).count();
             (point, purged_count)
         };
-        let points = points.filter(|point| *point >= first).map(with_gone).collect();
+        let points = points.filter(|point| *point >= first).map(with_count).collect();
         Some(History { rows: records.iter().map(row).collect(), records, points })
     }
 

@@ -1,4 +1,5 @@
-//! What the inspect functions say. Ids are the engine's own, so the judge learns each, and checks that it never changes.
+//! What the inspect functions say. Ids are the engine's own, so the judge learns each, and checks that it never
+//! changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 

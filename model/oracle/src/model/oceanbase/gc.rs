@@ -86,39 +86,43 @@ impl GcTask {
         *self = Self::new(self.variant, self.batch_size);
     }
 
-    /// Goes on to the next point, or to the end of the tick.
+    /// `gc.transitions`: goes on to the next failpoint, or to the end of the tick.
     pub fn step(&mut self, metadata: &mut Metadata) -> (Progress, Option<GcEvent>) {
         let next = self.batch.front().copied();
         match (self.at, self.state, next) {
+            // PREPARE: `gc.version-gate`.
             (None, GcState::Prepare, _) => (self.arrive(Point::GcPreparing), None),
             (Some(Point::GcPreparing), ..) if metadata.outdated => (self.retry(), Some(GcEvent::TenantOutdated)),
             (Some(Point::GcPreparing), ..) => (self.end(GcState::GcMlog, GcResult::Ok), None),
 
+            // SUCCESS and FAIL clean up.
             (None, GcState::Success | GcState::Fail, _) => {
                 let succeeded = self.state == GcState::Success;
                 self.reset();
                 (self.end(GcState::Prepare, GcResult::Ok), Some(GcEvent::CleanedUp { succeeded }))
             }
 
+            // GC_MLOG without a batch: `gc.batches`.
             (None, _, None) if self.is_last_batch => (self.end(GcState::Success, GcResult::Ok), None),
             (None, _, None) => (self.arrive(Point::GcFetching), None),
             (_, _, None) => self.fetch(metadata),
 
+            // GC_MLOG with a batch: `gc.waits-for-schema`, then `gc.lock-conflict` and `gc.collects` for each id.
             (None, ..) if metadata.stage != SchemaStage::User && self.variant != Variant::NoSchemaWait => {
                 (self.retry(), Some(GcEvent::SchemaNotLoaded))
             }
             (None, ..) => (self.arrive(Point::GcExamining), None),
             (Some(Point::GcExamining), _, Some(log)) => self.examine(log, metadata),
             (Some(Point::GcCondemned), _, Some(log)) if !metadata.rows.contains_key(&log) => {
-                self.pass(GcEvent::Vanished(log))
+                self.finish_id(GcEvent::Vanished(log))
             }
             (Some(Point::GcCondemned), _, Some(log)) if metadata.locked.contains(&log) => {
-                self.pass(GcEvent::Locked(log))
+                self.finish_id(GcEvent::Locked(log))
             }
             (Some(Point::GcCondemned), ..) => (self.arrive(Point::GcJobRemoved), None),
             (Some(_), _, Some(log)) => {
                 metadata.remove(log);
-                self.pass(GcEvent::Collected(log))
+                self.finish_id(GcEvent::Collected(log))
             }
         }
     }
@@ -127,7 +131,7 @@ impl GcTask {
     pub fn fail(&mut self, severity: Severity) -> Progress {
         match severity {
             Severity::Transient => self.retry(),
-            Severity::Fatal => self.give_up(GcResult::Injected),
+            Severity::Fatal => self.fail_round(GcResult::Injected),
         }
     }
 
@@ -140,22 +144,23 @@ impl GcTask {
         (self.end(state, GcResult::Ok), Some(GcEvent::Fetched { full: !self.is_last_batch }))
     }
 
+    /// `gc.skips-newer` and `gc.spares-live`.
     fn examine(&mut self, log: LogId, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
         if !metadata.rows.contains_key(&log) && self.variant == Variant::FailsOnVanishedRow {
-            (self.give_up(GcResult::Missing), Some(GcEvent::Vanished(log)))
+            (self.fail_round(GcResult::Missing), Some(GcEvent::Vanished(log)))
         } else if !metadata.rows.contains_key(&log) {
-            self.pass(GcEvent::Vanished(log))
+            self.finish_id(GcEvent::Vanished(log))
         } else if log > metadata.version_seen() {
-            self.pass(GcEvent::Newer(log))
+            self.finish_id(GcEvent::Newer(log))
         } else if metadata.seems_live(log) {
-            self.pass(GcEvent::Live(log))
+            self.finish_id(GcEvent::Live(log))
         } else {
             (self.arrive(Point::GcCondemned), None)
         }
     }
 
     /// The first id of the batch has been dealt with.
-    fn pass(&mut self, event: GcEvent) -> (Progress, Option<GcEvent>) {
+    fn finish_id(&mut self, event: GcEvent) -> (Progress, Option<GcEvent>) {
         self.batch.pop_front();
         let progress = match (self.batch.is_empty(), self.is_last_batch) {
             (false, _) => self.arrive(Point::GcExamining),
@@ -177,7 +182,7 @@ impl GcTask {
         self.end(self.state, GcResult::Eagain)
     }
 
-    fn give_up(&mut self, result: GcResult) -> Progress {
+    fn fail_round(&mut self, result: GcResult) -> Progress {
         self.batch.clear();
         self.end(GcState::Fail, result)
     }

@@ -63,12 +63,13 @@ impl Metadata {
         self.stage = if self.stage == SchemaStage::Core { SchemaStage::System } else { SchemaStage::User };
     }
 
+    /// [`Control::Calm`](mvcheck_sql::Control::Calm): clears all faults.
     pub fn calm(&mut self) {
         self.restart(SchemaStage::User);
         self.outdated = false;
     }
 
-    /// `own_lock` is the row that the task itself has locked.
+    /// Another process changes the orphans of this table. `own_lock` is the row that the task itself has locked.
     pub fn meddle(&mut self, meddling: Meddling, table: &Name, own_lock: Option<LogId>) {
         for log in self.orphans().filter(|log| self.rows[log] == *table && Some(*log) != own_lock).collect::<Vec<_>>() {
             match meddling {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use imbl::Vector;
 use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, LogPurge, Schedule, TableDef};
 use mvcheck_sql::system::{LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table};
-use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, Type, Value};
+use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, SqlError, Type, Value};
 
 use super::gc::LogId;
 use super::purge::Purge;
@@ -83,11 +83,6 @@ impl Log {
         (first..self.changes.len()).map(|index| &self.changes[index].1)
     }
 
-    pub fn append(&mut self, point: CommitPoint, change: Change) {
-        debug_assert!(self.changes.last().is_none_or(|(last, _)| *last <= point), "changes are oldest first");
-        self.changes.push_back((point, change));
-    }
-
     pub fn test_on_next_read(&mut self, rule: Rule) {
         if !self.rules_for_next_read.contains(&rule) {
             self.rules_for_next_read.push(rule);
@@ -96,7 +91,7 @@ impl Log {
 }
 
 impl Model {
-    /// What a log can be made on, as a table's definition.
+    /// `mlog.base-kind`: what a log can be made on, as a table's definition.
     pub fn log_base(&self, name: &Name) -> Modelled<Arc<TableDef>> {
         if let Some(table) = self.tables.get(name) {
             Ok(table.def.clone())
@@ -112,6 +107,7 @@ impl Model {
         }
     }
 
+    /// `mlog.one-per-table` and `mlog.replace`.
     pub fn create_log(&mut self, connection: Connection, def: &LogDef) -> Modelled<Success> {
         let base = self.log_base(&def.table)?;
         let replaced = self.oceanbase.logs.get(&def.table).cloned();
@@ -221,6 +217,7 @@ impl Model {
         }
     }
 
+    /// `mlog.alter`.
     pub fn alter_log(&mut self, table: &Name, actions: &[LogAction]) -> Modelled<Success> {
         let mut log = self.log_of(table)?;
         for action in actions {
@@ -236,7 +233,7 @@ impl Model {
         Ok(Success::required_by(Rule::MlogAlter))
     }
 
-    /// The metadata row and the purge job stay behind, for the GC task.
+    /// `mlog.drop-order`. The metadata row and the purge job stay, for the GC task.
     pub fn drop_log(&mut self, connection: Connection, table: &Name) -> Modelled<Success> {
         let log = self.log_of(table)?;
         self.wait_for_writers(connection, table)?;
@@ -246,6 +243,7 @@ impl Model {
         Ok(Success::required_by(Rule::MlogDropOrder))
     }
 
+    /// `mlog.ddl-waits`.
     fn wait_for_writers(&self, connection: Connection, table: &Name) -> Modelled<()> {
         if self.has_other_writer(connection, table) {
             return Rule::MlogDdlWaits.forbids(ErrorKind::Conflict, format!("a transaction has written {table}"));
@@ -253,7 +251,7 @@ impl Model {
         Ok(())
     }
 
-    /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just taken on.
+    /// `mlog.lob-in-row` and `mlog.disk-full`, for changes that the connection's transaction has just made.
     pub fn check_log_accepts(&self, connection: Connection, table: &Name, changes: &[Change]) -> Modelled<Success> {
         let (Some(log), Some(base)) = (self.oceanbase.logs.get(table), self.tables.get(table)) else {
             return Ok(Success::PLAIN);
@@ -282,10 +280,7 @@ impl Model {
             log.changes_after(purged).chain(own).flat_map(Change::records).count() > room as usize
         };
         if !log.has_unknown_records && overflows(log.purged_at_most) {
-            return Err(Halt::MustFail(
-                Rule::MlogDiskFull,
-                mvcheck_sql::SqlError::new(ErrorKind::DiskFull, "the disk is full"),
-            ));
+            return Err(Halt::MustFail(Rule::MlogDiskFull, SqlError::new(ErrorKind::DiskFull, "the disk is full")));
         }
         let may_overflow = log.has_unknown_records || overflows(log.purged_at_least);
         Ok(Success::PLAIN.allowing(if may_overflow {
@@ -295,7 +290,22 @@ impl Model {
         }))
     }
 
-    /// A write that failed or was rolled back gives `mlog.transactional` something to show.
+    /// `mlog.transactional`: a change enters the log when it commits, which is now.
+    pub fn append_to_log(&mut self, table: &Name, change: &Change) {
+        let Some(log) = self.oceanbase.logs.get_mut(table).map(Arc::make_mut) else { return };
+        debug_assert!(log.changes.last().is_none_or(|(last, _)| *last <= self.point), "changes are oldest first");
+        log.changes.push_back((self.point, change.clone()));
+    }
+
+    /// The log stays with a table that DDL has changed or renamed, and the model no longer knows its records.
+    pub fn invalidate_log(&mut self, table: &Name, new_name: &Name) {
+        let Some(mut log) = self.oceanbase.logs.remove(table) else { return };
+        Arc::make_mut(&mut log).has_unknown_records = true;
+        self.collector_mut().metadata.rename(log.id, new_name);
+        self.oceanbase.logs.insert(new_name.clone(), log);
+    }
+
+    /// A write that failed or was rolled back lets the next read of the log test `mlog.transactional`.
     pub fn mark_undone_write(&mut self, table: &Name) {
         if let Some(log) = self.oceanbase.logs.get_mut(table) {
             Arc::make_mut(log).test_on_next_read(Rule::MlogTransactional);

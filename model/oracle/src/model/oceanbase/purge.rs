@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mvcheck_sql::{ErrorKind, Name};
+use mvcheck_sql::{Activity, ErrorKind, Name};
 
 use super::log_cover::LogCover;
 use crate::coverage::CoveragePoint;
@@ -96,7 +96,7 @@ impl Model {
     /// Any engine may purge after a refresh. `PURGE IMMEDIATE` says that it must, unless a fault stops it.
     pub fn purge_after_refresh(&mut self, table: &Name, is_certain: bool) {
         self.allow_purge(table);
-        let may_fail = self.has_fault_armed(mvcheck_sql::Activity::Purge);
+        let may_fail = self.has_fault_armed(Activity::Purge);
         if is_certain && !may_fail && self.oceanbase.logs.get(table).is_some_and(|log| log.purges_at_refresh) {
             self.require_purge(table, self.lowest_watermark(table));
         }
