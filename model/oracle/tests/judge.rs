@@ -69,7 +69,7 @@ fn rows_are_a_typed_bag() {
 }
 
 #[test]
-fn only_what_sql_leaves_open_is_forgiven() {
+fn only_what_sql_leaves_open_is_tolerated() {
     let case = Case::after("CREATE TABLE t (a INT, s VARCHAR(4)); INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'b')");
     for (query, right, wrong) in [
         ("SELECT AVG(a) FROM t", "1.333333", "1.33"),
@@ -126,7 +126,7 @@ fn a_commit_whose_reply_was_lost_is_either_until_it_is_read() {
 }
 
 #[test]
-fn a_refresh_under_way_lands_at_a_commit_point_and_never_goes_back() {
+fn an_in_flight_refresh_shows_one_commit_point_and_never_goes_back() {
     let mut case = Case::after(SUMS);
     case.run("INSERT INTO t VALUES (2, 1)");
     case.show("1> CALL mvcheck.send('CALL DBMS_MVIEW.REFRESH(''v'')')", &Outcome::Waiting);
@@ -210,7 +210,7 @@ fn a_log_need_hold_only_the_columns_that_its_own_table_gives() {
 }
 
 #[test]
-fn an_error_is_the_authors_only_where_typed_sql_leaves_room_for_one() {
+fn an_error_is_allowed_only_where_user_written_sql_may_have_caused_it() {
     use ErrorKind::{Data, Internal, Invalid, NoSuchObject, Other};
     let case = Case::after(SUMS);
     for (text, kind, is_excused) in [
@@ -234,7 +234,7 @@ fn an_error_is_the_authors_only_where_typed_sql_leaves_room_for_one() {
 }
 
 #[test]
-fn an_unreadable_statement_loses_the_model_unless_it_only_reads() {
+fn an_unparsed_statement_is_inconclusive_unless_it_only_reads() {
     for (text, only_reads) in [
         ("SELECT GROUP_CONCAT(a) FROM t;", true),
         ("SHOW TABLES", true),

@@ -66,7 +66,7 @@ impl Tolerances {
         };
         let surplus = |these: &[Row], those: &[Row]| {
             let mut unpaired = HashMap::<Row, usize>::new();
-            for row in those.iter() {
+            for row in those {
                 *unpaired.entry(coarsened(row)).or_default() += 1;
             }
             let mut pairs = |row: &Row| {
@@ -88,7 +88,7 @@ impl Tolerances {
         let has_accents = values().filter_map(Value::as_text).any(|text| !text.is_ascii());
         match values().filter_map(scale).min() {
             _ if has_floats && self.drift => Precision::Presence,
-            _ if has_floats => Precision::SinglePrecision,
+            _ if has_floats => Precision::Float32,
             Some(places) if self.scale => Precision::Places(places),
             _ if self.spelling && self.accents && has_accents => Precision::Presence,
             _ if self.spelling => Precision::Letters,
@@ -106,7 +106,7 @@ enum Precision {
     Letters,
     Places(u32),
     /// A view may store a float more narrowly than its query computes it.
-    SinglePrecision,
+    Float32,
     /// Only whether it is NULL.
     Presence,
 }
@@ -124,8 +124,8 @@ impl Precision {
         match (self, value, number) {
             (_, Value::Null, _) => Value::Null,
             (Self::Presence, ..) => true.into(),
-            (Self::SinglePrecision, Value::Float(float), _) => narrow(*float),
-            (Self::SinglePrecision, _, Some(number)) => narrow(number.try_into().unwrap_or(f64::NAN)),
+            (Self::Float32, Value::Float(float), _) => narrow(*float),
+            (Self::Float32, _, Some(number)) => narrow(number.try_into().unwrap_or(f64::NAN)),
             (Self::Places(places), _, Some(number)) => {
                 Value::Decimal(number.round_dp_with_strategy(places, MidpointAwayFromZero))
             }
