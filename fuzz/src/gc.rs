@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use arbitrary::{Result, Unstructured};
 use mvcheck_model::Rule;
 use mvcheck_model::gc::{GcEvent, GcTask, LogId, Metadata, Progress, Variant};
-use mvcheck_sql::system::{GcResult, GcState};
+use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, SchemaStage, Severity};
 use strum::VariantArray;
 

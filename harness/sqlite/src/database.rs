@@ -1,6 +1,6 @@
 //! Owns the state that outlives a connection, and lends each layer the part that it needs.
 
-use mvcheck_sql::{Dialect, system};
+use mvcheck_sql::{Dialect, oceanbase};
 
 use crate::catalog::Catalog;
 use crate::ddl::Ddl;
@@ -38,7 +38,7 @@ pub struct Settings {
 }
 
 fn empty_catalog(store: &Store, dialect: Dialect) -> Result<Catalog> {
-    Ok(Catalog::new(dialect, store.allocate(system::LOG_CATALOG_COLUMNS.len())?))
+    Ok(Catalog::new(dialect, store.allocate(oceanbase::LOG_CATALOG_COLUMNS.len())?))
 }
 
 impl Database {

@@ -1,7 +1,7 @@
 //! DESC.
 
 use mvcheck_sql::ast::Query;
-use mvcheck_sql::{Field, Name, Row, TextKind, Type, Value, system};
+use mvcheck_sql::{Field, Name, Row, TextKind, Type, Value, oceanbase};
 
 use crate::Result;
 use crate::cell;
@@ -15,7 +15,7 @@ pub fn describe(executor: Executor, name: &Name) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for Field { name, ty } in catalog.resolve(&Query::star(name.clone()))?.fields() {
         let column = owner.and_then(|owner| Some((owner, owner.def.column_index(&name)?)));
-        let numbers_records = log.is_some() && (name.is(system::SEQUENCE) || name.is(system::ROW_ID));
+        let numbers_records = log.is_some() && (name.is(oceanbase::SEQUENCE) || name.is(oceanbase::ROW_ID));
         let required = numbers_records || column.is_some_and(|(owner, column)| owner.is_required(column));
         let primary = numbers_records || column.is_some_and(|(owner, column)| owner.primary_key().contains(&column));
         let (mut key, mut default, mut extra) = (if primary { "PRI" } else { "" }, Value::Null, "");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
-use mvcheck_sql::{Name, Row, system};
+use mvcheck_sql::{Name, Row, oceanbase};
 
 use crate::catalog::{Catalog, Table, View};
 use crate::cell::{self, Cells};
@@ -103,7 +103,7 @@ impl<'a> Executor<'a> {
                     self.prepare(&view.reads)?;
                     self.refresh_for_read(table, view)?;
                 }
-            } else if name.is(system::LOG_CATALOG) {
+            } else if name.is(oceanbase::LOG_CATALOG) {
                 log_catalog::fill(self.store, self.catalog)?;
             }
         }

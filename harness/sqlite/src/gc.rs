@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use mvcheck_sql::system::{self, GcResult, GcState, GcTick};
+use mvcheck_sql::oceanbase::{self, GcResult, GcState, GcTick};
 use mvcheck_sql::{Meddling, Name, Point, Reply, SchemaStage, Seconds, Severity};
 
 use crate::catalog::Catalog;
@@ -26,9 +26,9 @@ impl Default for Settings {
         Self {
             running: true,
             tenant_upgraded: true,
-            tick: system::GC_TICK_DEFAULT,
-            round: system::GC_ROUND_DEFAULT,
-            batch: system::GC_BATCH_DEFAULT,
+            tick: oceanbase::GC_TICK_DEFAULT,
+            round: oceanbase::GC_ROUND_DEFAULT,
+            batch: oceanbase::GC_BATCH_DEFAULT,
         }
     }
 }

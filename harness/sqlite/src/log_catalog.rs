@@ -1,6 +1,6 @@
 //! What OceanBase shows of its logs: `DBA_MVIEW_LOGS`, and the metadata rows.
 
-use mvcheck_sql::{Row, Seconds, Value, system};
+use mvcheck_sql::{Row, Seconds, Value, oceanbase, system};
 
 use crate::Result;
 use crate::catalog::{Catalog, Table};
@@ -25,7 +25,7 @@ fn row_of(store: &Store, table: &Table, log: &Log) -> Result<Cells> {
     let cell = |&(column, _): &(&str, _)| match column {
         "LOG_OWNER" => system::DATABASE.to_string().into(),
         "MASTER" => table.name().to_string().into(),
-        "LOG_TABLE" => system::log_name(table.name()).to_string().into(),
+        "LOG_TABLE" => oceanbase::log_name(table.name()).to_string().into(),
         "LOG_TRIGGER" => Cell::Null,
         "ROWIDS" => flag(table.primary_key().is_empty()),
         "PRIMARY_KEY" => flag(!table.primary_key().is_empty()),
@@ -39,14 +39,14 @@ fn row_of(store: &Store, table: &Table, log: &Log) -> Result<Cells> {
         "PURGE_DOP" => log.parallel.into(),
         _ => flag(false),
     };
-    Ok(system::LOG_CATALOG_COLUMNS.iter().map(cell).collect())
+    Ok(oceanbase::LOG_CATALOG_COLUMNS.iter().map(cell).collect())
 }
 
 /// The rows of [`Control::LogMetadata`](mvcheck_sql::Control::LogMetadata), oldest log first.
 pub fn metadata_rows(store: &Store, catalog: &Catalog) -> Result<Vec<Row>> {
     let row = |id| {
         let live = catalog.logs().find(|(_, log)| log.id == id);
-        let name = live.map(|(table, _)| Value::text(system::log_name(table.name()).as_str()));
+        let name = live.map(|(table, _)| Value::text(oceanbase::log_name(table.name()).as_str()));
         Ok(vec![name.into(), store.log_metadata(id)?.is_some().into(), store.job_schedule(id)?.is_some().into()])
     };
     store.known_log_ids()?.into_iter().map(row).collect()

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::{Interval, TableDef};
-use mvcheck_sql::{Collation, ErrorKind, Field, Seconds, SqlError, TextKind, Type, system};
+use mvcheck_sql::{Collation, ErrorKind, Field, Seconds, SqlError, TextKind, Type, oceanbase};
 
 use crate::Result;
 use crate::cell::{Cell, Cells};
@@ -44,7 +44,7 @@ impl Log {
             parallel: 1,
             purges_immediately: false,
             schedule: None,
-            lob_bytes_max: system::LOB_IN_ROW_BYTES_DEFAULT,
+            lob_bytes_max: oceanbase::LOB_IN_ROW_BYTES_DEFAULT,
         })
     }
 
@@ -56,8 +56,8 @@ impl Log {
     pub fn fields(&self, table: &TableDef) -> Vec<Field> {
         let letter = Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };
         let logged = self.columns.keys().map(|&column| &table.columns[column]);
-        let own = [(system::SEQUENCE, Type::BIGINT), (system::DML_TYPE, letter), (system::OLD_NEW, letter)];
-        let row_id = table.primary_key.is_empty().then_some((system::ROW_ID, Type::BIGINT));
+        let own = [(oceanbase::SEQUENCE, Type::BIGINT), (oceanbase::DML_TYPE, letter), (oceanbase::OLD_NEW, letter)];
+        let row_id = table.primary_key.is_empty().then_some((oceanbase::ROW_ID, Type::BIGINT));
         (logged.map(|column| Field { name: column.name.clone(), ty: column.ty }))
             .chain(own.into_iter().chain(row_id).map(|(name, ty)| Field { name: name.into(), ty }))
             .collect()

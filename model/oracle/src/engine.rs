@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::system::log_name;
+use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
     Reply, Row, Sql, SqlError, Value, resolve,

@@ -1,6 +1,5 @@
 //! What every scenario starts with: one database, one user and a clock.
 
-pub use crate::oceanbase::*;
 use crate::value::Seconds;
 
 /// The one database of the model and of the embedded engine.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::gc::{GcEvent, GcTask, LogId, Metadata, Progress, Variant};
-use mvcheck_sql::system::{GcResult, GcState};
+use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
 use stateright::{Model, Property};
 

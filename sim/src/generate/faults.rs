@@ -1,7 +1,7 @@
 //! Time, overlapping work and faults.
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::system::GC_TICK_DEFAULT;
+use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
 use mvcheck_sql::{
     Action, Activity, Capability, Connection, Control, Job, Meddling, Point, SchemaStage, Seconds, Setting, Severity,
 };

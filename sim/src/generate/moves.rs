@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{
     Expr, Item, LogAction, LogDef, Maintenance, PartitionScheme, Query, Refresh, Statement, TableChange,
 };
-use mvcheck_sql::system::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
+use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
 use mvcheck_sql::{Capability, Connection, Control, Dialect, Isolation, Name};
 
 use super::schema::Column;

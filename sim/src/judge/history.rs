@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use mvcheck_model::{Coverage, Kind, Objection, Rule, Section, TrackedView, Unjudged, Violation};
 use mvcheck_sql::ast::{Query, Statement};
-use mvcheck_sql::system::{EPOCH, log_name};
+use mvcheck_sql::oceanbase::log_name;
+use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Scenario, Step};
 
 use super::failure::{Event, Failure, names};

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update};
-use mvcheck_sql::system::logged_table;
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Family, Name, Scenario, Type, Value};
 
 use super::{chunks, edited, edited_at, statements};

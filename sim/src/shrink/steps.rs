@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::{Expr, Insert, InsertSource, OnConflict, Query, Statement};
-use mvcheck_sql::system::logged_table;
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Step};
 
 use super::{chunks, edited, edited_at, statements};

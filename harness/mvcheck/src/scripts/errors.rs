@@ -5,7 +5,8 @@ use mvcheck_reports::counted;
 use mvcheck_sim::ScriptResult;
 use mvcheck_slt::{Entry, Script};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
+use mvcheck_sql::oceanbase::CATALOG_DATABASE;
+use mvcheck_sql::system::DATABASE;
 use mvcheck_sql::{ErrorKind, Outcome, Sql, SqlError};
 
 use crate::report::Statistics;

@@ -6,7 +6,7 @@ use std::cell::Cell as Shared;
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::{Access, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef};
-use mvcheck_sql::{Dialect, ErrorKind, Field, Name, SqlError, resolve, system};
+use mvcheck_sql::{Dialect, ErrorKind, Field, Name, SqlError, oceanbase, resolve};
 
 pub use self::view::View;
 use crate::Result;
@@ -169,7 +169,7 @@ impl Catalog {
 
     /// The log that goes by this name, as `mlog$_t` does.
     pub fn log_named(&self, name: &Name) -> Option<(&Table, &Log)> {
-        let table = self.tables.get(&system::logged_table(name)?)?;
+        let table = self.tables.get(&oceanbase::logged_table(name)?)?;
         Some((table, table.log.as_ref()?))
     }
 
@@ -177,7 +177,7 @@ impl Catalog {
         self.tables.contains_key(name)
             || self.plain_views.contains_key(name)
             || self.log_named(name).is_some()
-            || name.is(system::LOG_CATALOG)
+            || name.is(oceanbase::LOG_CATALOG)
     }
 
     /// Checks that a new relation may take this name.
@@ -185,7 +185,7 @@ impl Catalog {
         if self.has(name) {
             return Err(SqlError::new(ErrorKind::AlreadyExists, format!("{name} already exists")).with_code(1050));
         }
-        if name.as_str().chars().count() > system::NAME_CHARACTERS_MAX {
+        if name.as_str().chars().count() > oceanbase::NAME_CHARACTERS_MAX {
             return Err(SqlError::new(ErrorKind::Refused, format!("the name {name} is too long")).with_code(1059));
         }
         Ok(())
@@ -197,7 +197,7 @@ impl mvcheck_sql::Catalog for Catalog {
         let name = &reference.name;
         (self.tables.get(name).map(|table| table.def.fields()))
             .or_else(|| self.log_named(name).map(|(table, log)| log.fields(&table.def)))
-            .or_else(|| name.is(system::LOG_CATALOG).then(system::log_catalog_fields))
+            .or_else(|| name.is(oceanbase::LOG_CATALOG).then(oceanbase::log_catalog_fields))
     }
 
     fn accessed_fields(&self, reference: &TableRef) -> Result<Vec<Field>> {

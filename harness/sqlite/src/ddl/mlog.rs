@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{LogAction, LogDef, LogPurge, Schedule};
-use mvcheck_sql::{ErrorKind, Exotic, Name, SqlError, Type, system};
+use mvcheck_sql::{ErrorKind, Exotic, Name, SqlError, Type, oceanbase};
 
 use super::Ddl;
 use crate::Result;
@@ -15,7 +15,7 @@ use crate::store::LogMetadata;
 
 /// The columns of a log that is asked for these: with the key and the partition column.
 pub fn log_columns(table: &Table, wanted: impl IntoIterator<Item = usize>) -> Result<BTreeSet<usize>> {
-    if system::log_name(table.name()).as_str().chars().count() > system::NAME_CHARACTERS_MAX {
+    if oceanbase::log_name(table.name()).as_str().chars().count() > oceanbase::NAME_CHARACTERS_MAX {
         let message = format!("the name {} is too long to have a log", table.name());
         return Err(SqlError::new(ErrorKind::Refused, message).with_code(1059));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::TableDef;
-use mvcheck_sql::{ErrorKind, Name, SqlError, system};
+use mvcheck_sql::{ErrorKind, Name, SqlError, oceanbase};
 
 use super::Ddl;
 use crate::binlog::Binlog;
@@ -31,7 +31,7 @@ impl Ddl<'_> {
 
     pub(super) fn check_name(&self, name: &Name) -> Result<()> {
         self.catalog.check_free(name)?;
-        system::logged_table(name).map_or(Ok(()), |_| refused(format!("{name} is a name for a log")))
+        oceanbase::logged_table(name).map_or(Ok(()), |_| refused(format!("{name} is a name for a log")))
     }
 
     pub(super) fn validate(&self, def: &TableDef) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Starts a statement, resumes it if it had to wait, and finishes it.
 
 use mvcheck_sql::ast::{LogAction, Statement};
-use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlError, system};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlError, oceanbase, system};
 
 use super::SqliteEngine;
 use super::jobs::MaintenanceRun;
@@ -87,7 +87,7 @@ impl SqliteEngine {
             session.commit(db.executor(), &db.unflushed)?;
         }
         if let Some(name) =
-            databases.iter().find(|name| !name.is(system::DATABASE) && !name.is(system::CATALOG_DATABASE))
+            databases.iter().find(|name| !name.is(system::DATABASE) && !name.is(oceanbase::CATALOG_DATABASE))
         {
             return Err(
                 SqlError::new(ErrorKind::NoSuchObject, format!("database {name} does not exist")).with_code(1049)

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mvcheck_sql::ast::{Query, Statement};
-use mvcheck_sql::system::logged_table;
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, resolve};
 
 use super::allowed_errors::unexpected_success;

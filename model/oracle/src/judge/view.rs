@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mvcheck_sql::ast::Query;
-use mvcheck_sql::system::LOG_CATALOG;
+use mvcheck_sql::oceanbase::LOG_CATALOG;
 use mvcheck_sql::{Name, Row};
 
 use super::read::{Read, certain};

@@ -2,7 +2,8 @@
 
 use imbl::{OrdMap, OrdSet};
 use mvcheck_sql::ast::{Access, Grant, Privilege, Statement};
-use mvcheck_sql::system::{ROOT, log_name, logged_table};
+use mvcheck_sql::oceanbase::{log_name, logged_table};
+use mvcheck_sql::system::ROOT;
 use mvcheck_sql::{Connection, ErrorKind, Name, SqlError};
 
 use super::{Model, Success};

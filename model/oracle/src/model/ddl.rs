@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef};
-use mvcheck_sql::system::NAME_CHARACTERS_MAX;
+use mvcheck_sql::oceanbase::NAME_CHARACTERS_MAX;
 use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
 
 use super::doris::check_key_model;

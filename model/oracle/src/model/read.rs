@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Item, Query, Select, TableDef, TableRef};
-use mvcheck_sql::system::{LOG_CATALOG, log_catalog_fields, logged_table};
+use mvcheck_sql::oceanbase::{LOG_CATALOG, log_catalog_fields, logged_table};
 use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 
 use super::table::partition_of;

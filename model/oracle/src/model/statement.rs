@@ -1,7 +1,8 @@
 //! Checks a statement, and passes it to the module that carries it out.
 
 use mvcheck_sql::ast::{SessionSetting, Statement};
-use mvcheck_sql::system::{CATALOG_DATABASE, DATABASE};
+use mvcheck_sql::oceanbase::CATALOG_DATABASE;
+use mvcheck_sql::system::DATABASE;
 use mvcheck_sql::{Connection, Sql};
 
 use super::{AllowedErrors, Model, Owner, Success, doris};

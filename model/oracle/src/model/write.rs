@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
-use mvcheck_sql::system::logged_table;
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resolve};
 
 use super::table::{Change, RowId, Table, partition_of};

@@ -12,7 +12,7 @@ use madsim::runtime::Handle;
 use madsim::task::{JoinHandle, NodeId, spawn};
 use madsim::time::{Instant, sleep};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::system::GC_TICK_DEFAULT;
+use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
 use mvcheck_sql::{Action, Activity, Connection, Control, Job, Outcome, Point, SchemaStage, Seconds, Sql, Step};
 use strum::VariantArray;
 use tokio::sync::{Mutex, Notify};

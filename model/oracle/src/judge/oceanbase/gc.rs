@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_sql::system::log_name;
+use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::{Connection, Control, Outcome, Point, Row, Step, Value};
 
 use crate::eval::{Answer, Cell, Difference};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::system::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE};
+use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE};
 use mvcheck_sql::{Name, Row, Value};
 
 use crate::coverage::{CoverageEvent, Unjudged};

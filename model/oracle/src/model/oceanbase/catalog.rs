@@ -2,7 +2,8 @@
 
 use chrono::DateTime;
 use mvcheck_sql::ast::{Moment, TableRef};
-use mvcheck_sql::system::{DATABASE, DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE, log_name, logged_table};
+use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE, log_name, logged_table};
+use mvcheck_sql::system::DATABASE;
 use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Name, Seconds, TextKind, Type, Value};
 
 use super::mlog::{Log, Record};

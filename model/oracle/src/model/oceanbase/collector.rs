@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mvcheck_sql::system::{GC_ROUND_DEFAULT, GC_TICK_DEFAULT, GcResult, GcState};
+use mvcheck_sql::oceanbase::{GC_ROUND_DEFAULT, GC_TICK_DEFAULT, GcResult, GcState};
 use mvcheck_sql::{Point, SchemaStage, Seconds, Setting};
 
 use super::gc::{GcEvent, GcTask, LogId, Metadata, Progress};

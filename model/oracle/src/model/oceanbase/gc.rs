@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use mvcheck_sql::system::{GC_BATCH_DEFAULT, GcResult, GcState, GcTick};
+use mvcheck_sql::oceanbase::{GC_BATCH_DEFAULT, GcResult, GcState, GcTick};
 use mvcheck_sql::{Point, SchemaStage, Severity};
 
 pub use super::gc_metadata::{LogId, Metadata};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use imbl::Vector;
 use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, LogPurge, Schedule, TableDef};
-use mvcheck_sql::system::{LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table};
+use mvcheck_sql::oceanbase::{LOB_IN_ROW_BYTES_DEFAULT, LOG_PREFIX, NAME_CHARACTERS_MAX, logged_table};
 use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, SqlError, Type, Value};
 
 use super::gc::LogId;

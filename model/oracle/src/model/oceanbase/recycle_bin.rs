@@ -1,7 +1,7 @@
 //! The recycle bin and table-level restore. `mlog.no-restore`: both bring back rows, and neither brings back a log.
 
 use mvcheck_sql::ast::TableDef;
-use mvcheck_sql::system::logged_table;
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
 use crate::halt::Modelled;
