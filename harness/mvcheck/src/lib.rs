@@ -35,8 +35,10 @@ mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;
 pub use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
-    Reply, Row, Sql, SqlError, Uncertainty, Value, ViewStatement,
+    Activity, Capability, Collation, Connection, Control, Decimal, Dialect, Engine, EngineError, ErrorKind, Exotic,
+    ExternalChange, ExternalName, Family, Field, Isolation, Job, Meddling, NaiveDate, NaiveDateTime, Name, Outcome,
+    Point, Profile, Reply, Row, SchemaStage, Seconds, Setting, Severity, Sql, SqlError, TextKind, Type, Uncertainty,
+    Value, ViewStatement,
 };
 #[doc(hidden)]
 pub use testing::run_tests;

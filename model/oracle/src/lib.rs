@@ -12,7 +12,7 @@
 //! | `halt`, `coverage` | Why the model does not carry out a statement; what a run has tested |
 //! | `eval`, `tracking` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
 //! | `violation`, `model` | A broken rule; the state of a database, with a module for each vendor |
-//! | `cross_check`, `engine` | The engine compared with itself; the model run as an engine |
+//! | `literal`, `cross_check`, `engine` | A script's own results; the engine compared with itself; the model run as an engine |
 //! | `judge`, `maintenance` | The check of each step; the model as a state space to explore |
 
 mod coverage;

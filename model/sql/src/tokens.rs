@@ -8,7 +8,7 @@ use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 
 /// The `sqlparser` dialect that tokenizes and parses this one. Nothing else chooses one.
-pub fn sqlparser_dialect(dialect: Dialect) -> &'static dyn dialect::Dialect {
+pub(crate) fn sqlparser_dialect(dialect: Dialect) -> &'static dyn dialect::Dialect {
     match dialect.family() {
         Family::MySql => &MySqlDialect {},
         Family::Sqlite => &SQLiteDialect {},
@@ -19,10 +19,16 @@ pub fn sqlparser_dialect(dialect: Dialect) -> &'static dyn dialect::Dialect {
 
 /// The tokens without spaces and comments, as far as the text can be split, and what stopped it.
 pub fn tokenize(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
+    let (mut tokens, error) = tokenize_with_spaces(text, dialect);
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    (tokens, error)
+}
+
+/// The same with spaces and comments, so that the tokens print as the text.
+pub fn tokenize_with_spaces(text: &str, dialect: Dialect) -> (Vec<TokenWithSpan>, Option<TokenizerError>) {
     let mut tokens = Vec::new();
     let mut tokenizer = Tokenizer::new(sqlparser_dialect(dialect), text).with_unescape(false);
     let error = tokenizer.tokenize_with_location_into_buf(&mut tokens).err();
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     (tokens, error)
 }
 

@@ -8,7 +8,7 @@ mod postgres;
 mod tokens;
 
 use mvcheck_sql::{Dialect, EngineError, Family, Name};
-use sqlparser::tokenizer::Token;
+use mvcheck_sql::tokens::Token;
 
 pub use self::mysql::requalify;
 pub use self::tokens::statements;

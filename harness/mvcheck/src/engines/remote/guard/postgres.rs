@@ -1,7 +1,7 @@
 //! The guard for PostgreSQL, where a statement leaves its database only through a catalog or a function.
 
 use mvcheck_sql::Name;
-use sqlparser::tokenizer::Token;
+use mvcheck_sql::tokens::Token;
 
 use super::{Trespass, defined_object, is_local_everywhere, tokens};
 

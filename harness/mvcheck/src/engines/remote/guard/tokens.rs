@@ -1,13 +1,12 @@
 //! Reading SQL as tokens, which also works for statements that mvcheck cannot parse.
 
-use mvcheck_sql::{Dialect, Family};
-use sqlparser::dialect::{MySqlDialect, PostgreSqlDialect};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use mvcheck_sql::Dialect;
+use mvcheck_sql::tokens::{Token, tokenize_with_spaces};
 
+/// `None` unless the whole text can be split.
 pub fn tokenize(text: &str, dialect: Dialect) -> Option<Vec<Token>> {
-    let syntax: &dyn sqlparser::dialect::Dialect =
-        if dialect.family() == Family::MySql { &MySqlDialect {} } else { &PostgreSqlDialect {} };
-    Tokenizer::new(syntax, text).with_unescape(false).tokenize().ok()
+    let (tokens, error) = tokenize_with_spaces(text, dialect);
+    error.is_none().then(|| tokens.into_iter().map(|it| it.token).collect())
 }
 
 pub fn is_space(token: &Token) -> bool {
