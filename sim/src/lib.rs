@@ -13,6 +13,7 @@
 
 mod choices;
 mod drive;
+#[cfg(feature = "explore")]
 pub mod explore;
 mod features;
 mod generate;

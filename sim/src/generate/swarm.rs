@@ -1,29 +1,30 @@
-//! Swarm testing: each scenario does without a random part of what the generator can do.
+//! Swarm testing: each scenario turns on a random subset of the generator's flags.
 //!
-//! With everything on, the shallowest defect ends every scenario and rare combinations drown in common ones.
+//! With every flag on, the most common defect would end every scenario, and rare combinations would seldom occur.
 
 use std::collections::BTreeSet;
 
 use mvcheck_sql::{Capability, Dialect, Family};
 
-use super::{GeneratorOptions, has_slow_ddl};
+use super::options::{GeneratorOptions, has_slow_ddl};
 use crate::choices::Choices;
 use crate::features::{Features, is_avoidable};
 
+/// A swarm flag: one thing that a scenario may use. Flags are drawn in this order, so the order is part of every seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
-pub(super) enum Trait {
+pub(super) enum Flag {
     // Data
     Nulls,
     Decimals,
     Floats,
-    RoughFloats,
+    InexactFloats,
     Text,
-    Spellings,
+    TextVariants,
     Collations,
     Temporals,
     Bytes,
     Unsigned,
-    Extremes,
+    BoundaryValues,
     MixedKeys,
     Keyless,
     Partitions,
@@ -36,7 +37,7 @@ pub(super) enum Trait {
     Groups,
     ScalarAggregates,
     Averages,
-    Extrema,
+    MinMax,
     Variances,
     Distinct,
     Unions,
@@ -76,7 +77,7 @@ pub(super) enum Trait {
     // Doris and StarRocks. These come last, and no other dialect spends a choice on them.
     KeyModels,
     Binlogs,
-    LaterNames,
+    ChangelogNames,
     PartialUpdates,
     ClockSteps,
     Inspections,
@@ -84,63 +85,66 @@ pub(super) enum Trait {
 }
 
 pub(super) struct Swarm {
-    traits: BTreeSet<Trait>,
+    flags: BTreeSet<Flag>,
     /// No step of the scenario has any of these.
     pub avoided: Features,
 }
 
 impl Swarm {
     pub fn choose(options: &GeneratorOptions, choices: &mut Choices) -> Self {
-        let all = <Trait as strum::VariantArray>::VARIANTS.iter().copied();
-        let all = all.filter(|it| options.dialect.is_olap() || *it < Trait::KeyModels);
+        let all = <Flag as strum::VariantArray>::VARIANTS.iter().copied();
+        let all = all.filter(|it| options.dialect.is_olap() || *it < Flag::KeyModels);
         let all = all.filter(|it| options.schema.is_none() || !it.changes_schema());
-        // Some scenarios are plain and some have nearly everything.
-        let richness = if has_slow_ddl(&options.profile) {
+        // Scales every flag's chance, so that some scenarios have few flags and some nearly all.
+        let scale_percent = if has_slow_ddl(&options.profile) {
             choices.one_of([100, 130])
         } else {
             choices.one_of([50, 100, 100, 150])
         };
-        let traits = all.filter(|it| {
+        let flags = all.filter(|it| {
             let percent = it.percent(options);
-            choices.percent(if percent == 100 { percent } else { percent * richness / 100 })
+            choices.percent(if percent == 100 { percent } else { percent * scale_percent / 100 })
         });
-        let mut traits: BTreeSet<Trait> = traits.collect();
+        let mut flags: BTreeSet<Flag> = flags.collect();
 
         let mut avoided = Features::new();
-        // The rest go unhindered, to show whether each known defect is still there.
+        // The other scenarios avoid nothing, to show whether each known defect is still there.
         if !options.avoid.is_empty() && choices.percent(80) {
-            for trigger in &options.avoid {
-                if trigger.is_disjoint(&avoided) {
-                    avoided.extend(choices.pick(trigger.iter().filter(|word| is_avoidable(word))).cloned());
+            for conditions in &options.avoid {
+                if conditions.is_disjoint(&avoided) {
+                    avoided.extend(choices.pick(conditions.iter().filter(|word| is_avoidable(word))).cloned());
                 }
             }
         }
-        // No single step can be left out to avoid these.
-        let traits_behind = [
-            ("data:null", Trait::Nulls),
-            ("data:large", Trait::Extremes),
-            ("view:nested", Trait::Nested),
-            ("write:failing", Trait::FailingWrites),
+        // Leaving out single steps cannot avoid these features, so their flags are turned off.
+        let flags_by_feature = [
+            ("data:null", Flag::Nulls),
+            ("data:large", Flag::BoundaryValues),
+            ("view:nested", Flag::Nested),
+            ("write:failing", Flag::FailingWrites),
         ];
-        for (word, feature) in traits_behind {
-            traits.retain(|other| *other != feature || !avoided.contains(word));
+        for (word, flag) in flags_by_feature {
+            if avoided.contains(word) {
+                flags.remove(&flag);
+            }
         }
-        Self { traits, avoided }
+        debug_assert!(flags.iter().all(|it| it.percent(options) > 0), "the engine supports every flag that is on");
+        Self { flags, avoided }
     }
 
-    pub fn has(&self, feature: Trait) -> bool {
-        self.traits.contains(&feature)
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags.contains(&flag)
     }
 }
 
-impl Trait {
-    /// Whether it makes objects of its own, or counts on the generator's own columns.
+impl Flag {
+    /// Whether it makes objects of its own, or needs the generator's own columns.
     fn changes_schema(self) -> bool {
-        use Trait as T;
+        use Flag as T;
         matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::KeyModels
     }
 
-    /// How many scenarios in a hundred have the trait. 0 if the engine or the dialect lacks what it needs.
+    /// How many scenarios in a hundred have the flag. 0 if the engine or the dialect lacks what it needs.
     fn percent(self, options: &GeneratorOptions) -> usize {
         use Capability as C;
         let (family, has) = (options.dialect.family(), |capability| options.profile.has(capability));
@@ -153,12 +157,12 @@ impl Trait {
         let (is_possible, percent) = match self {
             Self::KeyModels => (is_olap, 100),
             Self::Binlogs => (has_binlog, 100),
-            Self::LaterNames => (has_binlog && !is_olap_server, 20),
+            Self::ChangelogNames => (has_binlog && !is_olap_server, 20),
             Self::PartialUpdates => (has_binlog, 60),
             Self::ClockSteps => (has_binlog && has(C::Simulated), 60),
             Self::Inspections => (has_map, 100),
             Self::ExternalTables => (has_map && has(C::ExternalTables), 100),
-            // A key model settles conflicts itself, and the two servers lack these types.
+            // A key model resolves conflicts itself, and the two servers lack these types.
             Self::Upserts | Self::Replaces | Self::KeyUpdates | Self::Unsigned | Self::Collations | Self::Bytes
                 if is_olap =>
             {
@@ -181,9 +185,12 @@ impl Trait {
             Self::Collations => (matches!(family, Family::MySql | Family::Sqlite), 40),
             Self::Replaces => (matches!(family, Family::MySql | Family::Sqlite), 45),
             Self::Upserts => (family != Family::Presto, 45),
-            Self::RoughFloats | Self::Bytes | Self::Windows | Self::Limits | Self::Variances | Self::Extremes => {
-                (true, 25)
-            }
+            Self::InexactFloats
+            | Self::Bytes
+            | Self::Windows
+            | Self::Limits
+            | Self::Variances
+            | Self::BoundaryValues => (true, 25),
             Self::Partitions => (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 }),
             Self::Savepoints => (has(C::Savepoints), 45),
             Self::Nested => (has(C::NestedViews), 25),

@@ -1,18 +1,22 @@
-//! Materialized views.
+//! Generates materialized views: each one's query, refresh method and options.
 
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
+use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Capability, Collation, Dialect, Name, Type};
 
-use super::draft::{Draft, Reach, output_name};
-use super::schema::{Column, Table};
-use super::term::Term;
-use super::{Generator, Trait, has_slow_ddl};
+use super::Generator;
+use super::options::has_slow_ddl;
+use super::query::select::QueryClass;
+use super::query::spec::{QuerySpec, output_name, union_of};
+use super::query::term::Term;
+use super::swarm::Flag;
+use super::table::{Column, Table};
 
 #[derive(Clone, Debug)]
 pub(super) struct View {
     pub def: ViewDef,
     /// One for each branch of a union.
-    pub drafts: Vec<Draft>,
+    pub branches: Vec<QuerySpec>,
     pub set_op: SetOp,
     pub maintenance: Maintenance,
     pub sources: Vec<Name>,
@@ -20,21 +24,18 @@ pub(super) struct View {
     pub has_unique_index: bool,
 }
 
-pub(super) fn combined(drafts: &[Draft], op: SetOp) -> Query {
-    drafts[1..].iter().fold(drafts[0].query(), |left, right| left.set(op, right.query()))
-}
-
 impl View {
     /// The view as a source for a query, with the columns whose values are definite.
-    fn as_table(&self) -> Table {
+    pub fn as_table(&self) -> Table {
         // In SQLite a plain view's column keeps NOCASE and a copied table's does not, so a view's may do either.
-        let is_definite =
-            |term: &Term| !(term.domain.is_wide && term.ty().is_float()) && term.ty().collation() != Collation::NoCase;
+        let is_definite = |term: &Term| {
+            !(term.domain.is_full_range && term.ty().is_float()) && term.ty().collation() != Collation::NoCase
+        };
         let outputs = self
-            .drafts
+            .branches
             .iter()
             .take(1)
-            .flat_map(|draft| &draft.outputs)
+            .flat_map(|spec| &spec.outputs)
             .enumerate()
             .filter(|(_, term)| is_definite(term));
         let columns =
@@ -53,11 +54,23 @@ impl View {
 }
 
 impl Generator<'_> {
+    pub(super) fn any_view(&mut self) -> Option<usize> {
+        self.choices.pick(0..self.views.len())
+    }
+
+    pub(super) fn create_any_view(&mut self) {
+        if self.sometimes(Flag::Binlogs, 65) { self.create_binlog_view() } else { self.create_view() }
+    }
+
+    /// Creates a view, with the logs and the index that it needs, and makes the first checks on it.
     pub(super) fn create_view(&mut self) {
+        // The step may have a feature that this scenario avoids.
         for _ in 0..8 {
-            let view = self.view();
-            if view.maintenance != Maintenance::Complete && self.uses(Trait::Logs) {
-                view.sources.iter().for_each(|source| self.log_view(source));
+            let view = self.any_view_definition();
+            if view.maintenance != Maintenance::Complete && self.uses(Flag::Logs) {
+                for source in &view.sources {
+                    self.create_view_log(source);
+                }
             }
             if self.run(Statement::CreateView(view.def.clone())) {
                 self.views.push(view);
@@ -69,34 +82,24 @@ impl Generator<'_> {
                 if self.choices.percent(50) || has_slow_ddl(&self.options.profile) {
                     self.read_view(index);
                 }
-                // It is fresh now, and a view that only a rebuild can refresh may never be again.
-                let probes = if has_slow_ddl(&self.options.profile) { 60 } else { 4 };
-                return (0..probes).for_each(|_| self.probe(index));
+                // Query it while it is fresh: a view that needs a complete refresh may never be fresh again.
+                let rewrite_queries = if has_slow_ddl(&self.options.profile) { 60 } else { 4 };
+                for _ in 0..rewrite_queries {
+                    self.rewrite_query(index);
+                }
+                return;
             }
         }
-    }
-
-    /// A view is also filtered, grouped and joined, and an engine may push that work down into it.
-    pub(super) fn query_view(&mut self) {
-        let view = self.any_view().map(|view| self.views[view].as_table());
-        let Some(view) = view.filter(|view| !view.columns.is_empty()) else { return };
-        let mut sources = vec![view];
-        if self.sometimes(Trait::Joins, 45) {
-            let table = self.tables[self.choices.below(self.tables.len())].clone();
-            sources.insert(self.choices.below(2), table);
-        }
-        let (reader, draft) = (self.reader(), self.draft(&sources, Reach::Anything));
-        self.emit(reader, Statement::Select(draft.query()));
     }
 
     /// A concurrent refresh needs a unique index. A view's groups, or its tables' keys, can have one.
     fn index_view(&mut self, index: usize) {
         let view = &self.views[index];
-        let ([draft], true) = (&view.drafts[..], self.can(Capability::ConcurrentRefresh)) else {
+        let ([spec], true) = (&view.branches[..], self.can(Capability::ConcurrentRefresh)) else {
             return;
         };
-        let unique = draft.keys.as_ref().unwrap_or(&draft.identity);
-        let position = |term: &Term| draft.outputs.iter().position(|output| output == term).map(output_name);
+        let unique = spec.keys.as_ref().unwrap_or(&spec.identity);
+        let position = |term: &Term| spec.outputs.iter().position(|output| output == term).map(output_name);
         if let Some(columns) = unique.iter().map(position).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) {
             let table = view.def.name.clone();
             self.views[index].has_unique_index =
@@ -105,42 +108,43 @@ impl Generator<'_> {
     }
 
     /// Gives a view a log, if the name is a view's and it has none.
-    fn log_view(&mut self, name: &Name) {
+    fn create_view_log(&mut self, name: &Name) {
         let Some(inner) = self.views.iter_mut().find(|view| view.def.name == *name && !view.has_log) else {
             return;
         };
         inner.has_log = true;
-        let columns = (0..inner.drafts[0].outputs.len()).map(output_name).collect();
+        let columns = (0..inner.branches[0].outputs.len()).map(output_name).collect();
         self.run(Statement::CreateLog(LogDef::new(name.clone(), columns)));
     }
 
-    fn view(&mut self) -> View {
+    /// A random definition, with the options that the swarm flags allow.
+    fn any_view_definition(&mut self) -> View {
         let default = self.options.dialect.default_maintenance();
         let is_incremental = match default {
             Maintenance::EveryWrite => self.choices.percent(92),
-            _ => self.uses(Trait::Logs) && self.choices.percent(if self.uses(Trait::Rewrite) { 50 } else { 80 }),
+            _ => self.uses(Flag::Logs) && self.choices.percent(if self.uses(Flag::Rewrite) { 50 } else { 80 }),
         };
-        let reach = if is_incremental { self.incremental_reach() } else { Reach::Anything };
-        let mut drafts = vec![self.any_draft(reach)];
+        let class = if is_incremental { self.incremental_class() } else { QueryClass::Any };
+        let mut branches = vec![self.any_branch(class)];
         let mut set_op = SetOp::UnionAll;
-        if self.sometimes(Trait::Unions, 30) {
-            set_op = if is_incremental && self.uses(Trait::Logs) {
+        if self.sometimes(Flag::Unions, 30) {
+            set_op = if is_incremental && self.uses(Flag::Logs) {
                 set_op
             } else {
                 self.choices.one_of([set_op, SetOp::Union])
             };
-            drafts.push(self.any_draft(reach));
-            self.align(&mut drafts, reach == Reach::Strict);
+            branches.push(self.any_branch(class));
+            self.align(&mut branches, class == QueryClass::OceanBaseFast);
         }
-        let mut query = combined(&drafts, set_op);
-        if reach == Reach::Anything && self.sometimes(Trait::Subqueries, 25) {
-            query = self.enclosed(query);
+        let mut query = union_of(&branches, set_op);
+        if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 25) {
+            query = self.as_subquery(query);
         }
 
         let mut def = ViewDef::new(self.fresh_name("v"), query);
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
-        if self.uses(Trait::Logs) {
+        if self.uses(Flag::Logs) {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
@@ -148,24 +152,24 @@ impl Generator<'_> {
                 _ if is_incremental => Maintenance::Fast,
                 _ => Maintenance::Complete,
             });
-            let is_simple = is_incremental && drafts.len() == 1 && !drafts[0].has_outer_join() && !is_nested;
-            def.real_time = is_simple && self.sometimes(Trait::RealTime, 50);
-            def.schedule = self.sometimes(Trait::Schedules, 50).then(|| self.schedule());
+            let is_simple = is_incremental && branches.len() == 1 && !branches[0].has_outer_join() && !is_nested;
+            def.real_time = is_simple && self.sometimes(Flag::RealTime, 50);
+            def.schedule = self.sometimes(Flag::Schedules, 50).then(|| self.schedule());
         }
-        def.rewrite = self.options.dialect != Dialect::Hetu && !is_nested && self.sometimes(Trait::Rewrite, 90);
-        if self.can(Capability::PartitionRefresh) && self.sometimes(Trait::Partitions, 35 * drafts.len()) {
+        def.rewrite = self.options.dialect != Dialect::Hetu && !is_nested && self.sometimes(Flag::Rewrite, 90);
+        if self.can(Capability::PartitionRefresh) && self.sometimes(Flag::Partitions, 35 * branches.len()) {
             let is_plain = |term: &Term| term.expr.as_column().is_some() || term.expr.as_literal().is_some();
             let is_plain_int = |index: usize| {
-                drafts[0].outputs[index].expr.as_column().is_some()
-                    && drafts.iter().all(|it| it.outputs[index].ty() == Type::INT && is_plain(&it.outputs[index]))
+                branches[0].outputs[index].expr.as_column().is_some()
+                    && branches.iter().all(|it| it.outputs[index].ty() == Type::INT && is_plain(&it.outputs[index]))
             };
-            let column = (0..drafts[0].outputs.len()).find(|index| is_plain_int(*index));
+            let column = (0..branches[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));
         }
         View {
             maintenance: def.maintenance.unwrap_or(default),
             def,
-            drafts,
+            branches,
             set_op,
             sources,
             has_log: false,
@@ -173,10 +177,10 @@ impl Generator<'_> {
         }
     }
 
-    fn any_draft(&mut self, reach: Reach) -> Draft {
-        let count = if self.sometimes(Trait::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
+    fn any_branch(&mut self, class: QueryClass) -> QuerySpec {
+        let count = if self.sometimes(Flag::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
         let keyed: Vec<Table> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
-        let mut open = if reach == Reach::Strict && !keyed.is_empty() && self.choices.percent(90) {
+        let mut candidates = if class == QueryClass::OceanBaseFast && !keyed.is_empty() && self.choices.percent(90) {
             keyed
         } else {
             self.tables.clone()
@@ -188,45 +192,50 @@ impl Generator<'_> {
             .map(View::as_table)
             .filter(|it| !it.columns.is_empty());
         let inner: Vec<Table> = inner.collect();
-        if !inner.is_empty() && self.sometimes(Trait::Nested, 60) {
-            open = if count == 1 { inner } else { [open, inner].concat() };
+        if !inner.is_empty() && self.sometimes(Flag::Nested, 60) {
+            candidates = if count == 1 { inner } else { [candidates, inner].concat() };
         }
-        let sources: Vec<Table> = (0..count).map(|_| open[self.choices.below(open.len())].clone()).collect();
-        self.draft(&sources, reach)
+        let sources: Vec<Table> =
+            (0..count).map(|_| candidates[self.choices.below(candidates.len())].clone()).collect();
+        self.query_spec(&sources, class)
     }
 
-    /// Makes two branches agree in their columns. `marks` gives each the constant that OceanBase tells them apart by.
-    fn align(&mut self, drafts: &mut [Draft], marks: bool) {
-        let [left, right] = drafts else { return };
+    /// Gives two branches matching columns. `adds_branch_ids` adds the constant by which OceanBase tells them apart.
+    fn align(&mut self, branches: &mut [QuerySpec], adds_branch_ids: bool) {
+        let [left, right] = branches else { return };
         let family = self.family();
         let fits = |a: &Term, b: &Term| {
-            a.meets(b, family) && !a.domain.is_wide && !b.domain.is_wide && a.ty().is_float() == b.ty().is_float()
+            a.is_comparable_with(b, family)
+                && !a.domain.is_full_range
+                && !b.domain.is_full_range
+                && a.ty().is_float() == b.ty().is_float()
         };
         let (mut unpaired, mut paired) = (std::mem::take(&mut right.outputs), Vec::new());
         for output in &mut left.outputs {
             match unpaired.iter().position(|other| other.domain == output.domain || fits(output, other)) {
                 Some(index) => {
-                    output.domain.ty =
-                        mvcheck_sql::resolve::common_type(output.ty(), unpaired[index].ty()).unwrap_or(output.ty());
+                    output.domain.ty = common_type(output.ty(), unpaired[index].ty()).unwrap_or(output.ty());
                     paired.push(unpaired.remove(index));
                 }
                 None => paired.push(Term::new(self.constant(output.ty().into()), output.ty())),
             }
         }
-        // A branch that is an aggregate, or must show its keys, keeps all that it selects.
-        for other in unpaired.into_iter().filter(|_| marks || right.keys.is_some()) {
+        // A branch that is an aggregate, or must select its keys, keeps all that it selects.
+        for other in unpaired.into_iter().filter(|_| adds_branch_ids || right.keys.is_some()) {
             left.outputs.push(Term::new(self.constant(other.ty().into()), other.domain));
             paired.push(other);
         }
         right.outputs = paired;
-        for (mark, draft) in [(101, left), (102, right)] {
-            (draft.order, draft.limit) = (Vec::new(), None);
-            draft.outputs.extend(marks.then(|| Term::new(Expr::literal(mark), Type::INT)));
+        for (branch_id, spec) in [(101, left), (102, right)] {
+            (spec.order, spec.limit) = (Vec::new(), None);
+            if adds_branch_ids {
+                spec.outputs.push(Term::new(Expr::literal(branch_id), Type::INT));
+            }
         }
     }
 
     /// The same query, read through a CTE or a derived table.
-    pub(super) fn enclosed(&mut self, query: Query) -> Query {
+    pub(super) fn as_subquery(&mut self, query: Query) -> Query {
         let mut outer = Query::star("cte".into());
         if self.choices.percent(50) {
             outer.with.push(("cte".into(), query));

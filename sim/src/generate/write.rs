@@ -1,18 +1,21 @@
-//! Writes and transactions.
+//! INSERT, UPDATE and DELETE on generated tables.
 
 use mvcheck_sql::ast::{
     Assignment, BinaryOp, ColumnRef, Delete, Expr, ExprKind, Insert, InsertSource, OnConflict, Statement, Update,
 };
-use mvcheck_sql::{Action, Capability, Connection, Isolation, Value};
+use mvcheck_sql::{Capability, Connection, Isolation, Type, Value};
 
-use super::draft::columns_of;
-use super::schema::Table;
-use super::{Generator, MAIN, Trait, Transaction};
+use super::query::spec::columns_of;
+use super::swarm::Flag;
+use super::table::Table;
+use super::{Generator, MAIN};
 
 /// Ids run from 1 to this.
 const IDS: usize = 9;
-/// Connections 0 to 2 write. While they share a table, each keeps to the ids of its own lane.
-const LANES: usize = 3;
+/// Connections 0 to 2 write. While they share a table, each writes only its own stripe: the ids that equal its number
+/// modulo this.
+const STRIPES: usize = 3;
+const _: () = assert!(IDS >= STRIPES, "every stripe has an id");
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -37,7 +40,7 @@ fn insert(table: &Table, rows: Vec<Vec<Expr>>, on_conflict: OnConflict) -> State
 
 impl Generator<'_> {
     /// A table's first rows.
-    pub(super) fn load(&mut self, index: usize) {
+    pub(super) fn insert_first_rows(&mut self, index: usize) {
         let table = self.tables[index].clone();
         let ids: Vec<usize> = (1..=IDS).filter(|_| self.choices.percent(60)).collect();
         let rows: Vec<_> = ids.iter().map(|id| self.row(&table, *id)).collect();
@@ -51,12 +54,12 @@ impl Generator<'_> {
         if !table.columns[0].domain.ty.is_text() {
             return Expr::literal(id as i64);
         }
-        let letter = if self.sometimes(Trait::Spellings, 25) { b'A' } else { b'a' } + (id as u8 - 1);
+        let letter = if self.sometimes(Flag::TextVariants, 25) { b'A' } else { b'a' } + (id as u8 - 1);
         Expr::literal(Value::text(char::from(letter).to_string()))
     }
 
     fn row(&mut self, table: &Table, id: usize) -> Vec<Expr> {
-        // Rows without a key are told apart by nothing, so some are made the same throughout.
+        // A table without a key can hold duplicate rows, so some are generated.
         let id = if table.key.is_empty() && self.choices.percent(30) { 1 } else { id };
         let first = self.id(table, id);
         let rest = table.columns[1..].iter().map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it)));
@@ -74,7 +77,7 @@ impl Generator<'_> {
         match self.choices.pick(open).filter(|_| is_forced || self.choices.percent(60)) {
             Some(open) => open,
             // A connection's past transactions must leave nothing behind for its later statements.
-            None if is_idle_free && self.sometimes(Trait::Transactions, 30) => idle,
+            None if is_idle_free && self.sometimes(Flag::Transactions, 30) => idle,
             None => MAIN,
         }
     }
@@ -99,27 +102,30 @@ impl Generator<'_> {
 
     /// In a user's schema, the table is whichever the constraints allow a write to.
     pub(super) fn write_to(&mut self, index: usize, connection: Connection) -> Statement {
-        if let Some(write) = self.given_write() {
+        if let Some(write) = self.user_write() {
             return write;
         }
         let table = self.tables[index].clone();
         let is_shared =
             self.transactions.iter().any(|(other, open)| *other != connection && open.written.contains(&table.name));
-        let is_polite = (is_shared || (connection != MAIN && self.choices.percent(50))) && self.choices.percent(92);
-        let lane = is_polite.then_some(usize::from(connection.0) % LANES);
-        self.transactions.get_mut(&connection).into_iter().for_each(|open| _ = open.written.insert(table.name.clone()));
+        let avoids_conflicts =
+            (is_shared || (connection != MAIN && self.choices.percent(50))) && self.choices.percent(92);
+        let stripe = avoids_conflicts.then_some(usize::from(connection.0) % STRIPES);
+        if let Some(open) = self.transactions.get_mut(&connection) {
+            open.written.insert(table.name.clone());
+        }
 
-        let when = |feature, weight: usize| if self.uses(feature) { weight } else { 0 };
+        let when = |flag, weight: usize| if self.uses(flag) { weight } else { 0 };
         let keyed = |weight: usize| if table.key.is_empty() { 0 } else { weight };
         let weights = [
             (2 + IDS.saturating_sub(table.ids.len()) * 2, Kind::Insert),
-            (keyed(when(Trait::FailingWrites, 3)), Kind::FailingInsert),
-            (keyed(when(Trait::Upserts, 1)), Kind::Ignore),
-            (keyed(when(Trait::Replaces, 4)), Kind::Replace),
-            (keyed(when(Trait::Upserts, 4)), Kind::Upsert),
-            (when(Trait::Updates, 10), Kind::Update),
-            (when(Trait::KeyUpdates, 3), Kind::KeyUpdate),
-            (when(Trait::Deletes, 1 + table.ids.len()), Kind::Delete),
+            (keyed(when(Flag::FailingWrites, 3)), Kind::FailingInsert),
+            (keyed(when(Flag::Upserts, 1)), Kind::Ignore),
+            (keyed(when(Flag::Replaces, 4)), Kind::Replace),
+            (keyed(when(Flag::Upserts, 4)), Kind::Upsert),
+            (when(Flag::Updates, 10), Kind::Update),
+            (when(Flag::KeyUpdates, 3), Kind::KeyUpdate),
+            (when(Flag::Deletes, 1 + table.ids.len()), Kind::Delete),
         ];
         match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(Kind::Insert) {
             Kind::Update => {
@@ -127,30 +133,31 @@ impl Generator<'_> {
                 Statement::Update(Update {
                     table: table.name.clone(),
                     assignments,
-                    filter: self.rows_to_change(index, lane, false),
+                    filter: self.rows_to_change(index, stripe, false),
                 })
             }
-            Kind::KeyUpdate => self.key_update(index, lane),
-            Kind::Delete => {
-                Statement::Delete(Delete { table: table.name.clone(), filter: self.rows_to_change(index, lane, true) })
-            }
-            kind => self.any_insert(index, lane, kind),
+            Kind::KeyUpdate => self.key_update(index, stripe),
+            Kind::Delete => Statement::Delete(Delete {
+                table: table.name.clone(),
+                filter: self.rows_to_change(index, stripe, true),
+            }),
+            kind => self.any_insert(index, stripe, kind),
         }
     }
 
-    /// An id in the lane that is, or is not, in use, as far as there is one.
-    fn pick_id(&mut self, table: usize, lane: Option<usize>, is_used: bool) -> usize {
-        let in_lane = || (1..=IDS).filter(move |id| lane.is_none_or(|lane| id % LANES == lane));
-        let fitting: Vec<usize> = in_lane().filter(|id| self.tables[table].ids.contains(id) == is_used).collect();
-        self.choices.pick(fitting).or_else(|| self.choices.pick(in_lane())).unwrap_or(1)
+    /// An id in the stripe that is, or is not, in use. Failing that, any id in the stripe.
+    fn pick_id(&mut self, table: usize, stripe: Option<usize>, is_used: bool) -> usize {
+        let in_stripe = || (1..=IDS).filter(move |id| stripe.is_none_or(|stripe| id % STRIPES == stripe));
+        let fitting: Vec<usize> = in_stripe().filter(|id| self.tables[table].ids.contains(id) == is_used).collect();
+        self.choices.pick(fitting).or_else(|| self.choices.pick(in_stripe())).unwrap_or(1)
     }
 
-    fn any_insert(&mut self, index: usize, lane: Option<usize>, kind: Kind) -> Statement {
+    fn any_insert(&mut self, index: usize, stripe: Option<usize>, kind: Kind) -> Statement {
         let table = self.tables[index].clone();
         let mut rows = Vec::new();
         for _ in 0..self.choices.one_of([1, 1, 2, 3]) {
             let collides = !matches!(kind, Kind::Insert | Kind::FailingInsert) && self.choices.percent(65);
-            let id = self.pick_id(index, lane, collides);
+            let id = self.pick_id(index, stripe, collides);
             if matches!(kind, Kind::FailingInsert) || self.tables[index].ids.insert(id) || collides || rows.is_empty() {
                 rows.push(self.row(&table, id));
             }
@@ -178,7 +185,7 @@ impl Generator<'_> {
                 break;
             };
             let counts =
-                column.domain.ty.is_exact() && !column.domain.is_wide && column.domain.ty != mvcheck_sql::Type::Boolean;
+                column.domain.ty.is_exact() && !column.domain.is_full_range && column.domain.ty != Type::Boolean;
             let value = match self.choices.below(6) {
                 0 if counts => {
                     Expr::qualified(table.name.clone(), column.name.clone()).binary(BinaryOp::Add, Expr::literal(1))
@@ -199,91 +206,35 @@ impl Generator<'_> {
         Expr::column(table.columns[0].name.clone()).binary(BinaryOp::Equal, self.id(table, id))
     }
 
-    fn rows_to_change(&mut self, index: usize, lane: Option<usize>, removes: bool) -> Option<Expr> {
+    fn rows_to_change(&mut self, index: usize, stripe: Option<usize>, removes: bool) -> Option<Expr> {
         let table = self.tables[index].clone();
         match self.choices.below(20) {
-            0 if lane.is_none() => {
+            0 if stripe.is_none() => {
                 self.tables[index].ids.retain(|_| !removes);
                 None
             }
-            1..=5 if lane.is_none() => Some(self.predicate(&columns_of(&table, None))),
+            1..=5 if stripe.is_none() => Some(self.predicate(&columns_of(&table, None))),
             _ => {
-                let id = self.pick_id(index, lane, true);
+                let id = self.pick_id(index, stripe, true);
                 self.tables[index].ids.retain(|other| !removes || *other != id);
                 Some(self.has_id(&table, id))
             }
         }
     }
 
-    fn key_update(&mut self, index: usize, lane: Option<usize>) -> Statement {
+    fn key_update(&mut self, index: usize, stripe: Option<usize>) -> Statement {
         let table = self.tables[index].clone();
         let column = table.columns[0].name.clone();
-        let (value, filter) = if lane.is_none() && table.columns[0].domain.ty.is_integer() && self.choices.percent(25) {
+        let (value, filter) = if stripe.is_none() && table.columns[0].domain.ty.is_integer() && self.choices.percent(25)
+        {
             self.tables[index].ids = table.ids.iter().map(|id| IDS + 1 - id).collect();
             (Expr::literal(IDS as i64 + 1).binary(BinaryOp::Subtract, Expr::column(column.clone())), None)
         } else {
-            let (from, to) = (self.pick_id(index, lane, true), self.pick_id(index, lane, false));
+            let (from, to) = (self.pick_id(index, stripe, true), self.pick_id(index, stripe, false));
             self.tables[index].ids.remove(&from);
             self.tables[index].ids.insert(to);
             (self.id(&table, to), Some(self.has_id(&table, from)))
         };
         Statement::Update(Update { table: table.name, assignments: vec![Assignment { column, value }], filter })
-    }
-
-    pub(super) fn begin(&mut self) {
-        let writers: &[u8] = match (self.can(Capability::Connections), self.options.profile.isolation) {
-            (false, _) => &[0],
-            (true, Isolation::SingleWriter) => &[1],
-            (true, _) => &[1, 2],
-        };
-        let is_free = |it: &Connection| !self.transactions.contains_key(it) && !self.waiting.contains(it);
-        let Some(connection) = writers.iter().copied().map(Connection).find(is_free) else {
-            return;
-        };
-        if self.emit(connection, Statement::Begin) {
-            self.transactions.insert(connection, Transaction::default());
-            let write = self.any_write(connection);
-            self.emit(connection, write);
-        }
-    }
-
-    /// A savepoint, a return to one, or the transaction's end.
-    pub(super) fn steer_transaction(&mut self) {
-        let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
-        let Some(connection) = self.choices.pick(open) else { return };
-        let savepoint = |number: usize| format!("sp{number}").into();
-        let mut savepoints = self.transactions[&connection].savepoints;
-        if savepoints > 0 && self.choices.percent(50) {
-            savepoints = self.choices.between(1, savepoints);
-            self.emit(connection, Statement::RollbackTo(savepoint(savepoints)));
-        } else if self.sometimes(Trait::Savepoints, 40) {
-            savepoints += 1;
-            self.emit(connection, Statement::Savepoint(savepoint(savepoints)));
-            let write = self.any_write(connection);
-            self.emit(connection, write);
-        } else {
-            return self.end_transaction(connection);
-        }
-        self.transactions.entry(connection).and_modify(|open| open.savepoints = savepoints);
-    }
-
-    pub(super) fn end_transaction(&mut self, connection: Connection) {
-        self.transactions.remove(&connection);
-        let is_ended = if self.sometimes(Trait::Rollbacks, 35) {
-            self.emit(connection, Statement::Rollback)
-        } else if self.sometimes(Trait::LostReplies, 20) {
-            self.emit(connection, Action::LoseReply(Statement::Commit.into()))
-        } else {
-            false
-        };
-        if !is_ended {
-            self.emit(connection, Statement::Commit);
-        }
-    }
-
-    pub(super) fn end_transactions(&mut self) {
-        while let Some(connection) = self.transactions.keys().next().copied() {
-            self.end_transaction(connection);
-        }
     }
 }

@@ -1,15 +1,18 @@
-//! Expressions that are well typed in the dialect and cannot overflow, so that every engine owes an answer.
+//! Expressions that are well typed in the dialect and cannot overflow, so that every engine must give a result.
 
 use mvcheck_sql::ast::{
-    AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window, WindowFunction,
+    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window,
+    WindowFunction,
 };
+use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Collation, Family, Type, Value};
 
 use super::value::Domain;
-use super::{Generator, Trait};
+use crate::generate::Generator;
+use crate::generate::swarm::Flag;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Term {
+pub struct Term {
     pub expr: Expr,
     pub domain: Domain,
 }
@@ -25,13 +28,13 @@ impl Term {
 
     /// Whether arithmetic on it is safe.
     pub fn is_small_number(&self) -> bool {
-        self.ty().is_numeric() && self.ty() != Type::Boolean && !self.domain.is_wide
+        self.ty().is_numeric() && self.ty() != Type::Boolean && !self.domain.is_full_range
     }
 
     /// Whether every engine compares the two, and in the same way.
-    pub fn meets(&self, other: &Self, family: Family) -> bool {
+    pub fn is_comparable_with(&self, other: &Self, family: Family) -> bool {
         let (a, b) = (self.ty(), other.ty());
-        let loses_digits = (self.domain.is_wide && b.is_float()) || (other.domain.is_wide && a.is_float());
+        let loses_digits = (self.domain.is_full_range && b.is_float()) || (other.domain.is_full_range && a.is_float());
         match (a, b) {
             (Type::Boolean, _) | (_, Type::Boolean) => a == b,
             _ if a.is_text() && b.is_text() => family != Family::Sqlite || a.collation() == b.collation(),
@@ -50,29 +53,25 @@ fn int(int: i64) -> Expr {
 }
 
 impl Generator<'_> {
-    pub(super) fn family(&self) -> Family {
-        self.options.dialect.family()
-    }
-
     /// One of the terms that pass the test.
-    pub(super) fn term_where(&mut self, scope: &[Term], test: impl Fn(&Term) -> bool) -> Option<Term> {
+    pub fn term_where(&mut self, scope: &[Term], test: impl Fn(&Term) -> bool) -> Option<Term> {
         self.choices.pick(scope.iter().filter(|term| test(term))).cloned()
     }
 
     /// A term of the scope, now and then inside an expression.
-    pub(super) fn term(&mut self, scope: &[Term]) -> Term {
+    pub fn term(&mut self, scope: &[Term]) -> Term {
         let term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(int(1), Type::INT));
-        if self.sometimes(Trait::Expressions, 30) { self.wrapped(term, scope) } else { term }
+        if self.sometimes(Flag::Expressions, 30) { self.wrapped(term, scope) } else { term }
     }
 
-    pub(super) fn literal_term(&mut self) -> Term {
+    pub fn literal_term(&mut self) -> Term {
         let text = Type::text(self.options.dialect.default_collation());
-        let ty = if self.sometimes(Trait::Text, 30) { text } else { Type::INT };
+        let ty = if self.sometimes(Flag::Text, 30) { text } else { Type::INT };
         Term::new(self.constant(ty.into()), ty)
     }
 
     /// An expression around the term. Its other operands come from the scope.
-    pub(super) fn wrapped(&mut self, term: Term, scope: &[Term]) -> Term {
+    pub fn wrapped(&mut self, term: Term, scope: &[Term]) -> Term {
         // In SQLite a computed text has lost its column's collation.
         let computed = if term.ty().is_text() && self.family() == Family::Sqlite {
             Type::text(Collation::Binary).into()
@@ -98,13 +97,14 @@ impl Generator<'_> {
     }
 
     fn numeric(&mut self, term: Term, scope: &[Term]) -> Term {
+        debug_assert!(term.is_small_number(), "arithmetic on {term:?} could overflow");
         let domain = term.domain;
         // An unsigned result cannot go below 0.
         let is_signed = |term: &Term| term.is_small_number() && !term.ty().is_unsigned();
         let other = self.term_where(scope, |other| is_signed(other) && is_signed(&term));
         match (self.choices.below(9), other) {
             (0 | 1, Some(other)) => {
-                let ty = mvcheck_sql::resolve::common_type(term.ty(), other.ty()).unwrap_or(term.ty());
+                let ty = common_type(term.ty(), other.ty()).unwrap_or(term.ty());
                 let op = self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Multiply]);
                 Term::new(term.expr.binary(op, other.expr), ty)
             }
@@ -135,20 +135,20 @@ impl Generator<'_> {
             3 => term.call(Function::Substr, [int(1), int(1)], computed),
             4 => term.call(Function::Trim, [], computed),
             5 => term.call(Function::Replace, ["a", "b"].map(Expr::literal), computed),
-            6 | 7 if self.family() == Family::MySql && self.uses(Trait::Collations) => self.collated(term),
+            6 | 7 if self.family() == Family::MySql && self.uses(Flag::Collations) => self.collated(term),
             _ => term.call(Function::CharLength, [], Type::BIGINT),
         }
     }
 
     /// The text under MySQL's other collation.
-    pub(super) fn collated(&mut self, term: Term) -> Term {
+    pub fn collated(&mut self, term: Term) -> Term {
         let is_insensitive = term.ty().collation() == Collation::CaseInsensitive;
         let other = if is_insensitive { Collation::PaddedBinary } else { Collation::CaseInsensitive };
         Term::new(ExprKind::Collate(term.expr.into(), other), Type::text(other))
     }
 
     /// A time bucket, or a shifted time.
-    pub(super) fn bucket(&mut self, term: Term) -> Term {
+    pub fn bucket(&mut self, term: Term) -> Term {
         let is_mysql = self.family() == Family::MySql;
         match self.choices.below(8) {
             0 | 1 => term.call(Function::Date, [], Type::Date),
@@ -170,19 +170,19 @@ impl Generator<'_> {
     }
 
     /// Any aggregate that the scenario allows. `is_incremental` keeps to those that a log can maintain by addition.
-    pub(super) fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
+    pub fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
         use AggregateFunction as A;
-        // Sums go wrong at the edges of a type.
-        let wide = self.term_where(scope, |it| it.domain.is_wide && it.ty().is_integer());
+        // Sums are most likely to be wrong on boundary values.
+        let wide = self.term_where(scope, |it| it.domain.is_full_range && it.ty().is_integer());
         let mut argument = wide.filter(|_| self.choices.percent(35)).unwrap_or_else(|| self.term(scope));
         let is_number = |term: &Term| term.ty().is_numeric() && term.ty() != Type::Boolean;
         let weights = [
             (3, A::Count),
             (5, A::Sum),
-            (3 * usize::from(self.uses(Trait::Averages)), A::Avg),
-            (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Min),
-            (2 * usize::from(self.uses(Trait::Extrema) && !is_incremental), A::Max),
-            (2 * usize::from(self.uses(Trait::Variances) && self.family() != Family::Sqlite), A::VarPop),
+            (3 * usize::from(self.uses(Flag::Averages)), A::Avg),
+            (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Min),
+            (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Max),
+            (2 * usize::from(self.uses(Flag::Variances) && self.family() != Family::Sqlite), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
             A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
@@ -203,31 +203,32 @@ impl Generator<'_> {
         let domain = match function {
             A::Count => Type::BIGINT.into(),
             A::Min | A::Max => argument.domain,
-            A::Sum if argument.ty().is_unsigned() && !argument.domain.is_wide => argument.domain,
+            A::Sum if argument.ty().is_unsigned() && !argument.domain.is_full_range => argument.domain,
             A::Sum if argument.ty().is_integer() => Domain { ty: Type::BIGINT, ..argument.domain },
             A::Sum => argument.domain,
-            _ => Domain { ty: Type::Double, is_wide: true },
+            _ => Domain { ty: Type::Double, is_full_range: true },
         };
         let distinct =
-            matches!(function, A::Count | A::Sum | A::Avg) && !is_incremental && self.sometimes(Trait::Distinct, 25);
-        Term::new(
-            ExprKind::Aggregate(mvcheck_sql::ast::Aggregate { function, arguments: vec![argument.expr], distinct }),
-            domain,
-        )
+            matches!(function, A::Count | A::Sum | A::Avg) && !is_incremental && self.sometimes(Flag::Distinct, 25);
+        Term::new(ExprKind::Aggregate(Aggregate { function, arguments: vec![argument.expr], distinct }), domain)
     }
 
     /// `identity` orders the rows totally, for the functions that need that.
-    pub(super) fn window(&mut self, scope: &[Term], identity: &[Term]) -> Term {
+    pub fn window(&mut self, scope: &[Term], identity: &[Term]) -> Term {
         use WindowFunction as W;
         let (value, number) = (self.term(scope), self.term_where(scope, Term::is_small_number));
         let (function, arguments, domain) = match (self.choices.below(6), number) {
             (0, _) => (self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]), vec![], Type::BIGINT.into()),
-            (1, _) => {
-                (self.choices.one_of([W::PercentRank, W::CumeDist]), vec![], Domain { ty: Type::Double, is_wide: true })
-            }
-            (2 | 3, Some(number)) => {
-                (W::Aggregate(AggregateFunction::Sum), vec![number.expr], Domain { is_wide: true, ..number.domain })
-            }
+            (1, _) => (
+                self.choices.one_of([W::PercentRank, W::CumeDist]),
+                vec![],
+                Domain { ty: Type::Double, is_full_range: true },
+            ),
+            (2 | 3, Some(number)) => (
+                W::Aggregate(AggregateFunction::Sum),
+                vec![number.expr],
+                Domain { is_full_range: true, ..number.domain },
+            ),
             _ => (self.choices.one_of([W::Lead, W::Lag, W::FirstValue, W::LastValue]), vec![value.expr], value.domain),
         };
         let partition_by = self.term_where(scope, |_| true).filter(|_| self.choices.percent(60)).map(|term| term.expr);
@@ -248,7 +249,7 @@ impl Generator<'_> {
     }
 
     /// A value for a column.
-    pub(super) fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
-        if may_be_null && self.sometimes(Trait::Nulls, 20) { Expr::literal(Value::Null) } else { self.constant(domain) }
+    pub fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
+        if may_be_null && self.sometimes(Flag::Nulls, 20) { Expr::literal(Value::Null) } else { self.constant(domain) }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads of Doris's row binlog, the clock that stamps it, and the views that refresh from it.
+//! Reads of Doris's row binlog, and the views that refresh from it.
 
 use chrono::{DateTime, NaiveDateTime};
 use mvcheck_sql::ast::{
@@ -6,45 +6,47 @@ use mvcheck_sql::ast::{
     RowBinlog, Select, SetOp, Statement, ViewDef,
 };
 use mvcheck_sql::system::EPOCH;
-use mvcheck_sql::{Action, Capability, Control, Seconds, Type};
+use mvcheck_sql::{Action, Capability, Control, Type};
 
-use super::draft::{Reach, columns_of};
-use super::schema::Table;
-use super::term::Term;
-use super::view::View;
-use super::{Generator, MAIN, Trait};
+use crate::generate::Generator;
+use crate::generate::query::select::QueryClass;
+use crate::generate::query::spec::columns_of;
+use crate::generate::query::term::Term;
+use crate::generate::swarm::Flag;
+use crate::generate::table::Table;
+use crate::generate::view::View;
 
 impl Table {
     pub fn binlog(&self) -> Option<RowBinlog> {
         self.def().row_binlog()
     }
 
-    /// Whether its binlog says what each change took away.
+    /// Whether its binlog records the old row of each change.
     fn logs_old_rows(&self) -> bool {
         self.binlog().is_some_and(|binlog| binlog.before_images || self.only_appends())
     }
 }
 
-fn everything_in(from: From) -> Query {
+fn select_star(from: From) -> Query {
     Select { items: vec![Item::Star(None)], from: Some(from), ..Select::default() }.into()
 }
 
 impl Generator<'_> {
-    pub(super) fn read_binlog(&mut self, table: usize) {
+    pub fn read_binlog(&mut self, table: usize) {
         let read = BinlogRead { spelling: self.spelling(), tablets: Vec::new() };
         let from = From::accessed(self.tables[table].name.clone(), Access::Binlog(read), None);
         let reader = self.reader();
-        self.emit(reader, Statement::Select(everything_in(from)));
+        self.emit(reader, Statement::Select(select_star(from)));
     }
 
     /// The table may have none, which is an error with a documented message.
-    pub(super) fn read_any_binlog(&mut self) {
+    pub fn read_any_binlog(&mut self) {
         let table = self.choices.below(self.tables.len());
         self.read_binlog(table);
     }
 
     /// A part of `BINLOG(…)`, or `@incr`, as it is or filtered, and then perhaps sorted or grouped.
-    pub(super) fn query_binlog(&mut self) {
+    pub fn query_binlog(&mut self) {
         let logged = self.tables.iter().filter_map(|it| Some((it.clone(), it.binlog()?)));
         let Some((table, binlog)) = self.choices.pick(logged) else { return };
         let from = if self.choices.percent(55) { self.increments(&table) } else { self.records(&table, binlog) };
@@ -52,7 +54,7 @@ impl Generator<'_> {
         let mut columns = columns_of(&table, None);
         columns.push(Term::new(operation.clone(), Type::INT));
 
-        let mut query = everything_in(from);
+        let mut query = select_star(from);
         query.first_select_mut().filter = self.choices.percent(60).then(|| self.predicate(&columns));
         match self.choices.below(5) {
             0 => query.order_by = vec![tso.into(), lsn.into()],
@@ -102,13 +104,13 @@ impl Generator<'_> {
         From::accessed(table.name.clone(), Access::Increments(IncrementRead { start, end, mode }), None)
     }
 
-    /// A time that the simulated clock has shown, so that commits fall on a span's very ends.
+    /// A time that the simulated clock has shown, so that commits fall exactly on the ends of a window.
     fn any_past_moment(&mut self) -> Option<NaiveDateTime> {
-        let moves = self.steps.iter().filter_map(|step| match step.action {
+        let spans = self.steps.iter().filter_map(|step| match step.action {
             Action::Control(Control::Jump(span) | Control::Advance(span)) => Some(span),
             _ => None,
         });
-        let moments = moves.scan(EPOCH, |now, span| {
+        let moments = spans.scan(EPOCH, |now, span| {
             *now += span;
             Some(*now)
         });
@@ -116,27 +118,22 @@ impl Generator<'_> {
         DateTime::from_timestamp(moment, 0).map(|moment| moment.naive_utc())
     }
 
-    pub(super) fn move_clock(&mut self) {
-        let span: Seconds = self.choices.one_of([1, 1, 5, 60, -1, -3600, 7200]);
-        self.emit(MAIN, Control::Jump(span));
-    }
-
     /// A view that applies the binlog, if any table has one that can be applied.
-    pub(super) fn create_binlog_view(&mut self) {
+    pub fn create_binlog_view(&mut self) {
         let logged: Vec<Table> = self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
-        let count = if self.sometimes(Trait::Joins, 50) { 2 } else { 1 };
+        let count = if self.sometimes(Flag::Joins, 50) { 2 } else { 1 };
         let sources: Vec<Table> = (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
         if sources.is_empty() {
             return;
         }
-        let draft = self.draft(&sources, Reach::Incremental);
+        let spec = self.query_spec(&sources, QueryClass::Incremental);
         let maintenance = self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
-        let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), draft.query()) };
+        let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), spec.query()) };
         if self.run(Statement::CreateView(def.clone())) {
             self.views.push(View {
                 sources: def.query.tables(),
                 def,
-                drafts: vec![draft],
+                branches: vec![spec],
                 set_op: SetOp::UnionAll,
                 maintenance,
                 has_log: false,

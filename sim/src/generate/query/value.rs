@@ -1,10 +1,11 @@
 //! Values, from domains so small that rows collide in keys, groups and joins.
 
 use chrono::NaiveDateTime;
-use mvcheck_sql::ast::Expr;
+use mvcheck_sql::ast::{Expr, ExprKind};
 use mvcheck_sql::{Family, Type, Value};
 
-use super::{Generator, Trait};
+use crate::generate::Generator;
+use crate::generate::swarm::Flag;
 
 /// Either side of a day's, a week's, a month's and a year's end.
 const MOMENTS: [&str; 7] = [
@@ -22,24 +23,24 @@ const BEYOND_DOUBLE: i128 = (1 << 53) + 1;
 
 /// What the generator knows of a column's or an expression's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Domain {
-    /// Near enough: an expression's exact precision and width are not tracked.
+pub struct Domain {
+    /// Approximate: an expression's exact precision and width are not tracked.
     pub ty: Type,
-    /// It reaches the edges of its type, so arithmetic on it could overflow.
-    pub is_wide: bool,
+    /// It includes the boundary values of its type, so arithmetic on it could overflow.
+    pub is_full_range: bool,
 }
 
 impl From<Type> for Domain {
     fn from(ty: Type) -> Self {
-        Self { ty, is_wide: false }
+        Self { ty, is_full_range: false }
     }
 }
 
 impl Generator<'_> {
-    pub(super) fn value(&mut self, domain: Domain) -> Value {
+    pub fn value(&mut self, domain: Domain) -> Value {
         let exact = |text: &str| Value::parse_exact(text).unwrap_or(Value::Null);
         match domain.ty {
-            Type::Integer { .. } if domain.is_wide && self.choices.percent(60) => {
+            Type::Integer { .. } if domain.is_full_range && self.choices.percent(60) => {
                 let (least, greatest) = domain.ty.integer_range().unwrap_or_default();
                 // Where a sum is no wider than its terms, it must not overflow either.
                 let sums_widen = matches!(self.options.dialect.family(), Family::MySql | Family::Postgres);
@@ -51,11 +52,11 @@ impl Generator<'_> {
             Type::Decimal { scale: 1.., .. } => {
                 exact(self.choices.one_of(["0.00", "1.00", "1.25", "-1.25", "0.01", "2.50", "2.00"]))
             }
-            Type::Real | Type::Double if self.sometimes(Trait::RoughFloats, 40) => {
+            Type::Real | Type::Double if self.sometimes(Flag::InexactFloats, 40) => {
                 Value::Float(self.choices.one_of([0.1, 0.3, -0.7, 1e15, 1e-7]))
             }
             Type::Real | Type::Double => Value::Float(self.choices.one_of([0.0, 0.5, 1.0, 1.0, 2.0, -1.5])),
-            Type::Text { .. } if self.sometimes(Trait::Spellings, 45) => {
+            Type::Text { .. } if self.sometimes(Flag::TextVariants, 45) => {
                 self.choices.one_of(["A", "A", "a ", "B", "Ab", " a"]).into()
             }
             Type::Text { .. } => self.choices.one_of(["a", "a", "b", "ab", "c", ""]).into(),
@@ -69,19 +70,15 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn constant(&mut self, domain: Domain) -> Expr {
+    pub fn constant(&mut self, domain: Domain) -> Expr {
         let literal = Expr::literal(self.value(domain));
-        if domain.ty == Type::Boolean {
-            mvcheck_sql::ast::ExprKind::Cast(literal.into(), Type::Boolean).into()
-        } else {
-            literal
-        }
+        if domain.ty == Type::Boolean { ExprKind::Cast(literal.into(), Type::Boolean).into() } else { literal }
     }
 
     /// A constant to compare with: it may be of a neighbouring type, and fall between the domain's own values.
-    pub(super) fn bound(&mut self, domain: Domain) -> Expr {
+    pub fn bound(&mut self, domain: Domain) -> Expr {
         let neighbour = match domain.ty {
-            Type::Integer { .. } if !domain.is_wide && self.uses(Trait::Decimals) => Type::decimal(2),
+            Type::Integer { .. } if !domain.is_full_range && self.uses(Flag::Decimals) => Type::decimal(2),
             Type::Decimal { .. } | Type::Integer { unsigned: true, .. } => Type::INT,
             Type::Date => Type::Timestamp,
             Type::Timestamp => Type::Date,

@@ -1,9 +1,10 @@
-//! Moves of several steps that bring two things together on one view or table, which chance alone seldom does.
+//! Fixed sequences of steps on one view or table, which independent random operations seldom produce.
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Activity, Capability};
 
-use super::{Generator, MAIN, Trait};
+use super::swarm::Flag;
+use super::{Generator, MAIN};
 
 impl Generator<'_> {
     fn any_source_of(&mut self, view: usize) -> Option<usize> {
@@ -11,12 +12,12 @@ impl Generator<'_> {
         self.choices.pick((0..self.tables.len()).filter(|table| sources.contains(&self.tables[*table].name)))
     }
 
-    /// Makes a view fresh, changes one of its tables in one way, and asks what the view could have answered.
-    pub(super) fn spoil_and_probe(&mut self) {
+    /// Refreshes a view, changes one of its tables, and runs queries that the stale view could answer.
+    pub(super) fn query_stale_view(&mut self) {
         let Some(view) = self.any_view() else { return };
         let Some(table) = self.any_source_of(view) else { return };
         self.refresh(view);
-        if self.sometimes(Trait::TableDdl, 50) {
+        if self.sometimes(Flag::TableDdl, 50) {
             self.alter_table(table);
         } else {
             let connection = self.writer();
@@ -24,29 +25,31 @@ impl Generator<'_> {
             self.emit(connection, write);
         }
         self.emit(MAIN, Statement::Select(self.views[view].def.query.clone()));
-        self.probe(view);
+        self.rewrite_query(view);
     }
 
-    /// Arms a fault, runs into it, and reads what it may have left half done.
-    pub(super) fn run_into_fault(&mut self, activity: Activity) {
+    /// Arms a failpoint, runs a statement that hits it, and reads what may be half done.
+    pub(super) fn hit_failpoint(&mut self, activity: Activity) {
         let Some(view) = self.any_view() else { return };
         let Some(table) = self.any_source_of(view) else { return };
         self.write();
         match activity {
             Activity::Commit => {
-                self.arm(activity);
+                self.arm_failpoint(activity);
                 self.write();
                 self.read_table(table);
             }
             Activity::Purge if self.tables[table].logged.is_some() => {
                 // A purge has work to do only once every view has read the log.
-                (0..self.views.len()).for_each(|view| self.refresh(view));
+                for view in 0..self.views.len() {
+                    self.refresh(view);
+                }
                 self.read_log(table);
-                self.arm(activity);
+                self.arm_failpoint(activity);
                 self.run(Statement::PurgeLog(self.tables[table].name.clone()));
             }
             _ => {
-                self.arm(activity);
+                self.arm_failpoint(activity);
                 self.refresh(view);
                 self.read_view(view);
             }
@@ -55,7 +58,7 @@ impl Generator<'_> {
     }
 
     /// Makes a view while a transaction has written, and reads it once that has ended.
-    pub(super) fn create_view_beside_writer(&mut self) {
+    pub(super) fn create_view_during_transaction(&mut self) {
         if !self.can(Capability::Simulated) || self.views.len() > 3 {
             return;
         }

@@ -1,4 +1,4 @@
-//! Scenarios over a user's own tables and views: their schema, and our writes, refreshes and faults.
+//! Scenarios over a user's own tables and views: their schema, with generated writes, refreshes and faults.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,16 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Action, Exotic, Name, Step, Type, Value};
 
-use super::schema::{Column, Table};
-use super::user_schema::Schema;
-use super::view::View;
-use super::{Generator, MAIN};
+use super::Schema;
+use crate::generate::table::{Column, Table};
+use crate::generate::view::View;
+use crate::generate::{Generator, MAIN};
 
 /// How many writes are proposed in search of one that the constraints allow.
-const TRIES: usize = 20;
+const PROPOSALS_MAX: usize = 20;
 
 impl Generator<'_> {
-    pub(super) fn set_up_given(&mut self, schema: &Schema) {
+    pub fn set_up_user_schema(&mut self, schema: &Schema) {
         let mut is_filled = false;
         for sql in schema.statements.iter() {
             match &sql.statement {
@@ -35,27 +35,30 @@ impl Generator<'_> {
                     });
                 }
                 Statement::CreateLog(log) => {
-                    self.tables
-                        .iter_mut()
-                        .filter(|it| it.name == log.table)
-                        .for_each(|it| it.logged = Some(log.columns.clone()));
+                    for it in self.tables.iter_mut().filter(|it| it.name == log.table) {
+                        it.logged = Some(log.columns.clone());
+                    }
                 }
                 Statement::CreateView(def) => {
                     if !std::mem::replace(&mut is_filled, true) && self.choices.percent(70) {
-                        (0..3 * self.tables.len()).for_each(|_| self.write());
+                        for _ in 0..3 * self.tables.len() {
+                            self.write();
+                        }
                     }
                     self.views.push(View {
                         maintenance: def.maintenance.unwrap_or(self.options.dialect.default_maintenance()),
                         sources: def.query.tables(),
                         def: def.clone(),
-                        drafts: Vec::new(),
+                        branches: Vec::new(),
                         set_op: SetOp::UnionAll,
                         has_log: false,
                         has_unique_index: false,
                     });
                 }
                 Statement::CreateIndex { table, unique: true, .. } => {
-                    self.views.iter_mut().filter(|it| it.def.name == *table).for_each(|it| it.has_unique_index = true);
+                    for it in self.views.iter_mut().filter(|it| it.def.name == *table) {
+                        it.has_unique_index = true;
+                    }
                 }
                 _ => {}
             }
@@ -64,18 +67,18 @@ impl Generator<'_> {
         self.switch_rewrite_on();
     }
 
-    /// A write that the constraints allow, if one can be found. `None` if there is no given schema.
-    pub(super) fn given_write(&mut self) -> Option<Statement> {
-        let mut schema = self.given.take()?;
+    /// A write that the constraints allow, if one can be found. `None` without a user's schema.
+    pub fn user_write(&mut self) -> Option<Statement> {
+        let mut schema = self.user_schema.take()?;
         let mut write = None;
-        for _ in 0..TRIES {
+        for _ in 0..PROPOSALS_MAX {
             let name = self.tables[self.choices.below(self.tables.len())].name.clone();
-            write = schema.table(&name).and_then(|table| self.proposal(&schema, table)).or(write);
+            write = schema.table(&name).and_then(|table| self.propose_write(&schema, table)).or(write);
             if write.as_ref().is_some_and(|write| schema.allows(write)) {
                 break;
             }
         }
-        self.given = Some(schema);
+        self.user_schema = Some(schema);
         let nothing = || Delete {
             table: self.tables[0].name.clone(),
             filter: Some(Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(0))),
@@ -83,9 +86,9 @@ impl Generator<'_> {
         Some(write.unwrap_or_else(|| Statement::Delete(nothing())))
     }
 
-    fn proposal(&mut self, schema: &Schema, table: &TableDef) -> Option<Statement> {
+    fn propose_write(&mut self, schema: &Schema, table: &TableDef) -> Option<Statement> {
         let rows = schema.samples.get(&table.name)?;
-        let fresh = self.given_row(schema, table)?;
+        let fresh = self.user_row(schema, table)?;
         let Some(old) = self.choices.pick(rows).filter(|_| self.choices.percent(30 + 5 * rows.len().min(8))) else {
             let (columns, values) = fresh.into_iter().map(|it| (it.column, it.value)).unzip();
             let source = InsertSource::Values(vec![values]);
@@ -98,7 +101,7 @@ impl Generator<'_> {
         };
         let identifies = |(column, value): &(&ColumnDef, &Value)| {
             table.primary_key.contains(&column.name)
-                || (table.primary_key.is_empty() && suits(value, column.ty) && !column.ty.is_float())
+                || (table.primary_key.is_empty() && has_type(value, column.ty) && !column.ty.is_float())
         };
         let is_it = |(column, value): (&ColumnDef, &Value)| {
             Expr::column(column.name.clone()).binary(BinaryOp::Equal, Expr::literal(value.clone()))
@@ -124,7 +127,7 @@ impl Generator<'_> {
     }
 
     /// `None` if a foreign key has nothing yet to refer to.
-    fn given_row(&mut self, schema: &Schema, table: &TableDef) -> Option<Vec<Assignment>> {
+    fn user_row(&mut self, schema: &Schema, table: &TableDef) -> Option<Vec<Assignment>> {
         let mut inherited = BTreeMap::new();
         for reference in schema.references.iter().filter(|it| it.table == table.name) {
             let parent = self.choices.pick(schema.samples.get(&reference.parent)?);
@@ -141,18 +144,23 @@ impl Generator<'_> {
         }
         let written = table.columns.iter().enumerate().filter(|(_, column)| column.generated.is_none());
         let assignment = |(index, column): (usize, &ColumnDef)| Assignment {
-            value: inherited.remove(&column.name).unwrap_or_else(|| self.given_value(schema, table, index)),
+            value: inherited.remove(&column.name).unwrap_or_else(|| self.user_value(schema, table, index)),
             column: column.name.clone(),
         };
         Some(written.map(assignment).collect())
     }
 
-    fn given_value(&mut self, schema: &Schema, table: &TableDef, index: usize) -> Expr {
+    fn user_value(&mut self, schema: &Schema, table: &TableDef, index: usize) -> Expr {
         let column = &table.columns[index];
         let is_key =
             table.primary_key.contains(&column.name) || table.unique_keys.iter().flatten().contains(&column.name);
         let present = schema.samples.get(&table.name).into_iter().flatten().map(|row| &row[index]);
-        let constants = schema.near.get(&column.name).into_iter().flatten().filter(|value| suits(value, column.ty));
+        let constants = schema
+            .compared_constants
+            .get(&column.name)
+            .into_iter()
+            .flatten()
+            .filter(|value| has_type(value, column.ty));
         let value = match (self.choices.below(10), column.ty) {
             (0..=5, _) if let Some(constant) = self.choices.pick(constants) => constant.clone(),
             (_, Type::Integer { .. }) if is_key && self.choices.percent(70) => {
@@ -161,7 +169,7 @@ impl Generator<'_> {
             (_, Type::Text { .. }) if is_key && self.choices.percent(70) => {
                 Value::text(format!("k{}", self.choices.below(50)))
             }
-            (6, _) if let Some(other) = self.choices.pick(present.filter(|value| suits(value, column.ty))) => {
+            (6, _) if let Some(other) = self.choices.pick(present.filter(|value| has_type(value, column.ty))) => {
                 other.clone()
             }
             (_, Type::Exotic(Exotic::Json)) => "{}".into(),
@@ -180,7 +188,7 @@ impl Generator<'_> {
 }
 
 /// Whether the value is of the column's own kind, so that no engine has to convert it.
-fn suits(value: &Value, ty: Type) -> bool {
+fn has_type(value: &Value, ty: Type) -> bool {
     match value {
         Value::Int(_) => ty.is_numeric() && ty != Type::Boolean,
         Value::Decimal(_) => ty.is_numeric() && !ty.is_integer(),

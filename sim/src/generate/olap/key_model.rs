@@ -6,8 +6,10 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Connection, Name};
 
-use super::schema::{Column, Table};
-use super::{Generator, MAIN, Trait, Transaction};
+use crate::generate::swarm::Flag;
+use crate::generate::table::{Column, Table};
+use crate::generate::transaction::Transaction;
+use crate::generate::{Generator, MAIN};
 
 /// A few more than most tables hold, so that an upsert usually finds its key taken.
 const IDS: usize = 9;
@@ -21,7 +23,7 @@ impl Table {
 
 impl Generator<'_> {
     /// Gives a new table a key model, buckets and perhaps a row binlog. Its key must be its first columns.
-    pub(super) fn give_key_model(&mut self, table: &mut Table) {
+    pub fn add_key_model(&mut self, table: &mut Table) {
         let is_unique = !table.key.is_empty();
         let has_two_keys = table.key.len() > 1 && table.columns[1].domain.ty.is_exact();
         let leading = table.columns.iter().take(1 + usize::from(has_two_keys));
@@ -32,7 +34,7 @@ impl Generator<'_> {
             buckets: self.choices.one_of([1, 2, 3]),
         };
         let mut properties = vec![("replication_num".into(), "1".into())];
-        if self.sometimes(Trait::Binlogs, 90) {
+        if self.sometimes(Flag::Binlogs, 90) {
             let count = if is_unique && self.choices.percent(80) { 3 } else { 2 };
             let switches = self.spelling().properties().into_iter().take(count);
             properties.extend(switches.map(|(name, value)| (name, value.into())));
@@ -42,19 +44,19 @@ impl Generator<'_> {
         table.olap = Some(Olap { model, distribution: Some(distribution), properties });
     }
 
-    pub(super) fn recreate_table(&mut self, index: usize) {
+    pub fn recreate_table(&mut self, index: usize) {
         if self.run(Statement::DropTable(self.tables[index].name.clone())) {
             self.run(Statement::CreateTable(self.tables[index].def()));
             self.tables[index].ids.clear();
-            self.load(index);
+            self.insert_first_rows(index);
         }
     }
 
-    pub(super) fn spelling(&mut self) -> Spelling {
-        if self.sometimes(Trait::LaterNames, 50) { Spelling::Changelog } else { Spelling::Binlog }
+    pub fn spelling(&mut self) -> Spelling {
+        if self.sometimes(Flag::ChangelogNames, 50) { Spelling::Changelog } else { Spelling::Binlog }
     }
 
-    /// A Unique Key table that no other connection's transaction is in the way of.
+    /// A Unique Key table that no other connection's open transaction has written.
     fn any_unique_table(&mut self, writer: Connection) -> Option<usize> {
         let is_free = |table: &Table| {
             let mut others = self.transactions.iter().filter(|(other, _)| **other != writer);
@@ -88,7 +90,7 @@ impl Generator<'_> {
         (0..self.choices.between(1, 3)).map(|_| self.choices.between(1, IDS)).collect()
     }
 
-    pub(super) fn upsert(&mut self) {
+    pub fn upsert(&mut self) {
         let writer = self.writer();
         let Some(index) = self.any_unique_table(writer) else { return };
         let (ids, columns) = (self.any_ids(), self.tables[index].columns.clone());
@@ -97,7 +99,7 @@ impl Generator<'_> {
     }
 
     /// An INSERT that leaves columns out: usually as a partial update, and otherwise to reset them.
-    pub(super) fn update_partly(&mut self) {
+    pub fn partial_update(&mut self) {
         let writer = self.writer();
         let Some(index) = self.any_unique_table(writer) else { return };
         let table = self.tables[index].clone();
@@ -114,9 +116,9 @@ impl Generator<'_> {
     }
 
     /// Several changes to one key, deletes and reinserts among them, in one transaction if there can be one.
-    pub(super) fn churn(&mut self) {
+    pub fn change_one_key(&mut self) {
         let mut writer = self.writer();
-        let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Trait::Transactions, 70);
+        let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Flag::Transactions, 70);
         if begins && self.emit(Connection(1), Statement::Begin) {
             writer = Connection(1);
             self.transactions.insert(writer, Transaction::default());
@@ -131,7 +133,7 @@ impl Generator<'_> {
                     self.tables[index].ids.remove(&id);
                     Statement::Delete(Delete { table: table.name.clone(), filter: filter.clone() })
                 }
-                (1, Some(column)) if self.uses(Trait::Updates) => {
+                (1, Some(column)) if self.uses(Flag::Updates) => {
                     let value = self.column_value(column.domain, !column.not_null);
                     let assignments = vec![Assignment { column: column.name.clone(), value }];
                     Statement::Update(Update { table: table.name.clone(), assignments, filter: filter.clone() })

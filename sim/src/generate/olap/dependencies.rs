@@ -1,4 +1,5 @@
-//! StarRocks's external tables, the views that share them, and the functions that show the map between the two.
+//! StarRocks's external tables, the views that share them, and the functions that show the dependency map between the
+//! two.
 
 use std::collections::BTreeSet;
 
@@ -8,15 +9,16 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Action, Capability, Connection, Control, Field, Name, Type};
 
-use super::{Generator, MAIN, Trait};
+use crate::generate::swarm::Flag;
+use crate::generate::{Generator, MAIN};
 
-/// Beyond those that writers and senders use.
-const CHANGER: Connection = Connection(5);
-const GUEST: Connection = Connection(6);
+/// Connections that no writer or sender uses.
+const DDL: Connection = Connection(5);
+const NEW_USER: Connection = Connection(6);
 
-/// What lies outside the server, and the views that read it.
+/// The external tables, and the views that read them.
 #[derive(Default)]
-pub(super) struct Lake {
+pub struct ExternalCatalog {
     tables: BTreeSet<ExternalName>,
     plain_views: Vec<Name>,
     views: Vec<Name>,
@@ -28,10 +30,14 @@ fn call(inspection: Inspection) -> Statement {
 }
 
 impl Generator<'_> {
-    pub(super) fn set_up_lake(&mut self) {
-        if self.uses(Trait::ExternalTables) {
-            (0..self.choices.between(1, 3)).for_each(|_| self.create_external_table());
-            (0..self.choices.between(1, 2)).for_each(|_| self.create_dependent_view());
+    pub fn set_up_external_catalog(&mut self) {
+        if self.uses(Flag::ExternalTables) {
+            for _ in 0..self.choices.between(1, 3) {
+                self.create_external_table();
+            }
+            for _ in 0..self.choices.between(1, 2) {
+                self.create_dependent_view();
+            }
         }
     }
 
@@ -40,46 +46,46 @@ impl Generator<'_> {
         let catalog = self.choices.one_of(["lake", "lake", "Lake"]);
         let database = self.choices.one_of(["sales", "sales", "sales$old"]);
         let name = ExternalName::new(catalog, database, self.choices.one_of(["orders", "items", "t"]));
-        self.create_outside(name);
+        self.create_external(name);
     }
 
-    fn create_outside(&mut self, name: ExternalName) {
+    fn create_external(&mut self, name: ExternalName) {
         let ty = if self.choices.percent(90) { Type::INT } else { Type::BIGINT };
         let fields = ["id", "a"].map(|name| Field { name: name.into(), ty }).into();
-        let create = ExternalChange::Create { name: self.respelt(&name), fields };
-        if !self.lake.tables.contains(&name) && self.emit(MAIN, Control::Outside(create)) {
-            self.lake.tables.insert(name);
+        let create = ExternalChange::Create { name: self.recased(&name), fields };
+        if !self.external.tables.contains(&name) && self.emit(MAIN, Control::Outside(create)) {
+            self.external.tables.insert(name);
         }
     }
 
     /// The same table, perhaps in another case.
-    fn respelt(&mut self, name: &ExternalName) -> ExternalName {
+    fn recased(&mut self, name: &ExternalName) -> ExternalName {
         let [database, table] = [&name.database, &name.table]
             .map(|part| if self.choices.percent(25) { part.as_str().to_uppercase() } else { part.to_string() });
         ExternalName::new(&name.catalog, &database, &table)
     }
 
     fn any_external_table(&mut self) -> Option<ExternalName> {
-        let name = self.choices.pick(self.lake.tables.clone())?;
-        Some(self.respelt(&name))
+        let name = self.choices.pick(self.external.tables.clone())?;
+        Some(self.recased(&name))
     }
 
     /// Another system makes a table, drops one, or drops one and makes it again.
-    pub(super) fn change_outside(&mut self) {
+    pub fn change_external_table(&mut self) {
         let Some(name) = self.any_external_table().filter(|_| self.choices.percent(65)) else {
             return self.create_external_table();
         };
         if self.emit(MAIN, Control::Outside(ExternalChange::Drop(name.clone()))) {
-            self.lake.tables.remove(&name);
+            self.external.tables.remove(&name);
             if self.choices.percent(60) {
-                self.create_outside(name);
+                self.create_external(name);
             }
         }
     }
 
     /// An external table or a plain view of one; now and then, a view of one that is materialized.
     fn external_source(&mut self, alias: &str) -> Option<From> {
-        let views = if self.sometimes(Trait::Nested, 30) { &self.lake.views } else { &self.lake.plain_views };
+        let views = if self.sometimes(Flag::Nested, 30) { &self.external.views } else { &self.external.plain_views };
         match self.choices.pick(views.clone()).filter(|_| self.choices.percent(35)) {
             Some(view) => Some(From::table(view, Some(alias.into()))),
             None => Some(From::external(self.any_external_table()?, Some(alias.into()))),
@@ -108,38 +114,38 @@ impl Generator<'_> {
         if self.choices.percent(25) {
             let name = self.fresh_name("p");
             if self.run(Statement::CreatePlainView { name: name.clone(), query }) {
-                self.lake.plain_views.push(name);
+                self.external.plain_views.push(name);
             }
         } else {
             let name = self.fresh_name("e");
-            if self.run_watched(Statement::CreateView(ViewDef::new(name.clone(), query))) {
-                self.lake.views.push(name);
+            if self.run_observed_ddl(Statement::CreateView(ViewDef::new(name.clone(), query))) {
+                self.external.views.push(name);
             }
         }
     }
 
     /// Runs DDL, and sometimes reads the map before the DDL has been seen to end.
-    fn run_watched(&mut self, statement: Statement) -> bool {
-        if !self.sometimes(Trait::Overlaps, 30) {
+    fn run_observed_ddl(&mut self, statement: Statement) -> bool {
+        if !self.sometimes(Flag::Overlaps, 30) {
             return self.run(statement);
         }
-        let is_sent = self.emit(CHANGER, Action::Send { sql: statement.into(), until: None });
-        self.read_map();
-        is_sent && self.emit(CHANGER, Action::Await { until: None })
+        let is_sent = self.emit(DDL, Action::Send { sql: statement.into(), until: None });
+        self.read_dependencies();
+        is_sent && self.emit(DDL, Action::Await { until: None })
     }
 
-    pub(super) fn change_dependents(&mut self) {
-        let view = self.choices.pick(self.lake.views.clone());
-        let plain_view = self.choices.pick(self.lake.plain_views.clone());
+    pub fn change_dependents(&mut self) {
+        let view = self.choices.pick(self.external.views.clone());
+        let plain_view = self.choices.pick(self.external.plain_views.clone());
         match (self.choices.below(10), view, plain_view) {
             (0..=2, Some(view), _) => {
-                if self.run_watched(Statement::DropView(view.clone())) {
-                    self.lake.views.retain(|other| *other != view);
+                if self.run_observed_ddl(Statement::DropView(view.clone())) {
+                    self.external.views.retain(|other| *other != view);
                 }
             }
             (3, _, Some(view)) => {
                 if self.run(Statement::DropPlainView(view.clone())) {
-                    self.lake.plain_views.retain(|other| *other != view);
+                    self.external.plain_views.retain(|other| *other != view);
                 }
             }
             (4, Some(view), _) => {
@@ -149,16 +155,16 @@ impl Generator<'_> {
             _ => self.create_dependent_view(),
         }
         if self.choices.percent(50) {
-            self.read_map();
+            self.read_dependencies();
         }
     }
 
-    pub(super) fn read_map(&mut self) {
+    pub fn read_dependencies(&mut self) {
         self.run(call(Inspection::Relationships));
     }
 
     /// Reads the map while DDL waits for a transaction that has written its table.
-    pub(super) fn read_map_behind_writer(&mut self) {
+    pub fn read_dependencies_during_ddl(&mut self) {
         if self.transactions.is_empty() {
             self.begin();
         }
@@ -170,18 +176,18 @@ impl Generator<'_> {
         };
         let table = self.tables[index].name.clone();
         let sql = Statement::AlterTable { table, change: TableChange::Truncate }.into();
-        if self.emit(CHANGER, Action::Send { sql, until: None }) {
-            self.read_map();
+        if self.emit(DDL, Action::Send { sql, until: None }) {
+            self.read_dependencies();
             self.end_transactions();
-            self.emit(CHANGER, Action::Await { until: None });
+            self.emit(DDL, Action::Await { until: None });
             self.tables[index].ids.clear();
         }
     }
 
-    /// Mostly of something that the function takes.
+    /// A call of an inspect function, usually with a valid argument.
     fn any_inspection(&mut self) -> Inspection {
         let own = self.views.iter().map(|view| &view.def.name);
-        let view = self.choices.pick(own.chain(&self.lake.views)).cloned();
+        let view = self.choices.pick(own.chain(&self.external.views)).cloned();
         let table = self.tables[self.choices.below(self.tables.len())].name.clone();
         let name = view.filter(|_| self.choices.percent(90)).unwrap_or_else(|| table.clone());
         match (self.choices.below(8), self.any_external_table()) {
@@ -194,25 +200,25 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn inspect(&mut self) {
+    pub fn inspect(&mut self) {
         let (reader, inspection) = (self.reader(), self.any_inspection());
         self.emit(reader, call(inspection));
     }
 
     /// A new user inspects without OPERATE, with it, and after losing it.
-    pub(super) fn inspect_as_guest(&mut self) {
+    pub fn inspect_as_new_user(&mut self) {
         let user = self.fresh_name("mvcheck_guest");
         if !self.can(Capability::Users) || !self.run(Statement::CreateUser(user.clone())) {
             return;
         }
-        self.emit(GUEST, Control::Login(user.clone()));
+        self.emit(NEW_USER, Control::Login(user.clone()));
         for granted in [None, Some(true), Some(false)].into_iter().take(self.choices.between(1, 3)) {
             if let Some(granted) = granted {
                 self.run(Statement::Operate { user: user.clone(), granted });
             }
             let inspection = self.any_inspection();
-            self.emit(GUEST, call(inspection));
+            self.emit(NEW_USER, call(inspection));
         }
-        self.emit(GUEST, Control::Disconnect);
+        self.emit(NEW_USER, Control::Disconnect);
     }
 }

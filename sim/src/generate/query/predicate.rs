@@ -3,11 +3,13 @@
 use mvcheck_sql::Type;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, Query, Select};
 
+use super::spec::columns_of;
 use super::term::Term;
-use super::{Generator, Trait};
+use crate::generate::Generator;
+use crate::generate::swarm::Flag;
 
 impl Generator<'_> {
-    pub(super) fn comparison(&mut self) -> BinaryOp {
+    pub fn comparison(&mut self) -> BinaryOp {
         use BinaryOp as B;
         self.choices.one_of([
             B::Equal,
@@ -20,21 +22,21 @@ impl Generator<'_> {
         ])
     }
 
-    pub(super) fn predicate(&mut self, scope: &[Term]) -> Expr {
+    pub fn predicate(&mut self, scope: &[Term]) -> Expr {
         match self.choices.below(14) {
             0 => self.simple_predicate(scope).binary(BinaryOp::Or, self.simple_predicate(scope)),
-            1 if self.uses(Trait::Expressions) => !self.simple_predicate(scope),
+            1 if self.uses(Flag::Expressions) => !self.simple_predicate(scope),
             _ => self.simple_predicate(scope),
         }
     }
 
     fn simple_predicate(&mut self, scope: &[Term]) -> Expr {
         let mut term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(Expr::literal(1), Type::INT));
-        if self.sometimes(Trait::Expressions, 15) {
+        if self.sometimes(Flag::Expressions, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
         let (family, domain) = (self.family(), term.domain);
-        let other = self.term_where(scope, |other| other.expr != term.expr && other.meets(&term, family));
+        let other = self.term_where(scope, |other| other.expr != term.expr && other.is_comparable_with(&term, family));
         let value = Box::new(term.expr);
         match (self.choices.below(14), other) {
             _ if domain.ty == Type::Boolean => *value,
@@ -55,29 +57,31 @@ impl Generator<'_> {
                 ExprKind::Like(value, Expr::literal(self.choices.one_of(["a%", "a", "_", "%b", "A%"])).into()).into()
             }
             (7 | 8, Some(other)) => value.binary(self.comparison(), other.expr),
-            (9, Some(other)) if self.uses(Trait::Expressions) => value.binary(BinaryOp::NotDistinct, other.expr),
+            (9, Some(other)) if self.uses(Flag::Expressions) => value.binary(BinaryOp::NotDistinct, other.expr),
             _ => value.binary(self.comparison(), self.bound(domain)),
         }
     }
 
     /// The ON condition for joining one more source.
-    pub(super) fn join_condition(&mut self, left: &[Term], right: &[Term]) -> Expr {
+    pub fn join_condition(&mut self, left: &[Term], right: &[Term]) -> Expr {
         let family = self.family();
         let name = |term: &Term| term.expr.as_column().map(|column| column.name.clone());
-        let pairs = left.iter().flat_map(|a| right.iter().filter(move |b| a.meets(b, family)).map(move |b| (a, b)));
-        let wants_namesakes = self.choices.percent(65);
+        let pairs = left
+            .iter()
+            .flat_map(|a| right.iter().filter(move |b| a.is_comparable_with(b, family)).map(move |b| (a, b)));
+        let prefers_same_name = self.choices.percent(65);
         let pair = self
             .choices
-            .pick(pairs.clone().filter(|(a, b)| wants_namesakes && name(a) == name(b)))
+            .pick(pairs.clone().filter(|(a, b)| prefers_same_name && name(a) == name(b)))
             .or_else(|| self.choices.pick(pairs));
         let Some((a, b)) = pair else { return self.predicate(right) };
         let op = match self.choices.below(10) {
             0 => self.comparison(),
-            1 if self.uses(Trait::Expressions) => BinaryOp::NotDistinct,
+            1 if self.uses(Flag::Expressions) => BinaryOp::NotDistinct,
             _ => BinaryOp::Equal,
         };
         let condition = a.expr.clone().binary(op, b.expr.clone());
-        if !self.sometimes(Trait::Filters, 20) {
+        if !self.sometimes(Flag::Filters, 20) {
             return condition;
         }
         let side = self.choices.one_of([left, right]);
@@ -85,12 +89,13 @@ impl Generator<'_> {
     }
 
     /// EXISTS, IN or a comparison with an aggregate, over any table.
-    pub(super) fn subquery_predicate(&mut self, scope: &[Term]) -> Expr {
+    pub fn subquery_predicate(&mut self, scope: &[Term]) -> Expr {
         let table = self.tables[self.choices.below(self.tables.len())].clone();
-        let (inner, family) = (super::draft::columns_of(&table, Some("q".into())), self.family());
+        let (inner, family) = (columns_of(&table, Some("q".into())), self.family());
         let from = Some(From::table(table.name, Some("q".into())));
-        let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.meets(term, family)));
-        let pair = pair.and_then(|term| Some((self.term_where(scope, |outer| outer.meets(&term, family))?, term)));
+        let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.is_comparable_with(term, family)));
+        let pair = pair
+            .and_then(|term| Some((self.term_where(scope, |outer| outer.is_comparable_with(&term, family))?, term)));
         let Some((outer, term)) = pair else { return self.predicate(scope) };
         let select = |item: Expr, filter| {
             Box::new(Query::from(Select { items: vec![item.into()], from, filter, ..Select::default() }))

@@ -1,5 +1,7 @@
 //! A user's own tables and views, and what the generator needs to know in order to write to them.
 
+mod workload;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,19 +13,19 @@ use mvcheck_sql::{Dialect, Engine, Name, Outcome, Reference, Row, Sql, Value, pa
 
 use super::MAIN;
 
-/// How many of a table's rows the generator keeps in mind, to aim its writes at.
+/// How many of a table's rows the generator samples, as targets for its writes.
 const SAMPLE_ROWS: usize = 40;
 
 /// A user's schema, checked against the model.
 #[derive(Clone)]
 pub struct Schema {
-    pub(super) statements: Arc<[Sql]>,
-    pub(super) references: Vec<Reference>,
+    statements: Arc<[Sql]>,
+    references: Vec<Reference>,
     /// For each column name: the constants that views and checks compare it with, and their neighbours.
-    pub(super) near: BTreeMap<Name, Vec<Value>>,
+    compared_constants: BTreeMap<Name, Vec<Value>>,
     /// The database as if every write so far had committed at once. It tells which writes the constraints allow.
-    shadow: ModelEngine,
-    pub(super) samples: BTreeMap<Name, Vec<Row>>,
+    model: ModelEngine,
+    samples: BTreeMap<Name, Vec<Row>>,
 }
 
 /// The statement at this index cannot be simulated.
@@ -42,9 +44,9 @@ impl std::fmt::Debug for Schema {
 impl Schema {
     /// The statements make tables, logs, indexes and views, and may insert rows.
     pub fn new(mut statements: Vec<Sql>, dialect: Dialect) -> Result<Self, SchemaError> {
-        let (mut shadow, mut references) = (ModelEngine::default(), Vec::new());
+        let (mut model, mut references) = (ModelEngine::default(), Vec::new());
         let whole = |reason: &str| SchemaError { statement: None, reason: reason.into() };
-        shadow.reset(dialect).map_err(|error| whole(&error.to_string()))?;
+        model.reset(dialect).map_err(|error| whole(&error.to_string()))?;
         for (index, sql) in statements.iter_mut().enumerate() {
             let at = |reason: String| SchemaError { statement: Some(index), reason };
             let text = sql.text(dialect).into_owned();
@@ -56,18 +58,20 @@ impl Schema {
             } else if let Err(error) = mvcheck_sql::parse(&text, dialect) {
                 return Err(at(error.to_string()));
             }
-            if let Ok(Outcome::Failed(error)) = shadow.execute(MAIN, sql) {
+            if let Ok(Outcome::Failed(error)) = model.execute(MAIN, sql) {
                 return Err(at(error.message));
             }
         }
         let mut schema = Self {
-            near: near(&statements),
+            compared_constants: compared_constants(&statements),
             statements: statements.into(),
             references,
-            shadow,
+            model,
             samples: BTreeMap::new(),
         };
-        schema.tables().cloned().collect_vec().iter().for_each(|table| schema.sample(&table.name));
+        for table in schema.tables().cloned().collect_vec() {
+            schema.sample(&table.name);
+        }
         let has_view = schema.statements.iter().any(|sql| matches!(sql.statement, Statement::CreateView(_)));
         if has_view && !schema.samples.is_empty() {
             Ok(schema)
@@ -76,7 +80,7 @@ impl Schema {
         }
     }
 
-    /// Whether foreign keys were left out of the tables. Generated rows keep to them all the same.
+    /// Whether foreign keys were left out of the tables. Generated rows still satisfy them.
     pub fn has_foreign_keys(&self) -> bool {
         !self.references.is_empty()
     }
@@ -87,31 +91,33 @@ impl Schema {
             .filter_map(|sql| if let Statement::CreateTable(table) = &sql.statement { Some(table) } else { None })
     }
 
-    pub(super) fn table(&self, name: &Name) -> Option<&TableDef> {
+    fn table(&self, name: &Name) -> Option<&TableDef> {
         self.tables().find(|table| table.name == *name)
     }
 
-    /// Takes in the table's newest rows.
+    /// Samples the table's newest rows.
     fn sample(&mut self, table: &Name) {
-        self.samples.insert(table.clone(), self.shadow.newest_rows(table, SAMPLE_ROWS));
+        self.samples.insert(table.clone(), self.model.newest_rows(table, SAMPLE_ROWS));
     }
 
-    /// Carries the write out on the shadow. Returns whether the constraints allow it.
-    pub(super) fn allows(&mut self, write: &Statement) -> bool {
-        let is_allowed = matches!(self.shadow.execute(MAIN, &write.clone().into()), Ok(Outcome::Done(_)));
-        write.written_table().filter(|_| is_allowed).into_iter().for_each(|table| self.sample(table));
+    /// Runs the write on the model. Returns whether the constraints allow it.
+    fn allows(&mut self, write: &Statement) -> bool {
+        let is_allowed = matches!(self.model.execute(MAIN, &write.clone().into()), Ok(Outcome::Done(_)));
+        if is_allowed && let Some(table) = write.written_table() {
+            self.sample(table);
+        }
         is_allowed
     }
 
     /// The positions in the parent of the columns that a foreign key refers to.
-    pub(super) fn referred(&self, reference: &Reference) -> Vec<usize> {
+    fn referred(&self, reference: &Reference) -> Vec<usize> {
         let Some(parent) = self.table(&reference.parent) else { return Vec::new() };
         let names = if reference.parent_columns.is_empty() { &parent.primary_key } else { &reference.parent_columns };
         names.iter().filter_map(|name| parent.column_index(name)).collect()
     }
 
     /// Whether a row of another table may refer to this one. With more rows than are sampled, any may.
-    pub(super) fn is_referred_to(&self, table: &Name, row: &Row) -> bool {
+    fn is_referred_to(&self, table: &Name, row: &Row) -> bool {
         self.references.iter().filter(|it| it.parent == *table).any(|reference| {
             let (Some(child), Some(rows)) = (self.table(&reference.table), self.samples.get(&reference.table)) else {
                 return false;
@@ -128,44 +134,50 @@ impl Schema {
     }
 }
 
-fn near(statements: &[Sql]) -> BTreeMap<Name, Vec<Value>> {
+fn compared_constants(statements: &[Sql]) -> BTreeMap<Name, Vec<Value>> {
     let mut exprs = Vec::new();
     for sql in statements.iter().filter(|sql| sql.statement.written_table().is_none()) {
         exprs.extend(sql.statement.query().into_iter().flat_map(Query::all_exprs));
         if let Statement::CreateTable(table) = &sql.statement {
-            table.checks.iter().for_each(|check| check.walk(&mut |expr| exprs.push(expr)));
+            for check in &table.checks {
+                check.walk(&mut |expr| exprs.push(expr));
+            }
         }
     }
-    let mut near: BTreeMap<Name, Vec<Value>> = BTreeMap::new();
+    let mut compared_constants: BTreeMap<Name, Vec<Value>> = BTreeMap::new();
     for expr in exprs {
         let constants = expr.children().into_iter().filter_map(Expr::as_literal).flat_map(neighbours).collect_vec();
-        for operand in expr.children().into_iter().filter(|_| !constants.is_empty()) {
+        if constants.is_empty() {
+            continue;
+        }
+        for operand in expr.children() {
             operand.walk(&mut |inner| {
-                inner
-                    .as_column()
-                    .into_iter()
-                    .for_each(|it| near.entry(it.name.clone()).or_default().extend(constants.clone()))
+                if let Some(it) = inner.as_column() {
+                    compared_constants.entry(it.name.clone()).or_default().extend(constants.clone());
+                }
             });
         }
     }
-    near
+    compared_constants
 }
 
 /// The value, and those just either side of it.
 fn neighbours(value: &Value) -> Vec<Value> {
-    let around = |at: &dyn Fn(i32) -> Option<Value>| [0, 0, -1, 1].into_iter().filter_map(at).collect();
+    let as_derived_table = |at: &dyn Fn(i32) -> Option<Value>| [0, 0, -1, 1].into_iter().filter_map(at).collect();
     match value {
-        Value::Int(int) => around(&|step| Some(Value::Int(int + i128::from(step)))),
-        Value::Decimal(decimal) => around(&|step| {
+        Value::Int(int) => as_derived_table(&|step| Some(Value::Int(int + i128::from(step)))),
+        Value::Decimal(decimal) => as_derived_table(&|step| {
             let mut next = *decimal;
             next.set_scale(0).ok()?;
             next = next.checked_add(step.into())?;
             next.set_scale(decimal.scale()).ok().map(|()| Value::Decimal(next))
         }),
-        Value::Float(float) => around(&|step| Some(Value::Float(float + f64::from(step) / 2.0))),
-        Value::Date(date) => around(&|step| date.checked_add_signed(TimeDelta::days(step.into())).map(Value::Date)),
+        Value::Float(float) => as_derived_table(&|step| Some(Value::Float(float + f64::from(step) / 2.0))),
+        Value::Date(date) => {
+            as_derived_table(&|step| date.checked_add_signed(TimeDelta::days(step.into())).map(Value::Date))
+        }
         Value::Timestamp(at) => {
-            around(&|step| at.checked_add_signed(TimeDelta::seconds(step.into())).map(Value::Timestamp))
+            as_derived_table(&|step| at.checked_add_signed(TimeDelta::seconds(step.into())).map(Value::Timestamp))
         }
         Value::Text(text) => match Value::parse_temporal(text) {
             Some(moment) => neighbours(&moment),

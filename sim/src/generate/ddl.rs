@@ -1,0 +1,159 @@
+//! DDL in the middle of a scenario, on views, logs and tables.
+
+use mvcheck_sql::ast::{LogAction, LogDef, PartitionScheme, Statement, TableChange};
+use mvcheck_sql::{Action, Capability, Family, Name};
+
+use super::Generator;
+use super::options::has_slow_ddl;
+use super::overlap::SENDERS;
+use super::swarm::Flag;
+use super::table::Column;
+
+impl Generator<'_> {
+    pub(super) fn view_ddl(&mut self) {
+        self.end_blocking_transactions();
+        if has_slow_ddl(&self.options.profile) || !self.can(Capability::Logs) {
+            // A server's DDL may wait for any open transaction.
+            self.finish_pending();
+        }
+        let is_read = |name: &Name| self.views.iter().any(|other| other.sources.contains(name));
+        let unread: Vec<usize> = (0..self.views.len())
+            .filter(|it| !is_read(&self.views[*it].def.name) && !self.views[*it].has_log)
+            .collect();
+        let may_drop = self.views.len() > 3 || (self.views.len() > 1 && self.choices.percent(40));
+        let to_drop = self.choices.pick(unread).filter(|_| may_drop);
+        if let Some(view) = to_drop.filter(|_| self.can(Capability::Simulated) && self.choices.percent(50)) {
+            self.start_refresh(view);
+        }
+        match to_drop {
+            Some(view) if self.run(Statement::DropView(self.views[view].def.name.clone())) => {
+                self.views.remove(view);
+            }
+            _ => self.create_any_view(),
+        }
+    }
+
+    /// Runs DDL that has to wait for the table's writers: after they have ended, or sent before they end.
+    fn run_after_writers(&mut self, statement: Statement) -> bool {
+        let overlaps = !self.transactions.is_empty()
+            && self.waiting.is_empty()
+            && self.uses(Flag::Logs)
+            && self.choices.percent(60);
+        if !overlaps {
+            self.finish_pending();
+            return self.run(statement);
+        }
+        let waiter = SENDERS[0];
+        let is_sent = self.emit(waiter, Action::Send { sql: statement.into(), until: None });
+        self.end_transactions();
+        is_sent && self.emit(waiter, Action::Await { until: None })
+    }
+
+    fn drop_log(&mut self, table: usize) {
+        if self.tables[table].logged.is_some()
+            && self.run_after_writers(Statement::DropLog(self.tables[table].name.clone()))
+        {
+            self.tables[table].logged = None;
+        }
+    }
+
+    pub(super) fn add_log(&mut self, table: usize, log: LogDef) {
+        let columns = log.columns.clone();
+        if self.run_after_writers(Statement::CreateLog(log)) {
+            self.tables[table].logged = Some(columns);
+        }
+    }
+
+    pub(super) fn log_ddl(&mut self) {
+        let table = self.choices.below(self.tables.len());
+        let log = self.log_def(table, true);
+        match self.choices.below(10) {
+            _ if self.tables[table].logged.is_none() => self.add_log(table, log),
+            0 | 1 => {
+                let purge = self.uses(Flag::Schedules).then(|| LogAction::Purge(Some(self.schedule())));
+                self.finish_pending();
+                self.run(Statement::AlterLog {
+                    table: log.table,
+                    actions: [LogAction::Parallel(2)].into_iter().chain(purge).collect(),
+                });
+            }
+            // OR REPLACE is known to hang a server permanently. The suites report that once.
+            2 | 3 if !has_slow_ddl(&self.options.profile) => self.add_log(table, LogDef { or_replace: true, ..log }),
+            _ => {
+                self.drop_log(table);
+                if self.choices.percent(70) {
+                    for _ in 0..self.choices.below(2) {
+                        self.write();
+                    }
+                    self.add_log(table, log);
+                }
+            }
+        }
+    }
+
+    pub(super) fn table_ddl(&mut self) {
+        let index = self.choices.below(self.tables.len());
+        self.alter_table(index);
+    }
+
+    pub(super) fn alter_table(&mut self, index: usize) {
+        let table = self.tables[index].clone();
+        let alter = |change| Statement::AlterTable { table: table.name.clone(), change };
+        let partition = table.partitioning.as_ref().and_then(|it| Some((self.choices.pick(it.names())?, &it.scheme)));
+        self.finish_pending();
+        match (self.choices.below(8), partition) {
+            // A table with a row binlog takes no ALTER, and the servers alter a table in the background.
+            (0..=3, _) if table.olap.is_some() && table.binlog().is_none() => {
+                self.run(alter(TableChange::Truncate));
+                self.tables[index].ids.clear();
+            }
+            _ if table.olap.is_some() => self.recreate_table(index),
+            (0..=2, Some((name, PartitionScheme::Range(_)))) if name.is("p0") => {
+                self.run(alter(TableChange::DropPartition(name)));
+            }
+            (0..=2, Some((name, _))) => _ = self.run(alter(TableChange::TruncatePartition(name))),
+            (0..=3, _) if self.family() != Family::Sqlite => {
+                self.run(alter(TableChange::Truncate));
+                self.tables[index].ids.clear();
+            }
+            (4, _) => {
+                let name = Some(self.fresh_name("i"));
+                self.run(Statement::CreateIndex {
+                    name,
+                    table: table.name.clone(),
+                    columns: vec!["a".into()],
+                    unique: false,
+                });
+            }
+            (5 | 6, _) if self.can(Capability::AnyDialect) => self.replace_table(index),
+            _ if self.can(Capability::Logs) => {
+                let column = Column { name: self.fresh_name("k"), domain: table.columns[2].domain, not_null: false };
+                if self.run(alter(TableChange::AddColumn(column.def()))) {
+                    self.tables[index].columns.push(column);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Reuses a name for a new table or a new column.
+    fn replace_table(&mut self, index: usize) {
+        let table = self.tables[index].clone();
+        let alter = |change| Statement::AlterTable { table: table.name.clone(), change };
+        let last = &table.columns[table.columns.len() - 1];
+        self.drop_log(index);
+        if self.choices.percent(35) && !table.is_key(last) && !last.not_null {
+            self.run(alter(TableChange::DropColumn(last.name.clone())));
+            self.run(alter(TableChange::AddColumn(last.def())));
+        } else {
+            let old = self.fresh_name("old");
+            let removal =
+                self.choices.one_of([alter(TableChange::Rename(old)), Statement::DropTable(table.name.clone())]);
+            self.run(removal);
+            self.run(Statement::CreateTable(table.def()));
+            self.tables[index].ids.clear();
+            self.insert_first_rows(index);
+        }
+        self.create_log(index);
+    }
+}

@@ -1,0 +1,8 @@
+//! Random queries, built up from values, terms and predicates. Views and reads both use them.
+
+mod predicate;
+pub mod select;
+pub mod spec;
+pub mod term;
+pub mod value;
+mod variation;

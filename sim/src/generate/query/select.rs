@@ -1,0 +1,175 @@
+//! Builds a random SELECT: joins, filters, a projection or groups, and a sort.
+
+use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind};
+use mvcheck_sql::{Dialect, Type};
+
+use super::spec::{QuerySpec, columns_of};
+use super::term::Term;
+use super::value::Domain;
+use crate::generate::Generator;
+use crate::generate::options::has_slow_ddl;
+use crate::generate::swarm::Flag;
+use crate::generate::table::Table;
+
+/// Which queries may be generated, by how a view over them can be refreshed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueryClass {
+    /// Only what OceanBase refreshes FAST, with the keys and counts that it needs in the select list.
+    OceanBaseFast,
+    /// Also MIN, MAX and DISTINCT, and with no such extras.
+    Incremental,
+    Any,
+}
+
+impl Generator<'_> {
+    /// A query over these tables or views.
+    pub fn query_spec(&mut self, sources: &[Table], class: QueryClass) -> QuerySpec {
+        let is_grouped = self.sometimes(Flag::Groups, 50);
+        let is_aggregate = is_grouped || self.sometimes(Flag::ScalarAggregates, 25);
+        let may_pad = class != QueryClass::OceanBaseFast || !is_aggregate;
+        let mut spec = self.joined(sources, may_pad, class);
+
+        // OceanBase refuses a WHERE on the padded side.
+        let first = spec.columns.iter().take(sources[0].columns.len()).cloned().collect::<Vec<_>>();
+        let filterable =
+            if class == QueryClass::OceanBaseFast && spec.has_outer_join() { first } else { spec.columns.clone() };
+        while spec.filters.len() < 2 && self.sometimes(Flag::Filters, 35) {
+            spec.filters.push(self.predicate(&filterable));
+        }
+        if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 35) {
+            spec.filters.push(self.subquery_predicate(&spec.columns));
+        }
+
+        if is_aggregate {
+            self.group(&mut spec, is_grouped, class);
+        } else {
+            self.project(&mut spec, class);
+        }
+        if self.sometimes(Flag::Constants, 30) {
+            spec.outputs.push(self.literal_term());
+        }
+        if class == QueryClass::Any && self.sometimes(Flag::Limits, 40) {
+            self.sort(&mut spec);
+        }
+        spec
+    }
+
+    fn joined(&mut self, sources: &[Table], may_pad: bool, class: QueryClass) -> QuerySpec {
+        let needs_alias = sources.len() > 1 || self.uses(Flag::Subqueries) || self.uses(Flag::Rewrite);
+        let mut spec =
+            QuerySpec::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
+        for (index, (table, alias)) in sources.iter().zip(["x", "y", "z"]).enumerate() {
+            let columns = columns_of(table, needs_alias.then(|| alias.into()));
+            if index > 0 {
+                let kind = if may_pad && self.sometimes(Flag::OuterJoins, 60) {
+                    self.outer_join(class)
+                } else {
+                    JoinKind::Inner
+                };
+                let on = self.join_condition(&spec.columns, &columns);
+                spec.from = spec.from.join(kind, From::table(table.name.clone(), Some(alias.into())), Some(on));
+            }
+            let keys = columns.iter().zip(&table.columns).filter(|(_, column)| table.is_key(column));
+            spec.identity.extend(keys.map(|(term, _)| term.clone()));
+            spec.columns.extend(columns);
+        }
+        spec
+    }
+
+    pub fn outer_join(&mut self, class: QueryClass) -> JoinKind {
+        let rare = if class == QueryClass::Any { JoinKind::Full } else { JoinKind::Left };
+        self.choices.one_of([JoinKind::Left, JoinKind::Left, JoinKind::Right, rare])
+    }
+
+    fn project(&mut self, spec: &mut QuerySpec, class: QueryClass) {
+        spec.distinct = class != QueryClass::OceanBaseFast && self.sometimes(Flag::Distinct, 35);
+        if class == QueryClass::OceanBaseFast || (!spec.distinct && self.choices.percent(30)) {
+            spec.outputs = spec.identity.clone();
+        }
+        // A view that rewrite may use needs enough columns to answer other queries.
+        let most = if self.uses(Flag::Rewrite) && !spec.distinct { 7 } else { 3 };
+        for _ in 0..self.choices.between(1, most) {
+            let term = self.term(&spec.columns);
+            spec.output(term);
+        }
+        if class == QueryClass::Any && self.sometimes(Flag::Windows, 50) {
+            let window = self.window(&spec.columns, &spec.identity);
+            spec.output(window);
+        }
+    }
+
+    pub fn group(&mut self, spec: &mut QuerySpec, has_keys: bool, class: QueryClass) {
+        for _ in 0..if has_keys { self.choices.one_of([1, 1, 2]) } else { 0 } {
+            let unkeyed: Vec<Term> = spec.columns.iter().filter(|it| !spec.identity.contains(it)).cloned().collect();
+            let scope = if self.choices.percent(85) && !unkeyed.is_empty() { unkeyed } else { spec.columns.clone() };
+            // Real views group by a time bucket, not by a bare timestamp.
+            let moment = self.term_where(&scope, |it| it.ty().is_temporal()).filter(|_| self.choices.percent(45));
+            let key = match moment {
+                Some(moment) => self.bucket(moment),
+                None => self.term(&scope),
+            };
+            spec.output(key);
+        }
+        spec.keys = Some(spec.outputs.clone());
+        if class == QueryClass::Any && spec.outputs.len() > 1 && self.choices.percent(15) {
+            spec.outputs.pop();
+        }
+        if class == QueryClass::OceanBaseFast || self.choices.percent(40) {
+            spec.output(Term::new(Expr::count_rows(), Type::BIGINT));
+        }
+        for _ in 0..self.choices.between(usize::from(spec.outputs.is_empty()), 2) {
+            let aggregate = self.aggregate(&spec.columns, class == QueryClass::OceanBaseFast);
+            if class == QueryClass::OceanBaseFast {
+                for supporting in supporting_aggregates(&aggregate) {
+                    spec.output(supporting);
+                }
+            }
+            spec.output(aggregate);
+        }
+        let results = spec.results();
+        if self.sometimes(Flag::Expressions, 25)
+            && let Some(result) = self.term_where(&results, |term| term.expr.has_aggregate())
+        {
+            let computed = self.wrapped(result, &results);
+            spec.output(computed);
+        }
+        if class == QueryClass::Any && self.sometimes(Flag::Having, 50) {
+            spec.having = Some(self.having(spec));
+        }
+    }
+
+    pub fn having(&mut self, spec: &QuerySpec) -> Expr {
+        let mut results = spec.results();
+        results.push(Term::new(Expr::count_rows(), Type::BIGINT));
+        self.predicate(&results)
+    }
+
+    pub fn sort(&mut self, spec: &mut QuerySpec) {
+        let count = self.choices.between(0, spec.outputs.len().min(3));
+        spec.order = (0..count).map(|_| (self.choices.below(spec.outputs.len()), self.choices.percent(40))).collect();
+        spec.limit = (count == 0 || self.choices.percent(60)).then(|| self.choices.between(1, 4) as u64);
+    }
+
+    /// What this engine can be expected to maintain without recomputing.
+    pub fn incremental_class(&mut self) -> QueryClass {
+        let is_oceanbase = self.options.dialect == Dialect::OceanBase;
+        let is_oceanbase_fast = is_oceanbase && (has_slow_ddl(&self.options.profile) || self.choices.percent(30));
+        if is_oceanbase_fast { QueryClass::OceanBaseFast } else { QueryClass::Incremental }
+    }
+}
+
+/// The aggregates that OceanBase needs in the select list beside this one.
+fn supporting_aggregates(aggregate: &Term) -> Vec<Term> {
+    use AggregateFunction as A;
+    let ExprKind::Aggregate(call) = &aggregate.expr.kind else { return Vec::new() };
+    let Some(argument) = call.arguments.first() else { return Vec::new() };
+    let opaque = Domain { ty: Type::Double, is_full_range: true };
+    let count = Term::new(Expr::aggregate(A::Count, vec![argument.clone()]), Type::BIGINT);
+    let sum = |of: Expr| Term::new(Expr::aggregate(A::Sum, vec![of]), opaque);
+    match call.function {
+        A::Count => Vec::new(),
+        A::Sum => vec![count],
+        A::Avg => vec![count, sum(argument.clone())],
+        _ => vec![count, sum(argument.clone()), sum(argument.clone().binary(BinaryOp::Multiply, argument.clone()))],
+    }
+}

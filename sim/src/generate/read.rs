@@ -1,0 +1,53 @@
+//! Reads of tables and views.
+
+use mvcheck_sql::Connection;
+use mvcheck_sql::ast::{Hint, Query, Statement};
+
+use super::query::select::QueryClass;
+use super::swarm::Flag;
+use super::{Generator, MAIN};
+
+impl Generator<'_> {
+    /// A connection to read on: now and then one that has writes of its own.
+    pub(super) fn reader(&mut self) -> Connection {
+        if self.choices.percent(40) { self.writer() } else { MAIN }
+    }
+
+    pub(super) fn read_view(&mut self, view: usize) {
+        let (reader, name) = (self.reader(), self.views[view].def.name.clone());
+        self.emit(reader, Statement::Select(Query::star(name)));
+    }
+
+    pub(super) fn read_any_view(&mut self) {
+        if let Some(view) = self.any_view() {
+            self.read_view(view);
+        }
+    }
+
+    pub(super) fn read_table(&mut self, table: usize) {
+        let (reader, name) = (self.reader(), self.tables[table].name.clone());
+        let mut query = Query::star(name);
+        if self.uses(Flag::Rewrite) && self.uses(Flag::Logs) {
+            query.first_select_mut().hint = Some(Hint::NoRewrite);
+        }
+        self.emit(reader, Statement::Select(query));
+    }
+
+    pub(super) fn read_any_table(&mut self) {
+        let table = self.choices.below(self.tables.len());
+        self.read_table(table);
+    }
+
+    /// Filters, groups or joins a view, since an engine may push that work down into it.
+    pub(super) fn query_view(&mut self) {
+        let view = self.any_view().map(|view| self.views[view].as_table());
+        let Some(view) = view.filter(|view| !view.columns.is_empty()) else { return };
+        let mut sources = vec![view];
+        if self.sometimes(Flag::Joins, 45) {
+            let table = self.tables[self.choices.below(self.tables.len())].clone();
+            sources.insert(self.choices.below(2), table);
+        }
+        let (reader, spec) = (self.reader(), self.query_spec(&sources, QueryClass::Any));
+        self.emit(reader, Statement::Select(spec.query()));
+    }
+}

@@ -1,0 +1,57 @@
+//! Refreshes of views.
+
+use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
+
+use super::Generator;
+use super::options::has_slow_ddl;
+use super::swarm::Flag;
+
+impl Generator<'_> {
+    /// `None` for a view that every write maintains, and usually for one that a server is slow to rebuild.
+    pub(super) fn any_refresh(&mut self, view: usize) -> Option<Statement> {
+        let view = self.views[view].clone();
+        let is_slow = has_slow_ddl(&self.options.profile);
+        let mut refresh = Refresh::new(view.def.name.clone(), None);
+        match view.maintenance {
+            Maintenance::EveryWrite => return None,
+            Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
+            Maintenance::Fast | Maintenance::Force if self.uses(Flag::Logs) => {
+                let rare = if is_slow { 1 } else { 10 };
+                let methods = [
+                    (80, None),
+                    (10, Some(Maintenance::Fast)),
+                    (rare, Some(Maintenance::Force)),
+                    (rare, Some(Maintenance::Complete)),
+                ];
+                refresh.method = self.choices.weighted(&methods).flatten();
+            }
+            Maintenance::Fast | Maintenance::Force if self.uses(Flag::Binlogs) => {
+                let methods = [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
+                refresh.method = self.choices.weighted(&methods).flatten();
+            }
+            _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
+        }
+        if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(50)) {
+            (refresh.method, refresh.partition) = (None, self.choices.pick(partitioning.names()));
+        }
+        Some(Statement::Refresh(refresh))
+    }
+
+    pub(super) fn refresh(&mut self, view: usize) {
+        if let Some(refresh) = self.any_refresh(view) {
+            self.end_blocking_transactions();
+            self.run(refresh);
+        }
+    }
+
+    pub(super) fn refresh_and_read(&mut self) {
+        let Some(view) = self.any_view() else { return };
+        self.refresh(view);
+        if self.choices.percent(90) {
+            self.read_view(view);
+        }
+        if self.choices.percent(40) {
+            self.rewrite_query(view);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
+//! as the base tables.
+
+use mvcheck_sql::Dialect;
+use mvcheck_sql::ast::{Expr, From, Query, SessionSetting, SetOp, Statement};
+
+use super::query::spec::{QuerySpec, output_name, union_of};
+use super::query::term::Term;
+use super::swarm::Flag;
+use super::{Generator, MAIN};
+
+impl Generator<'_> {
+    pub(super) fn switch_rewrite_on(&mut self) {
+        if self.uses(Flag::Rewrite) {
+            self.run(Statement::Set(SessionSetting::Rewrite(true)));
+            if self.options.dialect == Dialect::OceanBase && (!self.uses(Flag::RealTime) || self.choices.percent(65)) {
+                self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
+            }
+        }
+    }
+
+    pub(super) fn any_rewrite_query(&mut self) {
+        if let Some(view) = self.any_view() {
+            self.rewrite_query(view);
+        }
+    }
+
+    pub(super) fn rewrite_query(&mut self, view: usize) {
+        let view = self.views[view].clone();
+        if !self.uses(Flag::Rewrite) || !(view.def.rewrite || self.options.dialect == Dialect::Hetu) {
+            return;
+        }
+        if view.branches.is_empty() {
+            // For a user's view, only its own query is known to be valid.
+            self.emit(MAIN, Statement::Select(view.def.query));
+            return;
+        }
+        let (mut branches, mut op) = (view.branches, view.set_op);
+        if branches.len() > 1 && self.choices.percent(60) {
+            match self.choices.below(3) {
+                0 => op = if op == SetOp::Union { SetOp::UnionAll } else { SetOp::Union },
+                1 => branches.reverse(),
+                _ => _ = branches.remove(self.choices.below(2)),
+            }
+        }
+        let (varied, is_alone) = (self.choices.below(branches.len()), branches.len() == 1);
+        for _ in 0..self.choices.one_of([0, 1, 1, 1, 2, 2, 2, 3]) {
+            self.vary(&mut branches[varied], is_alone);
+        }
+        let mut query = union_of(&branches, op);
+        if self.choices.percent(12) {
+            query = self.as_derived_table(query, &branches[0]);
+        }
+        self.emit(MAIN, Statement::Select(query));
+    }
+
+    /// A query that has this one as its derived table.
+    fn as_derived_table(&mut self, inner: Query, like: &QuerySpec) -> Query {
+        let column = |(index, term): (usize, &Term)| Term::new(Expr::qualified("sub", output_name(index)), term.domain);
+        let columns: Vec<Term> = like.outputs.iter().enumerate().map(column).collect();
+        let mut outer = QuerySpec::over(From::derived(inner, "sub".into()), columns.clone());
+        outer.outputs = columns;
+        self.vary(&mut outer, true);
+        outer.query()
+    }
+}

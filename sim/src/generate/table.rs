@@ -1,0 +1,167 @@
+//! Base tables: their columns, keys and partitions.
+
+use std::collections::BTreeSet;
+
+use mvcheck_sql::ast::{ColumnDef, Olap, PartitionScheme, Partitioning, RangePartition, Statement, TableDef};
+use mvcheck_sql::{Collation, Family, Name, TextKind, Type};
+
+use super::Generator;
+use super::query::value::Domain;
+use super::swarm::Flag;
+
+#[derive(Clone, Debug)]
+pub(super) struct Column {
+    pub name: Name,
+    pub domain: Domain,
+    pub not_null: bool,
+}
+
+/// A table, or a view as another view's source.
+#[derive(Clone, Debug)]
+pub(super) struct Table {
+    pub name: Name,
+    /// The first identifies a row, whether or not it is declared a key.
+    pub columns: Vec<Column>,
+    pub key: Vec<Name>,
+    pub partitioning: Option<Partitioning>,
+    pub olap: Option<Olap>,
+    /// The columns that its log lists, if it has one.
+    pub logged: Option<Vec<Name>>,
+    /// The ids that are probably in use.
+    pub ids: BTreeSet<usize>,
+}
+
+impl Column {
+    pub fn def(&self) -> ColumnDef {
+        ColumnDef { not_null: self.not_null, ..ColumnDef::new(self.name.clone(), self.domain.ty) }
+    }
+}
+
+impl Table {
+    pub fn def(&self) -> TableDef {
+        let def = TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
+        TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
+    }
+
+    pub fn is_key(&self, column: &Column) -> bool {
+        self.key.contains(&column.name)
+    }
+}
+
+impl Generator<'_> {
+    pub(super) fn create_table(&mut self, name: Name) {
+        for attempt in 0.. {
+            let mut table = self.table(name.clone(), attempt >= 8);
+            if self.uses(Flag::KeyModels) {
+                self.add_key_model(&mut table);
+            }
+            if self.run(Statement::CreateTable(table.def())) || attempt == 8 {
+                return self.tables.push(table);
+            }
+        }
+    }
+
+    /// All tables use the same column names, to expose a rewrite or a delta that confuses them.
+    fn table(&mut self, name: Name, is_plain: bool) -> Table {
+        let int = if self.options.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+        let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
+        let mut table = Table {
+            name,
+            columns: ["id", "a", "b"].map(plain).into(),
+            key: vec!["id".into()],
+            partitioning: None,
+            olap: None,
+            logged: None,
+            ids: BTreeSet::new(),
+        };
+        if is_plain {
+            return table;
+        }
+        if self.sometimes(Flag::MixedKeys, 50) {
+            table.columns[1].domain = self.any_number(int).into();
+        }
+        if self.sometimes(Flag::MixedKeys, 15) && self.uses(Flag::Text) && !self.uses(Flag::KeyModels) {
+            table.columns[0].domain = self.any_text().into();
+        }
+        let extras = [
+            (Flag::Text, "s"),
+            (Flag::Decimals, "d"),
+            (Flag::Floats, "f"),
+            (Flag::Temporals, "ts"),
+            (Flag::Unsigned, "un"),
+            (Flag::BoundaryValues, "n"),
+            (Flag::Bytes, "bin"),
+        ];
+        for (flag, name) in extras {
+            if self.sometimes(flag, 75) {
+                table.columns.push(Column { name: name.into(), domain: self.extra_domain(flag, int), not_null: false });
+            }
+        }
+        for column in table.columns.iter_mut().skip(1) {
+            column.not_null = self.choices.percent(12);
+        }
+
+        if self.sometimes(Flag::Keyless, 40) {
+            table.key.clear();
+        } else if self.choices.percent(15) {
+            table.key.push("b".into());
+        }
+        if table.columns[0].domain.ty.is_integer() && self.sometimes(Flag::Partitions, 60) {
+            table.partitioning = Some(self.partitioning("id".into()));
+        }
+        table
+    }
+
+    fn extra_domain(&mut self, flag: Flag, int: Type) -> Domain {
+        let is_mysql = self.options.dialect.family() == Family::MySql;
+        let ty = match flag {
+            Flag::Text => self.any_text(),
+            Flag::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
+            Flag::Floats => Type::Double,
+            Flag::Temporals => self.choices.one_of([Type::Timestamp, Type::Timestamp, Type::Date]),
+            Flag::Unsigned => Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true },
+            Flag::BoundaryValues if is_mysql => Type::Integer {
+                bits: self.choices.one_of([8, 32, 64, 64]),
+                unsigned: self.sometimes(Flag::Unsigned, 50),
+            },
+            Flag::BoundaryValues => self.choices.one_of([int, Type::BIGINT]),
+            _ => Type::Binary { length: is_mysql.then_some(4) },
+        };
+        Domain { ty, is_full_range: flag == Flag::BoundaryValues }
+    }
+
+    fn any_number(&mut self, int: Type) -> Type {
+        let options = [
+            (Flag::Decimals, Type::Decimal { precision: 8, scale: 2 }),
+            (Flag::Floats, Type::Double),
+            (Flag::Unsigned, Type::Integer { bits: 32, unsigned: true }),
+            (Flag::MixedKeys, Type::BIGINT),
+        ];
+        let open: Vec<Type> = options.into_iter().filter(|(flag, _)| self.uses(*flag)).map(|(_, ty)| ty).collect();
+        self.choices.pick(open).unwrap_or(int)
+    }
+
+    fn any_text(&mut self) -> Type {
+        let (family, other) = (self.options.dialect.family(), self.sometimes(Flag::Collations, 40));
+        let kind = match family {
+            Family::Sqlite => TextKind::Lob,
+            Family::MySql if self.choices.percent(15) => TextKind::Char(4),
+            _ => TextKind::Varchar(8),
+        };
+        let collation = match family {
+            Family::MySql if other => Collation::PaddedBinary,
+            Family::Sqlite if other => Collation::NoCase,
+            _ => self.options.dialect.default_collation(),
+        };
+        Type::Text { kind, collation }
+    }
+
+    pub(super) fn partitioning(&mut self, column: Name) -> Partitioning {
+        let range = |(index, below): (usize, Option<i64>)| RangePartition { name: format!("p{index}").into(), below };
+        let scheme = match self.choices.below(2) {
+            0 if !self.uses(Flag::KeyModels) => PartitionScheme::Hash { count: self.choices.one_of([2, 3]) },
+            _ => PartitionScheme::Range([Some(2), Some(5), None].into_iter().enumerate().map(range).collect()),
+        };
+        Partitioning { column, scheme }
+    }
+}

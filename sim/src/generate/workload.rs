@@ -1,0 +1,155 @@
+//! The three phases of a scenario: set-up, random operations, and quiescing.
+
+use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
+use mvcheck_sql::{Capability, Control, Dialect, Setting};
+
+use super::options::has_slow_ddl;
+use super::swarm::Flag;
+use super::{Generator, MAIN};
+
+type Operation<'a> = fn(&mut Generator<'a>);
+
+impl<'a> Generator<'a> {
+    pub(super) fn set_up(&mut self) {
+        self.configure();
+        if let Some(schema) = &self.options.schema {
+            return self.set_up_user_schema(schema);
+        }
+        let is_slow = has_slow_ddl(&self.options.profile);
+        let tables = self.choices.between(if is_slow { 2 } else { 1 }, 3);
+        let views = if is_slow { self.choices.between(3, 6) } else { self.choices.between(1, 3) };
+        for name in ["t", "u", "w"].into_iter().take(tables) {
+            self.create_table(name.into());
+        }
+        for table in 0..self.tables.len() {
+            let logs_first = self.choices.percent(30);
+            if logs_first {
+                self.create_log(table);
+            }
+            if self.choices.percent(85) || is_slow {
+                self.insert_first_rows(table);
+            }
+            if !logs_first {
+                self.create_log(table);
+            }
+        }
+        self.switch_rewrite_on();
+        for _ in 0..views {
+            self.create_any_view();
+        }
+        self.set_up_external_catalog();
+    }
+
+    fn configure(&mut self) {
+        if self.uses(Flag::AutomaticLogs) {
+            self.set(Setting::AutomaticLogs(true));
+        }
+        if self.sometimes(Flag::GcFaults, 70) {
+            let ids = self.choices.one_of([1, 2, 3]);
+            self.set(Setting::GcBatch(ids));
+        }
+    }
+
+    pub(super) fn emit_operations(&mut self) {
+        let end = self.steps.len() + self.options.steps;
+        // An operation may emit no step, so the number of steps alone does not bound the loop.
+        for _ in 0..self.options.steps * 4 {
+            if self.steps.len() >= end {
+                break;
+            }
+            self.emit_operation();
+        }
+    }
+
+    /// Picks one operation by weight. A new operation gets a row in this table.
+    fn emit_operation(&mut self) {
+        let when = |flag, weight: usize| if self.uses(flag) { weight } else { 0 };
+        // An operation that takes seconds on a server runs a tenth as often there.
+        let costly = |flag, weight: usize| {
+            when(flag, if has_slow_ddl(&self.options.profile) { weight.div_ceil(10) } else { weight })
+        };
+        let operations: [(usize, Operation<'a>); _] = [
+            (70, Self::write),
+            (when(Flag::Transactions, 12), Self::begin),
+            (12 * self.transactions.len(), Self::continue_transaction),
+            (40, Self::refresh_and_read),
+            (8, Self::read_any_view),
+            (when(Flag::ViewQueries, if has_slow_ddl(&self.options.profile) { 60 } else { 15 }), Self::query_view),
+            (4, Self::read_any_table),
+            (when(Flag::Logs, 9), Self::read_any_log),
+            (when(Flag::Logs, 7), Self::purge),
+            (when(Flag::Rewrite, 30), Self::any_rewrite_query),
+            (costly(Flag::Rewrite, if self.options.dialect == Dialect::Hetu { 50 } else { 5 }), Self::query_stale_view),
+            (costly(Flag::ViewDdl, 7), Self::view_ddl),
+            (when(Flag::ViewDdl, when(Flag::Transactions, 4)), Self::create_view_during_transaction),
+            (costly(Flag::LogDdl, 7), Self::log_ddl),
+            (costly(Flag::TableDdl, 5), Self::table_ddl),
+            (when(Flag::Overlaps, 14), Self::send_any),
+            (16 * self.waiting.len(), Self::await_any),
+            (costly(Flag::Restarts, 4 + 10 * self.waiting.len()), Self::restart),
+            (when(Flag::LostReplies, 3), Self::lose_reply),
+            (when(Flag::InjectedErrors, 6) + when(Flag::FullDisk, 3), Self::inject_fault),
+            (when(Flag::Time, 5) + when(Flag::Schedules, 8), Self::advance_clock),
+            (when(Flag::GcFaults, 6), Self::inject_gc_fault),
+            (when(Flag::KeyModels, 15), Self::upsert),
+            (when(Flag::KeyModels, 12), Self::change_one_key),
+            (when(Flag::PartialUpdates, 12), Self::partial_update),
+            (when(Flag::ClockSteps, 18), Self::jump_clock),
+            (when(Flag::Binlogs, 14), Self::read_any_binlog),
+            (when(Flag::Binlogs, 35), Self::query_binlog),
+            (when(Flag::Inspections, 35), Self::inspect),
+            (when(Flag::Inspections, 3), Self::inspect_as_new_user),
+            (when(Flag::Inspections, when(Flag::Transactions, 15)), Self::read_dependencies_during_ddl),
+            (when(Flag::ExternalTables, 18), Self::change_external_table),
+            (when(Flag::ExternalTables, 60), Self::change_dependents),
+        ];
+        if let Some(operation) = self.choices.weighted(&operations) {
+            operation(self);
+        }
+    }
+
+    /// Clears all faults, and checks that everything converges: views catch up, logs empty and GC removes orphans.
+    pub(super) fn quiesce(&mut self) {
+        self.finish_pending();
+        debug_assert!(self.transactions.is_empty() && self.waiting.is_empty(), "nothing is open while quiescing");
+        let has_gc = self.can(Capability::Simulated) && self.uses(Flag::Logs);
+        if self.can(Capability::Simulated) {
+            self.emit(MAIN, Control::Calm);
+        }
+        let is_quick = self.can(Capability::Restart) && !has_slow_ddl(&self.options.profile);
+        if is_quick && self.sometimes(Flag::Restarts, 50) {
+            self.emit(MAIN, Control::Restart(Default::default()));
+        }
+        for view in 0..self.views.len() {
+            let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
+            let is_too_slow = maintenance == Maintenance::Complete && has_slow_ddl(&self.options.profile);
+            if maintenance != Maintenance::EveryWrite && !is_too_slow {
+                self.run(Statement::Refresh(Refresh::new(name, self.uses(Flag::Logs).then_some(Maintenance::Force))));
+            }
+            self.read_view(view);
+        }
+        for table in 0..self.tables.len() {
+            self.read_table(table);
+            if self.tables[table].binlog().is_some() {
+                self.read_binlog(table);
+            }
+            if self.can(Capability::ChangeFeed) {
+                self.emit(MAIN, Control::Changes(self.tables[table].name.clone()));
+            }
+        }
+        if let Some(table) = self.any_logged_table() {
+            self.run(Statement::PurgeLog(self.tables[table].name.clone()));
+            self.read_log(table);
+        }
+        if self.uses(Flag::Inspections) {
+            self.read_dependencies();
+        }
+        if has_gc {
+            // The rest of the current round, and two whole ones.
+            self.emit(MAIN, Control::Advance(73 * 3600));
+        }
+        if self.can(Capability::LogMetadata) && self.uses(Flag::Logs) {
+            self.emit(MAIN, Control::LogMetadata);
+        }
+    }
+}
