@@ -11,23 +11,23 @@ use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, SchemaStage, Severity};
 use strum::VariantArray;
 
-/// Few, so that one meddling meets several logs.
+/// Few, so that one action of another collector affects several logs.
 const TABLES: [&str; 4] = ["t", "u", "v", "w"];
 /// Each step is checked against every row, so a longer input costs more than it can show.
 const MAX_BYTES: usize = 512;
 
 pub fn check(bytes: &[u8]) -> bool {
-    let world = World::after(bytes, Variant::Described);
-    assert_eq!(world.broken, BTreeSet::new());
-    world.collected > 0
+    let state = State::after(bytes, Variant::Described);
+    assert_eq!(state.broken, BTreeSet::new());
+    state.collected > 0
 }
 
 /// The rules that this form of the task breaks on this input.
 pub fn broken_rules(bytes: &[u8], variant: Variant) -> BTreeSet<Rule> {
-    World::after(bytes, variant).broken
+    State::after(bytes, variant).broken
 }
 
-struct World {
+struct State {
     metadata: Metadata,
     task: GcTask,
     /// The rows that were there when the round left PREPARE, and that it has not looked at.
@@ -36,21 +36,23 @@ struct World {
     broken: BTreeSet<Rule>,
 }
 
-impl World {
+impl State {
     fn after(bytes: &[u8], variant: Variant) -> Self {
         let mut input = Unstructured::new(&bytes[..bytes.len().min(MAX_BYTES)]);
         let task = GcTask::new(variant, input.int_in_range(1..=8).unwrap_or(1));
         let (metadata, unexamined, broken) = Default::default();
-        let mut world = Self { metadata, task, unexamined, collected: 0, broken };
-        while !input.is_empty() && world.operate(&mut input).is_ok() {
-            world.check_rows();
+        let mut state = Self { metadata, task, unexamined, collected: 0, broken };
+        while !input.is_empty() && state.operate(&mut input).is_ok() {
+            state.check_rows();
         }
-        world.calm();
-        world
+        state.quiesce();
+        state
     }
 
     fn require(&mut self, rule: Rule, holds: bool) {
-        self.broken.extend((!holds).then_some(rule));
+        if !holds {
+            self.broken.insert(rule);
+        }
     }
 
     fn operate(&mut self, input: &mut Unstructured) -> Result<()> {
@@ -81,12 +83,15 @@ impl World {
     }
 
     fn fail(&mut self, severity: Severity) {
-        let due = match severity {
+        let expected = match severity {
             Severity::Transient => (self.task.state(), GcResult::Eagain),
             Severity::Fatal => (GcState::Fail, GcResult::Injected),
         };
         let ended = self.task.fail(severity);
-        self.require(Rule::GcTransitions, matches!(ended, Progress::Ended(tick) if (tick.state, tick.result) == due));
+        self.require(
+            Rule::GcTransitions,
+            matches!(ended, Progress::Ended(tick) if (tick.state, tick.result) == expected),
+        );
     }
 
     fn step(&mut self) -> Option<GcEvent> {
@@ -132,8 +137,8 @@ impl World {
         self.require(Rule::GcDropAtomic, is_atomic);
     }
 
-    /// The rest of the current round, and two whole ones.
-    fn calm(&mut self) {
+    /// Runs GC for the rest of the current round, and two whole ones.
+    fn quiesce(&mut self) {
         self.metadata.calm();
         let mut rounds = 0;
         // A round takes a few steps for each row. The limit is for a task that never finishes one.

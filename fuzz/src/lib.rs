@@ -1,7 +1,7 @@
 //! The bodies of the libFuzzer targets. `docs/fuzzing.md` has the commands.
 //!
 //! Each module's `check` takes any bytes and panics if a property breaks. It answers whether the input got as far as
-//! the properties, by which `cargo test` tells when a corpus has gone stale.
+//! the properties, so that `cargo test` can detect a stale corpus.
 
 pub mod gc;
 pub mod reply;

@@ -67,7 +67,7 @@ fn cell(value: &Value) -> Json {
         Value::Null => Json::Null,
         Value::Text(text) => json!(**text),
         Value::Int(_) => json!({ "decimal": value.to_string() }),
-        // The point keeps a whole one from reading as an integer.
+        // The decimal point keeps a whole number from reading as an integer.
         Value::Decimal(decimal) => {
             json!({ "decimal": format!("{decimal}{}", if decimal.scale() == 0 { "." } else { "" }) })
         }

@@ -35,7 +35,7 @@ fn check_in(text: &str, dialect: Dialect) -> bool {
     true
 }
 
-/// Without its typed text, a step prints by the syntax that was read.
+/// Without its user-written text, a step prints by the syntax that was read.
 fn read(text: &str, dialect: Dialect) -> Result<Step, ParseError> {
     let mut step = Step::new(Connection::default(), parse_action(text, dialect)?);
     step.statement_mut();

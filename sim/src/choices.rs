@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 
 #[derive(Clone, Debug)]
 pub struct Choices {
-    /// One for each choice, as long as they last.
+    /// One byte decides each choice, until they run out.
     bytes: std::vec::IntoIter<u8>,
     generator: Xoshiro256PlusPlus,
 }
@@ -21,7 +21,7 @@ impl Choices {
         Self { bytes: bytes.into_iter(), ..Self::from_seed(0) }
     }
 
-    /// 0 if the bound is.
+    /// A number below the bound, or 0 if the bound is 0.
     pub fn below(&mut self, bound: usize) -> usize {
         let drawn = self.generator.next_u32();
         let Some(byte) = self.bytes.next() else { return (drawn as usize).checked_rem(bound).unwrap_or(0) };

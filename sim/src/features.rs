@@ -1,7 +1,7 @@
-//! What a scenario uses, as a set of words. Once it is shrunk, that set is the trigger of its defect.
+//! The features of a scenario, such as `view:join`. Those of a shrunk scenario are the conditions of its defect.
 //!
-//! Findings are grouped by these words and known-findings files store them, so a word never changes its meaning.
-//! A narrow word comes with the wider one that it implies: `view:outer-join` with `view:join`.
+//! Findings are grouped by features and known-findings files store them, so a feature never changes its meaning. A
+//! narrow feature comes with the wider one that it implies: `view:outer-join` with `view:join`.
 
 use std::collections::BTreeSet;
 
@@ -16,44 +16,50 @@ pub type Features = BTreeSet<String>;
 
 pub(crate) const NO_ROWS: &str = "data:no-rows";
 
-/// Whether the word is one that a step can have, and so one that a scenario can do without.
+/// Whether the feature belongs to a step, so that a scenario can avoid it.
 pub(crate) fn is_avoidable(word: &str) -> bool {
     word != NO_ROWS && !word.starts_with("error:") && !word.starts_with("suite:")
 }
 
-/// The features that can be told without running it.
+/// The features that are known without running the scenario.
 pub(crate) fn scenario_features(scenario: &Scenario) -> Features {
     let mut found: Features = scenario.steps.iter().flat_map(|step| step_features(step, scenario.dialect)).collect();
     let statements = scenario.steps.iter().filter_map(Step::statement);
     let views: Vec<_> =
         statements.filter_map(|it| if let Statement::CreateView(view) = it { Some(view) } else { None }).collect();
     let is_nested = views.iter().any(|outer| views.iter().any(|inner| outer.query.tables().contains(&inner.name)));
-    found.extend(is_nested.then(|| "view:nested".into()));
+    if is_nested {
+        found.insert("view:nested".into());
+    }
     found
 }
 
 pub(crate) fn step_features(step: &Step, dialect: Dialect) -> Features {
-    let mut words = Words::default();
+    let mut found = Collector::default();
     match &step.action {
-        Action::Send { .. } => words.add("step", "overlap"),
-        Action::LoseReply(_) => words.add("fault", "lost-reply"),
-        Action::Control(control) => words.control(control),
+        Action::Send { .. } => found.add("step", "overlap"),
+        Action::LoseReply(_) => found.add("fault", "lost-reply"),
+        Action::Control(control) => found.control(control),
         Action::Execute(_) | Action::Await { .. } => {}
     }
-    step.statement().into_iter().for_each(|statement| words.statement(statement, dialect));
-    words.0
+    if let Some(statement) = step.statement() {
+        found.statement(statement, dialect);
+    }
+    found.0
 }
 
 #[derive(Default)]
-struct Words(Features);
+struct Collector(Features);
 
-impl Words {
+impl Collector {
     fn add(&mut self, group: &str, words: &str) {
         self.0.extend(words.split_whitespace().map(|word| format!("{group}:{word}")));
     }
 
-    fn add_if(&mut self, is_so: bool, group: &str, words: &str) {
-        self.add(group, if is_so { words } else { "" });
+    fn add_if(&mut self, condition: bool, group: &str, words: &str) {
+        if condition {
+            self.add(group, words);
+        }
     }
 
     fn control(&mut self, control: &Control) {
@@ -179,7 +185,9 @@ impl Words {
                 },
             );
         }
-        whole.all_exprs().into_iter().for_each(|expr| self.add(group, expr_words(expr)));
+        for expr in whole.all_exprs() {
+            self.add(group, expr_words(expr));
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What happens, and when: scenarios are generated, driven through an engine and a judge, and shrunk if they fail.
+//! Generates scenarios, drives them through an engine, judges each outcome, and shrinks the scenarios that fail.
 //!
 //! ```
 //! use mvcheck_model::ModelEngine;

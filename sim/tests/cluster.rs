@@ -36,10 +36,10 @@ fn what_happened_replays_under_the_step_driver() {
         has_reconnected |= history.events.iter().any(|it| it.step.action == Action::Control(Control::Disconnect));
     }
     assert!(has_reconnected);
-    for situation in
+    for point in
         [CoveragePoint::CommitDuringRefresh, CoveragePoint::CrashInsideRefresh, CoveragePoint::GcRoundCompleted]
     {
-        assert!(coverage.points.contains_key(&situation), "{situation:?} was never reached");
+        assert!(coverage.points.contains_key(&point), "{point:?} was never reached");
     }
 }
 

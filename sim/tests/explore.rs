@@ -2,7 +2,7 @@
 
 use mvcheck_model::gc::Variant;
 use mvcheck_model::maintenance::Mistake;
-use mvcheck_sim::explore::{Cast, Exploration, GcCase, explore_maintenance};
+use mvcheck_sim::explore::{Exploration, GcCase, Workload, explore_maintenance};
 
 /// Each broken property, with its counterexample.
 fn broken(exploration: &Exploration) -> Vec<(&str, &[String])> {
@@ -15,15 +15,17 @@ fn the_described_task_keeps_every_property() {
     let explorations = [(1, 2, 2), (2, 3, 1)].map(|(batch_size, logs_max, faults_max)| {
         GcCase { variant: Variant::Described, batch_size, logs_max, faults_max }.explore()
     });
-    explorations.iter().for_each(|exploration| assert_eq!(broken(exploration), []));
+    for exploration in &explorations {
+        assert_eq!(broken(exploration), []);
+    }
     assert_eq!(explorations.map(|it| it.states), [7223, 11147]);
 }
 
 fn assert_breaks(variant: Variant, states: usize, property: &str, steps: usize, last: &str) {
     let exploration = GcCase { variant, batch_size: 2, logs_max: 2, faults_max: 1 }.explore();
-    let [(name, way)] = broken(&exploration)[..] else { panic!("{exploration:#?}") };
-    assert_eq!((exploration.states, name, way.len()), (states, property, steps), "{way:#?}");
-    assert_eq!(way[steps - 1], last);
+    let [(name, counterexample)] = broken(&exploration)[..] else { panic!("{exploration:#?}") };
+    assert_eq!((exploration.states, name, counterexample.len()), (states, property, steps), "{counterexample:#?}");
+    assert_eq!(counterexample[steps - 1], last);
     assert!(exploration.properties.iter().all(|it| it.is_as_expected()));
 }
 
@@ -40,28 +42,30 @@ fn dropping_the_batch_on_eagain_skips_rows() {
 }
 
 #[test]
-fn a_vanished_row_fails_the_round_of_a_task_that_does_not_forgive_it() {
+fn a_vanished_row_fails_the_round_of_a_task_that_does_not_tolerate_it() {
     let last = "the task finds the row of log 1 gone, and ends the tick in FAIL";
     assert_breaks(Variant::FailsOnVanishedRow, 1932, "a vanished row does not fail the round", 9, last);
 }
 
 #[test]
 fn no_order_of_commits_refreshes_and_purges_loses_a_change() {
-    let explorations = [Cast::TwoWriters, Cast::RivalRefreshes].map(|it| explore_maintenance(it, None));
-    explorations.iter().for_each(|exploration| assert_eq!(broken(exploration), []));
+    let explorations = [Workload::TwoWriters, Workload::ConcurrentRefreshes].map(|it| explore_maintenance(it, None));
+    for exploration in &explorations {
+        assert_eq!(broken(exploration), []);
+    }
     assert_eq!(explorations.map(|it| it.states), [9990, 844]);
 }
 
 #[test]
-fn a_wrong_move_breaks_the_property_that_guards_against_it() {
+fn each_mistake_breaks_the_property_that_guards_against_it() {
     for (mistake, property, steps) in [
         (Mistake::CommitUnlogged, "a view's rows and the remaining log give the table", 2),
         (Mistake::OvertakenRefreshLands, "positions never go back", 6),
         (Mistake::PurgeIgnoresSlowestView, "purge.keeps-needed", 6),
         (Mistake::PurgeDeletesNothing, "purge.frees-consumed", 6),
     ] {
-        let exploration = explore_maintenance(Cast::RivalRefreshes, Some(mistake));
-        let way = broken(&exploration).into_iter().find(|(name, _)| *name == property);
-        assert_eq!(way.map(|(_, way)| way.len()), Some(steps), "{exploration:#?}");
+        let exploration = explore_maintenance(Workload::ConcurrentRefreshes, Some(mistake));
+        let counterexample = broken(&exploration).into_iter().find(|(name, _)| *name == property);
+        assert_eq!(counterexample.map(|(_, counterexample)| counterexample.len()), Some(steps), "{exploration:#?}");
     }
 }

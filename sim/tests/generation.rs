@@ -25,7 +25,7 @@ proptest! {
         for step in generate(&options(&SqliteEngine::new(None).unwrap(), dialect), choices).steps {
             let text = dialect.print(&step.action);
             let mut again = mvcheck_sql::Step::new(step.connection, parse_action(&text, dialect).expect(&text));
-            // Without the typed text, printing goes by the syntax that was read.
+            // Without the user-written text, printing goes by the syntax that was read.
             again.statement_mut();
             prop_assert_eq!(dialect.print(&again.action), text);
         }
@@ -72,7 +72,7 @@ fn schema(statements: &[&str]) -> Result<Schema, mvcheck_sim::SchemaError> {
 }
 
 #[test]
-fn a_given_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
+fn a_user_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
     let mut engine = SqliteEngine::new(None).unwrap();
     let options = GeneratorOptions { schema: Some(schema(&SHOP).unwrap()), ..options(&engine, Dialect::OceanBase) };
     let (mut writes, mut refused, mut filled_views) = (0, 0, 0);

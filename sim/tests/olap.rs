@@ -14,7 +14,7 @@ fn scenarios(engine: &dyn Engine, dialect: Dialect) -> impl Iterator<Item = Scen
     (0..).map(move |seed| generate(&options, Choices::from_seed(seed)))
 }
 
-/// What the scenarios checked. None may fail or be lost.
+/// What the scenarios checked. None may fail or be inconclusive.
 fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) -> Coverage {
     let mut coverage = Coverage::default();
     for (seed, scenario) in scenarios.enumerate() {
@@ -41,7 +41,7 @@ fn the_engine_keeps_every_rule_and_each_is_reached() {
     }
 }
 
-/// The model is not a simulated engine, so this is the judge as a real server meets it: with TSOs and ids to learn.
+/// The model is not a simulated engine, so this is the judge as it runs on a real server, with TSOs and ids to learn.
 #[test]
 fn the_judge_accepts_the_model() {
     let mut engine = ModelEngine::default();

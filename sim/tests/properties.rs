@@ -186,7 +186,8 @@ fn a_short_input_makes_a_whole_scenario() {
     }
 }
 
-/// A byte that changes how many choices a move makes shifts the later ones, so this holds of most bytes, not of all.
+/// A byte that changes how many choices an operation makes shifts the later ones, so this holds of most bytes, not of
+/// all.
 #[test]
 fn changing_one_byte_usually_keeps_most_steps() {
     let mut dice = Choices::from_seed(1);

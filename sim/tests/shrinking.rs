@@ -80,11 +80,11 @@ fn without_a_budget_the_failure_comes_back_whole() {
 }
 
 #[test]
-fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
+fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let mut engine = mutant("null-group-missed");
     let found = first_failure(&mut engine);
-    let trigger = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
-    assert!(trigger.contains("data:null"), "{trigger:?}");
+    let conditions = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
+    assert!(conditions.contains("data:null"), "{conditions:?}");
 
     let plain = GeneratorOptions::new(engine.profile().clone());
     let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
@@ -94,6 +94,6 @@ fn avoiding_a_trigger_lets_most_scenarios_past_its_defect() {
             .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
             .count()
     };
-    let (unhindered, steered) = (failing(&plain), failing(&avoiding));
-    assert!(steered < unhindered, "{steered} of {unhindered}");
+    let (without_avoiding, with_avoiding) = (failing(&plain), failing(&avoiding));
+    assert!(with_avoiding < without_avoiding, "{with_avoiding} of {without_avoiding}");
 }

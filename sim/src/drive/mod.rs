@@ -1,4 +1,4 @@
-//! Takes steps through an engine, and reports each outcome. It knows nothing of what is right.
+//! Takes steps through an engine, and reports each outcome. It does not judge them.
 
 #[cfg(madsim)]
 pub(crate) mod cluster;
@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::Xxh3;
 /// How many background jobs one `advance` may run. An idle server runs a few a day.
 const JOBS_PER_ADVANCE_MAX: usize = 100_000;
 
-/// Is shown each call to the engine with its outcome. It can stop an `advance` between two jobs.
+/// Receives each call to the engine with its outcome. It can stop an `advance` between two jobs.
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Step, &Outcome) -> ControlFlow<()>;
 
 pub(crate) struct Driver<E> {
@@ -51,7 +51,7 @@ impl<E: Engine> Driver<E> {
         self.now
     }
 
-    /// Of every step and outcome so far.
+    /// The digest of every step and outcome so far.
     pub fn digest(&self) -> u128 {
         self.digest.digest128()
     }
@@ -61,7 +61,7 @@ impl<E: Engine> Driver<E> {
         self.engine.jobs()
     }
 
-    /// What has come so far of the connection's last `send`.
+    /// The outcome so far of the connection's last `send`.
     pub fn sent(&self, connection: Connection) -> Option<&Outcome> {
         self.sent.get(&connection)
     }

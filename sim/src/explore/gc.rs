@@ -7,13 +7,13 @@ use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
 use stateright::{Model, Property};
 
-use super::{Case, Exploration, search};
+use super::search::{Case, Exploration, search};
 
 const SPARES_LIVE: &str = "gc.spares-live";
 const DROP_ATOMIC: &str = "gc.drop-atomic";
 const COLLECTS: &str = "gc.collects";
 const EXAMINES_ALL: &str = "a successful round examined every row";
-const FORGIVES_VANISHED: &str = "a vanished row does not fail the round";
+const TOLERATES_VANISHED: &str = "a vanished row does not fail the round";
 
 #[derive(Clone, Copy, Debug)]
 pub struct GcCase {
@@ -21,7 +21,7 @@ pub struct GcCase {
     pub batch_size: u32,
     /// How many logs are ever created. Each may be dropped at any moment.
     pub logs_max: u32,
-    /// Restarts, spells of schema lag, meddlings and errors, all counted together.
+    /// Restarts, periods of schema lag, actions of another collector and errors, all counted together.
     pub faults_max: u8,
 }
 
@@ -48,7 +48,7 @@ struct State {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
-    /// The task goes on to its next point.
+    /// The task runs to its next failpoint.
     Step,
     CreateLog,
     DropLog(LogId),
@@ -66,7 +66,7 @@ enum Fault {
     Error(Severity),
 }
 
-/// Each log has a table of its own, so that meddling can single it out.
+/// Each log has a table of its own, so that another collector can act on it alone.
 fn table_of(log: LogId) -> Name {
     format!("t{log}").into()
 }
@@ -88,7 +88,7 @@ impl State {
         (progress, event)
     }
 
-    fn suffer(&mut self, fault: Fault) {
+    fn inject(&mut self, fault: Fault) {
         self.faults_left -= 1;
         match fault {
             Fault::Restart => {
@@ -101,7 +101,7 @@ impl State {
         }
     }
 
-    /// Were faults to stop here, whether the rest of this round and two full ones would leave no orphan.
+    /// If faults stopped here, whether the rest of this round and two full ones would leave no orphan.
     fn would_collect(&self) -> bool {
         let (mut metadata, mut task) = (self.metadata.clone(), self.task.clone());
         metadata.calm();
@@ -134,10 +134,16 @@ impl Model for Search {
 
     fn actions(&self, State { metadata, task, faults_left, .. }: &State, all: &mut Vec<Action>) {
         all.push(Action::Step);
-        all.extend((metadata.schema_version < self.0.logs_max).then_some(Action::CreateLog));
+        if metadata.schema_version < self.0.logs_max {
+            all.push(Action::CreateLog);
+        }
         all.extend(metadata.live.iter().copied().map(Action::DropLog));
-        all.extend((metadata.stage != SchemaStage::User).then_some(Action::LoadSchema));
-        all.extend(metadata.lagging.is_some().then_some(Action::CatchUp));
+        if metadata.stage != SchemaStage::User {
+            all.push(Action::LoadSchema);
+        }
+        if metadata.lagging.is_some() {
+            all.push(Action::CatchUp);
+        }
         all.extend(metadata.locked.iter().copied().map(Action::Unlock));
         if *faults_left > 0 {
             let meddlings = metadata.orphans().flat_map(|log| {
@@ -162,7 +168,7 @@ impl Model for Search {
             Action::LoadSchema => state.metadata.load_next_stage(),
             Action::CatchUp => state.metadata.set_lagging(false),
             Action::Unlock(log) => state.metadata.meddle(Meddling::Unlock, &table_of(log), None),
-            Action::Fault(fault) => state.suffer(fault),
+            Action::Fault(fault) => state.inject(fault),
         }
         let is_scanning = matches!(state.task.state(), GcState::GcMlog | GcState::Success);
         state.unexamined.retain(|log| is_scanning && state.metadata.rows.contains_key(log));
@@ -182,7 +188,7 @@ impl Model for Search {
             Property::always(EXAMINES_ALL, |_, state: &State| {
                 state.task.state() != GcState::Success || state.unexamined.is_empty()
             }),
-            Property::always(FORGIVES_VANISHED, |_, it: &State| !it.has_failed_on_vanished_row),
+            Property::always(TOLERATES_VANISHED, |_, it: &State| !it.has_failed_on_vanished_row),
         ]
     }
 }
@@ -201,31 +207,31 @@ impl Case for Search {
         match self.0.variant {
             Variant::Described => false,
             Variant::DropsBatchOnEagain => property == EXAMINES_ALL,
-            Variant::FailsOnVanishedRow => property == FORGIVES_VANISHED,
+            Variant::FailsOnVanishedRow => property == TOLERATES_VANISHED,
             Variant::NoSchemaWait => property == SPARES_LIVE,
         }
     }
 
-    fn narrate(&self, before: &State, action: &Action) -> String {
+    fn describe(&self, before: &State, action: &Action) -> String {
         match *action {
-            Action::Step => narrate_step(before),
+            Action::Step => describe_step(before),
             Action::CreateLog => format!("log {} is created", before.metadata.schema_version + 1),
             Action::DropLog(log) => format!("log {log} is dropped"),
             Action::LoadSchema => "the next stage of the schema loads".into(),
             Action::CatchUp => "the task's copy of the schema catches up".into(),
-            Action::Unlock(log) => narrate_meddling(Meddling::Unlock, log),
-            Action::Fault(Fault::Meddle(meddling, log)) => narrate_meddling(meddling, log),
+            Action::Unlock(log) => describe_meddling(Meddling::Unlock, log),
+            Action::Fault(Fault::Meddle(meddling, log)) => describe_meddling(meddling, log),
             Action::Fault(Fault::Restart) => "the server restarts, with only the core schema loaded".into(),
             Action::Fault(Fault::Lag) => "the task's copy of the schema begins to lag".into(),
             Action::Fault(Fault::Error(severity)) => {
                 let progress = before.task.clone().fail(severity);
-                format!("the task meets a {severity} error, and {}", narrate_progress(progress))
+                format!("the task gets a {severity} error, and {}", describe_progress(progress))
             }
         }
     }
 }
 
-fn narrate_meddling(meddling: Meddling, log: LogId) -> String {
+fn describe_meddling(meddling: Meddling, log: LogId) -> String {
     let what = match meddling {
         Meddling::Lock => "locks the row",
         Meddling::Unlock => "unlocks the row",
@@ -235,17 +241,17 @@ fn narrate_meddling(meddling: Meddling, log: LogId) -> String {
     format!("another collector {what} of log {log}")
 }
 
-fn narrate_step(before: &State) -> String {
+fn describe_step(before: &State) -> String {
     let (progress, event) = before.clone().step();
-    let Some(event) = event else { return format!("the task {}", narrate_progress(progress)) };
-    let deed = match event {
+    let Some(event) = event else { return format!("the task {}", describe_progress(progress)) };
+    let outcome = match event {
         GcEvent::TenantOutdated => "finds the tenant's data version too old".into(),
         GcEvent::SchemaNotLoaded => "finds the schema not loaded".into(),
         GcEvent::Fetched { full: true } => "fetches a full batch".into(),
         GcEvent::Fetched { full: false } => "fetches its last batch".into(),
         GcEvent::Vanished(log) => format!("finds the row of log {log} gone"),
         GcEvent::Newer(log) => format!("skips log {log} as newer than its schema"),
-        GcEvent::Live(log) => format!("spares log {log}"),
+        GcEvent::Live(log) => format!("keeps log {log}"),
         GcEvent::Locked(log) => format!("finds the row of log {log} locked"),
         GcEvent::Collected(log) if before.metadata.live.contains(&log) => {
             format!("collects log {log}, which is live")
@@ -253,15 +259,15 @@ fn narrate_step(before: &State) -> String {
         GcEvent::Collected(log) => format!("collects log {log}"),
         GcEvent::CleanedUp { .. } => "cleans up".into(),
     };
-    format!("the task {deed}, and {}", narrate_progress(progress))
+    format!("the task {outcome}, and {}", describe_progress(progress))
 }
 
-fn narrate_progress(progress: Progress) -> String {
+fn describe_progress(progress: Progress) -> String {
     match progress {
         Progress::At(Point::GcPreparing) => "begins a round".into(),
-        Progress::At(Point::GcFetching) => "turns to its next batch".into(),
-        Progress::At(Point::GcExamining) => "turns to the next row".into(),
-        Progress::At(Point::GcCondemned) => "takes the row for an orphan".into(),
+        Progress::At(Point::GcFetching) => "moves to its next batch".into(),
+        Progress::At(Point::GcExamining) => "moves to the next row".into(),
+        Progress::At(Point::GcCondemned) => "decides that the row is an orphan".into(),
         Progress::At(Point::GcJobRemoved) => "locks the row and removes its purge job".into(),
         Progress::At(point) => format!("reaches {point}"),
         Progress::Ended(tick) if tick.result == GcResult::Eagain => {

@@ -4,24 +4,24 @@ use mvcheck_model::maintenance::{MaintenanceState, Mistake, Move};
 use mvcheck_sql::{Connection, Dialect, parse};
 use stateright::{Model, Property};
 
-use super::{Case, Exploration, search};
+use super::search::{Case, Exploration, search};
 
-/// Who takes part. The purge and the crash always do.
+/// The concurrent connections. Every workload also has a purge and a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
-pub enum Cast {
+pub enum Workload {
     #[strum(serialize = "two writers and a refresh of each of two views")]
     TwoWriters,
     #[strum(serialize = "a writer, and two refreshes of one of two views")]
-    RivalRefreshes,
+    ConcurrentRefreshes,
 }
 
-pub fn explore_maintenance(cast: Cast, mistake: Option<Mistake>) -> Exploration {
+pub fn explore_maintenance(workload: Workload, mistake: Option<Mistake>) -> Exploration {
     let (update, insert) = ("UPDATE t SET a = 1 WHERE id = 1", "INSERT INTO t VALUES (2, 0)");
-    let scripts = match cast {
-        Cast::TwoWriters => vec![write(update), write(insert), refresh("v"), refresh("w"), purge()],
-        Cast::RivalRefreshes => vec![write(update), refresh("v"), refresh("v"), purge()],
+    let scripts = match workload {
+        Workload::TwoWriters => vec![write(update), write(insert), refresh("v"), refresh("w"), purge()],
+        Workload::ConcurrentRefreshes => vec![write(update), refresh("v"), refresh("v"), purge()],
     };
-    search(MaintenanceCase { cast, mistake, scripts })
+    search(MaintenanceCase { workload, mistake, scripts })
 }
 
 /// What one connection does.
@@ -42,7 +42,7 @@ fn purge() -> Script {
 
 #[derive(Clone)]
 struct MaintenanceCase {
-    cast: Cast,
+    workload: Workload,
     mistake: Option<Mistake>,
     /// By connection.
     scripts: Vec<Script>,
@@ -99,7 +99,9 @@ impl Model for MaintenanceCase {
     fn actions(&self, state: &State, all: &mut Vec<Action>) {
         let connections = 0..self.scripts.len() as u8;
         all.extend(connections.filter(|it| self.next_move(state, *it).is_some()).map(Action::Next));
-        all.extend((!state.has_crashed).then_some(Action::Crash));
+        if !state.has_crashed {
+            all.push(Action::Crash);
+        }
     }
 
     fn next_state(&self, before: &State, action: Action) -> Option<State> {
@@ -110,9 +112,11 @@ impl Model for MaintenanceCase {
                 before.database.after(Connection(connection), self.next_move(before, connection)?)
             }
             Action::Crash => {
-                // Whoever had begun is cut short. The others begin after the restart.
+                // A connection that had begun is aborted. The others begin after the restart.
                 let begun = progress.iter_mut().zip(&self.scripts).filter(|(made, _)| **made > 0);
-                begun.for_each(|(made, script)| *made = script.len());
+                for (made, script) in begun {
+                    *made = script.len();
+                }
                 has_crashed = true;
                 before.database.after(Connection::default(), &Move::Crash)
             }
@@ -139,14 +143,14 @@ impl Model for MaintenanceCase {
 impl Case for MaintenanceCase {
     fn subject(&self) -> String {
         let mistake = self.mistake.map(|it| format!(", with the mistake {it}")).unwrap_or_default();
-        format!("Commit, refresh and purge: {}{mistake}", self.cast)
+        format!("Commit, refresh and purge: {}{mistake}", self.workload)
     }
 
     fn bounds(&self) -> String {
         "one purge and at most one crash".into()
     }
 
-    fn narrate(&self, before: &State, action: &Action) -> String {
+    fn describe(&self, before: &State, action: &Action) -> String {
         let (connection, next) = match *action {
             Action::Next(it) => (Connection(it), self.next_move(before, it)),
             Action::Crash => (Connection::default(), None),

@@ -145,7 +145,7 @@ impl<'a> Generator<'a> {
             self.read_dependencies();
         }
         if has_gc {
-            // The rest of the current round, and two whole ones.
+            // Runs GC for the rest of the current round, and two whole ones.
             self.emit(MAIN, Control::Advance(73 * 3600));
         }
         if self.can(Capability::LogMetadata) && self.uses(Flag::Logs) {

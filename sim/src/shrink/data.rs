@@ -5,7 +5,7 @@ use mvcheck_sql::ast::{Delete, Expr, ExprKind, Insert, InsertSource, Item, OnCon
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Family, Name, Scenario, Type, Value};
 
-use super::{chunks, edited, edited_at, statements};
+use super::edit::{chunks, edited, edited_at, statements};
 use crate::judge::Failure;
 
 fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
@@ -24,15 +24,23 @@ fn rows_mut(statement: &mut Statement) -> Option<&mut Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
 }
 
+fn with_rows_edited(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Vec<Vec<Expr>>)) -> Scenario {
+    edited_at(scenario, at, |statement| {
+        if let Some(rows) = rows_mut(statement) {
+            edit(rows);
+        }
+    })
+}
+
 pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let mut candidates = Vec::new();
     for (index, statement) in statements(&scenario) {
         let Some(own) = rows(statement) else { continue };
         let cuts = chunks(own.len()).into_iter().filter(|cut| cut.len() < own.len());
-        candidates.extend(cuts.map(|cut| {
-            edited_at(&scenario, index, |it| rows_mut(it).into_iter().for_each(|rows| drop(rows.drain(cut.clone()))))
-        }));
+        for cut in cuts {
+            candidates.push(with_rows_edited(&scenario, index, |rows| drop(rows.drain(cut))));
+        }
 
         // One statement fewer, if these rows can come with the table's first.
         let same_table =
@@ -41,8 +49,7 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
             .find(same_table)
             .filter(|(first, _)| *first < index && index + 1 < scenario.steps.len())
         {
-            let mut merged =
-                edited_at(&scenario, first, |it| rows_mut(it).into_iter().for_each(|rows| rows.extend(own.clone())));
+            let mut merged = with_rows_edited(&scenario, first, |rows| rows.extend(own.clone()));
             merged.steps.remove(index);
             candidates.push(merged);
         }
@@ -60,14 +67,16 @@ fn columns(scenario: &Scenario) -> impl Iterator<Item = (&TableDef, &Name)> {
     tables(scenario).flat_map(|table| table.columns.iter().rev().map(move |column| (table, &column.name)))
 }
 
-/// Keys stay if rows are changed, since the changes go by them.
+/// Keys stay if rows are changed, since the changes find rows by key.
 pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
     let mut read = Vec::new();
     for (_, statement) in statements(scenario) {
         let query = statement.query().filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
         read.extend(query.into_iter().flat_map(|query| query.all_exprs()));
-        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement {
-            filter.iter().for_each(|filter| filter.walk(&mut |expr| read.push(expr)));
+        if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement
+            && let Some(filter) = filter
+        {
+            filter.walk(&mut |expr| read.push(expr));
         }
     }
     let read = read.into_iter().filter_map(Expr::as_column).map(|column| &column.name).collect_vec();
@@ -84,7 +93,9 @@ pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
 pub(super) fn unconstrained(scenario: &Scenario) -> Scenario {
     edited(scenario, |_, statement| {
         if let Statement::CreateTable(def) = statement {
-            def.columns.iter_mut().for_each(|column| column.not_null = false);
+            for column in &mut def.columns {
+                column.not_null = false;
+            }
             def.partitioning = None;
         }
     })
@@ -103,7 +114,9 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
         if statement.subject() != Some(table) {
             return;
         }
-        rows_mut(statement).into_iter().flatten().filter(|row| index < row.len()).for_each(|row| _ = row.remove(index));
+        for row in rows_mut(statement).into_iter().flatten().filter(|row| index < row.len()) {
+            row.remove(index);
+        }
         match statement {
             Statement::CreateTable(def) => {
                 def.columns.retain(|it| it.name != *column);
@@ -179,7 +192,9 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
         for (index, column) in table.columns.iter().enumerate() {
             let retyped = |ty| {
                 redefined(&scenario, name, &|def| {
-                    def.columns.iter_mut().filter(|it| it.name == column.name).for_each(|it| it.ty = ty)
+                    for it in def.columns.iter_mut().filter(|it| it.name == column.name) {
+                        it.ty = ty;
+                    }
                 })
             };
             if column.ty != int {
@@ -190,7 +205,9 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
                 candidates.push(retyped(Type::Text { kind, collation: scenario.dialect.default_collation() }));
             }
             candidates.push(redefined(&scenario, name, &|def| {
-                def.columns.iter_mut().filter(|it| it.name == column.name).for_each(|it| it.not_null = false)
+                for it in def.columns.iter_mut().filter(|it| it.name == column.name) {
+                    it.not_null = false;
+                }
             }));
         }
         candidates.push(redefined(&scenario, name, &|def| def.primary_key.clear()));
@@ -198,7 +215,8 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
     candidates
 }
 
-/// Puts small integers for a column's values, wherever they are written or compared with it. Equal stays equal.
+/// Replaces a column's values with small integers, wherever they are written or compared with it. Equal values stay
+/// equal.
 fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name) -> Scenario {
     let mut seen: Vec<Value> = Vec::new();
     let mut renumber = |expr: &mut Expr| match expr.as_literal() {
@@ -214,19 +232,16 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
     };
     edited(scenario, |_, statement| {
         let is_written = statement.written_table() == Some(table);
-        rows_mut(statement)
-            .filter(|_| is_written)
-            .into_iter()
-            .flatten()
-            .filter_map(|row| row.get_mut(index))
-            .for_each(&mut renumber);
+        if is_written && let Some(rows) = rows_mut(statement) {
+            for value in rows.iter_mut().filter_map(|row| row.get_mut(index)) {
+                renumber(value);
+            }
+        }
         let conditions = match statement {
             Statement::Update(update) => {
-                update
-                    .assignments
-                    .iter_mut()
-                    .filter(|it| is_written && it.column == *column)
-                    .for_each(|it| renumber(&mut it.value));
+                for it in update.assignments.iter_mut().filter(|it| is_written && it.column == *column) {
+                    renumber(&mut it.value);
+                }
                 update.filter.iter_mut().collect()
             }
             Statement::Delete(delete) => delete.filter.iter_mut().collect(),
@@ -243,7 +258,7 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
     })
 }
 
-/// Puts an ordinary value for each NULL and each large integer: first for all of them, then for one at a time.
+/// Replaces each NULL and each large integer with an ordinary value: first all of them, then one at a time.
 pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let replaced = |only: Option<usize>| {

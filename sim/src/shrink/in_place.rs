@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use mvcheck_model::Section;
 use mvcheck_sql::{Engine, EngineError, Scenario, Step};
 
-use super::{is_same, query, size};
+use super::compare::{is_same_failure, size};
+use super::query;
 use crate::features::{scenario_features, step_features};
 use crate::judge::{Failure, History, Session};
 
@@ -42,7 +43,8 @@ fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> 
         let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
         if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let result = session.step(&candidate.steps[0])?;
-            if result.witness.is_none() && result.violation().is_some_and(|it| is_same(&failure.violation, it)) {
+            if result.witness.is_none() && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
+            {
                 (best, found, next) = (candidate, Some(result), 0);
             }
         }

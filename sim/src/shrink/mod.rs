@@ -1,9 +1,11 @@
 //! The shrinker: tries smaller scenarios, and keeps each in which the same rule still fails.
 //!
-//! An attempt on a server takes seconds, so the boldest passes come first, no invalid scenario is ever run, and a
-//! candidate that differs only in its final read is tried on the state that the last attempt left.
+//! An attempt on a server takes seconds, so the passes that remove most come first, no invalid scenario is ever run,
+//! and a candidate that differs only in its final read is tried on the state that the last attempt left.
 
+mod compare;
 mod data;
+mod edit;
 mod in_place;
 mod query;
 mod steps;
@@ -11,17 +13,19 @@ mod validity;
 
 use std::collections::HashSet;
 
-use mvcheck_model::{Kind, Rule, Section, Violation};
+use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
 
-use crate::features::{scenario_features, step_features};
+use self::compare::{is_same_failure, size};
+use self::edit::statements;
+use crate::features::scenario_features;
 use crate::judge::{Failure, History, Session};
 
 pub use in_place::run_simplifying;
 pub use steps::slice;
 
-/// Proposes smaller scenarios, the boldest first.
+/// Proposes smaller scenarios, the smallest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
 const PASSES: [Pass; 13] = [
@@ -43,11 +47,11 @@ const PASSES: [Pass; 13] = [
 #[derive(Clone, Debug)]
 pub struct Shrunk {
     pub failure: Failure,
-    /// Every pass has had its turn, so what is left is the defect's trigger. Otherwise the budget ran out first.
+    /// Every pass has run, so the features that remain are the defect's conditions. Otherwise the budget ran out first.
     pub is_minimal: bool,
 }
 
-/// The passes go round until none can do more. `has_budget` is asked before each attempt, with the round from 0.
+/// Repeats the passes until none makes progress. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
     engine: &mut dyn Engine,
     failure: Failure,
@@ -83,7 +87,7 @@ pub fn shrink(
     }
 }
 
-/// What the other passes would most often come to, in one attempt.
+/// The usual result of all the other passes, in one attempt.
 fn all_at_once(failure: &Failure) -> Vec<Scenario> {
     let sliced = slice(failure).scenario();
     let plain = |scenario: &Scenario| data::unconstrained(&data::without_unread_columns(scenario));
@@ -113,7 +117,7 @@ impl Shrinker<'_> {
         }
         let best = self.best.scenario();
         let valid = validity::without_invalid_steps(candidate, &best)?;
-        // With a feature that the failure did not have, it could slip into being another, shallower defect.
+        // With a feature that the failure did not have, it could turn into another, more common defect.
         let adds_nothing = scenario_features(&valid).is_subset(&scenario_features(&best));
         (adds_nothing
             && could_break(self.best.violation.rule, &valid)
@@ -130,7 +134,9 @@ impl Shrinker<'_> {
             _ => {
                 self.session.reset(candidate.dialect)?;
                 let mut history = History::default();
-                before.iter().try_for_each(|step| history.take(&mut self.session, step))?;
+                for step in before {
+                    history.take(&mut self.session, step)?;
+                }
                 history
             }
         };
@@ -139,9 +145,13 @@ impl Shrinker<'_> {
         history.take(&mut self.session, last)?;
         self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
 
-        let same = history.failures.into_iter().find(|failure| is_same(&self.best.violation, &failure.violation));
-        let smaller = same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
-        Ok(smaller.map(|failure| self.best = failure).is_some())
+        let same =
+            history.failures.into_iter().find(|failure| is_same_failure(&self.best.violation, &failure.violation));
+        let Some(smaller) = same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario())) else {
+            return Ok(false);
+        };
+        self.best = smaller;
+        Ok(true)
     }
 }
 
@@ -156,51 +166,4 @@ fn could_break(rule: Rule, scenario: &Scenario) -> bool {
         }
         _ => true,
     }
-}
-
-fn is_same(original: &Violation, found: &Violation) -> bool {
-    let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
-    let crash_output = |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
-    original.rule.reduces_to(found.rule)
-        && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
-        && code(original) == code(found)
-        && (original.kind != Kind::Crash || crash_output(original) == crash_output(found))
-}
-
-/// Fewer steps, then fewer features, then less to read. Every change that is kept lowers it, so shrinking ends.
-fn size(scenario: &Scenario) -> (usize, usize, usize) {
-    let steps = || scenario.steps.iter();
-    let features = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
-    let length = steps().map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0)).sum();
-    (scenario.steps.len(), features, length)
-}
-
-/// The scenario with each of its statements passed through `edit`.
-fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
-    let mut scenario = scenario.clone();
-    for (index, step) in scenario.steps.iter_mut().enumerate() {
-        step.statement_mut().into_iter().for_each(|statement| edit(index, statement));
-    }
-    scenario
-}
-
-/// The scenario with one statement changed.
-fn edited_at(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Statement)) -> Scenario {
-    let mut scenario = scenario.clone();
-    if let Some(statement) = scenario.steps[at].statement_mut() {
-        edit(statement);
-    }
-    scenario
-}
-
-fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> {
-    scenario.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.statement()?)))
-}
-
-/// Ranges to cut out of a list: halves, then quarters, down to single items. Later ones come first.
-fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
-    let sizes = std::iter::successors(Some(length.div_ceil(2)), |size| (*size > 1).then(|| size.div_ceil(2)));
-    let of_size =
-        |size: usize| (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size));
-    sizes.flat_map(of_size).collect()
 }

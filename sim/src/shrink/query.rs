@@ -8,7 +8,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Name, Scenario};
 
-use super::{edited, edited_at, statements};
+use super::edit::{edited, edited_at, statements};
 use crate::judge::Failure;
 
 /// A change that can be made to any query that has the part.
@@ -33,7 +33,7 @@ enum Edit {
     Replace(Expr, Expr),
     InnerJoins,
     /// Reads one table in place of another.
-    Retable(Name, Name),
+    ReplaceTable(Name, Name),
     /// Leaves out the names that a query over one table can do without.
     Unqualify,
 }
@@ -56,16 +56,15 @@ pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {
 }
 
 fn alone(scenario: &Scenario, index: usize, statement: &Statement) -> Vec<Scenario> {
-    let apply =
-        |edit: Edit| edited_at(scenario, index, |it| it.query_mut().into_iter().for_each(|query| edit.apply(query)));
+    let apply = |edit: Edit| edited_at(scenario, index, |it| edit.apply_to(it));
     statement.query().into_iter().flat_map(edits).map(apply).collect()
 }
 
 pub(super) fn simpler_together(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let queries = statements(&scenario).filter_map(|(_, statement)| statement.query()).collect_vec();
-    let apply = |edit: Edit| edited(&scenario, |_, it| it.query_mut().into_iter().for_each(|query| edit.apply(query)));
-    // What only one query has is that query's own affair.
+    let apply = |edit: Edit| edited(&scenario, |_, it| edit.apply_to(it));
+    // An edit that fits only one query is left to `simpler_alone`.
     let shared = queries.iter().flat_map(|query| edits(query)).duplicates().map(apply);
     [with_views_trimmed(&scenario)].into_iter().chain(shared).collect()
 }
@@ -120,7 +119,7 @@ fn edits(query: &Query) -> Vec<Edit> {
             .tables()
             .into_iter()
             .tuple_combinations()
-            .flat_map(|(a, b): (Name, Name)| [Edit::Retable(b.clone(), a.clone()), Edit::Retable(a, b)]),
+            .flat_map(|(a, b): (Name, Name)| [Edit::ReplaceTable(b.clone(), a.clone()), Edit::ReplaceTable(a, b)]),
     );
     edits.push(Edit::Unqualify);
     edits.into_iter().unique().collect()
@@ -138,7 +137,7 @@ fn is_condition(expr: &Expr) -> bool {
     }
 }
 
-/// What might stand in an expression's place.
+/// The expressions that might replace this one.
 fn simpler(expr: &Expr) -> Vec<Expr> {
     let compared = |value: &Expr, op, other: &Expr| value.clone().binary(op, other.clone());
     let inner = expr
@@ -146,7 +145,7 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
         .into_iter()
         .filter(|child| is_condition(child) == is_condition(expr) && child.as_literal().is_none());
     match &expr.kind {
-        // A plain integer column may serve as well as this one, and let its type go.
+        // A plain integer column may fail in the same way, and make this column's type unnecessary.
         ExprKind::Column(column) if !["a", "b", "id"].iter().any(|plain| column.name.is(plain)) => {
             let named = |name: &str| {
                 ExprKind::Column(mvcheck_sql::ast::ColumnRef { name: name.into(), ..column.clone() }).into()
@@ -156,11 +155,12 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
         ExprKind::Aggregate(call) => {
             let plain = Expr::aggregate(call.function, call.arguments.clone());
             let summed = Expr::aggregate(mvcheck_sql::ast::AggregateFunction::Sum, call.arguments.clone());
-            [Expr::count_rows(), plain]
-                .into_iter()
-                .chain((!call.arguments.is_empty()).then_some(summed))
-                .filter(|it| it != expr)
-                .collect()
+            let mut simpler = vec![Expr::count_rows(), plain];
+            if !call.arguments.is_empty() {
+                simpler.push(summed);
+            }
+            simpler.retain(|it| it != expr);
+            simpler
         }
         ExprKind::Between { value, low, high } => {
             vec![compared(value, BinaryOp::GreaterOrEqual, low), compared(value, BinaryOp::LessOrEqual, high)]
@@ -178,7 +178,8 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
 }
 
 impl Edit {
-    fn apply(&self, whole: &mut Query) {
+    fn apply_to(&self, statement: &mut Statement) {
+        let Some(whole) = statement.query_mut() else { return };
         match self {
             Self::Unwrap(which) => {
                 if let Some(inner) = whole.operands().get(*which) {
@@ -194,7 +195,9 @@ impl Edit {
     fn apply_to_branches(&self, query: &mut Query) {
         match &mut query.body {
             Body::Set { left, right, .. } => {
-                [left, right].into_iter().for_each(|branch| self.apply_to_branches(branch))
+                for branch in [left, right] {
+                    self.apply_to_branches(branch);
+                }
             }
             Body::Select(select) => {
                 let is_kept = |index: &usize| match self {
@@ -215,22 +218,26 @@ impl Edit {
             (Self::DropOrder, _) => query.order_by.clear(),
             (Self::DropLimit, _) => query.limit = None,
             (Self::DropDistinct, Body::Set { op, .. }) => *op = SetOp::UnionAll,
-            (Self::Replace(from, to), _) => query.exprs_mut().into_iter().for_each(|root| {
-                root.walk_mut(&mut |expr| {
-                    if expr == from {
-                        *expr = to.clone()
-                    }
-                });
-            }),
+            (Self::Replace(from, to), _) => {
+                for root in query.exprs_mut() {
+                    root.walk_mut(&mut |expr| {
+                        if expr == from {
+                            *expr = to.clone();
+                        }
+                    });
+                }
+            }
             (Self::Unqualify, Body::Select(select)) => {
-                select.from.iter_mut().flat_map(From::sources_mut).for_each(|source| source.alias = None);
-                query.exprs_mut().into_iter().for_each(|root| {
+                for source in select.from.iter_mut().flat_map(From::sources_mut) {
+                    source.alias = None;
+                }
+                for root in query.exprs_mut() {
                     root.walk_mut(&mut |expr| {
                         if let ExprKind::Column(column) = &mut expr.kind {
                             column.table = None
                         }
                     });
-                });
+                }
             }
             (_, Body::Select(select)) => self.apply_to_select(select),
             _ => {}
@@ -252,8 +259,8 @@ impl Edit {
                 drop_outputs(select, &reads);
                 drop_conjuncts(select, &reads);
             }
-            Self::InnerJoins => select.from.iter_mut().for_each(make_inner),
-            Self::Retable(from, to) => {
+            Self::InnerJoins if let Some(from) = &mut select.from => make_inner(from),
+            Self::ReplaceTable(from, to) => {
                 for source in select.from.iter_mut().flat_map(From::sources_mut).filter(|source| source.alias.is_some())
                 {
                     if let Relation::Named(table) = &mut source.relation

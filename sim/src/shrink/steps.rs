@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{Expr, Insert, InsertSource, OnConflict, Query, Statement}
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Step};
 
-use super::{chunks, edited, edited_at, statements};
+use super::edit::{chunks, edited, edited_at, statements};
 use crate::judge::{Event, Failure, names};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
@@ -53,7 +53,7 @@ fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
     Scenario { dialect: scenario.dialect, steps: steps.map(|(_, step)| step.clone()).collect() }
 }
 
-/// Replaces all that happened up to some step with one INSERT a table, of the rows that it had come to hold.
+/// Replaces all that happened up to some step with one INSERT a table, of the rows that it held at that step.
 pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let last = scenario.steps.len() - 1;
@@ -83,7 +83,9 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
             statement,
             Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
         );
-        steps.extend(is_definition.then(|| statement.clone()));
+        if is_definition {
+            steps.push(statement.clone());
+        }
         if let Statement::CreateTable(table) = statement
             && let Ok(Outcome::Done(reply)) =
                 model.execute(Connection(u8::MAX), &Statement::Select(Query::star(table.name.clone())).into())
@@ -126,11 +128,9 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
     for connection in steps.iter().map(|step| step.connection).collect::<BTreeSet<_>>() {
         candidates.push(retained(&scenario, |step| step.connection != connection || !is_transactional(step)));
         let mut merged = scenario.clone();
-        merged
-            .steps
-            .iter_mut()
-            .filter(|step| step.connection == connection)
-            .for_each(|step| step.connection = Connection::default());
+        for step in merged.steps.iter_mut().filter(|step| step.connection == connection) {
+            step.connection = Connection::default();
+        }
         candidates.push(merged);
     }
     for (index, step) in steps.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Keeps a shrunk scenario valid. Taking away a table takes away, through this, all that used it.
+//! Keeps a shrunk scenario valid. Removing a table also removes every step that used it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,12 +6,14 @@ use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Name, Outcome, Scenario, Setting, Step};
 
-/// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be the point, and stay.
+/// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be part of the
+/// failure, and stay.
 pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
     let mut invalid = invalid_steps(candidate);
     if !invalid.is_empty() {
-        let excused: Vec<&Step> = invalid_steps(original).into_iter().map(|index| &original.steps[index]).collect();
-        invalid.retain(|index| !excused.contains(&&candidate.steps[*index]));
+        let already_invalid: Vec<&Step> =
+            invalid_steps(original).into_iter().map(|index| &original.steps[index]).collect();
+        invalid.retain(|index| !already_invalid.contains(&&candidate.steps[*index]));
     }
     let steps = candidate.steps.iter().enumerate().filter(|(index, _)| !invalid.contains(index));
     let scenario = Scenario { dialect: candidate.dialect, steps: steps.map(|(_, step)| step.clone()).collect() };
@@ -54,7 +56,7 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
 struct Transactions(BTreeMap<Connection, Vec<Name>>);
 
 impl Transactions {
-    /// Follows the step, and refuses a return to a savepoint that is not there.
+    /// Follows the step, and refuses a ROLLBACK TO whose savepoint does not exist.
     fn allow(&mut self, step: &Step) -> bool {
         match (step.statement(), self.0.get_mut(&step.connection)) {
             (Some(Statement::Begin), _) => _ = self.0.insert(step.connection, Vec::new()),

@@ -8,8 +8,8 @@ use mvcheck_sql::{EngineError, Outcome, Seconds, Uncertainty};
 
 use crate::interrupt;
 
-/// How often a wait looks up to see whether it should end.
-const GLANCE: Duration = Duration::from_millis(25);
+/// How often a wait checks whether it should end.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const SLEEP_MAX: Duration = Duration::from_secs(86_400);
 
 #[derive(Clone, Copy, Debug)]
@@ -34,12 +34,12 @@ impl Deadline {
         Self { start: Instant::now(), length, ..self }
     }
 
-    /// The time to wait before looking up again, or `None` once the deadline has passed.
-    fn next_glance(self) -> Result<Option<Duration>, EngineError> {
+    /// The time to wait before checking again, or `None` once the deadline has passed.
+    fn next_pause(self) -> Result<Option<Duration>, EngineError> {
         if self.interruptible && interrupt::requested() {
             return Err(EngineError::Interrupted);
         }
-        Ok(self.length.checked_sub(self.start.elapsed()).map(|left| left.min(GLANCE)))
+        Ok(self.length.checked_sub(self.start.elapsed()).map(|left| left.min(POLL_INTERVAL)))
     }
 
     /// Asks again and again until there is an answer, or the deadline passes.
@@ -48,14 +48,14 @@ impl Deadline {
             if let Some(answer) = ask()? {
                 return Ok(Some(answer));
             }
-            let Some(pause) = self.next_glance()? else { return Ok(None) };
+            let Some(pause) = self.next_pause()? else { return Ok(None) };
             thread::sleep(pause);
         }
     }
 
     /// The next message, unless the deadline passes first.
     pub fn receive<T>(self, messages: &Receiver<T>) -> Result<Option<T>, EngineError> {
-        while let Some(pause) = self.next_glance()? {
+        while let Some(pause) = self.next_pause()? {
             match messages.recv_timeout(pause) {
                 Ok(message) => return Ok(Some(message)),
                 Err(RecvTimeoutError::Timeout) => {}

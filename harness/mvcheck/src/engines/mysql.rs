@@ -8,13 +8,13 @@ use mysql::{Column, Conn, OptsBuilder, SslOpts};
 
 use super::address::{Address, Endpoint, Tls};
 use super::decode;
-use super::remote::{Failure, Loss};
+use super::remote::{ClientError, ConnectionLoss};
 
 const BINARY_CHARACTER_SET: u16 = 63;
 /// "Server shutdown in progress", and OceanBase's "server is stopping".
 const SHUTTING_DOWN: [u16; 2] = [1053, 8002];
 /// Too many connections, in all or for the user; a connection that was killed; OceanBase's "server is initializing".
-const TURNED_AWAY: [u16; 4] = [1040, 1203, 1927, 8001];
+const CONNECTION_REFUSED: [u16; 4] = [1040, 1203, 1927, 8001];
 
 /// How to sign in to a user's server.
 pub fn options(address: &Address, default_port: u16) -> OptsBuilder {
@@ -38,11 +38,11 @@ pub fn options(address: &Address, default_port: u16) -> OptsBuilder {
 }
 
 /// One connection. It has no read timeout, after which the library would answer with the previous query's rows.
-pub struct Wire(Conn);
+pub struct MysqlConnection(Conn);
 
-impl Wire {
-    pub fn connect(options: OptsBuilder) -> Result<Self, Failure> {
-        Conn::new(options).map(Self).map_err(failure)
+impl MysqlConnection {
+    pub fn connect(options: OptsBuilder) -> Result<Self, ClientError> {
+        Conn::new(options).map(Self).map_err(client_error)
     }
 
     pub fn id(&self) -> u32 {
@@ -50,12 +50,12 @@ impl Wire {
     }
 
     /// The rows of every result that the text gives. Only the first that is past the limit is kept, to show it.
-    pub fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure> {
-        let mut results = self.0.query_iter(text).map_err(failure)?;
+    pub fn query(&mut self, text: &str) -> Result<Vec<Row>, ClientError> {
+        let mut results = self.0.query_iter(text).map_err(client_error)?;
         let mut rows = Vec::new();
         while let Some(result) = results.iter() {
             for row in result {
-                let row = row.map_err(failure)?;
+                let row = row.map_err(client_error)?;
                 if rows.len() <= ROWS_MAX {
                     let cells = row.columns_ref().iter().enumerate();
                     rows.push(cells.map(|(index, column)| value(row.as_ref(index), column)).collect());
@@ -66,7 +66,7 @@ impl Wire {
     }
 
     /// The first column of a query, where it is text.
-    pub fn texts(&mut self, text: &str) -> Result<Vec<String>, Failure> {
+    pub fn texts(&mut self, text: &str) -> Result<Vec<String>, ClientError> {
         Ok(self.query(text)?.iter().filter_map(|row| Some(row.first()?.as_text()?.to_owned())).collect())
     }
 }
@@ -91,34 +91,34 @@ fn value(cell: Option<&mysql::Value>, column: &Column) -> Value {
     typed.unwrap_or_else(|| Value::text(text))
 }
 
-fn failure(error: mysql::Error) -> Failure {
+fn client_error(error: mysql::Error) -> ClientError {
     match error {
         mysql::Error::MySqlError(error) => {
-            let closes = SHUTTING_DOWN.contains(&error.code) || TURNED_AWAY.contains(&error.code);
+            let closes = SHUTTING_DOWN.contains(&error.code) || CONNECTION_REFUSED.contains(&error.code);
             let error = SqlError::new(kind(error.code), error.message).with_code(error.code);
-            if closes { Failure::Closed(error) } else { Failure::Sql(error) }
+            if closes { ClientError::Closed(error) } else { ClientError::Sql(error) }
         }
-        mysql::Error::IoError(error) => Failure::Lost(error.to_string()),
-        mysql::Error::CodecError(error) => Failure::Lost(error.to_string()),
-        mysql::Error::DriverError(error) => Failure::Lost(error.to_string()),
-        other => Failure::Lost(other.to_string()),
+        mysql::Error::IoError(error) => ClientError::Lost(error.to_string()),
+        mysql::Error::CodecError(error) => ClientError::Lost(error.to_string()),
+        mysql::Error::DriverError(error) => ClientError::Lost(error.to_string()),
+        other => ClientError::Lost(other.to_string()),
     }
 }
 
-/// A server that shuts down closes idle connections without a word, so `probe` asks it on another connection.
-/// One that is simply gone cannot be told from one that crashed.
+/// A server that shuts down closes idle connections without an error, so `reconnect` opens another connection. One that
+/// is simply gone cannot be told from one that crashed.
 pub fn explain_loss<T>(
-    failure: &Failure,
-    probe: impl FnOnce() -> Result<Result<T, Failure>, EngineError>,
-) -> Result<Loss, EngineError> {
-    if let Failure::Closed(error) = failure {
-        return Ok(Loss::Orderly(error.to_string()));
+    cause: &ClientError,
+    reconnect: impl FnOnce() -> Result<Result<T, ClientError>, EngineError>,
+) -> Result<ConnectionLoss, EngineError> {
+    if let ClientError::Closed(error) = cause {
+        return Ok(ConnectionLoss::Orderly(error.to_string()));
     }
-    Ok(match probe()? {
-        Err(Failure::Closed(error)) if code(&error).is_some_and(|code| SHUTTING_DOWN.contains(&code)) => {
-            Loss::Orderly(error.to_string())
+    Ok(match reconnect()? {
+        Err(ClientError::Closed(error)) if code(&error).is_some_and(|code| SHUTTING_DOWN.contains(&code)) => {
+            ConnectionLoss::Orderly(error.to_string())
         }
-        _ => Loss::unexplained(failure),
+        _ => ConnectionLoss::unexplained(cause),
     })
 }
 

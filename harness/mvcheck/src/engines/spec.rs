@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use mvcheck_sql::{Engine, EngineError};
 
-use super::EngineOptions;
 use super::address::Address;
 use super::exec::Exec;
 use super::mask::mask_command;
+use super::options::EngineOptions;
+use super::spec_error::SpecError;
 
 /// Which engine to test. Neither `Display` nor `Debug` shows a password.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -27,19 +28,6 @@ pub enum EngineSpec {
     Postgres(Address),
     Doris(Address),
     StarRocks(Address),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum SpecError {
-    #[error(
-        "no engine is called `{0}`: use sqlite, model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, \
-         doris://… or starrocks://…"
-    )]
-    Unknown(String),
-    #[error("`exec:` needs a command, with its quotes closed, as in \"exec:python3 adapter.py\"")]
-    Command,
-    #[error("the server's URL is not valid: {0}")]
-    Url(String),
 }
 
 impl EngineSpec {

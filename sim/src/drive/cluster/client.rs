@@ -8,7 +8,7 @@ use madsim::time::timeout;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Action, Connection, Control};
 
-use super::wire::{self, Body, Reply, Request};
+use super::protocol::{self, Body, Reply, Request};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(8);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -18,7 +18,7 @@ pub struct Client {
     endpoint: Endpoint,
     requests_sent: u64,
     /// Its login and session settings, which it repeats on each new connection.
-    greeting: Vec<Action>,
+    session_setup: Vec<Action>,
     transaction: Transaction,
 }
 
@@ -26,16 +26,16 @@ pub struct Client {
 enum Transaction {
     None,
     Open,
-    /// It went with its connection. The rest of its statements are left out.
+    /// Its connection was lost. The rest of its statements are skipped.
     Broken,
 }
 
 impl Client {
     /// To be called on the client's own node.
     pub async fn new(connection: Connection) -> Self {
-        let endpoint = wire::bind(SocketAddr::new(wire::client_ip(connection), 0)).await;
-        let (greeting, transaction) = (Vec::new(), Transaction::None);
-        Self { connection, endpoint, requests_sent: 0, greeting, transaction }
+        let endpoint = protocol::bind(SocketAddr::new(protocol::client_ip(connection), 0)).await;
+        let (session_setup, transaction) = (Vec::new(), Transaction::None);
+        Self { connection, endpoint, requests_sent: 0, session_setup, transaction }
     }
 
     pub fn is_in_transaction(&self) -> bool {
@@ -44,29 +44,29 @@ impl Client {
 
     pub async fn take(&mut self, action: Action) {
         let statement = action.sql().map(|sql| &sql.statement);
-        let hangs_up = matches!(action, Action::Control(Control::Disconnect | Control::Login(_)));
-        if hangs_up {
-            self.greeting.clear();
+        let disconnects = matches!(action, Action::Control(Control::Disconnect | Control::Login(_)));
+        if disconnects {
+            self.session_setup.clear();
         }
-        if hangs_up || statement == Some(&Statement::Begin) {
+        if disconnects || statement == Some(&Statement::Begin) {
             self.transaction = Transaction::None;
         }
         let is_left_out = self.transaction == Transaction::Broken && statement.is_some();
-        let has_ended = !is_left_out && self.deliver(&action).await;
+        let has_ended = !is_left_out && self.execute(&action).await;
         match (statement, &action) {
             (Some(Statement::Begin), _) if has_ended => self.transaction = Transaction::Open,
             (Some(Statement::Begin), _) => self.transaction = Transaction::Broken,
             (Some(Statement::Commit | Statement::Rollback), _) => self.transaction = Transaction::None,
-            (Some(Statement::Set(_)), _) | (_, Action::Control(Control::Login(_))) => self.greeting.push(action),
+            (Some(Statement::Set(_)), _) | (_, Action::Control(Control::Login(_))) => self.session_setup.push(action),
             _ => {}
         }
     }
 
     /// Whether the action is known to have ended. A statement is sent again only if it certainly never began.
     /// A control always is, since it may be what ends a fault.
-    async fn deliver(&mut self, action: &Action) -> bool {
+    async fn execute(&mut self, action: &Action) -> bool {
         loop {
-            let reply = self.ask(Body::Take(action.clone().into()), STATEMENT_TIMEOUT).await;
+            let reply = self.call(Body::Take(action.clone().into()), STATEMENT_TIMEOUT).await;
             if reply == Some(Reply::Ended) {
                 return true;
             }
@@ -82,15 +82,15 @@ impl Client {
         if self.transaction == Transaction::Open {
             self.transaction = Transaction::Broken;
         }
-        while self.ask(Body::Connect(self.greeting.clone()), CONNECT_TIMEOUT).await.is_none() {}
+        while self.call(Body::Connect(self.session_setup.clone()), CONNECT_TIMEOUT).await.is_none() {}
     }
 
-    async fn ask(&mut self, body: Body, patience: Duration) -> Option<Reply> {
+    async fn call(&mut self, body: Body, time_max: Duration) -> Option<Reply> {
         self.requests_sent += 1;
         let (connection, number) = (self.connection, self.requests_sent);
         let request = Request { connection, number, body };
-        wire::send(&self.endpoint, wire::SERVER, wire::REQUESTS, request).await;
-        let received = timeout(patience, wire::receive(&self.endpoint, number)).await;
+        protocol::send(&self.endpoint, protocol::SERVER, protocol::REQUESTS, request).await;
+        let received = timeout(time_max, protocol::receive(&self.endpoint, number)).await;
         received.ok().flatten().map(|(reply, _)| reply)
     }
 }

@@ -10,22 +10,22 @@ use madsim::time::{Instant, sleep, timeout};
 use mvcheck_sql::{Activity, Control, ErrorKind, Job, Outcome};
 use tokio::sync::Mutex;
 
-use super::line::Over;
+use super::channel::Stopped;
 use super::server::Server;
 
-/// Long enough for the next few steps of the clients to find the job where it is held.
+/// Long enough for the next few steps of the clients to run while the job is paused.
 const HOLD: Duration = Duration::from_secs(4);
 /// How long a job is left alone after the engine has listed it as due and then declined to run it.
 const BACK_OFF: Duration = Duration::from_secs(600);
 
-pub async fn schedule(server: Arc<Server>) -> Result<(), Over> {
+pub async fn schedule(server: Arc<Server>) -> Result<(), Stopped> {
     let running = Arc::new(Mutex::new(BTreeSet::new()));
     loop {
-        let mut under_way = running.lock().await;
-        let next = server.jobs()?.into_iter().filter(|(_, job)| !under_way.contains(job)).min();
+        let mut in_progress = running.lock().await;
+        let next = server.jobs()?.into_iter().filter(|(_, job)| !in_progress.contains(job)).min();
         let now = Instant::now();
         if let Some((_, job)) = next.clone().filter(|(due, _)| *due <= now) {
-            under_way.insert(job.clone());
+            in_progress.insert(job.clone());
             let (server, running) = (server.clone(), running.clone());
             spawn(async move {
                 if run(&server, &job).await.is_ok() {
@@ -35,7 +35,7 @@ pub async fn schedule(server: Arc<Server>) -> Result<(), Over> {
             });
             continue;
         }
-        drop(under_way);
+        drop(in_progress);
         match next {
             Some((due, _)) => _ = timeout(due - now, server.rescheduled.notified()).await,
             None => server.rescheduled.notified().await,
@@ -43,7 +43,7 @@ pub async fn schedule(server: Arc<Server>) -> Result<(), Over> {
     }
 }
 
-async fn run(server: &Server, job: &Job) -> Result<(), Over> {
+async fn run(server: &Server, job: &Job) -> Result<(), Stopped> {
     let activity = match job {
         Job::Refresh(_) => Activity::Refresh,
         Job::Purge(_) => Activity::Purge,
@@ -52,10 +52,10 @@ async fn run(server: &Server, job: &Job) -> Result<(), Over> {
     let mut reached = None;
     loop {
         let hold = server.holds.lock().await.remove(job);
-        let until = hold.or_else(|| server.next_stop(Some(activity), reached));
+        let until = hold.or_else(|| server.next_failpoint(Some(activity), reached));
         match server.control(Control::Job { job: job.clone(), until })? {
-            Outcome::Waiting if hold.is_some() => _ = join(server.dawdle(), sleep(HOLD)).await,
-            Outcome::Waiting => server.dawdle().await,
+            Outcome::Waiting if hold.is_some() => _ = join(server.yield_at_failpoint(), sleep(HOLD)).await,
+            Outcome::Waiting => server.yield_at_failpoint().await,
             Outcome::Failed(error) if error.kind == ErrorKind::NotDue && reached.is_none() => {
                 sleep(BACK_OFF).await;
                 return Ok(());

@@ -1,17 +1,17 @@
 //! The `cluster` driver: a scenario's statements race each other on madsim.
 //!
-//! The engine is a server node, each connection is a client node, and a nemesis kills the one and cuts off the others.
-//! The scenario says what the clients want; the simulation decides what happens, and in what order. That order is
-//! recorded as ordinary steps, so [`run`](crate::run) replays it and [`shrink`](crate::shrink) shrinks it.
+//! The engine is a server node, each connection is a client node, and a nemesis kills the server and disturbs the
+//! network. The scenario says what the clients want; the simulation decides what happens, and in what order. That order
+//! is recorded as ordinary steps, so [`run`](crate::run) replays it and [`shrink`](crate::shrink) shrinks it.
 
+mod channel;
 mod client;
-mod dice;
 mod jobs;
-mod line;
 mod nemesis;
 mod plan;
+mod protocol;
+mod random;
 mod server;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -23,112 +23,114 @@ use madsim::runtime::{Handle, NodeHandle, Runtime};
 use madsim::time::{Instant, sleep, sleep_until};
 use mvcheck_sql::{Connection, Control, EngineError, Seconds, Step};
 
+pub(crate) use channel::Target;
+use channel::{Channel, Stopped};
 use client::Client;
-pub(crate) use line::Target;
-use line::{Line, Over};
 use nemesis::Nemesis;
-use plan::{Act, Race};
+use plan::{Concurrent, Phase};
 use server::Server;
 
 /// The target is a simulated engine. The same seed gives it the same steps.
 pub(crate) fn drive(target: &mut dyn Target, workload: &[Step], seed: u64, can_crash: bool) -> Result<(), EngineError> {
-    line::lend(target, |line| {
-        Runtime::with_seed_and_config(seed, madsim::Config::default()).block_on(simulate(line, workload, can_crash))
+    channel::serve(target, |channel| {
+        Runtime::with_seed_and_config(seed, madsim::Config::default()).block_on(simulate(channel, workload, can_crash))
     })
 }
 
-async fn simulate(line: Line, steps: &[Step], can_crash: bool) {
-    let server = Server::start(line);
-    let mut cluster = Cluster::around(server.clone(), steps, can_crash);
-    select(pin!(cluster.perform(plan::acts(steps))), pin!(server.until_over())).await;
+async fn simulate(channel: Channel, steps: &[Step], can_crash: bool) {
+    let server = Server::start(channel);
+    let mut cluster = Cluster::new(server.clone(), steps, can_crash);
+    select(pin!(cluster.run(plan::phases(steps))), pin!(server.until_stopped())).await;
 
     // Tasks that are asleep when the runtime ends would leak. A killed one is dropped at its next turn.
     let clients = cluster.nodes.values().map(NodeHandle::id);
-    clients.chain([server.node]).for_each(|node| Handle::current().kill(node));
+    for node in clients.chain([server.node]) {
+        Handle::current().kill(node);
+    }
     sleep(Duration::ZERO).await;
 }
 
 struct Cluster {
     server: Arc<Server>,
     nodes: BTreeMap<Connection, NodeHandle>,
-    /// Those that are not at work on their nodes just now.
+    /// The clients that are not running on their nodes just now.
     clients: BTreeMap<Connection, Client>,
     nemesis: Nemesis,
-    /// The longest gap between two neighbouring steps of a race.
-    pace: Duration,
+    /// The longest gap between two consecutive steps of a concurrent phase.
+    gap_max: Duration,
 }
 
 impl Cluster {
-    fn around(server: Arc<Server>, steps: &[Step], can_crash: bool) -> Self {
+    fn new(server: Arc<Server>, steps: &[Step], can_crash: bool) -> Self {
         let (madsim, mut nodes) = (Handle::current(), BTreeMap::new());
         for Step { connection, .. } in steps {
             nodes.entry(*connection).or_insert_with(|| {
                 let node = madsim.create_node().name(connection.to_string());
-                node.ip(wire::client_ip(*connection)).build()
+                node.ip(protocol::client_ip(*connection)).build()
             });
         }
         let clients = nodes.values().map(NodeHandle::id).collect();
         let nemesis = Nemesis::new(server.clone(), clients, can_crash);
-        let pace = Duration::from_millis(dice::one_of([20, 200, 1000]));
-        Self { server, nodes, clients: BTreeMap::new(), nemesis, pace }
+        let gap_max = Duration::from_millis(random::one_of([20, 200, 1000]));
+        Self { server, nodes, clients: BTreeMap::new(), nemesis, gap_max }
     }
 
-    async fn perform(&mut self, acts: Vec<Act>) -> Result<(), Over> {
-        for act in acts {
-            match act {
-                Act::Alone(step) => self.clients_take(vec![(Instant::now(), step)]).await?,
-                Act::Race(race) => self.race(race).await?,
-                Act::Rest(span) => self.rest(span).await?,
+    async fn run(&mut self, phases: Vec<Phase>) -> Result<(), Stopped> {
+        for phase in phases {
+            match phase {
+                Phase::Serial(step) => self.clients_take(vec![(Instant::now(), step)]).await?,
+                Phase::Concurrent(batch) => self.run_concurrently(batch).await?,
+                Phase::Idle(span) => self.idle(span).await?,
             }
         }
         Ok(())
     }
 
-    async fn race(&mut self, Race { steps, holds, outage }: Race) -> Result<(), Over> {
+    async fn run_concurrently(&mut self, Concurrent { steps, holds, outage }: Concurrent) -> Result<(), Stopped> {
         *self.server.holds.lock().await = holds.into_iter().collect();
-        // Left to chance, the clients would seldom be awake in the few seconds of a day in which a job runs.
-        if dice::percent(25) {
+        // Otherwise the clients would seldom be active in the few seconds of a day in which a job runs.
+        if random::percent(25) {
             let next = self.server.jobs()?.into_iter().map(|(due, _)| due).min();
             sleep_until(next.unwrap_or_else(Instant::now)).await;
         }
         let mut end = Instant::now();
         let timed = |step| {
-            end += dice::up_to(self.pace);
+            end += random::up_to(self.gap_max);
             (end, step)
         };
         let (timetable, nemesis) = (steps.into_iter().map(timed).collect(), self.nemesis.clone());
-        let is_cut_short = outage.is_some();
-        let mischief = async {
+        let has_outage = outage.is_some();
+        let fault = async {
             match outage {
-                Some(outage) => nemesis.strike_at(end, outage).await,
-                None => nemesis.roam_until(end).await,
+                Some(outage) => nemesis.outage_at(end, outage).await,
+                None => nemesis.inject_until(end).await,
             }
         };
-        let (taken, struck) = join(self.clients_take(timetable), mischief).await;
-        taken.and(struck)?;
-        if is_cut_short {
+        let (taken, injected) = join(self.clients_take(timetable), fault).await;
+        taken.and(injected)?;
+        if has_outage {
             // The workload counts on the outage to end every transaction, even one that began too late for it.
             let open = self.clients.iter().filter(|(_, client)| client.is_in_transaction());
-            let hang_up = |(it, _): (&Connection, _)| (end, Step::new(*it, Control::Disconnect));
-            self.clients_take(open.map(hang_up).collect()).await?;
+            let disconnect = |(it, _): (&Connection, _)| (end, Step::new(*it, Control::Disconnect));
+            self.clients_take(open.map(disconnect).collect()).await?;
         }
         Ok(())
     }
 
     /// Each client takes its own steps in order, none before its time.
-    async fn clients_take(&mut self, timetable: Vec<(Instant, Step)>) -> Result<(), Over> {
-        let mut shares: BTreeMap<Connection, Vec<_>> = BTreeMap::new();
+    async fn clients_take(&mut self, timetable: Vec<(Instant, Step)>) -> Result<(), Stopped> {
+        let mut by_client: BTreeMap<Connection, Vec<_>> = BTreeMap::new();
         for (time, step) in timetable {
-            shares.entry(step.connection).or_default().push((time, step.action));
+            by_client.entry(step.connection).or_default().push((time, step.action));
         }
-        let tasks = shares.into_iter().map(|(connection, share)| {
+        let tasks = by_client.into_iter().map(|(connection, actions)| {
             let client = self.clients.remove(&connection);
             self.nodes[&connection].spawn(async move {
                 let mut client = match client {
                     Some(client) => client,
                     None => Client::new(connection).await,
                 };
-                for (time, action) in share {
+                for (time, action) in actions {
                     sleep_until(time).await;
                     client.take(action).await;
                 }
@@ -136,13 +138,14 @@ impl Cluster {
             })
         });
         for finished in join_all(tasks.collect::<Vec<_>>()).await {
-            self.clients.extend([finished.map_err(|_| Over)?]);
+            let (connection, client) = finished.map_err(|_| Stopped)?;
+            self.clients.insert(connection, client);
         }
         Ok(())
     }
 
     /// Only the server's own tasks run. The empty `advance` has the judge check that no job was left out.
-    async fn rest(&self, span: Seconds) -> Result<(), Over> {
+    async fn idle(&self, span: Seconds) -> Result<(), Stopped> {
         sleep(Duration::from_secs(span.max(0).unsigned_abs())).await;
         self.server.control(Control::Advance(0)).map(drop)
     }

@@ -1,4 +1,4 @@
-//! The server node: a task that listens, and a task for each statement, which dawdles between its points.
+//! The server node: a task that listens, and a task for each statement, which yields at failpoints.
 //!
 //! Everything that happens to the engine goes through [`Server::take`], in the order in which it happens.
 
@@ -17,9 +17,9 @@ use mvcheck_sql::{Action, Activity, Connection, Control, Job, Outcome, Point, Sc
 use strum::VariantArray;
 use tokio::sync::{Mutex, Notify};
 
-use super::line::{Line, Over};
-use super::wire::{self, Body, Reply, Request};
-use super::{dice, jobs};
+use super::channel::{Channel, Stopped};
+use super::protocol::{self, Body, Reply, Request};
+use super::{jobs, random};
 
 /// Long enough for a few ticks of the GC task to find the schema half loaded.
 const SCHEMA_STAGE_TIME_MAX: Duration = Duration::from_secs(4 * GC_TICK_DEFAULT as u64);
@@ -27,40 +27,40 @@ const SCHEMA_STAGE_TIME_MAX: Duration = Duration::from_secs(4 * GC_TICK_DEFAULT 
 /// What outlives the node's tasks when it is killed.
 pub struct Server {
     pub node: NodeId,
-    line: Line,
+    channel: Channel,
     started: Instant,
-    /// How many of the seconds since the start the engine has been told of.
-    seconds_told: AtomicU64,
-    /// The chance that a task stops at another of its points.
+    /// How many of the seconds since the start the engine's clock has advanced.
+    engine_seconds: AtomicU64,
+    /// The chance that a task pauses at another failpoint.
     pause_percent: AtomicU32,
-    /// Where the next run of each of these jobs is to stop, and stay a while.
+    /// The failpoint at which the next run of each of these jobs pauses for a few seconds.
     pub holds: Mutex<BTreeMap<Job, Point>>,
-    /// A task has just stopped at a point.
+    /// A task has just paused at a failpoint.
     pub paused: Notify,
     /// The jobs, or the times at which they are due, may have changed.
     pub rescheduled: Notify,
-    over: Notify,
+    stopped: Notify,
 }
 
 /// An open connection.
 struct Open {
     last_request: u64,
-    statement: Option<JoinHandle<Result<(), Over>>>,
+    statement: Option<JoinHandle<Result<(), Stopped>>>,
 }
 
 impl Server {
-    pub fn start(line: Line) -> Arc<Self> {
-        let node = Handle::current().create_node().name("server").ip(wire::SERVER.ip()).build();
+    pub fn start(channel: Channel) -> Arc<Self> {
+        let node = Handle::current().create_node().name("server").ip(protocol::SERVER.ip()).build();
         let server = Arc::new(Self {
             node: node.id(),
-            line,
+            channel,
             started: Instant::now(),
-            seconds_told: 0.into(),
-            pause_percent: dice::one_of([20, 50, 80]).into(),
+            engine_seconds: 0.into(),
+            pause_percent: random::one_of([20, 50, 80]).into(),
             holds: Mutex::default(),
             paused: Notify::new(),
             rescheduled: Notify::new(),
-            over: Notify::new(),
+            stopped: Notify::new(),
         });
         server.boot(SchemaStage::User);
         server
@@ -74,81 +74,85 @@ impl Server {
         node.spawn(jobs::schedule(self.clone()));
     }
 
-    pub async fn until_over(&self) {
-        self.over.notified().await;
+    pub async fn until_stopped(&self) {
+        self.stopped.notified().await;
     }
 
     /// Brings the engine's clock up to madsim's, and takes the step.
-    fn take(&self, connection: Connection, action: Action) -> Result<Outcome, Over> {
+    fn take(&self, connection: Connection, action: Action) -> Result<Outcome, Stopped> {
         let elapsed = self.started.elapsed().as_secs();
-        let untold = elapsed - self.seconds_told.swap(elapsed, Relaxed);
-        let jump = Step::new(Connection::default(), Control::Jump(untold as Seconds));
-        let jumped = (untold > 0).then(|| self.line.take(jump)).transpose();
+        let lag = elapsed - self.engine_seconds.swap(elapsed, Relaxed);
+        let jump = Step::new(Connection::default(), Control::Jump(lag as Seconds));
+        let jumped = (lag > 0).then(|| self.channel.take(jump)).transpose();
         if action == Control::Calm.into() {
             self.pause_percent.store(0, Relaxed);
         }
-        let taken = jumped.and_then(|_| self.line.take(Step::new(connection, action)));
-        taken.inspect_err(|Over| self.over.notify_one())
+        let taken = jumped.and_then(|_| self.channel.take(Step::new(connection, action)));
+        taken.inspect_err(|Stopped| self.stopped.notify_one())
     }
 
-    pub fn control(&self, control: Control) -> Result<Outcome, Over> {
+    pub fn control(&self, control: Control) -> Result<Outcome, Stopped> {
         self.take(Connection::default(), control.into())
     }
 
     /// Each job, after the moment on madsim's clock at which it is due.
-    pub fn jobs(&self) -> Result<Vec<(Instant, Job)>, Over> {
-        let told = self.seconds_told.load(Relaxed);
-        let moment = |wait| self.started + Duration::from_secs(told.saturating_add_signed(wait));
-        let jobs = self.line.jobs().inspect_err(|Over| self.over.notify_one())?;
+    pub fn jobs(&self) -> Result<Vec<(Instant, Job)>, Stopped> {
+        let engine_seconds = self.engine_seconds.load(Relaxed);
+        let moment = |wait| self.started + Duration::from_secs(engine_seconds.saturating_add_signed(wait));
+        let jobs = self.channel.jobs().inspect_err(|Stopped| self.stopped.notify_one())?;
         Ok(jobs.into_iter().map(|(job, wait)| (moment(wait), job)).collect())
     }
 
-    /// Where a task that has got as far as `reached` stops next, if anywhere.
-    pub fn next_stop(&self, activity: Option<Activity>, reached: Option<Point>) -> Option<Point> {
-        // A tick of the GC task goes round its points once for each id.
+    /// The next failpoint after `reached` at which a task pauses, if any.
+    pub fn next_failpoint(&self, activity: Option<Activity>, reached: Option<Point>) -> Option<Point> {
+        // A tick of the GC task passes its failpoints once for each id.
         let is_ahead = |point| Some(point) > reached || activity == Some(Activity::Gc);
         let points = Point::VARIANTS.iter().copied();
         let ahead: Vec<Point> = points.filter(|it| Some(it.activity()) == activity && is_ahead(*it)).collect();
-        dice::pick(&ahead).filter(|_| dice::percent(self.pause_percent.load(Relaxed)))
+        random::pick(&ahead).filter(|_| random::percent(self.pause_percent.load(Relaxed)))
     }
 
     /// Lets other tasks run: mostly for a moment, now and then for longer than a client will wait.
-    pub async fn dawdle(&self) {
+    pub async fn yield_at_failpoint(&self) {
         self.paused.notify_waiters();
-        let millis = if dice::percent(3) { 20_000 } else { dice::one_of([5, 300, 1500]) };
-        sleep(dice::up_to(Duration::from_millis(millis))).await;
+        let millis = if random::percent(3) { 20_000 } else { random::one_of([5, 300, 1500]) };
+        sleep(random::up_to(Duration::from_millis(millis))).await;
     }
 
-    async fn load_schema(self: Arc<Self>, loaded: SchemaStage) -> Result<(), Over> {
+    async fn load_schema(self: Arc<Self>, loaded: SchemaStage) -> Result<(), Stopped> {
         for _ in [SchemaStage::System, SchemaStage::User].iter().filter(|it| **it > loaded) {
-            sleep(dice::up_to(SCHEMA_STAGE_TIME_MAX)).await;
+            sleep(random::up_to(SCHEMA_STAGE_TIME_MAX)).await;
             self.control(Control::LoadSchema)?;
         }
         Ok(())
     }
 
-    async fn listen(self: Arc<Self>) -> Result<(), Over> {
-        let endpoint = wire::bind(wire::SERVER).await;
+    async fn listen(self: Arc<Self>) -> Result<(), Stopped> {
+        let endpoint = protocol::bind(protocol::SERVER).await;
         let mut connections: BTreeMap<Connection, Open> = BTreeMap::new();
-        while let Some((request, client)) = wire::receive(&endpoint, wire::REQUESTS).await {
+        while let Some((request, client)) = protocol::receive(&endpoint, protocol::REQUESTS).await {
             let Request { connection, number, body } = request;
             match (body, connections.get_mut(&connection)) {
                 (_, Some(open)) if number < open.last_request => {}
-                (Body::Connect(greeting), old) => {
+                (Body::Connect(session_setup), old) => {
                     if let Some(old) = old {
-                        old.statement.iter().for_each(JoinHandle::abort);
+                        if let Some(statement) = &old.statement {
+                            statement.abort();
+                        }
                         self.take(connection, Control::Disconnect.into())?;
                     }
-                    greeting.into_iter().try_for_each(|it| self.take(connection, it).map(drop))?;
+                    for action in session_setup {
+                        self.take(connection, action)?;
+                    }
                     connections.insert(connection, Open { last_request: number, statement: None });
-                    wire::send(&endpoint, client, number, Reply::Ended).await;
+                    protocol::send(&endpoint, client, number, Reply::Ended).await;
                 }
-                (Body::Take(_), None) => wire::send(&endpoint, client, number, Reply::Reset).await,
+                (Body::Take(_), None) => protocol::send(&endpoint, client, number, Reply::Reset).await,
                 (Body::Take(action), Some(open)) => {
                     let (server, endpoint) = (self.clone(), endpoint.clone());
                     let statement = spawn(async move {
                         if !matches!(server.serve(connection, *action).await?, Outcome::Unknown(_)) {
-                            wire::send(&endpoint, client, number, Reply::Ended).await;
+                            protocol::send(&endpoint, client, number, Reply::Ended).await;
                         }
                         Ok(())
                     });
@@ -159,13 +163,13 @@ impl Server {
         Ok(())
     }
 
-    async fn serve(&self, connection: Connection, action: Action) -> Result<Outcome, Over> {
+    async fn serve(&self, connection: Connection, action: Action) -> Result<Outcome, Stopped> {
         let may_reschedule = action.sql().is_none_or(|sql| sql.statement.is_administrative());
         let activity = action.sql().and_then(activity_of);
         let mut until = None;
         let first = match action {
             Action::Execute(sql) => {
-                until = self.next_stop(activity, None);
+                until = self.next_failpoint(activity, None);
                 if until.is_some() { Action::Send { sql, until } } else { Action::Execute(sql) }
             }
             Action::Send { until: asked, .. } => {
@@ -175,10 +179,10 @@ impl Server {
             other => other,
         };
         let mut outcome = self.take(connection, first)?;
-        // A statement that is blocked goes round here until it is let through or its client gives up.
+        // A statement that is blocked loops here until it is unblocked or its client gives up.
         while outcome == Outcome::Waiting {
-            self.dawdle().await;
-            until = until.and_then(|reached| self.next_stop(activity, Some(reached)));
+            self.yield_at_failpoint().await;
+            until = until.and_then(|reached| self.next_failpoint(activity, Some(reached)));
             outcome = self.take(connection, Action::Await { until })?;
         }
         if may_reschedule {

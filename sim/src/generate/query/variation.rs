@@ -39,7 +39,7 @@ impl Generator<'_> {
     pub fn vary(&mut self, spec: &mut QuerySpec, is_alone: bool) {
         use Variation as V;
         let (is_aggregate, is_join) = (spec.keys.is_some(), matches!(spec.from, From::Join(_)));
-        let when = |is_so: bool, weight: usize| if is_so { weight } else { 0 };
+        let when = |condition: bool, weight: usize| if condition { weight } else { 0 };
         let has_text = self.family() == Family::MySql && spec.outputs.iter().any(|output| output.ty().is_text());
         let stored = stored_terms(spec);
         let is_computed = stored.iter().any(|term| term.expr.as_column().is_none());

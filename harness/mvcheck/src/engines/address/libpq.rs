@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::url::Parts;
-use super::{Address, Environment, Tls, invalid};
-use crate::engines::SpecError;
+use super::{Address, Environment, Tls};
+use crate::engines::spec_error::{SpecError, invalid};
 
 const CLIENT_OPTIONS: [&str; 9] = [
     "application_name",

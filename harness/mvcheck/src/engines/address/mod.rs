@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use self::url::Parts;
-use super::SpecError;
+use super::spec_error::{SpecError, invalid};
 
 const PASSWORD_VARIABLE: &str = "MVCHECK_PASSWORD";
 
@@ -56,11 +56,6 @@ pub(super) enum Tls {
 
 /// Looks up an environment variable.
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// No error quotes the text: a password with a stray `/` or `?` could be in any part of it.
-fn invalid(why: &str) -> SpecError {
-    SpecError::Url(why.into())
-}
 
 impl Address {
     /// The URL's password, or else the one in `MVCHECK_PASSWORD` or in the vendor's own variable.

@@ -7,7 +7,7 @@ use super::{Address, Endpoint};
 
 impl Address {
     /// The password on the first line that matches. As in libpq, a file that others can read is not used.
-    pub(in crate::engines) fn filed_password(&self, port: u16, database: &str, user: &str) -> Option<String> {
+    pub(in crate::engines) fn passfile_password(&self, port: u16, database: &str, user: &str) -> Option<String> {
         let path = self.passfile.as_ref()?;
         let metadata = fs::metadata(path).ok()?;
         if !metadata.is_file() || metadata.permissions().mode() & 0o077 != 0 {

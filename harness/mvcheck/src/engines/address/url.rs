@@ -3,8 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::invalid;
-use crate::engines::SpecError;
+use crate::engines::spec_error::{SpecError, invalid};
 
 /// Each part is decoded, and is `None` if it was empty.
 pub struct Parts {

@@ -1,4 +1,4 @@
-//! An adapter's process, trusted with nothing: it may die, hang, flood either stream or print garbage.
+//! An adapter's process, which is not trusted: it may die, hang, flood either stream or print malformed output.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
@@ -21,12 +21,12 @@ const STDERR_BYTES_KEPT: usize = 4096;
 const EXIT_TIME: Duration = Duration::from_secs(2);
 
 /// Why a request has no answer. The adapter has been stopped by then.
-pub enum Silence {
+pub enum NoAnswer {
     /// How it ended.
     Died(String),
     Hung,
     /// What was wrong with its output.
-    Garbled(String),
+    Malformed(String),
 }
 
 struct Pipes {
@@ -64,28 +64,28 @@ impl Child {
         &mut self,
         request: &Request,
         deadline: Deadline,
-    ) -> Result<Result<T, Silence>, EngineError> {
+    ) -> Result<Result<T, NoAnswer>, EngineError> {
         self.requests += 1;
         let mut line = serde_json::to_vec(&Numbered { id: self.requests, request })
             .map_err(|error| EngineError::Unavailable(format!("cannot write to the adapter: {error}")))?;
         line.push(b'\n');
         let Some(pipes) = &self.pipes else { return Ok(Err(self.died()?)) };
-        let silence = match deadline.receive(&pipes.start(move |pipes| pipes.exchange(&line)))? {
-            None => Silence::Hung,
+        let no_answer = match deadline.receive(&pipes.start(move |pipes| pipes.exchange(&line)))? {
+            None => NoAnswer::Hung,
             Some(Ok(line)) if line.ends_with(b"\n") => match parse(&line, self.requests) {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(why) => {
                     let start: String = String::from_utf8_lossy(&line).trim_end().chars().take(200).collect();
-                    Silence::Garbled(format!("{why}, in the line: {start}"))
+                    NoAnswer::Malformed(format!("{why}, in the line: {start}"))
                 }
             },
             Some(Ok(line)) if line.len() as u64 == LINE_BYTES_MAX => {
-                Silence::Garbled(format!("a line is longer than {} MiB", LINE_BYTES_MAX >> 20))
+                NoAnswer::Malformed(format!("a line is longer than {} MiB", LINE_BYTES_MAX >> 20))
             }
             Some(_) => self.died()?,
         };
         self.kill();
-        Ok(Err(silence))
+        Ok(Err(no_answer))
     }
 
     /// Waits until its standard error has been read to the end, so that a message can quote all of it.
@@ -95,9 +95,9 @@ impl Child {
         let _ = self.stderr_closed.recv_timeout(EXIT_TIME);
     }
 
-    fn died(&mut self) -> Result<Silence, EngineError> {
+    fn died(&mut self) -> Result<NoAnswer, EngineError> {
         let status = self.process.wait(Deadline::after(EXIT_TIME))?;
-        Ok(Silence::Died(status.map_or("closed its output".into(), |status| format!("ended with {status}"))))
+        Ok(NoAnswer::Died(status.map_or("closed its output".into(), |status| format!("ended with {status}"))))
     }
 
     /// The end of its input tells the adapter to clean up and exit.

@@ -14,13 +14,14 @@ use mvcheck_sql::{
 };
 use tempfile::TempDir;
 
-use self::child::{Child, Silence};
+use self::child::{Child, NoAnswer};
 use self::protocol::{Answer, Greeting, Request};
 use self::templates::{Templates, Views};
 use super::deadline::{self, Deadline};
 use super::install::{TURSO, python};
+use super::limits::within_limits;
 use super::mask::mask_passwords;
-use super::{EngineOptions, within_limits};
+use super::options::EngineOptions;
 
 const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
 /// Starting, opening and restarting get this many times a statement's deadline.
@@ -30,7 +31,7 @@ const START_DEADLINES: u32 = 4;
 pub struct Exec {
     child: Child,
     /// What every request gets once the adapter has died or hung, until it is started again.
-    fate: Option<Outcome>,
+    fatal_outcome: Option<Outcome>,
     directory: Option<TempDir>,
     command: Command,
     profile: Profile,
@@ -61,7 +62,7 @@ impl Exec {
         let profile = greeting.profile();
         Ok(Self {
             child,
-            fate: None,
+            fatal_outcome: None,
             directory: None,
             command,
             dialect: profile.dialect,
@@ -75,34 +76,34 @@ impl Exec {
     }
 
     fn ask(&mut self, request: &Request) -> Result<Outcome, EngineError> {
-        if let Some(fate) = &self.fate {
-            return Ok(fate.clone());
+        if let Some(fatal_outcome) = &self.fatal_outcome {
+            return Ok(fatal_outcome.clone());
         }
         let slow = matches!(request, Request::Open { .. } | Request::Restart | Request::Crash);
         let deadline = Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
         let outcome = match self.child.ask::<Answer>(request, deadline)? {
             Ok(Answer::Waiting {}) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
-                return Err(broken("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
+                return Err(kill_with_error("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
             Ok(answer) => within_limits(answer.into())?,
-            Err(Silence::Hung) => deadline.hung(),
-            Err(Silence::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
-            Err(Silence::Garbled(why)) => {
-                return Err(broken(&format!("broke the protocol: {why}"), &mut self.child));
+            Err(NoAnswer::Hung) => deadline.hung(),
+            Err(NoAnswer::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
+            Err(NoAnswer::Malformed(why)) => {
+                return Err(kill_with_error(&format!("broke the protocol: {why}"), &mut self.child));
             }
         };
         if matches!(outcome, Outcome::Unknown(_)) {
-            self.fate = Some(outcome.clone());
+            self.fatal_outcome = Some(outcome.clone());
         }
         Ok(outcome)
     }
 
-    /// Opens the database in `directory`, with a new adapter if the last one has met its fate.
+    /// Opens the database in `directory`, with a new adapter if the last one has died or hung.
     fn open(&mut self, directory: TempDir, fresh: bool) -> Result<Outcome, EngineError> {
-        if self.fate.is_some() {
+        if self.fatal_outcome.is_some() {
             self.child.stop();
             self.child = greet(&mut self.command, self.deadline)?.0;
-            self.fate = None;
+            self.fatal_outcome = None;
         }
         let outcome =
             self.ask(&Request::Open { directory: directory.path(), fresh, dialect: self.dialect.to_string() });
@@ -113,7 +114,7 @@ impl Exec {
     /// An adapter that holds its engine in its own process crashes it by dying.
     fn restart(&mut self, request: &Request) -> Result<Outcome, EngineError> {
         self.submitted.clear();
-        let was_down = self.fate.is_some();
+        let was_down = self.fatal_outcome.is_some();
         let outcome = self.ask(request)?;
         let died = matches!(outcome, Outcome::Unknown(Uncertainty::Crashed(_)));
         match self.directory.take_if(|_| was_down || (died && matches!(request, Request::Crash))) {
@@ -122,10 +123,10 @@ impl Exec {
         }
     }
 
-    fn settle(&mut self, connection: Connection, statement: &Statement, outcome: Outcome) -> Outcome {
+    fn record_outcome(&mut self, connection: Connection, statement: &Statement, outcome: Outcome) -> Outcome {
         match outcome {
             Outcome::Done(_) => self.views.record(statement, self.dialect),
-            Outcome::Waiting => self.submitted.extend([(connection, statement.clone())]),
+            Outcome::Waiting => _ = self.submitted.insert(connection, statement.clone()),
             Outcome::Failed(_) | Outcome::Unknown(_) => {}
         }
         outcome
@@ -144,27 +145,27 @@ impl Engine for Exec {
         self.dialect = dialect;
         self.views = Views::default();
         self.submitted.clear();
-        let used = self.directory.is_some() && self.fate.is_none();
+        let used = self.directory.is_some() && self.fatal_outcome.is_none();
         let mut outcome = self.open(new_directory()?, true)?;
-        if used && self.fate.is_some() {
-            // It was closing the last scenario's database that it did not survive.
+        if used && self.fatal_outcome.is_some() {
+            // The adapter died or hung while it closed the previous scenario's database.
             outcome = self.open(new_directory()?, true)?;
         }
         let why = match outcome {
             Outcome::Done(_) => return Ok(()),
             Outcome::Failed(error) => error.to_string(),
-            Outcome::Unknown(Uncertainty::Crashed(words)) => {
-                return Err(EngineError::Unavailable(format!("cannot open an empty database: {words}")));
+            Outcome::Unknown(Uncertainty::Crashed(output)) => {
+                return Err(EngineError::Unavailable(format!("cannot open an empty database: {output}")));
             }
             Outcome::Unknown(_) | Outcome::Waiting => "it did not answer in time".into(),
         };
-        Err(broken(&format!("could not open an empty database: {why}"), &mut self.child))
+        Err(kill_with_error(&format!("could not open an empty database: {why}"), &mut self.child))
     }
 
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
         let statements = self.templates.expand(sql, self.dialect, &self.views);
         let outcome = self.ask(&Request::Execute { connection: connection.0, statements })?;
-        Ok(self.settle(connection, &sql.statement, outcome))
+        Ok(self.record_outcome(connection, &sql.statement, outcome))
     }
 
     fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
@@ -173,7 +174,7 @@ impl Engine for Exec {
         }
         let statements = self.templates.expand(sql, self.dialect, &self.views);
         let outcome = self.ask(&Request::Submit { connection: connection.0, statements })?;
-        Ok(self.settle(connection, &sql.statement, outcome))
+        Ok(self.record_outcome(connection, &sql.statement, outcome))
     }
 
     fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
@@ -185,8 +186,8 @@ impl Engine for Exec {
             let outcome = self.ask(&Request::Poll { connection: connection.0 })?;
             Ok((outcome != Outcome::Waiting || until.is_some()).then_some(outcome))
         })?;
-        let outcome = outcome.unwrap_or_else(|| self.fate.insert(deadline.hung()).clone());
-        Ok(self.settle(connection, &statement, outcome))
+        let outcome = outcome.unwrap_or_else(|| self.fatal_outcome.insert(deadline.hung()).clone());
+        Ok(self.record_outcome(connection, &statement, outcome))
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
@@ -232,16 +233,16 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
             "cannot run `{program}`: {error}\nCheck that it is installed and on the PATH."
         ))
     })?;
-    let patience = deadline.saturating_mul(START_DEADLINES);
-    let why = match child.ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(patience))? {
+    let timeout = deadline.saturating_mul(START_DEADLINES);
+    let why = match child.ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(timeout))? {
         Ok(greeting) => return Ok((child, greeting)),
-        Err(Silence::Died(how)) => format!("{how} before it answered `hello`"),
-        Err(Silence::Hung) => {
-            format!("did not answer `hello` within {patience:?}; does it flush its output?")
+        Err(NoAnswer::Died(how)) => format!("{how} before it answered `hello`"),
+        Err(NoAnswer::Hung) => {
+            format!("did not answer `hello` within {timeout:?}; does it flush its output?")
         }
-        Err(Silence::Garbled(why)) => format!("broke the protocol: {why}"),
+        Err(NoAnswer::Malformed(why)) => format!("broke the protocol: {why}"),
     };
-    Err(broken(&why, &mut child))
+    Err(kill_with_error(&why, &mut child))
 }
 
 fn new_directory() -> Result<TempDir, EngineError> {
@@ -257,7 +258,7 @@ fn with_stderr(what: &str, child: &Child) -> String {
     }
 }
 
-fn broken(what: &str, child: &mut Child) -> EngineError {
+fn kill_with_error(what: &str, child: &mut Child) -> EngineError {
     child.kill();
     EngineError::Unavailable(with_stderr(what, child))
 }

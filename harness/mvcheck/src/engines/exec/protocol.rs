@@ -53,10 +53,10 @@ pub struct Greeting {
     pub name: String,
     #[serde(default)]
     pub version: String,
-    pub dialect: Word<Dialect>,
-    pub isolation: Option<Word<Isolation>>,
+    pub dialect: ByName<Dialect>,
+    pub isolation: Option<ByName<Isolation>>,
     #[serde(default)]
-    pub capabilities: Vec<Offer>,
+    pub capabilities: Vec<DeclaredCapability>,
     #[serde(default)]
     pub templates: Templates,
     /// Whether the adapter takes `submit` and `poll`.
@@ -71,7 +71,7 @@ impl Greeting {
             version: self.version.clone(),
             dialect: self.dialect.0,
             isolation: self.isolation.as_ref().map_or(Isolation::SingleWriter, |isolation| isolation.0),
-            capabilities: self.capabilities.iter().map(|offer| offer.0).collect(),
+            capabilities: self.capabilities.iter().map(|declared| declared.0).collect(),
         }
     }
 }
@@ -93,9 +93,9 @@ impl TryFrom<u32> for Version {
 /// A capability that the protocol can carry.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub struct Offer(pub Capability);
+pub struct DeclaredCapability(pub Capability);
 
-impl TryFrom<String> for Offer {
+impl TryFrom<String> for DeclaredCapability {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
@@ -107,10 +107,10 @@ impl TryFrom<String> for Offer {
     }
 }
 
-/// One of the vocabulary's enumerations, by its name.
-pub struct Word<T>(pub T);
+/// An enum value, read by its name.
+pub struct ByName<T>(pub T);
 
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Word<T> {
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for ByName<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let word = String::deserialize(deserializer)?;
         let what = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
@@ -130,7 +130,7 @@ pub enum Answer {
         views_used: Vec<String>,
     },
     Failed {
-        kind: Option<Word<ErrorKind>>,
+        kind: Option<ByName<ErrorKind>>,
         code: Option<String>,
         message: String,
     },

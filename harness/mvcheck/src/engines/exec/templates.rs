@@ -29,8 +29,10 @@ struct View {
 impl Views {
     /// Notes a statement that succeeded. A dropped view is kept, since the drop may yet roll back.
     pub fn record(&mut self, statement: &Statement, dialect: Dialect) {
-        if let Statement::CreateView(definition) = statement {
-            self.0.extend(self.subject(statement, dialect).map(|view| (definition.name.clone(), view)));
+        if let Statement::CreateView(definition) = statement
+            && let Some(view) = self.subject(statement, dialect)
+        {
+            self.0.insert(definition.name.clone(), view);
         }
     }
 

@@ -1,34 +1,32 @@
 //! With `enable_mlog_auto_maintenance` on, creating a view makes or widens the logs that it lacks.
 //!
 //! The model takes that to be off, and the parameter belongs to the whole tenant. So mvcheck leaves it alone, and
-//! sets aside each scenario in which it had an effect.
+//! counts each scenario in which it had an effect as inconclusive.
 
-use mvcheck_sql::{EngineError, Reply, Row, Value};
+use mvcheck_sql::{Reply, Row, Value};
 
-use super::host::Host;
-use crate::engines::mysql::Wire;
-use crate::engines::remote::Failure;
+use crate::engines::mysql::MysqlConnection;
+use crate::engines::remote::ClientError;
 
 const PARAMETER: &str = "enable_mlog_auto_maintenance";
 
-/// A server that will not say may have it on. One that is too old to have the parameter gives no row.
-pub fn may_be_on(host: &mut Host) -> Result<bool, EngineError> {
-    let is_off = |row: &Row| {
+/// A server that is too old to have the parameter gives no row.
+pub fn is_off(connection: &mut MysqlConnection) -> Result<bool, ClientError> {
+    let is_false = |row: &Row| {
         // The name is followed by the type and the value.
         let value = row.iter().skip_while(|cell| cell.as_text() != Some(PARAMETER)).nth(2);
         value.and_then(Value::as_text).is_some_and(|value| value.eq_ignore_ascii_case("false"))
     };
-    let rows = host.ask(|wire| wire.query(&format!("SHOW PARAMETERS LIKE '{PARAMETER}'")))?;
-    Ok(!rows.is_ok_and(|rows| rows.iter().all(is_off)))
+    Ok(connection.query(&format!("SHOW PARAMETERS LIKE '{PARAMETER}'"))?.iter().all(is_false))
 }
 
 /// Creates a view, and checks that the logs are as they were.
-pub fn create_view(wire: &mut Wire, text: &str) -> Result<Reply, Failure> {
-    let tables = wire.texts("SHOW TABLES")?;
-    let before = logged_columns(wire, &tables)?;
-    let result = wire.query(text);
-    if !result.as_ref().is_err_and(Failure::ends_connection) && logged_columns(wire, &tables)? != before {
-        return Err(Failure::Unsupported(format!(
+pub fn create_view(connection: &mut MysqlConnection, text: &str) -> Result<Reply, ClientError> {
+    let tables = connection.texts("SHOW TABLES")?;
+    let before = logged_columns(connection, &tables)?;
+    let result = connection.query(text);
+    if !result.as_ref().is_err_and(ClientError::ends_connection) && logged_columns(connection, &tables)? != before {
+        return Err(ClientError::Unsupported(format!(
             "leaving a view's logs to the script while {PARAMETER} is on: the server made or widened one itself"
         )));
     }
@@ -36,11 +34,11 @@ pub fn create_view(wire: &mut Wire, text: &str) -> Result<Reply, Failure> {
 }
 
 /// For each table, the columns of its log. This needs no privilege on the server's own tables.
-fn logged_columns(wire: &mut Wire, tables: &[String]) -> Result<Vec<Vec<String>>, Failure> {
+fn logged_columns(connection: &mut MysqlConnection, tables: &[String]) -> Result<Vec<Vec<String>>, ClientError> {
     let mut logs = Vec::new();
     for table in tables {
-        match wire.texts(&format!("SHOW COLUMNS FROM `mlog$_{}`", table.replace('`', "``"))) {
-            Err(Failure::Sql(_)) => logs.push(Vec::new()),
+        match connection.texts(&format!("SHOW COLUMNS FROM `mlog$_{}`", table.replace('`', "``"))) {
+            Err(ClientError::Sql(_)) => logs.push(Vec::new()),
             columns => logs.push(columns?),
         }
     }

@@ -1,4 +1,4 @@
-//! What OceanBase's error numbers mean, and which of them pass if the statement is tried again.
+//! What OceanBase's error numbers mean, and which of them are transient.
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{ErrorKind, SqlError};

@@ -16,14 +16,15 @@ use mvcheck_sql::{
     system,
 };
 
-use self::host::{Host, Place};
+use self::host::{Host, Location};
 use self::scratch::Scratch;
 use self::seekdb::Seekdb;
 use self::session::{Context, OceanBaseSession};
+use super::address::Address;
 use super::deadline::Deadline;
-use super::mysql::Wire;
-use super::remote::{CLEANUP_TIME, Client, Failure, Loss, Remote, Server, guard};
-use super::{Address, EngineOptions};
+use super::mysql::MysqlConnection;
+use super::options::EngineOptions;
+use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard};
 
 const CAPABILITIES: [Capability; 9] = [
     Capability::Connections,
@@ -47,11 +48,11 @@ const UNFINISHED_DDL: &str = "
 const IN_OWN_TENANT: &str = " AND tenant_id = effective_tenant_id()";
 
 pub fn start(options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
-    OceanBase::open(Place::Private(Seekdb::start()?), options)
+    OceanBase::open(Location::Private(Seekdb::start()?), options)
 }
 
 pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
-    OceanBase::open(Place::Users(address.clone()), options)
+    OceanBase::open(Location::External(address.clone()), options)
 }
 
 pub struct OceanBase {
@@ -66,10 +67,10 @@ pub struct OceanBase {
 }
 
 impl OceanBase {
-    fn open(place: Place, options: &EngineOptions) -> Result<Remote<Self>, EngineError> {
-        let mut host = Host::new(place, options.deadline);
+    fn open(location: Location, options: &EngineOptions) -> Result<Remote<Self>, EngineError> {
+        let mut host = Host::new(location, options.deadline);
         let version = host.require("SELECT version()")?.concat();
-        let may_make_logs = automatic_logs::may_be_on(&mut host)?;
+        let may_make_logs = host.may_make_logs()?;
         let scratch = Scratch::create(&mut host)?;
 
         let mut capabilities = BTreeSet::from(CAPABILITIES);
@@ -84,7 +85,7 @@ impl OceanBase {
         }
         let profile = Profile {
             name: if host.is_private() { "seekdb" } else { "oceanbase" }.into(),
-            // As in `5.7.25-OceanBase seekdb-v1.3.0.0`, where the first number is the MySQL that it passes for.
+            // As in `5.7.25-OceanBase seekdb-v1.3.0.0`, where the first number is the MySQL version that it emulates.
             version: version.rsplit_once("-v").map_or(&*version, |(_, own)| own).into(),
             dialect: Dialect::OceanBase,
             isolation: Isolation::ReadCommitted,
@@ -94,18 +95,18 @@ impl OceanBase {
         Ok(Remote::new(server, options.deadline))
     }
 
-    fn remove_scratch(&mut self) -> Result<Result<(), Failure>, EngineError> {
+    fn remove_scratch(&mut self) -> Result<Result<(), ClientError>, EngineError> {
         let deadline = self.host.deadline();
         self.scratch.remove(&mut self.host, deadline)
     }
 
     fn restart(&mut self, control: &Control) -> Result<Outcome, EngineError> {
-        let server = self.host.take_down().ok_or_else(|| EngineError::Unsupported(control.to_string()))?;
+        let server = self.host.private_server().ok_or_else(|| EngineError::Unsupported(control.to_string()))?;
         match control {
             Control::Crash(_) => server.kill(),
             _ => server.stop()?,
         }
-        let crashed = |words| Outcome::Unknown(Uncertainty::Crashed(words));
+        let crashed = |output| Outcome::Unknown(Uncertainty::Crashed(output));
         Ok(server.start_again()?.map_or_else(crashed, |()| Outcome::done()))
     }
 }
@@ -117,14 +118,15 @@ impl Server for OceanBase {
         &self.profile
     }
 
-    fn reset(&mut self, damaged: bool) -> Result<(), EngineError> {
+    fn reset(&mut self, tainted: bool) -> Result<(), EngineError> {
         if !self.used {
             return Ok(());
         }
-        // A hung statement survives a restart and makes DROP DATABASE hang too, so the data goes with the server.
-        let tainted = self.host.is_private() && (damaged || self.scratch.tainted);
-        if tainted || self.remove_scratch()?.is_err() {
-            match self.host.take_down() {
+        // A hung statement survives a restart and makes DROP DATABASE hang too, so the server and its data are
+        // replaced.
+        let needs_new_server = self.host.is_private() && (tainted || self.scratch.tainted);
+        if needs_new_server || self.remove_scratch()?.is_err() {
+            match self.host.private_server() {
                 Some(server) => {
                     server.kill();
                     *server = Seekdb::start()?;
@@ -133,25 +135,25 @@ impl Server for OceanBase {
                 None => self.remove_scratch()?.map_err(|cause| self.host.unreachable(&cause))?,
             }
         }
-        self.may_make_logs = automatic_logs::may_be_on(&mut self.host)?;
+        self.may_make_logs = self.host.may_make_logs()?;
         self.scratch = Scratch::create(&mut self.host)?;
         self.used = false;
         Ok(())
     }
 
-    fn connect(&mut self, user: &Name) -> Result<Result<Client<OceanBaseSession>, Failure>, EngineError> {
+    fn connect(&mut self, user: &Name) -> Result<Result<Client<OceanBaseSession>, ClientError>, EngineError> {
         self.used = true;
-        self.scratch.let_in(&mut self.host, user)?;
+        self.scratch.grant_access(&mut self.host, user)?;
         let options = self.host.options(user);
         let context = Context {
             database: Some(self.scratch.database.clone()),
-            patience: self.deadline.mul_f32(0.75),
+            retry_time: self.deadline.mul_f32(0.75),
             may_make_logs: self.may_make_logs,
         };
         Client::connect(self.host.deadline(), || OceanBaseSession::connect(options, context))
     }
 
-    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
+    fn statement_to_send(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
         let mut text = sql.text(Dialect::OceanBase).into_owned();
         if sql.databases.iter().any(|named| named.is(system::DATABASE)) {
             text = guard::requalify(&text, Dialect::OceanBase, system::DATABASE, &self.scratch.database);
@@ -166,27 +168,30 @@ impl Server for OceanBase {
         Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
-    fn evict(&mut self, id: u32) {
-        let _ = self.host.ask_by(Deadline::for_cleanup(CLEANUP_TIME), move |wire| wire.query(&format!("KILL {id}")));
+    fn kill_connection(&mut self, id: u32) {
+        let _ = self
+            .host
+            .ask_by(Deadline::for_cleanup(CLEANUP_TIME), move |connection| connection.query(&format!("KILL {id}")));
     }
 
     /// DDL and complete refreshes are tasks that outlive their connection, and the server too.
     fn is_busy(&mut self) -> Result<bool, EngineError> {
-        let ask = |wire: &mut Wire| match wire.query(&format!("{UNFINISHED_DDL}{IN_OWN_TENANT}")) {
+        let ask = |connection: &mut MysqlConnection| match connection.query(&format!("{UNFINISHED_DDL}{IN_OWN_TENANT}"))
+        {
             // A server with a single tenant may lack the column.
-            Err(Failure::Sql(error)) if error.kind == ErrorKind::NoSuchObject => wire.query(UNFINISHED_DDL),
+            Err(ClientError::Sql(error)) if error.kind == ErrorKind::NoSuchObject => connection.query(UNFINISHED_DDL),
             answer => answer,
         };
         Ok(match self.host.ask(ask)? {
             Ok(rows) => !rows.is_empty(),
-            // While it recovers, the question itself can time out.
-            Err(Failure::Sql(error)) => !matches!(error.kind, ErrorKind::Denied | ErrorKind::NoSuchObject),
+            // While it recovers, this query itself can time out.
+            Err(ClientError::Sql(error)) => !matches!(error.kind, ErrorKind::Denied | ErrorKind::NoSuchObject),
             Err(_) => false,
         })
     }
 
-    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
-        self.host.explain_loss(failure)
+    fn explain_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
+        self.host.explain_loss(cause)
     }
 
     fn control(&mut self, control: &Control) -> Result<Outcome, EngineError> {
@@ -195,8 +200,8 @@ impl Server for OceanBase {
             Control::Restart(_) | Control::Crash(_) => self.restart(control),
             Control::LogMetadata => match self.scratch.log_metadata(&mut self.host)? {
                 Ok(rows) => Ok(Outcome::Done(Reply::rows(rows))),
-                Err(Failure::Sql(error)) => Ok(Outcome::Failed(error)),
-                Err(failure) => self.explain_loss(&failure)?.outcome(),
+                Err(ClientError::Sql(error)) => Ok(Outcome::Failed(error)),
+                Err(cause) => self.explain_loss(&cause)?.outcome(),
             },
             _ => Err(EngineError::Unsupported(control.to_string())),
         }

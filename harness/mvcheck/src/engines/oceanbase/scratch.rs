@@ -8,7 +8,7 @@ use mvcheck_sql::{Dialect, EngineError, Name, Row, Value};
 
 use super::host::Host;
 use crate::engines::deadline::Deadline;
-use crate::engines::remote::{Failure, scratch_name};
+use crate::engines::remote::{ClientError, scratch_name};
 
 const CREATION_TIME_MAX: Duration = Duration::from_secs(60);
 
@@ -29,25 +29,25 @@ impl Scratch {
         let database = scratch_name();
         let create = format!("CREATE DATABASE {database} CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci");
         let identify = format!("SELECT database_id FROM oceanbase.__all_database WHERE database_name = '{database}'");
-        // Ctrl-C waits for this, or the database could appear with nobody left to drop it.
-        let id = host.ask_by(Deadline::for_cleanup(CREATION_TIME_MAX), move |wire| {
-            wire.query(&create)?;
-            Ok(wire.query(&identify).ok().and_then(|rows| rows.concat().first()?.as_int()))
+        // Ctrl-C waits for this, or the database could appear after the attempt to drop it.
+        let id = host.ask_by(Deadline::for_cleanup(CREATION_TIME_MAX), move |connection| {
+            connection.query(&create)?;
+            Ok(connection.query(&identify).ok().and_then(|rows| rows.concat().first()?.as_int()))
         })?;
-        let id = id.map_err(|failure| match failure {
-            Failure::Sql(error) => EngineError::Unavailable(format!(
+        let id = id.map_err(|cause| match cause {
+            ClientError::Sql(error) => EngineError::Unavailable(format!(
                 "cannot create a scratch database: {error}\nThe user needs every privilege on `mvcheck\\_%`.*"
             )),
-            _ => host.unreachable(&failure),
+            _ => host.unreachable(&cause),
         })?;
         Ok(Self { database, id, other_databases, users: BTreeSet::new(), tainted: false })
     }
 
     /// Dropping the database also ends its scheduled jobs and empties its recycle bin.
-    pub fn remove(&self, host: &mut Host, deadline: Deadline) -> Result<Result<(), Failure>, EngineError> {
+    pub fn remove(&self, host: &mut Host, deadline: Deadline) -> Result<Result<(), ClientError>, EngineError> {
         let users = self.users.iter().map(|user| format!("DROP USER IF EXISTS {}", quoted(user)));
         let statements: Vec<String> = users.chain([format!("DROP DATABASE IF EXISTS {}", self.database)]).collect();
-        host.ask_by(deadline, move |wire| statements.iter().try_for_each(|text| wire.query(text).map(drop)))
+        host.ask_by(deadline, move |connection| statements.iter().try_for_each(|text| connection.query(text).map(drop)))
     }
 
     /// Notes a user that the statement is about to create, and refuses to drop one that is not the scenario's.
@@ -63,24 +63,24 @@ impl Scratch {
             Statement::DropUser(_) if exists => {
                 return Err(EngineError::Unsupported(format!("dropping `{user}`, a user from outside the script")));
             }
-            Statement::CreateUser(_) if !exists => self.users.extend([user.clone()]),
+            Statement::CreateUser(_) if !exists => _ = self.users.insert(user.clone()),
             _ => {}
         }
         Ok(())
     }
 
-    /// Only a user with some privilege may enter a database, so this grants one that no rule is about.
-    /// If that fails, so does the login, which is where the scenario hears of it.
-    pub fn let_in(&self, host: &mut Host, user: &Name) -> Result<(), EngineError> {
+    /// Only a user with some privilege may enter a database, so this grants one that no rule is about. If that fails,
+    /// so does the login, and the scenario sees that error.
+    pub fn grant_access(&self, host: &mut Host, user: &Name) -> Result<(), EngineError> {
         if self.users.contains(user) {
             let grant = format!("GRANT SHOW VIEW ON {}.* TO {}", self.database, quoted(user));
-            let _ = host.ask(move |wire| wire.query(&grant))?;
+            let _ = host.ask(move |connection| connection.query(&grant))?;
         }
         Ok(())
     }
 
     /// A dropped log's row does not say whose it was, so the schema's history tells.
-    pub fn log_metadata(&self, host: &mut Host) -> Result<Result<Vec<Row>, Failure>, EngineError> {
+    pub fn log_metadata(&self, host: &mut Host) -> Result<Result<Vec<Row>, ClientError>, EngineError> {
         let query = format!(
             "SELECT live.table_name, 1,
                     EXISTS (SELECT 1 FROM oceanbase.__all_tenant_scheduler_job job WHERE job.job_name = meta.purge_job)
@@ -89,7 +89,7 @@ impl Scratch {
              ORDER BY meta.mlog_id",
             self.id.unwrap_or_default()
         );
-        host.ask(move |wire| wire.query(&query))
+        host.ask(move |connection| connection.query(&query))
     }
 }
 

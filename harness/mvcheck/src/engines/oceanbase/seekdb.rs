@@ -1,4 +1,4 @@
-//! A private seekdb server: no TCP port, no telemetry, and a data directory that goes when it does.
+//! A private seekdb server: no TCP port, no telemetry, and a data directory that is removed when it stops.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -20,8 +20,8 @@ use crate::engines::remote::Client;
 const PARAMETERS: [&str; 4] = ["memory_limit=4G", "datafile_size=256M", "datafile_maxsize=4G", "log_disk_size=2G"];
 const START_TIME_MAX: Duration = Duration::from_secs(120);
 const STOP_TIME_MAX: Duration = Duration::from_secs(20);
-/// How long a server that has dropped a connection may take to finish dying.
-const DYING_TIME_MAX: Duration = Duration::from_secs(3);
+/// How long a server that has dropped a connection may take to exit.
+const EXIT_TIME_MAX: Duration = Duration::from_secs(3);
 /// A socket's whole path must fit in about a hundred bytes.
 const TEMPORARY_PATH_BYTES_MAX: usize = 60;
 
@@ -43,7 +43,7 @@ impl Seekdb {
         let (base, lease) = prepare().map_err(|error| not_started(&format!("no data directory: {error}")))?;
         let process = launch(&program, base.path())?;
         let mut server = Self { process, _lease: lease, base, program };
-        server.wait_until_ready()?.map_err(|words| not_started(&words))?;
+        server.wait_until_ready()?.map_err(|output| not_started(&output))?;
         Ok(server)
     }
 
@@ -71,7 +71,7 @@ impl Seekdb {
 
     /// Why the server died, if it has.
     pub fn crash_output(&mut self) -> Option<String> {
-        let status = self.process.wait(Deadline::after(DYING_TIME_MAX)).ok()??;
+        let status = self.process.wait(Deadline::after(EXIT_TIME_MAX)).ok()??;
         let log = self.read(LOG);
         let output = self.read(OUTPUT);
         let report = log.lines().chain(output.lines()).find(|line| line.contains("CRASH ERROR"));
@@ -80,17 +80,18 @@ impl Seekdb {
 
     fn wait_until_ready(&mut self) -> Result<Result<(), String>, EngineError> {
         let deadline = Deadline::after(START_TIME_MAX);
-        let verdict = deadline.poll(|| {
+        let readiness = deadline.poll(|| {
             if self.process.status().is_some() {
                 return Ok(self.crash_output().map(Err));
             }
-            // On old data it announces its start while it still turns clients away.
+            // On old data it announces its start while it still refuses connections.
             let options = self.options();
-            let dial = || OceanBaseSession::connect(options, Context::default());
-            let ready = self.read(LOG).contains("observer start success") && Client::connect(deadline, dial)?.is_ok();
+            let open_connection = || OceanBaseSession::connect(options, Context::default());
+            let ready = self.read(LOG).contains("observer start success")
+                && Client::connect(deadline, open_connection)?.is_ok();
             Ok(ready.then_some(Ok(())))
         })?;
-        Ok(verdict.unwrap_or_else(|| Err(format!("seekdb was not ready after {} s", START_TIME_MAX.as_secs()))))
+        Ok(readiness.unwrap_or_else(|| Err(format!("seekdb was not ready after {} s", START_TIME_MAX.as_secs()))))
     }
 
     fn read(&self, file: &str) -> String {

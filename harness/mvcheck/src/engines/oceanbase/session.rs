@@ -1,4 +1,4 @@
-//! One connection to OceanBase, and the questions that it asks about each statement: which method, which views.
+//! One connection to OceanBase, and the queries that find each refresh's method and each query's views.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,8 +8,8 @@ use mvcheck_sql::{Dialect, Name, Reply, SqlError, Value, system};
 use mysql::OptsBuilder;
 
 use super::{automatic_logs, errors};
-use crate::engines::mysql::{Wire, code};
-use crate::engines::remote::{Failure, Request, Session};
+use crate::engines::mysql::{MysqlConnection, code};
+use crate::engines::remote::{ClientError, Request, Session};
 
 /// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
 /// defaults, whatever this server's are.
@@ -27,38 +27,38 @@ pub struct Context {
     /// The scratch database, or `None` for a connection that manages it from outside.
     pub database: Option<String>,
     /// How long to go on trying after a transient error.
-    pub patience: Duration,
+    pub retry_time: Duration,
     /// Whether creating a view may make logs.
     pub may_make_logs: bool,
 }
 
 pub struct OceanBaseSession {
-    pub wire: Wire,
+    pub connection: MysqlConnection,
     context: Context,
     maybe_rewriting: bool,
 }
 
 impl OceanBaseSession {
-    pub fn connect(options: OptsBuilder, context: Context) -> Result<Self, Failure> {
-        let mut wire = Wire::connect(options.db_name(context.database.clone()))?;
-        wire.query(SETTINGS)?;
-        match wire.query(SERIAL_REFRESH) {
-            Err(Failure::Sql(error)) if code(&error) == Some(UNKNOWN_VARIABLE) => {}
+    pub fn connect(options: OptsBuilder, context: Context) -> Result<Self, ClientError> {
+        let mut connection = MysqlConnection::connect(options.db_name(context.database.clone()))?;
+        connection.query(SETTINGS)?;
+        match connection.query(SERIAL_REFRESH) {
+            Err(ClientError::Sql(error)) if code(&error) == Some(UNKNOWN_VARIABLE) => {}
             result => drop(result?),
         }
-        Ok(Self { wire, context, maybe_rewriting: false })
+        Ok(Self { connection, context, maybe_rewriting: false })
     }
 
-    fn attempt(&mut self, request: &Request) -> Result<Reply, Failure> {
+    fn attempt(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let statement = &request.sql.statement;
         if let Statement::Verify { view, query } = statement {
             return Ok(Reply::rows(vec![vec![self.can_answer(view, query)?.into()]]));
         }
         let text = request.sql.text(Dialect::OceanBase);
         if self.context.may_make_logs && matches!(statement, Statement::CreateView(_)) {
-            return automatic_logs::create_view(&mut self.wire, &text);
+            return automatic_logs::create_view(&mut self.connection, &text);
         }
-        let mut reply = Reply::rows(self.wire.query(&text)?);
+        let mut reply = Reply::rows(self.connection.query(&text)?);
         match statement {
             Statement::Refresh(_) => reply.refreshed_by = self.last_refresh_method(),
             Statement::Select(query) if self.may_rewrite(query) => {
@@ -74,7 +74,7 @@ impl OceanBaseSession {
     /// The trace id ties the answer to this connection's last statement, whatever else refreshes meanwhile.
     fn last_refresh_method(&mut self) -> Option<Maintenance> {
         let query = "SELECT last_refresh_type FROM oceanbase.__all_mview WHERE last_refresh_trace_id = last_trace_id()";
-        match self.wire.query(query).ok()?.concat()[..] {
+        match self.connection.query(query).ok()?.concat()[..] {
             [Value::Int(0)] => Some(Maintenance::Complete),
             [Value::Int(1)] => Some(Maintenance::Fast),
             _ => None,
@@ -86,23 +86,23 @@ impl OceanBaseSession {
         self.maybe_rewriting || query.all_queries().iter().any(hinted)
     }
 
-    fn views_in_plan(&mut self, query: &str) -> Result<Vec<Name>, Failure> {
-        Ok(rewritten_to(&self.wire.texts(&format!("EXPLAIN OUTLINE {query}"))?))
+    fn views_in_plan(&mut self, query: &str) -> Result<Vec<Name>, ClientError> {
+        Ok(rewritten_to(&self.connection.texts(&format!("EXPLAIN OUTLINE {query}"))?))
     }
 
     /// Whether the optimizer uses the view when it is told to, however stale the view is.
-    fn can_answer(&mut self, view: &Name, query: &Query) -> Result<bool, Failure> {
+    fn can_answer(&mut self, view: &Name, query: &Query) -> Result<bool, ClientError> {
         let mut query = query.clone();
         query.first_select_mut().hint = Some(Hint::Rewrite(Some(view.clone())));
-        let integrity = self.wire.texts("SELECT @@query_rewrite_integrity")?.concat();
-        self.wire.query("SET query_rewrite_integrity = 'stale_tolerated'")?;
+        let integrity = self.connection.texts("SELECT @@query_rewrite_integrity")?.concat();
+        self.connection.query("SET query_rewrite_integrity = 'stale_tolerated'")?;
         let views = self.views_in_plan(&Dialect::OceanBase.print(&Statement::Select(query)));
-        self.wire.query(&format!("SET query_rewrite_integrity = '{integrity}'"))?;
+        self.connection.query(&format!("SET query_rewrite_integrity = '{integrity}'"))?;
         Ok(views?.contains(view))
     }
 
     /// Calls the scratch database by the model's name for it, so that no outcome differs from run to run.
-    fn disguise(&self, text: &str) -> Option<String> {
+    fn normalize_names(&self, text: &str) -> Option<String> {
         let database = self.context.database.as_deref()?;
         text.contains(database).then(|| text.replace(database, system::DATABASE))
     }
@@ -110,18 +110,18 @@ impl OceanBaseSession {
 
 impl Session for OceanBaseSession {
     fn id(&self) -> u32 {
-        self.wire.id()
+        self.connection.id()
     }
 
-    fn run(&mut self, request: &Request) -> Result<Reply, Failure> {
+    fn run(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let start = Instant::now();
         let mut reply = loop {
             match self.attempt(request) {
-                Err(Failure::Sql(error)) => {
+                Err(ClientError::Sql(error)) => {
                     let transient = errors::is_transient(&error, request);
-                    if !transient || start.elapsed() >= self.context.patience {
+                    if !transient || start.elapsed() >= self.context.retry_time {
                         let kind = errors::kind(&error, &request.sql.statement);
-                        let message = self.disguise(&error.message).unwrap_or(error.message);
+                        let message = self.normalize_names(&error.message).unwrap_or(error.message);
                         return Err(SqlError { kind, message, code: error.code }.into());
                     }
                     thread::sleep(RETRY_PAUSE);
@@ -130,7 +130,7 @@ impl Session for OceanBaseSession {
             }
         };
         for value in reply.rows.iter_mut().flatten() {
-            if let Some(text) = value.as_text().and_then(|text| self.disguise(text)) {
+            if let Some(text) = value.as_text().and_then(|text| self.normalize_names(text)) {
                 *value = Value::text(text);
             }
         }
@@ -138,8 +138,8 @@ impl Session for OceanBaseSession {
     }
 }
 
-/// The views that a plan's outline names in lines such as `MV_REWRITE(@"SEL$1" "db"."v")`.
-/// The operators will not do: they also name a view that the query reads in its own right.
+/// The views that a plan's outline names in lines such as `MV_REWRITE(@"SEL$1" "db"."v")`. The plan's operators are not
+/// enough: they also name a view that the query reads in its own right.
 fn rewritten_to(plan: &[String]) -> Vec<Name> {
     let outline = plan.iter().flat_map(|text| text.lines()).skip_while(|line| !line.contains("BEGIN_OUTLINE_DATA"));
     let view = |line: &str| Some(line.trim().strip_prefix("MV_REWRITE(")?.rsplit('"').nth(1)?.into());

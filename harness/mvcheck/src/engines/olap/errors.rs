@@ -1,4 +1,4 @@
-//! What an error means. Doris gives most of them the number 1105 and StarRocks 1064, so the words have to tell.
+//! What an error means. Doris gives most of them the number 1105 and StarRocks 1064, so the message decides.
 
 use mvcheck_sql::{ErrorKind, SqlError};
 
@@ -14,7 +14,7 @@ const PHRASES: [(ErrorKind, &[&str]); 6] = [
     (ErrorKind::Invalid, &["syntax error", "mismatched input", "no viable alternative"]),
 ];
 
-/// Any other of the catch-all errors is taken for a limit of the product, which is no fault.
+/// Any other of the catch-all errors counts as a limit of the product, not a defect.
 pub fn kind(error: &SqlError) -> ErrorKind {
     match code(error) {
         Some(5203) => ErrorKind::Denied,

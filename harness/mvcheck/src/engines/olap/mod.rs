@@ -1,5 +1,6 @@
-//! Doris and StarRocks, on a user's server. This follows their documents, and has met neither.
+//! Doris and StarRocks, on a user's server. This follows their documents, and has not been tested on a real server.
 
+mod connection;
 mod errors;
 mod plan;
 mod session;
@@ -10,32 +11,17 @@ use std::time::Duration;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Row, Sql, system};
 
-use self::session::{Context, OlapSession};
+use self::connection::{Context, texts};
+use self::session::OlapSession;
+use super::address::Address;
 use super::deadline::Deadline;
-use super::mysql::{self, Wire};
-use super::remote::{CLEANUP_TIME, Client, Failure, Loss, Remote, Server, guard, scratch_name};
-use super::{Address, EngineOptions};
+use super::mysql::{self, MysqlConnection};
+use super::options::EngineOptions;
+use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard, scratch_name};
 
 const DEFAULT_PORT: u16 = 9030;
 /// mvcheck's own statements get at least this long, however short the scenario's deadline is.
-const HOUSEKEEPING_TIME_MIN: Duration = Duration::from_secs(15);
-
-/// A connection, or in tests a script of replies.
-pub trait Line: Send + 'static {
-    fn id(&self) -> u32;
-
-    fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure>;
-}
-
-impl Line for Wire {
-    fn id(&self) -> u32 {
-        Wire::id(self)
-    }
-
-    fn query(&mut self, text: &str) -> Result<Vec<Row>, Failure> {
-        Wire::query(self, text)
-    }
-}
+const ADMIN_TIME_MIN: Duration = Duration::from_secs(15);
 
 fn profile(dialect: Dialect, allow_global: bool) -> Profile {
     use Capability as C;
@@ -56,67 +42,63 @@ pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> 
         admin: None,
         database: None,
         is_used: false,
-        elsewhere: Vec::new(),
+        other_namespaces: Vec::new(),
         profile: profile(dialect, options.allow_global),
         deadline: options.deadline,
     };
-    // `version()` is only the MySQL that the server passes for.
+    // `version()` is only the MySQL version that the server emulates.
     let version = if dialect == Dialect::Doris { "@@version_comment" } else { "current_version()" };
     server.profile.version = texts(server.require(format!("SELECT {version}"))?).collect();
     server.reset(false)?;
     Ok(Remote::new(server, options.deadline))
 }
 
-fn texts(rows: Vec<Row>) -> impl Iterator<Item = String> {
-    rows.into_iter().flatten().filter_map(|value| value.as_text().map(String::from))
-}
-
 pub struct Olap {
     address: Address,
     /// For statements outside the scenario's connections.
-    admin: Option<Client<OlapSession<Wire>>>,
+    admin: Option<Client<OlapSession<MysqlConnection>>>,
     /// The scratch database, which is all that is ever dropped.
     database: Option<String>,
     is_used: bool,
     /// The server's other databases, and its catalogs.
-    elsewhere: Vec<Name>,
+    other_namespaces: Vec<Name>,
     profile: Profile,
     deadline: Duration,
 }
 
 impl Olap {
-    fn dial(
+    fn open_connection(
         &self,
         database: Option<String>,
         deadline: Deadline,
-    ) -> Result<Result<Client<OlapSession<Wire>>, Failure>, EngineError> {
+    ) -> Result<Result<Client<OlapSession<MysqlConnection>>, ClientError>, EngineError> {
         let options = mysql::options(&self.address, DEFAULT_PORT).db_name(database.clone());
         let context = Context::new(self.profile.dialect, database, self.deadline);
-        Client::connect(deadline, || OlapSession::open(Wire::connect(options)?, context))
+        Client::connect(deadline, || OlapSession::open(MysqlConnection::connect(options)?, context))
     }
 
-    fn housekeeping_time(&self) -> Duration {
-        self.deadline.max(HOUSEKEEPING_TIME_MIN)
+    fn admin_time(&self) -> Duration {
+        self.deadline.max(ADMIN_TIME_MIN)
     }
 
-    fn ask(&mut self, deadline: Deadline, text: String) -> Result<Result<Vec<Row>, Failure>, EngineError> {
-        let admin = match self.admin.take().map_or_else(|| self.dial(None, deadline), |it| Ok(Ok(it)))? {
+    fn ask(&mut self, deadline: Deadline, text: String) -> Result<Result<Vec<Row>, ClientError>, EngineError> {
+        let admin = match self.admin.take().map_or_else(|| self.open_connection(None, deadline), |it| Ok(Ok(it)))? {
             Ok(admin) => admin,
-            Err(failure) => return Ok(Err(failure)),
+            Err(cause) => return Ok(Err(cause)),
         };
-        let answer = admin.call(deadline, move |session| session.line.query(&text))?;
-        self.admin = (!answer.as_ref().is_err_and(Failure::ends_connection)).then_some(admin);
+        let answer = admin.call(deadline, move |session| session.connection.query(&text))?;
+        self.admin = (!answer.as_ref().is_err_and(ClientError::ends_connection)).then_some(admin);
         Ok(answer)
     }
 
     /// A statement that the run cannot do without.
     fn require(&mut self, text: String) -> Result<Vec<Row>, EngineError> {
         // Ctrl-C waits for it, or a database could appear after it had been dropped.
-        let answer = self.ask(Deadline::for_cleanup(self.housekeeping_time()), text.clone())?;
-        answer.map_err(|failure| {
-            EngineError::Unavailable(match failure {
-                Failure::Sql(error) if self.admin.is_some() => format!("`{text}` failed: {error}"),
-                failure => self.address.unreachable(&failure),
+        let answer = self.ask(Deadline::for_cleanup(self.admin_time()), text.clone())?;
+        answer.map_err(|cause| {
+            EngineError::Unavailable(match cause {
+                ClientError::Sql(error) if self.admin.is_some() => format!("`{text}` failed: {error}"),
+                cause => self.address.unreachable(&cause),
             })
         })
     }
@@ -133,7 +115,7 @@ impl Olap {
 }
 
 impl Server for Olap {
-    type Session = OlapSession<Wire>;
+    type Session = OlapSession<MysqlConnection>;
 
     fn profile(&self) -> &Profile {
         &self.profile
@@ -149,7 +131,7 @@ impl Server for Olap {
         let column = usize::from(self.profile.dialect == Dialect::Doris);
         let catalogs = self.require("SHOW CATALOGS".into())?;
         let catalogs = catalogs.into_iter().filter_map(|row| Some(vec![row.get(column)?.clone()]));
-        self.elsewhere = texts(databases.into_iter().chain(catalogs).collect()).map(Name::from).collect();
+        self.other_namespaces = texts(databases.into_iter().chain(catalogs).collect()).map(Name::from).collect();
 
         // A view takes its database's replication, and a test cluster may have one backend.
         let properties = match self.profile.dialect {
@@ -162,17 +144,17 @@ impl Server for Olap {
         Ok(())
     }
 
-    fn connect(&mut self, _: &Name) -> Result<Result<Client<Self::Session>, Failure>, EngineError> {
+    fn connect(&mut self, _: &Name) -> Result<Result<Client<Self::Session>, ClientError>, EngineError> {
         self.is_used = true;
-        self.dial(self.database.clone(), Deadline::after(self.housekeeping_time()))
+        self.open_connection(self.database.clone(), Deadline::after(self.admin_time()))
     }
 
-    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
+    fn statement_to_send(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
         let dialect = self.profile.dialect;
         if matches!(sql.statement, Statement::CreateUser(_) | Statement::DropUser(_)) {
             return Err(EngineError::Unsupported("users".into()));
         }
-        let mut text = session::spelt(sql, dialect);
+        let mut text = session::text_to_send(sql, dialect);
         if let Some(scratch) = &self.database
             && sql.databases.iter().any(|named| named.is(system::DATABASE))
         {
@@ -180,22 +162,22 @@ impl Server for Olap {
         }
         if !self.profile.has(Capability::Disposable) {
             // BINLOG names its database in a string, where the guard does not look.
-            let is_other = |named: &&Name| !named.is(system::DATABASE) && self.elsewhere.contains(named);
+            let is_other = |named: &&Name| !named.is(system::DATABASE) && self.other_namespaces.contains(named);
             let is_catalog_read = |named: &&Name| named.is("information_schema");
             if let Some(other) = sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other) {
                 return Err(guard::Trespass::Database(other.clone()).into());
             }
-            guard::check(&text, dialect, &self.elsewhere)?;
+            guard::check(&text, dialect, &self.other_namespaces)?;
         }
         Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
-    fn evict(&mut self, id: u32) {
+    fn kill_connection(&mut self, id: u32) {
         let _ = self.ask(Deadline::for_cleanup(CLEANUP_TIME), format!("KILL {id}"));
     }
 
-    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
-        mysql::explain_loss(failure, || self.dial(None, Deadline::after(CLEANUP_TIME)))
+    fn explain_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
+        mysql::explain_loss(cause, || self.open_connection(None, Deadline::after(CLEANUP_TIME)))
     }
 }
 

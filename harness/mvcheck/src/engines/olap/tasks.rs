@@ -4,20 +4,19 @@ use std::thread;
 
 use mvcheck_sql::{Dialect, Name, Row, Value};
 
-use super::Line;
-use super::session::Context;
-use crate::engines::remote::Failure;
+use super::connection::{Context, SqlConnection};
+use crate::engines::remote::ClientError;
 
 /// The tasks of one view.
 pub struct Tasks<'a, L> {
-    line: &'a mut L,
+    connection: &'a mut L,
     context: &'a Context,
     /// Gives each task's id, state and error.
     query: String,
 }
 
-impl<'a, L: Line> Tasks<'a, L> {
-    pub fn of(view: &Name, line: &'a mut L, context: &'a Context) -> Self {
+impl<'a, L: SqlConnection> Tasks<'a, L> {
+    pub fn of(view: &Name, connection: &'a mut L, context: &'a Context) -> Self {
         let [database, view] = [&context.database, view.as_str()].map(|name| context.dialect.print(&Value::text(name)));
         let query = match context.dialect {
             Dialect::Doris => format!(
@@ -30,27 +29,27 @@ impl<'a, L: Line> Tasks<'a, L> {
                  WHERE TABLE_SCHEMA = {database} AND TABLE_NAME = {view}"
             ),
         };
-        Self { line, context, query }
+        Self { connection, context, query }
     }
 
-    pub fn ids(&mut self) -> Result<Vec<Value>, Failure> {
-        Ok(self.line.query(&self.query)?.into_iter().filter_map(|row| row.into_iter().next()).collect())
+    pub fn ids(&mut self) -> Result<Vec<Value>, ClientError> {
+        Ok(self.connection.query(&self.query)?.into_iter().filter_map(|row| row.into_iter().next()).collect())
     }
 
     /// Sends the statement that starts a task.
-    pub fn start(&mut self, text: &str) -> Result<(), Failure> {
-        self.line.query(text).map(drop)
+    pub fn start(&mut self, text: &str) -> Result<(), ClientError> {
+        self.connection.query(text).map(drop)
     }
 
     /// Waits until there is a task beside the `earlier` ones, and every such task has ended.
     /// The inner error says why none of them succeeded.
-    pub fn await_new(&mut self, earlier: &[Value]) -> Result<Result<(), String>, Failure> {
+    pub fn await_new(&mut self, earlier: &[Value]) -> Result<Result<(), String>, ClientError> {
         let text = |row: &Row, at: usize| row.get(at).and_then(Value::as_text).unwrap_or_default().to_owned();
         let has_ended = |row: &Row| !["", "PENDING", "RUNNING"].contains(&&*text(row, 1));
         for _ in 0..self.context.polls_max {
             // The task goes on whatever this query does, so an error here says nothing of the outcome.
-            let mut tasks = (self.line.query(&self.query))
-                .map_err(|cause| Failure::Lost(format!("the view's task cannot be followed: {cause}")))?;
+            let mut tasks = (self.connection.query(&self.query))
+                .map_err(|cause| ClientError::Lost(format!("the view's task cannot be followed: {cause}")))?;
             tasks.retain(|row| row.first().is_some_and(|id| !earlier.contains(id)));
             match tasks.last().filter(|_| tasks.iter().all(has_ended)) {
                 Some(_) if tasks.iter().any(|row| text(row, 1) == "SUCCESS") => return Ok(Ok(())),
@@ -60,6 +59,6 @@ impl<'a, L: Line> Tasks<'a, L> {
                 None => thread::sleep(self.context.poll_pause),
             }
         }
-        Err(Failure::Lost("the view's task did not end".into()))
+        Err(ClientError::Lost("the view's task did not end".into()))
     }
 }

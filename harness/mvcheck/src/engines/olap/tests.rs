@@ -1,19 +1,20 @@
-//! With no server to be had, a session is tried on scripted replies, and its SQL on the embedded engine.
+//! There is no real server, so a session is tested on scripted replies, and its SQL on the embedded engine.
 
 use std::collections::VecDeque;
 
 use mvcheck_sql::{ErrorKind, Reply, SqlError, Value, parse};
 
+use super::connection::SqlConnection;
 use super::*;
 use crate::engines::EngineSpec;
 use crate::engines::remote::{Request, Session};
 
-type Answer = Result<Vec<Row>, Failure>;
+type Answer = Result<Vec<Row>, ClientError>;
 
 /// What each statement must start with, and what it gets.
 struct Script(VecDeque<(&'static str, Answer)>);
 
-impl Line for Script {
+impl SqlConnection for Script {
     fn id(&self) -> u32 {
         1
     }
@@ -42,23 +43,27 @@ fn error(start: &'static str, code: u16, message: &str) -> (&'static str, Answer
 }
 
 /// The last statement's result. The whole script must be used.
-fn play(dialect: Dialect, statements: &[&str], script: Vec<(&'static str, Answer)>) -> Result<Reply, Failure> {
+fn run_script(
+    dialect: Dialect,
+    statements: &[&str],
+    script: Vec<(&'static str, Answer)>,
+) -> Result<Reply, ClientError> {
     let opening = [ok("SET time_zone"), ok("SET enable_materialized_view_rewrite = false")];
     let context = Context { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
     let mut session = OlapSession::open(Script(opening.into_iter().chain(script).collect()), context)?;
     let mut last = Ok(Reply::default());
     for text in statements {
         let sql = parse(text, dialect).unwrap();
-        let sql = Sql { user_text: Some(session::spelt(&sql, dialect)), ..sql };
+        let sql = Sql { user_text: Some(session::text_to_send(&sql, dialect)), ..sql };
         last = session.run(&Request { sql, submitted: false, contended: false, recovering: false });
     }
-    assert!(session.line.0.is_empty(), "the session stopped early");
+    assert!(session.connection.0.is_empty(), "the session stopped early");
     last
 }
 
-fn kind_of(result: Result<Reply, Failure>) -> ErrorKind {
+fn kind_of(result: Result<Reply, ClientError>) -> ErrorKind {
     match result {
-        Err(Failure::Sql(error)) => error.kind,
+        Err(ClientError::Sql(error)) => error.kind,
         other => panic!("{other:?}"),
     }
 }
@@ -77,13 +82,13 @@ fn a_doris_refresh_waits_for_its_own_task() {
         tasks(&[OLD, ["2", "RUNNING", ""]]),
         tasks(&[OLD, ["2", "SUCCESS", ""]]),
     ];
-    play(Dialect::Doris, REFRESH, script).unwrap();
+    run_script(Dialect::Doris, REFRESH, script).unwrap();
 }
 
 #[test]
 fn a_failed_task_fails_the_refresh() {
     let script = vec![tasks(&[OLD]), ok("REFRESH"), tasks(&[OLD, ["2", "FAILED", "mvcheck_0.t is gone"]])];
-    let message = play(Dialect::Doris, REFRESH, script).unwrap_err().to_string();
+    let message = run_script(Dialect::Doris, REFRESH, script).unwrap_err().to_string();
     assert_eq!(message, "the task ended as FAILED: test.t is gone");
 }
 
@@ -93,28 +98,28 @@ fn a_task_that_cannot_be_followed_has_an_unknown_outcome() {
     let endless = vec![tasks(&[]), ok("REFRESH"), running(), running(), running(), running()];
     let unseen = vec![tasks(&[]), ok("REFRESH"), error("SELECT T", 1105, "timeout")];
     for script in [endless, unseen] {
-        assert!(matches!(play(Dialect::Doris, REFRESH, script), Err(Failure::Lost(_))));
+        assert!(matches!(run_script(Dialect::Doris, REFRESH, script), Err(ClientError::Lost(_))));
     }
 }
 
 #[test]
 fn a_refused_refresh_is_not_waited_for() {
     let script = vec![tasks(&[]), error("REFRESH", 1105, "Table [v] does not exist")];
-    assert_eq!(kind_of(play(Dialect::Doris, REFRESH, script)), ErrorKind::NoSuchObject);
+    assert_eq!(kind_of(run_script(Dialect::Doris, REFRESH, script)), ErrorKind::NoSuchObject);
 }
 
 #[test]
 fn a_starrocks_refresh_waits_by_itself() {
-    play(Dialect::StarRocks, &["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"], vec![ok("REFRESH")]).unwrap();
+    run_script(Dialect::StarRocks, &["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"], vec![ok("REFRESH")]).unwrap();
 }
 
 #[test]
 fn a_new_view_is_filled_or_dropped() {
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let filled = vec![ok("CREATE"), tasks(&[]), tasks(&[["1", "", ""]]), tasks(&[OLD])];
-        play(dialect, CREATE, filled).unwrap();
+        run_script(dialect, CREATE, filled).unwrap();
         let failed = vec![ok("CREATE"), tasks(&[["1", "FAILED", ""]]), ok("DROP MATERIALIZED VIEW v")];
-        assert_eq!(kind_of(play(dialect, CREATE, failed)), ErrorKind::Refused);
+        assert_eq!(kind_of(run_script(dialect, CREATE, failed)), ErrorKind::Refused);
     }
 }
 
@@ -141,7 +146,7 @@ fn the_plan_tells_which_views_answered() {
     for (dialect, plan) in [(Dialect::Doris, doris), (Dialect::StarRocks, starrocks)] {
         let statements = ["SET query_rewrite_enabled = 'force'", "SELECT * FROM t, u, named"];
         let switch = ok("SET enable_materialized_view_rewrite = true");
-        let reply = play(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);
+        let reply = run_script(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);
         assert_eq!(reply.unwrap().views_used, ["used".into()]);
     }
 }
@@ -155,7 +160,7 @@ fn a_hint_moves_the_switch_for_one_query_even_if_that_fails() {
         ok("SET enable_materialized_view_rewrite = true"),
     ];
     let statements = ["SET query_rewrite_enabled = 'force'", "SELECT /*+ no_mv_rewrite */ a FROM t"];
-    assert_eq!(kind_of(play(Dialect::Doris, &statements, script)), ErrorKind::Internal);
+    assert_eq!(kind_of(run_script(Dialect::Doris, &statements, script)), ErrorKind::Internal);
 }
 
 #[test]
@@ -185,7 +190,7 @@ fn generated_statements_parse_back_and_run() {
                 else {
                     continue;
                 };
-                let text = session::spelt(sql, dialect);
+                let text = session::text_to_send(sql, dialect);
                 assert_eq!(guard::check(&text, dialect, &["shop".into()]), Ok(()), "{text}");
                 *sql = parse(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
             }

@@ -5,25 +5,27 @@ use std::error::Error;
 use mvcheck_sql::{ErrorKind, SqlError};
 use postgres::error::{DbError, Severity};
 
-use crate::engines::remote::Failure;
+use crate::engines::remote::ClientError;
 
 /// A shutdown, or `pg_terminate_backend`.
 const ADMIN_SHUTDOWN: &str = "57P01";
 
-pub fn failure(error: postgres::Error) -> Failure {
+pub fn client_error(error: postgres::Error) -> ClientError {
     let Some(error) = error.as_db_error() else {
-        return Failure::Lost(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")));
+        return ClientError::Lost(
+            error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
+        );
     };
     let mut sql_error = sql_error(error);
     match error.parsed_severity() {
         Some(Severity::Panic) => {
             sql_error.kind = ErrorKind::Internal;
-            Failure::Closed(sql_error)
+            ClientError::Closed(sql_error)
         }
-        Some(Severity::Fatal) => Failure::Closed(sql_error),
-        // A parallel worker's end reaches the client as a plain error.
-        _ if has_state(&sql_error, ADMIN_SHUTDOWN) => Failure::Closed(sql_error),
-        _ => Failure::Sql(sql_error),
+        Some(Severity::Fatal) => ClientError::Closed(sql_error),
+        // The termination of a parallel worker reaches the client as a plain error.
+        _ if has_state(&sql_error, ADMIN_SHUTDOWN) => ClientError::Closed(sql_error),
+        _ => ClientError::Sql(sql_error),
     }
 }
 
@@ -42,12 +44,12 @@ pub fn is_ordered_shutdown(error: &SqlError) -> bool {
 }
 
 /// Whether trying again may help: the server is restarting or full, or a connection that is closing holds a lock.
-pub fn may_pass(failure: &Failure) -> bool {
-    match failure {
-        Failure::Sql(error) => error.kind == ErrorKind::Conflict,
-        Failure::Closed(error) => has_state(error, "57P") || has_state(error, "53300"),
-        Failure::Lost(_) => true,
-        Failure::Unsupported(_) => false,
+pub fn is_transient(cause: &ClientError) -> bool {
+    match cause {
+        ClientError::Sql(error) => error.kind == ErrorKind::Conflict,
+        ClientError::Closed(error) => has_state(error, "57P") || has_state(error, "53300"),
+        ClientError::Lost(_) => true,
+        ClientError::Unsupported(_) => false,
     }
 }
 

@@ -10,9 +10,10 @@ use std::time::Duration;
 use mvcheck_sql::{Capability, Dialect, EngineError, ErrorKind, Isolation, Name, Profile, Sql};
 
 use self::session::PostgresSession;
+use super::address::Address;
 use super::deadline::Deadline;
-use super::remote::{CLEANUP_TIME, Client, Failure, Loss, Remote, Server, guard, scratch_name};
-use super::{Address, EngineOptions};
+use super::options::EngineOptions;
+use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard, scratch_name};
 
 /// Dropping a database waits for a checkpoint, which a busy server can take a while over.
 const DROP_TIME_MAX: Duration = Duration::from_secs(60);
@@ -45,15 +46,16 @@ pub struct Postgres {
     /// The statement that creates the scratch database.
     creation: String,
     catalogs: Vec<Name>,
-    /// The connection that empties the scratch database. It is idle during a scenario, so it hears why the server stops.
-    janitor: Option<Client<PostgresSession>>,
+    /// The connection that empties the scratch database. It is idle during a scenario, so it receives the reason when
+    /// the server stops.
+    admin: Option<Client<PostgresSession>>,
 }
 
 pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Postgres>, EngineError> {
-    let unreachable = |cause: Failure| EngineError::Unavailable(address.unreachable(&cause));
-    let lobby = dial(address, None, Deadline::after(options.deadline))?.map_err(unreachable)?;
+    let unreachable = |cause: ClientError| EngineError::Unavailable(address.unreachable(&cause));
+    let bootstrap = open_connection(address, None, Deadline::after(options.deadline))?.map_err(unreachable)?;
     let deadline = Deadline::after(options.deadline);
-    let ask = |query| lobby.call(deadline, move |session| session.texts(query))?.map_err(unreachable);
+    let ask = |query| bootstrap.call(deadline, move |session| session.texts(query))?.map_err(unreachable);
     let version = ask("SHOW server_version")?.concat();
     let version_number: u32 = ask("SHOW server_version_num")?.concat().parse().unwrap_or_default();
     let catalogs = ask(CATALOGS)?.into_iter().map(Name::from).collect();
@@ -73,8 +75,8 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
         format!("CREATE DATABASE {database} TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C' {provider}");
     let create = creation.clone();
     // Ctrl-C waits for this, or the database could appear after the attempt to drop it.
-    lobby.call(Deadline::for_cleanup(DROP_TIME_MAX), move |session| session.batch(&create))?.map_err(|cause| {
-        let is_denied = matches!(&cause, Failure::Sql(error) if error.kind == ErrorKind::Denied);
+    bootstrap.call(Deadline::for_cleanup(DROP_TIME_MAX), move |session| session.batch(&create))?.map_err(|cause| {
+        let is_denied = matches!(&cause, ClientError::Sql(error) if error.kind == ErrorKind::Denied);
         let advice = if is_denied { "\nThe user needs CREATEDB." } else { "" };
         EngineError::Unavailable(format!("cannot create a scratch database on {address}: {cause}{advice}"))
     })?;
@@ -85,85 +87,85 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
         database,
         creation,
         catalogs,
-        janitor: None,
+        admin: None,
     };
     Ok(Remote::new(server, options.deadline))
 }
 
 /// Connects to the scratch database, or else to the one in the URL.
-fn dial(
+fn open_connection(
     address: &Address,
     scratch: Option<&str>,
     deadline: Deadline,
-) -> Result<Result<Client<PostgresSession>, Failure>, EngineError> {
+) -> Result<Result<Client<PostgresSession>, ClientError>, EngineError> {
     let deadline = address.connect_timeout.map_or(deadline, |timeout| deadline.with_length(timeout));
     let (address, scratch) = (address.clone(), scratch.map(String::from));
     Client::connect(deadline, move || PostgresSession::connect(&address, scratch.as_deref()))
 }
 
-/// Tries until it works, fails for good or the deadline passes. The failure is the last attempt's own.
+/// Retries until success, a permanent error or the deadline. The error is that of the last attempt.
 fn retry(
     deadline: Deadline,
-    mut attempt: impl FnMut() -> Result<Result<(), Failure>, EngineError>,
-) -> Result<Result<(), Failure>, EngineError> {
+    mut attempt: impl FnMut() -> Result<Result<(), ClientError>, EngineError>,
+) -> Result<Result<(), ClientError>, EngineError> {
     let mut last = Ok(());
     deadline.poll(|| {
         last = attempt()?;
-        Ok((!last.as_ref().is_err_and(errors::may_pass)).then_some(()))
+        Ok((!last.as_ref().is_err_and(errors::is_transient)).then_some(()))
     })?;
     Ok(last)
 }
 
 impl Postgres {
-    fn patience(&self) -> Deadline {
+    fn admin_deadline(&self) -> Deadline {
         Deadline::after(self.deadline.max(CLEANUP_TIME))
     }
 
     /// Runs a statement from outside the scratch database, even after Ctrl-C.
-    fn run_outside(&self, text: String, time: Duration) -> Result<Result<(), Failure>, EngineError> {
+    fn run_outside(&self, text: String, time: Duration) -> Result<Result<(), ClientError>, EngineError> {
         let deadline = Deadline::for_cleanup(time);
-        match dial(&self.address, None, deadline)? {
-            Ok(lobby) => lobby.call(deadline, move |session| session.batch(&text)),
-            Err(failure) => Ok(Err(failure)),
+        match open_connection(&self.address, None, deadline)? {
+            Ok(bootstrap) => bootstrap.call(deadline, move |session| session.batch(&text)),
+            Err(cause) => Ok(Err(cause)),
         }
     }
 
-    fn drop_database(&self) -> Result<Result<(), Failure>, EngineError> {
+    fn drop_database(&self) -> Result<Result<(), ClientError>, EngineError> {
         let text = format!("DROP DATABASE IF EXISTS {} WITH (FORCE)", self.database);
         retry(Deadline::for_cleanup(CLEANUP_TIME), || self.run_outside(text.clone(), DROP_TIME_MAX))
     }
 
-    fn empty(&mut self) -> Result<Result<(), Failure>, EngineError> {
-        let deadline = self.patience();
-        let connect = || dial(&self.address, Some(&self.database), deadline);
-        let janitor = match self.janitor.take().map_or_else(connect, |janitor| Ok(Ok(janitor)))? {
-            Ok(janitor) => janitor,
-            Err(failure) => return Ok(Err(failure)),
+    fn empty(&mut self) -> Result<Result<(), ClientError>, EngineError> {
+        let deadline = self.admin_deadline();
+        let connect = || open_connection(&self.address, Some(&self.database), deadline);
+        let admin = match self.admin.take().map_or_else(connect, |admin| Ok(Ok(admin)))? {
+            Ok(admin) => admin,
+            Err(cause) => return Ok(Err(cause)),
         };
-        match janitor.call(deadline, |session| session.texts(EMPTY_THE_DATABASE))? {
-            Ok(leftovers) if leftovers.is_empty() => self.janitor = Some(janitor),
+        match admin.call(deadline, |session| session.texts(EMPTY_THE_DATABASE))? {
+            Ok(leftovers) if leftovers.is_empty() => self.admin = Some(admin),
             Ok(_) => {
-                drop(janitor);
+                drop(admin);
                 return self.replace_database();
             }
-            Err(failure) => return Ok(Err(failure)),
+            Err(cause) => return Ok(Err(cause)),
         }
         Ok(Ok(()))
     }
 
-    fn replace_database(&mut self) -> Result<Result<(), Failure>, EngineError> {
-        if let Err(failure) = self.drop_database()? {
-            return Ok(Err(failure));
+    fn replace_database(&mut self) -> Result<Result<(), ClientError>, EngineError> {
+        if let Err(cause) = self.drop_database()? {
+            return Ok(Err(cause));
         }
-        if let Err(failure) = self.run_outside(self.creation.clone(), DROP_TIME_MAX)? {
-            return Ok(Err(failure));
+        if let Err(cause) = self.run_outside(self.creation.clone(), DROP_TIME_MAX)? {
+            return Ok(Err(cause));
         }
-        let janitor = match dial(&self.address, Some(&self.database), self.patience())? {
-            Ok(janitor) => janitor,
-            Err(failure) => return Ok(Err(failure)),
+        let admin = match open_connection(&self.address, Some(&self.database), self.admin_deadline())? {
+            Ok(admin) => admin,
+            Err(cause) => return Ok(Err(cause)),
         };
-        let created = janitor.call(self.patience(), |session| session.batch("CREATE SCHEMA test"))?;
-        self.janitor = Some(janitor);
+        let created = admin.call(self.admin_deadline(), |session| session.batch("CREATE SCHEMA test"))?;
+        self.admin = Some(admin);
         Ok(created)
     }
 }
@@ -176,20 +178,20 @@ impl Server for Postgres {
     }
 
     /// After one backend crashes the server ends them all and recovers, so this keeps trying for a while.
-    fn reset(&mut self, _damaged: bool) -> Result<(), EngineError> {
-        retry(self.patience(), || self.empty())?.map_err(|cause| {
+    fn reset(&mut self, _tainted: bool) -> Result<(), EngineError> {
+        retry(self.admin_deadline(), || self.empty())?.map_err(|cause| {
             EngineError::Unavailable(match cause {
-                Failure::Sql(error) => format!("cannot empty the scratch database on {}: {error}", self.address),
+                ClientError::Sql(error) => format!("cannot empty the scratch database on {}: {error}", self.address),
                 cause => self.address.unreachable(&cause),
             })
         })
     }
 
-    fn connect(&mut self, _user: &Name) -> Result<Result<Client<PostgresSession>, Failure>, EngineError> {
-        dial(&self.address, Some(&self.database), self.patience())
+    fn connect(&mut self, _user: &Name) -> Result<Result<Client<PostgresSession>, ClientError>, EngineError> {
+        open_connection(&self.address, Some(&self.database), self.admin_deadline())
     }
 
-    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
+    fn statement_to_send(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
         let text = sql.text(Dialect::Postgres).into_owned();
         if !self.profile.has(Capability::Disposable) {
             guard::check(&text, Dialect::Postgres, &self.catalogs)?;
@@ -197,36 +199,40 @@ impl Server for Postgres {
         Ok(Sql { user_text: Some(text), ..sql.clone() })
     }
 
-    fn evict(&mut self, id: u32) {
+    fn kill_connection(&mut self, id: u32) {
         let ours = format!("pid = {id} AND datname = '{}'", self.database);
         let text = format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}");
         let _ = self.run_outside(text, CLEANUP_TIME);
     }
 
-    /// The lost connection often cannot tell: its last message goes unread, and 57P03 also follows a crash.
-    /// But when one process crashes the server ends every connection, and tells the idle janitor why.
-    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError> {
+    /// The lost connection often cannot tell: its last message goes unread, and 57P03 also follows a crash. But when
+    /// one process crashes the server ends every connection, and tells the idle admin connection why.
+    fn explain_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
         // It is not put back, since a smart shutdown waits for every connection.
-        let janitor = self.janitor.take();
-        match failure {
-            Failure::Closed(error) if errors::is_ordered_shutdown(error) => {
-                return Ok(Loss::Orderly(error.to_string()));
+        let admin = self.admin.take();
+        match cause {
+            ClientError::Closed(error) if errors::is_ordered_shutdown(error) => {
+                return Ok(ConnectionLoss::Orderly(error.to_string()));
             }
-            Failure::Closed(error) if error.kind == ErrorKind::Internal => return Ok(Loss::unexplained(failure)),
+            ClientError::Closed(error) if error.kind == ErrorKind::Internal => {
+                return Ok(ConnectionLoss::unexplained(cause));
+            }
             _ => {}
         }
-        let Some(janitor) = janitor else { return Ok(Loss::unexplained(failure)) };
-        Ok(match janitor.call(self.patience(), |session| session.await_end(CRASH_NOTICE_TIME_MAX))? {
-            Ok(()) => Loss::Orderly(failure.to_string()),
-            Err(Failure::Closed(error)) if errors::is_ordered_shutdown(&error) => Loss::Orderly(error.to_string()),
-            Err(_) => Loss::unexplained(failure),
+        let Some(admin) = admin else { return Ok(ConnectionLoss::unexplained(cause)) };
+        Ok(match admin.call(self.admin_deadline(), |session| session.await_end(CRASH_NOTICE_TIME_MAX))? {
+            Ok(()) => ConnectionLoss::Orderly(cause.to_string()),
+            Err(ClientError::Closed(error)) if errors::is_ordered_shutdown(&error) => {
+                ConnectionLoss::Orderly(error.to_string())
+            }
+            Err(_) => ConnectionLoss::unexplained(cause),
         })
     }
 }
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        self.janitor = None;
+        self.admin = None;
         if let Ok(Err(cause)) = self.drop_database() {
             eprintln!("mvcheck: could not drop the scratch database {} on {}: {cause}", self.database, self.address);
         }

@@ -9,10 +9,11 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 
-use super::errors::{self, failure};
+use super::errors::{self, client_error};
 use super::login;
-use crate::engines::remote::{Failure, Request, Session, guard};
-use crate::engines::{Address, decode};
+use crate::engines::address::Address;
+use crate::engines::decode;
+use crate::engines::remote::{ClientError, Request, Session, guard};
 
 /// A statement that meets a lock fails, and values are printed in one known way whatever the server's defaults are.
 const SETTINGS: &str = "-c lock_timeout=200ms -c statement_timeout=0 -c idle_in_transaction_session_timeout=0 \
@@ -33,7 +34,7 @@ pub struct PostgresSession {
 }
 
 impl PostgresSession {
-    pub fn connect(address: &Address, scratch: Option<&str>) -> Result<Self, Failure> {
+    pub fn connect(address: &Address, scratch: Option<&str>) -> Result<Self, ClientError> {
         let mut config = login::config(address)?;
         if let Some(database) = scratch {
             config.dbname(database).options(SETTINGS);
@@ -51,29 +52,29 @@ impl PostgresSession {
 
     /// Waits for the server to end this idle connection, and gives its reason.
     /// Nothing is sent: a write to a closed socket would fail before the reason was read.
-    pub fn await_end(&mut self, time: Duration) -> Result<(), Failure> {
-        let heard = self.client.notifications().timeout_iter(time).next().map_err(failure);
+    pub fn await_end(&mut self, time: Duration) -> Result<(), ClientError> {
+        let received = self.client.notifications().timeout_iter(time).next().map_err(client_error);
         if let Ok(warning) = self.last_warnings.try_recv() {
-            return Err(Failure::Closed(warning));
+            return Err(ClientError::Closed(warning));
         }
-        heard?;
-        if self.client.is_closed() { Err(Failure::Lost("connection closed".into())) } else { Ok(()) }
+        received?;
+        if self.client.is_closed() { Err(ClientError::Lost("connection closed".into())) } else { Ok(()) }
     }
 
-    pub fn batch(&mut self, text: &str) -> Result<(), Failure> {
-        self.client.batch_execute(text).map_err(failure)
+    pub fn batch(&mut self, text: &str) -> Result<(), ClientError> {
+        self.client.batch_execute(text).map_err(client_error)
     }
 
     /// The first column of a query.
-    pub fn texts(&mut self, query: &str) -> Result<Vec<String>, Failure> {
+    pub fn texts(&mut self, query: &str) -> Result<Vec<String>, ClientError> {
         let results = self.results(query)?;
         Ok(results.iter().flatten().filter_map(|row| row.try_get(0).ok()?).map(String::from).collect())
     }
 
     /// The rows of each statement in the text.
-    fn results(&mut self, text: &str) -> Result<Vec<Vec<SimpleQueryRow>>, Failure> {
+    fn results(&mut self, text: &str) -> Result<Vec<Vec<SimpleQueryRow>>, ClientError> {
         let (mut results, mut rows) = (Vec::new(), Vec::new());
-        for message in self.client.simple_query(text).map_err(failure)? {
+        for message in self.client.simple_query(text).map_err(client_error)? {
             match message {
                 SimpleQueryMessage::Row(row) => rows.push(row),
                 SimpleQueryMessage::CommandComplete(_) => results.push(std::mem::take(&mut rows)),
@@ -83,27 +84,29 @@ impl PostgresSession {
         Ok(results)
     }
 
-    fn describe(&mut self, statement: &str) -> Result<Vec<Type>, Failure> {
-        let described = self.client.prepare(statement).map_err(failure)?;
+    fn describe(&mut self, statement: &str) -> Result<Vec<Type>, ClientError> {
+        let described = self.client.prepare(statement).map_err(client_error)?;
         Ok(described.columns().iter().map(|column| column.type_().clone()).collect())
     }
 
     /// Describes a statement that has run. A later one may have dropped its table, which must not fail the transaction.
-    fn describe_afterwards(&mut self, statement: &str) -> Result<Vec<Type>, Failure> {
+    fn describe_afterwards(&mut self, statement: &str) -> Result<Vec<Type>, ClientError> {
         let in_transaction = self.batch("SAVEPOINT mvcheck_describe").is_ok();
         let types = self.describe(statement);
         if in_transaction {
             self.batch("ROLLBACK TO mvcheck_describe; RELEASE mvcheck_describe")?;
         }
         match types {
-            Err(Failure::Sql(_)) => Err(Failure::Unsupported("a query whose tables the same record then drops".into())),
+            Err(ClientError::Sql(_)) => {
+                Err(ClientError::Unsupported("a query whose tables the same record then drops".into()))
+            }
             types => types,
         }
     }
 
     /// The simple protocol gives every type as text and does not name it, so a query is also described.
     /// Several statements go as one text, which makes them one transaction, but can be described only one by one.
-    fn typed_rows(&mut self, statement: &Statement, text: &str) -> Result<Reply, Failure> {
+    fn typed_rows(&mut self, statement: &Statement, text: &str) -> Result<Reply, ClientError> {
         let statements = guard::statements(text, Dialect::Postgres);
         let has_several = statements.len() > 1;
         let mut types = Vec::new();
@@ -132,7 +135,7 @@ impl Session for PostgresSession {
         self.id
     }
 
-    fn run(&mut self, request: &Request) -> Result<Reply, Failure> {
+    fn run(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let statement = &request.sql.statement;
         let may_wait = request.submitted && statement.is_administrative();
         if may_wait {
@@ -144,7 +147,7 @@ impl Session for PostgresSession {
             let _ = self.batch("RESET lock_timeout");
         }
         // A concurrent refresh reports duplicate rows as a cardinality violation.
-        if let (Err(Failure::Sql(error)), Statement::Refresh(_)) = (&mut result, statement)
+        if let (Err(ClientError::Sql(error)), Statement::Refresh(_)) = (&mut result, statement)
             && error.message.contains("duplicate rows")
         {
             error.kind = ErrorKind::Constraint;

@@ -51,7 +51,7 @@ fn trust(roots: &mut RootCertStore, path: &Path) -> Result<(), String> {
     Ok(())
 }
 
-/// The server must hold its certificate's key, and the authority, if there is one, must vouch for the certificate.
+/// The server must hold its certificate's key, and the authority, if there is one, must have signed the certificate.
 #[derive(Debug)]
 struct AnyHost {
     authority: Option<RootCertStore>,

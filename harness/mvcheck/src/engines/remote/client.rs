@@ -1,10 +1,11 @@
-//! A session on a thread of its own, so that connecting and every call can be given up on.
+//! A session on a thread of its own, so that connecting and every call can time out.
 
 use std::sync::mpsc::Receiver;
 
 use mvcheck_sql::EngineError;
 
-use super::{Failure, Session};
+use super::error::ClientError;
+use super::session::Session;
 use crate::engines::deadline::Deadline;
 use crate::engines::worker::Worker;
 
@@ -17,9 +18,9 @@ impl<S: Session> Client<S> {
     /// The deadline covers the handshake, which the client libraries' own timeouts do not.
     pub fn connect(
         deadline: Deadline,
-        dial: impl FnOnce() -> Result<S, Failure> + Send + 'static,
-    ) -> Result<Result<Self, Failure>, EngineError> {
-        let session = deadline.receive(&Worker::new(()).start(|()| dial()))?.unwrap_or_else(silence);
+        open_connection: impl FnOnce() -> Result<S, ClientError> + Send + 'static,
+    ) -> Result<Result<Self, ClientError>, EngineError> {
+        let session = deadline.receive(&Worker::new(()).start(|()| open_connection()))?.unwrap_or_else(timed_out);
         Ok(session.map(|session| Self { id: session.id(), worker: Worker::new(session) }))
     }
 
@@ -35,12 +36,12 @@ impl<S: Session> Client<S> {
     pub fn call<T: Send + 'static>(
         &self,
         deadline: Deadline,
-        task: impl FnOnce(&mut S) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<Result<T, Failure>, EngineError> {
-        Ok(deadline.receive(&self.start(task))?.unwrap_or_else(silence))
+        task: impl FnOnce(&mut S) -> Result<T, ClientError> + Send + 'static,
+    ) -> Result<Result<T, ClientError>, EngineError> {
+        Ok(deadline.receive(&self.start(task))?.unwrap_or_else(timed_out))
     }
 }
 
-fn silence<T>() -> Result<T, Failure> {
-    Err(Failure::Lost("the server did not answer in time".into()))
+fn timed_out<T>() -> Result<T, ClientError> {
+    Err(ClientError::Lost("the server did not answer in time".into()))
 }

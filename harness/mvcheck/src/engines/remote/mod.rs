@@ -3,11 +3,12 @@
 //! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes an [`Engine`] of them.
 
 mod client;
-mod failure;
+mod error;
 pub mod guard;
+mod server;
+mod session;
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
@@ -18,75 +19,22 @@ use mvcheck_sql::{
 };
 
 pub use self::client::Client;
-pub use self::failure::{Failure, Loss};
+pub use self::error::{ClientError, ConnectionLoss};
+pub use self::server::{Server, scratch_name};
+pub use self::session::{Request, Session};
 use super::deadline::{self, Deadline};
-use super::within_limits;
+use super::limits::within_limits;
 
 /// How long a submitted statement gets before it is reported as waiting: more than unblocked DDL takes.
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 /// The same for a statement that is submitted so that something else can happen in the middle of it.
-const UNDER_WAY_AFTER: Duration = Duration::from_millis(5);
+const IN_PROGRESS_AFTER: Duration = Duration::from_millis(5);
 /// How long to wait for a connection to close, or for a scratch database to go when the run ends.
 pub const CLEANUP_TIME: Duration = Duration::from_secs(10);
 
-/// A statement, and what a session needs to know of the world around it.
-pub struct Request {
-    pub sql: Sql,
-    /// The scenario goes on while it runs, so it may wait for a lock.
-    pub submitted: bool,
-    /// Another of the scenario's connections may hold a lock.
-    pub contended: bool,
-    /// The server or a statement was killed in this scenario, and what was half done may still hold locks.
-    pub recovering: bool,
-}
-
-/// One open connection. It lives on a thread of its own, and so may block.
-pub trait Session: Send + 'static {
-    /// The server's number for this connection.
-    fn id(&self) -> u32;
-
-    fn run(&mut self, request: &Request) -> Result<Reply, Failure>;
-}
-
-pub trait Server {
-    type Session: Session;
-
-    fn profile(&self) -> &Profile;
-
-    /// Provides an empty scratch database. Every connection is closed. `damaged` follows a hang or a crash.
-    fn reset(&mut self, damaged: bool) -> Result<(), EngineError>;
-
-    /// Opens a connection to the scratch database.
-    fn connect(&mut self, user: &Name) -> Result<Result<Client<Self::Session>, Failure>, EngineError>;
-
-    /// The statement as it should be sent, or an error if it must not be.
-    fn admit(&mut self, sql: &Sql) -> Result<Sql, EngineError>;
-
-    /// Ends a connection that is in the middle of a statement.
-    fn evict(&mut self, id: u32);
-
-    /// Whether it is still working on a statement whose connection is gone.
-    fn is_busy(&mut self) -> Result<bool, EngineError> {
-        Ok(false)
-    }
-
-    /// Finds out whether a connection ended because the server crashed.
-    fn explain_loss(&mut self, failure: &Failure) -> Result<Loss, EngineError>;
-
-    /// Carries out any control but those about connections and time.
-    fn control(&mut self, control: &Control) -> Result<Outcome, EngineError> {
-        Err(EngineError::Unsupported(control.to_string()))
-    }
-}
-
-/// A name that no other run, on any machine, gives its scratch database.
-pub fn scratch_name() -> String {
-    format!("mvcheck_{:016x}", RandomState::new().hash_one(std::process::id()))
-}
-
 struct Open<S> {
     client: Client<S>,
-    running: Option<Receiver<Result<Reply, Failure>>>,
+    running: Option<Receiver<Result<Reply, ClientError>>>,
     maybe_in_transaction: bool,
 }
 
@@ -94,13 +42,13 @@ pub struct Remote<S: Server> {
     server: S,
     connections: BTreeMap<Connection, Open<S::Session>>,
     deadline: Duration,
-    damaged: bool,
+    tainted: bool,
     recovering: bool,
 }
 
 impl<S: Server> Remote<S> {
     pub fn new(server: S, deadline: Duration) -> Self {
-        Self { server, connections: BTreeMap::new(), deadline, damaged: false, recovering: false }
+        Self { server, connections: BTreeMap::new(), deadline, tainted: false, recovering: false }
     }
 
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
@@ -110,10 +58,10 @@ impl<S: Server> Remote<S> {
                 Ok(Outcome::done())
             }
             // No rule is about mvcheck's own login, unless the server has lost the scratch database.
-            Err(Failure::Sql(error)) if user.is(system::ROOT) && error.kind != ErrorKind::NoSuchObject => {
+            Err(ClientError::Sql(error)) if user.is(system::ROOT) && error.kind != ErrorKind::NoSuchObject => {
                 Err(EngineError::Unavailable(format!("the server refused a new connection: {error}")))
             }
-            Err(failure) => self.failed(connection, failure),
+            Err(cause) => self.failed(connection, cause),
         }
     }
 
@@ -121,7 +69,7 @@ impl<S: Server> Remote<S> {
     fn close(&mut self, connection: Connection) {
         let Some(open) = self.connections.remove(&connection) else { return };
         if open.running.is_some() {
-            self.server.evict(open.client.id());
+            self.server.kill_connection(open.client.id());
         }
         if open.running.is_some() || open.maybe_in_transaction {
             let request =
@@ -132,7 +80,7 @@ impl<S: Server> Remote<S> {
     }
 
     /// Lets abandoned work end one way or the other, so that it does not take effect some steps later.
-    fn settle(&mut self) -> Result<(), EngineError> {
+    fn wait_for_abandoned_work(&mut self) -> Result<(), EngineError> {
         self.recovering = true;
         Deadline::after(self.deadline).poll(|| Ok((!self.server.is_busy()?).then_some(()))).map(drop)
     }
@@ -148,7 +96,7 @@ impl<S: Server> Remote<S> {
 
     /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
     fn start(&mut self, connection: Connection, sql: &Sql, submitted: bool) -> Result<Outcome, EngineError> {
-        let sql = self.server.admit(sql)?;
+        let sql = self.server.statement_to_send(sql)?;
         let contended = (self.connections.iter())
             .any(|(other, open)| *other != connection && (open.maybe_in_transaction || open.running.is_some()));
         let Some(open) = self.connections.get_mut(&connection) else {
@@ -186,7 +134,7 @@ impl<S: Server> Remote<S> {
         *running = None;
         match result {
             Ok(reply) => within_limits(Outcome::Done(reply)),
-            Err(failure) => self.failed(connection, failure),
+            Err(cause) => self.failed(connection, cause),
         }
     }
 
@@ -194,9 +142,9 @@ impl<S: Server> Remote<S> {
         let deadline = Deadline::after(self.deadline);
         match self.wait(connection, deadline)? {
             Outcome::Waiting => {
-                self.damaged = true;
+                self.tainted = true;
                 if let Some(open) = self.connections.remove(&connection) {
-                    self.server.evict(open.client.id());
+                    self.server.kill_connection(open.client.id());
                 }
                 Ok(deadline.hung())
             }
@@ -204,15 +152,15 @@ impl<S: Server> Remote<S> {
         }
     }
 
-    fn failed(&mut self, connection: Connection, failure: Failure) -> Result<Outcome, EngineError> {
-        match failure {
-            Failure::Sql(error) => Ok(Outcome::Failed(error)),
-            Failure::Unsupported(what) => Err(EngineError::Unsupported(what)),
-            Failure::Closed(_) | Failure::Lost(_) => {
-                self.damaged = true;
+    fn failed(&mut self, connection: Connection, cause: ClientError) -> Result<Outcome, EngineError> {
+        match cause {
+            ClientError::Sql(error) => Ok(Outcome::Failed(error)),
+            ClientError::Unsupported(what) => Err(EngineError::Unsupported(what)),
+            ClientError::Closed(_) | ClientError::Lost(_) => {
+                self.tainted = true;
                 self.connections.remove(&connection);
-                let loss = self.server.explain_loss(&failure)?;
-                if let Loss::Orderly(_) = loss {
+                let loss = self.server.explain_loss(&cause)?;
+                if let ConnectionLoss::Orderly(_) = loss {
                     // A server that is shutting down may be waiting for them.
                     self.close_all();
                 }
@@ -232,8 +180,8 @@ impl<S: Server> Engine for Remote<S> {
             return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
         }
         self.close_all();
-        self.server.reset(self.damaged)?;
-        (self.damaged, self.recovering) = (false, false);
+        self.server.reset(self.tainted)?;
+        (self.tainted, self.recovering) = (false, false);
         Ok(())
     }
 
@@ -247,17 +195,17 @@ impl<S: Server> Engine for Remote<S> {
     fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
         let lengthy =
             matches!(sql.statement, Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_));
-        let patience = if lengthy || until.is_some() { UNDER_WAY_AFTER } else { BLOCKED_AFTER };
+        let timeout = if lengthy || until.is_some() { IN_PROGRESS_AFTER } else { BLOCKED_AFTER };
         match self.start(connection, sql, true)? {
-            Outcome::Waiting => self.wait(connection, Deadline::after(patience)),
+            Outcome::Waiting => self.wait(connection, Deadline::after(timeout)),
             refusal => Ok(refusal),
         }
     }
 
-    /// A real server cannot be stopped at a point, so going as far as one is going on for a moment.
+    /// A real server has no failpoints, so running to one means waiting for a moment.
     fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
         match until {
-            Some(_) => self.wait(connection, Deadline::after(UNDER_WAY_AFTER)),
+            Some(_) => self.wait(connection, Deadline::after(IN_PROGRESS_AFTER)),
             None => self.finish(connection),
         }
     }
@@ -274,7 +222,7 @@ impl<S: Server> Engine for Remote<S> {
                 self.close(connection);
                 // What waits for an open transaction cannot end before that does.
                 if abandons && !self.connections.values().any(|open| open.maybe_in_transaction) {
-                    self.settle()?;
+                    self.wait_for_abandoned_work()?;
                 }
                 self.recovering |= abandons;
                 Ok(Outcome::done())
@@ -287,13 +235,13 @@ impl<S: Server> Engine for Remote<S> {
                 // The server goes first, with its transactions open and its statements under way.
                 let outcome = self.server.control(control)?;
                 self.connections.clear();
-                self.damaged |= outcome != Outcome::done();
-                self.settle()?;
+                self.tainted |= outcome != Outcome::done();
+                self.wait_for_abandoned_work()?;
                 Ok(outcome)
             }
             _ => {
                 let outcome = self.server.control(control)?;
-                self.damaged |= matches!(outcome, Outcome::Unknown(_));
+                self.tainted |= matches!(outcome, Outcome::Unknown(_));
                 Ok(outcome)
             }
         }

@@ -1,10 +1,10 @@
-//! Lends an engine to the simulation, which runs on a thread of its own.
+//! The channel between the simulation, which has a thread of its own, and the engine.
 //!
-//! madsim's tasks cannot borrow, and inside its runtime `Instant` tells simulated time, which would spoil the
-//! deadlines and timings of whoever wraps the engine. So the engine and the judge stay on the caller's thread, and
-//! the simulation calls them over a line. It stands still until the answer comes, which keeps it deterministic.
+//! madsim's tasks cannot borrow, and inside its runtime `Instant` gives simulated time, which would break the deadlines
+//! and timings around the engine. So the engine and the judge stay on the caller's thread. The simulation blocks on
+//! each call to them, which keeps it deterministic.
 
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, Weak};
 
 use mvcheck_sql::{EngineError, Job, Outcome, Seconds, Step};
@@ -20,7 +20,7 @@ pub trait Target {
 
 /// The scenario has ended, and no more steps will be taken.
 #[derive(Clone, Copy, Debug)]
-pub struct Over;
+pub struct Stopped;
 
 enum Call {
     Take(Box<Step>),
@@ -32,40 +32,40 @@ enum Answer {
     Jobs(Vec<(Job, Seconds)>),
 }
 
-/// The simulation's end. It is weak so that a task which madsim leaks cannot keep the caller waiting.
-pub struct Line(Weak<Mutex<(Sender<Call>, Receiver<Answer>)>>);
+/// The simulation's end of the channel. It is weak so that a task which madsim leaks cannot keep the caller waiting.
+pub struct Channel(Weak<Mutex<(Sender<Call>, Receiver<Answer>)>>);
 
-impl Line {
-    pub fn take(&self, step: Step) -> Result<Outcome, Over> {
+impl Channel {
+    pub fn take(&self, step: Step) -> Result<Outcome, Stopped> {
         match self.call(Call::Take(step.into()))? {
             Answer::Taken(outcome) => Ok(outcome),
-            Answer::Jobs(_) => Err(Over),
+            Answer::Jobs(_) => Err(Stopped),
         }
     }
 
     /// Each job, with how long it is from the engine's present until the job is due.
-    pub fn jobs(&self) -> Result<Vec<(Job, Seconds)>, Over> {
+    pub fn jobs(&self) -> Result<Vec<(Job, Seconds)>, Stopped> {
         match self.call(Call::Jobs)? {
             Answer::Jobs(jobs) => Ok(jobs),
-            Answer::Taken(_) => Err(Over),
+            Answer::Taken(_) => Err(Stopped),
         }
     }
 
-    fn call(&self, call: Call) -> Result<Answer, Over> {
-        let ends = self.0.upgrade().ok_or(Over)?;
-        let (calls, answers) = &*ends.lock().map_err(|_| Over)?;
-        calls.send(call).map_err(|_| Over)?;
-        answers.recv().map_err(|_| Over)
+    fn call(&self, call: Call) -> Result<Answer, Stopped> {
+        let endpoints = self.0.upgrade().ok_or(Stopped)?;
+        let (calls, answers) = &*endpoints.lock().map_err(|_| Stopped)?;
+        calls.send(call).map_err(|_| Stopped)?;
+        answers.recv().map_err(|_| Stopped)
     }
 }
 
 /// Answers the simulation's calls until it ends or the target wants no more.
-pub fn lend(target: &mut dyn Target, simulation: impl FnOnce(Line) + Send) -> Result<(), EngineError> {
+pub fn serve(target: &mut dyn Target, simulation: impl FnOnce(Channel) + Send) -> Result<(), EngineError> {
     std::thread::scope(|scope| {
-        let ((call, calls), (answer, answers)) = (channel(), channel());
+        let ((call, calls), (answer, answers)) = (mpsc::channel(), mpsc::channel());
         scope.spawn(|| {
-            let ends = Arc::new(Mutex::new((call, answers)));
-            simulation(Line(Arc::downgrade(&ends)));
+            let endpoints = Arc::new(Mutex::new((call, answers)));
+            simulation(Channel(Arc::downgrade(&endpoints)));
         });
         for call in calls {
             let answered = match call {

@@ -1,4 +1,4 @@
-//! What clients and the server say to each other: datagrams, which the network may delay, reorder or lose.
+//! The messages between clients and the server: datagrams, which the network may delay, reorder or lose.
 
 use std::any::Any;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -17,7 +17,7 @@ pub fn client_ip(connection: Connection) -> IpAddr {
 
 pub struct Request {
     pub connection: Connection,
-    /// Rises with each request of a client, so that one which was overtaken can be told and ignored.
+    /// Rises with each request of a client, so that the server can ignore one that arrives late.
     pub number: u64,
     pub body: Body,
 }
@@ -30,7 +30,7 @@ pub enum Body {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
-    /// It has ended, well or badly. The outcome is the judge's business.
+    /// It has ended, with success or an error. Only the judge needs the outcome.
     Ended,
     /// The server does not know the connection, and has done nothing.
     Reset,

@@ -1,4 +1,4 @@
-//! Chance inside the simulation. It all comes from madsim's generator, and so from the seed.
+//! Random choices inside the simulation. They all come from madsim's generator, and so from the seed.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! A query that fails with rewrite on is tried again with rewrite off, to see whose fault that is.
+//! A query that fails with rewrite on is tried again with rewrite off, to see whether rewrite caused the error.
 
 use mvcheck_model::{ModelEngine, Rule};
 use mvcheck_sim::run;

@@ -1,0 +1,24 @@
+//! What a vendor implements for one connection.
+
+use mvcheck_sql::{Reply, Sql};
+
+use super::error::ClientError;
+
+/// A statement, and what a session needs to know of the other connections.
+pub struct Request {
+    pub sql: Sql,
+    /// The scenario goes on while it runs, so it may wait for a lock.
+    pub submitted: bool,
+    /// Another of the scenario's connections may hold a lock.
+    pub contended: bool,
+    /// The server or a statement was killed in this scenario, and what was half done may still hold locks.
+    pub recovering: bool,
+}
+
+/// One open connection. It lives on a thread of its own, and so may block.
+pub trait Session: Send + 'static {
+    /// The server's number for this connection.
+    fn id(&self) -> u32;
+
+    fn run(&mut self, request: &Request) -> Result<Reply, ClientError>;
+}

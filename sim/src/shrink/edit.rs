@@ -1,0 +1,36 @@
+//! What the passes use to walk and edit a scenario.
+
+use mvcheck_sql::Scenario;
+use mvcheck_sql::ast::Statement;
+
+/// The scenario with each of its statements passed through `edit`.
+pub(super) fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
+    let mut scenario = scenario.clone();
+    for (index, step) in scenario.steps.iter_mut().enumerate() {
+        if let Some(statement) = step.statement_mut() {
+            edit(index, statement);
+        }
+    }
+    scenario
+}
+
+/// The scenario with one statement changed.
+pub(super) fn edited_at(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Statement)) -> Scenario {
+    let mut scenario = scenario.clone();
+    if let Some(statement) = scenario.steps[at].statement_mut() {
+        edit(statement);
+    }
+    scenario
+}
+
+pub(super) fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> {
+    scenario.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.statement()?)))
+}
+
+/// Ranges to cut out of a list: halves, then quarters, down to single items. Later ones come first.
+pub(super) fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
+    let sizes = std::iter::successors(Some(length.div_ceil(2)), |size| (*size > 1).then(|| size.div_ceil(2)));
+    let of_size =
+        |size: usize| (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size));
+    sizes.flat_map(of_size).collect()
+}
