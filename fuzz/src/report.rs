@@ -20,7 +20,9 @@ fn reread(known: &Known) -> Known {
 /// Writing spells out a comment's control characters.
 fn check_known(known: &Known) {
     let bare = |mut known: Known| {
-        known.entries.iter_mut().for_each(|entry| entry.comment.clear());
+        for entry in &mut known.entries {
+            entry.comment.clear();
+        }
         known
     };
     assert_eq!(bare(reread(known)), bare(known.clone()));

@@ -143,7 +143,9 @@ fn refreshes(engine: &mut dyn Engine, steps: &[Step], purges: bool) -> Vec<(Stri
             Statement::Select(query) => query.tables().iter().any(|table| views.contains_key(table)),
             statement => matches!(statement, Statement::Refresh(_)),
         };
-        seen.extend(is_about_view.then(|| (sql.text(Dialect::OceanBase).into(), outcome)));
+        if is_about_view {
+            seen.push((sql.text(Dialect::OceanBase).into(), outcome));
+        }
         match &sql.statement {
             Statement::CreateLog(log) => _ = logged.insert(log.table.clone()),
             Statement::CreateView(view) => _ = views.insert(view.name.clone(), view.maintenance),

@@ -51,7 +51,7 @@ struct MaintenanceCase {
 #[derive(Clone, PartialEq, Hash)]
 struct State {
     database: MaintenanceState,
-    /// How many of its moves each connection is past.
+    /// How much of its script each connection has run.
     progress: Vec<usize>,
     has_crashed: bool,
     has_gone_back: bool,

@@ -4,7 +4,6 @@ use mvcheck_sql::ast::{LogAction, LogDef, PartitionScheme, Statement, TableChang
 use mvcheck_sql::{Action, Capability, Family, Name};
 
 use super::Generator;
-use super::options::has_slow_ddl;
 use super::overlap::SENDERS;
 use super::swarm::Flag;
 use super::table::Column;
@@ -12,7 +11,7 @@ use super::table::Column;
 impl Generator<'_> {
     pub(super) fn view_ddl(&mut self) {
         self.end_blocking_transactions();
-        if has_slow_ddl(&self.options.profile) || !self.can(Capability::Logs) {
+        if self.has_slow_ddl() || !self.can(Capability::Logs) {
             // A server's DDL may wait for any open transaction.
             self.finish_pending();
         }
@@ -78,7 +77,7 @@ impl Generator<'_> {
                 });
             }
             // OR REPLACE is known to hang a server permanently. The suites report that once.
-            2 | 3 if !has_slow_ddl(&self.options.profile) => self.add_log(table, LogDef { or_replace: true, ..log }),
+            2 | 3 if !self.has_slow_ddl() => self.add_log(table, LogDef { or_replace: true, ..log }),
             _ => {
                 self.drop_log(table);
                 if self.choices.percent(70) {

@@ -126,6 +126,10 @@ impl Generator<'_> {
         self.control(Control::Configure(setting));
     }
 
+    fn has_slow_ddl(&self) -> bool {
+        options::has_slow_ddl(&self.options.profile)
+    }
+
     fn family(&self) -> Family {
         self.options.dialect.family()
     }

@@ -3,14 +3,13 @@
 use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
 
 use super::Generator;
-use super::options::has_slow_ddl;
 use super::swarm::Flag;
 
 impl Generator<'_> {
     /// `None` for a view that every write maintains, and usually for one that a server is slow to rebuild.
     pub(super) fn any_refresh(&mut self, view: usize) -> Option<Statement> {
         let view = self.views[view].clone();
-        let is_slow = has_slow_ddl(&self.options.profile);
+        let is_slow = self.has_slow_ddl();
         let mut refresh = Refresh::new(view.def.name.clone(), None);
         match view.maintenance {
             Maintenance::EveryWrite => return None,

@@ -49,13 +49,13 @@ impl Generator<'_> {
         }
         let mut query = union_of(&branches, op);
         if self.choices.percent(12) {
-            query = self.as_derived_table(query, &branches[0]);
+            query = self.select_from_derived(query, &branches[0]);
         }
         self.emit(MAIN, Statement::Select(query));
     }
 
     /// A query that has this one as its derived table.
-    fn as_derived_table(&mut self, inner: Query, like: &QuerySpec) -> Query {
+    fn select_from_derived(&mut self, inner: Query, like: &QuerySpec) -> Query {
         let column = |(index, term): (usize, &Term)| Term::new(Expr::qualified("sub", output_name(index)), term.domain);
         let columns: Vec<Term> = like.outputs.iter().enumerate().map(column).collect();
         let mut outer = QuerySpec::over(From::derived(inner, "sub".into()), columns.clone());

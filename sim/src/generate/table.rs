@@ -38,6 +38,11 @@ impl Column {
 }
 
 impl Table {
+    /// With no key, partitions, log or rows.
+    pub fn new(name: Name, columns: Vec<Column>) -> Self {
+        Self { name, columns, key: Vec::new(), partitioning: None, olap: None, logged: None, ids: BTreeSet::new() }
+    }
+
     pub fn def(&self) -> TableDef {
         let def = TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
         TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
@@ -50,8 +55,9 @@ impl Table {
 
 impl Generator<'_> {
     pub(super) fn create_table(&mut self, name: Name) {
+        // The step may have a feature that this scenario avoids. The last attempt is a plain table.
         for attempt in 0.. {
-            let mut table = self.table(name.clone(), attempt >= 8);
+            let mut table = self.any_table_definition(name.clone(), attempt >= 8);
             if self.uses(Flag::KeyModels) {
                 self.add_key_model(&mut table);
             }
@@ -62,18 +68,10 @@ impl Generator<'_> {
     }
 
     /// All tables use the same column names, to expose a rewrite or a delta that confuses them.
-    fn table(&mut self, name: Name, is_plain: bool) -> Table {
-        let int = if self.options.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+    fn any_table_definition(&mut self, name: Name, is_plain: bool) -> Table {
+        let int = if self.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
         let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
-        let mut table = Table {
-            name,
-            columns: ["id", "a", "b"].map(plain).into(),
-            key: vec!["id".into()],
-            partitioning: None,
-            olap: None,
-            logged: None,
-            ids: BTreeSet::new(),
-        };
+        let mut table = Table { key: vec!["id".into()], ..Table::new(name, ["id", "a", "b"].map(plain).into()) };
         if is_plain {
             return table;
         }
@@ -113,7 +111,7 @@ impl Generator<'_> {
     }
 
     fn extra_domain(&mut self, flag: Flag, int: Type) -> Domain {
-        let is_mysql = self.options.dialect.family() == Family::MySql;
+        let is_mysql = self.family() == Family::MySql;
         let ty = match flag {
             Flag::Text => self.any_text(),
             Flag::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
@@ -142,7 +140,7 @@ impl Generator<'_> {
     }
 
     fn any_text(&mut self) -> Type {
-        let (family, other) = (self.options.dialect.family(), self.sometimes(Flag::Collations, 40));
+        let (family, other) = (self.family(), self.sometimes(Flag::Collations, 40));
         let kind = match family {
             Family::Sqlite => TextKind::Lob,
             Family::MySql if self.choices.percent(15) => TextKind::Char(4),

@@ -5,7 +5,6 @@ use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Capability, Collation, Dialect, Name, Type};
 
 use super::Generator;
-use super::options::has_slow_ddl;
 use super::query::select::QueryClass;
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
@@ -15,7 +14,7 @@ use super::table::{Column, Table};
 #[derive(Clone, Debug)]
 pub(super) struct View {
     pub def: ViewDef,
-    /// One for each branch of a union.
+    /// Its query, with one entry for each branch of a union. Empty for a user's view.
     pub branches: Vec<QuerySpec>,
     pub set_op: SetOp,
     pub maintenance: Maintenance,
@@ -25,6 +24,19 @@ pub(super) struct View {
 }
 
 impl View {
+    /// A view that has no log and no index yet.
+    pub fn new(def: ViewDef, branches: Vec<QuerySpec>, dialect: Dialect) -> Self {
+        Self {
+            maintenance: def.maintenance.unwrap_or(dialect.default_maintenance()),
+            sources: def.query.tables(),
+            def,
+            branches,
+            set_op: SetOp::UnionAll,
+            has_log: false,
+            has_unique_index: false,
+        }
+    }
+
     /// The view as a source for a query, with the columns whose values are definite.
     pub fn as_table(&self) -> Table {
         // In SQLite a plain view's column keeps NOCASE and a copied table's does not, so a view's may do either.
@@ -40,16 +52,7 @@ impl View {
             .filter(|(_, term)| is_definite(term));
         let columns =
             outputs.map(|(index, term)| Column { name: output_name(index), domain: term.domain, not_null: false });
-        let name = self.def.name.clone();
-        Table {
-            name,
-            columns: columns.collect(),
-            key: Vec::new(),
-            partitioning: None,
-            olap: None,
-            logged: None,
-            ids: Default::default(),
-        }
+        Table::new(self.def.name.clone(), columns.collect())
     }
 }
 
@@ -79,11 +82,11 @@ impl Generator<'_> {
                 if self.options.dialect.views_start_empty() {
                     self.refresh(index);
                 }
-                if self.choices.percent(50) || has_slow_ddl(&self.options.profile) {
+                if self.choices.percent(50) || self.has_slow_ddl() {
                     self.read_view(index);
                 }
                 // Query it while it is fresh: a view that needs a complete refresh may never be fresh again.
-                let rewrite_queries = if has_slow_ddl(&self.options.profile) { 60 } else { 4 };
+                let rewrite_queries = if self.has_slow_ddl() { 60 } else { 4 };
                 for _ in 0..rewrite_queries {
                     self.rewrite_query(index);
                 }
@@ -119,8 +122,7 @@ impl Generator<'_> {
 
     /// A random definition, with the options that the swarm flags allow.
     fn any_view_definition(&mut self) -> View {
-        let default = self.options.dialect.default_maintenance();
-        let is_incremental = match default {
+        let is_incremental = match self.options.dialect.default_maintenance() {
             Maintenance::EveryWrite => self.choices.percent(92),
             _ => self.uses(Flag::Logs) && self.choices.percent(if self.uses(Flag::Rewrite) { 50 } else { 80 }),
         };
@@ -128,17 +130,15 @@ impl Generator<'_> {
         let mut branches = vec![self.any_branch(class)];
         let mut set_op = SetOp::UnionAll;
         if self.sometimes(Flag::Unions, 30) {
-            set_op = if is_incremental && self.uses(Flag::Logs) {
-                set_op
-            } else {
-                self.choices.one_of([set_op, SetOp::Union])
-            };
+            if !(is_incremental && self.uses(Flag::Logs)) {
+                set_op = self.choices.one_of([SetOp::UnionAll, SetOp::Union]);
+            }
             branches.push(self.any_branch(class));
             self.align(&mut branches, class == QueryClass::OceanBaseFast);
         }
         let mut query = union_of(&branches, set_op);
         if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 25) {
-            query = self.as_subquery(query);
+            query = self.read_through_subquery(query);
         }
 
         let mut def = ViewDef::new(self.fresh_name("v"), query);
@@ -148,7 +148,7 @@ impl Generator<'_> {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
-                1..=3 if is_incremental || !has_slow_ddl(&self.options.profile) => Maintenance::Force,
+                1..=3 if is_incremental || !self.has_slow_ddl() => Maintenance::Force,
                 _ if is_incremental => Maintenance::Fast,
                 _ => Maintenance::Complete,
             });
@@ -166,15 +166,7 @@ impl Generator<'_> {
             let column = (0..branches[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));
         }
-        View {
-            maintenance: def.maintenance.unwrap_or(default),
-            def,
-            branches,
-            set_op,
-            sources,
-            has_log: false,
-            has_unique_index: false,
-        }
+        View { set_op, sources, ..View::new(def, branches, self.options.dialect) }
     }
 
     fn any_branch(&mut self, class: QueryClass) -> QuerySpec {
@@ -235,7 +227,7 @@ impl Generator<'_> {
     }
 
     /// The same query, read through a CTE or a derived table.
-    pub(super) fn as_subquery(&mut self, query: Query) -> Query {
+    fn read_through_subquery(&mut self, query: Query) -> Query {
         let mut outer = Query::star("cte".into());
         if self.choices.percent(50) {
             outer.with.push(("cte".into(), query));

@@ -3,9 +3,8 @@
 use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
 use mvcheck_sql::{Capability, Control, Dialect, Setting};
 
-use super::options::has_slow_ddl;
+use super::Generator;
 use super::swarm::Flag;
-use super::{Generator, MAIN};
 
 type Operation<'a> = fn(&mut Generator<'a>);
 
@@ -15,7 +14,7 @@ impl<'a> Generator<'a> {
         if let Some(schema) = &self.options.schema {
             return self.set_up_user_schema(schema);
         }
-        let is_slow = has_slow_ddl(&self.options.profile);
+        let is_slow = self.has_slow_ddl();
         let tables = self.choices.between(if is_slow { 2 } else { 1 }, 3);
         let views = if is_slow { self.choices.between(3, 6) } else { self.choices.between(1, 3) };
         for name in ["t", "u", "w"].into_iter().take(tables) {
@@ -65,16 +64,14 @@ impl<'a> Generator<'a> {
     fn emit_operation(&mut self) {
         let when = |flag, weight: usize| if self.uses(flag) { weight } else { 0 };
         // An operation that takes seconds on a server runs a tenth as often there.
-        let costly = |flag, weight: usize| {
-            when(flag, if has_slow_ddl(&self.options.profile) { weight.div_ceil(10) } else { weight })
-        };
+        let costly = |flag, weight: usize| when(flag, if self.has_slow_ddl() { weight.div_ceil(10) } else { weight });
         let operations: [(usize, Operation<'a>); _] = [
             (70, Self::write),
             (when(Flag::Transactions, 12), Self::begin),
             (12 * self.transactions.len(), Self::continue_transaction),
             (40, Self::refresh_and_read),
             (8, Self::read_any_view),
-            (when(Flag::ViewQueries, if has_slow_ddl(&self.options.profile) { 60 } else { 15 }), Self::query_view),
+            (when(Flag::ViewQueries, if self.has_slow_ddl() { 60 } else { 15 }), Self::query_view),
             (4, Self::read_any_table),
             (when(Flag::Logs, 9), Self::read_any_log),
             (when(Flag::Logs, 7), Self::purge),
@@ -114,15 +111,15 @@ impl<'a> Generator<'a> {
         debug_assert!(self.transactions.is_empty() && self.waiting.is_empty(), "nothing is open while quiescing");
         let has_gc = self.can(Capability::Simulated) && self.uses(Flag::Logs);
         if self.can(Capability::Simulated) {
-            self.emit(MAIN, Control::Calm);
+            self.control(Control::Calm);
         }
-        let is_quick = self.can(Capability::Restart) && !has_slow_ddl(&self.options.profile);
+        let is_quick = self.can(Capability::Restart) && !self.has_slow_ddl();
         if is_quick && self.sometimes(Flag::Restarts, 50) {
-            self.emit(MAIN, Control::Restart(Default::default()));
+            self.control(Control::Restart(Default::default()));
         }
         for view in 0..self.views.len() {
             let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
-            let is_too_slow = maintenance == Maintenance::Complete && has_slow_ddl(&self.options.profile);
+            let is_too_slow = maintenance == Maintenance::Complete && self.has_slow_ddl();
             if maintenance != Maintenance::EveryWrite && !is_too_slow {
                 self.run(Statement::Refresh(Refresh::new(name, self.uses(Flag::Logs).then_some(Maintenance::Force))));
             }
@@ -134,7 +131,7 @@ impl<'a> Generator<'a> {
                 self.read_binlog(table);
             }
             if self.can(Capability::ChangeFeed) {
-                self.emit(MAIN, Control::Changes(self.tables[table].name.clone()));
+                self.control(Control::Changes(self.tables[table].name.clone()));
             }
         }
         if let Some(table) = self.any_logged_table() {
@@ -146,10 +143,10 @@ impl<'a> Generator<'a> {
         }
         if has_gc {
             // Runs GC for the rest of the current round, and two whole ones.
-            self.emit(MAIN, Control::Advance(73 * 3600));
+            self.control(Control::Advance(73 * 3600));
         }
         if self.can(Capability::LogMetadata) && self.uses(Flag::Logs) {
-            self.emit(MAIN, Control::LogMetadata);
+            self.control(Control::LogMetadata);
         }
     }
 }

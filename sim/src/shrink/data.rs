@@ -251,7 +251,9 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
             root.walk_mut(&mut |expr| {
                 let names_it = |it: &&Expr| it.as_column().is_some_and(|it| it.name == *column);
                 if !matches!(expr.kind, ExprKind::Window(_)) && expr.children().iter().any(names_it) {
-                    expr.children_mut().into_iter().for_each(&mut renumber);
+                    for operand in expr.children_mut() {
+                        renumber(operand);
+                    }
                 }
             });
         }

@@ -1,7 +1,7 @@
 //! The `cluster` driver: a scenario's statements race each other on madsim.
 //!
 //! The engine is a server node, each connection is a client node, and a nemesis kills the server and disturbs the
-//! network. The scenario says what the clients want; the simulation decides what happens, and in what order. That order
+//! network. The scenario gives each client's steps; the simulation decides what happens, and in what order. That order
 //! is recorded as ordinary steps, so [`run`](crate::run) replays it and [`shrink`](crate::shrink) shrinks it.
 
 mod channel;
@@ -27,7 +27,7 @@ pub(crate) use channel::Target;
 use channel::{Channel, Stopped};
 use client::Client;
 use nemesis::Nemesis;
-use plan::{Concurrent, Phase};
+use plan::{Batch, Phase};
 use server::Server;
 
 /// The target is a simulated engine. The same seed gives it the same steps.
@@ -86,7 +86,7 @@ impl Cluster {
         Ok(())
     }
 
-    async fn run_concurrently(&mut self, Concurrent { steps, holds, outage }: Concurrent) -> Result<(), Stopped> {
+    async fn run_concurrently(&mut self, Batch { steps, holds, outage }: Batch) -> Result<(), Stopped> {
         *self.server.holds.lock().await = holds.into_iter().collect();
         // Otherwise the clients would seldom be active in the few seconds of a day in which a job runs.
         if random::percent(25) {
@@ -109,7 +109,7 @@ impl Cluster {
         let (taken, injected) = join(self.clients_take(timetable), fault).await;
         taken.and(injected)?;
         if has_outage {
-            // The workload counts on the outage to end every transaction, even one that began too late for it.
+            // The workload expects the outage to end every transaction, even one that began too late for it.
             let open = self.clients.iter().filter(|(_, client)| client.is_in_transaction());
             let disconnect = |(it, _): (&Connection, _)| (end, Step::new(*it, Control::Disconnect));
             self.clients_take(open.map(disconnect).collect()).await?;

@@ -7,13 +7,13 @@ use mvcheck_sql::{Action, Control, Job, Point, Seconds, Step};
 pub enum Phase {
     /// A step of set-up or quiescing, or DDL that later steps depend on.
     Serial(Step),
-    Concurrent(Concurrent),
+    Concurrent(Batch),
     /// The clients sleep.
     Idle(Seconds),
 }
 
 #[derive(Default)]
-pub struct Concurrent {
+pub struct Batch {
     pub steps: Vec<Step>,
     /// The failpoints at which the scenario pauses jobs.
     pub holds: Vec<(Job, Point)>,
@@ -30,14 +30,14 @@ pub fn phases(steps: &[Step]) -> Vec<Phase> {
 
     let mut phases = Vec::new();
     for (index, step) in steps.iter().enumerate() {
-        let mut batch = match phases.pop_if(|it| matches!(it, Phase::Concurrent(Concurrent { outage: None, .. }))) {
+        let mut batch = match phases.pop_if(|it| matches!(it, Phase::Concurrent(Batch { outage: None, .. }))) {
             Some(Phase::Concurrent(batch)) => batch,
-            _ => Concurrent::default(),
+            _ => Batch::default(),
         };
         let mut next = None;
         match &step.action {
             Action::Control(Control::Job { job, until: Some(point) }) => batch.holds.push((job.clone(), *point)),
-            // The server moves its statements, jobs and schema along by itself.
+            // The server continues statements, runs jobs and loads its schema by itself.
             Action::Await { .. } | Action::Control(Control::Job { .. } | Control::LoadSchema) => {}
             Action::Control(outage @ (Control::Restart(_) | Control::Crash(_))) => batch.outage = Some(outage.clone()),
             Action::Control(Control::Advance(span)) => next = Some(Phase::Idle(*span)),

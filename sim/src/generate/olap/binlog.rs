@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDateTime};
 use mvcheck_sql::ast::{
     Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Item, Maintenance, Query, Relation,
-    RowBinlog, Select, SetOp, Statement, ViewDef,
+    RowBinlog, Select, Statement, ViewDef,
 };
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Capability, Control, Type};
@@ -130,15 +130,7 @@ impl Generator<'_> {
         let maintenance = self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
         let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), spec.query()) };
         if self.run(Statement::CreateView(def.clone())) {
-            self.views.push(View {
-                sources: def.query.tables(),
-                def,
-                branches: vec![spec],
-                set_op: SetOp::UnionAll,
-                maintenance,
-                has_log: false,
-                has_unique_index: false,
-            });
+            self.views.push(View::new(def, vec![spec], self.options.dialect));
         }
     }
 }

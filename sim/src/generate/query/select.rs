@@ -7,7 +7,6 @@ use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
 use super::value::Domain;
 use crate::generate::Generator;
-use crate::generate::options::has_slow_ddl;
 use crate::generate::swarm::Flag;
 use crate::generate::table::Table;
 
@@ -153,7 +152,7 @@ impl Generator<'_> {
     /// What this engine can be expected to maintain without recomputing.
     pub fn incremental_class(&mut self) -> QueryClass {
         let is_oceanbase = self.options.dialect == Dialect::OceanBase;
-        let is_oceanbase_fast = is_oceanbase && (has_slow_ddl(&self.options.profile) || self.choices.percent(30));
+        let is_oceanbase_fast = is_oceanbase && (self.has_slow_ddl() || self.choices.percent(30));
         if is_oceanbase_fast { QueryClass::OceanBaseFast } else { QueryClass::Incremental }
     }
 }

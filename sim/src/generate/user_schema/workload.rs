@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Assignment, BinaryOp, ColumnDef, Delete, Expr, Insert, InsertSource, OnConflict, SetOp, Statement, TableDef, Update,
+    Assignment, BinaryOp, ColumnDef, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableDef, Update,
 };
 use mvcheck_sql::{Action, Exotic, Name, Step, Type, Value};
 
@@ -25,13 +25,10 @@ impl Generator<'_> {
                     let column =
                         |it: &ColumnDef| Column { name: it.name.clone(), domain: it.ty.into(), not_null: it.not_null };
                     self.tables.push(Table {
-                        name: def.name.clone(),
-                        columns: def.columns.iter().map(column).collect(),
                         key: def.primary_key.clone(),
                         partitioning: def.partitioning.clone(),
                         olap: def.olap.clone(),
-                        logged: None,
-                        ids: Default::default(),
+                        ..Table::new(def.name.clone(), def.columns.iter().map(column).collect())
                     });
                 }
                 Statement::CreateLog(log) => {
@@ -45,15 +42,7 @@ impl Generator<'_> {
                             self.write();
                         }
                     }
-                    self.views.push(View {
-                        maintenance: def.maintenance.unwrap_or(self.options.dialect.default_maintenance()),
-                        sources: def.query.tables(),
-                        def: def.clone(),
-                        branches: Vec::new(),
-                        set_op: SetOp::UnionAll,
-                        has_log: false,
-                        has_unique_index: false,
-                    });
+                    self.views.push(View::new(def.clone(), Vec::new(), self.options.dialect));
                 }
                 Statement::CreateIndex { table, unique: true, .. } => {
                     for it in self.views.iter_mut().filter(|it| it.def.name == *table) {
