@@ -65,6 +65,6 @@ fn catalog(dialect: Dialect) -> BTreeMap<Name, Vec<Field>> {
         ("s", text),
         ("w", Type::Date),
     ];
-    let fields = columns.map(|(name, ty)| Field { name: name.into(), ty });
+    let fields = columns.map(|(name, ty)| Field::new(name, ty));
     ["t", "u"].into_iter().map(|table| (table.into(), fields.to_vec())).collect()
 }

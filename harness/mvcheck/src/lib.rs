@@ -35,10 +35,9 @@ mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;
 pub use mvcheck_sql::{
-    Activity, Capability, Collation, Connection, Control, Decimal, Dialect, Engine, EngineError, ErrorKind, Exotic,
-    ExternalChange, ExternalName, Family, Field, Isolation, Job, Meddling, NaiveDate, NaiveDateTime, Name, Outcome,
-    Point, Profile, Reply, Row, SchemaStage, Seconds, Setting, Severity, Sql, SqlError, TextKind, Type, Uncertainty,
-    Value, ViewStatement,
+    Activity, Capability, Connection, Control, Decimal, Dialect, Engine, EngineError, ErrorKind, ExternalChange,
+    ExternalName, Field, Isolation, Job, Meddling, NaiveDate, NaiveDateTime, Name, Outcome, Point, Profile, Reply, Row,
+    SchemaStage, Seconds, Setting, Severity, Sql, SqlError, Uncertainty, Value, ViewStatement,
 };
 #[doc(hidden)]
 pub use testing::run_tests;

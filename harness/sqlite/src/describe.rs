@@ -13,7 +13,7 @@ pub fn describe(executor: Executor, name: &Name) -> Result<Vec<Row>> {
     let (table, log) = (catalog.tables.get(name), catalog.log_named(name));
     let owner = table.or(log.map(|(table, _)| table));
     let mut rows = Vec::new();
-    for Field { name, ty } in catalog.resolve(&Query::star(name.clone()))?.fields() {
+    for Field { name, ty, .. } in catalog.resolve(&Query::star(name.clone()))?.fields() {
         let column = owner.and_then(|owner| Some((owner, owner.def.column_index(&name)?)));
         let numbers_records = log.is_some() && (name.is(oceanbase::SEQUENCE) || name.is(oceanbase::ROW_ID));
         let required = numbers_records || column.is_some_and(|(owner, column)| owner.is_required(column));

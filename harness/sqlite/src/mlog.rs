@@ -58,8 +58,8 @@ impl Log {
         let logged = self.columns.keys().map(|&column| &table.columns[column]);
         let own = [(oceanbase::SEQUENCE, Type::BIGINT), (oceanbase::DML_TYPE, letter), (oceanbase::OLD_NEW, letter)];
         let row_id = table.primary_key.is_empty().then_some((oceanbase::ROW_ID, Type::BIGINT));
-        (logged.map(|column| Field { name: column.name.clone(), ty: column.ty }))
-            .chain(own.into_iter().chain(row_id).map(|(name, ty)| Field { name: name.into(), ty }))
+        (logged.map(|column| Field::new(column.name.clone(), column.ty)))
+            .chain(own.into_iter().chain(row_id).map(|(name, ty)| Field::new(name, ty)))
             .collect()
     }
 

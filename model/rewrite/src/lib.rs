@@ -14,7 +14,7 @@
 //! use mvcheck_sql::{Dialect, Field, Name, Type, parse_query, resolve};
 //!
 //! let dialect = Dialect::Postgres;
-//! let fields = ["shop", "amount"].map(|name| Field { name: name.into(), ty: Type::INT });
+//! let fields = ["shop", "amount"].map(|name| Field::new(name, Type::INT));
 //! let catalog = BTreeMap::from([(Name::new("sales"), fields.to_vec())]);
 //! let resolved = |text| resolve::query(&parse_query(text, dialect).unwrap(), &catalog, dialect).unwrap();
 //!

@@ -14,7 +14,7 @@ pub fn type_of(expr: &Expr, dialect: Dialect) -> Option<Type> {
     expr.walk_mut(&mut |expr| {
         if expr.as_column().is_some() {
             let name = Name::from(format!("c{}", fields.len()));
-            fields.push(Field { name: name.clone(), ty: expr.ty });
+            fields.push(Field::new(name.clone(), expr.ty));
             *expr = Expr::column(name);
         }
     });

@@ -30,6 +30,7 @@ pub enum Family {
 }
 
 impl Dialect {
+    #[doc(hidden)]
     pub fn family(self) -> Family {
         match self {
             Self::OceanBase | Self::Doris | Self::StarRocks => Family::MySql,
@@ -58,6 +59,7 @@ impl Dialect {
         self == Self::Hetu
     }
 
+    #[doc(hidden)]
     pub fn default_collation(self) -> Collation {
         match self.family() {
             Family::MySql if !self.is_olap() => Collation::CaseInsensitive,

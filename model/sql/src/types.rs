@@ -156,7 +156,16 @@ impl Type {
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Field {
     pub name: Name,
+    #[doc(hidden)]
     pub ty: Type,
+}
+
+impl Field {
+    #[doc(hidden)]
+    pub fn new(name: impl Into<Name>, ty: Type) -> Self {
+        Self { name: name.into(), ty }
+    }
 }

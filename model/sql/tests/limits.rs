@@ -54,7 +54,7 @@ fn unknown_sql_that_repeats_is_bounded_too() {
 }
 
 fn resolution_error(text: &str) -> Option<SqlError> {
-    let catalog = BTreeMap::from([(Name::new("t"), vec![Field { name: "a".into(), ty: Type::INT }])]);
+    let catalog = BTreeMap::from([(Name::new("t"), vec![Field::new("a", Type::INT)])]);
     let resolve = || resolve::query(&parse_query(text, Dialect::Postgres).unwrap(), &catalog, Dialect::Postgres).err();
     // Copying and dropping so deep a tree takes more than a test's stack.
     std::thread::scope(|scope| {

@@ -87,7 +87,7 @@ fn a_schemas_other_statements_are_named_too() {
 
 #[test]
 fn types_are_named_in_sql() {
-    let catalog = BTreeMap::from([(Name::new("t"), vec![Field { name: "a".into(), ty: Type::INT }])]);
+    let catalog = BTreeMap::from([(Name::new("t"), vec![Field::new("a", Type::INT)])]);
     for (text, message) in [
         ("SELECT a = 'x' FROM t", "INT would be converted implicitly to or from TEXT"),
         ("SELECT upper(a * 1.5) FROM t", "an operand of type DECIMAL would be converted implicitly"),

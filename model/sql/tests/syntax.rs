@@ -142,7 +142,7 @@ fn what_would_be_misread_is_refused() {
 }
 
 fn resolved(text: &str) -> Result<String, ErrorKind> {
-    let fields = ["a", "b"].map(|name| Field { name: name.into(), ty: Type::INT });
+    let fields = ["a", "b"].map(|name| Field::new(name, Type::INT));
     let catalog = BTreeMap::from([(Name::new("t"), fields.to_vec())]);
     let query = parse_query(text, Dialect::OceanBase).unwrap();
     let once = resolve::query(&query, &catalog, Dialect::OceanBase).map_err(|error| error.kind)?;

@@ -1,7 +1,7 @@
 //! Schedules, and steps that move the simulated clock.
 
 use mvcheck_sql::ast::{Interval, Moment, Schedule, TimeUnit};
-use mvcheck_sql::system::GC_TICK_DEFAULT;
+use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
 use mvcheck_sql::{Activity, Control, Job, Seconds};
 
 use super::swarm::Flag;

@@ -2,7 +2,7 @@
 
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, Item, LogDef, LogPurge, Query, Statement};
-use mvcheck_sql::system::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
+use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
 
 use super::Generator;
 use super::swarm::Flag;

@@ -21,6 +21,7 @@ pub const INTERNAL_CATALOG: &str = "default_catalog";
 /// the name: its refresh fails while the table is missing, and works again once the columns that it uses are back
 /// with the types that they had.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct ExternalName {
     pub catalog: String,
     pub database: Name,

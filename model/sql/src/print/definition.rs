@@ -8,6 +8,7 @@ use crate::ast::{
     Schedule, TableChange, TableDef, ViewDef,
 };
 use crate::dialect::Dialect;
+use crate::types::Field;
 
 impl Print for TableDef {
     fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
@@ -162,5 +163,12 @@ impl Print for ViewDef {
         f.write_str(if self.real_time { " ENABLE ON QUERY COMPUTATION" } else { "" })?;
         f.write_str(if d == Dialect::Doris { " DISTRIBUTED BY RANDOM BUCKETS 1" } else { "" })?;
         write!(f, " AS {}", d.show(&self.query))
+    }
+}
+
+impl Field {
+    /// Its type, as the dialect spells it in a CREATE TABLE.
+    pub fn type_name(&self, dialect: Dialect) -> String {
+        dialect.print(&self.ty)
     }
 }

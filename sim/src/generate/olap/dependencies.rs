@@ -51,7 +51,7 @@ impl Generator<'_> {
 
     fn create_external(&mut self, name: ExternalName) {
         let ty = if self.choices.percent(90) { Type::INT } else { Type::BIGINT };
-        let fields = ["id", "a"].map(|name| Field { name: name.into(), ty }).into();
+        let fields = ["id", "a"].map(|name| Field::new(name, ty)).into();
         let create = ExternalChange::Create { name: self.recased(&name), fields };
         if !self.external.tables.contains(&name) && self.emit(MAIN, Control::Outside(create)) {
             self.external.tables.insert(name);

@@ -23,7 +23,7 @@ impl Model {
             own.push((ROW_ID, Type::BIGINT_UNSIGNED));
         }
         let logged = base.fields().into_iter().filter(|field| log.columns.contains_key(&field.name));
-        Some(logged.chain(own.into_iter().map(|(name, ty)| Field { name: name.into(), ty })).collect())
+        Some(logged.chain(own.into_iter().map(|(name, ty)| Field::new(name, ty))).collect())
     }
 
     /// The records that a reader finds in a log that has been purged up to a point, its own uncommitted ones last.

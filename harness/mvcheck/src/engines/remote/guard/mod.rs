@@ -7,8 +7,8 @@ mod mysql;
 mod postgres;
 mod tokens;
 
-use mvcheck_sql::{Dialect, EngineError, Family, Name};
 use mvcheck_sql::tokens::Token;
+use mvcheck_sql::{Dialect, EngineError, Family, Name};
 
 pub use self::mysql::requalify;
 pub use self::tokens::statements;

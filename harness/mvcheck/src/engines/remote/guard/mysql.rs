@@ -1,7 +1,7 @@
 //! The guard for servers of MySQL's family, where any statement can name another database.
 
-use mvcheck_sql::{Dialect, Name};
 use mvcheck_sql::tokens::Token;
+use mvcheck_sql::{Dialect, Name};
 
 use super::tokens::tokenize;
 use super::{READS, Trespass, is_local_everywhere};
