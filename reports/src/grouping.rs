@@ -1,15 +1,18 @@
 //! Groups failures into findings, so that one defect is usually one finding.
 //!
-//! A group that has all of another's conditions is not shown to be another defect, and is folded into that one.
-//! The findings depend on the set of groups alone, so merged shards have those of the unsharded run. More groups never
-//! unfold one, and so a folded group needs no example.
+//! Failures with the same rule, kind and features are a group, which has the type of a finding. If a shrunk group has
+//! all of another's features and more, it is folded into that one: counted with it, and not shown. A campaign's
+//! `triage` says which failures were shrunk.
+//!
+//! The result depends on the set of groups alone, so merged shards have the findings of the unsharded run. A folded
+//! group stays folded whatever is added, and so needs no example.
 
 use std::{cmp, mem};
 
 use crate::combine::{Merge, join};
 use crate::finding::{Finding, Folded, Grouping, Kind};
 
-/// The findings that these come to, in order. They may be folded already, and may repeat.
+/// Joins repeats, folds groups and sorts the result. The input may be folded already.
 pub fn fold(findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups = Vec::new();
     join(&mut groups, findings.into_iter().flat_map(unfold).collect(), |a, b| a.identity().cmp(&b.identity()));

@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 /// Each crate may depend only on those before it.
 const CRATES: [(&str, &str); 8] = [
     ("mvcheck-sql", "model/sql"),
@@ -40,11 +38,25 @@ fn sources(path: &Path, depth: usize) -> Vec<(String, usize)> {
 
 /// The first word of each path that follows the prefix, whether alone or in braces.
 fn after(prefix: &str, code: &str) -> BTreeSet<String> {
-    let path = Regex::new(&format!(r"(?:^|[^:\w]){prefix}(\w+|\{{[^;]*\}})")).unwrap();
-    let (nested, word) = (Regex::new(r"::(\w+|\{[^{}]*\})").unwrap(), Regex::new(r"\w+").unwrap());
-    let firsts =
-        |paths: &str| Vec::from_iter(word.find_iter(&nested.replace_all(paths, "")).map(|it| it.as_str().into()));
-    path.captures_iter(code).flat_map(|found| firsts(&found[1])).collect()
+    let is_in_word = |it: char| it.is_alphanumeric() || it == '_';
+    let mut firsts = BTreeSet::new();
+    for (at, _) in code.match_indices(prefix).filter(|(at, _)| !code[..*at].ends_with(|it| is_in_word(it) || it == ':'))
+    {
+        let (mut depth, mut is_first) = (0, true);
+        for piece in code[at + prefix.len()..].split_inclusive(|it| !is_in_word(it)) {
+            let word = piece.trim_end_matches(|it| !is_in_word(it));
+            if is_first && !word.is_empty() {
+                firsts.insert(word.into());
+                is_first = false;
+            }
+            depth += i32::from(piece == "{") - i32::from(piece.ends_with('}'));
+            is_first |= depth == 1 && piece.ends_with(',');
+            if depth <= 0 {
+                break;
+            }
+        }
+    }
+    firsts
 }
 
 /// What each top-level module of a crate imports of the others, directly or through the re-exports of `lib.rs`.

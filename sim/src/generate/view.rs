@@ -1,4 +1,4 @@
-//! Generates materialized views: each one's query, refresh method and options.
+//! Generates materialized views, from `create_view`: each one's query, refresh method and options.
 
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
 use mvcheck_sql::resolve::common_type;
@@ -14,11 +14,12 @@ use super::table::{Column, Table};
 #[derive(Clone, Debug)]
 pub(super) struct View {
     pub def: ViewDef,
-    /// Its query, with one entry for each branch of a union. Empty for a user's view.
+    /// Its query, with one entry for each branch of a union. Empty for a view from `--schema`.
     pub branches: Vec<QuerySpec>,
     pub set_op: SetOp,
     pub maintenance: Maintenance,
     pub sources: Vec<Name>,
+    /// There is a log on the view itself.
     pub has_log: bool,
     pub has_unique_index: bool,
 }
@@ -37,7 +38,7 @@ impl View {
         }
     }
 
-    /// The view as a source for a query, with the columns whose values are definite.
+    /// The view as a source for a query, with the columns whose values need no tolerance.
     pub fn as_table(&self) -> Table {
         // In SQLite a plain view's column keeps NOCASE and a copied table's does not, so a view's may do either.
         let is_definite = |term: &Term| {

@@ -56,7 +56,9 @@ fn a_renamed_view_is_still_followed() {
     let sandbox = Sandbox::new();
     let script = sandbox.case("pass-renamed-view.sql");
     for engine in ["sqlite", "model"] {
-        sandbox.run(&format!("replay {script} --dialect postgres --engine {engine}"), PASS).says("judged     2 checks");
+        sandbox
+            .run(&format!("replay {script} --dialect postgres --engine {engine}"), PASS)
+            .says("3 checks, 1 not empty");
     }
     assert_breaks(&sandbox, script, "postgres rename-stops-refresh", "refresh.equals-recompute");
     sandbox.write(script, &sandbox.read(script).replace("id, kg FROM", "id, hex(kg) AS kg FROM"));

@@ -1,4 +1,7 @@
-//! Judges the records of a materialized view log. A wrong net effect breaks a law; a wrong form is a deviation.
+//! Judges the records of a materialized view log, from `log_read`.
+//!
+//! Records that add up to the wrong change break a law. The right change, recorded otherwise than the manual says, is
+//! a deviation.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -18,7 +21,7 @@ use crate::model::{CommitPoint, partition_of};
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
 
-/// Where a read has the log's own columns, and which of its columns are the table's.
+/// The positions, in a result row, of the log's system columns and of the table's columns.
 struct Layout {
     dml_type: usize,
     old_new: usize,
@@ -33,15 +36,15 @@ struct Suffix<'a> {
     rows: &'a [eval::Row],
 }
 
-/// All that is known of what the log has held, of which a purge leaves a suffix.
-struct History {
+/// Every record that the log is known to have held. A purge removes the oldest.
+struct LogHistory {
     records: Vec<Record>,
     rows: Vec<eval::Row>,
     /// Each point to which it could have been purged, rightly or wrongly, and how many records that would have taken.
     points: Vec<(CommitPoint, usize)>,
 }
 
-impl History {
+impl LogHistory {
     /// The fullest first.
     fn suffixes(&self) -> Vec<Suffix<'_>> {
         let suffix = |&(point, purged_count)| Suffix {
@@ -141,7 +144,7 @@ impl Candidate {
         Err(Violation { kind, diagnostic_reads, ..violation }.into())
     }
 
-    fn history(&self, read: Read, table: &Name, columns: &[usize]) -> Option<History> {
+    fn history(&self, read: Read, table: &Name, columns: &[usize]) -> Option<LogHistory> {
         let log = self.model.oceanbase.logs.get(table)?;
         let points = log.changes.iter().map(|(point, _)| *point).chain([0, log.purged_at_least]).sorted().dedup();
         let known = |point| Some((point, self.model.log_records(read.connection, table, point).ok()?));
@@ -158,7 +161,7 @@ impl Candidate {
             (point, purged_count)
         };
         let points = points.filter(|point| *point >= first).map(with_count).collect();
-        Some(History { rows: records.iter().map(row).collect(), records, points })
+        Some(LogHistory { rows: records.iter().map(row).collect(), records, points })
     }
 
     /// The log has been seen to hold just the records of this suffix, and nothing up to `purged`.
