@@ -216,7 +216,7 @@ fn hostile_report() -> Report {
         summary: text(),
         missing: vec![text()],
         actual: text(),
-        title: text(),
+        title: HOSTILE.lines().next().unwrap().into(),
         script: text(),
         steps: vec![Step { connection: Some("c1".into()), sql: format!("SELECT '{HOSTILE}';"), remark: text() }],
         replay: text(),

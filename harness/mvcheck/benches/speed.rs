@@ -36,7 +36,9 @@ fn overhead() {
     let mut engine = SqliteEngine::new(None).unwrap();
     let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
     engine.start_recording().unwrap();
-    (0..SEEDS).for_each(|seed| drop(run(&mut engine, &generate(&options, Choices::from_seed(seed)))));
+    for seed in 0..SEEDS {
+        run(&mut engine, &generate(&options, Choices::from_seed(seed)));
+    }
     let recording = engine.take_recording().unwrap();
     let replay = |_| {
         let start = Instant::now();
@@ -63,7 +65,9 @@ fn steps() {
 }
 
 fn memory() {
-    [SEEDS, 10 * SEEDS].iter().for_each(|seeds| println!("  {}", simulate(&format!("--seeds 0..{seeds} --jobs 2"))));
+    for seeds in [SEEDS, 10 * SEEDS] {
+        println!("  {}", simulate(&format!("--seeds 0..{seeds} --jobs 2")));
+    }
 }
 
 fn large() {

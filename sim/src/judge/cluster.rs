@@ -9,7 +9,7 @@ use crate::drive::cluster::{Target, drive};
 /// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same history.
 pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64) -> History {
     let can_crash = engine.profile().has(Capability::Crash);
-    History::conduct(engine, workload.dialect, |history, session| {
+    History::record_with(engine, workload.dialect, |history, session| {
         drive(&mut Judged { history, session }, &workload.steps, seed, can_crash)
     })
 }

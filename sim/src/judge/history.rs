@@ -25,11 +25,11 @@ pub struct History {
     pub views: Vec<TrackedView>,
     /// Each result that was compared with nothing, after the index of its event.
     pub unjudged: Vec<(usize, Unjudged)>,
-    /// The views that have gone wrong. Steps about them are passed over, so that the others still get checked.
+    /// The views that have gone wrong. Steps about them are skipped, so that the others still get checked.
     tainted: BTreeSet<Name>,
-    /// The views that the engine has refused, and those that would have read them. Their steps are passed over too.
+    /// The views that the engine has refused, and those that would have read them. Their steps are skipped too.
     refused: BTreeSet<Name>,
-    /// The connections whose `send` was passed over, and whose `await` must be too.
+    /// The connections whose `send` was skipped, and whose `await` must be too.
     unsent: BTreeSet<Connection>,
     /// From here on, only a loss of rows or a crash is worth a finding: the rest may be mere consequence.
     are_tables_wrong: bool,
@@ -38,7 +38,7 @@ pub struct History {
 
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
 pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> History {
-    History::conduct(engine, scenario.dialect, |history, session| {
+    History::record_with(engine, scenario.dialect, |history, session| {
         scenario.steps.iter().try_for_each(|step| history.take(session, step))
     })
 }
@@ -54,7 +54,7 @@ impl History {
         self.is_over
     }
 
-    fn passes_over(&mut self, step: &Step) -> bool {
+    fn skips(&mut self, step: &Step) -> bool {
         let Some(statement) = step.statement().filter(|_| !self.tainted.is_empty() || !self.refused.is_empty()) else {
             return false;
         };
@@ -71,8 +71,10 @@ impl History {
     pub(crate) fn take<E: Engine>(&mut self, session: &mut Session<E>, step: &Step) -> Result<(), EngineError> {
         if matches!(step.action, Action::Await { .. }) && self.unsent.remove(&step.connection) {
             return Ok(());
-        } else if self.passes_over(step) {
-            self.unsent.extend(matches!(step.action, Action::Send { .. }).then_some(step.connection));
+        } else if self.skips(step) {
+            if matches!(step.action, Action::Send { .. }) {
+                self.unsent.insert(step.connection);
+            }
         } else if !self.is_over {
             let views_before = session.judge.views().len();
             let result = session.step(step)?;
@@ -101,7 +103,7 @@ impl History {
             Some(Objection::Violation(violation)) => *violation,
         };
         let mut events = self.events.clone();
-        events.extend(result.witness.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
+        events.extend(result.extra_read.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
         let failure = Failure { violation, dialect, events };
 
         let views: Vec<Name> =
@@ -109,7 +111,7 @@ impl History {
         let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
-        let is_aftermath = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
+        let is_consequence = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         if rule == Rule::RefreshAtomic {
             // The view's position is not known now, and so neither is what a purge may take from its logs.
             let tables = views.iter().filter_map(|view| session.judge.view_query(view)).flat_map(Query::tables);
@@ -130,11 +132,13 @@ impl History {
         }
         let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
             && self.failures.iter().any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
-        self.failures.extend((!is_repeat && (!is_aftermath || kind == Kind::Crash)).then_some(failure));
+        if !is_repeat && (!is_consequence || kind == Kind::Crash) {
+            self.failures.push(failure);
+        }
     }
 
     /// Resets the engine and lets `drive` take steps on it. What was found before an engine error is kept.
-    pub(crate) fn conduct<E: Engine>(
+    pub(crate) fn record_with<E: Engine>(
         engine: E,
         dialect: Dialect,
         drive: impl FnOnce(&mut Self, &mut Session<E>) -> Result<(), EngineError>,

@@ -55,14 +55,14 @@ pub enum LiteralResults {
 /// since the results after it were written for another state.
 pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResults) -> ScriptResult {
     let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
-    let mut history = History::conduct(engine, script.dialect, |history, session| {
+    let mut history = History::record_with(engine, script.dialect, |history, session| {
         for entry in &script.entries {
-            let mut turn = Turn { entry, history, session, run: &mut run, is_last: false };
-            let outcome = turn.take(compares)?;
+            let mut entry_run = EntryRun { entry, history, session, run: &mut run, is_last: false };
+            let outcome = entry_run.take(compares)?;
             if script.watches_views {
-                turn.read_views()?;
+                entry_run.read_views()?;
             }
-            let is_last = turn.is_last;
+            let is_last = entry_run.is_last;
             run.outcomes.push(outcome);
             if is_last {
                 break;
@@ -80,7 +80,7 @@ pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResu
 }
 
 /// One entry's step, and the reads that are added after it.
-struct Turn<'a, E> {
+struct EntryRun<'a, E> {
     entry: &'a Entry,
     history: &'a mut History,
     session: &'a mut Session<E>,
@@ -88,7 +88,7 @@ struct Turn<'a, E> {
     is_last: bool,
 }
 
-impl<E: Engine> Turn<'_, E> {
+impl<E: Engine> EntryRun<'_, E> {
     fn take(&mut self, compares: bool) -> Result<Outcome, EngineError> {
         let Entry { step, expected, retry, .. } = self.entry;
         let mut retries = retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
@@ -107,7 +107,7 @@ impl<E: Engine> Turn<'_, E> {
             (_, Some(mismatch)) => {
                 self.is_last = true;
                 if result.violation().is_none_or(|it| it.kind == Kind::Deviation) {
-                    (result.objection, result.witness) =
+                    (result.objection, result.extra_read) =
                         (Some(literal_violation(self.entry, &mismatch, &outcome)), None);
                     basis = Basis::Literal(mismatch);
                 }

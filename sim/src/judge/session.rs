@@ -19,7 +19,7 @@ pub(crate) struct StepResult {
     pub outcome: Outcome,
     pub objection: Option<Objection>,
     /// The read, not among the scenario's own steps, that the objection is to.
-    pub witness: Option<Step>,
+    pub extra_read: Option<Step>,
     pub unjudged: Option<Unjudged>,
 }
 
@@ -56,20 +56,20 @@ impl<E: Engine> Session<E> {
             let objection =
                 sent.is_none().then(|| Objection::Inconclusive("nothing was sent that could be awaited".into()));
             let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
-            return Ok(StepResult { outcome, objection, witness: None, unjudged: None });
+            return Ok(StepResult { outcome, objection, extra_read: None, unjudged: None });
         }
         let mut result = self.judged(step)?;
-        if result.objection.is_none() && leaves_doubt(step) {
+        if result.objection.is_none() && leaves_outcome_unknown(step) {
             for read in self.judge.read_backs() {
                 if let objection @ Some(_) = self.judged(&read)?.objection {
-                    (result.objection, result.witness) = (objection, Some(read));
+                    (result.objection, result.extra_read) = (objection, Some(read));
                     break;
                 }
             }
         } else if result.objection.is_none() {
             self.cross_check(step, &mut result)?;
         }
-        self.look_deeper(&mut result)?;
+        self.diagnose(&mut result)?;
         Ok(result)
     }
 
@@ -96,7 +96,7 @@ impl<E: Engine> Session<E> {
                 ControlFlow::Break(())
             }
         })?;
-        Ok(StepResult { outcome, objection, witness: None, unjudged: self.judge.take_unjudged() })
+        Ok(StepResult { outcome, objection, extra_read: None, unjudged: self.judge.take_unjudged() })
     }
 
     /// Compares what the model could not judge with the engine's own answer. A difference counts only if both sides
@@ -108,7 +108,7 @@ impl<E: Engine> Session<E> {
             Some(Ok(check)) => {
                 let reference = self.judged(&check.reference)?;
                 if reference.objection.is_some() {
-                    (result.objection, result.witness) = (reference.objection, Some(check.reference));
+                    (result.objection, result.extra_read) = (reference.objection, Some(check.reference));
                     return Ok(());
                 }
                 match check.compare(&result.outcome, &reference.outcome) {
@@ -139,22 +139,24 @@ impl<E: Engine> Session<E> {
         Ok(())
     }
 
-    /// Runs a violation's probes. One that breaks a law is nearer to the cause, and takes the violation's place.
+    /// Runs a violation's diagnostic reads. One that breaks a law is nearer to the cause, and replaces it.
     /// A query that may fail, and does, with rewrite off was not failed by rewrite.
-    fn look_deeper(&mut self, result: &mut StepResult) -> Result<(), EngineError> {
+    fn diagnose(&mut self, result: &mut StepResult) -> Result<(), EngineError> {
         let Some(violation) = result.violation().cloned() else { return Ok(()) };
-        for probe in &violation.diagnostic_reads {
-            let mut probed = self.judged(probe)?;
-            self.look_deeper(&mut probed)?;
-            if let Some(deeper) = probed.violation().filter(|deeper| deeper.rule.is_law()) {
+        for read in &violation.diagnostic_reads {
+            let mut diagnosed = self.judged(read)?;
+            self.diagnose(&mut diagnosed)?;
+            if let Some(deeper) = diagnosed.violation().filter(|deeper| deeper.rule.is_law()) {
                 let mut deeper = deeper.clone();
                 if let (Some(error), None) = (&violation.error, &deeper.error) {
                     deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
                     deeper.error = Some(error.clone());
                 }
-                (result.objection, result.witness) = (Some(deeper.into()), probed.witness.or(Some(probe.clone())));
+                (result.objection, result.extra_read) =
+                    (Some(deeper.into()), diagnosed.extra_read.or(Some(read.clone())));
                 break;
-            } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(probed.outcome, Outcome::Failed(_)) {
+            } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(diagnosed.outcome, Outcome::Failed(_))
+            {
                 result.objection = None;
             }
         }
@@ -162,7 +164,7 @@ impl<E: Engine> Session<E> {
     }
 }
 
-fn leaves_doubt(step: &Step) -> bool {
+fn leaves_outcome_unknown(step: &Step) -> bool {
     match &step.action {
         Action::Control(control) => closes(control, step.connection, step.connection),
         action => matches!(action, Action::LoseReply(_)),

@@ -12,7 +12,7 @@ use crate::judge::{Failure, History, Session};
 
 /// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
 pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History {
-    History::conduct(engine, scenario.dialect, |history, session| {
+    History::record_with(engine, scenario.dialect, |history, session| {
         for step in &scenario.steps {
             let known = history.failures.len();
             history.take(session, step)?;
@@ -43,7 +43,8 @@ fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> 
         let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
         if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let result = session.step(&candidate.steps[0])?;
-            if result.witness.is_none() && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
+            if result.extra_read.is_none()
+                && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
             {
                 (best, found, next) = (candidate, Some(result), 0);
             }

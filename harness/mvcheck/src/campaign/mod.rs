@@ -68,7 +68,7 @@ pub struct Campaign {
     pub fail_fast: Option<FailFast>,
     /// Those of the user's schema, if the generator has one.
     pub views: SchemaViews,
-    /// The options that its shards share, as they would be typed. `None` if it cannot be sharded.
+    /// The options that its shards share, as on a command line. `None` if it cannot be sharded.
     pub options: Option<String>,
     /// Outside `duration`.
     pub shrink_time: Duration,

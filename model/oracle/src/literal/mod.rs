@@ -182,8 +182,11 @@ fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), M
 /// The lines that `these` has more often than `those`.
 fn surplus(these: &[String], those: &[String]) -> Vec<String> {
     let mut counts = BTreeMap::<&String, isize>::new();
-    these.iter().for_each(|line| *counts.entry(line).or_default() += 1);
-    those.iter().for_each(|line| *counts.entry(line).or_default() -= 1);
+    for (lines, sign) in [(these, 1), (those, -1)] {
+        for line in lines {
+            *counts.entry(line).or_default() += sign;
+        }
+    }
     counts.into_iter().flat_map(|(line, count)| (0..count).map(|_| line.clone())).collect()
 }
 
