@@ -115,7 +115,9 @@ impl Run {
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));
         join(&mut self.refusals, other.refusals, |a, b| (a.what, &a.reason).cmp(&(b.what, &b.reason)));
-        join(&mut self.views, other.views, |a, b| (&a.file, a.line, &a.name).cmp(&(&b.file, b.line, &b.name)));
+        join(&mut self.views, other.views, |a, b| {
+            (&a.file, a.line, a.statement, &a.name).cmp(&(&b.file, b.line, b.statement, &b.name))
+        });
         self.shards.extend(other.shards);
         self.shards.sort();
         self.is_merged |= other.is_merged;

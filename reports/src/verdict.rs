@@ -78,7 +78,9 @@ impl Run {
         let mut add = |headline: String, advice: String| shortfalls.push(Shortfall { headline, advice });
         let unchecked: Vec<&str> = self.views.iter().filter(|it| it.prevents_pass()).map(|it| &*it.name).collect();
         if !unchecked.is_empty() {
-            let advice = format!("mend the cause, or accept that with `--allow-unchecked {}`", unchecked.join(","));
+            let names: Vec<_> = unchecked.iter().filter_map(|name| shlex::try_quote(name).ok()).collect();
+            let names = names.join(",");
+            let advice = format!("mend the cause, or accept that with `--allow-unchecked {names}`");
             add(format!("{} went unchecked", counted(unchecked.len(), "view")), advice);
         }
         for shards in self.shards.chunk_by(|a, b| a.campaign == b.campaign).filter(|_| self.is_merged) {
@@ -99,7 +101,7 @@ impl Run {
         if let Some((headline, advice)) = self.what_simulation_missed() {
             add(headline, advice.into());
         } else if !self.checked_something() && !self.is_unfinished() {
-            add("nothing was checked".into(), "no statement succeeded, and no result was compared".into());
+            add("nothing was checked".into(), "add a view, or a query with its expected result".into());
         }
         shortfalls
     }

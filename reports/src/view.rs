@@ -25,6 +25,8 @@ pub struct View {
     /// Where it is created.
     pub file: String,
     pub line: usize,
+    /// Which statement of its script that is, from 1.
+    pub statement: usize,
     pub state: ViewState,
     pub checks: u64,
     pub nonempty_checks: u64,

@@ -35,5 +35,5 @@ pub use eval::Difference;
 pub use judge::Judge;
 pub use model::oceanbase::gc;
 pub use rule::{Rule, Section, UnknownRule};
-pub use tracking::{Effect, TrackedView};
+pub use tracking::{DueRead, Effect, TrackedView};
 pub use violation::{Kind, Objection, Violation};

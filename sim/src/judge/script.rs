@@ -1,7 +1,7 @@
 //! Runs a script. The judge follows every step, and the script's literal results are checked beside it.
 
 use mvcheck_model::literal::Mismatch;
-use mvcheck_model::{Kind, Objection, Rule, Violation};
+use mvcheck_model::{DueRead, Kind, Objection, Rule, Violation};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
 
@@ -129,24 +129,25 @@ impl<E: Engine> EntryRun<'_, E> {
         Ok(outcome)
     }
 
-    /// Reads each view that should now equal its query.
+    /// Reads each view that may have changed, and whose rows can be checked.
     fn read_views(&mut self) -> Result<(), EngineError> {
         let connection = self.entry.step.connection;
         // A read would first wait for the statement, and the script means it to go on waiting.
         if self.session.driver.sent(connection) == Some(&Outcome::Waiting) {
             return Ok(());
         }
-        for index in self.session.judge.take_views_to_read(connection) {
+        for DueRead { index, sql, is_fresh } in self.session.judge.take_views_to_read(connection) {
             let view = &self.session.judge.views()[index];
             let is_refreshed = self.entry.step.statement().is_some_and(|it| it.subject() == Some(&view.name));
             if self.is_last || (self.run.views[index].is_wrong && !is_refreshed) {
                 continue;
             }
-            let read = Step::new(connection, Action::Execute(view.read(self.session.dialect)));
+            let read = Step::new(connection, Action::Execute(sql));
             let result = self.session.step(&read)?;
             let view = &mut self.run.views[index];
             view.is_wrong = result.violation().is_some();
             match (&result.outcome, &result.unjudged) {
+                _ if !is_fresh => {}
                 (_, Some(unjudged)) => view.unchecked = Some(unjudged.reason.clone()),
                 (Outcome::Done(_), None) => view.unchecked = None,
                 // In a transaction that an error has aborted, nothing can be read.

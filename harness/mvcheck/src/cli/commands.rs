@@ -54,7 +54,7 @@ impl Context {
                 if profile.has(Capability::AnyDialect) { self.common.dialect } else { Some(dialect) },
             )?;
             if overrides {
-                scripts::override_scripts(workers, &scripts).map_err(bad_usage)
+                scripts::override_scripts(workers, &scripts, &self.common.allow_unchecked).map_err(bad_usage)
             } else {
                 Ok(scripts::run_scripts(workers, &scripts))
             }

@@ -7,33 +7,33 @@ use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Dialect, Name, Outcome};
 
 /// The views that a script means to create, each with the index of its entry.
-fn asked_for(script: &Script) -> impl Iterator<Item = (usize, &Entry, Name)> {
+fn asked_for(script: &Script) -> impl Iterator<Item = (usize, Name)> {
     let created = |entry: &Entry, dialect: Dialect| match Effect::of(entry.step.action.sql()?, dialect) {
         Effect::CreateView { name, .. } => Some(name),
         _ => None,
     };
-    (script.entries.iter().enumerate()).filter_map(move |(index, it)| Some((index, it, created(it, script.dialect)?)))
+    (script.entries.iter().enumerate()).filter_map(move |(index, it)| Some((index, created(it, script.dialect)?)))
 }
 
 /// Before anything has happened to it.
-fn unchecked(name: &Name, location: &Location) -> View {
-    View { name: name.to_string(), file: location.file.to_string(), line: location.line, ..View::default() }
+fn unchecked(name: &Name, script: &Script, entry: usize) -> View {
+    let Location { file, line } = &script.entries[entry].location;
+    View { name: name.to_string(), file: file.to_string(), line: *line, statement: entry + 1, ..View::default() }
 }
 
 /// The state that the view's own counts give it. `why_unread` is for one that has no checks.
-fn counted(view: View, tracked: &TrackedView, why_unread: impl FnOnce() -> String) -> View {
+fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
     let (state, reason) = match &tracked.refusal {
         Some(error) => (ViewState::Refused, Some(error.to_string())),
-        None if tracked.checks == 0 => (ViewState::Unchecked, Some(why_unread())),
+        None if tracked.unfollowed.is_some() => (ViewState::Unchecked, tracked.unfollowed.map(String::from)),
+        None if tracked.checks == 0 => {
+            (ViewState::Unchecked, Some(tracked.unjudged.clone().unwrap_or(why_unread.into())))
+        }
         None if tracked.is_judged => (ViewState::Judged, None),
         None if tracked.nonempty_checks > 0 => (ViewState::Compared, None),
         None => (ViewState::Unchecked, Some("it and the engine's own answer were empty at every read".into())),
     };
     View { state, reason, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
-}
-
-fn why_unjudged(name: &Name, history: &History) -> Option<String> {
-    history.unjudged.iter().rfind(|(_, it)| it.views.contains(name)).map(|(_, it)| it.reason.clone())
 }
 
 pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
@@ -43,8 +43,7 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         if tracked.refusal.clone().is_some_and(|error| entry.expected.expects(&Outcome::Failed(error))) {
             continue;
         }
-        let why_unread = || why_unjudged(&tracked.name, &run.history).unwrap_or("the script never reads it".into());
-        let mut view = counted(unchecked(&tracked.name, &entry.location), tracked, why_unread);
+        let mut view = counted(unchecked(&tracked.name, script, in_script.entry), tracked, "the script never reads it");
         if let Some(reason) = &in_script.unchecked {
             (view.state, view.reason) = (ViewState::Unchecked, Some(reason.clone()));
         }
@@ -52,8 +51,8 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         view.allowed = script.is_repro && view.state == ViewState::Unchecked && run.history.inconclusive.is_none();
         views.push(view);
     }
-    for (_, entry, name) in asked_for(script).filter(|(index, ..)| *index >= run.outcomes.len()) {
-        views.push(View { reason: Some("the script ended before it".into()), ..unchecked(&name, &entry.location) });
+    for (index, name) in asked_for(script).filter(|(index, _)| *index >= run.outcomes.len()) {
+        views.push(View { reason: Some("the script ended before it".into()), ..unchecked(&name, script, index) });
     }
     views
 }
@@ -64,16 +63,13 @@ pub struct SchemaViews(Vec<View>);
 
 impl SchemaViews {
     pub fn of(schema: &Script) -> Self {
-        Self(asked_for(schema).map(|(_, entry, name)| unchecked(&name, &entry.location)).collect())
+        Self(asked_for(schema).map(|(index, name)| unchecked(&name, schema, index)).collect())
     }
 
     /// How they fared in one scenario. A view that it never came to is left out.
     pub fn after(&self, history: &History) -> Vec<View> {
         let after = |view: &View, tracked: &TrackedView| {
-            let why_unread = || {
-                let why = why_unjudged(&tracked.name, history).or(history.inconclusive.clone());
-                why.unwrap_or("a scenario ended before it was read".into())
-            };
+            let why_unread = history.inconclusive.as_deref().unwrap_or("a scenario ended before it was read");
             let view = counted(view.clone(), tracked, why_unread);
             if view.is_checked() && view.nonempty_checks == 0 {
                 let reason = "it was empty at every read: add INSERTs to the schema that give it rows";

@@ -95,7 +95,7 @@ fn is_meant(error: &SqlError) -> bool {
 fn why_unreadable(sql: &Sql) -> Option<String> {
     let has_odd_space = |text: &String| text.contains(|c: char| c.is_whitespace() && !c.is_ascii());
     if let Some(database) = sql.databases.iter().find(|it| !it.is(DATABASE) && !it.is(CATALOG_DATABASE)) {
-        Some(format!("a script runs in a scratch database, and this names the database `{database}`"))
+        Some(format!("a script runs in a scratch database, and this names the schema or the database `{database}`"))
     } else if sql.user_text.as_ref().is_some_and(has_odd_space) {
         Some("the statement has a space that is not ASCII, such as a no-break space, and it failed".into())
     } else {

@@ -4,23 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use mvcheck_model::Kind;
+use mvcheck_reports::View;
 use mvcheck_sim::{LiteralResults, ScriptResult};
 use mvcheck_slt::{Entry, Script, override_results, read_text};
 use mvcheck_sql::Outcome;
 use mvcheck_sql::ast::Statement;
 
 use super::run_all;
-use crate::report::Statistics;
+use crate::report::{Statistics, views};
 use crate::workers::Workers;
 
-/// A file is left alone if a script that reads it breaks a law, or has an error that may be mvcheck's own.
-pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Statistics, String> {
+/// A file is left alone if a script that reads it breaks a law, has an error that may be mvcheck's own, or leaves a
+/// view unchecked that is not among the `allowed`.
+pub fn override_scripts(workers: &mut Workers, scripts: &[Script], allowed: &[String]) -> Result<Statistics, String> {
     let (mut statistics, run) = run_all(workers, scripts, LiteralResults::Ignore);
     // By the real path: replacing a symbolic link would cut it off from its file.
     let mut files: BTreeMap<PathBuf, Vec<(&Entry, &Outcome)>> = BTreeMap::new();
+    let checks_its_views = |script, run| {
+        let is_allowed = |view: &View| allowed.iter().any(|name| view.name.eq_ignore_ascii_case(name.trim()));
+        views::of_script(script, run).iter().all(|view| !view.prevents_pass() || is_allowed(view))
+    };
     let mut untouchable = BTreeSet::new();
     for (script, run) in scripts.iter().zip(&run) {
-        let run = run.as_ref().filter(|run| can_be_trusted(script, run, &mut statistics));
+        let run =
+            run.as_ref().filter(|run| can_be_trusted(script, run, &mut statistics) && checks_its_views(script, run));
         if run.is_none() {
             statistics.notes.insert(format!("{} was left as it is", script.name));
         }
@@ -40,6 +47,11 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script]) -> Result<Sta
             Ok(new) => {
                 mvcheck_reports::write_atomically(path, &new).map_err(|error| error.to_string())?;
                 statistics.notes.insert(format!("{name} has new results"));
+                for (entry, outcome) in records.iter().filter(|(entry, outcome)| !entry.expected.expects(outcome)) {
+                    if let Outcome::Failed(error) = outcome {
+                        statistics.notes.insert(format!("{} now expects an error: {error}", entry.location));
+                    }
+                }
             }
             Err(place) => statistics.give_up(format!(
                 "{place}: the record ran more than once, with different results, so its file was left as it is"

@@ -217,3 +217,15 @@ fn portable_suites_raise_no_false_alarm_in_another_dialect() {
         assert!(is_clean && history.coverage.checks > 0, "{}: {history:#?}", script.name);
     }
 }
+
+#[test]
+fn a_refresh_may_fail_once_a_star_has_gained_a_column() {
+    let sandbox = Sandbox::new();
+    let engine = sandbox.altered_adapter("plain-sqlite", "sound");
+    sandbox.write(
+        "my.sql",
+        "CREATE TABLE t (a INT); CREATE MATERIALIZED VIEW v AS SELECT * FROM t;
+         ALTER TABLE t ADD COLUMN b INT; REFRESH MATERIALIZED VIEW v",
+    );
+    sandbox.run(&format!("replay my.sql --engine {engine}"), INCONCLUSIVE).says("the refresh failed");
+}

@@ -80,9 +80,13 @@ impl CrossCheck {
             }
             _ => (Rule::RewriteSound, "a query gives other rows with rewrite on than with it off".into()),
         };
-        match self.difference(reference, outcome) {
+        let narrowly = difference(self.tolerances.map(Tolerances::narrow), reference, outcome);
+        match difference(self.tolerances, reference, outcome) {
             None => not_comparable("the two results do not have the same columns"),
-            Some(difference) if difference == Difference::default() => Comparison::Same,
+            _ if narrowly == Some(Difference::default()) => Comparison::Same,
+            Some(difference) if difference == Difference::default() => {
+                not_comparable("the results differ in a float or in the spelling of a text, which may be allowed")
+            }
             Some(difference) => {
                 let violation = Violation::new(rule, Kind::WrongResult, summary);
                 Comparison::Different(Violation { difference, expected: Some(answer.clone()), ..violation }.into())
@@ -95,14 +99,14 @@ impl CrossCheck {
         match (first, second) {
             (Outcome::Failed(_), Outcome::Failed(_)) => true,
             (Outcome::Done(_), Outcome::Done(_)) if self.tolerances.is_none() => true,
-            _ => self.difference(first, second) == Some(Difference::default()),
+            _ => difference(self.tolerances, first, second) == Some(Difference::default()),
         }
     }
+}
 
-    fn difference(&self, expected: &Outcome, actual: &Outcome) -> Option<Difference> {
-        let (Outcome::Done(expected), Outcome::Done(actual)) = (expected, actual) else { return None };
-        self.tolerances?.difference(&expected.rows, &actual.rows)
-    }
+fn difference(tolerances: Option<Tolerances>, expected: &Outcome, actual: &Outcome) -> Option<Difference> {
+    let (Outcome::Done(expected), Outcome::Done(actual)) = (expected, actual) else { return None };
+    tolerances?.difference(&expected.rows, &actual.rows)
 }
 
 /// The query with the hint that forbids rewrite after each SELECT. It comes first, and so outranks any other.

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use mvcheck_sql::tokens::{TokenWithSpan, find, has_any};
-use mvcheck_sql::{Dialect, Family, Row, Value};
+use mvcheck_sql::{Collation, Dialect, Family, Row, Value};
 use rust_decimal::Decimal;
 use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
 
@@ -37,6 +37,7 @@ pub(crate) struct Tolerances {
     spelling: bool,
     /// Whether such spellings may differ in their accents.
     accents: bool,
+    ignores_case: bool,
 }
 
 impl Tolerances {
@@ -49,8 +50,15 @@ impl Tolerances {
             drift: has_any(query, ACCUMULATING),
             scale: has_any(query, DIVIDING),
             spelling: has_any(query, MERGING),
+            ignores_case: dialect.default_collation() != Collation::Binary,
             accents: dialect.family() == Family::MySql,
         })
+    }
+
+    /// Only those that hide no wrong value. The others ignore a whole column, or rest on a collation that the
+    /// dialect does not have by default.
+    pub fn narrow(self) -> Self {
+        Self { drift: false, accents: false, spelling: self.spelling && self.ignores_case, ..self }
     }
 
     /// `None` if the rows cannot be compared. Otherwise the difference is empty if the view may be right.

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::Name;
-use mvcheck_sql::tokens::{TokenWithSpan, after, find, has_any, names, qualified_name};
+use mvcheck_sql::tokens::{Token, TokenWithSpan, after, find, has_any, names, qualified_name, starts_with_any};
 
 #[rustfmt::skip]
 const VOLATILE: &[&str] = &[
     "now (", "sysdate", "systimestamp", "curdate", "curtime", "current_date", "current_time", "current_timestamp",
     "localtime", "localtimestamp", "clock_timestamp", "statement_timestamp", "transaction_timestamp", "timeofday",
     "utc_date", "utc_time", "utc_timestamp", "unix_timestamp ( )", "unixepoch ( )", "julianday ( )", "date ( )",
-    "time ( )", "datetime ( )", "'now'", "'today'", "'tomorrow'", "'yesterday'", "age (",
+    "time ( )", "datetime ( )", "'now'", "'today' ::", "date 'today'", "age (",
     "rand (", "random (", "random_normal", "randomblob", "random_bytes", "gen_random_bytes", "gen_salt", "uuid (",
     "uuid_short", "uuidv4", "uuidv7", "gen_random_uuid", "array_sample", "array_shuffle", "tablesample", "sample (",
     "nextval", "currval", "lastval", "setval", "last_insert_id", "last_insert_rowid", "changes (", "total_changes",
@@ -18,8 +18,8 @@ const VOLATILE: &[&str] = &[
     "current_setting", "current_schema", "current_query", "current_scn", "ora_rowscn", "ctid", "xmin", "xmax",
     "information_schema", "performance_schema", "oceanbase .",
 ];
-/// How the names of system functions, catalogs and variables begin.
-const SYSTEM_PREFIXES: &[&str] = &["pg_", "txid_", "inet_client_", "uuid_generate_", "sqlite_", "dba_", "@"];
+/// How the names of system functions and catalogs begin.
+const SYSTEM_PREFIXES: &[&str] = &["pg_", "txid_", "inet_client_", "uuid_generate_", "sqlite_", "dba_"];
 
 /// The plain views and functions that a scenario has made, and that are or may be volatile.
 #[derive(Clone, Default)]
@@ -39,13 +39,25 @@ impl Volatility {
         }
     }
 
+    /// Whether the query calls something that may change a table or a sequence.
+    pub fn may_write(&self, query: &[TokenWithSpan]) -> bool {
+        has_any(query, &["nextval", "setval"]) || names(query).any(|name| self.0.contains(&name))
+    }
+
     /// What makes the query volatile, if anything does.
     pub fn volatile_word(&self, query: &[TokenWithSpan]) -> Option<String> {
-        let is_system = |name: &Name| {
-            let name = name.as_str().to_ascii_lowercase();
-            SYSTEM_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        };
-        let listed = VOLATILE.iter().find_map(|phrase| Some(query[find(query, phrase)?].token.to_string()));
-        listed.or_else(|| names(query).find(|name| is_system(name) || self.0.contains(name)).map(|it| it.to_string()))
+        let is_own = |at: &usize| names(&query[*at..=*at]).any(|name| self.0.contains(&name));
+        let listed = VOLATILE.iter().find_map(|phrase| find(query, phrase));
+        let at = listed.or_else(|| (0..query.len()).find(|at| is_own(at) || is_system_object(query, *at)))?;
+        Some(query[at].token.to_string())
     }
+}
+
+/// A variable, or a system name that is used as a function, a schema or a table. A user's column may have such a name.
+fn is_system_object(query: &[TokenWithSpan], at: usize) -> bool {
+    let word = query[at].token.to_string().to_ascii_lowercase();
+    let is_object = starts_with_any(&query[at + 1..], &["(", "."])
+        || at.checked_sub(1).is_some_and(|before| starts_with_any(&query[before..], &["from", "join"]));
+    let is_variable = matches!(query[at].token, Token::Word(_)) && word.starts_with('@');
+    is_variable || (is_object && SYSTEM_PREFIXES.iter().any(|prefix| word.starts_with(prefix)))
 }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::tokens::{names, tokenize};
+use mvcheck_sql::tokens::{has_any, names, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
@@ -43,8 +43,10 @@ impl Judge {
             self.coverage.view_checks += u64::from(is_nonempty && !views.is_empty());
         }
         for name in views {
-            if is_new || self.tracker.get(name).is_some_and(|view| view.checks == 0) {
-                self.tracker.count_check(name, is_nonempty, is_judged);
+            if let Some(view) = self.tracker.view_mut(name).filter(|view| is_new || view.checks == 0) {
+                view.checks += 1;
+                view.nonempty_checks += u64::from(is_nonempty);
+                view.is_judged |= is_judged;
             }
         }
     }
@@ -77,7 +79,12 @@ impl Judge {
         if let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) {
             if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
                 let text = sql.text(dialect).to_ascii_lowercase();
-                self.volatility.observe(&tokenize(&text, dialect).0);
+                let tokens = tokenize(&text, dialect).0;
+                self.volatility.observe(&tokens);
+                self.tracker.may_change_at_commit |= has_any(&tokens, &["trigger"]);
+                if effect == Some(Effect::Query) && self.volatility.may_write(&tokens) {
+                    self.tracker.tables_may_have_changed();
+                }
                 self.may_tolerate_stale |= text.contains("stale") || text.contains("grace_period");
             }
             if let (Some(Effect::Query), Some(inconclusive)) = (effect, &self.inconclusive) {
@@ -88,7 +95,11 @@ impl Judge {
         }
         if let Some(unjudged) = self.unjudged.take() {
             let used = if let Outcome::Done(reply) = outcome { reply.views_used.as_slice() } else { &[] };
-            self.unjudged = Some(Unjudged { views: self.views_behind(step, used), ..unjudged });
+            let views = self.views_behind(step, used);
+            for name in &views {
+                self.tracker.view_mut(name).expect("it is a live view").unjudged = Some(unjudged.reason.clone());
+            }
+            self.unjudged = Some(Unjudged { views, ..unjudged });
         }
     }
 

@@ -59,15 +59,15 @@ impl Judge {
     }
 
     fn reads_whole(&self, sql: &Sql, name: &Name) -> bool {
-        let dialect = self.candidates[0].model.dialect;
         matches!(&sql.statement, Statement::Select(query) if *query == Query::star(name.clone()))
-            || self.tracker.get(name).is_some_and(|view| view.read(dialect) == *sql)
+            || self.tracker.read_of(name).as_ref() == Some(sql)
     }
 
     fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<&str, String> {
-        let view = self.tracker.get(name).filter(|view| self.tracker.is_fresh(view, reader));
-        let view = view.ok_or("its tables may have changed since it was refreshed")?;
-        view.query().ok_or("DDL may have changed what its query means".into())
+        if !self.tracker.get(name).is_some_and(|view| self.tracker.is_fresh(view, reader)) {
+            return Err("its tables may have changed since it was refreshed".into());
+        }
+        self.tracker.query_of(name).ok_or("DDL may have changed what its query means".into())
     }
 
     fn may_be_rewritten(&self, connection: Connection, sql: &Sql, views_used: &[Name]) -> bool {

@@ -42,7 +42,7 @@ use crate::coverage::{Coverage, Unjudged};
 use crate::cross_check::Volatility;
 use crate::model::Model;
 use crate::rule::Rule;
-use crate::tracking::{TrackedView, Tracker};
+use crate::tracking::{DueRead, TrackedView, Tracker};
 use crate::violation::{Objection, Violation};
 use candidate::Candidate;
 
@@ -189,10 +189,9 @@ impl Judge {
         &self.tracker.views
     }
 
-    /// The indexes in [`Self::views`] of those that should now equal their queries, and have had reason to change
-    /// since this was last asked.
-    pub fn take_views_to_read(&mut self, reader: Connection) -> Vec<usize> {
-        self.tracker.take_due(reader)
+    /// The views that have had reason to change since this was last asked, and whose rows can be checked now.
+    pub fn take_views_to_read(&mut self, reader: Connection) -> Vec<DueRead> {
+        self.tracker.take_due(reader, self.inconclusive.is_none())
     }
 
     /// Why the result of the step just observed was not judged, if it was not.

@@ -65,6 +65,9 @@ impl Model {
         // A new column or partition touches no row that a log or a view knows.
         if matches!(change, TableChange::AddColumn(_) | TableChange::AddPartition(_)) {
             self.rebind_readers(name);
+            if matches!(change, TableChange::AddColumn(_)) {
+                self.note_added_column(name);
+            }
             return Ok(MAY_BE_REFUSED);
         }
         let is_depended_on = self.oceanbase.logs.contains_key(name) || !self.readers(name).is_empty();

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExprKind, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
-use mvcheck_sql::{Dialect, ErrorKind, Field, Name, resolve};
+use mvcheck_sql::ast::{Expr, ExprKind, Item, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
+use mvcheck_sql::{Dialect, ErrorKind, Family, Field, Name, resolve};
 
 use super::oceanbase::{LogCover, Timer};
 use super::read::rows_of;
@@ -283,10 +283,25 @@ impl Model {
         for name in self.readers(source) {
             let query = resolve::query(&self.views[&name].last_resolved, self, self.dialect);
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
+            // PostgreSQL keeps a view with the table or column that was renamed, and not with a new one of that name.
+            if self.dialect.family() == Family::Postgres && view.query.is_none() {
+                continue;
+            }
             view.query = query.ok().filter(|query| query.fields() == *view.fields).map(Arc::new);
             view.last_resolved = view.query.clone().unwrap_or_else(|| view.last_resolved.clone());
         }
         self.mark_refreshes_conflicted(source);
+    }
+
+    /// An engine that keeps a view's query as text finds one column too many behind `*`, and may fail its refresh.
+    pub(super) fn note_added_column(&mut self, table: &Name) {
+        let has_star =
+            |query: &&Query| query.as_select().is_some_and(|it| it.items.iter().any(|it| matches!(it, Item::Star(_))));
+        for name in self.readers(table) {
+            if let Some(view) = self.view_mut(&name).filter(|view| view.def.query.all_queries().iter().any(has_star)) {
+                view.require_full_refresh();
+            }
+        }
     }
 
     /// `refresh.base-ddl`: this name now stands for other rows, or for nothing.

@@ -1,5 +1,6 @@
 //! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
 
+use mvcheck_sql::ast::{Maintenance, Statement};
 use mvcheck_sql::tokens::{Cursor, after, find, has_any, names, qualified_name, tokenize};
 use mvcheck_sql::{Dialect, Name, Sql};
 
@@ -9,7 +10,7 @@ use super::effect::after_create_view;
 pub(super) struct Definition {
     pub qualified_name: String,
     pub query: Option<String>,
-    /// Every word of the query, and so every table and view that it names.
+    /// Every table and view that the query names, perhaps among its other words.
     pub words: Vec<Name>,
     pub is_real_time: bool,
     pub refreshes_on_commit: bool,
@@ -18,8 +19,21 @@ pub(super) struct Definition {
 
 impl Definition {
     pub fn of(sql: &Sql, dialect: Dialect) -> Option<Self> {
-        let text = sql.text(dialect);
-        let (tokens, mut cursor) = (tokenize(&text, dialect).0, Cursor::new(&text));
+        match (&sql.statement, &sql.user_text) {
+            (Statement::CreateView(view), None) => Some(Self {
+                qualified_name: dialect.print(&view.name),
+                query: Some(dialect.print(&view.query)),
+                words: view.query.tables(),
+                is_real_time: view.real_time,
+                refreshes_on_commit: view.maintenance == Some(Maintenance::EveryWrite),
+                starts_empty: dialect.views_start_empty(),
+            }),
+            _ => Self::of_text(&sql.text(dialect), dialect),
+        }
+    }
+
+    fn of_text(text: &str, dialect: Dialect) -> Option<Self> {
+        let (tokens, mut cursor) = (tokenize(text.trim_end().trim_end_matches(';'), dialect).0, Cursor::new(text));
         let rest = after_create_view(&tokens)?;
         let name = qualified_name(after(rest, "if not exists").unwrap_or(rest))?;
         let (options, rest) = name.rest.split_at(find(name.rest, "as").unwrap_or(name.rest.len()));
@@ -28,7 +42,8 @@ impl Definition {
         let query = rest.get(1..end).unwrap_or_default();
         Some(Self {
             qualified_name: cursor.text_of(name.tokens)?.into(),
-            query: cursor.text_of(query).map(String::from),
+            // In a record of several statements, what follows the query must not be run again.
+            query: cursor.text_of(query).filter(|_| !has_any(query, &[";"])).map(String::from),
             words: names(query).collect(),
             is_real_time: has_any(options, &["enable on query computation"]),
             refreshes_on_commit: has_any(options, &["on commit"]),

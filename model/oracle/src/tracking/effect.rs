@@ -20,6 +20,8 @@ pub enum Effect {
     Begin,
     Commit,
     Rollback,
+    Savepoint(Name),
+    RollbackTo(Name),
     CreateView {
         name: Name,
         if_not_exists: bool,
@@ -35,7 +37,8 @@ pub enum Effect {
         to: Name,
         qualified: String,
     },
-    Alter(Name),
+    /// A query that names this table or view may now mean something else.
+    ChangeMeaning(Name),
     Drop {
         names: Vec<Name>,
         cascades: bool,
@@ -53,6 +56,8 @@ impl Effect {
             Statement::Begin => Self::Begin,
             Statement::Commit => Self::Commit,
             Statement::Rollback => Self::Rollback,
+            Statement::Savepoint(name) => Self::Savepoint(name.clone()),
+            Statement::RollbackTo(name) => Self::RollbackTo(name.clone()),
             Statement::CreateView(view) => Self::CreateView { name: view.name.clone(), if_not_exists: false },
             Statement::Refresh(it) => Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() },
             Statement::CreateIndex { .. } => Self::Housekeeping,
@@ -62,11 +67,10 @@ impl Effect {
             Statement::AlterTable { change: TableChange::Rename(_), .. } | Statement::Opaque => {
                 Self::of_text(&sql.text(dialect), dialect)
             }
-            Statement::AlterTable {
-                table,
-                change: TableChange::AddColumn(_) | TableChange::DropColumn(_) | TableChange::RenameColumn { .. },
-            } => Self::Alter(table.clone()),
-            Statement::AlterTable { .. } | Statement::RollbackTo(_) | Statement::Flashback(_) => Self::Unknown,
+            Statement::AlterTable { table, change: TableChange::DropColumn(_) | TableChange::RenameColumn { .. } } => {
+                Self::ChangeMeaning(table.clone())
+            }
+            Statement::AlterTable { .. } | Statement::Flashback(_) => Self::Unknown,
             _ => Self::None,
         }
     }
@@ -75,24 +79,32 @@ impl Effect {
         let mut tokens = tokenize(text, dialect).0;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         let is_one_statement = tokens.iter().all(|it| it.token != Token::SemiColon);
-        if let Some(effect) = creation(&tokens).or_else(|| refresh(&tokens)).or_else(|| renaming(&tokens)) {
+        if let Some(effect) = creation(&tokens) {
+            effect
+        } else if !is_one_statement {
+            Self::Unknown
+        } else if let Some(effect) = refresh(&tokens).or_else(|| renaming(&tokens)) {
             effect
         } else if has_any(&tokens, &["search_path"]) || starts_with_any(&tokens, &["use"]) {
             Self::ChangeSearchPath
         } else if is_pure_query(text, dialect, &|_| true) {
             Self::Query
-        } else if is_one_statement && starts_with_any(&tokens, HOUSEKEEPING) {
+        } else if starts_with_any(&tokens, HOUSEKEEPING) {
             Self::Housekeeping
         } else if starts_with_any(&tokens, WRITES) {
             Self::Write
         } else if starts_with_any(&tokens, &["begin", "start transaction"]) {
             Self::Begin
+        } else if starts_with_any(&tokens, &["abort"]) {
+            Self::Rollback
+        } else if let Some(shadowing) = temporary_table(&tokens) {
+            Self::ChangeMeaning(shadowing)
         } else if let Some(rest) = after_relation(&tokens, "drop") {
             Self::Drop { names: names(rest).collect(), cascades: has_any(rest, &["cascade"]) }
         } else if let Some(altered) = after_relation(&tokens, "alter").and_then(qualified_name)
-            && has_any(altered.rest, &["rename", "add", "drop", "set schema"])
+            && has_any(altered.rest, &["rename", "change", "drop column", "set schema"])
         {
-            Self::Alter(altered.name)
+            Self::ChangeMeaning(altered.name)
         } else {
             Self::Unknown
         }
@@ -111,6 +123,12 @@ pub(super) fn after_create_view(tokens: &[TokenWithSpan]) -> Option<&[TokenWithS
     let rest = after(tokens, "create")?;
     let rest = after(after(rest, "or replace").unwrap_or(rest), "materialized view")?;
     after(rest, "log on").is_none().then_some(rest)
+}
+
+fn temporary_table(tokens: &[TokenWithSpan]) -> Option<Name> {
+    let rest = ["create temp", "create temporary"].into_iter().find_map(|words| after(tokens, words))?;
+    let rest = after(rest, "table").or_else(|| after(rest, "view"))?;
+    Some(qualified_name(after(rest, "if not exists").unwrap_or(rest))?.name)
 }
 
 fn creation(tokens: &[TokenWithSpan]) -> Option<Effect> {
@@ -156,7 +174,7 @@ mod tests {
             ("ALTER MATERIALIZED VIEW IF EXISTS s.a RENAME TO \"B\";", renamed("s.\"B\"")),
             ("ALTER MATERIALIZED VIEW a RENAME b", renamed("b")),
             ("RENAME TABLE a TO s.b", renamed("s.b")),
-            ("ALTER MATERIALIZED VIEW a RENAME COLUMN x TO y", Effect::Alter("a".into())),
+            ("ALTER MATERIALIZED VIEW a RENAME COLUMN x TO y", Effect::ChangeMeaning("a".into())),
             ("ALTER MATERIALIZED VIEW a OWNER TO b", Effect::Unknown),
             ("CREATE MATERIALIZED VIEW LOG ON a", Effect::Unknown),
             ("DROP MATERIALIZED VIEW LOG ON a", Effect::Unknown),

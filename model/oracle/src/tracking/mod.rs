@@ -5,6 +5,7 @@
 
 mod definition;
 mod effect;
+mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +14,10 @@ use mvcheck_sql::{Action, Connection, Control, Dialect, ErrorKind, Name, Outcome
 
 use definition::Definition;
 pub use effect::Effect;
+use names::{Binding, Names};
+
+const AMBIGUOUS: &str = "another view has the same name, in another schema or in another case";
+const NOT_SEEN: &str = "it is refreshed, and mvcheck did not see it being created under this name";
 
 /// One `CREATE MATERIALIZED VIEW`, and what came of it.
 #[derive(Clone, Debug)]
@@ -24,37 +29,49 @@ pub struct TrackedView {
     pub nonempty_checks: u64,
     /// Some check was against the model or a script's results, and not only against the engine's own answer.
     pub is_judged: bool,
+    /// Why the last result that came from it was not judged.
+    pub unjudged: Option<String>,
+    /// Why mvcheck could not follow it to the end.
+    pub unfollowed: Option<&'static str>,
     definition: Definition,
-    /// DDL may have given the text of its query another meaning than the view has kept.
-    is_query_outdated: bool,
     /// Who refreshed it, and [`Tracker::changes`] at that moment.
     refreshed: Option<(Connection, u64)>,
 }
 
 impl TrackedView {
-    /// The query that reads it whole, under its present name.
-    pub fn read(&self, dialect: Dialect) -> Sql {
-        Sql::from_text(&format!("SELECT * FROM {}", self.definition.qualified_name), dialect)
+    fn new(name: &Name, definition: Definition) -> Self {
+        let (refusal, checks, nonempty_checks, is_judged, unjudged, unfollowed, refreshed) = Default::default();
+        let name = name.clone();
+        Self { name, refusal, checks, nonempty_checks, is_judged, unjudged, unfollowed, definition, refreshed }
     }
+}
 
-    /// The text of its query, if that still means what the view does.
-    pub(crate) fn query(&self) -> Option<&str> {
-        self.definition.query.as_deref().filter(|_| !self.is_query_outdated)
-    }
+/// A view that is worth reading now.
+#[derive(Clone, Debug)]
+pub struct DueRead {
+    /// Among the tracked views.
+    pub index: usize,
+    pub sql: Sql,
+    /// Otherwise only the model can tell what it should hold.
+    pub is_fresh: bool,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Tracker {
     dialect: Dialect,
     pub views: Vec<TrackedView>,
-    /// Indexes of `views`, by the present name.
-    live: BTreeMap<Name, usize>,
+    names: Names,
+    /// The names that stand for more than one view, which are not followed.
+    ambiguous: BTreeSet<Name>,
     /// Those that have had reason to change, or to go wrong, since they were last taken from here.
     due: BTreeSet<usize>,
+    /// The last statement must have changed no view, so even stale ones are worth reading.
+    follows_housekeeping: bool,
     /// Counts the steps that may have changed what some query gives.
     pub changes: u64,
     sent: BTreeMap<Connection, Sql>,
-    transactions: BTreeSet<Connection>,
+    /// A trigger, or another connection, may change what a connection sees at its own COMMIT.
+    pub may_change_at_commit: bool,
 }
 
 impl Tracker {
@@ -65,6 +82,7 @@ impl Tracker {
     /// Returns the effect of the statement that this step brings to an end, if there is one.
     pub fn observe(&mut self, step: &Step, outcome: &Outcome) -> Option<Effect> {
         let connection = step.connection;
+        self.may_change_at_commit |= connection != Connection::default();
         match (&step.action, outcome) {
             (Action::Control(control), _) => self.control(connection, control),
             (Action::Send { sql, .. }, Outcome::Waiting) => drop(self.sent.insert(connection, sql.clone())),
@@ -85,12 +103,12 @@ impl Tracker {
         match control {
             Control::Restart(_) | Control::Crash(_) => {
                 self.sent.clear();
-                self.transactions.clear();
+                self.names.roll_back_all();
                 self.tables_may_have_changed();
             }
             Control::Disconnect | Control::Login(_) => {
                 self.sent.remove(&connection);
-                self.transactions.remove(&connection);
+                self.names.roll_back(connection);
                 self.changes += 1;
             }
             Control::LogMetadata | Control::Changes(_) => {}
@@ -100,15 +118,15 @@ impl Tracker {
 
     fn statement(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Effect {
         let effect = Effect::of(sql, self.dialect);
-        if matches!(effect, Effect::Commit | Effect::Rollback) {
-            self.transactions.remove(&connection);
-        } else if effect != Effect::Query && self.is_in_transaction(connection) {
-            // It may have committed or aborted the transaction.
-            self.changes += 1;
+        if effect != Effect::Query {
+            self.follows_housekeeping = effect == Effect::Housekeeping;
         }
+        self.follow_transaction(connection, &effect, outcome);
         match (&effect, outcome) {
-            (Effect::Write | Effect::Commit | Effect::Rollback | Effect::Unknown, _) => self.tables_may_have_changed(),
-            (Effect::CreateView { name, if_not_exists: true }, _) if self.live.contains_key(name) => {}
+            (Effect::Write | Effect::Rollback | Effect::RollbackTo(_) | Effect::Unknown, _) => {
+                self.tables_may_have_changed()
+            }
+            (Effect::CreateView { name, if_not_exists: true }, _) if self.names.get(name).is_some() => {}
             (Effect::CreateView { name, .. }, _) => self.create(connection, name, sql, outcome),
             (_, Outcome::Done(_)) => self.apply(connection, &effect),
             (_, Outcome::Unknown(_)) => self.changes += 1,
@@ -117,95 +135,139 @@ impl Tracker {
         effect
     }
 
+    fn follow_transaction(&mut self, connection: Connection, effect: &Effect, outcome: &Outcome) {
+        match (effect, outcome) {
+            (Effect::Commit, Outcome::Done(_)) => self.commit(connection),
+            (Effect::Commit | Effect::Rollback, _) => {
+                self.names.roll_back(connection);
+                self.tables_may_have_changed();
+            }
+            (Effect::Savepoint(name), Outcome::Done(_)) => self.names.savepoint(connection, name),
+            (Effect::RollbackTo(name), Outcome::Done(_)) => self.names.roll_back_to(connection, name),
+            (Effect::Query | Effect::Write, Outcome::Done(_)) => {}
+            (_, Outcome::Failed(error)) if self.dialect.error_aborts_transaction() && !error.is_limit() => {
+                self.names.abort(connection)
+            }
+            // It may have committed the transaction.
+            _ if self.dialect.commits_implicitly() && self.is_in_transaction(connection) => self.changes += 1,
+            _ => {}
+        }
+    }
+
+    /// A view that was fresh inside the transaction stays so.
+    fn commit(&mut self, connection: Connection) {
+        let fresh = Some((connection, self.changes));
+        let is_kept = self.names.commit(connection);
+        self.tables_may_have_changed();
+        if is_kept && !self.may_change_at_commit {
+            for view in self.views.iter_mut().filter(|view| view.refreshed == fresh) {
+                view.refreshed = Some((connection, self.changes));
+            }
+        }
+    }
+
     fn apply(&mut self, connection: Connection, effect: &Effect) {
         match effect {
-            Effect::Begin => drop(self.transactions.insert(connection)),
-            Effect::Housekeeping => self.due.extend(self.live.values()),
-            Effect::Refresh { name, is_whole } => {
-                for outer in self.readers(name) {
-                    self.views[outer].refreshed = None;
-                }
-                if let Some(&index) = self.live.get(name) {
-                    self.views[index].refreshed = is_whole.then_some((connection, self.changes));
-                    self.due.insert(index);
-                }
-            }
+            Effect::Begin => self.names.begin(connection),
+            Effect::Housekeeping => self.due.extend(self.names.iter().map(|(_, it)| it.index)),
+            Effect::Refresh { name, is_whole } => self.refresh(connection, name, *is_whole),
             Effect::Rename { from, to, qualified } => {
-                self.outdate_readers(from);
-                if let Some(index) = self.live.remove(from) {
-                    self.views[index].definition.qualified_name.clone_from(qualified);
-                    self.live.insert(to.clone(), index);
-                    self.due.insert(index);
+                self.outdate(connection, self.readers(from));
+                if let Some(binding) = self.bind(connection, from, None) {
+                    self.bind_new(connection, to, Binding { qualified_name: qualified.clone(), ..binding });
                 }
             }
-            Effect::Alter(name) => self.outdate_readers(name),
+            Effect::ChangeMeaning(name) => self.outdate(connection, self.readers(name)),
             Effect::Drop { names, cascades } => {
                 for name in names {
-                    self.drop(name, *cascades);
+                    self.drop(connection, name, *cascades);
                 }
             }
-            Effect::ChangeSearchPath => {
-                for view in &mut self.views {
-                    view.is_query_outdated = true;
-                }
-            }
+            Effect::ChangeSearchPath => self.outdate(connection, self.names.iter().map(|(it, _)| it.clone()).collect()),
             _ => {}
         }
     }
 
     fn create(&mut self, connection: Connection, name: &Name, sql: &Sql, outcome: &Outcome) {
-        let (index, definition) = (self.views.len(), Definition::of(sql, self.dialect).unwrap_or_default());
-        let refusal = match outcome {
-            Outcome::Failed(error) if error.kind == ErrorKind::AlreadyExists && self.live.contains_key(name) => return,
-            Outcome::Failed(error) => Some(error.clone()),
-            _ => None,
-        };
-        if refusal.is_none() {
-            self.live.insert(name.clone(), index);
-            self.due.insert(index);
-        }
-        let is_filled = matches!(outcome, Outcome::Done(_)) && !definition.starts_empty;
-        self.views.push(TrackedView {
-            name: name.clone(),
-            refusal,
-            checks: 0,
-            nonempty_checks: 0,
-            is_judged: false,
-            definition,
-            is_query_outdated: false,
-            refreshed: is_filled.then_some((connection, self.changes)),
-        });
-    }
-
-    fn drop(&mut self, name: &Name, cascades: bool) {
-        self.live.remove(name);
-        self.outdate_readers(name);
-        if cascades {
-            let readers = self.readers(name);
-            let dropped: Vec<_> = self.live.extract_if(.., |_, index| readers.contains(index)).collect();
-            for (reader, _) in dropped {
-                self.drop(&reader, true);
+        let mut view = TrackedView::new(name, Definition::of(sql, self.dialect).unwrap_or_default());
+        match outcome {
+            Outcome::Failed(error) if error.kind == ErrorKind::AlreadyExists && self.names.get(name).is_some() => {
+                return;
             }
+            Outcome::Failed(error) => view.refusal = Some(error.clone()),
+            Outcome::Done(_) if !view.definition.starts_empty => view.refreshed = Some((connection, self.changes)),
+            _ => {}
+        }
+        let (index, qualified_name) = (self.views.len(), view.definition.qualified_name.clone());
+        self.views.push(view);
+        if self.views[index].refusal.is_none() {
+            self.bind_new(connection, name, Binding { index, qualified_name, is_query_outdated: false });
         }
     }
 
-    fn readers(&self, name: &Name) -> Vec<usize> {
-        self.live.values().copied().filter(|index| self.views[*index].definition.words.contains(name)).collect()
-    }
-
-    fn outdate_readers(&mut self, name: &Name) {
-        for index in self.readers(name) {
-            self.views[index].is_query_outdated = true;
+    fn refresh(&mut self, connection: Connection, name: &Name, is_whole: bool) {
+        for outer in self.readers(name) {
+            self.view_mut(&outer).expect("a reader is bound").refreshed = None;
+        }
+        if let Some(&Binding { index, .. }) = self.names.get(name) {
+            self.views[index].refreshed = is_whole.then_some((connection, self.changes));
+            self.due.insert(index);
+        } else if !self.views.iter().any(|view| view.unfollowed.is_some() && view.name == *name) {
+            self.views
+                .push(TrackedView { unfollowed: Some(NOT_SEEN), ..TrackedView::new(name, Definition::default()) });
         }
     }
 
-    fn tables_may_have_changed(&mut self) {
+    fn drop(&mut self, connection: Connection, name: &Name, cascades: bool) {
+        self.bind(connection, name, None);
+        self.outdate(connection, self.readers(name));
+        while let Some(reader) = self.readers(name).pop().filter(|_| cascades) {
+            self.drop(connection, &reader, true);
+        }
+    }
+
+    /// Where DDL commits, no rollback undoes it.
+    fn bind(&mut self, connection: Connection, name: &Name, binding: Option<Binding>) -> Option<Binding> {
+        if self.dialect.commits_implicitly() {
+            self.names.commit(connection);
+        }
+        self.names.set(connection, name, binding)
+    }
+
+    /// The same spelling replaces a view. Another spelling of the name is a second view beside it.
+    fn bind_new(&mut self, connection: Connection, name: &Name, binding: Binding) {
+        if let Some(other) = self.names.get(name).filter(|it| it.qualified_name != binding.qualified_name) {
+            self.views[other.index].unfollowed = Some(AMBIGUOUS);
+            self.ambiguous.insert(name.clone());
+        }
+        if self.ambiguous.contains(name) {
+            self.views[binding.index].unfollowed = Some(AMBIGUOUS);
+            self.bind(connection, name, None);
+        } else {
+            self.due.insert(binding.index);
+            self.bind(connection, name, Some(binding));
+        }
+    }
+
+    fn readers(&self, source: &Name) -> Vec<Name> {
+        let readers = self.live().filter(|(_, view)| view.definition.words.contains(source));
+        readers.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn outdate(&mut self, connection: Connection, views: Vec<Name>) {
+        for name in views {
+            let outdated = self.names.get(&name).map(|it| Binding { is_query_outdated: true, ..it.clone() });
+            self.bind(connection, &name, outdated);
+        }
+    }
+
+    pub fn tables_may_have_changed(&mut self) {
         self.changes += 1;
-        self.due.extend(self.live.values());
+        self.due.extend(self.names.iter().map(|(_, it)| it.index));
     }
 
     pub fn is_in_transaction(&self, connection: Connection) -> bool {
-        self.transactions.contains(&connection)
+        self.names.is_in_transaction(connection)
     }
 
     /// Whether the view should equal its query if this connection reads it now.
@@ -222,27 +284,37 @@ impl Tracker {
         !self.sent.is_empty()
     }
 
-    /// The indexes of the views that are worth reading now, on this connection.
-    pub fn take_due(&mut self, reader: Connection) -> Vec<usize> {
-        let due = std::mem::take(&mut self.due);
-        let live = self.live.values().copied();
-        live.filter(|index| due.contains(index) && self.is_fresh(&self.views[*index], reader)).collect()
+    /// The views that are worth reading now, on this connection.
+    pub fn take_due(&mut self, reader: Connection, has_model: bool) -> Vec<DueRead> {
+        let (due, reads_stale) = (std::mem::take(&mut self.due), has_model && self.follows_housekeeping);
+        let read = |(name, &Binding { index, .. })| {
+            let is_fresh = self.is_fresh(&self.views[index], reader);
+            let sql = (due.contains(&index) && (is_fresh || reads_stale)).then(|| self.read_of(name))??;
+            Some(DueRead { index, sql, is_fresh })
+        };
+        self.names.iter().filter_map(read).collect()
+    }
+
+    /// The query that reads the view whole.
+    pub fn read_of(&self, name: &Name) -> Option<Sql> {
+        self.names.get(name).map(|it| Sql::from_text(&format!("SELECT * FROM {}", it.qualified_name), self.dialect))
+    }
+
+    /// The text of the view's query, if that still means what the view does.
+    pub fn query_of(&self, name: &Name) -> Option<&str> {
+        let binding = self.names.get(name).filter(|it| !it.is_query_outdated)?;
+        self.views[binding.index].definition.query.as_deref()
     }
 
     pub fn live(&self) -> impl Iterator<Item = (&Name, &TrackedView)> {
-        self.live.iter().map(|(name, index)| (name, &self.views[*index]))
+        self.names.iter().map(|(name, binding)| (name, &self.views[binding.index]))
     }
 
     pub fn get(&self, name: &Name) -> Option<&TrackedView> {
-        self.live.get(name).map(|index| &self.views[*index])
+        self.names.get(name).map(|binding| &self.views[binding.index])
     }
 
-    /// `is_judged` unless the comparison was with the engine's own answer.
-    pub fn count_check(&mut self, name: &Name, is_nonempty: bool, is_judged: bool) {
-        if let Some(view) = self.live.get(name).map(|index| &mut self.views[*index]) {
-            view.checks += 1;
-            view.nonempty_checks += u64::from(is_nonempty);
-            view.is_judged |= is_judged;
-        }
+    pub fn view_mut(&mut self, name: &Name) -> Option<&mut TrackedView> {
+        self.names.get(name).map(|binding| &mut self.views[binding.index])
     }
 }
