@@ -90,7 +90,8 @@ impl Statistics {
                 Some(view) if !are_views_given => {
                     self.set_aside(&unjudged.reason, Some(format!("{view} of seed {seed}")))
                 }
-                _ => self.count_unjudged(unjudged, format!("seed {seed}")),
+                Some(_) => self.count_unjudged(unjudged, format!("seed {seed}")),
+                None => self.set_aside(&unjudged.reason, Some(format!("seed {seed}"))),
             }
         }
     }

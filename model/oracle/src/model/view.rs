@@ -283,8 +283,8 @@ impl Model {
         for name in self.readers(source) {
             let query = resolve::query(&self.views[&name].last_resolved, self, self.dialect);
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
-            // PostgreSQL keeps a view with the table or column that was renamed, and not with a new one of that name.
-            if self.dialect.family() == Family::Postgres && view.query.is_none() {
+            // A real PostgreSQL keeps a view with the table or column that was renamed, not with a new one of that name.
+            if self.dialect.family() == Family::Postgres && !self.simulated && view.query.is_none() {
                 continue;
             }
             view.query = query.ok().filter(|query| query.fields() == *view.fields).map(Arc::new);
