@@ -21,11 +21,11 @@ const LEAST_CONTRAST: &str = r"{
     return Math.min(...ratios.map(it => Math.max(it, 1 / it)));
 }";
 
-/// Two engines, a finding with a timeline, and a table of mutants.
+/// Two engines, a finding with a timeline, a refused view, and a table of mutants.
 fn merged_report() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.run("sim --mutant position-from-sequence --out faulty", FAIL);
-    sandbox.run("sim --engine model --seeds 0..5 --out model", PASS);
+    sandbox.run("sim --engine model --seeds 0..40 --out model", PASS);
     sandbox.run("mutants emptied-group-kept --out mutants", PASS);
     sandbox.run("merge faulty model mutants --out all", FAIL);
     sandbox
