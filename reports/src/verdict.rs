@@ -1,5 +1,7 @@
 //! When a run passes: it has finished the work that was asked of it, has really checked views, and has no finding.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::rule::{Rule, Status};
@@ -78,7 +80,8 @@ impl Run {
         let mut add = |headline: String, advice: String| shortfalls.push(Shortfall { headline, advice });
         let unchecked: Vec<&str> = self.views.iter().filter(|it| it.prevents_pass()).map(|it| &*it.name).collect();
         if !unchecked.is_empty() {
-            let names: Vec<_> = unchecked.iter().filter_map(|name| shlex::try_quote(name).ok()).collect();
+            let distinct: BTreeSet<&str> = unchecked.iter().copied().collect();
+            let names: Vec<_> = distinct.iter().filter_map(|name| shlex::try_quote(name).ok()).collect();
             let names = names.join(",");
             let advice = format!("mend the cause, or accept that with `--allow-unchecked {names}`");
             add(format!("{} went unchecked", counted(unchecked.len(), "view")), advice);

@@ -24,8 +24,8 @@ pub(super) fn views(report: &Report) -> Option<Markup> {
                         td { span.badge.pass[view.is_checked()].deviates[view.prevents_pass()] { (view.state) } }
                         td.number { (grouped(view.checks)) }
                         td.number { (grouped(view.nonempty_checks)) }
-                        td { (view.file) ":" (view.line) }
-                        td { (view.reason.as_deref().unwrap_or_default()) }
+                        td.wrap { (view.file) ":" (view.line) }
+                        td.wrap { (view.reason.as_deref().unwrap_or_default()) }
                     }
                 }
             } }
