@@ -2,7 +2,7 @@
 
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, shrink};
 use mvcheck_slt::write_repro;
-use mvcheck_sql::{Engine, EngineError};
+use mvcheck_sql::{EngineError, FullProfile, Speller};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
 const MUTANT_VARIABLE: &str = "MVCHECK_MUTANT";
@@ -35,10 +35,10 @@ pub fn repro(bytes: &[u8], mutant: Option<Mutant>) -> Result<Option<String>, Eng
     let failure = shrink(&mut engine, found, &mut |_| true)?.failure;
     let mut comments = vec![format!("rule: {}", failure.violation.rule), failure.violation.summary.clone()];
     comments.extend(mutant.map(|mutant| format!("replay with --mutant {mutant}")));
-    Ok(Some(write_repro(&failure.scenario(), &comments, &failure.right_outcomes())))
+    Ok(Some(write_repro(&failure.scenario(), Speller::of(failure.dialect), &comments, &failure.right_outcomes())))
 }
 
 fn history(engine: &mut SqliteEngine, bytes: &[u8]) -> History {
-    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
+    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(FullProfile::of(&engine)) };
     run(engine, &generate(&options, Choices::from_bytes(bytes.to_vec())))
 }

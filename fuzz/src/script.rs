@@ -5,6 +5,7 @@
 
 use mvcheck_model::ModelEngine;
 use mvcheck_slt::{Options, Script, ScriptError, write_repro};
+use mvcheck_sql::Speller;
 
 pub fn check(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
@@ -28,9 +29,9 @@ fn check_as(name: &str, text: &str) -> bool {
     };
 
     let scenario = script.scenario();
-    let repro = write_repro(&scenario, &[], &[]);
+    let repro = write_repro(&scenario, Speller::of(scenario.dialect), &[], &[]);
     let again = read("repro.slt", &repro).unwrap_or_else(|error| panic!("{name}: {error}\n{repro}"));
-    assert_eq!(write_repro(&again.scenario(), &[], &[]), repro, "{name}");
+    assert_eq!(write_repro(&again.scenario(), Speller::of(again.dialect), &[], &[]), repro, "{name}");
 
     mvcheck_sim::run(&mut ModelEngine::default(), &scenario).coverage.checks > 0
 }

@@ -100,7 +100,12 @@ impl KnownFinding {
     /// The rule and the kind are the same, and the finding has at least the entry's features.
     pub fn matches(&self, finding: &Finding) -> bool {
         let has = |feature: &String| finding.features.iter().any(|found| word(found) == word(feature));
-        self.kind == finding.kind && word(&self.rule) == word(&finding.rule) && self.features.iter().all(has)
+        // Format 1 is older than the rules for each kind of view, and lists their findings under the general one.
+        let of_a_kind = ["refresh.every-write", "refresh.eventual", "refresh.insert-only", "refresh.window"];
+        let is_split = word(&self.rule) == "refresh.equals-recompute" && of_a_kind.contains(&&*finding.rule);
+        self.kind == finding.kind
+            && (is_split || word(&self.rule) == word(&finding.rule))
+            && self.features.iter().all(has)
     }
 
     fn identity(&self) -> (String, Kind, Vec<String>) {

@@ -198,6 +198,8 @@ pub enum Refused {
     #[default]
     View,
     Write,
+    #[strum(to_string = "housekeeping step")]
+    Housekeeping,
 }
 
 /// One scenario's course.

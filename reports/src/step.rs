@@ -16,7 +16,7 @@ pub struct Step {
 
 impl Step {
     /// As a line of a SQL script. Neither the connection nor the remark can leave its comment.
-    pub(crate) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let safe = |name: &String| name.replace(|c: char| !c.is_alphanumeric(), "_");
         let mark = self.connection.as_ref().map(|name| format!("/* {} */ ", safe(name))).unwrap_or_default();
         match (self.sql.as_str(), one_line(&self.remark).as_str()) {

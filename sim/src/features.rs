@@ -45,6 +45,9 @@ pub(crate) fn step_features(step: &Step, dialect: Dialect) -> Features {
     if let Some(statement) = step.statement() {
         found.statement(statement, dialect);
     }
+    for (group, name) in step.action.sql().into_iter().flat_map(|sql| &sql.variants.0) {
+        found.add("using", &format!("{group}={name}"));
+    }
     found.0
 }
 
@@ -87,6 +90,7 @@ impl Collector {
             Statement::CreateView(view) => {
                 self.query("view", &view.query);
                 self.add_if(view.real_time, "view", "real-time");
+                self.add("view", view.maintenance.map_or("", maintenance_word));
                 self.add_if(view.schedule.is_some(), "view", "scheduled");
                 self.add_if(view.partitioning.is_some(), "view", "partitioned");
             }
@@ -109,7 +113,9 @@ impl Collector {
                 self.add_if(refresh.method == Some(Maintenance::Complete), "refresh", "complete");
                 self.add_if(refresh.concurrently, "refresh", "concurrently");
                 self.add_if(refresh.partition.is_some(), "refresh", "partition");
+                self.add_if(!refresh.window.is_whole(), "refresh", "window");
             }
+            Statement::Housekeeping(work) => self.add("housekeeping", &work.operation.as_str().to_lowercase()),
             Statement::PurgeLog(_) => self.add("step", "purge"),
             Statement::CreateLog(log) => self.add_if(log.or_replace, "ddl", "replace-log"),
             Statement::AlterLog { .. } => self.add("ddl", "alter-log"),
@@ -129,7 +135,7 @@ impl Collector {
             self.add_if(column.not_null, "table", "not-null");
             let words = match column.ty {
                 Type::Integer { unsigned: true, .. } => "unsigned",
-                Type::Integer { bits: 64, .. } if dialect.family() != mvcheck_sql::Family::Sqlite => "bigint",
+                Type::Integer { bits: 64, .. } if dialect.plain_integer() != Type::BIGINT => "bigint",
                 Type::Decimal { .. } => "decimal",
                 Type::Real | Type::Double => "float",
                 Type::Text { collation, .. } if collation == dialect.default_collation() => "text",
@@ -188,6 +194,17 @@ impl Collector {
         for expr in whole.all_exprs() {
             self.add(group, expr_words(expr));
         }
+    }
+}
+
+/// A view that is refreshed on demand, or at every write, has no feature for that.
+fn maintenance_word(maintenance: Maintenance) -> &'static str {
+    match maintenance {
+        Maintenance::Eventual => "eventual",
+        Maintenance::InsertOnly => "insert-only",
+        Maintenance::Projection => "projection",
+        Maintenance::Windowed => "windowed",
+        _ => "",
     }
 }
 

@@ -3,10 +3,10 @@
 //! ```
 //! use mvcheck_model::ModelEngine;
 //! use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-//! use mvcheck_sql::Engine;
+//! use mvcheck_sql::FullProfile;
 //!
 //! let mut engine = ModelEngine::default();
-//! let scenario = generate(&GeneratorOptions::new(engine.profile().clone()), Choices::from_seed(7));
+//! let scenario = generate(&GeneratorOptions::new(FullProfile::of(&engine)), Choices::from_seed(7));
 //! let history = run(&mut engine, &scenario);
 //! assert!(history.failures.is_empty() && history.coverage.checks > 0);
 //! ```

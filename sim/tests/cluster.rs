@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use mvcheck_model::{Coverage, CoveragePoint, Rule};
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, run_cluster, shrink};
-use mvcheck_sql::{Action, Control, Engine, Scenario};
+use mvcheck_sql::{Action, Control, FullProfile, Scenario};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
 fn workload(engine: &SqliteEngine, seed: u64) -> Scenario {
-    generate(&GeneratorOptions::new(engine.profile().clone()), Choices::from_seed(seed))
+    generate(&GeneratorOptions::new(FullProfile::of(engine)), Choices::from_seed(seed))
 }
 
 fn simulate(engine: &mut SqliteEngine, seed: u64) -> History {

@@ -3,14 +3,14 @@
 use mvcheck_model::ModelEngine;
 use mvcheck_sim::{Choices, GeneratorOptions, Schema, generate, run};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, Engine, Outcome, Sql, parse, parse_action};
+use mvcheck_sql::{Dialect, Engine, FullProfile, Outcome, Sql, parse, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use strum::VariantArray;
 
 fn options(engine: &dyn Engine, dialect: Dialect) -> GeneratorOptions {
-    GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) }
+    GeneratorOptions { dialect, ..GeneratorOptions::new(FullProfile::of(engine)) }
 }
 
 fn choices() -> impl Strategy<Value = Choices> {

@@ -2,7 +2,7 @@
 
 use mvcheck_model::{Coverage, ModelEngine, Rule, Section};
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run, shrink};
-use mvcheck_sql::{Dialect, Engine, Scenario, parse_action};
+use mvcheck_sql::{Dialect, Engine, FullProfile, Scenario, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use strum::VariantArray;
 
@@ -10,7 +10,7 @@ const DIALECTS: [(Dialect, Section); 2] =
     [(Dialect::Doris, Section::Binlog), (Dialect::StarRocks, Section::Dependencies)];
 
 fn scenarios(engine: &dyn Engine, dialect: Dialect) -> impl Iterator<Item = Scenario> + use<> {
-    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) };
+    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(FullProfile::of(engine)) };
     (0..).map(move |seed| generate(&options, Choices::from_seed(seed)))
 }
 
@@ -92,17 +92,18 @@ fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
 
 #[test]
 fn mixing_dialects_leaves_the_other_scenarios_alone() {
-    let plain = GeneratorOptions::new(SqliteEngine::new(None).unwrap().profile().clone());
+    let plain = GeneratorOptions::new(FullProfile::of(&SqliteEngine::new(None).unwrap()));
     let mixed = GeneratorOptions { mixes_dialects: true, ..plain.clone() };
     let mut dialects = Vec::new();
     for seed in 0..150 {
         let scenario = generate(&mixed, Choices::from_seed(seed));
         let unmixed = GeneratorOptions { dialect: scenario.dialect, ..plain.clone() };
-        assert_eq!(scenario, generate(&unmixed, Choices::from_seed(seed)));
+        // The scenarios in PostgreSQL's dialect have other kinds of view than its own profile.
+        assert_eq!(scenario == generate(&unmixed, Choices::from_seed(seed)), scenario.dialect != Dialect::Postgres);
         dialects.push(scenario.dialect);
     }
-    for dialect in [Dialect::Doris, Dialect::StarRocks, Dialect::Turso, Dialect::Hetu] {
+    for dialect in [Dialect::Doris, Dialect::StarRocks, Dialect::Turso, Dialect::Hetu, Dialect::Postgres] {
         assert!(dialects.contains(&dialect), "{dialect}");
     }
-    assert!(dialects.iter().filter(|dialect| **dialect == plain.dialect).count() > 100);
+    assert!(dialects.iter().filter(|dialect| **dialect == plain.dialect).count() > 90);
 }

@@ -2,7 +2,7 @@
 
 use mvcheck_model::Rule;
 use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
-use mvcheck_sql::{Engine, ErrorKind, Outcome};
+use mvcheck_sql::{ErrorKind, FullProfile, Outcome};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -13,7 +13,7 @@ fn first_failure(engine: &mut SqliteEngine) -> Failure {
 }
 
 fn first_failure_from(engine: &mut SqliteEngine, start: u64) -> Failure {
-    let options = GeneratorOptions::new(engine.profile().clone());
+    let options = GeneratorOptions::new(FullProfile::of(&engine));
     let mut failures =
         (start..start + 500).flat_map(|seed| run(engine, &generate(&options, Choices::from_seed(seed))).failures);
     failures.next().expect("the mutant survived")
@@ -86,7 +86,7 @@ fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let conditions = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
     assert!(conditions.contains("data:null"), "{conditions:?}");
 
-    let plain = GeneratorOptions::new(engine.profile().clone());
+    let plain = GeneratorOptions::new(FullProfile::of(&engine));
     let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
     let mut failing = |options: &GeneratorOptions| {
         let histories = (0..80).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));

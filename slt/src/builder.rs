@@ -1,7 +1,7 @@
 //! Turns statements into a script's entries, and carries out the calls that speak of the script itself.
 
 use mvcheck_model::literal::{Expected, Results, Want, unquote};
-use mvcheck_sql::ast::Maintenance;
+use mvcheck_sql::ast::{Maintenance, Statement};
 use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
 
@@ -130,7 +130,14 @@ fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
     let of_action = match &step.action {
         Action::Control(control) => control.needs(),
         Action::Send { until, .. } | Action::Await { until } => until.map(|_| Capability::Simulated),
-        Action::Execute(_) | Action::LoseReply(_) => None,
+        Action::Execute(sql) | Action::LoseReply(sql) => match &sql.statement {
+            Statement::Housekeeping(_) => Some(Capability::Housekeeping),
+            // Some vendors have `REFRESH ON COMMIT` too, and may refuse it themselves.
+            Statement::CreateView(view) => {
+                view.maintenance.filter(|it| *it != Maintenance::EveryWrite).and_then(Maintenance::needs)
+            }
+            _ => None,
+        },
     };
     of_action.into_iter().chain((step.connection != Connection::default()).then_some(Capability::Connections))
 }

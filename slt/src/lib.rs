@@ -21,6 +21,7 @@ mod load;
 mod plain;
 mod port;
 mod records;
+mod repro;
 mod results;
 mod script;
 mod suites;
@@ -30,7 +31,8 @@ mod write;
 
 pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
 pub use load::Options;
+pub use repro::write_repro;
 pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};
 pub use text::read_text;
-pub use write::{listed_rows, override_results, write_repro};
+pub use write::{listed_rows, override_results};

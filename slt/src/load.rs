@@ -65,7 +65,8 @@ impl Script {
 fn is_repro(text: &str) -> Result<bool, Cause> {
     match text.lines().next().and_then(|line| line.strip_prefix(REPRO_MARK)).map(str::trim) {
         None => Ok(false),
-        Some(REPRO_FORMAT) => Ok(true),
+        // Format 2 added the records for other runners.
+        Some("1" | REPRO_FORMAT) => Ok(true),
         Some(other) => Err(Cause::UnknownFormat(other.into())),
     }
 }

@@ -1,4 +1,4 @@
-//! Carries a suite over to an engine of another dialect, or to one without logs.
+//! Carries a suite for a law over to an engine of another dialect, or with other kinds of view.
 //!
 //! The statements are printed again, less what the engine has no counterpart for. The literal results were written
 //! for another collation, isolation and way of refreshing, so they stay behind, and the judge alone decides.
@@ -7,44 +7,68 @@ use std::collections::BTreeMap;
 
 use mvcheck_model::literal::Expected;
 use mvcheck_model::{Rule, Section};
-use mvcheck_sql::ast::{Maintenance, OnConflict, Statement};
-use mvcheck_sql::{Action, Capability, Dialect, Family, Name, Profile, Sql, Type, parse};
+use mvcheck_sql::ast::{
+    Distribution, Housekeeping, KeyModel, Maintenance, Olap, OnConflict, SessionSetting, Statement, TableDef, ViewDef,
+};
+use mvcheck_sql::profile::{Construct, Keys, Variants, ViewKind};
+use mvcheck_sql::{Action, Capability, Dialect, FullProfile, Name, Sql, Type, parse};
 
 use crate::script::{Entry, Script};
 
 impl Script {
+    /// What keeps an engine that has the script's dialect and capabilities from running it as it is written.
+    pub(crate) fn misfit(&self, profile: &FullProfile) -> Option<String> {
+        let statements = self.entries.iter().filter_map(|entry| entry.step.statement());
+        statements.filter(|_| !profile.summary().has(Capability::AnyDialect)).find_map(|statement| match statement {
+            Statement::CreateView(view) if profile.kind_of(view, &Variants::default()).is_none() => {
+                Some("another kind of view".into())
+            }
+            Statement::Housekeeping(work) => Some(format!("the housekeeping `{}`", work.operation)),
+            Statement::CreateTable(table) if let Some(binlog) = table.row_binlog() => {
+                (binlog.spelling != profile.tables.row_binlog).then(|| format!("the spelling {}", binlog.spelling))
+            }
+            _ => None,
+        })
+    }
+
     /// `None` unless the script is about laws that bind this engine, and the engine has all else that it needs.
-    pub(crate) fn ported_to(&self, profile: &Profile) -> Option<Self> {
-        let dialect = profile.dialect;
-        let has_plain_tables = !dialect.is_olap() && dialect.family() != Family::Presto;
+    pub(crate) fn ported_to(&self, profile: &FullProfile) -> Option<Self> {
         let rules: Vec<Rule> =
             (self.entries.iter()).map(|entry| entry.rule.as_ref()?.parse().ok()).collect::<Option<_>>()?;
-        let binds = |rule: &Rule| rule.is_law() && rule.applies_to(profile);
-        if self.dialect != Dialect::OceanBase || !has_plain_tables || !rules.iter().all(binds) {
+        if self.dialect.is_olap() || !rules.iter().all(|rule| rule.is_law() && rule.applies_to(profile.summary())) {
             return None;
         }
-        // To a law of refresh, logs are only a means.
+        // To a law of refresh or rewrite, logs are only a means.
         let mut needs = self.needs.clone();
-        if rules.iter().all(|rule| rule.section() == Section::Refresh) {
+        if rules.iter().all(|rule| matches!(rule.section(), Section::Refresh | Section::Rewrite)) {
             needs.retain(|need| *need != Capability::Logs);
         }
+        if profile.lacks(Construct::Transaction) {
+            needs.retain(|need| *need != Capability::Savepoints);
+        }
 
-        let mut port = Port { dialect, has_logs: profile.has(Capability::Logs), keys: [].into() };
+        let mut port = Port { profile, tables: BTreeMap::new(), views: BTreeMap::new() };
         let mut entries = Vec::new();
         for entry in &self.entries {
-            let mut entry = Entry { expected: Expected::default(), retry: None, ..entry.clone() };
-            if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut entry.step.action {
-                match port.statement(sql.statement.clone()) {
-                    Some(statement) => *sql = reread(&statement, dialect)?,
-                    None if matches!(entry.step.action, Action::Execute(_)) => continue,
-                    // An overlap or a lost reply is what its suite is about.
-                    None => return None,
-                }
+            let entry = Entry { expected: Expected::default(), retry: None, ..entry.clone() };
+            let Some(sql) = entry.step.action.sql() else {
+                entries.push(entry);
+                continue;
+            };
+            let statements = port.statements(sql.statement.clone());
+            // An overlap or a lost reply is what its suite is about.
+            if statements.is_empty() && !matches!(entry.step.action, Action::Execute(_)) {
+                return None;
             }
-            entries.push(entry);
+            for statement in statements {
+                let mut entry = entry.clone();
+                *entry.step.action.sql_mut()? = reread(&statement, profile.dialect)?;
+                entries.push(entry);
+            }
         }
-        let ported = Self { dialect, needs, entries, name: self.name.clone(), ..Self::default() };
-        ported.unmet_need(profile).is_none().then_some(ported)
+        let has_views = port.views.is_empty() || port.views.values().any(Option::is_some);
+        let ported = Self { dialect: profile.dialect, needs, entries, name: self.name.clone(), ..Self::default() };
+        (has_views && ported.unmet_need(profile.summary()).is_none()).then_some(ported)
     }
 }
 
@@ -55,43 +79,114 @@ fn reread(statement: &Statement, dialect: Dialect) -> Option<Sql> {
     Some(sql)
 }
 
-struct Port {
-    dialect: Dialect,
-    has_logs: bool,
-    /// Each table's primary key, which an upsert must name outside MySQL.
-    keys: BTreeMap<Name, Vec<Name>>,
+struct Port<'a> {
+    profile: &'a FullProfile,
+    tables: BTreeMap<Name, TableDef>,
+    /// The kind that each view has become. `None` if the engine has no kind for it.
+    views: BTreeMap<Name, Option<&'a ViewKind>>,
 }
 
-impl Port {
-    /// `None` if the engine has nothing like it.
+impl<'a> Port<'a> {
+    /// None, if the engine has nothing like it.
+    fn statements(&mut self, statement: Statement) -> Vec<Statement> {
+        let names =
+            statement.subject().cloned().into_iter().chain(statement.query().into_iter().flat_map(|it| it.tables()));
+        let needs_missing_view = names.into_iter().any(|name| self.views.get(&name).is_some_and(Option::is_none));
+        match statement {
+            Statement::CreateView(view) if needs_missing_view => {
+                self.views.insert(view.name, None);
+                Vec::new()
+            }
+            _ if needs_missing_view => Vec::new(),
+            Statement::Housekeeping(work) => self.all_housekeeping(&work.object),
+            other => {
+                self.statement(other).filter(|it| self.profile.admits(it, &Variants::default())).into_iter().collect()
+            }
+        }
+    }
+
     fn statement(&mut self, mut statement: Statement) -> Option<Statement> {
-        let family = self.dialect.family();
-        let is_refreshed = self.dialect.default_maintenance() != Maintenance::EveryWrite;
+        let (profile, has_logs) = (self.profile, self.profile.offers(Capability::Logs));
         match &mut statement {
-            Statement::CreateTable(table) => {
-                self.keys.insert(table.name.clone(), table.primary_key.clone());
-                for column in &mut table.columns {
-                    match &mut column.ty {
-                        Type::Text { collation, .. } => *collation = self.dialect.default_collation(),
-                        Type::Decimal { .. } if family == Family::Sqlite => column.ty = Type::Double,
-                        _ => {}
-                    }
+            Statement::CreateTable(table) => self.table(table),
+            Statement::CreateView(view) => self.view(view)?,
+            Statement::Insert(insert) => {
+                if let OnConflict::Update { key, .. } = &mut insert.on_conflict {
+                    key.clone_from(&self.tables.get(&insert.table)?.primary_key);
                 }
             }
-            Statement::Insert(insert) => match &mut insert.on_conflict {
-                OnConflict::Replace if family == Family::Postgres => return None,
-                OnConflict::Update { key, .. } => key.clone_from(self.keys.get(&insert.table)?),
-                _ => {}
-            },
-            Statement::Refresh(_) if !is_refreshed => return None,
-            _ if self.has_logs => {}
-            Statement::CreateView(view) => view.maintenance = None,
-            Statement::Refresh(refresh) => refresh.method = None,
-            Statement::CreateLog(_) | Statement::AlterLog { .. } | Statement::DropLog(_) | Statement::PurgeLog(_) => {
+            Statement::Refresh(refresh) if let Some(Some(kind)) = self.views.get(&refresh.view) => {
+                refresh.method = refresh.method.filter(|_| has_logs);
+                return (!kind.maintenance().is_on_write()).then_some(statement);
+            }
+            Statement::Set(SessionSetting::StaleTolerated(_)) if !profile.rewrite.tolerates_stale => return None,
+            Statement::CreateLog(_) | Statement::AlterLog { .. } | Statement::DropLog(_) | Statement::PurgeLog(_)
+                if !has_logs =>
+            {
                 return None;
             }
             _ => {}
         }
         Some(statement)
+    }
+
+    fn table(&mut self, table: &mut TableDef) {
+        for column in &mut table.columns {
+            match &mut column.ty {
+                Type::Text { collation, .. } => *collation = self.profile.dialect.default_collation(),
+                Type::Decimal { .. } if self.profile.lacks(Construct::Decimal) => column.ty = Type::Double,
+                _ => {}
+            }
+        }
+        match self.profile.tables.keys {
+            Keys::Enforced => {}
+            Keys::None => (table.primary_key, table.unique_keys) = Default::default(),
+            Keys::Upsert => {
+                let columns = if table.primary_key.is_empty() {
+                    vec![table.columns[0].name.clone()]
+                } else {
+                    table.primary_key.clone()
+                };
+                let model =
+                    if table.primary_key.is_empty() { KeyModel::Duplicate(columns.clone()) } else { KeyModel::Unique };
+                let properties = vec![("replication_num".into(), "1".into())];
+                table.olap = Some(Olap { model, distribution: Some(Distribution { columns, buckets: 1 }), properties });
+                table.unique_keys.clear();
+            }
+        }
+        self.tables.insert(table.name.clone(), table.clone());
+    }
+
+    /// A view that is simply refreshed becomes the first kind that then equals its query. Any other stays as it is.
+    fn view(&mut self, view: &mut ViewDef) -> Option<()> {
+        let constructs = Construct::of_query(&view.query);
+        let stated = view.maintenance.filter(|it| !it.is_on_demand());
+        let fits = |kind: &&ViewKind| match stated {
+            Some(maintenance) => kind.maintenance() == maintenance && kind.real_time == view.real_time,
+            None => !kind.reads_one_table() && !kind.real_time,
+        };
+        let kind = self.profile.views.values().filter(fits).find(|kind| kind.admits(&constructs));
+        let kind = kind.filter(|_| self.profile.admits(&Statement::Select(view.query.clone()), &Variants::default()));
+        self.views.insert(view.name.clone(), kind);
+        let maintenance = kind?.maintenance();
+        if !(self.profile.offers(Capability::Logs) && maintenance.is_on_demand()) {
+            let default = self.profile.meaning.default_maintenance;
+            let is_default = |it: Maintenance| it == default || (it.is_on_demand() && default.is_on_demand());
+            view.maintenance = Some(maintenance).filter(|it| !is_default(*it));
+        }
+        Some(())
+    }
+
+    /// Each operation that the profile has for the table or the view.
+    fn all_housekeeping(&self, object: &Name) -> Vec<Statement> {
+        let kind = self.views.get(object).copied().flatten();
+        let column = self.tables.get(object).and_then(|table| table.columns.last()).map(|column| column.name.clone());
+        let work = |operation: String| Housekeeping {
+            operation: operation.into(),
+            object: object.clone(),
+            column: column.clone(),
+        };
+        let operations = kind.map_or(&self.profile.housekeeping, |kind| &kind.housekeeping);
+        operations.keys().map(|operation| Statement::Housekeeping(work(operation.to_string()))).collect()
     }
 }

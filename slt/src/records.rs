@@ -13,7 +13,7 @@ use crate::builder::Builder;
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 use crate::header::{Letter, sort_mode, wanted_error};
 use crate::results;
-use crate::script::{Retry, Script};
+use crate::script::{RUNNER, Retry, Script};
 use crate::text::{read_text, with_plain_lines};
 use crate::tidy::{SPACE_IN_PATH, tidy};
 
@@ -24,15 +24,18 @@ const INCLUDE_DEPTH_MAX: usize = 16;
 const INCLUDE_BYTES_MIN: usize = 4096;
 
 /// Names that scripts commonly test for. A name that is nearly one of these is taken for a mistake.
-const ENGINES: [&str; 14] = [
+const ENGINES: [&str; 17] = [
+    "clickhouse",
     "doris",
     "duckdb",
     "hetu",
     "model",
     "mssql",
+    RUNNER,
     "mysql",
     "oceanbase",
     "oracle",
+    "pg_ivm",
     "postgres",
     "postgresql",
     "seekdb",
@@ -224,7 +227,7 @@ impl Reader {
         {
             return Err(Cause::MistypedEngine { written: label.into(), meant: meant.into() });
         }
-        Ok(label == self.engine || (label, self.engine.as_str()) == ("postgresql", "postgres"))
+        Ok(label == self.engine || label == RUNNER || (label, self.engine.as_str()) == ("postgresql", "postgres"))
     }
 }
 

@@ -10,7 +10,9 @@ use crate::error::Location;
 
 /// The first line of a repro, before its format's number.
 pub(crate) const REPRO_MARK: &str = "# mvcheck repro, format ";
-pub(crate) const REPRO_FORMAT: &str = "1";
+pub(crate) const REPRO_FORMAT: &str = "2";
+/// What `onlyif` and `skipif` call mvcheck itself, whatever the engine.
+pub(crate) const RUNNER: &str = "mvcheck";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Script {

@@ -1,6 +1,6 @@
 //! The conformance suites, built into the binary.
 
-use mvcheck_sql::Profile;
+use mvcheck_sql::FullProfile;
 
 use crate::error::ScriptError;
 use crate::load::Options;
@@ -19,11 +19,14 @@ impl Suite {
         Script::parse(&format!("{}.slt", self.name), self.text, Options::for_engine(engine))
     }
 
-    /// As it is written if the engine can run that, or else in the engine's own terms if it is portable.
-    /// What is left has an [unmet need](Script::unmet_need).
-    pub fn script_for(&self, profile: &Profile) -> Result<Script, ScriptError> {
-        let script = self.script(&profile.name)?;
-        Ok(script.unmet_need(profile).and_then(|_| script.ported_to(profile)).unwrap_or(script))
+    /// As it is written if the engine can run that, or else in the engine's own terms if it is about laws.
+    /// The inner error is what the engine lacks.
+    pub fn script_for(&self, profile: &FullProfile) -> Result<Result<Script, String>, ScriptError> {
+        let script = self.script(&profile.summary().name)?;
+        Ok(match script.unmet_need(profile.summary()).or_else(|| script.misfit(profile)) {
+            None => Ok(script),
+            Some(need) => script.ported_to(profile).ok_or(need),
+        })
     }
 }
 

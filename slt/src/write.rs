@@ -1,46 +1,17 @@
-//! Writing records: whole repros, and new results into a script that exists.
+//! Writing results: the record that expects an outcome, and new results into a script that exists.
 
 use std::collections::BTreeMap;
 
-use mvcheck_model::literal::{Column, Expected, Layout, Results, SortMode, Want, is_hidden, quote};
+use mvcheck_model::literal::{Column, Expected, Layout, Results, SortMode, Want};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Step, Uncertainty};
+use mvcheck_sql::{Outcome, Row, Step, Uncertainty};
 
 use crate::error::Location;
 use crate::header::{UNKNOWN, WAITING};
 use crate::results;
-use crate::script::{Entry, REPRO_FORMAT, REPRO_MARK, Style};
+use crate::script::{Entry, Style};
 use crate::text::with_plain_lines;
-use crate::tidy::{SEPARATOR, begins_record, is_dashes};
-
-/// The `.slt` text of a scenario. `outcomes` holds what should happen at each step, as far as that is known.
-pub fn write_repro(scenario: &Scenario, comments: &[String], outcomes: &[Option<Outcome>]) -> String {
-    let mut lines = vec![format!("{REPRO_MARK}{REPRO_FORMAT}")];
-    for comment in comments.iter().flat_map(|comment| comment.split('\n')) {
-        lines.push(format!("# {}", comment.replace(is_hidden, " ")).trim_end().into());
-    }
-    lines.extend(["".into(), "statement ok".into(), format!("CALL mvcheck.dialect('{}')", scenario.dialect)]);
-
-    for (index, step) in scenario.steps.iter().enumerate() {
-        lines.push(String::new());
-        if step.connection != Connection::default() {
-            lines.push(format!("connection {}", step.connection));
-        }
-        let outcome = outcomes.get(index).and_then(Option::as_ref);
-        let claim = outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default(), Style::default()));
-        let claim = claim.unwrap_or_else(|| Claim::statement("ok"));
-        let mut text = scenario.dialect.print(&step.action);
-        // User-written SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
-        if let (Action::Execute(sql), Some(Outcome::Failed(_))) = (&step.action, outcome)
-            && sql.user_text.as_ref() == Some(&scenario.dialect.print(&sql.statement))
-        {
-            text += " /* as written */";
-        }
-        lines.extend([claim.header, protected(text)]);
-        lines.extend(claim.results);
-    }
-    lines.join("\n") + "\n"
-}
+use crate::tidy::SEPARATOR;
 
 /// Rewrites the records of `text` that disagree with their outcomes, and leaves every other line as it is.
 /// The entries are those that were read from `text`.
@@ -80,16 +51,16 @@ pub fn override_results<'a>(
 
 /// The lines around a record's SQL.
 #[derive(Clone, PartialEq)]
-struct Claim {
-    header: String,
+pub(crate) struct Claim {
+    pub header: String,
     /// The old header still fits, and may hold a label or a retry.
     keeps_header: bool,
-    results: Vec<String>,
+    pub results: Vec<String>,
 }
 
 impl Claim {
     /// The record that expects this outcome, in the style of the `old` one. No record expects a crash or a hang.
-    fn of(step: &Step, outcome: &Outcome, old: &Expected, style: Style) -> Option<Self> {
+    pub fn of(step: &Step, outcome: &Outcome, old: &Expected, style: Style) -> Option<Self> {
         let is_query = old.has_rows() || matches!(step.statement(), Some(Statement::Select(_)));
         Some(match outcome {
             Outcome::Done(reply) if is_query || !reply.rows.is_empty() => Self::query(&reply.rows, old, style),
@@ -101,7 +72,7 @@ impl Claim {
         })
     }
 
-    fn statement(expectation: &str) -> Self {
+    pub fn statement(expectation: &str) -> Self {
         Self { header: format!("statement {expectation}"), keeps_header: false, results: Vec::new() }
     }
 
@@ -125,15 +96,6 @@ impl Claim {
         let results = [vec![SEPARATOR.into()], results::write(&layout, &results, style.result_mode)].concat();
         Self { header: format!("query {letters} {}", layout.sort), keeps_header, results }
     }
-}
-
-/// The SQL as it stands if a record can hold it, and otherwise inside `escaped()`.
-fn protected(sql: String) -> String {
-    let survives = |line: &str| {
-        let is_structure = line.is_empty() || line.starts_with('#') || is_dashes(line) || begins_record(line);
-        !is_structure && line == line.trim_end() && !line.contains(|c| c != '\t' && is_hidden(c))
-    };
-    if sql.split('\n').all(survives) { sql } else { format!("CALL mvcheck.escaped({})", quote(&sql)) }
 }
 
 /// The rows as a repro lists them.

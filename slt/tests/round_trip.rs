@@ -1,11 +1,13 @@
 //! A repro reads back as the scenario that it was written from, whatever its values hold.
 
 use mvcheck_slt::{Options, Script, write_repro};
+use mvcheck_sql::Speller;
 use mvcheck_sql::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use sqllogictest::{Condition, Record};
 
 const PIECES: &[&str] = &[
     "",
@@ -86,11 +88,16 @@ proptest! {
         let step = |(connection, shape, text, _): &(u8, u8, String, _)| Step::new(Connection(*connection), action(dialect, *shape, text));
         let scenario = Scenario { dialect, steps: steps.iter().map(step).collect() };
         let outcomes: Vec<_> = steps.into_iter().map(|step| step.3).collect();
-        let text = write_repro(&scenario, &comments, &outcomes);
+        let text = write_repro(&scenario, Speller::of(scenario.dialect), &comments, &outcomes);
 
         let stock = sqllogictest::parse::<sqllogictest::DefaultColumnType>(&text).unwrap();
-        let is_sql = |record: &&_| matches!(record, sqllogictest::Record::Statement { .. } | sqllogictest::Record::Query { .. });
-        prop_assert_eq!(stock.iter().filter(is_sql).count(), 1 + outcomes.len());
+        let is_mvchecks = |record: &&_| match record {
+            Record::Statement { conditions, .. } | Record::Query { conditions, .. } => {
+                !matches!(conditions[..], [Condition::SkipIf { .. }])
+            }
+            _ => false,
+        };
+        prop_assert_eq!(stock.iter().filter(is_mvchecks).count(), 1 + outcomes.len());
 
         let script = Script::parse("repro.slt", &text, Options::for_engine("sqlite")).unwrap();
         prop_assert!(script.is_repro);

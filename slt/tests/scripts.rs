@@ -171,7 +171,7 @@ fn mistakes_get_a_line_and_a_cause() {
         ("query I nosort x\nSELECT 1\n----\n1\n\nquery I nosort x\nSELECT 1\n----\n2", "a.slt:6: the results differ"),
         ("statement ok\nCALL mvcheck.restrat()", "a.slt:1: bad mvcheck call"),
         ("statement ok\nCALL mvcheck.needs('lgos')", "a.slt:1: bad mvcheck call"),
-        ("# mvcheck repro, format 2\n", "a.slt:1: this repro has format 2"),
+        ("# mvcheck repro, format 3\n", "a.slt:1: this repro has format 3"),
         ("include b.slt", "a.slt:1: `include` is not supported"),
         ("\nsleep 500000000000y", "a.slt:2: a script may sleep"),
         ("statement ok\nCALL mvcheck.needs('logs',)", "a.slt:1: bad mvcheck call"),

@@ -154,11 +154,10 @@ def error_kind(message: str, request: Message) -> str:
 def greeting() -> Message:
     return {
         "protocol": 1,
-        "name": "turso",
         "version": turso.connect(":memory:").execute("SELECT turso_version()").fetchall()[0][0],
-        "dialect": "turso",
+        "profile": "turso",
         "isolation": "single-writer",
-        "capabilities": ["connections", "savepoints", "nested-views", "change-feed", "restart", "crash"],
+        "capabilities": ["connections", "change-feed", "restart", "crash"],
     }
 
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Report, Verdict};
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-use mvcheck_sql::Engine;
+use mvcheck_sql::FullProfile;
 use mvcheck_sqlite::SqliteEngine;
 
 const REPEATS: usize = 3;
@@ -34,7 +34,7 @@ fn overhead() {
     println!("  in the engine {:.2} s; the whole is {:.2} times that", whole.engine, whole.wall / whole.engine);
 
     let mut engine = SqliteEngine::new(None).unwrap();
-    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
+    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(FullProfile::of(&engine)) };
     engine.start_recording().unwrap();
     for seed in 0..SEEDS {
         run(&mut engine, &generate(&options, Choices::from_seed(seed)));

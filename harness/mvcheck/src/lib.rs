@@ -17,6 +17,8 @@ mod testing;
 // Kinds of work. Each takes scenarios or scripts through the stages, from generating to reporting.
 mod campaign;
 mod confirm;
+#[cfg(feature = "cli")]
+mod discover;
 #[cfg(feature = "sqlite")]
 mod mutants;
 #[cfg(feature = "cli")]
@@ -30,14 +32,16 @@ pub mod engines;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;
+mod profiled;
 mod report;
 mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;
 pub use mvcheck_sql::{
     Activity, Capability, Connection, Control, Decimal, Dialect, Engine, EngineError, ErrorKind, ExternalChange,
-    ExternalName, Field, Isolation, Job, Meddling, NaiveDate, NaiveDateTime, Name, Outcome, Point, Profile, Reply, Row,
-    SchemaStage, Seconds, Setting, Severity, Sql, SqlError, Uncertainty, Value, ViewStatement,
+    ExternalName, Field, FullProfile, Isolation, Job, Meddling, NaiveDate, NaiveDateTime, Name, Outcome, Point,
+    Profile, ProfileError, Reply, Row, SchemaStage, Seconds, Setting, Severity, Sql, SqlError, Uncertainty, Value,
+    ViewStatement,
 };
 #[doc(hidden)]
 pub use testing::run_tests;

@@ -11,8 +11,8 @@ use crate::workers::Workers;
 
 /// The judge checks each result too.
 pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
-    let (profile, mut statistics) = (workers.profile().clone(), Statistics::default());
-    if !profile.has(Capability::Rewrite) {
+    let (profile, mut statistics) = (workers.full_profile(), Statistics::default());
+    if !profile.summary().has(Capability::Rewrite) {
         return Ok(statistics);
     }
     let mut cases: Vec<&Case> = CASES.iter().collect();

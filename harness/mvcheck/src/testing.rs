@@ -8,10 +8,11 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Completion, Failed, Trial as TestCase};
 use mvcheck_reports::{Known, Report, Style, Verdict};
 use mvcheck_slt::Suite;
-use mvcheck_sql::{Engine, EngineError};
+use mvcheck_sql::{Engine, EngineError, FullProfile};
 
 use crate::campaign::{Campaign, parse_seeds};
 use crate::confirm::confirm;
+use crate::profiled::Profiled;
 use crate::report::Statistics;
 use crate::workers::Workers;
 use crate::{known, scripts};
@@ -58,10 +59,10 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
 }
 
 fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<TestCase>, Failed> {
-    let profile = open()?.profile().clone();
+    let profile = FullProfile::of(&Profiled::by_its_own(open()?));
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {
-        let need = suite.script_for(&profile)?.unmet_need(&profile);
+        let need = suite.script_for(&profile)?.err();
         let is_ignored = need.is_some();
         let case = TestCase::ignorable_test(format!("suite::{}", suite.name), move || match need {
             Some(need) => Ok(Completion::ignored_with(format!("needs {need}"))),
@@ -80,7 +81,7 @@ fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Statistics, Failed> 
 fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Statistics, Failed> {
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
-    let generator = known::options_avoiding(known, workers.profile());
+    let generator = known::options_avoiding(known, workers.full_profile());
     let mut campaign = Campaign::new(generator, chosen.clone().unwrap_or(0..SEEDS));
     campaign.duration = chosen.is_none().then_some(DURATION);
     Ok(campaign.run(workers))
@@ -92,7 +93,7 @@ fn judge<E: Engine + Send + 'static>(
     work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Statistics, Failed>,
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
-    let mut workers = Workers::open(&|| Ok(Box::new(open()?)), 1)?;
+    let mut workers = Workers::open(&|| Ok(Box::new(Profiled::by_its_own(open()?))), 1)?;
     let mut run = work(&mut workers, known.as_ref())?.into_run(workers.profile());
     confirm(&mut workers, &mut run.findings, None);
     let mut report = Report::from(run);

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use mvcheck_sql::{Connection, Control, Dialect, Engine, EngineError, Job, Outcome, Point, Profile, Seconds, Sql};
+use mvcheck_sql::{
+    Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Point, Profile, Seconds, Sql,
+};
 
 use crate::interrupt;
 
@@ -31,6 +33,10 @@ impl Workers {
 
     pub fn profile(&self) -> &Profile {
         self.0[0].profile()
+    }
+
+    pub fn full_profile(&self) -> FullProfile {
+        FullProfile::of(&self.0[0])
     }
 
     /// Inside engine calls, summed over the jobs.
@@ -94,6 +100,10 @@ impl Worker {
 impl Engine for Worker {
     fn profile(&self) -> &Profile {
         self.engine.profile()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        self.engine.full_profile()
     }
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {

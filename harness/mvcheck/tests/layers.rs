@@ -133,3 +133,13 @@ fn each_crate_depends_only_on_earlier_ones() {
         }
     }
 }
+
+#[test]
+fn the_generator_the_judge_and_the_shrinker_ask_the_profile_and_not_which_engine_it_is() {
+    for folder in ["sim/src", "model/oracle/src/judge"] {
+        for (code, _) in sources(&root().join(folder), 0) {
+            let named = &after("Dialect::", &code) | &after("Family::", &code);
+            assert!(named.is_empty(), "{folder} names {named:?}");
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update};
-use mvcheck_sql::{ErrorKind, Family, Name, SqlError, resolve};
+use mvcheck_sql::{ErrorKind, Name, SqlError, resolve};
 
 use crate::catalog::Table;
 use crate::cell::{self, Cell, Cells};
@@ -241,7 +241,7 @@ impl Writer<'_> {
         let (executor, table) = (self.executor, self.table);
         let Some(filter) = filter else { return executor.store.scan(table.heap) };
         let filter =
-            resolve::row_expr(filter, table.name(), &table.def.fields(), executor.catalog, executor.catalog.dialect)?;
+            resolve::row_expr(filter, table.name(), &table.def.fields(), executor.catalog, executor.catalog.meaning)?;
         executor.prepare_subqueries(&filter)?;
         let mut translator = Translator::over_columns(executor.schema(), vec!["target.c".into()]);
         let sql =
@@ -270,7 +270,7 @@ impl Writer<'_> {
     fn assign(&self, assignments: &Assignments, old: &[Cell], excluded: &[Cell]) -> Result<Cells> {
         let mut new = old.to_vec();
         for (column, expr) in assignments {
-            let seen = if self.executor.catalog.dialect.family() == Family::MySql { &new } else { old };
+            let seen = if self.executor.catalog.meaning.assignments_in_order { &new } else { old };
             new[*column] = expr.on(self.executor.store, &[seen, excluded].concat())?;
         }
         self.rules.complete(self.executor.store, self.table, new)

@@ -77,7 +77,10 @@ impl<'a> Executor<'a> {
             |row: Cells| row.into_iter().zip(&fields).map(|(cell, field)| cell::decode(cell, field.ty)).collect();
         let is_real_time = |name: &Name| self.catalog.view(name).is_ok_and(|(_, view)| view.def.real_time);
         let misses_own = self.planted.has(Mutant::RealTimeMissesOwnWrites) && query.tables().iter().any(is_real_time);
-        let own = if misses_own { &WriteSet::default() } else { own };
+        let is_on_write =
+            |name: &Name| self.catalog.view(name).is_ok_and(|(_, view)| view.maintenance == Maintenance::EveryWrite);
+        let is_deferred = self.planted.has(Mutant::MaintainedAtCommit) && query.tables().iter().all(is_on_write);
+        let own = if misses_own || is_deferred { &WriteSet::default() } else { own };
         self.with_uncommitted(own, || self.evaluate(query))?.into_iter().map(decode).collect()
     }
 
@@ -114,6 +117,7 @@ impl<'a> Executor<'a> {
     fn refresh_for_read(&self, table: &Table, view: &View) -> Result<()> {
         let (mut refresh_state, snapshot) = (self.store.refresh_state(table.id)?, self.store.last_stamp());
         let changes = match self.views.check_fast(view, refresh_state) {
+            _ if view.maintenance == Maintenance::Windowed => self.views.recompute_after_watermark(table, view)?,
             Ok(()) => self.views.incremental(table, view, refresh_state.position)?,
             Err(_) => self.views.recompute(table, view)?,
         };
@@ -125,8 +129,7 @@ impl<'a> Executor<'a> {
 
     /// Gives a new view its first rows.
     pub fn populate(&self, table: &Table, view: &View) -> Result<()> {
-        let needs_full_refresh =
-            view.maintenance != Maintenance::EveryWrite && self.catalog.dialect.views_start_empty();
+        let needs_full_refresh = self.catalog.meaning.starts_empty(view.maintenance);
         let position = self.store.last_stamp();
         let changes = match view.maintenance {
             _ if needs_full_refresh => ViewChanges::default(),
@@ -137,6 +140,31 @@ impl<'a> Executor<'a> {
             changes.write_states(self.store)?;
             self.store.set_refresh_state(table.id, RefreshState { position, needs_full_refresh, refreshed_at })
         })
+    }
+
+    /// The background work that keeps eventual views fresh. A view whose query fails stays as it is.
+    pub fn catch_up_eventual_views(&self) {
+        for (table, view) in
+            self.catalog.views().into_iter().filter(|(_, view)| view.maintenance == Maintenance::Eventual)
+        {
+            let _ = self.populate(table, view);
+        }
+    }
+
+    /// Housekeeping: stores each row again, which no log and no view is to see.
+    pub fn compact(&self, table: &Table) -> Result<()> {
+        let mut writes = WriteSet::default();
+        for row in self.store.scan(table.heap)? {
+            let cells = row.cells.clone();
+            if self.planted.has(Mutant::CompactionLogged) {
+                writes.records.push(Change::new(self.store, table.id, None, Some(cells.clone())).into());
+            }
+            writes.rows.push(Change::new(self.store, table.id, Some(row), Some(cells)).into());
+        }
+        let changed_at = table.changed_at.get();
+        self.commit(&writes, |_| Ok(()))?;
+        table.changed_at.set(changed_at);
+        Ok(())
     }
 
     /// Empties one partition, or the whole table.

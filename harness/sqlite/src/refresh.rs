@@ -28,8 +28,11 @@ pub struct RefreshRun {
 impl RefreshRun {
     pub fn plan(executor: Executor, refresh: &Refresh) -> Result<Self> {
         let (table, view) = executor.catalog.view(&refresh.view)?;
-        if [Some(view.maintenance), refresh.method].contains(&Some(Maintenance::EveryWrite)) {
+        if view.maintenance.is_on_write() {
             return refused(format!("{} is maintained at every write", refresh.view));
+        }
+        if !refresh.window.is_whole() && view.maintenance != Maintenance::Windowed {
+            return refused(format!("{} is not refreshed by window", refresh.view));
         }
         executor.views.plan(view)?;
         let base = executor.store.refresh_state(table.id)?;
@@ -44,6 +47,10 @@ impl RefreshRun {
         let snapshot = is_whole.then(|| executor.store.last_stamp());
         let mut changes = match partition {
             Some(partition) => executor.views.recompute_partition(table, view, partition),
+            None if !refresh.window.is_whole() => executor.views.recompute_window(table, view, refresh.window),
+            None if view.maintenance == Maintenance::Eventual && executor.planted.has(Mutant::WaitReturnsAtOnce) => {
+                Ok(ViewChanges::default())
+            }
             None if method == Maintenance::Fast => executor.views.incremental(table, view, base.position),
             None if executor.planted.has(Mutant::RebuildEmptiesFirst) => {
                 executor.remove_rows(table, None).and_then(|()| executor.views.recompute(table, view))

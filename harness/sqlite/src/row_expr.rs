@@ -40,7 +40,7 @@ impl RowExpr {
         expr: &Expr,
         translate: impl FnOnce(&mut Translator, &Expr) -> Result<String>,
     ) -> Result<Self> {
-        let expr = resolve::row_expr(expr, &def.name, &def.fields(), executor.catalog, executor.catalog.dialect)?;
+        let expr = resolve::row_expr(expr, &def.name, &def.fields(), executor.catalog, executor.catalog.meaning)?;
         executor.prepare_subqueries(&expr)?;
         let mut translator = Translator::over_row(executor.schema(), def.columns.len());
         let sql = format!("SELECT {}", translate(&mut translator, &expr)?);

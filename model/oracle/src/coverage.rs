@@ -72,6 +72,7 @@ pub struct Coverage {
 pub enum Refused {
     View,
     Write,
+    Housekeeping,
 }
 
 /// A result that was compared with nothing.

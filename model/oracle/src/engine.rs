@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Name, Outcome, Point, Profile,
-    Reply, Row, Sql, SqlError, Value, resolve,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Isolation, Name, Outcome,
+    Point, Profile, Reply, Row, Sql, SqlError, Value, resolve,
 };
 
 use crate::eval::values;
@@ -17,7 +17,7 @@ use crate::rule::Rule;
 /// It accepts every view that it can compute, and has no clock, no jobs and no rewrite.
 #[derive(Clone)]
 pub struct ModelEngine {
-    profile: Profile,
+    profile: FullProfile,
     model: Model,
     /// DDL that is waiting for a writer.
     waiting: BTreeMap<Connection, Sql>,
@@ -46,6 +46,12 @@ impl Default for ModelEngine {
             C::RowBinlog,
             C::ViewDependencies,
             C::ExternalTables,
+            C::EveryWriteViews,
+            C::EventualViews,
+            C::InsertOnlyViews,
+            C::Projections,
+            C::RefreshWindows,
+            C::Housekeeping,
         ];
         let profile = Profile {
             name: "model".into(),
@@ -54,11 +60,18 @@ impl Default for ModelEngine {
             isolation: Isolation::ReadCommitted,
             capabilities: capabilities.into(),
         };
-        Self { model: Model::new(&profile, profile.dialect), profile, waiting: BTreeMap::new() }
+        let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
+        Self { model: Model::new(&profile), profile, waiting: BTreeMap::new() }
     }
 }
 
 impl ModelEngine {
+    /// With this profile's dialect and meaning, and only its capabilities.
+    pub fn with_profile(profile: &FullProfile) -> Self {
+        let profile = profile.on_embedded(Self::default().profile());
+        Self { model: Model::new(&profile), profile, waiting: BTreeMap::new() }
+    }
+
     /// The last rows to have been inserted and committed, oldest first. It costs the same however large the table is.
     pub fn newest_rows(&self, table: &Name, count: usize) -> Vec<Row> {
         let rows = self.model.tables.get(table).into_iter().flat_map(|table| table.rows().rev().take(count));
@@ -131,11 +144,15 @@ fn outcome(result: Modelled<Reply>) -> Outcome {
 
 impl Engine for ModelEngine {
     fn profile(&self) -> &Profile {
-        &self.profile
+        self.profile.summary()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        Some(&self.profile)
     }
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
-        self.model = Model::new(&self.profile, dialect);
+        self.model = Model::new(&self.profile.in_dialect(dialect));
         // With no clock, nothing runs in the background.
         self.model.simulated = true;
         self.waiting.clear();

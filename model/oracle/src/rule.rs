@@ -74,6 +74,8 @@ rules! {
             "A query gives the model's answer from the rows of its tables and views. A failure here is not caused by view maintenance.";
         EngineResponds "engine.responds" Law []
             "No valid statement ends in a crash, a hang or an internal error.";
+        HousekeepingChangesNothing "housekeeping.changes-nothing" Law [Housekeeping]
+            "A merge, a compression or any other housekeeping changes no row of a table or a view, then or later.";
         LogReplays "log.replays" Law [Logs | ChangeFeed | RowBinlog]
             "Applying a change log to the table as it was gives the table as it is, in the logged columns.";
     }
@@ -96,6 +98,14 @@ rules! {
             "A view over a view reflects the rows that the inner view stores.";
         RefreshRealTime "refresh.real-time" Law [RealTimeViews]
             "A view with ON QUERY COMPUTATION equals its query whenever it is read, the reader's uncommitted writes included.";
+        RefreshEveryWrite "refresh.every-write" Law [EveryWriteViews]
+            "A view that every write maintains shows a transaction its own writes before they commit.";
+        RefreshEventual "refresh.eventual" Law [EventualViews]
+            "A view that is maintained in the background holds every earlier commit once the statement that waits for it has returned.";
+        RefreshInsertOnly "refresh.insert-only" Law [InsertOnlyViews]
+            "A view that sees only inserts equals its query over the rows that it began with and all that were inserted since.";
+        RefreshWindow "refresh.window" Law [RefreshWindows]
+            "A refresh of a window recomputes the buckets that lie wholly inside it and no others. A real-time read also computes those after the last stored one.";
         RefreshBaseDdl "refresh.base-ddl" Law []
             "DDL on a view's table is refused, or else the view's next refresh is right or fails.";
         RefreshSchedule "refresh.schedule" Law [Schedules]
@@ -182,9 +192,11 @@ rules! {
     Rewrite {
         RewriteSound "rewrite.sound" Law [Rewrite]
             "A query answered from a fresh view has the rows, and the order, that the base tables would give.";
+        RewriteProjection "rewrite.projection" Law [Projections]
+            "A projection changes the result of no query, whatever has been done to its table.";
         RewriteFreshness "rewrite.freshness" Law [Rewrite]
             "A stale view answers only where that is allowed, and then as of its own position.";
-        RewriteNeverFailsQuery "rewrite.never-fails-query" Law [Rewrite]
+        RewriteNeverFailsQuery "rewrite.never-fails-query" Law [Rewrite | Projections]
             "A query still runs when a view turns out to be unusable.";
         RewriteSwitch "rewrite.switch" Manual [Rewrite]
             "Rewrite is off until it is switched on for the system or for a connection.";
@@ -270,6 +282,9 @@ impl Rule {
             | Self::RefreshNeedsLog
             | Self::RefreshNested
             | Self::RefreshRealTime
+            | Self::RefreshEveryWrite
+            | Self::RefreshEventual
+            | Self::RefreshWindow
             | Self::RefreshBaseDdl => Self::RefreshEqualsRecompute,
             Self::TableDurable => Self::TableMatchesModel,
             Self::MlogTransactional | Self::PurgeAtomic => Self::LogReplays,
@@ -277,7 +292,9 @@ impl Rule {
             Self::DepsReplay | Self::DepsSnapshot => Self::DepsLifecycle,
             plain => plain,
         };
-        self == other || (family(self) != self && family(self) == family(other))
+        let is_after_housekeeping = self == Self::HousekeepingChangesNothing
+            && (other == Self::TableMatchesModel || other.section() == Section::Refresh);
+        self == other || is_after_housekeeping || (family(self) != self && family(self) == family(other))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use mvcheck_model::{Judge, Kind, ModelEngine, Objection, Rule};
 use mvcheck_sql::{
-    Action, Connection, Dialect, Engine, ErrorKind, Isolation, Outcome, Profile, Reply, Sql, SqlError, Step,
-    Uncertainty, Value, parse, parse_action,
+    Action, Connection, Dialect, Engine, ErrorKind, FullProfile, Isolation, Outcome, Profile, Reply, Sql, SqlError,
+    Step, Uncertainty, Value, parse, parse_action,
 };
 
 #[derive(Clone)]
@@ -12,7 +12,7 @@ struct Case(Judge);
 impl Case {
     /// After these statements, separated by semicolons, have all succeeded.
     fn after(script: &str) -> Self {
-        let mut case = Self(Judge::new(ModelEngine::default().profile(), Dialect::OceanBase));
+        let mut case = Self(Judge::new(&FullProfile::of(&ModelEngine::default())));
         case.run(script);
         case
     }
@@ -252,7 +252,7 @@ fn an_unparsed_statement_is_inconclusive_unless_it_only_reads() {
 /// A server's statements run beside each other, and take effect when they please.
 fn on_server(isolation: Isolation, script: &str) -> Case {
     let profile = Profile { isolation, ..ModelEngine::default().profile().clone() };
-    let mut case = Case(Judge::new(&profile, Dialect::OceanBase));
+    let mut case = Case(Judge::new(&FullProfile::implied_by(&profile)));
     case.run(script);
     case
 }

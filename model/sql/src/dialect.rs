@@ -1,9 +1,21 @@
-//! What differs between engines' SQL: spelling, and the few points of meaning that vendors settle differently.
+//! The syntaxes that mvcheck reads and writes, and the types that each has. A [profile](crate::profile) says the rest.
 
 use crate::ast::Maintenance;
-use crate::types::Collation;
+use crate::types::{Collation, TextKind, Type};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Dialect {
     #[default]
@@ -54,11 +66,6 @@ impl Dialect {
         }
     }
 
-    /// Whether a new view holds no rows until its first refresh.
-    pub fn views_start_empty(self) -> bool {
-        self == Self::Hetu
-    }
-
     #[doc(hidden)]
     pub fn default_collation(self) -> Collation {
         match self.family() {
@@ -67,33 +74,28 @@ impl Dialect {
         }
     }
 
-    /// Whether `7 / 2` is 3. Otherwise it is a decimal.
-    pub fn division_truncates(self) -> bool {
-        self.family() != Family::MySql
+    /// The collation that a column may have in place of the default.
+    #[doc(hidden)]
+    pub fn other_collation(self) -> Collation {
+        if self.family() == Family::Sqlite { Collation::NoCase } else { Collation::PaddedBinary }
     }
 
-    /// Whether a query's `x / 0` is NULL. Otherwise it is an error.
-    pub fn division_by_zero_is_null(self) -> bool {
-        matches!(self.family(), Family::MySql | Family::Sqlite)
+    /// The type that `INT` names.
+    #[doc(hidden)]
+    pub fn plain_integer(self) -> Type {
+        if self.family() == Family::Sqlite { Type::BIGINT } else { Type::INT }
     }
 
-    /// Whether NULL comes first in this direction of an ORDER BY that does not say.
-    pub fn nulls_first(self, descending: bool) -> bool {
-        match self.family() {
-            Family::MySql | Family::Sqlite => !descending,
-            Family::Postgres => descending,
-            Family::Presto => false,
-        }
+    /// The kind of text that `VARCHAR(length)` names.
+    #[doc(hidden)]
+    pub fn varchar(self, length: u32) -> TextKind {
+        if self.family() == Family::Sqlite { TextKind::Lob } else { TextKind::Varchar(length) }
     }
 
-    /// Whether DDL, refresh, purge and BEGIN first commit the connection's open transaction, even if they then fail.
-    pub fn commits_implicitly(self) -> bool {
-        self.family() == Family::MySql
-    }
-
-    /// Whether an error leaves the transaction accepting only ROLLBACK and ROLLBACK TO.
-    pub fn error_aborts_transaction(self) -> bool {
-        self == Self::Postgres
+    /// The type for a few bytes.
+    #[doc(hidden)]
+    pub fn varbinary(self, length: u32) -> Type {
+        Type::Binary { length: (self.family() == Family::MySql).then_some(length) }
     }
 
     /// Whether a refresh is spelt `CALL DBMS_MVIEW.REFRESH(…)`. Otherwise it is `REFRESH MATERIALIZED VIEW`.

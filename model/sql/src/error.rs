@@ -1,7 +1,7 @@
 //! A statement's definite failure.
 
 /// Why a statement failed, as far as the judge needs to know. Adapters map vendors' codes onto these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum ErrorKind {
     /// Malformed or ill-typed SQL.

@@ -5,10 +5,11 @@
 //! | Layer | Modules | Job |
 //! |---|---|---|
 //! | Data | `limits`, `name`, `value`, `types`, `error` | [`Name`], [`Value`], [`Type`] and [`SqlError`] |
-//! | Syntax | [`ast`], `dialect`, [`tokens`], `print`, `parse`, [`resolve`] | Text to syntax and back, in a [`Dialect`]; names and types |
+//! | Syntax | [`ast`], `dialect`, [`meaning`], [`tokens`], `template`, `print`, `parse`, [`resolve`] | Text to syntax and back, in a [`Dialect`]; names and types |
 //! | Specification | [`oceanbase`], [`system`] | OceanBase's logs, catalog and GC task; what a scenario starts with |
+//! | Profile | [`profile`] | What is known of an engine, read from TOML |
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
-//! | Scenario | `scenario` | A [`Scenario`] is a list of [`Step`]s |
+//! | Scenario | `scenario`, `speller` | A [`Scenario`] is a list of [`Step`]s, which a [`Speller`] puts in an engine's own SQL |
 //!
 //! Nothing here computes a result: the oracle and the embedded engine each do that on their own.
 
@@ -17,13 +18,17 @@ mod dialect;
 mod engine;
 mod error;
 pub mod limits;
+pub mod meaning;
 mod name;
 pub mod oceanbase;
 mod parse;
 mod print;
+pub mod profile;
 pub mod resolve;
 mod scenario;
+mod speller;
 pub mod system;
+mod template;
 pub mod tokens;
 mod types;
 mod value;
@@ -32,15 +37,18 @@ pub use ast::{ExternalChange, ExternalName};
 pub use chrono::{NaiveDate, NaiveDateTime};
 pub use dialect::{Dialect, Family};
 pub use engine::{
-    Activity, Capability, Connection, Control, Engine, EngineError, Isolation, Job, Meddling, Outcome, Point, Profile,
-    Reply, SchemaStage, Setting, Severity, Sql, Uncertainty, ViewStatement, parse,
+    Activity, Connection, Control, Engine, EngineError, Job, Meddling, Outcome, Point, Reply, SchemaStage, Setting,
+    Severity, Sql, Uncertainty, ViewStatement, parse,
 };
 pub use error::{ErrorKind, SqlError};
+pub use meaning::Meaning;
 pub use name::Name;
 pub use parse::{ParseError, Reference, is_pure_query, parse_query, parse_table_outline};
-pub use print::Print;
+pub use print::{FunctionName, Print};
+pub use profile::{Capability, FullProfile, Isolation, Profile, ProfileError};
 pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
 pub use scenario::{Action, Scenario, Step, parse_action};
+pub use speller::{Speller, Spelt};
 pub use types::{Collation, Exotic, Field, TextKind, Type};
 pub use value::{Row, Seconds, Value};

@@ -80,3 +80,19 @@ impl fmt::Debug for Name {
         self.0.fmt(f)
     }
 }
+
+/// The choice that is written so. The error lists them all.
+pub(crate) fn choose<T: fmt::Display>(
+    what: &str,
+    written: &str,
+    all: impl IntoIterator<Item = T>,
+) -> Result<T, String> {
+    let mut names = Vec::new();
+    for choice in all {
+        names.push(choice.to_string());
+        if names.last().is_some_and(|name| name == written) {
+            return Ok(choice);
+        }
+    }
+    Err(format!("unknown {what} `{written}`, expected one of `{}`", names.join("`, `")))
+}

@@ -85,6 +85,9 @@ impl Type {
     pub const BIGINT: Self = Self::Integer { bits: 64, unsigned: false };
     pub const BIGINT_UNSIGNED: Self = Self::Integer { bits: 64, unsigned: true };
 
+    /// The most digits after the point that a computed decimal keeps.
+    pub const SCALE_MAX: u8 = 28;
+
     /// The type of a computed decimal, whose precision is not tracked.
     pub const fn decimal(scale: u8) -> Self {
         Self::Decimal { precision: 38, scale }

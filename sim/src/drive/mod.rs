@@ -126,7 +126,7 @@ impl<E: Engine> Driver<E> {
             Action::Control(Control::Jump(seconds)) => self.now += seconds,
             Action::Control(control) => {
                 for (other, sent) in &mut self.sent {
-                    if closes(control, connection, *other) && *sent == Outcome::Waiting {
+                    if control.closes(connection, *other) && *sent == Outcome::Waiting {
                         *sent = Outcome::Unknown(Uncertainty::LostReply);
                     }
                 }
@@ -145,14 +145,5 @@ impl<E: Engine> Driver<E> {
             other => other.hash(&mut self.digest),
         }
         observer(step, outcome)
-    }
-}
-
-/// Whether a control that is sent on one connection closes another.
-pub(crate) fn closes(control: &Control, on: Connection, other: Connection) -> bool {
-    match control {
-        Control::Restart(_) | Control::Crash(_) => true,
-        Control::Disconnect | Control::Login(_) => on == other,
-        _ => false,
     }
 }

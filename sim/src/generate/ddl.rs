@@ -1,7 +1,8 @@
 //! DDL in the middle of a scenario, on views, logs and tables.
 
-use mvcheck_sql::ast::{LogAction, LogDef, PartitionScheme, Statement, TableChange};
-use mvcheck_sql::{Action, Capability, Family, Name};
+use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, PartitionScheme, Statement, TableChange};
+use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{Action, Capability, Name};
 
 use super::Generator;
 use super::overlap::SENDERS;
@@ -11,7 +12,7 @@ use super::table::Column;
 impl Generator<'_> {
     pub(super) fn view_ddl(&mut self) {
         self.end_blocking_transactions();
-        if self.has_slow_ddl() || !self.can(Capability::Logs) {
+        if self.has_slow_ddl() || !(self.can(Capability::Logs) || self.can(Capability::AnyDialect)) {
             // A server's DDL may wait for any open transaction.
             self.finish_pending();
         }
@@ -111,7 +112,7 @@ impl Generator<'_> {
                 self.run(alter(TableChange::DropPartition(name)));
             }
             (0..=2, Some((name, _))) => _ = self.run(alter(TableChange::TruncatePartition(name))),
-            (0..=3, _) if self.family() != Family::Sqlite => {
+            (0..=3, _) if self.admits(Construct::Truncate) => {
                 self.run(alter(TableChange::Truncate));
                 self.tables[index].ids.clear();
             }
@@ -125,7 +126,7 @@ impl Generator<'_> {
                 });
             }
             (5 | 6, _) if self.can(Capability::AnyDialect) => self.replace_table(index),
-            _ if self.can(Capability::Logs) => {
+            _ if self.can(Capability::Logs) || self.can(Capability::AnyDialect) => {
                 let column = Column { name: self.fresh_name("k"), domain: table.columns[2].domain, not_null: false };
                 if self.run(alter(TableChange::AddColumn(column.def()))) {
                     self.tables[index].columns.push(column);
@@ -133,6 +134,42 @@ impl Generator<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Changes the columns of a view's table, and checks the view. The engine may refuse any step.
+    pub(super) fn column_ddl(&mut self) {
+        let Some(view) = self.any_view() else { return };
+        let Some(index) = self.any_source_of(view) else { return };
+        let table = self.tables[index].clone();
+        let plain = table.columns[1..].iter().filter(|it| !table.is_key(it) && !it.not_null);
+        let Some(column) = self.choices.pick(plain.clone()).cloned() else { return };
+        let twin = self.choices.pick(plain.filter(|it| it.name != column.name && it.domain == column.domain));
+        let rename = |from: &Name, to: &Name| TableChange::RenameColumn { from: from.clone(), to: to.clone() };
+        let default = self.choices.percent(60).then(|| self.constant(column.domain));
+        let changes = match (self.choices.below(3), twin) {
+            (0, Some(twin)) => {
+                let spare = self.fresh_name("k");
+                vec![rename(&column.name, &spare), rename(&twin.name, &column.name), rename(&spare, &twin.name)]
+            }
+            // Only the last column comes back in its own place, which an INSERT without a column list relies on.
+            (1, _) if table.columns.last().is_some_and(|last| last.name == column.name) => {
+                vec![
+                    TableChange::DropColumn(column.name.clone()),
+                    TableChange::AddColumn(ColumnDef { default, ..column.def() }),
+                ]
+            }
+            _ => {
+                let added = Column { name: self.fresh_name("k"), ..column };
+                let change = TableChange::AddColumn(ColumnDef { default, ..added.def() });
+                if self.admits(Construct::AddColumn) {
+                    self.tables[index].columns.push(added);
+                }
+                vec![change]
+            }
+        };
+        self.finish_pending();
+        let _ = changes.into_iter().all(|change| self.run(Statement::AlterTable { table: table.name.clone(), change }));
+        self.read_view(view);
     }
 
     /// Reuses a name for a new table or a new column.

@@ -52,7 +52,7 @@ impl Generator<'_> {
     pub(super) fn lose_reply(&mut self) {
         let Some(free) = self.free_sender() else { return };
         let free = if self.can(Capability::Connections) { free } else { MAIN };
-        if self.options.profile.isolation == Isolation::SingleWriter || free == MAIN {
+        if self.isolation() == Isolation::SingleWriter || free == MAIN {
             self.finish_pending();
         }
         let job = self.any_job_statement().filter(|_| self.choices.percent(50)).map(|(statement, _)| statement);

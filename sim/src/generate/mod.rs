@@ -8,8 +8,10 @@
 //! | `swarm` | The flags that are on in this scenario |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
 //! | `table`, `log`, `view` | Base tables, logs and materialized views |
+//! | `view_kind`, `window` | Views in the shape that their kind requires; time buckets and refresh windows |
 //! | `query` | The SELECT of a view or a read |
 //! | `write`, `transaction`, `refresh`, `read`, `rewrite`, `ddl` | The everyday operations |
+//! | `housekeeping` | What must change no result: housekeeping, and other spellings of a statement |
 //! | `overlap`, `clock`, `faults`, `sequences` | Concurrency, time and faults |
 //! | `olap` | What only Doris and StarRocks have |
 //! | `user_schema` | Set-up and writes for a user's own tables |
@@ -17,6 +19,7 @@
 mod clock;
 mod ddl;
 mod faults;
+mod housekeeping;
 mod log;
 mod olap;
 mod options;
@@ -31,13 +34,18 @@ mod table;
 mod transaction;
 mod user_schema;
 mod view;
+mod view_kind;
+mod window;
 mod workload;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Capability, Connection, Control, Family, Name, Scenario, Setting, Step};
+use mvcheck_sql::ast::{Function, Statement};
+use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{
+    Action, Capability, Connection, Control, FullProfile, FunctionName, Isolation, Name, Scenario, Setting, Step,
+};
 
 use crate::choices::Choices;
 use crate::features::step_features;
@@ -54,11 +62,13 @@ pub use user_schema::{Schema, SchemaError};
 const MAIN: Connection = Connection(0);
 
 pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
-    let options = &GeneratorOptions { dialect: options.dialect_for(&choices), ..options.clone() };
+    let profile = options.profile_for(&choices);
+    let options = &GeneratorOptions { dialect: profile.dialect, profile, ..options.clone() };
     let mut generator = Generator {
         swarm: Swarm::choose(options, &mut choices),
         choices,
         options,
+        profile: &options.profile,
         steps: Vec::new(),
         tables: Vec::new(),
         views: Vec::new(),
@@ -77,6 +87,7 @@ pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
 struct Generator<'a> {
     choices: Choices,
     options: &'a GeneratorOptions,
+    profile: &'a FullProfile,
     swarm: Swarm,
     steps: Vec<Step>,
     tables: Vec<Table>,
@@ -100,14 +111,31 @@ impl Generator<'_> {
     }
 
     fn can(&self, capability: Capability) -> bool {
-        self.options.profile.has(capability)
+        self.profile.offers(capability)
     }
 
-    /// Adds the step, unless it has a feature that this scenario avoids. Returns whether it was added.
+    /// Whether the engine has the construct, and so does the kind of view whose query is being generated.
+    fn admits(&self, construct: Construct) -> bool {
+        !self.profile.lacks(construct) && !self.swarm.is_masked(construct)
+    }
+
+    fn has_function(&self, function: Function) -> bool {
+        self.admits(Construct::Function(FunctionName::Scalar(function)))
+    }
+
+    fn isolation(&self) -> Isolation {
+        self.profile.summary().isolation
+    }
+
+    /// Adds the step, unless the profile does not admit it or this scenario avoids it. Returns whether it was added.
     fn emit(&mut self, connection: Connection, action: impl Into<Action>) -> bool {
-        let step = Step::new(connection, action);
-        let is_allowed = self.swarm.avoided.is_empty()
-            || step_features(&step, self.options.dialect).is_disjoint(&self.swarm.avoided);
+        let mut step = Step::new(connection, action);
+        if let Some(sql) = step.action.sql_mut() {
+            self.vary_spelling(sql);
+        }
+        let is_allowed = step.action.sql().is_none_or(|sql| self.profile.admits(&sql.statement, &sql.variants))
+            && (self.swarm.avoided.is_empty()
+                || step_features(&step, self.options.dialect).is_disjoint(&self.swarm.avoided));
         if is_allowed {
             self.steps.push(step);
         }
@@ -127,11 +155,7 @@ impl Generator<'_> {
     }
 
     fn has_slow_ddl(&self) -> bool {
-        options::has_slow_ddl(&self.options.profile)
-    }
-
-    fn family(&self) -> Family {
-        self.options.dialect.family()
+        self.profile.cost.slow_ddl
     }
 
     /// A name that no object of the scenario has had.

@@ -1,6 +1,7 @@
 //! What the caller can ask of the generator.
 
-use mvcheck_sql::{Capability, Dialect, Profile};
+use mvcheck_sql::profile::built_in::{self, MIXTURE};
+use mvcheck_sql::{Capability, Dialect, FullProfile};
 
 use super::user_schema::Schema;
 use crate::choices::Choices;
@@ -8,10 +9,10 @@ use crate::features::Features;
 
 #[derive(Clone, Debug)]
 pub struct GeneratorOptions {
-    pub profile: Profile,
+    pub profile: FullProfile,
     pub dialect: Dialect,
-    /// On an engine that takes any dialect, about a quarter of the scenarios are in Doris's, StarRocks's, Turso's or
-    /// HetuEngine's instead. The others are just as they would be without this.
+    /// On an engine that takes any dialect, about a third of the scenarios are of the profiles in [`MIXTURE`] instead.
+    /// The others are just as they would be without this.
     pub mixes_dialects: bool,
     /// Roughly how many steps come between set-up and quiescing.
     pub steps: usize,
@@ -22,27 +23,20 @@ pub struct GeneratorOptions {
 }
 
 impl GeneratorOptions {
-    pub fn new(profile: Profile) -> Self {
-        let steps = if has_slow_ddl(&profile) { 500 } else { 50 };
+    pub fn new(profile: FullProfile) -> Self {
+        let steps = profile.cost.steps.map_or(if profile.cost.slow_ddl { 500 } else { 50 }, usize::from);
         Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
     }
 
     /// Consumes no choice. It uses only the part of the first choice that the swarm does not use for its scale.
-    pub(super) fn dialect_for(&self, choices: &Choices) -> Dialect {
-        if !self.mixes_dialects || self.schema.is_some() || !self.profile.has(Capability::AnyDialect) {
-            return self.dialect;
-        }
-        match choices.clone().below(200) / 4 {
-            10..14 => Dialect::Doris,
-            14..17 => Dialect::StarRocks,
-            17..19 => Dialect::Turso,
-            19..22 => Dialect::Hetu,
-            _ => self.dialect,
+    pub(super) fn profile_for(&self, choices: &Choices) -> FullProfile {
+        let engine = self.profile.summary();
+        let mixes = self.mixes_dialects && self.schema.is_none() && engine.has(Capability::AnyDialect);
+        let mut shares = MIXTURE.into_iter().flat_map(|(name, share)| std::iter::repeat_n(name, share));
+        let name = (choices.clone().below(200) / 4).checked_sub(10).and_then(|share| shares.nth(share));
+        match name.filter(|_| mixes).and_then(built_in::get) {
+            Some(other) => other.in_place_of(engine),
+            None => self.profile.in_dialect(self.dialect),
         }
     }
-}
-
-/// A server takes about a second to make a view or to rebuild it, and a hundredth of that to check one.
-pub(super) fn has_slow_ddl(profile: &Profile) -> bool {
-    profile.has(Capability::Logs) && !profile.has(Capability::AnyDialect)
 }

@@ -1,10 +1,11 @@
 //! Reads of tables and views.
 
 use mvcheck_sql::Connection;
-use mvcheck_sql::ast::{Hint, Query, Statement};
+use mvcheck_sql::ast::{Hint, Maintenance, Query, Statement};
 
 use super::query::select::QueryClass;
 use super::swarm::Flag;
+use super::view::View;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
@@ -14,8 +15,13 @@ impl Generator<'_> {
     }
 
     pub(super) fn read_view(&mut self, view: usize) {
-        let (reader, name) = (self.reader(), self.views[view].def.name.clone());
-        self.emit(reader, Statement::Select(Query::star(name)));
+        let (reader, View { def, maintenance, .. }) = (self.reader(), &self.views[view]);
+        if *maintenance == Maintenance::Projection {
+            self.emit(reader, Statement::Select(def.query.clone()));
+            self.rewrite_query(view);
+        } else {
+            self.emit(reader, Statement::Select(Query::star(def.name.clone())));
+        }
     }
 
     pub(super) fn read_any_view(&mut self) {

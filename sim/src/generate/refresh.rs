@@ -12,7 +12,8 @@ impl Generator<'_> {
         let is_slow = self.has_slow_ddl();
         let mut refresh = Refresh::new(view.def.name.clone(), None);
         match view.maintenance {
-            Maintenance::EveryWrite => return None,
+            method if method.is_on_write() => return None,
+            Maintenance::Windowed => refresh.window = self.refresh_window(),
             Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
             Maintenance::Fast | Maintenance::Force if self.uses(Flag::Logs) => {
                 let rare = if is_slow { 1 } else { 10 };

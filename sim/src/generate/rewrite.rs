@@ -1,8 +1,7 @@
 //! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
 //! as the base tables.
 
-use mvcheck_sql::Dialect;
-use mvcheck_sql::ast::{Expr, From, Query, SessionSetting, SetOp, Statement};
+use mvcheck_sql::ast::{Expr, From, Maintenance, Query, SessionSetting, SetOp, Statement};
 
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
@@ -13,7 +12,7 @@ impl Generator<'_> {
     pub(super) fn switch_rewrite_on(&mut self) {
         if self.uses(Flag::Rewrite) {
             self.run(Statement::Set(SessionSetting::Rewrite(true)));
-            if self.options.dialect == Dialect::OceanBase && (!self.uses(Flag::RealTime) || self.choices.percent(65)) {
+            if self.profile.rewrite.tolerates_stale && (!self.uses(Flag::RealTime) || self.choices.percent(65)) {
                 self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
             }
         }
@@ -27,7 +26,8 @@ impl Generator<'_> {
 
     pub(super) fn rewrite_query(&mut self, view: usize) {
         let view = self.views[view].clone();
-        if !self.uses(Flag::Rewrite) || !(view.def.rewrite || self.options.dialect == Dialect::Hetu) {
+        let is_open = self.uses(Flag::Rewrite) && (view.def.rewrite || self.profile.rewrite.every_view);
+        if !is_open && view.maintenance != Maintenance::Projection {
             return;
         }
         if view.branches.is_empty() {

@@ -7,7 +7,7 @@ use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
-    fn any_source_of(&mut self, view: usize) -> Option<usize> {
+    pub(super) fn any_source_of(&mut self, view: usize) -> Option<usize> {
         let sources = &self.views[view].sources;
         self.choices.pick((0..self.tables.len()).filter(|table| sources.contains(&self.tables[*table].name)))
     }

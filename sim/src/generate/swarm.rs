@@ -4,9 +4,11 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_sql::{Capability, Dialect, Family};
+use mvcheck_sql::ast::AggregateFunction;
+use mvcheck_sql::profile::{Construct, Keys, ViewKind};
+use mvcheck_sql::{Capability, FullProfile, FunctionName};
 
-use super::options::{GeneratorOptions, has_slow_ddl};
+use super::options::GeneratorOptions;
 use crate::choices::Choices;
 use crate::features::{Features, is_avoidable};
 
@@ -74,7 +76,11 @@ pub(super) enum Flag {
     FullDisk,
     Time,
     GcFaults,
-    // Doris and StarRocks. These come last, and no other dialect spends a choice on them.
+    // These come last, and a profile that lacks them spends no choice on them.
+    Housekeeping,
+    Spellings,
+    ColumnDdl,
+    // Doris and StarRocks.
     KeyModels,
     Binlogs,
     ChangelogNames,
@@ -88,21 +94,21 @@ pub(super) struct Swarm {
     flags: BTreeSet<Flag>,
     /// No step of the scenario has any of these.
     pub avoided: Features,
+    /// What the kind of view lacks whose query is being generated.
+    masked: BTreeSet<Construct>,
 }
 
 impl Swarm {
     pub fn choose(options: &GeneratorOptions, choices: &mut Choices) -> Self {
         let all = <Flag as strum::VariantArray>::VARIANTS.iter().copied();
-        let all = all.filter(|it| options.dialect.is_olap() || *it < Flag::KeyModels);
+        let profile = &options.profile;
+        let all = all.filter(|it| *it < Flag::Housekeeping || it.percent(profile) > 0);
         let all = all.filter(|it| options.schema.is_none() || !it.changes_schema());
         // Scales every flag's chance, so that some scenarios have few flags and some nearly all.
-        let scale_percent = if has_slow_ddl(&options.profile) {
-            choices.one_of([100, 130])
-        } else {
-            choices.one_of([50, 100, 100, 150])
-        };
+        let scale_percent =
+            if profile.cost.slow_ddl { choices.one_of([100, 130]) } else { choices.one_of([50, 100, 100, 150]) };
         let flags = all.filter(|it| {
-            let percent = it.percent(options);
+            let percent = it.percent(profile);
             choices.percent(if percent == 100 { percent } else { percent * scale_percent / 100 })
         });
         let mut flags: BTreeSet<Flag> = flags.collect();
@@ -128,12 +134,28 @@ impl Swarm {
                 flags.remove(&flag);
             }
         }
-        debug_assert!(flags.iter().all(|it| it.percent(options) > 0), "the engine supports every flag that is on");
-        Self { flags, avoided }
+        debug_assert!(flags.iter().all(|it| it.percent(profile) > 0), "the engine supports every flag that is on");
+        Self { flags, avoided, masked: BTreeSet::new() }
     }
 
     pub fn has(&self, flag: Flag) -> bool {
-        self.flags.contains(&flag)
+        self.flags.contains(&flag) && flag.construct().is_none_or(|construct| !self.is_masked(construct))
+    }
+
+    /// Turns off what the kind of view lacks, until it is called again.
+    pub fn mask(&mut self, kind: Option<&ViewKind>) {
+        let alone = kind.iter().flat_map(|kind| &kind.without).filter(|lacking| lacking.0.len() == 1);
+        self.masked = alone.flat_map(|lacking| lacking.0.iter().copied()).collect();
+        if kind.is_some_and(ViewKind::reads_one_table) {
+            self.masked.extend([Construct::Join, Construct::Union, Construct::Subquery]);
+        }
+        if self.masked.contains(&Construct::Aggregate) {
+            self.masked.extend([Construct::GroupBy, Construct::ScalarAggregate]);
+        }
+    }
+
+    pub fn is_masked(&self, construct: Construct) -> bool {
+        self.masked.contains(&construct)
     }
 }
 
@@ -141,68 +163,98 @@ impl Flag {
     /// Whether it makes objects of its own, or needs the generator's own columns.
     fn changes_schema(self) -> bool {
         use Flag as T;
-        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::KeyModels
+        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::ColumnDdl
     }
 
-    /// How many scenarios in a hundred have the flag. 0 if the engine or the dialect lacks what it needs.
-    fn percent(self, options: &GeneratorOptions) -> usize {
+    /// What the flag is of no use without.
+    fn construct(self) -> Option<Construct> {
+        let aggregate = |function| Construct::Function(FunctionName::Aggregate(function));
+        Some(match self {
+            Self::Decimals => Construct::Decimal,
+            Self::Floats => Construct::Float,
+            Self::Text => Construct::Text,
+            Self::Collations => Construct::Collation,
+            Self::Temporals => Construct::Temporal,
+            Self::Bytes => Construct::Bytes,
+            Self::Unsigned => Construct::Unsigned,
+            Self::Filters => Construct::Filter,
+            Self::Constants => Construct::Constant,
+            Self::Joins => Construct::Join,
+            Self::OuterJoins => Construct::OuterJoin,
+            Self::Groups => Construct::GroupBy,
+            Self::ScalarAggregates => Construct::ScalarAggregate,
+            Self::Averages => aggregate(AggregateFunction::Avg),
+            Self::MinMax => aggregate(AggregateFunction::Min),
+            Self::Variances => aggregate(AggregateFunction::VarPop),
+            Self::Distinct => Construct::Distinct,
+            Self::Unions => Construct::Union,
+            Self::Having => Construct::Having,
+            Self::Subqueries => Construct::Subquery,
+            Self::Windows => Construct::Window,
+            Self::Limits => Construct::Limit,
+            Self::Deletes => Construct::Delete,
+            Self::Updates => Construct::Update,
+            Self::KeyUpdates => Construct::KeyUpdate,
+            Self::Upserts => Construct::Upsert,
+            Self::Replaces => Construct::ReplaceInto,
+            Self::Transactions => Construct::Transaction,
+            _ => return None,
+        })
+    }
+
+    /// How many scenarios in a hundred have the flag. 0 if the engine lacks what it needs.
+    fn percent(self, profile: &FullProfile) -> usize {
         use Capability as C;
-        let (family, has) = (options.dialect.family(), |capability| options.profile.has(capability));
-        let has_logs = has(C::Logs) && options.dialect == Dialect::OceanBase;
-        let is_slow = has_slow_ddl(&options.profile);
-        let is_olap = options.dialect.is_olap();
-        let is_olap_server = is_olap && !has(C::AnyDialect);
-        let has_binlog = has(C::RowBinlog) && options.dialect == Dialect::Doris;
-        let has_map = has(C::ViewDependencies) && options.dialect == Dialect::StarRocks;
+        let has = |capability| profile.offers(capability);
+        let (has_logs, is_slow) = (has(C::Logs), profile.cost.slow_ddl);
+        let has_key_models = profile.tables.keys == Keys::Upsert;
+        let has_binlog = has_key_models && has(C::RowBinlog);
+        let has_map = has_key_models && has(C::ViewDependencies);
+        let has_spellings =
+            !profile.tables.options.is_empty() || profile.writes.groups().iter().any(|it| it.1.len() > 1);
         let (is_possible, percent) = match self {
-            Self::KeyModels => (is_olap, 100),
+            _ if self.construct().is_some_and(|construct| profile.lacks(construct)) => (false, 0),
+            Self::Housekeeping => {
+                (!profile.housekeeping.is_empty() || profile.views.values().any(|it| !it.housekeeping.is_empty()), 70)
+            }
+            Self::Spellings => (has_spellings, 100),
+            // Elsewhere a view has rows of its own, which outlive its table's columns.
+            Self::ColumnDdl => (profile.views.values().any(ViewKind::reads_one_table), 35),
+            Self::KeyModels => (has_key_models, 100),
             Self::Binlogs => (has_binlog, 100),
-            Self::ChangelogNames => (has_binlog && !is_olap_server, 20),
+            // A server has one spelling or the other.
+            Self::ChangelogNames => (has_binlog && has(C::AnyDialect), 20),
             Self::PartialUpdates => (has_binlog, 60),
             Self::ClockSteps => (has_binlog && has(C::Simulated), 60),
             Self::Inspections => (has_map, 100),
             Self::ExternalTables => (has_map && has(C::ExternalTables), 100),
-            // A key model resolves conflicts itself, and the two servers lack these types.
-            Self::Upserts | Self::Replaces | Self::KeyUpdates | Self::Unsigned | Self::Collations | Self::Bytes
-                if is_olap =>
-            {
-                (false, 0)
-            }
-            // The embedded engine rewrites to OceanBase's and HetuEngine's views alone.
-            Self::Rewrite if is_olap => (is_olap_server && has(C::Rewrite), 50),
-            // HetuEngine's dialect is here for rewrite, and for what makes a view stale.
-            Self::Rewrite if options.dialect == Dialect::Hetu => (has(C::Rewrite), 100),
-            Self::TableDdl if options.dialect == Dialect::Hetu => (true, 60),
-            Self::Keyless if is_olap => (true, 30),
-            // The servers' transactions are too narrow for the model, and StarRocks updates neither key model.
-            Self::Transactions if is_olap_server => (false, 0),
-            Self::Updates if is_olap_server => (options.dialect == Dialect::Doris, 80),
+            // Such an engine is here for rewrite, and for what makes a view stale.
+            Self::Rewrite if profile.rewrite.every_view => (has(C::Rewrite), 100),
+            Self::TableDdl if profile.rewrite.every_view => (true, 60),
+            Self::Keyless if has_key_models => (true, 30),
             Self::Logs => (has_logs, 100),
             Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => (true, 80),
             Self::Transactions | Self::Joins | Self::Expressions | Self::Text => (true, 65),
-            Self::Decimals | Self::Temporals => (family != Family::Sqlite, 45),
-            Self::Unsigned => (family == Family::MySql, 30),
-            Self::Collations => (matches!(family, Family::MySql | Family::Sqlite), 40),
-            Self::Replaces => (matches!(family, Family::MySql | Family::Sqlite), 45),
-            Self::Upserts => (family != Family::Presto, 45),
+            Self::Unsigned => (true, 30),
+            Self::Collations => (true, 40),
             Self::InexactFloats
             | Self::Bytes
             | Self::Windows
             | Self::Limits
             | Self::Variances
             | Self::BoundaryValues => (true, 25),
-            Self::Partitions => (has(C::Partitions) && family == Family::MySql, if is_slow { 15 } else { 30 }),
+            Self::Partitions => (has(C::Partitions), if is_slow { 15 } else { 30 }),
             Self::Savepoints => (has(C::Savepoints), 45),
             Self::Nested => (has(C::NestedViews), 25),
             Self::ViewQueries => (true, if is_slow { 70 } else { 30 }),
             Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
-            Self::Rewrite => (has(C::Rewrite) && family == Family::MySql, if is_slow { 75 } else { 40 }),
+            Self::Rewrite => (has(C::Rewrite), if is_slow { 75 } else { 40 }),
             Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),
             Self::TableDdl | Self::ViewDdl => (true, if is_slow { 15 } else { 30 }),
             Self::AutomaticLogs => (has(C::AutomaticLogs) && has_logs, 10),
             Self::Restarts => (has(C::Restart) || has(C::Crash), if is_slow { 6 } else { 40 }),
             Self::LostReplies => (true, 20),
-            Self::Overlaps => (has(C::Simulated) || is_slow, if is_slow { 20 } else { 50 }),
+            Self::Overlaps => (has(C::Simulated) || (is_slow && has(C::Connections)), if is_slow { 20 } else { 50 }),
             Self::Schedules | Self::Time | Self::GcFaults => (has(C::Simulated) && has_logs, 40),
             Self::InjectedErrors | Self::FullDisk => (has(C::Simulated), 20),
             _ => (true, 45),

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{ColumnDef, Olap, PartitionScheme, Partitioning, RangePartition, Statement, TableDef};
-use mvcheck_sql::{Collation, Family, Name, TextKind, Type};
+use mvcheck_sql::profile::{Construct, Keys};
+use mvcheck_sql::{Name, TextKind, Type};
 
 use super::Generator;
 use super::query::value::Domain;
 use super::swarm::Flag;
+use super::window::TimeColumn;
 
 #[derive(Clone, Debug)]
 pub(super) struct Column {
@@ -25,6 +27,7 @@ pub(super) struct Table {
     pub key: Vec<Name>,
     pub partitioning: Option<Partitioning>,
     pub olap: Option<Olap>,
+    pub time: Option<TimeColumn>,
     /// The columns that its log lists, if it has one.
     pub logged: Option<Vec<Name>>,
     /// The ids that are probably in use.
@@ -40,7 +43,16 @@ impl Column {
 impl Table {
     /// With no key, partitions, log or rows.
     pub fn new(name: Name, columns: Vec<Column>) -> Self {
-        Self { name, columns, key: Vec::new(), partitioning: None, olap: None, logged: None, ids: BTreeSet::new() }
+        Self {
+            name,
+            columns,
+            key: Vec::new(),
+            partitioning: None,
+            olap: None,
+            time: None,
+            logged: None,
+            ids: BTreeSet::new(),
+        }
     }
 
     pub fn def(&self) -> TableDef {
@@ -51,6 +63,19 @@ impl Table {
     pub fn is_key(&self, column: &Column) -> bool {
         self.key.contains(&column.name)
     }
+
+    fn add_time_column(&mut self) {
+        let column = Column { name: "tm".into(), domain: Type::Timestamp.into(), not_null: true };
+        if !self.key.is_empty() {
+            self.key.push(column.name.clone());
+        }
+        self.time = Some(TimeColumn { position: self.columns.len(), unit: None });
+        self.columns.push(column);
+    }
+
+    pub fn is_time(&self, column: &Column) -> bool {
+        self.time.as_ref().is_some_and(|time| self.columns[time.position].name == column.name)
+    }
 }
 
 impl Generator<'_> {
@@ -58,8 +83,13 @@ impl Generator<'_> {
         // The step may have a feature that this scenario avoids. The last attempt is a plain table.
         for attempt in 0.. {
             let mut table = self.any_table_definition(name.clone(), attempt >= 8);
-            if self.uses(Flag::KeyModels) {
-                self.add_key_model(&mut table);
+            if self.profile.tables.time_column {
+                table.add_time_column();
+            }
+            match self.profile.tables.keys {
+                Keys::Enforced => {}
+                Keys::None => table.key.clear(),
+                Keys::Upsert => self.add_key_model(&mut table),
             }
             if self.run(Statement::CreateTable(table.def())) || attempt == 8 {
                 return self.tables.push(table);
@@ -69,7 +99,7 @@ impl Generator<'_> {
 
     /// All tables use the same column names, to expose a rewrite or a delta that confuses them.
     fn any_table_definition(&mut self, name: Name, is_plain: bool) -> Table {
-        let int = if self.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+        let int = self.options.dialect.plain_integer();
         let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
         let mut table = Table { key: vec!["id".into()], ..Table::new(name, ["id", "a", "b"].map(plain).into()) };
         if is_plain {
@@ -96,7 +126,7 @@ impl Generator<'_> {
             }
         }
         for column in table.columns.iter_mut().skip(1) {
-            column.not_null = self.choices.percent(12);
+            column.not_null = self.choices.percent(12) && self.admits(Construct::NotNull);
         }
 
         if self.sometimes(Flag::Keyless, 40) {
@@ -111,19 +141,18 @@ impl Generator<'_> {
     }
 
     fn extra_domain(&mut self, flag: Flag, int: Type) -> Domain {
-        let is_mysql = self.family() == Family::MySql;
         let ty = match flag {
             Flag::Text => self.any_text(),
             Flag::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
             Flag::Floats => Type::Double,
             Flag::Temporals => self.choices.one_of([Type::Timestamp, Type::Timestamp, Type::Date]),
             Flag::Unsigned => Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true },
-            Flag::BoundaryValues if is_mysql => Type::Integer {
+            Flag::BoundaryValues if self.admits(Construct::Tinyint) => Type::Integer {
                 bits: self.choices.one_of([8, 32, 64, 64]),
                 unsigned: self.sometimes(Flag::Unsigned, 50),
             },
             Flag::BoundaryValues => self.choices.one_of([int, Type::BIGINT]),
-            _ => Type::Binary { length: is_mysql.then_some(4) },
+            _ => self.options.dialect.varbinary(4),
         };
         Domain { ty, is_full_range: flag == Flag::BoundaryValues }
     }
@@ -140,24 +169,25 @@ impl Generator<'_> {
     }
 
     fn any_text(&mut self) -> Type {
-        let (family, other) = (self.family(), self.sometimes(Flag::Collations, 40));
-        let kind = match family {
-            Family::Sqlite => TextKind::Lob,
-            Family::MySql if self.choices.percent(15) => TextKind::Char(4),
-            _ => TextKind::Varchar(8),
+        let (dialect, is_other) = (self.options.dialect, self.sometimes(Flag::Collations, 40));
+        let kind = if self.admits(Construct::Char) && self.choices.percent(15) {
+            TextKind::Char(4)
+        } else {
+            dialect.varchar(8)
         };
-        let collation = match family {
-            Family::MySql if other => Collation::PaddedBinary,
-            Family::Sqlite if other => Collation::NoCase,
-            _ => self.options.dialect.default_collation(),
-        };
+        let collation = if is_other { dialect.other_collation() } else { dialect.default_collation() };
         Type::Text { kind, collation }
     }
 
     pub(super) fn partitioning(&mut self, column: Name) -> Partitioning {
         let range = |(index, below): (usize, Option<i64>)| RangePartition { name: format!("p{index}").into(), below };
         let scheme = match self.choices.below(2) {
-            0 if !self.uses(Flag::KeyModels) => PartitionScheme::Hash { count: self.choices.one_of([2, 3]) },
+            scheme
+                if self.admits(Construct::HashPartitions)
+                    && (scheme == 0 || !self.admits(Construct::RangePartitions)) =>
+            {
+                PartitionScheme::Hash { count: self.choices.one_of([2, 3]) }
+            }
             _ => PartitionScheme::Range([Some(2), Some(5), None].into_iter().enumerate().map(range).collect()),
         };
         Partitioning { column, scheme }

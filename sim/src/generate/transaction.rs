@@ -16,7 +16,7 @@ pub(super) struct Transaction {
 
 impl Generator<'_> {
     pub(super) fn begin(&mut self) {
-        let writers: &[u8] = match (self.can(Capability::Connections), self.options.profile.isolation) {
+        let writers: &[u8] = match (self.can(Capability::Connections), self.isolation()) {
             (false, _) => &[0],
             (true, Isolation::SingleWriter) => &[1],
             (true, _) => &[1, 2],
@@ -74,7 +74,7 @@ impl Generator<'_> {
 
     /// DDL and refreshes must not run inside a transaction, nor wait for the lock of a single writer.
     pub(super) fn end_blocking_transactions(&mut self) {
-        if self.options.profile.isolation == Isolation::SingleWriter || !self.can(Capability::Connections) {
+        if self.isolation() == Isolation::SingleWriter || !self.can(Capability::Connections) {
             self.end_transactions();
         }
     }

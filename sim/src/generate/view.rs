@@ -1,15 +1,17 @@
 //! Generates materialized views, from `create_view`: each one's query, refresh method and options.
 
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
+use mvcheck_sql::profile::{Construct, Variants, ViewKind};
 use mvcheck_sql::resolve::common_type;
-use mvcheck_sql::{Capability, Collation, Dialect, Name, Type};
+use mvcheck_sql::{Action, Capability, Collation, FullProfile, Name, Type};
 
-use super::Generator;
-use super::query::select::QueryClass;
+use super::query::select::{Grouping, QueryClass};
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
 use super::swarm::Flag;
 use super::table::{Column, Table};
+use super::window::TimeColumn;
+use super::{Generator, MAIN};
 
 #[derive(Clone, Debug)]
 pub(super) struct View {
@@ -18,6 +20,8 @@ pub(super) struct View {
     pub branches: Vec<QuerySpec>,
     pub set_op: SetOp,
     pub maintenance: Maintenance,
+    /// Its place among the profile's kinds of view.
+    pub kind: usize,
     pub sources: Vec<Name>,
     /// There is a log on the view itself.
     pub has_log: bool,
@@ -26,9 +30,13 @@ pub(super) struct View {
 
 impl View {
     /// A view that has no log and no index yet.
-    pub fn new(def: ViewDef, branches: Vec<QuerySpec>, dialect: Dialect) -> Self {
+    pub fn new(def: ViewDef, branches: Vec<QuerySpec>, profile: &FullProfile) -> Self {
         Self {
-            maintenance: def.maintenance.unwrap_or(dialect.default_maintenance()),
+            maintenance: def.maintenance.unwrap_or(profile.meaning.default_maintenance),
+            kind: profile
+                .kind_of(&def, &Variants::default())
+                .and_then(|(name, _)| profile.views.get_index_of(name))
+                .unwrap_or(0),
             sources: def.query.tables(),
             def,
             branches,
@@ -47,13 +55,20 @@ impl View {
         let outputs = self
             .branches
             .iter()
-            .take(1)
+            .take(usize::from(self.maintenance != Maintenance::Projection))
             .flat_map(|spec| &spec.outputs)
             .enumerate()
             .filter(|(_, term)| is_definite(term));
         let columns =
             outputs.map(|(index, term)| Column { name: output_name(index), domain: term.domain, not_null: false });
-        Table::new(self.def.name.clone(), columns.collect())
+        let table = Table::new(self.def.name.clone(), columns.collect());
+        let time = self.def.query.time_bucket().filter(|_| self.maintenance == Maintenance::Windowed).and_then(
+            |(output, unit)| {
+                let position = table.columns.iter().position(|column| column.name == output_name(output))?;
+                Some(TimeColumn { position, unit: Some(unit.into()) })
+            },
+        );
+        Table { time, ..table }
     }
 }
 
@@ -70,18 +85,22 @@ impl Generator<'_> {
     pub(super) fn create_view(&mut self) {
         // The step may have a feature that this scenario avoids.
         for _ in 0..8 {
-            let view = self.any_view_definition();
+            let Some(view) = self.any_admitted_view() else { continue };
             if view.maintenance != Maintenance::Complete && self.uses(Flag::Logs) {
                 for source in &view.sources {
                     self.create_view_log(source);
                 }
             }
-            if self.run(Statement::CreateView(view.def.clone())) {
+            if self.emit(MAIN, Action::Execute(self.creation(&view))) {
                 self.views.push(view);
                 let index = self.views.len() - 1;
                 self.index_view(index);
-                if self.options.dialect.views_start_empty() {
+                let maintenance = self.views[index].maintenance;
+                if self.profile.meaning.starts_empty(maintenance) {
                     self.refresh(index);
+                } else if maintenance == Maintenance::Projection && self.choices.percent(70) {
+                    // It may not cover the rows that its table already has until it has been built.
+                    self.view_housekeeping(index);
                 }
                 if self.choices.percent(50) || self.has_slow_ddl() {
                     self.read_view(index);
@@ -99,7 +118,9 @@ impl Generator<'_> {
     /// A concurrent refresh needs a unique index. A view's groups, or its tables' keys, can have one.
     fn index_view(&mut self, index: usize) {
         let view = &self.views[index];
-        let ([spec], true) = (&view.branches[..], self.can(Capability::ConcurrentRefresh)) else {
+        let ([spec], true) =
+            (&view.branches[..], self.can(Capability::ConcurrentRefresh) && view.maintenance.is_on_demand())
+        else {
             return;
         };
         let unique = spec.keys.as_ref().unwrap_or(&spec.identity);
@@ -122,20 +143,22 @@ impl Generator<'_> {
     }
 
     /// A random definition, with the options that the swarm flags allow.
-    fn any_view_definition(&mut self) -> View {
-        let is_incremental = match self.options.dialect.default_maintenance() {
-            Maintenance::EveryWrite => self.choices.percent(92),
+    pub(super) fn any_view_definition(&mut self, kind_index: usize) -> View {
+        let kind = &self.profile.views[kind_index];
+        let is_incremental = match kind.maintenance() {
+            // Where the profile does not say what such a view may hold, most keep to what any engine can maintain.
+            Maintenance::EveryWrite | Maintenance::InsertOnly if kind.without.is_empty() => self.choices.percent(92),
             _ => self.uses(Flag::Logs) && self.choices.percent(if self.uses(Flag::Rewrite) { 50 } else { 80 }),
         };
-        let class = if is_incremental { self.incremental_class() } else { QueryClass::Any };
-        let mut branches = vec![self.any_branch(class)];
+        let class = if is_incremental { self.incremental_class(kind) } else { QueryClass::Any };
+        let mut branches = vec![self.any_branch(class, kind_index)];
         let mut set_op = SetOp::UnionAll;
         if self.sometimes(Flag::Unions, 30) {
             if !(is_incremental && self.uses(Flag::Logs)) {
                 set_op = self.choices.one_of([SetOp::UnionAll, SetOp::Union]);
             }
-            branches.push(self.any_branch(class));
-            self.align(&mut branches, class == QueryClass::OceanBaseFast);
+            branches.push(self.any_branch(class, kind_index));
+            self.align(&mut branches, class == QueryClass::WithSupport);
         }
         let mut query = union_of(&branches, set_op);
         if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 25) {
@@ -143,9 +166,10 @@ impl Generator<'_> {
         }
 
         let mut def = ViewDef::new(self.fresh_name("v"), query);
+        (def.maintenance, def.real_time) = (self.stated_maintenance(kind), kind.real_time);
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
-        if self.uses(Flag::Logs) {
+        if self.uses(Flag::Logs) && kind.maintenance().is_on_demand() {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
@@ -157,7 +181,8 @@ impl Generator<'_> {
             def.real_time = is_simple && self.sometimes(Flag::RealTime, 50);
             def.schedule = self.sometimes(Flag::Schedules, 50).then(|| self.schedule());
         }
-        def.rewrite = self.options.dialect != Dialect::Hetu && !is_nested && self.sometimes(Flag::Rewrite, 90);
+        def.rewrite =
+            !self.profile.rewrite.every_view && !kind.projection && !is_nested && self.sometimes(Flag::Rewrite, 90);
         if self.can(Capability::PartitionRefresh) && self.sometimes(Flag::Partitions, 35 * branches.len()) {
             let is_plain = |term: &Term| term.expr.as_column().is_some() || term.expr.as_literal().is_some();
             let is_plain_int = |index: usize| {
@@ -167,13 +192,14 @@ impl Generator<'_> {
             let column = (0..branches[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));
         }
-        View { set_op, sources, ..View::new(def, branches, self.options.dialect) }
+        View { set_op, sources, kind: kind_index, ..View::new(def, branches, self.profile) }
     }
 
-    fn any_branch(&mut self, class: QueryClass) -> QuerySpec {
+    fn any_branch(&mut self, class: QueryClass, kind_index: usize) -> QuerySpec {
+        let kind = &self.profile.views[kind_index];
         let count = if self.sometimes(Flag::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
         let keyed: Vec<Table> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
-        let mut candidates = if class == QueryClass::OceanBaseFast && !keyed.is_empty() && self.choices.percent(90) {
+        let mut candidates = if class == QueryClass::WithSupport && !keyed.is_empty() && self.choices.percent(90) {
             keyed
         } else {
             self.tables.clone()
@@ -181,7 +207,7 @@ impl Generator<'_> {
         let inner = self
             .views
             .iter()
-            .filter(|view| !view.def.real_time)
+            .filter(|view| !view.def.real_time && may_nest(&self.profile.views[view.kind], kind))
             .map(View::as_table)
             .filter(|it| !it.columns.is_empty());
         let inner: Vec<Table> = inner.collect();
@@ -190,15 +216,23 @@ impl Generator<'_> {
         }
         let sources: Vec<Table> =
             (0..count).map(|_| candidates[self.choices.below(candidates.len())].clone()).collect();
-        self.query_spec(&sources, class)
+        let grouping = match kind {
+            _ if kind.windows || kind.requires.contains(&Construct::TimeBucket) => Grouping::ByTime,
+            _ if kind.requires.contains(&Construct::GroupBy) => Grouping::ByKeys,
+            _ if kind.requires.contains(&Construct::Aggregate) => Grouping::Any,
+            _ => Grouping::Optional,
+        };
+        let mut spec = self.grouped_query_spec(&sources, class, grouping);
+        self.complete_for(kind, &mut spec);
+        spec
     }
 
     /// Gives two branches matching columns. `adds_branch_ids` adds the constant by which OceanBase tells them apart.
     fn align(&mut self, branches: &mut [QuerySpec], adds_branch_ids: bool) {
         let [left, right] = branches else { return };
-        let family = self.family();
+        let meaning = self.profile.meaning;
         let fits = |a: &Term, b: &Term| {
-            a.is_comparable_with(b, family)
+            a.is_comparable_with(b, meaning)
                 && !a.domain.is_full_range
                 && !b.domain.is_full_range
                 && a.ty().is_float() == b.ty().is_float()
@@ -237,4 +271,11 @@ impl Generator<'_> {
         }
         outer
     }
+}
+
+/// Whether a view of the outer kind is made over one of the inner kind.
+fn may_nest(inner: &ViewKind, outer: &ViewKind) -> bool {
+    inner.maintenance() == outer.maintenance()
+        && !outer.reads_one_table()
+        && outer.maintenance() != Maintenance::Eventual
 }

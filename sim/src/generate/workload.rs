@@ -1,7 +1,7 @@
 //! The three phases of a scenario: set-up, random operations, and quiescing.
 
 use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
-use mvcheck_sql::{Capability, Control, Dialect, Setting};
+use mvcheck_sql::{Capability, Control, Setting};
 
 use super::Generator;
 use super::swarm::Flag;
@@ -76,7 +76,7 @@ impl<'a> Generator<'a> {
             (when(Flag::Logs, 9), Self::read_any_log),
             (when(Flag::Logs, 7), Self::purge),
             (when(Flag::Rewrite, 30), Self::any_rewrite_query),
-            (costly(Flag::Rewrite, if self.options.dialect == Dialect::Hetu { 50 } else { 5 }), Self::query_stale_view),
+            (costly(Flag::Rewrite, if self.profile.rewrite.every_view { 50 } else { 5 }), Self::query_stale_view),
             (costly(Flag::ViewDdl, 7), Self::view_ddl),
             (when(Flag::ViewDdl, when(Flag::Transactions, 4)), Self::create_view_during_transaction),
             (costly(Flag::LogDdl, 7), Self::log_ddl),
@@ -88,6 +88,8 @@ impl<'a> Generator<'a> {
             (when(Flag::InjectedErrors, 6) + when(Flag::FullDisk, 3), Self::inject_fault),
             (when(Flag::Time, 5) + when(Flag::Schedules, 8), Self::advance_clock),
             (when(Flag::GcFaults, 6), Self::inject_gc_fault),
+            (costly(Flag::Housekeeping, 14), Self::housekeeping),
+            (costly(Flag::ColumnDdl, 6), Self::column_ddl),
             (when(Flag::KeyModels, 15), Self::upsert),
             (when(Flag::KeyModels, 12), Self::change_one_key),
             (when(Flag::PartialUpdates, 12), Self::partial_update),
@@ -120,8 +122,11 @@ impl<'a> Generator<'a> {
         for view in 0..self.views.len() {
             let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
             let is_too_slow = maintenance == Maintenance::Complete && self.has_slow_ddl();
-            if maintenance != Maintenance::EveryWrite && !is_too_slow {
-                self.run(Statement::Refresh(Refresh::new(name, self.uses(Flag::Logs).then_some(Maintenance::Force))));
+            if !maintenance.is_on_write() && !is_too_slow {
+                self.run(Statement::Refresh(Refresh::new(
+                    name,
+                    (self.uses(Flag::Logs) && maintenance.is_on_demand()).then_some(Maintenance::Force),
+                )));
             }
             self.read_view(view);
         }

@@ -69,7 +69,7 @@ impl Generator<'_> {
     /// The connection that the next write goes on.
     pub(super) fn writer(&mut self) -> Connection {
         let open: Vec<Connection> = self.transactions.keys().copied().filter(|it| !self.waiting.contains(it)).collect();
-        let is_forced = self.options.profile.isolation == Isolation::SingleWriter;
+        let is_forced = self.isolation() == Isolation::SingleWriter;
         let idle = Connection(1);
         let is_idle_free = self.can(Capability::Connections)
             && !self.transactions.contains_key(&idle)
@@ -180,7 +180,8 @@ impl Generator<'_> {
     fn assignments(&mut self, table: &Table, is_upsert: bool) -> Vec<Assignment> {
         let mut assignments: Vec<Assignment> = Vec::new();
         for _ in 0..self.choices.between(1, 2) {
-            let Some(column) = self.choices.pick(table.columns[1..].iter().filter(|column| !table.is_key(column)))
+            let Some(column) =
+                self.choices.pick(table.columns[1..].iter().filter(|it| !table.is_key(it) && !table.is_time(it)))
             else {
                 break;
             };

@@ -3,14 +3,15 @@
 use std::ops::ControlFlow;
 
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
-use mvcheck_sql::{Action, Control, Dialect, Engine, EngineError, Outcome, Step};
+use mvcheck_sql::{Action, Control, Dialect, Engine, EngineError, FullProfile, Outcome, Step};
 
-use crate::drive::{Driver, closes};
+use crate::drive::Driver;
 
 pub(crate) struct Session<E> {
     pub driver: Driver<E>,
     pub judge: Judge,
     pub dialect: Dialect,
+    pub profile: FullProfile,
 }
 
 /// What a step came to.
@@ -35,13 +36,13 @@ impl StepResult {
 impl<E: Engine> Session<E> {
     /// It must be reset before its first step.
     pub fn idle(engine: E) -> Self {
-        let dialect = engine.profile().dialect;
-        Self { judge: Judge::new(engine.profile(), dialect), driver: Driver::new(engine), dialect }
+        let profile = FullProfile::of(&engine);
+        Self { judge: Judge::new(&profile), driver: Driver::new(engine), dialect: profile.dialect, profile }
     }
 
     pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.driver.reset(dialect)?;
-        (self.judge, self.dialect) = (Judge::new(self.driver.profile(), dialect), dialect);
+        (self.judge, self.dialect) = (Judge::new(&self.profile.in_dialect(dialect)), dialect);
         Ok(())
     }
 
@@ -166,7 +167,7 @@ impl<E: Engine> Session<E> {
 
 fn leaves_outcome_unknown(step: &Step) -> bool {
     match &step.action {
-        Action::Control(control) => closes(control, step.connection, step.connection),
+        Action::Control(control) => control.closes(step.connection, step.connection),
         action => matches!(action, Action::LoseReply(_)),
     }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use mvcheck_sql::ast::{Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Family, Name, Scenario, Type, Value};
+use mvcheck_sql::{Name, Scenario, Type, Value};
 
 use super::edit::{chunks, edited, edited_at, statements};
 use crate::judge::Failure;
@@ -179,7 +179,7 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
 /// Tries each column as a nullable integer outside any key.
 pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let int = if scenario.dialect.family() == Family::Sqlite { Type::BIGINT } else { Type::INT };
+    let int = scenario.dialect.plain_integer();
     let redefined = |scenario: &Scenario, name: &Name, change: &dyn Fn(&mut TableDef)| {
         edited(scenario, |_, statement| match statement {
             Statement::CreateTable(def) if def.name == *name => change(def),

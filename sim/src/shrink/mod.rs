@@ -15,7 +15,7 @@ use std::collections::HashSet;
 
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, Engine, EngineError, Scenario, Step};
+use mvcheck_sql::{Engine, EngineError, FullProfile, Scenario, Step};
 
 use self::compare::{is_same_failure, size};
 use self::edit::statements;
@@ -28,13 +28,14 @@ pub use steps::slice;
 /// Proposes smaller scenarios, the smallest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 13] = [
+const PASSES: [Pass; 14] = [
     all_at_once,
     steps::sliced,
     steps::folded,
     query::simpler_last_read,
     steps::plainer_definitions,
     steps::fewer,
+    steps::usual_spellings,
     query::simpler_together,
     query::simpler_alone,
     data::fewer_columns,
@@ -119,8 +120,15 @@ impl Shrinker<'_> {
         let valid = validity::without_invalid_steps(candidate, &best)?;
         // With a feature that the failure did not have, it could turn into another, more common defect.
         let adds_nothing = scenario_features(&valid).is_subset(&scenario_features(&best));
+        let profile = self.session.profile.in_dialect(valid.dialect);
+        // An engine may accept a view that its kind does not admit, and then owes nothing for it.
+        let is_admitted = |step: &Step| {
+            best.steps.contains(step)
+                || step.action.sql().is_none_or(|sql| profile.admits(&sql.statement, &sql.variants))
+        };
         (adds_nothing
-            && could_break(self.best.violation.rule, &valid)
+            && valid.steps.iter().all(is_admitted)
+            && could_break(self.best.violation.rule, &valid, &profile)
             && size(&valid) < size(&best)
             && (valid == *candidate || self.tried.insert(valid.clone())))
         .then_some(valid)
@@ -156,11 +164,11 @@ impl Shrinker<'_> {
 }
 
 /// Whether the scenario has what the rule is about.
-fn could_break(rule: Rule, scenario: &Scenario) -> bool {
+fn could_break(rule: Rule, scenario: &Scenario, profile: &FullProfile) -> bool {
     let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
     match rule.section() {
         Section::Refresh => has(|it| matches!(it, Statement::CreateView(_))),
-        Section::Rewrite if scenario.dialect == Dialect::OceanBase => {
+        Section::Rewrite if profile.rewrite.tolerates_stale && rule != Rule::RewriteProjection => {
             has(|it| matches!(it, Statement::CreateView(view) if view.rewrite))
                 && has(|it| matches!(it, Statement::Set(_)))
         }

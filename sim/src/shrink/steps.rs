@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::{Expr, Insert, InsertSource, OnConflict, Query, Statement};
+use mvcheck_sql::ast::{Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, Statement};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Step};
+use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Sql, Step};
 
 use super::edit::{chunks, edited, edited_at, statements};
 use crate::judge::{Event, Failure, names};
@@ -78,13 +78,14 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
         };
     }
     let mut steps = Vec::new();
-    for statement in before.iter().filter_map(Step::statement) {
+    for sql in before.iter().filter_map(|step| step.action.sql()) {
+        let statement = &sql.statement;
         let is_definition = matches!(
             statement,
             Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
         );
         if is_definition {
-            steps.push(statement.clone());
+            steps.push(Sql { variants: sql.variants.clone(), ..statement.clone().into() });
         }
         if let Statement::CreateTable(table) = statement
             && let Ok(Outcome::Done(reply)) =
@@ -93,15 +94,18 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
         {
             let literals = |row: Vec<_>| row.into_iter().take(table.columns.len()).map(Expr::literal).collect();
             let source = InsertSource::Values(reply.rows.into_iter().map(literals).collect());
-            steps.push(Statement::Insert(Insert {
-                table: table.name.clone(),
-                columns: Vec::new(),
-                source,
-                on_conflict: OnConflict::Fail,
-            }));
+            steps.push(
+                Statement::Insert(Insert {
+                    table: table.name.clone(),
+                    columns: Vec::new(),
+                    source,
+                    on_conflict: OnConflict::Fail,
+                })
+                .into(),
+            );
         }
     }
-    let steps = steps.into_iter().map(|statement| Step::new(Connection::default(), statement));
+    let steps = steps.into_iter().map(|sql| Step::new(Connection::default(), Action::Execute(sql)));
     Some(Scenario { dialect: scenario.dialect, steps: steps.chain(after.iter().cloned()).collect() })
 }
 
@@ -149,11 +153,33 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
 /// With no logs, and with views that need none.
 pub(super) fn unlogged(scenario: &Scenario) -> Scenario {
     let plain = edited(scenario, |_, statement| match statement {
-        Statement::CreateView(view) => (view.maintenance, view.real_time) = (None, false),
+        Statement::CreateView(view) if view.maintenance.is_none_or(Maintenance::is_on_demand) => {
+            (view.maintenance, view.real_time) = (None, false)
+        }
         Statement::Refresh(refresh) => refresh.method = None,
         _ => {}
     });
     retained(&plain, |step| !matches!(step.statement(), Some(Statement::CreateLog(_))))
+}
+
+/// Goes back to the profile's first alternative: everywhere, and then one at a time.
+pub(super) fn usual_spellings(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let without = |is_dropped: &dyn Fn(usize, &str) -> bool| {
+        let mut candidate = scenario.clone();
+        for (index, sql) in
+            candidate.steps.iter_mut().enumerate().filter_map(|(index, it)| Some((index, it.action.sql_mut()?)))
+        {
+            sql.variants.0.retain(|group, _| !is_dropped(index, group));
+        }
+        candidate
+    };
+    let mut candidates = vec![without(&|_, _| true)];
+    for (index, step) in scenario.steps.iter().enumerate() {
+        let groups = step.action.sql().into_iter().flat_map(|sql| sql.variants.0.keys());
+        candidates.extend(groups.map(|group| without(&|at, other| (at, other) == (index, group))));
+    }
+    candidates
 }
 
 /// Takes options off tables, logs, views and refreshes.
@@ -193,7 +219,7 @@ pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
         },
         |it| {
             if let Statement::Refresh(refresh) = it {
-                (refresh.method, refresh.concurrently, refresh.partition) = (None, false, None)
+                *refresh = Refresh::new(refresh.view.clone(), None)
             }
         },
     ];

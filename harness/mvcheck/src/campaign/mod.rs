@@ -117,7 +117,7 @@ impl Campaign {
 
     /// Goes on from what was `saved`, and keeps the `folder` up to date.
     pub fn resume(&self, workers: &mut Workers, folder: Option<&Folder>, saved: Option<Saved>) -> Ending {
-        let run = CampaignRun::new(self, workers.profile().clone(), folder, saved);
+        let run = CampaignRun::new(self, workers.full_profile(), folder, saved);
         // Only shrinking tells whether a failure is known, so `--fail-fast` may have to search again after it.
         loop {
             run.search(workers);
@@ -131,7 +131,7 @@ impl Campaign {
 
     fn history(&self, engine: &mut Worker, seed: u64) -> History {
         let scenario = generate(&self.generator, Choices::from_seed(seed));
-        match (self.driver, self.driver.check_available(&self.generator.profile)) {
+        match (self.driver, self.driver.check_available(self.generator.profile.summary())) {
             (_, Err(why)) => {
                 let mut history = History::default();
                 history.stopped = Some(EngineError::Unavailable(why));

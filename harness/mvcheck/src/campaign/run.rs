@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Finding, Run, Shard, Timing};
-use mvcheck_sql::Profile;
+use mvcheck_sql::FullProfile;
 
 use super::folder::{Checkpoint, Folder, FolderError, Saved};
 use super::progress::Progress;
@@ -22,7 +22,7 @@ const CHECKPOINT_GAP_MAX: Duration = Duration::from_secs(10);
 
 pub(super) struct CampaignRun<'a> {
     pub campaign: &'a Campaign,
-    pub profile: Profile,
+    pub profile: FullProfile,
     folder: Option<&'a Folder>,
     /// After a write has failed, no checkpoint may count what it was to hold.
     write_error: OnceLock<FolderError>,
@@ -62,7 +62,7 @@ impl State {
 }
 
 impl<'a> CampaignRun<'a> {
-    pub fn new(campaign: &'a Campaign, profile: Profile, folder: Option<&'a Folder>, saved: Option<Saved>) -> Self {
+    pub fn new(campaign: &'a Campaign, profile: FullProfile, folder: Option<&'a Folder>, saved: Option<Saved>) -> Self {
         let (checkpoint, triage) = saved.map(|it| (it.checkpoint, it.triage)).unwrap_or_default();
         let Checkpoint { next_seed, unfinished_seeds, search_milliseconds, shrink_milliseconds, mut report, .. } =
             checkpoint;
@@ -156,7 +156,7 @@ impl<'a> CampaignRun<'a> {
             report: Default::default(),
         };
         drop(state);
-        Checkpoint { report: Run { timing, ..statistics.into_run(&self.profile) }.into(), ..checkpoint }
+        Checkpoint { report: Run { timing, ..statistics.into_run(self.profile.summary()) }.into(), ..checkpoint }
     }
 
     /// Writes a failure out, and returns as much of it as must stay in memory.

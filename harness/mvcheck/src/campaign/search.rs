@@ -71,7 +71,7 @@ impl CampaignRun<'_> {
         let failures = mem::take(&mut history.failures).into_iter().enumerate();
         let dispositions: Vec<Disposition> =
             failures.map(|(index, failure)| self.keep_or_count(seed, index, failure)).collect();
-        let is_sampled = seed.is_multiple_of(RERUN_EVERY) && self.profile.has(Capability::Simulated);
+        let is_sampled = seed.is_multiple_of(RERUN_EVERY) && self.profile.summary().has(Capability::Simulated);
         let rerun = (is_sampled && !was_stopped(&history)).then(|| self.campaign.history(engine, seed));
 
         let has_lost_engine = matches!(history.stopped, Some(EngineError::Unavailable(_)));
@@ -116,7 +116,11 @@ impl CampaignRun<'_> {
         }
         let finding = self.store(&name, finding(&failure, features, Some(seed), &self.profile)).into();
         // A simulated engine gives the same failure again from its seed, in milliseconds.
-        Disposition::Kept { name, finding, held: (!self.profile.has(Capability::Simulated)).then(|| failure.into()) }
+        Disposition::Kept {
+            name,
+            finding,
+            held: (!self.profile.summary().has(Capability::Simulated)).then(|| failure.into()),
+        }
     }
 }
 

@@ -87,13 +87,14 @@ impl CampaignRun<'_> {
     /// Brings about a failure of which only the text was kept. Its seed gives the very same one, if the engine is
     /// simulated. Otherwise its repro is run.
     fn reproduce(&self, engine: &mut Worker, found: &Finding) -> Result<Option<Failure>, EngineError> {
-        if let Some(seed) = found.seed.filter(|_| self.profile.has(Capability::Simulated)) {
+        if let Some(seed) = found.seed.filter(|_| self.profile.summary().has(Capability::Simulated)) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
             if let Some(failure) = failures(self.campaign.history(engine, seed))?.into_iter().find(is_same) {
                 return Ok(Some(failure));
             }
         }
-        let Ok(script) = Script::parse("failure.slt", &found.script, Options::for_engine(&self.profile.name)) else {
+        let Ok(script) = Script::parse("failure.slt", &found.script, Options::for_engine(&self.profile.summary().name))
+        else {
             return Ok(None);
         };
         let is_alike = |failure: &Failure| {

@@ -54,7 +54,7 @@ impl Engine for Flaky {
 fn sampled_campaign(workers: &Workers) -> Campaign {
     Campaign {
         shard: Shard { index: 0, count: 101 },
-        ..Campaign::new(GeneratorOptions::new(workers.profile().clone()), 0..808)
+        ..Campaign::new(GeneratorOptions::new(workers.full_profile()), 0..808)
     }
 }
 

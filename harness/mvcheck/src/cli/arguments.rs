@@ -9,6 +9,7 @@ use mvcheck_sql::Dialect;
 
 use super::examples;
 use crate::campaign::{Driver, Shard, parse_seeds};
+use crate::engines::installable;
 
 pub const DEADLINE_DEFAULT: &str = "30s";
 
@@ -45,6 +46,21 @@ pub enum Command {
     #[cfg(feature = "sqlite")]
     #[command(after_help = examples::MUTANTS)]
     Mutants(Mutants),
+    /// List the built-in profiles, or print one
+    #[command(after_help = examples::PROFILE)]
+    Profile { name: Option<String> },
+    /// Try an engine's types, functions, writes and views, and print a profile for it
+    #[command(after_help = examples::DISCOVER)]
+    Discover,
+    /// Print a seed's scenario in the engine's own SQL, without running it
+    #[command(after_help = examples::SHOW)]
+    Show {
+        #[arg(long, value_name = "N")]
+        seed: u64,
+        /// As for `sim`
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+        steps: Option<u32>,
+    },
     /// Explain every rule
     Rules,
     /// Join the reports of shards, or of different engines
@@ -63,7 +79,7 @@ pub enum Command {
     /// Put a pinned engine into the user's cache
     #[command(after_help = examples::INSTALL)]
     Install {
-        #[arg(value_parser = ["seekdb", "turso"])]
+        #[arg(value_parser = installable())]
         name: String,
     },
     /// Print a script that completes these commands in a shell
@@ -73,10 +89,13 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// sqlite (the embedded engine), model, seekdb, turso, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://…
+    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
     // Read as text: clap's message for a bad value would repeat any password in it.
-    #[arg(long, global = true, default_value = "sqlite")]
-    pub engine: String,
+    #[arg(long, global = true)]
+    pub engine: Option<String>,
+    /// A built-in profile or a profile's file, in place of the engine's own
+    #[arg(long, global = true, value_name = "NAME|FILE")]
+    pub profile: Option<String>,
     /// Write report.json, report.html, junit.xml and repros here [default: mvcheck-out, if there are findings]
     #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,

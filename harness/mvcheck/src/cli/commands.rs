@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use mvcheck_reports::{Inconclusive, Report, Verdict};
 use mvcheck_sim::GeneratorOptions;
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Capability, Dialect, Profile};
+use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
 
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
@@ -24,7 +24,7 @@ impl Context {
         self.with_engines(usize::MAX, |workers| {
             let mut statistics = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             statistics.add(rewrite_cases::measure(workers).map_err(bad_usage)?);
-            let mut campaign = Campaign::new(self.generator(workers.profile())?, 0..CHECK_SEEDS);
+            let mut campaign = Campaign::new(self.generator(workers.full_profile())?, 0..CHECK_SEEDS);
             campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
@@ -51,7 +51,7 @@ impl Context {
             let dialect = self.dialect(profile)?;
             let scripts = read(
                 &profile.name,
-                if profile.has(Capability::AnyDialect) { self.common.dialect } else { Some(dialect) },
+                if profile.has(Capability::AnyDialect) { self.chosen_dialect() } else { Some(dialect) },
             )?;
             if overrides {
                 scripts::override_scripts(workers, &scripts, &self.common.allow_unchecked).map_err(bad_usage)
@@ -63,23 +63,33 @@ impl Context {
 
     #[cfg(feature = "sqlite")]
     pub(super) fn mutants(&self, arguments: &super::arguments::Mutants) -> Result<Verdict, Stop> {
-        if self.engine != crate::engines::EngineSpec::Sqlite || self.common.mutant.is_some() {
-            return Err(bad_usage("`mutants` takes no --engine or --mutant: write `mvcheck mutants NAME…`"));
+        if self.engine != crate::engines::EngineSpec::Sqlite
+            || self.common.mutant.is_some()
+            || self.common.profile.is_some()
+        {
+            return Err(bad_usage("`mutants` takes no --engine, --profile or --mutant: write `mvcheck mutants NAME…`"));
         }
         arguments.names.iter().try_for_each(|name| super::check_mutant(name, &self.engine))?;
         let mut mutants = <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS.to_vec();
         mutants.retain(|mutant| arguments.names.is_empty() || arguments.names.contains(&mutant.to_string()));
 
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
-        let (generator, seeds) = (self.generator(workers.profile())?, arguments.seeds.clone());
+        let (generator, seeds) = (self.generator(workers.full_profile())?, arguments.seeds.clone());
         let mut run = crate::mutants::MutantSearch { generator, seeds, time_limit: arguments.duration }
             .run(&mut workers, &mutants);
         run.timing.wall = start.elapsed();
         self.publish(Report::from(run))
     }
 
+    fn chosen_dialect(&self) -> Option<Dialect> {
+        self.common.dialect.or(self.options.profile.as_ref().map(|profile| profile.dialect))
+    }
+
     pub(super) fn dialect(&self, profile: &Profile) -> Result<Dialect, Stop> {
         match self.common.dialect {
+            Some(other) if other != profile.dialect && self.common.profile.is_some() => {
+                Err(bad_usage(format!("the profile is in the {} dialect: leave out --dialect", profile.dialect)))
+            }
             Some(other) if other != profile.dialect && !profile.has(Capability::AnyDialect) => {
                 Err(bad_usage(format!("{} speaks only the {} dialect", profile.name, profile.dialect)))
             }
@@ -87,19 +97,21 @@ impl Context {
         }
     }
 
-    pub(super) fn generator(&self, profile: &Profile) -> Result<GeneratorOptions, Stop> {
-        let generator = known::options_avoiding(self.known.as_ref(), profile);
+    pub(super) fn generator(&self, profile: FullProfile) -> Result<GeneratorOptions, Stop> {
         Ok(GeneratorOptions {
-            dialect: self.dialect(profile)?,
-            mixes_dialects: self.common.dialect.is_none(),
-            ..generator
+            dialect: self.dialect(profile.summary())?,
+            mixes_dialects: self.common.dialect.is_none() && self.common.profile.is_none(),
+            ..known::options_avoiding(self.known.as_ref(), profile)
         })
     }
 
-    fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
+    pub(super) fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let jobs = self.common.jobs.map_or(cores, usize::from).min(jobs_max);
-        Workers::open(&|| self.engine.open(&self.options), jobs).map_err(|error| self.unreachable(&error.to_string()))
+        Workers::open(&|| self.engine.open(&self.options), jobs).map_err(|error| match error {
+            EngineError::Unsupported(_) if self.common.profile.is_some() => bad_usage(error),
+            _ => self.unreachable(&error.to_string()),
+        })
     }
 
     /// Opens the engines, at most `jobs_max` of them, and closes them again before the report is shown.
@@ -111,7 +123,7 @@ impl Context {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
         let statistics = work(&mut workers)?;
         let mut run = statistics.into_run(workers.profile());
-        confirm(&mut workers, &mut run.findings, self.common.dialect);
+        confirm(&mut workers, &mut run.findings, self.chosen_dialect());
         if interrupt::requested() {
             run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));
         }

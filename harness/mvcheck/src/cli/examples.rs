@@ -55,3 +55,15 @@ pub const COMPLETIONS: &str = "\
 Examples:
   mvcheck completions bash > ~/.local/share/bash-completion/completions/mvcheck
   mvcheck completions fish > ~/.config/fish/completions/mvcheck.fish";
+
+pub const PROFILE: &str = "Examples:
+  mvcheck profile
+  mvcheck profile pg_ivm > mine.toml";
+
+pub const DISCOVER: &str = "Examples:
+  mvcheck discover --engine 'exec:python3 adapter.py' > mine.toml
+  mvcheck discover --engine postgres://localhost --profile templates.toml > mine.toml";
+
+pub const SHOW: &str = "Examples:
+  mvcheck show --seed 7
+  mvcheck show --seed 7 --profile clickhouse";

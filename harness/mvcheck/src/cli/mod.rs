@@ -6,6 +6,7 @@ mod examples;
 mod explore;
 mod merging;
 mod output;
+mod profiles;
 mod simulation;
 
 use std::process::ExitCode;
@@ -61,7 +62,8 @@ pub fn main() -> ExitCode {
 
 impl Context {
     fn new(common: Common, command: &Command) -> Result<Self, Stop> {
-        let engine: EngineSpec = common.engine.parse().map_err(bad_usage)?;
+        let engine: EngineSpec =
+            common.engine.as_deref().map_or(Ok(EngineSpec::default()), str::parse).map_err(bad_usage)?;
         if let Some(mutant) = &common.mutant {
             check_mutant(mutant, &engine)?;
         }
@@ -70,6 +72,7 @@ impl Context {
             mutant: common.mutant.clone(),
             allow_global: common.allow_global,
             deadline: common.deadline,
+            profile: common.profile.as_deref().map(profiles::read).transpose()?,
         };
         let mut context = Self { common, engine, options, known, replays_from_out: false };
         if let (Command::Replay { files, .. }, Ok(out)) = (command, context.out().canonicalize()) {
@@ -93,6 +96,9 @@ impl Context {
                 output::print(&text)?;
                 return Ok(verdict);
             }
+            Command::Profile { name } => output::print(&profiles::text(name.as_deref())?)?,
+            Command::Discover => output::print(&self.discover()?)?,
+            Command::Show { seed, steps } => output::print(&self.show(seed, steps)?)?,
             Command::Rules => output::print(&output::rules())?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

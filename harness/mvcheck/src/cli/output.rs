@@ -52,6 +52,7 @@ impl Context {
     pub(super) fn replay_options(&self) -> Vec<String> {
         let valued = [
             ("--engine", Some(self.engine.to_string())),
+            ("--profile", self.common.profile.clone()),
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
             ("--deadline", Some(humantime::format_duration(self.common.deadline).to_string())),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use mvcheck_reports::Verdict;
 use mvcheck_sim::{Choices, Schema, generate};
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Dialect, Profile};
+use mvcheck_sql::{Dialect, FullProfile, Profile};
 
 use super::arguments::Sim;
 use super::output::{notify, quoted};
@@ -20,7 +20,8 @@ const SEEDS: u64 = 1000;
 const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 const GENERATOR: &str = "the generator";
 /// The options that decide what a seed means. Shards may differ in the rest, such as the server's address.
-const SHARED_BY_SHARDS: [&str; 6] = ["--seeds", "--steps", "--driver", "--dialect", "--mutant", "--schema"];
+const SHARED_BY_SHARDS: [&str; 7] =
+    ["--profile", "--seeds", "--steps", "--driver", "--dialect", "--mutant", "--schema"];
 
 /// A user's schema, with the text that it came to.
 struct Given {
@@ -37,7 +38,7 @@ impl Context {
             let profile = workers.profile();
             sim.driver.check_available(profile).map_err(bad_usage)?;
             let given = sim.schema.as_deref().map(|path| self.schema(path, profile)).transpose()?;
-            let mut campaign = self.campaign(sim, given.as_ref(), profile)?;
+            let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile())?;
             let identity = self.identity(&campaign, given.as_ref());
             let shared =
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
@@ -65,20 +66,20 @@ impl Context {
         Ok(verdict)
     }
 
-    fn campaign(&self, sim: &Sim, given: Option<&Given>, profile: &Profile) -> Result<Campaign, Stop> {
+    fn campaign(&self, sim: &Sim, given: Option<&Given>, profile: FullProfile) -> Result<Campaign, Stop> {
         let looks_for_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
         let end = match sim.duration {
             Some(_) => u64::MAX,
             None if looks_for_mutant => 100 * SEEDS,
             None => SEEDS,
         };
-        let mut campaign = Campaign::new(self.generator(profile)?, sim.seeds.clone().unwrap_or(0..end));
+        let mut campaign = Campaign::new(self.generator(profile.clone())?, sim.seeds.clone().unwrap_or(0..end));
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
         campaign.fail_fast = (sim.fail_fast || looks_for_mutant).then(|| FailFast {
             known: self.known.clone().unwrap_or_default(),
-            strict: self.common.strict || engine_of(profile).is_built_in(),
+            strict: self.common.strict || engine_of(profile.summary()).is_built_in(),
         });
         let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
@@ -115,8 +116,9 @@ impl Context {
         let parts = [
             ("mvcheck", Some(env!("CARGO_PKG_VERSION").into())),
             (GENERATOR, Some(fingerprint(&first))),
-            ("the engine", Some(engine_of(&generator.profile).to_string())),
+            ("the engine", Some(engine_of(generator.profile.summary()).to_string())),
             ("--engine", Some(self.engine.to_string())),
+            ("--profile", self.options.profile.as_ref().map(|profile| fingerprint(&profile.text()))),
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
             ("--allow-global", self.common.allow_global.then(|| "on".into())),

@@ -1,4 +1,4 @@
-//! Pinned engines in the user's cache. Both are published as Python packages, so `pip` fetches them.
+//! Pinned engines in the user's cache. `pip` or `npm` fetches each.
 
 use std::env;
 use std::ffi::OsString;
@@ -17,20 +17,30 @@ use super::process::{Process, tail};
 /// The environment variable that moves the cache.
 pub const CACHE_VARIABLE: &str = "MVCHECK_CACHE";
 const PYTHON_VARIABLE: &str = "MVCHECK_PYTHON";
+const NODE_VARIABLE: &str = "MVCHECK_NODE";
 const DOWNLOAD_TIME_MAX: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct Package {
     name: &'static str,
     version: &'static str,
+    installer: Installer,
     requirements: &'static [&'static str],
     /// The file that mvcheck needs from it.
     entry: &'static str,
+}
+
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Installer {
+    Pip,
+    Npm,
 }
 
 /// Version 1.4 has no materialized views, and plain 1.3.0 has no server.
 pub(super) const SEEKDB: Package = Package {
     name: "seekdb",
     version: "1.3.0.post5",
+    installer: Installer::Pip,
     requirements: &["pylibseekdb==1.3.0.post5"],
     entry: "pylibseekdb/seekdb",
 };
@@ -38,30 +48,52 @@ pub(super) const SEEKDB: Package = Package {
 pub(super) const TURSO: Package = Package {
     name: "turso",
     version: "0.8.3",
+    installer: Installer::Pip,
     requirements: &["pyturso==0.8.3", "typing_extensions==4.16.0"],
     entry: "turso/__init__.py",
 };
 
+/// The extension works only with this one version of PGlite.
+pub(super) const PG_IVM: Package = Package {
+    name: "pg_ivm",
+    version: "0.1.3",
+    installer: Installer::Npm,
+    requirements: &["@electric-sql/pglite@0.6.3", "@electric-sql/pglite-pg_ivm@0.1.3"],
+    entry: "node_modules/@electric-sql/pglite-pg_ivm/package.json",
+};
+
+pub(super) const CLICKHOUSE: Package = Package {
+    name: "clickhouse",
+    version: "26.11.1",
+    installer: Installer::Pip,
+    requirements: &["chdb-core==26.11.1"],
+    entry: "chdb/__init__.py",
+};
+
+const PACKAGES: [Package; 4] = [SEEKDB, TURSO, PG_IVM, CLICKHOUSE];
+
+pub fn installable() -> [&'static str; 4] {
+    PACKAGES.map(|package| package.name)
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
-    #[error("cannot install `{0}`: the engines to install are seekdb and turso")]
+    #[error("cannot install `{0}`: the engines to install are {all}", all = installable().join(", "))]
     Unknown(String),
     #[error("there is no home folder for the cache: set {CACHE_VARIABLE}")]
     NoCache,
     #[error("cannot write to {}: {cause}; {CACHE_VARIABLE} names another folder", path.display())]
     Cache { path: PathBuf, cause: io::Error },
-    #[error(
-        "pip could not install {name}. It needs Python 3.11 or later, as python3 or in {PYTHON_VARIABLE}.\n{output}"
-    )]
-    Pip { name: &'static str, output: String },
+    #[error("{installer} could not install {name}. It needs {needs}.\n{output}")]
+    Download { installer: String, name: &'static str, needs: String, output: String },
     #[error("interrupted")]
     Interrupted,
 }
 
-/// Puts `seekdb` or `turso` into the cache unless it is there, and returns its folder.
+/// Puts an engine into the cache unless it is there, and returns its folder.
 /// The folder appears whole or not at all, however many installations run at once.
 pub fn install(name: &str) -> Result<PathBuf, InstallError> {
-    let package = [SEEKDB, TURSO].into_iter().find(|package| package.name == name);
+    let package = PACKAGES.into_iter().find(|package| package.name == name);
     package.ok_or_else(|| InstallError::Unknown(mask_passwords(name)))?.install(&cache().ok_or(InstallError::NoCache)?)
 }
 
@@ -73,6 +105,10 @@ fn cache() -> Option<PathBuf> {
 
 pub(super) fn python() -> OsString {
     env::var_os(PYTHON_VARIABLE).unwrap_or_else(|| "python3".into())
+}
+
+pub(super) fn node() -> OsString {
+    env::var_os(NODE_VARIABLE).unwrap_or_else(|| "node".into())
 }
 
 impl Package {
@@ -107,12 +143,18 @@ impl Package {
 
         let staging = tempfile::Builder::new().prefix(".partial-").tempdir_in(cache).map_err(unwritable)?;
         let target = staging.path().join("package");
-        let failed = |output| InstallError::Pip { name: self.name, output };
-        match self.run_pip(staging.path(), &target) {
+        let needs = match self.installer {
+            Installer::Pip => format!("Python 3.11 or later, as python3 or in {PYTHON_VARIABLE}"),
+            Installer::Npm => "npm on the PATH, and Node.js 20 or later".into(),
+        };
+        let failed =
+            |output| InstallError::Download { installer: self.installer.to_string(), name: self.name, needs, output };
+        let mut command = self.download(&target);
+        match run(&mut command, staging.path()) {
             Ok(_) if crate::interrupt::requested() => return Err(InstallError::Interrupted),
             Ok((true, _)) if self.entry(&target).is_file() => {}
             Ok((_, output)) => return Err(failed(output)),
-            Err(error) => return Err(failed(format!("{}: {error}", python().display()))),
+            Err(error) => return Err(failed(format!("{}: {error}", command.get_program().display()))),
         }
         if folder.exists() {
             fs::remove_dir_all(&folder).map_err(unwritable)?;
@@ -121,23 +163,27 @@ impl Package {
         Ok(folder)
     }
 
-    /// Whether pip succeeded, and the end of what it said.
-    fn run_pip(&self, staging: &Path, target: &Path) -> io::Result<(bool, String)> {
-        let mut log = tempfile::tempfile_in(staging)?;
-        let mut pip = Process::spawn(
-            Command::new(python())
-                .args(["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
-                .arg(target)
-                .args(self.requirements)
-                .env("TMPDIR", staging)
-                .stdin(Stdio::null())
-                .stdout(log.try_clone()?)
-                .stderr(log.try_clone()?),
-        )?;
-        let succeeded = matches!(pip.wait(Deadline::after(DOWNLOAD_TIME_MAX)), Ok(Some(status)) if status.success());
-        let mut output = Vec::new();
-        log.rewind()?;
-        log.read_to_end(&mut output)?;
-        Ok((succeeded, tail(&output)))
+    /// Neither command runs any code from the packages.
+    fn download(&self, target: &Path) -> Command {
+        let (program, arguments): (_, &[&str]) = match self.installer {
+            Installer::Pip => {
+                (python(), &["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
+            }
+            Installer::Npm => ("npm".into(), &["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]),
+        };
+        let mut command = Command::new(program);
+        command.args(arguments).arg(target).args(self.requirements);
+        command
     }
+}
+
+/// Whether the command succeeded, and the end of what it said.
+fn run(command: &mut Command, staging: &Path) -> io::Result<(bool, String)> {
+    let mut log = tempfile::tempfile_in(staging)?;
+    let command = command.env("TMPDIR", staging).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let status = Process::spawn(command)?.wait(Deadline::after(DOWNLOAD_TIME_MAX));
+    let mut output = Vec::new();
+    log.rewind()?;
+    log.read_to_end(&mut output)?;
+    Ok((matches!(status, Ok(Some(status)) if status.success()), tail(&output)))
 }

@@ -30,7 +30,7 @@ mod worker;
 
 pub use address::Address;
 pub use exec::{read_answer, read_greeting};
-pub use install::{CACHE_VARIABLE, InstallError, install};
+pub use install::{CACHE_VARIABLE, InstallError, install, installable};
 pub use mask::mask_passwords;
 pub use options::EngineOptions;
 pub use spec::EngineSpec;

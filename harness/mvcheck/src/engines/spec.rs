@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use mvcheck_model::ModelEngine;
 use mvcheck_sql::{Engine, EngineError};
 
 use super::address::Address;
@@ -10,6 +11,7 @@ use super::exec::Exec;
 use super::mask::mask_command;
 use super::options::EngineOptions;
 use super::spec_error::SpecError;
+use crate::profiled::Profiled;
 
 /// Which engine to test. Neither `Display` nor `Debug` shows a password.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -22,6 +24,10 @@ pub enum EngineSpec {
     /// A private OceanBase seekdb server.
     Seekdb,
     Turso,
+    /// pg_ivm inside PGlite.
+    PgIvm,
+    /// ClickHouse inside chDB.
+    ClickHouse,
     /// An adapter's program and its arguments.
     Exec(Vec<String>),
     OceanBase(Address),
@@ -41,17 +47,25 @@ impl EngineSpec {
             Self::Sqlite => {
                 let unknown = |name| EngineError::Unsupported(format!("the mutant `{name}`"));
                 let mutant = options.mutant.as_ref().map(|name| name.parse().map_err(|_| unknown(name)));
-                Ok(Box::new(mvcheck_sqlite::SqliteEngine::new(mutant.transpose()?)?))
+                let engine = mvcheck_sqlite::SqliteEngine::new(mutant.transpose()?)?;
+                Ok(Box::new(match &options.profile {
+                    Some(profile) => engine.with_profile(profile),
+                    None => engine,
+                }))
             }
             #[cfg(not(feature = "sqlite"))]
             Self::Sqlite => Err(left_out("sqlite")),
-            Self::Model => Ok(Box::new(mvcheck_model::ModelEngine::default())),
+            Self::Model => {
+                Ok(Box::new(options.profile.as_ref().map_or_else(ModelEngine::default, ModelEngine::with_profile)))
+            }
             Self::Turso => Ok(Box::new(Exec::turso(options)?)),
+            Self::PgIvm => Ok(Box::new(Exec::pg_ivm(options)?)),
+            Self::ClickHouse => Ok(Box::new(Exec::clickhouse(options)?)),
             Self::Exec(command) => Ok(Box::new(Exec::command(command, options)?)),
             #[cfg(feature = "mysql")]
-            Self::Seekdb => Ok(Box::new(super::oceanbase::start(options)?)),
+            Self::Seekdb => server(super::oceanbase::start(options)?, options),
             #[cfg(feature = "mysql")]
-            Self::OceanBase(address) => Ok(Box::new(super::oceanbase::connect(address, options)?)),
+            Self::OceanBase(address) => server(super::oceanbase::connect(address, options)?, options),
             #[cfg(feature = "mysql")]
             Self::Doris(address) => Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::Doris, address, options)?)),
             #[cfg(feature = "mysql")]
@@ -61,11 +75,19 @@ impl EngineSpec {
             #[cfg(not(feature = "mysql"))]
             Self::Seekdb | Self::OceanBase(_) | Self::Doris(_) | Self::StarRocks(_) => Err(left_out("mysql")),
             #[cfg(feature = "postgres")]
-            Self::Postgres(address) => Ok(Box::new(super::postgres::connect(address, options)?)),
+            Self::Postgres(address) => server(super::postgres::connect(address, options)?, options),
             #[cfg(not(feature = "postgres"))]
             Self::Postgres(_) => Err(left_out("postgres")),
         }
     }
+}
+
+fn server(
+    transport: impl Engine + Send + 'static,
+    options: &EngineOptions,
+) -> Result<Box<dyn Engine + Send>, EngineError> {
+    let profile = options.profile_for_server(transport.profile())?;
+    Ok(Box::new(Profiled::new(transport, profile)))
 }
 
 #[cfg(not(all(feature = "mysql", feature = "postgres", feature = "sqlite")))]
@@ -82,6 +104,8 @@ impl FromStr for EngineSpec {
             None if text == "model" => Ok(Self::Model),
             None if text == "seekdb" => Ok(Self::Seekdb),
             None if text == "turso" => Ok(Self::Turso),
+            None if text == "pg_ivm" => Ok(Self::PgIvm),
+            None if text == "clickhouse" => Ok(Self::ClickHouse),
             Some(("exec", command)) => {
                 shlex::split(command).filter(|words| !words.is_empty()).map(Self::Exec).ok_or(SpecError::Command)
             }
@@ -90,7 +114,7 @@ impl FromStr for EngineSpec {
             Some(("doris", _)) => text.parse().map(Self::Doris),
             Some(("starrocks", _)) => text.parse().map(Self::StarRocks),
             // Whatever follows the first word may hold a password.
-            _ => Err(SpecError::Unknown(match text.find(|it: char| !it.is_alphanumeric() && it != '-') {
+            _ => Err(SpecError::Unknown(match text.find(|it: char| !it.is_alphanumeric() && !"-_".contains(it)) {
                 Some(end) if text[end..].starts_with(':') => format!("{}:…", &text[..end]),
                 Some(end) => format!("{}…", &text[..end]),
                 None => text.into(),
@@ -107,6 +131,8 @@ impl fmt::Display for EngineSpec {
             Self::Model => f.write_str("model"),
             Self::Seekdb => f.write_str("seekdb"),
             Self::Turso => f.write_str("turso"),
+            Self::PgIvm => f.write_str("pg_ivm"),
+            Self::ClickHouse => f.write_str("clickhouse"),
             Self::Exec(command) => {
                 let words = mask_command(command);
                 let line = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
@@ -136,6 +162,8 @@ mod tests {
             "model",
             "seekdb",
             "turso",
+            "pg_ivm",
+            "clickhouse",
             "exec:python3 'my adapter.py'",
             "oceanbase://root%40tenant@db.example:2881?tls=verify",
             "oceanbase://?socket=/run/sql.sock",

@@ -3,7 +3,7 @@
 use mvcheck_model::{Kind, Rule};
 use mvcheck_reports::{self as reports, Finding};
 use mvcheck_sim::{Failure, Features};
-use mvcheck_sql::{Profile, Row};
+use mvcheck_sql::{FullProfile, Row, Speller};
 use strum::VariantArray;
 
 use super::statistics::engine_of;
@@ -12,7 +12,7 @@ use super::steps::{Ending, listing, timeline};
 const TIMELINE_EVENTS_MAX: usize = 60;
 
 /// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
-pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &Profile) -> Finding {
+pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &FullProfile) -> Finding {
     let violation = &failure.violation;
     let shown = |rows: &[Row]| {
         rows.iter().map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")).collect()
@@ -20,21 +20,25 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     let (missing, extra): (Vec<String>, Vec<String>) =
         (shown(&violation.difference.missing), shown(&violation.difference.extra));
 
-    let mut comments =
-        vec![format!("engine: {}", engine_of(profile)), format!("rule: {}", violation.rule), violation.summary.clone()];
+    let mut comments = vec![
+        format!("engine: {}", engine_of(profile.summary())),
+        format!("rule: {}", violation.rule),
+        violation.summary.clone(),
+    ];
     comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
     comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
     let outcomes = failure.right_outcomes();
     let endings = outcomes.iter().map(|outcome| outcome.as_ref().and_then(Ending::of));
+    let speller = Speller::new(profile, failure.dialect);
     let steps: Vec<_> = failure.events.iter().map(|event| &event.step).zip(endings).collect();
     let mut timeline =
         timeline(failure.events.iter().map(|it| (it.second, &it.step, Ending::of(&it.outcome))), failure.dialect);
     Finding {
-        steps: listing(&steps, failure.dialect),
+        steps: listing(&steps, speller.clone(), failure.dialect),
         right_rows: violation.expected.as_deref().map(mvcheck_slt::listed_rows),
         missing,
         extra,
-        script: mvcheck_slt::write_repro(&failure.scenario(), &comments, &outcomes),
+        script: mvcheck_slt::write_repro(&failure.scenario(), speller, &comments, &outcomes),
         timeline: timeline.split_off(timeline.len().saturating_sub(TIMELINE_EVENTS_MAX)),
         ..outline(failure, features, seed)
     }

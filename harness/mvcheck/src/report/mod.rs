@@ -9,4 +9,5 @@ pub mod views;
 
 pub use findings::{finding, kind_of, outline};
 pub use statistics::{Statistics, engine_of};
+pub use steps::listing;
 pub use upgrade::upgrade;

@@ -64,10 +64,13 @@ impl Statistics {
         self.coverage.add(&history.coverage);
         for ((what, reason), count) in mem::take(&mut self.coverage.refusals) {
             let (what, total) = match what {
-                Refused::View => (reports::Refused::View, &mut self.totals.views_refused),
-                Refused::Write => (reports::Refused::Write, &mut self.totals.writes_refused),
+                Refused::View => (reports::Refused::View, Some(&mut self.totals.views_refused)),
+                Refused::Write => (reports::Refused::Write, Some(&mut self.totals.writes_refused)),
+                Refused::Housekeeping => (reports::Refused::Housekeeping, None),
             };
-            *total += count;
+            if let Some(total) = total {
+                *total += count;
+            }
             self.refusals.entry(what).or_default().count(&reason, count, None);
         }
         self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });

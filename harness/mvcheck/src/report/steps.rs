@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use mvcheck_reports::{self as reports, Actor};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Control, Dialect, ErrorKind, Outcome, SchemaStage, Seconds, Step};
+use mvcheck_sql::{Action, Control, Dialect, ErrorKind, Outcome, SchemaStage, Seconds, Speller, Spelt, Step};
 
 /// How a step ended, unless it simply succeeded.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ending {
-    Failed(Option<ErrorKind>),
+#[derive(Clone, PartialEq)]
+pub enum Ending {
+    /// With the engine's message, if that is known.
+    Failed(Option<ErrorKind>, Option<String>),
     Unknown,
     Waiting,
 }
@@ -19,38 +20,49 @@ impl Ending {
     pub fn of(outcome: &Outcome) -> Option<Self> {
         match outcome {
             Outcome::Done(_) => None,
-            Outcome::Failed(error) => Some(Self::Failed(Some(error.kind))),
+            Outcome::Failed(error) => {
+                Some(Self::Failed(Some(error.kind), error.message.lines().next().map(String::from)))
+            }
             Outcome::Unknown(_) => Some(Self::Unknown),
             Outcome::Waiting => Some(Self::Waiting),
         }
     }
 
-    fn word(self) -> String {
+    fn word(&self) -> String {
         match self {
-            Self::Failed(kind) => kind.map_or("failed".into(), |kind| kind.to_string()),
+            Self::Failed(kind, _) => kind.map_or("failed".into(), |kind| kind.to_string()),
             Self::Unknown => "unknown".into(),
             Self::Waiting => "waiting".into(),
         }
     }
 }
 
-/// Each step comes with the ending that the reader should expect of it.
-pub(super) fn listing(steps: &[(&Step, Option<Ending>)], dialect: Dialect) -> Vec<reports::Step> {
+/// The steps in the engine's own SQL. Each comes with the ending that the reader should expect of it.
+pub fn listing(steps: &[(&Step, Option<Ending>)], speller: Speller, dialect: Dialect) -> Vec<reports::Step> {
     let has_connections = steps.iter().any(|(step, _)| step.connection != Default::default());
-    let listed = |(step, ending): &(&Step, Option<Ending>)| {
-        let mut listed = describe(&step.action, dialect);
+    let spelt =
+        speller.transcribe(steps.iter().map(|(step, ending)| (*step, !matches!(ending, Some(Ending::Failed(..))))));
+    let mut listed = Vec::new();
+    for ((step, ending), Spelt { before, statements }) in steps.iter().zip(spelt) {
+        let connection = (has_connections && lane(step).0 == Actor::Client).then(|| step.connection.to_string());
+        let described = describe(&step.action, dialect);
         let expectation = match ending {
-            Some(Ending::Failed(Some(kind))) => format!("fails: {kind}"),
-            Some(Ending::Failed(None)) => "fails".into(),
+            Some(Ending::Failed(_, Some(message))) => format!("fails: {message}"),
+            Some(Ending::Failed(Some(kind), None)) => format!("fails: {kind}"),
+            Some(Ending::Failed(None, None)) => "fails".into(),
             Some(Ending::Waiting) => "does not finish yet".into(),
             Some(Ending::Unknown) | None => String::new(),
         };
-        let separator = if listed.remark.is_empty() || expectation.is_empty() { "" } else { "; " };
-        listed.remark += &format!("{separator}{expectation}");
-        listed.connection = (has_connections && lane(step).0 == Actor::Client).then(|| step.connection.to_string());
-        listed
-    };
-    steps.iter().map(listed).collect()
+        let separator = if described.remark.is_empty() || expectation.is_empty() { "" } else { "; " };
+        let remark = format!("{}{separator}{expectation}", described.remark);
+        let plain = |sql| reports::Step { connection: connection.clone(), sql, remark: String::new() };
+        listed.extend(before.iter().map(|sql| plain(terminated(sql))));
+        let statements = statements.map_or(vec![described.sql], |all| all.iter().map(|sql| terminated(sql)).collect());
+        if let Some((last, earlier)) = statements.split_last() {
+            listed.extend(earlier.iter().cloned().map(plain).chain([reports::Step { remark, ..plain(last.clone()) }]));
+        }
+    }
+    listed
 }
 
 pub(super) fn timeline<'a>(
@@ -73,7 +85,7 @@ pub(super) fn timeline<'a>(
         if ending == Some(Ending::Waiting) {
             waiting.insert(lane.clone());
         }
-        let (ending, busy) = (ending.map(Ending::word), in_transaction.union(&waiting).cloned().collect());
+        let (ending, busy) = (ending.as_ref().map(Ending::word), in_transaction.union(&waiting).cloned().collect());
         let text = dialect.print(&step.action) + &ending.as_ref().map(|it| format!(" → {it}")).unwrap_or_default();
         reports::Event { second, lane, text, actor, step: describe(&step.action, dialect), ending, busy }
     };

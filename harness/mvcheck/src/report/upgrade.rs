@@ -3,7 +3,7 @@
 use mvcheck_model::literal::Want;
 use mvcheck_reports::{Finding, Report};
 use mvcheck_slt::{Entry, Options, Script};
-use mvcheck_sql::{Action, Connection, Dialect, Sql, Step, parse_action};
+use mvcheck_sql::{Action, Connection, Dialect, Speller, Sql, Step, parse_action};
 
 use super::steps::{Ending, listing, timeline};
 
@@ -22,14 +22,15 @@ fn upgrade_finding(finding: &mut Finding, engine: &str) {
     // A repro ends at its failure. A suite, or a user's own script, goes on.
     script.entries.retain(|entry| script.is_repro || entry.location.line <= line);
     let steps: Vec<_> = script.entries.iter().map(|entry| (&entry.step, expected_ending(entry))).collect();
-    finding.steps = listing(&steps, script.dialect);
+    finding.steps = listing(&steps, Speller::of(script.dialect), script.dialect);
     if let Some(Want::Rows(_, rows)) = script.entries.last().map(|last| &last.expected.want) {
         // A query that should merely have succeeded is written with no rows too.
         finding.right_rows = Some(rows.lines()).filter(|rows| !rows.is_empty() || !finding.extra.is_empty());
     }
     let events: Vec<_> =
         finding.timeline.iter().map(|it| (it.second, read_event(&it.lane, &it.text, script.dialect))).collect();
-    finding.timeline = timeline(events.iter().map(|(second, (step, ending))| (*second, step, *ending)), script.dialect);
+    finding.timeline =
+        timeline(events.iter().map(|(second, (step, ending))| (*second, step, ending.clone())), script.dialect);
 }
 
 /// The summary of a script's finding begins with `file:line: `.
@@ -41,7 +42,7 @@ fn split_place(summary: &str) -> Option<(usize, &str)> {
 
 fn expected_ending(entry: &Entry) -> Option<Ending> {
     match entry.expected.want {
-        Want::AnyError | Want::Error(_) => Some(Ending::Failed(None)),
+        Want::AnyError | Want::Error(_) => Some(Ending::Failed(None, None)),
         Want::Waiting => Some(Ending::Waiting),
         _ => None,
     }
@@ -51,7 +52,7 @@ fn read_event(lane: &str, text: &str, dialect: Dialect) -> (Step, Option<Ending>
     let ending = |word: &str| match word {
         "waiting" => Some(Ending::Waiting),
         "unknown" => Some(Ending::Unknown),
-        kind => kind.parse().ok().map(|kind| Ending::Failed(Some(kind))),
+        kind => kind.parse().ok().map(|kind| Ending::Failed(Some(kind), None)),
     };
     let ended = text.rsplit_once(" → ").and_then(|(step, word)| Some((step, Some(ending(word)?))));
     let (text, ending) = ended.unwrap_or((text, None));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
-use mvcheck_sql::{EngineError, Profile};
+use mvcheck_sql::{EngineError, FullProfile};
 
 use crate::report::Statistics;
 use crate::report::finding;
@@ -17,10 +17,10 @@ pub use overriding::override_scripts;
 
 /// Those that the engine can run. The others' rules come out as unsupported or unreached.
 pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics, ScriptError> {
-    let profile = workers.profile().clone();
-    let all = suites.iter().map(|suite| Ok((suite, suite.script_for(&profile)?))).collect::<Result<Vec<_>, _>>()?;
-    let (runnable, skipped): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|(_, script)| script.unmet_need(&profile).is_none());
+    let (profile, mut runnable) = (workers.full_profile(), Vec::new());
+    for suite in suites {
+        runnable.extend(suite.script_for(&profile)?.ok().map(|script| (suite, script)));
+    }
 
     let mut statistics = Statistics::default();
     let run = workers.map(&runnable, |engine, (_, script)| run_script(script, engine, LiteralResults::Compare));
@@ -30,8 +30,8 @@ pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics,
             statistics.give_up(reason);
         }
     }
-    if !skipped.is_empty() {
-        statistics.notes.insert(format!("{} of {} suites need what the engine lacks", skipped.len(), suites.len()));
+    if let skipped @ 1.. = suites.len() - runnable.len() {
+        statistics.notes.insert(format!("{skipped} of {} suites need what the engine lacks", suites.len()));
     }
     Ok(statistics)
 }
@@ -46,17 +46,17 @@ fn run_all(
     scripts: &[Script],
     results: LiteralResults,
 ) -> (Statistics, Vec<Option<ScriptResult>>) {
-    let profile = workers.profile().clone();
+    let profile = workers.full_profile();
     let run = workers.map(scripts, |engine, script| {
-        script.unmet_need(&profile).is_none().then(|| run_script(script, engine, results))
+        script.unmet_need(profile.summary()).is_none().then(|| run_script(script, engine, results))
     });
     let mut statistics = Statistics::default();
     for (script, run) in scripts.iter().zip(&run) {
         if let Some(run) = run {
             record_script(&mut statistics, script, run.clone(), &profile, results);
         } else {
-            let need = script.unmet_need(&profile).unwrap_or_default();
-            statistics.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.name));
+            let need = script.unmet_need(profile.summary()).unwrap_or_default();
+            statistics.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.summary().name));
         }
     }
     (statistics, run)
@@ -67,7 +67,7 @@ fn record_script(
     statistics: &mut Statistics,
     script: &Script,
     mut run: ScriptResult,
-    profile: &Profile,
+    profile: &FullProfile,
     results: LiteralResults,
 ) {
     let name = &script.name;
@@ -92,7 +92,13 @@ fn record_script(
     }
 }
 
-fn record(statistics: &mut Statistics, script: &Script, run: &ScriptResult, profile: &Profile, suite: Option<&Suite>) {
+fn record(
+    statistics: &mut Statistics,
+    script: &Script,
+    run: &ScriptResult,
+    profile: &FullProfile,
+    suite: Option<&Suite>,
+) {
     statistics.count(&run.history);
     if let (Some(why), Some(place), None) = (&run.history.inconclusive, &run.inconclusive_at, suite) {
         statistics.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));

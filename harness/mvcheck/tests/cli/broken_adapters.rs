@@ -11,8 +11,8 @@ const SCRIPT: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER);
 const SIM: &str = "sim --seeds 0..12 --steps 20 --no-shrink --jobs 1";
 
 const EXECUTE: &str = r#"elif request["op"] == "execute":"#;
-const IS_VIEW: &str = r#"sql.startswith("CREATE TABLE") and " AS SELECT " in sql.replace("AS WITH", "AS SELECT")"#;
-const IS_REFRESH: &str = r#"len(request["statements"]) == 2"#;
+const IS_VIEW: &str = r#"len(request["statements"]) == 2 and sql.startswith("CREATE")"#;
+const IS_REFRESH: &str = r#"len(request["statements"]) == 2 and sql.startswith("DELETE")"#;
 const IS_WRITE: &str = r#"len(request["statements"]) == 1 and sql.startswith(("INSERT", "UPDATE", "DELETE"))"#;
 const IS_QUERY: &str = r#"sql.startswith(("SELECT", "WITH"))"#;
 const REFUSED: &str = r#"{"outcome": "failed", "kind": "refused", "message": "no"}"#;

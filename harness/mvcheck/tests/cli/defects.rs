@@ -32,6 +32,7 @@ fn quoted(scripts: &[PathBuf]) -> String {
 
 /// A script whose header names no rule must have no finding at all.
 fn assert_each_breaks_its_rules(scripts: &[PathBuf], options: &str) {
+    assert!(!scripts.is_empty());
     let mut surprises = Vec::new();
     for script in scripts {
         let source = fs::read_to_string(script).unwrap();
@@ -78,6 +79,18 @@ fn seekdb_has_its_defects() {
 fn turso_has_its_defects() {
     let scripts = [cases("turso"), published("turso")].concat();
     assert_each_breaks_its_rules(&scripts, "--engine turso --deadline 10s");
+}
+
+#[test]
+#[ignore = "needs pg_ivm"]
+fn pg_ivm_has_its_defects() {
+    assert_each_breaks_its_rules(&published("pg_ivm"), "--engine pg_ivm");
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn clickhouse_has_its_defects() {
+    assert_each_breaks_its_rules(&published("clickhouse"), "--engine clickhouse");
 }
 
 #[test]

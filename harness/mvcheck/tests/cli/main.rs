@@ -11,6 +11,7 @@ mod mutants;
 mod oddities;
 mod overriding;
 mod page;
+mod profiles;
 mod replay;
 mod sandbox;
 mod simulation;

@@ -6,7 +6,7 @@ use std::cell::Cell as Shared;
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::{Access, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef};
-use mvcheck_sql::{Dialect, ErrorKind, Field, Name, SqlError, oceanbase, resolve};
+use mvcheck_sql::{Dialect, ErrorKind, Field, Meaning, Name, SqlError, oceanbase, resolve};
 
 pub use self::view::View;
 use crate::Result;
@@ -83,6 +83,7 @@ impl Table {
 
 pub struct Catalog {
     pub dialect: Dialect,
+    pub meaning: Meaning,
     pub tables: BTreeMap<Name, Table>,
     pub plain_views: BTreeMap<Name, Query>,
     pub external: ExternalTables,
@@ -91,9 +92,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(dialect: Dialect, log_catalog: Heap) -> Self {
+    pub fn new(meaning: Meaning, log_catalog: Heap) -> Self {
         Self {
-            dialect,
+            dialect: meaning.dialect,
+            meaning,
             tables: BTreeMap::new(),
             plain_views: BTreeMap::new(),
             external: ExternalTables::default(),
@@ -102,7 +104,7 @@ impl Catalog {
     }
 
     pub fn resolve(&self, query: &Query) -> Result<Query> {
-        resolve::query(query, self, self.dialect).map_err(|error| {
+        resolve::query(query, self, self.meaning).map_err(|error| {
             let lacks_table = query.tables().iter().any(|name| !self.has(name));
             if error.kind == ErrorKind::NoSuchObject && lacks_table { error.with_code(1146) } else { error }
         })

@@ -28,12 +28,16 @@ impl View {
 
     /// Whether a purge must wait for this view.
     pub fn holds_logs(&self) -> bool {
-        self.def.real_time || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
+        self.is_real_time_by_log() || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
+    }
+
+    pub fn is_real_time_by_log(&self) -> bool {
+        self.def.real_time && self.maintenance != Maintenance::Windowed
     }
 
     /// Whether it equals its query whenever it is read.
     pub fn is_always_fresh(&self) -> bool {
-        self.def.real_time || self.maintenance == Maintenance::EveryWrite
+        self.is_real_time_by_log() || matches!(self.maintenance, Maintenance::EveryWrite | Maintenance::Projection)
     }
 
     pub fn hidden_heaps(&self) -> Vec<Heap> {

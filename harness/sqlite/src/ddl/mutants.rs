@@ -23,7 +23,7 @@ pub fn after<'a>(ddl: &mut Ddl, statement: &Statement, open: impl Iterator<Item 
         Statement::CreateView(def) if ddl.planted.has(Mutant::BuildReadsUncommitted) => {
             let (table, view) = ddl.catalog.view(&def.name)?;
             let dirty = WriteSet { rows: open.flat_map(|writes| writes.rows.clone()).collect(), records: Vec::new() };
-            if dirty.is_empty() || ddl.catalog.dialect.views_start_empty() {
+            if dirty.is_empty() || ddl.catalog.meaning.starts_empty(view.maintenance) {
                 return Ok(());
             }
             let executor = ddl.executor();

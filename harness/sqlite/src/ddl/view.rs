@@ -40,7 +40,7 @@ impl Ddl<'_> {
 
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
-        let maintenance = def.maintenance.unwrap_or(self.catalog.dialect.default_maintenance());
+        let maintenance = def.maintenance.unwrap_or(self.catalog.meaning.default_maintenance);
         let mut view = View::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
         if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
             return refused(format!("a materialized view cannot read {name}"));
@@ -48,7 +48,16 @@ impl Ddl<'_> {
         let needs =
             shape::branches(&view.def.query, self.executor().schema()).map(|branches| shape::logged_columns(&branches));
         let mut logs = Columns::new();
-        if maintenance == Maintenance::EveryWrite {
+        if matches!(maintenance, Maintenance::InsertOnly | Maintenance::Projection)
+            && view.def.query.table_refs().len() != 1
+        {
+            return refused("a projection or an insert-only view reads one table, once");
+        } else if maintenance == Maintenance::InsertOnly && needs.is_err() {
+            return refused("an insert-only view needs a query that has a delta");
+        } else if maintenance == Maintenance::Windowed && view.def.query.time_bucket().is_none() {
+            return refused("a view that is refreshed by window selects a time bucket");
+        }
+        if maintenance.is_on_write() {
             if def.real_time || def.schedule.is_some() || shape::reads_clock(&def.query) {
                 return refused(
                     "a view that is maintained at every write cannot depend on the clock or on its readers",
@@ -58,7 +67,7 @@ impl Ddl<'_> {
             for (table, columns) in needs.unwrap_or_default() {
                 view.private_logs.insert(table, Log::new(self.store, columns)?);
             }
-        } else if (maintenance == Maintenance::Fast || def.real_time)
+        } else if (maintenance == Maintenance::Fast || view.is_real_time_by_log())
             && (needs.is_ok() || !self.planted.has(Mutant::ShapeCheckedAtRefresh))
         {
             logs = self.logs_to_provide(needs?)?;

@@ -6,9 +6,10 @@ mod statement;
 
 use std::collections::BTreeMap;
 
+use mvcheck_sql::meaning::{EmptySum, NullInList, Padding, Rounding};
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Job, Outcome, Point, Profile,
-    SchemaStage, Seconds, Sql, SqlError, Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Isolation, Job, Outcome,
+    Point, Profile, SchemaStage, Seconds, Sql, SqlError, Uncertainty,
 };
 use strum::VariantArray;
 
@@ -24,7 +25,7 @@ use crate::{Mutant, Recording};
 
 /// Materialized views on in-memory SQLite, on a simulated clock.
 pub struct SqliteEngine {
-    profile: Profile,
+    profile: FullProfile,
     db: Database,
     sessions: BTreeMap<Connection, Session>,
     /// The statements that are blocked, or have stopped at a point.
@@ -54,10 +55,24 @@ impl SqliteEngine {
                 .filter(|capability| !lacking.contains(capability))
                 .collect(),
         };
+        let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
         let db = Database::open(Planted(mutant)).map_err(unavailable)?;
         let gc = GcTask::start(db.gc_context(), SchemaStage::User);
         let (sessions, pending, running, failpoints) = Default::default();
         Ok(Self { profile, db, sessions, pending, running, failpoints, gc })
+    }
+
+    /// With this profile's dialect, kinds of view and meaning, except where the engine has only the standard one.
+    pub fn with_profile(self, profile: &FullProfile) -> Self {
+        let profile = profile.on_embedded(self.profile()).edited(|parts| {
+            let meaning = &mut parts.meaning;
+            (meaning.sum_of_no_rows, meaning.null_in_list) = (EmptySum::Null, NullInList::Unknown);
+            meaning.cast_to_decimal = Rounding::Rounds;
+            if meaning.char_padding == Padding::Kept {
+                meaning.char_padding = Padding::Trimmed;
+            }
+        });
+        Self { profile, ..self }
     }
 
     /// Keeps every SQLite statement that runs from now on. Only a new engine's recording can be replayed.
@@ -78,11 +93,15 @@ impl SqliteEngine {
 
 impl Engine for SqliteEngine {
     fn profile(&self) -> &Profile {
-        &self.profile
+        self.profile.summary()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        Some(&self.profile)
     }
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
-        self.db.reset(dialect).map_err(unavailable)?;
+        self.db.reset(self.profile.in_dialect(dialect).meaning).map_err(unavailable)?;
         self.restart(SchemaStage::User);
         Ok(())
     }

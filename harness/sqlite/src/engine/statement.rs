@@ -63,7 +63,7 @@ impl SqliteEngine {
     pub(super) fn finish(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
         // A limit leaves no trace, so it does not abort the transaction.
         let aborts = matches!(&outcome, Outcome::Failed(error) if !error.is_limit())
-            && self.db.catalog.dialect.error_aborts_transaction();
+            && self.db.catalog.meaning.error_aborts_transaction;
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.aborted |= aborts;
         }
@@ -81,7 +81,7 @@ impl SqliteEngine {
         if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted) {
             return Err(SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02"));
         }
-        if db.catalog.dialect.commits_implicitly()
+        if db.catalog.meaning.commits_implicitly
             && (statement.is_administrative() || matches!(statement, Statement::Begin))
         {
             session.commit(db.executor(), &db.unflushed)?;
@@ -117,6 +117,7 @@ impl SqliteEngine {
                 return PurgeRun::plan(&db.store, &db.catalog, db.planted, table).map(MaintenanceRun::Purge).map(run);
             }
 
+            Statement::Housekeeping(work) => db.executor().compact(db.catalog.table(&work.object)?)?,
             Statement::Begin => _ = session.transaction.get_or_insert_default(),
             Statement::Commit if session.transaction.as_ref().is_some_and(|transaction| !transaction.aborted) => {
                 return Ok(Start::Run(Pending::Commit(CommitRun::default())));
@@ -139,6 +140,8 @@ impl SqliteEngine {
 
     /// A write outside a transaction is a transaction of its own.
     fn write(&mut self, connection: Connection, table: &Name, statement: &Statement) -> Result<Start> {
+        // They are thus always at least one write behind.
+        self.db.executor().catch_up_eventual_views();
         let open = self.session(connection).transaction.take();
         let (is_autocommit, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
         let partial_update = self.session(connection).settings.partial_update;

@@ -50,7 +50,7 @@ impl Maintainer<'_> {
     }
 
     /// The query's rows less the stored ones.
-    fn difference(&self, table: &Table, parts: &[Part]) -> Result<(Bag, Vec<StateChange>)> {
+    pub(super) fn difference(&self, table: &Table, parts: &[Part]) -> Result<(Bag, Vec<StateChange>)> {
         let (mut rows, mut states) = (Bag::default(), Vec::new());
         for part in parts {
             let computed = self.store.query(&part.whole, &part.parameters)?;
@@ -72,7 +72,7 @@ impl Maintainer<'_> {
         Ok((rows, states))
     }
 
-    fn changes(&self, table: &Table, rows: Bag) -> Result<WriteSet> {
+    pub(super) fn changes(&self, table: &Table, rows: Bag) -> Result<WriteSet> {
         let mut changes = Vec::new();
         for (fingerprint, (_, copies)) in rows.0.iter().filter(|(_, (_, copies))| *copies < 0) {
             let copies = if self.schema.planted.has(Mutant::DuplicatesRemovedTogether) {

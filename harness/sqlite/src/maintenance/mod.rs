@@ -9,6 +9,7 @@ mod delta;
 mod groups;
 mod plan;
 pub mod shape;
+mod window;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use mvcheck_sql::ast::Maintenance;
 
 pub use self::changes::ViewChanges;
 pub use self::plan::PlanCache;
+use crate::catalog::{Table, View};
 use crate::store::{Stamp, Store};
 use crate::transaction::Change;
 use crate::translate::Schema;
@@ -33,19 +35,16 @@ impl Maintainer<'_> {
     /// the views over those. Returns the changes to the views.
     pub fn maintain_on_write(&self, changes: &[Arc<Change>], commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
         let mut view_changes: Vec<Arc<Change>> = Vec::new();
-        for (table, view) in
-            self.schema.catalog.views().into_iter().filter(|(_, view)| view.maintenance == Maintenance::EveryWrite)
+        for (table, view) in self.schema.catalog.views().into_iter().filter(|(_, view)| view.maintenance.is_on_write())
         {
             let mut touched = false;
             for name in &view.reads {
                 let source = self.schema.catalog.table(name)?.id;
                 for change in changes.iter().chain(&view_changes).filter(|change| change.table == source) {
-                    if self.schema.planted.has(Mutant::WriterMissesNewView) && change.sequence[0] < table.id {
-                        continue;
-                    }
+                    let Some(change) = self.as_seen_by(table, view, change) else { continue };
                     touched = true;
                     if let Some(log) = view.private_logs.get(name) {
-                        log.record(self.store, change, commit_point)?;
+                        log.record(self.store, &change, commit_point)?;
                     }
                 }
             }
@@ -68,5 +67,19 @@ impl Maintainer<'_> {
             }
         }
         Ok(view_changes)
+    }
+
+    /// The change that the view is to apply, if it applies any.
+    fn as_seen_by(&self, table: &Table, view: &View, change: &Arc<Change>) -> Option<Arc<Change>> {
+        let planted = self.schema.planted;
+        match (view.maintenance, &change.old, &change.new) {
+            _ if planted.has(Mutant::WriterMissesNewView) && change.sequence[0] < table.id => None,
+            (Maintenance::InsertOnly, Some(_), Some(new)) if planted.has(Mutant::UpdateSeenAsInsert) => {
+                Some(Change::new(self.store, change.table, None, Some(new.clone())).into())
+            }
+            (Maintenance::InsertOnly, Some(_), _) => None,
+            (Maintenance::Projection, _, None) if planted.has(Mutant::ProjectionKeepsDeletedRows) => None,
+            _ => Some(Arc::clone(change)),
+        }
     }
 }

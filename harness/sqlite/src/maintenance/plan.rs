@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mvcheck_sql::ast::{Expr, Maintenance, Query};
+use mvcheck_sql::ast::{Expr, Query};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError};
 
 use super::delta::{self, Input, Tree};
@@ -126,7 +126,7 @@ impl Maintainer<'_> {
 
     fn log_for<'a>(&'a self, view: &'a View, table: &Name) -> Option<&'a Log> {
         match view.maintenance {
-            Maintenance::EveryWrite => view.private_logs.get(table),
+            method if method.is_on_write() => view.private_logs.get(table),
             _ => self.schema.catalog.tables.get(table)?.log.as_ref(),
         }
     }

@@ -238,6 +238,26 @@ pub enum Mutant {
     #[strum(props(rule = "rewrite.sound"))]
     RewriteLosesOrder,
 
+    // Other kinds of view, and housekeeping.
+    /// A view that every write should maintain is maintained only at COMMIT.
+    #[strum(props(rule = "refresh.every-write"))]
+    MaintainedAtCommit,
+    /// The statement that waits for an eventual view returns before the view has caught up.
+    #[strum(props(rule = "refresh.eventual"))]
+    WaitReturnsAtOnce,
+    /// An insert-only view takes the new row of an UPDATE for an insert.
+    #[strum(props(rule = "refresh.insert-only"))]
+    UpdateSeenAsInsert,
+    /// A refresh leaves out the bucket that ends exactly where its window does.
+    #[strum(props(rule = "refresh.window"))]
+    WindowSkipsLastBucket,
+    /// A DELETE does not reach the table's projections.
+    #[strum(props(rule = "rewrite.projection"))]
+    ProjectionKeepsDeletedRows,
+    /// Compaction logs the rows that it moves as inserts, so views count them again.
+    #[strum(props(rule = "housekeeping.changes-nothing"))]
+    CompactionLogged,
+
     // The row binlog.
     /// An upsert's before-image is read after the write, and so holds the new values.
     #[strum(props(class = "F09", rule = "log.replays"))]

@@ -4,10 +4,11 @@ mod mutants;
 
 use mvcheck_rewrite::hetu::{self, Declined};
 use mvcheck_rewrite::{Options, Reason};
-use mvcheck_sql::ast::{Hint, Query};
+use mvcheck_sql::ast::{Hint, Maintenance, Query};
 use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Seconds};
 
 use crate::catalog::{Table, View};
+use crate::error::refused;
 use crate::executor::Executor;
 use crate::maintenance::shape;
 use crate::session::Session;
@@ -37,6 +38,10 @@ impl Rewriter<'_> {
     /// Runs a query, from the oldest view that may and can answer it, or else from its own tables.
     pub fn answer(&self, query: &Query, session: &Session) -> Result<Reply> {
         let query = self.executor.catalog.resolve(query)?;
+        let is_projection = |name: &&Name| self.executor.catalog.view(name).is_ok_and(|(_, view)| is_projection(view));
+        if let Some(name) = query.tables().iter().find(is_projection) {
+            return refused(format!("the projection {name} cannot be read by name"));
+        }
         if let Some((view, rewritten)) = self.choose_view(&query, session)?
             && let Ok(rows) = self.executor.select(&rewritten, session.writes())
         {
@@ -52,16 +57,15 @@ impl Rewriter<'_> {
     }
 
     fn choose_view(&self, query: &Query, session: &Session) -> Result<Option<(Name, Query)>> {
-        let named = match &query.first_select().hint {
-            Some(Hint::Rewrite(name)) => name.as_ref(),
-            None if session.settings.rewrite.unwrap_or(self.settings.enabled) => None,
-            _ => return Ok(None),
+        let (named, is_on) = match &query.first_select().hint {
+            Some(Hint::NoRewrite) => return Ok(None),
+            Some(Hint::Rewrite(name)) => (name.as_ref(), true),
+            None => (None, session.settings.rewrite.unwrap_or(self.settings.enabled)),
         };
         let (timeout, mut spent) = (session.settings.rewrite_timeout.or(self.settings.timeout), 0);
         for (table, view) in self.executor.catalog.views() {
-            if named.is_some_and(|name| name != table.name())
-                || !(view.def.rewrite || self.executor.catalog.dialect == Dialect::Hetu)
-            {
+            let is_open = is_on && (view.def.rewrite || self.executor.catalog.dialect == Dialect::Hetu);
+            if named.is_some_and(|name| name != table.name()) || !(is_open || is_projection(view)) {
                 continue;
             }
             let Some(freshness) = self.usable(table, view, session)? else { continue };
@@ -78,7 +82,7 @@ impl Rewriter<'_> {
 
     /// How fresh the view is, if this connection may use it at all.
     fn usable(&self, table: &Table, view: &View, session: &Session) -> Result<Option<Freshness>> {
-        if view.def.real_time {
+        if view.is_real_time_by_log() || is_projection(view) {
             return Ok(Some(Freshness::Fresh));
         }
         let Executor { store, catalog, planted, .. } = self.executor;
@@ -124,6 +128,10 @@ impl Rewriter<'_> {
             _ => Ok(rewritten.ok()),
         }
     }
+}
+
+fn is_projection(view: &View) -> bool {
+    view.maintenance == Maintenance::Projection
 }
 
 /// Whether the connection's open transaction may have changed what it sees of this relation.

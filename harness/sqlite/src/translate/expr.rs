@@ -1,6 +1,7 @@
 //! Scalar expressions. Each comes out as one term, safe to put beside any operator.
 
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, Function};
+use mvcheck_sql::meaning::{Fault, Rounding};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
 use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
 
@@ -129,7 +130,7 @@ impl Translator<'_> {
         if op.is_arithmetic() {
             let mut operands = [self.typed(left)?, self.typed(right)?];
             if matches!(op, BinaryOp::Divide | BinaryOp::Remainder)
-                && self.schema.catalog.dialect.division_by_zero_is_null()
+                && self.schema.catalog.meaning.division_by_zero == Fault::Null
             {
                 operands[1].0 = format!("nullif({}, {})", operands[1].0, self.zero(right.ty)?);
             }
@@ -142,11 +143,13 @@ impl Translator<'_> {
         Ok(format!("({} {spelling} {})", operands[0], operands[1]))
     }
 
-    /// Unlike storing, a cast cuts a text short, and in SQLite it cuts a fraction off.
+    /// Unlike storing, a cast cuts a text short, and on some engines it cuts a fraction off.
     fn cast(&mut self, inner: &Expr, ty: Type) -> Result<String> {
         Ok(match ty {
             Type::Boolean if inner.ty.is_numeric() => self.condition(inner)?,
-            Type::Integer { .. } if inner.ty.is_numeric() && self.schema.catalog.dialect.family() == Family::Sqlite => {
+            Type::Integer { .. }
+                if inner.ty.is_numeric() && self.schema.catalog.meaning.cast_to_integer == Rounding::Truncates =>
+            {
                 call("truncate", &[self.typed(inner)?], ty)
             }
             Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), collation } => {

@@ -125,7 +125,7 @@ impl Translator<'_> {
         let mut sql = String::new();
         for (index, key) in keys.iter().enumerate() {
             let direction = if key.descending { "DESC" } else { "ASC" };
-            let nulls = if key.nulls_first.unwrap_or(self.schema.catalog.dialect.nulls_first(key.descending)) {
+            let nulls = if key.nulls_first.unwrap_or(self.schema.catalog.meaning.nulls_first(key.descending)) {
                 "FIRST"
             } else {
                 "LAST"

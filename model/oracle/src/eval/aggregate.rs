@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr};
-use mvcheck_sql::{Family, Type, Value};
+use mvcheck_sql::meaning::EmptySum;
+use mvcheck_sql::{Type, Value};
 
 use super::number::{arithmetic, fitting, to_float};
 use super::{Cell, Evaluator};
@@ -35,6 +36,7 @@ impl Evaluator<'_> {
         let cells = || rows.iter().map(|row| &row[0]);
         match function {
             A::Count => Ok(count),
+            A::Sum if rows.is_empty() && self.meaning.sum_of_no_rows == EmptySum::Zero => self.sum(&[], ty),
             _ if rows.is_empty() => Ok(Cell::NULL),
             A::Min | A::Max => {
                 let order = |a: &&Cell, b: &&Cell| self.compare(a, b, input.collation()).unwrap_or(Ordering::Equal);
@@ -48,9 +50,13 @@ impl Evaluator<'_> {
             A::Sum => self.sum(&cells().collect_vec(), ty),
             A::Avg => {
                 // SQLite adds integers up as floats for AVG.
-                let exact = input.is_exact() && self.dialect.family() != Family::Sqlite;
+                let exact = input.is_exact() && !self.meaning.dynamic_types;
                 let sum = self.sum(&cells().collect_vec(), if exact { Type::decimal(input.scale()) } else { ty })?;
-                arithmetic(&sum, BinaryOp::Divide, &count, ty, self.dialect)
+                let average = arithmetic(&sum, BinaryOp::Divide, &count, ty, self.meaning)?;
+                // An engine may turn a decimal sum into a float before it divides, or after, or divide once by both.
+                let rounds_twice = ty.is_float() && input.scale() > 0;
+                let slack = if rounds_twice { 4.0 * f64::EPSILON * to_float(&average.value).abs() } else { 0.0 };
+                Ok(Cell::within(average.value.clone(), average.error_bound() + slack))
             }
             _ => Ok(self.moment(function, &rows)),
         }
@@ -75,7 +81,7 @@ impl Evaluator<'_> {
             fitting(ints().filter(|int| *int > 0).sum(), ty)?;
             fitting(ints().filter(|int| *int < 0).sum(), ty)?;
         }
-        let add = |sum: Cell, cell: &&Cell| arithmetic(&sum, BinaryOp::Add, cell, ty, self.dialect);
+        let add = |sum: Cell, cell: &&Cell| arithmetic(&sum, BinaryOp::Add, cell, ty, self.meaning);
         cells.iter().try_fold(Value::Int(0).into(), add)
     }
 

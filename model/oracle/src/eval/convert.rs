@@ -1,6 +1,7 @@
 //! Changes of type: storing into a column, CAST, and the widening of a CASE's or a UNION's branches.
 
-use mvcheck_sql::{Dialect, ErrorKind, Family, TextKind, Type, Value};
+use mvcheck_sql::meaning::{Overflow, Padding, Rounding};
+use mvcheck_sql::{ErrorKind, Family, Meaning, TextKind, Type, Value};
 use rust_decimal::Decimal;
 
 use super::number::{at_scale, to_decimal, to_float};
@@ -22,7 +23,7 @@ pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
 }
 
 /// The value that a column of this type keeps.
-pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
+pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
     if cell.is_null() {
         return Ok(Cell::NULL);
     }
@@ -36,10 +37,10 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
             let read = if ty.is_temporal() { Value::parse_temporal(&text) } else { Value::parse_exact(&text) };
             let read = read.filter(|value| !ty.is_integer() || matches!(value, Value::Int(_)));
-            return read.map_or_else(|| unmodelled("text is converted"), |value| store(value.into(), ty, dialect));
+            return read.map_or_else(|| unmodelled("text is converted"), |value| store(value.into(), ty, meaning));
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), _) if ty.is_exact() => {
-            exact(&number, ty, dialect)?
+            exact(&number, ty, meaning)?
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
             let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
@@ -53,9 +54,9 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Double) => {
             Value::Float(to_float(&number))
         }
-        (value, Type::Text { kind, .. }) => text(&as_text(&value)?, kind, dialect)?,
-        (Value::Text(text), Type::Binary { .. }) if dialect.family() == Family::MySql => {
-            return store(Value::Bytes(text.as_bytes().into()).into(), ty, dialect);
+        (value, Type::Text { kind, .. }) => text(&as_text(&value)?, kind, meaning)?,
+        (Value::Text(text), Type::Binary { .. }) if meaning.dialect.family() == Family::MySql => {
+            return store(Value::Bytes(text.as_bytes().into()).into(), ty, meaning);
         }
         (Value::Bytes(bytes), Type::Binary { length: Some(length) }) if bytes.len() > length as usize => {
             return must_fail(ErrorKind::Data, "the bytes are too long for the column");
@@ -74,7 +75,7 @@ pub(crate) fn store(cell: Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
     Ok(value.into())
 }
 
-fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
+fn exact(number: &Value, ty: Type, meaning: Meaning) -> Modelled<Value> {
     let decimal = match number {
         Value::Float(float) => {
             Decimal::from_f64_retain(*float).filter(|it| it.normalize().scale() <= ty.scale().into())
@@ -82,7 +83,7 @@ fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
         _ => to_decimal(number),
     };
     let Some(decimal) = decimal else { return unmodelled("a float is rounded to an exact type") };
-    if dialect.family() == Family::Sqlite && !decimal.is_integer() {
+    if meaning.dynamic_types && !decimal.is_integer() {
         return unmodelled("SQLite keeps a fraction whatever the column's type");
     }
     let value = at_scale(decimal, ty.scale());
@@ -96,7 +97,8 @@ fn exact(number: &Value, ty: Type, dialect: Dialect) -> Modelled<Value> {
     match ty {
         _ if fits => Ok(value),
         Type::Boolean => unmodelled("MySQL's BOOLEAN is a small integer"),
-        _ if dialect.family() == Family::Sqlite => unmodelled("SQLite turns a large integer into a float"),
+        _ if meaning.dynamic_types => unmodelled("SQLite turns a large integer into a float"),
+        _ if meaning.overflow == Overflow::Wraps => unmodelled("a number that is out of range wraps around"),
         _ => must_fail(ErrorKind::Data, format!("{number} is out of range for the column")),
     }
 }
@@ -111,16 +113,17 @@ fn as_text(value: &Value) -> Modelled<String> {
     }
 }
 
-fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
+fn text(text: &str, kind: TextKind, meaning: Meaning) -> Modelled<Value> {
     let (length, text) = match kind {
         TextKind::UnlessNumber if TextKind::is_number(text) => {
             return unmodelled("SQLite keeps a number as one, whatever the column");
         }
         TextKind::Lob | TextKind::UnlessNumber => return Ok(Value::text(text)),
-        TextKind::Char(_) if dialect.family() == Family::Postgres => {
-            return unmodelled("PostgreSQL pads CHAR(n)");
-        }
-        TextKind::Char(length) => (length, text.trim_end_matches(' ')),
+        TextKind::Char(length) => match meaning.char_padding {
+            Padding::Trimmed => (length, text.trim_end_matches(' ')),
+            Padding::Kept => (length, text),
+            Padding::Padded => return unmodelled("PostgreSQL pads CHAR(n)"),
+        },
         TextKind::Varchar(length) => (length, text),
     };
     let (kept, excess) = text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
@@ -131,25 +134,31 @@ fn text(text: &str, kind: TextKind, dialect: Dialect) -> Modelled<Value> {
 }
 
 /// Where storing would fail, engines variously clamp, wrap, cut or fail a CAST, so that is left open.
-pub(super) fn cast(cell: Cell, from: Type, to: Type, dialect: Dialect) -> Modelled<Cell> {
+pub(super) fn cast(cell: Cell, from: Type, to: Type, meaning: Meaning) -> Modelled<Cell> {
+    let rounding = if to.is_integer() { meaning.cast_to_integer } else { meaning.cast_to_decimal };
+    let truncates = rounding == Rounding::Truncates && to != Type::Boolean && cell.error_bound() == 0.0;
     match (&cell.value, to) {
-        (Value::Float(float), Type::Integer { .. })
-            if dialect.family() == Family::Sqlite && cell.error_bound() == 0.0 =>
-        {
-            cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), dialect)
-                .and_then(|whole| cast(whole, from, to, dialect))
+        (Value::Decimal(decimal), _) if truncates && to.is_exact() => {
+            store(Value::Decimal(decimal.trunc_with_scale(to.scale().into())).into(), to, meaning)
+                .map_err(|halt| Halt::Unspecified(halt.into_error()))
+        }
+        (Value::Float(float), Type::Integer { .. }) if truncates => {
+            cast(Value::Float(float.trunc()).into(), from, Type::decimal(0), meaning)
+                .and_then(|whole| cast(whole, from, to, meaning))
         }
         (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => unmodelled("SQLite casts it to a number"),
-        (_, Type::Text { .. }) if from == Type::Boolean && dialect.family() != Family::MySql => {
+        (_, Type::Text { .. }) if from == Type::Boolean && meaning.dialect.family() != Family::MySql => {
             unmodelled("each engine has its own way to print a boolean")
         }
-        (_, Type::Text { .. }) if matches!(from, Type::Decimal { .. }) && dialect.family() == Family::Postgres => {
+        (_, Type::Text { .. })
+            if matches!(from, Type::Decimal { .. }) && meaning.dialect.family() == Family::Postgres =>
+        {
             unmodelled("in PostgreSQL each decimal has a scale of its own")
         }
         (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. }) if text.contains(' ') => {
             unmodelled("a CAST to CHAR(n) may keep trailing spaces")
         }
         (_, Type::Double) if from.is_numeric() => Ok(widen(cell, to)),
-        _ => store(cell, to, dialect).map_err(|halt| Halt::Unspecified(halt.into_error())),
+        _ => store(cell, to, meaning).map_err(|halt| Halt::Unspecified(halt.into_error())),
     }
 }

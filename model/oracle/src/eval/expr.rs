@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use chrono::TimeDelta;
 use mvcheck_sql::ast::{BinaryOp, ColumnRef, Expr, ExprKind};
+use mvcheck_sql::meaning::{NegativeZero, NullInList};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, Family, Type, Value};
 
@@ -87,7 +88,9 @@ impl Evaluator<'_> {
             }
             ExprKind::Not(inner) => self.truth(inner, env)?.map(|truth| !truth).into(),
             ExprKind::Negate(inner) => {
-                arithmetic(&Value::Int(0).into(), BinaryOp::Subtract, &self.expr(inner, env)?, expr.ty, self.dialect)?
+                let value = self.expr(inner, env)?;
+                self.note_negative_zero(matches!(value.value, Value::Float(0.0)));
+                arithmetic(&Value::Int(0).into(), BinaryOp::Subtract, &value, expr.ty, self.meaning)?
             }
             ExprKind::IsNull(inner) => Some(self.expr(inner, env)?.is_null()).into(),
             ExprKind::Binary(left, BinaryOp::And, right) => and(self.truth(left, env)?, self.truth(right, env)?).into(),
@@ -95,7 +98,10 @@ impl Evaluator<'_> {
             ExprKind::Binary(left, op, right) => {
                 let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
                 if op.is_arithmetic() {
-                    let result = arithmetic(&a, *op, &b, expr.ty, self.dialect)?;
+                    let result = arithmetic(&a, *op, &b, expr.ty, self.meaning)?;
+                    self.note_negative_zero(
+                        matches!(result.value, Value::Float(zero @ 0.0) if zero.is_sign_negative()),
+                    );
                     if (left.ty, right.ty) != (Type::Real, Type::Real) {
                         return Ok(result);
                     }
@@ -129,7 +135,7 @@ impl Evaluator<'_> {
                 }
                 chosen.map_or(Ok(Cell::NULL), |result| self.branch(result, expr.ty, env))?
             }
-            ExprKind::Cast(inner, ty) => cast(self.expr(inner, env)?, inner.ty, *ty, self.dialect)?,
+            ExprKind::Cast(inner, ty) => cast(self.expr(inner, env)?, inner.ty, *ty, self.meaning)?,
             ExprKind::Collate(inner, _) => self.expr(inner, env)?,
             ExprKind::AddInterval(inner, interval) => match moment(&self.expr(inner, env)?.value) {
                 None => Cell::NULL,
@@ -158,7 +164,7 @@ impl Evaluator<'_> {
 
     /// Outside MySQL's family, arithmetic on `REAL`s stays in single precision. It rounds by a part of `magnitude`.
     pub(super) fn of_reals(&self, result: Cell, magnitude: f64) -> Modelled<Cell> {
-        if self.dialect.family() == Family::MySql || result.is_null() {
+        if self.meaning.dialect.family() == Family::MySql || result.is_null() {
             Ok(result)
         } else if magnitude > f32::MAX.into() {
             raises("a float is out of range")
@@ -199,7 +205,22 @@ impl Evaluator<'_> {
         list: impl IntoIterator<Item = &'c Cell>,
         collation: Collation,
     ) -> Option<bool> {
-        list.into_iter().map(|other| self.comparison(cell, BinaryOp::Equal, other, collation)).fold(Some(false), or)
+        if self.ignores_listed_nulls() && cell.is_null() {
+            return None;
+        }
+        let list = list.into_iter().filter(|other| !(other.is_null() && self.ignores_listed_nulls()));
+        list.map(|other| self.comparison(cell, BinaryOp::Equal, other, collation)).fold(Some(false), or)
+    }
+
+    pub(super) fn ignores_listed_nulls(&self) -> bool {
+        self.meaning.null_in_list == NullInList::Ignored
+    }
+
+    /// The model has one zero, so it cannot follow an engine that groups the two apart.
+    fn note_negative_zero(&self, is_computed: bool) {
+        if is_computed && self.meaning.negative_zero == NegativeZero::Distinct {
+            self.mark_ambiguous("the engine tells −0 from 0");
+        }
     }
 
     fn like(&self, text: &Cell, pattern: &Cell, collation: Collation) -> Modelled<Option<bool>> {
@@ -210,7 +231,7 @@ impl Evaluator<'_> {
             return unmodelled("LIKE with an escape or with letters beyond ASCII");
         }
         // SQLite's LIKE ignores case under every collation.
-        let collation = if self.dialect.family() == Family::Sqlite { Collation::NoCase } else { collation };
+        let collation = if self.meaning.dynamic_types { Collation::NoCase } else { collation };
         let text: Vec<char> = text.chars().map(|c| fold(c, collation)).collect();
         // `ends[n]`: the pattern so far matches the first n characters.
         let mut ends: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();

@@ -46,7 +46,10 @@ impl Evaluator<'_> {
                 let text = self.textual(function, &[cells[0].value.clone().into()], Collation::Binary)?;
                 return Ok(Cell { value: text, tolerance: cells[0].tolerance });
             }
-            F::DateTrunc => temporal(function, moment(&cells[1].value), self.spelt(&cells[0]))?,
+            F::DateTrunc => match temporal(function, moment(&cells[1].value), self.spelt(&cells[0]))? {
+                Value::Timestamp(start) if ty == Type::Date => Value::Date(start.date()),
+                start => start,
+            },
             _ if arguments[0].ty.is_temporal() => {
                 temporal(function, moment(&cells[0].value), cells.get(1).and_then(|format| self.spelt(format)))?
             }
@@ -154,6 +157,11 @@ fn temporal(function: Function, moment: Option<NaiveDateTime>, text: Option<&str
         })
     });
     value.map_or_else(|| unmodelled(format!("{function} of these arguments")), Ok)
+}
+
+/// The start of the hour, day, week, month or year that the moment is in.
+pub(crate) fn bucket_of(moment: NaiveDateTime, unit: &str) -> Option<NaiveDateTime> {
+    super::order::moment(&temporal(Function::DateTrunc, Some(moment), Some(unit)).ok()?)
 }
 
 fn formatted(moment: NaiveDateTime, format: &str) -> Option<String> {

@@ -19,13 +19,14 @@ mod window;
 use std::cell::{Cell as Shared, RefCell};
 
 use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind, Query, TableRef};
-use mvcheck_sql::{Dialect, Family};
+use mvcheck_sql::{Family, Meaning};
 
 pub(crate) use answer::Answer;
 pub use answer::Difference;
 pub(crate) use cell::{Cell, Row, Tolerance, values};
 pub(crate) use convert::store;
-pub(crate) use order::{Key, folds_unknowably, key};
+pub(crate) use function::bucket_of;
+pub(crate) use order::{Key, folds_unknowably, key, moment};
 
 use crate::halt::{Modelled, unmodelled};
 use expr::Env;
@@ -38,7 +39,7 @@ type Fetched = (*const TableRef, Answer);
 
 /// It knows the parts of a query by their addresses, so it must not outlive what it has evaluated.
 pub(crate) struct Evaluator<'a> {
-    dialect: Dialect,
+    meaning: Meaning,
     inputs: Inputs<'a>,
     /// A subquery reads its tables once, not once for each outer row.
     fetched: RefCell<Vec<Fetched>>,
@@ -55,11 +56,11 @@ pub(crate) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(dialect: Dialect, inputs: Inputs<'a>) -> Self {
+    pub fn new(meaning: Meaning, inputs: Inputs<'a>) -> Self {
         let (fetched, memory, visits, float_error_max, ambiguity) = Default::default();
         // SQLite's values keep their own types, whatever stands beside them.
-        let is_kind_open = Shared::new(dialect.family() == Family::Sqlite);
-        Self { dialect, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, ambiguity }
+        let is_kind_open = Shared::new(meaning.dynamic_types);
+        Self { meaning, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, ambiguity }
     }
 
     pub fn with_drift(self, drift: f64) -> Self {
@@ -68,7 +69,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn answer(&self, query: &Query) -> Modelled<Answer> {
         // PostgreSQL's variance of exact numbers is a decimal, where the model's is a float.
-        if self.dialect.family() == Family::Postgres && query.all_exprs().into_iter().any(is_variance) {
+        if self.meaning.dialect.family() == Family::Postgres && query.all_exprs().into_iter().any(is_variance) {
             self.is_kind_open.set(true);
         }
         let answer = self.query(query, None)?;

@@ -1,7 +1,8 @@
 //! Arithmetic. Integers and decimals are exact; a quotient or a float carries a bound on its error.
 
 use mvcheck_sql::ast::BinaryOp;
-use mvcheck_sql::{Dialect, Family, Type, Value};
+use mvcheck_sql::meaning::Fault;
+use mvcheck_sql::{Meaning, Type, Value};
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 
@@ -47,7 +48,7 @@ fn too_many_digits<T>() -> Modelled<T> {
 }
 
 /// `left op right`, whose type is `ty`.
-pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dialect: Dialect) -> Modelled<Cell> {
+pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
     if left.is_null() || right.is_null() {
         return Ok(Cell::NULL);
     }
@@ -60,16 +61,16 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, dial
         return unmodelled("a division turns on rounding");
     }
     if divides && to_float(&right.value) == 0.0 {
-        return if dialect.division_by_zero_is_null() { Ok(Cell::NULL) } else { raises("division by zero") };
+        return if meaning.division_by_zero == Fault::Null { Ok(Cell::NULL) } else { raises("division by zero") };
     }
     let mut result = match (&left.value, &right.value) {
         // Its values have types of their own, whatever the column or the CASE that they come from.
         (Value::Int(_) | Value::Decimal(_), Value::Int(_) | Value::Decimal(_))
-            if divides && !ty.is_integer() && dialect.family() == Family::Sqlite =>
+            if divides && !ty.is_integer() && meaning.dynamic_types =>
         {
             return unmodelled("SQLite may divide these as integers");
         }
-        _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), dialect)?,
+        _ if ty.is_float() => floats(to_float(&left.value), op, to_float(&right.value), meaning)?,
         (Value::Int(a), Value::Int(b)) if ty.is_integer() || (ty.scale() == 0 && op != BinaryOp::Divide) => {
             integers(*a, op, *b, ty)?.into()
         }
@@ -133,13 +134,13 @@ fn decimals(a: Decimal, op: BinaryOp, b: Decimal, scale: u8) -> Modelled<Cell> {
     }
 }
 
-fn floats(a: f64, op: BinaryOp, b: f64, dialect: Dialect) -> Modelled<Cell> {
+fn floats(a: f64, op: BinaryOp, b: f64, meaning: Meaning) -> Modelled<Cell> {
     let result = match op {
         BinaryOp::Add => a + b,
         BinaryOp::Subtract => a - b,
         BinaryOp::Multiply => a * b,
         BinaryOp::Divide => a / b,
-        _ if dialect.family() == Family::Sqlite => return unmodelled("SQLite's remainder of floats"),
+        _ if meaning.dynamic_types => return unmodelled("SQLite's remainder of floats"),
         _ => a % b,
     };
     if !result.is_finite() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 use mvcheck_sql::ast::SortKey;
-use mvcheck_sql::{Collation, Family, Type, Value};
+use mvcheck_sql::{Collation, Type, Value};
 use rust_decimal::Decimal;
 
 use super::number::{distance, to_decimal, to_float};
@@ -25,7 +25,7 @@ pub(super) fn compare(a: &Value, b: &Value, collation: Collation) -> Ordering {
     }
 }
 
-pub(super) fn moment(value: &Value) -> Option<NaiveDateTime> {
+pub(crate) fn moment(value: &Value) -> Option<NaiveDateTime> {
     match value {
         Value::Date(date) => Some((*date).into()),
         Value::Timestamp(moment) => Some(*moment),
@@ -108,7 +108,7 @@ impl Evaluator<'_> {
         if let (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int)) = (&a.value, &b.value)
             && *int as f64 == *float
             && *float as i128 != *int
-            && self.dialect.family() == Family::Sqlite
+            && self.meaning.dynamic_types
         {
             self.mark_ambiguous("SQLite compares an integer with a float without rounding it");
         }
@@ -143,7 +143,7 @@ impl Evaluator<'_> {
         let by_key = |(key, (a, b)): (&SortKey, (&Cell, &Cell))| match self.compare(a, b, key.expr.ty.collation()) {
             Some(order) if key.descending => order.reverse(),
             Some(order) => order,
-            None if key.nulls_first.unwrap_or(self.dialect.nulls_first(key.descending)) => {
+            None if key.nulls_first.unwrap_or(self.meaning.nulls_first(key.descending)) => {
                 b.is_null().cmp(&a.is_null())
             }
             None => a.is_null().cmp(&b.is_null()),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp};
-use mvcheck_sql::{Family, Type, Value};
+use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
 use super::{Answer, Cell, Evaluator, Key, Row};
@@ -125,7 +125,7 @@ impl Evaluator<'_> {
 
     fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
         // In SQLite, a branch of integers can lend the column an affinity that turns whole floats into integers.
-        let has_integers = (self.dialect.family() == Family::Sqlite).then(|| {
+        let has_integers = (self.meaning.dynamic_types).then(|| {
             left.fields().iter().zip(right.fields()).map(|(a, b)| a.ty.is_integer() || b.ty.is_integer()).collect_vec()
         });
         let merged = |(column, cell): (usize, &Cell)| match cell.value {

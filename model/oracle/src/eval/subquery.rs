@@ -63,7 +63,8 @@ impl Evaluator<'_> {
         let ty = if ty.is_text() { Type::text(collation) } else { ty };
         let keys = reply.keys.get_or_init(|| self.rows(&reply.answer).iter().map(|it| self.key(&it[0], ty)).collect());
         let is_found = !cell.is_null() && keys.contains(&self.key(&cell, ty));
-        Ok((is_found || !(cell.is_null() || keys.contains(&Key::Null))).then_some(is_found))
+        let has_null = keys.contains(&Key::Null) && !self.ignores_listed_nulls();
+        Ok((is_found || !(cell.is_null() || has_null)).then_some(is_found))
     }
 
     /// The rows of a subquery's table that its WHERE equates with the outer row. `None` if it equates nothing.

@@ -73,6 +73,9 @@ impl Judge {
             (Some(Effect::CreateView { .. }), Outcome::Failed(error)) => self.count_refusal(Refused::View, error),
             (Some(Effect::Write), _) => self.count_write(step.connection, outcome),
             (Some(Effect::Commit), Outcome::Done(_)) => self.coverage.commits += 1,
+            (_, Outcome::Failed(error)) if matches!(step.statement(), Some(Statement::Housekeeping(_))) => {
+                self.count_refusal(Refused::Housekeeping, error)
+            }
             _ => {}
         }
         let dialect = self.candidates[0].model.dialect;

@@ -111,11 +111,7 @@ impl Candidate {
             (_, Outcome::Failed(_)) => return Ok(()),
             _ => {}
         }
-        let closes = |other: &Connection| match control {
-            Control::Restart(_) | Control::Crash(_) => true,
-            Control::Disconnect | Control::Login(_) => *other == connection,
-            _ => false,
-        };
+        let closes = |other: &Connection| control.closes(connection, *other);
         let inconclusive = |halt: Halt| Objection::Inconclusive(halt.into_error().message);
         if !self.pending.keys().any(closes) {
             return self.model.control(connection, control).map_err(inconclusive);

@@ -79,7 +79,12 @@ impl Judge {
             Statement::Select(query) => match query.first_select().hint {
                 Some(Hint::NoRewrite) => false,
                 Some(Hint::Rewrite(_)) => true,
-                None => !views_used.is_empty() || self.inconclusive.is_some() || candidate.is_rewrite_on(connection),
+                None => {
+                    !views_used.is_empty()
+                        || self.inconclusive.is_some()
+                        || candidate.is_rewrite_on(connection)
+                        || candidate.has_projections()
+                }
             },
             // Its hints are not known, and a needless cross-check does no harm. A plan or a listing is no result.
             Statement::Opaque => starts_with_any(&tokenize(&sql.text(dialect), dialect).0, &["select", "with", "("]),

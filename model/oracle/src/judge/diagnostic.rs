@@ -30,7 +30,7 @@ impl Candidate {
 
     /// A query that goes to the base tables, whatever the connection's settings.
     pub(super) fn diagnostic_read(&self, connection: Connection, mut query: Query) -> Step {
-        if self.is_rewrite_on(connection) {
+        if self.is_rewrite_on(connection) || self.has_projections() {
             query.first_select_mut().hint = Some(Hint::NoRewrite);
         }
         Step::new(connection, Statement::Select(query))

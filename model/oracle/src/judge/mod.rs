@@ -36,7 +36,7 @@ mod view;
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use mvcheck_sql::ast::{Query, Statement};
-use mvcheck_sql::{Capability, Connection, Dialect, ErrorKind, Name, Outcome, Profile, Step, Uncertainty};
+use mvcheck_sql::{Capability, Connection, ErrorKind, FullProfile, Name, Outcome, Step, Uncertainty};
 
 use crate::coverage::{Coverage, Unjudged};
 use crate::cross_check::Volatility;
@@ -69,15 +69,16 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(profile: &Profile, dialect: Dialect) -> Self {
+    /// For a scenario in the profile's dialect.
+    pub fn new(profile: &FullProfile) -> Self {
         Self {
-            candidates: vec![Candidate::new(Model::new(profile, dialect))],
+            candidates: vec![Candidate::new(Model::new(profile))],
             coverage: Coverage::default(),
             checked: HashSet::new(),
             inconclusive: None,
-            tracker: Tracker::new(dialect),
+            tracker: Tracker::new(profile.meaning),
             volatility: Volatility::default(),
-            can_rewrite: profile.has(Capability::Rewrite),
+            can_rewrite: [Capability::Rewrite, Capability::Projections].into_iter().any(|it| profile.summary().has(it)),
             may_tolerate_stale: false,
             unjudged: None,
         }

@@ -46,7 +46,7 @@ impl Candidate {
         let admitted = self.model.admit(connection, sql);
         let resolved = match &sql.statement {
             Statement::Select(query) => {
-                admitted.and_then(|()| Ok(resolve::query(query, &self.model, self.model.dialect)?))
+                admitted.and_then(|()| Ok(resolve::query(query, &self.model, self.model.meaning)?))
             }
             Statement::Describe(name) if admitted.is_ok() => return self.describe(name, outcome),
             _ => return Ok(()),
@@ -129,8 +129,9 @@ impl Candidate {
         let choices = self.model.choices(read.connection, read.query).unwrap_or_default();
         let may_raise =
             choices.is_empty() || choices.iter().any(|it| self.model.answer(read.connection, read.query, it).is_err());
-        let is_broken = views()
-            .any(|view| view.needs_full_refresh || (view.def.real_time && self.model.lacks_logs(&view.def.name)));
+        let is_broken = views().any(|view| {
+            view.needs_full_refresh || (view.is_real_time_by_log() && self.model.lacks_logs(&view.def.name))
+        });
         let is_rewritable = self.may_rewrite(read);
         let reads_view = views().next().is_some();
         let reads_view_plainly = reads_view && plain_projection(read.query).is_some();
@@ -156,22 +157,23 @@ impl Candidate {
     /// A read of base tables alone, which no view has answered.
     pub(super) fn plain_read(&mut self, read: Read, answer: &Answer, rows: &[Row]) -> Judged {
         let whole = plain_projection(read.query).map(|(name, _)| name);
-        let restarted = whole.and_then(|name| self.model.tables.get(name)).is_some_and(|table| table.restarted);
+        let table = whole.and_then(|name| self.model.tables.get(name));
+        let restarted = table.is_some_and(|table| table.restarted).then_some(Rule::TableDurable);
+        let kept = table.is_some_and(|table| table.has_had_housekeeping).then_some(Rule::HousekeepingChangesNothing);
         let rule = if whole.is_some() { Rule::TableMatchesModel } else { Rule::QueryMatchesModel };
         let Some(difference) = answer.difference(rows) else {
-            self.model.emit(rule);
-            if restarted {
-                self.model.emit(Rule::TableDurable);
+            for rule in [Some(rule), restarted, kept].into_iter().flatten() {
+                self.model.emit(rule);
             }
             if let Some(table) = whole.and_then(|name| self.model.tables.get_mut(name)) {
-                table.restarted = false;
+                (table.restarted, table.has_had_housekeeping) = (false, false);
             }
             return Ok(());
         };
         let is_loss = whole.is_some() && difference.extra.is_empty() && !difference.missing.is_empty();
         let violation = match whole {
             Some(name) => {
-                let rule = if restarted { Rule::TableDurable } else { rule };
+                let rule = restarted.or(kept).unwrap_or(rule);
                 Violation::wrong_rows(
                     rule,
                     format!("{name} does not hold what was written"),

@@ -3,8 +3,8 @@
 //! The judge never rewrites anything itself. A rewritten query must simply give what the tables give.
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Hint, Query, TableRef};
-use mvcheck_sql::{Connection, Dialect, Reply};
+use mvcheck_sql::ast::{Hint, Maintenance, Query, TableRef};
+use mvcheck_sql::{Connection, Reply};
 
 use super::diagnostic::without_rewrite;
 use super::read::{Read, certain};
@@ -19,7 +19,15 @@ use crate::violation::{Kind, Violation};
 const MIXTURES_MAX: usize = 512;
 const UNKNOWN_MIXTURE: &str = "a query was rewritten to a view whose rows the model does not know";
 
+fn is_projection(view: &View) -> bool {
+    view.maintenance == Maintenance::Projection
+}
+
 impl Candidate {
+    pub(super) fn has_projections(&self) -> bool {
+        self.model.views.values().any(|view| is_projection(view))
+    }
+
     pub(super) fn is_rewrite_on(&self, connection: Connection) -> bool {
         self.model
             .sessions
@@ -36,14 +44,15 @@ impl Candidate {
         match read.query.first_select().hint {
             Some(Hint::NoRewrite) => false,
             Some(Hint::Rewrite(_)) => true,
-            None => self.is_rewrite_on(read.connection),
+            None => self.is_rewrite_on(read.connection) || self.rewritable(read).any(is_projection),
         }
     }
 
     /// The views that are open to rewrite and share a table with the query.
     fn rewritable<'a>(&'a self, read: Read<'a>) -> impl Iterator<Item = &'a View> {
         let views = self.model.views.values().map(|view| &**view);
-        let open = views.filter(|view| view.def.rewrite || self.model.dialect == Dialect::Hetu);
+        let open =
+            views.filter(|view| view.def.rewrite || self.model.profile.rewrite.every_view || is_projection(view));
         open.filter(move |view| read.tables.iter().any(|table| view.columns_used.contains_key(table)))
     }
 
@@ -69,11 +78,17 @@ impl Candidate {
 
         // An adapter can miss a rewrite, so where it names no view, any might have been used.
         let used = self.rewritable(read).filter(|view| !is_rewritten || reply.views_used.contains(&view.def.name));
-        let versions = used.flat_map(View::possible).collect_vec();
+        let (projections, stored): (Vec<&View>, Vec<&View>) = used.partition(|view| is_projection(view));
+        let versions = stored.iter().flat_map(|view| view.possible()).collect_vec();
         let has_own_writes = self.model.transaction(read.connection).is_some_and(|own| !own.changes.is_empty());
-        let is_stale = has_own_writes || self.model.is_stale(versions.iter().copied());
+        let is_by_projection = stored.is_empty() && !projections.is_empty();
+        let is_stale = !is_by_projection && (has_own_writes || self.model.is_stale(versions.iter().copied()));
         let tolerates_stale = self.tolerates_stale(read.connection);
-        let rule = if is_stale { Rule::RewriteFreshness } else { Rule::RewriteSound };
+        let rule = match (is_by_projection, is_stale) {
+            (true, _) => Rule::RewriteProjection,
+            (_, true) => Rule::RewriteFreshness,
+            _ => Rule::RewriteSound,
+        };
 
         if let Some(difference) = answer.difference(&reply.rows) {
             let versions = versions.into_iter().map(|version| &**version).collect_vec();
@@ -85,7 +100,9 @@ impl Candidate {
                     let views = if is_rewritten { reply.views_used.iter().join(", ") } else { "a view".into() };
                     let summary = format!("a query answered from {views} differs from the base tables");
                     // A view that is wrong in itself is no fault of the rewrite.
-                    let stored = reply.views_used.iter().map(|view| self.read_of(Query::star(view.clone())));
+                    let readable =
+                        reply.views_used.iter().filter(|name| projections.iter().all(|it| it.def.name != **name));
+                    let stored = readable.map(|view| self.read_of(Query::star(view.clone())));
                     let diagnostic_reads = [without_rewrite(read)].into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
                         .with_diagnostic_reads(diagnostic_reads)
@@ -136,7 +153,7 @@ impl Candidate {
             };
             let is_same_shape =
                 mixture.iter().all(|it| self.model.tables.get(&it.def.name).is_some_and(|now| now.def == it.def));
-            let evaluate = || Evaluator::new(self.model.dialect, &inputs).with_drift(drift).answer(read.query);
+            let evaluate = || Evaluator::new(self.model.meaning, &inputs).with_drift(drift).answer(read.query);
             match is_same_shape.then(evaluate).and_then(|answer| certain(answer).ok()) {
                 Some(answer) if answer.difference(&reply.rows).is_none() => return Some(true),
                 _ if count == MIXTURES_MAX => return None,

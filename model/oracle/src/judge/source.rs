@@ -26,7 +26,7 @@ impl Candidate {
                 Some(Err(violation.into()))
             }
             (Ok(()), Outcome::Done(reply)) => {
-                let query = resolve::query(as_written, &self.model, self.model.dialect).ok()?;
+                let query = resolve::query(as_written, &self.model, self.model.meaning).ok()?;
                 let read = Read { connection, query: &query, as_written, tables: &query.tables() };
                 Some(self.source_rows(read, special_source(&query)?, &reply.rows))
             }

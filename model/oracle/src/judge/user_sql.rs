@@ -5,7 +5,7 @@
 
 use mvcheck_sql::ast::{Delete, Insert, InsertSource, OnConflict, Query, Statement, TableRef};
 use mvcheck_sql::resolve::Catalog;
-use mvcheck_sql::{Connection, ErrorKind, Family, Name, Outcome, Sql, SqlError, is_pure_query};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Sql, SqlError, is_pure_query};
 
 use super::{Candidate, Judged};
 use crate::coverage::Unjudged;
@@ -74,16 +74,15 @@ impl Candidate {
         sql: &Sql,
         error: &SqlError,
     ) -> Option<&str> {
-        let (dialect, statement) = (self.model.dialect, &sql.statement);
+        let (meaning, statement) = (self.model.meaning, &sql.statement);
         let is_opaque = *statement == Statement::Opaque && !self.only_reads(sql);
         let is_unparsed = sql.user_text.is_some() && error.kind == ErrorKind::Invalid;
         let commits_first =
             is_opaque || (is_unparsed && (statement.is_administrative() || *statement == Statement::Begin));
-        let may_end =
-            (commits_first && dialect.commits_implicitly()) || (is_unparsed && *statement == Statement::Commit);
+        let may_end = (commits_first && meaning.commits_implicitly) || (is_unparsed && *statement == Statement::Commit);
         if may_end && self.model.transaction(connection).is_some() {
             Some("a statement that failed may or may not have ended the transaction")
-        } else if is_opaque && dialect.family() == Family::Sqlite && error.kind == ErrorKind::Constraint {
+        } else if is_opaque && meaning.dynamic_types && error.kind == ErrorKind::Constraint {
             Some("a statement that failed may have kept rows, or ended the transaction")
         } else {
             None

@@ -3,23 +3,25 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mvcheck_sql::ast::Query;
+use mvcheck_sql::ast::{Maintenance, Query};
 use mvcheck_sql::oceanbase::LOG_CATALOG;
-use mvcheck_sql::{Name, Row};
+use mvcheck_sql::{Connection, Name, Row};
 
 use super::read::{Read, certain};
 use super::{Candidate, Judged};
 use crate::coverage::{CoverageEvent, Unjudged};
-use crate::model::{Choice, plain_projection};
+use crate::model::{Choice, Part, plain_projection};
 use crate::rule::Rule;
 use crate::violation::Violation;
 
 /// When several rules have affected a view's rows, a wrong result is reported under the first of them here.
-const BLAME: [Rule; 7] = [
+const BLAME: [Rule; 9] = [
     Rule::RefreshBaseDdl,
     Rule::RefreshAtomic,
     Rule::RefreshLateCommit,
     Rule::RefreshNeedsLog,
+    Rule::HousekeepingChangesNothing,
+    Rule::RefreshWindow,
     Rule::RefreshNested,
     Rule::RefreshEqualsRecompute,
     Rule::RefreshSnapshot,
@@ -54,7 +56,7 @@ impl Candidate {
             self.emit_check(read, input_points(&choice), !answer.is_empty());
             let (rule, summary, diagnostic_reads) = match views.first() {
                 Some(view) if plain_projection(read.query).is_some() => (
-                    self.blame(view),
+                    self.blame(view, read.connection),
                     format!("{view} does not equal its query"),
                     self.view_diagnostic_reads(read.connection, view),
                 ),
@@ -83,7 +85,7 @@ impl Candidate {
             self.model.transaction(read.connection).is_some_and(|it| !it.views_since_snapshot.is_empty());
         for view in views {
             if !has_snapshot || self.model.views[view].is_live() {
-                self.narrow(view, &matching, is_judged);
+                self.narrow(view, read.connection, &matching, is_judged);
             }
         }
         Ok(())
@@ -91,14 +93,24 @@ impl Candidate {
 
     /// A real-time view is computed as part of the query that reads it.
     pub(super) fn rule_of_query(&self, read: Read) -> Rule {
-        let is_real_time = |name| self.model.views.get(name).is_some_and(|view| view.def.real_time);
-        if read.tables.iter().any(is_real_time) { Rule::RefreshRealTime } else { Rule::QueryMatchesModel }
+        let rule_of = |name| match self.model.views.get(name)? {
+            view if view.is_real_time_by_window() => Some(Rule::RefreshWindow),
+            view => view.def.real_time.then_some(Rule::RefreshRealTime),
+        };
+        read.tables.iter().find_map(rule_of).unwrap_or(Rule::QueryMatchesModel)
     }
 
-    fn blame(&self, name: &Name) -> Rule {
+    fn blame(&self, name: &Name, reader: Connection) -> Rule {
         let view = &self.model.views[name];
+        let mut own_changes = self.model.transaction(reader).into_iter().flat_map(|own| &own.changes);
+        let has_own_writes = own_changes.any(|(table, _)| view.columns_used.contains_key(table));
         match BLAME.into_iter().find(|rule| view.rules_for_next_read.contains(rule)) {
-            _ if view.def.real_time => Rule::RefreshRealTime,
+            _ if view.is_real_time_by_log() => Rule::RefreshRealTime,
+            Some(rule @ Rule::HousekeepingChangesNothing) => rule,
+            _ if view.is_real_time_by_window() => Rule::RefreshWindow,
+            _ if view.maintenance == Maintenance::InsertOnly => Rule::RefreshInsertOnly,
+            Some(_) if view.maintenance == Maintenance::Eventual => Rule::RefreshEventual,
+            _ if view.is_live() && has_own_writes => Rule::RefreshEveryWrite,
             _ if view.is_live() => Rule::RefreshEqualsRecompute,
             rule => rule.unwrap_or(Rule::RefreshSnapshot),
         }
@@ -106,8 +118,8 @@ impl Candidate {
 
     /// Keeps the versions that explain a read. Since a position never goes back, no older version can be installed
     /// after it.
-    fn narrow(&mut self, name: &Name, matching: &[Choice], is_judged: bool) {
-        let rule = self.blame(name);
+    fn narrow(&mut self, name: &Name, reader: Connection, matching: &[Choice], is_judged: bool) {
+        let rule = self.blame(name, reader);
         let Some(view) = self.model.view_mut(name) else { return };
         let mut held = BTreeSet::from([rule]);
         if !view.is_live() {
@@ -122,7 +134,7 @@ impl Candidate {
                     only.is_visible = true;
                 }
                 // The refresh of one partition moves rows, and not the view's position.
-                if view.in_flight.iter().any(|running| running.partition.is_some()) {
+                if view.in_flight.iter().any(|running| matches!(running.part, Part::Partition(_))) {
                     view.require_full_refresh();
                 }
             }

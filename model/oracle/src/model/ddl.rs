@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef};
 use mvcheck_sql::oceanbase::NAME_CHARACTERS_MAX;
-use mvcheck_sql::{Connection, ErrorKind, Family, Name, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
 use super::table::{Table, partition_of};
@@ -20,7 +20,7 @@ const MAY_BE_REFUSED: Success = Success::PLAIN.allowing_refusal();
 impl Model {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Modelled<Success> {
         self.check_name_is_free(&def.name)?;
-        if self.is_in_plain_view(&def.name) && self.dialect.family() == Family::Sqlite {
+        if self.is_in_plain_view(&def.name) && self.meaning.dynamic_types {
             return unmodelled("a plain view may or may not follow a change to its table");
         }
         check_key_model(def)?;
@@ -94,7 +94,7 @@ impl Model {
                 let cell = match (&added.default, &added.generated, added.not_null) {
                     (None, None, false) => Cell::NULL,
                     (Some(default), None, _) if let Some(value) = default.as_literal() => {
-                        store(value.clone().into(), added.ty, self.dialect)?
+                        store(value.clone().into(), added.ty, self.meaning)?
                     }
                     _ => return unmodelled("a new column's values are the engine's to choose"),
                 };
@@ -178,7 +178,7 @@ impl Model {
 
     pub(super) fn create_plain_view(&mut self, name: &Name, query: &Query) -> Modelled<Success> {
         self.check_name_is_free(name)?;
-        let resolved = resolve::query(query, self, self.dialect)?;
+        let resolved = resolve::query(query, self, self.meaning)?;
         self.plain_views.insert(name.clone(), resolved.into());
         Ok(MAY_BE_REFUSED)
     }

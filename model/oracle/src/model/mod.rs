@@ -12,6 +12,8 @@ mod control;
 mod ddl;
 pub mod doris;
 mod equivalence;
+mod housekeeping;
+mod insert_only;
 pub mod oceanbase;
 mod read;
 mod refresh;
@@ -22,6 +24,7 @@ mod success;
 mod table;
 mod transaction;
 mod view;
+mod window;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,11 +33,12 @@ use std::sync::Arc;
 use mvcheck_sql::ast::Query;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
-    Activity, Capability, Connection, Dialect, ErrorKind, Isolation, Name, Point, Profile, Seconds, Severity,
+    Activity, Capability, Connection, Dialect, ErrorKind, FullProfile, Isolation, Meaning, Name, Point, Seconds,
+    Severity,
 };
 
 pub(crate) use read::{Choice, plain_projection, rows_of, whole_source};
-pub(crate) use refresh::Owner;
+pub(crate) use refresh::{Owner, Part};
 pub(crate) use success::{AllowedErrors, Success};
 pub(crate) use table::{Change, Table, partition_of};
 pub(crate) use view::{Input, Version, View};
@@ -50,7 +54,9 @@ pub(crate) type CommitPoint = u64;
 
 #[derive(Clone)]
 pub(crate) struct Model {
+    pub profile: FullProfile,
     pub dialect: Dialect,
+    pub meaning: Meaning,
     isolation: Isolation,
     /// Otherwise the engine is on a real clock, and its scheduled jobs may run at any moment.
     pub simulated: bool,
@@ -87,11 +93,13 @@ pub(crate) struct Session {
 }
 
 impl Model {
-    pub fn new(profile: &Profile, dialect: Dialect) -> Self {
+    pub fn new(profile: &FullProfile) -> Self {
         Self {
-            dialect,
-            isolation: profile.isolation,
-            simulated: profile.has(Capability::Simulated),
+            profile: profile.clone(),
+            dialect: profile.dialect,
+            meaning: profile.meaning,
+            isolation: profile.summary().isolation,
+            simulated: profile.summary().has(Capability::Simulated),
             now: EPOCH,
             point: 0,
             counter: 0,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Item, Query, Select, TableDef, TableRef};
+use mvcheck_sql::ast::{Item, Maintenance, Query, Select, TableDef, TableRef};
 use mvcheck_sql::oceanbase::{LOG_CATALOG, log_catalog_fields, logged_table};
 use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 
@@ -49,8 +49,14 @@ impl Model {
         let mut choices = vec![Choice::default()];
         for name in query.tables() {
             if let Some(view) = self.views.get(&name) {
-                let versions = if view.is_live() {
-                    self.versions_now(view, Some(reader)).into_iter().map(Arc::new).collect_vec()
+                let versions = if view.maintenance == Maintenance::Projection {
+                    return unmodelled("a projection cannot be read by name");
+                } else if view.is_real_time_by_window() {
+                    self.real_time_versions(view, reader)
+                } else if view.is_live() {
+                    let is_rebuilt = view.maintenance.is_on_write() && view.is_rebuilt_by(view.maintenance);
+                    let versions = self.versions_now(view, Some(reader)).into_iter();
+                    versions.map(|version| Arc::new(if is_rebuilt { version.rebuilt() } else { version })).collect_vec()
                 } else {
                     let older = self.transaction(reader).and_then(|own| own.views_since_snapshot.get(&name));
                     older
@@ -89,7 +95,7 @@ impl Model {
         if let Some(version) = whole_relation(query).and_then(|name| choice.versions.get(name)) {
             return version.answer();
         }
-        Evaluator::new(self.dialect, &|table| self.input(reader, table, choice)).answer(query)
+        Evaluator::new(self.meaning, &|table| self.input(reader, table, choice)).answer(query)
     }
 
     pub fn input(&self, reader: Connection, table: &TableRef, choice: &Choice) -> Modelled<Answer> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Maintenance, Refresh};
+use mvcheck_sql::ast::{Maintenance, Refresh, RefreshWindow};
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
 use super::oceanbase::LogCover;
@@ -25,8 +25,16 @@ pub(crate) enum Owner {
     Connection(Connection),
     /// A job step.
     Job,
-    /// A schedule on a real clock, which is always in flight and never ends.
+    /// A schedule on a real clock, or what keeps an eventual view fresh. It is always in flight, and never ends.
     Clock,
+}
+
+/// How much of a view a refresh covers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    Whole,
+    Partition(Name),
+    Window(RefreshWindow),
 }
 
 /// A refresh in flight.
@@ -35,7 +43,7 @@ pub(crate) struct InFlightRefresh {
     pub owner: Owner,
     started_at: CommitPoint,
     pub method: Maintenance,
-    pub partition: Option<Name>,
+    pub part: Part,
     /// The versions that it might install, oldest first.
     pub versions: Vec<Arc<Version>>,
     followed_to: CommitPoint,
@@ -48,14 +56,19 @@ pub(crate) struct InFlightRefresh {
 impl Model {
     /// The view's query over what the reader sees: a version for each state that its inner views might be in.
     pub(super) fn versions_now(&self, view: &View, reader: Option<Connection>) -> Vec<Version> {
-        let unjudged = |why: &str| vec![Version::given(view, self.point, unmodelled(why), self.dialect)];
+        let unjudged = |why: &str| vec![Version::given(view, self.point, unmodelled(why), self.meaning)];
         let states = |name: &Name| -> Vec<Input> {
             match (self.visible_table(reader, name), self.views.get(name)) {
+                _ if view.maintenance == Maintenance::InsertOnly => {
+                    self.inserted_rows(view, reader).map(Input::Table).into_iter().collect()
+                }
                 (Some(table), _) => vec![Input::Table(table)],
-                (_, Some(inner)) if inner.maintenance == Maintenance::EveryWrite => {
+                (_, Some(inner)) if inner.maintenance.is_on_write() => {
                     self.versions_now(inner, reader).into_iter().map(|version| Input::View(version.into())).collect()
                 }
-                (_, Some(inner)) if inner.def.real_time && view.def.real_time => Vec::new(),
+                (_, Some(inner)) if inner.def.real_time && (view.def.real_time || inner.is_real_time_by_window()) => {
+                    Vec::new()
+                }
                 (_, Some(inner)) => inner.possible().cloned().map(Input::View).collect(),
                 _ => Vec::new(),
             }
@@ -74,38 +87,52 @@ impl Model {
                 return unjudged("the state of the view's inputs is not known");
             }
         }
-        let version = |inputs| Version::new(view, self.point, inputs, self.dialect);
+        let version = |inputs| Version::new(view, self.point, inputs, self.meaning);
         combinations.into_iter().map(version).collect()
     }
 
     /// The versions that a refresh would install if it took its snapshot now.
-    fn versions_to_install(&self, view: &View, method: Maintenance, partition: Option<&Name>) -> Vec<Arc<Version>> {
+    fn versions_to_install(&self, view: &View, method: Maintenance, part: &Part) -> Vec<Arc<Version>> {
         let fresh = self.versions_now(view, None).into_iter();
-        match (partition, &view.def.partitioning) {
-            (Some(partition), Some(partitioning)) => {
-                let inside = |row: &&Row| partition_of(partitioning, &view.fields, row).as_ref() == Some(partition);
-                let merged = |old: &Version, new: &Version| {
-                    let (old, new) = (old.answer()?, new.answer()?);
-                    let rows = old.rows().iter().filter(|row| !inside(row)).chain(new.rows().iter().filter(inside));
-                    Ok(Answer::bag(rows.cloned().collect())
-                        .with_ambiguity(old.ambiguity_as_input().or(new.ambiguity_as_input())))
-                };
-                // A refresh of this same partition leaves the other rows as it found them.
-                let others = view.in_flight.iter().filter(|it| it.partition.as_ref() != Some(partition));
-                let olds = view.versions.iter().chain(others.flat_map(|it| &it.versions));
-                let olds = olds.filter(|version| version.point >= view.oldest()).collect_vec();
-                if olds.len() > COMBINATIONS_MAX {
-                    let answer = unmodelled("the other partitions could be in too many states");
-                    return vec![Version::given(view, self.point, answer, self.dialect).into()];
-                }
-                let pairs = fresh.map(Arc::new).cartesian_product(olds);
-                pairs
-                    .map(|(new, old)| Version::given(view, self.point, merged(old, &new), self.dialect).into())
-                    .collect()
-            }
-            _ if method == Maintenance::Complete => fresh.map(|version| version.rebuilt().into()).collect(),
-            _ => fresh.map(Arc::new).collect(),
+        let fresh = fresh.map(|version| if view.is_rebuilt_by(method) { version.rebuilt() } else { version });
+        let is_inside = |row: &Row| match (part, &view.def.partitioning) {
+            (Part::Partition(name), Some(by)) => partition_of(by, &view.fields, row).as_ref() == Some(name),
+            (Part::Window(window), _) => view.is_inside(*window, row),
+            _ => true,
+        };
+        if *part == Part::Whole {
+            return fresh.map(Arc::new).collect();
         }
+        // A refresh of this same part leaves the other rows as it found them.
+        let others = view.in_flight.iter().filter(|it| it.part != *part);
+        let olds = view.versions.iter().chain(others.flat_map(|it| &it.versions));
+        let olds = olds.filter(|version| version.point >= view.oldest()).collect_vec();
+        if olds.len() > COMBINATIONS_MAX {
+            let answer = unmodelled("the rest of the view could be in too many states");
+            return vec![Version::given(view, self.point, answer, self.meaning).into()];
+        }
+        fresh
+            .map(Arc::new)
+            .cartesian_product(olds)
+            .map(|(new, old)| self.spliced(view, old, &new, &is_inside))
+            .collect()
+    }
+
+    /// The new version's rows that pass the test, and the old one's that do not.
+    pub(super) fn spliced(
+        &self,
+        view: &View,
+        old: &Version,
+        new: &Version,
+        is_new: &dyn Fn(&Row) -> bool,
+    ) -> Arc<Version> {
+        let answer = old.answer().and_then(|old| {
+            let new = new.answer()?;
+            let rows = old.rows().iter().filter(|row| !is_new(row)).chain(new.rows().iter().filter(|row| is_new(row)));
+            Ok(Answer::bag(rows.cloned().collect())
+                .with_ambiguity(old.ambiguity_as_input().or(new.ambiguity_as_input())))
+        });
+        Version::given(view, self.point, answer, self.meaning).into()
     }
 
     pub fn begin_refresh(&mut self, owner: Owner, refresh: &Refresh) -> Modelled<Success> {
@@ -118,6 +145,12 @@ impl Model {
         if refresh.partition.as_ref().is_some_and(|partition| !partitions.contains(partition)) {
             return unmodelled("the view has no such partition");
         }
+        let part = match &refresh.partition {
+            Some(partition) => Part::Partition(partition.clone()),
+            None if refresh.window.is_whole() => Part::Whole,
+            None if view.maintenance == Maintenance::Windowed => Part::Window(refresh.window),
+            None => return unmodelled("the view is not refreshed by window"),
+        };
         let wants_logs = refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
         let cover =
             view.columns_used.keys().map(|source| self.log_cover(view, source)).max().unwrap_or(LogCover::Whole);
@@ -125,9 +158,9 @@ impl Model {
         if is_fast && cover == LogCover::Gap {
             return Rule::RefreshNeedsLog.forbids(ErrorKind::NeedsLog, "a log does not cover the view's changes");
         }
-        let allowed_errors = if view.needs_full_refresh && !self.dialect.views_start_empty()
+        let allowed_errors = if view.needs_full_refresh && !self.meaning.starts_empty(view.maintenance)
             || view.query.is_none()
-            || view.maintenance == Maintenance::EveryWrite
+            || view.maintenance.is_on_write()
             || (is_fast && !view.applies_logs())
             || (refresh.concurrently && !view.has_unique_index)
         {
@@ -137,6 +170,11 @@ impl Model {
         } else if refresh.concurrently {
             // PostgreSQL calls a duplicate a cardinality violation, and refuses an index that does not suit it.
             AllowedErrors::AnyOf(&[ErrorKind::Constraint, ErrorKind::Data, ErrorKind::Refused])
+        } else if view.may_be_ill_typed {
+            AllowedErrors::Either(ErrorKind::Invalid, ErrorKind::Refused)
+        } else if matches!(part, Part::Window(_)) {
+            // The window may hold no whole bucket.
+            AllowedErrors::Only(ErrorKind::Refused)
         } else if view.has_unique_index {
             AllowedErrors::Only(ErrorKind::Constraint)
         } else if view.def.partitioning.is_some() {
@@ -145,14 +183,16 @@ impl Model {
             AllowedErrors::None
         };
 
-        let versions = self.versions_to_install(view, method, refresh.partition.as_ref());
-        let (partition, is_conflicted) = (refresh.partition.clone(), !view.in_flight.is_empty());
+        let versions = self.versions_to_install(view, method, &part);
+        // What keeps an eventual view fresh is not in the way of a statement that waits for it.
+        let is_rival = |other: &InFlightRefresh| other.owner != Owner::Clock || method != Maintenance::Eventual;
+        let is_conflicted = view.in_flight.iter().any(is_rival);
         let (started_at, followed_to) = (self.point, self.point);
         let running = InFlightRefresh {
             owner,
             started_at,
             method,
-            partition,
+            part,
             versions,
             followed_to,
             is_conflicted,
@@ -198,12 +238,13 @@ impl Model {
 
     fn install(&mut self, name: &Name, running: InFlightRefresh, is_certain: bool) {
         let Some(view) = self.views.get_mut(name).map(Arc::make_mut) else { return };
-        if running.partition.is_some() {
+        if matches!(running.part, Part::Partition(_)) {
             view.require_full_refresh();
         } else if is_certain && !running.is_conflicted {
             view.needs_full_refresh &= running.method == Maintenance::Fast || view.query.is_none();
-            view.rebuilt_at =
-                if running.method == Maintenance::Complete { running.started_at } else { view.rebuilt_at };
+            if running.part == Part::Whole && view.is_rebuilt_by(running.method) {
+                view.rebuilt_at = running.started_at;
+            }
         }
         let floor = view.oldest().max(if is_certain { running.started_at } else { 0 });
         view.versions.extend(running.versions);
@@ -211,9 +252,13 @@ impl Model {
         view.versions.sort_by_key(|version| version.point);
         debug_assert!(!view.versions.is_empty(), "a view has at least one version");
 
+        view.note_stored_buckets();
         let is_nested = view.versions.iter().flat_map(|it| it.inputs.values()).any(|it| matches!(it, Input::View(_)));
         view.rules_for_next_read.append(&mut view.rules_for_next_refresh);
         view.rules_for_next_read.insert(Rule::RefreshEqualsRecompute);
+        if matches!(running.part, Part::Window(_)) {
+            view.rules_for_next_read.insert(Rule::RefreshWindow);
+        }
         if is_nested {
             view.rules_for_next_read.insert(Rule::RefreshNested);
         }
@@ -225,7 +270,7 @@ impl Model {
         let sources = view.columns_used.clone();
         // A refresh that was overtaken, or had long since committed, may have purged earlier than now.
         let purges_now =
-            is_certain && !running.is_conflicted && running.started_at == self.point && running.partition.is_none();
+            is_certain && !running.is_conflicted && running.started_at == self.point && running.part == Part::Whole;
         self.next_point();
         for table in sources.keys() {
             self.purge_after_refresh(table, purges_now);
@@ -257,7 +302,7 @@ impl Model {
                 if running.followed_to == self.point {
                     continue;
                 }
-                let later = self.versions_to_install(&view, running.method, running.partition.as_ref());
+                let later = self.versions_to_install(&view, running.method, &running.part);
                 if later.first().map(|it| it.inputs_changed_at())
                     != running.versions.last().map(|it| it.inputs_changed_at())
                 {

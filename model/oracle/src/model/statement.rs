@@ -57,7 +57,8 @@ impl Model {
                 self.finish_purge(owner, table);
                 success
             }
-            Statement::CreateView(view) => self.create_view(view)?,
+            Statement::CreateView(view) => self.create_view(view, &sql.variants)?,
+            Statement::Housekeeping(work) => self.housekeeping(work)?,
             Statement::DropView(view) => self.drop_view(view)?,
             Statement::Refresh(refresh) => {
                 let success = self.begin_refresh(owner, refresh)?;

@@ -41,6 +41,8 @@ pub(crate) struct Table {
     pub binlog: Vector<BinlogEntry>,
     /// Whether the engine has restarted since the table was last read and was correct.
     pub restarted: bool,
+    /// The same for housekeeping.
+    pub has_had_housekeeping: bool,
     /// Whether a key has held letters that its collation may treat as equal to others.
     pub has_ambiguous_keys: bool,
 }
@@ -56,6 +58,7 @@ impl Table {
             former_rows,
             binlog,
             restarted: false,
+            has_had_housekeeping: false,
             has_ambiguous_keys: false,
         }
     }

@@ -67,10 +67,16 @@ impl Model {
             return self.tables.get(name).cloned();
         };
         let mut table = transaction.snapshot.as_deref().unwrap_or(&self.tables).get(name)?.clone();
+        let keeps_former = self.has_floats();
         for change in transaction.changes_to(name) {
             table.apply(change);
+            table.former_rows.extend(change.old.clone().filter(|_| keeps_former).map(|old| (self.point + 1, old)));
         }
         Some(table)
+    }
+
+    fn has_floats(&self) -> bool {
+        self.tables.values().flat_map(|table| &table.def.columns).any(|column| column.ty.is_float())
     }
 
     /// Whether the connection's next statement that reads data fixes what its transaction sees.
@@ -81,7 +87,7 @@ impl Model {
 
     /// What a statement does whether or not it goes on to succeed.
     pub fn before_statement(&mut self, connection: Connection, statement: &Statement) {
-        if self.dialect.commits_implicitly() && (statement.is_administrative() || *statement == Statement::Begin) {
+        if self.meaning.commits_implicitly && (statement.is_administrative() || *statement == Statement::Begin) {
             self.commit(connection);
         }
         let reads_data = statement.query().is_some() || statement.written_table().is_some();
@@ -124,7 +130,7 @@ impl Model {
 
     /// What a failed statement leaves behind.
     pub fn after_failure(&mut self, connection: Connection, statement: &Statement) {
-        let aborts = self.dialect.error_aborts_transaction();
+        let aborts = self.meaning.error_aborts_transaction;
         if *statement == Statement::Commit {
             self.roll_back(connection);
         } else if let Some(transaction) = &mut self.session(connection).transaction {
@@ -215,7 +221,7 @@ impl Model {
             return;
         };
         let point = self.next_point();
-        let keeps_former = self.tables.values().flat_map(|table| &table.def.columns).any(|column| column.ty.is_float());
+        let keeps_former = self.has_floats();
         for (name, change) in &transaction.changes {
             if let Some(table) = self.tables.get_mut(name) {
                 table.apply(change);
@@ -225,6 +231,7 @@ impl Model {
                 }
             }
             self.append_to_log(name, change);
+            self.follow_insert(name, change);
         }
         self.append_to_binlogs(&transaction.changes);
         for (name, coverage_point) in &transaction.missed_by {

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, ExprKind, Item, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
-use mvcheck_sql::{Dialect, ErrorKind, Family, Field, Name, resolve};
+use mvcheck_sql::profile::Variants;
+use mvcheck_sql::{ErrorKind, Family, Field, Meaning, NaiveDateTime, Name, resolve};
 
 use super::oceanbase::{LogCover, Timer};
 use super::read::rows_of;
@@ -42,6 +43,13 @@ pub(crate) struct View {
     /// The engine has said that it refreshed this view from logs.
     pub known_incremental: bool,
     pub has_unique_index: bool,
+    pub(super) may_be_ill_typed: bool,
+    /// What its profile says of [incremental float sums](mvcheck_sql::profile::ViewKind::incremental_floats).
+    incremental_floats: Option<bool>,
+    /// For an insert-only view, every row that it has seen. `None` once DDL has put that in doubt.
+    pub(super) inserted: Option<Table>,
+    /// For a real-time view with refresh windows, the latest bucket that it has ever stored.
+    pub(super) last_bucket_ever: Option<NaiveDateTime>,
     /// The rules that the next refresh will test.
     pub rules_for_next_refresh: BTreeSet<Rule>,
     /// The rules that the next read will test: those that have affected the rows since the last correct read.
@@ -54,7 +62,7 @@ pub(crate) struct Version {
     /// Empty if the rows are not the query's at any one point, as after a partial refresh.
     pub inputs: BTreeMap<Name, Input>,
     query: Arc<Query>,
-    dialect: Dialect,
+    meaning: Meaning,
     rebuilt_at: CommitPoint,
     answer: OnceLock<Modelled<Answer>>,
 }
@@ -66,13 +74,13 @@ pub(crate) enum Input {
 }
 
 impl Version {
-    pub(super) fn new(view: &View, point: CommitPoint, inputs: BTreeMap<Name, Input>, dialect: Dialect) -> Self {
+    pub(super) fn new(view: &View, point: CommitPoint, inputs: BTreeMap<Name, Input>, meaning: Meaning) -> Self {
         let (query, rebuilt_at) = (view.last_resolved.clone(), view.rebuilt_at);
-        Self { point, inputs, query, dialect, rebuilt_at, answer: OnceLock::new() }
+        Self { point, inputs, query, meaning, rebuilt_at, answer: OnceLock::new() }
     }
 
-    pub(super) fn given(view: &View, point: CommitPoint, answer: Modelled<Answer>, dialect: Dialect) -> Self {
-        Self { answer: answer.into(), ..Self::new(view, point, BTreeMap::new(), dialect) }
+    pub(super) fn given(view: &View, point: CommitPoint, answer: Modelled<Answer>, meaning: Meaning) -> Self {
+        Self { answer: answer.into(), ..Self::new(view, point, BTreeMap::new(), meaning) }
     }
 
     pub(super) fn rebuilt(self) -> Self {
@@ -83,7 +91,7 @@ impl Version {
     pub fn answer(&self) -> Modelled<Answer> {
         let compute = || {
             let inputs = |table: &TableRef| self.input(table, None);
-            Evaluator::new(self.dialect, &inputs).with_drift(self.drift()).answer(&self.query).map(Answer::stored)
+            Evaluator::new(self.meaning, &inputs).with_drift(self.drift()).answer(&self.query).map(Answer::stored)
         };
         self.answer.get_or_init(compute).clone()
     }
@@ -98,7 +106,7 @@ impl Version {
         }
         let inputs = |table: &TableRef| self.input(table, Some(self.rebuilt_at));
         // Each former value has been both added and taken away.
-        4.0 * Evaluator::new(self.dialect, &inputs).float_error(&self.query)
+        4.0 * Evaluator::new(self.meaning, &inputs).float_error(&self.query)
     }
 
     fn input(&self, name: &TableRef, with_former_since: Option<CommitPoint>) -> Modelled<Answer> {
@@ -141,9 +149,23 @@ impl View {
         self.possible().map(|version| version.point).max().unwrap_or(0)
     }
 
-    /// Whether a read always shows the query's present result.
+    /// Whether what a read shows follows from the tables as they are, with no refresh.
     pub fn is_live(&self) -> bool {
-        self.def.real_time || self.maintenance == Maintenance::EveryWrite
+        self.def.real_time || self.maintenance.is_on_write()
+    }
+
+    pub fn is_real_time_by_window(&self) -> bool {
+        self.def.real_time && self.maintenance == Maintenance::Windowed
+    }
+
+    pub fn is_real_time_by_log(&self) -> bool {
+        self.def.real_time && self.maintenance != Maintenance::Windowed
+    }
+
+    /// Whether this method computes float sums afresh.
+    pub(super) fn is_rebuilt_by(&self, method: Maintenance) -> bool {
+        let by_default = matches!(method, Maintenance::Complete | Maintenance::Windowed);
+        self.incremental_floats.map_or(by_default, |is_incremental| !is_incremental)
     }
 
     pub fn require_full_refresh(&mut self) {
@@ -153,19 +175,21 @@ impl View {
     }
 
     pub(super) fn may_apply_logs(&self) -> bool {
-        self.def.real_time || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
+        self.is_real_time_by_log() || matches!(self.maintenance, Maintenance::Fast | Maintenance::Force)
     }
 
     /// A FORCE view may have a shape that the engine can only recompute.
     pub(super) fn applies_logs(&self) -> bool {
-        self.def.real_time || self.maintenance == Maintenance::Fast || (self.may_apply_logs() && self.known_incremental)
+        self.is_real_time_by_log()
+            || self.maintenance == Maintenance::Fast
+            || (self.may_apply_logs() && self.known_incremental)
     }
 }
 
 impl Model {
-    pub(super) fn create_view(&mut self, def: &ViewDef) -> Modelled<Success> {
+    pub(super) fn create_view(&mut self, def: &ViewDef, variants: &Variants) -> Modelled<Success> {
         self.check_name_is_free(&def.name)?;
-        let query = Arc::new(resolve::query(&def.query, self, self.dialect)?);
+        let query = Arc::new(resolve::query(&def.query, self, self.meaning)?);
         let fields = query.fields();
         let partition_column = def.partitioning.as_ref().map(|it| &it.column);
         if !fields.iter().map(|field| &field.name).all_unique()
@@ -173,10 +197,18 @@ impl Model {
         {
             return unmodelled("the view's columns are flawed");
         }
+        let maintenance = def.maintenance.unwrap_or(self.meaning.default_maintenance);
+        let inserted = match (maintenance, &query.table_refs()[..]) {
+            (Maintenance::InsertOnly, [table]) => self.tables.get(&table.name).cloned(),
+            (Maintenance::Windowed, _) if query.time_bucket().is_none() => {
+                return unmodelled("a view that is refreshed by window selects no time bucket");
+            }
+            _ => None,
+        };
         let mut view = View {
             def: def.clone().into(),
             created_at: 0,
-            maintenance: def.maintenance.unwrap_or(self.dialect.default_maintenance()),
+            maintenance,
             columns_used: columns_used(&query).into(),
             fields: fields.into(),
             query: Some(query.clone()),
@@ -189,6 +221,10 @@ impl Model {
             needs_full_refresh: false,
             known_incremental: false,
             has_unique_index: false,
+            may_be_ill_typed: false,
+            incremental_floats: self.profile.kind_of(def, variants).and_then(|(_, kind)| kind.incremental_floats),
+            inserted,
+            last_bucket_ever: None,
             rules_for_next_refresh: BTreeSet::new(),
             rules_for_next_read: [Rule::RefreshEqualsRecompute].into(),
         };
@@ -200,12 +236,13 @@ impl Model {
         }
         view.created_at = self.next_point();
         view.rebuilt_at = view.created_at;
-        view.versions = if self.dialect.views_start_empty() {
+        view.versions = if self.meaning.starts_empty(maintenance) {
             view.needs_full_refresh = true;
-            vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.dialect).into()]
+            vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.meaning).into()]
         } else {
             self.versions_now(&view, None).into_iter().map(Arc::new).collect()
         };
+        view.note_stored_buckets();
         self.next_point();
         let lacks_logs =
             view.applies_logs() && view.columns_used.keys().any(|it| self.log_cover(&view, it) != LogCover::Whole);
@@ -218,9 +255,10 @@ impl Model {
             self.allow_purge(table);
         }
         self.invalidate_readers(&def.name);
-        if def.schedule.is_some() && !self.simulated {
+        if maintenance == Maintenance::Eventual || (def.schedule.is_some() && !self.simulated) {
+            let method = def.schedule.map(|_| Maintenance::Force);
             // Its outcome is never seen, so whether it must refuse does not matter.
-            let _ = self.begin_refresh(Owner::Clock, &Refresh::new(def.name.clone(), Some(Maintenance::Force)));
+            let _ = self.begin_refresh(Owner::Clock, &Refresh::new(def.name.clone(), method));
         }
         let success = Success::required_by(Rule::RefreshAdmitsOrRefuses);
         Ok(if lacks_logs || may_raise || def.partitioning.is_some() {
@@ -281,7 +319,8 @@ impl Model {
     /// Resolves again the queries of the views that read this name.
     pub(super) fn rebind_readers(&mut self, source: &Name) {
         for name in self.readers(source) {
-            let query = resolve::query(&self.views[&name].last_resolved, self, self.dialect);
+            self.check_still_inserted(&name);
+            let query = resolve::query(&self.views[&name].last_resolved, self, self.meaning);
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
             // A real PostgreSQL keeps a view with the table or column that was renamed, not with a new one of that name.
             if self.dialect.family() == Family::Postgres && !self.simulated && view.query.is_none() {

@@ -108,14 +108,14 @@ impl Model {
 impl Write<'_> {
     fn resolved(&self, expr: &Expr) -> Modelled<Expr> {
         // A name that the model lacks may be a column that the engine hides, such as `rowid`.
-        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.dialect)
+        resolve::row_expr(expr, &self.table.def.name, &self.fields, self.model, self.model.meaning)
             .map_err(Halt::Unspecified)
     }
 
     /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.
     fn value(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
         let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
-        Evaluator::new(self.model.dialect, &inputs).scalar(expr, row, excluded)
+        Evaluator::new(self.model.meaning, &inputs).scalar(expr, row, excluded)
     }
 
     fn constant(&self, expr: &Expr) -> Modelled<Cell> {
@@ -137,11 +137,11 @@ impl Write<'_> {
     }
 
     fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
-        let (ty, dialect) = (self.fields[column].ty, self.model.dialect);
-        if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && dialect.family() == Family::Postgres {
+        let (ty, meaning) = (self.fields[column].ty, self.model.meaning);
+        if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.dialect.family() == Family::Postgres {
             return unmodelled("what may be a boolean is stored as text");
         }
-        store(cell, ty, dialect)
+        store(cell, ty, meaning)
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
@@ -154,7 +154,7 @@ impl Write<'_> {
             }
             if cells[index].is_null() && (column.not_null || def.primary_key.contains(&column.name)) {
                 let is_row_number = def.primary_key == [column.name.clone()] && column.ty.is_integer();
-                if (is_row_number || !column.not_null) && self.model.dialect.family() == Family::Sqlite {
+                if (is_row_number || !column.not_null) && self.model.meaning.dynamic_types {
                     return unmodelled("SQLite numbers or keeps a NULL key");
                 }
                 return must_fail(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
@@ -265,7 +265,7 @@ impl Write<'_> {
                 rows.iter().map(|row| row.iter().map(|it| self.constant(it)).collect()).collect()
             }
             InsertSource::Query(query) => {
-                let query = resolve::query(query, self.model, self.model.dialect)?;
+                let query = resolve::query(query, self.model, self.model.meaning)?;
                 let [choice] = &self.model.choices(self.connection, &query)?[..] else {
                     return unmodelled("a write reads something whose state is not known");
                 };
@@ -322,7 +322,7 @@ impl Write<'_> {
     fn assigned(&self, old: &Row, excluded: Option<&Row>, assignments: &[(usize, Expr)]) -> Modelled<Row> {
         let mut cells = old.to_vec();
         for (column, expr) in assignments {
-            let seen = if self.model.dialect.family() == Family::MySql { cells.as_slice().into() } else { old.clone() };
+            let seen = if self.model.meaning.assignments_in_order { cells.as_slice().into() } else { old.clone() };
             cells[*column] = self.stored(*column, self.value(expr, Some(&seen), excluded)?)?;
         }
         self.completed(cells)
@@ -331,7 +331,7 @@ impl Write<'_> {
     fn matching(&self, filter: Option<&Expr>) -> Modelled<Vec<(RowId, Row)>> {
         let filter = filter.map(|filter| self.resolved(filter)).transpose()?;
         let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
-        let evaluator = Evaluator::new(self.model.dialect, &inputs);
+        let evaluator = Evaluator::new(self.model.meaning, &inputs);
         let mut rows = Vec::new();
         for (id, row) in self.table.rows() {
             let holds = |filter| evaluator.scalar(filter, Some(row), None).map(|cell| cell.truth() == Some(true));
@@ -347,7 +347,7 @@ impl Write<'_> {
         let rereads = |(_, value): &(usize, Expr)| {
             value.any(&|part| part.subquery().is_some_and(|query| query.tables().contains(&update.table)))
         };
-        if self.model.dialect.family() == Family::Sqlite && assignments.iter().any(rereads) {
+        if self.model.meaning.dynamic_types && assignments.iter().any(rereads) {
             return unmodelled("in SQLite an UPDATE's subquery may see the rows already updated");
         }
         let mut updates = Vec::new();

@@ -1,8 +1,8 @@
 //! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
 
-use mvcheck_sql::ast::{Maintenance, Statement};
+use mvcheck_sql::ast::{Maintenance, Statement, ViewDef};
 use mvcheck_sql::tokens::{Cursor, after, find, has_any, names, qualified_name, tokenize};
-use mvcheck_sql::{Dialect, Name, Sql};
+use mvcheck_sql::{Dialect, Meaning, Name, Sql};
 
 use super::effect::after_create_view;
 
@@ -12,24 +12,31 @@ pub(super) struct Definition {
     pub query: Option<String>,
     /// Every table and view that the query names, perhaps among its other words.
     pub words: Vec<Name>,
+    pub maintenance: Option<Maintenance>,
     pub is_real_time: bool,
     pub refreshes_on_commit: bool,
     pub starts_empty: bool,
 }
 
 impl Definition {
-    pub fn of(sql: &Sql, dialect: Dialect) -> Option<Self> {
-        match (&sql.statement, &sql.user_text) {
-            (Statement::CreateView(view), None) => Some(Self {
+    pub fn of(sql: &Sql, meaning: Meaning) -> Option<Self> {
+        let (dialect, mut maintenance) = (meaning.dialect, meaning.default_maintenance);
+        if let Statement::CreateView(ViewDef { maintenance: Some(own), .. }) = sql.statement {
+            maintenance = own;
+        }
+        let definition = match (&sql.statement, &sql.user_text) {
+            (Statement::CreateView(view), None) => Self {
                 qualified_name: dialect.print(&view.name),
                 query: Some(dialect.print(&view.query)),
                 words: view.query.tables(),
                 is_real_time: view.real_time,
                 refreshes_on_commit: view.maintenance == Some(Maintenance::EveryWrite),
-                starts_empty: dialect.views_start_empty(),
-            }),
-            _ => Self::of_text(&sql.text(dialect), dialect),
-        }
+                ..Self::default()
+            },
+            _ => Self::of_text(&sql.text(dialect), dialect)?,
+        };
+        let starts_empty = definition.starts_empty || meaning.starts_empty(maintenance);
+        Some(Self { maintenance: Some(maintenance), starts_empty, ..definition })
     }
 
     fn of_text(text: &str, dialect: Dialect) -> Option<Self> {
@@ -47,7 +54,8 @@ impl Definition {
             words: names(query).collect(),
             is_real_time: has_any(options, &["enable on query computation"]),
             refreshes_on_commit: has_any(options, &["on commit"]),
-            starts_empty: dialect.views_start_empty() || without_data.is_some() || has_any(options, &["deferred"]),
+            maintenance: None,
+            starts_empty: without_data.is_some() || has_any(options, &["deferred"]),
         })
     }
 }

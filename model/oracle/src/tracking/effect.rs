@@ -59,8 +59,10 @@ impl Effect {
             Statement::Savepoint(name) => Self::Savepoint(name.clone()),
             Statement::RollbackTo(name) => Self::RollbackTo(name.clone()),
             Statement::CreateView(view) => Self::CreateView { name: view.name.clone(), if_not_exists: false },
-            Statement::Refresh(it) => Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() },
-            Statement::CreateIndex { .. } => Self::Housekeeping,
+            Statement::Refresh(it) => {
+                Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() && it.window.is_whole() }
+            }
+            Statement::CreateIndex { .. } | Statement::Housekeeping(_) => Self::Housekeeping,
             Statement::DropView(name) | Statement::DropTable(name) | Statement::DropPlainView(name) => {
                 Self::Drop { names: vec![name.clone()], cascades: false }
             }

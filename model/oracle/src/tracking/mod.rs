@@ -10,7 +10,7 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{Action, Connection, Control, Dialect, ErrorKind, Name, Outcome, Sql, SqlError, Step};
+use mvcheck_sql::{Action, Connection, Control, ErrorKind, Meaning, Name, Outcome, Sql, SqlError, Step};
 
 use definition::Definition;
 pub use effect::Effect;
@@ -56,9 +56,9 @@ pub struct DueRead {
     pub is_fresh: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Tracker {
-    dialect: Dialect,
+    meaning: Meaning,
     pub views: Vec<TrackedView>,
     names: Names,
     /// The names that stand for more than one view, which are not followed.
@@ -75,8 +75,10 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, ..Self::default() }
+    pub fn new(meaning: Meaning) -> Self {
+        let (views, names, ambiguous, due, follows_housekeeping, changes, sent, may_change_at_commit) =
+            Default::default();
+        Self { meaning, views, names, ambiguous, due, follows_housekeeping, changes, sent, may_change_at_commit }
     }
 
     /// Returns the effect of the statement that this step brings to an end, if there is one.
@@ -117,7 +119,7 @@ impl Tracker {
     }
 
     fn statement(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Effect {
-        let effect = Effect::of(sql, self.dialect);
+        let effect = Effect::of(sql, self.meaning.dialect);
         if effect != Effect::Query {
             self.follows_housekeeping = effect == Effect::Housekeeping;
         }
@@ -145,11 +147,11 @@ impl Tracker {
             (Effect::Savepoint(name), Outcome::Done(_)) => self.names.savepoint(connection, name),
             (Effect::RollbackTo(name), Outcome::Done(_)) => self.names.roll_back_to(connection, name),
             (Effect::Query | Effect::Write, Outcome::Done(_)) => {}
-            (_, Outcome::Failed(error)) if self.dialect.error_aborts_transaction() && !error.is_limit() => {
+            (_, Outcome::Failed(error)) if self.meaning.error_aborts_transaction && !error.is_limit() => {
                 self.names.abort(connection)
             }
             // It may have committed the transaction.
-            _ if self.dialect.commits_implicitly() && self.is_in_transaction(connection) => self.changes += 1,
+            _ if self.meaning.commits_implicitly && self.is_in_transaction(connection) => self.changes += 1,
             _ => {}
         }
     }
@@ -189,7 +191,7 @@ impl Tracker {
     }
 
     fn create(&mut self, connection: Connection, name: &Name, sql: &Sql, outcome: &Outcome) {
-        let mut view = TrackedView::new(name, Definition::of(sql, self.dialect).unwrap_or_default());
+        let mut view = TrackedView::new(name, Definition::of(sql, self.meaning).unwrap_or_default());
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::AlreadyExists && self.names.get(name).is_some() => {
                 return;
@@ -210,6 +212,7 @@ impl Tracker {
             self.view_mut(&outer).expect("a reader is bound").refreshed = None;
         }
         if let Some(&Binding { index, .. }) = self.names.get(name) {
+            let is_whole = is_whole && self.views[index].definition.maintenance != Some(Maintenance::InsertOnly);
             self.views[index].refreshed = is_whole.then_some((connection, self.changes));
             self.due.insert(index);
         } else if !self.views.iter().any(|view| view.unfollowed.is_some() && view.name == *name) {
@@ -228,7 +231,7 @@ impl Tracker {
 
     /// Where DDL commits, no rollback undoes it.
     fn bind(&mut self, connection: Connection, name: &Name, binding: Option<Binding>) -> Option<Binding> {
-        if self.dialect.commits_implicitly() {
+        if self.meaning.commits_implicitly {
             self.names.commit(connection);
         }
         self.names.set(connection, name, binding)
@@ -273,9 +276,12 @@ impl Tracker {
     /// Whether the view should equal its query if this connection reads it now.
     pub fn is_fresh(&self, view: &TrackedView, reader: Connection) -> bool {
         let Definition { is_real_time, refreshes_on_commit, .. } = view.definition;
-        let follows_writes = is_real_time
-            || self.dialect.default_maintenance() == Maintenance::EveryWrite
-            || (refreshes_on_commit && !self.is_in_transaction(reader));
+        let follows_writes = match view.definition.maintenance {
+            Some(Maintenance::Projection) => true,
+            Some(Maintenance::EveryWrite) if self.meaning.default_maintenance == Maintenance::EveryWrite => true,
+            Some(Maintenance::Windowed) => false,
+            _ => is_real_time || (refreshes_on_commit && !self.is_in_transaction(reader)),
+        };
         follows_writes || view.refreshed == Some((reader, self.changes))
     }
 
@@ -289,15 +295,23 @@ impl Tracker {
         let (due, reads_stale) = (std::mem::take(&mut self.due), has_model && self.follows_housekeeping);
         let read = |(name, &Binding { index, .. })| {
             let is_fresh = self.is_fresh(&self.views[index], reader);
-            let sql = (due.contains(&index) && (is_fresh || reads_stale)).then(|| self.read_of(name))??;
+            // Such a view need not equal its query, and yet the model knows its rows.
+            let is_modelled =
+                has_model && self.views[index].definition.maintenance.is_some_and(|it| !it.is_on_demand());
+            let sql =
+                (due.contains(&index) && (is_fresh || reads_stale || is_modelled)).then(|| self.read_of(name))??;
             Some(DueRead { index, sql, is_fresh })
         };
         self.names.iter().filter_map(read).collect()
     }
 
-    /// The query that reads the view whole.
+    /// The query that reads the view whole. For a projection, that is its own.
     pub fn read_of(&self, name: &Name) -> Option<Sql> {
-        self.names.get(name).map(|it| Sql::from_text(&format!("SELECT * FROM {}", it.qualified_name), self.dialect))
+        let text = match self.get(name)?.definition.maintenance {
+            Some(Maintenance::Projection) => self.query_of(name)?.into(),
+            _ => format!("SELECT * FROM {}", self.names.get(name)?.qualified_name),
+        };
+        Some(Sql::from_text(&text, self.meaning.dialect))
     }
 
     /// The text of the view's query, if that still means what the view does.

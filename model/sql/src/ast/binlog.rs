@@ -43,7 +43,8 @@ pub struct RowBinlog {
 }
 
 /// Later Doris documents rename the feature. It displays as the table function's name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
 pub enum Spelling {
     #[default]
@@ -116,7 +117,8 @@ impl BinlogRead {
 ///
 /// It reads the committed records whose TSO, as a time in UTC, is in `[start, end)`, and gives rows in no order.
 /// The query's own clauses see only those rows. It takes no partitions. Privileges and errors are as for
-/// [`BinlogRead`]. A Unique Key table without before-images allows only `AppendOnly`; the others are `Refused`.
+/// [`BinlogRead`]. `MinDelta` is `Refused` on a Unique Key table without before-images, and what `Detail` gives there is
+/// not documented.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct IncrementRead {
     pub start: Option<NaiveDateTime>,
@@ -125,7 +127,7 @@ pub struct IncrementRead {
 }
 
 impl IncrementRead {
-    /// The table's columns, then the record's three in the table's spelling.
+    /// The table's columns, then the record's three in the table's spelling, which `*` leaves out.
     pub fn fields(table: &TableDef, binlog: RowBinlog) -> Vec<Field> {
         table.fields().into_iter().chain(binlog.spelling.record_fields()).collect()
     }

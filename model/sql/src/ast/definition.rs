@@ -160,6 +160,37 @@ pub enum Maintenance {
     Force,
     /// Follow every write, within the writer's transaction. There is no REFRESH.
     EveryWrite,
+    /// Follow the commits in the background. REFRESH waits until the view has caught up.
+    Eventual,
+    /// Follow every INSERT into the view's one table, within the writer's transaction, and no other write.
+    InsertOnly,
+    /// As `EveryWrite`, but the view cannot be read by name. It answers queries on its table, with no switch.
+    Projection,
+    /// Recompute the time buckets that lie wholly inside the refresh's window.
+    Windowed,
+}
+
+impl Maintenance {
+    /// Whether a refresh, and nothing else, brings the whole view up to date.
+    #[doc(hidden)]
+    pub fn is_on_demand(self) -> bool {
+        matches!(self, Self::Fast | Self::Complete | Self::Force)
+    }
+
+    /// Whether writes maintain the view, so that it has no refresh.
+    #[doc(hidden)]
+    pub fn is_on_write(self) -> bool {
+        matches!(self, Self::EveryWrite | Self::InsertOnly | Self::Projection)
+    }
+
+    /// The methods that no dialect has a clause for, with the words that follow REFRESH in mvcheck's own.
+    pub(crate) const CLAUSES: [(Self, &str); 5] = [
+        (Self::EveryWrite, "ON COMMIT"),
+        (Self::Eventual, "EVENTUALLY"),
+        (Self::InsertOnly, "ON INSERT"),
+        (Self::Projection, "AS PROJECTION"),
+        (Self::Windowed, "BY WINDOW"),
+    ];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +201,7 @@ pub struct ViewDef {
     pub schedule: Option<Schedule>,
     /// `ENABLE QUERY REWRITE`. In HetuEngine every view may be used, and none says so.
     pub rewrite: bool,
-    /// `ENABLE ON QUERY COMPUTATION`.
+    /// `ENABLE ON QUERY COMPUTATION`. A windowed view then computes the buckets after the last that it has stored.
     pub real_time: bool,
     pub partitioning: Option<Partitioning>,
     pub query: Query,

@@ -1,7 +1,9 @@
 //! The functions that mvcheck knows. Each has one meaning; dialects differ only in the name.
 
 /// A NULL argument gives NULL, except where noted. Positions in text count characters from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
+)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum Function {
     /// The first argument that is not NULL.
@@ -76,7 +78,9 @@ impl Function {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantArray,
+)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum AggregateFunction {
     Count,
@@ -108,7 +112,7 @@ impl AggregateFunction {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum WindowFunction {
     RowNumber,
@@ -126,6 +130,19 @@ pub enum WindowFunction {
 }
 
 impl WindowFunction {
+    /// Those that are not also aggregates.
+    pub const OWN: [Self; 9] = [
+        Self::RowNumber,
+        Self::Rank,
+        Self::DenseRank,
+        Self::PercentRank,
+        Self::CumeDist,
+        Self::Lead,
+        Self::Lag,
+        Self::FirstValue,
+        Self::LastValue,
+    ];
+
     pub fn name(self) -> String {
         match self {
             Self::Aggregate(function) => function.to_string(),

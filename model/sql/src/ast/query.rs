@@ -1,6 +1,6 @@
 //! Queries. [`resolve`](crate::resolve) says which of these forms survive resolution.
 
-use super::{BinlogRead, Expr, ExternalName, IncrementRead, Inspection};
+use super::{BinlogRead, Expr, ExprKind, ExternalName, Function, IncrementRead, Inspection, Spelling};
 use crate::name::Name;
 use crate::types::Field;
 
@@ -216,6 +216,16 @@ impl Query {
         }
     }
 
+    /// The first output that truncates a column to a unit of time: its position, and the unit.
+    pub fn time_bucket(&self) -> Option<(usize, &str)> {
+        self.as_select()?.outputs().enumerate().find_map(|(position, output)| match &output.kind {
+            ExprKind::Call(Function::DateTrunc, arguments) if arguments.get(1)?.as_column().is_some() => {
+                Some((position, arguments[0].as_literal()?.as_text()?))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether the query is a SELECT whose rows are groups.
     pub fn is_grouped(&self) -> bool {
         self.as_select()
@@ -234,6 +244,32 @@ impl Select {
 
     pub fn is_grouped(&self) -> bool {
         !self.group_by.is_empty() || self.having.is_some() || self.outputs().any(Expr::has_aggregate)
+    }
+
+    /// The columns that its joins' conditions read.
+    pub fn join_keys(&self) -> Vec<&Expr> {
+        let mut keys = Vec::new();
+        for condition in self.from.iter().flat_map(From::conditions) {
+            condition.walk(&mut |expr| keys.extend(expr.as_column().map(|_| expr)));
+        }
+        keys
+    }
+
+    /// The columns of its own sources that an EXISTS in its WHERE names with their qualifiers.
+    pub fn exists_keys(&self) -> Vec<&Expr> {
+        let is_own = |expr: &&Expr| {
+            let table = expr.as_column().and_then(|column| column.table.as_ref());
+            table.is_some() && self.sources().iter().any(|source| source.label() == table)
+        };
+        let mut keys = Vec::new();
+        if let Some(filter) = &self.filter {
+            filter.walk(&mut |expr| {
+                if let ExprKind::Exists(query) = &expr.kind {
+                    keys.extend(query.all_exprs().into_iter().filter(is_own));
+                }
+            });
+        }
+        keys
     }
 
     pub fn sources(&self) -> Vec<&Source> {
@@ -285,6 +321,12 @@ impl Source {
             Relation::Named(table) => Some(table),
             Relation::Derived(_) => None,
         }
+    }
+
+    /// How many of its resolved columns `*` stands for: all but the system columns of `@incr`.
+    pub(crate) fn columns_behind_star(&self) -> usize {
+        let is_increments = self.table().is_some_and(|table| matches!(table.access, Some(Access::Increments(_))));
+        self.fields.len() - if is_increments { Spelling::default().record_fields().len() } else { 0 }
     }
 
     /// The name by which columns refer to this source.

@@ -1,5 +1,7 @@
 //! Statements.
 
+use chrono::NaiveDateTime;
+
 use super::{ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef};
 use crate::name::Name;
 use crate::value::{Seconds, Value};
@@ -58,6 +60,7 @@ pub enum Statement {
         query: Query,
     },
 
+    Housekeeping(Housekeeping),
     Set(SessionSetting),
     CreateUser(Name),
     DropUser(Name),
@@ -146,11 +149,34 @@ pub struct Refresh {
     /// `REFRESH MATERIALIZED VIEW v PARTITION (p)`: recomputes that partition's rows, and no others.
     /// Until its next complete refresh, the view then has no one position to apply a log from.
     pub partition: Option<Name>,
+    pub window: RefreshWindow,
+}
+
+/// `REFRESH MATERIALIZED VIEW v [FROM 'time'] [TO 'time']`. It includes its start and not its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RefreshWindow {
+    pub from: Option<NaiveDateTime>,
+    pub to: Option<NaiveDateTime>,
+}
+
+impl RefreshWindow {
+    pub fn is_whole(self) -> bool {
+        self == Self::default()
+    }
+}
+
+/// `HOUSEKEEPING operation ON object [(column)]`: work on a table or a view that must change no result, such as a
+/// merge or compression. The profile spells each operation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Housekeeping {
+    pub operation: Name,
+    pub object: Name,
+    pub column: Option<Name>,
 }
 
 impl Refresh {
     pub fn new(view: Name, method: Option<Maintenance>) -> Self {
-        Self { view, method, concurrently: false, partition: None }
+        Self { view, method, concurrently: false, partition: None, window: RefreshWindow::default() }
     }
 }
 
@@ -222,6 +248,7 @@ impl Statement {
             | Self::PurgeLog(name)
             | Self::CreateView(ViewDef { name, .. })
             | Self::DropView(name)
+            | Self::Housekeeping(Housekeeping { object: name, .. })
             | Self::Refresh(Refresh { view: name, .. }) => Some(name),
             _ => self.written_table(),
         }

@@ -2,9 +2,10 @@
 //!
 //! The comments here are the contract that the model and every simulated engine keep.
 
-use super::profile::Capability;
+use super::Connection;
 use crate::ast::ExternalChange;
 use crate::name::Name;
+use crate::profile::Capability;
 use crate::value::Seconds;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -211,6 +212,16 @@ pub enum Setting {
 }
 
 impl Control {
+    /// Whether, sent on one connection, it closes the other.
+    #[doc(hidden)]
+    pub fn closes(&self, on: Connection, other: Connection) -> bool {
+        match self {
+            Self::Restart(_) | Self::Crash(_) => true,
+            Self::Disconnect | Self::Login(_) => on == other,
+            _ => false,
+        }
+    }
+
     /// What an engine must be able to do to take this step.
     pub fn needs(&self) -> Option<Capability> {
         Some(match self {

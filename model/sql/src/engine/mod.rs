@@ -3,17 +3,16 @@
 mod call;
 mod control;
 mod outcome;
-mod profile;
 mod sql;
 
 use std::fmt;
 
 pub use control::{Activity, Control, Job, Meddling, Point, SchemaStage, Setting, Severity};
 pub use outcome::{Outcome, Reply, Uncertainty};
-pub use profile::{Capability, Isolation, Profile};
 pub use sql::{Sql, ViewStatement, parse};
 
 use crate::dialect::Dialect;
+use crate::profile::{FullProfile, Profile};
 use crate::value::Seconds;
 
 /// One client connection, opened at first use and again after anything closes it. Connection 0 is the default.
@@ -32,6 +31,12 @@ impl fmt::Display for Connection {
 /// the test itself cannot go on, and makes the run inconclusive.
 pub trait Engine {
     fn profile(&self) -> &Profile;
+
+    /// The engine's kinds of view, its spelling and its meaning, if they are not simply its dialect's.
+    /// [`Sql::text`] then gives each statement as this profile spells it.
+    fn full_profile(&self) -> Option<&FullProfile> {
+        None
+    }
 
     /// Begins a scenario: an empty database, no connections, no faults, default settings, and for a simulated
     /// engine the clock at [`EPOCH`](crate::system::EPOCH). An engine that crashed or hung is replaced here.
@@ -83,12 +88,24 @@ pub enum EngineError {
     Interrupted,
 }
 
+impl FullProfile {
+    /// The engine's own, or else its dialect's.
+    #[doc(hidden)]
+    pub fn of(engine: &(impl Engine + ?Sized)) -> Self {
+        engine.full_profile().cloned().unwrap_or_else(|| Self::implied_by(engine.profile()))
+    }
+}
+
 /// Lets a driver borrow an engine, or own one of any type.
 macro_rules! forward_engine {
     ($pointer:ty) => {
         impl<E: Engine + ?Sized> Engine for $pointer {
             fn profile(&self) -> &Profile {
                 E::profile(self)
+            }
+
+            fn full_profile(&self) -> Option<&FullProfile> {
+                E::full_profile(self)
             }
 
             fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {

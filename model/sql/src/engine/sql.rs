@@ -6,6 +6,7 @@ use crate::ast::Statement;
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::parse::{ParseError, parse_statement};
+use crate::profile::Variants;
 
 /// A statement, with the text that it came from if a user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +19,11 @@ pub struct Sql {
     /// The databases that qualify any name in the statement.
     #[doc(hidden)]
     pub databases: Vec<Name>,
+    #[doc(hidden)]
+    pub variants: Variants,
+    /// The statements that the engine's profile has for it. Empty if it goes as it is.
+    #[doc(hidden)]
+    pub spelt: Vec<String>,
 }
 
 /// A statement on a materialized view, in parts. Each is SQL text, quoted as the dialect needs.
@@ -37,15 +43,16 @@ pub enum ViewStatement {
 
 /// Reads one statement, and keeps its text.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
+    let (variants, text) = Variants::strip(text);
     let (statement, databases) = parse_statement(text, dialect)?;
     let user_text = text.trim().trim_end_matches(';').trim_end();
-    Ok(Sql { statement, user_text: Some(user_text.to_owned()), databases })
+    Ok(Sql { user_text: Some(user_text.to_owned()), databases, variants, ..statement.into() })
 }
 
 impl Sql {
     /// A statement that mvcheck cannot read, and can only pass on.
     pub fn opaque(text: impl Into<String>) -> Self {
-        Self { statement: Statement::Opaque, user_text: Some(text.into()), databases: Vec::new() }
+        Self { user_text: Some(text.into()), ..Statement::Opaque.into() }
     }
 
     /// The statement, parsed if mvcheck can read it.
@@ -62,16 +69,26 @@ impl Sql {
 
     /// What to send to an engine of this dialect.
     pub fn text(&self, dialect: Dialect) -> Cow<'_, str> {
-        self.user_text.as_deref().map_or_else(|| dialect.print(&self.statement).into(), Cow::from)
+        match (self.spelt.as_slice(), &self.user_text) {
+            ([_, ..], _) => self.spelt.join(";\n").into(),
+            (_, Some(text)) => text.into(),
+            (_, None) => dialect.print(&self.statement).into(),
+        }
+    }
+
+    /// The text that [`parse`] reads back as this statement.
+    pub(crate) fn script_text(&self, dialect: Dialect) -> String {
+        format!("{}{}", self.variants, self.text(dialect))
     }
 
     /// The parts of a statement that creates, refreshes or drops a materialized view. `None` for any other statement,
-    /// and for user-written SQL that mvcheck cannot parse.
+    /// for user-written SQL that mvcheck cannot parse, and for one that the engine's profile has spelt.
     ///
     /// The parts are printed from the parsed statement, and not cut from the user's text. The name has no database
     /// qualifier.
     pub fn view_statement(&self, dialect: Dialect) -> Option<ViewStatement> {
         match &self.statement {
+            _ if !self.spelt.is_empty() => None,
             Statement::CreateView(view) => {
                 Some(ViewStatement::Create { name: dialect.print(&view.name), query: dialect.print(&view.query) })
             }
@@ -85,6 +102,6 @@ impl Sql {
 #[doc(hidden)]
 impl From<Statement> for Sql {
     fn from(statement: Statement) -> Self {
-        Self { statement, user_text: None, databases: Vec::new() }
+        Self { statement, user_text: None, databases: Vec::new(), variants: Variants::default(), spelt: Vec::new() }
     }
 }

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
     ColumnDef, Expr, ExprKind, Function, Interval, Item, LogAction, LogDef, LogPurge, Maintenance, Moment,
-    PartitionScheme, Partitioning, Query, RangePartition, Schedule, TableChange, TableDef, ViewDef,
+    PartitionScheme, Partitioning, Query, RangePartition, RefreshWindow, Schedule, TableChange, TableDef, ViewDef,
 };
 use crate::name::Name;
 use crate::types::Type;
@@ -218,6 +218,19 @@ impl Reader {
         }
     }
 
+    pub(super) fn refresh_window(&mut self) -> Parsed<RefreshWindow> {
+        let mut end = |word| {
+            let text = self.eat(word).then(|| self.parser.parse_literal_string()).transpose()?;
+            text.map(|text| match Value::parse_temporal(&text) {
+                Some(Value::Timestamp(moment)) => Ok(moment),
+                Some(Value::Date(date)) => Ok(date.into()),
+                _ => unsupported(format!("the time '{text}'")),
+            })
+            .transpose()
+        };
+        Ok(RefreshWindow { from: end("FROM")?, to: end("TO")? })
+    }
+
     pub(super) fn view_def(&mut self) -> Parsed<ViewDef> {
         let name = self.object()?;
         let columns = self.view_columns()?;
@@ -233,8 +246,8 @@ impl Reader {
         }
         if self.eat("REFRESH") {
             maintenance = self.view_method();
-            if self.eat("ON COMMIT") {
-                maintenance = Some(Maintenance::EveryWrite);
+            if let Some((method, _)) = Maintenance::CLAUSES.into_iter().find(|(_, words)| self.eat(words)) {
+                maintenance = Some(method);
             }
             self.eat("ON DEMAND");
             schedule = self.schedule()?;

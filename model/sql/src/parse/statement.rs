@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{Grant, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange};
+use crate::ast::{Grant, Housekeeping, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange};
 use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::value::Value;
@@ -44,7 +44,14 @@ impl Reader {
             let concurrently = self.eat("CONCURRENTLY");
             let view = self.object()?;
             let partition = self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
-            Ok(Statement::Refresh(Refresh { view, method: self.refresh_method()?, concurrently, partition }))
+            let (window, method) = (self.refresh_window()?, self.refresh_method()?);
+            Ok(Statement::Refresh(Refresh { view, method, concurrently, partition, window }))
+        } else if self.eat("HOUSEKEEPING") {
+            let operation = self.name()?;
+            self.expect("ON")?;
+            let object = self.object()?;
+            let column = self.at_token(Token::LParen).then(|| self.parenthesised(Self::name)).transpose()?;
+            Ok(Statement::Housekeeping(Housekeeping { operation, object, column }))
         } else if self.eat("VERIFY MATERIALIZED VIEW MVNAME") {
             let view = self.parenthesised(Self::object)?;
             self.expect("ORIGINALSQL")?;

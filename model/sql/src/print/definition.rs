@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty, olap};
+use super::{Print, Printer, clause, non_empty, olap};
 use crate::ast::{
     ColumnDef, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme, Partitioning, RangePartition,
     Schedule, TableChange, TableDef, ViewDef,
@@ -11,24 +11,8 @@ use crate::dialect::Dialect;
 use crate::types::Field;
 
 impl Print for TableDef {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
-        write!(f, "CREATE TABLE {} (", d.show(&self.name))?;
-        let primary_key = if self.olap.is_some() { &[] } else { self.primary_key.as_slice() };
-        for (index, column) in self.columns.iter().enumerate() {
-            let is_key = matches!(primary_key, [key] if *key == column.name);
-            let (comma, key) = (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
-            write!(f, "{comma}{}{key}", d.show(column))?;
-        }
-        if primary_key.len() > 1 {
-            write!(f, ", PRIMARY KEY ({})", d.show(&self.primary_key))?;
-        }
-        for key in &self.unique_keys {
-            write!(f, ", UNIQUE ({})", d.show(key))?;
-        }
-        for check in &self.checks {
-            write!(f, ", CHECK ({})", d.show(check))?;
-        }
-        f.write_str(")")?;
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        write!(f, "CREATE TABLE {} ({})", d.show(&self.name), d.show(&Elements(self)))?;
         match &self.olap {
             Some(clauses) => olap::table_clauses(f, self, clauses, d),
             None => clause(f, d, " ", self.partitioning.as_ref()),
@@ -36,22 +20,47 @@ impl Print for TableDef {
     }
 }
 
+/// A table's columns and constraints.
+pub(crate) struct Elements<'a>(pub &'a TableDef);
+
+impl Print for Elements<'_> {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        let table = self.0;
+        let primary_key = if table.olap.is_some() { &[] } else { table.primary_key.as_slice() };
+        for (index, column) in table.columns.iter().enumerate() {
+            let is_key = matches!(primary_key, [key] if *key == column.name);
+            let (comma, key) = (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
+            write!(f, "{comma}{}{key}", d.show(column))?;
+        }
+        if primary_key.len() > 1 {
+            write!(f, ", PRIMARY KEY ({})", d.show(&table.primary_key))?;
+        }
+        for key in &table.unique_keys {
+            write!(f, ", UNIQUE ({})", d.show(key))?;
+        }
+        for check in &table.checks {
+            write!(f, ", CHECK ({})", d.show(check))?;
+        }
+        Ok(())
+    }
+}
+
 impl Print for ColumnDef {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
-        write!(f, "{} {}", d.show(&self.name), d.show(&self.ty))?;
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        write!(f, "{} {}", d.show(&self.name), d.column_type(self.ty, self.not_null))?;
         if self.ty.is_text() && self.ty.collation() != d.default_collation() {
             write!(f, " COLLATE {}", d.show(&self.ty.collation()))?;
         }
         if let Some(value) = &self.generated {
             write!(f, " GENERATED ALWAYS AS ({}) STORED", d.show(value))?;
         }
-        f.write_str(if self.not_null { " NOT NULL" } else { "" })?;
+        f.write_str(if self.not_null && !d.wraps_nullable() { " NOT NULL" } else { "" })?;
         clause(f, d, " DEFAULT ", self.default.as_ref())
     }
 }
 
 impl Print for Partitioning {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let column = d.show(&self.column);
         match &self.scheme {
             PartitionScheme::Hash { count } => {
@@ -65,7 +74,7 @@ impl Print for Partitioning {
 }
 
 impl Print for RangePartition {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let bound = self.below.map_or_else(|| "MAXVALUE".into(), |below| below.to_string());
         let bound = if d.is_olap() && self.below.is_some() { format!("\"{bound}\"") } else { bound };
         write!(f, "PARTITION {} VALUES LESS THAN ({bound})", d.show(&self.name))
@@ -73,7 +82,7 @@ impl Print for RangePartition {
 }
 
 impl Print for TableChange {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
             Self::AddColumn(column) => write!(f, "ADD COLUMN {}", d.show(column)),
             Self::DropColumn(column) => write!(f, "DROP COLUMN {}", d.show(column)),
@@ -91,7 +100,7 @@ impl Print for TableChange {
 }
 
 impl Print for Moment {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
             Self::FromNow(None) => f.write_str("sysdate()"),
             Self::FromNow(Some(interval)) => write!(f, "sysdate() + {}", d.show(interval)),
@@ -102,14 +111,14 @@ impl Print for Moment {
 
 /// With a leading space.
 impl Print for Schedule {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         clause(f, d, " START WITH ", self.start.as_ref())?;
         clause(f, d, " NEXT sysdate() + ", self.every.as_ref())
     }
 }
 
 impl Print for LogDef {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let replace = if self.or_replace { "OR REPLACE " } else { "" };
         write!(f, "CREATE {replace}MATERIALIZED VIEW LOG ON {}", d.show(&self.table))?;
         clause(f, d, " ", self.parallel.map(LogAction::Parallel).as_ref())?;
@@ -125,7 +134,7 @@ impl Print for LogDef {
 }
 
 impl Print for LogAction {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
             Self::Parallel(1) => f.write_str("NOPARALLEL"),
             Self::Parallel(degree) => write!(f, "PARALLEL {degree}"),
@@ -137,19 +146,21 @@ impl Print for LogAction {
 }
 
 impl Print for ViewDef {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         write!(f, "CREATE MATERIALIZED VIEW {}", d.show(&self.name))?;
         clause(f, d, " ", self.partitioning.as_ref())?;
         match self.maintenance {
-            Some(Maintenance::EveryWrite) => f.write_str(" REFRESH ON COMMIT")?,
+            Some(method) if let Some((_, words)) = Maintenance::CLAUSES.iter().find(|it| it.0 == method) => {
+                write!(f, " REFRESH {words}")?
+            }
             method if d.is_olap() => {
                 let method = match method {
                     Some(Maintenance::Fast) => "INCREMENTAL",
                     Some(Maintenance::Force) => "AUTO",
-                    _ if d == Dialect::Doris => "COMPLETE",
+                    _ if d.dialect == Dialect::Doris => "COMPLETE",
                     _ => "MANUAL",
                 };
-                match d {
+                match d.dialect {
                     Dialect::Doris => write!(f, " BUILD IMMEDIATE REFRESH {method} ON MANUAL")?,
                     _ => write!(f, " REFRESH {method}")?,
                 }
@@ -161,7 +172,7 @@ impl Print for ViewDef {
         clause(f, d, "", self.schedule.as_ref())?;
         f.write_str(if self.rewrite { " ENABLE QUERY REWRITE" } else { "" })?;
         f.write_str(if self.real_time { " ENABLE ON QUERY COMPUTATION" } else { "" })?;
-        f.write_str(if d == Dialect::Doris { " DISTRIBUTED BY RANDOM BUCKETS 1" } else { "" })?;
+        f.write_str(if d.dialect == Dialect::Doris { " DISTRIBUTED BY RANDOM BUCKETS 1" } else { "" })?;
         write!(f, " AS {}", d.show(&self.query))
     }
 }

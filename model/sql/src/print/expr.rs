@@ -2,16 +2,20 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty};
-use crate::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, SortKey};
-use crate::dialect::{Dialect, Family};
+use super::{Print, Printer, clause, non_empty};
+use crate::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, SortKey, Window};
+use crate::dialect::Family;
+use crate::template::Quoting;
 use crate::types::{Collation, TextKind, Type};
 use crate::value::Value;
 
 impl Print for Value {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
-        match (self, dialect.family()) {
-            (Self::Text(_), Family::MySql) => f.write_str(&self.to_string().replace('\\', "\\\\")),
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        if let Some(spelt) = d.literal(self) {
+            return f.write_str(&spelt);
+        }
+        match (self, d.family()) {
+            (Self::Text(text), _) => write!(f, "'{}'", d.escaped(text)),
             (Self::Float(float), Family::Postgres) => write!(f, "FLOAT8 '{float:e}'"),
             (Self::Bytes(bytes), Family::Postgres) => {
                 f.write_str("BYTEA '\\x")?;
@@ -28,8 +32,8 @@ impl Print for Value {
 }
 
 impl Print for Collation {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
-        f.write_str(match (self, dialect.family()) {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        f.write_str(match (self, d.family()) {
             (Self::CaseInsensitive, _) => "utf8mb4_general_ci",
             (Self::PaddedBinary, _) => "utf8mb4_bin",
             (Self::NoCase, _) => "NOCASE",
@@ -42,8 +46,11 @@ impl Print for Collation {
 
 /// As in a column's definition, without its collation.
 impl Print for Type {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
-        let name = match (*self, dialect.family()) {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        if let Some(spelt) = d.type_name(*self) {
+            return f.write_str(&spelt);
+        }
+        let name = match (*self, d.family()) {
             (Self::Unknown, _) => "NULL",
             (Self::Boolean, _) => "BOOLEAN",
             (Self::Integer { .. }, Family::Sqlite) => "INTEGER",
@@ -87,8 +94,9 @@ impl Print for Type {
 }
 
 /// MySQL casts to a few types only, under names of their own.
-fn cast_target(ty: Type, dialect: Dialect) -> String {
-    match (ty, dialect.family()) {
+fn cast_target(ty: Type, d: Printer) -> String {
+    match (ty, d.family()) {
+        _ if let Some(spelt) = d.type_name(ty) => spelt,
         (Type::Integer { unsigned: true, .. }, Family::MySql) => "UNSIGNED".into(),
         (Type::Integer { .. } | Type::Boolean, Family::MySql) => "SIGNED".into(),
         (Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), .. }, Family::MySql) => {
@@ -96,14 +104,14 @@ fn cast_target(ty: Type, dialect: Dialect) -> String {
         }
         (Type::Text { .. }, Family::MySql) => "CHAR".into(),
         (Type::Binary { .. }, Family::MySql) => "BINARY".into(),
-        _ => dialect.print(&ty),
+        _ => d.print(&ty),
     }
 }
 
 impl Print for Interval {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let Self { count, unit } = self;
-        match dialect.family() {
+        match d.family() {
             Family::Postgres => write!(f, "INTERVAL '{count} {unit}'"),
             Family::Presto => write!(f, "INTERVAL '{count}' {unit}"),
             _ => write!(f, "INTERVAL {count} {unit}"),
@@ -112,17 +120,17 @@ impl Print for Interval {
 }
 
 impl Print for ColumnRef {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         if let Some(table) = &self.table {
-            write!(f, "{}.", dialect.show(table))?;
+            write!(f, "{}.", d.show(table))?;
         }
-        self.name.print(f, dialect)
+        self.name.print(f, d)
     }
 }
 
 impl Print for SortKey {
-    fn print(&self, f: &mut Formatter<'_>, dialect: Dialect) -> fmt::Result {
-        write!(f, "{}{}", dialect.show(&self.expr), if self.descending { " DESC" } else { "" })?;
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        write!(f, "{}{}", d.show(&self.expr), if self.descending { " DESC" } else { "" })?;
         match self.nulls_first {
             Some(true) => f.write_str(" NULLS FIRST"),
             Some(false) => f.write_str(" NULLS LAST"),
@@ -131,7 +139,7 @@ impl Print for SortKey {
     }
 }
 
-fn symbol(op: BinaryOp, dialect: Dialect) -> &'static str {
+fn symbol(op: BinaryOp, d: Printer) -> &'static str {
     match op {
         BinaryOp::Add => "+",
         BinaryOp::Subtract => "-",
@@ -144,7 +152,7 @@ fn symbol(op: BinaryOp, dialect: Dialect) -> &'static str {
         BinaryOp::LessOrEqual => "<=",
         BinaryOp::Greater => ">",
         BinaryOp::GreaterOrEqual => ">=",
-        BinaryOp::NotDistinct if dialect.family() == Family::MySql => "<=>",
+        BinaryOp::NotDistinct if d.family() == Family::MySql => "<=>",
         BinaryOp::NotDistinct => "IS NOT DISTINCT FROM",
         BinaryOp::And => "AND",
         BinaryOp::Or => "OR",
@@ -162,15 +170,15 @@ enum Binding {
     Atom,
 }
 
-fn binding(expr: &Expr, dialect: Dialect) -> Binding {
+fn binding(expr: &Expr, d: Printer) -> Binding {
     match &expr.kind {
         ExprKind::Binary(_, BinaryOp::Or, _) => Binding::Or,
         ExprKind::Binary(_, BinaryOp::And, _) => Binding::And,
         ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Binding::Sum,
         ExprKind::Binary(_, op, _) if op.is_arithmetic() => Binding::Product,
         // sqlparser reads everything after IS NOT DISTINCT FROM as its operand.
-        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if dialect.family() != Family::MySql => Binding::Or,
-        ExprKind::Call(Function::Concat, _) if dialect.family() != Family::MySql => Binding::Loose,
+        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if d.family() != Family::MySql => Binding::Or,
+        ExprKind::Call(Function::Concat, _) if d.family() != Family::MySql => Binding::Loose,
         ExprKind::Binary(..)
         | ExprKind::Not(_)
         | ExprKind::IsNull(_)
@@ -185,15 +193,14 @@ fn binding(expr: &Expr, dialect: Dialect) -> Binding {
 }
 
 /// The operand, in parentheses unless it binds at least this tightly.
-fn operand(expr: &Expr, least: Binding, dialect: Dialect) -> impl fmt::Display {
-    fmt::from_fn(move |f| {
-        if binding(expr, dialect) >= least { expr.print(f, dialect) } else { write!(f, "({})", dialect.show(expr)) }
-    })
+fn operand(expr: &Expr, least: Binding, d: Printer) -> impl fmt::Display {
+    fmt::from_fn(move |f| if binding(expr, d) >= least { expr.print(f, d) } else { write!(f, "({})", d.show(expr)) })
 }
 
 impl Print for Expr {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match &self.kind {
+            _ if let Some(spelt) = d.call(self) => f.write_str(&spelt),
             ExprKind::Literal(value) => value.print(f, d),
             ExprKind::Column(column) => column.print(f, d),
             ExprKind::Excluded(column) if d.family() == Family::MySql => {
@@ -261,11 +268,7 @@ impl Print for Expr {
             ExprKind::Window(window) => {
                 let counts_rows = window.arguments.is_empty() && window.function.arity().1 > 0;
                 let star = if counts_rows { "*" } else { "" };
-                write!(f, "{}({star}{}) OVER (", window.function.name(), d.show(&window.arguments))?;
-                clause(f, d, "PARTITION BY ", non_empty(&window.partition_by))?;
-                let order_by = if window.partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " };
-                clause(f, d, order_by, non_empty(&window.order_by))?;
-                f.write_str(")")
+                write!(f, "{}({star}{}) {}", window.function.name(), d.show(&window.arguments), d.show(&Over(window)))
             }
             ExprKind::Subquery(_) if let Some(call) = self.as_inspection() => call.print(f, d),
             ExprKind::Subquery(query) => write!(f, "({})", d.show(&**query)),
@@ -273,8 +276,21 @@ impl Print for Expr {
     }
 }
 
+/// A window function's OVER clause.
+pub(super) struct Over<'a>(pub &'a Window);
+
+impl Print for Over<'_> {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        let Window { partition_by, order_by, .. } = self.0;
+        f.write_str("OVER (")?;
+        clause(f, d, "PARTITION BY ", non_empty(partition_by))?;
+        clause(f, d, if partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " }, non_empty(order_by))?;
+        f.write_str(")")
+    }
+}
+
 /// Prints a predicate that has a place of its own for NOT. `None` for any other expression.
-fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Dialect) -> Option<fmt::Result> {
+fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Printer) -> Option<fmt::Result> {
     let term = |expr| operand(expr, Binding::Sum, d);
     Some(match &expr.kind {
         ExprKind::IsNull(value) => write!(f, "{} IS {not}NULL", term(value)),
@@ -291,7 +307,7 @@ fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Dialect) -> Optio
     })
 }
 
-fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Dialect) -> fmt::Result {
+fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Printer) -> fmt::Result {
     let name = match (function, d.family()) {
         (Function::Concat, Family::Sqlite | Family::Postgres | Family::Presto) => {
             let parts: Vec<String> = arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();

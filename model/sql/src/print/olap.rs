@@ -2,11 +2,10 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause};
+use super::{Print, Printer, clause};
 use crate::ast::{
     BinlogRead, Distribution, ExternalName, IncrementRead, Inspection, KeyModel, Olap, TableDef, TableRef,
 };
-use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::value::Value;
 
@@ -22,7 +21,7 @@ fn comma_list(items: &[impl ToString]) -> String {
 }
 
 /// What follows the table's columns.
-pub(super) fn table_clauses(f: &mut Formatter<'_>, table: &TableDef, olap: &Olap, d: Dialect) -> fmt::Result {
+pub(super) fn table_clauses(f: &mut Formatter<'_>, table: &TableDef, olap: &Olap, d: Printer) -> fmt::Result {
     let model = if olap.model == KeyModel::Unique { "UNIQUE" } else { "DUPLICATE" };
     write!(f, " {model} KEY ({})", d.show(table.model_key()))?;
     clause(f, d, " ", table.partitioning.as_ref())?;
@@ -35,7 +34,7 @@ pub(super) fn table_clauses(f: &mut Formatter<'_>, table: &TableDef, olap: &Olap
 }
 
 impl Print for Distribution {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self.columns.as_slice() {
             [] => write!(f, "DISTRIBUTED BY RANDOM BUCKETS {}", self.buckets),
             columns => {
@@ -59,7 +58,7 @@ pub(super) fn binlog(f: &mut Formatter<'_>, table: &TableRef, read: &BinlogRead)
 
 /// Without its table.
 impl Print for IncrementRead {
-    fn print(&self, f: &mut Formatter<'_>, _: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, _: Printer) -> fmt::Result {
         let arguments: Vec<_> = [("startTimestamp", self.start), ("endTimestamp", self.end)]
             .into_iter()
             .filter_map(|(name, moment)| Some((name, moment?.to_string())))
@@ -71,14 +70,14 @@ impl Print for IncrementRead {
 }
 
 impl Print for ExternalName {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let catalog = Name::new(&self.catalog);
         write!(f, "{}.{}.{}", d.show(&catalog), d.show(&self.database), d.show(&self.table))
     }
 }
 
 impl Print for Inspection {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let argument = match self {
             Self::Relationships => return write!(f, "{}()", self.function()),
             Self::RelatedToExternal(name) => name.to_string(),

@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty, olap};
+use super::{Print, Printer, clause, non_empty, olap};
 use crate::ast::{Access, Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source, TableRef};
-use crate::dialect::{Dialect, Family};
+use crate::dialect::Family;
 
 impl Print for Query {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         for (index, (name, query)) in self.with.iter().enumerate() {
             let (before, after) = (if index == 0 { "WITH " } else { ", " }, index + 1 == self.with.len());
             write!(f, "{before}{} AS ({}){}", d.show(name), d.show(query), if after { " " } else { "" })?;
@@ -31,7 +31,7 @@ impl Print for Query {
     }
 }
 
-fn set_operand(f: &mut Formatter<'_>, query: &Query, chains: &dyn Fn(SetOp) -> bool, d: Dialect) -> fmt::Result {
+fn set_operand(f: &mut Formatter<'_>, query: &Query, chains: &dyn Fn(SetOp) -> bool, d: Printer) -> fmt::Result {
     let bare = query.with.is_empty() && query.order_by.is_empty() && query.limit.is_none();
     match &query.body {
         Body::Select(_) if bare => query.print(f, d),
@@ -45,7 +45,7 @@ fn set_operand(f: &mut Formatter<'_>, query: &Query, chains: &dyn Fn(SetOp) -> b
 }
 
 impl Print for Select {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         f.write_str("SELECT ")?;
         match &self.hint {
             Some(Hint::NoRewrite) => f.write_str("/*+ no_mv_rewrite */ ")?,
@@ -62,7 +62,7 @@ impl Print for Select {
 }
 
 impl Print for Item {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
             Self::Star(None) => f.write_str("*"),
             Self::Star(Some(table)) => write!(f, "{}.*", d.show(table)),
@@ -75,7 +75,7 @@ impl Print for Item {
 }
 
 impl Print for From {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let join = match self {
             Self::Source(source) => return source.print(f, d),
             Self::Join(join) => join,
@@ -96,8 +96,11 @@ impl Print for From {
 }
 
 impl Print for Source {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match &self.relation {
+            Relation::Named(table) if let Some(read) = d.reads.and_then(|reads| reads.get(&table.name)) => {
+                return write!(f, "({read}) AS {}", d.show(self.alias.as_ref().unwrap_or(&table.name)));
+            }
             Relation::Named(table) => table.print(f, d)?,
             Relation::Derived(query) => write!(f, "({})", d.show(&**query))?,
         }
@@ -106,7 +109,7 @@ impl Print for Source {
 }
 
 impl Print for TableRef {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match &self.access {
             Some(Access::Binlog(read)) => return olap::binlog(f, self, read),
             Some(Access::External(name)) => return name.print(f, d),

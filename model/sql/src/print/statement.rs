@@ -2,16 +2,16 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, clause, non_empty};
+use super::{Print, Printer, clause, non_empty};
 use crate::ast::{
-    Assignment, Grant, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh, SessionSetting,
-    Statement, TableChange,
+    Assignment, Grant, Housekeeping, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh,
+    SessionSetting, Statement, TableChange,
 };
 use crate::dialect::{Dialect, Family};
 use crate::value::Value;
 
 impl Print for Statement {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
             Self::Select(query) => query.print(f, d),
             Self::Insert(insert) => insert.print(f, d),
@@ -58,11 +58,15 @@ impl Print for Statement {
             }
             Self::CreateView(view) => view.print(f, d),
             // Turso knows no other way to drop one.
-            Self::DropView(name) if d == Dialect::Turso => write!(f, "DROP VIEW {}", d.show(name)),
+            Self::DropView(name) if d.dialect == Dialect::Turso => write!(f, "DROP VIEW {}", d.show(name)),
             Self::DropView(name) => write!(f, "DROP MATERIALIZED VIEW {}", d.show(name)),
             Self::Refresh(refresh) => refresh.print(f, d),
             Self::Verify { view, query } => {
                 write!(f, "VERIFY MATERIALIZED VIEW MVNAME ({}) ORIGINALSQL {}", d.show(view), d.show(query))
+            }
+            Self::Housekeeping(Housekeeping { operation, object, column }) => {
+                write!(f, "HOUSEKEEPING {} ON {}", d.show(operation), d.show(object))?;
+                column.as_ref().map_or(Ok(()), |column| write!(f, " ({})", d.show(column)))
             }
             Self::Set(setting) => setting.print(f, d),
             Self::CreateUser(user) => write!(f, "CREATE USER {}", d.show(user)),
@@ -81,7 +85,7 @@ impl Print for Statement {
 }
 
 impl Print for Insert {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let family = d.family();
         let verb = match (&self.on_conflict, family) {
             (OnConflict::Replace, Family::Sqlite) => "INSERT OR REPLACE",
@@ -116,19 +120,19 @@ impl Print for Insert {
 }
 
 impl Print for Assignment {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         write!(f, "{} = {}", d.show(&self.column), d.show(&self.value))
     }
 }
 
 impl Print for Refresh {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
-        if d.refreshes_by_call() && self.partition.is_none() && !self.concurrently {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        if d.refreshes_by_call() && self.partition.is_none() && !self.concurrently && self.window.is_whole() {
             let method = match self.method {
                 Some(Maintenance::Fast) => ", 'f'",
                 Some(Maintenance::Complete) => ", 'c'",
                 Some(Maintenance::Force) => ", '?'",
-                Some(Maintenance::EveryWrite) | None => "",
+                _ => "",
             };
             return write!(f, "CALL DBMS_MVIEW.REFRESH({}{method})", d.show(&Value::text(self.view.as_str())));
         }
@@ -137,7 +141,10 @@ impl Print for Refresh {
         if let Some(partition) = &self.partition {
             write!(f, " PARTITION ({})", d.show(partition))?;
         }
-        match (d, self.method) {
+        for (word, end) in [("FROM", self.window.from), ("TO", self.window.to)] {
+            end.map_or(Ok(()), |end| write!(f, " {word} '{end}'"))?;
+        }
+        match (d.dialect, self.method) {
             (Dialect::Doris, Some(Maintenance::Complete)) => f.write_str(" COMPLETE"),
             (Dialect::Doris, Some(Maintenance::Fast)) => f.write_str(" INCREMENTAL"),
             (Dialect::Doris, _) => f.write_str(" AUTO"),
@@ -150,9 +157,9 @@ impl Print for Refresh {
 }
 
 impl Print for SessionSetting {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         match self {
-            Self::Rewrite(on) if d == Dialect::Hetu => {
+            Self::Rewrite(on) if d.dialect == Dialect::Hetu => {
                 write!(f, "SET SESSION materialized_view_rewrite_enabled = {on}")
             }
             Self::Rewrite(on) => {
@@ -175,7 +182,7 @@ impl Print for SessionSetting {
 
 /// The privileges and their object.
 impl Print for Grant {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         let privileges: Vec<String> = self.privileges.iter().map(ToString::to_string).collect();
         let object = self.object.as_ref().map_or_else(|| "*".into(), |object| d.print(object));
         write!(f, "{} ON {object}", privileges.join(", "))

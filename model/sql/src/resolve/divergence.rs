@@ -2,14 +2,15 @@
 
 use super::limit;
 use crate::ast::{Expr, ExprKind, Select};
-use crate::dialect::{Dialect, Family};
+use crate::dialect::Family;
 use crate::error::SqlError;
+use crate::meaning::Meaning;
 use crate::types::{Collation, TextKind, Type};
 use crate::value::Value;
 
 /// For an expression whose operands are resolved.
-pub(super) fn check_expr(expr: &Expr, dialect: Dialect) -> Result<(), SqlError> {
-    limit(match (&expr.kind, dialect.family()) {
+pub(super) fn check_expr(expr: &Expr, meaning: Meaning) -> Result<(), SqlError> {
+    limit(match (&expr.kind, meaning.dialect.family()) {
         (ExprKind::Aggregate(_), _) if reads_only_outer_columns(expr) => "an aggregate belongs to an outer query",
         (ExprKind::Literal(Value::Int(int)), Family::Sqlite) if i64::try_from(*int).is_err() => {
             "SQLite reads so large an integer as a float"
@@ -33,8 +34,8 @@ pub(super) fn check_select(select: &Select) -> Result<(), SqlError> {
 }
 
 /// For two columns that meet in a set operation.
-pub(super) fn check_merge(left: Type, right: Type, dialect: Dialect) -> Result<(), SqlError> {
-    if dialect.family() == Family::Sqlite && left.is_text() && right.is_text() && left.collation() < right.collation() {
+pub(super) fn check_merge(left: Type, right: Type, meaning: Meaning) -> Result<(), SqlError> {
+    if meaning.dynamic_types && left.is_text() && right.is_text() && left.collation() < right.collation() {
         return limit("in SQLite the first branch may decide a set operation's collation");
     }
     Ok(())

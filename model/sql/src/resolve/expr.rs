@@ -3,9 +3,10 @@
 use super::query::{Resolver, bound};
 use super::{divergence, limit, typing, with_stack};
 use crate::ast::{ColumnRef, Expr, ExprKind, Function, Slot};
-use crate::dialect::{Dialect, Family};
+use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::EXPANDED_DEPTH_MAX;
+use crate::meaning::Meaning;
 use crate::types::{Collation, Type};
 use crate::value::Value;
 
@@ -31,12 +32,12 @@ impl Resolver<'_> {
                     self.query(query)?;
                 }
                 self.depth -= 1;
-                read_temporal_literals(expr, self.dialect);
-                if self.dialect.family() == Family::Sqlite {
+                read_temporal_literals(expr, self.meaning);
+                if self.meaning.dynamic_types {
                     spell_out_left_collation(expr);
                 }
-                expr.ty = typing::type_of(expr, self.dialect)?;
-                divergence::check_expr(expr, self.dialect)?;
+                expr.ty = typing::type_of(expr, self.meaning)?;
+                divergence::check_expr(expr, self.meaning)?;
             }
         }
         Ok(())
@@ -91,12 +92,13 @@ fn spell_out_left_collation(expr: &mut Expr) {
     }
 }
 
-fn read_temporal_literals(expr: &mut Expr, dialect: Dialect) {
+fn read_temporal_literals(expr: &mut Expr, meaning: Meaning) {
     if !expr.compares() || !expr.children().iter().any(|child| child.ty.is_temporal()) {
         return;
     }
     // PostgreSQL gives a literal the type of what it meets.
-    let drops_time = dialect.family() == Family::Postgres && expr.children().iter().all(|it| it.ty != Type::Timestamp);
+    let drops_time =
+        meaning.dialect.family() == Family::Postgres && expr.children().iter().all(|it| it.ty != Type::Timestamp);
     for child in expr.children_mut() {
         if let Some(moment) = child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal) {
             let moment = match moment {

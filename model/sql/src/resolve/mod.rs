@@ -20,8 +20,8 @@ mod query;
 mod typing;
 
 use crate::ast::{Expr, Query, TableRef};
-use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
+use crate::meaning::Meaning;
 use crate::name::Name;
 use crate::types::Field;
 
@@ -54,9 +54,9 @@ impl Catalog for std::collections::BTreeMap<Name, Vec<Field>> {
 /// SQL whose meaning rests on an implicit conversion, such as text compared with a number, is a
 /// [limit](SqlError::limit). So is SQL that engines read in different ways, or that is past one of the
 /// [`limits`](crate::limits).
-pub fn query(query: &Query, catalog: &dyn Catalog, dialect: Dialect) -> Result<Query, SqlError> {
+pub fn query(query: &Query, catalog: &dyn Catalog, meaning: impl Into<Meaning>) -> Result<Query, SqlError> {
     let mut query = query.clone();
-    query::Resolver::new(catalog, dialect).query(&mut query)?;
+    query::Resolver::new(catalog, meaning.into()).query(&mut query)?;
     Ok(query)
 }
 
@@ -66,10 +66,10 @@ pub fn row_expr(
     table: &Name,
     fields: &[Field],
     catalog: &dyn Catalog,
-    dialect: Dialect,
+    meaning: impl Into<Meaning>,
 ) -> Result<Expr, SqlError> {
     let mut expr = expr.clone();
-    query::Resolver::new(catalog, dialect).row_expr(&mut expr, table, fields)?;
+    query::Resolver::new(catalog, meaning.into()).row_expr(&mut expr, table, fields)?;
     Ok(expr)
 }
 

@@ -2,16 +2,17 @@
 
 use super::{Catalog, common_type, divergence, limit, with_stack};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
-use crate::dialect::{Dialect, Family};
+use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::{EXPANDED_DEPTH_MAX, EXPANSIONS_MAX, JOINED_TABLES_MAX};
+use crate::meaning::Meaning;
 use crate::name::Name;
 use crate::types::{Field, Type};
 use crate::value::Value;
 
 pub(super) struct Resolver<'a> {
     catalog: &'a dyn Catalog,
-    pub dialect: Dialect,
+    pub meaning: Meaning,
     /// One for each enclosing SELECT, innermost last.
     pub scopes: Vec<Scope>,
     ctes: Vec<(Name, Query)>,
@@ -31,8 +32,8 @@ pub(super) struct Scope {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(catalog: &'a dyn Catalog, dialect: Dialect) -> Self {
-        Self { catalog, dialect, scopes: Vec::new(), ctes: Vec::new(), nesting: 0, inlined: 0, depth: 0 }
+    pub fn new(catalog: &'a dyn Catalog, meaning: Meaning) -> Self {
+        Self { catalog, meaning, scopes: Vec::new(), ctes: Vec::new(), nesting: 0, inlined: 0, depth: 0 }
     }
 
     pub fn row_expr(&mut self, expr: &mut Expr, table: &Name, fields: &[Field]) -> Result<(), SqlError> {
@@ -59,7 +60,7 @@ impl<'a> Resolver<'a> {
             Body::Set { left, right, fields, .. } => {
                 self.query(left)?;
                 self.query(right)?;
-                *fields = merged_fields(left.fields(), right.fields(), self.dialect)?;
+                *fields = merged_fields(left.fields(), right.fields(), self.meaning)?;
                 for key in &mut query.order_by {
                     order_by_field(&mut key.expr, fields)?;
                 }
@@ -96,7 +97,8 @@ impl<'a> Resolver<'a> {
             self.scalar(filter, "WHERE")?;
         }
 
-        let outputs = self.select_list(std::mem::take(&mut select.items))?;
+        let shown: Vec<usize> = select.sources().into_iter().map(Source::columns_behind_star).collect();
+        let outputs = self.select_list(std::mem::take(&mut select.items), &shown)?;
         let item = |(name, expr): &(Name, Expr)| Item::Expr { expr: expr.clone(), alias: Some(name.clone()) };
         select.items = outputs.iter().map(item).collect();
         self.scope().outputs = outputs;
@@ -153,7 +155,7 @@ impl<'a> Resolver<'a> {
             if let Some(index) = (0..source.fields.len()).find(repeated) {
                 let message = format!("{label} has two columns named {}", source.fields[index].name);
                 // The other families allow it.
-                let is_invalid = self.dialect.family() == Family::MySql;
+                let is_invalid = self.meaning.dialect.family() == Family::MySql;
                 return if is_invalid { ErrorKind::Invalid.fail(message) } else { limit(message) };
             }
         }
@@ -186,7 +188,8 @@ impl<'a> Resolver<'a> {
         Ok(end)
     }
 
-    fn select_list(&mut self, items: Vec<Item>) -> Result<Vec<(Name, Expr)>, SqlError> {
+    /// `shown` has how many of each source's columns `*` stands for.
+    fn select_list(&mut self, items: Vec<Item>, shown: &[usize]) -> Result<Vec<(Name, Expr)>, SqlError> {
         let mut outputs = Vec::new();
         for item in items {
             match item {
@@ -199,7 +202,7 @@ impl<'a> Resolver<'a> {
                     let before = outputs.len();
                     for (source, (label, fields)) in self.scope().sources.iter().enumerate() {
                         if of.as_ref().is_none_or(|of| of == label) {
-                            outputs.extend(fields.iter().enumerate().map(|(column, field)| {
+                            outputs.extend(fields.iter().take(shown[source]).enumerate().map(|(column, field)| {
                                 (field.name.clone(), bound(Some(label), field, Slot { depth: 0, source, column }))
                             }));
                         }
@@ -257,12 +260,12 @@ fn ordinal_index(ordinal: i128, count: usize) -> Result<usize, SqlError> {
     }
 }
 
-fn merged_fields(left: Vec<Field>, right: Vec<Field>, dialect: Dialect) -> Result<Vec<Field>, SqlError> {
+fn merged_fields(left: Vec<Field>, right: Vec<Field>, meaning: Meaning) -> Result<Vec<Field>, SqlError> {
     if left.len() != right.len() {
         return ErrorKind::Invalid.fail(format!("a set operation joins {} columns to {}", left.len(), right.len()));
     }
     for (left, right) in left.iter().zip(&right) {
-        divergence::check_merge(left.ty, right.ty, dialect)?;
+        divergence::check_merge(left.ty, right.ty, meaning)?;
     }
     let merge = |(left, right): (Field, Field)| Ok(Field { ty: common_type(left.ty, right.ty)?, name: left.name });
     left.into_iter().zip(right).map(merge).collect()

@@ -4,14 +4,9 @@ use super::limit;
 use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction};
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
+use crate::meaning::{CountType, Meaning, Quotient, SumType, TruncatedType};
 use crate::types::{Collation, Type};
 use crate::value::Value;
-
-/// MySQL's `div_precision_increment`.
-const MYSQL_QUOTIENT_DIGITS: u8 = 4;
-/// PostgreSQL gives a quotient at least this many significant digits.
-const POSTGRES_QUOTIENT_DIGITS: u8 = 16;
-const SCALE_MAX: u8 = 28;
 
 /// The collation under which resolved operands compare: an explicit COLLATE, else the strongest of theirs.
 pub fn comparison_collation<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> Collation {
@@ -76,17 +71,17 @@ fn only_column(query: &Query) -> Result<Type, SqlError> {
     }
 }
 
-pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
+pub(super) fn type_of(expr: &Expr, meaning: Meaning) -> Result<Type, SqlError> {
     match &expr.kind {
-        ExprKind::Literal(value) => Ok(literal(value, dialect)),
+        ExprKind::Literal(value) => Ok(literal(value, meaning)),
         ExprKind::Column(_) | ExprKind::Excluded(_) => Ok(expr.ty),
         ExprKind::Not(_) | ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or, _) => {
             require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
         }
         ExprKind::Negate(inner) => require(inner, Type::is_numeric)
-            .map(|ty| if ty.is_integer() && widens(dialect) { Type::BIGINT } else { ty }),
+            .map(|ty| if ty.is_integer() && widens(meaning) { Type::BIGINT } else { ty }),
         ExprKind::Binary(left, op, right) if op.is_arithmetic() => {
-            Ok(arithmetic(require(left, Type::is_numeric)?, *op, require(right, Type::is_numeric)?, dialect))
+            Ok(arithmetic(require(left, Type::is_numeric)?, *op, require(right, Type::is_numeric)?, meaning))
         }
         ExprKind::Binary(..) | ExprKind::Between { .. } | ExprKind::InList(..) => {
             common_of(expr.children()).map(|_| Type::Boolean)
@@ -94,95 +89,94 @@ pub(super) fn type_of(expr: &Expr, dialect: Dialect) -> Result<Type, SqlError> {
         ExprKind::Like(..) => require_all(expr.children(), Type::is_text).map(|()| Type::Boolean),
         ExprKind::IsNull(_) | ExprKind::Exists(_) => Ok(Type::Boolean),
         ExprKind::InSubquery(value, query) => common_type(value.ty, only_column(query)?).map(|_| Type::Boolean),
-        ExprKind::Subquery(query) => only_column(query).map(|ty| computed(ty, dialect)),
+        ExprKind::Subquery(query) => only_column(query).map(|ty| computed(ty, meaning)),
         ExprKind::Case { branches, otherwise } => {
             require_all(branches.iter().map(|(condition, _)| condition), Type::is_numeric)?;
             let ty = common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
-            Ok(computed(ty, dialect))
+            Ok(computed(ty, meaning))
         }
         ExprKind::Cast(_, ty) => Ok(*ty),
         ExprKind::Collate(inner, collation) => require(inner, Type::is_text).map(|_| Type::text(*collation)),
         ExprKind::AddInterval(moment, interval) => {
             let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week);
-            let stays_date = whole_days && dialect.family() != Family::Postgres;
+            let stays_date = whole_days && meaning.dialect.family() != Family::Postgres;
             require(moment, Type::is_temporal).map(|ty| if stays_date { ty } else { Type::Timestamp })
         }
-        ExprKind::Call(function, arguments) => Ok(computed(call(*function, arguments, dialect)?, dialect)),
+        ExprKind::Call(function, arguments) => Ok(computed(call(*function, arguments, meaning)?, meaning)),
         ExprKind::Aggregate(call) if call.arguments.iter().any(|inner| inner.has_aggregate() || inner.has_window()) => {
             ErrorKind::Invalid.fail("an aggregate holds an aggregate or a window function")
         }
-        ExprKind::Aggregate(call) => aggregate(call.function, &call.arguments, dialect),
+        ExprKind::Aggregate(call) => aggregate(call.function, &call.arguments, meaning),
         ExprKind::Window(_) if expr.children().into_iter().any(Expr::has_window) => {
             ErrorKind::Invalid.fail("a window function holds another")
         }
-        ExprKind::Window(call) => window(call.function, &call.arguments, dialect),
+        ExprKind::Window(call) => window(call.function, &call.arguments, meaning),
     }
 }
 
 /// In SQLite only a column or a COLLATE has a collation of its own.
-fn computed(ty: Type, dialect: Dialect) -> Type {
-    if ty.is_text() && dialect.family() == Family::Sqlite { Type::text(Collation::Binary) } else { ty }
+fn computed(ty: Type, meaning: Meaning) -> Type {
+    if ty.is_text() && meaning.dynamic_types { Type::text(Collation::Binary) } else { ty }
 }
 
 /// Whether arithmetic on integers is done in 64 bits, however narrow they are.
-fn widens(dialect: Dialect) -> bool {
-    matches!(dialect.family(), Family::MySql | Family::Sqlite)
+fn widens(meaning: Meaning) -> bool {
+    matches!(meaning.dialect.family(), Family::MySql | Family::Sqlite)
 }
 
-fn literal(value: &Value, dialect: Dialect) -> Type {
+fn literal(value: &Value, meaning: Meaning) -> Type {
     match value {
         Value::Null => Type::Unknown,
         Value::Int(int) if i32::try_from(*int).is_ok() => Type::INT,
         Value::Int(int) if i64::try_from(*int).is_ok() => Type::BIGINT,
-        Value::Int(int) if u64::try_from(*int).is_ok() && dialect.family() == Family::MySql => Type::BIGINT_UNSIGNED,
+        Value::Int(int) if u64::try_from(*int).is_ok() && meaning.dialect.family() == Family::MySql => {
+            Type::BIGINT_UNSIGNED
+        }
         Value::Int(_) => Type::decimal(0),
         Value::Decimal(decimal) => Type::decimal(decimal.scale() as u8),
         Value::Float(_) => Type::Double,
-        Value::Text(_) => Type::text(dialect.default_collation()),
+        Value::Text(_) => Type::text(meaning.dialect.default_collation()),
         Value::Bytes(_) => Type::Binary { length: None },
         Value::Date(_) => Type::Date,
         Value::Timestamp(_) => Type::Timestamp,
     }
 }
 
-fn quotient(dividend: Type, divisor: Type, dialect: Dialect) -> Type {
-    let scale = match dialect.family() {
-        Family::MySql => dividend.scale() + MYSQL_QUOTIENT_DIGITS,
-        Family::Sqlite => return Type::Double,
-        Family::Postgres => dividend.scale().max(POSTGRES_QUOTIENT_DIGITS),
-        Family::Presto => dividend.scale().max(divisor.scale()),
-    };
-    Type::decimal(scale.min(SCALE_MAX))
-}
-
-fn arithmetic(left: Type, op: BinaryOp, right: Type, dialect: Dialect) -> Type {
+fn arithmetic(left: Type, op: BinaryOp, right: Type, meaning: Meaning) -> Type {
     if left.is_float() || right.is_float() {
         return Type::Double;
     }
     let whole = |ty: Type| ty.is_integer() || ty == Type::Unknown;
     let integers = whole(left) && whole(right);
     match op {
-        BinaryOp::Divide if !(integers && dialect.division_truncates()) => quotient(left, right, dialect),
+        BinaryOp::Divide if !(integers && meaning.division_truncates) => meaning.quotient.of(match meaning.quotient {
+            Quotient::ScaleAtLeast(_) => left.scale().max(right.scale()),
+            _ => left.scale(),
+        }),
         _ if integers => {
             let unsigned = left.is_unsigned() || (right.is_unsigned() && op != BinaryOp::Remainder);
             let bits = |ty| if let Type::Integer { bits, .. } = ty { bits } else { 32 };
-            Type::Integer { bits: if widens(dialect) { 64 } else { bits(left).max(bits(right)) }, unsigned }
+            Type::Integer { bits: if widens(meaning) { 64 } else { bits(left).max(bits(right)) }, unsigned }
         }
-        BinaryOp::Multiply => Type::decimal((left.scale() + right.scale()).min(SCALE_MAX)),
+        BinaryOp::Multiply => Type::decimal((left.scale() + right.scale()).min(Type::SCALE_MAX)),
         _ => Type::decimal(left.scale().max(right.scale())),
     }
 }
 
-fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
+fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type, SqlError> {
     use Function as F;
     require_arity(&function, function.arity(), arguments.len())?;
     let text_of = |texts: &[&Expr]| -> Result<Type, SqlError> {
         require_all(texts.iter().copied(), Type::is_text)?;
         let known = texts.iter().any(|text| text.ty.is_text());
-        Ok(Type::text(if known { comparison_collation(texts.iter().copied()) } else { dialect.default_collation() }))
+        Ok(Type::text(if known {
+            comparison_collation(texts.iter().copied())
+        } else {
+            meaning.dialect.default_collation()
+        }))
     };
     let all: Vec<&Expr> = arguments.iter().collect();
-    let is_postgres = dialect.family() == Family::Postgres;
+    let is_postgres = meaning.dialect.family() == Family::Postgres;
     match function {
         F::Now => Ok(Type::Timestamp),
         F::Coalesce => common_of(arguments),
@@ -195,7 +189,7 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
         F::Sign | F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Decimal { .. } => Type::decimal(0),
             _ if is_postgres => Type::Double,
-            _ if function == F::Round && dialect.family() == Family::Sqlite => Type::Double,
+            _ if function == F::Round && meaning.dynamic_types => Type::Double,
             other => other,
         }),
         F::OctetLength if matches!(arguments[0].ty, Type::Binary { .. }) => Ok(Type::BIGINT),
@@ -208,31 +202,34 @@ fn call(function: Function, arguments: &[Expr], dialect: Dialect) -> Result<Type
             require(&arguments[0], Type::is_temporal).map(|_| if is_postgres { Type::decimal(0) } else { Type::BIGINT })
         }
         F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
-        F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|_| Type::Timestamp),
+        F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|ty| {
+            if ty == Type::Date && meaning.date_trunc == TruncatedType::Argument { ty } else { Type::Timestamp }
+        }),
     }
 }
 
-fn aggregate(function: AggregateFunction, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
+fn aggregate(function: AggregateFunction, arguments: &[Expr], meaning: Meaning) -> Result<Type, SqlError> {
     use AggregateFunction as A;
     require_arity(&function, function.arity(), arguments.len())?;
     match function {
+        A::Count if meaning.count == CountType::Unsigned => return Ok(Type::BIGINT_UNSIGNED),
         A::Count => return Ok(Type::BIGINT),
-        A::Min | A::Max => return Ok(computed(arguments[0].ty, dialect)),
+        A::Min | A::Max => return Ok(computed(arguments[0].ty, meaning)),
         _ => require_all(arguments, Type::is_numeric)?,
     }
     let ty = arguments[0].ty;
-    Ok(match (function, dialect.family()) {
+    let integer_sum = if ty == Type::BIGINT { meaning.sum_of_bigints } else { meaning.sum_of_integers };
+    Ok(match function {
         _ if !ty.is_exact() => Type::Double,
-        (A::Sum, Family::Sqlite | Family::Presto) if ty.is_integer() => Type::BIGINT,
-        (A::Sum, Family::Postgres) if ty.is_integer() && ty != Type::BIGINT => Type::BIGINT,
-        (A::Sum, _) => Type::decimal(ty.scale()),
-        (A::Avg, Family::Presto) if ty.is_integer() => Type::Double,
-        (A::Avg, _) => quotient(ty, Type::BIGINT, dialect),
+        A::Sum if ty.is_integer() && integer_sum == SumType::Bigint => Type::BIGINT,
+        A::Sum => Type::decimal(ty.scale()),
+        A::Avg if ty.is_integer() => meaning.avg_of_integers.of(0),
+        A::Avg => meaning.avg_of_decimals.of(ty.scale()),
         _ => Type::Double,
     })
 }
 
-fn window(function: WindowFunction, arguments: &[Expr], dialect: Dialect) -> Result<Type, SqlError> {
+fn window(function: WindowFunction, arguments: &[Expr], meaning: Meaning) -> Result<Type, SqlError> {
     use WindowFunction as W;
     require_arity(&function.name(), function.arity(), arguments.len())?;
     match function {
@@ -243,6 +240,6 @@ fn window(function: WindowFunction, arguments: &[Expr], dialect: Dialect) -> Res
             require_all(arguments.get(1), Type::is_integer)?;
             common_of(arguments.iter().step_by(2))
         }
-        W::Aggregate(function) => aggregate(function, arguments, dialect),
+        W::Aggregate(function) => aggregate(function, arguments, meaning),
     }
 }

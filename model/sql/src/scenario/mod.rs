@@ -60,6 +60,13 @@ impl Action {
             Self::Await { .. } | Self::Control(_) => None,
         }
     }
+
+    pub fn sql_mut(&mut self) -> Option<&mut Sql> {
+        match self {
+            Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
+            Self::Await { .. } | Self::Control(_) => None,
+        }
+    }
 }
 
 impl Step {
@@ -73,14 +80,8 @@ impl Step {
 
     /// The statement, for changing. Any user-written text is dropped, since it would no longer match.
     pub fn statement_mut(&mut self) -> Option<&mut Statement> {
-        match &mut self.action {
-            Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)
-                if sql.statement != Statement::Opaque =>
-            {
-                sql.user_text = None;
-                Some(&mut sql.statement)
-            }
-            _ => None,
-        }
+        let sql = self.action.sql_mut().filter(|sql| sql.statement != Statement::Opaque)?;
+        sql.user_text = None;
+        Some(&mut sql.statement)
     }
 }

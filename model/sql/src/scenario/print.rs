@@ -3,17 +3,17 @@
 use std::fmt::{self, Formatter};
 
 use super::Action;
-use crate::dialect::Dialect;
 use crate::engine::{Point, Sql};
-use crate::print::Print;
+use crate::print::{Print, Printer};
 use crate::value::Value;
 
 impl Print for Action {
-    fn print(&self, f: &mut Formatter<'_>, d: Dialect) -> fmt::Result {
-        let quoted = |sql: &Sql| Value::text(sql.text(d));
+    fn print(&self, f: &mut Formatter<'_>, printer: Printer) -> fmt::Result {
+        let d = printer.dialect;
+        let quoted = |sql: &Sql| Value::text(sql.script_text(d));
         let point = |comma: &str, until: &Option<Point>| until.map(|at| format!("{comma}'{at}'")).unwrap_or_default();
         match self {
-            Self::Execute(sql) => f.write_str(&sql.text(d)),
+            Self::Execute(sql) => f.write_str(&sql.script_text(d)),
             Self::Send { sql, until } => {
                 write!(f, "CALL mvcheck.send({}{})", quoted(sql), point(", ", until))
             }

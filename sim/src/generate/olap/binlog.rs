@@ -54,7 +54,14 @@ impl Generator<'_> {
         let mut columns = columns_of(&table, None);
         columns.push(Term::new(operation.clone(), Type::INT));
 
+        let is_increments = from
+            .sources()
+            .iter()
+            .any(|it| it.table().is_some_and(|it| matches!(it.access, Some(Access::Increments(_)))));
         let mut query = select_star(from);
+        if is_increments {
+            query.first_select_mut().items.extend([&operation, &tso, &lsn].map(|column| column.clone().into()));
+        }
         query.first_select_mut().filter = self.choices.percent(60).then(|| self.predicate(&columns));
         match self.choices.below(5) {
             0 => query.order_by = vec![tso.into(), lsn.into()],
@@ -130,7 +137,7 @@ impl Generator<'_> {
         let maintenance = self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
         let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), spec.query()) };
         if self.run(Statement::CreateView(def.clone())) {
-            self.views.push(View::new(def, vec![spec], self.options.dialect));
+            self.views.push(View::new(def, vec![spec], self.profile));
         }
     }
 }

@@ -53,7 +53,7 @@ impl Generator<'_> {
     }
 
     pub fn spelling(&mut self) -> Spelling {
-        if self.sometimes(Flag::ChangelogNames, 50) { Spelling::Changelog } else { Spelling::Binlog }
+        if self.sometimes(Flag::ChangelogNames, 50) { Spelling::Changelog } else { self.profile.tables.row_binlog }
     }
 
     /// A Unique Key table that no other connection's open transaction has written.

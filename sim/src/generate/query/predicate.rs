@@ -2,6 +2,7 @@
 
 use mvcheck_sql::Type;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, Query, Select};
+use mvcheck_sql::profile::Construct;
 
 use super::spec::columns_of;
 use super::term::Term;
@@ -35,8 +36,8 @@ impl Generator<'_> {
         if self.sometimes(Flag::Expressions, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
-        let (family, domain) = (self.family(), term.domain);
-        let other = self.term_where(scope, |other| other.expr != term.expr && other.is_comparable_with(&term, family));
+        let (meaning, domain) = (self.profile.meaning, term.domain);
+        let other = self.term_where(scope, |other| other.expr != term.expr && other.is_comparable_with(&term, meaning));
         let value = Box::new(term.expr);
         match (self.choices.below(14), other) {
             _ if domain.ty == Type::Boolean => *value,
@@ -64,11 +65,11 @@ impl Generator<'_> {
 
     /// The ON condition for joining one more source.
     pub fn join_condition(&mut self, left: &[Term], right: &[Term]) -> Expr {
-        let family = self.family();
+        let meaning = self.profile.meaning;
         let name = |term: &Term| term.expr.as_column().map(|column| column.name.clone());
         let pairs = left
             .iter()
-            .flat_map(|a| right.iter().filter(move |b| a.is_comparable_with(b, family)).map(move |b| (a, b)));
+            .flat_map(|a| right.iter().filter(move |b| a.is_comparable_with(b, meaning)).map(move |b| (a, b)));
         let prefers_same_name = self.choices.percent(65);
         let pair = self
             .choices
@@ -91,17 +92,18 @@ impl Generator<'_> {
     /// EXISTS, IN or a comparison with an aggregate, over any table.
     pub fn subquery_predicate(&mut self, scope: &[Term]) -> Expr {
         let table = self.tables[self.choices.below(self.tables.len())].clone();
-        let (inner, family) = (columns_of(&table, Some("q".into())), self.family());
+        let (inner, meaning) = (columns_of(&table, Some("q".into())), self.profile.meaning);
         let from = Some(From::table(table.name, Some("q".into())));
-        let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.is_comparable_with(term, family)));
+        let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.is_comparable_with(term, meaning)));
         let pair = pair
-            .and_then(|term| Some((self.term_where(scope, |outer| outer.is_comparable_with(&term, family))?, term)));
+            .and_then(|term| Some((self.term_where(scope, |outer| outer.is_comparable_with(&term, meaning))?, term)));
         let Some((outer, term)) = pair else { return self.predicate(scope) };
         let select = |item: Expr, filter| {
             Box::new(Query::from(Select { items: vec![item.into()], from, filter, ..Select::default() }))
         };
         let is_qualified = outer.expr.as_column().is_some_and(|column| column.table.is_some());
-        let condition: Expr = match self.choices.below(3) {
+        let form = if self.admits(Construct::InSubquery) { self.choices.below(3) } else { self.choices.below(2) };
+        let condition: Expr = match form {
             0 if is_qualified => {
                 ExprKind::Exists(select(Expr::literal(1), Some(term.expr.binary(self.comparison(), outer.expr)))).into()
             }

@@ -1,7 +1,8 @@
 //! Builds a random SELECT: joins, filters, a projection or groups, and a sort.
 
+use mvcheck_sql::Type;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind};
-use mvcheck_sql::{Dialect, Type};
+use mvcheck_sql::profile::ViewKind;
 
 use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
@@ -13,25 +14,40 @@ use crate::generate::table::Table;
 /// Which queries may be generated, by how a view over them can be refreshed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueryClass {
-    /// Only what OceanBase refreshes FAST, with the keys and counts that it needs in the select list.
-    OceanBaseFast,
+    /// Only what a log can maintain by addition, with the keys and counts that this needs in the select list.
+    WithSupport,
     /// Also MIN, MAX and DISTINCT, and with no such extras.
     Incremental,
     Any,
 }
 
+/// Whether a query must have groups.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Grouping {
+    Optional,
+    /// With keys or without.
+    Any,
+    ByKeys,
+    /// By a bucket of its first source's time column, and perhaps by more.
+    ByTime,
+}
+
 impl Generator<'_> {
     /// A query over these tables or views.
     pub fn query_spec(&mut self, sources: &[Table], class: QueryClass) -> QuerySpec {
-        let is_grouped = self.sometimes(Flag::Groups, 50);
-        let is_aggregate = is_grouped || self.sometimes(Flag::ScalarAggregates, 25);
-        let may_pad = class != QueryClass::OceanBaseFast || !is_aggregate;
+        self.grouped_query_spec(sources, class, Grouping::Optional)
+    }
+
+    pub fn grouped_query_spec(&mut self, sources: &[Table], class: QueryClass, grouping: Grouping) -> QuerySpec {
+        let is_grouped = grouping == Grouping::ByKeys || self.sometimes(Flag::Groups, 50);
+        let is_aggregate = is_grouped || grouping != Grouping::Optional || self.sometimes(Flag::ScalarAggregates, 25);
+        let may_pad = class != QueryClass::WithSupport || !is_aggregate;
         let mut spec = self.joined(sources, may_pad, class);
 
         // OceanBase refuses a WHERE on the padded side.
         let first = spec.columns.iter().take(sources[0].columns.len()).cloned().collect::<Vec<_>>();
         let filterable =
-            if class == QueryClass::OceanBaseFast && spec.has_outer_join() { first } else { spec.columns.clone() };
+            if class == QueryClass::WithSupport && spec.has_outer_join() { first } else { spec.columns.clone() };
         while spec.filters.len() < 2 && self.sometimes(Flag::Filters, 35) {
             spec.filters.push(self.predicate(&filterable));
         }
@@ -39,6 +55,10 @@ impl Generator<'_> {
             spec.filters.push(self.subquery_predicate(&spec.columns));
         }
 
+        if grouping == Grouping::ByTime {
+            let bucket = self.time_bucket(&sources[0], &spec.columns);
+            spec.outputs.extend(bucket);
+        }
         if is_aggregate {
             self.group(&mut spec, is_grouped, class);
         } else {
@@ -53,8 +73,13 @@ impl Generator<'_> {
         spec
     }
 
+    /// Whether a view's query may be varied into others that the view can answer.
+    fn is_for_rewrite(&self) -> bool {
+        self.uses(Flag::Rewrite) || self.profile.views.values().any(|kind| kind.projection)
+    }
+
     fn joined(&mut self, sources: &[Table], may_pad: bool, class: QueryClass) -> QuerySpec {
-        let needs_alias = sources.len() > 1 || self.uses(Flag::Subqueries) || self.uses(Flag::Rewrite);
+        let needs_alias = sources.len() > 1 || self.uses(Flag::Subqueries) || self.is_for_rewrite();
         let mut spec =
             QuerySpec::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
         for (index, (table, alias)) in sources.iter().zip(["x", "y", "z"]).enumerate() {
@@ -81,12 +106,12 @@ impl Generator<'_> {
     }
 
     fn project(&mut self, spec: &mut QuerySpec, class: QueryClass) {
-        spec.distinct = class != QueryClass::OceanBaseFast && self.sometimes(Flag::Distinct, 35);
-        if class == QueryClass::OceanBaseFast || (!spec.distinct && self.choices.percent(30)) {
+        spec.distinct = class != QueryClass::WithSupport && self.sometimes(Flag::Distinct, 35);
+        if class == QueryClass::WithSupport || (!spec.distinct && self.choices.percent(30)) {
             spec.outputs = spec.identity.clone();
         }
         // A view that rewrite may use needs enough columns to answer other queries.
-        let most = if self.uses(Flag::Rewrite) && !spec.distinct { 7 } else { 3 };
+        let most = if self.is_for_rewrite() && !spec.distinct { 7 } else { 3 };
         for _ in 0..self.choices.between(1, most) {
             let term = self.term(&spec.columns);
             spec.output(term);
@@ -113,12 +138,12 @@ impl Generator<'_> {
         if class == QueryClass::Any && spec.outputs.len() > 1 && self.choices.percent(15) {
             spec.outputs.pop();
         }
-        if class == QueryClass::OceanBaseFast || self.choices.percent(40) {
+        if class == QueryClass::WithSupport || self.choices.percent(40) {
             spec.output(Term::new(Expr::count_rows(), Type::BIGINT));
         }
         for _ in 0..self.choices.between(usize::from(spec.outputs.is_empty()), 2) {
-            let aggregate = self.aggregate(&spec.columns, class == QueryClass::OceanBaseFast);
-            if class == QueryClass::OceanBaseFast {
+            let aggregate = self.aggregate(&spec.columns, class == QueryClass::WithSupport);
+            if class == QueryClass::WithSupport {
                 for supporting in supporting_aggregates(&aggregate) {
                     spec.output(supporting);
                 }
@@ -150,10 +175,9 @@ impl Generator<'_> {
     }
 
     /// What this engine can be expected to maintain without recomputing.
-    pub fn incremental_class(&mut self) -> QueryClass {
-        let is_oceanbase = self.options.dialect == Dialect::OceanBase;
-        let is_oceanbase_fast = is_oceanbase && (self.has_slow_ddl() || self.choices.percent(30));
-        if is_oceanbase_fast { QueryClass::OceanBaseFast } else { QueryClass::Incremental }
+    pub fn incremental_class(&mut self, kind: &ViewKind) -> QueryClass {
+        let has_support = kind.support_columns && (self.has_slow_ddl() || self.choices.percent(30));
+        if has_support { QueryClass::WithSupport } else { QueryClass::Incremental }
     }
 }
 

@@ -4,8 +4,10 @@ use mvcheck_sql::ast::{
     Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window,
     WindowFunction,
 };
+use mvcheck_sql::meaning::SumType;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::resolve::common_type;
-use mvcheck_sql::{Collation, Family, Type, Value};
+use mvcheck_sql::{Collation, Meaning, Type, Value};
 
 use super::value::Domain;
 use crate::generate::Generator;
@@ -32,12 +34,14 @@ impl Term {
     }
 
     /// Whether every engine compares the two, and in the same way.
-    pub fn is_comparable_with(&self, other: &Self, family: Family) -> bool {
+    pub fn is_comparable_with(&self, other: &Self, meaning: Meaning) -> bool {
         let (a, b) = (self.ty(), other.ty());
-        let loses_digits = (self.domain.is_full_range && b.is_float()) || (other.domain.is_full_range && a.is_float());
+        // Where exact arithmetic does not widen, a large integer overflows at a decimal's scale.
+        let is_narrow = |ty: Type| ty.is_float() || (ty.scale() > 0 && meaning.sum_of_bigints == SumType::Bigint);
+        let loses_digits = (self.domain.is_full_range && is_narrow(b)) || (other.domain.is_full_range && is_narrow(a));
         match (a, b) {
             (Type::Boolean, _) | (_, Type::Boolean) => a == b,
-            _ if a.is_text() && b.is_text() => family != Family::Sqlite || a.collation() == b.collation(),
+            _ if a.is_text() && b.is_text() => !meaning.dynamic_types || a.collation() == b.collation(),
             (Type::Binary { .. }, Type::Binary { .. }) => true,
             _ => (a.is_numeric() && b.is_numeric() && !loses_digits) || (a.is_temporal() && b.is_temporal()),
         }
@@ -73,7 +77,7 @@ impl Generator<'_> {
     /// An expression around the term. Its other operands come from the scope.
     pub fn wrapped(&mut self, term: Term, scope: &[Term]) -> Term {
         // In SQLite a computed text has lost its column's collation.
-        let computed = if term.ty().is_text() && self.family() == Family::Sqlite {
+        let computed = if term.ty().is_text() && self.profile.meaning.dynamic_types {
             Type::text(Collation::Binary).into()
         } else {
             term.domain
@@ -114,7 +118,7 @@ impl Generator<'_> {
             (5, _) => term.call(Function::Nullif, [int(1)], domain),
             (6, _) if domain.ty.is_exact() => {
                 let text = Type::text(self.options.dialect.default_collation());
-                let decimal = if self.family() == Family::Sqlite {
+                let decimal = if !self.admits(Construct::Decimal) {
                     Type::Double
                 } else {
                     Type::Decimal { precision: 12, scale: 1 }
@@ -135,12 +139,12 @@ impl Generator<'_> {
             3 => term.call(Function::Substr, [int(1), int(1)], computed),
             4 => term.call(Function::Trim, [], computed),
             5 => term.call(Function::Replace, ["a", "b"].map(Expr::literal), computed),
-            6 | 7 if self.family() == Family::MySql && self.uses(Flag::Collations) => self.collated(term),
+            6 | 7 if self.admits(Construct::Collate) && self.uses(Flag::Collations) => self.collated(term),
             _ => term.call(Function::CharLength, [], Type::BIGINT),
         }
     }
 
-    /// The text under MySQL's other collation.
+    /// The text under the other of the two collations that pad.
     pub fn collated(&mut self, term: Term) -> Term {
         let is_insensitive = term.ty().collation() == Collation::CaseInsensitive;
         let other = if is_insensitive { Collation::PaddedBinary } else { Collation::CaseInsensitive };
@@ -149,16 +153,15 @@ impl Generator<'_> {
 
     /// A time bucket, or a shifted time.
     pub fn bucket(&mut self, term: Term) -> Term {
-        let is_mysql = self.family() == Family::MySql;
         match self.choices.below(8) {
             0 | 1 => term.call(Function::Date, [], Type::Date),
             2 => term.call(self.choices.one_of([Function::Year, Function::Month, Function::Day]), [], Type::BIGINT),
-            3 if is_mysql => term.call(Function::LastDay, [], Type::Date),
-            4 if is_mysql => term.call(Function::Weekday, [], Type::BIGINT),
-            5 if is_mysql => {
+            3 if self.has_function(Function::LastDay) => term.call(Function::LastDay, [], Type::Date),
+            4 if self.has_function(Function::Weekday) => term.call(Function::Weekday, [], Type::BIGINT),
+            5 if self.has_function(Function::DateFormat) => {
                 term.call(Function::DateFormat, [Expr::literal("%Y-%m")], Type::text(Collation::CaseInsensitive))
             }
-            3..=5 if term.ty() == Type::Timestamp => {
+            3..=5 if term.ty() == Type::Timestamp && self.has_function(Function::DateTrunc) => {
                 let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
                 Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
             }
@@ -182,7 +185,7 @@ impl Generator<'_> {
             (3 * usize::from(self.uses(Flag::Averages)), A::Avg),
             (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Min),
             (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Max),
-            (2 * usize::from(self.uses(Flag::Variances) && self.family() != Family::Sqlite), A::VarPop),
+            (2 * usize::from(self.uses(Flag::Variances)), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
             A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),

@@ -2,7 +2,8 @@
 
 use chrono::NaiveDateTime;
 use mvcheck_sql::ast::{Expr, ExprKind};
-use mvcheck_sql::{Family, Type, Value};
+use mvcheck_sql::meaning::SumType;
+use mvcheck_sql::{Type, Value};
 
 use crate::generate::Generator;
 use crate::generate::swarm::Flag;
@@ -43,7 +44,7 @@ impl Generator<'_> {
             Type::Integer { .. } if domain.is_full_range && self.choices.percent(60) => {
                 let (least, greatest) = domain.ty.integer_range().unwrap_or_default();
                 // Where a sum is no wider than its terms, it must not overflow either.
-                let sums_widen = matches!(self.family(), Family::MySql | Family::Postgres);
+                let sums_widen = self.profile.meaning.sum_of_bigints == SumType::Decimal;
                 let limit = if sums_widen { i128::MAX } else { BEYOND_DOUBLE };
                 let edge = self.choices.one_of([least, greatest, greatest - 1, greatest / 2 + 1, BEYOND_DOUBLE]);
                 Value::Int(edge.clamp(least.max(-limit), greatest.min(limit)))

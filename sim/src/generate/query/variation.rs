@@ -1,7 +1,8 @@
 //! Small changes to a query. Some keep it answerable from its view, and some do not.
 
 use mvcheck_sql::ast::{Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind};
-use mvcheck_sql::{Family, Name, Type};
+use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{Name, Type};
 
 use super::select::QueryClass;
 use super::spec::{QuerySpec, columns_of};
@@ -40,7 +41,7 @@ impl Generator<'_> {
         use Variation as V;
         let (is_aggregate, is_join) = (spec.keys.is_some(), matches!(spec.from, From::Join(_)));
         let when = |condition: bool, weight: usize| if condition { weight } else { 0 };
-        let has_text = self.family() == Family::MySql && spec.outputs.iter().any(|output| output.ty().is_text());
+        let has_text = self.admits(Construct::Collate) && spec.outputs.iter().any(|output| output.ty().is_text());
         let stored = stored_terms(spec);
         let is_computed = stored.iter().any(|term| term.expr.as_column().is_none());
         // A rewriter must account for what the view did to its rows, so variations that undo that have more weight.

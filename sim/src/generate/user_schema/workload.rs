@@ -42,7 +42,7 @@ impl Generator<'_> {
                             self.write();
                         }
                     }
-                    self.views.push(View::new(def.clone(), Vec::new(), self.options.dialect));
+                    self.views.push(View::new(def.clone(), Vec::new(), self.profile));
                 }
                 Statement::CreateIndex { table, unique: true, .. } => {
                     for it in self.views.iter_mut().filter(|it| it.def.name == *table) {

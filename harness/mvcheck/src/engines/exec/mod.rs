@@ -2,28 +2,30 @@
 
 mod child;
 mod protocol;
-mod templates;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::time::Duration;
 
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, Outcome, Point, Profile, Setting, Sql, Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, FullProfile, Outcome, Point, Profile, Setting, Sql,
+    Uncertainty,
 };
 use tempfile::TempDir;
 
 use self::child::{Child, NoAnswer};
 use self::protocol::{Answer, Greeting, Request};
-use self::templates::{Templates, Views};
 use super::deadline::{self, Deadline};
-use super::install::{TURSO, python};
+use super::install::{CLICKHOUSE, PG_IVM, Package, TURSO, node, python};
 use super::limits::within_limits;
 use super::mask::mask_passwords;
 use super::options::EngineOptions;
+use crate::profiled::Profiled;
 
 const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
+const CLICKHOUSE_ADAPTER: &str = include_str!("../../../adapters/clickhouse_adapter.py");
+const PG_IVM_ADAPTER: &str = include_str!("../../../adapters/pg_ivm_adapter.mjs");
 /// Starting, opening and restarting get this many times a statement's deadline.
 const START_DEADLINES: u32 = 4;
 
@@ -35,44 +37,62 @@ pub struct Exec {
     directory: Option<TempDir>,
     command: Command,
     profile: Profile,
-    templates: Templates,
     waits: bool,
     deadline: Duration,
     dialect: Dialect,
-    views: Views,
-    submitted: BTreeMap<Connection, Statement>,
+    submitted: BTreeSet<Connection>,
 }
 
 impl Exec {
-    pub fn command(words: &[String], options: &EngineOptions) -> Result<Self, EngineError> {
+    pub fn command(words: &[String], options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
         let mut command = Command::new(words.first().map_or("", String::as_str));
         command.args(words.iter().skip(1));
         Self::start(command, options)
     }
 
-    pub fn turso(options: &EngineOptions) -> Result<Self, EngineError> {
-        let mut command = Command::new(python());
-        // `-P` keeps the current folder off the module path, and without a backtrace a panic's message comes last.
-        command.args(["-P", "-S", "-c", TURSO_ADAPTER]).env("PYTHONPATH", TURSO.locate()?).env("RUST_BACKTRACE", "0");
+    pub fn turso(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+        let mut command = in_python(&TURSO, TURSO_ADAPTER)?;
+        // Without a backtrace, a panic's message comes last.
+        command.env("RUST_BACKTRACE", "0");
         Self::start(command, options)
     }
 
-    fn start(mut command: Command, options: &EngineOptions) -> Result<Self, EngineError> {
-        let (child, greeting) = greet(&mut command, options.deadline)?;
-        let profile = greeting.profile();
-        Ok(Self {
+    pub fn clickhouse(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+        let mut command = in_python(&CLICKHOUSE, CLICKHOUSE_ADAPTER)?;
+        command.env("TZ", "UTC");
+        Self::start(command, options)
+    }
+
+    pub fn pg_ivm(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+        let mut command = Command::new(node());
+        command.args(["--input-type=module", "--eval", PG_IVM_ADAPTER]).current_dir(PG_IVM.locate()?);
+        Self::start(command, options)
+    }
+
+    fn start(mut command: Command, options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+        let (mut child, greeting) = greet(&mut command, options.deadline)?;
+        let declared =
+            greeting.declared().map_err(|why| kill_with_error(&format!("broke the protocol: {why}"), &mut child))?;
+        let profile = match (options.profile_for(&declared)?, &greeting.profile) {
+            (Some(chosen), _) => chosen,
+            (None, Some(own)) => own.0.carried_by(&declared),
+            (None, None) => FullProfile::implied_by(&declared),
+        };
+        let profile = profile.with_adapter_templates(greeting.templates.into());
+        let transport = Self {
             child,
             fatal_outcome: None,
             directory: None,
             command,
-            dialect: profile.dialect,
-            profile,
-            templates: greeting.templates,
+            dialect: declared.dialect,
+            profile: declared,
             waits: greeting.waits,
             deadline: options.deadline,
-            views: Views::default(),
-            submitted: BTreeMap::new(),
-        })
+            submitted: BTreeSet::new(),
+        };
+        // Only a transaction can make several statements all or none.
+        let takes_batches = !profile.lacks(Construct::Transaction) || profile.has_adapter_templates();
+        Ok(Profiled::new(transport, profile).with_batches(takes_batches))
     }
 
     fn ask(&mut self, request: &Request) -> Result<Outcome, EngineError> {
@@ -96,6 +116,17 @@ impl Exec {
             self.fatal_outcome = Some(outcome.clone());
         }
         Ok(outcome)
+    }
+
+    fn statements(&self, sql: &Sql) -> Vec<String> {
+        if sql.spelt.is_empty() { vec![sql.text(self.dialect).into()] } else { sql.spelt.clone() }
+    }
+
+    fn note_waiting(&mut self, connection: Connection, outcome: Outcome) -> Outcome {
+        if outcome == Outcome::Waiting {
+            self.submitted.insert(connection);
+        }
+        outcome
     }
 
     /// Opens the database in `directory`, with a new adapter if the last one has died or hung.
@@ -122,15 +153,6 @@ impl Exec {
             None => Ok(outcome),
         }
     }
-
-    fn record_outcome(&mut self, connection: Connection, statement: &Statement, outcome: Outcome) -> Outcome {
-        match outcome {
-            Outcome::Done(_) => self.views.record(statement, self.dialect),
-            Outcome::Waiting => _ = self.submitted.insert(connection, statement.clone()),
-            Outcome::Failed(_) | Outcome::Unknown(_) => {}
-        }
-        outcome
-    }
 }
 
 impl Engine for Exec {
@@ -143,7 +165,6 @@ impl Engine for Exec {
             return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
         }
         self.dialect = dialect;
-        self.views = Views::default();
         self.submitted.clear();
         let used = self.directory.is_some() && self.fatal_outcome.is_none();
         let mut outcome = self.open(new_directory()?, true)?;
@@ -163,31 +184,28 @@ impl Engine for Exec {
     }
 
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        let statements = self.templates.expand(sql, self.dialect, &self.views);
-        let outcome = self.ask(&Request::Execute { connection: connection.0, statements })?;
-        Ok(self.record_outcome(connection, &sql.statement, outcome))
+        self.ask(&Request::Execute { connection: connection.0, statements: self.statements(sql) })
     }
 
     fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
         if !self.waits {
             return self.execute(connection, sql);
         }
-        let statements = self.templates.expand(sql, self.dialect, &self.views);
-        let outcome = self.ask(&Request::Submit { connection: connection.0, statements })?;
-        Ok(self.record_outcome(connection, &sql.statement, outcome))
+        let outcome = self.ask(&Request::Submit { connection: connection.0, statements: self.statements(sql) })?;
+        Ok(self.note_waiting(connection, outcome))
     }
 
     fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
-        let Some(statement) = self.submitted.remove(&connection) else {
+        if !self.submitted.remove(&connection) {
             return Ok(Outcome::Unknown(Uncertainty::LostReply));
-        };
+        }
         let deadline = Deadline::after(self.deadline);
         let outcome = deadline.poll(|| {
             let outcome = self.ask(&Request::Poll { connection: connection.0 })?;
             Ok((outcome != Outcome::Waiting || until.is_some()).then_some(outcome))
         })?;
         let outcome = outcome.unwrap_or_else(|| self.fatal_outcome.insert(deadline.hung()).clone());
-        Ok(self.record_outcome(connection, &statement, outcome))
+        Ok(self.note_waiting(connection, outcome))
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
@@ -223,7 +241,14 @@ pub fn read_answer(line: &[u8], id: u64) -> Result<Outcome, String> {
 
 /// The same for the answer to `hello`.
 pub fn read_greeting(line: &[u8], id: u64) -> Result<Profile, String> {
-    protocol::parse::<Greeting>(line, id).map(|greeting| greeting.profile())
+    protocol::parse::<Greeting>(line, id).and_then(|greeting| greeting.declared())
+}
+
+fn in_python(package: &Package, adapter: &str) -> Result<Command, EngineError> {
+    let mut command = Command::new(python());
+    // `-P` keeps the current folder off the module path.
+    command.args(["-P", "-S", "-c", adapter]).env("PYTHONPATH", package.locate()?);
+    Ok(command)
 }
 
 fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting), EngineError> {

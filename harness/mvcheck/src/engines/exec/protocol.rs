@@ -5,14 +5,14 @@ use std::path::Path;
 use std::str::FromStr;
 
 use mvcheck_sql::ast::Maintenance;
+use mvcheck_sql::profile::built_in;
 use mvcheck_sql::{
-    Capability, Dialect, ErrorKind, Isolation, Name, Outcome, Profile, Reply, SqlError, Uncertainty, Value,
+    Capability, Dialect, ErrorKind, FullProfile, Isolation, Name, Outcome, Profile, Reply, SqlError, Uncertainty, Value,
 };
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::templates::Templates;
 use crate::engines::decode;
 
 pub const VERSION: u32 = 1;
@@ -50,10 +50,11 @@ pub fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
 pub struct Greeting {
     #[serde(rename = "protocol")]
     _protocol: Version,
-    pub name: String,
+    name: Option<String>,
     #[serde(default)]
     pub version: String,
-    pub dialect: ByName<Dialect>,
+    dialect: Option<ByName<Dialect>>,
+    pub profile: Option<CarriedProfile>,
     pub isolation: Option<ByName<Isolation>>,
     #[serde(default)]
     pub capabilities: Vec<DeclaredCapability>,
@@ -65,14 +66,55 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    pub fn profile(&self) -> Profile {
-        Profile {
-            name: self.name.clone(),
+    /// A profile stands in for the name and the dialect.
+    pub fn declared(&self) -> Result<Profile, String> {
+        let carried = self.profile.as_ref().map(|profile| &profile.0);
+        let name = self.name.clone().or_else(|| carried?.name.clone()).ok_or("missing field `name`")?;
+        let dialect = match (self.dialect.as_ref().map(|dialect| dialect.0), carried) {
+            (Some(own), Some(carried)) if own != carried.dialect => {
+                return Err(format!("its dialect is {own}, and its profile's is {}", carried.dialect));
+            }
+            (own, _) => own.or(carried.map(|it| it.dialect)).ok_or("missing field `dialect` or `profile`")?,
+        };
+        Ok(Profile {
+            name,
             version: self.version.clone(),
-            dialect: self.dialect.0,
+            dialect,
             isolation: self.isolation.as_ref().map_or(Isolation::SingleWriter, |isolation| isolation.0),
             capabilities: self.capabilities.iter().map(|declared| declared.0).collect(),
+        })
+    }
+}
+
+/// The name of a built-in profile, or the text of a profile.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct CarriedProfile(pub FullProfile);
+
+impl TryFrom<String> for CarriedProfile {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match built_in::get(&text) {
+            Some(profile) => Ok(Self(profile.clone())),
+            None if !text.contains('=') => Err(format!("there is no profile `{text}`; `mvcheck profile` lists them")),
+            None => FullProfile::parse("its profile", &text).map(Self).map_err(|error| error.to_string()),
         }
+    }
+}
+
+/// The older way to spell the statements on a view. A profile's own templates come first.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Templates {
+    create_view: Option<Vec<String>>,
+    refresh_view: Option<Vec<String>>,
+    drop_view: Option<Vec<String>>,
+}
+
+impl From<Templates> for [Option<Vec<String>>; 3] {
+    fn from(templates: Templates) -> Self {
+        [templates.create_view, templates.refresh_view, templates.drop_view]
     }
 }
 

@@ -26,18 +26,6 @@ use super::mysql::MysqlConnection;
 use super::options::EngineOptions;
 use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard};
 
-const CAPABILITIES: [Capability; 9] = [
-    Capability::Connections,
-    Capability::Savepoints,
-    Capability::Logs,
-    Capability::NestedViews,
-    Capability::RealTimeViews,
-    Capability::Schedules,
-    Capability::Partitions,
-    Capability::RecycleBin,
-    Capability::Rewrite,
-];
-
 /// Has a row while a task is under way, or its change to the schema is not yet in force.
 const UNFINISHED_DDL: &str = "
     SELECT 1 FROM oceanbase.__all_ddl_task_status
@@ -73,7 +61,7 @@ impl OceanBase {
         let may_make_logs = host.may_make_logs()?;
         let scratch = Scratch::create(&mut host)?;
 
-        let mut capabilities = BTreeSet::from(CAPABILITIES);
+        let mut capabilities = BTreeSet::from([Capability::Connections]);
         if scratch.id.is_some() {
             capabilities.extend([Capability::ReportsRefreshMethod, Capability::LogMetadata]);
         }
@@ -158,14 +146,20 @@ impl Server for OceanBase {
         if sql.databases.iter().any(|named| named.is(system::DATABASE)) {
             text = guard::requalify(&text, Dialect::OceanBase, system::DATABASE, &self.scratch.database);
         }
-        let check = || guard::check(&text, Dialect::OceanBase, &self.scratch.other_databases);
+        let check = || {
+            guard::check(
+                &guard::text_to_check(sql, &text, Dialect::OceanBase),
+                Dialect::OceanBase,
+                &self.scratch.other_databases,
+            )
+        };
         if !self.profile.has(Capability::Disposable) {
             check()?;
         } else if sql.statement == Statement::Opaque || sql.databases.iter().any(|named| !named.is(system::DATABASE)) {
             self.scratch.tainted |= check().is_err();
         }
         self.scratch.track_users(&mut self.host, &sql.statement)?;
-        Ok(Sql { user_text: Some(text), ..sql.clone() })
+        Ok(Sql { spelt: vec![text], ..sql.clone() })
     }
 
     fn kill_connection(&mut self, id: u32) {

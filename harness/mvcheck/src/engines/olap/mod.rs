@@ -1,6 +1,8 @@
 //! Doris and StarRocks, on a user's server. This follows their documents, and has not been tested on a real server.
 
+mod binlog;
 mod connection;
+mod dependencies;
 mod errors;
 mod plan;
 mod session;
@@ -8,7 +10,7 @@ mod tasks;
 
 use std::time::Duration;
 
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::ast::{Spelling, Statement};
 use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Row, Sql, system};
 
 use self::connection::{Context, texts};
@@ -18,25 +20,30 @@ use super::deadline::Deadline;
 use super::mysql::{self, MysqlConnection};
 use super::options::EngineOptions;
 use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard, scratch_name};
+use crate::profiled::Profiled;
 
 const DEFAULT_PORT: u16 = 9030;
 /// mvcheck's own statements get at least this long, however short the scenario's deadline is.
 const ADMIN_TIME_MIN: Duration = Duration::from_secs(15);
 
 fn profile(dialect: Dialect, allow_global: bool) -> Profile {
-    use Capability as C;
-    let own = if dialect == Dialect::Doris { C::RowBinlog } else { C::ViewDependencies };
-    let shared = [C::Connections, C::NestedViews, C::Partitions, C::Rewrite];
     Profile {
         name: dialect.to_string(),
         version: String::new(),
         dialect,
         isolation: Isolation::ReadCommitted,
-        capabilities: shared.into_iter().chain([own]).chain(allow_global.then_some(C::Disposable)).collect(),
+        capabilities: [Capability::Connections]
+            .into_iter()
+            .chain(allow_global.then_some(Capability::Disposable))
+            .collect(),
     }
 }
 
-pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> Result<Remote<Olap>, EngineError> {
+pub fn connect(
+    dialect: Dialect,
+    address: &Address,
+    options: &EngineOptions,
+) -> Result<Profiled<Remote<Olap>>, EngineError> {
     let mut server = Olap {
         address: address.clone(),
         admin: None,
@@ -50,7 +57,14 @@ pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> 
     let version = if dialect == Dialect::Doris { "@@version_comment" } else { "current_version()" };
     server.profile.version = texts(server.require(format!("SELECT {version}"))?).collect();
     server.reset(false)?;
-    Ok(Remote::new(server, options.deadline))
+    let mut profile = options.profile_for_server(&server.profile)?;
+    if profile.offers(Capability::RowBinlog) {
+        profile = match server.row_binlog()? {
+            Some(spelling) => profile.edited(|parts| parts.tables.row_binlog = spelling),
+            None => profile.with_summary(|summary| _ = summary.capabilities.remove(&Capability::RowBinlog)),
+        };
+    }
+    Ok(Profiled::new(Remote::new(server, options.deadline), profile))
 }
 
 pub struct Olap {
@@ -101,6 +115,14 @@ impl Olap {
                 cause => self.address.unreachable(&cause),
             })
         })
+    }
+
+    fn row_binlog(&mut self) -> Result<Option<Spelling>, EngineError> {
+        let answer = match self.connect(&system::ROOT.into())? {
+            Ok(client) => client.call(Deadline::after(self.admin_time()), |it| binlog::spelling(&mut it.connection))?,
+            Err(cause) => Err(cause),
+        };
+        answer.map_err(|cause| EngineError::Unavailable(self.address.unreachable(&cause)))
     }
 
     fn drop_scratch(&mut self) -> Result<(), EngineError> {
@@ -154,7 +176,7 @@ impl Server for Olap {
         if matches!(sql.statement, Statement::CreateUser(_) | Statement::DropUser(_)) {
             return Err(EngineError::Unsupported("users".into()));
         }
-        let mut text = session::text_to_send(sql, dialect);
+        let mut text = sql.text(dialect).into_owned();
         if let Some(scratch) = &self.database
             && sql.databases.iter().any(|named| named.is(system::DATABASE))
         {
@@ -167,9 +189,9 @@ impl Server for Olap {
             if let Some(other) = sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other) {
                 return Err(guard::Trespass::Database(other.clone()).into());
             }
-            guard::check(&text, dialect, &self.other_namespaces)?;
+            guard::check(&guard::text_to_check(sql, &text, dialect), dialect, &self.other_namespaces)?;
         }
-        Ok(Sql { user_text: Some(text), ..sql.clone() })
+        Ok(Sql { spelt: vec![text], ..sql.clone() })
     }
 
     fn kill_connection(&mut self, id: u32) {

@@ -1,31 +1,15 @@
 //! One connection to Doris or StarRocks. A statement returns when its work is done, and a query says which views it used.
 
-use mvcheck_sql::ast::{Hint, Query, SessionSetting, Statement};
+use mvcheck_sql::ast::{Expr, Hint, Inspection, Query, SessionSetting, Statement};
 use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Sql, SqlError, system};
 
 use super::connection::{Context, SqlConnection, texts};
 use super::tasks::Tasks;
-use super::{errors, plan};
+use super::{dependencies, errors, plan};
 use crate::engines::remote::{ClientError, Request, Session};
 
 fn rewrite_switch(on: bool) -> String {
     format!("SET enable_materialized_view_rewrite = {on}")
-}
-
-/// The text to send. These servers have one switch for rewrite, and no clause or hint for it.
-pub fn text_to_send(sql: &Sql, dialect: Dialect) -> String {
-    let mut statement = sql.statement.clone();
-    match &mut statement {
-        Statement::Set(SessionSetting::Rewrite(on)) => return rewrite_switch(*on),
-        Statement::CreateView(view) => view.rewrite = false,
-        Statement::Select(query) => query.walk_mut(&mut |inner| {
-            if let Some(select) = inner.as_select_mut() {
-                select.hint = None;
-            }
-        }),
-        _ => {}
-    }
-    if statement == sql.statement { sql.text(dialect).into_owned() } else { dialect.print(&statement) }
 }
 
 pub struct OlapSession<L> {
@@ -45,6 +29,13 @@ impl<L: SqlConnection> OlapSession<L> {
     fn attempt(&mut self, sql: &Sql) -> Result<Reply, ClientError> {
         let text = sql.text(self.context.dialect);
         match &sql.statement {
+            Statement::Select(query)
+                if query.first_select().outputs().map(Expr::as_inspection).eq([Some(&Inspection::Relationships)]) =>
+            {
+                let mut rows = self.connection.query(&text)?;
+                dependencies::hide_other_databases(&mut rows, &mut self.connection, &self.context)?;
+                return Ok(Reply::rows(rows));
+            }
             Statement::Select(query) => return self.select(query, &text),
             Statement::CreateView(view) => self.create_view(&view.name, &text)?,
             Statement::Refresh(refresh) if self.context.dialect == Dialect::Doris => {

@@ -45,14 +45,17 @@ impl<'a, L: SqlConnection> Tasks<'a, L> {
     /// The inner error says why none of them succeeded.
     pub fn await_new(&mut self, earlier: &[Value]) -> Result<Result<(), String>, ClientError> {
         let text = |row: &Row, at: usize| row.get(at).and_then(Value::as_text).unwrap_or_default().to_owned();
-        let has_ended = |row: &Row| !["", "PENDING", "RUNNING"].contains(&&*text(row, 1));
+        // Before its first run, StarRocks gives a task's state as the text `null`.
+        let has_ended = |row: &Row| !["", "null", "PENDING", "RUNNING"].contains(&&*text(row, 1));
+        // It skips a task that has nothing to do, and merges one into another that does the same.
+        let has_succeeded = |row: &Row| ["SUCCESS", "SKIPPED", "MERGED"].contains(&&*text(row, 1));
         for _ in 0..self.context.polls_max {
             // The task goes on whatever this query does, so an error here says nothing of the outcome.
             let mut tasks = (self.connection.query(&self.query))
                 .map_err(|cause| ClientError::Lost(format!("the view's task cannot be followed: {cause}")))?;
             tasks.retain(|row| row.first().is_some_and(|id| !earlier.contains(id)));
             match tasks.last().filter(|_| tasks.iter().all(has_ended)) {
-                Some(_) if tasks.iter().any(|row| text(row, 1) == "SUCCESS") => return Ok(Ok(())),
+                Some(_) if tasks.iter().any(has_succeeded) => return Ok(Ok(())),
                 Some(row) => {
                     return Ok(Err(format!("the task ended as {}: {}", text(row, 1), text(row, 2))));
                 }

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use mvcheck_sql::{ErrorKind, Reply, SqlError, Value, parse};
+use mvcheck_sql::profile::built_in;
+use mvcheck_sql::{ErrorKind, Reply, Speller, SqlError, Value, parse};
 
 use super::connection::SqlConnection;
 use super::*;
@@ -54,7 +55,7 @@ fn run_script(
     let mut last = Ok(Reply::default());
     for text in statements {
         let sql = parse(text, dialect).unwrap();
-        let sql = Sql { user_text: Some(session::text_to_send(&sql, dialect)), ..sql };
+        let sql = Sql { spelt: Speller::new(built_in::of(dialect), dialect).spell(&sql).unwrap_or_default(), ..sql };
         last = session.run(&Request { sql, submitted: false, contended: false, recovering: false });
     }
     assert!(session.connection.0.is_empty(), "the session stopped early");
@@ -124,6 +125,41 @@ fn a_new_view_is_filled_or_dropped() {
 }
 
 #[test]
+fn a_starrocks_task_may_be_skipped_or_merged() {
+    for state in ["SKIPPED", "MERGED"] {
+        let script = vec![ok("CREATE"), tasks(&[["1", "null", ""]]), tasks(&[["1", state, ""]])];
+        run_script(Dialect::StarRocks, CREATE, script).unwrap();
+    }
+}
+
+#[test]
+fn doris_is_asked_whether_it_has_a_binlog_and_under_which_name() {
+    use mvcheck_sql::ast::Spelling;
+    let spelling = |script: Vec<_>| binlog::spelling(&mut Script(script.into())).unwrap();
+    let refused = |start| error(start, 1105, "Unknown properties");
+    assert_eq!(spelling(vec![ok("CREATE"), ok("SELECT * FROM BINLOG(")]), Some(Spelling::Binlog));
+    let later = vec![ok("CREATE"), refused("SELECT"), ok("CREATE"), ok("SELECT * FROM CHANGELOG(")];
+    assert_eq!(spelling(later), Some(Spelling::Changelog));
+    assert_eq!(spelling(vec![refused("CREATE"), refused("CREATE")]), None);
+}
+
+#[test]
+fn other_databases_views_are_taken_out_of_the_dependency_map() {
+    let map = r#"{"a.t":[{"id":1}],"b.u":[{"id":2}],"b.w":[{"id":2},{"id":3}]}"#;
+    let script = vec![rows("SELECT", &[[map]]), rows("SELECT MATERIALIZED_VIEW_ID", &[["2"]])];
+    let reply = run_script(Dialect::StarRocks, &["SELECT inspect_mv_relationships()"], script).unwrap();
+    assert_eq!(reply.rows, [[Value::text(r#"{"a.t":[{"id":1}],"b.w":[{"id":3}]}"#)]]);
+}
+
+#[test]
+fn starrocks_has_its_own_codes_for_unknown_names() {
+    for code in [5501, 5502] {
+        let refresh = run_script(Dialect::StarRocks, REFRESH, vec![error("REFRESH", code, "no")]);
+        assert_eq!(kind_of(refresh), ErrorKind::NoSuchObject);
+    }
+}
+
+#[test]
 fn the_plan_tells_which_views_answered() {
     let doris = [
         ["MaterializedViewRewriteSuccessAndChose:"],
@@ -184,13 +220,16 @@ fn generated_statements_parse_back_and_run() {
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let mut checks = 0;
         for seed in 0..10 {
-            let mut scenario = generate(&GeneratorOptions::new(profile(dialect, false)), Choices::from_seed(seed));
+            let mut scenario = generate(
+                &GeneratorOptions::new(built_in::of(dialect).on(&profile(dialect, false))),
+                Choices::from_seed(seed),
+            );
             for step in &mut scenario.steps {
                 let (Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql)) = &mut step.action
                 else {
                     continue;
                 };
-                let text = session::text_to_send(sql, dialect);
+                let text = sql.text(dialect).into_owned();
                 assert_eq!(guard::check(&text, dialect, &["shop".into()]), Ok(()), "{text}");
                 *sql = parse(&text, dialect).unwrap_or_else(|error| panic!("{text}: {error}"));
             }

@@ -1,8 +1,9 @@
-//! What each SQLSTATE means.
+//! Which errors end a connection, and why. The profile has what each SQLSTATE means.
 
 use std::error::Error;
 
-use mvcheck_sql::{ErrorKind, SqlError};
+use mvcheck_sql::profile::built_in;
+use mvcheck_sql::{Dialect, ErrorKind, SqlError};
 use postgres::error::{DbError, Severity};
 
 use crate::engines::remote::ClientError;
@@ -30,7 +31,8 @@ pub fn client_error(error: postgres::Error) -> ClientError {
 }
 
 pub fn sql_error(error: &DbError) -> SqlError {
-    SqlError::new(kind(error.code().code()), error.message()).with_code(error.code().code())
+    let error = SqlError::new(ErrorKind::Other, error.message()).with_code(error.code().code());
+    SqlError { kind: built_in::of(Dialect::Postgres).errors.kind_of(&error), ..error }
 }
 
 /// Whether the SQLSTATE is this one, or in this class.
@@ -50,22 +52,5 @@ pub fn is_transient(cause: &ClientError) -> bool {
         ClientError::Closed(error) => has_state(error, "57P") || has_state(error, "53300"),
         ClientError::Lost(_) => true,
         ClientError::Unsupported(_) => false,
-    }
-}
-
-fn kind(state: &str) -> ErrorKind {
-    match (state, state.get(..2).unwrap_or_default()) {
-        ("42P01" | "42703" | "42704" | "3B001" | "3F000", _) => ErrorKind::NoSuchObject,
-        ("42P06" | "42P07" | "42701" | "42710", _) => ErrorKind::AlreadyExists,
-        ("42501", _) => ErrorKind::Denied,
-        ("55P03" | "40001" | "40P01", _) => ErrorKind::Conflict,
-        ("53100", _) => ErrorKind::DiskFull,
-        // The wrong kind of object, one that is not ready, one that others depend on, or a missing feature.
-        ("42809" | "55000" | "2BP01", _) | (_, "0A") => ErrorKind::Refused,
-        (_, "21" | "22") => ErrorKind::Data,
-        (_, "23") => ErrorKind::Constraint,
-        (_, "42") => ErrorKind::Invalid,
-        (_, "XX") => ErrorKind::Internal,
-        _ => ErrorKind::Other,
     }
 }

@@ -46,6 +46,8 @@ pub struct Postgres {
     /// The statement that creates the scratch database.
     creation: String,
     catalogs: Vec<Name>,
+    /// The profile has a `setup`, which expects a new database: an extension is more than its schemas.
+    has_setup: bool,
     /// The connection that empties the scratch database. It is idle during a scenario, so it receives the reason when
     /// the server stops.
     admin: Option<Client<PostgresSession>>,
@@ -60,14 +62,15 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
     let version_number: u32 = ask("SHOW server_version_num")?.concat().parse().unwrap_or_default();
     let catalogs = ask(CATALOGS)?.into_iter().map(Name::from).collect();
 
-    use Capability::{ConcurrentRefresh, Connections, Disposable, NestedViews, Savepoints};
-    let capabilities = [Connections, Savepoints, ConcurrentRefresh, NestedViews];
     let profile = Profile {
         name: "postgres".into(),
         version: version.split(' ').next().unwrap_or_default().into(),
         dialect: Dialect::Postgres,
         isolation: Isolation::ReadCommitted,
-        capabilities: capabilities.into_iter().chain(options.allow_global.then_some(Disposable)).collect(),
+        capabilities: [Capability::Connections]
+            .into_iter()
+            .chain(options.allow_global.then_some(Capability::Disposable))
+            .collect(),
     };
     let database = scratch_name();
     let provider = if version_number >= LOCALE_PROVIDERS_SINCE { "LOCALE_PROVIDER libc" } else { "" };
@@ -87,6 +90,7 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
         database,
         creation,
         catalogs,
+        has_setup: options.profile.as_ref().is_some_and(|profile| profile.setup.is_some()),
         admin: None,
     };
     Ok(Remote::new(server, options.deadline))
@@ -136,6 +140,10 @@ impl Postgres {
     }
 
     fn empty(&mut self) -> Result<Result<(), ClientError>, EngineError> {
+        if self.has_setup {
+            self.admin = None;
+            return self.replace_database();
+        }
         let deadline = self.admin_deadline();
         let connect = || open_connection(&self.address, Some(&self.database), deadline);
         let admin = match self.admin.take().map_or_else(connect, |admin| Ok(Ok(admin)))? {
@@ -194,9 +202,9 @@ impl Server for Postgres {
     fn statement_to_send(&mut self, sql: &Sql) -> Result<Sql, EngineError> {
         let text = sql.text(Dialect::Postgres).into_owned();
         if !self.profile.has(Capability::Disposable) {
-            guard::check(&text, Dialect::Postgres, &self.catalogs)?;
+            guard::check(&guard::text_to_check(sql, &text, Dialect::Postgres), Dialect::Postgres, &self.catalogs)?;
         }
-        Ok(Sql { user_text: Some(text), ..sql.clone() })
+        Ok(Sql { spelt: vec![text], ..sql.clone() })
     }
 
     fn kill_connection(&mut self, id: u32) {

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, ErrorKind, Reply, SqlError, Value};
+use mvcheck_sql::{Dialect, Reply, SqlError, Value};
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
@@ -141,16 +141,10 @@ impl Session for PostgresSession {
         if may_wait {
             self.batch("SET lock_timeout = 0")?;
         }
-        let mut result = self.typed_rows(statement, &request.sql.text(Dialect::Postgres));
+        let result = self.typed_rows(statement, &request.sql.text(Dialect::Postgres));
         if may_wait {
             // This fails in an aborted transaction, whose rollback then undoes the SET.
             let _ = self.batch("RESET lock_timeout");
-        }
-        // A concurrent refresh reports duplicate rows as a cardinality violation.
-        if let (Err(ClientError::Sql(error)), Statement::Refresh(_)) = (&mut result, statement)
-            && error.message.contains("duplicate rows")
-        {
-            error.kind = ErrorKind::Constraint;
         }
         result
     }

@@ -96,12 +96,12 @@ impl<S: Server> Remote<S> {
 
     /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
     fn start(&mut self, connection: Connection, sql: &Sql, submitted: bool) -> Result<Outcome, EngineError> {
-        let sql = self.server.statement_to_send(sql)?;
+        let sent = self.server.statement_to_send(sql)?;
         let contended = (self.connections.iter())
             .any(|(other, open)| *other != connection && (open.maybe_in_transaction || open.running.is_some()));
         let Some(open) = self.connections.get_mut(&connection) else {
             return match self.open(connection, &system::ROOT.into())? {
-                Outcome::Done(_) => self.start(connection, &sql, submitted),
+                Outcome::Done(_) => self.start(connection, sql, submitted),
                 refusal => Ok(refusal),
             };
         };
@@ -117,7 +117,7 @@ impl<S: Server> Remote<S> {
             Statement::Commit | Statement::Rollback => open.maybe_in_transaction = false,
             _ => {}
         }
-        let request = Request { sql, submitted, contended, recovering: self.recovering };
+        let request = Request { sql: sent, submitted, contended, recovering: self.recovering };
         open.running = Some(open.client.start(move |session| session.run(&request)));
         Ok(Outcome::Waiting)
     }

@@ -3,6 +3,7 @@
 mod coverage;
 mod delta;
 mod jobs;
+mod kinds;
 mod olap;
 mod refresh;
 mod rewrite;
@@ -21,7 +22,7 @@ struct Fixture {
     scripts: &'static [(Mutant, &'static str)],
 }
 
-const FIXTURES: [Fixture; 9] = [
+const FIXTURES: [Fixture; 10] = [
     tables::OCEANBASE,
     delta::OCEANBASE,
     refresh::OCEANBASE,
@@ -29,6 +30,7 @@ const FIXTURES: [Fixture; 9] = [
     jobs::OCEANBASE,
     rewrite::OCEANBASE,
     rewrite::HETU,
+    kinds::POSTGRES,
     olap::DORIS,
     olap::STARROCKS,
 ];

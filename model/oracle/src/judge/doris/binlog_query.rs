@@ -3,7 +3,7 @@
 //! LSNs, and a real server's TSOs, are known only once the binlog has been read whole. Until then the model has
 //! placeholders in the same order, which serve any query that only shows them, or sorts or groups as they allow.
 
-use mvcheck_sql::ast::{Access, Expr, From, Item, Query, Spelling, TableRef};
+use mvcheck_sql::ast::{Access, BinlogRead, Expr, From, Item, Query, Spelling, TableRef};
 use mvcheck_sql::{Name, Row, Value};
 
 use crate::coverage::Unjudged;
@@ -82,7 +82,8 @@ impl Candidate {
             return Ok(());
         };
         let summary = format!("a query of the changes to {} is wrong", named.name);
-        let whole = From::accessed(named.name.clone(), Access::Binlog(Default::default()), None);
+        let read = BinlogRead { spelling: self.model.profile.tables.row_binlog, tablets: Vec::new() };
+        let whole = From::accessed(named.name.clone(), Access::Binlog(read), None);
         let mut diagnostic_read = Query::star(named.name.clone());
         diagnostic_read.first_select_mut().from = Some(whole);
         let violation = Violation::wrong_rows(rule, summary, difference, answer.values());
@@ -116,6 +117,6 @@ impl Candidate {
                 self.model.input(read.connection, named, &Choice::default())
             }
         };
-        Some((certain(Evaluator::new(self.model.dialect, &inputs).answer(&query)).ok()?, blanked))
+        Some((certain(Evaluator::new(self.model.meaning, &inputs).answer(&query)).ok()?, blanked))
     }
 }

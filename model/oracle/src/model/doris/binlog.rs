@@ -118,8 +118,11 @@ impl Model {
                     None => unmodelled("a real server's tablets are its own"),
                 }
             }
-            Some(Access::Increments(read)) if read.mode != IncrementMode::AppendOnly && !serves_refresh(def) => {
+            Some(Access::Increments(read)) if read.mode == IncrementMode::MinDelta && !serves_refresh(def) => {
                 Rule::BinlogIncr.forbids(ErrorKind::Refused, format!("{} needs before-images", read.mode))
+            }
+            Some(Access::Increments(read)) if read.mode == IncrementMode::Detail && !serves_refresh(def) => {
+                unmodelled("what DETAIL gives without before-images is not documented")
             }
             _ => Ok(IncrementRead::fields(def, options)),
         }

@@ -64,7 +64,7 @@ impl Model {
         };
         let readers = self.views_over(table).cloned().collect_vec();
         for mut view in readers {
-            let query = resolve::query(&view.last_resolved, self, self.dialect).ok();
+            let query = resolve::query(&view.last_resolved, self, self.meaning).ok();
             view.query = query.filter(|it| types(it) == types(&view.last_resolved)).map(Arc::new);
             for running in &mut view.in_flight {
                 running.is_conflicted = true;

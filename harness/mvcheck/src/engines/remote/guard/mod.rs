@@ -7,8 +7,9 @@ mod mysql;
 mod postgres;
 mod tokens;
 
+use mvcheck_sql::ast::Statement;
 use mvcheck_sql::tokens::Token;
-use mvcheck_sql::{Dialect, EngineError, Family, Name};
+use mvcheck_sql::{Dialect, EngineError, Family, Name, Sql};
 
 pub use self::mysql::requalify;
 pub use self::tokens::statements;
@@ -78,6 +79,15 @@ impl Trespass {
 impl From<Trespass> for EngineError {
     fn from(trespass: Trespass) -> Self {
         Self::Unsupported(format!("{trespass} without --allow-global"))
+    }
+}
+
+/// The text to check for a statement. The user chose the profile, so what its templates add is not checked.
+pub fn text_to_check(sql: &Sql, sent: &str, dialect: Dialect) -> String {
+    match &sql.statement {
+        _ if sql.spelt.is_empty() => sent.into(),
+        Statement::Housekeeping(_) | Statement::Opaque => String::new(),
+        statement => dialect.print(statement),
     }
 }
 

@@ -1,10 +1,10 @@
-//! What an engine supports. The generator uses nothing else, and the judge checks all of it.
+//! What every engine declares of itself: its name, its dialect and its capabilities.
 
 use std::collections::BTreeSet;
 
 use crate::dialect::Dialect;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Isolation {
     /// Each statement sees what was committed when it began, and its transaction's own writes.
@@ -64,8 +64,49 @@ pub enum Capability {
     /// Uses the scenario's clock and does nothing in the background: it runs jobs only in job steps, pauses at every
     /// [`Point`](crate::Point), and takes every [`Control`](crate::Control) that injects a fault or changes a setting.
     Simulated,
+    /// Views that every write maintains. This one and those below follow from a profile's views and housekeeping.
+    EveryWriteViews,
+    EventualViews,
+    InsertOnlyViews,
+    Projections,
+    RefreshWindows,
+    Housekeeping,
 }
 
+impl Capability {
+    /// Those that a profile can list.
+    #[doc(hidden)]
+    pub fn of_sql() -> impl Iterator<Item = Self> {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|it| it.is_of_sql())
+    }
+
+    /// Whether it takes only SQL. The others take a transport's help.
+    pub(crate) fn is_of_sql(self) -> bool {
+        use Capability as C;
+        self.is_of_some_dialects()
+            || matches!(
+                self,
+                C::Savepoints
+                    | C::ConcurrentRefresh
+                    | C::NestedViews
+                    | C::RealTimeViews
+                    | C::Schedules
+                    | C::PartitionRefresh
+                    | C::RecycleBin
+            )
+    }
+
+    /// Whether an engine that takes any dialect has it only in those whose profiles list it.
+    pub(crate) fn is_of_some_dialects(self) -> bool {
+        matches!(self, Self::Logs | Self::Partitions | Self::Rewrite | Self::RowBinlog | Self::ViewDependencies)
+    }
+
+    pub(crate) fn is_derived(self) -> bool {
+        self >= Self::EveryWriteViews
+    }
+}
+
+/// The rest of what mvcheck knows of the engine is in its [`FullProfile`](crate::FullProfile).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: String,

@@ -1,0 +1,185 @@
+//! Tries each type, write, clause and function that the generator can use, outside any view.
+
+use mvcheck_sql::profile::{Combination, Construct, Keys};
+use mvcheck_sql::{Capability, EngineError, FullProfile, Value};
+
+use super::Lack;
+use super::probe::Prober;
+
+const TEXTS: &str = "CREATE TABLE p (id INT NOT NULL, x VARCHAR(8)); INSERT INTO p VALUES (1, 'a')";
+const TIMES: &str = "CREATE TABLE p (id INT NOT NULL, x DATETIME, d DATE); \
+    INSERT INTO p VALUES (1, TIMESTAMP '2024-01-31 12:00:00', DATE '2024-01-31')";
+const KEYED: &str = "CREATE TABLE p (id INT PRIMARY KEY, a INT); INSERT INTO p VALUES (1, 1)";
+
+/// Each construct, with a type and a value of it.
+const TYPES: [(&str, &str, &str); 7] = [
+    ("tinyint", "TINYINT", "1"),
+    ("unsigned", "INT UNSIGNED", "1"),
+    ("decimal", "DECIMAL(8,2)", "1.25"),
+    ("float", "DOUBLE", "5e-1"),
+    ("text", "VARCHAR(8)", "'a'"),
+    ("char", "CHAR(4)", "'a'"),
+    ("bytes", "BLOB", "X'00FF'"),
+];
+
+/// Each construct, with what sets its probe up, and the probe.
+const STATEMENTS: [(&str, &str, &str); 34] = [
+    ("temporal", "", TIMES),
+    ("index", "", "CREATE INDEX i ON t (a)"),
+    ("update", "", "UPDATE t SET a = 3 WHERE id = 1"),
+    ("key-update", KEYED, "UPDATE p SET id = 9 WHERE id = 1"),
+    ("delete", "", "DELETE FROM t WHERE id = 1"),
+    (
+        "upsert",
+        "",
+        "CREATE TABLE p (id INT PRIMARY KEY, a INT); INSERT INTO p VALUES (1, 2) ON DUPLICATE KEY UPDATE a = 3",
+    ),
+    ("insert-ignore", "", "CREATE TABLE p (id INT PRIMARY KEY, a INT); INSERT IGNORE INTO p VALUES (1, 2)"),
+    ("replace-into", "", "CREATE TABLE p (id INT PRIMARY KEY, a INT); REPLACE INTO p VALUES (1, 2)"),
+    ("truncate", "", "TRUNCATE TABLE t"),
+    ("transaction", "", "BEGIN; INSERT INTO t VALUES (5, 5); ROLLBACK"),
+    ("add-column", "", "ALTER TABLE t ADD COLUMN b INT"),
+    ("drop-column", "", "ALTER TABLE t DROP COLUMN a"),
+    ("rename-column", "", "ALTER TABLE t RENAME COLUMN a TO b"),
+    ("join", "", "SELECT x.a FROM t AS x JOIN t AS y ON x.a = y.a"),
+    ("outer-join", "", "SELECT x.a FROM t AS x LEFT JOIN t AS y ON x.a = y.a"),
+    ("full-join", "", "SELECT x.a FROM t AS x FULL JOIN t AS y ON x.a = y.a"),
+    ("nested-join", "", "SELECT x.a FROM t AS x JOIN (t AS y JOIN t AS z ON y.a = z.a) ON x.a = y.a"),
+    ("non-equi-join", "", "SELECT x.a FROM t AS x JOIN t AS y ON x.a < y.a"),
+    ("full-join + non-equi-join", "", "SELECT x.a FROM t AS x FULL JOIN t AS y ON x.a < y.a"),
+    ("having", "", "SELECT a FROM t GROUP BY a HAVING COUNT(*) > 1"),
+    ("distinct-aggregate", "", "SELECT COUNT(DISTINCT a), SUM(DISTINCT a) FROM t"),
+    ("union", "", "SELECT a FROM t UNION SELECT id FROM t"),
+    ("exists", "", "SELECT x.a FROM t AS x WHERE EXISTS (SELECT 1 FROM t AS q WHERE q.a = x.id)"),
+    ("in-subquery", "", "SELECT a FROM t WHERE a IN (SELECT q.id FROM t AS q)"),
+    ("scalar-subquery", "", "SELECT a FROM t WHERE a < (SELECT MAX(q.a) FROM t AS q)"),
+    ("derived-table", "", "SELECT * FROM (SELECT a FROM t) AS sub"),
+    ("cte", "", "WITH cte AS (SELECT a FROM t) SELECT * FROM cte"),
+    ("window", "", "SELECT SUM(a) OVER (PARTITION BY a ORDER BY id) FROM t"),
+    ("limit", "", "SELECT a FROM t ORDER BY a LIMIT 2"),
+    ("case", "", "SELECT CASE WHEN a = 1 THEN 2 END FROM t"),
+    ("cast", "", "SELECT CAST(a AS SIGNED) FROM t"),
+    ("not-distinct", "", "SELECT a FROM t WHERE a <=> id"),
+    ("like", TEXTS, "SELECT x FROM p WHERE x LIKE 'a%'"),
+    ("interval", TIMES, "SELECT x + INTERVAL 1 HOUR FROM p"),
+];
+
+/// Calls, each with what sets up the table `p` for it. The name before the parenthesis is the construct.
+const CALLS: [(&str, &[&str]); 3] = [
+    (
+        KEYED,
+        &[
+            "coalesce(a, 1)",
+            "nullif(a, 1)",
+            "abs(a)",
+            "avg(a)",
+            "min(a)",
+            "max(a)",
+            "var_pop(a)",
+            "var_samp(a)",
+            "stddev_pop(a)",
+            "row_number() OVER (ORDER BY a)",
+            "rank() OVER (ORDER BY a)",
+            "dense_rank() OVER (ORDER BY a)",
+            "percent_rank() OVER (ORDER BY a)",
+            "cume_dist() OVER (ORDER BY a)",
+            "lead(a) OVER (ORDER BY a)",
+            "lag(a) OVER (ORDER BY a)",
+            "first_value(a) OVER (ORDER BY a)",
+            "last_value(a) OVER (ORDER BY a)",
+        ],
+    ),
+    (
+        TEXTS,
+        &[
+            "upper(x)",
+            "lower(x)",
+            "concat(x, 'x')",
+            "substr(x, 1, 1)",
+            "trim(x)",
+            "replace(x, 'a', 'b')",
+            "char_length(x)",
+        ],
+    ),
+    (
+        TIMES,
+        &[
+            "date(x)",
+            "year(x)",
+            "month(x)",
+            "day(x)",
+            "last_day(x)",
+            "weekday(x)",
+            "date_format(x, '%Y')",
+            "date_trunc('day', x)",
+        ],
+    ),
+];
+
+/// What the dialect's own profile leaves out is not tried, since mvcheck may not know what it means there.
+pub fn lacking(prober: &mut Prober, base: &FullProfile) -> Result<Vec<Lack>, EngineError> {
+    let types = TYPES.map(|(name, ty, value)| {
+        (
+            name,
+            "",
+            format!("CREATE TABLE p (id INT NOT NULL, x {ty}); INSERT INTO p VALUES (1, {value}); SELECT * FROM p"),
+        )
+    });
+    let calls = CALLS.into_iter().flat_map(|(setup, calls)| {
+        calls
+            .iter()
+            .map(move |call| (call.split('(').next().unwrap_or_default(), setup, format!("SELECT {call} FROM p")))
+    });
+    let inherited = |what: &Combination| Lack { what: what.clone(), why: String::new() };
+    let mut lacks: Vec<Lack> = base.without.iter().map(inherited).collect();
+    for (name, setup, probe) in
+        types.into_iter().chain(STATEMENTS.map(|(name, setup, it)| (name, setup, it.into()))).chain(calls)
+    {
+        let what = Combination::try_from(name.to_owned()).expect("a probe names its construct");
+        let is_lacking = |construct| lacks.iter().any(|lack| lack.what.0.iter().eq([&construct]));
+        let has_no_table =
+            (setup == TIMES && is_lacking(Construct::Temporal)) || (setup == TEXTS && is_lacking(Construct::Text));
+        if has_no_table || lacks.iter().any(|lack| lack.what.0.is_subset(&what.0)) {
+            continue;
+        }
+        // An engine without keys may still update its first column, and call functions.
+        let setup = setup.replace("PRIMARY KEY", "NOT NULL");
+        if let Err(why) = prober.probe(format!("{setup}; {probe}").trim_start_matches("; "))? {
+            lacks.push(Lack { what, why });
+        }
+    }
+    Ok(lacks)
+}
+
+pub fn keys(prober: &mut Prober, declared: Keys) -> Result<Keys, EngineError> {
+    let rows = prober.probe(&format!("{KEYED}; !INSERT INTO p VALUES (1, 2); SELECT a FROM p"))?;
+    Ok(match rows.as_deref() {
+        _ if declared == Keys::Upsert => declared,
+        Ok([only]) if *only == [Value::Int(1)] => Keys::Enforced,
+        _ => Keys::None,
+    })
+}
+
+/// Those that a profile can list. One that takes more than a statement to try stays as it was declared.
+pub fn capabilities(prober: &mut Prober, tried: &FullProfile, has_views: bool) -> Result<Vec<Capability>, EngineError> {
+    const VIEW: &str = "CREATE MATERIALIZED VIEW v AS SELECT id, a FROM t";
+    let has_plain_view = has_views && prober.probe(VIEW)?.is_ok();
+    let is_dialects_own = tried.views[0].create.is_none() && tried.views[0].maintenance().is_on_demand();
+    let mut capabilities = Vec::new();
+    for capability in Capability::of_sql() {
+        let is_there = match capability {
+            Capability::Savepoints => prober.probe("BEGIN; SAVEPOINT s; ROLLBACK TO s; COMMIT")?.is_ok(),
+            Capability::NestedViews if has_plain_view => {
+                prober.probe(&format!("{VIEW}; CREATE MATERIALIZED VIEW w AS SELECT a FROM v"))?.is_ok()
+            }
+            Capability::ConcurrentRefresh => {
+                let refresh =
+                    format!("{VIEW}; CREATE UNIQUE INDEX i ON v (id); REFRESH MATERIALIZED VIEW CONCURRENTLY v");
+                has_plain_view && is_dialects_own && !tried.has_adapter_templates() && prober.probe(&refresh)?.is_ok()
+            }
+            _ => tried.offers(capability),
+        };
+        capabilities.extend(is_there.then_some(capability));
+    }
+    Ok(capabilities)
+}

@@ -1,0 +1,159 @@
+//! Learns which shapes a kind of view refuses, by offering it generated views.
+//!
+//! Each round generates only what has not been ruled out, so that a common reason for refusal stops hiding the rest.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use mvcheck_sim::{Choices, GeneratorOptions, generate};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::{Combination, Construct, Constructs, Variants};
+use mvcheck_sql::{Capability, EngineError, FullProfile};
+
+use super::Lack;
+use super::probe::Prober;
+
+const ROUNDS: u64 = 6;
+const SCENARIOS_A_ROUND: u64 = 100;
+const SCENARIOS_A_SLOW_ROUND: u64 = 3;
+/// Fewer refusals than this with one message tell nothing of their cause.
+const REFUSALS_MIN: usize = 3;
+/// Most generated joins and subqueries have one of these. Half of the views do without, or the join would get the blame.
+const OFTEN_IN_THE_WAY: [Construct; 5] = [
+    Construct::UnselectedJoinKey,
+    Construct::UnselectedExistsKey,
+    Construct::NonEquiJoin,
+    Construct::NotExists,
+    Construct::ScalarSubquery,
+];
+
+pub struct Shapes {
+    pub offered: usize,
+    pub accepted: usize,
+    pub without: Vec<Lack>,
+    /// The commonest reason for refusal.
+    pub error: Option<String>,
+}
+
+#[derive(Default)]
+struct Samples {
+    accepted: Vec<Constructs>,
+    /// By the engine's message.
+    refused: BTreeMap<String, Vec<Constructs>>,
+}
+
+pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<Shapes, EngineError> {
+    let per_round = if profile.cost.slow_ddl { SCENARIOS_A_SLOW_ROUND } else { SCENARIOS_A_ROUND };
+    let (mut samples, mut without) = (Samples::default(), Vec::<Lack>::new());
+    for round in 0..ROUNDS {
+        // No query has an index. Naming something tells the generator not to keep to the simplest views.
+        let options = [&[Construct::Index][..], &OFTEN_IN_THE_WAY].map(|also| {
+            let also = also.iter().map(|construct| Combination([*construct].into()));
+            options(profile, kind, without.iter().map(|lack| lack.what.clone()).chain(also).collect())
+        });
+        for (seed, options) in (round * per_round..(round + 1) * per_round).zip(options.iter().cycle()) {
+            samples.offer(prober, profile, kind, options, seed)?;
+        }
+        if samples.accepted.is_empty() {
+            without.clear();
+            break;
+        }
+        without = samples.explain();
+    }
+    // An engine may accept a view that it does not promise to maintain, and only its manual can say so.
+    for what in &profile.views[kind].without {
+        if samples.accepted.iter().any(|constructs| what.0.is_subset(constructs)) {
+            without
+                .push(Lack { what: what.clone(), why: "accepted, but left out by the profile that was given".into() });
+        }
+    }
+    let (accepted, refused) = (samples.accepted.len(), samples.refused.values().map(Vec::len).sum::<usize>());
+    let error = samples.refused.into_iter().max_by_key(|(_, views)| views.len()).map(|(message, _)| message);
+    Ok(Shapes { offered: accepted + refused, accepted, without, error })
+}
+
+/// For scenarios that are only a set-up, with views of this one kind.
+fn options(profile: &FullProfile, kind: usize, without: Vec<Combination>) -> GeneratorOptions {
+    let profile = profile.clone().edited(|parts| {
+        parts.views = parts.views.clone().into_iter().skip(kind).take(1).collect();
+        parts.views[0].without = without;
+    });
+    // A refusal for want of a log, or of an inner view, says nothing of the query's shape.
+    let unwanted = [Capability::NestedViews, Capability::Logs, Capability::RowBinlog, Capability::ViewDependencies];
+    let profile = profile.with_summary(|summary| summary.capabilities.retain(|it| !unwanted.contains(it)));
+    GeneratorOptions { steps: 0, ..GeneratorOptions::new(profile) }
+}
+
+impl Samples {
+    fn offer(
+        &mut self,
+        prober: &mut Prober,
+        profile: &FullProfile,
+        kind: usize,
+        options: &GeneratorOptions,
+        seed: u64,
+    ) -> Result<(), EngineError> {
+        prober.reset()?;
+        for mut step in generate(options, Choices::from_seed(seed)).steps {
+            let Some(sql) = step.action.sql_mut() else { continue };
+            match &sql.statement {
+                Statement::CreateTable(_) if prober.execute(sql)?.is_err() => break,
+                Statement::CreateView(view) => {
+                    let constructs = Construct::of_query(&view.query);
+                    let name = profile.views.get_index(kind).map(|(name, _)| name.to_string()).unwrap_or_default();
+                    sql.variants.0.insert(Variants::KIND.into(), name);
+                    match prober.execute(sql)? {
+                        Ok(_) => self.accepted.push(constructs),
+                        Err(message) => self.refused.entry(without_names(&message)).or_default().push(constructs),
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A few constructs, or pairs of them, that no accepted view has and that most refused ones do.
+    fn explain(&self) -> Vec<Lack> {
+        let (mut lacks, mut unexplained) = (Vec::new(), self.refused.clone());
+        while let Some((message, cause)) = self.likeliest_cause(&unexplained) {
+            for views in unexplained.values_mut() {
+                views.retain(|constructs| !cause.is_subset(constructs));
+            }
+            lacks.push(Lack { what: Combination(cause), why: message });
+        }
+        lacks.sort_by(|a, b| a.what.cmp(&b.what));
+        lacks
+    }
+
+    /// What the most views with one message have in common. Of two that explain as many, the narrower is taken.
+    fn likeliest_cause(&self, unexplained: &BTreeMap<String, Vec<Constructs>>) -> Option<(String, Constructs)> {
+        let all = || self.accepted.iter().chain(self.refused.values().flatten());
+        let causes = unexplained.iter().flat_map(|(message, views)| {
+            let pairs = |it: &Constructs| {
+                it.iter().flat_map(|a| it.range(a..).map(|b| Constructs::from([*a, *b]))).collect::<Vec<_>>()
+            };
+            let mut counts: BTreeMap<Constructs, usize> = BTreeMap::new();
+            for cause in views.iter().flat_map(pairs) {
+                *counts.entry(cause).or_default() += 1;
+            }
+            counts
+                .into_iter()
+                .filter(|(_, count)| *count >= REFUSALS_MIN)
+                .map(move |(cause, count)| (message, cause, count))
+        });
+        let unseen = causes.filter(|(_, cause, _)| !self.accepted.iter().any(|accepted| cause.is_subset(accepted)));
+        let best = unseen.max_by_key(|(_, cause, count)| {
+            (*count, Reverse(all().filter(|constructs| cause.is_subset(constructs)).count()), Reverse(cause.len()))
+        });
+        best.map(|(message, cause, _)| (message.clone(), cause))
+    }
+}
+
+/// Generated names have digits, and one reason for refusal should be one message.
+fn without_names(message: &str) -> String {
+    let mut words: Vec<&str> =
+        message.split_whitespace().map(|word| if word.contains(char::is_numeric) { "…" } else { word }).collect();
+    words.dedup();
+    words.join(" ")
+}

@@ -1,0 +1,116 @@
+//! A discovery as a commented profile, which extends its dialect's and holds all else that it needs.
+
+use std::fmt::{self, Display, Formatter};
+
+use mvcheck_reports::printable;
+use mvcheck_sql::profile::{Keys, built_in};
+use toml::{Table, Value};
+
+use super::shapes::Shapes;
+use super::{Discovery, Lack};
+
+/// The parts that are the engine's spelling, which cannot be discovered, and are copied from the profile in use.
+const COPIED: [&str; 9] =
+    ["quoting", "types", "literals", "functions", "writes", "rewrite", "housekeeping", "errors", "cost"];
+const COMMENT_CHARACTERS_MAX: usize = 100;
+
+const TEMPLATES: &str = r#"# Say when such a view is fresh, type in the engine's own statements, and run `discover` again with --profile.
+# create = "CREATE TABLE {name} AS {query}"
+# refresh = ["DELETE FROM {name}", "INSERT INTO {name} {query}"]
+# drop = "DROP TABLE {name}""#;
+
+impl Display for Discovery {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (engine, dialect) = (self.tried.summary(), self.tried.dialect);
+        let (own, base) = (self.tried.table(), built_in::of(dialect).table());
+        writeln!(
+            f,
+            "# {}, as `mvcheck discover` found it.",
+            comment(format!("{} {}", engine.name, engine.version).trim())
+        )?;
+        writeln!(f, "format = 1\nname = {}\nextends = \"{dialect}\"", Value::from(&*engine.name))?;
+        let capabilities: Vec<String> = self.capabilities.iter().map(ToString::to_string).collect();
+        writeln!(f, "capabilities = {}", Value::from(capabilities))?;
+        for (key, value) in
+            differing(Some(&own), Some(&base)).filter(|(key, _)| ["isolation", "setup", "session"].contains(key))
+        {
+            writeln!(f, "{key} = {value}")?;
+        }
+        writeln!(
+            f,
+            "# What the engine refused, with its error. The rest is not in the {dialect} dialect, and was not tried."
+        )?;
+        write_lacks(f, &self.without)?;
+
+        writeln!(f, "\n# Each was tried. A point that is not here is as the {dialect} profile has it.\n[meaning]")?;
+        self.meaning.iter().try_for_each(|(field, value)| writeln!(f, "{field} = {value}"))?;
+        for (field, value) in differing(section(&own, "meaning"), section(&base, "meaning")) {
+            if self.meaning.iter().all(|(tried, _)| *tried != field) {
+                writeln!(f, "{field} = {value}  # not tried")?;
+            }
+        }
+
+        let keys = match self.keys {
+            Keys::Enforced => "enforced",
+            Keys::None => "none",
+            Keys::Upsert => "upsert",
+        };
+        writeln!(f, "\n[tables]\nkeys = \"{keys}\"")?;
+        write_fields(
+            f,
+            differing(section(&own, "tables"), section(&base, "tables")).filter(|(key, _)| *key != "keys"),
+        )?;
+
+        for ((name, kind), shapes) in section(&own, "views").into_iter().flatten().zip(&self.views) {
+            writeln!(f, "\n[views.{name}]")?;
+            write_fields(f, differing(kind.as_table(), None).filter(|(key, _)| *key != "without"))?;
+            write_shapes(f, shapes)?;
+        }
+        for name in COPIED {
+            let mut fields = differing(section(&own, name), section(&base, name)).peekable();
+            if fields.peek().is_some() {
+                writeln!(f, "\n[{name}]")?;
+                write_fields(f, fields)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn section<'a>(profile: &'a Table, name: &str) -> Option<&'a Table> {
+    profile.get(name)?.as_table()
+}
+
+fn differing<'a>(own: Option<&'a Table>, base: Option<&'a Table>) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    let fields = own.into_iter().flatten().map(|(key, value)| (key.as_str(), value));
+    fields.filter(move |(key, value)| base.and_then(|base| base.get(*key)) != Some(value))
+}
+
+fn write_fields<'a>(f: &mut Formatter<'_>, mut fields: impl Iterator<Item = (&'a str, &'a Value)>) -> fmt::Result {
+    fields.try_for_each(|(key, value)| writeln!(f, "{key} = {value}"))
+}
+
+fn write_shapes(f: &mut Formatter<'_>, shapes: &Shapes) -> fmt::Result {
+    writeln!(f, "# The engine accepted {} of {} generated views.", shapes.accepted, shapes.offered)?;
+    match shapes.error.as_ref().filter(|_| shapes.accepted == 0) {
+        Some(error) => writeln!(f, "# It said: {}\n{TEMPLATES}", comment(error)),
+        None => write_lacks(f, &shapes.without),
+    }
+}
+
+fn write_lacks(f: &mut Formatter<'_>, lacks: &[Lack]) -> fmt::Result {
+    if lacks.is_empty() {
+        return writeln!(f, "without = []");
+    }
+    writeln!(f, "without = [")?;
+    for Lack { what, why } in lacks {
+        let why = if why.is_empty() { String::new() } else { format!("  # {}", comment(why)) };
+        writeln!(f, "    \"{what}\",{why}")?;
+    }
+    writeln!(f, "]")
+}
+
+/// One line, with nothing that TOML forbids in a comment.
+fn comment(text: &str) -> String {
+    printable(&text.replace('\n', " ")).chars().take(COMMENT_CHARACTERS_MAX).collect()
+}

@@ -1,0 +1,187 @@
+//! An engine under its profile: statements go out in the engine's own SQL, and errors come back with their kinds.
+//!
+//! The engine beneath is only a transport, whether it is a server's client, an adapter or a Rust type.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{
+    Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Point, Profile, Seconds, Speller,
+    Sql, Value,
+};
+
+/// How long to wait before each new attempt at a statement whose error the profile calls transient.
+const RETRY_PAUSES: [Duration; 4] =
+    [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
+
+pub struct Profiled<E> {
+    engine: E,
+    profile: FullProfile,
+    speller: Speller,
+    /// Whether the transport runs a template's statements as one, all or none.
+    takes_batches: bool,
+    submitted: BTreeMap<Connection, Sql>,
+}
+
+/// Whether a statement runs to its end, or is only started.
+#[derive(Clone, Copy)]
+enum Mode {
+    Execute,
+    Submit(Option<Point>),
+}
+
+impl<E: Engine> Profiled<E> {
+    pub fn new(engine: E, profile: FullProfile) -> Self {
+        let speller = Speller::new(&profile, profile.dialect);
+        Self { engine, profile, speller, takes_batches: false, submitted: BTreeMap::new() }
+    }
+
+    /// Under the profile that it carries, or else its dialect's.
+    pub fn by_its_own(engine: E) -> Self {
+        let declared = engine.profile();
+        let own = engine.full_profile().map(|own| own.carried_by(declared));
+        let profile = own.unwrap_or_else(|| FullProfile::implied_by(declared));
+        Self::new(engine, profile)
+    }
+
+    pub fn with_batches(self, takes_batches: bool) -> Self {
+        Self { takes_batches, ..self }
+    }
+
+    fn run(&mut self, connection: Connection, sql: &Sql, mode: Mode) -> Result<Outcome, EngineError> {
+        let session = self.speller.session(connection);
+        self.prepare(connection, "session", session)?;
+        let outcome = match self.speller.spell(sql) {
+            None => self.send(connection, sql, mode)?,
+            Some(statements) => self.send_all(connection, sql, statements, mode)?,
+        };
+        self.conclude(connection, sql, outcome)
+    }
+
+    /// Stops at the first statement that does not succeed.
+    fn send_all(
+        &mut self,
+        connection: Connection,
+        sql: &Sql,
+        statements: Vec<String>,
+        mode: Mode,
+    ) -> Result<Outcome, EngineError> {
+        let batches: Vec<&[String]> = statements.chunks(if self.takes_batches { usize::MAX } else { 1 }).collect();
+        let mut outcome = Outcome::done();
+        for (index, batch) in batches.iter().enumerate() {
+            let mode = if index + 1 == batches.len() { mode } else { Mode::Execute };
+            outcome = self.send(connection, &Sql { spelt: batch.to_vec(), ..sql.clone() }, mode)?;
+            match &mut outcome {
+                // A function that makes a view may return a row, and that is no result.
+                Outcome::Done(reply) if sql.statement.subject().is_some() => reply.rows.clear(),
+                Outcome::Done(_) => {}
+                Outcome::Failed(_) if index > 0 => {
+                    for statement in self.speller.undo(sql) {
+                        self.send(connection, &of_profile(statement), Mode::Execute)?;
+                    }
+                    break;
+                }
+                _ => break,
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn send(&mut self, connection: Connection, sql: &Sql, mode: Mode) -> Result<Outcome, EngineError> {
+        let mut pauses = RETRY_PAUSES.into_iter();
+        loop {
+            let outcome = match mode {
+                Mode::Execute => self.engine.execute(connection, sql)?,
+                Mode::Submit(until) => self.engine.submit(connection, sql, until)?,
+            };
+            match &outcome {
+                Outcome::Failed(error)
+                    if self.profile.errors.is_transient(error)
+                        && let Some(pause) = pauses.next() =>
+                {
+                    std::thread::sleep(pause)
+                }
+                _ => return Ok(outcome),
+            }
+        }
+    }
+
+    fn conclude(&mut self, connection: Connection, sql: &Sql, mut outcome: Outcome) -> Result<Outcome, EngineError> {
+        match (&mut outcome, &sql.statement) {
+            (Outcome::Done(reply), Statement::Select(query)) => {
+                if let Some(explain) = self.speller.explain(query)
+                    && let Outcome::Done(plan) = self.send(connection, &of_profile(explain), Mode::Execute)?
+                {
+                    let lines: Vec<&str> = plan.rows.iter().flatten().filter_map(Value::as_text).collect();
+                    reply.views_used = self.speller.views_used(query, &lines.join("\n"));
+                }
+            }
+            (Outcome::Done(_), _) => self.speller.record(sql),
+            (Outcome::Failed(error), _) => error.kind = self.profile.errors.kind_of(error),
+            (Outcome::Waiting, _) => _ = self.submitted.insert(connection, sql.clone()),
+            (Outcome::Unknown(_), _) => self.speller.record_control(connection, &Control::Disconnect),
+        }
+        Ok(outcome)
+    }
+
+    /// Sends the profile's `setup` or `session`. Nothing can be judged on an engine that lacks them.
+    fn prepare(&mut self, connection: Connection, part: &str, statements: Vec<String>) -> Result<(), EngineError> {
+        for statement in statements {
+            let why = match self.send(connection, &of_profile(statement.clone()), Mode::Execute)? {
+                Outcome::Done(_) => continue,
+                Outcome::Failed(error) => error.to_string(),
+                Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
+            };
+            return Err(EngineError::Unavailable(format!("the profile's `{part}` failed at `{statement}`: {why}")));
+        }
+        Ok(())
+    }
+}
+
+/// A statement that is the profile's own, and stands for none of the scenario's.
+fn of_profile(text: String) -> Sql {
+    Sql { spelt: vec![text], ..Statement::Opaque.into() }
+}
+
+impl<E: Engine> Engine for Profiled<E> {
+    fn profile(&self) -> &Profile {
+        self.profile.summary()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        Some(&self.profile)
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.engine.reset(dialect)?;
+        self.speller = Speller::new(&self.profile, dialect);
+        self.submitted.clear();
+        self.prepare(Connection::default(), "setup", self.speller.setup())
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        self.run(connection, sql, Mode::Execute)
+    }
+
+    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
+        self.run(connection, sql, Mode::Submit(until))
+    }
+
+    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
+        let outcome = self.engine.poll(connection, until)?;
+        match self.submitted.remove(&connection) {
+            Some(sql) => self.conclude(connection, &sql, outcome),
+            None => Ok(outcome),
+        }
+    }
+
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
+        self.speller.record_control(connection, control);
+        self.engine.control(connection, control)
+    }
+
+    fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+        self.engine.jobs()
+    }
+}

@@ -1,0 +1,92 @@
+//! A profile's `[errors]`: what an engine's error codes and messages mean.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::Deserialize;
+use strum::VariantArray;
+
+use crate::error::{ErrorKind, SqlError};
+use crate::name::choose;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Errors(IndexMap<Class, Signs>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+enum Class {
+    Kind(ErrorKind),
+    /// The statement had no effect, and may succeed if it is sent again.
+    Transient,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Signs {
+    /// Whole codes, or their first characters and then `*`.
+    #[serde(default)]
+    codes: Vec<String>,
+    #[serde(default)]
+    patterns: Vec<Pattern>,
+}
+
+/// A regular expression.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl Errors {
+    /// The kind that the profile gives the error, or else its own. A pattern counts for more than a code, an earlier
+    /// match in the message for more than a later one, and a long code for more than a short one.
+    pub fn kind_of(&self, error: &SqlError) -> ErrorKind {
+        let matches = self.0.iter().rev().filter_map(|(class, signs)| match class {
+            Class::Kind(kind) => Some((*kind, signs.closeness(error)?)),
+            Class::Transient => None,
+        });
+        matches.max_by_key(|(_, closeness)| *closeness).map_or(error.kind, |(kind, _)| kind)
+    }
+
+    pub fn is_transient(&self, error: &SqlError) -> bool {
+        self.0.get(&Class::Transient).is_some_and(|signs| signs.closeness(error).is_some())
+    }
+}
+
+impl Signs {
+    fn closeness(&self, error: &SqlError) -> Option<usize> {
+        if let Some(start) = self.patterns.iter().filter_map(|it| Some(it.0.find(&error.message)?.start())).min() {
+            return Some(usize::MAX - start);
+        }
+        let code = error.code.as_ref()?;
+        let closeness = |listed: &String| match listed.strip_suffix('*') {
+            Some(start) => code.starts_with(start).then_some(start.len()),
+            None => (code == listed).then_some(listed.len() + 1),
+        };
+        self.codes.iter().filter_map(closeness).max()
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kind(kind) => kind.fmt(f),
+            Self::Transient => f.write_str("transient"),
+        }
+    }
+}
+
+impl TryFrom<String> for Class {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        choose("kind of error", &name, ErrorKind::VARIANTS.iter().copied().map(Self::Kind).chain([Self::Transient]))
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, regex::Error> {
+        Regex::new(&text).map(Self)
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads a profile's text, fills in what it extends, and says where a mistake is.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::built_in;
+use super::parts::Parts;
+use crate::name::choose;
+use crate::print::Words;
+use crate::template::Template;
+
+const FORMAT: &str = "1";
+
+/// A mistake in a profile. It shows as the file, the line, and what would be right there.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}: {message}")]
+pub struct ProfileError {
+    file: String,
+    line: usize,
+    message: String,
+}
+
+/// A message, and the bytes of the text that it is about.
+type Mistake = (Range<usize>, String);
+
+pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
+    let read = || {
+        let table = merged(text)?;
+        let parts = Parts::deserialize(toml::de::Deserializer::from(table.clone())).map_err(mistake)?;
+        check_views(&parts, table.get_ref())?;
+        check_templates(&parts)?;
+        Ok(parts)
+    };
+    read().map_err(|(span, message): Mistake| {
+        let line = 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        ProfileError { file: file.into(), line, message }
+    })
+}
+
+/// The text of a valid profile as plain data, with what it extends filled in.
+pub(super) fn table(text: &str) -> toml::Table {
+    let table = merged(text).ok().and_then(|it| toml::Table::deserialize(toml::de::Deserializer::from(it)).ok());
+    table.expect("the profile has been loaded before")
+}
+
+fn mistake(error: toml::de::Error) -> Mistake {
+    (error.span().unwrap_or_default(), error.message().trim_end().into())
+}
+
+fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
+    let own = DeTable::parse(text).map_err(mistake)?;
+    match own.get_ref().get("format") {
+        Some(format) if format.get_ref().as_integer().is_some_and(|it| it.as_str() == FORMAT) => {}
+        Some(other) => return Err((other.span(), format!("this version of mvcheck reads only `format = {FORMAT}`"))),
+        None => return Err((0..0, format!("a profile begins with `format = {FORMAT}`"))),
+    }
+    let Some(extends) = own.get_ref().get("extends") else {
+        return match own.get_ref().contains_key("dialect") {
+            true => Ok(own),
+            false => Err((
+                0..0,
+                format!("`extends` is missing: name one of `{}`", Vec::from_iter(built_in::names()).join("`, `")),
+            )),
+        };
+    };
+    let name = choose("profile", extends.get_ref().as_str().unwrap_or_default(), built_in::names());
+    let name = name.map_err(|message| (extends.span(), message))?;
+    let mut table = merged(built_in::text(name).unwrap_or_default())?.into_inner();
+    table.remove("name");
+    let (span, own) = (own.span(), own.into_inner());
+    // The kinds of view that a profile names are all that it has, in its own order.
+    let own_kinds = own.get("views").and_then(|views| views.get_ref().as_table());
+    if let Some((own_kinds, DeValue::Table(kinds))) = own_kinds.zip(table.get_mut("views").map(Spanned::get_mut)) {
+        let empty = |name: &Spanned<_>| Spanned::new(name.span(), DeValue::Table(DeTable::new()));
+        let inherited = |name: &Spanned<_>| kinds.get(name).cloned().unwrap_or_else(|| empty(name));
+        *kinds = own_kinds.keys().map(|name| (name.clone(), inherited(name))).collect();
+    }
+    overlay(&mut table, own, 0);
+    Ok(Spanned::new(span, table))
+}
+
+/// Tables merge, and any other value replaces. Each place that `own` mentions takes its position in the text.
+fn overlay<'a>(base: &mut DeTable<'a>, own: DeTable<'a>, depth: usize) {
+    for (key, value) in own {
+        // `{ scale-plus = 4 }` is one value.
+        let is_whole = depth == 0 && key.get_ref() == "meaning";
+        let span = value.span();
+        let value = match (base.get(&key).map(|old| old.get_ref().clone()), value.into_inner()) {
+            (Some(DeValue::Table(mut table)), DeValue::Table(own)) => {
+                if is_whole {
+                    table.extend(own)
+                } else {
+                    overlay(&mut table, own, depth + 1)
+                }
+                DeValue::Table(table)
+            }
+            (_, value) => value,
+        };
+        base.insert(key, Spanned::new(span, value));
+    }
+}
+
+fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Mistake> {
+    let views = table.get("views");
+    if parts.views.is_empty() {
+        return Err((views.map_or(0..0, Spanned::span), "a profile needs a kind of view, as in `[views.NAME]`".into()));
+    }
+    let span_of = |name: &str| Some(views?.get_ref().as_table()?.get(name)?.span());
+    for (name, kind) in &parts.views {
+        kind.check().map_err(|message| (span_of(&name.0).unwrap_or_default(), message.into()))?;
+    }
+    match (&parts.rewrite.explain, &parts.rewrite.used) {
+        (Some(_), Some(used)) if used.0.captures_len() > 1 => Ok(()),
+        (None, None) => Ok(()),
+        _ => Err((
+            table.get("rewrite").map_or(0..0, Spanned::span),
+            "`explain` and `used` go together, and `used` has a group for the view's name".into(),
+        )),
+    }
+}
+
+fn check_templates(parts: &Parts) -> Result<(), Mistake> {
+    const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
+    const OF_VIEW: &[&str] = &["name", "query", "method", "table", "columns", "keys", "projection"];
+    const OF_HOUSEKEEPING: &[&str] = &["table", "column", "type", "wider_type"];
+
+    let (words, tables, writes, rewrite) = (parts.words(), &parts.tables, &parts.writes, &parts.rewrite);
+    let of_create: Vec<&str> = OF_TABLE.iter().copied().chain(tables.options.keys().map(|name| &*name.0)).collect();
+    let of_refresh = [OF_VIEW, &["from", "to"]].concat();
+    let mut all: Vec<(&Template, &[&str])> =
+        words.templates().map(|(template, keys)| (template, keys as &[_])).collect();
+    let mut add = |templates: Vec<_>, keys| all.extend(templates.into_iter().map(|template| (template, keys)));
+    add([&parts.setup, &parts.session, &rewrite.on, &rewrite.off].into_iter().flatten().collect(), &[][..]);
+    add(tables.create.iter().collect(), &of_create);
+    add(tables.options.values().flat_map(|group| group.values()).collect(), OF_TABLE);
+    add(tables.drop.iter().chain(&tables.truncate).collect(), &["table"]);
+    add(tables.index.iter().collect(), &["name", "table", "columns"]);
+    add(tables.partition_by_hash.iter().collect(), &["column", "count"]);
+    add(tables.truncate_partition.iter().collect(), &["table", "partition", "number"]);
+    add(writes.insert.values().collect(), &["table", "columns", "rows"]);
+    add(writes.update.values().collect(), &["table", "assignments", "filter"]);
+    add(writes.delete.values().collect(), &["table", "filter"]);
+    add(rewrite.bypass.iter().chain(&rewrite.explain).collect(), &["query"]);
+    add(parts.housekeeping.values().collect(), OF_HOUSEKEEPING);
+    for kind in parts.views.values() {
+        add(
+            [&kind.create, &kind.drop, &kind.read].into_iter().flatten().chain(kind.housekeeping.values()).collect(),
+            OF_VIEW,
+        );
+        add(kind.refresh.iter().collect(), &of_refresh);
+        add(kind.functions.values().collect(), Words::OF_CALL);
+    }
+    all.into_iter()
+        .try_for_each(|(template, keys)| template.check(keys).map_err(|message| (template.span.clone(), message)))
+}

@@ -1,0 +1,213 @@
+//! An engine is a profile: what mvcheck knows of it is a TOML file that extends a built-in one.
+//!
+//! Scenarios are written in the profile's dialect. The profile says what they may hold and what they mean, and a
+//! [`Speller`](crate::Speller) puts them in the engine's own SQL.
+
+pub mod built_in;
+mod construct;
+mod errors;
+mod load;
+mod parts;
+mod recognition;
+mod summary;
+mod variants;
+mod view_kind;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use construct::{Combination, Construct, Constructs};
+pub use load::ProfileError;
+pub use parts::{Alternatives, Keys, Parts, Word};
+pub use summary::{Capability, Isolation, Profile};
+pub use variants::Variants;
+pub use view_kind::{Freshness, ViewKind};
+
+use self::errors::Errors;
+use self::parts::SqlCapability;
+use crate::ast::{Statement, ViewDef};
+use crate::dialect::Dialect;
+use crate::template::Template;
+
+/// A profile, with all that it extends filled in. It is cheap to clone.
+#[derive(Clone, Debug)]
+pub struct FullProfile {
+    parts: Arc<Parts>,
+    summary: Arc<Profile>,
+    text: Arc<str>,
+    /// Whether the engine takes statements as the profile spells them, and not in mvcheck's own SQL.
+    is_spelt: bool,
+}
+
+#[doc(hidden)]
+impl Deref for FullProfile {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+impl FullProfile {
+    /// Reads a profile's TOML. `file` is for messages, and names a profile that has no `name`.
+    pub fn parse(file: &str, text: &str) -> Result<Self, ProfileError> {
+        let mut parts = load::load(file, text)?;
+        let first = parts.views[0].maintenance();
+        let usual = parts.dialect.default_maintenance();
+        parts.meaning.dialect = parts.dialect;
+        parts.meaning.default_maintenance = if first.is_on_demand() && usual.is_on_demand() { usual } else { first };
+        let summary = Profile {
+            name: parts.name.clone().unwrap_or_else(|| file.into()),
+            version: String::new(),
+            dialect: parts.dialect,
+            isolation: parts.isolation.map_or(Isolation::SingleWriter, |named| named.0),
+            capabilities: parts.capabilities.iter().map(|listed| listed.0).chain(derived(&parts)).collect(),
+        };
+        Ok(Self { parts: parts.into(), summary: summary.into(), text: text.into(), is_spelt: true })
+    }
+
+    /// What the profile says of the engine's name, dialect, isolation and capabilities.
+    pub fn summary(&self) -> &Profile {
+        &self.summary
+    }
+}
+
+#[doc(hidden)]
+impl FullProfile {
+    /// For an engine that has no profile of its own: its dialect's, with what the engine declares.
+    pub fn implied_by(engine: &Profile) -> Self {
+        let is_any = engine.has(Capability::AnyDialect);
+        let own = if is_any { built_in::embedded(engine.dialect) } else { built_in::of(engine.dialect) };
+        let mut profile = own.in_place_of(engine);
+        let parts = Arc::make_mut(&mut profile.parts);
+        parts.errors = Errors::default();
+        parts.cost.slow_ddl = engine.has(Capability::Logs) && !is_any;
+        Self { is_spelt: true, ..profile }
+    }
+
+    /// For generating and judging scenarios of another profile on the same engine, which is sent mvcheck's own SQL.
+    pub fn in_place_of(&self, engine: &Profile) -> Self {
+        let capabilities = engine.capabilities.iter().copied().chain(derived(self)).collect();
+        let summary = Profile { dialect: self.dialect, capabilities, ..engine.clone() };
+        Self { summary: summary.into(), is_spelt: false, ..self.clone() }
+    }
+
+    /// The profile for a scenario in this dialect.
+    pub fn in_dialect(&self, dialect: Dialect) -> Self {
+        if dialect == self.dialect { self.clone() } else { built_in::embedded(dialect).in_place_of(&self.summary) }
+    }
+
+    /// The profile on an engine, which gives its name and version, and the capabilities that take a transport.
+    pub fn on(&self, engine: &Profile) -> Self {
+        let carried = engine.capabilities.iter().copied().filter(|it| !it.is_of_sql() && !it.is_derived());
+        let summary = Profile {
+            isolation: self.isolation.map_or(engine.isolation, |named| named.0),
+            capabilities: carried.chain(self.summary.capabilities.iter().copied()).collect(),
+            dialect: self.dialect,
+            ..engine.clone()
+        };
+        Self { summary: summary.into(), ..self.clone() }
+    }
+
+    /// The profile on one of mvcheck's own engines, which has its own isolation and takes mvcheck's own SQL.
+    pub fn on_embedded(&self, engine: &Profile) -> Self {
+        let capabilities = &self.on(engine).summary.capabilities & &engine.capabilities;
+        let summary = Profile { dialect: self.dialect, capabilities, ..engine.clone() };
+        let mut profile = Self { summary: summary.into(), is_spelt: false, ..self.clone() };
+        let parts = Arc::make_mut(&mut profile.parts);
+        parts.forget_words();
+        parts.cost.slow_ddl = false;
+        profile
+    }
+
+    /// The same for a profile that the engine itself carries. What it declares beside the profile counts too.
+    pub fn carried_by(&self, engine: &Profile) -> Self {
+        if !self.is_spelt {
+            return self.clone();
+        }
+        let mut profile = self.on(engine);
+        Arc::make_mut(&mut profile.summary).capabilities.extend(&engine.capabilities);
+        profile.edited(|parts| parts.capabilities.extend(engine.capabilities.iter().copied().map(SqlCapability)))
+    }
+
+    pub fn with_summary(mut self, edit: impl FnOnce(&mut Profile)) -> Self {
+        edit(Arc::make_mut(&mut self.summary));
+        self
+    }
+
+    /// With parts changed.
+    pub fn edited(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
+        edit(Arc::make_mut(&mut self.parts));
+        self
+    }
+
+    /// With an adapter's `templates` for creating, refreshing and dropping a view, where the profile has none.
+    pub fn with_adapter_templates(self, templates: [Option<Vec<String>>; 3]) -> Self {
+        self.edited(|parts| {
+            let kind = &mut parts.views[0];
+            for (own, given) in [&mut kind.create, &mut kind.refresh, &mut kind.drop].into_iter().zip(templates) {
+                *own = own.take().or(given.map(Template::verbatim));
+            }
+        })
+    }
+
+    pub fn has_adapter_templates(&self) -> bool {
+        let kind = &self.views[0];
+        [&kind.create, &kind.refresh, &kind.drop].into_iter().flatten().any(Template::is_verbatim)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The file as plain data, with what it extends filled in.
+    pub fn table(&self) -> toml::Table {
+        load::table(&self.text)
+    }
+
+    pub(crate) fn is_spelt(&self) -> bool {
+        self.is_spelt
+    }
+
+    /// Whether scenarios of this profile may use the capability.
+    pub fn offers(&self, capability: Capability) -> bool {
+        self.summary.has(capability)
+            && (!capability.is_of_some_dialects() || self.capabilities.iter().any(|listed| listed.0 == capability))
+    }
+
+    pub fn lacks(&self, construct: Construct) -> bool {
+        self.without.iter().any(|lacking| lacking.0.len() == 1 && lacking.0.contains(&construct))
+    }
+
+    /// Whether the statement has nothing that the engine lacks, and a view has the shape of its kind.
+    pub fn admits(&self, statement: &Statement, variants: &Variants) -> bool {
+        let constructs = Construct::of(statement);
+        let fits = match statement {
+            Statement::CreateView(view) => {
+                self.kind_of(view, variants).is_none_or(|(_, kind)| kind.admits(&constructs))
+            }
+            Statement::CreateTable(table) => self.tables.keys != Keys::None || table.keys().next().is_none(),
+            _ => true,
+        };
+        fits && !self.without.iter().any(|lacking| lacking.0.is_subset(&constructs))
+    }
+
+    /// The kind that the statement names, or else the first that admits the view, or else the first that is as fresh.
+    pub fn kind_of(&self, view: &ViewDef, variants: &Variants) -> Option<(&Word, &ViewKind)> {
+        let maintenance = view.maintenance.unwrap_or(self.meaning.default_maintenance);
+        let kinds: Vec<_> = self.views.iter().filter(|(_, kind)| kind.is_for(view, maintenance)).collect();
+        let named = || kinds.iter().find(|(name, _)| variants.get(Variants::KIND) == Some(&name.0));
+        let admitting = || {
+            let constructs = Construct::of_query(&view.query);
+            kinds.iter().find(|(_, kind)| kind.admits(&constructs))
+        };
+        if kinds.len() < 2 { kinds.first() } else { named().or_else(admitting).or(kinds.first()) }.copied()
+    }
+}
+
+/// The capabilities that follow from a profile's other parts.
+fn derived(parts: &Parts) -> impl Iterator<Item = Capability> {
+    let has_housekeeping = !parts.housekeeping.is_empty() || parts.views.values().any(|it| !it.housekeeping.is_empty());
+    let of_views = parts.views.values().filter_map(|kind| kind.maintenance().needs());
+    of_views.chain(has_housekeeping.then_some(Capability::Housekeeping))
+}

@@ -1,0 +1,210 @@
+//! The parts of a profile, as its file has them. `docs/profiles.md` is the reference.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use indexmap::IndexMap;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use strum::VariantArray;
+
+use super::construct::Combination;
+use super::errors::{Errors, Pattern};
+use super::summary::{Capability, Isolation};
+use super::variants::is_word;
+use super::view_kind::ViewKind;
+use crate::ast::Spelling;
+use crate::dialect::Dialect;
+use crate::meaning::Meaning;
+use crate::name::choose;
+use crate::print::{FunctionName, LiteralName, Quotes, TypeName, Words};
+use crate::template::Template;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parts {
+    #[serde(rename = "format")]
+    _format: u32,
+    pub name: Option<String>,
+    pub extends: Option<String>,
+    #[serde(deserialize_with = "dialect")]
+    pub dialect: Dialect,
+    pub(super) isolation: Option<ByName<Isolation>>,
+    #[serde(default)]
+    pub(super) capabilities: Vec<SqlCapability>,
+    /// Sent to each new database.
+    pub setup: Option<Template>,
+    /// Sent on each new connection.
+    pub session: Option<Template>,
+    #[serde(default)]
+    pub without: Vec<Combination>,
+    pub meaning: Meaning,
+    #[serde(default)]
+    quoting: Quotes,
+    #[serde(default)]
+    types: BTreeMap<TypeName, Template>,
+    #[serde(default)]
+    literals: BTreeMap<LiteralName, Template>,
+    #[serde(default)]
+    functions: BTreeMap<FunctionName, Template>,
+    #[serde(default)]
+    pub tables: Tables,
+    #[serde(default)]
+    pub writes: Writes,
+    pub views: IndexMap<Word, ViewKind>,
+    #[serde(default)]
+    pub rewrite: Rewrite,
+    #[serde(default)]
+    pub housekeeping: IndexMap<Word, Template>,
+    #[serde(default)]
+    pub errors: Errors,
+    #[serde(default)]
+    pub cost: Cost,
+}
+
+/// Named ways to say one thing. The first is the usual one.
+pub type Alternatives = IndexMap<Word, Template>;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tables {
+    pub keys: Keys,
+    /// Each table needs a NOT NULL timestamp that is part of its key, and that no UPDATE changes.
+    pub time_column: bool,
+    /// Which of Doris's two sets of names the row binlog has.
+    pub row_binlog: Spelling,
+    pub create: Option<Template>,
+    pub drop: Option<Template>,
+    pub truncate: Option<Template>,
+    pub index: Option<Template>,
+    pub partition_by_hash: Option<Template>,
+    pub truncate_partition: Option<Template>,
+    /// Each is a placeholder of `create`, and varies from table to table.
+    pub options: IndexMap<Word, Alternatives>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Keys {
+    #[default]
+    Enforced,
+    None,
+    /// Doris's and StarRocks's [key models](crate::ast::KeyModel).
+    Upsert,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Writes {
+    pub insert: Alternatives,
+    pub update: Alternatives,
+    pub delete: Alternatives,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rewrite {
+    /// Any fresh view may answer a query, and none has to say ENABLE QUERY REWRITE.
+    pub every_view: bool,
+    /// A session can allow stale views, and must do so for any but a real-time view to be used.
+    pub tolerates_stale: bool,
+    pub on: Option<Template>,
+    pub off: Option<Template>,
+    /// A query that no view may answer.
+    pub bypass: Option<Template>,
+    /// A query's plan, in which the first group of `used` finds each view.
+    pub explain: Option<Template>,
+    pub used: Option<Pattern>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cost {
+    /// Making or rebuilding a view takes about a second, so scenarios are long and check each view many times.
+    pub slow_ddl: bool,
+    /// Roughly how many steps a scenario takes after its set-up.
+    pub steps: Option<u16>,
+}
+
+impl Parts {
+    pub(crate) fn words(&self) -> Words {
+        let Self { quoting, types, literals, functions, .. } = self;
+        Words {
+            quoting: quoting.clone(),
+            types: types.clone(),
+            literals: literals.clone(),
+            functions: functions.clone(),
+        }
+    }
+
+    /// For an engine that takes statements in mvcheck's own SQL. The names of alternatives stay.
+    pub(super) fn forget_words(&mut self) {
+        (self.quoting, self.types, self.literals, self.functions) = Default::default();
+        (self.setup, self.session, self.errors) = Default::default();
+    }
+}
+
+impl Writes {
+    /// Each group of alternatives, with its name.
+    pub fn groups(&self) -> [(&'static str, &Alternatives); 3] {
+        [("insert", &self.insert), ("update", &self.update), ("delete", &self.delete)]
+    }
+}
+
+/// The name of a kind of view, an option or an operation. Scripts and known findings hold it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Word(pub String);
+
+impl TryFrom<String> for Word {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if is_word(&name) {
+            Ok(Self(name))
+        } else {
+            Err(format!("`{name}` must have only a to z, digits, `-` and `_`"))
+        }
+    }
+}
+
+impl Borrow<str> for Word {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A variant of an enum, read by its name.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ByName<T>(pub T);
+
+impl<'de, T: VariantArray + Copy + Display> Deserialize<'de> for ByName<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        choose("value", &String::deserialize(deserializer)?, T::VARIANTS.iter().copied())
+            .map(Self)
+            .map_err(D::Error::custom)
+    }
+}
+
+fn dialect<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dialect, D::Error> {
+    ByName::deserialize(deserializer).map(|named| named.0)
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct SqlCapability(pub Capability);
+
+impl TryFrom<String> for SqlCapability {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        choose("capability", &name, Capability::of_sql()).map(Self)
+    }
+}

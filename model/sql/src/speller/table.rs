@@ -1,0 +1,145 @@
+//! Spells what is done to tables: DDL, writes and housekeeping.
+
+use super::Speller;
+use crate::ast::{
+    ColumnDef, Expr, Housekeeping, InsertSource, OnConflict, PartitionScheme, Statement, TableChange, TableDef,
+};
+use crate::engine::Sql;
+use crate::name::Name;
+use crate::print::Elements;
+use crate::profile::{Alternatives, Variants};
+use crate::template::{Argument, Template};
+use crate::types::Type;
+
+impl Speller {
+    pub(super) fn table_statement(&self, sql: &Sql) -> Option<Vec<String>> {
+        let (tables, writes, printer) = (&self.profile.tables, &self.profile.writes, self.printer());
+        let table = sql.statement.subject()?;
+        let spell = |template: Option<&Template>, arguments: &dyn Fn(&str) -> Option<String>| {
+            Some(self.fill(template?, |key| match key {
+                "table" => Some(Argument::Name(table.clone())),
+                _ => arguments(key).map(Argument::Sql),
+            }))
+        };
+        let filter = |filter: &Option<Expr>| Some(filter.as_ref().map_or("1 = 1".into(), |it| printer.print(it)));
+        match &sql.statement {
+            Statement::CreateTable(def) => Some(self.create_table(tables.create.as_ref()?, def, &sql.variants)),
+            Statement::DropTable(_) => spell(tables.drop.as_ref(), &|_| None),
+            Statement::AlterTable { change: TableChange::Truncate, .. } => spell(tables.truncate.as_ref(), &|_| None),
+            Statement::AlterTable { change: TableChange::TruncatePartition(partition), .. } => {
+                let names = self.tables.get(table)?.partitioning.as_ref()?.names();
+                let number = names.iter().position(|name| name == partition)?;
+                spell(tables.truncate_partition.as_ref(), &|key| {
+                    Some(if key == "number" { number.to_string() } else { printer.print(partition) })
+                })
+            }
+            Statement::CreateIndex { name: Some(name), columns, unique: false, .. } => {
+                spell(tables.index.as_ref(), &|key| {
+                    Some(if key == "name" { printer.print(name) } else { printer.print(columns) })
+                })
+            }
+            Statement::Insert(insert) if insert.on_conflict == OnConflict::Fail => {
+                spell(chosen(&writes.insert, "insert", &sql.variants), &|key| match (key, &insert.source) {
+                    ("columns", _) if insert.columns.is_empty() => Some(String::new()),
+                    ("columns", _) => Some(format!("({})", printer.show(&insert.columns))),
+                    (_, InsertSource::Query(query)) => Some(printer.print(query)),
+                    (_, InsertSource::Values(rows)) => {
+                        let rows: Vec<String> = rows.iter().map(|row| format!("({})", printer.show(row))).collect();
+                        Some(format!("VALUES {}", rows.join(", ")))
+                    }
+                })
+            }
+            Statement::Update(update) => spell(chosen(&writes.update, "update", &sql.variants), &|key| match key {
+                "filter" => filter(&update.filter),
+                _ => Some(printer.print(&update.assignments)),
+            }),
+            Statement::Delete(delete) => {
+                spell(chosen(&writes.delete, "delete", &sql.variants), &|_| filter(&delete.filter))
+            }
+            Statement::Housekeeping(work) => self.housekeeping(work),
+            _ => None,
+        }
+    }
+
+    fn create_table(&self, template: &Template, def: &TableDef, variants: &Variants) -> Vec<String> {
+        let printer = self.printer();
+        let argument = |key: &str| match key {
+            "table" => Some(Argument::Name(def.name.clone())),
+            "columns" => Some(Argument::Sql(printer.print(&Elements(def)))),
+            "first_column" => Some(Argument::Name(def.columns.first()?.name.clone())),
+            "time_column" => time_column(def).cloned().map(Argument::Name),
+            "partitioning" => Some(Argument::Sql(self.partitioning(def).unwrap_or_default())),
+            _ => None,
+        };
+        self.fill(template, |key| match self.profile.tables.options.get(key) {
+            Some(group) => Some(Argument::Sql(self.fill(chosen(group, key, variants)?, argument).concat())),
+            None => argument(key),
+        })
+    }
+
+    fn partitioning(&self, def: &TableDef) -> Option<String> {
+        let partitioning = def.partitioning.as_ref()?;
+        match (&partitioning.scheme, &self.profile.tables.partition_by_hash) {
+            (PartitionScheme::Hash { count }, Some(template)) => self
+                .fill(template, |key| match key {
+                    "column" => Some(Argument::Name(partitioning.column.clone())),
+                    _ => Some(Argument::Sql(count.to_string())),
+                })
+                .pop(),
+            _ => Some(self.printer().print(partitioning)),
+        }
+    }
+
+    fn housekeeping(&self, Housekeeping { operation, object, column }: &Housekeeping) -> Option<Vec<String>> {
+        let template = self.profile.housekeeping.get(operation.as_str())?;
+        let def = self.tables.get(object).zip(column.as_ref());
+        let def = def.and_then(|(table, column)| table.columns.get(table.column_index(column)?));
+        let type_of = |def: &ColumnDef, ty| Argument::Sql(self.printer().column_type(ty, def.not_null));
+        Some(self.fill(template, |key| match key {
+            "table" => Some(Argument::Name(object.clone())),
+            "column" => column.clone().map(Argument::Name),
+            "type" => def.map(|def| type_of(def, def.ty)),
+            _ => def.and_then(|def| Some(type_of(def, wider(def.ty)?))),
+        }))
+    }
+
+    pub(super) fn record_table(&mut self, statement: &Statement) {
+        match statement {
+            Statement::CreateTable(def) => _ = self.tables.insert(def.name.clone(), def.clone()),
+            Statement::AlterTable { table, change } if let Some(mut def) = self.tables.remove(table) => {
+                match change {
+                    TableChange::AddColumn(column) => def.columns.push(column.clone()),
+                    TableChange::DropColumn(name) => def.columns.retain(|column| column.name != *name),
+                    TableChange::RenameColumn { from, to } if let Some(index) = def.column_index(from) => {
+                        def.columns[index].name = to.clone()
+                    }
+                    TableChange::Rename(name) => def.name = name.clone(),
+                    _ => {}
+                }
+                self.tables.insert(def.name.clone(), def);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The alternative that the statement names, or else the first.
+fn chosen<'a>(alternatives: &'a Alternatives, group: &str, variants: &Variants) -> Option<&'a Template> {
+    variants.get(group).and_then(|name| alternatives.get(name)).or(alternatives.values().next())
+}
+
+/// The first timestamp that cannot be NULL, and that every key has.
+fn time_column(def: &TableDef) -> Option<&Name> {
+    let is_required = |column: &ColumnDef| column.not_null || def.primary_key.contains(&column.name);
+    let columns = def.columns.iter().filter(|column| column.ty == Type::Timestamp && is_required(column));
+    columns.map(|column| &column.name).find(|name| def.keys().all(|key| key.contains(name)))
+}
+
+/// A type that holds every value of this one, and gives the same results for them.
+fn wider(ty: Type) -> Option<Type> {
+    match ty {
+        Type::Integer { bits: ..64, unsigned } => Some(Type::Integer { bits: 64, unsigned }),
+        Type::Decimal { precision: ..18, scale } => Some(Type::Decimal { precision: 18, scale }),
+        _ => None,
+    }
+}

@@ -1,0 +1,191 @@
+//! Spells what is done to views, each by the templates of its kind.
+
+use std::collections::BTreeMap;
+
+use super::Speller;
+use crate::ast::{Expr, ExprKind, Item, Query, Refresh, Statement, ViewDef};
+use crate::engine::Sql;
+use crate::name::Name;
+use crate::print::{Printer, Words};
+use crate::profile::{Variants, ViewKind};
+use crate::resolve;
+use crate::template::{Argument, Template};
+use crate::types::{Field, Type};
+use crate::value::Value;
+
+#[derive(Clone)]
+pub(super) struct View {
+    def: ViewDef,
+    /// Among the profile's.
+    kind: usize,
+    /// Empty if they cannot be told.
+    fields: Vec<Field>,
+}
+
+impl Speller {
+    pub(super) fn view_statement(&self, sql: &Sql) -> Option<Vec<String>> {
+        if let Statement::CreateView(def) = &sql.statement {
+            let view = self.new_view(def, &sql.variants)?;
+            // Half of a creation would be worse than the engine's own error for the dialect's spelling.
+            let can_be_filled = |it: &&Template| it.is_verbatim() || !view.fields.is_empty() || !it.mentions("columns");
+            return Some(self.fill_for(&view, self.kind(&view).create.as_ref().filter(can_be_filled)?, None));
+        }
+        // For a view that was never created there is nothing to fill in, and the engine's error is the right outcome.
+        let view = self.views.get(sql.statement.subject()?)?;
+        let kind = self.kind(view);
+        match &sql.statement {
+            Statement::Refresh(refresh) => match &kind.refresh {
+                Some(template) => Some(self.fill_for(view, template, Some(refresh))),
+                // The engine has no such statement, and the view needs none.
+                None => {
+                    (kind.create.is_some() && kind.maintenance().is_on_write() && !self.profile.has_adapter_templates())
+                        .then(Vec::new)
+                }
+            },
+            Statement::DropView(_) => Some(self.fill_for(view, kind.drop.as_ref()?, None)),
+            Statement::Housekeeping(work) => {
+                Some(self.fill_for(view, kind.housekeeping.get(work.operation.as_str())?, None))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn record_view(&mut self, sql: &Sql) {
+        match &sql.statement {
+            Statement::CreateView(def) => {
+                self.reads.remove(&def.name);
+                if let Some(view) = self.new_view(def, &sql.variants) {
+                    self.reads.extend(self.read(&view).map(|read| (def.name.clone(), read)));
+                    self.views.insert(def.name.clone(), view);
+                }
+            }
+            Statement::CreateTable(def) => {
+                self.reads.remove(&def.name);
+                self.views.remove(&def.name);
+            }
+            _ => {}
+        }
+    }
+
+    fn new_view(&self, def: &ViewDef, variants: &Variants) -> Option<View> {
+        let kinds = &self.profile.views;
+        // An adapter's own templates are for every view.
+        let for_any = self.profile.has_adapter_templates().then_some(0);
+        let kind = self.profile.kind_of(def, variants).and_then(|(name, _)| kinds.get_index_of(name)).or(for_any)?;
+        let mut view = View { def: def.clone(), kind, fields: Vec::new() };
+        if kinds[kind].create.as_ref().is_some_and(|template| !template.is_verbatim()) {
+            view.fields = self.fields_of(&def.query);
+        }
+        if kinds[kind].hidden_columns.is_some() || kinds[kind].read.is_some() {
+            view.name_outputs();
+        }
+        Some(view)
+    }
+
+    fn fields_of(&self, query: &Query) -> Vec<Field> {
+        let of_views = self.views.iter().map(|(name, view)| (name.clone(), view.fields.clone()));
+        let catalog: BTreeMap<_, _> =
+            of_views.chain(self.tables.iter().map(|(name, def)| (name.clone(), def.fields()))).collect();
+        let resolved = resolve::query(query, &catalog, self.profile.meaning);
+        resolved.map_or_else(|_| listed_fields(query).unwrap_or_default(), |query| query.fields())
+    }
+
+    fn kind(&self, view: &View) -> &ViewKind {
+        &self.profile.views[view.kind]
+    }
+
+    fn read(&self, view: &View) -> Option<String> {
+        let (kind, printer) = (self.kind(view), self.printer());
+        match &kind.read {
+            Some(template) => self.fill_for(view, template, None).pop(),
+            None => (kind.hidden_columns.is_some() && !view.fields.is_empty())
+                .then(|| format!("SELECT {} FROM {}", printer.show(&view.columns()), printer.show(&view.def.name))),
+        }
+    }
+
+    fn fill_for(&self, view: &View, template: &Template, refresh: Option<&Refresh>) -> Vec<String> {
+        let functions = self.words.functions.clone().into_iter().chain(self.kind(view).functions.clone()).collect();
+        let words = Words { functions, ..self.words.clone() };
+        let (printer, def) = (Printer { words: Some(&words), ..self.printer() }, &view.def);
+        let window = refresh.map(|refresh| refresh.window).unwrap_or_default();
+        self.fill(template, |key| {
+            Some(Argument::Sql(match key {
+                "name" => return Some(Argument::Name(def.name.clone())),
+                "table" => return def.query.tables().into_iter().next().map(Argument::Name),
+                "query" => printer.print(&def.query),
+                "projection" => printer.print(&without_table(&def.query)),
+                "method" => {
+                    let own = def.maintenance.unwrap_or(self.dialect.default_maintenance());
+                    refresh.and_then(|refresh| refresh.method).unwrap_or(own).to_string()
+                }
+                "columns" if !view.fields.is_empty() => printer.print(&view.columns()),
+                "keys" => printer.print(&view.keys()),
+                "from" => printer.print(&window.from.map_or(Value::Null, Value::Timestamp)),
+                "to" => printer.print(&window.to.map_or(Value::Null, Value::Timestamp)),
+                _ => return None,
+            }))
+        })
+    }
+}
+
+impl View {
+    fn columns(&self) -> Vec<Name> {
+        self.fields.iter().map(|field| field.name.clone()).collect()
+    }
+
+    /// The columns that are not aggregates.
+    fn keys(&self) -> Vec<Name> {
+        let outputs = self.def.query.first_select().outputs().zip(&self.fields);
+        outputs.filter(|(output, _)| !output.has_aggregate()).map(|(_, field)| field.name.clone()).collect()
+    }
+
+    /// The view is read by its columns' names, and each engine has its own for a column without an alias.
+    fn name_outputs(&mut self) {
+        let items = &mut self.def.query.first_select_mut().items;
+        if items.len() == self.fields.len() {
+            for (item, field) in items.iter_mut().zip(&self.fields) {
+                if let Item::Expr { expr, alias: alias @ None } = item
+                    && expr.as_column().is_none()
+                {
+                    *alias = Some(field.name.clone());
+                }
+            }
+        }
+    }
+}
+
+/// The columns of a query over tables that mvcheck does not know. `None` if it has a `*`.
+fn listed_fields(query: &Query) -> Option<Vec<Field>> {
+    let field = |(position, item): (usize, &Item)| {
+        let Item::Expr { expr, alias } = item else { return None };
+        let name = alias.as_ref().or(expr.as_column().map(|column| &column.name));
+        Some(Field::new(name.cloned().unwrap_or_else(|| format!("_col{position}").into()), Type::Unknown))
+    };
+    query.first_select().items.iter().enumerate().map(field).collect()
+}
+
+/// A query over one table as that table's own definition would hold it: with no FROM, aliases or qualifiers.
+fn without_table(query: &Query) -> Query {
+    let mut query = query.clone();
+    let select = query.first_select_mut();
+    select.from = None;
+    let mut aliased: BTreeMap<Name, Expr> = BTreeMap::new();
+    for item in &mut select.items {
+        if let Item::Expr { expr, alias } = item {
+            aliased.extend(alias.take().map(|alias| (alias, expr.clone())));
+        }
+    }
+    for key in &mut query.order_by {
+        if let Some(expr) = key.expr.as_column().and_then(|column| aliased.get(&column.name)) {
+            key.expr = expr.clone();
+        }
+    }
+    for root in query.exprs_mut() {
+        root.walk_mut(&mut |expr| {
+            if let ExprKind::Column(column) = &mut expr.kind {
+                column.table = None;
+            }
+        });
+    }
+    query
+}

@@ -1,0 +1,151 @@
+//! SQL with placeholders, such as `DROP TABLE {name}`. A name that goes in stays a name, and text stays text.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use crate::name::Name;
+
+/// `{key}` or `{key:form}`. `{{key}}` stands for the text `{key}`.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{(?<literal>\{[\w:]+\})\}|\{(?<key>\w+)(?::(?<form>\w+))?\}").expect("the pattern is valid")
+});
+
+/// The SQL for one thing: a statement or several, a type, a literal or a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    texts: Vec<String>,
+    /// Where it is in its profile.
+    pub(crate) span: Range<usize>,
+    /// As protocol 1 has it: arguments are pasted in, with no regard to quotes.
+    is_verbatim: bool,
+}
+
+/// What a placeholder stands for.
+pub enum Argument {
+    Name(Name),
+    Sql(String),
+}
+
+/// How an engine writes names and texts.
+pub trait Quoting {
+    /// Quoted if it has to be.
+    fn name(&self, name: &Name) -> String;
+    /// What goes between the quotes of a text literal.
+    fn escaped(&self, text: &str) -> String;
+}
+
+impl Template {
+    pub fn verbatim(texts: Vec<String>) -> Self {
+        Self { texts, span: 0..0, is_verbatim: true }
+    }
+
+    pub(crate) fn is_verbatim(&self) -> bool {
+        self.is_verbatim
+    }
+
+    pub fn mentions(&self, key: &str) -> bool {
+        self.placeholders().any(|(other, _)| other == key)
+    }
+
+    fn placeholders(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let found = self.texts.iter().flat_map(|text| PLACEHOLDER.captures_iter(text));
+        found.filter_map(|it| Some((it.name("key")?.as_str(), it.name("form").map(|form| form.as_str()))))
+    }
+
+    /// Says what is wrong if it has a placeholder that is not among the keys.
+    pub(crate) fn check(&self, keys: &[&str]) -> Result<(), String> {
+        self.placeholders().try_for_each(|(key, form)| match form {
+            _ if keys.is_empty() => Err(format!("there is no placeholder here: write `{{{{{key}}}}}` for that text")),
+            _ if !keys.contains(&key) => {
+                Err(format!("unknown placeholder `{{{key}}}`, expected one of `{{{}}}`", keys.join("}`, `{")))
+            }
+            None | Some("text" | "bare") => Ok(()),
+            Some(form) => Err(format!("unknown form `:{form}`, expected `:text` or `:bare`")),
+        })
+    }
+
+    /// Its statements. One that has a placeholder for which there is no argument is left out.
+    pub fn fill(&self, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Vec<String> {
+        let fill = if self.is_verbatim { pasted } else { filled };
+        self.texts.iter().filter_map(|text| fill(text, quoting, argument)).collect()
+    }
+}
+
+fn pasted(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Option<String> {
+    let paste = |found: &regex::Captures| {
+        let key = found.name("key").map(|key| key.as_str()).filter(|key| ["name", "query", "method"].contains(key));
+        match key.and_then(argument) {
+            Some(Argument::Name(name)) => quoting.name(&name),
+            Some(Argument::Sql(sql)) => sql,
+            None => found[0].to_owned(),
+        }
+    };
+    Some(PLACEHOLDER.replace_all(text, paste).into_owned())
+}
+
+fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Option<String> {
+    let is_in_word = |it: char| it.is_alphanumeric() || it == '_';
+    let (mut sql, mut done, mut open_quote) = (String::new(), 0, None);
+    for found in PLACEHOLDER.captures_iter(text) {
+        let whole = found.get_match();
+        let mut before = &text[done..whole.start()];
+        open_quote = before.chars().fold(open_quote, quote_after);
+        done = whole.end();
+        let Some(key) = found.name("key") else {
+            sql.extend([before, &found["literal"]]);
+            continue;
+        };
+        let form = found.name("form").map(|form| form.as_str());
+        let inserted = match argument(key.as_str())? {
+            Argument::Sql(inserted) => inserted,
+            // The letters around it belong to the name, as in `{name}_log`, and so go inside its quotes.
+            Argument::Name(name) => {
+                let rest = &text[done..];
+                let prefix = &before[before.trim_end_matches(is_in_word).len()..];
+                let suffix = &rest[..rest.len() - rest.trim_start_matches(is_in_word).len()];
+                (before, done) = (&before[..before.len() - prefix.len()], done + suffix.len());
+                let name = format!("{prefix}{name}{suffix}");
+                let is_bare = form == Some("bare") || matches!(open_quote, Some('"' | '`'));
+                if is_bare { name } else { quoting.name(&name.into()) }
+            }
+        };
+        sql += before;
+        sql += &match (open_quote, form) {
+            (Some('\''), _) => quoting.escaped(&inserted),
+            (Some(quote), _) => inserted.replace(quote, &format!("{quote}{quote}")),
+            (None, Some(_)) => format!("'{}'", quoting.escaped(&inserted)),
+            (None, None) => inserted,
+        };
+    }
+    Some(sql + &text[done..])
+}
+
+/// The quote that is open after this character.
+fn quote_after(open: Option<char>, character: char) -> Option<char> {
+    match open {
+        None => "'\"`".contains(character).then_some(character),
+        Some(quote) => (character != quote).then_some(quote),
+    }
+}
+
+impl<'de> Deserialize<'de> for Template {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected SQL in quotes, or a list of statements")]
+        enum Written {
+            One(String),
+            Several(Vec<String>),
+        }
+        let written = Spanned::<Written>::deserialize(deserializer)?;
+        let span = written.span();
+        let texts = match written.into_inner() {
+            Written::One(text) => vec![text],
+            Written::Several(texts) => texts,
+        };
+        Ok(Self { texts, span, is_verbatim: false })
+    }
+}

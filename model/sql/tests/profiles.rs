@@ -1,0 +1,129 @@
+//! Reading profiles, and spelling statements by them.
+
+use mvcheck_sql::profile::{Construct, built_in};
+use mvcheck_sql::{Dialect, FullProfile, Speller, parse};
+
+const START: &str = "format = 1\nextends = \"postgres\"\n";
+
+fn mistake(text: &str) -> String {
+    FullProfile::parse("mine.toml", text).unwrap_err().to_string()
+}
+
+/// What the engine is sent for the last statement.
+fn spelt(profile: &FullProfile, statements: &[&str]) -> Vec<String> {
+    let mut speller = Speller::new(profile, profile.dialect);
+    let mut spell = |text: &&str| {
+        let sql = parse(text, profile.dialect).unwrap();
+        let spelt = speller.spell(&sql).unwrap_or_else(|| vec![text.to_string()]);
+        speller.record(&sql);
+        spelt
+    };
+    statements.iter().map(&mut spell).collect::<Vec<_>>().pop().unwrap()
+}
+
+#[test]
+fn every_built_in_profile_loads_under_its_name() {
+    for name in built_in::names() {
+        assert_eq!(built_in::get(name).unwrap().summary().name, name);
+    }
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/profiles")).unwrap();
+    assert_eq!(files.count(), built_in::names().count());
+}
+
+#[test]
+fn a_mistake_gets_its_file_its_line_and_the_choices() {
+    for (rest, line, words) in [
+        ("setpu = \"x\"", 3, "`setup`"),
+        ("\nwithout = [\n\"union\",\n\"having + unoin\"]", 6, "`union`"),
+        ("capabilities = [\"crash\"]", 3, "`savepoints`"),
+        ("isolation = \"serial\"", 3, "`snapshot`"),
+        ("[meaning]\ncount = \"bigint\"\noverflow = \"wrap\"", 5, "`wraps`"),
+        ("[types]\ninteger = \"Int32\"", 4, "`int`"),
+        ("[functions]\nlenght = \"x\"", 4, "`char_length`"),
+        ("[views.mine]\nfresh = \"always\"", 4, "`every-write`"),
+        ("\n[views.mine]\ndrop = \"x\"", 4, "`fresh`"),
+        ("[views.mine]\nfresh = \"on-refresh\"\ncreate = \"CREATE {view}\"", 5, "`{name}`"),
+        ("[views.mine]\nfresh = \"on-refresh\"\ncreate = \"CREATE {name:txt}\"", 5, "`:text`"),
+        ("[views.mine]\nfresh = \"eventual\"\ncreate = \"x\"", 3, "`wait`"),
+        ("[views.mine]\nfresh = \"on-refresh\"\nprojection = true", 3, "every-write"),
+        ("[errors]\nrefuse.codes = []", 4, "`refused`"),
+        ("[errors]\nrefused.patterns = [\"(\"]", 4, "unclosed"),
+        ("setup = 3", 3, "a list of statements"),
+    ] {
+        let message = mistake(&format!("{START}{rest}"));
+        assert!(message.starts_with(&format!("mine.toml:{line}: ")) && message.contains(words), "{rest}\n{message}");
+    }
+    assert!(mistake("extends = \"postgres\"").contains("`format = 1`"));
+    assert!(mistake("format = 2").contains("reads only `format = 1`"));
+    assert!(mistake("format = 1\nextends = \"postgress\"").contains("`postgres`"));
+}
+
+#[test]
+fn a_profile_that_extends_nothing_must_settle_every_point_of_meaning() {
+    let text = built_in::text("postgres").unwrap().replace("negative_zero = \"equal\"\n", "");
+    assert!(mistake(&text).contains("missing field `negative_zero`"));
+}
+
+#[test]
+fn a_name_stays_a_name_and_text_stays_text() {
+    let views = r#"
+        [views.mine]
+        fresh = "on-refresh"
+        create = ["A {name}", "B {name}_log", "C {name:text}", "D '{name}'", "E {name:bare}", "F {query:text}", "G {{name}}"]
+    "#;
+    let profile = FullProfile::parse("mine.toml", &format!("{START}{views}")).unwrap();
+    let create = r#"CREATE MATERIALIZED VIEW "it's {query}" AS SELECT a FROM t WHERE s = '{name}''s'"#;
+    let expected = [
+        r#"A "it's {query}""#,
+        r#"B "it's {query}_log""#,
+        r#"C '"it''s {query}"'"#,
+        r#"D '"it''s {query}"'"#,
+        r#"E 'it''s {query}'"#,
+        r#"F 'SELECT a FROM t WHERE s = ''{name}''''s'''"#,
+        r#"G {name}"#,
+    ];
+    assert_eq!(spelt(&profile, &["CREATE TABLE t (a INT, s TEXT)", create]), expected);
+}
+
+#[test]
+fn a_write_takes_the_spelling_that_it_names() {
+    let clickhouse = built_in::get("clickhouse").unwrap();
+    assert_eq!(spelt(clickhouse, &["DELETE FROM t WHERE a = 1"]), ["ALTER TABLE t DELETE WHERE a = 1"]);
+    assert_eq!(spelt(clickhouse, &["/* using delete=lightweight */ DELETE FROM t"]), ["DELETE FROM t WHERE 1 = 1"]);
+}
+
+#[test]
+fn a_read_leaves_out_hidden_columns() {
+    let statements = [
+        "CREATE TABLE t (a INT)",
+        "CREATE MATERIALIZED VIEW v AS SELECT a, COUNT(*) AS n FROM t GROUP BY a",
+        "SELECT * FROM v",
+    ];
+    assert_eq!(spelt(built_in::get("pg_ivm").unwrap(), &statements), ["SELECT a, n FROM v"]);
+}
+
+#[test]
+fn starrocks_has_no_timestamp_literal() {
+    let insert = parse("INSERT INTO t VALUES (TIMESTAMP '2024-01-02 03:04:05')", Dialect::OceanBase).unwrap();
+    assert_eq!(Dialect::StarRocks.print(&insert.statement), "INSERT INTO t VALUES (DATETIME '2024-01-02 03:04:05')");
+}
+
+#[test]
+fn the_reference_has_every_construct_and_every_field_in_use() {
+    let reference = include_str!("../../../docs/profiles.md");
+    for construct in Construct::all() {
+        assert!(reference.contains(&format!("`{construct}`")), "{construct}");
+    }
+    for name in built_in::names() {
+        let table = built_in::get(name).unwrap().table();
+        let fields_of = |part: &toml::Value| part.as_table().unwrap().keys().cloned().collect::<Vec<_>>();
+        let parts = ["meaning", "tables", "rewrite", "cost", "types", "literals", "quoting"];
+        let tables = parts.iter().filter_map(|it| table.get(*it)).chain(table["views"].as_table().unwrap().values());
+        for field in tables.flat_map(fields_of).chain(table.keys().cloned()) {
+            let is_there = ["`", "`["].iter().any(|before| reference.contains(&format!("{before}{field}")));
+            assert!(is_there, "{name}: {field}");
+        }
+    }
+    let example = reference.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    assert_eq!(FullProfile::parse("example", example).unwrap().summary().name, "pg_ivm");
+}
