@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import chdb
@@ -13,6 +14,14 @@ Message = dict[str, Any]
 # What the JSON format would otherwise round or lose. One thread keeps the order of float sums the same in each run.
 TRANSPORT_SETTINGS = """SET output_format_json_quote_decimals = 1, output_format_decimal_trailing_zeros = 1,
     output_format_json_quote_denormals = 1, max_threads = 1, fsync_metadata = 0"""
+
+# By default each mutation waits some 400 ms for a background thread to wake.
+SLEEPS = [
+    "thread_sleep_seconds_if_nothing_to_do",
+    "thread_sleep_seconds_random_part",
+    "task_sleep_seconds_when_no_work_random_part",
+]
+CONFIG = "".join(f"<background_processing_pool_{it}>0.001</background_processing_pool_{it}>" for it in SLEEPS)
 
 # The protocol's tag for each family of types. DateTime comes before Date, which its name contains.
 TAGS = {"Decimal": "decimal", "Float": "float", "DateTime": "timestamp", "Date": "date"}
@@ -30,7 +39,9 @@ def query(session: Session, statement: str) -> list[list[object]]:
 
 
 def open_session(directory: str) -> Session:
-    session = Session(directory + "/data")
+    config = Path(directory, "config.xml")
+    config.write_text(f"<clickhouse>{CONFIG}</clickhouse>")
+    session = Session(f"{directory}/data?config-file={config}")
     for statement in (TRANSPORT_SETTINGS, "CREATE DATABASE test", "USE test"):
         query(session, statement)
     # ClickHouse's own handler keeps the process alive for minutes after a fault, which would look like a hang.
