@@ -2,30 +2,24 @@
 //!
 //! A report must also merge with itself, be covered by its own known findings, and keep its text as text in every form.
 
-use mvcheck_reports::{Known, Report, Style};
+use mvcheck_reports::{Known, Report, Style, update};
 
 /// The corpus has this in every text of a report, and no page has such an element of its own.
 const MARKUP: &str = "<x-";
 
 pub fn check(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
-    let is_known = Known::parse("known.txt", text).inspect(check_known).is_ok_and(|known| !known.entries.is_empty());
+    let is_known = Known::parse("known.txt", text).inspect(|known| check_known(known, text));
+    let is_known = is_known.is_ok_and(|known| known != Known::default());
     Report::from_json("report.json", text).inspect(check_report).is_ok() || is_known
 }
 
-fn reread(known: &Known) -> Known {
-    Known::parse("known.txt", &known.to_string()).unwrap_or_else(|error| panic!("{error}\n{known}"))
-}
-
-/// Writing spells out a comment's control characters.
-fn check_known(known: &Known) {
-    let bare = |mut known: Known| {
-        for entry in &mut known.entries {
-            entry.comment.clear();
-        }
-        known
-    };
-    assert_eq!(bare(reread(known)), bare(known.clone()));
+/// An update with nothing new changes no entry.
+fn check_known(known: &Known, text: &str) {
+    if !known.entries.is_empty() {
+        let updated = update("known.txt", Some(text), &Report::default()).unwrap().text;
+        assert_eq!(Known::parse("known.txt", &updated).as_ref(), Ok(known));
+    }
 }
 
 fn check_report(report: &Report) {
@@ -36,13 +30,13 @@ fn check_report(report: &Report) {
     doubled.merge(report.clone());
     assert_eq!((doubled.verdict(), doubled.findings().len()), (report.verdict(), report.findings().len()));
 
-    let known = reread(&Known::from_report(report));
+    let known = Known::parse("known.txt", &update("", None, report).unwrap().text).unwrap();
     let (page, junit) = (report.to_html(), report.to_junit());
     assert!(!page.contains(MARKUP), "{page}");
     roxmltree::Document::parse(&junit).unwrap_or_else(|error| panic!("{error}\n{junit}"));
     let mut shown = vec![page, junit, report.summary(Style { verbose: true, ..Style::default() })];
     for (run, finding) in report.findings() {
-        assert!(known.covers(finding), "{known}");
+        assert!(known.covers(finding), "{known:?}");
         let repro = finding.repro(&run.engine);
         assert!(repro.strip_prefix("repros/").is_some_and(|name| !name.contains(['/', '\\'])), "{repro}");
         shown.push(run.markdown(finding));

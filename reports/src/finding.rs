@@ -54,24 +54,35 @@ pub enum Grouping {
     Rule,
 }
 
-/// A group of failures that a finding counts, though they have more features or a narrower rule.
+/// Another shape that was attributed to a finding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Folded {
     pub rule: String,
     pub special_case_of: Option<String>,
+    /// `None` is the finding's own.
+    #[serde(default)]
+    pub kind: Option<Kind>,
+    #[serde(default)]
+    pub signature: String,
     pub features: Vec<String>,
     pub count: u64,
 }
 
-/// The rule, the kind and the features identify a finding. The rest describes its best example.
+/// The rule, the kind, the signature and the features identify a finding. The rest describes its best example.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: String,
     pub kind: Kind,
+    /// How it shows, with no names and no numbers: an error, the place of a panic, or how the rows differ.
+    #[serde(default)]
+    pub signature: String,
     /// What the shrunk scenario uses.
     pub features: Vec<String>,
     pub count: u64,
     pub known: bool,
+    /// The entry that covers it: its name, and its link.
+    #[serde(default)]
+    pub known_as: Option<String>,
     pub statements: usize,
     pub seed: Option<u64>,
     /// What went wrong, in a line.
@@ -125,8 +136,10 @@ impl Finding {
         let mut features: Vec<&str> = self.features.iter().map(String::as_str).collect();
         features.sort_unstable();
         features.dedup();
-        let identity = [&engine.name, &engine.version, &self.rule, &self.kind.to_string(), &features.join("\n")];
-        let hash = fnv1a(identity.iter().flat_map(|part| part.bytes().chain([0])));
+        let (kind, features) = (self.kind.to_string(), features.join("\n"));
+        let identity = [&engine.name, &engine.version, &self.rule, &kind, &features];
+        let signature = Some(&self.signature).filter(|signature| !signature.is_empty());
+        let hash = fnv1a(identity.into_iter().chain(signature).flat_map(|part| part.bytes().chain([0])));
         // A shrunk finding may have the same features, and has a file of its own.
         let mark = if self.grouping == Grouping::Rule { "-example" } else { "" };
         format!("{}-{}-{:010x}{mark}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)

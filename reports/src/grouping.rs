@@ -1,8 +1,7 @@
-//! Groups failures into findings, so that one defect is usually one finding.
+//! Groups failures into findings, so that one defect is one finding.
 //!
-//! Failures with the same rule, kind and features are a group, which has the type of a finding. If a shrunk group has
-//! all of another's features and more, it is folded into that one: counted with it, and not shown. A campaign's
-//! `triage` says which failures were shrunk.
+//! Failures of the same [`Shape`] are a group, which has the type of a finding. A shrunk group that another explains is
+//! folded into that one's finding: counted with it, and listed as another of its shapes.
 //!
 //! The result depends on the set of groups alone, so merged shards have the findings of the unsharded run. A folded
 //! group stays folded whatever is added, and so needs no example.
@@ -11,37 +10,53 @@ use std::{cmp, mem};
 
 use crate::combine::{Merge, join};
 use crate::finding::{Finding, Folded, Grouping, Kind};
+use crate::shape::Shape;
 
 /// Joins repeats, folds groups and sorts the result. The input may be folded already.
 pub fn fold(findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups = Vec::new();
     join(&mut groups, findings.into_iter().flat_map(unfold).collect(), |a, b| a.identity().cmp(&b.identity()));
-    // A group comes before all that have its conditions and more.
-    groups.sort_by_key(|group| (group.features.len(), group.special_case_of.is_some()));
+    let mut groups: Vec<(Shape, Finding)> = groups.into_iter().map(|group| (group.shape(), group)).collect();
+    groups.sort_by(|(a, _), (b, _)| a.generality().cmp(&b.generality()));
 
-    let mut folded: Vec<Finding> = Vec::new();
-    for group in groups {
-        let covering =
-            folded.iter_mut().filter(|finding| group.grouping == Grouping::Conditions && finding.explains(&group));
-        match covering.max_by_key(|finding| finding.features.len()) {
+    let mut findings: Vec<Finding> = Vec::new();
+    // Each shrunk shape so far, with the index of its finding.
+    let mut shapes: Vec<(Shape, usize)> = Vec::new();
+    for (shape, group) in groups {
+        let is_shrunk = group.grouping == Grouping::Conditions;
+        let nearest =
+            shapes.iter().rfind(|(earlier, _)| is_shrunk && earlier.explains(&shape)).map(|(_, index)| *index);
+        if is_shrunk {
+            shapes.push((shape, nearest.unwrap_or(findings.len())));
+        }
+        match nearest.map(|index| &mut findings[index]) {
             Some(finding) => {
-                let Finding { rule, special_case_of, features, count, .. } = group;
+                let Finding { rule, special_case_of, kind, signature, features, count, .. } = group;
                 finding.count = finding.count.saturating_add(count);
-                finding.folded.push(Folded { rule, special_case_of, features, count });
+                finding.folded.push(Folded { rule, special_case_of, kind: Some(kind), signature, features, count });
             }
-            None => folded.push(group),
+            None => findings.push(group),
         }
     }
-    folded.sort_by(|a, b| a.identity().cmp(&b.identity()));
-    folded
+    findings.sort_by(|a, b| a.identity().cmp(&b.identity()));
+    findings
 }
 
 fn unfold(mut finding: Finding) -> Vec<Finding> {
     let mut groups = Vec::new();
-    for Folded { rule, special_case_of, features, count } in mem::take(&mut finding.folded) {
+    for Folded { rule, special_case_of, kind, signature, features, count } in mem::take(&mut finding.folded) {
         finding.count = finding.count.saturating_sub(count);
-        let (kind, grouping) = (finding.kind, Grouping::Conditions);
-        groups.push(Finding { rule, special_case_of, kind, features, count, grouping, ..Finding::default() });
+        let (kind, grouping) = (kind.unwrap_or(finding.kind), Grouping::Conditions);
+        groups.push(Finding {
+            rule,
+            special_case_of,
+            kind,
+            signature,
+            features,
+            count,
+            grouping,
+            ..Finding::default()
+        });
     }
     groups.push(finding);
     for group in &mut groups {
@@ -52,16 +67,20 @@ fn unfold(mut finding: Finding) -> Vec<Finding> {
 }
 
 impl Finding {
-    /// Whether the other may be nothing but this defect again. Both must have their features in order.
-    pub fn explains(&self, other: &Self) -> bool {
-        let plain_rule = self.special_case_of.as_ref().unwrap_or(&self.rule);
-        let is_same_rule = (&self.rule, &self.special_case_of) == (&other.rule, &other.special_case_of);
-        self.grouping == Grouping::Conditions
-            && self.kind == other.kind
-            && (is_same_rule || other.special_case_of.as_ref() == Some(plain_rule))
-            // With no conditions at all, it would cover everything.
-            && self.features.is_empty() == other.features.is_empty()
-            && self.features.iter().all(|feature| other.features.binary_search(feature).is_ok())
+    pub fn shape(&self) -> Shape {
+        let Self { rule, kind, signature, features, .. } = self;
+        Shape { rule: rule.clone(), kind: *kind, signature: signature.clone(), features: features.clone() }
+    }
+
+    /// The shapes that were attributed to it, each with how often it was seen.
+    pub fn other_shapes(&self) -> impl Iterator<Item = (Shape, u64)> {
+        self.folded.iter().cloned().map(|Folded { rule, kind, signature, features, count, .. }| {
+            (Shape { rule, kind: kind.unwrap_or(self.kind), signature, features }, count)
+        })
+    }
+
+    pub fn shapes(&self) -> impl Iterator<Item = Shape> {
+        [self.shape()].into_iter().chain(self.other_shapes().map(|(shape, _)| shape))
     }
 
     /// Its own rule, and those of the groups that are folded into it.
@@ -69,9 +88,9 @@ impl Finding {
         [self.rule.as_str()].into_iter().chain(self.folded.iter().map(|group| group.rule.as_str()))
     }
 
-    fn identity(&self) -> (Kind, &str, Option<&[String]>, &Option<String>) {
-        let features = (self.grouping != Grouping::Rule).then_some(self.features.as_slice());
-        (self.kind, &self.rule, features, &self.special_case_of)
+    fn identity(&self) -> impl Ord {
+        let shape = (self.grouping != Grouping::Rule).then_some((&self.features, &self.signature));
+        (self.kind, &self.rule, shape, &self.special_case_of)
     }
 }
 

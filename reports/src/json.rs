@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::rule::Rule;
-use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
+use crate::run::{Inconclusive, Mutant, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals};
 use crate::shard::Shard;
 use crate::verdict::Verdict;
 use crate::view::View;
@@ -52,6 +52,8 @@ struct EngineSummary {
     shards: Vec<Shard>,
     #[serde(default)]
     merged: bool,
+    #[serde(default)]
+    known: BTreeMap<String, Replay>,
     notes: BTreeSet<String>,
     series: Option<Series>,
 }
@@ -106,6 +108,7 @@ impl From<&Report> for Document {
             reruns: run.reruns,
             shards: run.shards.clone(),
             merged: run.is_merged,
+            known: run.known.clone(),
             notes: run.notes.clone(),
             series: run.series.clone(),
         };
@@ -157,6 +160,7 @@ impl TryFrom<Document> for Report {
             let run = Run {
                 shards: summary.shards,
                 is_merged: summary.merged,
+                known: summary.known,
                 digest,
                 totals,
                 timing,

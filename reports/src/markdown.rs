@@ -5,8 +5,9 @@ use crate::run::Run;
 use crate::step::Step;
 use crate::text::{counted, cut, one_line, printable};
 
-const TITLE_CHARACTERS_MAX: usize = 120;
+const TITLE_CHARACTERS_MAX: usize = 160;
 const ROWS_MAX: usize = 40;
+const SHAPES_MAX: usize = 5;
 
 impl Run {
     pub fn markdown(&self, finding: &Finding) -> String {
@@ -15,8 +16,9 @@ impl Run {
             format!("- Symptom: {}", symptom(finding.kind)),
         ];
         if !finding.features.is_empty() {
-            facts.push(format!("- Uses: {}", code(&finding.features.join(", "))));
+            facts.push(format!("- It {}: {}", finding.features_verb(), code(&finding.features.join(", "))));
         }
+        facts.extend(finding.also_seen().iter().take(SHAPES_MAX).map(|shape| format!("- Also seen {}", prose(shape))));
         if finding.confirmed == Some(false) {
             facts.push("- Not confirmed: the script did not fail again from an empty database".into());
         }

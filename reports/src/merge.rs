@@ -18,6 +18,7 @@ impl Merge for Totals {
         self.writes_refused.merge(other.writes_refused);
         self.commits.merge(other.commits);
         self.view_checks.merge(other.view_checks);
+        self.unexamined.merge(other.unexamined);
         self.steps.merge(other.steps);
         self.views.merge(other.views);
         self.simulated_seconds.merge(other.simulated_seconds);
@@ -109,6 +110,9 @@ impl Run {
         self.notes.extend(other.notes);
         for (name, count) in other.coverage {
             self.coverage.entry(name).or_default().merge(count);
+        }
+        for (name, replay) in other.known {
+            self.known.entry(name).and_modify(|own| *own = replay.max(*own)).or_insert(replay);
         }
         self.series = Series::liveliest([self.series.take(), other.series]);
 

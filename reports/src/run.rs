@@ -24,6 +24,8 @@ pub struct Run {
     pub timing: Timing,
     pub rules: Vec<Rule>,
     pub findings: Vec<Finding>,
+    /// What came of replaying each known finding, by name.
+    pub known: BTreeMap<String, Replay>,
     pub mutants: Vec<Mutant>,
     /// Those of a user's scripts or schema.
     pub views: Vec<View>,
@@ -83,6 +85,9 @@ pub struct Totals {
     /// Those of the non-empty ones that read a view, or that rewrite answered from one.
     #[serde(default)]
     pub view_checks: u64,
+    /// Failures that are counted with a finding only because they look like it.
+    #[serde(default)]
+    pub unexamined: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -230,4 +235,14 @@ pub struct Sample {
     pub log_records: u64,
     /// The commits that the stalest view has yet to apply.
     pub view_lag: u64,
+}
+
+/// What came of replaying a known finding. In a merge, the later variant wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replay {
+    /// The engine could not run its repro.
+    NotRun,
+    Fixed,
+    StillFails,
 }

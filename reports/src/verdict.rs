@@ -101,6 +101,10 @@ impl Run {
         if self.shards.iter().any(|shard| shard.stopped_early) {
             add("the search stopped at a finding that is now known".into(), "run it again with `--known`".into());
         }
+        if self.totals.unexamined > 0 && self.findings.iter().any(|finding| finding.known_as.is_some()) {
+            let headline = format!("{} only looked like known findings", counted(self.totals.unexamined, "failure"));
+            add(headline, "give `--shrink-time` enough to examine them".into());
+        }
         if let Some((headline, advice)) = self.what_simulation_missed() {
             add(headline, advice.into());
         } else if !self.checked_something() && !self.is_unfinished() {

@@ -1,8 +1,9 @@
 //! How findings and the verdict are put into words, and in which order they are read.
 
-use crate::finding::{Finding, Kind};
+use crate::finding::{Finding, Grouping, Kind};
 use crate::report::Report;
 use crate::run::Run;
+use crate::shape::Shape;
 use crate::text::counted;
 use crate::verdict::Verdict;
 
@@ -46,6 +47,20 @@ impl Finding {
         let size = (self.statements > 0).then(|| counted(self.statements, "step"));
         let count = (self.count > 1).then(|| format!("seen {}", counted(self.count, "time")));
         let doubt = (self.confirmed == Some(false)).then(|| "did not fail again when replayed".into());
-        [size, count, self.seed.map(|seed| format!("seed {seed}")), doubt].into_iter().flatten().collect()
+        let entry = self.known_as.as_ref().map(|entry| format!("known as {entry}"));
+        [size, count, self.seed.map(|seed| format!("seed {seed}")), doubt, entry].into_iter().flatten().collect()
+    }
+
+    /// Whether its features are known to be needed, or are merely there.
+    pub(crate) fn features_verb(&self) -> &'static str {
+        if self.grouping == Grouping::Conditions { "needs" } else { "uses" }
+    }
+
+    /// A line for each other shape that was attributed to it.
+    pub(crate) fn also_seen(&self) -> Vec<String> {
+        let line = |(Shape { rule, signature, features, .. }, count): (Shape, u64)| {
+            format!("{} as {rule}, {signature}: {}", counted(count, "time"), features.join(", ")).replace(", :", ":")
+        };
+        self.other_shapes().map(line).collect()
     }
 }

@@ -13,6 +13,10 @@ fn finding(rule: &str, kind: Kind, features: &[&str]) -> Finding {
     Finding { rule: rule.into(), kind, features, count: 1, summary: "the view lost a row".into(), ..Finding::default() }
 }
 
+fn known_of(report: &Report) -> Known {
+    Known::parse("known.txt", &update("", None, report).unwrap().text).unwrap()
+}
+
 fn run_with(findings: Vec<Finding>) -> Run {
     let totals = Totals { checks: 9, ..Totals::default() };
     Run { totals, findings, ..Run::new(Engine::new("seekdb", "1.3.0")) }
@@ -55,7 +59,9 @@ prop_compose! {
             let state = if is_checked { ViewState::Judged } else { ViewState::Unchecked };
             View { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, allowed: strict, ..View::default() }
         };
+        let replay = |(name, fails, _)| (name, if fails { Replay::StillFails } else { Replay::Fixed });
         let run = Run {
+            known: flagged.iter().cloned().map(replay).collect(),
             views: flagged.iter().cloned().map(view).collect(),
             refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: Refused::View, reason, count }).collect(),
             shards: vec![Shard { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
@@ -114,26 +120,23 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
 
 #[test]
 fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
-    let shrunk = |rule: &str, features| Finding {
-        grouping: Grouping::Conditions,
-        special_case_of: (rule == "special").then(|| "plain".into()),
-        ..finding(rule, Kind::WrongResult, features)
-    };
+    let shrunk =
+        |rule: &str, features| Finding { grouping: Grouping::Conditions, ..finding(rule, Kind::WrongResult, features) };
     let lines = |report: &Report| -> Vec<String> {
         report.findings().iter().map(|(_, it)| format!("{} {} {}", it.rule, it.features.join("+"), it.count)).collect()
     };
     let mut report = Report::from(run_with(vec![
-        shrunk("special", &["join", "sum"]),
-        shrunk("special", &["join", "null", "sum"]),
+        shrunk("r.special", &["join", "sum"]),
+        shrunk("r.special", &["join", "null", "sum"]),
         shrunk("other", &["join", "sum"]),
     ]));
-    assert_eq!(lines(&report), ["other join+sum 1", "special join+sum 2"]);
-    report.add(run_with(vec![shrunk("plain", &["sum"]), shrunk("plain", &[])]));
-    assert_eq!(lines(&report), ["other join+sum 1", "plain  1", "plain sum 3"]);
+    assert_eq!(lines(&report), ["other join+sum 1", "r.special join+sum 2"]);
+    report.add(run_with(vec![shrunk("r.plain", &["sum"]), shrunk("r.plain", &[])]));
+    assert_eq!(lines(&report), ["other join+sum 1", "r.plain  1", "r.plain sum 3"]);
 
     // The folded rule is broken, and excused along with the line that counts it.
-    Known::from_report(&report).mark(&mut report);
-    assert_eq!((report.runs[0].rule("special").unwrap().status, report.verdict()), (Status::Fail, Verdict::Pass));
+    known_of(&report).mark(&mut report);
+    assert_eq!((report.runs[0].rule("r.special").unwrap().status, report.verdict()), (Status::Fail, Verdict::Pass));
 }
 
 #[test]
@@ -184,7 +187,7 @@ fn json_has_the_fields_that_scripts_depend_on() {
 }
 
 #[test]
-fn a_known_entry_covers_findings_with_at_least_its_features() {
+fn an_entry_of_format_1_covers_findings_with_at_least_its_features() {
     let text = "\u{feff}# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
     let known = Known::parse("known.txt", text).unwrap();
     let mut report = Report::from(run_with(vec![
@@ -193,11 +196,10 @@ fn a_known_entry_covers_findings_with_at_least_its_features() {
     ]));
     known.mark(&mut report);
     assert_eq!(report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(), [true, false]);
-    assert_eq!(known.unseen(&report), [&known.entries[1]]);
-    assert_eq!(Known::parse("known.txt", &known.to_string()).unwrap(), known);
+    assert_eq!(known.unseen(&report), [&known.patterns[1]]);
 
     report.add(run_with(vec![finding("r", Kind::Error, &["left join", "#,"])]));
-    Known::parse("known.txt", &Known::from_report(&report).to_string()).unwrap().mark(&mut report);
+    known_of(&report).mark(&mut report);
     assert_eq!(report.verdict(), Verdict::Pass);
 }
 

@@ -15,10 +15,18 @@ use mvcheck_sql::{Action, Collation, Control, Dialect, Scenario, Step, Type};
 pub type Features = BTreeSet<String>;
 
 pub(crate) const NO_ROWS: &str = "data:no-rows";
+/// For a failure that is not of a view, and yet needs one to be there.
+pub(crate) const ANY_VIEW: &str = "view:any";
+pub(crate) const FAILING_WRITE: &str = "write:failing";
+const DUPLICATE: &str = "data:duplicate";
+const OVERWRITE: &str = "write:overwrite";
+pub(crate) const SECOND_CONNECTION: &str = "step:second-connection";
 
 /// Whether the feature belongs to a step, so that a scenario can avoid it.
 pub(crate) fn is_avoidable(word: &str) -> bool {
-    word != NO_ROWS && !word.starts_with("error:") && !word.starts_with("suite:")
+    ![NO_ROWS, ANY_VIEW, DUPLICATE, OVERWRITE, SECOND_CONNECTION].contains(&word)
+        && !word.starts_with("error:")
+        && !word.starts_with("suite:")
 }
 
 /// The features that are known without running the scenario.
@@ -30,6 +38,27 @@ pub(crate) fn scenario_features(scenario: &Scenario) -> Features {
     let is_nested = views.iter().any(|outer| views.iter().any(|inner| outer.query.tables().contains(&inner.name)));
     if is_nested {
         found.insert("view:nested".into());
+    }
+    found
+}
+
+/// What the inserted rows have in common: a value in some column, or the key of a table whose INSERT is an upsert.
+pub(crate) fn row_features(scenario: &Scenario) -> Features {
+    let (mut found, statements) = (Features::new(), || scenario.steps.iter().filter_map(Step::statement));
+    for statement in statements() {
+        let Statement::CreateTable(table) = statement else { continue };
+        let rows =
+            statements().filter(|it| it.written_table() == Some(&table.name)).flat_map(inserted_rows).collect_vec();
+        let repeats = |columns: &[usize]| {
+            !rows.iter().map(|row| columns.iter().map(|column| row.get(*column)).collect_vec()).all_unique()
+        };
+        let key = table.primary_key.iter().filter_map(|name| table.column_index(name)).collect_vec();
+        if table.olap.is_some() && !key.is_empty() && repeats(&key) {
+            found.insert(OVERWRITE.into());
+        }
+        if (0..table.columns.len()).any(|column| repeats(&[column])) {
+            found.insert(DUPLICATE.into());
+        }
     }
     found
 }
@@ -124,6 +153,10 @@ impl Collector {
             Statement::DropTable(_) => self.add("ddl", "drop-table"),
             Statement::CreateIndex { .. } => self.add("ddl", "index"),
             Statement::AlterTable { change: TableChange::AddColumn(_), .. } => self.add("ddl", "add-column"),
+            Statement::AlterTable {
+                change: TableChange::Truncate | TableChange::TruncatePartition(_) | TableChange::DropPartition(_),
+                ..
+            } => self.add("ddl", "alter-table truncate"),
             Statement::AlterTable { .. } => self.add("ddl", "alter-table"),
             _ => {}
         }
@@ -210,10 +243,13 @@ fn maintenance_word(maintenance: Maintenance) -> &'static str {
 
 fn written_exprs(statement: &Statement) -> Vec<&Expr> {
     match statement {
-        Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) => rows.iter().flatten().collect(),
         Statement::Update(update) => update.assignments.iter().map(|it| &it.value).collect(),
-        _ => Vec::new(),
+        _ => inserted_rows(statement).iter().flatten().collect(),
     }
+}
+
+fn inserted_rows(statement: &Statement) -> &[Vec<Expr>] {
+    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { rows } else { &[] }
 }
 
 fn is_variable(expr: &Expr) -> bool {

@@ -22,8 +22,8 @@ mod shrink;
 
 pub use choices::Choices;
 pub use features::Features;
-pub use generate::{GeneratorOptions, Schema, SchemaError, generate};
+pub use generate::{GeneratorOptions, Schema, SchemaError, generate, generate_avoiding};
 #[cfg(madsim)]
 pub use judge::run_cluster;
-pub use judge::{Basis, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, run, run_script};
-pub use shrink::{Shrunk, run_simplifying, shrink, slice};
+pub use judge::{Basis, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Symptom, run, run_script};
+pub use shrink::{Shrunk, run_simplifying, shrink, shrink_or_attribute, slice};

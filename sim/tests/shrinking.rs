@@ -1,8 +1,11 @@
 //! A planted fault is found, and its repro is short, valid, and a failure only with the fault.
 
 use mvcheck_model::Rule;
-use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
-use mvcheck_sql::{ErrorKind, FullProfile, Outcome};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink, shrink_or_attribute};
+use mvcheck_sql::{
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Profile, Scenario,
+    Sql, Step, parse_action,
+};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -96,4 +99,99 @@ fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     };
     let (without_avoiding, with_avoiding) = (failing(&plain), failing(&avoiding));
     assert!(with_avoiding < without_avoiding, "{with_avoiding} of {without_avoiding}");
+}
+
+/// The embedded engine as a server would be: not simulated, and with the fault in only one scenario of `every`.
+struct Server {
+    engines: [SqliteEngine; 2],
+    profile: FullProfile,
+    every: usize,
+    resets: usize,
+}
+
+impl Server {
+    fn new(name: &str, every: usize, slow_ddl: bool) -> Self {
+        let profile = FullProfile::of(&mutant(name)).edited(|parts| parts.cost.slow_ddl = slow_ddl);
+        let profile = profile.with_summary(|summary| _ = summary.capabilities.remove(&Capability::Simulated));
+        Self { engines: [mutant(name), SqliteEngine::new(None).unwrap()], profile, every, resets: 0 }
+    }
+
+    fn current(&mut self) -> &mut SqliteEngine {
+        &mut self.engines[usize::from(!self.resets.is_multiple_of(self.every))]
+    }
+}
+
+impl Engine for Server {
+    fn profile(&self) -> &Profile {
+        self.profile.summary()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        Some(&self.profile)
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.resets += 1;
+        self.current().reset(dialect)
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        self.current().execute(connection, sql)
+    }
+
+    fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
+        self.current().control(connection, control)
+    }
+}
+
+fn emptied_group() -> Failure {
+    let script = "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT)
+        CREATE MATERIALIZED VIEW LOG ON t WITH (a, b)
+        INSERT INTO t VALUES (1, 1, NULL), (2, 2, 5)
+        CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT a, COUNT(*) AS n FROM t GROUP BY a
+        INSERT INTO t VALUES (3, 3, NULL)
+        UPDATE t SET b = 7 WHERE id = 2
+        CALL DBMS_MVIEW.REFRESH('v')
+        INSERT INTO t VALUES (4, 3, 1)
+        DELETE FROM t WHERE id = 1
+        CALL DBMS_MVIEW.REFRESH('v')
+        SELECT * FROM v";
+    let step = |line: &str| Step::new(Connection::default(), parse_action(line.trim(), Dialect::OceanBase).unwrap());
+    let scenario = Scenario { dialect: Dialect::OceanBase, steps: script.lines().map(step).collect() };
+    run(&mut mutant("emptied-group-kept"), &scenario).failures.remove(0)
+}
+
+#[test]
+fn a_failure_that_comes_and_goes_shrinks_as_far_as_one_that_stays() {
+    let steps = |every| {
+        let mut server = Server::new("emptied-group-kept", every, false);
+        let shrunk = shrink(&mut server, emptied_group(), &mut |_| true).unwrap();
+        (shrunk.is_minimal, shrunk.failure.features(), shrunk.failure.events.len())
+    };
+    assert_eq!(steps(3), steps(1));
+    assert!(!steps(usize::MAX).0);
+}
+
+#[test]
+fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
+    let shrunk = |slow_ddl| {
+        let mut server = Server::new("emptied-group-kept", 1, slow_ddl);
+        let scenario = shrink(&mut server, emptied_group(), &mut |_| true).unwrap().failure.scenario();
+        (scenario, server.resets)
+    };
+    let ((plain, resets), (reusing, fewer)) = (shrunk(false), shrunk(true));
+    assert_eq!(plain, reusing);
+    // Three of the difference are only the fewer runs that look for flakiness.
+    assert!(fewer + 3 < resets, "{fewer} against {resets}");
+}
+
+#[test]
+fn a_failure_is_attributed_only_if_it_goes_without_each_condition() {
+    let is_attributed = |conditions: &[&str]| {
+        let suspect = |_: &Failure| Some(conditions.iter().map(|it| [it.to_string()].into()).collect());
+        let mut engine = mutant("emptied-group-kept");
+        shrink_or_attribute(&mut engine, emptied_group(), &mut |_| true, &suspect).unwrap().is_attributed
+    };
+    assert!(is_attributed(&["write:removal", "view:group-by"]));
+    assert!(!is_attributed(&["write:removal", "data:null"]));
 }

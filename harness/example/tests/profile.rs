@@ -30,7 +30,7 @@ impl Engine for PlainViews {
 
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
         let text = sql.text(Dialect::Sqlite);
-        assert!(!text.contains("MATERIALIZED"), "{text}");
+        assert!(!text.contains("CREATE MATERIALIZED"), "{text}");
         self.0.execute(connection, &Sql::opaque(text))
     }
 

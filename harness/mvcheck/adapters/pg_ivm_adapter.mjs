@@ -58,9 +58,9 @@ async function answer(request) {
   return { outcome: "done" };
 }
 
-/** Anything but the server's own error means that it has died. @param {unknown} error */
+/** Anything but the server's own error, short of a panic, means that it has died. @param {unknown} error */
 function failure(error) {
-  return error instanceof messages.DatabaseError
+  return error instanceof messages.DatabaseError && error.severity !== "PANIC"
     ? { outcome: "failed", code: error.code, message: error.message }
     : { outcome: "unknown", message: String(error) };
 }

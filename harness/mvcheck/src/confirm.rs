@@ -1,4 +1,4 @@
-//! Replays each finding's repro from an empty database, as its reader will.
+//! Replays a finding's repro from an empty database, as its reader will.
 
 use std::path::Path;
 
@@ -11,16 +11,33 @@ use mvcheck_sql::{Capability, Dialect, Engine, EngineError};
 use crate::report::kind_of;
 use crate::workers::Workers;
 
+/// A real engine need not fail every time.
+const TRIES: usize = 5;
+
+pub enum Recurrence {
+    Fails(Box<Failure>),
+    Gone,
+    /// Why the engine could not be asked.
+    NotRun(String),
+}
+
 /// `dialect` is the one that the user chose for scripts that do not name their own.
 pub fn confirm(workers: &mut Workers, findings: &mut [Finding], dialect: Option<Dialect>) {
-    let results = workers.map(findings, |engine, it| it.confirmed.or_else(|| fails_again(engine, it, dialect)));
+    let results = workers.map(findings, |engine, finding| {
+        // Without the steps that were left out, the rows may be wrong in another way.
+        let any_symptom = Finding { signature: String::new(), ..finding.clone() };
+        finding.confirmed.or_else(|| match replay(engine, &any_symptom, dialect) {
+            Recurrence::Fails(_) => Some(true),
+            Recurrence::Gone => Some(false),
+            Recurrence::NotRun(_) => None,
+        })
+    });
     for (finding, confirmed) in findings.iter_mut().zip(results) {
         finding.confirmed = confirmed;
     }
 }
 
-/// `None` if the engine could not be asked.
-fn fails_again(engine: &mut dyn Engine, finding: &Finding, dialect: Option<Dialect>) -> Option<bool> {
+pub fn replay(engine: &mut dyn Engine, finding: &Finding, dialect: Option<Dialect>) -> Recurrence {
     let profile = engine.profile().clone();
     let dialect = if profile.has(Capability::AnyDialect) { dialect } else { Some(profile.dialect) };
     let options = Options { engine: &profile.name, dialect };
@@ -28,18 +45,33 @@ fn fails_again(engine: &mut dyn Engine, finding: &Finding, dialect: Option<Diale
         Some(path) => Script::read(Path::new(path), options),
         None => Script::parse("repro.slt", &finding.script, options),
     };
-    let Ok(script) = script else { return Some(false) };
-    let history = run_script(&script, engine, LiteralResults::Compare).history;
-    match history.stopped {
-        _ if history.failures.iter().any(|failure| is_same(finding, failure)) => Some(true),
-        Some(EngineError::Interrupted | EngineError::Unavailable(_)) => None,
-        _ => Some(false),
+    let script = match script {
+        Ok(script) => script,
+        Err(error) => return Recurrence::NotRun(format!("its repro cannot be read: {error}")),
+    };
+    if let Some(need) = script.unmet_need(&profile) {
+        return Recurrence::NotRun(format!("its repro needs {need}"));
     }
+    for _ in 0..if profile.has(Capability::Simulated) { 1 } else { TRIES } {
+        let history = run_script(&script, engine, LiteralResults::Compare).history;
+        if let Some(failure) = history.failures.into_iter().find(|failure| is_same(finding, failure)) {
+            return Recurrence::Fails(failure.into());
+        } else if let Some(
+            error @ (EngineError::Interrupted | EngineError::Unavailable(_) | EngineError::Unsupported(_)),
+        ) = history.stopped
+        {
+            return Recurrence::NotRun(format!("its repro was cut short: {error}"));
+        }
+    }
+    Recurrence::Gone
 }
 
 /// Without the steps that were left out of the repro, the judge may put the same wrong rows down to a related rule.
-fn is_same(finding: &Finding, Failure { violation, .. }: &Failure) -> bool {
+fn is_same(finding: &Finding, failure: &Failure) -> bool {
+    let violation = &failure.violation;
     let is_related = |rule: Rule| rule.reduces_to(violation.rule) || violation.rule.reduces_to(rule);
     let plain = |kind| if kind == Kind::DataLoss { Kind::WrongResult } else { kind };
-    finding.rule.parse().is_ok_and(is_related) && plain(finding.kind) == plain(kind_of(violation.kind))
+    finding.rule.parse().is_ok_and(is_related)
+        && plain(finding.kind) == plain(kind_of(violation.kind))
+        && (finding.signature.is_empty() || finding.signature == failure.signature())
 }

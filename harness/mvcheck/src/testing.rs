@@ -6,12 +6,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial as TestCase};
-use mvcheck_reports::{Known, Report, Style, Verdict};
+use mvcheck_reports::{Report, Style, Verdict};
+use mvcheck_sim::GeneratorOptions;
 use mvcheck_slt::Suite;
 use mvcheck_sql::{Engine, EngineError, FullProfile};
 
 use crate::campaign::{Campaign, parse_seeds};
 use crate::confirm::confirm;
+use crate::known::Replayed;
 use crate::profiled::Profiled;
 use crate::report::Statistics;
 use crate::workers::Workers;
@@ -60,6 +62,11 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
 
 fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<TestCase>, Failed> {
     let profile = FullProfile::of(&Profiled::by_its_own(open()?));
+    if let Some(path) = env::var_os(KNOWN_VARIABLE) {
+        for warning in known::warnings(&known::read(Path::new(&path))?, Path::new(&path)) {
+            eprintln!("mvcheck: {warning}");
+        }
+    }
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {
         let need = suite.script_for(&profile)?.err();
@@ -78,11 +85,13 @@ fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Statistics, Failed> 
     Ok(scripts::run_suites(workers, &[suite])?)
 }
 
-fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Statistics, Failed> {
+fn simulate(workers: &mut Workers, known: &Replayed) -> Result<Statistics, Failed> {
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
-    let generator = known::options_avoiding(known, workers.full_profile());
+    let generator =
+        GeneratorOptions { avoid: known::to_avoid(&known.open), ..GeneratorOptions::new(workers.full_profile()) };
     let mut campaign = Campaign::new(generator, chosen.clone().unwrap_or(0..SEEDS));
+    campaign.known.clone_from(&known.findings);
     campaign.duration = chosen.is_none().then_some(DURATION);
     Ok(campaign.run(workers))
 }
@@ -90,11 +99,13 @@ fn simulate(workers: &mut Workers, known: Option<&Known>) -> Result<Statistics, 
 /// Does the work on a new engine. Any verdict but a pass fails the case, with the whole report as its message.
 fn judge<E: Engine + Send + 'static>(
     open: fn() -> Result<E, EngineError>,
-    work: impl FnOnce(&mut Workers, Option<&Known>) -> Result<Statistics, Failed>,
+    work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Failed>,
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
     let mut workers = Workers::open(&|| Ok(Box::new(Profiled::by_its_own(open()?))), 1)?;
-    let mut run = work(&mut workers, known.as_ref())?.into_run(workers.profile());
+    let replayed = Replayed::on(&mut workers, known.as_ref(), None);
+    let mut run = work(&mut workers, &replayed)?.into_run(workers.profile());
+    replayed.record_in(&mut run);
     confirm(&mut workers, &mut run.findings, None);
     let mut report = Report::from(run);
     report.strict = report.is_of_built_in_engines();

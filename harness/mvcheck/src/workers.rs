@@ -35,6 +35,10 @@ impl Workers {
         self.0[0].profile()
     }
 
+    pub fn jobs(&self) -> u32 {
+        self.0.len() as u32
+    }
+
     pub fn full_profile(&self) -> FullProfile {
         FullProfile::of(&self.0[0])
     }

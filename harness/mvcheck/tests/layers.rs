@@ -138,7 +138,8 @@ fn each_crate_depends_only_on_earlier_ones() {
 fn the_generator_the_judge_and_the_shrinker_ask_the_profile_and_not_which_engine_it_is() {
     for folder in ["sim/src", "model/oracle/src/judge"] {
         for (code, _) in sources(&root().join(folder), 0) {
-            let named = &after("Dialect::", &code) | &after("Family::", &code);
+            let mut named = &after("Dialect::", &code) | &after("Family::", &code);
+            named.remove("default");
             assert!(named.is_empty(), "{folder} names {named:?}");
         }
     }

@@ -104,7 +104,9 @@ impl CommitRun {
         let next = match self.at {
             None => Point::CommitRowsWritten,
             Some(Point::CommitRowsWritten) => {
-                if executor.planted.has(Mutant::LogCommittedApart) {
+                // Elsewhere a commit's own records maintain views, and taking them away would be a second fault.
+                let has_only_logs = executor.catalog.dialect == mvcheck_sql::Dialect::OceanBase;
+                if executor.planted.has(Mutant::LogCommittedApart) && has_only_logs {
                     executor.commit(
                         &WriteSet { rows: Vec::new(), records: session.writes().records.clone() },
                         |_| Ok(()),

@@ -40,7 +40,11 @@ fn heading(report: &Report, run: &Run, finding: &Finding) -> Markup {
             }
             span.what {
                 b { (cut(&finding.title, TITLE_CHARACTERS_MAX)) }
-                span.tags { code { (finding.rule) } @for feature in &finding.features { " " span.tag { (feature) } } }
+                span.tags {
+                    code { (finding.rule) }
+                    @if !finding.features.is_empty() { " " small { (finding.features_verb()) } }
+                    @for feature in &finding.features { " " span.tag { (feature) } }
+                }
             }
             span.where { b { (report.label(run)) } " " small { (finding.facts().join(" · ")) } }
         }
@@ -56,6 +60,10 @@ fn body(run: &Run, finding: &Finding) -> Markup {
             div.evidence {
                 div { h3 { "Script" } (script(&finding.steps)) }
                 div { h3 { "At the last step" } (outcome(finding)) }
+            }
+            @if !finding.folded.is_empty() {
+                h3 { "Also seen" }
+                ul { @for shape in finding.also_seen() { li { (one_line(&shape)) } } }
             }
             @if let Some(timeline) = timeline::timeline(finding) { h3 { "Timeline" } (timeline) }
             h3 {

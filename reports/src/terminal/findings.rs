@@ -9,6 +9,7 @@ use crate::text::{counted, cut, one_line};
 
 const SUMMARY_LINES_MAX: usize = 4;
 const ROWS_MAX: usize = 4;
+const SHAPES_MAX: usize = 2;
 const SCRIPT_LINES_MAX: usize = 18;
 
 impl Screen {
@@ -19,13 +20,14 @@ impl Screen {
             (Ink::Bold, &format!(" {}", finding.rule)),
             (Ink::Dim, &format!(" on {}{facts}", run.engine.label())),
         ]);
+        self.paragraph(Ink::Bold, &cut(&one_line(&finding.title), 2 * COLUMNS - 20));
         self.paragraph(Ink::Dim, run.rule_text(&finding.rule));
         self.blank();
         self.script(&finding.steps);
         self.blank();
 
         let mut summary = finding.summary.lines();
-        self.block(Ink::Bold, "  ", summary.next(), 1);
+        self.block(Ink::Plain, "  ", summary.next(), 1);
         self.block(Ink::Plain, "  | ", summary, SUMMARY_LINES_MAX);
         self.block(Ink::Red, "  - missing  ", &finding.missing, ROWS_MAX);
         self.block(Ink::Green, "  + extra    ", &finding.extra, ROWS_MAX);
@@ -35,8 +37,10 @@ impl Screen {
             }
         }
         if !finding.features.is_empty() {
-            self.line(Ink::Dim, &format!("  uses       {}", self.clipped(&finding.features.join(", "))));
+            let features = self.clipped(&finding.features.join(", "));
+            self.line(Ink::Dim, &format!("  {:<11}{features}", finding.features_verb()));
         }
+        self.block(Ink::Dim, "  also       ", finding.also_seen(), SHAPES_MAX);
         if !finding.replay.is_empty() {
             self.spans(&[(Ink::Dim, "  replay     "), (Ink::Plain, &finding.replay)]);
         }
@@ -71,7 +75,7 @@ impl Screen {
         let [kinds, engines, rules] = [0, 1, 2].map(|column| width(shown.iter().map(|(key, _)| &key[column])));
         for ([kind, engine, rule], members) in shown {
             let about = match members.as_slice() {
-                [only] => format!("{} [{}]", only.title, only.features.join(", ")).replace(" []", ""),
+                [only] => only.title.clone(),
                 several => counted(several.len(), "finding"),
             };
             let rest = one_line(&format!("{engine:engines$}{rule:rules$}  {about}"));

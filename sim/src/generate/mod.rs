@@ -48,7 +48,7 @@ use mvcheck_sql::{
 };
 
 use crate::choices::Choices;
-use crate::features::step_features;
+use crate::features::{Features, step_features};
 use olap::dependencies::ExternalCatalog;
 use swarm::{Flag, Swarm};
 use table::Table;
@@ -61,27 +61,45 @@ pub use user_schema::{Schema, SchemaError};
 /// The connection for DDL, refreshes and most reads.
 const MAIN: Connection = Connection(0);
 
-pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
+/// How often other features are picked to be avoided, when those picked have left a scenario with no view.
+const STEERING_ATTEMPTS: usize = 4;
+
+pub fn generate(options: &GeneratorOptions, choices: Choices) -> Scenario {
+    generate_avoiding(options, choices).0
+}
+
+/// Also gives the features that the scenario leaves out, to get past known defects.
+pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (Scenario, Features) {
     let profile = options.profile_for(&choices);
     let options = &GeneratorOptions { dialect: profile.dialect, profile, ..options.clone() };
-    let mut generator = Generator {
-        swarm: Swarm::choose(options, &mut choices),
-        choices,
-        options,
-        profile: &options.profile,
-        steps: Vec::new(),
-        tables: Vec::new(),
-        views: Vec::new(),
-        external: ExternalCatalog::default(),
-        user_schema: options.schema.clone(),
-        transactions: BTreeMap::new(),
-        waiting: BTreeSet::new(),
-        names_used: 0,
-    };
-    generator.set_up();
-    generator.emit_operations();
-    generator.quiesce();
-    Scenario { dialect: options.dialect, steps: generator.steps }
+    let mut attempts = 1..;
+    loop {
+        let mut generator = Generator {
+            swarm: Swarm::choose(options, &mut choices),
+            choices,
+            options,
+            profile: &options.profile,
+            steps: Vec::new(),
+            tables: Vec::new(),
+            views: Vec::new(),
+            external: ExternalCatalog::default(),
+            user_schema: options.schema.clone(),
+            transactions: BTreeMap::new(),
+            waiting: BTreeSet::new(),
+            names_used: 0,
+        };
+        generator.set_up();
+        if generator.views.is_empty()
+            && !generator.swarm.avoided.is_empty()
+            && attempts.next() < Some(STEERING_ATTEMPTS)
+        {
+            choices = generator.choices;
+            continue;
+        }
+        generator.emit_operations();
+        generator.quiesce();
+        return (Scenario { dialect: options.dialect, steps: generator.steps }, generator.swarm.avoided);
+    }
 }
 
 struct Generator<'a> {

@@ -114,11 +114,18 @@ impl Swarm {
         let mut flags: BTreeSet<Flag> = flags.collect();
 
         let mut avoided = Features::new();
-        // The other scenarios avoid nothing, to show whether each known defect is still there.
+        // The other scenarios avoid nothing, since a new defect may share every condition of a known one.
         if !options.avoid.is_empty() && choices.percent(80) {
+            // No table can be made without these.
+            let is_required =
+                |word: &str| profile.tables.time_column && ["type:temporal", "table:not-null"].contains(&word);
             for conditions in &options.avoid {
                 if conditions.is_disjoint(&avoided) {
-                    avoided.extend(choices.pick(conditions.iter().filter(|word| is_avoidable(word))).cloned());
+                    avoided.extend(
+                        choices
+                            .pick(conditions.iter().filter(|word| is_avoidable(word) && !is_required(word)))
+                            .cloned(),
+                    );
                 }
             }
         }

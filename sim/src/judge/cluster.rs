@@ -2,13 +2,22 @@
 
 use mvcheck_sql::{Capability, Engine, EngineError, Job, Outcome, Scenario, Seconds, Step};
 
-use super::history::History;
+use super::history::{History, run};
 use super::session::Session;
 use crate::drive::cluster::{Target, drive};
+use crate::features::Features;
+
+/// What any race may come to, whatever steps the scenario has.
+const OF_ANY_RACE: [&str; 4] = ["step:overlap", "step:time", "step:rollback", "fault:lost-reply"];
 
 /// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same history.
-pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64) -> History {
-    let can_crash = engine.profile().has(Capability::Crash);
+/// The driver adds no step that has an `avoided` feature, and so may have to take the steps in their order.
+pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64, avoided: &Features) -> History {
+    if OF_ANY_RACE.into_iter().any(|feature| avoided.contains(feature)) {
+        return run(engine, workload);
+    }
+    let can_crash = engine.profile().has(Capability::Crash)
+        && !["fault:crash", "fault:restart"].into_iter().any(|feature| avoided.contains(feature));
     History::record_with(engine, workload.dialect, |history, session| {
         drive(&mut Judged { history, session }, &workload.steps, seed, can_crash)
     })

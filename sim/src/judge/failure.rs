@@ -1,10 +1,11 @@
 //! A violation, with the steps that led up to it.
 
+use itertools::Itertools;
 use mvcheck_model::{Section, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
 
-use crate::features::{Features, NO_ROWS, scenario_features};
+use crate::features::{ANY_VIEW, FAILING_WRITE, Features, NO_ROWS, SECOND_CONNECTION, row_features, scenario_features};
 
 /// A step that was taken.
 #[derive(Clone, Debug)]
@@ -15,6 +16,13 @@ pub struct Event {
     pub second: Seconds,
     /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step.
     pub backlog: (u64, u64),
+}
+
+impl Event {
+    pub(crate) fn is_failed_write(&self) -> bool {
+        self.step.statement().is_some_and(|statement| statement.written_table().is_some())
+            && matches!(&self.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint)
+    }
 }
 
 /// A violation, and all that led up to it.
@@ -42,12 +50,18 @@ impl Failure {
     }
 
     pub fn features(&self) -> Features {
-        let mut found = scenario_features(&self.scenario());
+        let scenario = self.scenario();
+        let mut found = &scenario_features(&scenario) | &row_features(&scenario);
+        if !scenario.steps.iter().filter(|step| step.statement().is_some()).map(|step| step.connection).all_equal() {
+            found.insert(SECOND_CONNECTION.into());
+        }
+        let has_view = scenario.steps.iter().any(|step| matches!(step.statement(), Some(Statement::CreateView(_))));
+        if has_view && self.violation.rule.section() == Section::AnyEngine {
+            found.insert(ANY_VIEW.into());
+        }
         let writes = |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
-        let breaks_key =
-            |event: &Event| matches!(&event.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint);
-        if self.events[..self.events.len() - 1].iter().any(|event| writes(event) && breaks_key(event)) {
-            found.insert("write:failing".into());
+        if self.events[..self.events.len() - 1].iter().any(Event::is_failed_write) {
+            found.insert(FAILING_WRITE.into());
         }
         if !self.events.iter().any(writes) {
             found.insert(NO_ROWS.into());
@@ -63,8 +77,8 @@ impl Failure {
         &self.events.last().expect("a violation is of some step").step
     }
 
-    /// What the failing_step names, and the views that answered it.
-    pub(crate) fn names(&self) -> Vec<Name> {
+    /// What the failing step names, and the views that answered it.
+    pub fn names(&self) -> Vec<Name> {
         let used = self.events.iter().rev().take(2).flat_map(|event| match &event.outcome {
             Outcome::Done(reply) => reply.views_used.as_slice(),
             _ => &[],

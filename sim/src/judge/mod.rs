@@ -6,6 +6,7 @@ mod failure;
 mod history;
 mod script;
 mod session;
+mod signature;
 
 #[cfg(madsim)]
 pub use cluster::run_cluster;
@@ -14,3 +15,4 @@ pub use failure::{Event, Failure};
 pub use history::{History, run};
 pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};
 pub(crate) use session::Session;
+pub use signature::Symptom;

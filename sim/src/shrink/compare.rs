@@ -1,23 +1,34 @@
-//! The two tests of a candidate: it is smaller, and it fails in the same way.
+//! The tests of a candidate: it is smaller, it has nothing new, and it fails in the same way.
 
 use mvcheck_model::{Kind, Violation};
 use mvcheck_sql::Scenario;
 
-use crate::features::step_features;
+use crate::features::{row_features, scenario_features, step_features};
+use crate::judge::Symptom;
 
 pub(super) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
-    let code = |violation: &Violation| violation.error.as_ref().map(|error| error.code.clone());
-    let crash_output = |violation: &Violation| violation.summary.replace(|c: char| c.is_ascii_digit(), "");
+    let is_told_by_its_symptom = |violation: &Violation| {
+        violation.error.is_some() || violation.kind == Kind::Crash || Symptom::of(violation) == Symptom::WrongTypes
+    };
     original.rule.reduces_to(found.rule)
         && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
-        && code(original) == code(found)
-        && (original.kind != Kind::Crash || crash_output(original) == crash_output(found))
+        && (Symptom::of(original) == Symptom::of(found) || ![original, found].into_iter().any(is_told_by_its_symptom))
+}
+
+/// With a feature that the failure did not have, it could turn into another, more common defect.
+pub(super) fn adds_no_feature(candidate: &Scenario, original: &Scenario) -> bool {
+    let mut allowed = scenario_features(original);
+    // A DELETE is the plainer way to empty a table.
+    if allowed.contains("ddl:truncate") {
+        allowed.insert("write:removal".into());
+    }
+    scenario_features(candidate).is_subset(&allowed)
 }
 
 /// Fewer steps, then fewer features, then less to read. Every change that is kept lowers it, so shrinking ends.
 pub(super) fn size(scenario: &Scenario) -> (usize, usize, usize) {
     let steps = || scenario.steps.iter();
-    let features = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
+    let features: usize = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
     let length = steps().map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0)).sum();
-    (scenario.steps.len(), features, length)
+    (scenario.steps.len(), features + row_features(scenario).len(), length)
 }

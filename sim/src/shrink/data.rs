@@ -1,20 +1,17 @@
 //! Passes that take away rows and columns, and make writes and types plainer.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
-use mvcheck_sql::ast::{Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableDef, Update};
+use mvcheck_sql::ast::{
+    Assignment, ColumnDef, Delete, Expr, ExprKind, Insert, InsertSource, Item, OnConflict, Statement, TableChange,
+    TableDef, Update,
+};
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Name, Scenario, Type, Value};
 
-use super::edit::{chunks, edited, edited_at, statements};
+use super::edit::{chunks, edited, edited_at, statements, tables};
 use crate::judge::Failure;
-
-fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
-    statements(scenario).filter_map(
-        |(_, statement)| {
-            if let Statement::CreateTable(table) = statement { Some(table) } else { None }
-        },
-    )
-}
 
 fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
@@ -22,6 +19,14 @@ fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
 
 fn rows_mut(statement: &mut Statement) -> Option<&mut Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
+}
+
+fn assignments_mut(statement: &mut Statement) -> &mut [Assignment] {
+    match statement {
+        Statement::Update(Update { assignments, .. })
+        | Statement::Insert(Insert { on_conflict: OnConflict::Update { assignments, .. }, .. }) => assignments,
+        _ => &mut [],
+    }
 }
 
 fn with_rows_edited(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Vec<Vec<Expr>>)) -> Scenario {
@@ -169,6 +174,10 @@ pub(super) fn plainer_writes(failure: &Failure) -> Vec<Scenario> {
                 }
             }
             Statement::Delete(_) => plainer.extend(delete(None)),
+            Statement::AlterTable {
+                table,
+                change: TableChange::Truncate | TableChange::TruncatePartition(_) | TableChange::DropPartition(_),
+            } => plainer.push(Statement::Delete(Delete { table: table.clone(), filter: None })),
             _ => {}
         }
         candidates.extend(plainer.into_iter().map(|plain| edited_at(&scenario, index, |it| *it = plain)));
@@ -237,13 +246,11 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
                 renumber(value);
             }
         }
+        for it in assignments_mut(statement).iter_mut().filter(|it| is_written && it.column == *column) {
+            renumber(&mut it.value);
+        }
         let conditions = match statement {
-            Statement::Update(update) => {
-                for it in update.assignments.iter_mut().filter(|it| is_written && it.column == *column) {
-                    renumber(&mut it.value);
-                }
-                update.filter.iter_mut().collect()
-            }
+            Statement::Update(update) => update.filter.iter_mut().collect(),
             Statement::Delete(delete) => delete.filter.iter_mut().collect(),
             other => other.query_mut().map(|query| query.exprs_mut()).unwrap_or_default(),
         };
@@ -268,18 +275,7 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
         let candidate = edited(&scenario, |_, statement| {
             let table = tables(&scenario).find(|table| Some(&table.name) == statement.written_table());
             let columns = table.map_or(&[][..], |table| &table.columns);
-            let written = match statement {
-                Statement::Update(update) => {
-                    let column = |name: &Name| columns.iter().find(|column| column.name == *name);
-                    update
-                        .assignments
-                        .iter_mut()
-                        .filter_map(|it| Some((column(&it.column)?, &mut it.value)))
-                        .collect_vec()
-                }
-                other => rows_mut(other).into_iter().flatten().flat_map(|row| columns.iter().zip(row)).collect(),
-            };
-            for (column, expr) in written {
+            let mut make_plain = |column: &ColumnDef, expr: &mut Expr| {
                 let is_special =
                     expr.as_literal().is_some_and(|it| it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100));
                 if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
@@ -288,10 +284,33 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
                         *expr = if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
                     }
                 }
+            };
+            for (column, expr) in rows_mut(statement).into_iter().flatten().flat_map(|row| columns.iter().zip(row)) {
+                make_plain(column, expr);
+            }
+            for assignment in assignments_mut(statement) {
+                if let Some(column) = columns.iter().find(|column| column.name == assignment.column) {
+                    make_plain(column, &mut assignment.value);
+                }
             }
         });
         (candidate, count)
     };
     let (all, count) = replaced(None);
     [all].into_iter().chain((1..=count).map(|only| replaced(Some(only)).0)).collect()
+}
+
+/// Gives each repeated integer of a column a value of its own.
+pub(super) fn distinct_values(failure: &Failure) -> Vec<Scenario> {
+    let mut seen = HashSet::new();
+    vec![edited(&failure.scenario(), |_, statement| {
+        let table = statement.written_table().cloned();
+        for (column, expr) in rows_mut(statement).into_iter().flatten().flat_map(|row| row.iter_mut().enumerate()) {
+            if let Some(own) = expr.as_literal().and_then(Value::as_int).and_then(|it| i8::try_from(it).ok())
+                && let Some(unused) = (own..i8::MAX).find(|it| seen.insert((table.clone(), column, *it)))
+            {
+                *expr = Expr::literal(i64::from(unused));
+            }
+        }
+    })]
 }

@@ -1,7 +1,7 @@
 //! What the passes use to walk and edit a scenario.
 
 use mvcheck_sql::Scenario;
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::ast::{Statement, TableDef};
 
 /// The scenario with each of its statements passed through `edit`.
 pub(super) fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
@@ -33,4 +33,19 @@ pub(super) fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
     let of_size =
         |size: usize| (0..length).step_by(size.max(1)).rev().map(move |start| start..length.min(start + size));
     sizes.flat_map(of_size).collect()
+}
+
+pub(super) fn is_definition(statement: &Statement) -> bool {
+    matches!(
+        statement,
+        Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
+    )
+}
+
+pub(super) fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
+    statements(scenario).filter_map(
+        |(_, statement)| {
+            if let Statement::CreateTable(table) = statement { Some(table) } else { None }
+        },
+    )
 }

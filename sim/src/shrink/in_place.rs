@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use mvcheck_model::Section;
 use mvcheck_sql::{Engine, EngineError, Scenario, Step};
 
-use super::compare::{is_same_failure, size};
+use super::compare::{adds_no_feature, is_same_failure, size};
 use super::query;
-use crate::features::{scenario_features, step_features};
 use crate::judge::{Failure, History, Session};
 
 /// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
@@ -17,8 +16,8 @@ pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History 
             let known = history.failures.len();
             history.take(session, step)?;
             if !history.is_over()
-                && let (earlier, [new]) = history.failures.split_at_mut(known)
-                && is_worth_simplifying(new, earlier)
+                && let [new] = &mut history.failures[known..]
+                && new.violation.rule.section() == Section::Rewrite
             {
                 simplify_read(session, new)?;
             }
@@ -27,21 +26,13 @@ pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History 
     })
 }
 
-/// One that contains an earlier one's simplified query is most likely the same defect.
-fn is_worth_simplifying(failure: &Failure, earlier: &[Failure]) -> bool {
-    let words = |failure: &Failure| step_features(failure.failing_step(), failure.dialect);
-    let repeats = earlier.iter().filter(|it| it.names() == failure.names() && words(it).is_subset(&words(failure)));
-    failure.violation.rule.section() == Section::Rewrite && repeats.count() < 2
-}
-
 fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
     let (mut best, mut found, mut next) = (alone(failure.failing_step()), None, 0);
     let mut tried = HashSet::new();
     while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
         next += 1;
-        let adds_nothing = scenario_features(&candidate).is_subset(&scenario_features(&best));
-        if adds_nothing && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
+        if adds_no_feature(&candidate, &best) && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let result = session.step(&candidate.steps[0])?;
             if result.extra_read.is_none()
                 && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))

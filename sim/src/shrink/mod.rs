@@ -1,26 +1,30 @@
 //! The shrinker: tries smaller scenarios, and keeps each in which the same rule still fails.
 //!
 //! An attempt on a server takes seconds, so the passes that remove most come first, no invalid scenario is ever run,
-//! and a candidate that differs only in its final read is tried on the state that the last attempt left.
+//! and a failure that experiment shows to be a defect already seen is shrunk no further.
 
 mod compare;
 mod data;
 mod edit;
 mod in_place;
 mod query;
+mod runner;
 mod steps;
 mod validity;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Engine, EngineError, FullProfile, Scenario, Step};
+use mvcheck_sql::{Capability, Engine, EngineError, FullProfile, Scenario, Step};
 
-use self::compare::{is_same_failure, size};
+use self::compare::{adds_no_feature, size};
 use self::edit::statements;
-use crate::features::scenario_features;
-use crate::judge::{Failure, History, Session};
+use self::runner::Runner;
+use crate::features::{Features, scenario_features};
+use crate::judge::Failure;
 
 pub use in_place::run_simplifying;
 pub use steps::slice;
@@ -28,7 +32,7 @@ pub use steps::slice;
 /// Proposes smaller scenarios, the smallest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 14] = [
+const PASSES: [Pass; 16] = [
     all_at_once,
     steps::sliced,
     steps::folded,
@@ -36,6 +40,7 @@ const PASSES: [Pass; 14] = [
     steps::plainer_definitions,
     steps::fewer,
     steps::usual_spellings,
+    query::plain_copies,
     query::simpler_together,
     query::simpler_alone,
     data::fewer_columns,
@@ -43,14 +48,23 @@ const PASSES: [Pass; 14] = [
     data::plainer_columns,
     data::fewer_rows,
     data::plainer_values,
+    data::distinct_values,
 ];
+
+/// How often a failure that comes and goes is run before it counts as gone.
+const FLAKY_TRIES: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct Shrunk {
     pub failure: Failure,
-    /// Every pass has run, so the features that remain are the defect's conditions. Otherwise the budget ran out first.
+    /// Every pass has run, so the features that remain are the defect's conditions.
     pub is_minimal: bool,
+    /// It stopped early, since the failure needs every condition of the defect that it resembles.
+    pub is_attributed: bool,
 }
+
+/// If a failure resembles a defect that has been seen: each of that defect's conditions, as the features that meet it.
+pub type Suspect<'a> = &'a dyn Fn(&Failure) -> Option<Vec<Features>>;
 
 /// Repeats the passes until none makes progress. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
@@ -58,31 +72,43 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    let mut shrinker =
-        Shrinker { session: Session::idle(engine), before_last_read: None, tried: HashSet::new(), best: failure };
+    shrink_or_attribute(engine, failure, has_budget, &|_| None)
+}
+
+pub fn shrink_or_attribute(
+    engine: &mut dyn Engine,
+    failure: Failure,
+    has_budget: &mut dyn FnMut(usize) -> bool,
+    suspect: Suspect,
+) -> Result<Shrunk, EngineError> {
+    let (runner, tried) = (Runner::new(engine), HashSet::new());
+    let mut shrinker = Shrinker { runner, tried, best: failure, tries: 1, shows_in_place: None };
     let mut round = 0;
     loop {
         let size_before = size(&shrinker.best.scenario());
         for pass in PASSES {
-            let (mut candidates, mut next) = (pass(&shrinker.best), 0);
-            while let Some(candidate) = candidates.get(next) {
-                let Some(candidate) = shrinker.worth_trying(candidate) else {
-                    next += 1;
-                    continue;
-                };
-                if !has_budget(round) {
-                    return Ok(Shrunk { failure: shrinker.best, is_minimal: round > 0 });
-                }
-                if shrinker.attempt(&candidate)? {
-                    // The list shifts, so this position now holds roughly the next one to try.
-                    candidates = pass(&shrinker.best);
-                } else {
-                    next += 1;
-                }
+            if !shrinker.apply(pass, &mut || has_budget(round))? {
+                return Ok(Shrunk { failure: shrinker.best, is_minimal: round > 0, is_attributed: false });
+            }
+            // Until an attempt has failed, an experiment that does not fail shows nothing.
+            let has_recurred = size(&shrinker.best.scenario()) < size_before;
+            if has_recurred
+                && let Some(conditions) = suspect(&shrinker.best)
+                && shrinker.needs_all(&conditions)?
+            {
+                return Ok(Shrunk { failure: shrinker.best, is_minimal: false, is_attributed: true });
             }
         }
         if size(&shrinker.best.scenario()) == size_before {
-            return Ok(Shrunk { failure: shrinker.best, is_minimal: true });
+            match shrinker.recurrence()? {
+                Recurrence::Sometimes if shrinker.tries == 1 => {
+                    (shrinker.tries, shrinker.tried) = (FLAKY_TRIES, [].into())
+                }
+                recurrence => {
+                    let is_minimal = recurrence != Recurrence::Never;
+                    return Ok(Shrunk { failure: shrinker.best, is_minimal, is_attributed: false });
+                }
+            }
         }
         round += 1;
     }
@@ -104,62 +130,131 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
 }
 
 struct Shrinker<'a> {
-    session: Session<&'a mut dyn Engine>,
-    /// The steps that brought the engine to its present state, and their history.
-    before_last_read: Option<(Vec<Step>, History)>,
+    runner: Runner<'a>,
     tried: HashSet<Scenario>,
+    /// It has failed from an empty database.
     best: Failure,
+    tries: usize,
+    /// Whether the failure shows when only the rows are reset. One that is in a view's first rows does not.
+    shows_in_place: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Recurrence {
+    Always,
+    Sometimes,
+    Never,
 }
 
 impl Shrinker<'_> {
-    fn worth_trying(&mut self, candidate: &Scenario) -> Option<Scenario> {
-        if !self.tried.insert(candidate.clone()) {
-            return None;
+    /// Returns whether the budget lasted.
+    fn apply(&mut self, pass: Pass, has_budget: &mut dyn FnMut() -> bool) -> Result<bool, EngineError> {
+        let (mut candidates, mut next) = (pass(&self.best), 0);
+        while let Some(candidate) = candidates.get(next) {
+            let Some(candidate) = self.untried(candidate) else {
+                next += 1;
+                continue;
+            };
+            if !has_budget() {
+                return Ok(false);
+            }
+            if self.attempt(&candidate)? {
+                // The list shifts, so this position now holds roughly the next one to try.
+                candidates = pass(&self.best);
+            } else {
+                next += 1;
+            }
         }
+        Ok(true)
+    }
+
+    /// Takes each condition out in turn, with as little else as possible. If the failure stays, that is the new best.
+    fn needs_all(&mut self, conditions: &[Features]) -> Result<bool, EngineError> {
+        let edits = PASSES.iter().flat_map(|pass| pass(&self.best)).collect_vec();
+        let written = scenario_features(&self.best.scenario());
+        let experiment = |condition: &Features| {
+            let without_steps = steps::without(&self.best, condition);
+            // Only a run can tell whether an edit has taken out what is not written in the steps, such as a failed write.
+            let edits = edits.iter().filter(|_| condition.is_subset(&written));
+            let lacking = edits.chain([&without_steps]).filter(|it| scenario_features(it).is_disjoint(condition));
+            lacking.sorted_by_cached_key(|it| Reverse(size(it))).find_map(|it| self.valid(it))
+        };
+        let Some(experiments) = conditions.iter().map(experiment).collect::<Option<Vec<_>>>() else { return Ok(false) };
+        for experiment in experiments {
+            if self.tried.insert(experiment.clone()) && self.attempt(&experiment)? {
+                return Ok(false);
+            }
+        }
+        Ok(!conditions.is_empty())
+    }
+
+    fn untried(&mut self, candidate: &Scenario) -> Option<Scenario> {
+        let valid = self.tried.insert(candidate.clone()).then(|| self.valid(candidate))??;
+        (valid == *candidate || self.tried.insert(valid.clone())).then_some(valid)
+    }
+
+    /// The candidate without the steps that it has made invalid, if that is worth running.
+    fn valid(&self, candidate: &Scenario) -> Option<Scenario> {
         let best = self.best.scenario();
         let valid = validity::without_invalid_steps(candidate, &best)?;
-        // With a feature that the failure did not have, it could turn into another, more common defect.
-        let adds_nothing = scenario_features(&valid).is_subset(&scenario_features(&best));
-        let profile = self.session.profile.in_dialect(valid.dialect);
+        let profile = self.runner.profile().in_dialect(valid.dialect);
         // An engine may accept a view that its kind does not admit, and then owes nothing for it.
         let is_admitted = |step: &Step| {
             best.steps.contains(step)
                 || step.action.sql().is_none_or(|sql| profile.admits(&sql.statement, &sql.variants))
         };
-        (adds_nothing
+        (adds_no_feature(&valid, &best)
             && valid.steps.iter().all(is_admitted)
             && could_break(self.best.violation.rule, &valid, &profile)
-            && size(&valid) < size(&best)
-            && (valid == *candidate || self.tried.insert(valid.clone())))
+            && size(&valid) < size(&best))
         .then_some(valid)
     }
 
     /// Returns whether the candidate is the new best.
     fn attempt(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
-        let Some((last, before)) = candidate.steps.split_last() else { return Ok(false) };
-        let mut history = match self.before_last_read.take() {
-            Some((steps, history)) if steps == before => history,
-            _ => {
-                self.session.reset(candidate.dialect)?;
-                let mut history = History::default();
-                for step in before {
-                    history.take(&mut self.session, step)?;
-                }
-                history
-            }
-        };
-        let reusable =
-            (matches!(last.statement(), Some(Statement::Select(_))) && !history.is_over()).then(|| history.clone());
-        history.take(&mut self.session, last)?;
-        self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
-
-        let same =
-            history.failures.into_iter().find(|failure| is_same_failure(&self.best.violation, &failure.violation));
-        let Some(smaller) = same.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario())) else {
+        if self.passes_in_place(candidate)? {
             return Ok(false);
+        }
+        let mut found = self.runner.run(candidate, &self.best.violation)?;
+        for _ in 1..self.tries {
+            if found.is_none() {
+                found = self.runner.run_from_empty(candidate, &self.best.violation)?;
+            }
+        }
+        let smaller = found.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
+        Ok(smaller.map(|smaller| self.best = smaller).is_some())
+    }
+
+    /// Most candidates pass, and this rules them out with no DDL.
+    fn passes_in_place(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
+        let Failure { violation, .. } = &self.best;
+        if self.shows_in_place.is_none() {
+            self.shows_in_place = self.runner.fails_in_place(&self.best.scenario(), violation)?;
+        }
+        let is_reliable = self.shows_in_place == Some(true) && self.tries == 1;
+        Ok(is_reliable && self.runner.fails_in_place(candidate, violation)? == Some(false))
+    }
+
+    /// Runs the best again from an empty database. One miss is enough to reject a candidate only if it always fails.
+    fn recurrence(&mut self) -> Result<Recurrence, EngineError> {
+        let profile = self.runner.profile();
+        let enough = match profile.cost.slow_ddl {
+            _ if profile.summary().has(Capability::Simulated) => 0,
+            true => 1,
+            false => FLAKY_TRIES - 1,
         };
-        self.best = smaller;
-        Ok(true)
+        let (mut failed, mut passed) = (0, 0);
+        while if passed == 0 { failed < enough } else { failed == 0 && passed < 2 * FLAKY_TRIES } {
+            match self.runner.run_from_empty(&self.best.scenario(), &self.best.violation)? {
+                Some(_) => failed += 1,
+                None => passed += 1,
+            }
+        }
+        Ok(match (failed, passed) {
+            (_, 0) => Recurrence::Always,
+            (0, _) => Recurrence::Never,
+            _ => Recurrence::Sometimes,
+        })
     }
 }
 

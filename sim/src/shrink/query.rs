@@ -8,7 +8,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Name, Scenario};
 
-use super::edit::{edited, edited_at, statements};
+use super::edit::{edited, edited_at, statements, tables};
 use crate::judge::Failure;
 
 /// A change that can be made to any query that has the part.
@@ -48,6 +48,28 @@ pub(super) fn simpler_reads(scenario: &Scenario) -> Vec<Scenario> {
         Some(read @ Statement::Select(_)) => alone(scenario, scenario.steps.len() - 1, read),
         _ => Vec::new(),
     }
+}
+
+/// Each view as a copy of one column of a table. If that fails too, the defect is not in the view's query.
+pub(super) fn plain_copies(failure: &Failure) -> Vec<Scenario> {
+    let (scenario, mut candidates) = (failure.scenario(), Vec::new());
+    for (index, statement) in statements(&scenario) {
+        let Statement::CreateView(view) = statement else { continue };
+        let read = tables(&scenario).filter(|table| view.query.tables().contains(&table.name));
+        for (table, column) in read.flat_map(|table| table.columns.iter().take(2).map(move |column| (table, column))) {
+            let mut copy = Query::star(table.name.clone());
+            copy.first_select_mut().items = vec![Expr::column(column.name.clone()).into()];
+            candidates.push(edited(&scenario, |at, statement| match statement {
+                Statement::CreateView(view) if at == index => view.query = copy.clone(),
+                Statement::Select(query) if query.tables().contains(&view.name) => {
+                    *query = Query::star(view.name.clone())
+                }
+                Statement::Select(query) if *query == view.query => *query = copy.clone(),
+                _ => {}
+            }));
+        }
+    }
+    candidates
 }
 
 pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {

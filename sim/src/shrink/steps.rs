@@ -7,7 +7,8 @@ use mvcheck_sql::ast::{Expr, Insert, InsertSource, Maintenance, OnConflict, Quer
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Sql, Step};
 
-use super::edit::{chunks, edited, edited_at, statements};
+use super::edit::{chunks, edited, edited_at, is_definition, statements};
+use crate::features::{FAILING_WRITE, Features, step_features};
 use crate::judge::{Event, Failure, names};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
@@ -46,6 +47,16 @@ pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
     vec![without_views, sliced, reads_only_once]
 }
 
+/// Without the steps that have any of these features, unless the others need them.
+pub(super) fn without(failure: &Failure, features: &Features) -> Scenario {
+    let is_failing = |step: &Step| failure.events.iter().any(|event| event.step == *step && event.is_failed_write());
+    retained(&failure.scenario(), |step| {
+        step.statement().is_some_and(is_definition)
+            || (step_features(step, failure.dialect).is_disjoint(features)
+                && !(features.contains(FAILING_WRITE) && is_failing(step)))
+    })
+}
+
 /// The last step always stays.
 fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
     let steps =
@@ -80,11 +91,7 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
     let mut steps = Vec::new();
     for sql in before.iter().filter_map(|step| step.action.sql()) {
         let statement = &sql.statement;
-        let is_definition = matches!(
-            statement,
-            Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
-        );
-        if is_definition {
+        if is_definition(statement) {
             steps.push(Sql { variants: sql.variants.clone(), ..statement.clone().into() });
         }
         if let Statement::CreateTable(table) = statement
@@ -214,7 +221,7 @@ pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
         },
         |it| {
             if let Statement::CreateLog(log) = it {
-                (log.purge, log.parallel) = (None, None)
+                (log.purge, log.parallel, log.or_replace) = (None, None, false)
             }
         },
         |it| {

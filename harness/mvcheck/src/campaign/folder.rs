@@ -115,6 +115,12 @@ impl Folder {
         Ok(write_atomically(&failure_path(&self.folder, name, "slt"), &finding.script)?)
     }
 
+    /// Only after a checkpoint has counted it among the findings.
+    pub(super) fn remove_failure(&self, name: &str) -> Result<(), FolderError> {
+        let paths = ["slt", "json"].map(|extension| failure_path(&self.folder, name, extension));
+        paths.iter().try_for_each(|path| fs::remove_file(path).map_err(at(path)))
+    }
+
     pub(super) fn failure(&self, name: &str) -> Option<Finding> {
         read_failure(&self.folder, name).ok()
     }
@@ -151,7 +157,7 @@ impl Saved {
 
         let mut triage = Triage::with_findings(std::mem::take(&mut run.findings));
         let mut names = failure_names(folder)?;
-        names.extend(checkpoint.waiting.keys().chain(&checkpoint.shrunk).cloned());
+        names.extend(checkpoint.waiting.keys().cloned());
         for name in names {
             let finding = read_failure(folder, &name)?;
             let (count, is_shrunk) =

@@ -1,4 +1,4 @@
-//! A campaign: many seeds on all the workers, and then the shrinking of what failed.
+//! A campaign: many seeds on all the workers, and the shrinking of what fails.
 
 mod bar;
 mod folder;
@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
-use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run_simplifying};
+use mvcheck_sim::{Choices, GeneratorOptions, History, generate_avoiding, run_simplifying};
 use mvcheck_sql::{Capability, EngineError, Profile};
 
 use crate::report::Statistics;
@@ -70,8 +70,10 @@ pub struct Campaign {
     pub views: SchemaViews,
     /// The options that its shards share, as on a command line. `None` if it cannot be sharded.
     pub options: Option<String>,
-    /// Outside `duration`.
+    /// For what is left to shrink when the search has ended.
     pub shrink_time: Duration,
+    /// The known findings that the engine still has. A failure that is shown to be one of them is not shrunk.
+    pub known: Vec<Finding>,
 }
 
 /// Ends the search at the first finding that fails the run.
@@ -107,7 +109,13 @@ impl Campaign {
             views,
             options,
             shrink_time,
+            known: Vec::new(),
         }
+    }
+
+    /// Whether its findings must depend on its seeds alone. Otherwise it steers around each defect that it finds.
+    fn is_repeatable(&self) -> bool {
+        self.generator.profile.summary().has(Capability::Simulated) && self.seeds.end != u64::MAX
     }
 
     /// Keeps nothing on disk.
@@ -129,8 +137,9 @@ impl Campaign {
         run.end()
     }
 
-    fn history(&self, engine: &mut Worker, seed: u64) -> History {
-        let scenario = generate(&self.generator, Choices::from_seed(seed));
+    fn history(&self, engine: &mut Worker, generator: &GeneratorOptions, seed: u64) -> History {
+        #[cfg_attr(not(madsim), expect(unused_variables))]
+        let (scenario, avoided) = generate_avoiding(generator, Choices::from_seed(seed));
         match (self.driver, self.driver.check_available(self.generator.profile.summary())) {
             (_, Err(why)) => {
                 let mut history = History::default();
@@ -138,7 +147,7 @@ impl Campaign {
                 history
             }
             #[cfg(madsim)]
-            (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed),
+            (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed, &avoided),
             _ => run_simplifying(engine, &scenario),
         }
     }

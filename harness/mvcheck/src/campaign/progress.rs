@@ -69,6 +69,10 @@ impl<'a> Progress<'a> {
 }
 
 fn failures_so_far(state: &State) -> String {
+    let findings = state.triage.shrunk_findings().len();
+    if findings > 0 {
+        return format!("{} from {}", counted(findings, "finding"), counted(state.triage.failures(), "failure"));
+    }
     let (failures, rules) = (counted(state.triage.failures(), "failure"), state.triage.broken_rules());
     match rules.len() {
         0 => "no failures".into(),

@@ -38,7 +38,10 @@ pub(super) struct State {
     pub has_lost_engine: bool,
     pub triage: Triage,
     pub search_time: Duration,
+    /// After the search.
     pub shrink_time: Duration,
+    /// The part of `search_time` that went on shrinking, in this process.
+    pub shrink_share: Duration,
     pub engine_time: Duration,
 }
 
@@ -84,6 +87,7 @@ impl<'a> CampaignRun<'a> {
             statistics: Statistics::continuing(earlier),
             cut_short: Statistics::default(),
             has_lost_engine: false,
+            shrink_share: Duration::ZERO,
             triage,
             search_time: Duration::from_millis(search_milliseconds),
             shrink_time: Duration::from_millis(shrink_milliseconds),
@@ -130,7 +134,17 @@ impl<'a> CampaignRun<'a> {
     }
 
     fn save(&self) {
-        self.write(|folder| folder.save(self.checkpoint()));
+        let checkpoint = self.checkpoint();
+        let (shrunk, unfinished) = (checkpoint.shrunk.clone(), checkpoint.unfinished_seeds.clone());
+        let is_saved = self.write(|folder| folder.save(checkpoint));
+        // Where failures are shrunk as they come, no limit on those that wait would bound the memory or the disk.
+        if !self.campaign.is_repeatable() && (is_saved || self.folder.is_none()) {
+            let is_done_with = |seed: Option<u64>, is_cleared: bool| {
+                seed.is_none_or(|seed| !unfinished.contains(&seed)) && (is_cleared || self.campaign.fail_fast.is_none())
+            };
+            let forgotten = self.state().triage.forget(&shrunk, is_done_with);
+            self.write(|folder| forgotten.iter().try_for_each(|name| folder.remove_failure(name)));
+        }
     }
 
     /// Returns whether it was written. A full disk is no reason to stop: the campaign goes on in memory.
@@ -170,14 +184,15 @@ impl<'a> CampaignRun<'a> {
 
     pub fn end(self) -> Ending {
         let findings = self.state().triage.findings(|name| self.stored(name));
-        let State { mut statistics, cut_short, has_lost_engine, seeds, shrink_time, .. } =
+        let State { mut statistics, cut_short, has_lost_engine, seeds, shrink_time, shrink_share, triage, .. } =
             self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let is_failing =
             self.campaign.fail_fast.as_ref().is_some_and(|it| findings.iter().any(|finding| it.stops_at(finding)));
         for shard in &mut statistics.earlier.shards {
             shard.stopped_early = is_failing && seeds.has_more();
         }
-        statistics.earlier.timing.shrink = shrink_time;
+        statistics.earlier.timing.shrink = shrink_time + shrink_share;
+        statistics.earlier.totals.unexamined += triage.unexamined();
         statistics.findings = findings;
         statistics.add(cut_short);
         let missing = self.campaign.views.missing_from(&statistics.earlier.views);

@@ -1,6 +1,7 @@
 //! Campaigns on engines that no command line can name.
 
 use mvcheck_reports::{Finding, Kind, Report, Reruns, Verdict};
+use mvcheck_sim::generate;
 use mvcheck_sql::{Connection, Control, Dialect, Engine, Job, Outcome, Point, Reply, Seconds, Sql};
 use mvcheck_sqlite::SqliteEngine;
 

@@ -1,12 +1,12 @@
 //! The failures that a campaign keeps, the order in which they are shrunk, and the findings that they end as.
 //!
-//! Shrinking on a server is slow, so a failure that has the conditions of a shrunk finding waits until the others have
-//! had their turn. If its turn never comes, it is counted with that finding. `reports/src/grouping.rs` has the rules.
+//! Shrinking on a server is slow, so a failure that looks like a finding waits until the others have had their turn.
+//! If its turn never comes, it is counted with that finding, and as unexamined.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use mvcheck_reports::{Finding, Grouping, Kind, fold};
+use mvcheck_reports::{Finding, Grouping, Kind, Shape, fold};
 use mvcheck_sim::Failure;
 
 /// Past either limit, failures are counted and not kept.
@@ -136,20 +136,26 @@ impl Triage {
     }
 
     /// The failure most likely to be something new: unexplained, unlike those being shrunk, and with the least in it.
-    pub fn take(&mut self) -> Option<Turn> {
+    pub fn take(&mut self, is_search_over: bool) -> Option<Turn> {
         let in_progress: BTreeSet<&str> = self.at(Stage::Taken).map(|(_, it)| it.rule.as_str()).collect();
         let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
         for (_, failure) in self.at(Stage::Shrunk).chain(self.at(Stage::Taken)) {
             *turns.entry(&failure.rule).or_default() += 1;
         }
+        let shapes: Vec<Shape> = self.shapes().collect();
         let rank = |failure: &Finding| {
-            let explanations = self.findings.iter().filter(|finding| finding.explains(failure)).take(3).count();
+            let shape = failure.shape();
+            let explanations = shapes.iter().filter(|other| other.is_within(&shape)).take(3).count();
             let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
             (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
-        let name = self.at(Stage::Waiting).min_by_key(|(_, failure)| rank(failure))?.0.clone();
+        // A deviation hides nothing, and each attempt at a hang would cost the search a whole deadline.
+        let can_wait = |failure: &Finding| matches!(failure.kind, Kind::Deviation | Kind::Hang);
+        let waiting = self.at(Stage::Waiting).filter(|(_, failure)| is_search_over || !can_wait(failure));
+        let name = waiting.min_by_key(|(_, failure)| rank(failure))?.0.clone();
         let case = self.cases.get_mut(&name)?;
         case.stage = Stage::Taken;
+        self.held_steps -= case.held.as_ref().map_or(0, |it| it.events.len()).min(self.held_steps);
         Some(Turn { name, finding: case.finding.clone(), held: case.held.take() })
     }
 
@@ -168,7 +174,11 @@ impl Triage {
         let mut findings = self.findings.clone();
         for (name, failure) in unshrunk {
             let is_catch_all = |finding: &Finding| finding.grouping == Grouping::Rule && is_alike(finding, failure);
-            let fitting = findings.iter_mut().filter(|finding| finding.explains(failure) || is_catch_all(finding));
+            let shape = failure.shape();
+            let looks_alike = |finding: &Finding| {
+                finding.grouping == Grouping::Conditions && finding.shapes().any(|other| other.is_within(&shape))
+            };
+            let fitting = findings.iter_mut().filter(|finding| looks_alike(finding) || is_catch_all(finding));
             match fitting.max_by_key(|finding| (finding.grouping == Grouping::Conditions, finding.features.len())) {
                 Some(finding) => finding.count = finding.count.saturating_add(failure.count),
                 None => {
@@ -186,6 +196,33 @@ impl Triage {
 
     pub fn shrunk_findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// Every shape that shrinking has come to.
+    pub fn shapes(&self) -> impl Iterator<Item = Shape> {
+        self.findings.iter().flat_map(Finding::shapes)
+    }
+
+    pub fn unexamined(&self) -> u64 {
+        self.unshrunk().filter(|(_, failure)| failure.kind != Kind::Deviation).count() as u64
+    }
+
+    /// Once there are many, drops those of these shrunk failures that no seed will give again, and returns their names.
+    pub fn forget(
+        &mut self,
+        shrunk: &BTreeSet<String>,
+        is_done_with: impl Fn(Option<u64>, bool) -> bool,
+    ) -> Vec<String> {
+        if shrunk.len() < KEPT_MAX / 8 {
+            return Vec::new();
+        }
+        let is_stale =
+            |name: &String, case: &mut Case| shrunk.contains(name) && is_done_with(case.finding.seed, case.is_cleared);
+        let forgotten: Vec<(String, Case)> = self.cases.extract_if(.., is_stale).collect();
+        for (_, case) in &forgotten {
+            self.kept_steps = self.kept_steps.saturating_sub(case.finding.statements.min(KEPT_STEPS_MAX));
+        }
+        forgotten.into_iter().map(|(name, _)| name).collect()
     }
 
     pub fn shrunk_names(&self) -> BTreeSet<String> {

@@ -75,6 +75,9 @@ pub enum Command {
     Known {
         /// A folder that --out wrote, or its report.json
         report: PathBuf,
+        /// Add what is new to this file and remove what is fixed, keeping its comments, in place of printing
+        #[arg(long, value_name = "FILE")]
+        update: Option<PathBuf>,
     },
     /// Put a pinned engine into the user's cache
     #[command(after_help = examples::INSTALL)]
@@ -108,10 +111,10 @@ pub struct Common {
     /// The dialect for the embedded engine and the model [default: oceanbase, and sqlite for .test files]
     #[arg(long, global = true, value_parser = dialect)]
     pub dialect: Option<Dialect>,
-    /// Plant a fault in the embedded engine
-    #[arg(long, global = true, value_name = "NAME")]
+    /// Plant faults in the embedded engine
+    #[arg(long, global = true, value_name = "NAME,…")]
     pub mutant: Option<String>,
-    /// How many engines to run side by side [default: one for each core]
+    /// How many engines to run side by side [default: one for each core, or two for seekdb]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub jobs: Option<u16>,
     /// How long a statement may take before it counts as hung
@@ -147,7 +150,7 @@ pub struct Sim {
     /// Stop searching at the first finding that fails the run [default with --mutant, unless --seeds or --duration is given]
     #[arg(long)]
     pub fail_fast: bool,
-    /// How long to spend on shrinking, after the search [default: as long as --duration, and at least 1m]
+    /// How long to spend on what is left to shrink after the search [default: as long as --duration, and at least 1m]
     #[arg(long, value_parser = humantime::parse_duration)]
     pub shrink_time: Option<Duration>,
     /// Report failures as they were found

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Inconclusive, Report, Verdict};
+use mvcheck_reports::{Inconclusive, Known, Report, Verdict};
 use mvcheck_sim::GeneratorOptions;
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
@@ -11,6 +11,7 @@ use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
 use crate::confirm::confirm;
+use crate::known::Replayed;
 use crate::report::Statistics;
 use crate::workers::Workers;
 use crate::{interrupt, known, rewrite_cases, scripts};
@@ -21,10 +22,12 @@ const CHECK_DURATION: Duration = Duration::from_secs(60);
 
 impl Context {
     pub(super) fn check(&self) -> Result<Verdict, Stop> {
-        self.with_engines(usize::MAX, |workers| {
+        self.with_engines(usize::MAX, |workers, known| {
             let mut statistics = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             statistics.add(rewrite_cases::measure(workers).map_err(bad_usage)?);
-            let mut campaign = Campaign::new(self.generator(workers.full_profile())?, 0..CHECK_SEEDS);
+            let mut campaign =
+                Campaign::new(self.generator(workers.full_profile(), Some(&known.open))?, 0..CHECK_SEEDS);
+            campaign.known.clone_from(&known.findings);
             campaign.driver = Driver::best_for(workers.profile());
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
@@ -46,7 +49,7 @@ impl Context {
         }
         // A missing file should not have to wait for a server to start.
         files.iter().try_for_each(|path| mvcheck_slt::read_text(path).map(drop)).map_err(bad_usage)?;
-        self.with_engines(files.len(), |workers| {
+        self.with_engines(files.len(), |workers, _| {
             let profile = workers.profile();
             let dialect = self.dialect(profile)?;
             let scripts = read(
@@ -74,7 +77,8 @@ impl Context {
         mutants.retain(|mutant| arguments.names.is_empty() || arguments.names.contains(&mutant.to_string()));
 
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
-        let (generator, seeds) = (self.generator(workers.full_profile())?, arguments.seeds.clone());
+        let (generator, seeds) =
+            (self.generator(workers.full_profile(), self.known.as_ref())?, arguments.seeds.clone());
         let mut run = crate::mutants::MutantSearch { generator, seeds, time_limit: arguments.duration }
             .run(&mut workers, &mutants);
         run.timing.wall = start.elapsed();
@@ -97,17 +101,18 @@ impl Context {
         }
     }
 
-    pub(super) fn generator(&self, profile: FullProfile) -> Result<GeneratorOptions, Stop> {
+    pub(super) fn generator(&self, profile: FullProfile, known: Option<&Known>) -> Result<GeneratorOptions, Stop> {
         Ok(GeneratorOptions {
             dialect: self.dialect(profile.summary())?,
             mixes_dialects: self.common.dialect.is_none() && self.common.profile.is_none(),
-            ..known::options_avoiding(self.known.as_ref(), profile)
+            avoid: known.map(known::to_avoid).unwrap_or_default(),
+            ..GeneratorOptions::new(profile)
         })
     }
 
     pub(super) fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self.common.jobs.map_or(cores, usize::from).min(jobs_max);
+        let jobs = self.common.jobs.map_or(cores * self.engine.jobs_per_core(), usize::from).min(jobs_max);
         Workers::open(&|| self.engine.open(&self.options), jobs).map_err(|error| match error {
             EngineError::Unsupported(_) if self.common.profile.is_some() => bad_usage(error),
             _ => self.unreachable(&error.to_string()),
@@ -118,11 +123,13 @@ impl Context {
     pub(super) fn with_engines(
         &self,
         jobs_max: usize,
-        work: impl FnOnce(&mut Workers) -> Result<Statistics, Stop>,
+        work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Stop>,
     ) -> Result<Verdict, Stop> {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
-        let statistics = work(&mut workers)?;
+        let known = Replayed::on(&mut workers, self.known.as_ref(), self.chosen_dialect());
+        let statistics = work(&mut workers, &known)?;
         let mut run = statistics.into_run(workers.profile());
+        known.record_in(&mut run);
         confirm(&mut workers, &mut run.findings, self.chosen_dialect());
         if interrupt::requested() {
             run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));

@@ -44,7 +44,8 @@ pub const KNOWN: &str = "\
 Examples:
   mvcheck sim --engine turso --duration 2m --out first
   mvcheck known first > known.txt
-  mvcheck sim --engine turso --duration 2m --known known.txt    fail only on what is new";
+  mvcheck sim --engine turso --duration 2m --known known.txt    fail only on what is new
+  mvcheck known second --update known.txt                       add new defects, and remove fixed ones";
 
 pub const INSTALL: &str = "\
 Examples:

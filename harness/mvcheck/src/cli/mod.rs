@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod examples;
 mod explore;
+mod known;
 mod merging;
 mod output;
 mod profiles;
@@ -12,10 +13,10 @@ mod simulation;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use mvcheck_reports::{Known, Report, Verdict};
+use mvcheck_reports::{Known, Verdict};
 
 use crate::engines::{EngineOptions, EngineSpec, install};
-use crate::{interrupt, known};
+use crate::interrupt;
 use arguments::{Arguments, Command, Common};
 
 const BAD_USAGE: u8 = 2;
@@ -64,10 +65,10 @@ impl Context {
     fn new(common: Common, command: &Command) -> Result<Self, Stop> {
         let engine: EngineSpec =
             common.engine.as_deref().map_or(Ok(EngineSpec::default()), str::parse).map_err(bad_usage)?;
-        if let Some(mutant) = &common.mutant {
-            check_mutant(mutant, &engine)?;
+        for mutant in common.mutant.iter().flat_map(|names| names.split(',')) {
+            check_mutant(mutant.trim(), &engine)?;
         }
-        let known = common.known.as_deref().map(known::read).transpose().map_err(bad_usage)?;
+        let known = common.known.as_deref().map(known::read).transpose()?;
         let options = EngineOptions {
             mutant: common.mutant.clone(),
             allow_global: common.allow_global,
@@ -105,9 +106,7 @@ impl Context {
                 clap_complete::generate(shell, &mut Arguments::command(), "mvcheck", &mut script);
                 output::print(&String::from_utf8_lossy(&script))?;
             }
-            Command::Known { report } => {
-                output::print(&Known::from_report(&Report::read(&report).map_err(bad_usage)?).to_string())?
-            }
+            Command::Known { report, update } => known::write(&report, update.as_deref())?,
             Command::Install { name } => {
                 let folder = install(&name).map_err(|error| Stop::Inconclusive(error.to_string()))?;
                 output::print(&format!("{name} is installed in {}\n", folder.display()))?;

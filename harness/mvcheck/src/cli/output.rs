@@ -81,10 +81,7 @@ impl Context {
         report.strict |= self.common.strict || report.is_of_built_in_engines();
         if let Some(known) = &self.known {
             known.mark(&mut report);
-            let note = |entry: &mvcheck_reports::KnownFinding| {
-                format!("{NOT_SEEN}: {} {} {}", entry.rule, entry.kind, entry.features.join(" "))
-            };
-            let unseen: Vec<String> = known.unseen(&report).into_iter().map(note).collect();
+            let unseen: Vec<String> = known.unseen(&report).iter().map(|it| format!("{NOT_SEEN}: {it}")).collect();
             for run in &mut report.runs {
                 run.notes.retain(|note| !note.starts_with(NOT_SEEN));
             }

@@ -51,7 +51,7 @@ impl Context {
             (EngineSpec::PgIvm | EngineSpec::ClickHouse, _, Some(chosen)) | (_, None, Some(chosen)) => chosen.clone(),
             _ => self.open_engines(1)?.full_profile(),
         };
-        let mut options = self.generator(profile.clone())?;
+        let mut options = self.generator(profile.clone(), self.known.as_ref())?;
         options.steps = steps.map_or(options.steps, |steps| steps as usize);
         let scenario = generate(&options, Choices::from_seed(seed));
         let steps: Vec<_> = scenario.steps.iter().map(|step| (step, None)).collect();

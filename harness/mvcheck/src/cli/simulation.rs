@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mvcheck_reports::Verdict;
-use mvcheck_sim::{Choices, Schema, generate};
+use mvcheck_sim::{Choices, GeneratorOptions, Schema, generate};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Dialect, FullProfile, Profile};
 
@@ -13,6 +13,7 @@ use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Ending, FailFast, Folder, Identity, Saved, Shard};
+use crate::known::{Replayed, to_avoid};
 use crate::report::engine_of;
 use crate::report::views::SchemaViews;
 
@@ -34,11 +35,11 @@ struct Given {
 impl Context {
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
         let mut ended = None;
-        let verdict = self.with_engines(usize::MAX, |workers| {
+        let verdict = self.with_engines(usize::MAX, |workers, known| {
             let profile = workers.profile();
             sim.driver.check_available(profile).map_err(bad_usage)?;
             let given = sim.schema.as_deref().map(|path| self.schema(path, profile)).transpose()?;
-            let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile())?;
+            let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile(), known)?;
             let identity = self.identity(&campaign, given.as_ref());
             let shared =
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
@@ -66,19 +67,27 @@ impl Context {
         Ok(verdict)
     }
 
-    fn campaign(&self, sim: &Sim, given: Option<&Given>, profile: FullProfile) -> Result<Campaign, Stop> {
+    fn campaign(
+        &self,
+        sim: &Sim,
+        given: Option<&Given>,
+        profile: FullProfile,
+        known: &Replayed,
+    ) -> Result<Campaign, Stop> {
         let looks_for_mutant = self.common.mutant.is_some() && sim.seeds.is_none() && sim.duration.is_none();
         let end = match sim.duration {
             Some(_) => u64::MAX,
             None if looks_for_mutant => 100 * SEEDS,
             None => SEEDS,
         };
-        let mut campaign = Campaign::new(self.generator(profile.clone())?, sim.seeds.clone().unwrap_or(0..end));
+        let generator = self.generator(profile.clone(), Some(&known.open))?;
+        let mut campaign = Campaign::new(generator, sim.seeds.clone().unwrap_or(0..end));
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
+        campaign.known.clone_from(&known.findings);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
         campaign.fail_fast = (sim.fail_fast || looks_for_mutant).then(|| FailFast {
-            known: self.known.clone().unwrap_or_default(),
+            known: known.open.clone(),
             strict: self.common.strict || engine_of(profile.summary()).is_built_in(),
         });
         let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
@@ -110,7 +119,8 @@ impl Context {
     fn identity(&self, campaign: &Campaign, given: Option<&Given>) -> Identity {
         let Campaign { generator, seeds, shard: Shard { index, count }, .. } = campaign;
         // Builds of one version can differ in what a seed means.
-        let first = generate(generator, Choices::from_seed(seeds.start));
+        let first =
+            generate(&GeneratorOptions { avoid: Vec::new(), ..generator.clone() }, Choices::from_seed(seeds.start));
         let first: Vec<_> = first.steps.iter().map(|step| first.dialect.print(&step.action)).collect();
         let end = if seeds.end == u64::MAX { String::new() } else { seeds.end.to_string() };
         let parts = [
@@ -122,7 +132,7 @@ impl Context {
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
             ("--allow-global", self.common.allow_global.then(|| "on".into())),
-            ("--known", self.known.as_ref().map(|_| fingerprint(&generator.avoid))),
+            ("--known", self.known.as_ref().map(|known| fingerprint(&to_avoid(known)))),
             ("--schema", given.map(|given| fingerprint(&given.statements))),
             ("--seeds", Some(format!("{}..{end}", seeds.start))),
             ("--shard", Some(format!("{index}/{count}"))),

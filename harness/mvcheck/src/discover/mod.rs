@@ -1,13 +1,14 @@
 //! `mvcheck discover`: tries an engine once, and writes what it refuses and means into a profile, so that runs need not.
 
 mod constructs;
+mod errors;
 mod meaning;
 mod probe;
 mod shapes;
 mod text;
 
 use mvcheck_sql::profile::{Combination, Keys, built_in};
-use mvcheck_sql::{Capability, Engine, EngineError, FullProfile};
+use mvcheck_sql::{Capability, Engine, EngineError, ErrorKind, FullProfile};
 
 use self::probe::Prober;
 
@@ -25,6 +26,7 @@ struct Discovery {
     /// Each field of `[meaning]` that could be told, with its value in TOML.
     meaning: Vec<(&'static str, String)>,
     keys: Keys,
+    errors: Vec<(ErrorKind, String)>,
     /// For each of the profile's kinds of view.
     views: Vec<shapes::Shapes>,
 }
@@ -39,8 +41,9 @@ pub fn discover(engine: &mut dyn Engine) -> Result<String, EngineError> {
         (parts.without, parts.tables.keys) = (without.iter().map(|lack| lack.what.clone()).collect(), keys);
     });
     let meaning = meaning::points(&mut prober, &lacking)?;
+    let errors = errors::unrecognised(&mut prober)?;
     let views =
         (0..tried.views.len()).map(|kind| shapes::learn(&mut prober, &lacking, kind)).collect::<Result<Vec<_>, _>>()?;
     let capabilities = constructs::capabilities(&mut prober, &lacking, views[0].accepted > 0)?;
-    Ok(Discovery { tried, capabilities, without, meaning, keys, views }.to_string())
+    Ok(Discovery { tried, capabilities, without, meaning, keys, errors, views }.to_string())
 }

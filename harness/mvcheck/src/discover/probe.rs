@@ -1,7 +1,7 @@
 //! Runs a few statements in an empty database, and says how they ended.
 
 use mvcheck_sql::ast::{Distribution, Insert, KeyModel, Olap, OnConflict, Statement};
-use mvcheck_sql::{Connection, Dialect, Engine, EngineError, Outcome, Row, Sql, Type, Uncertainty, parse};
+use mvcheck_sql::{Connection, Dialect, Engine, EngineError, ErrorKind, Outcome, Row, Sql, Type, Uncertainty, parse};
 
 /// The rows of the last statement, or the first line of the first error.
 pub type Answer = Result<Vec<Row>, String>;
@@ -9,6 +9,8 @@ pub type Answer = Result<Vec<Row>, String>;
 pub struct Prober<'a> {
     engine: &'a mut dyn Engine,
     dialect: Dialect,
+    /// What the last error was taken for.
+    pub last_kind: ErrorKind,
 }
 
 /// What every probe may use.
@@ -18,7 +20,7 @@ const TABLE: [&str; 2] =
 impl<'a> Prober<'a> {
     /// An engine that cannot hold a table and read it back has nothing to discover.
     pub fn new(engine: &'a mut dyn Engine, dialect: Dialect) -> Result<Self, EngineError> {
-        let mut prober = Self { engine, dialect };
+        let mut prober = Self { engine, dialect, last_kind: ErrorKind::Other };
         let why = match prober.probe("SELECT * FROM t")? {
             Ok(rows) if rows.len() == 4 => return Ok(prober),
             Ok(rows) => format!("it gave {} of 4 rows", rows.len()),
@@ -50,7 +52,10 @@ impl<'a> Prober<'a> {
     pub fn execute(&mut self, sql: &Sql) -> Result<Answer, EngineError> {
         let message = match self.engine.execute(Connection::default(), sql) {
             Ok(Outcome::Done(reply)) => return Ok(Ok(reply.rows)),
-            Ok(Outcome::Failed(error)) => error.message,
+            Ok(Outcome::Failed(error)) => {
+                self.last_kind = error.kind;
+                error.message
+            }
             Ok(Outcome::Unknown(Uncertainty::Crashed(_))) => "the engine crashed".into(),
             Ok(_) => "the engine did not answer".into(),
             Err(EngineError::Unsupported(what)) => what,

@@ -9,7 +9,7 @@ use toml::{Table, Value};
 use super::shapes::Shapes;
 use super::{Discovery, Lack};
 
-/// The parts that are the engine's spelling, which cannot be discovered, and are copied from the profile in use.
+/// The parts that are the engine's spelling, and are copied from the profile in use.
 const COPIED: [&str; 9] =
     ["quoting", "types", "literals", "functions", "writes", "rewrite", "housekeeping", "errors", "cost"];
 const COMMENT_CHARACTERS_MAX: usize = 100;
@@ -22,7 +22,10 @@ const TEMPLATES: &str = r#"# Say when such a view is fresh, type in the engine's
 impl Display for Discovery {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (engine, dialect) = (self.tried.summary(), self.tried.dialect);
-        let (own, base) = (self.tried.table(), built_in::of(dialect).table());
+        let (mut own, base) = (self.tried.table(), built_in::of(dialect).table());
+        for (kind, pattern) in &self.errors {
+            add_pattern(&mut own, &kind.to_string(), pattern);
+        }
         writeln!(
             f,
             "# {}, as `mvcheck discover` found it.",
@@ -75,6 +78,12 @@ impl Display for Discovery {
         }
         Ok(())
     }
+}
+
+fn add_pattern(profile: &mut Table, kind: &str, pattern: &str) -> Option<()> {
+    let errors = profile.entry("errors").or_insert(Table::new().into()).as_table_mut()?;
+    let signs = errors.entry(kind).or_insert(Table::new().into()).as_table_mut()?;
+    signs.entry("patterns").or_insert(Value::Array(Vec::new())).as_array_mut().map(|list| list.push(pattern.into()))
 }
 
 fn section<'a>(profile: &'a Table, name: &str) -> Option<&'a Table> {

@@ -37,6 +37,11 @@ pub enum EngineSpec {
 }
 
 impl EngineSpec {
+    /// seekdb sleeps through about half of each DDL statement.
+    pub fn jobs_per_core(&self) -> usize {
+        if *self == Self::Seekdb { 2 } else { 1 }
+    }
+
     /// Starts the engine or connects to it. A scenario then begins with [`Engine::reset`].
     pub fn open(&self, options: &EngineOptions) -> Result<Box<dyn Engine + Send>, EngineError> {
         if options.mutant.is_some() && *self != Self::Sqlite {
@@ -46,8 +51,9 @@ impl EngineSpec {
             #[cfg(feature = "sqlite")]
             Self::Sqlite => {
                 let unknown = |name| EngineError::Unsupported(format!("the mutant `{name}`"));
-                let mutant = options.mutant.as_ref().map(|name| name.parse().map_err(|_| unknown(name)));
-                let engine = mvcheck_sqlite::SqliteEngine::new(mutant.transpose()?)?;
+                let names = options.mutant.iter().flat_map(|names| names.split(',').map(str::trim));
+                let mutants: Result<Vec<_>, _> = names.map(|name| name.parse().map_err(|_| unknown(name))).collect();
+                let engine = mvcheck_sqlite::SqliteEngine::new(mutants?)?;
                 Ok(Box::new(match &options.profile {
                     Some(profile) => engine.with_profile(profile),
                     None => engine,

@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use super::statistics::engine_of;
 use super::steps::{Ending, listing, timeline};
+use super::title::title;
 
 const TIMELINE_EVENTS_MAX: usize = 60;
 
@@ -44,6 +45,12 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     }
 }
 
+/// The same for a failure from which nothing more can be taken, so that its features are its conditions.
+pub fn shrunk_finding(failure: &Failure, seed: Option<u64>, profile: &FullProfile) -> Finding {
+    let conditions = failure.features();
+    Finding { title: title(failure, Some(&conditions)), ..finding(failure, conditions, seed, profile) }
+}
+
 /// A finding without the parts that are long, or slow to make.
 pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Finding {
     let rule = failure.violation.rule;
@@ -56,7 +63,8 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         count: 1,
         statements: failure.events.len(),
         seed,
-        title: failure.violation.summary.lines().next().unwrap_or(rule.id()).into(),
+        signature: failure.signature(),
+        title: title(failure, None),
         summary: failure.violation.summary.clone(),
         ..Finding::default()
     }

@@ -10,8 +10,8 @@ use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, FullProfile};
 
 use crate::report::Statistics;
-use crate::report::finding;
 use crate::report::views;
+use crate::report::{finding, shrunk_finding};
 use crate::workers::Workers;
 pub use overriding::override_scripts;
 
@@ -109,7 +109,10 @@ fn record(
     for (failure, (location, basis)) in run.history.failures.iter().zip(&run.sites) {
         // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
         let features = suite.map_or_else(|| failure.features(), |it| [format!("suite:{}", it.name)].into());
-        let mut finding = finding(failure, features, None, profile);
+        let mut finding = match script.is_repro {
+            true => shrunk_finding(failure, None, profile),
+            false => finding(failure, features, None, profile),
+        };
         finding.summary = format!("{location}: {}", finding.summary);
         finding.confirmed = script.is_repro.then_some(true);
         if let Basis::Literal(mismatch) = basis.clone() {

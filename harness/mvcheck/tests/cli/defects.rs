@@ -90,7 +90,7 @@ fn pg_ivm_has_its_defects() {
 #[test]
 #[ignore = "needs ClickHouse"]
 fn clickhouse_has_its_defects() {
-    assert_each_breaks_its_rules(&published("clickhouse"), "--engine clickhouse");
+    assert_each_breaks_its_rules(&published("clickhouse"), "--engine clickhouse --deadline 10s");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod campaigns;
 mod cross_checks;
 mod defects;
 mod failures;
+mod known;
 mod limits;
 mod mutants;
 mod oddities;

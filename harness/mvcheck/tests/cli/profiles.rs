@@ -159,5 +159,6 @@ fn stock_sqllogictest_runs_a_repro_and_fails_only_for_its_defect() {
     assert_eq!(run(&repro.replace(" WHERE 0", "")), Ok(()));
 
     let issue = sandbox.read(&format!("out/{}", text(&findings(&report)[0]["repro"]).replace(".slt", ".md")));
-    assert!(issue.contains(" WHERE 0;") && !issue.contains("MATERIALIZED VIEW"), "{issue}");
+    let (to_paste, _) = issue.split_once("<details>").unwrap();
+    assert!(to_paste.contains(" WHERE 0;") && !to_paste.contains("MATERIALIZED VIEW"), "{issue}");
 }

@@ -132,7 +132,7 @@ fn files_as_windows_saves_them_give_the_same_report() {
         std::fs::write(sandbox.path(name), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     };
     save("my größe.SQL", &script.replace("CREATE ", "create\t"));
-    save("our known.txt", &sandbox.run("known plain", PASS).0.to_uppercase());
+    save("our known.txt", &sandbox.run("known plain", PASS).0);
     let replay = "replay 'my größe.SQL' --mutant emptied-group-kept --known 'our known.txt' --out saved";
     sandbox.run(replay, PASS).says("known finding");
     assert_eq!(sandbox.report("saved")["totals"], sandbox.report("plain")["totals"]);

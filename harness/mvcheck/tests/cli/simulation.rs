@@ -84,10 +84,10 @@ fn known_findings_keep_a_run_green_until_there_is_a_new_one() {
 
     let again = format!("replay --known known.txt --mutant null-group-missed {repro}");
     let printed = sandbox.run(&format!("{again} --out again"), PASS);
-    assert!(!printed.says("1 known finding").0.contains("not seen"));
+    assert!(!printed.says("1 known finding").0.contains("is fixed"));
     assert_eq!(findings(&sandbox.report("again"))[0]["known"], true);
 
     sandbox.write("new.slt", "query I\nSELECT 1\n----\n2\n");
     sandbox.run(&format!("{again} new.slt"), FAIL).says("FAIL: 1 finding, 1 known finding");
-    sandbox.run("sim --seeds 0..2 --known known.txt", PASS).says("known and not seen in this run");
+    sandbox.run("sim --seeds 0..2 --known known.txt", PASS).says("is fixed");
 }

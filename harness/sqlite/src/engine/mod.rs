@@ -42,7 +42,7 @@ fn unavailable(error: SqlError) -> EngineError {
 
 impl SqliteEngine {
     /// An empty engine in the default dialect, with this fault planted in it.
-    pub fn new(mutant: Option<Mutant>) -> Result<Self, EngineError> {
+    pub fn new(mutants: impl IntoIterator<Item = Mutant>) -> Result<Self, EngineError> {
         let lacking = [Capability::ChangeFeed, Capability::ConcurrentRefresh];
         let profile = Profile {
             name: "sqlite".into(),
@@ -56,7 +56,7 @@ impl SqliteEngine {
                 .collect(),
         };
         let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
-        let db = Database::open(Planted(mutant)).map_err(unavailable)?;
+        let db = Database::open(Planted::new(mutants)).map_err(unavailable)?;
         let gc = GcTask::start(db.gc_context(), SchemaStage::User);
         let (sessions, pending, running, failpoints) = Default::default();
         Ok(Self { profile, db, sessions, pending, running, failpoints, gc })

@@ -5,17 +5,27 @@
 
 mod list;
 
-use strum::{EnumMessage, EnumProperty};
+use strum::{EnumMessage, EnumProperty, VariantArray};
 
 pub use self::list::Mutant;
 
-/// The mutant that is planted in an engine, if there is one.
+/// The mutants that are planted in an engine, with a bit for each.
 #[derive(Clone, Copy)]
-pub struct Planted(pub Option<Mutant>);
+pub struct Planted(u128);
+
+const _: () = assert!(Mutant::VARIANTS.len() <= u128::BITS as usize);
 
 impl Planted {
+    pub fn new(mutants: impl IntoIterator<Item = Mutant>) -> Self {
+        Self(mutants.into_iter().fold(0, |bits, mutant| bits | 1 << mutant as u32))
+    }
+
     pub fn has(self, mutant: Mutant) -> bool {
-        self.0 == Some(mutant)
+        self.0 & 1 << mutant as u32 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Mutant> {
+        Mutant::VARIANTS.iter().copied().filter(move |mutant| self.has(*mutant))
     }
 }
 

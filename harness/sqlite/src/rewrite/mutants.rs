@@ -15,9 +15,7 @@ pub fn around(
     definition: &Query,
     rewriter: impl Fn(&Query, &Query) -> Result<Query, Declined>,
 ) -> Result<Query, Declined> {
-    let rewritten = rewriter(query, definition);
-    let Some(mutant) = planted.0 else { return rewritten };
-    match rewritten {
+    planted.iter().fold(rewriter(query, definition), |rewritten, mutant| match rewritten {
         Ok(sound) => {
             Ok(corrupted(mutant, &sound, definition).and_then(|it| catalog.resolve(&it).ok()).unwrap_or(sound))
         }
@@ -26,7 +24,7 @@ pub fn around(
                 rewriter(&catalog.resolve(&query).ok()?, &catalog.resolve(&definition).ok()?).ok()
             })
             .ok_or(reason),
-    }
+    })
 }
 
 /// The query and the definition as a careless match sees them.

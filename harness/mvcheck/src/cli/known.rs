@@ -1,0 +1,37 @@
+//! `--known`, and `mvcheck known`.
+
+use std::path::Path;
+
+use mvcheck_reports::{Known, Report, Update, update, write_atomically};
+
+use super::output::{notify, print};
+use super::{Stop, bad_usage};
+use crate::report::upgrade;
+
+pub(super) fn read(path: &Path) -> Result<Known, Stop> {
+    let known = crate::known::read(path).map_err(bad_usage)?;
+    for warning in crate::known::warnings(&known, path) {
+        notify(warning);
+    }
+    Ok(known)
+}
+
+/// Prints a file for the report's findings, or brings one up to date with them.
+pub(super) fn write(report: &Path, file: Option<&Path>) -> Result<(), Stop> {
+    let mut report = Report::read(report).map_err(bad_usage)?;
+    upgrade(&mut report);
+    let Some(file) = file else { return print(&update("", None, &report).map_err(bad_usage)?.text) };
+
+    let old = file.exists().then(|| mvcheck_slt::read_text(file)).transpose().map_err(bad_usage)?;
+    let Update { text, added, widened, fixed } =
+        update(&file.to_string_lossy(), old.as_deref(), &report).map_err(bad_usage)?;
+    let changes = [("added", added), ("gave another shape to", widened), ("removed, as fixed,", fixed)];
+    let lines: String =
+        changes.iter().flat_map(|(verb, names)| names.iter().map(move |it| format!("{verb} {it}\n"))).collect();
+    if old.is_some() && lines.is_empty() {
+        return print(&format!("{} is up to date\n", file.display()));
+    }
+    // A symbolic link stays one.
+    write_atomically(&file.canonicalize().unwrap_or_else(|_| file.into()), &text).map_err(bad_usage)?;
+    print(&lines)
+}

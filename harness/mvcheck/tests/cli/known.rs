@@ -1,0 +1,118 @@
+//! One defect is one finding, and a known-findings file hides no other.
+
+use std::path::Path;
+
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, files_in, findings, text};
+
+const GROUPS: &str = "sim --mutant emptied-group-kept --seeds 0..30";
+const BOTH: &str = "sim --mutant emptied-group-kept,join-delta-counted-twice --seeds 0..30";
+
+fn knowing_of_groups() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{GROUPS} --out first"), FAIL);
+    sandbox.write("known.txt", &sandbox.run("known first", PASS).0);
+    sandbox
+}
+
+#[test]
+fn each_fault_is_one_finding_whose_title_says_what_is_wrong() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{BOTH} --out out"), FAIL).says("  needs      ").says("  also       ");
+    let report = sandbox.report("out");
+    let titles: Vec<&str> = findings(&report).iter().map(|finding| text(&finding["title"])).collect();
+    assert_eq!(titles.len(), 2, "{titles:?}");
+    assert!(titles.iter().any(|title| title.ends_with(" join has extra rows")), "{titles:?}");
+    assert!(
+        titles.iter().any(|title| title.contains(" has extra rows") && title.ends_with("after a DELETE")),
+        "{titles:?}"
+    );
+}
+
+#[test]
+fn an_entry_covers_its_defect_and_no_other() {
+    let sandbox = knowing_of_groups();
+    sandbox.run("sim --mutant emptied-group-kept --seeds 100..140 --known known.txt", PASS).says("1 known finding");
+    sandbox.run(&format!("{BOTH} --known known.txt"), FAIL).says("FAIL: 1 finding").says(" join has extra rows");
+}
+
+#[test]
+fn a_failure_that_was_not_examined_is_not_known() {
+    let sandbox = knowing_of_groups();
+    sandbox.run("sim --mutant emptied-group-kept --seeds 100..140 --known known.txt --no-shrink", FAIL);
+
+    let mut report = sandbox.report("first");
+    report["engines"][0]["totals"]["unexamined"] = 3.into();
+    sandbox.write("first/report.json", &report.to_string());
+    sandbox.run("merge first --known known.txt", INCONCLUSIVE).says("3 failures only looked like known findings");
+}
+
+#[test]
+fn an_update_adds_what_is_new_removes_what_is_fixed_and_keeps_the_comments() {
+    let sandbox = knowing_of_groups();
+    let annotated = "# Ours.\n[[finding]]  # soon\nlink = 'https://tracker.invalid/7'\n";
+    sandbox.write("known.txt", &sandbox.read("known.txt").replace("[[finding]]\n", annotated));
+    sandbox.run(&format!("{BOTH} --known known.txt --out both"), FAIL);
+    sandbox.run("known both --update known.txt", PASS).says("added ");
+    assert!(sandbox.read("known.txt").contains(annotated));
+    sandbox.run("known both --update known.txt", PASS).says("is up to date");
+    sandbox.run("merge both --known known.txt --out merged", PASS);
+    assert!(sandbox.read("merged/report.html").contains("https://tracker.invalid/7"));
+
+    let fixed = "sim --mutant emptied-group-kept --seeds 0..10 --known known.txt --out fixed";
+    sandbox.run(fixed, PASS).says("is fixed");
+    sandbox.run("known fixed --update known.txt", PASS).says("removed, as fixed");
+    let file = sandbox.read("known.txt");
+    assert!(file.contains(annotated) && file.matches("[[finding]]").count() == 1, "{file}");
+}
+
+#[test]
+fn a_campaign_on_a_real_engine_steers_around_what_it_has_found() {
+    let sandbox = Sandbox::new();
+    let engine = "--engine 'exec:python3 adapter.py'";
+    // It forgets to empty a view that has a join.
+    sandbox.altered_adapter(
+        "    if len(statements) == 1:",
+        "    if len(statements) == 2 and 'JOIN' in statements[1] and 'DELETE' in statements[0]:
+        statements = statements[1:]
+    if len(statements) == 1:",
+    );
+    let failures = |options: &str, out: &str| -> u64 {
+        sandbox.run(&format!("sim {engine} --seeds 0..60 --jobs 1 --out {out} {options}"), FAIL);
+        findings(&sandbox.report(out)).iter().map(|finding| finding["count"].as_u64().unwrap()).sum()
+    };
+    let (steered, unsteered) = (failures("", "steered"), failures("--no-shrink", "unsteered"));
+    assert!(2 * steered < unsteered, "{steered} against {unsteered}");
+}
+
+#[test]
+fn a_bad_file_names_its_line_and_a_blanket_entry_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.txt", "format = 2\n\n[[finding]]\nname = 'a'\nkind = 'wrong'\n");
+    sandbox.run("sim --known bad.txt", BAD_USAGE).says("bad.txt:5: ").says("`wrong-result`");
+    sandbox.write("old.txt", "format 1\nrefresh.atomic wrong-result\n");
+    sandbox.run("sim --seeds 0..3 --known old.txt --out out", PASS).says("old.txt:2 has no features").says("not seen");
+    sandbox.run("known out --update old.txt", BAD_USAGE).says("only `format = 2`");
+}
+
+fn shipped(engine: &str) -> String {
+    format!("{}/../../reports/findings/{engine}/known.txt", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn tursos_file_does_not_hide_a_wrong_join() {
+    let command = format!("sim --mutant join-delta-counted-twice --known '{}'", shipped("turso"));
+    Sandbox::new().run(&command, FAIL).says(" join has ");
+}
+
+#[test]
+fn the_shipped_files_have_an_entry_for_each_published_repro() {
+    for engine in ["seekdb", "turso", "pg_ivm", "clickhouse"] {
+        let file = shipped(engine);
+        let known = mvcheck_reports::Known::parse(&file, &std::fs::read_to_string(&file).unwrap()).unwrap();
+        let mut names: Vec<String> = known.entries.iter().map(|entry| format!("{}.slt", entry.name)).collect();
+        names.sort();
+        let files = files_in(Path::new(&file).parent().unwrap());
+        let repros = files.iter().map(|path| path.file_name().unwrap().to_str().unwrap());
+        assert_eq!(names, repros.filter(|name| name.ends_with(".slt")).collect::<Vec<_>>());
+    }
+}

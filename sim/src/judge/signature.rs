@@ -1,0 +1,141 @@
+//! How a failure shows, with nothing in it that depends on one scenario's names or numbers.
+//!
+//! Known-findings files store signatures, so their wording is fixed.
+
+use itertools::Itertools;
+use mvcheck_model::{Kind, Section, Violation};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Row, Value};
+
+use super::failure::Failure;
+
+/// The rest of a message tends to quote the statement.
+const MESSAGE_WORDS_MAX: usize = 14;
+
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
+pub enum Symptom {
+    #[strum(to_string = "missing rows")]
+    MissingRows,
+    #[strum(to_string = "extra rows")]
+    ExtraRows,
+    #[strum(to_string = "wrong values")]
+    WrongValues,
+    /// The numbers are right, and one side has floats where the other is exact.
+    #[strum(to_string = "wrong types")]
+    WrongTypes,
+    #[strum(to_string = "wrong order")]
+    WrongOrder,
+    /// An error, the place of a panic, or the judge's own complaint.
+    #[strum(to_string = "{0}")]
+    Message(String),
+}
+
+impl Symptom {
+    pub fn of(violation: &Violation) -> Self {
+        let (missing, extra) = (&violation.difference.missing, &violation.difference.extra);
+        match &violation.error {
+            Some(error) => {
+                let code = error.code.iter().map(|code| format!("{code}: "));
+                Self::Message(code.chain([masked(&error.message)]).collect())
+            }
+            None if violation.kind == Kind::Crash => Self::Message(last_output(&violation.summary)),
+            None => match (missing.is_empty(), extra.is_empty()) {
+                (true, true) if violation.expected.is_some() => Self::WrongOrder,
+                (true, true) => Self::Message(masked(&violation.summary)),
+                (false, true) => Self::MissingRows,
+                (true, false) => Self::ExtraRows,
+                _ if untyped(missing) == untyped(extra) => Self::WrongTypes,
+                _ => Self::WrongValues,
+            },
+        }
+    }
+
+    /// Whether it is one of those that turn into each other as rows come and go.
+    pub(crate) fn is_of_rows(&self) -> bool {
+        matches!(self, Self::MissingRows | Self::ExtraRows | Self::WrongValues)
+    }
+}
+
+impl Failure {
+    pub fn signature(&self) -> String {
+        match Symptom::of(&self.violation) {
+            symptom if symptom.is_of_rows() && self.is_of_a_new_view() => format!("{symptom}, in a new view"),
+            symptom => symptom.to_string(),
+        }
+    }
+
+    /// Whether the view was wrong as it was built, before anything had to maintain it.
+    pub fn is_of_a_new_view(&self) -> bool {
+        let mut earlier = self.events.iter().rev().skip(1).map(|event| event.step.statement());
+        self.violation.rule.section() == Section::Refresh
+            && matches!(
+                earlier.find(|it| !matches!(it, Some(Statement::Select(_)))),
+                Some(Some(Statement::CreateView(view))) if self.names().contains(&view.name)
+            )
+    }
+}
+
+fn untyped(rows: &[Row]) -> Vec<Vec<String>> {
+    let cell = |value: &Value| match value {
+        Value::Float(float) => float.to_string(),
+        Value::Decimal(decimal) => decimal.normalize().to_string(),
+        other => other.to_string(),
+    };
+    rows.iter().map(|row| row.iter().map(cell).collect()).sorted().collect()
+}
+
+/// A Rust panic's file and message if there is one, and otherwise how the process ended.
+fn last_output(summary: &str) -> String {
+    match summary.rsplit_once("panicked at ") {
+        Some((_, panic)) => {
+            let (file, mut lines) = (panic.split(':').next().unwrap_or_default(), panic.lines().skip(1));
+            format!("panic in {file}: {}", masked(lines.next().unwrap_or_default()))
+        }
+        None => masked(summary),
+    }
+}
+
+/// The start of the first line, with `…` for what is quoted, qualified, has a digit, or is one letter long.
+fn masked(message: &str) -> String {
+    let mut open_quote = None;
+    let mut is_masked = |word: &str| {
+        let is_in_quotes = open_quote.is_some();
+        open_quote = open_quote.or(word.chars().next().filter(|first| "'\"`".contains(*first)));
+        let bare = word.trim_end_matches([',', '.', ':', ')']);
+        let is_quoted = open_quote.is_some();
+        open_quote.take_if(|quote| bare.ends_with(*quote) && (is_in_quotes || bare.len() > 1));
+        is_quoted || bare.contains(char::is_numeric) || bare.contains('.') || bare.len() <= 1
+    };
+    let words = message.lines().next().unwrap_or_default().split_whitespace();
+    words.map(|word| if is_masked(word) { "…" } else { word }).dedup().take(MESSAGE_WORDS_MAX).join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_numbers_are_no_part_of_a_message() {
+        for (message, expected) in [
+            ("value is out of range in '(0 - `t`.`un`)' at row 3", "value is out of range in … at row …"),
+            ("duplicate key violates \"v2_index\"\nDETAIL: Key (a)", "duplicate key violates …"),
+            ("UNIQUE constraint failed: t.id, t.b", "UNIQUE constraint failed: …"),
+            ("Table test.u doesn't exist", "Table … doesn't exist"),
+        ] {
+            assert_eq!(masked(message), expected);
+        }
+    }
+
+    #[test]
+    fn a_panic_is_known_by_its_file_and_its_message() {
+        let output = "it died\nthread 'a' (7) panicked at core/pager.rs:262:9:\nthe len is 0\nnote: run again";
+        assert_eq!(last_output(output), "panic in core/pager.rs: the len is …");
+    }
+
+    #[test]
+    fn a_float_for_an_integer_is_only_a_wrong_type() {
+        assert_eq!(untyped(&[vec![3.into()]]), untyped(&[vec![Value::Float(3.0)]]));
+        assert_ne!(untyped(&[vec![3.into()]]), untyped(&[vec![Value::Float(3.5)]]));
+        assert_ne!(untyped(&[vec![3.into()]]), untyped(&[vec![Value::text("3")]]));
+    }
+}

@@ -1,0 +1,127 @@
+//! Runs the shrinker's candidates, and keeps what it can of the last one's database, since DDL on a server is slow.
+
+use mvcheck_model::Violation;
+use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
+use mvcheck_sql::{Action, Connection, Engine, EngineError, FullProfile, Scenario, Step};
+
+use super::compare::is_same_failure;
+use super::edit::is_definition;
+use crate::judge::{Failure, History, Session};
+
+pub(super) struct Runner<'a> {
+    session: Session<&'a mut dyn Engine>,
+    /// The steps that brought the engine to its present state, and their history.
+    before_last_read: Option<(Vec<Step>, History)>,
+    /// The tables, logs and views that the engine has, if other rows can be put in them.
+    standing: Option<Vec<Step>>,
+}
+
+/// A scenario that makes its objects, and then only writes, refreshes and reads.
+struct Parts {
+    definitions: Vec<Step>,
+    /// The writes that the views are built over.
+    first_writes: Vec<Step>,
+    rest: Vec<Step>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(engine: &'a mut dyn Engine) -> Self {
+        Self { session: Session::idle(engine), before_last_read: None, standing: None }
+    }
+
+    pub fn profile(&self) -> &FullProfile {
+        &self.session.profile
+    }
+
+    /// The same failure as `wanted`, if the scenario has one. Candidates that differ only in their last query share a run.
+    pub fn run(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<Failure>, EngineError> {
+        let Some((last, before)) = scenario.steps.split_last() else { return Ok(None) };
+        let mut history = match self.before_last_read.take() {
+            Some((steps, history)) if steps == before => history,
+            _ => {
+                self.session.reset(scenario.dialect)?;
+                self.take(before)?
+            }
+        };
+        let reusable =
+            (matches!(last.statement(), Some(Statement::Select(_))) && !history.is_over()).then(|| history.clone());
+        history.take(&mut self.session, last)?;
+        self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
+        self.standing = self.parts(scenario).filter(|_| !history.is_over()).map(|parts| parts.definitions);
+        Ok(history.failures.into_iter().find(|failure| is_same_failure(wanted, &failure.violation)))
+    }
+
+    pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<Failure>, EngineError> {
+        self.before_last_read = None;
+        self.run(scenario, wanted)
+    }
+
+    /// Whether the scenario fails in the objects that are there, with only their rows reset. `None` if it needs others.
+    pub fn fails_in_place(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<bool>, EngineError> {
+        let Some(parts) = self.parts(scenario).filter(|parts| self.standing.as_ref() == Some(&parts.definitions))
+        else {
+            return Ok(None);
+        };
+        self.before_last_read = None;
+        let reset = self.take(&parts.reset())?;
+        // The defect may have left a view that no refresh mends.
+        if reset.is_over() || !reset.failures.is_empty() {
+            self.standing = None;
+            return Ok(None);
+        }
+        let history = self.take(&parts.rest)?;
+        self.standing.take_if(|_| history.is_over());
+        Ok(Some(history.failures.iter().any(|failure| is_same_failure(wanted, &failure.violation))))
+    }
+
+    fn take(&mut self, steps: &[Step]) -> Result<History, EngineError> {
+        let mut history = History::default();
+        for step in steps {
+            history.take(&mut self.session, step)?;
+        }
+        Ok(history)
+    }
+
+    /// `None` unless resetting the rows is cheaper than starting again: a complete refresh costs as much as a new view.
+    fn parts(&self, scenario: &Scenario) -> Option<Parts> {
+        let mut parts = Parts { definitions: Vec::new(), first_writes: Vec::new(), rest: Vec::new() };
+        let mut has_view = false;
+        for step in scenario.steps.iter().take_while(|_| self.profile().cost.slow_ddl) {
+            let Action::Execute(sql) = &step.action else { return None };
+            let part = match &sql.statement {
+                Statement::CreateView(view) if view.maintenance != Some(Maintenance::Fast) => return None,
+                statement if is_definition(statement) && parts.rest.is_empty() => &mut parts.definitions,
+                Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) if !has_view => {
+                    &mut parts.first_writes
+                }
+                Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) => &mut parts.rest,
+                Statement::Refresh(_) | Statement::Select(_) => &mut parts.rest,
+                _ => return None,
+            };
+            part.push(step.clone());
+            has_view |= matches!(sql.statement, Statement::CreateView(_));
+        }
+        (has_view && !parts.rest.is_empty()).then_some(parts)
+    }
+}
+
+impl Parts {
+    /// Brings the tables and the views to the rows that they would have when the last view is new.
+    fn reset(&self) -> Vec<Step> {
+        let step = |statement| Step::new(Connection::default(), statement);
+        let (mut emptying, mut refreshing) = (Vec::new(), Vec::new());
+        for definition in self.definitions.iter().filter_map(Step::statement) {
+            match definition {
+                Statement::CreateTable(table) => {
+                    emptying.push(step(Statement::Delete(Delete { table: table.name.clone(), filter: None })))
+                }
+                Statement::CreateView(view) => refreshing.extend([
+                    step(Statement::Refresh(Refresh::new(view.name.clone(), None))),
+                    step(Statement::Select(Query::star(view.name.clone()))),
+                ]),
+                _ => {}
+            }
+        }
+        [emptying, self.first_writes.clone(), refreshing].concat()
+    }
+}
