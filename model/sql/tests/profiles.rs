@@ -104,8 +104,8 @@ fn a_read_leaves_out_hidden_columns() {
 
 #[test]
 fn starrocks_has_no_timestamp_literal() {
-    let insert = parse("INSERT INTO t VALUES (TIMESTAMP '2024-01-02 03:04:05')", Dialect::OceanBase).unwrap();
-    assert_eq!(Dialect::StarRocks.print(&insert.statement), "INSERT INTO t VALUES (DATETIME '2024-01-02 03:04:05')");
+    let sent = spelt(built_in::of(Dialect::StarRocks), &["INSERT INTO t VALUES (TIMESTAMP '2024-01-02 03:04:05')"]);
+    assert_eq!(sent, ["INSERT INTO t VALUES (DATETIME '2024-01-02 03:04:05')"]);
 }
 
 #[test]

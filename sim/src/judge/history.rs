@@ -54,6 +54,13 @@ impl History {
         self.is_over
     }
 
+    fn is_in_transaction(&self, connection: Connection) -> bool {
+        let own = self.events.iter().rev().filter(|event| event.step.connection == connection);
+        let mut statements = own.filter_map(|event| event.step.statement());
+        statements.find(|it| matches!(it, Statement::Begin | Statement::Commit | Statement::Rollback))
+            == Some(&Statement::Begin)
+    }
+
     fn skips(&mut self, step: &Step) -> bool {
         let Some(statement) = step.statement().filter(|_| !self.tainted.is_empty() || !self.refused.is_empty()) else {
             return false;
@@ -110,6 +117,9 @@ impl History {
             failure.names().into_iter().filter(|it| session.judge.view_query(it).is_some()).collect();
         let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
+        // A rewritten query does not name its view, and so is not skipped.
+        let is_tainted =
+            rule.section() == Section::Refresh && !views.is_empty() && views.iter().all(|it| self.tainted.contains(it));
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_consequence = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
         if rule == Rule::RefreshAtomic {
@@ -119,6 +129,8 @@ impl History {
         }
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
+            // An engine may end the transaction at a fault of its own.
+            _ if rule == Rule::EngineResponds && self.is_in_transaction(step.connection) => self.is_over = true,
             _ if rule == Rule::RefreshIncremental => {}
             (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => {
                 self.tainted.extend(views)
@@ -132,7 +144,7 @@ impl History {
         }
         let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
             && self.failures.iter().any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
-        if !is_repeat && (!is_consequence || kind == Kind::Crash) {
+        if !is_repeat && !is_tainted && (!is_consequence || kind == Kind::Crash) {
             self.failures.push(failure);
         }
     }

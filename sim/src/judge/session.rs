@@ -22,6 +22,8 @@ pub(crate) struct StepResult {
     /// The read, not among the scenario's own steps, that the objection is to.
     pub extra_read: Option<Step>,
     pub unjudged: Option<Unjudged>,
+    /// The model had no answer, and the engine was compared with itself.
+    pub is_cross_checked: bool,
 }
 
 impl StepResult {
@@ -57,7 +59,7 @@ impl<E: Engine> Session<E> {
             let objection =
                 sent.is_none().then(|| Objection::Inconclusive("nothing was sent that could be awaited".into()));
             let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
-            return Ok(StepResult { outcome, objection, extra_read: None, unjudged: None });
+            return Ok(StepResult { outcome, objection, extra_read: None, unjudged: None, is_cross_checked: false });
         }
         let mut result = self.judged(step)?;
         if result.objection.is_none() && leaves_outcome_unknown(step) {
@@ -97,7 +99,13 @@ impl<E: Engine> Session<E> {
                 ControlFlow::Break(())
             }
         })?;
-        Ok(StepResult { outcome, objection, extra_read: None, unjudged: self.judge.take_unjudged() })
+        Ok(StepResult {
+            outcome,
+            objection,
+            extra_read: None,
+            unjudged: self.judge.take_unjudged(),
+            is_cross_checked: false,
+        })
     }
 
     /// Compares what the model could not judge with the engine's own answer. A difference counts only if both sides
@@ -107,6 +115,7 @@ impl<E: Engine> Session<E> {
             None => return Ok(()),
             Some(Err(why)) => Comparison::NotComparable(why),
             Some(Ok(check)) => {
+                result.is_cross_checked = true;
                 let reference = self.judged(&check.reference)?;
                 if reference.objection.is_some() {
                     (result.objection, result.extra_read) = (reference.objection, Some(check.reference));

@@ -34,7 +34,9 @@ fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> 
         next += 1;
         if adds_no_feature(&candidate, &best) && size(&candidate) < size(&best) && tried.insert(candidate.clone()) {
             let result = session.step(&candidate.steps[0])?;
+            // A query that the model cannot judge may have lost what made its result definite, such as a group key.
             if result.extra_read.is_none()
+                && !result.is_cross_checked
                 && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
             {
                 (best, found, next) = (candidate, Some(result), 0);

@@ -125,6 +125,9 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
         let unlogged = steps::unlogged(&folded);
         candidates.extend([plain(&query::with_views_trimmed(&unlogged)), plain(&unlogged)]);
     }
+    if failure.violation.rule.section() == Section::Refresh {
+        candidates.push(plain(&steps::without_rewrite(&sliced)));
+    }
     candidates.push(plain(&sliced));
     candidates
 }

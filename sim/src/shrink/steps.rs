@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::{Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, Statement};
+use mvcheck_sql::ast::{
+    Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, SessionSetting, Statement,
+};
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Sql, Step};
 
@@ -155,6 +157,20 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
         candidates.push(candidate);
     }
     candidates
+}
+
+pub(super) fn without_rewrite(scenario: &Scenario) -> Scenario {
+    let plain = edited(scenario, |_, statement| {
+        if let Statement::CreateView(view) = statement {
+            view.rewrite = false;
+        }
+    });
+    retained(&plain, |step| {
+        !matches!(
+            step.statement(),
+            Some(Statement::Set(SessionSetting::Rewrite(_) | SessionSetting::StaleTolerated(_)))
+        )
+    })
 }
 
 /// With no logs, and with views that need none.

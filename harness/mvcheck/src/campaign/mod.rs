@@ -114,7 +114,7 @@ impl Campaign {
     }
 
     /// Whether its findings must depend on its seeds alone. Otherwise it steers around each defect that it finds.
-    fn is_repeatable(&self) -> bool {
+    pub fn is_repeatable(&self) -> bool {
         self.generator.profile.summary().has(Capability::Simulated) && self.seeds.end != u64::MAX
     }
 

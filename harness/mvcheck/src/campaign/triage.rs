@@ -150,7 +150,12 @@ impl Triage {
             (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
         // A deviation hides nothing, and each attempt at a hang would cost the search a whole deadline.
-        let can_wait = |failure: &Finding| matches!(failure.kind, Kind::Deviation | Kind::Hang);
+        // The twin of one that is being shrunk may be explained by it.
+        let can_wait = |failure: &Finding| {
+            let is_its_twin =
+                |(_, other): (_, &Finding)| is_alike(failure, other) && failure.signature == other.signature;
+            matches!(failure.kind, Kind::Deviation | Kind::Hang) || self.at(Stage::Taken).any(is_its_twin)
+        };
         let waiting = self.at(Stage::Waiting).filter(|(_, failure)| is_search_over || !can_wait(failure));
         let name = waiting.min_by_key(|(_, failure)| rank(failure))?.0.clone();
         let case = self.cases.get_mut(&name)?;

@@ -90,7 +90,9 @@ impl Context {
             known: known.open.clone(),
             strict: self.common.strict || engine_of(profile.summary()).is_built_in(),
         });
-        let by_default = sim.duration.unwrap_or_default().max(SHRINK_TIME_MIN);
+        // A search that shrinks as it goes leaves little for afterwards.
+        let share = if campaign.is_repeatable() { 1 } else { 5 };
+        let by_default = (sim.duration.unwrap_or_default() / share).max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
         if let Some(given) = given {
             (campaign.generator.schema, campaign.generator.dialect) = (Some(given.schema.clone()), given.dialect);

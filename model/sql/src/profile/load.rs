@@ -35,7 +35,10 @@ pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
         Ok(parts)
     };
     read().map_err(|(span, message): Mistake| {
-        let line = 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        // The mistake of one entry is given the place of its whole list.
+        let quoted = message.split('`').nth(1).filter(|_| message.starts_with("unknown"));
+        let within = quoted.and_then(|word| text.get(span.clone())?.find(word)).unwrap_or_default();
+        let line = 1 + text.bytes().take(span.start + within).filter(|byte| *byte == b'\n').count();
         ProfileError { file: file.into(), line, message }
     })
 }
