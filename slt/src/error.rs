@@ -51,6 +51,8 @@ pub enum Cause {
     NotText,
     #[error("is not a .slt, .test or .sql file")]
     UnknownExtension,
+    #[error("holds no .slt, .test or .sql file")]
+    NoScripts,
     #[error("a script, with what it includes, may have at most {} MiB", FILE_BYTES_MAX >> 20)]
     FileTooLarge,
     #[error("a statement may have at most {} MiB", STATEMENT_BYTES_MAX >> 20)]
@@ -73,14 +75,10 @@ pub enum Cause {
     MissingSql,
     #[error("results begin after a line of exactly four dashes")]
     BadSeparator,
-    #[error("a query needs one of I, R, T or ? for each column")]
+    #[error("a query has a letter for each column, such as I, R or T")]
     BadColumnTypes,
-    #[error("`{0}` is not nosort, rowsort or valuesort; a label comes after the sort mode")]
+    #[error("`{0}` is not nosort, rowsort or valuesort")]
     BadSortMode(String),
-    #[error(
-        "the results do not fit the header, whose column count is {0}; put text with spaces in quotes, or tabs between cells"
-    )]
-    BadColumnCount(usize),
     #[error("the results differ from those of the earlier query labelled `{0}`")]
     LabelDisagrees(String),
     #[error("no engine is called `{written}`; did you mean `{meant}`?")]

@@ -8,13 +8,13 @@ pub(crate) const WAITING: &str = "waiting";
 pub(crate) const UNKNOWN: &str = "unknown";
 const MAYBE: &str = "maybe";
 
-/// A letter of `query IRT`. Stock sqllogictest would take any letter, and so any typing mistake.
+/// A letter of `query IRT`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Letter(pub Column);
 
 impl ColumnType for Letter {
     fn from_char(letter: char) -> Option<Self> {
-        Column::from_char(letter).map(Self)
+        (letter.is_ascii_alphabetic() || letter == '?').then(|| Self(Column::from_char(letter)))
     }
 
     fn to_char(&self) -> char {
@@ -28,10 +28,19 @@ pub(crate) fn wanted_error(error: ExpectedError) -> Want {
         ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(WAITING) => Want::Waiting,
         ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(UNKNOWN) => Want::LostReply,
         ExpectedError::Inline(word) if word.as_str().eq_ignore_ascii_case(MAYBE) => Want::Answer,
-        ExpectedError::Inline(regex) => Want::Error(ErrorPattern::Regex(regex)),
+        ExpectedError::Inline(regex) => Want::Error(with_pgcode(regex.as_str()).unwrap_or(ErrorPattern::Regex(regex))),
         ExpectedError::Multiline(text) => Want::Error(ErrorPattern::Text(text)),
         ExpectedError::SqlState(code) => Want::Error(ErrorPattern::Code(code)),
     }
+}
+
+/// CockroachDB's `pgcode 42P01 PATTERN`, in which the pattern may be left out.
+fn with_pgcode(expectation: &str) -> Option<ErrorPattern> {
+    let rest = expectation.strip_prefix("pgcode ")?;
+    let Some((code, pattern)) = rest.split_once(' ') else { return Some(ErrorPattern::Code(rest.into())) };
+    regex::Regex::new(&format!(": {code}: (?s:.*)(?:{})", pattern.trim_start_matches("pq: ")))
+        .ok()
+        .map(ErrorPattern::Regex)
 }
 
 pub(crate) fn sort_mode(mode: sqllogictest::SortMode) -> SortMode {

@@ -30,7 +30,7 @@ mod tidy;
 mod write;
 
 pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
-pub use load::Options;
+pub use load::{Options, scripts_at};
 pub use repro::write_repro;
 pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};

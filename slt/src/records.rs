@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use mvcheck_model::literal::{Expected, Layout, Notation, Results, SortMode, Want};
+use mvcheck_model::Rule;
+use mvcheck_model::literal::{Expected, Layout, Lines, Notation, Results, SortMode, Want};
 use mvcheck_sql::limits::SPAN_SECONDS_MAX;
 use mvcheck_sql::{Connection, Control, Seconds, Step};
-use sqllogictest::{Condition, ParseErrorKind, QueryExpect, RetryConfig, StatementExpect};
+use sqllogictest::{Condition, ParseErrorKind, QueryExpect, ResultMode, RetryConfig, StatementExpect};
 
 use crate::builder::Builder;
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
@@ -15,7 +16,7 @@ use crate::header::{Letter, sort_mode, wanted_error};
 use crate::results;
 use crate::script::{RUNNER, Retry, Script};
 use crate::text::{read_text, with_plain_lines};
-use crate::tidy::{SPACE_IN_PATH, tidy};
+use crate::tidy::{SORT_MODES, SPACE_IN_PATH, Tidied, tidy};
 
 type Record = sqllogictest::Record<Letter>;
 
@@ -62,6 +63,7 @@ pub(crate) fn read(
         including: Vec::new(),
         bytes: 0,
         halted: false,
+        substitutes: false,
     };
     reader.file(file, text, path)?;
     Ok(reader.builder.finish())
@@ -76,6 +78,7 @@ struct Reader {
     including: Vec<PathBuf>,
     bytes: usize,
     halted: bool,
+    substitutes: bool,
 }
 
 impl Reader {
@@ -84,7 +87,8 @@ impl Reader {
         if self.bytes > FILE_BYTES_MAX {
             return Err(Cause::FileTooLarge.at(file));
         }
-        let records = parse(file, text)?;
+        let tidied = tidy(text, file)?;
+        let records = parse(file, &tidied.text)?;
         self.connections.reserve(&records);
 
         // The parser attaches these to statements and queries only, so that `onlyif` would pass over a `halt`.
@@ -97,12 +101,16 @@ impl Reader {
                 Record::Condition(condition) => conditions.push(condition),
                 Record::Connection(name) => connection = Some(name),
                 Record::Subtest { name, .. } => self.builder.rule = Some(name),
-                Record::System { .. } => return Err(Cause::Unsupported("system").at(&location)),
+                Record::System { .. } if !tidied.skipped.contains(&location.line) => {
+                    return Err(Cause::Unsupported("system").at(&location));
+                }
                 record => {
                     let at = |cause: Cause| cause.at(&location);
                     let connection = self.connections.number(connection.take().unwrap_or_default()).map_err(at)?;
-                    if self.applies(&mem::take(&mut conditions)).map_err(at)? {
-                        self.record(record, &location, connection, path)?;
+                    if self.applies(&mem::take(&mut conditions)).map_err(at)?
+                        && !tidied.skipped.contains(&location.line)
+                    {
+                        self.record(record, &location, connection, path, &tidied)?;
                     } else {
                         self.builder.skip();
                     }
@@ -122,6 +130,7 @@ impl Reader {
         location: &Location,
         connection: Connection,
         path: Option<&Path>,
+        tidied: &Tidied,
     ) -> Result<(), ScriptError> {
         match record {
             Record::Statement { sql, expected, retry, .. } => {
@@ -129,11 +138,11 @@ impl Reader {
                     StatementExpect::Ok | StatementExpect::Count(_) => Want::Success,
                     StatementExpect::Error(error) => wanted_error(error),
                 };
-                self.statement(location, connection, &sql, want, retry)?;
+                self.statement(location, connection, &sql, want.into(), retry)?;
             }
             Record::Query { sql, expected, retry, .. } => {
-                let want = self.query_want(expected).map_err(|cause| cause.at(location))?;
-                self.statement(location, connection, &sql, want, retry)?;
+                let expected = self.expected_of_query(expected, location.line, tidied).map_err(|it| it.at(location))?;
+                self.statement(location, connection, &sql, expected, retry)?;
             }
             Record::Sleep { duration, .. } if duration.as_secs() >= SPAN_SECONDS_MAX => {
                 return Err(Cause::SleepTooLong.at(location));
@@ -147,10 +156,8 @@ impl Reader {
             Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort_mode(sort),
             Record::Control(sqllogictest::Control::ResultMode(mode)) => self.builder.style.result_mode = Some(mode),
             // A hashed result says so itself.
-            Record::HashThreshold { .. } | Record::Control(sqllogictest::Control::Substitution(false)) => {}
-            Record::Control(_) => {
-                return Err(Cause::Unsupported("control substitution").at(location));
-            }
+            Record::HashThreshold { .. } => {}
+            Record::Control(sqllogictest::Control::Substitution(on)) => self.substitutes = on,
             _ => return Err(Cause::Unsupported("let").at(location)),
         }
         Ok(())
@@ -161,55 +168,77 @@ impl Reader {
         location: &Location,
         connection: Connection,
         sql: &str,
-        want: Want,
+        expected: Expected,
         retry: Option<RetryConfig>,
     ) -> Result<(), ScriptError> {
         let retry = retry.map(|RetryConfig { attempts, backoff }| Retry { attempts, backoff });
-        let expected = Expected { want, ..Expected::default() };
         let sql: Vec<&str> = sql.lines().filter(|line| !line.starts_with('#')).collect();
         if sql.is_empty() {
             return Err(Cause::MissingSql.at(location));
         }
-        self.builder.statement(location.clone(), connection, &sql.join("\n"), expected, retry)
+        let mut sql = sql.join("\n");
+        if self.substitutes {
+            sql =
+                subst::substitute(&sql, &subst::Env).map_err(|error| Cause::Syntax(error.to_string()).at(location))?;
+        }
+        self.builder.statement(location.clone(), connection, &sql, expected, retry)
     }
 
-    fn query_want(&mut self, expected: QueryExpect<Letter>) -> Result<Want, Cause> {
+    fn expected_of_query(
+        &mut self,
+        expected: QueryExpect<Letter>,
+        line: usize,
+        tidied: &Tidied,
+    ) -> Result<Expected, Cause> {
+        let is_mistyped = |word: &str| SORT_MODES.iter().any(|mode| strsim::damerau_levenshtein(mode, word) <= 2);
         let (columns, sort, label, mut lines) = match expected {
-            QueryExpect::Error(error) => return Ok(wanted_error(error)),
-            QueryExpect::Results { types, .. } if types.is_empty() => {
-                return Err(Cause::BadColumnTypes);
-            }
-            QueryExpect::Results { sort_mode: None, label: Some(word), .. } => {
+            QueryExpect::Error(error) => return Ok(wanted_error(error).into()),
+            QueryExpect::Results { sort_mode: None, label: Some(word), .. } if is_mistyped(&word) => {
                 return Err(Cause::BadSortMode(word));
             }
             QueryExpect::Results { types, sort_mode, label, results, .. } => (types, sort_mode, label, results),
         };
         let (style, columns) = (self.builder.style, columns.into_iter().map(|Letter(column)| column).collect());
         lines.retain(|line| style.notation == Notation::Classic || !line.starts_with('#'));
+        if tidied.with_column_names.contains(&line) && !lines.is_empty() {
+            lines.remove(0);
+        }
         let layout = Layout { notation: style.notation, columns, sort: sort.map_or(self.sort, sort_mode) };
         let mut results = results::read(&layout, &lines, style.result_mode)?;
         if let Some(label) = label {
+            if !tidied.with_results.contains(&line) && !self.labelled.contains_key(&label) {
+                return Ok(Want::SameAs(layout, label).into());
+            }
             let first = self.labelled.entry(label.clone()).or_insert_with(|| results.clone());
             if !lines.is_empty() && *first != results {
                 return Err(Cause::LabelDisagrees(label));
             }
             results = first.clone();
         }
-        Ok(Want::Rows(layout, results))
+        let is_of_a_rule = self.builder.rule.as_ref().is_some_and(|name| name.parse::<Rule>().is_ok());
+        let is_by_value = layout.sort == SortMode::ValueSort || style.result_mode == Some(ResultMode::ValueWise);
+        let lines = (!is_of_a_rule && !lines.is_empty() && matches!(results, Results::Listed(_))).then_some(Lines {
+            lines,
+            is_ordered: layout.sort == SortMode::NoSort,
+            is_by_value,
+        });
+        Ok(Expected { lines, ..Want::Rows(layout, results).into() })
     }
 
+    /// What an included file sets with `control` ends with it.
     fn include(&mut self, location: &Location, from: Option<&Path>, name: &str) -> Result<(), ScriptError> {
         let folder = from.and_then(Path::parent).ok_or_else(|| Cause::Unsupported("include").at(location))?;
-        let path = folder.join(name);
-        let identity =
-            path.canonicalize().map_err(|error| Cause::Unreadable(format!("{name}: {error}")).at(location))?;
-        if self.including.contains(&identity) || self.including.len() == INCLUDE_DEPTH_MAX {
-            return Err(Cause::IncludeCycle.at(location));
+        for path in named_by(folder, name) {
+            let identity = path.canonicalize().map_err(|it| Cause::Unreadable(format!("{name}: {it}")).at(location))?;
+            if self.including.contains(&identity) || self.including.len() == INCLUDE_DEPTH_MAX {
+                return Err(Cause::IncludeCycle.at(location));
+            }
+            let controls = (self.sort, self.builder.style, self.substitutes);
+            self.including.push(identity);
+            self.file(&Location::of(&path.to_string_lossy()), &with_plain_lines(&read_text(&path)?), Some(&path))?;
+            self.including.pop();
+            (self.sort, self.builder.style, self.substitutes) = controls;
         }
-        let file = Location::of(&path.to_string_lossy());
-        self.including.push(identity);
-        self.file(&file, &with_plain_lines(&read_text(&path)?), Some(&path))?;
-        self.including.pop();
         Ok(())
     }
 
@@ -231,8 +260,15 @@ impl Reader {
     }
 }
 
+/// The files that match a pattern, in order. Otherwise the name is taken as it stands.
+fn named_by(folder: &Path, name: &str) -> Vec<PathBuf> {
+    let (path, pattern) = (folder.join(name), Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(name));
+    let matches: Vec<PathBuf> = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
+    if path.exists() || matches.is_empty() { vec![path] } else { matches }
+}
+
 fn parse(file: &Location, text: &str) -> Result<Vec<Record>, ScriptError> {
-    sqllogictest::parse(&tidy(text, file)?).map_err(|error| {
+    sqllogictest::parse(text).map_err(|error| {
         let cause = match error.kind() {
             ParseErrorKind::InvalidType(_) => Cause::BadColumnTypes,
             ParseErrorKind::UnexpectedEOF => Cause::MissingSql,

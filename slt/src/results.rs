@@ -23,9 +23,13 @@ pub(crate) fn read(layout: &Layout, lines: &[String], mode: Option<ResultMode>) 
         (None, _) => row_a_line(layout, lines).or_else(|| value_a_line(layout, lines)),
     };
     let respell = |row: Vec<&str>| {
-        row.iter().zip(&layout.columns).map(|(cell, column)| layout.notation.respell(cell, *column)).collect()
+        row.iter()
+            .zip(layout.columns.iter().chain(std::iter::repeat(&Column::Any)))
+            .map(|(cell, column)| layout.notation.respell(cell, *column))
+            .collect()
     };
-    let rows = rows.ok_or(Cause::BadColumnCount(layout.columns.len()))?;
+    // Other runners ignore the header's column count, so a block need not fit it.
+    let rows = rows.unwrap_or_else(|| lines.iter().map(|line| split_cells(line)).collect());
     if rows.len() > ROWS_MAX {
         return Err(Cause::TooManyRows);
     }

@@ -1,9 +1,12 @@
 //! Prepares text for the sqllogictest parser, which is strict about spelling and silent about some real mistakes.
 //! Every line keeps its number.
 
+use std::collections::BTreeSet;
+
 use crate::error::{Cause, Location, ScriptError};
 
 pub(crate) const SEPARATOR: &str = "----";
+pub(crate) const SORT_MODES: [&str; 3] = ["nosort", "rowsort", "valuesort"];
 /// The parser splits a line at its spaces, so those of an included path pass through it as this.
 pub(crate) const SPACE_IN_PATH: &str = "\0";
 
@@ -17,19 +20,39 @@ enum Within {
     Message,
 }
 
-pub(crate) fn tidy(text: &str, file: &Location) -> Result<String, ScriptError> {
-    let mut tidied = String::with_capacity(text.len());
+/// The text for the parser, and what it cannot be told. A record is known by its first line.
+#[derive(Default)]
+pub(crate) struct Tidied {
+    pub text: String,
+    /// The records between `mode skip` and `mode unskip`.
+    pub skipped: BTreeSet<usize>,
+    /// The queries that have a line of dashes.
+    pub with_results: BTreeSet<usize>,
+    /// The queries whose results begin with the columns' names.
+    pub with_column_names: BTreeSet<usize>,
+}
+
+pub(crate) fn tidy(text: &str, file: &Location) -> Result<Tidied, ScriptError> {
+    let (mut tidied, mut header, mut skips) = (Tidied::default(), 0, false);
     let (mut within, mut expects_error, mut previous) = (Within::Nothing, false, "");
     for (number, line) in (1..).zip(text.lines().map(str::trim_end)) {
         let fail = |cause: Cause| Err(cause.at(&file.on(number)));
         let is_separator = line.trim_start() == SEPARATOR;
         if within == Within::Nothing {
-            let directive = respell_directive(line);
-            let mut words = directive.split(' ');
-            if matches!(words.next(), Some("statement" | "query" | "system" | "let")) {
-                (within, expects_error) = (Within::Header, words.next() == Some("error"));
+            let (directive, has_column_names) = respell_directive(line);
+            let words: Vec<&str> = directive.split(' ').collect();
+            header = number;
+            match words[..] {
+                ["statement" | "query" | "system" | "let", ..] => {
+                    (within, expects_error) = (Within::Header, words.get(1) == Some(&"error"))
+                }
+                ["mode", mode @ ("skip" | "unskip"), ..] => skips = mode == "skip",
+                _ => {}
             }
-            tidied.push_str(&directive);
+            tidied.skipped.extend(skips.then_some(header));
+            tidied.with_column_names.extend(has_column_names.then_some(header));
+            // The other modes only change what DuckDB's runner prints.
+            tidied.text.push_str(if matches!(words[..], ["mode" | "require", _, ..]) { "" } else { &directive });
         } else {
             within = match within {
                 Within::Header if line.is_empty() || is_separator => {
@@ -44,9 +67,10 @@ pub(crate) fn tidy(text: &str, file: &Location) -> Result<String, ScriptError> {
                 Within::Header => Within::Sql,
                 same => same,
             };
-            tidied.push_str(if is_separator { SEPARATOR } else { line });
+            tidied.with_results.extend(is_separator.then_some(header));
+            tidied.text.push_str(if is_separator { SEPARATOR } else { line });
         }
-        tidied.push('\n');
+        tidied.text.push('\n');
         previous = line;
     }
     Ok(tidied)
@@ -69,9 +93,10 @@ pub(crate) fn is_dashes(line: &str) -> bool {
 }
 
 /// Puts keywords in the case that the parser wants, and drops a comment at the end of the line.
-fn respell_directive(line: &str) -> String {
+/// Also says whether it has taken out the option `colnames`.
+fn respell_directive(line: &str) -> (String, bool) {
     if let Some(path) = included_path(line) {
-        return format!("include {}", path.replace(' ', SPACE_IN_PATH));
+        return (format!("include {}", path.replace(' ', SPACE_IN_PATH)), false);
     }
     let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
     let is = |index: usize, word: &str| words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word));
@@ -81,6 +106,14 @@ fn respell_directive(line: &str) -> String {
     if !has_pattern {
         words.truncate(words.iter().position(|word| word.starts_with('#')).unwrap_or(words.len()));
     }
+    let mut has_column_names = false;
+    if has_types && !words.get(1).is_some_and(|word| word.eq_ignore_ascii_case("error")) {
+        words = words.iter().flat_map(|word| word.split(',')).map(str::to_ascii_lowercase).collect();
+        has_column_names = words.extract_if(.., |word| word == "colnames").count() > 0;
+        if words.get(1).is_none_or(|word| word == "retry" || SORT_MODES.contains(&word.as_str())) {
+            words.insert(1, "?".into());
+        }
+    }
     for (index, word) in words.iter_mut().enumerate() {
         match index {
             1 if has_types && !word.eq_ignore_ascii_case("error") => word.make_ascii_uppercase(),
@@ -89,7 +122,7 @@ fn respell_directive(line: &str) -> String {
             _ => word.make_ascii_lowercase(),
         }
     }
-    words.join(" ")
+    (words.join(" "), has_column_names)
 }
 
 /// The path may be in quotes, and otherwise runs to a comment or to the end of the line.

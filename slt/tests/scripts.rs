@@ -23,9 +23,10 @@ fn texts(script: &Script) -> Vec<String> {
 }
 
 #[test]
-fn cells_keep_their_boundaries_and_types() {
-    let passes =
-        |header, results, outcome: &Outcome| check("a.slt", header, &format!("----\n{results}"), outcome).is_ok();
+fn under_a_rule_cells_keep_their_boundaries_and_types() {
+    let passes = |header, results, outcome: &Outcome| {
+        check("a.slt", &format!("subtest rewrite.sound\n\n{header}"), &format!("----\n{results}"), outcome).is_ok()
+    };
     let spaced = rows(&[["a b".into(), "c".into()]]);
     assert!(passes("query TT", "'a b' c", &spaced) && passes("query TT", "a b\tc", &spaced));
     assert!(passes("query TT", "a b\nc", &spaced) && !passes("query TT", "a 'b c'", &spaced));
@@ -35,6 +36,40 @@ fn cells_keep_their_boundaries_and_types() {
     assert!(!passes("query I", "1", &rows(&[["1".into()]])));
     assert!(passes("query RR", "2.5 0.3", &rows(&[[Value::parse_exact("2.5000").unwrap(), Value::Float(0.1 + 0.2)]])));
     assert!(!passes("query I", "2", &rows(&[[Value::parse_exact("2.5").unwrap()]])));
+}
+
+#[test]
+fn lines_are_read_as_other_runners_read_them() {
+    let moment = Value::parse_temporal("2024-05-06 07:08:09").unwrap();
+    let outcome = rows(&[[true.into(), moment.clone(), "a b".into()], [false.into(), moment, "".into()]]);
+    let (first, second) = ("t 2024-05-06 07:08:09 a b", "false  2024-05-06 07:08:09+00:00 (empty)");
+    for (header, results, passes) in [
+        ("query BTV", format!("{first}\n{second}"), true),
+        ("query I", format!("{first}\n{second}"), true),
+        ("query I", format!("{second}\n{first}"), false),
+        ("query rowsort", format!("{second}\n{first}"), true),
+        ("query rowsort", format!("{first}\n{first}"), false),
+        ("query", first.into(), false),
+        ("query I", format!("{first} c\n{second}"), false),
+        ("query III colnames,rowsort", format!("x y z\n{second}\n{first}"), true),
+        ("query III a-label", "1 2024<slt:ignore> a b\n0 <slt:ignore>".into(), true),
+        ("query III", "1 2025<slt:ignore>".into(), false),
+    ] {
+        assert_eq!(
+            check("a.slt", header, &format!("----\n{results}"), &outcome).is_ok(),
+            passes,
+            "{header}\n{results}"
+        );
+    }
+    assert!(check("a.slt", "query T", "----\nNULL", &rows(&[["NULL".into()]])).is_err());
+}
+
+#[test]
+fn other_runners_directives_are_understood() {
+    let text = "require json\n\nmode skip\n\nstatement ok\nBEGIN\n\nmode unskip\n\ncontrol substitution on\n\n\
+        statement ok\nSELECT '$CARGO_PKG_NAME', ${MVCHECK_NOT_SET:7}\n";
+    let script = parse("a.slt", text).unwrap();
+    assert_eq!((texts(&script), script.skipped), (vec!["SELECT 'mvcheck-slt', 7".to_owned()], 1));
 }
 
 #[test]
@@ -75,6 +110,10 @@ fn each_header_accepts_its_own_outcomes() {
         ("error\nCOMMIT", "-y----"),
         ("error ^refused: 1235: no$\nCOMMIT", "-y----"),
         ("error ^denied\nCOMMIT", "------"),
+        ("error pgcode 1235\nCOMMIT", "-yy---"),
+        ("error pgcode 1235 no\nCOMMIT", "-yy---"),
+        ("error pgcode 1235 yes\nCOMMIT", "------"),
+        ("error pgcode 1236\nCOMMIT", "------"),
         ("error maybe\nCOMMIT", "yy----"),
         ("error waiting\nCOMMIT", "---y--"),
         ("error unknown\nCOMMIT", "----y-"),
@@ -161,8 +200,8 @@ fn mistakes_get_a_line_and_a_cause() {
     for (text, start) in [
         ("\nskipif sqlite\nsystem ok\ntrue &", "a.slt:3: `system` is not supported"),
         ("query I rowsrt\nSELECT 1", "a.slt:1: `rowsrt` is not"),
-        ("query rowsort\nSELECT 1", "a.slt:1: a query needs"),
-        ("query II\nSELECT 1\n----\n1 2 3\n4 5 6", "a.slt:1: the results do not fit"),
+        ("query I1\nSELECT 1", "a.slt:1: a query has a letter"),
+        ("control substitution on\n\nstatement ok\nSELECT $MVCHECK_NOT_SET", "a.slt:3: No such variable"),
         ("query I\nSELECT 1\n---\n1", "a.slt:3: results begin"),
         ("statement ok\nBEGIN\nstatement ok\nCOMMIT", "a.slt:3: a record begins"),
         ("statement ok\n\nBEGIN", "a.slt:2: the record has no SQL"),
@@ -200,6 +239,11 @@ fn includes_are_followed_but_not_in_circles() {
     for line in ["INCLUDE\tMy größe#1.slt # shared", "include \"My größe#1.slt\""] {
         assert_eq!(texts(&read("outer.slt", line.as_bytes()).unwrap()), ["BEGIN"]);
     }
+    read("part 2.inc", b"control sortmode rowsort\n\nstatement ok\nCOMMIT").unwrap_err();
+    read("part 1.inc", b"statement ok\nBEGIN").unwrap_err();
+    let script = read("outer.slt", b"include part *.inc\n\nquery I\nSELECT 1\n----\n2\n1").unwrap();
+    assert_eq!(texts(&script), ["BEGIN", "COMMIT", "SELECT 1"]);
+    assert!(script.entries[2].expected.check(&rows(&[[1.into()], [2.into()]])).is_err());
     assert_eq!(read("loop.slt", b"include loop.slt").unwrap_err().cause, Cause::IncludeCycle);
     let latin = read("latin.slt", b"# a\n# \xE9\n").unwrap_err();
     assert_eq!((latin.location.line, latin.cause), (2, Cause::NotText));

@@ -1,6 +1,8 @@
 //! Runs a script. The judge follows every step, and the script's literal results are checked beside it.
 
-use mvcheck_model::literal::Mismatch;
+use std::collections::BTreeMap;
+
+use mvcheck_model::literal::{Mismatch, Results, Want};
 use mvcheck_model::{DueRead, Kind, Objection, Rule, Violation};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
@@ -56,13 +58,20 @@ pub enum LiteralResults {
 pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResults) -> ScriptResult {
     let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
     let mut history = History::record_with(engine, script.dialect, |history, session| {
-        for entry in &script.entries {
+        // What the first query gave, of each label whose results the script does not list.
+        let mut labelled: BTreeMap<&str, Results> = BTreeMap::new();
+        for written in &script.entries {
+            let settled = with_labelled_rows(written, &labelled);
+            let entry = settled.as_ref().unwrap_or(written);
             let mut entry_run = EntryRun { entry, history, session, run: &mut run, is_last: false };
             let outcome = entry_run.take(compares)?;
             if script.watches_views {
                 entry_run.read_views()?;
             }
             let is_last = entry_run.is_last;
+            if let (Want::SameAs(layout, label), Outcome::Done(reply)) = (&written.expected.want, &outcome) {
+                labelled.entry(label).or_insert_with(|| Results::Listed(layout.show(&reply.rows)));
+            }
             run.outcomes.push(outcome);
             if is_last {
                 break;
@@ -77,6 +86,13 @@ pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResu
         }
     }
     ScriptResult { history, ..run }
+}
+
+fn with_labelled_rows(entry: &Entry, labelled: &BTreeMap<&str, Results>) -> Option<Entry> {
+    let Want::SameAs(layout, label) = &entry.expected.want else { return None };
+    let mut settled = entry.clone();
+    settled.expected.want = Want::Rows(layout.clone(), labelled.get(label.as_str())?.clone());
+    Some(settled)
 }
 
 /// One entry's step, and the reads that are added after it.

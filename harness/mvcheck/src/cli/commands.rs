@@ -35,7 +35,9 @@ impl Context {
         })
     }
 
-    pub(super) fn replay(&self, files: &[PathBuf], overrides: bool) -> Result<Verdict, Stop> {
+    pub(super) fn replay(&self, paths: &[PathBuf], overrides: bool) -> Result<Verdict, Stop> {
+        let files = paths.iter().map(|path| mvcheck_slt::scripts_at(path)).collect::<Result<Vec<_>, _>>();
+        let files = files.map_err(bad_usage)?.concat();
         let read = |engine: &str, dialect: Option<Dialect>| {
             files
                 .iter()

@@ -78,7 +78,9 @@ impl Context {
         let mut context = Self { common, engine, options, known, replays_from_out: false };
         if let (Command::Replay { files, .. }, Ok(out)) = (command, context.out().canonicalize()) {
             let repros = out.join("repros");
-            context.replays_from_out = files.iter().any(|it| it.canonicalize().is_ok_and(|it| it.starts_with(&repros)));
+            context.replays_from_out = files
+                .iter()
+                .any(|it| it.canonicalize().is_ok_and(|it| it.starts_with(&repros) || repros.starts_with(it)));
         }
         Ok(context)
     }

@@ -5,6 +5,7 @@ mod overriding;
 
 use std::path::Path;
 
+use mvcheck_reports::counted;
 use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, FullProfile};
@@ -74,6 +75,9 @@ fn record_script(
     let refusal = run.history.stopped.take_if(|error| matches!(error, EngineError::Unsupported(_)));
     record(statistics, script, &run, profile, None);
     statistics.earlier.views.extend(views::of_script(script, &run));
+    if script.skipped > 0 && !script.is_repro {
+        statistics.notes.insert(format!("{name} skips {}", counted(script.skipped, "record")));
+    }
     if script.entries.is_empty() {
         statistics.give_up(format!("{name} has no statements"));
     } else if let Some(error) = refusal {

@@ -229,3 +229,38 @@ fn a_refresh_may_fail_once_a_star_has_gained_a_column() {
     );
     sandbox.run(&format!("replay my.sql --engine {engine}"), INCONCLUSIVE).says("the refresh failed");
 }
+
+#[test]
+fn a_folder_is_searched_for_scripts() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("suite [a]/inner")).unwrap();
+    sandbox.run("replay 'suite [a]'", BAD_USAGE).says("holds no .slt");
+    sandbox.write("suite [a]/notes.txt", "not a script");
+    sandbox.write("suite [a]/right.slt", "query I\nSELECT 1\n----\n1\n");
+    sandbox.write("suite [a]/inner/wrong.TEST", "query I\nSELECT 1\n----\n2\n");
+    sandbox.run("replay 'suite [a]'", FAIL).says("2 scenarios").says("wrong.TEST:1");
+}
+
+#[test]
+fn queries_with_one_label_and_no_results_must_agree() {
+    let sandbox = Sandbox::new();
+    for (second, verdict) in [("3 - 2", PASS), ("2", FAIL)] {
+        sandbox.write("a.slt", &format!("query I nosort one\nSELECT 1\n\nquery I nosort one\nSELECT {second}\n"));
+        sandbox.run("replay a.slt", verdict);
+    }
+}
+
+#[test]
+fn the_model_joins_many_tables_in_an_order_of_its_own() {
+    let values: Vec<String> = (0..100).map(|value| format!("({value})")).collect();
+    let query = "SELECT a.n, c.n FROM t a, t b, t c, t d JOIN t e ON e.n = d.n + 1, t f \
+        WHERE f.n = 7 AND a.n = e.n AND d.n = f.n AND b.n = a.n AND c.n < 2";
+    let script = format!(
+        "statement ok\nCREATE TABLE t (n INT)\n\nstatement ok\nINSERT INTO t VALUES {}, (NULL)\n\n\
+         query II rowsort\n{query}\n----\n8 0\n8 1\n",
+        values.join(", ")
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("a.slt", &script);
+    sandbox.run("replay --engine model a.slt", PASS);
+}

@@ -15,7 +15,7 @@ use crate::halt::{Modelled, unmodelled};
 /// Up to this many rows or pairs, trying them all is quicker than building an index.
 pub(super) const SEARCH_BY_SCAN_MAX: usize = 256;
 /// A join with more rows than this is given up, before it fills the memory.
-const JOINED_ROWS_MAX: usize = 1_000_000;
+pub(super) const JOINED_ROWS_MAX: usize = 1_000_000;
 /// So is a query that would look at more rows and pairs than this, before it takes minutes.
 const VISITS_MAX: usize = 20_000_000;
 
@@ -65,7 +65,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn scan(&self, source: &Source, place: usize, filter: Option<&Expr>, outer: Option<&Env>) -> Modelled<Vec<Tuple>> {
+    pub(super) fn scan(
+        &self,
+        source: &Source,
+        place: usize,
+        filter: Option<&Expr>,
+        outer: Option<&Env>,
+    ) -> Modelled<Vec<Tuple>> {
         let answer = self.source(source, outer)?;
         let rows = self.rows(&answer);
         if rows.len() > SEARCH_BY_SCAN_MAX
@@ -90,7 +96,7 @@ impl Evaluator<'_> {
         Ok(answer)
     }
 
-    fn visit(&self, count: usize) -> Modelled<()> {
+    pub(super) fn visit(&self, count: usize) -> Modelled<()> {
         self.visits.update(|visits| visits.saturating_add(count));
         if self.visits.get() > VISITS_MAX {
             unmodelled(format!("a query visits over {VISITS_MAX} rows"))

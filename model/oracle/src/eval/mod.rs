@@ -10,6 +10,7 @@ mod convert;
 mod expr;
 mod function;
 mod join;
+mod join_order;
 mod number;
 mod order;
 mod query;

@@ -50,7 +50,7 @@ impl Evaluator<'_> {
 
     fn select(&self, query: &Query, select: &Select, outer: Option<&Env>) -> Modelled<Vec<Sortable>> {
         let joined = match &select.from {
-            Some(from) => self.from(from, 0, select.filter.as_ref(), outer)?.tuples,
+            Some(from) => self.tuples(from, select.filter.as_ref(), outer)?,
             None => vec![Tuple::new()],
         };
         let mut tuples = Vec::new();

@@ -1,5 +1,6 @@
 //! What a script expects of one step, and the comparison with what happened.
 
+mod lines;
 mod notation;
 mod quote;
 mod rows;
@@ -8,9 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{ErrorKind, Name, Outcome, Row, SqlError, Uncertainty};
+use mvcheck_sql::{ErrorKind, Name, Outcome, Reply, Row, SqlError, Uncertainty};
 use regex::Regex;
 
+pub use lines::Lines;
 pub use notation::{Column, Notation};
 pub use quote::{is_hidden, quote, unquote};
 pub use rows::{Layout, Results, SortMode};
@@ -19,6 +21,8 @@ pub use rows::{Layout, Results, SortMode};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expected {
     pub want: Want,
+    /// A second reading of the rows that it wants. Either will do.
+    pub lines: Option<Lines>,
     pub views_used: Option<BTreeSet<Name>>,
     pub refreshed_by: Option<Maintenance>,
 }
@@ -38,6 +42,8 @@ pub enum Want {
     AnyError,
     Error(ErrorPattern),
     Rows(Layout, Results),
+    /// The rows of the first query with this label, whatever they are.
+    SameAs(Layout, String),
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +78,7 @@ impl Want {
     fn accepts(&self, outcome: &Outcome) -> bool {
         match (self, outcome) {
             (Self::Anything, _)
-            | (Self::Success | Self::NoFailure | Self::Answer, Outcome::Done(_))
+            | (Self::Success | Self::NoFailure | Self::Answer | Self::SameAs(..), Outcome::Done(_))
             | (Self::Waiting | Self::NoFailure, Outcome::Waiting)
             | (Self::LostReply | Self::NoFailure, Outcome::Unknown(Uncertainty::LostReply)) => true,
             (Self::Answer | Self::AnyError, Outcome::Failed(error)) => error.kind != ErrorKind::Internal,
@@ -86,7 +92,7 @@ impl fmt::Display for Want {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Anything => f.write_str("any outcome"),
-            Self::Success | Self::NoFailure => f.write_str("success"),
+            Self::Success | Self::NoFailure | Self::SameAs(..) => f.write_str("success"),
             Self::Answer => f.write_str("success or a refusal"),
             Self::Waiting => f.write_str("still waiting"),
             Self::LostReply => f.write_str("a lost reply"),
@@ -111,6 +117,12 @@ pub struct Mismatch {
     /// The difference as bags, where both sides list rows.
     pub missing: Vec<String>,
     pub extra: Vec<String>,
+}
+
+impl From<Want> for Expected {
+    fn from(want: Want) -> Self {
+        Self { want, ..Self::default() }
+    }
 }
 
 impl Expected {
@@ -146,7 +158,12 @@ impl Expected {
 
     pub fn check_answer(&self, outcome: &Outcome) -> Result<(), Mismatch> {
         match (&self.want, outcome) {
-            (Want::Rows(layout, results), Outcome::Done(reply)) => check_rows(layout, results, &reply.rows),
+            (Want::Rows(layout, results), Outcome::Done(Reply { rows, .. })) => match &self.lines {
+                None => check_width(layout, rows).and_then(|()| check_rows(layout, results, rows)),
+                Some(lines) => {
+                    check_rows(layout, results, rows).or_else(|it| if lines.list(rows) { Ok(()) } else { Err(it) })
+                }
+            },
             (want, _) if want.accepts(outcome) => Ok(()),
             (want, _) => Err(Mismatch::between(want.to_string(), describe(outcome))),
         }
@@ -159,11 +176,15 @@ impl Mismatch {
     }
 }
 
-fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), Mismatch> {
-    if let Some(row) = rows.iter().find(|row| row.len() != layout.columns.len()) {
-        let columns = |count: usize| format!("{count} column{}", if count == 1 { "" } else { "s" });
-        return Err(Mismatch::between(columns(layout.columns.len()), columns(row.len())));
+fn check_width(layout: &Layout, rows: &[Row]) -> Result<(), Mismatch> {
+    let columns = |count: usize| format!("{count} column{}", if count == 1 { "" } else { "s" });
+    match rows.iter().find(|row| row.len() != layout.columns.len()) {
+        Some(row) => Err(Mismatch::between(columns(layout.columns.len()), columns(row.len()))),
+        None => Ok(()),
     }
+}
+
+fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), Mismatch> {
     let actual = expected.alike(layout.show(rows));
     if actual == *expected {
         return Ok(());

@@ -4,8 +4,8 @@ use mvcheck_sql::Value;
 
 use super::quote::{is_hidden, quote, unquote};
 
-const NULL: &str = "NULL";
-const EMPTY: &str = "(empty)";
+pub(super) const NULL: &str = "NULL";
+pub(super) const EMPTY: &str = "(empty)";
 
 /// A letter of `query IRT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,8 +17,12 @@ pub enum Column {
 }
 
 impl Column {
-    pub fn from_char(letter: char) -> Option<Self> {
-        [Self::Integer, Self::Real, Self::Text, Self::Any].into_iter().find(|column| column.to_char() == letter)
+    /// Other suites have letters of their own, such as `B` and `V`.
+    pub fn from_char(letter: char) -> Self {
+        [Self::Integer, Self::Real, Self::Text]
+            .into_iter()
+            .find(|column| column.to_char() == letter)
+            .unwrap_or(Self::Any)
     }
 
     pub fn to_char(self) -> char {
@@ -117,7 +121,7 @@ fn classic(value: &Value, column: Column) -> String {
     }
 }
 
-fn plain(value: &Value) -> String {
+pub(super) fn plain(value: &Value) -> String {
     match value {
         Value::Text(text) => text.to_string(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),

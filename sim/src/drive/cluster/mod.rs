@@ -78,7 +78,7 @@ impl Cluster {
     async fn run(&mut self, phases: Vec<Phase>) -> Result<(), Stopped> {
         for phase in phases {
             match phase {
-                Phase::Serial(step) => self.clients_take(vec![(Instant::now(), step)]).await?,
+                Phase::Serial(step) => self.clients_take(vec![(Instant::now(), *step)]).await?,
                 Phase::Concurrent(batch) => self.run_concurrently(batch).await?,
                 Phase::Idle(span) => self.idle(span).await?,
             }

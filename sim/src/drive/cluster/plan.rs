@@ -6,7 +6,7 @@ use mvcheck_sql::{Action, Control, Job, Point, Seconds, Step};
 /// One phase ends before the next begins. The server's own tasks run through all of them.
 pub enum Phase {
     /// A step of set-up or quiescing, or DDL that later steps depend on.
-    Serial(Step),
+    Serial(Box<Step>),
     Concurrent(Batch),
     /// The clients sleep.
     Idle(Seconds),
@@ -42,7 +42,7 @@ pub fn phases(steps: &[Step]) -> Vec<Phase> {
             Action::Control(outage @ (Control::Restart(_) | Control::Crash(_))) => batch.outage = Some(outage.clone()),
             Action::Control(Control::Advance(span)) => next = Some(Phase::Idle(*span)),
             action if random_steps.contains(&index) && may_overlap(action) => batch.steps.push(step.clone()),
-            _ => next = Some(Phase::Serial(step.clone())),
+            _ => next = Some(Phase::Serial(step.clone().into())),
         }
         if !batch.steps.is_empty() || batch.outage.is_some() {
             phases.push(Phase::Concurrent(batch));
