@@ -1,7 +1,7 @@
 //! Reading profiles, and spelling statements by them.
 
 use mvcheck_sql::profile::{Construct, built_in};
-use mvcheck_sql::{Dialect, FullProfile, Speller, parse};
+use mvcheck_sql::{Dialect, ErrorKind, FullProfile, Speller, SqlError, parse};
 
 const START: &str = "format = 1\nextends = \"postgres\"\n";
 
@@ -126,4 +126,12 @@ fn the_reference_has_every_construct_and_every_field_in_use() {
     }
     let example = reference.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(FullProfile::parse("example", example).unwrap().summary().name, "pg_ivm");
+}
+
+#[test]
+fn starrocks_has_its_own_codes_for_unknown_names() {
+    for code in [5501, 5502] {
+        let error = SqlError::new(ErrorKind::Other, "no").with_code(code);
+        assert_eq!(built_in::of(Dialect::StarRocks).errors.kind_of(&error), ErrorKind::NoSuchObject);
+    }
 }

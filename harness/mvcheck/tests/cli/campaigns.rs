@@ -94,7 +94,10 @@ fn neither_shards_nor_kills_change_the_report() {
     let (command, saved) = (format!("{FAILING} --jobs 1 --out killed"), || checkpoint(&sandbox, "killed"));
     Running::until(&sandbox, &command, || has_repro(&sandbox, "killed")).end_with(Signal::KILL);
     sandbox.run("merge killed --out so-far", FAIL).says("not fully shrunk");
-    Running::until(&sandbox, &command, || saved()["next_seed"] != 0).end_with(Signal::KILL).says("resuming");
+    let before = saved();
+    Running::until(&sandbox, &command, || saved()["next_seed"] != 0 && saved() != before)
+        .end_with(Signal::KILL)
+        .says("resuming");
     // The search ends with a checkpoint, so this one falls in the shrinking.
     sandbox.write("killed/unfinished/failures/.tmpAbCdEf", "{\"rule\": \"half a wri");
     Running::until(&sandbox, &command, || saved()["next_seed"] == 40).end_with(Signal::KILL);

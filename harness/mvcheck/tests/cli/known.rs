@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, files_in, findings, text};
 
-const GROUPS: &str = "sim --mutant emptied-group-kept --seeds 0..16";
-const BOTH: &str = "sim --mutant emptied-group-kept,join-delta-counted-twice --seeds 0..16";
+const GROUPS: &str = "sim --mutant emptied-group-kept --seeds 0..30";
+const BOTH: &str = "sim --mutant emptied-group-kept,join-delta-counted-twice --seeds 0..30";
 
 fn knowing_of_groups() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -152,15 +152,6 @@ fn other_databases_views_are_taken_out_of_the_dependency_map() {
 }
 
 #[test]
-fn starrocks_has_its_own_codes_for_unknown_names() {
-    for code in [5501, 5502] {
-        let statements = ["REFRESH MATERIALIZED VIEW v WITH SYNC MODE"];
-        let refresh = run_script(Dialect::StarRocks, &statements, vec![error("REFRESH", code, "no")]);
-        assert_eq!(kind_of(refresh), ErrorKind::NoSuchObject);
-    }
-}
-
-#[test]
 fn the_plan_tells_which_views_answered() {
     let doris = [
         ["MaterializedViewRewriteSuccessAndChose:"],
