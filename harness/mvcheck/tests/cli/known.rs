@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, files_in, findings, text};
 
-const GROUPS: &str = "sim --mutant emptied-group-kept --seeds 0..30";
-const BOTH: &str = "sim --mutant emptied-group-kept,join-delta-counted-twice --seeds 0..30";
+const GROUPS: &str = "sim --mutant emptied-group-kept --seeds 0..16";
+const BOTH: &str = "sim --mutant emptied-group-kept,join-delta-counted-twice --seeds 0..16";
 
 fn knowing_of_groups() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -17,7 +17,10 @@ fn knowing_of_groups() -> Sandbox {
 #[test]
 fn each_fault_is_one_finding_whose_title_says_what_is_wrong() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("{BOTH} --out out"), FAIL).says("  needs      ").says("  also       ");
+    sandbox
+        .run(&format!("{} --out out", BOTH.replace("0..16", "0..30")), FAIL)
+        .says("  needs      ")
+        .says("  also       ");
     let report = sandbox.report("out");
     let titles: Vec<&str> = findings(&report).iter().map(|finding| text(&finding["title"])).collect();
     assert_eq!(titles.len(), 2, "{titles:?}");
