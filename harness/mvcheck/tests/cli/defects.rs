@@ -54,6 +54,18 @@ fn assert_each_breaks_its_rules(scripts: &[PathBuf], options: &str) {
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
 
+/// The known file holds each published repro, so an engine that is slow to start replays them all in one run.
+fn assert_each_known_finding_still_fails(engine: &str) {
+    let (sandbox, repros) = (Sandbox::new(), published(engine));
+    sandbox.write("a.slt", "query I\nSELECT 1\n----\n1\n");
+    let known = quoted(&[repros[0].with_file_name("known.txt")]);
+    let printed = sandbox.run(&format!("replay a.slt --engine {engine} --known {known} --out out"), PASS);
+    let outcomes = &sandbox.report("out")["engines"][0]["known"];
+    for repro in repros {
+        assert_eq!(outcomes[repro.file_stem().unwrap().to_str().unwrap()], "still-fails", "{}", printed.0);
+    }
+}
+
 #[test]
 fn the_embedded_engine_has_none_of_tursos_defects() {
     Sandbox::new().run(&format!("replay --dialect turso {}", quoted(&cases("turso"))), PASS);
@@ -70,8 +82,8 @@ fn the_embedded_engine_has_none_of_the_other_defects() {
 #[test]
 #[ignore = "needs seekdb"]
 fn seekdb_has_its_defects() {
-    let scripts = [cases("oceanbase"), published("seekdb")].concat();
-    assert_each_breaks_its_rules(&scripts, "--engine seekdb --deadline 15s");
+    assert_each_breaks_its_rules(&cases("oceanbase"), "--engine seekdb --deadline 15s");
+    assert_each_known_finding_still_fails("seekdb");
 }
 
 #[test]
@@ -84,7 +96,7 @@ fn turso_has_its_defects() {
 #[test]
 #[ignore = "needs pg_ivm"]
 fn pg_ivm_has_its_defects() {
-    assert_each_breaks_its_rules(&published("pg_ivm"), "--engine pg_ivm");
+    assert_each_known_finding_still_fails("pg_ivm");
 }
 
 #[test]

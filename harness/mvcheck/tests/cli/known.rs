@@ -112,6 +112,10 @@ fn the_shipped_files_have_an_entry_for_each_published_repro() {
     for engine in ["seekdb", "turso", "pg_ivm", "clickhouse"] {
         let file = shipped(engine);
         let known = mvcheck_reports::Known::parse(&file, &std::fs::read_to_string(&file).unwrap()).unwrap();
+        for entry in &known.entries {
+            let repro = Path::new(&file).with_file_name(format!("{}.slt", entry.name));
+            assert_eq!(entry.repro, std::fs::read_to_string(repro).unwrap());
+        }
         let mut names: Vec<String> = known.entries.iter().map(|entry| format!("{}.slt", entry.name)).collect();
         names.sort();
         let files = files_in(Path::new(&file).parent().unwrap());

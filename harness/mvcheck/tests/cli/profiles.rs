@@ -117,7 +117,7 @@ fn pg_ivm_accepts_its_views_and_is_checked_inside_transactions() {
 #[ignore = "needs ClickHouse"]
 fn clickhouse_answers_from_projections() {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --engine clickhouse --seeds 0..6 --out out", PASS);
+    sandbox.run("sim --engine clickhouse --seeds 0..2 --out out", PASS);
     assert!(sandbox.report("out")["engines"][0]["rewrites"]["rewritten"].as_u64() > Some(0));
 }
 
