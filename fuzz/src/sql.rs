@@ -27,7 +27,7 @@ fn check_in(text: &str, dialect: Dialect) -> bool {
     match step.statement() {
         Some(Statement::Select(query)) => check_resolution(query, dialect),
         Some(Statement::CreateView(view)) => check_resolution(&view.query, dialect),
-        Some(Statement::CreateTable(table)) if let Ok((outline, _)) = outline => {
+        Some(Statement::CreateTable(table)) if let Ok(outline) = outline => {
             assert_eq!(outline.fields(), table.fields(), "{dialect}");
         }
         _ => {}

@@ -119,6 +119,9 @@ pub struct Finding {
     /// `count` includes theirs.
     #[serde(default)]
     pub folded: Vec<Folded>,
+    /// The table or view that its last step names.
+    #[serde(default)]
+    pub subject: Option<String>,
 }
 
 impl Finding {

@@ -26,6 +26,8 @@ impl Run {
         let parts = [
             vec![title, facts.join("\n")],
             reproduction(&finding.steps),
+            self.users_view(finding)
+                .map_or(Vec::new(), |(_, text)| vec!["## The view before shrinking".into(), fenced("sql", text)]),
             expected(finding, self.rule_text(&finding.rule)),
             actual(finding),
             with_mvcheck(finding),

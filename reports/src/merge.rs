@@ -63,8 +63,10 @@ impl Merge for Refusal {
 /// The reason goes with the state. That of a part which read the view says more than that of one which did not.
 impl Merge for View {
     fn merge(&mut self, other: Self) {
-        let rank = |view: &Self| (view.state, view.checks > 0, view.reason.clone());
-        (self.state, _, self.reason) = rank(self).max(rank(&other));
+        let rank = |view: &Self| (view.is_doubtful, view.state, view.checks > 0, view.reason.clone());
+        (self.is_doubtful, self.state, _, self.reason) = rank(self).max(rank(&other));
+        self.definition = self.definition.take().max(other.definition);
+        self.wrong.merge(other.wrong);
         self.checks.merge(other.checks);
         self.nonempty_checks.merge(other.nonempty_checks);
         self.allowed &= other.allowed;

@@ -246,3 +246,11 @@ pub enum Replay {
     Fixed,
     StillFails,
 }
+
+impl Run {
+    /// Where the user's schema has the view that a finding is about, and its text before any shrinking.
+    pub(crate) fn users_view(&self, finding: &Finding) -> Option<(String, &str)> {
+        let view = self.views.iter().find(|view| finding.subject.as_ref() == Some(&view.name))?;
+        Some((format!("{}:{}", view.file, view.line), view.definition.as_deref()?))
+    }
+}

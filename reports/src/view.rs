@@ -34,6 +34,15 @@ pub struct View {
     pub reason: Option<String>,
     /// The run may pass without a check of it.
     pub allowed: bool,
+    /// In how many scenarios it broke a law.
+    #[serde(default)]
+    pub wrong: u64,
+    /// It once differed from a query whose result is not definite, so its other checks prove nothing.
+    #[serde(default)]
+    pub is_doubtful: bool,
+    /// As the user's schema has it.
+    #[serde(default)]
+    pub definition: Option<String>,
 }
 
 impl View {
@@ -45,8 +54,10 @@ impl View {
     pub(crate) fn details(&self) -> String {
         let checks = format!("{}, {} not empty", counted(self.checks, "check"), grouped(self.nonempty_checks));
         let allowed = if self.allowed { "allowed: " } else { "" };
+        let checks =
+            if self.wrong > 0 { format!("wrong in {}; {checks}", counted(self.wrong, "scenario")) } else { checks };
         match &self.reason {
-            Some(reason) if self.checks > 0 => format!("{checks}; {allowed}{reason}"),
+            Some(reason) if self.checks > 0 || self.wrong > 0 => format!("{checks}; {allowed}{reason}"),
             Some(reason) => format!("{allowed}{reason}"),
             None if self.state == ViewState::Compared => format!("{checks}, against the engine's own answer"),
             None => checks,

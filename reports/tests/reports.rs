@@ -57,7 +57,7 @@ prop_compose! {
         let mutant = |(name, caught, scenarios)| Mutant { name, caught, scenarios, time, ..Mutant::default() };
         let view = |(name, is_checked, checks): (String, bool, u64)| {
             let state = if is_checked { ViewState::Judged } else { ViewState::Unchecked };
-            View { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, allowed: strict, ..View::default() }
+            View { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, wrong: checks, is_doubtful: !is_checked && strict, allowed: strict, ..View::default() }
         };
         let replay = |(name, fails, _)| (name, if fails { Replay::StillFails } else { Replay::Fixed });
         let run = Run {

@@ -10,7 +10,7 @@ use mvcheck_sql::ast::{
     Access, AggregateFunction, BinaryOp, Body, Expr, ExprKind, ExternalChange, Function, Insert, InsertSource, Item,
     JoinKind, Maintenance, OnConflict, Query, Relation, SetOp, Statement, TableChange, TableDef,
 };
-use mvcheck_sql::{Action, Collation, Control, Dialect, Scenario, Step, Type};
+use mvcheck_sql::{Action, Collation, Control, Dialect, Exotic, Scenario, Step, Type};
 
 pub type Features = BTreeSet<String>;
 
@@ -164,8 +164,10 @@ impl Collector {
 
     fn table(&mut self, table: &TableDef, dialect: Dialect) {
         self.add_if(table.partitioning.is_some(), "table", "partitioned");
+        self.add_if(!table.foreign_keys.is_empty(), "table", "foreign-key");
         for column in &table.columns {
             self.add_if(column.not_null, "table", "not-null");
+            self.add_if(column.auto_increment, "table", "auto-increment");
             let words = match column.ty {
                 Type::Integer { unsigned: true, .. } => "unsigned",
                 Type::Integer { bits: 64, .. } if dialect.plain_integer() != Type::BIGINT => "bigint",
@@ -176,6 +178,9 @@ impl Collector {
                 Type::Text { .. } => "text binary-collation",
                 Type::Binary { .. } => "bytes",
                 Type::Date | Type::Timestamp => "temporal",
+                Type::Instant => "temporal timestamptz",
+                Type::Exotic(Exotic::Uuid) => "uuid",
+                Type::Exotic(Exotic::Enum(_)) => "enum",
                 _ => "",
             };
             self.add("type", words);
@@ -195,6 +200,8 @@ impl Collector {
                 }
             };
             self.add_if(select.distinct, group, "distinct");
+            self.add_if(!select.distinct_on.is_empty(), group, "distinct-on");
+            self.add_if(select.rollup, group, "rollup");
             self.add_if(select.filter.is_some(), group, "filter");
             self.add_if(select.having.is_some(), group, "having");
             self.add_if(
@@ -226,6 +233,11 @@ impl Collector {
         }
         for expr in whole.all_exprs() {
             self.add(group, expr_words(expr));
+            self.add_if(
+                matches!(&expr.kind, ExprKind::Aggregate(call) if call.filter.is_some()),
+                group,
+                "aggregate-filter",
+            );
         }
     }
 }
@@ -266,9 +278,12 @@ fn expr_words(expr: &Expr) -> &'static str {
             A::Sum => "sum",
             A::Avg => "avg",
             A::Min | A::Max => "min-max",
+            A::StringAgg => "string-agg",
             _ => "variance",
         },
+        ExprKind::Window(window) if window.frame.is_some() => "window window-frame",
         ExprKind::Window(_) => "window",
+        ExprKind::Call(Function::Timezone, _) => "expression time-zone",
         ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery(..) => "subquery",
         ExprKind::Binary(_, op, _) if op.is_arithmetic() => "expression",
         ExprKind::Binary(_, BinaryOp::Or, _) => "or",

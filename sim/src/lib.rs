@@ -18,12 +18,15 @@ pub mod explore;
 mod features;
 mod generate;
 mod judge;
+mod samples;
+mod schema;
 mod shrink;
 
 pub use choices::Choices;
 pub use features::Features;
-pub use generate::{GeneratorOptions, Schema, SchemaError, generate, generate_avoiding};
+pub use generate::{GeneratorOptions, generate, generate_avoiding};
 #[cfg(madsim)]
 pub use judge::run_cluster;
 pub use judge::{Basis, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Symptom, run, run_script};
+pub use schema::{DeclaredView, Schema, SchemaError};
 pub use shrink::{Shrunk, run_simplifying, shrink, shrink_or_attribute, slice};

@@ -1,9 +1,10 @@
 //! What must hold of every generated scenario.
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sim::{Choices, GeneratorOptions, Schema, generate, run};
+use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate, run};
+use mvcheck_slt::{Options, Script};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, Engine, FullProfile, Outcome, Sql, parse, parse_action};
+use mvcheck_sql::{Dialect, Engine, FullProfile, Outcome, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -66,15 +67,16 @@ const SHOP: [&str; 5] = [
      JOIN customers c ON c.id = o.customer WHERE total > 999.99 AND status = 'paid' GROUP BY region",
 ];
 
-fn schema(statements: &[&str]) -> Result<Schema, mvcheck_sim::SchemaError> {
-    let read = |text: &&str| parse(text, Dialect::OceanBase).unwrap_or_else(|_| Sql::opaque(*text));
-    Schema::new(statements.iter().map(read).collect(), Dialect::OceanBase)
+fn schema(statements: &[&str]) -> Result<Schema, SchemaError> {
+    let script = Script::parse("shop.sql", &statements.join(";\n"), Options::for_engine("sqlite")).unwrap();
+    Schema::load(&[script], &mut SqliteEngine::new(None).unwrap())
 }
 
 #[test]
 fn a_user_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
     let mut engine = SqliteEngine::new(None).unwrap();
-    let options = GeneratorOptions { schema: Some(schema(&SHOP).unwrap()), ..options(&engine, Dialect::OceanBase) };
+    let options =
+        GeneratorOptions { schema: Some(schema(&SHOP).unwrap().into()), ..options(&engine, Dialect::OceanBase) };
     let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
     for seed in 0..25 {
         let history = run(&mut engine, &generate(&options, Choices::from_seed(seed)));
@@ -99,8 +101,15 @@ fn a_user_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
 }
 
 #[test]
-fn a_schema_that_cannot_be_simulated_says_where() {
-    assert_eq!(schema(&[SHOP[0], "CREATE TRIGGER t"]).unwrap_err().statement, Some(1));
-    assert_eq!(schema(&[SHOP[0], SHOP[4]]).unwrap_err().reason, "no table orders");
-    assert!(schema(&SHOP[..2]).unwrap_err().reason.contains("no materialized view"));
+fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
+    let problems = |statements: &[&str]| match schema(statements) {
+        Err(SchemaError::Problems(problems)) => problems,
+        other => panic!("{other:?}"),
+    };
+    let mistyped = "CREATE MATERIALIZED VIEW v AS SELECT regoin FROM customers";
+    assert_eq!(
+        problems(&[SHOP[0], SHOP[4], mistyped]),
+        ["shop.sql:2: no table orders", "shop.sql:3: no column regoin"]
+    );
+    assert_eq!(problems(&SHOP[..2]), ["shop.sql: it makes no materialized view over a table"]);
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod builder;
+mod dump;
 mod error;
 mod header;
 mod load;
@@ -24,6 +25,7 @@ mod records;
 mod repro;
 mod results;
 mod script;
+mod split;
 mod suites;
 mod text;
 mod tidy;

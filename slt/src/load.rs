@@ -10,7 +10,7 @@ use crate::builder::Builder;
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 use crate::script::{REPRO_FORMAT, REPRO_MARK, Script};
 use crate::text::{read_text, with_plain_lines};
-use crate::{plain, records};
+use crate::{dump, plain, records};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -48,6 +48,16 @@ impl Script {
         Self::load(&path.to_string_lossy(), &read_text(path)?, Some(path), options)
     }
 
+    /// Reads a file of DDL as a dump, whatever it is called, unless it is sqllogictest.
+    pub fn read_schema(path: &Path, options: Options) -> Result<Self, ScriptError> {
+        if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("slt") || it.eq_ignore_ascii_case("test")) {
+            return Self::read(path, options);
+        }
+        let (name, dialect) = (path.to_string_lossy().into_owned(), options.dialect.unwrap_or_default());
+        let (file, text) = (Location::of(&name), with_plain_lines(&read_text(path)?));
+        plain::read(Builder::new(Self { name, dialect, ..Self::default() }), &file, &text, true)
+    }
+
     /// Reads text as a file of this name would be read. It touches no file, and so refuses `include`.
     pub fn parse(name: &str, text: &str, options: Options) -> Result<Self, ScriptError> {
         Self::load(name, text, None, options)
@@ -73,7 +83,7 @@ impl Script {
         match Path::new(name).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("slt") => read_records(Notation::Exact, Dialect::default()),
             Some("test") => read_records(Notation::Classic, Dialect::Sqlite),
-            Some("sql") => plain::read(builder(Dialect::default()), &file, &text),
+            Some("sql") => plain::read(builder(Dialect::default()), &file, &text, dump::is_dump(&text)),
             _ => Err(Cause::UnknownExtension.at(&file)),
         }
     }

@@ -25,7 +25,7 @@ pub struct Script {
     /// Each view is read whenever it should equal its query, as in a `.sql` file.
     pub watches_views: bool,
     pub entries: Vec<Entry>,
-    /// How many records `onlyif`, `skipif` and `mode skip` left out.
+    /// How many records `onlyif`, `skipif` and `mode skip` left out, or how many of a dump's statements reach outside.
     pub skipped: usize,
 }
 

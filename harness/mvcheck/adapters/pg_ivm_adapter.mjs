@@ -16,7 +16,7 @@ const EMPTY_THE_DATABASE = `
   END $$;
   CREATE SCHEMA public;
   CREATE SCHEMA test`;
-const NEW_SESSION = "RESET ALL; DISCARD TEMP; SET search_path = test; SET TimeZone = 'UTC'";
+const NEW_SESSION = "RESET ALL; DISCARD TEMP; SET search_path = test, public; SET TimeZone = 'UTC'";
 
 // JavaScript has one type of number, so most numbers travel as tagged text. A type that is not listed is plain text.
 /** @type {Record<number, (text: string) => unknown>} */

@@ -64,7 +64,7 @@ fn type_name(ty: Type) -> String {
         Type::Binary { length: Some(length) } => format!("varbinary({length})"),
         Type::Binary { length: None } => "blob".into(),
         Type::Date => "date".into(),
-        Type::Timestamp => "datetime".into(),
+        Type::Timestamp | Type::Instant => "datetime".into(),
         Type::Exotic(exotic) => exotic.to_string().to_lowercase(),
     }
 }

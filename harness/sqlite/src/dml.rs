@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update};
-use mvcheck_sql::{ErrorKind, Name, SqlError, resolve};
+use mvcheck_sql::{ErrorKind, Family, Name, SqlError, Type, resolve};
 
 use crate::catalog::Table;
 use crate::cell::{self, Cell, Cells};
@@ -14,7 +14,7 @@ use crate::row_expr::{RowConstraints, RowExpr, default_of};
 use crate::store::StoredRow;
 use crate::transaction::{Change, WriteSet};
 use crate::translate::Translator;
-use crate::{Mutant, Result, key_model, rows};
+use crate::{Mutant, Result, foreign_key, key_model, rows};
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -35,6 +35,9 @@ pub fn write(
 ) -> Result<()> {
     let table = executor.catalog.base_table(name)?;
     key_model::check_write(&table.def, statement)?;
+    if foreign_key::related(executor, table).any(|it| others.iter().any(|writes| writes.has_written(it.id))) {
+        return conflict();
+    }
     let locked = others.iter().flat_map(|writes| &writes.rows).filter(|change| change.table == table.id).collect();
     let mut writer = Writer {
         executor,
@@ -44,7 +47,10 @@ pub fn write(
         locked,
         changes: Vec::new(),
     };
-    let result = executor.with_uncommitted(own, || writer.run(statement));
+    let cascades = executor.with_uncommitted(own, || {
+        writer.run(statement)?;
+        foreign_key::cascades(executor, table, &writer.changes)
+    });
     let start = own.mark();
     for change in writer.changes {
         own.push(change);
@@ -60,6 +66,11 @@ pub fn write(
         }
         _ => {}
     }
+    let result = cascades.and_then(|cascades| {
+        cascades
+            .iter()
+            .try_for_each(|it| write(executor, it.written_table().unwrap_or(name), it, settings, own, others))
+    });
     if result.is_err() && !executor.planted.has(Mutant::FailedStatementKept) {
         own.undo_rows(start);
         if !executor.planted.has(Mutant::FailedStatementLogged) {
@@ -203,7 +214,24 @@ impl Writer<'_> {
                 }
             }
         }
+        if let Some(column) = def.columns.iter().position(|column| column.auto_increment) {
+            rows.iter_mut()
+                .try_for_each(|row| self.number(&mut row[column], def.columns[column].ty, columns.contains(&column)))?;
+        }
         Ok(rows)
+    }
+
+    /// Fills in an auto-increment column. MySQL does so for a NULL or a 0 too, and goes on from any other value.
+    fn number(&self, cell: &mut Cell, ty: Type, is_given: bool) -> Result<()> {
+        let (last, is_mysql) = (&self.table.last_number, self.executor.catalog.dialect.family() == Family::MySql);
+        let given = cell::integer(cell).unwrap_or(0);
+        if !is_given || (is_mysql && given == 0) {
+            last.update(|last| last.saturating_add(1));
+            *cell = cell::encode(&last.get().into(), ty)?;
+        } else if is_mysql {
+            last.update(|last| last.max(given));
+        }
+        Ok(())
     }
 
     fn update(&mut self, update: &Update) -> Result<()> {

@@ -52,6 +52,7 @@ mod error;
 mod executor;
 mod external;
 mod failpoint;
+mod foreign_key;
 mod functions;
 mod gc;
 mod key_model;

@@ -46,7 +46,7 @@ impl Session {
             SessionSetting::RewriteTimeout(timeout) => self.settings.rewrite_timeout = Some(timeout),
             SessionSetting::RecycleBin(on) => self.settings.recycle_bin = on,
             SessionSetting::PartialUpdate(on) => self.settings.partial_update = on,
-            SessionSetting::Other { .. } => {}
+            SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
         }
     }
 

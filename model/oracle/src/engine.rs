@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::ast::{Query, Statement, TableDef};
 use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Isolation, Name, Outcome,
@@ -72,6 +72,15 @@ impl ModelEngine {
         Self { model: Model::new(&profile), profile, waiting: BTreeMap::new() }
     }
 
+    /// With the constraints that were added later, and its enums and domains filled in.
+    pub fn table(&self, name: &Name) -> Option<&TableDef> {
+        self.model.tables.get(name).map(|table| &*table.def)
+    }
+
+    pub fn resolve(&self, query: &Query) -> Result<Query, SqlError> {
+        resolve::query(query, &self.model, self.model.meaning)
+    }
+
     /// The last rows to have been inserted and committed, oldest first. It costs the same however large the table is.
     pub fn newest_rows(&self, table: &Name, count: usize) -> Vec<Row> {
         let rows = self.model.tables.get(table).into_iter().flat_map(|table| table.rows().rev().take(count));
@@ -98,7 +107,7 @@ impl ModelEngine {
         self.model.admit(connection, sql)?;
         let answer = match &sql.statement {
             Statement::Select(query) => {
-                let query = resolve::query(query, &self.model, self.model.dialect)?;
+                let query = self.resolve(query)?;
                 let choices = self.model.choices(connection, &query)?;
                 // Any of them is right. A view stays as it was until something is seen to refresh it.
                 let Some(choice) = choices.iter().min_by_key(|it| it.versions.values().map(|v| v.point).sum::<u64>())

@@ -156,6 +156,7 @@ impl Block {
             filter: Expr::all(self.conjuncts),
             group_by: self.keys.unwrap_or_default(),
             having: Expr::all(self.having),
+            ..Select::default()
         };
         Query { order_by: self.order_by, limit: self.limit, ..select.into() }
     }

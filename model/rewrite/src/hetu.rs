@@ -73,7 +73,7 @@ fn selects(query: &Query) -> impl Iterator<Item = &Select> {
 
 fn types(view: &Query) -> Result<(), Declined> {
     let supported = |ty: Type| match ty {
-        Type::Unknown | Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined) => false,
+        Type::Unknown | Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined(_)) => false,
         _ => !ty.is_unsigned(),
     };
     let unsupported = view.fields().into_iter().find(|field| !supported(field.ty));
@@ -102,8 +102,11 @@ fn scalar_function(function: Function) -> Result<(), Declined> {
         CharLength | OctetLength | Upper | Lower | Concat | Substr | Ltrim | Rtrim | Trim | Lpad | Replace | Repeat
         | Reverse | Instr => Ok(()),
         Now => Err(Declined::NoArguments(function)),
-        Coalesce | Nullif | Abs | Sign | Floor | Ceil | Round | DateTrunc => Err(Declined::Polymorphic(function)),
-        Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat => Err(Declined::Unlisted(function)),
+        Coalesce | Nullif | Abs | Sign | Floor | Ceil | Round | DateTrunc | Greatest | Least => {
+            Err(Declined::Polymorphic(function))
+        }
+        Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat | Quarter | DayOfYear | Minute | DateDiff
+        | Timezone => Err(Declined::Unlisted(function)),
     }
 }
 

@@ -88,6 +88,10 @@ pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query,
     if tables.iter().any(|table| table.access.is_some()) {
         return Err(Reason::SpecialSource);
     }
+    let mut selects = [query, view.query].into_iter().flat_map(Query::all_queries).filter_map(Query::as_select);
+    if selects.any(|select| !select.distinct_on.is_empty()) {
+        return Err(Reason::DistinctOn);
+    }
     let rewritten = search::rewrite(query, view, options)?;
     typing::resolve_like(&rewritten, query, options.dialect)
 }

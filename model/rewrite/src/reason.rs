@@ -18,6 +18,8 @@ pub enum Reason {
     MissingRows(Box<Expr>),
     #[error("the view keeps only groups where {}, and the query may need others", shown(.0))]
     MissingGroups(Box<Expr>),
+    #[error("the query or the view has DISTINCT ON")]
+    DistinctOn,
     #[error("the view's LIMIT may have cut rows that the query needs")]
     Limited,
     #[error("the view has merged rows that the query tells apart")]

@@ -57,7 +57,7 @@ impl RollUp<'_> {
     fn over_keys(&self, aggregate: &Aggregate) -> Option<Expr> {
         let arguments = aggregate.arguments.iter().map(|argument| self.key(argument)).collect::<Option<_>>()?;
         (self.granularity != Granularity::Same)
-            .then(|| ExprKind::Aggregate(Aggregate { arguments, ..*aggregate }).into())
+            .then(|| ExprKind::Aggregate(Aggregate { arguments, ..aggregate.clone() }).into())
     }
 
     /// The expression, if it has one value for all the base rows behind a row of the view.

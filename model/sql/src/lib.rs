@@ -5,7 +5,7 @@
 //! | Layer | Modules | Job |
 //! |---|---|---|
 //! | Data | `limits`, `name`, `value`, `types`, `error` | [`Name`], [`Value`], [`Type`] and [`SqlError`] |
-//! | Syntax | [`ast`], `dialect`, [`meaning`], [`tokens`], `template`, `print`, `parse`, [`resolve`] | Text to syntax and back, in a [`Dialect`]; names and types |
+//! | Syntax | [`ast`], `dialect`, [`meaning`], [`tokens`], [`header`], `template`, `print`, `parse`, [`resolve`] | Text to syntax and back, in a [`Dialect`]; names and types |
 //! | Specification | [`oceanbase`], [`system`] | OceanBase's logs, catalog and GC task; what a scenario starts with |
 //! | Profile | [`profile`] | What is known of an engine, read from TOML |
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
@@ -17,6 +17,7 @@ pub mod ast;
 mod dialect;
 mod engine;
 mod error;
+pub mod header;
 pub mod limits;
 pub mod meaning;
 mod name;
@@ -43,12 +44,12 @@ pub use engine::{
 pub use error::{ErrorKind, SqlError};
 pub use meaning::Meaning;
 pub use name::Name;
-pub use parse::{ParseError, Reference, is_pure_query, parse_query, parse_table_outline};
+pub use parse::{ParseError, is_pure_query, parse_query, parse_table_outline};
 pub use print::{FunctionName, Print};
 pub use profile::{Capability, FullProfile, Isolation, Profile, ProfileError};
 pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
 pub use scenario::{Action, Scenario, Step, parse_action};
 pub use speller::{Speller, Spelt};
-pub use types::{Collation, Exotic, Field, TextKind, Type};
+pub use types::{Collation, Exotic, Field, NamedType, TextKind, Type};
 pub use value::{Row, Seconds, Value};

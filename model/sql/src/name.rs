@@ -5,26 +5,52 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+/// The schemas in which a PostgreSQL session of mvcheck's finds an unqualified name.
+pub(crate) const SEARCH_PATH: [&str; 2] = ["test", "public"];
+
 /// The name of a table, view, column or user. It keeps its spelling and compares without ASCII case.
 #[derive(Clone)]
-pub struct Name(Arc<str>);
+pub struct Name {
+    text: Arc<str>,
+    /// Where the object's own name begins, after its schema and a dot. 0 in the default schema.
+    start: u32,
+}
 
 impl Name {
     pub fn new(name: impl AsRef<str>) -> Self {
-        Self(name.as_ref().into())
+        Self { text: name.as_ref().into(), start: 0 }
+    }
+
+    /// An object in one of PostgreSQL's schemas. Those on the search path need no qualifier.
+    #[doc(hidden)]
+    pub fn in_schema(self, schema: &Self) -> Self {
+        if SEARCH_PATH.contains(&schema.as_str()) {
+            return self;
+        }
+        Self { text: format!("{schema}.{self}").into(), start: schema.text.len() as u32 + 1 }
+    }
+
+    #[doc(hidden)]
+    pub fn schema(&self) -> Option<Self> {
+        Some(Self::new(&self.text[..self.start.checked_sub(1)? as usize]))
+    }
+
+    #[doc(hidden)]
+    pub fn without_schema(&self) -> Self {
+        if self.start == 0 { self.clone() } else { Self::new(&self.text[self.start as usize..]) }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// Whether this is `other`, in any case.
     pub fn is(&self, other: &str) -> bool {
-        self.0.eq_ignore_ascii_case(other)
+        self.text.eq_ignore_ascii_case(other)
     }
 
     fn folded(&self) -> impl Iterator<Item = u8> {
-        self.0.bytes().map(|byte| byte.to_ascii_lowercase())
+        self.text.bytes().map(|byte| byte.to_ascii_lowercase())
     }
 }
 
@@ -36,7 +62,7 @@ impl From<&str> for Name {
 
 impl From<String> for Name {
     fn from(name: String) -> Self {
-        Self(name.into())
+        Self { text: name.into(), start: 0 }
     }
 }
 
@@ -71,13 +97,13 @@ impl Hash for Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        f.pad(&self.text)
     }
 }
 
 impl fmt::Debug for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.text.fmt(f)
     }
 }
 

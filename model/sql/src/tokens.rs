@@ -1,5 +1,7 @@
 //! SQL as a list of tokens, which even a statement that mvcheck cannot parse has.
 
+use std::collections::BTreeSet;
+
 use sqlparser::dialect::{self, GenericDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::tokenizer::{self, Tokenizer};
 pub use sqlparser::tokenizer::{Token, TokenWithSpan, TokenizerError};
@@ -99,14 +101,58 @@ pub fn names(tokens: &[TokenWithSpan]) -> impl Iterator<Item = Name> {
 /// A name at the start of some tokens, which may be qualified.
 pub struct QualifiedName<'a> {
     pub tokens: &'a [TokenWithSpan],
-    /// Its last part.
+    /// As the parser would give it.
     pub name: Name,
     /// The tokens after it.
     pub rest: &'a [TokenWithSpan],
 }
 
-pub fn qualified_name(tokens: &[TokenWithSpan]) -> Option<QualifiedName<'_>> {
+pub fn qualified_name(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<QualifiedName<'_>> {
     let dots = tokens.iter().skip(1).step_by(2).take_while(|it| it.token == Token::Period).count();
     let (tokens, rest) = tokens.split_at_checked(2 * dots + 1)?;
-    Some(QualifiedName { tokens, name: names(&tokens[2 * dots..]).next()?, rest })
+    let is_postgres = dialect.family() == Family::Postgres;
+    let part = |at: usize| match &tokens[at].token {
+        Token::Word(word) if is_postgres && word.quote_style.is_none() => Some(word.value.to_ascii_lowercase().into()),
+        Token::Word(word) => Some(Name::new(&word.value)),
+        _ => None,
+    };
+    let mut name = part(2 * dots)?;
+    if is_postgres && dots > 0 {
+        name = name.in_schema(&part(2 * dots - 2)?);
+    }
+    Some(QualifiedName { tokens, name, rest })
+}
+
+/// Every name that could be an object's, with its schema if it has one.
+pub fn objects(tokens: &[TokenWithSpan], dialect: Dialect) -> BTreeSet<Name> {
+    let starts = (0..tokens.len()).filter(|at| *at == 0 || tokens[at - 1].token != Token::Period);
+    starts.filter_map(|at| Some(qualified_name(&tokens[at..], dialect)?.name)).collect()
+}
+
+/// The same with those in the body of a routine, which is written as a text.
+pub fn objects_in_bodies(tokens: &[TokenWithSpan], dialect: Dialect) -> BTreeSet<Name> {
+    let mut found = objects(tokens, dialect);
+    for body in tokens.iter().filter_map(|it| text_in(&it.token)) {
+        found.extend(objects(&tokenize(body, dialect).0, dialect));
+    }
+    found
+}
+
+/// What a text literal holds.
+pub fn text_in(token: &Token) -> Option<&str> {
+    match token {
+        Token::SingleQuotedString(text) | Token::EscapedStringLiteral(text) => Some(text),
+        Token::DollarQuotedString(text) => Some(&text.value),
+        _ => None,
+    }
+}
+
+/// Each token with the number of parentheses around it. A parenthesis is outside its own pair.
+pub fn with_depths(tokens: &[TokenWithSpan]) -> impl Iterator<Item = (usize, &TokenWithSpan)> {
+    tokens.iter().scan(0_usize, |open, it| {
+        *open = open.saturating_sub(usize::from(it.token == Token::RParen));
+        let depth = *open;
+        *open += usize::from(it.token == Token::LParen);
+        Some((depth, it))
+    })
 }

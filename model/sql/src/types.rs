@@ -1,5 +1,9 @@
 //! Column and expression types.
 
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
 use crate::name::Name;
 
 /// How two texts compare. Later variants win when operands disagree.
@@ -17,7 +21,7 @@ pub enum Collation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextKind {
-    /// `CHAR(n)`: trailing spaces are dropped on storing.
+    /// `CHAR(n)`: trailing spaces are dropped on storing. PostgreSQL's `BPCHAR`, of any length, has 0.
     Char(u32),
     Varchar(u32),
     /// `TEXT`, and the result of any expression.
@@ -32,22 +36,69 @@ impl TextKind {
     }
 }
 
-/// A type whose values are stored and returned as the text that was written, and never computed with.
+/// A type whose values are stored and returned as text, and never computed with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Exotic {
     Json,
     Xml,
     Geometry,
-    /// Any type name that is not otherwise known.
-    #[strum(to_string = "USER_DEFINED")]
-    UserDefined,
     Time,
     #[strum(to_string = "INTERVAL YEAR TO MONTH")]
     IntervalYearToMonth,
     #[strum(to_string = "INTERVAL DAY TO SECOND")]
     IntervalDayToSecond,
+    /// In its usual spelling it compares and sorts as text.
     Uuid,
+    /// Its labels are equal or not. Their order is not known.
+    #[strum(to_string = "{0}")]
+    Enum(&'static NamedType),
+    /// A name that is no keyword.
+    #[strum(to_string = "{0}")]
+    UserDefined(&'static NamedType),
+    /// Any other, such as an array.
+    #[strum(to_string = "{0}")]
+    Other(&'static NamedType),
+}
+
+impl Exotic {
+    /// Whether every engine gives this text back as it is, and tells it from every other such text.
+    pub fn is_canonical(self, text: &str) -> bool {
+        let fits_uuid = |(at, byte)| {
+            if [8, 13, 18, 23].contains(&at) { byte == b'-' } else { matches!(byte, b'0'..=b'9' | b'a'..=b'f') }
+        };
+        match self {
+            Self::Uuid => text.len() == 36 && text.bytes().enumerate().all(fits_uuid),
+            Self::Enum(named) => named.labels.iter().any(|label| label == text),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NamedType {
+    pub name: Name,
+    /// As it is written in SQL.
+    pub spelling: String,
+    /// Those of an enum.
+    pub labels: Vec<String>,
+}
+
+impl NamedType {
+    /// Each distinct type is kept once, for the life of the process, so that [`Type`] can be `Copy`.
+    pub(crate) fn interned(self) -> &'static Self {
+        static ALL: Mutex<BTreeSet<&NamedType>> = Mutex::new(BTreeSet::new());
+        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = all.get(&self).copied().unwrap_or_else(|| Box::leak(self.into()));
+        all.insert(kept);
+        kept
+    }
+}
+
+impl fmt::Display for NamedType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spelling)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -77,6 +128,8 @@ pub enum Type {
     },
     Date,
     Timestamp,
+    /// `TIMESTAMP WITH TIME ZONE`. Its values are timestamps in UTC, which is every session's time zone.
+    Instant,
     Exotic(Exotic),
 }
 
@@ -85,6 +138,8 @@ impl Type {
     pub const BIGINT: Self = Self::Integer { bits: 64, unsigned: false };
     pub const BIGINT_UNSIGNED: Self = Self::Integer { bits: 64, unsigned: true };
 
+    /// PostgreSQL's `NUMERIC` without a precision. mvcheck computes with those of its values that have this scale.
+    pub const NUMERIC: Self = Self::Decimal { precision: u8::MAX, scale: 6 };
     /// The most digits after the point that a computed decimal keeps.
     pub const SCALE_MAX: u8 = 28;
 
@@ -123,7 +178,16 @@ impl Type {
     }
 
     pub fn is_temporal(self) -> bool {
-        matches!(self, Self::Date | Self::Timestamp)
+        matches!(self, Self::Date | Self::Timestamp | Self::Instant)
+    }
+
+    pub fn is_char(self) -> bool {
+        matches!(self, Self::Text { kind: TextKind::Char(_), .. })
+    }
+
+    /// Whether mvcheck cannot tell if two of its values are equal.
+    pub fn is_opaque(self) -> bool {
+        matches!(self, Self::Exotic(exotic) if !matches!(exotic, Exotic::Uuid | Exotic::Enum(_)))
     }
 
     pub fn is_lob(self) -> bool {

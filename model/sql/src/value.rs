@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime};
 use rust_decimal::Decimal;
 
 pub type Row = Vec<Value>;
@@ -67,6 +67,24 @@ impl Value {
             Ok(date) => Some(Self::Date(date)),
             Err(_) => text.replacen(' ', "T", 1).parse().ok().map(Self::Timestamp),
         }
+    }
+
+    /// Reads PostgreSQL's `\x00ff`.
+    #[doc(hidden)]
+    pub fn parse_bytea(text: &str) -> Option<Self> {
+        Self::parse_hexadecimal(text.strip_prefix("\\x")?)
+    }
+
+    pub(crate) fn parse_hexadecimal(digits: &str) -> Option<Self> {
+        let byte = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+        (0..digits.len()).step_by(2).map(byte).collect::<Option<_>>().map(Self::Bytes)
+    }
+
+    /// As [`Self::parse_temporal`], and a time with an offset such as `+02` becomes a timestamp in UTC.
+    #[doc(hidden)]
+    pub fn parse_instant(text: &str) -> Option<Self> {
+        let with_offset = || DateTime::parse_from_str(&text.replacen('T', " ", 1), "%Y-%m-%d %H:%M:%S%.f%#z").ok();
+        Self::parse_temporal(text).or_else(|| Some(Self::Timestamp(with_offset()?.naive_utc())))
     }
 }
 

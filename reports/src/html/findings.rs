@@ -57,6 +57,10 @@ fn body(run: &Run, finding: &Finding) -> Markup {
         // A link to something inside a closed element opens it.
         div.body id=(stem) {
             p.rule-text { b { "The rule: " } (run.rule_text(&finding.rule)) }
+            @if let Some((place, definition)) = run.users_view(finding) {
+                h3 { "Your view, from " (place) }
+                pre.replay { (sql::highlighted(definition)) }
+            }
             div.evidence {
                 div { h3 { "Script" } (script(&finding.steps)) }
                 div { h3 { "At the last step" } (outcome(finding)) }

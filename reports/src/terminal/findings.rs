@@ -23,6 +23,11 @@ impl Screen {
         self.paragraph(Ink::Bold, &cut(&one_line(&finding.title), 2 * COLUMNS - 20));
         self.paragraph(Ink::Dim, run.rule_text(&finding.rule));
         self.blank();
+        if let Some((place, definition)) = run.users_view(finding) {
+            self.line(Ink::Dim, &format!("    -- Your view, from {place}"));
+            self.block(Ink::Dim, "    ", definition.lines(), SCRIPT_LINES_MAX);
+            self.blank();
+        }
         self.script(&finding.steps);
         self.blank();
 

@@ -39,6 +39,7 @@ mod window;
 mod workload;
 mod write;
 
+use mvcheck_model::ModelEngine;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::{Function, Statement};
@@ -56,7 +57,6 @@ use transaction::Transaction;
 use view::View;
 
 pub use options::GeneratorOptions;
-pub use user_schema::{Schema, SchemaError};
 
 /// The connection for DDL, refreshes and most reads.
 const MAIN: Connection = Connection(0);
@@ -83,7 +83,7 @@ pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (S
             tables: Vec::new(),
             views: Vec::new(),
             external: ExternalCatalog::default(),
-            user_schema: options.schema.clone(),
+            user_rows: options.schema.as_ref().map(|schema| schema.model.clone()),
             transactions: BTreeMap::new(),
             waiting: BTreeSet::new(),
             names_used: 0,
@@ -111,7 +111,8 @@ struct Generator<'a> {
     tables: Vec<Table>,
     views: Vec<View>,
     external: ExternalCatalog,
-    user_schema: Option<Schema>,
+    /// A user's tables, as if every write so far had committed at once. It tells which writes the constraints allow.
+    user_rows: Option<ModelEngine>,
     transactions: BTreeMap<Connection, Transaction>,
     /// Connections on which a statement was sent and not yet awaited.
     waiting: BTreeSet<Connection>,

@@ -1,11 +1,13 @@
 //! What the caller can ask of the generator.
 
+use std::sync::Arc;
+
 use mvcheck_sql::profile::built_in::{self, MIXTURE};
 use mvcheck_sql::{Capability, Dialect, FullProfile};
 
-use super::user_schema::Schema;
 use crate::choices::Choices;
 use crate::features::Features;
+use crate::schema::Schema;
 
 #[derive(Clone, Debug)]
 pub struct GeneratorOptions {
@@ -19,7 +21,7 @@ pub struct GeneratorOptions {
     /// The conditions of known defects. Most scenarios avoid one feature of each, so that it cannot hide a new defect.
     pub avoid: Vec<Features>,
     /// The user's own tables and views, in place of generated ones.
-    pub schema: Option<Schema>,
+    pub schema: Option<Arc<Schema>>,
 }
 
 impl GeneratorOptions {

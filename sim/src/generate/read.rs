@@ -1,7 +1,7 @@
 //! Reads of tables and views.
 
-use mvcheck_sql::Connection;
 use mvcheck_sql::ast::{Hint, Maintenance, Query, Statement};
+use mvcheck_sql::{Connection, Step};
 
 use super::query::select::QueryClass;
 use super::swarm::Flag;
@@ -15,6 +15,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn read_view(&mut self, view: usize) {
+        if self.views[view].is_opaque {
+            return self.read_fresh_view(view);
+        }
         let (reader, View { def, maintenance, .. }) = (self.reader(), &self.views[view]);
         if *maintenance == Maintenance::Projection {
             self.emit(reader, Statement::Select(def.query.clone()));
@@ -22,6 +25,15 @@ impl Generator<'_> {
         } else {
             self.emit(reader, Statement::Select(Query::star(def.name.clone())));
         }
+    }
+
+    /// On the connection that has just refreshed it.
+    fn read_fresh_view(&mut self, view: usize) {
+        let name = self.views[view].def.name.clone();
+        if !matches!(self.steps.last().and_then(Step::statement), Some(Statement::Refresh(last)) if last.view == name) {
+            self.refresh(view);
+        }
+        self.run(Statement::Select(Query::star(name)));
     }
 
     pub(super) fn read_any_view(&mut self) {

@@ -1,6 +1,6 @@
 //! Refreshes of views.
 
-use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
+use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
 
 use super::Generator;
 use super::swarm::Flag;
@@ -12,7 +12,7 @@ impl Generator<'_> {
         let is_slow = self.has_slow_ddl();
         let mut refresh = Refresh::new(view.def.name.clone(), None);
         match view.maintenance {
-            method if method.is_on_write() => return None,
+            method if method.is_on_write() || view.def.build == Build::Once => return None,
             Maintenance::Windowed => refresh.window = self.refresh_window(),
             Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
             Maintenance::Fast | Maintenance::Force if self.uses(Flag::Logs) => {

@@ -88,6 +88,16 @@ pub(super) enum Flag {
     ClockSteps,
     Inspections,
     ExternalTables,
+    // The SQL of applications' own tables and reports.
+    ApplicationTypes,
+    AutoIncrement,
+    ForeignKeys,
+    Functions,
+    AggregateFilters,
+    StringAggregates,
+    Rollups,
+    DistinctOn,
+    WindowFrames,
 }
 
 pub(super) struct Swarm {
@@ -140,6 +150,10 @@ impl Swarm {
             if avoided.contains(word) {
                 flags.remove(&flag);
             }
+        }
+        // Engines differ in what these do to a row that another refers to.
+        if flags.contains(&Flag::ForeignKeys) {
+            flags.retain(|it| !matches!(it, Flag::Replaces | Flag::TableDdl | Flag::ColumnDdl | Flag::Partitions));
         }
         debug_assert!(flags.iter().all(|it| it.percent(profile) > 0), "the engine supports every flag that is on");
         Self { flags, avoided, masked: BTreeSet::new() }
@@ -205,6 +219,13 @@ impl Flag {
             Self::Upserts => Construct::Upsert,
             Self::Replaces => Construct::ReplaceInto,
             Self::Transactions => Construct::Transaction,
+            Self::AutoIncrement => Construct::AutoIncrement,
+            Self::ForeignKeys => Construct::ForeignKey,
+            Self::AggregateFilters => Construct::AggregateFilter,
+            Self::StringAggregates => aggregate(AggregateFunction::StringAgg),
+            Self::Rollups => Construct::Rollup,
+            Self::DistinctOn => Construct::DistinctOn,
+            Self::WindowFrames => Construct::WindowFrame,
             _ => return None,
         })
     }
@@ -225,6 +246,10 @@ impl Flag {
                 (!profile.housekeeping.is_empty() || profile.views.values().any(|it| !it.housekeeping.is_empty()), 70)
             }
             Self::Spellings => (has_spellings, 100),
+            Self::AutoIncrement | Self::ForeignKeys => {
+                (profile.tables.keys == Keys::Enforced && !profile.tables.time_column, 15)
+            }
+            Self::AggregateFilters | Self::StringAggregates | Self::Rollups | Self::DistinctOn => (true, 20),
             // Elsewhere a view has rows of its own, which outlive its table's columns.
             Self::ColumnDdl => (profile.views.values().any(ViewKind::reads_one_table), 35),
             Self::KeyModels => (has_key_models, 100),

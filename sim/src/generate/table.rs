@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_sql::ast::{ColumnDef, Olap, PartitionScheme, Partitioning, RangePartition, Statement, TableDef};
+use mvcheck_sql::ast::{
+    ColumnDef, ForeignKey, Olap, PartitionScheme, Partitioning, RangePartition, ReferentialAction, Statement, TableDef,
+    TypeDef,
+};
 use mvcheck_sql::profile::{Construct, Keys};
-use mvcheck_sql::{Name, TextKind, Type};
+use mvcheck_sql::{Exotic, Name, TextKind, Type};
 
 use super::Generator;
 use super::query::value::Domain;
@@ -28,6 +31,10 @@ pub(super) struct Table {
     pub partitioning: Option<Partitioning>,
     pub olap: Option<Olap>,
     pub time: Option<TimeColumn>,
+    /// Its first column is an auto-increment key.
+    pub is_numbered: bool,
+    /// From its second column to its parent's first.
+    pub foreign_key: Option<ForeignKey>,
     /// The columns that its log lists, if it has one.
     pub logged: Option<Vec<Name>>,
     /// The ids that are probably in use.
@@ -50,18 +57,29 @@ impl Table {
             partitioning: None,
             olap: None,
             time: None,
+            is_numbered: false,
+            foreign_key: None,
             logged: None,
             ids: BTreeSet::new(),
         }
     }
 
     pub fn def(&self) -> TableDef {
-        let def = TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
+        let mut def =
+            TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
+        def.columns[0].auto_increment = self.is_numbered;
+        def.foreign_keys.extend(self.foreign_key.clone());
         TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
     }
 
     pub fn is_key(&self, column: &Column) -> bool {
         self.key.contains(&column.name)
+    }
+
+    fn has_integer_key(&self) -> bool {
+        self.key == [self.columns[0].name.clone()]
+            && self.columns[0].domain.ty.is_integer()
+            && self.partitioning.is_none()
     }
 
     fn add_time_column(&mut self) {
@@ -125,6 +143,7 @@ impl Generator<'_> {
                 table.columns.push(Column { name: name.into(), domain: self.extra_domain(flag, int), not_null: false });
             }
         }
+        self.add_application_columns(&mut table);
         for column in table.columns.iter_mut().skip(1) {
             column.not_null = self.choices.percent(12) && self.admits(Construct::NotNull);
         }
@@ -137,7 +156,49 @@ impl Generator<'_> {
         if table.columns[0].domain.ty.is_integer() && self.sometimes(Flag::Partitions, 60) {
             table.partitioning = Some(self.partitioning("id".into()));
         }
+        table.is_numbered = table.has_integer_key() && self.sometimes(Flag::AutoIncrement, 70);
+        if table.columns[1].domain.ty == int && self.sometimes(Flag::ForeignKeys, 80) {
+            table.foreign_key = self.foreign_key(&table.columns[1].name);
+            table.columns[1].not_null &= table.foreign_key.is_none();
+        }
         table
+    }
+
+    fn add_application_columns(&mut self, table: &mut Table) {
+        let options = [
+            (Construct::Numeric, "num", Type::NUMERIC),
+            (Construct::Timestamptz, "tz", Type::Instant),
+            (Construct::Uuid, "uid", Type::Exotic(Exotic::Uuid)),
+            (Construct::Enum, "en", Type::Unknown),
+        ];
+        for (construct, name, ty) in options {
+            if self.admits(construct) && self.sometimes(Flag::ApplicationTypes, 40) {
+                let ty = if construct == Construct::Enum { self.enum_type() } else { ty };
+                table.columns.push(Column { name: name.into(), domain: ty.into(), not_null: false });
+            }
+        }
+    }
+
+    /// The scenario's one enum, which is created at its first use.
+    fn enum_type(&mut self) -> Type {
+        let def = TypeDef::of_enum("grade".into(), "grade".into(), ["low", "middle", "high"].map(String::from).into());
+        let (ty, creation) = (def.column.ty, Statement::CreateType(def));
+        if !self.steps.iter().any(|step| step.statement() == Some(&creation)) {
+            self.run(creation);
+        }
+        ty
+    }
+
+    fn foreign_key(&mut self, column: &Name) -> Option<ForeignKey> {
+        use ReferentialAction as A;
+        let parent = self.choices.pick(self.tables.iter().filter(|it| it.has_integer_key()))?;
+        Some(ForeignKey {
+            columns: vec![column.clone()],
+            parent: parent.name.clone(),
+            parent_columns: parent.key.clone(),
+            on_delete: self.choices.one_of([A::Cascade, A::Cascade, A::SetNull, A::NoAction]),
+            on_update: self.choices.one_of([A::Cascade, A::Cascade, A::SetNull, A::NoAction]),
+        })
     }
 
     fn extra_domain(&mut self, flag: Flag, int: Type) -> Domain {

@@ -26,6 +26,8 @@ pub(super) struct View {
     /// There is a log on the view itself.
     pub has_log: bool,
     pub has_unique_index: bool,
+    /// The model cannot compute it, so it can be checked only while it is fresh.
+    pub is_opaque: bool,
 }
 
 impl View {
@@ -43,6 +45,7 @@ impl View {
             set_op: SetOp::UnionAll,
             has_log: false,
             has_unique_index: false,
+            is_opaque: false,
         }
     }
 
@@ -123,6 +126,9 @@ impl Generator<'_> {
         else {
             return;
         };
+        if spec.rollup {
+            return;
+        }
         let unique = spec.keys.as_ref().unwrap_or(&spec.identity);
         let position = |term: &Term| spec.outputs.iter().position(|output| output == term).map(output_name);
         if let Some(columns) = unique.iter().map(position).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) {
@@ -254,7 +260,7 @@ impl Generator<'_> {
         }
         right.outputs = paired;
         for (branch_id, spec) in [(101, left), (102, right)] {
-            (spec.order, spec.limit) = (Vec::new(), None);
+            (spec.order, spec.limit, spec.keeps_first) = (Vec::new(), None, false);
             if adds_branch_ids {
                 spec.outputs.push(Term::new(Expr::literal(branch_id), Type::INT));
             }

@@ -1,6 +1,6 @@
 //! The three phases of a scenario: set-up, random operations, and quiescing.
 
-use mvcheck_sql::ast::{Maintenance, Refresh, Statement};
+use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
 use mvcheck_sql::{Capability, Control, Setting};
 
 use super::Generator;
@@ -101,6 +101,7 @@ impl<'a> Generator<'a> {
             (when(Flag::Inspections, when(Flag::Transactions, 15)), Self::read_dependencies_during_ddl),
             (when(Flag::ExternalTables, 18), Self::change_external_table),
             (when(Flag::ExternalTables, 60), Self::change_dependents),
+            (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
         ];
         if let Some(operation) = self.choices.weighted(&operations) {
             operation(self);
@@ -122,7 +123,7 @@ impl<'a> Generator<'a> {
         for view in 0..self.views.len() {
             let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
             let is_too_slow = maintenance == Maintenance::Complete && self.has_slow_ddl();
-            if !maintenance.is_on_write() && !is_too_slow {
+            if !maintenance.is_on_write() && !is_too_slow && self.views[view].def.build != Build::Once {
                 self.run(Statement::Refresh(Refresh::new(
                     name,
                     (self.uses(Flag::Logs) && maintenance.is_on_demand()).then_some(Maintenance::Force),

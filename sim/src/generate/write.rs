@@ -7,7 +7,7 @@ use mvcheck_sql::{Capability, Connection, Isolation, Type, Value};
 
 use super::query::spec::columns_of;
 use super::swarm::Flag;
-use super::table::Table;
+use super::table::{Column, Table};
 use super::{Generator, MAIN};
 
 /// Ids run from 1 to this.
@@ -43,10 +43,33 @@ impl Generator<'_> {
     pub(super) fn insert_first_rows(&mut self, index: usize) {
         let table = self.tables[index].clone();
         let ids: Vec<usize> = (1..=IDS).filter(|_| self.choices.percent(60)).collect();
+        if table.is_numbered {
+            return self.insert_numbered_rows(index, ids.len());
+        }
         let rows: Vec<_> = ids.iter().map(|id| self.row(&table, *id)).collect();
         if !rows.is_empty() {
             self.run(insert(&table, rows, OnConflict::Fail));
             self.tables[index].ids.extend(ids);
+        }
+    }
+
+    /// Only a new table's rows are left to the engine to number: later, engines differ in the gaps that they leave.
+    fn insert_numbered_rows(&mut self, index: usize, count: usize) {
+        let table = self.tables[index].clone();
+        let columns = table.columns[1..].iter().map(|column| column.name.clone()).collect();
+        let source = InsertSource::Values((1..=count).map(|id| self.row(&table, id).split_off(1)).collect());
+        if count > 0 {
+            self.run(Statement::Insert(Insert { table: table.name, columns, source, on_conflict: OnConflict::Fail }));
+            self.tables[index].ids.extend(1..=count);
+        }
+    }
+
+    /// A foreign key's value is the id of a parent that is probably there.
+    fn value_of(&mut self, table: &Table, column: &Column) -> Expr {
+        let key = table.foreign_key.as_ref().filter(|key| key.columns.contains(&column.name));
+        match key.and_then(|key| self.tables.iter().find(|it| it.name == key.parent)) {
+            Some(parent) => Expr::literal(self.choices.pick(&parent.ids).map(|id| *id as i64)),
+            None => self.column_value(column.domain, !column.not_null && !table.is_key(column)),
         }
     }
 
@@ -62,7 +85,7 @@ impl Generator<'_> {
         // A table without a key can hold duplicate rows, so some are generated.
         let id = if table.key.is_empty() && self.choices.percent(30) { 1 } else { id };
         let first = self.id(table, id);
-        let rest = table.columns[1..].iter().map(|it| self.column_value(it.domain, !it.not_null && !table.is_key(it)));
+        let rest = table.columns[1..].iter().map(|it| self.value_of(table, it));
         [first].into_iter().chain(rest).collect()
     }
 
@@ -120,7 +143,7 @@ impl Generator<'_> {
         let weights = [
             (2 + IDS.saturating_sub(table.ids.len()) * 2, Kind::Insert),
             (keyed(when(Flag::FailingWrites, 3)), Kind::FailingInsert),
-            (keyed(when(Flag::Upserts, 1)), Kind::Ignore),
+            (keyed(when(Flag::Upserts, usize::from(table.foreign_key.is_none()))), Kind::Ignore),
             (keyed(when(Flag::Replaces, 4)), Kind::Replace),
             (keyed(when(Flag::Upserts, 4)), Kind::Upsert),
             (when(Flag::Updates, 10), Kind::Update),
@@ -194,7 +217,7 @@ impl Generator<'_> {
                 1..=3 if is_upsert => {
                     ExprKind::Excluded(ColumnRef { table: None, name: column.name.clone(), slot: None }).into()
                 }
-                _ => self.column_value(column.domain, !column.not_null),
+                _ => self.value_of(table, column),
             };
             if assignments.iter().all(|earlier| earlier.column != column.name) {
                 assignments.push(Assignment { column: column.name.clone(), value });
@@ -226,7 +249,10 @@ impl Generator<'_> {
     fn key_update(&mut self, index: usize, stripe: Option<usize>) -> Statement {
         let table = self.tables[index].clone();
         let column = table.columns[0].name.clone();
-        let (value, filter) = if stripe.is_none() && table.columns[0].domain.ty.is_integer() && self.choices.percent(25)
+        let (value, filter) = if stripe.is_none()
+            && table.columns[0].domain.ty.is_integer()
+            && !self.uses(Flag::ForeignKeys)
+            && self.choices.percent(25)
         {
             self.tables[index].ids = table.ids.iter().map(|id| IDS + 1 - id).collect();
             (Expr::literal(IDS as i64 + 1).binary(BinaryOp::Subtract, Expr::column(column.clone())), None)

@@ -35,7 +35,7 @@ pub struct Failure {
 }
 
 /// The tables and views that a statement names.
-pub(crate) fn names(statement: &Statement) -> Vec<Name> {
+pub(super) fn names(statement: &Statement) -> Vec<Name> {
     statement
         .subject()
         .cloned()

@@ -25,6 +25,8 @@ pub struct History {
     pub views: Vec<TrackedView>,
     /// Each result that was compared with nothing, after the index of its event.
     pub unjudged: Vec<(usize, Unjudged)>,
+    /// The views that broke a law, whether or not each has a failure of its own.
+    pub wrong_views: BTreeSet<Name>,
     /// The views that have gone wrong. Steps about them are skipped, so that the others still get checked.
     tainted: BTreeSet<Name>,
     /// The views that the engine has refused, and those that would have read them. Their steps are skipped too.
@@ -52,13 +54,6 @@ impl History {
     /// Whether nothing more can be judged.
     pub fn is_over(&self) -> bool {
         self.is_over
-    }
-
-    fn is_in_transaction(&self, connection: Connection) -> bool {
-        let own = self.events.iter().rev().filter(|event| event.step.connection == connection);
-        let mut statements = own.filter_map(|event| event.step.statement());
-        statements.find(|it| matches!(it, Statement::Begin | Statement::Commit | Statement::Rollback))
-            == Some(&Statement::Begin)
     }
 
     fn skips(&mut self, step: &Step) -> bool {
@@ -113,8 +108,8 @@ impl History {
         events.extend(result.extra_read.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
         let failure = Failure { violation, dialect, events };
 
-        let views: Vec<Name> =
-            failure.names().into_iter().filter(|it| session.judge.view_query(it).is_some()).collect();
+        let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);
+        let views: Vec<Name> = failure.names().into_iter().filter(is_view).collect();
         let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
         let Violation { rule, kind, .. } = failure.violation;
         // A rewritten query does not name its view, and so is not skipped.
@@ -122,6 +117,9 @@ impl History {
             rule.section() == Section::Refresh && !views.is_empty() && views.iter().all(|it| self.tainted.contains(it));
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_consequence = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
+        if kind != Kind::Deviation && !self.are_tables_wrong {
+            self.wrong_views.extend(views.iter().cloned());
+        }
         if rule == Rule::RefreshAtomic {
             // The view's position is not known now, and so neither is what a purge may take from its logs.
             let tables = views.iter().filter_map(|view| session.judge.view_query(view)).flat_map(Query::tables);
@@ -130,7 +128,9 @@ impl History {
         match (kind, rule.section()) {
             (Kind::Crash | Kind::Hang, _) => self.is_over = true,
             // An engine may end the transaction at a fault of its own.
-            _ if rule == Rule::EngineResponds && self.is_in_transaction(step.connection) => self.is_over = true,
+            _ if rule == Rule::EngineResponds && session.judge.is_in_transaction(step.connection) => {
+                self.is_over = true
+            }
             _ if rule == Rule::RefreshIncremental => {}
             (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => {
                 self.tainted.extend(views)

@@ -10,7 +10,7 @@ mod signature;
 
 #[cfg(madsim)]
 pub use cluster::run_cluster;
-pub(crate) use failure::names;
+
 pub use failure::{Event, Failure};
 pub use history::{History, run};
 pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};

@@ -144,7 +144,8 @@ impl<E: Engine> Session<E> {
             (Comparison::NotComparable(why), Some(unjudged)) if matches!(result.outcome, Outcome::Done(_)) => {
                 unjudged.reason = format!("{why}, and the model has no answer: {}", unjudged.reason);
             }
-            (Comparison::NotComparable(_), _) => {}
+            (Comparison::Doubtful(why), Some(unjudged)) => unjudged.reason = why,
+            (Comparison::NotComparable(_) | Comparison::Doubtful(_), _) => {}
         }
         Ok(())
     }

@@ -94,16 +94,24 @@ pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
     unread.fold(scenario.clone(), |smaller, (table, column)| without_column(&smaller, &table.name, column))
 }
 
-/// With every column nullable, and no table partitioned.
+/// With every column nullable, and no partitions, checks or foreign keys.
 pub(super) fn unconstrained(scenario: &Scenario) -> Scenario {
     edited(scenario, |_, statement| {
         if let Statement::CreateTable(def) = statement {
             for column in &mut def.columns {
                 column.not_null = false;
             }
-            def.partitioning = None;
+            (def.partitioning, def.checks, def.foreign_keys) = Default::default();
         }
     })
+}
+
+/// Where an INSERT's rows have the column that is at `index` in its table.
+fn position_in_rows(statement: &Statement, column: &Name, index: usize) -> Option<usize> {
+    match statement {
+        Statement::Insert(insert) if !insert.columns.is_empty() => insert.columns.iter().position(|it| it == column),
+        _ => Some(index),
+    }
 }
 
 fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario {
@@ -116,17 +124,29 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
             let is_it = |item: &Item| matches!(item, Item::Expr { expr, .. } if expr.as_column().is_some_and(|it| it.name == *column));
             query.first_select_mut().items.retain(|item| !is_it(item));
         }
+        if let Statement::CreateTable(child) = statement {
+            child
+                .foreign_keys
+                .retain(|key| key.parent != *table || def.is_some_and(|it| !key.referred(it).contains(column)));
+        }
         if statement.subject() != Some(table) {
             return;
         }
-        for row in rows_mut(statement).into_iter().flatten().filter(|row| index < row.len()) {
-            row.remove(index);
+        let position = position_in_rows(statement, column, index);
+        for row in rows_mut(statement).into_iter().flatten() {
+            position.filter(|at| *at < row.len()).map(|at| row.remove(at));
+        }
+        if let Statement::Insert(insert) = statement {
+            insert.columns.retain(|it| it != column);
         }
         match statement {
             Statement::CreateTable(def) => {
                 def.columns.retain(|it| it.name != *column);
                 let was_in_key = def.primary_key.contains(column);
                 def.partitioning.take_if(|it| it.column == *column);
+                def.unique_keys.retain(|key| !key.contains(column));
+                def.foreign_keys.retain(|key| !key.columns.contains(column));
+                def.checks.retain(|check| !check.any(&|it| it.as_column().is_some_and(|it| it.name == *column)));
                 // Part of a key is not unique.
                 if was_in_key {
                     def.primary_key.clear();
@@ -241,7 +261,10 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
     };
     edited(scenario, |_, statement| {
         let is_written = statement.written_table() == Some(table);
-        if is_written && let Some(rows) = rows_mut(statement) {
+        if is_written
+            && let Some(index) = position_in_rows(statement, column, index)
+            && let Some(rows) = rows_mut(statement)
+        {
             for value in rows.iter_mut().filter_map(|row| row.get_mut(index)) {
                 renumber(value);
             }
@@ -285,8 +308,11 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
                     }
                 }
             };
-            for (column, expr) in rows_mut(statement).into_iter().flatten().flat_map(|row| columns.iter().zip(row)) {
-                make_plain(column, expr);
+            for (index, column) in columns.iter().enumerate() {
+                let position = position_in_rows(statement, &column.name, index);
+                for expr in rows_mut(statement).into_iter().flatten().filter_map(|row| row.get_mut(position?)) {
+                    make_plain(column, expr);
+                }
             }
             for assignment in assignments_mut(statement) {
                 if let Some(column) = columns.iter().find(|column| column.name == assignment.column) {

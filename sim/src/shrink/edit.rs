@@ -35,10 +35,17 @@ pub(super) fn chunks(length: usize) -> Vec<std::ops::Range<usize>> {
     sizes.flat_map(of_size).collect()
 }
 
+/// A generated scenario has unparsed SQL only among the definitions of a user's schema.
 pub(super) fn is_definition(statement: &Statement) -> bool {
     matches!(
         statement,
-        Statement::CreateTable(_) | Statement::CreateLog(_) | Statement::CreateView(_) | Statement::Set(_)
+        Statement::CreateType(_)
+            | Statement::CreatePlainView { .. }
+            | Statement::Opaque
+            | Statement::CreateTable(_)
+            | Statement::CreateLog(_)
+            | Statement::CreateView(_)
+            | Statement::Set(_)
     )
 }
 

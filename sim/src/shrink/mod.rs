@@ -265,7 +265,7 @@ impl Shrinker<'_> {
 fn could_break(rule: Rule, scenario: &Scenario, profile: &FullProfile) -> bool {
     let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
     match rule.section() {
-        Section::Refresh => has(|it| matches!(it, Statement::CreateView(_))),
+        Section::Refresh => has(|it| matches!(it, Statement::CreateView(_) | Statement::Opaque)),
         Section::Rewrite if profile.rewrite.tolerates_stale && rule != Rule::RewriteProjection => {
             has(|it| matches!(it, Statement::CreateView(view) if view.rewrite))
                 && has(|it| matches!(it, Statement::Set(_)))

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement,
+    BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement, Window,
 };
 use mvcheck_sql::{Name, Scenario};
 
@@ -23,6 +23,7 @@ enum Edit {
     DropOrder,
     DropLimit,
     DropDistinct,
+    DropRollup,
     DropHint,
     /// Keeps only these select items, by position.
     KeepItems(std::ops::Range<usize>),
@@ -116,6 +117,7 @@ fn edits(query: &Query) -> Vec<Edit> {
         Edit::DropOrder,
         Edit::DropLimit,
         Edit::DropDistinct,
+        Edit::DropRollup,
         Edit::DropHint,
     ]);
     let width = query.first_select().items.len();
@@ -195,6 +197,9 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
             vec![(**value).clone(), compared(value, BinaryOp::Greater, &Expr::literal(0))]
         }
         ExprKind::Subquery(_) => vec![Expr::literal(1)],
+        ExprKind::Window(window) if window.frame.is_some() => {
+            vec![ExprKind::Window(Window { frame: None, ..window.clone() }).into()]
+        }
         _ => inner.cloned().collect(),
     }
 }
@@ -270,7 +275,8 @@ impl Edit {
         match self {
             Self::DropFilter => select.filter = None,
             Self::DropHaving => select.having = None,
-            Self::DropDistinct => select.distinct = false,
+            Self::DropDistinct => (select.distinct, select.distinct_on) = (false, Vec::new()),
+            Self::DropRollup => select.rollup = false,
             Self::DropHint => select.hint = None,
             Self::DropOutput(unwanted) => drop_outputs(select, &|expr| expr == unwanted),
             Self::DropConjunct(unwanted) => drop_conjuncts(select, &|expr| expr == unwanted),
@@ -303,6 +309,7 @@ fn drop_outputs(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
         select.items.retain(is_kept);
     }
     select.group_by.retain(|key| !is_unwanted(key));
+    select.rollup &= !select.group_by.is_empty();
 }
 
 fn drop_conjuncts(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {

@@ -1,5 +1,7 @@
 //! Passes that take away whole steps.
 
+use mvcheck_sql::header::{Header, Object};
+use mvcheck_sql::tokens::{objects_in_bodies, tokenize};
 use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
@@ -7,38 +9,66 @@ use mvcheck_sql::ast::{
     Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, SessionSetting, Statement,
 };
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Action, Connection, Control, Engine, Name, Outcome, Scenario, Sql, Step};
+use mvcheck_sql::{Action, Connection, Control, Dialect, Engine, Name, Outcome, Scenario, Step};
 
 use super::edit::{chunks, edited, edited_at, is_definition, statements};
 use crate::features::{FAILING_WRITE, Features, step_features};
-use crate::judge::{Event, Failure, names};
+use crate::judge::{Event, Failure};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
 /// It is a guess that has not been run, and good for telling what a failure is about.
 pub fn slice(failure: &Failure) -> Failure {
     let base = |name: Name| logged_table(&name).unwrap_or(name);
     let mut relevant: BTreeSet<Name> = failure.names().into_iter().map(base).collect();
-    let names_a_view = failure.events.iter().any(
-        |event| matches!(event.step.statement(), Some(Statement::CreateView(view)) if relevant.contains(&view.name)),
-    );
-    for statement in failure.events.iter().rev().filter_map(|event| event.step.statement()) {
+    let definitions: Vec<_> =
+        failure.events.iter().filter_map(|event| Defined::by(&event.step, failure.dialect)).collect();
+    let names_a_view = definitions.iter().any(|it| it.is_view && relevant.contains(&it.name));
+    for Defined { name, needs, is_view } in definitions.into_iter().rev() {
         // With no view named, any view over the tables may be to blame.
-        if let Statement::CreateView(view) = statement
-            && (relevant.contains(&view.name)
-                || (!names_a_view && view.query.tables().iter().any(|it| relevant.contains(it))))
-        {
-            relevant.extend(names(statement));
+        if relevant.contains(&name) || (is_view && !names_a_view && !relevant.is_disjoint(&needs)) {
+            relevant.extend(needs.into_iter().chain([name]));
         }
     }
     let last = failure.events.len() - 1;
     let is_kept = |(index, event): &(usize, &Event)| match event.step.statement() {
         _ if *index == last || relevant.is_empty() => true,
         Some(Statement::Select(_)) => false,
+        Some(Statement::Opaque) => {
+            Defined::by(&event.step, failure.dialect).is_none_or(|it| relevant.contains(&it.name))
+        }
         Some(statement) => statement.subject().is_none_or(|subject| relevant.contains(subject)),
         None => true,
     };
     let events = failure.events.iter().enumerate().filter(is_kept).map(|(_, event)| event.clone()).collect();
     Failure { events, ..failure.clone() }
+}
+
+/// A table or a view, with those that it cannot do without.
+struct Defined {
+    name: Name,
+    needs: BTreeSet<Name>,
+    is_view: bool,
+}
+
+impl Defined {
+    fn by(step: &Step, dialect: Dialect) -> Option<Self> {
+        let sql = step.action.sql()?;
+        let (name, needs, is_view) = match &sql.statement {
+            Statement::CreateTable(table) => {
+                (table.name.clone(), table.foreign_keys.iter().map(|key| key.parent.clone()).collect(), false)
+            }
+            Statement::CreateView(view) => (view.name.clone(), view.query.tables().into_iter().collect(), true),
+            Statement::CreatePlainView { name, query } => (name.clone(), query.tables().into_iter().collect(), false),
+            Statement::Opaque => {
+                let tokens = tokenize(&sql.text(dialect), dialect).0;
+                let Header { object, name, .. } = Header::of(&tokens, dialect)
+                    .filter(|it| matches!(it.object, Object::MaterializedView | Object::PlainView | Object::Routine))?;
+                (name.name, objects_in_bodies(name.rest, dialect), object == Object::MaterializedView)
+            }
+            _ => return None,
+        };
+        Some(Self { name, needs, is_view })
+    }
 }
 
 pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
@@ -94,7 +124,7 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
     for sql in before.iter().filter_map(|step| step.action.sql()) {
         let statement = &sql.statement;
         if is_definition(statement) {
-            steps.push(Sql { variants: sql.variants.clone(), ..statement.clone().into() });
+            steps.push(sql.clone());
         }
         if let Statement::CreateTable(table) = statement
             && let Ok(Outcome::Done(reply)) =
@@ -209,7 +239,17 @@ pub(super) fn usual_spellings(failure: &Failure) -> Vec<Scenario> {
 pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let mut candidates = vec![unlogged(&scenario)];
-    let edits: [fn(&mut Statement); 7] = [
+    let edits: [fn(&mut Statement); 9] = [
+        |it| {
+            if let Statement::CreateTable(table) = it {
+                table.foreign_keys.clear()
+            }
+        },
+        |it| {
+            if let Statement::CreateTable(table) = it {
+                table.columns.iter_mut().for_each(|column| column.auto_increment = false)
+            }
+        },
         |it| {
             if let Statement::CreateView(view) = it {
                 view.real_time = false

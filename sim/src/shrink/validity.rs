@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Name, Outcome, Scenario, Setting, Step};
+use mvcheck_sql::ast::{ColumnDef, ForeignKey, Statement, TableDef};
+use mvcheck_sql::{
+    Action, Connection, Control, Engine, ErrorKind, Exotic, Name, Outcome, Scenario, Setting, Step, Type,
+};
 
 /// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be part of the
 /// failure, and stay.
@@ -32,12 +34,21 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         if !transactions.allow(step) {
             return true;
         }
+        if let Some(Statement::CreateTable(table)) = step.statement()
+            && lacks_what_it_names(table, scenario, &model)
+        {
+            return true;
+        }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
             (Action::Control(control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_))), _) => {
                 model.control(step.connection, control)
             }
-            (_, Some(sql)) if sql.statement.subject().is_some() || sql.statement.query().is_some() => {
+            (_, Some(sql))
+                if sql.statement.subject().is_some()
+                    || sql.statement.query().is_some()
+                    || matches!(sql.statement, Statement::CreateType(_)) =>
+            {
                 model.execute(Connection::default(), sql)
             }
             _ => return false,
@@ -49,6 +60,23 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         })
     };
     (0..scenario.steps.len()).filter(|index| is_ready && is_invalid(&scenario.steps[*index])).collect()
+}
+
+/// The model leaves it open whether a table can do without its enums or its parents. No engine's can.
+fn lacks_what_it_names(table: &TableDef, scenario: &Scenario, model: &ModelEngine) -> bool {
+    let is_created = |ty| {
+        scenario
+            .steps
+            .iter()
+            .any(|it| matches!(it.statement(), Some(Statement::CreateType(def)) if def.column.ty == ty))
+    };
+    let lacks_enum = |column: &ColumnDef| {
+        column.written_type.is_none() && matches!(column.ty, Type::Exotic(Exotic::Enum(_))) && !is_created(column.ty)
+    };
+    let lacks_parent = |key: &ForeignKey| {
+        key.parent != table.name && model.table(&key.parent).is_none_or(|it| it.keys().next().is_none())
+    };
+    table.columns.iter().any(lacks_enum) || table.foreign_keys.iter().any(lacks_parent)
 }
 
 /// The open transactions, each with its savepoints.

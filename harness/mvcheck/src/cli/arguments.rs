@@ -130,7 +130,7 @@ pub struct Common {
 
 #[derive(Args, Default)]
 pub struct Sim {
-    /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration]
+    /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration; a schema on a real engine stops after 1m]
     #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
     pub seeds: Option<Range<u64>>,
     /// Stop searching after this long, as in 90s or 10m; a resumed campaign counts the time already spent
@@ -144,9 +144,9 @@ pub struct Sim {
     pub shard: Option<Shard>,
     #[arg(long, value_enum, default_value_t)]
     pub driver: Driver,
-    /// Simulate the tables and views of this .sql file in place of generated ones
-    #[arg(long, value_name = "FILE")]
-    pub schema: Option<PathBuf>,
+    /// Simulate the materialized views of a dump, or of several files in order, in place of generated ones
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub schema: Vec<PathBuf>,
     /// Stop searching at the first finding that fails the run [default with --mutant, unless --seeds or --duration is given]
     #[arg(long)]
     pub fail_fast: bool,

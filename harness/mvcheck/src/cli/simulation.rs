@@ -1,13 +1,14 @@
 //! `mvcheck sim`: a campaign from the options, resumed if the output folder holds a part of it.
 
 use std::fmt::Debug;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mvcheck_reports::Verdict;
-use mvcheck_sim::{Choices, GeneratorOptions, Schema, generate};
+use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate};
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Dialect, FullProfile, Profile};
+use mvcheck_sql::{Capability, Dialect, FullProfile};
 
 use super::arguments::Sim;
 use super::output::{notify, quoted};
@@ -16,9 +17,12 @@ use crate::campaign::{Campaign, Ending, FailFast, Folder, Identity, Saved, Shard
 use crate::known::{Replayed, to_avoid};
 use crate::report::engine_of;
 use crate::report::views::SchemaViews;
+use crate::workers::Workers;
 
 const SEEDS: u64 = 1000;
 const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
+/// A real engine would take hours over the usual seeds, for a schema of any size.
+const SCHEMA_DURATION: Duration = Duration::from_secs(60);
 const GENERATOR: &str = "the generator";
 /// The options that decide what a seed means. Shards may differ in the rest, such as the server's address.
 const SHARED_BY_SHARDS: [&str; 7] =
@@ -26,19 +30,17 @@ const SHARED_BY_SHARDS: [&str; 7] =
 
 /// A user's schema, with the text that it came to.
 struct Given {
-    schema: Schema,
+    schema: Arc<Schema>,
     dialect: Dialect,
     statements: Vec<String>,
-    views: SchemaViews,
 }
 
 impl Context {
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
         let mut ended = None;
         let verdict = self.with_engines(usize::MAX, |workers, known| {
-            let profile = workers.profile();
-            sim.driver.check_available(profile).map_err(bad_usage)?;
-            let given = sim.schema.as_deref().map(|path| self.schema(path, profile)).transpose()?;
+            sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
+            let given = (!sim.schema.is_empty()).then(|| self.schema(&sim.schema, workers)).transpose()?;
             let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile(), known)?;
             let identity = self.identity(&campaign, given.as_ref());
             let shared =
@@ -47,9 +49,7 @@ impl Context {
             let (folder, saved) = self.open_folder(identity)?;
             let Ending { mut statistics, is_finished } = campaign.resume(workers, folder.as_ref(), saved);
             ended = folder.map(|folder| (folder, is_finished));
-            if given.is_some_and(|given| given.schema.has_foreign_keys()) {
-                statistics.notes.insert("foreign keys shaped the rows, and were left out of the tables".into());
-            }
+            statistics.notes.extend(given.iter().flat_map(|given| given.schema.notes()));
             Ok(statistics)
         })?;
         // Only now, since until the report is written the state is all that there is.
@@ -96,25 +96,36 @@ impl Context {
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
         if let Some(given) = given {
             (campaign.generator.schema, campaign.generator.dialect) = (Some(given.schema.clone()), given.dialect);
-            campaign.views = given.views.clone();
+            campaign.views = SchemaViews::of(&given.schema);
+            if sim.seeds.is_none() && !profile.summary().has(Capability::AnyDialect) {
+                campaign.duration.get_or_insert(SCHEMA_DURATION);
+            }
         }
         Ok(campaign)
     }
 
-    fn schema(&self, path: &Path, profile: &Profile) -> Result<Given, Stop> {
-        let options = Options { engine: &profile.name, dialect: Some(self.dialect(profile)?) };
-        let script = Script::read(path, options).map_err(bad_usage)?;
-        let views = SchemaViews::of(&script);
-        let Script { name, dialect, entries, .. } = script;
-        let statements = entries.iter().map(|entry| dialect.print(&entry.step.action)).collect();
-        let entries: Vec<_> =
-            entries.iter().filter_map(|entry| Some((&entry.location, entry.step.action.sql()?))).collect();
+    fn schema(&self, paths: &[PathBuf], workers: &mut Workers) -> Result<Given, Stop> {
+        let profile = workers.profile().clone();
+        let (mut dialect, mut scripts, mut problems) = (self.dialect(&profile)?, Vec::new(), Vec::new());
+        for path in paths {
+            match Script::read_schema(path, Options { engine: &profile.name, dialect: Some(dialect) }) {
+                Ok(script) => dialect = scripts.push_mut(script).dialect,
+                Err(error) => problems.push(error.to_string()),
+            }
+        }
+        if !problems.is_empty() {
+            return Err(bad_usage(problems.join("\n")));
+        }
         let schema =
-            Schema::new(entries.iter().map(|(_, sql)| (*sql).clone()).collect(), dialect).map_err(|error| {
-                let place = error.statement.map_or(name, |index| entries[index].0.to_string());
-                bad_usage(format!("{place}: the schema cannot be simulated: {}", error.reason))
+            workers.map(&[()], |engine, ()| Schema::load(&scripts, engine)).remove(0).map_err(|error| match error {
+                SchemaError::Problems(problems) => {
+                    bad_usage(format!("the schema cannot be simulated:\n  {}", problems.join("\n  ")))
+                }
+                SchemaError::Engine(error) => self.unreachable(&error.to_string()),
             })?;
-        Ok(Given { schema, dialect, statements, views })
+        let statements =
+            scripts.iter().flat_map(|script| &script.entries).map(|entry| dialect.print(&entry.step.action));
+        Ok(Given { schema: schema.into(), dialect, statements: statements.collect() })
     }
 
     /// What must be the same for two commands to be one campaign. Options that are not set are left out.

@@ -12,7 +12,8 @@ const TIMES: &str = "CREATE TABLE p (id INT NOT NULL, x DATETIME, d DATE); \
 const KEYED: &str = "CREATE TABLE p (id INT PRIMARY KEY, a INT); INSERT INTO p VALUES (1, 1)";
 
 /// Each construct, with a type and a value of it.
-const TYPES: [(&str, &str, &str); 7] = [
+const TYPES: [(&str, &str, &str); 8] = [
+    ("uuid", "UUID", "'00000000-0000-4000-8000-000000000001'"),
     ("tinyint", "TINYINT", "1"),
     ("unsigned", "INT UNSIGNED", "1"),
     ("decimal", "DECIMAL(8,2)", "1.25"),
@@ -23,7 +24,7 @@ const TYPES: [(&str, &str, &str); 7] = [
 ];
 
 /// Each construct, with what sets its probe up, and the probe.
-const STATEMENTS: [(&str, &str, &str); 34] = [
+const STATEMENTS: [(&str, &str, &str); 43] = [
     ("temporal", "", TIMES),
     ("index", "", "CREATE INDEX i ON t (a)"),
     ("update", "", "UPDATE t SET a = 3 WHERE id = 1"),
@@ -62,6 +63,15 @@ const STATEMENTS: [(&str, &str, &str); 34] = [
     ("not-distinct", "", "SELECT a FROM t WHERE a <=> id"),
     ("like", TEXTS, "SELECT x FROM p WHERE x LIKE 'a%'"),
     ("interval", TIMES, "SELECT x + INTERVAL 1 HOUR FROM p"),
+    ("auto-increment", "", "CREATE TABLE p (id INT AUTO_INCREMENT PRIMARY KEY, a INT); INSERT INTO p (a) VALUES (1)"),
+    ("foreign-key", "", "CREATE TABLE p (id INT PRIMARY KEY, a INT REFERENCES p (id))"),
+    ("aggregate-filter", "", "SELECT COUNT(*) FILTER (WHERE a > 1) FROM t"),
+    ("rollup", "", "SELECT a, COUNT(*) FROM t GROUP BY ROLLUP (a)"),
+    ("distinct-on", "", "SELECT DISTINCT ON (a) a, id FROM t ORDER BY a, id"),
+    ("window-frame", "", "SELECT SUM(a) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM t"),
+    ("round-to-places", "", "SELECT ROUND(a, 1) FROM t"),
+    ("string_agg", TEXTS, "SELECT GROUP_CONCAT(x ORDER BY x SEPARATOR ',') FROM p"),
+    ("month-interval", TIMES, "SELECT x + INTERVAL 1 MONTH FROM p"),
 ];
 
 /// Calls, each with what sets up the table `p` for it. The name before the parenthesis is the construct.
@@ -72,6 +82,8 @@ const CALLS: [(&str, &[&str]); 3] = [
             "coalesce(a, 1)",
             "nullif(a, 1)",
             "abs(a)",
+            "greatest(a, 1)",
+            "least(a, 1)",
             "avg(a)",
             "min(a)",
             "max(a)",
@@ -108,6 +120,9 @@ const CALLS: [(&str, &[&str]); 3] = [
             "year(x)",
             "month(x)",
             "day(x)",
+            "quarter(x)",
+            "dayofyear(x)",
+            "datediff(d, d)",
             "last_day(x)",
             "weekday(x)",
             "date_format(x, '%Y')",

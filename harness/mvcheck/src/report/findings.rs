@@ -64,6 +64,7 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         statements: failure.events.len(),
         seed,
         signature: failure.signature(),
+        subject: failure.names().first().map(ToString::to_string),
         title: title(failure, None),
         summary: failure.violation.summary.clone(),
         ..Finding::default()

@@ -6,7 +6,9 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Step, Value};
 
 /// The first feature makes the second go without saying.
-const IMPLIED: [(&str, &str); 14] = [
+const IMPLIED: [(&str, &str); 16] = [
+    ("window-frame", "window"),
+    ("timestamptz", "temporal"),
     ("outer-join", "join"),
     ("self-join", "join"),
     ("union-distinct", "union"),
@@ -115,6 +117,9 @@ fn phrase(group: &str, word: &str) -> Option<String> {
     Some(match (group, word) {
         (_, "any" | "projection" | "no-rows" | "setting" | "binlog" | "inspection") => return None,
         (_, "filter") => "WHERE".into(),
+        (_, "aggregate-filter") => "FILTER".into(),
+        (_, "string-agg") => "STRING_AGG".into(),
+        (_, "auto-increment") => "an auto-increment key".into(),
         (_, "scalar-aggregate") => "an ungrouped aggregate".into(),
         (_, "count-column") => "COUNT of a column".into(),
         (_, "min-max") => "MIN or MAX".into(),
@@ -129,7 +134,7 @@ fn phrase(group: &str, word: &str) -> Option<String> {
         (_, "duplicate") => "duplicates".into(),
         (_, "nested") => "a view beneath it".into(),
         (_, "group-by" | "having" | "distinct" | "union" | "sum" | "avg" | "limit" | "order-by" | "null" | "like")
-        | (_, "or" | "cast" | "collate" | "not-null" | "update" | "replace")
+        | (_, "rollup" | "distinct-on" | "or" | "cast" | "collate" | "not-null" | "update" | "replace")
         | ("ddl", _) => plain.to_uppercase(),
         ("view", "eventual" | "insert-only" | "windowed" | "real-time" | "scheduled") => format!("{word} refresh"),
         ("view" | "table", "partitioned") => "partitions".into(),

@@ -2,7 +2,7 @@
 
 use mvcheck_model::{Effect, TrackedView};
 use mvcheck_reports::{View, ViewState};
-use mvcheck_sim::{History, ScriptResult};
+use mvcheck_sim::{DeclaredView, History, Schema, ScriptResult};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Dialect, Name, Outcome};
 
@@ -26,14 +26,16 @@ fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
     let (state, reason) = match &tracked.refusal {
         Some(error) => (ViewState::Refused, Some(error.to_string())),
         None if tracked.unfollowed.is_some() => (ViewState::Unchecked, tracked.unfollowed.map(String::from)),
-        None if tracked.checks == 0 => {
+        None if tracked.checks == 0 && tracked.doubt.is_none() => {
             (ViewState::Unchecked, Some(tracked.unjudged.clone().unwrap_or(why_unread.into())))
         }
         None if tracked.is_judged => (ViewState::Judged, None),
+        None if tracked.doubt.is_some() => (ViewState::Unchecked, tracked.doubt.clone()),
         None if tracked.nonempty_checks > 0 => (ViewState::Compared, None),
         None => (ViewState::Unchecked, Some("it and the engine's own answer were empty at every read".into())),
     };
-    View { state, reason, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
+    let is_doubtful = tracked.doubt.is_some() && !tracked.is_judged;
+    View { state, reason, is_doubtful, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
 }
 
 pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
@@ -47,6 +49,7 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         if let Some(reason) = &in_script.unchecked {
             (view.state, view.reason) = (ViewState::Unchecked, Some(reason.clone()));
         }
+        view.wrong = run.history.wrong_views.contains(&tracked.name).into();
         // A repro is about its last step, and may need a view only to be there.
         view.allowed = script.is_repro && view.state == ViewState::Unchecked && run.history.inconclusive.is_none();
         views.push(view);
@@ -62,15 +65,25 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
 pub struct SchemaViews(Vec<View>);
 
 impl SchemaViews {
-    pub fn of(schema: &Script) -> Self {
-        Self(asked_for(schema).map(|(index, name)| unchecked(&name, schema, index)).collect())
+    pub fn of(schema: &Schema) -> Self {
+        let view = |it: &DeclaredView| View {
+            name: it.name.to_string(),
+            file: it.location.file.to_string(),
+            line: it.location.line,
+            statement: it.statement,
+            reason: it.problem.clone(),
+            definition: Some(it.text.clone()),
+            ..View::default()
+        };
+        Self(schema.declared.iter().map(view).collect())
     }
 
     /// How they fared in one scenario. A view that it never came to is left out.
     pub fn after(&self, history: &History) -> Vec<View> {
         let after = |view: &View, tracked: &TrackedView| {
             let why_unread = history.inconclusive.as_deref().unwrap_or("a scenario ended before it was read");
-            let view = counted(view.clone(), tracked, why_unread);
+            let wrong = history.wrong_views.contains(&tracked.name).into();
+            let view = View { wrong, ..counted(view.clone(), tracked, why_unread) };
             if view.is_checked() && view.nonempty_checks == 0 {
                 let reason = "it was empty at every read: add INSERTs to the schema that give it rows";
                 return View { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };
@@ -85,6 +98,6 @@ impl SchemaViews {
     pub fn missing_from(&self, seen: &[View]) -> Vec<View> {
         let reason = Some("no scenario created it: it reads a refused view, or each ended before it".to_owned());
         let missing = self.0.iter().filter(|view| !seen.iter().any(|it| it.name == view.name));
-        missing.map(|view| View { reason: reason.clone(), ..view.clone() }).collect()
+        missing.map(|view| View { reason: view.reason.clone().or(reason.clone()), ..view.clone() }).collect()
     }
 }

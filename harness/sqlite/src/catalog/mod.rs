@@ -5,7 +5,9 @@ mod view;
 use std::cell::Cell as Shared;
 use std::collections::BTreeMap;
 
-use mvcheck_sql::ast::{Access, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef};
+use mvcheck_sql::ast::{
+    Access, ForeignKey, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef, TypeDef, TypeDefs,
+};
 use mvcheck_sql::{Dialect, ErrorKind, Field, Meaning, Name, SqlError, oceanbase, resolve};
 
 pub use self::view::View;
@@ -31,6 +33,8 @@ pub struct Table {
     pub log: Option<Log>,
     pub binlog: Option<Binlog>,
     pub view: Option<View>,
+    /// The last value of an auto-increment column.
+    pub last_number: Shared<i64>,
 }
 
 impl Table {
@@ -46,6 +50,7 @@ impl Table {
             log: None,
             binlog: None,
             view: None,
+            last_number: 0.into(),
         })
     }
 
@@ -86,6 +91,7 @@ pub struct Catalog {
     pub meaning: Meaning,
     pub tables: BTreeMap<Name, Table>,
     pub plain_views: BTreeMap<Name, Query>,
+    pub types: TypeDefs,
     pub external: ExternalTables,
     /// Holds the rows of `DBA_MVIEW_LOGS` while a statement reads them.
     pub log_catalog: Heap,
@@ -98,6 +104,7 @@ impl Catalog {
             meaning,
             tables: BTreeMap::new(),
             plain_views: BTreeMap::new(),
+            types: TypeDefs::new(),
             external: ExternalTables::default(),
             log_catalog,
         }
@@ -165,6 +172,12 @@ impl Catalog {
         self.views().into_iter().filter(move |(_, view)| view.reads.contains(name))
     }
 
+    /// The foreign keys that refer to this table, each with the table that has it.
+    pub fn references_to<'a>(&'a self, parent: &'a Name) -> impl Iterator<Item = (&'a Table, &'a ForeignKey)> {
+        let keys = self.tables.values().flat_map(|child| child.def.foreign_keys.iter().map(move |key| (child, key)));
+        keys.filter(move |(_, key)| key.parent == *parent)
+    }
+
     pub fn logs(&self) -> impl Iterator<Item = (&Table, &Log)> {
         self.tables.values().filter_map(|table| Some((table, table.log.as_ref()?)))
     }
@@ -218,6 +231,10 @@ impl mvcheck_sql::Catalog for Catalog {
             Some(Access::Inspect(call)) => Ok(call.fields()),
             None => self.fields(reference).ok_or_else(|| no_such_table(&reference.name)),
         }
+    }
+
+    fn named_type(&self, name: &Name) -> Option<&TypeDef> {
+        self.types.get(name)
     }
 
     fn plain_view(&self, name: &Name) -> Option<Query> {

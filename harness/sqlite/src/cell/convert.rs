@@ -11,7 +11,8 @@ pub fn is_noop(from: Type, to: Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Type::Unknown, _) | (_, Type::Unknown) => true,
-        (Type::Date, Type::Timestamp) | (Type::Real, Type::Double) => true,
+        (Type::Date | Type::Timestamp | Type::Instant, Type::Timestamp | Type::Instant)
+        | (Type::Real, Type::Double) => true,
         (Type::Text { .. }, Type::Text { kind: TextKind::Lob, .. }) => true,
         (Type::Decimal { precision, scale }, Type::Decimal { precision: room, .. }) => {
             scale == to.scale() && precision <= room
@@ -36,14 +37,15 @@ pub fn convert(cell: Cell, from: Type, to: Type) -> Result<Cell> {
         Type::Binary { length } => {
             let bytes = match (cell, from) {
                 (Cell::Blob(bytes), Type::Binary { .. }) => bytes,
+                (Cell::Text(text), _) if let Some(Value::Bytes(bytes)) = Value::parse_bytea(&text) => bytes.to_vec(),
                 (cell, _) => to_text(cell, from)?.into_bytes(),
             };
             if length.is_some_and(|length| bytes.len() > length as usize) { Err(too_long()) } else { Ok(bytes.into()) }
         }
-        Type::Date | Type::Timestamp => match cell {
-            Cell::Text(text) => encode(&Value::parse_temporal(&text).ok_or_else(|| unreadable(&text, "a date"))?, to),
+        Type::Date | Type::Timestamp | Type::Instant => match cell {
+            Cell::Text(text) => encode(&Value::parse_instant(&text).ok_or_else(|| unreadable(&text, "a date"))?, to),
             _ if !from.is_temporal() => ErrorKind::Data.fail("only a text can become a date"),
-            _ if to == Type::Timestamp => Ok(cell),
+            _ if to != Type::Date => Ok(cell),
             _ => Ok(Cell::Integer(integer(&cell)?.div_euclid(MICROSECONDS_A_DAY) * MICROSECONDS_A_DAY)),
         },
     }
@@ -65,6 +67,9 @@ fn to_exact(cell: &Cell, from: Type, to: Type) -> Result<Exact> {
     match cell {
         Cell::Real(float) if to.is_integer() => Ok(Exact { digits: float.round_ties_even() as i128, scale: 0 }),
         Cell::Real(float) => Exact::parse(&float.to_string()).ok_or_else(out_of_range),
+        Cell::Text(text) if to == Type::Boolean && ["t", "f"].contains(&&**text) => {
+            Ok(Exact { digits: (text == "t").into(), scale: 0 })
+        }
         Cell::Text(text) => Exact::parse(text.trim()).ok_or_else(|| unreadable(text, "a number")),
         _ if from.is_exact() => Exact::of(cell, from),
         _ => ErrorKind::Data.fail("the value is not a number"),
@@ -88,7 +93,7 @@ fn to_text(cell: Cell, from: Type) -> Result<String> {
             String::from_utf8(bytes).map_err(|_| SqlError::new(ErrorKind::Data, "the bytes are not UTF-8"))?
         }
         (cell, Type::Date) => moment(&cell)?.date().to_string(),
-        (cell, Type::Timestamp) => moment(&cell)?.to_string(),
+        (cell, Type::Timestamp | Type::Instant) => moment(&cell)?.to_string(),
         (cell, _) => Exact::of(&cell, from)?.to_string(),
     })
 }
@@ -97,6 +102,7 @@ fn to_text(cell: Cell, from: Type) -> Result<String> {
 fn fit_text(mut text: String, kind: TextKind) -> Result<Cell> {
     if let TextKind::Char(length) | TextKind::Varchar(length) = kind {
         let content = text.trim_end_matches(' ').len();
+        let length = if kind == TextKind::Char(0) { u32::MAX } else { length };
         let room = text.char_indices().nth(length as usize).map_or(text.len(), |(offset, _)| offset);
         if content > room {
             return Err(too_long());

@@ -62,6 +62,9 @@ impl Exact {
     /// The number as a cell of an exact type: rounded to its scale, and within its range.
     pub fn fit(self, ty: Type) -> Result<Cell> {
         let digits = self.at_scale(ty.scale())?;
+        if ty == Type::NUMERIC && self.scale > ty.scale() && shift(digits, self.scale - ty.scale()) != Ok(self.digits) {
+            return Err(limits::exceeded(format!("{} digits after the point of a NUMERIC", ty.scale())));
+        }
         let in_range = match ty {
             Type::Decimal { precision, .. } => digits.unsigned_abs() < 10_u128.saturating_pow(precision.into()),
             _ => ty.integer_range().is_some_and(|(least, greatest)| (least..=greatest).contains(&digits)),

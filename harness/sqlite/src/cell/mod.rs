@@ -51,7 +51,7 @@ pub fn decode(cell: Cell, ty: Type) -> Result<Value> {
         (cell, Type::Decimal { .. }) => Value::Decimal(exact::Exact::of(&cell, ty)?.to_decimal()?),
         (cell, Type::Integer { .. }) => Value::Int(exact::read(&cell)?),
         (cell, Type::Date) => Value::Date(moment(&cell)?.date()),
-        (cell, Type::Timestamp) => Value::Timestamp(moment(&cell)?),
+        (cell, Type::Timestamp | Type::Instant) => Value::Timestamp(moment(&cell)?),
         (Cell::Integer(int), _) => int.into(),
         (Cell::Real(float), _) => Value::Float(float),
         (Cell::Text(text), _) => Value::text(text),

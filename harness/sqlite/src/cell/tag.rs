@@ -24,7 +24,7 @@ pub fn of(ty: Type) -> i64 {
         }
         Type::Binary { length } => (9, length.is_some().into(), length.unwrap_or_default()),
         Type::Date => (10, 0, 0),
-        Type::Timestamp => (11, 0, 0),
+        Type::Timestamp | Type::Instant => (11, 0, 0),
         // Nothing is computed with these, so one stands for all.
         Type::Exotic(_) => (12, 0, 0),
     };
@@ -46,7 +46,7 @@ pub fn to_type(tag: i64) -> Type {
         9 => Type::Binary { length: (detail == 1).then_some(size) },
         10 => Type::Date,
         11 => Type::Timestamp,
-        12 => Type::Exotic(Exotic::UserDefined),
+        12 => Type::Exotic(Exotic::Json),
         _ => Type::Unknown,
     }
 }

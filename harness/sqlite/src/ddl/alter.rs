@@ -3,16 +3,20 @@
 //! DDL that removes rows logs them as a DELETE would, so every view stays right. DDL that takes a column or a
 //! name away is refused under a log; elsewhere a view's next refresh finds what the names then mean, or fails.
 
-use mvcheck_sql::ast::{ColumnDef, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef};
+use std::collections::BTreeSet;
+
+use mvcheck_sql::ast::{
+    ColumnDef, Constraint, ExprKind, PartitionScheme, Partitioning, RangePartition, TableChange, TableDef,
+};
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use super::Ddl;
 use crate::catalog::Table;
 use crate::cell::Cells;
-use crate::columns::{column_index, key_columns};
+use crate::columns::{column_index, column_indexes, key_columns};
 use crate::error::refused;
 use crate::row_expr::{RowConstraints, default_of};
-use crate::{Result, key_model, partition};
+use crate::{Result, foreign_key, key_model, partition};
 
 impl Ddl<'_> {
     pub(super) fn alter_table(&mut self, name: &Name, change: &TableChange) -> Result<()> {
@@ -24,8 +28,19 @@ impl Ddl<'_> {
         if let TableChange::DropColumn(_) | TableChange::RenameColumn { .. } | TableChange::Rename(_) = change {
             self.check_no_dependents(table)?;
         }
+        if !matches!(change, TableChange::AddColumn(_) | TableChange::AddConstraint(_) | TableChange::SetDefault(..)) {
+            self.check_not_referred_to(name)?;
+        }
         let mut def = table.def.clone();
         match change {
+            TableChange::AddConstraint(Constraint::Unique(columns)) => {
+                return self.create_index(None, name, columns, true);
+            }
+            TableChange::AddConstraint(constraint) => return self.add_constraint(def, constraint),
+            TableChange::SetDefault(column, value) => {
+                let column = column_index(&def, column)?;
+                (def.columns[column].default, def.columns[column].auto_increment) = (Some(value.clone()), false);
+            }
             TableChange::AddColumn(column) => return self.add_column(def, column),
             TableChange::DropColumn(column) => return self.drop_column(def, column),
             TableChange::Truncate => return self.executor().remove_rows(table, None),
@@ -57,6 +72,29 @@ impl Ddl<'_> {
         def.columns.push(column.clone());
         let default = default_of(self.executor(), &def, def.columns.len() - 1)?;
         self.rebuild_table(def, |row| row.push(default.clone()))
+    }
+
+    fn add_constraint(&mut self, mut def: TableDef, constraint: &Constraint) -> Result<()> {
+        let table = self.catalog.table(&def.name)?;
+        let rows = self.store.scan(table.heap)?;
+        match constraint {
+            Constraint::PrimaryKey(_) if table.log.is_some() || !def.primary_key.is_empty() => {
+                return refused(format!("table {} has a log or a primary key", def.name));
+            }
+            Constraint::PrimaryKey(columns) => {
+                let key = column_indexes(&def, columns)?;
+                let values: BTreeSet<_> = rows.iter().filter_map(|row| table.key_of(&key, &row.cells)).collect();
+                if values.len() < rows.len() {
+                    return ErrorKind::Constraint.fail(format!("duplicate or NULL key in {}", def.name));
+                }
+            }
+            Constraint::ForeignKey(key) => {
+                rows.iter().try_for_each(|row| foreign_key::check_parent(self.executor(), table, key, &row.cells))?
+            }
+            Constraint::Unique(_) | Constraint::Check(_) => {}
+        }
+        def.add(constraint.clone());
+        self.rebuild_table(def, |_| {})
     }
 
     fn drop_column(&mut self, mut def: TableDef, name: &Name) -> Result<()> {

@@ -25,7 +25,7 @@ pub fn log_columns(table: &Table, wanted: impl IntoIterator<Item = usize>) -> Re
     }
     for column in columns.iter().map(|&column| &table.def.columns[column]) {
         let exotic =
-            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined));
+            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined(_)));
         if exotic || column.generated.is_some() {
             return refused(format!("a log cannot hold column {}", column.name));
         }

@@ -47,6 +47,7 @@ impl Ddl<'_> {
     /// With `recycle`, a dropped table goes to the recycle bin.
     pub fn run(&mut self, statement: &Statement, recycle: bool) -> Result<()> {
         let result = match statement {
+            Statement::CreateType(def) => self.create_type(def),
             Statement::CreateTable(def) => self.create_table(def),
             Statement::AlterTable { table, change } => self.alter_table(table, change),
             Statement::DropTable(name) => self.drop_table(name, recycle),

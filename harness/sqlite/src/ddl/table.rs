@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_sql::ast::TableDef;
+use mvcheck_sql::ast::{TableDef, TypeDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError, oceanbase};
 
 use super::Ddl;
@@ -11,13 +11,27 @@ use crate::catalog::Table;
 use crate::columns::{column_indexes, key_columns};
 use crate::error::{check_distinct, refused};
 use crate::row_expr::{RowConstraints, default_of};
-use crate::{Result, key_model, partition, rows};
+use crate::{Result, key_model, limits, partition, rows};
 
 impl Ddl<'_> {
     pub(super) fn create_table(&mut self, def: &TableDef) -> Result<()> {
-        let table = self.new_table(def.clone())?;
+        let table = self.new_table(def.clone().with_types(&self.catalog.types))?;
         self.install(table);
         Ok(())
+    }
+
+    pub(super) fn create_type(&mut self, def: &TypeDef) -> Result<()> {
+        let name = &def.column.name;
+        if self.catalog.types.contains_key(name) {
+            return ErrorKind::AlreadyExists.fail(format!("type {name} already exists"));
+        }
+        self.catalog.types.insert(name.clone(), def.clone());
+        Ok(())
+    }
+
+    pub(super) fn check_not_referred_to(&self, name: &Name) -> Result<()> {
+        let child = self.catalog.references_to(name).find(|(child, _)| child.name() != name);
+        child.map_or(Ok(()), |(child, _)| refused(format!("a foreign key of {} refers to {name}", child.name())))
     }
 
     /// An empty table that is not yet in the catalog.
@@ -40,6 +54,15 @@ impl Ddl<'_> {
         }
         check_distinct("column", def.columns.iter().map(|column| &column.name))?;
         key_columns(def)?;
+        if def.partition_key.is_some() || def.columns.iter().any(|column| column.on_update.is_some()) {
+            return limits::cannot("have PostgreSQL's partitions, or a column with ON UPDATE");
+        }
+        for key in &def.foreign_keys {
+            let parent = if key.parent == def.name { def } else { &self.catalog.base_table(&key.parent)?.def };
+            if column_indexes(def, &key.columns)?.len() != column_indexes(parent, key.referred(parent))?.len() {
+                return ErrorKind::Invalid.fail("a foreign key has other columns than the key that it refers to");
+            }
+        }
         key_model::validate(def)?;
         partition::validate(def)?;
         RowConstraints::of(self.executor(), def)?;
@@ -65,6 +88,7 @@ impl Ddl<'_> {
 
     pub(super) fn drop_table(&mut self, name: &Name, recycle: bool) -> Result<()> {
         self.check_no_dependents(self.catalog.base_table(name)?)?;
+        self.check_not_referred_to(name)?;
         let table = self.catalog.tables.remove(name).expect("the table was just found");
         if recycle {
             self.recycle_bin.add(table);

@@ -133,7 +133,7 @@ impl SqliteEngine {
             Statement::Grant(grant) => db.users.grant(grant, &db.catalog)?,
             Statement::Revoke(grant) => db.users.revoke(grant)?,
             Statement::Operate { user, granted } => db.users.set_operator(user, *granted)?,
-            _ => return self.run_ddl(connection, statement),
+            _ => return self.run_ddl(connection, sql),
         }
         Ok(Start::Done(Reply::default()))
     }
@@ -161,7 +161,8 @@ impl SqliteEngine {
     }
 
     /// DDL takes effect at once, and is no part of any transaction.
-    fn run_ddl(&mut self, connection: Connection, statement: &Statement) -> Result<Start> {
+    fn run_ddl(&mut self, connection: Connection, sql: &Sql) -> Result<Start> {
+        let statement = &sql.statement;
         if let Some(table) = ddl::waits_for(statement).and_then(|name| self.db.catalog.tables.get(name)) {
             let mut writers = self.sessions.iter().filter(|(_, session)| session.writes().has_written(table.id));
             if writers.clone().any(|(writer, _)| *writer != connection) {
@@ -174,7 +175,10 @@ impl SqliteEngine {
             }
         }
         let recycle = self.session(connection).settings.recycle_bin;
-        self.db.ddl().run(statement, recycle)?;
+        match self.db.ddl().run(statement, recycle) {
+            Err(error) if sql.is_excused(&error) => return Ok(Start::Done(Reply::default())),
+            result => result?,
+        }
         ddl::mutants::after(&mut self.db.ddl(), statement, self.sessions.values().map(Session::writes))?;
         if let Statement::AlterLog { table, actions } = statement
             && actions.iter().any(|action| matches!(action, LogAction::Purge(Some(_))))

@@ -18,26 +18,35 @@ trait Fold: Default + std::panic::UnwindSafe + std::panic::RefUnwindSafe {
     /// Takes a row's first and last arguments, which are the same if there is one.
     fn take(&mut self, first: Cell, last: Cell) -> Result<()>;
     fn value(&self) -> Cell;
+
+    /// Takes out a row that has left a window's frame.
+    fn give_back(&mut self, _: Cell) -> Result<()> {
+        limits::cannot("compute this aggregate over a moving frame")
+    }
 }
 
-/// The sum of the digits, as a wide cell.
+/// The sum of the digits, as a wide cell, and how many values are in it.
 #[derive(Default)]
-struct ExactSum(Option<i128>);
+struct ExactSum(i128, u64);
 
 impl Fold for ExactSum {
     fn take(&mut self, cell: Cell, _: Cell) -> Result<()> {
         if cell != Cell::Null {
-            self.0 = Some(
-                exact::read(&cell)?
-                    .checked_add(self.0.unwrap_or(0))
-                    .ok_or_else(|| limits::exceeded("38 digits in a sum"))?,
-            );
+            let sum = exact::read(&cell)?.checked_add(self.0).ok_or_else(|| limits::exceeded("38 digits in a sum"))?;
+            *self = Self(sum, self.1 + 1);
         }
         Ok(())
     }
 
     fn value(&self) -> Cell {
-        self.0.map_or(Cell::Null, exact::wide)
+        if self.1 == 0 { Cell::Null } else { exact::wide(self.0) }
+    }
+
+    fn give_back(&mut self, cell: Cell) -> Result<()> {
+        if cell != Cell::Null {
+            *self = Self(self.0.wrapping_sub(exact::read(&cell)?), self.1 - 1);
+        }
+        Ok(())
     }
 }
 
@@ -113,7 +122,7 @@ impl<F: Fold> WindowAggregate<F, Cell> for Folding {
         Ok(fold.map_or(Cell::Null, |fold| fold.value()))
     }
 
-    fn inverse(&self, _: &mut Context, _: &mut F) -> rusqlite::Result<()> {
-        Err(rusqlite::Error::UserFunctionError("rows never leave the default window frame".into()))
+    fn inverse(&self, context: &mut Context, fold: &mut F) -> rusqlite::Result<()> {
+        fold.give_back(context.get(0)?).map_err(raise)
     }
 }

@@ -1,6 +1,7 @@
 //! The date and time functions.
 
-use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+use chrono::{Datelike, Days, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Timelike};
+use chrono_tz::Tz;
 use mvcheck_sql::Type;
 
 use super::{Call, Scalar};
@@ -10,6 +11,15 @@ use crate::{Result, limits};
 pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("date", |call| call.give_date(Some(call.moment(0)?.date()))),
     ("year", |call| call.give(call.moment(0)?.year(), Type::BIGINT)),
+    ("quarter", |call| call.give(call.moment(0)?.month0() / 3 + 1, Type::BIGINT)),
+    ("dayofyear", |call| call.give(call.moment(0)?.ordinal(), Type::BIGINT)),
+    ("minute", |call| call.give(call.moment(0)?.minute(), Type::BIGINT)),
+    ("datediff", |call| {
+        call.give(call.moment(0)?.num_days_from_ce() - call.moment(1)?.num_days_from_ce(), Type::BIGINT)
+    }),
+    ("add_months", add_months),
+    ("to_local", to_local),
+    ("from_local", from_local),
     ("month", |call| call.give(call.moment(0)?.month(), Type::BIGINT)),
     ("day", |call| call.give(call.moment(0)?.day(), Type::BIGINT)),
     ("hour", |call| call.give(call.moment(0)?.hour(), Type::BIGINT)),
@@ -45,11 +55,44 @@ fn add_seconds(call: &Call) -> Result<Cell> {
     call.give_moment(span.and_then(|span| moment.checked_add_signed(span)))
 }
 
+fn add_months(call: &Call) -> Result<Cell> {
+    let moment = call.moment(0)?;
+    let months = i64::from(moment.year()) * 12 + i64::from(moment.month0()) + call.integer(1)?;
+    let first = i32::try_from(months / 12)
+        .ok()
+        .and_then(|year| NaiveDate::from_ymd_opt(year, months.rem_euclid(12) as u32 + 1, 1));
+    let date = first.and_then(|first| first.with_day(moment.day().min(first.num_days_in_month().into())));
+    call.give_moment(date.map(|date| date.and_time(moment.time())))
+}
+
+/// The zone's offset at an instant.
+fn offset(call: &Call, instant: NaiveDateTime) -> Result<FixedOffset> {
+    let name = call.text(0)?;
+    match name.parse().ok().or(name.eq_ignore_ascii_case("utc").then_some(Tz::UTC)) {
+        Some(zone) => Ok(zone.offset_from_utc_datetime(&instant).fix()),
+        None => limits::cannot(format!("find the time zone '{name}'")),
+    }
+}
+
+fn to_local(call: &Call) -> Result<Cell> {
+    let instant = call.moment(1)?;
+    call.give_moment(instant.checked_add_offset(offset(call, instant)?))
+}
+
+/// Near a change of the clocks the offset from after it counts, if the clocks really show that time under it.
+fn from_local(call: &Call) -> Result<Cell> {
+    let (local, day) = (call.moment(1)?, TimeDelta::days(1));
+    let (before, after) = (offset(call, local - day)?, offset(call, local + day)?);
+    call.give_moment(Some(local - if offset(call, local - after)? == after { after } else { before }))
+}
+
 fn date_trunc(call: &Call) -> Result<Cell> {
     let moment = call.moment(1)?;
     let date = moment.date();
     match call.text(0)?.to_ascii_lowercase().as_str() {
         "year" => call.give_date(date.with_ordinal(1)),
+        "quarter" => call.give_date(NaiveDate::from_ymd_opt(date.year(), date.month() - date.month0() % 3, 1)),
+        "minute" => call.give_moment(date.and_hms_opt(moment.hour(), moment.minute(), 0)),
         "month" => call.give_date(date.with_day(1)),
         "week" => call.give_date(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))),
         "day" => call.give_date(Some(date)),

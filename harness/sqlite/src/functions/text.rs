@@ -20,6 +20,7 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("concat", concat),
     ("substr", substr),
     ("lpad", lpad),
+    ("pad", pad),
     ("replace", replace),
     ("repeat", repeat),
     ("instr", instr),
@@ -92,6 +93,13 @@ fn lpad(call: &Call) -> Result<Cell> {
     buildable(length)?;
     let padding = padding.chars().cycle().take(length.saturating_sub(text.chars().count()));
     Ok(Cell::Text(padding.chain(text.chars()).take(length).collect()))
+}
+
+/// A CHAR(n) with its trailing spaces.
+fn pad(call: &Call) -> Result<Cell> {
+    let (text, length) = (call.text(0)?, call.size(1)?);
+    buildable(length)?;
+    Ok(Cell::Text(text.chars().chain(std::iter::repeat(' ')).take(length).collect()))
 }
 
 fn replace(call: &Call) -> Result<Cell> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::Name;
-use mvcheck_sql::ast::{Body, Expr, ExprKind, From, Function, JoinKind, Query, Select, SetOp};
+use mvcheck_sql::ast::{AggregateFunction, Body, Expr, ExprKind, From, Function, JoinKind, Query, Select, SetOp};
 
 use crate::error::refused;
 use crate::limits::{self, DELTA_TABLES_MAX};
@@ -53,6 +53,8 @@ fn branch<'a>(query: &'a Query, select: &'a Select, schema: Schema) -> Result<Br
     let Some(from) = &select.from else { return not_incremental("no table") };
     let exprs = query.all_exprs();
     let is_distinct = |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(aggregate) if aggregate.distinct);
+    let joins_texts =
+        |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(it) if it.function == AggregateFunction::StringAgg);
     let obstacles = [
         (select.having.is_some(), "HAVING"),
         (select.distinct && select.is_grouped(), "DISTINCT over groups"),
@@ -64,6 +66,8 @@ fn branch<'a>(query: &'a Query, select: &'a Select, schema: Schema) -> Result<Br
             "a DISTINCT aggregate",
         ),
         (reads_clock(query), "a clock function"),
+        (!select.distinct_on.is_empty(), "DISTINCT ON"),
+        (exprs.iter().any(joins_texts), "STRING_AGG"),
     ];
     if let Some((_, obstacle)) = obstacles.iter().find(|(present, _)| *present) {
         return not_incremental(obstacle);

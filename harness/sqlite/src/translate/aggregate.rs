@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{AggregateFunction, Expr, Window, WindowFunction};
 use mvcheck_sql::{Collation, Type};
 
 use super::{Translator, call, collated, converted};
-use crate::{Mutant, Result};
+use crate::{Mutant, Result, limits};
 
 /// How a column of a group's state takes in the state of the rows lost and gained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,13 +142,18 @@ impl Translator<'_> {
             A::StddevSamp => root(measures.covariance(&x, &x, 1)),
             A::RegrSxx => measures.comoment(&x, &x),
             A::RegrSyy => measures.comoment(&y, &y),
+            A::StringAgg => return limits::cannot("join texts over a window"),
         })
     }
 
     pub(super) fn window(&mut self, window: &Window, ty: Type) -> Result<String> {
         let keys = window.partition_by.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?;
         let partition = if keys.is_empty() { String::new() } else { format!("PARTITION BY {}", keys.join(", ")) };
-        let over = format!(" OVER ({partition}{})", self.order_by(&window.order_by)?);
+        let frame = window.frame.map(|frame| format!(" {frame}")).unwrap_or_default();
+        if window.frame.is_some_and(|it| it.start.is_some()) && window.arguments.iter().any(|it| it.ty.is_float()) {
+            return limits::cannot("take floats out of a moving frame");
+        }
+        let over = format!(" OVER ({partition}{}{frame})", self.order_by(&window.order_by)?);
         if let WindowFunction::Aggregate(function) = window.function {
             return self.aggregate(function, &window.arguments, false, &over, ty);
         }

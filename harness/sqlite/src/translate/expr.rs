@@ -1,12 +1,12 @@
 //! Scalar expressions. Each comes out as one term, safe to put beside any operator.
 
-use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, Function};
-use mvcheck_sql::meaning::{Fault, Rounding};
+use mvcheck_sql::ast::{Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Function};
+use mvcheck_sql::meaning::{Fault, Padding, Rounding};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
 use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
 
 use super::{Translator, call, collated, converted};
-use crate::{Mutant, Result, cell};
+use crate::{Mutant, Result, cell, limits};
 
 impl Translator<'_> {
     /// The expression, brought to this type.
@@ -56,7 +56,17 @@ impl Translator<'_> {
                     Family::Sqlite => Collation::NoCase,
                     _ => comparison_collation([&**text, pattern]),
                 };
-                self.search("like", text, pattern, collation, expr.ty)?
+                match (text.ty, self.schema.catalog.meaning.char_padding) {
+                    (Type::Text { kind: TextKind::Char(length), .. }, Padding::Padded) => {
+                        let padded = call(
+                            "pad",
+                            &[self.typed(text)?, (length.to_string(), Type::BIGINT)],
+                            Type::text(collation),
+                        );
+                        call("like", &[(padded, Type::text(collation)), self.typed(pattern)?], expr.ty)
+                    }
+                    _ => self.search("like", text, pattern, collation, expr.ty)?,
+                }
             }
             ExprKind::Case { branches, otherwise } => {
                 let mut sql = String::from("CASE");
@@ -68,13 +78,24 @@ impl Translator<'_> {
                 }
                 sql + " END"
             }
-            ExprKind::Cast(inner, ty) => self.cast(inner, *ty)?,
+            ExprKind::Cast(inner, _) => self.cast(inner, expr.ty)?,
+            ExprKind::Unread(text) => return limits::cannot(format!("compute {text}")),
             ExprKind::Collate(inner, _) => self.expr(inner)?,
             ExprKind::AddInterval(moment, interval) => {
-                let seconds = (self.bind(interval.seconds().into()), Type::BIGINT);
-                call("add_seconds", &[self.typed(moment)?, seconds], expr.ty)
+                let (name, count) =
+                    interval.months().map_or(("add_seconds", interval.seconds()), |it| ("add_months", it.into()));
+                let count = (self.bind(count.into()), Type::BIGINT);
+                call(name, &[self.typed(moment)?, count], expr.ty)
             }
             ExprKind::Call(function, arguments) => self.function(*function, arguments, expr.ty)?,
+            ExprKind::Aggregate(Aggregate { function: AggregateFunction::StringAgg, arguments, order_by, .. }) => {
+                format!(
+                    "group_concat({}, {}{})",
+                    self.expr(&arguments[0])?,
+                    self.expr(&arguments[1])?,
+                    self.order_by(order_by)?
+                )
+            }
             ExprKind::Aggregate(call) => self.aggregate(call.function, &call.arguments, call.distinct, "", expr.ty)?,
             ExprKind::Window(window) => self.window(window, expr.ty)?,
             ExprKind::Subquery(query) if self.schema.catalog.dialect.family() == Family::Sqlite => {
@@ -152,7 +173,7 @@ impl Translator<'_> {
             {
                 call("truncate", &[self.typed(inner)?], ty)
             }
-            Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), collation } => {
+            Type::Text { kind: TextKind::Char(length @ 1..) | TextKind::Varchar(length), collation } => {
                 let bounds = [1, length].map(|bound| (bound.to_string(), Type::BIGINT));
                 let cut = call("substr", &[&[self.typed(inner)?], &bounds[..]].concat(), Type::text(collation));
                 converted(cut, Type::text(collation), ty)
@@ -182,6 +203,22 @@ impl Translator<'_> {
                     Some(comparison_collation(arguments)).filter(|found| *found == Collation::CaseInsensitive);
                 self.search("instr", text, sought, collation.unwrap_or(Collation::Binary), ty)?
             }
+            (Function::Greatest | Function::Least, _) => {
+                let mut terms =
+                    arguments.iter().map(|argument| self.stored(argument, ty)).collect::<Result<Vec<_>>>()?;
+                if family == Family::Postgres {
+                    let all = terms.join(", ");
+                    terms.iter_mut().for_each(|term| *term = format!("coalesce({term}, {all})"));
+                }
+                terms[0] = collated(std::mem::take(&mut terms[0]), ty, ty.collation());
+                format!("{}({})", if function == Function::Least { "min" } else { "max" }, terms.join(", "))
+            }
+            (Function::Timezone, [zone, moment]) => call(
+                if ty == Type::Instant { "from_local" } else { "to_local" },
+                &[self.typed(zone)?, self.typed(moment)?],
+                ty,
+            ),
+            (Function::Round, [number, _]) => self.stored(number, ty)?,
             (Function::Round, [number]) if family == Family::Sqlite || family == Family::Presto => {
                 call("round_away", &[self.typed(number)?], ty)
             }

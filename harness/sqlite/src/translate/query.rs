@@ -91,6 +91,9 @@ impl Translator<'_> {
             if let Some(having) = &select.having {
                 clauses += &format!(" HAVING {}", this.condition(having)?);
             }
+            if !select.distinct_on.is_empty() {
+                return this.first_of_each(query, select, &items, &clauses);
+            }
             clauses += &this.order_by(&query.order_by)?;
             if query.is_grouped() && select.group_by.is_empty() && !select.outputs().any(Expr::has_aggregate) {
                 // SQLite makes one group of all the rows only for an aggregate in the select list.
@@ -103,6 +106,20 @@ impl Translator<'_> {
             }
             Ok(format!("SELECT {}{}{clauses}", if select.distinct { "DISTINCT " } else { "" }, items.join(", ")))
         })
+    }
+
+    /// `DISTINCT ON`. The rows are numbered among their rivals, and among all, since the outer query cannot see the keys.
+    fn first_of_each(&mut self, query: &Query, select: &Select, items: &[String], clauses: &str) -> Result<String> {
+        if query.exprs().into_iter().any(Expr::has_window) {
+            return limits::cannot("have both DISTINCT ON and a window");
+        }
+        let keys = select.distinct_on.iter().map(|key| self.key(key)).collect::<Result<Vec<_>>>()?.join(", ");
+        let order = self.order_by(&query.order_by)?;
+        let numbers =
+            format!("row_number() OVER (PARTITION BY {keys}{order}) AS rival, row_number() OVER ({order}) AS place");
+        let names: Vec<String> = (0..items.len()).map(|index| format!("c{index}")).collect();
+        let (names, items) = (names.join(", "), items.join(", "));
+        Ok(format!("SELECT {names} FROM (SELECT {items}, {numbers}{clauses}) WHERE rival = 1 ORDER BY place"))
     }
 
     fn from(&mut self, from: &From, sources: &mut impl Iterator<Item = String>) -> Result<String> {

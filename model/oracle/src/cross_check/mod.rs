@@ -9,9 +9,11 @@ mod volatile;
 use mvcheck_sql::tokens::{Cursor, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Connection, Dialect, Name, Outcome, Sql, Step};
 
+use crate::coverage::Unjudged;
 use crate::eval::Difference;
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
+use mvcheck_sql::resolve::UNGROUPED;
 use tolerance::Tolerances;
 pub(crate) use volatile::Volatility;
 
@@ -22,6 +24,10 @@ pub struct CrossCheck {
     pub(crate) subject: Subject,
     /// `None` where only success and failure are compared.
     tolerances: Option<Tolerances>,
+    /// Why two right results need not be alike.
+    leeway: Option<String>,
+    /// The engine may keep columns of its own after the view's.
+    has_hidden_columns: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +44,8 @@ pub(crate) enum Subject {
 pub enum Comparison {
     Same,
     Different(Box<Violation>),
+    /// The view differs from its query, and may yet be right. That is no finding, and no pass either.
+    Doubtful(String),
     /// Why nothing follows from the reference's outcome.
     NotComparable(String),
 }
@@ -52,13 +60,26 @@ impl CrossCheck {
         volatility: &Volatility,
     ) -> Result<Self, String> {
         let tokens = tokenize(query, dialect).0;
-        let tolerances = match (&subject, volatility.volatile_word(&tokens)) {
+        let volatile =
+            volatility.volatile_word(&tokens).map(|word| format!("`{word}` may give another result each time"));
+        let leeway = volatile.or_else(|| tolerance::choice(&tokens));
+        let tolerances = match (&subject, &leeway) {
             (Subject::FailedQuery, _) => None,
-            (_, Some(word)) => return Err(format!("`{word}` may give another result each time")),
-            (_, None) => Some(Tolerances::of(&tokens, dialect)?),
+            // Only a view has a state in which a doubt can show, and running a query again must change nothing.
+            (_, Some(why)) if matches!(subject, Subject::Rewrite(_)) || volatility.may_write(&tokens) => {
+                return Err(why.clone());
+            }
+            _ => Some(Tolerances::of(&tokens, dialect)),
         };
         let reference = Step::new(connection, Action::Execute(Sql::from_text(query, dialect)));
-        Ok(Self { reference, subject, tolerances })
+        Ok(Self { reference, subject, tolerances, leeway, has_hidden_columns: false })
+    }
+
+    /// With what the model has said of the query, and the profile of the engine.
+    pub(crate) fn knowing(mut self, unjudged: Option<&Unjudged>, has_hidden_columns: bool) -> Self {
+        let ungrouped = unjudged.filter(|it| it.reason.ends_with(UNGROUPED));
+        self.leeway = self.leeway.or_else(|| ungrouped.map(|it| it.reason.clone()));
+        Self { has_hidden_columns, ..self }
     }
 
     pub fn compare(&self, outcome: &Outcome, reference: &Outcome) -> Comparison {
@@ -80,12 +101,20 @@ impl CrossCheck {
             }
             _ => (Rule::RewriteSound, "a query gives other rows with rewrite on than with it off".into()),
         };
+        let mut outcome = outcome.clone();
+        if let (Outcome::Done(reply), Some(first), true) = (&mut outcome, answer.first(), self.has_hidden_columns) {
+            reply.rows.iter_mut().for_each(|row| row.truncate(first.len()));
+        }
+        let outcome = &outcome;
         let narrowly = difference(self.tolerances.map(Tolerances::narrow), reference, outcome);
         match difference(self.tolerances, reference, outcome) {
             None => not_comparable("the two results do not have the same columns"),
             _ if narrowly == Some(Difference::default()) => Comparison::Same,
             Some(difference) if difference == Difference::default() => {
                 not_comparable("the results differ in a float or in the spelling of a text, which may be allowed")
+            }
+            Some(_) if let Some(why) = &self.leeway => {
+                Comparison::Doubtful(format!("it differs from its query, but {why}"))
             }
             Some(difference) => {
                 let violation = Violation::new(rule, Kind::WrongResult, summary);

@@ -40,19 +40,21 @@ pub(crate) struct Tolerances {
     ignores_case: bool,
 }
 
+/// What in the query leaves the engine a choice of results, if anything does.
+pub(super) fn choice(query: &[TokenWithSpan]) -> Option<String> {
+    let at = CHOOSING.iter().find_map(|phrase| find(query, phrase))?;
+    Some(format!("`{}` may leave the engine a choice of results", query[at].token))
+}
+
 impl Tolerances {
-    /// The error says why two right results of the query need not be alike.
-    pub fn of(query: &[TokenWithSpan], dialect: Dialect) -> Result<Self, String> {
-        if let Some(at) = CHOOSING.iter().find_map(|phrase| find(query, phrase)) {
-            return Err(format!("`{}` may leave the engine a choice of results", query[at].token));
-        }
-        Ok(Self {
+    pub fn of(query: &[TokenWithSpan], dialect: Dialect) -> Self {
+        Self {
             drift: has_any(query, ACCUMULATING),
             scale: has_any(query, DIVIDING),
             spelling: has_any(query, MERGING),
             ignores_case: dialect.default_collation() != Collation::Binary,
             accents: dialect.family() == Family::MySql,
-        })
+        }
     }
 
     /// Only those that hide no wrong value. The others ignore a whole column, or rest on a collation that the
@@ -151,7 +153,8 @@ mod tests {
 
     /// `None` if there is no telling.
     fn agree(query: &str, answer: Value, stored: Value) -> Option<bool> {
-        let tolerances = Tolerances::of(&tokenize(query, Dialect::OceanBase).0, Dialect::OceanBase).ok()?;
+        let tokens = tokenize(query, Dialect::OceanBase).0;
+        let tolerances = choice(&tokens).is_none().then(|| Tolerances::of(&tokens, Dialect::OceanBase))?;
         Some(tolerances.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
     }
 

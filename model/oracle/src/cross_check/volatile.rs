@@ -1,9 +1,10 @@
 //! Queries whose results depend on the clock, on chance or on the server's own state.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use mvcheck_sql::Name;
-use mvcheck_sql::tokens::{Token, TokenWithSpan, after, find, has_any, names, qualified_name, starts_with_any};
+use mvcheck_sql::header::{Header, Object, Verb};
+use mvcheck_sql::tokens::{Token, TokenWithSpan, find, has_any, names, starts_with_any};
+use mvcheck_sql::{Dialect, Name};
 
 #[rustfmt::skip]
 const VOLATILE: &[&str] = &[
@@ -21,32 +22,32 @@ const VOLATILE: &[&str] = &[
 /// How the names of system functions and catalogs begin.
 const SYSTEM_PREFIXES: &[&str] = &["pg_", "txid_", "inet_client_", "uuid_generate_", "sqlite_", "dba_"];
 
-/// The plain views and functions that a scenario has made, and that are or may be volatile.
+/// The plain views and functions that a scenario has made and that may be volatile, each with whether it may write.
 #[derive(Clone, Default)]
-pub(crate) struct Volatility(BTreeSet<Name>);
+pub(crate) struct Volatility(BTreeMap<Name, bool>);
 
 impl Volatility {
     /// Records a statement that has succeeded.
-    pub fn observe(&mut self, tokens: &[TokenWithSpan]) {
-        let Some(rest) = after(tokens, "create") else { return };
-        let rest = after(rest, "or replace").unwrap_or(rest);
-        let is_declared_stable =
-            has_any(rest, &["immutable", "deterministic"]) && !has_any(rest, &["not deterministic"]);
-        let function = after(rest, "function").filter(|_| !is_declared_stable);
-        let view = after(rest, "view").filter(|rest| self.volatile_word(rest).is_some());
-        if let Some(created) = function.or(view).and_then(qualified_name) {
-            self.0.insert(created.name);
-        }
+    pub fn observe(&mut self, tokens: &[TokenWithSpan], dialect: Dialect) {
+        let Some(Header { verb: Verb::Create, object, name, .. }) = Header::of(tokens, dialect) else { return };
+        let is_immutable =
+            has_any(name.rest, &["immutable", "deterministic"]) && !has_any(name.rest, &["not deterministic"]);
+        let may_write = match object {
+            Object::Routine if !is_immutable => !has_any(name.rest, &["stable", "reads sql data", "no sql"]),
+            Object::PlainView if self.volatile_word(name.rest).is_some() => self.may_write(name.rest),
+            _ => return,
+        };
+        self.0.insert(name.name.without_schema(), may_write);
     }
 
     /// Whether the query calls something that may change a table or a sequence.
     pub fn may_write(&self, query: &[TokenWithSpan]) -> bool {
-        has_any(query, &["nextval", "setval"]) || names(query).any(|name| self.0.contains(&name))
+        has_any(query, &["nextval", "setval"]) || names(query).any(|name| self.0.get(&name) == Some(&true))
     }
 
     /// What makes the query volatile, if anything does.
     pub fn volatile_word(&self, query: &[TokenWithSpan]) -> Option<String> {
-        let is_own = |at: &usize| names(&query[*at..=*at]).any(|name| self.0.contains(&name));
+        let is_own = |at: &usize| names(&query[*at..=*at]).any(|name| self.0.contains_key(&name));
         let listed = VOLATILE.iter().find_map(|phrase| find(query, phrase));
         let at = listed.or_else(|| (0..query.len()).find(|at| is_own(at) || is_system_object(query, *at)))?;
         Some(query[at].token.to_string())

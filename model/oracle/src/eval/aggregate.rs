@@ -3,16 +3,19 @@
 use std::cmp::Ordering;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr};
+use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, SortKey};
 use mvcheck_sql::meaning::EmptySum;
-use mvcheck_sql::{Type, Value};
+use mvcheck_sql::{Family, Type, Value};
 
 use super::number::{arithmetic, fitting, to_float};
-use super::{Cell, Evaluator};
+use super::{Cell, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};
 
 /// An engine may derive a variance from exact sums with divisions that keep only this much.
 const QUOTIENT_ERROR: f64 = 1e-4;
+
+/// The default of `group_concat_max_len`.
+const JOINED_BYTES_MAX: usize = 1024;
 
 impl Evaluator<'_> {
     /// `rows` has the arguments' values for each row of the group.
@@ -60,6 +63,28 @@ impl Evaluator<'_> {
             }
             _ => Ok(self.moment(function, &rows)),
         }
+    }
+
+    /// `STRING_AGG` over a group. Each row has the text, the separator and then the values of the sort keys.
+    pub(super) fn joined_texts(&self, order_by: &[SortKey], mut rows: Vec<Vec<Cell>>) -> Modelled<Cell> {
+        rows.retain(|row| !row[0].is_null());
+        let order = |a: &Vec<Cell>, b: &Vec<Cell>| self.compare_sorted(order_by, &a[2..], &b[2..]);
+        rows.sort_by(order);
+        let separator = match rows.iter().map(|row| self.spelt(&row[1])).all_equal_value() {
+            Ok(separator) => separator.unwrap_or_default(),
+            Err(None) => return Ok(Cell::NULL),
+            Err(_) => return unmodelled("the separator varies from row to row"),
+        };
+        let text = rows.iter().filter_map(|row| self.spelt(&row[0])).join(separator);
+        if text.len() > JOINED_BYTES_MAX && self.meaning.dialect.family() == Family::MySql {
+            return unmodelled("MySQL cuts a long GROUP_CONCAT short");
+        }
+        let is_ordered =
+            rows.chunk_by(|a, b| order(a, b).is_eq()).all(|ties| ties.iter().map(|row| &row[0]).all_equal());
+        Ok(Cell {
+            value: Value::text(text),
+            tolerance: if is_ordered { Tolerance::Exact } else { Tolerance::Shuffled },
+        })
     }
 
     fn sum(&self, cells: &[&Cell], ty: Type) -> Modelled<Cell> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use mvcheck_sql::{Collation, Type, Value};
 
 use super::number::{distance, to_float};
@@ -22,6 +23,8 @@ pub(crate) enum Tolerance {
     Within(f64),
     /// One text standing for several that are equal under the collation, as a group's key does.
     Spelling(Collation),
+    /// Texts that were joined in an order that SQL leaves open: the same characters, in any order.
+    Shuffled,
     /// The engine's own choice, such as a sequence number.
     Any,
 }
@@ -88,6 +91,9 @@ impl Cell {
             (Tolerance::Any, ..) => true,
             (Tolerance::Within(error_bound), _, Int(_) | Decimal(_) | Float(_)) => {
                 distance(&self.value, actual) <= error_bound
+            }
+            (Tolerance::Shuffled, Text(expected), Text(actual)) => {
+                expected.chars().sorted().eq(actual.chars().sorted())
             }
             (Tolerance::Spelling(collation), Text(_), Text(_)) => compare(&self.value, actual, collation).is_eq(),
             (_, Int(_) | Decimal(_), Int(_) | Decimal(_)) | (_, Float(_), Float(_)) => {

@@ -1,5 +1,6 @@
 //! Changes of type: storing into a column, CAST, and the widening of a CASE's or a UNION's branches.
 
+use chrono::{NaiveDateTime, Timelike};
 use mvcheck_sql::meaning::{Overflow, Padding, Rounding};
 use mvcheck_sql::{ErrorKind, Family, Meaning, TextKind, Type, Value};
 use rust_decimal::Decimal;
@@ -16,7 +17,7 @@ pub(super) fn widen(cell: Cell, ty: Type) -> Cell {
         (Value::Int(_) | Value::Decimal(_), Type::Decimal { scale: scale @ 1.., .. }) => {
             to_decimal(&cell.value).map_or_else(|| cell.value.clone(), |decimal| at_scale(decimal, scale))
         }
-        (Value::Date(date), Type::Timestamp) => Value::Timestamp((*date).into()),
+        (Value::Date(date), Type::Timestamp | Type::Instant) => Value::Timestamp((*date).into()),
         _ => return cell,
     };
     Cell { value, ..cell }
@@ -27,15 +28,24 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
     if cell.is_null() {
         return Ok(Cell::NULL);
     }
-    if let (Type::Exotic(_), Value::Text(_)) = (ty, &cell.value) {
-        return Ok(Cell::any(cell.value));
+    if let (Type::Exotic(exotic), Value::Text(text)) = (ty, &cell.value) {
+        return Ok(if exotic.is_canonical(text) { cell } else { Cell::any(cell.value) });
     }
     if cell.tolerance != Tolerance::Exact {
         return unmodelled("a value that SQL leaves open is stored or cast");
     }
+    let is_postgres = meaning.dialect.family() == Family::Postgres;
     let value = match (cell.value, ty) {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
-            let read = if ty.is_temporal() { Value::parse_temporal(&text) } else { Value::parse_exact(&text) };
+            let read = match (ty, &*text) {
+                (Type::Instant, _) => Value::parse_instant(&text),
+                (Type::Date | Type::Timestamp, _) => Value::parse_temporal(&text),
+                (Type::Boolean, "t" | "f" | "true" | "false") if is_postgres => Some(text.starts_with('t').into()),
+                (Type::Real | Type::Double, _) => {
+                    text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
+                }
+                _ => Value::parse_exact(&text),
+            };
             let read = read.filter(|value| !ty.is_integer() || matches!(value, Value::Int(_)));
             return read.map_or_else(|| unmodelled("text is converted"), |value| store(value.into(), ty, meaning));
         }
@@ -58,12 +68,13 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
         (Value::Text(text), Type::Binary { .. }) if meaning.dialect.family() == Family::MySql => {
             return store(Value::Bytes(text.as_bytes().into()).into(), ty, meaning);
         }
+        (Value::Text(text), Type::Binary { .. }) if is_postgres && let Some(bytes) = Value::parse_bytea(&text) => bytes,
         (Value::Bytes(bytes), Type::Binary { length: Some(length) }) if bytes.len() > length as usize => {
             return must_fail(ErrorKind::Data, "the bytes are too long for the column");
         }
         (bytes @ Value::Bytes(_), Type::Binary { .. }) => bytes,
-        (value, Type::Date | Type::Timestamp) => match moment(&value) {
-            Some(moment) if moment.and_utc().timestamp_subsec_nanos() > 0 => {
+        (value, Type::Date | Type::Timestamp | Type::Instant) => match moment(&value) {
+            Some(moment) if !has_digits_at_most(moment, if is_postgres { 6 } else { 0 }) => {
                 return unmodelled("a fraction of a second");
             }
             Some(moment) if ty == Type::Date => Value::Date(moment.date()),
@@ -73,6 +84,11 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
         (value, _) => return unmodelled(format!("{value} is converted to {ty:?}")),
     };
     Ok(value.into())
+}
+
+/// Whether the fraction of its second fits in this many digits.
+pub(crate) fn has_digits_at_most(moment: NaiveDateTime, digits: u32) -> bool {
+    moment.nanosecond().is_multiple_of(10_u32.pow(9 - digits.min(9)))
 }
 
 fn exact(number: &Value, ty: Type, meaning: Meaning) -> Modelled<Value> {
@@ -85,6 +101,9 @@ fn exact(number: &Value, ty: Type, meaning: Meaning) -> Modelled<Value> {
     let Some(decimal) = decimal else { return unmodelled("a float is rounded to an exact type") };
     if meaning.dynamic_types && !decimal.is_integer() {
         return unmodelled("SQLite keeps a fraction whatever the column's type");
+    }
+    if ty == Type::NUMERIC && decimal.normalize().scale() > ty.scale().into() {
+        return unmodelled(format!("a NUMERIC has more than {} digits after the point", ty.scale()));
     }
     let value = at_scale(decimal, ty.scale());
     let whole = to_decimal(&value).map_or(i128::MAX, |kept| kept.trunc().normalize().mantissa());
@@ -108,8 +127,8 @@ fn as_text(value: &Value) -> Modelled<String> {
         Value::Text(text) => Ok(text.to_string()),
         Value::Int(_) | Value::Decimal(_) => Ok(value.to_string()),
         Value::Date(date) => Ok(date.to_string()),
-        Value::Timestamp(moment) => Ok(moment.to_string()),
-        _ => unmodelled("each engine has its own way to print a float or bytes"),
+        Value::Timestamp(moment) if has_digits_at_most(*moment, 0) => Ok(moment.to_string()),
+        _ => unmodelled("each engine has its own way to print a float, bytes or a fraction of a second"),
     }
 }
 
@@ -119,10 +138,10 @@ fn text(text: &str, kind: TextKind, meaning: Meaning) -> Modelled<Value> {
             return unmodelled("SQLite keeps a number as one, whatever the column");
         }
         TextKind::Lob | TextKind::UnlessNumber => return Ok(Value::text(text)),
+        TextKind::Char(0) => (u32::MAX, text.trim_end_matches(' ')),
         TextKind::Char(length) => match meaning.char_padding {
-            Padding::Trimmed => (length, text.trim_end_matches(' ')),
+            Padding::Trimmed | Padding::Padded => (length, text.trim_end_matches(' ')),
             Padding::Kept => (length, text),
-            Padding::Padded => return unmodelled("PostgreSQL pads CHAR(n)"),
         },
         TextKind::Varchar(length) => (length, text),
     };
@@ -147,6 +166,7 @@ pub(super) fn cast(cell: Cell, from: Type, to: Type, meaning: Meaning) -> Modell
                 .and_then(|whole| cast(whole, from, to, meaning))
         }
         (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => unmodelled("SQLite casts it to a number"),
+        (_, Type::Text { .. }) if from == Type::Instant => unmodelled("an instant is printed with its offset"),
         (_, Type::Text { .. }) if from == Type::Boolean && meaning.dialect.family() != Family::MySql => {
             unmodelled("each engine has its own way to print a boolean")
         }
@@ -155,7 +175,9 @@ pub(super) fn cast(cell: Cell, from: Type, to: Type, meaning: Meaning) -> Modell
         {
             unmodelled("in PostgreSQL each decimal has a scale of its own")
         }
-        (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. }) if text.contains(' ') => {
+        (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. })
+            if text.contains(' ') && meaning.char_padding != Padding::Padded =>
+        {
             unmodelled("a CAST to CHAR(n) may keep trailing spaces")
         }
         (_, Type::Double) if from.is_numeric() => Ok(widen(cell, to)),

@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use chrono::TimeDelta;
-use mvcheck_sql::ast::{BinaryOp, ColumnRef, Expr, ExprKind};
-use mvcheck_sql::meaning::{NegativeZero, NullInList};
+use mvcheck_sql::ast::{AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind};
+use mvcheck_sql::meaning::{NegativeZero, NullInList, Padding};
 use mvcheck_sql::resolve::comparison_collation;
-use mvcheck_sql::{Collation, Family, Type, Value};
+use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
 
+use super::calendar::shifted;
 use super::convert::{cast, widen};
 use super::number::{arithmetic, to_float};
 use super::order::{fold, moment};
@@ -123,7 +123,7 @@ impl Evaluator<'_> {
             ExprKind::InSubquery(value, query) => self.is_in(value, query, env)?.into(),
             ExprKind::Like(text, pattern) => {
                 let collation = comparison_collation([&**text, pattern]);
-                self.like(&self.expr(text, env)?, &self.expr(pattern, env)?, collation)?.into()
+                self.like(&self.padded(self.expr(text, env)?, text.ty), &self.expr(pattern, env)?, collation)?.into()
             }
             ExprKind::Case { branches, otherwise } => {
                 let mut chosen = otherwise.as_deref();
@@ -135,11 +135,13 @@ impl Evaluator<'_> {
                 }
                 chosen.map_or(Ok(Cell::NULL), |result| self.branch(result, expr.ty, env))?
             }
+            ExprKind::Cast(inner, Type::NUMERIC) if inner.ty.is_exact() => self.expr(inner, env)?,
             ExprKind::Cast(inner, ty) => cast(self.expr(inner, env)?, inner.ty, *ty, self.meaning)?,
+            ExprKind::Unread(text) => return unmodelled(format!("mvcheck does not know this SQL: {text}")),
             ExprKind::Collate(inner, _) => self.expr(inner, env)?,
             ExprKind::AddInterval(inner, interval) => match moment(&self.expr(inner, env)?.value) {
                 None => Cell::NULL,
-                Some(start) => match start.checked_add_signed(TimeDelta::seconds(interval.seconds())) {
+                Some(start) => match shifted(start, *interval) {
                     Some(end) if expr.ty == Type::Date => Value::Date(end.date()).into(),
                     Some(end) => Value::Timestamp(end).into(),
                     None => return raises("a date is out of range"),
@@ -150,9 +152,12 @@ impl Evaluator<'_> {
                 let Some(group) = env.group else {
                     return unmodelled("an aggregate belongs to an outer query");
                 };
-                let arguments = |tuple: &Tuple| self.exprs(&aggregate.arguments, &Env::new(tuple, env.outer));
+                let arguments = |tuple: &Tuple| self.exprs(expr.children(), &Env::new(tuple, env.outer));
                 let rows = group.iter().map(arguments).collect::<Modelled<_>>()?;
-                self.aggregate(aggregate.function, &aggregate.arguments, aggregate.distinct, rows, expr.ty)?
+                match aggregate.function {
+                    AggregateFunction::StringAgg => self.joined_texts(&aggregate.order_by, rows)?,
+                    function => self.aggregate(function, &aggregate.arguments, aggregate.distinct, rows, expr.ty)?,
+                }
             }
             ExprKind::Window(_) => {
                 bound(env.windows.iter().find(|(window, _)| *window == expr).map(|(_, cell)| cell.clone()))?
@@ -220,6 +225,16 @@ impl Evaluator<'_> {
     fn note_negative_zero(&self, is_computed: bool) {
         if is_computed && self.meaning.negative_zero == NegativeZero::Distinct {
             self.mark_ambiguous("the engine tells −0 from 0");
+        }
+    }
+
+    /// The model keeps a CHAR(n) without its padding, which only LIKE can see.
+    fn padded(&self, cell: Cell, ty: Type) -> Cell {
+        match (&cell.value, ty, self.meaning.char_padding) {
+            (Value::Text(text), Type::Text { kind: TextKind::Char(length), .. }, Padding::Padded) => {
+                Cell { value: Value::text(format!("{text:0$}", length.min(u16::MAX.into()) as usize)), ..cell }
+            }
+            _ => cell,
         }
     }
 

@@ -1,10 +1,12 @@
 //! Scalar functions.
 
-use chrono::{Datelike, Days, Months, NaiveDate, NaiveDateTime, Timelike};
+use std::cmp::Ordering;
+
 use mvcheck_sql::ast::{BinaryOp, Expr, Function};
 use mvcheck_sql::resolve::comparison_collation;
-use mvcheck_sql::{Collation, Type, Value};
+use mvcheck_sql::{Collation, Decimal, Family, Type, Value};
 
+use super::calendar::{at_time_zone, temporal};
 use super::convert::widen;
 use super::expr::Env;
 use super::number::{at_scale, fitting, to_decimal, to_float};
@@ -28,6 +30,7 @@ impl Evaluator<'_> {
                 let equal = self.comparison(&cells[0], BinaryOp::Equal, &cells[1], comparison_collation(arguments));
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
+            F::Greatest | F::Least => return Ok(self.extreme(function, cells, ty, comparison_collation(arguments))),
             F::Replace if cells[1].value.as_text() == Some("") && cells[2].is_null() => {
                 return unmodelled("REPLACE of nothing by NULL");
             }
@@ -35,6 +38,16 @@ impl Evaluator<'_> {
             F::Abs => {
                 return Ok(Cell { value: numeric(function, &cells[0].value, ty)?, tolerance: cells[0].tolerance });
             }
+            F::Round if cells.len() > 1 => return rounded(&cells[0], ty),
+            F::DateDiff => {
+                let days = |cell: &Cell| moment(&cell.value).unwrap_or_default().date();
+                (days(&cells[0]) - days(&cells[1])).num_days().into()
+            }
+            F::Timezone => at_time_zone(
+                moment(&cells[1].value).unwrap_or_default(),
+                self.spelt(&cells[0]).unwrap_or_default(),
+                ty,
+            )?,
             F::Sign | F::Floor | F::Ceil | F::Round => {
                 if cells[0].tolerance != Tolerance::Exact {
                     self.mark_ambiguous("a rounded number is rounded again");
@@ -56,6 +69,16 @@ impl Evaluator<'_> {
             _ => self.textual(function, &cells, comparison_collation(arguments))?,
         };
         Ok(value.into())
+    }
+
+    fn extreme(&self, function: Function, mut cells: Vec<Cell>, ty: Type, collation: Collation) -> Cell {
+        if self.meaning.dialect.family() != Family::Postgres && cells.iter().any(Cell::is_null) {
+            return Cell::NULL;
+        }
+        cells.retain(|cell| !cell.is_null());
+        cells.sort_by(|a, b| self.compare(a, b, collation).unwrap_or(Ordering::Equal));
+        let extreme = if function == Function::Least { cells.first() } else { cells.last() };
+        self.widen(extreme.cloned().unwrap_or(Cell::NULL), ty).representative(ty)
     }
 
     fn textual(&self, function: Function, cells: &[Cell], collation: Collation) -> Modelled<Value> {
@@ -111,6 +134,16 @@ impl Evaluator<'_> {
     }
 }
 
+/// `ROUND(number, places)`, where the places are the scale of `ty`. An inexact number may lie on either side of a half.
+fn rounded(number: &Cell, ty: Type) -> Modelled<Cell> {
+    let (Some(value), Some(error)) = (to_decimal(&number.value), Decimal::from_f64_retain(number.error_bound())) else {
+        return unmodelled("a number with over 28 digits is rounded");
+    };
+    let [low, high] = [value.saturating_sub(error), value.saturating_add(error)].map(|end| at_scale(end, ty.scale()));
+    let error_bound = if low == high { 0.0 } else { number.error_bound() + 0.1_f64.powi(ty.scale().into()) };
+    Ok(Cell::within(at_scale(value, ty.scale()), error_bound))
+}
+
 fn numeric(function: Function, number: &Value, ty: Type) -> Modelled<Value> {
     use Function as F;
     let float = to_float(number);
@@ -129,55 +162,4 @@ fn numeric(function: Function, number: &Value, ty: Type) -> Modelled<Value> {
         (F::Ceil, _, Some(decimal)) => at_scale(decimal.ceil(), 0),
         (_, _, Some(decimal)) => at_scale(decimal, 0),
     })
-}
-
-fn temporal(function: Function, moment: Option<NaiveDateTime>, text: Option<&str>) -> Modelled<Value> {
-    use Function as F;
-    let value = moment.and_then(|moment| {
-        let date = moment.date();
-        let midnight = |date: NaiveDate| Value::Timestamp(date.into());
-        Some(match function {
-            F::Date => Value::Date(date),
-            F::Year => Value::Int(date.year().into()),
-            F::Month => Value::Int(date.month().into()),
-            F::Day => Value::Int(date.day().into()),
-            F::Hour => Value::Int(moment.hour().into()),
-            F::Weekday => Value::Int(date.weekday().num_days_from_monday().into()),
-            F::LastDay => Value::Date(date.with_day(1)?.checked_add_months(Months::new(1))?.pred_opt()?),
-            F::DateFormat => Value::text(formatted(moment, text?)?),
-            F::DateTrunc => match text?.to_ascii_lowercase().as_str() {
-                "year" => midnight(date.with_ordinal(1)?),
-                "month" => midnight(date.with_day(1)?),
-                "week" => midnight(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))?),
-                "day" => midnight(date),
-                "hour" => Value::Timestamp(date.and_hms_opt(moment.hour(), 0, 0)?),
-                _ => return None,
-            },
-            _ => return None,
-        })
-    });
-    value.map_or_else(|| unmodelled(format!("{function} of these arguments")), Ok)
-}
-
-/// The start of the hour, day, week, month or year that the moment is in.
-pub(crate) fn bucket_of(moment: NaiveDateTime, unit: &str) -> Option<NaiveDateTime> {
-    super::order::moment(&temporal(Function::DateTrunc, Some(moment), Some(unit)).ok()?)
-}
-
-fn formatted(moment: NaiveDateTime, format: &str) -> Option<String> {
-    let mut parts = format.split('%');
-    let mut text = parts.next()?.to_owned();
-    for part in parts {
-        let (number, width) = match part.chars().next()? {
-            'Y' => (moment.year().try_into().ok()?, 4),
-            'm' => (moment.month(), 2),
-            'd' => (moment.day(), 2),
-            'H' => (moment.hour(), 2),
-            'i' => (moment.minute(), 2),
-            's' => (moment.second(), 2),
-            _ => return None,
-        };
-        text += &format!("{number:0width$}{}", &part[1..]);
-    }
-    Some(text)
 }

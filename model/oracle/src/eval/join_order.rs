@@ -14,6 +14,12 @@ use crate::halt::{Modelled, unmodelled};
 /// Fewer tables are joined in the order written.
 const TABLES_MIN: usize = 4;
 
+/// The join of some of the sources. Each tuple has a place for every source.
+struct Part {
+    places: Vec<usize>,
+    tuples: Vec<Tuple>,
+}
+
 impl Evaluator<'_> {
     /// The tuples of a FROM clause, perhaps without some that `filter` would reject.
     pub(super) fn tuples(&self, from: &From, filter: Option<&Expr>, outer: Option<&Env>) -> Modelled<Vec<Tuple>> {
@@ -21,40 +27,48 @@ impl Evaluator<'_> {
         if sources.len() < TABLES_MIN || from.joins().iter().any(|join| join.kind != JoinKind::Inner) {
             return Ok(self.from(from, 0, filter, outer)?.tuples);
         }
-        let conditions = from.conditions().into_iter().chain(filter).flat_map(Expr::conjuncts).collect_vec();
+        let mut waiting = from.conditions().into_iter().chain(filter).flat_map(Expr::conjuncts).collect_vec();
         let padding: Tuple = vec![None; sources.len()];
-        let mut waiting = Vec::new();
+        let mut parts = Vec::new();
         for (place, source) in sources.into_iter().enumerate() {
             let widened = |row: Tuple| [&padding[..place], &row, &padding[place + 1..]].concat();
             let tuples = self.scan(source, place, None, outer)?.into_iter().map(widened);
-            waiting.push((place, self.passing(tuples, &within(&conditions, &[place]), outer)?));
+            let tuples = self.passing(tuples, &take_ready(&mut waiting, &[place]), outer)?;
+            parts.push(Part { places: vec![place], tuples });
         }
-
-        // The next table is the smallest that an equality ties to those already joined, or else the smallest.
-        let (mut places, mut joined) = (Vec::new(), vec![padding]);
-        while let Some(next) = waiting.iter().position_min_by_key(|(place, tuples)| {
-            (!places.is_empty() && ties(&conditions, &places, *place).is_empty(), tuples.len())
+        // The next pair is the smallest that an equality ties together, or else that any condition does.
+        while let Some((first, second)) = (0..parts.len()).tuple_combinations().min_by_key(|(first, second)| {
+            let (a, b) = (&parts[*first], &parts[*second]);
+            let places = [&a.places[..], &b.places].concat();
+            let is_untied = !waiting.iter().any(|condition| is_within(condition, &places));
+            (is_untied, ties(&waiting, a, b).is_empty(), a.tuples.len().saturating_mul(b.tuples.len()))
         }) {
-            let (place, tuples) = waiting.remove(next);
-            let equalities = ties(&conditions, &places, place);
-            let mut index: HashMap<Vec<Key>, Vec<&Tuple>> = HashMap::new();
-            for tuple in &tuples {
-                index.entry(self.sides(&equalities, |it| it.right, &Env::new(tuple, outer))?).or_default().push(tuple);
-            }
-            places.push(place);
-            let (ready, mut wider) = (within(&conditions, &places), Vec::new());
-            for tuple in &joined {
-                let partners = index.get(&self.sides(&equalities, |it| it.left, &Env::new(tuple, outer))?);
-                let pair = |partner: &&Tuple| [&tuple[..place], &partner[place..=place], &tuple[place + 1..]].concat();
-                wider.extend(self.passing(partners.into_iter().flatten().map(pair), &ready, outer)?);
-                if wider.len() > JOINED_ROWS_MAX {
-                    return unmodelled(format!("a join has over {JOINED_ROWS_MAX} rows"));
-                }
-            }
-            joined = wider;
+            let (b, a) = (parts.remove(second), parts.remove(first));
+            parts.push(self.join_parts(&a, &b, &mut waiting, outer)?);
         }
         // Those with subqueries have not been applied yet.
-        self.passing(joined.into_iter(), &from.conditions(), outer)
+        waiting.retain(|condition| from.conditions().iter().any(|on| on.conjuncts().contains(condition)));
+        self.passing(parts.into_iter().flat_map(|part| part.tuples), &waiting, outer)
+    }
+
+    fn join_parts(&self, a: &Part, b: &Part, waiting: &mut Vec<&Expr>, outer: Option<&Env>) -> Modelled<Part> {
+        let (equalities, places) = (ties(waiting, a, b), [&a.places[..], &b.places].concat());
+        let mut index: HashMap<Vec<Key>, Vec<&Tuple>> = HashMap::new();
+        for tuple in &b.tuples {
+            index.entry(self.sides(&equalities, |it| it.right, &Env::new(tuple, outer))?).or_default().push(tuple);
+        }
+        let (ready, mut tuples) = (take_ready(waiting, &places), Vec::new());
+        for tuple in &a.tuples {
+            let partners = index.get(&self.sides(&equalities, |it| it.left, &Env::new(tuple, outer))?);
+            let pair = |partner: &&Tuple| {
+                tuple.iter().zip(*partner).map(|(a, b)| a.as_ref().or(b.as_ref()).cloned()).collect()
+            };
+            tuples.extend(self.passing(partners.into_iter().flatten().map(pair), &ready, outer)?);
+            if tuples.len() > JOINED_ROWS_MAX {
+                return unmodelled(format!("a join has over {JOINED_ROWS_MAX} rows"));
+            }
+        }
+        Ok(Part { places, tuples })
     }
 
     fn passing(
@@ -81,16 +95,12 @@ fn is_within(expr: &Expr, places: &[usize]) -> bool {
     reads_only(expr, |depth, source| depth > 0 || places.contains(&source))
 }
 
-/// The conditions that these sources are enough for.
-fn within<'a>(conditions: &[&'a Expr], places: &[usize]) -> Vec<&'a Expr> {
-    conditions.iter().copied().filter(|condition| is_within(condition, places)).collect()
+/// Takes out the conditions that these sources are enough for.
+fn take_ready<'a>(waiting: &mut Vec<&'a Expr>, places: &[usize]) -> Vec<&'a Expr> {
+    waiting.extract_if(.., |condition| is_within(condition, places)).collect()
 }
 
-/// The equalities between the joined sources and another.
-fn ties<'a>(conditions: &[&'a Expr], joined: &[usize], other: usize) -> Vec<Equality<'a>> {
-    let reads = |expr: &Expr, places: &[usize]| is_within(expr, places) && !is_within(expr, &[]);
-    conditions
-        .iter()
-        .filter_map(|it| Equality::of(it, |left| reads(left, joined), |right| reads(right, &[other])))
-        .collect()
+fn ties<'a>(conditions: &[&'a Expr], a: &Part, b: &Part) -> Vec<Equality<'a>> {
+    let reads = |expr: &Expr, part: &Part| is_within(expr, &part.places) && !is_within(expr, &[]);
+    conditions.iter().filter_map(|it| Equality::of(it, |left| reads(left, a), |right| reads(right, b))).collect()
 }

@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod answer;
+mod calendar;
 mod cell;
 mod convert;
 mod expr;
@@ -24,9 +25,9 @@ use mvcheck_sql::{Family, Meaning};
 
 pub(crate) use answer::Answer;
 pub use answer::Difference;
+pub(crate) use calendar::bucket_of;
 pub(crate) use cell::{Cell, Row, Tolerance, values};
-pub(crate) use convert::store;
-pub(crate) use function::bucket_of;
+pub(crate) use convert::{has_digits_at_most, store};
 pub(crate) use order::{Key, folds_unknowably, key, moment};
 
 use crate::halt::{Modelled, unmodelled};

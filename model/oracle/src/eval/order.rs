@@ -133,7 +133,9 @@ impl Evaluator<'_> {
             Tolerance::Spelling(own) if own != collation => {
                 self.mark_ambiguous("a group's spelling is compared more strictly")
             }
-            Tolerance::Any => self.mark_ambiguous("a value of the engine's own choosing is compared"),
+            Tolerance::Any | Tolerance::Shuffled => {
+                self.mark_ambiguous("a value of the engine's own choosing is compared")
+            }
             _ => {}
         }
     }

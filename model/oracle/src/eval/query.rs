@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp};
+use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp, SortKey};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
@@ -76,10 +76,16 @@ impl Evaluator<'_> {
         }
 
         let windows = self.windows(query, select, &envs)?;
-        let mut rows = Vec::with_capacity(envs.len());
+        let (mut rows, mut keys) = (Vec::with_capacity(envs.len()), Vec::new());
         for (index, env) in envs.iter().enumerate() {
             let env = Env { windows: windows.get(index).map_or(&[], Vec::as_slice), ..*env };
             rows.push((self.exprs(select.outputs(), &env)?.into(), self.sort_values(query, &env)?));
+            if !select.distinct_on.is_empty() {
+                keys.push(self.keys(&select.distinct_on, &env)?);
+            }
+        }
+        if !select.distinct_on.is_empty() {
+            return Ok(self.first_of_each(&query.order_by, keys.into_iter().zip(rows)));
         }
         if !select.distinct {
             return Ok(rows);
@@ -90,6 +96,18 @@ impl Evaluator<'_> {
         let types = select.outputs().map(|output| output.ty).collect_vec();
         let distinct = rows.into_iter().unique_by(|(row, _): &Sortable| self.row_key(row, &types));
         Ok(distinct.map(|(row, sort)| (representative(&row, &types), sort)).collect())
+    }
+
+    /// `DISTINCT ON`.
+    fn first_of_each(&self, order_by: &[SortKey], rows: impl Iterator<Item = (Vec<Key>, Sortable)>) -> Vec<Sortable> {
+        let first = |(_, rivals): (_, Vec<Sortable>)| {
+            let mut firsts = rivals.into_iter().min_set_by(|a, b| self.compare_sorted(order_by, &a.1, &b.1));
+            if !firsts.iter().map(|(row, _)| row).all_equal() {
+                self.mark_ambiguous("DISTINCT ON chooses among tied rows");
+            }
+            firsts.pop()
+        };
+        rows.into_group_map().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).filter_map(first).collect()
     }
 
     /// Without keys there is one group, even of no rows.
@@ -107,7 +125,7 @@ impl Evaluator<'_> {
     /// For each row, the value of each window function. Empty if the query has none.
     fn windows<'q>(&self, query: &'q Query, select: &'q Select, rows: &[Env]) -> Modelled<Vec<Vec<(&'q Expr, Cell)>>> {
         let mut calls = Vec::new();
-        for root in select.outputs().chain(query.order_by.iter().map(|key| &key.expr)) {
+        for root in select.outputs().chain(&select.distinct_on).chain(query.order_by.iter().map(|key| &key.expr)) {
             root.walk(&mut |expr| {
                 if let ExprKind::Window(window) = &expr.kind {
                     calls.push((expr, window));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Window, WindowFunction};
+use mvcheck_sql::ast::{Frame, Window, WindowFunction};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::Env;
@@ -57,7 +57,14 @@ impl Evaluator<'_> {
         let share = |part: usize, whole: usize| {
             Cell::within(Value::Float(if whole == 0 { 0.0 } else { part as f64 / whole as f64 }), 1e-9)
         };
+        let frame = window.frame.map_or(0..peers.end, |Frame { start, end }| {
+            let at = |offset: isize| position.saturating_add_signed(offset).min(members.len());
+            let start = start.map_or(0, |offset| at(offset as isize));
+            start..end.map_or(members.len(), |offset| at(offset as isize + 1)).max(start)
+        });
+        let counts_rows = window.frame.is_some_and(|it| it.start.or(it.end).is_some());
         let order_matters = match window.function {
+            W::Aggregate(_) | W::FirstValue | W::LastValue if counts_rows => peers.len() > 1,
             W::RowNumber | W::Lead | W::Lag => peers.len() > 1,
             W::FirstValue | W::LastValue => !members[peers.clone()].iter().map(|peer| &peer.arguments).all_equal(),
             _ => false,
@@ -71,8 +78,8 @@ impl Evaluator<'_> {
             W::DenseRank => ordinal(dense_rank),
             W::PercentRank => share(peers.start, members.len() - 1),
             W::CumeDist => share(peers.end, members.len()),
-            W::FirstValue => members[0].arguments[0].clone(),
-            W::LastValue => members[peers.end - 1].arguments[0].clone(),
+            W::FirstValue => members[frame].first().map_or(Cell::NULL, |member| member.arguments[0].clone()),
+            W::LastValue => members[frame].last().map_or(Cell::NULL, |member| member.arguments[0].clone()),
             W::Lead | W::Lag => {
                 let own = &members[position].arguments;
                 let offset = own.get(1).map_or(Some(1), |cell| usize::try_from(cell.value.as_int()?).ok());
@@ -86,8 +93,8 @@ impl Evaluator<'_> {
                 self.widen(cell.cloned().unwrap_or(Cell::NULL), ty)
             }
             W::Aggregate(function) => {
-                let frame = members[..peers.end].iter().map(|member| member.arguments.clone()).collect();
-                self.aggregate(function, &window.arguments, false, frame, ty)?
+                let rows = members[frame].iter().map(|member| member.arguments.clone()).collect();
+                self.aggregate(function, &window.arguments, false, rows, ty)?
             }
         })
     }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::tokens::{has_any, names, tokenize};
+use mvcheck_sql::tokens::{has_any, objects, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
@@ -83,7 +83,7 @@ impl Judge {
             if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
                 let text = sql.text(dialect).to_ascii_lowercase();
                 let tokens = tokenize(&text, dialect).0;
-                self.volatility.observe(&tokens);
+                self.volatility.observe(&tokens, dialect);
                 self.tracker.may_change_at_commit |= has_any(&tokens, &["trigger"]);
                 if effect == Some(Effect::Query) && self.volatility.may_write(&tokens) {
                     self.tracker.tables_may_have_changed();
@@ -124,7 +124,7 @@ impl Judge {
         let dialect = self.candidates[0].model.dialect;
         let named = match step.action.sql() {
             Some(sql) if sql.statement == Statement::Opaque => {
-                names(&tokenize(&sql.text(dialect), dialect).0).collect()
+                objects(&tokenize(&sql.text(dialect), dialect).0, dialect).into_iter().collect()
             }
             Some(sql) => sql.statement.query().map(|query| query.tables()).unwrap_or_default(),
             None => Vec::new(),

@@ -72,7 +72,8 @@ impl Candidate {
         let view = statement.subject().and_then(|name| self.model.views.get(name));
         let sources = view.into_iter().flat_map(|view| view.columns_used.keys().cloned());
         let read = statement.query().into_iter().flat_map(Query::tables);
-        statement.subject().cloned().into_iter().chain(sources).chain(read).collect()
+        let related = statement.subject().into_iter().flat_map(|name| self.model.related_tables(name));
+        related.chain(sources).chain(read).collect()
     }
 
     fn may_conflict(&self, connection: Option<Connection>, statement: &Statement) -> bool {

@@ -20,9 +20,13 @@ impl Judge {
     ) -> Option<Result<CrossCheck, String>> {
         let Action::Execute(sql) = &step.action else { return None };
         let (connection, dialect) = (step.connection, self.candidates[0].model.dialect);
-        let check = |subject, query: &str| {
+        let check = |subject, query: &str| -> Result<CrossCheck, String> {
             let query = if self.can_rewrite { without_rewrite(query, dialect) } else { query.into() };
-            CrossCheck::new(subject, connection, &query, dialect, &self.volatility)
+            let check = CrossCheck::new(subject, connection, &query, dialect, &self.volatility)?;
+            Ok(check.knowing(
+                unjudged,
+                self.candidates[0].model.profile.views.values().any(|it| it.hidden_columns.is_some()),
+            ))
         };
         match (outcome, unjudged) {
             _ if self.tracker.has_waiting() => None,
@@ -51,6 +55,12 @@ impl Judge {
             Subject::Rewrite(views) => ((!views.is_empty()).then_some(Rule::RewriteSound), views.as_slice()),
             Subject::FailedQuery => return,
         };
+        if let Comparison::Doubtful(why) = result {
+            for name in views {
+                self.tracker.view_mut(name).expect("it is a live view").doubt = Some(why.clone());
+            }
+            return;
+        }
         let is_nonempty = matches!(reference, Outcome::Done(reply) if !reply.rows.is_empty());
         self.count_other_check(step, views, is_nonempty, false);
         if let (Some(rule), Comparison::Same) = (rule, result) {

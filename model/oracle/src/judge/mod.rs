@@ -181,6 +181,15 @@ impl Judge {
         self.candidates[0].model.views.get(view).map(|view| &view.def.query)
     }
 
+    /// Whether the name is a view's, even one that the model does not know.
+    pub fn has_view(&self, name: &Name) -> bool {
+        self.tracker.get(name).is_some()
+    }
+
+    pub fn is_in_transaction(&self, connection: Connection) -> bool {
+        self.tracker.is_in_transaction(connection)
+    }
+
     pub fn coverage(&self) -> &Coverage {
         &self.coverage
     }

@@ -65,6 +65,10 @@ impl Candidate {
             Ok(answer) => answer,
             Err(why) => return self.leave_unjudged(why),
         };
+        if self.model.unknown.has_views() && self.is_rewrite_allowed(read) {
+            return self
+                .leave_unjudged(Unjudged::because("a view that the model does not know may have answered the query"));
+        }
         let is_rewritten = !reply.views_used.is_empty();
         self.emit_check_of(reply.views_used.clone(), read, &reply.views_used, !answer.is_empty());
         if !is_rewritten && !self.may_rewrite(read) {

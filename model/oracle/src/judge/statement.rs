@@ -5,7 +5,6 @@ use std::mem;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
-use super::allowed_errors::unexpected_success;
 use super::user_sql::given_success;
 use super::{Candidate, Judged};
 use crate::coverage::{CoveragePoint, Unjudged};
@@ -261,15 +260,16 @@ impl Candidate {
                 self.model.after_failure(connection, statement);
                 judged
             }
-            (Outcome::Done(_), Err(halt)) => Err(unexpected_success(given_success(halt, sql))),
+            (Outcome::Done(_), Err(halt)) => self.do_without(connection, sql, given_success(halt, sql)),
             (_, Ok(_)) => {
                 if after.point != self.model.point || statement.is_administrative() {
                     forks.push(Candidate { model: after, ..self.clone() });
                 }
+                self.model.lose_numbers(statement);
                 Ok(())
             }
             (_, Err(Halt::MustFail(..))) => Ok(()),
-            (_, Err(halt)) => Err(unexpected_success(halt)),
+            (_, Err(halt)) => self.do_without(connection, sql, halt),
         }
     }
 }

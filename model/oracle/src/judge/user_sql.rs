@@ -5,8 +5,10 @@
 
 use mvcheck_sql::ast::{Delete, Insert, InsertSource, OnConflict, Query, Statement, TableRef};
 use mvcheck_sql::resolve::Catalog;
+use mvcheck_sql::tokens::{objects, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Sql, SqlError, is_pure_query};
 
+use super::allowed_errors::unexpected_success;
 use super::{Candidate, Judged};
 use crate::coverage::Unjudged;
 use crate::halt::{Halt, why_unparsed};
@@ -53,9 +55,29 @@ impl Candidate {
     /// Whether an unreadable statement is a query that changes nothing. One that names none of the script's tables
     /// may be there to call a function, and a function may do anything.
     pub(super) fn only_reads(&self, sql: &Sql) -> bool {
-        let is_known = |name: &Name| self.model.tables.contains_key(name) || self.model.views.contains_key(name);
+        let is_known = |name: &Name| {
+            self.model.tables.contains_key(name) || self.model.views.contains_key(name) || self.model.unknown.has(name)
+        };
+        let dialect = self.model.dialect;
         sql.statement == Statement::Opaque
-            && sql.user_text.as_ref().is_some_and(|text| is_pure_query(text, self.model.dialect, &is_known))
+            && sql.user_text.as_ref().is_some_and(|text| {
+                is_pure_query(text, dialect, &is_known)
+                    && !self.model.unknown.calls_writer(&objects(&tokenize(text, dialect).0, dialect))
+            })
+    }
+
+    /// Goes on without what a statement has touched, which the model could not carry out. A generated write is meant to
+    /// be modelled, so there the model stops, and the scenario counts as set aside.
+    pub(super) fn do_without(&mut self, connection: Connection, sql: &Sql, halt: Halt) -> Judged {
+        let is_expected = sql.user_text.is_some()
+            || matches!(sql.statement, Statement::CreateView(_))
+            || self.model.unknown.check(&sql.statement).is_err();
+        match &halt {
+            Halt::Unspecified(why) if is_expected && self.model.give_up_on(connection, sql, &why.message).is_some() => {
+                Ok(())
+            }
+            _ => Err(unexpected_success(halt)),
+        }
     }
 
     pub(super) fn skip_unparsed_read(&mut self, connection: Connection, sql: &Sql) -> Judged {

@@ -78,7 +78,7 @@ impl Model {
         self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
         for table in self.tables.values_mut() {
-            table.restarted = true;
+            (table.restarted, table.next_number) = (true, None);
         }
         self.starrocks.dependencies.restarted = true;
         let now = self.now;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef};
+use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef, TypeDef};
 use mvcheck_sql::oceanbase::NAME_CHARACTERS_MAX;
 use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
@@ -23,11 +23,20 @@ impl Model {
         if self.is_in_plain_view(&def.name) && self.meaning.dynamic_types {
             return unmodelled("a plain view may or may not follow a change to its table");
         }
+        let def = &def.clone().with_types(&self.types);
+        self.check_foreign_keys(def)?;
         check_key_model(def)?;
         check_definition(def)?;
         let table = Table::new(def.clone(), self.next_point());
         self.tables.insert(def.name.clone(), table);
         self.invalidate_readers(&def.name);
+        Ok(MAY_BE_REFUSED)
+    }
+
+    pub(super) fn create_type(&mut self, def: &TypeDef) -> Modelled<Success> {
+        if Arc::make_mut(&mut self.types).insert(def.column.name.clone(), def.clone()).is_some() {
+            return must_fail(ErrorKind::AlreadyExists, format!("the type {} already exists", def.column.name));
+        }
         Ok(MAY_BE_REFUSED)
     }
 
@@ -54,6 +63,12 @@ impl Model {
             return self.rename_view(name, to);
         }
         let table = self.idle_table(connection, name)?;
+        if matches!(change, TableChange::AddConstraint(_) | TableChange::SetDefault(..)) {
+            return self.constrain(&table, change);
+        }
+        if !self.references_to(name).is_empty() && !matches!(change, TableChange::AddColumn(_)) {
+            return unmodelled("a table that a foreign key refers to is altered");
+        }
         if self.is_in_plain_view(name) && *change != TableChange::Truncate {
             return unmodelled("a plain view may or may not follow a change to its table");
         }
@@ -79,6 +94,25 @@ impl Model {
         } else {
             MAY_BE_REFUSED
         })
+    }
+
+    /// A change that bears only on later writes.
+    fn constrain(&mut self, table: &Table, change: &TableChange) -> Modelled<Success> {
+        let mut def = TableDef::clone(&table.def);
+        match change {
+            TableChange::AddConstraint(constraint) => def.add(constraint.clone()),
+            TableChange::SetDefault(name, value) if let Some(index) = def.column_index(name) => {
+                (def.columns[index].default, def.columns[index].auto_increment) = (Some(value.clone()), false)
+            }
+            _ => return must_fail(ErrorKind::NoSuchObject, "no such column"),
+        }
+        check_definition(&def)?;
+        self.check_foreign_keys(&def)?;
+        let mut constrained = table.redefined(def, table.changed_at, |row| Some(row.clone()))?;
+        constrained.former_rows = table.former_rows.clone();
+        self.tables.insert(table.def.name.clone(), constrained);
+        // The rows that are there may break it, and an engine may not take it on a table that has a log.
+        Ok(Success::PLAIN.allowing(AllowedErrors::Any))
     }
 
     fn altered(&mut self, table: &Table, change: &TableChange) -> Modelled<Table> {
@@ -118,7 +152,12 @@ impl Model {
                 self.check_name_is_free(name)?;
                 table.redefined(TableDef { name: name.clone(), ..def }, at, |row| Some(row.clone()))?
             }
-            TableChange::Truncate => Table::new(def, at),
+            TableChange::Truncate => {
+                let mut emptied = Table::new(def, at);
+                emptied.next_number = None;
+                emptied
+            }
+            TableChange::AddConstraint(_) | TableChange::SetDefault(..) => table.clone(),
             TableChange::AddPartition(added) => {
                 range_partitions(&mut def)?.push(added.clone());
                 let mut extended = table.clone();
@@ -145,6 +184,9 @@ impl Model {
             return Rule::MlogDropOrder.forbids(ErrorKind::Refused, format!("{name} has a log"));
         }
         let table = self.idle_table(connection, name)?;
+        if self.references_to(name).iter().any(|(child, _)| child != name) {
+            return unmodelled("a table that a foreign key refers to is dropped");
+        }
         self.tables.remove(name);
         self.recycle(connection, table);
         let is_read = !self.readers(name).is_empty() || !self.plain_views.is_empty();
@@ -196,7 +238,7 @@ impl Model {
 }
 
 fn is_constrained(def: &TableDef, column: &Name) -> bool {
-    let in_keys = def.keys().flatten().contains(column);
+    let in_keys = def.keys().chain(def.foreign_keys.iter().map(|key| &key.columns)).flatten().contains(column);
     let in_expressions = !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
     in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
 }

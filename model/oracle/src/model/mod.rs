@@ -12,6 +12,7 @@ mod control;
 mod ddl;
 pub mod doris;
 mod equivalence;
+mod foreign_key;
 mod housekeeping;
 mod insert_only;
 pub mod oceanbase;
@@ -23,6 +24,7 @@ mod statement;
 mod success;
 mod table;
 mod transaction;
+mod unknown;
 mod view;
 mod window;
 mod write;
@@ -30,7 +32,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mvcheck_sql::ast::Query;
+use mvcheck_sql::ast::{Query, TypeDefs};
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
     Activity, Capability, Connection, Dialect, ErrorKind, FullProfile, Isolation, Meaning, Name, Point, Seconds,
@@ -67,6 +69,8 @@ pub(crate) struct Model {
     pub tables: BTreeMap<Name, Table>,
     plain_views: BTreeMap<Name, Arc<Query>>,
     pub views: BTreeMap<Name, Arc<View>>,
+    types: Arc<TypeDefs>,
+    pub unknown: unknown::Unknown,
     pub sessions: BTreeMap<Connection, Session>,
     users: access::Users,
     /// Whether rewrite is on for a session that has not set it.
@@ -106,6 +110,8 @@ impl Model {
             tables: BTreeMap::new(),
             plain_views: BTreeMap::new(),
             views: BTreeMap::new(),
+            types: Arc::default(),
+            unknown: unknown::Unknown::default(),
             sessions: BTreeMap::new(),
             users: access::Users::default(),
             rewrite_by_default: false,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Item, Maintenance, Query, Select, TableDef, TableRef};
+use mvcheck_sql::ast::{Item, Maintenance, Query, Select, TableDef, TableRef, TypeDef};
 use mvcheck_sql::oceanbase::{LOG_CATALOG, log_catalog_fields, logged_table};
 use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 
@@ -35,6 +35,10 @@ impl Catalog for Model {
 
     fn accessed_fields(&self, table: &TableRef) -> Result<Vec<Field>, SqlError> {
         self.source_fields(table).map_err(Halt::into_error)
+    }
+
+    fn named_type(&self, name: &Name) -> Option<&TypeDef> {
+        self.types.get(name)
     }
 
     fn plain_view(&self, name: &Name) -> Option<Query> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Maintenance, Refresh, RefreshWindow};
+use mvcheck_sql::ast::{Build, Maintenance, Refresh, RefreshWindow};
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
 use super::oceanbase::LogCover;
@@ -160,6 +160,7 @@ impl Model {
         }
         let allowed_errors = if view.needs_full_refresh && !self.meaning.starts_empty(view.maintenance)
             || view.query.is_none()
+            || view.def.build == Build::Once
             || view.maintenance.is_on_write()
             || (is_fast && !view.applies_logs())
             || (refresh.concurrently && !view.has_unique_index)

@@ -6,7 +6,7 @@ use mvcheck_sql::system::DATABASE;
 use mvcheck_sql::{Connection, Sql};
 
 use super::{AllowedErrors, Model, Owner, Success, doris};
-use crate::halt::{Modelled, unmodelled, why_unparsed};
+use crate::halt::{Halt, Modelled, unmodelled, why_unparsed};
 use crate::tracking::Effect;
 
 impl Model {
@@ -15,6 +15,7 @@ impl Model {
         if let Some(other) = sql.databases.iter().find(|name| !name.is(DATABASE) && !name.is(CATALOG_DATABASE)) {
             return unmodelled(format!("the statement names the database {other}"));
         }
+        self.unknown.check(&sql.statement)?;
         self.check_transaction_allows(connection, &sql.statement)?;
         self.check_privileges(connection, &sql.statement)?;
         if let Some(table) = sql.statement.subject().and_then(|name| self.tables.get(name)) {
@@ -26,6 +27,13 @@ impl Model {
     /// Carries out a statement that returns no rows, from start to end.
     pub fn execute(&mut self, connection: Connection, sql: &Sql) -> Modelled<Success> {
         self.admit(connection, sql)?;
+        match self.carry_out(connection, sql) {
+            Err(Halt::MustFail(_, error)) if sql.is_excused(&error) => Ok(Success::PLAIN),
+            result => result,
+        }
+    }
+
+    fn carry_out(&mut self, connection: Connection, sql: &Sql) -> Modelled<Success> {
         let owner = Owner::Connection(connection);
         let success = match &sql.statement {
             Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) => {
@@ -42,6 +50,7 @@ impl Model {
             | Statement::Savepoint(_)
             | Statement::RollbackTo(_)
             | Statement::Release(_) => self.control_transaction(connection, &sql.statement)?,
+            Statement::CreateType(def) => self.create_type(def)?,
             Statement::CreateTable(table) => self.create_table(table)?,
             Statement::AlterTable { table, change } => self.alter_table(connection, table, change)?,
             Statement::DropTable(table) => self.drop_table(connection, table)?,
@@ -94,7 +103,7 @@ impl Model {
             SessionSetting::StaleTolerated(on) => session.stale_tolerated = *on,
             SessionSetting::RecycleBin(on) => session.recycle_bin = *on,
             SessionSetting::PartialUpdate(on) => session.partial_update = *on,
-            SessionSetting::RewriteTimeout(_) | SessionSetting::Other { .. } => {}
+            SessionSetting::RewriteTimeout(_) | SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
         }
         Success::PLAIN.allowing(AllowedErrors::Any)
     }

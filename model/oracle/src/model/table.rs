@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, TableDef};
-use mvcheck_sql::{ErrorKind, Field, Name};
+use mvcheck_sql::{ErrorKind, Field, Name, Value};
 
 use super::CommitPoint;
 use super::doris::BinlogEntry;
@@ -45,6 +45,8 @@ pub(crate) struct Table {
     pub has_had_housekeeping: bool,
     /// Whether a key has held letters that its collation may treat as equal to others.
     pub has_ambiguous_keys: bool,
+    /// What an auto-increment column gives next, if that is certain. No rollback takes it back.
+    pub next_number: Option<i128>,
 }
 
 impl Table {
@@ -60,6 +62,7 @@ impl Table {
             restarted: false,
             has_had_housekeeping: false,
             has_ambiguous_keys: false,
+            next_number: Some(1),
         }
     }
 
@@ -99,6 +102,19 @@ impl Table {
         })
     }
 
+    pub fn has_row_with(&self, columns: &[Name], values: &[Value]) -> bool {
+        let indexes: Vec<usize> = columns.iter().filter_map(|column| self.def.column_index(column)).collect();
+        let keyed = |index: &usize, value: &Value| key(value, self.def.columns[*index].ty);
+        let wanted: Vec<Key> = indexes.iter().zip(values).map(|(index, value)| keyed(index, value)).collect();
+        match self.def.keys().position(|own| own == columns) {
+            Some(number) => self.unique.contains_key(&(number, wanted)),
+            None => self
+                .rows
+                .values()
+                .any(|row| indexes.iter().zip(&wanted).all(|(index, it)| keyed(index, &row[*index].value) == *it)),
+        }
+    }
+
     pub fn remove(&mut self, id: RowId) {
         let Some(old) = self.rows.remove(&id) else { return };
         for value in self.unique_values(&old) {
@@ -126,7 +142,7 @@ impl Table {
 
     /// The table under a new definition, with each row as `convert` gives it, or without it.
     pub fn redefined(&self, def: TableDef, at: CommitPoint, convert: impl Fn(&Row) -> Option<Row>) -> Modelled<Self> {
-        let mut table = Self::new(def, at);
+        let mut table = Self { next_number: self.next_number, ..Self::new(def, at) };
         for (id, row) in self.rows().filter_map(|(id, row)| Some((id, convert(row)?))) {
             if !table.conflicting_rows(&row).is_empty() {
                 return must_fail(ErrorKind::Constraint, "two rows have the same key");

@@ -141,6 +141,7 @@ impl Model {
             }
             self.emit(CoveragePoint::StatementFailedInTransaction);
         }
+        self.lose_numbers(statement);
         if let Some(table) = statement.written_table() {
             self.mark_undone_write(table);
         }

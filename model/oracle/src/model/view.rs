@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, ExprKind, Item, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
+use mvcheck_sql::ast::{Build, Expr, ExprKind, Item, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
 use mvcheck_sql::profile::Variants;
 use mvcheck_sql::{ErrorKind, Family, Field, Meaning, NaiveDateTime, Name, resolve};
 
@@ -239,6 +239,12 @@ impl Model {
         view.versions = if self.meaning.starts_empty(maintenance) {
             view.needs_full_refresh = true;
             vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.meaning).into()]
+        } else if def.build == Build::Deferred && maintenance.is_on_demand() {
+            view.needs_full_refresh = true;
+            vec![
+                Version::given(&view, self.point, unmodelled("the view has not been refreshed yet"), self.meaning)
+                    .into(),
+            ]
         } else {
             self.versions_now(&view, None).into_iter().map(Arc::new).collect()
         };

@@ -1,16 +1,17 @@
 //! INSERT, UPDATE and DELETE.
 
+use std::cell::Cell as Shared;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Type, Value, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Value, resolve};
 
 use super::table::{Change, RowId, Table, partition_of};
 use super::{AllowedErrors, Choice, Model, Success};
 use crate::coverage::CoveragePoint;
-use crate::eval::{Cell, Evaluator, Row, store};
+use crate::eval::{Cell, Evaluator, Row, Tolerance, has_digits_at_most, store};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
@@ -30,6 +31,8 @@ pub(super) struct Write<'a> {
     allowed_errors: AllowedErrors,
     pub is_blind: bool,
     pub is_partial: bool,
+    /// As [`Table::next_number`].
+    next_number: Shared<Option<i128>>,
 }
 
 impl Model {
@@ -54,6 +57,7 @@ impl Model {
             allowed_errors: AllowedErrors::None,
             is_blind: false,
             is_partial: false,
+            next_number: Shared::new(self.tables.get(name).and_then(|table| table.next_number)),
         };
         match statement {
             Statement::Insert(insert) => write.insert(insert)?,
@@ -68,21 +72,41 @@ impl Model {
             }
             write.allowed_errors = write.allowed_errors.or(AllowedErrors::Only(ErrorKind::Constraint));
         }
-        let Write { changes, last_row, mut allowed_errors, is_partial, fields, .. } = write;
-        if fields.iter().any(|field| matches!(field.ty, Type::Exotic(_))) {
-            // The model cannot tell whether such a value is well formed, or equals another.
+        let Write { changes, last_row, mut allowed_errors, is_partial, table: Table { def, .. }, next_number, .. } =
+            write;
+        let holds_opaque = |row: &Row| row.iter().any(|cell| cell.tolerance == Tolerance::Any);
+        let has_unknown_checks =
+            def.checks.iter().any(Expr::is_unread) || def.partition_key.is_some() || self.unknown.names(name);
+        if has_unknown_checks || changes.iter().flat_map(|change| &change.new).any(holds_opaque) {
+            // The model cannot tell whether an opaque value is well formed, or equals another.
             allowed_errors = allowed_errors.or(AllowedErrors::Either(ErrorKind::Data, ErrorKind::Constraint));
         }
         if is_partial && changes.iter().any(|change| change.old.is_some()) {
             self.emit(CoveragePoint::PartialUpdate);
         }
         self.counter = last_row;
+        if let Some(table) = self.tables.get_mut(name) {
+            table.next_number = next_number.get();
+        }
         if let Some(transaction) = &mut self.session(connection).transaction {
             transaction.touched.insert(name.clone());
             transaction.changes.extend(changes.iter().map(|change| (name.clone(), change.clone())));
         }
         let success = self.check_log_accepts(connection, name, &changes)?;
+        match self.follow_foreign_keys(connection, &def, &changes) {
+            Err(Halt::MustFail(_, error)) if matches!(statement, Statement::Insert(it) if it.on_conflict == OnConflict::Ignore) => {
+                return Err(Halt::Unspecified(error));
+            }
+            followed => allowed_errors = allowed_errors.or(followed?),
+        }
         Ok(Success { allowed_errors: success.allowed_errors.or(allowed_errors), ..success })
+    }
+
+    /// A write that has failed, or may have, has used up an unknown count of auto-increment numbers.
+    pub fn lose_numbers(&mut self, statement: &Statement) {
+        if let Some(table) = statement.written_table().and_then(|name| self.tables.get_mut(name)) {
+            table.next_number = None;
+        }
     }
 
     /// A relation's rows for a write to read, which needs there to be only one possibility.
@@ -141,7 +165,14 @@ impl Write<'_> {
         if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.dialect.family() == Family::Postgres {
             return unmodelled("what may be a boolean is stored as text");
         }
-        store(cell, ty, meaning)
+        let cell = store(cell, ty, meaning)?;
+        if let Value::Timestamp(moment) = &cell.value
+            && let Some(digits) = self.table.def.columns[column].fraction_digits()
+            && !has_digits_at_most(*moment, digits)
+        {
+            return unmodelled("a fraction of a second is rounded");
+        }
+        Ok(cell)
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
@@ -161,7 +192,7 @@ impl Write<'_> {
             }
         }
         let row: Row = cells.into();
-        for check in &def.checks {
+        for check in def.checks.iter().filter(|check| !check.is_unread()) {
             if self.value(&self.resolved(check)?, Some(&row), None)?.truth() == Some(false) {
                 return must_fail(ErrorKind::Constraint, "a CHECK constraint fails");
             }
@@ -211,6 +242,10 @@ impl Write<'_> {
         };
         if self.table.def.olap.is_some() {
             return self.insert_by_key_model(insert, &columns);
+        }
+        // How many numbers these take depends on the engine.
+        if insert.on_conflict != OnConflict::Fail || matches!(insert.source, InsertSource::Query(_)) {
+            self.next_number.set(None);
         }
         for given in self.rows_to_insert(insert)? {
             let row = match self.new_row(&columns, given) {
@@ -298,7 +333,24 @@ impl Write<'_> {
         for (index, cell) in columns.iter().zip(given) {
             cells[*index] = self.stored(*index, cell)?;
         }
+        for (index, _) in self.table.def.columns.iter().enumerate().filter(|(_, column)| column.auto_increment) {
+            cells[index] = self.numbered(index, columns.contains(&index).then(|| cells[index].clone()))?;
+        }
         Ok(cells)
+    }
+
+    /// The value of an auto-increment column. MySQL numbers a NULL or a 0 too, and goes on from any other value.
+    fn numbered(&self, column: usize, given: Option<Cell>) -> Modelled<Cell> {
+        let is_mysql = self.model.dialect.family() == Family::MySql;
+        if let Some(given) = given.filter(|it| !(is_mysql && matches!(it.value, Value::Null | Value::Int(0)))) {
+            self.next_number.update(|next| next.filter(|_| !is_mysql));
+            return Ok(given);
+        }
+        let Some(number) = self.next_number.get() else {
+            return unmodelled("the next auto-increment number is not known");
+        };
+        self.next_number.set(Some(number + 1));
+        self.stored(column, Value::Int(number).into())
     }
 
     fn upsert(&mut self, id: RowId, excluded: &Row, assignments: &[(usize, Expr)]) -> Modelled<()> {
@@ -320,6 +372,13 @@ impl Write<'_> {
     }
 
     fn assigned(&self, old: &Row, excluded: Option<&Row>, assignments: &[(usize, Expr)]) -> Modelled<Row> {
+        for (index, column) in self.table.def.columns.iter().enumerate() {
+            let is_assigned = assignments.iter().any(|(assigned, _)| *assigned == index);
+            if column.on_update.is_some() && !is_assigned {
+                return unmodelled(format!("the engine sets {} at each UPDATE", column.name));
+            }
+            self.next_number.update(|next| next.filter(|_| !(column.auto_increment && is_assigned)));
+        }
         let mut cells = old.to_vec();
         for (column, expr) in assignments {
             let seen = if self.model.meaning.assignments_in_order { cells.as_slice().into() } else { old.clone() };

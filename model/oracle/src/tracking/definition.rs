@@ -1,10 +1,9 @@
 //! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
 
-use mvcheck_sql::ast::{Maintenance, Statement, ViewDef};
-use mvcheck_sql::tokens::{Cursor, after, find, has_any, names, qualified_name, tokenize};
+use mvcheck_sql::ast::{Build, Maintenance, Statement, ViewDef};
+use mvcheck_sql::header::WrittenView;
+use mvcheck_sql::tokens::{has_any, objects, tokenize};
 use mvcheck_sql::{Dialect, Meaning, Name, Sql};
-
-use super::effect::after_create_view;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Definition {
@@ -30,6 +29,7 @@ impl Definition {
                 query: Some(dialect.print(&view.query)),
                 words: view.query.tables(),
                 is_real_time: view.real_time,
+                starts_empty: view.build == Build::Deferred,
                 refreshes_on_commit: view.maintenance == Some(Maintenance::EveryWrite),
                 ..Self::default()
             },
@@ -40,22 +40,15 @@ impl Definition {
     }
 
     fn of_text(text: &str, dialect: Dialect) -> Option<Self> {
-        let (tokens, mut cursor) = (tokenize(text.trim_end().trim_end_matches(';'), dialect).0, Cursor::new(text));
-        let rest = after_create_view(&tokens)?;
-        let name = qualified_name(after(rest, "if not exists").unwrap_or(rest))?;
-        let (options, rest) = name.rest.split_at(find(name.rest, "as").unwrap_or(name.rest.len()));
-        let without_data = find(rest, "with no data");
-        let end = without_data.or_else(|| find(rest, "with data")).unwrap_or(rest.len());
-        let query = rest.get(1..end).unwrap_or_default();
+        let view = WrittenView::of(text, dialect)?;
         Some(Self {
-            qualified_name: cursor.text_of(name.tokens)?.into(),
-            // In a record of several statements, what follows the query must not be run again.
-            query: cursor.text_of(query).filter(|_| !has_any(query, &[";"])).map(String::from),
-            words: names(query).collect(),
-            is_real_time: has_any(options, &["enable on query computation"]),
-            refreshes_on_commit: has_any(options, &["on commit"]),
+            qualified_name: view.qualified_name.into(),
+            query: view.query.map(String::from),
+            words: objects(&tokenize(view.query.unwrap_or(text), dialect).0, dialect).into_iter().collect(),
+            is_real_time: has_any(&view.options, &["enable on query computation"]),
+            refreshes_on_commit: has_any(&view.options, &["on commit"]),
             maintenance: None,
-            starts_empty: without_data.is_some() || has_any(options, &["deferred"]),
+            starts_empty: view.is_deferred,
         })
     }
 }

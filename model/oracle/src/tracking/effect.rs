@@ -1,14 +1,16 @@
 //! What a statement does to views, told from its tokens where mvcheck cannot parse it.
 
 use mvcheck_sql::ast::{Statement, TableChange};
-use mvcheck_sql::tokens::{Token, TokenWithSpan, after, has_any, names, qualified_name, starts_with_any, tokenize};
+use mvcheck_sql::header::{Header, Object, Verb};
+use mvcheck_sql::tokens::{
+    QualifiedName, Token, TokenWithSpan, after, has_any, objects, qualified_name, starts_with_any, tokenize,
+};
 use mvcheck_sql::{Dialect, Name, Sql, is_pure_query};
 
 /// Statements that may reorganise or describe what is stored, and must change no row.
 const HOUSEKEEPING: &[&str] =
     &["create index", "comment on", "vacuum", "analyze", "reindex", "cluster", "checkpoint", "optimize table"];
 const WRITES: &[&str] = &["insert", "replace", "update", "delete", "merge", "with"];
-const RELATIONS: [&str; 3] = ["materialized view", "view", "table"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -58,7 +60,9 @@ impl Effect {
             Statement::Rollback => Self::Rollback,
             Statement::Savepoint(name) => Self::Savepoint(name.clone()),
             Statement::RollbackTo(name) => Self::RollbackTo(name.clone()),
-            Statement::CreateView(view) => Self::CreateView { name: view.name.clone(), if_not_exists: false },
+            Statement::CreateView(view) => {
+                Self::CreateView { name: view.name.clone(), if_not_exists: sql.is_conditional }
+            }
             Statement::Refresh(it) => {
                 Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() && it.window.is_whole() }
             }
@@ -81,11 +85,11 @@ impl Effect {
         let mut tokens = tokenize(text, dialect).0;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         let is_one_statement = tokens.iter().all(|it| it.token != Token::SemiColon);
-        if let Some(effect) = creation(&tokens) {
+        if let Some(effect) = creation(&tokens, dialect) {
             effect
         } else if !is_one_statement {
             Self::Unknown
-        } else if let Some(effect) = refresh(&tokens).or_else(|| renaming(&tokens)) {
+        } else if let Some(effect) = refresh(&tokens, dialect).or_else(|| renaming(&tokens, dialect)) {
             effect
         } else if has_any(&tokens, &["search_path"]) || starts_with_any(&tokens, &["use"]) {
             Self::ChangeSearchPath
@@ -99,11 +103,14 @@ impl Effect {
             Self::Begin
         } else if starts_with_any(&tokens, &["abort"]) {
             Self::Rollback
-        } else if let Some(shadowing) = temporary_table(&tokens) {
-            Self::ChangeMeaning(shadowing)
-        } else if let Some(rest) = after_relation(&tokens, "drop") {
-            Self::Drop { names: names(rest).collect(), cascades: has_any(rest, &["cascade"]) }
-        } else if let Some(altered) = after_relation(&tokens, "alter").and_then(qualified_name)
+        } else if starts_with_any(&tokens, &["create temp", "create temporary", "create or replace"])
+            && let Some(shadowing) = relation(&tokens, Verb::Create, dialect)
+        {
+            Self::ChangeMeaning(shadowing.name)
+        } else if let Some(first) = relation(&tokens, Verb::Drop, dialect) {
+            let names = [first.name].into_iter().chain(objects(first.rest, dialect)).collect();
+            Self::Drop { names, cascades: has_any(first.rest, &["cascade"]) }
+        } else if let Some(altered) = relation(&tokens, Verb::Alter, dialect)
             && has_any(altered.rest, &["rename", "change", "drop column", "set schema"])
         {
             Self::ChangeMeaning(altered.name)
@@ -113,34 +120,19 @@ impl Effect {
     }
 }
 
-/// The tokens from the name on, if the statement is this verb on a table or a view.
-fn after_relation<'a>(tokens: &'a [TokenWithSpan], verb: &str) -> Option<&'a [TokenWithSpan]> {
-    let rest = after(tokens, verb)?;
-    let rest = RELATIONS.into_iter().find_map(|relation| after(rest, relation))?;
-    after(rest, "log on").is_none().then(|| after(rest, "if exists").unwrap_or(rest))
+/// The name that the statement has this verb on, if that is a table or a view.
+fn relation(tokens: &[TokenWithSpan], verb: Verb, dialect: Dialect) -> Option<QualifiedName<'_>> {
+    let is_relation = |it: &Header| matches!(it.object, Object::Table | Object::PlainView | Object::MaterializedView);
+    Header::of(tokens, dialect).filter(|it| it.verb == verb && is_relation(it)).map(|it| it.name)
 }
 
-/// The tokens after `CREATE MATERIALIZED VIEW`.
-pub(super) fn after_create_view(tokens: &[TokenWithSpan]) -> Option<&[TokenWithSpan]> {
-    let rest = after(tokens, "create")?;
-    let rest = after(after(rest, "or replace").unwrap_or(rest), "materialized view")?;
-    after(rest, "log on").is_none().then_some(rest)
+fn creation(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Effect> {
+    let header =
+        Header::of(tokens, dialect).filter(|it| (it.verb, it.object) == (Verb::Create, Object::MaterializedView))?;
+    Some(Effect::CreateView { name: header.name.name, if_not_exists: header.is_conditional })
 }
 
-fn temporary_table(tokens: &[TokenWithSpan]) -> Option<Name> {
-    let rest = ["create temp", "create temporary"].into_iter().find_map(|words| after(tokens, words))?;
-    let rest = after(rest, "table").or_else(|| after(rest, "view"))?;
-    Some(qualified_name(after(rest, "if not exists").unwrap_or(rest))?.name)
-}
-
-fn creation(tokens: &[TokenWithSpan]) -> Option<Effect> {
-    let rest = after_create_view(tokens)?;
-    let unless_present = after(rest, "if not exists");
-    let name = qualified_name(unless_present.unwrap_or(rest))?.name;
-    Some(Effect::CreateView { name, if_not_exists: unless_present.is_some() })
-}
-
-fn refresh(tokens: &[TokenWithSpan]) -> Option<Effect> {
+fn refresh(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Effect> {
     if let Some(arguments) = after(tokens, "call dbms_mview . refresh (") {
         let (Token::SingleQuotedString(path) | Token::DoubleQuotedString(path)) = &arguments.first()?.token else {
             return None;
@@ -148,20 +140,22 @@ fn refresh(tokens: &[TokenWithSpan]) -> Option<Effect> {
         return Some(Effect::Refresh { name: path.rsplit('.').next()?.into(), is_whole: true });
     }
     let rest = after(tokens, "refresh materialized view")?;
-    let view = qualified_name(after(rest, "concurrently").unwrap_or(rest))?;
+    let view = qualified_name(after(rest, "concurrently").unwrap_or(rest), dialect)?;
     let is_whole = !has_any(view.rest, &["partition", "partitions", "with no data"]);
     Some(Effect::Refresh { name: view.name, is_whole })
 }
 
 /// `ALTER … a RENAME [TO] b`, or `RENAME TABLE a TO b`.
-fn renaming(tokens: &[TokenWithSpan]) -> Option<Effect> {
-    let from = qualified_name(after_relation(tokens, "alter").or_else(|| after_relation(tokens, "rename"))?)?;
+fn renaming(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Effect> {
+    let from =
+        relation(tokens, Verb::Alter, dialect).or_else(|| qualified_name(after(tokens, "rename table")?, dialect))?;
     let rest = ["rename to", "rename", "to"].into_iter().find_map(|words| after(from.rest, words))?;
-    let to = qualified_name(rest).filter(|to| to.rest.is_empty())?;
+    let to = qualified_name(rest, dialect).filter(|to| to.rest.is_empty())?;
     // Unless it is given another, it stays in its schema.
     let schema = if to.tokens.len() == 1 { from.tokens.split_last()?.1 } else { &[] };
     let qualified = schema.iter().chain(to.tokens).map(|it| it.token.to_string()).collect();
-    Some(Effect::Rename { from: from.name, to: to.name, qualified })
+    let new_name = from.name.schema().iter().fold(to.name, Name::in_schema);
+    Some(Effect::Rename { from: from.name, to: new_name, qualified })
 }
 
 #[cfg(test)]

@@ -31,6 +31,8 @@ pub struct TrackedView {
     pub is_judged: bool,
     /// Why the last result that came from it was not judged.
     pub unjudged: Option<String>,
+    /// Why it once differed from its query without that being a finding.
+    pub doubt: Option<String>,
     /// Why mvcheck could not follow it to the end.
     pub unfollowed: Option<&'static str>,
     definition: Definition,
@@ -40,9 +42,9 @@ pub struct TrackedView {
 
 impl TrackedView {
     fn new(name: &Name, definition: Definition) -> Self {
-        let (refusal, checks, nonempty_checks, is_judged, unjudged, unfollowed, refreshed) = Default::default();
+        let (refusal, checks, nonempty_checks, is_judged, unjudged, doubt, unfollowed, refreshed) = Default::default();
         let name = name.clone();
-        Self { name, refusal, checks, nonempty_checks, is_judged, unjudged, unfollowed, definition, refreshed }
+        Self { name, refusal, checks, nonempty_checks, is_judged, unjudged, doubt, unfollowed, definition, refreshed }
     }
 }
 

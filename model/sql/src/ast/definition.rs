@@ -1,91 +1,10 @@
-//! Definitions of tables, logs and views.
+//! Definitions of logs and views.
 
 use chrono::NaiveDateTime;
 
-use super::{Expr, Interval, Olap, Query};
+use super::{Interval, Partitioning, Query};
 use crate::name::Name;
-use crate::types::{Field, Type};
 use crate::value::Seconds;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TableDef {
-    pub name: Name,
-    pub columns: Vec<ColumnDef>,
-    /// Empty for a table without a key. Key columns are NOT NULL whatever their definitions say.
-    pub primary_key: Vec<Name>,
-    pub unique_keys: Vec<Vec<Name>>,
-    pub checks: Vec<Expr>,
-    pub partitioning: Option<Partitioning>,
-    /// Only in Doris and StarRocks.
-    pub olap: Option<Olap>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ColumnDef {
-    pub name: Name,
-    pub ty: Type,
-    pub not_null: bool,
-    pub default: Option<Expr>,
-    /// Computed from the row's other columns at every write.
-    pub generated: Option<Expr>,
-}
-
-impl ColumnDef {
-    pub fn new(name: impl Into<Name>, ty: Type) -> Self {
-        Self { name: name.into(), ty, not_null: false, default: None, generated: None }
-    }
-}
-
-impl TableDef {
-    pub fn new(name: Name, columns: Vec<ColumnDef>, primary_key: Vec<Name>) -> Self {
-        Self { name, columns, primary_key, unique_keys: Vec::new(), checks: Vec::new(), partitioning: None, olap: None }
-    }
-
-    /// The primary key, if there is one, and then the unique keys.
-    pub fn keys(&self) -> impl Iterator<Item = &Vec<Name>> {
-        std::iter::once(&self.primary_key).chain(&self.unique_keys).filter(|key| !key.is_empty())
-    }
-
-    pub fn column_index(&self, name: &Name) -> Option<usize> {
-        self.columns.iter().position(|column| column.name == *name)
-    }
-
-    pub fn fields(&self) -> Vec<Field> {
-        self.columns.iter().map(|column| Field { name: column.name.clone(), ty: column.ty }).collect()
-    }
-}
-
-/// Partitioning by one integer column, which must be in every key. A NULL goes to the first partition.
-/// A log always holds its table's partition column.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Partitioning {
-    pub column: Name,
-    pub scheme: PartitionScheme,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum PartitionScheme {
-    /// A value goes to `p{|value| % count}`.
-    Hash { count: u32 },
-    /// A value goes to the first partition whose bound is above it. With none, the write fails with a data error.
-    Range(Vec<RangePartition>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RangePartition {
-    pub name: Name,
-    /// `None` is MAXVALUE.
-    pub below: Option<i64>,
-}
-
-impl Partitioning {
-    pub fn names(&self) -> Vec<Name> {
-        match &self.scheme {
-            PartitionScheme::Hash { count } => (0..*count).map(|index| format!("p{index}").into()).collect(),
-            PartitionScheme::Range(partitions) => partitions.iter().map(|partition| partition.name.clone()).collect(),
-        }
-    }
-}
 
 /// `START WITH … NEXT sysdate() + INTERVAL …`. It has at least one of the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -204,11 +123,32 @@ pub struct ViewDef {
     /// `ENABLE ON QUERY COMPUTATION`. A windowed view then computes the buckets after the last that it has stored.
     pub real_time: bool,
     pub partitioning: Option<Partitioning>,
+    pub build: Build,
     pub query: Query,
+}
+
+/// When a view first gets its rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Build {
+    #[default]
+    Immediate,
+    /// `WITH NO DATA` or `BUILD DEFERRED`: at its first refresh. Until then a read may fail.
+    Deferred,
+    /// `NEVER REFRESH`: at once, and never again.
+    Once,
 }
 
 impl ViewDef {
     pub fn new(name: Name, query: Query) -> Self {
-        Self { name, maintenance: None, schedule: None, rewrite: false, real_time: false, partitioning: None, query }
+        Self {
+            name,
+            maintenance: None,
+            schedule: None,
+            rewrite: false,
+            real_time: false,
+            partitioning: None,
+            build: Build::Immediate,
+            query,
+        }
     }
 }

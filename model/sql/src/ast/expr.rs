@@ -1,5 +1,7 @@
 //! Scalar expressions.
 
+use std::sync::Arc;
+
 use super::{AggregateFunction, Function, Query, SortKey, WindowFunction};
 use crate::name::Name;
 use crate::types::{Collation, Type};
@@ -46,6 +48,8 @@ pub enum ExprKind {
     Subquery(Box<Query>),
     Exists(Box<Query>),
     InSubquery(Box<Expr>, Box<Query>),
+    /// A default, a CHECK or a generated column that mvcheck cannot read, as it was written.
+    Unread(Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -118,6 +122,8 @@ pub enum TimeUnit {
     Hour,
     Day,
     Week,
+    Month,
+    Year,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -127,6 +133,16 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// `None` for an interval whose length is fixed.
+    pub fn months(self) -> Option<i32> {
+        match self.unit {
+            TimeUnit::Month => Some(self.count),
+            TimeUnit::Year => Some(self.count.saturating_mul(12)),
+            _ => None,
+        }
+    }
+
+    /// Beside its [months](Self::months).
     pub fn seconds(self) -> crate::Seconds {
         i64::from(self.count)
             * match self.unit {
@@ -135,6 +151,7 @@ impl Interval {
                 TimeUnit::Hour => 3600,
                 TimeUnit::Day => 86_400,
                 TimeUnit::Week => 604_800,
+                TimeUnit::Month | TimeUnit::Year => 0,
             }
     }
 }
@@ -145,15 +162,33 @@ pub struct Aggregate {
     /// Empty for `COUNT(*)`.
     pub arguments: Vec<Expr>,
     pub distinct: bool,
+    /// `FILTER (WHERE …)`.
+    pub filter: Option<Box<Expr>>,
+    /// The order in which `STRING_AGG` takes its values.
+    pub order_by: Vec<SortKey>,
 }
 
-/// A window function over the default frame: up to the current row's last peer, or the whole partition if unordered.
+impl Aggregate {
+    pub fn new(function: AggregateFunction, arguments: Vec<Expr>) -> Self {
+        Self { function, arguments, distinct: false, filter: None, order_by: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub function: WindowFunction,
     pub arguments: Vec<Expr>,
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<SortKey>,
+    /// `None` reaches up to the current row's last peer, or over the whole partition if it is unordered.
+    pub frame: Option<Frame>,
+}
+
+/// `ROWS BETWEEN`. Each end counts rows from the current one, backwards if negative, and `None` is unbounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub start: Option<i32>,
+    pub end: Option<i32>,
 }
 
 impl From<ExprKind> for Expr {
@@ -196,7 +231,23 @@ impl Expr {
     }
 
     pub fn aggregate(function: AggregateFunction, arguments: Vec<Self>) -> Self {
-        ExprKind::Aggregate(Aggregate { function, arguments, distinct: false }).into()
+        ExprKind::Aggregate(Aggregate::new(function, arguments)).into()
+    }
+
+    pub fn cast(self, ty: Type) -> Self {
+        ExprKind::Cast(self.into(), ty).into()
+    }
+
+    /// Holds for the rows that have these values in these columns.
+    pub fn has_values(columns: &[Name], values: &[Value]) -> Option<Self> {
+        let equal = |(column, value): (&Name, &Value)| {
+            Self::column(column.clone()).binary(BinaryOp::Equal, Self::literal(value.clone()))
+        };
+        Self::all(columns.iter().zip(values).map(equal))
+    }
+
+    pub fn is_unread(&self) -> bool {
+        matches!(self.kind, ExprKind::Unread(_))
     }
 
     pub fn count_rows() -> Self {

@@ -11,19 +11,24 @@ pub enum Function {
     Coalesce,
     /// NULL if the two are equal, else the first.
     Nullif,
+    /// PostgreSQL skips NULL arguments, here and in `Least`.
+    Greatest,
+    Least,
     Abs,
     Sign,
     Floor,
     #[strum(to_string = "CEIL", serialize = "CEILING")]
     Ceil,
-    /// To a whole number; exact values round half away from zero.
+    /// `(number[, places])`. Exact values round half away from zero.
     Round,
     /// Characters. It is `LENGTH` too, except in MySQL.
     #[strum(to_string = "CHAR_LENGTH", serialize = "CHARACTER_LENGTH")]
     CharLength,
     /// Bytes. It is MySQL's `LENGTH`.
     OctetLength,
+    #[strum(to_string = "UPPER", serialize = "UCASE")]
     Upper,
+    #[strum(to_string = "LOWER", serialize = "LCASE")]
     Lower,
     /// It is `||` outside MySQL.
     Concat,
@@ -48,17 +53,26 @@ pub enum Function {
     /// The date of a timestamp.
     Date,
     Year,
+    Quarter,
     Month,
     Day,
+    #[strum(to_string = "DAYOFYEAR")]
+    DayOfYear,
     Hour,
+    Minute,
     /// 0 for Monday.
     Weekday,
     /// The last date of the month.
     LastDay,
     /// `(moment, format)` with `%Y %m %d %H %i %s`.
     DateFormat,
-    /// `('year' | 'month' | 'week' | 'day' | 'hour', moment)`, as a timestamp. Weeks start on Monday.
+    /// `(unit, moment)`, for a unit from `'year'` down to `'minute'`. Weeks start on Monday.
     DateTrunc,
+    /// `(later, earlier)`: the days between two dates. PostgreSQL subtracts them.
+    #[strum(to_string = "DATEDIFF")]
+    DateDiff,
+    /// `(zone, moment)`, or `AT TIME ZONE`: an instant as the zone's clocks show it, or the other way round.
+    Timezone,
     /// The engine's clock.
     #[strum(to_string = "NOW", serialize = "SYSDATE", serialize = "CURRENT_TIMESTAMP")]
     Now,
@@ -71,6 +85,9 @@ impl Function {
             Self::Now => (0, 0),
             Self::Coalesce | Self::Concat => (1, usize::MAX),
             Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => (2, 2),
+            Self::DateDiff | Self::Timezone => (2, 2),
+            Self::Greatest | Self::Least => (2, usize::MAX),
+            Self::Round => (1, 2),
             Self::Substr => (2, 3),
             Self::Lpad | Self::Replace => (3, 3),
             _ => (1, 1),
@@ -99,6 +116,8 @@ pub enum AggregateFunction {
     CovarSamp,
     RegrSxx,
     RegrSyy,
+    /// `(text, separator)`. It is MySQL's `GROUP_CONCAT`.
+    StringAgg,
 }
 
 impl AggregateFunction {
@@ -106,7 +125,7 @@ impl AggregateFunction {
     pub fn arity(self) -> (usize, usize) {
         match self {
             Self::Count => (0, 1),
-            Self::CovarPop | Self::CovarSamp | Self::RegrSxx | Self::RegrSyy => (2, 2),
+            Self::CovarPop | Self::CovarSamp | Self::RegrSxx | Self::RegrSyy | Self::StringAgg => (2, 2),
             _ => (1, 1),
         }
     }

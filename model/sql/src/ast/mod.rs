@@ -8,6 +8,7 @@ mod function;
 mod olap;
 mod query;
 mod statement;
+mod table;
 mod walk;
 
 pub use binlog::*;
@@ -18,3 +19,4 @@ pub use function::*;
 pub use olap::*;
 pub use query::*;
 pub use statement::*;
+pub use table::*;

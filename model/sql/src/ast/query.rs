@@ -46,10 +46,14 @@ pub struct SortKey {
 pub struct Select {
     pub hint: Option<Hint>,
     pub distinct: bool,
+    /// `DISTINCT ON`: of the rows that agree in these, the first in the query's order is kept.
+    pub distinct_on: Vec<Expr>,
     pub items: Vec<Item>,
     pub from: Option<From>,
     pub filter: Option<Expr>,
     pub group_by: Vec<Expr>,
+    /// `GROUP BY ROLLUP`: also the groups by each shorter start of the keys.
+    pub rollup: bool,
     pub having: Option<Expr>,
 }
 

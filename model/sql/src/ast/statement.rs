@@ -2,7 +2,9 @@
 
 use chrono::NaiveDateTime;
 
-use super::{ColumnDef, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, ViewDef};
+use super::{
+    ColumnDef, Constraint, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, TypeDef, ViewDef,
+};
 use crate::name::Name;
 use crate::value::{Seconds, Value};
 
@@ -20,6 +22,7 @@ pub enum Statement {
     RollbackTo(Name),
     Release(Name),
 
+    CreateType(TypeDef),
     CreateTable(TableDef),
     AlterTable {
         table: Name,
@@ -131,6 +134,8 @@ pub struct Delete {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TableChange {
     AddColumn(ColumnDef),
+    AddConstraint(Constraint),
+    SetDefault(Name, Expr),
     DropColumn(Name),
     RenameColumn { from: Name, to: Name },
     Rename(Name),
@@ -195,6 +200,8 @@ pub enum SessionSetting {
     /// whose column list leaves a column out is a *partial update*: an existing row keeps its values there, and a
     /// new row takes the defaults. A list that leaves out a key column is `Invalid`.
     PartialUpdate(bool),
+    /// `search_path = public, test`: PostgreSQL makes what has no qualifier in `public`, as it does by default.
+    PublicFirst,
     /// A setting that mvcheck takes to change no result.
     Other { name: Name, value: Value },
 }
@@ -260,7 +267,9 @@ impl Statement {
             self,
             Self::CreateUser(_) | Self::DropUser(_) | Self::Grant(_) | Self::Revoke(_) | Self::Operate { .. }
         );
-        about_users || (self.subject().is_some() && self.written_table().is_none())
+        about_users
+            || matches!(self, Self::CreateType(_))
+            || (self.subject().is_some() && self.written_table().is_none())
     }
 
     /// The query that the statement runs or defines.

@@ -14,6 +14,7 @@ macro_rules! traversals {
                     ExprKind::Literal(_)
                     | ExprKind::Column(_)
                     | ExprKind::Excluded(_)
+                    | ExprKind::Unread(_)
                     | ExprKind::Subquery(_)
                     | ExprKind::Exists(_) => Vec::new(),
                     ExprKind::Not(inner)
@@ -32,7 +33,10 @@ macro_rules! traversals {
                         .chain(otherwise.$iter().map(|result| &$($mut)? **result))
                         .collect(),
                     ExprKind::Call(_, arguments) => arguments.$iter().collect(),
-                    ExprKind::Aggregate(aggregate) => aggregate.arguments.$iter().collect(),
+                    ExprKind::Aggregate(aggregate) => (aggregate.arguments.$iter())
+                        .chain(aggregate.filter.$iter().map(|filter| &$($mut)? **filter))
+                        .chain(aggregate.order_by.$iter().map(|key| &$($mut)? key.expr))
+                        .collect(),
                     ExprKind::Window(window) => (window.arguments.$iter())
                         .chain(window.partition_by.$iter())
                         .chain(window.order_by.$iter().map(|key| &$($mut)? key.expr))
@@ -69,6 +73,7 @@ macro_rules! traversals {
                     }));
                     exprs.extend(select.from.$iter().flat_map(From::$conditions));
                     exprs.extend(select.filter.$iter().chain(select.group_by.$iter()).chain(select.having.$iter()));
+                    exprs.extend(select.distinct_on.$iter());
                 }
                 exprs.extend(self.order_by.$iter().map(|key| &$($mut)? key.expr));
                 exprs

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use crate::ast::Statement;
 use crate::dialect::Dialect;
+use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
-use crate::parse::{ParseError, parse_statement};
+use crate::parse::{ParseError, Read, parse_statement};
 use crate::profile::Variants;
 
 /// A statement, with the text that it came from if a user wrote it.
@@ -21,6 +22,9 @@ pub struct Sql {
     pub databases: Vec<Name>,
     #[doc(hidden)]
     pub variants: Variants,
+    /// `IF EXISTS` or `IF NOT EXISTS`: the statement does nothing where it would fail for that reason.
+    #[doc(hidden)]
+    pub is_conditional: bool,
     /// The statements that the engine's profile has for it. Empty if it goes as it is.
     #[doc(hidden)]
     pub spelt: Vec<String>,
@@ -44,9 +48,9 @@ pub enum ViewStatement {
 /// Reads one statement, and keeps its text.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let (variants, text) = Variants::strip(text);
-    let (statement, databases) = parse_statement(text, dialect)?;
+    let Read { statement, databases, is_conditional } = parse_statement(text, dialect)?;
     let user_text = text.trim().trim_end_matches(';').trim_end();
-    Ok(Sql { user_text: Some(user_text.to_owned()), databases, variants, ..statement.into() })
+    Ok(Sql { user_text: Some(user_text.to_owned()), databases, variants, is_conditional, ..statement.into() })
 }
 
 impl Sql {
@@ -65,6 +69,14 @@ impl Sql {
     #[doc(hidden)]
     pub fn forget_printed_text(&mut self, dialect: Dialect) {
         self.user_text.take_if(|text| self.statement != Statement::Opaque && *text == dialect.print(&self.statement));
+    }
+
+    /// Whether `IF EXISTS` or `IF NOT EXISTS` makes this failure no failure.
+    #[doc(hidden)]
+    pub fn is_excused(&self, error: &SqlError) -> bool {
+        let is_drop =
+            matches!(self.statement, Statement::DropTable(_) | Statement::DropView(_) | Statement::DropPlainView(_));
+        self.is_conditional && error.kind == if is_drop { ErrorKind::NoSuchObject } else { ErrorKind::AlreadyExists }
     }
 
     /// What to send to an engine of this dialect.
@@ -102,6 +114,7 @@ impl Sql {
 #[doc(hidden)]
 impl From<Statement> for Sql {
     fn from(statement: Statement) -> Self {
-        Self { statement, user_text: None, databases: Vec::new(), variants: Variants::default(), spelt: Vec::new() }
+        let (user_text, databases, variants, is_conditional, spelt) = Default::default();
+        Self { statement, user_text, databases, variants, is_conditional, spelt }
     }
 }

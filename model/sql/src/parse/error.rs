@@ -55,6 +55,10 @@ impl From<ParserError> for Failure {
 }
 
 impl Failure {
+    pub(super) fn is_too_deep(&self) -> bool {
+        matches!(self, Self::Worded(ParseError::TooDeep))
+    }
+
     /// `stopped_at` serves when `sqlparser` does not say where the fault is.
     pub(super) fn worded(self, text: &str, stopped_at: Location) -> ParseError {
         let message = match self {

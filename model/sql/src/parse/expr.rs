@@ -3,12 +3,10 @@
 use rust_decimal::Decimal;
 use sqlparser::ast as sp;
 
-use super::{Parsed, Reader, ident, reject, unsupported};
-use crate::ast::{
-    Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, Window, WindowFunction,
-};
+use super::{Parsed, Reader, ident, unsupported};
+use crate::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Function};
 use crate::dialect::Family;
-use crate::types::Type;
+use crate::types::{TextKind, Type};
 use crate::value::Value;
 
 /// `CASE x WHEN …` copies `x` into each branch, so nested ones multiply.
@@ -53,6 +51,9 @@ impl Reader {
             E::TypedString(typed) => {
                 let ty = self.data_type(&typed.data_type)?;
                 typed_literal(self.literal(&typed.value.value)?, ty)
+            }
+            E::Prefixed { prefix, value } if prefix.value.to_ascii_lowercase().starts_with("_utf8") => {
+                self.expr(value)?
             }
             E::Identifier(name) => Expr::column(ident(name)),
             E::CompoundIdentifier(parts) => match parts.as_slice() {
@@ -107,22 +108,42 @@ impl Reader {
                 }
                 ExprKind::Case { branches, otherwise: self.optional_expr(else_result.as_deref())?.map(Box::new) }.into()
             }
-            E::Cast { kind: sp::CastKind::Cast | sp::CastKind::DoubleColon, expr, data_type, format: None } => {
+            E::Cast {
+                kind: kind @ (sp::CastKind::Cast | sp::CastKind::DoubleColon),
+                expr,
+                data_type,
+                format: None,
+            } => {
                 let ty = self.data_type(data_type)?;
                 // SQLite cuts off a fraction only for a type with INT in its name.
                 let keeps_fraction = ty.is_integer() && !data_type.to_string().to_ascii_uppercase().contains("INT");
                 if keeps_fraction && self.dialect.family() == Family::Sqlite {
                     return unsupported(format!("a CAST to {data_type}"));
                 }
-                ExprKind::Cast(self.boxed(expr)?, ty).into()
-            }
-            E::Collate { expr, collation } => ExprKind::Collate(self.boxed(expr)?, self.collation(collation)?).into(),
-            E::Extract { field, expr, .. } => match field.to_string().parse() {
-                Ok(part @ (Function::Year | Function::Month | Function::Day | Function::Hour)) => {
-                    self.call(part, [&**expr])?
+                let inner = self.expr(expr)?;
+                match inner.as_literal().and_then(Value::as_text) {
+                    // A dump gives each literal its type so.
+                    Some(text) if *kind == sp::CastKind::DoubleColon && is_unbounded(ty) && !text.ends_with(' ') => {
+                        inner
+                    }
+                    Some(_) if *kind == sp::CastKind::DoubleColon => typed_literal(inner, ty),
+                    _ => inner.cast(ty),
                 }
-                _ => return unsupported(source),
-            },
+            }
+            E::Collate { expr, collation } => {
+                ExprKind::Collate(self.boxed(expr)?, self.collation(&collation.to_string())?).into()
+            }
+            E::Extract { field, expr, .. } => Self::extract(&field.to_string(), self.expr(expr)?)?,
+            E::AtTimeZone { timestamp, time_zone } => self.call(Function::Timezone, [&**time_zone, timestamp])?,
+            E::AnyOp { left, compare_op: sp::BinaryOperator::Eq, right, .. } => self.in_array(left, right)?,
+            E::AllOp { left, compare_op: sp::BinaryOperator::NotEq, right } => !self.in_array(left, right)?,
+            E::ILike { negated, any: false, expr, pattern, escape_char: None } => {
+                unless(negated, self.like(expr, pattern, true)?.kind)
+            }
+            E::IsTrue(inner) => holds(self.expr(inner)?),
+            E::IsNotTrue(inner) => !holds(self.expr(inner)?),
+            E::IsFalse(inner) => holds(!self.expr(inner)?),
+            E::IsNotFalse(inner) => !holds(!self.expr(inner)?),
             E::Floor { expr, field: sp::CeilFloorKind::DateTimeField(sp::DateTimeField::NoDateTime) } => {
                 self.call(Function::Floor, [&**expr])?
             }
@@ -140,25 +161,23 @@ impl Reader {
             // These start with an operand, which may be long.
             E::AnyOp { compare_op, .. } => return unsupported(format!("{compare_op} ANY (…)")),
             E::AllOp { compare_op, .. } => return unsupported(format!("{compare_op} ALL (…)")),
-            E::ILike { .. } => return unsupported("ILIKE"),
+
             E::SimilarTo { .. } => return unsupported("SIMILAR TO"),
             E::RLike { .. } => return unsupported("REGEXP"),
             E::Like { escape_char: Some(_), .. } => return unsupported("LIKE … ESCAPE"),
-            E::AtTimeZone { .. } => return unsupported("AT TIME ZONE"),
-            E::IsTrue(_) | E::IsNotTrue(_) => return unsupported("IS [NOT] TRUE"),
-            E::IsFalse(_) | E::IsNotFalse(_) => return unsupported("IS [NOT] FALSE"),
+
             _ => return unsupported(source),
         })
     }
 
-    fn literal(&self, literal: &sp::Value) -> Parsed<Expr> {
+    pub(super) fn literal(&self, literal: &sp::Value) -> Parsed<Expr> {
         let value = match literal {
             sp::Value::Null => Some(Value::Null),
             sp::Value::Boolean(truth) => {
                 return Ok(ExprKind::Cast(Expr::literal(*truth).into(), Type::Boolean).into());
             }
             sp::Value::SingleQuotedString(text) | sp::Value::DoubleQuotedString(text) => Some(Value::text(text)),
-            sp::Value::HexStringLiteral(hex) => bytes_of(hex),
+            sp::Value::HexStringLiteral(hex) => Value::parse_hexadecimal(hex),
             sp::Value::Number(digits, _) => {
                 let has_exponent = digits.contains(['e', 'E']);
                 // To PostgreSQL it is a decimal, even if it is whole.
@@ -178,17 +197,38 @@ impl Reader {
         value.map_or_else(|| unsupported(literal), |value| Ok(Expr::literal(value)))
     }
 
+    fn like(&mut self, text: &sp::Expr, pattern: &sp::Expr, ignores_case: bool) -> Parsed<Expr> {
+        let mut operand = |expr| if ignores_case { self.call(Function::Lower, [expr]) } else { self.expr(expr) };
+        Ok(ExprKind::Like(operand(text)?.into(), operand(pattern)?.into()).into())
+    }
+
+    /// `x = ANY (ARRAY[…])`, which is how a dump writes `IN`.
+    fn in_array(&mut self, value: &sp::Expr, array: &sp::Expr) -> Parsed<Expr> {
+        match array {
+            sp::Expr::Array(array) => Ok(ExprKind::InList(self.boxed(value)?, self.exprs(&array.elem)?).into()),
+            sp::Expr::Nested(inner) => self.deeper(1, |reader| reader.in_array(value, inner)),
+            sp::Expr::Cast { expr, data_type, .. } if data_type.to_string() == "TEXT[]" => {
+                self.deeper(1, |reader| reader.in_array(value, expr))
+            }
+            _ => unsupported("ANY or ALL of anything but a list"),
+        }
+    }
+
     fn binary(&mut self, left: &sp::Expr, op: &sp::BinaryOperator, right: &sp::Expr) -> Parsed<Expr> {
         use sp::BinaryOperator as B;
-        if let (B::Plus | B::Minus, sp::Expr::Interval(interval)) = (op, right) {
-            let Interval { count, unit } = self.interval(interval)?;
-            let count = if *op == B::Minus { count.saturating_neg() } else { count };
-            return Ok(ExprKind::AddInterval(self.boxed(left)?, Interval { count, unit }).into());
+        if matches!(op, B::Plus | B::Minus)
+            && let Some(shifted) = self.shifted(left, right, *op == B::Minus)
+        {
+            return shifted;
         }
         let op = match op {
             B::StringConcat if self.dialect.family() != Family::MySql => {
                 return self.call(Function::Concat, [left, right]);
             }
+            B::PGLikeMatch => return self.like(left, right, false),
+            B::PGNotLikeMatch => return Ok(!self.like(left, right, false)?),
+            B::PGILikeMatch => return self.like(left, right, true),
+            B::PGNotILikeMatch => return Ok(!self.like(left, right, true)?),
             B::Plus => BinaryOp::Add,
             B::Minus => BinaryOp::Subtract,
             B::Multiply => BinaryOp::Multiply,
@@ -207,115 +247,16 @@ impl Reader {
         };
         Ok(self.expr(left)?.binary(op, self.expr(right)?))
     }
+}
 
-    /// `INTERVAL 1 DAY`, `INTERVAL '1' DAY` or `INTERVAL '1 day'`.
-    fn interval(&self, interval: &sp::Interval) -> Parsed<Interval> {
-        let printed = interval.to_string().replace('\'', " ");
-        if let ["INTERVAL", count, unit] = printed.split_whitespace().collect::<Vec<_>>()[..]
-            && let (Ok(count), Ok(unit)) = (count.parse(), unit.trim_end_matches(['s', 'S']).parse())
-        {
-            return Ok(Interval { count, unit });
-        }
-        unsupported(interval)
-    }
+/// True if the condition is, and otherwise false.
+fn holds(condition: Expr) -> Expr {
+    let [yes, no] = [true, false].map(|truth| Expr::literal(truth).cast(Type::Boolean));
+    ExprKind::Case { branches: vec![(condition, yes)], otherwise: Some(no.into()) }.into()
+}
 
-    fn function(&mut self, call: &sp::Function) -> Parsed<Expr> {
-        let (arguments, distinct) = self.arguments(call)?;
-        let mysql = self.dialect.family() == Family::MySql;
-        let name = call.name.to_string().to_ascii_uppercase();
-        let name = match name.as_str() {
-            "VARIANCE" => {
-                if mysql {
-                    "VAR_POP"
-                } else {
-                    "VAR_SAMP"
-                }
-            }
-            "STDDEV" | "STD" => {
-                if mysql {
-                    "STDDEV_POP"
-                } else {
-                    "STDDEV_SAMP"
-                }
-            }
-            "LENGTH" => {
-                if mysql {
-                    "OCTET_LENGTH"
-                } else {
-                    "CHAR_LENGTH"
-                }
-            }
-            other => other,
-        };
-        if !distinct
-            && call.over.is_none()
-            && let Some(inspection) = self.inspection(name, &arguments)
-        {
-            return Ok(Expr::inspect(inspection));
-        }
-        let aggregate = name.parse::<AggregateFunction>().ok();
-        if let Some(over) = &call.over {
-            let function = aggregate.map(WindowFunction::Aggregate).or(name.parse().ok());
-            return match (function, over) {
-                (Some(function), sp::WindowType::WindowSpec(spec))
-                    if !distinct && spec.window_name.is_none() && spec.window_frame.is_none() =>
-                {
-                    let (partition_by, order_by) = (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by)?);
-                    Ok(ExprKind::Window(Window { function, arguments, partition_by, order_by }).into())
-                }
-                (Some(_), sp::WindowType::WindowSpec(spec)) if spec.window_frame.is_some() => {
-                    unsupported("a window frame (ROWS, RANGE or GROUPS)")
-                }
-                (Some(_), _) if distinct => unsupported(format!("{}(DISTINCT …) OVER", call.name)),
-                (Some(_), _) => unsupported("a named window"),
-                (None, _) => unsupported(format!("the window function {}", call.name)),
-            };
-        }
-        if let Some(function) = aggregate {
-            return Ok(ExprKind::Aggregate(Aggregate { function, arguments, distinct }).into());
-        }
-        Ok(match (name, arguments.as_slice()) {
-            _ if distinct => return unsupported(format!("{}(DISTINCT …)", call.name)),
-            ("VALUES", [Expr { kind: ExprKind::Column(column), .. }]) => excluded(column.name.clone()),
-            ("MOD", [left, right]) => left.clone().binary(BinaryOp::Remainder, right.clone()),
-            ("LOCATE", [sought, text]) => Expr::call(Function::Instr, vec![text.clone(), sought.clone()]),
-            ("IF" | "IIF", [condition, then, otherwise]) => {
-                let branches = vec![(condition.clone(), then.clone())];
-                ExprKind::Case { branches, otherwise: Some(otherwise.clone().into()) }.into()
-            }
-            // Their CONCAT skips NULLs.
-            ("CONCAT", _) if matches!(self.dialect.family(), Family::Sqlite | Family::Postgres) => {
-                return unsupported("the function CONCAT, which skips NULLs in this dialect");
-            }
-            _ => Expr::call(name.parse().or_else(|_| unsupported(format!("the function {}", call.name)))?, arguments),
-        })
-    }
-
-    /// The arguments, and whether they are DISTINCT.
-    fn arguments(&mut self, call: &sp::Function) -> Parsed<(Vec<Expr>, bool)> {
-        reject(&[
-            (call.filter.is_some(), "FILTER (WHERE …)"),
-            (call.null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
-            (!call.within_group.is_empty(), "WITHIN GROUP"),
-        ])?;
-        let list = match &call.args {
-            sp::FunctionArguments::None => return Ok((Vec::new(), false)),
-            sp::FunctionArguments::List(list) => list,
-            sp::FunctionArguments::Subquery(_) => return unsupported(format!("{}(SELECT …)", call.name)),
-        };
-        if let Some(clause) = list.clauses.first() {
-            return unsupported(format!("{}(… {clause})", call.name));
-        }
-        let mut arguments = Vec::new();
-        for argument in &list.args {
-            match argument {
-                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(expr)) => arguments.push(self.expr(expr)?),
-                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Wildcard) if list.args.len() == 1 => {}
-                _ => return unsupported(format!("{}({argument})", call.name)),
-            }
-        }
-        Ok((arguments, list.duplicate_treatment == Some(sp::DuplicateTreatment::Distinct)))
-    }
+fn is_unbounded(ty: Type) -> bool {
+    matches!(ty, Type::Text { kind: TextKind::Lob | TextKind::Char(0), .. })
 }
 
 fn mixes_comparisons(expr: &sp::Expr) -> bool {
@@ -336,11 +277,12 @@ fn compared(expr: &sp::Expr) -> Vec<&sp::Expr> {
         | E::IsDistinctFrom(left, right)
         | E::IsNotDistinctFrom(left, right) => vec![left, right],
         E::In { expr, .. } | E::IsNull(expr) | E::IsNotNull(expr) => vec![expr],
+        E::IsTrue(expr) | E::IsNotTrue(expr) | E::IsFalse(expr) | E::IsNotFalse(expr) => vec![expr],
         _ => Vec::new(),
     }
 }
 
-fn excluded(name: crate::Name) -> Expr {
+pub(super) fn excluded(name: crate::Name) -> Expr {
     ExprKind::Excluded(ColumnRef { table: None, name, slot: None }).into()
 }
 
@@ -353,7 +295,7 @@ fn typed_literal(text: Expr, ty: Type) -> Expr {
             Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_)))
         }
         (Type::Double, Some(text)) => text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float),
-        (Type::Binary { .. }, Some(text)) => text.strip_prefix("\\x").and_then(bytes_of),
+        (Type::Binary { .. }, Some(text)) => Value::parse_bytea(text),
         _ => None,
     };
     value.map_or_else(|| ExprKind::Cast(text.into(), ty).into(), Expr::literal)
@@ -363,9 +305,4 @@ fn typed_literal(text: Expr, ty: Type) -> Expr {
 fn is_hexadecimal_integer(literal: &sp::ValueWithSpan) -> bool {
     let width = literal.span.end.column.saturating_sub(literal.span.start.column);
     matches!(&literal.value, sp::Value::HexStringLiteral(digits) if width == digits.len() as u64 + 2)
-}
-
-fn bytes_of(hex: &str) -> Option<Value> {
-    let byte = |start| u8::from_str_radix(hex.get(start..start + 2)?, 16).ok();
-    (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>().map(Value::Bytes)
 }

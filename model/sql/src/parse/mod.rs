@@ -10,11 +10,14 @@ mod definition;
 mod depth;
 mod error;
 mod expr;
+mod function;
 mod olap;
 mod outline;
 mod purity;
 mod query;
 mod statement;
+mod table;
+mod time;
 mod types;
 mod write;
 
@@ -26,7 +29,7 @@ use sqlparser::tokenizer::{Token, Tokenizer, Word};
 pub(crate) use access::external_name;
 pub(crate) use call::{parse_call, parse_fields};
 pub use error::ParseError;
-pub use outline::{Reference, parse_table_outline};
+pub use outline::parse_table_outline;
 pub use purity::is_pure_query;
 
 use self::error::{Parsed, reject, unsupported};
@@ -36,15 +39,21 @@ use crate::limits::DEPTH_MAX;
 use crate::name::Name;
 use crate::tokens::sqlparser_dialect;
 
-/// Reads one statement, and gives the databases that qualify its names.
-pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<(Statement, Vec<Name>), ParseError> {
+pub(crate) struct Read {
+    pub statement: Statement,
+    /// Those that qualify its names.
+    pub databases: Vec<Name>,
+    pub is_conditional: bool,
+}
+
+pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<Read, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
     let statement = reader.whole(text, Reader::statement)?;
-    Ok((statement, reader.databases))
+    Ok(Read { statement, databases: reader.databases, is_conditional: reader.is_conditional })
 }
 
 pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {
-    match parse_statement(text, dialect)?.0 {
+    match parse_statement(text, dialect)?.statement {
         Statement::Select(query) => Ok(query),
         _ => Err(ParseError::Sql("expected a query".into())),
     }
@@ -54,6 +63,7 @@ struct Reader {
     parser: Parser<'static>,
     dialect: Dialect,
     databases: Vec<Name>,
+    is_conditional: bool,
     stack_bytes: usize,
     /// Of the part that is being converted.
     depth: usize,
@@ -78,7 +88,7 @@ impl Reader {
         }
         // Ours must be the limit that is met first: at its own, `sqlparser` may take a keyword for a name.
         let parser = Parser::new(grammar).with_recursion_limit(4 * DEPTH_MAX).with_tokens_with_locations(tokens);
-        Ok(Self { parser, dialect, databases: Vec::new(), stack_bytes, depth: 0, exprs: 0 })
+        Ok(Self { parser, dialect, databases: Vec::new(), is_conditional: false, stack_bytes, depth: 0, exprs: 0 })
     }
 
     /// Runs a reader of the whole text.
@@ -172,10 +182,20 @@ impl Reader {
         Ok(self.split_object(&name)?.1)
     }
 
-    /// The qualifiers and the name. The database is noted.
+    /// The name of what is created or dropped, perhaps after these words.
+    fn object_if(&mut self, condition: &str) -> Parsed<Name> {
+        self.is_conditional = self.eat(condition);
+        self.object()
+    }
+
+    /// The qualifiers and the name. The database is noted. A schema of PostgreSQL's is part of the name.
     fn split_object(&mut self, object: &sp::ObjectName) -> Parsed<(Vec<Name>, Name)> {
         let parts: Option<Vec<Name>> = object.0.iter().map(|part| part.as_ident().map(ident)).collect();
         match parts.as_deref() {
+            Some([schema, name]) if self.dialect.family() == Family::Postgres && !is_system_schema(schema) => {
+                let name = name.clone().in_schema(schema);
+                Ok((Vec::from_iter(name.schema().is_none().then(|| schema.clone())), name))
+            }
             Some([qualifiers @ .., name]) => {
                 self.note_database(qualifiers.last());
                 Ok((qualifiers.to_vec(), name.clone()))
@@ -204,6 +224,10 @@ impl Reader {
         let query = self.parser.parse_query()?;
         self.query(&query)
     }
+}
+
+fn is_system_schema(schema: &Name) -> bool {
+    schema.is("information_schema") || schema.as_str().starts_with("pg_")
 }
 
 fn ident(ident: &sp::Ident) -> Name {

@@ -4,19 +4,39 @@ use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
 use crate::ast::{Distribution, KeyModel, Maintenance, Olap, Statement, TableDef};
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Family};
 
 const BUCKETS_MAX: u32 = 8192;
 
 impl Reader {
     /// What follows a table's columns.
     pub(super) fn table_clauses(&mut self, table: &mut TableDef) -> Parsed<()> {
-        let model = if self.dialect.is_olap() { self.key_model(table)? } else { None };
+        let mut model = if self.dialect.is_olap() { self.key_model(table)? } else { None };
+        if self.dialect.family() == Family::Postgres && self.at_declared_partitioning() {
+            self.expect("PARTITION BY")?;
+            table.partition_key = Some(self.parser.parse_expr()?.to_string().into());
+        }
         table.partitioning = self.partitioning()?;
+        if self.dialect.is_olap() && table.primary_key.is_empty() && (self.at("DISTRIBUTED") || self.at("PROPERTIES")) {
+            model.get_or_insert_with(|| KeyModel::Duplicate(vec![table.columns[0].name.clone()]));
+        }
         if let Some(model) = model {
             let (distribution, properties) = (self.distribution()?, self.properties()?);
             table.olap = Some(Olap { model, distribution, properties });
         }
+        Ok(())
+    }
+
+    /// PostgreSQL's clause ends the statement. mvcheck's own goes on to list the partitions.
+    fn at_declared_partitioning(&self) -> bool {
+        let rest = (0..).map(|index| &self.parser.peek_nth_token_ref(index).token).take_while(|it| **it != Token::EOF);
+        let lists =
+            |token: &Token| ["partition", "partitions"].iter().any(|it| token.to_string().eq_ignore_ascii_case(it));
+        self.at("PARTITION BY") && !rest.skip(1).any(lists)
+    }
+
+    pub(super) fn comment(&mut self) -> Parsed<()> {
+        self.eat("COMMENT").then(|| self.parser.parse_literal_string()).transpose()?;
         Ok(())
     }
 
@@ -32,10 +52,12 @@ impl Reader {
         if !table.primary_key.is_empty() {
             return unsupported("a PRIMARY KEY beside a key model");
         }
+        let key = self.names()?;
+        self.comment()?;
         if !unique {
-            return Ok(Some(KeyModel::Duplicate(self.names()?)));
+            return Ok(Some(KeyModel::Duplicate(key)));
         }
-        table.primary_key = self.names()?;
+        table.primary_key = key;
         Ok(Some(KeyModel::Unique))
     }
 
@@ -47,7 +69,9 @@ impl Reader {
         } else {
             return Ok(None);
         };
-        self.expect("BUCKETS")?;
+        if !self.eat("BUCKETS") || self.eat("AUTO") {
+            return Ok(Some(Distribution { columns, buckets: 1 }));
+        }
         match self.count()? {
             buckets @ 1..=BUCKETS_MAX => Ok(Some(Distribution { columns, buckets })),
             buckets => unsupported(format!("BUCKETS {buckets}")),

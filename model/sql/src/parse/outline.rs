@@ -1,83 +1,49 @@
-//! Reads a table of a user's schema for simulation, without the parts that act on rows by themselves.
+//! Reads a table of a user's schema for simulation, without the clauses that mvcheck does not know.
 //!
-//! Generated ids, foreign keys and storage options have no bearing on how a view is maintained. A script that is
-//! replayed must keep them, and so cannot be followed; a table that mvcheck fills itself can do without.
+//! A script that is replayed must keep them, and so the model cannot follow that table. A table that mvcheck makes
+//! and fills itself can do without.
 
-use sqlparser::ast as sp;
-use sqlparser::tokenizer::Token;
-
-use super::{ParseError, Parsed, Reader, ident};
-use crate::ast::TableDef;
+use super::{ParseError, parse_statement};
+use crate::ast::{Statement, TableDef};
 use crate::dialect::Dialect;
-use crate::name::Name;
+use crate::tokens::{Cursor, Token, TokenWithSpan, has_any, starts_with_any, tokenize, with_depths};
 
-/// A foreign key.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reference {
-    pub table: Name,
-    pub columns: Vec<Name>,
-    pub parent: Name,
-    /// Empty for the parent's primary key.
-    pub parent_columns: Vec<Name>,
-}
+/// They begin an element that is no column.
+const CONSTRAINTS: [&str; 11] =
+    ["constraint", "primary", "unique", "foreign", "check", "key", "index", "fulltext", "spatial", "exclude", "like"];
 
-/// A `CREATE TABLE`, and the foreign keys that were taken out of it.
-pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<(TableDef, Vec<Reference>), ParseError> {
-    Reader::new(text, dialect)?.whole(text, outline)
-}
-
-fn outline(reader: &mut Reader) -> Parsed<(TableDef, Vec<Reference>)> {
-    if !reader.eat("CREATE TABLE") {
-        // If mvcheck cannot read the statement at all, that is the better message.
-        reader.statement()?;
-        reader.end()?;
-        return Err(ParseError::Sql("expected CREATE TABLE".into()).into());
-    }
-    reader.eat("IF NOT EXISTS");
-    let name = reader.object()?;
-    let (mut columns, mut constraints) = reader.parser.parse_columns()?;
-
-    let mut keys = Vec::new();
-    for column in &mut columns {
-        match column.data_type.to_string().to_ascii_uppercase().as_str() {
-            "SERIAL" | "SMALLSERIAL" => column.data_type = sp::DataType::Int(None),
-            "BIGSERIAL" => column.data_type = sp::DataType::BigInt(None),
-            _ => {}
-        }
-        column.options.retain(|option| match &option.option {
-            sp::ColumnOption::ForeignKey(key) => {
-                keys.push(sp::ForeignKeyConstraint { columns: vec![column.name.clone()], ..key.clone() });
-                false
-            }
-            sp::ColumnOption::Generated { generation_expr, .. } => generation_expr.is_some(),
-            sp::ColumnOption::Default(value) => !matches!(value, sp::Expr::Function(_)),
-            option => !matches!(
-                option,
-                sp::ColumnOption::DialectSpecific(_) | sp::ColumnOption::OnUpdate(_) | sp::ColumnOption::Identity(_)
-            ),
-        });
-    }
-    constraints.retain(|constraint| {
-        let sp::TableConstraint::ForeignKey(key) = constraint else { return true };
-        keys.push(key.clone());
-        false
-    });
-
-    let options = ["ENGINE", "AUTO_INCREMENT", "COMMENT", "DEFAULT CHARSET"];
-    while !reader.dialect.is_olap() && options.iter().any(|option| reader.eat(option)) {
-        reader.eat_token(Token::Eq);
-        reader.parser.advance_token();
-    }
-    let table = reader.table_of(name.clone(), &columns, &constraints)?;
-    let reference = |key: &sp::ForeignKeyConstraint| {
-        let (columns, parent_columns) =
-            (key.columns.iter().map(ident).collect(), key.referred_columns.iter().map(ident).collect());
-        Ok(Reference {
-            table: name.clone(),
-            columns,
-            parent: reader.split_object(&key.foreign_table)?.1,
-            parent_columns,
-        })
+/// Of each column, of each constraint and of the table's options, as long a start is kept as can be read.
+pub fn parse_table_outline(text: &str, dialect: Dialect) -> Result<TableDef, ParseError> {
+    let read = |text: &str| match parse_statement(text, dialect)?.statement {
+        Statement::CreateTable(table) => Ok(table),
+        _ => Err(ParseError::Sql("expected CREATE TABLE".into())),
     };
-    Ok((table, keys.iter().map(reference).collect::<Parsed<_>>()?))
+    read(text).or_else(|error| outline(text, dialect, &|text| read(text).ok()).ok_or(error))
+}
+
+fn outline(text: &str, dialect: Dialect, read: &dyn Fn(&str) -> Option<TableDef>) -> Option<TableDef> {
+    let tokens = tokenize(text, dialect).0;
+    let depths: Vec<usize> = with_depths(&tokens).map(|(depth, _)| depth).collect();
+    let open = tokens.iter().position(|it| it.token == Token::LParen)?;
+    let close = (open + 1..tokens.len()).find(|at| depths[*at] == 0)?;
+    let text_of = |tokens: &[TokenWithSpan]| Cursor::new(text).text_of(tokens).unwrap_or_default();
+    let head = text_of(&tokens[..open]);
+
+    let (mut elements, mut start) = (Vec::new(), open + 1);
+    for end in (start..close).filter(|at| depths[*at] == 1 && tokens[*at].token == Token::Comma).chain([close]) {
+        let element = &tokens[std::mem::replace(&mut start, end + 1)..end];
+        let is_column = !starts_with_any(element, &CONSTRAINTS);
+        let starts = (2..=element.len()).rev().map(|length| &element[..length]);
+        let whole = |start: &&[TokenWithSpan]| is_column || has_any(start, &[")"]);
+        match starts.filter(whole).find(|it| read(&format!("{head} (_probe INT, {})", text_of(it))).is_some()) {
+            Some(kept) if is_column && has_any(&element[kept.len()..], &["not null"]) => {
+                elements.push(format!("{} NOT NULL", text_of(kept)))
+            }
+            Some(kept) => elements.push(text_of(kept).into()),
+            None if is_column => return None,
+            None => {}
+        }
+    }
+    let (elements, options) = (elements.join(", "), &tokens[close + 1..]);
+    (0..=options.len()).rev().find_map(|length| read(&format!("{head} ({elements}) {}", text_of(&options[..length]))))
 }

@@ -32,7 +32,8 @@ impl Reader {
             query = Select { items: vec![Item::Star(None)], from, ..Select::default() }.into();
         }
         for cte in source.with.iter().flat_map(|with| &with.cte_tables) {
-            query.with.push((plain_alias(&cte.alias)?, self.nested_query(&cte.query)?));
+            let mut inner = self.nested_query(&cte.query)?;
+            query.with.push((aliased(&mut inner, &cte.alias)?, inner));
         }
         match source.order_by.as_ref().map(|order| &order.kind) {
             Some(sp::OrderByKind::Expressions(keys)) => query.order_by = self.sort_keys(keys)?,
@@ -77,7 +78,6 @@ impl Reader {
             (source.exclude.is_some(), "EXCLUDE"),
             (source.prewhere.is_some(), "PREWHERE"),
             (source.qualify.is_some(), "QUALIFY"),
-            (matches!(source.distinct, Some(sp::Distinct::On(_))), "DISTINCT ON"),
             (!source.lateral_views.is_empty(), "LATERAL VIEW"),
             (!source.connect_by.is_empty(), "CONNECT BY"),
             (!source.named_window.is_empty(), "a WINDOW clause"),
@@ -85,13 +85,17 @@ impl Reader {
             (!source.distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!source.sort_by.is_empty(), "SORT BY"),
         ])?;
-        let group_by = match &source.group_by {
-            sp::GroupByExpr::Expressions(keys, modifiers) => match modifiers.first() {
-                None => keys.iter().map(|key| self.key(key)).collect::<Parsed<_>>()?,
-                Some(modifier) => return unsupported(format!("GROUP BY … {modifier}")),
+        let (keys, rollup): (Vec<&sp::Expr>, bool) = match &source.group_by {
+            sp::GroupByExpr::Expressions(keys, modifiers) => match (&keys[..], &modifiers[..]) {
+                ([sp::Expr::Rollup(sets)], []) if sets.iter().all(|set| set.len() == 1) => {
+                    (sets.iter().flatten().collect(), true)
+                }
+                (_, [] | [sp::GroupByWithModifier::Rollup]) => (keys.iter().collect(), !modifiers.is_empty()),
+                (_, [.., modifier]) => return unsupported(format!("GROUP BY … {modifier}")),
             },
             sp::GroupByExpr::All(_) => return unsupported("GROUP BY ALL"),
         };
+        let distinct_on = if let Some(sp::Distinct::On(keys)) = &source.distinct { &keys[..] } else { &[] };
         let mut from: Option<From> = None;
         for (index, table) in source.from.iter().enumerate().filter(|(_, table)| !is_dual(table)) {
             // A chain leans left, so its first two tables lie deepest.
@@ -114,7 +118,9 @@ impl Reader {
             items: source.projection.iter().map(|item| self.item(item)).collect::<Parsed<_>>()?,
             from,
             filter: self.optional_expr(source.selection.as_ref())?,
-            group_by,
+            distinct_on: distinct_on.iter().map(|key| self.key(key)).collect::<Parsed<_>>()?,
+            group_by: keys.into_iter().map(|key| self.key(key)).collect::<Parsed<_>>()?,
+            rollup,
             having: self.optional_expr(source.having.as_ref())?,
         })
     }
@@ -129,7 +135,7 @@ impl Reader {
             sp::SelectItem::QualifiedWildcard(sp::SelectItemQualifiedWildcardKind::ObjectName(table), options)
                 if options.to_string().is_empty() =>
             {
-                Ok(Item::Star(Some(self.split_object(table)?.1)))
+                Ok(Item::Star(Some(self.split_object(table)?.1.without_schema())))
             }
             _ => unsupported(item),
         }
@@ -162,7 +168,7 @@ impl Reader {
     }
 
     pub(super) fn factor(&mut self, factor: &sp::TableFactor) -> Parsed<From> {
-        let (relation, alias) = match factor {
+        let (mut relation, alias) = match factor {
             sp::TableFactor::Table { name, alias, partitions, args, version: None, sample: None, .. } => {
                 (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias)
             }
@@ -176,7 +182,15 @@ impl Reader {
             sp::TableFactor::NestedJoin { .. } => return unsupported("an alias for a join in parentheses"),
             _ => return unsupported(factor),
         };
-        Ok(From::Source(Source { relation, alias: alias.as_ref().map(plain_alias).transpose()?, fields: Vec::new() }))
+        let alias = match (&mut relation, alias) {
+            (Relation::Derived(query), Some(alias)) => Some(aliased(query, alias)?),
+            (_, Some(alias)) if !alias.columns.is_empty() => {
+                return unsupported(format!("the column list of the alias {}", alias.name));
+            }
+            (Relation::Named(table), None) if table.name.schema().is_some() => Some(table.name.without_schema()),
+            (_, alias) => alias.as_ref().map(|alias| ident(&alias.name)),
+        };
+        Ok(From::Source(Source { relation, alias, fields: Vec::new() }))
     }
 
     pub(super) fn sort_keys(&mut self, keys: &[sp::OrderByExpr]) -> Parsed<Vec<SortKey>> {
@@ -221,12 +235,32 @@ fn is_dual(table: &sp::TableWithJoins) -> bool {
     is_named && table.to_string().eq_ignore_ascii_case("dual")
 }
 
-fn plain_alias(alias: &sp::TableAlias) -> Parsed<Name> {
-    if alias.columns.is_empty() {
-        Ok(ident(&alias.name))
-    } else {
-        unsupported(format!("the column list of the alias {}", alias.name))
+/// The alias's name. Its column list renames the query's outputs.
+fn aliased(query: &mut Query, alias: &sp::TableAlias) -> Parsed<Name> {
+    rename_outputs(query, alias.columns.iter().map(|column| ident(&column.name)).collect())?;
+    Ok(ident(&alias.name))
+}
+
+pub(super) fn rename_outputs(query: &mut Query, columns: Vec<Name>) -> Parsed<()> {
+    // A clause that names an output would come to mean another, or none.
+    let select = query.first_select();
+    let clauses = query.order_by.iter().map(|key| &key.expr).chain(&select.group_by).chain(&select.having);
+    let mut named = Vec::new();
+    for clause in clauses.chain(&select.distinct_on) {
+        clause
+            .walk(&mut |expr| named.extend(expr.as_column().filter(|it| it.table.is_none()).map(|it| it.name.clone())));
     }
+    let is_set = query.as_select().is_none() && !query.order_by.is_empty();
+    let items = &mut query.first_select_mut().items;
+    reject(&[(columns.len() > items.len(), "a column list that is longer than the select list")])?;
+    for (item, name) in items.iter_mut().zip(columns) {
+        let Item::Expr { expr, alias } = item else { return unsupported("a column list over *") };
+        let old = alias.as_ref().or(expr.as_column().map(|column| &column.name));
+        let is_named = named.contains(&name) || alias.as_ref().is_some_and(|alias| named.contains(alias));
+        reject(&[(old != Some(&name) && (is_named || is_set), "a column list that renames what a clause names")])?;
+        *alias = Some(name);
+    }
+    Ok(())
 }
 
 /// Other hints change no result, and are passed over.

@@ -26,6 +26,7 @@ impl Reader {
             self.expect(if self.dialect.is_olap() { "RENAME" } else { "RENAME TO" })?;
             Ok(Statement::AlterTable { table, change: TableChange::Rename(self.object()?) })
         } else if self.eat("ALTER TABLE") {
+            self.eat("ONLY");
             Ok(Statement::AlterTable { table: self.object()?, change: self.table_change()? })
         } else if self.eat("TRUNCATE TABLE") || self.eat("TRUNCATE") {
             Ok(Statement::AlterTable { table: self.object()?, change: TableChange::Truncate })
@@ -103,6 +104,10 @@ impl Reader {
             self.view_def().map(Statement::CreateView)
         } else if self.eat("TABLE") {
             self.table_def().map(Statement::CreateTable)
+        } else if self.dialect.family() == Family::Postgres && self.eat("TYPE") {
+            self.enum_def().map(Statement::CreateType)
+        } else if self.dialect.family() == Family::Postgres && self.eat("DOMAIN") {
+            self.domain_def().map(Statement::CreateType)
         } else if self.eat("VIEW") {
             let (name, columns) = (self.object()?, self.view_columns()?);
             Ok(Statement::CreatePlainView { name, query: self.view_query(columns)? })
@@ -117,7 +122,9 @@ impl Reader {
             self.expect("INDEX")?;
             let name = (!self.at("ON")).then(|| self.name()).transpose()?;
             self.expect("ON")?;
-            Ok(Statement::CreateIndex { name, table: self.object()?, columns: self.names()?, unique })
+            let table = self.object()?;
+            self.eat("USING BTREE");
+            Ok(Statement::CreateIndex { name, table, columns: self.names()?, unique })
         }
     }
 
@@ -125,9 +132,9 @@ impl Reader {
         if self.eat("MATERIALIZED VIEW LOG ON") {
             self.object().map(Statement::DropLog)
         } else if self.eat("MATERIALIZED VIEW") {
-            self.object().map(Statement::DropView)
+            self.object_if("IF EXISTS").map(Statement::DropView)
         } else if self.eat("VIEW") {
-            self.object().map(if self.dialect == Dialect::Turso {
+            self.object_if("IF EXISTS").map(if self.dialect == Dialect::Turso {
                 Statement::DropView
             } else {
                 Statement::DropPlainView
@@ -135,7 +142,7 @@ impl Reader {
         } else if self.eat("USER") {
             self.name().map(Statement::DropUser)
         } else if self.eat("TABLE") {
-            self.object().map(Statement::DropTable)
+            self.object_if("IF EXISTS").map(Statement::DropTable)
         } else {
             self.unknown_after("DROP")
         }
@@ -167,7 +174,14 @@ impl Reader {
 
     fn setting(&mut self) -> Parsed<SessionSetting> {
         let name = self.name()?;
-        self.expect_token(Token::Eq)?;
+        if !self.eat("TO") {
+            self.expect_token(Token::Eq)?;
+        }
+        if name.is("search_path") && self.eat("public") {
+            // The model has the two schemas as one.
+            self.expect_token(Token::Comma)?;
+            return self.expect("test").map(|()| SessionSetting::PublicFirst);
+        }
         let written = self.parser.next_token().token;
         let value = match &written {
             Token::Word(word) => Value::text(&word.value),

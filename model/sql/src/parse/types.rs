@@ -2,9 +2,9 @@
 
 use sqlparser::ast as sp;
 
-use super::{Parsed, Reader, unsupported};
+use super::{Parsed, Reader, ident, unsupported};
 use crate::dialect::Family;
-use crate::types::{Collation, Exotic, TextKind, Type};
+use crate::types::{Collation, Exotic, NamedType, TextKind, Type};
 
 impl Reader {
     /// Goes by the printed name: `sqlparser` has over a hundred variants for these few types.
@@ -17,12 +17,24 @@ impl Reader {
         let integer = |bits| Type::Integer { bits: if family == Family::Sqlite { 64 } else { bits }, unsigned };
         let text = |kind| Type::Text { kind, collation: self.dialect.default_collation() };
         let length = sizes.first().copied().filter(|_| family != Family::Sqlite);
-        let unknown_type = || unsupported(format!("the type {data_type}"));
+        let named = |name, labels| NamedType { name, spelling: data_type.to_string(), labels }.interned();
+        let other = || Type::Exotic(Exotic::Other(named(printed.as_str().into(), Vec::new())));
+        let is_postgres = family == Family::Postgres;
         Ok(match words[0] {
-            _ if printed.contains('[') || printed.contains("WITH TIME ZONE") => {
-                return unknown_type();
+            _ if printed.is_empty() => return unsupported("a column without a type"),
+            "ENUM" if let sp::DataType::Enum(members, None) = data_type => {
+                let label = |(sp::EnumMember::Name(label) | sp::EnumMember::NamedValue(label, _)): &_| label.clone();
+                Type::Exotic(Exotic::Enum(named(printed.as_str().into(), members.iter().map(label).collect())))
             }
-            "" => return unsupported("a column without a type"),
+            _ if matches!(data_type, sp::DataType::Array(_)) => other(),
+            "TIMESTAMP" | "TIMESTAMPTZ"
+                if is_postgres && (printed.contains("WITH TIME ZONE") || printed.contains("TZ")) =>
+            {
+                Type::Instant
+            }
+            _ if printed.contains("WITH TIME ZONE") => other(),
+            "BPCHAR" if is_postgres => text(TextKind::Char(length.unwrap_or(0))),
+            "DECIMAL" | "DEC" | "NUMERIC" if is_postgres && sizes.is_empty() => Type::NUMERIC,
             // SQLite has no such types. A column of any of them keeps a whole number as an integer.
             "DECIMAL" | "DEC" | "NUMERIC" | "NUMBER" if family == Family::Sqlite => integer(64),
             "DATE" | "DATETIME" | "TIMESTAMP" | "STRING" if family == Family::Sqlite => text(TextKind::UnlessNumber),
@@ -36,14 +48,14 @@ impl Reader {
                 let default = match family {
                     Family::MySql => 10,
                     Family::Presto => 38,
-                    _ if sizes.is_empty() => return unsupported(format!("the type {data_type} without a precision")),
+
                     _ => 0,
                 };
                 match (sizes.first().copied().unwrap_or(default), sizes.get(1).copied().unwrap_or(0)) {
                     (precision @ 1..=65, scale @ 0..=28) if scale <= precision => {
                         Type::Decimal { precision: precision as u8, scale: scale as u8 }
                     }
-                    _ => return unknown_type(),
+                    _ => other(),
                 }
             }
             "DOUBLE" | "FLOAT8" | "REAL" | "FLOAT" | "FLOAT4" if sizes.is_empty() && !unsigned => {
@@ -59,29 +71,35 @@ impl Reader {
             "CHAR" | "CHARACTER" if !words.contains(&"VARYING") => text(length.map_or(TextKind::Lob, TextKind::Char)),
             "CHAR" | "CHARACTER" | "VARCHAR" | "NVARCHAR" => text(length.map_or(TextKind::Lob, TextKind::Varchar)),
             "TEXT" | "MEDIUMTEXT" | "LONGTEXT" | "CLOB" | "STRING" => text(TextKind::Lob),
-            "BINARY" if family == Family::MySql && length.is_some() => {
-                return unsupported("padded BINARY(n)");
-            }
+            "BINARY" if family == Family::MySql && length.is_some() => other(),
             "BINARY" | "VARBINARY" => Type::Binary { length },
             "BLOB" | "MEDIUMBLOB" | "LONGBLOB" | "BYTEA" => Type::Binary { length: None },
             "DATE" => Type::Date,
             "DATETIME" | "TIMESTAMP" => Type::Timestamp,
             "TIME" => Type::Exotic(Exotic::Time),
-            "JSON" | "JSONB" => Type::Exotic(Exotic::Json),
+            "JSON" => Type::Exotic(Exotic::Json),
             "XML" | "XMLTYPE" => Type::Exotic(Exotic::Xml),
             "GEOMETRY" | "POINT" | "LINESTRING" | "POLYGON" => Type::Exotic(Exotic::Geometry),
             "UUID" => Type::Exotic(Exotic::Uuid),
             "INTERVAL" if words.contains(&"YEAR") => Type::Exotic(Exotic::IntervalYearToMonth),
             "INTERVAL" => Type::Exotic(Exotic::IntervalDayToSecond),
-            "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" | "YEAR" => return unknown_type(),
-            _ if matches!(data_type, sp::DataType::Custom(..)) => Type::Exotic(Exotic::UserDefined),
-            _ => return unknown_type(),
+            "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" => return unsupported(format!("the type {data_type}")),
+            "YEAR" if family == Family::MySql => other(),
+            _ if let sp::DataType::Custom(name, _) = data_type => {
+                let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident().map(ident));
+                let name = parts.next().unwrap_or_else(|| printed.as_str().into());
+                Type::Exotic(Exotic::UserDefined(named(
+                    parts.take(1).fold(name, |name, schema| name.in_schema(&schema)),
+                    Vec::new(),
+                )))
+            }
+            _ => other(),
         })
     }
 
-    pub(super) fn collation(&self, name: &sp::ObjectName) -> Parsed<Collation> {
-        match name.to_string().trim_matches(['"', '\'', '`']).to_ascii_lowercase().as_str() {
-            "utf8mb4_general_ci" => Ok(Collation::CaseInsensitive),
+    pub(super) fn collation(&self, name: &str) -> Parsed<Collation> {
+        match name.trim_start_matches("pg_catalog.").trim_matches(['"', '\'', '`']).to_ascii_lowercase().as_str() {
+            "utf8mb4_general_ci" | "utf8_general_ci" => Ok(Collation::CaseInsensitive),
             "utf8mb4_bin" => Ok(Collation::PaddedBinary),
             "utf8mb4_0900_bin" | "c" => Ok(Collation::Binary),
             "binary" if self.dialect.family() != Family::MySql => Ok(Collation::Binary),

@@ -3,7 +3,9 @@
 use std::fmt::{self, Formatter};
 
 use super::{Print, Printer, clause, non_empty};
-use crate::ast::{BinaryOp, ColumnRef, Expr, ExprKind, Function, Interval, SortKey, Window};
+use crate::ast::{
+    Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Frame, Function, Interval, SortKey, Window,
+};
 use crate::dialect::Family;
 use crate::template::Quoting;
 use crate::types::{Collation, TextKind, Type};
@@ -64,6 +66,8 @@ impl Print for Type {
                 };
                 return write!(f, "{name}{}", if unsigned { " UNSIGNED" } else { "" });
             }
+            (Self::NUMERIC, _) => "NUMERIC",
+            (Self::Text { kind: TextKind::Char(0), .. }, Family::Postgres) => "BPCHAR",
             (Self::Decimal { precision, scale }, _) => {
                 return write!(f, "DECIMAL({precision},{scale})");
             }
@@ -87,6 +91,7 @@ impl Print for Type {
             (Self::Date, _) => "DATE",
             (Self::Timestamp, Family::MySql) => "DATETIME",
             (Self::Timestamp, _) => "TIMESTAMP",
+            (Self::Instant, _) => "TIMESTAMPTZ",
             (Self::Exotic(exotic), _) => return write!(f, "{exotic}"),
         };
         f.write_str(name)
@@ -175,6 +180,7 @@ fn binding(expr: &Expr, d: Printer) -> Binding {
         ExprKind::Binary(_, BinaryOp::Or, _) => Binding::Or,
         ExprKind::Binary(_, BinaryOp::And, _) => Binding::And,
         ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Binding::Sum,
+        ExprKind::Call(Function::DateDiff, _) if d.family() == Family::Postgres => Binding::Sum,
         ExprKind::Binary(_, op, _) if op.is_arithmetic() => Binding::Product,
         // sqlparser reads everything after IS NOT DISTINCT FROM as its operand.
         ExprKind::Binary(_, BinaryOp::NotDistinct, _) if d.family() != Family::MySql => Binding::Or,
@@ -258,13 +264,8 @@ impl Print for Expr {
                 )
             }
             ExprKind::Call(function, arguments) => call(f, *function, arguments, d),
-            ExprKind::Aggregate(aggregate) if aggregate.arguments.is_empty() => {
-                write!(f, "{}(*)", aggregate.function)
-            }
-            ExprKind::Aggregate(aggregate) => {
-                let distinct = if aggregate.distinct { "DISTINCT " } else { "" };
-                write!(f, "{}({distinct}{})", aggregate.function, d.show(&aggregate.arguments))
-            }
+            ExprKind::Aggregate(aggregate) => aggregate.print(f, d),
+            ExprKind::Unread(text) => f.write_str(text),
             ExprKind::Window(window) => {
                 let counts_rows = window.arguments.is_empty() && window.function.arity().1 > 0;
                 let star = if counts_rows { "*" } else { "" };
@@ -276,15 +277,42 @@ impl Print for Expr {
     }
 }
 
+impl Print for Aggregate {
+    fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        let Self { function, arguments, distinct, filter, order_by } = self;
+        let order = fmt::from_fn(|f| clause(f, d, " ORDER BY ", non_empty(order_by)));
+        match &arguments[..] {
+            [] => write!(f, "{function}(*)")?,
+            [text, separator] if *function == AggregateFunction::StringAgg && d.family() == Family::MySql => {
+                write!(f, "GROUP_CONCAT({}{order} SEPARATOR {})", d.show(text), d.show(separator))?
+            }
+            _ => write!(f, "{function}({}{}{order})", if *distinct { "DISTINCT " } else { "" }, d.show(arguments))?,
+        }
+        filter.as_deref().map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {})", d.show(filter)))
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let bound = |offset: Option<i32>, unbounded: &str| match offset {
+            None => format!("UNBOUNDED {unbounded}"),
+            Some(0) => "CURRENT ROW".into(),
+            Some(rows) => format!("{} {}", rows.unsigned_abs(), if rows < 0 { "PRECEDING" } else { "FOLLOWING" }),
+        };
+        write!(f, "ROWS BETWEEN {} AND {}", bound(self.start, "PRECEDING"), bound(self.end, "FOLLOWING"))
+    }
+}
+
 /// A window function's OVER clause.
 pub(super) struct Over<'a>(pub &'a Window);
 
 impl Print for Over<'_> {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
-        let Window { partition_by, order_by, .. } = self.0;
+        let Window { partition_by, order_by, frame, .. } = self.0;
         f.write_str("OVER (")?;
         clause(f, d, "PARTITION BY ", non_empty(partition_by))?;
         clause(f, d, if partition_by.is_empty() { "ORDER BY " } else { " ORDER BY " }, non_empty(order_by))?;
+        frame.map_or(Ok(()), |frame| write!(f, " {frame}"))?;
         f.write_str(")")
     }
 }
@@ -313,7 +341,15 @@ fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Printe
             let parts: Vec<String> = arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();
             return f.write_str(&parts.join(" || "));
         }
-        (Function::Year | Function::Month | Function::Day | Function::Hour, Family::Postgres) => {
+        (Function::DateDiff, Family::Postgres) if let [later, earlier] = arguments => {
+            return later.clone().binary(BinaryOp::Subtract, earlier.clone()).print(f, d);
+        }
+        (Function::DayOfYear, Family::Postgres) => return write!(f, "EXTRACT(DOY FROM {})", d.show(arguments)),
+        (Function::Weekday, Family::Postgres) => return write!(f, "(EXTRACT(ISODOW FROM {}) - 1)", d.show(arguments)),
+        (
+            Function::Year | Function::Quarter | Function::Month | Function::Day | Function::Hour | Function::Minute,
+            Family::Postgres,
+        ) => {
             return write!(f, "EXTRACT({function} FROM {})", d.show(arguments));
         }
         (Function::CharLength, Family::Sqlite) => "LENGTH".into(),

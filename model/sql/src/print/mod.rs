@@ -91,6 +91,9 @@ fn non_empty<T>(list: &Vec<T>) -> Option<&Vec<T>> {
 
 impl Print for Name {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        if let Some(schema) = self.schema() {
+            return write!(f, "{}.{}", d.show(&schema), d.show(&self.without_schema()));
+        }
         let name = self.as_str();
         let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$')

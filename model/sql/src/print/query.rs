@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, Printer, clause, non_empty, olap};
 use crate::ast::{Access, Body, From, Hint, Item, JoinKind, Limit, Query, Relation, Select, SetOp, Source, TableRef};
-use crate::dialect::Family;
+use crate::dialect::{Dialect, Family};
 
 impl Print for Query {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
@@ -53,10 +53,17 @@ impl Print for Select {
             Some(Hint::Rewrite(Some(view))) => write!(f, "/*+ mv_rewrite({view}) */ ")?,
             None => {}
         }
+        if !self.distinct_on.is_empty() {
+            write!(f, "DISTINCT ON ({}) ", d.show(&self.distinct_on))?;
+        }
         write!(f, "{}{}", if self.distinct { "DISTINCT " } else { "" }, d.show(&self.items))?;
         clause(f, d, " FROM ", self.from.as_ref())?;
         clause(f, d, " WHERE ", self.filter.as_ref())?;
-        clause(f, d, " GROUP BY ", non_empty(&self.group_by))?;
+        match (self.rollup, d.dialect) {
+            (true, Dialect::OceanBase) => write!(f, " GROUP BY {} WITH ROLLUP", d.show(&self.group_by))?,
+            (true, _) => write!(f, " GROUP BY ROLLUP ({})", d.show(&self.group_by))?,
+            (false, _) => clause(f, d, " GROUP BY ", non_empty(&self.group_by))?,
+        }
         clause(f, d, " HAVING ", self.having.as_ref())
     }
 }

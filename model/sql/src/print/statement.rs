@@ -29,6 +29,7 @@ impl Print for Statement {
             Self::Savepoint(name) => write!(f, "SAVEPOINT {}", d.show(name)),
             Self::RollbackTo(name) => write!(f, "ROLLBACK TO SAVEPOINT {}", d.show(name)),
             Self::Release(name) => write!(f, "RELEASE SAVEPOINT {}", d.show(name)),
+            Self::CreateType(def) => def.print(f, d),
             Self::CreateTable(table) => table.print(f, d),
             Self::AlterTable { table, change: TableChange::Truncate } => {
                 write!(f, "TRUNCATE TABLE {}", d.show(table))
@@ -175,6 +176,7 @@ impl Print for SessionSetting {
                 write!(f, "SET recyclebin = {}", if *on { "on" } else { "off" })
             }
             Self::PartialUpdate(on) => write!(f, "SET {PARTIAL_UPDATE} = {on}"),
+            Self::PublicFirst => f.write_str("SET search_path = public, test"),
             Self::Other { name, value } => write!(f, "SET {name} = {}", d.show(value)),
         }
     }

@@ -193,7 +193,10 @@ impl Printer<'_> {
     pub(super) fn call(self, expr: &Expr) -> Option<String> {
         let functions = &self.words?.functions;
         let (name, arguments) = FunctionName::called_by(expr)?;
-        let template = functions.get(&name)?;
+        // A template has no place for these clauses.
+        let has_clauses =
+            matches!(&expr.kind, ExprKind::Aggregate(call) if call.filter.is_some() || !call.order_by.is_empty());
+        let template = functions.get(&name).filter(|_| !has_clauses)?;
         let over = if let ExprKind::Window(window) = &expr.kind {
             format!(" {}", self.show(&Over(window)))
         } else {

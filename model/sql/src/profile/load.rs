@@ -148,6 +148,10 @@ fn check_templates(parts: &Parts) -> Result<(), Mistake> {
     add(writes.delete.values().collect(), &["table", "filter"]);
     add(rewrite.bypass.iter().chain(&rewrite.explain).collect(), &["query"]);
     add(parts.housekeeping.values().collect(), OF_HOUSEKEEPING);
+    if let Some(catalog) = &parts.catalog {
+        add(catalog.setup.iter().chain([&catalog.objects]).collect(), &[]);
+        add(vec![&catalog.definition], &["name"]);
+    }
     for kind in parts.views.values() {
         add(
             [&kind.create, &kind.drop, &kind.read].into_iter().flatten().chain(kind.housekeeping.values()).collect(),

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use construct::{Combination, Construct, Constructs};
 pub use load::ProfileError;
-pub use parts::{Alternatives, Keys, Parts, Word};
+pub use parts::{Alternatives, CatalogQueries, Keys, Parts, Word};
 pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
 pub use view_kind::{Freshness, ViewKind};
@@ -81,6 +81,10 @@ impl FullProfile {
         let mut profile = own.in_place_of(engine);
         let parts = Arc::make_mut(&mut profile.parts);
         parts.errors = Errors::default();
+        if !is_any {
+            // It has not said that it enforces the one, nor how it numbers the other.
+            parts.without.extend([Construct::ForeignKey, Construct::AutoIncrement].map(|it| Combination([it].into())));
+        }
         parts.cost.slow_ddl = engine.has(Capability::Logs) && !is_any;
         Self { is_spelt: true, ..profile }
     }

@@ -61,6 +61,7 @@ pub struct Parts {
     pub errors: Errors,
     #[serde(default)]
     pub cost: Cost,
+    pub catalog: Option<CatalogQueries>,
 }
 
 /// Named ways to say one thing. The first is the usual one.
@@ -127,6 +128,18 @@ pub struct Cost {
     pub steps: Option<u16>,
 }
 
+/// How to learn from the engine what a user's DDL has made.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CatalogQueries {
+    /// Sent before the DDL.
+    pub setup: Option<Template>,
+    /// Its first column has the name of each type and table, each after those that it needs.
+    pub objects: Template,
+    /// Its last column has the statements that make the object `{name}`.
+    pub definition: Template,
+}
+
 impl Parts {
     pub(crate) fn words(&self) -> Words {
         let Self { quoting, types, literals, functions, .. } = self;
@@ -141,7 +154,7 @@ impl Parts {
     /// For an engine that takes statements in mvcheck's own SQL. The names of alternatives stay.
     pub(super) fn forget_words(&mut self) {
         (self.quoting, self.types, self.literals, self.functions) = Default::default();
-        (self.setup, self.session, self.errors) = Default::default();
+        (self.setup, self.session, self.errors, self.catalog) = Default::default();
     }
 }
 

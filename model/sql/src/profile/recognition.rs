@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::construct::{Construct, Constructs};
 use crate::ast::{
-    BinaryOp, Body, ColumnDef, Expr, ExprKind, From, InsertSource, JoinKind, OnConflict, PartitionScheme, Query,
-    Relation, Select, SetOp, Statement, TableChange,
+    BinaryOp, Body, ColumnDef, Expr, ExprKind, From, Function, InsertSource, JoinKind, OnConflict, PartitionScheme,
+    Query, Relation, Select, SetOp, Statement, TableChange,
 };
 use crate::print::FunctionName;
-use crate::types::{TextKind, Type};
+use crate::types::{Exotic, TextKind, Type};
 use Construct as C;
 
 impl Construct {
@@ -43,6 +43,7 @@ impl Found {
         match statement {
             Statement::CreateTable(table) => {
                 table.columns.iter().for_each(|column| self.column(column));
+                self.add(!table.foreign_keys.is_empty(), C::ForeignKey);
                 self.0.extend(table.partitioning.iter().map(|it| match it.scheme {
                     PartitionScheme::Hash { .. } => C::HashPartitions,
                     PartitionScheme::Range(_) => C::RangePartitions,
@@ -94,6 +95,11 @@ impl Found {
         self.add(matches!(ty, Type::Text { kind: TextKind::Char(_), .. }), C::Char);
         self.add(matches!(ty, Type::Binary { .. }), C::Bytes);
         self.add(ty.is_temporal(), C::Temporal);
+        self.add(ty == Type::NUMERIC, C::Numeric);
+        self.add(ty == Type::Instant, C::Timestamptz);
+        self.add(ty == Type::Exotic(Exotic::Uuid), C::Uuid);
+        self.add(matches!(ty, Type::Exotic(Exotic::Enum(_))), C::Enum);
+        self.add(column.auto_increment, C::AutoIncrement);
     }
 
     fn query(&mut self, whole: &Query) {
@@ -138,6 +144,8 @@ impl Found {
     fn outputs(&mut self, select: &Select) {
         self.add(select.filter.is_some(), C::Filter);
         self.add(select.distinct, C::Distinct);
+        self.add(!select.distinct_on.is_empty(), C::DistinctOn);
+        self.add(select.rollup, C::Rollup);
         self.add(select.having.is_some(), C::Having);
         self.add(!select.group_by.is_empty() && !select.outputs().any(Expr::has_aggregate), C::GroupByAlone);
         if select.is_grouped() {
@@ -164,6 +172,13 @@ impl Found {
     fn expr(&mut self, expr: &Expr) {
         self.0.extend(FunctionName::called_by(expr).map(|(function, _)| C::Function(function)));
         self.add(expr.subquery().is_some(), C::Subquery);
+        match &expr.kind {
+            ExprKind::Aggregate(call) => self.add(call.filter.is_some(), C::AggregateFilter),
+            ExprKind::Window(window) => self.add(window.frame.is_some(), C::WindowFrame),
+            ExprKind::AddInterval(_, interval) => self.add(interval.months().is_some(), C::MonthInterval),
+            ExprKind::Call(Function::Round, arguments) => self.add(arguments.len() > 1, C::RoundToPlaces),
+            _ => {}
+        }
         self.0.insert(match &expr.kind {
             ExprKind::Aggregate(call) if call.distinct => C::DistinctAggregate,
             ExprKind::Window(_) => C::Window,

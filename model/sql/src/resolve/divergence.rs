@@ -1,16 +1,31 @@
 //! Valid SQL that engines read in different ways. It is refused, so that no result of it is judged.
 
-use super::limit;
-use crate::ast::{Expr, ExprKind, Select};
+use super::{limit, lowering, typing};
+use crate::ast::{AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Query, Select, SetOp};
 use crate::dialect::Family;
 use crate::error::SqlError;
-use crate::meaning::Meaning;
-use crate::types::{Collation, TextKind, Type};
+use crate::meaning::{Meaning, Padding};
+use crate::types::{Collation, Exotic, TextKind, Type};
 use crate::value::Value;
 
+const PADDING: &str = "the result depends on how CHAR(n) is padded";
+const OPAQUE_KEY: &str = "mvcheck does not know which values of a type that is grouped by are equal";
+
 /// For an expression whose operands are resolved.
-pub(super) fn check_expr(expr: &Expr, meaning: Meaning) -> Result<(), SqlError> {
+pub(super) fn check_expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlError> {
+    check_padding(lowering::peers(expr).iter().map(|peer| peer.ty), meaning)?;
+    let expr = &*expr;
+    if let Some(ty) = compared_types(expr) {
+        return limit(format!("mvcheck does not know how values of the type {} compare", meaning.dialect.show(&ty)));
+    }
+    let is_padded = |operand: &Expr| meaning.char_padding == Padding::Padded && operand.ty.is_char();
     limit(match (&expr.kind, meaning.dialect.family()) {
+        (ExprKind::Like(text, pattern), _) if is_padded(pattern) || (is_padded(text) && text.as_column().is_none()) => {
+            PADDING
+        }
+        (ExprKind::Like(text, _), _) if is_padded(text) && text.ty == typing::unsized_char(text.ty) => PADDING,
+        (ExprKind::Call(Function::OctetLength, texts), _) if texts.iter().any(is_padded) => PADDING,
+        (ExprKind::InSubquery(value, query), _) => return check_padding([value.ty, query.fields()[0].ty], meaning),
         (ExprKind::Aggregate(_), _) if reads_only_outer_columns(expr) => "an aggregate belongs to an outer query",
         (ExprKind::Literal(Value::Int(int)), Family::Sqlite) if i64::try_from(*int).is_err() => {
             "SQLite reads so large an integer as a float"
@@ -25,7 +40,57 @@ pub(super) fn check_expr(expr: &Expr, meaning: Meaning) -> Result<(), SqlError> 
     })
 }
 
+/// The type whose order or equality the expression depends on, if mvcheck does not know that.
+fn compared_types(expr: &Expr) -> Option<Type> {
+    use BinaryOp::{Equal, NotDistinct, NotEqual};
+    let is_unknown: fn(Type) -> bool = match &expr.kind {
+        ExprKind::Binary(_, Equal | NotEqual | NotDistinct, _)
+        | ExprKind::InList(..)
+        | ExprKind::InSubquery(..)
+        | ExprKind::Call(Function::Nullif, _) => Type::is_opaque,
+        ExprKind::Aggregate(call) if call.function == AggregateFunction::Count && call.distinct => Type::is_opaque,
+        ExprKind::Aggregate(call) if call.function != AggregateFunction::Count => has_unknown_order,
+        ExprKind::Window(window) => {
+            let ordered = window.order_by.iter().map(|key| &key.expr).chain(&window.arguments);
+            let keys = window.partition_by.iter().map(|key| key.ty).filter(|ty| ty.is_opaque());
+            return ordered.map(|key| key.ty).filter(|ty| has_unknown_order(*ty)).chain(keys).next();
+        }
+        ExprKind::Call(Function::Greatest | Function::Least, _) => has_unknown_order,
+        _ if expr.compares() => has_unknown_order,
+        _ => return None,
+    };
+    expr.children().iter().map(|operand| operand.ty).find(|ty| is_unknown(*ty))
+}
+
+fn has_unknown_order(ty: Type) -> bool {
+    matches!(ty, Type::Exotic(exotic) if exotic != Exotic::Uuid)
+}
+
+/// Whether a padded CHAR takes another text's type, or gives it its own, depends on that type and on their order.
+fn check_padding(types: impl IntoIterator<Item = Type>, meaning: Meaning) -> Result<(), SqlError> {
+    let texts = types.into_iter().filter(|ty| ty.is_text() && meaning.char_padding == Padding::Padded);
+    let (padded, others): (Vec<Type>, Vec<Type>) = texts.partition(|ty| ty.is_char());
+    if padded.is_empty() || others.is_empty() { Ok(()) } else { limit(PADDING) }
+}
+
+/// A sort that keeps every row, inside another query, changes no result.
+pub(super) fn check_order(query: &Query, is_inner: bool) -> Result<(), SqlError> {
+    let chooses = query.limit.is_some() || query.as_select().is_some_and(|select| !select.distinct_on.is_empty());
+    let merges = matches!(&query.body, Body::Set { op, .. } if *op != SetOp::UnionAll);
+    if (chooses || !is_inner) && query.order_by.iter().any(|key| has_unknown_order(key.expr.ty)) {
+        limit("mvcheck does not know the order of a type that is sorted by")
+    } else if merges && query.fields().iter().any(|field| field.ty.is_opaque()) {
+        limit(OPAQUE_KEY)
+    } else {
+        Ok(())
+    }
+}
+
 pub(super) fn check_select(select: &Select) -> Result<(), SqlError> {
+    let mut keys = select.outputs().filter(|_| select.distinct).chain(&select.group_by).chain(&select.distinct_on);
+    if keys.any(|key| key.ty.is_opaque()) {
+        return limit(OPAQUE_KEY);
+    }
     let has_groups = !select.group_by.is_empty() || select.outputs().chain(&select.having).any(Expr::has_aggregate);
     if select.having.is_some() && !has_groups {
         return limit("without groups, HAVING filters either the rows or their one group");
@@ -38,7 +103,7 @@ pub(super) fn check_merge(left: Type, right: Type, meaning: Meaning) -> Result<(
     if meaning.dynamic_types && left.is_text() && right.is_text() && left.collation() < right.collation() {
         return limit("in SQLite the first branch may decide a set operation's collation");
     }
-    Ok(())
+    check_padding([left, right], meaning)
 }
 
 fn reads_only_outer_columns(aggregate: &Expr) -> bool {

@@ -1,13 +1,13 @@
 //! Binds the names in an expression, bottom up, and gives each node its type.
 
 use super::query::{Resolver, bound};
-use super::{divergence, limit, typing, with_stack};
+use super::{divergence, limit, lowering, typing, with_stack};
 use crate::ast::{ColumnRef, Expr, ExprKind, Function, Slot};
 use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::EXPANDED_DEPTH_MAX;
 use crate::meaning::Meaning;
-use crate::types::{Collation, Type};
+use crate::types::{Collation, Exotic, Type};
 use crate::value::Value;
 
 impl Resolver<'_> {
@@ -32,7 +32,14 @@ impl Resolver<'_> {
                     self.query(query)?;
                 }
                 self.depth -= 1;
+                if let ExprKind::Cast(_, ty) = &mut expr.kind
+                    && let Type::Exotic(Exotic::UserDefined(named)) = ty
+                    && let Some(def) = self.catalog.named_type(&named.name).filter(|def| def.checks.is_empty())
+                {
+                    *ty = def.column.ty;
+                }
                 read_temporal_literals(expr, self.meaning);
+                lowering::expr(expr, self.meaning)?;
                 if self.meaning.dynamic_types {
                     spell_out_left_collation(expr);
                 }
@@ -97,10 +104,15 @@ fn read_temporal_literals(expr: &mut Expr, meaning: Meaning) {
         return;
     }
     // PostgreSQL gives a literal the type of what it meets.
-    let drops_time =
-        meaning.dialect.family() == Family::Postgres && expr.children().iter().all(|it| it.ty != Type::Timestamp);
+    let drops_time = meaning.dialect.family() == Family::Postgres
+        && expr.children().iter().all(|it| !matches!(it.ty, Type::Timestamp | Type::Instant));
+    let read = if expr.children().iter().any(|it| it.ty == Type::Instant) {
+        Value::parse_instant
+    } else {
+        Value::parse_temporal
+    };
     for child in expr.children_mut() {
-        if let Some(moment) = child.as_literal().and_then(Value::as_text).and_then(Value::parse_temporal) {
+        if let Some(moment) = child.as_literal().and_then(Value::as_text).and_then(read) {
             let moment = match moment {
                 Value::Timestamp(moment) if drops_time => Value::Date(moment.date()),
                 moment => moment,

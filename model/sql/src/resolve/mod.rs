@@ -8,6 +8,7 @@
 //! - there is no WITH: CTEs and plain views have become derived tables;
 //! - GROUP BY, HAVING and a SELECT's ORDER BY hold expressions, not ordinals or aliases;
 //! - a set operation's ORDER BY holds unqualified columns, whose slots count its `fields` as source 0;
+//! - FILTER has become a CASE in the aggregate's arguments, and ROLLUP a UNION ALL;
 //! - a text literal that meets a date or a timestamp has become one;
 //! - an operand that SQLite compares under the weaker of two collations says so with COLLATE.
 //!
@@ -16,15 +17,17 @@
 
 mod divergence;
 mod expr;
+mod lowering;
 mod query;
 mod typing;
 
-use crate::ast::{Expr, Query, TableRef};
+use crate::ast::{Expr, Query, TableRef, TypeDef};
 use crate::error::{ErrorKind, SqlError};
 use crate::meaning::Meaning;
 use crate::name::Name;
 use crate::types::Field;
 
+pub use query::UNGROUPED;
 pub use typing::{common_type, comparison_collation};
 
 /// The relations that a query may name.
@@ -35,6 +38,12 @@ pub trait Catalog {
     /// The columns of a reference that has an [`Access`](crate::ast::Access), or why it cannot be read.
     fn accessed_fields(&self, table: &TableRef) -> Result<Vec<Field>, SqlError> {
         ErrorKind::Refused.fail(format!("{} cannot be read in this way", table.name))
+    }
+
+    /// What the name of an enum or a domain stands for.
+    fn named_type(&self, name: &Name) -> Option<&TypeDef> {
+        let _ = name;
+        None
     }
 
     /// The query of a plain view.

@@ -1,6 +1,6 @@
 //! Resolves the clauses of a query, in the order in which SQL scopes them.
 
-use super::{Catalog, common_type, divergence, limit, with_stack};
+use super::{Catalog, common_type, divergence, limit, lowering, with_stack};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
 use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
@@ -10,8 +10,11 @@ use crate::name::Name;
 use crate::types::{Field, Type};
 use crate::value::Value;
 
+/// How the error ends for a column that has a value of its own in each row of a group.
+pub const UNGROUPED: &str = "is neither grouped nor aggregated";
+
 pub(super) struct Resolver<'a> {
-    catalog: &'a dyn Catalog,
+    pub catalog: &'a dyn Catalog,
     pub meaning: Meaning,
     /// One for each enclosing SELECT, innermost last.
     pub scopes: Vec<Scope>,
@@ -67,7 +70,8 @@ impl<'a> Resolver<'a> {
             }
         }
         self.ctes.truncate(outer_ctes);
-        Ok(())
+        divergence::check_order(query, self.nesting > 1)?;
+        lowering::rollup(query, self.meaning)
     }
 
     fn select(&mut self, select: &mut Select, order_by: &mut [SortKey]) -> Result<(), SqlError> {
@@ -110,14 +114,14 @@ impl<'a> Resolver<'a> {
         if let Some(having) = &mut select.having {
             self.expr(having)?;
         }
-        for key in order_by.iter_mut() {
-            self.key(&mut key.expr, true)?;
+        for key in order_by.iter_mut().map(|key| &mut key.expr).chain(&mut select.distinct_on) {
+            self.key(key, true)?;
         }
         self.scopes.pop();
 
         let sort_exprs = || order_by.iter().map(|key| &key.expr);
         if select.is_grouped() || sort_exprs().any(Expr::has_aggregate) {
-            let mut results = select.outputs().chain(&select.having).chain(sort_exprs());
+            let mut results = select.outputs().chain(&select.having).chain(&select.distinct_on).chain(sort_exprs());
             results.try_for_each(|expr| require_grouped(expr, &select.group_by))?;
         }
         divergence::check_select(select)
@@ -297,7 +301,7 @@ fn require_grouped(expr: &Expr, keys: &[Expr]) -> Result<(), SqlError> {
         _ if keys.contains(expr) => Ok(()),
         ExprKind::Aggregate(_) => Ok(()),
         ExprKind::Column(ColumnRef { name, slot: Some(Slot { depth: 0, .. }), .. }) => {
-            limit(format!("{name} is neither grouped nor aggregated"))
+            limit(format!("{name} {UNGROUPED}"))
         }
         _ => expr.children().into_iter().try_for_each(|child| require_grouped(child, keys)),
     }

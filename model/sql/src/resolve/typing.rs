@@ -5,7 +5,7 @@ use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, T
 use crate::dialect::{Dialect, Family};
 use crate::error::{ErrorKind, SqlError};
 use crate::meaning::{CountType, Meaning, Quotient, SumType, TruncatedType};
-use crate::types::{Collation, Type};
+use crate::types::{Collation, TextKind, Type};
 use crate::value::Value;
 
 /// The collation under which resolved operands compare: an explicit COLLATE, else the strongest of theirs.
@@ -27,13 +27,19 @@ pub fn common_type(a: Type, b: Type) -> Result<Type, SqlError> {
         },
         _ if a.is_exact() && b.is_exact() => Type::decimal(a.scale().max(b.scale())),
         _ if a.is_numeric() && b.is_numeric() => Type::Double,
+        _ if a.is_char() && b.is_char() && [a, b].map(Type::collation) == [Collation::Binary; 2] => unsized_char(a),
         _ if a.is_text() && b.is_text() => Type::text(a.collation().max(b.collation())),
+        (Type::Instant, other) | (other, Type::Instant) if other.is_temporal() => Type::Instant,
         _ if a.is_temporal() && b.is_temporal() => Type::Timestamp,
         (Type::Binary { .. }, Type::Binary { .. }) => Type::Binary { length: None },
         _ => {
             return limit(format!("{} would be converted implicitly to or from {}", sql_name(a), sql_name(b)));
         }
     })
+}
+
+pub(super) fn unsized_char(like: Type) -> Type {
+    Type::Text { kind: TextKind::Char(0), collation: like.collation() }
 }
 
 /// The type without its length, precision or collation, which a computed value has only by inference.
@@ -75,6 +81,7 @@ pub(super) fn type_of(expr: &Expr, meaning: Meaning) -> Result<Type, SqlError> {
     match &expr.kind {
         ExprKind::Literal(value) => Ok(literal(value, meaning)),
         ExprKind::Column(_) | ExprKind::Excluded(_) => Ok(expr.ty),
+        ExprKind::Unread(text) => limit(format!("mvcheck does not know this SQL: {text}")),
         ExprKind::Not(_) | ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or, _) => {
             require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
         }
@@ -95,12 +102,17 @@ pub(super) fn type_of(expr: &Expr, meaning: Meaning) -> Result<Type, SqlError> {
             let ty = common_of(branches.iter().map(|(_, result)| result).chain(otherwise.as_deref()))?;
             Ok(computed(ty, meaning))
         }
+        ExprKind::Cast(inner, Type::NUMERIC) if inner.ty.is_exact() => Ok(Type::decimal(inner.ty.scale())),
+        ExprKind::Cast(inner, ty) if inner.ty.is_opaque() && inner.ty != *ty => {
+            limit(format!("mvcheck cannot convert the type {}", sql_name(inner.ty)))
+        }
         ExprKind::Cast(_, ty) => Ok(*ty),
         ExprKind::Collate(inner, collation) => require(inner, Type::is_text).map(|_| Type::text(*collation)),
         ExprKind::AddInterval(moment, interval) => {
-            let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week);
+            let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week | TimeUnit::Month | TimeUnit::Year);
             let stays_date = whole_days && meaning.dialect.family() != Family::Postgres;
-            require(moment, Type::is_temporal).map(|ty| if stays_date { ty } else { Type::Timestamp })
+            require(moment, Type::is_temporal)
+                .map(|ty| if stays_date || ty == Type::Instant { ty } else { Type::Timestamp })
         }
         ExprKind::Call(function, arguments) => Ok(computed(call(*function, arguments, meaning)?, meaning)),
         ExprKind::Aggregate(call) if call.arguments.iter().any(|inner| inner.has_aggregate() || inner.has_window()) => {
@@ -179,7 +191,20 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
     let is_postgres = meaning.dialect.family() == Family::Postgres;
     match function {
         F::Now => Ok(Type::Timestamp),
-        F::Coalesce => common_of(arguments),
+        F::Coalesce | F::Greatest | F::Least => common_of(arguments),
+        F::Round if let [number, places] = arguments => match (number.ty, places.as_literal()) {
+            (Type::Integer { .. }, Some(Value::Int(0..))) if !is_postgres && !meaning.dynamic_types => Ok(number.ty),
+            (ty, Some(Value::Int(places @ 0..=20))) if ty.is_exact() && !meaning.dynamic_types => {
+                Ok(Type::decimal(*places as u8))
+            }
+            _ => limit("ROUND to places is known only for an exact number and a constant"),
+        },
+        F::DateDiff => {
+            require_all(arguments, Type::is_temporal).map(|()| if is_postgres { Type::INT } else { Type::BIGINT })
+        }
+        F::Timezone => text_of(&all[..1])
+            .and(require(&arguments[1], Type::is_temporal))
+            .map(|ty| if ty == Type::Timestamp { Type::Instant } else { Type::Timestamp }),
         F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
         F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Integer { unsigned, .. } if !is_postgres => Type::Integer { bits: 64, unsigned },
@@ -198,12 +223,15 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         F::Substr | F::Repeat => require_all(&arguments[1..], Type::is_integer).and_then(|()| text_of(&all[..1])),
         F::Lpad => require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]])),
         F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
-        F::Year | F::Month | F::Day | F::Hour | F::Weekday => {
+        F::Year | F::Quarter | F::Month | F::Day | F::DayOfYear | F::Hour | F::Minute | F::Weekday => {
             require(&arguments[0], Type::is_temporal).map(|_| if is_postgres { Type::decimal(0) } else { Type::BIGINT })
         }
         F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
-        F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|ty| {
-            if ty == Type::Date && meaning.date_trunc == TruncatedType::Argument { ty } else { Type::Timestamp }
+        F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|ty| match ty {
+            Type::Date if meaning.date_trunc == TruncatedType::Argument => ty,
+            Type::Date if is_postgres => Type::Instant,
+            Type::Instant => ty,
+            _ => Type::Timestamp,
         }),
     }
 }
@@ -214,6 +242,10 @@ fn aggregate(function: AggregateFunction, arguments: &[Expr], meaning: Meaning) 
     match function {
         A::Count if meaning.count == CountType::Unsigned => return Ok(Type::BIGINT_UNSIGNED),
         A::Count => return Ok(Type::BIGINT),
+        A::StringAgg => {
+            return require_all(arguments, Type::is_text)
+                .map(|()| computed(Type::text(comparison_collation(arguments)), meaning));
+        }
         A::Min | A::Max => return Ok(computed(arguments[0].ty, meaning)),
         _ => require_all(arguments, Type::is_numeric)?,
     }

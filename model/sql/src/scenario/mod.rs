@@ -81,7 +81,7 @@ impl Step {
     /// The statement, for changing. Any user-written text is dropped, since it would no longer match.
     pub fn statement_mut(&mut self) -> Option<&mut Statement> {
         let sql = self.action.sql_mut().filter(|sql| sql.statement != Statement::Opaque)?;
-        sql.user_text = None;
+        (sql.user_text, sql.is_conditional) = (None, false);
         Some(&mut sql.statement)
     }
 }

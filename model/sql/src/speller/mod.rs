@@ -96,7 +96,7 @@ impl Speller {
         }
         let rewrite = &self.profile.rewrite;
         let templated = match &sql.statement {
-            Statement::Opaque => return None,
+            Statement::Opaque => return self.view_statement(sql),
             Statement::Select(query) => self.select(query),
             Statement::Set(SessionSetting::Rewrite(on)) => {
                 self.plain(if *on { &rewrite.on } else { &rewrite.off }.as_ref())
@@ -133,6 +133,11 @@ impl Speller {
         let mut after = self.clone();
         after.record(sql);
         after.spell(&removal).unwrap_or_else(|| vec![removal.text(self.dialect).into()])
+    }
+
+    /// One of the profile's catalog queries. `name` is as the catalog gave it.
+    pub fn catalog_query(&self, template: &Template, name: &str) -> Vec<String> {
+        self.fill(template, |_| Some(Argument::Sql(name.into())))
     }
 
     /// The statement that gives the plan of a query that a view may have answered.

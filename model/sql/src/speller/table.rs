@@ -113,6 +113,7 @@ impl Speller {
                     TableChange::RenameColumn { from, to } if let Some(index) = def.column_index(from) => {
                         def.columns[index].name = to.clone()
                     }
+                    TableChange::AddConstraint(constraint) => def.add(constraint.clone()),
                     TableChange::Rename(name) => def.name = name.clone(),
                     _ => {}
                 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Speller;
-use crate::ast::{Expr, ExprKind, Item, Query, Refresh, Statement, ViewDef};
+use crate::ast::{Expr, ExprKind, Item, Query, Refresh, Select, Statement, ViewDef};
 use crate::engine::Sql;
+use crate::header::WrittenView;
 use crate::name::Name;
 use crate::print::{Printer, Words};
 use crate::profile::{Variants, ViewKind};
@@ -20,12 +21,14 @@ pub(super) struct View {
     kind: usize,
     /// Empty if they cannot be told.
     fields: Vec<Field>,
+    /// The query in the user's own words, if it can go so.
+    written: Option<String>,
 }
 
 impl Speller {
     pub(super) fn view_statement(&self, sql: &Sql) -> Option<Vec<String>> {
-        if let Statement::CreateView(def) = &sql.statement {
-            let view = self.new_view(def, &sql.variants)?;
+        if matches!(sql.statement, Statement::CreateView(_) | Statement::Opaque) {
+            let view = self.new_view(sql)?;
             // Half of a creation would be worse than the engine's own error for the dialect's spelling.
             let can_be_filled = |it: &&Template| it.is_verbatim() || !view.fields.is_empty() || !it.mentions("columns");
             return Some(self.fill_for(&view, self.kind(&view).create.as_ref().filter(can_be_filled)?, None));
@@ -52,13 +55,13 @@ impl Speller {
 
     pub(super) fn record_view(&mut self, sql: &Sql) {
         match &sql.statement {
-            Statement::CreateView(def) => {
-                self.reads.remove(&def.name);
-                if let Some(view) = self.new_view(def, &sql.variants) {
-                    self.reads.extend(self.read(&view).map(|read| (def.name.clone(), read)));
-                    self.views.insert(def.name.clone(), view);
-                }
+            _ if let Some(view) = self.new_view(sql) => {
+                let name = view.def.name.clone();
+                self.reads.remove(&name);
+                self.reads.extend(self.read(&view).map(|read| (name.clone(), read)));
+                self.views.insert(name, view);
             }
+            Statement::CreateView(def) => _ = self.reads.remove(&def.name),
             Statement::CreateTable(def) => {
                 self.reads.remove(&def.name);
                 self.views.remove(&def.name);
@@ -67,12 +70,34 @@ impl Speller {
         }
     }
 
-    fn new_view(&self, def: &ViewDef, variants: &Variants) -> Option<View> {
+    fn new_view(&self, sql: &Sql) -> Option<View> {
+        let written = sql.user_text.as_deref().and_then(|text| WrittenView::of(text, self.dialect));
+        // A column list is among the options, and only the parsed query has it.
+        let written = written.filter(|it| it.options.is_empty()).and_then(|it| Some((it.name, it.query?.to_owned())));
+        match (&sql.statement, written) {
+            (Statement::CreateView(def), written) => {
+                let view = self.parsed_view(def, &sql.variants)?;
+                let is_as_written = view.def == *def
+                    && self.words == Words::default()
+                    && self.kind(&view).functions.is_empty()
+                    && !self.reads_specially(&def.query);
+                Some(View { written: written.filter(|_| is_as_written).map(|(_, query)| query), ..view })
+            }
+            // It is of the profile's first kind.
+            (Statement::Opaque, Some((name, query))) => {
+                let def = ViewDef::new(name, Select::default().into());
+                Some(View { def, kind: 0, fields: Vec::new(), written: Some(query) })
+            }
+            _ => None,
+        }
+    }
+
+    fn parsed_view(&self, def: &ViewDef, variants: &Variants) -> Option<View> {
         let kinds = &self.profile.views;
         // An adapter's own templates are for every view.
         let for_any = self.profile.has_adapter_templates().then_some(0);
         let kind = self.profile.kind_of(def, variants).and_then(|(name, _)| kinds.get_index_of(name)).or(for_any)?;
-        let mut view = View { def: def.clone(), kind, fields: Vec::new() };
+        let mut view = View { def: def.clone(), kind, fields: Vec::new(), written: None };
         if kinds[kind].create.as_ref().is_some_and(|template| !template.is_verbatim()) {
             view.fields = self.fields_of(&def.query);
         }
@@ -112,7 +137,7 @@ impl Speller {
             Some(Argument::Sql(match key {
                 "name" => return Some(Argument::Name(def.name.clone())),
                 "table" => return def.query.tables().into_iter().next().map(Argument::Name),
-                "query" => printer.print(&def.query),
+                "query" => view.written.clone().unwrap_or_else(|| printer.print(&def.query)),
                 "projection" => printer.print(&without_table(&def.query)),
                 "method" => {
                     let own = def.maintenance.unwrap_or(self.dialect.default_maintenance());

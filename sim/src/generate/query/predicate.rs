@@ -1,8 +1,8 @@
 //! Conditions, loose enough that most let some rows through.
 
-use mvcheck_sql::Type;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, Query, Select};
 use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{Exotic, Type};
 
 use super::spec::columns_of;
 use super::term::Term;
@@ -48,6 +48,10 @@ impl Generator<'_> {
                 (0..self.choices.between(2, 3)).map(|_| self.column_value(domain, true)).collect(),
             )
             .into(),
+            // An enum's labels have an order of their own, which the model does not know.
+            _ if matches!(domain.ty, Type::Exotic(Exotic::Enum(_))) => {
+                value.binary(self.choices.one_of([BinaryOp::Equal, BinaryOp::NotEqual]), self.constant(domain))
+            }
             (4, _) => {
                 let mut bounds = [self.bound(domain), self.bound(domain)];
                 bounds.sort_by_key(|bound| bound.as_literal().map(ToString::to_string));
@@ -107,7 +111,7 @@ impl Generator<'_> {
             0 if is_qualified => {
                 ExprKind::Exists(select(Expr::literal(1), Some(term.expr.binary(self.comparison(), outer.expr)))).into()
             }
-            1 if !matches!(term.ty(), Type::Binary { .. }) => {
+            1 if !matches!(term.ty(), Type::Binary { .. } | Type::Exotic(_)) => {
                 let extreme = Expr::aggregate(
                     self.choices.one_of([AggregateFunction::Min, AggregateFunction::Max]),
                     vec![term.expr],

@@ -120,6 +120,7 @@ impl Generator<'_> {
             let window = self.window(&spec.columns, &spec.identity);
             spec.output(window);
         }
+        spec.keeps_first = class == QueryClass::Any && self.sometimes(Flag::DistinctOn, 50);
     }
 
     pub fn group(&mut self, spec: &mut QuerySpec, has_keys: bool, class: QueryClass) {
@@ -135,6 +136,7 @@ impl Generator<'_> {
             spec.output(key);
         }
         spec.keys = Some(spec.outputs.clone());
+        spec.rollup = class == QueryClass::Any && self.sometimes(Flag::Rollups, 50);
         if class == QueryClass::Any && spec.outputs.len() > 1 && self.choices.percent(15) {
             spec.outputs.pop();
         }

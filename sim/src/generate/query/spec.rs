@@ -19,6 +19,9 @@ pub struct QuerySpec {
     pub outputs: Vec<Term>,
     pub having: Option<Expr>,
     pub distinct: bool,
+    /// DISTINCT ON its first output, in the order of all its outputs.
+    pub keeps_first: bool,
+    pub rollup: bool,
     /// Outputs by position, and whether descending.
     pub order: Vec<(usize, bool)>,
     pub limit: Option<u64>,
@@ -37,6 +40,8 @@ impl QuerySpec {
             outputs,
             having: None,
             distinct: false,
+            keeps_first: false,
+            rollup: false,
             order,
             limit: None,
         }
@@ -46,8 +51,15 @@ impl QuerySpec {
         debug_assert!(!self.outputs.is_empty(), "a query selects something");
         let item =
             |(index, term): (usize, &Term)| Item::Expr { expr: term.expr.clone(), alias: Some(output_name(index)) };
+        // A variation may have taken away what these rest on.
+        let is_column = |term: &Term| term.expr.as_column().is_some();
+        let keeps_first = self.keeps_first && self.keys.is_none() && !self.distinct && is_column(&self.outputs[0]);
+        let rollup =
+            self.rollup && self.keys.as_ref().is_some_and(|keys| !keys.is_empty() && keys.iter().all(is_column));
         let select = Select {
             hint: None,
+            rollup,
+            distinct_on: Vec::from_iter(keeps_first.then(|| self.outputs[0].expr.clone())),
             distinct: self.distinct,
             items: self.outputs.iter().enumerate().map(item).collect(),
             from: Some(self.from.clone()),
@@ -59,7 +71,9 @@ impl QuerySpec {
             descending: *descending,
             ..Expr::column(output_name(*index)).into()
         };
-        let order_by = self.order.iter().filter(|(index, _)| *index < self.outputs.len()).map(key).collect();
+        let order =
+            if keeps_first { &(0..self.outputs.len()).map(|index| (index, index == 1)).collect() } else { &self.order };
+        let order_by = order.iter().filter(|(index, _)| *index < self.outputs.len()).map(key).collect();
         Query { order_by, limit: self.limit.map(|count| Limit { count, offset: 0 }), ..select.into() }
     }
 

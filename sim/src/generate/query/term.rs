@@ -1,13 +1,13 @@
 //! Expressions that are well typed in the dialect and cannot overflow, so that every engine must give a result.
 
 use mvcheck_sql::ast::{
-    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Function, Interval, SortKey, TimeUnit, Window,
-    WindowFunction,
+    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Frame, Function, Interval, Query, Select, SortKey,
+    TimeUnit, Window, WindowFunction,
 };
 use mvcheck_sql::meaning::SumType;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::resolve::common_type;
-use mvcheck_sql::{Collation, Meaning, Type, Value};
+use mvcheck_sql::{Collation, Exotic, Meaning, Type, Value};
 
 use super::value::Domain;
 use crate::generate::Generator;
@@ -42,7 +42,9 @@ impl Term {
         match (a, b) {
             (Type::Boolean, _) | (_, Type::Boolean) => a == b,
             _ if a.is_text() && b.is_text() => !meaning.dynamic_types || a.collation() == b.collation(),
-            (Type::Binary { .. }, Type::Binary { .. }) => true,
+            (Type::Binary { .. }, Type::Binary { .. }) | (Type::Exotic(Exotic::Uuid), Type::Exotic(Exotic::Uuid)) => {
+                true
+            }
             _ => (a.is_numeric() && b.is_numeric() && !loses_digits) || (a.is_temporal() && b.is_temporal()),
         }
     }
@@ -93,6 +95,9 @@ impl Generator<'_> {
                 Term::new(ExprKind::Case { branches, otherwise }, computed)
             }
             3 if self.choices.percent(50) => Term::new(term.expr.is_null(), Type::Boolean),
+            _ if (term.is_small_number() || term.ty().is_temporal()) && self.sometimes(Flag::Functions, 50) => {
+                self.reporting_call(term)
+            }
             _ if term.is_small_number() => self.numeric(term, scope),
             _ if term.ty().is_text() => self.textual(term, computed),
             _ if term.ty().is_temporal() => self.bucket(term),
@@ -128,6 +133,40 @@ impl Generator<'_> {
             }
             (7, _) => Term::new(term.expr.binary(BinaryOp::Multiply, int(2)), domain),
             _ => Term::new(term.expr.binary(BinaryOp::Add, int(1)), domain),
+        }
+    }
+
+    /// What reports do to a number or a time. The term stays as it is if the engine lacks the function.
+    fn reporting_call(&mut self, term: Term) -> Term {
+        let (domain, ty) = (term.domain, term.ty());
+        let call = match self.choices.below(5) {
+            _ if ty == Type::Instant && self.choices.percent(50) => {
+                let zone = Expr::literal(self.choices.one_of(["America/New_York", "Asia/Kolkata"]));
+                Term::new(Expr::call(Function::Timezone, vec![zone, term.expr.clone()]), Type::Timestamp)
+            }
+            0..=2 if ty.scale() > 0 => term.clone().call(Function::Round, [int(1)], domain),
+            0 if ty.is_temporal() => {
+                let interval = Interval { count: self.choices.one_of([-1, 1, 13]), unit: TimeUnit::Month };
+                Term::new(ExprKind::AddInterval(term.expr.clone().into(), interval), Type::Timestamp)
+            }
+            1 if ty.is_temporal() => {
+                let date = Expr::call(Function::Date, vec![term.expr.clone()]);
+                Term::new(Expr::call(Function::DateDiff, vec![date, self.constant(Type::Date.into())]), Type::BIGINT)
+            }
+            2 if ty.is_temporal() => {
+                term.clone().call(self.choices.one_of([Function::Quarter, Function::DayOfYear]), [], Type::BIGINT)
+            }
+            _ => term.clone().call(
+                self.choices.one_of([Function::Greatest, Function::Least]),
+                [self.constant(domain)],
+                domain,
+            ),
+        };
+        let probe = Query::from(Select { items: vec![call.expr.clone().into()], ..Select::default() });
+        if Construct::of_query(&probe).into_iter().all(|it| it == Construct::ComputedColumn || self.admits(it)) {
+            call
+        } else {
+            term
         }
     }
 
@@ -175,6 +214,14 @@ impl Generator<'_> {
     /// Any aggregate that the scenario allows. `is_incremental` keeps to those that a log can maintain by addition.
     pub fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
         use AggregateFunction as A;
+        if !is_incremental
+            && self.sometimes(Flag::StringAggregates, 40)
+            && let Some(text) = self.term_where(scope, |it| it.ty().is_text())
+        {
+            let call = Aggregate::new(A::StringAgg, vec![text.expr.clone(), Expr::literal(",")]);
+            let ordered = Aggregate { order_by: vec![text.expr.into()], ..call };
+            return Term::new(ExprKind::Aggregate(ordered), Type::text(text.domain.ty.collation()));
+        }
         // Sums are most likely to be wrong on boundary values.
         let wide = self.term_where(scope, |it| it.domain.is_full_range && it.ty().is_integer());
         let mut argument = wide.filter(|_| self.choices.percent(35)).unwrap_or_else(|| self.term(scope));
@@ -189,7 +236,7 @@ impl Generator<'_> {
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
             A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
-            A::Min | A::Max if argument.ty() == Type::Boolean => A::Count,
+            A::Min | A::Max if matches!(argument.ty(), Type::Boolean | Type::Exotic(_)) => A::Count,
             function => function,
         };
         let takes = |term: &Term| match function {
@@ -213,7 +260,12 @@ impl Generator<'_> {
         };
         let distinct =
             matches!(function, A::Count | A::Sum | A::Avg) && !is_incremental && self.sometimes(Flag::Distinct, 25);
-        Term::new(ExprKind::Aggregate(Aggregate { function, arguments: vec![argument.expr], distinct }), domain)
+        let filter =
+            (!is_incremental && self.sometimes(Flag::AggregateFilters, 50)).then(|| self.predicate(scope).into());
+        Term::new(
+            ExprKind::Aggregate(Aggregate { distinct, filter, ..Aggregate::new(function, vec![argument.expr]) }),
+            domain,
+        )
     }
 
     /// `identity` orders the rows totally, for the functions that need that.
@@ -237,7 +289,14 @@ impl Generator<'_> {
         let partition_by = self.term_where(scope, |_| true).filter(|_| self.choices.percent(60)).map(|term| term.expr);
         let mut order_by: Vec<SortKey> =
             self.term_where(scope, |_| true).map(|term| term.expr.into()).into_iter().collect();
-        if !matches!(function, W::Rank | W::DenseRank | W::PercentRank | W::CumeDist | W::Aggregate(_)) {
+        let takes_frame = matches!(function, W::Aggregate(_) | W::FirstValue | W::LastValue) && !identity.is_empty();
+        let frame = (takes_frame && self.sometimes(Flag::WindowFrames, 70)).then(|| Frame {
+            start: self.choices.one_of([None, Some(-2), Some(-1), Some(0)]),
+            end: self.choices.one_of([None, Some(0), Some(0), Some(1)]),
+        });
+        if frame.is_some()
+            || !matches!(function, W::Rank | W::DenseRank | W::PercentRank | W::CumeDist | W::Aggregate(_))
+        {
             order_by.extend(identity.iter().map(|term| term.expr.clone().into()));
         }
         Term::new(
@@ -246,6 +305,7 @@ impl Generator<'_> {
                 arguments,
                 partition_by: partition_by.into_iter().collect(),
                 order_by,
+                frame,
             }),
             domain,
         )

@@ -1,9 +1,10 @@
 //! Values, from domains so small that rows collide in keys, groups and joins.
 
+use crate::samples::uuid;
 use chrono::NaiveDateTime;
-use mvcheck_sql::ast::{Expr, ExprKind};
+use mvcheck_sql::ast::Expr;
 use mvcheck_sql::meaning::SumType;
-use mvcheck_sql::{Type, Value};
+use mvcheck_sql::{Exotic, Type, Value};
 
 use crate::generate::Generator;
 use crate::generate::swarm::Flag;
@@ -19,6 +20,15 @@ const MOMENTS: [&str; 7] = [
     "2024-02-29T06:00:00",
 ];
 
+/// In UTC: either side of New York's two changes of the clocks, and of a year's end there and in Kolkata.
+const INSTANTS: [&str; 6] = [
+    "2023-12-31T18:30:00",
+    "2024-01-01T04:59:59",
+    "2024-03-10T06:59:59",
+    "2024-03-10T07:00:00",
+    "2024-11-03T05:30:00",
+    "2024-11-03T06:30:00",
+];
 /// The first integer that a double cannot hold.
 const BEYOND_DOUBLE: i128 = (1 << 53) + 1;
 
@@ -66,6 +76,9 @@ impl Generator<'_> {
                 let moment: NaiveDateTime = self.choices.one_of(MOMENTS).parse().unwrap_or_default();
                 if domain.ty == Type::Date { Value::Date(moment.date()) } else { Value::Timestamp(moment) }
             }
+            Type::Instant => Value::Timestamp(self.choices.one_of(INSTANTS).parse().unwrap_or_default()),
+            Type::Exotic(Exotic::Uuid) => uuid(self.choices.below(4)),
+            Type::Exotic(Exotic::Enum(named)) => self.choices.pick(&named.labels).map_or(Value::Null, Value::text),
             Type::Boolean => self.choices.percent(50).into(),
             _ => Value::Int(self.choices.one_of([0, 1, 1, 1, 2, 2, 3, -1])),
         }
@@ -73,7 +86,7 @@ impl Generator<'_> {
 
     pub fn constant(&mut self, domain: Domain) -> Expr {
         let literal = Expr::literal(self.value(domain));
-        if domain.ty == Type::Boolean { ExprKind::Cast(literal.into(), Type::Boolean).into() } else { literal }
+        if matches!(domain.ty, Type::Boolean | Type::Exotic(_)) { literal.cast(domain.ty) } else { literal }
     }
 
     /// A constant to compare with: it may be of a neighbouring type, and fall between the domain's own values.

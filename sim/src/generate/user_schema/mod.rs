@@ -1,190 +1,165 @@
-//! A user's own tables and views, and what the generator needs to know in order to write to them.
+//! Scenarios over a user's own tables and views: their schema, with generated writes, refreshes and faults.
 
-mod workload;
+mod pattern;
+mod rows;
+mod witness;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use chrono::TimeDelta;
 use itertools::Itertools;
-use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::{Expr, Query, Statement, TableDef};
-use mvcheck_sql::{Dialect, Engine, Name, Outcome, Reference, Row, Sql, Value, parse_table_outline};
+use mvcheck_sql::ast::{Assignment, Build, ColumnDef, Delete, Expr, Query, Statement, TableDef, Update};
+use mvcheck_sql::{Action, Name, Sql, Step, Value};
 
-use super::MAIN;
+use self::rows::{Cells, Draft};
+use super::table::{Column, Table};
+use super::view::View;
+use super::{Generator, MAIN};
+use crate::schema::{Schema, UserView};
 
-/// How many of a table's rows the generator samples, as targets for its writes.
-const SAMPLE_ROWS: usize = 40;
+/// How many rows each table is given at first.
+const FIRST_ROWS: usize = 5;
+/// How many writes are proposed in search of one that the constraints allow.
+const PROPOSALS_MAX: usize = 20;
 
-/// A user's schema, checked against the model.
-#[derive(Clone)]
-pub struct Schema {
-    statements: Arc<[Sql]>,
-    references: Vec<Reference>,
-    /// For each column name: the constants that views and checks compare it with, and their neighbours.
-    compared_constants: BTreeMap<Name, Vec<Value>>,
-    /// The database as if every write so far had committed at once. It tells which writes the constraints allow.
-    model: ModelEngine,
-    samples: BTreeMap<Name, Vec<Row>>,
-}
-
-/// The statement at this index cannot be simulated.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SchemaError {
-    pub statement: Option<usize>,
-    pub reason: String,
-}
-
-impl std::fmt::Debug for Schema {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.samples.keys()).finish()
-    }
-}
-
-impl Schema {
-    /// The statements make tables, logs, indexes and views, and may insert rows.
-    pub fn new(mut statements: Vec<Sql>, dialect: Dialect) -> Result<Self, SchemaError> {
-        let (mut model, mut references) = (ModelEngine::default(), Vec::new());
-        let whole = |reason: &str| SchemaError { statement: None, reason: reason.into() };
-        model.reset(dialect).map_err(|error| whole(&error.to_string()))?;
-        for (index, sql) in statements.iter_mut().enumerate() {
-            let at = |reason: String| SchemaError { statement: Some(index), reason };
-            let text = sql.text(dialect).into_owned();
-            let makes_table = text.split_whitespace().nth(1).is_some_and(|word| word.eq_ignore_ascii_case("TABLE"));
-            if makes_table && matches!(sql.statement, Statement::Opaque | Statement::CreateTable(_)) {
-                let (table, keys) = parse_table_outline(&text, dialect).map_err(|error| at(error.to_string()))?;
-                references.extend(keys);
-                *sql = Statement::CreateTable(table).into();
-            } else if let Err(error) = mvcheck_sql::parse(&text, dialect) {
-                return Err(at(error.to_string()));
-            }
-            if let Ok(Outcome::Failed(error)) = model.execute(MAIN, sql) {
-                return Err(at(error.message));
-            }
-        }
-        let mut schema = Self {
-            compared_constants: compared_constants(&statements),
-            statements: statements.into(),
-            references,
-            model,
-            samples: BTreeMap::new(),
-        };
-        for table in schema.tables().cloned().collect_vec() {
-            schema.sample(&table.name);
-        }
-        let has_view = schema.statements.iter().any(|sql| matches!(sql.statement, Statement::CreateView(_)));
-        if has_view && !schema.samples.is_empty() {
-            Ok(schema)
-        } else {
-            Err(whole("it makes no table, or no materialized view"))
-        }
-    }
-
-    /// Whether foreign keys were left out of the tables. Generated rows still satisfy them.
-    pub fn has_foreign_keys(&self) -> bool {
-        !self.references.is_empty()
-    }
-
-    fn tables(&self) -> impl Iterator<Item = &TableDef> {
-        self.statements
-            .iter()
-            .filter_map(|sql| if let Statement::CreateTable(table) = &sql.statement { Some(table) } else { None })
-    }
-
-    fn table(&self, name: &Name) -> Option<&TableDef> {
-        self.tables().find(|table| table.name == *name)
-    }
-
-    /// Samples the table's newest rows.
-    fn sample(&mut self, table: &Name) {
-        self.samples.insert(table.clone(), self.model.newest_rows(table, SAMPLE_ROWS));
-    }
-
-    /// Runs the write on the model. Returns whether the constraints allow it.
-    fn allows(&mut self, write: &Statement) -> bool {
-        let is_allowed = matches!(self.model.execute(MAIN, &write.clone().into()), Ok(Outcome::Done(_)));
-        if is_allowed && let Some(table) = write.written_table() {
-            self.sample(table);
-        }
-        is_allowed
-    }
-
-    /// The positions in the parent of the columns that a foreign key refers to.
-    fn referred(&self, reference: &Reference) -> Vec<usize> {
-        let Some(parent) = self.table(&reference.parent) else { return Vec::new() };
-        let names = if reference.parent_columns.is_empty() { &parent.primary_key } else { &reference.parent_columns };
-        names.iter().filter_map(|name| parent.column_index(name)).collect()
-    }
-
-    /// Whether a row of another table may refer to this one. With more rows than are sampled, any may.
-    fn is_referred_to(&self, table: &Name, row: &Row) -> bool {
-        self.references.iter().filter(|it| it.parent == *table).any(|reference| {
-            let (Some(child), Some(rows)) = (self.table(&reference.table), self.samples.get(&reference.table)) else {
-                return false;
-            };
-            let pairs = reference
-                .columns
-                .iter()
-                .filter_map(|name| child.column_index(name))
-                .zip(self.referred(reference))
-                .collect_vec();
-            rows.len() == SAMPLE_ROWS
-                || rows.iter().any(|other| pairs.iter().all(|(own, parent)| other[*own] == row[*parent]))
-        })
-    }
-}
-
-fn compared_constants(statements: &[Sql]) -> BTreeMap<Name, Vec<Value>> {
-    let mut exprs = Vec::new();
-    for sql in statements.iter().filter(|sql| sql.statement.written_table().is_none()) {
-        exprs.extend(sql.statement.query().into_iter().flat_map(Query::all_exprs));
-        if let Statement::CreateTable(table) = &sql.statement {
-            for check in &table.checks {
-                check.walk(&mut |expr| exprs.push(expr));
-            }
-        }
-    }
-    let mut compared_constants: BTreeMap<Name, Vec<Value>> = BTreeMap::new();
-    for expr in exprs {
-        let constants = expr.children().into_iter().filter_map(Expr::as_literal).flat_map(neighbours).collect_vec();
-        if constants.is_empty() {
-            continue;
-        }
-        for operand in expr.children() {
-            operand.walk(&mut |inner| {
-                if let Some(it) = inner.as_column() {
-                    compared_constants.entry(it.name.clone()).or_default().extend(constants.clone());
-                }
+impl<'a> Generator<'a> {
+    pub fn set_up_user_schema(&mut self, schema: &'a Schema) {
+        for def in &schema.tables {
+            let column = |it: &ColumnDef| Column { name: it.name.clone(), domain: it.ty.into(), not_null: it.not_null };
+            let logged = schema.setup.iter().find_map(|sql| match &sql.statement {
+                Statement::CreateLog(log) if log.table == def.name => Some(log.columns.clone()),
+                _ => None,
+            });
+            let table = Table::new(def.name.clone(), def.columns.iter().map(column).collect());
+            self.tables.push(Table {
+                key: def.primary_key.clone(),
+                partitioning: def.partitioning.clone(),
+                olap: def.olap.clone(),
+                logged,
+                ..table
             });
         }
+        self.run_as_written(&schema.setup);
+        // Some views are built over rows, and others get all theirs by being maintained.
+        let is_filled_first = self.choices.percent(70)
+            || self.has_slow_ddl()
+            || schema.views.iter().any(|it| it.def.build == Build::Once);
+        if is_filled_first {
+            self.fill(schema);
+        }
+        schema.views.iter().for_each(|view| self.create_user_view(view));
+        if !is_filled_first {
+            self.fill(schema);
+            for view in 0..self.views.len() {
+                self.refresh(view);
+                self.read_view(view);
+            }
+        }
+        self.switch_rewrite_on();
     }
-    compared_constants
-}
 
-/// The value, and those just either side of it.
-fn neighbours(value: &Value) -> Vec<Value> {
-    let as_derived_table = |at: &dyn Fn(i32) -> Option<Value>| [0, 0, -1, 1].into_iter().filter_map(at).collect();
-    match value {
-        Value::Int(int) => as_derived_table(&|step| Some(Value::Int(int + i128::from(step)))),
-        Value::Decimal(decimal) => as_derived_table(&|step| {
-            let mut next = *decimal;
-            next.set_scale(0).ok()?;
-            next = next.checked_add(step.into())?;
-            next.set_scale(decimal.scale()).ok().map(|()| Value::Decimal(next))
-        }),
-        Value::Float(float) => as_derived_table(&|step| Some(Value::Float(float + f64::from(step) / 2.0))),
-        Value::Date(date) => {
-            as_derived_table(&|step| date.checked_add_signed(TimeDelta::days(step.into())).map(Value::Date))
+    /// Whatever the profile lacks and this scenario avoids, since the user has asked for them.
+    fn run_as_written(&mut self, statements: &[Sql]) {
+        self.steps.extend(statements.iter().map(|sql| Step::new(MAIN, Action::Execute(sql.clone()))));
+    }
+
+    fn create_user_view(&mut self, user: &UserView) {
+        self.run_as_written(&user.before);
+        self.run_as_written(std::slice::from_ref(&user.creation));
+        let mut view = View::new(user.def.clone(), Vec::new(), self.profile);
+        view.is_opaque = user.resolved.is_none();
+        view.has_unique_index =
+            user.after.iter().any(|sql| matches!(sql.statement, Statement::CreateIndex { unique: true, .. }));
+        if user.def.build == Build::Deferred || self.profile.meaning.starts_empty(view.maintenance) {
+            self.run(Statement::Refresh(mvcheck_sql::ast::Refresh::new(user.def.name.clone(), None)));
         }
-        Value::Timestamp(at) => {
-            as_derived_table(&|step| at.checked_add_signed(TimeDelta::seconds(step.into())).map(Value::Timestamp))
+        if !self.profile.views[view.kind].projection {
+            self.run(Statement::Select(Query::star(user.def.name.clone())));
         }
-        Value::Text(text) => match Value::parse_temporal(text) {
-            Some(moment) => neighbours(&moment),
-            None => [text.replace('%', ""), text.replace('%', "x"), text.to_string(), text.to_uppercase()]
-                .map(Value::text)
-                .into(),
-        },
-        Value::Null | Value::Bytes(_) => Vec::new(),
+        self.views.push(view);
+        self.run_as_written(&user.after);
+    }
+
+    /// Rows for every table, and then rows that reach each view.
+    fn fill(&mut self, schema: &'a Schema) {
+        self.write_draft(|generator, draft| {
+            for table in schema.tables.iter().flat_map(|table| [table; FIRST_ROWS]) {
+                (0..PROPOSALS_MAX).find(|_| generator.insert_row(draft, table, Cells::new()).is_some());
+            }
+            schema
+                .views
+                .iter()
+                .flat_map(|view| &view.resolved)
+                .for_each(|query| generator.insert_witness(draft, query));
+        });
+    }
+
+    /// Gives a view new rows to show, since random writes seldom pass its joins and filters.
+    pub(super) fn feed_user_view(&mut self) {
+        let Some(view) = self.any_view() else { return };
+        if let Some(query) = self.options.schema.as_ref().and_then(|schema| schema.views[view].resolved.as_ref()) {
+            self.end_blocking_transactions();
+            self.write_draft(|generator, draft| generator.insert_witness(draft, query));
+            self.refresh(view);
+            self.read_view(view);
+        }
+    }
+
+    fn draft(&mut self) -> Option<Draft<'a>> {
+        Some(Draft {
+            schema: self.options.schema.as_ref()?,
+            model: self.user_rows.clone()?,
+            writes: Vec::new(),
+            aims_at_views: false,
+        })
+    }
+
+    fn write_draft(&mut self, write: impl FnOnce(&mut Self, &mut Draft<'a>)) {
+        let Some(mut draft) = self.draft() else { return };
+        draft.aims_at_views = true;
+        write(self, &mut draft);
+        for statement in draft.merged_writes() {
+            self.run(statement);
+        }
+        self.user_rows = Some(draft.model);
+    }
+
+    /// A write that the constraints allow, if one can be found. `None` without a user's schema.
+    pub fn user_write(&mut self) -> Option<Statement> {
+        for _ in 0..PROPOSALS_MAX {
+            let mut draft = self.draft()?;
+            let table = self.choices.pick(&draft.schema.tables)?;
+            // An INSERT that needs a new parent is two writes.
+            if self.propose_write(&mut draft, table).is_some() && draft.writes.len() == 1 {
+                self.user_rows = Some(draft.model);
+                return draft.writes.pop();
+            }
+        }
+        let filter = Some(Expr::literal(1).binary(mvcheck_sql::ast::BinaryOp::Equal, Expr::literal(0)));
+        Some(Statement::Delete(Delete { table: self.tables[0].name.clone(), filter }))
+    }
+
+    fn propose_write(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
+        let rows = draft.rows(table);
+        let Some(old) = self.choices.pick(&rows).filter(|_| self.choices.percent(30 + 5 * rows.len().min(8))) else {
+            return self.insert_row(draft, table, Cells::new()).map(drop);
+        };
+        let identifies = |column: &&ColumnDef| match table.primary_key.is_empty() {
+            true => !old[&column.name].is_null() && !column.ty.is_float() && !column.ty.is_opaque(),
+            false => table.primary_key.contains(&column.name),
+        };
+        let (columns, values): (Vec<Name>, Vec<Value>) =
+            table.columns.iter().filter(identifies).map(|it| (it.name.clone(), old[&it.name].clone())).unzip();
+        let (name, filter) = (table.name.clone(), Expr::has_values(&columns, &values));
+        let is_held = draft.is_held_by_unenforced_key(table, old);
+        if self.choices.percent(35) {
+            return draft.write(Statement::Delete(Delete { table: name, filter })).filter(|()| !is_held);
+        }
+        let fresh = self.new_row(draft, table, Cells::new())?;
+        let chosen = self.choices.pick(fresh.keys().filter(|it| !(is_held && table.keys().flatten().contains(it))))?;
+        // A foreign key's columns change together.
+        let keys = draft.foreign_keys(table).filter(|key| key.columns.contains(chosen));
+        let assign = |column: &Name| {
+            Some(Assignment { column: column.clone(), value: Expr::literal(fresh.get(column)?.clone()) })
+        };
+        let assignments = keys.flat_map(|key| &key.columns).chain([chosen]).unique().filter_map(assign).collect();
+        draft.write(Statement::Update(Update { table: name, assignments, filter }))
     }
 }

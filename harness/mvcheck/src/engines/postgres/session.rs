@@ -17,7 +17,7 @@ use crate::engines::remote::{ClientError, Request, Session, guard};
 
 /// A statement that meets a lock fails, and values are printed in one known way whatever the server's defaults are.
 const SETTINGS: &str = "-c lock_timeout=200ms -c statement_timeout=0 -c idle_in_transaction_session_timeout=0 \
-    -c search_path=test -c TimeZone=UTC -c DateStyle=ISO -c extra_float_digits=3 -c bytea_output=hex \
+    -c search_path=test,public -c TimeZone=UTC -c DateStyle=ISO -c extra_float_digits=3 -c bytea_output=hex \
     -c standard_conforming_strings=on -c default_transaction_isolation=read\\ committed \
     -c default_transaction_read_only=off -c client_min_messages=warning -c jit=off";
 /// Also turns off the timeouts that only later versions have.

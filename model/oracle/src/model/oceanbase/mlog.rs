@@ -323,7 +323,7 @@ fn check_loggable(base: &TableDef, listed: &[Name]) -> Modelled<()> {
             return must_fail(ErrorKind::NoSuchObject, format!("no column {name}"));
         };
         let exotic =
-            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined));
+            matches!(column.ty, Type::Exotic(Exotic::Json | Exotic::Xml | Exotic::Geometry | Exotic::UserDefined(_)));
         if exotic || column.generated.is_some() {
             return Rule::MlogColumnTypes.forbids(ErrorKind::Refused, format!("{name} cannot be logged"));
         }

@@ -1,7 +1,7 @@
 //! The guard for PostgreSQL, where a statement leaves its database only through a catalog or a function.
 
-use mvcheck_sql::Name;
-use mvcheck_sql::tokens::Token;
+use mvcheck_sql::tokens::{Token, text_in};
+use mvcheck_sql::{Dialect, Name};
 
 use super::{Trespass, defined_object, is_local_everywhere, tokens};
 
@@ -67,9 +67,37 @@ const GLOBAL_FUNCTIONS: &[&str] = &[
     "ts_stat",
 ];
 
+/// With any of these, a routine's body could do more than read and write tables.
+const ACTS_OUTSIDE: &[&str] =
+    &["execute", "create", "alter", "drop", "grant", "revoke", "copy", "load", "reassign", "checkpoint", "set_config"];
+/// Those that PostgreSQL lets any owner of a database install.
+const TRUSTED_EXTENSIONS: &[&str] = &[
+    "btree_gin",
+    "btree_gist",
+    "citext",
+    "cube",
+    "dict_int",
+    "fuzzystrmatch",
+    "hstore",
+    "intarray",
+    "isn",
+    "ltree",
+    "pg_trgm",
+    "pgcrypto",
+    "plpgsql",
+    "seg",
+    "tablefunc",
+    "tsm_system_rows",
+    "tsm_system_time",
+    "unaccent",
+    "uuid-ossp",
+];
+
 /// `catalogs` are the tables, views and indexes of `pg_catalog`.
 pub fn check(tokens: &[Token], words: &[&str], catalogs: &[Name]) -> Result<(), Trespass> {
-    if !is_local(words) {
+    if matches!(defined_object(words), Some("function" | "procedure")) {
+        return check_routine(tokens, words, catalogs);
+    } else if !is_local(words) {
         return Err(Trespass::global(words));
     }
     // `U&"…"` can spell any name with escapes.
@@ -105,9 +133,34 @@ pub fn check(tokens: &[Token], words: &[&str], catalogs: &[Name]) -> Result<(), 
     Ok(())
 }
 
+/// A routine in SQL or PL/pgSQL is local if its body is. The statements in the body are known only by their words.
+fn check_routine(tokens: &[Token], words: &[&str], catalogs: &[Name]) -> Result<(), Trespass> {
+    if words.windows(2).any(|pair| pair[0] == "language" && !["sql", "plpgsql"].contains(&pair[1])) {
+        return Err(Trespass::global(words));
+    }
+    let bodies = tokens
+        .iter()
+        .filter_map(text_in)
+        .map(|body| tokens::tokenize(body, Dialect::Postgres).ok_or(Trespass::Unreadable));
+    let whole = [bodies.collect::<Result<Vec<_>, _>>()?.concat(), tokens[1..].to_vec()].concat();
+    for word in tokens::words(&whole) {
+        if ACTS_OUTSIDE.contains(&word.as_str()) {
+            return Err(Trespass::Unreadable);
+        } else if SYSTEM_SCHEMAS.contains(&word.as_str()) || catalogs.iter().any(|catalog| catalog.is(&word)) {
+            return Err(Trespass::Catalog(word.into()));
+        } else if GLOBAL_FUNCTIONS.iter().any(|start| word.starts_with(start)) {
+            return Err(Trespass::Function(word.into()));
+        }
+    }
+    Ok(())
+}
+
 fn is_local(words: &[&str]) -> bool {
     match words {
         ["commit" | "rollback", "prepared", ..] => false,
+        ["create", "extension", "if", "not", "exists", name, ..] | ["create", "extension", name, ..] => {
+            TRUSTED_EXTENSIONS.contains(name)
+        }
         ["comment", "on", object, ..] => COMMENTED_OBJECTS.contains(object),
         // With no table named, VACUUM FULL locks and rewrites the shared catalogs too.
         ["vacuum", rest @ ..] => !rest.contains(&"full") || rest.iter().any(|word| !VACUUM_OPTIONS.contains(word)),
@@ -116,7 +169,7 @@ fn is_local(words: &[&str]) -> bool {
             matches!(object, Some(&("index" | "table" | "schema"))) && !rest.contains(&"pg_catalog")
         }
         [verb, ..] if LOCAL_VERBS.contains(verb) => true,
-        _ => matches!(defined_object(words), Some("schema" | "statistics")) || is_local_everywhere(words),
+        _ => matches!(defined_object(words), Some("schema" | "statistics" | "aggregate")) || is_local_everywhere(words),
     }
 }
 
@@ -149,8 +202,6 @@ fn is_called(tokens: &[Token], at: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use mvcheck_sql::Dialect;
-
     use super::*;
 
     fn checked(text: &str) -> Result<(), Trespass> {
@@ -209,6 +260,23 @@ mod tests {
             "CREATE TABLE t (a TEXT DEFAULT pg_switch_wal())",
         ] {
             assert!(matches!(checked(text), Err(Trespass::Function(_))), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_routine_or_an_extension_passes_only_if_it_stays_in_the_database() {
+        let function = |body: &str| checked(&format!("CREATE OR REPLACE FUNCTION f() RETURNS int {body}"));
+        assert_eq!(function("LANGUAGE plpgsql AS $$ BEGIN UPDATE t SET a = 1; RETURN 1; END $$"), Ok(()));
+        assert_eq!(checked(r#"CREATE EXTENSION IF NOT EXISTS "uuid-ossp" WITH SCHEMA public"#), Ok(()));
+        assert!(checked("CREATE EXTENSION dblink").is_err());
+        for body in [
+            "LANGUAGE c AS 'library'",
+            "LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'x'; END $$",
+            "LANGUAGE sql AS 'ALTER ROLE ann SUPERUSER'",
+            "LANGUAGE sql AS 'DELETE FROM pg_database'",
+            "RETURN pg_reload_conf()",
+        ] {
+            assert!(function(body).is_err(), "{body}");
         }
     }
 

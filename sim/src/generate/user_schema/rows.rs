@@ -1,0 +1,220 @@
+//! Rows for a user's table that keep its keys, checks and foreign keys.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use mvcheck_model::ModelEngine;
+use mvcheck_sql::ast::{
+    ColumnDef, Expr, ExprKind, ForeignKey, Insert, InsertSource, OnConflict, Select, Statement, TableDef,
+};
+use mvcheck_sql::{Name, Type, Value};
+
+use crate::generate::Generator;
+use crate::generate::swarm::Flag;
+use crate::samples::{as_type, nth};
+use crate::schema::{Schema, on_model};
+
+/// How many of a table's newest rows are looked at, as parents and as targets of writes.
+const SAMPLE_ROWS: usize = 40;
+/// Few enough that columns which no foreign key joins still meet.
+const SHARED_VALUES: usize = 5;
+/// How many values are drawn for a column, in search of one that its conditions allow.
+pub(super) const DRAWS_MAX: usize = 12;
+
+/// Some columns of a row, or all.
+pub(super) type Cells = BTreeMap<Name, Value>;
+
+/// Writes that have been tried on the model, and not yet emitted.
+#[derive(Clone)]
+pub(super) struct Draft<'a> {
+    pub schema: &'a Schema,
+    pub model: ModelEngine,
+    pub writes: Vec<Statement>,
+    /// Its rows should pass the views' filters, and so keep to the values that those name.
+    pub aims_at_views: bool,
+}
+
+impl<'a> Draft<'a> {
+    /// `None` if the constraints forbid it.
+    pub fn write(&mut self, statement: Statement) -> Option<()> {
+        on_model(&mut self.model, statement.clone()).ok().map(|_| self.writes.push(statement))
+    }
+
+    /// With the INSERTs that follow each other into one table as one, unless a row may need an earlier one.
+    pub fn merged_writes(&mut self) -> Vec<Statement> {
+        let is_circular = |name: &Name| {
+            self.model.table(name).is_some_and(|it| it.foreign_keys.iter().any(|key| key.parent == *name))
+        };
+        let merge = |mut first: Statement, mut second: Statement| match (&mut first, &mut second) {
+            (
+                Statement::Insert(Insert { table, source: InsertSource::Values(rows), .. }),
+                Statement::Insert(Insert { table: other, source: InsertSource::Values(more), .. }),
+            ) if table == other && !is_circular(table) => {
+                rows.append(more);
+                Ok(first)
+            }
+            _ => Err((first, second)),
+        };
+        self.writes.drain(..).coalesce(merge).collect()
+    }
+
+    pub fn rows(&self, table: &TableDef) -> Vec<Cells> {
+        let named = |row| table.columns.iter().map(|column| column.name.clone()).zip(row).collect();
+        self.model.newest_rows(&table.name, SAMPLE_ROWS).into_iter().map(named).collect()
+    }
+
+    pub fn table(&self, name: &Name) -> Option<&'a TableDef> {
+        self.schema.tables.iter().find(|table| table.name == *name)
+    }
+
+    pub fn foreign_keys<'t>(&self, table: &'t TableDef) -> impl Iterator<Item = &'t ForeignKey> + use<'a, 't>
+    where
+        'a: 't,
+    {
+        let unenforced: &'t [ForeignKey] = &self.schema.unenforced[&table.name];
+        table.foreign_keys.iter().chain(unenforced)
+    }
+
+    /// Whether a row may refer to this one, by a foreign key that no engine keeps.
+    pub fn is_held_by_unenforced_key(&self, parent: &TableDef, row: &Cells) -> bool {
+        let keys = self
+            .schema
+            .tables
+            .iter()
+            .flat_map(|child| self.schema.unenforced[&child.name].iter().map(move |key| (child, key)));
+        keys.filter(|(_, key)| key.parent == parent.name).any(|(child, key)| {
+            let refers =
+                |other: &Cells| key.columns.iter().zip(key.referred(parent)).all(|(own, its)| other[own] == row[its]);
+            let rows = self.rows(child);
+            rows.len() == SAMPLE_ROWS || rows.iter().any(refers)
+        })
+    }
+
+    /// The value of a condition over the columns that have values. `None` if it needs another, or has no answer.
+    pub fn holds(&mut self, condition: &Expr, value_of: &dyn Fn(&Expr) -> Option<(Value, Type)>) -> Option<bool> {
+        let mut filled = condition.clone();
+        filled.walk_mut(&mut |expr| {
+            if let Some((value, ty)) = expr.as_column().and_then(|_| value_of(expr)) {
+                *expr = if matches!(ty, Type::Boolean | Type::Exotic(_)) {
+                    Expr::literal(value).cast(ty)
+                } else {
+                    Expr::literal(value)
+                };
+            }
+        });
+        if filled.any(&|part| matches!(part.kind, ExprKind::Column(_))) {
+            return None;
+        }
+        let query = Select { items: vec![filled.into()], ..Select::default() }.into();
+        Some(on_model(&mut self.model, Statement::Select(query)).ok()?.pop()?.pop()?.as_int()? != 0)
+    }
+}
+
+impl Generator<'_> {
+    pub(super) fn insert_row(&mut self, draft: &mut Draft, table: &TableDef, given: Cells) -> Option<Cells> {
+        let row = self.new_row(draft, table, given)?;
+        let (columns, values) = table
+            .columns
+            .iter()
+            .filter_map(|it| Some((it.name.clone(), Expr::literal(row.get(&it.name)?.clone()))))
+            .unzip();
+        let source = InsertSource::Values(vec![values]);
+        draft.write(Statement::Insert(Insert {
+            table: table.name.clone(),
+            columns,
+            source,
+            on_conflict: OnConflict::Fail,
+        }))?;
+        Some(row)
+    }
+
+    /// Completes a row, and inserts any parent that it needs and does not find.
+    pub(super) fn new_row(&mut self, draft: &mut Draft, table: &TableDef, mut row: Cells) -> Option<Cells> {
+        // The widest first, since it settles the columns that it shares with the others.
+        for key in draft.foreign_keys(table).sorted_by_key(|key| std::cmp::Reverse(key.columns.len())) {
+            self.choose_parent(draft, table, key, &mut row)?;
+        }
+        for column in &table.columns {
+            let draws = if row.contains_key(&column.name) { 0 } else { DRAWS_MAX };
+            for _ in 0..draws {
+                row.insert(column.name.clone(), self.user_value(draft, table, column));
+                let value_of = |it: &Expr| {
+                    let name = &it.as_column()?.name;
+                    Some((row.get(name)?.clone(), table.column(name)?.ty))
+                };
+                let reads_it = |check: &&Expr| check.any(&|it| it.as_column().is_some_and(|it| it.name == column.name));
+                if table.checks.iter().filter(reads_it).all(|check| draft.holds(check, &value_of) != Some(false)) {
+                    break;
+                }
+            }
+        }
+        row.retain(|name, _| table.column(name).is_some_and(|column| column.generated.is_none()));
+        Some(row)
+    }
+
+    fn choose_parent(&mut self, draft: &mut Draft, table: &TableDef, key: &ForeignKey, row: &mut Cells) -> Option<()> {
+        let parent = draft.table(&key.parent)?;
+        let pairs = key.columns.iter().zip(key.referred(parent)).collect_vec();
+        let given: Cells =
+            pairs.iter().filter_map(|(own, its)| Some(((*its).clone(), row.get(own)?.clone()))).collect();
+        let mut fitting = draft.rows(parent);
+        fitting.retain(|other| given.iter().all(|(name, value)| other[name] == *value));
+        let is_optional = given.is_empty() && key.columns.iter().all(|column| table.is_optional(column));
+        let is_null = is_optional && !draft.aims_at_views && self.sometimes(Flag::Nulls, 20);
+        let chosen = match self.choices.pick(fitting) {
+            _ if is_null || given.values().any(Value::is_null) => Cells::new(),
+            Some(chosen) => chosen,
+            None if parent.name != table.name => self.insert_row(draft, parent, given)?,
+            None if is_optional => Cells::new(),
+            // A table's first row can refer only to itself.
+            None => {
+                let own: Cells = key
+                    .referred(parent)
+                    .iter()
+                    .filter_map(|it| Some((it.clone(), nth(parent.column(it)?.ty, 1))))
+                    .collect();
+                row.extend(own.clone());
+                own
+            }
+        };
+        for (own, its) in pairs {
+            row.entry(own.clone()).or_insert_with(|| chosen.get(its).cloned().unwrap_or(Value::Null));
+        }
+        Some(())
+    }
+
+    /// The first of the type's values that the column does not have yet.
+    pub(super) fn unused_value(&mut self, draft: &Draft, table: &TableDef, column: &ColumnDef) -> Value {
+        let index = table.column_index(&column.name).unwrap_or_default();
+        let rows = draft.model.newest_rows(&table.name, usize::MAX);
+        let used: std::collections::HashSet<&Value> = rows.iter().map(|row| &row[index]).collect();
+        let mut values = (1..=rows.len() + 1).map(|number| nth(column.ty, number));
+        values.find(|value| !used.contains(&as_type(value, column.ty).unwrap_or(value.clone()))).unwrap_or(Value::Null)
+    }
+
+    pub(super) fn user_value(&mut self, draft: &Draft, table: &TableDef, column: &ColumnDef) -> Value {
+        let (ty, is_optional) = (column.ty, table.is_optional(&column.name));
+        let hints = draft.schema.hints.of_column(&column.name).iter().filter_map(|hint| as_type(hint, ty));
+        let hint = self.choices.pick(hints.filter(|hint| is_optional || !hint.is_null()));
+        let shared = nth(ty, self.choices.between(1, SHARED_VALUES));
+        let is_unique = table.keys().any(|key| *key == [column.name.clone()]) || column.auto_increment;
+        match hint {
+            _ if is_unique && (column.auto_increment || self.choices.percent(if hint.is_some() { 60 } else { 95 })) => {
+                self.unused_value(draft, table, column)
+            }
+            Some(hint) if self.choices.percent(if draft.aims_at_views { 85 } else { 55 }) => hint,
+            _ if is_optional && !draft.aims_at_views && self.sometimes(Flag::Nulls, 15) => Value::Null,
+            _ if matches!(ty, Type::Exotic(_)) => shared,
+            // A filter on the last few days passes it, whatever day it is.
+            _ if ty.is_temporal() && self.choices.percent(15) => nth(ty, 25_000),
+            _ if draft.aims_at_views
+                && !ty.is_temporal()
+                && self.choices.percent(75)
+                && let Some(shared) = as_type(&shared, ty) =>
+            {
+                shared
+            }
+            _ => as_type(&self.value(ty.into()), ty).unwrap_or(shared),
+        }
+    }
+}
