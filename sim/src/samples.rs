@@ -32,15 +32,15 @@ pub fn uuid(number: usize) -> Value {
 
 /// The type's values in a fixed order, from 1. Every table counts alike, so its keys meet those of the others.
 pub fn nth(ty: Type, number: usize) -> Value {
-    let day = NaiveDate::from_ymd_opt(2024, 1, 1).unwrap_or_default() + TimeDelta::days(number as i64);
+    let day = || NaiveDate::from_ymd_opt(2024, 1, 1).unwrap_or_default() + TimeDelta::days(number as i64);
     match ty {
         Type::Boolean => (number % 2 == 1).into(),
         Type::Real | Type::Double => Value::Float(number as f64),
         Type::Text { kind: TextKind::Char(1) | TextKind::Varchar(1), .. } => Value::text((number % 10).to_string()),
         Type::Text { .. } => Value::text(format!("k{number}")),
         Type::Binary { .. } => Value::Bytes(number.to_string().as_bytes().into()),
-        Type::Date => Value::Date(day),
-        Type::Timestamp | Type::Instant => Value::Timestamp(day.into()),
+        Type::Date => Value::Date(day()),
+        Type::Timestamp | Type::Instant => Value::Timestamp(day().into()),
         Type::Exotic(Exotic::Uuid) => uuid(number),
         Type::Exotic(Exotic::Enum(named)) => {
             named.labels.iter().cycle().nth(number - 1).map_or(Value::Null, Value::text)

@@ -1,6 +1,5 @@
 //! The syntaxes that mvcheck reads and writes, and the types that each has. A [profile](crate::profile) says the rest.
 
-use crate::ast::Maintenance;
 use crate::types::{Collation, TextKind, Type};
 
 #[derive(
@@ -55,15 +54,6 @@ impl Dialect {
     /// Whether tables may have a [key model](crate::ast::Olap).
     pub fn is_olap(self) -> bool {
         matches!(self, Self::Doris | Self::StarRocks)
-    }
-
-    /// What `CREATE MATERIALIZED VIEW` means without a `REFRESH` clause.
-    pub fn default_maintenance(self) -> Maintenance {
-        match self {
-            Self::Turso => Maintenance::EveryWrite,
-            Self::OceanBase | Self::Sqlite => Maintenance::Force,
-            Self::Postgres | Self::Hetu | Self::Doris | Self::StarRocks => Maintenance::Complete,
-        }
     }
 
     #[doc(hidden)]

@@ -98,6 +98,17 @@ impl Meaning {
     }
 }
 
+impl Dialect {
+    /// What `CREATE MATERIALIZED VIEW` means without a `REFRESH` clause.
+    pub fn default_maintenance(self) -> Maintenance {
+        match self {
+            Self::Turso => Maintenance::EveryWrite,
+            Self::OceanBase | Self::Sqlite => Maintenance::Force,
+            Self::Postgres | Self::Hetu | Self::Doris | Self::StarRocks => Maintenance::Complete,
+        }
+    }
+}
+
 impl Quotient {
     /// The type of a quotient whose operands have this scale.
     pub(crate) fn of(self, scale: u8) -> Type {

@@ -157,6 +157,7 @@ impl Generator<'_> {
             table.partitioning = Some(self.partitioning("id".into()));
         }
         table.is_numbered = table.has_integer_key() && self.sometimes(Flag::AutoIncrement, 70);
+        table.columns[0].not_null = table.is_numbered;
         if table.columns[1].domain.ty == int && self.sometimes(Flag::ForeignKeys, 80) {
             table.foreign_key = self.foreign_key(&table.columns[1].name);
             table.columns[1].not_null &= table.foreign_key.is_none();

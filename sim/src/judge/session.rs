@@ -117,10 +117,12 @@ impl<E: Engine> Session<E> {
             Some(Ok(check)) => {
                 result.is_cross_checked = true;
                 let reference = self.judged(&check.reference)?;
-                if reference.objection.is_some() {
+                if reference.violation().is_some() {
                     (result.objection, result.extra_read) = (reference.objection, Some(check.reference));
                     return Ok(());
                 }
+                // The comparison needs no model, so it counts even if the model has lost track at the reference.
+                result.objection = reference.objection;
                 match check.compare(&result.outcome, &reference.outcome) {
                     Comparison::Different(_)
                         if !check.repeats(&result.outcome, &self.judged(step)?.outcome)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mvcheck_model::ModelEngine;
 use mvcheck_slt::Location;
-use mvcheck_sql::ast::{Constraint, ForeignKey, Statement, TableChange, TableDef};
+use mvcheck_sql::ast::{Constraint, ForeignKey, SessionSetting, Statement, TableChange, TableDef};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::profile::CatalogQueries;
 use mvcheck_sql::tokens::{objects, tokenize};
@@ -99,7 +99,7 @@ impl Loader {
         }
         queries.setup.as_ref().map(|setup| cells(engine, setup, "", <[_]>::first)).transpose()?;
         if written.names_public {
-            let _ = execute(engine, &Statement::Set(mvcheck_sql::ast::SessionSetting::PublicFirst).into())?;
+            let _ = execute(engine, &Statement::Set(SessionSetting::PublicFirst).into())?;
         }
         let mut failures = Failures::new();
         for (location, sql) in &written.ddl {

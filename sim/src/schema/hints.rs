@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::TableDef;
-use mvcheck_sql::tokens::{Token, starts_with_any, text_in, tokenize};
-use mvcheck_sql::{Dialect, Name, Value};
+use mvcheck_sql::ast::{Statement, TableDef};
+use mvcheck_sql::tokens::{Token, TokenWithSpan, after, names, qualified_name, starts_with_any, text_in, tokenize};
+use mvcheck_sql::{Dialect, Exotic, Name, Type, Value};
 
 use super::written::Definition;
 use crate::samples::neighbours;
@@ -15,7 +15,11 @@ const BREAKS: &[&str] =
 
 /// By the column's name, whichever table has it.
 #[derive(Default)]
-pub(crate) struct Hints(BTreeMap<Name, Vec<Value>>);
+pub(crate) struct Hints {
+    constants: BTreeMap<Name, Vec<Value>>,
+    /// A view that casts a text fails unless the text spells a value of that type.
+    casts: BTreeMap<Name, Type>,
+}
 
 impl Hints {
     pub(super) fn of(definitions: &[&Definition], tables: &[TableDef], dialect: Dialect) -> Self {
@@ -23,6 +27,18 @@ impl Hints {
             tables.iter().flat_map(|table| &table.columns).map(|column| &column.name).collect();
         let checks = tables.iter().flat_map(|table| &table.checks).map(|check| dialect.print(check));
         let queries = definitions.iter().filter(|it| tables.iter().all(|table| table.name != it.name));
+        let enums = definitions.iter().filter_map(|it| match &it.statements[0].statement {
+            Statement::CreateType(def) => Some((it.name.clone(), def.column.ty)),
+            _ => None,
+        });
+        let plain = [
+            ("integer", Type::INT),
+            ("bigint", Type::INT),
+            ("numeric", Type::INT),
+            ("date", Type::Date),
+            ("uuid", Type::Exotic(Exotic::Uuid)),
+        ];
+        let types: BTreeMap<Name, Type> = enums.chain(plain.map(|(name, ty)| (name.into(), ty))).collect();
         let mut hints = Self::default();
         for text in queries.map(|it| it.statements[0].text(dialect).into_owned()).chain(checks) {
             let (tokens, mut column) = (tokenize(&text, dialect).0, None);
@@ -43,16 +59,33 @@ impl Hints {
                     }
                     token => text_in(token).map(Value::text),
                 };
+                if let Some(column) = &column
+                    && follows(&tokens[..at], column)
+                    && let Some(target) = after(&tokens[at..], "::")
+                {
+                    let ty = qualified_name(target, dialect).and_then(|it| types.get(&it.name));
+                    hints.casts.extend(ty.map(|ty| (column.clone(), *ty)));
+                }
                 column.take_if(|_| is_next(BREAKS));
                 if let Some((column, value)) = column.clone().zip(value) {
-                    hints.0.entry(column).or_default().extend(neighbours(&value));
+                    hints.constants.entry(column).or_default().extend(neighbours(&value));
                 }
             }
         }
         hints
     }
 
-    pub fn of_column(&self, name: &Name) -> &[Value] {
-        self.0.get(name).map_or(&[], Vec::as_slice)
+    pub fn cast_of(&self, name: &Name) -> Option<Type> {
+        self.casts.get(name).copied()
     }
+
+    pub fn of_column(&self, name: &Name) -> &[Value] {
+        self.constants.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Whether the tokens end in the column, perhaps in parentheses.
+fn follows(tokens: &[TokenWithSpan], column: &Name) -> bool {
+    let end = tokens.iter().rposition(|it| it.token != Token::RParen);
+    end.is_some_and(|end| names(&tokens[end..=end]).any(|name| name == *column))
 }

@@ -1,4 +1,4 @@
-//! The rows that a user's files insert, as far as every scenario can afford them.
+//! The rows that a user's files insert.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,6 @@ use super::written::{Addition, Written};
 use super::{Loader, on_model};
 use crate::samples;
 
-/// Of each table.
-const ROWS_MAX: usize = 1000;
-
 impl Loader {
     pub(super) fn add_rows(&mut self, written: &Written) {
         let rank = |write: &Addition| self.schema.tables.iter().position(|table| table.name == write.owner);
@@ -21,27 +18,20 @@ impl Loader {
         if writes.iter().all(|(_, write)| listed_rows(&write.sql.statement).is_some()) {
             writes.sort_by_key(|(rank, _)| *rank);
         }
-        let (mut counts, mut is_cut) = (BTreeMap::<Name, usize>::new(), false);
+        let (mut counts, mut is_cut) = (BTreeMap::<&Name, usize>::new(), false);
         for (rank, Addition { owner, location, sql, .. }) in writes {
-            let count = counts.entry(owner.clone()).or_default();
+            let count = counts.entry(owner).or_default();
             let statement = completed(&sql.statement, &self.schema.tables[rank], *count);
-            let rows = listed_rows(&statement).map_or(0, |(_, rows)| rows.len());
-            let whole =
-                if *count + rows > ROWS_MAX { Err(SqlError::limit("too many rows")) } else { self.write(&statement) };
-            let Err(error) = whole else {
-                *count += rows;
-                continue;
-            };
+            *count += listed_rows(&statement).map_or(0, |(_, rows)| rows.len());
+            let Err(error) = self.write(&statement) else { continue };
             is_cut |= error.is_limit();
-            if *count + rows > ROWS_MAX {
-                self.leave_out(format!("the rows after a table's first {ROWS_MAX}"), owner);
-            } else if is_cut {
-                self.leave_out("rows that the model cannot store, or whose parents are left out", owner);
-            } else {
+            if !is_cut {
                 self.problems.entry(owner.clone()).or_insert(format!("{location}: {}", error.message));
+                continue;
             }
+            self.leave_out("rows that the model cannot store, or whose parents it cannot", owner);
             if let Some((insert, rows)) = listed_rows(&statement) {
-                *count += self.write_each(insert, rows, ROWS_MAX - *count);
+                self.write_each(insert, rows);
             }
         }
     }
@@ -52,8 +42,8 @@ impl Loader {
         Ok(())
     }
 
-    /// Keeps the rows that can be stored, and returns how many those are.
-    fn write_each(&mut self, insert: &Insert, rows: &[Vec<Expr>], count_max: usize) -> usize {
+    /// Keeps the rows that can be stored.
+    fn write_each(&mut self, insert: &Insert, rows: &[Vec<Expr>]) {
         let of = |rows| {
             Statement::Insert(Insert {
                 source: InsertSource::Values(rows),
@@ -63,10 +53,9 @@ impl Loader {
             })
         };
         let is_stored = |row: &&Vec<Expr>| on_model(&mut self.schema.model, of(vec![(*row).clone()])).is_ok();
-        let kept: Vec<_> = rows.iter().filter(is_stored).take(count_max).cloned().collect();
-        let count = kept.len();
-        self.schema.setup.extend((count > 0).then(|| of(kept).into()));
-        count
+        let kept: Vec<_> = rows.iter().filter(is_stored).cloned().collect();
+
+        self.schema.setup.extend((!kept.is_empty()).then(|| of(kept).into()));
     }
 }
 
@@ -90,7 +79,7 @@ fn completed(statement: &Statement, table: &TableDef, rows_before: usize) -> Sta
         for column in Vec::from_iter(unfilled.filter(|it| !columns.contains(&it.name))) {
             columns.push(column.name.clone());
             for (number, row) in (rows_before + 1..).zip(rows.iter_mut()) {
-                row.push(Expr::literal(samples::nth(column.ty, number)));
+                row.push(Expr::literal_of(column.ty, samples::nth(column.ty, number)));
             }
         }
     }

@@ -131,7 +131,9 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
                 model.execute(Connection(u8::MAX), &Statement::Select(Query::star(table.name.clone())).into())
             && !reply.rows.is_empty()
         {
-            let literals = |row: Vec<_>| row.into_iter().take(table.columns.len()).map(Expr::literal).collect();
+            let literals = |row: Vec<_>| {
+                table.columns.iter().zip(row).map(|(column, value)| Expr::literal_of(column.ty, value)).collect()
+            };
             let source = InsertSource::Values(reply.rows.into_iter().map(literals).collect());
             steps.push(
                 Statement::Insert(Insert {

@@ -65,7 +65,8 @@ impl<'a> Prober<'a> {
     }
 
     fn in_dialect(&self, text: &str) -> Statement {
-        let mut statement = parse(text, Dialect::OceanBase).expect("a probe is valid SQL").statement;
+        let read = parse(text, Dialect::OceanBase).or_else(|_| parse(text, Dialect::Postgres));
+        let mut statement = read.expect("a probe is valid SQL").statement;
         match &mut statement {
             Statement::CreateTable(table) => {
                 for column in &mut table.columns {

@@ -11,7 +11,7 @@ use super::subquery::reads_only;
 use super::{Evaluator, Key};
 use crate::halt::{Modelled, unmodelled};
 
-/// Fewer tables are joined in the order written.
+/// Fewer tables are joined in the order written, unless they are three and WHERE alone joins them.
 const TABLES_MIN: usize = 4;
 
 /// The join of some of the sources. Each tuple has a place for every source.
@@ -24,7 +24,9 @@ impl Evaluator<'_> {
     /// The tuples of a FROM clause, perhaps without some that `filter` would reject.
     pub(super) fn tuples(&self, from: &From, filter: Option<&Expr>, outer: Option<&Env>) -> Modelled<Vec<Tuple>> {
         let sources = from.sources();
-        if sources.len() < TABLES_MIN || from.joins().iter().any(|join| join.kind != JoinKind::Inner) {
+        let joins = from.joins();
+        let tables_min = TABLES_MIN - usize::from(joins.iter().any(|join| join.on.is_none()));
+        if sources.len() < tables_min || joins.iter().any(|join| join.kind != JoinKind::Inner) {
             return Ok(self.from(from, 0, filter, outer)?.tuples);
         }
         let mut waiting = from.conditions().into_iter().chain(filter).flat_map(Expr::conjuncts).collect_vec();

@@ -119,6 +119,9 @@ impl Model {
         let (name, names) = (&header.name.name, objects(header.name.rest, self.dialect));
         let itself = || names.iter().chain([name]).cloned().collect();
         match (header.verb, header.object) {
+            // The GC task would come across logs that the model does not have.
+            (_, O::Log) => None,
+            (Verb::Create, O::MaterializedView) if self.oceanbase.automatic_logs => None,
             (Verb::Create, O::Table | O::PlainView | O::MaterializedView) => {
                 self.forget(name, why);
                 let is_alias = header.object == O::PlainView || has_any(tokens, &["partition of", "inherits"]);
@@ -159,9 +162,7 @@ impl Model {
                 self.tables.values_mut().for_each(|table| table.next_number = None);
                 Some(BTreeSet::new())
             }
-            (Verb::Create, O::Index)
-            | (_, O::Log)
-            | (Verb::Alter | Verb::Drop, O::Table | O::PlainView | O::MaterializedView) => {
+            (Verb::Create, O::Index) | (Verb::Alter | Verb::Drop, O::Table | O::PlainView | O::MaterializedView) => {
                 let renamed = ["rename to", "rename"].into_iter().find_map(|words| after(header.name.rest, words));
                 if let Some(new) =
                     renamed.and_then(|rest| qualified_name(rest, self.dialect)).filter(|it| it.rest.is_empty())

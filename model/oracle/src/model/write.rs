@@ -94,7 +94,8 @@ impl Model {
         }
         let success = self.check_log_accepts(connection, name, &changes)?;
         match self.follow_foreign_keys(connection, &def, &changes) {
-            Err(Halt::MustFail(_, error)) if matches!(statement, Statement::Insert(it) if it.on_conflict == OnConflict::Ignore) => {
+            Err(Halt::MustFail(_, error)) if matches!(statement, Statement::Insert(it) if it.on_conflict == OnConflict::Ignore) =>
+            {
                 return Err(Halt::Unspecified(error));
             }
             followed => allowed_errors = allowed_errors.or(followed?),

@@ -164,12 +164,15 @@ mod tests {
 
     #[test]
     fn unparsed_statements_are_told_apart() {
-        let renamed =
-            |qualified: &str| Effect::Rename { from: "a".into(), to: "b".into(), qualified: qualified.into() };
+        let renamed = |from: &str, to: &str, qualified: &str| Effect::Rename {
+            from: from.into(),
+            to: to.into(),
+            qualified: qualified.into(),
+        };
         for (text, effect) in [
-            ("ALTER MATERIALIZED VIEW IF EXISTS s.a RENAME TO \"B\";", renamed("s.\"B\"")),
-            ("ALTER MATERIALIZED VIEW a RENAME b", renamed("b")),
-            ("RENAME TABLE a TO s.b", renamed("s.b")),
+            ("ALTER MATERIALIZED VIEW IF EXISTS s.a RENAME TO \"B\";", renamed("s.a", "s.B", "s.\"B\"")),
+            ("ALTER MATERIALIZED VIEW a RENAME b", renamed("a", "b", "b")),
+            ("RENAME TABLE a TO s.b", renamed("a", "s.b", "s.b")),
             ("ALTER MATERIALIZED VIEW a RENAME COLUMN x TO y", Effect::ChangeMeaning("a".into())),
             ("ALTER MATERIALIZED VIEW a OWNER TO b", Effect::Unknown),
             ("CREATE MATERIALIZED VIEW LOG ON a", Effect::Unknown),

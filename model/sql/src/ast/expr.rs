@@ -210,6 +210,11 @@ impl Expr {
         ExprKind::Literal(value.into()).into()
     }
 
+    /// A literal for a column of this type. A boolean is an integer to mvcheck, and not to every engine.
+    pub fn literal_of(ty: Type, value: Value) -> Self {
+        if ty == Type::Boolean && !value.is_null() { Self::literal(value).cast(ty) } else { Self::literal(value) }
+    }
+
     pub fn column(name: impl Into<Name>) -> Self {
         ExprKind::Column(ColumnRef { table: None, name: name.into(), slot: None }).into()
     }

@@ -3,7 +3,7 @@
 use super::{access, depth};
 use crate::dialect::Dialect;
 use crate::name::Name;
-use crate::tokens::{Token, has_any, starts_with_any, tokenize};
+use crate::tokens::{Token, has_any, qualified_name, starts_with_any, tokenize};
 
 const QUERY_STARTS: [&str; 7] = ["SELECT", "WITH", "VALUES", "TABLE", "SHOW", "EXPLAIN", "DESCRIBE"];
 /// Each writes, locks or runs what follows it.
@@ -27,9 +27,9 @@ pub fn is_pure_query(text: &str, dialect: Dialect, is_known: &dyn Fn(&Name) -> b
         starts_with_any(&tokens[brackets..], &QUERY_STARTS) && tokens.iter().all(|it| it.token != Token::SemiColon);
     let calls =
         tokens.windows(2).any(|pair| matches!((&pair[0].token, &pair[1].token), (Token::Word(_), Token::LParen)));
-    let reads_known = tokens.windows(2).any(|pair| {
-        starts_with_any(pair, &["FROM", "JOIN"])
-            && matches!(&pair[1].token, Token::Word(word) if is_known(&Name::new(&word.value)))
+    let reads_known = (0..tokens.len()).filter(|at| starts_with_any(&tokens[*at..], &["FROM", "JOIN"])).any(|at| {
+        let brackets = tokens[at + 1..].iter().take_while(|it| it.token == Token::LParen).count();
+        qualified_name(&tokens[at + 1 + brackets..], dialect).is_some_and(|relation| is_known(&relation.name))
     });
     is_one_query && !has_any(&tokens, &EFFECTS) && (reads_known || !calls)
 }

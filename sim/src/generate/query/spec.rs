@@ -53,9 +53,14 @@ impl QuerySpec {
             |(index, term): (usize, &Term)| Item::Expr { expr: term.expr.clone(), alias: Some(output_name(index)) };
         // A variation may have taken away what these rest on.
         let is_column = |term: &Term| term.expr.as_column().is_some();
-        let keeps_first = self.keeps_first && self.keys.is_none() && !self.distinct && is_column(&self.outputs[0]);
-        let rollup =
-            self.rollup && self.keys.as_ref().is_some_and(|keys| !keys.is_empty() && keys.iter().all(is_column));
+        let keeps_first = self.keeps_first
+            && self.keys.is_none()
+            && !self.distinct
+            && is_column(&self.outputs[0])
+            && !self.outputs.iter().any(|it| it.expr.has_window());
+        let rollup = self.rollup
+            && !self.distinct
+            && self.keys.as_ref().is_some_and(|keys| !keys.is_empty() && keys.iter().all(is_column));
         let select = Select {
             hint: None,
             rollup,

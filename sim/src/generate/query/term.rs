@@ -271,6 +271,9 @@ impl Generator<'_> {
     /// `identity` orders the rows totally, for the functions that need that.
     pub fn window(&mut self, scope: &[Term], identity: &[Term]) -> Term {
         use WindowFunction as W;
+        // The model does not know an enum's order.
+        let scope =
+            &Vec::from_iter(scope.iter().filter(|it| !matches!(it.ty(), Type::Exotic(Exotic::Enum(_)))).cloned());
         let (value, number) = (self.term(scope), self.term_where(scope, Term::is_small_number));
         let (function, arguments, domain) = match (self.choices.below(6), number) {
             (0, _) => (self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]), vec![], Type::BIGINT.into()),

@@ -5,8 +5,10 @@ mod rows;
 mod witness;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Assignment, Build, ColumnDef, Delete, Expr, Query, Statement, TableDef, Update};
-use mvcheck_sql::{Action, Name, Sql, Step, Value};
+use mvcheck_sql::ast::{
+    Assignment, BinaryOp, Build, ColumnDef, Delete, Expr, Query, Refresh, Statement, TableDef, Update,
+};
+use mvcheck_sql::{Action, Name, Sql, Step};
 
 use self::rows::{Cells, Draft};
 use super::table::{Column, Table};
@@ -68,7 +70,7 @@ impl<'a> Generator<'a> {
         view.has_unique_index =
             user.after.iter().any(|sql| matches!(sql.statement, Statement::CreateIndex { unique: true, .. }));
         if user.def.build == Build::Deferred || self.profile.meaning.starts_empty(view.maintenance) {
-            self.run(Statement::Refresh(mvcheck_sql::ast::Refresh::new(user.def.name.clone(), None)));
+            self.run(Statement::Refresh(Refresh::new(user.def.name.clone(), None)));
         }
         if !self.profile.views[view.kind].projection {
             self.run(Statement::Select(Query::star(user.def.name.clone())));
@@ -108,6 +110,7 @@ impl<'a> Generator<'a> {
             model: self.user_rows.clone()?,
             writes: Vec::new(),
             aims_at_views: false,
+            is_recent: false,
         })
     }
 
@@ -132,7 +135,7 @@ impl<'a> Generator<'a> {
                 return draft.writes.pop();
             }
         }
-        let filter = Some(Expr::literal(1).binary(mvcheck_sql::ast::BinaryOp::Equal, Expr::literal(0)));
+        let filter = Some(Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(0)));
         Some(Statement::Delete(Delete { table: self.tables[0].name.clone(), filter }))
     }
 
@@ -145,9 +148,10 @@ impl<'a> Generator<'a> {
             true => !old[&column.name].is_null() && !column.ty.is_float() && !column.ty.is_opaque(),
             false => table.primary_key.contains(&column.name),
         };
-        let (columns, values): (Vec<Name>, Vec<Value>) =
-            table.columns.iter().filter(identifies).map(|it| (it.name.clone(), old[&it.name].clone())).unzip();
-        let (name, filter) = (table.name.clone(), Expr::has_values(&columns, &values));
+        let is_it = |it: &ColumnDef| {
+            Expr::column(it.name.clone()).binary(BinaryOp::Equal, Expr::literal_of(it.ty, old[&it.name].clone()))
+        };
+        let (name, filter) = (table.name.clone(), Expr::all(table.columns.iter().filter(identifies).map(is_it)));
         let is_held = draft.is_held_by_unenforced_key(table, old);
         if self.choices.percent(35) {
             return draft.write(Statement::Delete(Delete { table: name, filter })).filter(|()| !is_held);
@@ -157,7 +161,10 @@ impl<'a> Generator<'a> {
         // A foreign key's columns change together.
         let keys = draft.foreign_keys(table).filter(|key| key.columns.contains(chosen));
         let assign = |column: &Name| {
-            Some(Assignment { column: column.clone(), value: Expr::literal(fresh.get(column)?.clone()) })
+            Some(Assignment {
+                column: column.clone(),
+                value: Expr::literal_of(table.column(column)?.ty, fresh.get(column)?.clone()),
+            })
         };
         let assignments = keys.flat_map(|key| &key.columns).chain([chosen]).unique().filter_map(assign).collect();
         draft.write(Statement::Update(Update { table: name, assignments, filter }))

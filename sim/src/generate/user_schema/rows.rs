@@ -18,6 +18,7 @@ use crate::schema::{Schema, on_model};
 const SAMPLE_ROWS: usize = 40;
 /// Few enough that columns which no foreign key joins still meet.
 const SHARED_VALUES: usize = 5;
+const DAYS_AHEAD: usize = 25_000;
 /// How many values are drawn for a column, in search of one that its conditions allow.
 pub(super) const DRAWS_MAX: usize = 12;
 
@@ -32,6 +33,8 @@ pub(super) struct Draft<'a> {
     pub writes: Vec<Statement>,
     /// Its rows should pass the views' filters, and so keep to the values that those name.
     pub aims_at_views: bool,
+    /// The row in the making has its times in the far future, so that a filter on the last few days passes it.
+    pub is_recent: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -116,7 +119,7 @@ impl Generator<'_> {
         let (columns, values) = table
             .columns
             .iter()
-            .filter_map(|it| Some((it.name.clone(), Expr::literal(row.get(&it.name)?.clone()))))
+            .filter_map(|it| Some((it.name.clone(), Expr::literal_of(it.ty, row.get(&it.name)?.clone()))))
             .unzip();
         let source = InsertSource::Values(vec![values]);
         draft.write(Statement::Insert(Insert {
@@ -134,6 +137,7 @@ impl Generator<'_> {
         for key in draft.foreign_keys(table).sorted_by_key(|key| std::cmp::Reverse(key.columns.len())) {
             self.choose_parent(draft, table, key, &mut row)?;
         }
+        draft.is_recent = self.choices.percent(30);
         for column in &table.columns {
             let draws = if row.contains_key(&column.name) { 0 } else { DRAWS_MAX };
             for _ in 0..draws {
@@ -183,12 +187,16 @@ impl Generator<'_> {
         Some(())
     }
 
-    /// The first of the type's values that the column does not have yet.
+    /// The first of the type's values that the column does not have yet. In a large table that is a guess.
     pub(super) fn unused_value(&mut self, draft: &Draft, table: &TableDef, column: &ColumnDef) -> Value {
-        let index = table.column_index(&column.name).unwrap_or_default();
-        let rows = draft.model.newest_rows(&table.name, usize::MAX);
-        let used: std::collections::HashSet<&Value> = rows.iter().map(|row| &row[index]).collect();
-        let mut values = (1..=rows.len() + 1).map(|number| nth(column.ty, number));
+        let used = draft.rows(table).into_iter().filter_map(|mut row| row.remove(&column.name)).collect_vec();
+        let greatest = used.iter().filter_map(|value| usize::try_from(value.as_int()?).ok()).max();
+        let first = if used.len() < SAMPLE_ROWS {
+            1
+        } else {
+            greatest.unwrap_or_else(|| self.choices.between(1, DAYS_AHEAD)).max(1)
+        };
+        let mut values = (first..=first.saturating_add(used.len())).map(|number| nth(column.ty, number));
         values.find(|value| !used.contains(&as_type(value, column.ty).unwrap_or(value.clone()))).unwrap_or(Value::Null)
     }
 
@@ -199,14 +207,18 @@ impl Generator<'_> {
         let shared = nth(ty, self.choices.between(1, SHARED_VALUES));
         let is_unique = table.keys().any(|key| *key == [column.name.clone()]) || column.auto_increment;
         match hint {
+            _ if ty.is_text()
+                && let Some(cast) = draft.schema.hints.cast_of(&column.name) =>
+            {
+                spelt(&nth(cast, self.choices.between(1, SHARED_VALUES)))
+            }
             _ if is_unique && (column.auto_increment || self.choices.percent(if hint.is_some() { 60 } else { 95 })) => {
                 self.unused_value(draft, table, column)
             }
             Some(hint) if self.choices.percent(if draft.aims_at_views { 85 } else { 55 }) => hint,
             _ if is_optional && !draft.aims_at_views && self.sometimes(Flag::Nulls, 15) => Value::Null,
             _ if matches!(ty, Type::Exotic(_)) => shared,
-            // A filter on the last few days passes it, whatever day it is.
-            _ if ty.is_temporal() && self.choices.percent(15) => nth(ty, 25_000),
+            _ if ty.is_temporal() && draft.is_recent => nth(ty, DAYS_AHEAD),
             _ if draft.aims_at_views
                 && !ty.is_temporal()
                 && self.choices.percent(75)
@@ -216,5 +228,13 @@ impl Generator<'_> {
             }
             _ => as_type(&self.value(ty.into()), ty).unwrap_or(shared),
         }
+    }
+}
+
+fn spelt(value: &Value) -> Value {
+    match value {
+        Value::Text(_) => value.clone(),
+        Value::Date(date) => Value::text(date.to_string()),
+        other => Value::text(other.to_string()),
     }
 }

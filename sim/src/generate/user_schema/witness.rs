@@ -41,8 +41,14 @@ impl Generator<'_> {
         let (mut values, cells) = (BTreeMap::new(), pattern.conditions.iter().flat_map(cells_in).collect_vec());
         for row in parents_first {
             let own = cells.iter().copied().filter(|cell| cell.0 == row).unique().collect_vec();
-            for cell in &own {
-                self.choose_value(draft, pattern, &tables, &mut values, *cell);
+            // First the cell that most conditions can already be tried on, as the end of a chain of inequalities is.
+            while let Some(&cell) = own.iter().rev().filter(|it| !values.contains_key(*it)).max_by_key(|cell| {
+                let is_ready = |cells: &Vec<Cell>| {
+                    cells.contains(cell) && cells.iter().all(|it| it == *cell || values.contains_key(it))
+                };
+                pattern.conditions.iter().map(cells_in).filter(is_ready).count()
+            }) {
+                self.choose_value(draft, pattern, &tables, &mut values, cell);
             }
             let given: Cells =
                 own.iter().map(|cell| (tables[row].columns[cell.1].name.clone(), values[cell].clone())).collect();
@@ -60,9 +66,6 @@ impl Generator<'_> {
         values: &mut BTreeMap<Cell, Value>,
         cell: Cell,
     ) {
-        if values.contains_key(&cell) {
-            return;
-        }
         let (equal, column_of) = (pattern.equal_cells(cell), |cell: Cell| &tables[cell.0].columns[cell.1]);
         let (table, column) = (tables[cell.0], column_of(cell));
         let conditions =
