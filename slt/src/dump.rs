@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use mvcheck_sql::header::Header;
 use mvcheck_sql::tokens::{Cursor, Token, has_any, names, starts_with_any, tokenize};
 use mvcheck_sql::{Dialect, Family, Name};
 use regex::Regex;
@@ -37,6 +38,8 @@ pub(crate) fn is_dump(text: &str) -> bool {
 pub(crate) struct Dump {
     /// The one that MySQL's `USE` has named.
     database: Option<Name>,
+    /// A table has the same name, and so may qualify its columns.
+    is_table_too: bool,
 }
 
 impl Dump {
@@ -53,15 +56,15 @@ impl Dump {
         if is_outside && !(starts_with_any(&tokens, &["set"]) && has_any(&tokens, LOAD_SETTINGS)) {
             return None;
         }
-        // A table may have its database's name, and then qualifies its columns.
+        self.is_table_too |= Header::of(&tokens, dialect).is_some_and(|it| Some(it.name.name) == self.database);
         let (mut local, mut cursor, mut copied) = (String::new(), Cursor::new(text), 0);
         for at in 1..tokens.len().saturating_sub(1) {
             let is_qualifier = tokens[at + 1].token == Token::Period && names(&tokens[at..=at]).next() == self.database;
-            let begins_object = ["table", "view", "exists", "into", "from", "join", "on", "references", ",", "("];
+            let begins_object = ["table", "view", "exists", "into", "from", "join", "references", "call"];
             let is_of_column = tokens.get(at + 3).is_some_and(|it| it.token == Token::Period);
             if self.database.is_some()
                 && is_qualifier
-                && (is_of_column || starts_with_any(&tokens[at - 1..], &begins_object))
+                && (is_of_column || !self.is_table_too || starts_with_any(&tokens[at - 1..], &begins_object))
             {
                 local += &text[copied..cursor.seek(tokens[at].span.start)];
                 copied = cursor.seek(tokens[at + 1].span.end);

@@ -48,7 +48,7 @@ fn width_is_not_depth() {
 #[test]
 fn unknown_sql_that_repeats_is_bounded_too() {
     let array = |depth| parse(&format!("CREATE TABLE t (a INT{})", "[]".repeat(depth)), Dialect::Postgres).err();
-    assert!(matches!((array(DEPTH_MAX), array(30_000)), (Some(ParseError::Sql(_)), Some(ParseError::TooDeep))));
+    assert!(matches!((array(DEPTH_MAX), array(30_000)), (None, Some(ParseError::TooDeep))));
     let cases = format!("SELECT {}1{}", "CASE ".repeat(40), " WHEN 1 THEN 1 WHEN 2 THEN 2 END".repeat(40));
     assert!(parse(&cases, Dialect::Postgres).unwrap_err().to_string().contains("so large an operand"));
 }

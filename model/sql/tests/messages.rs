@@ -21,28 +21,18 @@ fn postgres_clauses_are_named() {
         Dialect::Postgres,
         "
         WITH RECURSIVE r AS (SELECT 1) SELECT * FROM r => WITH RECURSIVE
-        SELECT DISTINCT ON (a) a, b FROM t => DISTINCT ON
         SELECT a FROM t ORDER BY a FETCH FIRST 3 ROWS ONLY => FETCH FIRST
         SELECT a FROM t FOR UPDATE => FOR UPDATE
         SELECT a FROM t JOIN u USING (a) => JOIN … USING
         SELECT a FROM t, LATERAL (SELECT b FROM u WHERE u.a = t.a) x => LATERAL
-        SELECT count(*) FILTER (WHERE a > 0) FROM t => FILTER (WHERE …)
-        SELECT string_agg(s, ',' ORDER BY s) FROM t => string_agg(… ORDER BY s)
         SELECT to_char(d, 'YYYY') FROM t => the function to_char
-        SELECT sum(a) OVER (ORDER BY b ROWS 2 PRECEDING) FROM t => a window frame (ROWS, RANGE or GROUPS)
         SELECT j ->> 'k' FROM t => the operator ->>
-        SELECT a FROM t WHERE a = ANY (ARRAY[1, 2]) => = ANY (…)
-        SELECT a::numeric FROM t => the type NUMERIC without a precision
         INSERT INTO t VALUES (1) RETURNING a => RETURNING
         UPDATE t SET a = u.a FROM u => UPDATE … FROM
-        CREATE TABLE t (a INT, b TIMESTAMPTZ) => the type TIMESTAMPTZ
         CREATE SEQUENCE s START WITH 1 => CREATE SEQUENCE
         CREATE OR REPLACE VIEW v AS SELECT 1 => CREATE OR REPLACE VIEW
-        DROP TABLE IF EXISTS t => IF EXISTS
         COMMENT ON TABLE t IS 'x' => COMMENT ON
         VACUUM => VACUUM
-        CREATE INDEX i ON t USING btree (a) => USING btree (a) (expected `(`)
-        CREATE MATERIALIZED VIEW v AS SELECT a FROM t WITH NO DATA => WITH NO DATA (expected the statement's end)
         SELECT 'a => 'a (Unterminated string literal)
         ",
     );
@@ -53,11 +43,8 @@ fn mysql_clauses_are_named() {
     assert_unknown(
         Dialect::OceanBase,
         "
-        SELECT GROUP_CONCAT(s SEPARATOR ',') FROM t => GROUP_CONCAT(… SEPARATOR ',')
         SELECT a FROM t NATURAL JOIN u => NATURAL JOIN
         DELETE FROM t LIMIT 1 => DELETE … LIMIT
-        CREATE TABLE t (a INT AUTO_INCREMENT) => AUTO_INCREMENT, on the column a
-        CREATE MATERIALIZED VIEW v NEVER REFRESH AS SELECT a FROM t => NEVER REFRESH AS SELECT a … (expected AS)
         ",
     );
 }
@@ -76,13 +63,14 @@ fn a_message_has_no_position_and_stays_short() {
 }
 
 #[test]
-fn a_schemas_other_statements_are_named_too() {
-    let message = |text| parse_table_outline(text, Dialect::Postgres).unwrap_err().to_string();
+fn an_outline_keeps_what_can_be_read_of_a_table() {
+    let outline = |text| parse_table_outline(text, Dialect::OceanBase).map(|it| Dialect::OceanBase.print(&it));
     assert_eq!(
-        message("ALTER TABLE t ADD PRIMARY KEY (a)"),
-        "mvcheck does not know this SQL: ALTER TABLE … ADD PRIMARY"
+        outline("CREATE TABLE t (a INT INVISIBLE NOT NULL, b TEXT, FULLTEXT f (b), PRIMARY KEY (a)) TABLET_SIZE = 1")
+            .unwrap(),
+        "CREATE TABLE t (a INT NOT NULL PRIMARY KEY, b TEXT)"
     );
-    assert_eq!(message("DROP TABLE t"), "expected CREATE TABLE");
+    assert_eq!(outline("DROP TABLE t").unwrap_err().to_string(), "expected CREATE TABLE");
 }
 
 #[test]

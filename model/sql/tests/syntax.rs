@@ -135,7 +135,7 @@ fn controls_round_trip() {
 
 #[test]
 fn what_would_be_misread_is_refused() {
-    for text in ["SELECT a FROM t GROUP BY a WITH ROLLUP", "SELECT a FROM t NATURAL JOIN u", "DELETE FROM t LIMIT 1"] {
+    for text in ["SELECT a FROM t GROUP BY a WITH CUBE", "SELECT a FROM t NATURAL JOIN u", "DELETE FROM t LIMIT 1"] {
         assert!(!parse(text, Dialect::OceanBase).unwrap_err().is_control(), "{text}");
     }
     assert!(parse_action("CALL mvcheck.crash('soon')", Dialect::OceanBase).unwrap_err().is_control());

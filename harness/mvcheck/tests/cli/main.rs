@@ -15,6 +15,7 @@ mod page;
 mod profiles;
 mod replay;
 mod sandbox;
+mod schemas;
 mod simulation;
 #[path = "../support/mod.rs"]
 mod support;

@@ -144,6 +144,6 @@ fn sql_that_cannot_be_parsed_or_translated_is_a_limit() {
          CREATE TABLE p (d DATE) PARTITION BY HASH (d) => {LIMIT} cannot partition"
     ));
     let mut engine = Bench::new(Dialect::Postgres, None).engine;
-    let outcome = engine.execute(Connection(0), &Sql::opaque("SELECT DISTINCT ON (a) a FROM t")).unwrap();
-    assert_eq!(outcome, Outcome::Failed(SqlError::limit("mvcheck does not know this SQL: DISTINCT ON")));
+    let outcome = engine.execute(Connection(0), &Sql::opaque("SELECT a FROM t NATURAL JOIN u")).unwrap();
+    assert_eq!(outcome, Outcome::Failed(SqlError::limit("mvcheck does not know this SQL: NATURAL JOIN")));
 }

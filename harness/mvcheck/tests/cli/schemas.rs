@@ -1,0 +1,149 @@
+//! `sim --schema` and `replay` on files as people have them.
+
+use serde_json::Value;
+
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text, views};
+use crate::support::postgres::Cluster;
+
+const TABLE: &str = "CREATE TABLE visits (id integer PRIMARY KEY, clinic integer);";
+const COUNTS: &str = "SELECT clinic, count(*) AS n FROM visits GROUP BY clinic";
+
+/// `{table}` and `{view}` stand for a plain table and a plain view of it.
+fn expanded(schema: &str) -> String {
+    let view = "CREATE MATERIALIZED VIEW v AS {counts};";
+    schema.replace("{table}", TABLE).replace("{view}", view).replace("{counts}", COUNTS)
+}
+
+fn assert_mostly_filled(report: &Value) {
+    for view in report["views"].as_array().unwrap() {
+        assert!(2 * view["nonempty_checks"].as_u64().unwrap() > view["checks"].as_u64().unwrap(), "{view}");
+    }
+}
+
+fn assert_judged(schema: &str, options: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.sql", &expanded(schema));
+    let printed =
+        sandbox.run(&format!("sim --seeds 0..3 --jobs 1 --no-shrink --out out --schema s.sql {options}"), PASS);
+    let report = sandbox.report("out");
+    assert!(matches!(views(&report)[..], [(_, "judged")]), "{schema}\n{}", printed.0);
+    assert_mostly_filled(&report);
+}
+
+const OF_POSTGRES: [&str; 18] = [
+    "CREATE TABLE visits (id integer NOT NULL, clinic integer); ALTER TABLE visits ADD PRIMARY KEY (id); {view}",
+    "CREATE TABLE visits (id integer, clinic integer); {view} ALTER TABLE ONLY visits ADD CONSTRAINT k PRIMARY KEY (id);",
+    "{table} CREATE MATERIALIZED VIEW \"ByClinic\" AS {counts};",
+    "{table} CREATE MATERIALIZED VIEW v AS {counts} WITH NO DATA;",
+    "{table} {view} CREATE UNIQUE INDEX i ON v USING btree (clinic);",
+    "\\restrict key\n{table} {view}",
+    "SET statement_timeout = 0; {table} {view}",
+    "CREATE SEQUENCE s; {table} {view}",
+    "CREATE TABLE unread (a no_such_type); {table} {view}",
+    "CREATE TABLE public.visits (clinic integer); CREATE MATERIALIZED VIEW v AS SELECT clinic FROM public.visits;",
+    "CREATE TABLE visits (clinic integer, host inet NOT NULL, paid money NOT NULL); {view}",
+    "CREATE TABLE visits (clinic integer, tags text[] NOT NULL, is_first boolean NOT NULL); {view}",
+    "CREATE TABLE visits (clinic numeric); {view}",
+    "CREATE TABLE visits (clinic timestamp with time zone); {view}",
+    "{table} CREATE MATERIALIZED VIEW v AS SELECT id FROM visits WHERE clinic = ANY (ARRAY[71, 72]);",
+    "{table} CREATE MATERIALIZED VIEW v AS SELECT id FROM visits WHERE clinic > (90)::numeric;",
+    "{table} CREATE MATERIALIZED VIEW v AS SELECT count(*) FILTER (WHERE clinic > 2) AS n FROM visits;",
+    "{table} CREATE MATERIALIZED VIEW v AS SELECT clinic, round(avg(id), 2) AS mean FROM visits GROUP BY clinic;",
+];
+
+#[test]
+fn vendors_ddl_is_read_without_a_server() {
+    for (dialect, schema) in [
+        ("oceanbase", "/*!40101 SET NAMES utf8mb4 */; {table} {view}"),
+        ("oceanbase", "DROP TABLE IF EXISTS `visits`; {table} {view}"),
+        ("oceanbase", "{table} CREATE MATERIALIZED VIEW v NEVER REFRESH AS {counts};"),
+        ("oceanbase", "{table} CREATE MATERIALIZED VIEW v PARALLEL 4 REFRESH COMPLETE AS {counts};"),
+        ("starrocks", "CREATE TABLE visits (id INT, clinic INT) DISTRIBUTED BY HASH(id); {view}"),
+        (
+            "doris",
+            "CREATE TABLE visits (id INT, clinic INT) DUPLICATE KEY(id) DISTRIBUTED BY HASH(id) BUCKETS 2;
+             CREATE MATERIALIZED VIEW v BUILD DEFERRED REFRESH AUTO ON MANUAL AS {counts};",
+        ),
+    ] {
+        assert_judged(schema, &format!("--dialect {dialect}"));
+    }
+    for schema in OF_POSTGRES {
+        assert_judged(schema, "--dialect postgres");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_reads_each_form_of_a_dump() {
+    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let engine = format!("--engine '{}'", cluster.url());
+    for schema in OF_POSTGRES {
+        assert_judged(schema, &engine);
+    }
+    for script in [
+        "DROP TABLE IF EXISTS visits; {table}",
+        "CREATE TABLE clinics (id integer PRIMARY KEY); INSERT INTO clinics VALUES (3);
+         CREATE TABLE visits (id integer, clinic integer REFERENCES clinics (id));",
+        "CREATE TABLE visits (id serial PRIMARY KEY, clinic integer);",
+    ] {
+        sandbox.write("s.sql", &expanded(&format!("{script} INSERT INTO visits (clinic) VALUES (3); {{view}}")));
+        let printed = sandbox.run(&format!("replay s.sql --out out {engine}"), PASS);
+        assert_eq!(views(&sandbox.report("out")), [("v", "judged")]);
+        assert!(!printed.0.contains("not judged"), "{}", printed.0);
+    }
+    sandbox.write("s.slt", "query IT\nSELECT 1, TIMESTAMP '2024-02-29 06:00:00'\n----\n1 2024-02-29 06:00:00\n");
+    sandbox.run(&format!("replay s.slt {engine}"), PASS);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn each_view_of_a_dump_is_judged_or_compared_on_its_own() {
+    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let dump = sandbox.case("clinic-dump.sql");
+    let printed =
+        sandbox.run(&format!("sim --seeds 0..4 --out out --schema {dump} --engine '{}'", cluster.url()), PASS);
+    printed.says("left out of the schema: triggers (visits)");
+    let report = sandbox.report("out");
+    assert_eq!(views(&report), [("urgent_fees", "judged"), ("reports.by_month", "compared"), ("busiest", "compared")]);
+    assert_mostly_filled(&report);
+    assert_eq!(cluster.psql("SELECT count(*) FROM pg_roles WHERE rolname = 'clinic_owner'"), "0");
+}
+
+#[test]
+fn several_files_are_read_in_order() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "1.sql",
+        "CREATE TABLE visits (id integer PRIMARY KEY); CREATE MATERIALIZED VIEW old AS SELECT id FROM visits;",
+    );
+    sandbox
+        .write("2.sql", &expanded("DROP MATERIALIZED VIEW old; ALTER TABLE visits ADD COLUMN clinic integer; {view}"));
+    sandbox.run("sim --schema 1.sql 2.sql --seeds 0..3 --out out", PASS);
+    assert_eq!(views(&sandbox.report("out")), [("v", "judged")]);
+    sandbox
+        .run("sim --schema 3.sql 1.sql 4.sql", BAD_USAGE)
+        .says("3.sql: cannot be read")
+        .says("4.sql: cannot be read");
+}
+
+#[test]
+fn a_mistake_costs_only_the_views_that_need_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.sql", &expanded("{table} {view}\nCREATE MATERIALIZED VIEW w AS SELECT id FROM vists;"));
+    sandbox.run("sim --schema s.sql --seeds 0..3 --out out", INCONCLUSIVE).says("s.sql:2: no table vists");
+    assert_eq!(views(&sandbox.report("out")), [("v", "judged"), ("w", "unchecked")]);
+}
+
+#[test]
+fn a_finding_shows_the_users_view_and_the_report_says_which_are_wrong() {
+    let sandbox = Sandbox::new();
+    let schema = "{table} CREATE MATERIALIZED VIEW copy AS SELECT id FROM visits;\nCREATE MATERIALIZED VIEW v AS {counts} WITH NO DATA;";
+    sandbox.write("s.sql", &expanded(schema));
+    let printed =
+        sandbox.run("sim --schema s.sql --profile pg_ivm --mutant emptied-group-kept --seeds 0..10 --out out", FAIL);
+    printed.says("Your view, from s.sql:2").says(COUNTS);
+    let report = sandbox.report("out");
+    assert_eq!(text(&findings(&report)[0]["subject"]), "v");
+    assert!(report["views"][0]["wrong"] == 0 && report["views"][1]["wrong"] != 0, "{}", report["views"]);
+    assert!(sandbox.read("out/report.html").contains("Your view, from s.sql:2"));
+}
