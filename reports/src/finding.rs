@@ -132,7 +132,7 @@ impl Finding {
 
     /// Where the script goes, relative to the report. It depends only on the engine and the finding's identity.
     pub fn repro(&self, engine: &Engine) -> String {
-        format!("repros/{}.slt", self.file_stem(engine))
+        format!("repros/{}.{}", self.file_stem(engine), if is_history(&self.script) { "history" } else { "slt" })
     }
 
     pub(crate) fn file_stem(&self, engine: &Engine) -> String {
@@ -159,6 +159,11 @@ impl Finding {
             .into_iter()
             .filter(|(_, text)| !text.is_empty())
     }
+}
+
+/// Whether a repro is no script, but the operations of a concurrent history that prove a finding.
+pub fn is_history(repro: &str) -> bool {
+    repro.starts_with("{\"history\":")
 }
 
 /// File names must not change between builds, as the standard hasher may.

@@ -50,7 +50,7 @@ mod wording;
 pub use digest::Digest;
 pub use engine::Engine;
 pub use files::{ReportError, write_atomically};
-pub use finding::{Finding, Folded, Grouping, Kind};
+pub use finding::{Finding, Folded, Grouping, Kind, is_history};
 pub use grouping::fold;
 pub use known::{Known, KnownError, KnownFinding, Pattern, Update, update};
 pub use report::Report;

@@ -1,5 +1,6 @@
 //! One finding as an issue for the vendor's tracker. Its reader needs a SQL client, and not mvcheck.
 
+use crate::finding::is_history;
 use crate::finding::{Finding, Kind};
 use crate::run::Run;
 use crate::step::Step;
@@ -25,7 +26,7 @@ impl Run {
         let title = format!("# {}", prose(&cut(&finding.title, TITLE_CHARACTERS_MAX)));
         let parts = [
             vec![title, facts.join("\n")],
-            reproduction(&finding.steps),
+            if is_history(&finding.script) { proof(&finding.steps) } else { reproduction(&finding.steps) },
             self.users_view(finding)
                 .map_or(Vec::new(), |(_, text)| vec!["## The view before shrinking".into(), fenced("sql", text)]),
             expected(finding, self.rule_text(&finding.rule)),
@@ -45,6 +46,15 @@ fn symptom(kind: Kind) -> &'static str {
         Kind::Error => "an unexpected error",
         Kind::Deviation => "behaviour that differs from the manual",
     }
+}
+
+fn proof(steps: &[Step]) -> Vec<String> {
+    let advice = "It is a race, which `mvcheck sim --driver threads` found under load. These operations show it.";
+    vec![
+        "## What happened".into(),
+        advice.into(),
+        fenced("sql", &Vec::from_iter(steps.iter().map(Step::text)).join("\n")),
+    ]
 }
 
 fn reproduction(steps: &[Step]) -> Vec<String> {
@@ -99,7 +109,10 @@ fn with_mvcheck(finding: &Finding) -> Vec<String> {
         return Vec::new();
     }
     vec![
-        "<details><summary>The same as a sqllogictest script, which mvcheck replays</summary>".into(),
+        format!(
+            "<details><summary>The same as {}, which mvcheck replays</summary>",
+            if is_history(&finding.script) { "a history" } else { "a sqllogictest script" }
+        ),
         fenced("sh", &one_line(&finding.replay)),
         fenced("text", finding.script.trim_end()),
         "</details>".into(),

@@ -195,7 +195,15 @@ impl Collector {
             let select = match &query.body {
                 Body::Select(select) => select,
                 Body::Set { op, .. } => {
-                    self.add(group, if *op == SetOp::UnionAll { "union" } else { "union union-distinct" });
+                    self.add(
+                        group,
+                        match op {
+                            SetOp::UnionAll => "union",
+                            SetOp::Union => "union union-distinct",
+                            SetOp::Intersect => "intersect",
+                            SetOp::Except => "except",
+                        },
+                    );
                     continue;
                 }
             };
@@ -220,6 +228,7 @@ impl Collector {
                 self.add(group, if join.kind == JoinKind::Inner { "join" } else { "join outer-join" });
             }
         }
+        self.add_if(whole.table_refs().iter().any(|table| !table.partitions.is_empty()), group, "partition-selection");
         for access in whole.table_refs().into_iter().flat_map(|table| &table.access) {
             self.add(
                 group,

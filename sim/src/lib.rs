@@ -23,6 +23,7 @@ mod schema;
 mod shrink;
 
 pub use choices::Choices;
+pub use drive::threads::{Round, run_threads};
 pub use features::Features;
 pub use generate::{GeneratorOptions, generate, generate_avoiding};
 #[cfg(madsim)]

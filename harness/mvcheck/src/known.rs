@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mvcheck_reports::{Finding, Folded, Grouping, Kind, Known, KnownFinding, Pattern, Replay, Run, Shape};
+use mvcheck_reports::{Finding, Folded, Grouping, Kind, Known, KnownFinding, Pattern, Replay, Run, Shape, is_history};
 use mvcheck_sim::Features;
 use mvcheck_sql::Dialect;
 
@@ -43,7 +43,10 @@ impl Replayed {
         let Some(Known { entries, patterns }) = known else { return Self::default() };
         let (profile, mut replayed) = (workers.full_profile(), Self::default());
         replayed.open.patterns.clone_from(patterns);
-        let recurrences = workers.map(entries, |engine, entry| replay(engine, &as_finding(entry), dialect));
+        // A race cannot be replayed, so its entry is trusted on its own engine.
+        let (races, entries): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| is_history(&entry.repro));
+        replayed.open.entries.extend(races.into_iter().filter(|entry| entry.is_of(&engine_of(profile.summary()))));
+        let recurrences = workers.map(&entries, |engine, entry| replay(engine, &as_finding(entry), dialect));
         for (entry, recurrence) in entries.iter().zip(recurrences) {
             let (outcome, note) = match recurrence {
                 Recurrence::Fails(failure) => {

@@ -24,6 +24,8 @@ mod mutants;
 #[cfg(feature = "cli")]
 mod rewrite_cases;
 mod scripts;
+#[cfg(feature = "cli")]
+mod threads;
 
 // What they are built on.
 #[cfg(feature = "cli")]

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
-use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, run_simplifying, shrink};
+use mvcheck_sim::{Failure, GeneratorOptions, run, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
+use crate::campaign::Driver;
 use crate::interrupt;
 use crate::report::Statistics;
 use crate::workers::{Worker, Workers};
@@ -15,6 +16,7 @@ use crate::workers::{Worker, Workers};
 /// The same search for each mutant: seed after seed on one core, until the first failure.
 pub struct MutantSearch {
     pub generator: GeneratorOptions,
+    pub driver: Driver,
     pub seeds: Range<u64>,
     /// A mutant that lasts this long has survived.
     pub time_limit: Duration,
@@ -59,7 +61,7 @@ impl MutantSearch {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
-            let history = run_simplifying(faulty, &generate(&self.generator, Choices::from_seed(seed)));
+            let history = self.driver.history(faulty, &self.generator, seed);
             statistics.count(&history);
             (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
             if let Some(failure) = history.failures.into_iter().next() {

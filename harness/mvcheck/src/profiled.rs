@@ -22,6 +22,8 @@ pub struct Profiled<E> {
     /// Whether the transport runs a template's statements as one, all or none.
     takes_batches: bool,
     submitted: BTreeMap<Connection, Sql>,
+    /// What is left to launch of each connection's template.
+    queued: BTreeMap<Connection, std::vec::IntoIter<Sql>>,
 }
 
 /// Whether a statement runs to its end, or is only started.
@@ -34,7 +36,7 @@ enum Mode {
 impl<E: Engine> Profiled<E> {
     pub fn new(engine: E, profile: FullProfile) -> Self {
         let speller = Speller::new(&profile, profile.dialect);
-        Self { engine, profile, speller, takes_batches: false, submitted: BTreeMap::new() }
+        Self { engine, profile, speller, takes_batches: false, submitted: BTreeMap::new(), queued: BTreeMap::new() }
     }
 
     /// Under the profile that it carries, or else its dialect's.
@@ -125,6 +127,16 @@ impl<E: Engine> Profiled<E> {
         Ok(outcome)
     }
 
+    /// Launches the template's next statement once the last has succeeded, so that others can run between them.
+    fn advance(&mut self, connection: Connection, sql: &Sql, mut outcome: Outcome) -> Result<Outcome, EngineError> {
+        while matches!(outcome, Outcome::Done(_))
+            && let Some(next) = self.queued.get_mut(&connection).and_then(Iterator::next)
+        {
+            outcome = self.engine.launch(connection, &next)?;
+        }
+        self.conclude(connection, sql, outcome)
+    }
+
     /// Sends the profile's `setup` or `session`. Nothing can be judged on an engine that lacks them.
     fn prepare(&mut self, connection: Connection, part: &str, statements: Vec<String>) -> Result<(), EngineError> {
         for statement in statements {
@@ -173,6 +185,29 @@ impl<E: Engine> Engine for Profiled<E> {
         match self.submitted.remove(&connection) {
             Some(sql) => self.conclude(connection, &sql, outcome),
             None => Ok(outcome),
+        }
+    }
+
+    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        let session = self.speller.session(connection);
+        self.prepare(connection, "session", session)?;
+        let spelt = |batch: &[String]| Sql { spelt: batch.to_vec(), ..sql.clone() };
+        let batches = |statements: Vec<String>| {
+            statements.chunks(if self.takes_batches { usize::MAX } else { 1 }).map(spelt).collect()
+        };
+        self.queued.insert(connection, self.speller.spell(sql).map_or_else(|| vec![sql.clone()], batches).into_iter());
+        self.advance(connection, sql, Outcome::done())
+    }
+
+    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        match self.engine.glance(connection)? {
+            outcome
+                if outcome != Outcome::Waiting
+                    && let Some(sql) = self.submitted.remove(&connection) =>
+            {
+                self.advance(connection, &sql, outcome)
+            }
+            outcome => Ok(outcome),
         }
     }
 

@@ -126,6 +126,14 @@ impl Engine for Worker {
         self.timed(|engine| engine.poll(connection, until))
     }
 
+    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        self.timed(|engine| engine.launch(connection, sql))
+    }
+
+    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        self.timed(|engine| engine.glance(connection))
+    }
+
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         self.timed(|engine| engine.control(connection, control))
     }

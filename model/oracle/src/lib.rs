@@ -13,13 +13,14 @@
 //! | `eval`, `tracking` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
 //! | `violation`, `model` | A broken rule; the state of a database, with a module for each vendor |
 //! | `literal`, `cross_check`, `engine` | A script's own results; the engine compared with itself; the model run as an engine |
-//! | `judge`, `maintenance` | The check of each step; the model as a state space to explore |
+//! | `judge`, `maintenance`, `history` | The check of each step; the model as a state space to explore; the check of a concurrent history |
 
 mod coverage;
 mod cross_check;
 mod engine;
 mod eval;
 mod halt;
+pub mod history;
 mod judge;
 pub mod literal;
 pub mod maintenance;

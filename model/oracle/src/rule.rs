@@ -184,9 +184,9 @@ rules! {
             "A log that exists keeps its metadata row and its purge job.";
         GcLockConflict "gc.lock-conflict" Manual [Simulated]
             "A locked row, a missing row and a missing job do not fail the round.";
-        GcDropAtomic "gc.drop-atomic" Law [Simulated]
+        GcDropAtomic "gc.drop-atomic" Law [LogMetadata]
             "An orphan's job and row are removed together, so no job is ever left without its row.";
-        GcCollects "gc.collects" Law [Simulated]
+        GcCollects "gc.collects" Law [LogMetadata]
             "Two full rounds after the last fault, no orphan is left.";
     }
     Rewrite {

@@ -10,6 +10,7 @@
 //! | Profile | [`profile`] | What is known of an engine, read from TOML |
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
 //! | Scenario | `scenario`, `speller` | A [`Scenario`] is a list of [`Step`]s, which a [`Speller`] puts in an engine's own SQL |
+//! | Concurrency | [`history`] | What free-running clients did, and when |
 //!
 //! Nothing here computes a result: the oracle and the embedded engine each do that on their own.
 
@@ -18,6 +19,7 @@ mod dialect;
 mod engine;
 mod error;
 pub mod header;
+pub mod history;
 pub mod limits;
 pub mod meaning;
 mod name;

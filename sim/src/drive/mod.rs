@@ -2,6 +2,7 @@
 
 #[cfg(madsim)]
 pub(crate) mod cluster;
+pub(crate) mod threads;
 
 use std::collections::BTreeMap;
 use std::hash::Hash;

@@ -8,6 +8,7 @@ use super::Generator;
 use super::overlap::SENDERS;
 use super::swarm::Flag;
 use super::table::Column;
+use super::view::View;
 
 impl Generator<'_> {
     pub(super) fn view_ddl(&mut self) {
@@ -27,9 +28,43 @@ impl Generator<'_> {
         }
         match to_drop {
             Some(view) if self.run(Statement::DropView(self.views[view].def.name.clone())) => {
-                self.views.remove(view);
+                let name = self.views.remove(view).def.name;
+                if !self.uses(Flag::KeyModels) && self.sometimes(Flag::ViewNames, 70) {
+                    // What is left of the old view must not reach the new one.
+                    self.finish_pending();
+                    self.dropped_view = Some(name);
+                    self.write();
+                    self.end_blocking_transactions();
+                    self.create_view();
+                    self.dropped_view = None;
+                }
             }
             _ => self.create_any_view(),
+        }
+    }
+
+    /// Checks a view under another name, and gives it back its own. If the engine refuses, each step fails as it should.
+    pub(super) fn rename_view(&mut self) {
+        let Some(view) = self.any_view() else { return };
+        let View { def, kind, has_log, .. } = self.views[view].clone();
+        let is_named_elsewhere =
+            has_log || def.schedule.is_some() || self.views.iter().any(|it| it.sources.contains(&def.name));
+        let kind = &self.profile.views[kind];
+        if is_named_elsewhere || kind.create.is_some() || kind.projection || !self.admits(Construct::RenameView) {
+            return;
+        }
+        let (other, rename) = (self.fresh_name("v"), |from: &Name, to: &Name| Statement::AlterTable {
+            table: from.clone(),
+            change: TableChange::Rename(to.clone()),
+        });
+        self.finish_pending();
+        if self.run(rename(&def.name, &other)) {
+            self.views[view].def.name = other.clone();
+            self.write();
+            self.refresh(view);
+            self.read_view(view);
+            self.views[view].def.name = def.name.clone();
+            self.run(rename(&other, &def.name));
         }
     }
 

@@ -87,6 +87,7 @@ pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (S
             transactions: BTreeMap::new(),
             waiting: BTreeSet::new(),
             names_used: 0,
+            dropped_view: None,
         };
         generator.set_up();
         if generator.views.is_empty()
@@ -117,6 +118,8 @@ struct Generator<'a> {
     /// Connections on which a statement was sent and not yet awaited.
     waiting: BTreeSet<Connection>,
     names_used: usize,
+    /// A name that the next view is to have again.
+    dropped_view: Option<Name>,
 }
 
 impl Generator<'_> {

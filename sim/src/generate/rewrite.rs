@@ -1,7 +1,9 @@
 //! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
 //! as the base tables.
 
-use mvcheck_sql::ast::{Expr, From, Maintenance, Query, SessionSetting, SetOp, Statement};
+use mvcheck_sql::ast::{Expr, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
+
+use mvcheck_sql::profile::Construct;
 
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
@@ -48,10 +50,23 @@ impl Generator<'_> {
             self.vary(&mut branches[varied], is_alone);
         }
         let mut query = union_of(&branches, op);
+        if self.admits(Construct::PartitionSelection) && self.sometimes(Flag::Partitions, 20) {
+            self.select_partition(&mut query);
+        }
         if self.choices.percent(12) {
             query = self.select_from_derived(query, &branches[0]);
         }
         self.emit(MAIN, Statement::Select(query));
+    }
+
+    /// A view of the whole table cannot simply stand for one partition. The last is one that no DDL drops.
+    fn select_partition(&mut self, query: &mut Query) {
+        let sources = query.first_select_mut().from.iter_mut().flat_map(From::sources_mut);
+        if let Some(Source { relation: Relation::Named(read), .. }) = self.choices.pick(sources) {
+            let partitioning =
+                self.tables.iter().find(|table| table.name == read.name).and_then(|table| table.partitioning.as_ref());
+            read.partitions.extend(partitioning.and_then(|it| it.names().pop()));
+        }
     }
 
     /// A query that has this one as its derived table.

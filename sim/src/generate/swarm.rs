@@ -98,6 +98,10 @@ pub(super) enum Flag {
     Rollups,
     DistinctOn,
     WindowFrames,
+    // What vendors' own bug reports have needed.
+    DerivedInputs,
+    SetDifferences,
+    ViewNames,
 }
 
 pub(super) struct Swarm {
@@ -226,6 +230,7 @@ impl Flag {
             Self::Rollups => Construct::Rollup,
             Self::DistinctOn => Construct::DistinctOn,
             Self::WindowFrames => Construct::WindowFrame,
+            Self::DerivedInputs => Construct::DerivedTable,
             _ => return None,
         })
     }
@@ -249,7 +254,11 @@ impl Flag {
             Self::AutoIncrement | Self::ForeignKeys => {
                 (profile.tables.keys == Keys::Enforced && !profile.tables.time_column, 15)
             }
-            Self::AggregateFilters | Self::StringAggregates | Self::Rollups | Self::DistinctOn => (true, 20),
+            Self::AggregateFilters
+            | Self::StringAggregates
+            | Self::Rollups
+            | Self::DistinctOn
+            | Self::DerivedInputs => (true, 20),
             // Elsewhere a view has rows of its own, which outlive its table's columns.
             Self::ColumnDdl => (profile.views.values().any(ViewKind::reads_one_table), 35),
             Self::KeyModels => (has_key_models, 100),

@@ -162,6 +162,9 @@ impl Generator<'_> {
         if self.sometimes(Flag::Unions, 30) {
             if !(is_incremental && self.uses(Flag::Logs)) {
                 set_op = self.choices.one_of([SetOp::UnionAll, SetOp::Union]);
+                if !is_incremental && self.sometimes(Flag::SetDifferences, 50) {
+                    set_op = self.choices.one_of([SetOp::Except, SetOp::Intersect]);
+                }
             }
             branches.push(self.any_branch(class, kind_index));
             self.align(&mut branches, class == QueryClass::WithSupport);
@@ -171,7 +174,8 @@ impl Generator<'_> {
             query = self.read_through_subquery(query);
         }
 
-        let mut def = ViewDef::new(self.fresh_name("v"), query);
+        let name = self.dropped_view.clone().unwrap_or_else(|| self.fresh_name("v"));
+        let mut def = ViewDef::new(name, query);
         (def.maintenance, def.real_time) = (self.stated_maintenance(kind), kind.real_time);
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));

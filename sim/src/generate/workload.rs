@@ -101,6 +101,7 @@ impl<'a> Generator<'a> {
             (when(Flag::Inspections, when(Flag::Transactions, 15)), Self::read_dependencies_during_ddl),
             (when(Flag::ExternalTables, 18), Self::change_external_table),
             (when(Flag::ExternalTables, 60), Self::change_dependents),
+            (costly(Flag::ViewNames, when(Flag::ViewDdl, 4)), Self::rename_view),
             (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
         ];
         if let Some(operation) = self.choices.weighted(&operations) {

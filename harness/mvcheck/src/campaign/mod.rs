@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate_avoiding, run_simplifying};
-use mvcheck_sql::{Capability, EngineError, Profile};
+use mvcheck_sql::{Capability, Engine, EngineError, Profile};
 
 use crate::report::Statistics;
 use crate::report::views::SchemaViews;
@@ -36,12 +36,30 @@ pub enum Driver {
     Step,
     /// Runs clients, server and jobs as tasks on a simulated network. It needs a simulated engine.
     Cluster,
+    /// Runs writers, refreshers, readers and DDL freely, each on its own connection, and checks the history.
+    Threads,
 }
 
 impl Driver {
     /// The one that finds the most, of those that this build has for this engine.
     pub fn best_for(profile: &Profile) -> Self {
         Self::Cluster.check_available(profile).map_or(Self::Step, |()| Self::Cluster)
+    }
+
+    /// Runs a seed's scenario.
+    pub fn history(self, engine: &mut dyn Engine, generator: &GeneratorOptions, seed: u64) -> History {
+        #[cfg_attr(not(madsim), expect(unused_variables))]
+        let (scenario, avoided) = generate_avoiding(generator, Choices::from_seed(seed));
+        match (self, self.check_available(generator.profile.summary())) {
+            (_, Err(why)) => {
+                let mut history = History::default();
+                history.stopped = Some(EngineError::Unavailable(why));
+                history
+            }
+            #[cfg(madsim)]
+            (Self::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed, &avoided),
+            _ => run_simplifying(engine, &scenario),
+        }
     }
 
     /// The error says what to do about it.
@@ -52,6 +70,9 @@ impl Driver {
                  for {}, use `--driver step`",
                 profile.name
             )),
+            Self::Threads if !profile.has(Capability::Connections) => {
+                Err(format!("the threads driver needs several connections, and {} has one", profile.name))
+            }
             Self::Cluster if !cfg!(madsim) => Err(BUILT_WITHOUT_MADSIM.into()),
             _ => Ok(()),
         }
@@ -138,17 +159,6 @@ impl Campaign {
     }
 
     fn history(&self, engine: &mut Worker, generator: &GeneratorOptions, seed: u64) -> History {
-        #[cfg_attr(not(madsim), expect(unused_variables))]
-        let (scenario, avoided) = generate_avoiding(generator, Choices::from_seed(seed));
-        match (self.driver, self.driver.check_available(self.generator.profile.summary())) {
-            (_, Err(why)) => {
-                let mut history = History::default();
-                history.stopped = Some(EngineError::Unavailable(why));
-                history
-            }
-            #[cfg(madsim)]
-            (Driver::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed, &avoided),
-            _ => run_simplifying(engine, &scenario),
-        }
+        self.driver.history(engine, generator, seed)
     }
 }

@@ -31,7 +31,7 @@ pub enum Command {
     /// Generate scenarios from seeds, judge them, and shrink what fails
     #[command(after_help = examples::SIM)]
     Sim(Sim),
-    /// Run .slt, .test or .sql files, or folders of them
+    /// Run .slt, .test or .sql files, or folders of them, or check a saved .history
     #[command(after_help = examples::REPLAY)]
     Replay {
         #[arg(required = true)]
@@ -166,6 +166,8 @@ pub struct Mutants {
     /// From A up to but not including B; `A..` has no end
     #[arg(long, value_name = "A..B", default_value = "0..", value_parser = parse_seeds)]
     pub seeds: Range<u64>,
+    #[arg(long, value_enum, default_value_t)]
+    pub driver: Driver,
     /// How long to search for each mutant, on one core
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     pub duration: Duration,

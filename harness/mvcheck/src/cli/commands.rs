@@ -8,6 +8,7 @@ use mvcheck_sim::GeneratorOptions;
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
 
+use super::threads::is_history;
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver};
 use crate::confirm::confirm;
@@ -36,6 +37,9 @@ impl Context {
     }
 
     pub(super) fn replay(&self, paths: &[PathBuf], overrides: bool) -> Result<Verdict, Stop> {
+        if paths.iter().any(|path| is_history(path)) && !overrides {
+            return self.check_histories(paths);
+        }
         let files = paths.iter().map(|path| mvcheck_slt::scripts_at(path)).collect::<Result<Vec<_>, _>>();
         let files = files.map_err(bad_usage)?.concat();
         let read = |engine: &str, dialect: Option<Dialect>| {
@@ -81,8 +85,13 @@ impl Context {
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
         let (generator, seeds) =
             (self.generator(workers.full_profile(), self.known.as_ref())?, arguments.seeds.clone());
-        let mut run = crate::mutants::MutantSearch { generator, seeds, time_limit: arguments.duration }
-            .run(&mut workers, &mutants);
+        if arguments.driver == Driver::Threads {
+            return Err(bad_usage("`mutants` takes `--driver step` or `--driver cluster`"));
+        }
+        arguments.driver.check_available(workers.profile()).map_err(bad_usage)?;
+        let mut run =
+            crate::mutants::MutantSearch { generator, driver: arguments.driver, seeds, time_limit: arguments.duration }
+                .run(&mut workers, &mutants);
         run.timing.wall = start.elapsed();
         self.publish(Report::from(run))
     }

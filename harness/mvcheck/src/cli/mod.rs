@@ -9,6 +9,7 @@ mod merging;
 mod output;
 mod profiles;
 mod simulation;
+mod threads;
 
 use std::process::ExitCode;
 

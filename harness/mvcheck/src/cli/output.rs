@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use mvcheck_model::Rule;
-use mvcheck_reports::{Engine, Inconclusive, Kind, Report, ReportError, Run, Style, Verdict, printable};
+use mvcheck_reports::{Engine, Inconclusive, Kind, Report, ReportError, Run, Style, Verdict, is_history, printable};
 use strum::VariantArray;
 
 use super::arguments::DEADLINE_DEFAULT;
@@ -68,7 +68,7 @@ impl Context {
         for finding in &mut run.findings {
             let repro = self.out().join(finding.repro(&run.engine)).to_string_lossy().into_owned();
             let mut words = vec!["mvcheck", "replay", finding.replay_file.as_ref().unwrap_or(&repro)];
-            words.extend(options.iter().map(String::as_str));
+            words.extend(options.iter().map(String::as_str).filter(|_| !is_history(&finding.script)));
             if finding.kind == Kind::Deviation && !run.engine.is_built_in() {
                 words.push("--strict");
             }

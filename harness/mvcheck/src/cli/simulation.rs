@@ -13,7 +13,7 @@ use mvcheck_sql::{Capability, Dialect, FullProfile};
 use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Campaign, Ending, FailFast, Folder, Identity, Saved, Shard};
+use crate::campaign::{Campaign, Driver, Ending, FailFast, Folder, Identity, Saved, Shard};
 use crate::known::{Replayed, to_avoid};
 use crate::report::engine_of;
 use crate::report::views::SchemaViews;
@@ -37,6 +37,9 @@ struct Given {
 
 impl Context {
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
+        if sim.driver == Driver::Threads {
+            return self.threads(sim);
+        }
         let mut ended = None;
         let verdict = self.with_engines(usize::MAX, |workers, known| {
             sim.driver.check_available(workers.profile()).map_err(bad_usage)?;

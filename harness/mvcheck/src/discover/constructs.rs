@@ -24,7 +24,7 @@ const TYPES: [(&str, &str, &str); 8] = [
 ];
 
 /// Each construct, with what sets its probe up, and the probe.
-const STATEMENTS: [(&str, &str, &str); 43] = [
+const STATEMENTS: [(&str, &str, &str); 45] = [
     ("temporal", "", TIMES),
     ("index", "", "CREATE INDEX i ON t (a)"),
     ("update", "", "UPDATE t SET a = 3 WHERE id = 1"),
@@ -51,6 +51,8 @@ const STATEMENTS: [(&str, &str, &str); 43] = [
     ("having", "", "SELECT a FROM t GROUP BY a HAVING COUNT(*) > 1"),
     ("distinct-aggregate", "", "SELECT COUNT(DISTINCT a), SUM(DISTINCT a) FROM t"),
     ("union", "", "SELECT a FROM t UNION SELECT id FROM t"),
+    ("intersect", "", "SELECT a FROM t INTERSECT SELECT id FROM t"),
+    ("except", "", "SELECT a FROM t EXCEPT SELECT id FROM t"),
     ("exists", "", "SELECT x.a FROM t AS x WHERE EXISTS (SELECT 1 FROM t AS q WHERE q.a = x.id)"),
     ("in-subquery", "", "SELECT a FROM t WHERE a IN (SELECT q.id FROM t AS q)"),
     ("scalar-subquery", "", "SELECT a FROM t WHERE a < (SELECT MAX(q.a) FROM t AS q)"),

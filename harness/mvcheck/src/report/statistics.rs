@@ -61,7 +61,15 @@ impl Statistics {
         self.totals.steps += history.events.len() as u64;
         self.totals.simulated_seconds +=
             history.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
-        self.coverage.add(&history.coverage);
+        self.count_coverage(&history.coverage);
+        self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });
+        if let Some(error) = &history.stopped {
+            self.stopped_by(error);
+        }
+    }
+
+    pub fn count_coverage(&mut self, coverage: &Coverage) {
+        self.coverage.add(coverage);
         for ((what, reason), count) in mem::take(&mut self.coverage.refusals) {
             let (what, total) = match what {
                 Refused::View => (reports::Refused::View, Some(&mut self.totals.views_refused)),
@@ -72,10 +80,6 @@ impl Statistics {
                 *total += count;
             }
             self.refusals.entry(what).or_default().count(&reason, count, None);
-        }
-        self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });
-        if let Some(error) = &history.stopped {
-            self.stopped_by(error);
         }
     }
 
@@ -116,7 +120,15 @@ impl Statistics {
 
     /// Something could not be judged, and the run goes on.
     pub fn set_aside(&mut self, reason: &str, place: Option<String>) {
-        self.unjudged.count(reason, 1, place);
+        self.set_aside_many(reason, 1, place);
+    }
+
+    pub fn set_aside_many(&mut self, reason: &str, count: u64, place: Option<String>) {
+        self.unjudged.count(reason, count, place);
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        !self.fatal.is_empty()
     }
 
     /// The run could not do its job.

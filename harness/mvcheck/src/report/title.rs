@@ -134,7 +134,11 @@ fn phrase(group: &str, word: &str) -> Option<String> {
         (_, "duplicate") => "duplicates".into(),
         (_, "nested") => "a view beneath it".into(),
         (_, "group-by" | "having" | "distinct" | "union" | "sum" | "avg" | "limit" | "order-by" | "null" | "like")
-        | (_, "rollup" | "distinct-on" | "or" | "cast" | "collate" | "not-null" | "update" | "replace")
+        | (
+            _,
+            "intersect" | "except" | "rollup" | "distinct-on" | "or" | "cast" | "collate" | "not-null" | "update"
+            | "replace",
+        )
         | ("ddl", _) => plain.to_uppercase(),
         ("view", "eventual" | "insert-only" | "windowed" | "real-time" | "scheduled") => format!("{word} refresh"),
         ("view" | "table", "partitioned") => "partitions".into(),

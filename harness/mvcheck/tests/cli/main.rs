@@ -19,5 +19,6 @@ mod schemas;
 mod simulation;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod usage;
 mod verdict;

@@ -201,8 +201,11 @@ fn schemas_on_postgres_pass_only_if_their_views_were_checked() {
     let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
     let sim =
         |case| format!("sim --seeds 0..20 --out out --schema {} --engine '{}'", sandbox.case(case), cluster.url());
-    sandbox.run(&sim("pass-no-checks-char.sql"), INCONCLUSIVE).says("20 of 20 scenarios were set aside");
-    sandbox.run(&sim("pass-view-always-empty-char.sql"), INCONCLUSIVE).says("empty at every read");
+    sandbox.run(&sim("pass-view-always-empty.sql"), INCONCLUSIVE).says("empty at every read");
+    for case in ["filter-on-char.sql", "key-beside-char.sql"] {
+        sandbox.run(&sim(case), PASS);
+        assert_eq!(views(&sandbox.report("out")), [("report", "judged")]);
+    }
     sandbox.run(&sim("pass-refused-view-unmentioned.sql"), PASS);
     assert_eq!(views(&sandbox.report("out")), [("per_depot", "judged"), ("report", "judged")]);
 }

@@ -63,6 +63,18 @@ pub trait Engine {
         Err(EngineError::Unsupported(format!("waiting on connection {connection}")))
     }
 
+    /// As `submit`, without first giving the statement time to end. It is for a driver that keeps many running.
+    #[doc(hidden)]
+    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        self.submit(connection, sql, None)
+    }
+
+    /// As `poll`, without waiting.
+    #[doc(hidden)]
+    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        self.poll(connection, None)
+    }
+
     /// Carries out a step that is not SQL. Only controls that the profile's capabilities cover are sent.
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         let _ = connection;
@@ -127,6 +139,14 @@ macro_rules! forward_engine {
 
             fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
                 E::poll(self, connection, until)
+            }
+
+            fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+                E::launch(self, connection, sql)
+            }
+
+            fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+                E::glance(self, connection)
             }
 
             fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {

@@ -46,6 +46,7 @@ pub enum Construct {
     AddColumn,
     DropColumn,
     RenameColumn,
+    RenameView,
     // The shape of a query.
     Filter,
     Join,
@@ -71,6 +72,9 @@ pub enum Construct {
     Distinct,
     DistinctOn,
     Union,
+    Intersect,
+    Except,
+    PartitionSelection,
     Subquery,
     Exists,
     NotExists,

@@ -136,7 +136,10 @@ fn check_templates(parts: &Parts) -> Result<(), Mistake> {
     let mut all: Vec<(&Template, &[&str])> =
         words.templates().map(|(template, keys)| (template, keys as &[_])).collect();
     let mut add = |templates: Vec<_>, keys| all.extend(templates.into_iter().map(|template| (template, keys)));
-    add([&parts.setup, &parts.session, &rewrite.on, &rewrite.off].into_iter().flatten().collect(), &[][..]);
+    add(
+        [&parts.setup, &parts.session, &rewrite.on, &rewrite.off].into_iter().flatten().chain(&parts.begin).collect(),
+        &[][..],
+    );
     add(tables.create.iter().collect(), &of_create);
     add(tables.options.values().flat_map(|group| group.values()).collect(), OF_TABLE);
     add(tables.drop.iter().chain(&tables.truncate).collect(), &["table"]);

@@ -82,8 +82,11 @@ impl FullProfile {
         let parts = Arc::make_mut(&mut profile.parts);
         parts.errors = Errors::default();
         if !is_any {
-            // It has not said that it enforces the one, nor how it numbers the other.
-            parts.without.extend([Construct::ForeignKey, Construct::AutoIncrement].map(|it| Combination([it].into())));
+            // An engine can accept these and not carry them out, so they wait until a profile says that it has them.
+            parts.without.extend(
+                [Construct::ForeignKey, Construct::AutoIncrement, Construct::RenameView]
+                    .map(|it| Combination([it].into())),
+            );
         }
         parts.cost.slow_ddl = engine.has(Capability::Logs) && !is_any;
         Self { is_spelt: true, ..profile }

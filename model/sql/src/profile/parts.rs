@@ -37,6 +37,9 @@ pub struct Parts {
     pub setup: Option<Template>,
     /// Sent on each new connection.
     pub session: Option<Template>,
+    /// The ways to begin a transaction, one for each isolation level that `--driver threads` is to try.
+    #[serde(default)]
+    pub begin: Vec<Template>,
     #[serde(default)]
     pub without: Vec<Combination>,
     pub meaning: Meaning,
@@ -154,7 +157,7 @@ impl Parts {
     /// For an engine that takes statements in mvcheck's own SQL. The names of alternatives stay.
     pub(super) fn forget_words(&mut self) {
         (self.quoting, self.types, self.literals, self.functions) = Default::default();
-        (self.setup, self.session, self.errors, self.catalog) = Default::default();
+        (self.setup, self.session, self.begin, self.errors, self.catalog) = Default::default();
     }
 }
 

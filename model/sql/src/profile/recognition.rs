@@ -12,7 +12,7 @@ use crate::types::{Exotic, TextKind, Type};
 use Construct as C;
 
 impl Construct {
-    /// A key update cannot be told from the statement alone, and counts as an update.
+    /// A key update cannot be told from the statement alone, and counts as an update. Nor can the renaming of a view.
     pub fn of(statement: &Statement) -> Constructs {
         let mut found = Found::default();
         found.statement(statement);
@@ -108,7 +108,9 @@ impl Found {
             self.add(!query.order_by.is_empty(), C::OrderBy);
             self.add(query.limit.is_some(), C::Limit);
             match &query.body {
-                Body::Set { op, .. } => self.add(matches!(op, SetOp::Union | SetOp::UnionAll), C::Union),
+                Body::Set { op: SetOp::Intersect, .. } => _ = self.0.insert(C::Intersect),
+                Body::Set { op: SetOp::Except, .. } => _ = self.0.insert(C::Except),
+                Body::Set { .. } => _ = self.0.insert(C::Union),
                 Body::Select(select) => {
                     self.add(select.is_grouped() && query.time_bucket().is_some(), C::TimeBucket);
                     self.sources(select);
@@ -124,6 +126,7 @@ impl Found {
         let tables: Vec<_> = sources.iter().filter_map(|source| Some(&source.table()?.name)).collect();
         self.add(BTreeSet::from_iter(&tables).len() < tables.len(), C::SelfJoin);
         self.add(sources.len() > 2, C::ThreeWayJoin);
+        self.add(sources.iter().filter_map(|it| it.table()).any(|it| !it.partitions.is_empty()), C::PartitionSelection);
         self.add(sources.iter().any(|it| matches!(it.relation, Relation::Derived(_))), C::DerivedTable);
         for join in select.from.iter().flat_map(|from| from.joins()) {
             self.0.insert(C::Join);

@@ -56,6 +56,11 @@ impl Speller {
         self.plain(self.profile.setup.as_ref()).unwrap_or_default()
     }
 
+    /// The statements of each way to begin a transaction.
+    pub fn beginnings(&self) -> Vec<Vec<String>> {
+        self.profile.begin.iter().filter_map(|template| self.plain(Some(template))).collect()
+    }
+
     /// What the connection is sent before its next statement: nothing, unless it is new.
     pub fn session(&mut self, connection: Connection) -> Vec<String> {
         let is_new = self.profile.session.is_some() && self.open.insert(connection);

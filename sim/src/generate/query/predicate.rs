@@ -61,6 +61,8 @@ impl Generator<'_> {
             (5 | 6, _) if domain.ty.is_text() => {
                 ExprKind::Like(value, Expr::literal(self.choices.one_of(["a%", "a", "_", "%b", "A%"])).into()).into()
             }
+            // It is not true of NULL, so no engine may drop it.
+            (10, _) if self.sometimes(Flag::Expressions, 40) => value.clone().binary(BinaryOp::Equal, *value),
             (7 | 8, Some(other)) => value.binary(self.comparison(), other.expr),
             (9, Some(other)) if self.uses(Flag::Expressions) => value.binary(BinaryOp::NotDistinct, other.expr),
             _ => value.binary(self.comparison(), self.bound(domain)),

@@ -1,8 +1,8 @@
 //! Builds a random SELECT: joins, filters, a projection or groups, and a sort.
 
-use mvcheck_sql::Type;
-use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind};
+use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind, Select};
 use mvcheck_sql::profile::ViewKind;
+use mvcheck_sql::{Name, Type};
 
 use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
@@ -51,7 +51,7 @@ impl Generator<'_> {
         while spec.filters.len() < 2 && self.sometimes(Flag::Filters, 35) {
             spec.filters.push(self.predicate(&filterable));
         }
-        if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 35) {
+        while class == QueryClass::Any && spec.filters.len() < 3 && self.sometimes(Flag::Subqueries, 35) {
             spec.filters.push(self.subquery_predicate(&spec.columns));
         }
 
@@ -91,13 +91,24 @@ impl Generator<'_> {
                     JoinKind::Inner
                 };
                 let on = self.join_condition(&spec.columns, &columns);
-                spec.from = spec.from.join(kind, From::table(table.name.clone(), Some(alias.into())), Some(on));
+                spec.from = spec.from.join(kind, self.join_input(table, alias.into(), class), Some(on));
             }
             let keys = columns.iter().zip(&table.columns).filter(|(_, column)| table.is_key(column));
             spec.identity.extend(keys.map(|(term, _)| term.clone()));
             spec.columns.extend(columns);
         }
         spec
+    }
+
+    /// The table, or some of its rows as a derived table. On the padded side, that filter cannot move into WHERE.
+    fn join_input(&mut self, table: &Table, alias: Name, class: QueryClass) -> From {
+        if class == QueryClass::WithSupport || !self.sometimes(Flag::DerivedInputs, 50) {
+            return From::table(table.name.clone(), Some(alias));
+        }
+        let columns = columns_of(table, None);
+        let (items, from) =
+            (columns.iter().map(|it| it.expr.clone().into()).collect(), Some(From::table(table.name.clone(), None)));
+        From::derived(Select { items, from, filter: Some(self.predicate(&columns)), ..Select::default() }.into(), alias)
     }
 
     pub fn outer_join(&mut self, class: QueryClass) -> JoinKind {
@@ -192,7 +203,7 @@ fn supporting_aggregates(aggregate: &Term) -> Vec<Term> {
     let count = Term::new(Expr::aggregate(A::Count, vec![argument.clone()]), Type::BIGINT);
     let sum = |of: Expr| Term::new(Expr::aggregate(A::Sum, vec![of]), opaque);
     match call.function {
-        A::Count => Vec::new(),
+        A::Count | A::Min | A::Max => Vec::new(),
         A::Sum => vec![count],
         A::Avg => vec![count, sum(argument.clone())],
         _ => vec![count, sum(argument.clone()), sum(argument.clone().binary(BinaryOp::Multiply, argument.clone()))],

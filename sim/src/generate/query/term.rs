@@ -226,12 +226,14 @@ impl Generator<'_> {
         let wide = self.term_where(scope, |it| it.domain.is_full_range && it.ty().is_integer());
         let mut argument = wide.filter(|_| self.choices.percent(35)).unwrap_or_else(|| self.term(scope));
         let is_number = |term: &Term| term.ty().is_numeric() && term.ty() != Type::Boolean;
+        // Some releases of an engine maintain these from a log, and the others refuse the view.
+        let extremes = 2 * usize::from(self.sometimes(Flag::MinMax, if is_incremental { 15 } else { 100 }));
         let weights = [
             (3, A::Count),
             (5, A::Sum),
             (3 * usize::from(self.uses(Flag::Averages)), A::Avg),
-            (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Min),
-            (2 * usize::from(self.uses(Flag::MinMax) && !is_incremental), A::Max),
+            (extremes, A::Min),
+            (extremes, A::Max),
             (2 * usize::from(self.uses(Flag::Variances)), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {

@@ -208,6 +208,10 @@ impl Engine for Exec {
         Ok(self.note_waiting(connection, outcome))
     }
 
+    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        self.ask(&Request::Poll { connection: connection.0 })
+    }
+
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         let unsupported = || Err(EngineError::Unsupported(control.to_string()));
         if control.needs().is_some_and(|capability| !self.profile.has(capability)) {

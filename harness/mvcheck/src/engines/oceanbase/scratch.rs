@@ -79,15 +79,19 @@ impl Scratch {
         Ok(())
     }
 
-    /// A dropped log's row does not say whose it was, so the schema's history tells.
+    /// A dropped log's row does not say whose it was, so the schema's history tells. A job without a row comes last.
     pub fn log_metadata(&self, host: &mut Host) -> Result<Result<Vec<Row>, ClientError>, EngineError> {
         let query = format!(
             "SELECT live.table_name, 1,
                     EXISTS (SELECT 1 FROM oceanbase.__all_tenant_scheduler_job job WHERE job.job_name = meta.purge_job)
              FROM oceanbase.__all_mlog meta LEFT JOIN oceanbase.__all_table live ON live.table_id = meta.mlog_id
              WHERE meta.mlog_id IN (SELECT table_id FROM oceanbase.__all_table_history WHERE database_id = {})
-             ORDER BY meta.mlog_id",
-            self.id.unwrap_or_default()
+             UNION ALL
+             SELECT NULL, 0, 1 FROM oceanbase.__all_tenant_scheduler_job job
+             WHERE job.job > 0 AND job.job_action LIKE '%purge_log(_{}.%'
+                 AND NOT EXISTS (SELECT 1 FROM oceanbase.__all_mlog meta WHERE meta.purge_job = job.job_name)",
+            self.id.unwrap_or_default(),
+            self.database
         );
         host.ask(move |connection| connection.query(&query))
     }

@@ -11,9 +11,9 @@ use super::{automatic_logs, errors};
 use crate::engines::mysql::{MysqlConnection, code};
 use crate::engines::remote::{ClientError, Request, Session};
 
-/// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
-/// defaults, whatever this server's are.
-const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 0, \
+/// A write waits a millisecond for a lock, since with 0 a foreign key's check would wait for ever. mvcheck's deadline
+/// comes before the server's. The rest are the model's defaults, whatever this server's are.
+const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 1000, \
                         ob_query_timeout = 3600000000, time_zone = '+00:00', \
                         recyclebin = off, transaction_isolation = 'READ-COMMITTED', \
                         query_rewrite_enabled = 'false', query_rewrite_integrity = 'enforced'";

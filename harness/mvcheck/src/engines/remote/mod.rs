@@ -210,6 +210,14 @@ impl<S: Server> Engine for Remote<S> {
         }
     }
 
+    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        self.start(connection, sql, true)
+    }
+
+    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
+        self.wait(connection, Deadline::after(Duration::ZERO))
+    }
+
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         if control.needs().is_some_and(|capability| !self.profile().has(capability)) {
             return Err(EngineError::Unsupported(control.to_string()));

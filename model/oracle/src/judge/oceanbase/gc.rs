@@ -55,7 +55,7 @@ impl Candidate {
             if !metadata.live.is_empty() {
                 self.model.emit(Rule::GcSparesLive);
             }
-            if self.model.simulated {
+            if self.model.simulated || metadata.rows.len() > metadata.live.len() {
                 self.model.emit(Rule::GcDropAtomic);
             }
             if !collector.collected.is_empty() {

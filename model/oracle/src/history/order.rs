@@ -1,0 +1,174 @@
+//! Whether real time allows the commit point that each read holds.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use mvcheck_sql::history::{Call, Ending, Operation, Upkeep};
+
+use super::point::reads;
+use super::{Anomaly, Checker, Read};
+use crate::rule::Rule;
+use crate::violation::Kind;
+
+/// A writer's transaction, by the places of operations in the history.
+#[derive(Clone, Copy)]
+struct Transaction {
+    /// Its last attempt. Every earlier one failed.
+    commit: usize,
+    /// What first showed that it had committed: its own reply, or a read.
+    witness: Option<usize>,
+}
+
+type Transactions = HashMap<(usize, i64), Transaction>;
+
+impl<'a> Checker<'a> {
+    fn operation(&self, index: usize) -> &'a Operation {
+        &self.history.operations[index]
+    }
+
+    pub(super) fn check_order(&mut self, all: &[Read]) {
+        let transactions = self.transactions(all);
+        let (mut refreshes, operations) = (vec![Vec::new(); self.history.relations.len()], &self.history.operations);
+        for (index, operation) in operations.iter().enumerate().filter(|(_, it)| it.is_done()) {
+            if let Call::Create(relation) | Call::Refresh(relation) = operation.call {
+                // With each, the one that was invoked last of all that have returned so far.
+                let latest = refreshes[relation]
+                    .last()
+                    .map(|&(_, it)| it)
+                    .filter(|it: &usize| operations[*it].invoked > operation.invoked);
+                refreshes[relation].push((operation.returned, latest.unwrap_or(index)));
+            }
+        }
+        for read in all {
+            let returned = refreshes[read.relation].partition_point(|(at, _)| *at < operations[read.index].invoked);
+            let refresh = returned.checked_sub(1).map(|last| refreshes[read.relation][last].1);
+            match self.too_new(read, &transactions).or_else(|| self.too_old(read, refresh, &transactions)) {
+                Some(anomaly) => self.report(anomaly),
+                None => self.held(self.rule_of(read.relation, Rule::RefreshLateCommit)),
+            }
+        }
+        for (_, own) in all.iter().into_group_map_by(|read| read.relation).into_iter().sorted_by_key(|it| it.0) {
+            self.check_chain(&own);
+        }
+    }
+
+    fn transactions(&self, all: &[Read]) -> Transactions {
+        let mut transactions = Transactions::new();
+        for (index, operation) in self.history.operations.iter().enumerate() {
+            if let Call::Commit { writer, number } = operation.call {
+                transactions.insert(
+                    (writer, number),
+                    Transaction { commit: index, witness: operation.is_done().then_some(index) },
+                );
+            }
+        }
+        // A writer stops at a commit whose outcome is unknown, so a read that holds that one holds no later one.
+        for read in all {
+            for key in read.point.iter().copied().enumerate() {
+                let unknown =
+                    transactions.get_mut(&key).filter(|it| self.operation(it.commit).ending == Ending::Unknown);
+                unknown.map(|it| it.witness.get_or_insert(read.index));
+            }
+        }
+        transactions
+    }
+
+    /// It holds a transaction that had not been committed.
+    fn too_new(&self, read: &Read, transactions: &Transactions) -> Option<Anomaly> {
+        read.point.iter().copied().enumerate().find_map(|(writer, number)| {
+            let commit = transactions.get(&(writer, number)).map(|it| it.commit);
+            let is_impossible = |it: &Operation| {
+                matches!(it.ending, Ending::Failed { .. }) || it.invoked > self.operation(read.index).returned
+            };
+            (number > self.history.writers[writer] || commit.is_some_and(|it| is_impossible(self.operation(it)))).then(
+                || {
+                    let summary = format!(
+                        "{} holds transaction {number} of writer {writer}, which had not been committed",
+                        self.name(read)
+                    );
+                    let rule = self.rule_of(read.relation, Rule::RefreshSnapshot);
+                    Anomaly::new(
+                        rule,
+                        Kind::WrongResult,
+                        "holds what was not committed",
+                        summary,
+                        commit.into_iter().chain([read.index]),
+                    )
+                },
+            )
+        })
+    }
+
+    /// It lacks a transaction that had committed before its refresh, or before another that it holds.
+    fn too_old(&self, read: &Read, refresh: Option<usize>, transactions: &Transactions) -> Option<Anomaly> {
+        let relation = &self.history.relations[read.relation];
+        let writers = || read.point.iter().copied().enumerate().filter(|(writer, _)| reads(relation.shape, *writer));
+        let held = writers().filter_map(|key| Some(transactions.get(&key)?.commit));
+        let floor = if relation.upkeep == Upkeep::Refreshed { refresh } else { Some(read.index) };
+        let latest = held.chain(floor).max_by_key(|it| self.operation(*it).invoked)?;
+        writers().find_map(|(writer, number)| {
+            let Transaction { commit, witness } = *transactions.get(&(writer, number + 1))?;
+            let witness = witness.filter(|it| self.operation(*it).returned < self.operation(latest).invoked)?;
+            let before = match self.operation(latest).call {
+                Call::Commit { writer, number } => format!("transaction {number} of writer {writer}, which it holds"),
+                Call::Read(_) => "the read".into(),
+                _ => "the view's last refresh".into(),
+            };
+            let summary = format!(
+                "{} lacks transaction {} of writer {writer}, which had committed before {before}",
+                self.name(read),
+                number + 1
+            );
+            let kind = if relation.upkeep == Upkeep::Table { Kind::DataLoss } else { Kind::WrongResult };
+            let proof = [commit, witness, latest, read.index].into_iter().dedup();
+            Some(Anomaly::new(
+                self.rule_of(read.relation, Rule::RefreshEqualsRecompute),
+                kind,
+                "lacks a commit",
+                summary,
+                proof,
+            ))
+        })
+    }
+
+    /// The reads are of one relation, in the order in which they returned.
+    fn check_chain(&mut self, own: &[&Read]) {
+        let progress = |read: &Read| read.point.iter().sum::<i64>();
+        let precedes = |a: &Read, b: &Read| a.point.iter().zip(&b.point).all(|(a, b)| a <= b);
+        let rule = self.rule_of(own[0].relation, Rule::RefreshSnapshot);
+        let mut furthest: Vec<&Read> = Vec::new();
+        for read in own {
+            let returned =
+                own.partition_point(|it| self.operation(it.index).returned < self.operation(read.index).invoked);
+            match returned.checked_sub(1).and_then(|last| furthest.get(last)).filter(|earlier| !precedes(earlier, read))
+            {
+                Some(earlier) => {
+                    let summary = format!("{} lacks a transaction that an earlier read of it held", self.name(read));
+                    self.report(Anomaly::new(
+                        rule,
+                        Kind::WrongResult,
+                        "goes back",
+                        summary,
+                        [earlier.index, read.index],
+                    ));
+                }
+                None => self.held(rule),
+            }
+            furthest.push(furthest.last().copied().filter(|it| progress(it) > progress(read)).unwrap_or(read));
+        }
+        for (a, b) in own.iter().sorted_by_key(|read| progress(read)).tuple_windows().filter(|(a, b)| !precedes(a, b)) {
+            let summary = format!("two reads of {} each hold a transaction that the other lacks", self.name(a));
+            self.report(Anomaly::new(
+                rule,
+                Kind::WrongResult,
+                "has no one order of commits",
+                summary,
+                [a.index, b.index].into_iter().sorted(),
+            ));
+        }
+    }
+
+    fn name(&self, read: &Read) -> &'a str {
+        &self.history.relations[read.relation].name
+    }
+}

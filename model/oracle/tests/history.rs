@@ -1,0 +1,101 @@
+//! The checker of concurrent histories, on small ones whose answers are plain.
+
+use mvcheck_model::history::check;
+use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
+
+const VIEW: usize = 0;
+
+fn operation(call: Call, (invoked, returned): (u64, u64), ending: Ending) -> Operation {
+    Operation { connection: 0, invoked, returned, call, ending, is_final: false }
+}
+
+fn commit(writer: usize, number: i64, span: (u64, u64)) -> Operation {
+    operation(Call::Commit { writer, number }, span, Ending::Done(Vec::new()))
+}
+
+fn refresh(span: (u64, u64)) -> Operation {
+    operation(Call::Refresh(VIEW), span, Ending::Done(Vec::new()))
+}
+
+/// A read that holds this many transactions of writers 0 and 2.
+fn read(numbers: [i64; 2], span: (u64, u64)) -> Operation {
+    let of = |(writer, last): (usize, i64)| {
+        let items = (1..=last).rev().take(ITEMS as usize).map(move |number| item(writer, number));
+        items.chain((last > 0).then(|| counter(writer, last)))
+    };
+    let rows = [0, 2].into_iter().zip(numbers).flat_map(of).map(|record| record.map(Some).into());
+    operation(Call::Read(VIEW), span, Ending::Done(rows.collect()))
+}
+
+fn signature(operations: &[Operation]) -> Option<String> {
+    let view = Relation {
+        name: "v".into(),
+        shape: Shape::Rows(Side::Left),
+        upkeep: Upkeep::Refreshed,
+        definition: String::new(),
+    };
+    let mut history = History { writers: vec![9, 0, 9], relations: vec![view], operations: operations.into() };
+    history.operations.sort_by_key(|it| it.returned);
+    let anomaly = check(&history).anomaly?;
+    let mut proof: Vec<_> = anomaly.proof.iter().map(|index| history.operations[*index].clone()).collect();
+    proof.sort_by_key(|it| it.returned);
+    let again = check(&History { operations: proof, ..history }).anomaly.expect("its proof is enough");
+    assert_eq!(again.signature, anomaly.signature);
+    Some(anomaly.signature)
+}
+
+#[test]
+fn a_view_may_be_stale_and_may_hold_a_commit_that_overlaps_its_refresh() {
+    let before = [commit(0, 1, (1, 2)), refresh((3, 6)), commit(0, 2, (4, 5)), commit(0, 3, (7, 8))];
+    for number in [1, 2] {
+        assert_eq!(signature(&[&before[..], &[read([number, 0], (9, 10))]].concat()), None);
+    }
+    assert_eq!(signature(&[&before[..], &[read([0, 0], (9, 10))]].concat()).unwrap(), "lacks a commit");
+}
+
+#[test]
+fn a_later_commit_brings_every_earlier_one() {
+    assert_eq!(
+        signature(&[commit(0, 1, (1, 2)), commit(2, 1, (3, 4)), read([0, 1], (5, 6))]).unwrap(),
+        "lacks a commit"
+    );
+    assert_eq!(signature(&[commit(0, 1, (1, 4)), commit(2, 1, (2, 3)), read([0, 1], (5, 6))]), None);
+}
+
+#[test]
+fn overlapping_commits_have_one_order_and_no_read_goes_back() {
+    let both = [commit(0, 1, (1, 20)), commit(2, 1, (2, 21))];
+    let with = |reads: [Operation; 2]| signature(&[&both[..], &reads].concat());
+    assert_eq!(with([read([1, 0], (3, 6)), read([0, 1], (4, 5))]).unwrap(), "has no one order of commits");
+    assert_eq!(with([read([1, 1], (3, 4)), read([1, 0], (5, 6))]).unwrap(), "goes back");
+    assert_eq!(with([read([1, 1], (3, 5)), read([1, 0], (4, 6))]), None);
+}
+
+#[test]
+fn an_unknown_commit_may_be_either_way_until_it_is_seen() {
+    let unknown = Operation { ending: Ending::Unknown, ..commit(0, 1, (1, 2)) };
+    assert_eq!(signature(&[unknown.clone(), refresh((3, 4)), read([0, 0], (5, 6)), read([1, 0], (7, 8))]), None);
+    assert!(signature(&[unknown, read([1, 0], (3, 4)), refresh((5, 6)), read([0, 0], (7, 8))]).is_some());
+}
+
+#[test]
+fn what_failed_or_came_later_is_not_held() {
+    let failed = Operation {
+        ending: Ending::Failed { kind: "conflict".into(), message: String::new() },
+        ..commit(0, 1, (1, 2))
+    };
+    for commit in [failed, commit(0, 1, (5, 6))] {
+        assert_eq!(signature(&[commit, read([1, 0], (3, 4))]).unwrap(), "holds what was not committed");
+    }
+}
+
+#[test]
+fn half_a_transaction_and_one_applied_twice_are_of_no_commit_point() {
+    let edits: [fn(&mut Vec<Vec<Option<i64>>>); 2] = [|rows| drop(rows.remove(0)), |rows| rows.push(rows[0].clone())];
+    for edit in edits {
+        let mut read = read([5, 0], (3, 4));
+        let Ending::Done(rows) = &mut read.ending else { unreachable!() };
+        edit(rows);
+        assert_eq!(signature(&[commit(0, 5, (1, 2)), read]).unwrap(), "holds rows of no commit point");
+    }
+}

@@ -1,0 +1,59 @@
+//! Each of these is in the views of real applications, or has set off a defect that a vendor has published.
+
+use mvcheck_sim::{Choices, GeneratorOptions, generate};
+use mvcheck_sql::profile::built_in;
+use mvcheck_sql::{Engine, Scenario};
+use mvcheck_sqlite::SqliteEngine;
+use regex::Regex;
+
+const SEEDS: u64 = 5000;
+
+fn script(scenario: &Scenario) -> String {
+    Vec::from_iter(scenario.steps.iter().map(|step| scenario.dialect.print(&step.action))).join("\n")
+}
+
+fn scripts(profile: &str) -> impl Iterator<Item = String> {
+    let engine = SqliteEngine::new(None).unwrap();
+    let options = GeneratorOptions::new(built_in::get(profile).unwrap().on_embedded(engine.profile()));
+    (0..SEEDS).map(move |seed| script(&generate(&options, Choices::from_seed(seed))))
+}
+
+fn assert_generated(profile: &str, patterns: &[&str]) {
+    let mut missing: Vec<Regex> = patterns.iter().map(|pattern| Regex::new(pattern).unwrap()).collect();
+    let is_complete = scripts(profile).any(|script| {
+        missing.retain(|pattern| !pattern.is_match(&script));
+        missing.is_empty()
+    });
+    assert!(is_complete, "{missing:?}");
+}
+
+#[test]
+fn postgres_gets_the_sql_of_applications() {
+    #[rustfmt::skip]
+    assert_generated("postgres", &[
+        r" CHAR\(4\)", r" NUMERIC[,)]", " TIMESTAMPTZ", "America/New_York", " UUID", " AS ENUM", " AS IDENTITY",
+        "ON DELETE CASCADE", "ON UPDATE SET NULL", r"ROUND\(.*, 1\)", r"FILTER \(WHERE", r"GREATEST\(", "ROLLUP",
+        "DISTINCT ON", r"STRING_AGG\(.* ORDER BY", "(?i)INTERVAL .*MONTH", "ROWS BETWEEN", " EXCEPT ", " INTERSECT ",
+        r"JOIN \(SELECT", r"WHERE .*\(SELECT .* AND .*\(SELECT", r"WHERE (\w\.)?b = (\w\.)?b\b", r"ALTER TABLE v\d+ RENAME TO",
+    ]);
+}
+
+#[test]
+fn oceanbase_gets_what_its_logs_and_its_rewrite_must_survive() {
+    #[rustfmt::skip]
+    assert_generated("oceanbase", &[
+        "AUTO_INCREMENT", r"REFRESH FAST .*\bM(IN|AX)\(", r"(?m)^SELECT .* PARTITION \(p\d\)",
+        r"(?s)REFRESH FAST[^\n]* ENABLE QUERY REWRITE.*DROP MATERIALIZED VIEW LOG.*CREATE MATERIALIZED VIEW LOG",
+    ]);
+}
+
+#[test]
+fn a_dropped_views_name_is_used_again() {
+    let dropped = Regex::new(r"DROP .*VIEW (v\d+)").unwrap();
+    let reuses = |script: String| {
+        dropped
+            .captures_iter(&script)
+            .any(|it| script[it.get_match().end()..].contains(&format!("CREATE MATERIALIZED VIEW {} ", &it[1])))
+    };
+    assert!(scripts("turso").any(reuses));
+}
