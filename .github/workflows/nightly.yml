@@ -62,6 +62,9 @@ jobs:
           - sim turso 1/2
           - sim postgres 0/2
           - sim postgres 1/2
+          - cluster
+          - threads seekdb
+          - threads postgres
           - mutants
     steps:
       - uses: actions/checkout@v4

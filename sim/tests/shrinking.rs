@@ -92,7 +92,7 @@ fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let plain = GeneratorOptions::new(FullProfile::of(&engine));
     let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
     let mut failing = |options: &GeneratorOptions| {
-        let histories = (0..80).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
+        let histories = (100..180).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
         histories
             .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
             .count()

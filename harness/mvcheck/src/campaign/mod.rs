@@ -105,7 +105,7 @@ pub struct FailFast {
 }
 
 impl FailFast {
-    fn stops_at(&self, finding: &Finding) -> bool {
+    pub fn stops_at(&self, finding: &Finding) -> bool {
         finding.fails(self.strict) && !self.known.covers(finding)
     }
 }

@@ -10,7 +10,7 @@ use mvcheck_sql::{Dialect, Isolation, Profile};
 
 use super::arguments::Sim;
 use super::{Context, Stop, bad_usage};
-use crate::campaign::Shard;
+use crate::campaign::{FailFast, Shard};
 use crate::threads::{Rounds, checked, file};
 
 const DURATION: Duration = Duration::from_secs(60);
@@ -25,17 +25,17 @@ impl Context {
         if !sim.schema.is_empty() {
             return Err(bad_usage("the threads driver has tables and views of its own: leave out --schema"));
         }
-        let rounds = Rounds {
+        let mut rounds = Rounds {
             seeds: sim.seeds.clone().unwrap_or(0..u64::MAX),
             shard: sim.shard.unwrap_or(Shard { index: 0, count: 1 }),
             duration: sim.duration.or(sim.seeds.is_none().then_some(DURATION)),
             operations_max: sim.steps.unwrap_or(OPERATIONS_MAX).max(1) as usize,
             deadline: self.common.deadline,
-            fails_fast: sim.fail_fast,
+            fail_fast: None,
             folder: self.out().join("histories"),
         };
         // One round already keeps several cores busy.
-        self.with_engines(self.common.jobs.map_or(1, usize::from), |workers, _| {
+        self.with_engines(self.common.jobs.map_or(1, usize::from), |workers, known| {
             sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
             let profile = workers.full_profile();
             if [Construct::Transaction, Construct::Update, Construct::Delete].into_iter().any(|it| profile.lacks(it))
@@ -45,6 +45,8 @@ impl Context {
                     "the threads driver needs transactions, UPDATE, DELETE, and a first kind of view that follows them",
                 ));
             }
+            rounds.fail_fast =
+                sim.fail_fast.then(|| FailFast { known: known.open.clone(), strict: self.common.strict });
             Ok(rounds.run(workers))
         })
     }

@@ -14,7 +14,7 @@ use mvcheck_sim::{Round, run_threads};
 use mvcheck_sql::history::History;
 use mvcheck_sql::{Engine, EngineError, Profile};
 
-use crate::campaign::Shard;
+use crate::campaign::{FailFast, Shard};
 use crate::report::Statistics;
 use crate::workers::{Worker, Workers};
 
@@ -28,7 +28,7 @@ pub struct Rounds {
     pub duration: Option<Duration>,
     pub operations_max: usize,
     pub deadline: Duration,
-    pub fails_fast: bool,
+    pub fail_fast: Option<FailFast>,
     /// Where the whole history goes, of the first round that has each finding.
     pub folder: PathBuf,
 }
@@ -46,7 +46,10 @@ impl Rounds {
             {
                 let next = {
                     let (seeds, statistics) = &mut *lock();
-                    let has_failed = self.fails_fast && !statistics.earlier.findings.is_empty();
+                    let has_failed = self
+                        .fail_fast
+                        .as_ref()
+                        .is_some_and(|it| statistics.earlier.findings.iter().any(|finding| it.stops_at(finding)));
                     seeds.next().filter(|_| !engine.must_stop() && !statistics.has_given_up() && !has_failed)
                 };
                 let Some(seed) = next else { break };

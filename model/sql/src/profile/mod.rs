@@ -23,7 +23,6 @@ pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
 pub use view_kind::{Freshness, ViewKind};
 
-use self::errors::Errors;
 use self::parts::SqlCapability;
 use crate::ast::{Statement, ViewDef};
 use crate::dialect::Dialect;
@@ -80,7 +79,7 @@ impl FullProfile {
         let own = if is_any { built_in::embedded(engine.dialect) } else { built_in::of(engine.dialect) };
         let mut profile = own.in_place_of(engine);
         let parts = Arc::make_mut(&mut profile.parts);
-        parts.errors = Errors::default();
+        (parts.errors, parts.begin) = Default::default();
         if !is_any {
             // An engine can accept these and not carry them out, so they wait until a profile says that it has them.
             parts.without.extend(

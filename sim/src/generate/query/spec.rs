@@ -64,7 +64,7 @@ impl QuerySpec {
         let select = Select {
             hint: None,
             rollup,
-            distinct_on: Vec::from_iter(keeps_first.then(|| self.outputs[0].expr.clone())),
+            distinct_on: Vec::from_iter(keeps_first.then(|| Expr::column(output_name(0)))),
             distinct: self.distinct,
             items: self.outputs.iter().enumerate().map(item).collect(),
             from: Some(self.from.clone()),

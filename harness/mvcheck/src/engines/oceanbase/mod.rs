@@ -8,6 +8,7 @@ mod seekdb;
 mod session;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
@@ -137,6 +138,7 @@ impl Server for OceanBase {
             database: Some(self.scratch.database.clone()),
             retry_time: self.deadline.mul_f32(0.75),
             may_make_logs: self.may_make_logs,
+            has_foreign_keys: self.scratch.has_foreign_keys.clone(),
         };
         Client::connect(self.host.deadline(), || OceanBaseSession::connect(options, context))
     }
@@ -157,6 +159,9 @@ impl Server for OceanBase {
             check()?;
         } else if sql.statement == Statement::Opaque || sql.databases.iter().any(|named| !named.is(system::DATABASE)) {
             self.scratch.tainted |= check().is_err();
+        }
+        if !matches!(sql.statement, Statement::Select(_)) && text.to_ascii_lowercase().contains("references") {
+            self.scratch.has_foreign_keys.store(true, Ordering::Relaxed);
         }
         self.scratch.track_users(&mut self.host, &sql.statement)?;
         Ok(Sql { spelt: vec![text], ..sql.clone() })

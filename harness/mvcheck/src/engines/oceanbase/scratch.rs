@@ -1,6 +1,8 @@
 //! What one scenario has on the server: a database and some users. Nothing else is ever dropped.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use mvcheck_sql::ast::Statement;
@@ -21,6 +23,7 @@ pub struct Scratch {
     users: BTreeSet<Name>,
     /// The scenario may have changed something that dropping its database and users does not undo.
     pub tainted: bool,
+    pub has_foreign_keys: Arc<AtomicBool>,
 }
 
 impl Scratch {
@@ -40,7 +43,14 @@ impl Scratch {
             )),
             _ => host.unreachable(&cause),
         })?;
-        Ok(Self { database, id, other_databases, users: BTreeSet::new(), tainted: false })
+        Ok(Self {
+            database,
+            id,
+            other_databases,
+            users: BTreeSet::new(),
+            tainted: false,
+            has_foreign_keys: Arc::default(),
+        })
     }
 
     /// Dropping the database also ends its scheduled jobs and empties its recycle bin.

@@ -1,5 +1,7 @@
 //! One connection to OceanBase, and the queries that find each refresh's method and each query's views.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,14 +13,17 @@ use super::{automatic_logs, errors};
 use crate::engines::mysql::{MysqlConnection, code};
 use crate::engines::remote::{ClientError, Request, Session};
 
-/// A write waits a millisecond for a lock, since with 0 a foreign key's check would wait for ever. mvcheck's deadline
-/// comes before the server's. The rest are the model's defaults, whatever this server's are.
-const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 1000, \
+/// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
+/// defaults, whatever this server's are.
+const SETTINGS: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, autocommit = 1, ob_trx_lock_timeout = 0, \
                         ob_query_timeout = 3600000000, time_zone = '+00:00', \
                         recyclebin = off, transaction_isolation = 'READ-COMMITTED', \
                         query_rewrite_enabled = 'false', query_rewrite_integrity = 'enforced'";
 /// A small refresh is twenty times as fast without parallel workers. The variable came in 4.3.5 BP1.
 const SERIAL_REFRESH: &str = "SET mview_refresh_dop = 1";
+/// A foreign key's check waits for a locked parent until the statement's own time is up, whatever the lock timeout.
+const SHORT_TIMEOUT: &str = "SET ob_query_timeout = 3000000";
+const USUAL_TIMEOUT: &str = "SET ob_query_timeout = 3600000000";
 const UNKNOWN_VARIABLE: u16 = 1193;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -30,6 +35,8 @@ pub struct Context {
     pub retry_time: Duration,
     /// Whether creating a view may make logs.
     pub may_make_logs: bool,
+    /// Whether any connection of the scenario has declared one.
+    pub has_foreign_keys: Arc<AtomicBool>,
 }
 
 pub struct OceanBaseSession {
@@ -58,7 +65,13 @@ impl OceanBaseSession {
         if self.context.may_make_logs && matches!(statement, Statement::CreateView(_)) {
             return automatic_logs::create_view(&mut self.connection, &text);
         }
-        let mut reply = Reply::rows(self.connection.query(&text)?);
+        let may_wait = request.contended
+            && statement.written_table().is_some()
+            && self.context.has_foreign_keys.load(Ordering::Relaxed);
+        may_wait.then(|| self.connection.query(SHORT_TIMEOUT)).transpose()?;
+        let rows = self.connection.query(&text);
+        may_wait.then(|| self.connection.query(USUAL_TIMEOUT)).transpose()?;
+        let mut reply = Reply::rows(rows?);
         match statement {
             Statement::Refresh(_) => reply.refreshed_by = self.last_refresh_method(),
             Statement::Select(query) if self.may_rewrite(query) => {
