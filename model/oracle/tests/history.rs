@@ -91,7 +91,8 @@ fn what_failed_or_came_later_is_not_held() {
 
 #[test]
 fn half_a_transaction_and_one_applied_twice_are_of_no_commit_point() {
-    let edits: [fn(&mut Vec<Vec<Option<i64>>>); 2] = [|rows| drop(rows.remove(0)), |rows| rows.push(rows[0].clone())];
+    type Rows = Vec<Vec<Option<i64>>>;
+    let edits: [fn(&mut Rows); 2] = [|rows| drop(rows.remove(0)), |rows| rows.push(rows[0].clone())];
     for edit in edits {
         let mut read = read([5, 0], (3, 4));
         let Ending::Done(rows) = &mut read.ending else { unreachable!() };

@@ -17,6 +17,8 @@ use super::{Loader, execute, on_model};
 
 /// Each DDL statement that failed, with the object that it is about.
 type Failures = Vec<(Location, Option<(Verb, Object, Name)>, SqlError)>;
+/// For each definition, the statements that make it.
+type Learnt = (Vec<Vec<Sql>>, Failures);
 
 impl Loader {
     /// Replaces each table's definition with one statement that has all that later statements have added.
@@ -81,7 +83,7 @@ impl Loader {
         queries: &CatalogQueries,
         written: &Written,
         folded: &[Vec<Sql>],
-    ) -> Result<Option<(Vec<Vec<Sql>>, Failures)>, EngineError> {
+    ) -> Result<Option<Learnt>, EngineError> {
         let speller = Speller::new(&self.profile, self.dialect);
         let cells = |engine: &mut dyn Engine, template, name: &str, pick: fn(&[Value]) -> Option<&Value>| {
             let mut rows = Ok(Vec::new());
@@ -126,7 +128,7 @@ impl Loader {
     }
 
     /// Runs the DDL on the model. Foreign keys are kept aside, since they may come before their parents.
-    fn fold(&self, written: &Written) -> Result<(Vec<Vec<Sql>>, Failures), EngineError> {
+    fn fold(&self, written: &Written) -> Result<Learnt, EngineError> {
         let (mut model, mut failures) = (ModelEngine::with_profile(&self.profile), Failures::new());
         let (mut names, mut foreign_keys) = (Vec::new(), BTreeMap::<Name, Vec<ForeignKey>>::new());
         model.reset(self.dialect)?;

@@ -150,22 +150,26 @@ impl Loader {
     fn add(&mut self, definition: &Definition, written: &Written) {
         let inherited = || slice::needs(definition, written).find_map(|it| self.problems.get(&it.name)).cloned();
         let problem = self.problems.get(&definition.name).cloned().or_else(inherited);
-        let added = problem.map_or(Ok(()), Err).and_then(|()| {
-            let added = match definition.object {
-                Object::Table => self.add_table(definition, written),
-                Object::Type => Ok(self.add_type(definition)),
-                Object::MaterializedView | Object::PlainView => self.add_view(definition, written),
-                Object::Routine => Ok(self.waiting.extend(definition.statements.clone())),
-                _ => Ok(self.schema.setup.extend(definition.statements.clone())),
-            };
-            added.map_err(|why| format!("{}: {why}", definition.location))
-        });
+        let added = problem
+            .map_or(Ok(()), Err)
+            .and_then(|()| self.define(definition, written).map_err(|why| format!("{}: {why}", definition.location)));
         if definition.object == Object::MaterializedView {
             let Definition { name, location, statement, statements, .. } = definition.clone();
             let (text, problem) = (statements[0].text(self.dialect).into(), added.clone().err());
             self.schema.declared.push(DeclaredView { name, location, statement, text, problem });
         }
         self.problems.extend(added.err().map(|why| (definition.name.clone(), why)));
+    }
+
+    fn define(&mut self, definition: &Definition, written: &Written) -> Result<(), String> {
+        match definition.object {
+            Object::Table => self.add_table(definition, written)?,
+            Object::Type => self.add_type(definition),
+            Object::MaterializedView | Object::PlainView => self.add_view(definition, written)?,
+            Object::Routine => self.waiting.extend(definition.statements.clone()),
+            _ => self.schema.setup.extend(definition.statements.clone()),
+        }
+        Ok(())
     }
 
     fn finish(self, scripts: &[Script]) -> Result<Schema, SchemaError> {

@@ -59,7 +59,7 @@ fn an_update_adds_what_is_new_removes_what_is_fixed_and_keeps_the_comments() {
     assert!(sandbox.read("known.txt").contains(annotated));
     sandbox.run("known both --update known.txt", PASS).says("is up to date");
     sandbox.run("merge both --known known.txt", PASS);
-sandbox.run("merge first --known known.txt --out merged", PASS);
+    sandbox.run("merge first --known known.txt --out merged", PASS);
     assert!(sandbox.read("merged/report.html").contains("https://tracker.invalid/7"));
 
     let fixed = "sim --mutant emptied-group-kept --seeds 0..10 --known known.txt --out fixed";

@@ -87,14 +87,13 @@ fn what_a_built_in_engine_does_not_know_is_no_finding() {
 fn fail_fast_goes_on_past_known_findings() {
     let sandbox = Sandbox::new();
     let known = sandbox.case("fail-fast.known");
-    let sim = "sim --mutant null-group-missed --fail-fast --jobs 1 --out out";
-    sandbox.run(&format!("{sim} --seeds 0..300 --known {known}"), FAIL);
-    assert!(findings(&sandbox.report("out")).iter().any(|it| it["known"] == true));
+    let sim = "sim --mutant null-group-missed,scalar-row-removed --fail-fast --jobs 1 --out out";
+    sandbox.run(&format!("{sim} --seeds 22..400 --known {known}"), FAIL).says("1 finding, 1 known finding");
 
-    sandbox.write("all.known", "format 1\nrefresh.equals-recompute wrong-result\n");
+    sandbox.write("all.known", "format 1\nrefresh.equals-recompute wrong-result\nrefresh.nested wrong-result\n");
     sandbox.run("merge out --known all.known", INCONCLUSIVE).says("the search stopped");
-    sandbox.run(&format!("{sim} --seeds 0..20 --known all.known"), PASS).says("known finding");
-    assert_eq!(sandbox.report("out")["totals"]["scenarios"], 20);
+    sandbox.run(&format!("{sim} --seeds 22..82 --known all.known"), PASS).says("known finding");
+    assert_eq!(sandbox.report("out")["totals"]["scenarios"], 60);
 }
 
 #[test]

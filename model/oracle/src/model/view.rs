@@ -68,6 +68,7 @@ pub(crate) struct Version {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "most inputs are tables")]
 pub(crate) enum Input {
     Table(Table),
     View(Arc<Version>),

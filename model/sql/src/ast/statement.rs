@@ -132,6 +132,7 @@ pub struct Delete {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "a script has few of them")]
 pub enum TableChange {
     AddColumn(ColumnDef),
     AddConstraint(Constraint),

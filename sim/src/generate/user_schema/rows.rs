@@ -48,17 +48,17 @@ impl<'a> Draft<'a> {
         let is_circular = |name: &Name| {
             self.model.table(name).is_some_and(|it| it.foreign_keys.iter().any(|key| key.parent == *name))
         };
-        let merge = |mut first: Statement, mut second: Statement| match (&mut first, &mut second) {
-            (
-                Statement::Insert(Insert { table, source: InsertSource::Values(rows), .. }),
-                Statement::Insert(Insert { table: other, source: InsertSource::Values(more), .. }),
-            ) if table == other && !is_circular(table) => {
-                rows.append(more);
-                Ok(first)
+        let mut merged: Vec<Statement> = Vec::new();
+        for mut next in self.writes.drain(..) {
+            match (merged.last_mut(), &mut next) {
+                (
+                    Some(Statement::Insert(Insert { table, source: InsertSource::Values(rows), .. })),
+                    Statement::Insert(Insert { table: other, source: InsertSource::Values(more), .. }),
+                ) if table == other && !is_circular(table) => rows.append(more),
+                _ => merged.push(next),
             }
-            _ => Err((first, second)),
-        };
-        self.writes.drain(..).coalesce(merge).collect()
+        }
+        merged
     }
 
     pub fn rows(&self, table: &TableDef) -> Vec<Cells> {
