@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use mvcheck_reports::{Report, Verdict};
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
 use mvcheck_sql::FullProfile;
+use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
 use mvcheck_sqlite::SqliteEngine;
 
 const REPEATS: usize = 3;
@@ -16,8 +17,14 @@ const SEEDS: u64 = 2000;
 const LARGE_ROWS: usize = 100_000;
 
 fn main() {
-    let parts: [(&str, fn()); 5] =
-        [("overhead", overhead), ("jobs", jobs), ("steps", steps), ("memory", memory), ("large", large)];
+    let parts: [(&str, fn()); 6] = [
+        ("overhead", overhead),
+        ("jobs", jobs),
+        ("steps", steps),
+        ("memory", memory),
+        ("large", large),
+        ("history", history),
+    ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, part) in parts {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
@@ -99,6 +106,46 @@ fn large_schema(rows: usize) -> String {
              FROM orders o JOIN buyers b ON o.buyer = b.id GROUP BY b.region;
            CREATE MATERIALIZED VIEW lapsed REFRESH COMPLETE AS
              SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450);"
+}
+
+fn history() {
+    for operations in [100_000, 1_000_000] {
+        let history = sound_history(operations);
+        let start = Instant::now();
+        let checked = mvcheck_model::history::check(&history);
+        assert!(checked.anomaly.is_none());
+        println!("  {operations} operations: {:.2} s", start.elapsed().as_secs_f64());
+    }
+}
+
+/// Two writers commit, and a refresh and a read follow, again and again.
+fn sound_history(operations: i64) -> History {
+    const WRITERS: [usize; 2] = [0, 2];
+    let rounds = operations / 4;
+    let round = |last: i64| {
+        let held = |writer| {
+            (1..=last).rev().take(ITEMS as usize).map(move |number| item(writer, number)).chain([counter(writer, last)])
+        };
+        let rows = WRITERS.into_iter().flat_map(held).map(|record| record.map(Some).into()).collect();
+        let commits = WRITERS.map(|writer| (Call::Commit { writer, number: last }, Vec::new()));
+        commits.into_iter().chain([(Call::Refresh(0), Vec::new()), (Call::Read(0), rows)])
+    };
+    let timed = |(at, (call, rows))| Operation {
+        connection: 0,
+        invoked: 2 * at,
+        returned: 2 * at + 1,
+        call,
+        ending: Ending::Done(rows),
+        is_final: false,
+    };
+    let view = Relation {
+        name: "v".into(),
+        shape: Shape::Rows(Side::Left),
+        upkeep: Upkeep::Refreshed,
+        definition: String::new(),
+    };
+    let operations = (1u64..).zip((1..=rounds).flat_map(round)).map(timed).collect();
+    History { writers: vec![rounds, 0, rounds], relations: vec![view], operations }
 }
 
 struct Measure {

@@ -1,7 +1,7 @@
 //! Which partition a row belongs to. Partitions share their table's heap.
 
-use mvcheck_sql::ast::{PartitionScheme, TableDef};
-use mvcheck_sql::{ErrorKind, Name, SqlError};
+use mvcheck_sql::ast::{Bound, PartitionScheme, TableDef};
+use mvcheck_sql::{ErrorKind, NaiveDateTime, Name, SqlError};
 
 use crate::cell::{Cell, exact};
 use crate::columns::{column_index, key_columns};
@@ -20,8 +20,16 @@ pub fn of_row(def: &TableDef, row: &[Cell]) -> Result<usize> {
     match &partitioning.scheme {
         PartitionScheme::Hash { count } => Ok((value.unsigned_abs() % u128::from(*count)) as usize),
         PartitionScheme::Range(partitions) => (partitions.iter())
-            .position(|partition| partition.below.is_none_or(|bound| value < bound.into()))
+            .position(|partition| partition.below.is_none_or(|bound| value < stored(bound)))
             .ok_or_else(|| SqlError::new(ErrorKind::Data, format!("no partition takes {value}")).with_code(1526)),
+    }
+}
+
+/// The bound as its column stores it.
+pub fn stored(bound: Bound) -> i128 {
+    match bound {
+        Bound::Integer(int) => int,
+        Bound::Date(date) => NaiveDateTime::from(date).and_utc().timestamp_micros().into(),
     }
 }
 
@@ -34,8 +42,8 @@ pub fn named(def: &TableDef, name: &Name) -> Result<usize> {
 pub fn validate(def: &TableDef) -> Result<()> {
     let Some(partitioning) = &def.partitioning else { return Ok(()) };
     let column = column_index(def, &partitioning.column)?;
-    if !def.columns[column].ty.is_integer() {
-        return limits::cannot("partition by a column that is not an integer");
+    if !partitioning.fits(def.columns[column].ty) {
+        return limits::cannot("partition other than by an integer or by ranges of dates");
     }
     if !key_columns(def)?.iter().all(|key| key.contains(&column)) {
         return refused("every key must include the partition column");
@@ -43,7 +51,7 @@ pub fn validate(def: &TableDef) -> Result<()> {
     match &partitioning.scheme {
         PartitionScheme::Hash { count: 1..=PARTITIONS_MAX } => Ok(()),
         PartitionScheme::Range(partitions) if !partitions.is_empty() => {
-            let bounds = partitions.iter().map(|partition| partition.below.map_or(i128::MAX, i128::from));
+            let bounds = partitions.iter().map(|partition| partition.below.map_or(i128::MAX, stored));
             if !bounds.is_sorted_by(|a, b| a < b) {
                 return ErrorKind::Invalid.fail("partition bounds must rise");
             }

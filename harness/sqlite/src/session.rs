@@ -39,15 +39,19 @@ impl Session {
         self.transaction.as_ref().map_or(&NONE, |transaction| &transaction.writes)
     }
 
-    pub fn set(&mut self, setting: &SessionSetting) {
+    pub fn set(&mut self, setting: &SessionSetting) -> crate::Result<()> {
         match *setting {
             SessionSetting::Rewrite(on) => self.settings.rewrite = Some(on),
             SessionSetting::StaleTolerated(on) => self.settings.stale_tolerated = on,
             SessionSetting::RewriteTimeout(timeout) => self.settings.rewrite_timeout = Some(timeout),
             SessionSetting::RecycleBin(on) => self.settings.recycle_bin = on,
             SessionSetting::PartialUpdate(on) => self.settings.partial_update = on,
-            SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
+            SessionSetting::TimeZone(ref zone) if !zone.eq_ignore_ascii_case("utc") => {
+                return crate::limits::cannot("have a session in a time zone other than UTC");
+            }
+            SessionSetting::TimeZone(_) | SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
         }
+        Ok(())
     }
 
     /// Outside a transaction a savepoint ends with its own statement.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{Access, Expr, Grant, InsertSource, OnConflict, Privilege, Query, Statement, TableRef};
+use mvcheck_sql::ast::{Access, Expr, Grant, Privilege, Query, Statement, TableRef};
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use crate::Result;
@@ -127,27 +127,11 @@ fn needed(statement: &Statement) -> Option<Privilege> {
 
 /// What a statement reads.
 fn reads(statement: &Statement) -> Vec<TableRef> {
-    let mut exprs: Vec<&Expr> = Vec::new();
     match statement {
         Statement::Describe(name) => return vec![TableRef::new(name.clone())],
         Statement::CreateLog(def) => return vec![TableRef::new(def.table.clone())],
-        Statement::Delete(delete) => exprs.extend(&delete.filter),
-        Statement::Update(update) => {
-            exprs.extend(update.assignments.iter().map(|set| &set.value).chain(&update.filter))
-        }
-        Statement::Insert(insert) => {
-            if let InsertSource::Values(rows) = &insert.source {
-                exprs.extend(rows.iter().flatten());
-            }
-            if let OnConflict::Update { assignments, .. } = &insert.on_conflict {
-                exprs.extend(assignments.iter().map(|set| &set.value));
-            }
-        }
         _ => {}
     }
-    let mut queries: Vec<&Query> = statement.query().into_iter().collect();
-    for expr in exprs {
-        expr.walk(&mut |expr| queries.extend(expr.subquery()));
-    }
-    queries.into_iter().flat_map(Query::table_refs).cloned().collect()
+    let queries = statement.write_exprs().into_iter().filter_map(Expr::subquery).chain(statement.query());
+    queries.flat_map(Query::table_refs).cloned().collect()
 }

@@ -106,7 +106,7 @@ fn scalar_function(function: Function) -> Result<(), Declined> {
             Err(Declined::Polymorphic(function))
         }
         Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat | Quarter | DayOfYear | Minute | DateDiff
-        | Timezone => Err(Declined::Unlisted(function)),
+        | DateBin | TimeBucket | Timezone => Err(Declined::Unlisted(function)),
     }
 }
 

@@ -47,6 +47,10 @@ impl Template {
         self.is_verbatim
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
     pub fn mentions(&self, key: &str) -> bool {
         self.placeholders().any(|(other, _)| other == key)
     }

@@ -1,7 +1,7 @@
 //! Fixed sequences of steps on one view or table, which independent random operations seldom produce.
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Activity, Capability};
+use mvcheck_sql::{Action, Activity, Capability};
 
 use super::swarm::Flag;
 use super::{Generator, MAIN};
@@ -55,6 +55,37 @@ impl Generator<'_> {
             }
         }
         self.read_log(table);
+    }
+
+    /// Makes or drops a view between a transaction's own writes, ends it either way, and checks every view.
+    pub(super) fn change_views_in_transaction(&mut self) {
+        self.finish_pending();
+        let Some(made) = self.any_admitted_view() else { return };
+        let is_unread = |it: &usize| self.views.iter().all(|other| !other.sources.contains(&self.views[*it].def.name));
+        let dropped =
+            (1..self.views.len()).rfind(is_unread).filter(|_| self.views.len() > 3 || self.choices.percent(30));
+        let (tables, views) = (self.tables.clone(), self.views.clone());
+        if !self.run(Statement::Begin) {
+            return;
+        }
+        let write = self.any_write(MAIN);
+        self.run(write);
+        match dropped {
+            Some(view) if self.run(Statement::DropView(views[view].def.name.clone())) => _ = self.views.remove(view),
+            None if self.emit(MAIN, Action::Execute(self.creation(&made))) => self.views.push(made),
+            _ => {}
+        }
+        let write = self.any_write(MAIN);
+        self.run(write);
+        if self.sometimes(Flag::Rollbacks, 50) && self.run(Statement::Rollback) {
+            (self.tables, self.views) = (tables, views);
+        } else {
+            self.run(Statement::Commit);
+        }
+        for view in 0..self.views.len() {
+            self.refresh(view);
+            self.read_view(view);
+        }
     }
 
     /// Makes a view while a transaction has written, and reads it once that has ended.

@@ -102,6 +102,8 @@ pub(super) enum Flag {
     DerivedInputs,
     SetDifferences,
     ViewNames,
+    TransactionalDdl,
+    NonFiniteFloats,
 }
 
 pub(super) struct Swarm {
@@ -231,6 +233,8 @@ impl Flag {
             Self::DistinctOn => Construct::DistinctOn,
             Self::WindowFrames => Construct::WindowFrame,
             Self::DerivedInputs => Construct::DerivedTable,
+            Self::TransactionalDdl => Construct::TransactionalDdl,
+            Self::NonFiniteFloats => Construct::NonFiniteFloat,
             _ => return None,
         })
     }
@@ -261,6 +265,9 @@ impl Flag {
             | Self::DerivedInputs => (true, 20),
             // Elsewhere a view has rows of its own, which outlive its table's columns.
             Self::ColumnDdl => (profile.views.values().any(ViewKind::reads_one_table), 35),
+            // mvcheck's own engines have neither.
+            Self::TransactionalDdl => (!has(C::AnyDialect) && !profile.meaning.commits_implicitly, 25),
+            Self::NonFiniteFloats => (!has(C::AnyDialect), 25),
             Self::KeyModels => (has_key_models, 100),
             Self::Binlogs => (has_binlog, 100),
             // A server has one spelling or the other.

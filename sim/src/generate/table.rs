@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    ColumnDef, ForeignKey, Olap, PartitionScheme, Partitioning, RangePartition, ReferentialAction, Statement, TableDef,
-    TypeDef,
+    Bound, ColumnDef, ForeignKey, Olap, PartitionScheme, Partitioning, RangePartition, ReferentialAction, Statement,
+    TableDef, TypeDef,
 };
 use mvcheck_sql::profile::{Construct, Keys};
 use mvcheck_sql::{Exotic, Name, TextKind, Type};
@@ -154,7 +154,7 @@ impl Generator<'_> {
             table.key.push("b".into());
         }
         if table.columns[0].domain.ty.is_integer() && self.sometimes(Flag::Partitions, 60) {
-            table.partitioning = Some(self.partitioning("id".into()));
+            self.partition(&mut table);
         }
         table.is_numbered = table.has_integer_key() && self.sometimes(Flag::AutoIncrement, 70);
         table.columns[0].not_null = table.is_numbered;
@@ -241,8 +241,22 @@ impl Generator<'_> {
         Type::Text { kind, collation }
     }
 
+    /// By its id, or by the months of its date.
+    fn partition(&mut self, table: &mut Table) {
+        let date = table.columns.iter().find(|it| matches!(it.domain.ty, Type::Date | Type::Timestamp));
+        // A key model's key is its first columns, so it cannot take the date in.
+        let date = date.filter(|_| !self.uses(Flag::KeyModels) && self.admits(Construct::RangePartitions));
+        let Some(column) = date.filter(|_| self.choices.percent(60)).map(|it| it.name.clone()) else {
+            return table.partitioning = Some(self.partitioning("id".into()));
+        };
+        if !table.key.is_empty() {
+            table.key.push(column.clone());
+        }
+        let months = ["2024-01-01", "2024-02-01"].map(|first| Bound::Date(first.parse().unwrap_or_default()));
+        table.partitioning = Some(Partitioning { column, scheme: ranges(months) });
+    }
+
     pub(super) fn partitioning(&mut self, column: Name) -> Partitioning {
-        let range = |(index, below): (usize, Option<i64>)| RangePartition { name: format!("p{index}").into(), below };
         let scheme = match self.choices.below(2) {
             scheme
                 if self.admits(Construct::HashPartitions)
@@ -250,8 +264,14 @@ impl Generator<'_> {
             {
                 PartitionScheme::Hash { count: self.choices.one_of([2, 3]) }
             }
-            _ => PartitionScheme::Range([Some(2), Some(5), None].into_iter().enumerate().map(range).collect()),
+            _ => ranges([2, 5].map(Bound::Integer)),
         };
         Partitioning { column, scheme }
     }
+}
+
+/// A partition below each bound, and one for the rest.
+fn ranges(bounds: [Bound; 2]) -> PartitionScheme {
+    let range = |(index, below)| RangePartition { name: format!("p{index}").into(), below };
+    PartitionScheme::Range(bounds.map(Some).into_iter().chain([None]).enumerate().map(range).collect())
 }

@@ -102,6 +102,7 @@ impl<'a> Generator<'a> {
             (when(Flag::ExternalTables, 18), Self::change_external_table),
             (when(Flag::ExternalTables, 60), Self::change_dependents),
             (costly(Flag::ViewNames, when(Flag::ViewDdl, 4)), Self::rename_view),
+            (when(Flag::TransactionalDdl, when(Flag::Transactions, 8)), Self::change_views_in_transaction),
             (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
         ];
         if let Some(operation) = self.choices.weighted(&operations) {

@@ -24,7 +24,7 @@ const TYPES: [(&str, &str, &str); 8] = [
 ];
 
 /// Each construct, with what sets its probe up, and the probe.
-const STATEMENTS: [(&str, &str, &str); 45] = [
+const STATEMENTS: [(&str, &str, &str); 47] = [
     ("temporal", "", TIMES),
     ("index", "", "CREATE INDEX i ON t (a)"),
     ("update", "", "UPDATE t SET a = 3 WHERE id = 1"),
@@ -39,6 +39,8 @@ const STATEMENTS: [(&str, &str, &str); 45] = [
     ("replace-into", "", "CREATE TABLE p (id INT PRIMARY KEY, a INT); REPLACE INTO p VALUES (1, 2)"),
     ("truncate", "", "TRUNCATE TABLE t"),
     ("transaction", "", "BEGIN; INSERT INTO t VALUES (5, 5); ROLLBACK"),
+    ("transactional-ddl", "", "BEGIN; CREATE TABLE p (id INT); ROLLBACK; CREATE TABLE p (id INT)"),
+    ("non-finite-float", "", "SELECT CAST('NaN' AS DOUBLE), CAST('Infinity' AS DOUBLE) FROM t"),
     ("add-column", "", "ALTER TABLE t ADD COLUMN b INT"),
     ("drop-column", "", "ALTER TABLE t DROP COLUMN a"),
     ("rename-column", "", "ALTER TABLE t RENAME COLUMN a TO b"),

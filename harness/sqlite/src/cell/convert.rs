@@ -79,6 +79,9 @@ fn to_exact(cell: &Cell, from: Type, to: Type) -> Result<Exact> {
 fn to_float(cell: &Cell, from: Type) -> Result<f64> {
     match cell {
         Cell::Real(float) => Ok(*float),
+        Cell::Text(text) if ["NaN", "Infinity", "-Infinity"].contains(&&**text) => {
+            crate::limits::cannot("hold NaN or an infinity")
+        }
         Cell::Text(text) => text.trim().parse().map_err(|_| unreadable(text, "a number")),
         _ => to_exact(cell, from, Type::Double).map(Exact::to_float),
     }

@@ -110,6 +110,9 @@ impl SqliteEngine {
             Statement::Describe(name) => {
                 return describe(db.executor(), name).map(Reply::rows).map(Start::Done);
             }
+            Statement::Refresh(_) if !session.writes().rows.is_empty() => {
+                return limits::cannot("refresh a view in a transaction that has written");
+            }
             Statement::Refresh(refresh) => {
                 return RefreshRun::plan(db.executor(), refresh).map(MaintenanceRun::Refresh).map(run);
             }
@@ -126,7 +129,7 @@ impl SqliteEngine {
             Statement::Savepoint(name) => session.savepoint(db.catalog.dialect, name),
             Statement::RollbackTo(name) => session.roll_back_to(db.planted, name)?,
             Statement::Release(name) => session.release(name)?,
-            Statement::Set(setting) => session.set(setting),
+            Statement::Set(setting) => session.set(setting)?,
 
             Statement::CreateUser(user) => db.users.create(user)?,
             Statement::DropUser(user) => db.users.remove(user)?,

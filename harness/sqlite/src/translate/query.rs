@@ -190,11 +190,10 @@ impl Translator<'_> {
                 format!("abs({})", call("remainder", &[(value, ty), (count.to_string(), Type::BIGINT)], Type::BIGINT))
             }
             // A row's partition is the number of bounds that it has reached.
-            PartitionScheme::Range(partitions) => {
-                let value = converted(value, ty, Type::decimal(0));
-                let bounds = partitions.iter().filter_map(|partition| partition.below);
-                bounds.fold("0".into(), |sum, bound| {
-                    format!("{sum} + ({value} >= {})", self.bind(exact::wide(bound.into())))
+            PartitionScheme::Range(_) => {
+                let value = converted(value, if ty.is_temporal() { Type::BIGINT } else { ty }, Type::decimal(0));
+                partitioning.bounds().fold("0".into(), |sum, bound| {
+                    format!("{sum} + ({value} >= {})", self.bind(exact::wide(partition::stored(bound))))
                 })
             }
         };

@@ -57,7 +57,7 @@ impl Evaluator<'_> {
                 let sum = self.sum(&cells().collect_vec(), if exact { Type::decimal(input.scale()) } else { ty })?;
                 let average = arithmetic(&sum, BinaryOp::Divide, &count, ty, self.meaning)?;
                 // An engine may turn a decimal sum into a float before it divides, or after, or divide once by both.
-                let rounds_twice = ty.is_float() && input.scale() > 0;
+                let rounds_twice = ty.is_float() && input.is_exact() && input.scale() > 0;
                 let slack = if rounds_twice { 4.0 * f64::EPSILON * to_float(&average.value).abs() } else { 0.0 };
                 Ok(Cell::within(average.value.clone(), average.error_bound() + slack))
             }
@@ -90,9 +90,12 @@ impl Evaluator<'_> {
     fn sum(&self, cells: &[&Cell], ty: Type) -> Modelled<Cell> {
         if ty.is_float() {
             let floats = || cells.iter().map(|cell| to_float(&cell.value));
-            let magnitude: f64 = floats().map(f64::abs).sum();
+            let magnitude: f64 = floats().filter(|it| it.is_finite()).map(f64::abs).sum();
             if !magnitude.is_finite() {
                 return raises("a float is out of range");
+            }
+            if let Some(sum) = floats().filter(|it| !it.is_finite()).reduce(|a, b| a + b) {
+                return Ok(Value::Float(if sum.is_nan() { f64::NAN } else { sum }).into());
             }
             // Small multiples of 1/256 add up without rounding, in any order.
             let is_exact = magnitude < 1e12 && floats().all(|float| (float * 256.0).fract() == 0.0);
@@ -132,7 +135,9 @@ impl Evaluator<'_> {
             A::RegrSxx | A::RegrSyy => 1.0,
             _ => count,
         };
-        if rows.iter().flatten().any(|cell| cell.error_bound() > 0.0) {
+        if xs.iter().chain(&ys).any(|it| !it.is_finite()) {
+            return Value::Float(f64::NAN).into();
+        } else if rows.iter().flatten().any(|cell| cell.error_bound() > 0.0) {
             self.mark_ambiguous("the variance of rounded numbers");
         }
         let (x_mean, y_mean) = (xs.iter().sum::<f64>() / count, ys.iter().sum::<f64>() / count);

@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, Days, LocalResult, Months, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
-use mvcheck_sql::ast::{Function, Interval};
+use mvcheck_sql::ast::{Function, Interval, TimeUnit};
 use mvcheck_sql::{Type, Value};
 
 use crate::halt::{Modelled, unmodelled};
@@ -63,6 +63,24 @@ pub(super) fn temporal(function: Function, moment: Option<NaiveDateTime>, text: 
         })
     });
     value.map_or_else(|| unmodelled(format!("{function} of these arguments")), Ok)
+}
+
+/// `date_bin`, or with no origin `time_bucket`.
+pub(super) fn binned(width: &str, moment: NaiveDateTime, origin: Option<NaiveDateTime>) -> Modelled<NaiveDateTime> {
+    let in_2000 = |day| NaiveDate::from_ymd_opt(2000, 1, day).map(NaiveDateTime::from);
+    let start = Interval::parse(width).filter(|width| width.count > 0).and_then(|width| match width.months() {
+        Some(months) if origin.is_none() => {
+            let since = (moment.year() - 2000) * 12 + moment.month0() as i32;
+            shifted(in_2000(1)?, Interval { count: since - since.rem_euclid(months), unit: TimeUnit::Month })
+        }
+        Some(_) => None,
+        None => {
+            let since = (moment - origin.or(in_2000(3))?).num_microseconds()?;
+            let into_bin = since.rem_euclid(width.seconds().checked_mul(1_000_000)?);
+            moment.checked_sub_signed(TimeDelta::microseconds(into_bin))
+        }
+    });
+    start.map_or_else(|| unmodelled(format!("buckets of '{width}'")), Ok)
 }
 
 /// The start of the hour, day, week, month or year that the moment is in.

@@ -41,6 +41,7 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
                 (Type::Instant, _) => Value::parse_instant(&text),
                 (Type::Date | Type::Timestamp, _) => Value::parse_temporal(&text),
                 (Type::Boolean, "t" | "f" | "true" | "false") if is_postgres => Some(text.starts_with('t').into()),
+                (Type::Double, "NaN" | "Infinity" | "-Infinity") if is_postgres => text.parse().ok().map(Value::Float),
                 (Type::Real | Type::Double, _) => {
                     text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
                 }
@@ -54,7 +55,9 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
             let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
-            if !kept.is_finite() || (kept == 0.0 && given != 0.0) {
+            if !given.is_finite() {
+                return unmodelled("NaN or an infinity is stored with single precision");
+            } else if !kept.is_finite() || (kept == 0.0 && given != 0.0) {
                 return raises("a float is out of range");
             }
             // Engines print a single-precision float to six digits.

@@ -6,7 +6,7 @@ use mvcheck_sql::ast::{BinaryOp, Expr, Function};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, Decimal, Family, Type, Value};
 
-use super::calendar::{at_time_zone, temporal};
+use super::calendar::{at_time_zone, binned, temporal};
 use super::convert::widen;
 use super::expr::Env;
 use super::number::{at_scale, fitting, to_decimal, to_float};
@@ -48,6 +48,11 @@ impl Evaluator<'_> {
                 self.spelt(&cells[0]).unwrap_or_default(),
                 ty,
             )?,
+            F::DateBin | F::TimeBucket => {
+                let at = |cell: &Cell| moment(&cell.value).unwrap_or_default();
+                let start = binned(self.spelt(&cells[0]).unwrap_or_default(), at(&cells[1]), cells.get(2).map(at))?;
+                if ty == Type::Date { Value::Date(start.date()) } else { Value::Timestamp(start) }
+            }
             F::Sign | F::Floor | F::Ceil | F::Round => {
                 if cells[0].tolerance != Tolerance::Exact {
                     self.mark_ambiguous("a rounded number is rounded again");

@@ -60,7 +60,8 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, mean
     if inexact && (op == BinaryOp::Remainder || (divides && to_float(&right.value).abs() <= right.error_bound())) {
         return unmodelled("a division turns on rounding");
     }
-    if divides && to_float(&right.value) == 0.0 {
+    // NaN divided by anything is NaN.
+    if divides && to_float(&right.value) == 0.0 && !to_float(&left.value).is_nan() {
         return if meaning.division_by_zero == Fault::Null { Ok(Cell::NULL) } else { raises("division by zero") };
     }
     let mut result = match (&left.value, &right.value) {
@@ -79,7 +80,9 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, mean
             _ => return too_many_digits(),
         },
     };
-    if inexact {
+    if inexact && [left, right].iter().any(|it| !to_float(&it.value).is_finite()) {
+        return unmodelled("a rounded number meets NaN or an infinity");
+    } else if inexact {
         let (a, b, size) = (to_float(&left.value).abs(), to_float(&right.value).abs(), to_float(&result.value).abs());
         let inherited = match op {
             BinaryOp::Multiply => {
@@ -143,7 +146,9 @@ fn floats(a: f64, op: BinaryOp, b: f64, meaning: Meaning) -> Modelled<Cell> {
         _ if meaning.dynamic_types => return unmodelled("SQLite's remainder of floats"),
         _ => a % b,
     };
-    if !result.is_finite() {
+    if !a.is_finite() || !b.is_finite() {
+        return Ok(Value::Float(if result.is_nan() { f64::NAN } else { result }).into());
+    } else if !result.is_finite() {
         return raises("a float is out of range");
     }
     // An engine may reorder operations, which changes nothing while every digit fits with room to spare.

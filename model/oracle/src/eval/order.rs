@@ -20,7 +20,11 @@ pub(super) fn compare(a: &Value, b: &Value, collation: Collation) -> Ordering {
         (Value::Date(_) | Value::Timestamp(_), _) => moment(a).cmp(&moment(b)),
         _ => match (to_decimal(a), to_decimal(b)) {
             (Some(a), Some(b)) => a.cmp(&b),
-            _ => to_float(a).partial_cmp(&to_float(b)).unwrap_or(Ordering::Equal),
+            _ => {
+                // As in PostgreSQL, NaN equals itself and is above every number.
+                let (a, b) = (to_float(a), to_float(b));
+                a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
+            }
         },
     }
 }
@@ -74,7 +78,7 @@ pub(crate) enum Key {
 
 /// The key of a value that is compared as this type.
 pub(crate) fn key(value: &Value, ty: Type) -> Key {
-    let float = || Key::Float((to_float(value) + 0.0).to_bits());
+    let float = || Key::Float(Some(to_float(value) + 0.0).filter(|it| !it.is_nan()).unwrap_or(f64::NAN).to_bits());
     match value {
         Value::Null => Key::Null,
         Value::Float(_) => float(),

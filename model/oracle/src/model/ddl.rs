@@ -261,7 +261,7 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
             let rises = match &partitioning.scheme {
                 PartitionScheme::Hash { .. } => true,
                 PartitionScheme::Range(partitions) => {
-                    let bounds = partitions.iter().map(|partition| partition.below.unwrap_or(i64::MAX));
+                    let bounds = partitions.iter().map(|partition| (partition.below.is_none(), partition.below));
                     !partitions.is_empty() && bounds.tuple_windows().all(|(lower, higher)| lower < higher)
                 }
             };
@@ -269,7 +269,7 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
             rises
                 && in_every_key
                 && partitioning.names().iter().all_unique()
-                && column.is_some_and(|ty| ty.is_integer())
+                && column.is_some_and(|ty| partitioning.fits(ty))
         });
     if is_sound { Ok(()) } else { unmodelled(format!("the definition of {} is flawed", def.name)) }
 }

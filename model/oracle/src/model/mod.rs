@@ -23,7 +23,9 @@ pub mod starrocks;
 mod statement;
 mod success;
 mod table;
+mod time_zone;
 mod transaction;
+mod transactional_ddl;
 mod unknown;
 mod view;
 mod window;
@@ -94,6 +96,8 @@ pub(crate) struct Session {
     recycle_bin: bool,
     /// Doris's `enable_unique_key_partial_update`.
     partial_update: bool,
+    /// Its time zone may be other than UTC.
+    has_time_zone: bool,
 }
 
 impl Model {
@@ -163,7 +167,8 @@ impl Model {
     }
 
     fn check_name_is_free(&self, name: &Name) -> Modelled<()> {
-        if self.tables.contains_key(name) || self.views.contains_key(name) || self.plain_views.contains_key(name) {
+        let is_view = self.views.contains_key(name) || self.plain_views.contains_key(name);
+        if is_view || self.tables.contains_key(name) || self.is_stream(name) {
             return must_fail(ErrorKind::AlreadyExists, format!("{name} already exists"));
         }
         Ok(())

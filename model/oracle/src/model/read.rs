@@ -29,6 +29,7 @@ impl Catalog for Model {
         let name = &table.name;
         (self.tables.get(name).map(|table| table.def.fields()))
             .or_else(|| self.views.get(name).map(|view| view.fields.to_vec()))
+            .or_else(|| self.stream_fields(name))
             .or_else(|| self.log_fields(&logged_table(name)?))
             .or_else(|| name.is(LOG_CATALOG).then(log_catalog_fields))
     }
@@ -118,6 +119,8 @@ impl Model {
             Ok(rows_of(&def, table, answer.rows().iter())?.with_ambiguity(answer.ambiguity_as_input()))
         } else if let Some((logged, purged)) = logged_table(name).and_then(|it| choice.purged.get_key_value(&it)) {
             self.log_rows(reader, logged, *purged, table)
+        } else if self.is_stream(name) {
+            self.stream_rows(reader, name)
         } else if name.is(LOG_CATALOG) {
             Ok(self.log_catalog())
         } else {

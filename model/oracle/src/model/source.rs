@@ -13,6 +13,7 @@ impl Model {
         let defines = matches!(statement, Statement::CreateView(_) | Statement::CreatePlainView { .. });
         for named in statement.query().iter().flat_map(|query| query.table_refs()) {
             match &named.access {
+                None if defines && self.is_stream(&named.name) => return unmodelled("a view reads a stream"),
                 None | Some(Access::External(_)) => {}
                 Some(_) if defines => return unmodelled("a view reads a binlog or an inspection"),
                 Some(_) => drop(self.source_fields(named)?),

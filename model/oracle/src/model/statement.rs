@@ -17,6 +17,7 @@ impl Model {
         }
         self.unknown.check(&sql.statement)?;
         self.check_transaction_allows(connection, &sql.statement)?;
+        self.check_time_zone(connection, &sql.statement)?;
         self.check_privileges(connection, &sql.statement)?;
         if let Some(table) = sql.statement.subject().and_then(|name| self.tables.get(name)) {
             doris::check_key_model_allows(&table.def, &sql.statement)?;
@@ -39,6 +40,7 @@ impl Model {
             Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_) => {
                 let autocommit = self.begin_unless_open(connection);
                 let success = self.write(connection, &sql.statement)?;
+                self.follow_streams(&sql.statement, autocommit);
                 if autocommit {
                     self.commit(connection);
                 }
@@ -53,7 +55,10 @@ impl Model {
             Statement::CreateType(def) => self.create_type(def)?,
             Statement::CreateTable(table) => self.create_table(table)?,
             Statement::AlterTable { table, change } => self.alter_table(connection, table, change)?,
-            Statement::DropTable(table) => self.drop_table(connection, table)?,
+            Statement::DropTable(table) => {
+                self.follow_streams(&sql.statement, true);
+                self.drop_table(connection, table)?
+            }
             Statement::Flashback(table) => self.flashback(table)?,
             Statement::CreateIndex { table, columns, unique, .. } => self.create_index(table, columns, *unique)?,
             Statement::CreatePlainView { name, query } => self.create_plain_view(name, query)?,
@@ -66,6 +71,7 @@ impl Model {
                 self.finish_purge(owner, table);
                 success
             }
+            Statement::CreateStream(stream) => self.create_stream(stream)?,
             Statement::CreateView(view) => self.create_view(view, &sql.variants)?,
             Statement::Housekeeping(work) => self.housekeeping(work)?,
             Statement::DropView(view) => self.drop_view(view)?,
@@ -103,6 +109,11 @@ impl Model {
             SessionSetting::StaleTolerated(on) => session.stale_tolerated = *on,
             SessionSetting::RecycleBin(on) => session.recycle_bin = *on,
             SessionSetting::PartialUpdate(on) => session.partial_update = *on,
+            // A rollback takes the setting back.
+            SessionSetting::TimeZone(zone) if zone.eq_ignore_ascii_case("utc") => {
+                session.has_time_zone &= session.transaction.is_some();
+            }
+            SessionSetting::TimeZone(_) => session.has_time_zone = true,
             SessionSetting::RewriteTimeout(_) | SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
         }
         Success::PLAIN.allowing(AllowedErrors::Any)

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
-use mvcheck_sql::ast::{PartitionScheme, Partitioning, TableDef};
+use mvcheck_sql::ast::{Bound, PartitionScheme, Partitioning, TableDef};
 use mvcheck_sql::{ErrorKind, Field, Name, Value};
 
 use super::CommitPoint;
 use super::doris::BinlogEntry;
-use crate::eval::{Cell, Key, Row, folds_unknowably, key};
+use crate::eval::{Cell, Key, Row, folds_unknowably, key, moment};
 use crate::halt::{Modelled, must_fail};
 
 pub(crate) type RowId = u64;
@@ -156,11 +156,14 @@ impl Table {
 /// The name of the partition that holds the row. `None` if there is no place for it.
 pub(crate) fn partition_of(partitioning: &Partitioning, fields: &[Field], row: &[Cell]) -> Option<Name> {
     let column = fields.iter().position(|field| field.name == partitioning.column)?;
-    let value = row.get(column)?.value.as_int();
+    let value = &row.get(column)?.value;
     match &partitioning.scheme {
-        PartitionScheme::Hash { count } => Some(format!("p{}", value.unwrap_or(0).abs() % i128::from(*count)).into()),
+        PartitionScheme::Hash { count } => {
+            Some(format!("p{}", value.as_int().unwrap_or(0).abs() % i128::from(*count)).into())
+        }
         PartitionScheme::Range(partitions) => {
-            let holds = |below: Option<i64>| value.zip(below).is_none_or(|(value, below)| value < below.into());
+            let place = value.as_int().map(Bound::Integer).or(moment(value).map(|it| Bound::Date(it.date())));
+            let holds = |below| place.zip(below).is_none_or(|(place, below)| place < below);
             partitions.iter().find(|partition| holds(partition.below)).map(|partition| partition.name.clone())
         }
     }

@@ -8,6 +8,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
 
 use super::table::{Change, Table};
+use super::transactional_ddl::BeforeDdl;
 use super::{AllowedErrors, Model, Success, Version};
 use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -28,9 +29,20 @@ pub(crate) struct Transaction {
     /// The views that were created or refreshed while it had changes to their tables.
     pub missed_by: BTreeMap<Name, CoveragePoint>,
     aborted: bool,
+    /// `None` until it has run DDL or a refresh.
+    pub(super) before_ddl: Option<Arc<BeforeDdl>>,
 }
 
 impl Transaction {
+    pub(super) fn after_ddl(before: Arc<BeforeDdl>) -> Self {
+        Self { before_ddl: Some(before), ..Self::default() }
+    }
+
+    /// ROLLBACK TO would have to undo some of the DDL, and keep the rest.
+    pub(super) fn can_take_ddl(&self) -> bool {
+        self.savepoints.is_empty() && !self.aborted
+    }
+
     pub fn changes_to<'a>(&'a self, table: &'a Name) -> impl Iterator<Item = &'a Change> {
         self.changes.iter().filter(move |(name, _)| name == table).map(|(_, change)| change)
     }
@@ -89,6 +101,8 @@ impl Model {
     pub fn before_statement(&mut self, connection: Connection, statement: &Statement) {
         if self.meaning.commits_implicitly && (statement.is_administrative() || *statement == Statement::Begin) {
             self.commit(connection);
+        } else if statement.is_administrative() {
+            self.prepare_for_ddl(connection);
         }
         let reads_data = statement.query().is_some() || statement.written_table().is_some();
         let takes_snapshot = reads_data && self.awaits_snapshot(connection);
@@ -148,13 +162,16 @@ impl Model {
     }
 
     pub(super) fn check_transaction_allows(&self, connection: Connection, statement: &Statement) -> Modelled<()> {
+        if self.other_transactions(connection).any(|other| other.before_ddl.is_some()) {
+            return unmodelled("another connection has DDL that it has not committed");
+        }
         let Some(transaction) = self.transaction(connection) else { return Ok(()) };
         if transaction.aborted
             && !matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_))
         {
             return must_fail(ErrorKind::Other, "the transaction is aborted");
         }
-        if statement.is_administrative() {
+        if statement.is_administrative() && !(transaction.before_ddl.is_some() && transaction.can_take_ddl()) {
             return unmodelled("DDL or a refresh is part of a transaction");
         }
         Ok(())
@@ -211,6 +228,9 @@ impl Model {
     pub fn roll_back(&mut self, connection: Connection) {
         let transaction = self.sessions.get_mut(&connection).and_then(|session| session.transaction.take());
         let Some(transaction) = transaction else { return };
+        if let Some(before) = transaction.before_ddl {
+            self.undo_ddl(before);
+        }
         for table in &transaction.touched {
             self.mark_undone_write(table);
         }

@@ -97,6 +97,7 @@ impl Model {
         if self.meaning.commits_implicitly && !matches!(effect, Effect::Write | Effect::Query) {
             self.commit(connection);
         }
+        self.follow_streams(&sql.statement, false);
         let touched = match (header, effect, sql.statement.written_table()) {
             (_, _, Some(table)) => self.unknown.reach([table.clone()].into())?,
             (_, Effect::Write, _) => self.unknown.reach(named)?,

@@ -10,6 +10,8 @@ use mvcheck_sql::{Dialect, Name, Sql, is_pure_query};
 /// Statements that may reorganise or describe what is stored, and must change no row.
 const HOUSEKEEPING: &[&str] =
     &["create index", "comment on", "vacuum", "analyze", "reindex", "cluster", "checkpoint", "optimize table"];
+/// TimescaleDB's, which look like queries.
+const CHUNK_HOUSEKEEPING: &[&str] = &["select create_hypertable", "select compress_chunk", "select decompress_chunk"];
 const WRITES: &[&str] = &["insert", "replace", "update", "delete", "merge", "with"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,6 +95,11 @@ impl Effect {
             effect
         } else if has_any(&tokens, &["search_path"]) || starts_with_any(&tokens, &["use"]) {
             Self::ChangeSearchPath
+        } else if starts_with_any(&tokens, CHUNK_HOUSEKEEPING)
+            || relation(&tokens, Verb::Alter, dialect)
+                .is_some_and(|it| after(it.rest, "set ( timescaledb . compress").is_some())
+        {
+            Self::Housekeeping
         } else if is_pure_query(text, dialect, &|_| true) {
             Self::Query
         } else if starts_with_any(&tokens, HOUSEKEEPING) {

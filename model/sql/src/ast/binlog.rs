@@ -133,6 +133,15 @@ impl IncrementRead {
     }
 }
 
+/// `CREATE STREAM s ON TABLE t`. It has the table's columns, and reads as `t@incr` would from the stream's offset.
+/// That starts at the end of the binlog, and goes there again when an INSERT that reads the stream commits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StreamDef {
+    pub name: Name,
+    pub table: Name,
+    pub mode: IncrementMode,
+}
+
 /// On a Duplicate Key table all three give every record, as an `Append`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]

@@ -73,6 +73,10 @@ pub enum Function {
     DateDiff,
     /// `(zone, moment)`, or `AT TIME ZONE`: an instant as the zone's clocks show it, or the other way round.
     Timezone,
+    /// `(width, moment, origin)`: the start of the moment's bin. The width is a fixed [`Interval`](super::Interval)'s text.
+    DateBin,
+    /// TimescaleDB's `(width, moment)`: as `DateBin` from a Monday, in UTC, and the width may be months.
+    TimeBucket,
     /// The engine's clock.
     #[strum(to_string = "NOW", serialize = "SYSDATE", serialize = "CURRENT_TIMESTAMP")]
     Now,
@@ -85,11 +89,11 @@ impl Function {
             Self::Now => (0, 0),
             Self::Coalesce | Self::Concat => (1, usize::MAX),
             Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => (2, 2),
-            Self::DateDiff | Self::Timezone => (2, 2),
+            Self::DateDiff | Self::Timezone | Self::TimeBucket => (2, 2),
             Self::Greatest | Self::Least => (2, usize::MAX),
             Self::Round => (1, 2),
             Self::Substr => (2, 3),
-            Self::Lpad | Self::Replace => (3, 3),
+            Self::Lpad | Self::Replace | Self::DateBin => (3, 3),
             _ => (1, 1),
         }
     }

@@ -226,6 +226,9 @@ impl Query {
             ExprKind::Call(Function::DateTrunc, arguments) if arguments.get(1)?.as_column().is_some() => {
                 Some((position, arguments[0].as_literal()?.as_text()?))
             }
+            ExprKind::Call(Function::TimeBucket, arguments) if arguments.get(1)?.as_column().is_some() => {
+                Some((position, arguments[0].as_literal()?.as_text()?.strip_prefix("1 ")?.trim_end_matches('s')))
+            }
             _ => None,
         })
     }

@@ -3,7 +3,8 @@
 use chrono::NaiveDateTime;
 
 use super::{
-    ColumnDef, Constraint, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, TableDef, TypeDef, ViewDef,
+    ColumnDef, Constraint, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, StreamDef, TableDef, TypeDef,
+    ViewDef,
 };
 use crate::name::Name;
 use crate::value::{Seconds, Value};
@@ -52,6 +53,7 @@ pub enum Statement {
     },
     DropLog(Name),
     PurgeLog(Name),
+    CreateStream(StreamDef),
 
     CreateView(ViewDef),
     DropView(Name),
@@ -203,6 +205,8 @@ pub enum SessionSetting {
     PartialUpdate(bool),
     /// `search_path = public, test`: PostgreSQL makes what has no qualifier in `public`, as it does by default.
     PublicFirst,
+    /// PostgreSQL's `TIME ZONE`, which is otherwise UTC.
+    TimeZone(String),
     /// A setting that mvcheck takes to change no result.
     Other { name: Name, value: Value },
 }
@@ -254,6 +258,7 @@ impl Statement {
             | Self::AlterLog { table: name, .. }
             | Self::DropLog(name)
             | Self::PurgeLog(name)
+            | Self::CreateStream(StreamDef { name, .. })
             | Self::CreateView(ViewDef { name, .. })
             | Self::DropView(name)
             | Self::Housekeeping(Housekeeping { object: name, .. })

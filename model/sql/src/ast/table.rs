@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chrono::NaiveDate;
+
 use super::{Assignment, Delete, Expr, Olap, Statement, Update};
 use crate::dialect::Dialect;
 use crate::name::Name;
@@ -198,7 +200,7 @@ impl TableDef {
     }
 }
 
-/// Partitioning by one integer column, which must be in every key. A NULL goes to the first partition.
+/// Partitioning by one column, which must be in every key. A NULL goes to the first partition.
 /// A log always holds its table's partition column.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Partitioning {
@@ -218,10 +220,36 @@ pub enum PartitionScheme {
 pub struct RangePartition {
     pub name: Name,
     /// `None` is MAXVALUE.
-    pub below: Option<i64>,
+    pub below: Option<Bound>,
+}
+
+/// An integer column has integer bounds, and a date or a timestamp has dates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Bound {
+    Integer(i128),
+    Date(NaiveDate),
 }
 
 impl Partitioning {
+    pub fn bounds(&self) -> impl Iterator<Item = Bound> {
+        let ranges = if let PartitionScheme::Range(partitions) = &self.scheme { &partitions[..] } else { &[] };
+        ranges.iter().filter_map(|partition| partition.below)
+    }
+
+    pub fn is_by_date(&self) -> bool {
+        self.bounds().any(|bound| matches!(bound, Bound::Date(_)))
+    }
+
+    /// Whether the column may have this type.
+    pub fn fits(&self, ty: Type) -> bool {
+        let is_time = matches!(ty, Type::Date | Type::Timestamp);
+        if self.is_by_date() {
+            is_time && self.bounds().all(|it| matches!(it, Bound::Date(_)))
+        } else {
+            ty.is_integer()
+        }
+    }
+
     pub fn names(&self) -> Vec<Name> {
         match &self.scheme {
             PartitionScheme::Hash { count } => (0..*count).map(|index| format!("p{index}").into()).collect(),

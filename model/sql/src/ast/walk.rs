@@ -1,6 +1,9 @@
 //! Walking expressions and queries.
 
-use super::{Body, Expr, ExprKind, From, Item, Query, Relation, TableRef};
+use super::{
+    Assignment, Body, Expr, ExprKind, From, Insert, InsertSource, Item, OnConflict, Query, Relation, Statement,
+    TableRef,
+};
 use crate::name::Name;
 
 /// Writes a traversal once for `&` and once for `&mut`.
@@ -176,5 +179,34 @@ impl Query {
         names.sort();
         names.dedup();
         names
+    }
+}
+
+impl Statement {
+    /// Every expression of a write's values, assignments and filter. It does not go into subqueries.
+    pub fn write_exprs(&self) -> Vec<&Expr> {
+        let values = |assignments| <[Assignment]>::iter(assignments).map(|it| &it.value);
+        let roots: Vec<&Expr> = match self {
+            Self::Insert(Insert { source, on_conflict, .. }) => {
+                let rows = if let InsertSource::Values(rows) = source { &rows[..] } else { &[] };
+                let changes =
+                    if let OnConflict::Update { assignments, .. } = on_conflict { &assignments[..] } else { &[] };
+                rows.iter().flatten().chain(values(changes)).collect()
+            }
+            Self::Update(update) => values(&update.assignments).chain(&update.filter).collect(),
+            Self::Delete(delete) => delete.filter.iter().collect(),
+            _ => Vec::new(),
+        };
+        let mut all = Vec::new();
+        roots.into_iter().for_each(|root| root.walk(&mut |expr| all.push(expr)));
+        all
+    }
+
+    /// Every expression of its query or its write, subqueries included.
+    pub fn all_exprs(&self) -> Vec<&Expr> {
+        let mut all = self.write_exprs();
+        let queries: Vec<&Query> = all.iter().filter_map(|expr| expr.subquery()).chain(self.query()).collect();
+        all.extend(queries.into_iter().flat_map(Query::all_exprs));
+        all
     }
 }

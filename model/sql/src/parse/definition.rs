@@ -1,5 +1,6 @@
 //! Reads the definitions of logs and views.
 
+use chrono::NaiveDateTime;
 use sqlparser::tokenizer::Token;
 
 use super::query::rename_outputs;
@@ -77,24 +78,29 @@ impl Reader {
     }
 
     pub(super) fn refresh_window(&mut self) -> Parsed<RefreshWindow> {
-        let mut end = |word| {
-            let text = self.eat(word).then(|| self.parser.parse_literal_string()).transpose()?;
-            text.map(|text| match Value::parse_temporal(&text) {
-                Some(Value::Timestamp(moment)) => Ok(moment),
-                Some(Value::Date(date)) => Ok(date.into()),
-                _ => unsupported(format!("the time '{text}'")),
-            })
-            .transpose()
-        };
+        let mut end = |word| self.eat(word).then(|| self.window_end()).transpose();
         Ok(RefreshWindow { from: end("FROM")?, to: end("TO")? })
+    }
+
+    pub(super) fn window_end(&mut self) -> Parsed<NaiveDateTime> {
+        let text = self.parser.parse_literal_string()?;
+        match Value::parse_temporal(&text) {
+            Some(Value::Timestamp(moment)) => Ok(moment),
+            Some(Value::Date(date)) => Ok(date.into()),
+            _ => unsupported(format!("the time '{text}'")),
+        }
     }
 
     pub(super) fn view_def(&mut self) -> Parsed<ViewDef> {
         let name = self.object_if("IF NOT EXISTS")?;
         let columns = self.view_columns()?;
         if self.eat("WITH") {
-            // HetuEngine's storage properties change no result.
-            self.parenthesised(|reader| reader.list(|reader| Ok(reader.parser.parse_expr()?)))?;
+            // Storage properties change no result, but for the one that makes a continuous aggregate real-time.
+            let properties = self.parenthesised(|reader| reader.list(|reader| Ok(reader.parser.parse_expr()?)))?;
+            let is_real_time = |it: &String| it.contains("materialized_only") && it.contains("false");
+            if let Some(property) = properties.iter().map(|it| it.to_string().to_lowercase()).find(is_real_time) {
+                return unsupported(property);
+            }
         }
         let partitioning = self.partitioning()?;
         let (mut maintenance, mut schedule) = (None, None);
@@ -105,7 +111,7 @@ impl Reader {
                 build = Build::Deferred;
             }
             self.eat("BUILD IMMEDIATE");
-            self.distribution()?;
+            self.view_layout()?;
         }
         if self.eat("NEVER REFRESH") {
             (maintenance, build) = (Some(Maintenance::Complete), Build::Once);
@@ -131,8 +137,7 @@ impl Reader {
             }
         }
         if self.dialect.is_olap() {
-            // How a view's rows are stored changes no result.
-            self.distribution()?;
+            self.view_layout()?;
             self.properties()?;
         }
         let query = self.view_query(columns)?;

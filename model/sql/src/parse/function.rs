@@ -151,6 +151,14 @@ impl Reader {
         let mut arguments = Vec::new();
         for argument in &list.args {
             match argument {
+                // The width of a bucket, which may as well be written as text.
+                sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(sp::Expr::Interval(width)))
+                    if arguments.is_empty()
+                        && width.leading_field.is_none()
+                        && matches!(call.name.to_string().parse(), Ok(Function::DateBin | Function::TimeBucket)) =>
+                {
+                    arguments.push(self.expr(&width.value)?)
+                }
                 sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(expr)) => arguments.push(self.expr(expr)?),
                 sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Wildcard) if list.args.len() == 1 => {}
                 _ => return unsupported(format!("{}({argument})", call.name)),

@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{Distribution, KeyModel, Maintenance, Olap, Statement, TableDef};
+use crate::ast::{Distribution, IncrementMode, KeyModel, Maintenance, Olap, Statement, StreamDef, TableDef};
 use crate::dialect::{Dialect, Family};
 
 const BUCKETS_MAX: u32 = 8192;
@@ -76,6 +76,29 @@ impl Reader {
             buckets @ 1..=BUCKETS_MAX => Ok(Some(Distribution { columns, buckets })),
             buckets => unsupported(format!("BUCKETS {buckets}")),
         }
+    }
+
+    /// How a view's rows are stored, which changes no result. Its partitions follow those of its table.
+    pub(super) fn view_layout(&mut self) -> Parsed<()> {
+        if self.eat("PARTITION BY") {
+            self.parser.parse_expr()?;
+        }
+        self.distribution().map(drop)
+    }
+
+    pub(super) fn stream_def(&mut self) -> Parsed<StreamDef> {
+        let name = self.object_if("IF NOT EXISTS")?;
+        self.expect("ON TABLE")?;
+        let mut stream = StreamDef { name, table: self.object()?, mode: IncrementMode::default() };
+        self.comment()?;
+        for (property, value) in self.properties()? {
+            match (property.as_str(), value.parse()) {
+                ("type", Ok(mode)) => stream.mode = mode,
+                ("show_initial_rows", _) if value.eq_ignore_ascii_case("false") => {}
+                _ => return unsupported(format!("\"{property}\" = \"{value}\"")),
+            }
+        }
+        Ok(stream)
     }
 
     pub(super) fn properties(&mut self) -> Parsed<Vec<(String, String)>> {

@@ -3,7 +3,9 @@
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{Grant, Housekeeping, Maintenance, PARTIAL_UPDATE, Refresh, SessionSetting, Statement, TableChange};
+use crate::ast::{
+    Grant, Housekeeping, Maintenance, PARTIAL_UPDATE, Refresh, RefreshWindow, SessionSetting, Statement, TableChange,
+};
 use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::value::Value;
@@ -41,6 +43,8 @@ impl Reader {
             self.object().map(Statement::Describe)
         } else if self.dialect.family() != Family::Postgres && self.eat("CALL DBMS_MVIEW") {
             self.dbms_mview()
+        } else if self.dialect.family() == Family::Postgres && self.eat("CALL refresh_continuous_aggregate") {
+            self.parenthesised(Self::continuous_refresh).map(Statement::Refresh)
         } else if self.eat("REFRESH MATERIALIZED VIEW") {
             let concurrently = self.eat("CONCURRENTLY");
             let view = self.object()?;
@@ -111,6 +115,8 @@ impl Reader {
         } else if self.eat("VIEW") {
             let (name, columns) = (self.object()?, self.view_columns()?);
             Ok(Statement::CreatePlainView { name, query: self.view_query(columns)? })
+        } else if self.dialect == Dialect::Doris && self.eat("STREAM") {
+            self.stream_def().map(Statement::CreateStream)
         } else if self.eat("USER") {
             self.name().map(Statement::CreateUser)
         } else if self.eat("OR REPLACE") {
@@ -172,7 +178,24 @@ impl Reader {
         Ok(Statement::Refresh(Refresh::new(object, method)))
     }
 
+    /// TimescaleDB's arguments: the view, and the two ends of the window.
+    fn continuous_refresh(&mut self) -> Parsed<Refresh> {
+        let view = self.parser.parse_literal_string()?;
+        if view.contains(['.', '"']) {
+            return unsupported(format!("the view '{view}'"));
+        }
+        let mut end = || {
+            self.expect_token(Token::Comma)?;
+            (!self.eat("NULL")).then(|| self.window_end()).transpose()
+        };
+        Ok(Refresh { window: RefreshWindow { from: end()?, to: end()? }, ..Refresh::new(view.into(), None) })
+    }
+
     fn setting(&mut self) -> Parsed<SessionSetting> {
+        if self.dialect.family() == Family::Postgres && (self.eat("TIME ZONE") || self.eat("timezone")) {
+            let _ = self.eat("TO") || self.eat_token(Token::Eq);
+            return Ok(SessionSetting::TimeZone(self.parser.parse_literal_string()?));
+        }
         let name = self.name()?;
         if !self.eat("TO") {
             self.expect_token(Token::Eq)?;

@@ -5,7 +5,7 @@ use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::ast::{
-    ColumnDef, Constraint, Expr, ExprKind, ForeignKey, PartitionScheme, Partitioning, RangePartition,
+    Bound, ColumnDef, Constraint, Expr, ExprKind, ForeignKey, PartitionScheme, Partitioning, RangePartition,
     ReferentialAction, TableChange, TableDef, TypeDef, WrittenType,
 };
 use crate::dialect::Family;
@@ -190,6 +190,7 @@ impl Reader {
         if !hashed && !self.eat("PARTITION BY RANGE") {
             return Ok(None);
         }
+        self.eat("COLUMNS");
         let column = self.parenthesised(Self::name)?;
         let scheme = if !hashed {
             PartitionScheme::Range(self.parenthesised(|reader| reader.list(Self::range_partition))?)
@@ -214,13 +215,17 @@ impl Reader {
                 return Ok(None);
             }
             let written = reader.read_expr()?;
-            // Doris and StarRocks write their bounds in quotes.
-            let quoted = written.as_literal().and_then(Value::as_text).filter(|_| reader.dialect.is_olap());
-            let bound = (quoted.and_then(Value::parse_exact).as_ref())
-                .or(written.as_literal())
-                .and_then(Value::as_int)
-                .and_then(|int| int.try_into().ok());
-            bound.map_or_else(|| reader.expected("an integer bound"), |bound| Ok(Some(bound)))
+            let bound = written.as_literal().and_then(|value| match value.as_text() {
+                // Doris and StarRocks write even a number in quotes.
+                Some(text) if reader.dialect.is_olap() => Value::parse_temporal(text).or(Value::parse_exact(text)),
+                Some(text) => Value::parse_temporal(text),
+                None => Some(value.clone()),
+            });
+            match bound {
+                Some(Value::Int(int)) => Ok(Some(Bound::Integer(int))),
+                Some(Value::Date(date)) => Ok(Some(Bound::Date(date))),
+                _ => reader.expected("an integer or a date"),
+            }
         })?;
         Ok(RangePartition { name, below })
     }

@@ -15,7 +15,7 @@ impl Reader {
             }
             _ => return None,
         };
-        let Some(Interval { count, unit }) = interval(&written) else { return Some(unsupported(by)) };
+        let Some(Interval { count, unit }) = Interval::parse(&written) else { return Some(unsupported(by)) };
         let count = if subtracts { count.saturating_neg() } else { count };
         Some(self.expr(moment).map(|moment| ExprKind::AddInterval(moment.into(), Interval { count, unit }).into()))
     }
@@ -48,23 +48,25 @@ impl Reader {
     }
 }
 
-/// `INTERVAL 1 DAY`, `INTERVAL '1' DAY`, `INTERVAL '1 day'`, and as dumps have it: `'3 mons' INTERVAL MONTH`.
-fn interval(written: &str) -> Option<Interval> {
-    let written = written.to_ascii_lowercase().replace('\'', " ").replace("interval", " ");
-    let unit = |word: &str| match word.trim_end_matches('s') {
-        "mon" => Some(TimeUnit::Month),
-        other => other.parse().ok(),
-    };
-    match written.split_whitespace().collect::<Vec<_>>()[..] {
-        [count, word] => Some(Interval { count: count.parse().ok()?, unit: unit(word)? }),
-        [count, word, field] if unit(word) == unit(field) => {
-            Some(Interval { count: count.parse().ok()?, unit: unit(word)? })
+impl Interval {
+    /// `INTERVAL 1 DAY`, `INTERVAL '1' DAY`, `INTERVAL '1 day'`, and as dumps have it: `'3 mons' INTERVAL MONTH`.
+    pub fn parse(written: &str) -> Option<Self> {
+        let written = written.to_ascii_lowercase().replace('\'', " ").replace("interval", " ");
+        let unit = |word: &str| match word.trim_end_matches('s') {
+            "mon" => Some(TimeUnit::Month),
+            other => other.parse().ok(),
+        };
+        match written.split_whitespace().collect::<Vec<_>>()[..] {
+            [count, word] => Some(Interval { count: count.parse().ok()?, unit: unit(word)? }),
+            [count, word, field] if unit(word) == unit(field) => {
+                Some(Interval { count: count.parse().ok()?, unit: unit(word)? })
+            }
+            [clock] => {
+                let parts: Vec<u16> = clock.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+                let [hours, minutes, seconds] = <[u16; 3]>::try_from(parts).ok()?.map(i32::from);
+                Some(Interval { count: (hours * 60 + minutes) * 60 + seconds, unit: TimeUnit::Second })
+            }
+            _ => None,
         }
-        [clock] => {
-            let parts: Vec<u16> = clock.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-            let [hours, minutes, seconds] = <[u16; 3]>::try_from(parts).ok()?.map(i32::from);
-            Some(Interval { count: (hours * 60 + minutes) * 60 + seconds, unit: TimeUnit::Second })
-        }
-        _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, Printer, clause, non_empty, olap};
 use crate::ast::{
-    Build, ColumnDef, Constraint, ForeignKey, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme,
+    Bound, Build, ColumnDef, Constraint, ForeignKey, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme,
     Partitioning, RangePartition, ReferentialAction, Schedule, TableChange, TableDef, TypeDef, ViewDef, WrittenType,
 };
 use crate::dialect::{Dialect, Family};
@@ -121,7 +121,8 @@ impl Print for Partitioning {
                 write!(f, "PARTITION BY HASH ({column}) PARTITIONS {count}")
             }
             PartitionScheme::Range(partitions) => {
-                write!(f, "PARTITION BY RANGE ({column}) ({})", d.show(partitions))
+                let by = if self.is_by_date() && !d.is_olap() { "RANGE COLUMNS" } else { "RANGE" };
+                write!(f, "PARTITION BY {by} ({column}) ({})", d.show(partitions))
             }
         }
     }
@@ -129,8 +130,12 @@ impl Print for Partitioning {
 
 impl Print for RangePartition {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
-        let bound = self.below.map_or_else(|| "MAXVALUE".into(), |below| below.to_string());
-        let bound = if d.is_olap() && self.below.is_some() { format!("\"{bound}\"") } else { bound };
+        let bound = match self.below {
+            None => "MAXVALUE".into(),
+            Some(Bound::Integer(int)) if d.is_olap() => format!("\"{int}\""),
+            Some(Bound::Integer(int)) => int.to_string(),
+            Some(Bound::Date(date)) => format!("'{date}'"),
+        };
         write!(f, "PARTITION {} VALUES LESS THAN ({bound})", d.show(&self.name))
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use super::{Print, Printer, clause, non_empty};
 use crate::ast::{
     Assignment, Grant, Housekeeping, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh,
-    SessionSetting, Statement, TableChange,
+    SessionSetting, Statement, StreamDef, TableChange,
 };
 use crate::dialect::{Dialect, Family};
 use crate::value::Value;
@@ -56,6 +56,9 @@ impl Print for Statement {
             Self::DropLog(table) => write!(f, "DROP MATERIALIZED VIEW LOG ON {}", d.show(table)),
             Self::PurgeLog(table) => {
                 write!(f, "CALL DBMS_MVIEW.PURGE_LOG({})", d.show(&Value::text(table.as_str())))
+            }
+            Self::CreateStream(StreamDef { name, table, mode }) => {
+                write!(f, "CREATE STREAM {} ON TABLE {} PROPERTIES ('type' = '{mode}')", d.show(name), d.show(table))
             }
             Self::CreateView(view) => view.print(f, d),
             // Turso knows no other way to drop one.
@@ -177,6 +180,7 @@ impl Print for SessionSetting {
             }
             Self::PartialUpdate(on) => write!(f, "SET {PARTIAL_UPDATE} = {on}"),
             Self::PublicFirst => f.write_str("SET search_path = public, test"),
+            Self::TimeZone(zone) => write!(f, "SET TIME ZONE {}", d.show(&Value::text(zone))),
             Self::Other { name, value } => write!(f, "SET {name} = {}", d.show(value)),
         }
     }

@@ -83,8 +83,14 @@ impl FullProfile {
         if !is_any {
             // An engine can accept these and not carry them out, so they wait until a profile says that it has them.
             parts.without.extend(
-                [Construct::ForeignKey, Construct::AutoIncrement, Construct::RenameView]
-                    .map(|it| Combination([it].into())),
+                [
+                    Construct::ForeignKey,
+                    Construct::AutoIncrement,
+                    Construct::RenameView,
+                    Construct::TransactionalDdl,
+                    Construct::NonFiniteFloat,
+                ]
+                .map(|it| Combination([it].into())),
             );
         }
         parts.cost.slow_ddl = engine.has(Capability::Logs) && !is_any;

@@ -205,6 +205,12 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         F::Timezone => text_of(&all[..1])
             .and(require(&arguments[1], Type::is_temporal))
             .map(|ty| if ty == Type::Timestamp { Type::Instant } else { Type::Timestamp }),
+        F::DateBin => text_of(&all[..1]).and(require_all(&arguments[1..], Type::is_temporal)).map(|()| {
+            let is_local = arguments[1..].iter().all(|it| it.ty != Type::Instant)
+                && arguments[1..].iter().any(|it| it.ty == Type::Timestamp);
+            if is_local { Type::Timestamp } else { Type::Instant }
+        }),
+        F::TimeBucket => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)),
         F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
         F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Integer { unsigned, .. } if !is_postgres => Type::Integer { bits: 64, unsigned },

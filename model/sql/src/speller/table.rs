@@ -21,6 +21,8 @@ impl Speller {
                 _ => arguments(key).map(Argument::Sql),
             }))
         };
+        // A write that is spelt as no statements goes as it is.
+        let write = |alternatives, group| chosen(alternatives, group, &sql.variants).filter(|it| !it.is_empty());
         let filter = |filter: &Option<Expr>| Some(filter.as_ref().map_or("1 = 1".into(), |it| printer.print(it)));
         match &sql.statement {
             Statement::CreateTable(def) => Some(self.create_table(tables.create.as_ref()?, def, &sql.variants)),
@@ -39,7 +41,7 @@ impl Speller {
                 })
             }
             Statement::Insert(insert) if insert.on_conflict == OnConflict::Fail => {
-                spell(chosen(&writes.insert, "insert", &sql.variants), &|key| match (key, &insert.source) {
+                spell(write(&writes.insert, "insert"), &|key| match (key, &insert.source) {
                     ("columns", _) if insert.columns.is_empty() => Some(String::new()),
                     ("columns", _) => Some(format!("({})", printer.show(&insert.columns))),
                     (_, InsertSource::Query(query)) => Some(printer.print(query)),
@@ -49,13 +51,11 @@ impl Speller {
                     }
                 })
             }
-            Statement::Update(update) => spell(chosen(&writes.update, "update", &sql.variants), &|key| match key {
+            Statement::Update(update) => spell(write(&writes.update, "update"), &|key| match key {
                 "filter" => filter(&update.filter),
                 _ => Some(printer.print(&update.assignments)),
             }),
-            Statement::Delete(delete) => {
-                spell(chosen(&writes.delete, "delete", &sql.variants), &|_| filter(&delete.filter))
-            }
+            Statement::Delete(delete) => spell(write(&writes.delete, "delete"), &|_| filter(&delete.filter)),
             Statement::Housekeeping(work) => self.housekeeping(work),
             _ => None,
         }

@@ -318,6 +318,12 @@ impl Generator<'_> {
 
     /// A value for a column.
     pub fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
-        if may_be_null && self.sometimes(Flag::Nulls, 20) { Expr::literal(Value::Null) } else { self.constant(domain) }
+        if may_be_null && self.sometimes(Flag::Nulls, 20) {
+            Expr::literal(Value::Null)
+        } else if domain.ty == Type::Double && self.sometimes(Flag::NonFiniteFloats, 20) {
+            Expr::literal(self.choices.one_of(["NaN", "Infinity", "-Infinity"])).cast(Type::Double)
+        } else {
+            self.constant(domain)
+        }
     }
 }

@@ -153,7 +153,7 @@ impl Binlog {
     pub fn rows(&self, named: &TableRef) -> Modelled<Vec<Row>> {
         match &named.access {
             Some(Access::Binlog(read)) => self.records(named, read),
-            Some(Access::Increments(read)) => self.increments(read),
+            Some(Access::Increments(read)) => self.increments(read, 0),
             _ => unmodelled("the reference is not to a binlog"),
         }
     }
@@ -194,14 +194,14 @@ impl Binlog {
         (0..def.columns.len()).map(value).chain(own).chain(before).collect()
     }
 
-    /// `binlog.incr`.
-    fn increments(&self, read: &IncrementRead) -> Modelled<Vec<Row>> {
+    /// `binlog.incr`, over the records from this offset on.
+    pub(super) fn increments(&self, read: &IncrementRead, offset: usize) -> Modelled<Vec<Row>> {
         if read.start.or(read.end).is_some() && !self.knows_tsos() {
             return unmodelled("the times of a real server's commits are not known");
         }
         let [start, end] =
             [read.start, read.end].map(|moment| moment.map(|it| i128::from(it.and_utc().timestamp_micros())));
-        let window = self.table.binlog.iter().filter(|entry| {
+        let window = self.table.binlog.iter().skip(offset).filter(|entry| {
             let micros = (self.position(entry).tso >> TSO_COUNTER_BITS) * 1000;
             start.is_none_or(|start| start <= micros) && end.is_none_or(|end| micros < end)
         });

@@ -1,0 +1,56 @@
+//! DDL and refreshes inside a transaction, on an engine that can roll them back.
+//!
+//! The model has one schema for all connections. So it applies the transaction's work as if it had committed, keeps
+//! what a rollback would restore, and follows no other connection until the transaction ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mvcheck_sql::ast::{Query, TypeDefs};
+use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{Capability, Connection, Name};
+
+use super::transaction::Transaction;
+use super::unknown::Unknown;
+use super::{Model, Table, View};
+
+/// The committed objects before a transaction's first DDL.
+#[derive(Clone)]
+pub(super) struct BeforeDdl {
+    tables: BTreeMap<Name, Table>,
+    views: BTreeMap<Name, Arc<View>>,
+    plain_views: BTreeMap<Name, Arc<Query>>,
+    types: Arc<TypeDefs>,
+    unknown: Unknown,
+}
+
+impl Model {
+    /// Does nothing where the model cannot follow, and the statement then goes unjudged.
+    pub(super) fn prepare_for_ddl(&mut self, connection: Connection) {
+        let Some(transaction) = self.transaction(connection) else { return };
+        // A simulated engine applies DDL at once, whatever its dialect.
+        if self.profile.summary().has(Capability::Simulated)
+            || self.profile.lacks(Construct::TransactionalDdl)
+            || !transaction.can_take_ddl()
+            || self.other_transactions(connection).next().is_some()
+        {
+            return;
+        }
+        let before = transaction.before_ddl.clone().unwrap_or_else(|| {
+            let Self { tables, views, plain_views, types, unknown, .. } = self.clone();
+            BeforeDdl { tables, views, plain_views, types, unknown }.into()
+        });
+        self.commit(connection);
+        self.session(connection).transaction = Some(Transaction::after_ddl(before));
+    }
+
+    pub(super) fn undo_ddl(&mut self, before: Arc<BeforeDdl>) {
+        let BeforeDdl { tables, views, plain_views, types, unknown } = Arc::unwrap_or_clone(before);
+        (self.views, self.plain_views, self.types, self.unknown) = (views, plain_views, types, unknown);
+        let numbered = std::mem::replace(&mut self.tables, tables);
+        for (name, table) in &mut self.tables {
+            // No rollback gives an auto-increment number back.
+            table.next_number.take_if(|then| numbered.get(name).is_none_or(|now| now.next_number != Some(*then)));
+        }
+    }
+}
