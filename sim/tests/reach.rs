@@ -2,20 +2,28 @@
 
 use mvcheck_sim::{Choices, GeneratorOptions, generate};
 use mvcheck_sql::profile::built_in;
-use mvcheck_sql::{Engine, Scenario};
+use mvcheck_sql::{Engine, FullProfile, Scenario, Speller, Spelt, Step};
 use mvcheck_sqlite::SqliteEngine;
 use regex::Regex;
 
 const SEEDS: u64 = 5000;
 
-fn script(scenario: &Scenario) -> String {
-    Vec::from_iter(scenario.steps.iter().map(|step| scenario.dialect.print(&step.action))).join("\n")
+/// As the engine is sent it.
+fn script(profile: &FullProfile, scenario: &Scenario) -> String {
+    let spelt = Speller::new(profile, scenario.dialect).transcribe(scenario.steps.iter().map(|step| (step, true)));
+    let text =
+        |(step, spelt): (&Step, Spelt)| spelt.statements.unwrap_or_else(|| vec![scenario.dialect.print(&step.action)]);
+    Vec::from_iter(scenario.steps.iter().zip(spelt).flat_map(text)).join("\n")
 }
 
 fn scripts(profile: &str) -> impl Iterator<Item = String> {
-    let engine = SqliteEngine::new(None).unwrap();
-    let options = GeneratorOptions::new(built_in::get(profile).unwrap().on_embedded(engine.profile()));
-    (0..SEEDS).map(move |seed| script(&generate(&options, Choices::from_seed(seed))))
+    let profile = match built_in::get(profile).unwrap() {
+        // A server tells mvcheck whether it has connections and the rest, so here the embedded engine stands in.
+        own if profile == "oceanbase" => own.on_embedded(SqliteEngine::new(None).unwrap().profile()),
+        own => own.clone(),
+    };
+    let options = GeneratorOptions::new(profile.clone());
+    (0..SEEDS).map(move |seed| script(&profile, &generate(&options, Choices::from_seed(seed))))
 }
 
 fn assert_generated(profile: &str, patterns: &[&str]) {
@@ -44,6 +52,17 @@ fn oceanbase_gets_what_its_logs_and_its_rewrite_must_survive() {
     assert_generated("oceanbase", &[
         "AUTO_INCREMENT", r"REFRESH FAST .*\bM(IN|AX)\(", r"(?m)^SELECT .* PARTITION \(p\d\)",
         r"(?s)REFRESH FAST[^\n]* ENABLE QUERY REWRITE.*DROP MATERIALIZED VIEW LOG.*CREATE MATERIALIZED VIEW LOG",
+        r"(?s)CREATE TABLE t [^\n]*RANGE COLUMNS \(ts\).*ALTER TABLE t DROP PARTITION",
+    ]);
+}
+
+#[test]
+fn pg_ivm_gets_each_way_to_write() {
+    #[rustfmt::skip]
+    assert_generated("pg_ivm", &[
+        "'NaN'", "'Infinity'", "'-Infinity'", "MERGE INTO .* THEN UPDATE", "MERGE INTO .* THEN DELETE",
+        r"WITH written AS \(INSERT", r"WITH written AS \(DELETE", "CREATE OR REPLACE TRIGGER",
+        r"BEGIN\n.*\n.*create_immv.*\n.*\nCOMMIT", r"BEGIN\n.*\nDROP TABLE v.*\n.*\nROLLBACK",
     ]);
 }
 

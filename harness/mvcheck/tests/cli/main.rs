@@ -8,6 +8,7 @@ mod defects;
 mod failures;
 mod known;
 mod limits;
+mod meaning;
 mod mutants;
 mod oddities;
 mod overriding;

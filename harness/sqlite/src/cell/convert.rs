@@ -79,7 +79,7 @@ fn to_exact(cell: &Cell, from: Type, to: Type) -> Result<Exact> {
 fn to_float(cell: &Cell, from: Type) -> Result<f64> {
     match cell {
         Cell::Real(float) => Ok(*float),
-        Cell::Text(text) if ["NaN", "Infinity", "-Infinity"].contains(&&**text) => {
+        Cell::Text(text) if !text.contains(char::is_numeric) && text.parse::<f64>().is_ok() => {
             crate::limits::cannot("hold NaN or an infinity")
         }
         Cell::Text(text) => text.trim().parse().map_err(|_| unreadable(text, "a number")),

@@ -41,7 +41,10 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
                 (Type::Instant, _) => Value::parse_instant(&text),
                 (Type::Date | Type::Timestamp, _) => Value::parse_temporal(&text),
                 (Type::Boolean, "t" | "f" | "true" | "false") if is_postgres => Some(text.starts_with('t').into()),
-                (Type::Double, "NaN" | "Infinity" | "-Infinity") if is_postgres => text.parse().ok().map(Value::Float),
+                // NaN and the infinities are words.
+                (Type::Double, _) if is_postgres && !text.contains(char::is_numeric) => {
+                    text.parse().ok().map(Value::Float)
+                }
                 (Type::Real | Type::Double, _) => {
                     text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
                 }

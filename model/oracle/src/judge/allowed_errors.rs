@@ -73,7 +73,14 @@ impl Candidate {
         let sources = view.into_iter().flat_map(|view| view.columns_used.keys().cloned());
         let read = statement.query().into_iter().flat_map(Query::tables);
         let related = statement.subject().into_iter().flat_map(|name| self.model.related_tables(name));
-        related.chain(sources).chain(read).collect()
+        let mut objects: Vec<Name> = related.chain(sources).chain(read).collect();
+        if statement.written_table().is_some() && !self.model.simulated {
+            // Two writers may not maintain one view at once: each would miss the other's half of a join.
+            let maintained = self.model.views.values().filter(|view| view.maintenance.is_on_write());
+            let shared = maintained.filter(|view| objects.iter().any(|name| view.columns_used.contains_key(name)));
+            objects.extend(Vec::from_iter(shared.flat_map(|view| view.columns_used.keys().cloned())));
+        }
+        objects
     }
 
     fn may_conflict(&self, connection: Option<Connection>, statement: &Statement) -> bool {
