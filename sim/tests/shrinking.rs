@@ -85,9 +85,12 @@ fn without_a_budget_the_failure_comes_back_whole() {
 #[test]
 fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let mut engine = mutant("null-group-missed");
-    let found = first_failure(&mut engine);
-    let conditions = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
-    assert!(conditions.contains("data:null"), "{conditions:?}");
+    // An outer join or a CASE can make the NULL too.
+    let mut needs_null = |start| {
+        let found = first_failure_from(&mut engine, start);
+        shrink(&mut engine, found, &mut |_| true).unwrap().failure.features().contains("data:null")
+    };
+    assert!([0, 100, 200, 300, 400].into_iter().any(&mut needs_null));
 
     let plain = GeneratorOptions::new(FullProfile::of(&engine));
     let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };

@@ -218,7 +218,7 @@ impl Translator<'_> {
                 &[self.typed(zone)?, self.typed(moment)?],
                 ty,
             ),
-            (Function::DateBin | Function::TimeBucket, _) => return limits::cannot(&format!("compute {function}")),
+            (Function::DateBin | Function::TimeBucket, _) => return limits::cannot(format!("compute {function}")),
             (Function::Round, [number, _]) => self.stored(number, ty)?,
             (Function::Round, [number]) if family == Family::Sqlite || family == Family::Presto => {
                 call("round_away", &[self.typed(number)?], ty)
