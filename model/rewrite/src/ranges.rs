@@ -165,6 +165,8 @@ fn follows_null(expr: &Expr, subject: &Expr) -> bool {
         || match &expr.kind {
             ExprKind::Binary(_, BinaryOp::And | BinaryOp::Or | BinaryOp::NotDistinct, _)
             | ExprKind::Call(Function::Coalesce | Function::Nullif, _) => false,
+            // PostgreSQL's skip a NULL.
+            ExprKind::Call(Function::Greatest | Function::Least, _) => false,
             ExprKind::Between { value, .. } | ExprKind::InList(value, _) => follows_null(value, subject),
             ExprKind::Not(_)
             | ExprKind::Negate(_)

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mvcheck_sql::ast::{Expr, Query};
+use mvcheck_sql::ast::{Expr, Maintenance, Query};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError};
 
 use super::delta::{self, Input, Tree};
@@ -17,7 +17,7 @@ use crate::change_log::ChangeLog;
 use crate::error::refused;
 use crate::mlog::Log;
 use crate::store::RefreshState;
-use crate::translate::Translator;
+use crate::translate::{Merge, Translator};
 use crate::{Mutant, Result};
 
 /// Each view's plan, made at first use.
@@ -99,6 +99,11 @@ impl Maintainer<'_> {
             let known = view.group_states.borrow().get(&place).copied();
             let heap = known.map_or_else(|| self.store.allocate(state.columns.len()), Ok)?;
             view.group_states.borrow_mut().insert(place, heap);
+            if view.maintenance == Maintenance::InsertOnly
+                && state.columns.iter().any(|it| matches!(it.merge, Merge::Rescan))
+            {
+                return refused("an insert-only view cannot rescan a group, since its table may have lost rows");
+            }
             let (items, grouping) = (state.items(), state.group_by());
             let rescan = format!("SELECT {items} FROM ({current}) WHERE {filter}{}{grouping}", state.narrowing);
             (items, grouping, Some(Groups { heap, state, rescan }))

@@ -107,3 +107,24 @@ fn a_view_follows_names() {
          SELECT * FROM v => 2",
     );
 }
+
+#[test]
+fn an_insert_only_view_takes_no_sum_that_needs_its_table() {
+    check_in(
+        Dialect::Postgres,
+        "CREATE TABLE t (n INT, f DOUBLE PRECISION)
+         CREATE MATERIALIZED VIEW v REFRESH ON INSERT AS SELECT SUM(f) AS total FROM t => !refused
+         CREATE MATERIALIZED VIEW v REFRESH ON INSERT AS SELECT SUM(n) AS total FROM t",
+    );
+}
+
+#[test]
+fn least_does_not_make_an_outer_join_inner() {
+    check_in(
+        Dialect::Postgres,
+        "CREATE TABLE t (a INT, d INT)
+         INSERT INTO t VALUES (2, NULL)
+         CREATE MATERIALIZED VIEW v REFRESH AS PROJECTION AS SELECT d FROM t
+         SELECT x.a FROM t AS y LEFT JOIN t AS x ON x.d = y.d WHERE LEAST(x.a, 3) >= 1 => NULL via v",
+    );
+}
