@@ -30,7 +30,7 @@ const ENCODERS = {
   [types.FLOAT8]: (float) => ({ float }),
   [types.DATE]: (date) => ({ date }),
   [types.TIMESTAMP]: (timestamp) => ({ timestamp }),
-  [types.TIMESTAMPTZ]: (text) => ({ timestamp: text.replace("+00", "") }),
+  [types.TIMESTAMPTZ]: (timestamp) => ({ timestamp }),
   [types.BYTEA]: (text) => ({ bytes: text.slice("\\x".length) }),
   [types.BPCHAR]: (text) => text.trimEnd(),
 };

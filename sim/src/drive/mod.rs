@@ -10,8 +10,8 @@ use std::ops::ControlFlow;
 
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
-    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Job, Outcome, Profile, Seconds,
-    Step, Uncertainty,
+    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Outcome, Profile, Seconds, Step,
+    Uncertainty,
 };
 use xxhash_rust::xxh3::Xxh3;
 
@@ -58,7 +58,8 @@ impl<E: Engine> Driver<E> {
     }
 
     /// A simulated engine's background jobs, each with the moment at which it is next due.
-    pub fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
+    #[cfg(madsim)]
+    pub fn jobs(&mut self) -> Result<Vec<(mvcheck_sql::Job, Seconds)>, EngineError> {
         self.engine.jobs()
     }
 

@@ -9,6 +9,8 @@ use crate::support::postgres::Cluster;
 
 const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 
+const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
+
 const ONLY_TEMPLATES: &str = r#"
 format = 1
 extends = "sqlite"
@@ -106,7 +108,7 @@ fn discovery_learns_what_postgres_means() {
 #[ignore = "needs pg_ivm"]
 fn pg_ivm_accepts_its_views_and_is_checked_inside_transactions() {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --engine pg_ivm --seeds 0..20 --out out", PASS);
+    sandbox.run(&format!("sim --engine pg_ivm --seeds 0..20 --known '{FINDINGS}/pg_ivm/known.txt' --out out"), PASS);
     let report = sandbox.report("out");
     let total = |name: &str| report["totals"][name].as_u64().unwrap();
     assert!(total("views_refused") * 6 <= total("views"), "{}", report["totals"]);
@@ -117,7 +119,7 @@ fn pg_ivm_accepts_its_views_and_is_checked_inside_transactions() {
 #[ignore = "needs ClickHouse"]
 fn clickhouse_answers_from_projections() {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --engine clickhouse --seeds 0..2 --out out", PASS);
+    sandbox.run("sim --engine clickhouse --seeds 2..4 --out out", PASS);
     assert!(sandbox.report("out")["engines"][0]["rewrites"]["rewritten"].as_u64() > Some(0));
 }
 

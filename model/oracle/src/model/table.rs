@@ -8,7 +8,7 @@ use mvcheck_sql::{ErrorKind, Field, Name, Value};
 
 use super::CommitPoint;
 use super::doris::BinlogEntry;
-use crate::eval::{Cell, Key, Row, folds_unknowably, key, moment};
+use crate::eval::{Cell, Key, Row, Tolerance, folds_unknowably, key, moment};
 use crate::halt::{Modelled, must_fail};
 
 pub(crate) type RowId = u64;
@@ -43,7 +43,7 @@ pub(crate) struct Table {
     pub restarted: bool,
     /// The same for housekeeping.
     pub has_had_housekeeping: bool,
-    /// Whether a key has held letters that its collation may treat as equal to others.
+    /// Whether a key has held an opaque value, or letters that its collation may treat as equal to others.
     pub has_ambiguous_keys: bool,
     /// What an auto-increment column gives next, if that is certain. No rollback takes it back.
     pub next_number: Option<i128>,
@@ -127,8 +127,10 @@ impl Table {
 
     pub fn insert(&mut self, id: RowId, row: Row) {
         let mut indexes = self.def.keys().flatten().filter_map(|column| self.def.column_index(column));
-        self.has_ambiguous_keys |=
-            indexes.any(|index| folds_unknowably(&row[index].value, self.def.columns[index].ty.collation()));
+        self.has_ambiguous_keys |= indexes.any(|index| {
+            row[index].tolerance == Tolerance::Any
+                || folds_unknowably(&row[index].value, self.def.columns[index].ty.collation())
+        });
         self.unique.extend(self.unique_values(&row).into_iter().map(|value| (value, id)));
         self.rows.insert(id, row);
     }

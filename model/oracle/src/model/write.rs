@@ -68,7 +68,7 @@ impl Model {
         write.check_locks()?;
         if write.table.has_ambiguous_keys {
             if matches!(statement, Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail) {
-                return unmodelled("a conflict may turn on letters beyond ASCII");
+                return unmodelled("a conflict may turn on letters beyond ASCII, or on an opaque value");
             }
             write.allowed_errors = write.allowed_errors.or(AllowedErrors::Only(ErrorKind::Constraint));
         }

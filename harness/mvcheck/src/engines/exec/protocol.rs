@@ -239,7 +239,7 @@ fn tagged(ty: &str, text: &str) -> Option<Value> {
         "float" => decode::double(text),
         "bytes" => decode::hexadecimal(text),
         "date" => Value::parse_temporal(text).filter(|value| matches!(value, Value::Date(_))),
-        "timestamp" => Value::parse_temporal(text).filter(|value| matches!(value, Value::Timestamp(_))),
+        "timestamp" => Value::parse_instant(text).filter(|value| matches!(value, Value::Timestamp(_))),
         _ => None,
     }
 }
@@ -265,6 +265,7 @@ mod tests {
             (r#"{"bytes": "00ff"}"#, "X'00FF'"),
             (r#"{"date": "2024-02-29"}"#, "DATE '2024-02-29'"),
             (r#"{"timestamp": "2024-02-29 12:00:00"}"#, "TIMESTAMP '2024-02-29 12:00:00'"),
+            (r#"{"timestamp": "2024-02-29 12:00:00+05:30"}"#, "TIMESTAMP '2024-02-29 06:30:00'"),
         ] {
             assert_eq!(read(json).as_deref(), Some(shown));
         }

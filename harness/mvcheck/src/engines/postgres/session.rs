@@ -158,7 +158,7 @@ fn value(text: &str, ty: &Type) -> Value {
         Type::FLOAT8 => decode::double(text),
         Type::BYTEA => text.strip_prefix("\\x").and_then(decode::hexadecimal),
         Type::DATE | Type::TIMESTAMP => Value::parse_temporal(text),
-        Type::TIMESTAMPTZ => text.strip_suffix("+00").and_then(Value::parse_temporal),
+        Type::TIMESTAMPTZ => Value::parse_instant(text),
         // The padding of CHAR(n) is no part of its value.
         Type::BPCHAR => Some(text.trim_end_matches(' ').into()),
         _ => None,
