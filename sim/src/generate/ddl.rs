@@ -17,10 +17,8 @@ impl Generator<'_> {
             // A server's DDL may wait for any open transaction.
             self.finish_pending();
         }
-        let is_read = |name: &Name| self.views.iter().any(|other| other.sources.contains(name));
-        let unread: Vec<usize> = (0..self.views.len())
-            .filter(|it| !is_read(&self.views[*it].def.name) && !self.views[*it].has_log)
-            .collect();
+        let unread: Vec<usize> =
+            (0..self.views.len()).filter(|it| !self.is_read_by_a_view(*it) && !self.views[*it].has_log).collect();
         let may_drop = self.views.len() > 3 || (self.views.len() > 1 && self.choices.percent(40));
         let to_drop = self.choices.pick(unread).filter(|_| may_drop);
         if let Some(view) = to_drop.filter(|_| self.can(Capability::Simulated) && self.choices.percent(50)) {
@@ -47,8 +45,7 @@ impl Generator<'_> {
     pub(super) fn rename_view(&mut self) {
         let Some(view) = self.any_view() else { return };
         let View { def, kind, has_log, .. } = self.views[view].clone();
-        let is_named_elsewhere =
-            has_log || def.schedule.is_some() || self.views.iter().any(|it| it.sources.contains(&def.name));
+        let is_named_elsewhere = has_log || def.schedule.is_some() || self.is_read_by_a_view(view);
         let kind = &self.profile.views[kind];
         if is_named_elsewhere || kind.create.is_some() || kind.projection || !self.admits(Construct::RenameView) {
             return;

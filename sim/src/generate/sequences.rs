@@ -61,7 +61,7 @@ impl Generator<'_> {
     pub(super) fn change_views_in_transaction(&mut self) {
         self.finish_pending();
         let Some(made) = self.any_admitted_view() else { return };
-        let is_unread = |it: &usize| self.views.iter().all(|other| !other.sources.contains(&self.views[*it].def.name));
+        let is_unread = |it: &usize| !self.is_read_by_a_view(*it);
         let dropped =
             (1..self.views.len()).rfind(is_unread).filter(|_| self.views.len() > 3 || self.choices.percent(30));
         let (tables, views) = (self.tables.clone(), self.views.clone());

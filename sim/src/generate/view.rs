@@ -80,6 +80,10 @@ impl Generator<'_> {
         self.choices.pick(0..self.views.len())
     }
 
+    pub(super) fn is_read_by_a_view(&self, view: usize) -> bool {
+        self.views.iter().any(|other| other.sources.contains(&self.views[view].def.name))
+    }
+
     pub(super) fn create_any_view(&mut self) {
         if self.sometimes(Flag::Binlogs, 65) { self.create_binlog_view() } else { self.create_view() }
     }

@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, SortKey};
 use mvcheck_sql::meaning::EmptySum;
 use mvcheck_sql::{Family, Type, Value};
 
-use super::number::{arithmetic, fitting, to_float};
+use super::number::{arithmetic, fitting, one_nan, to_float};
 use super::{Cell, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};
 
@@ -95,7 +95,7 @@ impl Evaluator<'_> {
                 return raises("a float is out of range");
             }
             if let Some(sum) = floats().filter(|it| !it.is_finite()).reduce(|a, b| a + b) {
-                return Ok(Value::Float(if sum.is_nan() { f64::NAN } else { sum }).into());
+                return Ok(Value::Float(one_nan(sum)).into());
             }
             // Small multiples of 1/256 add up without rounding, in any order.
             let is_exact = magnitude < 1e12 && floats().all(|float| (float * 256.0).fract() == 0.0);

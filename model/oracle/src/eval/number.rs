@@ -22,6 +22,11 @@ pub(super) fn to_float(value: &Value) -> f64 {
     }
 }
 
+/// A NaN has many bit patterns, and values are compared by their bits.
+pub(super) fn one_nan(float: f64) -> f64 {
+    if float.is_nan() { f64::NAN } else { float }
+}
+
 pub(super) fn to_decimal(value: &Value) -> Option<Decimal> {
     match value {
         Value::Int(int) => Decimal::try_from_i128_with_scale(*int, 0).ok(),
@@ -147,7 +152,7 @@ fn floats(a: f64, op: BinaryOp, b: f64, meaning: Meaning) -> Modelled<Cell> {
         _ => a % b,
     };
     if !a.is_finite() || !b.is_finite() {
-        return Ok(Value::Float(if result.is_nan() { f64::NAN } else { result }).into());
+        return Ok(Value::Float(one_nan(result)).into());
     } else if !result.is_finite() {
         return raises("a float is out of range");
     }

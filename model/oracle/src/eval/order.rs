@@ -8,7 +8,7 @@ use mvcheck_sql::ast::SortKey;
 use mvcheck_sql::{Collation, Type, Value};
 use rust_decimal::Decimal;
 
-use super::number::{distance, to_decimal, to_float};
+use super::number::{distance, one_nan, to_decimal, to_float};
 use super::{Cell, Evaluator, Tolerance};
 
 /// Orders two values that are not NULL and whose types can meet.
@@ -78,7 +78,7 @@ pub(crate) enum Key {
 
 /// The key of a value that is compared as this type.
 pub(crate) fn key(value: &Value, ty: Type) -> Key {
-    let float = || Key::Float(Some(to_float(value) + 0.0).filter(|it| !it.is_nan()).unwrap_or(f64::NAN).to_bits());
+    let float = || Key::Float(one_nan(to_float(value) + 0.0).to_bits());
     match value {
         Value::Null => Key::Null,
         Value::Float(_) => float(),

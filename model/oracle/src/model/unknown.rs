@@ -126,15 +126,10 @@ impl Model {
             (Verb::Create, O::Table | O::PlainView | O::MaterializedView) => {
                 self.forget(name, why);
                 let is_alias = header.object == O::PlainView || has_any(tokens, &["partition of", "inherits"]);
-                // An unknown view may hold back the purge of any log that it reads.
-                for log in names.iter().filter(|_| header.object == O::MaterializedView) {
-                    self.oceanbase
-                        .logs
-                        .get_mut(log)
-                        .into_iter()
-                        .for_each(|log| Arc::make_mut(log).has_unknown_records = true);
-                }
                 let is_materialized_view = header.object == O::MaterializedView;
+                if is_materialized_view {
+                    self.give_up_on_logs(&names);
+                }
                 self.unknown
                     .relations
                     .insert(name.clone(), Relation { why: why.into(), names, is_alias, is_materialized_view }.into());
@@ -180,6 +175,15 @@ impl Model {
         }
     }
 
+    /// An unknown view may hold back the purge of any log that it reads.
+    fn give_up_on_logs(&mut self, sources: &BTreeSet<Name>) {
+        for source in sources {
+            if let Some(log) = self.oceanbase.logs.get_mut(source) {
+                Arc::make_mut(log).has_unknown_records = true;
+            }
+        }
+    }
+
     /// Makes a table or a view unknown, with all that follows from its rows. Any other name is passed over.
     fn forget(&mut self, name: &Name, why: &str) {
         let view = self.views.remove(name);
@@ -190,12 +194,8 @@ impl Model {
             (.., Some(query)) => query.tables().into_iter().collect(),
             _ => return,
         };
-        for source in names.iter().filter(|_| view.is_some()) {
-            self.oceanbase
-                .logs
-                .get_mut(source)
-                .into_iter()
-                .for_each(|log| Arc::make_mut(log).has_unknown_records = true);
+        if view.is_some() {
+            self.give_up_on_logs(&names);
         }
         self.oceanbase.logs.remove(name);
         let relation =

@@ -254,15 +254,13 @@ impl Threads<'_> {
             }
             _ => {}
         }
+        self.record(client.connection, invoked, call, ending);
+    }
+
+    /// The operation returns now.
+    fn record(&mut self, Connection(connection): Connection, invoked: Moment, call: Call, ending: Ending) {
         let returned = self.tick();
-        self.history.operations.push(Operation {
-            connection: client.connection.0,
-            invoked,
-            returned,
-            call,
-            ending,
-            is_final: false,
-        });
+        self.history.operations.push(Operation { connection, invoked, returned, call, ending, is_final: false });
     }
 
     fn kill(&mut self, clients: &mut [Client]) -> Result<(), EngineError> {
@@ -277,15 +275,7 @@ impl Threads<'_> {
             }
         }
         self.is_over |= !matches!(ending, Ending::Done(_));
-        let returned = self.tick();
-        self.history.operations.push(Operation {
-            connection: 0,
-            invoked,
-            returned,
-            call: Call::Kill,
-            ending,
-            is_final: false,
-        });
+        self.record(Connection::default(), invoked, Call::Kill, ending);
         Ok(())
     }
 
