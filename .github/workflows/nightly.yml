@@ -94,7 +94,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [scenario, rewrite, gc, sql, script, reply, report]
+        target: [scenario, rewrite, gc, sql, script, dump, profile, known, reply, report]
     env:
       NIGHTLY_CORPUS: ${{ github.workspace }}/grown
       CORPUS_KEY: corpus-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}

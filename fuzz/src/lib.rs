@@ -3,7 +3,10 @@
 //! Each module's `check` takes any bytes and panics if a property breaks. It answers whether the input got as far as
 //! the properties, so that `cargo test` can detect a stale corpus.
 
+pub mod dump;
 pub mod gc;
+pub mod known;
+pub mod profile;
 pub mod reply;
 pub mod report;
 pub mod rewrite;

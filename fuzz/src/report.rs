@@ -1,6 +1,6 @@
-//! Text is read as a `report.json` and as a known-findings file. Each must survive a round trip.
+//! Text is read as a `report.json`.
 //!
-//! A report must also merge with itself, be covered by its own known findings, and keep its text as text in every form.
+//! It must survive a round trip, merge with itself, be covered by its own known findings, and keep its text as text.
 
 use mvcheck_reports::{Known, Report, Style, update};
 
@@ -9,17 +9,7 @@ const MARKUP: &str = "<x-";
 
 pub fn check(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
-    let is_known = Known::parse("known.txt", text).inspect(|known| check_known(known, text));
-    let is_known = is_known.is_ok_and(|known| known != Known::default());
-    Report::from_json("report.json", text).inspect(check_report).is_ok() || is_known
-}
-
-/// An update with nothing new changes no entry.
-fn check_known(known: &Known, text: &str) {
-    if !known.entries.is_empty() {
-        let updated = update("known.txt", Some(text), &Report::default()).unwrap().text;
-        assert_eq!(Known::parse("known.txt", &updated).as_ref(), Ok(known));
-    }
+    Report::from_json("report.json", text).inspect(check_report).is_ok()
 }
 
 fn check_report(report: &Report) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, panic};
 
-use mvcheck_fuzz::{gc, reply, report, rewrite, scenario, script, sql};
+use mvcheck_fuzz::{dump, gc, known, profile, reply, report, rewrite, scenario, script, sql};
 use mvcheck_model::Rule;
 use mvcheck_model::gc::Variant;
 use mvcheck_slt::{Options, Script};
@@ -39,7 +39,7 @@ macro_rules! replay_tests {
     };
 }
 
-replay_tests!(gc, reply, report, rewrite, scenario, script, sql);
+replay_tests!(dump, gc, known, profile, reply, report, rewrite, scenario, script, sql);
 
 #[test]
 fn a_failing_scenario_input_becomes_a_short_repro() {
