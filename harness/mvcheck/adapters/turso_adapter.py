@@ -1,12 +1,14 @@
-"""mvcheck's adapter for Turso. The engine runs in this process, so when it aborts, only the adapter dies."""
+"""mvcheck's adapter for Turso. Turso aborts often, so it runs in a forked child, which takes a millisecond to replace."""
 
 import json
 import math
+import mmap
 import os
 import re
 import signal
 import struct
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -158,6 +160,7 @@ def greeting() -> Message:
         "profile": "turso",
         "isolation": "single-writer",
         "capabilities": ["connections", "change-feed", "restart", "crash"],
+        "survives": True,
     }
 
 
@@ -170,11 +173,37 @@ def answer(database: Database, request: Message) -> Message:
         return {"outcome": "failed", "kind": error_kind(str(error), request), "message": str(error)}
 
 
-def main() -> None:
+def send(number: int, reply: Message) -> None:
+    sys.stdout.write(json.dumps({"id": number, **reply}) + "\n")
+    sys.stdout.flush()
+
+
+def serve(last_request: memoryview) -> None:
     database = Database()
     for line in sys.stdin.buffer:
         request = json.loads(line)
-        print(json.dumps({"id": request["id"], **answer(database, request)}), flush=True)
+        last_request[0] = request["id"]
+        send(request["id"], answer(database, request))
+
+
+def main() -> None:
+    last_request = memoryview(mmap.mmap(-1, 8)).cast("Q")
+    while True:
+        with tempfile.TemporaryFile() as errors:
+            child = os.fork()
+            if child == 0:
+                os.dup2(errors.fileno(), sys.stderr.fileno())
+                return serve(last_request)
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            errors.seek(0)
+            output = errors.read().decode(errors="replace").strip()
+        if status >= 0:
+            print(output, file=sys.stderr)
+            sys.exit(status)
+        # In mvcheck's own words for an adapter that dies, since known findings store them.
+        ending = f"the adapter ended with signal: {-status} ({signal.Signals(-status).name})"
+        message = f"{ending}\nIts standard error ends:\n{output}" if output else ending
+        send(last_request[0], {"outcome": "unknown", "message": message})
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ impl Deadline {
     }
 
     /// The time to wait before checking again, or `None` once the deadline has passed.
-    fn next_pause(self) -> Result<Option<Duration>, EngineError> {
+    pub fn next_pause(self) -> Result<Option<Duration>, EngineError> {
         if self.interruptible && interrupt::requested() {
             return Err(EngineError::Interrupted);
         }

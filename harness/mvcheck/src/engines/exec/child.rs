@@ -1,7 +1,7 @@
 //! An adapter's process, which is not trusted: it may die, hang, flood either stream or print malformed output.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::io::{self, Read};
+use std::process::{ChildStderr, Command, Stdio};
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,12 +10,12 @@ use mvcheck_sql::EngineError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::pipes::{LINE_BYTES_MAX, Pipes};
 use super::protocol::{Request, parse};
 use crate::engines::deadline::Deadline;
 use crate::engines::process::{Process, tail};
 use crate::engines::worker::Worker;
 
-const LINE_BYTES_MAX: u64 = 64 << 20;
 const STDERR_BYTES_KEPT: usize = 4096;
 /// How long an adapter gets to end by itself, once its input or output has closed.
 const EXIT_TIME: Duration = Duration::from_secs(2);
@@ -29,14 +29,9 @@ pub enum NoAnswer {
     Malformed(String),
 }
 
-struct Pipes {
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-}
-
 pub struct Child {
     process: Process,
-    pipes: Option<Worker<Pipes>>,
+    pipes: Option<Pipes>,
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_closed: Receiver<()>,
     requests: u64,
@@ -56,7 +51,7 @@ impl Child {
         let stderr = Arc::default();
         let kept = Arc::clone(&stderr);
         let stderr_closed = Worker::new(errors).start(move |errors| keep_tail(errors, &kept));
-        let pipes = Some(Worker::new(Pipes { input, output: BufReader::new(output) }));
+        let pipes = Some(Pipes::new(input, output)?);
         Ok(Self { process, pipes, stderr, stderr_closed, requests: 0 })
     }
 
@@ -69,23 +64,27 @@ impl Child {
         let mut line = serde_json::to_vec(&Numbered { id: self.requests, request })
             .map_err(|error| EngineError::Unavailable(format!("cannot write to the adapter: {error}")))?;
         line.push(b'\n');
-        let Some(pipes) = &self.pipes else { return Ok(Err(self.died()?)) };
-        let no_answer = match deadline.receive(&pipes.start(move |pipes| pipes.exchange(&line)))? {
+        let Some(pipes) = &mut self.pipes else { return Ok(Err(self.died()?)) };
+        let no_answer = match pipes.exchange(&line, deadline)? {
             None => NoAnswer::Hung,
-            Some(Ok(line)) if line.ends_with(b"\n") => match parse(&line, self.requests) {
+            Some(line) if line.ends_with(b"\n") => match parse(&line, self.requests) {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(why) => {
                     let start: String = String::from_utf8_lossy(&line).trim_end().chars().take(200).collect();
                     NoAnswer::Malformed(format!("{why}, in the line: {start}"))
                 }
             },
-            Some(Ok(line)) if line.len() as u64 == LINE_BYTES_MAX => {
+            Some(line) if line.len() == LINE_BYTES_MAX => {
                 NoAnswer::Malformed(format!("a line is longer than {} MiB", LINE_BYTES_MAX >> 20))
             }
             Some(_) => self.died()?,
         };
         self.kill();
         Ok(Err(no_answer))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.pipes.is_some()
     }
 
     /// Waits until its standard error has been read to the end, so that a message can quote all of it.
@@ -116,16 +115,6 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         self.stop();
-    }
-}
-
-impl Pipes {
-    fn exchange(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
-        // An adapter that has stopped reading may still have left output that says why.
-        let _ = self.input.write_all(request);
-        let mut line = Vec::new();
-        self.output.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut line)?;
-        Ok(line)
     }
 }
 

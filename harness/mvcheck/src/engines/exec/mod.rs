@@ -1,6 +1,7 @@
 //! Any engine, through an adapter that speaks JSON lines on its standard input and output.
 
 mod child;
+mod pipes;
 mod protocol;
 
 use std::collections::BTreeSet;
@@ -38,6 +39,7 @@ pub struct Exec {
     command: Command,
     profile: Profile,
     waits: bool,
+    survives: bool,
     deadline: Duration,
     dialect: Dialect,
     submitted: BTreeSet<Connection>,
@@ -87,6 +89,7 @@ impl Exec {
             dialect: declared.dialect,
             profile: declared,
             waits: greeting.waits,
+            survives: greeting.survives,
             deadline: options.deadline,
             submitted: BTreeSet::new(),
         };
@@ -131,11 +134,14 @@ impl Exec {
 
     /// Opens the database in `directory`, with a new adapter if the last one has died or hung.
     fn open(&mut self, directory: TempDir, fresh: bool) -> Result<Outcome, EngineError> {
-        if self.fatal_outcome.is_some() {
+        let has_survived = |outcome| {
+            self.survives && self.child.is_alive() && matches!(outcome, Outcome::Unknown(Uncertainty::Crashed(_)))
+        };
+        if self.fatal_outcome.clone().is_some_and(|outcome| !has_survived(outcome)) {
             self.child.stop();
             self.child = greet(&mut self.command, self.deadline)?.0;
-            self.fatal_outcome = None;
         }
+        self.fatal_outcome = None;
         let outcome =
             self.ask(&Request::Open { directory: directory.path(), fresh, dialect: self.dialect.to_string() });
         self.directory = Some(directory);

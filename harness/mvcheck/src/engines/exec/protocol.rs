@@ -63,6 +63,9 @@ pub struct Greeting {
     /// Whether the adapter takes `submit` and `poll`.
     #[serde(default)]
     pub waits: bool,
+    /// Whether the adapter can take `open` after it has answered `unknown`.
+    #[serde(default)]
+    pub survives: bool,
 }
 
 impl Greeting {
