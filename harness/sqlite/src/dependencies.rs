@@ -66,7 +66,7 @@ impl Dependencies {
             Inspection::RelatedToExternal(name) => {
                 catalog.external.get(name)?;
                 let ids = self.0.get(name).into_iter().flatten();
-                ids.filter_map(|id| catalog.by_id(*id)).map(related).collect()
+                ids.filter_map(|id| catalog.tables.by_id(*id)).map(related).collect()
             }
             Inspection::Meta(name) => {
                 let (view, _) = catalog.view(name)?;

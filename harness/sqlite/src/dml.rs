@@ -270,12 +270,29 @@ impl Writer<'_> {
         let Some(filter) = filter else { return executor.store.scan(table.heap) };
         let filter =
             resolve::row_expr(filter, table.name(), &table.def.fields(), executor.catalog, executor.catalog.meaning)?;
+        if let Some((key, row)) = self.sought_key(&filter) {
+            return table.key_of(key, &row).map_or(Ok(Vec::new()), |value| self.find(key, &value));
+        }
         executor.prepare_subqueries(&filter)?;
         let mut translator = Translator::over_columns(executor.schema(), vec!["target.c".into()]);
         let sql =
             format!("SELECT * FROM {} AS target WHERE {} ORDER BY id", table.heap, translator.condition(&filter)?);
         let rows = executor.store.query(&sql, &translator.into_parameters())?.into_iter();
         rows.map(|mut row| Ok(StoredRow { cells: row.split_off(2), id: cell::integer(&row[0])? })).collect()
+    }
+
+    /// The key that the filter sets equal to literals, if that is all it does, and a row that has them.
+    fn sought_key(&self, filter: &Expr) -> Option<(&[usize], Cells)> {
+        let (columns, equalities) = (&self.table.def.columns, filter.column_equalities()?);
+        let is_given = |column: &usize| equalities.iter().any(|(given, _)| given == column);
+        let key = self.table.keys.iter().find(|key| key.len() == equalities.len() && key.iter().all(is_given))?;
+        let mut row = vec![Cell::Null; columns.len()];
+        for (column, value) in equalities {
+            row[column] = cell::encode(value, columns[column].ty).ok()?;
+            // Storing it has trimmed it.
+            (cell::decode(row[column].clone(), columns[column].ty).ok()? == *value).then_some(())?;
+        }
+        Some((key, row))
     }
 
     fn writable_column(&self, name: &Name) -> Result<usize> {
@@ -312,16 +329,17 @@ impl Writer<'_> {
         if self.locked.iter().flat_map(|change| change.images()).any(holds) {
             return conflict();
         }
+        self.find(key, &value)
+    }
+
+    fn find(&self, key: &[usize], value: &[u8]) -> Result<Vec<StoredRow>> {
+        let (store, table) = (self.executor.store, self.table);
         if key == table.primary_key() {
-            return self.executor.store.find(table.heap, &value);
+            return store.find(table.heap, value);
         }
-        Ok(self
-            .executor
-            .store
-            .find_in_index(table.id, table.heap, &value)?
-            .into_iter()
-            .filter(|it| holds(&it.cells))
-            .collect())
+        let mut rows = store.find_in_index(table.id, table.heap, value)?;
+        rows.retain(|row| table.key_of(key, &row.cells).as_deref() == Some(value));
+        Ok(rows)
     }
 
     fn duplicate<T>(&self) -> Result<T> {

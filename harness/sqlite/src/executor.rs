@@ -1,5 +1,6 @@
 //! Runs queries and commits write sets, with the view maintenance that each of them causes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
@@ -36,13 +37,15 @@ impl<'a> Executor<'a> {
         let commit_point = self.store.next_stamp();
         let view_changes = self.store.atomically(|| {
             let view_changes = self.apply(writes, commit_point)?;
-            let tables = self.catalog.tables.values();
-            let binlogs: Vec<_> =
-                tables.filter_map(|table| table.binlog.as_ref().filter(|_| writes.has_written(table.id))).collect();
+            let written: BTreeSet<Stamp> = writes.rows.iter().chain(&writes.records).map(|it| it.table).collect();
+            let tables = written.into_iter().filter_map(|id| self.catalog.tables.by_id(id));
+            let binlogs: Vec<_> = tables.filter_map(|table| table.binlog.as_ref()).collect();
             binlog::assign_tso(self.store, self.planted, &binlogs, commit_point)?;
             also(commit_point).map(|()| view_changes)
         })?;
-        for table in writes.rows.iter().chain(&view_changes).filter_map(|change| self.catalog.by_id(change.table)) {
+        for table in
+            writes.rows.iter().chain(&view_changes).filter_map(|change| self.catalog.tables.by_id(change.table))
+        {
             table.changed_at.set(commit_point);
         }
         Ok(())
@@ -56,18 +59,26 @@ impl<'a> Executor<'a> {
         })
     }
 
+    /// Leaves these uncommitted writes in the store, so that the next write need not apply them all again.
+    pub fn hold(&self, writes: &mut WriteSet) -> Result<()> {
+        self.store.hold(|| self.apply(writes, self.store.next_stamp()).map(drop))?;
+        writes.held = writes.mark();
+        Ok(())
+    }
+
     /// Writes rows and log records. Returns the changes that follow in views maintained at every write.
     fn apply(&self, writes: &WriteSet, commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
-        if writes.is_empty() {
+        let (rows, records) = writes.unheld();
+        if rows.is_empty() && records.is_empty() {
             return Ok(Vec::new());
         }
-        for change in &writes.rows {
+        for change in rows {
             rows::write(self.store, self.catalog, change)?;
         }
-        for change in &writes.records {
+        for change in records {
             rows::log(self.store, self.catalog, self.planted, change, commit_point)?;
         }
-        self.views.maintain_on_write(&writes.records, commit_point)
+        self.views.maintain_on_write(records, commit_point)
     }
 
     /// Answers a resolved query for the transaction that owns these writes.
@@ -144,9 +155,7 @@ impl<'a> Executor<'a> {
 
     /// The background work that keeps eventual views fresh. A view whose query fails stays as it is.
     pub fn catch_up_eventual_views(&self) {
-        for (table, view) in
-            self.catalog.views().into_iter().filter(|(_, view)| view.maintenance == Maintenance::Eventual)
-        {
+        for (table, view) in self.catalog.views().filter(|(_, view)| view.maintenance == Maintenance::Eventual) {
             let _ = self.populate(table, view);
         }
     }

@@ -27,13 +27,13 @@ pub fn at_crash<'a>(
 ) -> Result<()> {
     if executor.planted.has(Mutant::RecoverySkipsLog) {
         for writes in committing {
-            executor.commit(&WriteSet { rows: writes.rows.clone(), records: Vec::new() }, |_| Ok(()))?;
+            executor.commit(&WriteSet { rows: writes.rows.clone(), ..WriteSet::EMPTY }, |_| Ok(()))?;
         }
     }
     let (commit_point, changes) = unflushed.0.take();
     for change in changes.iter().rev() {
         // DDL flushes its table.
-        let is_unflushed = executor.catalog.by_id(change.table).is_some_and(|table| {
+        let is_unflushed = executor.catalog.tables.by_id(change.table).is_some_and(|table| {
             table.changed_at.get() == commit_point && change.images().all(|row| row.len() == table.def.columns.len())
         });
         if is_unflushed {

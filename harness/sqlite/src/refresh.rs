@@ -119,12 +119,12 @@ impl RefreshRun {
     }
 
     fn unchanged_view<'a>(&self, executor: Executor<'a>) -> Result<&'a Table> {
-        if executor.planted.has(Mutant::DroppedViewDereferenced) && executor.catalog.by_id(self.view).is_none() {
+        if executor.planted.has(Mutant::DroppedViewDereferenced) && executor.catalog.tables.by_id(self.view).is_none() {
             return Err(SqlError::new(ErrorKind::Internal, "the view's schema is null").with_code(4016));
         }
         let overtaken = executor.store.refresh_state(self.view)? != self.base
             && !executor.planted.has(Mutant::OvertakenRefreshApplied);
-        let table = executor.catalog.by_id(self.view).filter(|_| !overtaken);
+        let table = executor.catalog.tables.by_id(self.view).filter(|_| !overtaken);
         table.ok_or_else(|| SqlError::new(ErrorKind::Conflict, "the view was refreshed or dropped meanwhile"))
     }
 }

@@ -9,7 +9,7 @@ use crate::transaction::Change;
 
 /// A change to a table that has since been dropped does nothing.
 pub fn write(store: &Store, catalog: &Catalog, change: &Change) -> Result<()> {
-    match (catalog.by_id(change.table), &change.new) {
+    match (catalog.tables.by_id(change.table), &change.new) {
         (Some(table), Some(row)) => {
             index(store, table, change.row, row)?;
             store.put(table.heap, change.row, table.tag(row), row)
@@ -30,7 +30,7 @@ pub fn index(store: &Store, table: &Table, id: Stamp, row: &[Cell]) -> Result<()
 }
 
 pub fn log(store: &Store, catalog: &Catalog, planted: Planted, change: &Change, commit_point: Stamp) -> Result<()> {
-    let Some(table) = catalog.by_id(change.table) else { return Ok(()) };
+    let Some(table) = catalog.tables.by_id(change.table) else { return Ok(()) };
     if let Some(binlog) = &table.binlog {
         binlog.record(store, planted, &table.def, change, commit_point)?;
     }

@@ -35,7 +35,7 @@ impl Default for Session {
 impl Session {
     /// What it has written and not committed.
     pub fn writes(&self) -> &WriteSet {
-        static NONE: WriteSet = WriteSet { rows: Vec::new(), records: Vec::new() };
+        static NONE: WriteSet = WriteSet::EMPTY;
         self.transaction.as_ref().map_or(&NONE, |transaction| &transaction.writes)
     }
 
@@ -111,10 +111,10 @@ impl CommitRun {
                 // Elsewhere a commit's own records maintain views, and taking them away would be a second fault.
                 let has_only_logs = executor.catalog.dialect == mvcheck_sql::Dialect::OceanBase;
                 if executor.planted.has(Mutant::LogCommittedApart) && has_only_logs {
-                    executor.commit(
-                        &WriteSet { rows: Vec::new(), records: session.writes().records.clone() },
-                        |_| Ok(()),
-                    )?;
+                    executor
+                        .commit(&WriteSet { records: session.writes().records.clone(), ..WriteSet::EMPTY }, |_| {
+                            Ok(())
+                        })?;
                     if let Some(open) = &mut session.transaction {
                         open.writes.records.clear();
                     }

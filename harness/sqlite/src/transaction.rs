@@ -1,5 +1,6 @@
 //! An open transaction is a write set. SQLite has one writer at a time, so the set stays outside it until
-//! COMMIT, and is applied, and rolled back again, for each of its own statements.
+//! COMMIT, and is applied, and rolled back again, for each of its own statements. Only through a run of its own writes
+//! does it stay applied.
 
 use std::sync::Arc;
 
@@ -41,16 +42,25 @@ pub struct WriteSet {
     pub rows: Vec<Arc<Change>>,
     /// What goes to their logs.
     pub records: Vec<Arc<Change>>,
+    /// How much of it the store holds for now.
+    pub held: Mark,
 }
 
 /// A write set's length, to cut it back to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Mark {
     rows: usize,
     records: usize,
 }
 
 impl WriteSet {
+    pub const EMPTY: Self = Self { rows: Vec::new(), records: Vec::new(), held: Mark { rows: 0, records: 0 } };
+
+    /// The rows and the records that the store does not hold.
+    pub fn unheld(&self) -> (&[Arc<Change>], &[Arc<Change>]) {
+        (&self.rows[self.held.rows..], &self.records[self.held.records..])
+    }
+
     pub fn push(&mut self, change: Arc<Change>) {
         self.records.push(Arc::clone(&change));
         self.rows.push(change);
@@ -86,7 +96,7 @@ impl WriteSet {
 impl From<Vec<Change>> for WriteSet {
     fn from(changes: Vec<Change>) -> Self {
         let rows: Vec<_> = changes.into_iter().map(Arc::new).collect();
-        Self { records: rows.clone(), rows }
+        Self { records: rows.clone(), rows, ..Self::EMPTY }
     }
 }
 

@@ -131,7 +131,7 @@ impl MaintenanceState {
 
     /// Whichever version a view holds, applying what remains of the log to its rows gives the table's.
     pub fn views_and_log_add_up(&self) -> bool {
-        let (log, table) = (self.log(), &self.model.tables[&TABLE.into()]);
+        let (log, table) = (self.log(), &self.model.tables[&Name::from(TABLE)]);
         let adds_up = |version: &Arc<Version>| {
             let Ok(answer) = version.answer() else { return false };
             let mut rows = answer.values();
@@ -182,7 +182,7 @@ impl MaintenanceState {
         let open = self.model.sessions.iter();
         let open = open.filter_map(|(on, it)| Some((*on, it.transaction.as_ref()?.changes.len())));
         (
-            (self.model.point, self.model.tables[&TABLE.into()].changed_at, open.collect_vec()),
+            (self.model.point, self.model.tables[&Name::from(TABLE)].changed_at, open.collect_vec()),
             (changes.collect_vec(), log.purged_at_least, log.purged_at_most),
             (purges.sorted().collect_vec(), self.views().map(view).collect_vec()),
         )

@@ -14,7 +14,7 @@ pub struct Event {
     pub outcome: Outcome,
     /// Simulated, from the scenario's start.
     pub second: Seconds,
-    /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step.
+    /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step. Scripts have no chart, and go without.
     pub backlog: (u64, u64),
 }
 

@@ -86,14 +86,19 @@ impl History {
                     None => self.refused.remove(&view.name),
                 };
             }
-            self.record(session, step, result);
+            self.record(session, step, result, session.judge.backlog());
         }
         Ok(())
     }
 
-    pub(super) fn record<E: Engine>(&mut self, session: &Session<E>, step: &Step, result: StepResult) {
+    pub(super) fn record<E: Engine>(
+        &mut self,
+        session: &Session<E>,
+        step: &Step,
+        result: StepResult,
+        backlog: (u64, u64),
+    ) {
         let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
-        let backlog = session.judge.backlog();
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
         self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });
         let violation = match result.objection {

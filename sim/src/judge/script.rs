@@ -193,7 +193,7 @@ impl<E: Engine> EntryRun<'_, E> {
         if let Some(Objection::Inconclusive(_)) = result.objection {
             self.run.inconclusive_at = Some(location.clone());
         }
-        self.history.record(self.session, step, result);
+        self.history.record(self.session, step, result, (0, 0));
         self.run.locations.push(location.clone());
         self.run.sites.resize(self.history.failures.len(), (location.clone(), basis));
     }

@@ -1,5 +1,6 @@
 //! The definitions of tables, logs and views, and where each keeps its rows.
 
+mod tables;
 mod view;
 
 use std::cell::Cell as Shared;
@@ -10,6 +11,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Dialect, ErrorKind, Field, Meaning, Name, SqlError, oceanbase, resolve};
 
+use self::tables::Tables;
 pub use self::view::View;
 use crate::Result;
 use crate::binlog::Binlog;
@@ -89,7 +91,7 @@ impl Table {
 pub struct Catalog {
     pub dialect: Dialect,
     pub meaning: Meaning,
-    pub tables: BTreeMap<Name, Table>,
+    pub tables: Tables,
     pub plain_views: BTreeMap<Name, Query>,
     pub types: TypeDefs,
     pub external: ExternalTables,
@@ -102,7 +104,7 @@ impl Catalog {
         Self {
             dialect: meaning.dialect,
             meaning,
-            tables: BTreeMap::new(),
+            tables: Tables::default(),
             plain_views: BTreeMap::new(),
             types: TypeDefs::new(),
             external: ExternalTables::default(),
@@ -156,20 +158,14 @@ impl Catalog {
         }
     }
 
-    pub fn by_id(&self, id: Stamp) -> Option<&Table> {
-        self.tables.values().find(|table| table.id == id)
-    }
-
     /// The materialized views, oldest first.
-    pub fn views(&self) -> Vec<(&Table, &View)> {
-        let mut views: Vec<_> = self.tables.values().filter_map(|table| Some((table, table.view.as_ref()?))).collect();
-        views.sort_by_key(|(table, _)| table.id);
-        views
+    pub fn views(&self) -> impl Iterator<Item = (&Table, &View)> {
+        self.tables.values().filter_map(|table| Some((table, table.view.as_ref()?)))
     }
 
     /// The materialized views whose queries name this relation.
     pub fn readers(&self, name: &Name) -> impl Iterator<Item = (&Table, &View)> {
-        self.views().into_iter().filter(move |(_, view)| view.reads.contains(name))
+        self.views().filter(move |(_, view)| view.reads.contains(name))
     }
 
     /// The foreign keys that refer to this table, each with the table that has it.
@@ -189,7 +185,7 @@ impl Catalog {
     }
 
     pub fn has(&self, name: &Name) -> bool {
-        self.tables.contains_key(name)
+        self.tables.get(name).is_some()
             || self.plain_views.contains_key(name)
             || self.log_named(name).is_some()
             || name.is(oceanbase::LOG_CATALOG)

@@ -22,7 +22,7 @@ pub fn after<'a>(ddl: &mut Ddl, statement: &Statement, open: impl Iterator<Item 
     match statement {
         Statement::CreateView(def) if ddl.planted.has(Mutant::BuildReadsUncommitted) => {
             let (table, view) = ddl.catalog.view(&def.name)?;
-            let dirty = WriteSet { rows: open.flat_map(|writes| writes.rows.clone()).collect(), records: Vec::new() };
+            let dirty = WriteSet { rows: open.flat_map(|writes| writes.rows.clone()).collect(), ..WriteSet::EMPTY };
             if dirty.is_empty() || ddl.catalog.meaning.starts_empty(view.maintenance) {
                 return Ok(());
             }

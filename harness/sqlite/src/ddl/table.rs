@@ -72,7 +72,7 @@ impl Ddl<'_> {
     /// Puts the table in the catalog. Its name now means something new, so views that read the name are stale.
     pub(super) fn install(&mut self, table: Table) {
         table.changed_at.set(self.store.next_stamp());
-        self.catalog.tables.insert(table.name().clone(), table);
+        self.catalog.tables.insert(table);
     }
 
     /// Checks that no log and no always-fresh view would break if the table were dropped or lost a column.

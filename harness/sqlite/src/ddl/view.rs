@@ -42,7 +42,7 @@ impl Ddl<'_> {
         self.check_name(&def.name)?;
         let maintenance = def.maintenance.unwrap_or(self.catalog.meaning.default_maintenance);
         let mut view = View::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
-        if let Some(name) = view.reads.iter().find(|name| !self.catalog.tables.contains_key(name)) {
+        if let Some(name) = view.reads.iter().find(|name| self.catalog.tables.get(name).is_none()) {
             return refused(format!("a materialized view cannot read {name}"));
         }
         let needs =

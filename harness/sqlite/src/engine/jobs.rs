@@ -38,7 +38,7 @@ fn not_due<T>(job: &Job) -> Result<T> {
 impl SqliteEngine {
     /// The jobs that views and live logs could have, each with its owner's id.
     fn possible_jobs(&self) -> impl Iterator<Item = (Job, Stamp)> {
-        let views = self.db.catalog.views().into_iter().filter(|(_, view)| view.def.schedule.is_some());
+        let views = self.db.catalog.views().filter(|(_, view)| view.def.schedule.is_some());
         let logs = self.db.catalog.logs().filter(|(_, log)| log.schedule.is_some());
         (views.map(|(table, _)| (Job::Refresh(table.name().clone()), table.id)))
             .chain(logs.map(|(table, log)| (Job::Purge(table.name().clone()), log.id)))

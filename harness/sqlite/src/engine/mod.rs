@@ -21,6 +21,7 @@ use crate::gc::GcTask;
 use crate::mutant::Planted;
 use crate::session::Session;
 use crate::store::Stamp;
+use crate::transaction::Mark;
 use crate::{Mutant, Recording};
 
 /// Materialized views on in-memory SQLite, on a simulated clock.
@@ -32,6 +33,8 @@ pub struct SqliteEngine {
     pending: BTreeMap<Connection, Pending>,
     /// The scheduled jobs that have stopped at a point, by the id of their view or log.
     running: BTreeMap<Stamp, JobRun>,
+    /// The connection whose uncommitted writes the store holds.
+    holder: Option<Connection>,
     failpoints: Failpoints,
     gc: GcTask,
 }
@@ -58,8 +61,8 @@ impl SqliteEngine {
         let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
         let db = Database::open(Planted::new(mutants)).map_err(unavailable)?;
         let gc = GcTask::start(db.gc_context(), SchemaStage::User);
-        let (sessions, pending, running, failpoints) = Default::default();
-        Ok(Self { profile, db, sessions, pending, running, failpoints, gc })
+        let (sessions, pending, running, holder, failpoints) = Default::default();
+        Ok(Self { profile, db, sessions, pending, running, holder, failpoints, gc })
     }
 
     /// With this profile's dialect, kinds of view and meaning, except where the engine has only the standard one.
@@ -84,6 +87,15 @@ impl SqliteEngine {
         self.db.store.take_recording()
     }
 
+    /// Takes the holder's writes out of the store again, before anything but its next write can see them.
+    fn let_go(&mut self) -> Result<(), EngineError> {
+        let session = self.holder.take().and_then(|holder| self.sessions.get_mut(&holder));
+        if let Some(transaction) = session.and_then(|session| session.transaction.as_mut()) {
+            transaction.writes.held = Mark::default();
+        }
+        self.db.store.let_go().map_err(unavailable)
+    }
+
     fn restart(&mut self, stage: SchemaStage) {
         (self.sessions, self.pending, self.running, self.failpoints) = Default::default();
         self.gc = GcTask::start(self.db.gc_context(), stage);
@@ -101,6 +113,7 @@ impl Engine for SqliteEngine {
     }
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.let_go()?;
         self.db.reset(self.profile.in_dialect(dialect).meaning).map_err(unavailable)?;
         self.restart(SchemaStage::User);
         Ok(())
@@ -119,10 +132,14 @@ impl Engine for SqliteEngine {
         if self.pending.contains_key(&connection) {
             return Err(EngineError::Unsupported(format!("a second statement while {connection} waits")));
         }
+        if self.holder != Some(connection) || sql.statement.written_table().is_none() {
+            self.let_go()?;
+        }
         Ok(self.start(connection, sql, until))
     }
 
     fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
+        self.let_go()?;
         Ok(match self.pending.remove(&connection) {
             Some(pending) => self.resume(connection, pending, until),
             // A restart or a disconnect took the statement away, and its reply with it.
@@ -131,6 +148,7 @@ impl Engine for SqliteEngine {
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
+        self.let_go()?;
         match control {
             Control::Advance(_) | Control::Changes(_) => Err(EngineError::Unsupported(control.to_string())),
             _ => Ok(self.run_control(connection, control).unwrap_or_else(Outcome::Failed)),

@@ -143,14 +143,19 @@ impl SqliteEngine {
 
     /// A write outside a transaction is a transaction of its own.
     fn write(&mut self, connection: Connection, table: &Name, statement: &Statement) -> Result<Start> {
-        // They are thus always at least one write behind.
-        self.db.executor().catch_up_eventual_views();
+        // They are thus always at least one write behind. Nothing has been committed since a holder's last write.
+        if self.holder.is_none() {
+            self.db.executor().catch_up_eventual_views();
+        }
         let open = self.session(connection).transaction.take();
         let (is_autocommit, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
         let partial_update = self.session(connection).settings.partial_update;
         let settings = dml::Settings { partial_update, log_records_max: self.db.settings.log_records_max };
         let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
-        let result = dml::write(self.db.executor(), table, statement, settings, &mut transaction.writes, &others);
+        let (executor, own) = (self.db.executor(), &mut transaction.writes);
+        self.holder = (!own.is_empty()).then_some(connection);
+        let held = if own.is_empty() { Ok(()) } else { executor.hold(own) };
+        let result = held.and_then(|()| dml::write(executor, table, statement, settings, own, &others));
         if result.is_ok() || !is_autocommit {
             self.session(connection).transaction = Some(transaction);
         }

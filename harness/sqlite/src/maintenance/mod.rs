@@ -35,8 +35,7 @@ impl Maintainer<'_> {
     /// the views over those. Returns the changes to the views.
     pub fn maintain_on_write(&self, changes: &[Arc<Change>], commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
         let mut view_changes: Vec<Arc<Change>> = Vec::new();
-        for (table, view) in self.schema.catalog.views().into_iter().filter(|(_, view)| view.maintenance.is_on_write())
-        {
+        for (table, view) in self.schema.catalog.views().filter(|(_, view)| view.maintenance.is_on_write()) {
             let mut touched = false;
             for name in &view.reads {
                 let source = self.schema.catalog.table(name)?.id;

@@ -78,7 +78,7 @@ fn branch<'a>(query: &'a Query, select: &'a Select, schema: Schema) -> Result<Br
             Some(table)
                 if table.partitions.is_empty()
                     && table.access.is_none()
-                    && schema.catalog.tables.contains_key(&table.name) =>
+                    && schema.catalog.tables.get(&table.name).is_some() =>
             {
                 sources.push((table.name.clone(), BTreeSet::new()));
             }

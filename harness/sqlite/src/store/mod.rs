@@ -50,20 +50,24 @@ pub struct Store {
     connection: Connection,
     created: RefCell<BTreeMap<Heap, Statements>>,
     in_use: RefCell<BTreeSet<Heap>>,
+    free: RefCell<BTreeSet<Heap>>,
+    /// How many heaps there were when [`Self::hold`] began.
+    held_since: Counter<Option<usize>>,
     stamp: Counter<Stamp>,
 }
 
 impl Store {
     pub fn open() -> Result<Self> {
         let connection = Connection::open(system_tables::SCHEMA).map_err(failure)?;
-        Ok(Self { connection, created: RefCell::default(), in_use: RefCell::default(), stamp: 0.into() })
+        let (created, in_use, free, held_since, stamp) = Default::default();
+        Ok(Self { connection, created, in_use, free, held_since, stamp })
     }
 
     pub fn reset(&self) -> Result<()> {
         self.stamp.set(0);
         self.set_now(system::EPOCH);
         self.atomically(|| {
-            self.in_use.take().into_iter().try_for_each(|heap| self.clear(heap))?;
+            self.in_use.take().into_iter().try_for_each(|heap| self.release(heap))?;
             system_tables::TABLES
                 .iter()
                 .try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), &[]).map(drop))
@@ -132,13 +136,28 @@ impl Store {
         self.execute("SAVEPOINT work", &[])?;
         let result = work();
         if !keep(&result) {
-            self.execute("ROLLBACK TO work", &[])?;
-            if self.created.borrow().len() > created {
-                self.create_again()?;
-            }
+            self.roll_back("ROLLBACK TO work", created)?;
         }
         self.execute("RELEASE work", &[])?;
         result
+    }
+
+    /// Keeps the work's writes until [`Self::let_go`], or none of them if it fails.
+    pub fn hold(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.held_since.get().is_none() {
+            self.execute("BEGIN", &[])?;
+            self.held_since.set(Some(self.created.borrow().len()));
+        }
+        self.atomically(work)
+    }
+
+    pub fn let_go(&self) -> Result<()> {
+        self.held_since.take().map_or(Ok(()), |created| self.roll_back("ROLLBACK", created))
+    }
+
+    fn roll_back(&self, statement: &str, heaps_before: usize) -> Result<()> {
+        self.execute(statement, &[])?;
+        if self.created.borrow().len() > heaps_before { self.create_again() } else { Ok(()) }
     }
 
     /// Makes those of the heaps that SQLite does not have, as after a rollback.
@@ -156,10 +175,9 @@ impl Store {
     /// An empty heap with this many columns.
     pub fn allocate(&self, width: usize) -> Result<Heap> {
         limits::check_heap_width(width)?;
-        let mut heap = Heap { width, number: 0 };
-        while self.in_use.borrow().contains(&heap) {
-            heap.number += 1;
-        }
+        let as_wide = Heap { width, number: 0 }..=Heap { width, number: usize::MAX };
+        let made = self.created.borrow().range(as_wide.clone()).next_back().map_or(0, |(last, _)| last.number + 1);
+        let heap = self.free.borrow().range(as_wide).next().copied().unwrap_or(Heap { width, number: made });
         if !self.created.borrow().contains_key(&heap) {
             self.create(heap)?;
             let statements = Statements {
@@ -170,12 +188,14 @@ impl Store {
             };
             self.created.borrow_mut().insert(heap, statements);
         }
+        self.free.borrow_mut().remove(&heap);
         self.in_use.borrow_mut().insert(heap);
         Ok(heap)
     }
 
     pub fn release(&self, heap: Heap) -> Result<()> {
         self.in_use.borrow_mut().remove(&heap);
+        self.free.borrow_mut().insert(heap);
         self.clear(heap)
     }
 

@@ -1,5 +1,6 @@
 //! Counts the result of each step: a check, a result that went unjudged, a commit or a refusal.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mvcheck_sql::ast::Statement;
@@ -129,8 +130,8 @@ impl Judge {
             Some(sql) => sql.statement.query().map(|query| query.tables()).unwrap_or_default(),
             None => Vec::new(),
         };
-        let live = self.tracker.live().map(|(name, _)| name);
-        live.filter(|name| named.contains(name) || used.contains(name)).cloned().collect()
+        let live = named.iter().chain(used).filter(|name| self.tracker.get(name).is_some());
+        live.cloned().collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 

@@ -9,7 +9,7 @@ use super::read::Read;
 impl Candidate {
     /// Reads of the base tables among these names.
     pub(super) fn table_diagnostic_reads(&self, connection: Connection, names: &[Name]) -> Vec<Step> {
-        let tables = names.iter().filter(|name| self.model.tables.contains_key(name));
+        let tables = names.iter().filter(|name| self.model.tables.contains_key(*name));
         tables.map(|name| self.diagnostic_read(connection, Query::star(name.clone()))).collect()
     }
 
@@ -21,7 +21,7 @@ impl Candidate {
         if diagnostic_reads.len() == sources.len() {
             diagnostic_reads.push(self.diagnostic_read(connection, view.def.query.clone()));
         } else {
-            let inner = sources.iter().filter(|source| self.model.views.contains_key(source));
+            let inner = sources.iter().filter(|source| self.model.views.contains_key(*source));
             diagnostic_reads
                 .extend(inner.map(|inner| Step::new(connection, Statement::Select(Query::star(inner.clone())))));
         }

@@ -93,7 +93,7 @@ impl Candidate {
 
     /// Counts a comparison, once for each state of what it read.
     pub(super) fn emit_check(&mut self, read: Read, state: impl Hash, nonempty: bool) {
-        let views = read.tables.iter().filter(|name| self.model.views.contains_key(name)).cloned().collect();
+        let views = read.tables.iter().filter(|name| self.model.views.contains_key(*name)).cloned().collect();
         self.emit_check_of(views, read, state, nonempty);
     }
 

@@ -45,7 +45,7 @@ impl Candidate {
                 }
             }
         }
-        let views: Vec<&Name> = read.tables.iter().filter(|name| self.model.views.contains_key(name)).collect();
+        let views: Vec<&Name> = read.tables.iter().filter(|name| self.model.views.contains_key(*name)).collect();
         let input_points =
             |choice: &Choice| choice.versions.values().map(|version| version.inputs_changed_at()).collect::<Vec<_>>();
         let Some(first_match) = matching.first() else {

@@ -3,7 +3,7 @@
 use mvcheck_sql::{Connection, Control, SchemaStage, Setting};
 
 use super::oceanbase::Collector;
-use super::{Model, Owner};
+use super::{Model, Owner, edit_where};
 use crate::coverage::CoveragePoint;
 use crate::halt::Modelled;
 
@@ -77,9 +77,7 @@ impl Model {
         }
         self.abandon(|owner| owner != Owner::Clock);
         self.faults.clear();
-        for table in self.tables.values_mut() {
-            (table.restarted, table.next_number) = (true, None);
-        }
+        edit_where(&mut self.tables, |_| true, |table| (table.restarted, table.next_number) = (true, None));
         self.starrocks.dependencies.restarted = true;
         let now = self.now;
         self.collector_mut().restart(stage, now);

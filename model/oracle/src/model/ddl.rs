@@ -9,7 +9,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
 use super::table::{Table, partition_of};
-use super::{AllowedErrors, Model, Success};
+use super::{AllowedErrors, Model, Success, edit_where};
 use crate::eval::{Cell, Row, store};
 use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
@@ -230,9 +230,7 @@ impl Model {
             return unmodelled(format!("{name} is not a plain view"));
         }
         // A materialized view has the plain one's query inlined, and no record of having used it.
-        for view in self.views.values_mut() {
-            Arc::make_mut(view).needs_full_refresh = true;
-        }
+        edit_where(&mut self.views, |_| true, |view| Arc::make_mut(view).needs_full_refresh = true);
         Ok(Success::PLAIN.allowing(AllowedErrors::Any))
     }
 }

@@ -1,7 +1,5 @@
 //! State equivalence: two models are equivalent if they differ only in how commit points and rows are numbered.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use mvcheck_sql::{Connection, Name};
 
@@ -31,8 +29,8 @@ impl Model {
     }
 }
 
-fn pairwise<T>(a: &BTreeMap<Name, T>, b: &BTreeMap<Name, T>, alike: impl Fn(&T, &T) -> bool) -> bool {
-    a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| alike(a, b))
+fn pairwise<'a, T: 'a, M: IntoIterator<Item = (&'a Name, &'a T)>>(a: M, b: M, alike: impl Fn(&T, &T) -> bool) -> bool {
+    a.into_iter().zip_longest(b).all(|pair| pair.both().is_some_and(|(a, b)| a.0 == b.0 && alike(a.1, b.1)))
 }
 
 fn tables_equivalent(a: &Table, b: &Table) -> bool {

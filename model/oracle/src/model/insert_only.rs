@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mvcheck_sql::{Connection, Name};
 
-use super::{Change, Model, Table, View};
+use super::{Change, Model, Table, View, edit_where};
 
 impl Model {
     /// The rows that the view has seen, with the reader's uncommitted ones. `None` if they are not known.
@@ -21,13 +21,13 @@ impl Model {
     }
 
     pub(super) fn follow_insert(&mut self, table: &Name, change: &Change) {
-        let is_on_table = |view: &&mut Arc<View>| view.inserted.as_ref().is_some_and(|seen| seen.def.name == *table);
-        for view in self.views.values_mut().filter(is_on_table) {
+        let is_on_table = |view: &Arc<View>| view.inserted.as_ref().is_some_and(|seen| seen.def.name == *table);
+        edit_where(&mut self.views, is_on_table, |view| {
             if let Some(seen) = &mut Arc::make_mut(view).inserted {
                 add_if_inserted(seen, change);
                 seen.changed_at = self.point;
             }
-        }
+        });
     }
 
     /// A truncation or a new column leaves the view as it is. After other DDL, what it follows is the engine's choice.

@@ -34,6 +34,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use mvcheck_sql::ast::{Query, TypeDefs};
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
@@ -68,9 +69,9 @@ pub(crate) struct Model {
     pub point: CommitPoint,
     /// Numbers rows and statements.
     counter: u64,
-    pub tables: BTreeMap<Name, Table>,
+    pub tables: OrdMap<Name, Table>,
     plain_views: BTreeMap<Name, Arc<Query>>,
-    pub views: BTreeMap<Name, Arc<View>>,
+    pub views: OrdMap<Name, Arc<View>>,
     types: Arc<TypeDefs>,
     pub unknown: unknown::Unknown,
     pub sessions: BTreeMap<Connection, Session>,
@@ -111,9 +112,9 @@ impl Model {
             now: EPOCH,
             point: 0,
             counter: 0,
-            tables: BTreeMap::new(),
+            tables: OrdMap::new(),
             plain_views: BTreeMap::new(),
-            views: BTreeMap::new(),
+            views: OrdMap::new(),
             types: Arc::default(),
             unknown: unknown::Unknown::default(),
             sessions: BTreeMap::new(),
@@ -179,4 +180,10 @@ impl Model {
         let reading = self.views.iter().filter(|(_, view)| view.columns_used.contains_key(source));
         reading.map(|(name, _)| name.clone()).collect()
     }
+}
+
+/// Edits the chosen entries of a shared map, and copies no others.
+fn edit_where<T: Clone>(map: &mut OrdMap<Name, T>, is_chosen: impl Fn(&T) -> bool, mut edit: impl FnMut(&mut T)) {
+    let names: Vec<Name> = map.iter().filter(|(_, it)| is_chosen(it)).map(|(name, _)| name.clone()).collect();
+    names.iter().for_each(|name| edit(&mut map[name]));
 }

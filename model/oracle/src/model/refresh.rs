@@ -10,7 +10,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name};
 use super::oceanbase::LogCover;
 use super::table::partition_of;
 use super::view::{Input, Version, View};
-use super::{AllowedErrors, CommitPoint, Model, Success};
+use super::{AllowedErrors, CommitPoint, Model, Success, edit_where};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Row};
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -322,11 +322,10 @@ impl Model {
 
     /// Something has happened to this table or view that the refreshes which read it may fail on.
     pub(super) fn mark_refreshes_conflicted(&mut self, source: &Name) {
-        let reading =
-            self.views.values_mut().filter(|it| !it.in_flight.is_empty() && it.columns_used.contains_key(source));
-        for running in reading.flat_map(|view| &mut Arc::make_mut(view).in_flight) {
-            running.is_conflicted = true;
-        }
+        let is_reading = |view: &Arc<View>| !view.in_flight.is_empty() && view.columns_used.contains_key(source);
+        edit_where(&mut self.views, is_reading, |view| {
+            Arc::make_mut(view).in_flight.iter_mut().for_each(|running| running.is_conflicted = true);
+        });
     }
 
     /// `refresh.late-commit`: these transactions' changes are not in the snapshot that the view is taking.

@@ -93,6 +93,19 @@ impl Table {
         ids
     }
 
+    /// The one row, or none, that has these columns' values. `None` if no key can tell.
+    pub fn look_up(&self, values: &[(usize, &Value)]) -> Option<Option<(RowId, &Row)>> {
+        let part = |name: &Name| {
+            let (index, value) = values.iter().find(|(index, _)| self.def.columns[*index].name == *name)?;
+            let ty = self.def.columns[*index].ty;
+            (!self.has_ambiguous_keys && !folds_unknowably(value, ty.collation())).then(|| key(value, ty))
+        };
+        let mut keys = self.def.keys().enumerate().filter(|(_, columns)| columns.len() == values.len());
+        let value =
+            keys.find_map(|(number, columns)| Some((number, columns.iter().map(part).collect::<Option<_>>()?)))?;
+        Some(self.unique.get(&value).map(|id| (*id, &self.rows[id])))
+    }
+
     /// Whether the stored row has the same values as the other in these columns, and no NULL among them.
     pub fn agree_in(&self, columns: &[Name], id: RowId, other: &Row) -> bool {
         let mut indexes = columns.iter().filter_map(|column| self.def.column_index(column));
@@ -133,6 +146,12 @@ impl Table {
         });
         self.unique.extend(self.unique_values(&row).into_iter().map(|value| (value, id)));
         self.rows.insert(id, row);
+    }
+
+    /// With the rows of a later state of itself.
+    pub fn with_rows_of(&self, other: &Self) -> Self {
+        let Self { rows, unique, former_rows, has_ambiguous_keys, .. } = other.clone();
+        Self { rows, unique, former_rows, has_ambiguous_keys, ..self.clone() }
     }
 
     pub fn apply(&mut self, change: &Change) {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use imbl::Vector;
+use imbl::{OrdMap, Vector};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
 
 use super::table::{Change, Table};
 use super::transactional_ddl::BeforeDdl;
-use super::{AllowedErrors, Model, Success, Version};
+use super::{AllowedErrors, CommitPoint, Model, Success, Version};
 use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
@@ -17,12 +17,14 @@ use crate::rule::Rule;
 #[derive(Clone, Default)]
 pub(crate) struct Transaction {
     pub changes: Vector<(Name, Change)>,
+    /// What its tables came to at its last write to each, so that a long transaction is not applied again and again.
+    applied: BTreeMap<Name, Applied>,
     /// Each with the number of changes before it.
     savepoints: Vec<(Name, usize)>,
     /// The tables that it has tried to write. An engine may hold locks even for a write that changed nothing.
     pub touched: BTreeSet<Name>,
     /// The committed tables at its first statement, unless the engine reads committed.
-    snapshot: Option<Arc<BTreeMap<Name, Table>>>,
+    snapshot: Option<OrdMap<Name, Table>>,
     /// Every version that each view may have held since the snapshot. Refresh need not be transactional, so any of
     /// them may be what it reads.
     pub views_since_snapshot: BTreeMap<Name, Vec<Arc<Version>>>,
@@ -33,7 +35,21 @@ pub(crate) struct Transaction {
     pub(super) before_ddl: Option<Arc<BeforeDdl>>,
 }
 
+/// A table after this many of the transaction's changes. It holds while nothing is committed.
+#[derive(Clone)]
+struct Applied {
+    table: Arc<Table>,
+    changes: usize,
+    point: CommitPoint,
+}
+
 impl Transaction {
+    /// Returns those that it takes back.
+    fn keep_changes(&mut self, count: usize) -> Vector<(Name, Change)> {
+        self.applied.retain(|_, applied| applied.changes <= count);
+        self.changes.split_off(count)
+    }
+
     pub(super) fn after_ddl(before: Arc<BeforeDdl>) -> Self {
         Self { before_ddl: Some(before), ..Self::default() }
     }
@@ -78,13 +94,27 @@ impl Model {
         let Some(transaction) = reader.and_then(|reader| self.transaction(reader)) else {
             return self.tables.get(name).cloned();
         };
-        let mut table = transaction.snapshot.as_deref().unwrap_or(&self.tables).get(name)?.clone();
-        let keeps_former = self.has_floats();
-        for change in transaction.changes_to(name) {
+        let committed = transaction.snapshot.as_ref().unwrap_or(&self.tables).get(name)?;
+        let is_current = |it: &&Applied| it.point == self.point && Arc::ptr_eq(&it.table.def, &committed.def);
+        let (mut table, applied) = match transaction.applied.get(name).filter(is_current) {
+            Some(applied) => (committed.with_rows_of(&applied.table), applied.changes),
+            None => (committed.clone(), 0),
+        };
+        let keeps_former = applied < transaction.changes.len() && self.has_floats();
+        for (_, change) in transaction.changes.skip(applied).iter().filter(|(changed, _)| changed == name) {
             table.apply(change);
             table.former_rows.extend(change.old.clone().filter(|_| keeps_former).map(|old| (self.point + 1, old)));
         }
         Some(table)
+    }
+
+    /// `table` is what [`Self::visible_table`] has just given.
+    pub(super) fn remember_visible(&mut self, connection: Connection, table: &Table) {
+        let point = self.point;
+        if let Some(transaction) = self.session(connection).transaction.as_mut().filter(|it| !it.changes.is_empty()) {
+            let applied = Applied { table: table.clone().into(), changes: transaction.changes.len(), point };
+            transaction.applied.insert(table.def.name.clone(), applied);
+        }
     }
 
     fn has_floats(&self) -> bool {
@@ -111,7 +141,7 @@ impl Model {
         };
         transaction.touched.extend(statement.written_table().cloned());
         if takes_snapshot {
-            transaction.snapshot = Some(self.tables.clone().into());
+            transaction.snapshot = Some(self.tables.clone());
         }
     }
 
@@ -151,7 +181,7 @@ impl Model {
             if aborts {
                 // The work since the last savepoint is undone at once, and its locks are released.
                 transaction.aborted = true;
-                transaction.changes.truncate(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
+                transaction.keep_changes(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
             }
             self.emit(CoveragePoint::StatementFailedInTransaction);
         }
@@ -215,7 +245,7 @@ impl Model {
                 let index = savepoint(name)?;
                 transaction.savepoints.truncate(index + 1);
                 transaction.aborted = false;
-                for (table, _) in transaction.changes.split_off(transaction.savepoints[index].1) {
+                for (table, _) in transaction.keep_changes(transaction.savepoints[index].1) {
                     self.mark_undone_write(&table);
                 }
                 self.emit(CoveragePoint::RollbackToSavepoint);
@@ -242,7 +272,7 @@ impl Model {
             return;
         };
         let point = self.next_point();
-        let keeps_former = self.has_floats();
+        let keeps_former = transaction.changes.iter().any(|(_, change)| change.old.is_some()) && self.has_floats();
         for (name, change) in &transaction.changes {
             if let Some(table) = self.tables.get_mut(name) {
                 table.apply(change);

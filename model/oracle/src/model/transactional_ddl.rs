@@ -6,19 +6,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use mvcheck_sql::ast::{Query, TypeDefs};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Capability, Connection, Name};
 
 use super::transaction::Transaction;
 use super::unknown::Unknown;
-use super::{Model, Table, View};
+use super::{Model, Table, View, edit_where};
 
 /// The committed objects before a transaction's first DDL.
 #[derive(Clone)]
 pub(super) struct BeforeDdl {
-    tables: BTreeMap<Name, Table>,
-    views: BTreeMap<Name, Arc<View>>,
+    tables: OrdMap<Name, Table>,
+    views: OrdMap<Name, Arc<View>>,
     plain_views: BTreeMap<Name, Arc<Query>>,
     types: Arc<TypeDefs>,
     unknown: Unknown,
@@ -48,9 +49,9 @@ impl Model {
         let BeforeDdl { tables, views, plain_views, types, unknown } = Arc::unwrap_or_clone(before);
         (self.views, self.plain_views, self.types, self.unknown) = (views, plain_views, types, unknown);
         let numbered = std::mem::replace(&mut self.tables, tables);
-        for (name, table) in &mut self.tables {
-            // No rollback gives an auto-increment number back.
-            table.next_number.take_if(|then| numbered.get(name).is_none_or(|now| now.next_number != Some(*then)));
-        }
+        // No rollback gives an auto-increment number back.
+        let has_moved =
+            |then: &Table| numbered.get(&then.def.name).is_none_or(|now| now.next_number != then.next_number);
+        edit_where(&mut self.tables, has_moved, |table| table.next_number = None);
     }
 }

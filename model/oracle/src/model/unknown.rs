@@ -12,7 +12,7 @@ use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, tokenize};
 use mvcheck_sql::{Connection, Name, Sql};
 
-use super::Model;
+use super::{Model, edit_where};
 use crate::halt::{Modelled, unmodelled};
 use crate::tracking::Effect;
 
@@ -155,7 +155,7 @@ impl Model {
                 (header.object != O::Schema || !has_any(header.name.rest, &["create"])).then(BTreeSet::new)
             }
             (Verb::Alter, O::Sequence) => {
-                self.tables.values_mut().for_each(|table| table.next_number = None);
+                edit_where(&mut self.tables, |_| true, |table| table.next_number = None);
                 Some(BTreeSet::new())
             }
             (Verb::Create, O::Index) | (Verb::Alter | Verb::Drop, O::Table | O::PlainView | O::MaterializedView) => {

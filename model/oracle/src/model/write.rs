@@ -44,6 +44,7 @@ impl Model {
         let Some(table) = self.visible_table(Some(connection), name) else {
             return self.refuse_as_table(name);
         };
+        self.remember_visible(connection, &table);
         let number = self.next_number();
         let mut write = Write {
             model: self,
@@ -393,7 +394,9 @@ impl Write<'_> {
         let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
         let evaluator = Evaluator::new(self.model.meaning, &inputs);
         let mut rows = Vec::new();
-        for (id, row) in self.table.rows() {
+        let sought = filter.as_ref().and_then(Expr::column_equalities).and_then(|it| self.table.look_up(&it));
+        let scanned = sought.is_none().then(|| self.table.rows());
+        for (id, row) in sought.into_iter().flatten().chain(scanned.into_iter().flatten()) {
             let holds = |filter| evaluator.scalar(filter, Some(row), None).map(|cell| cell.truth() == Some(true));
             if filter.as_ref().map_or(Ok(true), holds)? {
                 rows.push((id, row.clone()));

@@ -300,11 +300,10 @@ impl Tracker {
             // Such a view need not equal its query, and yet the model knows its rows.
             let is_modelled =
                 has_model && self.views[index].definition.maintenance.is_some_and(|it| !it.is_on_demand());
-            let sql =
-                (due.contains(&index) && (is_fresh || reads_stale || is_modelled)).then(|| self.read_of(name))??;
+            let sql = (is_fresh || reads_stale || is_modelled).then(|| self.read_of(name))??;
             Some(DueRead { index, sql, is_fresh })
         };
-        self.names.iter().filter_map(read).collect()
+        self.names.iter().filter(|(_, it)| due.contains(&it.index)).filter_map(read).collect()
     }
 
     /// The query that reads the view whole. For a projection, that is its own.

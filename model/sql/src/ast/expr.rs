@@ -272,6 +272,22 @@ impl Expr {
         }
     }
 
+    /// Each column's index and its value, if this resolved filter is only `column = literal AND …` over integers and
+    /// text. A write can then look its row up by a key.
+    pub fn column_equalities(&self) -> Option<Vec<(usize, &Value)>> {
+        fn equality(test: &Expr) -> Option<(usize, &Value)> {
+            let ExprKind::Binary(left, BinaryOp::Equal, right) = &test.kind else { return None };
+            let (column, literal) = if left.as_literal().is_some() { (right, left) } else { (left, right) };
+            let (index, value) = (column.as_column()?.slot?.column, literal.as_literal()?);
+            match value {
+                Value::Int(_) => column.ty.is_integer().then_some((index, value)),
+                Value::Text(_) => column.ty.is_text().then_some((index, value)),
+                _ => None,
+            }
+        }
+        self.conjuncts().into_iter().map(equality).collect()
+    }
+
     pub fn as_literal(&self) -> Option<&Value> {
         match &self.kind {
             ExprKind::Literal(value) => Some(value),

@@ -23,7 +23,9 @@ impl Model {
         };
         let table = self.oceanbase.recycle_bin.remove(index);
         self.restore_rows(&table, name)?;
-        self.tables.entry(name.clone()).and_modify(|back| back.binlog = table.binlog);
+        if let Some(back) = self.tables.get_mut(name) {
+            back.binlog = table.binlog;
+        }
         Ok(Success::PLAIN)
     }
 
