@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Report, Verdict};
+use mvcheck_reports::{Report, Totals, Verdict};
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
 use mvcheck_sql::FullProfile;
 use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
@@ -17,13 +17,15 @@ const SEEDS: u64 = 2000;
 const LARGE_ROWS: usize = 100_000;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 8] = [
         ("overhead", overhead),
         ("jobs", jobs),
         ("steps", steps),
+        ("scaling", scaling),
         ("memory", memory),
         ("large", large),
         ("history", history),
+        ("servers", servers),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, part) in parts {
@@ -36,7 +38,7 @@ fn main() {
 
 /// What mvcheck adds to the engine, and what the engine adds to SQLite.
 fn overhead() {
-    let whole = quickest(&format!("--seeds 0..{SEEDS} --jobs 1"));
+    let whole = quickest(&format!("sim --seeds 0..{SEEDS} --jobs 1"));
     println!("  {whole}");
     println!("  in the engine {:.2} s; the whole is {:.2} times that", whole.engine, whole.wall / whole.engine);
 
@@ -59,21 +61,72 @@ fn overhead() {
 }
 
 fn jobs() {
-    let [one, two] = [1, 2].map(|jobs| quickest(&format!("--seeds 0..{} --jobs {jobs}", 2 * SEEDS)));
+    let [one, two] = [1, 2].map(|jobs| quickest(&format!("sim --seeds 0..{} --jobs {jobs}", 2 * SEEDS)));
     println!("  {one}\n  {two}\n  {:.2} times as fast", one.wall / two.wall);
 }
 
 fn steps() {
-    for (steps, seeds) in [(50, 400), (500, 40)] {
-        let [short, long] =
-            [steps, 10 * steps].map(|steps| quickest(&format!("--seeds 0..{seeds} --steps {steps} --jobs 1")));
-        println!("  {short}\n  {long}\n  {:.1} times as long", long.wall / short.wall);
+    let [short, long] = [200, 2000].map(|steps| quickest(&format!("sim --seeds 0..100 --steps {steps} --jobs 1")));
+    println!("  {short}\n  {long}\n  {:.1} times as long", long.wall / short.wall);
+}
+
+/// Scripts of each kind, and the same at ten times the size.
+fn scaling() {
+    const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, g INT, a INT);";
+    const VIEW: &str = "CREATE MATERIALIZED VIEW v AS SELECT g, COUNT(*) AS n, SUM(a) AS s FROM t GROUP BY g;";
+    const REFRESH: &str = "CALL DBMS_MVIEW.REFRESH('v');";
+    fn each(count: usize, statement: impl Fn(usize) -> String) -> String {
+        (0..count).map(|n| statement(n) + "\n").collect()
+    }
+    fn inserts(count: usize) -> String {
+        each(count, |n| format!("INSERT INTO t VALUES ({n}, {}, {n});", n % 7))
+    }
+    let transaction = |count| format!("{VIEW} BEGIN; {} COMMIT; {REFRESH}", inserts(count));
+    let updates = |count| {
+        let updates = each(count, |n| format!("UPDATE t SET a = a + 1 WHERE id = {n};"));
+        format!("{} {VIEW} {updates} {REFRESH}", inserts(count))
+    };
+    let tables = |count| {
+        let table = |n| format!("CREATE TABLE t{n} (id INT PRIMARY KEY, a INT); INSERT INTO t{n} VALUES (1, {n});");
+        format!("{} {VIEW} {} {REFRESH}", inserts(5), each(count, table))
+    };
+    let views = |count| {
+        let view =
+            |n| format!("CREATE MATERIALIZED VIEW v{n} AS SELECT g, COUNT(*) AS n FROM t WHERE a <> {n} GROUP BY g;");
+        inserts(20) + &each(count, view)
+    };
+    let file = tempfile::Builder::new().suffix(".sql").tempfile().unwrap();
+    for (what, count, script) in [
+        ("INSERTs in one transaction", 400, transaction as fn(usize) -> String),
+        ("keyed UPDATEs, on as many rows", 500, updates),
+        ("tables", 100, tables),
+        ("views", 100, views),
+    ] {
+        let [short, long] = [count, 10 * count].map(|count| {
+            std::fs::write(&file, format!("{TABLE}\n{}", script(count))).unwrap();
+            quickest(&format!("replay {}", file.path().display()))
+        });
+        let (whole, own) = (long.wall / short.wall, (long.wall - long.engine) / (short.wall - short.engine));
+        println!(
+            "  {} {what}: {:.2} s, or {whole:.1} times as long as {count}; outside the engine, {own:.1} times",
+            10 * count,
+            long.wall
+        );
+    }
+}
+
+/// It needs `mvcheck install` for both.
+fn servers() {
+    for options in ["turso --duration 30s --jobs 1", "seekdb --duration 1m"] {
+        let run = measure(&format!("sim --no-shrink --engine {options}"));
+        let Totals { steps, views, .. } = run.totals;
+        println!("  {run}; {views} views; {:.0} statements a second", steps as f64 / run.wall);
     }
 }
 
 fn memory() {
     for seeds in [SEEDS, 10 * SEEDS] {
-        println!("  {}", simulate(&format!("--seeds 0..{seeds} --jobs 2")));
+        println!("  {}", passing(&format!("sim --seeds 0..{seeds} --jobs 2")));
     }
 }
 
@@ -81,7 +134,10 @@ fn large() {
     let file = tempfile::Builder::new().suffix(".sql").tempfile().unwrap();
     for rows in [LARGE_ROWS / 10, LARGE_ROWS] {
         std::fs::write(&file, large_schema(rows)).unwrap();
-        println!("  {rows} rows: {}", simulate(&format!("--schema {} --seeds 0..2 --jobs 1", file.path().display())));
+        println!(
+            "  {rows} rows: {}",
+            passing(&format!("sim --schema {} --seeds 0..2 --jobs 1", file.path().display()))
+        );
     }
 }
 
@@ -150,7 +206,8 @@ fn sound_history(operations: i64) -> History {
 
 struct Measure {
     arguments: String,
-    checks: u64,
+    verdict: Verdict,
+    totals: Totals,
     wall: f64,
     engine: f64,
     /// Known on Linux alone.
@@ -159,20 +216,26 @@ struct Measure {
 
 impl std::fmt::Display for Measure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { arguments, checks, wall, .. } = self;
-        write!(f, "sim {arguments}: {wall:.2} s, {checks} checks ({:.0} a second)", *checks as f64 / wall)?;
+        let Self { arguments, totals: Totals { checks, .. }, wall, .. } = self;
+        write!(f, "{arguments}: {wall:.2} s, {checks} checks ({:.0} a second)", *checks as f64 / wall)?;
         self.peak_kilobytes.map_or(Ok(()), |peak| write!(f, ", {} MB", peak / 1024))
     }
 }
 
 fn quickest(arguments: &str) -> Measure {
-    (0..REPEATS).map(|_| simulate(arguments)).min_by(|a, b| a.wall.total_cmp(&b.wall)).unwrap()
+    (0..REPEATS).map(|_| passing(arguments)).min_by(|a, b| a.wall.total_cmp(&b.wall)).unwrap()
 }
 
-fn simulate(arguments: &str) -> Measure {
+fn passing(arguments: &str) -> Measure {
+    let run = measure(arguments);
+    assert_eq!(run.verdict, Verdict::Pass, "{arguments}");
+    run
+}
+
+fn measure(arguments: &str) -> Measure {
     let out = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
-    command.arg("sim").args(arguments.split(' ')).arg("--out").arg(out.path());
+    command.args(arguments.split(' ')).arg("--out").arg(out.path());
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut peak_kilobytes = None;
     while child.try_wait().unwrap().is_none() {
@@ -180,9 +243,15 @@ fn simulate(arguments: &str) -> Measure {
         std::thread::sleep(Duration::from_millis(50));
     }
     let report = Report::read(out.path()).unwrap();
-    assert_eq!(report.verdict(), Verdict::Pass, "sim {arguments}");
     let (wall, engine) = (report.timing().wall.as_secs_f64(), report.timing().engine.as_secs_f64());
-    Measure { arguments: arguments.into(), checks: report.totals().checks, wall, engine, peak_kilobytes }
+    Measure {
+        arguments: arguments.into(),
+        verdict: report.verdict(),
+        totals: report.totals(),
+        wall,
+        engine,
+        peak_kilobytes,
+    }
 }
 
 fn high_water_mark(process: u32) -> Option<u64> {

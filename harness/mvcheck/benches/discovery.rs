@@ -1,0 +1,57 @@
+//! The figures of docs/performance.md on discovery: what a campaign that knows no defect has found, minute by minute.
+//!
+//! `cargo bench --bench discovery -- turso 500000` takes that engine and first seed. It never fails on a figure.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use mvcheck::engines::installable;
+use mvcheck_reports::{Grouping, Kind, Known, Report};
+
+const MINUTES: [u64; 4] = [1, 2, 5, 10];
+
+fn main() {
+    let first_seed: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
+    let is_named = |engine: &&str| std::env::args().any(|word| word == *engine);
+    let takes_all = !installable().iter().any(is_named);
+    for engine in installable().into_iter().filter(|engine| takes_all || is_named(engine)) {
+        println!("{engine}");
+        search(engine, first_seed);
+    }
+}
+
+fn mvcheck<const N: usize>(arguments: [&str; N]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
+    command.args(arguments).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+fn search(engine: &str, first_seed: u64) {
+    assert!(mvcheck(["install", engine]).status().unwrap().success(), "{engine} cannot be installed");
+    let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("discovery").join(engine);
+    let _ = std::fs::remove_dir_all(&out);
+    let mut sim = mvcheck(["sim", "--engine", engine, "--jobs", "1", "--seeds", &format!("{first_seed}..")]);
+    let (mut campaign, start) = (sim.arg("--out").arg(&out).spawn().unwrap(), Instant::now());
+    for minutes in MINUTES {
+        std::thread::sleep(Duration::from_secs(60 * minutes).saturating_sub(start.elapsed()));
+        let so_far = out.join(format!("{minutes}m"));
+        mvcheck(["merge", "--out"]).arg(&so_far).arg(out.join("unfinished")).status().unwrap();
+        println!("  {minutes} min: {}", tally(engine, Report::read(&so_far).unwrap()));
+    }
+    // Unlike a kill, this lets it stop its engine.
+    rustix::process::kill_process(rustix::process::Pid::from_child(&campaign), rustix::process::Signal::TERM).unwrap();
+    campaign.wait().unwrap();
+}
+
+/// Only a shrunk finding counts. The published defects, which the campaign is not told of, are matched afterwards.
+fn tally(engine: &str, mut report: Report) -> String {
+    let file = format!("{}/../../reports/findings/{engine}/known.txt", env!("CARGO_MANIFEST_DIR"));
+    Known::parse(&file, &std::fs::read_to_string(&file).unwrap()).unwrap().mark(&mut report);
+    let findings = report.findings().into_iter().map(|(_, finding)| finding);
+    let shrunk: Vec<_> = findings.filter(|it| it.kind != Kind::Deviation && it.grouping != Grouping::Rule).collect();
+    let published: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).collect();
+    let (scenarios, findings) = (report.totals().scenarios, shrunk.len());
+    format!("{scenarios} scenarios, {findings} findings, of which {} are different published defects", published.len())
+}
