@@ -12,14 +12,16 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::report::Report;
 use crate::text::printable;
+use crate::verdict::Verdict;
 
 const STYLE: &str = concat!(include_str!("page.css"), include_str!("parts.css"));
 
 impl Report {
     pub fn to_html(&self) -> String {
         let (verdict, reasons) = (self.verdict(), self.reasons());
-        let sections = [
+        let mut sections = [
             ("views", "Views", tables::views(self)),
+            ("engines", "The run", Some(overview::engines(self))),
             ("rules", "Rules", rules::rules(self)),
             ("findings", "Findings", findings::findings(self)),
             ("refusals", "Refusals", tables::refusals(self)),
@@ -27,6 +29,7 @@ impl Report {
             ("coverage", "Coverage", tables::coverage(self)),
             ("mutants", "Mutants", tables::mutants(self)),
         ];
+        sections.sort_by_key(|(id, ..)| !(*id == "findings" && verdict == Verdict::Fail));
         let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
         let page = html! {
             (DOCTYPE)
@@ -44,7 +47,6 @@ impl Report {
                         nav { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } b { "mvcheck" } }
                     }
                     main {
-                        (overview::engines(self))
                         @for (id, title, body) in sections { section id=(id) { h2 { (title) } (body) } }
                     }
                 }

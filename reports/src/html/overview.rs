@@ -12,7 +12,7 @@ use crate::text::counted;
 const REMARKS_OPEN_MAX: usize = 2;
 
 pub(super) fn engines(report: &Report) -> Markup {
-    html! { div #engines { @for run in &report.runs { (engine(run, report.strict)) } } }
+    html! { div.engines { @for run in &report.runs { (engine(run, report.strict)) } } }
 }
 
 fn engine(run: &Run, strict: bool) -> Markup {
