@@ -1,4 +1,5 @@
 # A campaign in eight shards. An evicted pod's successor resumes from the volume. docs/campaigns.md has the commands.
+# It needs Kubernetes 1.29, or 1.28 with the feature gate JobBackoffLimitPerIndex.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -25,7 +26,7 @@ spec:
         onPodConditions:
           - type: DisruptionTarget
             status: "True"
-      # Findings or bad usage: another try would give the same.
+      # Findings or bad usage: another try would give the same. A failure of the script itself is 4.
       - action: FailIndex
         onExitCodes:
           operator: In

@@ -62,6 +62,15 @@ jobs:
           - sim turso 1/2
           - sim postgres 0/2
           - sim postgres 1/2
+          - sim pg_ivm 0/2
+          - sim pg_ivm 1/2
+          - sim clickhouse 0/2
+          - sim clickhouse 1/2
+          - check seekdb
+          - check turso
+          - check pg_ivm
+          - check clickhouse
+          - check postgres
           - cluster
           - threads seekdb
           - threads postgres
@@ -75,7 +84,7 @@ jobs:
           name: binary
           path: bin
       - run: chmod +x "$MVCHECK"
-      # The runner's image has Python and PostgreSQL.
+      # The runner's image has Python, Node.js and PostgreSQL.
       - run: .ci/nightly ${{ matrix.part }}
         env:
           NIGHTLY_SEEDS: ${{ needs.build.outputs.seeds }}

@@ -27,6 +27,8 @@ pub(super) struct Package {
     requirements: &'static [&'static str],
     /// The file that mvcheck needs from it.
     entry: &'static str,
+    /// Where it has builds. Elsewhere `pip` says only that there is no such version.
+    platforms: &'static str,
 }
 
 #[derive(Clone, Copy, strum::Display)]
@@ -43,6 +45,7 @@ pub(super) const SEEKDB: Package = Package {
     installer: Installer::Pip,
     requirements: &["pylibseekdb==1.3.0.post5"],
     entry: "pylibseekdb/seekdb",
+    platforms: "Linux with glibc 2.28 or later (not musl), or macOS 15 or later",
 };
 
 pub(super) const TURSO: Package = Package {
@@ -51,6 +54,7 @@ pub(super) const TURSO: Package = Package {
     installer: Installer::Pip,
     requirements: &["pyturso==0.8.3", "typing_extensions==4.16.0"],
     entry: "turso/__init__.py",
+    platforms: "a platform for which pyturso has a wheel",
 };
 
 /// The extension works only with this one version of PGlite.
@@ -60,6 +64,7 @@ pub(super) const PG_IVM: Package = Package {
     installer: Installer::Npm,
     requirements: &["@electric-sql/pglite@0.6.3", "@electric-sql/pglite-pg_ivm@0.1.3"],
     entry: "node_modules/@electric-sql/pglite-pg_ivm/package.json",
+    platforms: "any platform",
 };
 
 pub(super) const CLICKHOUSE: Package = Package {
@@ -68,6 +73,7 @@ pub(super) const CLICKHOUSE: Package = Package {
     installer: Installer::Pip,
     requirements: &["chdb-core==26.11.1"],
     entry: "chdb/__init__.py",
+    platforms: "a platform for which chdb-core has a wheel",
 };
 
 const PACKAGES: [Package; 4] = [SEEKDB, TURSO, PG_IVM, CLICKHOUSE];
@@ -147,6 +153,7 @@ impl Package {
             Installer::Pip => format!("Python 3.11 or later, as python3 or in {PYTHON_VARIABLE}"),
             Installer::Npm => "npm on the PATH, and Node.js 20 or later".into(),
         };
+        let needs = format!("{needs}, on {}", self.platforms);
         let failed =
             |output| InstallError::Download { installer: self.installer.to_string(), name: self.name, needs, output };
         let mut command = self.download(&target);
