@@ -32,7 +32,7 @@ fn search(engine: &str, first_seed: u64) {
     assert!(mvcheck(["install", engine]).status().unwrap().success(), "{engine} cannot be installed");
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("discovery").join(engine);
     let _ = std::fs::remove_dir_all(&out);
-    let mut sim = mvcheck(["sim", "--engine", engine, "--jobs", "1", "--seeds", &format!("{first_seed}..")]);
+    let mut sim = mvcheck(["sim", "--engine", engine, "--seeds", &format!("{first_seed}..")]);
     let (mut campaign, start) = (sim.arg("--out").arg(&out).spawn().unwrap(), Instant::now());
     for minutes in MINUTES {
         std::thread::sleep(Duration::from_secs(60 * minutes).saturating_sub(start.elapsed()));

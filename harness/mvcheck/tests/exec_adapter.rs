@@ -105,6 +105,20 @@ fn a_restart_keeps_commits_and_a_reset_keeps_nothing() {
 }
 
 #[test]
+fn an_adapter_is_replaced_after_its_engine_dies_unless_it_survives() {
+    for (survives, statements_seen) in [("True", "2"), ("False", "1")] {
+        let behaviour = format!(
+            r#"polls += request["op"] == "execute"; answer = {{**answer, "survives": {survives}}} if request["op"] == "hello" else {{"outcome": "unknown", "message": str(polls)}}"#
+        );
+        let adapter = Scripted::new("hello execute", &behaviour);
+        let mut engine = Driver::open(&adapter.spec());
+        engine.try_on(0, "SELECT 1").unwrap();
+        engine.reset();
+        assert_eq!(engine.try_on(0, "SELECT 1"), Ok(Outcome::Unknown(Uncertainty::Crashed(statements_seen.into()))));
+    }
+}
+
+#[test]
 fn a_waiting_statement_is_polled_until_it_ends() {
     let adapter =
         Scripted::new("submit poll", r#"polls += 1; answer = answer if polls == 4 else {"outcome": "waiting"}"#);

@@ -53,3 +53,9 @@ fn postgres_gives_the_same_results() {
         assert_all_judged(&script, &format!("--engine '{}'", cluster.url()));
     }
 }
+
+#[test]
+fn writes_by_key_and_runs_of_writes_mean_what_scans_do() {
+    let script = shlex::try_quote(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/shortcuts.slt")).unwrap();
+    assert_all_judged(&script, "");
+}

@@ -42,7 +42,7 @@ fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
         assert_eq!(browser.evaluate("document.body.innerText.trim().split(/\\s/)[0]"), "FAIL");
         assert_eq!(
             browser.evaluate("all('section > h2').map(it => it.innerText)"),
-            json!(["Rules", "Findings", "Refusals", "Over time", "Coverage", "Mutants"])
+            json!(["Findings", "The run", "Rules", "Refusals", "Over time", "Coverage", "Mutants"])
         );
         assert_eq!(
             browser.evaluate("all('.head .cells span').map(it => it.innerText)"),
@@ -71,6 +71,24 @@ fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
             None => sandbox.path("all").join(link.as_str().unwrap()).is_file(),
         };
         assert!(leads_somewhere, "{link}");
+    }
+}
+
+#[test]
+fn a_page_opens_on_what_fails_it_and_then_on_the_users_views() {
+    let sandbox = Sandbox::new();
+    let schema = "CREATE TABLE t (id INT PRIMARY KEY, g INT); CREATE MATERIALIZED VIEW LOG ON t WITH (g);
+        CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT g, COUNT(*) AS n FROM t GROUP BY g";
+    sandbox.write("s.sql", schema);
+    for (options, verdict, opening) in [
+        ("", PASS, ["engines", "rules"]),
+        ("--schema s.sql", PASS, ["views", "engines"]),
+        ("--schema s.sql --mutant emptied-group-kept --fail-fast", FAIL, ["findings", "views"]),
+    ] {
+        sandbox.run(&format!("sim --seeds 0..20 {options} --out out"), verdict);
+        let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
+        let sections = page.split("<section id=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+        assert_eq!(sections.take(2).collect::<Vec<_>>(), opening, "{options}");
     }
 }
 
