@@ -17,6 +17,7 @@ pub type Features = BTreeSet<String>;
 pub(crate) const NO_ROWS: &str = "data:no-rows";
 /// For a failure that is not of a view, and yet needs one to be there.
 pub(crate) const ANY_VIEW: &str = "view:any";
+pub(crate) const REFUSED_VIEW: &str = "ddl:refused-view";
 pub(crate) const FAILING_WRITE: &str = "write:failing";
 const DUPLICATE: &str = "data:duplicate";
 const OVERWRITE: &str = "write:overwrite";
@@ -24,7 +25,7 @@ pub(crate) const SECOND_CONNECTION: &str = "step:second-connection";
 
 /// Whether the feature belongs to a step, so that a scenario can avoid it.
 pub(crate) fn is_avoidable(word: &str) -> bool {
-    ![NO_ROWS, ANY_VIEW, DUPLICATE, OVERWRITE, SECOND_CONNECTION].contains(&word)
+    ![NO_ROWS, ANY_VIEW, REFUSED_VIEW, DUPLICATE, OVERWRITE, SECOND_CONNECTION].contains(&word)
         && !word.starts_with("error:")
         && !word.starts_with("suite:")
 }

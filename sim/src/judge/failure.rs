@@ -5,7 +5,9 @@ use mvcheck_model::{Section, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
 
-use crate::features::{ANY_VIEW, FAILING_WRITE, Features, NO_ROWS, SECOND_CONNECTION, row_features, scenario_features};
+use crate::features::{
+    ANY_VIEW, FAILING_WRITE, Features, NO_ROWS, REFUSED_VIEW, SECOND_CONNECTION, row_features, scenario_features,
+};
 
 /// A step that was taken.
 #[derive(Clone, Debug)]
@@ -19,6 +21,11 @@ pub struct Event {
 }
 
 impl Event {
+    fn is_refused_view(&self) -> bool {
+        matches!(self.step.statement(), Some(Statement::CreateView(_)))
+            && matches!(&self.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Refused)
+    }
+
     pub(crate) fn is_failed_write(&self) -> bool {
         self.step.statement().is_some_and(|statement| statement.written_table().is_some())
             && matches!(&self.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint)
@@ -50,8 +57,14 @@ impl Failure {
     }
 
     pub fn features(&self) -> Features {
-        let scenario = self.scenario();
+        // There are many ways for a view to be refused, and which it was is no condition of what follows.
+        let (last, earlier) = self.events.split_last().expect("a violation is of some step");
+        let steps = earlier.iter().filter(|event| !event.is_refused_view()).chain([last]).map(|it| it.step.clone());
+        let scenario = Scenario { dialect: self.dialect, steps: steps.collect() };
         let mut found = &scenario_features(&scenario) | &row_features(&scenario);
+        if earlier.iter().any(Event::is_refused_view) {
+            found.insert(REFUSED_VIEW.into());
+        }
         if !scenario.steps.iter().filter(|step| step.statement().is_some()).map(|step| step.connection).all_equal() {
             found.insert(SECOND_CONNECTION.into());
         }
@@ -60,7 +73,7 @@ impl Failure {
             found.insert(ANY_VIEW.into());
         }
         let writes = |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
-        if self.events[..self.events.len() - 1].iter().any(Event::is_failed_write) {
+        if earlier.iter().any(Event::is_failed_write) {
             found.insert(FAILING_WRITE.into());
         }
         if !self.events.iter().any(writes) {

@@ -39,6 +39,10 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         {
             return true;
         }
+        // The engine may have refused an earlier view of this name, which the model has made.
+        if let Some(Statement::CreateView(view)) = step.statement() {
+            let _ = model.execute(Connection::default(), &Statement::DropView(view.name.clone()).into());
+        }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
             (Action::Control(control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_))), _) => {
