@@ -101,9 +101,12 @@ fn all_points() -> Vec<Point> {
         point(
             "char_padding",
             &[C::Char],
-            "CREATE TABLE p (id INT NOT NULL, x CHAR(4)); INSERT INTO p VALUES (1, 'a '); SELECT x FROM p",
-            |row| {
-                word(["trimmed", "kept", "padded", "padded"].get(row.ok()?.first()?.as_text()?.len().checked_sub(1)?)?)
+            "CREATE TABLE p (id INT NOT NULL, x CHAR(4)); INSERT INTO p VALUES (1, 'a '); SELECT x, x LIKE 'a___' FROM p",
+            // A transport may trim what it returns, so only the engine can tell whether it pads.
+            |row| match row.ok()? {
+                [_, Value::Int(1)] => word("padded"),
+                [text, _] => word(if text.as_text()? == "a" { "trimmed" } else { "kept" }),
+                _ => None,
             },
         ),
         point(

@@ -101,7 +101,10 @@ fn discovery_learns_what_sqlite_means() {
 fn discovery_learns_what_postgres_means() {
     let cluster = Cluster::start();
     let profile = discovered(&format!("--engine '{}'", cluster.url()));
-    assert!(profile.contains("error_aborts_transaction = true") && profile.contains("concurrent-refresh"), "{profile}");
+    let built_in = Sandbox::new().run("profile postgres", PASS);
+    let meaning = profile.lines().skip_while(|line| *line != "[meaning]").take_while(|line| !line.is_empty());
+    assert_eq!(meaning.clone().find(|line| !built_in.0.contains(line)), None);
+    assert!(meaning.count() > 15 && profile.contains("concurrent-refresh"), "{profile}");
 }
 
 #[test]
