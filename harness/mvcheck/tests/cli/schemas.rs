@@ -147,3 +147,12 @@ fn a_finding_shows_the_users_view_and_the_report_says_which_are_wrong() {
     assert!(report["views"][0]["wrong"] == 0 && report["views"][1]["wrong"] != 0, "{}", report["views"]);
     assert!(sandbox.read("out/report.html").contains("Your view, from s.sql:2"));
 }
+
+#[test]
+fn the_model_follows_a_replayed_dump_past_its_settings() {
+    let sandbox = Sandbox::new();
+    let dump = "-- PostgreSQL database dump\nSET check_function_bodies = false; {table} {view}";
+    sandbox.write("s.sql", &expanded(dump));
+    sandbox.run("replay s.sql --engine model --dialect postgres --out out", PASS);
+    assert_eq!(views(&sandbox.report("out")), [("v", "judged")]);
+}

@@ -256,7 +256,8 @@ impl Reader {
 fn changes_no_result(setting: &str) -> bool {
     const PREFIXES: [&str; 5] = ["enable_hash", "enable_index", "max_parallel_", "parallel_", "jit"];
     const SUFFIXES: [&str; 6] = ["_mem", "_cost", "_dop", "scan", "join", "_min_messages"];
-    const OTHERS: [&str; 6] = [
+    const OTHERS: [&str; 7] = [
+        "check_function_bodies",
         "enable_nestloop",
         "enable_sort",
         "application_name",
