@@ -32,15 +32,15 @@ INTRODUCTION = """\
 # The engines side by side
 
 `.ci/survey` writes this page. It runs `check` and a campaign on each engine that `mvcheck install` has, and merges them
-into one report. [Campaigns](campaigns.md#the-survey) has the command. **The vendors have not been told of these defects.**
+into one report. [Campaigns](campaigns.md#the-survey) has the command. **The vendors have not been told.**
 
-This is no ranking. An engine that maintains more kinds of view has more to get wrong, and a slow one is searched less."""
+This is no ranking. An engine with more kinds of view has more to get wrong, and a slow one is searched less."""
 
 DEFECTS = """\
 ## Distinct defects
 
-These are causes, not repros: those that [may share a cause](../reports/findings/README.md) count once. Each failed again
-in this run. The campaigns steer around them, to look for others."""
+These are causes, not repros: those that [may share a cause](../reports/findings/README.md) count once. Each failed
+again in this run. The campaigns steer around them, to look for others."""
 
 LAWS = """\
 ## Laws

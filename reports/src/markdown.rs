@@ -95,13 +95,9 @@ fn actual(finding: &Finding) -> Vec<String> {
         })
         .unzip();
     if !diff.is_empty() {
-        parts.extend([format!("There {} {}:", verb(finding), legend.join(" and ")), fenced("diff", &diff.join("\n"))]);
+        parts.extend([format!("The result has {}:", legend.join(" and ")), fenced("diff", &diff.join("\n"))]);
     }
     parts
-}
-
-fn verb(finding: &Finding) -> &'static str {
-    if finding.diff().count() == 1 { "is" } else { "are" }
 }
 
 fn with_mvcheck(finding: &Finding) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! When two failures are one defect. `docs/findings.md` has the rules in words, and how well they do.
+//! When two failures are one defect. `docs/findings.md` has an example, and how well the rules do.
 
 use std::collections::BTreeSet;
 

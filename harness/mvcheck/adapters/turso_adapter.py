@@ -1,4 +1,4 @@
-"""mvcheck's adapter for Turso. Turso aborts often, so it runs in a forked child, which takes a millisecond to replace."""
+"""mvcheck's adapter for Turso. Turso aborts often, so it runs in a forked child, which is quick to replace."""
 
 import json
 import math

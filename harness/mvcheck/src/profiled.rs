@@ -8,7 +8,7 @@ use std::time::Duration;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{
     Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Point, Profile, Seconds, Speller,
-    Sql, Value,
+    Sql, Uncertainty, Value,
 };
 
 /// How long to wait before each new attempt at a statement whose error the profile calls transient.
@@ -143,6 +143,7 @@ impl<E: Engine> Profiled<E> {
             let why = match self.send(connection, &of_profile(statement.clone()), Mode::Execute)? {
                 Outcome::Done(_) => continue,
                 Outcome::Failed(error) => error.to_string(),
+                Outcome::Unknown(Uncertainty::Crashed(output)) => output,
                 Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
             };
             return Err(EngineError::Unavailable(format!("the profile's `{part}` failed at `{statement}`: {why}")));

@@ -150,7 +150,7 @@ pub struct Sim {
     /// Stop searching at the first finding that fails the run [default with --mutant, unless --seeds or --duration is given]
     #[arg(long)]
     pub fail_fast: bool,
-    /// How long to spend on what is left to shrink after the search [default: a fifth of --duration, and at least 1m]
+    /// How long to spend on what is left to shrink after the search [default: a fifth of --duration (all of it for a seed range on a simulated engine), and at least 1m]
     #[arg(long, value_parser = humantime::parse_duration)]
     pub shrink_time: Option<Duration>,
     /// Report failures as they were found

@@ -13,7 +13,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.";
 pub const CHECK: &str = "\
 Examples:
   mvcheck check --engine turso --out report
-  mvcheck check --engine 'exec:python3 adapter.py' --known known.txt";
+  mvcheck check --engine 'exec:python3 adapter.py' --known known.toml";
 
 pub const SIM: &str = "\
 Examples:
@@ -43,9 +43,9 @@ Examples:
 pub const KNOWN: &str = "\
 Examples:
   mvcheck sim --engine turso --duration 2m --out first
-  mvcheck known first > known.txt
-  mvcheck sim --engine turso --duration 2m --known known.txt    fail only on what is new
-  mvcheck known second --update known.txt                       add new defects, and remove fixed ones";
+  mvcheck known first > known.toml
+  mvcheck sim --engine turso --duration 2m --known known.toml   fail only on what is new
+  mvcheck known second --update known.toml                      add new defects, and remove fixed ones";
 
 pub const INSTALL: &str = "\
 Examples:
