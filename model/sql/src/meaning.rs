@@ -15,6 +15,9 @@ pub struct Meaning {
     /// How a view is kept fresh if its definition does not say: as the profile's first kind of view is.
     #[serde(skip, default = "complete")]
     pub default_maintenance: Maintenance,
+    /// The profile spells VARCHAR(n) without its length, so the engine cannot enforce it.
+    #[serde(skip)]
+    pub drops_lengths: bool,
 
     /// As in SQLite, a value has a type of its own, whatever its column's.
     pub dynamic_types: bool,

@@ -89,6 +89,30 @@ fn each_kind_of_view_is_checked_on_the_embedded_engine() {
 }
 
 #[test]
+fn a_length_that_the_engine_is_not_told_is_not_held_against_it() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("s.slt", "statement ok\nCREATE TABLE t (s VARCHAR(2))\n\nstatement ok\nINSERT INTO t VALUES ('abc')\n");
+    let profile = "format = 1\nextends = 'postgres'\n[types]\nvarchar = 'TEXT'\n";
+    let adapter = r#"exec:python3 -c '
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    answer = {"protocol": 1, "name": "agrees", "dialect": "postgres"} if request["op"] == "hello" else {"outcome": "done"}
+    print(json.dumps({"id": request["id"], **answer}), flush=True)'"#;
+    for (profile, is_blamed) in [(profile.to_owned(), false), (profile.replace("TEXT", "TEXT({length})"), true)] {
+        sandbox.write("mine.toml", &profile);
+        let output = sandbox.command("replay s.slt --profile mine.toml --engine").arg(adapter).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        assert_eq!(
+            (printed.contains("FAIL"), printed.contains("not told the length")),
+            (is_blamed, !is_blamed),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn discovery_learns_what_sqlite_means() {
     let profile = discovered(&format!("--engine {PLAIN_SQLITE} --profile typed.toml"));
     for line in ["division_truncates = true", "division_by_zero = \"null\"", "cast_to_integer = \"truncates\""] {

@@ -54,6 +54,7 @@ impl FullProfile {
         let first = parts.views[0].maintenance();
         let usual = parts.dialect.default_maintenance();
         parts.meaning.dialect = parts.dialect;
+        parts.meaning.drops_lengths = parts.drops_lengths();
         parts.meaning.default_maintenance = if first.is_on_demand() && usual.is_on_demand() { usual } else { first };
         let summary = Profile {
             name: parts.name.clone().unwrap_or_else(|| file.into()),

@@ -144,6 +144,10 @@ pub struct CatalogQueries {
 }
 
 impl Parts {
+    pub(super) fn drops_lengths(&self) -> bool {
+        self.types.get(&TypeName::Varchar).is_some_and(|spelling| !spelling.mentions("length"))
+    }
+
     pub(crate) fn words(&self) -> Words {
         let Self { quoting, types, literals, functions, .. } = self;
         Words {
