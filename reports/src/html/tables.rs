@@ -7,7 +7,7 @@ use super::badge;
 use crate::figures::MutantScore;
 use crate::report::Report;
 use crate::run::{Mutant, Run};
-use crate::text::grouped;
+use crate::text::{counted, grouped};
 
 const REFUSALS_MAX: usize = 10;
 
@@ -21,7 +21,10 @@ pub(super) fn views(report: &Report) -> Option<Markup> {
                 @for view in &run.views {
                     tr {
                         td { code { (view.name) } }
-                        td { span.badge.pass[view.is_checked()].deviates[view.prevents_pass()] { (view.state) } }
+                        td {
+                            span.badge.pass[view.is_checked() && view.wrong == 0].deviates[view.prevents_pass()] { (view.state) }
+                            @if view.wrong > 0 { " " span.badge.fail { "wrong in " (counted(view.wrong, "scenario")) } }
+                        }
                         td.number { (grouped(view.checks)) }
                         td.number { (grouped(view.nonempty_checks)) }
                         td.wrap { (view.file) ":" (view.line) }

@@ -89,6 +89,7 @@ fn a_page_opens_on_what_fails_it_and_then_on_the_users_views() {
         let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
         let sections = page.split("<section id=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
         assert_eq!(sections.take(2).collect::<Vec<_>>(), opening, "{options}");
+        assert_eq!(page.contains("wrong in "), verdict == FAIL, "{options}");
     }
 }
 
