@@ -70,7 +70,8 @@ class Engine:
 
     def broken_laws(self) -> set[str]:
         failed = {rule for rule, result in self.rules.items() if result["status"] == "fail"}
-        return failed | {repro["rule"] for cause in self.causes for repro in cause}
+        failed |= {repro["rule"] for cause in self.causes for repro in cause}
+        return {rule for rule in failed if self.rules[rule]["law"]}
 
     def held_laws(self) -> set[str]:
         passed = {rule for rule, result in self.rules.items() if result["law"] and result["status"] == "pass"}

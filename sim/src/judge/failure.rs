@@ -22,8 +22,7 @@ pub struct Event {
 
 impl Event {
     fn is_refused_view(&self) -> bool {
-        matches!(self.step.statement(), Some(Statement::CreateView(_)))
-            && matches!(&self.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Refused)
+        matches!(self.step.statement(), Some(Statement::CreateView(_))) && matches!(self.outcome, Outcome::Failed(_))
     }
 
     pub(crate) fn is_failed_write(&self) -> bool {
