@@ -113,3 +113,21 @@ fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
     );
     assert_eq!(problems(&SHOP[..2]), ["shop.sql: it makes no materialized view over a table"]);
 }
+
+#[test]
+fn no_table_grows_with_the_length_of_a_scenario() {
+    let model = ModelEngine::default();
+    let options =
+        GeneratorOptions { dialect: Dialect::StarRocks, steps: 1000, ..GeneratorOptions::new(FullProfile::of(&model)) };
+    for seed in 0..8 {
+        let mut inserts = 0;
+        for step in generate(&options, Choices::from_seed(seed)).steps {
+            match step.statement() {
+                Some(Statement::Insert(insert)) if insert.table.is("t") => inserts += 1,
+                Some(Statement::CreateTable(table)) if table.name.is("t") => inserts = 0,
+                _ => {}
+            }
+            assert!(inserts < 100, "seed {seed}");
+        }
+    }
+}

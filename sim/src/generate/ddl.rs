@@ -1,6 +1,6 @@
 //! DDL in the middle of a scenario, on views, logs and tables.
 
-use mvcheck_sql::ast::{ColumnDef, LogAction, LogDef, PartitionScheme, Statement, TableChange};
+use mvcheck_sql::ast::{ColumnDef, Delete, LogAction, LogDef, PartitionScheme, Statement, TableChange};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Capability, Name};
 
@@ -126,6 +126,23 @@ impl Generator<'_> {
     pub(super) fn table_ddl(&mut self) {
         let index = self.choices.below(self.tables.len());
         self.alter_table(index);
+    }
+
+    /// Without a key a table grows with the scenario, and its joins grow much faster.
+    pub(super) fn crowded_table(&self) -> Option<usize> {
+        const INSERTS_MAX: usize = 60;
+        self.tables.iter().position(|it| (it.key.is_empty() || it.only_appends()) && it.inserts > INSERTS_MAX)
+    }
+
+    pub(super) fn empty_crowded_table(&mut self) {
+        let Some(index) = self.crowded_table() else { return };
+        self.finish_pending();
+        let table = &mut self.tables[index];
+        (table.inserts, table.ids) = Default::default();
+        match (table.name.clone(), table.olap.is_some()) {
+            (_, true) => self.recreate_table(index),
+            (table, false) => _ = self.run(Statement::Delete(Delete { table, filter: None })),
+        }
     }
 
     pub(super) fn alter_table(&mut self, index: usize) {

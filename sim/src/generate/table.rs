@@ -39,6 +39,8 @@ pub(super) struct Table {
     pub logged: Option<Vec<Name>>,
     /// The ids that are probably in use.
     pub ids: BTreeSet<usize>,
+    /// How many INSERTs it has had since it was last emptied for its size.
+    pub inserts: usize,
 }
 
 impl Column {
@@ -61,6 +63,7 @@ impl Table {
             foreign_key: None,
             logged: None,
             ids: BTreeSet::new(),
+            inserts: 0,
         }
     }
 

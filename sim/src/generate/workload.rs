@@ -104,6 +104,7 @@ impl<'a> Generator<'a> {
             (costly(Flag::ViewNames, when(Flag::ViewDdl, 4)), Self::rename_view),
             (when(Flag::TransactionalDdl, when(Flag::Transactions, 8)), Self::change_views_in_transaction),
             (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
+            (100 * usize::from(self.crowded_table().is_some()), Self::empty_crowded_table),
         ];
         if let Some(operation) = self.choices.weighted(&operations) {
             operation(self);

@@ -176,6 +176,7 @@ impl Generator<'_> {
     }
 
     fn any_insert(&mut self, index: usize, stripe: Option<usize>, kind: Kind) -> Statement {
+        self.tables[index].inserts += 1;
         let table = self.tables[index].clone();
         let mut rows = Vec::new();
         for _ in 0..self.choices.one_of([1, 1, 2, 3]) {
