@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use mvcheck::engines::installable;
 use mvcheck_reports::{Grouping, Kind, Known, Report};
 
+const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
 const MINUTES: [u64; 4] = [1, 2, 5, 10];
 
 fn main() {
@@ -47,11 +48,15 @@ fn search(engine: &str, first_seed: u64) {
 
 /// Only a shrunk finding counts. The published defects, which the campaign is not told of, are matched afterwards.
 fn tally(engine: &str, mut report: Report) -> String {
-    let file = format!("{}/../../reports/findings/{engine}/known.txt", env!("CARGO_MANIFEST_DIR"));
-    Known::parse(&file, &std::fs::read_to_string(&file).unwrap()).unwrap().mark(&mut report);
+    let read = |file| std::fs::read_to_string(format!("{FINDINGS}/{file}")).unwrap();
+    Known::parse(engine, &read(format!("{engine}/known.txt"))).unwrap().mark(&mut report);
     let findings = report.findings().into_iter().map(|(_, finding)| finding);
     let shrunk: Vec<_> = findings.filter(|it| it.kind != Kind::Deviation && it.grouping != Grouping::Rule).collect();
-    let published: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).collect();
-    let (scenarios, findings) = (report.totals().scenarios, shrunk.len());
-    format!("{scenarios} scenarios, {findings} findings, of which {} are different published defects", published.len())
+
+    // In the list, a row that begins with an arrow has the cause of the one above it.
+    let list = read("README.md".into());
+    let cause = |repro| list[..list.find(&format!("[{repro}]")).unwrap() + 1].rfind("\n| [");
+    let causes: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).map(cause).collect();
+    let (scenarios, unlisted) = (report.totals().scenarios, shrunk.iter().filter(|it| !it.known).count());
+    format!("{scenarios} scenarios, {} distinct defects, {unlisted} findings that are not published", causes.len())
 }
