@@ -115,19 +115,23 @@ fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
 }
 
 #[test]
-fn no_table_grows_with_the_length_of_a_scenario() {
-    let model = ModelEngine::default();
-    let options =
-        GeneratorOptions { dialect: Dialect::StarRocks, steps: 1000, ..GeneratorOptions::new(FullProfile::of(&model)) };
-    for seed in 0..8 {
-        let mut inserts = 0;
+fn a_table_without_a_key_does_not_grow_with_the_scenario() {
+    let options = GeneratorOptions { steps: 2000, ..options(&ModelEngine::default(), Dialect::Postgres) };
+    let mut most_in_all = 0;
+    for seed in 0..20 {
+        let (mut is_keyless, mut since_emptied, mut in_all) = (false, 0, 0);
         for step in generate(&options, Choices::from_seed(seed)).steps {
             match step.statement() {
-                Some(Statement::Insert(insert)) if insert.table.is("t") => inserts += 1,
-                Some(Statement::CreateTable(table)) if table.name.is("t") => inserts = 0,
+                Some(Statement::CreateTable(table)) if table.name.is("t") => is_keyless = table.keys().count() == 0,
+                Some(Statement::Delete(delete)) if delete.table.is("t") && delete.filter.is_none() => since_emptied = 0,
+                Some(Statement::Insert(insert)) if insert.table.is("t") && is_keyless => {
+                    (since_emptied, in_all) = (since_emptied + 1, in_all + 1)
+                }
                 _ => {}
             }
-            assert!(inserts < 100, "seed {seed}");
+            assert!(since_emptied < 80, "seed {seed}");
         }
+        most_in_all = most_in_all.max(in_all);
     }
+    assert!(most_in_all > 160, "{most_in_all}");
 }
