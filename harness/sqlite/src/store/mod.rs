@@ -49,7 +49,6 @@ struct Statements {
 pub struct Store {
     connection: Connection,
     created: RefCell<BTreeMap<Heap, Statements>>,
-    in_use: RefCell<BTreeSet<Heap>>,
     free: RefCell<BTreeSet<Heap>>,
     /// How many heaps there were when [`Self::hold`] began.
     held_since: Counter<Option<usize>>,
@@ -59,15 +58,16 @@ pub struct Store {
 impl Store {
     pub fn open() -> Result<Self> {
         let connection = Connection::open(system_tables::SCHEMA).map_err(failure)?;
-        let (created, in_use, free, held_since, stamp) = Default::default();
-        Ok(Self { connection, created, in_use, free, held_since, stamp })
+        let (created, free, held_since, stamp) = Default::default();
+        Ok(Self { connection, created, free, held_since, stamp })
     }
 
     pub fn reset(&self) -> Result<()> {
         self.stamp.set(0);
         self.set_now(system::EPOCH);
         self.atomically(|| {
-            self.in_use.take().into_iter().try_for_each(|heap| self.release(heap))?;
+            let is_in_use = |heap: &&Heap| !self.free.borrow().contains(heap);
+            self.created.borrow().keys().filter(is_in_use).try_for_each(|heap| self.release(*heap))?;
             system_tables::TABLES
                 .iter()
                 .try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), &[]).map(drop))
@@ -176,25 +176,23 @@ impl Store {
     pub fn allocate(&self, width: usize) -> Result<Heap> {
         limits::check_heap_width(width)?;
         let as_wide = Heap { width, number: 0 }..=Heap { width, number: usize::MAX };
-        let made = self.created.borrow().range(as_wide.clone()).next_back().map_or(0, |(last, _)| last.number + 1);
-        let heap = self.free.borrow().range(as_wide).next().copied().unwrap_or(Heap { width, number: made });
-        if !self.created.borrow().contains_key(&heap) {
-            self.create(heap)?;
-            let statements = Statements {
-                put: format!("INSERT OR REPLACE INTO {heap} VALUES (?, ?{})", ", ?".repeat(width)),
-                remove: format!("DELETE FROM {heap} WHERE id = ?"),
-                find: format!("SELECT * FROM {heap} WHERE tag = ? ORDER BY id"),
-                scan: format!("SELECT * FROM {heap} ORDER BY id"),
-            };
-            self.created.borrow_mut().insert(heap, statements);
+        if let Some(heap) = self.free.borrow_mut().extract_if(as_wide.clone(), |_| true).next() {
+            return Ok(heap);
         }
-        self.free.borrow_mut().remove(&heap);
-        self.in_use.borrow_mut().insert(heap);
+        let number = self.created.borrow().range(as_wide).next_back().map_or(0, |(last, _)| last.number + 1);
+        let heap = Heap { width, number };
+        self.create(heap)?;
+        let statements = Statements {
+            put: format!("INSERT OR REPLACE INTO {heap} VALUES (?, ?{})", ", ?".repeat(width)),
+            remove: format!("DELETE FROM {heap} WHERE id = ?"),
+            find: format!("SELECT * FROM {heap} WHERE tag = ? ORDER BY id"),
+            scan: format!("SELECT * FROM {heap} ORDER BY id"),
+        };
+        self.created.borrow_mut().insert(heap, statements);
         Ok(heap)
     }
 
     pub fn release(&self, heap: Heap) -> Result<()> {
-        self.in_use.borrow_mut().remove(&heap);
         self.free.borrow_mut().insert(heap);
         self.clear(heap)
     }

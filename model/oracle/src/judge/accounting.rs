@@ -1,8 +1,8 @@
 //! Counts the result of each step: a check, a result that went unjudged, a commit or a refusal.
 
-use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use itertools::Itertools;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::tokens::{has_any, objects, tokenize};
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
@@ -131,7 +131,7 @@ impl Judge {
             None => Vec::new(),
         };
         let live = named.iter().chain(used).filter(|name| self.tracker.get(name).is_some());
-        live.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+        live.sorted().dedup().cloned().collect()
     }
 }
 

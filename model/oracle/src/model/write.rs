@@ -3,7 +3,7 @@
 use std::cell::Cell as Shared;
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Value, resolve};
@@ -395,8 +395,7 @@ impl Write<'_> {
         let evaluator = Evaluator::new(self.model.meaning, &inputs);
         let mut rows = Vec::new();
         let sought = filter.as_ref().and_then(Expr::column_equalities).and_then(|it| self.table.look_up(&it));
-        let scanned = sought.is_none().then(|| self.table.rows());
-        for (id, row) in sought.into_iter().flatten().chain(scanned.into_iter().flatten()) {
+        for (id, row) in sought.map_or_else(|| Either::Right(self.table.rows()), |row| Either::Left(row.into_iter())) {
             let holds = |filter| evaluator.scalar(filter, Some(row), None).map(|cell| cell.truth() == Some(true));
             if filter.as_ref().map_or(Ok(true), holds)? {
                 rows.push((id, row.clone()));

@@ -132,12 +132,11 @@ impl Exec {
         outcome
     }
 
-    /// Opens the database in `directory`, with a new adapter if the last one has died or hung.
+    /// Opens the database in `directory`, with a new adapter unless the last one can go on.
     fn open(&mut self, directory: TempDir, fresh: bool) -> Result<Outcome, EngineError> {
-        let has_survived = |outcome| {
-            self.survives && self.child.is_alive() && matches!(outcome, Outcome::Unknown(Uncertainty::Crashed(_)))
-        };
-        if self.fatal_outcome.clone().is_some_and(|outcome| !has_survived(outcome)) {
+        let has_crashed = matches!(self.fatal_outcome, Some(Outcome::Unknown(Uncertainty::Crashed(_))));
+        let has_survived = has_crashed && self.survives && self.child.is_alive();
+        if self.fatal_outcome.is_some() && !has_survived {
             self.child.stop();
             self.child = greet(&mut self.command, self.deadline)?.0;
         }
