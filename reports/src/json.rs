@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::rule::Rule;
-use crate::run::{Inconclusive, Mutant, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals};
+use crate::run::{Attempts, Inconclusive, Mutant, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals};
 use crate::shard::Shard;
 use crate::verdict::Verdict;
 use crate::view::View;
@@ -48,6 +48,8 @@ struct EngineSummary {
     rewrites: Rewrites,
     #[serde(default)]
     reruns: Reruns,
+    #[serde(default)]
+    claims: BTreeMap<String, Attempts>,
     #[serde(default)]
     shards: Vec<Shard>,
     #[serde(default)]
@@ -106,6 +108,7 @@ impl From<&Report> for Document {
             timing: run.timing,
             rewrites: run.rewrites.clone(),
             reruns: run.reruns,
+            claims: run.claims.clone(),
             shards: run.shards.clone(),
             merged: run.is_merged,
             known: run.known.clone(),
@@ -120,7 +123,7 @@ impl From<&Report> for Document {
             totals: report.totals(),
             timing: report.timing(),
             engines: report.runs.iter().map(summary).collect(),
-            views: listed(report, |run| run.views.clone()),
+            views: listed(report, Run::concluded_views),
             refusals: listed(report, |run| run.refusals.clone()),
             rules: listed(report, |run| run.rules.clone()),
             findings: listed(report, |run| {
@@ -161,6 +164,7 @@ impl TryFrom<Document> for Report {
                 shards: summary.shards,
                 is_merged: summary.merged,
                 known: summary.known,
+                claims: summary.claims,
                 digest,
                 totals,
                 timing,

@@ -43,7 +43,10 @@ impl Report {
         // The library counts skipped cases as `disabled`, which most readers do not know.
         suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
         let figures = run.figures().into_iter().map(|(name, value)| format!("{name}: {value}"));
-        let views = run.views.iter().map(|view| format!("view {}: {}, {}", view.name, view.state, view.details()));
+        let views = run
+            .concluded_views()
+            .into_iter()
+            .map(|view| format!("view {}: {}, {}", view.name, view.state, view.details()));
         let remarks = views.chain(reasons.iter().map(ToString::to_string)).chain(run.notes.iter().cloned());
         suite.set_system_out(printable(&figures.chain(remarks).collect::<Vec<_>>().join("\n")));
         suite

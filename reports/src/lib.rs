@@ -55,7 +55,9 @@ pub use grouping::fold;
 pub use known::{Known, KnownError, KnownFinding, Pattern, Update, update};
 pub use report::Report;
 pub use rule::{Rule, Status};
-pub use run::{Inconclusive, Mutant, Refusal, Refused, Replay, Reruns, Rewrites, Run, Sample, Series, Timing, Totals};
+pub use run::{
+    Attempts, Inconclusive, Mutant, Refusal, Refused, Replay, Reruns, Rewrites, Run, Sample, Series, Timing, Totals,
+};
 pub use shape::Shape;
 pub use shard::Shard;
 pub use step::{Actor, Event, Step};

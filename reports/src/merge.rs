@@ -18,6 +18,8 @@ impl Merge for Totals {
         self.writes_refused.merge(other.writes_refused);
         self.commits.merge(other.commits);
         self.view_checks.merge(other.view_checks);
+        self.view_reads.merge(other.view_reads);
+        self.unjudged_view_reads.merge(other.unjudged_view_reads);
         self.unexamined.merge(other.unexamined);
         self.steps.merge(other.steps);
         self.views.merge(other.views);
@@ -66,6 +68,9 @@ impl Merge for View {
         let rank = |view: &Self| (view.is_doubtful, view.state, view.checks > 0, view.reason.clone());
         (self.is_doubtful, self.state, _, self.reason) = rank(self).max(rank(&other));
         self.definition = self.definition.take().max(other.definition);
+        self.reads.merge(other.reads);
+        self.unjudged_reads.merge(other.unjudged_reads);
+        self.why_unjudged = self.why_unjudged.take().max(other.why_unjudged);
         self.wrong.merge(other.wrong);
         self.checks.merge(other.checks);
         self.nonempty_checks.merge(other.nonempty_checks);
@@ -124,6 +129,11 @@ impl Run {
         join(&mut self.views, other.views, |a, b| {
             (&a.file, a.line, a.statement, &a.name).cmp(&(&b.file, b.line, b.statement, &b.name))
         });
+        for (claim, attempts) in other.claims {
+            let own = self.claims.entry(claim).or_default();
+            own.tried.merge(attempts.tried);
+            own.seen.merge(attempts.seen);
+        }
         self.shards.extend(other.shards);
         self.shards.sort();
         self.is_merged |= other.is_merged;

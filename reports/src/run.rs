@@ -30,6 +30,8 @@ pub struct Run {
     /// Those of a user's scripts or schema.
     pub views: Vec<View>,
     pub refusals: Vec<Refusal>,
+    /// By what the profile says that the engine can do.
+    pub claims: BTreeMap<String, Attempts>,
     /// The parts of campaigns that it is made of.
     pub shards: Vec<Shard>,
     /// It comes from `mvcheck merge`, and so stands for whole campaigns.
@@ -46,6 +48,11 @@ pub struct Run {
 impl Run {
     pub fn new(engine: Engine) -> Self {
         Self { engine, ..Self::default() }
+    }
+
+    /// As they are to be shown.
+    pub(crate) fn concluded_views(&self) -> Vec<View> {
+        self.views.iter().map(View::concluded).collect()
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {
@@ -85,9 +92,21 @@ pub struct Totals {
     /// Those of the non-empty ones that read a view, or that rewrite answered from one.
     #[serde(default)]
     pub view_checks: u64,
+    /// The steps that read a view, and how many of those were compared with nothing.
+    #[serde(default)]
+    pub view_reads: u64,
+    #[serde(default)]
+    pub unjudged_view_reads: u64,
     /// Failures that are counted with a finding only because they look like it.
     #[serde(default)]
     pub unexamined: u64,
+}
+
+/// How often something was asked of the engine, and how often it was done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempts {
+    pub tried: u64,
+    pub seen: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

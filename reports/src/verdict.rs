@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::{Rule, Status};
-use crate::run::{Inconclusive, Run, Totals};
+use crate::run::{Inconclusive, Rewrites, Run, Totals};
 use crate::shard::missing;
 use crate::text::{counted, grouped};
+
+/// With fewer attempts, a sound engine may have declined every one by chance.
+const ATTEMPTS_MIN: u64 = 20;
 
 /// The later variant outranks the earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -105,16 +108,31 @@ impl Run {
             let headline = format!("{} only looked like known findings", counted(self.totals.unexamined, "failure"));
             add(headline, "give `--shrink-time` enough to examine them".into());
         }
+        if let unseen @ [_, ..] = &self.unseen_claims()[..] {
+            let advice = "mend the profile, or take out of it what the engine lacks";
+            add(format!("the engine was never seen to do what its profile says: {}", unseen.join("; ")), advice.into());
+        }
         if let Some((headline, advice)) = self.what_simulation_missed() {
             add(headline, advice.into());
-        } else if !self.checked_something() && !self.is_unfinished() {
+        } else if !self.checked_something() && !self.is_unfinished() && unchecked.is_empty() {
             add("nothing was checked".into(), "add a view, or a query with its expected result".into());
         }
         shortfalls
     }
 
+    /// What a simulation has asked for often, and always in vain.
+    fn unseen_claims(&self) -> Vec<String> {
+        let is_unseen = |tried: u64, seen: u64| self.totals.seeds > 0 && tried >= ATTEMPTS_MIN && seen == 0;
+        let failed = self.claims.iter().filter(|(_, it)| is_unseen(it.tried, it.seen));
+        let failed = failed.map(|(claim, it)| format!("{claim} failed all {} times", grouped(it.tried)));
+        let Rewrites { asked, rewritten, .. } = self.rewrites;
+        let rewrite = is_unseen(asked, rewritten) && !self.engine.is_built_in();
+        failed.chain(rewrite.then(|| format!("it rewrote none of {} queries", grouped(asked)))).collect()
+    }
+
     fn what_simulation_missed(&self) -> Option<(String, &'static str)> {
-        let Totals { seeds, set_aside, writes, writes_refused, view_checks, .. } = self.totals;
+        let Totals { seeds, set_aside, writes, writes_refused, view_checks, view_reads, unjudged_view_reads, .. } =
+            self.totals;
         let most =
             |part: u64, whole: u64| (part > whole / 2).then(|| format!("{} of {}", grouped(part), grouped(whole)));
         if seeds == 0 && self.shards.is_empty() {
@@ -123,6 +141,8 @@ impl Run {
             Some((format!("{share} scenarios were set aside"), "remove the causes that are listed as not judged"))
         } else if let Some(share) = most(writes_refused, writes) {
             Some((format!("the engine refused {share} writes"), "its views cannot be tested until it takes them"))
+        } else if let Some(share) = most(unjudged_view_reads, view_reads).filter(|_| self.views.is_empty()) {
+            Some((format!("{share} reads of views were not judged"), "remove the causes that are listed as not judged"))
         } else if view_checks == 0 {
             let advice = "see what the engine refused, or run more seeds for longer";
             Some(("no view result with rows was compared".into(), advice))

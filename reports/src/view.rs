@@ -30,6 +30,13 @@ pub struct View {
     pub state: ViewState,
     pub checks: u64,
     pub nonempty_checks: u64,
+    /// The reads of it, how many of those were compared with nothing, and why one was.
+    #[serde(default)]
+    pub reads: u64,
+    #[serde(default)]
+    pub unjudged_reads: u64,
+    #[serde(default)]
+    pub why_unjudged: Option<String>,
     /// Why it is refused or unchecked.
     pub reason: Option<String>,
     /// The run may pass without a check of it.
@@ -50,6 +57,21 @@ impl View {
         self.state >= ViewState::Compared
     }
 
+    /// A view most of whose reads were not judged is unchecked. Only the whole run can tell.
+    pub fn final_state(&self) -> ViewState {
+        if self.is_checked() && self.unjudged_reads > self.reads / 2 { ViewState::Unchecked } else { self.state }
+    }
+
+    /// As it is to be shown.
+    pub(crate) fn concluded(&self) -> Self {
+        if self.final_state() == self.state {
+            return self.clone();
+        }
+        let share = format!("{} of {}", grouped(self.unjudged_reads), counted(self.reads, "read"));
+        let why = self.why_unjudged.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        Self { state: self.final_state(), reason: Some(format!("{share} were not judged{why}")), ..self.clone() }
+    }
+
     /// Its checks, or why it has none.
     pub(crate) fn details(&self) -> String {
         let checks = format!("{}, {} not empty", counted(self.checks, "check"), grouped(self.nonempty_checks));
@@ -65,6 +87,6 @@ impl View {
     }
 
     pub fn prevents_pass(&self) -> bool {
-        !self.is_checked() && !self.allowed
+        self.final_state() < ViewState::Compared && !self.allowed
     }
 }

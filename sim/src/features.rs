@@ -70,7 +70,7 @@ pub(crate) fn step_features(step: &Step, dialect: Dialect) -> Features {
         Action::Send { .. } => found.add("step", "overlap"),
         Action::LoseReply(_) => found.add("fault", "lost-reply"),
         Action::Control(control) => found.control(control),
-        Action::Execute(_) | Action::Await { .. } => {}
+        Action::Execute(_) | Action::Await { .. } | Action::SetUp(_) | Action::Adopt { .. } => {}
     }
     if let Some(statement) = step.statement() {
         found.statement(statement, dialect);

@@ -11,6 +11,7 @@
 //! assert!(history.failures.is_empty() && history.coverage.checks > 0);
 //! ```
 
+mod catalog;
 mod choices;
 mod drive;
 #[cfg(feature = "explore")]

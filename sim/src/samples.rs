@@ -26,6 +26,24 @@ const OPAQUE: [(&str, &str); 19] = [
     ("", "#"),
 ];
 
+/// What is tried besides, where the engine can say which texts are values of a type.
+const OTHER_FORMS: [&str; 9] =
+    ["#", "0/#", "(#,1)", "((#,1),(2,3))", "((#,1),(2,3),(0,4))", "<(#,1),2>", "{#,1,1}", "{}", "empty"];
+/// The most fields of a composite type, or dimensions of a vector, that are tried.
+const PARTS_MAX: usize = 16;
+
+/// Texts that may be values of a type that the model does not compute with, the likeliest first.
+pub fn candidates(ty: Type, number: usize) -> Vec<String> {
+    let usual = nth(ty, number).as_text().map(String::from);
+    let binary = format!("{number:b}");
+    let lists = (1..=PARTS_MAX).flat_map(|parts| {
+        let numbers = vec!["#"; parts].join(",");
+        [format!("({numbers})"), format!("[{numbers}]"), format!("({})", ",".repeat(parts - 1))]
+    });
+    let others = OTHER_FORMS.into_iter().map(String::from).chain(lists).map(|it| it.replace('#', &number.to_string()));
+    usual.into_iter().chain([binary]).chain(others).collect()
+}
+
 pub fn uuid(number: usize) -> Value {
     Value::text(format!("00000000-0000-4000-8000-{number:012x}"))
 }

@@ -6,17 +6,19 @@ use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
 
 use crate::error::{Cause, Location, STATEMENT_BYTES_MAX, ScriptError};
-use crate::script::{Entry, Retry, Script, Style};
+use crate::script::{AS_WRITTEN, Entry, Retry, Script, Style};
 
 pub(crate) struct Builder {
     script: Script,
     pub rule: Option<String>,
     pub style: Style,
+    /// The statements are in mvcheck's own SQL, for a profile to spell.
+    is_portable: bool,
 }
 
 impl Builder {
     pub fn new(script: Script) -> Self {
-        Self { script, rule: None, style: Style::default() }
+        Self { is_portable: script.is_repro, script, rule: None, style: Style::default() }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -75,6 +77,7 @@ impl Builder {
                     self.script.needs.push(named(&capability.to_ascii_lowercase(), "capability")?);
                 }
             }
+            ("portable", Some([])) => self.is_portable = true,
             ("watch_views", Some([])) => self.script.watches_views = true,
             ("views_used", Some([])) => {
                 let (previous, views) = self.about_previous(name, expected)?;
@@ -97,16 +100,18 @@ impl Builder {
 
     fn action(&self, text: &str) -> Result<Action, Cause> {
         let dialect = self.dialect();
+        let as_written = text.strip_prefix(AS_WRITTEN);
+        let text = as_written.unwrap_or(text);
         let mut action = match parse_action(text, dialect) {
             Ok(action) => action,
             Err(ParseError::Control(why)) => return Err(Cause::BadCall(why)),
             Err(ParseError::TooDeep) => return Err(Cause::StatementTooDeep),
             Err(ParseError::Sql(_)) => Action::Execute(Sql::opaque(text)),
         };
-        if let Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) = &mut action
-            && self.script.is_repro
-        {
-            sql.forget_printed_text(dialect);
+        match action.sql_mut().filter(|_| self.is_portable && as_written.is_none()) {
+            Some(sql) if self.script.is_repro => sql.forget_printed_text(dialect),
+            Some(sql) => sql.is_portable = true,
+            None => {}
         }
         Ok(action)
     }
@@ -129,6 +134,7 @@ fn named<T: std::str::FromStr>(name: &str, what: &str) -> Result<T, Cause> {
 fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
     let of_action = match &step.action {
         Action::Control(control) => control.needs(),
+        Action::SetUp(_) | Action::Adopt { .. } => None,
         Action::Send { until, .. } | Action::Await { until } => until.map(|_| Capability::Simulated),
         Action::Execute(sql) | Action::LoseReply(sql) => match &sql.statement {
             Statement::Housekeeping(_) => Some(Capability::Housekeeping),
@@ -149,7 +155,7 @@ fn script_call(text: &str) -> Option<(&'static str, Option<Vec<String>>)> {
     }
     let (tokens, error) = tokenize(text, Dialect::Sqlite);
     let call = after(&tokens, "CALL mvcheck .")?;
-    let (name, arguments) = ["dialect", "needs", "watch_views", "views_used", "refreshed_by", "escaped"]
+    let (name, arguments) = ["dialect", "needs", "portable", "watch_views", "views_used", "refreshed_by", "escaped"]
         .into_iter()
         .find_map(|name| Some((name, after(call, name)?)))?;
     Some((name, quoted_list(text, arguments).filter(|_| error.is_none())))

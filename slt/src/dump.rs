@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use mvcheck_sql::header::Header;
-use mvcheck_sql::tokens::{Cursor, Token, has_any, names, starts_with_any, tokenize};
-use mvcheck_sql::{Dialect, Family, Name};
+use mvcheck_sql::ast::SessionSetting;
+use mvcheck_sql::header::{Header, Object, Verb};
+use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, has_any, names, starts_with_any, tokenize};
+use mvcheck_sql::{Dialect, Family, Name, SCRATCH_SCHEMA};
 use regex::Regex;
 
 use crate::split::regex;
@@ -21,11 +22,22 @@ static DEFINER: LazyLock<Regex> = LazyLock::new(|| {
 
 #[rustfmt::skip]
 const OUTSIDE: &[&str] = &[
-    "set", "reset", "select pg_catalog . set_config", "select pg_catalog . setval", "use", "lock tables", "unlock tables",
-    "grant", "revoke", "alter default privileges", "comment on", "security label", "flush",
+    "use", "lock tables", "unlock tables", "grant", "revoke", "alter default privileges", "comment on", "security label", "flush",
     "create database", "alter database", "drop database", "create role", "alter role", "create user", "alter user",
     "create publication", "alter publication", "create subscription", "alter subscription", "create event",
     "create schema public", "create schema if not exists public", "drop schema public", "drop schema if exists public",
+    "select pg_catalog . set_config", "select * from pg_catalog . pg_restore_relation_stats",
+    "select * from pg_catalog . pg_restore_attribute_stats",
+];
+/// Dump tools set these while they load, and mvcheck's sessions have their own.
+#[rustfmt::skip]
+const TOOL_SETTINGS: &[&str] = &[
+    "statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "transaction_timeout", "client_encoding",
+    "standard_conforming_strings", "xmloption", "client_min_messages", "row_security", "default_tablespace",
+    "default_table_access_method", "default_with_oids", "default_toast_compression", "escape_string_warning",
+    "search_path", "session authorization", "role",
+    "names", "character_set_client", "character_set_results", "collation_connection", "time_zone", "sql_mode",
+    "unique_checks", "sql_notes", "sql_log_bin", "gtid_purged", "autocommit", "note_verbosity",
 ];
 /// Without these, its objects could not be made in its own order.
 const LOAD_SETTINGS: &[&str] = &["check_function_bodies", "foreign_key_checks"];
@@ -36,13 +48,21 @@ pub(crate) fn is_dump(text: &str) -> bool {
 
 #[derive(Default)]
 pub(crate) struct Dump {
+    /// A dump tool wrote it, so what it drops before it makes anything is for a database that is not empty.
+    is_cleaning: bool,
     /// The one that MySQL's `USE` has named.
     database: Option<Name>,
     /// A table has the same name, and so may qualify its columns.
     is_table_too: bool,
+    /// It makes a schema with the name of the scratch one.
+    has_scratch_schema: bool,
 }
 
 impl Dump {
+    pub fn new(is_by_tool: bool) -> Self {
+        Self { is_cleaning: is_by_tool, ..Self::default() }
+    }
+
     /// The statement as it applies to a scratch database, if it does.
     pub fn local(&mut self, text: &str, dialect: Dialect) -> Option<String> {
         let text = &*DEFINER.replace(text, "$1");
@@ -50,11 +70,22 @@ impl Dump {
         if starts_with_any(&tokens, &["use"]) {
             self.database = names(&tokens[1..]).next();
         }
-        let is_outside = starts_with_any(&tokens, OUTSIDE)
-            || (dialect.family() == Family::MySql && starts_with_any(&tokens, &["create schema", "drop schema"]))
-            || (starts_with_any(&tokens, &["alter"]) && has_any(&tokens, &["owner to", "disable keys", "enable keys"]));
-        if is_outside && !(starts_with_any(&tokens, &["set"]) && has_any(&tokens, LOAD_SETTINGS)) {
+        if is_outside(&tokens, dialect) {
             return None;
+        }
+        let header = Header::of(&tokens, dialect);
+        self.is_cleaning &= !starts_with_any(&tokens, &["create"]);
+        if self.is_cleaning && starts_with_any(&tokens, &["drop", "alter"]) {
+            return None;
+        }
+        if header
+            .is_some_and(|it| (it.verb, it.object) == (Verb::Create, Object::Schema) && it.name.name.is(SCRATCH_SCHEMA))
+        {
+            // It is there already. What is not qualified must now go elsewhere.
+            self.has_scratch_schema = true;
+            return Some(dialect.print(&SessionSetting::PublicFirst));
+        } else if self.has_scratch_schema {
+            return Some(with_own_scratch_schema(text, dialect));
         }
         self.is_table_too |= Header::of(&tokens, dialect).is_some_and(|it| Some(it.name.name) == self.database);
         let (mut local, mut cursor, mut copied) = (String::new(), Cursor::new(text), 0);
@@ -72,4 +103,31 @@ impl Dump {
         }
         Some(local + &text[copied..])
     }
+}
+
+fn is_outside(tokens: &[TokenWithSpan], dialect: Dialect) -> bool {
+    if starts_with_any(tokens, &["set", "reset"]) {
+        // `mysqldump` keeps the old values in variables.
+        let has_variable = tokens.iter().any(|it| it.token.to_string().starts_with('@'));
+        return (has_variable || has_any(tokens, TOOL_SETTINGS)) && !has_any(tokens, LOAD_SETTINGS);
+    }
+    starts_with_any(tokens, OUTSIDE)
+        || (dialect.family() == Family::MySql && starts_with_any(tokens, &["create schema", "drop schema"]))
+        || (starts_with_any(tokens, &["alter"]) && has_any(tokens, &["owner to", "disable keys", "enable keys"]))
+}
+
+/// With quotes around each `test` that qualifies a name. To the engine that is the same, and to mvcheck it is a schema
+/// of the user's own.
+pub fn with_own_scratch_schema(text: &str, dialect: Dialect) -> String {
+    let mut cursor = Cursor::new(text);
+    let mut quoted = String::new();
+    let mut copied = 0;
+    for pair in tokenize(text, dialect).0.windows(2) {
+        if starts_with_any(pair, &[&format!("{SCRATCH_SCHEMA} .")]) {
+            quoted += &text[copied..cursor.seek(pair[0].span.start)];
+            quoted += &format!("\"{SCRATCH_SCHEMA}\"");
+            copied = cursor.seek(pair[0].span.end);
+        }
+    }
+    quoted + &text[copied..]
 }

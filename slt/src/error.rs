@@ -49,6 +49,10 @@ pub enum Cause {
     Unreadable(String),
     #[error("is not UTF-8 or UTF-16 text")]
     NotText,
+    #[error("this is an archive of pg_dump's, not SQL: turn it into SQL with `pg_restore --file=dump.sql`")]
+    Archive,
+    #[error("the dump has raw bytes here: make it again with `mysqldump --hex-blob`, or with `--no-data`")]
+    RawBytes,
     #[error("is not a .slt, .test or .sql file")]
     UnknownExtension,
     #[error("holds no .slt, .test or .sql file")]

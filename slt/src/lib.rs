@@ -31,6 +31,7 @@ mod text;
 mod tidy;
 mod write;
 
+pub use dump::with_own_scratch_schema;
 pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
 pub use load::{Options, scripts_at};
 pub use repro::write_repro;

@@ -10,7 +10,7 @@ use crate::builder::Builder;
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 use crate::script::{REPRO_FORMAT, REPRO_MARK, Script};
 use crate::text::{read_text, with_plain_lines};
-use crate::{dump, plain, records};
+use crate::{plain, records};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -83,7 +83,7 @@ impl Script {
         match Path::new(name).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("slt") => read_records(Notation::Exact, Dialect::default()),
             Some("test") => read_records(Notation::Classic, Dialect::Sqlite),
-            Some("sql") => plain::read(builder(Dialect::default()), &file, &text, dump::is_dump(&text)),
+            Some("sql") => plain::read(builder(Dialect::default()), &file, &text, false),
             _ => Err(Cause::UnknownExtension.at(&file)),
         }
     }

@@ -4,17 +4,21 @@ use mvcheck_model::literal::Expected;
 use mvcheck_sql::Connection;
 
 use crate::builder::Builder;
-use crate::dump::Dump;
+use crate::dump::{Dump, is_dump};
 use crate::error::{Cause, Location, ScriptError};
 use crate::script::Script;
 use crate::split::split;
 
-pub(crate) fn read(mut builder: Builder, file: &Location, text: &str, is_dump: bool) -> Result<Script, ScriptError> {
+/// A schema is read as a dump even if no dump tool wrote it.
+pub(crate) fn read(mut builder: Builder, file: &Location, text: &str, is_schema: bool) -> Result<Script, ScriptError> {
     let dialect = builder.dialect();
-    let (mut pieces, mut dump, mut done) = (split(text, dialect), Dump::default(), 0);
+    let is_dump = is_dump(text);
+    let mut dump = Dump::new(is_dump);
+    let mut pieces = split(text, dialect);
+    let mut done = 0;
     while let Some((line, sql)) = pieces.statements.get(done).cloned() {
         let before = builder.dialect();
-        match if is_dump { dump.local(&sql, before) } else { Some(sql) } {
+        match if is_dump || is_schema { dump.local(&sql, before) } else { Some(sql) } {
             Some(sql) => builder.statement(file.on(line), Connection::default(), &sql, Expected::default(), None)?,
             None => builder.skip(),
         }
@@ -29,6 +33,6 @@ pub(crate) fn read(mut builder: Builder, file: &Location, text: &str, is_dump: b
     }
     match pieces.error {
         Some((line, message)) => Err(Cause::Syntax(message).at(&file.on(line))),
-        None => Ok(Script { watches_views: true, ..builder.finish() }),
+        None => Ok(Script { watches_views: true, is_dump, ..builder.finish() }),
     }
 }

@@ -134,11 +134,12 @@ impl Reader {
     ) -> Result<(), ScriptError> {
         match record {
             Record::Statement { sql, expected, retry, .. } => {
-                let want = match expected {
-                    StatementExpect::Ok | StatementExpect::Count(_) => Want::Success,
-                    StatementExpect::Error(error) => wanted_error(error),
+                let expected = match expected {
+                    StatementExpect::Ok => Want::Success.into(),
+                    StatementExpect::Count(count) => Expected { row_count: Some(count), ..Want::Success.into() },
+                    StatementExpect::Error(error) => wanted_error(error).into(),
                 };
-                self.statement(location, connection, &sql, want.into(), retry)?;
+                self.statement(location, connection, &sql, expected, retry)?;
             }
             Record::Query { sql, expected, retry, .. } => {
                 let expected = self.expected_of_query(expected, location.line, tidied).map_err(|it| it.at(location))?;

@@ -5,7 +5,7 @@
 use mvcheck_model::literal::{Expected, is_hidden, quote};
 use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Speller, Spelt, SqlError, Step, Value};
 
-use crate::script::{REPRO_FORMAT, REPRO_MARK, RUNNER, Style};
+use crate::script::{AS_WRITTEN, REPRO_FORMAT, REPRO_MARK, RUNNER, Style};
 use crate::tidy::{SEPARATOR, begins_record, is_dashes};
 use crate::write::Claim;
 
@@ -37,22 +37,31 @@ pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], o
     let steps = || scenario.steps.iter().enumerate();
     let spelt =
         speller.transcribe(steps().map(|(index, step)| (step, !matches!(outcome(index), Some(Outcome::Failed(_))))));
-    for ((index, step), Spelt { before, statements }) in steps().zip(spelt) {
+    for ((index, step), Spelt { before, statements, after }) in steps().zip(spelt) {
         for statement in before {
             write(Some("skipif"), step.connection, Record::ok(statement));
         }
-        let own = own_record(scenario, step, outcome(index));
-        let stock = match &step.action {
+        let mut own = own_record(scenario, step, outcome(index));
+        let mut stock = match &step.action {
             Action::Execute(sql) => {
                 let statements = statements.unwrap_or_else(|| vec![sql.text(scenario.dialect).into()]);
                 stock_records(statements, &own, outcome(index))
             }
+            Action::SetUp(text) => vec![Record::ok(text.clone())],
             _ => Vec::new(),
         };
+        if step.action.sql().is_some_and(|sql| sql.verbatim().is_some()) {
+            // To a stock runner the mark is a comment, so the two can still share a record.
+            stock.iter_mut().filter(|it| it.sql == own.sql).for_each(|it| it.sql.insert_str(0, AS_WRITTEN));
+            own.sql.insert_str(0, AS_WRITTEN);
+        }
         let is_shared = stock == [own.clone()];
         write((!is_shared).then_some("onlyif"), step.connection, own);
         for record in stock.into_iter().filter(|_| !is_shared) {
             write(Some("skipif"), step.connection, record);
+        }
+        for statement in after {
+            write(Some("skipif"), step.connection, Record::ok(statement));
         }
     }
     lines.join("\n") + "\n"
@@ -73,9 +82,10 @@ fn own_record(scenario: &Scenario, step: &Step, outcome: Option<&Outcome>) -> Re
         record.header = format!("statement error {}", pattern(error)).trim_end().into();
         // User-written SQL is allowed errors that printed SQL is not, so the two must be told apart on reading.
         if let Action::Execute(sql) = &step.action
+            && sql.is_portable
             && sql.user_text.as_ref() == Some(&scenario.dialect.print(&sql.statement))
         {
-            record.sql += " /* as written */";
+            record.sql += " /* by hand */";
         }
     }
     record

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mvcheck_model::literal::{Expected, Notation};
-use mvcheck_sql::{Capability, Dialect, Profile, Scenario, Step};
+use mvcheck_sql::{Capability, Dialect, FullProfile, Profile, Scenario, Speller, Step};
 use sqllogictest::ResultMode;
 
 use crate::error::Location;
@@ -11,6 +11,8 @@ use crate::error::Location;
 /// The first line of a repro, before its format's number.
 pub(crate) const REPRO_MARK: &str = "# mvcheck repro, format ";
 pub(crate) const REPRO_FORMAT: &str = "2";
+/// Among mvcheck's own SQL, it begins a statement that is the user's.
+pub(crate) const AS_WRITTEN: &str = "/* as written */ ";
 /// What `onlyif` and `skipif` call mvcheck itself, whatever the engine.
 pub(crate) const RUNNER: &str = "mvcheck";
 
@@ -25,6 +27,8 @@ pub struct Script {
     /// Each view is read whenever it should equal its query, as in a `.sql` file.
     pub watches_views: bool,
     pub entries: Vec<Entry>,
+    /// A dump tool wrote it.
+    pub is_dump: bool,
     /// How many records `onlyif`, `skipif` and `mode skip` left out, or how many of a dump's statements reach outside.
     pub skipped: usize,
 }
@@ -58,6 +62,16 @@ pub(crate) struct Style {
 impl Script {
     pub fn scenario(&self) -> Scenario {
         Scenario { dialect: self.dialect, steps: self.entries.iter().map(|entry| entry.step.clone()).collect() }
+    }
+
+    /// With each of the user's statements [as the model may take it](Speller::as_meant) on this engine.
+    pub fn as_meant(&self, profile: &FullProfile) -> Self {
+        let speller = Speller::new(profile, self.dialect);
+        let mut script = self.clone();
+        for sql in script.entries.iter_mut().filter_map(|entry| entry.step.action.sql_mut()) {
+            *sql = speller.as_meant(sql);
+        }
+        script
     }
 
     /// What the engine would need to run this script, if it lacks anything.

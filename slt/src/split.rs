@@ -11,6 +11,7 @@ use regex::{Captures, Regex};
 const ROWS_PER_INSERT: usize = 100;
 
 static COPY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^\s*COPY\s+(?<target>.+?)\s+FROM\s+stdin\s*;\s*$"));
+static IDENTITY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)GENERATED\s+ALWAYS\s+AS\s+IDENTITY"));
 static DELIMITER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^\s*DELIMITER\s+(?<delimiter>\S+)\s*$"));
 /// MySQL runs what is inside `/*!50001 … */`. Quotes and other comments are matched so as to be passed over.
 static VERSIONED: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,6 +35,8 @@ pub(crate) fn split(text: &str, dialect: Dialect) -> Split {
     let unwrap = |found: &Captures| found.name("code").map_or(found[0].into(), |code| format!(" {} ", code.as_str()));
     let text = if is_mysql && text.contains("/*!") { VERSIONED.replace_all(text, unwrap) } else { text.into() };
     let mut splitter = Splitter { dialect, split: Split::default(), pending: String::new(), first_line: 1 };
+    // COPY may fill such a column, and a plain INSERT may not.
+    let overriding = if IDENTITY.is_match(&text) { " OVERRIDING SYSTEM VALUE" } else { "" };
     let (mut lines, mut delimiter) = ((1..).zip(text.lines()), ";".to_owned());
     while let Some((number, line)) = lines.next() {
         let is_whole = delimiter != ";";
@@ -45,7 +48,7 @@ pub(crate) fn split(text: &str, dialect: Dialect) -> Split {
         } else if let Some(found) = COPY.captures(line).filter(|_| splitter.is_outside_quotes()) {
             let rows: Vec<_> = lines.by_ref().take_while(|(_, row)| *row != "\\.").collect();
             splitter.flush(false, number + rows.len() + 2);
-            splitter.take_copy(&found["target"], &rows);
+            splitter.take_copy(&format!("{}{overriding}", &found["target"]), &rows);
         } else {
             let end = line.trim_end().strip_suffix(&delimiter).filter(|_| is_whole);
             splitter.pending.extend([end.unwrap_or(line), "\n"]);

@@ -22,7 +22,12 @@ impl Suite {
     /// As it is written if the engine can run that, or else in the engine's own terms if it is about laws.
     /// The inner error is what the engine lacks.
     pub fn script_for(&self, profile: &FullProfile) -> Result<Result<Script, String>, ScriptError> {
-        let script = self.script(&profile.summary().name)?;
+        let mut script = self.script(&profile.summary().name)?;
+        script
+            .entries
+            .iter_mut()
+            .filter_map(|entry| entry.step.action.sql_mut())
+            .for_each(|sql| sql.is_portable = true);
         Ok(match script.unmet_need(profile.summary()).or_else(|| script.misfit(profile)) {
             None => Ok(script),
             Some(need) => script.ported_to(profile).ok_or(need),

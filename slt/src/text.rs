@@ -16,7 +16,16 @@ pub fn read_text(path: &Path) -> Result<String, ScriptError> {
     if bytes.len() > FILE_BYTES_MAX {
         return Err(Cause::FileTooLarge.at(&file));
     }
-    decode(&bytes).map_err(|readable| Cause::NotText.at(&file.on(readable.matches('\n').count() + 1)))
+    decode(&bytes).map_err(|readable| {
+        let cause = if bytes.starts_with(b"PGDMP") {
+            Cause::Archive
+        } else if ["-- MySQL dump", "-- MariaDB dump", "_binary '"].iter().any(|mark| readable.contains(mark)) {
+            Cause::RawBytes
+        } else {
+            Cause::NotText
+        };
+        cause.at(&file.on(readable.matches('\n').count() + 1))
+    })
 }
 
 /// The error is the text before the first bad byte.

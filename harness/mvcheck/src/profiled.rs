@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{
     Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Point, Profile, Seconds, Speller,
     Sql, Uncertainty, Value,
@@ -21,6 +20,8 @@ pub struct Profiled<E> {
     speller: Speller,
     /// Whether the transport runs a template's statements as one, all or none.
     takes_batches: bool,
+    /// A template's count of rows is not that of the statement that it stands for.
+    is_last_spelt: bool,
     submitted: BTreeMap<Connection, Sql>,
     /// What is left to launch of each connection's template.
     queued: BTreeMap<Connection, std::vec::IntoIter<Sql>>,
@@ -36,7 +37,15 @@ enum Mode {
 impl<E: Engine> Profiled<E> {
     pub fn new(engine: E, profile: FullProfile) -> Self {
         let speller = Speller::new(&profile, profile.dialect);
-        Self { engine, profile, speller, takes_batches: false, submitted: BTreeMap::new(), queued: BTreeMap::new() }
+        Self {
+            engine,
+            profile,
+            speller,
+            takes_batches: false,
+            is_last_spelt: false,
+            submitted: BTreeMap::new(),
+            queued: BTreeMap::new(),
+        }
     }
 
     /// Under the profile that it carries, or else its dialect's.
@@ -54,11 +63,21 @@ impl<E: Engine> Profiled<E> {
     fn run(&mut self, connection: Connection, sql: &Sql, mode: Mode) -> Result<Outcome, EngineError> {
         let session = self.speller.session(connection);
         self.prepare(connection, "session", session)?;
-        let outcome = match self.speller.spell(sql) {
+        let switches = self.speller.switches_around(connection, sql).filter(|_| matches!(mode, Mode::Execute));
+        if let Some([before, _]) = &switches {
+            self.run(connection, before, Mode::Execute)?;
+        }
+        let spelling = self.speller.spell(sql);
+        self.is_last_spelt = spelling.is_some();
+        let outcome = match spelling {
             None => self.send(connection, sql, mode)?,
             Some(statements) => self.send_all(connection, sql, statements, mode)?,
         };
-        self.conclude(connection, sql, outcome)
+        let outcome = self.conclude(connection, sql, outcome)?;
+        if let Some([_, after]) = switches.filter(|_| !matches!(outcome, Outcome::Unknown(_))) {
+            self.run(connection, &after, Mode::Execute)?;
+        }
+        Ok(outcome)
     }
 
     /// Stops at the first statement that does not succeed.
@@ -80,7 +99,7 @@ impl<E: Engine> Profiled<E> {
                 Outcome::Done(_) => {}
                 Outcome::Failed(_) if index > 0 => {
                     for statement in self.speller.undo(sql) {
-                        self.send(connection, &of_profile(statement), Mode::Execute)?;
+                        self.send(connection, &Sql::of_profile(statement), Mode::Execute)?;
                     }
                     break;
                 }
@@ -110,19 +129,19 @@ impl<E: Engine> Profiled<E> {
     }
 
     fn conclude(&mut self, connection: Connection, sql: &Sql, mut outcome: Outcome) -> Result<Outcome, EngineError> {
-        match (&mut outcome, &sql.statement) {
-            (Outcome::Done(reply), Statement::Select(query)) => {
-                if let Some(explain) = self.speller.explain(query)
-                    && let Outcome::Done(plan) = self.send(connection, &of_profile(explain), Mode::Execute)?
+        match &mut outcome {
+            Outcome::Done(reply) => {
+                self.speller.record(connection, sql);
+                if let Some(explain) = self.speller.explain(sql)
+                    && let Outcome::Done(plan) = self.send(connection, &Sql::of_profile(explain), Mode::Execute)?
                 {
                     let lines: Vec<&str> = plan.rows.iter().flatten().filter_map(Value::as_text).collect();
-                    reply.views_used = self.speller.views_used(query, &lines.join("\n"));
+                    reply.views_used = self.speller.views_used(sql, &lines.join("\n"));
                 }
             }
-            (Outcome::Done(_), _) => self.speller.record(sql),
-            (Outcome::Failed(error), _) => error.kind = self.profile.errors.kind_of(error),
-            (Outcome::Waiting, _) => _ = self.submitted.insert(connection, sql.clone()),
-            (Outcome::Unknown(_), _) => self.speller.record_control(connection, &Control::Disconnect),
+            Outcome::Failed(error) => error.kind = self.profile.errors.kind_of(error),
+            Outcome::Waiting => _ = self.submitted.insert(connection, sql.clone()),
+            Outcome::Unknown(_) => self.speller.record_control(connection, &Control::Disconnect),
         }
         Ok(outcome)
     }
@@ -140,7 +159,7 @@ impl<E: Engine> Profiled<E> {
     /// Sends the profile's `setup` or `session`. Nothing can be judged on an engine that lacks them.
     fn prepare(&mut self, connection: Connection, part: &str, statements: Vec<String>) -> Result<(), EngineError> {
         for statement in statements {
-            let why = match self.send(connection, &of_profile(statement.clone()), Mode::Execute)? {
+            let why = match self.send(connection, &Sql::of_profile(statement.clone()), Mode::Execute)? {
                 Outcome::Done(_) => continue,
                 Outcome::Failed(error) => error.to_string(),
                 Outcome::Unknown(Uncertainty::Crashed(output)) => output,
@@ -150,11 +169,6 @@ impl<E: Engine> Profiled<E> {
         }
         Ok(())
     }
-}
-
-/// A statement that is the profile's own, and stands for none of the scenario's.
-fn of_profile(text: String) -> Sql {
-    Sql { spelt: vec![text], ..Statement::Opaque.into() }
 }
 
 impl<E: Engine> Engine for Profiled<E> {
@@ -210,6 +224,10 @@ impl<E: Engine> Engine for Profiled<E> {
             }
             outcome => Ok(outcome),
         }
+    }
+
+    fn row_count(&mut self, connection: Connection) -> Option<u64> {
+        self.engine.row_count(connection).filter(|_| !self.is_last_spelt)
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {

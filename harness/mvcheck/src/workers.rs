@@ -134,6 +134,10 @@ impl Engine for Worker {
         self.timed(|engine| engine.glance(connection))
     }
 
+    fn row_count(&mut self, connection: Connection) -> Option<u64> {
+        self.engine.row_count(connection)
+    }
+
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         self.timed(|engine| engine.control(connection, control))
     }

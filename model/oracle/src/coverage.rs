@@ -53,6 +53,11 @@ pub struct Coverage {
     pub nonempty_checks: u64,
     /// Those of the non-empty ones that read a view, or that rewrite answered from one.
     pub view_checks: u64,
+    /// The steps that read a view, and how many of those were compared with nothing.
+    pub view_reads: u64,
+    pub unjudged_view_reads: u64,
+    /// By what the profile says that the engine can do.
+    pub claims: BTreeMap<String, Attempts>,
     /// The views that were made.
     pub views: u64,
     /// Writes that were sent, whatever came of them.
@@ -66,6 +71,13 @@ pub struct Coverage {
     /// How often each rule was seen to hold.
     pub rules: BTreeMap<Rule, u64>,
     pub points: BTreeMap<CoveragePoint, u64>,
+}
+
+/// How often something was asked of the engine, and how often it was done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attempts {
+    pub tried: u64,
+    pub seen: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,7 +99,7 @@ pub struct Unjudged {
 }
 
 impl Unjudged {
-    pub(crate) fn because(reason: impl Into<String>) -> Self {
+    pub fn because(reason: impl Into<String>) -> Self {
         Self { views: Vec::new(), reason: reason.into(), is_unspecified: false }
     }
 
@@ -130,6 +142,13 @@ impl Coverage {
         self.checks += other.checks;
         self.nonempty_checks += other.nonempty_checks;
         self.view_checks += other.view_checks;
+        self.view_reads += other.view_reads;
+        self.unjudged_view_reads += other.unjudged_view_reads;
+        for (claim, attempts) in &other.claims {
+            let own = self.claims.entry(claim.clone()).or_default();
+            own.tried += attempts.tried;
+            own.seen += attempts.seen;
+        }
         self.views += other.views;
         self.writes += other.writes;
         self.commits += other.commits;

@@ -77,6 +77,11 @@ impl ModelEngine {
         self.model.tables.get(name).map(|table| &*table.def)
     }
 
+    /// As the judge takes in an [`Action::Adopt`](mvcheck_sql::Action::Adopt).
+    pub fn adopt(&mut self, definition: &Sql, unmodelled: Option<&str>, rows: &[Row]) {
+        self.model.adopt(Connection::default(), definition, unmodelled, rows);
+    }
+
     pub fn resolve(&self, query: &Query) -> Result<Query, SqlError> {
         resolve::query(query, &self.model, self.model.meaning)
     }

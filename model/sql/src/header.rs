@@ -25,6 +25,7 @@ pub enum Object {
     Trigger,
     /// Or a domain.
     Type,
+    Collation,
     Sequence,
     Schema,
     Extension,
@@ -32,7 +33,7 @@ pub enum Object {
 
 const VERBS: [(&str, Verb); 3] = [("create", Verb::Create), ("alter", Verb::Alter), ("drop", Verb::Drop)];
 
-const OBJECTS: [(&str, Object); 14] = [
+const OBJECTS: [(&str, Object); 15] = [
     ("materialized view log on", Object::Log),
     ("materialized view", Object::MaterializedView),
     ("view", Object::PlainView),
@@ -44,6 +45,7 @@ const OBJECTS: [(&str, Object); 14] = [
     ("trigger", Object::Trigger),
     ("type", Object::Type),
     ("domain", Object::Type),
+    ("collation", Object::Collation),
     ("sequence", Object::Sequence),
     ("schema", Object::Schema),
     ("extension", Object::Extension),

@@ -45,7 +45,7 @@ pub use engine::{
 };
 pub use error::{ErrorKind, SqlError};
 pub use meaning::Meaning;
-pub use name::Name;
+pub use name::{Name, SCRATCH_SCHEMA};
 pub use parse::{ParseError, is_pure_query, parse_query, parse_table_outline};
 pub use print::{FunctionName, Print};
 pub use profile::{Capability, FullProfile, Isolation, Profile, ProfileError};
@@ -53,5 +53,6 @@ pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
 pub use scenario::{Action, Scenario, Step, parse_action};
 pub use speller::{Speller, Spelt};
+pub use template::Template;
 pub use types::{Collation, Exotic, Field, NamedType, TextKind, Type};
 pub use value::{Row, Seconds, Value};

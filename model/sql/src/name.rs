@@ -5,8 +5,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-/// The schemas in which a PostgreSQL session of mvcheck's finds an unqualified name.
-pub(crate) const SEARCH_PATH: [&str; 2] = ["test", "public"];
+/// The schema in which a PostgreSQL session of mvcheck's makes what is not qualified.
+pub const SCRATCH_SCHEMA: &str = "test";
 
 /// The name of a table, view, column or user. It keeps its spelling and compares without ASCII case.
 #[derive(Clone)]
@@ -21,12 +21,18 @@ impl Name {
         Self { text: name.as_ref().into(), start: 0 }
     }
 
-    /// An object in one of PostgreSQL's schemas. Those on the search path need no qualifier.
+    /// An object in one of PostgreSQL's schemas, as a statement names it. Those on the search path need no qualifier.
+    /// In quotes, `"test"` is a schema of the user's own.
+    pub(crate) fn qualified_by(self, schema: &Self, is_quoted: bool) -> Self {
+        match schema.as_str() {
+            "public" => self,
+            SCRATCH_SCHEMA if !is_quoted => self,
+            _ => self.in_schema(schema),
+        }
+    }
+
     #[doc(hidden)]
     pub fn in_schema(self, schema: &Self) -> Self {
-        if SEARCH_PATH.contains(&schema.as_str()) {
-            return self;
-        }
         Self { text: format!("{schema}.{self}").into(), start: schema.text.len() as u32 + 1 }
     }
 

@@ -51,6 +51,12 @@ impl Template {
         self.texts.is_empty()
     }
 
+    /// Whether it has these words, in any case and with any spaces.
+    pub(crate) fn contains(&self, words: &str) -> bool {
+        let squeezed = |text: &str| text.to_lowercase().replace(char::is_whitespace, "");
+        self.texts.iter().any(|text| squeezed(text).contains(&squeezed(words)))
+    }
+
     pub fn mentions(&self, key: &str) -> bool {
         self.placeholders().any(|(other, _)| other == key)
     }

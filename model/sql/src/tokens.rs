@@ -118,7 +118,8 @@ pub fn qualified_name(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Qual
     };
     let mut name = part(2 * dots)?;
     if is_postgres && dots > 0 {
-        name = name.in_schema(&part(2 * dots - 2)?);
+        let is_quoted = matches!(&tokens[2 * dots - 2].token, Token::Word(word) if word.quote_style.is_some());
+        name = name.qualified_by(&part(2 * dots - 2)?, is_quoted);
     }
     Some(QualifiedName { tokens, name, rest })
 }

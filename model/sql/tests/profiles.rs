@@ -13,9 +13,9 @@ fn mistake(text: &str) -> String {
 fn spelt(profile: &FullProfile, statements: &[&str]) -> Vec<String> {
     let mut speller = Speller::new(profile, profile.dialect);
     let mut spell = |text: &&str| {
-        let sql = parse(text, profile.dialect).unwrap();
+        let sql = parse(text, profile.dialect).unwrap().portable();
         let spelt = speller.spell(&sql).unwrap_or_else(|| vec![text.to_string()]);
-        speller.record(&sql);
+        speller.record(Default::default(), &sql);
         spelt
     };
     statements.iter().map(&mut spell).collect::<Vec<_>>().pop().unwrap()

@@ -18,7 +18,7 @@ pub(super) fn views(report: &Report) -> Option<Markup> {
             @if report.runs.len() > 1 { h3 { (run.engine) } }
             div.card.scroll { table.mutants {
                 tr { th { "View" } th { "State" } th.number { "Checks" } th.number { "Not empty" } th { "Created at" } th { "Reason" } }
-                @for view in &run.views {
+                @for view in &run.concluded_views() {
                     tr {
                         td { code { (view.name) } }
                         td {

@@ -9,7 +9,7 @@ const ROWS_BESIDE_FINDINGS_MAX: usize = 8;
 impl Screen {
     /// The wrong ones come first, and then those that were not checked.
     pub fn table_of_views(&mut self, run: &Run, has_findings: bool) {
-        let mut views: Vec<_> = run.views.iter().collect();
+        let mut views = run.concluded_views();
         views.sort_by_key(|view| (view.wrong == 0, !view.prevents_pass(), view.is_checked()));
         let shown = if has_findings { self.limit(ROWS_BESIDE_FINDINGS_MAX) } else { usize::MAX }.min(views.len());
         let names = width(views[..shown].iter().map(|view| &view.name));

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::ControlFlow;
 
+use mvcheck_sql::Sql;
+use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
     Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Outcome, Profile, Seconds, Step,
@@ -46,6 +48,11 @@ impl<E: Engine> Driver<E> {
 
     pub fn profile(&self) -> &Profile {
         self.engine.profile()
+    }
+
+    /// For what is no step of the scenario.
+    pub fn engine(&mut self) -> &mut E {
+        &mut self.engine
     }
 
     pub fn now(&self) -> Seconds {
@@ -122,6 +129,11 @@ impl<E: Engine> Driver<E> {
                 _ => Outcome::Unknown(Uncertainty::LostReply),
             },
             Action::Control(control) => self.engine.control(connection, control)?,
+            Action::SetUp(text) => self.engine.execute(connection, &Sql::opaque(text))?,
+            Action::Adopt { definition: Sql { statement: Statement::CreateTable(table), .. }, .. } => {
+                self.engine.execute(connection, &Statement::Select(table.read()).into())?
+            }
+            Action::Adopt { .. } => Outcome::done(),
         };
         match &step.action {
             Action::Send { .. } | Action::Await { .. } => _ = self.sent.insert(connection, outcome.clone()),

@@ -44,6 +44,9 @@ impl Generator<'_> {
 
     pub(super) fn read_table(&mut self, table: usize) {
         let (reader, name) = (self.reader(), self.tables[table].name.clone());
+        if self.options.schema.as_ref().is_some_and(|schema| schema.unmodelled.contains_key(&name)) {
+            return;
+        }
         let mut query = Query::star(name);
         if self.uses(Flag::Rewrite) && self.uses(Flag::Logs) {
             query.first_select_mut().hint = Some(Hint::NoRewrite);

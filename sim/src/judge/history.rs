@@ -86,18 +86,20 @@ impl History {
                     None => self.refused.remove(&view.name),
                 };
             }
-            self.record(session, step, result, session.judge.backlog());
+            let backlog = session.judge.backlog();
+            self.record(session, step, result, backlog);
         }
         Ok(())
     }
 
     pub(super) fn record<E: Engine>(
         &mut self,
-        session: &Session<E>,
+        session: &mut Session<E>,
         step: &Step,
         result: StepResult,
         backlog: (u64, u64),
     ) {
+        session.judge.count_read(step, &result.outcome, result.is_judged());
         let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
         self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });

@@ -4,6 +4,7 @@
 mod cluster;
 mod failure;
 mod history;
+mod listing;
 mod script;
 mod session;
 mod signature;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use mvcheck_model::literal::{Mismatch, Results, Want};
-use mvcheck_model::{DueRead, Kind, Objection, Rule, Violation};
+use mvcheck_model::{DueRead, Effect, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Action, Engine, EngineError, Outcome, Step};
+use mvcheck_sql::{Action, Engine, EngineError, FullProfile, Outcome, Step};
 
 use super::failure::Failure;
 use super::history::History;
+use super::listing::Listing;
 use super::session::{Session, StepResult};
 
 #[derive(Clone, Debug, Default)]
@@ -22,8 +23,19 @@ pub struct ScriptResult {
     pub outcomes: Vec<Outcome>,
     /// Where the model lost track of the engine.
     pub inconclusive_at: Option<Location>,
+    checks_before_stop: u64,
+    unjudged_before_stop: usize,
     /// One for each of the history's views.
     pub views: Vec<ScriptView>,
+}
+
+impl ScriptResult {
+    /// Whether results came after the model had lost track, and none of them was compared with anything.
+    pub fn ends_unjudged(&self) -> bool {
+        self.inconclusive_at.is_some()
+            && self.history.coverage.checks == self.checks_before_stop
+            && self.history.unjudged.len() > self.unjudged_before_stop
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +69,9 @@ pub enum LiteralResults {
 /// since the results after it were written for another state.
 pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResults) -> ScriptResult {
     let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
+    let profile = FullProfile::of(engine).in_dialect(script.dialect);
+    let script = &script.as_meant(&profile);
+    let mut listing = Listing::new(&profile, &script.scenario());
     let mut history = History::record_with(engine, script.dialect, |history, session| {
         // What the first query gave, of each label whose results the script does not list.
         let mut labelled: BTreeMap<&str, Results> = BTreeMap::new();
@@ -65,6 +80,11 @@ pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResu
             let entry = settled.as_ref().unwrap_or(written);
             let mut entry_run = EntryRun { entry, history, session, run: &mut run, is_last: false };
             let outcome = entry_run.take(compares)?;
+            if !entry_run.is_last {
+                listing.after(entry_run.session, &entry.step, &outcome)?;
+            }
+            let created = ScriptView { entry: entry_run.run.outcomes.len(), unchecked: None, is_wrong: false };
+            entry_run.run.views.resize(entry_run.session.judge.views().len(), created);
             if script.watches_views {
                 entry_run.read_views()?;
             }
@@ -109,8 +129,9 @@ impl<E: Engine> EntryRun<'_, E> {
         let Entry { step, expected, retry, .. } = self.entry;
         let mut retries = retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
         let (mut result, mismatch) = loop {
-            let result = self.session.step(step)?;
-            let mismatch = expected.check(&result.outcome).err().filter(|_| compares);
+            let mut result = self.session.step(step)?;
+            let check = || expected.check(&result.outcome).and_then(|()| self.check_row_count(&mut result)).err();
+            let mismatch = compares.then(check).flatten();
             match retries.next().filter(|_| mismatch.is_some() && result.violation().is_none()) {
                 Some(backoff) => std::thread::sleep(backoff),
                 None => break (result, mismatch),
@@ -136,13 +157,26 @@ impl<E: Engine> EntryRun<'_, E> {
             }
             Outcome::Failed(_) if compares && expected.expects(&outcome) => {
                 result.unjudged = None;
+                result.is_expected_failure = true;
             }
             _ => {}
         }
         self.record(step, result, basis);
-        let created = ScriptView { entry: self.run.outcomes.len(), unchecked: None, is_wrong: false };
-        self.run.views.resize(self.session.judge.views().len(), created);
         Ok(outcome)
+    }
+
+    /// Compares the count of `statement count`, or else leaves the step unjudged.
+    fn check_row_count(&mut self, result: &mut StepResult) -> Result<(), Mismatch> {
+        let Entry { step, expected, .. } = self.entry;
+        let (Some(_), Outcome::Done(reply)) = (expected.row_count, &result.outcome) else { return Ok(()) };
+        let count = match step.action.sql().map(|sql| Effect::of(sql, self.session.dialect)) {
+            Some(Effect::Query) => Some(reply.rows.len() as u64),
+            _ => self.session.driver.engine().row_count(step.connection),
+        };
+        if count.is_none() {
+            result.unjudged = Some(Unjudged::because("the engine does not tell the count of `statement count`"));
+        }
+        count.map_or(Ok(()), |count| expected.check_row_count(count))
     }
 
     /// Reads each view that may have changed, and whose rows can be checked.
@@ -192,6 +226,8 @@ impl<E: Engine> EntryRun<'_, E> {
         }
         if let Some(Objection::Inconclusive(_)) = result.objection {
             self.run.inconclusive_at = Some(location.clone());
+            self.run.checks_before_stop = self.session.judge.coverage().checks;
+            self.run.unjudged_before_stop = self.history.unjudged.len();
         }
         self.history.record(self.session, step, result, (0, 0));
         self.run.locations.push(location.clone());

@@ -24,6 +24,8 @@ pub(crate) struct StepResult {
     pub unjudged: Option<Unjudged>,
     /// The model had no answer, and the engine was compared with itself.
     pub is_cross_checked: bool,
+    /// It failed, as its script says that it should.
+    pub is_expected_failure: bool,
 }
 
 impl StepResult {
@@ -32,6 +34,12 @@ impl StepResult {
             Some(Objection::Violation(violation)) => Some(violation),
             _ => None,
         }
+    }
+
+    /// Whether its outcome was compared with anything.
+    pub fn is_judged(&self) -> bool {
+        let has_answer = matches!(self.outcome, Outcome::Done(_)) || self.is_expected_failure;
+        self.violation().is_some() || (has_answer && self.unjudged.is_none())
     }
 }
 
@@ -59,7 +67,14 @@ impl<E: Engine> Session<E> {
             let objection =
                 sent.is_none().then(|| Objection::Inconclusive("nothing was sent that could be awaited".into()));
             let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
-            return Ok(StepResult { outcome, objection, extra_read: None, unjudged: None, is_cross_checked: false });
+            return Ok(StepResult {
+                outcome,
+                objection,
+                extra_read: None,
+                unjudged: None,
+                is_cross_checked: false,
+                is_expected_failure: false,
+            });
         }
         let mut result = self.judged(step)?;
         if result.objection.is_none() && leaves_outcome_unknown(step) {
@@ -105,6 +120,7 @@ impl<E: Engine> Session<E> {
             extra_read: None,
             unjudged: self.judge.take_unjudged(),
             is_cross_checked: false,
+            is_expected_failure: false,
         })
     }
 

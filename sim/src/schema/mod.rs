@@ -1,22 +1,29 @@
 //! A user's schema, cut down to its materialized views and what they need.
 //!
+//! A real engine runs the user's DDL as it was written, and the model is told what that has made. mvcheck's own engines,
+//! and one that the schema is moved to, are sent mvcheck's reading of it. What that leaves out may leave a view unchecked.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `written` | Sorts the files' statements by the object that each is about |
-//! | `catalog` | Learns what the tables and types come to, from the engine or else from the model |
 //! | `slice` | Finds what the views need, in an order in which it can be made |
+//! | `effects` | Finds what else acts on a table's rows, such as a trigger |
+//! | `rehearsal` | Runs the DDL once on the engine, and learns from its catalog what has come of it |
+//! | `reading` | Learns the same from the model |
 //! | `table`, `view`, `rows` | Each as a scenario makes it |
 //! | `hints` | The values that the SQL compares each column with |
 
-mod catalog;
+mod effects;
 mod hints;
+mod reading;
+mod rehearsal;
 mod rows;
 mod slice;
 mod table;
 mod view;
 mod written;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
 
 use itertools::Itertools;
@@ -24,29 +31,37 @@ use mvcheck_model::ModelEngine;
 use mvcheck_slt::{Location, Script};
 use mvcheck_sql::ast::{ForeignKey, SessionSetting, Statement, TableDef};
 use mvcheck_sql::header::Object;
-use mvcheck_sql::{Connection, Dialect, Engine, EngineError, FullProfile, Name, Outcome, Row, Sql, SqlError};
+use mvcheck_sql::{
+    Action, Capability, Connection, Dialect, Engine, EngineError, FullProfile, Name, Outcome, Row, Speller, Sql,
+    SqlError, Type, Value,
+};
 
 pub(crate) use self::hints::Hints;
 pub(crate) use self::view::UserView;
 use self::written::{Definition, Written};
+use crate::samples;
 
 /// How many objects a note names.
 const NAMED_MAX: usize = 5;
 
 pub struct Schema {
     /// What comes before the views: types, tables, logs and the user's own rows.
-    pub(crate) setup: Vec<Sql>,
+    pub(crate) setup: Vec<Action>,
     /// Each after its parents.
     pub(crate) tables: Vec<TableDef>,
+    /// The tables whose rows the model cannot follow, each with the reason.
+    pub(crate) unmodelled: BTreeMap<Name, String>,
     /// The foreign keys that each table is made without, and that its rows still keep.
     pub(crate) unenforced: BTreeMap<Name, Vec<ForeignKey>>,
     pub(crate) views: Vec<UserView>,
     pub(crate) hints: Hints,
     /// The database after `setup`, with each view that it can compute as a plain one.
     pub(crate) model: ModelEngine,
-    /// What the scenarios do without, each with the objects that had it.
-    left_out: BTreeMap<String, BTreeSet<String>>,
-    /// Each materialized view, with its text.
+    /// The values that the engine has accepted for each type that the model does not compute with.
+    samples: HashMap<Type, Vec<Value>>,
+    /// Each remark for the report, with the objects that it is about.
+    remarks: BTreeMap<String, BTreeSet<String>>,
+    /// Each materialized view and projection.
     pub declared: Vec<DeclaredView>,
 }
 
@@ -57,7 +72,7 @@ pub struct DeclaredView {
     /// Which statement of its file it is, from 1.
     pub statement: usize,
     pub text: String,
-    /// Why no scenario can have it.
+    /// Why it stays unchecked, whatever the scenarios show.
     pub problem: Option<String>,
 }
 
@@ -84,63 +99,120 @@ impl std::fmt::Debug for Schema {
 struct Loader {
     schema: Schema,
     profile: FullProfile,
+    speller: Speller,
     dialect: Dialect,
+    /// The engine runs the user's own DDL.
+    is_as_written: bool,
     /// Why each object that cannot be made cannot.
     problems: BTreeMap<Name, String>,
+    /// Why each view that may well be right cannot be simulated.
+    unfollowed: BTreeMap<Name, String>,
+    /// Why each table or view, and so each view that reads it, is not quite the user's.
+    caveats: BTreeMap<Name, String>,
+    /// The same for every view.
+    general_caveat: Option<String>,
+    /// The tables that may refuse a write for a reason that is not in their definitions.
+    guarded: BTreeSet<Name>,
+    /// Each table's rows after the user's DDL.
+    first_rows: BTreeMap<Name, Vec<Row>>,
+    /// The tables that the judge's model is yet to be told of.
+    adopted: Vec<TableDef>,
     /// The statements that wait for the next view.
     waiting: Vec<Sql>,
-    /// The tables and views that the model can compute.
-    modelled: BTreeSet<Name>,
+    /// The tables and views that the generator's model can compute.
+    computable: BTreeSet<Name>,
 }
 
 impl Schema {
-    /// Reads the scripts as one, in order. An engine that has a catalog is sent their DDL once.
+    /// Reads the scripts as one, in order.
     pub fn load(scripts: &[Script], engine: &mut dyn Engine) -> Result<Self, SchemaError> {
         let dialect = scripts.first().map_or_else(Dialect::default, |script| script.dialect);
-        let (profile, mut written) = (FullProfile::of(engine).in_dialect(dialect), Written::of(scripts));
-        let mut model = ModelEngine::with_profile(&profile);
-        model.reset(dialect)?;
-        let (setup, tables, unenforced, views, hints, left_out, declared) = Default::default();
-        let schema = Self { setup, tables, unenforced, views, hints, model, left_out, declared };
-        let mut loader = Loader {
-            schema,
-            profile,
-            dialect,
-            problems: BTreeMap::new(),
-            waiting: Vec::new(),
-            modelled: BTreeSet::new(),
-        };
-        loader.learn_tables(&mut written, engine)?;
+        let profile = FullProfile::of(engine).in_dialect(dialect);
+        let mut written = Written::of(scripts);
+        let mut loader = Loader::new(profile, dialect)?;
+        loader.is_as_written = !engine.profile().has(Capability::AnyDialect) && !loader.is_move(scripts, &written);
+        if written.names_public {
+            loader.schema.setup.push(Statement::Set(SessionSetting::PublicFirst).into());
+        }
+        loader.find_effects(&written);
+        if loader.is_as_written {
+            loader.rehearse(&mut written, engine)?;
+        } else {
+            loader.read_tables(&mut written)?;
+        }
         loader.build(&written);
         loader.finish(scripts)
     }
 
-    /// What the scenarios do without.
+    /// Whether any view is left for a scenario to make.
+    pub fn has_views(&self) -> bool {
+        !self.views.is_empty() && !self.tables.is_empty()
+    }
+
+    /// What the scenarios do without, and what they send in other words.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.left_out.iter().map(|(what, objects)| {
+        self.remarks.iter().map(|(remark, objects)| {
             let more = objects.len().checked_sub(NAMED_MAX + 1).map(|more| format!(" and {} more", more + 1));
-            format!(
-                "left out of the schema: {what} ({}{})",
-                objects.iter().take(NAMED_MAX).join(", "),
-                more.unwrap_or_default()
-            )
+            format!("{remark} ({}{})", objects.iter().take(NAMED_MAX).join(", "), more.unwrap_or_default())
         })
+    }
+
+    /// The type's values in a fixed order, from 1.
+    pub(crate) fn sample(&self, ty: Type, number: usize) -> Value {
+        match self.samples.get(&ty) {
+            Some(accepted) => accepted.iter().cycle().nth(number - 1).cloned().unwrap_or(Value::Null),
+            None => samples::nth(ty, number),
+        }
     }
 }
 
 impl Loader {
+    fn new(profile: FullProfile, dialect: Dialect) -> Result<Self, EngineError> {
+        let mut model = ModelEngine::with_profile(&profile);
+        model.reset(dialect)?;
+        let schema = Schema {
+            setup: Vec::new(),
+            tables: Vec::new(),
+            unmodelled: BTreeMap::new(),
+            unenforced: BTreeMap::new(),
+            views: Vec::new(),
+            hints: Hints::default(),
+            model,
+            samples: HashMap::new(),
+            remarks: BTreeMap::new(),
+            declared: Vec::new(),
+        };
+        Ok(Self {
+            schema,
+            speller: Speller::new(&profile, dialect),
+            profile,
+            dialect,
+            is_as_written: false,
+            problems: BTreeMap::new(),
+            unfollowed: BTreeMap::new(),
+            caveats: BTreeMap::new(),
+            general_caveat: None,
+            guarded: BTreeSet::new(),
+            first_rows: BTreeMap::new(),
+            adopted: Vec::new(),
+            waiting: Vec::new(),
+            computable: BTreeSet::new(),
+        })
+    }
+
     fn build(&mut self, written: &Written) {
         let needed = slice::needed(written);
-        if written.names_public {
-            self.schema.setup.push(Statement::Set(SessionSetting::PublicFirst).into());
-        }
         let is_base =
             |it: &&Definition| !matches!(it.object, Object::Routine | Object::PlainView | Object::MaterializedView);
         let (base, derived): (Vec<&Definition>, Vec<_>) = needed.iter().copied().partition(is_base);
         for definition in base {
             self.add(definition, written);
         }
-        self.add_rows(written);
+        if self.is_as_written {
+            self.adopt_tables(written);
+        } else {
+            self.add_rows(written);
+        }
         for definition in derived {
             self.add(definition, written);
         }
@@ -148,17 +220,30 @@ impl Loader {
     }
 
     fn add(&mut self, definition: &Definition, written: &Written) {
-        let inherited = || slice::needs(definition, written).find_map(|it| self.problems.get(&it.name)).cloned();
-        let problem = self.problems.get(&definition.name).cloned().or_else(inherited);
-        let added = problem
-            .map_or(Ok(()), Err)
-            .and_then(|()| self.define(definition, written).map_err(|why| format!("{}: {why}", definition.location)));
-        if definition.object == Object::MaterializedView {
-            let Definition { name, location, statement, statements, .. } = definition.clone();
-            let (text, problem) = (statements[0].text(self.dialect).into(), added.clone().err());
-            self.schema.declared.push(DeclaredView { name, location, statement, text, problem });
+        let name = &definition.name;
+        let sources = slice::needs(definition, written).map(|it| &it.name).collect_vec();
+        let inherited =
+            |reasons: &BTreeMap<Name, String>| [name].iter().chain(&sources).find_map(|it| reasons.get(it)).cloned();
+        if let Some(caveat) = inherited(&self.caveats) {
+            self.caveats.insert(name.clone(), caveat);
         }
-        self.problems.extend(added.err().map(|why| (definition.name.clone(), why)));
+        if let Some(why) = inherited(&self.unfollowed) {
+            self.unfollowed.insert(name.clone(), why);
+        } else if let Some(why) = inherited(&self.problems) {
+            self.problems.insert(name.clone(), why);
+        } else if let Err(why) = self.define(definition, written) {
+            self.problems.insert(name.clone(), format!("{}: {why}", definition.location));
+        }
+        if definition.object == Object::MaterializedView {
+            let problem = [&self.unfollowed, &self.problems, &self.caveats].into_iter().find_map(|it| it.get(name));
+            self.schema.declared.push(DeclaredView {
+                name: name.clone(),
+                location: definition.location.clone(),
+                statement: definition.statement,
+                text: definition.statements[0].text(self.dialect).into(),
+                problem: problem.or(self.general_caveat.as_ref()).cloned(),
+            });
+        }
     }
 
     fn define(&mut self, definition: &Definition, written: &Written) -> Result<(), String> {
@@ -166,14 +251,15 @@ impl Loader {
             Object::Table => self.add_table(definition, written)?,
             Object::Type => self.add_type(definition),
             Object::MaterializedView | Object::PlainView => self.add_view(definition, written)?,
+            _ if definition.is_made => {}
             Object::Routine => self.waiting.extend(definition.statements.clone()),
-            _ => self.schema.setup.extend(definition.statements.clone()),
+            _ => self.schema.setup.extend(definition.statements.iter().cloned().map(Action::Execute)),
         }
         Ok(())
     }
 
     fn finish(self, scripts: &[Script]) -> Result<Schema, SchemaError> {
-        if !self.schema.views.is_empty() && !self.schema.tables.is_empty() {
+        if self.schema.has_views() || self.schema.declared.iter().any(|it| self.unfollowed.contains_key(&it.name)) {
             return Ok(self.schema);
         }
         let mut problems =
@@ -185,8 +271,22 @@ impl Loader {
         Err(SchemaError::Problems(problems))
     }
 
-    fn leave_out(&mut self, what: impl Into<String>, object: impl Display) {
-        self.schema.left_out.entry(what.into()).or_default().insert(object.to_string());
+    fn remark(&mut self, remark: String, object: impl Display) {
+        self.schema.remarks.entry(remark).or_default().insert(object.to_string());
+    }
+
+    /// For what cannot change how a view follows its tables.
+    fn leave_out(&mut self, what: impl Display, object: impl Display) {
+        self.remark(format!("left out of the schema: {what}"), object);
+    }
+
+    /// The model cannot follow the table's rows. If the engine is sent mvcheck's reading, that is another table.
+    fn give_up_on(&mut self, table: &Name, what: impl Display) {
+        if self.is_as_written {
+            self.schema.unmodelled.entry(table.clone()).or_insert(format!("the model does not follow {table}: {what}"));
+        } else {
+            self.caveats.entry(table.clone()).or_insert(format!("{table} is made without {what}"));
+        }
     }
 }
 

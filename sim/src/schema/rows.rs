@@ -1,4 +1,4 @@
-//! The rows that a user's files insert.
+//! The rows that a user's files insert, for an engine that is sent mvcheck's reading of them.
 
 use std::collections::BTreeMap;
 

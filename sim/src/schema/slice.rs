@@ -1,9 +1,12 @@
 //! Finds what the materialized views need, however indirectly.
 
+use std::collections::BTreeSet;
+
+use mvcheck_sql::Name;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::header::Object;
 
-use super::written::{Definition, Written};
+use super::written::{Definition, Part, Written};
 
 /// Each after those that it needs, as far as no circle forbids that.
 pub(super) fn needed(written: &Written) -> Vec<&Definition> {
@@ -15,6 +18,24 @@ pub(super) fn needed(written: &Written) -> Vec<&Definition> {
         }
     }
     ordered
+}
+
+/// The objects that the user's own statements make on the way to those that the views need.
+pub(super) fn involved(written: &Written) -> BTreeSet<Name> {
+    let mut names: BTreeSet<Name> =
+        needed(written).iter().flat_map(|it| it.mentions.iter().chain([&it.name])).cloned().collect();
+    let mut left: Vec<&Part> = written.parts.iter().collect();
+    loop {
+        let taken = Vec::from_iter(left.extract_if(.., |part| is_involved(part, &names)));
+        if taken.is_empty() {
+            return names;
+        }
+        names.extend(taken.into_iter().flat_map(|part| part.subjects.iter().chain(&part.mentions)).cloned());
+    }
+}
+
+pub(super) fn is_involved(part: &Part, involved: &BTreeSet<Name>) -> bool {
+    part.subjects.is_empty() || part.subjects.iter().any(|name| involved.contains(name))
 }
 
 fn visit<'a>(
@@ -39,10 +60,10 @@ pub(super) fn needs<'a>(definition: &'a Definition, written: &'a Written) -> imp
     };
     written.definitions.iter().filter(move |other| {
         let is_mentioned = definition.mentions.contains(&other.name);
-        let is_read = relations.as_ref().map_or(is_mentioned, |names| names.contains(&other.name));
+        let is_read = |name| relations.as_ref().map_or(definition.mentions.contains(name), |it| it.contains(name));
         match other.object {
             _ if std::ptr::eq(*other, definition) => false,
-            Object::Table => is_read,
+            Object::Table => is_read(&other.name) || written.family(&other.name).any(is_read),
             Object::Type => is_mentioned,
             // Its defaults and checks call nothing once it has been made plain.
             _ if definition.object == Object::Table => false,
@@ -51,7 +72,7 @@ pub(super) fn needs<'a>(definition: &'a Definition, written: &'a Written) -> imp
             {
                 is_mentioned && other.first < definition.last
             }
-            Object::PlainView | Object::MaterializedView => is_read,
+            Object::PlainView | Object::MaterializedView => is_read(&other.name),
             _ => is_mentioned,
         }
     })

@@ -1,51 +1,76 @@
-//! A user's tables and types as a scenario makes them: with all that the model can follow, and no more.
+//! A user's tables and types as the model has them: with all that it can follow, and no more.
 
-use mvcheck_sql::ast::{Expr, ExprKind, ForeignKey, Function, Statement, TableDef};
+use mvcheck_model::insert_of;
+use mvcheck_sql::ast::{Expr, ExprKind, ForeignKey, Function, ReferentialAction, Statement, TableDef};
 use mvcheck_sql::header::Object;
 use mvcheck_sql::profile::{Construct, Keys};
-use mvcheck_sql::{Capability, Name, Sql, resolve};
+use mvcheck_sql::{Action, Capability, Name, Sql, resolve};
 
 use super::written::{Definition, Written};
 use super::{Loader, on_model};
 
 const UNREAD_CHECKS: &str = "CHECK constraints that the model cannot compute";
+/// As a CHECK that cannot be read, it lets the engine refuse any write to the table.
+const OTHER_CONSTRAINTS: &str = "other_constraints()";
 
 impl Loader {
     pub(super) fn add_type(&mut self, definition: &Definition) {
         let Statement::CreateType(mut def) = definition.statements[0].statement.clone() else {
-            return self.schema.setup.extend(definition.statements.clone());
+            let unmade = definition.statements.iter().filter(|_| !definition.is_made);
+            return self.schema.setup.extend(unmade.cloned().map(Action::Execute));
         };
-        if def.checks.extract_if(.., |check| check.is_unread()).count() > 0 {
+        def.column.default.take_if(|default| !is_constant(default));
+        if !self.is_as_written && def.checks.extract_if(.., |check| check.is_unread()).count() > 0 {
             self.leave_out(UNREAD_CHECKS, &definition.name);
         }
-        def.column.default.take_if(|default| !is_constant(default));
-        let _ = on_model(&mut self.schema.model, Statement::CreateType(def.clone()));
-        self.schema.setup.push(Statement::CreateType(def).into());
+        let creation = Statement::CreateType(def);
+        let _ = on_model(&mut self.schema.model, creation.clone());
+        let adoption = Action::Adopt { definition: creation.clone().into(), unmodelled: None };
+        self.schema.setup.push(if self.is_as_written { adoption } else { creation.into() });
     }
 
     pub(super) fn add_table(&mut self, definition: &Definition, written: &Written) -> Result<(), String> {
-        let (name, (first, partitions)) = (&definition.name, definition.statements.split_first().expect("it was made"));
-        let Statement::CreateTable(mut table) = first.statement.clone() else {
+        let name = &definition.name;
+        let Statement::CreateTable(whole) = &definition.statements[0].statement else {
             return Err(format!("mvcheck cannot read the columns of {name}"));
         };
-        self.simplify(&mut table);
+        let table = self.simplified(whole.clone());
         on_model(&mut self.schema.model, Statement::CreateTable(table.clone())).map_err(|error| error.message)?;
         self.schema.tables.extend(self.schema.model.table(name).cloned());
-        self.modelled.insert(name.clone());
+        self.computable.insert(name.clone());
+        if self.is_as_written {
+            self.add_first_rows(whole, &table);
+            self.adopted.push(table);
+            return Ok(());
+        }
         self.schema.setup.push(Statement::CreateTable(table).into());
-        self.schema.setup.extend_from_slice(partitions);
         // The unique ones are in the table's definition.
         let is_plain = |sql: &Sql| matches!(sql.statement, Statement::CreateIndex { unique: false, .. });
-        self.schema.setup.extend(written.additions_to(name, Object::Index).map(|it| it.sql.clone()).filter(is_plain));
+        let indexes = written.additions_to(name, Object::Index).map(|it| it.sql.clone().portable()).filter(is_plain);
         let logs = self.logs_of(name, written);
-        self.schema.setup.extend(logs);
-        if written.additions_to(name, Object::Trigger).next().is_some() {
-            self.leave_out("triggers", name);
-        }
-        for (_, location) in written.failed_changes.iter().filter(|(table, _)| table == name) {
-            self.leave_out("ALTER TABLE statements that failed, or that mvcheck cannot read", location);
-        }
+        self.schema.setup.extend(indexes.chain(logs).map(Action::Execute));
         Ok(())
+    }
+
+    /// Tells the judge's model of each table that the set-up has made.
+    pub(super) fn adopt_tables(&mut self, written: &Written) {
+        for mut table in std::mem::take(&mut self.adopted) {
+            let name = table.name.clone();
+            if !self.schema.unmodelled.contains_key(&name) {
+                let unmodelled = self.schema.unmodelled.clone();
+                for key in Vec::from_iter(table.foreign_keys.extract_if(.., |key| unmodelled.contains_key(&key.parent)))
+                {
+                    self.do_without_key(&name, &key);
+                }
+            }
+            if self.guarded.contains(&name) {
+                table.checks.push(ExprKind::Unread(OTHER_CONSTRAINTS.into()).into());
+            }
+            let unmodelled = self.schema.unmodelled.get(&name).cloned();
+            self.schema.setup.push(Action::Adopt { definition: Statement::CreateTable(table).into(), unmodelled });
+            let logs = self.logs_of(&name, written);
+            self.schema.setup.extend(logs.into_iter().map(Action::Execute));
+        }
     }
 
     pub(super) fn logs_of(&self, name: &Name, written: &Written) -> Vec<Sql> {
@@ -53,54 +78,97 @@ impl Loader {
         logs.map(|it| it.sql.clone()).collect()
     }
 
-    fn simplify(&mut self, table: &mut TableDef) {
+    /// Gives the generator's model the rows that the engine has, as far as it can store them.
+    fn add_first_rows(&mut self, whole: &TableDef, table: &TableDef) {
+        let mut rows = self.first_rows.remove(&table.name).unwrap_or_default();
+        for row in &mut rows {
+            let mut columns = whole.columns.iter();
+            row.retain(|_| columns.next().is_some_and(|it| table.column(&it.name).is_some()));
+        }
+        if table.row_binlog().is_some() && !rows.is_empty() {
+            self.give_up_on(&table.name, "the first records of its binlog");
+        }
+        let mut trial = self.schema.model.clone();
+        let _ = on_model(&mut trial, Statement::DropTable(table.name.clone()));
+        trial.adopt(&Statement::CreateTable(table.clone()).into(), None, &rows);
+        if trial.table(&table.name).is_some() {
+            self.schema.model = trial;
+            return;
+        }
+        self.give_up_on(&table.name, "it has rows that the model cannot store");
+        let typed = self.schema.model.table(&table.name).unwrap_or(table).clone();
+        for insert in rows.chunks(1).filter_map(|row| insert_of(&typed, row)) {
+            let _ = on_model(&mut self.schema.model, insert);
+        }
+    }
+
+    fn simplified(&mut self, mut table: TableDef) -> TableDef {
         let name = table.name.clone();
-        let typed = self.with_types(table);
+        let typed = self.with_types(&table);
+        let meaning = self.profile.meaning;
         let is_unknown = |expr: &Expr| {
-            let resolved = || {
-                resolve::row_expr(
-                    expr,
-                    &name,
-                    &typed.fields(),
-                    &std::collections::BTreeMap::new(),
-                    self.profile.meaning,
-                )
-            };
-            !is_constant(expr) || resolved().is_err()
+            !is_constant(expr)
+                || resolve::row_expr(expr, &name, &typed.fields(), &std::collections::BTreeMap::new(), meaning).is_err()
         };
-        let checks = table.checks.extract_if(.., |check| is_unknown(check)).count();
-        let generated =
-            table.columns.iter_mut().filter_map(|column| column.generated.take_if(|it| is_unknown(it))).count();
+        let mut generated = Vec::new();
         for column in &mut table.columns {
             // Each generated write gives every column its value.
             column.default.take_if(|default| is_unknown(default));
-            column.on_update = None;
             column.auto_increment &= !self.profile.lacks(Construct::AutoIncrement);
+            if column.on_update.take().is_some() {
+                self.give_up_on(&name, format!("the ON UPDATE of {}", column.name));
+            }
+            if column.generated.take_if(|it| is_unknown(it)).is_some() {
+                self.give_up_on(&name, format!("the expression of the generated column {}", column.name));
+                generated.push(column.name.clone());
+            }
+        }
+        // The engine fills such a column in, and no write may name it.
+        generated.retain(|_| self.is_as_written);
+        let has_generated = |columns: &[Name]| columns.iter().any(|column| generated.contains(column));
+        table.columns.retain(|column| !generated.contains(&column.name));
+        table.primary_key = if has_generated(&table.primary_key) { Vec::new() } else { table.primary_key };
+        table.unique_keys.retain(|key| !has_generated(key));
+        table.foreign_keys.retain(|key| !has_generated(&key.columns));
+        let reads_generated = |it: &Expr| it.as_column().is_some_and(|it| generated.contains(&it.name));
+        if table.checks.extract_if(.., |check| is_unknown(check) || check.any(&reads_generated)).count() > 0 {
+            self.do_without_rule(&name, UNREAD_CHECKS);
+        }
+        // A table's partitions are made only by the user's own DDL.
+        if table.partition_key.take().is_some() {
+            self.do_without_rule(&name, "partitioning");
         }
         let is_made = |key: &ForeignKey| {
             let parent = if key.parent == name { Some(&typed) } else { self.schema.model.table(&key.parent) };
             parent.is_some_and(|parent| parent.keys().any(|own| own == key.referred(parent)))
         };
-        let circular = table.foreign_keys.extract_if(.., |key| !is_made(key)).count();
-        let lacking = if self.profile.lacks(Construct::ForeignKey) {
-            std::mem::take(&mut table.foreign_keys)
-        } else {
-            Vec::new()
-        };
-        for (count, what) in [
-            (checks, UNREAD_CHECKS),
-            (generated, "the expressions of generated columns that the model cannot compute"),
-            (circular, "foreign keys that close a circle, or refer to no key"),
-            (lacking.len(), "foreign keys, which shape the rows and which the profile lacks"),
-        ] {
-            if count > 0 {
-                self.leave_out(what, &name);
-            }
-        }
+        let circular = Vec::from_iter(table.foreign_keys.extract_if(.., |key| !is_made(key)));
+        let lacking = Vec::from_iter(table.foreign_keys.extract_if(.., |_| self.profile.lacks(Construct::ForeignKey)));
+        circular.iter().chain(&lacking).for_each(|key| self.do_without_key(&name, key));
         self.schema.unenforced.insert(name, lacking);
         if self.profile.tables.keys == Keys::None {
-            (table.primary_key, table.unique_keys) = Default::default();
+            table.primary_key.clear();
+            table.unique_keys.clear();
         }
+        table
+    }
+
+    /// For what can only refuse a write.
+    fn do_without_rule(&mut self, table: &Name, what: &str) {
+        if self.is_as_written {
+            self.guarded.insert(table.clone());
+        } else {
+            self.leave_out(what, table);
+        }
+    }
+
+    fn do_without_key(&mut self, table: &Name, key: &ForeignKey) {
+        if [key.on_delete, key.on_update] == [ReferentialAction::NoAction; 2] {
+            self.do_without_rule(table, "foreign keys that close a circle, or that the profile lacks");
+        } else {
+            self.give_up_on(table, format!("the cascade from {}", key.parent));
+        }
+        self.guarded.insert(key.parent.clone());
     }
 
     /// With its enums and domains filled in.

@@ -2,7 +2,7 @@
 
 use mvcheck_sql::ast::{Build, Query, Statement, ViewDef};
 use mvcheck_sql::header::{Object, WrittenView};
-use mvcheck_sql::{Capability, ErrorKind, Sql, parse_query};
+use mvcheck_sql::{Action, Capability, ErrorKind, Sql, parse_query};
 
 use super::written::{Definition, Written};
 use super::{Loader, on_model, slice};
@@ -10,38 +10,42 @@ use super::{Loader, on_model, slice};
 pub(crate) struct UserView {
     /// The functions and plain views that it is the first to need.
     pub before: Vec<Sql>,
-    pub creation: Sql,
+    pub creation: Action,
     /// Its indexes and its log.
     pub after: Vec<Sql>,
     /// If mvcheck cannot parse the view, the query here only reads it.
     pub def: ViewDef,
-    /// `None` if the model cannot compute it.
+    /// `None` if the generator cannot compute it, and so cannot choose rows for it.
     pub resolved: Option<Query>,
+    /// The judge's model knows its rows. Otherwise it can only be compared with its query, when it is fresh.
+    pub is_modelled: bool,
 }
 
 impl Loader {
     pub(super) fn add_view(&mut self, definition: &Definition, written: &Written) -> Result<(), String> {
         let name = &definition.name;
         let creation = self.converted(&definition.statements[0]);
-        let is_relation =
-            |it: &&Definition| matches!(it.object, Object::Table | Object::PlainView | Object::MaterializedView);
-        let has_modelled_sources =
-            slice::needs(definition, written).filter(is_relation).all(|it| self.modelled.contains(&it.name));
+        let is_relation = |it: &&Definition| it.object == Object::Table || it.is_view();
+        let sources = Vec::from_iter(slice::needs(definition, written).filter(is_relation).map(|it| &it.name));
+        let has_computable_sources = sources.iter().all(|name| self.computable.contains(name));
+        if let Some(why) = sources.iter().find_map(|name| self.schema.unmodelled.get(name)) {
+            self.schema.unmodelled.insert(name.clone(), why.clone());
+        }
         let mut resolved = None;
-        if let Some(query) = creation.statement.query().filter(|_| has_modelled_sources) {
+        if let Some(query) = creation.statement.query().filter(|_| has_computable_sources) {
             match on_model(
                 &mut self.schema.model,
                 Statement::CreatePlainView { name: name.clone(), query: query.clone() },
             ) {
                 Ok(_) => resolved = self.schema.model.resolve(query).ok(),
                 // A server may know more names than the files make, as of a partition or in an extension.
-                Err(error) if error.kind == ErrorKind::NoSuchObject && self.is_only_source(query) => {
+                Err(error) if error.kind == ErrorKind::NoSuchObject && (!self.is_as_written || sources.is_empty()) => {
                     return Err(error.message);
                 }
                 Err(_) => {}
             }
         }
-        self.modelled.extend(resolved.as_ref().map(|_| name.clone()));
+        self.computable.extend(resolved.as_ref().map(|_| name.clone()));
         if definition.object == Object::PlainView {
             self.waiting.push(creation);
             return Ok(());
@@ -61,18 +65,29 @@ impl Loader {
             .additions_to(name, Object::Index)
             .filter(|it| is_refreshed && it.sql.statement != Statement::Opaque);
         let after = indexes.map(|it| it.sql.clone()).chain(self.logs_of(name, written)).collect();
-        self.schema.views.push(UserView { before: std::mem::take(&mut self.waiting), creation, after, def, resolved });
+        let is_modelled = resolved.is_some() && !self.schema.unmodelled.contains_key(name);
+        if let Some(sent) = self.speller.spell(&creation).filter(|_| !definition.is_made) {
+            self.remark(format!("{name} is sent as `{}`", sent.join("; ")), &definition.location);
+        }
+        let creation = if definition.is_made {
+            Action::Adopt {
+                definition: creation,
+                unmodelled: Some("the schema makes it in the engine's own SQL".into()),
+            }
+        } else {
+            Action::Execute(creation)
+        };
+        let before = std::mem::take(&mut self.waiting);
+        self.schema.views.push(UserView { before, creation, after, def, resolved, is_modelled });
         Ok(())
     }
 
-    /// Whether the files are all that could have made the query's tables.
-    fn is_only_source(&self, query: &Query) -> bool {
-        self.profile.summary().has(Capability::AnyDialect)
-            || query.tables().iter().all(|name| !self.modelled.contains(name))
+    fn converted(&self, sql: &Sql) -> Sql {
+        if self.is_as_written { self.speller.as_meant(sql) } else { self.of_first_kind(sql).portable() }
     }
 
     /// Without the options that only the dialect's own kind of view has.
-    fn converted(&self, sql: &Sql) -> Sql {
+    fn of_first_kind(&self, sql: &Sql) -> Sql {
         let (kind, text) = (&self.profile.views[0], sql.text(self.dialect));
         let is_other_kind = kind.create.is_some() || !kind.maintenance().is_on_demand();
         let Some(WrittenView { name, qualified_name, options, query: Some(query), .. }) =

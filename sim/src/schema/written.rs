@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_slt::{Location, Script};
-use mvcheck_sql::ast::Statement;
+use mvcheck_model::Effect;
+use mvcheck_slt::{Location, Script, with_own_scratch_schema};
+use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{
     TokenWithSpan, after, find, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Dialect, Name, Sql};
+use mvcheck_sql::{Dialect, Family, Name, Sql};
 
 #[derive(Clone)]
 pub(super) struct Definition {
@@ -17,13 +18,21 @@ pub(super) struct Definition {
     pub location: Location,
     /// Which statement of its file it is, from 1.
     pub statement: usize,
-    /// What makes it, and then any overloads or partitions.
+    /// What makes it, and then any overloads.
     pub statements: Vec<Sql>,
     /// Every word that may name another object.
     pub mentions: BTreeSet<Name>,
     /// Where among all the statements it is first made, and where last.
     pub first: usize,
     pub last: usize,
+    /// The set-up makes it, in the user's own words.
+    pub is_made: bool,
+}
+
+impl Definition {
+    pub fn is_view(&self) -> bool {
+        matches!(self.object, Object::PlainView | Object::MaterializedView)
+    }
 }
 
 /// A statement that is about an object and does not make it.
@@ -36,16 +45,42 @@ pub(super) struct Addition {
     pub sql: Sql,
 }
 
+/// A statement that comes before the views.
+pub(super) struct Part {
+    pub location: Location,
+    /// Which statement of its file it is, from 1.
+    pub statement: usize,
+    pub sql: Sql,
+    pub role: Role,
+    /// What it makes or changes. If that cannot be told, there is none.
+    pub subjects: Vec<Name>,
+    pub mentions: BTreeSet<Name>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Ddl(Verb, Object),
+    Write,
+    Setting,
+    /// DDL for another kind of object, such as a rule, a policy or a cast.
+    OtherDdl,
+    /// It runs code, and so may do anything.
+    Call,
+}
+
 #[derive(Default)]
 pub(super) struct Written {
     pub definitions: Vec<Definition>,
-    /// Indexes, logs, triggers and rows.
+    /// Indexes, logs and rows.
     pub additions: Vec<Addition>,
-    /// All that may bear on what the tables and types come to, in order.
-    pub ddl: Vec<(Location, Sql)>,
-    /// The tables that an ALTER could not change, each with its place.
-    pub failed_changes: Vec<(Name, Location)>,
+    pub parts: Vec<Part>,
+    /// Each is a table with all that it inherits from, or is a partition of, and the other way round.
+    families: Vec<BTreeSet<Name>>,
+    /// The names that stand for two objects, in two cases or in two databases.
+    pub ambiguous: BTreeSet<Name>,
     pub names_public: bool,
+    /// The files make a schema with the name of the scratch one.
+    pub has_scratch_schema: bool,
 }
 
 impl Written {
@@ -53,8 +88,17 @@ impl Written {
         let mut written = Self::default();
         let entries = scripts.iter().flat_map(|script| (1..).zip(&script.entries).map(|it| (script.dialect, it)));
         for (position, (dialect, (number, entry))) in entries.enumerate() {
-            if let Some(sql) = entry.step.action.sql() {
-                written.add(sql, &entry.location, (position, number), dialect);
+            match entry.step.action.sql() {
+                Some(sql) if sql.statement == Statement::Set(SessionSetting::PublicFirst) => {
+                    written.has_scratch_schema = true;
+                    written.names_public = true;
+                }
+                Some(sql) if written.has_scratch_schema => {
+                    let sql = Sql::from_text(&with_own_scratch_schema(&sql.text(dialect), dialect), dialect);
+                    written.add(&sql, &entry.location, (position, number), dialect);
+                }
+                Some(sql) => written.add(sql, &entry.location, (position, number), dialect),
+                None => {}
             }
         }
         written
@@ -63,41 +107,84 @@ impl Written {
     fn add(&mut self, sql: &Sql, location: &Location, (position, number): (usize, usize), dialect: Dialect) {
         use Object as O;
         let tokens = tokenize(&sql.text(dialect), dialect).0;
-        self.names_public |= has_any(&tokens, &["public .", "\"public\" .", "schema public"]);
+        self.names_public |= has_any(&tokens, &["public .", "\"public\" .", "schema public", "schema \"public\""]);
         let addition = |owner, object| Addition { owner, object, location: location.clone(), sql: sql.clone() };
-        let Some(Header { verb, object, name, .. }) = Header::of(&tokens, dialect) else {
-            let target =
-                || name_after(&tokens, "into", dialect).filter(|_| starts_with_any(&tokens, &["insert", "replace"]));
-            match sql.statement.written_table().cloned().or_else(target) {
-                Some(table) => self.additions.push(addition(table, None)),
-                None if sql.statement == Statement::Opaque => self.ddl.push((location.clone(), sql.clone())),
-                None => {}
+        let part = |role, subjects| {
+            let mentions = if role == Role::Write { objects } else { objects_in_bodies }(&tokens, dialect);
+            Part { location: location.clone(), statement: number, sql: sql.clone(), role, subjects, mentions }
+        };
+        let Some(Header { verb, object, name, is_conditional }) = Header::of(&tokens, dialect) else {
+            if let Some(table) = written_table(sql, &tokens, dialect) {
+                self.additions.push(addition(table.clone(), None));
+                self.parts.push(part(Role::Write, vec![table]));
+            } else if starts_with_any(&tokens, &["select pg_catalog . setval"]) {
+                let sequences = objects_in_bodies(&tokens[4..], dialect).into_iter().collect();
+                self.parts.push(part(Role::Ddl(Verb::Alter, O::Sequence), sequences));
+            } else if let Some(role) = other_role(sql, &tokens, dialect) {
+                self.parts.push(part(role, Vec::new()));
             }
             return;
         };
-        if !matches!(object, O::PlainView | O::MaterializedView | O::Log | O::Trigger) {
-            self.ddl.push((location.clone(), sql.clone()));
+        let owner = name_after(&tokens, "on", dialect).filter(|_| matches!(object, O::Index | O::Trigger));
+        let is_of_view = matches!(object, O::PlainView | O::MaterializedView | O::Log)
+            || self.is_view(owner.as_ref().unwrap_or(&name.name));
+        if !is_of_view {
+            let mut subjects = Vec::from_iter(owner.clone().into_iter().chain([name.name.clone()]));
+            if object == O::Table {
+                let relatives = relatives(name.rest, dialect);
+                self.relate(&name.name, &relatives);
+                subjects.extend(relatives);
+            }
+            if verb != Verb::Create {
+                subjects.extend(name_after(name.rest, "rename to", dialect));
+                subjects.extend(objects(name.rest, dialect).into_iter().filter(|_| verb == Verb::Drop));
+            }
+            // No name tells which extension a type or a function is from.
+            subjects.retain(|_| !matches!(object, O::Schema | O::Extension));
+            self.parts.push(part(Role::Ddl(verb, object), subjects));
         }
         match (verb, object) {
-            (Verb::Create, O::Index | O::Trigger) => {
-                self.additions.extend(name_after(&tokens, "on", dialect).map(|owner| addition(owner, Some(object))))
-            }
+            (Verb::Create, O::Index) => self.additions.extend(owner.map(|owner| addition(owner, Some(object)))),
             (Verb::Drop, O::Index) => self.additions.retain(|it| {
                 !matches!(&it.sql.statement, Statement::CreateIndex { name: Some(own), .. } if *own == name.name.without_schema())
             }),
             (Verb::Drop, O::Log) => self.additions.retain(|it| (&it.owner, it.object) != (&name.name, Some(object))),
             (_, O::Log) => self.additions.push(addition(name.name, Some(object))),
             (Verb::Drop, _) => {
-                self.definitions.retain(|it| (&it.name, it.object) != (&name.name, object));
+                self.definitions.retain(|it| it.object != object || !is_same_spelling(&it.name, &name.name, dialect));
                 self.additions.retain(|it| it.owner != name.name || !matches!(object, O::Table | O::MaterializedView));
             }
-            (Verb::Alter, _) => {}
+            (Verb::Alter, _) | (_, O::Trigger) => {}
             (Verb::Create, _) => {
-                let mentions = if object == O::Routine { objects_in_bodies } else { objects }(name.rest, dialect);
-                let (location, statements) = (location.clone(), vec![sql.clone()]);
-                self.define(Definition { name: name.name, object, location, statement: number, statements, mentions, first: position, last: position });
+                let definition = Definition {
+                    mentions: if object == O::Routine { objects_in_bodies } else { objects }(name.rest, dialect),
+                    name: name.name,
+                    object,
+                    location: location.clone(),
+                    statement: number,
+                    statements: vec![sql.clone()],
+                    first: position,
+                    last: position,
+                    is_made: false,
+                };
+                self.create(definition, is_conditional, has_any(&tokens[..3], &["or replace"]), dialect);
             }
         }
+    }
+
+    fn create(&mut self, new: Definition, is_conditional: bool, replaces: bool, dialect: Dialect) {
+        let is_relation = matches!(new.object, Object::Table | Object::MaterializedView);
+        match self.definitions.iter().find(|it| it.name == new.name && it.object == new.object) {
+            Some(old) if is_relation && !is_same_spelling(&old.name, &new.name, dialect) => self.add_twin(new),
+            Some(_) if is_conditional => {}
+            Some(_) if new.object == Object::MaterializedView && !replaces => self.add_twin(new),
+            _ => self.define(new),
+        }
+    }
+
+    fn add_twin(&mut self, twin: Definition) {
+        self.ambiguous.insert(twin.name.clone());
+        self.definitions.push(twin);
     }
 
     /// A later definition replaces an earlier one, unless it may be an overload.
@@ -112,12 +199,101 @@ impl Written {
         *old = Definition { first: old.first, ..new };
     }
 
+    /// Defines an object by what all the statements about it have come to.
+    pub fn redefine(&mut self, name: Name, object: Object, sql: Sql, is_made: bool, dialect: Dialect) {
+        let is_about = |part: &&Part| part.subjects.contains(&name);
+        let mentions_it =
+            |part: &&Part| part.mentions.contains(&name.without_schema()) || part.mentions.contains(&name);
+        let parts = || self.parts.iter();
+        let Some(part) = parts().find(is_about).or_else(|| parts().find(mentions_it)).or(parts().next()) else {
+            return;
+        };
+        let mentions = objects(&tokenize(&sql.text(dialect), dialect).0, dialect);
+        let location = part.location.clone();
+        let statement = part.statement;
+        self.define(Definition {
+            name,
+            object,
+            location,
+            statement,
+            statements: vec![sql],
+            mentions,
+            first: 0,
+            last: 0,
+            is_made,
+        });
+    }
+
     pub fn additions_to<'a>(&'a self, owner: &'a Name, object: Object) -> impl Iterator<Item = &'a Addition> {
         self.additions.iter().filter(move |it| it.owner == *owner && it.object == Some(object))
     }
+
+    pub fn of_kind(&self, object: Object) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().filter(move |it| it.object == object)
+    }
+
+    pub fn is_view(&self, name: &Name) -> bool {
+        self.definitions.iter().any(|it| it.is_view() && it.name == *name)
+    }
+
+    /// The table's parents, children and partitions, however distant, and itself. It is empty if it has none.
+    pub fn family(&self, table: &Name) -> impl Iterator<Item = &Name> {
+        self.families.iter().find(|family| family.contains(table)).into_iter().flatten()
+    }
+
+    fn relate(&mut self, table: &Name, relatives: &[Name]) {
+        if !relatives.is_empty() {
+            let mut family: BTreeSet<Name> = relatives.iter().chain([table]).cloned().collect();
+            let joined = Vec::from_iter(self.families.extract_if(.., |other| !other.is_disjoint(&family)));
+            family.extend(joined.into_iter().flatten());
+            self.families.push(family);
+        }
+    }
 }
 
-fn name_after(tokens: &[TokenWithSpan], word: &str, dialect: Dialect) -> Option<Name> {
-    let rest = &tokens[find(tokens, word)? + 1..];
+/// PostgreSQL has folded what was not quoted, so there a difference in case is a real one.
+fn is_same_spelling(ours: &Name, theirs: &Name, dialect: Dialect) -> bool {
+    if dialect.family() == Family::Postgres { ours.as_str() == theirs.as_str() } else { ours == theirs }
+}
+
+fn written_table(sql: &Sql, tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Name> {
+    let truncated = if let Statement::AlterTable { table, .. } = &sql.statement { Some(table) } else { None };
+    let unread = || match Effect::of(sql, dialect) {
+        Effect::Write => ["into", "delete from", "update"].into_iter().find_map(|it| name_after(tokens, it, dialect)),
+        _ => None,
+    };
+    sql.statement
+        .written_table()
+        .or(truncated.filter(|_| starts_with_any(tokens, &["truncate"])))
+        .cloned()
+        .or_else(unread)
+}
+
+/// `None` for a statement that leaves nothing behind, such as a query or a COMMIT.
+fn other_role(sql: &Sql, tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Role> {
+    let is_maintenance = starts_with_any(tokens, &["vacuum", "analyze", "refresh", "begin", "start", "commit", "show"]);
+    match &sql.statement {
+        Statement::Set(SessionSetting::TimeZone(zone)) if !zone.eq_ignore_ascii_case("utc") => Some(Role::Setting),
+        Statement::AlterTable { .. } => Some(Role::OtherDdl),
+        Statement::Opaque if starts_with_any(tokens, &["set"]) => Some(Role::Setting),
+        Statement::Opaque if starts_with_any(tokens, &["create", "alter", "drop", "rename"]) => Some(Role::OtherDdl),
+        Statement::Opaque if !is_maintenance && !matches!(Effect::of(sql, dialect), Effect::Refresh { .. }) => {
+            Some(Role::Call)
+        }
+        _ => None,
+    }
+}
+
+/// The tables that a CREATE TABLE or an ALTER TABLE makes parents or partitions of its own.
+fn relatives(rest: &[TokenWithSpan], dialect: Dialect) -> Vec<Name> {
+    let named =
+        ["partition of", "attach partition", "inherit"].into_iter().filter_map(|it| name_after(rest, it, dialect));
+    let listed = find(rest, "inherits (").map(|at| &rest[at + 2..]).unwrap_or_default();
+    let listed = &listed[..find(listed, ")").unwrap_or(0)];
+    named.chain(objects(listed, dialect)).collect()
+}
+
+pub(super) fn name_after(tokens: &[TokenWithSpan], phrase: &str, dialect: Dialect) -> Option<Name> {
+    let rest = after(&tokens[find(tokens, phrase)?..], phrase)?;
     Some(qualified_name(after(rest, "only").unwrap_or(rest), dialect)?.name)
 }

@@ -9,6 +9,7 @@ mod edit;
 mod in_place;
 mod query;
 mod runner;
+mod set_up;
 mod steps;
 mod validity;
 
@@ -83,6 +84,11 @@ pub fn shrink_or_attribute(
 ) -> Result<Shrunk, EngineError> {
     let (runner, tried) = (Runner::new(engine), HashSet::new());
     let mut shrinker = Shrinker { runner, tried, best: failure, tries: 1, shows_in_place: None };
+    if let Some(plain) = set_up::with_plain_tables(&shrinker.best).filter(|_| has_budget(0))
+        && let Some(failure) = shrinker.runner.run_from_empty(&plain, &shrinker.best.violation)?
+    {
+        shrinker.best = failure;
+    }
     let mut round = 0;
     loop {
         let size_before = size(&shrinker.best.scenario());
@@ -207,6 +213,7 @@ impl Shrinker<'_> {
                 || step.action.sql().is_none_or(|sql| profile.admits(&sql.statement, &sql.variants))
         };
         (adds_no_feature(&valid, &best)
+            && set_up::steps(&valid).eq(set_up::steps(&best))
             && valid.steps.iter().all(is_admitted)
             && could_break(self.best.violation.rule, &valid, &profile)
             && size(&valid) < size(&best))

@@ -44,6 +44,10 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
             let _ = model.execute(Connection::default(), &Statement::DropView(view.name.clone()).into());
         }
         let outcome = match (&step.action, step.action.sql()) {
+            (Action::Adopt { definition, unmodelled }, _) => {
+                model.adopt(definition, unmodelled.as_deref(), &[]);
+                return false;
+            }
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),
             (Action::Control(control @ (Control::Configure(Setting::AutomaticLogs(_)) | Control::Outside(_))), _) => {
                 model.control(step.connection, control)

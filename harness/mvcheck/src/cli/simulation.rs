@@ -15,8 +15,8 @@ use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, Driver, Ending, FailFast, Folder, Identity, Saved, Shard};
 use crate::known::{Replayed, to_avoid};
-use crate::report::engine_of;
 use crate::report::views::SchemaViews;
+use crate::report::{Statistics, engine_of};
 use crate::workers::Workers;
 
 const SEEDS: u64 = 1000;
@@ -44,6 +44,12 @@ impl Context {
         let verdict = self.with_engines(usize::MAX, |workers, known| {
             sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
             let given = (!sim.schema.is_empty()).then(|| self.schema(&sim.schema, workers)).transpose()?;
+            if let Some(Given { schema, .. }) = given.as_ref().filter(|given| !given.schema.has_views()) {
+                let mut statistics = Statistics::default();
+                statistics.earlier.views = SchemaViews::of(schema).missing_from(&[]);
+                statistics.notes.extend(schema.notes());
+                return Ok(statistics);
+            }
             let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile(), known)?;
             let identity = self.identity(&campaign, given.as_ref());
             let shared =

@@ -5,7 +5,7 @@ use std::mem;
 
 use mvcheck_model::{Coverage, CoveragePoint, Refused, Rule, Unjudged};
 use mvcheck_reports::{
-    self as reports, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
+    self as reports, Attempts, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
 };
 use mvcheck_sim::History;
 use mvcheck_sql::{Capability, EngineError, Profile};
@@ -169,6 +169,8 @@ impl Statistics {
             checks,
             nonempty_checks,
             view_checks,
+            view_reads,
+            unjudged_view_reads,
             views,
             writes,
             commits,
@@ -197,7 +199,23 @@ impl Statistics {
         let mut run = Run {
             reruns: self.reruns,
             digest: self.digest,
-            totals: Totals { checks, nonempty_checks, view_checks, views, writes, commits, ..self.totals },
+            totals: Totals {
+                checks,
+                nonempty_checks,
+                view_checks,
+                view_reads,
+                unjudged_view_reads,
+                views,
+                writes,
+                commits,
+                ..self.totals
+            },
+            claims: self
+                .coverage
+                .claims
+                .iter()
+                .map(|(claim, it)| (claim.clone(), Attempts { tried: it.tried, seen: it.seen }))
+                .collect(),
             rules,
             coverage: points.filter(|(_, count)| is_reachable || *count > 0).collect(),
             rewrites: reports::Rewrites {

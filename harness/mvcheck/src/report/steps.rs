@@ -43,7 +43,7 @@ pub fn listing(steps: &[(&Step, Option<Ending>)], speller: Speller, dialect: Dia
     let spelt =
         speller.transcribe(steps.iter().map(|(step, ending)| (*step, !matches!(ending, Some(Ending::Failed(..))))));
     let mut listed = Vec::new();
-    for ((step, ending), Spelt { before, statements }) in steps.iter().zip(spelt) {
+    for ((step, ending), Spelt { before, statements, after }) in steps.iter().zip(spelt) {
         let connection = (has_connections && lane(step).0 == Actor::Client).then(|| step.connection.to_string());
         let described = describe(&step.action, dialect);
         let expectation = match ending {
@@ -61,6 +61,7 @@ pub fn listing(steps: &[(&Step, Option<Ending>)], speller: Speller, dialect: Dia
         if let Some((last, earlier)) = statements.split_last() {
             listed.extend(earlier.iter().cloned().map(plain).chain([reports::Step { remark, ..plain(last.clone()) }]));
         }
+        listed.extend(after.iter().map(|sql| plain(terminated(sql))));
     }
     listed
 }
@@ -107,6 +108,8 @@ fn lane(step: &Step) -> (Actor, String) {
 fn describe(action: &Action, dialect: Dialect) -> reports::Step {
     let remark = match action {
         Action::Execute(_) => String::new(),
+        Action::SetUp(text) => return reports::Step { connection: None, sql: terminated(text), remark: String::new() },
+        Action::Adopt { .. } => "the model takes over what the schema has made".into(),
         Action::Send { until: None, .. } => "go on without its reply".into(),
         Action::Send { until: Some(point), .. } => format!("pause it at {point}"),
         Action::Await { until: None } => "let the statement end".into(),

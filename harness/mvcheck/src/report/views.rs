@@ -26,16 +26,26 @@ fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
     let (state, reason) = match &tracked.refusal {
         Some(error) => (ViewState::Refused, Some(error.to_string())),
         None if tracked.unfollowed.is_some() => (ViewState::Unchecked, tracked.unfollowed.map(String::from)),
-        None if tracked.checks == 0 && tracked.doubt.is_none() => {
-            (ViewState::Unchecked, Some(tracked.unjudged.clone().unwrap_or(why_unread.into())))
+        None if tracked.doubt.is_some() => (ViewState::Unchecked, tracked.doubt.clone()),
+        None if tracked.checks == 0 => {
+            let why = tracked.unknown_kind.or(tracked.unjudged.as_deref()).unwrap_or(why_unread);
+            (ViewState::Unchecked, Some(why.into()))
         }
         None if tracked.is_judged => (ViewState::Judged, None),
-        None if tracked.doubt.is_some() => (ViewState::Unchecked, tracked.doubt.clone()),
         None if tracked.nonempty_checks > 0 => (ViewState::Compared, None),
         None => (ViewState::Unchecked, Some("it and the engine's own answer were empty at every read".into())),
     };
-    let is_doubtful = tracked.doubt.is_some() && !tracked.is_judged;
-    View { state, reason, is_doubtful, checks: tracked.checks, nonempty_checks: tracked.nonempty_checks, ..view }
+    View {
+        state,
+        reason,
+        is_doubtful: tracked.doubt.is_some(),
+        checks: tracked.checks,
+        nonempty_checks: tracked.nonempty_checks,
+        reads: tracked.reads,
+        unjudged_reads: tracked.unjudged_reads,
+        why_unjudged: tracked.unjudged.clone().filter(|_| tracked.unjudged_reads > 0),
+        ..view
+    }
 }
 
 pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
@@ -45,13 +55,20 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         if tracked.refusal.clone().is_some_and(|error| entry.expected.expects(&Outcome::Failed(error))) {
             continue;
         }
-        let mut view = counted(unchecked(&tracked.name, script, in_script.entry), tracked, "the script never reads it");
-        if let Some(reason) = &in_script.unchecked {
-            (view.state, view.reason) = (ViewState::Unchecked, Some(reason.clone()));
+        let why_unread =
+            if tracked.is_projection() { "no query was seen to use it" } else { "the script never reads it" };
+        let mut view = counted(unchecked(&tracked.name, script, in_script.entry), tracked, why_unread);
+        let left_behind = run.inconclusive_at.as_ref().filter(|_| tracked.is_left_behind && view.is_checked());
+        let left_behind =
+            left_behind.map(|place| format!("nothing has checked it since {place}, where the model stopped"));
+        if let Some(reason) = in_script.unchecked.clone().or(left_behind) {
+            view.state = ViewState::Unchecked;
+            view.reason = Some(reason);
         }
         view.wrong = run.history.wrong_views.contains(&tracked.name).into();
         // A repro is about its last step, and may need a view only to be there.
-        view.allowed = script.is_repro && view.state == ViewState::Unchecked && run.history.inconclusive.is_none();
+        view.allowed =
+            script.is_repro && view.final_state() == ViewState::Unchecked && run.history.inconclusive.is_none();
         views.push(view);
     }
     for (index, name) in asked_for(script).filter(|(index, _)| *index >= run.outcomes.len()) {
@@ -83,7 +100,11 @@ impl SchemaViews {
         let after = |view: &View, tracked: &TrackedView| {
             let why_unread = history.inconclusive.as_deref().unwrap_or("a scenario ended before it was read");
             let wrong = history.wrong_views.contains(&tracked.name).into();
+            let problem = view.reason.clone();
             let view = View { wrong, ..counted(view.clone(), tracked, why_unread) };
+            if problem.is_some() && view.state != ViewState::Refused {
+                return View { state: ViewState::Unchecked, reason: problem, ..view };
+            }
             if view.is_checked() && view.nonempty_checks == 0 {
                 let reason = "it was empty at every read: add INSERTs to the schema that give it rows";
                 return View { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };

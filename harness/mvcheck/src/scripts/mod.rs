@@ -3,12 +3,13 @@
 mod errors;
 mod overriding;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use mvcheck_reports::counted;
 use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
-use mvcheck_sql::{EngineError, FullProfile};
+use mvcheck_sql::{EngineError, FullProfile, Outcome, Speller};
 
 use crate::report::Statistics;
 use crate::report::views;
@@ -54,7 +55,7 @@ fn run_all(
     let mut statistics = Statistics::default();
     for (script, run) in scripts.iter().zip(&run) {
         if let Some(run) = run {
-            record_script(&mut statistics, script, run.clone(), &profile, results);
+            record_script(&mut statistics, &script.as_meant(&profile), run.clone(), &profile, results);
         } else {
             let need = script.unmet_need(profile.summary()).unwrap_or_default();
             statistics.give_up(format!("{} needs {need}, which {} lacks", script.name, profile.summary().name));
@@ -78,6 +79,10 @@ fn record_script(
     if script.skipped > 0 && !script.is_repro {
         statistics.notes.insert(format!("{name} skips {}", counted(script.skipped, "record")));
     }
+    statistics.notes.extend(moves(script, &run, profile));
+    if let (true, Some(place), Some(why)) = (run.ends_unjudged(), &run.inconclusive_at, &run.history.inconclusive) {
+        statistics.give_up(format!("{place}: no result after this was checked, since the model stopped here: {why}"));
+    }
     if script.entries.is_empty() {
         statistics.give_up(format!("{name} has no statements"));
     } else if let Some(error) = refusal {
@@ -94,6 +99,21 @@ fn record_script(
     } else if results == LiteralResults::Compare {
         errors::record(statistics, script, &run);
     }
+}
+
+/// Shows each of the user's views that the profile has put in other words.
+fn moves(script: &Script, run: &ScriptResult, profile: &FullProfile) -> Vec<String> {
+    let taken = || script.entries.iter().zip(&run.outcomes);
+    let steps = taken().map(|(entry, outcome)| (&entry.step, matches!(outcome, Outcome::Done(_))));
+    let spelt = Speller::new(profile, script.dialect).transcribe(steps);
+    let mut seen = BTreeSet::new();
+    let moved = taken().zip(spelt).filter_map(|((entry, _), spelt)| {
+        let text = entry.step.action.sql()?.verbatim().filter(|text| seen.insert(*text))?;
+        let sent = spelt.statements?.join("; ");
+        let sent_as = if sent.is_empty() { "needs no statement".into() } else { format!("is sent as `{sent}`") };
+        (sent != text).then(|| format!("{} {sent_as}", entry.location))
+    });
+    moved.collect()
 }
 
 fn record(

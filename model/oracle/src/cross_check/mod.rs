@@ -6,7 +6,7 @@
 mod tolerance;
 mod volatile;
 
-use mvcheck_sql::tokens::{Cursor, TokenWithSpan, after, tokenize};
+use mvcheck_sql::tokens::tokenize;
 use mvcheck_sql::{Action, Connection, Dialect, Name, Outcome, Sql, Step};
 
 use crate::coverage::Unjudged;
@@ -55,11 +55,11 @@ impl CrossCheck {
     pub(crate) fn new(
         subject: Subject,
         connection: Connection,
-        query: &str,
+        query: Sql,
         dialect: Dialect,
         volatility: &Volatility,
     ) -> Result<Self, String> {
-        let tokens = tokenize(query, dialect).0;
+        let tokens = tokenize(&query.text(dialect), dialect).0;
         let volatile =
             volatility.volatile_word(&tokens).map(|word| format!("`{word}` may give another result each time"));
         let leeway = volatile.or_else(|| tolerance::choice(&tokens));
@@ -71,7 +71,7 @@ impl CrossCheck {
             }
             _ => Some(Tolerances::of(&tokens, dialect)),
         };
-        let reference = Step::new(connection, Action::Execute(Sql::from_text(query, dialect)));
+        let reference = Step::new(connection, Action::Execute(query));
         Ok(Self { reference, subject, tolerances, leeway, has_hidden_columns: false })
     }
 
@@ -110,9 +110,10 @@ impl CrossCheck {
         match difference(self.tolerances, reference, outcome) {
             None => not_comparable("the two results do not have the same columns"),
             _ if narrowly == Some(Difference::default()) => Comparison::Same,
-            Some(difference) if difference == Difference::default() => {
-                not_comparable("the results differ in a float or in the spelling of a text, which may be allowed")
-            }
+            Some(difference) if difference == Difference::default() => Comparison::Doubtful(
+                "it differs from its query by more than rounding, in a float, a quotient or the spelling of a text"
+                    .into(),
+            ),
             Some(_) if let Some(why) = &self.leeway => {
                 Comparison::Doubtful(format!("it differs from its query, but {why}"))
             }
@@ -136,18 +137,4 @@ impl CrossCheck {
 fn difference(tolerances: Option<Tolerances>, expected: &Outcome, actual: &Outcome) -> Option<Difference> {
     let (Outcome::Done(expected), Outcome::Done(actual)) = (expected, actual) else { return None };
     tolerances?.difference(&expected.rows, &actual.rows)
-}
-
-/// The query with the hint that forbids rewrite after each SELECT. It comes first, and so outranks any other.
-pub(crate) fn without_rewrite(query: &str, dialect: Dialect) -> String {
-    let (tokens, mut cursor) = (tokenize(query, dialect).0, Cursor::new(query));
-    let is_select = |token: &&TokenWithSpan| after(std::slice::from_ref(token), "select").is_some();
-    let (mut hinted, mut copied) = (String::new(), 0);
-    for select in tokens.iter().filter(is_select) {
-        let end = cursor.seek(select.span.end);
-        hinted += &query[copied..end];
-        hinted += " /*+ no_mv_rewrite */";
-        copied = end;
-    }
-    hinted + &query[copied..]
 }

@@ -2,8 +2,10 @@
 //!
 //! Nothing is known of the query but its tokens. So wherever SQL might leave a result open, it is taken to.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use mvcheck_sql::tokens::{TokenWithSpan, find, has_any};
 use mvcheck_sql::{Collation, Dialect, Family, Row, Value};
 use rust_decimal::Decimal;
@@ -26,6 +28,13 @@ const ACCUMULATING: &[&str] = &[
 const DIVIDING: &[&str] = &["/", "avg ("];
 const MERGING: &[&str] = &["group by", "distinct", "union", "intersect", "except", "min (", "max ("];
 
+/// How far a float sum may drift, as a share of its size. That is some hundred roundings in single precision.
+const DRIFT_MAX: f64 = 1e-5;
+/// What may be left of a sum whose terms cancel.
+const RESIDUE_MAX: f64 = 1e-9;
+/// No engine gives a quotient fewer decimal places.
+const QUOTIENT_PLACES_MIN: u32 = 4;
+
 /// What may differ between two right results of a query.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tolerances {
@@ -38,6 +47,8 @@ pub(crate) struct Tolerances {
     /// Whether such spellings may differ in their accents.
     accents: bool,
     ignores_case: bool,
+    /// Drift and scale have a size.
+    is_bounded: bool,
 }
 
 /// What in the query leaves the engine a choice of results, if anything does.
@@ -54,13 +65,14 @@ impl Tolerances {
             spelling: has_any(query, MERGING),
             ignores_case: dialect.default_collation() != Collation::Binary,
             accents: dialect.family() == Family::MySql,
+            is_bounded: false,
         }
     }
 
-    /// Only those that hide no wrong value. The others ignore a whole column, or rest on a collation that the
-    /// dialect does not have by default.
+    /// Only as much as hides no wrong value. Beyond that a view may yet be right, as when a huge float has come and
+    /// gone, and nothing shows that it is.
     pub fn narrow(self) -> Self {
-        Self { drift: false, accents: false, spelling: self.spelling && self.ignores_case, ..self }
+        Self { is_bounded: true, accents: false, spelling: self.spelling && self.ignores_case, ..self }
     }
 
     /// `None` if the rows cannot be compared. Otherwise the difference is empty if the view may be right.
@@ -74,16 +86,24 @@ impl Tolerances {
         let coarsened = |row: &Row| -> Row {
             row.iter().zip(&precisions).map(|(value, precision)| precision.coarsen(value)).collect()
         };
+        // Rows that are otherwise alike pair off in the order of their drifting floats.
+        let drifting = |row: &Row| -> Vec<f64> {
+            let cells = row.iter().zip(&precisions).filter(|(_, precision)| matches!(precision, Precision::Drifting));
+            cells.filter_map(|(value, _)| as_float(value)).collect()
+        };
         let surplus = |these: &[Row], those: &[Row]| {
-            let mut unpaired = HashMap::<Row, usize>::new();
-            for row in those {
-                *unpaired.entry(coarsened(row)).or_default() += 1;
+            let in_order = |rows: &[Row]| rows.iter().cloned().sorted_by(|a, b| by_floats(&drifting(a), &drifting(b)));
+            let mut unpaired = HashMap::<Row, Vec<Vec<f64>>>::new();
+            for row in in_order(those).rev() {
+                unpaired.entry(coarsened(&row)).or_default().push(drifting(&row));
             }
             let mut pairs = |row: &Row| {
-                let count = unpaired.get_mut(&coarsened(row)).filter(|count| **count > 0);
-                count.map(|count| *count -= 1).is_some()
+                let Some(others) = unpaired.get_mut(&coarsened(row)) else { return false };
+                let own = drifting(row);
+                let at = others.iter().rposition(|other| own.iter().zip(other).all(|(a, b)| is_within_drift(*a, *b)));
+                at.map(|at| others.remove(at)).is_some()
             };
-            these.iter().filter(|row| !pairs(row)).cloned().collect()
+            in_order(these).filter(|row| !pairs(row)).collect()
         };
         Some(Difference { missing: surplus(query, view), extra: surplus(view, query) })
     }
@@ -97,14 +117,36 @@ impl Tolerances {
         let has_floats = query.iter().any(|row| matches!(row[column], Value::Float(_)));
         let has_accents = values().filter_map(Value::as_text).any(|text| !text.is_ascii());
         match values().filter_map(scale).min() {
+            _ if has_floats && self.drift && self.is_bounded => Precision::Drifting,
             _ if has_floats && self.drift => Precision::Presence,
             _ if has_floats => Precision::Float32,
+            Some(places) if self.scale && self.is_bounded => Precision::Places(places.max(QUOTIENT_PLACES_MIN)),
             Some(places) if self.scale => Precision::Places(places),
             _ if self.spelling && self.accents && has_accents => Precision::Presence,
             _ if self.spelling => Precision::Letters,
             _ => Precision::Exact,
         }
     }
+}
+
+fn as_float(value: &Value) -> Option<f64> {
+    match value {
+        Value::Int(int) => Some(*int as f64),
+        Value::Decimal(decimal) => (*decimal).try_into().ok(),
+        Value::Float(float) => Some(*float),
+        _ => None,
+    }
+}
+
+fn by_floats(ours: &[f64], theirs: &[f64]) -> Ordering {
+    ours.iter().zip(theirs).map(|(a, b)| a.total_cmp(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+fn is_within_drift(a: f64, b: f64) -> bool {
+    if !a.is_finite() || !b.is_finite() {
+        return a == b || (a.is_nan() && b.is_nan());
+    }
+    (a - b).abs() <= DRIFT_MAX * a.abs().max(b.abs()) + RESIDUE_MAX
 }
 
 /// How closely a column is compared.
@@ -117,6 +159,8 @@ enum Precision {
     Places(u32),
     /// A view may store a float more narrowly than its query computes it.
     Float32,
+    /// To within [`DRIFT_MAX`].
+    Drifting,
     /// Only whether it is NULL.
     Presence,
 }
@@ -134,6 +178,7 @@ impl Precision {
         match (self, value, number) {
             (_, Value::Null, _) => Value::Null,
             (Self::Presence, ..) => true.into(),
+            (Self::Drifting, ..) if as_float(value).is_some() => true.into(),
             (Self::Float32, Value::Float(float), _) => narrow(*float),
             (Self::Float32, _, Some(number)) => narrow(number.try_into().unwrap_or(f64::NAN)),
             (Self::Places(places), _, Some(number)) => {
@@ -156,6 +201,21 @@ mod tests {
         let tokens = tokenize(query, Dialect::OceanBase).0;
         let tolerances = choice(&tokens).is_none().then(|| Tolerances::of(&tokens, Dialect::OceanBase))?;
         Some(tolerances.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
+    }
+
+    #[test]
+    fn drift_and_scale_have_a_size() {
+        let is_same = |query, answer: Value, stored: Value| {
+            let tolerances = Tolerances::of(&tokenize(query, Dialect::Postgres).0, Dialect::Postgres).narrow();
+            tolerances.difference(&[vec![answer]], &[vec![stored]]) == Some(Difference::default())
+        };
+        let exact = |text| Value::parse_exact(text).unwrap();
+        assert!(is_same("SELECT sum(d) FROM t", Value::Float(0.3), Value::Float(0.1 + 0.2)));
+        assert!(is_same("SELECT sum(d) FROM t", Value::Float(0.0), Value::Float(5e-17)));
+        assert!(!is_same("SELECT sum(d) FROM t", Value::Float(1000.0), Value::Float(1000.5)));
+        assert!(!is_same("SELECT sum(d) FROM t", Value::Float(1.0), Value::Float(f64::INFINITY)));
+        assert!(is_same("SELECT avg(a) FROM t", exact("0.66666667"), exact("0.6667")));
+        assert!(!is_same("SELECT avg(a) FROM t", exact("0.66666667"), exact("0.7")));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use itertools::Itertools;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::tokens::{has_any, objects, tokenize};
-use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
+use mvcheck_sql::{Action, Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
 use crate::coverage::{CoverageEvent, Refused, Unjudged};
@@ -44,7 +44,9 @@ impl Judge {
             self.coverage.view_checks += u64::from(is_nonempty && !views.is_empty());
         }
         for name in views {
-            if let Some(view) = self.tracker.view_mut(name).filter(|view| is_new || view.checks == 0) {
+            let Some(view) = self.tracker.view_mut(name) else { continue };
+            view.is_left_behind = false;
+            if is_new || view.checks == 0 {
                 view.checks += 1;
                 view.nonempty_checks += u64::from(is_nonempty);
                 view.is_judged |= is_judged;
@@ -65,7 +67,31 @@ impl Judge {
         self.count_other_check(step, &views, !reply.rows.is_empty(), true);
     }
 
+    /// Counts a step of the scenario's own if it read views, whether or not its result was compared with anything.
+    pub fn count_read(&mut self, step: &Step, outcome: &Outcome, is_judged: bool) {
+        let dialect = self.candidates[0].model.dialect;
+        if !step.action.sql().is_some_and(|sql| Effect::of(sql, dialect) == Effect::Query) {
+            return;
+        }
+        let views = match outcome {
+            Outcome::Done(reply) => self.views_behind(step, &reply.views_used),
+            Outcome::Failed(_) => self.views_behind(step, &[]),
+            Outcome::Unknown(_) | Outcome::Waiting => return,
+        };
+        self.coverage.view_reads += u64::from(!views.is_empty());
+        self.coverage.unjudged_view_reads += u64::from(!views.is_empty() && !is_judged);
+        for name in &views {
+            let view = self.tracker.view_mut(name).expect("it is a live view");
+            view.reads += 1;
+            view.unjudged_reads += u64::from(!is_judged);
+            if let (Outcome::Failed(error), false) = (outcome, is_judged) {
+                view.unjudged = Some(format!("it could not be read: {error}"));
+            }
+        }
+    }
+
     pub(super) fn account_for(&mut self, step: &Step, outcome: &Outcome) {
+        self.count_claims(step, outcome);
         let views_before = self.tracker.views.len();
         let effect = self.tracker.observe(step, outcome);
         match (&effect, outcome) {
@@ -80,6 +106,11 @@ impl Judge {
             _ => {}
         }
         let dialect = self.candidates[0].model.dialect;
+        if let Action::SetUp(text) = &step.action {
+            let tokens = tokenize(text, dialect).0;
+            self.volatility.observe(&tokens, dialect);
+            self.tracker.may_change_at_commit |= has_any(&tokens, &["trigger"]);
+        }
         if let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) {
             if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
                 let text = sql.text(dialect).to_ascii_lowercase();

@@ -64,6 +64,14 @@ impl Candidate {
             Action::Send { sql, until } => self.send(connection, sql, *until, outcome, forks),
             Action::Await { until } => self.resume(connection, *until, outcome, forks),
             Action::Control(control) => self.control(connection, control, outcome, forks),
+            Action::SetUp(_) | Action::Adopt { .. } if let Outcome::Failed(error) = outcome => {
+                Err(Objection::Inconclusive(format!("the schema could not be set up: {error}")))
+            }
+            Action::Adopt { definition, unmodelled } if let Outcome::Done(reply) = outcome => {
+                self.model.adopt(connection, definition, unmodelled.as_deref(), &reply.rows);
+                Ok(())
+            }
+            Action::SetUp(_) | Action::Adopt { .. } => Ok(()),
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {

@@ -6,7 +6,7 @@ use mvcheck_sql::{Action, Connection, Name, Outcome, Reply, Sql, Step};
 
 use super::Judge;
 use crate::coverage::Unjudged;
-use crate::cross_check::{Comparison, CrossCheck, Subject, without_rewrite};
+use crate::cross_check::{Comparison, CrossCheck, Subject};
 use crate::rule::Rule;
 use crate::tracking::Effect;
 
@@ -20,9 +20,13 @@ impl Judge {
     ) -> Option<Result<CrossCheck, String>> {
         let Action::Execute(sql) = &step.action else { return None };
         let (connection, dialect) = (step.connection, self.candidates[0].model.dialect);
-        let check = |subject, query: &str| -> Result<CrossCheck, String> {
-            let query = if self.can_rewrite { without_rewrite(query, dialect) } else { query.into() };
-            let check = CrossCheck::new(subject, connection, &query, dialect, &self.volatility)?;
+        let check = |subject, query: &Sql| -> Result<CrossCheck, String> {
+            let profile = &self.candidates[0].model.profile;
+            if self.can_rewrite && profile.is_spelt() && !profile.rewrite.can_bypass() {
+                return Err("the profile has no way to switch rewrite off".into());
+            }
+            let query = if self.can_rewrite { query.without_rewrite(dialect) } else { query.clone() };
+            let check = CrossCheck::new(subject, connection, query, dialect, &self.volatility)?;
             Ok(check.knowing(
                 unjudged,
                 self.candidates[0].model.profile.views.values().any(|it| it.hidden_columns.is_some()),
@@ -31,17 +35,17 @@ impl Judge {
         match (outcome, unjudged) {
             _ if self.tracker.has_waiting() => None,
             (Outcome::Failed(error), _) if !error.is_limit() && self.may_be_rewritten(connection, sql, &[]) => {
-                Some(check(Subject::FailedQuery, &sql.text(dialect)))
+                Some(check(Subject::FailedQuery, sql))
             }
             (Outcome::Done(reply), Some(Unjudged { is_unspecified: false, views, .. })) => {
                 if let Some(name) = views.iter().find(|name| self.reads_whole(sql, name)) {
-                    Some(self.query_of_fresh(name, connection).and_then(|it| check(Subject::View(name.clone()), it)))
+                    Some(self.query_of_fresh(name, connection).and_then(|it| check(Subject::View(name.clone()), &it)))
                 } else if !self.may_be_rewritten(connection, sql, &reply.views_used) {
                     None
                 } else if self.may_be_stale(connection, reply) {
                     Some(Err("rewrite may have used a stale view, as it is allowed to".into()))
                 } else {
-                    Some(check(Subject::Rewrite(reply.views_used.clone()), &sql.text(dialect)))
+                    Some(check(Subject::Rewrite(reply.views_used.clone()), sql))
                 }
             }
             _ => None,
@@ -57,7 +61,7 @@ impl Judge {
         };
         if let Comparison::Doubtful(why) = result {
             for name in views {
-                self.tracker.view_mut(name).expect("it is a live view").doubt = Some(why.clone());
+                self.tracker.view_mut(name).into_iter().for_each(|view| view.doubt = Some(why.clone()));
             }
             return;
         }
@@ -73,7 +77,10 @@ impl Judge {
             || self.tracker.read_of(name).as_ref() == Some(sql)
     }
 
-    fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<&str, String> {
+    fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<Sql, String> {
+        if let Some(why) = self.tracker.get(name).and_then(|view| view.unknown_kind) {
+            return Err(why.into());
+        }
         if !self.tracker.get(name).is_some_and(|view| self.tracker.is_fresh(view, reader)) {
             return Err("its tables may have changed since it was refreshed".into());
         }

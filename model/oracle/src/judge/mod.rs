@@ -18,6 +18,7 @@ mod accounting;
 mod allowed_errors;
 mod candidate;
 mod change_feed;
+mod claims;
 mod cross_check;
 mod diagnostic;
 mod doris;
@@ -42,7 +43,7 @@ use crate::coverage::{Coverage, Unjudged};
 use crate::cross_check::Volatility;
 use crate::model::Model;
 use crate::rule::Rule;
-use crate::tracking::{DueRead, TrackedView, Tracker};
+use crate::tracking::{DueRead, ListedView, TrackedView, Tracker};
 use crate::violation::{Objection, Violation};
 use candidate::Candidate;
 
@@ -76,7 +77,7 @@ impl Judge {
             coverage: Coverage::default(),
             checked: HashSet::new(),
             inconclusive: None,
-            tracker: Tracker::new(profile.meaning),
+            tracker: Tracker::new(profile),
             volatility: Volatility::default(),
             can_rewrite: [Capability::Rewrite, Capability::Projections].into_iter().any(|it| profile.summary().has(it)),
             may_tolerate_stale: false,
@@ -95,6 +96,7 @@ impl Judge {
             None => self.observe_with_model(step, outcome),
         };
         if let Err(Objection::Inconclusive(why)) = &judged {
+            self.tracker.leave_behind();
             self.inconclusive = Some(why.clone());
         } else if let Outcome::Failed(error) = outcome
             && error.is_limit()
@@ -188,6 +190,16 @@ impl Judge {
 
     pub fn is_in_transaction(&self, connection: Connection) -> bool {
         self.tracker.is_in_transaction(connection)
+    }
+
+    /// Whether no transaction is open and no statement is running, so that the catalog can be asked.
+    pub fn is_at_rest(&self) -> bool {
+        !self.tracker.is_any_transaction_open() && !self.tracker.has_waiting()
+    }
+
+    /// Takes in the views that only the engine's catalog has told of.
+    pub fn follow_catalog(&mut self, listed: &[ListedView]) {
+        self.tracker.follow_catalog(listed);
     }
 
     pub fn coverage(&self) -> &Coverage {

@@ -147,7 +147,7 @@ impl Candidate {
         let allowed_errors =
             if may_raise || is_broken || is_unknown_sql { AllowedErrors::Any } else { AllowedErrors::None };
         match self.judge_failure(Some(read.connection), statement, Ok(Success { rule, allowed_errors }), error) {
-            Err(Objection::Violation(violation)) if is_rewritable => {
+            Err(Objection::Violation(violation)) if is_rewritable && self.can_bypass_rewrite(read) => {
                 Err(violation.with_diagnostic_reads(vec![without_rewrite(read)]).into())
             }
             judged => judged,

@@ -56,6 +56,12 @@ impl Candidate {
         open.filter(move |view| read.tables.iter().any(|table| view.columns_used.contains_key(table)))
     }
 
+    /// Whether the query can be asked again in a way that may keep it from the views.
+    pub(super) fn can_bypass_rewrite(&self, read: Read) -> bool {
+        let profile = &self.model.profile;
+        read.query.first_select().hint != Some(Hint::NoRewrite) && (!profile.is_spelt() || profile.rewrite.can_bypass())
+    }
+
     pub(super) fn may_rewrite(&self, read: Read) -> bool {
         self.is_rewrite_allowed(read) && self.rewritable(read).next().is_some()
     }
@@ -107,7 +113,8 @@ impl Candidate {
                     let readable =
                         reply.views_used.iter().filter(|name| projections.iter().all(|it| it.def.name != **name));
                     let stored = readable.map(|view| self.read_of(Query::star(view.clone())));
-                    let diagnostic_reads = [without_rewrite(read)].into_iter().chain(stored).collect();
+                    let plain = self.can_bypass_rewrite(read).then(|| without_rewrite(read));
+                    let diagnostic_reads = plain.into_iter().chain(stored).collect();
                     return Err(Violation::wrong_rows(rule, summary, difference, answer.values())
                         .with_diagnostic_reads(diagnostic_reads)
                         .into());

@@ -77,6 +77,13 @@ impl Candidate {
             Some(why) => self.model.emit(CoverageEvent::Unjudged(why)),
             None => self.emit_check(read, input_points(first_match), !rows.is_empty()),
         }
+        if let Some(opaque) = read.query.fields().iter().find(|field| field.ty.is_opaque())
+            && is_judged
+            && !views.is_empty()
+        {
+            let why = format!("the model does not compare the values of the column {}", opaque.name);
+            self.model.emit(CoverageEvent::Unjudged(Unjudged::because(why)));
+        }
         if is_judged && read.tables.iter().any(|it| it.is(LOG_CATALOG)) {
             self.model.emit(Rule::MlogCatalog);
         }

@@ -25,6 +25,8 @@ pub struct Expected {
     pub lines: Option<Lines>,
     pub views_used: Option<BTreeSet<Name>>,
     pub refreshed_by: Option<Maintenance>,
+    /// That of `statement count`.
+    pub row_count: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -153,6 +155,14 @@ impl Expected {
         match &self.views_used {
             Some(expected) if *expected != actual => Err(Mismatch::between(views(expected), views(&actual))),
             _ => Ok(()),
+        }
+    }
+
+    /// `actual` is how many rows the engine says that the statement wrote or returned.
+    pub fn check_row_count(&self, actual: u64) -> Result<(), Mismatch> {
+        match self.row_count.filter(|expected| *expected != actual) {
+            Some(expected) => Err(Mismatch::between(format!("a count of {expected}"), format!("a count of {actual}"))),
+            None => Ok(()),
         }
     }
 

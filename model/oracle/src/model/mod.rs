@@ -8,6 +8,7 @@
 //! A model is cheap to clone, and a statement that halts may leave it half changed: run statements on a clone.
 
 mod access;
+mod adoption;
 mod control;
 mod ddl;
 pub mod doris;
@@ -42,6 +43,7 @@ use mvcheck_sql::{
     Severity,
 };
 
+pub use self::adoption::insert_of;
 pub(crate) use read::{Choice, plain_projection, rows_of, whole_source};
 pub(crate) use refresh::{Owner, Part};
 pub(crate) use success::{AllowedErrors, Success};

@@ -9,12 +9,14 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use mvcheck_sql::ast::{ReferentialAction, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
-use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, tokenize};
+use mvcheck_sql::tokens::{
+    TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
+};
 use mvcheck_sql::{Connection, Name, Sql};
 
 use super::{Model, edit_where};
 use crate::halt::{Modelled, unmodelled};
-use crate::tracking::Effect;
+use crate::tracking::{Effect, SET_SEQUENCE};
 
 /// A routine whose body has none of these words changes no table.
 const WRITES: [&str; 8] = ["insert", "update", "delete", "merge", "replace", "truncate", "call", "perform"];
@@ -101,6 +103,10 @@ impl Model {
         let touched = match (header, effect, sql.statement.written_table()) {
             (_, _, Some(table)) => self.unknown.reach([table.clone()].into())?,
             (_, Effect::Write, _) => self.unknown.reach(named)?,
+            (_, Effect::Query, _) if starts_with_any(&tokens, SET_SEQUENCE) => {
+                edit_where(&mut self.tables, |_| true, |table| table.next_number = None);
+                BTreeSet::new()
+            }
             (_, Effect::Query, _) if self.unknown.calls_writer(&named) => {
                 self.unknown.reach(named.into_iter().filter(|it| self.unknown.routines.contains_key(it)).collect())?
             }
@@ -151,7 +157,8 @@ impl Model {
                 self.unknown.has_triggers = true;
                 self.unknown.reach(names)
             }
-            (Verb::Create, O::Type | O::Sequence | O::Schema | O::Extension) | (Verb::Alter, O::Index) => {
+            (Verb::Create, O::Type | O::Collation | O::Sequence | O::Schema | O::Extension)
+            | (Verb::Alter, O::Index) => {
                 (header.object != O::Schema || !has_any(header.name.rest, &["create"])).then(BTreeSet::new)
             }
             (Verb::Alter, O::Sequence) => {

@@ -78,7 +78,9 @@ impl Model {
         let holds_opaque = |row: &Row| row.iter().any(|cell| cell.tolerance == Tolerance::Any);
         let has_unknown_checks =
             def.checks.iter().any(Expr::is_unread) || def.partition_key.is_some() || self.unknown.names(name);
-        if has_unknown_checks || changes.iter().flat_map(|change| &change.new).any(holds_opaque) {
+        let assigns_opaque = matches!(statement, Statement::Update(update)
+            if update.assignments.iter().any(|it| def.column(&it.column).is_some_and(|column| column.ty.is_opaque())));
+        if has_unknown_checks || assigns_opaque || changes.iter().flat_map(|change| &change.new).any(holds_opaque) {
             // The model cannot tell whether an opaque value is well formed, or equals another.
             allowed_errors = allowed_errors.or(AllowedErrors::Either(ErrorKind::Data, ErrorKind::Constraint));
         }

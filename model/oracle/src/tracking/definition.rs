@@ -5,10 +5,23 @@ use mvcheck_sql::header::WrittenView;
 use mvcheck_sql::tokens::{has_any, objects, tokenize};
 use mvcheck_sql::{Dialect, Meaning, Name, Sql};
 
+/// A view or a projection, as the engine's catalog lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedView {
+    pub name: Name,
+    /// As it is to be written in a query.
+    pub qualified_name: String,
+    /// `None` if it is of none of the profile's kinds.
+    pub maintenance: Option<Maintenance>,
+    pub query: Option<String>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Definition {
     pub qualified_name: String,
     pub query: Option<String>,
+    /// The user wrote it, and the engine was sent just that.
+    pub is_verbatim: bool,
     /// Every table and view that the query names, perhaps among its other words.
     pub words: Vec<Name>,
     pub maintenance: Option<Maintenance>,
@@ -36,7 +49,7 @@ impl Definition {
             _ => Self::of_text(&sql.text(dialect), dialect)?,
         };
         let starts_empty = definition.starts_empty || meaning.starts_empty(maintenance);
-        Some(Self { maintenance: Some(maintenance), starts_empty, ..definition })
+        Some(Self { maintenance: Some(maintenance), starts_empty, is_verbatim: sql.verbatim().is_some(), ..definition })
     }
 
     fn of_text(text: &str, dialect: Dialect) -> Option<Self> {
@@ -47,8 +60,21 @@ impl Definition {
             words: objects(&tokenize(view.query.unwrap_or(text), dialect).0, dialect).into_iter().collect(),
             is_real_time: has_any(&view.options, &["enable on query computation"]),
             refreshes_on_commit: has_any(&view.options, &["on commit"]),
-            maintenance: None,
             starts_empty: view.is_deferred,
+            ..Self::default()
         })
+    }
+
+    pub fn of_listed(view: &ListedView, dialect: Dialect) -> Self {
+        let tokens = tokenize(view.query.as_deref().unwrap_or_default(), dialect).0;
+        Self {
+            qualified_name: view.qualified_name.clone(),
+            // A projection's own query would be read in its place, and that shows nothing of the queries that it serves.
+            query: view.query.clone().filter(|_| view.maintenance != Some(Maintenance::Projection)),
+            is_verbatim: true,
+            words: objects(&tokens, dialect).into_iter().collect(),
+            maintenance: view.maintenance,
+            ..Self::default()
+        }
     }
 }

@@ -12,6 +12,8 @@ const HOUSEKEEPING: &[&str] =
     &["create index", "comment on", "vacuum", "analyze", "reindex", "cluster", "checkpoint", "optimize table"];
 /// TimescaleDB's, which look like queries.
 const CHUNK_HOUSEKEEPING: &[&str] = &["select create_hypertable", "select compress_chunk", "select decompress_chunk"];
+/// It looks like a query, and a dump has one for each sequence.
+pub(crate) const SET_SEQUENCE: &[&str] = &["select pg_catalog . setval (", "select setval ("];
 const WRITES: &[&str] = &["insert", "replace", "update", "delete", "merge", "with"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,13 +10,18 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::{Action, Connection, Control, ErrorKind, Meaning, Name, Outcome, Sql, SqlError, Step};
+use mvcheck_sql::{
+    Action, Connection, Control, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
+};
 
 use definition::Definition;
+pub use definition::ListedView;
 pub use effect::Effect;
+pub(crate) use effect::SET_SEQUENCE;
 use names::{Binding, Names};
 
 const AMBIGUOUS: &str = "another view has the same name, in another schema or in another case";
+pub const UNKNOWN_KIND: &str = "it is made in the engine's own SQL, and mvcheck cannot tell what it should hold";
 const NOT_SEEN: &str = "it is refreshed, and mvcheck did not see it being created under this name";
 
 /// One `CREATE MATERIALIZED VIEW`, and what came of it.
@@ -29,22 +34,49 @@ pub struct TrackedView {
     pub nonempty_checks: u64,
     /// Some check was against the model or a script's results, and not only against the engine's own answer.
     pub is_judged: bool,
+    /// The reads of it, and how many of those were compared with nothing.
+    pub reads: u64,
+    pub unjudged_reads: u64,
+    /// It has had no check since the model stopped following the scenario.
+    pub is_left_behind: bool,
     /// Why the last result that came from it was not judged.
     pub unjudged: Option<String>,
     /// Why it once differed from its query without that being a finding.
     pub doubt: Option<String>,
     /// Why mvcheck could not follow it to the end.
     pub unfollowed: Option<&'static str>,
+    /// Why nothing says when it should equal its query.
+    pub unknown_kind: Option<&'static str>,
+    /// Only the engine's catalog has told of it.
+    is_listed: bool,
     definition: Definition,
     /// Who refreshed it, and [`Tracker::changes`] at that moment.
     refreshed: Option<(Connection, u64)>,
 }
 
 impl TrackedView {
+    pub fn is_projection(&self) -> bool {
+        self.definition.maintenance == Some(Maintenance::Projection)
+    }
+
     fn new(name: &Name, definition: Definition) -> Self {
-        let (refusal, checks, nonempty_checks, is_judged, unjudged, doubt, unfollowed, refreshed) = Default::default();
-        let name = name.clone();
-        Self { name, refusal, checks, nonempty_checks, is_judged, unjudged, doubt, unfollowed, definition, refreshed }
+        Self {
+            name: name.clone(),
+            refusal: None,
+            checks: 0,
+            nonempty_checks: 0,
+            is_judged: false,
+            reads: 0,
+            unjudged_reads: 0,
+            is_left_behind: false,
+            unjudged: None,
+            doubt: None,
+            unfollowed: None,
+            unknown_kind: None,
+            is_listed: false,
+            definition,
+            refreshed: None,
+        }
     }
 }
 
@@ -61,6 +93,7 @@ pub struct DueRead {
 #[derive(Clone)]
 pub(crate) struct Tracker {
     meaning: Meaning,
+    speller: Speller,
     pub views: Vec<TrackedView>,
     names: Names,
     /// The names that stand for more than one view, which are not followed.
@@ -77,10 +110,52 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(meaning: Meaning) -> Self {
-        let (views, names, ambiguous, due, follows_housekeeping, changes, sent, may_change_at_commit) =
-            Default::default();
-        Self { meaning, views, names, ambiguous, due, follows_housekeeping, changes, sent, may_change_at_commit }
+    pub fn new(profile: &FullProfile) -> Self {
+        Self {
+            meaning: profile.meaning,
+            speller: Speller::new(profile, profile.dialect),
+            views: Vec::new(),
+            names: Names::default(),
+            ambiguous: BTreeSet::new(),
+            due: BTreeSet::new(),
+            follows_housekeeping: false,
+            changes: 0,
+            sent: BTreeMap::new(),
+            may_change_at_commit: false,
+        }
+    }
+
+    /// Takes in the catalog's list. The views that statements were seen to create are not on it.
+    pub fn follow_catalog(&mut self, listed: &[ListedView]) {
+        let connection = Connection::default();
+        let is_gone =
+            |(name, view): &(&Name, &TrackedView)| view.is_listed && listed.iter().all(|it| it.name != **name);
+        for name in Vec::from_iter(self.live().filter(is_gone).map(|(name, _)| name.clone())) {
+            self.bind(connection, &name, None);
+        }
+        for view in listed {
+            let index = match self.names.get(&view.name) {
+                Some(binding) if self.views[binding.index].is_listed => binding.index,
+                Some(_) => continue,
+                None if self.ambiguous.contains(&view.name) => continue,
+                None => {
+                    self.views
+                        .push(TrackedView { is_listed: true, ..TrackedView::new(&view.name, Definition::default()) });
+                    self.views.len() - 1
+                }
+            };
+            self.views[index].definition = Definition::of_listed(view, self.meaning.dialect);
+            self.views[index].unknown_kind = view.maintenance.is_none().then_some(UNKNOWN_KIND);
+            let qualified_name = view.qualified_name.clone();
+            self.bind_new(connection, &view.name, Binding { index, qualified_name, is_query_outdated: false });
+        }
+    }
+
+    /// The model follows no further, so what it has checked so far vouches for no view.
+    pub fn leave_behind(&mut self) {
+        for index in Vec::from_iter(self.names.iter().map(|(_, binding)| binding.index)) {
+            self.views[index].is_left_behind = true;
+        }
     }
 
     /// Returns the effect of the statement that this step brings to an end, if there is one.
@@ -98,6 +173,7 @@ impl Tracker {
                 self.changes += 1;
                 return Some(effect);
             }
+            (Action::Adopt { definition, .. }, _) => return Some(self.statement(connection, definition, outcome)),
             (action, _) => return Some(self.statement(connection, action.sql()?, outcome)),
         }
         None
@@ -194,6 +270,7 @@ impl Tracker {
 
     fn create(&mut self, connection: Connection, name: &Name, sql: &Sql, outcome: &Outcome) {
         let mut view = TrackedView::new(name, Definition::of(sql, self.meaning).unwrap_or_default());
+        view.unknown_kind = self.speller.is_of_unknown_kind(sql).then_some(UNKNOWN_KIND);
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::AlreadyExists && self.names.get(name).is_some() => {
                 return;
@@ -284,7 +361,7 @@ impl Tracker {
             Some(Maintenance::Windowed) => false,
             _ => is_real_time || (refreshes_on_commit && !self.is_in_transaction(reader)),
         };
-        follows_writes || view.refreshed == Some((reader, self.changes))
+        view.unknown_kind.is_none() && (follows_writes || view.refreshed == Some((reader, self.changes)))
     }
 
     /// Whether some statement is still running, and may take effect between any two steps.
@@ -300,7 +377,8 @@ impl Tracker {
             // Such a view need not equal its query, and yet the model knows its rows.
             let is_modelled =
                 has_model && self.views[index].definition.maintenance.is_some_and(|it| !it.is_on_demand());
-            let sql = (is_fresh || reads_stale || is_modelled).then(|| self.read_of(name))??;
+            let is_due = self.views[index].unknown_kind.is_none() && (is_fresh || reads_stale || is_modelled);
+            let sql = is_due.then(|| self.read_of(name))??;
             Some(DueRead { index, sql, is_fresh })
         };
         self.names.iter().filter(|(_, it)| due.contains(&it.index)).filter_map(read).collect()
@@ -308,17 +386,23 @@ impl Tracker {
 
     /// The query that reads the view whole. For a projection, that is its own.
     pub fn read_of(&self, name: &Name) -> Option<Sql> {
-        let text = match self.get(name)?.definition.maintenance {
-            Some(Maintenance::Projection) => self.query_of(name)?.into(),
-            _ => format!("SELECT * FROM {}", self.names.get(name)?.qualified_name),
-        };
-        Some(Sql::from_text(&text, self.meaning.dialect))
+        if self.get(name)?.definition.maintenance == Some(Maintenance::Projection) {
+            return self.query_of(name);
+        }
+        let text = format!("SELECT * FROM {}", self.names.get(name)?.qualified_name);
+        Some(Sql::from_text(&text, self.meaning.dialect).portable())
     }
 
-    /// The text of the view's query, if that still means what the view does.
-    pub fn query_of(&self, name: &Name) -> Option<&str> {
+    /// The view's query, if its text still means what the view does.
+    pub fn query_of(&self, name: &Name) -> Option<Sql> {
         let binding = self.names.get(name).filter(|it| !it.is_query_outdated)?;
-        self.views[binding.index].definition.query.as_deref()
+        let definition = &self.views[binding.index].definition;
+        let query = Sql::from_text(definition.query.as_ref()?, self.meaning.dialect);
+        Some(if definition.is_verbatim { self.speller.as_meant(&query) } else { query.portable() })
+    }
+
+    pub fn is_any_transaction_open(&self) -> bool {
+        self.names.has_transactions()
     }
 
     pub fn live(&self) -> impl Iterator<Item = (&Name, &TrackedView)> {

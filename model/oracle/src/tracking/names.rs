@@ -58,6 +58,10 @@ impl Names {
         self.transactions.contains_key(&connection)
     }
 
+    pub fn has_transactions(&self) -> bool {
+        !self.transactions.is_empty()
+    }
+
     pub fn begin(&mut self, connection: Connection) {
         self.transactions.entry(connection).or_default();
     }

@@ -195,6 +195,13 @@ impl TableDef {
         self.columns.iter().position(|column| column.name == *name)
     }
 
+    /// The query that reads every column by name.
+    pub fn read(&self) -> super::Query {
+        let mut query = super::Query::star(self.name.clone());
+        query.first_select_mut().items = self.columns.iter().map(|it| Expr::column(it.name.clone()).into()).collect();
+        query
+    }
+
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| Field { name: column.name.clone(), ty: column.ty }).collect()
     }

@@ -75,6 +75,12 @@ pub trait Engine {
         self.poll(connection, None)
     }
 
+    /// How many rows the connection's last statement wrote or returned, if the engine tells.
+    fn row_count(&mut self, connection: Connection) -> Option<u64> {
+        let _ = connection;
+        None
+    }
+
     /// Carries out a step that is not SQL. Only controls that the profile's capabilities cover are sent.
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         let _ = connection;
@@ -147,6 +153,10 @@ macro_rules! forward_engine {
 
             fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
                 E::glance(self, connection)
+            }
+
+            fn row_count(&mut self, connection: Connection) -> Option<u64> {
+                E::row_count(self, connection)
             }
 
             fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {

@@ -14,9 +14,12 @@ use crate::profile::Variants;
 pub struct Sql {
     #[doc(hidden)]
     pub statement: Statement,
-    /// Real engines are sent this as it stands.
+    /// Real engines are sent this byte for byte, unless it is portable.
     #[doc(hidden)]
     pub user_text: Option<String>,
+    /// The text is in mvcheck's own SQL, as a suite's or a repro's is, and the profile puts it in the engine's.
+    #[doc(hidden)]
+    pub is_portable: bool,
     /// The databases that qualify any name in the statement.
     #[doc(hidden)]
     pub databases: Vec<Name>,
@@ -50,7 +53,25 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let (variants, text) = Variants::strip(text);
     let Read { statement, databases, is_conditional } = parse_statement(text, dialect)?;
     let user_text = text.trim().trim_end_matches(';').trim_end();
-    Ok(Sql { user_text: Some(user_text.to_owned()), databases, variants, is_conditional, ..statement.into() })
+    let is_portable = variants != Variants::default() || asks_for_template(&statement, text);
+    Ok(Sql {
+        user_text: Some(user_text.to_owned()),
+        is_portable,
+        databases,
+        variants,
+        is_conditional,
+        ..statement.into()
+    })
+}
+
+/// Whether the statement is in words that only mvcheck has.
+fn asks_for_template(statement: &Statement, text: &str) -> bool {
+    match statement {
+        Statement::Housekeeping(_) => true,
+        Statement::CreateView(view) => view.maintenance.is_some_and(|it| !it.is_on_demand()),
+        Statement::Refresh(refresh) => !refresh.window.is_whole() && !text.contains("refresh_continuous_aggregate"),
+        _ => false,
+    }
 }
 
 impl Sql {
@@ -59,16 +80,34 @@ impl Sql {
         Self { user_text: Some(text.into()), ..Statement::Opaque.into() }
     }
 
+    /// A statement that is the profile's own, and stands for none of the scenario's.
+    #[doc(hidden)]
+    pub fn of_profile(text: String) -> Self {
+        Self { spelt: vec![text], ..Statement::Opaque.into() }
+    }
+
+    /// The user's text, if the engine is to be sent just that.
+    #[doc(hidden)]
+    pub fn verbatim(&self) -> Option<&str> {
+        self.user_text.as_deref().filter(|_| !self.is_portable)
+    }
+
+    #[doc(hidden)]
+    pub fn portable(self) -> Self {
+        Self { is_portable: true, ..self }
+    }
+
     /// The statement, parsed if mvcheck can read it.
     #[doc(hidden)]
     pub fn from_text(text: &str, dialect: Dialect) -> Self {
         parse(text, dialect).unwrap_or_else(|_| Self::opaque(text))
     }
 
-    /// Text that mvcheck would print in just this way does not count as user-written.
+    /// Takes the text for mvcheck's own SQL. If mvcheck would print it in just this way, it is not user-written at all.
     #[doc(hidden)]
     pub fn forget_printed_text(&mut self, dialect: Dialect) {
         self.user_text.take_if(|text| self.statement != Statement::Opaque && *text == dialect.print(&self.statement));
+        self.is_portable = self.user_text.is_some();
     }
 
     /// Whether `IF EXISTS` or `IF NOT EXISTS` makes this failure no failure.
@@ -114,7 +153,14 @@ impl Sql {
 #[doc(hidden)]
 impl From<Statement> for Sql {
     fn from(statement: Statement) -> Self {
-        let (user_text, databases, variants, is_conditional, spelt) = Default::default();
-        Self { statement, user_text, databases, variants, is_conditional, spelt }
+        Self {
+            statement,
+            user_text: None,
+            is_portable: false,
+            databases: Vec::new(),
+            variants: Variants::default(),
+            is_conditional: false,
+            spelt: Vec::new(),
+        }
     }
 }

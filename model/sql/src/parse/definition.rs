@@ -9,6 +9,7 @@ use crate::ast::{
     Build, Expr, ExprKind, Function, Interval, LogAction, LogDef, LogPurge, Maintenance, Moment, Query, RefreshWindow,
     Schedule, ViewDef,
 };
+use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::value::Value;
 
@@ -101,6 +102,11 @@ impl Reader {
             if let Some(property) = properties.iter().map(|it| it.to_string().to_lowercase()).find(is_real_time) {
                 return unsupported(property);
             }
+        }
+        if self.dialect == Dialect::OceanBase
+            && let Some((option, value)) = self.next_option()?
+        {
+            return unsupported(format!("{option} = {value}, on a view"));
         }
         let partitioning = self.partitioning()?;
         let (mut maintenance, mut schedule) = (None, None);

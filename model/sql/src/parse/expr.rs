@@ -80,10 +80,10 @@ impl Reader {
                 let (value, low, high) = (self.boxed(expr)?, self.boxed(low)?, self.boxed(high)?);
                 unless(negated, ExprKind::Between { value, low, high })
             }
-            E::In { expr, target: sp::InTarget::List(list), negated, .. } => {
+            E::In { expr, target: sp::InTarget::List(list), negated, global: false } => {
                 unless(negated, ExprKind::InList(self.boxed(expr)?, self.exprs(list)?))
             }
-            E::In { expr, target: sp::InTarget::Subquery(query), negated, .. } => {
+            E::In { expr, target: sp::InTarget::Subquery(query), negated, global: false } => {
                 unless(negated, ExprKind::InSubquery(self.boxed(expr)?, self.query(query)?.into()))
             }
             E::Like { negated, any: false, expr, pattern, escape_char: None } => {

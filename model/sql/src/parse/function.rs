@@ -16,7 +16,7 @@ impl Reader {
         }
         let (arguments, distinct) = self.arguments(call)?;
         let mysql = self.dialect.family() == Family::MySql;
-        let name = call.name.to_string().to_ascii_uppercase();
+        let name = self.unquoted(&call.name).to_ascii_uppercase();
         let name = match name.as_str() {
             "VARIANCE" => {
                 if mysql {
@@ -141,6 +141,7 @@ impl Reader {
         reject(&[
             (call.null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
             (!call.within_group.is_empty(), "WITHIN GROUP"),
+            (call.parameters != sp::FunctionArguments::None, "a function with parameters before its arguments"),
         ])?;
         let list = match &call.args {
             sp::FunctionArguments::None => return Ok((Vec::new(), false)),
@@ -155,7 +156,10 @@ impl Reader {
                 sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(sp::Expr::Interval(width)))
                     if arguments.is_empty()
                         && width.leading_field.is_none()
-                        && matches!(call.name.to_string().parse(), Ok(Function::DateBin | Function::TimeBucket)) =>
+                        && matches!(
+                            self.unquoted(&call.name).parse(),
+                            Ok(Function::DateBin | Function::TimeBucket)
+                        ) =>
                 {
                     arguments.push(self.expr(&width.value)?)
                 }

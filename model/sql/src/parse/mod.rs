@@ -193,7 +193,8 @@ impl Reader {
         let parts: Option<Vec<Name>> = object.0.iter().map(|part| part.as_ident().map(ident)).collect();
         match parts.as_deref() {
             Some([schema, name]) if self.dialect.family() == Family::Postgres && !is_system_schema(schema) => {
-                let name = name.clone().in_schema(schema);
+                let is_quoted = object.0[0].as_ident().is_some_and(|it| it.quote_style.is_some());
+                let name = name.clone().qualified_by(schema, is_quoted);
                 Ok((Vec::from_iter(name.schema().is_none().then(|| schema.clone())), name))
             }
             Some([qualifiers @ .., name]) => {
@@ -201,6 +202,18 @@ impl Reader {
                 Ok((qualifiers.to_vec(), name.clone()))
             }
             _ => unsupported(object),
+        }
+    }
+
+    /// The name of a function or a type. `pg_dump --quote-all-identifiers` quotes the built-in ones too.
+    fn unquoted(&self, name: &sp::ObjectName) -> String {
+        let is_folded = |text: &str| self.dialect.family() == Family::Postgres && !text.contains(char::is_uppercase);
+        match &name.0[..] {
+            // With quotes, `char` is another type.
+            [sp::ObjectNamePart::Identifier(word)] if is_folded(&word.value) && word.value != "char" => {
+                word.value.clone()
+            }
+            _ => name.to_string(),
         }
     }
 

@@ -19,6 +19,10 @@ impl Reader {
             (source.with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
             (source.fetch.is_some(), "FETCH FIRST"),
             (!source.pipe_operators.is_empty(), "the operator |>"),
+            (source.for_clause.is_some(), "FOR after a query"),
+            (source.settings.is_some(), "SETTINGS"),
+            (source.format_clause.is_some(), "FORMAT"),
+            (source.order_by.as_ref().is_some_and(|order| order.interpolate.is_some()), "INTERPOLATE"),
         ])?;
         if let Some(lock) = source.locks.first() {
             return unsupported(lock);
@@ -32,6 +36,7 @@ impl Reader {
             query = Select { items: vec![Item::Star(None)], from, ..Select::default() }.into();
         }
         for cte in source.with.iter().flat_map(|with| &with.cte_tables) {
+            reject(&[(cte.from.is_some(), "FROM after a CTE")])?;
             let mut inner = self.nested_query(&cte.query)?;
             query.with.push((aliased(&mut inner, &cte.alias)?, inner));
         }
@@ -84,6 +89,9 @@ impl Reader {
             (!source.cluster_by.is_empty(), "CLUSTER BY"),
             (!source.distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!source.sort_by.is_empty(), "SORT BY"),
+            (source.select_modifiers.is_some(), "a modifier of SELECT"),
+            (source.value_table_mode.is_some(), "SELECT AS"),
+            (source.flavor != sp::SelectFlavor::Standard, "FROM before SELECT"),
         ])?;
         let (keys, rollup): (Vec<&sp::Expr>, bool) = match &source.group_by {
             sp::GroupByExpr::Expressions(keys, modifiers) => match (&keys[..], &modifiers[..]) {
@@ -152,6 +160,7 @@ impl Reader {
     fn join(&mut self, left: From, join: &sp::Join) -> Parsed<From> {
         use sp::JoinOperator as J;
         let (kind, constraint) = match &join.join_operator {
+            _ if join.global => return unsupported("GLOBAL JOIN"),
             J::Join(on) | J::Inner(on) | J::CrossJoin(on) => (JoinKind::Inner, on),
             J::Left(on) | J::LeftOuter(on) => (JoinKind::Left, on),
             J::Right(on) | J::RightOuter(on) => (JoinKind::Right, on),
@@ -169,7 +178,19 @@ impl Reader {
 
     pub(super) fn factor(&mut self, factor: &sp::TableFactor) -> Parsed<From> {
         let (mut relation, alias) = match factor {
-            sp::TableFactor::Table { name, alias, partitions, args, version: None, sample: None, .. } => {
+            sp::TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version: None,
+                with_ordinality: false,
+                partitions,
+                json_path: None,
+                sample: None,
+                index_directives,
+                inheritance: None,
+            } if with_hints.is_empty() && index_directives.is_empty() => {
                 (Relation::Named(self.table_ref(name, args.as_ref(), partitions)?), alias)
             }
             sp::TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
@@ -183,6 +204,11 @@ impl Reader {
             _ => return unsupported(factor),
         };
         let alias = match (&mut relation, alias) {
+            (_, Some(alias)) if alias.at.is_some() => return unsupported(alias),
+            // To ClickHouse it is a keyword, and merges the table's rows.
+            (_, Some(alias)) if !alias.explicit && alias.name.value.eq_ignore_ascii_case("final") => {
+                return unsupported("FINAL");
+            }
             (Relation::Derived(query), Some(alias)) => Some(aliased(query, alias)?),
             (_, Some(alias)) if !alias.columns.is_empty() => {
                 return unsupported(format!("the column list of the alias {}", alias.name));
@@ -196,6 +222,7 @@ impl Reader {
     pub(super) fn sort_keys(&mut self, keys: &[sp::OrderByExpr]) -> Parsed<Vec<SortKey>> {
         let convert = |key: &sp::OrderByExpr| {
             let descending = match key.options.sort {
+                _ if key.with_fill.is_some() => return unsupported("WITH FILL"),
                 None | Some(sp::OrderBySort::Asc) => false,
                 Some(sp::OrderBySort::Desc) => true,
                 Some(_) => return unsupported(key),
@@ -237,6 +264,7 @@ fn is_dual(table: &sp::TableWithJoins) -> bool {
 
 /// The alias's name. Its column list renames the query's outputs.
 fn aliased(query: &mut Query, alias: &sp::TableAlias) -> Parsed<Name> {
+    reject(&[(alias.columns.iter().any(|column| column.data_type.is_some()), "a type in a column list")])?;
     rename_outputs(query, alias.columns.iter().map(|column| ident(&column.name)).collect())?;
     Ok(ident(&alias.name))
 }

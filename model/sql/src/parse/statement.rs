@@ -202,8 +202,10 @@ impl Reader {
         }
         if name.is("search_path") && self.eat("public") {
             // The model has the two schemas as one.
-            self.expect_token(Token::Comma)?;
-            return self.expect("test").map(|()| SessionSetting::PublicFirst);
+            if self.eat_token(Token::Comma) {
+                self.expect("test")?;
+            }
+            return Ok(SessionSetting::PublicFirst);
         }
         let written = self.parser.next_token().token;
         let value = match &written {

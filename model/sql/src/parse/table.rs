@@ -15,8 +15,14 @@ use crate::value::Value;
 
 const PARTITIONS_MAX: u32 = 8192;
 
-/// MySQL's table options that change no result.
-const STORAGE_OPTIONS: [&str; 3] = ["ENGINE", "COMMENT", "ROW_FORMAT"];
+/// MySQL's and OceanBase's options of a table or a view that change no result.
+#[rustfmt::skip]
+const STORAGE_OPTIONS: &[&str] = &[
+    "ENGINE", "COMMENT", "ROW_FORMAT", "ORGANIZATION", "COMPRESSION", "REPLICA_NUM", "BLOCK_SIZE", "KEY_BLOCK_SIZE",
+    "USE_BLOOM_FILTER", "ENABLE_MACRO_BLOCK_BLOOM_FILTER", "TABLET_SIZE", "PCTFREE", "AUTO_INCREMENT_MODE",
+];
+/// The storage engines of MySQL's that have transactions and keep every row.
+const PLAIN_ENGINES: [&str; 2] = ["InnoDB", "OceanBase"];
 
 impl Reader {
     pub(super) fn table_def(&mut self) -> Parsed<TableDef> {
@@ -38,17 +44,28 @@ impl Reader {
         Ok(table)
     }
 
-    fn table_options(&mut self, table: &mut TableDef, written: &[sp::ColumnDef]) -> Parsed<()> {
+    /// Reads past the storage options, to the next option that may change a result.
+    pub(super) fn next_option(&mut self) -> Parsed<Option<(&'static str, String)>> {
         loop {
             self.eat("DEFAULT");
-            let others = ["CHARSET", "CHARACTER SET", "COLLATE", "AUTO_INCREMENT"];
-            let Some(option) = STORAGE_OPTIONS.into_iter().chain(others).find(|option| self.eat(option)) else {
-                return Ok(());
-            };
+            let mut options = STORAGE_OPTIONS.iter().chain(&["CHARSET", "CHARACTER SET", "COLLATE", "AUTO_INCREMENT"]);
+            let Some(&option) = options.find(|option| self.eat(option)) else { return Ok(None) };
             self.eat_token(Token::Eq);
             let value = self.parser.next_token().token.to_string();
             match option {
                 "CHARSET" | "CHARACTER SET" => require_unicode(&value)?,
+                "ENGINE" if !PLAIN_ENGINES.iter().any(|it| it.eq_ignore_ascii_case(&value)) => {
+                    return unsupported(format!("ENGINE = {value}"));
+                }
+                "COLLATE" | "AUTO_INCREMENT" => return Ok(Some((option, value))),
+                _ => {}
+            }
+        }
+    }
+
+    fn table_options(&mut self, table: &mut TableDef, written: &[sp::ColumnDef]) -> Parsed<()> {
+        while let Some((option, value)) = self.next_option()? {
+            match option {
                 "COLLATE" => {
                     let has_own = |it: &sp::ColumnOptionDef| matches!(it.option, sp::ColumnOption::Collation(_));
                     for (column, written) in table.columns.iter_mut().zip(written) {
@@ -58,14 +75,14 @@ impl Reader {
                     }
                 }
                 // The numbers go on from there.
-                "AUTO_INCREMENT" => {
+                _ => {
                     for column in table.columns.iter_mut().filter(|column| column.auto_increment) {
                         (column.auto_increment, column.default) = (false, Some(unread("AUTO_INCREMENT")));
                     }
                 }
-                _ => {}
             }
         }
+        Ok(())
     }
 
     fn collate(&self, column: &mut ColumnDef, name: &str) -> Parsed<()> {

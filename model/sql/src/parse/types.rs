@@ -1,6 +1,7 @@
 //! Type and collation names.
 
 use sqlparser::ast as sp;
+use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, ident, unsupported};
 use crate::dialect::Family;
@@ -9,7 +10,14 @@ use crate::types::{Collation, Exotic, NamedType, TextKind, Type};
 impl Reader {
     /// Goes by the printed name: `sqlparser` has over a hundred variants for these few types.
     pub(super) fn data_type(&self, data_type: &sp::DataType) -> Parsed<Type> {
-        let printed = data_type.to_string().to_ascii_uppercase();
+        let printed = match data_type {
+            sp::DataType::Custom(name, modifiers) if modifiers.is_empty() => self.unquoted(name),
+            sp::DataType::Custom(name, modifiers) if !self.has_listed(name, modifiers.len()) => {
+                return unsupported(name);
+            }
+            other => other.to_string(),
+        };
+        let printed = printed.to_ascii_uppercase();
         let sizes: Vec<u32> = printed.split(['(', ',', ')']).filter_map(|part| part.trim().parse().ok()).collect();
         let words: Vec<&str> = printed.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
         let family = self.dialect.family();
@@ -26,7 +34,7 @@ impl Reader {
                 let label = |(sp::EnumMember::Name(label) | sp::EnumMember::NamedValue(label, _)): &_| label.clone();
                 Type::Exotic(Exotic::Enum(named(printed.as_str().into(), members.iter().map(label).collect())))
             }
-            _ if matches!(data_type, sp::DataType::Array(_)) => other(),
+            _ if matches!(data_type, sp::DataType::Array(_)) || words.contains(&"ZEROFILL") => other(),
             "TIMESTAMP" | "TIMESTAMPTZ"
                 if is_postgres && (printed.contains("WITH TIME ZONE") || printed.contains("TZ")) =>
             {
@@ -86,15 +94,25 @@ impl Reader {
             "SERIAL" | "BIGSERIAL" | "SMALLSERIAL" => return unsupported(format!("the type {data_type}")),
             "YEAR" if family == Family::MySql => other(),
             _ if let sp::DataType::Custom(name, _) = data_type => {
-                let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident().map(ident));
-                let name = parts.next().unwrap_or_else(|| printed.as_str().into());
-                Type::Exotic(Exotic::UserDefined(named(
-                    parts.take(1).fold(name, |name, schema| name.in_schema(&schema)),
-                    Vec::new(),
-                )))
+                let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident());
+                let mut name = parts.next().map_or_else(|| printed.as_str().into(), ident);
+                if let Some(schema) = parts.next() {
+                    name = name.qualified_by(&ident(schema), schema.quote_style.is_some());
+                }
+                Type::Exotic(Exotic::UserDefined(named(name, Vec::new())))
             }
             _ => other(),
         })
+    }
+
+    /// Whether commas stand between a type's modifiers. `sqlparser` takes any words for them, and so would read
+    /// `PROJECTION p (SELECT x)` as a column.
+    fn has_listed(&self, name: &sp::ObjectName, modifiers: usize) -> bool {
+        let Some(last) = name.0.last().and_then(sp::ObjectNamePart::as_ident) else { return false };
+        let tokens = (0..self.parser.index()).map(|index| self.parser.token_at(index));
+        let after_name = tokens.skip_while(|it| it.span != last.span).map(|it| &it.token);
+        let commas = after_name.take_while(|it| **it != Token::RParen).filter(|it| **it == Token::Comma);
+        commas.count() + 1 == modifiers
     }
 
     pub(super) fn collation(&self, name: &str) -> Parsed<Collation> {

@@ -17,6 +17,9 @@ impl Reader {
                     (update.or.is_some(), "UPDATE OR …"),
                     (update.limit.is_some(), "UPDATE … LIMIT"),
                     (!update.order_by.is_empty(), "UPDATE … ORDER BY"),
+                    (update.output.is_some(), "OUTPUT"),
+                    (update.on_cluster.is_some(), "ON CLUSTER"),
+                    (update.settings.is_some(), "SETTINGS"),
                 ])?;
                 Ok(Statement::Update(Update {
                     table: self.target(&update.table)?,
@@ -30,6 +33,10 @@ impl Reader {
                     (delete.using.is_some(), "DELETE … USING"),
                     (delete.returning.is_some(), "RETURNING"),
                     (delete.limit.is_some(), "DELETE … LIMIT"),
+                    (!delete.order_by.is_empty(), "DELETE … ORDER BY"),
+                    (delete.output.is_some(), "OUTPUT"),
+                    (delete.on_cluster.is_some(), "ON CLUSTER"),
+                    (delete.settings.is_some(), "SETTINGS"),
                 ])?;
                 let (sp::FromTable::WithFromKeyword(tables) | sp::FromTable::WithoutKeyword(tables)) = &delete.from;
                 let [table] = tables.as_slice() else { return unsupported("DELETE from several tables") };
@@ -60,11 +67,20 @@ impl Reader {
             (insert.overwrite, "INSERT OVERWRITE"),
             (insert.partitioned.is_some(), "INSERT … PARTITION"),
             (insert.table_alias.is_some(), "an alias for the table of an INSERT"),
+            (insert.insert_alias.is_some(), "an alias for the rows of an INSERT"),
+            (insert.by_name, "INSERT … BY NAME"),
+            (!insert.after_columns.is_empty(), "a second list of columns"),
+            (insert.overriding == Some(sp::InsertOverriding::User), "OVERRIDING USER VALUE"),
+            (insert.priority.is_some(), "a priority for an INSERT"),
+            (insert.output.is_some(), "OUTPUT"),
+            (insert.settings.is_some(), "SETTINGS"),
+            (insert.format_clause.is_some(), "FORMAT"),
+            (insert.multi_table_insert_type.is_some(), "an INSERT into several tables"),
         ])?;
         let sp::TableObject::TableName(table) = &insert.table else { return unsupported(&insert.table) };
         let Some(source) = &insert.source else { return unsupported("INSERT … DEFAULT VALUES") };
         let source = match &*source.body {
-            sp::SetExpr::Values(values) if source.limit_clause.is_none() && source.order_by.is_none() => {
+            sp::SetExpr::Values(values) if is_body_alone(source) => {
                 InsertSource::Values(values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?)
             }
             _ => InsertSource::Query(self.query(source)?),
@@ -88,7 +104,13 @@ impl Reader {
             (Some(On::DuplicateKeyUpdate(assignments)), None) if !insert.ignore => {
                 OnConflict::Update { key: Vec::new(), assignments: self.assignments(assignments)? }
             }
-            (Some(On::OnConflict(sp::OnConflict { action: A::DoNothing, .. })), None) => OnConflict::Ignore,
+            (Some(On::OnConflict(sp::OnConflict { action: A::DoNothing, conflict_target })), None) => {
+                match conflict_target {
+                    None => OnConflict::Ignore,
+                    // A conflict on any other key would still be an error.
+                    Some(_) => return unsupported("ON CONFLICT (…) DO NOTHING"),
+                }
+            }
             (Some(On::OnConflict(sp::OnConflict { action: A::DoUpdate(update), conflict_target })), None)
                 if update.selection.is_none() =>
             {
@@ -118,10 +140,24 @@ impl Reader {
     }
 
     fn column_name(&self, column: &sp::ObjectName) -> Parsed<Name> {
-        column
-            .0
-            .last()
-            .and_then(sp::ObjectNamePart::as_ident)
-            .map_or_else(|| unsupported(column), |name| Ok(ident(name)))
+        match &column.0[..] {
+            [sp::ObjectNamePart::Identifier(name)] => Ok(ident(name)),
+            _ => unsupported(column),
+        }
     }
+}
+
+fn is_body_alone(query: &sp::Query) -> bool {
+    matches!(query, sp::Query {
+        with: None,
+        body: _,
+        order_by: None,
+        limit_clause: None,
+        fetch: None,
+        locks,
+        for_clause: None,
+        settings: None,
+        format_clause: None,
+        pipe_operators,
+    } if locks.is_empty() && pipe_operators.is_empty())
 }

@@ -14,7 +14,7 @@ use std::ops::Deref;
 pub(crate) use self::definition::Elements;
 pub use self::words::{FunctionName, LiteralName, Quotes, TypeName, Words};
 use crate::dialect::{Dialect, Family};
-use crate::name::Name;
+use crate::name::{Name, SCRATCH_SCHEMA};
 
 /// Syntax that can be written out.
 #[doc(hidden)]
@@ -91,8 +91,12 @@ fn non_empty<T>(list: &Vec<T>) -> Option<&Vec<T>> {
 
 impl Print for Name {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
-        if let Some(schema) = self.schema() {
-            return write!(f, "{}.{}", d.show(&schema), d.show(&self.without_schema()));
+        match self.schema() {
+            Some(schema) if schema.as_str() == SCRATCH_SCHEMA => {
+                return write!(f, "\"{schema}\".{}", d.show(&self.without_schema()));
+            }
+            Some(schema) => return write!(f, "{}.{}", d.show(&schema), d.show(&self.without_schema())),
+            None => {}
         }
         let name = self.as_str();
         let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')

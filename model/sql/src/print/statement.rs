@@ -179,7 +179,7 @@ impl Print for SessionSetting {
                 write!(f, "SET recyclebin = {}", if *on { "on" } else { "off" })
             }
             Self::PartialUpdate(on) => write!(f, "SET {PARTIAL_UPDATE} = {on}"),
-            Self::PublicFirst => f.write_str("SET search_path = public, test"),
+            Self::PublicFirst => f.write_str("SET search_path = public"),
             Self::TimeZone(zone) => write!(f, "SET TIME ZONE {}", d.show(&Value::text(zone))),
             Self::Other { name, value } => write!(f, "SET {name} = {}", d.show(value)),
         }

@@ -151,10 +151,10 @@ fn check_templates(parts: &Parts) -> Result<(), Mistake> {
     add(writes.delete.values().collect(), &["table", "filter"]);
     add(rewrite.bypass.iter().chain(&rewrite.explain).collect(), &["query"]);
     add(parts.housekeeping.values().collect(), OF_HOUSEKEEPING);
-    if let Some(catalog) = &parts.catalog {
-        add(catalog.setup.iter().chain([&catalog.objects]).collect(), &[]);
-        add(vec![&catalog.definition], &["name"]);
-    }
+    let catalog = &parts.catalog;
+    add([&catalog.setup, &catalog.views, &catalog.objects].into_iter().flatten().collect(), &[]);
+    add([&catalog.definition, &catalog.effects, &catalog.unlock].into_iter().flatten().collect(), &["name"]);
+    add(catalog.sample.iter().collect(), &["value", "type"]);
     for kind in parts.views.values() {
         add(
             [&kind.create, &kind.drop, &kind.read].into_iter().flatten().chain(kind.housekeeping.values()).collect(),

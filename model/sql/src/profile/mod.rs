@@ -178,7 +178,7 @@ impl FullProfile {
         load::table(&self.text)
     }
 
-    pub(crate) fn is_spelt(&self) -> bool {
+    pub fn is_spelt(&self) -> bool {
         self.is_spelt
     }
 

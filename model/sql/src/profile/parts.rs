@@ -64,7 +64,8 @@ pub struct Parts {
     pub errors: Errors,
     #[serde(default)]
     pub cost: Cost,
-    pub catalog: Option<CatalogQueries>,
+    #[serde(default)]
+    pub catalog: CatalogQueries,
 }
 
 /// Named ways to say one thing. The first is the usual one.
@@ -113,6 +114,8 @@ pub struct Rewrite {
     pub every_view: bool,
     /// A session can allow stale views, and must do so for any but a real-time view to be used.
     pub tolerates_stale: bool,
+    /// The engine has OceanBase's hints and settings for rewrite.
+    pub hints: bool,
     pub on: Option<Template>,
     pub off: Option<Template>,
     /// A query that no view may answer.
@@ -132,20 +135,40 @@ pub struct Cost {
 }
 
 /// How to learn from the engine what a user's DDL has made.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct CatalogQueries {
     /// Sent before the DDL.
     pub setup: Option<Template>,
+    /// A row for each view and projection: its name, and where they are known its kind and its query.
+    pub views: Option<Template>,
     /// Its first column has the name of each type and table, each after those that it needs.
-    pub objects: Template,
-    /// Its last column has the statements that make the object `{name}`.
-    pub definition: Template,
+    pub objects: Option<Template>,
+    /// Its last column has the statement that makes the object `{name}`.
+    pub definition: Option<Template>,
+    /// A row for each thing that acts on the rows of the table `{name}` and is not in its definition, such as a trigger.
+    pub effects: Option<Template>,
+    /// A row for each statement that makes the table `{name}` take a value for every column.
+    pub unlock: Option<Template>,
+    /// The text `{value}` as the type `{type}` would print it. It fails if that is no value of the type.
+    pub sample: Option<Template>,
+}
+
+impl Rewrite {
+    /// Whether one query can be kept from every view.
+    pub fn can_bypass(&self) -> bool {
+        self.hints || self.bypass.is_some() || self.off.is_some()
+    }
 }
 
 impl Parts {
     pub(super) fn drops_lengths(&self) -> bool {
         self.types.get(&TypeName::Varchar).is_some_and(|spelling| !spelling.mentions("length"))
+    }
+
+    /// Whether a table of the dialect's has to be put in other words for this engine.
+    pub fn spells_tables(&self) -> bool {
+        self.tables.create.is_some() || !self.types.is_empty()
     }
 
     pub(crate) fn words(&self) -> Words {

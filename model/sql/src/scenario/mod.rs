@@ -38,6 +38,15 @@ pub enum Action {
     /// The driver does this; the engine sees an ordinary statement and a disconnect.
     LoseReply(Sql),
     Control(Control),
+    /// `set_up('statement')`: a statement of a user's schema, which the engine runs and the model does not read.
+    SetUp(String),
+    /// `adopt('CREATE …'[, 'why'])`: tells the model of a type, a table or a view that the set-up has made. A table's
+    /// rows are read from the engine.
+    Adopt {
+        definition: Sql,
+        /// Why the model cannot follow the table or the view, if it cannot.
+        unmodelled: Option<String>,
+    },
 }
 
 impl From<Statement> for Action {
@@ -57,14 +66,14 @@ impl Action {
     pub fn sql(&self) -> Option<&Sql> {
         match self {
             Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) => None,
+            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } => None,
         }
     }
 
     pub fn sql_mut(&mut self) -> Option<&mut Sql> {
         match self {
             Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) => None,
+            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } => None,
         }
     }
 }
@@ -81,7 +90,9 @@ impl Step {
     /// The statement, for changing. Any user-written text is dropped, since it would no longer match.
     pub fn statement_mut(&mut self) -> Option<&mut Statement> {
         let sql = self.action.sql_mut().filter(|sql| sql.statement != Statement::Opaque)?;
-        (sql.user_text, sql.is_conditional) = (None, false);
+        sql.user_text = None;
+        sql.is_portable = false;
+        sql.is_conditional = false;
         Some(&mut sql.statement)
     }
 }

@@ -35,6 +35,12 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Parsed<Action> {
         }
         ("await", [] | [_]) => return Ok(Action::Await { until: until(arguments)? }),
         ("lose_reply", [text]) => return Ok(Action::LoseReply(sql(text)?)),
+        ("set_up", [text]) => return Ok(Action::SetUp((*text).into())),
+        ("adopt", [text, why @ ..]) if why.len() < 2 => {
+            let mut definition = sql(text)?;
+            definition.forget_printed_text(dialect);
+            return Ok(Action::Adopt { definition, unmodelled: why.first().map(|why| (*why).into()) });
+        }
         ("restart", [] | [_]) => Control::Restart(stage(arguments)?),
         ("crash", [] | [_]) => Control::Crash(stage(arguments)?),
         ("load_schema", []) => Control::LoadSchema,

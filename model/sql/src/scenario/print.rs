@@ -20,6 +20,11 @@ impl Print for Action {
             Self::Await { until } => write!(f, "CALL mvcheck.await({})", point("", until)),
             Self::LoseReply(sql) => write!(f, "CALL mvcheck.lose_reply({})", quoted(sql)),
             Self::Control(control) => write!(f, "{control}"),
+            Self::SetUp(text) => write!(f, "CALL mvcheck.set_up({})", Value::text(text)),
+            Self::Adopt { definition, unmodelled } => {
+                let why = unmodelled.as_ref().map(|why| format!(", {}", Value::text(why))).unwrap_or_default();
+                write!(f, "CALL mvcheck.adopt({}{why})", quoted(definition))
+            }
         }
     }
 }

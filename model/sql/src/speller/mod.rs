@@ -1,12 +1,14 @@
 //! Puts statements in an engine's own SQL, by its profile's templates.
 
+mod rewrite;
 mod table;
+mod user_sql;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::view::View;
-use crate::ast::{Access, Expr, Hint, Item, Query, SessionSetting, Statement, TableDef, TableRef, ViewDef};
+use crate::ast::{Access, Expr, Item, Query, SessionSetting, Statement, TableDef, TableRef, ViewDef};
 use crate::dialect::Dialect;
 use crate::engine::{Connection, Control, Sql};
 use crate::name::Name;
@@ -28,6 +30,10 @@ pub struct Speller {
     reads: BTreeMap<Name, String>,
     /// The connections that have been sent the profile's `session`.
     open: BTreeSet<Connection>,
+    /// Those on which rewrite has been switched on.
+    rewriting: BTreeSet<Connection>,
+    /// The schema's objects are in `public`, which every connection must then find first.
+    is_public_first: bool,
 }
 
 /// One step in the engine's own SQL.
@@ -37,12 +43,23 @@ pub struct Spelt {
     pub before: Vec<String>,
     /// `None` if the step goes as it is.
     pub statements: Option<Vec<String>>,
+    /// What puts the connection back as it was.
+    pub after: Vec<String>,
 }
 
 impl Speller {
     pub fn new(profile: &FullProfile, dialect: Dialect) -> Self {
-        let (tables, views, reads, open) = Default::default();
-        Self { profile: profile.clone(), dialect, words: profile.words(), tables, views, reads, open }
+        Self {
+            profile: profile.clone(),
+            dialect,
+            words: profile.words(),
+            tables: BTreeMap::new(),
+            views: BTreeMap::new(),
+            reads: BTreeMap::new(),
+            open: BTreeSet::new(),
+            rewriting: BTreeSet::new(),
+            is_public_first: false,
+        }
     }
 
     /// For an engine that takes the dialect's own SQL.
@@ -63,30 +80,44 @@ impl Speller {
 
     /// What the connection is sent before its next statement: nothing, unless it is new.
     pub fn session(&mut self, connection: Connection) -> Vec<String> {
-        let is_new = self.profile.session.is_some() && self.open.insert(connection);
-        self.plain(self.profile.session.as_ref().filter(|_| is_new)).unwrap_or_default()
+        if !self.open.insert(connection) {
+            return Vec::new();
+        }
+        let mut statements = self.plain(self.profile.session.as_ref()).unwrap_or_default();
+        statements.extend(self.is_public_first.then(|| self.dialect.print(&SessionSetting::PublicFirst)));
+        statements
     }
 
     /// Notes which connections a control has closed.
     pub fn record_control(&mut self, connection: Connection, control: &Control) {
         self.open.retain(|other| !control.closes(connection, *other));
+        self.rewriting.retain(|other| self.open.contains(other));
     }
 
     /// A whole scenario as the engine is sent it. Each step comes with whether it succeeds.
     pub fn transcribe<'a>(mut self, steps: impl IntoIterator<Item = (&'a Step, bool)>) -> Vec<Spelt> {
         let mut setup = self.setup();
         let spell = |(step, succeeds): (&Step, bool)| {
-            let mut spelt = Spelt { before: std::mem::take(&mut setup), statements: None };
+            let mut spelt = Spelt { before: std::mem::take(&mut setup), ..Spelt::default() };
             if let Some(sql) = step.action.sql() {
                 spelt.before.extend(self.session(step.connection));
                 spelt.statements = self.spell(sql);
+                if let Some([before, after]) = self.switches_around(step.connection, sql) {
+                    spelt.before.extend(self.sent_for(&before));
+                    spelt.after = self.sent_for(&after);
+                }
                 if succeeds {
-                    self.record(sql);
+                    self.record(step.connection, sql);
                 }
             }
             match &step.action {
                 Action::Control(control) => self.record_control(step.connection, control),
                 Action::LoseReply(_) => self.record_control(step.connection, &Control::Disconnect),
+                Action::SetUp(text) => {
+                    spelt.before.extend(self.session(step.connection));
+                    spelt.statements = Some(vec![text.clone()]);
+                }
+                Action::Adopt { .. } => spelt.statements = Some(Vec::new()),
                 _ => {}
             }
             spelt
@@ -99,14 +130,17 @@ impl Speller {
         if !self.profile.is_spelt() {
             return None;
         }
-        let rewrite = &self.profile.rewrite;
+        if let Some(bypassing) = self.bypassing_text(sql) {
+            return Some(bypassing);
+        }
+        if sql.verbatim().is_some() && !self.is_moved(sql) {
+            return None;
+        }
         let templated = match &sql.statement {
             Statement::Opaque => return self.view_statement(sql),
             Statement::Select(query) => self.select(query),
-            Statement::Set(SessionSetting::Rewrite(on)) => {
-                self.plain(if *on { &rewrite.on } else { &rewrite.off }.as_ref())
-            }
-            Statement::CreateView(view) if view.rewrite && rewrite.every_view => {
+            Statement::Set(setting) => self.rewrite_setting(setting),
+            Statement::CreateView(view) if view.rewrite && self.profile.rewrite.every_view => {
                 let unmarked = Statement::CreateView(ViewDef { rewrite: false, ..view.clone() });
                 let text = self.dialect.print(&unmarked);
                 self.spell(&Sql { statement: unmarked, ..sql.clone() }).or(Some(vec![text]))
@@ -120,11 +154,19 @@ impl Speller {
         })
     }
 
+    /// The same, with the statement's own text where it goes as it is.
+    pub fn sent_for(&self, sql: &Sql) -> Vec<String> {
+        self.spell(sql).unwrap_or_else(|| vec![sql.text(self.dialect).into()])
+    }
+
     /// Notes a statement that has succeeded.
-    pub fn record(&mut self, sql: &Sql) {
+    pub fn record(&mut self, connection: Connection, sql: &Sql) {
         if self.profile.is_spelt() {
             self.record_table(&sql.statement);
             self.record_view(sql);
+            self.record_switch(connection, sql);
+            self.is_public_first |=
+                sql.statement == Statement::Set(SessionSetting::PublicFirst) && sql.verbatim().is_none();
         }
     }
 
@@ -136,26 +178,13 @@ impl Speller {
             _ => return Vec::new(),
         };
         let mut after = self.clone();
-        after.record(sql);
-        after.spell(&removal).unwrap_or_else(|| vec![removal.text(self.dialect).into()])
+        after.record(Connection::default(), sql);
+        after.sent_for(&removal)
     }
 
-    /// One of the profile's catalog queries. `name` is as the catalog gave it.
-    pub fn catalog_query(&self, template: &Template, name: &str) -> Vec<String> {
-        self.fill(template, |_| Some(Argument::Sql(name.into())))
-    }
-
-    /// The statement that gives the plan of a query that a view may have answered.
-    pub fn explain(&self, query: &Query) -> Option<String> {
-        let template = self.profile.rewrite.explain.as_ref().filter(|_| !self.views.is_empty() && !is_bypass(query))?;
-        self.fill(template, |_| Some(Argument::Sql(self.printer().print(query)))).pop()
-    }
-
-    /// The views that a plan names, and that its query does not.
-    pub fn views_used(&self, query: &Query, plan: &str) -> Vec<Name> {
-        let found = self.profile.rewrite.used.iter().flat_map(|used| used.0.captures_iter(plan));
-        let named: Vec<Name> = found.filter_map(|found| Some(found.get(1)?.as_str().into())).collect();
-        self.views.keys().filter(|view| named.contains(view) && !query.tables().contains(view)).cloned().collect()
+    /// One of the profile's catalog queries. The arguments are SQL, as the catalog gave it.
+    pub fn catalog_query(&self, template: &Template, arguments: &[(&str, &str)]) -> Vec<String> {
+        self.fill(template, |key| arguments.iter().find(|it| it.0 == key).map(|it| Argument::Sql(it.1.into())))
     }
 
     fn select(&self, query: &Query) -> Option<Vec<String>> {
@@ -165,12 +194,7 @@ impl Speller {
         if let Some(named) = self.with_binlog_columns(query) {
             return Some(vec![self.printer().print(&named)]);
         }
-        // An engine that has its own way around rewrite does not know OceanBase's hints.
-        let template = self.profile.rewrite.bypass.as_ref().filter(|_| query.first_select().hint.is_some())?;
-        let mut plain = query.clone();
-        plain.walk_mut(&mut |inner| inner.as_select_mut().into_iter().for_each(|select| select.hint = None));
-        let text = self.printer().print(&plain);
-        Some(if is_bypass(query) { self.fill(template, |_| Some(Argument::Sql(text.clone()))) } else { vec![text] })
+        self.unhinted(query)
     }
 
     /// A server need not give a binlog's columns in the order of its manual, so `*` is spelt out.
@@ -200,8 +224,4 @@ impl Speller {
     fn plain(&self, template: Option<&Template>) -> Option<Vec<String>> {
         template.map(|template| self.fill(template, |_| None))
     }
-}
-
-fn is_bypass(query: &Query) -> bool {
-    query.first_select().hint == Some(Hint::NoRewrite)
 }

@@ -31,7 +31,10 @@ impl Speller {
             let view = self.new_view(sql)?;
             // Half of a creation would be worse than the engine's own error for the dialect's spelling.
             let can_be_filled = |it: &&Template| it.is_verbatim() || !view.fields.is_empty() || !it.mentions("columns");
-            return Some(self.fill_for(&view, self.kind(&view).create.as_ref().filter(can_be_filled)?, None));
+            return match &self.kind(&view).create {
+                Some(template) => can_be_filled(&template).then(|| self.fill_for(&view, template, None)),
+                None => self.with_own_functions(&view, &sql.statement),
+            };
         }
         // For a view that was never created there is nothing to fill in, and the engine's error is the right outcome.
         let view = self.views.get(sql.statement.subject()?)?;
@@ -51,6 +54,18 @@ impl Speller {
             }
             _ => None,
         }
+    }
+
+    /// The dialect's own statement, if the view's kind spells a function in its own way.
+    fn with_own_functions(&self, view: &View, statement: &Statement) -> Option<Vec<String>> {
+        let words = self.words_in(view);
+        let printer = Printer { words: Some(&words), ..self.printer() };
+        (*statement != Statement::Opaque && words != self.words).then(|| vec![printer.print(statement)])
+    }
+
+    fn words_in(&self, view: &View) -> Words {
+        let functions = self.words.functions.clone().into_iter().chain(self.kind(view).functions.clone()).collect();
+        Words { functions, ..self.words.clone() }
     }
 
     pub(super) fn record_view(&mut self, sql: &Sql) {
@@ -78,7 +93,7 @@ impl Speller {
             (Statement::CreateView(def), written) => {
                 let view = self.parsed_view(def, &sql.variants)?;
                 let is_as_written = view.def == *def
-                    && self.words == Words::default()
+                    && (self.words == Words::default() || sql.verbatim().is_some())
                     && self.kind(&view).functions.is_empty()
                     && !self.reads_specially(&def.query);
                 Some(View { written: written.filter(|_| is_as_written).map(|(_, query)| query), ..view })
@@ -129,8 +144,7 @@ impl Speller {
     }
 
     fn fill_for(&self, view: &View, template: &Template, refresh: Option<&Refresh>) -> Vec<String> {
-        let functions = self.words.functions.clone().into_iter().chain(self.kind(view).functions.clone()).collect();
-        let words = Words { functions, ..self.words.clone() };
+        let words = self.words_in(view);
         let (printer, def) = (Printer { words: Some(&words), ..self.printer() }, &view.def);
         let window = refresh.map(|refresh| refresh.window).unwrap_or_default();
         self.fill(template, |key| {

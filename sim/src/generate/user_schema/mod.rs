@@ -25,7 +25,7 @@ impl<'a> Generator<'a> {
     pub fn set_up_user_schema(&mut self, schema: &'a Schema) {
         for def in &schema.tables {
             let column = |it: &ColumnDef| Column { name: it.name.clone(), domain: it.ty.into(), not_null: it.not_null };
-            let logged = schema.setup.iter().find_map(|sql| match &sql.statement {
+            let logged = schema.setup.iter().find_map(|action| match &action.sql()?.statement {
                 Statement::CreateLog(log) if log.table == def.name => Some(log.columns.clone()),
                 _ => None,
             });
@@ -38,7 +38,7 @@ impl<'a> Generator<'a> {
                 ..table
             });
         }
-        self.run_as_written(&schema.setup);
+        self.steps.extend(schema.setup.iter().map(|action| Step::new(MAIN, action.clone())));
         // Some views are built over rows, and others get all theirs by being maintained.
         let is_filled_first = self.choices.percent(70)
             || self.has_slow_ddl()
@@ -64,9 +64,9 @@ impl<'a> Generator<'a> {
 
     fn create_user_view(&mut self, user: &UserView) {
         self.run_as_written(&user.before);
-        self.run_as_written(std::slice::from_ref(&user.creation));
+        self.steps.push(Step::new(MAIN, user.creation.clone()));
         let mut view = View::new(user.def.clone(), Vec::new(), self.profile);
-        view.is_opaque = user.resolved.is_none();
+        view.is_opaque = !user.is_modelled;
         view.has_unique_index =
             user.after.iter().any(|sql| matches!(sql.statement, Statement::CreateIndex { unique: true, .. }));
         if user.def.build == Build::Deferred || self.profile.meaning.starts_empty(view.maintenance) {

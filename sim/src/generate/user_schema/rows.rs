@@ -196,7 +196,8 @@ impl Generator<'_> {
         } else {
             greatest.unwrap_or_else(|| self.choices.between(1, DAYS_AHEAD)).max(1)
         };
-        let mut values = (first..=first.saturating_add(used.len())).map(|number| nth(column.ty, number));
+        let mut values =
+            (first..=first.saturating_add(used.len())).map(|number| draft.schema.sample(column.ty, number));
         values.find(|value| !used.contains(&as_type(value, column.ty).unwrap_or(value.clone()))).unwrap_or(Value::Null)
     }
 
@@ -204,7 +205,7 @@ impl Generator<'_> {
         let (ty, is_optional) = (column.ty, table.is_optional(&column.name));
         let hints = draft.schema.hints.of_column(&column.name).iter().filter_map(|hint| as_type(hint, ty));
         let hint = self.choices.pick(hints.filter(|hint| is_optional || !hint.is_null()));
-        let shared = nth(ty, self.choices.between(1, SHARED_VALUES));
+        let shared = draft.schema.sample(ty, self.choices.between(1, SHARED_VALUES));
         let is_unique = table.keys().any(|key| *key == [column.name.clone()]) || column.auto_increment;
         match hint {
             _ if ty.is_text()

@@ -1,6 +1,6 @@
 //! One connection to Doris or StarRocks. A statement returns when its work is done, and a query says which views it used.
 
-use mvcheck_sql::ast::{Expr, Hint, Inspection, Query, SessionSetting, Statement};
+use mvcheck_sql::ast::{Expr, Inspection, Query, SessionSetting, Statement};
 use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Sql, SqlError, system};
 
 use super::connection::{Context, SqlConnection, texts};
@@ -65,22 +65,10 @@ impl<L: SqlConnection> OlapSession<L> {
         Err(SqlError::new(ErrorKind::Refused, why).into())
     }
 
-    /// A hint is carried out by changing the setting for the one query.
     fn select(&mut self, query: &Query, text: &str) -> Result<Reply, ClientError> {
-        let hint = query.first_select().hint.as_ref();
-        let rewrites = hint.map_or(self.is_rewriting, |hint| *hint != Hint::NoRewrite);
-        let is_switched = rewrites != self.is_rewriting;
-        if is_switched {
-            self.connection.query(&rewrite_switch(rewrites))?;
-        }
-        let reply = self.connection.query(text).map(|rows| Reply {
-            views_used: if rewrites { self.views_used(query, text) } else { Vec::new() },
-            ..Reply::rows(rows)
-        });
-        if is_switched {
-            self.connection.query(&rewrite_switch(self.is_rewriting))?;
-        }
-        reply
+        let rows = self.connection.query(text)?;
+        let views_used = if self.is_rewriting { self.views_used(query, text) } else { Vec::new() };
+        Ok(Reply { views_used, ..Reply::rows(rows) })
     }
 
     /// If the plan is not available, the judge allows for any view.

@@ -29,6 +29,7 @@ const FIRST_QUERY: &str = "
 pub struct PostgresSession {
     client: Client,
     id: u32,
+    row_count: Option<u64>,
     /// A server that is going down at once says why in a warning.
     last_warnings: Receiver<SqlError>,
 }
@@ -45,7 +46,7 @@ impl PostgresSession {
                 let _ = sender.send(errors::sql_error(&notice));
             }
         });
-        let mut session = Self { client: login::connect(config, &address.tls)?, id: 0, last_warnings };
+        let mut session = Self { client: login::connect(config, &address.tls)?, id: 0, row_count: None, last_warnings };
         session.id = session.texts(FIRST_QUERY)?.concat().parse().unwrap_or_default();
         Ok(session)
     }
@@ -77,7 +78,10 @@ impl PostgresSession {
         for message in self.client.simple_query(text).map_err(client_error)? {
             match message {
                 SimpleQueryMessage::Row(row) => rows.push(row),
-                SimpleQueryMessage::CommandComplete(_) => results.push(std::mem::take(&mut rows)),
+                SimpleQueryMessage::CommandComplete(count) => {
+                    self.row_count = Some(count);
+                    results.push(std::mem::take(&mut rows));
+                }
                 _ => {}
             }
         }
@@ -133,6 +137,10 @@ impl PostgresSession {
 impl Session for PostgresSession {
     fn id(&self) -> u32 {
         self.id
+    }
+
+    fn row_count(&self) -> Option<u64> {
+        self.row_count
     }
 
     fn run(&mut self, request: &Request) -> Result<Reply, ClientError> {

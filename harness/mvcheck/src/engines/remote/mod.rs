@@ -218,6 +218,11 @@ impl<S: Server> Engine for Remote<S> {
         self.wait(connection, Deadline::after(Duration::ZERO))
     }
 
+    fn row_count(&mut self, connection: Connection) -> Option<u64> {
+        let client = &self.connections.get(&connection)?.client;
+        client.call(Deadline::after(self.deadline), |session| Ok(session.row_count())).ok()?.ok()?
+    }
+
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         if control.needs().is_some_and(|capability| !self.profile().has(capability)) {
             return Err(EngineError::Unsupported(control.to_string()));

@@ -21,4 +21,9 @@ pub trait Session: Send + 'static {
     fn id(&self) -> u32;
 
     fn run(&mut self, request: &Request) -> Result<Reply, ClientError>;
+
+    /// How many rows the last statement wrote or returned, if the server has said.
+    fn row_count(&self) -> Option<u64> {
+        None
+    }
 }

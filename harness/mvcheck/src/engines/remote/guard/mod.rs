@@ -86,7 +86,8 @@ impl From<Trespass> for EngineError {
 pub fn text_to_check(sql: &Sql, sent: &str, dialect: Dialect) -> String {
     match &sql.statement {
         _ if sql.spelt.is_empty() => sent.into(),
-        Statement::Housekeeping(_) | Statement::Opaque => String::new(),
+        Statement::Housekeeping(_) => String::new(),
+        Statement::Opaque => sql.user_text.clone().unwrap_or_default(),
         statement => dialect.print(statement),
     }
 }
