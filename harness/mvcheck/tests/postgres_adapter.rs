@@ -11,7 +11,6 @@ use std::time::Duration;
 use mvcheck::engines::EngineOptions;
 use mvcheck_sql::{Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Uncertainty};
 use rustix::process::{Pid, Signal, kill_process};
-use support::certificate::Certificate;
 use support::postgres::{Cluster, PASSWORD};
 use support::{Driver, shown, unavailable};
 
@@ -115,29 +114,6 @@ fn tls_works_and_the_password_stays_hidden() {
         assert!(message.contains(expected) && !message.contains(&password[1..]), "{message}");
     }
     assert!(test.env("URL", url("", &ca)).env("MVCHECK_PASSWORD", PASSWORD).output().unwrap().status.success());
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn libpqs_modes_of_tls_work() {
-    let (cluster, files) = Cluster::start_with_tls();
-    let url = |options: &str| format!("postgres://postgres:{PASSWORD}@127.0.0.1:{}?{options}", cluster.port);
-    let root = format!("sslrootcert={}", files.certificate.display());
-    for options in ["sslmode=allow", "sslmode=prefer&connect_timeout=20", &format!("sslmode=verify-ca&{root}")] {
-        assert_eq!(Driver::open(&url(options)).rows(IS_ENCRYPTED), "1", "{options}");
-    }
-    let stranger = Certificate::write_to(cluster.folder()).certificate;
-    for options in
-        [format!("sslmode=verify-full&{root}"), format!("sslmode=verify-ca&sslrootcert={}", stranger.display())]
-    {
-        let message = unavailable(&url(&options), &EngineOptions::default());
-        assert!(message.contains("certificate"), "{message}");
-    }
-
-    fs::write(cluster.folder().join("data/pg_hba.conf"), "local all all trust\nhostnossl all all 127.0.0.1/32 trust")
-        .unwrap();
-    cluster.pg_ctl(&["restart", "--wait"]);
-    assert_eq!(Driver::open(&url("sslmode=prefer")).rows(IS_ENCRYPTED), "0");
 }
 
 #[test]

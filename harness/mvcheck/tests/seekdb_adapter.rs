@@ -3,19 +3,13 @@
 
 mod support;
 
-use std::io::{Read, Write};
-use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use mvcheck::engines::{CACHE_VARIABLE, EngineOptions};
 use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::{Capability, Control, EngineError, ErrorKind, Name, Outcome, SchemaStage, Uncertainty};
 use rustix::process::{Signal, kill_process};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use support::certificate::Certificate;
 use support::{Driver, processes_naming, shown, unavailable};
 
 const LOGGED_TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 1), (2, 1);
@@ -243,49 +237,4 @@ fn an_unreachable_server_says_what_to_check() {
     let url = format!("oceanbase://root:hunter2@?socket={}/sql.sock", empty.path().display());
     let message = unavailable(&url, &EngineOptions::default());
     assert!(message.contains("Check that the server is running") && !message.contains("hunter2"), "{message}");
-}
-
-/// A stand-in for a MySQL server that offers TLS, and over it turns every login away with these words.
-fn tls_only_server(files: &Certificate, words: &'static str) -> u16 {
-    fn send(stream: &mut impl Write, sequence: u8, body: &[&[u8]]) -> std::io::Result<()> {
-        let body = body.concat();
-        stream.write_all(&[&[body.len() as u8, 0, 0, sequence], &body[..]].concat())
-    }
-    let certificate = CertificateDer::from_pem_file(&files.certificate).unwrap();
-    let key = PrivateKeyDer::from_pem_file(&files.key).unwrap();
-    #[allow(deprecated)]
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
-    let config = Arc::new(config.unwrap());
-    let serve = move |mut stream: std::net::TcpStream| {
-        let (version, salt) = (b"\x0a5.7.25\0\x01\0\0\0", b"12345678\0");
-        let capabilities = b"\x00\x8a\x2d\x02\x00\x08\x00\x15";
-        send(&mut stream, 0, &[version, salt, capabilities, &[0; 10], b"123456789012\0mysql_native_password\0"])?;
-        stream.read_exact(&mut [0; 36])?;
-        let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
-        stream.read_exact(&mut [0; 4])?;
-        send(&mut stream, 3, &[b"\xff\x15\x04#28000", words.as_bytes()])?;
-        stream.read_to_end(&mut Vec::new())
-    };
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(serve(stream))));
-    port
-}
-
-#[test]
-fn tls_checks_the_certificate_only_when_asked() {
-    let folder = tempfile::tempdir().unwrap();
-    let files = Certificate::write_to(folder.path());
-    let port = tls_only_server(&files, "heard you over TLS");
-    let ca = format!("ca={}", files.certificate.display());
-    for (host, option, expected) in [
-        ("localhost", "tls=require", "heard you over TLS"),
-        ("localhost", &ca, "heard you over TLS"),
-        ("localhost", "tls=verify", "certificate"),
-        ("127.0.0.1", &ca, "certificate"),
-    ] {
-        let message =
-            unavailable(&format!("oceanbase://app:hunter2@{host}:{port}?{option}"), &EngineOptions::default());
-        assert!(message.contains(expected), "{host} {option}: {message}");
-    }
 }

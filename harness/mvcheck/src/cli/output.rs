@@ -16,11 +16,11 @@ use crate::report::upgrade;
 const OUT_DEFAULT: &str = "mvcheck-out";
 pub(super) const NOT_SEEN: &str = "known and not seen in this run";
 
-/// A reader that has gone, as `head` does, is no reason to fail. A full disk is.
+/// A reader that has gone, as `head` does or a terminal that hangs up, is no reason to fail. A full disk is.
 pub(super) fn print(text: &str) -> Result<(), Stop> {
     let mut stdout = io::stdout();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe && !crate::interrupt::requested() => {
             Err(bad_usage(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),

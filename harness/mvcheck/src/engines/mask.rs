@@ -13,7 +13,7 @@ const MYSQL_CLIENTS: [&str; 3] = ["mysql", "mariadb", "obclient"];
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         // `password=…`, `PGPASSWORD=…` and `"password": …`.
-        r#"(?<before>(?:password|passwd|pwd|(?:\b|_)(?:pass|secret|token))(?:\s*=|["']\s*:)).+"#,
+        r#"(?<before>(?:password|passwd|pwd|(?:\b|_)(?:pass|secret|token)|scram_\w+_key)(?:\s*=|["']\s*:)).+"#,
         &format!(r#"(?<before>(?:^|[\s'"]){PASSWORD_FLAG}[ \t]+).+"#),
         // `scheme://user:…@host`.
         r"(?<before>//[^\s:/]*:).*(?<after>@)",
@@ -73,6 +73,8 @@ mod tests {
             ("postgres://db?password=a:b@c", "postgres://db?password=***"),
             ("host=db Password = 'a b' user=me\nnext line", "host=db Password =***\nnext line"),
             ("PGPASSWORD=hunter2", "PGPASSWORD=***"),
+            ("postgres://db?sslpassword=hunter2", "postgres://db?sslpassword=***"),
+            ("postgres://db?scram_client_key=aHVudGVyMg", "postgres://db?scram_client_key=***"),
             (r#"{"password": "hunter2"}"#, r#"{"password":***"#),
             ("adapter --db-password hunter2", "adapter --db-password ***"),
         ] {

@@ -1,12 +1,14 @@
 //! The MySQL protocol, for any vendor that speaks it: connecting, typed rows, and MySQL's own error numbers.
 
+use std::path::Path;
+
 use mvcheck_sql::limits::ROWS_MAX;
 use mvcheck_sql::{EngineError, ErrorKind, Row, SqlError, Value};
 use mysql::consts::ColumnType;
 use mysql::prelude::Queryable;
-use mysql::{Column, Conn, OptsBuilder, SslOpts};
+use mysql::{Column, Conn, DriverError, OptsBuilder, SslOpts};
 
-use super::address::{Address, Endpoint, Tls};
+use super::address::{Address, Endpoint, Tls, TlsMode};
 use super::decode;
 use super::remote::{ClientError, ConnectionLoss};
 
@@ -16,33 +18,70 @@ const SHUTTING_DOWN: [u16; 2] = [1053, 8002];
 /// Too many connections, in all or for the user; a connection that was killed; OceanBase's "server is initializing".
 const CONNECTION_REFUSED: [u16; 4] = [1040, 1203, 1927, 8001];
 
-/// How to sign in to a user's server.
-pub fn options(address: &Address, default_port: u16) -> OptsBuilder {
-    let tls = match &address.tls {
-        Tls::Off | Tls::Allow => None,
-        Tls::Prefer | Tls::Require => {
-            Some(SslOpts::default().with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true))
-        }
-        Tls::VerifyAuthority(authority) => Some(SslOpts::default().with_root_cert_path(Some(authority.clone()))),
-        Tls::Verify { authority } => Some(SslOpts::default().with_root_cert_path(authority.clone())),
+/// How to sign in.
+#[derive(Clone)]
+pub struct Login {
+    options: OptsBuilder,
+    /// Go on without TLS if the server does not offer it.
+    is_tls_optional: bool,
+}
+
+impl Login {
+    /// To a user's server.
+    pub fn to(address: &Address, default_port: u16) -> Self {
+        let options = match &address.endpoint {
+            Endpoint::Socket(path) => OptsBuilder::new().socket(Some(path)),
+            Endpoint::Host(host) => OptsBuilder::new().ip_or_hostname(Some(host)).prefer_socket(false),
+        };
+        let options = options
+            .tcp_port(address.port.unwrap_or(default_port))
+            .user(Some(address.user.as_deref().unwrap_or("root")))
+            .pass(address.password("MYSQL_PWD"))
+            .ssl_opts(tls_options(&address.tls));
+        Self { options, is_tls_optional: address.tls.mode == TlsMode::Prefer }
+    }
+
+    /// As `root`, to a server that mvcheck started.
+    pub fn private(socket: &Path) -> Self {
+        let options = OptsBuilder::new().user(Some("root")).socket(Some(socket.to_string_lossy()));
+        Self { options, is_tls_optional: false }
+    }
+
+    /// As another user, who has no password.
+    pub fn with_user(self, user: String) -> Self {
+        Self { options: self.options.user(Some(user)).pass(None::<String>), ..self }
+    }
+
+    pub fn with_database(self, database: Option<String>) -> Self {
+        Self { options: self.options.db_name(database), ..self }
+    }
+}
+
+fn tls_options(tls: &Tls) -> Option<SslOpts> {
+    if tls.mode == TlsMode::Off {
+        return None;
+    }
+    let Some(trust) = &tls.trust else {
+        return Some(
+            SslOpts::default().with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true),
+        );
     };
-    let options = match &address.endpoint {
-        Endpoint::Socket(path) => OptsBuilder::new().socket(Some(path)),
-        Endpoint::Host(host) => OptsBuilder::new().ip_or_hostname(Some(host)).prefer_socket(false),
-    };
-    options
-        .tcp_port(address.port.unwrap_or(default_port))
-        .user(Some(address.user.as_deref().unwrap_or("root")))
-        .pass(address.password("MYSQL_PWD"))
-        .ssl_opts(tls)
+    Some(SslOpts::default().with_root_cert_path(trust.authorities.file().map(Path::to_path_buf)))
 }
 
 /// One connection. It has no read timeout, after which the library would answer with the previous query's rows.
 pub struct MysqlConnection(Conn);
 
 impl MysqlConnection {
-    pub fn connect(options: OptsBuilder) -> Result<Self, ClientError> {
-        Conn::new(options).map(Self).map_err(client_error)
+    pub fn connect(login: Login) -> Result<Self, ClientError> {
+        let connection = match Conn::new(login.options.clone()) {
+            // The greeting says so, before anything is sent. A handshake that fails is no reason to go without TLS.
+            Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if login.is_tls_optional => {
+                Conn::new(login.options.ssl_opts(None))
+            }
+            result => result,
+        };
+        connection.map(Self).map_err(client_error)
     }
 
     pub fn id(&self) -> u32 {

@@ -37,7 +37,6 @@ impl Cluster {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let cluster = Self::initialise(port, &[]);
         let files = Certificate::write_to(&cluster.data());
-        fs::set_permissions(&files.key, Permissions::from_mode(0o600)).unwrap();
         hand_over(&files.key);
         let rules = "local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n";
         fs::write(cluster.data().join("pg_hba.conf"), rules).unwrap();
@@ -114,7 +113,7 @@ impl Drop for Cluster {
 }
 
 /// Debian keeps the server's programs off the PATH.
-fn binaries() -> PathBuf {
+pub fn binaries() -> PathBuf {
     let debian =
         fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();

@@ -5,6 +5,8 @@ use url::Url;
 
 use crate::engines::spec_error::{SpecError, invalid};
 
+const SECRET_OPTIONS: [&str; 2] = ["password", "sslpassword"];
+
 /// Each part is decoded, and is `None` if it was empty.
 pub struct Parts {
     pub scheme: String,
@@ -41,7 +43,7 @@ impl Parts {
         for option in url.query().unwrap_or_default().split('&').filter(|option| !option.is_empty()) {
             let (key, value) = option.split_once('=').unwrap_or((option, ""));
             options.push((key.to_owned(), decoded(value)));
-            if key != "password" {
+            if !SECRET_OPTIONS.contains(&key) {
                 shown_options.push(option);
             }
         }
@@ -67,10 +69,23 @@ impl Parts {
         })
     }
 
-    /// Removes an option that has any of these names, and gives its last value.
-    pub fn take(&mut self, names: &[&str]) -> Option<String> {
-        let taken = self.options.extract_if(.., |(key, _)| names.contains(&key.as_str()));
+    pub fn has(&self, name: &str) -> bool {
+        self.options.iter().any(|(key, _)| key == name)
+    }
+
+    /// Removes an option, and gives its last value.
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        let taken = self.options.extract_if(.., |(key, _)| key == name);
         taken.last().map(|(_, value)| value)
+    }
+
+    /// The same for an option with several names. Given under two, the weaker value could win unseen.
+    pub fn take_one_of(&mut self, names: &[&str]) -> Result<Option<String>, SpecError> {
+        let mut given: Vec<_> = names.iter().filter_map(|name| Some((name, self.take(name)?))).collect();
+        if let [(first, _), (second, _), ..] = given[..] {
+            return Err(invalid(&format!("`{first}` and `{second}` are one option, so give only one")));
+        }
+        Ok(given.pop().map(|(_, value)| value))
     }
 }
 

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use mvcheck_sql::{EngineError, ErrorKind, Name, system};
-use mysql::OptsBuilder;
 
 use super::automatic_logs;
 use super::seekdb::Seekdb;
 use super::session::{Context, OceanBaseSession};
 use crate::engines::address::Address;
 use crate::engines::deadline::Deadline;
-use crate::engines::mysql::{MysqlConnection, explain_loss};
+use crate::engines::mysql::{Login, MysqlConnection, explain_loss};
 use crate::engines::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss};
 
 const DEFAULT_PORT: u16 = 2881;
@@ -56,18 +55,16 @@ impl Host {
     }
 
     /// How to sign in. `root` stands for the user in the URL, and any other user is in that one's tenant.
-    pub fn options(&self, user: &Name) -> OptsBuilder {
+    pub fn options(&self, user: &Name) -> Login {
         let (options, own) = match &self.location {
             Location::Private(server) => (server.options(), None),
-            Location::External(address) => {
-                (crate::engines::mysql::options(address, DEFAULT_PORT), address.user.as_deref())
-            }
+            Location::External(address) => (Login::to(address, DEFAULT_PORT), address.user.as_deref()),
         };
         if user.is(system::ROOT) {
             return options;
         }
         let tenant = own.and_then(|own| Some(&own[own.find('@')?..])).unwrap_or_default();
-        options.user(Some(format!("{user}{tenant}"))).pass(None::<String>)
+        options.with_user(format!("{user}{tenant}"))
     }
 
     pub fn deadline(&self) -> Deadline {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use std::{env, io};
 
 use mvcheck_sql::EngineError;
-use mysql::OptsBuilder;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::session::{Context, OceanBaseSession};
 use crate::engines::deadline::Deadline;
 use crate::engines::install::SEEKDB;
+use crate::engines::mysql::Login;
 use crate::engines::process::{Process, tail};
 use crate::engines::remote::Client;
 
@@ -47,8 +47,8 @@ impl Seekdb {
         Ok(server)
     }
 
-    pub fn options(&self) -> OptsBuilder {
-        OptsBuilder::new().user(Some("root")).socket(Some(self.base.path().join("run/sql.sock").to_string_lossy()))
+    pub fn options(&self) -> Login {
+        Login::private(&self.base.path().join("run/sql.sock"))
     }
 
     /// Asks the server to stop, and kills it if it will not.

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 
 use mvcheck_sql::ast::{Hint, Maintenance, Query, SessionSetting, Statement};
 use mvcheck_sql::{Dialect, Name, Reply, SqlError, Value, system};
-use mysql::OptsBuilder;
 
 use super::{automatic_logs, errors};
-use crate::engines::mysql::{MysqlConnection, code};
+use crate::engines::mysql::{Login, MysqlConnection, code};
 use crate::engines::remote::{ClientError, Request, Session};
 
 /// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
@@ -46,8 +45,8 @@ pub struct OceanBaseSession {
 }
 
 impl OceanBaseSession {
-    pub fn connect(options: OptsBuilder, context: Context) -> Result<Self, ClientError> {
-        let mut connection = MysqlConnection::connect(options.db_name(context.database.clone()))?;
+    pub fn connect(login: Login, context: Context) -> Result<Self, ClientError> {
+        let mut connection = MysqlConnection::connect(login.with_database(context.database.clone()))?;
         connection.query(SETTINGS)?;
         match connection.query(SERIAL_REFRESH) {
             Err(ClientError::Sql(error)) if code(&error) == Some(UNKNOWN_VARIABLE) => {}

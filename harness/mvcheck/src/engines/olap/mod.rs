@@ -17,7 +17,7 @@ use self::connection::{Context, texts};
 use self::session::OlapSession;
 use super::address::Address;
 use super::deadline::Deadline;
-use super::mysql::{self, MysqlConnection};
+use super::mysql::{self, Login, MysqlConnection};
 use super::options::EngineOptions;
 use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard, scratch_name};
 use crate::profiled::Profiled;
@@ -86,9 +86,9 @@ impl Olap {
         database: Option<String>,
         deadline: Deadline,
     ) -> Result<Result<Client<OlapSession<MysqlConnection>>, ClientError>, EngineError> {
-        let options = mysql::options(&self.address, DEFAULT_PORT).db_name(database.clone());
+        let login = Login::to(&self.address, DEFAULT_PORT).with_database(database.clone());
         let context = Context::new(self.profile.dialect, database, self.deadline);
-        Client::connect(deadline, || OlapSession::open(MysqlConnection::connect(options)?, context))
+        Client::connect(deadline, || OlapSession::open(MysqlConnection::connect(login)?, context))
     }
 
     fn admin_time(&self) -> Duration {
@@ -183,7 +183,7 @@ impl Server for Olap {
             text = guard::requalify(&text, dialect, system::DATABASE, scratch);
         }
         if !self.profile.has(Capability::Disposable) {
-            // BINLOG names its database in a string, where the guard does not look.
+            // The parser knows more spellings of BINLOG's arguments than the guard does.
             let is_other = |named: &&Name| !named.is(system::DATABASE) && self.other_namespaces.contains(named);
             let is_catalog_read = |named: &&Name| named.is("information_schema");
             if let Some(other) = sql.databases.iter().filter(|it| !is_catalog_read(it)).find(is_other) {

@@ -2,6 +2,7 @@
 
 mod errors;
 mod login;
+mod require_auth;
 mod session;
 mod tls;
 
@@ -24,6 +25,7 @@ const LOCALE_PROVIDERS_SINCE: u32 = 150_000;
 
 /// Scripts work in the schema `test`, the model's name for its database, and may have made others.
 /// Before version 15 `public` is not the database owner's to drop, so this gives a row if anything is left in it.
+/// It also does for a cast that is not built in, since a cast has no schema.
 const EMPTY_THE_DATABASE: &str = r"
     DO $$ DECLARE name text; BEGIN
         FOR name IN SELECT nspname FROM pg_namespace
@@ -35,7 +37,8 @@ const EMPTY_THE_DATABASE: &str = r"
     CREATE SCHEMA IF NOT EXISTS public;
     CREATE SCHEMA test;
     SELECT 1 FROM pg_depend
-    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'public'::regnamespace LIMIT 1";
+    WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'public'::regnamespace
+    UNION ALL SELECT 1 FROM pg_cast WHERE oid >= 16384 LIMIT 1";
 const CATALOGS: &str = "SELECT relname FROM pg_class WHERE relnamespace = 'pg_catalog'::regnamespace";
 
 pub struct Postgres {

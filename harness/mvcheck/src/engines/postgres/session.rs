@@ -46,7 +46,7 @@ impl PostgresSession {
                 let _ = sender.send(errors::sql_error(&notice));
             }
         });
-        let mut session = Self { client: login::connect(config, &address.tls)?, id: 0, row_count: None, last_warnings };
+        let mut session = Self { client: login::connect(config, address)?, id: 0, row_count: None, last_warnings };
         session.id = session.texts(FIRST_QUERY)?.concat().parse().unwrap_or_default();
         Ok(session)
     }

@@ -3,6 +3,7 @@
 //! The guard reads tokens rather than syntax, so that it also covers statements that mvcheck cannot parse.
 //! It stops a script that was written for another place; it is no defence against one written to get past it.
 
+mod external;
 mod mysql;
 mod postgres;
 mod tokens;
@@ -24,8 +25,6 @@ const LOCAL_VERBS: &[&str] = &[
     "delete",
     "merge",
     "truncate",
-    "refresh",
-    "analyze",
     "begin",
     "commit",
     "end",
@@ -35,7 +34,8 @@ const LOCAL_VERBS: &[&str] = &[
     "verify",
 ];
 const DEFINING_VERBS: &[&str] = &["create", "alter", "drop", "rename", "flashback"];
-const MODIFIERS: &[&str] = &["or", "replace", "unique", "temporary", "temp", "unlogged", "materialized"];
+const MODIFIERS: &[&str] =
+    &["or", "replace", "unique", "temporary", "temp", "unlogged", "materialized", "recursive", "constraint", "default"];
 const LOCAL_OBJECTS: &[&str] = &["table", "view", "index", "sequence", "type", "domain"];
 const GLOBAL_SETTINGS: &[&str] = &[
     "global",
@@ -61,6 +61,10 @@ pub enum Trespass {
     Catalog(Name),
     #[error("a call of `{0}`, which may act on the whole server,")]
     Function(Name),
+    #[error("a call of `{0}`, which may reach files, other databases or other servers,")]
+    External(Name),
+    #[error("a table with the engine `{0}`, whose rows may be kept elsewhere,")]
+    Engine(Name),
     #[error("CREATE OR REPLACE of a log, which can wedge the server,")]
     ReplacesLog,
     #[error("`{0} …`, which may reach beyond the scratch database,")]
@@ -117,7 +121,7 @@ pub fn check(text: &str, dialect: Dialect, outside: &[Name]) -> Result<(), Tresp
 /// Whether a statement of this kind stays in the current database, in every dialect, unless it names something outside.
 fn is_local_everywhere(words: &[&str]) -> bool {
     match words {
-        [] | ["start", "transaction", ..] => true,
+        [] | ["start", "transaction", ..] | ["refresh", "materialized", "view", ..] => true,
         ["set", ..] => !words.iter().any(|word| GLOBAL_SETTINGS.contains(word)),
         [verb, ..] if READS.contains(verb) || LOCAL_VERBS.contains(verb) => true,
         _ => defined_object(words).is_some_and(|object| LOCAL_OBJECTS.contains(&object)),

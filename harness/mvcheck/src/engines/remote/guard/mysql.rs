@@ -4,7 +4,7 @@ use mvcheck_sql::tokens::Token;
 use mvcheck_sql::{Dialect, Name};
 
 use super::tokens::tokenize;
-use super::{READS, Trespass, is_local_everywhere};
+use super::{READS, Trespass, external, is_local_everywhere};
 
 /// Databases that describe the server, and may be read.
 const CATALOGS: &[&str] = &["oceanbase", "information_schema"];
@@ -18,25 +18,30 @@ pub fn check(tokens: &[Token], words: &[&str], others: &[Name]) -> Result<(), Tr
         ["create", "or", "replace", "materialized", "view", "log", ..] => return Err(Trespass::ReplacesLog),
         _ if words.windows(2).any(|pair| matches!(pair, ["into", "outfile" | "dumpfile"])) => false,
         ["call", "dbms_mview", "refresh" | "purge_log", ..] => true,
-        ["lock" | "unlock" | "optimize" | "check", "table" | "tables", ..] => true,
+        ["lock" | "unlock" | "optimize" | "check" | "analyze" | "refresh", "table" | "tables", ..] => true,
+        ["analyze", "full" | "sample" | "local" | "no_write_to_binlog", "table", ..] => true,
+        ["truncate", "database" | "schema", _, ..] | ["replace", "procedure" | "proc", _, ..] => false,
         _ => is_local_everywhere(words),
     };
     if !is_local {
         return Err(Trespass::global(words));
     }
+    external::check(tokens, words)?;
 
     let verb = words.first().copied().unwrap_or_default();
     let only_reads = READS.contains(&verb) && !words.iter().any(|word| ["update", "delete", "analyze"].contains(word));
+    let mut databases = external::databases(tokens, words);
     for (at, token) in tokens.iter().enumerate() {
-        for database in qualifiers(token, tokens.get(at + 1), verb == "call") {
-            let (name, lower) = (Name::new(database), database.to_lowercase());
-            if lower.starts_with("dbms_") && !["dbms_mview", "dbms_xplan"].contains(&lower.as_str()) {
-                return Err(Trespass::Function(name));
-            }
-            let is_outside = others.contains(&name) || SYSTEM_DATABASES.contains(&lower.as_str());
-            if is_outside && !(only_reads && CATALOGS.contains(&lower.as_str())) {
-                return Err(Trespass::Database(name));
-            }
+        databases.extend(qualifiers(token, tokens.get(at + 1), verb == "call").into_iter().map(Name::new));
+    }
+    for name in databases {
+        let lower = name.to_string().to_lowercase();
+        if lower.starts_with("dbms_") && !["dbms_mview", "dbms_xplan"].contains(&lower.as_str()) {
+            return Err(Trespass::Function(name));
+        }
+        let is_outside = others.contains(&name) || SYSTEM_DATABASES.contains(&lower.as_str());
+        if is_outside && !(only_reads && CATALOGS.contains(&lower.as_str())) {
+            return Err(Trespass::Database(name));
         }
     }
     Ok(())
@@ -60,9 +65,12 @@ fn qualifiers<'a>(token: &'a Token, next: Option<&Token>, in_call: bool) -> Vec<
 pub fn requalify(text: &str, dialect: Dialect, from: &str, to: &str) -> String {
     let Some(tokens) = tokenize(text, dialect) else { return text.into() };
     let in_call = tokens.iter().any(|token| matches!(token, Token::Word(word) if Name::new(&word.value).is("call")));
-    let spell = |(at, token): (usize, &Token)| match qualifiers(token, tokens.get(at + 1), in_call).first() {
-        Some(database) if database.eq_ignore_ascii_case(from) => token.to_string().replacen(database, to, 1),
-        _ => token.to_string(),
+    let spell = |(at, token): (usize, &Token)| {
+        let qualifier = qualifiers(token, tokens.get(at + 1), in_call).first().copied();
+        match qualifier.or_else(|| external::database_in_string(&tokens, at)) {
+            Some(database) if database.eq_ignore_ascii_case(from) => token.to_string().replacen(database, to, 1),
+            _ => token.to_string(),
+        }
     };
     tokens.iter().enumerate().map(spell).collect()
 }
@@ -150,5 +158,9 @@ mod tests {
             "SELECT /*+ no_mv_rewrite */ test, 'it''s test.t' FROM `scratch`.t"
         );
         assert_eq!(renamed("CALL dbms_mview.refresh('TEST.v')"), "CALL dbms_mview.refresh('scratch.v')");
+        assert_eq!(
+            renamed(r#"SELECT * FROM BINLOG("table" = "test", "db" = "test")"#),
+            r#"SELECT * FROM BINLOG("table" = "test", "db" = "scratch")"#
+        );
     }
 }

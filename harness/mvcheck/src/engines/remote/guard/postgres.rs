@@ -3,11 +3,29 @@
 use mvcheck_sql::tokens::{Token, text_in};
 use mvcheck_sql::{Dialect, Name};
 
-use super::{Trespass, defined_object, is_local_everywhere, tokens};
+use super::{LOCAL_OBJECTS, Trespass, defined_object, is_local_everywhere, tokens};
 
-const LOCAL_VERBS: &[&str] = &["abort", "analyse", "cluster", "lock", "reset", "declare", "fetch", "move", "close"];
-const COMMENTED_OBJECTS: &[&str] =
-    &["table", "column", "constraint", "view", "materialized", "index", "sequence", "type", "domain", "schema"];
+const LOCAL_VERBS: &[&str] =
+    &["abort", "analyse", "analyze", "cluster", "lock", "reset", "declare", "fetch", "move", "close", "notify"];
+/// Kinds of object that belong to one database, by their first word. `text` is for text search.
+const OBJECTS: &[&str] = &[
+    "aggregate",
+    "cast",
+    "collation",
+    "conversion",
+    "operator",
+    "policy",
+    "rule",
+    "schema",
+    "statistics",
+    "text",
+    "trigger",
+];
+const ROUTINES: &[&str] = &["function", "procedure", "routine"];
+/// What can have a comment, besides the objects that can be defined.
+const COMMENTED_OBJECTS: &[&str] = &["column", "constraint", "extension", "materialized"];
+/// Their definitions name functions without parentheses, as in `FUNCTION = f`.
+const BUILT_ON_FUNCTIONS: &[&str] = &["aggregate", "cast", "operator"];
 const VACUUM_OPTIONS: &[&str] = &[
     "full",
     "freeze",
@@ -95,7 +113,8 @@ const TRUSTED_EXTENSIONS: &[&str] = &[
 
 /// `catalogs` are the tables, views and indexes of `pg_catalog`.
 pub fn check(tokens: &[Token], words: &[&str], catalogs: &[Name]) -> Result<(), Trespass> {
-    if matches!(defined_object(words), Some("function" | "procedure")) {
+    let object = defined_object(words).unwrap_or_default();
+    if ROUTINES.contains(&object) {
         return check_routine(tokens, words, catalogs);
     } else if !is_local(words) {
         return Err(Trespass::global(words));
@@ -126,7 +145,9 @@ pub fn check(tokens: &[Token], words: &[&str], catalogs: &[Name]) -> Result<(), 
             if !only_targets || is_target(&tokens[..at]) {
                 return Err(Trespass::Catalog(name.into()));
             }
-        } else if GLOBAL_FUNCTIONS.iter().any(|start| name.starts_with(start)) && is_called(tokens, at) {
+        } else if GLOBAL_FUNCTIONS.iter().any(|start| name.starts_with(start))
+            && (is_called(tokens, at) || BUILT_ON_FUNCTIONS.contains(&object))
+        {
             return Err(Trespass::Function(name.into()));
         }
     }
@@ -161,7 +182,9 @@ fn is_local(words: &[&str]) -> bool {
         ["create", "extension", "if", "not", "exists", name, ..] | ["create", "extension", name, ..] => {
             TRUSTED_EXTENSIONS.contains(name)
         }
-        ["comment", "on", object, ..] => COMMENTED_OBJECTS.contains(object),
+        ["comment", "on", object, ..] => {
+            [COMMENTED_OBJECTS, LOCAL_OBJECTS, OBJECTS, ROUTINES].iter().any(|kinds| kinds.contains(object))
+        }
         // With no table named, VACUUM FULL locks and rewrites the shared catalogs too.
         ["vacuum", rest @ ..] => !rest.contains(&"full") || rest.iter().any(|word| !VACUUM_OPTIONS.contains(word)),
         ["reindex", rest @ ..] => {
@@ -169,7 +192,7 @@ fn is_local(words: &[&str]) -> bool {
             matches!(object, Some(&("index" | "table" | "schema"))) && !rest.contains(&"pg_catalog")
         }
         [verb, ..] if LOCAL_VERBS.contains(verb) => true,
-        _ => matches!(defined_object(words), Some("schema" | "statistics" | "aggregate")) || is_local_everywhere(words),
+        _ => defined_object(words).is_some_and(|object| OBJECTS.contains(&object)) || is_local_everywhere(words),
     }
 }
 
@@ -277,6 +300,33 @@ mod tests {
             "RETURN pg_reload_conf()",
         ] {
             assert!(function(body).is_err(), "{body}");
+        }
+    }
+
+    #[test]
+    fn an_object_of_the_database_passes_unless_it_reaches_outside() {
+        for text in [
+            "CREATE COLLATION public.c (provider = icu, locale = 'de')",
+            "CREATE CONSTRAINT TRIGGER g AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+            "CREATE RULE r AS ON INSERT TO t DO (DELETE FROM u; NOTIFY n;)",
+            "ALTER TEXT SEARCH CONFIGURATION c ADD MAPPING FOR word WITH simple",
+            "COMMENT ON TRIGGER g ON t IS 'x'; DROP CAST (e AS int); DROP POLICY p ON t",
+        ] {
+            assert_eq!(checked(text), Ok(()), "{text}");
+        }
+        for text in [
+            "CREATE OPERATOR ! (FUNCTION = pg_cancel_backend, RIGHTARG = int)",
+            "CREATE AGGREGATE a (bigint) (SFUNC = f, STYPE = int, FINALFUNC = pg_cancel_backend)",
+            "CREATE CAST (int AS bool) WITH FUNCTION pg_cancel_backend",
+            "CREATE POLICY p ON t USING (pg_reload_conf())",
+            "CREATE RULE r AS ON INSERT TO t DO DELETE FROM pg_database",
+            "CREATE RULE r AS ON INSERT TO t DO (DELETE FROM u; DELETE FROM pg_database)",
+            "CREATE TRIGGER g AFTER INSERT ON pg_database EXECUTE FUNCTION f()",
+            "CREATE EVENT TRIGGER g ON sql_drop EXECUTE FUNCTION f()",
+            "CREATE FOREIGN TABLE f (a int) SERVER s",
+            "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO ann",
+        ] {
+            assert!(checked(text).is_err(), "{text}");
         }
     }
 
