@@ -18,7 +18,9 @@ impl Report {
         if self.runs.is_empty() {
             junit.add_test_suite(self.suite(&Run::new(Engine::new("no engine", ""))));
         }
-        junit.to_string().expect("printable text makes valid XML in memory")
+        let xml = junit.to_string().expect("printable text makes valid XML in memory");
+        // The library counts skipped cases as `disabled`, which Jenkins's schema forbids. Any quote in a text is escaped.
+        xml.replace(r#"" disabled=""#, r#"" skipped=""#)
     }
 
     fn suite(&self, run: &Run) -> TestSuite {
@@ -40,8 +42,6 @@ impl Report {
         if !fatal.is_empty() {
             suite.add_test_case(case("run", "completes", Duration::ZERO, inconclusive_status(&fatal)));
         }
-        // The library counts skipped cases as `disabled`, which most readers do not know.
-        suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
         let figures = run.figures().into_iter().map(|(name, value)| format!("{name}: {value}"));
         let views = run
             .concluded_views()

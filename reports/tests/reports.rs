@@ -290,6 +290,26 @@ fn junit_is_red_just_when_the_verdict_is_no_pass() {
 }
 
 #[test]
+fn junit_has_only_attributes_that_the_schema_of_jenkins_allows() {
+    let title = r#"a "view" disabled="1""#;
+    let known = Finding { known: true, title: title.into(), ..finding("r", Kind::WrongResult, &[]) };
+    let junit = Report::from(run_with(vec![known])).to_junit();
+    let xml = roxmltree::Document::parse(&junit).unwrap();
+    for node in xml.descendants() {
+        let allowed: &[&str] = match node.tag_name().name() {
+            "testsuites" => &["name", "tests", "failures", "errors", "time"],
+            "testsuite" => &["name", "tests", "failures", "errors", "skipped", "time"],
+            "testcase" => &["name", "classname", "time"],
+            _ => &["type", "message"],
+        };
+        assert!(node.attributes().all(|it| allowed.contains(&it.name())), "{junit}");
+    }
+    let named = |name| xml.descendants().find(|node| node.has_tag_name(name)).unwrap();
+    assert_eq!(named("testsuite").attribute("skipped"), Some("1"));
+    assert!(named("skipped").text().unwrap().contains(title), "{junit}");
+}
+
+#[test]
 fn the_summary_fits_a_screen_however_many_findings_there_are() {
     let long = |number: usize| Finding {
         steps: vec![Step { sql: "INSERT INTO t VALUES (1);".into(), ..Step::default() }; 300],

@@ -29,6 +29,7 @@ mod split;
 mod suites;
 mod text;
 mod tidy;
+mod variables;
 mod write;
 
 pub use dump::with_own_scratch_schema;

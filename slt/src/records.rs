@@ -17,6 +17,7 @@ use crate::results;
 use crate::script::{RUNNER, Retry, Script};
 use crate::text::{read_text, with_plain_lines};
 use crate::tidy::{SORT_MODES, SPACE_IN_PATH, Tidied, tidy};
+use crate::variables::Variables;
 
 type Record = sqllogictest::Record<Letter>;
 
@@ -64,9 +65,10 @@ pub(crate) fn read(
         bytes: 0,
         halted: false,
         substitutes: false,
+        variables: Variables::default(),
     };
     reader.file(file, text, path)?;
-    Ok(reader.builder.finish())
+    Ok(Script { folder: reader.variables.into_folder(), ..reader.builder.finish() })
 }
 
 struct Reader {
@@ -79,6 +81,7 @@ struct Reader {
     bytes: usize,
     halted: bool,
     substitutes: bool,
+    variables: Variables,
 }
 
 impl Reader {
@@ -179,8 +182,7 @@ impl Reader {
         }
         let mut sql = sql.join("\n");
         if self.substitutes {
-            sql =
-                subst::substitute(&sql, &subst::Env).map_err(|error| Cause::Syntax(error.to_string()).at(location))?;
+            sql = self.variables.substitute(&sql).map_err(|why| Cause::Syntax(why).at(location))?;
         }
         self.builder.statement(location.clone(), connection, &sql, expected, retry)
     }

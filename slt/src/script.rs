@@ -7,6 +7,7 @@ use mvcheck_sql::{Capability, Dialect, FullProfile, Profile, Scenario, Speller, 
 use sqllogictest::ResultMode;
 
 use crate::error::Location;
+use crate::variables::TestFolder;
 
 /// The first line of a repro, before its format's number.
 pub(crate) const REPRO_MARK: &str = "# mvcheck repro, format ";
@@ -31,6 +32,8 @@ pub struct Script {
     pub is_dump: bool,
     /// How many records `onlyif`, `skipif` and `mode skip` left out, or how many of a dump's statements reach outside.
     pub skipped: usize,
+    /// What `$__TEST_DIR__` stands for, if the script uses it.
+    pub folder: Option<TestFolder>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

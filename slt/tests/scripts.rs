@@ -73,6 +73,48 @@ fn other_runners_directives_are_understood() {
 }
 
 #[test]
+fn sqllogictests_own_variables_are_defined() {
+    let record = |name| format!("statement ok\nSELECT '${name}'\n\n");
+    let records = ["__DATABASE__", "__NOW__", "__TEST_DIR__", "__TEST_DIR__"].map(record).concat();
+    let script = parse("a.slt", &format!("control substitution on\n\n{records}")).unwrap();
+    let texts = texts(&script);
+    let values: Vec<&str> = texts.iter().map(|text| text.split('\'').nth(1).unwrap()).collect();
+    assert_eq!(values[0], "test");
+    let age = std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() - values[1].parse::<u128>().unwrap();
+    assert!(age < 60_000_000_000, "{age}");
+    assert_eq!(values[2], values[3]);
+    let folder = std::path::Path::new(values[2]);
+    assert!(folder.is_dir());
+    drop(script);
+    assert!(!folder.exists());
+}
+
+#[test]
+fn an_error_may_be_expected_in_the_words_of_another_runners_driver() {
+    let failed = |code, message| Outcome::Failed(SqlError::new(ErrorKind::NoSuchObject, message).with_code(code));
+    let postgres = failed("42P01", r#"relation "t" does not exist"#);
+    let mysql = failed("1146", "Table 'test.t' doesn't exist");
+    for (header, rest, outcome, matches) in [
+        (r#"statement error db error: ERROR: relation "t" does not exist"#, "", &postgres, true),
+        (r#"statement error ^db error: ERROR: relation "." does not exist$"#, "", &postgres, true),
+        (r#"statement error pq: relation "t""#, "", &postgres, true),
+        (r#"statement error db error: ERROR: relation "u" does not exist"#, "", &postgres, false),
+        (
+            "statement error",
+            "----\ndb error: ERROR: relation \"t\" does not exist\nHINT: Make it.\n\n",
+            &postgres,
+            true,
+        ),
+        ("statement error", "----\ndb error: ERROR: relation \"t\"\n\n", &postgres, false),
+        (r"statement error Server error: `ERROR 42S02 \(1146\): Table 'test\.t' doesn't exist'", "", &mysql, true),
+        (r"statement error ERROR 1146 \(42S02\): Table", "", &mysql, true),
+        (r"statement error ERROR 1054 \(42S02\): Table", "", &mysql, false),
+    ] {
+        assert_eq!(check("a.slt", header, rest, outcome).is_ok(), matches, "{header} {rest}");
+    }
+}
+
+#[test]
 fn sort_modes_decide_what_order_means() {
     let outcome = rows(&[[3.into(), 1.into()], [2.into(), 4.into()]]);
     assert!(check("a.slt", "query II", "----\n2 4\n3 1", &outcome).is_err());

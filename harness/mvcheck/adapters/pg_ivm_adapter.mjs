@@ -35,7 +35,13 @@ const ENCODERS = {
   [types.BPCHAR]: (text) => text.trimEnd(),
 };
 
-const database = await PGlite.create({ extensions: { pg_ivm } });
+/** pg_ivm asks to be preloaded, and its package does not do that. @type {import("@electric-sql/pglite").Extension} */
+const preloaded = {
+  name: pg_ivm.name,
+  setup: async (pg, options) => ({ ...(await pg_ivm.setup(pg, options)), sharedPreloadLibraries: ["pg_ivm"] }),
+};
+
+const database = await PGlite.create({ extensions: { pg_ivm: preloaded } });
 const parsers = { ...Object.fromEntries(Object.keys(database.parsers).map((type) => [type, String])), ...ENCODERS };
 
 /** Several statements in one text are one transaction. @param {string} text */

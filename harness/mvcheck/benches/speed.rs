@@ -201,7 +201,7 @@ fn sound_history(operations: i64) -> History {
         definition: String::new(),
     };
     let operations = (1u64..).zip((1..=rounds).flat_map(round)).map(timed).collect();
-    History { writers: vec![rounds, 0, rounds], relations: vec![view], operations }
+    History { writers: vec![rounds, 0, rounds], relations: vec![view], operations, ..History::default() }
 }
 
 struct Measure {

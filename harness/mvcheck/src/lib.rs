@@ -34,6 +34,7 @@ pub mod engines;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;
+mod machine;
 mod profiled;
 mod report;
 mod workers;

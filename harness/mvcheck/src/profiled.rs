@@ -10,6 +10,8 @@ use mvcheck_sql::{
     Sql, Uncertainty, Value,
 };
 
+use crate::machine::Machine;
+
 /// How long to wait before each new attempt at a statement whose error the profile calls transient.
 const RETRY_PAUSES: [Duration; 4] =
     [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
@@ -18,6 +20,7 @@ pub struct Profiled<E> {
     engine: E,
     profile: FullProfile,
     speller: Speller,
+    machine: Machine,
     /// Whether the transport runs a template's statements as one, all or none.
     takes_batches: bool,
     /// A template's count of rows is not that of the statement that it stands for.
@@ -41,6 +44,7 @@ impl<E: Engine> Profiled<E> {
             engine,
             profile,
             speller,
+            machine: Machine::as_it_is(),
             takes_batches: false,
             is_last_spelt: false,
             submitted: BTreeMap::new(),
@@ -123,12 +127,13 @@ impl<E: Engine> Profiled<E> {
                 {
                     std::thread::sleep(pause)
                 }
-                _ => return Ok(outcome),
+                _ => return self.machine.check(outcome, &self.profile),
             }
         }
     }
 
-    fn conclude(&mut self, connection: Connection, sql: &Sql, mut outcome: Outcome) -> Result<Outcome, EngineError> {
+    fn conclude(&mut self, connection: Connection, sql: &Sql, outcome: Outcome) -> Result<Outcome, EngineError> {
+        let mut outcome = self.machine.check(outcome, &self.profile)?;
         match &mut outcome {
             Outcome::Done(reply) => {
                 self.speller.record(connection, sql);
@@ -181,6 +186,7 @@ impl<E: Engine> Engine for Profiled<E> {
     }
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.machine = Machine::as_it_is();
         self.engine.reset(dialect)?;
         self.speller = Speller::new(&self.profile, dialect);
         self.submitted.clear();
@@ -232,7 +238,7 @@ impl<E: Engine> Engine for Profiled<E> {
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
         self.speller.record_control(connection, control);
-        self.engine.control(connection, control)
+        self.machine.check(self.engine.control(connection, control)?, &self.profile)
     }
 
     fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {

@@ -6,7 +6,7 @@ use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Sh
 const VIEW: usize = 0;
 
 fn operation(call: Call, (invoked, returned): (u64, u64), ending: Ending) -> Operation {
-    Operation { connection: 0, invoked, returned, call, ending, is_final: false }
+    Operation { connection: 1, invoked, returned, call, ending, is_final: false }
 }
 
 fn commit(writer: usize, number: i64, span: (u64, u64)) -> Operation {
@@ -27,15 +27,28 @@ fn read(numbers: [i64; 2], span: (u64, u64)) -> Operation {
     operation(Call::Read(VIEW), span, Ending::Done(rows.collect()))
 }
 
-fn signature(operations: &[Operation]) -> Option<String> {
-    let view = Relation {
-        name: "v".into(),
-        shape: Shape::Rows(Side::Left),
-        upkeep: Upkeep::Refreshed,
-        definition: String::new(),
-    };
-    let mut history = History { writers: vec![9, 0, 9], relations: vec![view], operations: operations.into() };
+fn failed(operation: Operation, kind: &str, message: &str) -> Operation {
+    Operation { ending: Ending::Failed { kind: kind.into(), message: message.into() }, ..operation }
+}
+
+fn history(upkeep: Upkeep, operations: &[Operation]) -> History {
+    let view = Relation { name: "v".into(), shape: Shape::Rows(Side::Left), upkeep, definition: String::new() };
+    let mut history = History { writers: vec![0; 3], relations: vec![view], ..History::default() };
+    for operation in operations {
+        if let Call::Commit { writer, number } = operation.call {
+            history.writers[writer] = number;
+        }
+        history.operations.push(operation.clone());
+    }
     history.operations.sort_by_key(|it| it.returned);
+    history
+}
+
+fn signature(operations: &[Operation]) -> Option<String> {
+    signature_of(history(Upkeep::Refreshed, operations))
+}
+
+fn signature_of(history: History) -> Option<String> {
     let anomaly = check(&history).anomaly?;
     let mut proof: Vec<_> = anomaly.proof.iter().map(|index| history.operations[*index].clone()).collect();
     proof.sort_by_key(|it| it.returned);
@@ -80,11 +93,7 @@ fn an_unknown_commit_may_be_either_way_until_it_is_seen() {
 
 #[test]
 fn what_failed_or_came_later_is_not_held() {
-    let failed = Operation {
-        ending: Ending::Failed { kind: "conflict".into(), message: String::new() },
-        ..commit(0, 1, (1, 2))
-    };
-    for commit in [failed, commit(0, 1, (5, 6))] {
+    for commit in [failed(commit(0, 1, (1, 2)), "conflict", ""), commit(0, 1, (5, 6))] {
         assert_eq!(signature(&[commit, read([1, 0], (3, 4))]).unwrap(), "holds what was not committed");
     }
 }
@@ -98,5 +107,74 @@ fn half_a_transaction_and_one_applied_twice_are_of_no_commit_point() {
         let Ending::Done(rows) = &mut read.ending else { unreachable!() };
         edit(rows);
         assert_eq!(signature(&[commit(0, 5, (1, 2)), read]).unwrap(), "holds rows of no commit point");
+    }
+}
+
+#[test]
+fn a_history_that_is_cut_short_may_lack_the_attempt_that_succeeded() {
+    let whole = history(Upkeep::Refreshed, &[failed(commit(0, 1, (1, 2)), "conflict", ""), read([1, 0], (4, 5))]);
+    assert_eq!(signature_of(History { is_cut_short: true, ..whole.clone() }), None);
+    assert_eq!(signature_of(History { writers: vec![2, 0, 0], ..whole }), None);
+}
+
+#[test]
+fn only_a_refresh_changes_a_view_that_has_no_schedule() {
+    let operations = [refresh((1, 2)), commit(0, 1, (3, 4)), read([1, 0], (6, 8))];
+    assert_eq!(signature_of(history(Upkeep::OnDemand, &operations)).unwrap(), "changes without a refresh");
+    assert_eq!(signature_of(history(Upkeep::Refreshed, &operations)), None);
+    assert_eq!(signature_of(history(Upkeep::OnDemand, &[&operations[..], &[refresh((7, 9))]].concat())), None);
+}
+
+#[test]
+fn a_read_may_fail_only_on_a_lock_or_until_it_has_worked_after_a_kill() {
+    let failure = |kind| failed(read([0, 0], (5, 6)), kind, "");
+    let kill = operation(Call::Kill, (1, 2), Ending::Done(Vec::new()));
+    assert_eq!(signature(&[failure("other")]).unwrap(), "fails with an error of the kind other");
+    assert_eq!(signature(&[failure("conflict")]), None);
+    assert_eq!(signature(&[kill.clone(), failure("other")]), None);
+    assert!(signature(&[kill, read([0, 0], (3, 4)), failure("other")]).is_some());
+}
+
+#[test]
+fn an_error_that_is_not_judged_keeps_its_code() {
+    let errors = [
+        failed(refresh((1, 2)), "other", "P0001: row 7 is busy"),
+        failed(refresh((3, 4)), "other", "P0001: row 8 is busy"),
+    ];
+    let checked = check(&history(Upkeep::Refreshed, &errors));
+    assert_eq!(Vec::from_iter(checked.errors), [("P0001: row … is busy".to_owned(), 2)]);
+}
+
+#[test]
+fn a_history_that_shows_too_little_says_what_it_lacks() {
+    let alone = |operation| Operation { connection: 0, ..operation };
+    let last = |operation| Operation { is_final: true, ..alone(operation) };
+    let sound = [
+        alone(operation(Call::Create(VIEW), (1, 2), Ending::Done(Vec::new()))),
+        read([0, 0], (3, 4)),
+        commit(0, 1, (5, 6)),
+        refresh((7, 8)),
+        read([1, 0], (9, 10)),
+        last(refresh((97, 98))),
+        last(read([1, 0], (99, 100))),
+    ];
+    let gaps = |operations: &[Operation]| check(&history(Upkeep::Refreshed, operations)).gaps;
+    assert_eq!(gaps(&sound), [""; 0]);
+    for (place, gap) in [
+        (0, "no view was there for the whole load"),
+        (1, "no two reads of v under load saw it change"),
+        (3, "no refresh of v succeeded under load"),
+        (5, "the last refresh of v did not succeed"),
+        (6, "the history ends before the last read of v"),
+    ] {
+        assert_eq!(gaps(&[&sound[..place], &sound[place + 1..]].concat()), [gap]);
+    }
+    for (call, gap) in [
+        (Call::Read(VIEW), "most reads of v failed"),
+        (Call::Refresh(VIEW), "most refreshes of v failed"),
+        (Call::Commit { writer: 2, number: 1 }, "most transactions failed"),
+    ] {
+        let conflicts = [20, 30, 40].map(|at| failed(operation(call, (at, at + 1), Ending::Unknown), "conflict", ""));
+        assert_eq!(gaps(&[&sound[..], &conflicts].concat()), [gap]);
     }
 }

@@ -30,12 +30,18 @@ pub struct History {
     /// For each writer, the number of the last transaction that it tried to commit.
     pub writers: Vec<i64>,
     pub relations: Vec<Relation>,
+    /// How writers begin a transaction, which sets its isolation level.
+    #[serde(default)]
+    pub begin: String,
+    /// It ends before its round did, so operations that were under way may be missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_short: bool,
     /// In the order in which they returned.
     #[serde(skip)]
     pub operations: Vec<Operation>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Left,
@@ -79,6 +85,8 @@ pub enum Upkeep {
     AlwaysFresh,
     /// A read holds every commit that was acknowledged before the last refresh.
     Refreshed,
+    /// The same, and nothing but a refresh changes it.
+    OnDemand,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,7 +110,7 @@ pub enum Call {
         writer: usize,
         number: i64,
     },
-    /// It is recorded only if the engine crashes or hangs in it.
+    /// A transaction that is meant to roll back. It is recorded only if it fails, or the engine crashes or hangs in it.
     Rollback,
     Create(usize),
     Refresh(usize),
@@ -141,5 +149,10 @@ impl Call {
 impl Operation {
     pub fn is_done(&self) -> bool {
         matches!(self.ending, Ending::Done(_))
+    }
+
+    /// The set-up and the last look at everything have connection 0, and run with nothing beside them.
+    pub fn is_under_load(&self) -> bool {
+        self.connection != 0
     }
 }

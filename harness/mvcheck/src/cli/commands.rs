@@ -141,6 +141,9 @@ impl Context {
         let statistics = work(&mut workers, &known)?;
         let mut run = statistics.into_run(workers.profile());
         known.record_in(&mut run);
+        for name in &workers.full_profile().left_out {
+            run.notes.insert(format!("the profile's `{name}` was left out, since this version of the engine lacks it"));
+        }
         confirm(&mut workers, &mut run.findings, self.chosen_dialect());
         if interrupt::requested() {
             run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));

@@ -6,6 +6,7 @@ use mvcheck_sim::{Choices, generate};
 use mvcheck_sql::profile::built_in;
 use mvcheck_sql::{FullProfile, Speller};
 
+use super::output::notify;
 use super::{Context, Stop, bad_usage};
 use crate::discover::discover;
 use crate::engines::EngineSpec;
@@ -41,7 +42,10 @@ fn unknown(name: &str) -> Stop {
 impl Context {
     pub(super) fn discover(&self) -> Result<String, Stop> {
         let mut workers = self.open_engines(1)?;
-        workers.each(|engine| discover(engine)).remove(0).map_err(|error| Stop::Inconclusive(error.to_string()))
+        workers
+            .each(|engine| discover(engine, &|line| notify(line)))
+            .remove(0)
+            .map_err(|error| Stop::Inconclusive(error.to_string()))
     }
 
     pub(super) fn show(&self, seed: u64, steps: Option<u32>) -> Result<String, Stop> {

@@ -11,7 +11,7 @@ use mvcheck_sql::{Dialect, Isolation, Profile};
 use super::arguments::Sim;
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{FailFast, Shard};
-use crate::threads::{Rounds, checked, file};
+use crate::threads::{Rounds, file, of_saved};
 
 const DURATION: Duration = Duration::from_secs(60);
 const OPERATIONS_MAX: u32 = 100_000;
@@ -65,7 +65,7 @@ impl Context {
                 file::read(&name, text.trim_start_matches('\u{feff}')).map_err(bad_usage)?;
             let (dialect, isolation) = (Dialect::default(), Isolation::ReadCommitted);
             let profile = Profile { name: engine, version, dialect, isolation, capabilities: [].into() };
-            let mut run = checked(&history, &profile, None).into_run(&profile);
+            let mut run = of_saved(&name, &history, &profile).into_run(&profile);
             run.timing.wall = start.elapsed();
             self.add_replay_commands(&mut run, &[]);
             report.merge(run.into());

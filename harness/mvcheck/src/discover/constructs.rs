@@ -1,7 +1,7 @@
 //! Tries each type, write, clause and function that the generator can use, outside any view.
 
 use mvcheck_sql::profile::{Combination, Construct, Keys};
-use mvcheck_sql::{Capability, EngineError, FullProfile, Value};
+use mvcheck_sql::{Capability, EngineError, ErrorKind, FullProfile, Value};
 
 use super::Lack;
 use super::probe::Prober;
@@ -135,8 +135,22 @@ const CALLS: [(&str, &[&str]); 3] = [
     ),
 ];
 
-/// What the dialect's own profile leaves out is not tried, since mvcheck may not know what it means there.
-pub fn lacking(prober: &mut Prober, base: &FullProfile) -> Result<Vec<Lack>, EngineError> {
+/// What a probe fails with when the engine takes its words and lacks what they stand for.
+const OWN_SIGNS: [(&str, ErrorKind); 3] = [
+    ("transactional-ddl", ErrorKind::AlreadyExists),
+    ("non-finite-float", ErrorKind::Data),
+    ("auto-increment", ErrorKind::Constraint),
+];
+const PROGRESS_EVERY: usize = 25;
+
+pub struct Tried {
+    pub lacks: Vec<Lack>,
+    /// Those that failed with no evidence that the engine lacks them. They stay.
+    pub doubts: Vec<Lack>,
+}
+
+/// Each construct, with what sets its probe up, and the probe.
+fn all_probes() -> Vec<(&'static str, &'static str, String)> {
     let types = TYPES.map(|(name, ty, value)| {
         (
             name,
@@ -149,32 +163,47 @@ pub fn lacking(prober: &mut Prober, base: &FullProfile) -> Result<Vec<Lack>, Eng
             .iter()
             .map(move |call| (call.split('(').next().unwrap_or_default(), setup, format!("SELECT {call} FROM p")))
     });
+    let statements = STATEMENTS.map(|(name, setup, probe)| (name, setup, probe.into()));
+    types.into_iter().chain(statements).chain(calls).collect()
+}
+
+/// What the dialect's own profile leaves out is not tried, since mvcheck may not know what it means there.
+pub fn lacking(prober: &mut Prober, base: &FullProfile) -> Result<Tried, EngineError> {
     let inherited = |what: &Combination| Lack { what: what.clone(), why: String::new() };
-    let mut lacks: Vec<Lack> = base.without.iter().map(inherited).collect();
-    for (name, setup, probe) in
-        types.into_iter().chain(STATEMENTS.map(|(name, setup, it)| (name, setup, it.into()))).chain(calls)
-    {
-        let what = Combination::try_from(name.to_owned()).expect("a probe names its construct");
-        let is_lacking = |construct| lacks.iter().any(|lack| lack.what.0.iter().eq([&construct]));
+    let mut tried = Tried { lacks: base.without.iter().map(inherited).collect(), doubts: Vec::new() };
+    let probes = all_probes();
+    for (done, (name, setup, probe)) in probes.iter().enumerate() {
+        if done % PROGRESS_EVERY == 0 {
+            prober.say(&format!("types, writes and functions: {done} of {} tried", probes.len()));
+        }
+        let what = Combination::try_from(name.to_string()).expect("a probe names its construct");
+        let is_lacking = |construct| tried.lacks.iter().any(|lack| lack.what.0.iter().eq([&construct]));
         let has_no_table =
-            (setup == TIMES && is_lacking(Construct::Temporal)) || (setup == TEXTS && is_lacking(Construct::Text));
-        if has_no_table || lacks.iter().any(|lack| lack.what.0.is_subset(&what.0)) {
+            (*setup == TIMES && is_lacking(Construct::Temporal)) || (*setup == TEXTS && is_lacking(Construct::Text));
+        if has_no_table || tried.lacks.iter().any(|lack| lack.what.0.is_subset(&what.0)) {
             continue;
         }
         // An engine without keys may still update its first column, and call functions.
         let setup = setup.replace("PRIMARY KEY", "NOT NULL");
-        if let Err(why) = prober.probe(format!("{setup}; {probe}").trim_start_matches("; "))? {
-            lacks.push(Lack { what, why });
+        let Err(failure) = prober.probe(format!("{setup}; {probe}").trim_start_matches("; "))? else { continue };
+        let has_control = setup.is_empty() || prober.probe(&format!("{setup}; SELECT * FROM p"))?.is_ok();
+        let has_own_sign = failure.is_repeated && OWN_SIGNS.contains(&(name, failure.kind));
+        if has_control && (prober.is_refusal(&failure) || has_own_sign) {
+            tried.lacks.push(Lack { what, why: failure.message });
+        } else {
+            prober.say(&format!("`{what}` stays, since its failure is no refusal: {}", failure.message));
+            tried.doubts.push(Lack { what, why: failure.message });
         }
     }
-    Ok(lacks)
+    Ok(tried)
 }
 
 pub fn keys(prober: &mut Prober, declared: Keys) -> Result<Keys, EngineError> {
-    let rows = prober.probe(&format!("{KEYED}; !INSERT INTO p VALUES (1, 2); SELECT a FROM p"))?;
-    Ok(match rows.as_deref() {
+    let answer = prober.probe(&format!("{KEYED}; !INSERT INTO p VALUES (1, 2); SELECT a FROM p"))?;
+    Ok(match answer.as_deref() {
         _ if declared == Keys::Upsert => declared,
         Ok([only]) if *only == [Value::Int(1)] => Keys::Enforced,
+        Err(failure) if !prober.is_refusal(failure) => declared,
         _ => Keys::None,
     })
 }
@@ -186,16 +215,20 @@ pub fn capabilities(prober: &mut Prober, tried: &FullProfile, has_views: bool) -
     let is_dialects_own = tried.views[0].create.is_none() && tried.views[0].maintenance().is_on_demand();
     let mut capabilities = Vec::new();
     for capability in Capability::of_sql() {
-        let is_there = match capability {
-            Capability::Savepoints => prober.probe("BEGIN; SAVEPOINT s; ROLLBACK TO s; COMMIT")?.is_ok(),
+        let probe = match capability {
+            Capability::Savepoints => Some("BEGIN; SAVEPOINT s; ROLLBACK TO s; COMMIT".into()),
             Capability::NestedViews if has_plain_view => {
-                prober.probe(&format!("{VIEW}; CREATE MATERIALIZED VIEW w AS SELECT a FROM v"))?.is_ok()
+                Some(format!("{VIEW}; CREATE MATERIALIZED VIEW w AS SELECT a FROM v"))
             }
-            Capability::ConcurrentRefresh => {
-                let refresh =
-                    format!("{VIEW}; CREATE UNIQUE INDEX i ON v (id); REFRESH MATERIALIZED VIEW CONCURRENTLY v");
-                has_plain_view && is_dialects_own && !tried.has_adapter_templates() && prober.probe(&refresh)?.is_ok()
+            Capability::ConcurrentRefresh if !is_dialects_own || tried.has_adapter_templates() => continue,
+            Capability::ConcurrentRefresh if has_plain_view => {
+                Some(format!("{VIEW}; CREATE UNIQUE INDEX i ON v (id); REFRESH MATERIALIZED VIEW CONCURRENTLY v"))
             }
+            _ => None,
+        };
+        let is_there = match probe.map(|probe| prober.probe(&probe)).transpose()? {
+            Some(Ok(_)) => true,
+            Some(Err(failure)) if prober.is_refusal(&failure) => false,
             _ => tried.offers(capability),
         };
         capabilities.extend(is_there.then_some(capability));

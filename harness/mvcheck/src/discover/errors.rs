@@ -21,10 +21,11 @@ pub fn unrecognised(prober: &mut Prober) -> Result<Vec<(ErrorKind, String)>, Eng
     for (kind, statements) in PROBES {
         let set_up = statements.split('!').next().unwrap_or_default().trim_end_matches("; ");
         if (set_up.is_empty() || prober.probe(set_up)?.is_ok())
-            && let Err(message) = prober.probe(&statements.replace('!', ""))?
-            && prober.last_kind == ErrorKind::Other
+            && let Err(failure) = prober.probe(&statements.replace('!', ""))?
+            && failure.kind == ErrorKind::Other
+            && failure.is_repeated
         {
-            learnt.extend(pattern(&message).map(|pattern| (kind, pattern)));
+            learnt.extend(pattern(&failure.message).map(|pattern| (kind, pattern)));
         }
     }
     Ok(learnt)

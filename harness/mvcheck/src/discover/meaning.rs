@@ -158,7 +158,14 @@ pub fn points(prober: &mut Prober, profile: &FullProfile) -> Result<Vec<(&'stati
     let mut found = Vec::new();
     for Point { field, needs, probe, read } in all_points() {
         if !needs.iter().any(|construct| profile.lacks(*construct)) {
-            let row: Row = prober.probe(&probe)?.map(|rows| rows.into_iter().next().unwrap_or_default());
+            let row: Row = match prober.probe(&probe)? {
+                Ok(rows) => Ok(rows.into_iter().next().unwrap_or_default()),
+                Err(failure) if failure.is_definite() => Err(failure.message),
+                Err(failure) => {
+                    prober.say(&format!("`{field}` could not be told: {}", failure.message));
+                    continue;
+                }
+            };
             found.extend(read(row.as_deref()).map(|value| (field, value)));
         }
     }

@@ -23,6 +23,8 @@ struct Discovery {
     tried: FullProfile,
     capabilities: Vec<Capability>,
     without: Vec<Lack>,
+    /// What failed, with no evidence that the engine lacks it.
+    doubts: Vec<Lack>,
     /// Each field of `[meaning]` that could be told, with its value in TOML.
     meaning: Vec<(&'static str, String)>,
     keys: Keys,
@@ -31,19 +33,20 @@ struct Discovery {
     views: Vec<shapes::Shapes>,
 }
 
-/// The text of a profile for the engine.
-pub fn discover(engine: &mut dyn Engine) -> Result<String, EngineError> {
+/// The text of a profile for the engine. `progress` is given a line now and then.
+pub fn discover(engine: &mut dyn Engine, progress: &dyn Fn(&str)) -> Result<String, EngineError> {
     let tried = FullProfile::of(engine);
-    let mut prober = Prober::new(engine, tried.dialect)?;
-    let without = constructs::lacking(&mut prober, built_in::of(tried.dialect))?;
+    let mut prober = Prober::new(engine, tried.dialect, progress)?;
+    let constructs::Tried { lacks: without, doubts } = constructs::lacking(&mut prober, built_in::of(tried.dialect))?;
     let keys = constructs::keys(&mut prober, tried.tables.keys)?;
     let lacking = tried.clone().edited(|parts| {
         (parts.without, parts.tables.keys) = (without.iter().map(|lack| lack.what.clone()).collect(), keys);
     });
+    progress("meaning and errors");
     let meaning = meaning::points(&mut prober, &lacking)?;
     let errors = errors::unrecognised(&mut prober)?;
     let views =
         (0..tried.views.len()).map(|kind| shapes::learn(&mut prober, &lacking, kind)).collect::<Result<Vec<_>, _>>()?;
     let capabilities = constructs::capabilities(&mut prober, &lacking, views[0].accepted > 0)?;
-    Ok(Discovery { tried, capabilities, without, meaning, keys, errors, views }.to_string())
+    Ok(Discovery { tried, capabilities, without, doubts, meaning, keys, errors, views }.to_string())
 }

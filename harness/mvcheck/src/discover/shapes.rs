@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use mvcheck_sim::{Choices, GeneratorOptions, generate};
-use mvcheck_sql::ast::Statement;
+use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::profile::{Combination, Construct, Constructs, Variants};
-use mvcheck_sql::{Capability, EngineError, FullProfile};
+use mvcheck_sql::{Capability, EngineError, ErrorKind, FullProfile};
 
 use super::Lack;
 use super::probe::Prober;
@@ -33,6 +33,8 @@ pub struct Shapes {
     pub without: Vec<Lack>,
     /// The commonest reason for refusal.
     pub error: Option<String>,
+    /// How many views failed with each message that is no refusal. They rule nothing out.
+    pub doubts: BTreeMap<String, usize>,
 }
 
 #[derive(Default)]
@@ -40,12 +42,19 @@ struct Samples {
     accepted: Vec<Constructs>,
     /// By the engine's message.
     refused: BTreeMap<String, Vec<Constructs>>,
+    doubts: BTreeMap<String, usize>,
 }
 
 pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<Shapes, EngineError> {
     let per_round = if profile.cost.slow_ddl { SCENARIOS_A_SLOW_ROUND } else { SCENARIOS_A_ROUND };
     let (mut samples, mut without) = (Samples::default(), Vec::<Lack>::new());
+    let name = kind_name(profile, kind);
     for round in 0..ROUNDS {
+        prober.say(&format!(
+            "views.{name}: round {} of {ROUNDS}, {} accepted so far",
+            round + 1,
+            samples.accepted.len()
+        ));
         // No query has an index. Naming something tells the generator not to keep to the simplest views.
         let options = [&[Construct::Index][..], &OFTEN_IN_THE_WAY].map(|also| {
             let also = also.iter().map(|construct| Combination([*construct].into()));
@@ -68,8 +77,22 @@ pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<
         }
     }
     let (accepted, refused) = (samples.accepted.len(), samples.refused.values().map(Vec::len).sum::<usize>());
+    let doubtful: usize = samples.doubts.values().sum();
+    let offered = accepted + refused + doubtful;
+    if let Some((message, _)) =
+        samples.doubts.iter().max_by_key(|(_, count)| **count).filter(|_| doubtful > offered / 2)
+    {
+        return Err(EngineError::Unavailable(format!(
+            "{doubtful} of {offered} views of the kind `{name}` failed with an error that is no refusal: {message}\n\
+             If it is one, list it under `refused` in the profile's `[errors]`."
+        )));
+    }
     let error = samples.refused.into_iter().max_by_key(|(_, views)| views.len()).map(|(message, _)| message);
-    Ok(Shapes { offered: accepted + refused, accepted, without, error })
+    Ok(Shapes { offered, accepted, without, error, doubts: samples.doubts })
+}
+
+fn kind_name(profile: &FullProfile, kind: usize) -> String {
+    profile.views.get_index(kind).map(|(name, _)| name.to_string()).unwrap_or_default()
 }
 
 /// For scenarios that are only a set-up, with views of this one kind.
@@ -94,17 +117,30 @@ impl Samples {
         seed: u64,
     ) -> Result<(), EngineError> {
         prober.reset()?;
+        let mut control = None;
         for mut step in generate(options, Choices::from_seed(seed)).steps {
             let Some(sql) = step.action.sql_mut() else { continue };
-            match &sql.statement {
-                Statement::CreateTable(_) if prober.execute(sql)?.is_err() => break,
-                Statement::CreateView(view) => {
+            match (&sql.statement, &control) {
+                (Statement::CreateTable(_), _) if prober.execute(sql)?.is_err() => break,
+                (Statement::CreateTable(table), _) => {
+                    control = Some(Statement::Select(Query::star(table.name.clone())).into());
+                }
+                (Statement::CreateView(view), Some(control)) => {
                     let constructs = Construct::of_query(&view.query);
-                    let name = profile.views.get_index(kind).map(|(name, _)| name.to_string()).unwrap_or_default();
-                    sql.variants.0.insert(Variants::KIND.into(), name);
-                    match prober.execute(sql)? {
-                        Ok(_) => self.accepted.push(constructs),
-                        Err(message) => self.refused.entry(without_names(&message)).or_default().push(constructs),
+                    sql.variants.0.insert(Variants::KIND.into(), kind_name(profile, kind));
+                    let Err(failure) = prober.offer(sql, control)? else {
+                        self.accepted.push(constructs);
+                        continue;
+                    };
+                    let message = without_names(&failure.message);
+                    if prober.is_refusal(&failure) {
+                        self.refused.entry(message).or_default().push(constructs);
+                    } else {
+                        *self.doubts.entry(message).or_default() += 1;
+                    }
+                    // The engine may be gone, and every later view would fail with it.
+                    if failure.kind == ErrorKind::Internal {
+                        break;
                     }
                 }
                 _ => {}

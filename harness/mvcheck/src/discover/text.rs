@@ -10,8 +10,19 @@ use super::shapes::Shapes;
 use super::{Discovery, Lack};
 
 /// The parts that are the engine's spelling, and are copied from the profile in use.
-const COPIED: [&str; 9] =
-    ["quoting", "types", "literals", "functions", "writes", "rewrite", "housekeeping", "errors", "cost"];
+const COPIED: [&str; 11] = [
+    "requires",
+    "only_if",
+    "quoting",
+    "types",
+    "literals",
+    "functions",
+    "writes",
+    "rewrite",
+    "housekeeping",
+    "errors",
+    "cost",
+];
 const COMMENT_CHARACTERS_MAX: usize = 100;
 
 const TEMPLATES: &str = r#"# Say when such a view is fresh, type in the engine's own statements, and run `discover` again with --profile.
@@ -34,8 +45,8 @@ impl Display for Discovery {
         writeln!(f, "format = 1\nname = {}\nextends = \"{dialect}\"", Value::from(&*engine.name))?;
         let capabilities: Vec<String> = self.capabilities.iter().map(ToString::to_string).collect();
         writeln!(f, "capabilities = {}", Value::from(capabilities))?;
-        for (key, value) in
-            differing(Some(&own), Some(&base)).filter(|(key, _)| ["isolation", "setup", "session"].contains(key))
+        for (key, value) in differing(Some(&own), Some(&base))
+            .filter(|(key, _)| ["isolation", "setup", "session", "begin"].contains(key))
         {
             writeln!(f, "{key} = {value}")?;
         }
@@ -44,6 +55,9 @@ impl Display for Discovery {
             "# What the engine refused, with its error. The rest is not in the {dialect} dialect, and was not tried."
         )?;
         write_lacks(f, &self.without)?;
+        for Lack { what, why } in &self.doubts {
+            writeln!(f, "# `{what}` stays, since its failure is no refusal: {}", comment(why))?;
+        }
 
         writeln!(f, "\n# Each was tried. A point that is not here is as the {dialect} profile has it.\n[meaning]")?;
         self.meaning.iter().try_for_each(|(field, value)| writeln!(f, "{field} = {value}"))?;
@@ -96,11 +110,19 @@ fn differing<'a>(own: Option<&'a Table>, base: Option<&'a Table>) -> impl Iterat
 }
 
 fn write_fields<'a>(f: &mut Formatter<'_>, mut fields: impl Iterator<Item = (&'a str, &'a Value)>) -> fmt::Result {
-    fields.try_for_each(|(key, value)| writeln!(f, "{key} = {value}"))
+    fields.try_for_each(|(key, value)| writeln!(f, "{} = {value}", quoted_key(key)))
+}
+
+fn quoted_key(key: &str) -> String {
+    let is_bare = key.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    if is_bare { key.into() } else { Value::from(key).to_string() }
 }
 
 fn write_shapes(f: &mut Formatter<'_>, shapes: &Shapes) -> fmt::Result {
     writeln!(f, "# The engine accepted {} of {} generated views.", shapes.accepted, shapes.offered)?;
+    for (message, count) in &shapes.doubts {
+        writeln!(f, "# {count} failed with an error that is no refusal: {}", comment(message))?;
+    }
     match shapes.error.as_ref().filter(|_| shapes.accepted == 0) {
         Some(error) => writeln!(f, "# It said: {}\n{TEMPLATES}", comment(error)),
         None => write_lacks(f, &shapes.without),

@@ -9,7 +9,9 @@
 mod address;
 mod deadline;
 mod decode;
+mod disk;
 mod exec;
+mod fitting;
 mod install;
 mod limits;
 mod mask;

@@ -8,6 +8,7 @@ use mvcheck_sql::{Engine, EngineError};
 
 use super::address::Address;
 use super::exec::Exec;
+use super::fitting::fitted;
 use super::mask::mask_command;
 use super::options::EngineOptions;
 use super::spec_error::SpecError;
@@ -89,10 +90,11 @@ impl EngineSpec {
 }
 
 fn server(
-    transport: impl Engine + Send + 'static,
+    mut transport: impl Engine + Send + 'static,
     options: &EngineOptions,
 ) -> Result<Box<dyn Engine + Send>, EngineError> {
     let profile = options.profile_for_server(transport.profile())?;
+    let profile = fitted(&mut transport, profile, false)?;
     Ok(Box::new(Profiled::new(transport, profile)))
 }
 

@@ -3,7 +3,7 @@
 use mvcheck_sql::history::{Call, History, Operation};
 use serde::{Deserialize, Serialize};
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -11,6 +11,9 @@ struct Header {
     history: u64,
     engine: String,
     version: String,
+    /// How many lines follow. Format 1 does not say.
+    #[serde(default)]
+    operations: Option<usize>,
     #[serde(flatten)]
     subjects: History,
 }
@@ -21,36 +24,47 @@ pub struct Saved {
     pub history: History,
 }
 
-pub fn write<'a>(
-    engine: &str,
-    version: &str,
-    history: &History,
-    operations: impl IntoIterator<Item = &'a Operation>,
-) -> String {
-    let subjects =
-        History { writers: history.writers.clone(), relations: history.relations.clone(), operations: Vec::new() };
-    let header =
-        serde_json::to_string(&Header { history: FORMAT, engine: engine.into(), version: version.into(), subjects });
-    let lines = [header].into_iter().chain(operations.into_iter().map(serde_json::to_string));
+pub fn write(engine: &str, version: &str, history: &History, operations: &[&Operation]) -> String {
+    let subjects = History {
+        writers: history.writers.clone(),
+        relations: history.relations.clone(),
+        begin: history.begin.clone(),
+        is_cut_short: history.is_cut_short,
+        operations: Vec::new(),
+    };
+    let header = Header {
+        history: FORMAT,
+        engine: engine.into(),
+        version: version.into(),
+        operations: Some(operations.len()),
+        subjects,
+    };
+    let lines = [serde_json::to_string(&header)].into_iter().chain(operations.iter().map(serde_json::to_string));
     lines.map(|line| line.expect("a history has no maps") + "\n").collect()
 }
 
 /// `name` is for messages.
 pub fn read(name: &str, text: &str) -> Result<Saved, String> {
-    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
     let malformed =
         |number: usize, why: &dyn std::fmt::Display| format!("{name}:{number}: not an mvcheck history: {why}");
     let (number, first) = lines.next().unwrap_or((1, ""));
     let header: serde_json::Value = serde_json::from_str(first).map_err(|error| malformed(number, &error))?;
-    if let Some(other) = header["history"].as_u64().filter(|format| *format != FORMAT) {
+    if let Some(other) = header["history"].as_u64().filter(|format| !(1..=FORMAT).contains(format)) {
         return Err(format!(
-            "{name}: the history has format {other}, and this version of mvcheck reads format {FORMAT}"
+            "{name}: the history has format {other}, and this version of mvcheck reads formats 1 to {FORMAT}"
         ));
     }
-    let Header { engine, version, subjects: mut history, .. } =
+    let Header { engine, version, operations, subjects: mut history, .. } =
         serde_json::from_value(header).map_err(|error| malformed(number, &error))?;
-    for (number, line) in lines {
-        let operation: Operation = serde_json::from_str(line).map_err(|error| malformed(number, &error))?;
+    while let Some((number, line)) = lines.next() {
+        let operation: Operation = match serde_json::from_str(line) {
+            Err(error) if error.is_eof() && lines.peek().is_none() => {
+                history.is_cut_short = true;
+                break;
+            }
+            parsed => parsed.map_err(|error| malformed(number, &error))?,
+        };
         if operation.call.relation().is_some_and(|relation| relation >= history.relations.len())
             || matches!(operation.call, Call::Commit { writer, .. } if writer >= history.writers.len())
         {
@@ -60,6 +74,7 @@ pub fn read(name: &str, text: &str) -> Result<Saved, String> {
         }
         history.operations.push(operation);
     }
+    history.is_cut_short |= operations.is_some_and(|count| history.operations.len() < count);
     history.operations.sort_by_key(|operation| operation.returned);
     Ok(Saved { engine, version, history })
 }

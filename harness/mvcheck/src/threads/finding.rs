@@ -45,7 +45,7 @@ pub(super) fn finding(anomaly: &Anomaly, history: &History, engine: &Profile, se
         extra: shown(&anomaly.extra),
         steps: definition.into_iter().chain(proof.iter().map(|it| step(it, history))).collect(),
         timeline: timeline(&proof, history),
-        script: file::write(&engine.name, &engine.version, history, proof),
+        script: file::write(&engine.name, &engine.version, history, &proof),
         ..Finding::default()
     }
 }

@@ -98,3 +98,11 @@ fn a_step_may_pass_1000_years() {
     sandbox.run("replay my.slt", PASS);
     assert_refused(&script(1000 * 365 * 86_400 + 1), "1,000 years");
 }
+
+#[test]
+fn a_limit_in_the_middle_of_a_transaction_is_not_blamed() {
+    let sandbox = Sandbox::new();
+    for case in ["limit-in-transaction.slt", "embedded-limit-blamed.slt"] {
+        sandbox.run(&format!("replay {}", sandbox.case(case)), PASS);
+    }
+}

@@ -70,6 +70,16 @@ impl Sandbox {
         format!("--engine 'exec:python3 {} {arguments}'", self.case("faulty_adapter.py"))
     }
 
+    /// The tutorial's adapter, which gives this answer to each statement that meets a condition. Both are in Python,
+    /// and may use `sql`, and `seen` for how many statements there have been.
+    pub fn adapter_that_answers(&self, answer: &str, condition: &str) -> &'static str {
+        let execute = r#"elif request["op"] == "execute":"#;
+        let bind = r#"(sql := request["statements"][-1], seen := request["id"])"#;
+        let own =
+            format!("elif request[\"op\"] == \"execute\" and {bind} and ({condition}):\n            answer = {answer}");
+        self.altered_adapter(execute, &format!("{own}\n        {execute}"))
+    }
+
     /// The tutorial's adapter with one change, as a value for `--engine`.
     pub fn altered_adapter(&self, old: &str, new: &str) -> &'static str {
         let adapter = include_str!("../../adapters/sqlite_adapter.py");

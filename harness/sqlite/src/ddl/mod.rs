@@ -65,7 +65,13 @@ impl Ddl<'_> {
             _ => limits::cannot("run this kind of statement"),
         };
         self.plans.clear();
-        result
+        result?;
+        match statement {
+            Statement::AlterTable { .. } | Statement::CreateTable(_) | Statement::Flashback(_) => {
+                self.fit_private_logs()
+            }
+            _ => Ok(()),
+        }
     }
 
     fn executor(&self) -> Executor<'_> {

@@ -126,6 +126,33 @@ impl Ddl<'_> {
         Ok(())
     }
 
+    /// An insert-only view follows names, which DDL may have given to other columns. Its logs must hold those that
+    /// it reads now. They are empty between writes, so nothing is lost.
+    pub(super) fn fit_private_logs(&mut self) -> Result<()> {
+        let mut replacements = Vec::new();
+        for (table, view) in self.catalog.views().filter(|(_, view)| view.maintenance == Maintenance::InsertOnly) {
+            let mut needs = self.columns_read_now(view).unwrap_or_default();
+            for (source, log) in &view.private_logs {
+                let columns = needs.remove(source).unwrap_or_default();
+                if !log.columns.keys().eq(&columns) {
+                    replacements.push((table.name().clone(), source.clone(), Log::new(self.store, columns)?));
+                }
+            }
+        }
+        for (name, source, log) in replacements {
+            let view = self.catalog.table_mut(&name)?.view.as_mut();
+            if let Some(old) = view.and_then(|view| view.private_logs.insert(source, log)) {
+                self.store.release(old.heap)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn columns_read_now(&self, view: &View) -> Result<Columns> {
+        let query = self.catalog.resolve(&view.def.query)?;
+        shape::branches(&query, self.executor().schema()).map(|branches| shape::logged_columns(&branches))
+    }
+
     pub(super) fn rename_view(&mut self, from: &Name, to: &Name) -> Result<()> {
         let (table, view) = self.catalog.view(from)?;
         if table.log.is_some() || view.def.schedule.is_some() || self.catalog.readers(from).next().is_some() {

@@ -119,6 +119,24 @@ fn an_insert_only_view_takes_no_sum_that_needs_its_table() {
 }
 
 #[test]
+fn an_insert_only_view_follows_its_columns_through_ddl() {
+    check_in(
+        Dialect::Postgres,
+        "CREATE TABLE t (a INT, b INT, c INT)
+         CREATE MATERIALIZED VIEW v REFRESH ON INSERT AS SELECT c FROM t
+         ALTER TABLE t DROP COLUMN a
+         INSERT INTO t VALUES (1, 2)
+         ALTER TABLE t RENAME COLUMN c TO d
+         ALTER TABLE t RENAME COLUMN b TO c
+         INSERT INTO t VALUES (3, 4)
+         DROP TABLE t
+         CREATE TABLE t (x INT, y INT, z INT, c INT)
+         INSERT INTO t VALUES (0, 0, 0, 5)
+         SELECT * FROM v => 2, 3, 5",
+    );
+}
+
+#[test]
 fn least_does_not_make_an_outer_join_inner() {
     check_in(
         Dialect::Postgres,

@@ -3,17 +3,19 @@
 //! Each read's rows must be those of one commit point. Real time must allow that point, and the points of one relation
 //! must form a chain that no later read goes back on.
 
+mod ending;
+mod gaps;
 mod order;
 mod point;
 
 use std::collections::BTreeMap;
 
 use itertools::{EitherOrBoth, Itertools};
-use mvcheck_sql::ErrorKind;
-use mvcheck_sql::history::{Call, Ending, History, Operation, Shape, Side, Upkeep};
+use mvcheck_sql::history::{Call, Ending, History, Moment, Shape, Side, Upkeep};
 
+use self::ending::Activity;
 use self::point::{Point, Row, point_of, rows_at};
-use crate::coverage::{Coverage, CoveragePoint, Refused};
+use crate::coverage::Coverage;
 use crate::rule::Rule;
 use crate::violation::Kind;
 
@@ -37,6 +39,8 @@ pub struct Checked {
     pub coverage: Coverage,
     /// How often an operation failed with each error that breaks no law, and that no lock explains.
     pub errors: BTreeMap<String, u64>,
+    /// Why a history without an anomaly is no pass: what it has too little of.
+    pub gaps: Vec<String>,
 }
 
 /// A read whose rows are those of a commit point.
@@ -49,18 +53,27 @@ struct Read {
 struct Checker<'a> {
     history: &'a History,
     checked: Checked,
+    /// When the server was last killed.
+    killed: Option<Moment>,
+    /// When the latest success of each activity was invoked.
+    succeeded: BTreeMap<Activity, Moment>,
 }
 
 /// Each call must name a relation and a writer that the history has.
 pub fn check(history: &History) -> Checked {
-    let (mut checker, mut reads) = (Checker { history, checked: Checked::default() }, Vec::new());
+    let mut checker = Checker { history, checked: Checked::default(), killed: None, succeeded: BTreeMap::new() };
+    let mut reads = Vec::new();
     for (index, operation) in history.operations.iter().enumerate() {
+        checker.follow_recovery(operation);
         match (operation.call, &operation.ending) {
             (Call::Read(relation), Ending::Done(rows)) => reads.extend(checker.read(index, relation, rows, &reads)),
             _ => checker.ending(index, operation),
         }
     }
     checker.check_order(&reads);
+    if checker.checked.anomaly.is_none() {
+        checker.checked.gaps = gaps::of(history, &reads);
+    }
     checker.checked
 }
 
@@ -132,42 +145,5 @@ impl Checker<'_> {
             ..Anomaly::new(rule, Kind::WrongResult, "holds rows of no commit point", summary, proof)
         });
         None
-    }
-
-    fn ending(&mut self, index: usize, operation: &Operation) {
-        let coverage = &mut self.checked.coverage;
-        coverage.writes += u64::from(matches!(operation.call, Call::Commit { .. }));
-        let mut reach = |point| *coverage.points.entry(point).or_default() += 1;
-        let (rule, kind, signature, summary) = match (operation.call, &operation.ending) {
-            (Call::Commit { .. }, Ending::Done(_)) => return coverage.commits += 1,
-            (Call::Create(_), Ending::Done(_)) => return coverage.views += 1,
-            (Call::Purge(_), Ending::Done(_)) => return self.held(Rule::PurgeKeepsNeeded),
-            (Call::Commit { .. }, Ending::Unknown) => return reach(CoveragePoint::CrashInsideCommit),
-            (Call::Refresh(_), Ending::Unknown) => return reach(CoveragePoint::CrashInsideRefresh),
-            (Call::Purge(_), Ending::Unknown) => return reach(CoveragePoint::CrashInsidePurge),
-            (_, Ending::Done(_)) => return self.held(Rule::EngineResponds),
-            (_, Ending::Unknown) => return,
-            (_, Ending::Crashed(output)) => (Rule::EngineResponds, Kind::Crash, "crashes the engine", output.clone()),
-            (_, Ending::Hung) => {
-                (Rule::EngineResponds, Kind::Hang, "hangs", "there was no answer, with nothing else running".into())
-            }
-            (call, Ending::Failed { kind, message }) => match (call, kind.parse().unwrap_or(ErrorKind::Other)) {
-                (_, ErrorKind::Internal) => {
-                    (Rule::EngineResponds, Kind::Error, "fails with an internal error", message.clone())
-                }
-                (Call::Refresh(_), ErrorKind::NeedsLog) => {
-                    (Rule::PurgeKeepsNeeded, Kind::Error, "lacks log records", message.clone())
-                }
-                _ if operation.is_final => {
-                    (Rule::RefreshAdmitsOrRefuses, Kind::Error, "fails with nothing else running", message.clone())
-                }
-                (_, ErrorKind::Conflict) => return reach(CoveragePoint::LockConflict),
-                (Call::Create(_), _) => {
-                    return *coverage.refusals.entry((Refused::View, message.clone())).or_default() += 1;
-                }
-                _ => return *self.checked.errors.entry(message.replace(char::is_numeric, "")).or_default() += 1,
-            },
-        };
-        self.report(Anomaly::new(rule, kind, signature, summary, [index]));
     }
 }

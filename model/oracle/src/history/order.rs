@@ -49,6 +49,7 @@ impl<'a> Checker<'a> {
         }
         for (_, own) in all.iter().into_group_map_by(|read| read.relation).into_iter().sorted_by_key(|it| it.0) {
             self.check_chain(&own);
+            self.check_stillness(&own, &transactions);
         }
     }
 
@@ -77,8 +78,11 @@ impl<'a> Checker<'a> {
     fn too_new(&self, read: &Read, transactions: &Transactions) -> Option<Anomaly> {
         read.point.iter().copied().enumerate().find_map(|(writer, number)| {
             let commit = transactions.get(&(writer, number)).map(|it| it.commit);
+            // A writer tries again until it commits, and a history that is cut short may lack its last attempt.
+            let is_last_attempt = number == self.history.writers[writer] && !self.history.is_cut_short;
             let is_impossible = |it: &Operation| {
-                matches!(it.ending, Ending::Failed { .. }) || it.invoked > self.operation(read.index).returned
+                (is_last_attempt && matches!(it.ending, Ending::Failed { .. }))
+                    || it.invoked > self.operation(read.index).returned
             };
             (number > self.history.writers[writer] || commit.is_some_and(|it| is_impossible(self.operation(it)))).then(
                 || {
@@ -104,7 +108,8 @@ impl<'a> Checker<'a> {
         let relation = &self.history.relations[read.relation];
         let writers = || read.point.iter().copied().enumerate().filter(|(writer, _)| reads(relation.shape, *writer));
         let held = writers().filter_map(|key| Some(transactions.get(&key)?.commit));
-        let floor = if relation.upkeep == Upkeep::Refreshed { refresh } else { Some(read.index) };
+        let floor =
+            if matches!(relation.upkeep, Upkeep::Refreshed | Upkeep::OnDemand) { refresh } else { Some(read.index) };
         let latest = held.chain(floor).max_by_key(|it| self.operation(*it).invoked)?;
         writers().find_map(|(writer, number)| {
             let Transaction { commit, witness } = *transactions.get(&(writer, number + 1))?;
@@ -165,6 +170,38 @@ impl<'a> Checker<'a> {
                 summary,
                 [a.index, b.index].into_iter().sorted(),
             ));
+        }
+    }
+
+    /// A view that only a refresh changes holds no commit that was sent after its refreshes had returned.
+    fn check_stillness(&mut self, own: &[&Read], transactions: &Transactions) {
+        let relation = own[0].relation;
+        if self.history.relations[relation].upkeep != Upkeep::OnDemand || self.history.is_cut_short {
+            return;
+        }
+        let changes = |it: &Operation| [Call::Create(relation), Call::Refresh(relation)].contains(&it.call);
+        let refreshes = self.history.operations.iter().positions(changes);
+        let mut refreshes = refreshes.sorted_by_key(|it| self.operation(*it).invoked).peekable();
+        // Of those that have begun, the one that returned last.
+        let mut last = None;
+        for read in own {
+            let returned = self.operation(read.index).returned;
+            while let Some(refresh) = refreshes.next_if(|it| self.operation(*it).invoked < returned) {
+                // One that is not known to be done may have left the server at work.
+                if !self.operation(refresh).is_done() {
+                    return;
+                }
+                last = last.max(Some(refresh));
+            }
+            let Some(refresh) = last else { continue };
+            let held = read.point.iter().copied().enumerate().filter_map(|key| Some(transactions.get(&key)?.commit));
+            let mut late = held.filter(|it| self.operation(*it).invoked > self.operation(refresh).returned);
+            if let Some(commit) = late.next() {
+                let summary = format!("{} holds a transaction that was sent after its last refresh", self.name(read));
+                let proof = [refresh, commit, read.index];
+                let signature = "changes without a refresh";
+                self.report(Anomaly::new(Rule::RefreshEqualsRecompute, Kind::WrongResult, signature, summary, proof));
+            }
         }
     }
 

@@ -49,13 +49,15 @@ impl Candidate {
                 let statement = step.statement().or(self.pending.get(&connection).map(Pending::statement));
                 return Err(self.hang(connection, statement, *after));
             }
-            // It was never run, and so has aborted no transaction.
-            Outcome::Failed(error) if error.is_limit() && error.kind == ErrorKind::Refused => {
-                if let Action::Execute(sql) = &step.action {
+            Outcome::Failed(error) if error.is_limit() && error.kind == ErrorKind::Refused => match &step.action {
+                // It was never run, and so has aborted no transaction.
+                Action::Execute(sql) | Action::Send { sql, .. } if sql.statement != Statement::Commit => {
                     self.model.before_statement(connection, &sql.statement);
                     return Ok(());
                 }
-            }
+                // No rule says what is left of a commit, or of work that had begun.
+                _ => return Err(Objection::Inconclusive(error.message.clone())),
+            },
             Outcome::Unknown(Uncertainty::LostReply) => self.model.emit(CoveragePoint::ReplyLost),
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! What a script expects of one step, and the comparison with what happened.
 
+mod drivers;
 mod lines;
 mod notation;
 mod quote;
@@ -57,10 +58,14 @@ pub enum ErrorPattern {
 
 impl ErrorPattern {
     fn matches(&self, error: &SqlError) -> bool {
-        let texts = [error_text(error), error.message.clone()];
+        let own = [error_text(error), error.message.clone()];
+        let texts = |expected| own.into_iter().chain(drivers::texts(error, expected));
         match self {
-            Self::Regex(regex) => texts.iter().any(|text| regex.is_match(text)),
-            Self::Text(expected) => texts.iter().any(|text| text.trim() == expected.trim()),
+            Self::Regex(regex) => texts(regex.as_str()).any(|text| regex.is_match(&text)),
+            Self::Text(expected) => {
+                let readings = [expected.trim(), drivers::without_details(expected).trim()];
+                texts(expected).any(|text| readings.contains(&text.trim()))
+            }
             Self::Code(code) => error.code.as_ref() == Some(code),
         }
     }

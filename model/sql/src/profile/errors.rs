@@ -19,6 +19,8 @@ enum Class {
     Kind(ErrorKind),
     /// The statement had no effect, and may succeed if it is sent again.
     Transient,
+    /// The server or its machine has run out of memory, files, connections or the like.
+    Exhausted,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -42,13 +44,21 @@ impl Errors {
     pub fn kind_of(&self, error: &SqlError) -> ErrorKind {
         let matches = self.0.iter().rev().filter_map(|(class, signs)| match class {
             Class::Kind(kind) => Some((*kind, signs.closeness(error)?)),
-            Class::Transient => None,
+            Class::Transient | Class::Exhausted => None,
         });
         matches.max_by_key(|(_, closeness)| *closeness).map_or(error.kind, |(kind, _)| kind)
     }
 
     pub fn is_transient(&self, error: &SqlError) -> bool {
-        self.0.get(&Class::Transient).is_some_and(|signs| signs.closeness(error).is_some())
+        self.is_of(Class::Transient, error)
+    }
+
+    pub fn is_exhausted(&self, error: &SqlError) -> bool {
+        self.is_of(Class::Exhausted, error)
+    }
+
+    fn is_of(&self, class: Class, error: &SqlError) -> bool {
+        self.0.get(&class).is_some_and(|signs| signs.closeness(error).is_some())
     }
 }
 
@@ -71,6 +81,7 @@ impl fmt::Display for Class {
         match self {
             Self::Kind(kind) => kind.fmt(f),
             Self::Transient => f.write_str("transient"),
+            Self::Exhausted => f.write_str("exhausted"),
         }
     }
 }
@@ -79,7 +90,11 @@ impl TryFrom<String> for Class {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        choose("kind of error", &name, ErrorKind::VARIANTS.iter().copied().map(Self::Kind).chain([Self::Transient]))
+        choose(
+            "kind of error",
+            &name,
+            ErrorKind::VARIANTS.iter().copied().map(Self::Kind).chain([Self::Transient, Self::Exhausted]),
+        )
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
         let parts = Parts::deserialize(toml::de::Deserializer::from(table.clone())).map_err(mistake)?;
         check_views(&parts, table.get_ref())?;
         check_templates(&parts)?;
+        check_conditions(&parts)?;
         Ok(parts)
     };
     read().map_err(|(span, message): Mistake| {
@@ -125,6 +126,20 @@ fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Mistake> {
     }
 }
 
+/// The first alternative of a group is what the others fall back on, so it cannot be left out.
+fn check_conditions(parts: &Parts) -> Result<(), Mistake> {
+    let groups = || parts.writes.groups().map(|(_, group)| group).into_iter().chain(parts.tables.options.values());
+    for (name, query) in &parts.only_if {
+        let places: Vec<usize> = groups().filter_map(|group| group.get_index_of(name)).collect();
+        if places.contains(&0) || (places.is_empty() && !parts.housekeeping.contains_key(name)) {
+            let message =
+                format!("`{name}` must name housekeeping, or an alternative that is not the first of its group");
+            return Err((query.span.clone(), message));
+        }
+    }
+    Ok(())
+}
+
 fn check_templates(parts: &Parts) -> Result<(), Mistake> {
     const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
     const OF_VIEW: &[&str] = &["name", "query", "method", "table", "columns", "keys", "projection"];
@@ -140,6 +155,7 @@ fn check_templates(parts: &Parts) -> Result<(), Mistake> {
         [&parts.setup, &parts.session, &rewrite.on, &rewrite.off].into_iter().flatten().chain(&parts.begin).collect(),
         &[][..],
     );
+    add(parts.requires.values().chain(parts.only_if.values()).collect(), &[]);
     add(tables.create.iter().collect(), &of_create);
     add(tables.options.values().flat_map(|group| group.values()).collect(), OF_TABLE);
     add(tables.drop.iter().chain(&tables.truncate).collect(), &["table"]);

@@ -33,6 +33,15 @@ pub struct Parts {
     pub(super) isolation: Option<ByName<Isolation>>,
     #[serde(default)]
     pub(super) capabilities: Vec<SqlCapability>,
+    /// What the engine must have before anything is sent, each with a query that gives a row if it has.
+    #[serde(default)]
+    pub requires: IndexMap<String, Template>,
+    /// The alternatives and housekeeping that only some versions have, each with a query that gives a row on those.
+    #[serde(default)]
+    pub only_if: IndexMap<Word, Template>,
+    /// Those of them that this engine turned out to lack.
+    #[serde(skip)]
+    pub left_out: Vec<Word>,
     /// Sent to each new database.
     pub setup: Option<Template>,
     /// Sent on each new connection.
@@ -169,6 +178,17 @@ impl Parts {
     /// Whether a table of the dialect's has to be put in other words for this engine.
     pub fn spells_tables(&self) -> bool {
         self.tables.create.is_some() || !self.types.is_empty()
+    }
+
+    /// Leaves out the alternatives and the housekeeping of this name.
+    pub fn leave_out(&mut self, name: &Word) {
+        let Writes { insert, update, delete } = &mut self.writes;
+        for group in
+            [insert, update, delete, &mut self.housekeeping].into_iter().chain(self.tables.options.values_mut())
+        {
+            group.shift_remove(name);
+        }
+        self.left_out.push(name.clone());
     }
 
     pub(crate) fn words(&self) -> Words {

@@ -9,6 +9,10 @@ use mvcheck_sql::{Connection, Sql};
 use super::workload::Workload;
 use crate::choices::Choices;
 
+const BACKOFF_MICROSECONDS: usize = 50;
+/// The longest backoff is then 0.4 s.
+const SETBACKS_MAX: u32 = 13;
+
 pub(super) enum Role {
     /// With the number of its last commit.
     Writer {
@@ -24,7 +28,7 @@ pub(super) enum Role {
 
 /// Statements that are sent one after another, until one fails.
 pub(super) struct Task {
-    /// `None` for work that is rolled back, and so leaves nothing to check.
+    /// `None` for the rollback that follows a failure, which may rightly fail too.
     pub call: Option<Call>,
     pub statements: VecDeque<Sql>,
     pub invoked: Option<Moment>,
@@ -38,6 +42,24 @@ pub(super) struct Client {
     pub task: Option<Task>,
     /// It sends nothing before this.
     pub resumes: Moment,
+    /// Rises by two with each failure, and falls by one with each success.
+    setbacks: u32,
+}
+
+impl Client {
+    pub fn new(connection: Connection, role: Role) -> Self {
+        Self { connection, role, task: None, resumes: 0, setbacks: 0 }
+    }
+
+    pub fn note_ending(&mut self, is_done: bool) {
+        self.setbacks = if is_done { self.setbacks.saturating_sub(1) } else { (self.setbacks + 2).min(SETBACKS_MAX) };
+    }
+
+    /// The longest extra pause before its next task, in microseconds. A client backs off while more than a third of
+    /// its calls fail, so that an engine with coarse locks still gets most of its work done.
+    pub fn backoff_max(&self) -> usize {
+        BACKOFF_MICROSECONDS << self.setbacks
+    }
 }
 
 impl Task {
@@ -91,7 +113,10 @@ impl Role {
         let call = match self {
             Self::Writer { writer, number } if choices.percent(8) => {
                 let statements = workload.transaction(*writer, *number + 1, choices);
-                return Some(Task::new(None, statements.into_iter().chain([Statement::Rollback.into()])));
+                return Some(Task::new(
+                    Some(Call::Rollback),
+                    statements.into_iter().chain([Statement::Rollback.into()]),
+                ));
             }
             Self::Writer { writer, number } => return Some(Task::commit(*writer, *number + 1, workload, choices)),
             Self::Refresher(views) => Call::Refresh(*choices.pick(&*views)?),

@@ -41,17 +41,11 @@ pub struct Round {
 pub fn run_threads(engine: &mut dyn Engine, round: Round) -> (History, Option<EngineError>) {
     let mut choices = Choices::from_seed(round.seed);
     let workload = Workload::new(FullProfile::of(engine), &mut choices);
-    let mut driver = Threads {
-        engine,
-        round,
-        choices,
-        workload,
-        history: History::default(),
-        start: Instant::now(),
-        now: 0,
-        is_over: false,
-    };
+    let history = History { begin: workload.begin_text(), ..History::default() };
+    let mut driver =
+        Threads { engine, round, choices, workload, history, start: Instant::now(), now: 0, is_over: false };
     let stopped = driver.run().err();
+    driver.history.is_cut_short = stopped.is_some() || driver.is_over;
     (driver.history, stopped)
 }
 
@@ -87,12 +81,14 @@ impl Threads<'_> {
             let (table, statements) = self.workload.table(side);
             self.history.relations.push(table);
             for sql in statements {
-                if let Outcome::Failed(error) = self.engine.execute(Connection::default(), &sql)? {
-                    return Err(EngineError::Unavailable(format!(
-                        "`{}` failed: {error}",
-                        sql.text(self.workload.profile.dialect)
-                    )));
-                }
+                let why = match self.engine.execute(Connection::default(), &sql)? {
+                    Outcome::Done(_) => continue,
+                    Outcome::Failed(error) => error.to_string(),
+                    Outcome::Unknown(Uncertainty::Crashed(output)) => output,
+                    Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
+                };
+                let text = sql.text(self.workload.profile.dialect);
+                return Err(EngineError::Unavailable(format!("`{text}` failed: {why}")));
             }
         }
         // The join shows each side's counters only once the other side has one.
@@ -122,7 +118,7 @@ impl Threads<'_> {
             roles.extend(views.chunks(2).map(|own| Role::Refresher(own.into())));
         }
         roles.extend(self.choices.percent(50).then(|| Role::Ddl(Vec::new())));
-        (1..).zip(roles).map(|(id, role)| Client { connection: Connection(id), role, task: None, resumes: 0 }).collect()
+        (1..).zip(roles).map(|(id, role)| Client::new(Connection(id), role)).collect()
     }
 
     fn load(&mut self, clients: &mut [Client]) -> Result<(), EngineError> {
@@ -213,9 +209,9 @@ impl Threads<'_> {
                 // A template, too, may have left a transaction open.
                 client.task =
                     Some(Task::new(None, [Statement::Rollback.into()])).filter(|_| task.call.is_some() || !is_last);
-                // Only a serialization failure says for certain that a COMMIT had no effect. A timeout does not.
-                let is_certain =
-                    error.kind == ErrorKind::Internal || error.code.as_deref() == Some(SERIALIZATION_FAILURE);
+                // These say for certain that a COMMIT had no effect. A timeout does not.
+                let is_certain = matches!(error.kind, ErrorKind::Internal | ErrorKind::Constraint | ErrorKind::Data)
+                    || error.code.as_deref() == Some(SERIALIZATION_FAILURE);
                 let is_in_doubt = matches!(task.call, Some(Call::Commit { .. })) && is_last && !is_certain;
                 if is_in_doubt {
                     Ending::Unknown
@@ -230,15 +226,23 @@ impl Threads<'_> {
                 Ending::Unknown
             }
         };
+        if task.call.is_some() {
+            client.note_ending(matches!(ending, Ending::Done(_)));
+        }
+        if client.task.is_none() {
+            client.resumes += self.choices.below(client.backoff_max()) as u64;
+        }
         self.conclude(client, &task, ending);
         Ok(())
     }
 
     fn conclude(&mut self, client: &mut Client, task: &Task, ending: Ending) {
         self.is_over |= matches!(ending, Ending::Crashed(_) | Ending::Hung);
-        let call = task.call.or(self.is_over.then_some(Call::Rollback));
+        let is_internal = matches!(&ending, Ending::Failed { kind, .. } if kind.parse() == Ok(ErrorKind::Internal));
+        let call = task.call.or((self.is_over || is_internal).then_some(Call::Rollback));
         let (Some(call), Some(invoked)) = (call, task.invoked) else { return };
         match (&mut client.role, call, &ending) {
+            (_, Call::Rollback, Ending::Done(_) | Ending::Unknown) => return,
             // It never came to its COMMIT.
             (_, Call::Commit { .. }, Ending::Unknown) if !task.statements.is_empty() => return,
             (Role::Writer { number, .. }, _, Ending::Done(_)) => *number += 1,
@@ -282,12 +286,8 @@ impl Threads<'_> {
     /// Runs a task with nothing else running. Returns whether it succeeded.
     fn alone(&mut self, task: Task) -> Result<bool, EngineError> {
         let recorded = self.history.operations.len();
-        let mut clients = [Client {
-            connection: Connection::default(),
-            role: Role::Reader(Vec::new()),
-            task: Some(task),
-            resumes: 0,
-        }];
+        let mut clients = [Client::new(Connection::default(), Role::Reader(Vec::new()))];
+        clients[0].task = Some(task);
         while !self.is_over && self.turn(&mut clients, false)? {}
         Ok(self.history.operations.get(recorded).is_some_and(Operation::is_done))
     }

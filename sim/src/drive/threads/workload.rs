@@ -37,6 +37,11 @@ impl Workload {
         Self { has_schedules: profile.offers(Capability::Schedules) && choices.percent(50), begin, profile }
     }
 
+    pub fn begin_text(&self) -> String {
+        let texts: Vec<_> = self.begin.iter().map(|sql| sql.text(self.profile.dialect)).collect();
+        texts.join("; ")
+    }
+
     pub fn has_logs(&self) -> bool {
         self.profile.offers(Capability::Logs)
     }
@@ -92,7 +97,13 @@ impl Workload {
             };
             statements.push(sql(&format!("CREATE UNIQUE INDEX {name}_key ON {name} ({key})")));
         }
-        let upkeep = if is_real_time || !self.is_refreshed() { Upkeep::AlwaysFresh } else { Upkeep::Refreshed };
+        let upkeep = if is_real_time || !self.is_refreshed() {
+            Upkeep::AlwaysFresh
+        } else if self.profile.views[0].maintenance().is_on_demand() && schedule.is_empty() {
+            Upkeep::OnDemand
+        } else {
+            Upkeep::Refreshed
+        };
         (self.relation(name, shape, upkeep, &statements[0]), statements)
     }
 

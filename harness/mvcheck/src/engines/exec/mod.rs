@@ -5,19 +5,22 @@ mod pipes;
 mod protocol;
 
 use std::collections::BTreeSet;
+use std::env;
 use std::process::Command;
 use std::time::Duration;
 
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, FullProfile, Outcome, Point, Profile, Setting, Sql,
-    Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Point, Profile,
+    Setting, Sql, Uncertainty,
 };
 use tempfile::TempDir;
 
 use self::child::{Child, NoAnswer};
 use self::protocol::{Answer, Greeting, Request};
 use super::deadline::{self, Deadline};
+use super::disk::check_room;
+use super::fitting::fitted;
 use super::install::{CLICKHOUSE, PG_IVM, Package, TURSO, node, python};
 use super::limits::within_limits;
 use super::mask::mask_passwords;
@@ -81,7 +84,7 @@ impl Exec {
             (None, None) => FullProfile::implied_by(&declared),
         };
         let profile = profile.with_adapter_templates(greeting.templates.into());
-        let transport = Self {
+        let mut transport = Self {
             child,
             fatal_outcome: None,
             directory: None,
@@ -95,6 +98,7 @@ impl Exec {
         };
         // Only a transaction can make several statements all or none.
         let takes_batches = !profile.lacks(Construct::Transaction) || profile.has_adapter_templates();
+        let profile = fitted(&mut transport, profile, takes_batches)?;
         Ok(Profiled::new(transport, profile).with_batches(takes_batches))
     }
 
@@ -117,6 +121,14 @@ impl Exec {
         };
         if matches!(outcome, Outcome::Unknown(_)) {
             self.fatal_outcome = Some(outcome.clone());
+        }
+        let is_unexplained = match &outcome {
+            Outcome::Failed(error) => matches!(error.kind, ErrorKind::Internal | ErrorKind::Other),
+            Outcome::Unknown(_) => !matches!(request, Request::Crash),
+            Outcome::Done(_) | Outcome::Waiting => false,
+        };
+        if is_unexplained {
+            check_room(&env::temp_dir())?;
         }
         Ok(outcome)
     }
@@ -276,7 +288,8 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
         }
         Err(NoAnswer::Malformed(why)) => format!("broke the protocol: {why}"),
     };
-    Err(kill_with_error(&why, &mut child))
+    let error = kill_with_error(&why, &mut child);
+    check_room(&env::temp_dir()).and(Err(error))
 }
 
 fn new_directory() -> Result<TempDir, EngineError> {

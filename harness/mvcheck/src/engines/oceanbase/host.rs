@@ -47,6 +47,7 @@ impl Host {
         if let Location::Private(server) = &mut self.location
             && let Some(output) = server.crash_output()
         {
+            server.check_disk()?;
             return Ok(ConnectionLoss::Crash(output));
         }
         let options = self.options(&system::ROOT.into());

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::session::{Context, OceanBaseSession};
 use crate::engines::deadline::Deadline;
+use crate::engines::disk::check_room;
 use crate::engines::install::SEEKDB;
 use crate::engines::mysql::Login;
 use crate::engines::process::{Process, tail};
@@ -66,7 +67,15 @@ impl Seekdb {
     /// Starts a stopped server on the same data. The inner error is why it did not recover.
     pub fn start_again(&mut self) -> Result<Result<(), String>, EngineError> {
         self.process = launch(&self.program, self.base.path())?;
-        self.wait_until_ready()
+        let readiness = self.wait_until_ready()?;
+        if readiness.is_err() {
+            self.check_disk()?;
+        }
+        Ok(readiness)
+    }
+
+    pub fn check_disk(&self) -> Result<(), EngineError> {
+        check_room(self.base.path())
     }
 
     /// Why the server died, if it has.

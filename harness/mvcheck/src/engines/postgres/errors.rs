@@ -6,6 +6,7 @@ use mvcheck_sql::profile::built_in;
 use mvcheck_sql::{Dialect, ErrorKind, SqlError};
 use postgres::error::{DbError, Severity};
 
+use super::shortage::note_panic;
 use crate::engines::remote::ClientError;
 
 /// A shutdown, or `pg_terminate_backend`.
@@ -21,6 +22,7 @@ pub fn client_error(error: postgres::Error) -> ClientError {
     match error.parsed_severity() {
         Some(Severity::Panic) => {
             sql_error.kind = ErrorKind::Internal;
+            note_panic(&sql_error);
             ClientError::Closed(sql_error)
         }
         Some(Severity::Fatal) => ClientError::Closed(sql_error),

@@ -4,8 +4,10 @@ mod errors;
 mod login;
 mod require_auth;
 mod session;
+mod shortage;
 mod tls;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use mvcheck_sql::{Capability, Dialect, EngineError, ErrorKind, Isolation, Name, Profile, Sql};
@@ -49,6 +51,8 @@ pub struct Postgres {
     /// The statement that creates the scratch database.
     creation: String,
     catalogs: Vec<Name>,
+    /// Where the server keeps its data, if that is on this machine.
+    data_folder: Option<PathBuf>,
     /// The profile has a `setup`, which expects a new database: an extension is more than its schemas.
     has_setup: bool,
     /// The connection that empties the scratch database. It is idle during a scenario, so it receives the reason when
@@ -64,6 +68,7 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
     let version = ask("SHOW server_version")?.concat();
     let version_number: u32 = ask("SHOW server_version_num")?.concat().parse().unwrap_or_default();
     let catalogs = ask(CATALOGS)?.into_iter().map(Name::from).collect();
+    let data_folder = ask(shortage::LOCAL_DATA_FOLDER)?.pop().map(PathBuf::from);
 
     let profile = Profile {
         name: "postgres".into(),
@@ -93,6 +98,7 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<Post
         database,
         creation,
         catalogs,
+        data_folder,
         has_setup: options.profile.as_ref().is_some_and(|profile| profile.setup.is_some()),
         admin: None,
     };
@@ -179,6 +185,30 @@ impl Postgres {
         self.admin = Some(admin);
         Ok(created)
     }
+
+    /// The lost connection often cannot tell: its last message goes unread, and 57P03 also follows a crash. But when
+    /// one process crashes the server ends every connection, and tells the idle admin connection why.
+    fn reason_for_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
+        // It is not put back, since a smart shutdown waits for every connection.
+        let admin = self.admin.take();
+        match cause {
+            ClientError::Closed(error) if errors::is_ordered_shutdown(error) => {
+                return Ok(ConnectionLoss::Orderly(error.to_string()));
+            }
+            ClientError::Closed(error) if error.kind == ErrorKind::Internal => {
+                return Ok(ConnectionLoss::unexplained(cause));
+            }
+            _ => {}
+        }
+        let Some(admin) = admin else { return Ok(ConnectionLoss::unexplained(cause)) };
+        Ok(match admin.call(self.admin_deadline(), |session| session.await_end(CRASH_NOTICE_TIME_MAX))? {
+            Ok(()) => ConnectionLoss::Orderly(cause.to_string()),
+            Err(ClientError::Closed(error)) if errors::is_ordered_shutdown(&error) => {
+                ConnectionLoss::Orderly(error.to_string())
+            }
+            Err(_) => ConnectionLoss::unexplained(cause),
+        })
+    }
 }
 
 impl Server for Postgres {
@@ -190,12 +220,13 @@ impl Server for Postgres {
 
     /// After one backend crashes the server ends them all and recovers, so this keeps trying for a while.
     fn reset(&mut self, _tainted: bool) -> Result<(), EngineError> {
-        retry(self.admin_deadline(), || self.empty())?.map_err(|cause| {
-            EngineError::Unavailable(match cause {
-                ClientError::Sql(error) => format!("cannot empty the scratch database on {}: {error}", self.address),
-                cause => self.address.unreachable(&cause),
-            })
-        })
+        let Err(cause) = retry(self.admin_deadline(), || self.empty())? else { return Ok(()) };
+        shortage::check(&cause)?;
+        self.check_disks()?;
+        Err(EngineError::Unavailable(match cause {
+            ClientError::Sql(error) => format!("cannot empty the scratch database on {}: {error}", self.address),
+            cause => self.address.unreachable(&cause),
+        }))
     }
 
     fn connect(&mut self, _user: &Name) -> Result<Result<Client<PostgresSession>, ClientError>, EngineError> {
@@ -216,28 +247,13 @@ impl Server for Postgres {
         let _ = self.run_outside(text, CLEANUP_TIME);
     }
 
-    /// The lost connection often cannot tell: its last message goes unread, and 57P03 also follows a crash. But when
-    /// one process crashes the server ends every connection, and tells the idle admin connection why.
     fn explain_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
-        // It is not put back, since a smart shutdown waits for every connection.
-        let admin = self.admin.take();
-        match cause {
-            ClientError::Closed(error) if errors::is_ordered_shutdown(error) => {
-                return Ok(ConnectionLoss::Orderly(error.to_string()));
-            }
-            ClientError::Closed(error) if error.kind == ErrorKind::Internal => {
-                return Ok(ConnectionLoss::unexplained(cause));
-            }
-            _ => {}
+        shortage::check(cause)?;
+        let loss = self.reason_for_loss(cause)?;
+        if let ConnectionLoss::Crash(_) = loss {
+            self.check_after_crash()?;
         }
-        let Some(admin) = admin else { return Ok(ConnectionLoss::unexplained(cause)) };
-        Ok(match admin.call(self.admin_deadline(), |session| session.await_end(CRASH_NOTICE_TIME_MAX))? {
-            Ok(()) => ConnectionLoss::Orderly(cause.to_string()),
-            Err(ClientError::Closed(error)) if errors::is_ordered_shutdown(&error) => {
-                ConnectionLoss::Orderly(error.to_string())
-            }
-            Err(_) => ConnectionLoss::unexplained(cause),
-        })
+        Ok(loss)
     }
 }
 

@@ -1,0 +1,135 @@
+//! Fits a profile to the engine at hand, before any scenario. What the engine lacks and what the profile has wrong
+//! would otherwise be taken for the engine's defects.
+
+use mvcheck_sql::ast::{Housekeeping, Statement};
+use mvcheck_sql::profile::Variants;
+use mvcheck_sql::{Connection, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Speller, Sql, parse};
+
+use crate::profiled::Profiled;
+
+/// The profile without what this engine lacks.
+pub fn fitted(
+    transport: &mut impl Engine,
+    profile: FullProfile,
+    takes_batches: bool,
+) -> Result<FullProfile, EngineError> {
+    let profile = without_unmet(transport, profile)?;
+    let mut engine = Profiled::new(transport, profile.clone()).with_batches(takes_batches);
+    try_spellings(&mut engine, &profile)?;
+    Ok(profile)
+}
+
+/// Asks the queries of `requires` and `only_if`. They come before `setup`, which may need what is required.
+fn without_unmet(transport: &mut impl Engine, profile: FullProfile) -> Result<FullProfile, EngineError> {
+    if profile.requires.is_empty() && profile.only_if.is_empty() {
+        return Ok(profile);
+    }
+    let bare = profile.clone().edited(|parts| (parts.setup, parts.session) = (None, None));
+    let mut engine = Profiled::new(transport, bare);
+    engine.reset(profile.dialect)?;
+    let speller = Speller::new(&profile, profile.dialect);
+    for (need, query) in &profile.requires {
+        if !gives_row(&mut engine, speller.catalog_query(query, &[]))? {
+            return Err(EngineError::Unavailable(format!("the profile requires {need}")));
+        }
+    }
+    let mut fitted = profile.clone();
+    for (name, query) in &profile.only_if {
+        if !gives_row(&mut engine, speller.catalog_query(query, &[]))? {
+            fitted = fitted.edited(|parts| parts.leave_out(name));
+        }
+    }
+    Ok(fitted)
+}
+
+fn gives_row(engine: &mut impl Engine, spelt: Vec<String>) -> Result<bool, EngineError> {
+    let sql = Sql { spelt, ..Statement::Opaque.into() };
+    let why = match engine.execute(Connection::default(), &sql)? {
+        Outcome::Done(reply) => return Ok(!reply.rows.is_empty()),
+        Outcome::Failed(error) => error.to_string(),
+        Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
+    };
+    Err(EngineError::Unavailable(format!("the profile's query `{}` failed: {why}", sql.spelt.join("; "))))
+}
+
+/// Sends each alternative and each kind of housekeeping once, to a plain table. Only malformed SQL is an error here:
+/// any other failure is for the judge, when a scenario meets it.
+fn try_spellings(engine: &mut impl Engine, profile: &FullProfile) -> Result<(), EngineError> {
+    let trials = trials(profile);
+    if trials.is_empty() {
+        return Ok(());
+    }
+    engine.reset(profile.dialect)?;
+    for Trial { field, table, sql } in trials {
+        if let Some(table) = table
+            && !matches!(engine.execute(Connection::default(), &table)?, Outcome::Done(_))
+        {
+            return Ok(());
+        }
+        match engine.execute(Connection::default(), &sql)? {
+            Outcome::Failed(error) if error.kind == ErrorKind::Invalid => {
+                return Err(EngineError::Unsupported(format!(
+                    "the profile's `{field}`: {error}\nCorrect it, or give it an `[only_if]` if only some versions have it."
+                )));
+            }
+            Outcome::Unknown(_) => engine.reset(profile.dialect)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+struct Trial {
+    /// Where the profile has it.
+    field: String,
+    /// What makes its table, unless it does so itself.
+    table: Option<Sql>,
+    sql: Sql,
+}
+
+/// Each has a table of its own.
+fn trials(profile: &FullProfile) -> Vec<Trial> {
+    let (time, moment) = if profile.tables.time_column {
+        (", tm DATETIME NOT NULL", ", TIMESTAMP '2024-01-01 00:00:00'")
+    } else {
+        ("", "")
+    };
+    let creation = |table: &str| statement(&format!("CREATE TABLE {table} (id INT NOT NULL, a INT{time})"));
+    let using =
+        |group: &str, name: &str, sql: Sql| Sql { variants: Variants([(group.into(), name.into())].into()), ..sql };
+    let mut tables = (1..).map(|number| format!("t{number}"));
+    let mut trials = Vec::new();
+    for (group, alternatives) in &profile.tables.options {
+        for (name, table) in alternatives.keys().zip(&mut tables) {
+            let sql = using(&group.0, &name.0, creation(&table));
+            trials.push(Trial { field: format!("tables.options.{group}.{name}"), table: None, sql });
+        }
+    }
+    for (group, alternatives) in profile.writes.groups() {
+        for (name, table) in alternatives.keys().zip(&mut tables) {
+            let write = match group {
+                "insert" => format!("INSERT INTO {table} VALUES (1, 1{moment})"),
+                "update" => format!("UPDATE {table} SET a = 2 WHERE id = 1"),
+                _ => format!("DELETE FROM {table} WHERE id = 1"),
+            };
+            let sql = using(group, &name.0, statement(&write));
+            trials.push(Trial { field: format!("writes.{group}.{name}"), table: Some(creation(&table)), sql });
+        }
+    }
+    for (name, table) in profile.housekeeping.keys().zip(&mut tables) {
+        let work = Housekeeping {
+            operation: name.to_string().into(),
+            object: table.as_str().into(),
+            column: Some("a".into()),
+        };
+        let sql = Statement::Housekeeping(work).into();
+        trials.push(Trial { field: format!("housekeeping.{name}"), table: Some(creation(&table)), sql });
+    }
+    trials.retain(|trial| profile.admits(&trial.sql.statement, &trial.sql.variants));
+    trials
+}
+
+/// It is printed in the engine's own dialect.
+fn statement(text: &str) -> Sql {
+    parse(text, Dialect::default()).expect("a trial is valid SQL").statement.into()
+}
