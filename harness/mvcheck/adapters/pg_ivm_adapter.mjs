@@ -47,16 +47,16 @@ const parsers = { ...Object.fromEntries(Object.keys(database.parsers).map((type)
 /** Several statements in one text are one transaction. @param {string} text */
 async function run(text) {
   const results = await database.exec(text, { rowMode: "array", parsers });
-  return results.at(-1)?.rows ?? [];
+  return { rows: results.at(-1)?.rows ?? [], row_count: results.at(-1)?.affectedRows };
 }
 
 /** @param {Request} request */
 async function answer(request) {
   if (request.op === "hello") {
     const versions = await run("SELECT default_version FROM pg_available_extensions WHERE name = 'pg_ivm'");
-    return { protocol: 1, version: versions.flat().join(), profile: "pg_ivm" };
+    return { protocol: 1, version: versions.rows.flat().join(), profile: "pg_ivm" };
   } else if (request.op === "execute") {
-    return { outcome: "done", rows: await run(request.statements.join(";\n")) };
+    return { outcome: "done", ...(await run(request.statements.join(";\n"))) };
   }
   // PGlite has one connection, which cannot be closed.
   await run("ROLLBACK");

@@ -7,8 +7,13 @@ use mvcheck_sql::ast::{Statement, TableDef};
 pub(super) fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
     let mut scenario = scenario.clone();
     for (index, step) in scenario.steps.iter_mut().enumerate() {
+        let before = step.clone();
         if let Some(statement) = step.statement_mut() {
             edit(index, statement);
+        }
+        // A user's statement keeps its text until it is changed.
+        if step.statement() == before.statement() {
+            *step = before;
         }
     }
     scenario

@@ -88,6 +88,11 @@ impl MysqlConnection {
         self.0.connection_id()
     }
 
+    /// Of the last statement.
+    pub fn affected_rows(&self) -> u64 {
+        self.0.affected_rows()
+    }
+
     /// The rows of every result that the text gives. Only the first that is past the limit is kept, to show it.
     pub fn query(&mut self, text: &str) -> Result<Vec<Row>, ClientError> {
         let mut results = self.0.query_iter(text).map_err(client_error)?;

@@ -26,3 +26,4 @@ mod support;
 mod threads;
 mod usage;
 mod verdict;
+mod wrong_profiles;

@@ -46,6 +46,8 @@ pub struct Exec {
     deadline: Duration,
     dialect: Dialect,
     submitted: BTreeSet<Connection>,
+    /// From the last answer.
+    row_count: Option<u64>,
 }
 
 impl Exec {
@@ -95,6 +97,7 @@ impl Exec {
             survives: greeting.survives,
             deadline: options.deadline,
             submitted: BTreeSet::new(),
+            row_count: None,
         };
         // Only a transaction can make several statements all or none.
         let takes_batches = !profile.lacks(Construct::Transaction) || profile.has_adapter_templates();
@@ -112,7 +115,10 @@ impl Exec {
             Ok(Answer::Waiting {}) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
                 return Err(kill_with_error("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
-            Ok(answer) => within_limits(answer.into())?,
+            Ok(answer) => {
+                self.row_count = if let Answer::Done { row_count, .. } = answer { row_count } else { None };
+                within_limits(answer.into())?
+            }
             Err(NoAnswer::Hung) => deadline.hung(),
             Err(NoAnswer::Died(how)) => Outcome::Unknown(Uncertainty::Crashed(with_stderr(&how, &self.child))),
             Err(NoAnswer::Malformed(why)) => {
@@ -202,6 +208,10 @@ impl Engine for Exec {
 
     fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
         self.ask(&Request::Execute { connection: connection.0, statements: self.statements(sql) })
+    }
+
+    fn row_count(&mut self, _: Connection) -> Option<u64> {
+        self.row_count
     }
 
     fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {

@@ -173,6 +173,7 @@ pub enum Answer {
         refreshed_by: Option<Method>,
         #[serde(default)]
         views_used: Vec<String>,
+        row_count: Option<u64>,
     },
     Failed {
         kind: Option<ByName<ErrorKind>>,
@@ -196,7 +197,7 @@ pub enum Method {
 impl From<Answer> for Outcome {
     fn from(answer: Answer) -> Self {
         match answer {
-            Answer::Done { rows, refreshed_by, views_used } => Self::Done(Reply {
+            Answer::Done { rows, refreshed_by, views_used, .. } => Self::Done(Reply {
                 rows: rows.into_iter().map(|row| row.into_iter().map(|cell| cell.0).collect()).collect(),
                 refreshed_by: refreshed_by.map(|method| match method {
                     Method::Fast => Maintenance::Fast,

@@ -42,6 +42,7 @@ pub struct OceanBaseSession {
     pub connection: MysqlConnection,
     context: Context,
     maybe_rewriting: bool,
+    row_count: Option<u64>,
 }
 
 impl OceanBaseSession {
@@ -52,11 +53,12 @@ impl OceanBaseSession {
             Err(ClientError::Sql(error)) if code(&error) == Some(UNKNOWN_VARIABLE) => {}
             result => drop(result?),
         }
-        Ok(Self { connection, context, maybe_rewriting: false })
+        Ok(Self { connection, context, maybe_rewriting: false, row_count: None })
     }
 
     fn attempt(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let statement = &request.sql.statement;
+        self.row_count = None;
         if let Statement::Verify { view, query } = statement {
             return Ok(Reply::rows(vec![vec![self.can_answer(view, query)?.into()]]));
         }
@@ -69,6 +71,7 @@ impl OceanBaseSession {
             && self.context.has_foreign_keys.load(Ordering::Relaxed);
         may_wait.then(|| self.connection.query(SHORT_TIMEOUT)).transpose()?;
         let rows = self.connection.query(&text);
+        self.row_count = Some(self.connection.affected_rows());
         may_wait.then(|| self.connection.query(USUAL_TIMEOUT)).transpose()?;
         let mut reply = Reply::rows(rows?);
         match statement {
@@ -147,6 +150,10 @@ impl Session for OceanBaseSession {
             }
         }
         Ok(reply)
+    }
+
+    fn row_count(&self) -> Option<u64> {
+        self.row_count
     }
 }
 

@@ -31,6 +31,10 @@ pub trait SqlConnection: Send + 'static {
     fn id(&self) -> u32;
 
     fn query(&mut self, text: &str) -> Result<Vec<Row>, ClientError>;
+
+    fn affected_rows(&self) -> Option<u64> {
+        None
+    }
 }
 
 impl SqlConnection for MysqlConnection {
@@ -40,6 +44,10 @@ impl SqlConnection for MysqlConnection {
 
     fn query(&mut self, text: &str) -> Result<Vec<Row>, ClientError> {
         MysqlConnection::query(self, text)
+    }
+
+    fn affected_rows(&self) -> Option<u64> {
+        Some(MysqlConnection::affected_rows(self))
     }
 }
 

@@ -95,4 +95,8 @@ impl<L: SqlConnection> Session for OlapSession<L> {
             other => other,
         })
     }
+
+    fn row_count(&self) -> Option<u64> {
+        self.connection.affected_rows()
+    }
 }

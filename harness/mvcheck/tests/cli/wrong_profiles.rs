@@ -1,0 +1,48 @@
+//! Profiles that keep PostgreSQL's views wrongly, each in one small way. No run that can show the fault may pass.
+
+use toml::{Table, Value};
+
+use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Printed, Sandbox};
+use crate::support::postgres::Cluster;
+
+const RUNS: [(&str, &str); 3] = [
+    ("sim", "sim --seeds 0..60 --no-shrink"),
+    ("schema", "sim --schema schema.sql --seeds 0..12 --no-shrink"),
+    ("threads", "sim --driver threads --seeds 0..2 --steps 400"),
+];
+
+fn profile(right: &Table, fault: &Table) -> String {
+    let mut fields = right.clone();
+    fields.extend(fault.clone());
+    fields.remove("runs");
+    let mut view = right["view"].as_table().unwrap().clone();
+    view.extend(fields.remove("view").unwrap().as_table().unwrap().clone());
+    view.retain(|_, value| value.as_array().is_none_or(|list| !list.is_empty()));
+    fields.insert("views".into(), Table::from_iter([("table".into(), view.into())]).into());
+    fields.to_string()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn only_the_right_profile_passes() {
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
+    sandbox.write("schema.sql", include_str!("../cases/wrong-profiles.sql"));
+    let profiles: Table = include_str!("../cases/wrong-profiles.toml").parse().unwrap();
+    assert!(profiles.len() > 25);
+    let mut surprises = Vec::new();
+    for (name, fault) in &profiles {
+        sandbox.write("p.toml", &profile(profiles["right"].as_table().unwrap(), fault.as_table().unwrap()));
+        let applies =
+            |run: &str| fault.get("runs").is_none_or(|runs| runs.as_array().unwrap().contains(&Value::from(run)));
+        for (run, command) in RUNS.into_iter().filter(|(run, _)| applies(run)) {
+            let options = format!("--fail-fast --profile p.toml --engine '{}'", cluster.url());
+            let output = sandbox.command(&format!("{command} {options}")).output().unwrap();
+            let wanted: &[i32] = if name == "right" { &[PASS] } else { &[FAIL, INCONCLUSIVE] };
+            if !wanted.contains(&output.status.code().unwrap()) {
+                surprises.push(format!("{name}, {run}:\n{}", Printed::from(output).0));
+            }
+        }
+    }
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+}

@@ -1,0 +1,92 @@
+//! A user's statement is sent as written, and a parse of it accounts for every token.
+//!
+//! Both are tried on every script in the repository, and on those in the folder that `MVCHECK_MORE_SCRIPTS` names.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::{Path, PathBuf};
+
+use mvcheck_slt::{Options, Script, scripts_at};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::built_in;
+use mvcheck_sql::tokens::{Cursor, Token, tokenize};
+use mvcheck_sql::{Dialect, Speller, Sql, parse};
+
+/// Longer ones are mostly rows, and each token costs a parse of the whole.
+const TOKENS_MAX: usize = 250;
+
+/// These may go without a change of meaning: optional words, defaults, and what only concerns storage.
+#[rustfmt::skip]
+const OPTIONAL: &[&str] = &[];
+
+fn statements() -> BTreeSet<String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let own = ["slt/suites", "reports/findings", "harness/mvcheck/tests"].map(|folder| root.join(folder));
+    let folders = own.into_iter().chain(env::var_os("MVCHECK_MORE_SCRIPTS").map(PathBuf::from));
+    let mut texts = BTreeSet::new();
+    for path in folders.flat_map(|folder| scripts_at(&folder).unwrap()) {
+        // A file does not always say how it is quoted.
+        for dialect in [Dialect::OceanBase, Dialect::Postgres] {
+            let Ok(script) = Script::read(&path, Options { engine: "any", dialect: Some(dialect) }) else { continue };
+            let sql = script.entries.iter().filter_map(|entry| entry.step.action.sql());
+            texts.extend(sql.map(|sql| sql.text(script.dialect).into_owned()));
+        }
+    }
+    assert!(texts.len() > 2000, "only {} statements", texts.len());
+    texts
+}
+
+/// All that is kept of a statement, but its text.
+fn reading(text: &str, dialect: Dialect) -> Option<Sql> {
+    parse(text, dialect).ok().map(|sql| Sql { user_text: None, ..sql })
+}
+
+#[test]
+fn a_parse_changes_with_every_token() {
+    let mut lost = BTreeMap::new();
+    for text in statements() {
+        for dialect in [Dialect::OceanBase, Dialect::Postgres, Dialect::Doris] {
+            let tokens = tokenize(&text, dialect).0;
+            let Some(whole) = reading(&text, dialect).filter(|_| tokens.len() <= TOKENS_MAX) else { continue };
+            let mut cursor = Cursor::new(&text);
+            for (index, token) in tokens.iter().enumerate() {
+                let start = cursor.seek(token.span.start);
+                let end = cursor.seek(token.span.end);
+                let is_unchanged = |other: &str| {
+                    reading(&format!("{} {other} {}", &text[..start], &text[end..]), dialect).as_ref() == Some(&whole)
+                };
+                let other = match token.token {
+                    Token::Number(..) => "77",
+                    Token::SingleQuotedString(_) => "'other'",
+                    _ => "other",
+                };
+                let word = |index: usize| tokens[index].token.to_string().to_lowercase();
+                if is_unchanged(other) {
+                    lost.insert(format!("{} …", word(index.saturating_sub(1))), text.clone());
+                } else if is_unchanged("") {
+                    lost.insert(word(index), text.clone());
+                }
+            }
+        }
+    }
+    lost.retain(|token, _| !OPTIONAL.contains(&token.as_str()));
+    assert!(lost.is_empty(), "{lost:#?}");
+}
+
+#[test]
+fn only_the_portable_forms_of_a_view_are_put_in_other_words() {
+    let texts = statements();
+    for name in built_in::names() {
+        let profile = built_in::get(name).unwrap();
+        let speller = Speller::new(profile, profile.dialect);
+        for text in &texts {
+            let sql = speller.as_meant(&Sql::from_text(text, profile.dialect));
+            let may_move = sql.is_portable
+                || text.to_lowercase().contains("materialized view")
+                || text.contains("no_mv_rewrite")
+                || matches!(sql.statement, Statement::Refresh(_) | Statement::DropView(_))
+                || text.starts_with("SET query_rewrite_");
+            assert!(may_move || speller.sent_for(&sql) == [text.as_str()], "{name}: {text}");
+        }
+    }
+}
