@@ -219,7 +219,7 @@ fn an_error_is_allowed_only_where_user_written_sql_may_have_caused_it() {
         ("SELECT IFNULL(s, 0) FROM v", Data, true),
         ("SELECT IFNULL(s, 0) FROM v", Internal, false),
         (VIEW, Data, false),
-        ("UPDATE t SET t.a = 1", NoSuchObject, true),
+        ("UPDATE t SET a = t.a", NoSuchObject, true),
         ("SELECT * FROM T", NoSuchObject, true),
         ("SELECT * FROM t", NoSuchObject, false),
         ("INSERT INTO t (id) VALUES (2)", Other, false),

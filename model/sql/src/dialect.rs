@@ -51,6 +51,12 @@ impl Dialect {
         }
     }
 
+    /// Whether names that differ only in case, once they have been read, stand for different objects.
+    #[doc(hidden)]
+    pub fn tells_case_apart(self) -> bool {
+        self.family() == Family::Postgres
+    }
+
     /// Whether tables may have a [key model](crate::ast::Olap).
     pub fn is_olap(self) -> bool {
         matches!(self, Self::Doris | Self::StarRocks)

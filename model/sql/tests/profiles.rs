@@ -1,7 +1,7 @@
 //! Reading profiles, and spelling statements by them.
 
 use mvcheck_sql::profile::{Construct, built_in};
-use mvcheck_sql::{Dialect, ErrorKind, FullProfile, Speller, SqlError, parse};
+use mvcheck_sql::{Action, Dialect, ErrorKind, FullProfile, Speller, SqlError, Step, parse};
 
 const START: &str = "format = 1\nextends = \"postgres\"\n";
 
@@ -134,4 +134,45 @@ fn starrocks_has_its_own_codes_for_unknown_names() {
         let error = SqlError::new(ErrorKind::Other, "no").with_code(code);
         assert_eq!(built_in::of(Dialect::StarRocks).errors.kind_of(&error), ErrorKind::NoSuchObject);
     }
+}
+
+/// What the engine is sent for a whole scenario, after its set-up.
+fn transcript(profile: &FullProfile, statements: &[&str]) -> Vec<String> {
+    let step = |text: &&str| {
+        Step::new(Default::default(), Action::Execute(parse(text, profile.dialect).unwrap().statement.into()))
+    };
+    let steps: Vec<Step> = statements.iter().map(step).collect();
+    let spelt = Speller::new(profile, profile.dialect).transcribe(steps.iter().map(|step| (step, true)));
+    let sent = steps.iter().zip(spelt).flat_map(|(step, spelt)| {
+        let own = spelt.statements.unwrap_or_else(|| vec![profile.dialect.print(&step.action)]);
+        [spelt.before, own, spelt.after].concat()
+    });
+    sent.collect()
+}
+
+#[test]
+fn oceanbases_hints_and_settings_go_to_no_other_engine() {
+    let statements = [
+        "SET query_rewrite_enabled = 'force'",
+        "SET query_rewrite_integrity = 'stale_tolerated'",
+        "SELECT /*+ no_mv_rewrite */ a FROM t",
+    ];
+    for name in built_in::names() {
+        let profile = built_in::get(name).unwrap();
+        let sent = transcript(profile, &statements).join("; ");
+        let has_own_words = sent.contains("query_rewrite_") || sent.contains("/*+");
+        assert_eq!(has_own_words, profile.rewrite.hints || !profile.is_spelt(), "{name}: {sent}");
+    }
+    let switch = |on| format!("SET enable_materialized_view_rewrite = {on}");
+    let on_doris = [switch(true), switch(false), "SELECT a FROM t".into(), switch(true)];
+    assert_eq!(transcript(built_in::of(Dialect::Doris), &statements), on_doris);
+}
+
+#[test]
+fn a_kind_of_view_spells_its_functions_without_a_create() {
+    let text =
+        "format = 1\nextends = 'postgres'\n[views.own]\nfresh = 'on-refresh'\nfunctions.sum = 'total({arguments})'";
+    let sent =
+        spelt(&FullProfile::parse("mine.toml", text).unwrap(), &["CREATE MATERIALIZED VIEW v AS SELECT sum(a) FROM t"]);
+    assert!(sent[0].contains("total(a)"), "{sent:?}");
 }

@@ -9,7 +9,7 @@ use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{
     TokenWithSpan, after, find, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Dialect, Family, Name, Sql};
+use mvcheck_sql::{Dialect, Name, Sql};
 
 #[derive(Clone)]
 pub(super) struct Definition {
@@ -251,9 +251,8 @@ impl Written {
     }
 }
 
-/// PostgreSQL has folded what was not quoted, so there a difference in case is a real one.
 fn is_same_spelling(ours: &Name, theirs: &Name, dialect: Dialect) -> bool {
-    if dialect.family() == Family::Postgres { ours.as_str() == theirs.as_str() } else { ours == theirs }
+    if dialect.tells_case_apart() { ours.as_str() == theirs.as_str() } else { ours == theirs }
 }
 
 fn written_table(sql: &Sql, tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Name> {

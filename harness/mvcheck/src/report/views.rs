@@ -49,6 +49,10 @@ fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
 }
 
 pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
+    // If the model stops at the last record, it has followed all that the script asks to have checked.
+    let is_last =
+        |place: &Location| !script.watches_views && script.entries.last().is_some_and(|last| last.location == *place);
+    let stop = run.inconclusive_at.as_ref().filter(|place| !is_last(place));
     let mut views = Vec::new();
     for (tracked, in_script) in run.history.views.iter().zip(&run.views) {
         let entry = &script.entries[in_script.entry];
@@ -58,7 +62,7 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         let why_unread =
             if tracked.is_projection() { "no query was seen to use it" } else { "the script never reads it" };
         let mut view = counted(unchecked(&tracked.name, script, in_script.entry), tracked, why_unread);
-        let left_behind = run.inconclusive_at.as_ref().filter(|_| tracked.is_left_behind && view.is_checked());
+        let left_behind = stop.filter(|_| tracked.is_left_behind && view.is_checked());
         let left_behind =
             left_behind.map(|place| format!("nothing has checked it since {place}, where the model stopped"));
         if let Some(reason) = in_script.unchecked.clone().or(left_behind) {

@@ -15,6 +15,7 @@ mod meaning;
 mod mutants;
 mod oddities;
 mod overriding;
+mod own_sql;
 mod page;
 mod profiles;
 mod replay;

@@ -92,7 +92,7 @@ fn each_kind_of_view_is_checked_on_the_embedded_engine() {
 fn a_length_that_the_engine_is_not_told_is_not_held_against_it() {
     let sandbox = Sandbox::new();
     sandbox
-        .write("s.slt", "statement ok\nCREATE TABLE t (s VARCHAR(2))\n\nstatement ok\nINSERT INTO t VALUES ('abc')\n\nstatement ok\nSELECT * FROM t\n");
+        .write("s.slt", "statement ok\nCALL mvcheck.portable()\n\nstatement ok\nCREATE TABLE t (s VARCHAR(2))\n\nstatement ok\nINSERT INTO t VALUES ('abc')\n\nstatement ok\nSELECT * FROM t\n");
     let profile = "format = 1\nextends = 'postgres'\n[types]\nvarchar = 'TEXT'\n";
     let adapter = r#"exec:python3 -c '
 import json, sys

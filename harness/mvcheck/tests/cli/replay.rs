@@ -77,7 +77,7 @@ fn a_repro_does_not_blame_the_engine_for_a_slip_before_the_finding() {
     sandbox.write("my.sql", &LEAVES_THE_MODEL.replace("PRAGMA cache_size = 100", slip));
     sandbox.run(&format!("replay my.sql --engine {faulty}"), FAIL);
     let report = sandbox.report("mvcheck-out");
-    assert!(text(&findings(&report)[0]["script"]).contains(&format!("{slip} /* as written */")));
+    assert!(text(&findings(&report)[0]["script"]).contains(&format!("/* as written */ {slip}")));
 
     sandbox.run(&format!("{} --out again", &text(&findings(&report)[0]["replay"])["mvcheck ".len()..]), FAIL);
     assert_eq!(findings(&sandbox.report("again")).len(), 1);

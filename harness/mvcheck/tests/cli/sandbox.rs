@@ -58,10 +58,12 @@ impl Sandbox {
         expect(&mut self.command(arguments), code)
     }
 
-    /// Copies a file of `tests/cases/verdict` here.
+    /// Copies a file of `tests/cases/verdict` or `tests/cases/own-sql` here.
     pub fn case<'a>(&self, name: &'a str) -> &'a str {
-        let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/verdict");
-        fs::copy(cases.join(name), self.path(name)).unwrap();
+        let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+        let path =
+            ["verdict", "own-sql"].map(|folder| cases.join(folder).join(name)).into_iter().find(|it| it.exists());
+        fs::copy(path.unwrap_or_else(|| panic!("no case {name}")), self.path(name)).unwrap();
         name
     }
 

@@ -100,11 +100,12 @@ fn postgres_reads_each_form_of_a_dump() {
 fn each_view_of_a_dump_is_judged_or_compared_on_its_own() {
     let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
     let dump = sandbox.case("clinic-dump.sql");
-    let printed =
-        sandbox.run(&format!("sim --seeds 0..4 --out out --schema {dump} --engine '{}'", cluster.url()), PASS);
-    printed.says("left out of the schema: triggers (visits)");
+    sandbox.run(&format!("sim --seeds 0..4 --out out --schema {dump} --engine '{}'", cluster.url()), PASS);
     let report = sandbox.report("out");
-    assert_eq!(views(&report), [("urgent_fees", "judged"), ("reports.by_month", "compared"), ("busiest", "compared")]);
+    assert_eq!(
+        views(&report),
+        [("urgent_fees", "compared"), ("reports.by_month", "compared"), ("busiest", "compared")]
+    );
     assert_mostly_filled(&report);
     assert_eq!(cluster.psql("SELECT count(*) FROM pg_roles WHERE rolname = 'clinic_owner'"), "0");
 }

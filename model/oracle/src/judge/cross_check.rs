@@ -73,8 +73,9 @@ impl Judge {
     }
 
     fn reads_whole(&self, sql: &Sql, name: &Name) -> bool {
+        let dialect = self.candidates[0].model.dialect;
         matches!(&sql.statement, Statement::Select(query) if *query == Query::star(name.clone()))
-            || self.tracker.read_of(name).as_ref() == Some(sql)
+            || self.tracker.read_of(name).is_some_and(|read| read.text(dialect) == sql.text(dialect))
     }
 
     fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<Sql, String> {

@@ -199,7 +199,9 @@ impl Judge {
 
     /// Takes in the views that only the engine's catalog has told of.
     pub fn follow_catalog(&mut self, listed: &[ListedView]) {
+        let before = self.tracker.views.len();
         self.tracker.follow_catalog(listed);
+        self.coverage.views += (self.tracker.views.len() - before) as u64;
     }
 
     pub fn coverage(&self) -> &Coverage {

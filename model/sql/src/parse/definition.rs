@@ -13,6 +13,13 @@ use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::value::Value;
 
+/// How the properties of a view begin that change neither its rows nor when it is fresh.
+#[rustfmt::skip]
+const STORAGE_PROPERTIES: &[&str] = &[
+    "fillfactor", "autovacuum_", "toast", "parallel_workers", "partitioned_by", "storage_table", "format",
+    "timescaledb.continuous", "timescaledb.create_group_indexes", "timescaledb.materialized_only = true",
+];
+
 impl Reader {
     pub(super) fn log_def(&mut self, or_replace: bool) -> Parsed<LogDef> {
         let mut log = LogDef { or_replace, ..LogDef::new(self.object()?, Vec::new()) };
@@ -96,10 +103,9 @@ impl Reader {
         let name = self.object_if("IF NOT EXISTS")?;
         let columns = self.view_columns()?;
         if self.eat("WITH") {
-            // Storage properties change no result, but for the one that makes a continuous aggregate real-time.
             let properties = self.parenthesised(|reader| reader.list(|reader| Ok(reader.parser.parse_expr()?)))?;
-            let is_real_time = |it: &String| it.contains("materialized_only") && it.contains("false");
-            if let Some(property) = properties.iter().map(|it| it.to_string().to_lowercase()).find(is_real_time) {
+            let is_known = |property: &String| STORAGE_PROPERTIES.iter().any(|known| property.starts_with(known));
+            if let Some(property) = properties.iter().map(|it| it.to_string().to_lowercase()).find(|it| !is_known(it)) {
                 return unsupported(property);
             }
         }

@@ -224,7 +224,9 @@ impl Reader {
             "query_rewrite_enabled" | "materialized_view_rewrite_enabled" | "enable_materialized_view_rewrite" => {
                 switch.map(SessionSetting::Rewrite)
             }
-            "query_rewrite_integrity" => Some(SessionSetting::StaleTolerated(word == "stale_tolerated")),
+            "query_rewrite_integrity" if ["enforced", "stale_tolerated"].contains(&word.as_str()) => {
+                Some(SessionSetting::StaleTolerated(word == "stale_tolerated"))
+            }
             "materialized_view_rewrite_timeout" => word.parse().ok().map(SessionSetting::RewriteTimeout),
             PARTIAL_UPDATE if self.dialect == Dialect::Doris => switch.map(SessionSetting::PartialUpdate),
             "recyclebin" => switch.map(SessionSetting::RecycleBin),

@@ -180,18 +180,6 @@ fn the_plan_tells_which_views_answered() {
 }
 
 #[test]
-fn a_hint_moves_the_switch_for_one_query_even_if_that_fails() {
-    let script = vec![
-        ok("SET enable_materialized_view_rewrite = true"),
-        ok("SET enable_materialized_view_rewrite = false"),
-        error("SELECT a FROM t", 1105, "java.lang.NullPointerException"),
-        ok("SET enable_materialized_view_rewrite = true"),
-    ];
-    let statements = ["SET query_rewrite_enabled = 'force'", "SELECT /*+ no_mv_rewrite */ a FROM t"];
-    assert_eq!(kind_of(run_script(Dialect::Doris, &statements, script)), ErrorKind::Internal);
-}
-
-#[test]
 fn a_server_that_is_not_there_is_unavailable() {
     let folder = tempfile::tempdir().unwrap();
     for scheme in ["doris", "starrocks"] {

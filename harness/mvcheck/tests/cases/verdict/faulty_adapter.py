@@ -57,7 +57,8 @@ def main() -> None:
         request = json.loads(line)
         answer: dict[str, Any] = {"outcome": "done"}
         if request["op"] == "hello":
-            answer = {"protocol": 1, "name": "faulty", "dialect": sys.argv[1], "capabilities": ["rewrite"]}
+            profile = f"format = 1\nextends = '{sys.argv[1]}'\ncapabilities = ['rewrite']\nrewrite.hints = true"
+            answer = {"protocol": 1, "name": "faulty", "profile": profile}
         elif request["op"] == "open":
             database = Database()
         elif request["op"] == "execute":
