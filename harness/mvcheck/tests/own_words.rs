@@ -24,13 +24,13 @@ const OPTIONAL: &[&str] = &[
     "on", "manual", "rowid", "sequence",
 ];
 /// The text before each token that may be anything: the name of a constraint, the columns of an index that refuses no
-/// row, the value of a storage option, and an alias that a CTE's column list replaces.
+/// row, the value of a storage option, and an alias that a column list replaces.
 const BEFORE_IGNORED: &str = r"(?xis)
     ( \b(constraint|key|unique|organization|buckets)\s
     | ,\s*key\s\w+\s\([\w,\s]*
     | \b(\w+_size|\w+_filter|compression|pctfree|replica_num|row_format)\s=\s
     | partitioned_by[^)]*
-    | \bwith\s\w+\([\w,\s]+\)\sas\s.*\sas\s
+    | \b(with\s\w+\([\w,\s]+\)\sas|from\s\()\s.*\sas\s
     )$";
 
 fn statements() -> BTreeSet<String> {
