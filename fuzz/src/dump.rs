@@ -1,9 +1,10 @@
 //! Text is read as a dump of PostgreSQL's and of MySQL's. It is refused with a reason, or its views can be simulated.
 
 use mvcheck_model::ModelEngine;
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate, run};
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Dialect, FullProfile};
+use mvcheck_sql::Dialect;
 
 pub fn check(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
@@ -15,7 +16,7 @@ fn check_in(dialect: Dialect, dump: &str) -> bool {
     let Ok(script) = Script::parse("a.sql", dump, Options { engine: "model", dialect: Some(dialect) }) else {
         return false;
     };
-    let (mut model, dialect) = (ModelEngine::default(), script.dialect);
+    let (mut model, dialect) = (Database::of(ModelEngine::default()), script.dialect);
     let schema = match Schema::load(&[script], &mut model) {
         Ok(schema) => Some(schema.into()),
         Err(error) => {
@@ -23,7 +24,7 @@ fn check_in(dialect: Dialect, dump: &str) -> bool {
             return false;
         }
     };
-    let options = GeneratorOptions { schema, dialect, steps: 10, ..GeneratorOptions::new(FullProfile::of(&model)) };
+    let options = GeneratorOptions { schema, dialect, steps: 10, ..GeneratorOptions::new(model.profile().clone()) };
     let history = run(&mut model, &generate(&options, Choices::from_seed(dump.len() as u64)));
     assert!(history.failures.is_empty(), "{:?}", history.failures[0].violation);
     history.coverage.checks > 0

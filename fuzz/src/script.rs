@@ -4,6 +4,7 @@
 //! a repro, and run on the model without a panic.
 
 use mvcheck_model::ModelEngine;
+use mvcheck_sim::Database;
 use mvcheck_slt::{Options, Script, ScriptError, write_repro};
 use mvcheck_sql::Speller;
 
@@ -33,5 +34,5 @@ fn check_as(name: &str, text: &str) -> bool {
     let again = read("repro.slt", &repro).unwrap_or_else(|error| panic!("{name}: {error}\n{repro}"));
     assert_eq!(write_repro(&again.scenario(), Speller::of(again.dialect), &[], &[]), repro, "{name}");
 
-    mvcheck_sim::run(&mut ModelEngine::default(), &scenario).coverage.checks > 0
+    mvcheck_sim::run(&mut Database::of(ModelEngine::default()), &scenario).coverage.checks > 0
 }

@@ -47,10 +47,14 @@ fn a_failing_scenario_input_becomes_a_short_repro() {
     let repro = (0..=255).find_map(|byte| scenario::repro(&[byte; 24], mutant).unwrap()).expect("the mutant survived");
     let script = Script::parse("repro.slt", &repro, Options::for_engine("sqlite")).unwrap();
     let failures = |mutant| {
-        mvcheck_sim::run_script(&script, &mut SqliteEngine::new(mutant).unwrap(), mvcheck_sim::LiteralResults::Compare)
-            .history
-            .failures
-            .len()
+        mvcheck_sim::run_script(
+            &script,
+            &mut mvcheck_sim::Database::of(SqliteEngine::new(mutant).unwrap()),
+            mvcheck_sim::LiteralResults::Compare,
+        )
+        .history
+        .failures
+        .len()
     };
     assert!(script.entries.len() <= 12, "{repro}");
     assert_eq!((failures(mutant), failures(None)), (1, 0), "{repro}");

@@ -37,7 +37,6 @@ impl Report {
         struct Versioned {
             format: u64,
         }
-        let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str(text).map_err(|error| malformed(name, error))? {
             Versioned { format: FORMAT } => serde_json::from_str(text).map_err(|error| malformed(name, error)),
             Versioned { format } => Err(ReportError::UnknownFormat { name: name.into(), found: format }),
@@ -47,14 +46,16 @@ impl Report {
     /// Reads a `report.json`, or the one in a folder.
     pub fn read(path: &Path) -> Result<Self, ReportError> {
         let path = if path.is_dir() { path.join(JSON_FILE) } else { path.into() };
-        let (name, mut text) = (path.to_string_lossy(), String::new());
-        fs::File::open(&path)
-            .and_then(|file| file.take(JSON_BYTES_MAX).read_to_string(&mut text))
-            .map_err(at(&path))?;
-        if text.len() as u64 == JSON_BYTES_MAX {
-            return Err(malformed(&name, format!("it has {} MiB or more", JSON_BYTES_MAX >> 20)));
+        let name = path.to_string_lossy();
+        let mut bytes = Vec::new();
+        fs::File::open(&path).and_then(|file| file.take(JSON_BYTES_MAX).read_to_end(&mut bytes)).map_err(at(&path))?;
+        match encoding_rs::UTF_8.decode(&bytes) {
+            _ if bytes.len() as u64 == JSON_BYTES_MAX => {
+                Err(malformed(&name, format!("it has {} MiB or more", JSON_BYTES_MAX >> 20)))
+            }
+            (_, _, true) => Err(malformed(&name, "it is not UTF-8")),
+            (text, _, false) => Self::from_json(&name, &text),
         }
-        Self::from_json(&name, &text)
     }
 }
 

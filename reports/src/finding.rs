@@ -1,6 +1,7 @@
 //! One defect, with the smallest script known to show it.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::Engine;
 use crate::rule::Status;
@@ -142,7 +143,8 @@ impl Finding {
         let (kind, features) = (self.kind.to_string(), features.join("\n"));
         let identity = [&engine.name, &engine.version, &self.rule, &kind, &features];
         let signature = Some(&self.signature).filter(|signature| !signature.is_empty());
-        let hash = fnv1a(identity.into_iter().chain(signature).flat_map(|part| part.bytes().chain([0])));
+        let hash =
+            xxh3_64(&Vec::from_iter(identity.into_iter().chain(signature).flat_map(|part| part.bytes().chain([0]))));
         // A shrunk finding may have the same features, and has a file of its own.
         let mark = if self.grouping == Grouping::Rule { "-example" } else { "" };
         format!("{}-{}-{:010x}{mark}", file_safe(&engine.name), file_safe(&self.rule), hash >> 24)
@@ -164,11 +166,6 @@ impl Finding {
 /// Whether a repro is no script, but the operations of a concurrent history that prove a finding.
 pub fn is_history(repro: &str) -> bool {
     repro.starts_with("{\"history\":")
-}
-
-/// File names must not change between builds, as the standard hasher may.
-fn fnv1a(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
 fn file_safe(name: &str) -> String {

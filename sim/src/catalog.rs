@@ -1,5 +1,6 @@
 //! Asks the engine what a user's DDL has made, with the profile's `[catalog]` queries.
 
+use crate::database::Database;
 use mvcheck_model::ListedView;
 use mvcheck_sql::profile::CatalogQueries;
 use mvcheck_sql::tokens::{qualified_name, tokenize};
@@ -31,13 +32,13 @@ impl Catalog {
     /// `None` if the profile has no such query, or if it fails, as on an engine that only borrows a dialect.
     pub fn rows(
         &self,
-        engine: &mut dyn Engine,
+        engine: &mut Database,
         template: &Option<Template>,
         arguments: &[(&str, &str)],
     ) -> Result<Option<Vec<Row>>, EngineError> {
         let mut rows = None;
         for text in self.statements(template, arguments) {
-            match engine.execute(self.connection, &Sql::of_profile(text))? {
+            match engine.session(self.connection).execute(&Sql::of_profile(text))? {
                 Outcome::Done(reply) => rows = Some(reply.rows),
                 Outcome::Failed(_) => return Ok(None),
                 Outcome::Unknown(_) | Outcome::Waiting => {
@@ -51,7 +52,7 @@ impl Catalog {
     /// The last column of each row.
     pub fn texts(
         &self,
-        engine: &mut dyn Engine,
+        engine: &mut Database,
         template: &Option<Template>,
         arguments: &[(&str, &str)],
     ) -> Result<Vec<String>, EngineError> {
@@ -59,7 +60,7 @@ impl Catalog {
         Ok(rows.iter().filter_map(|row| Some(row.last()?.as_text()?.to_owned())).collect())
     }
 
-    pub fn views(&self, engine: &mut dyn Engine) -> Result<Option<Vec<ListedView>>, EngineError> {
+    pub fn views(&self, engine: &mut Database) -> Result<Option<Vec<ListedView>>, EngineError> {
         let listed = |row: &Row| {
             let text = |column| row.get(column).and_then(Value::as_text);
             let kind = text(1).and_then(|kind| self.profile.views.get(kind));

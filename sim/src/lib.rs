@@ -2,17 +2,17 @@
 //!
 //! ```
 //! use mvcheck_model::ModelEngine;
-//! use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-//! use mvcheck_sql::FullProfile;
+//! use mvcheck_sim::{Choices, Database, GeneratorOptions, generate, run};
 //!
-//! let mut engine = ModelEngine::default();
-//! let scenario = generate(&GeneratorOptions::new(FullProfile::of(&engine)), Choices::from_seed(7));
-//! let history = run(&mut engine, &scenario);
+//! let mut database = Database::of(ModelEngine::default());
+//! let scenario = generate(&GeneratorOptions::new(database.profile().clone()), Choices::from_seed(7));
+//! let history = run(&mut database, &scenario);
 //! assert!(history.failures.is_empty() && history.coverage.checks > 0);
 //! ```
 
 mod catalog;
 mod choices;
+mod database;
 mod drive;
 #[cfg(feature = "explore")]
 pub mod explore;
@@ -24,6 +24,7 @@ mod schema;
 mod shrink;
 
 pub use choices::Choices;
+pub use database::{Database, Meter, Session, Shortage, Transport, Wait};
 pub use drive::threads::{Round, run_threads};
 pub use features::Features;
 pub use generate::{GeneratorOptions, generate, generate_avoiding};

@@ -4,22 +4,23 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::{Coverage, CoveragePoint, Rule};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, run_cluster, shrink};
-use mvcheck_sql::{Action, Control, FullProfile, Scenario};
+use mvcheck_sql::{Action, Control, Scenario};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
-fn workload(engine: &SqliteEngine, seed: u64) -> Scenario {
-    generate(&GeneratorOptions::new(FullProfile::of(engine)), Choices::from_seed(seed))
+fn workload(engine: &Database, seed: u64) -> Scenario {
+    generate(&GeneratorOptions::new(engine.profile().clone()), Choices::from_seed(seed))
 }
 
-fn simulate(engine: &mut SqliteEngine, seed: u64) -> History {
+fn simulate(engine: &mut Database, seed: u64) -> History {
     let workload = workload(engine, seed);
     run_cluster(engine, &workload, seed, &Default::default())
 }
 
 #[test]
 fn what_happened_replays_under_the_step_driver() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let (mut coverage, mut has_reconnected) = (Coverage::default(), false);
     for seed in 0..40 {
         let history = simulate(&mut engine, seed);
@@ -45,7 +46,7 @@ fn what_happened_replays_under_the_step_driver() {
 
 #[test]
 fn the_seed_alone_decides_the_interleaving() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let workload = workload(&engine, 1);
     let mut digests = || [0, 1, 2].map(|seed| run_cluster(&mut engine, &workload, seed, &Default::default()).digest);
     let first = digests();
@@ -55,7 +56,7 @@ fn the_seed_alone_decides_the_interleaving() {
 
 #[test]
 fn a_failure_replays_and_shrinks_under_the_step_driver() {
-    let mut engine = SqliteEngine::new(Some(Mutant::GcIgnoresSchemaLoading)).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(Some(Mutant::GcIgnoresSchemaLoading)).unwrap());
     let failure = (0..500)
         .flat_map(|seed| simulate(&mut engine, seed).failures)
         .find(|failure| failure.violation.rule == Rule::GcSparesLive)
@@ -66,13 +67,13 @@ fn a_failure_replays_and_shrinks_under_the_step_driver() {
     for scenario in [failure.scenario(), shrunk.scenario()] {
         let rules = run(&mut engine, &scenario).failures.into_iter().map(|it| it.violation.rule);
         assert_eq!(Vec::from_iter(rules), [Rule::GcSparesLive]);
-        assert!(run(&mut SqliteEngine::new(None).unwrap(), &scenario).failures.is_empty());
+        assert!(run(&mut Database::of(SqliteEngine::new(None).unwrap()), &scenario).failures.is_empty());
     }
 }
 
 #[test]
 fn the_driver_adds_no_fault_that_the_scenario_avoids() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let mut crashes = |avoided: &[&str]| {
         let avoided = avoided.iter().map(ToString::to_string).collect();
         let is_crash = |action: &Action| matches!(action, Action::Control(Control::Crash(_)));

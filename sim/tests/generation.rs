@@ -1,17 +1,18 @@
 //! What must hold of every generated scenario.
 
 use mvcheck_model::ModelEngine;
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate, run};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, Engine, FullProfile, Outcome, parse_action};
+use mvcheck_sql::{Dialect, Engine, Outcome, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use strum::VariantArray;
 
-fn options(engine: &dyn Engine, dialect: Dialect) -> GeneratorOptions {
-    GeneratorOptions { dialect, ..GeneratorOptions::new(FullProfile::of(engine)) }
+fn options(engine: &Database, dialect: Dialect) -> GeneratorOptions {
+    GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) }
 }
 
 fn choices() -> impl Strategy<Value = Choices> {
@@ -23,7 +24,7 @@ proptest! {
 
     #[test]
     fn every_step_prints_as_text_that_parses_back(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
-        for step in generate(&options(&SqliteEngine::new(None).unwrap(), dialect), choices).steps {
+        for step in generate(&options(&Database::of(SqliteEngine::new(None).unwrap()), dialect), choices).steps {
             let text = dialect.print(&step.action);
             let mut again = mvcheck_sql::Step::new(step.connection, parse_action(&text, dialect).expect(&text));
             // Without the user-written text, printing goes by the syntax that was read.
@@ -34,14 +35,14 @@ proptest! {
 
     #[test]
     fn the_judge_accepts_the_embedded_engine(choices in choices(), dialect in prop::sample::select(Dialect::VARIANTS)) {
-        let mut engine = SqliteEngine::new(None).unwrap();
-        let history = run(&mut engine, &generate(&options(&SqliteEngine::new(None).unwrap(), dialect), choices));
+        let mut engine = Database::of(SqliteEngine::new(None).unwrap());
+        let history = run(&mut engine, &generate(&options(&Database::of(SqliteEngine::new(None).unwrap()), dialect), choices));
         prop_assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
     }
 
     #[test]
     fn the_judge_accepts_the_model(choices in choices()) {
-        let mut engine = ModelEngine::default();
+        let mut engine = Database::of(ModelEngine::default());
         let scenario = generate(&options(&engine, Dialect::OceanBase), choices);
         let history = run(&mut engine, &scenario);
         prop_assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
@@ -50,7 +51,7 @@ proptest! {
 
 #[test]
 fn a_seed_gives_one_scenario_and_one_digest() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let options = options(&engine, Dialect::OceanBase);
     let mut digest = |seed| run(&mut engine, &generate(&options, Choices::from_seed(seed))).digest;
     assert_eq!(digest(3), digest(3));
@@ -69,12 +70,12 @@ const SHOP: [&str; 5] = [
 
 fn schema(statements: &[&str]) -> Result<Schema, SchemaError> {
     let script = Script::parse("shop.sql", &statements.join(";\n"), Options::for_engine("sqlite")).unwrap();
-    Schema::load(&[script], &mut SqliteEngine::new(None).unwrap())
+    Schema::load(&[script], &mut Database::of(SqliteEngine::new(None).unwrap()))
 }
 
 #[test]
 fn a_user_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let options =
         GeneratorOptions { schema: Some(schema(&SHOP).unwrap().into()), ..options(&engine, Dialect::OceanBase) };
     let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
@@ -116,7 +117,7 @@ fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
 
 #[test]
 fn a_table_without_a_key_does_not_grow_with_the_scenario() {
-    let options = GeneratorOptions { steps: 2000, ..options(&ModelEngine::default(), Dialect::Postgres) };
+    let options = GeneratorOptions { steps: 2000, ..options(&Database::of(ModelEngine::default()), Dialect::Postgres) };
     let mut most_in_all = 0;
     for seed in 0..20 {
         let (mut is_keyless, mut since_emptied, mut in_all) = (false, 0, 0);

@@ -1,21 +1,22 @@
 //! Simulation in Doris's and StarRocks's dialects, on the embedded engine.
 
 use mvcheck_model::{Coverage, ModelEngine, Rule, Section};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run, shrink};
-use mvcheck_sql::{Dialect, Engine, FullProfile, Scenario, parse_action};
+use mvcheck_sql::{Dialect, Engine, Scenario, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use strum::VariantArray;
 
 const DIALECTS: [(Dialect, Section); 2] =
     [(Dialect::Doris, Section::Binlog), (Dialect::StarRocks, Section::Dependencies)];
 
-fn scenarios(engine: &dyn Engine, dialect: Dialect) -> impl Iterator<Item = Scenario> + use<> {
-    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(FullProfile::of(engine)) };
+fn scenarios(engine: &Database, dialect: Dialect) -> impl Iterator<Item = Scenario> + use<> {
+    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(engine.profile().clone()) };
     (0..).map(move |seed| generate(&options, Choices::from_seed(seed)))
 }
 
 /// What the scenarios checked. None may fail or be inconclusive.
-fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) -> Coverage {
+fn passed(engine: &mut Database, scenarios: impl Iterator<Item = Scenario>) -> Coverage {
     let mut coverage = Coverage::default();
     for (seed, scenario) in scenarios.enumerate() {
         let history = run(engine, &scenario);
@@ -29,7 +30,7 @@ fn passed(engine: &mut dyn Engine, scenarios: impl Iterator<Item = Scenario>) ->
 
 #[test]
 fn the_engine_keeps_every_rule_and_each_is_reached() {
-    let mut engine = SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     for (dialect, section) in DIALECTS {
         let scenarios = scenarios(&engine, dialect).take(60);
         let coverage = passed(&mut engine, scenarios);
@@ -44,7 +45,7 @@ fn the_engine_keeps_every_rule_and_each_is_reached() {
 /// The model is not a simulated engine, so this is the judge as it runs on a real server, with TSOs and ids to learn.
 #[test]
 fn the_judge_accepts_the_model() {
-    let mut engine = ModelEngine::default();
+    let mut engine = Database::of(ModelEngine::default());
     for (dialect, _) in DIALECTS {
         let scenarios = scenarios(&engine, dialect).take(15);
         assert!(passed(&mut engine, scenarios).nonempty_checks > 100);
@@ -53,7 +54,7 @@ fn the_judge_accepts_the_model() {
 
 #[test]
 fn every_step_prints_as_text_that_parses_back() {
-    let engine = SqliteEngine::new(None).unwrap();
+    let engine = Database::of(SqliteEngine::new(None).unwrap());
     for (dialect, _) in DIALECTS {
         for step in scenarios(&engine, dialect).take(40).flat_map(|scenario| scenario.steps) {
             let text = dialect.print(&step.action);
@@ -80,7 +81,7 @@ fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
         ("dependency-lost-at-restart", Dialect::StarRocks, &[DepsReplay]),
     ];
     for (name, dialect, rules) in mutants {
-        let mut engine = SqliteEngine::new(Some(name.parse().unwrap())).unwrap();
+        let mut engine = Database::of(SqliteEngine::new(Some(name.parse().unwrap())).unwrap());
         let failure = (scenarios(&engine, dialect).take(200))
             .flat_map(|scenario| run(&mut engine, &scenario).failures)
             .find(|failure| rules.contains(&failure.violation.rule))
@@ -92,7 +93,7 @@ fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
 
 #[test]
 fn mixing_dialects_leaves_the_other_scenarios_alone() {
-    let plain = GeneratorOptions::new(FullProfile::of(&SqliteEngine::new(None).unwrap()));
+    let plain = GeneratorOptions::new(Database::of(SqliteEngine::new(None).unwrap()).profile().clone());
     let mixed = GeneratorOptions { mixes_dialects: true, ..plain.clone() };
     let mut dialects = Vec::new();
     for seed in 0..150 {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mvcheck_model::{Judge, ModelEngine};
 use mvcheck_sim::{Choices, GeneratorOptions, generate};
 use mvcheck_sql::ast::{Maintenance, Statement};
-use mvcheck_sql::{Action, Connection, Dialect, Engine, ErrorKind, FullProfile, Outcome, Reply, SqlError, Step, Value};
+use mvcheck_sql::{Action, Connection, Dialect, Engine, ErrorKind, Outcome, Reply, SqlError, Step, Value};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -23,7 +23,8 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 
 /// For the model, which has no faults and no clock.
 fn steps(bytes: Vec<u8>, dialect: Dialect) -> Vec<Step> {
-    let options = GeneratorOptions { dialect, ..GeneratorOptions::new(FullProfile::of(&ModelEngine::default())) };
+    let options =
+        GeneratorOptions { dialect, ..GeneratorOptions::new(ModelEngine::default().resolved_profile().clone()) };
     generate(&options, Choices::from_bytes(bytes)).steps
 }
 
@@ -58,7 +59,7 @@ fn the_evaluator_agrees_with_plain_sqlite() {
     let (dialect, nonempty_checks) = (Dialect::Sqlite, Cell::new(0));
     let outcome = runner(64).run(&bytes(), |bytes| {
         let sqlite = rusqlite::Connection::open_in_memory().unwrap();
-        let mut judge = Judge::new(&FullProfile::of(&ModelEngine::default()).in_dialect(dialect));
+        let mut judge = Judge::new(&ModelEngine::default().resolved_profile().in_dialect(dialect));
         let mut queries = Vec::new();
         for step in steps(bytes, dialect) {
             let change = match step.statement() {
@@ -112,7 +113,7 @@ fn the_evaluator_agrees_with_plain_sqlite_on_large_tables() {
     let queries = queries.map(|rest| format!("SELECT t.id FROM t {rest}"));
 
     let sqlite = rusqlite::Connection::open_in_memory().unwrap();
-    let mut judge = Judge::new(&FullProfile::of(&ModelEngine::default()).in_dialect(Dialect::Sqlite));
+    let mut judge = Judge::new(&ModelEngine::default().resolved_profile().in_dialect(Dialect::Sqlite));
     for text in [table("t", 10), table("u", 0), table("w", 10)].iter().flatten().chain(&queries) {
         let step = Step::new(Connection(0), mvcheck_sql::parse_action(text, Dialect::Sqlite).unwrap());
         let verdict = judge.observe(&step, &on_plain_sqlite(&sqlite, text).unwrap());

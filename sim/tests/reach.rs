@@ -19,7 +19,7 @@ fn script(profile: &FullProfile, scenario: &Scenario) -> String {
 fn scripts(profile: &str) -> impl Iterator<Item = String> {
     let profile = match built_in::get(profile).unwrap() {
         // A server tells mvcheck whether it has connections and the rest, so here the embedded engine stands in.
-        own if profile == "oceanbase" => own.on_embedded(SqliteEngine::new(None).unwrap().profile()),
+        own if profile == "oceanbase" => FullProfile::simulated(Some(own), SqliteEngine::new(None).unwrap().profile()),
         own => own.clone(),
     };
     let options = GeneratorOptions::new(profile.clone());

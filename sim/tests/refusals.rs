@@ -39,7 +39,8 @@ fn neither_the_refused_query_nor_the_next_under_its_name_is_a_condition() {
     let script = "CREATE TABLE t (a INT); CREATE TABLE u (b INT);
         CREATE MATERIALIZED VIEW v AS SELECT a FROM t WHERE a IS NULL;
         CREATE MATERIALIZED VIEW v AS SELECT b, COUNT(*) AS n FROM u GROUP BY b";
-    let (dialect, mut engine) = (Dialect::OceanBase, Forgetful::default());
+    let dialect = Dialect::OceanBase;
+    let mut engine = mvcheck_sim::Database::of(Forgetful::default());
     let step = |text| Step::new(Connection::default(), parse(text, dialect).unwrap().statement);
     let found =
         run(&mut engine, &Scenario { dialect, steps: script.split(';').map(step).collect() }).failures.remove(0);

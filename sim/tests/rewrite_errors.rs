@@ -31,7 +31,7 @@ fn broken_rules(refuses: fn(&Query) -> bool) -> Vec<Rule> {
     let dialect = Dialect::OceanBase;
     let step = |text| Step::new(Connection::default(), parse(text, dialect).unwrap().statement);
     let scenario = Scenario { dialect, steps: script.split(';').map(step).collect() };
-    let history = run(&mut Refusing(ModelEngine::default(), refuses), &scenario);
+    let history = run(&mut mvcheck_sim::Database::of(Refusing(ModelEngine::default(), refuses)), &scenario);
     history.failures.iter().map(|failure| failure.violation.rule).collect()
 }
 

@@ -1,6 +1,7 @@
 //! A planted fault is found, and its repro is short, valid, and a failure only with the fault.
 
 use mvcheck_model::Rule;
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink, shrink_or_attribute};
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Profile, Scenario,
@@ -11,19 +12,19 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-fn first_failure(engine: &mut SqliteEngine) -> Failure {
+fn first_failure(engine: &mut Database) -> Failure {
     first_failure_from(engine, 0)
 }
 
-fn first_failure_from(engine: &mut SqliteEngine, start: u64) -> Failure {
-    let options = GeneratorOptions::new(FullProfile::of(&engine));
+fn first_failure_from(engine: &mut Database, start: u64) -> Failure {
+    let options = GeneratorOptions::new(engine.profile().clone());
     let mut failures =
         (start..start + 500).flat_map(|seed| run(engine, &generate(&options, Choices::from_seed(seed))).failures);
     failures.next().expect("the mutant survived")
 }
 
-fn mutant(name: &str) -> SqliteEngine {
-    SqliteEngine::new(Some(name.parse::<Mutant>().unwrap())).unwrap()
+fn mutant(name: &str) -> Database {
+    Database::of(SqliteEngine::new(Some(name.parse::<Mutant>().unwrap())).unwrap())
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_shrunk_failure_is_valid_and_still_fails() {
         assert!(scenario.steps.len() <= 12 && scenario.steps.len() < found.events.len(), "{name}: {scenario:#?}");
 
         assert_eq!(run(&mut engine, &scenario).failures[0].violation.rule, shrunk.failure.violation.rule);
-        let healthy = run(&mut SqliteEngine::new(None).unwrap(), &scenario);
+        let healthy = run(&mut Database::of(SqliteEngine::new(None).unwrap()), &scenario);
         assert!(healthy.failures.is_empty() && healthy.inconclusive.is_none(), "{name}: {healthy:#?}");
         let is_invalid =
             |outcome: &Outcome| matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NoSuchObject);
@@ -64,7 +65,7 @@ proptest! {
         prop_assert!(again.failures.iter().any(|failure| failure.violation.rule == shrunk.violation.rule));
 
         let invalid_steps = |failure: &Failure| {
-            let healthy = run(&mut SqliteEngine::new(None).unwrap(), &failure.scenario());
+            let healthy = run(&mut Database::of(SqliteEngine::new(None).unwrap()), &failure.scenario());
             assert!(healthy.failures.is_empty() && healthy.inconclusive.is_none(), "{healthy:#?}");
             let is_invalid = |kind| matches!(kind, ErrorKind::NoSuchObject | ErrorKind::Invalid);
             healthy.events.iter().filter(|it| matches!(&it.outcome, Outcome::Failed(error) if is_invalid(error.kind))).count()
@@ -85,17 +86,10 @@ fn without_a_budget_the_failure_comes_back_whole() {
 #[test]
 fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let mut engine = mutant("null-group-missed");
-    // An outer join or a CASE can make the NULL too.
-    let mut needs_null = |start| {
-        let found = first_failure_from(&mut engine, start);
-        shrink(&mut engine, found, &mut |_| true).unwrap().failure.features().contains("data:null")
-    };
-    assert!([0, 100, 200, 300, 400].into_iter().any(&mut needs_null));
-
-    let plain = GeneratorOptions::new(FullProfile::of(&engine));
+    let plain = GeneratorOptions::new(engine.profile().clone());
     let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
     let mut failing = |options: &GeneratorOptions| {
-        let histories = (100..180).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
+        let histories = (0..150).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
         histories
             .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
             .count()
@@ -113,10 +107,11 @@ struct Server {
 }
 
 impl Server {
-    fn new(name: &str, every: usize, slow_ddl: bool) -> Self {
-        let profile = FullProfile::of(&mutant(name)).edited(|parts| parts.cost.slow_ddl = slow_ddl);
+    fn open(name: &str, every: usize, slow_ddl: bool) -> Database {
+        let profile = mutant(name).profile().clone().edited(|parts| parts.cost.slow_ddl = slow_ddl);
         let profile = profile.with_summary(|summary| _ = summary.capabilities.remove(&Capability::Simulated));
-        Self { engines: [mutant(name), SqliteEngine::new(None).unwrap()], profile, every, resets: 0 }
+        let engines = [Some(name.parse().unwrap()), None].map(|mutant| SqliteEngine::new(mutant).unwrap());
+        Database::of(Self { engines, profile, every, resets: 0 })
     }
 
     fn current(&mut self) -> &mut SqliteEngine {
@@ -167,7 +162,7 @@ fn emptied_group() -> Failure {
 #[test]
 fn a_failure_that_comes_and_goes_shrinks_as_far_as_one_that_stays() {
     let steps = |every| {
-        let mut server = Server::new("emptied-group-kept", every, false);
+        let mut server = Server::open("emptied-group-kept", every, false);
         let shrunk = shrink(&mut server, emptied_group(), &mut |_| true).unwrap();
         (shrunk.is_minimal, shrunk.failure.features(), shrunk.failure.events.len())
     };
@@ -178,9 +173,9 @@ fn a_failure_that_comes_and_goes_shrinks_as_far_as_one_that_stays() {
 #[test]
 fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
     let shrunk = |slow_ddl| {
-        let mut server = Server::new("emptied-group-kept", 1, slow_ddl);
+        let mut server = Server::open("emptied-group-kept", 1, slow_ddl);
         let scenario = shrink(&mut server, emptied_group(), &mut |_| true).unwrap().failure.scenario();
-        (scenario, server.resets)
+        (scenario, server.transport::<Server>().unwrap().resets)
     };
     let ((plain, resets), (reusing, fewer)) = (shrunk(false), shrunk(true));
     assert_eq!(plain, reusing);

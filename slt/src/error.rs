@@ -47,7 +47,7 @@ pub struct ScriptError {
 pub enum Cause {
     #[error("cannot be read: {0}")]
     Unreadable(String),
-    #[error("is not UTF-8 or UTF-16 text")]
+    #[error("is not UTF-8 text, or UTF-16 with a byte-order mark: save it as UTF-8")]
     NotText,
     #[error("this is an archive of pg_dump's, not SQL: turn it into SQL with `pg_restore --file=dump.sql`")]
     Archive,

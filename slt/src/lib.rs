@@ -38,5 +38,5 @@ pub use load::{Options, scripts_at};
 pub use repro::write_repro;
 pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};
-pub use text::read_text;
+pub use text::{read_long_text, read_text};
 pub use write::{listed_rows, override_results};

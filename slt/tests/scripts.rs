@@ -200,7 +200,6 @@ fn a_file_means_the_same_however_it_was_saved() {
             marked.clone().into_bytes(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             text.replace('\n', " \t\n").into_bytes(),
             text.trim_end().into(),
             text.replace("statement ok", " Statement\tOK").replace("query T rowsort", "QUERY t RowSort").into_bytes(),

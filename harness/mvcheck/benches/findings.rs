@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use mvcheck_reports::{Finding, Report, Verdict};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, run};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
@@ -75,7 +76,7 @@ fn sim(mutants: &[Mutant], start: u64, seeds: u64, known: Option<&Path>) -> Repo
 /// Whether this fault alone makes the finding's repro fail.
 fn fails_with(mutant: Mutant, finding: &Finding) -> bool {
     let script = Script::parse("repro.slt", &finding.script, Options::for_engine("sqlite")).unwrap();
-    !run(&mut SqliteEngine::new([mutant]).unwrap(), &script.scenario()).failures.is_empty()
+    !run(&mut Database::of(SqliteEngine::new([mutant]).unwrap()), &script.scenario()).failures.is_empty()
 }
 
 fn share<T: std::fmt::Debug>(what: &str, results: &[(T, bool)]) {

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Report, Totals, Verdict};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-use mvcheck_sql::FullProfile;
 use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
 use mvcheck_sqlite::SqliteEngine;
 
@@ -42,13 +42,13 @@ fn overhead() {
     println!("  {whole}");
     println!("  in the engine {:.2} s; the whole is {:.2} times that", whole.engine, whole.wall / whole.engine);
 
-    let mut engine = SqliteEngine::new(None).unwrap();
-    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(FullProfile::of(&engine)) };
-    engine.start_recording().unwrap();
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
+    let options = GeneratorOptions { mixes_dialects: true, ..GeneratorOptions::new(engine.profile().clone()) };
+    engine.transport::<SqliteEngine>().unwrap().start_recording().unwrap();
     for seed in 0..SEEDS {
         run(&mut engine, &generate(&options, Choices::from_seed(seed)));
     }
-    let recording = engine.take_recording().unwrap();
+    let recording = engine.transport::<SqliteEngine>().unwrap().take_recording().unwrap();
     let replay = |_| {
         let start = Instant::now();
         let failed = recording.replay().unwrap();

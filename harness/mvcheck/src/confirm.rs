@@ -4,6 +4,7 @@ use std::path::Path;
 
 use mvcheck_model::Rule;
 use mvcheck_reports::{Finding, Kind};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, Engine, EngineError};
@@ -37,8 +38,8 @@ pub fn confirm(workers: &mut Workers, findings: &mut [Finding], dialect: Option<
     }
 }
 
-pub fn replay(engine: &mut dyn Engine, finding: &Finding, dialect: Option<Dialect>) -> Recurrence {
-    let profile = engine.profile().clone();
+pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>) -> Recurrence {
+    let profile = engine.profile().summary().clone();
     let dialect = if profile.has(Capability::AnyDialect) { dialect } else { Some(profile.dialect) };
     let options = Options { engine: &profile.name, dialect };
     let script = match &finding.replay_file {

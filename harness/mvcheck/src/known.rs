@@ -41,7 +41,7 @@ pub struct Replayed {
 impl Replayed {
     pub fn on(workers: &mut Workers, known: Option<&Known>, dialect: Option<Dialect>) -> Self {
         let Some(Known { entries, patterns }) = known else { return Self::default() };
-        let (profile, mut replayed) = (workers.full_profile(), Self::default());
+        let (profile, mut replayed) = (workers.profile().clone(), Self::default());
         replayed.open.patterns.clone_from(patterns);
         // A race cannot be replayed, so its entry is trusted on its own engine.
         let (races, entries): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| is_history(&entry.repro));

@@ -34,8 +34,6 @@ pub mod engines;
 #[doc(hidden)]
 pub mod interrupt;
 mod known;
-mod machine;
-mod profiled;
 mod report;
 mod workers;
 

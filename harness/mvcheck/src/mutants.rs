@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, GeneratorOptions, run, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
@@ -11,7 +12,7 @@ use mvcheck_sqlite::{Mutant, SqliteEngine};
 use crate::campaign::Driver;
 use crate::interrupt;
 use crate::report::Statistics;
-use crate::workers::{Worker, Workers};
+use crate::workers::Workers;
 
 /// The same search for each mutant: seed after seed on one core, until the first failure.
 pub struct MutantSearch {
@@ -34,12 +35,12 @@ impl MutantSearch {
             }
         }
         // A rule that caught a mutant has not passed, and one that did not says nothing.
-        Run { mutants: lines, rules: Vec::new(), ..statistics.into_run(workers.profile()) }
+        Run { mutants: lines, rules: Vec::new(), ..statistics.into_run(workers.profile().summary()) }
     }
 
-    fn find(&self, sound: &mut Worker, mutant: Mutant) -> (Statistics, Result<reports::Mutant, EngineError>) {
+    fn find(&self, sound: &mut Database, mutant: Mutant) -> (Statistics, Result<reports::Mutant, EngineError>) {
         let mut statistics = Statistics::default();
-        let line = SqliteEngine::new(Some(mutant)).and_then(|mut faulty| {
+        let line = SqliteEngine::new(Some(mutant)).map(Database::of).and_then(|mut faulty| {
             let mut line = reports::Mutant { name: mutant.to_string(), ..Default::default() };
             let Some(failure) = self.search(&mut faulty, &mut statistics, &mut line)? else { return Ok(line) };
             let repro = shrink(&mut faulty, failure, &mut |_| !interrupt::requested())?.failure;
@@ -52,7 +53,7 @@ impl MutantSearch {
 
     fn search(
         &self,
-        faulty: &mut SqliteEngine,
+        faulty: &mut Database,
         statistics: &mut Statistics,
         line: &mut reports::Mutant,
     ) -> Result<Option<Failure>, EngineError> {
@@ -73,7 +74,7 @@ impl MutantSearch {
 }
 
 /// A failure that needs no mutant is a false alarm or a defect of the engine's own, and no catch.
-fn require_pass(sound: &mut Worker, repro: &Failure) -> Result<(), EngineError> {
+fn require_pass(sound: &mut Database, repro: &Failure) -> Result<(), EngineError> {
     let history = run(sound, &repro.scenario());
     match history.failures.first() {
         None => history.stopped.map_or(Ok(()), Err),

@@ -3,7 +3,7 @@
 use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
 use mvcheck_sim::{History, run};
 use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
-use mvcheck_sql::{Capability, Connection, Dialect, Outcome, ParseError, Scenario, Step, parse, parse_query};
+use mvcheck_sql::{Capability, Connection, FullProfile, Outcome, ParseError, Scenario, Step, parse, parse_query};
 
 use crate::report::Statistics;
 use crate::report::finding;
@@ -11,14 +11,14 @@ use crate::workers::Workers;
 
 /// The judge checks each result too.
 pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
-    let (profile, mut statistics) = (workers.full_profile(), Statistics::default());
+    let (profile, mut statistics) = (workers.profile().clone(), Statistics::default());
     if !profile.summary().has(Capability::Rewrite) {
         return Ok(statistics);
     }
     let mut cases: Vec<&Case> = CASES.iter().collect();
     cases.sort_by_key(|case| case.view);
     let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
-    let scenarios = groups.iter().map(|group| scenario(group, profile.dialect)).collect::<Result<Vec<_>, _>>()?;
+    let scenarios = groups.iter().map(|group| scenario(group, &profile)).collect::<Result<Vec<_>, _>>()?;
     for (group, history) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
         statistics.count(&history);
         for (_, unjudged) in &history.unjudged {
@@ -33,13 +33,14 @@ pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
 }
 
 /// One view, and the query of each case that has it.
-fn scenario(cases: &[&Case], dialect: Dialect) -> Result<Scenario, ParseError> {
+fn scenario(cases: &[&Case], profile: &FullProfile) -> Result<Scenario, ParseError> {
+    let dialect = profile.dialect;
     let mut statements = Vec::new();
     for text in TABLES.iter().chain(INSERTS.iter()) {
         statements.push(parse(text, dialect)?.statement);
     }
     let view = ViewDef::new("summary".into(), parse_query(cases[0].view, dialect)?);
-    statements.push(Statement::CreateView(ViewDef { rewrite: dialect != Dialect::Hetu, ..view }));
+    statements.push(Statement::CreateView(ViewDef { rewrite: !profile.rewrite.every_view, ..view }));
     statements.extend([SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)].map(Statement::Set));
     for case in cases {
         statements.push(Statement::Select(parse_query(case.query, dialect)?));

@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial as TestCase};
 use mvcheck_reports::{Report, Style, Verdict};
-use mvcheck_sim::GeneratorOptions;
+use mvcheck_sim::{Database, GeneratorOptions};
 use mvcheck_slt::Suite;
-use mvcheck_sql::{Engine, EngineError, FullProfile};
+use mvcheck_sql::{Engine, EngineError};
 
 use crate::campaign::{Campaign, parse_seeds};
 use crate::confirm::confirm;
 use crate::known::Replayed;
-use crate::profiled::Profiled;
 use crate::report::Statistics;
 use crate::workers::Workers;
 use crate::{known, scripts};
@@ -61,7 +60,7 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
 }
 
 fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<TestCase>, Failed> {
-    let profile = FullProfile::of(&Profiled::by_its_own(open()?));
+    let profile = Database::of(open()?).profile().clone();
     if let Some(path) = env::var_os(KNOWN_VARIABLE) {
         for warning in known::warnings(&known::read(Path::new(&path))?, Path::new(&path)) {
             eprintln!("mvcheck: {warning}");
@@ -89,7 +88,7 @@ fn simulate(workers: &mut Workers, known: &Replayed) -> Result<Statistics, Faile
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
     let generator =
-        GeneratorOptions { avoid: known::to_avoid(&known.open), ..GeneratorOptions::new(workers.full_profile()) };
+        GeneratorOptions { avoid: known::to_avoid(&known.open), ..GeneratorOptions::new(workers.profile().clone()) };
     let mut campaign = Campaign::new(generator, chosen.clone().unwrap_or(0..SEEDS));
     campaign.known.clone_from(&known.findings);
     campaign.duration = chosen.is_none().then_some(DURATION);
@@ -102,9 +101,9 @@ fn judge<E: Engine + Send + 'static>(
     work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Failed>,
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
-    let mut workers = Workers::open(&|| Ok(Box::new(Profiled::by_its_own(open()?))), 1)?;
+    let mut workers = Workers::open(&|| Database::of(open()?).fitted(), 1)?;
     let replayed = Replayed::on(&mut workers, known.as_ref(), None);
-    let mut run = work(&mut workers, &replayed)?.into_run(workers.profile());
+    let mut run = work(&mut workers, &replayed)?.into_run(workers.profile().summary());
     replayed.record_in(&mut run);
     confirm(&mut workers, &mut run.findings, None);
     let mut report = Report::from(run);

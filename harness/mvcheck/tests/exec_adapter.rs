@@ -203,7 +203,7 @@ fn ctrl_c_leaves_nothing() {
 #[ignore = "needs `mvcheck install turso`"]
 fn turso_maintains_views_and_logs_changes_across_restarts() {
     let mut engine = Driver::open("turso");
-    assert_eq!(engine.0.profile().version, "0.8.3");
+    assert_eq!(engine.0.profile().summary().version, "0.8.3");
     engine.run("CREATE TABLE t (old INT); INSERT INTO t VALUES (1); DROP TABLE t");
     engine.run("CREATE TABLE t (id INTEGER PRIMARY KEY, a INT, s TEXT, f REAL, b BLOB)");
     engine.run("INSERT INTO t VALUES (1, -300, 'é', 1.5, X'00')");

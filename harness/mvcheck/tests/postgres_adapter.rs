@@ -222,7 +222,7 @@ fn an_orderly_shutdown_is_no_finding() {
     engine.reset();
     assert_eq!(engine.submit(0, "SELECT pg_sleep(1000)"), Outcome::Waiting);
     cluster.pg_ctl(&["restart", "--wait", "--mode=fast"]);
-    assert_no_finding(engine.0.poll(Connection(0), None));
+    assert_no_finding(engine.0.session(Connection(0)).resume(mvcheck_sim::Wait::ToTheEnd));
 
     // Met by a new connection, when the server is gone.
     engine.reset();

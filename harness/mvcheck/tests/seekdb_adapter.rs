@@ -26,7 +26,7 @@ fn base(engine: &mut Driver) -> PathBuf {
 #[ignore = "needs `mvcheck install seekdb`"]
 fn values_and_errors_are_typed() {
     let mut engine = Driver::open("seekdb");
-    assert_eq!(engine.0.profile().version, "1.3.0.0");
+    assert_eq!(engine.0.profile().summary().version, "1.3.0.0");
     engine.run(
         "CREATE TABLE k (u BIGINT UNSIGNED, d DECIMAL(6,2), f DOUBLE, r FLOAT, s VARCHAR(4) COLLATE utf8mb4_bin,
                          b VARBINARY(4), day DATE, moment DATETIME, n INT);
@@ -183,7 +183,7 @@ fn a_users_server_keeps_its_data() {
 
     let mut guest = Driver::open(&url("hunter2"));
     for capability in [Capability::Disposable, Capability::Users, Capability::Crash] {
-        assert!(!guest.0.profile().has(capability));
+        assert!(!guest.0.profile().summary().has(capability));
     }
     guest.run(LOGGED_TABLE);
     for text in [

@@ -1,6 +1,6 @@
 //! Owns the state that outlives a connection, and lends each layer the part that it needs.
 
-use mvcheck_sql::{Dialect, Meaning, oceanbase};
+use mvcheck_sql::{FullProfile, oceanbase};
 
 use crate::catalog::Catalog;
 use crate::ddl::Ddl;
@@ -37,22 +37,22 @@ pub struct Settings {
     pub rewrite: rewrite::Settings,
 }
 
-fn empty_catalog(store: &Store, meaning: Meaning) -> Result<Catalog> {
-    Ok(Catalog::new(meaning, store.allocate(oceanbase::LOG_CATALOG_COLUMNS.len())?))
+fn empty_catalog(store: &Store, profile: &FullProfile) -> Result<Catalog> {
+    Ok(Catalog::new(profile, store.allocate(oceanbase::LOG_CATALOG_COLUMNS.len())?))
 }
 
 impl Database {
-    pub fn open(planted: Planted) -> Result<Self> {
+    pub fn open(profile: &FullProfile, planted: Planted) -> Result<Self> {
         let store = Store::open()?;
-        let catalog = empty_catalog(&store, Dialect::default().into())?;
+        let catalog = empty_catalog(&store, profile)?;
         let (plans, dependencies, recycle_bin, users, settings, unflushed) = Default::default();
         Ok(Self { store, catalog, plans, dependencies, recycle_bin, users, settings, planted, unflushed })
     }
 
     /// The store is emptied and kept, since it holds the prepared statements.
-    pub fn reset(&mut self, meaning: Meaning) -> Result<()> {
+    pub fn reset(&mut self, profile: &FullProfile) -> Result<()> {
         self.store.reset()?;
-        self.catalog = empty_catalog(&self.store, meaning)?;
+        self.catalog = empty_catalog(&self.store, profile)?;
         (self.plans, self.dependencies, self.recycle_bin) = Default::default();
         (self.users, self.settings, self.unflushed) = Default::default();
         Ok(())

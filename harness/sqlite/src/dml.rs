@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update};
-use mvcheck_sql::{ErrorKind, Family, Name, SqlError, Type, resolve};
+use mvcheck_sql::{ErrorKind, Name, SqlError, Type, resolve};
 
 use crate::catalog::Table;
 use crate::cell::{self, Cell, Cells};
@@ -221,14 +221,15 @@ impl Writer<'_> {
         Ok(rows)
     }
 
-    /// Fills in an auto-increment column. MySQL does so for a NULL or a 0 too, and goes on from any other value.
+    /// Fills in an auto-increment column.
     fn number(&self, cell: &mut Cell, ty: Type, is_given: bool) -> Result<()> {
-        let (last, is_mysql) = (&self.table.last_number, self.executor.catalog.dialect.family() == Family::MySql);
+        let last = &self.table.last_number;
+        let follows_given = self.executor.catalog.meaning.numbers_null_and_zero;
         let given = cell::integer(cell).unwrap_or(0);
-        if !is_given || (is_mysql && given == 0) {
+        if !is_given || (follows_given && given == 0) {
             last.update(|last| last.saturating_add(1));
             *cell = cell::encode(&last.get().into(), ty)?;
-        } else if is_mysql {
+        } else if follows_given {
             last.update(|last| last.max(given));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! One connection: its user, its settings, its transaction, and the COMMIT that ends it.
 
 use mvcheck_sql::ast::SessionSetting;
-use mvcheck_sql::{Dialect, Family, Name, Point, Reply, Seconds, system};
+use mvcheck_sql::{Capability, Meaning, Name, Point, Reply, Seconds, system};
 
 use crate::executor::Executor;
 use crate::failpoint::Step;
@@ -55,9 +55,9 @@ impl Session {
     }
 
     /// Outside a transaction a savepoint ends with its own statement.
-    pub fn savepoint(&mut self, dialect: Dialect, name: &Name) {
+    pub fn savepoint(&mut self, meaning: Meaning, name: &Name) {
         let Some(transaction) = &mut self.transaction else { return };
-        if dialect.family() == Family::MySql {
+        if meaning.savepoint_moves {
             transaction.savepoints.retain(|(known, _)| known != name);
         }
         transaction.savepoints.push((name.clone(), transaction.writes.mark()));
@@ -109,7 +109,7 @@ impl CommitRun {
             None => Point::CommitRowsWritten,
             Some(Point::CommitRowsWritten) => {
                 // Elsewhere a commit's own records maintain views, and taking them away would be a second fault.
-                let has_only_logs = executor.catalog.dialect == mvcheck_sql::Dialect::OceanBase;
+                let has_only_logs = executor.catalog.profile.offers(Capability::Logs);
                 if executor.planted.has(Mutant::LogCommittedApart) && has_only_logs {
                     executor
                         .commit(&WriteSet { records: session.writes().records.clone(), ..WriteSet::EMPTY }, |_| {

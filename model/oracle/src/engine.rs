@@ -60,7 +60,7 @@ impl Default for ModelEngine {
             isolation: Isolation::ReadCommitted,
             capabilities: capabilities.into(),
         };
-        let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
+        let profile = FullProfile::simulated(None, &profile);
         Self { model: Model::new(&profile), profile, waiting: BTreeMap::new() }
     }
 }
@@ -68,8 +68,16 @@ impl Default for ModelEngine {
 impl ModelEngine {
     /// With this profile's dialect and meaning, and only its capabilities.
     pub fn with_profile(profile: &FullProfile) -> Self {
-        let profile = profile.on_embedded(Self::default().profile());
+        let profile = FullProfile::simulated(Some(profile), Self::default().profile());
         Self { model: Model::new(&profile), profile, waiting: BTreeMap::new() }
+    }
+
+    pub fn is_in_transaction(&self, connection: Connection) -> bool {
+        self.model.transaction(connection).is_some()
+    }
+
+    pub fn resolved_profile(&self) -> &FullProfile {
+        &self.profile
     }
 
     /// With the constraints that were added later, and its enums and domains filled in.

@@ -10,11 +10,12 @@
 //! |---|---|
 //! | `rule` | Every rule, with its id and its text |
 //! | `halt`, `coverage` | Why the model does not carry out a statement; what a run has tested |
-//! | `eval`, `tracking` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
+//! | `eval`, `catalog` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
 //! | `violation`, `model` | A broken rule; the state of a database, with a module for each vendor |
 //! | `literal`, `cross_check`, `engine` | A script's own results; the engine compared with itself; the model run as an engine |
 //! | `judge`, `maintenance`, `history` | The check of each step; the model as a state space to explore; the check of a concurrent history |
 
+mod catalog;
 mod coverage;
 mod cross_check;
 mod engine;
@@ -26,9 +27,9 @@ pub mod literal;
 pub mod maintenance;
 mod model;
 mod rule;
-mod tracking;
 mod violation;
 
+pub use catalog::{DueRead, ListedView, TrackedView, UNKNOWN_KIND};
 pub use coverage::{Coverage, CoveragePoint, Refused, Unjudged};
 pub use cross_check::{Comparison, CrossCheck};
 pub use engine::ModelEngine;
@@ -37,5 +38,4 @@ pub use judge::Judge;
 pub use model::insert_of;
 pub use model::oceanbase::gc;
 pub use rule::{Rule, Section, UnknownRule};
-pub use tracking::{DueRead, Effect, ListedView, TrackedView, UNKNOWN_KIND};
 pub use violation::{Kind, Objection, Violation};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::Refresh;
-use mvcheck_sql::{Connection, Control, FullProfile, Name, SchemaStage, Sql, SqlError, Value, parse};
+use mvcheck_sql::{Connection, Control, Name, SchemaStage, Sql, SqlError, Value, parse};
 
 use crate::engine::ModelEngine;
 use crate::eval::Row;
@@ -61,7 +61,7 @@ pub struct MaintenanceState {
 impl MaintenanceState {
     /// `t (id, a)` holds the row (1, 0), and the views `v` and `w` are up to date with it.
     pub fn new(mistake: Option<Mistake>) -> Self {
-        let profile = FullProfile::of(&ModelEngine::default());
+        let profile = ModelEngine::default().resolved_profile().clone();
         let mut model = Model::new(&profile);
         model.simulated = true;
         for text in SET_UP {

@@ -12,7 +12,7 @@ struct Case(Judge);
 impl Case {
     /// After these statements, separated by semicolons, have all succeeded.
     fn after(script: &str) -> Self {
-        let mut case = Self(Judge::new(&FullProfile::of(&ModelEngine::default())));
+        let mut case = Self(Judge::new(ModelEngine::default().resolved_profile()));
         case.run(script);
         case
     }
@@ -252,7 +252,7 @@ fn an_unparsed_statement_is_inconclusive_unless_it_only_reads() {
 /// A server's statements run beside each other, and take effect when they please.
 fn on_server(isolation: Isolation, script: &str) -> Case {
     let profile = Profile { isolation, ..ModelEngine::default().profile().clone() };
-    let mut case = Case(Judge::new(&FullProfile::implied_by(&profile)));
+    let mut case = Case(Judge::new(&FullProfile::resolve(None, None, &profile)));
     case.run(script);
     case
 }

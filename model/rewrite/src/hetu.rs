@@ -2,8 +2,9 @@
 //!
 //! The rules are `rewrite.decisions`, `rewrite.types`, `rewrite.functions` and `rewrite.names`.
 
+use mvcheck_sql::Meaning;
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select};
-use mvcheck_sql::{Dialect, Exotic, Name, Type, Value};
+use mvcheck_sql::{Exotic, Name, Type, Value};
 
 use crate::canonical::EquivalenceClasses;
 use crate::{Options, Reason, View};
@@ -41,8 +42,8 @@ pub enum Declined {
 }
 
 /// [`rewrite`](crate::rewrite) as HetuEngine does it. `VERIFY MATERIALIZED VIEW` asks whether this is `Ok`.
-pub fn rewrite(query: &Query, view: View<'_>) -> Result<Query, Declined> {
-    let rewritten = crate::rewrite(query, view, Options::new(Dialect::Hetu))?;
+pub fn rewrite(query: &Query, view: View<'_>, meaning: impl Into<Meaning>) -> Result<Query, Declined> {
+    let rewritten = crate::rewrite(query, view, Options::new(meaning))?;
     permits(query, view, &rewritten)?;
     Ok(rewritten)
 }

@@ -49,7 +49,7 @@ mod view_outputs;
 mod view_variant;
 
 use mvcheck_sql::ast::Query;
-use mvcheck_sql::{Dialect, Name};
+use mvcheck_sql::{Meaning, Name};
 
 pub use reason::Reason;
 
@@ -63,19 +63,15 @@ pub struct View<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// The dialect in which the query and the view were resolved.
-    pub dialect: Dialect,
+    /// That with which the query and the view were resolved.
+    pub meaning: Meaning,
     /// If nothing else serves, add the rows that the view's filter left out, from the base tables, by `UNION ALL`.
     pub union: bool,
 }
 
 impl Options {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, union: false }
-    }
-
-    pub fn with_union(self) -> Self {
-        Self { union: true, ..self }
+    pub fn new(meaning: impl Into<Meaning>) -> Self {
+        Self { meaning: meaning.into(), union: false }
     }
 }
 
@@ -93,5 +89,5 @@ pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query,
         return Err(Reason::DistinctOn);
     }
     let rewritten = search::rewrite(query, view, options)?;
-    typing::resolve_like(&rewritten, query, options.dialect)
+    typing::resolve_like(&rewritten, query, options.meaning)
 }

@@ -3,7 +3,7 @@
 //! SQL filters, groups, filters groups, computes windows, drops duplicates and cuts, in that order. The further the
 //! view went, the less the query may differ from it in the steps before.
 
-use mvcheck_sql::Dialect;
+use mvcheck_sql::Meaning;
 use mvcheck_sql::ast::{Expr, ExprKind, From, Limit, SortKey, Source};
 
 use crate::block::Block;
@@ -27,7 +27,7 @@ pub struct Match<'a> {
     pub split_groups: bool,
     /// The query's factors that the view does not cover.
     pub others: Vec<From>,
-    pub dialect: Dialect,
+    pub meaning: Meaning,
 }
 
 impl Match<'_> {
@@ -133,14 +133,14 @@ impl Match<'_> {
 
     fn roll_up<'s>(&self, stored: &'s ViewOutputs<'s>, granularity: Granularity) -> RollUp<'s> {
         let keyed = self.view.keys.as_ref().is_some_and(|keys| !keys.is_empty());
-        RollUp { stored, granularity, keyed, dialect: self.dialect }
+        RollUp { stored, granularity, keyed, meaning: self.meaning }
     }
 
     /// The query's LIMIT counted from the view's first row, if the view cut the same sequence no shorter.
     fn limit_within(&self, kept: Limit) -> Option<Limit> {
         let Self { query, view, .. } = *self;
         let order = |keys: &[SortKey]| -> Vec<(Expr, bool, bool)> {
-            let nulls_first = |key: &SortKey| key.nulls_first.unwrap_or(self.dialect.nulls_first(key.descending));
+            let nulls_first = |key: &SortKey| key.nulls_first.unwrap_or(self.meaning.nulls_first(key.descending));
             keys.iter().map(|key| (self.classes.canonical(&key.expr), key.descending, nulls_first(key))).collect()
         };
         let same_sequence = order(&view.order_by).starts_with(&order(&query.order_by))

@@ -2,7 +2,7 @@
 
 use mvcheck_sql::ast::AggregateFunction::{self, Avg, Count, Max, Min, Sum};
 use mvcheck_sql::ast::{Aggregate, BinaryOp, Expr, ExprKind, Function};
-use mvcheck_sql::{Dialect, Type};
+use mvcheck_sql::{Meaning, Type};
 
 use crate::view_outputs::ViewOutputs;
 use crate::{Reason, typing};
@@ -23,7 +23,7 @@ pub struct RollUp<'a> {
     pub granularity: Granularity,
     /// Whether each of the view's rows has a base row behind it. Without GROUP BY, its one row may not.
     pub keyed: bool,
-    pub dialect: Dialect,
+    pub meaning: Meaning,
 }
 
 impl RollUp<'_> {
@@ -39,7 +39,7 @@ impl RollUp<'_> {
             _ => None,
         };
         rolled
-            .and_then(|rolled| typing::convert(rolled, expr.ty, self.dialect))
+            .and_then(|rolled| typing::convert(rolled, expr.ty, self.meaning))
             .ok_or_else(|| Reason::NoRollUp(expr.clone().into()))
     }
 
@@ -109,6 +109,6 @@ impl RollUp<'_> {
         let dividends = [sum.clone(), ExprKind::Cast(sum.into(), ty).into()];
         // Converting the quotient instead would round it twice.
         let mut quotients = dividends.into_iter().map(|sum| sum.binary(BinaryOp::Divide, count.clone()));
-        quotients.find(|quotient| typing::type_of(quotient, self.dialect) == Some(ty))
+        quotients.find(|quotient| typing::type_of(quotient, self.meaning) == Some(ty))
     }
 }

@@ -137,7 +137,7 @@ impl Search<'_> {
             guards: variant.guards(&source),
             split_groups: false,
             others: mapping.partition(query).1,
-            dialect: self.options.dialect,
+            meaning: self.options.meaning,
         };
         match unmet.first() {
             None => found.answer(),

@@ -9,6 +9,7 @@
 //! | Specification | [`oceanbase`], [`system`] | OceanBase's logs, catalog and GC task; what a scenario starts with |
 //! | Profile | [`profile`] | What is known of an engine, read from TOML |
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
+//! | Effects | `effect`, `savepoints` | What a statement does to names and transactions, whether or not it can be parsed |
 //! | Scenario | `scenario`, `speller` | A [`Scenario`] is a list of [`Step`]s, which a [`Speller`] puts in an engine's own SQL |
 //! | Concurrency | [`history`] | What free-running clients did, and when |
 //!
@@ -16,6 +17,7 @@
 
 pub mod ast;
 mod dialect;
+mod effect;
 mod engine;
 mod error;
 pub mod header;
@@ -28,6 +30,7 @@ mod parse;
 mod print;
 pub mod profile;
 pub mod resolve;
+mod savepoints;
 mod scenario;
 mod speller;
 pub mod system;
@@ -39,6 +42,7 @@ mod value;
 pub use ast::{ExternalChange, ExternalName};
 pub use chrono::{NaiveDate, NaiveDateTime};
 pub use dialect::{Dialect, Family};
+pub use effect::{Effect, sets_sequence};
 pub use engine::{
     Activity, Connection, Control, Engine, EngineError, Job, Meddling, Outcome, Point, Reply, SchemaStage, Setting,
     Severity, Sql, Uncertainty, ViewStatement, parse,
@@ -51,6 +55,7 @@ pub use print::{FunctionName, Print};
 pub use profile::{Capability, FullProfile, Isolation, Profile, ProfileError};
 pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
+pub use savepoints::Savepoints;
 pub use scenario::{Action, Scenario, Step, parse_action};
 pub use speller::{Speller, Spelt};
 pub use template::Template;

@@ -1,4 +1,4 @@
-//! The points of SQL that engines settle differently. A profile's `[meaning]` gives each, and none has a default.
+//! The points of SQL that engines settle differently. A profile's `[meaning]` gives each.
 
 use serde::Deserialize;
 
@@ -6,7 +6,7 @@ use crate::ast::Maintenance;
 use crate::dialect::Dialect;
 use crate::types::Type;
 
-/// What a statement means on one engine. The dialect settles its syntax, its collations and its rarer points.
+/// What a statement means on one engine. The dialect settles only how it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Meaning {
@@ -49,6 +49,46 @@ pub struct Meaning {
     pub error_aborts_transaction: bool,
     /// Whether a view that is refreshed on demand holds no rows until its first refresh.
     pub views_start_empty: bool,
+    /// Whether arithmetic on integers is done in 64 bits, however narrow they are.
+    pub arithmetic_widens: bool,
+    /// Whether ABS, SIGN, YEAR and their like give a BIGINT. Otherwise each has PostgreSQL's type.
+    pub functions_widen: bool,
+    /// Whether an integer literal above BIGINT is a BIGINT UNSIGNED. Otherwise it is a decimal.
+    pub unsigned_literals: bool,
+    /// Whether each decimal has a scale of its own, and a variance of exact numbers is a decimal.
+    pub decimals_keep_own_scale: bool,
+    /// Whether arithmetic on REALs stays in single precision.
+    pub reals_stay_single: bool,
+    /// Whether a boolean becomes the text `1` or `0`.
+    pub booleans_are_integers: bool,
+    /// Whether a text is read as the type that it meets, as `'t'`, `'NaN'` and `'\x00'` are in PostgreSQL.
+    pub texts_take_type: bool,
+    /// Whether a text that is stored as bytes is its UTF-8.
+    pub texts_are_bytes: bool,
+    /// Whether GREATEST and LEAST leave NULL out. Otherwise they give NULL.
+    pub greatest_skips_nulls: bool,
+    /// Whether a long STRING_AGG is cut short.
+    pub string_agg_is_cut: bool,
+    /// Whether a date plus an interval of days or months is a date. Otherwise it is a timestamp.
+    pub date_plus_days_is_date: bool,
+    /// Whether a date takes an integer of days, and two dates subtract to one.
+    pub dates_count_days: bool,
+    /// How many digits of a second a plain timestamp keeps.
+    pub fraction_digits: u32,
+    /// Whether ROLLUP gives its grand total over no rows.
+    pub rollup_totals_no_rows: bool,
+    /// Whether a derived table may not have two columns of one name.
+    pub repeated_names_fail: bool,
+    /// Whether an auto-increment column numbers a NULL or a 0, and goes on from any other value.
+    pub numbers_null_and_zero: bool,
+    /// Whether an upsert fails if it would update one row twice.
+    pub upsert_touches_row_once: bool,
+    /// Whether SAVEPOINT begins a transaction if none is open.
+    pub savepoint_begins_transaction: bool,
+    /// Whether a savepoint replaces an older one of its name. Otherwise it hides it.
+    pub savepoint_moves: bool,
+    /// Whether a view stays with a table or a column that is renamed, and not with its old name.
+    pub views_follow_renames: bool,
 }
 
 fn complete() -> Maintenance {

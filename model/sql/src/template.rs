@@ -20,8 +20,6 @@ pub struct Template {
     texts: Vec<String>,
     /// Where it is in its profile.
     pub(crate) span: Range<usize>,
-    /// As protocol 1 has it: arguments are pasted in, with no regard to quotes.
-    is_verbatim: bool,
 }
 
 /// What a placeholder stands for.
@@ -39,12 +37,8 @@ pub trait Quoting {
 }
 
 impl Template {
-    pub fn verbatim(texts: Vec<String>) -> Self {
-        Self { texts, span: 0..0, is_verbatim: true }
-    }
-
-    pub(crate) fn is_verbatim(&self) -> bool {
-        self.is_verbatim
+    pub(crate) fn is(&self, text: &str) -> bool {
+        self.texts == [text]
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -80,21 +74,8 @@ impl Template {
 
     /// Its statements. One that has a placeholder for which there is no argument is left out.
     pub fn fill(&self, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Vec<String> {
-        let fill = if self.is_verbatim { pasted } else { filled };
-        self.texts.iter().filter_map(|text| fill(text, quoting, argument)).collect()
+        self.texts.iter().filter_map(|text| filled(text, quoting, argument)).collect()
     }
-}
-
-fn pasted(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Option<String> {
-    let paste = |found: &regex::Captures| {
-        let key = found.name("key").map(|key| key.as_str()).filter(|key| ["name", "query", "method"].contains(key));
-        match key.and_then(argument) {
-            Some(Argument::Name(name)) => quoting.name(&name),
-            Some(Argument::Sql(sql)) => sql,
-            None => found[0].to_owned(),
-        }
-    };
-    Some(PLACEHOLDER.replace_all(text, paste).into_owned())
 }
 
 fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Option<String> {
@@ -156,6 +137,6 @@ impl<'de> Deserialize<'de> for Template {
             Written::One(text) => vec![text],
             Written::Several(texts) => texts,
         };
-        Ok(Self { texts, span, is_verbatim: false })
+        Ok(Self { texts, span })
     }
 }

@@ -176,3 +176,9 @@ fn a_kind_of_view_spells_its_functions_without_a_create() {
         spelt(&FullProfile::parse("mine.toml", text).unwrap(), &["CREATE MATERIALIZED VIEW v AS SELECT sum(a) FROM t"]);
     assert!(sent[0].contains("total(a)"), "{sent:?}");
 }
+
+#[test]
+fn a_read_that_goes_round_the_view_is_refused() {
+    let text = "format = 1\nextends = 'postgres'\n[views.own]\nfresh = 'on-refresh'\nread = '{query}'";
+    assert!(mistake(text).contains("`read` must read the view"));
+}

@@ -52,7 +52,6 @@ pub struct KnownError {
 impl Known {
     /// `file` is for messages.
     pub fn parse(file: &str, text: &str) -> Result<Self, KnownError> {
-        let text = text.trim_start_matches('\u{feff}');
         let known = if file::is_toml(text) {
             file::parse(text).map(|entries| Self { entries, ..Self::default() })
         } else {

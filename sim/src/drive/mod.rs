@@ -17,14 +17,16 @@ use mvcheck_sql::{
 };
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::database::{Database, Wait};
+
 /// How many background jobs one `advance` may run. An idle server runs a few a day.
 const JOBS_PER_ADVANCE_MAX: usize = 100_000;
 
 /// Receives each call to the engine with its outcome. It can stop an `advance` between two jobs.
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Step, &Outcome) -> ControlFlow<()>;
 
-pub(crate) struct Driver<E> {
-    engine: E,
+pub(crate) struct Driver<'a> {
+    engine: &'a mut Database,
     /// The simulated clock.
     now: Seconds,
     /// The outcome so far of the statement that each connection last sent.
@@ -32,9 +34,9 @@ pub(crate) struct Driver<E> {
     digest: Xxh3,
 }
 
-impl<E: Engine> Driver<E> {
+impl<'a> Driver<'a> {
     /// It must be reset before its first step.
-    pub fn new(engine: E) -> Self {
+    pub fn new(engine: &'a mut Database) -> Self {
         Self { engine, now: EPOCH, sent: BTreeMap::new(), digest: Xxh3::new() }
     }
 
@@ -47,12 +49,12 @@ impl<E: Engine> Driver<E> {
     }
 
     pub fn profile(&self) -> &Profile {
-        self.engine.profile()
+        self.engine.profile().summary()
     }
 
     /// For what is no step of the scenario.
-    pub fn engine(&mut self) -> &mut E {
-        &mut self.engine
+    pub fn engine(&mut self) -> &mut Database {
+        self.engine
     }
 
     pub fn now(&self) -> Seconds {
@@ -121,17 +123,18 @@ impl<E: Engine> Driver<E> {
     fn call(&mut self, step: &Step, observer: Observer) -> Result<(Outcome, ControlFlow<()>), EngineError> {
         let connection = step.connection;
         let outcome = match &step.action {
-            Action::Execute(sql) => self.engine.execute(connection, sql)?,
-            Action::Send { sql, until } => self.engine.submit(connection, sql, *until)?,
-            Action::Await { until } => self.engine.poll(connection, *until)?,
-            Action::LoseReply(sql) => match self.engine.execute(connection, sql)? {
+            Action::Execute(sql) => self.engine.session(connection).execute(sql)?,
+            Action::Send { sql, until } => self.engine.session(connection).send(sql, Wait::Briefly(*until))?,
+            Action::Await { until: None } => self.engine.session(connection).resume(Wait::ToTheEnd)?,
+            Action::Await { until } => self.engine.session(connection).resume(Wait::Briefly(*until))?,
+            Action::LoseReply(sql) => match self.engine.session(connection).execute(sql)? {
                 fatal @ Outcome::Unknown(_) => fatal,
                 _ => Outcome::Unknown(Uncertainty::LostReply),
             },
             Action::Control(control) => self.engine.control(connection, control)?,
-            Action::SetUp(text) => self.engine.execute(connection, &Sql::opaque(text))?,
+            Action::SetUp(text) => self.engine.session(connection).execute(&Sql::opaque(text))?,
             Action::Adopt { definition: Sql { statement: Statement::CreateTable(table), .. }, .. } => {
-                self.engine.execute(connection, &Statement::Select(table.read()).into())?
+                self.engine.session(connection).execute(&Statement::Select(table.read()).into())?
             }
             Action::Adopt { .. } => Outcome::done(),
         };

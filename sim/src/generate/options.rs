@@ -37,7 +37,7 @@ impl GeneratorOptions {
         let mut shares = MIXTURE.into_iter().flat_map(|(name, share)| std::iter::repeat_n(name, share));
         let name = (choices.clone().below(200) / 4).checked_sub(10).and_then(|share| shares.nth(share));
         match name.filter(|_| mixes).and_then(built_in::get) {
-            Some(other) => other.in_place_of(engine),
+            Some(other) => self.profile.switched_to(other),
             None => self.profile.in_dialect(self.dialect),
         }
     }

@@ -1,9 +1,10 @@
 //! Judges the steps that the `cluster` driver takes, in the order in which they happen.
 
+use crate::database::Database;
 use mvcheck_sql::{Capability, Engine, EngineError, Job, Outcome, Scenario, Seconds, Step};
 
 use super::history::{History, run};
-use super::session::Session;
+use super::judging::Judging;
 use crate::drive::cluster::{Target, drive};
 use crate::features::Features;
 
@@ -12,23 +13,23 @@ const OF_ANY_RACE: [&str; 4] = ["step:overlap", "step:time", "step:rollback", "f
 
 /// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same history.
 /// The driver adds no step that has an `avoided` feature, and so may have to take the steps in their order.
-pub fn run_cluster(engine: &mut dyn Engine, workload: &Scenario, seed: u64, avoided: &Features) -> History {
+pub fn run_cluster(engine: &mut Database, workload: &Scenario, seed: u64, avoided: &Features) -> History {
     if OF_ANY_RACE.into_iter().any(|feature| avoided.contains(feature)) {
         return run(engine, workload);
     }
-    let can_crash = engine.profile().has(Capability::Crash)
+    let can_crash = engine.profile().summary().has(Capability::Crash)
         && !["fault:crash", "fault:restart"].into_iter().any(|feature| avoided.contains(feature));
     History::record_with(engine, workload.dialect, |history, session| {
         drive(&mut Judged { history, session }, &workload.steps, seed, can_crash)
     })
 }
 
-struct Judged<'a, E> {
+struct Judged<'a, 'd> {
     history: &'a mut History,
-    session: &'a mut Session<E>,
+    session: &'a mut Judging<'d>,
 }
 
-impl<E: Engine> Target for Judged<'_, E> {
+impl Target for Judged<'_, '_> {
     fn take(&mut self, step: &Step) -> Result<Option<Outcome>, EngineError> {
         let recorded = self.history.events.len();
         self.history.take(self.session, step)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::database::Database;
 use mvcheck_model::{Coverage, Kind, Objection, Rule, Section, TrackedView, Unjudged, Violation};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::oceanbase::log_name;
@@ -9,7 +10,7 @@ use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Scenario, Step};
 
 use super::failure::{Event, Failure, names};
-use super::session::{Session, StepResult};
+use super::judging::{Judging, StepResult};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -39,7 +40,7 @@ pub struct History {
 }
 
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
-pub fn run(engine: &mut dyn Engine, scenario: &Scenario) -> History {
+pub fn run(engine: &mut Database, scenario: &Scenario) -> History {
     History::record_with(engine, scenario.dialect, |history, session| {
         scenario.steps.iter().try_for_each(|step| history.take(session, step))
     })
@@ -70,7 +71,7 @@ impl History {
     }
 
     /// Takes the step, if it can still be judged.
-    pub(crate) fn take<E: Engine>(&mut self, session: &mut Session<E>, step: &Step) -> Result<(), EngineError> {
+    pub(crate) fn take(&mut self, session: &mut Judging<'_>, step: &Step) -> Result<(), EngineError> {
         if matches!(step.action, Action::Await { .. }) && self.unsent.remove(&step.connection) {
             return Ok(());
         } else if self.skips(step) {
@@ -92,13 +93,7 @@ impl History {
         Ok(())
     }
 
-    pub(super) fn record<E: Engine>(
-        &mut self,
-        session: &mut Session<E>,
-        step: &Step,
-        result: StepResult,
-        backlog: (u64, u64),
-    ) {
+    pub(super) fn record(&mut self, session: &mut Judging<'_>, step: &Step, result: StepResult, backlog: (u64, u64)) {
         session.judge.count_read(step, &result.outcome, result.is_judged());
         let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
@@ -157,12 +152,12 @@ impl History {
     }
 
     /// Resets the engine and lets `drive` take steps on it. What was found before an engine error is kept.
-    pub(crate) fn record_with<E: Engine>(
-        engine: E,
+    pub(crate) fn record_with(
+        engine: &mut Database,
         dialect: Dialect,
-        drive: impl FnOnce(&mut Self, &mut Session<E>) -> Result<(), EngineError>,
+        drive: impl FnOnce(&mut Self, &mut Judging<'_>) -> Result<(), EngineError>,
     ) -> Self {
-        let (mut history, mut session) = (Self::default(), Session::idle(engine));
+        let (mut history, mut session) = (Self::default(), Judging::idle(engine));
         history.stopped = session.reset(dialect).and_then(|()| drive(&mut history, &mut session)).err();
         history.coverage.add(session.judge.coverage());
         Self { digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }

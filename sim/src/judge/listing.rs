@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::Effect;
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Capability, Connection, Engine, EngineError, FullProfile, Outcome, Scenario, Step};
+use mvcheck_sql::{Capability, Connection, Effect, EngineError, FullProfile, Outcome, Scenario, Step};
 
-use super::session::Session;
+use super::judging::Judging;
 use crate::catalog::Catalog;
 
 pub(super) struct Listing {
@@ -36,12 +35,7 @@ impl Listing {
     }
 
     /// Asks the catalog if the step may have made a view, as soon as no transaction is open.
-    pub fn after<E: Engine>(
-        &mut self,
-        session: &mut Session<E>,
-        step: &Step,
-        outcome: &Outcome,
-    ) -> Result<(), EngineError> {
+    pub fn after(&mut self, session: &mut Judging<'_>, step: &Step, outcome: &Outcome) -> Result<(), EngineError> {
         let Some(catalog) = &self.catalog else { return Ok(()) };
         if let Some(sql) = step.action.sql().filter(|_| !matches!(outcome, Outcome::Failed(_))) {
             let is_view = matches!(Effect::of(sql, session.dialect), Effect::CreateView { .. });

@@ -4,9 +4,9 @@
 mod cluster;
 mod failure;
 mod history;
+mod judging;
 mod listing;
 mod script;
-mod session;
 mod signature;
 
 #[cfg(madsim)]
@@ -14,6 +14,6 @@ pub use cluster::run_cluster;
 
 pub use failure::{Event, Failure};
 pub use history::{History, run};
+pub(crate) use judging::Judging;
 pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};
-pub(crate) use session::Session;
 pub use signature::Symptom;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use crate::database::Database;
 use mvcheck_model::literal::{Mismatch, Results, Want};
-use mvcheck_model::{DueRead, Effect, Kind, Objection, Rule, Unjudged, Violation};
+use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Action, Engine, EngineError, FullProfile, Outcome, Step};
+use mvcheck_sql::{Action, Effect, Engine, EngineError, Outcome, Step};
 
 use super::failure::Failure;
 use super::history::History;
+use super::judging::{Judging, StepResult};
 use super::listing::Listing;
-use super::session::{Session, StepResult};
 
 #[derive(Clone, Debug, Default)]
 pub struct ScriptResult {
@@ -67,9 +68,9 @@ pub enum LiteralResults {
 
 /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
 /// since the results after it were written for another state.
-pub fn run_script(script: &Script, engine: &mut dyn Engine, results: LiteralResults) -> ScriptResult {
+pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
     let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
-    let profile = FullProfile::of(engine).in_dialect(script.dialect);
+    let profile = engine.profile().in_dialect(script.dialect);
     let script = &script.as_meant(&profile);
     let mut listing = Listing::new(&profile, &script.scenario());
     let mut history = History::record_with(engine, script.dialect, |history, session| {
@@ -116,15 +117,15 @@ fn with_labelled_rows(entry: &Entry, labelled: &BTreeMap<&str, Results>) -> Opti
 }
 
 /// One entry's step, and the reads that are added after it.
-struct EntryRun<'a, E> {
+struct EntryRun<'a, 'd> {
     entry: &'a Entry,
     history: &'a mut History,
-    session: &'a mut Session<E>,
+    session: &'a mut Judging<'d>,
     run: &'a mut ScriptResult,
     is_last: bool,
 }
 
-impl<E: Engine> EntryRun<'_, E> {
+impl EntryRun<'_, '_> {
     fn take(&mut self, compares: bool) -> Result<Outcome, EngineError> {
         let Entry { step, expected, retry, .. } = self.entry;
         let mut retries = retry.iter().flat_map(|it| std::iter::repeat_n(it.backoff, it.attempts.saturating_sub(1)));
@@ -171,7 +172,7 @@ impl<E: Engine> EntryRun<'_, E> {
         let (Some(_), Outcome::Done(reply)) = (expected.row_count, &result.outcome) else { return Ok(()) };
         let count = match step.action.sql().map(|sql| Effect::of(sql, self.session.dialect)) {
             Some(Effect::Query) => Some(reply.rows.len() as u64),
-            _ => self.session.driver.engine().row_count(step.connection),
+            _ => self.session.driver.engine().session(step.connection).row_count(),
         };
         if count.is_none() {
             result.unjudged = Some(Unjudged::because("the engine does not tell the count of `statement count`"));

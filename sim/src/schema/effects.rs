@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::{Effect, UNKNOWN_KIND};
+use mvcheck_model::UNKNOWN_KIND;
 use mvcheck_sql::header::{Object, Verb, WrittenView};
 use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, starts_with_any, text_in, tokenize};
-use mvcheck_sql::{Name, Sql};
+use mvcheck_sql::{Effect, Name, Sql};
 
 use super::Loader;
 use super::written::{Part, Role, Written, name_after};

@@ -26,6 +26,7 @@ mod written;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
 
+use crate::database::Database;
 use itertools::Itertools;
 use mvcheck_model::ModelEngine;
 use mvcheck_slt::{Location, Script};
@@ -125,12 +126,13 @@ struct Loader {
 
 impl Schema {
     /// Reads the scripts as one, in order.
-    pub fn load(scripts: &[Script], engine: &mut dyn Engine) -> Result<Self, SchemaError> {
+    pub fn load(scripts: &[Script], engine: &mut Database) -> Result<Self, SchemaError> {
         let dialect = scripts.first().map_or_else(Dialect::default, |script| script.dialect);
-        let profile = FullProfile::of(engine).in_dialect(dialect);
+        let profile = engine.profile().in_dialect(dialect);
         let mut written = Written::of(scripts);
         let mut loader = Loader::new(profile, dialect)?;
-        loader.is_as_written = !engine.profile().has(Capability::AnyDialect) && !loader.is_move(scripts, &written);
+        loader.is_as_written =
+            !engine.profile().summary().has(Capability::AnyDialect) && !loader.is_move(scripts, &written);
         if written.names_public {
             loader.schema.setup.push(Statement::Set(SessionSetting::PublicFirst).into());
         }
@@ -290,9 +292,9 @@ impl Loader {
     }
 }
 
-/// Runs a statement on a model, or on an engine that is not being judged.
-pub(crate) fn execute(engine: &mut dyn Engine, sql: &Sql) -> Result<Result<Vec<Row>, SqlError>, EngineError> {
-    match engine.execute(Connection::default(), sql) {
+/// Runs a statement on an engine that is not being judged.
+pub(crate) fn execute(engine: &mut Database, sql: &Sql) -> Result<Result<Vec<Row>, SqlError>, EngineError> {
+    match engine.session(Connection::default()).execute(sql) {
         Ok(Outcome::Done(reply)) => Ok(Ok(reply.rows)),
         Ok(Outcome::Failed(error)) => Ok(Err(error)),
         Ok(Outcome::Unknown(_) | Outcome::Waiting) => {
@@ -304,5 +306,10 @@ pub(crate) fn execute(engine: &mut dyn Engine, sql: &Sql) -> Result<Result<Vec<R
 }
 
 pub(crate) fn on_model(model: &mut ModelEngine, statement: Statement) -> Result<Vec<Row>, SqlError> {
-    execute(model, &statement.into()).unwrap_or_else(|error| Err(SqlError::limit(error.to_string())))
+    match model.execute(Connection::default(), &statement.into()) {
+        Ok(Outcome::Done(reply)) => Ok(reply.rows),
+        Ok(Outcome::Failed(error)) => Err(error),
+        Ok(Outcome::Unknown(_) | Outcome::Waiting) => Err(SqlError::limit("the model cannot tell how it ends")),
+        Err(error) => Err(SqlError::limit(error.to_string())),
+    }
 }

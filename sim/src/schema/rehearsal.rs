@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::database::Database;
 use mvcheck_model::{ListedView, UNKNOWN_KIND};
 use mvcheck_slt::with_own_scratch_schema;
 use mvcheck_sql::ast::{Maintenance, Statement, TableDef};
@@ -21,7 +22,7 @@ use crate::samples;
 const SAMPLES: usize = 9;
 
 impl Loader {
-    pub(super) fn rehearse(&mut self, written: &mut Written, engine: &mut dyn Engine) -> Result<(), EngineError> {
+    pub(super) fn rehearse(&mut self, written: &mut Written, engine: &mut Database) -> Result<(), EngineError> {
         let catalog = Catalog::new(&self.profile, Connection::default());
         let involved = slice::involved(written);
         engine.reset(self.dialect)?;
@@ -65,7 +66,7 @@ impl Loader {
     /// Runs a statement. If it succeeds and `is_kept`, each scenario runs it too.
     fn set_up(
         &mut self,
-        engine: &mut dyn Engine,
+        engine: &mut Database,
         text: String,
         is_kept: bool,
     ) -> Result<Result<(), SqlError>, EngineError> {
@@ -106,7 +107,7 @@ impl Loader {
         &mut self,
         catalog: &Catalog,
         written: &mut Written,
-        engine: &mut dyn Engine,
+        engine: &mut Database,
     ) -> Result<Vec<TableDef>, EngineError> {
         let Reading { tables: read, gaps } = self.reading(written)?;
         let gaps: Vec<(Name, String)> = gaps
@@ -195,7 +196,7 @@ impl Loader {
     }
 
     /// Learns what else acts on the table, which values its types take, and which rows it has.
-    fn inspect(&mut self, table: &TableDef, catalog: &Catalog, engine: &mut dyn Engine) -> Result<(), EngineError> {
+    fn inspect(&mut self, table: &TableDef, catalog: &Catalog, engine: &mut Database) -> Result<(), EngineError> {
         let queries = catalog.queries();
         let name = self.dialect.print(&table.name);
         for effect in catalog.texts(engine, &queries.effects, &[("name", &name)])? {

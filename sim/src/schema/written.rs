@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::Effect;
 use mvcheck_slt::{Location, Script, with_own_scratch_schema};
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{
     TokenWithSpan, after, find, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Dialect, Name, Sql};
+use mvcheck_sql::{Dialect, Effect, Name, Sql};
 
 #[derive(Clone)]
 pub(super) struct Definition {

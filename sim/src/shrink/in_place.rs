@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use crate::database::Database;
 use mvcheck_model::Section;
-use mvcheck_sql::{Engine, EngineError, Scenario, Step};
+use mvcheck_sql::{EngineError, Scenario, Step};
 
 use super::compare::{adds_no_feature, is_same_failure, size};
 use super::query;
-use crate::judge::{Failure, History, Session};
+use crate::judge::{Failure, History, Judging};
 
 /// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
-pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History {
+pub fn run_simplifying(engine: &mut Database, scenario: &Scenario) -> History {
     History::record_with(engine, scenario.dialect, |history, session| {
         for step in &scenario.steps {
             let known = history.failures.len();
@@ -26,7 +27,7 @@ pub fn run_simplifying(engine: &mut dyn Engine, scenario: &Scenario) -> History 
     })
 }
 
-fn simplify_read<E: Engine>(session: &mut Session<E>, failure: &mut Failure) -> Result<(), EngineError> {
+fn simplify_read(session: &mut Judging<'_>, failure: &mut Failure) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
     let (mut best, mut found, mut next) = (alone(failure.failing_step()), None, 0);
     let mut tried = HashSet::new();

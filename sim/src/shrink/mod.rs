@@ -16,6 +16,7 @@ mod validity;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use crate::database::Database;
 use itertools::Itertools;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
@@ -69,7 +70,7 @@ pub type Suspect<'a> = &'a dyn Fn(&Failure) -> Option<Vec<Features>>;
 
 /// Repeats the passes until none makes progress. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
-    engine: &mut dyn Engine,
+    engine: &mut Database,
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
@@ -77,7 +78,7 @@ pub fn shrink(
 }
 
 pub fn shrink_or_attribute(
-    engine: &mut dyn Engine,
+    engine: &mut Database,
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
     suspect: Suspect,

@@ -1,15 +1,16 @@
 //! Runs the shrinker's candidates, and keeps what it can of the last one's database, since DDL on a server is slow.
 
+use crate::database::Database;
 use mvcheck_model::Violation;
 use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
 use mvcheck_sql::{Action, Connection, Engine, EngineError, FullProfile, Scenario, Step};
 
 use super::compare::is_same_failure;
 use super::edit::is_definition;
-use crate::judge::{Failure, History, Session};
+use crate::judge::{Failure, History, Judging};
 
 pub(super) struct Runner<'a> {
-    session: Session<&'a mut dyn Engine>,
+    session: Judging<'a>,
     /// The steps that brought the engine to its present state, and their history.
     before_last_read: Option<(Vec<Step>, History)>,
     /// The tables, logs and views that the engine has, if other rows can be put in them.
@@ -25,8 +26,8 @@ struct Parts {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(engine: &'a mut dyn Engine) -> Self {
-        Self { session: Session::idle(engine), before_last_read: None, standing: None }
+    pub fn new(engine: &'a mut Database) -> Self {
+        Self { session: Judging::idle(engine), before_last_read: None, standing: None }
     }
 
     pub fn profile(&self) -> &FullProfile {

@@ -1,12 +1,10 @@
 //! Keeps a shrunk scenario valid. Removing a table also removes every step that used it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::{ColumnDef, ForeignKey, Statement, TableDef};
-use mvcheck_sql::{
-    Action, Connection, Control, Engine, ErrorKind, Exotic, Name, Outcome, Scenario, Setting, Step, Type,
-};
+use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Exotic, Outcome, Scenario, Setting, Step, Type};
 
 /// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be part of the
 /// failure, and stay.
@@ -25,13 +23,15 @@ pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -
 /// The steps that name what is not there, or are ill-formed. The model is shown no transactions, which change no schema.
 fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
     let mut model = ModelEngine::default();
-    let (mut senders, mut transactions) = (BTreeSet::new(), Transactions::default());
-    let is_ready = model.reset(scenario.dialect).is_ok();
+    let mut senders = BTreeSet::new();
+    // It is shown only the steps that begin, mark and end transactions.
+    let mut transactions = ModelEngine::default();
+    let is_ready = model.reset(scenario.dialect).is_ok() && transactions.reset(scenario.dialect).is_ok();
     let mut is_invalid = |step: &Step| {
         if let Action::Send { .. } = step.action {
             senders.insert(step.connection);
         }
-        if !transactions.allow(step) {
+        if lacks_its_savepoint(step, &mut transactions) {
             return true;
         }
         if let Some(Statement::CreateTable(table)) = step.statement()
@@ -87,20 +87,13 @@ fn lacks_what_it_names(table: &TableDef, scenario: &Scenario, model: &ModelEngin
     table.columns.iter().any(lacks_enum) || table.foreign_keys.iter().any(lacks_parent)
 }
 
-/// The open transactions, each with its savepoints.
-#[derive(Default)]
-struct Transactions(BTreeMap<Connection, Vec<Name>>);
-
-impl Transactions {
-    /// Follows the step, and refuses a ROLLBACK TO whose savepoint does not exist.
-    fn allow(&mut self, step: &Step) -> bool {
-        match (step.statement(), self.0.get_mut(&step.connection)) {
-            (Some(Statement::Begin), _) => _ = self.0.insert(step.connection, Vec::new()),
-            (Some(Statement::Commit | Statement::Rollback), _) => _ = self.0.remove(&step.connection),
-            (Some(Statement::Savepoint(name)), Some(savepoints)) => savepoints.push(name.clone()),
-            (Some(Statement::RollbackTo(name)), savepoints) => return savepoints.is_some_and(|it| it.contains(name)),
-            _ => {}
-        }
-        true
-    }
+fn lacks_its_savepoint(step: &Step, transactions: &mut ModelEngine) -> bool {
+    use Statement::{Begin, Commit, Release, Rollback, RollbackTo, Savepoint};
+    let Some(statement @ (Begin | Commit | Rollback | Savepoint(_) | RollbackTo(_) | Release(_))) = step.statement()
+    else {
+        return false;
+    };
+    let was_open = transactions.is_in_transaction(step.connection);
+    let outcome = transactions.execute(step.connection, &statement.clone().into());
+    matches!(statement, RollbackTo(_)) && !(was_open && matches!(outcome, Ok(Outcome::Done(_))))
 }

@@ -15,12 +15,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate_avoiding, run_simplifying};
 use mvcheck_sql::{Capability, Engine, EngineError, Profile};
 
 use crate::report::Statistics;
 use crate::report::views::SchemaViews;
-use crate::workers::{Worker, Workers};
+use crate::workers::Workers;
 pub use folder::{Folder, Identity, Saved, UNFINISHED};
 use run::CampaignRun;
 pub use seeds::{Shard, parse_seeds};
@@ -47,7 +48,7 @@ impl Driver {
     }
 
     /// Runs a seed's scenario.
-    pub fn history(self, engine: &mut dyn Engine, generator: &GeneratorOptions, seed: u64) -> History {
+    pub fn history(self, engine: &mut Database, generator: &GeneratorOptions, seed: u64) -> History {
         #[cfg_attr(not(madsim), expect(unused_variables))]
         let (scenario, avoided) = generate_avoiding(generator, Choices::from_seed(seed));
         match (self, self.check_available(generator.profile.summary())) {
@@ -146,7 +147,7 @@ impl Campaign {
 
     /// Goes on from what was `saved`, and keeps the `folder` up to date.
     pub fn resume(&self, workers: &mut Workers, folder: Option<&Folder>, saved: Option<Saved>) -> Ending {
-        let run = CampaignRun::new(self, workers.full_profile(), folder, saved);
+        let run = CampaignRun::new(self, workers.profile().clone(), folder, saved);
         // Only shrinking tells whether a failure is known, so `--fail-fast` may have to search again after it.
         loop {
             run.search(workers);
@@ -158,7 +159,7 @@ impl Campaign {
         run.end()
     }
 
-    fn history(&self, engine: &mut Worker, generator: &GeneratorOptions, seed: u64) -> History {
+    fn history(&self, engine: &mut Database, generator: &GeneratorOptions, seed: u64) -> History {
         self.driver.history(engine, generator, seed)
     }
 }

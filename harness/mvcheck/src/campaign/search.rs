@@ -4,6 +4,7 @@ use std::mem;
 use std::time::Instant;
 
 use mvcheck_reports::{Finding, Kind, Run};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, GeneratorOptions, History, slice};
 use mvcheck_sql::{Capability, EngineError};
 
@@ -12,7 +13,7 @@ use crate::interrupt;
 use crate::known::conditions_of;
 use crate::report::Statistics;
 use crate::report::{finding, outline};
-use crate::workers::{Worker, Workers};
+use crate::workers::Workers;
 
 /// Its multiples run twice. It is prime, so that every shard gets some.
 const RERUN_EVERY: u64 = 101;
@@ -43,7 +44,7 @@ impl CampaignRun<'_> {
                         self.shrink_during_search(engine, stop_at);
                         self.state().shrink_share += start.elapsed() / jobs;
                     }
-                    engine.stop_at = stop_at;
+                    engine.meter().stop_at = stop_at;
                     let Some(seed) = self.next_seed(engine) else { break };
                     self.try_seed(engine, seed);
                 }
@@ -64,9 +65,9 @@ impl CampaignRun<'_> {
         was_stopped && !fails
     }
 
-    fn next_seed(&self, engine: &Worker) -> Option<u64> {
+    fn next_seed(&self, engine: &mut Database) -> Option<u64> {
         let mut state = self.state();
-        if engine.must_stop() || state.has_lost_engine {
+        if engine.meter().must_stop() || state.has_lost_engine {
             return None;
         }
         let last = self.campaign.fail_fast.as_ref().and_then(|_| state.triage.first_uncleared_seed());
@@ -82,8 +83,8 @@ impl CampaignRun<'_> {
         generator
     }
 
-    fn try_seed(&self, engine: &mut Worker, seed: u64) {
-        let (spent_before, generator) = (engine.time_spent(), self.generator());
+    fn try_seed(&self, engine: &mut Database, seed: u64) {
+        let (spent_before, generator) = (engine.meter().spent(), self.generator());
         let mut history = self.campaign.history(engine, &generator, seed);
         let failures = mem::take(&mut history.failures).into_iter().enumerate();
         let dispositions: Vec<Disposition> =
@@ -122,7 +123,7 @@ impl CampaignRun<'_> {
             state.seeds.finish(seed);
         }
         state.has_lost_engine |= has_lost_engine;
-        state.engine_time += engine.time_spent() - spent_before;
+        state.engine_time += engine.meter().spent() - spent_before;
     }
 
     fn keep_or_count(&self, seed: u64, index: usize, failure: Failure) -> Disposition {

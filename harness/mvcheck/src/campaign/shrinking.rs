@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use mvcheck_model::Section;
 use mvcheck_reports::{Finding, Shape};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, Features, History, Shrunk, run, shrink_or_attribute, slice};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
@@ -12,7 +13,7 @@ use super::run::{CampaignRun, Phase};
 use super::triage::{Turn, not_fully_shrunk};
 use crate::interrupt;
 use crate::report::{finding, outline, shrunk_finding};
-use crate::workers::{Worker, Workers};
+use crate::workers::Workers;
 
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
 const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
@@ -23,10 +24,10 @@ const DID_NOT_RECUR: &str = "a failure did not recur when it was run again, and 
 
 impl CampaignRun<'_> {
     /// Each failure is examined before the next seed is tried, so that the search can steer around its defect.
-    pub fn shrink_during_search(&self, engine: &mut Worker, search_ends: Option<Instant>) {
+    pub fn shrink_during_search(&self, engine: &mut Database, search_ends: Option<Instant>) {
         let end = search_ends.and_then(|end| end.checked_add(self.campaign.shrink_time));
         let has_time = || !self.campaign.shrink_time.is_zero() && end.is_none_or(|end| Instant::now() < end);
-        engine.stop_at = None;
+        engine.meter().stop_at = None;
         self.take_turns(engine, false, has_time, has_time);
     }
 
@@ -51,17 +52,17 @@ impl CampaignRun<'_> {
 
     fn take_turns(
         &self,
-        engine: &mut Worker,
+        engine: &mut Database,
         is_search_over: bool,
         may_begin: impl Fn() -> bool,
         may_go_on: impl Fn() -> bool,
     ) {
-        while may_begin() && !engine.must_stop() {
+        while may_begin() && !engine.meter().must_stop() {
             let Some(turn) = self.state().triage.take(is_search_over) else { return };
-            let spent_before = engine.time_spent();
+            let spent_before = engine.meter().spent();
             let ending = self.take_turn(engine, turn, &may_go_on);
             let mut state = self.state();
-            state.engine_time += engine.time_spent() - spent_before;
+            state.engine_time += engine.meter().spent() - spent_before;
             if let Err(error) = ending {
                 state.has_lost_engine |= matches!(error, EngineError::Unavailable(_));
                 return state.cut_short.stopped_by(&error);
@@ -70,7 +71,7 @@ impl CampaignRun<'_> {
     }
 
     /// After an error the failure stays as it was found, so that a later run shrinks it to the same end.
-    fn take_turn(&self, engine: &mut Worker, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
+    fn take_turn(&self, engine: &mut Database, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
         let Turn { name, finding: found, held } = turn;
         let (seed, statements) = (found.seed, found.statements);
         let failure = match held {
@@ -140,7 +141,7 @@ impl CampaignRun<'_> {
 
     /// Brings about a failure of which only the text was kept. Its seed gives the very same one, if the campaign is
     /// repeatable. Otherwise its repro is run.
-    fn reproduce(&self, engine: &mut Worker, found: &Finding) -> Result<Option<Failure>, EngineError> {
+    fn reproduce(&self, engine: &mut Database, found: &Finding) -> Result<Option<Failure>, EngineError> {
         if let Some(seed) = found.seed.filter(|_| self.campaign.is_repeatable()) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
             let history = self.campaign.history(engine, &self.campaign.generator, seed);

@@ -55,15 +55,15 @@ impl Engine for Flaky {
 fn sampled_campaign(workers: &Workers) -> Campaign {
     Campaign {
         shard: Shard { index: 0, count: 101 },
-        ..Campaign::new(GeneratorOptions::new(workers.full_profile()), 0..808)
+        ..Campaign::new(GeneratorOptions::new(workers.profile().clone()), 0..808)
     }
 }
 
 #[test]
 fn an_engine_that_is_right_but_not_deterministic_does_not_pass() {
     let mut workers =
-        Workers::open(&|| Ok(Box::new(Flaky { sound: SqliteEngine::new(None)?, is_reversed: false })), 1).unwrap();
-    let report = Report::from(sampled_campaign(&workers).run(&mut workers).into_run(workers.profile()));
+        Workers::open(&|| Ok(Database::of(Flaky { sound: SqliteEngine::new(None)?, is_reversed: false })), 1).unwrap();
+    let report = Report::from(sampled_campaign(&workers).run(&mut workers).into_run(workers.profile().summary()));
     let (Reruns { seeds, differing, first_differing }, summary) =
         (report.runs[0].reruns, report.summary(Default::default()));
     assert_eq!((report.verdict(), report.findings().len(), seeds), (Verdict::Inconclusive, 0, 8), "{summary}");
@@ -76,14 +76,18 @@ fn an_engine_that_is_right_but_not_deterministic_does_not_pass() {
 
 #[test]
 fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
-    let mut workers = Workers::open(&|| Ok(Box::new(SqliteEngine::new(None)?)), 1).unwrap();
+    let mut workers = Workers::open(&|| Ok(Database::of(SqliteEngine::new(None)?)), 1).unwrap();
     let (campaign, mut once) = (sampled_campaign(&workers), Statistics::default());
-    let twice = campaign.run(&mut workers).into_run(workers.profile());
+    let twice = campaign.run(&mut workers).into_run(workers.profile().summary());
     for seed in campaign.seeds.clone().step_by(101) {
         let scenario = generate(&campaign.generator, Choices::from_seed(seed));
-        once.count_generated(seed, &mvcheck_sim::run(&mut SqliteEngine::new(None).unwrap(), &scenario), false);
+        once.count_generated(
+            seed,
+            &mvcheck_sim::run(&mut Database::of(SqliteEngine::new(None).unwrap()), &scenario),
+            false,
+        );
     }
-    let once = once.into_run(workers.profile());
+    let once = once.into_run(workers.profile().summary());
     assert_eq!((twice.totals, twice.digest), (once.totals, once.digest));
     assert_eq!((twice.reruns, twice.verdict(true)), (Reruns { seeds: 8, ..Reruns::default() }, Verdict::Pass));
 }

@@ -27,9 +27,9 @@ impl Context {
             let mut statistics = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             statistics.add(rewrite_cases::measure(workers).map_err(bad_usage)?);
             let mut campaign =
-                Campaign::new(self.generator(workers.full_profile(), Some(&known.open))?, 0..CHECK_SEEDS);
+                Campaign::new(self.generator(workers.profile().clone(), Some(&known.open))?, 0..CHECK_SEEDS);
             campaign.known.clone_from(&known.findings);
-            campaign.driver = Driver::best_for(workers.profile());
+            campaign.driver = Driver::best_for(workers.profile().summary());
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
             Ok(statistics)
@@ -56,7 +56,7 @@ impl Context {
         // A missing file should not have to wait for a server to start.
         files.iter().try_for_each(|path| mvcheck_slt::read_text(path).map(drop)).map_err(bad_usage)?;
         self.with_engines(files.len(), |workers, _| {
-            let profile = workers.profile();
+            let profile = workers.profile().summary();
             let dialect = self.dialect(profile)?;
             let scripts = read(
                 &profile.name,
@@ -84,11 +84,11 @@ impl Context {
 
         let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
         let (generator, seeds) =
-            (self.generator(workers.full_profile(), self.known.as_ref())?, arguments.seeds.clone());
+            (self.generator(workers.profile().clone(), self.known.as_ref())?, arguments.seeds.clone());
         if arguments.driver == Driver::Threads {
             return Err(bad_usage("`mutants` takes `--driver step` or `--driver cluster`"));
         }
-        arguments.driver.check_available(workers.profile()).map_err(bad_usage)?;
+        arguments.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
         let mut run =
             crate::mutants::MutantSearch { generator, driver: arguments.driver, seeds, time_limit: arguments.duration }
                 .run(&mut workers, &mutants);
@@ -139,9 +139,9 @@ impl Context {
         let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
         let known = Replayed::on(&mut workers, self.known.as_ref(), self.chosen_dialect());
         let statistics = work(&mut workers, &known)?;
-        let mut run = statistics.into_run(workers.profile());
+        let mut run = statistics.into_run(workers.profile().summary());
         known.record_in(&mut run);
-        for name in &workers.full_profile().left_out {
+        for name in &workers.profile().clone().left_out {
             run.notes.insert(format!("the profile's `{name}` was left out, since this version of the engine lacks it"));
         }
         confirm(&mut workers, &mut run.findings, self.chosen_dialect());

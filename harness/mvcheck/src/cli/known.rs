@@ -6,7 +6,7 @@ use mvcheck_reports::{Known, Report, Update, update, write_atomically};
 
 use super::output::{notify, print};
 use super::{Stop, bad_usage};
-use crate::report::upgrade;
+use crate::report::migrated;
 
 pub(super) fn read(path: &Path) -> Result<Known, Stop> {
     let known = crate::known::read(path).map_err(bad_usage)?;
@@ -18,8 +18,7 @@ pub(super) fn read(path: &Path) -> Result<Known, Stop> {
 
 /// Prints a file for the report's findings, or brings one up to date with them.
 pub(super) fn write(report: &Path, file: Option<&Path>) -> Result<(), Stop> {
-    let mut report = Report::read(report).map_err(bad_usage)?;
-    upgrade(&mut report);
+    let report = Report::read(report).map(migrated).map_err(bad_usage)?;
     let Some(file) = file else { return print(&update("", None, &report).map_err(bad_usage)?.text) };
 
     let old = file.exists().then(|| mvcheck_slt::read_text(file)).transpose().map_err(bad_usage)?;

@@ -8,13 +8,14 @@ use mvcheck_reports::{Inconclusive, Kind, Report, Run, Verdict};
 use super::output::{NOT_SEEN, quoted, replay_options};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Folder, Saved, UNFINISHED};
+use crate::report::migrated;
 
 impl Context {
     pub(super) fn merge(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
         let (mut merged, mut seen) = (Report::default(), BTreeSet::new());
         let mut parts: Vec<(&PathBuf, Run)> = Vec::new();
         for path in paths {
-            let mut report = self.read(path)?;
+            let mut report = migrated(self.read(path)?);
             for run in &report.runs {
                 if let Some((other, _)) = parts.iter().find(|(_, earlier)| have_same_work(earlier, run)) {
                     let (other, path) = (other.display(), path.display());
@@ -69,7 +70,8 @@ impl Context {
     fn readdress_replay_commands(&self, run: &mut Run) {
         for finding in &mut run.findings {
             let (repro, mut words) = (finding.repro(&run.engine), shlex::split(&finding.replay).unwrap_or_default());
-            if let Some(word) = words.iter_mut().find(|word| word.ends_with(&repro)) {
+            // It follows `mvcheck replay`.
+            if let Some(word) = words.get_mut(2).filter(|_| finding.replay_file.is_none()) {
                 *word = self.out().join(&repro).to_string_lossy().into_owned();
                 finding.replay = quoted(words.iter().map(String::as_str));
             }

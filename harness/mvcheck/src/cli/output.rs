@@ -11,7 +11,6 @@ use strum::VariantArray;
 use super::arguments::DEADLINE_DEFAULT;
 use super::{Context, Stop, bad_usage};
 use crate::engines::{EngineSpec, mask_passwords};
-use crate::report::upgrade;
 
 const OUT_DEFAULT: &str = "mvcheck-out";
 pub(super) const NOT_SEEN: &str = "known and not seen in this run";
@@ -77,7 +76,6 @@ impl Context {
     }
 
     pub(super) fn publish(&self, mut report: Report) -> Result<Verdict, Stop> {
-        upgrade(&mut report);
         report.strict |= self.common.strict || report.is_of_built_in_engines();
         if let Some(known) = &self.known {
             known.mark(&mut report);

@@ -53,7 +53,7 @@ impl Context {
             // These declare nothing beside their profiles, and so need not be installed.
             (EngineSpec::PgIvm | EngineSpec::ClickHouse, _, None) => read(&self.engine.to_string())?,
             (EngineSpec::PgIvm | EngineSpec::ClickHouse, _, Some(chosen)) | (_, None, Some(chosen)) => chosen.clone(),
-            _ => self.open_engines(1)?.full_profile(),
+            _ => self.open_engines(1)?.profile().clone(),
         };
         let mut options = self.generator(profile.clone(), self.known.as_ref())?;
         options.steps = steps.map_or(options.steps, |steps| steps as usize);

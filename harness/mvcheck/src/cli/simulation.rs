@@ -42,7 +42,7 @@ impl Context {
         }
         let mut ended = None;
         let verdict = self.with_engines(usize::MAX, |workers, known| {
-            sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
+            sim.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
             let given = (!sim.schema.is_empty()).then(|| self.schema(&sim.schema, workers)).transpose()?;
             if let Some(Given { schema, .. }) = given.as_ref().filter(|given| !given.schema.has_views()) {
                 let mut statistics = Statistics::default();
@@ -50,7 +50,7 @@ impl Context {
                 statistics.notes.extend(schema.notes());
                 return Ok(statistics);
             }
-            let mut campaign = self.campaign(sim, given.as_ref(), workers.full_profile(), known)?;
+            let mut campaign = self.campaign(sim, given.as_ref(), workers.profile().clone(), known)?;
             let identity = self.identity(&campaign, given.as_ref());
             let shared =
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
@@ -114,7 +114,7 @@ impl Context {
     }
 
     fn schema(&self, paths: &[PathBuf], workers: &mut Workers) -> Result<Given, Stop> {
-        let profile = workers.profile().clone();
+        let profile = workers.profile().summary().clone();
         let (mut dialect, mut scripts, mut problems) = (self.dialect(&profile)?, Vec::new(), Vec::new());
         for path in paths {
             match Script::read_schema(path, Options { engine: &profile.name, dialect: Some(dialect) }) {

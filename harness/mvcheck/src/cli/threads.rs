@@ -36,8 +36,8 @@ impl Context {
         };
         // One round already keeps several cores busy.
         self.with_engines(self.common.jobs.map_or(1, usize::from), |workers, known| {
-            sim.driver.check_available(workers.profile()).map_err(bad_usage)?;
-            let profile = workers.full_profile();
+            sim.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
+            let profile = workers.profile().clone();
             if [Construct::Transaction, Construct::Update, Construct::Delete].into_iter().any(|it| profile.lacks(it))
                 || matches!(profile.views[0].maintenance(), Maintenance::InsertOnly | Maintenance::Projection)
             {
@@ -59,10 +59,8 @@ impl Context {
             if !is_history(path) {
                 return Err(bad_usage(format!("{name} is no history, and so needs an engine: replay it on its own")));
             }
-            let text =
-                std::fs::read_to_string(path).map_err(|error| bad_usage(format!("{name}: cannot be read: {error}")))?;
-            let file::Saved { engine, version, history } =
-                file::read(&name, text.trim_start_matches('\u{feff}')).map_err(bad_usage)?;
+            let text = mvcheck_slt::read_long_text(path).map_err(bad_usage)?;
+            let file::Saved { engine, version, history } = file::read(&name, &text).map_err(bad_usage)?;
             let (dialect, isolation) = (Dialect::default(), Isolation::ReadCommitted);
             let profile = Profile { name: engine, version, dialect, isolation, capabilities: [].into() };
             let mut run = of_saved(&name, &history, &profile).into_run(&profile);

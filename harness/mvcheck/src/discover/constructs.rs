@@ -220,7 +220,7 @@ pub fn capabilities(prober: &mut Prober, tried: &FullProfile, has_views: bool) -
             Capability::NestedViews if has_plain_view => {
                 Some(format!("{VIEW}; CREATE MATERIALIZED VIEW w AS SELECT a FROM v"))
             }
-            Capability::ConcurrentRefresh if !is_dialects_own || tried.has_adapter_templates() => continue,
+            Capability::ConcurrentRefresh if !is_dialects_own => continue,
             Capability::ConcurrentRefresh if has_plain_view => {
                 Some(format!("{VIEW}; CREATE UNIQUE INDEX i ON v (id); REFRESH MATERIALIZED VIEW CONCURRENTLY v"))
             }

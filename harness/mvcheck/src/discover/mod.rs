@@ -7,6 +7,7 @@ mod probe;
 mod shapes;
 mod text;
 
+use mvcheck_sim::Database;
 use mvcheck_sql::profile::{Combination, Keys, built_in};
 use mvcheck_sql::{Capability, Engine, EngineError, ErrorKind, FullProfile};
 
@@ -34,8 +35,8 @@ struct Discovery {
 }
 
 /// The text of a profile for the engine. `progress` is given a line now and then.
-pub fn discover(engine: &mut dyn Engine, progress: &dyn Fn(&str)) -> Result<String, EngineError> {
-    let tried = FullProfile::of(engine);
+pub fn discover(engine: &mut Database, progress: &dyn Fn(&str)) -> Result<String, EngineError> {
+    let tried = engine.profile().clone();
     let mut prober = Prober::new(engine, tried.dialect, progress)?;
     let constructs::Tried { lacks: without, doubts } = constructs::lacking(&mut prober, built_in::of(tried.dialect))?;
     let keys = constructs::keys(&mut prober, tried.tables.keys)?;

@@ -1,5 +1,6 @@
 //! Runs a few statements in an empty database, and says how they ended and what a failure is evidence of.
 
+use mvcheck_sim::Database;
 use mvcheck_sql::ast::{Distribution, Insert, KeyModel, Olap, OnConflict, Statement};
 use mvcheck_sql::{Connection, Dialect, Engine, EngineError, ErrorKind, Outcome, Row, Sql, Type, Uncertainty, parse};
 
@@ -16,7 +17,7 @@ pub struct Failure {
 }
 
 pub struct Prober<'a> {
-    engine: &'a mut dyn Engine,
+    engine: &'a mut Database,
     dialect: Dialect,
     /// The kinds of error by which this engine says that it lacks or refuses something.
     refusals: Vec<ErrorKind>,
@@ -42,7 +43,7 @@ impl Failure {
 
 impl<'a> Prober<'a> {
     /// An engine that cannot hold a table and read it back has nothing to discover.
-    pub fn new(engine: &'a mut dyn Engine, dialect: Dialect, progress: &'a dyn Fn(&str)) -> Result<Self, EngineError> {
+    pub fn new(engine: &'a mut Database, dialect: Dialect, progress: &'a dyn Fn(&str)) -> Result<Self, EngineError> {
         let refusals = vec![ErrorKind::Invalid, ErrorKind::Refused, ErrorKind::NoSuchObject];
         let mut prober = Self { engine, dialect, refusals, progress };
         let why = match prober.start()?.and(prober.run(CONTROL)?) {
@@ -109,7 +110,7 @@ impl<'a> Prober<'a> {
     }
 
     pub fn execute(&mut self, sql: &Sql) -> Result<Answer, EngineError> {
-        let (kind, message) = match self.engine.execute(Connection::default(), sql) {
+        let (kind, message) = match self.engine.session(Connection::default()).execute(sql) {
             Ok(Outcome::Done(reply)) => return Ok(Ok(reply.rows)),
             Ok(Outcome::Failed(error)) => (error.kind, error.message),
             Ok(Outcome::Unknown(Uncertainty::Crashed(_))) => (ErrorKind::Internal, "the engine crashed".into()),

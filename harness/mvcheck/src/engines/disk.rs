@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mvcheck_sql::EngineError;
 
-use crate::machine::Shortage;
+use mvcheck_sim::Shortage;
 
 /// An engine frees the file that it could not write. PostgreSQL's largest such file, a WAL segment, has 16 MiB.
 const FREE_BYTES_MIN: u64 = 17 << 20;

@@ -11,7 +11,6 @@ mod deadline;
 mod decode;
 mod disk;
 mod exec;
-mod fitting;
 mod install;
 mod limits;
 mod mask;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use mvcheck_sql::profile::built_in;
 use mvcheck_sql::{Capability, EngineError, FullProfile, Profile};
 
 #[derive(Clone, Debug)]
@@ -24,25 +23,24 @@ impl Default for EngineOptions {
 }
 
 impl EngineOptions {
-    /// The chosen profile on this server, or else its dialect's.
-    pub(super) fn profile_for_server(&self, server: &Profile) -> Result<FullProfile, EngineError> {
-        Ok(self.profile_for(server)?.unwrap_or_else(|| built_in::of(server.dialect).on(server)))
+    /// The profile for a server, which carries its dialect's.
+    #[cfg(any(feature = "mysql", feature = "postgres"))]
+    pub(super) fn resolve_for_server(&self, server: &Profile) -> Result<FullProfile, EngineError> {
+        self.resolve(Some(mvcheck_sql::profile::built_in::of(server.dialect)), server)
     }
 
-    /// The chosen profile, if there is one, on this engine. Reports then show it beside the engine's version.
-    pub(super) fn profile_for(&self, engine: &Profile) -> Result<Option<FullProfile>, EngineError> {
-        let Some(chosen) = &self.profile else { return Ok(None) };
-        let name = &chosen.summary().name;
-        if chosen.dialect != engine.dialect && !engine.has(Capability::AnyDialect) {
-            return Err(EngineError::Unsupported(format!(
-                "the profile {name}, which is in the {} dialect: {} speaks {}",
-                chosen.dialect, engine.name, engine.dialect
-            )));
-        }
-        Ok(Some(chosen.on(engine).with_summary(|summary| {
-            if let Some(name) = chosen.name.as_ref().filter(|name| **name != summary.name) {
-                summary.version = format!("{} with {name}", summary.version).trim().into();
+    pub(super) fn resolve(&self, carried: Option<&FullProfile>, engine: &Profile) -> Result<FullProfile, EngineError> {
+        match &self.profile {
+            Some(chosen) if chosen.dialect != engine.dialect && !engine.has(Capability::AnyDialect) => {
+                Err(EngineError::Unsupported(format!(
+                    "the profile {}, which is in the {} dialect: {} speaks {}",
+                    chosen.summary().name,
+                    chosen.dialect,
+                    engine.name,
+                    engine.dialect
+                )))
             }
-        })))
+            chosen => Ok(FullProfile::resolve(chosen.as_ref(), carried, engine)),
+        }
     }
 }

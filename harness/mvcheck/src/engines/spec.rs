@@ -4,15 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use mvcheck_model::ModelEngine;
+use mvcheck_sim::Database;
 use mvcheck_sql::{Engine, EngineError};
 
 use super::address::Address;
 use super::exec::Exec;
-use super::fitting::fitted;
 use super::mask::mask_command;
 use super::options::EngineOptions;
 use super::spec_error::SpecError;
-use crate::profiled::Profiled;
 
 /// Which engine to test. Neither `Display` nor `Debug` shows a password.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -43,8 +42,12 @@ impl EngineSpec {
         if *self == Self::Seekdb { 2 } else { 1 }
     }
 
-    /// Starts the engine or connects to it. A scenario then begins with [`Engine::reset`].
-    pub fn open(&self, options: &EngineOptions) -> Result<Box<dyn Engine + Send>, EngineError> {
+    /// Starts the engine or connects to it. A scenario then begins with [`Database::reset`].
+    pub fn open(&self, options: &EngineOptions) -> Result<Database, EngineError> {
+        self.connect(options)?.fitted()
+    }
+
+    fn connect(&self, options: &EngineOptions) -> Result<Database, EngineError> {
         if options.mutant.is_some() && *self != Self::Sqlite {
             return Err(EngineError::Unsupported("mutants, which only `--engine sqlite` has".into()));
         }
@@ -55,7 +58,7 @@ impl EngineSpec {
                 let names = options.mutant.iter().flat_map(|names| names.split(',').map(str::trim));
                 let mutants: Result<Vec<_>, _> = names.map(|name| name.parse().map_err(|_| unknown(name))).collect();
                 let engine = mvcheck_sqlite::SqliteEngine::new(mutants?)?;
-                Ok(Box::new(match &options.profile {
+                Ok(Database::of(match &options.profile {
                     Some(profile) => engine.with_profile(profile),
                     None => engine,
                 }))
@@ -63,22 +66,20 @@ impl EngineSpec {
             #[cfg(not(feature = "sqlite"))]
             Self::Sqlite => Err(left_out("sqlite")),
             Self::Model => {
-                Ok(Box::new(options.profile.as_ref().map_or_else(ModelEngine::default, ModelEngine::with_profile)))
+                Ok(Database::of(options.profile.as_ref().map_or_else(ModelEngine::default, ModelEngine::with_profile)))
             }
-            Self::Turso => Ok(Box::new(Exec::turso(options)?)),
-            Self::PgIvm => Ok(Box::new(Exec::pg_ivm(options)?)),
-            Self::ClickHouse => Ok(Box::new(Exec::clickhouse(options)?)),
-            Self::Exec(command) => Ok(Box::new(Exec::command(command, options)?)),
+            Self::Turso => Exec::turso(options),
+            Self::PgIvm => Exec::pg_ivm(options),
+            Self::ClickHouse => Exec::clickhouse(options),
+            Self::Exec(command) => Exec::command(command, options),
             #[cfg(feature = "mysql")]
             Self::Seekdb => server(super::oceanbase::start(options)?, options),
             #[cfg(feature = "mysql")]
             Self::OceanBase(address) => server(super::oceanbase::connect(address, options)?, options),
             #[cfg(feature = "mysql")]
-            Self::Doris(address) => Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::Doris, address, options)?)),
+            Self::Doris(address) => super::olap::connect(mvcheck_sql::Dialect::Doris, address, options),
             #[cfg(feature = "mysql")]
-            Self::StarRocks(address) => {
-                Ok(Box::new(super::olap::connect(mvcheck_sql::Dialect::StarRocks, address, options)?))
-            }
+            Self::StarRocks(address) => super::olap::connect(mvcheck_sql::Dialect::StarRocks, address, options),
             #[cfg(not(feature = "mysql"))]
             Self::Seekdb | Self::OceanBase(_) | Self::Doris(_) | Self::StarRocks(_) => Err(left_out("mysql")),
             #[cfg(feature = "postgres")]
@@ -89,13 +90,12 @@ impl EngineSpec {
     }
 }
 
-fn server(
-    mut transport: impl Engine + Send + 'static,
-    options: &EngineOptions,
-) -> Result<Box<dyn Engine + Send>, EngineError> {
-    let profile = options.profile_for_server(transport.profile())?;
-    let profile = fitted(&mut transport, profile, false)?;
-    Ok(Box::new(Profiled::new(transport, profile)))
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+fn server<S>(remote: super::remote::Remote<S>, options: &EngineOptions) -> Result<Database, EngineError>
+where
+    S: super::remote::Server + Send + 'static,
+{
+    Ok(Database::under(options.resolve_for_server(remote.profile())?, remote))
 }
 
 #[cfg(not(all(feature = "mysql", feature = "postgres", feature = "sqlite")))]

@@ -1,10 +1,10 @@
 //! Decides the state of each view that a user's script or schema asks for.
 
-use mvcheck_model::{Effect, TrackedView};
+use mvcheck_model::TrackedView;
 use mvcheck_reports::{View, ViewState};
 use mvcheck_sim::{DeclaredView, History, Schema, ScriptResult};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Dialect, Name, Outcome};
+use mvcheck_sql::{Dialect, Effect, Name, Outcome};
 
 /// The views that a script means to create, each with the index of its entry.
 fn asked_for(script: &Script) -> impl Iterator<Item = (usize, Name)> {

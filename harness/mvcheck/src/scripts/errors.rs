@@ -1,13 +1,12 @@
 //! Errors in a script that are no finding, and may yet mean that it did not test what it was written to test.
 
-use mvcheck_model::Effect;
 use mvcheck_reports::counted;
 use mvcheck_sim::ScriptResult;
 use mvcheck_slt::{Entry, Script};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::oceanbase::CATALOG_DATABASE;
 use mvcheck_sql::system::DATABASE;
-use mvcheck_sql::{ErrorKind, Outcome, Sql, SqlError};
+use mvcheck_sql::{Effect, ErrorKind, Outcome, Sql, SqlError};
 
 use crate::report::Statistics;
 

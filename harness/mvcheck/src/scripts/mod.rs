@@ -19,7 +19,7 @@ pub use overriding::override_scripts;
 
 /// Those that the engine can run. The others' rules come out as unsupported or unreached.
 pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics, ScriptError> {
-    let (profile, mut runnable) = (workers.full_profile(), Vec::new());
+    let (profile, mut runnable) = (workers.profile().clone(), Vec::new());
     for suite in suites {
         runnable.extend(suite.script_for(&profile)?.ok().map(|script| (suite, script)));
     }
@@ -48,7 +48,7 @@ fn run_all(
     scripts: &[Script],
     results: LiteralResults,
 ) -> (Statistics, Vec<Option<ScriptResult>>) {
-    let profile = workers.full_profile();
+    let profile = workers.profile().clone();
     let run = workers.map(scripts, |engine, script| {
         script.unmet_need(profile.summary()).is_none().then(|| run_script(script, engine, results))
     });

@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use mvcheck_model::history::{Checked, check};
 use mvcheck_reports::{Run, write_atomically};
+use mvcheck_sim::Database;
 use mvcheck_sim::{Round, run_threads};
 use mvcheck_sql::history::History;
 use mvcheck_sql::{Engine, EngineError, Profile};
 
 use crate::campaign::{FailFast, Shard};
 use crate::report::Statistics;
-use crate::workers::{Worker, Workers};
+use crate::workers::Workers;
 
 /// How long a round's load lasts, and how long where its set-up takes seconds.
 const ROUND: Duration = Duration::from_secs(4);
@@ -52,7 +53,7 @@ struct Level {
 impl Rounds {
     pub fn run(&self, workers: &mut Workers) -> Statistics {
         let end = self.duration.and_then(|duration| Instant::now().checked_add(duration));
-        let profile = workers.full_profile();
+        let profile = workers.profile().clone();
         let length = if profile.cost.slow_ddl { SLOW_ROUND } else { ROUND };
         // A shorter load would have too little to judge.
         let next_length = || match end {
@@ -63,11 +64,11 @@ impl Rounds {
         let shared = Mutex::new(Shared { seeds, statistics: Statistics::default(), levels: BTreeMap::new() });
         let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         workers.each(|engine| {
-            while let Some(length) = next_length().filter(|_| !engine.must_stop()) {
+            while let Some(length) = next_length().filter(|_| !engine.meter().must_stop()) {
                 let Some(seed) = self.next_seed(&mut lock()) else { break };
                 let round = Round { seed, length, operations_max: self.operations_max, deadline: self.deadline };
                 let (history, stopped) = run_threads(engine, round);
-                let own = of_round(&history, stopped, engine.profile(), seed);
+                let own = of_round(&history, stopped, engine.profile().summary(), seed);
                 let Shared { statistics, levels, .. } = &mut *lock();
                 let level = levels.entry(history.begin.clone()).or_default();
                 level.rounds += 1;
@@ -98,8 +99,9 @@ impl Rounds {
         shared.seeds.next().filter(|_| !shared.statistics.has_given_up() && !has_failed)
     }
 
-    fn save(&self, engine: &Worker, seed: u64, history: &History, statistics: &mut Statistics) {
-        let (path, Profile { name, version, .. }) = (self.folder.join(format!("{seed}.history")), engine.profile());
+    fn save(&self, engine: &Database, seed: u64, history: &History, statistics: &mut Statistics) {
+        let path = self.folder.join(format!("{seed}.history"));
+        let Profile { name, version, .. } = engine.profile().summary();
         statistics.notes.insert(
             match write_atomically(&path, &file::write(name, version, history, &Vec::from_iter(&history.operations))) {
                 Ok(()) => format!("the whole history of seed {seed} is in {}", path.display()),

@@ -69,7 +69,7 @@ impl Drop for Running {
 
 /// A copy of what version 0.1.0 wrote, which every later version must open.
 fn with_format_1() -> Sandbox {
-    let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release-1/stored"));
+    let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/stored-1"));
     for file in files_in(&fixture) {
         let copy = sandbox.path("old").join(file.strip_prefix(&fixture).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();

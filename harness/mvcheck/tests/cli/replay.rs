@@ -207,7 +207,7 @@ fn a_users_server_is_sent_their_own_sql_and_nothing_that_reaches_further() {
 fn portable_suites_raise_no_false_alarm_in_another_dialect() {
     let cluster = Cluster::start();
     let mut driver = Driver::open(&cluster.url());
-    let profile = mvcheck::FullProfile::of(&driver.0);
+    let profile = driver.0.profile().clone();
     let scripts = mvcheck_slt::suites().iter().map(|suite| suite.script_for(&profile).unwrap());
     let scripts: Vec<_> = scripts.flatten().collect();
     assert!(scripts.iter().any(|script| script.name == "refresh.late-commit.slt"));

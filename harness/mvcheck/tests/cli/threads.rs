@@ -3,6 +3,7 @@
 use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, files_in, findings, text};
 use crate::support::postgres::Cluster;
 
+const FORMAT_1: &str = include_str!("../released/stored-2/threads.history");
 const SHORT: &str = "sim --driver threads --seeds 0..3 --steps 400";
 
 #[test]
@@ -54,7 +55,8 @@ fn a_history_without_reads_is_inconclusive() {
 #[test]
 fn a_history_in_format_1_passes_whole_and_is_inconclusive_wherever_it_is_cut() {
     let sandbox = Sandbox::new();
-    let whole = sandbox.read(sandbox.case("format-1.history"));
+    let whole = FORMAT_1;
+    sandbox.write("format-1.history", whole);
     sandbox.run("replay format-1.history --out out", PASS);
     assert_eq!(sandbox.report("out")["totals"]["steps"], whole.lines().count() - 1);
     let line_ends = whole.trim_end().match_indices('\n').map(|(at, _)| at + 1);
@@ -67,7 +69,7 @@ fn a_history_in_format_1_passes_whole_and_is_inconclusive_wherever_it_is_cut() {
 #[test]
 fn a_history_says_how_many_operations_it_has() {
     let sandbox = Sandbox::new();
-    let whole = sandbox.read(sandbox.case("format-1.history"));
+    let whole = FORMAT_1;
     let operations = whole.lines().count() - 1;
     for (count, code) in [(operations, PASS), (operations + 1, INCONCLUSIVE)] {
         let header = format!(r#"{{"history":2,"operations":{count},"#);

@@ -5,9 +5,10 @@ use toml::{Table, Value};
 use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Printed, Sandbox};
 use crate::support::postgres::Cluster;
 
-const RUNS: [(&str, &str); 3] = [
+const RUNS: [(&str, &str); 4] = [
     ("sim", "sim --seeds 0..60 --no-shrink"),
     ("schema", "sim --schema schema.sql --seeds 0..12 --no-shrink"),
+    ("compared", "sim --schema compared.sql --seeds 0..12 --no-shrink"),
     ("threads", "sim --driver threads --seeds 0..2 --steps 400"),
 ];
 
@@ -28,6 +29,7 @@ fn only_the_right_profile_passes() {
     let cluster = Cluster::start();
     let sandbox = Sandbox::new();
     sandbox.write("schema.sql", include_str!("../cases/wrong-profiles.sql"));
+    sandbox.write("compared.sql", include_str!("../cases/wrong-profiles-compared.sql"));
     let profiles: Table = include_str!("../cases/wrong-profiles.toml").parse().unwrap();
     assert!(profiles.len() > 25);
     let mut surprises = Vec::new();

@@ -12,11 +12,12 @@ use std::{env, fs};
 
 use mvcheck::engines::{EngineOptions, EngineSpec};
 use mvcheck::interrupt;
+use mvcheck_sim::{Database, Wait};
 use mvcheck_sql::{Connection, Control, Engine, EngineError, ErrorKind, Outcome, Reply, Sql};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// An engine with a scenario begun, driven by SQL text.
-pub struct Driver(pub Box<dyn Engine + Send>);
+pub struct Driver(pub Database);
 
 impl Driver {
     pub fn open(spec: &str) -> Self {
@@ -41,7 +42,7 @@ impl Driver {
 
     pub fn try_on(&mut self, connection: u8, text: &str) -> Result<Outcome, EngineError> {
         let sql = self.sql(text);
-        self.0.execute(Connection(connection), &sql)
+        self.0.session(Connection(connection)).execute(&sql)
     }
 
     /// Runs statements that must succeed, separated by `;`, and gives the last reply.
@@ -77,11 +78,11 @@ impl Driver {
 
     pub fn submit(&mut self, connection: u8, text: &str) -> Outcome {
         let sql = self.sql(text);
-        self.0.submit(Connection(connection), &sql, None).unwrap()
+        self.0.session(Connection(connection)).send(&sql, Wait::Briefly(None)).unwrap()
     }
 
     pub fn poll(&mut self, connection: u8) -> Outcome {
-        self.0.poll(Connection(connection), None).unwrap()
+        self.0.session(Connection(connection)).resume(Wait::ToTheEnd).unwrap()
     }
 
     #[track_caller]
@@ -102,7 +103,7 @@ pub fn shown(reply: &Reply) -> String {
 /// Why the engine cannot be opened.
 #[track_caller]
 pub fn unavailable(spec: &str, options: &EngineOptions) -> String {
-    match spec.parse::<EngineSpec>().unwrap().open(options).map(|engine| engine.profile().clone()) {
+    match spec.parse::<EngineSpec>().unwrap().open(options).map(|engine| engine.profile().summary().clone()) {
         Err(EngineError::Unavailable(message)) => message,
         other => panic!("{other:?}"),
     }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use mvcheck_sql::ast::{
     Access, ForeignKey, IncrementMode, IncrementRead, Query, Spelling, TableDef, TableRef, TypeDef, TypeDefs,
 };
-use mvcheck_sql::{Dialect, ErrorKind, Field, Meaning, Name, SqlError, oceanbase, resolve};
+use mvcheck_sql::{Dialect, ErrorKind, Field, FullProfile, Meaning, Name, SqlError, oceanbase, resolve};
 
 use self::tables::Tables;
 pub use self::view::View;
@@ -91,6 +91,7 @@ impl Table {
 pub struct Catalog {
     pub dialect: Dialect,
     pub meaning: Meaning,
+    pub profile: FullProfile,
     pub tables: Tables,
     pub plain_views: BTreeMap<Name, Query>,
     pub types: TypeDefs,
@@ -100,10 +101,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(meaning: Meaning, log_catalog: Heap) -> Self {
+    pub fn new(profile: &FullProfile, log_catalog: Heap) -> Self {
         Self {
-            dialect: meaning.dialect,
-            meaning,
+            dialect: profile.dialect,
+            meaning: profile.meaning,
+            profile: profile.clone(),
             tables: Tables::default(),
             plain_views: BTreeMap::new(),
             types: TypeDefs::new(),

@@ -58,8 +58,8 @@ impl SqliteEngine {
                 .filter(|capability| !lacking.contains(capability))
                 .collect(),
         };
-        let profile = FullProfile::implied_by(&profile).in_place_of(&profile);
-        let db = Database::open(Planted::new(mutants)).map_err(unavailable)?;
+        let profile = FullProfile::simulated(None, &profile);
+        let db = Database::open(&profile, Planted::new(mutants)).map_err(unavailable)?;
         let gc = GcTask::start(db.gc_context(), SchemaStage::User);
         let (sessions, pending, running, holder, failpoints) = Default::default();
         Ok(Self { profile, db, sessions, pending, running, holder, failpoints, gc })
@@ -67,7 +67,7 @@ impl SqliteEngine {
 
     /// With this profile's dialect, kinds of view and meaning, except where the engine has only the standard one.
     pub fn with_profile(self, profile: &FullProfile) -> Self {
-        let profile = profile.on_embedded(self.profile()).edited(|parts| {
+        let profile = FullProfile::simulated(Some(profile), self.profile()).edited(|parts| {
             let meaning = &mut parts.meaning;
             (meaning.sum_of_no_rows, meaning.null_in_list) = (EmptySum::Null, NullInList::Unknown);
             meaning.cast_to_decimal = Rounding::Rounds;
@@ -114,7 +114,7 @@ impl Engine for SqliteEngine {
 
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.let_go()?;
-        self.db.reset(self.profile.in_dialect(dialect).meaning).map_err(unavailable)?;
+        self.db.reset(&self.profile.in_dialect(dialect)).map_err(unavailable)?;
         self.restart(SchemaStage::User);
         Ok(())
     }

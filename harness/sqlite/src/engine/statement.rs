@@ -126,7 +126,7 @@ impl SqliteEngine {
                 return Ok(Start::Run(Pending::Commit(CommitRun::default())));
             }
             Statement::Commit | Statement::Rollback => session.transaction = None,
-            Statement::Savepoint(name) => session.savepoint(db.catalog.dialect, name),
+            Statement::Savepoint(name) => session.savepoint(db.catalog.meaning, name),
             Statement::RollbackTo(name) => session.roll_back_to(db.planted, name)?,
             Statement::Release(name) => session.release(name)?,
             Statement::Set(setting) => session.set(setting)?,

@@ -21,7 +21,6 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("ceil", |call| unary(call, f64::ceil, ceil)),
     ("truncate", |call| unary(call, f64::trunc, |x| if x.digits < 0 { ceil(x) } else { x.floor() })),
     ("round", |call| unary(call, f64::round_ties_even, Exact::round)),
-    ("round_away", |call| unary(call, f64::round, Exact::round)),
     ("sqrt", |call| call.give(call.float(0)?.sqrt(), Type::Double)),
     ("comoment_of_sums", comoment_of_sums),
 ];

@@ -5,7 +5,7 @@ mod mutants;
 use mvcheck_rewrite::hetu::{self, Declined};
 use mvcheck_rewrite::{Options, Reason};
 use mvcheck_sql::ast::{Hint, Maintenance, Query};
-use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Seconds};
+use mvcheck_sql::{ErrorKind, Name, Reply, Seconds};
 
 use crate::catalog::{Table, View};
 use crate::error::refused;
@@ -64,7 +64,7 @@ impl Rewriter<'_> {
         };
         let (timeout, mut spent) = (session.settings.rewrite_timeout.or(self.settings.timeout), 0);
         for (table, view) in self.executor.catalog.views() {
-            let is_open = is_on && (view.def.rewrite || self.executor.catalog.dialect == Dialect::Hetu);
+            let is_open = is_on && (view.def.rewrite || self.executor.catalog.profile.rewrite.every_view);
             if named.is_some_and(|name| name != table.name()) || !(is_open || is_projection(view)) {
                 continue;
             }
@@ -99,7 +99,7 @@ impl Rewriter<'_> {
         let fresh = (view.is_always_fresh() || sources.iter().take(watched).all(unchanged))
             && !shape::reads_clock(&view.def.query);
         let tolerant = session.settings.stale_tolerated || planted.has(Mutant::StalenessAlwaysTolerated);
-        let allowed = if catalog.dialect == Dialect::Hetu { fresh } else { tolerant };
+        let allowed = if catalog.profile.rewrite.every_view { fresh } else { tolerant };
         if !allowed || refresh_state.needs_full_refresh || written {
             return Ok(None);
         }
@@ -111,12 +111,12 @@ impl Rewriter<'_> {
         let Executor { catalog, planted, views, .. } = self.executor;
         let Ok(definition) = views.plan(view).and_then(|_| catalog.resolve(&view.def.query)) else { return Ok(None) };
         let union = freshness == Freshness::Fresh || planted.has(Mutant::CompensationOverStaleView);
-        let options = Options { union, ..Options::new(catalog.dialect) };
+        let options = Options { union, meaning: catalog.meaning };
         let rewritten = mutants::around(catalog, planted, query, &definition, |query, definition| {
             let view = mvcheck_rewrite::View { name: &view.def.name, query: definition };
-            match catalog.dialect {
-                Dialect::Hetu => hetu::rewrite(query, view),
-                _ => Ok(mvcheck_rewrite::rewrite(query, view, options)?),
+            match catalog.profile.rewrite.every_view {
+                true => hetu::rewrite(query, view, catalog.meaning),
+                false => Ok(mvcheck_rewrite::rewrite(query, view, options)?),
             }
         });
         match rewritten {

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Function};
 use mvcheck_sql::meaning::{Fault, Padding, Rounding};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
-use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
+use mvcheck_sql::{Collation, TextKind, Type, Value};
 
 use super::{Translator, call, collated, converted};
 use crate::{Mutant, Result, cell, limits};
@@ -52,9 +52,9 @@ impl Translator<'_> {
                 format!("({} IN ({}))", operands[0], operands[1..].join(", "))
             }
             ExprKind::Like(text, pattern) => {
-                let collation = match self.schema.catalog.dialect.family() {
-                    Family::Sqlite => Collation::NoCase,
-                    _ => comparison_collation([&**text, pattern]),
+                let collation = match self.schema.catalog.meaning.dynamic_types {
+                    true => Collation::NoCase,
+                    false => comparison_collation([&**text, pattern]),
                 };
                 match (text.ty, self.schema.catalog.meaning.char_padding) {
                     (Type::Text { kind: TextKind::Char(length), .. }, Padding::Padded) => {
@@ -98,7 +98,7 @@ impl Translator<'_> {
             }
             ExprKind::Aggregate(call) => self.aggregate(call.function, &call.arguments, call.distinct, "", expr.ty)?,
             ExprKind::Window(window) => self.window(window, expr.ty)?,
-            ExprKind::Subquery(query) if self.schema.catalog.dialect.family() == Family::Sqlite => {
+            ExprKind::Subquery(query) if self.schema.catalog.meaning.dynamic_types => {
                 format!("({})", self.query(query)?)
             }
             ExprKind::Subquery(query) => {
@@ -183,7 +183,6 @@ impl Translator<'_> {
     }
 
     fn function(&mut self, function: Function, arguments: &[Expr], ty: Type) -> Result<String> {
-        let family = self.schema.catalog.dialect.family();
         Ok(match (function, arguments) {
             (Function::Coalesce, _) => {
                 let terms = arguments.iter().map(|argument| self.stored(argument, ty)).collect::<Result<Vec<_>>>()?;
@@ -206,7 +205,7 @@ impl Translator<'_> {
             (Function::Greatest | Function::Least, _) => {
                 let mut terms =
                     arguments.iter().map(|argument| self.stored(argument, ty)).collect::<Result<Vec<_>>>()?;
-                if family == Family::Postgres {
+                if self.schema.catalog.meaning.greatest_skips_nulls {
                     let all = terms.join(", ");
                     terms.iter_mut().for_each(|term| *term = format!("coalesce({term}, {all})"));
                 }
@@ -220,9 +219,6 @@ impl Translator<'_> {
             ),
             (Function::DateBin | Function::TimeBucket, _) => return limits::cannot(format!("compute {function}")),
             (Function::Round, [number, _]) => self.stored(number, ty)?,
-            (Function::Round, [number]) if family == Family::Sqlite || family == Family::Presto => {
-                call("round_away", &[self.typed(number)?], ty)
-            }
             _ => {
                 let arguments = arguments.iter().map(|argument| self.typed(argument)).collect::<Result<Vec<_>>>()?;
                 call(&function.to_string().to_lowercase(), &arguments, ty)

@@ -38,6 +38,8 @@ pub(crate) enum Subject {
     Rewrite(Vec<Name>),
     /// The step is a query that failed while rewrite was on.
     FailedQuery,
+    /// The step is a refresh of this view, and failed for no reason that the model knows.
+    FailedRefresh(Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +66,8 @@ impl CrossCheck {
             volatility.volatile_word(&tokens).map(|word| format!("`{word}` may give another result each time"));
         let leeway = volatile.or_else(|| tolerance::choice(&tokens));
         let tolerances = match (&subject, &leeway) {
-            (Subject::FailedQuery, _) => None,
+            (Subject::FailedRefresh(_), Some(why)) if volatility.may_write(&tokens) => return Err(why.clone()),
+            (Subject::FailedQuery | Subject::FailedRefresh(_), _) => None,
             // Only a view has a state in which a doubt can show, and running a query again must change nothing.
             (_, Some(why)) if matches!(subject, Subject::Rewrite(_)) || volatility.may_write(&tokens) => {
                 return Err(why.clone());
@@ -91,6 +94,10 @@ impl CrossCheck {
             _ => return not_comparable("the plain query has no answer"),
         };
         let (rule, summary) = match (&self.subject, outcome) {
+            // The view may have an index or a type that refuses a row.
+            (Subject::FailedRefresh(_), Outcome::Failed(error)) => {
+                return Comparison::Doubtful(format!("a refresh failed, and yet its query works: {error}"));
+            }
             (_, Outcome::Failed(error)) => {
                 let violation =
                     Violation::failed(Rule::RewriteNeverFailsQuery, "a query that works with rewrite off", error);

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use mvcheck_sql::tokens::{TokenWithSpan, find, has_any};
-use mvcheck_sql::{Collation, Dialect, Family, Row, Value};
+use mvcheck_sql::{Collation, Dialect, Row, Value};
 use rust_decimal::Decimal;
 use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
 
@@ -29,7 +29,11 @@ const DIVIDING: &[&str] = &["/", "avg ("];
 const MERGING: &[&str] = &["group by", "distinct", "union", "intersect", "except", "min (", "max ("];
 
 /// How far a float sum may drift, as a share of its size. That is some hundred roundings in single precision.
-const DRIFT_MAX: f64 = 1e-5;
+const SINGLE_DRIFT_MAX: f64 = 1e-5;
+/// The same in double precision, with room for large terms that have come and gone.
+const DOUBLE_DRIFT_MAX: f64 = 1e-9;
+/// How far any other double may be off, as when a view keeps it as text.
+const DOUBLE_ROUNDING_MAX: f64 = 1e-12;
 /// What may be left of a sum whose terms cancel.
 const RESIDUE_MAX: f64 = 1e-9;
 /// No engine gives a quotient fewer decimal places.
@@ -64,7 +68,7 @@ impl Tolerances {
             scale: has_any(query, DIVIDING),
             spelling: has_any(query, MERGING),
             ignores_case: dialect.default_collation() != Collation::Binary,
-            accents: dialect.family() == Family::MySql,
+            accents: dialect.default_collation() == Collation::CaseInsensitive,
             is_bounded: false,
         }
     }
@@ -87,20 +91,23 @@ impl Tolerances {
             row.iter().zip(&precisions).map(|(value, precision)| precision.coarsen(value)).collect()
         };
         // Rows that are otherwise alike pair off in the order of their drifting floats.
-        let drifting = |row: &Row| -> Vec<f64> {
-            let cells = row.iter().zip(&precisions).filter(|(_, precision)| matches!(precision, Precision::Drifting));
-            cells.filter_map(|(value, _)| as_float(value)).collect()
+        let drifting = |row: &Row| -> Vec<(f64, f64)> {
+            let with_share = |(value, precision): (&Value, &Precision)| match precision {
+                Precision::Within(share) => Some((as_float(value)?, *share)),
+                _ => None,
+            };
+            row.iter().zip(&precisions).filter_map(with_share).collect()
         };
         let surplus = |these: &[Row], those: &[Row]| {
             let in_order = |rows: &[Row]| rows.iter().cloned().sorted_by(|a, b| by_floats(&drifting(a), &drifting(b)));
-            let mut unpaired = HashMap::<Row, Vec<Vec<f64>>>::new();
+            let mut unpaired = HashMap::<Row, Vec<Vec<(f64, f64)>>>::new();
             for row in in_order(those).rev() {
                 unpaired.entry(coarsened(&row)).or_default().push(drifting(&row));
             }
             let mut pairs = |row: &Row| {
                 let Some(others) = unpaired.get_mut(&coarsened(row)) else { return false };
                 let own = drifting(row);
-                let at = others.iter().rposition(|other| own.iter().zip(other).all(|(a, b)| is_within_drift(*a, *b)));
+                let at = others.iter().rposition(|other| own.iter().zip(other).all(|(a, b)| is_within(a.1, a.0, b.0)));
                 at.map(|at| others.remove(at)).is_some()
             };
             in_order(these).filter(|row| !pairs(row)).collect()
@@ -115,9 +122,15 @@ impl Tolerances {
             _ => None,
         };
         let has_floats = query.iter().any(|row| matches!(row[column], Value::Float(_)));
+        // A view may store a float more narrowly than its query computes it.
+        let is_single =
+            view.iter().filter_map(|row| as_float(&row[column])).all(|it| f64::from(it as f32) == it || it.is_nan());
         let has_accents = values().filter_map(Value::as_text).any(|text| !text.is_ascii());
         match values().filter_map(scale).min() {
-            _ if has_floats && self.drift && self.is_bounded => Precision::Drifting,
+            _ if has_floats && self.is_bounded && !is_single => {
+                Precision::Within(if self.drift { DOUBLE_DRIFT_MAX } else { DOUBLE_ROUNDING_MAX })
+            }
+            _ if has_floats && self.is_bounded && self.drift => Precision::Within(SINGLE_DRIFT_MAX),
             _ if has_floats && self.drift => Precision::Presence,
             _ if has_floats => Precision::Float32,
             Some(places) if self.scale && self.is_bounded => Precision::Places(places.max(QUOTIENT_PLACES_MIN)),
@@ -138,15 +151,15 @@ fn as_float(value: &Value) -> Option<f64> {
     }
 }
 
-fn by_floats(ours: &[f64], theirs: &[f64]) -> Ordering {
-    ours.iter().zip(theirs).map(|(a, b)| a.total_cmp(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+fn by_floats(ours: &[(f64, f64)], theirs: &[(f64, f64)]) -> Ordering {
+    ours.iter().zip(theirs).map(|(a, b)| a.0.total_cmp(&b.0)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-fn is_within_drift(a: f64, b: f64) -> bool {
+fn is_within(share: f64, a: f64, b: f64) -> bool {
     if !a.is_finite() || !b.is_finite() {
         return a == b || (a.is_nan() && b.is_nan());
     }
-    (a - b).abs() <= DRIFT_MAX * a.abs().max(b.abs()) + RESIDUE_MAX
+    (a - b).abs() <= share * a.abs().max(b.abs()) + RESIDUE_MAX
 }
 
 /// How closely a column is compared.
@@ -159,8 +172,8 @@ enum Precision {
     Places(u32),
     /// A view may store a float more narrowly than its query computes it.
     Float32,
-    /// To within [`DRIFT_MAX`].
-    Drifting,
+    /// To within this share of its size.
+    Within(f64),
     /// Only whether it is NULL.
     Presence,
 }
@@ -178,7 +191,7 @@ impl Precision {
         match (self, value, number) {
             (_, Value::Null, _) => Value::Null,
             (Self::Presence, ..) => true.into(),
-            (Self::Drifting, ..) if as_float(value).is_some() => true.into(),
+            (Self::Within(_), ..) if as_float(value).is_some() => true.into(),
             (Self::Float32, Value::Float(float), _) => narrow(*float),
             (Self::Float32, _, Some(number)) => narrow(number.try_into().unwrap_or(f64::NAN)),
             (Self::Places(places), _, Some(number)) => {
@@ -213,6 +226,8 @@ mod tests {
         assert!(is_same("SELECT sum(d) FROM t", Value::Float(0.3), Value::Float(0.1 + 0.2)));
         assert!(is_same("SELECT sum(d) FROM t", Value::Float(0.0), Value::Float(5e-17)));
         assert!(!is_same("SELECT sum(d) FROM t", Value::Float(1000.0), Value::Float(1000.5)));
+        assert!(!is_same("SELECT max(d) FROM t", Value::Float(3.5), Value::Float(3.500_000_035)));
+        assert!(is_same("SELECT max(d) FROM t", Value::Float(0.1), Value::Float(0.1_f32.into())));
         assert!(!is_same("SELECT sum(d) FROM t", Value::Float(1.0), Value::Float(f64::INFINITY)));
         assert!(is_same("SELECT avg(a) FROM t", exact("0.66666667"), exact("0.6667")));
         assert!(!is_same("SELECT avg(a) FROM t", exact("0.66666667"), exact("0.7")));

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, SortKey};
 use mvcheck_sql::meaning::EmptySum;
-use mvcheck_sql::{Family, Type, Value};
+use mvcheck_sql::{Type, Value};
 
 use super::number::{arithmetic, fitting, one_nan, to_float};
 use super::{Cell, Evaluator, Tolerance};
@@ -76,8 +76,8 @@ impl Evaluator<'_> {
             Err(_) => return unmodelled("the separator varies from row to row"),
         };
         let text = rows.iter().filter_map(|row| self.spelt(&row[0])).join(separator);
-        if text.len() > JOINED_BYTES_MAX && self.meaning.dialect.family() == Family::MySql {
-            return unmodelled("MySQL cuts a long GROUP_CONCAT short");
+        if text.len() > JOINED_BYTES_MAX && self.meaning.string_agg_is_cut {
+            return unmodelled("the engine cuts a long STRING_AGG short");
         }
         let is_ordered =
             rows.chunk_by(|a, b| order(a, b).is_eq()).all(|ties| ties.iter().map(|row| &row[0]).all_equal());

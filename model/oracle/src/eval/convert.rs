@@ -2,7 +2,7 @@
 
 use chrono::{NaiveDateTime, Timelike};
 use mvcheck_sql::meaning::{Overflow, Padding, Rounding};
-use mvcheck_sql::{ErrorKind, Family, Meaning, TextKind, Type, Value};
+use mvcheck_sql::{ErrorKind, Meaning, TextKind, Type, Value};
 use rust_decimal::Decimal;
 
 use super::number::{at_scale, to_decimal, to_float};
@@ -34,15 +34,16 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
     if cell.tolerance != Tolerance::Exact {
         return unmodelled("a value that SQL leaves open is stored or cast");
     }
-    let is_postgres = meaning.dialect.family() == Family::Postgres;
     let value = match (cell.value, ty) {
         (Value::Text(text), _) if ty.is_numeric() || ty.is_temporal() => {
             let read = match (ty, &*text) {
                 (Type::Instant, _) => Value::parse_instant(&text),
                 (Type::Date | Type::Timestamp, _) => Value::parse_temporal(&text),
-                (Type::Boolean, "t" | "f" | "true" | "false") if is_postgres => Some(text.starts_with('t').into()),
+                (Type::Boolean, "t" | "f" | "true" | "false") if meaning.texts_take_type => {
+                    Some(text.starts_with('t').into())
+                }
                 // NaN and the infinities are words.
-                (Type::Double, _) if is_postgres && !text.contains(char::is_numeric) => {
+                (Type::Double, _) if meaning.texts_take_type && !text.contains(char::is_numeric) => {
                     text.parse().ok().map(Value::Float)
                 }
                 (Type::Real | Type::Double, _) => {
@@ -71,16 +72,21 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
             Value::Float(to_float(&number))
         }
         (value, Type::Text { kind, .. }) => text(&as_text(&value)?, kind, meaning)?,
-        (Value::Text(text), Type::Binary { .. }) if meaning.dialect.family() == Family::MySql => {
+        (Value::Text(text), Type::Binary { .. }) if meaning.texts_are_bytes => {
             return store(Value::Bytes(text.as_bytes().into()).into(), ty, meaning);
         }
-        (Value::Text(text), Type::Binary { .. }) if is_postgres && let Some(bytes) = Value::parse_bytea(&text) => bytes,
+        (Value::Text(text), Type::Binary { .. })
+            if meaning.texts_take_type
+                && let Some(bytes) = Value::parse_bytea(&text) =>
+        {
+            bytes
+        }
         (Value::Bytes(bytes), Type::Binary { length: Some(length) }) if bytes.len() > length as usize => {
             return must_fail(ErrorKind::Data, "the bytes are too long for the column");
         }
         (bytes @ Value::Bytes(_), Type::Binary { .. }) => bytes,
         (value, Type::Date | Type::Timestamp | Type::Instant) => match moment(&value) {
-            Some(moment) if !has_digits_at_most(moment, if is_postgres { 6 } else { 0 }) => {
+            Some(moment) if !has_digits_at_most(moment, meaning.fraction_digits) => {
                 return unmodelled("a fraction of a second");
             }
             Some(moment) if ty == Type::Date => Value::Date(moment.date()),
@@ -175,13 +181,11 @@ pub(super) fn cast(cell: Cell, from: Type, to: Type, meaning: Meaning) -> Modell
         }
         (_, Type::Text { kind: TextKind::UnlessNumber, .. }) => unmodelled("SQLite casts it to a number"),
         (_, Type::Text { .. }) if from == Type::Instant => unmodelled("an instant is printed with its offset"),
-        (_, Type::Text { .. }) if from == Type::Boolean && meaning.dialect.family() != Family::MySql => {
+        (_, Type::Text { .. }) if from == Type::Boolean && !meaning.booleans_are_integers => {
             unmodelled("each engine has its own way to print a boolean")
         }
-        (_, Type::Text { .. })
-            if matches!(from, Type::Decimal { .. }) && meaning.dialect.family() == Family::Postgres =>
-        {
-            unmodelled("in PostgreSQL each decimal has a scale of its own")
+        (_, Type::Text { .. }) if matches!(from, Type::Decimal { .. }) && meaning.decimals_keep_own_scale => {
+            unmodelled("each decimal has a scale of its own")
         }
         (Value::Text(text), Type::Text { kind: TextKind::Char(_), .. })
             if text.contains(' ') && meaning.char_padding != Padding::Padded =>

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind};
 use mvcheck_sql::meaning::{NegativeZero, NullInList, Padding};
 use mvcheck_sql::resolve::comparison_collation;
-use mvcheck_sql::{Collation, Family, TextKind, Type, Value};
+use mvcheck_sql::{Collation, TextKind, Type, Value};
 
 use super::calendar::shifted;
 use super::convert::{cast, widen};
@@ -167,9 +167,9 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Outside MySQL's family, arithmetic on `REAL`s stays in single precision. It rounds by a part of `magnitude`.
+    /// Where arithmetic on `REAL`s stays in single precision, it rounds by a part of `magnitude`.
     pub(super) fn of_reals(&self, result: Cell, magnitude: f64) -> Modelled<Cell> {
-        if self.meaning.dialect.family() == Family::MySql || result.is_null() {
+        if !self.meaning.reals_stay_single || result.is_null() {
             Ok(result)
         } else if magnitude > f32::MAX.into() {
             raises("a float is out of range")

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use mvcheck_sql::ast::{BinaryOp, Expr, Function};
 use mvcheck_sql::resolve::comparison_collation;
-use mvcheck_sql::{Collation, Decimal, Family, Type, Value};
+use mvcheck_sql::{Collation, Decimal, Type, Value};
 
 use super::calendar::{at_time_zone, binned, temporal};
 use super::convert::widen;
@@ -77,7 +77,7 @@ impl Evaluator<'_> {
     }
 
     fn extreme(&self, function: Function, mut cells: Vec<Cell>, ty: Type, collation: Collation) -> Cell {
-        if self.meaning.dialect.family() != Family::Postgres && cells.iter().any(Cell::is_null) {
+        if !self.meaning.greatest_skips_nulls && cells.iter().any(Cell::is_null) {
             return Cell::NULL;
         }
         cells.retain(|cell| !cell.is_null());

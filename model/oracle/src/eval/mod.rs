@@ -20,8 +20,8 @@ mod window;
 
 use std::cell::{Cell as Shared, RefCell};
 
+use mvcheck_sql::Meaning;
 use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind, Query, TableRef};
-use mvcheck_sql::{Family, Meaning};
 
 pub(crate) use answer::Answer;
 pub use answer::Difference;
@@ -70,8 +70,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn answer(&self, query: &Query) -> Modelled<Answer> {
-        // PostgreSQL's variance of exact numbers is a decimal, where the model's is a float.
-        if self.meaning.dialect.family() == Family::Postgres && query.all_exprs().into_iter().any(is_variance) {
+        // The model's variance is always a float.
+        if self.meaning.decimals_keep_own_scale && query.all_exprs().into_iter().any(is_variance) {
             self.is_kind_open.set(true);
         }
         let answer = self.query(query, None)?;

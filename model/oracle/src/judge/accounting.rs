@@ -5,12 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use itertools::Itertools;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::tokens::{has_any, objects, tokenize};
-use mvcheck_sql::{Action, Connection, ErrorKind, Name, Outcome, Reply, SqlError, Step};
+use mvcheck_sql::{Action, Connection, Effect, ErrorKind, Name, Outcome, Reply, SqlError, Step};
 
 use super::Judge;
 use crate::coverage::{CoverageEvent, Refused, Unjudged};
 use crate::halt::why_unparsed;
-use crate::tracking::Effect;
 
 impl Judge {
     pub(super) fn count_events(&mut self, is_accepted: bool) {
@@ -44,7 +43,7 @@ impl Judge {
             self.coverage.view_checks += u64::from(is_nonempty && !views.is_empty());
         }
         for name in views {
-            let Some(view) = self.tracker.view_mut(name) else { continue };
+            let Some(view) = self.catalog.view_mut(name) else { continue };
             view.is_left_behind = false;
             if is_new || view.checks == 0 {
                 view.checks += 1;
@@ -57,7 +56,7 @@ impl Judge {
     /// Counts a result that the model left unjudged, and that something else has been compared with.
     pub(super) fn count_other_check(&mut self, step: &Step, views: &[Name], is_nonempty: bool, is_judged: bool) {
         let mut hasher = DefaultHasher::new();
-        (step, self.tracker.changes, is_judged).hash(&mut hasher);
+        (step, self.catalog.changes, is_judged).hash(&mut hasher);
         self.count_check(hasher.finish(), views, is_nonempty, is_judged);
     }
 
@@ -81,7 +80,7 @@ impl Judge {
         self.coverage.view_reads += u64::from(!views.is_empty());
         self.coverage.unjudged_view_reads += u64::from(!views.is_empty() && !is_judged);
         for name in &views {
-            let view = self.tracker.view_mut(name).expect("it is a live view");
+            let view = self.catalog.view_mut(name).expect("it is a live view");
             view.reads += 1;
             view.unjudged_reads += u64::from(!is_judged);
             if let (Outcome::Failed(error), false) = (outcome, is_judged) {
@@ -92,10 +91,10 @@ impl Judge {
 
     pub(super) fn account_for(&mut self, step: &Step, outcome: &Outcome) {
         self.count_claims(step, outcome);
-        let views_before = self.tracker.views.len();
-        let effect = self.tracker.observe(step, outcome);
+        let views_before = self.catalog.views.len();
+        let effect = self.catalog.observe(step, outcome);
         match (&effect, outcome) {
-            (Some(Effect::CreateView { .. }), _) if self.tracker.views.len() == views_before => {}
+            (Some(Effect::CreateView { .. }), _) if self.catalog.views.len() == views_before => {}
             (Some(Effect::CreateView { .. }), Outcome::Done(_)) => self.coverage.views += 1,
             (Some(Effect::CreateView { .. }), Outcome::Failed(error)) => self.count_refusal(Refused::View, error),
             (Some(Effect::Write), _) => self.count_write(step.connection, outcome),
@@ -109,16 +108,16 @@ impl Judge {
         if let Action::SetUp(text) = &step.action {
             let tokens = tokenize(text, dialect).0;
             self.volatility.observe(&tokens, dialect);
-            self.tracker.may_change_at_commit |= has_any(&tokens, &["trigger"]);
+            self.catalog.may_change_at_commit |= has_any(&tokens, &["trigger"]);
         }
         if let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) {
             if matches!(sql.statement, Statement::Opaque | Statement::CreatePlainView { .. } | Statement::Set(_)) {
                 let text = sql.text(dialect).to_ascii_lowercase();
                 let tokens = tokenize(&text, dialect).0;
                 self.volatility.observe(&tokens, dialect);
-                self.tracker.may_change_at_commit |= has_any(&tokens, &["trigger"]);
+                self.catalog.may_change_at_commit |= has_any(&tokens, &["trigger"]);
                 if effect == Some(Effect::Query) && self.volatility.may_write(&tokens) {
-                    self.tracker.tables_may_have_changed();
+                    self.catalog.tables_may_have_changed();
                 }
                 self.may_tolerate_stale |= text.contains("stale") || text.contains("grace_period");
             }
@@ -132,7 +131,7 @@ impl Judge {
             let used = if let Outcome::Done(reply) = outcome { reply.views_used.as_slice() } else { &[] };
             let views = self.views_behind(step, used);
             for name in &views {
-                self.tracker.view_mut(name).expect("it is a live view").unjudged = Some(unjudged.reason.clone());
+                self.catalog.view_mut(name).expect("it is a live view").unjudged = Some(unjudged.reason.clone());
             }
             self.unjudged = Some(Unjudged { views, ..unjudged });
         }
@@ -141,7 +140,7 @@ impl Judge {
     fn count_write(&mut self, connection: Connection, outcome: &Outcome) {
         self.coverage.writes += 1;
         match outcome {
-            Outcome::Done(_) if !self.tracker.is_in_transaction(connection) => self.coverage.commits += 1,
+            Outcome::Done(_) if !self.catalog.is_in_transaction(connection) => self.coverage.commits += 1,
             Outcome::Failed(error) if error.kind == ErrorKind::Refused => self.count_refusal(Refused::Write, error),
             _ => {}
         }
@@ -161,7 +160,7 @@ impl Judge {
             Some(sql) => sql.statement.query().map(|query| query.tables()).unwrap_or_default(),
             None => Vec::new(),
         };
-        let live = named.iter().chain(used).filter(|name| self.tracker.get(name).is_some());
+        let live = named.iter().chain(used).filter(|name| self.catalog.get(name).is_some());
         live.sorted().dedup().cloned().collect()
     }
 }

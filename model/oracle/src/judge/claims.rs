@@ -41,7 +41,7 @@ impl Judge {
                 claims.extend(
                     profile.kind_of(view, &sql.variants).map(|(kind, _)| format!("a view of the kind `{kind}`")),
                 );
-                let is_nested = view.query.tables().iter().any(|name| self.tracker.get(name).is_some());
+                let is_nested = view.query.tables().iter().any(|name| self.catalog.get(name).is_some());
                 capabilities.extend(is_nested.then_some(Capability::NestedViews));
                 capabilities.extend(view.real_time.then_some(Capability::RealTimeViews));
                 capabilities.extend(view.schedule.map(|_| Capability::Schedules));

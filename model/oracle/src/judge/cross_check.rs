@@ -2,13 +2,12 @@
 
 use mvcheck_sql::ast::{Hint, Query, Statement};
 use mvcheck_sql::tokens::{starts_with_any, tokenize};
-use mvcheck_sql::{Action, Connection, Name, Outcome, Reply, Sql, Step};
+use mvcheck_sql::{Action, Connection, Effect, ErrorKind, Name, Outcome, Reply, Sql, SqlError, Step};
 
 use super::Judge;
 use crate::coverage::Unjudged;
 use crate::cross_check::{Comparison, CrossCheck, Subject};
 use crate::rule::Rule;
-use crate::tracking::Effect;
 
 impl Judge {
     /// For a step that drew no objection. `None` if it calls for no cross-check; an error says why it can have none.
@@ -33,9 +32,12 @@ impl Judge {
             ))
         };
         match (outcome, unjudged) {
-            _ if self.tracker.has_waiting() => None,
+            _ if self.catalog.has_waiting() => None,
             (Outcome::Failed(error), _) if !error.is_limit() && self.may_be_rewritten(connection, sql, &[]) => {
                 Some(check(Subject::FailedQuery, sql))
+            }
+            (Outcome::Failed(error), _) if let Some(name) = self.unexplained_refresh(sql, error) => {
+                Some(check(Subject::FailedRefresh(name.clone()), &self.catalog.query_of(&name)?))
             }
             (Outcome::Done(reply), Some(Unjudged { is_unspecified: false, views, .. })) => {
                 if let Some(name) = views.iter().find(|name| self.reads_whole(sql, name)) {
@@ -57,11 +59,12 @@ impl Judge {
         let (rule, views) = match &check.subject {
             Subject::View(name) => (Some(Rule::RefreshEqualsRecompute), std::slice::from_ref(name)),
             Subject::Rewrite(views) => ((!views.is_empty()).then_some(Rule::RewriteSound), views.as_slice()),
+            Subject::FailedRefresh(name) => (None, std::slice::from_ref(name)),
             Subject::FailedQuery => return,
         };
         if let Comparison::Doubtful(why) = result {
             for name in views {
-                self.tracker.view_mut(name).into_iter().for_each(|view| view.doubt = Some(why.clone()));
+                self.catalog.view_mut(name).into_iter().for_each(|view| view.doubt = Some(why.clone()));
             }
             return;
         }
@@ -72,25 +75,38 @@ impl Judge {
         }
     }
 
+    /// The view of a failed refresh that the model cannot judge, if neither a lock nor a key can be the cause.
+    fn unexplained_refresh(&self, sql: &Sql, error: &SqlError) -> Option<Name> {
+        let model = &self.candidates[0].model;
+        let Effect::Refresh { name, is_whole: true } = Effect::of(sql, model.dialect) else { return None };
+        let is_judged = self.inconclusive.is_none() && model.views.contains_key(&name);
+        let is_explained = matches!(error.kind, ErrorKind::Constraint | ErrorKind::Injected | ErrorKind::NeedsLog)
+            || error.is_limit()
+            || !self.is_at_rest()
+            // It needs an index, and rows to begin from.
+            || matches!(&sql.statement, Statement::Refresh(refresh) if refresh.concurrently);
+        (!is_judged && !is_explained).then_some(name)
+    }
+
     fn reads_whole(&self, sql: &Sql, name: &Name) -> bool {
         let dialect = self.candidates[0].model.dialect;
         matches!(&sql.statement, Statement::Select(query) if *query == Query::star(name.clone()))
-            || self.tracker.read_of(name).is_some_and(|read| read.text(dialect) == sql.text(dialect))
+            || self.catalog.read_of(name).is_some_and(|read| read.text(dialect) == sql.text(dialect))
     }
 
     fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<Sql, String> {
-        if let Some(why) = self.tracker.get(name).and_then(|view| view.unknown_kind) {
+        if let Some(why) = self.catalog.get(name).and_then(|view| view.unknown_kind) {
             return Err(why.into());
         }
-        if !self.tracker.get(name).is_some_and(|view| self.tracker.is_fresh(view, reader)) {
+        if !self.catalog.get(name).is_some_and(|view| self.catalog.is_fresh(view, reader)) {
             return Err("its tables may have changed since it was refreshed".into());
         }
-        self.tracker.query_of(name).ok_or("DDL may have changed what its query means".into())
+        self.catalog.query_of(name).ok_or("DDL may have changed what its query means".into())
     }
 
     fn may_be_rewritten(&self, connection: Connection, sql: &Sql, views_used: &[Name]) -> bool {
         let (candidate, dialect) = (&self.candidates[0], self.candidates[0].model.dialect);
-        if !self.can_rewrite || self.tracker.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
+        if !self.can_rewrite || self.catalog.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
             return false;
         }
         match &sql.statement {
@@ -115,7 +131,7 @@ impl Judge {
         let is_allowed =
             self.candidates[0].tolerates_stale(connection) || (self.inconclusive.is_some() && self.may_tolerate_stale);
         let mut used =
-            self.tracker.live().filter(|(name, _)| reply.views_used.is_empty() || reply.views_used.contains(name));
-        is_allowed && used.any(|(_, view)| !self.tracker.is_fresh(view, connection))
+            self.catalog.live().filter(|(name, _)| reply.views_used.is_empty() || reply.views_used.contains(name));
+        is_allowed && used.any(|(_, view)| !self.catalog.is_fresh(view, connection))
     }
 }

@@ -39,11 +39,11 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Capability, Connection, ErrorKind, FullProfile, Name, Outcome, Step, Uncertainty};
 
+use crate::catalog::{DueRead, ListedView, TrackedView, ViewCatalog};
 use crate::coverage::{Coverage, Unjudged};
 use crate::cross_check::Volatility;
 use crate::model::Model;
 use crate::rule::Rule;
-use crate::tracking::{DueRead, ListedView, TrackedView, Tracker};
 use crate::violation::{Objection, Violation};
 use candidate::Candidate;
 
@@ -60,7 +60,7 @@ pub struct Judge {
     checked: HashSet<u64>,
     /// Why the model can no longer follow the engine. Views are still tracked, and cross-checked.
     inconclusive: Option<String>,
-    tracker: Tracker,
+    catalog: ViewCatalog,
     volatility: Volatility,
     can_rewrite: bool,
     /// Some statement has mentioned staleness, and so may have let rewrite use a stale view.
@@ -77,7 +77,7 @@ impl Judge {
             coverage: Coverage::default(),
             checked: HashSet::new(),
             inconclusive: None,
-            tracker: Tracker::new(profile),
+            catalog: ViewCatalog::new(profile),
             volatility: Volatility::default(),
             can_rewrite: [Capability::Rewrite, Capability::Projections].into_iter().any(|it| profile.summary().has(it)),
             may_tolerate_stale: false,
@@ -96,7 +96,7 @@ impl Judge {
             None => self.observe_with_model(step, outcome),
         };
         if let Err(Objection::Inconclusive(why)) = &judged {
-            self.tracker.leave_behind();
+            self.catalog.leave_behind();
             self.inconclusive = Some(why.clone());
         } else if let Outcome::Failed(error) = outcome
             && error.is_limit()
@@ -185,23 +185,23 @@ impl Judge {
 
     /// Whether the name is a view's, even one that the model does not know.
     pub fn has_view(&self, name: &Name) -> bool {
-        self.tracker.get(name).is_some()
+        self.catalog.get(name).is_some()
     }
 
     pub fn is_in_transaction(&self, connection: Connection) -> bool {
-        self.tracker.is_in_transaction(connection)
+        self.catalog.is_in_transaction(connection)
     }
 
     /// Whether no transaction is open and no statement is running, so that the catalog can be asked.
     pub fn is_at_rest(&self) -> bool {
-        !self.tracker.is_any_transaction_open() && !self.tracker.has_waiting()
+        !self.catalog.is_any_transaction_open() && !self.catalog.has_waiting()
     }
 
     /// Takes in the views that only the engine's catalog has told of.
     pub fn follow_catalog(&mut self, listed: &[ListedView]) {
-        let before = self.tracker.views.len();
-        self.tracker.follow_catalog(listed);
-        self.coverage.views += (self.tracker.views.len() - before) as u64;
+        let before = self.catalog.views.len();
+        self.catalog.follow_catalog(listed);
+        self.coverage.views += (self.catalog.views.len() - before) as u64;
     }
 
     pub fn coverage(&self) -> &Coverage {
@@ -210,12 +210,12 @@ impl Judge {
 
     /// Every view that a step has tried to create, in order.
     pub fn views(&self) -> &[TrackedView] {
-        &self.tracker.views
+        &self.catalog.views
     }
 
     /// The views that have had reason to change since this was last asked, and whose rows can be checked now.
     pub fn take_views_to_read(&mut self, reader: Connection) -> Vec<DueRead> {
-        self.tracker.take_due(reader, self.inconclusive.is_none())
+        self.catalog.take_due(reader, self.inconclusive.is_none())
     }
 
     /// Why the result of the step just observed was not judged, if it was not.

@@ -3,11 +3,10 @@
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::oceanbase::CATALOG_DATABASE;
 use mvcheck_sql::system::DATABASE;
-use mvcheck_sql::{Connection, Sql};
+use mvcheck_sql::{Connection, Effect, Sql};
 
 use super::{AllowedErrors, Model, Owner, Success, doris};
 use crate::halt::{Halt, Modelled, unmodelled, why_unparsed};
-use crate::tracking::Effect;
 
 impl Model {
     /// The checks that come before any statement, reads included.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Connection, ErrorKind, Family, Isolation, Name};
+use mvcheck_sql::{Connection, ErrorKind, Isolation, Name, Savepoints};
 
 use super::table::{Change, Table};
 use super::transactional_ddl::BeforeDdl;
@@ -20,7 +20,7 @@ pub(crate) struct Transaction {
     /// What its tables came to at its last write to each, so that a long transaction is not applied again and again.
     applied: BTreeMap<Name, Applied>,
     /// Each with the number of changes before it.
-    savepoints: Vec<(Name, usize)>,
+    savepoints: Savepoints<usize>,
     /// The tables that it has tried to write. An engine may hold locks even for a write that changed nothing.
     pub touched: BTreeSet<Name>,
     /// The committed tables at its first statement, unless the engine reads committed.
@@ -56,7 +56,7 @@ impl Transaction {
 
     /// ROLLBACK TO would have to undo some of the DDL, and keep the rest.
     pub(super) fn can_take_ddl(&self) -> bool {
-        self.savepoints.is_empty() && !self.aborted
+        self.savepoints.last().is_none() && !self.aborted
     }
 
     pub fn changes_to<'a>(&'a self, table: &'a Name) -> impl Iterator<Item = &'a Change> {
@@ -181,7 +181,7 @@ impl Model {
             if aborts {
                 // The work since the last savepoint is undone at once, and its locks are released.
                 transaction.aborted = true;
-                transaction.keep_changes(transaction.savepoints.last().map_or(0, |(_, changes)| *changes));
+                transaction.keep_changes(transaction.savepoints.last().unwrap_or(0));
             }
             self.emit(CoveragePoint::StatementFailedInTransaction);
         }
@@ -216,36 +216,34 @@ impl Model {
     }
 
     pub(super) fn control_transaction(&mut self, connection: Connection, statement: &Statement) -> Modelled<Success> {
-        let family = self.dialect.family();
+        let meaning = self.meaning;
         let Some(transaction) = &mut self.session(connection).transaction else {
             return match statement {
                 Statement::Begin => {
                     self.begin_unless_open(connection);
                     Ok(Success::PLAIN)
                 }
-                Statement::Savepoint(_) if family == Family::Sqlite => unmodelled("SAVEPOINT begins a transaction"),
+                Statement::Savepoint(_) if meaning.savepoint_begins_transaction => {
+                    unmodelled("SAVEPOINT begins a transaction")
+                }
                 // Engines differ on whether these are errors, and none of them does anything.
                 _ => Ok(Success::PLAIN.allowing(AllowedErrors::Any)),
             };
         };
-        let savepoint = |name: &Name| match transaction.savepoints.iter().rposition(|(other, _)| other == name) {
-            Some(index) => Ok(index),
-            None => must_fail(ErrorKind::NoSuchObject, format!("no savepoint {name}")),
-        };
+        let missing = |name: &Name| must_fail(ErrorKind::NoSuchObject, format!("no savepoint {name}"));
         match statement {
             Statement::Begin => return Ok(Success::PLAIN.allowing(AllowedErrors::Any)),
             Statement::Commit if !transaction.aborted => self.commit(connection),
-            Statement::Savepoint(name) => {
-                // MySQL moves a savepoint; the others hide the old one behind the new.
-                transaction.savepoints.retain(|(other, _)| family != Family::MySql || other != name);
-                transaction.savepoints.push((name.clone(), transaction.changes.len()));
+            Statement::Savepoint(name) => transaction.savepoints.set(name, transaction.changes.len(), meaning),
+            Statement::Release(name) => {
+                if transaction.savepoints.release(name).is_none() {
+                    return missing(name);
+                }
             }
-            Statement::Release(name) => transaction.savepoints.truncate(savepoint(name)?),
             Statement::RollbackTo(name) => {
-                let index = savepoint(name)?;
-                transaction.savepoints.truncate(index + 1);
+                let Some(changes) = transaction.savepoints.roll_back_to(name) else { return missing(name) };
                 transaction.aborted = false;
-                for (table, _) in transaction.keep_changes(transaction.savepoints[index].1) {
+                for (table, _) in transaction.keep_changes(changes) {
                     self.mark_undone_write(&table);
                 }
                 self.emit(CoveragePoint::RollbackToSavepoint);

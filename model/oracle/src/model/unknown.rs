@@ -9,14 +9,11 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use mvcheck_sql::ast::{ReferentialAction, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
-use mvcheck_sql::tokens::{
-    TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
-};
-use mvcheck_sql::{Connection, Name, Sql};
+use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, tokenize};
+use mvcheck_sql::{Connection, Effect, Name, Sql, sets_sequence};
 
 use super::{Model, edit_where};
 use crate::halt::{Modelled, unmodelled};
-use crate::tracking::{Effect, SET_SEQUENCE};
 
 /// A routine whose body has none of these words changes no table.
 const WRITES: [&str; 8] = ["insert", "update", "delete", "merge", "replace", "truncate", "call", "perform"];
@@ -103,7 +100,7 @@ impl Model {
         let touched = match (header, effect, sql.statement.written_table()) {
             (_, _, Some(table)) => self.unknown.reach([table.clone()].into())?,
             (_, Effect::Write, _) => self.unknown.reach(named)?,
-            (_, Effect::Query, _) if starts_with_any(&tokens, SET_SEQUENCE) => {
+            (_, Effect::Query, _) if sets_sequence(&tokens) => {
                 edit_where(&mut self.tables, |_| true, |table| table.next_number = None);
                 BTreeSet::new()
             }

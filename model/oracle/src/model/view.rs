@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use mvcheck_sql::ast::{Build, Expr, ExprKind, Item, Maintenance, Query, Refresh, Source, TableRef, ViewDef};
 use mvcheck_sql::profile::Variants;
-use mvcheck_sql::{ErrorKind, Family, Field, Meaning, NaiveDateTime, Name, resolve};
+use mvcheck_sql::{ErrorKind, Field, Meaning, NaiveDateTime, Name, resolve};
 
 use super::oceanbase::{LogCover, Timer};
 use super::read::rows_of;
@@ -329,8 +329,8 @@ impl Model {
             self.check_still_inserted(&name);
             let query = resolve::query(&self.views[&name].last_resolved, self, self.meaning);
             let Some(view) = self.views.get_mut(&name).map(Arc::make_mut) else { continue };
-            // A real PostgreSQL keeps a view with the table or column that was renamed, not with a new one of that name.
-            if self.dialect.family() == Family::Postgres && !self.simulated && view.query.is_none() {
+            // Such a view is still of the table or column that was renamed, and not of a new one with that name.
+            if self.meaning.views_follow_renames && !self.simulated && view.query.is_none() {
                 continue;
             }
             view.query = query.ok().filter(|query| query.fields() == *view.fields).map(Arc::new);

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::{Either, Itertools};
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Family, Field, Name, Value, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Field, Name, Value, resolve};
 
 use super::table::{Change, RowId, Table, partition_of};
 use super::{AllowedErrors, Choice, Model, Success};
@@ -166,7 +166,7 @@ impl Write<'_> {
 
     fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
         let (ty, meaning) = (self.fields[column].ty, self.model.meaning);
-        if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.dialect.family() == Family::Postgres {
+        if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.texts_take_type {
             return unmodelled("what may be a boolean is stored as text");
         }
         let cell = store(cell, ty, meaning)?;
@@ -271,13 +271,7 @@ impl Write<'_> {
             match (&insert.on_conflict, conflicting.as_slice()) {
                 (_, []) => {}
                 (OnConflict::Fail, _) => return duplicate_key(),
-                (OnConflict::Ignore, _) => {
-                    // DO NOTHING may have named one key, and the row have met another.
-                    if self.model.dialect.family() != Family::MySql && self.table.def.keys().count() > 1 {
-                        self.allowed_errors = AllowedErrors::Only(ErrorKind::Constraint);
-                    }
-                    continue;
-                }
+                (OnConflict::Ignore, _) => continue,
                 (OnConflict::Replace, ids) => {
                     for id in ids.iter() {
                         self.record(*id, self.table.row(*id).cloned(), None);
@@ -343,11 +337,11 @@ impl Write<'_> {
         Ok(cells)
     }
 
-    /// The value of an auto-increment column. MySQL numbers a NULL or a 0 too, and goes on from any other value.
+    /// The value of an auto-increment column.
     fn numbered(&self, column: usize, given: Option<Cell>) -> Modelled<Cell> {
-        let is_mysql = self.model.dialect.family() == Family::MySql;
-        if let Some(given) = given.filter(|it| !(is_mysql && matches!(it.value, Value::Null | Value::Int(0)))) {
-            self.next_number.update(|next| next.filter(|_| !is_mysql));
+        let follows_given = self.model.meaning.numbers_null_and_zero;
+        if let Some(given) = given.filter(|it| !(follows_given && matches!(it.value, Value::Null | Value::Int(0)))) {
+            self.next_number.update(|next| next.filter(|_| !follows_given));
             return Ok(given);
         }
         let Some(number) = self.next_number.get() else {
@@ -359,8 +353,7 @@ impl Write<'_> {
 
     fn upsert(&mut self, id: RowId, excluded: &Row, assignments: &[(usize, Expr)]) -> Modelled<()> {
         let Some(old) = self.table.row(id).cloned() else { return Ok(()) };
-        if self.model.dialect.family() == Family::Postgres {
-            // It refuses to touch one row twice in a statement.
+        if self.model.meaning.upsert_touches_row_once {
             self.allowed_errors = AllowedErrors::Any;
         }
         let new = self.assigned(&old, Some(excluded), assignments)?;

@@ -47,7 +47,8 @@ impl Database {
     /// Rewrites with a view named `v`, and checks that the result reads it, prints, and keeps the columns.
     pub fn rewrite(&self, view: &str, query: &str, union: bool) -> Result<Query, Reason> {
         let (name, view, query) = (Name::new("v"), self.resolved(view), self.resolved(query));
-        let rewritten = rewrite(&query, View { name: &name, query: &view }, Options { dialect: self.dialect, union })?;
+        let rewritten =
+            rewrite(&query, View { name: &name, query: &view }, Options { meaning: self.dialect.into(), union })?;
         assert!(rewritten.tables().contains(&name));
 
         let mut catalog = self.catalog.clone();

@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{ExprKind, Function, Query};
 use crate::database::Database;
 
 fn decide(database: &Database, view: &Query, query: &str) -> Result<Query, Declined> {
-    hetu::rewrite(&database.resolved(query), View { name: &"v".into(), query: view })
+    hetu::rewrite(&database.resolved(query), View { name: &"v".into(), query: view }, mvcheck_sql::Dialect::Hetu)
 }
 
 #[test]
@@ -67,7 +67,8 @@ fn the_decisions_hold_with_other_names_constants_and_operand_orders() {
             let [view, query] = [case.view, case.query].map(|text| database.resolved(&disguised(text, scale)));
             for view in [mirrored(view.clone()), view] {
                 for query in [&query, &mirrored(query.clone())] {
-                    let decision = hetu::rewrite(query, View { name: &"other".into(), query: &view });
+                    let decision =
+                        hetu::rewrite(query, View { name: &"other".into(), query: &view }, mvcheck_sql::Dialect::Hetu);
                     assert_eq!(decision.is_ok(), case.rewritten, "case {}: {:?}", case.number, decision.err());
                 }
             }

@@ -29,6 +29,7 @@ impl fmt::Display for Connection {
 ///
 /// Whatever the system does, a crash or a hang included, is an [`Outcome`]. An [`EngineError`] means that
 /// the test itself cannot go on, and makes the run inconclusive.
+#[auto_impl::auto_impl(&mut, Box)]
 pub trait Engine {
     fn profile(&self) -> &Profile;
 
@@ -63,18 +64,6 @@ pub trait Engine {
         Err(EngineError::Unsupported(format!("waiting on connection {connection}")))
     }
 
-    /// As `submit`, without first giving the statement time to end. It is for a driver that keeps many running.
-    #[doc(hidden)]
-    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        self.submit(connection, sql, None)
-    }
-
-    /// As `poll`, without waiting.
-    #[doc(hidden)]
-    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
-        self.poll(connection, None)
-    }
-
     /// How many rows the connection's last statement wrote or returned, if the engine tells.
     fn row_count(&mut self, connection: Connection) -> Option<u64> {
         let _ = connection;
@@ -105,70 +94,3 @@ pub enum EngineError {
     #[error("interrupted")]
     Interrupted,
 }
-
-impl FullProfile {
-    /// The engine's own, or else its dialect's.
-    #[doc(hidden)]
-    pub fn of(engine: &(impl Engine + ?Sized)) -> Self {
-        engine.full_profile().cloned().unwrap_or_else(|| Self::implied_by(engine.profile()))
-    }
-}
-
-/// Lets a driver borrow an engine, or own one of any type.
-macro_rules! forward_engine {
-    ($pointer:ty) => {
-        impl<E: Engine + ?Sized> Engine for $pointer {
-            fn profile(&self) -> &Profile {
-                E::profile(self)
-            }
-
-            fn full_profile(&self) -> Option<&FullProfile> {
-                E::full_profile(self)
-            }
-
-            fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
-                E::reset(self, dialect)
-            }
-
-            fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-                E::execute(self, connection, sql)
-            }
-
-            fn submit(
-                &mut self,
-                connection: Connection,
-                sql: &Sql,
-                until: Option<Point>,
-            ) -> Result<Outcome, EngineError> {
-                E::submit(self, connection, sql, until)
-            }
-
-            fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
-                E::poll(self, connection, until)
-            }
-
-            fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-                E::launch(self, connection, sql)
-            }
-
-            fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
-                E::glance(self, connection)
-            }
-
-            fn row_count(&mut self, connection: Connection) -> Option<u64> {
-                E::row_count(self, connection)
-            }
-
-            fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
-                E::control(self, connection, control)
-            }
-
-            fn jobs(&mut self) -> Result<Vec<(Job, Seconds)>, EngineError> {
-                E::jobs(self)
-            }
-        }
-    };
-}
-
-forward_engine!(&mut E);
-forward_engine!(Box<E>);

@@ -16,6 +16,17 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// The reply, or in words why there is none.
+    #[doc(hidden)]
+    pub fn reply(self) -> Result<Reply, String> {
+        match self {
+            Self::Done(reply) => Ok(reply),
+            Self::Failed(error) => Err(error.to_string()),
+            Self::Unknown(Uncertainty::Crashed(output)) => Err(output),
+            Self::Unknown(_) | Self::Waiting => Err("the engine did not answer".into()),
+        }
+    }
+
     /// Success without rows.
     pub fn done() -> Self {
         Self::Done(Reply::default())

@@ -3,9 +3,8 @@
 use std::sync::OnceLock;
 
 use super::FullProfile;
-use crate::ast::Maintenance;
 use crate::dialect::Dialect;
-use crate::meaning::{Fault, Meaning};
+use crate::meaning::Meaning;
 
 macro_rules! files {
     ($($name:literal)*) => {
@@ -51,38 +50,5 @@ pub(super) fn embedded(dialect: Dialect) -> &'static FullProfile {
 impl From<Dialect> for Meaning {
     fn from(dialect: Dialect) -> Self {
         of(dialect).meaning
-    }
-}
-
-/// Points of meaning in the dialect's own profile.
-impl Dialect {
-    /// Whether a new view holds no rows until its first refresh.
-    pub fn views_start_empty(self) -> bool {
-        Meaning::from(self).starts_empty(Maintenance::Complete)
-    }
-
-    /// Whether `7 / 2` is 3.
-    pub fn division_truncates(self) -> bool {
-        Meaning::from(self).division_truncates
-    }
-
-    /// Whether a query's `x / 0` is NULL. Otherwise it is an error.
-    pub fn division_by_zero_is_null(self) -> bool {
-        Meaning::from(self).division_by_zero == Fault::Null
-    }
-
-    /// Whether NULL comes first in this direction of an ORDER BY that does not say.
-    pub fn nulls_first(self, descending: bool) -> bool {
-        Meaning::from(self).nulls_first(descending)
-    }
-
-    /// Whether DDL, refresh, purge and BEGIN first commit the connection's open transaction, even if they then fail.
-    pub fn commits_implicitly(self) -> bool {
-        Meaning::from(self).commits_implicitly
-    }
-
-    /// Whether an error leaves the transaction accepting only ROLLBACK and ROLLBACK TO.
-    pub fn error_aborts_transaction(self) -> bool {
-        Meaning::from(self).error_aborts_transaction
     }
 }

@@ -154,3 +154,9 @@ impl fmt::Display for Combination {
         f.pad(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join(" + "))
     }
 }
+
+impl From<Construct> for Combination {
+    fn from(construct: Construct) -> Self {
+        Self([construct].into())
+    }
+}

@@ -55,20 +55,21 @@ fn mistake(error: toml::de::Error) -> Mistake {
 }
 
 fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
-    let own = DeTable::parse(text).map_err(mistake)?;
+    let mut own = DeTable::parse(text).map_err(mistake)?;
     match own.get_ref().get("format") {
         Some(format) if format.get_ref().as_integer().is_some_and(|it| it.as_str() == FORMAT) => {}
         Some(other) => return Err((other.span(), format!("this version of mvcheck reads only `format = {FORMAT}`"))),
         None => return Err((0..0, format!("a profile begins with `format = {FORMAT}`"))),
     }
     let Some(extends) = own.get_ref().get("extends") else {
-        return match own.get_ref().contains_key("dialect") {
-            true => Ok(own),
-            false => Err((
-                0..0,
-                format!("`extends` is missing: name one of `{}`", Vec::from_iter(built_in::names()).join("`, `")),
-            )),
+        let Some(dialect) = own.get_ref().get("dialect") else {
+            let names = Vec::from_iter(built_in::names()).join("`, `");
+            return Err((0..0, format!("`extends` is missing: name one of `{names}`")));
         };
+        if let Some(usual) = dialect.get_ref().as_str().and_then(built_in::text) {
+            complete(own.get_mut(), DeTable::parse(usual).map_err(mistake)?.into_inner());
+        }
+        return Ok(own);
     };
     let name = choose("profile", extends.get_ref().as_str().unwrap_or_default(), built_in::names());
     let name = name.map_err(|message| (extends.span(), message))?;
@@ -84,6 +85,21 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
     }
     overlay(&mut table, own, 0);
     Ok(Spanned::new(span, table))
+}
+
+/// Gives a profile that extends nothing its dialect's meaning, where it has none of its own. So one that was written
+/// before a field was added means what it meant.
+fn complete<'a>(own: &mut DeTable<'a>, dialects: DeTable<'a>) {
+    for (part, fields) in dialects {
+        let DeValue::Table(fields) = fields.into_inner() else { continue };
+        let is_settled_by_dialect = |field: &str| part.get_ref() == "meaning" || field == "hints";
+        for (field, value) in fields.into_iter().filter(|(field, _)| is_settled_by_dialect(field.get_ref())) {
+            let own_part = own.entry(part.clone()).or_insert(Spanned::new(0..0, DeValue::Table(DeTable::new())));
+            if let DeValue::Table(own_fields) = own_part.get_mut() {
+                own_fields.entry(field).or_insert(value);
+            }
+        }
+    }
 }
 
 /// Tables merge, and any other value replaces. Each place that `own` mentions takes its position in the text.

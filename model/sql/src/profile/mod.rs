@@ -9,6 +9,7 @@ mod errors;
 mod load;
 mod parts;
 mod recognition;
+mod resolution;
 mod summary;
 mod variants;
 mod view_kind;
@@ -23,10 +24,7 @@ pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
 pub use view_kind::{Freshness, ViewKind};
 
-use self::parts::SqlCapability;
 use crate::ast::{Statement, ViewDef};
-use crate::dialect::Dialect;
-use crate::template::Template;
 
 /// A profile, with all that it extends filled in. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -53,6 +51,8 @@ impl FullProfile {
         let mut parts = load::load(file, text)?;
         let first = parts.views[0].maintenance();
         let usual = parts.dialect.default_maintenance();
+        // A bypass that adds nothing leaves it to the switch.
+        parts.rewrite.bypass.take_if(|bypass| bypass.is("{query}") && parts.rewrite.off.is_some());
         parts.meaning.dialect = parts.dialect;
         parts.meaning.drops_lengths = parts.drops_lengths();
         parts.meaning.default_maintenance = if first.is_on_demand() && usual.is_on_demand() { usual } else { first };
@@ -74,75 +74,6 @@ impl FullProfile {
 
 #[doc(hidden)]
 impl FullProfile {
-    /// For an engine that has no profile of its own: its dialect's, with what the engine declares.
-    pub fn implied_by(engine: &Profile) -> Self {
-        let is_any = engine.has(Capability::AnyDialect);
-        let own = if is_any { built_in::embedded(engine.dialect) } else { built_in::of(engine.dialect) };
-        let mut profile = own.in_place_of(engine);
-        let parts = Arc::make_mut(&mut profile.parts);
-        (parts.errors, parts.begin) = Default::default();
-        if !is_any {
-            // An engine can accept these and not carry them out, so they wait until a profile says that it has them.
-            parts.without.extend(
-                [
-                    Construct::ForeignKey,
-                    Construct::AutoIncrement,
-                    Construct::RenameView,
-                    Construct::TransactionalDdl,
-                    Construct::NonFiniteFloat,
-                ]
-                .map(|it| Combination([it].into())),
-            );
-        }
-        parts.cost.slow_ddl = engine.has(Capability::Logs) && !is_any;
-        Self { is_spelt: true, ..profile }
-    }
-
-    /// For generating and judging scenarios of another profile on the same engine, which is sent mvcheck's own SQL.
-    pub fn in_place_of(&self, engine: &Profile) -> Self {
-        let capabilities = engine.capabilities.iter().copied().chain(derived(self)).collect();
-        let summary = Profile { dialect: self.dialect, capabilities, ..engine.clone() };
-        Self { summary: summary.into(), is_spelt: false, ..self.clone() }
-    }
-
-    /// The profile for a scenario in this dialect.
-    pub fn in_dialect(&self, dialect: Dialect) -> Self {
-        if dialect == self.dialect { self.clone() } else { built_in::embedded(dialect).in_place_of(&self.summary) }
-    }
-
-    /// The profile on an engine, which gives its name and version, and the capabilities that take a transport.
-    pub fn on(&self, engine: &Profile) -> Self {
-        let carried = engine.capabilities.iter().copied().filter(|it| !it.is_of_sql() && !it.is_derived());
-        let summary = Profile {
-            isolation: self.isolation.map_or(engine.isolation, |named| named.0),
-            capabilities: carried.chain(self.summary.capabilities.iter().copied()).collect(),
-            dialect: self.dialect,
-            ..engine.clone()
-        };
-        Self { summary: summary.into(), ..self.clone() }
-    }
-
-    /// The profile on one of mvcheck's own engines, which has its own isolation and takes mvcheck's own SQL.
-    pub fn on_embedded(&self, engine: &Profile) -> Self {
-        let capabilities = &self.on(engine).summary.capabilities & &engine.capabilities;
-        let summary = Profile { dialect: self.dialect, capabilities, ..engine.clone() };
-        let mut profile = Self { summary: summary.into(), is_spelt: false, ..self.clone() };
-        let parts = Arc::make_mut(&mut profile.parts);
-        parts.forget_words();
-        parts.cost.slow_ddl = false;
-        profile
-    }
-
-    /// The same for a profile that the engine itself carries. What it declares beside the profile counts too.
-    pub fn carried_by(&self, engine: &Profile) -> Self {
-        if !self.is_spelt {
-            return self.clone();
-        }
-        let mut profile = self.on(engine);
-        Arc::make_mut(&mut profile.summary).capabilities.extend(&engine.capabilities);
-        profile.edited(|parts| parts.capabilities.extend(engine.capabilities.iter().copied().map(SqlCapability)))
-    }
-
     pub fn with_summary(mut self, edit: impl FnOnce(&mut Profile)) -> Self {
         edit(Arc::make_mut(&mut self.summary));
         self
@@ -152,21 +83,6 @@ impl FullProfile {
     pub fn edited(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
         edit(Arc::make_mut(&mut self.parts));
         self
-    }
-
-    /// With an adapter's `templates` for creating, refreshing and dropping a view, where the profile has none.
-    pub fn with_adapter_templates(self, templates: [Option<Vec<String>>; 3]) -> Self {
-        self.edited(|parts| {
-            let kind = &mut parts.views[0];
-            for (own, given) in [&mut kind.create, &mut kind.refresh, &mut kind.drop].into_iter().zip(templates) {
-                *own = own.take().or(given.map(Template::verbatim));
-            }
-        })
-    }
-
-    pub fn has_adapter_templates(&self) -> bool {
-        let kind = &self.views[0];
-        [&kind.create, &kind.refresh, &kind.drop].into_iter().flatten().any(Template::is_verbatim)
     }
 
     pub fn text(&self) -> &str {

@@ -108,6 +108,9 @@ impl ViewKind {
             Freshness::Eventual if self.create.is_some() && self.refresh.is_none() => {
                 "an eventual view needs `wait`: the statement that returns once it has caught up"
             }
+            _ if self.read.as_ref().is_some_and(|read| !read.mentions("name")) => {
+                "`read` must read the view, and so needs `{name}`"
+            }
             _ => return Ok(()),
         })
     }

@@ -2,7 +2,6 @@
 
 use super::{limit, lowering, typing};
 use crate::ast::{AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Query, Select, SetOp};
-use crate::dialect::Family;
 use crate::error::SqlError;
 use crate::meaning::{Meaning, Padding};
 use crate::types::{Collation, Exotic, TextKind, Type};
@@ -19,7 +18,7 @@ pub(super) fn check_expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlErr
         return limit(format!("mvcheck does not know how values of the type {} compare", meaning.dialect.show(&ty)));
     }
     let is_padded = |operand: &Expr| meaning.char_padding == Padding::Padded && operand.ty.is_char();
-    limit(match (&expr.kind, meaning.dialect.family()) {
+    limit(match (&expr.kind, meaning.dynamic_types) {
         (ExprKind::Like(text, pattern), _) if is_padded(pattern) || (is_padded(text) && text.as_column().is_none()) => {
             PADDING
         }
@@ -27,13 +26,13 @@ pub(super) fn check_expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlErr
         (ExprKind::Call(Function::OctetLength, texts), _) if texts.iter().any(is_padded) => PADDING,
         (ExprKind::InSubquery(value, query), _) => return check_padding([value.ty, query.fields()[0].ty], meaning),
         (ExprKind::Aggregate(_), _) if reads_only_outer_columns(expr) => "an aggregate belongs to an outer query",
-        (ExprKind::Literal(Value::Int(int)), Family::Sqlite) if i64::try_from(*int).is_err() => {
+        (ExprKind::Literal(Value::Int(int)), true) if i64::try_from(*int).is_err() => {
             "SQLite reads so large an integer as a float"
         }
-        (ExprKind::Cast(inner, ty), Family::Sqlite) if ty.is_text() && inner.ty.collation() == Collation::NoCase => {
+        (ExprKind::Cast(inner, ty), true) if ty.is_text() && inner.ty.collation() == Collation::NoCase => {
             "in SQLite a collation outlasts a CAST"
         }
-        (_, Family::Sqlite) if expr.compares() && converts_digits(&expr.children()) => {
+        (_, true) if expr.compares() && converts_digits(&expr.children()) => {
             "beside a date, SQLite reads a text of digits as a number"
         }
         _ => return Ok(()),

@@ -3,7 +3,6 @@
 use super::query::{Resolver, bound};
 use super::{divergence, limit, lowering, typing, with_stack};
 use crate::ast::{ColumnRef, Expr, ExprKind, Function, Slot};
-use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::EXPANDED_DEPTH_MAX;
 use crate::meaning::Meaning;
@@ -103,9 +102,8 @@ fn read_temporal_literals(expr: &mut Expr, meaning: Meaning) {
     if !expr.compares() || !expr.children().iter().any(|child| child.ty.is_temporal()) {
         return;
     }
-    // PostgreSQL gives a literal the type of what it meets.
-    let drops_time = meaning.dialect.family() == Family::Postgres
-        && expr.children().iter().all(|it| !matches!(it.ty, Type::Timestamp | Type::Instant));
+    let drops_time =
+        meaning.texts_take_type && expr.children().iter().all(|it| !matches!(it.ty, Type::Timestamp | Type::Instant));
     let read = if expr.children().iter().any(|it| it.ty == Type::Instant) {
         Value::parse_instant
     } else {

@@ -4,7 +4,6 @@ use super::{limit, typing};
 use crate::ast::{
     BinaryOp, Body, ColumnRef, Expr, ExprKind, Function, Interval, Item, Query, Select, SetOp, Slot, SortKey, TimeUnit,
 };
-use crate::dialect::Family;
 use crate::error::SqlError;
 use crate::meaning::{Meaning, Padding};
 use crate::types::{Exotic, Type};
@@ -15,7 +14,6 @@ pub(super) fn expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlError> {
         expr.ty = typing::type_of(&expr, meaning)?;
         Ok(expr)
     };
-    let is_postgres = meaning.dialect.family() == Family::Postgres;
     match &mut expr.kind {
         ExprKind::Aggregate(call) => {
             if let Some(filter) = call.filter.take() {
@@ -26,12 +24,12 @@ pub(super) fn expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlError> {
             }
         }
         ExprKind::Binary(later, BinaryOp::Subtract, earlier)
-            if is_postgres && [later.ty, earlier.ty] == [Type::Date; 2] =>
+            if meaning.dates_count_days && [later.ty, earlier.ty] == [Type::Date; 2] =>
         {
             *expr = Expr::call(Function::DateDiff, vec![(**later).clone(), (**earlier).clone()]);
         }
         ExprKind::Binary(date, op @ (BinaryOp::Add | BinaryOp::Subtract), days)
-            if is_postgres
+            if meaning.dates_count_days
                 && date.ty == Type::Date
                 && let Some(Value::Int(days @ 0..100_000)) = days.as_literal() =>
         {
@@ -114,8 +112,7 @@ fn level(select: &Select, kept: usize, meaning: Meaning) -> Select {
         level.items.iter_mut().filter_map(|item| if let Item::Expr { expr, .. } = item { Some(expr) } else { None });
     outputs.chain(&mut level.having).for_each(|expr| make_null(expr, &dropped));
     if kept == 0 {
-        // MySQL has no total of no rows.
-        let least = Expr { ty: Type::INT, ..Expr::literal(meaning.dialect.family() == Family::MySql) };
+        let least = Expr { ty: Type::INT, ..Expr::literal(!meaning.rollup_totals_no_rows) };
         let has_total = Expr { ty: Type::BIGINT, ..Expr::count_rows() }.binary(BinaryOp::GreaterOrEqual, least);
         let boolean = |expr| Expr { ty: Type::Boolean, ..expr };
         level.having = Expr::all(level.having.take().into_iter().chain([boolean(has_total)])).map(boolean);

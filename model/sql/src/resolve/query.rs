@@ -2,7 +2,6 @@
 
 use super::{Catalog, common_type, divergence, limit, lowering, with_stack};
 use crate::ast::{Body, ColumnRef, Expr, ExprKind, From, Item, Query, Relation, Select, Slot, SortKey, Source};
-use crate::dialect::Family;
 use crate::error::{ErrorKind, SqlError};
 use crate::limits::{EXPANDED_DEPTH_MAX, EXPANSIONS_MAX, JOINED_TABLES_MAX};
 use crate::meaning::Meaning;
@@ -158,8 +157,7 @@ impl<'a> Resolver<'a> {
             let repeated = |index: &usize| source.fields[..*index].iter().any(|f| f.name == source.fields[*index].name);
             if let Some(index) = (0..source.fields.len()).find(repeated) {
                 let message = format!("{label} has two columns named {}", source.fields[index].name);
-                // The other families allow it.
-                let is_invalid = self.meaning.dialect.family() == Family::MySql;
+                let is_invalid = self.meaning.repeated_names_fail;
                 return if is_invalid { ErrorKind::Invalid.fail(message) } else { limit(message) };
             }
         }

@@ -2,7 +2,7 @@
 
 use super::limit;
 use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction};
-use crate::dialect::{Dialect, Family};
+use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::meaning::{CountType, Meaning, Quotient, SumType, TruncatedType};
 use crate::types::{Collation, TextKind, Type};
@@ -86,7 +86,7 @@ pub(super) fn type_of(expr: &Expr, meaning: Meaning) -> Result<Type, SqlError> {
             require_all(expr.children(), Type::is_numeric).map(|()| Type::Boolean)
         }
         ExprKind::Negate(inner) => require(inner, Type::is_numeric)
-            .map(|ty| if ty.is_integer() && widens(meaning) { Type::BIGINT } else { ty }),
+            .map(|ty| if ty.is_integer() && meaning.arithmetic_widens { Type::BIGINT } else { ty }),
         ExprKind::Binary(left, op, right) if op.is_arithmetic() => {
             Ok(arithmetic(require(left, Type::is_numeric)?, *op, require(right, Type::is_numeric)?, meaning))
         }
@@ -110,7 +110,7 @@ pub(super) fn type_of(expr: &Expr, meaning: Meaning) -> Result<Type, SqlError> {
         ExprKind::Collate(inner, collation) => require(inner, Type::is_text).map(|_| Type::text(*collation)),
         ExprKind::AddInterval(moment, interval) => {
             let whole_days = matches!(interval.unit, TimeUnit::Day | TimeUnit::Week | TimeUnit::Month | TimeUnit::Year);
-            let stays_date = whole_days && meaning.dialect.family() != Family::Postgres;
+            let stays_date = whole_days && meaning.date_plus_days_is_date;
             require(moment, Type::is_temporal)
                 .map(|ty| if stays_date || ty == Type::Instant { ty } else { Type::Timestamp })
         }
@@ -131,19 +131,12 @@ fn computed(ty: Type, meaning: Meaning) -> Type {
     if ty.is_text() && meaning.dynamic_types { Type::text(Collation::Binary) } else { ty }
 }
 
-/// Whether arithmetic on integers is done in 64 bits, however narrow they are.
-fn widens(meaning: Meaning) -> bool {
-    matches!(meaning.dialect.family(), Family::MySql | Family::Sqlite)
-}
-
 fn literal(value: &Value, meaning: Meaning) -> Type {
     match value {
         Value::Null => Type::Unknown,
         Value::Int(int) if i32::try_from(*int).is_ok() => Type::INT,
         Value::Int(int) if i64::try_from(*int).is_ok() => Type::BIGINT,
-        Value::Int(int) if u64::try_from(*int).is_ok() && meaning.dialect.family() == Family::MySql => {
-            Type::BIGINT_UNSIGNED
-        }
+        Value::Int(int) if u64::try_from(*int).is_ok() && meaning.unsigned_literals => Type::BIGINT_UNSIGNED,
         Value::Int(_) => Type::decimal(0),
         Value::Decimal(decimal) => Type::decimal(decimal.scale() as u8),
         Value::Float(_) => Type::Double,
@@ -168,7 +161,7 @@ fn arithmetic(left: Type, op: BinaryOp, right: Type, meaning: Meaning) -> Type {
         _ if integers => {
             let unsigned = left.is_unsigned() || (right.is_unsigned() && op != BinaryOp::Remainder);
             let bits = |ty| if let Type::Integer { bits, .. } = ty { bits } else { 32 };
-            Type::Integer { bits: if widens(meaning) { 64 } else { bits(left).max(bits(right)) }, unsigned }
+            Type::Integer { bits: if meaning.arithmetic_widens { 64 } else { bits(left).max(bits(right)) }, unsigned }
         }
         BinaryOp::Multiply => Type::decimal((left.scale() + right.scale()).min(Type::SCALE_MAX)),
         _ => Type::decimal(left.scale().max(right.scale())),
@@ -188,19 +181,19 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         }))
     };
     let all: Vec<&Expr> = arguments.iter().collect();
-    let is_postgres = meaning.dialect.family() == Family::Postgres;
+    let widens = meaning.functions_widen;
     match function {
         F::Now => Ok(Type::Timestamp),
         F::Coalesce | F::Greatest | F::Least => common_of(arguments),
         F::Round if let [number, places] = arguments => match (number.ty, places.as_literal()) {
-            (Type::Integer { .. }, Some(Value::Int(0..))) if !is_postgres && !meaning.dynamic_types => Ok(number.ty),
+            (Type::Integer { .. }, Some(Value::Int(0..))) if widens && !meaning.dynamic_types => Ok(number.ty),
             (ty, Some(Value::Int(places @ 0..=20))) if ty.is_exact() && !meaning.dynamic_types => {
                 Ok(Type::decimal(*places as u8))
             }
             _ => limit("ROUND to places is known only for an exact number and a constant"),
         },
         F::DateDiff => {
-            require_all(arguments, Type::is_temporal).map(|()| if is_postgres { Type::INT } else { Type::BIGINT })
+            require_all(arguments, Type::is_temporal).map(|()| if widens { Type::BIGINT } else { Type::INT })
         }
         F::Timezone => text_of(&all[..1])
             .and(require(&arguments[1], Type::is_temporal))
@@ -213,13 +206,13 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         F::TimeBucket => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)),
         F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
         F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
-            Type::Integer { unsigned, .. } if !is_postgres => Type::Integer { bits: 64, unsigned },
+            Type::Integer { unsigned, .. } if widens => Type::Integer { bits: 64, unsigned },
             other => other,
         }),
-        F::Sign if !is_postgres => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
+        F::Sign if widens => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
         F::Sign | F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Decimal { .. } => Type::decimal(0),
-            _ if is_postgres => Type::Double,
+            _ if !widens => Type::Double,
             _ if function == F::Round && meaning.dynamic_types => Type::Double,
             other => other,
         }),
@@ -230,12 +223,12 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         F::Lpad => require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]])),
         F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
         F::Year | F::Quarter | F::Month | F::Day | F::DayOfYear | F::Hour | F::Minute | F::Weekday => {
-            require(&arguments[0], Type::is_temporal).map(|_| if is_postgres { Type::decimal(0) } else { Type::BIGINT })
+            require(&arguments[0], Type::is_temporal).map(|_| if widens { Type::BIGINT } else { Type::decimal(0) })
         }
         F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
         F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|ty| match ty {
             Type::Date if meaning.date_trunc == TruncatedType::Argument => ty,
-            Type::Date if is_postgres => Type::Instant,
+            Type::Date if !widens => Type::Instant,
             Type::Instant => ty,
             _ => Type::Timestamp,
         }),

@@ -65,7 +65,7 @@ impl Speller {
     /// For an engine that takes the dialect's own SQL.
     pub fn of(dialect: Dialect) -> Self {
         let profile = built_in::of(dialect);
-        Self::new(&profile.in_place_of(profile.summary()), dialect)
+        Self::new(&profile.switched_to(profile), dialect)
     }
 
     /// What a new database is sent.

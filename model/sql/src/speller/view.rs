@@ -30,7 +30,7 @@ impl Speller {
         if matches!(sql.statement, Statement::CreateView(_) | Statement::Opaque) {
             let view = self.new_view(sql)?;
             // Half of a creation would be worse than the engine's own error for the dialect's spelling.
-            let can_be_filled = |it: &&Template| it.is_verbatim() || !view.fields.is_empty() || !it.mentions("columns");
+            let can_be_filled = |it: &&Template| !view.fields.is_empty() || !it.mentions("columns");
             return match &self.kind(&view).create {
                 Some(template) => can_be_filled(&template).then(|| self.fill_for(&view, template, None)),
                 None => self.with_own_functions(&view, &sql.statement),
@@ -43,10 +43,7 @@ impl Speller {
             Statement::Refresh(refresh) => match &kind.refresh {
                 Some(template) => Some(self.fill_for(view, template, Some(refresh))),
                 // The engine has no such statement, and the view needs none.
-                None => {
-                    (kind.create.is_some() && kind.maintenance().is_on_write() && !self.profile.has_adapter_templates())
-                        .then(Vec::new)
-                }
+                None => (kind.create.is_some() && kind.maintenance().is_on_write()).then(Vec::new),
             },
             Statement::DropView(_) => Some(self.fill_for(view, kind.drop.as_ref()?, None)),
             Statement::Housekeeping(work) => {
@@ -109,11 +106,9 @@ impl Speller {
 
     fn parsed_view(&self, def: &ViewDef, variants: &Variants) -> Option<View> {
         let kinds = &self.profile.views;
-        // An adapter's own templates are for every view.
-        let for_any = self.profile.has_adapter_templates().then_some(0);
-        let kind = self.profile.kind_of(def, variants).and_then(|(name, _)| kinds.get_index_of(name)).or(for_any)?;
+        let kind = kinds.get_index_of(self.profile.kind_of(def, variants)?.0)?;
         let mut view = View { def: def.clone(), kind, fields: Vec::new(), written: None };
-        if kinds[kind].create.as_ref().is_some_and(|template| !template.is_verbatim()) {
+        if kinds[kind].create.is_some() {
             view.fields = self.fields_of(&def.query);
         }
         if kinds[kind].hidden_columns.is_some() || kinds[kind].read.is_some() {

@@ -8,11 +8,10 @@ mod workload;
 
 use std::time::{Duration, Instant};
 
+use crate::database::{Database, Wait};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::history::{Call, Ending, History, Moment, Operation, Shape, Side};
-use mvcheck_sql::{
-    Capability, Connection, Control, Engine, EngineError, ErrorKind, FullProfile, Outcome, Uncertainty, Value,
-};
+use mvcheck_sql::{Capability, Connection, Control, Engine, EngineError, ErrorKind, Outcome, Uncertainty, Value};
 
 use self::client::{Client, Role, Task};
 use self::workload::Workload;
@@ -38,9 +37,9 @@ pub struct Round {
 }
 
 /// What was recorded before an engine error is kept.
-pub fn run_threads(engine: &mut dyn Engine, round: Round) -> (History, Option<EngineError>) {
+pub fn run_threads(engine: &mut Database, round: Round) -> (History, Option<EngineError>) {
     let mut choices = Choices::from_seed(round.seed);
-    let workload = Workload::new(FullProfile::of(engine), &mut choices);
+    let workload = Workload::new(engine.profile().clone(), &mut choices);
     let history = History { begin: workload.begin_text(), ..History::default() };
     let mut driver =
         Threads { engine, round, choices, workload, history, start: Instant::now(), now: 0, is_over: false };
@@ -50,7 +49,7 @@ pub fn run_threads(engine: &mut dyn Engine, round: Round) -> (History, Option<En
 }
 
 struct Threads<'a> {
-    engine: &'a mut dyn Engine,
+    engine: &'a mut Database,
     round: Round,
     choices: Choices,
     workload: Workload,
@@ -81,14 +80,10 @@ impl Threads<'_> {
             let (table, statements) = self.workload.table(side);
             self.history.relations.push(table);
             for sql in statements {
-                let why = match self.engine.execute(Connection::default(), &sql)? {
-                    Outcome::Done(_) => continue,
-                    Outcome::Failed(error) => error.to_string(),
-                    Outcome::Unknown(Uncertainty::Crashed(output)) => output,
-                    Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
-                };
-                let text = sql.text(self.workload.profile.dialect);
-                return Err(EngineError::Unavailable(format!("`{text}` failed: {why}")));
+                if let Err(why) = self.engine.session(Connection::default()).execute(&sql)?.reply() {
+                    let text = sql.text(self.workload.profile.dialect);
+                    return Err(EngineError::Unavailable(format!("`{text}` failed: {why}")));
+                }
             }
         }
         // The join shows each side's counters only once the other side has one.
@@ -147,10 +142,8 @@ impl Threads<'_> {
         let may_start = may_start && !clients.iter().any(is_overdue);
         if !may_start && clients.iter().all(|client| client.task.is_none() || is_overdue(client)) {
             let Some(client) = clients.iter_mut().find(|client| client.task.is_some()) else { return Ok(false) };
-            let outcome = match self.engine.poll(client.connection, None)? {
+            let outcome = match self.engine.session(client.connection).resume(Wait::ToTheEnd)? {
                 Outcome::Waiting => Outcome::Unknown(Uncertainty::Hung { after: 0 }),
-                // Only a part of its template may have run.
-                Outcome::Done(_) => Outcome::Unknown(Uncertainty::LostReply),
                 outcome => outcome,
             };
             return self.receive(client, outcome).map(|()| true);
@@ -172,7 +165,7 @@ impl Threads<'_> {
             client.task = client.role.next_task(&mut self.history, &self.workload, &mut self.choices);
         }
         let outcome = match &mut client.task {
-            Some(Task { sent: Some(_), .. }) => self.engine.glance(client.connection)?,
+            Some(Task { sent: Some(_), .. }) => self.engine.session(client.connection).resume(Wait::NotAtAll)?,
             Some(task) if now >= client.resumes => {
                 let sql = task.statements.pop_front().expect("a task ends with its last statement");
                 task.sent = Some(now);
@@ -180,7 +173,7 @@ impl Threads<'_> {
                 if let (Some(Call::Commit { writer, number }), true) = (task.call, task.statements.is_empty()) {
                     self.history.writers[writer] = number;
                 }
-                self.engine.launch(client.connection, &sql)?
+                self.engine.session(client.connection).send(&sql, Wait::NotAtAll)?
             }
             _ => return Ok(false),
         };

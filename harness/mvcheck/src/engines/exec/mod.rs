@@ -9,10 +9,11 @@ use std::env;
 use std::process::Command;
 use std::time::Duration;
 
+use mvcheck_sim::{Database, Transport, Wait};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Point, Profile,
-    Setting, Sql, Uncertainty,
+    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Outcome, Profile, Setting, Sql,
+    Uncertainty,
 };
 use tempfile::TempDir;
 
@@ -20,12 +21,10 @@ use self::child::{Child, NoAnswer};
 use self::protocol::{Answer, Greeting, Request};
 use super::deadline::{self, Deadline};
 use super::disk::check_room;
-use super::fitting::fitted;
 use super::install::{CLICKHOUSE, PG_IVM, Package, TURSO, node, python};
 use super::limits::within_limits;
 use super::mask::mask_passwords;
 use super::options::EngineOptions;
-use crate::profiled::Profiled;
 
 const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
 const CLICKHOUSE_ADAPTER: &str = include_str!("../../../adapters/clickhouse_adapter.py");
@@ -48,45 +47,41 @@ pub struct Exec {
     submitted: BTreeSet<Connection>,
     /// From the last answer.
     row_count: Option<u64>,
+    has_transactions: bool,
 }
 
 impl Exec {
-    pub fn command(words: &[String], options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+    pub fn command(words: &[String], options: &EngineOptions) -> Result<Database, EngineError> {
         let mut command = Command::new(words.first().map_or("", String::as_str));
         command.args(words.iter().skip(1));
         Self::start(command, options)
     }
 
-    pub fn turso(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+    pub fn turso(options: &EngineOptions) -> Result<Database, EngineError> {
         let mut command = in_python(&TURSO, TURSO_ADAPTER)?;
         // Without a backtrace, a panic's message comes last.
         command.env("RUST_BACKTRACE", "0");
         Self::start(command, options)
     }
 
-    pub fn clickhouse(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+    pub fn clickhouse(options: &EngineOptions) -> Result<Database, EngineError> {
         let mut command = in_python(&CLICKHOUSE, CLICKHOUSE_ADAPTER)?;
         command.env("TZ", "UTC");
         Self::start(command, options)
     }
 
-    pub fn pg_ivm(options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+    pub fn pg_ivm(options: &EngineOptions) -> Result<Database, EngineError> {
         let mut command = Command::new(node());
         command.args(["--input-type=module", "--eval", PG_IVM_ADAPTER]).current_dir(PG_IVM.locate()?);
         Self::start(command, options)
     }
 
-    fn start(mut command: Command, options: &EngineOptions) -> Result<Profiled<Self>, EngineError> {
+    fn start(mut command: Command, options: &EngineOptions) -> Result<Database, EngineError> {
         let (mut child, greeting) = greet(&mut command, options.deadline)?;
         let declared =
             greeting.declared().map_err(|why| kill_with_error(&format!("broke the protocol: {why}"), &mut child))?;
-        let profile = match (options.profile_for(&declared)?, &greeting.profile) {
-            (Some(chosen), _) => chosen,
-            (None, Some(own)) => own.0.carried_by(&declared),
-            (None, None) => FullProfile::implied_by(&declared),
-        };
-        let profile = profile.with_adapter_templates(greeting.templates.into());
-        let mut transport = Self {
+        let profile = options.resolve(greeting.profile.as_ref().map(|own| &own.0), &declared)?;
+        let transport = Self {
             child,
             fatal_outcome: None,
             directory: None,
@@ -98,11 +93,9 @@ impl Exec {
             deadline: options.deadline,
             submitted: BTreeSet::new(),
             row_count: None,
+            has_transactions: !profile.lacks(Construct::Transaction),
         };
-        // Only a transaction can make several statements all or none.
-        let takes_batches = !profile.lacks(Construct::Transaction) || profile.has_adapter_templates();
-        let profile = fitted(&mut transport, profile, takes_batches)?;
-        Ok(Profiled::new(transport, profile).with_batches(takes_batches))
+        Ok(Database::under(profile, transport))
     }
 
     fn ask(&mut self, request: &Request) -> Result<Outcome, EngineError> {
@@ -178,11 +171,7 @@ impl Exec {
     }
 }
 
-impl Engine for Exec {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
+impl Transport for Exec {
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         if dialect != self.profile.dialect && !self.profile.has(Capability::AnyDialect) {
             return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
@@ -206,37 +195,35 @@ impl Engine for Exec {
         Err(kill_with_error(&format!("could not open an empty database: {why}"), &mut self.child))
     }
 
-    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        self.ask(&Request::Execute { connection: connection.0, statements: self.statements(sql) })
-    }
-
-    fn row_count(&mut self, _: Connection) -> Option<u64> {
-        self.row_count
-    }
-
-    fn submit(&mut self, connection: Connection, sql: &Sql, _: Option<Point>) -> Result<Outcome, EngineError> {
-        if !self.waits {
-            return self.execute(connection, sql);
+    fn send(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
+        let statements = self.statements(sql);
+        if wait == Wait::ToTheEnd || !self.waits {
+            return self.ask(&Request::Execute { connection: connection.0, statements });
         }
-        let outcome = self.ask(&Request::Submit { connection: connection.0, statements: self.statements(sql) })?;
+        let outcome = self.ask(&Request::Submit { connection: connection.0, statements })?;
         Ok(self.note_waiting(connection, outcome))
     }
 
-    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
+    fn resume(&mut self, connection: Connection, wait: Wait) -> Result<Outcome, EngineError> {
         if !self.submitted.remove(&connection) {
             return Ok(Outcome::Unknown(Uncertainty::LostReply));
         }
         let deadline = Deadline::after(self.deadline);
         let outcome = deadline.poll(|| {
             let outcome = self.ask(&Request::Poll { connection: connection.0 })?;
-            Ok((outcome != Outcome::Waiting || until.is_some()).then_some(outcome))
+            Ok((outcome != Outcome::Waiting || wait != Wait::ToTheEnd).then_some(outcome))
         })?;
         let outcome = outcome.unwrap_or_else(|| self.fatal_outcome.insert(deadline.hung()).clone());
         Ok(self.note_waiting(connection, outcome))
     }
 
-    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
-        self.ask(&Request::Poll { connection: connection.0 })
+    fn row_count(&mut self, _: Connection) -> Option<u64> {
+        self.row_count
+    }
+
+    /// Only a transaction can make several statements all or none.
+    fn takes_batches(&self) -> bool {
+        self.has_transactions
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {

@@ -58,8 +58,6 @@ pub struct Greeting {
     pub isolation: Option<ByName<Isolation>>,
     #[serde(default)]
     pub capabilities: Vec<DeclaredCapability>,
-    #[serde(default)]
-    pub templates: Templates,
     /// Whether the adapter takes `submit` and `poll`.
     #[serde(default)]
     pub waits: bool,
@@ -103,21 +101,6 @@ impl TryFrom<String> for CarriedProfile {
             None if !text.contains('=') => Err(format!("there is no profile `{text}`; `mvcheck profile` lists them")),
             None => FullProfile::parse("its profile", &text).map(Self).map_err(|error| error.to_string()),
         }
-    }
-}
-
-/// The older way to spell the statements on a view. A profile's own templates come first.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Templates {
-    create_view: Option<Vec<String>>,
-    refresh_view: Option<Vec<String>>,
-    drop_view: Option<Vec<String>>,
-}
-
-impl From<Templates> for [Option<Vec<String>>; 3] {
-    fn from(templates: Templates) -> Self {
-        [templates.create_view, templates.refresh_view, templates.drop_view]
     }
 }
 

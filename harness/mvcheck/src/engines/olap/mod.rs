@@ -10,6 +10,7 @@ mod tasks;
 
 use std::time::Duration;
 
+use mvcheck_sim::Database;
 use mvcheck_sql::ast::{Spelling, Statement};
 use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Row, Sql, system};
 
@@ -20,7 +21,6 @@ use super::deadline::Deadline;
 use super::mysql::{self, Login, MysqlConnection};
 use super::options::EngineOptions;
 use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server, guard, scratch_name};
-use crate::profiled::Profiled;
 
 const DEFAULT_PORT: u16 = 9030;
 /// mvcheck's own statements get at least this long, however short the scenario's deadline is.
@@ -39,11 +39,7 @@ fn profile(dialect: Dialect, allow_global: bool) -> Profile {
     }
 }
 
-pub fn connect(
-    dialect: Dialect,
-    address: &Address,
-    options: &EngineOptions,
-) -> Result<Profiled<Remote<Olap>>, EngineError> {
+pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> Result<Database, EngineError> {
     let mut server = Olap {
         address: address.clone(),
         admin: None,
@@ -57,14 +53,14 @@ pub fn connect(
     let version = if dialect == Dialect::Doris { "@@version_comment" } else { "current_version()" };
     server.profile.version = texts(server.require(format!("SELECT {version}"))?).collect();
     server.reset(false)?;
-    let mut profile = options.profile_for_server(&server.profile)?;
+    let mut profile = options.resolve_for_server(&server.profile)?;
     if profile.offers(Capability::RowBinlog) {
         profile = match server.row_binlog()? {
             Some(spelling) => profile.edited(|parts| parts.tables.row_binlog = spelling),
             None => profile.with_summary(|summary| _ = summary.capabilities.remove(&Capability::RowBinlog)),
         };
     }
-    Ok(Profiled::new(Remote::new(server, options.deadline), profile))
+    Ok(Database::under(profile, Remote::new(server, options.deadline)))
 }
 
 pub struct Olap {

@@ -196,12 +196,16 @@ fn generated_statements_parse_back_and_run() {
     use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
     use mvcheck_sql::Action;
 
-    let mut engine = mvcheck_sqlite::SqliteEngine::new(None).unwrap();
+    let mut engine = Database::of(mvcheck_sqlite::SqliteEngine::new(None).unwrap());
     for dialect in [Dialect::Doris, Dialect::StarRocks] {
         let mut checks = 0;
         for seed in 0..10 {
             let mut scenario = generate(
-                &GeneratorOptions::new(built_in::of(dialect).on(&profile(dialect, false))),
+                &GeneratorOptions::new(mvcheck_sql::FullProfile::resolve(
+                    None,
+                    Some(built_in::of(dialect)),
+                    &profile(dialect, false),
+                )),
                 Choices::from_seed(seed),
             );
             for step in &mut scenario.steps {

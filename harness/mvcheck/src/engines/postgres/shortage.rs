@@ -12,7 +12,7 @@ use super::{Postgres, open_connection, retry};
 use crate::engines::deadline::Deadline;
 use crate::engines::disk::check_room;
 use crate::engines::remote::ClientError;
-use crate::machine::Shortage;
+use mvcheck_sim::Shortage;
 
 /// Gives a row if the server is on this machine, and the user may see its settings.
 pub const LOCAL_DATA_FOLDER: &str = "SELECT setting FROM pg_settings \

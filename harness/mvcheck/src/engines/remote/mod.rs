@@ -1,6 +1,6 @@
 //! What every engine behind a client library shares: connections, deadlines, and statements that wait.
 //!
-//! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes an [`Engine`] of them.
+//! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes a [`Transport`] of them.
 
 mod client;
 mod error;
@@ -12,10 +12,11 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
+use mvcheck_sim::{Transport, Wait};
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::{
-    Connection, Control, Dialect, Engine, EngineError, ErrorKind, Name, Outcome, Point, Profile, Reply, Sql,
-    Uncertainty, system,
+    Connection, Control, Dialect, Engine, EngineError, ErrorKind, Name, Outcome, Profile, Reply, Sql, Uncertainty,
+    system,
 };
 
 pub use self::client::Client;
@@ -49,6 +50,10 @@ pub struct Remote<S: Server> {
 impl<S: Server> Remote<S> {
     pub fn new(server: S, deadline: Duration) -> Self {
         Self { server, connections: BTreeMap::new(), deadline, tainted: false, recovering: false }
+    }
+
+    pub fn profile(&self) -> &Profile {
+        self.server.profile()
     }
 
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
@@ -170,11 +175,7 @@ impl<S: Server> Remote<S> {
     }
 }
 
-impl<S: Server> Engine for Remote<S> {
-    fn profile(&self) -> &Profile {
-        self.server.profile()
-    }
-
+impl<S: Server + Send + 'static> Transport for Remote<S> {
     fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         if dialect != self.profile().dialect {
             return Err(EngineError::Unsupported(format!("the {dialect} dialect")));
@@ -185,37 +186,24 @@ impl<S: Server> Engine for Remote<S> {
         Ok(())
     }
 
-    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        match self.start(connection, sql, false)? {
-            Outcome::Waiting => self.finish(connection),
-            refusal => Ok(refusal),
-        }
-    }
-
-    fn submit(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Result<Outcome, EngineError> {
-        let lengthy =
+    fn send(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
+        let is_lengthy =
             matches!(sql.statement, Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_));
-        let timeout = if lengthy || until.is_some() { IN_PROGRESS_AFTER } else { BLOCKED_AFTER };
-        match self.start(connection, sql, true)? {
-            Outcome::Waiting => self.wait(connection, Deadline::after(timeout)),
-            refusal => Ok(refusal),
+        match (self.start(connection, sql, wait != Wait::ToTheEnd)?, wait) {
+            (Outcome::Waiting, Wait::Briefly(None)) if !is_lengthy => {
+                self.wait(connection, Deadline::after(BLOCKED_AFTER))
+            }
+            (Outcome::Waiting, _) => self.resume(connection, wait),
+            (refusal, _) => Ok(refusal),
         }
     }
 
-    /// A real server has no failpoints, so running to one means waiting for a moment.
-    fn poll(&mut self, connection: Connection, until: Option<Point>) -> Result<Outcome, EngineError> {
-        match until {
-            Some(_) => self.wait(connection, Deadline::after(IN_PROGRESS_AFTER)),
-            None => self.finish(connection),
+    fn resume(&mut self, connection: Connection, wait: Wait) -> Result<Outcome, EngineError> {
+        match wait {
+            Wait::ToTheEnd => self.finish(connection),
+            Wait::Briefly(_) => self.wait(connection, Deadline::after(IN_PROGRESS_AFTER)),
+            Wait::NotAtAll => self.wait(connection, Deadline::after(Duration::ZERO)),
         }
-    }
-
-    fn launch(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        self.start(connection, sql, true)
-    }
-
-    fn glance(&mut self, connection: Connection) -> Result<Outcome, EngineError> {
-        self.wait(connection, Deadline::after(Duration::ZERO))
     }
 
     fn row_count(&mut self, connection: Connection) -> Option<u64> {

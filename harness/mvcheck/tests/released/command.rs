@@ -1,9 +1,9 @@
-//! The command of release 1, its adapters and scripts, and what it stored.
-
-// No later lint or deprecation may ask for an edit here.
-#![allow(warnings, clippy::all, clippy::pedantic)]
+//! The command as its docs show it, the released programs, and what the releases stored.
 
 mod api;
+#[allow(warnings, clippy::all, reason = "no later lint may ask for an edit")]
+#[rustfmt::skip]
+#[path = "programs/example.rs"]
 mod example;
 
 use std::path::Path;
@@ -37,7 +37,9 @@ impl Folder {
             }
         }
         let folder = tempfile::tempdir().unwrap();
-        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release-1"), folder.path());
+        let released = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released");
+        copy(&released, folder.path());
+        copy(&released.join("programs"), folder.path());
         Self(folder)
     }
 
@@ -132,12 +134,10 @@ fn only(object: &Value, fields: &str) -> Value {
 #[test]
 fn check_is_the_default_and_runs_the_adapter() {
     let folder = Folder::new();
-    folder.run_any(&format!("{ADAPTER} --out out"), &[PASS, FAIL]);
+    folder.run(&format!("{ADAPTER} --out out"), PASS);
     let report = folder.json("out/report.json");
     assert_eq!(report["engines"][0]["name"], "plain-sqlite");
     assert!(total(&report, "nonempty_checks") > 0);
-    // The adapter has a documented flaw with UNION, which some seed may reach.
-    assert!(list(&report["findings"]).iter().all(|it| text(&it["script"]).contains("UNION")), "{}", report["findings"]);
     folder.report("check --engine exec:false", INCONCLUSIVE);
 }
 
@@ -284,7 +284,7 @@ fn mutants_passes_on_a_catch_and_fails_on_a_survivor() {
 #[test]
 fn strict_fails_a_deviation() {
     let folder = Folder::new();
-    let deviating = (folder.read("stored/report.json").replace("\"sqlite\"", "\"other\""))
+    let deviating = (folder.read("stored-1/report.json").replace("\"sqlite\"", "\"other\""))
         .replace("wrong-result", "deviation")
         .replace("\"strict\": true", "\"strict\": false")
         .replace("\"status\": \"fail\"", "\"status\": \"deviates\"");
@@ -349,7 +349,7 @@ fn bad_usage_and_bad_input_exit_with_2() {
 #[test]
 fn the_stored_report_opens_whole() {
     let folder = Folder::new();
-    let (old, new) = (folder.json("stored/report.json"), folder.report("merge stored/report.json", FAIL));
+    let (old, new) = (folder.json("stored-1/report.json"), folder.report("merge stored-1/report.json", FAIL));
     let kept = "strict digest totals timing rules situations mutants inconclusive engines";
     for (name, mut value) in only(&old, kept).as_object().unwrap().clone() {
         if name == "rules" {
@@ -371,12 +371,12 @@ fn the_stored_report_opens_whole() {
 #[test]
 fn the_stored_campaign_gives_up_its_findings_without_its_seeds() {
     let folder = Folder::new();
-    let checkpoint = folder.read("stored/unfinished/checkpoint.json");
-    folder.run("sim --seeds 0..20 --out stored", BAD_USAGE);
-    assert_eq!(folder.read("stored/unfinished/checkpoint.json"), checkpoint);
+    let checkpoint = folder.read("stored-1/unfinished/checkpoint.json");
+    folder.run("sim --seeds 0..20 --out stored-1", BAD_USAGE);
+    assert_eq!(folder.read("stored-1/unfinished/checkpoint.json"), checkpoint);
 
-    let report = folder.report("merge stored/unfinished", FAIL);
-    assert!(keeps(&report, &only(&folder.json("stored/unfinished/checkpoint.json")["report"], "digest totals")));
+    let report = folder.report("merge stored-1/unfinished", FAIL);
+    assert!(keeps(&report, &only(&folder.json("stored-1/unfinished/checkpoint.json")["report"], "digest totals")));
     assert_eq!(failures(&report), 5);
     for finding in list(&report["findings"]) {
         assert_eq!(finding["rule"], "refresh.equals-recompute");
@@ -387,24 +387,44 @@ fn the_stored_campaign_gives_up_its_findings_without_its_seeds() {
 #[test]
 fn the_stored_repro_fails_with_its_fault_and_passes_without() {
     let folder = Folder::new();
-    let report = folder.report(&format!("replay stored/repro.slt {MUTANT}"), FAIL);
+    let report = folder.report(&format!("replay stored-1/repro.slt {MUTANT}"), FAIL);
     assert!(has_finding(&report, "rule", "refresh.equals-recompute") && has_finding(&report, "kind", "wrong-result"));
     // Its view may rightly end with no rows, so another script stands beside it.
-    folder.passes("replay stored/repro.slt scripts/watch.slt");
+    folder.passes("replay stored-1/repro.slt scripts/watch.slt");
 }
 
 #[test]
 fn the_stored_known_file_covers_its_findings_and_no_others() {
     let folder = Folder::new();
-    let report = folder.passes("merge stored/report.json --known stored/known.txt");
+    let report = folder.passes("merge stored-1/report.json --known stored-1/known.txt");
     assert!(has_finding(&report, "known", true) && !has_finding(&report, "known", false));
-    let replay = format!("replay stored/repro.slt scripts/watch.slt {MUTANT}");
-    assert!(has_finding(&folder.passes(&format!("{replay} --known stored/known.txt")), "known", true));
-    folder.write("other.txt", &folder.read("stored/known.txt").replace("wrong-result", "hang"));
-    folder.report("merge stored/report.json --known other.txt", FAIL);
+    let replay = format!("replay stored-1/repro.slt scripts/watch.slt {MUTANT}");
+    assert!(has_finding(&folder.passes(&format!("{replay} --known stored-1/known.txt")), "known", true));
+    folder.write("other.txt", &folder.read("stored-1/known.txt").replace("wrong-result", "hang"));
+    folder.report("merge stored-1/report.json --known other.txt", FAIL);
 
-    folder.write("fresh.txt", &folder.run("known stored", PASS));
-    folder.passes("merge stored/report.json --known fresh.txt");
+    folder.write("fresh.txt", &folder.run("known stored-1", PASS));
+    folder.passes("merge stored-1/report.json --known fresh.txt");
+}
+
+#[test]
+fn a_repro_and_a_known_file_in_format_2_open_whole() {
+    let folder = Folder::new();
+    let report = folder.report("replay stored-2/repro.slt --profile pg_ivm --known stored-2/known.txt", PASS);
+    assert_eq!((total(&report, "steps"), total(&report, "view_checks")), (5, 1));
+    let entries = folder.read("stored-2/known.txt").matches("[[finding]]").count();
+    assert_eq!(report["engines"][0]["known"].as_object().unwrap().len(), entries);
+}
+
+#[test]
+fn a_profile_in_format_1_means_what_it_meant() {
+    for name in ["postgres", "oceanbase", "doris", "clickhouse"] {
+        let stored = mvcheck::FullProfile::parse(name, &Folder::new().read(&format!("stored-2/{name}.toml"))).unwrap();
+        let today = mvcheck_sql::profile::built_in::get(name).unwrap();
+        assert_eq!(stored.meaning, today.meaning, "{name}");
+        assert_eq!(stored.rewrite.hints, today.rewrite.hints, "{name}");
+        assert_eq!(stored.rewrite.bypass.is_some(), today.rewrite.bypass.is_some(), "{name}");
+    }
 }
 
 /// `test_engine!` reads the process's arguments and variables, so this test starts itself again to be that process.
@@ -417,7 +437,7 @@ fn simulation() -> ExitCode {
     }
     let folder = Folder::new();
     for (seeds, known, passes) in
-        [("0..20", "stored/known.txt", true), ("20..0", "stored/known.txt", false), ("0..20", "missing.txt", false)]
+        [("0..20", "stored-1/known.txt", true), ("20..0", "stored-1/known.txt", false), ("0..20", "missing.txt", false)]
     {
         let mut command = Command::new(env::current_exe().unwrap());
         command.args(["--exact", "simulation"]).current_dir(folder.0.path());

@@ -5,18 +5,23 @@ import sqlite3
 import sys
 from typing import Any
 
-GREETING = {
-    "protocol": 1,
-    "name": "plain-sqlite",
-    "version": sqlite3.sqlite_version,
-    "dialect": "sqlite",
-    "capabilities": ["savepoints", "nested-views", "restart"],
-    "templates": {
-        "create_view": ["CREATE TABLE {name} AS {query}"],
-        "refresh_view": ["DELETE FROM {name}", "INSERT INTO {name} {query}"],
-        "drop_view": ["DROP TABLE {name}"],
-    },
-}
+PROFILE = """
+format = 1
+name = "plain-sqlite"
+extends = "sqlite"
+capabilities = ["savepoints", "nested-views"]
+
+[views.copy]
+fresh = "on-refresh"
+# The columns get no types, since SQLite would convert values to fit them.
+create = ["CREATE TABLE {name} ({columns})", "INSERT INTO {name} {query}"]
+refresh = ["DELETE FROM {name}", "INSERT INTO {name} {query}"]
+drop = "DROP TABLE {name}"
+
+[errors]
+constraint.patterns = ["constraint failed"]
+no-such-object.patterns = ["^no such"]
+"""
 
 
 def run(database: sqlite3.Connection, statements: list[str]) -> list[Any]:
@@ -40,13 +45,12 @@ def main() -> None:
         request = json.loads(line)
         answer: dict[str, Any] = {"outcome": "done"}
         if request["op"] == "hello":
-            answer = GREETING
+            answer = {"protocol": 1, "version": sqlite3.sqlite_version, "profile": PROFILE, "capabilities": ["restart"]}
         elif request["op"] == "execute":
             try:
                 answer["rows"] = run(database, request["statements"])
             except sqlite3.Error as error:
-                kind = "constraint" if isinstance(error, sqlite3.IntegrityError) else "other"
-                answer = {"outcome": "failed", "kind": kind, "message": str(error)}
+                answer = {"outcome": "failed", "message": str(error)}
         else:  # With one connection, `open`, `disconnect` and `restart` all come to connecting again.
             if request["op"] == "open":
                 path = request["directory"] + "/test.db"

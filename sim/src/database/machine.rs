@@ -63,13 +63,14 @@ impl Shortage {
 }
 
 /// Watches one scenario.
-pub struct Machine {
+pub(super) struct Machine {
+    /// `None` for a simulated engine, whose crashes are steps.
     oom_kills: Option<u64>,
 }
 
 impl Machine {
-    pub fn as_it_is() -> Self {
-        Self { oom_kills: oom_kills() }
+    pub fn under(profile: &FullProfile) -> Self {
+        Self { oom_kills: if profile.summary().has(Capability::Simulated) { None } else { oom_kills() } }
     }
 
     /// The outcome, unless it comes of a shortage.
@@ -131,7 +132,7 @@ mod tests {
     fn a_crash_stands_unless_the_kernel_has_killed_for_memory_meanwhile() {
         let profile = built_in::of(Dialect::Postgres);
         let crash = Outcome::Unknown(Uncertainty::Crashed("the adapter ended with signal: 9".into()));
-        assert_eq!(Machine::as_it_is().check(crash.clone(), profile), Ok(crash.clone()));
+        assert_eq!(Machine::under(profile).check(crash.clone(), profile), Ok(crash.clone()));
         // Any count is above none.
         let stop = Machine { oom_kills: None }.check(crash, profile).unwrap_err();
         assert!(stop.to_string().starts_with("the machine is out of memory"), "{stop}");

@@ -7,15 +7,17 @@ use mvcheck_sql::{Action, Connection, Dialect, Speller, Sql, Step, parse_action}
 
 use super::steps::{Ending, listing, timeline};
 
-pub fn upgrade(report: &mut Report) {
+/// For each report as it is read.
+pub fn migrated(mut report: Report) -> Report {
     for run in &mut report.runs {
         for finding in run.findings.iter_mut().filter(|finding| finding.title.is_empty()) {
-            upgrade_finding(finding, &run.engine.name);
+            fill_in(finding, &run.engine.name);
         }
     }
+    report
 }
 
-fn upgrade_finding(finding: &mut Finding, engine: &str) {
+fn fill_in(finding: &mut Finding, engine: &str) {
     let (line, complaint) = split_place(&finding.summary).unwrap_or((usize::MAX, &finding.summary));
     finding.title = complaint.lines().next().unwrap_or(&finding.rule).into();
     let Ok(mut script) = Script::parse("repro.slt", &finding.script, Options::for_engine(engine)) else { return };

@@ -1,11 +1,14 @@
 //! What a statement does to views, told from its tokens where mvcheck cannot parse it.
 
-use mvcheck_sql::ast::{Statement, TableChange};
-use mvcheck_sql::header::{Header, Object, Verb};
-use mvcheck_sql::tokens::{
+use crate::ast::{Statement, TableChange};
+use crate::dialect::Dialect;
+use crate::engine::Sql;
+use crate::header::{Header, Object, Verb};
+use crate::name::Name;
+use crate::parse::is_pure_query;
+use crate::tokens::{
     QualifiedName, Token, TokenWithSpan, after, has_any, objects, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Dialect, Name, Sql, is_pure_query};
 
 /// Statements that may reorganise or describe what is stored, and must change no row.
 const HOUSEKEEPING: &[&str] =
@@ -13,7 +16,7 @@ const HOUSEKEEPING: &[&str] =
 /// TimescaleDB's, which look like queries.
 const CHUNK_HOUSEKEEPING: &[&str] = &["select create_hypertable", "select compress_chunk", "select decompress_chunk"];
 /// It looks like a query, and a dump has one for each sequence.
-pub(crate) const SET_SEQUENCE: &[&str] = &["select pg_catalog . setval (", "select setval ("];
+const SET_SEQUENCE: &[&str] = &["select pg_catalog . setval (", "select setval ("];
 const WRITES: &[&str] = &["insert", "replace", "update", "delete", "merge", "with"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +31,7 @@ pub enum Effect {
     Rollback,
     Savepoint(Name),
     RollbackTo(Name),
+    Release(Name),
     CreateView {
         name: Name,
         if_not_exists: bool,
@@ -64,6 +68,7 @@ impl Effect {
             Statement::Rollback => Self::Rollback,
             Statement::Savepoint(name) => Self::Savepoint(name.clone()),
             Statement::RollbackTo(name) => Self::RollbackTo(name.clone()),
+            Statement::Release(name) => Self::Release(name.clone()),
             Statement::CreateView(view) => {
                 Self::CreateView { name: view.name.clone(), if_not_exists: sql.is_conditional }
             }
@@ -127,6 +132,10 @@ impl Effect {
             Self::Unknown
         }
     }
+}
+
+pub fn sets_sequence(tokens: &[TokenWithSpan]) -> bool {
+    starts_with_any(tokens, SET_SEQUENCE)
 }
 
 /// The name that the statement has this verb on, if that is a table or a view.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_sql::{Connection, Name};
+use mvcheck_sql::{Connection, Meaning, Name, Savepoints};
 
 #[derive(Clone, Debug)]
 pub(super) struct Binding {
@@ -19,7 +19,7 @@ struct Transaction {
     /// What each name stood for before the transaction changed it, oldest first.
     undo: Vec<(Name, Option<Binding>)>,
     /// Each with the length of `undo` at that moment.
-    savepoints: Vec<(Name, usize)>,
+    savepoints: Savepoints<usize>,
     is_aborted: bool,
 }
 
@@ -66,9 +66,15 @@ impl Names {
         self.transactions.entry(connection).or_default();
     }
 
-    pub fn savepoint(&mut self, connection: Connection, name: &Name) {
+    pub fn savepoint(&mut self, connection: Connection, name: &Name, meaning: Meaning) {
         if let Some(transaction) = self.transactions.get_mut(&connection) {
-            transaction.savepoints.push((name.clone(), transaction.undo.len()));
+            transaction.savepoints.set(name, transaction.undo.len(), meaning);
+        }
+    }
+
+    pub fn release(&mut self, connection: Connection, savepoint: &Name) {
+        if let Some(transaction) = self.transactions.get_mut(&connection) {
+            transaction.savepoints.release(savepoint);
         }
     }
 
@@ -100,9 +106,7 @@ impl Names {
 
     pub fn roll_back_to(&mut self, connection: Connection, savepoint: &Name) {
         let Some(transaction) = self.transactions.get_mut(&connection) else { return };
-        if let Some(at) = transaction.savepoints.iter().rposition(|(name, _)| name == savepoint) {
-            let length = transaction.savepoints[at].1;
-            transaction.savepoints.truncate(at + 1);
+        if let Some(length) = transaction.savepoints.roll_back_to(savepoint) {
             transaction.is_aborted = false;
             self.undo_to(connection, length);
         }

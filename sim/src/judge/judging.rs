@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
 use mvcheck_sql::{Action, Control, Dialect, Engine, EngineError, FullProfile, Outcome, Step};
 
+use crate::database::Database;
 use crate::drive::Driver;
 
-pub(crate) struct Session<E> {
-    pub driver: Driver<E>,
+pub(crate) struct Judging<'a> {
+    pub driver: Driver<'a>,
     pub judge: Judge,
     pub dialect: Dialect,
     pub profile: FullProfile,
@@ -43,10 +44,10 @@ impl StepResult {
     }
 }
 
-impl<E: Engine> Session<E> {
+impl<'a> Judging<'a> {
     /// It must be reset before its first step.
-    pub fn idle(engine: E) -> Self {
-        let profile = FullProfile::of(&engine);
+    pub fn idle(engine: &'a mut Database) -> Self {
+        let profile = engine.profile().clone();
         Self { judge: Judge::new(&profile), driver: Driver::new(engine), dialect: profile.dialect, profile }
     }
 
@@ -139,19 +140,19 @@ impl<E: Engine> Session<E> {
                 }
                 // The comparison needs no model, so it counts even if the model has lost track at the reference.
                 result.objection = reference.objection;
-                match check.compare(&result.outcome, &reference.outcome) {
+                let comparison = match check.compare(&result.outcome, &reference.outcome) {
                     Comparison::Different(_)
                         if !check.repeats(&result.outcome, &self.judged(step)?.outcome)
                             || !check.repeats(&reference.outcome, &self.judged(&check.reference)?.outcome) =>
                     {
-                        Comparison::NotComparable("the engine's answer changes from one run to the next".into())
+                        Comparison::Doubtful("the engine's answer changes from one run to the next".into())
                     }
-                    comparison @ Comparison::NotComparable(_) => comparison,
-                    comparison => {
-                        self.judge.count_cross_check(step, &check, &reference.outcome, &comparison);
-                        comparison
-                    }
+                    comparison => comparison,
+                };
+                if !matches!(comparison, Comparison::NotComparable(_)) {
+                    self.judge.count_cross_check(step, &check, &reference.outcome, &comparison);
                 }
+                comparison
             }
         };
         match (comparison, &mut result.unjudged) {

@@ -2,7 +2,7 @@
 
 use mvcheck::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Isolation, Outcome, Profile, Reply, Row,
-    Sql, SqlError, Value,
+    Sql, SqlError, Value, ViewStatement,
 };
 use rusqlite::ErrorCode;
 use rusqlite::types::ValueRef;
@@ -22,7 +22,11 @@ impl Engine for Recomputing {
     }
 
     fn execute(&mut self, _: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
-        Ok(self.run(&sql.text(Dialect::Sqlite)).map(Reply::rows).map_err(sql_error).into())
+        let rows = match sql.view_statement(Dialect::Sqlite) {
+            Some(statement) => self.change_view(statement).map(|()| Vec::new()),
+            None => self.run(&sql.text(Dialect::Sqlite)),
+        };
+        Ok(rows.map(Reply::rows).map_err(sql_error).into())
     }
 
     fn control(&mut self, _: Connection, control: &Control) -> Result<Outcome, EngineError> {
@@ -52,34 +56,34 @@ impl Recomputing {
         Ok(Self { profile, database })
     }
 
-    fn run(&mut self, text: &str) -> rusqlite::Result<Vec<Row>> {
-        let (head, query) = text.split_once(" AS ").unwrap_or((text, ""));
-        let [verb, "MATERIALIZED", "VIEW", name, ..] = head.split(' ').collect::<Vec<_>>()[..] else {
-            let mut statement = self.database.prepare(text)?;
-            let width = statement.column_count();
-            let read = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(value)).collect();
-            return statement.query_map([], read)?.collect();
-        };
+    fn run(&self, text: &str) -> rusqlite::Result<Vec<Row>> {
+        let mut statement = self.database.prepare(text)?;
+        let width = statement.column_count();
+        let read = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(value)).collect();
+        statement.query_map([], read)?.collect()
+    }
+
+    fn change_view(&mut self, statement: ViewStatement) -> rusqlite::Result<()> {
         let change = self.database.savepoint()?;
-        match verb {
-            "CREATE" => {
+        match statement {
+            ViewStatement::Create { name, query, .. } => {
                 // The columns get no types, since SQLite would convert values to fit them.
-                let columns = change.prepare(query)?.column_names().join(r#"", ""#);
+                let columns = change.prepare(&query)?.column_names().join(r#"", ""#);
                 change.execute_batch(&format!(r#"CREATE TABLE {name} ("{columns}"); INSERT INTO {name} {query}"#))?;
                 change.execute("INSERT INTO views VALUES (?, ?)", [name, query])?;
             }
-            "REFRESH" => {
+            ViewStatement::Refresh { name, .. } => {
                 let find = "SELECT query FROM views WHERE name = ?";
-                let query: String = change.query_row(find, [name], |row| row.get(0))?;
+                let query: String = change.query_row(find, [&name], |row| row.get(0))?;
                 change.execute_batch(&format!("DELETE FROM {name}; INSERT INTO {name} {query}"))?;
             }
-            "DROP" => {
+            ViewStatement::Drop { name, .. } => {
                 change.execute_batch(&format!("DROP TABLE {name}"))?;
                 change.execute("DELETE FROM views WHERE name = ?", [name])?;
             }
             _ => return Err(rusqlite::Error::InvalidQuery),
         }
-        change.commit().map(|()| Vec::new())
+        change.commit()
     }
 }
 

@@ -4,8 +4,9 @@ import json
 import sqlite3
 import sys
 import time
+from typing import Any
 
-from sqlite_adapter import GREETING, run
+from sqlite_adapter import PROFILE, run
 
 CAPABILITIES = [
     *("restart", "crash", "users", "change-feed", "log-metadata", "table-restore", "automatic-logs"),
@@ -17,7 +18,7 @@ VALUES = [
 ]
 
 
-def execute(database, statements):
+def execute(database: sqlite3.Connection, statements: list[str]) -> dict[str, Any]:
     if "every_value" in statements[0]:
         return {"rows": [VALUES]}
     if "dies" in statements[0]:
@@ -38,7 +39,7 @@ for line in sys.stdin:
     request = json.loads(line)
     op, answer = request["op"], {"outcome": "done"}
     if op == "hello":
-        answer = {**GREETING, "capabilities": CAPABILITIES, "isolation": "single-writer", "waits": True}
+        answer = {"protocol": 1, "profile": PROFILE, "capabilities": CAPABILITIES, "isolation": "single-writer", "waits": True}
     elif op == "open":
         database = sqlite3.connect(":memory:", isolation_level=None)
     elif op == "execute":

@@ -3,76 +3,64 @@
 
 use mvcheck_sql::ast::{Housekeeping, Statement};
 use mvcheck_sql::profile::Variants;
-use mvcheck_sql::{Connection, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Speller, Sql, parse};
+use mvcheck_sql::{Connection, Dialect, EngineError, ErrorKind, FullProfile, Outcome, Sql, Template, parse};
 
-use crate::profiled::Profiled;
-
-/// The profile without what this engine lacks.
-pub fn fitted(
-    transport: &mut impl Engine,
-    profile: FullProfile,
-    takes_batches: bool,
-) -> Result<FullProfile, EngineError> {
-    let profile = without_unmet(transport, profile)?;
-    let mut engine = Profiled::new(transport, profile.clone()).with_batches(takes_batches);
-    try_spellings(&mut engine, &profile)?;
-    Ok(profile)
-}
+use super::session::{Session, SessionState, Shared};
+use super::transport::Wait;
 
 /// Asks the queries of `requires` and `only_if`. They come before `setup`, which may need what is required.
-fn without_unmet(transport: &mut impl Engine, profile: FullProfile) -> Result<FullProfile, EngineError> {
+pub(super) fn leave_out_unmet(shared: &mut Shared) -> Result<(), EngineError> {
+    let profile = shared.profile.clone();
     if profile.requires.is_empty() && profile.only_if.is_empty() {
-        return Ok(profile);
+        return Ok(());
     }
-    let bare = profile.clone().edited(|parts| (parts.setup, parts.session) = (None, None));
-    let mut engine = Profiled::new(transport, bare);
-    engine.reset(profile.dialect)?;
-    let speller = Speller::new(&profile, profile.dialect);
+    shared.transport.reset(profile.dialect)?;
     for (need, query) in &profile.requires {
-        if !gives_row(&mut engine, speller.catalog_query(query, &[]))? {
+        if !gives_row(shared, query)? {
             return Err(EngineError::Unavailable(format!("the profile requires {need}")));
         }
     }
-    let mut fitted = profile.clone();
     for (name, query) in &profile.only_if {
-        if !gives_row(&mut engine, speller.catalog_query(query, &[]))? {
-            fitted = fitted.edited(|parts| parts.leave_out(name));
+        if !gives_row(shared, query)? {
+            shared.profile = shared.profile.clone().edited(|parts| parts.leave_out(name));
         }
     }
-    Ok(fitted)
+    Ok(())
 }
 
-fn gives_row(engine: &mut impl Engine, spelt: Vec<String>) -> Result<bool, EngineError> {
-    let sql = Sql { spelt, ..Statement::Opaque.into() };
-    let why = match engine.execute(Connection::default(), &sql)? {
-        Outcome::Done(reply) => return Ok(!reply.rows.is_empty()),
-        Outcome::Failed(error) => error.to_string(),
-        Outcome::Unknown(_) | Outcome::Waiting => "the engine did not answer".into(),
-    };
-    Err(EngineError::Unavailable(format!("the profile's query `{}` failed: {why}", sql.spelt.join("; "))))
+fn gives_row(shared: &mut Shared, query: &Template) -> Result<bool, EngineError> {
+    let mut has_row = false;
+    for text in shared.speller.catalog_query(query, &[]) {
+        let reply = shared.send(Connection::default(), &Sql::of_profile(text.clone()), Wait::ToTheEnd)?.reply();
+        let failed = |why| EngineError::Unavailable(format!("the profile's query `{text}` failed: {why}"));
+        has_row = !reply.map_err(failed)?.rows.is_empty();
+    }
+    Ok(has_row)
 }
 
 /// Sends each alternative and each kind of housekeeping once, to a plain table. Only malformed SQL is an error here:
 /// any other failure is for the judge, when a scenario meets it.
-fn try_spellings(engine: &mut impl Engine, profile: &FullProfile) -> Result<(), EngineError> {
-    let trials = trials(profile);
-    if trials.is_empty() {
-        return Ok(());
+pub(super) fn try_spellings(shared: &mut Shared) -> Result<(), EngineError> {
+    let trials = trials(&shared.profile);
+    let dialect = shared.profile.dialect;
+    if !trials.is_empty() {
+        shared.reset(dialect)?;
     }
-    engine.reset(profile.dialect)?;
     for Trial { field, table, sql } in trials {
+        let mut state = SessionState::default();
+        let mut session = Session::new(shared, Connection::default(), &mut state);
         if let Some(table) = table
-            && !matches!(engine.execute(Connection::default(), &table)?, Outcome::Done(_))
+            && !matches!(session.execute(&table)?, Outcome::Done(_))
         {
             return Ok(());
         }
-        match engine.execute(Connection::default(), &sql)? {
+        match session.execute(&sql)? {
             Outcome::Failed(error) if error.kind == ErrorKind::Invalid => {
                 return Err(EngineError::Unsupported(format!(
                     "the profile's `{field}`: {error}\nCorrect it, or give it an `[only_if]` if only some versions have it."
                 )));
             }
-            Outcome::Unknown(_) => engine.reset(profile.dialect)?,
+            Outcome::Unknown(_) => shared.reset(dialect)?,
             _ => {}
         }
     }

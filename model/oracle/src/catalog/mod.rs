@@ -4,20 +4,17 @@
 //! It goes by tokens, since the views that most need following are those that the model cannot read.
 
 mod definition;
-mod effect;
 mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::{
-    Action, Connection, Control, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
+    Action, Connection, Control, Effect, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
 };
 
 use definition::Definition;
 pub use definition::ListedView;
-pub use effect::Effect;
-pub(crate) use effect::SET_SEQUENCE;
 use names::{Binding, Names};
 
 const AMBIGUOUS: &str = "another view has the same name, in another schema or in another case";
@@ -50,7 +47,7 @@ pub struct TrackedView {
     /// Only the engine's catalog has told of it.
     is_listed: bool,
     definition: Definition,
-    /// Who refreshed it, and [`Tracker::changes`] at that moment.
+    /// Who refreshed it, and [`ViewCatalog::changes`] at that moment.
     refreshed: Option<(Connection, u64)>,
 }
 
@@ -91,7 +88,7 @@ pub struct DueRead {
 }
 
 #[derive(Clone)]
-pub(crate) struct Tracker {
+pub(crate) struct ViewCatalog {
     meaning: Meaning,
     speller: Speller,
     pub views: Vec<TrackedView>,
@@ -109,7 +106,7 @@ pub(crate) struct Tracker {
     pub may_change_at_commit: bool,
 }
 
-impl Tracker {
+impl ViewCatalog {
     pub fn new(profile: &FullProfile) -> Self {
         Self {
             meaning: profile.meaning,
@@ -222,7 +219,8 @@ impl Tracker {
                 self.names.roll_back(connection);
                 self.tables_may_have_changed();
             }
-            (Effect::Savepoint(name), Outcome::Done(_)) => self.names.savepoint(connection, name),
+            (Effect::Savepoint(name), Outcome::Done(_)) => self.names.savepoint(connection, name, self.meaning),
+            (Effect::Release(name), Outcome::Done(_)) => self.names.release(connection, name),
             (Effect::RollbackTo(name), Outcome::Done(_)) => self.names.roll_back_to(connection, name),
             (Effect::Query | Effect::Write, Outcome::Done(_)) => {}
             (_, Outcome::Failed(error)) if self.meaning.error_aborts_transaction && !error.is_limit() => {
