@@ -51,6 +51,8 @@ struct EngineSummary {
     #[serde(default)]
     claims: BTreeMap<String, Attempts>,
     #[serde(default)]
+    constructs: BTreeMap<String, u64>,
+    #[serde(default)]
     shards: Vec<Shard>,
     #[serde(default)]
     merged: bool,
@@ -109,6 +111,7 @@ impl From<&Report> for Document {
             rewrites: run.rewrites.clone(),
             reruns: run.reruns,
             claims: run.claims.clone(),
+            constructs: run.constructs.clone(),
             shards: run.shards.clone(),
             merged: run.is_merged,
             known: run.known.clone(),
@@ -165,6 +168,7 @@ impl TryFrom<Document> for Report {
                 is_merged: summary.merged,
                 known: summary.known,
                 claims: summary.claims,
+                constructs: summary.constructs,
                 digest,
                 totals,
                 timing,

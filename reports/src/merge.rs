@@ -115,6 +115,9 @@ impl Run {
         self.rewrites.merge(other.rewrites);
         self.reruns.merge(other.reruns);
         self.notes.extend(other.notes);
+        for (name, count) in other.constructs {
+            self.constructs.entry(name).or_default().merge(count);
+        }
         for (name, count) in other.coverage {
             self.coverage.entry(name).or_default().merge(count);
         }

@@ -38,6 +38,8 @@ pub struct Run {
     pub is_merged: bool,
     /// How often each coverage point was reached. A count of 0 says that it never was.
     pub coverage: BTreeMap<String, u64>,
+    /// In how many scenarios the engine carried out each construct, as in `view:outer-join`.
+    pub constructs: BTreeMap<String, u64>,
     pub rewrites: Rewrites,
     pub reruns: Reruns,
     pub inconclusive: Vec<Inconclusive>,

@@ -61,6 +61,7 @@ prop_compose! {
         };
         let replay = |(name, fails, _)| (name, if fails { Replay::StillFails } else { Replay::Fixed });
         let run = Run {
+            constructs: flagged.iter().cloned().map(|(construct, _, count)| (construct, count)).collect(),
             claims: flagged.iter().cloned().map(|(claim, _, tried)| (claim, Attempts { tried, seen: tried / 2 })).collect(),
             known: flagged.iter().cloned().map(replay).collect(),
             views: flagged.iter().cloned().map(view).collect(),

@@ -4,9 +4,7 @@ use crate::database::Database;
 use mvcheck_model::ListedView;
 use mvcheck_sql::profile::CatalogQueries;
 use mvcheck_sql::tokens::{qualified_name, tokenize};
-use mvcheck_sql::{
-    Connection, Dialect, Engine, EngineError, FullProfile, Name, Outcome, Row, Speller, Sql, Template, Value,
-};
+use mvcheck_sql::{Connection, Dialect, EngineError, FullProfile, Name, Outcome, Row, Speller, Sql, Template, Value};
 
 pub(crate) struct Catalog {
     profile: FullProfile,

@@ -26,7 +26,7 @@ mod shrink;
 pub use choices::Choices;
 pub use database::{Database, Meter, Session, Shortage, Transport, Wait};
 pub use drive::threads::{Round, run_threads};
-pub use features::Features;
+pub use features::{Feature, Features};
 pub use generate::{GeneratorOptions, generate, generate_avoiding};
 #[cfg(madsim)]
 pub use judge::run_cluster;

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use mvcheck_model::{Coverage, CoveragePoint, Rule};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, run_cluster, shrink};
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Control, Scenario};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -74,8 +75,8 @@ fn a_failure_replays_and_shrinks_under_the_step_driver() {
 #[test]
 fn the_driver_adds_no_fault_that_the_scenario_avoids() {
     let mut engine = Database::of(SqliteEngine::new(None).unwrap());
-    let mut crashes = |avoided: &[&str]| {
-        let avoided = avoided.iter().map(ToString::to_string).collect();
+    let mut crashes = |avoided: &[Construct]| {
+        let avoided = avoided.iter().map(|it| (*it).into()).collect();
         let is_crash = |action: &Action| matches!(action, Action::Control(Control::Crash(_)));
         let histories = (0..20).map(|seed| {
             let mut workload = workload(&engine, seed);
@@ -85,5 +86,5 @@ fn the_driver_adds_no_fault_that_the_scenario_avoids() {
         histories.flat_map(|history| history.events).filter(|event| is_crash(&event.step.action)).count()
     };
     assert!(crashes(&[]) > 0);
-    assert_eq!(crashes(&["fault:crash"]), 0);
+    assert_eq!(crashes(&[Construct::Crash]), 0);
 }

@@ -5,7 +5,7 @@ use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate, run};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Dialect, Engine, Outcome, parse_action};
+use mvcheck_sql::{Dialect, Outcome, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

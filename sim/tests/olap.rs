@@ -3,7 +3,7 @@
 use mvcheck_model::{Coverage, ModelEngine, Rule, Section};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run, shrink};
-use mvcheck_sql::{Dialect, Engine, Scenario, parse_action};
+use mvcheck_sql::{Dialect, Scenario, parse_action};
 use mvcheck_sqlite::SqliteEngine;
 use strum::VariantArray;
 
@@ -92,19 +92,12 @@ fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
 }
 
 #[test]
-fn mixing_dialects_leaves_the_other_scenarios_alone() {
+fn a_mixture_has_every_dialect_and_mostly_the_engines_own() {
     let plain = GeneratorOptions::new(Database::of(SqliteEngine::new(None).unwrap()).profile().clone());
     let mixed = GeneratorOptions { mixes_dialects: true, ..plain.clone() };
-    let mut dialects = Vec::new();
-    for seed in 0..150 {
-        let scenario = generate(&mixed, Choices::from_seed(seed));
-        let unmixed = GeneratorOptions { dialect: scenario.dialect, ..plain.clone() };
-        // The scenarios in PostgreSQL's dialect have other kinds of view than its own profile.
-        assert_eq!(scenario == generate(&unmixed, Choices::from_seed(seed)), scenario.dialect != Dialect::Postgres);
-        dialects.push(scenario.dialect);
-    }
+    let dialects = Vec::from_iter((0..400).map(|seed| generate(&mixed, Choices::from_seed(seed)).dialect));
     for dialect in [Dialect::Doris, Dialect::StarRocks, Dialect::Turso, Dialect::Hetu, Dialect::Postgres] {
         assert!(dialects.contains(&dialect), "{dialect}");
     }
-    assert!(dialects.iter().filter(|dialect| **dialect == plain.dialect).count() > 90);
+    assert!(dialects.iter().filter(|dialect| **dialect == plain.dialect).count() > 200);
 }

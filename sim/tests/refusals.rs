@@ -45,5 +45,8 @@ fn neither_the_refused_query_nor_the_next_under_its_name_is_a_condition() {
     let found =
         run(&mut engine, &Scenario { dialect, steps: script.split(';').map(step).collect() }).failures.remove(0);
     let conditions = shrink(&mut engine, found, &mut |_| true).unwrap().failure.features();
-    assert_eq!(Vec::from_iter(conditions), ["data:no-rows", "ddl:refused-view", "view:any"]);
+    assert_eq!(
+        Vec::from_iter(conditions.iter().map(|it| it.stored())),
+        ["view:any", "data:no-rows", "ddl:refused-view"]
+    );
 }

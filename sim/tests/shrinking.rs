@@ -2,7 +2,7 @@
 
 use mvcheck_model::Rule;
 use mvcheck_sim::Database;
-use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink, shrink_or_attribute};
+use mvcheck_sim::{Choices, Failure, Feature, GeneratorOptions, generate, run, shrink, shrink_or_attribute};
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Profile, Scenario,
     Sql, Step, parse_action,
@@ -87,7 +87,7 @@ fn without_a_budget_the_failure_comes_back_whole() {
 fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
     let mut engine = mutant("null-group-missed");
     let plain = GeneratorOptions::new(engine.profile().clone());
-    let avoiding = GeneratorOptions { avoid: vec![["data:null".into()].into()], ..plain.clone() };
+    let avoiding = GeneratorOptions { avoid: vec![[Feature::of_stored("data:null")].into()], ..plain.clone() };
     let mut failing = |options: &GeneratorOptions| {
         let histories = (0..150).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
         histories
@@ -186,7 +186,7 @@ fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
 #[test]
 fn a_failure_is_attributed_only_if_it_goes_without_each_condition() {
     let is_attributed = |conditions: &[&str]| {
-        let suspect = |_: &Failure| Some(conditions.iter().map(|it| [it.to_string()].into()).collect());
+        let suspect = |_: &Failure| Some(conditions.iter().map(|it| [Feature::of_stored(it)].into()).collect());
         let mut engine = mutant("emptied-group-kept");
         shrink_or_attribute(&mut engine, emptied_group(), &mut |_| true, &suspect).unwrap().is_attributed
     };

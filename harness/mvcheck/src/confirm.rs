@@ -7,7 +7,7 @@ use mvcheck_reports::{Finding, Kind};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Capability, Dialect, Engine, EngineError};
+use mvcheck_sql::{Capability, Dialect, EngineError};
 
 use crate::report::kind_of;
 use crate::workers::Workers;

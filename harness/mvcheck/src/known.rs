@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mvcheck_reports::{Finding, Folded, Grouping, Kind, Known, KnownFinding, Pattern, Replay, Run, Shape, is_history};
-use mvcheck_sim::Features;
+use mvcheck_sim::{Feature, Features};
 use mvcheck_sql::Dialect;
 
 use crate::confirm::{Recurrence, replay};
@@ -110,11 +110,18 @@ fn as_finding(entry: &KnownFinding) -> Finding {
 /// A defect ends its scenario and hides whatever lies behind it, so most scenarios leave out one feature of each list.
 pub fn to_avoid(known: &Known) -> Vec<Features> {
     let patterns = known.patterns.iter().filter(|pattern| pattern.kind != Kind::Deviation);
-    let listed = patterns.map(|pattern| pattern.features.iter().cloned().collect());
+    let listed = patterns.map(|pattern| pattern.features.iter().map(|it| Feature::of_stored(it)).collect());
     listed.chain(conditions_of(known.entries.iter().flat_map(KnownFinding::shapes))).collect()
 }
 
 pub fn conditions_of(shapes: impl Iterator<Item = Shape>) -> impl Iterator<Item = Features> {
     let hiding = shapes.filter(|shape| shape.kind != Kind::Deviation);
-    hiding.map(|shape| shape.features.iter().filter(|feature| !shape.met_by(feature).is_empty()).cloned().collect())
+    hiding.map(|shape| {
+        shape
+            .features
+            .iter()
+            .filter(|feature| !shape.met_by(feature).is_empty())
+            .map(|it| Feature::of_stored(it))
+            .collect()
+    })
 }

@@ -109,10 +109,12 @@ fn starrocks_has_no_timestamp_literal() {
 }
 
 #[test]
-fn the_reference_has_every_construct_and_every_field_in_use() {
+fn the_reference_has_only_real_constructs_and_every_field_in_use() {
     let reference = include_str!("../../../docs/profiles.md");
-    for construct in Construct::all() {
-        assert!(reference.contains(&format!("`{construct}`")), "{construct}");
+    let rows = reference.split("## Constructs").nth(1).unwrap().lines().filter(|line| line.starts_with('|'));
+    for word in rows.flat_map(|row| row.split('`').skip(1).step_by(2)).filter(|word| !word.contains(char::is_uppercase))
+    {
+        assert!(Construct::try_from(word.to_owned()).is_ok(), "{word}");
     }
     for name in built_in::names() {
         let table = built_in::get(name).unwrap().table();
@@ -181,4 +183,22 @@ fn a_kind_of_view_spells_its_functions_without_a_create() {
 fn a_read_that_goes_round_the_view_is_refused() {
     let text = "format = 1\nextends = 'postgres'\n[views.own]\nfresh = 'on-refresh'\nread = '{query}'";
     assert!(mistake(text).contains("`read` must read the view"));
+}
+
+#[test]
+fn a_profile_adds_to_what_its_parent_lacks_and_limits_each_place_on_its_own() {
+    let text = "format = 1\nextends = 'postgres'\nalso_without = ['query:window', 'write:subtract', 'add-column-with-default']";
+    let profile = FullProfile::parse("mine.toml", text).unwrap();
+    for (statement, is_admitted) in [
+        ("REPLACE INTO t VALUES (1)", false),
+        ("SELECT RANK() OVER (ORDER BY a) FROM t", false),
+        ("CREATE MATERIALIZED VIEW v AS SELECT RANK() OVER (ORDER BY a - 1) FROM t", true),
+        ("UPDATE t SET a = a - 1", false),
+        ("UPDATE t SET a = a + 1", true),
+        ("ALTER TABLE t ADD COLUMN b INT DEFAULT 1", false),
+        ("ALTER TABLE t ADD COLUMN b INT", true),
+    ] {
+        let sql = parse(statement, Dialect::OceanBase).unwrap();
+        assert_eq!(profile.admits(&sql.statement, &sql.variants), is_admitted, "{statement}");
+    }
 }

@@ -27,6 +27,7 @@ impl Report {
             ("refusals", "Refusals", tables::refusals(self)),
             ("over-time", "Over time", charts::charts(self)),
             ("coverage", "Coverage", tables::coverage(self)),
+            ("constructs", "Constructs", tables::constructs(self)),
             ("mutants", "Mutants", tables::mutants(self)),
         ];
         sections.sort_by_key(|(id, ..)| !(*id == "findings" && verdict == Verdict::Fail));

@@ -12,7 +12,7 @@ use mvcheck_sql::Sql;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
-    Action, Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Outcome, Profile, Seconds, Step,
+    Action, Capability, Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Profile, Seconds, Step,
     Uncertainty,
 };
 use xxhash_rust::xxh3::Xxh3;

@@ -2,9 +2,9 @@
 
 use mvcheck_sql::ast::{Interval, Moment, Schedule, TimeUnit};
 use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Activity, Control, Job, Seconds};
 
-use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 const HOUR: Seconds = 3600;
@@ -22,11 +22,11 @@ impl Generator<'_> {
             (0..self.views.len()).filter(|view| self.views[*view].def.schedule.is_some()).collect();
         let view = self.choices.pick(scheduled);
         match self.choices.below(6) {
-            0 if self.uses(Flag::Time) => {
+            0 if self.uses(Construct::Time) => {
                 let span = self.choices.one_of([-HOUR, -30 * HOUR, 5, 30 * HOUR]);
                 self.control(Control::Jump(span));
             }
-            1 | 2 if self.uses(Flag::Overlaps) => {
+            1 | 2 if self.uses(Construct::Overlap) => {
                 let (job, activity) = match (view, self.any_logged_table()) {
                     (Some(view), _) if self.choices.percent(60) => {
                         (Job::Refresh(self.views[view].def.name.clone()), Activity::Refresh)

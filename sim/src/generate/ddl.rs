@@ -6,7 +6,6 @@ use mvcheck_sql::{Action, Capability, Name};
 
 use super::Generator;
 use super::overlap::SENDERS;
-use super::swarm::Flag;
 use super::table::Column;
 use super::view::View;
 
@@ -27,7 +26,7 @@ impl Generator<'_> {
         match to_drop {
             Some(view) if self.run(Statement::DropView(self.views[view].def.name.clone())) => {
                 let name = self.views.remove(view).def.name;
-                if !self.uses(Flag::KeyModels) && self.sometimes(Flag::ViewNames, 70) {
+                if !self.uses(Construct::KeyModel) && self.sometimes(Construct::ReusedName, 70) {
                     // What is left of the old view must not reach the new one.
                     self.finish_pending();
                     self.dropped_view = Some(name);
@@ -47,7 +46,7 @@ impl Generator<'_> {
         let View { def, kind, has_log, .. } = self.views[view].clone();
         let is_named_elsewhere = has_log || def.schedule.is_some() || self.is_read_by_a_view(view);
         let kind = &self.profile.views[kind];
-        if is_named_elsewhere || kind.create.is_some() || kind.projection || !self.admits(Construct::RenameView) {
+        if is_named_elsewhere || kind.create.is_some() || kind.projection {
             return;
         }
         let (other, rename) = (self.fresh_name("v"), |from: &Name, to: &Name| Statement::AlterTable {
@@ -69,7 +68,7 @@ impl Generator<'_> {
     fn run_after_writers(&mut self, statement: Statement) -> bool {
         let overlaps = !self.transactions.is_empty()
             && self.waiting.is_empty()
-            && self.uses(Flag::Logs)
+            && self.uses(Construct::Log)
             && self.choices.percent(60);
         if !overlaps {
             self.finish_pending();
@@ -102,7 +101,7 @@ impl Generator<'_> {
         match self.choices.below(10) {
             _ if self.tables[table].logged.is_none() => self.add_log(table, log),
             0 | 1 => {
-                let purge = self.uses(Flag::Schedules).then(|| LogAction::Purge(Some(self.schedule())));
+                let purge = self.uses(Construct::Schedule).then(|| LogAction::Purge(Some(self.schedule())));
                 self.finish_pending();
                 self.run(Statement::AlterLog {
                     table: log.table,

@@ -2,12 +2,12 @@
 
 use mvcheck_sql::ast::LogDef;
 use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
     Action, Activity, Capability, Control, Isolation, Job, Meddling, Point, SchemaStage, Setting, Severity,
 };
 use strum::VariantArray;
 
-use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
@@ -17,11 +17,11 @@ impl Generator<'_> {
     }
 
     pub(super) fn restart(&mut self) {
-        let is_staged = self.sometimes(Flag::GcFaults, 50);
+        let is_staged = self.sometimes(Construct::Meddling, 50);
         let stage =
             if is_staged { self.choices.one_of([SchemaStage::Core, SchemaStage::System]) } else { SchemaStage::User };
         let crashes = self.can(Capability::Crash) && (!self.can(Capability::Restart) || self.choices.percent(70));
-        if crashes && self.waiting.is_empty() && self.sometimes(Flag::Overlaps, 60) {
+        if crashes && self.waiting.is_empty() && self.sometimes(Construct::Overlap, 60) {
             self.send_any();
         }
         if !self.control(if crashes { Control::Crash(stage) } else { Control::Restart(stage) }) {
@@ -42,7 +42,7 @@ impl Generator<'_> {
         if let Some(view) = self.any_view() {
             self.read_view(view);
         }
-        if self.uses(Flag::Inspections) {
+        if self.uses(Construct::Inspection) {
             self.read_dependencies();
         } else if self.choices.percent(50) {
             self.read_log(table);
@@ -61,7 +61,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn inject_fault(&mut self) {
-        if self.sometimes(Flag::FullDisk, 40) || !self.uses(Flag::InjectedErrors) {
+        if self.sometimes(Construct::FullDisk, 40) || !self.uses(Construct::InjectedError) {
             let records = self.choices.one_of([0, 2, 6]);
             self.set(Setting::DiskLogRecords(Some(records)));
             for _ in 0..self.choices.between(1, 3) {
@@ -107,7 +107,7 @@ impl Generator<'_> {
                 self.control(Control::Jump(GC_TICK_DEFAULT));
                 let until = Some(self.choices.one_of([Point::GcExamining, Point::GcCondemned, Point::GcJobRemoved]));
                 self.control(Control::Job { job: Job::Gc, until });
-                if self.sometimes(Flag::Restarts, 60) {
+                if self.sometimes(Construct::Restart, 60) {
                     self.restart();
                 } else {
                     let meddling =

@@ -2,8 +2,8 @@
 
 use mvcheck_sql::Sql;
 use mvcheck_sql::ast::{Housekeeping, OnConflict, Statement};
+use mvcheck_sql::profile::Construct;
 
-use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
@@ -11,7 +11,7 @@ impl Generator<'_> {
     pub(super) fn vary_spelling(&mut self, sql: &mut Sql) {
         let [insert, update, delete] = self.profile.writes.groups();
         let groups = match &sql.statement {
-            _ if !self.uses(Flag::Spellings) => return,
+            _ if !self.uses(Construct::Alternative) => return,
             Statement::CreateTable(_) => self.profile.tables.options.iter().map(|(name, it)| (&*name.0, it)).collect(),
             Statement::Insert(plain) if plain.on_conflict == OnConflict::Fail => vec![insert],
             Statement::Update(_) => vec![update],

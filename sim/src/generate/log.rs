@@ -3,14 +3,14 @@
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, Item, LogDef, LogPurge, Query, Statement};
 use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, SEQUENCE, log_name};
+use mvcheck_sql::profile::Construct;
 
 use super::Generator;
-use super::swarm::Flag;
 
 impl Generator<'_> {
     pub(super) fn create_log(&mut self, table: usize) {
-        let is_left_to_engine = self.sometimes(Flag::AutomaticLogs, 60);
-        if self.uses(Flag::Logs) && !is_left_to_engine {
+        let is_left_to_engine = self.sometimes(Construct::AutomaticLog, 60);
+        if self.uses(Construct::Log) && !is_left_to_engine {
             let log = self.log_def(table, false);
             self.tables[table].logged = Some(log.columns.clone());
             self.run(Statement::CreateLog(log));
@@ -24,7 +24,7 @@ impl Generator<'_> {
         if may_be_narrow && log.columns.len() > 1 && self.choices.percent(25) {
             log.columns.remove(self.choices.below(log.columns.len()));
         }
-        if self.sometimes(Flag::Schedules, 50) {
+        if self.sometimes(Construct::Schedule, 50) {
             log.purge =
                 Some(if self.choices.percent(20) { LogPurge::Immediate } else { LogPurge::Scheduled(self.schedule()) });
         }

@@ -5,7 +5,7 @@
 //!
 //! | Module | Generates |
 //! |---|---|
-//! | `swarm` | The flags that are on in this scenario |
+//! | `swarm` | The constructs that this scenario does without |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
 //! | `table`, `log`, `view` | Base tables, logs and materialized views |
 //! | `view_kind`, `window` | Views in the shape that their kind requires; time buckets and refresh windows |
@@ -42,7 +42,7 @@ mod write;
 use mvcheck_model::ModelEngine;
 use std::collections::{BTreeMap, BTreeSet};
 
-use mvcheck_sql::ast::{Function, Statement};
+use mvcheck_sql::ast::{AggregateFunction, Function, Statement};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
     Action, Capability, Connection, Control, FullProfile, FunctionName, Isolation, Name, Scenario, Setting, Step,
@@ -51,7 +51,7 @@ use mvcheck_sql::{
 use crate::choices::Choices;
 use crate::features::{Features, step_features};
 use olap::dependencies::ExternalCatalog;
-use swarm::{Flag, Swarm};
+use swarm::Swarm;
 use table::Table;
 use transaction::Transaction;
 use view::View;
@@ -70,7 +70,7 @@ pub fn generate(options: &GeneratorOptions, choices: Choices) -> Scenario {
 
 /// Also gives the features that the scenario leaves out, to get past known defects.
 pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (Scenario, Features) {
-    let profile = options.profile_for(&choices);
+    let profile = options.profile_for(&mut choices);
     let options = &GeneratorOptions { dialect: profile.dialect, profile, ..options.clone() };
     let mut attempts = 1..;
     loop {
@@ -99,6 +99,7 @@ pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (S
         }
         generator.emit_operations();
         generator.quiesce();
+        generator.empty_user_tables();
         return (Scenario { dialect: options.dialect, steps: generator.steps }, generator.swarm.avoided);
     }
 }
@@ -123,13 +124,14 @@ struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    fn uses(&self, flag: Flag) -> bool {
-        self.swarm.has(flag)
+    /// Whether this scenario may use the construct here.
+    fn uses(&self, construct: Construct) -> bool {
+        self.swarm.has(construct)
     }
 
-    /// True this share of the time if the flag is on, and never if it is off.
-    fn sometimes(&mut self, flag: Flag, percent: usize) -> bool {
-        self.uses(flag) && self.choices.percent(percent)
+    /// True this share of the time if the scenario uses the construct, and otherwise never.
+    fn sometimes(&mut self, construct: Construct, percent: usize) -> bool {
+        self.uses(construct) && self.choices.percent(percent)
     }
 
     fn can(&self, capability: Capability) -> bool {
@@ -142,7 +144,11 @@ impl Generator<'_> {
     }
 
     fn has_function(&self, function: Function) -> bool {
-        self.admits(Construct::Function(FunctionName::Scalar(function)))
+        self.uses(Construct::Call(FunctionName::Scalar(function)))
+    }
+
+    fn has_aggregate(&self, function: AggregateFunction) -> bool {
+        self.uses(Construct::Call(FunctionName::Aggregate(function)))
     }
 
     fn isolation(&self) -> Isolation {

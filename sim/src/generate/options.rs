@@ -14,7 +14,6 @@ pub struct GeneratorOptions {
     pub profile: FullProfile,
     pub dialect: Dialect,
     /// On an engine that takes any dialect, about a third of the scenarios are of the profiles in [`MIXTURE`] instead.
-    /// The others are just as they would be without this.
     pub mixes_dialects: bool,
     /// Roughly how many steps come between set-up and quiescing.
     pub steps: usize,
@@ -30,13 +29,9 @@ impl GeneratorOptions {
         Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
     }
 
-    /// Consumes no choice. It uses only the part of the first choice that the swarm does not use for its scale.
-    pub(super) fn profile_for(&self, choices: &Choices) -> FullProfile {
-        let engine = self.profile.summary();
-        let mixes = self.mixes_dialects && self.schema.is_none() && engine.has(Capability::AnyDialect);
-        let mut shares = MIXTURE.into_iter().flat_map(|(name, share)| std::iter::repeat_n(name, share));
-        let name = (choices.clone().below(200) / 4).checked_sub(10).and_then(|share| shares.nth(share));
-        match name.filter(|_| mixes).and_then(built_in::get) {
+    pub(super) fn profile_for(&self, choices: &mut Choices) -> FullProfile {
+        let mixes = self.mixes_dialects && self.schema.is_none() && self.profile.offers(Capability::AnyDialect);
+        match mixes.then(|| choices.weighted(&MIXTURE)).flatten().flatten().and_then(built_in::get) {
             Some(other) => self.profile.switched_to(other),
             None => self.profile.in_dialect(self.dialect),
         }

@@ -1,10 +1,10 @@
 //! Reads of tables and views.
 
 use mvcheck_sql::ast::{Hint, Maintenance, Query, Statement};
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, Step};
 
 use super::query::select::QueryClass;
-use super::swarm::Flag;
 use super::view::View;
 use super::{Generator, MAIN};
 
@@ -48,7 +48,7 @@ impl Generator<'_> {
             return;
         }
         let mut query = Query::star(name);
-        if self.uses(Flag::Rewrite) && self.uses(Flag::Logs) {
+        if self.uses(Construct::Rewrite) && self.uses(Construct::Log) {
             query.first_select_mut().hint = Some(Hint::NoRewrite);
         }
         self.emit(reader, Statement::Select(query));
@@ -64,7 +64,7 @@ impl Generator<'_> {
         let view = self.any_view().map(|view| self.views[view].as_table());
         let Some(view) = view.filter(|view| !view.columns.is_empty()) else { return };
         let mut sources = vec![view];
-        if self.sometimes(Flag::Joins, 45) {
+        if self.sometimes(Construct::Join, 45) {
             let table = self.tables[self.choices.below(self.tables.len())].clone();
             sources.insert(self.choices.below(2), table);
         }

@@ -1,9 +1,9 @@
 //! Refreshes of views.
 
 use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
+use mvcheck_sql::profile::Construct;
 
 use super::Generator;
-use super::swarm::Flag;
 
 impl Generator<'_> {
     /// `None` for a view that every write maintains, and usually for one that a server is slow to rebuild.
@@ -15,7 +15,7 @@ impl Generator<'_> {
             method if method.is_on_write() || view.def.build == Build::Once => return None,
             Maintenance::Windowed => refresh.window = self.refresh_window(),
             Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
-            Maintenance::Fast | Maintenance::Force if self.uses(Flag::Logs) => {
+            Maintenance::Fast | Maintenance::Force if self.uses(Construct::Log) => {
                 let rare = if is_slow { 1 } else { 10 };
                 let methods = [
                     (80, None),
@@ -25,7 +25,7 @@ impl Generator<'_> {
                 ];
                 refresh.method = self.choices.weighted(&methods).flatten();
             }
-            Maintenance::Fast | Maintenance::Force if self.uses(Flag::Binlogs) => {
+            Maintenance::Fast | Maintenance::Force if self.uses(Construct::RowBinlog) => {
                 let methods = [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
                 refresh.method = self.choices.weighted(&methods).flatten();
             }

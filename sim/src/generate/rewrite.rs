@@ -7,14 +7,13 @@ use mvcheck_sql::profile::Construct;
 
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
-use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
     pub(super) fn switch_rewrite_on(&mut self) {
-        if self.uses(Flag::Rewrite) {
+        if self.uses(Construct::Rewrite) {
             self.run(Statement::Set(SessionSetting::Rewrite(true)));
-            if self.profile.rewrite.tolerates_stale && (!self.uses(Flag::RealTime) || self.choices.percent(65)) {
+            if self.profile.rewrite.tolerates_stale && (!self.uses(Construct::RealTime) || self.choices.percent(65)) {
                 self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
             }
         }
@@ -28,7 +27,7 @@ impl Generator<'_> {
 
     pub(super) fn rewrite_query(&mut self, view: usize) {
         let view = self.views[view].clone();
-        let is_open = self.uses(Flag::Rewrite) && (view.def.rewrite || self.profile.rewrite.every_view);
+        let is_open = self.uses(Construct::Rewrite) && (view.def.rewrite || self.profile.rewrite.every_view);
         if !is_open && view.maintenance != Maintenance::Projection {
             return;
         }
@@ -50,7 +49,7 @@ impl Generator<'_> {
             self.vary(&mut branches[varied], is_alone);
         }
         let mut query = union_of(&branches, op);
-        if self.admits(Construct::PartitionSelection) && self.sometimes(Flag::Partitions, 20) {
+        if self.admits(Construct::PartitionSelection) && self.sometimes(Construct::Partitions, 20) {
             self.select_partition(&mut query);
         }
         if self.choices.percent(12) {

@@ -1,9 +1,9 @@
 //! Fixed sequences of steps on one view or table, which independent random operations seldom produce.
 
 use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Activity, Capability};
 
-use super::swarm::Flag;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
@@ -17,7 +17,7 @@ impl Generator<'_> {
         let Some(view) = self.any_view() else { return };
         let Some(table) = self.any_source_of(view) else { return };
         self.refresh(view);
-        if self.sometimes(Flag::TableDdl, 50) {
+        if self.sometimes(Construct::TableDdl, 50) {
             self.alter_table(table);
         } else {
             let connection = self.writer();
@@ -77,7 +77,7 @@ impl Generator<'_> {
         }
         let write = self.any_write(MAIN);
         self.run(write);
-        if self.sometimes(Flag::Rollbacks, 50) && self.run(Statement::Rollback) {
+        if self.sometimes(Construct::Rollback, 50) && self.run(Statement::Rollback) {
             (self.tables, self.views) = (tables, views);
         } else {
             self.run(Statement::Commit);

@@ -1,312 +1,132 @@
-//! Swarm testing: each scenario turns on a random subset of the generator's flags.
+//! Swarm testing: each scenario does without a random set of constructs, as if its engine lacked them.
 //!
-//! With every flag on, the most common defect would end every scenario, and rare combinations would seldom occur.
+//! With everything on, the most common defect would end every scenario, and rare combinations would seldom occur.
 
-use std::collections::BTreeSet;
-
-use mvcheck_sql::ast::AggregateFunction;
-use mvcheck_sql::profile::{Construct, Keys, ViewKind};
-use mvcheck_sql::{Capability, FullProfile, FunctionName};
+use mvcheck_sql::profile::{Construct, Constructs, Keys, Place, ViewKind};
+use mvcheck_sql::{Capability, FullProfile};
 
 use super::options::GeneratorOptions;
 use crate::choices::Choices;
-use crate::features::{Features, is_avoidable};
+use crate::features::{Feature, Features};
+use Construct as C;
 
-/// A swarm flag: one thing that a scenario may use. Flags are drawn in this order, so the order is part of every seed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
-pub(super) enum Flag {
-    // Data
-    Nulls,
-    Decimals,
-    Floats,
-    InexactFloats,
-    Text,
-    TextVariants,
-    Collations,
-    Temporals,
-    Bytes,
-    Unsigned,
-    BoundaryValues,
-    MixedKeys,
-    Keyless,
-    Partitions,
-    // Queries
-    Filters,
-    Expressions,
-    Constants,
-    Joins,
-    OuterJoins,
-    Groups,
-    ScalarAggregates,
-    Averages,
-    MinMax,
-    Variances,
-    Distinct,
-    Unions,
-    Having,
-    Subqueries,
-    Windows,
-    Limits,
-    // Views
-    Logs,
-    Nested,
-    ViewQueries,
-    RealTime,
-    Schedules,
-    Rewrite,
-    // Writes
-    Deletes,
-    Updates,
-    KeyUpdates,
-    Upserts,
-    Replaces,
-    FailingWrites,
-    Transactions,
-    Rollbacks,
-    Savepoints,
-    // Events
-    ViewDdl,
-    LogDdl,
-    TableDdl,
-    AutomaticLogs,
-    Overlaps,
-    Restarts,
-    LostReplies,
-    InjectedErrors,
-    FullDisk,
-    Time,
-    GcFaults,
-    // These come last, and a profile that lacks them spends no choice on them.
-    Housekeeping,
-    Spellings,
-    ColumnDdl,
-    // Doris and StarRocks.
-    KeyModels,
-    Binlogs,
-    ChangelogNames,
-    PartialUpdates,
-    ClockSteps,
-    Inspections,
-    ExternalTables,
-    // The SQL of applications' own tables and reports.
-    ApplicationTypes,
-    AutoIncrement,
-    ForeignKeys,
-    Functions,
-    AggregateFilters,
-    StringAggregates,
-    Rollups,
-    DistinctOn,
-    WindowFrames,
-    // What vendors' own bug reports have needed.
-    DerivedInputs,
-    SetDifferences,
-    ViewNames,
-    TransactionalDdl,
-    NonFiniteFloats,
-}
+/// These make objects of their own, or need the generator's own columns, and so cannot go with a user's schema.
+#[rustfmt::skip]
+const CHANGING_THE_SCHEMA: &[Construct] = &[
+    C::ViewDdl, C::LogDdl, C::TableDdl, C::ColumnDdl, C::TransactionalDdl, C::RenameView, C::Meddling, C::AutomaticLog,
+    C::KeyModel, C::RowBinlog, C::PartialUpdate, C::ClockStep, C::Inspection, C::ExternalTable, C::ForeignKey,
+    C::NonFiniteFloat, C::ReportFunction, C::AggregateFilter, C::StringAgg, C::Rollup, C::DistinctOn, C::WindowFrame,
+    C::DerivedTable,
+];
 
 pub(super) struct Swarm {
-    flags: BTreeSet<Flag>,
+    without: Constructs,
     /// No step of the scenario has any of these.
     pub avoided: Features,
     /// What the kind of view lacks whose query is being generated.
-    masked: BTreeSet<Construct>,
+    masked: Constructs,
 }
 
 impl Swarm {
     pub fn choose(options: &GeneratorOptions, choices: &mut Choices) -> Self {
-        let all = <Flag as strum::VariantArray>::VARIANTS.iter().copied();
         let profile = &options.profile;
-        let all = all.filter(|it| *it < Flag::Housekeeping || it.percent(profile) > 0);
-        let all = all.filter(|it| options.schema.is_none() || !it.changes_schema());
-        // Scales every flag's chance, so that some scenarios have few flags and some nearly all.
+        // Scales every chance, so that some scenarios have few constructs and some nearly all.
         let scale_percent =
             if profile.cost.slow_ddl { choices.one_of([100, 130]) } else { choices.one_of([50, 100, 100, 150]) };
-        let flags = all.filter(|it| {
-            let percent = it.percent(profile);
-            choices.percent(if percent == 100 { percent } else { percent * scale_percent / 100 })
-        });
-        let mut flags: BTreeSet<Flag> = flags.collect();
+        let mut is_drawn = |construct| match percent(construct, profile) {
+            0 => false,
+            100 => true,
+            percent => choices.percent(percent * scale_percent / 100),
+        };
+        let mut without: Constructs = Construct::all().filter(|construct| !is_drawn(*construct)).collect();
+        without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
 
-        let mut avoided = Features::new();
-        // The other scenarios avoid nothing, since a new defect may share every condition of a known one.
-        if !options.avoid.is_empty() && choices.percent(80) {
-            // No table can be made without these.
-            let is_required =
-                |word: &str| profile.tables.time_column && ["type:temporal", "table:not-null"].contains(&word);
-            for conditions in &options.avoid {
-                if conditions.is_disjoint(&avoided) {
-                    avoided.extend(
-                        choices
-                            .pick(conditions.iter().filter(|word| is_avoidable(word) && !is_required(word)))
-                            .cloned(),
-                    );
-                }
-            }
-        }
-        // Leaving out single steps cannot avoid these features, so their flags are turned off.
-        let flags_by_feature = [
-            ("data:null", Flag::Nulls),
-            ("data:large", Flag::BoundaryValues),
-            ("view:nested", Flag::Nested),
-            ("write:failing", Flag::FailingWrites),
-        ];
-        for (word, flag) in flags_by_feature {
-            if avoided.contains(word) {
-                flags.remove(&flag);
-            }
-        }
+        let avoided = avoided(options, choices);
+        // Leaving out single steps cannot avoid these.
+        without.extend(
+            [C::Null, C::Large, C::NestedView, C::FailingWrite]
+                .into_iter()
+                .filter(|it| avoided.contains(&(*it).into())),
+        );
         // Engines differ in what these do to a row that another refers to.
-        if flags.contains(&Flag::ForeignKeys) {
-            flags.retain(|it| !matches!(it, Flag::Replaces | Flag::TableDdl | Flag::ColumnDdl | Flag::Partitions));
+        if !without.contains(&C::ForeignKey) {
+            without.extend([C::ReplaceInto, C::TableDdl, C::ColumnDdl, C::Partitions]);
         }
-        debug_assert!(flags.iter().all(|it| it.percent(profile) > 0), "the engine supports every flag that is on");
-        Self { flags, avoided, masked: BTreeSet::new() }
+        Self { without, avoided, masked: Constructs::new() }
     }
 
-    pub fn has(&self, flag: Flag) -> bool {
-        self.flags.contains(&flag) && flag.construct().is_none_or(|construct| !self.is_masked(construct))
+    pub fn has(&self, construct: Construct) -> bool {
+        !self.without.contains(&construct) && !self.is_masked(construct)
     }
 
     /// Turns off what the kind of view lacks, until it is called again.
-    pub fn mask(&mut self, kind: Option<&ViewKind>) {
-        let alone = kind.iter().flat_map(|kind| &kind.without).filter(|lacking| lacking.0.len() == 1);
-        self.masked = alone.flat_map(|lacking| lacking.0.iter().copied()).collect();
-        if kind.is_some_and(ViewKind::reads_one_table) {
-            self.masked.extend([Construct::Join, Construct::Union, Construct::Subquery]);
-        }
-        if self.masked.contains(&Construct::Aggregate) {
-            self.masked.extend([Construct::GroupBy, Construct::ScalarAggregate]);
+    pub fn mask(&mut self, kind: Option<&ViewKind>, profile: &FullProfile) {
+        self.masked.clear();
+        let Some(kind) = kind else { return };
+        let of_every_view = profile.without.iter().filter(|lacking| lacking.place == Some(Place::View));
+        self.masked.extend(kind.without.iter().chain(of_every_view).filter_map(|lacking| lacking.alone()));
+        if kind.reads_one_table() {
+            self.masked.extend([C::Join, C::Union, C::Subquery]);
         }
     }
 
     pub fn is_masked(&self, construct: Construct) -> bool {
-        self.masked.contains(&construct)
+        !self.masked.is_empty() && construct.with_parents().any(|it| self.masked.contains(&it))
     }
 }
 
-impl Flag {
-    /// Whether it makes objects of its own, or needs the generator's own columns.
-    fn changes_schema(self) -> bool {
-        use Flag as T;
-        matches!(self, T::ViewDdl | T::LogDdl | T::TableDdl | T::GcFaults | T::AutomaticLogs) || self >= T::ColumnDdl
+/// One condition of each known defect. Some scenarios avoid nothing, since a new defect may have every condition of an old one.
+fn avoided(options: &GeneratorOptions, choices: &mut Choices) -> Features {
+    let mut avoided = Features::new();
+    if options.avoid.is_empty() || !choices.percent(80) {
+        return avoided;
     }
+    // No table can be made without these.
+    let required = [C::Temporal, C::NotNull].map(Feature::from);
+    let is_optional =
+        |it: &&Feature| it.is_avoidable() && !(options.profile.tables.time_column && required.contains(it));
+    for conditions in &options.avoid {
+        if conditions.is_disjoint(&avoided) {
+            avoided.extend(choices.pick(conditions.iter().filter(is_optional)).cloned());
+        }
+    }
+    avoided
+}
 
-    /// What the flag is of no use without.
-    fn construct(self) -> Option<Construct> {
-        let aggregate = |function| Construct::Function(FunctionName::Aggregate(function));
-        Some(match self {
-            Self::Decimals => Construct::Decimal,
-            Self::Floats => Construct::Float,
-            Self::Text => Construct::Text,
-            Self::Collations => Construct::Collation,
-            Self::Temporals => Construct::Temporal,
-            Self::Bytes => Construct::Bytes,
-            Self::Unsigned => Construct::Unsigned,
-            Self::Filters => Construct::Filter,
-            Self::Constants => Construct::Constant,
-            Self::Joins => Construct::Join,
-            Self::OuterJoins => Construct::OuterJoin,
-            Self::Groups => Construct::GroupBy,
-            Self::ScalarAggregates => Construct::ScalarAggregate,
-            Self::Averages => aggregate(AggregateFunction::Avg),
-            Self::MinMax => aggregate(AggregateFunction::Min),
-            Self::Variances => aggregate(AggregateFunction::VarPop),
-            Self::Distinct => Construct::Distinct,
-            Self::Unions => Construct::Union,
-            Self::Having => Construct::Having,
-            Self::Subqueries => Construct::Subquery,
-            Self::Windows => Construct::Window,
-            Self::Limits => Construct::Limit,
-            Self::Deletes => Construct::Delete,
-            Self::Updates => Construct::Update,
-            Self::KeyUpdates => Construct::KeyUpdate,
-            Self::Upserts => Construct::Upsert,
-            Self::Replaces => Construct::ReplaceInto,
-            Self::Transactions => Construct::Transaction,
-            Self::AutoIncrement => Construct::AutoIncrement,
-            Self::ForeignKeys => Construct::ForeignKey,
-            Self::AggregateFilters => Construct::AggregateFilter,
-            Self::StringAggregates => aggregate(AggregateFunction::StringAgg),
-            Self::Rollups => Construct::Rollup,
-            Self::DistinctOn => Construct::DistinctOn,
-            Self::WindowFrames => Construct::WindowFrame,
-            Self::DerivedInputs => Construct::DerivedTable,
-            Self::TransactionalDdl => Construct::TransactionalDdl,
-            Self::NonFiniteFloats => Construct::NonFiniteFloat,
-            _ => return None,
-        })
+/// How many scenarios in a hundred may use the construct on this engine.
+fn percent(construct: Construct, profile: &FullProfile) -> usize {
+    let row = construct.row();
+    match construct {
+        _ if !construct.with_parents().all(|it| is_possible(it, profile)) || profile.lacks(construct) => 0,
+        // Such an engine is here for rewrite, and for what makes a view stale.
+        C::Rewrite if profile.rewrite.every_view => 100,
+        C::TableDdl if profile.rewrite.every_view => 60,
+        _ if profile.cost.slow_ddl => row.percent_if_slow,
+        _ => row.percent,
     }
+}
 
-    /// How many scenarios in a hundred have the flag. 0 if the engine lacks what it needs.
-    fn percent(self, profile: &FullProfile) -> usize {
-        use Capability as C;
-        let has = |capability| profile.offers(capability);
-        let (has_logs, is_slow) = (has(C::Logs), profile.cost.slow_ddl);
-        let has_key_models = profile.tables.keys == Keys::Upsert;
-        let has_binlog = has_key_models && has(C::RowBinlog);
-        let has_map = has_key_models && has(C::ViewDependencies);
-        let has_spellings =
-            !profile.tables.options.is_empty() || profile.writes.groups().iter().any(|it| it.1.len() > 1);
-        let (is_possible, percent) = match self {
-            _ if self.construct().is_some_and(|construct| profile.lacks(construct)) => (false, 0),
-            Self::Housekeeping => {
-                (!profile.housekeeping.is_empty() || profile.views.values().any(|it| !it.housekeeping.is_empty()), 70)
-            }
-            Self::Spellings => (has_spellings, 100),
-            Self::AutoIncrement | Self::ForeignKeys => {
-                (profile.tables.keys == Keys::Enforced && !profile.tables.time_column, 15)
-            }
-            Self::AggregateFilters
-            | Self::StringAggregates
-            | Self::Rollups
-            | Self::DistinctOn
-            | Self::DerivedInputs => (true, 20),
-            // Elsewhere a view has rows of its own, which outlive its table's columns.
-            Self::ColumnDdl => (profile.views.values().any(ViewKind::reads_one_table), 35),
-            // mvcheck's own engines have neither.
-            Self::TransactionalDdl => (!has(C::AnyDialect) && !profile.meaning.commits_implicitly, 25),
-            Self::NonFiniteFloats => (!has(C::AnyDialect), 25),
-            Self::KeyModels => (has_key_models, 100),
-            Self::Binlogs => (has_binlog, 100),
-            // A server has one spelling or the other.
-            Self::ChangelogNames => (has_binlog && has(C::AnyDialect), 20),
-            Self::PartialUpdates => (has_binlog, 60),
-            Self::ClockSteps => (has_binlog && has(C::Simulated), 60),
-            Self::Inspections => (has_map, 100),
-            Self::ExternalTables => (has_map && has(C::ExternalTables), 100),
-            // Such an engine is here for rewrite, and for what makes a view stale.
-            Self::Rewrite if profile.rewrite.every_view => (has(C::Rewrite), 100),
-            Self::TableDdl if profile.rewrite.every_view => (true, 60),
-            Self::Keyless if has_key_models => (true, 30),
-            Self::Logs => (has_logs, 100),
-            Self::Nulls | Self::Filters | Self::Groups | Self::Deletes | Self::Updates => (true, 80),
-            Self::Transactions | Self::Joins | Self::Expressions | Self::Text => (true, 65),
-            Self::Unsigned => (true, 30),
-            Self::Collations => (true, 40),
-            Self::InexactFloats
-            | Self::Bytes
-            | Self::Windows
-            | Self::Limits
-            | Self::Variances
-            | Self::BoundaryValues => (true, 25),
-            Self::Partitions => (has(C::Partitions), if is_slow { 15 } else { 30 }),
-            Self::Savepoints => (has(C::Savepoints), 45),
-            Self::Nested => (has(C::NestedViews), 25),
-            Self::ViewQueries => (true, if is_slow { 70 } else { 30 }),
-            Self::RealTime => (has(C::RealTimeViews) && has_logs, if is_slow { 60 } else { 30 }),
-            Self::Rewrite => (has(C::Rewrite), if is_slow { 75 } else { 40 }),
-            Self::LogDdl => (has_logs, if is_slow { 10 } else { 35 }),
-            Self::TableDdl | Self::ViewDdl => (true, if is_slow { 15 } else { 30 }),
-            Self::AutomaticLogs => (has(C::AutomaticLogs) && has_logs, 10),
-            Self::Restarts => (has(C::Restart) || has(C::Crash), if is_slow { 6 } else { 40 }),
-            Self::LostReplies => (true, 20),
-            Self::Overlaps => (has(C::Simulated) || (is_slow && has(C::Connections)), if is_slow { 20 } else { 50 }),
-            Self::Schedules | Self::Time | Self::GcFaults => (has(C::Simulated) && has_logs, 40),
-            Self::InjectedErrors | Self::FullDisk => (has(C::Simulated), 20),
-            _ => (true, 45),
-        };
-        if is_possible { percent } else { 0 }
-    }
+/// The table has the capabilities that each needs. These depend on more of the profile.
+fn is_possible(construct: Construct, profile: &FullProfile) -> bool {
+    let has = |capability| profile.offers(capability);
+    let is_own_engine = has(Capability::AnyDialect);
+    let fits_the_profile = match construct {
+        C::Housekeeping => {
+            !profile.housekeeping.is_empty() || profile.views.values().any(|it| !it.housekeeping.is_empty())
+        }
+        C::Alternative => !profile.tables.options.is_empty() || profile.writes.groups().iter().any(|it| it.1.len() > 1),
+        C::AutoIncrement | C::ForeignKey => profile.tables.keys == Keys::Enforced && !profile.tables.time_column,
+        C::KeyModel | C::PartialUpdate | C::ClockStep | C::Inspection | C::ExternalTable => {
+            profile.tables.keys == Keys::Upsert
+        }
+        // Elsewhere a view has rows of its own, which outlive its table's columns.
+        C::ColumnDdl => profile.views.values().any(ViewKind::reads_one_table),
+        C::TransactionalDdl => !is_own_engine && !profile.meaning.commits_implicitly,
+        C::NonFiniteFloat => !is_own_engine,
+        C::Restart => has(Capability::Restart) || has(Capability::Crash),
+        C::Overlap => has(Capability::Simulated) || (profile.cost.slow_ddl && has(Capability::Connections)),
+        C::Call(function) => is_own_engine || !function.is_on_request() || profile.with.contains(&function),
+        _ => true,
+    };
+    fits_the_profile && construct.row().needs.iter().all(|capability| has(*capability))
 }

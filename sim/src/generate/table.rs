@@ -11,7 +11,6 @@ use mvcheck_sql::{Exotic, Name, TextKind, Type};
 
 use super::Generator;
 use super::query::value::Domain;
-use super::swarm::Flag;
 use super::window::TimeColumn;
 
 #[derive(Clone, Debug)]
@@ -126,24 +125,28 @@ impl Generator<'_> {
         if is_plain {
             return table;
         }
-        if self.sometimes(Flag::MixedKeys, 50) {
+        if self.sometimes(Construct::MixedKeys, 50) {
             table.columns[1].domain = self.any_number(int).into();
         }
-        if self.sometimes(Flag::MixedKeys, 15) && self.uses(Flag::Text) && !self.uses(Flag::KeyModels) {
+        if self.sometimes(Construct::MixedKeys, 15) && self.uses(Construct::Text) && !self.uses(Construct::KeyModel) {
             table.columns[0].domain = self.any_text().into();
         }
         let extras = [
-            (Flag::Text, "s"),
-            (Flag::Decimals, "d"),
-            (Flag::Floats, "f"),
-            (Flag::Temporals, "ts"),
-            (Flag::Unsigned, "un"),
-            (Flag::BoundaryValues, "n"),
-            (Flag::Bytes, "bin"),
+            (Construct::Text, "s"),
+            (Construct::Decimal, "d"),
+            (Construct::Float, "f"),
+            (Construct::Temporal, "ts"),
+            (Construct::Unsigned, "un"),
+            (Construct::Large, "n"),
+            (Construct::Bytes, "bin"),
         ];
-        for (flag, name) in extras {
-            if self.sometimes(flag, 75) {
-                table.columns.push(Column { name: name.into(), domain: self.extra_domain(flag, int), not_null: false });
+        for (construct, name) in extras {
+            if self.sometimes(construct, 75) {
+                table.columns.push(Column {
+                    name: name.into(),
+                    domain: self.extra_domain(construct, int),
+                    not_null: false,
+                });
             }
         }
         self.add_application_columns(&mut table);
@@ -151,17 +154,17 @@ impl Generator<'_> {
             column.not_null = self.choices.percent(12) && self.admits(Construct::NotNull);
         }
 
-        if self.sometimes(Flag::Keyless, 40) {
+        if self.sometimes(Construct::Keyless, 40) {
             table.key.clear();
         } else if self.choices.percent(15) {
             table.key.push("b".into());
         }
-        if table.columns[0].domain.ty.is_integer() && self.sometimes(Flag::Partitions, 60) {
+        if table.columns[0].domain.ty.is_integer() && self.sometimes(Construct::Partitions, 60) {
             self.partition(&mut table);
         }
-        table.is_numbered = table.has_integer_key() && self.sometimes(Flag::AutoIncrement, 70);
+        table.is_numbered = table.has_integer_key() && self.sometimes(Construct::AutoIncrement, 70);
         table.columns[0].not_null = table.is_numbered;
-        if table.columns[1].domain.ty == int && self.sometimes(Flag::ForeignKeys, 80) {
+        if table.columns[1].domain.ty == int && self.sometimes(Construct::ForeignKey, 80) {
             table.foreign_key = self.foreign_key(&table.columns[1].name);
             table.columns[1].not_null &= table.foreign_key.is_none();
         }
@@ -176,7 +179,7 @@ impl Generator<'_> {
             (Construct::Enum, "en", Type::Unknown),
         ];
         for (construct, name, ty) in options {
-            if self.admits(construct) && self.sometimes(Flag::ApplicationTypes, 40) {
+            if self.sometimes(construct, 40) {
                 let ty = if construct == Construct::Enum { self.enum_type() } else { ty };
                 table.columns.push(Column { name: name.into(), domain: ty.into(), not_null: false });
             }
@@ -205,36 +208,37 @@ impl Generator<'_> {
         })
     }
 
-    fn extra_domain(&mut self, flag: Flag, int: Type) -> Domain {
-        let ty = match flag {
-            Flag::Text => self.any_text(),
-            Flag::Decimals => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
-            Flag::Floats => Type::Double,
-            Flag::Temporals => self.choices.one_of([Type::Timestamp, Type::Timestamp, Type::Date]),
-            Flag::Unsigned => Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true },
-            Flag::BoundaryValues if self.admits(Construct::Tinyint) => Type::Integer {
+    fn extra_domain(&mut self, construct: Construct, int: Type) -> Domain {
+        let ty = match construct {
+            Construct::Text => self.any_text(),
+            Construct::Decimal => Type::Decimal { precision: 8, scale: self.choices.one_of([2, 2, 4]) },
+            Construct::Float => Type::Double,
+            Construct::Temporal => self.choices.one_of([Type::Timestamp, Type::Timestamp, Type::Date]),
+            Construct::Unsigned => Type::Integer { bits: self.choices.one_of([8, 32, 64]), unsigned: true },
+            Construct::Large if self.admits(Construct::Tinyint) => Type::Integer {
                 bits: self.choices.one_of([8, 32, 64, 64]),
-                unsigned: self.sometimes(Flag::Unsigned, 50),
+                unsigned: self.sometimes(Construct::Unsigned, 50),
             },
-            Flag::BoundaryValues => self.choices.one_of([int, Type::BIGINT]),
+            Construct::Large => self.choices.one_of([int, Type::BIGINT]),
             _ => self.options.dialect.varbinary(4),
         };
-        Domain { ty, is_full_range: flag == Flag::BoundaryValues }
+        Domain { ty, is_full_range: construct == Construct::Large }
     }
 
     fn any_number(&mut self, int: Type) -> Type {
         let options = [
-            (Flag::Decimals, Type::Decimal { precision: 8, scale: 2 }),
-            (Flag::Floats, Type::Double),
-            (Flag::Unsigned, Type::Integer { bits: 32, unsigned: true }),
-            (Flag::MixedKeys, Type::BIGINT),
+            (Construct::Decimal, Type::Decimal { precision: 8, scale: 2 }),
+            (Construct::Float, Type::Double),
+            (Construct::Unsigned, Type::Integer { bits: 32, unsigned: true }),
+            (Construct::MixedKeys, Type::BIGINT),
         ];
-        let open: Vec<Type> = options.into_iter().filter(|(flag, _)| self.uses(*flag)).map(|(_, ty)| ty).collect();
+        let open: Vec<Type> =
+            options.into_iter().filter(|(construct, _)| self.uses(*construct)).map(|(_, ty)| ty).collect();
         self.choices.pick(open).unwrap_or(int)
     }
 
     fn any_text(&mut self) -> Type {
-        let (dialect, is_other) = (self.options.dialect, self.sometimes(Flag::Collations, 40));
+        let (dialect, is_other) = (self.options.dialect, self.sometimes(Construct::Collation, 40));
         let kind = if self.admits(Construct::Char) && self.choices.percent(15) {
             TextKind::Char(4)
         } else {
@@ -248,7 +252,7 @@ impl Generator<'_> {
     fn partition(&mut self, table: &mut Table) {
         let date = table.columns.iter().find(|it| matches!(it.domain.ty, Type::Date | Type::Timestamp));
         // A key model's key is its first columns, so it cannot take the date in.
-        let date = date.filter(|_| !self.uses(Flag::KeyModels) && self.admits(Construct::RangePartitions));
+        let date = date.filter(|_| !self.uses(Construct::KeyModel) && self.admits(Construct::RangePartitions));
         let Some(column) = date.filter(|_| self.choices.percent(60)).map(|it| it.name.clone()) else {
             return table.partitioning = Some(self.partitioning("id".into()));
         };

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Capability, Connection, Isolation, Name};
 
 use super::Generator;
-use super::swarm::Flag;
 
 #[derive(Default)]
 pub(super) struct Transaction {
@@ -41,7 +41,7 @@ impl Generator<'_> {
         if savepoints > 0 && self.choices.percent(50) {
             savepoints = self.choices.between(1, savepoints);
             self.emit(connection, Statement::RollbackTo(savepoint(savepoints)));
-        } else if self.sometimes(Flag::Savepoints, 40) {
+        } else if self.sometimes(Construct::Savepoint, 40) {
             savepoints += 1;
             self.emit(connection, Statement::Savepoint(savepoint(savepoints)));
             let write = self.any_write(connection);
@@ -54,9 +54,9 @@ impl Generator<'_> {
 
     pub(super) fn end_transaction(&mut self, connection: Connection) {
         self.transactions.remove(&connection);
-        let is_ended = if self.sometimes(Flag::Rollbacks, 35) {
+        let is_ended = if self.sometimes(Construct::Rollback, 35) {
             self.emit(connection, Statement::Rollback)
-        } else if self.sometimes(Flag::LostReplies, 20) {
+        } else if self.sometimes(Construct::LostReply, 20) {
             self.emit(connection, Action::LoseReply(Statement::Commit.into()))
         } else {
             false

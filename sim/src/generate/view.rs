@@ -8,7 +8,6 @@ use mvcheck_sql::{Action, Capability, Collation, FullProfile, Name, Type};
 use super::query::select::{Grouping, QueryClass};
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
-use super::swarm::Flag;
 use super::table::{Column, Table};
 use super::window::TimeColumn;
 use super::{Generator, MAIN};
@@ -85,7 +84,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn create_any_view(&mut self) {
-        if self.sometimes(Flag::Binlogs, 65) { self.create_binlog_view() } else { self.create_view() }
+        if self.sometimes(Construct::RowBinlog, 65) { self.create_binlog_view() } else { self.create_view() }
     }
 
     /// Creates a view, with the logs and the index that it needs, and makes the first checks on it.
@@ -93,7 +92,7 @@ impl Generator<'_> {
         // The step may have a feature that this scenario avoids.
         for _ in 0..8 {
             let Some(view) = self.any_admitted_view() else { continue };
-            if view.maintenance != Maintenance::Complete && self.uses(Flag::Logs) {
+            if view.maintenance != Maintenance::Complete && self.uses(Construct::Log) {
                 for source in &view.sources {
                     self.create_view_log(source);
                 }
@@ -158,23 +157,25 @@ impl Generator<'_> {
         let is_incremental = match kind.maintenance() {
             // Where the profile does not say what such a view may hold, most keep to what any engine can maintain.
             Maintenance::EveryWrite | Maintenance::InsertOnly if kind.without.is_empty() => self.choices.percent(92),
-            _ => self.uses(Flag::Logs) && self.choices.percent(if self.uses(Flag::Rewrite) { 50 } else { 80 }),
+            _ => self.uses(Construct::Log) && self.choices.percent(if self.uses(Construct::Rewrite) { 50 } else { 80 }),
         };
         let class = if is_incremental { self.incremental_class(kind) } else { QueryClass::Any };
         let mut branches = vec![self.any_branch(class, kind_index)];
         let mut set_op = SetOp::UnionAll;
-        if self.sometimes(Flag::Unions, 30) {
-            if !(is_incremental && self.uses(Flag::Logs)) {
+        if self.sometimes(Construct::Union, 30) {
+            if !(is_incremental && self.uses(Construct::Log)) {
                 set_op = self.choices.one_of([SetOp::UnionAll, SetOp::Union]);
-                if !is_incremental && self.sometimes(Flag::SetDifferences, 50) {
-                    set_op = self.choices.one_of([SetOp::Except, SetOp::Intersect]);
+                for (construct, op) in [(Construct::Except, SetOp::Except), (Construct::Intersect, SetOp::Intersect)] {
+                    if !is_incremental && self.sometimes(construct, 30) {
+                        set_op = op;
+                    }
                 }
             }
             branches.push(self.any_branch(class, kind_index));
             self.align(&mut branches, class == QueryClass::WithSupport);
         }
         let mut query = union_of(&branches, set_op);
-        if class == QueryClass::Any && self.sometimes(Flag::Subqueries, 25) {
+        if class == QueryClass::Any && self.sometimes(Construct::Subquery, 25) {
             query = self.read_through_subquery(query);
         }
 
@@ -183,7 +184,7 @@ impl Generator<'_> {
         (def.maintenance, def.real_time) = (self.stated_maintenance(kind), kind.real_time);
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
-        if self.uses(Flag::Logs) && kind.maintenance().is_on_demand() {
+        if self.uses(Construct::Log) && kind.maintenance().is_on_demand() {
             def.maintenance = Some(match self.choices.below(20) {
                 // Whatever the engine accepts, it must maintain.
                 0 => Maintenance::Fast,
@@ -192,12 +193,14 @@ impl Generator<'_> {
                 _ => Maintenance::Complete,
             });
             let is_simple = is_incremental && branches.len() == 1 && !branches[0].has_outer_join() && !is_nested;
-            def.real_time = is_simple && self.sometimes(Flag::RealTime, 50);
-            def.schedule = self.sometimes(Flag::Schedules, 50).then(|| self.schedule());
+            def.real_time = is_simple && self.sometimes(Construct::RealTime, 50);
+            def.schedule = self.sometimes(Construct::Schedule, 50).then(|| self.schedule());
         }
-        def.rewrite =
-            !self.profile.rewrite.every_view && !kind.projection && !is_nested && self.sometimes(Flag::Rewrite, 90);
-        if self.can(Capability::PartitionRefresh) && self.sometimes(Flag::Partitions, 35 * branches.len()) {
+        def.rewrite = !self.profile.rewrite.every_view
+            && !kind.projection
+            && !is_nested
+            && self.sometimes(Construct::Rewrite, 90);
+        if self.can(Capability::PartitionRefresh) && self.sometimes(Construct::Partitions, 35 * branches.len()) {
             let is_plain = |term: &Term| term.expr.as_column().is_some() || term.expr.as_literal().is_some();
             let is_plain_int = |index: usize| {
                 branches[0].outputs[index].expr.as_column().is_some()
@@ -211,7 +214,7 @@ impl Generator<'_> {
 
     fn any_branch(&mut self, class: QueryClass, kind_index: usize) -> QuerySpec {
         let kind = &self.profile.views[kind_index];
-        let count = if self.sometimes(Flag::Joins, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
+        let count = if self.sometimes(Construct::Join, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
         let keyed: Vec<Table> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
         let mut candidates = if class == QueryClass::WithSupport && !keyed.is_empty() && self.choices.percent(90) {
             keyed
@@ -225,7 +228,7 @@ impl Generator<'_> {
             .map(View::as_table)
             .filter(|it| !it.columns.is_empty());
         let inner: Vec<Table> = inner.collect();
-        if !inner.is_empty() && self.sometimes(Flag::Nested, 60) {
+        if !inner.is_empty() && self.sometimes(Construct::NestedView, 60) {
             candidates = if count == 1 { inner } else { [candidates, inner].concat() };
         }
         let sources: Vec<Table> =

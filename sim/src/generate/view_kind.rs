@@ -17,7 +17,7 @@ impl Generator<'_> {
         let kinds = &self.profile.views;
         let weights: Vec<(usize, usize)> = kinds.values().map(|kind| kind.weight.get().into()).zip(0..).collect();
         let kind = if kinds.len() > 1 { self.choices.weighted(&weights)? } else { 0 };
-        self.swarm.mask(Some(&kinds[kind]));
+        self.swarm.mask(Some(&kinds[kind]), self.profile);
         let view = (0..DRAWS_MAX).find_map(|_| {
             let (names_used, view) = (self.names_used, self.any_view_definition(kind));
             let creation = self.creation(&view);
@@ -27,7 +27,7 @@ impl Generator<'_> {
             }
             is_admitted.then_some(view)
         });
-        self.swarm.mask(None);
+        self.swarm.mask(None, self.profile);
         view
     }
 
@@ -53,8 +53,9 @@ impl Generator<'_> {
     pub(super) fn complete_for(&mut self, kind: &ViewKind, spec: &mut QuerySpec) {
         let query = spec.query();
         let (select, constructs) = (query.first_select(), Construct::of_query(&query));
-        let is_lacking =
-            |construct| kind.without.iter().any(|it| it.0.contains(&construct) && it.0.is_subset(&constructs));
+        let is_lacking = |construct| {
+            kind.without.iter().any(|it| it.constructs.contains(&construct) && it.constructs.is_subset(&constructs))
+        };
         let needed = [
             (Construct::UnselectedJoinKey, select.join_keys()),
             (Construct::UnselectedExistsKey, select.exists_keys()),

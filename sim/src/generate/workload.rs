@@ -1,10 +1,10 @@
 //! The three phases of a scenario: set-up, random operations, and quiescing.
 
 use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Capability, Control, Setting};
 
 use super::Generator;
-use super::swarm::Flag;
 
 type Operation<'a> = fn(&mut Generator<'a>);
 
@@ -40,10 +40,10 @@ impl<'a> Generator<'a> {
     }
 
     fn configure(&mut self) {
-        if self.uses(Flag::AutomaticLogs) {
+        if self.uses(Construct::AutomaticLog) {
             self.set(Setting::AutomaticLogs(true));
         }
-        if self.sometimes(Flag::GcFaults, 70) {
+        if self.sometimes(Construct::Meddling, 70) {
             let ids = self.choices.one_of([1, 2, 3]);
             self.set(Setting::GcBatch(ids));
         }
@@ -62,47 +62,48 @@ impl<'a> Generator<'a> {
 
     /// Picks one operation by weight. A new operation gets a row in this table.
     fn emit_operation(&mut self) {
-        let when = |flag, weight: usize| if self.uses(flag) { weight } else { 0 };
+        let when = |construct, weight: usize| if self.uses(construct) { weight } else { 0 };
         // An operation that takes seconds on a server runs a tenth as often there.
-        let costly = |flag, weight: usize| when(flag, if self.has_slow_ddl() { weight.div_ceil(10) } else { weight });
+        let costly =
+            |construct, weight: usize| when(construct, if self.has_slow_ddl() { weight.div_ceil(10) } else { weight });
         let operations: [(usize, Operation<'a>); _] = [
             (70, Self::write),
-            (when(Flag::Transactions, 12), Self::begin),
+            (when(Construct::Transaction, 12), Self::begin),
             (12 * self.transactions.len(), Self::continue_transaction),
             (40, Self::refresh_and_read),
             (8, Self::read_any_view),
-            (when(Flag::ViewQueries, if self.has_slow_ddl() { 60 } else { 15 }), Self::query_view),
+            (when(Construct::QueryOfView, if self.has_slow_ddl() { 60 } else { 15 }), Self::query_view),
             (4, Self::read_any_table),
-            (when(Flag::Logs, 9), Self::read_any_log),
-            (when(Flag::Logs, 7), Self::purge),
-            (when(Flag::Rewrite, 30), Self::any_rewrite_query),
-            (costly(Flag::Rewrite, if self.profile.rewrite.every_view { 50 } else { 5 }), Self::query_stale_view),
-            (costly(Flag::ViewDdl, 7), Self::view_ddl),
-            (when(Flag::ViewDdl, when(Flag::Transactions, 4)), Self::create_view_during_transaction),
-            (costly(Flag::LogDdl, 7), Self::log_ddl),
-            (costly(Flag::TableDdl, 5), Self::table_ddl),
-            (when(Flag::Overlaps, 14), Self::send_any),
+            (when(Construct::Log, 9), Self::read_any_log),
+            (when(Construct::Log, 7), Self::purge),
+            (when(Construct::Rewrite, 30), Self::any_rewrite_query),
+            (costly(Construct::Rewrite, if self.profile.rewrite.every_view { 50 } else { 5 }), Self::query_stale_view),
+            (costly(Construct::ViewDdl, 7), Self::view_ddl),
+            (when(Construct::ViewDdl, when(Construct::Transaction, 4)), Self::create_view_during_transaction),
+            (costly(Construct::LogDdl, 7), Self::log_ddl),
+            (costly(Construct::TableDdl, 5), Self::table_ddl),
+            (when(Construct::Overlap, 14), Self::send_any),
             (16 * self.waiting.len(), Self::await_any),
-            (costly(Flag::Restarts, 4 + 10 * self.waiting.len()), Self::restart),
-            (when(Flag::LostReplies, 3), Self::lose_reply),
-            (when(Flag::InjectedErrors, 6) + when(Flag::FullDisk, 3), Self::inject_fault),
-            (when(Flag::Time, 5) + when(Flag::Schedules, 8), Self::advance_clock),
-            (when(Flag::GcFaults, 6), Self::inject_gc_fault),
-            (costly(Flag::Housekeeping, 14), Self::housekeeping),
-            (costly(Flag::ColumnDdl, 6), Self::column_ddl),
-            (when(Flag::KeyModels, 15), Self::upsert),
-            (when(Flag::KeyModels, 12), Self::change_one_key),
-            (when(Flag::PartialUpdates, 12), Self::partial_update),
-            (when(Flag::ClockSteps, 18), Self::jump_clock),
-            (when(Flag::Binlogs, 14), Self::read_any_binlog),
-            (when(Flag::Binlogs, 35), Self::query_binlog),
-            (when(Flag::Inspections, 35), Self::inspect),
-            (when(Flag::Inspections, 3), Self::inspect_as_new_user),
-            (when(Flag::Inspections, when(Flag::Transactions, 15)), Self::read_dependencies_during_ddl),
-            (when(Flag::ExternalTables, 18), Self::change_external_table),
-            (when(Flag::ExternalTables, 60), Self::change_dependents),
-            (costly(Flag::ViewNames, when(Flag::ViewDdl, 4)), Self::rename_view),
-            (when(Flag::TransactionalDdl, when(Flag::Transactions, 8)), Self::change_views_in_transaction),
+            (costly(Construct::Restart, 4 + 10 * self.waiting.len()), Self::restart),
+            (when(Construct::LostReply, 3), Self::lose_reply),
+            (when(Construct::InjectedError, 6) + when(Construct::FullDisk, 3), Self::inject_fault),
+            (when(Construct::Time, 5) + when(Construct::Schedule, 8), Self::advance_clock),
+            (when(Construct::Meddling, 6), Self::inject_gc_fault),
+            (costly(Construct::Housekeeping, 14), Self::housekeeping),
+            (costly(Construct::ColumnDdl, 6), Self::column_ddl),
+            (when(Construct::KeyModel, 15), Self::upsert),
+            (when(Construct::KeyModel, 12), Self::change_one_key),
+            (when(Construct::PartialUpdate, 12), Self::partial_update),
+            (when(Construct::ClockStep, 18), Self::jump_clock),
+            (when(Construct::RowBinlog, 14), Self::read_any_binlog),
+            (when(Construct::RowBinlog, 35), Self::query_binlog),
+            (when(Construct::Inspection, 35), Self::inspect),
+            (when(Construct::Inspection, 3), Self::inspect_as_new_user),
+            (when(Construct::Inspection, when(Construct::Transaction, 15)), Self::read_dependencies_during_ddl),
+            (when(Construct::ExternalTable, 18), Self::change_external_table),
+            (when(Construct::ExternalTable, 60), Self::change_dependents),
+            (costly(Construct::RenameView, when(Construct::ViewDdl, 4)), Self::rename_view),
+            (when(Construct::TransactionalDdl, when(Construct::Transaction, 8)), Self::change_views_in_transaction),
             (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
             (100 * usize::from(self.crowded_table().is_some()), Self::empty_crowded_table),
         ];
@@ -115,12 +116,12 @@ impl<'a> Generator<'a> {
     pub(super) fn quiesce(&mut self) {
         self.finish_pending();
         debug_assert!(self.transactions.is_empty() && self.waiting.is_empty(), "nothing is open while quiescing");
-        let has_gc = self.can(Capability::Simulated) && self.uses(Flag::Logs);
+        let has_gc = self.can(Capability::Simulated) && self.uses(Construct::Log);
         if self.can(Capability::Simulated) {
             self.control(Control::Calm);
         }
         let is_quick = self.can(Capability::Restart) && !self.has_slow_ddl();
-        if is_quick && self.sometimes(Flag::Restarts, 50) {
+        if is_quick && self.sometimes(Construct::Restart, 50) {
             self.control(Control::Restart(Default::default()));
         }
         for view in 0..self.views.len() {
@@ -129,7 +130,7 @@ impl<'a> Generator<'a> {
             if !maintenance.is_on_write() && !is_too_slow && self.views[view].def.build != Build::Once {
                 self.run(Statement::Refresh(Refresh::new(
                     name,
-                    (self.uses(Flag::Logs) && maintenance.is_on_demand()).then_some(Maintenance::Force),
+                    (self.uses(Construct::Log) && maintenance.is_on_demand()).then_some(Maintenance::Force),
                 )));
             }
             self.read_view(view);
@@ -147,14 +148,14 @@ impl<'a> Generator<'a> {
             self.run(Statement::PurgeLog(self.tables[table].name.clone()));
             self.read_log(table);
         }
-        if self.uses(Flag::Inspections) {
+        if self.uses(Construct::Inspection) {
             self.read_dependencies();
         }
         if has_gc {
             // Runs GC for the rest of the current round, and two whole ones.
             self.control(Control::Advance(73 * 3600));
         }
-        if self.can(Capability::LogMetadata) && self.uses(Flag::Logs) {
+        if self.can(Capability::LogMetadata) && self.uses(Construct::Log) {
             self.control(Control::LogMetadata);
         }
     }

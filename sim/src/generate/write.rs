@@ -3,10 +3,10 @@
 use mvcheck_sql::ast::{
     Assignment, BinaryOp, ColumnRef, Delete, Expr, ExprKind, Insert, InsertSource, OnConflict, Statement, Update,
 };
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Capability, Connection, Isolation, Type, Value};
 
 use super::query::spec::columns_of;
-use super::swarm::Flag;
 use super::table::{Column, Table};
 use super::{Generator, MAIN};
 
@@ -77,7 +77,7 @@ impl Generator<'_> {
         if !table.columns[0].domain.ty.is_text() {
             return Expr::literal(id as i64);
         }
-        let letter = if self.sometimes(Flag::TextVariants, 25) { b'A' } else { b'a' } + (id as u8 - 1);
+        let letter = if self.sometimes(Construct::TextVariant, 25) { b'A' } else { b'a' } + (id as u8 - 1);
         Expr::literal(Value::text(char::from(letter).to_string()))
     }
 
@@ -100,7 +100,7 @@ impl Generator<'_> {
         match self.choices.pick(open).filter(|_| is_forced || self.choices.percent(60)) {
             Some(open) => open,
             // A connection's past transactions must leave nothing behind for its later statements.
-            None if is_idle_free && self.sometimes(Flag::Transactions, 30) => idle,
+            None if is_idle_free && self.sometimes(Construct::Transaction, 30) => idle,
             None => MAIN,
         }
     }
@@ -138,17 +138,17 @@ impl Generator<'_> {
             open.written.insert(table.name.clone());
         }
 
-        let when = |flag, weight: usize| if self.uses(flag) { weight } else { 0 };
+        let when = |construct, weight: usize| if self.uses(construct) { weight } else { 0 };
         let keyed = |weight: usize| if table.key.is_empty() { 0 } else { weight };
         let weights = [
             (2 + IDS.saturating_sub(table.ids.len()) * 2, Kind::Insert),
-            (keyed(when(Flag::FailingWrites, 3)), Kind::FailingInsert),
-            (keyed(when(Flag::Upserts, usize::from(table.foreign_key.is_none()))), Kind::Ignore),
-            (keyed(when(Flag::Replaces, 4)), Kind::Replace),
-            (keyed(when(Flag::Upserts, 4)), Kind::Upsert),
-            (when(Flag::Updates, 10), Kind::Update),
-            (when(Flag::KeyUpdates, 3), Kind::KeyUpdate),
-            (when(Flag::Deletes, 1 + table.ids.len()), Kind::Delete),
+            (keyed(when(Construct::FailingWrite, 3)), Kind::FailingInsert),
+            (keyed(when(Construct::Upsert, usize::from(table.foreign_key.is_none()))), Kind::Ignore),
+            (keyed(when(Construct::ReplaceInto, 4)), Kind::Replace),
+            (keyed(when(Construct::Upsert, 4)), Kind::Upsert),
+            (when(Construct::Update, 10), Kind::Update),
+            (when(Construct::KeyUpdate, 3), Kind::KeyUpdate),
+            (when(Construct::Delete, 1 + table.ids.len()), Kind::Delete),
         ];
         match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(Kind::Insert) {
             Kind::Update => {
@@ -252,7 +252,7 @@ impl Generator<'_> {
         let column = table.columns[0].name.clone();
         let (value, filter) = if stripe.is_none()
             && table.columns[0].domain.ty.is_integer()
-            && !self.uses(Flag::ForeignKeys)
+            && !self.uses(Construct::ForeignKey)
             && self.choices.percent(25)
         {
             self.tables[index].ids = table.ids.iter().map(|id| IDS + 1 - id).collect();

@@ -3,11 +3,10 @@
 use itertools::Itertools;
 use mvcheck_model::{Section, Violation};
 use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
 
-use crate::features::{
-    ANY_VIEW, FAILING_WRITE, Features, NO_ROWS, REFUSED_VIEW, SECOND_CONNECTION, row_features, scenario_features,
-};
+use crate::features::{Feature, Features, row_features, scenario_features};
 
 /// A step that was taken.
 #[derive(Clone, Debug)]
@@ -62,24 +61,24 @@ impl Failure {
         let scenario = Scenario { dialect: self.dialect, steps: steps.collect() };
         let mut found = &scenario_features(&scenario) | &row_features(&scenario);
         if earlier.iter().any(Event::is_refused_view) {
-            found.insert(REFUSED_VIEW.into());
+            found.insert(Construct::RefusedView.into());
         }
         if !scenario.steps.iter().filter(|step| step.statement().is_some()).map(|step| step.connection).all_equal() {
-            found.insert(SECOND_CONNECTION.into());
+            found.insert(Construct::SecondConnection.into());
         }
         let has_view = scenario.steps.iter().any(|step| matches!(step.statement(), Some(Statement::CreateView(_))));
         if has_view && self.violation.rule.section() == Section::AnyEngine {
-            found.insert(ANY_VIEW.into());
+            found.insert(Construct::AnyView.into());
         }
         let writes = |event: &Event| event.step.statement().is_some_and(|it| it.written_table().is_some());
         if earlier.iter().any(Event::is_failed_write) {
-            found.insert(FAILING_WRITE.into());
+            found.insert(Construct::FailingWrite.into());
         }
         if !self.events.iter().any(writes) {
-            found.insert(NO_ROWS.into());
+            found.insert(Construct::NoRows.into());
         }
         if let Some(code) = self.violation.error.as_ref().and_then(|error| error.code.as_ref()) {
-            found.insert(format!("error:{code}"));
+            found.insert(Feature::Named(format!("error:{code}")));
         }
         found
     }

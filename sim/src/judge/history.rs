@@ -7,13 +7,15 @@ use mvcheck_model::{Coverage, Kind, Objection, Rule, Section, TrackedView, Unjud
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::system::EPOCH;
-use mvcheck_sql::{Action, Connection, Dialect, Engine, EngineError, Name, Outcome, Scenario, Step};
+use mvcheck_sql::{Action, Connection, Dialect, EngineError, Name, Outcome, Scenario, Step};
 
 use super::failure::{Event, Failure, names};
 use super::judging::{Judging, StepResult};
+use crate::features::{Features, used_by};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
+    pub dialect: Dialect,
     pub events: Vec<Event>,
     pub failures: Vec<Failure>,
     /// Why the judge could not follow the scenario to its end.
@@ -50,6 +52,12 @@ impl History {
     /// Whether it ended early for a reason that is no finding, and that is not the run's own end.
     pub fn is_set_aside(&self) -> bool {
         self.inconclusive.is_some() || matches!(self.stopped, Some(EngineError::Unsupported(_)))
+    }
+
+    /// All that the steps use which the engine did not refuse.
+    pub fn tested(&self) -> Features {
+        let taken = self.events.iter().filter(|event| !matches!(event.outcome, Outcome::Failed(_)));
+        taken.flat_map(|event| used_by(&event.step, self.dialect)).collect()
     }
 
     /// Whether nothing more can be judged.
@@ -160,6 +168,6 @@ impl History {
         let (mut history, mut session) = (Self::default(), Judging::idle(engine));
         history.stopped = session.reset(dialect).and_then(|()| drive(&mut history, &mut session)).err();
         history.coverage.add(session.judge.coverage());
-        Self { digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }
+        Self { dialect, digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
-use mvcheck_sql::{Action, Control, Dialect, Engine, EngineError, FullProfile, Outcome, Step};
+use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Step};
 
 use crate::database::Database;
 use crate::drive::Driver;

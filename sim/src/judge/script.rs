@@ -6,7 +6,7 @@ use crate::database::Database;
 use mvcheck_model::literal::{Mismatch, Results, Want};
 use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Action, Effect, Engine, EngineError, Outcome, Step};
+use mvcheck_sql::{Action, Effect, EngineError, Outcome, Step};
 
 use super::failure::Failure;
 use super::history::History;

@@ -8,9 +8,7 @@ use mvcheck_slt::with_own_scratch_schema;
 use mvcheck_sql::ast::{Maintenance, Statement, TableDef};
 use mvcheck_sql::header::{Object, Verb};
 use mvcheck_sql::tokens::{has_any, starts_with_any};
-use mvcheck_sql::{
-    Action, Connection, Control, Engine, EngineError, Name, Sql, SqlError, Value, parse, parse_table_outline,
-};
+use mvcheck_sql::{Action, Connection, Control, EngineError, Name, Sql, SqlError, Value, parse, parse_table_outline};
 
 use super::reading::Reading;
 use super::written::{Part, Role, Written};

@@ -2,6 +2,7 @@
 
 use mvcheck_model::{Kind, Violation};
 use mvcheck_sql::Scenario;
+use mvcheck_sql::profile::Construct;
 
 use crate::features::{row_features, scenario_features, step_features};
 use crate::judge::Symptom;
@@ -19,8 +20,8 @@ pub(super) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
 pub(super) fn adds_no_feature(candidate: &Scenario, original: &Scenario) -> bool {
     let mut allowed = scenario_features(original);
     // A DELETE is the plainer way to empty a table.
-    if allowed.contains("ddl:truncate") {
-        allowed.insert("write:removal".into());
+    if allowed.contains(&Construct::Emptying.into()) {
+        allowed.insert(Construct::Removal.into());
     }
     scenario_features(candidate).is_subset(&allowed)
 }

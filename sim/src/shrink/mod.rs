@@ -20,7 +20,7 @@ use crate::database::Database;
 use itertools::Itertools;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Capability, Engine, EngineError, FullProfile, Scenario, Step};
+use mvcheck_sql::{Capability, EngineError, FullProfile, Scenario, Step};
 
 use self::compare::{adds_no_feature, size};
 use self::edit::statements;

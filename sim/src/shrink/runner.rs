@@ -3,7 +3,7 @@
 use crate::database::Database;
 use mvcheck_model::Violation;
 use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
-use mvcheck_sql::{Action, Connection, Engine, EngineError, FullProfile, Scenario, Step};
+use mvcheck_sql::{Action, Connection, EngineError, FullProfile, Scenario, Step};
 
 use super::compare::is_same_failure;
 use super::edit::is_definition;

@@ -9,10 +9,11 @@ use mvcheck_sql::ast::{
     Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, SessionSetting, Statement,
 };
 use mvcheck_sql::oceanbase::logged_table;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Connection, Control, Dialect, Engine, Name, Outcome, Scenario, Step};
 
 use super::edit::{chunks, edited, edited_at, is_definition, statements};
-use crate::features::{FAILING_WRITE, Features, step_features};
+use crate::features::{Features, step_features};
 use crate::judge::{Event, Failure};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
@@ -85,7 +86,7 @@ pub(super) fn without(failure: &Failure, features: &Features) -> Scenario {
     retained(&failure.scenario(), |step| {
         step.statement().is_some_and(is_definition)
             || (step_features(step, failure.dialect).is_disjoint(features)
-                && !(features.contains(FAILING_WRITE) && is_failing(step)))
+                && !(features.contains(&Construct::FailingWrite.into()) && is_failing(step)))
     })
 }
 

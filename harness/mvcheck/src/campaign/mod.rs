@@ -17,7 +17,7 @@ use std::time::Duration;
 use mvcheck_reports::{Finding, Known};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate_avoiding, run_simplifying};
-use mvcheck_sql::{Capability, Engine, EngineError, Profile};
+use mvcheck_sql::{Capability, EngineError, Profile};
 
 use crate::report::Statistics;
 use crate::report::views::SchemaViews;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use mvcheck_model::Section;
 use mvcheck_reports::{Finding, Shape};
 use mvcheck_sim::Database;
-use mvcheck_sim::{Failure, Features, History, Shrunk, run, shrink_or_attribute, slice};
+use mvcheck_sim::{Failure, Feature, Features, History, Shrunk, run, shrink_or_attribute, slice};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
@@ -171,7 +171,14 @@ fn of_query(shape: &Shape) -> Vec<&str> {
 
 /// For each of the defect's conditions, the features by which the failure meets it.
 fn ways_to_meet(defect: &Shape, failure: &Shape) -> Vec<Features> {
-    let meeting = |wanted| failure.features.iter().filter(|it| failure.met_by(it).contains(&wanted)).cloned().collect();
+    let meeting = |wanted| {
+        failure
+            .features
+            .iter()
+            .filter(|it| failure.met_by(it).contains(&wanted))
+            .map(|it| Feature::of_stored(it))
+            .collect()
+    };
     defect.conditions().into_iter().map(meeting).collect()
 }
 

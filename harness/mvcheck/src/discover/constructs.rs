@@ -1,7 +1,9 @@
 //! Tries each type, write, clause and function that the generator can use, outside any view.
 
+use mvcheck_sql::ast::{Expr, Function, Sort};
 use mvcheck_sql::profile::{Combination, Construct, Keys};
-use mvcheck_sql::{Capability, EngineError, ErrorKind, FullProfile, Value};
+use mvcheck_sql::{Capability, Dialect, EngineError, ErrorKind, FullProfile, FunctionName, Value};
+use strum::VariantArray;
 
 use super::Lack;
 use super::probe::Prober;
@@ -78,14 +80,13 @@ const STATEMENTS: [(&str, &str, &str); 47] = [
     ("month-interval", TIMES, "SELECT x + INTERVAL 1 MONTH FROM p"),
 ];
 
-/// Calls, each with what sets up the table `p` for it. The name before the parenthesis is the construct.
+/// Calls of the functions that have no signature, each with what sets up the table `p` for it. The name before the parenthesis is the construct.
 const CALLS: [(&str, &[&str]); 3] = [
     (
         KEYED,
         &[
             "coalesce(a, 1)",
             "nullif(a, 1)",
-            "abs(a)",
             "greatest(a, 1)",
             "least(a, 1)",
             "avg(a)",
@@ -105,34 +106,8 @@ const CALLS: [(&str, &[&str]); 3] = [
             "last_value(a) OVER (ORDER BY a)",
         ],
     ),
-    (
-        TEXTS,
-        &[
-            "upper(x)",
-            "lower(x)",
-            "concat(x, 'x')",
-            "substr(x, 1, 1)",
-            "trim(x)",
-            "replace(x, 'a', 'b')",
-            "char_length(x)",
-        ],
-    ),
-    (
-        TIMES,
-        &[
-            "date(x)",
-            "year(x)",
-            "month(x)",
-            "day(x)",
-            "quarter(x)",
-            "dayofyear(x)",
-            "datediff(d, d)",
-            "last_day(x)",
-            "weekday(x)",
-            "date_format(x, '%Y')",
-            "date_trunc('day', x)",
-        ],
-    ),
+    (TEXTS, &["concat(x, 'x')"]),
+    (TIMES, &["datediff(d, d)", "date_trunc('day', x)"]),
 ];
 
 /// What a probe fails with when the engine takes its words and lacks what they stand for.
@@ -150,7 +125,7 @@ pub struct Tried {
 }
 
 /// Each construct, with what sets its probe up, and the probe.
-fn all_probes() -> Vec<(&'static str, &'static str, String)> {
+fn all_probes() -> Vec<(String, &'static str, String)> {
     let types = TYPES.map(|(name, ty, value)| {
         (
             name,
@@ -164,7 +139,22 @@ fn all_probes() -> Vec<(&'static str, &'static str, String)> {
             .map(move |call| (call.split('(').next().unwrap_or_default(), setup, format!("SELECT {call} FROM p")))
     });
     let statements = STATEMENTS.map(|(name, setup, probe)| (name, setup, probe.into()));
-    types.into_iter().chain(statements).chain(calls).collect()
+    let listed =
+        types.into_iter().chain(statements).chain(calls).map(|(name, setup, probe)| (name.to_owned(), setup, probe));
+    listed.chain(Function::VARIANTS.iter().filter_map(|function| probe_of(*function))).collect()
+}
+
+fn probe_of(function: Function) -> Option<(String, &'static str, String)> {
+    let signature = function.signature().filter(|it| !it.is_on_request)?;
+    let (setup, column) = match signature.takes {
+        Sort::Text => (TEXTS, "x"),
+        Sort::Integer | Sort::Number | Sort::DatePart => (KEYED, "a"),
+        Sort::Timestamp | Sort::Moment => (TIMES, "x"),
+        Sort::Date => (TIMES, "d"),
+    };
+    let arguments = [Expr::column(column)].into_iter().chain(signature.then.iter().map(|it| Expr::from(*it)));
+    let call = Dialect::default().print(&Expr::call(function, arguments.collect()));
+    Some((FunctionName::Scalar(function).to_string(), setup, format!("SELECT {call} FROM p")))
 }
 
 /// What the dialect's own profile leaves out is not tried, since mvcheck may not know what it means there.
@@ -177,17 +167,17 @@ pub fn lacking(prober: &mut Prober, base: &FullProfile) -> Result<Tried, EngineE
             prober.say(&format!("types, writes and functions: {done} of {} tried", probes.len()));
         }
         let what = Combination::try_from(name.to_string()).expect("a probe names its construct");
-        let is_lacking = |construct| tried.lacks.iter().any(|lack| lack.what.0.iter().eq([&construct]));
+        let is_lacking = |construct| tried.lacks.iter().any(|lack| lack.what.constructs.iter().eq([&construct]));
         let has_no_table =
             (*setup == TIMES && is_lacking(Construct::Temporal)) || (*setup == TEXTS && is_lacking(Construct::Text));
-        if has_no_table || tried.lacks.iter().any(|lack| lack.what.0.is_subset(&what.0)) {
+        if has_no_table || tried.lacks.iter().any(|lack| lack.what.constructs.is_subset(&what.constructs)) {
             continue;
         }
         // An engine without keys may still update its first column, and call functions.
         let setup = setup.replace("PRIMARY KEY", "NOT NULL");
         let Err(failure) = prober.probe(format!("{setup}; {probe}").trim_start_matches("; "))? else { continue };
         let has_control = setup.is_empty() || prober.probe(&format!("{setup}; SELECT * FROM p"))?.is_ok();
-        let has_own_sign = failure.is_repeated && OWN_SIGNS.contains(&(name, failure.kind));
+        let has_own_sign = failure.is_repeated && OWN_SIGNS.contains(&(name.as_str(), failure.kind));
         if has_control && (prober.is_refusal(&failure) || has_own_sign) {
             tried.lacks.push(Lack { what, why: failure.message });
         } else {

@@ -9,7 +9,7 @@ mod text;
 
 use mvcheck_sim::Database;
 use mvcheck_sql::profile::{Combination, Keys, built_in};
-use mvcheck_sql::{Capability, Engine, EngineError, ErrorKind, FullProfile};
+use mvcheck_sql::{Capability, EngineError, ErrorKind, FullProfile};
 
 use self::probe::Prober;
 

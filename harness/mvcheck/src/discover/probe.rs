@@ -2,7 +2,7 @@
 
 use mvcheck_sim::Database;
 use mvcheck_sql::ast::{Distribution, Insert, KeyModel, Olap, OnConflict, Statement};
-use mvcheck_sql::{Connection, Dialect, Engine, EngineError, ErrorKind, Outcome, Row, Sql, Type, Uncertainty, parse};
+use mvcheck_sql::{Connection, Dialect, EngineError, ErrorKind, Outcome, Row, Sql, Type, Uncertainty, parse};
 
 /// The rows of the last statement, or the first failure.
 pub type Answer = Result<Vec<Row>, Failure>;

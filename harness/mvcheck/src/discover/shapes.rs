@@ -57,7 +57,7 @@ pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<
         ));
         // No query has an index. Naming something tells the generator not to keep to the simplest views.
         let options = [&[Construct::Index][..], &OFTEN_IN_THE_WAY].map(|also| {
-            let also = also.iter().map(|construct| Combination([*construct].into()));
+            let also = also.iter().map(|construct| Combination::from(*construct));
             options(profile, kind, without.iter().map(|lack| lack.what.clone()).chain(also).collect())
         });
         for (seed, options) in (round * per_round..(round + 1) * per_round).zip(options.iter().cycle()) {
@@ -71,7 +71,7 @@ pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<
     }
     // An engine may accept a view that it does not promise to maintain, and only its manual can say so.
     for what in &profile.views[kind].without {
-        if samples.accepted.iter().any(|constructs| what.0.is_subset(constructs)) {
+        if samples.accepted.iter().any(|constructs| what.constructs.is_subset(constructs)) {
             without
                 .push(Lack { what: what.clone(), why: "accepted, but left out by the profile that was given".into() });
         }
@@ -156,7 +156,7 @@ impl Samples {
             for views in unexplained.values_mut() {
                 views.retain(|constructs| !cause.is_subset(constructs));
             }
-            lacks.push(Lack { what: Combination(cause), why: message });
+            lacks.push(Lack { what: cause.into(), why: message });
         }
         lacks.sort_by(|a, b| a.what.cmp(&b.what));
         lacks

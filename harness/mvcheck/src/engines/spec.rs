@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use mvcheck_model::ModelEngine;
 use mvcheck_sim::Database;
-use mvcheck_sql::{Engine, EngineError};
+use mvcheck_sql::EngineError;
 
 use super::address::Address;
 use super::exec::Exec;

@@ -1,8 +1,10 @@
 //! Turns a failure into a report's finding.
 
+use std::collections::BTreeSet;
+
 use mvcheck_model::{Kind, Rule};
 use mvcheck_reports::{self as reports, Finding};
-use mvcheck_sim::{Failure, Features};
+use mvcheck_sim::{Failure, Feature, Features};
 use mvcheck_sql::{FullProfile, Row, Speller};
 use strum::VariantArray;
 
@@ -59,7 +61,7 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         rule: rule.id().into(),
         special_case_of: plainer.map(|it| it.id().into()),
         kind: kind_of(failure.violation.kind),
-        features: features.into_iter().collect(),
+        features: Vec::from_iter(BTreeSet::from_iter(features.iter().map(Feature::stored))),
         count: 1,
         statements: failure.events.len(),
         seed,

@@ -7,6 +7,7 @@ use mvcheck_model::{Coverage, CoveragePoint, Refused, Rule, Unjudged};
 use mvcheck_reports::{
     self as reports, Attempts, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
 };
+use mvcheck_sim::Feature;
 use mvcheck_sim::History;
 use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
@@ -19,6 +20,8 @@ pub struct Statistics {
     pub earlier: Run,
     totals: Totals,
     coverage: Coverage,
+    /// In how many scenarios each was tested.
+    tested: BTreeMap<Feature, u64>,
     digest: Digest,
     /// Why the run could not do its job.
     fatal: Reasons,
@@ -86,6 +89,9 @@ impl Statistics {
     /// As [`Self::count`], with what was left unjudged. The names of generated views mean nothing to the reader, so
     /// unless `are_views_given` they only say where a reason first came up.
     pub fn count_generated(&mut self, seed: u64, history: &History, are_views_given: bool) {
+        for feature in history.tested() {
+            *self.tested.entry(feature).or_default() += 1;
+        }
         self.count(history);
         self.totals.seeds += 1;
         self.totals.set_aside += u64::from(history.is_set_aside());
@@ -149,6 +155,9 @@ impl Statistics {
 
     pub fn add(&mut self, other: Self) {
         self.coverage.add(&other.coverage);
+        for (feature, count) in other.tested {
+            *self.tested.entry(feature).or_default() += count;
+        }
         self.digest += other.digest;
         self.fatal.add(other.fatal);
         self.unjudged.add(other.unjudged);
@@ -217,6 +226,7 @@ impl Statistics {
                 .map(|(claim, it)| (claim.clone(), Attempts { tried: it.tried, seen: it.seen }))
                 .collect(),
             rules,
+            constructs: self.tested.iter().map(|(feature, count)| (feature.to_string(), *count)).collect(),
             coverage: points.filter(|(_, count)| is_reachable || *count > 0).collect(),
             rewrites: reports::Rewrites {
                 asked: rewrite_queries,

@@ -1,51 +1,34 @@
 //! A finding's title: what is wrong, and when.
 
 use mvcheck_model::{Kind, Rule, Section};
-use mvcheck_sim::{Failure, Features, Symptom};
+use mvcheck_sim::{Failure, Feature, Features, Symptom};
 use mvcheck_sql::ast::Statement;
+use mvcheck_sql::profile::{Construct, Place};
 use mvcheck_sql::{Step, Value};
-
-/// The first feature makes the second go without saying.
-const IMPLIED: [(&str, &str); 16] = [
-    ("window-frame", "window"),
-    ("timestamptz", "temporal"),
-    ("outer-join", "join"),
-    ("self-join", "join"),
-    ("union-distinct", "union"),
-    ("conditional", "expression"),
-    ("cast", "expression"),
-    ("update", "removal"),
-    ("upsert", "removal"),
-    ("replace", "removal"),
-    ("crash", "restart"),
-    ("savepoint", "rollback"),
-    ("savepoint", "transaction"),
-    ("rollback", "transaction"),
-    ("truncate", "alter-table"),
-    ("case-insensitive", "text"),
-];
 
 /// `conditions` are the features that the failure has been shown to need. Without them, it names the view or table.
 pub fn title(failure: &Failure, conditions: Option<&Features>) -> String {
     let (violation, symptom) = (&failure.violation, Symptom::of(&failure.violation));
-    let clause = |before: &str, groups: &[&str]| {
-        let phrases = conditions.map(|conditions| phrases(conditions, groups)).unwrap_or_default();
+    let clause = |before: &str, places: &[Place]| {
+        let phrases = conditions.map(|conditions| phrases(conditions, places)).unwrap_or_default();
         match phrases.split_last() {
             None => String::new(),
             Some((only, [])) => format!("{before} {only}"),
             Some((last, others)) => format!("{before} {} and {last}", others.join(", ")),
         }
     };
-    let (of_view, of_query) = (clause(" with", &["view"]), clause(" with", &["query"]));
-    let has = |feature| conditions.is_some_and(|conditions| conditions.contains(feature));
-    let view = format!("{}{of_view}", if has("view:projection") { "projection" } else { "view" });
-    let under_view = if has("view:any") || !of_view.is_empty() { format!(" under a {view}") } else { String::new() };
+    let of_view = clause(" with", &[Place::View]);
+    let of_query = clause(" with", &[Place::Query]);
+    let has = |construct: Construct| conditions.is_some_and(|conditions| conditions.contains(&construct.into()));
+    let view = format!("{}{of_view}", if has(Construct::Projection) { "projection" } else { "view" });
+    let under_view =
+        if has(Construct::AnyView) || !of_view.is_empty() { format!(" under a {view}") } else { String::new() };
     // An UPDATE that fails does not come after itself.
     let changes = |step: &Step| matches!(step.statement(), Some(Statement::Update(_) | Statement::Delete(_)));
     let is_only_change =
         changes(failure.failing_step()) && failure.events.iter().filter(|it| changes(&it.step)).count() == 1;
-    let events = ["write", "step", "ddl", "refresh", "housekeeping", "fault"];
-    let when = clause(", given", &["data", "type", "table", "using"])
+    let events = [Place::Write, Place::Step, Place::Ddl, Place::Refresh, Place::Fault];
+    let when = clause(", given", &[Place::Data, Place::Type, Place::Table])
         + &clause(", after", &events[usize::from(is_only_change)..]);
 
     let name = failure.names().first().filter(|_| conditions.is_none()).map(ToString::to_string);
@@ -103,49 +86,22 @@ fn action(statement: Option<&Statement>) -> &'static str {
     }
 }
 
-fn phrases(conditions: &Features, groups: &[&str]) -> Vec<String> {
-    let in_group = |group: &&str| {
-        let words: Vec<&str> = conditions.iter().filter_map(|it| it.strip_prefix(group)?.strip_prefix(':')).collect();
-        let is_implied = |word: &str| IMPLIED.iter().any(|(narrow, wide)| *wide == word && words.contains(narrow));
-        words.iter().filter(|word| !is_implied(word)).filter_map(|word| phrase(group, word)).collect::<Vec<_>>()
+/// Those of the conditions that stand in these places. A narrow one makes its parents go without saying.
+fn phrases(conditions: &Features, places: &[Place]) -> Vec<String> {
+    let is_implied = |place: Place, wide: Construct| {
+        let is_narrower = |other: &Feature| match other {
+            Feature::Construct(own, narrow) => *own == place && narrow.with_parents().skip(1).any(|it| it == wide),
+            Feature::Named(_) => false,
+        };
+        conditions.iter().any(is_narrower)
     };
-    groups.iter().flat_map(in_group).collect()
-}
-
-fn phrase(group: &str, word: &str) -> Option<String> {
-    let plain = word.replace('-', " ");
-    Some(match (group, word) {
-        (_, "any" | "projection" | "no-rows" | "setting" | "binlog" | "inspection") => return None,
-        (_, "filter") => "WHERE".into(),
-        (_, "aggregate-filter") => "FILTER".into(),
-        (_, "string-agg") => "STRING_AGG".into(),
-        (_, "auto-increment") => "an auto-increment key".into(),
-        (_, "scalar-aggregate") => "an ungrouped aggregate".into(),
-        (_, "count-column") => "COUNT of a column".into(),
-        (_, "min-max") => "MIN or MAX".into(),
-        (_, "null-test") => "IS NULL".into(),
-        (_, "range-test") => "IN or BETWEEN".into(),
-        (_, "conditional") => "CASE or COALESCE".into(),
-        (_, "removal") => "a DELETE".into(),
-        (_, "failing") => "a failed write".into(),
-        (_, "overlap") => "overlapping statements".into(),
-        (_, "time") => "time passes".into(),
-        (_, "large") => "large numbers".into(),
-        (_, "duplicate") => "duplicates".into(),
-        (_, "nested") => "a view beneath it".into(),
-        (_, "group-by" | "having" | "distinct" | "union" | "sum" | "avg" | "limit" | "order-by" | "null" | "like")
-        | (
-            _,
-            "intersect" | "except" | "rollup" | "distinct-on" | "or" | "cast" | "collate" | "not-null" | "update"
-            | "replace",
-        )
-        | ("ddl", _) => plain.to_uppercase(),
-        ("view", "eventual" | "insert-only" | "windowed" | "real-time" | "scheduled") => format!("{word} refresh"),
-        ("view" | "table", "partitioned") => "partitions".into(),
-        ("type", _) => format!("{word} columns"),
-        ("using" | "housekeeping", _) => word.into(),
-        ("refresh", _) => format!("a {word} refresh"),
-        _ if plain.starts_with(['a', 'e', 'i', 'o', 'u']) => format!("an {plain}"),
-        _ => format!("a {plain}"),
-    })
+    let phrase = |wanted: Place, feature: &Feature| match feature {
+        Feature::Construct(place, construct) if *place == wanted && !is_implied(wanted, *construct) => {
+            construct.row().phrase.map(String::from)
+        }
+        Feature::Named(name) if wanted == Place::Table => name.strip_prefix("using:").map(String::from),
+        Feature::Named(name) if wanted == Place::Step => name.strip_prefix("housekeeping:").map(String::from),
+        _ => None,
+    };
+    places.iter().flat_map(|place| conditions.iter().filter_map(|feature| phrase(*place, feature))).collect()
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use mvcheck_reports::counted;
-use mvcheck_sim::{Basis, LiteralResults, ScriptResult, run_script};
+use mvcheck_sim::{Basis, Feature, LiteralResults, ScriptResult, run_script};
 use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, FullProfile, Outcome, Speller};
 
@@ -132,7 +132,8 @@ fn record(
     }
     for (failure, (location, basis)) in run.history.failures.iter().zip(&run.sites) {
         // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
-        let features = suite.map_or_else(|| failure.features(), |it| [format!("suite:{}", it.name)].into());
+        let features =
+            suite.map_or_else(|| failure.features(), |it| [Feature::Named(format!("suite:{}", it.name))].into());
         let mut finding = match script.is_repro {
             true => shrunk_finding(failure, None, profile),
             false => finding(failure, features, None, profile),

@@ -14,7 +14,7 @@ use mvcheck_reports::{Run, write_atomically};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Round, run_threads};
 use mvcheck_sql::history::History;
-use mvcheck_sql::{Engine, EngineError, Profile};
+use mvcheck_sql::{EngineError, Profile};
 
 use crate::campaign::{FailFast, Shard};
 use crate::report::Statistics;

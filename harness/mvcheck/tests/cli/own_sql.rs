@@ -1,5 +1,7 @@
 //! Scripts and schemas that reach beyond mvcheck's own SQL. The verdict on each is true, or else inconclusive.
 
+use std::collections::BTreeSet;
+
 use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Sandbox, findings, views};
 use crate::support::postgres::Cluster;
 
@@ -10,7 +12,7 @@ fn assert_ends(command: &str, file: &str, engine: &str, code: i32, states: &[(&s
     let sandbox = Sandbox::new();
     let printed = sandbox.run(&format!("{command} {} --engine '{engine}' --out out", sandbox.case(file)), code);
     let report = sandbox.report("out");
-    assert_eq!(views(&report), states, "{}", printed.0);
+    assert_eq!(BTreeSet::from_iter(&views(&report)), BTreeSet::from_iter(states), "{}", printed.0);
     assert!(findings(&report).iter().all(|finding| finding["confirmed"] != false), "{}", printed.0);
 }
 
@@ -26,7 +28,7 @@ fn every_view_of_a_postgres_schema_is_listed_with_its_state() {
         ("schema-called-test.sql", PASS, &[("totals", "judged"), ("test.totals", "judged")]),
         ("view-over-partition.sql", PASS, &[("this_year", "compared")]),
         ("view-lost-by-case.sql", INCONCLUSIVE, &[("Totals", "unchecked"), ("totals", "unchecked")]),
-        ("postgres-trigger-misses-move.sql", INCONCLUSIVE, &[("kept", "unchecked"), ("should_be", "compared")]),
+        ("postgres-trigger-misses-move.sql", INCONCLUSIVE, &[("should_be", "compared"), ("kept", "unchecked")]),
     ] {
         assert_ends(SIM, file, &cluster.url(), code, states);
     }

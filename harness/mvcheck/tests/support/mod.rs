@@ -13,7 +13,7 @@ use std::{env, fs};
 use mvcheck::engines::{EngineOptions, EngineSpec};
 use mvcheck::interrupt;
 use mvcheck_sim::{Database, Wait};
-use mvcheck_sql::{Connection, Control, Engine, EngineError, ErrorKind, Outcome, Reply, Sql};
+use mvcheck_sql::{Connection, Control, EngineError, ErrorKind, Outcome, Reply, Sql};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// An engine with a scenario begun, driven by SQL text.

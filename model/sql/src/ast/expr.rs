@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::function::Argument;
 use super::{AggregateFunction, Function, Query, SortKey, WindowFunction};
 use crate::name::Name;
 use crate::types::{Collation, Type};
@@ -320,5 +321,14 @@ impl Expr {
 
     pub fn has_subquery(&self) -> bool {
         self.any(&|expr| expr.subquery().is_some())
+    }
+}
+
+impl From<Argument> for Expr {
+    fn from(argument: Argument) -> Self {
+        match argument {
+            Argument::Text(text) => Self::literal(text),
+            Argument::Integer(integer) => Self::literal(integer),
+        }
     }
 }

@@ -82,18 +82,76 @@ pub enum Function {
     Now,
 }
 
+/// The sorts of value that a function takes and gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Text,
+    Integer,
+    /// Of any numeric type. As a result, it is of the first argument's.
+    Number,
+    Date,
+    Timestamp,
+    /// A date or a timestamp.
+    Moment,
+    /// The year of a moment, its month or the like, in the type that the engine has for those.
+    DatePart,
+}
+
+/// An argument after the first, by the value that generated calls give it.
+#[derive(Clone, Copy, Debug)]
+pub enum Argument {
+    Text(&'static str),
+    Integer(i64),
+}
+
+/// This is all that the resolver, the generator and `discover` need to know of a function.
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    pub takes: Sort,
+    pub then: &'static [Argument],
+    pub gives: Sort,
+    /// Not every engine has it, so it is generated only for one whose profile lists it in `with`.
+    pub is_on_request: bool,
+}
+
 impl Function {
+    /// `None` for one whose types follow rules of their own.
+    pub fn signature(self) -> Option<Signature> {
+        use {Argument as A, Sort::*};
+        let usual = |takes, then, gives| Signature { takes, then, gives, is_on_request: false };
+        let on_request = |takes, then, gives| Signature { takes, then, gives, is_on_request: true };
+        Some(match self {
+            Self::Abs => usual(Number, &[], Number),
+            Self::CharLength => usual(Text, &[], Integer),
+            Self::OctetLength => on_request(Text, &[], Integer),
+            Self::Instr => on_request(Text, &[A::Text("a")], Integer),
+            Self::Upper | Self::Lower | Self::Trim => usual(Text, &[], Text),
+            Self::Ltrim | Self::Rtrim | Self::Reverse => on_request(Text, &[], Text),
+            Self::Substr => usual(Text, &[A::Integer(1), A::Integer(1)], Text),
+            Self::Replace => usual(Text, &[A::Text("a"), A::Text("b")], Text),
+            Self::Lpad => on_request(Text, &[A::Integer(3), A::Text("x")], Text),
+            Self::Repeat => on_request(Text, &[A::Integer(2)], Text),
+            Self::Date | Self::LastDay => usual(Moment, &[], Date),
+            Self::Year | Self::Quarter | Self::Month | Self::Day => usual(Moment, &[], DatePart),
+            Self::DayOfYear | Self::Weekday => usual(Moment, &[], DatePart),
+            Self::Hour | Self::Minute => on_request(Timestamp, &[], DatePart),
+            Self::DateFormat => usual(Moment, &[A::Text("%Y-%m")], Text),
+            _ => return None,
+        })
+    }
+
     /// The least and greatest number of arguments.
     pub fn arity(self) -> (usize, usize) {
         match self {
             Self::Now => (0, 0),
             Self::Coalesce | Self::Concat => (1, usize::MAX),
-            Self::Nullif | Self::Repeat | Self::Instr | Self::DateFormat | Self::DateTrunc => (2, 2),
+            Self::Nullif | Self::DateTrunc => (2, 2),
             Self::DateDiff | Self::Timezone | Self::TimeBucket => (2, 2),
             Self::Greatest | Self::Least => (2, usize::MAX),
             Self::Round => (1, 2),
             Self::Substr => (2, 3),
-            Self::Lpad | Self::Replace | Self::DateBin => (3, 3),
+            Self::DateBin => (3, 3),
+            _ if let Some(signature) = self.signature() => (1 + signature.then.len(), 1 + signature.then.len()),
             _ => (1, 1),
         }
     }

@@ -65,7 +65,7 @@ pub enum LiteralName {
 }
 
 /// A function of any sort, by its name in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub enum FunctionName {
     Scalar(Function),
@@ -79,6 +79,10 @@ impl FunctionName {
         let scalars = Function::VARIANTS.iter().copied().map(Self::Scalar);
         let aggregates = AggregateFunction::VARIANTS.iter().copied().map(Self::Aggregate);
         scalars.chain(aggregates).chain(WindowFunction::OWN.map(Self::Window))
+    }
+
+    pub fn is_on_request(self) -> bool {
+        matches!(self, Self::Scalar(function) if function.signature().is_some_and(|it| it.is_on_request))
     }
 
     /// The function that the expression calls, and its arguments.

@@ -17,9 +17,15 @@ const FILES: [(&str, &str); 13] = files!(
     "embedded-doris" "embedded-kinds" "embedded-starrocks"
 );
 
-/// What an engine that takes any dialect runs beside its own: each profile, and its share of 50 scenarios.
-pub const MIXTURE: [(&str, usize); 5] =
-    [("embedded-doris", 4), ("embedded-starrocks", 3), ("turso", 2), ("hetu", 3), ("embedded-kinds", 4)];
+/// What an engine that takes any dialect runs: each profile after its share of the scenarios. `None` is its own.
+pub const MIXTURE: [(usize, Option<&str>); 6] = [
+    (68, None),
+    (8, Some("embedded-doris")),
+    (6, Some("embedded-starrocks")),
+    (4, Some("turso")),
+    (6, Some("hetu")),
+    (8, Some("embedded-kinds")),
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     FILES.into_iter().map(|(name, _)| name)

@@ -74,7 +74,9 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
     let name = choose("profile", extends.get_ref().as_str().unwrap_or_default(), built_in::names());
     let name = name.map_err(|message| (extends.span(), message))?;
     let mut table = merged(built_in::text(name).unwrap_or_default())?.into_inner();
+    // These are of the one engine that the parent describes.
     table.remove("name");
+    table.remove("with");
     let (span, own) = (own.span(), own.into_inner());
     // The kinds of view that a profile names are all that it has, in its own order.
     let own_kinds = own.get("views").and_then(|views| views.get_ref().as_table());
@@ -84,7 +86,20 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
         *kinds = own_kinds.keys().map(|name| (name.clone(), inherited(name))).collect();
     }
     overlay(&mut table, own, 0);
+    add_to_without(&mut table)?;
     Ok(Spanned::new(span, table))
+}
+
+/// `without` replaces the parent's list, and `also_without` adds to it.
+fn add_to_without(table: &mut DeTable) -> Result<(), Mistake> {
+    let Some(added) = table.remove("also_without") else { return Ok(()) };
+    let span = added.span();
+    let DeValue::Array(mut all) = added.into_inner() else { return Err((span, "`also_without` is a list".into())) };
+    if let Some(DeValue::Array(inherited)) = table.remove("without").map(Spanned::into_inner) {
+        inherited.into_iter().for_each(|construct| all.push(construct));
+    }
+    table.insert(Spanned::new(span.clone(), "without".into()), Spanned::new(span, DeValue::Array(all)));
+    Ok(())
 }
 
 /// Gives a profile that extends nothing its dialect's meaning, where it has none of its own. So one that was written

@@ -8,7 +8,6 @@ mod construct;
 mod errors;
 mod load;
 mod parts;
-mod recognition;
 mod resolution;
 mod summary;
 mod variants;
@@ -17,7 +16,7 @@ mod view_kind;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use construct::{Combination, Construct, Constructs};
+pub use construct::{Combination, Construct, Constructs, Place};
 pub use load::ProfileError;
 pub use parts::{Alternatives, CatalogQueries, Keys, Parts, Word};
 pub use summary::{Capability, Isolation, Profile};
@@ -105,12 +104,14 @@ impl FullProfile {
     }
 
     pub fn lacks(&self, construct: Construct) -> bool {
-        self.without.iter().any(|lacking| lacking.0.len() == 1 && lacking.0.contains(&construct))
+        let mut everywhere =
+            self.without.iter().filter(|lacking| lacking.place.is_none()).filter_map(Combination::alone);
+        everywhere.any(|lacking| construct.with_parents().any(|it| it == lacking))
     }
 
     /// Whether the statement has nothing that the engine lacks, and a view has the shape of its kind.
     pub fn admits(&self, statement: &Statement, variants: &Variants) -> bool {
-        let constructs = Construct::of(statement);
+        let constructs = Construct::of(statement, self.dialect);
         let fits = match statement {
             Statement::CreateView(view) => {
                 self.kind_of(view, variants).is_none_or(|(_, kind)| kind.admits(&constructs))
@@ -118,7 +119,7 @@ impl FullProfile {
             Statement::CreateTable(table) => self.tables.keys != Keys::None || table.keys().next().is_none(),
             _ => true,
         };
-        fits && !self.without.iter().any(|lacking| lacking.0.is_subset(&constructs))
+        fits && !self.without.iter().any(|lacking| lacking.is_in(Place::of(statement), &constructs))
     }
 
     /// The kind that the statement names, or else the first that admits the view, or else the first that is as fresh.

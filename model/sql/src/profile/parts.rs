@@ -51,6 +51,9 @@ pub struct Parts {
     pub begin: Vec<Template>,
     #[serde(default)]
     pub without: Vec<Combination>,
+    /// The functions that are generated only on request, and that this engine has.
+    #[serde(default)]
+    pub with: Vec<FunctionName>,
     pub meaning: Meaning,
     #[serde(default)]
     quoting: Quotes,

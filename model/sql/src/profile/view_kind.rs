@@ -90,7 +90,7 @@ impl ViewKind {
     pub fn admits(&self, constructs: &Constructs) -> bool {
         self.requires.is_subset(constructs)
             && (!self.windows || constructs.contains(&Construct::TimeBucket))
-            && !self.without.iter().any(|lacking| lacking.0.is_subset(constructs))
+            && !self.without.iter().any(|lacking| lacking.constructs.is_subset(constructs))
             && !(self.reads_one_table()
                 && [Construct::Join, Construct::Union, Construct::Subquery].iter().any(|it| constructs.contains(it)))
     }

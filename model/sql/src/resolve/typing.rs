@@ -1,7 +1,9 @@
 //! The type of each kind of expression, given its operands' types.
 
 use super::limit;
-use crate::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, Function, Query, TimeUnit, WindowFunction};
+use crate::ast::{
+    AggregateFunction, Argument, BinaryOp, Expr, ExprKind, Function, Query, Signature, Sort, TimeUnit, WindowFunction,
+};
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::meaning::{CountType, Meaning, Quotient, SumType, TruncatedType};
@@ -205,10 +207,6 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
         }),
         F::TimeBucket => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)),
         F::Nullif => common_of(arguments).map(|_| arguments[0].ty),
-        F::Abs => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
-            Type::Integer { unsigned, .. } if widens => Type::Integer { bits: 64, unsigned },
-            other => other,
-        }),
         F::Sign if widens => require(&arguments[0], Type::is_numeric).map(|_| Type::BIGINT),
         F::Sign | F::Floor | F::Ceil | F::Round => require(&arguments[0], Type::is_numeric).map(|ty| match ty {
             Type::Decimal { .. } => Type::decimal(0),
@@ -217,21 +215,42 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
             other => other,
         }),
         F::OctetLength if matches!(arguments[0].ty, Type::Binary { .. }) => Ok(Type::BIGINT),
-        F::CharLength | F::OctetLength | F::Instr => text_of(&all).map(|_| Type::BIGINT),
-        F::Upper | F::Lower | F::Ltrim | F::Rtrim | F::Trim | F::Reverse | F::Concat | F::Replace => text_of(&all),
-        F::Substr | F::Repeat => require_all(&arguments[1..], Type::is_integer).and_then(|()| text_of(&all[..1])),
-        F::Lpad => require(&arguments[1], Type::is_integer).and_then(|_| text_of(&[all[0], all[2]])),
-        F::Date | F::LastDay => require(&arguments[0], Type::is_temporal).map(|_| Type::Date),
-        F::Year | F::Quarter | F::Month | F::Day | F::DayOfYear | F::Hour | F::Minute | F::Weekday => {
-            require(&arguments[0], Type::is_temporal).map(|_| if widens { Type::BIGINT } else { Type::decimal(0) })
-        }
-        F::DateFormat => require(&arguments[0], Type::is_temporal).and_then(|_| text_of(&all[1..])),
+        F::Concat => text_of(&all),
         F::DateTrunc => text_of(&all[..1]).and(require(&arguments[1], Type::is_temporal)).map(|ty| match ty {
             Type::Date if meaning.date_trunc == TruncatedType::Argument => ty,
             Type::Date if !widens => Type::Instant,
             Type::Instant => ty,
             _ => Type::Timestamp,
         }),
+        _ => {
+            let Signature { takes, then, gives, .. } =
+                function.signature().expect("every other function has a signature");
+            let sort_of =
+                |argument: &Argument| if let Argument::Text(_) = argument { Sort::Text } else { Sort::Integer };
+            let mut texts = Vec::new();
+            for (argument, sort) in arguments.iter().zip([takes].into_iter().chain(then.iter().map(sort_of))) {
+                texts.extend((sort == Sort::Text).then_some(argument));
+                require(argument, test_for(sort))?;
+            }
+            Ok(match (gives, arguments[0].ty) {
+                (Sort::Text, _) => text_of(&texts)?,
+                (Sort::Number, Type::Integer { unsigned, .. }) if widens => Type::Integer { bits: 64, unsigned },
+                (Sort::Number | Sort::Moment, first) => first,
+                (Sort::DatePart, _) if !widens => Type::decimal(0),
+                (Sort::Integer | Sort::DatePart, _) => Type::BIGINT,
+                (Sort::Date, _) => Type::Date,
+                (Sort::Timestamp, _) => Type::Timestamp,
+            })
+        }
+    }
+}
+
+fn test_for(sort: Sort) -> fn(Type) -> bool {
+    match sort {
+        Sort::Text => Type::is_text,
+        Sort::Integer | Sort::DatePart => Type::is_integer,
+        Sort::Number => Type::is_numeric,
+        Sort::Date | Sort::Timestamp | Sort::Moment => Type::is_temporal,
     }
 }
 

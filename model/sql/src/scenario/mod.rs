@@ -4,9 +4,11 @@ mod parse;
 mod print;
 
 pub use self::parse::parse_action;
+use crate::ast::ExternalChange;
 use crate::ast::Statement;
 use crate::dialect::Dialect;
 use crate::engine::{Connection, Control, Point, Sql};
+use crate::profile::{Construct, Constructs};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scenario {
@@ -85,6 +87,27 @@ impl Step {
 
     pub fn statement(&self) -> Option<&Statement> {
         self.action.sql().map(|sql| &sql.statement)
+    }
+
+    pub fn constructs(&self, dialect: Dialect) -> Constructs {
+        use Construct as C;
+        let own: &[Construct] = match &self.action {
+            Action::Send { .. } => &[C::Overlap],
+            Action::LoseReply(_) => &[C::LostReply],
+            Action::Control(Control::Restart(_)) => &[C::Restart],
+            Action::Control(Control::Crash(_)) => &[C::Crash],
+            Action::Control(Control::Disconnect) => &[C::Rollback],
+            Action::Control(Control::Fail { .. }) => &[C::InjectedError],
+            Action::Control(Control::Meddle { .. }) => &[C::Meddling],
+            Action::Control(Control::Outside(ExternalChange::Drop(_))) => &[C::DropExternal],
+            Action::Control(Control::Configure(_)) => &[C::Setting],
+            Action::Control(Control::Job { until: Some(_), .. }) => &[C::Time, C::Overlap],
+            Action::Control(Control::Advance(_) | Control::Jump(_) | Control::Job { .. }) => &[C::Time],
+            _ => &[],
+        };
+        let mut constructs = self.statement().map(|it| Construct::of(it, dialect)).unwrap_or_default();
+        constructs.extend(own.iter().flat_map(|it| it.with_parents()));
+        constructs
     }
 
     /// The statement, for changing. Any user-written text is dropped, since it would no longer match.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::database::{Database, Wait};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::history::{Call, Ending, History, Moment, Operation, Shape, Side};
-use mvcheck_sql::{Capability, Connection, Control, Engine, EngineError, ErrorKind, Outcome, Uncertainty, Value};
+use mvcheck_sql::{Capability, Connection, Control, EngineError, ErrorKind, Outcome, Uncertainty, Value};
 
 use self::client::{Client, Role, Task};
 use self::workload::Workload;

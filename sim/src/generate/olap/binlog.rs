@@ -5,6 +5,7 @@ use mvcheck_sql::ast::{
     Access, BinlogRead, Expr, FIRST_TABLET, From, IncrementMode, IncrementRead, Item, Maintenance, Query, Relation,
     RowBinlog, Select, Statement, ViewDef,
 };
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Capability, Control, Type};
 
@@ -12,7 +13,6 @@ use crate::generate::Generator;
 use crate::generate::query::select::QueryClass;
 use crate::generate::query::spec::columns_of;
 use crate::generate::query::term::Term;
-use crate::generate::swarm::Flag;
 use crate::generate::table::Table;
 use crate::generate::view::View;
 
@@ -128,7 +128,7 @@ impl Generator<'_> {
     /// A view that applies the binlog, if any table has one that can be applied.
     pub fn create_binlog_view(&mut self) {
         let logged: Vec<Table> = self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
-        let count = if self.sometimes(Flag::Joins, 50) { 2 } else { 1 };
+        let count = if self.sometimes(Construct::Join, 50) { 2 } else { 1 };
         let sources: Vec<Table> = (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
         if sources.is_empty() {
             return;

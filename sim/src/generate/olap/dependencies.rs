@@ -7,9 +7,9 @@ use mvcheck_sql::ast::{
     BinaryOp, Expr, ExternalChange, ExternalName, From, Inspection, JoinKind, Query, Refresh, Select, Statement,
     TableChange, ViewDef,
 };
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Capability, Connection, Control, Field, Name, Type};
 
-use crate::generate::swarm::Flag;
 use crate::generate::{Generator, MAIN};
 
 /// Connections that no writer or sender uses.
@@ -31,7 +31,7 @@ fn call(inspection: Inspection) -> Statement {
 
 impl Generator<'_> {
     pub fn set_up_external_catalog(&mut self) {
-        if self.uses(Flag::ExternalTables) {
+        if self.uses(Construct::ExternalTable) {
             for _ in 0..self.choices.between(1, 3) {
                 self.create_external_table();
             }
@@ -85,7 +85,8 @@ impl Generator<'_> {
 
     /// An external table or a plain view of one; now and then, a view of one that is materialized.
     fn external_source(&mut self, alias: &str) -> Option<From> {
-        let views = if self.sometimes(Flag::Nested, 30) { &self.external.views } else { &self.external.plain_views };
+        let views =
+            if self.sometimes(Construct::NestedView, 30) { &self.external.views } else { &self.external.plain_views };
         match self.choices.pick(views.clone()).filter(|_| self.choices.percent(35)) {
             Some(view) => Some(From::table(view, Some(alias.into()))),
             None => Some(From::external(self.any_external_table()?, Some(alias.into()))),
@@ -126,7 +127,7 @@ impl Generator<'_> {
 
     /// Runs DDL, and sometimes reads the map before the DDL has been seen to end.
     fn run_observed_ddl(&mut self, statement: Statement) -> bool {
-        if !self.sometimes(Flag::Overlaps, 30) {
+        if !self.sometimes(Construct::Overlap, 30) {
             return self.run(statement);
         }
         let is_sent = self.emit(DDL, Action::Send { sql: statement.into(), until: None });

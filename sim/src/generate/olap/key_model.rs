@@ -4,9 +4,9 @@ use mvcheck_sql::ast::{
     Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Olap, OnConflict, SessionSetting,
     Spelling, Statement, Update,
 };
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, Name};
 
-use crate::generate::swarm::Flag;
 use crate::generate::table::{Column, Table};
 use crate::generate::transaction::Transaction;
 use crate::generate::{Generator, MAIN};
@@ -34,7 +34,7 @@ impl Generator<'_> {
             buckets: self.choices.one_of([1, 2, 3]),
         };
         let mut properties = vec![("replication_num".into(), "1".into())];
-        if self.sometimes(Flag::Binlogs, 90) {
+        if self.sometimes(Construct::RowBinlog, 90) {
             let count = if is_unique && self.choices.percent(80) { 3 } else { 2 };
             let switches = self.spelling().properties().into_iter().take(count);
             properties.extend(switches.map(|(name, value)| (name, value.into())));
@@ -53,7 +53,7 @@ impl Generator<'_> {
     }
 
     pub fn spelling(&mut self) -> Spelling {
-        if self.sometimes(Flag::ChangelogNames, 50) { Spelling::Changelog } else { self.profile.tables.row_binlog }
+        if self.sometimes(Construct::Changelog, 50) { Spelling::Changelog } else { self.profile.tables.row_binlog }
     }
 
     /// A Unique Key table that no other connection's open transaction has written.
@@ -118,7 +118,7 @@ impl Generator<'_> {
     /// Several changes to one key, deletes and reinserts among them, in one transaction if there can be one.
     pub fn change_one_key(&mut self) {
         let mut writer = self.writer();
-        let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Flag::Transactions, 70);
+        let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Construct::Transaction, 70);
         if begins && self.emit(Connection(1), Statement::Begin) {
             writer = Connection(1);
             self.transactions.insert(writer, Transaction::default());
@@ -133,7 +133,7 @@ impl Generator<'_> {
                     self.tables[index].ids.remove(&id);
                     Statement::Delete(Delete { table: table.name.clone(), filter: filter.clone() })
                 }
-                (1, Some(column)) if self.uses(Flag::Updates) => {
+                (1, Some(column)) if self.uses(Construct::Update) => {
                     let value = self.column_value(column.domain, !column.not_null);
                     let assignments = vec![Assignment { column: column.name.clone(), value }];
                     Statement::Update(Update { table: table.name.clone(), assignments, filter: filter.clone() })

@@ -7,7 +7,6 @@ use mvcheck_sql::{Exotic, Type};
 use super::spec::columns_of;
 use super::term::Term;
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 
 impl Generator<'_> {
     pub fn comparison(&mut self) -> BinaryOp {
@@ -26,14 +25,14 @@ impl Generator<'_> {
     pub fn predicate(&mut self, scope: &[Term]) -> Expr {
         match self.choices.below(14) {
             0 => self.simple_predicate(scope).binary(BinaryOp::Or, self.simple_predicate(scope)),
-            1 if self.uses(Flag::Expressions) => !self.simple_predicate(scope),
+            1 if self.uses(Construct::Expression) => !self.simple_predicate(scope),
             _ => self.simple_predicate(scope),
         }
     }
 
     fn simple_predicate(&mut self, scope: &[Term]) -> Expr {
         let mut term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(Expr::literal(1), Type::INT));
-        if self.sometimes(Flag::Expressions, 15) {
+        if self.sometimes(Construct::Expression, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
         let (meaning, domain) = (self.profile.meaning, term.domain);
@@ -62,9 +61,9 @@ impl Generator<'_> {
                 ExprKind::Like(value, Expr::literal(self.choices.one_of(["a%", "a", "_", "%b", "A%"])).into()).into()
             }
             // It is not true of NULL, so no engine may drop it.
-            (10, _) if self.sometimes(Flag::Expressions, 40) => value.clone().binary(BinaryOp::Equal, *value),
+            (10, _) if self.sometimes(Construct::Expression, 40) => value.clone().binary(BinaryOp::Equal, *value),
             (7 | 8, Some(other)) => value.binary(self.comparison(), other.expr),
-            (9, Some(other)) if self.uses(Flag::Expressions) => value.binary(BinaryOp::NotDistinct, other.expr),
+            (9, Some(other)) if self.uses(Construct::Expression) => value.binary(BinaryOp::NotDistinct, other.expr),
             _ => value.binary(self.comparison(), self.bound(domain)),
         }
     }
@@ -84,11 +83,11 @@ impl Generator<'_> {
         let Some((a, b)) = pair else { return self.predicate(right) };
         let op = match self.choices.below(10) {
             0 => self.comparison(),
-            1 if self.uses(Flag::Expressions) => BinaryOp::NotDistinct,
+            1 if self.uses(Construct::Expression) => BinaryOp::NotDistinct,
             _ => BinaryOp::Equal,
         };
         let condition = a.expr.clone().binary(op, b.expr.clone());
-        if !self.sometimes(Flag::Filters, 20) {
+        if !self.sometimes(Construct::Filter, 20) {
             return condition;
         }
         let side = self.choices.one_of([left, right]);

@@ -1,6 +1,7 @@
 //! Builds a random SELECT: joins, filters, a projection or groups, and a sort.
 
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind, Select};
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::profile::ViewKind;
 use mvcheck_sql::{Name, Type};
 
@@ -8,7 +9,6 @@ use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
 use super::value::Domain;
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 use crate::generate::table::Table;
 
 /// Which queries may be generated, by how a view over them can be refreshed.
@@ -39,8 +39,9 @@ impl Generator<'_> {
     }
 
     pub fn grouped_query_spec(&mut self, sources: &[Table], class: QueryClass, grouping: Grouping) -> QuerySpec {
-        let is_grouped = grouping == Grouping::ByKeys || self.sometimes(Flag::Groups, 50);
-        let is_aggregate = is_grouped || grouping != Grouping::Optional || self.sometimes(Flag::ScalarAggregates, 25);
+        let is_grouped = grouping == Grouping::ByKeys || self.sometimes(Construct::GroupBy, 50);
+        let is_aggregate =
+            is_grouped || grouping != Grouping::Optional || self.sometimes(Construct::ScalarAggregate, 25);
         let may_pad = class != QueryClass::WithSupport || !is_aggregate;
         let mut spec = self.joined(sources, may_pad, class);
 
@@ -48,10 +49,10 @@ impl Generator<'_> {
         let first = spec.columns.iter().take(sources[0].columns.len()).cloned().collect::<Vec<_>>();
         let filterable =
             if class == QueryClass::WithSupport && spec.has_outer_join() { first } else { spec.columns.clone() };
-        while spec.filters.len() < 2 && self.sometimes(Flag::Filters, 35) {
+        while spec.filters.len() < 2 && self.sometimes(Construct::Filter, 35) {
             spec.filters.push(self.predicate(&filterable));
         }
-        while class == QueryClass::Any && spec.filters.len() < 3 && self.sometimes(Flag::Subqueries, 35) {
+        while class == QueryClass::Any && spec.filters.len() < 3 && self.sometimes(Construct::Subquery, 35) {
             spec.filters.push(self.subquery_predicate(&spec.columns));
         }
 
@@ -64,10 +65,10 @@ impl Generator<'_> {
         } else {
             self.project(&mut spec, class);
         }
-        if self.sometimes(Flag::Constants, 30) {
+        if self.sometimes(Construct::Constant, 30) {
             spec.outputs.push(self.literal_term());
         }
-        if class == QueryClass::Any && self.sometimes(Flag::Limits, 40) {
+        if class == QueryClass::Any && self.sometimes(Construct::Limit, 40) {
             self.sort(&mut spec);
         }
         spec
@@ -75,17 +76,17 @@ impl Generator<'_> {
 
     /// Whether a view's query may be varied into others that the view can answer.
     fn is_for_rewrite(&self) -> bool {
-        self.uses(Flag::Rewrite) || self.profile.views.values().any(|kind| kind.projection)
+        self.uses(Construct::Rewrite) || self.profile.views.values().any(|kind| kind.projection)
     }
 
     fn joined(&mut self, sources: &[Table], may_pad: bool, class: QueryClass) -> QuerySpec {
-        let needs_alias = sources.len() > 1 || self.uses(Flag::Subqueries) || self.is_for_rewrite();
+        let needs_alias = sources.len() > 1 || self.uses(Construct::Subquery) || self.is_for_rewrite();
         let mut spec =
             QuerySpec::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
         for (index, (table, alias)) in sources.iter().zip(["x", "y", "z"]).enumerate() {
             let columns = columns_of(table, needs_alias.then(|| alias.into()));
             if index > 0 {
-                let kind = if may_pad && self.sometimes(Flag::OuterJoins, 60) {
+                let kind = if may_pad && self.sometimes(Construct::OuterJoin, 60) {
                     self.outer_join(class)
                 } else {
                     JoinKind::Inner
@@ -102,7 +103,7 @@ impl Generator<'_> {
 
     /// The table, or some of its rows as a derived table. On the padded side, that filter cannot move into WHERE.
     fn join_input(&mut self, table: &Table, alias: Name, class: QueryClass) -> From {
-        if class == QueryClass::WithSupport || !self.sometimes(Flag::DerivedInputs, 50) {
+        if class == QueryClass::WithSupport || !self.sometimes(Construct::DerivedTable, 50) {
             return From::table(table.name.clone(), Some(alias));
         }
         let columns = columns_of(table, None);
@@ -117,7 +118,7 @@ impl Generator<'_> {
     }
 
     fn project(&mut self, spec: &mut QuerySpec, class: QueryClass) {
-        spec.distinct = class != QueryClass::WithSupport && self.sometimes(Flag::Distinct, 35);
+        spec.distinct = class != QueryClass::WithSupport && self.sometimes(Construct::Distinct, 35);
         if class == QueryClass::WithSupport || (!spec.distinct && self.choices.percent(30)) {
             spec.outputs = spec.identity.clone();
         }
@@ -127,11 +128,11 @@ impl Generator<'_> {
             let term = self.term(&spec.columns);
             spec.output(term);
         }
-        if class == QueryClass::Any && self.sometimes(Flag::Windows, 50) {
+        if class == QueryClass::Any && self.sometimes(Construct::Window, 50) {
             let window = self.window(&spec.columns, &spec.identity);
             spec.output(window);
         }
-        spec.keeps_first = class == QueryClass::Any && self.sometimes(Flag::DistinctOn, 50);
+        spec.keeps_first = class == QueryClass::Any && self.sometimes(Construct::DistinctOn, 50);
     }
 
     pub fn group(&mut self, spec: &mut QuerySpec, has_keys: bool, class: QueryClass) {
@@ -147,7 +148,7 @@ impl Generator<'_> {
             spec.output(key);
         }
         spec.keys = Some(spec.outputs.clone());
-        spec.rollup = class == QueryClass::Any && self.sometimes(Flag::Rollups, 50);
+        spec.rollup = class == QueryClass::Any && self.sometimes(Construct::Rollup, 50);
         if class == QueryClass::Any && spec.outputs.len() > 1 && self.choices.percent(15) {
             spec.outputs.pop();
         }
@@ -164,13 +165,13 @@ impl Generator<'_> {
             spec.output(aggregate);
         }
         let results = spec.results();
-        if self.sometimes(Flag::Expressions, 25)
+        if self.sometimes(Construct::Expression, 25)
             && let Some(result) = self.term_where(&results, |term| term.expr.has_aggregate())
         {
             let computed = self.wrapped(result, &results);
             spec.output(computed);
         }
-        if class == QueryClass::Any && self.sometimes(Flag::Having, 50) {
+        if class == QueryClass::Any && self.sometimes(Construct::Having, 50) {
             spec.having = Some(self.having(spec));
         }
     }

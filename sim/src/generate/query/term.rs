@@ -1,17 +1,17 @@
 //! Expressions that are well typed in the dialect and cannot overflow, so that every engine must give a result.
 
 use mvcheck_sql::ast::{
-    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Frame, Function, Interval, Query, Select, SortKey,
-    TimeUnit, Window, WindowFunction,
+    Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Frame, Function, Interval, Query, Select, Signature, Sort,
+    SortKey, TimeUnit, Window, WindowFunction,
 };
 use mvcheck_sql::meaning::SumType;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Collation, Exotic, Meaning, Type, Value};
+use strum::VariantArray;
 
 use super::value::Domain;
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
@@ -67,12 +67,12 @@ impl Generator<'_> {
     /// A term of the scope, now and then inside an expression.
     pub fn term(&mut self, scope: &[Term]) -> Term {
         let term = self.term_where(scope, |_| true).unwrap_or_else(|| Term::new(int(1), Type::INT));
-        if self.sometimes(Flag::Expressions, 30) { self.wrapped(term, scope) } else { term }
+        if self.sometimes(Construct::Expression, 30) { self.wrapped(term, scope) } else { term }
     }
 
     pub fn literal_term(&mut self) -> Term {
         let text = Type::text(self.options.dialect.default_collation());
-        let ty = if self.sometimes(Flag::Text, 30) { text } else { Type::INT };
+        let ty = if self.sometimes(Construct::Text, 30) { text } else { Type::INT };
         Term::new(self.constant(ty.into()), ty)
     }
 
@@ -95,7 +95,9 @@ impl Generator<'_> {
                 Term::new(ExprKind::Case { branches, otherwise }, computed)
             }
             3 if self.choices.percent(50) => Term::new(term.expr.is_null(), Type::Boolean),
-            _ if (term.is_small_number() || term.ty().is_temporal()) && self.sometimes(Flag::Functions, 50) => {
+            _ if (term.is_small_number() || term.ty().is_temporal())
+                && self.sometimes(Construct::ReportFunction, 50) =>
+            {
                 self.reporting_call(term)
             }
             _ if term.is_small_number() => self.numeric(term, scope),
@@ -119,7 +121,7 @@ impl Generator<'_> {
             }
             (2, _) if is_signed(&term) => Term::new(ExprKind::Negate(term.expr.into()), domain),
             (3, _) if domain.ty.is_integer() => Term::new(term.expr.binary(BinaryOp::Remainder, int(2)), domain),
-            (4, _) => term.call(Function::Abs, [], domain),
+            (4, _) => self.any_call(term, domain),
             (5, _) => term.call(Function::Nullif, [int(1)], domain),
             (6, _) if domain.ty.is_exact() => {
                 let text = Type::text(self.options.dialect.default_collation());
@@ -153,9 +155,6 @@ impl Generator<'_> {
                 let date = Expr::call(Function::Date, vec![term.expr.clone()]);
                 Term::new(Expr::call(Function::DateDiff, vec![date, self.constant(Type::Date.into())]), Type::BIGINT)
             }
-            2 if ty.is_temporal() => {
-                term.clone().call(self.choices.one_of([Function::Quarter, Function::DayOfYear]), [], Type::BIGINT)
-            }
             _ => term.clone().call(
                 self.choices.one_of([Function::Greatest, Function::Least]),
                 [self.constant(domain)],
@@ -172,15 +171,36 @@ impl Generator<'_> {
 
     fn textual(&mut self, term: Term, computed: Domain) -> Term {
         match self.choices.below(9) {
-            0 => term.call(Function::Upper, [], computed),
-            1 => term.call(Function::Lower, [], computed),
-            2 => term.call(Function::Concat, [Expr::literal("x")], computed),
-            3 => term.call(Function::Substr, [int(1), int(1)], computed),
-            4 => term.call(Function::Trim, [], computed),
-            5 => term.call(Function::Replace, ["a", "b"].map(Expr::literal), computed),
-            6 | 7 if self.admits(Construct::Collate) && self.uses(Flag::Collations) => self.collated(term),
-            _ => term.call(Function::CharLength, [], Type::BIGINT),
+            0 => term.call(Function::Concat, [Expr::literal("x")], computed),
+            1 | 2 if self.admits(Construct::Collate) && self.uses(Construct::Collation) => self.collated(term),
+            _ => self.any_call(term, computed),
         }
+    }
+
+    /// A call of any function whose signature takes the term. `alike` is the domain of a result of the term's own sort.
+    fn any_call(&mut self, term: Term, alike: Domain) -> Term {
+        let ty = term.ty();
+        let takes_it = |signature: &Signature| match signature.takes {
+            Sort::Text => ty.is_text(),
+            Sort::Integer | Sort::DatePart => ty.is_integer(),
+            Sort::Number => ty.is_numeric(),
+            Sort::Date => ty == Type::Date,
+            Sort::Timestamp => ty == Type::Timestamp,
+            Sort::Moment => ty.is_temporal(),
+        };
+        let functions = Function::VARIANTS.iter().copied().filter(|function| self.has_function(*function));
+        let fitting = Vec::from_iter(functions.filter_map(|it| Some((it, it.signature().filter(takes_it)?))));
+        let Some((function, signature)) = self.choices.pick(fitting) else { return term };
+        let domain = match signature.gives {
+            sort if sort == signature.takes => alike,
+            Sort::Text => Type::text(self.options.dialect.default_collation()).into(),
+            Sort::Number | Sort::Moment => alike,
+            Sort::Integer | Sort::DatePart => Type::BIGINT.into(),
+            Sort::Date => Type::Date.into(),
+            Sort::Timestamp => Type::Timestamp.into(),
+        };
+        let arguments = [term.expr].into_iter().chain(signature.then.iter().map(|it| Expr::from(*it)));
+        Term::new(Expr::call(function, arguments.collect()), domain)
     }
 
     /// The text under the other of the two collations that pad.
@@ -193,20 +213,18 @@ impl Generator<'_> {
     /// A time bucket, or a shifted time.
     pub fn bucket(&mut self, term: Term) -> Term {
         match self.choices.below(8) {
-            0 | 1 => term.call(Function::Date, [], Type::Date),
-            2 => term.call(self.choices.one_of([Function::Year, Function::Month, Function::Day]), [], Type::BIGINT),
-            3 if self.has_function(Function::LastDay) => term.call(Function::LastDay, [], Type::Date),
-            4 if self.has_function(Function::Weekday) => term.call(Function::Weekday, [], Type::BIGINT),
-            5 if self.has_function(Function::DateFormat) => {
-                term.call(Function::DateFormat, [Expr::literal("%Y-%m")], Type::text(Collation::CaseInsensitive))
-            }
-            3..=5 if term.ty() == Type::Timestamp && self.has_function(Function::DateTrunc) => {
+            0 => term.call(Function::Date, [], Type::Date),
+            4 | 5 if term.ty() == Type::Timestamp && self.has_function(Function::DateTrunc) => {
                 let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
                 Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
             }
-            _ => {
+            6 | 7 if term.ty() != Type::Date || self.admits(Construct::HoursOnDate) => {
                 let interval = Interval { count: self.choices.one_of([-1, 1, 8]), unit: TimeUnit::Hour };
                 Term::new(ExprKind::AddInterval(term.expr.into(), interval), Type::Timestamp)
+            }
+            _ => {
+                let domain = term.domain;
+                self.any_call(term, domain)
             }
         }
     }
@@ -215,7 +233,7 @@ impl Generator<'_> {
     pub fn aggregate(&mut self, scope: &[Term], is_incremental: bool) -> Term {
         use AggregateFunction as A;
         if !is_incremental
-            && self.sometimes(Flag::StringAggregates, 40)
+            && self.sometimes(Construct::StringAgg, 40)
             && let Some(text) = self.term_where(scope, |it| it.ty().is_text())
         {
             let call = Aggregate::new(A::StringAgg, vec![text.expr.clone(), Expr::literal(",")]);
@@ -227,14 +245,16 @@ impl Generator<'_> {
         let mut argument = wide.filter(|_| self.choices.percent(35)).unwrap_or_else(|| self.term(scope));
         let is_number = |term: &Term| term.ty().is_numeric() && term.ty() != Type::Boolean;
         // Some releases of an engine maintain these from a log, and the others refuse the view.
-        let extremes = 2 * usize::from(self.sometimes(Flag::MinMax, if is_incremental { 15 } else { 100 }));
+        let has_extremes =
+            self.has_aggregate(A::Min) && self.sometimes(Construct::MinMax, if is_incremental { 15 } else { 100 });
+        let extremes = 2 * usize::from(has_extremes);
         let weights = [
             (3, A::Count),
             (5, A::Sum),
-            (3 * usize::from(self.uses(Flag::Averages)), A::Avg),
+            (3 * usize::from(self.uses(Construct::PlainAvg)), A::Avg),
             (extremes, A::Min),
             (extremes, A::Max),
-            (2 * usize::from(self.uses(Flag::Variances)), A::VarPop),
+            (2 * usize::from(self.uses(Construct::Variance) && self.has_aggregate(A::VarPop)), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
             A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
@@ -260,10 +280,11 @@ impl Generator<'_> {
             A::Sum => argument.domain,
             _ => Domain { ty: Type::Double, is_full_range: true },
         };
-        let distinct =
-            matches!(function, A::Count | A::Sum | A::Avg) && !is_incremental && self.sometimes(Flag::Distinct, 25);
+        let distinct = matches!(function, A::Count | A::Sum | A::Avg)
+            && !is_incremental
+            && self.sometimes(Construct::Distinct, 25);
         let filter =
-            (!is_incremental && self.sometimes(Flag::AggregateFilters, 50)).then(|| self.predicate(scope).into());
+            (!is_incremental && self.sometimes(Construct::AggregateFilter, 50)).then(|| self.predicate(scope).into());
         Term::new(
             ExprKind::Aggregate(Aggregate { distinct, filter, ..Aggregate::new(function, vec![argument.expr]) }),
             domain,
@@ -295,7 +316,7 @@ impl Generator<'_> {
         let mut order_by: Vec<SortKey> =
             self.term_where(scope, |_| true).map(|term| term.expr.into()).into_iter().collect();
         let takes_frame = matches!(function, W::Aggregate(_) | W::FirstValue | W::LastValue) && !identity.is_empty();
-        let frame = (takes_frame && self.sometimes(Flag::WindowFrames, 70)).then(|| Frame {
+        let frame = (takes_frame && self.sometimes(Construct::WindowFrame, 70)).then(|| Frame {
             start: self.choices.one_of([None, Some(-2), Some(-1), Some(0)]),
             end: self.choices.one_of([None, Some(0), Some(0), Some(1)]),
         });
@@ -318,9 +339,9 @@ impl Generator<'_> {
 
     /// A value for a column.
     pub fn column_value(&mut self, domain: Domain, may_be_null: bool) -> Expr {
-        if may_be_null && self.sometimes(Flag::Nulls, 20) {
+        if may_be_null && self.sometimes(Construct::Null, 20) {
             Expr::literal(Value::Null)
-        } else if domain.ty == Type::Double && self.sometimes(Flag::NonFiniteFloats, 20) {
+        } else if domain.ty == Type::Double && self.sometimes(Construct::NonFiniteFloat, 20) {
             Expr::literal(self.choices.one_of(["NaN", "Infinity", "-Infinity"])).cast(Type::Double)
         } else {
             self.constant(domain)

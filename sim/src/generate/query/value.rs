@@ -4,10 +4,10 @@ use crate::samples::uuid;
 use chrono::NaiveDateTime;
 use mvcheck_sql::ast::Expr;
 use mvcheck_sql::meaning::SumType;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Exotic, Type, Value};
 
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 
 /// Either side of a day's, a week's, a month's and a year's end.
 const MOMENTS: [&str; 7] = [
@@ -63,11 +63,11 @@ impl Generator<'_> {
             Type::Decimal { scale: 1.., .. } => {
                 exact(self.choices.one_of(["0.00", "1.00", "1.25", "-1.25", "0.01", "2.50", "2.00"]))
             }
-            Type::Real | Type::Double if self.sometimes(Flag::InexactFloats, 40) => {
+            Type::Real | Type::Double if self.sometimes(Construct::InexactFloat, 40) => {
                 Value::Float(self.choices.one_of([0.1, 0.3, -0.7, 1e15, 1e-7]))
             }
             Type::Real | Type::Double => Value::Float(self.choices.one_of([0.0, 0.5, 1.0, 1.0, 2.0, -1.5])),
-            Type::Text { .. } if self.sometimes(Flag::TextVariants, 45) => {
+            Type::Text { .. } if self.sometimes(Construct::TextVariant, 45) => {
                 self.choices.one_of(["A", "A", "a ", "B", "Ab", " a"]).into()
             }
             Type::Text { .. } => self.choices.one_of(["a", "a", "b", "ab", "c", ""]).into(),
@@ -92,7 +92,7 @@ impl Generator<'_> {
     /// A constant to compare with: it may be of a neighbouring type, and fall between the domain's own values.
     pub fn bound(&mut self, domain: Domain) -> Expr {
         let neighbour = match domain.ty {
-            Type::Integer { .. } if !domain.is_full_range && self.uses(Flag::Decimals) => Type::decimal(2),
+            Type::Integer { .. } if !domain.is_full_range && self.uses(Construct::Decimal) => Type::decimal(2),
             Type::Decimal { .. } | Type::Integer { unsigned: true, .. } => Type::INT,
             Type::Date => Type::Timestamp,
             Type::Timestamp => Type::Date,

@@ -8,7 +8,6 @@ use super::select::QueryClass;
 use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 
 #[derive(Clone, Copy)]
 enum Variation {
@@ -71,7 +70,9 @@ impl Generator<'_> {
         // Most variations use only the view's outputs, or no engine would try to use the view.
         let scope = if stored.is_empty() || self.choices.percent(12) { spec.columns.clone() } else { stored };
         match self.choices.weighted(&weights).unwrap_or(V::AddFilter) {
-            V::AddFilter if self.sometimes(Flag::Subqueries, 20) => spec.filters.push(self.subquery_predicate(&scope)),
+            V::AddFilter if self.sometimes(Construct::Subquery, 20) => {
+                spec.filters.push(self.subquery_predicate(&scope))
+            }
             V::AddFilter => spec.filters.push(self.predicate(&scope)),
             V::DropFilter => _ = spec.filters.remove(self.choices.below(spec.filters.len())),
             V::AlterCondition => self.alter_condition(spec),
@@ -82,7 +83,9 @@ impl Generator<'_> {
             }
             V::AddOutput if self.choices.percent(40) => spec.outputs.push(self.literal_term()),
             V::AddOutput if is_aggregate => spec.outputs.push(self.aggregate(&scope, false)),
-            V::AddOutput if self.sometimes(Flag::Windows, 50) => spec.outputs.push(self.window(&scope, &spec.identity)),
+            V::AddOutput if self.sometimes(Construct::Window, 50) => {
+                spec.outputs.push(self.window(&scope, &spec.identity))
+            }
             V::AddOutput => spec.outputs.push(self.term(&scope)),
             V::WrapOutput => {
                 let index = self.choices.below(spec.outputs.len());

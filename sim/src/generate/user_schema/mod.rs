@@ -8,7 +8,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{
     Assignment, BinaryOp, Build, ColumnDef, Delete, Expr, Query, Refresh, Statement, TableDef, Update,
 };
-use mvcheck_sql::{Action, Name, Sql, Step};
+use mvcheck_sql::{Action, Name, Sql, Step, Type};
 
 use self::rows::{Cells, Draft};
 use super::table::{Column, Table};
@@ -16,6 +16,8 @@ use super::view::View;
 use super::{Generator, MAIN};
 use crate::schema::{Schema, UserView};
 
+/// How many updates and deletes are of whichever rows pass a test, and not of one.
+const SEVERAL_ROWS_PERCENT: usize = 20;
 /// How many rows each table is given at first.
 const FIRST_ROWS: usize = 5;
 /// How many writes are proposed in search of one that the constraints allow.
@@ -104,6 +106,18 @@ impl<'a> Generator<'a> {
         }
     }
 
+    /// Views must follow their tables down to no rows. That comes last, since the user's own rows do not come back.
+    pub(super) fn empty_user_tables(&mut self) {
+        let Some(schema) = self.options.schema.as_ref().filter(|_| self.choices.percent(50)) else { return };
+        for table in schema.tables.iter().rev() {
+            self.run(Statement::Delete(Delete { table: table.name.clone(), filter: None }));
+        }
+        for view in 0..self.views.len() {
+            self.refresh(view);
+            self.read_view(view);
+        }
+    }
+
     fn draft(&mut self) -> Option<Draft<'a>> {
         Some(Draft {
             schema: self.options.schema.as_ref()?,
@@ -151,8 +165,18 @@ impl<'a> Generator<'a> {
         let is_it = |it: &ColumnDef| {
             Expr::column(it.name.clone()).binary(BinaryOp::Equal, Expr::literal_of(it.ty, old[&it.name].clone()))
         };
-        let (name, filter) = (table.name.clone(), Expr::all(table.columns.iter().filter(identifies).map(is_it)));
-        let is_held = draft.is_held_by_unenforced_key(table, old);
+        let name = table.name.clone();
+        let mut filter = Expr::all(table.columns.iter().filter(identifies).map(is_it));
+        let mut is_held = draft.is_held_by_unenforced_key(table, old);
+        let is_plain = |it: &&ColumnDef| it.ty.is_exact() && it.ty != Type::Boolean && !old[&it.name].is_null();
+        if let Some(column) = self.choices.pick(table.columns.iter().filter(is_plain))
+            && self.choices.percent(SEVERAL_ROWS_PERCENT)
+        {
+            let operator = self.choices.one_of([BinaryOp::Equal, BinaryOp::GreaterOrEqual]);
+            let bound = Expr::literal_of(column.ty, old[&column.name].clone());
+            filter = Some(Expr::column(column.name.clone()).binary(operator, bound));
+            is_held = rows.iter().any(|row| draft.is_held_by_unenforced_key(table, row));
+        }
         if self.choices.percent(35) {
             return draft.write(Statement::Delete(Delete { table: name, filter })).filter(|()| !is_held);
         }

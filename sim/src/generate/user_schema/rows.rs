@@ -7,10 +7,10 @@ use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::{
     ColumnDef, Expr, ExprKind, ForeignKey, Insert, InsertSource, OnConflict, Select, Statement, TableDef,
 };
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Name, Type, Value};
 
 use crate::generate::Generator;
-use crate::generate::swarm::Flag;
 use crate::samples::{as_type, nth};
 use crate::schema::{Schema, on_model};
 
@@ -164,7 +164,7 @@ impl Generator<'_> {
         let mut fitting = draft.rows(parent);
         fitting.retain(|other| given.iter().all(|(name, value)| other[name] == *value));
         let is_optional = given.is_empty() && key.columns.iter().all(|column| table.is_optional(column));
-        let is_null = is_optional && !draft.aims_at_views && self.sometimes(Flag::Nulls, 20);
+        let is_null = is_optional && !draft.aims_at_views && self.sometimes(Construct::Null, 20);
         let chosen = match self.choices.pick(fitting) {
             _ if is_null || given.values().any(Value::is_null) => Cells::new(),
             Some(chosen) => chosen,
@@ -217,7 +217,7 @@ impl Generator<'_> {
                 self.unused_value(draft, table, column)
             }
             Some(hint) if self.choices.percent(if draft.aims_at_views { 85 } else { 55 }) => hint,
-            _ if is_optional && !draft.aims_at_views && self.sometimes(Flag::Nulls, 15) => Value::Null,
+            _ if is_optional && !draft.aims_at_views && self.sometimes(Construct::Null, 15) => Value::Null,
             _ if matches!(ty, Type::Exotic(_)) => shared,
             _ if ty.is_temporal() && draft.is_recent => nth(ty, DAYS_AHEAD),
             _ if draft.aims_at_views

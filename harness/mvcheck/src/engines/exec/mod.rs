@@ -12,8 +12,7 @@ use std::time::Duration;
 use mvcheck_sim::{Database, Transport, Wait};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, Outcome, Profile, Setting, Sql,
-    Uncertainty,
+    Capability, Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Profile, Setting, Sql, Uncertainty,
 };
 use tempfile::TempDir;
 

@@ -15,8 +15,7 @@ use std::time::Duration;
 use mvcheck_sim::{Transport, Wait};
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::{
-    Connection, Control, Dialect, Engine, EngineError, ErrorKind, Name, Outcome, Profile, Reply, Sql, Uncertainty,
-    system,
+    Connection, Control, Dialect, EngineError, ErrorKind, Name, Outcome, Profile, Reply, Sql, Uncertainty, system,
 };
 
 pub use self::client::Client;
