@@ -16,7 +16,8 @@ fn check_in(dialect: Dialect, dump: &str) -> bool {
     let Ok(script) = Script::parse("a.sql", dump, Options { engine: "model", dialect: Some(dialect) }) else {
         return false;
     };
-    let (mut model, dialect) = (Database::of(ModelEngine::default()), script.dialect);
+    let mut model = Database::of(ModelEngine::default());
+    let dialect = script.dialect;
     let schema = match Schema::load(&[script], &mut model) {
         Ok(schema) => Some(schema.into()),
         Err(error) => {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use arbitrary::{Result, Unstructured};
 use mvcheck_model::Rule;
-use mvcheck_model::gc::{GcEvent, GcTask, LogId, Metadata, Progress, Variant};
+use mvcheck_model::gc::{GcEvent, GcProgress, GcTask, LogId, Metadata, Variant};
 use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, SchemaStage, Severity};
 use strum::VariantArray;
@@ -17,17 +17,17 @@ const TABLES: [&str; 4] = ["t", "u", "v", "w"];
 const MAX_BYTES: usize = 512;
 
 pub fn check(bytes: &[u8]) -> bool {
-    let state = State::after(bytes, Variant::Described);
+    let state = FuzzedGc::after(bytes, Variant::Described);
     assert_eq!(state.broken, BTreeSet::new());
     state.collected > 0
 }
 
 /// The rules that this form of the task breaks on this input.
 pub fn broken_rules(bytes: &[u8], variant: Variant) -> BTreeSet<Rule> {
-    State::after(bytes, variant).broken
+    FuzzedGc::after(bytes, variant).broken
 }
 
-struct State {
+struct FuzzedGc {
     metadata: Metadata,
     task: GcTask,
     /// The rows that were there when the round left PREPARE, and that it has not looked at.
@@ -36,12 +36,17 @@ struct State {
     broken: BTreeSet<Rule>,
 }
 
-impl State {
+impl FuzzedGc {
     fn after(bytes: &[u8], variant: Variant) -> Self {
         let mut input = Unstructured::new(&bytes[..bytes.len().min(MAX_BYTES)]);
         let task = GcTask::new(variant, input.int_in_range(1..=8).unwrap_or(1));
-        let (metadata, unexamined, broken) = Default::default();
-        let mut state = Self { metadata, task, unexamined, collected: 0, broken };
+        let mut state = Self {
+            metadata: Default::default(),
+            task,
+            unexamined: Default::default(),
+            collected: 0,
+            broken: Default::default(),
+        };
         while !input.is_empty() && state.operate(&mut input).is_ok() {
             state.check_rows();
         }
@@ -90,13 +95,14 @@ impl State {
         let ended = self.task.fail(severity);
         self.require(
             Rule::GcTransitions,
-            matches!(ended, Progress::Ended(tick) if (tick.state, tick.result) == expected),
+            matches!(ended, GcProgress::Ended(tick) if (tick.state, tick.result) == expected),
         );
     }
 
     fn step(&mut self) -> Option<GcEvent> {
         use GcState as S;
-        let (before, from) = (self.metadata.clone(), self.task.state());
+        let before = self.metadata.clone();
+        let from = self.task.state();
         let (progress, event) = self.task.step(&mut self.metadata);
         let to = self.task.state();
 
@@ -105,7 +111,7 @@ impl State {
         self.require(Rule::GcTransitions, is_edge || to == S::Prepare && from != S::GcMlog);
         // Only an injected error may fail a round.
         self.require(Rule::GcLockConflict, to != S::Fail);
-        if let Progress::Ended(tick) = progress {
+        if let GcProgress::Ended(tick) = progress {
             self.require(Rule::GcBatches, tick.held <= self.task.batch_size);
         }
         if (from, to) == (S::Prepare, S::GcMlog) {

@@ -21,7 +21,8 @@ fn check_report(report: &Report) {
     assert_eq!((doubled.verdict(), doubled.findings().len()), (report.verdict(), report.findings().len()));
 
     let known = Known::parse("known.txt", &update("", None, report).unwrap().text).unwrap();
-    let (page, junit) = (report.to_html(), report.to_junit());
+    let page = report.to_html();
+    let junit = report.to_junit();
     assert!(!page.contains(MARKUP), "{page}");
     roxmltree::Document::parse(&junit).unwrap_or_else(|error| panic!("{error}\n{junit}"));
     let mut shown = vec![page, junit, report.summary(Style { verbose: true, ..Style::default() })];

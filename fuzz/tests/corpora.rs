@@ -17,7 +17,9 @@ fn corpus(target: &str) -> BTreeSet<(String, Vec<u8>)> {
 }
 
 fn replay(target: &str, check: fn(&[u8]) -> bool) {
-    let (mut failing, mut deep, inputs) = (Vec::new(), 0, corpus(target));
+    let mut failing = Vec::new();
+    let mut deep = 0;
+    let inputs = corpus(target);
     for (name, bytes) in &inputs {
         match panic::catch_unwind(|| check(bytes)) {
             Ok(is_deep) => deep += usize::from(is_deep),

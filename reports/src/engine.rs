@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 const EMBEDDED: &str = "sqlite";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Engine {
+pub struct EngineId {
     #[serde(rename = "engine")]
     pub name: String,
     #[serde(rename = "engine_version")]
     pub version: String,
 }
 
-impl Engine {
+impl EngineId {
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
         Self { name: name.into(), version: version.into() }
     }
@@ -34,7 +34,7 @@ impl Engine {
     }
 }
 
-impl fmt::Display for Engine {
+impl fmt::Display for EngineId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(format!("{} {}", self.name, self.version).trim_end())
     }

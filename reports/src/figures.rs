@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use crate::rule::Status;
-use crate::run::{Mutant, Run};
+use crate::run::{MutantResult, Run};
 use crate::text::{counted, grouped, span};
 
 const UNREACHED_NAMED_MAX: usize = 2;
@@ -80,7 +80,7 @@ impl Run {
 /// How well the planted faults were found.
 pub(crate) struct MutantScore<'a> {
     /// The survivors, and then the others from the slowest to the quickest.
-    pub hardest_first: Vec<&'a Mutant>,
+    pub hardest_first: Vec<&'a MutantResult>,
 }
 
 impl<'a> MutantScore<'a> {
@@ -92,12 +92,14 @@ impl<'a> MutantScore<'a> {
 
     /// The medians and extremes are of those that were caught: a survivor's time is only when the search gave up.
     pub fn figures(&self) -> Vec<(&'static str, String)> {
-        let (caught, survivors): (Vec<&Mutant>, Vec<&Mutant>) = self.hardest_first.iter().partition(|it| it.caught);
+        let (caught, survivors): (Vec<&MutantResult>, Vec<&MutantResult>) =
+            self.hardest_first.iter().partition(|it| it.caught);
         let mut figures = vec![("caught", format!("{} of {}", caught.len(), self.hardest_first.len()))];
         if !survivors.is_empty() {
             figures.push(("survived", survivors.iter().map(|it| &*it.name).collect::<Vec<_>>().join(", ")));
         }
-        let (scenarios, time) = (median(caught.iter().map(|it| it.scenarios)), median(caught.iter().map(|it| it.time)));
+        let scenarios = median(caught.iter().map(|it| it.scenarios));
+        let time = median(caught.iter().map(|it| it.time));
         if let (Some(scenarios), Some(time), Some(slowest)) = (scenarios, time, caught.first()) {
             figures.push(("median", effort(scenarios, time, median(caught.iter().filter_map(|it| it.statements)))));
             let effort = effort(slowest.scenarios, slowest.time, slowest.statements);

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::engine::Engine;
+use crate::engine::EngineId;
 use crate::rule::Status;
-use crate::step::{Event, Step};
+use crate::step::{ListedStep, TimelineEvent};
 
 #[derive(
     Clone,
@@ -24,7 +24,7 @@ use crate::step::{Event, Step};
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-pub enum Kind {
+pub enum FindingKind {
     #[default]
     WrongResult,
     DataLoss,
@@ -35,7 +35,7 @@ pub enum Kind {
     Deviation,
 }
 
-impl Kind {
+impl FindingKind {
     pub fn status(self) -> Status {
         if self == Self::Deviation { Status::Deviates } else { Status::Fail }
     }
@@ -62,7 +62,7 @@ pub struct Folded {
     pub special_case_of: Option<String>,
     /// `None` is the finding's own.
     #[serde(default)]
-    pub kind: Option<Kind>,
+    pub kind: Option<FindingKind>,
     #[serde(default)]
     pub signature: String,
     pub features: Vec<String>,
@@ -73,7 +73,7 @@ pub struct Folded {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: String,
-    pub kind: Kind,
+    pub kind: FindingKind,
     /// How it shows, with no names and no numbers: an error, the place of a panic, or how the rows differ.
     #[serde(default)]
     pub signature: String,
@@ -97,7 +97,7 @@ pub struct Finding {
     pub actual: String,
     /// The last is the one that goes wrong.
     #[serde(default)]
-    pub steps: Vec<Step>,
+    pub steps: Vec<ListedStep>,
     /// What the last step should return, if that is known.
     #[serde(default)]
     pub right_rows: Option<Vec<String>>,
@@ -111,7 +111,7 @@ pub struct Finding {
     /// The user's file, if only its own literal results show the failure and `script` cannot hold them.
     #[serde(default)]
     pub replay_file: Option<String>,
-    pub timeline: Vec<Event>,
+    pub timeline: Vec<TimelineEvent>,
     #[serde(default)]
     pub grouping: Grouping,
     /// The plainer rule, if this one is that rule under special circumstances.
@@ -128,19 +128,20 @@ pub struct Finding {
 impl Finding {
     /// Whether it turns the verdict to fail.
     pub fn fails(&self, strict: bool) -> bool {
-        !self.known && (strict || self.kind != Kind::Deviation)
+        !self.known && (strict || self.kind != FindingKind::Deviation)
     }
 
     /// Where the script goes, relative to the report. It depends only on the engine and the finding's identity.
-    pub fn repro(&self, engine: &Engine) -> String {
+    pub fn repro(&self, engine: &EngineId) -> String {
         format!("repros/{}.{}", self.file_stem(engine), if is_history(&self.script) { "history" } else { "slt" })
     }
 
-    pub(crate) fn file_stem(&self, engine: &Engine) -> String {
+    pub(crate) fn file_stem(&self, engine: &EngineId) -> String {
         let mut features: Vec<&str> = self.features.iter().map(String::as_str).collect();
         features.sort_unstable();
         features.dedup();
-        let (kind, features) = (self.kind.to_string(), features.join("\n"));
+        let kind = self.kind.to_string();
+        let features = features.join("\n");
         let identity = [&engine.name, &engine.version, &self.rule, &kind, &features];
         let signature = Some(&self.signature).filter(|signature| !signature.is_empty());
         let hash =

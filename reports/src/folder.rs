@@ -26,7 +26,8 @@ impl Report {
     pub fn remove_stale_repros(&self, earlier: &Self, folder: &Path) -> Result<(), ReportError> {
         let current: BTreeSet<String> = self.findings().iter().map(|(run, it)| it.repro(&run.engine)).collect();
         for (run, finding) in earlier.findings() {
-            let (name, repro) = (finding.repro(&run.engine), folder.join(finding.repro(&run.engine)));
+            let name = finding.repro(&run.engine);
+            let repro = folder.join(finding.repro(&run.engine));
             let is_edited = fs::read(&repro).is_ok_and(|bytes| bytes != finding.script.as_bytes());
             if current.contains(&name) || is_edited {
                 continue;

@@ -9,7 +9,7 @@
 use std::{cmp, mem};
 
 use crate::combine::{Merge, join};
-use crate::finding::{Finding, Folded, Grouping, Kind};
+use crate::finding::{Finding, FindingKind, Folded, Grouping};
 use crate::shape::Shape;
 
 /// Joins repeats, folds groups and sorts the result. The input may be folded already.
@@ -46,7 +46,8 @@ fn unfold(mut finding: Finding) -> Vec<Finding> {
     let mut groups = Vec::new();
     for Folded { rule, special_case_of, kind, signature, features, count } in mem::take(&mut finding.folded) {
         finding.count = finding.count.saturating_sub(count);
-        let (kind, grouping) = (kind.unwrap_or(finding.kind), Grouping::Conditions);
+        let kind = kind.unwrap_or(finding.kind);
+        let grouping = Grouping::Conditions;
         groups.push(Finding {
             rule,
             special_case_of,
@@ -97,10 +98,11 @@ impl Finding {
 /// The shortest example wins, and then the lowest seed.
 impl Merge for Finding {
     fn merge(&mut self, other: Self) {
-        let (count, known) = (self.count.saturating_add(other.count), self.known && other.known);
+        let count = self.count.saturating_add(other.count);
+        let known = self.known && other.known;
         let grouping = self.grouping.max(other.grouping);
         // A campaign shrinks only the first of a deviation's failures, so no other can win in a shard.
-        let first = |it: &Self| it.seed.filter(|_| (grouping, it.kind) == (Grouping::Rule, Kind::Deviation));
+        let first = |it: &Self| it.seed.filter(|_| (grouping, it.kind) == (Grouping::Rule, FindingKind::Deviation));
         let rank = |it: &Self| (it.confirmed == Some(false), first(it), it.features.len(), it.statements, it.seed);
         let example = |finding| Self { count, known, grouping, ..finding };
         *self = cmp::min_by(example(mem::take(self)), example(other), |a, b| (rank(a), a).cmp(&(rank(b), b)));

@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::digest::Digest;
-use crate::engine::Engine;
+use crate::engine::EngineId;
 use crate::finding::Finding;
 use crate::report::Report;
-use crate::rule::Rule;
-use crate::run::{Attempts, Inconclusive, Mutant, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals};
-use crate::shard::Shard;
+use crate::rule::RuleResult;
+use crate::run::{
+    ClaimTally, Inconclusive, MutantResult, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals,
+};
+use crate::shard::ShardRecord;
 use crate::verdict::Verdict;
-use crate::view::View;
+use crate::view::ViewResult;
 
 pub(crate) const FORMAT: u64 = 1;
 
@@ -27,13 +29,13 @@ struct Document {
     timing: Timing,
     engines: Vec<EngineSummary>,
     #[serde(default)]
-    views: Vec<Of<View>>,
+    views: Vec<Of<ViewResult>>,
     #[serde(default)]
     refusals: Vec<Of<Refusal>>,
-    rules: Vec<Of<Rule>>,
+    rules: Vec<Of<RuleResult>>,
     findings: Vec<Of<Filed>>,
-    mutants: Vec<Of<Mutant>>,
-    situations: Vec<Of<CoveragePoint>>,
+    mutants: Vec<Of<MutantResult>>,
+    situations: Vec<Of<Situation>>,
     inconclusive: Vec<Of<Inconclusive>>,
 }
 
@@ -49,11 +51,11 @@ struct EngineSummary {
     #[serde(default)]
     reruns: Reruns,
     #[serde(default)]
-    claims: BTreeMap<String, Attempts>,
+    claims: BTreeMap<String, ClaimTally>,
     #[serde(default)]
     constructs: BTreeMap<String, u64>,
     #[serde(default)]
-    shards: Vec<Shard>,
+    shards: Vec<ShardRecord>,
     #[serde(default)]
     merged: bool,
     #[serde(default)]
@@ -67,7 +69,7 @@ struct Of<T> {
     #[serde(flatten)]
     item: T,
     #[serde(flatten)]
-    engine: Engine,
+    engine: EngineId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,7 +80,7 @@ struct Filed {
 }
 
 #[derive(Serialize, Deserialize)]
-struct CoveragePoint {
+struct Situation {
     name: String,
     count: u64,
 }
@@ -135,7 +137,7 @@ impl From<&Report> for Document {
             }),
             mutants: listed(report, |run| run.mutants.clone()),
             situations: listed(report, |run| {
-                run.coverage.iter().map(|(name, &count)| CoveragePoint { name: name.clone(), count }).collect()
+                run.coverage.iter().map(|(name, &count)| Situation { name: name.clone(), count }).collect()
             }),
             inconclusive: listed(report, |run| run.reasons(report.strict)),
         }
@@ -147,7 +149,7 @@ impl TryFrom<Document> for Report {
 
     fn try_from(document: Document) -> Result<Self, String> {
         fn hand_out<T>(
-            runs: &mut BTreeMap<Engine, Run>,
+            runs: &mut BTreeMap<EngineId, Run>,
             list: Vec<Of<T>>,
             give: fn(&mut Run, T),
         ) -> Result<(), String> {
@@ -162,7 +164,7 @@ impl TryFrom<Document> for Report {
         let mut runs = BTreeMap::new();
         for summary in document.engines {
             let EngineSummary { name, version, digest, totals, timing, rewrites, reruns, notes, series, .. } = summary;
-            let engine = Engine { name, version };
+            let engine = EngineId { name, version };
             let run = Run {
                 shards: summary.shards,
                 is_merged: summary.merged,
@@ -187,7 +189,7 @@ impl TryFrom<Document> for Report {
         hand_out(&mut runs, document.refusals, |run, refusal| run.refusals.push(refusal))?;
         let recorded = document.inconclusive.into_iter().filter(|reason| !reason.item.derived).collect();
         hand_out(&mut runs, recorded, |run, reason| run.inconclusive.push(reason))?;
-        hand_out(&mut runs, document.situations, |run, CoveragePoint { name, count }| {
+        hand_out(&mut runs, document.situations, |run, Situation { name, count }| {
             run.coverage.insert(name, count);
         })?;
 

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::engine::Engine;
+use crate::engine::EngineId;
 use crate::finding::Finding;
 use crate::report::Report;
-use crate::rule::{Rule, Status};
-use crate::run::{Mutant, Run};
+use crate::rule::{RuleResult, Status};
+use crate::run::{MutantResult, Run};
 use crate::text::{counted, one_line, printable};
 
 impl Report {
@@ -16,7 +16,7 @@ impl Report {
         let mut junit = quick_junit::Report::new("mvcheck");
         junit.set_time(self.timing().wall).add_test_suites(self.runs.iter().map(|run| self.suite(run)));
         if self.runs.is_empty() {
-            junit.add_test_suite(self.suite(&Run::new(Engine::new("no engine", ""))));
+            junit.add_test_suite(self.suite(&Run::new(EngineId::new("no engine", ""))));
         }
         let xml = junit.to_string().expect("printable text makes valid XML in memory");
         // The library counts skipped cases as `disabled`, which Jenkins's schema forbids. Any quote in a text is escaped.
@@ -31,8 +31,8 @@ impl Report {
             case.set_classname(format!("{package}.{class}")).set_time(time);
             case
         };
-        let rule = |rule: &Rule| case("rules", &rule.id, Duration::ZERO, self.rule_status(run, rule));
-        let mutant = |mutant: &Mutant| case("mutants", &mutant.name, mutant.time, mutant_status(mutant));
+        let rule = |rule: &RuleResult| case("rules", &rule.id, Duration::ZERO, self.rule_status(run, rule));
+        let mutant = |mutant: &MutantResult| case("mutants", &mutant.name, mutant.time, mutant_status(mutant));
 
         let mut suite = TestSuite::new(one_line(&run.engine.to_string()));
         suite.set_time(run.timing.wall).add_test_cases(run.rules.iter().map(rule));
@@ -52,7 +52,7 @@ impl Report {
         suite
     }
 
-    fn rule_status(&self, run: &Run, rule: &Rule) -> TestCaseStatus {
+    fn rule_status(&self, run: &Run, rule: &RuleResult) -> TestCaseStatus {
         let mut findings: Vec<&Finding> = run.findings.iter().filter(|finding| finding.rule == rule.id).collect();
         findings.sort_by_key(|finding| finding.reading_order(self.strict));
         let (mut status, word) = match (rule.status, findings.first()) {
@@ -81,7 +81,7 @@ impl Report {
     }
 }
 
-fn mutant_status(mutant: &Mutant) -> TestCaseStatus {
+fn mutant_status(mutant: &MutantResult) -> TestCaseStatus {
     if mutant.caught {
         return TestCaseStatus::success();
     }

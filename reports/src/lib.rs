@@ -48,20 +48,21 @@ mod view;
 mod wording;
 
 pub use digest::Digest;
-pub use engine::Engine;
+pub use engine::EngineId;
 pub use files::{ReportError, write_atomically};
-pub use finding::{Finding, Folded, Grouping, Kind, is_history};
+pub use finding::{Finding, FindingKind, Folded, Grouping, is_history};
 pub use grouping::fold;
-pub use known::{Known, KnownError, KnownFinding, Pattern, Update, update};
+pub use known::{Known, KnownError, KnownFinding, KnownUpdate, Pattern, update};
 pub use report::Report;
-pub use rule::{Rule, Status};
+pub use rule::{RuleResult, Status};
 pub use run::{
-    Attempts, Inconclusive, Mutant, Refusal, Refused, Replay, Reruns, Rewrites, Run, Sample, Series, Timing, Totals,
+    BacklogSample, ClaimTally, Inconclusive, MutantResult, Refusal, RefusedKind, Replay, Reruns, Rewrites, Run, Series,
+    Timing, Totals,
 };
 pub use shape::Shape;
-pub use shard::Shard;
-pub use step::{Actor, Event, Step};
+pub use shard::ShardRecord;
+pub use step::{Actor, ListedStep, TimelineEvent};
 pub use terminal::Style;
 pub use text::{counted, printable};
 pub use verdict::Verdict;
-pub use view::{View, ViewState};
+pub use view::{ViewResult, ViewState};

@@ -1,9 +1,9 @@
 //! One finding as an issue for the vendor's tracker. Its reader needs a SQL client, and not mvcheck.
 
 use crate::finding::is_history;
-use crate::finding::{Finding, Kind};
+use crate::finding::{Finding, FindingKind};
 use crate::run::Run;
-use crate::step::Step;
+use crate::step::ListedStep;
 use crate::text::{counted, cut, one_line, printable};
 
 const TITLE_CHARACTERS_MAX: usize = 160;
@@ -37,28 +37,28 @@ impl Run {
     }
 }
 
-fn symptom(kind: Kind) -> &'static str {
+fn symptom(kind: FindingKind) -> &'static str {
     match kind {
-        Kind::WrongResult => "a wrong result",
-        Kind::DataLoss => "committed data is lost",
-        Kind::Crash => "a crash",
-        Kind::Hang => "a statement that does not end",
-        Kind::Error => "an unexpected error",
-        Kind::Deviation => "behaviour that differs from the manual",
+        FindingKind::WrongResult => "a wrong result",
+        FindingKind::DataLoss => "committed data is lost",
+        FindingKind::Crash => "a crash",
+        FindingKind::Hang => "a statement that does not end",
+        FindingKind::Error => "an unexpected error",
+        FindingKind::Deviation => "behaviour that differs from the manual",
     }
 }
 
-fn proof(steps: &[Step]) -> Vec<String> {
+fn proof(steps: &[ListedStep]) -> Vec<String> {
     let advice = "It is a race, which `mvcheck sim --driver threads` found under load. These operations show it.";
     vec![
         "## What happened".into(),
         advice.into(),
-        fenced("sql", &Vec::from_iter(steps.iter().map(Step::text)).join("\n")),
+        fenced("sql", &Vec::from_iter(steps.iter().map(ListedStep::text)).join("\n")),
     ]
 }
 
-fn reproduction(steps: &[Step]) -> Vec<String> {
-    let sql = steps.iter().map(Step::text).collect::<Vec<_>>().join("\n");
+fn reproduction(steps: &[ListedStep]) -> Vec<String> {
+    let sql = steps.iter().map(ListedStep::text).collect::<Vec<_>>().join("\n");
     let mut advice = vec!["Run this in an empty database. The last step goes wrong."];
     if steps.iter().any(|step| step.connection.is_some()) {
         advice.push("Each name in `/* */` is a connection of its own.");
@@ -141,7 +141,8 @@ fn backticks(text: &str, at_least: usize) -> String {
 }
 
 fn code(text: &str) -> String {
-    let (ticks, pad) = (backticks(text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
+    let ticks = backticks(text, 1);
+    let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
     format!("{ticks}{pad}{}{pad}{ticks}", one_line(text))
 }
 

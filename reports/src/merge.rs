@@ -4,9 +4,9 @@ use std::mem;
 
 use crate::combine::{Merge, join};
 use crate::grouping::fold;
-use crate::rule::Rule;
-use crate::run::{Inconclusive, Mutant, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
-use crate::view::View;
+use crate::rule::RuleResult;
+use crate::run::{Inconclusive, MutantResult, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
+use crate::view::ViewResult;
 
 impl Merge for Totals {
     fn merge(&mut self, other: Self) {
@@ -63,7 +63,7 @@ impl Merge for Refusal {
 }
 
 /// The reason goes with the state. That of a part which read the view says more than that of one which did not.
-impl Merge for View {
+impl Merge for ViewResult {
     fn merge(&mut self, other: Self) {
         let rank = |view: &Self| (view.is_doubtful, view.state, view.checks > 0, view.reason.clone());
         (self.is_doubtful, self.state, _, self.reason) = rank(self).max(rank(&other));
@@ -78,7 +78,7 @@ impl Merge for View {
     }
 }
 
-impl Merge for Rule {
+impl Merge for RuleResult {
     fn merge(&mut self, other: Self) {
         self.checks.merge(other.checks);
         self.status = self.status.max(other.status);
@@ -90,7 +90,7 @@ impl Merge for Rule {
 }
 
 /// The quickest catch wins.
-impl Merge for Mutant {
+impl Merge for MutantResult {
     fn merge(&mut self, other: Self) {
         if (!other.caught, &other) < (!self.caught, &*self) {
             *self = other;
@@ -146,9 +146,10 @@ impl Run {
     }
 
     /// No rule with a finding may show as passed.
-    fn merge_rules(&mut self, mut others: Vec<Rule>) {
+    fn merge_rules(&mut self, mut others: Vec<RuleResult>) {
         for finding in &self.findings {
-            let broken = |id: &str| Rule { id: id.into(), status: finding.kind.status(), ..Rule::default() };
+            let broken =
+                |id: &str| RuleResult { id: id.into(), status: finding.kind.status(), ..RuleResult::default() };
             others.extend(finding.rules().map(broken));
         }
         join(&mut self.rules, others, |a, b| a.id.cmp(&b.id));

@@ -7,33 +7,33 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::engine::Engine;
+use crate::engine::EngineId;
 use crate::finding::Finding;
-use crate::rule::Rule;
+use crate::rule::RuleResult;
 use crate::seconds;
-use crate::shard::Shard;
+use crate::shard::ShardRecord;
 use crate::text::{counted, grouped};
-use crate::view::View;
+use crate::view::ViewResult;
 
 /// The lists may hold repeats in any order: [`Run::merge`] and [`Report::add`](crate::Report::add) combine them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Run {
-    pub engine: Engine,
+    pub engine: EngineId,
     pub digest: Digest,
     pub totals: Totals,
     pub timing: Timing,
-    pub rules: Vec<Rule>,
+    pub rules: Vec<RuleResult>,
     pub findings: Vec<Finding>,
     /// What came of replaying each known finding, by name.
     pub known: BTreeMap<String, Replay>,
-    pub mutants: Vec<Mutant>,
+    pub mutants: Vec<MutantResult>,
     /// Those of a user's scripts or schema.
-    pub views: Vec<View>,
+    pub views: Vec<ViewResult>,
     pub refusals: Vec<Refusal>,
     /// By what the profile says that the engine can do.
-    pub claims: BTreeMap<String, Attempts>,
+    pub claims: BTreeMap<String, ClaimTally>,
     /// The parts of campaigns that it is made of.
-    pub shards: Vec<Shard>,
+    pub shards: Vec<ShardRecord>,
     /// It comes from `mvcheck merge`, and so stands for whole campaigns.
     pub is_merged: bool,
     /// How often each coverage point was reached. A count of 0 says that it never was.
@@ -48,16 +48,16 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(engine: Engine) -> Self {
+    pub fn new(engine: EngineId) -> Self {
         Self { engine, ..Self::default() }
     }
 
     /// As they are to be shown.
-    pub(crate) fn concluded_views(&self) -> Vec<View> {
-        self.views.iter().map(View::concluded).collect()
+    pub(crate) fn concluded_views(&self) -> Vec<ViewResult> {
+        self.views.iter().map(ViewResult::concluded).collect()
     }
 
-    pub fn rule(&self, id: &str) -> Option<&Rule> {
+    pub fn rule(&self, id: &str) -> Option<&RuleResult> {
         self.rules.iter().find(|rule| rule.id == id)
     }
 
@@ -106,7 +106,7 @@ pub struct Totals {
 
 /// How often something was asked of the engine, and how often it was done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attempts {
+pub struct ClaimTally {
     pub tried: u64,
     pub seen: u64,
 }
@@ -125,7 +125,7 @@ pub struct Timing {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Mutant {
+pub struct MutantResult {
     pub name: String,
     pub caught: bool,
     /// Until it was caught, or until the search gave up. Likewise `time`.
@@ -212,7 +212,7 @@ impl fmt::Display for Inconclusive {
 /// How often the engine refused a view or a write for one reason.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
-    pub what: Refused,
+    pub what: RefusedKind,
     pub reason: String,
     pub count: u64,
 }
@@ -220,7 +220,7 @@ pub struct Refusal {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Refused {
+pub enum RefusedKind {
     #[default]
     View,
     Write,
@@ -232,7 +232,7 @@ pub enum Refused {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Series {
     pub seed: u64,
-    pub samples: Vec<Sample>,
+    pub samples: Vec<BacklogSample>,
 }
 
 impl Series {
@@ -242,7 +242,7 @@ impl Series {
     }
 
     fn liveliness(&self) -> (usize, usize, usize) {
-        let falls = |measure: fn(&Sample) -> u64| {
+        let falls = |measure: fn(&BacklogSample) -> u64| {
             self.samples.windows(2).filter(|pair| measure(&pair[1]) < measure(&pair[0])).count()
         };
         (falls(|sample| sample.log_records), falls(|sample| sample.view_lag), self.samples.len())
@@ -250,7 +250,7 @@ impl Series {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Sample {
+pub struct BacklogSample {
     /// Simulated, from the scenario's start.
     pub second: i64,
     pub log_records: u64,

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Kind;
+use crate::finding::FindingKind;
 
 /// One way in which a defect shows: what is broken, how, and what the shrinker could not take out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Shape {
     pub rule: String,
-    pub kind: Kind,
+    pub kind: FindingKind,
     /// Empty in a report from before there were signatures.
     #[serde(default)]
     pub signature: String,
@@ -21,7 +21,7 @@ pub struct Shape {
 
 /// The machinery that rows pass through, in order. A defect in one stage also shows in those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage<'a> {
+enum Machinery<'a> {
     Table,
     Log,
     View,
@@ -83,19 +83,20 @@ impl Shape {
 
     /// Whether the other, which has been shrunk too, is this defect again.
     pub fn explains(&self, other: &Self) -> bool {
-        let (own, others) = (self.conditions(), other.conditions());
+        let own = self.conditions();
+        let others = other.conditions();
         if !own.is_subset(&others) {
             return false;
         }
         let needs_the_same = others.difference(&own).all(|it| KINDS_OF_VIEW.contains(it));
         if self.plain_kind() != other.plain_kind() {
             // Wrong rows make a later statement fail.
-            return (self.plain_kind(), other.kind) == (Kind::WrongResult, Kind::Error)
+            return (self.plain_kind(), other.kind) == (FindingKind::WrongResult, FindingKind::Error)
                 && needs_the_same
                 && !own.is_empty();
         }
         if self.stage() != other.stage() {
-            let is_upstream = self.stage() < other.stage() && other.stage() <= Stage::Rewrite;
+            let is_upstream = self.stage() < other.stage() && other.stage() <= Machinery::Rewrite;
             return is_upstream && needs_the_same && !own.is_empty() && self.shows_like(other);
         }
         if needs_the_same {
@@ -108,7 +109,7 @@ impl Shape {
         // The shrinker has tried the other's view as a plain copy of its table, and that did not fail.
         let is_of_query = |it: &&str| it.starts_with("view:") && !KINDS_OF_VIEW.contains(it);
         let is_of_rows = |it: &&str| ["write:", "data:", "type:"].iter().any(|group| it.starts_with(group));
-        if self.stage() == Stage::View && own.iter().all(is_of_rows) && others.iter().any(is_of_query) {
+        if self.stage() == Machinery::View && own.iter().all(is_of_rows) && others.iter().any(is_of_query) {
             return false;
         }
         // Most failures have an aggregate and a removal, so those alone are weak evidence.
@@ -131,14 +132,15 @@ impl Shape {
 
     /// A shape comes before all that it explains.
     pub(crate) fn generality(&self) -> impl Ord {
-        (self.conditions().len(), self.kind == Kind::Error, self.stage(), self.features.len())
+        (self.conditions().len(), self.kind == FindingKind::Error, self.stage(), self.features.len())
     }
 
     /// An error, a crash, a wrong order and a wrong type are each like nothing but themselves.
     fn shows_like(&self, other: &Self) -> bool {
         let is_of_rows = |shape: &Self| {
             let has_error = shape.features.iter().any(|feature| feature.starts_with("error:"));
-            let is_complaint = shape.kind == Kind::WrongResult && !has_error && !shape.signature.starts_with("wrong ");
+            let is_complaint =
+                shape.kind == FindingKind::WrongResult && !has_error && !shape.signature.starts_with("wrong ");
             OF_ROWS.contains(&shape.symptom()) || is_complaint
         };
         self.symptom() == other.symptom() || (is_of_rows(self) && is_of_rows(other))
@@ -148,18 +150,18 @@ impl Shape {
         self.signature.trim_end_matches(IN_A_NEW_VIEW)
     }
 
-    fn plain_kind(&self) -> Kind {
-        if self.kind == Kind::DataLoss { Kind::WrongResult } else { self.kind }
+    fn plain_kind(&self) -> FindingKind {
+        if self.kind == FindingKind::DataLoss { FindingKind::WrongResult } else { self.kind }
     }
 
-    fn stage(&self) -> Stage<'_> {
+    fn stage(&self) -> Machinery<'_> {
         match self.rule.split('.').next().unwrap_or_default() {
-            "table" => Stage::Table,
-            "log" | "mlog" | "binlog" | "purge" => Stage::Log,
-            "refresh" | "housekeeping" => Stage::View,
-            "rewrite" if self.features.iter().any(|feature| feature == "view:projection") => Stage::View,
-            "rewrite" => Stage::Rewrite,
-            other => Stage::Other(other),
+            "table" => Machinery::Table,
+            "log" | "mlog" | "binlog" | "purge" => Machinery::Log,
+            "refresh" | "housekeeping" => Machinery::View,
+            "rewrite" if self.features.iter().any(|feature| feature == "view:projection") => Machinery::View,
+            "rewrite" => Machinery::Rewrite,
+            other => Machinery::Other(other),
         }
     }
 }

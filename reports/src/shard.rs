@@ -7,7 +7,7 @@ const NAMED_MAX: usize = 8;
 
 /// The seeds of a campaign that leave `index` when divided by `count`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Shard {
+pub struct ShardRecord {
     /// The options that decide which scenarios the campaign has.
     pub campaign: String,
     pub count: u64,
@@ -16,9 +16,10 @@ pub struct Shard {
     pub stopped_early: bool,
 }
 
-impl Shard {
+impl ShardRecord {
     pub fn overlaps(&self, other: &Self) -> bool {
-        let (mut divisor, mut rest) = (self.count, other.count);
+        let mut divisor = self.count;
+        let mut rest = other.count;
         while rest > 0 {
             (divisor, rest) = (rest, divisor % rest);
         }
@@ -27,10 +28,10 @@ impl Shard {
 }
 
 /// Names the first shards that these lack. They are of one campaign, and do not overlap.
-pub(crate) fn missing(shards: &[Shard]) -> Option<String> {
+pub(crate) fn missing(shards: &[ShardRecord]) -> Option<String> {
     let share: f64 = shards.iter().map(|shard| 1.0 / shard.count as f64).sum();
     let finest = shards.iter().max_by_key(|shard| shard.count).filter(|_| share < 1.0 - 1e-12)?;
-    let all = (0..finest.count).map(|index| Shard { index, ..finest.clone() });
+    let all = (0..finest.count).map(|index| ShardRecord { index, ..finest.clone() });
     let absent = all.filter(|it| !shards.iter().any(|shard| shard.overlaps(it))).take(NAMED_MAX + 1);
     let mut names: Vec<String> = absent.map(|it| format!("{}/{}", it.index, it.count)).collect();
     if let Some(last) = names.get_mut(NAMED_MAX) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::one_line;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Step {
+pub struct ListedStep {
     /// Given only if the finding has several.
     pub connection: Option<String>,
     /// With its semicolon. It is empty for a step that is not SQL.
@@ -14,7 +14,7 @@ pub struct Step {
     pub remark: String,
 }
 
-impl Step {
+impl ListedStep {
     /// As a line of a SQL script. Neither the connection nor the remark can leave its comment.
     pub fn text(&self) -> String {
         let safe = |name: &String| name.replace(|c: char| !c.is_alphanumeric(), "_");
@@ -29,7 +29,7 @@ impl Step {
 
 /// A step on a finding's timeline.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Event {
+pub struct TimelineEvent {
     /// Simulated, from the scenario's start.
     pub second: i64,
     /// A connection, a job, the clock or the faults.
@@ -39,7 +39,7 @@ pub struct Event {
     #[serde(default)]
     pub actor: Actor,
     #[serde(default)]
-    pub step: Step,
+    pub step: ListedStep,
     /// One word, unless the step simply succeeded.
     #[serde(default)]
     pub ending: Option<String>,

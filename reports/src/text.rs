@@ -61,7 +61,8 @@ pub(crate) fn span(seconds: u64) -> String {
 
 /// A moment of simulated time, exactly: `0:00:05`, `3d 4:00:00`. A clock that was set back can be before the start.
 pub(crate) fn clock(second: i64) -> String {
-    let (sign, seconds) = (if second < 0 { "−" } else { "" }, second.unsigned_abs());
+    let sign = if second < 0 { "−" } else { "" };
+    let seconds = second.unsigned_abs();
     let days = if seconds < 86_400 { String::new() } else { format!("{}d ", seconds / 86_400) };
     format!("{sign}{days}{}:{:02}:{:02}", seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
 }

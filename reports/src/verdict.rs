@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rule::{Rule, Status};
+use crate::rule::{RuleResult, Status};
 use crate::run::{Inconclusive, Rewrites, Run, Totals};
 use crate::shard::missing;
 use crate::text::{counted, grouped};
@@ -57,7 +57,7 @@ impl Run {
     }
 
     /// A broken rule fails the run, unless it has findings and all of them are excused.
-    pub(crate) fn is_failing(&self, rule: &Rule, strict: bool) -> bool {
+    pub(crate) fn is_failing(&self, rule: &RuleResult, strict: bool) -> bool {
         let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
         let mut findings = self.findings.iter().filter(|finding| finding.rules().any(|id| id == rule.id)).peekable();
         is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))

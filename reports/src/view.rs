@@ -20,7 +20,7 @@ pub enum ViewState {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct View {
+pub struct ViewResult {
     pub name: String,
     /// Where it is created.
     pub file: String,
@@ -52,7 +52,7 @@ pub struct View {
     pub definition: Option<String>,
 }
 
-impl View {
+impl ViewResult {
     pub fn is_checked(&self) -> bool {
         self.state >= ViewState::Compared
     }

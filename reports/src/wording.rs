@@ -1,6 +1,6 @@
 //! How findings and the verdict are put into words, and in which order they are read.
 
-use crate::finding::{Finding, Grouping, Kind};
+use crate::finding::{Finding, FindingKind, Grouping};
 use crate::report::Report;
 use crate::run::Run;
 use crate::shape::Shape;
@@ -39,7 +39,7 @@ impl Report {
 impl Finding {
     /// Those that fail the run come first and known ones last. Within that the gravest, and then the shortest.
     pub(crate) fn reading_order(&self, strict: bool) -> impl Ord + use<> {
-        (!self.fails(strict), self.known, self.kind != Kind::DataLoss, self.kind, self.statements)
+        (!self.fails(strict), self.known, self.kind != FindingKind::DataLoss, self.kind, self.statements)
     }
 
     /// How big the repro is, how often the defect was met, and where first.

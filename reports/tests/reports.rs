@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-fn finding(rule: &str, kind: Kind, features: &[&str]) -> Finding {
+fn finding(rule: &str, kind: FindingKind, features: &[&str]) -> Finding {
     let features = features.iter().map(ToString::to_string).collect();
     Finding { rule: rule.into(), kind, features, count: 1, summary: "the view lost a row".into(), ..Finding::default() }
 }
@@ -19,7 +19,7 @@ fn known_of(report: &Report) -> Known {
 
 fn run_with(findings: Vec<Finding>) -> Run {
     let totals = Totals { checks: 9, ..Totals::default() };
-    Run { totals, findings, ..Run::new(Engine::new("seekdb", "1.3.0")) }
+    Run { totals, findings, ..Run::new(EngineId::new("seekdb", "1.3.0")) }
 }
 
 fn name() -> impl Strategy<Value = String> {
@@ -28,7 +28,7 @@ fn name() -> impl Strategy<Value = String> {
 
 prop_compose! {
     fn any_finding()(
-        rule in name(), kind in select(&[Kind::Hang, Kind::Deviation][..]), features in vec(name(), 0..3),
+        rule in name(), kind in select(&[FindingKind::Hang, FindingKind::Deviation][..]), features in vec(name(), 0..3),
         count in 1..4u64, known: bool, statements in 1..3usize, seed in proptest::option::of(any::<u64>()), script in name(),
         grouping in select(&[Grouping::Features, Grouping::Conditions, Grouping::Conditions, Grouping::Rule][..]),
     ) -> Finding {
@@ -41,8 +41,8 @@ prop_compose! {
     fn any_rule()(
         id in name(), checks in 0..3u64, section in 0..3u8, text in name(),
         status in select(&[Status::Unreached, Status::Unsupported, Status::Pass, Status::Fail][..]),
-    ) -> Rule {
-        Rule { id, checks, section, text, status, ..Rule::default() }
+    ) -> RuleResult {
+        RuleResult { id, checks, section, text, status, ..RuleResult::default() }
     }
 }
 
@@ -53,22 +53,24 @@ prop_compose! {
         maps in (btree_map(name(), 0..3u64, 0..3), btree_set(name(), 0..2), btree_map(0..3u32, any::<bool>(), 0..3)),
         series in proptest::option::of((0..3u64, 0..3usize)),
     ) -> Report {
-        let (time, (rules, findings, flagged), (coverage, notes, cases)) = (Duration::from_micros(micros), lists, maps);
-        let mutant = |(name, caught, scenarios)| Mutant { name, caught, scenarios, time, ..Mutant::default() };
+let time = Duration::from_micros(micros);
+let (rules, findings, flagged) = lists;
+let (coverage, notes, cases) = maps;
+        let mutant = |(name, caught, scenarios)| MutantResult { name, caught, scenarios, time, ..MutantResult::default() };
         let view = |(name, is_checked, checks): (String, bool, u64)| {
             let state = if is_checked { ViewState::Judged } else { ViewState::Unchecked };
-            View { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, wrong: checks, is_doubtful: !is_checked && strict, allowed: strict, ..View::default() }
+            ViewResult { reason: (!is_checked).then(|| engine.1.clone()), name, state, checks, wrong: checks, is_doubtful: !is_checked && strict, allowed: strict, ..ViewResult::default() }
         };
         let replay = |(name, fails, _)| (name, if fails { Replay::StillFails } else { Replay::Fixed });
         let run = Run {
             constructs: flagged.iter().cloned().map(|(construct, _, count)| (construct, count)).collect(),
-            claims: flagged.iter().cloned().map(|(claim, _, tried)| (claim, Attempts { tried, seen: tried / 2 })).collect(),
+            claims: flagged.iter().cloned().map(|(claim, _, tried)| (claim, ClaimTally { tried, seen: tried / 2 })).collect(),
             known: flagged.iter().cloned().map(replay).collect(),
             views: flagged.iter().cloned().map(view).collect(),
-            refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: Refused::View, reason, count }).collect(),
-            shards: vec![Shard { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
+            refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: RefusedKind::View, reason, count }).collect(),
+            shards: vec![ShardRecord { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
             is_merged: strict,
-            engine: Engine::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
+            engine: EngineId::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
             digest: Digest(digest),
             totals: Totals { checks: micros, ..Totals::default() },
             timing: Timing { wall: time, engine: time, shrink: time },
@@ -76,7 +78,7 @@ prop_compose! {
             inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal, ..Inconclusive::default() }).collect(),
             rewrites: Rewrites { asked: micros, rewritten: 1, cases },
             reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
-            series: series.map(|(seed, length)| Series { seed, samples: vec![Sample::default(); length] }),
+            series: series.map(|(seed, length)| Series { seed, samples: vec![BacklogSample::default(); length] }),
             rules, findings, coverage, notes,
         };
         Report { strict, ..run.into() }
@@ -110,10 +112,10 @@ proptest! {
 
 #[test]
 fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
-    let sized = |statements, features| Finding { statements, ..finding("r", Kind::Crash, features) };
+    let sized = |statements, features| Finding { statements, ..finding("r", FindingKind::Crash, features) };
     let mut report = Report::from(run_with(vec![sized(9, &["sum", "join"])]));
     report.add(run_with(vec![sized(4, &["join", "sum"])]));
-    report.add(Run { engine: Engine::new("turso", "0.8"), ..run_with(vec![sized(6, &["join", "sum"])]) });
+    report.add(Run { engine: EngineId::new("turso", "0.8"), ..run_with(vec![sized(6, &["join", "sum"])]) });
     let found: Vec<_> =
         report.findings().iter().map(|(run, f)| (run.engine.name.as_str(), f.count, f.statements)).collect();
     assert_eq!(found, [("seekdb", 2, 4), ("turso", 1, 6)]);
@@ -122,8 +124,10 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
 
 #[test]
 fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
-    let shrunk =
-        |rule: &str, features| Finding { grouping: Grouping::Conditions, ..finding(rule, Kind::WrongResult, features) };
+    let shrunk = |rule: &str, features| Finding {
+        grouping: Grouping::Conditions,
+        ..finding(rule, FindingKind::WrongResult, features)
+    };
     let lines = |report: &Report| -> Vec<String> {
         report.findings().iter().map(|(_, it)| format!("{} {} {}", it.rule, it.features.join("+"), it.count)).collect()
     };
@@ -144,7 +148,8 @@ fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
 #[test]
 fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
     let code = |run: Run, strict| Report { strict, ..run.into() }.verdict().exit_code();
-    let (wrong, deviation) = (finding("r", Kind::WrongResult, &[]), finding("r", Kind::Deviation, &[]));
+    let wrong = finding("r", FindingKind::WrongResult, &[]);
+    let deviation = finding("r", FindingKind::Deviation, &[]);
     let stopped = |fatal, run| Run {
         inconclusive: vec![Inconclusive { reason: "gone".into(), count: 1, fatal, ..Inconclusive::default() }],
         ..run
@@ -158,13 +163,14 @@ fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
     assert_eq!(code(run_with(vec![deviation.clone()]), false), 0);
     assert_eq!(code(run_with(vec![deviation]), true), 1);
     assert_eq!(code(run_with(vec![Finding { known: true, ..wrong }]), true), 0);
-    assert_eq!(code(Run { mutants: vec![Mutant::default()], ..run_with(vec![]) }, false), 1);
+    assert_eq!(code(Run { mutants: vec![MutantResult::default()], ..run_with(vec![]) }, false), 1);
 }
 
 #[test]
 fn json_has_the_fields_that_scripts_depend_on() {
-    let mutant = Mutant { name: "m".into(), caught: true, time: Duration::from_millis(100), ..Mutant::default() };
-    let run = Run { mutants: vec![mutant], ..run_with(vec![finding("table.durable", Kind::DataLoss, &[])]) };
+    let mutant =
+        MutantResult { name: "m".into(), caught: true, time: Duration::from_millis(100), ..MutantResult::default() };
+    let run = Run { mutants: vec![mutant], ..run_with(vec![finding("table.durable", FindingKind::DataLoss, &[])]) };
     let folder = tempfile::tempdir().unwrap();
     Report::from(run).write_all(folder.path()).unwrap();
 
@@ -193,14 +199,14 @@ fn an_entry_of_format_1_covers_findings_with_at_least_its_features() {
     let text = "\u{feff}# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
     let known = Known::parse("known.txt", text).unwrap();
     let mut report = Report::from(run_with(vec![
-        finding("rewrite.sound", Kind::WrongResult, &["having", "join", "sum"]),
-        finding("rewrite.sound", Kind::WrongResult, &["sum"]),
+        finding("rewrite.sound", FindingKind::WrongResult, &["having", "join", "sum"]),
+        finding("rewrite.sound", FindingKind::WrongResult, &["sum"]),
     ]));
     known.mark(&mut report);
     assert_eq!(report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(), [true, false]);
     assert_eq!(known.unseen(&report), [&known.patterns[1]]);
 
-    report.add(run_with(vec![finding("r", Kind::Error, &["left join", "#,"])]));
+    report.add(run_with(vec![finding("r", FindingKind::Error, &["left join", "#,"])]));
     known_of(&report).mark(&mut report);
     assert_eq!(report.verdict(), Verdict::Pass);
 }
@@ -222,19 +228,21 @@ fn hostile_report() -> Report {
         actual: text(),
         title: HOSTILE.lines().next().unwrap().into(),
         script: text(),
-        steps: vec![Step { connection: Some("c1".into()), sql: format!("SELECT '{HOSTILE}';"), remark: text() }],
+        steps: vec![ListedStep { connection: Some("c1".into()), sql: format!("SELECT '{HOSTILE}';"), remark: text() }],
         replay: text(),
-        timeline: vec![Event { second: 0, lane: text(), text: text(), ..Event::default() }],
-        ..finding(HOSTILE, Kind::Crash, &[HOSTILE])
+        timeline: vec![TimelineEvent { second: 0, lane: text(), text: text(), ..TimelineEvent::default() }],
+        ..finding(HOSTILE, FindingKind::Crash, &[HOSTILE])
     };
-    Report::from(Run { engine: Engine::new("../..", text()), notes: [text()].into(), ..run_with(vec![finding]) })
+    Report::from(Run { engine: EngineId::new("../..", text()), notes: [text()].into(), ..run_with(vec![finding]) })
 }
 
 #[test]
 fn text_from_an_engine_stays_text() {
     let report = hostile_report();
     let (run, finding) = report.findings()[0];
-    let (screen, page, junit) = (report.summary(Style::default()), report.to_html(), report.to_junit());
+    let screen = report.summary(Style::default());
+    let page = report.to_html();
+    let junit = report.to_junit();
     let markdown = run.markdown(finding);
     for output in [&screen, &page, &junit, &markdown] {
         assert!(!output.contains(['\u{1b}', '\r', '\0', '\u{202e}']), "{output}");
@@ -255,7 +263,8 @@ fn markdown_makes_no_markup_of_an_engines_text() {
     let mut report = hostile_report();
     report.runs[0].findings[0].title = "*a* [b](c) ![d](e) <f> `g` @h #1 https://i.example | j".into();
     let (run, finding) = report.findings()[0];
-    let (mut headings, mut html) = (0, String::new());
+    let mut headings = 0;
+    let mut html = String::new();
     for markup in Parser::new_ext(&run.markdown(finding), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         match markup {
             Markup::Start(Tag::Heading { .. }) => headings += 1,
@@ -273,13 +282,13 @@ fn markdown_makes_no_markup_of_an_engines_text() {
 
 #[test]
 fn junit_is_red_just_when_the_verdict_is_no_pass() {
-    let wrong = finding("r", Kind::WrongResult, &[]);
+    let wrong = finding("r", FindingKind::WrongResult, &[]);
     for run in [
         run_with(vec![]),
         run_with(vec![wrong.clone()]),
         run_with(vec![Finding { known: true, ..wrong }]),
-        run_with(vec![finding("r", Kind::Deviation, &[])]),
-        Run { mutants: vec![Mutant::default()], ..run_with(vec![]) },
+        run_with(vec![finding("r", FindingKind::Deviation, &[])]),
+        Run { mutants: vec![MutantResult::default()], ..run_with(vec![]) },
         Run::default(),
     ] {
         let report = Report::from(run);
@@ -293,7 +302,7 @@ fn junit_is_red_just_when_the_verdict_is_no_pass() {
 #[test]
 fn junit_has_only_attributes_that_the_schema_of_jenkins_allows() {
     let title = r#"a "view" disabled="1""#;
-    let known = Finding { known: true, title: title.into(), ..finding("r", Kind::WrongResult, &[]) };
+    let known = Finding { known: true, title: title.into(), ..finding("r", FindingKind::WrongResult, &[]) };
     let junit = Report::from(run_with(vec![known])).to_junit();
     let xml = roxmltree::Document::parse(&junit).unwrap();
     for node in xml.descendants() {
@@ -313,9 +322,9 @@ fn junit_has_only_attributes_that_the_schema_of_jenkins_allows() {
 #[test]
 fn the_summary_fits_a_screen_however_many_findings_there_are() {
     let long = |number: usize| Finding {
-        steps: vec![Step { sql: "INSERT INTO t VALUES (1);".into(), ..Step::default() }; 300],
+        steps: vec![ListedStep { sql: "INSERT INTO t VALUES (1);".into(), ..ListedStep::default() }; 300],
         extra: vec!["1".into(); 500],
-        ..finding(&format!("rule-{}", number % 70), Kind::WrongResult, &[&number.to_string()])
+        ..finding(&format!("rule-{}", number % 70), FindingKind::WrongResult, &[&number.to_string()])
     };
     let notes = (0..80).map(|number| format!("note {number}")).collect();
     let screen = Report::from(Run { notes, ..run_with((0..200).map(long).collect()) }).summary(Style::default());
@@ -325,12 +334,16 @@ fn the_summary_fits_a_screen_however_many_findings_there_are() {
 #[test]
 fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
     let numbered = |number: u32| Finding {
-        steps: vec![Step { sql: "SELECT * FROM v;".into(), ..Step::default() }],
+        steps: vec![ListedStep { sql: "SELECT * FROM v;".into(), ..ListedStep::default() }],
         missing: vec!["(1)".into()],
         replay: "mvcheck replay it.slt".into(),
-        ..finding("refresh.atomic", Kind::WrongResult, &[&number.to_string()])
+        ..finding("refresh.atomic", FindingKind::WrongResult, &[&number.to_string()])
     };
-    let rule = Rule { id: "refresh.atomic".into(), text: "Rows and position move together.".into(), ..Rule::default() };
+    let rule = RuleResult {
+        id: "refresh.atomic".into(),
+        text: "Rows and position move together.".into(),
+        ..RuleResult::default()
+    };
     let report = Report::from(Run { rules: vec![rule], ..run_with((0..8).map(numbered).collect()) });
     let screen = report.summary(Style::default());
     for part in ["move together", "    SELECT * FROM v;", "- missing  (1)", "mvcheck replay it.slt"] {

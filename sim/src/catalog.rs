@@ -6,13 +6,13 @@ use mvcheck_sql::profile::CatalogQueries;
 use mvcheck_sql::tokens::{qualified_name, tokenize};
 use mvcheck_sql::{Connection, Dialect, EngineError, FullProfile, Name, Outcome, Row, Speller, Sql, Template, Value};
 
-pub(crate) struct Catalog {
+pub(crate) struct EngineCatalog {
     profile: FullProfile,
     speller: Speller,
     connection: Connection,
 }
 
-impl Catalog {
+impl EngineCatalog {
     pub fn new(profile: &FullProfile, connection: Connection) -> Self {
         Self { profile: profile.clone(), speller: Speller::new(profile, profile.dialect), connection }
     }

@@ -22,7 +22,8 @@ fn simulate(engine: &mut Database, seed: u64) -> History {
 #[test]
 fn what_happened_replays_under_the_step_driver() {
     let mut engine = Database::of(SqliteEngine::new(None).unwrap());
-    let (mut coverage, mut has_reconnected) = (Coverage::default(), false);
+    let mut coverage = Coverage::default();
+    let mut has_reconnected = false;
     for seed in 0..40 {
         let history = simulate(&mut engine, seed);
         assert!(history.failures.is_empty(), "seed {seed}: {:?}", history.failures[0].violation);

@@ -2,7 +2,7 @@
 
 use mvcheck_model::gc::Variant;
 use mvcheck_model::maintenance::Mistake;
-use mvcheck_sim::explore::{Exploration, GcCase, Workload, explore_maintenance};
+use mvcheck_sim::explore::{Connections, Exploration, GcCase, explore_maintenance};
 
 /// Each broken property, with its counterexample.
 fn broken(exploration: &Exploration) -> Vec<(&str, &[String])> {
@@ -49,7 +49,8 @@ fn a_vanished_row_fails_the_round_of_a_task_that_does_not_tolerate_it() {
 
 #[test]
 fn no_order_of_commits_refreshes_and_purges_loses_a_change() {
-    let explorations = [Workload::TwoWriters, Workload::ConcurrentRefreshes].map(|it| explore_maintenance(it, None));
+    let explorations =
+        [Connections::TwoWriters, Connections::ConcurrentRefreshes].map(|it| explore_maintenance(it, None));
     for exploration in &explorations {
         assert_eq!(broken(exploration), []);
     }
@@ -64,7 +65,7 @@ fn each_mistake_breaks_the_property_that_guards_against_it() {
         (Mistake::PurgeIgnoresSlowestView, "purge.keeps-needed", 6),
         (Mistake::PurgeDeletesNothing, "purge.frees-consumed", 6),
     ] {
-        let exploration = explore_maintenance(Workload::ConcurrentRefreshes, Some(mistake));
+        let exploration = explore_maintenance(Connections::ConcurrentRefreshes, Some(mistake));
         let counterexample = broken(&exploration).into_iter().find(|(name, _)| *name == property);
         assert_eq!(counterexample.map(|(_, counterexample)| counterexample.len()), Some(steps), "{exploration:#?}");
     }

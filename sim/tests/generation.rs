@@ -78,7 +78,9 @@ fn a_user_schema_gets_rows_that_keep_its_constraints_and_reach_its_view() {
     let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let options =
         GeneratorOptions { schema: Some(schema(&SHOP).unwrap().into()), ..options(&engine, Dialect::OceanBase) };
-    let (mut writes, mut refused, mut filled_views) = (0, 0, 0);
+    let mut writes = 0;
+    let mut refused = 0;
+    let mut filled_views = 0;
     for seed in 0..25 {
         let history = run(&mut engine, &generate(&options, Choices::from_seed(seed)));
         assert!(history.failures.is_empty(), "{:#?}", history.failures[0].violation);
@@ -120,7 +122,9 @@ fn a_table_without_a_key_does_not_grow_with_the_scenario() {
     let options = GeneratorOptions { steps: 2000, ..options(&Database::of(ModelEngine::default()), Dialect::Postgres) };
     let mut most_in_all = 0;
     for seed in 0..20 {
-        let (mut is_keyless, mut since_emptied, mut in_all) = (false, 0, 0);
+        let mut is_keyless = false;
+        let mut since_emptied = 0;
+        let mut in_all = 0;
         for step in generate(&options, Choices::from_seed(seed)).steps {
             match step.statement() {
                 Some(Statement::CreateTable(table)) if table.name.is("t") => is_keyless = table.keys().count() == 0,

@@ -56,7 +56,8 @@ fn on_plain_sqlite(sqlite: &rusqlite::Connection, text: &str) -> Option<Outcome>
 /// A scenario's tables and writes go to both, and after each write so does the query of each of its views.
 #[test]
 fn the_evaluator_agrees_with_plain_sqlite() {
-    let (dialect, nonempty_checks) = (Dialect::Sqlite, Cell::new(0));
+    let dialect = Dialect::Sqlite;
+    let nonempty_checks = Cell::new(0);
     let outcome = runner(64).run(&bytes(), |bytes| {
         let sqlite = rusqlite::Connection::open_in_memory().unwrap();
         let mut judge = Judge::new(&ModelEngine::default().resolved_profile().in_dialect(dialect));
@@ -126,7 +127,9 @@ fn the_evaluator_agrees_with_plain_sqlite_on_large_tables() {
 fn refreshes(engine: &mut dyn Engine, steps: &[Step], purges: bool) -> Vec<(String, Outcome)> {
     const COMPLETE: Option<Maintenance> = Some(Maintenance::Complete);
     engine.reset(Dialect::OceanBase).unwrap();
-    let (mut logged, mut views, mut seen) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
+    let mut logged = BTreeSet::new();
+    let mut views = BTreeMap::new();
+    let mut seen = Vec::new();
     for step in steps {
         let Some(sql) = step.action.sql().filter(|sql| !matches!(sql.statement, Statement::PurgeLog(_))) else {
             continue;
@@ -162,7 +165,8 @@ fn a_purge_never_changes_a_later_refresh() {
     let outcome = runner(24).run(&bytes(), |bytes| {
         let steps = steps(bytes, Dialect::OceanBase);
         let difference = |engine: &mut dyn Engine| {
-            let (without, with) = (refreshes(engine, &steps, false), refreshes(engine, &steps, true));
+            let without = refreshes(engine, &steps, false);
+            let with = refreshes(engine, &steps, true);
             without.into_iter().zip(with).find(|(without, with)| without != with)
         };
         prop_assert_eq!(difference(&mut ModelEngine::default()), None, "{}", listed(&steps));

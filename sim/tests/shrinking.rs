@@ -57,7 +57,8 @@ proptest! {
         start in 0..1_000_000u64,
         attempts in 1..40,
     ) {
-        let (mut engine, mut attempts) = (mutant(name), 0..attempts);
+let mut engine = mutant(name);
+let mut attempts = 0..attempts;
         let found = first_failure_from(&mut engine, start);
         let shrunk = shrink(&mut engine, found.clone(), &mut |_| attempts.next().is_some()).unwrap().failure;
         prop_assert!(found.violation.rule.reduces_to(shrunk.violation.rule) && shrunk.events.len() <= found.events.len());
@@ -94,7 +95,8 @@ fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
             .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
             .count()
     };
-    let (without_avoiding, with_avoiding) = (failing(&plain), failing(&avoiding));
+    let without_avoiding = failing(&plain);
+    let with_avoiding = failing(&avoiding);
     assert!(with_avoiding < without_avoiding, "{with_avoiding} of {without_avoiding}");
 }
 
@@ -177,7 +179,8 @@ fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
         let scenario = shrink(&mut server, emptied_group(), &mut |_| true).unwrap().failure.scenario();
         (scenario, server.transport::<Server>().unwrap().resets)
     };
-    let ((plain, resets), (reusing, fewer)) = (shrunk(false), shrunk(true));
+    let (plain, resets) = shrunk(false);
+    let (reusing, fewer) = shrunk(true);
     assert_eq!(plain, reusing);
     // Three of the difference are only the fewer runs that look for flakiness.
     assert!(fewer + 3 < resets, "{fewer} against {resets}");

@@ -6,19 +6,19 @@ use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, after, tokenize};
 use mvcheck_sql::{Action, Capability, Connection, Dialect, Name, ParseError, Sql, Step, parse_action};
 
 use crate::error::{Cause, Location, STATEMENT_BYTES_MAX, ScriptError};
-use crate::script::{AS_WRITTEN, Entry, Retry, Script, Style};
+use crate::script::{AS_WRITTEN, Entry, ResultStyle, Retry, Script};
 
 pub(crate) struct Builder {
     script: Script,
     pub rule: Option<String>,
-    pub style: Style,
+    pub style: ResultStyle,
     /// The statements are in mvcheck's own SQL, for a profile to spell.
     is_portable: bool,
 }
 
 impl Builder {
     pub fn new(script: Script) -> Self {
-        Self { is_portable: script.is_repro, script, rule: None, style: Style::default() }
+        Self { is_portable: script.is_repro, script, rule: None, style: ResultStyle::default() }
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -88,7 +88,9 @@ impl Dump {
             return Some(with_own_scratch_schema(text, dialect));
         }
         self.is_table_too |= Header::of(&tokens, dialect).is_some_and(|it| Some(it.name.name) == self.database);
-        let (mut local, mut cursor, mut copied) = (String::new(), Cursor::new(text), 0);
+        let mut local = String::new();
+        let mut cursor = Cursor::new(text);
+        let mut copied = 0;
         for at in 1..tokens.len().saturating_sub(1) {
             let is_qualifier = tokens[at + 1].token == Token::Period && names(&tokens[at..=at]).next() == self.database;
             let begins_object = ["table", "view", "exists", "into", "from", "join", "references", "call"];

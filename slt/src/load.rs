@@ -31,7 +31,8 @@ pub fn scripts_at(path: &Path) -> Result<Vec<PathBuf>, ScriptError> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let (name, mut scripts) = (path.to_string_lossy(), Vec::new());
+    let name = path.to_string_lossy();
+    let mut scripts = Vec::new();
     let at = |cause: Cause| cause.at(&Location::of(&name));
     let everything = glob::glob(&format!("{}/**/*", glob::Pattern::escape(&name))).expect("the name is escaped");
     for found in everything {
@@ -53,8 +54,10 @@ impl Script {
         if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("slt") || it.eq_ignore_ascii_case("test")) {
             return Self::read(path, options);
         }
-        let (name, dialect) = (path.to_string_lossy().into_owned(), options.dialect.unwrap_or_default());
-        let (file, text) = (Location::of(&name), with_plain_lines(&read_text(path)?));
+        let name = path.to_string_lossy().into_owned();
+        let dialect = options.dialect.unwrap_or_default();
+        let file = Location::of(&name);
+        let text = with_plain_lines(&read_text(path)?);
         plain::read(Builder::new(Self { name, dialect, ..Self::default() }), &file, &text, true)
     }
 

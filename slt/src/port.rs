@@ -106,7 +106,8 @@ impl<'a> Port<'a> {
     }
 
     fn statement(&mut self, mut statement: Statement) -> Option<Statement> {
-        let (profile, has_logs) = (self.profile, self.profile.offers(Capability::Logs));
+        let profile = self.profile;
+        let has_logs = self.profile.offers(Capability::Logs);
         match &mut statement {
             Statement::CreateTable(table) => self.table(table),
             Statement::CreateView(view) => self.view(view)?,

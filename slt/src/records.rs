@@ -19,7 +19,7 @@ use crate::text::{read_text, with_plain_lines};
 use crate::tidy::{SORT_MODES, SPACE_IN_PATH, Tidied, tidy};
 use crate::variables::Variables;
 
-type Record = sqllogictest::Record<Letter>;
+type SltRecord = sqllogictest::Record<Letter>;
 
 const INCLUDE_DEPTH_MAX: usize = 16;
 /// Even an empty file counts for this much, so that includes cannot multiply without end.
@@ -55,11 +55,11 @@ pub(crate) fn read(
     engine: &str,
 ) -> Result<Script, ScriptError> {
     builder.style.notation = notation;
-    let mut reader = Reader {
+    let mut reader = RecordReader {
         builder,
         engine: engine.to_ascii_lowercase(),
         sort: SortMode::NoSort,
-        connections: Connections::default(),
+        connections: SessionNames::default(),
         labelled: BTreeMap::new(),
         including: Vec::new(),
         bytes: 0,
@@ -71,11 +71,11 @@ pub(crate) fn read(
     Ok(Script { folder: reader.variables.into_folder(), ..reader.builder.finish() })
 }
 
-struct Reader {
+struct RecordReader {
     builder: Builder,
     engine: String,
     sort: SortMode,
-    connections: Connections,
+    connections: SessionNames,
     labelled: BTreeMap<String, Results>,
     including: Vec<PathBuf>,
     bytes: usize,
@@ -84,7 +84,7 @@ struct Reader {
     variables: Variables,
 }
 
-impl Reader {
+impl RecordReader {
     fn file(&mut self, file: &Location, text: &str, path: Option<&Path>) -> Result<(), ScriptError> {
         self.bytes += text.len().max(INCLUDE_BYTES_MIN);
         if self.bytes > FILE_BYTES_MAX {
@@ -95,16 +95,17 @@ impl Reader {
         self.connections.reserve(&records);
 
         // The parser attaches these to statements and queries only, so that `onlyif` would pass over a `halt`.
-        let (mut conditions, mut connection) = (Vec::new(), None);
+        let mut conditions = Vec::new();
+        let mut connection = None;
         for record in records {
             let location = file.on(line_of(&record));
             match record {
                 _ if self.halted => return Ok(()),
-                Record::Newline | Record::Comment(_) => {}
-                Record::Condition(condition) => conditions.push(condition),
-                Record::Connection(name) => connection = Some(name),
-                Record::Subtest { name, .. } => self.builder.rule = Some(name),
-                Record::System { .. } if !tidied.skipped.contains(&location.line) => {
+                SltRecord::Newline | SltRecord::Comment(_) => {}
+                SltRecord::Condition(condition) => conditions.push(condition),
+                SltRecord::Connection(name) => connection = Some(name),
+                SltRecord::Subtest { name, .. } => self.builder.rule = Some(name),
+                SltRecord::System { .. } if !tidied.skipped.contains(&location.line) => {
                     return Err(Cause::Unsupported("system").at(&location));
                 }
                 record => {
@@ -129,14 +130,14 @@ impl Reader {
 
     fn record(
         &mut self,
-        record: Record,
+        record: SltRecord,
         location: &Location,
         connection: Connection,
         path: Option<&Path>,
         tidied: &Tidied,
     ) -> Result<(), ScriptError> {
         match record {
-            Record::Statement { sql, expected, retry, .. } => {
+            SltRecord::Statement { sql, expected, retry, .. } => {
                 let expected = match expected {
                     StatementExpect::Ok => Want::Success.into(),
                     StatementExpect::Count(count) => Expected { row_count: Some(count), ..Want::Success.into() },
@@ -144,24 +145,26 @@ impl Reader {
                 };
                 self.statement(location, connection, &sql, expected, retry)?;
             }
-            Record::Query { sql, expected, retry, .. } => {
+            SltRecord::Query { sql, expected, retry, .. } => {
                 let expected = self.expected_of_query(expected, location.line, tidied).map_err(|it| it.at(location))?;
                 self.statement(location, connection, &sql, expected, retry)?;
             }
-            Record::Sleep { duration, .. } if duration.as_secs() >= SPAN_SECONDS_MAX => {
+            SltRecord::Sleep { duration, .. } if duration.as_secs() >= SPAN_SECONDS_MAX => {
                 return Err(Cause::SleepTooLong.at(location));
             }
-            Record::Sleep { duration, .. } => {
+            SltRecord::Sleep { duration, .. } => {
                 let step = Step::new(connection, Control::Advance(duration.as_secs_f64().ceil() as Seconds));
                 self.builder.step(location.clone(), step, Expected::default(), None);
             }
-            Record::Include { filename, .. } => self.include(location, path, &filename.replace(SPACE_IN_PATH, " "))?,
-            Record::Halt { .. } => self.halted = true,
-            Record::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort_mode(sort),
-            Record::Control(sqllogictest::Control::ResultMode(mode)) => self.builder.style.result_mode = Some(mode),
+            SltRecord::Include { filename, .. } => {
+                self.include(location, path, &filename.replace(SPACE_IN_PATH, " "))?
+            }
+            SltRecord::Halt { .. } => self.halted = true,
+            SltRecord::Control(sqllogictest::Control::SortMode(sort)) => self.sort = sort_mode(sort),
+            SltRecord::Control(sqllogictest::Control::ResultMode(mode)) => self.builder.style.result_mode = Some(mode),
             // A hashed result says so itself.
-            Record::HashThreshold { .. } => {}
-            Record::Control(sqllogictest::Control::Substitution(on)) => self.substitutes = on,
+            SltRecord::HashThreshold { .. } => {}
+            SltRecord::Control(sqllogictest::Control::Substitution(on)) => self.substitutes = on,
             _ => return Err(Cause::Unsupported("let").at(location)),
         }
         Ok(())
@@ -201,7 +204,8 @@ impl Reader {
             }
             QueryExpect::Results { types, sort_mode, label, results, .. } => (types, sort_mode, label, results),
         };
-        let (style, columns) = (self.builder.style, columns.into_iter().map(|Letter(column)| column).collect());
+        let style = self.builder.style;
+        let columns = columns.into_iter().map(|Letter(column)| column).collect();
         lines.retain(|line| style.notation == Notation::Classic || !line.starts_with('#'));
         if tidied.with_column_names.contains(&line) && !lines.is_empty() {
             lines.remove(0);
@@ -265,12 +269,13 @@ impl Reader {
 
 /// The files that match a pattern, in order. Otherwise the name is taken as it stands.
 fn named_by(folder: &Path, name: &str) -> Vec<PathBuf> {
-    let (path, pattern) = (folder.join(name), Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(name));
+    let path = folder.join(name);
+    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(name);
     let matches: Vec<PathBuf> = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
     if path.exists() || matches.is_empty() { vec![path] } else { matches }
 }
 
-fn parse(file: &Location, text: &str) -> Result<Vec<Record>, ScriptError> {
+fn parse(file: &Location, text: &str) -> Result<Vec<SltRecord>, ScriptError> {
     sqllogictest::parse(text).map_err(|error| {
         let cause = match error.kind() {
             ParseErrorKind::InvalidType(_) => Cause::BadColumnTypes,
@@ -281,31 +286,31 @@ fn parse(file: &Location, text: &str) -> Result<Vec<Record>, ScriptError> {
     })
 }
 
-fn line_of(record: &Record) -> usize {
+fn line_of(record: &SltRecord) -> usize {
     match record {
-        Record::Statement { loc, .. }
-        | Record::Query { loc, .. }
-        | Record::Sleep { loc, .. }
-        | Record::Include { loc, .. }
-        | Record::Halt { loc }
-        | Record::HashThreshold { loc, .. }
-        | Record::System { loc, .. }
-        | Record::Let { loc, .. } => loc.line() as usize,
+        SltRecord::Statement { loc, .. }
+        | SltRecord::Query { loc, .. }
+        | SltRecord::Sleep { loc, .. }
+        | SltRecord::Include { loc, .. }
+        | SltRecord::Halt { loc }
+        | SltRecord::HashThreshold { loc, .. }
+        | SltRecord::System { loc, .. }
+        | SltRecord::Let { loc, .. } => loc.line() as usize,
         _ => 0,
     }
 }
 
 /// `cN` is connection N. Any other name gets the lowest number that is free at its first use.
 #[derive(Default)]
-struct Connections {
+struct SessionNames {
     named: BTreeMap<String, u8>,
     taken: BTreeSet<u8>,
 }
 
-impl Connections {
-    fn reserve(&mut self, records: &[Record]) {
+impl SessionNames {
+    fn reserve(&mut self, records: &[SltRecord]) {
         for record in records {
-            if let Record::Connection(sqllogictest::Connection::Named(name)) = record {
+            if let SltRecord::Connection(sqllogictest::Connection::Named(name)) = record {
                 self.taken.extend(explicit_number(name));
             }
         }

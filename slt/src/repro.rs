@@ -5,7 +5,7 @@
 use mvcheck_model::literal::{Expected, is_hidden, quote};
 use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Speller, Spelt, SqlError, Step, Value};
 
-use crate::script::{AS_WRITTEN, REPRO_FORMAT, REPRO_MARK, RUNNER, Style};
+use crate::script::{AS_WRITTEN, REPRO_FORMAT, REPRO_MARK, RUNNER, ResultStyle};
 use crate::tidy::{SEPARATOR, begins_record, is_dashes};
 use crate::write::Claim;
 
@@ -13,7 +13,7 @@ use crate::write::Claim;
 const ERROR_CHARACTERS_MAX: usize = 100;
 
 #[derive(Clone, PartialEq)]
-struct Record {
+struct ReproRecord {
     header: String,
     sql: String,
     results: Vec<String>,
@@ -25,13 +25,17 @@ pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], o
     for comment in comments.iter().flat_map(|comment| comment.split('\n')) {
         lines.push(format!("# {}", comment.replace(is_hidden, " ")).trim_end().into());
     }
-    let mut write = |condition: Option<&str>, connection: Connection, record: Record| {
+    let mut write = |condition: Option<&str>, connection: Connection, record: ReproRecord| {
         lines.push(String::new());
         lines.extend(condition.map(|word| format!("{word} {RUNNER}")));
         lines.extend((connection != Connection::default()).then(|| format!("connection {connection}")));
         lines.extend([record.header, protected(record.sql)].into_iter().chain(record.results));
     };
-    write(Some("onlyif"), Connection::default(), Record::ok(format!("CALL mvcheck.dialect('{}')", scenario.dialect)));
+    write(
+        Some("onlyif"),
+        Connection::default(),
+        ReproRecord::ok(format!("CALL mvcheck.dialect('{}')", scenario.dialect)),
+    );
 
     let outcome = |index: usize| outcomes.get(index).and_then(Option::as_ref);
     let steps = || scenario.steps.iter().enumerate();
@@ -39,7 +43,7 @@ pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], o
         speller.transcribe(steps().map(|(index, step)| (step, !matches!(outcome(index), Some(Outcome::Failed(_))))));
     for ((index, step), Spelt { before, statements, after }) in steps().zip(spelt) {
         for statement in before {
-            write(Some("skipif"), step.connection, Record::ok(statement));
+            write(Some("skipif"), step.connection, ReproRecord::ok(statement));
         }
         let mut own = own_record(scenario, step, outcome(index));
         let mut stock = match &step.action {
@@ -47,7 +51,7 @@ pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], o
                 let statements = statements.unwrap_or_else(|| vec![sql.text(scenario.dialect).into()]);
                 stock_records(statements, &own, outcome(index))
             }
-            Action::SetUp(text) => vec![Record::ok(text.clone())],
+            Action::SetUp(text) => vec![ReproRecord::ok(text.clone())],
             _ => Vec::new(),
         };
         if step.action.sql().is_some_and(|sql| sql.verbatim().is_some()) {
@@ -61,22 +65,25 @@ pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], o
             write(Some("skipif"), step.connection, record);
         }
         for statement in after {
-            write(Some("skipif"), step.connection, Record::ok(statement));
+            write(Some("skipif"), step.connection, ReproRecord::ok(statement));
         }
     }
     lines.join("\n") + "\n"
 }
 
-impl Record {
+impl ReproRecord {
     fn ok(sql: String) -> Self {
         Self { header: "statement ok".into(), sql, results: Vec::new() }
     }
 }
 
-fn own_record(scenario: &Scenario, step: &Step, outcome: Option<&Outcome>) -> Record {
-    let mut record = Record::ok(scenario.dialect.print(&step.action));
-    if let Some(claim) = outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default(), Style::default())) {
-        (record.header, record.results) = (claim.header, claim.results);
+fn own_record(scenario: &Scenario, step: &Step, outcome: Option<&Outcome>) -> ReproRecord {
+    let mut record = ReproRecord::ok(scenario.dialect.print(&step.action));
+    if let Some(claim) =
+        outcome.and_then(|outcome| Claim::of(step, outcome, &Expected::default(), ResultStyle::default()))
+    {
+        record.header = claim.header;
+        record.results = claim.results;
     }
     if let Some(Outcome::Failed(error)) = outcome {
         record.header = format!("statement error {}", pattern(error)).trim_end().into();
@@ -92,8 +99,8 @@ fn own_record(scenario: &Scenario, step: &Step, outcome: Option<&Outcome>) -> Re
 }
 
 /// The step's error is expected of the first statement, since none runs after it, and its rows of the last.
-fn stock_records(statements: Vec<String>, own: &Record, outcome: Option<&Outcome>) -> Vec<Record> {
-    let mut records: Vec<Record> = statements.into_iter().map(Record::ok).collect();
+fn stock_records(statements: Vec<String>, own: &ReproRecord, outcome: Option<&Outcome>) -> Vec<ReproRecord> {
+    let mut records: Vec<ReproRecord> = statements.into_iter().map(ReproRecord::ok).collect();
     if let Some(Outcome::Failed(_)) = outcome {
         records.truncate(1);
     }

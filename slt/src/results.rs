@@ -1,6 +1,6 @@
 //! The block under `----`: reading it, and writing one.
 
-use mvcheck_model::literal::{Column, Layout, Notation, Results, unquote};
+use mvcheck_model::literal::{ColumnLetter, Layout, Notation, Results, unquote};
 use mvcheck_sql::limits::ROWS_MAX;
 use sqllogictest::ResultMode;
 
@@ -24,7 +24,7 @@ pub(crate) fn read(layout: &Layout, lines: &[String], mode: Option<ResultMode>) 
     };
     let respell = |row: Vec<&str>| {
         row.iter()
-            .zip(layout.columns.iter().chain(std::iter::repeat(&Column::Any)))
+            .zip(layout.columns.iter().chain(std::iter::repeat(&ColumnLetter::Any)))
             .map(|(cell, column)| layout.notation.respell(cell, *column))
             .collect()
     };
@@ -41,7 +41,7 @@ fn row_a_line<'a>(layout: &Layout, lines: &'a [String]) -> Option<Vec<Vec<&'a st
 }
 
 fn value_a_line<'a>(layout: &Layout, lines: &'a [String]) -> Option<Vec<Vec<&'a str>>> {
-    let fits = |(line, column): (&String, &Column)| !column.is_numeric() || split_cells(line).len() == 1;
+    let fits = |(line, column): (&String, &ColumnLetter)| !column.is_numeric() || split_cells(line).len() == 1;
     let is_whole = lines.len().is_multiple_of(layout.columns.len());
     (is_whole && lines.iter().zip(layout.columns.iter().cycle()).all(fits))
         .then(|| lines.chunks(layout.columns.len()).map(|row| row.iter().map(|line| line.trim()).collect()).collect())

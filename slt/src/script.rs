@@ -43,7 +43,7 @@ pub struct Entry {
     pub expected: Expected,
     /// Run the step again while it does not go as expected.
     pub retry: Option<Retry>,
-    pub(crate) style: Style,
+    pub(crate) style: ResultStyle,
     /// The name of the last `subtest`.
     pub rule: Option<String>,
 }
@@ -57,7 +57,7 @@ pub struct Retry {
 
 /// How the file writes results at a record, so that new ones can be written alike.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Style {
+pub(crate) struct ResultStyle {
     pub notation: Notation,
     pub result_mode: Option<ResultMode>,
 }

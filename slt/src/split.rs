@@ -37,7 +37,8 @@ pub(crate) fn split(text: &str, dialect: Dialect) -> Split {
     let mut splitter = Splitter { dialect, split: Split::default(), pending: String::new(), first_line: 1 };
     // COPY may fill such a column, and a plain INSERT may not.
     let overriding = if IDENTITY.is_match(&text) { " OVERRIDING SYSTEM VALUE" } else { "" };
-    let (mut lines, mut delimiter) = ((1..).zip(text.lines()), ";".to_owned());
+    let mut lines = (1..).zip(text.lines());
+    let mut delimiter = ";".to_owned();
     while let Some((number, line)) = lines.next() {
         let is_whole = delimiter != ";";
         if line.trim_start().starts_with('\\') && splitter.is_outside_quotes() {
@@ -101,13 +102,15 @@ impl Splitter {
 
     /// `is_whole` if another delimiter is in force, so that a semicolon ends nothing.
     fn flush(&mut self, is_whole: bool, next_line: usize) {
-        let (text, offset) = (std::mem::take(&mut self.pending), self.first_line.saturating_sub(1));
+        let text = std::mem::take(&mut self.pending);
+        let offset = self.first_line.saturating_sub(1);
         self.first_line = next_line;
         if self.split.error.is_some() {
             return;
         }
         let (tokens, error) = tokenize(&text, self.dialect);
-        let (mut cursor, mut rest) = (Cursor::new(&text), &tokens[..]);
+        let mut cursor = Cursor::new(&text);
+        let mut rest = &tokens[..];
         while let Some(first) = rest.first() {
             let end = statement_end(rest, self.dialect).filter(|_| !is_whole);
             if let Some(statement) =

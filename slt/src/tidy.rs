@@ -33,8 +33,12 @@ pub(crate) struct Tidied {
 }
 
 pub(crate) fn tidy(text: &str, file: &Location) -> Result<Tidied, ScriptError> {
-    let (mut tidied, mut header, mut skips) = (Tidied::default(), 0, false);
-    let (mut within, mut expects_error, mut previous) = (Within::Nothing, false, "");
+    let mut tidied = Tidied::default();
+    let mut header = 0;
+    let mut skips = false;
+    let mut within = Within::Nothing;
+    let mut expects_error = false;
+    let mut previous = "";
     for (number, line) in (1..).zip(text.lines().map(str::trim_end)) {
         let fail = |cause: Cause| Err(cause.at(&file.on(number)));
         let is_separator = line.trim_start() == SEPARATOR;
@@ -100,7 +104,9 @@ fn respell_directive(line: &str) -> (String, bool) {
     }
     let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
     let is = |index: usize, word: &str| words.get(index).is_some_and(|found| found.eq_ignore_ascii_case(word));
-    let (has_pattern, has_types, has_name) = (is(1, "error"), is(0, "query"), is(0, "subtest"));
+    let has_pattern = is(1, "error");
+    let has_types = is(0, "query");
+    let has_name = is(0, "subtest");
     let is_retry = words.len() == 6 && is(2, "retry") && is(4, "backoff");
     let has_pattern = has_pattern && !is_retry && !words[0].starts_with('#');
     if !has_pattern {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_model::literal::{Column, Expected, Layout, Results, SortMode, Want};
+use mvcheck_model::literal::{ColumnLetter, Expected, Layout, Results, SortMode, Want};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Outcome, Row, Step, Uncertainty};
 
 use crate::error::Location;
 use crate::header::{UNKNOWN, WAITING};
 use crate::results;
-use crate::script::{Entry, Style};
+use crate::script::{Entry, ResultStyle};
 use crate::text::with_plain_lines;
 use crate::tidy::SEPARATOR;
 
@@ -60,7 +60,7 @@ pub(crate) struct Claim {
 
 impl Claim {
     /// The record that expects this outcome, in the style of the `old` one. No record expects a crash or a hang.
-    pub fn of(step: &Step, outcome: &Outcome, old: &Expected, style: Style) -> Option<Self> {
+    pub fn of(step: &Step, outcome: &Outcome, old: &Expected, style: ResultStyle) -> Option<Self> {
         let is_query = old.has_rows() || matches!(step.statement(), Some(Statement::Select(_)));
         Some(match outcome {
             Outcome::Done(reply) if is_query || !reply.rows.is_empty() => Self::query(&reply.rows, old, style),
@@ -76,10 +76,10 @@ impl Claim {
         Self { header: format!("statement {expectation}"), keeps_header: false, results: Vec::new() }
     }
 
-    fn query(rows: &[Row], old: &Expected, style: Style) -> Self {
+    fn query(rows: &[Row], old: &Expected, style: ResultStyle) -> Self {
         let width = rows.first().map(Vec::len);
         let fitted = |sort| {
-            let fitting = |index| Column::fitting(rows.iter().filter_map(|row| row.get(index)));
+            let fitting = |index| ColumnLetter::fitting(rows.iter().filter_map(|row| row.get(index)));
             Layout { notation: style.notation, columns: (0..width.unwrap_or(1).max(1)).map(fitting).collect(), sort }
         };
         let (layout, keeps_header) = match &old.want {
@@ -100,5 +100,5 @@ impl Claim {
 
 /// The rows as a repro lists them.
 pub fn listed_rows(rows: &[Row]) -> Vec<String> {
-    Claim::query(rows, &Expected::default(), Style::default()).results.split_off(1)
+    Claim::query(rows, &Expected::default(), ResultStyle::default()).results.split_off(1)
 }

@@ -42,7 +42,8 @@ fn under_a_rule_cells_keep_their_boundaries_and_types() {
 fn lines_are_read_as_other_runners_read_them() {
     let moment = Value::parse_temporal("2024-05-06 07:08:09").unwrap();
     let outcome = rows(&[[true.into(), moment.clone(), "a b".into()], [false.into(), moment, "".into()]]);
-    let (first, second) = ("t 2024-05-06 07:08:09 a b", "false  2024-05-06 07:08:09+00:00 (empty)");
+    let first = "t 2024-05-06 07:08:09 a b";
+    let second = "false  2024-05-06 07:08:09+00:00 (empty)";
     for (header, results, passes) in [
         ("query BTV", format!("{first}\n{second}"), true),
         ("query I", format!("{first}\n{second}"), true),
@@ -194,7 +195,8 @@ fn a_file_means_the_same_however_it_was_saved() {
             fs::write(folder.path().join(name), bytes).unwrap();
             Script::read(&folder.path().join(name), Options::for_engine("sqlite")).unwrap()
         };
-        let (plain, marked) = (read(text.as_bytes()), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        let plain = read(text.as_bytes());
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         assert_eq!(plain.entries.len(), 2);
         for bytes in [
             marked.clone().into_bytes(),

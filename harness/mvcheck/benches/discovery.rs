@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mvcheck::engines::installable;
-use mvcheck_reports::{Grouping, Kind, Known, Report};
+use mvcheck_reports::{FindingKind, Grouping, Known, Report};
 
 const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
 const MINUTES: [u64; 4] = [1, 2, 5, 10];
@@ -34,7 +34,8 @@ fn search(engine: &str, first_seed: u64) {
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("discovery").join(engine);
     let _ = std::fs::remove_dir_all(&out);
     let mut sim = mvcheck(["sim", "--engine", engine, "--seeds", &format!("{first_seed}..")]);
-    let (mut campaign, start) = (sim.arg("--out").arg(&out).spawn().unwrap(), Instant::now());
+    let mut campaign = sim.arg("--out").arg(&out).spawn().unwrap();
+    let start = Instant::now();
     for minutes in MINUTES {
         std::thread::sleep(Duration::from_secs(60 * minutes).saturating_sub(start.elapsed()));
         let so_far = out.join(format!("{minutes}m"));
@@ -51,12 +52,14 @@ fn tally(engine: &str, mut report: Report) -> String {
     let read = |file| std::fs::read_to_string(format!("{FINDINGS}/{file}")).unwrap();
     Known::parse(engine, &read(format!("{engine}/known.txt"))).unwrap().mark(&mut report);
     let findings = report.findings().into_iter().map(|(_, finding)| finding);
-    let shrunk: Vec<_> = findings.filter(|it| it.kind != Kind::Deviation && it.grouping != Grouping::Rule).collect();
+    let shrunk: Vec<_> =
+        findings.filter(|it| it.kind != FindingKind::Deviation && it.grouping != Grouping::Rule).collect();
 
     // In the list, a row that begins with an arrow has the cause of the one above it.
     let list = read("README.md".into());
     let cause = |repro| list[..list.find(&format!("[{repro}]")).unwrap() + 1].rfind("\n| [");
     let causes: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).map(cause).collect();
-    let (scenarios, unlisted) = (report.totals().scenarios, shrunk.iter().filter(|it| !it.known).count());
+    let scenarios = report.totals().scenarios;
+    let unlisted = shrunk.iter().filter(|it| !it.known).count();
     format!("{scenarios} scenarios, {} distinct defects, {unlisted} findings that are not published", causes.len())
 }

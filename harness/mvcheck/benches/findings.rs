@@ -19,7 +19,8 @@ const SEEDS_TO_BE_HIDDEN: u64 = 3000;
 
 fn main() {
     let start: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
-    let (fresh, folder) = (start + 1_000_000, tempfile::tempdir().unwrap());
+    let fresh = start + 1_000_000;
+    let folder = tempfile::tempdir().unwrap();
     let known = |mutant: Mutant| folder.path().join(mutant.to_string());
 
     let alone = in_parallel(Mutant::VARIANTS, |mutant| {
@@ -57,7 +58,8 @@ fn main() {
 }
 
 fn sim(mutants: &[Mutant], start: u64, seeds: u64, known: Option<&Path>) -> Report {
-    let (out, names) = (tempfile::tempdir().unwrap(), mutants.iter().map(ToString::to_string).collect::<Vec<_>>());
+    let out = tempfile::tempdir().unwrap();
+    let names = mutants.iter().map(ToString::to_string).collect::<Vec<_>>();
     let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
     command.args([
         "sim",
@@ -81,7 +83,8 @@ fn fails_with(mutant: Mutant, finding: &Finding) -> bool {
 
 fn share<T: std::fmt::Debug>(what: &str, results: &[(T, bool)]) {
     let misses: Vec<&T> = results.iter().filter(|(_, holds)| !holds).map(|(case, _)| case).collect();
-    let (hits, all) = (results.len() - misses.len(), results.len());
+    let hits = results.len() - misses.len();
+    let all = results.len();
     println!("{what} in {hits} of {all} runs, or {:.1}%", 100.0 * hits as f64 / all as f64);
     for miss in misses {
         println!("  not for {miss:?}");
@@ -89,7 +92,8 @@ fn share<T: std::fmt::Debug>(what: &str, results: &[(T, bool)]) {
 }
 
 fn in_parallel<I: Copy + Sync + Send, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<(I, T)> {
-    let (queue, results) = (Mutex::new(items.iter()), Mutex::new(Vec::new()));
+    let queue = Mutex::new(items.iter());
+    let results = Mutex::new(Vec::new());
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use mvcheck_reports::{Report, Totals, Verdict};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
+use mvcheck_sql::history::{
+    Call, Ending, ITEMS, LoadHistory, LoadRelation, Operation, RelationShape, Side, Upkeep, counter, item,
+};
 use mvcheck_sqlite::SqliteEngine;
 
 const REPEATS: usize = 3;
@@ -55,7 +57,8 @@ fn overhead() {
         (start.elapsed(), failed)
     };
     let (bare, failed) = (0..REPEATS).map(replay).min().unwrap();
-    let ((count, distinct), bare) = (recording.statements(), bare.as_secs_f64());
+    let (count, distinct) = recording.statements();
+    let bare = bare.as_secs_f64();
     println!("  {count} SQLite statements, of which {distinct} differ and {failed} fail");
     println!("  in bare rusqlite {bare:.2} s; the engine is {:.2} times that", whole.engine / bare);
 }
@@ -106,7 +109,8 @@ fn scaling() {
             std::fs::write(&file, format!("{TABLE}\n{}", script(count))).unwrap();
             quickest(&format!("replay {}", file.path().display()))
         });
-        let (whole, own) = (long.wall / short.wall, (long.wall - long.engine) / (short.wall - short.engine));
+        let whole = long.wall / short.wall;
+        let own = (long.wall - long.engine) / (short.wall - short.engine);
         println!(
             "  {} {what}: {:.2} s, or {whole:.1} times as long as {count}; outside the engine, {own:.1} times",
             10 * count,
@@ -175,7 +179,7 @@ fn history() {
 }
 
 /// Two writers commit, and a refresh and a read follow, again and again.
-fn sound_history(operations: i64) -> History {
+fn sound_history(operations: i64) -> LoadHistory {
     const WRITERS: [usize; 2] = [0, 2];
     let rounds = operations / 4;
     let round = |last: i64| {
@@ -194,14 +198,14 @@ fn sound_history(operations: i64) -> History {
         ending: Ending::Done(rows),
         is_final: false,
     };
-    let view = Relation {
+    let view = LoadRelation {
         name: "v".into(),
-        shape: Shape::Rows(Side::Left),
+        shape: RelationShape::Rows(Side::Left),
         upkeep: Upkeep::Refreshed,
         definition: String::new(),
     };
     let operations = (1u64..).zip((1..=rounds).flat_map(round)).map(timed).collect();
-    History { writers: vec![rounds, 0, rounds], relations: vec![view], operations, ..History::default() }
+    LoadHistory { writers: vec![rounds, 0, rounds], relations: vec![view], operations, ..LoadHistory::default() }
 }
 
 struct Measure {
@@ -243,7 +247,8 @@ fn measure(arguments: &str) -> Measure {
         std::thread::sleep(Duration::from_millis(50));
     }
     let report = Report::read(out.path()).unwrap();
-    let (wall, engine) = (report.timing().wall.as_secs_f64(), report.timing().engine.as_secs_f64());
+    let wall = report.timing().wall.as_secs_f64();
+    let engine = report.timing().engine.as_secs_f64();
     Measure {
         arguments: arguments.into(),
         verdict: report.verdict(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use mvcheck_model::Rule;
-use mvcheck_reports::{Finding, Kind};
+use mvcheck_reports::{Finding, FindingKind};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
@@ -71,7 +71,7 @@ pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>
 fn is_same(finding: &Finding, failure: &Failure) -> bool {
     let violation = &failure.violation;
     let is_related = |rule: Rule| rule.reduces_to(violation.rule) || violation.rule.reduces_to(rule);
-    let plain = |kind| if kind == Kind::DataLoss { Kind::WrongResult } else { kind };
+    let plain = |kind| if kind == FindingKind::DataLoss { FindingKind::WrongResult } else { kind };
     finding.rule.parse().is_ok_and(is_related)
         && plain(finding.kind) == plain(kind_of(violation.kind))
         && (finding.signature.is_empty() || finding.signature == failure.signature())

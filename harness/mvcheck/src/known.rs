@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mvcheck_reports::{Finding, Folded, Grouping, Kind, Known, KnownFinding, Pattern, Replay, Run, Shape, is_history};
+use mvcheck_reports::{
+    Finding, FindingKind, Folded, Grouping, Known, KnownFinding, Pattern, Replay, Run, Shape, is_history,
+};
 use mvcheck_sim::{Feature, Features};
 use mvcheck_sql::Dialect;
 
@@ -41,7 +43,8 @@ pub struct Replayed {
 impl Replayed {
     pub fn on(workers: &mut Workers, known: Option<&Known>, dialect: Option<Dialect>) -> Self {
         let Some(Known { entries, patterns }) = known else { return Self::default() };
-        let (profile, mut replayed) = (workers.profile().clone(), Self::default());
+        let profile = workers.profile().clone();
+        let mut replayed = Self::default();
         replayed.open.patterns.clone_from(patterns);
         // A race cannot be replayed, so its entry is trusted on its own engine.
         let (races, entries): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| is_history(&entry.repro));
@@ -109,13 +112,13 @@ fn as_finding(entry: &KnownFinding) -> Finding {
 
 /// A defect ends its scenario and hides whatever lies behind it, so most scenarios leave out one feature of each list.
 pub fn to_avoid(known: &Known) -> Vec<Features> {
-    let patterns = known.patterns.iter().filter(|pattern| pattern.kind != Kind::Deviation);
+    let patterns = known.patterns.iter().filter(|pattern| pattern.kind != FindingKind::Deviation);
     let listed = patterns.map(|pattern| pattern.features.iter().map(|it| Feature::of_stored(it)).collect());
     listed.chain(conditions_of(known.entries.iter().flat_map(KnownFinding::shapes))).collect()
 }
 
 pub fn conditions_of(shapes: impl Iterator<Item = Shape>) -> impl Iterator<Item = Features> {
-    let hiding = shapes.filter(|shape| shape.kind != Kind::Deviation);
+    let hiding = shapes.filter(|shape| shape.kind != FindingKind::Deviation);
     hiding.map(|shape| {
         shape
             .features

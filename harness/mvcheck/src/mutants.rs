@@ -9,7 +9,7 @@ use mvcheck_sim::{Failure, GeneratorOptions, run, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
-use crate::campaign::Driver;
+use crate::campaign::DriverKind;
 use crate::interrupt;
 use crate::report::Statistics;
 use crate::workers::Workers;
@@ -17,7 +17,7 @@ use crate::workers::Workers;
 /// The same search for each mutant: seed after seed on one core, until the first failure.
 pub struct MutantSearch {
     pub generator: GeneratorOptions,
-    pub driver: Driver,
+    pub driver: DriverKind,
     pub seeds: Range<u64>,
     /// A mutant that lasts this long has survived.
     pub time_limit: Duration,
@@ -26,7 +26,8 @@ pub struct MutantSearch {
 impl MutantSearch {
     /// The workers' engines are the sound ones, on which each repro must pass.
     pub fn run(&self, workers: &mut Workers, mutants: &[Mutant]) -> Run {
-        let (mut statistics, mut lines) = (Statistics::default(), Vec::new());
+        let mut statistics = Statistics::default();
+        let mut lines = Vec::new();
         for (mutant, (part, line)) in mutants.iter().zip(workers.map(mutants, |sound, it| self.find(sound, *it))) {
             statistics.add(part);
             match line {
@@ -38,15 +39,15 @@ impl MutantSearch {
         Run { mutants: lines, rules: Vec::new(), ..statistics.into_run(workers.profile().summary()) }
     }
 
-    fn find(&self, sound: &mut Database, mutant: Mutant) -> (Statistics, Result<reports::Mutant, EngineError>) {
+    fn find(&self, sound: &mut Database, mutant: Mutant) -> (Statistics, Result<reports::MutantResult, EngineError>) {
         let mut statistics = Statistics::default();
         let line = SqliteEngine::new(Some(mutant)).map(Database::of).and_then(|mut faulty| {
-            let mut line = reports::Mutant { name: mutant.to_string(), ..Default::default() };
+            let mut line = reports::MutantResult { name: mutant.to_string(), ..Default::default() };
             let Some(failure) = self.search(&mut faulty, &mut statistics, &mut line)? else { return Ok(line) };
             let repro = shrink(&mut faulty, failure, &mut |_| !interrupt::requested())?.failure;
             require_pass(sound, &repro)?;
             let rule = Some(repro.violation.rule.to_string());
-            Ok(reports::Mutant { caught: true, rule, statements: Some(repro.events.len()), ..line })
+            Ok(reports::MutantResult { caught: true, rule, statements: Some(repro.events.len()), ..line })
         });
         (statistics, line)
     }
@@ -55,7 +56,7 @@ impl MutantSearch {
         &self,
         faulty: &mut Database,
         statistics: &mut Statistics,
-        line: &mut reports::Mutant,
+        line: &mut reports::MutantResult,
     ) -> Result<Option<Failure>, EngineError> {
         let start = Instant::now();
         for seed in self.seeds.clone().take_while(|_| start.elapsed() < self.time_limit) {
@@ -64,7 +65,8 @@ impl MutantSearch {
             }
             let history = self.driver.history(faulty, &self.generator, seed);
             statistics.count(&history);
-            (line.scenarios, line.time) = (line.scenarios + 1, start.elapsed());
+            line.scenarios = line.scenarios + 1;
+            line.time = start.elapsed();
             if let Some(failure) = history.failures.into_iter().next() {
                 return Ok(Some(failure));
             }

@@ -11,7 +11,8 @@ use crate::workers::Workers;
 
 /// The judge checks each result too.
 pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
-    let (profile, mut statistics) = (workers.profile().clone(), Statistics::default());
+    let profile = workers.profile().clone();
+    let mut statistics = Statistics::default();
     if !profile.summary().has(Capability::Rewrite) {
         return Ok(statistics);
     }

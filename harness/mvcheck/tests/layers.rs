@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
+
 /// Each crate may depend only on those before it.
 const CRATES: [(&str, &str); 8] = [
     ("mvcheck-sql", "model/sql"),
@@ -42,7 +44,8 @@ fn after(prefix: &str, code: &str) -> BTreeSet<String> {
     let mut firsts = BTreeSet::new();
     for (at, _) in code.match_indices(prefix).filter(|(at, _)| !code[..*at].ends_with(|it| is_in_word(it) || it == ':'))
     {
-        let (mut depth, mut is_first) = (0, true);
+        let mut depth = 0;
+        let mut is_first = true;
         for piece in code[at + prefix.len()..].split_inclusive(|it| !is_in_word(it)) {
             let word = piece.trim_end_matches(|it| !is_in_word(it));
             if is_first && !word.is_empty() {
@@ -59,30 +62,48 @@ fn after(prefix: &str, code: &str) -> BTreeSet<String> {
     firsts
 }
 
-/// What each top-level module of a crate imports of the others, directly or through the re-exports of `lib.rs`.
-fn imports(folder: &str) -> Graph {
-    let source = root().join(folder).join("src");
-    let library = fs::read_to_string(source.join("lib.rs")).unwrap();
-    let mut modules: BTreeMap<String, Vec<(String, usize)>> = BTreeMap::new();
+/// What each child of a module imports of the others, directly or through their parent's re-exports.
+fn imports(folder: &str, module: &[String]) -> Graph {
+    let source = root().join(folder).join("src").join(module.join("/"));
+    let parent = fs::read_to_string(source.join(if module.is_empty() { "lib.rs" } else { "mod.rs" })).unwrap();
+    let mut children: BTreeMap<String, Vec<(String, usize)>> = BTreeMap::new();
     for path in fs::read_dir(&source).unwrap().map(|entry| entry.unwrap().path()) {
-        modules.entry(path.file_stem().unwrap().to_str().unwrap().into()).or_default().extend(sources(&path, 1));
+        children.entry(path.file_stem().unwrap().to_str().unwrap().into()).or_default().extend(sources(&path, 1));
     }
-    modules.retain(|name, _| name != "lib" && name != "main");
-    let owner = |name: String| match modules.contains_key(&name) {
+    children.retain(|name, files| !files.is_empty() && !["lib", "main", "mod"].contains(&name.as_str()));
+    let owner = |name: String| match children.contains_key(&name) {
         true => Some(name),
-        false => modules.keys().find(|module| after(&format!("use {module}::"), &library).contains(&name)).cloned(),
+        false => children.keys().find(|child| after(&format!("use {child}::"), &parent).contains(&name)).cloned(),
     };
-    let imported = |(code, depth): &(String, usize)| &after("crate::", code) | &after(&"super::".repeat(*depth), code);
+    let absolute = module.iter().fold("crate::".to_owned(), |path, name| format!("{path}{name}::"));
+    let imported = |(code, depth): &(String, usize)| &after(&absolute, code) | &after(&"super::".repeat(*depth), code);
     let edges = |name: &String, files: &[_]| {
         files.iter().flat_map(imported).filter_map(owner).filter(|it| it != name).collect()
     };
-    modules.iter().map(|(name, files)| (name.clone(), edges(name, files))).collect()
+    children.iter().map(|(name, files)| (name.clone(), edges(name, files))).collect()
 }
 
-/// The modules that are in a circle, or import one.
+/// The circles among a module's children, and among theirs.
+fn circles(folder: &str, module: &[String]) -> Vec<String> {
+    let graph = imports(folder, module);
+    let source = root().join(folder).join("src").join(module.join("/"));
+    let parents = graph.keys().filter(|child| source.join(child).join("mod.rs").exists());
+    let mut found: Vec<_> = parents.flat_map(|it| circles(folder, &[module, &[it.clone()]].concat())).collect();
+    let circular = circular(graph);
+    if !circular.is_empty() {
+        found.push(format!("{folder} {module:?}: {circular:?}"));
+    }
+    found
+}
+
+/// The modules that are in a circle, or between two.
 fn circular(mut graph: Graph) -> Graph {
-    while let Some(leaf) = graph.keys().find(|name| !graph[*name].iter().any(|it| graph.contains_key(it))).cloned() {
-        graph.remove(&leaf);
+    let is_end = |graph: &Graph, name: &String| {
+        !graph[name].iter().any(|it| graph.contains_key(it)) || !graph.values().any(|it| it.contains(name))
+    };
+    while let Some(end) = graph.keys().find(|name| is_end(&graph, name)).cloned() {
+        graph.remove(&end);
+        graph.values_mut().for_each(|imported| imported.retain(|it| *it != end));
     }
     graph
 }
@@ -91,23 +112,34 @@ fn circular(mut graph: Graph) -> Graph {
 fn imports_and_circles_are_seen() {
     let code = "use crate::a::X;\nuse crate::{b::{Y, Z}, c};\nfn f() { crate::d::g(); other_crate::e() }";
     assert_eq!(Vec::from_iter(after("crate::", code)), ["a", "b", "c", "d"]);
-    let mut graph = imports("sim");
+    let mut graph = imports("sim", &[]);
     assert!(graph["shrink"].contains("judge") && graph["judge"].contains("drive"), "{graph:?}");
     graph.get_mut("drive").unwrap().insert("shrink".into());
     assert!(circular(graph).contains_key("drive"));
 }
 
 #[test]
-fn no_modules_import_each_other_in_a_circle() {
-    for (_, folder) in CRATES {
-        let circular = circular(imports(folder));
-        assert!(circular.is_empty(), "{folder}: {circular:?}");
+fn no_modules_import_each_other_in_a_circle_at_any_depth() {
+    let found: Vec<_> = CRATES.iter().flat_map(|(_, folder)| circles(folder, &[])).collect();
+    assert!(found.is_empty(), "{found:#?}");
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    let definition = Regex::new(r"(?m)^(?:pub(?:\(.*?\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
+    let mut names = BTreeSet::new();
+    for (code, _) in CRATES.iter().flat_map(|(_, folder)| sources(&root().join(folder).join("src"), 0)) {
+        // A file may define a type twice, for builds with and without a feature.
+        for name in BTreeSet::from_iter(definition.captures_iter(&code).map(|it| it[1].to_owned())) {
+            assert!(names.insert(name.clone()), "two types are called {name}");
+        }
     }
+    assert!(names.contains("Profile"));
 }
 
 #[test]
 fn no_stage_imports_a_later_one() {
-    let graph = imports("sim");
+    let graph = imports("sim", &[]);
     for (module, imported) in &graph {
         // What is no stage is either shared by them, or is `explore`, which has no engine to drive.
         let later = STAGES.iter().position(|stage| stage == module).map_or(0, |index| index + 1);

@@ -103,7 +103,8 @@ fn tls_works_and_the_password_stays_hidden() {
     let (cluster, files) = Cluster::start_with_tls();
     let url =
         |password: &str, option: &str| format!("postgres://postgres{password}@localhost:{}?{option}", cluster.port);
-    let (right, ca) = (format!(":{PASSWORD}"), format!("ca={}", files.certificate.display()));
+    let right = format!(":{PASSWORD}");
+    let ca = format!("ca={}", files.certificate.display());
     for option in ["tls=require", &ca] {
         assert_eq!(Driver::open(&url(&right, option)).rows(IS_ENCRYPTED), "1");
     }

@@ -2,9 +2,9 @@
 
 use mvcheck_sql::{FullProfile, oceanbase};
 
-use crate::catalog::Catalog;
+use crate::catalog::StoredCatalog;
 use crate::ddl::Ddl;
-use crate::dependencies::Dependencies;
+use crate::dependencies::DependencyMap;
 use crate::executor::Executor;
 use crate::maintenance::{Maintainer, PlanCache};
 use crate::mutant::Planted;
@@ -12,54 +12,68 @@ use crate::recovery::Unflushed;
 use crate::recycle_bin::RecycleBin;
 use crate::rewrite::{self, Rewriter};
 use crate::store::Store;
-use crate::translate::Schema;
-use crate::users::Users;
+use crate::translate::TranslationSchema;
+use crate::users::Accounts;
 use crate::{Result, gc};
 
-pub struct Database {
+pub struct DurableState {
     pub store: Store,
-    pub catalog: Catalog,
+    pub catalog: StoredCatalog,
     pub plans: PlanCache,
-    pub dependencies: Dependencies,
+    pub dependencies: DependencyMap,
     recycle_bin: RecycleBin,
-    pub users: Users,
-    pub settings: Settings,
+    pub users: Accounts,
+    pub settings: ServerSettings,
     pub planted: Planted,
     pub unflushed: Unflushed,
 }
 
 /// See [`mvcheck_sql::Setting`].
 #[derive(Default)]
-pub struct Settings {
+pub struct ServerSettings {
     pub automatic_logs: bool,
     pub log_records_max: Option<u32>,
-    pub gc: gc::Settings,
-    pub rewrite: rewrite::Settings,
+    pub gc: gc::GcSettings,
+    pub rewrite: rewrite::RewriteSettings,
 }
 
-fn empty_catalog(store: &Store, profile: &FullProfile) -> Result<Catalog> {
-    Ok(Catalog::new(profile, store.allocate(oceanbase::LOG_CATALOG_COLUMNS.len())?))
+fn empty_catalog(store: &Store, profile: &FullProfile) -> Result<StoredCatalog> {
+    Ok(StoredCatalog::new(profile, store.allocate(oceanbase::LOG_CATALOG_COLUMNS.len())?))
 }
 
-impl Database {
+impl DurableState {
     pub fn open(profile: &FullProfile, planted: Planted) -> Result<Self> {
         let store = Store::open()?;
         let catalog = empty_catalog(&store, profile)?;
-        let (plans, dependencies, recycle_bin, users, settings, unflushed) = Default::default();
-        Ok(Self { store, catalog, plans, dependencies, recycle_bin, users, settings, planted, unflushed })
+        Ok(Self {
+            store,
+            catalog,
+            plans: Default::default(),
+            dependencies: Default::default(),
+            recycle_bin: Default::default(),
+            users: Default::default(),
+            settings: Default::default(),
+            planted,
+            unflushed: Default::default(),
+        })
     }
 
     /// The store is emptied and kept, since it holds the prepared statements.
     pub fn reset(&mut self, profile: &FullProfile) -> Result<()> {
         self.store.reset()?;
         self.catalog = empty_catalog(&self.store, profile)?;
-        (self.plans, self.dependencies, self.recycle_bin) = Default::default();
-        (self.users, self.settings, self.unflushed) = Default::default();
+        self.plans = Default::default();
+        self.dependencies = Default::default();
+        self.recycle_bin = Default::default();
+        self.users = Default::default();
+        self.settings = Default::default();
+        self.unflushed = Default::default();
         Ok(())
     }
 
     pub fn executor(&self) -> Executor<'_> {
-        let schema = Schema { catalog: &self.catalog, dependencies: &self.dependencies, planted: self.planted };
+        let schema =
+            TranslationSchema { catalog: &self.catalog, dependencies: &self.dependencies, planted: self.planted };
         Executor::new(Maintainer { store: &self.store, schema, plans: &self.plans })
     }
 
@@ -67,8 +81,8 @@ impl Database {
         Rewriter { executor: self.executor(), settings: &self.settings.rewrite }
     }
 
-    pub fn gc_context(&self) -> gc::Context<'_> {
-        gc::Context { store: &self.store, catalog: &self.catalog, settings: &self.settings.gc, planted: self.planted }
+    pub fn gc_context(&self) -> gc::GcContext<'_> {
+        gc::GcContext { store: &self.store, catalog: &self.catalog, settings: &self.settings.gc, planted: self.planted }
     }
 
     pub fn ddl(&mut self) -> Ddl<'_> {

@@ -6,7 +6,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Access, ExternalName, Inspection, Query};
 use serde_json::{Value as Json, json};
 
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{StoredCatalog, StoredTable};
 use crate::mutant::Planted;
 use crate::store::Stamp;
 use crate::{Mutant, Result};
@@ -15,9 +15,9 @@ const DATABASE_ID: Stamp = 1;
 
 /// The ids of the views that depend on each external table. It is volatile: a restart replays it from the catalog.
 #[derive(Default)]
-pub struct Dependencies(BTreeMap<ExternalName, BTreeSet<Stamp>>);
+pub struct DependencyMap(BTreeMap<ExternalName, BTreeSet<Stamp>>);
 
-impl Dependencies {
+impl DependencyMap {
     pub fn add(&mut self, view: Stamp, tables: Vec<ExternalName>) {
         for table in tables {
             self.0.entry(table).or_default().insert(view);
@@ -33,7 +33,7 @@ impl Dependencies {
         format!("{{{}}}", self.0.iter().map(entry).collect::<Vec<_>>().join(","))
     }
 
-    pub fn remove(&mut self, catalog: &Catalog, planted: Planted, view: Stamp) {
+    pub fn remove(&mut self, catalog: &StoredCatalog, planted: Planted, view: Stamp) {
         let leaks = planted.has(Mutant::DependencyLeaked);
         self.0.retain(|name, views| {
             let is_original = || catalog.external.get(name).is_ok_and(|table| table.created_at < view);
@@ -44,7 +44,7 @@ impl Dependencies {
         });
     }
 
-    pub fn replay(&mut self, catalog: &Catalog, planted: Planted) {
+    pub fn replay(&mut self, catalog: &StoredCatalog, planted: Planted) {
         self.0.clear();
         for (table, view) in catalog.views() {
             let mut tables = view.def.query.external_tables();
@@ -55,8 +55,8 @@ impl Dependencies {
         }
     }
 
-    pub fn inspect(&self, catalog: &Catalog, inspection: &Inspection) -> Result<String> {
-        let related = |view: &Table| json!({"id": view.id, "name": view.name().as_str()});
+    pub fn inspect(&self, catalog: &StoredCatalog, inspection: &Inspection) -> Result<String> {
+        let related = |view: &StoredTable| json!({"id": view.id, "name": view.name().as_str()});
         let json: Json = match inspection {
             Inspection::Relationships => return Ok(self.to_json()),
             Inspection::Related(name) => {
@@ -85,7 +85,7 @@ impl Dependencies {
     }
 }
 
-fn base_tables(catalog: &Catalog, view: &Name) -> Result<Vec<String>> {
+fn base_tables(catalog: &StoredCatalog, view: &Name) -> Result<Vec<String>> {
     let (_, view) = catalog.view(view)?;
     let external = view.def.query.external_tables();
     Ok(view.reads.iter().map(Name::to_string).chain(external.iter().map(ExternalName::key)).collect())

@@ -10,7 +10,8 @@ use crate::row_expr::default_of;
 
 pub fn describe(executor: Executor, name: &Name) -> Result<Vec<Row>> {
     let catalog = executor.catalog;
-    let (table, log) = (catalog.tables.get(name), catalog.log_named(name));
+    let table = catalog.tables.get(name);
+    let log = catalog.log_named(name);
     let owner = table.or(log.map(|(table, _)| table));
     let mut rows = Vec::new();
     for Field { name, ty, .. } in catalog.resolve(&Query::star(name.clone()))?.fields() {
@@ -18,7 +19,9 @@ pub fn describe(executor: Executor, name: &Name) -> Result<Vec<Row>> {
         let numbers_records = log.is_some() && (name.is(oceanbase::SEQUENCE) || name.is(oceanbase::ROW_ID));
         let required = numbers_records || column.is_some_and(|(owner, column)| owner.is_required(column));
         let primary = numbers_records || column.is_some_and(|(owner, column)| owner.primary_key().contains(&column));
-        let (mut key, mut default, mut extra) = (if primary { "PRI" } else { "" }, Value::Null, "");
+        let mut key = if primary { "PRI" } else { "" };
+        let mut default = Value::Null;
+        let mut extra = "";
         if let Some((table, column)) = column.filter(|_| table.is_some()) {
             if !primary && table.keys.contains(&vec![column]) {
                 key = "UNI";

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, KeyModel, OnConflict, Statement, Update};
 use mvcheck_sql::{ErrorKind, Name, SqlError, Type, resolve};
 
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::cell::{self, Cell, Cells};
 use crate::columns::{column_index, column_indexes};
 use crate::error::{check_distinct, refused};
 use crate::executor::Executor;
 use crate::row_expr::{RowConstraints, RowExpr, default_of};
 use crate::store::StoredRow;
-use crate::transaction::{Change, WriteSet};
+use crate::transaction::{StoredChange, WriteSet};
 use crate::translate::Translator;
 use crate::{Mutant, Result, foreign_key, key_model, rows};
 
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct WriteSettings {
     /// Doris's partial update: an upsert keeps the columns that it does not name.
     pub partial_update: bool,
     /// How many records a log may hold before the disk is full.
@@ -29,7 +29,7 @@ pub fn write(
     executor: Executor,
     name: &Name,
     statement: &Statement,
-    settings: Settings,
+    settings: WriteSettings,
     own: &mut WriteSet,
     others: &[&WriteSet],
 ) -> Result<()> {
@@ -82,12 +82,12 @@ pub fn write(
 
 struct Writer<'a> {
     executor: Executor<'a>,
-    settings: Settings,
-    table: &'a Table,
+    settings: WriteSettings,
+    table: &'a StoredTable,
     rules: RowConstraints,
     /// What other open transactions have done to the table.
-    locked: Vec<&'a Arc<Change>>,
-    changes: Vec<Arc<Change>>,
+    locked: Vec<&'a Arc<StoredChange>>,
+    changes: Vec<Arc<StoredChange>>,
 }
 
 type Assignments = Vec<(usize, RowExpr)>;
@@ -155,7 +155,8 @@ impl Writer<'_> {
     }
 
     fn upsert(&mut self, insert: &Insert) -> Result<()> {
-        let (table, given) = (self.table, column_indexes(&self.table.def, &insert.columns)?);
+        let table = self.table;
+        let given = column_indexes(&self.table.def, &insert.columns)?;
         let is_kept = |column: &usize| self.settings.partial_update && !given.is_empty() && !given.contains(column);
         let kept: Vec<usize> = (0..table.def.columns.len()).filter(is_kept).collect();
         if table.primary_key().iter().any(is_kept) {
@@ -169,15 +170,16 @@ impl Writer<'_> {
                 }
             }
             let new = self.rules.complete(self.executor.store, table, row)?;
-            let change = Change::new(self.executor.store, table.id, old, Some(new));
-            self.apply(Change { is_blind: kept.is_empty(), ..change })?;
+            let change = StoredChange::new(self.executor.store, table.id, old, Some(new));
+            self.apply(StoredChange { is_blind: kept.is_empty(), ..change })?;
         }
         Ok(())
     }
 
     /// Whole rows, with defaults where the statement gives no value.
     fn rows_to_insert(&self, insert: &Insert) -> Result<Vec<Cells>> {
-        let (executor, def) = (self.executor, &self.table.def);
+        let executor = self.executor;
+        let def = &self.table.def;
         check_distinct("column", &insert.columns)?;
         let columns: Vec<usize> = match insert.columns.as_slice() {
             [] => (0..def.columns.len()).filter(|&column| def.columns[column].generated.is_none()).collect(),
@@ -267,7 +269,8 @@ impl Writer<'_> {
     }
 
     fn matching(&self, filter: Option<&Expr>) -> Result<Vec<StoredRow>> {
-        let (executor, table) = (self.executor, self.table);
+        let executor = self.executor;
+        let table = self.table;
         let Some(filter) = filter else { return executor.store.scan(table.heap) };
         let filter =
             resolve::row_expr(filter, table.name(), &table.def.fields(), executor.catalog, executor.catalog.meaning)?;
@@ -284,7 +287,8 @@ impl Writer<'_> {
 
     /// The key that the filter sets equal to literals, if that is all it does, and a row that has them.
     fn sought_key(&self, filter: &Expr) -> Option<(&[usize], Cells)> {
-        let (columns, equalities) = (&self.table.def.columns, filter.column_equalities()?);
+        let columns = &self.table.def.columns;
+        let equalities = filter.column_equalities()?;
         let is_given = |column: &usize| equalities.iter().any(|(given, _)| given == column);
         let key = self.table.keys.iter().find(|key| key.len() == equalities.len() && key.iter().all(is_given))?;
         let mut row = vec![Cell::Null; columns.len()];
@@ -334,7 +338,8 @@ impl Writer<'_> {
     }
 
     fn find(&self, key: &[usize], value: &[u8]) -> Result<Vec<StoredRow>> {
-        let (store, table) = (self.executor.store, self.table);
+        let store = self.executor.store;
+        let table = self.table;
         if key == table.primary_key() {
             return store.find(table.heap, value);
         }
@@ -348,10 +353,10 @@ impl Writer<'_> {
     }
 
     fn change(&mut self, old: Option<StoredRow>, new: Option<Cells>) -> Result<()> {
-        self.apply(Change::new(self.executor.store, self.table.id, old, new))
+        self.apply(StoredChange::new(self.executor.store, self.table.id, old, new))
     }
 
-    fn apply(&mut self, change: Change) -> Result<()> {
+    fn apply(&mut self, change: StoredChange) -> Result<()> {
         if self.locked.iter().any(|other| other.row == change.row) {
             return conflict();
         }

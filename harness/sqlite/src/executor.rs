@@ -6,19 +6,19 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
 use mvcheck_sql::{Name, Row, oceanbase};
 
-use crate::catalog::{Catalog, Table, View};
+use crate::catalog::{StoredCatalog, StoredTable, StoredView};
 use crate::cell::{self, Cells};
 use crate::maintenance::{Maintainer, ViewChanges};
 use crate::mutant::Planted;
 use crate::store::{RefreshState, Stamp, Store, StoredRow};
-use crate::transaction::{Change, WriteSet};
-use crate::translate::{Schema, Translator};
+use crate::transaction::{StoredChange, WriteSet};
+use crate::translate::{TranslationSchema, Translator};
 use crate::{Mutant, Result, binlog, log_catalog, partition, rows};
 
 #[derive(Clone, Copy)]
 pub struct Executor<'a> {
     pub store: &'a Store,
-    pub catalog: &'a Catalog,
+    pub catalog: &'a StoredCatalog,
     pub planted: Planted,
     pub views: Maintainer<'a>,
 }
@@ -28,7 +28,7 @@ impl<'a> Executor<'a> {
         Self { store: views.store, catalog: views.schema.catalog, planted: views.schema.planted, views }
     }
 
-    pub fn schema(&self) -> Schema<'a> {
+    pub fn schema(&self) -> TranslationSchema<'a> {
         self.views.schema
     }
 
@@ -67,7 +67,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Writes rows and log records. Returns the changes that follow in views maintained at every write.
-    fn apply(&self, writes: &WriteSet, commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
+    fn apply(&self, writes: &WriteSet, commit_point: Stamp) -> Result<Vec<Arc<StoredChange>>> {
         let (rows, records) = writes.unheld();
         if rows.is_empty() && records.is_empty() {
             return Ok(Vec::new());
@@ -125,8 +125,9 @@ impl<'a> Executor<'a> {
     }
 
     /// Refreshes a real-time view for one reader, inside [`Self::with_uncommitted`].
-    fn refresh_for_read(&self, table: &Table, view: &View) -> Result<()> {
-        let (mut refresh_state, snapshot) = (self.store.refresh_state(table.id)?, self.store.last_stamp());
+    fn refresh_for_read(&self, table: &StoredTable, view: &StoredView) -> Result<()> {
+        let mut refresh_state = self.store.refresh_state(table.id)?;
+        let snapshot = self.store.last_stamp();
         let changes = match self.views.check_fast(view, refresh_state) {
             _ if view.maintenance == Maintenance::Windowed => self.views.recompute_after_watermark(table, view)?,
             Ok(()) => self.views.incremental(table, view, refresh_state.position)?,
@@ -134,12 +135,13 @@ impl<'a> Executor<'a> {
         };
         changes.write_states(self.store)?;
         self.apply(&changes.writes, self.store.next_stamp())?;
-        (refresh_state.position, refresh_state.needs_full_refresh) = (snapshot, false);
+        refresh_state.position = snapshot;
+        refresh_state.needs_full_refresh = false;
         self.store.set_refresh_state(table.id, refresh_state)
     }
 
     /// Gives a new view its first rows.
-    pub fn populate(&self, table: &Table, view: &View) -> Result<()> {
+    pub fn populate(&self, table: &StoredTable, view: &StoredView) -> Result<()> {
         let needs_full_refresh = self.catalog.meaning.starts_empty(view.maintenance);
         let position = self.store.last_stamp();
         let changes = match view.maintenance {
@@ -161,14 +163,14 @@ impl<'a> Executor<'a> {
     }
 
     /// Housekeeping: stores each row again, which no log and no view is to see.
-    pub fn compact(&self, table: &Table) -> Result<()> {
+    pub fn compact(&self, table: &StoredTable) -> Result<()> {
         let mut writes = WriteSet::default();
         for row in self.store.scan(table.heap)? {
             let cells = row.cells.clone();
             if self.planted.has(Mutant::CompactionLogged) {
-                writes.records.push(Change::new(self.store, table.id, None, Some(cells.clone())).into());
+                writes.records.push(StoredChange::new(self.store, table.id, None, Some(cells.clone())).into());
             }
-            writes.rows.push(Change::new(self.store, table.id, Some(row), Some(cells)).into());
+            writes.rows.push(StoredChange::new(self.store, table.id, Some(row), Some(cells)).into());
         }
         let changed_at = table.changed_at.get();
         self.commit(&writes, |_| Ok(()))?;
@@ -177,12 +179,13 @@ impl<'a> Executor<'a> {
     }
 
     /// Empties one partition, or the whole table.
-    pub fn remove_rows(&self, table: &Table, partition: Option<usize>) -> Result<()> {
+    pub fn remove_rows(&self, table: &StoredTable, partition: Option<usize>) -> Result<()> {
         let removed =
             |row: &StoredRow| partition.is_none() || partition::of_row(&table.def, &row.cells).ok() == partition;
         let rows = self.store.scan(table.heap)?.into_iter().filter(removed);
-        let mut writes =
-            WriteSet::from(rows.map(|row| Change::new(self.store, table.id, Some(row), None)).collect::<Vec<_>>());
+        let mut writes = WriteSet::from(
+            rows.map(|row| StoredChange::new(self.store, table.id, Some(row), None)).collect::<Vec<_>>(),
+        );
         if self.planted.has(Mutant::TruncateUnlogged) {
             writes.records.clear();
         }

@@ -7,24 +7,24 @@ use mvcheck_sql::{ErrorKind, Outcome, Point, Reply, Severity, SqlError};
 use crate::Result;
 
 /// Where one step leaves the work.
-pub enum Step {
+pub enum StepEnd {
     At(Point),
     Done(Reply),
 }
 
 /// Why the work stopped.
-pub enum Stop {
+pub enum Halted {
     Paused,
     Ended(Result<Reply>),
     Faulted(Point, Severity),
 }
 
-impl From<Stop> for Outcome {
-    fn from(stop: Stop) -> Self {
+impl From<Halted> for Outcome {
+    fn from(stop: Halted) -> Self {
         match stop {
-            Stop::Paused => Self::Waiting,
-            Stop::Ended(result) => result.into(),
-            Stop::Faulted(point, severity) => {
+            Halted::Paused => Self::Waiting,
+            Halted::Ended(result) => result.into(),
+            Halted::Faulted(point, severity) => {
                 Self::Failed(SqlError::new(ErrorKind::Injected, format!("a {severity} fault at {point}")))
             }
         }
@@ -44,16 +44,16 @@ impl Failpoints {
     }
 
     /// Steps the work until it ends, reaches an armed failpoint or reaches `until`.
-    pub fn drive(&mut self, until: Option<Point>, mut step: impl FnMut() -> Result<Step>) -> Stop {
+    pub fn drive(&mut self, until: Option<Point>, mut step: impl FnMut() -> Result<StepEnd>) -> Halted {
         loop {
             match step() {
-                Ok(Step::At(point)) if let Some(severity) = self.0.remove(&point) => {
-                    return Stop::Faulted(point, severity);
+                Ok(StepEnd::At(point)) if let Some(severity) = self.0.remove(&point) => {
+                    return Halted::Faulted(point, severity);
                 }
-                Ok(Step::At(point)) if until == Some(point) => return Stop::Paused,
-                Ok(Step::At(_)) => {}
-                Ok(Step::Done(reply)) => return Stop::Ended(Ok(reply)),
-                Err(error) => return Stop::Ended(Err(error)),
+                Ok(StepEnd::At(point)) if until == Some(point) => return Halted::Paused,
+                Ok(StepEnd::At(_)) => {}
+                Ok(StepEnd::Done(reply)) => return Halted::Ended(Ok(reply)),
+                Err(error) => return Halted::Ended(Err(error)),
             }
         }
     }

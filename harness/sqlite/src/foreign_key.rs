@@ -6,14 +6,14 @@ use mvcheck_sql::ast::{Expr, ForeignKey, Query, ReferentialAction, Statement};
 use mvcheck_sql::{ErrorKind, Name, SqlError, Value};
 
 use crate::Result;
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::cell::{self, Cell};
 use crate::columns::column_indexes;
 use crate::executor::Executor;
-use crate::transaction::Change;
+use crate::transaction::StoredChange;
 
 /// Checks the changes, which the executor sees, and gives the writes that they call for.
-pub fn cascades(executor: Executor, table: &Table, changes: &[Arc<Change>]) -> Result<Vec<Statement>> {
+pub fn cascades(executor: Executor, table: &StoredTable, changes: &[Arc<StoredChange>]) -> Result<Vec<Statement>> {
     for key in &table.def.foreign_keys {
         changes.iter().flat_map(|change| &change.new).try_for_each(|row| check_parent(executor, table, key, row))?;
     }
@@ -22,10 +22,8 @@ pub fn cascades(executor: Executor, table: &Table, changes: &[Arc<Change>]) -> R
         let referred = key.referred(&table.def);
         for change in changes {
             let Some(old) = &change.old else { continue };
-            let (old, new) = (
-                values(table, referred, old)?,
-                change.new.as_ref().map(|new| values(table, referred, new)).transpose()?,
-            );
+            let old = values(table, referred, old)?;
+            let new = change.new.as_ref().map(|new| values(table, referred, new)).transpose()?;
             if has_row(executor, table.name(), referred, &old)? || !has_row(executor, child.name(), &key.columns, &old)?
             {
                 continue;
@@ -41,8 +39,9 @@ pub fn cascades(executor: Executor, table: &Table, changes: &[Arc<Change>]) -> R
     Ok(cascades)
 }
 
-pub fn check_parent(executor: Executor, table: &Table, key: &ForeignKey, row: &[Cell]) -> Result<()> {
-    let (own, parent) = (values(table, &key.columns, row)?, executor.catalog.table(&key.parent)?);
+pub fn check_parent(executor: Executor, table: &StoredTable, key: &ForeignKey, row: &[Cell]) -> Result<()> {
+    let own = values(table, &key.columns, row)?;
+    let parent = executor.catalog.table(&key.parent)?;
     if own.contains(&Value::Null) || has_row(executor, &key.parent, key.referred(&parent.def), &own)? {
         return Ok(());
     }
@@ -50,12 +49,12 @@ pub fn check_parent(executor: Executor, table: &Table, key: &ForeignKey, row: &[
 }
 
 /// The other tables whose rows a write to this one depends on.
-pub fn related<'a>(executor: Executor<'a>, table: &'a Table) -> impl Iterator<Item = &'a Table> {
+pub fn related<'a>(executor: Executor<'a>, table: &'a StoredTable) -> impl Iterator<Item = &'a StoredTable> {
     let parents = table.def.foreign_keys.iter().filter_map(move |key| executor.catalog.tables.get(&key.parent));
     parents.chain(executor.catalog.references_to(table.name()).map(|(child, _)| child))
 }
 
-fn values(table: &Table, columns: &[Name], row: &[Cell]) -> Result<Vec<Value>> {
+fn values(table: &StoredTable, columns: &[Name], row: &[Cell]) -> Result<Vec<Value>> {
     let decode = |column: usize| cell::decode(row[column].clone(), table.def.columns[column].ty);
     column_indexes(&table.def, columns)?.into_iter().map(decode).collect()
 }

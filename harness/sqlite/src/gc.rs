@@ -6,14 +6,14 @@ use std::collections::{BTreeSet, VecDeque};
 use mvcheck_sql::oceanbase::{self, GcResult, GcState, GcTick};
 use mvcheck_sql::{Meddling, Name, Point, Reply, SchemaStage, Seconds, Severity};
 
-use crate::catalog::Catalog;
-use crate::failpoint::Step;
+use crate::catalog::StoredCatalog;
+use crate::failpoint::StepEnd;
 use crate::mutant::Planted;
 use crate::store::{Stamp, Store};
 use crate::{Mutant, Result};
 
 /// See [`mvcheck_sql::Setting`].
-pub struct Settings {
+pub struct GcSettings {
     pub running: bool,
     pub tenant_upgraded: bool,
     pub tick: Seconds,
@@ -21,7 +21,7 @@ pub struct Settings {
     pub batch: u32,
 }
 
-impl Default for Settings {
+impl Default for GcSettings {
     fn default() -> Self {
         Self {
             running: true,
@@ -35,25 +35,25 @@ impl Default for Settings {
 
 /// What the task reads and writes.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct GcContext<'a> {
     pub store: &'a Store,
-    pub catalog: &'a Catalog,
-    pub settings: &'a Settings,
+    pub catalog: &'a StoredCatalog,
+    pub settings: &'a GcSettings,
     pub planted: Planted,
 }
 
-pub struct GcTask {
+pub struct GcJob {
     pub due: Seconds,
-    round: Round,
+    round: GcRound,
     pub stage: SchemaStage,
     /// The schema as it was when it began to lag.
-    lagging: Option<Schema>,
+    lagging: Option<LoadedSchema>,
     /// The rows that another collector has locked.
     locked: BTreeSet<Stamp>,
 }
 
 #[derive(Default)]
-struct Round {
+struct GcRound {
     state: GcState,
     /// Where the tick under way has stopped.
     at: Option<Point>,
@@ -63,41 +63,44 @@ struct Round {
 }
 
 #[derive(Clone)]
-struct Schema {
+struct LoadedSchema {
     version: Stamp,
     logs: BTreeSet<Stamp>,
 }
 
-impl Schema {
-    fn current(context: Context) -> Self {
+impl LoadedSchema {
+    fn current(context: GcContext) -> Self {
         Self { version: context.store.last_stamp(), logs: context.catalog.logs().map(|(_, log)| log.id).collect() }
     }
 }
 
-impl GcTask {
-    pub fn start(context: Context, stage: SchemaStage) -> Self {
+impl GcJob {
+    pub fn start(context: GcContext, stage: SchemaStage) -> Self {
         let due = context.store.now() + context.settings.tick;
-        Self { due, round: Round::default(), stage, lagging: None, locked: BTreeSet::new() }
+        Self { due, round: GcRound::default(), stage, lagging: None, locked: BTreeSet::new() }
     }
 
     /// Abandons the round, and begins another one tick from now.
-    pub fn rearm(&mut self, context: Context) {
-        (self.round, self.due) = (Round::default(), context.store.now() + context.settings.tick);
+    pub fn rearm(&mut self, context: GcContext) {
+        self.round = GcRound::default();
+        self.due = context.store.now() + context.settings.tick;
     }
 
     pub fn is_under_way(&self) -> bool {
         self.round.at.is_some()
     }
 
-    pub fn set_lagging(&mut self, context: Context, lagging: bool) {
-        self.lagging = lagging.then(|| self.lagging.take().unwrap_or_else(|| Schema::current(context)));
+    pub fn set_lagging(&mut self, context: GcContext, lagging: bool) {
+        self.lagging = lagging.then(|| self.lagging.take().unwrap_or_else(|| LoadedSchema::current(context)));
     }
 
     pub fn clear_faults(&mut self) {
-        (self.stage, self.lagging, self.locked) = (SchemaStage::User, None, BTreeSet::new());
+        self.stage = SchemaStage::User;
+        self.lagging = None;
+        self.locked = BTreeSet::new();
     }
 
-    pub fn step(&mut self, context: Context) -> Result<Step> {
+    pub fn step(&mut self, context: GcContext) -> Result<StepEnd> {
         let round = &mut self.round;
         match (round.at, round.batch.front().copied()) {
             (None, _) => Ok(self.begin_tick(context)),
@@ -127,17 +130,17 @@ impl GcTask {
     }
 
     /// Ends the tick under way with an injected error.
-    pub fn fail(&mut self, context: Context, severity: Severity) -> Reply {
+    pub fn fail(&mut self, context: GcContext, severity: Severity) -> Reply {
         match severity {
             Severity::Transient => self.report(context, GcResult::Eagain),
             Severity::Fatal => {
-                self.round = Round { state: GcState::Fail, ..Round::default() };
+                self.round = GcRound { state: GcState::Fail, ..GcRound::default() };
                 self.report(context, GcResult::Injected)
             }
         }
     }
 
-    fn begin_tick(&mut self, context: Context) -> Step {
+    fn begin_tick(&mut self, context: GcContext) -> StepEnd {
         let loaded = self.stage == SchemaStage::User || context.planted.has(Mutant::GcIgnoresSchemaLoading);
         match self.round.state {
             GcState::Prepare => self.arrive(Point::GcPreparing),
@@ -146,7 +149,7 @@ impl GcTask {
             GcState::GcMlog => self.end_tick(context, GcResult::Eagain),
             GcState::Success | GcState::Fail => {
                 let cursor = if context.planted.has(Mutant::GcCursorKept) { self.round.cursor } else { 0 };
-                self.round = Round { cursor, ..Round::default() };
+                self.round = GcRound { cursor, ..GcRound::default() };
                 let end = self.end_tick(context, GcResult::Ok);
                 self.due = context.store.now() + context.settings.round;
                 end
@@ -154,7 +157,7 @@ impl GcTask {
         }
     }
 
-    fn fetch(&mut self, context: Context) -> Result<Step> {
+    fn fetch(&mut self, context: GcContext) -> Result<StepEnd> {
         let round = &mut self.round;
         round.batch = context.store.log_ids_above(round.cursor, context.settings.batch)?.into();
         round.batch_is_last = round.batch.len() < context.settings.batch as usize;
@@ -165,18 +168,18 @@ impl GcTask {
         Ok(self.end_tick(context, GcResult::Ok))
     }
 
-    fn is_orphan(&self, context: Context, log: Stamp) -> Result<bool> {
-        let schema = self.lagging.clone().unwrap_or_else(|| Schema::current(context));
+    fn is_orphan(&self, context: GcContext, log: Stamp) -> Result<bool> {
+        let schema = self.lagging.clone().unwrap_or_else(|| LoadedSchema::current(context));
         let is_newer = log > schema.version && !context.planted.has(Mutant::GcIgnoresSchemaVersion);
         let is_live = self.stage == SchemaStage::User && schema.logs.contains(&log);
         Ok(!is_newer && !is_live && context.store.log_metadata(log)?.is_some())
     }
 
-    fn can_lock(&self, context: Context, log: Stamp) -> Result<bool> {
+    fn can_lock(&self, context: GcContext, log: Stamp) -> Result<bool> {
         Ok(!self.locked.contains(&log) && context.store.log_metadata(log)?.is_some())
     }
 
-    fn next_id(&mut self, context: Context) -> Step {
+    fn next_id(&mut self, context: GcContext) -> StepEnd {
         self.round.batch.pop_front();
         if !self.round.batch.is_empty() {
             return self.arrive(Point::GcExamining);
@@ -187,24 +190,25 @@ impl GcTask {
         self.end_tick(context, GcResult::Ok)
     }
 
-    fn arrive(&mut self, point: Point) -> Step {
+    fn arrive(&mut self, point: Point) -> StepEnd {
         self.round.at = Some(point);
-        Step::At(point)
+        StepEnd::At(point)
     }
 
-    fn end_tick(&mut self, context: Context, result: GcResult) -> Step {
-        Step::Done(self.report(context, result))
+    fn end_tick(&mut self, context: GcContext, result: GcResult) -> StepEnd {
+        StepEnd::Done(self.report(context, result))
     }
 
-    fn report(&mut self, context: Context, result: GcResult) -> Reply {
-        (self.round.at, self.due) = (None, context.store.now() + context.settings.tick);
+    fn report(&mut self, context: GcContext, result: GcResult) -> Reply {
+        self.round.at = None;
+        self.due = context.store.now() + context.settings.tick;
         Reply::rows(vec![GcTick { state: self.round.state, result, held: self.round.batch.len() as u32 }.to_row()])
     }
 
     /// Acts as another collector, at work on the rows of this table's dropped logs.
-    pub fn meddle(&mut self, context: Context, meddling: Meddling, table: &Name) -> Result<()> {
+    pub fn meddle(&mut self, context: GcContext, meddling: Meddling, table: &Name) -> Result<()> {
         let held = self.round.batch.front().copied().filter(|_| self.round.at == Some(Point::GcJobRemoved));
-        let live = Schema::current(context).logs;
+        let live = LoadedSchema::current(context).logs;
         for log in context.store.known_log_ids()?.into_iter().filter(|log| !live.contains(log) && held != Some(*log)) {
             match meddling {
                 _ if context.store.log_metadata(log)?.is_none_or(|row| row.master != *table) => {}

@@ -13,7 +13,8 @@ use crate::{Result, partition};
 
 pub fn validate(def: &TableDef) -> Result<()> {
     let Some(olap) = &def.olap else { return Ok(()) };
-    let (key, hashed) = (column_indexes(def, def.model_key())?, hashed_columns(def)?);
+    let key = column_indexes(def, def.model_key())?;
+    let hashed = hashed_columns(def)?;
     let is_unique = olap.model == KeyModel::Unique;
     if key.is_empty() || !key.iter().copied().eq(0..key.len()) {
         return ErrorKind::Invalid.fail("the key must be the table's first columns, in order");

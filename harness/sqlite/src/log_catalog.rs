@@ -3,13 +3,13 @@
 use mvcheck_sql::{Row, Seconds, Value, oceanbase, system};
 
 use crate::Result;
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{StoredCatalog, StoredTable};
 use crate::cell::{self, Cell, Cells};
-use crate::mlog::Log;
+use crate::mlog::StoredLog;
 use crate::store::Store;
 
 /// Writes the rows of `DBA_MVIEW_LOGS`, for a statement that is about to read them.
-pub fn fill(store: &Store, catalog: &Catalog) -> Result<()> {
+pub fn fill(store: &Store, catalog: &StoredCatalog) -> Result<()> {
     store.clear(catalog.log_catalog)?;
     for (table, log) in catalog.logs() {
         store.put(catalog.log_catalog, log.id, Cell::Null, &row_of(store, table, log)?)?;
@@ -17,7 +17,7 @@ pub fn fill(store: &Store, catalog: &Catalog) -> Result<()> {
     Ok(())
 }
 
-fn row_of(store: &Store, table: &Table, log: &Log) -> Result<Cells> {
+fn row_of(store: &Store, table: &StoredTable, log: &StoredLog) -> Result<Cells> {
     let metadata = log.metadata(store)?;
     let (start, every) = log.schedule.unwrap_or_default();
     let flag = |on: bool| Cell::Text(if on { "YES" } else { "NO" }.into());
@@ -43,7 +43,7 @@ fn row_of(store: &Store, table: &Table, log: &Log) -> Result<Cells> {
 }
 
 /// The rows of [`Control::LogMetadata`](mvcheck_sql::Control::LogMetadata), oldest log first.
-pub fn metadata_rows(store: &Store, catalog: &Catalog) -> Result<Vec<Row>> {
+pub fn metadata_rows(store: &Store, catalog: &StoredCatalog) -> Result<Vec<Row>> {
     let row = |id| {
         let live = catalog.logs().find(|(_, log)| log.id == id);
         let name = live.map(|(table, _)| Value::text(oceanbase::log_name(table.name()).as_str()));

@@ -12,12 +12,12 @@ use crate::Result;
 use crate::cell::{Cell, Cells};
 use crate::change_log::ChangeLog;
 use crate::store::{Heap, LogMetadata, Stamp, Store};
-use crate::transaction::Change;
+use crate::transaction::StoredChange;
 
 pub const BOOKKEEPING_COLUMNS: usize = 4;
 
 #[derive(Clone, Debug)]
-pub struct Log {
+pub struct StoredLog {
     pub id: Stamp,
     pub heap: Heap,
     /// The table's columns that are logged, each with the point since which it has been.
@@ -31,7 +31,7 @@ pub struct Log {
     pub lob_bytes_max: u32,
 }
 
-impl Log {
+impl StoredLog {
     /// An empty log that starts now.
     pub fn new(store: &Store, columns: impl IntoIterator<Item = usize>) -> Result<Self> {
         let id = store.next_stamp();
@@ -78,7 +78,7 @@ impl Log {
         }
     }
 
-    pub fn record(&self, store: &Store, change: &Change, commit_point: Stamp) -> Result<()> {
+    pub fn record(&self, store: &Store, change: &StoredChange, commit_point: Stamp) -> Result<()> {
         let dml_type = match (&change.old, &change.new) {
             (None, _) => "I",
             (_, None) => "D",

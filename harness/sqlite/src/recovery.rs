@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crate::executor::Executor;
 use crate::mutant::Planted;
 use crate::store::Stamp;
-use crate::transaction::{Change, WriteSet};
+use crate::transaction::{StoredChange, WriteSet};
 use crate::{Mutant, Result, rows};
 
 /// The last commit and its point, if it has yet to be flushed. The sound engine never has one.
 #[derive(Default)]
-pub struct Unflushed(RefCell<(Stamp, Vec<Arc<Change>>)>);
+pub struct Unflushed(RefCell<(Stamp, Vec<Arc<StoredChange>>)>);
 
 pub fn after_commit(unflushed: &Unflushed, planted: Planted, writes: &WriteSet, commit_point: Stamp) {
     if planted.has(Mutant::CommitAcknowledgedEarly) {
@@ -40,7 +40,7 @@ pub fn at_crash<'a>(
             rows::write(
                 executor.store,
                 executor.catalog,
-                &Change { old: change.new.clone(), new: change.old.clone(), ..**change },
+                &StoredChange { old: change.new.clone(), new: change.old.clone(), ..**change },
             )?;
         }
     }

@@ -6,10 +6,10 @@
 use mvcheck_sql::ast::{Maintenance, Refresh};
 use mvcheck_sql::{ErrorKind, Point, Reply, SqlError};
 
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::error::refused;
 use crate::executor::Executor;
-use crate::failpoint::Step;
+use crate::failpoint::StepEnd;
 use crate::maintenance::ViewChanges;
 use crate::store::{RefreshState, Stamp};
 use crate::{Mutant, Result, partition, purge};
@@ -66,7 +66,7 @@ impl RefreshRun {
         Ok(Self { at: None, view: table.id, method, base, snapshot, changes })
     }
 
-    pub fn step(&mut self, executor: Executor) -> Result<Step> {
+    pub fn step(&mut self, executor: Executor) -> Result<StepEnd> {
         let next = match self.at {
             None => Point::RefreshPlanned,
             Some(Point::RefreshPlanned) => self.changes().map(|_| Point::RefreshComputed)?,
@@ -82,11 +82,11 @@ impl RefreshRun {
                 Point::RefreshDurable
             }
             Some(_) => {
-                return Ok(Step::Done(Reply { refreshed_by: Some(self.method), ..Reply::default() }));
+                return Ok(StepEnd::Done(Reply { refreshed_by: Some(self.method), ..Reply::default() }));
             }
         };
         self.at = Some(next);
-        Ok(Step::At(next))
+        Ok(StepEnd::At(next))
     }
 
     fn changes(&self) -> Result<&ViewChanges> {
@@ -107,7 +107,8 @@ impl RefreshRun {
     }
 
     fn publish(&self, executor: Executor, refresh_state: impl FnOnce(Stamp) -> RefreshState) -> Result<()> {
-        let (table, changes) = (self.unchanged_view(executor)?, self.changes()?);
+        let table = self.unchanged_view(executor)?;
+        let changes = self.changes()?;
         executor.commit(&changes.writes, |commit_point| {
             changes.write_states(executor.store)?;
             executor.store.set_refresh_state(table.id, refresh_state(commit_point))?;
@@ -118,7 +119,7 @@ impl RefreshRun {
         })
     }
 
-    fn unchanged_view<'a>(&self, executor: Executor<'a>) -> Result<&'a Table> {
+    fn unchanged_view<'a>(&self, executor: Executor<'a>) -> Result<&'a StoredTable> {
         if executor.planted.has(Mutant::DroppedViewDereferenced) && executor.catalog.tables.by_id(self.view).is_none() {
             return Err(SqlError::new(ErrorKind::Internal, "the view's schema is null").with_code(4016));
         }

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Expr, TableDef};
 use mvcheck_sql::{ErrorKind, SqlError, Type, resolve};
 
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::cell::{self, Cell, Cells};
 use crate::executor::Executor;
 use crate::store::Store;
@@ -78,7 +78,7 @@ impl RowConstraints {
     }
 
     /// Fills in the generated columns, and checks the row.
-    pub fn complete(&self, store: &Store, table: &Table, mut row: Cells) -> Result<Cells> {
+    pub fn complete(&self, store: &Store, table: &StoredTable, mut row: Cells) -> Result<Cells> {
         for (column, expr) in &self.generated {
             row[*column] = expr.on(store, &row)?;
         }

@@ -4,16 +4,16 @@ use mvcheck_sql::ast::SessionSetting;
 use mvcheck_sql::{Capability, Meaning, Name, Point, Reply, Seconds, system};
 
 use crate::executor::Executor;
-use crate::failpoint::Step;
+use crate::failpoint::StepEnd;
 use crate::mutant::Planted;
 use crate::recovery::{self, Unflushed};
-use crate::transaction::{Transaction, WriteSet, no_such_savepoint};
+use crate::transaction::{OpenTransaction, WriteSet, no_such_savepoint};
 use crate::{Mutant, Result};
 
-pub struct Session {
+pub struct ConnectionState {
     pub user: Name,
     pub settings: SessionSettings,
-    pub transaction: Option<Transaction>,
+    pub transaction: Option<OpenTransaction>,
 }
 
 /// See [`SessionSetting`]. `None` leaves it to the system's setting.
@@ -26,13 +26,13 @@ pub struct SessionSettings {
     pub partial_update: bool,
 }
 
-impl Default for Session {
+impl Default for ConnectionState {
     fn default() -> Self {
         Self { user: system::ROOT.into(), settings: SessionSettings::default(), transaction: None }
     }
 }
 
-impl Session {
+impl ConnectionState {
     /// What it has written and not committed.
     pub fn writes(&self) -> &WriteSet {
         static NONE: WriteSet = WriteSet::EMPTY;
@@ -104,7 +104,12 @@ pub struct CommitRun {
 }
 
 impl CommitRun {
-    pub fn step(&mut self, executor: Executor, unflushed: &Unflushed, session: &mut Session) -> Result<Step> {
+    pub fn step(
+        &mut self,
+        executor: Executor,
+        unflushed: &Unflushed,
+        session: &mut ConnectionState,
+    ) -> Result<StepEnd> {
         let next = match self.at {
             None => Point::CommitRowsWritten,
             Some(Point::CommitRowsWritten) => {
@@ -122,9 +127,9 @@ impl CommitRun {
                 Point::CommitLogged
             }
             Some(Point::CommitLogged) => session.commit(executor, unflushed).map(|()| Point::CommitDurable)?,
-            Some(_) => return Ok(Step::Done(Reply::default())),
+            Some(_) => return Ok(StepEnd::Done(Reply::default())),
         };
         self.at = Some(next);
-        Ok(Step::At(next))
+        Ok(StepEnd::At(next))
     }
 }

@@ -12,7 +12,7 @@ use crate::store::{Stamp, Store, StoredRow};
 
 /// One row inserted, updated or deleted.
 #[derive(Debug)]
-pub struct Change {
+pub struct StoredChange {
     pub table: Stamp,
     pub row: Stamp,
     pub old: Option<Cells>,
@@ -23,7 +23,7 @@ pub struct Change {
     pub is_blind: bool,
 }
 
-impl Change {
+impl StoredChange {
     pub fn new(store: &Store, table: Stamp, old: Option<StoredRow>, new: Option<Cells>) -> Self {
         assert!(old.is_some() || new.is_some(), "a change inserts, updates or deletes a row");
         let sequence = [store.next_stamp(), store.next_stamp()];
@@ -39,9 +39,9 @@ impl Change {
 #[derive(Debug, Default)]
 pub struct WriteSet {
     /// What goes to the tables.
-    pub rows: Vec<Arc<Change>>,
+    pub rows: Vec<Arc<StoredChange>>,
     /// What goes to their logs.
-    pub records: Vec<Arc<Change>>,
+    pub records: Vec<Arc<StoredChange>>,
     /// How much of it the store holds for now.
     pub held: Mark,
 }
@@ -57,11 +57,11 @@ impl WriteSet {
     pub const EMPTY: Self = Self { rows: Vec::new(), records: Vec::new(), held: Mark { rows: 0, records: 0 } };
 
     /// The rows and the records that the store does not hold.
-    pub fn unheld(&self) -> (&[Arc<Change>], &[Arc<Change>]) {
+    pub fn unheld(&self) -> (&[Arc<StoredChange>], &[Arc<StoredChange>]) {
         (&self.rows[self.held.rows..], &self.records[self.held.records..])
     }
 
-    pub fn push(&mut self, change: Arc<Change>) {
+    pub fn push(&mut self, change: Arc<StoredChange>) {
         self.records.push(Arc::clone(&change));
         self.rows.push(change);
     }
@@ -87,21 +87,21 @@ impl WriteSet {
     }
 
     /// Takes back those of the records since the mark that fail the test.
-    pub fn retain_records(&mut self, mark: Mark, keeps: impl Fn(&Change) -> bool) {
+    pub fn retain_records(&mut self, mark: Mark, keeps: impl Fn(&StoredChange) -> bool) {
         let later = self.records.split_off(mark.records);
         self.records.extend(later.into_iter().filter(|change| keeps(change)));
     }
 }
 
-impl From<Vec<Change>> for WriteSet {
-    fn from(changes: Vec<Change>) -> Self {
+impl From<Vec<StoredChange>> for WriteSet {
+    fn from(changes: Vec<StoredChange>) -> Self {
         let rows: Vec<_> = changes.into_iter().map(Arc::new).collect();
         Self { records: rows.clone(), rows, ..Self::EMPTY }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Transaction {
+pub struct OpenTransaction {
     pub writes: WriteSet,
     /// Oldest first.
     pub savepoints: Vec<(Name, Mark)>,
@@ -109,7 +109,7 @@ pub struct Transaction {
     pub aborted: bool,
 }
 
-impl Transaction {
+impl OpenTransaction {
     /// The place of the newest savepoint of this name.
     pub fn savepoint(&self, name: &Name) -> Result<usize> {
         self.savepoints.iter().rposition(|(known, _)| known == name).ok_or_else(|| no_such_savepoint(name))

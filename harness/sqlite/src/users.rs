@@ -6,14 +6,14 @@ use mvcheck_sql::ast::{Access, Expr, Grant, Privilege, Query, Statement, TableRe
 use mvcheck_sql::{ErrorKind, Name, SqlError, system};
 
 use crate::Result;
-use crate::catalog::Catalog;
+use crate::catalog::StoredCatalog;
 use crate::error::{no_such_table, refused};
 
 /// A privilege on an object, or with `None` on all of them.
 type Right = (Privilege, Option<Name>);
 
 #[derive(Default)]
-pub struct Users {
+pub struct Accounts {
     rights: BTreeMap<Name, BTreeSet<Right>>,
     /// Those who hold OPERATE.
     operators: BTreeSet<Name>,
@@ -23,7 +23,7 @@ fn no_such_user(user: &Name) -> SqlError {
     SqlError::new(ErrorKind::NoSuchObject, format!("user {user} does not exist")).with_code(1396)
 }
 
-impl Users {
+impl Accounts {
     pub fn exists(&self, user: &Name) -> bool {
         user.is(system::ROOT) || self.rights.contains_key(user)
     }
@@ -41,7 +41,7 @@ impl Users {
         self.rights.remove(user).map(drop).ok_or_else(|| no_such_user(user))
     }
 
-    pub fn grant(&mut self, grant: &Grant, catalog: &Catalog) -> Result<()> {
+    pub fn grant(&mut self, grant: &Grant, catalog: &StoredCatalog) -> Result<()> {
         let held = self.rights.get_mut(&grant.user).ok_or_else(|| no_such_user(&grant.user))?;
         let only_select = grant.privileges.iter().all(|privilege| *privilege == Privilege::Select);
         match &grant.object {
@@ -69,7 +69,7 @@ impl Users {
         Ok(())
     }
 
-    pub fn authorize(&self, user: &Name, statement: &Statement, catalog: &Catalog) -> Result<()> {
+    pub fn authorize(&self, user: &Name, statement: &Statement, catalog: &StoredCatalog) -> Result<()> {
         let denied = |message: String| Err(SqlError::new(ErrorKind::Denied, message).with_code(1142));
         if user.is(system::ROOT) {
             return Ok(());

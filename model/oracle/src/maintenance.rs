@@ -11,7 +11,7 @@ use mvcheck_sql::ast::Refresh;
 use mvcheck_sql::{Connection, Control, Name, SchemaStage, Sql, SqlError, Value, parse};
 
 use crate::engine::ModelEngine;
-use crate::eval::Row;
+use crate::eval::CellRow;
 use crate::halt::{Halt, Modelled};
 use crate::model::oceanbase::Log;
 use crate::model::{CommitPoint, Model, Owner, Version, View};
@@ -82,7 +82,8 @@ impl MaintenanceState {
     }
 
     fn make(&mut self, connection: Connection, next: &Move) -> Modelled<()> {
-        let (model, owner) = (&mut self.model, Owner::Connection(connection));
+        let model = &mut self.model;
+        let owner = Owner::Connection(connection);
         match next {
             Move::Write(sql) => {
                 model.begin_unless_open(connection);
@@ -131,7 +132,8 @@ impl MaintenanceState {
 
     /// Whichever version a view holds, applying what remains of the log to its rows gives the table's.
     pub fn views_and_log_add_up(&self) -> bool {
-        let (log, table) = (self.log(), &self.model.tables[&Name::from(TABLE)]);
+        let log = self.log();
+        let table = &self.model.tables[&Name::from(TABLE)];
         let adds_up = |version: &Arc<Version>| {
             let Ok(answer) = version.answer() else { return false };
             let mut rows = answer.values();
@@ -189,7 +191,7 @@ impl MaintenanceState {
     }
 }
 
-fn values(row: &Row) -> Vec<Value> {
+fn values(row: &CellRow) -> Vec<Value> {
     row.iter().map(|cell| cell.value.clone()).collect()
 }
 

@@ -44,8 +44,15 @@ impl Violation {
     /// `kind` is what breaking a law in this way would be called.
     pub fn new(rule: Rule, kind: Kind, summary: impl Into<String>) -> Self {
         let kind = if rule.is_law() || matches!(kind, Kind::Crash | Kind::Hang) { kind } else { Kind::Deviation };
-        let (difference, expected, error, diagnostic_reads) = Default::default();
-        Self { rule, kind, summary: summary.into(), difference, expected, error, diagnostic_reads }
+        Self {
+            rule,
+            kind,
+            summary: summary.into(),
+            difference: Default::default(),
+            expected: Default::default(),
+            error: Default::default(),
+            diagnostic_reads: Default::default(),
+        }
     }
 
     pub(crate) fn failed(rule: Rule, what: &str, error: &SqlError) -> Self {

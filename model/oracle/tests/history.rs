@@ -1,7 +1,9 @@
 //! The checker of concurrent histories, on small ones whose answers are plain.
 
 use mvcheck_model::history::check;
-use mvcheck_sql::history::{Call, Ending, History, ITEMS, Operation, Relation, Shape, Side, Upkeep, counter, item};
+use mvcheck_sql::history::{
+    Call, Ending, ITEMS, LoadHistory, LoadRelation, Operation, RelationShape, Side, Upkeep, counter, item,
+};
 
 const VIEW: usize = 0;
 
@@ -31,9 +33,10 @@ fn failed(operation: Operation, kind: &str, message: &str) -> Operation {
     Operation { ending: Ending::Failed { kind: kind.into(), message: message.into() }, ..operation }
 }
 
-fn history(upkeep: Upkeep, operations: &[Operation]) -> History {
-    let view = Relation { name: "v".into(), shape: Shape::Rows(Side::Left), upkeep, definition: String::new() };
-    let mut history = History { writers: vec![0; 3], relations: vec![view], ..History::default() };
+fn history(upkeep: Upkeep, operations: &[Operation]) -> LoadHistory {
+    let view =
+        LoadRelation { name: "v".into(), shape: RelationShape::Rows(Side::Left), upkeep, definition: String::new() };
+    let mut history = LoadHistory { writers: vec![0; 3], relations: vec![view], ..LoadHistory::default() };
     for operation in operations {
         if let Call::Commit { writer, number } = operation.call {
             history.writers[writer] = number;
@@ -48,11 +51,11 @@ fn signature(operations: &[Operation]) -> Option<String> {
     signature_of(history(Upkeep::Refreshed, operations))
 }
 
-fn signature_of(history: History) -> Option<String> {
+fn signature_of(history: LoadHistory) -> Option<String> {
     let anomaly = check(&history).anomaly?;
     let mut proof: Vec<_> = anomaly.proof.iter().map(|index| history.operations[*index].clone()).collect();
     proof.sort_by_key(|it| it.returned);
-    let again = check(&History { operations: proof, ..history }).anomaly.expect("its proof is enough");
+    let again = check(&LoadHistory { operations: proof, ..history }).anomaly.expect("its proof is enough");
     assert_eq!(again.signature, anomaly.signature);
     Some(anomaly.signature)
 }
@@ -113,8 +116,8 @@ fn half_a_transaction_and_one_applied_twice_are_of_no_commit_point() {
 #[test]
 fn a_history_that_is_cut_short_may_lack_the_attempt_that_succeeded() {
     let whole = history(Upkeep::Refreshed, &[failed(commit(0, 1, (1, 2)), "conflict", ""), read([1, 0], (4, 5))]);
-    assert_eq!(signature_of(History { is_cut_short: true, ..whole.clone() }), None);
-    assert_eq!(signature_of(History { writers: vec![2, 0, 0], ..whole }), None);
+    assert_eq!(signature_of(LoadHistory { is_cut_short: true, ..whole.clone() }), None);
+    assert_eq!(signature_of(LoadHistory { writers: vec![2, 0, 0], ..whole }), None);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select};
 use mvcheck_sql::{Exotic, Name, Type, Value};
 
 use crate::canonical::EquivalenceClasses;
-use crate::{Options, Reason, View};
+use crate::{CandidateView, Reason, RewriteOptions};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Declined {
@@ -42,14 +42,14 @@ pub enum Declined {
 }
 
 /// [`rewrite`](crate::rewrite) as HetuEngine does it. `VERIFY MATERIALIZED VIEW` asks whether this is `Ok`.
-pub fn rewrite(query: &Query, view: View<'_>, meaning: impl Into<Meaning>) -> Result<Query, Declined> {
-    let rewritten = crate::rewrite(query, view, Options::new(meaning))?;
+pub fn rewrite(query: &Query, view: CandidateView<'_>, meaning: impl Into<Meaning>) -> Result<Query, Declined> {
+    let rewritten = crate::rewrite(query, view, RewriteOptions::new(meaning))?;
     permits(query, view, &rewritten)?;
     Ok(rewritten)
 }
 
 /// The policy alone: whether HetuEngine would make this rewrite, taking it to be sound.
-pub fn permits(query: &Query, view: View<'_>, rewritten: &Query) -> Result<(), Declined> {
+pub fn permits(query: &Query, view: CandidateView<'_>, rewritten: &Query) -> Result<(), Declined> {
     types(view.query)?;
     names(view.query)?;
     functions(view.query)?;
@@ -167,7 +167,8 @@ fn unlabelled(expr: &Expr) -> Expr {
     let mut expr = expr.clone();
     expr.walk_mut(&mut |expr| {
         if let ExprKind::Column(column) = &mut expr.kind {
-            (column.table, column.slot) = (None, None);
+            column.table = None;
+            column.slot = None;
         }
     });
     expr
@@ -195,7 +196,7 @@ fn swaps_mixed_operands(query: &Query, view: &Query) -> bool {
     not_kept.any(|(left, op, right)| kept.contains(&(right, op, left)))
 }
 
-fn computes_on_copied_column(rewritten: &Query, view: View<'_>) -> bool {
+fn computes_on_copied_column(rewritten: &Query, view: CandidateView<'_>) -> bool {
     let outputs: Vec<&Expr> = view.query.first_select().outputs().collect();
     let sources = selects(rewritten).flat_map(Select::sources);
     let over_view = sources.filter(|source| source.table().is_some_and(|table| table.name == *view.name));

@@ -8,7 +8,7 @@ use crate::canonical::split;
 use crate::labels::{self, Labels, columns, is_column_of, labels};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum JoinSide {
     Left,
     Right,
 }
@@ -18,7 +18,7 @@ pub enum Side {
 pub fn rewrite_side(
     block: &Block,
     factor: usize,
-    side: Side,
+    side: JoinSide,
     rewrite: impl FnOnce(Query) -> Option<Query>,
     label: Name,
 ) -> Option<Block> {
@@ -28,8 +28,8 @@ pub fn rewrite_side(
     let inside = labels([&operand]);
     let local = |expr: &mut Expr| columns(expr).into_iter().all(|column| is_column_of(column, &inside));
     let conjuncts = match (join.kind, side) {
-        (JoinKind::Left, Side::Left) => block.conjuncts.extract_if(.., local).collect(),
-        (JoinKind::Left, Side::Right) => {
+        (JoinKind::Left, JoinSide::Left) => block.conjuncts.extract_if(.., local).collect(),
+        (JoinKind::Left, JoinSide::Right) => {
             let mut on = split(join.on.as_ref());
             let pushed = on.extract_if(.., local).collect();
             join.on = Some(Expr::all(on).unwrap_or_else(|| Expr::literal(1).binary(BinaryOp::Equal, Expr::literal(1))));
@@ -60,7 +60,7 @@ pub fn rewrite_side(
     Some(block)
 }
 
-impl Side {
+impl JoinSide {
     fn of(self, join: &mut Join) -> &mut From {
         match self {
             Self::Left => &mut join.left,

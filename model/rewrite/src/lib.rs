@@ -55,21 +55,21 @@ pub use reason::Reason;
 
 /// A materialized view: a table of this name, whose columns are `query.fields()`.
 #[derive(Clone, Copy, Debug)]
-pub struct View<'a> {
+pub struct CandidateView<'a> {
     pub name: &'a Name,
     /// The [resolved](mvcheck_sql::resolve) definition.
     pub query: &'a Query,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Options {
+pub struct RewriteOptions {
     /// That with which the query and the view were resolved.
     pub meaning: Meaning,
     /// If nothing else serves, add the rows that the view's filter left out, from the base tables, by `UNION ALL`.
     pub union: bool,
 }
 
-impl Options {
+impl RewriteOptions {
     pub fn new(meaning: impl Into<Meaning>) -> Self {
         Self { meaning: meaning.into(), union: false }
     }
@@ -79,7 +79,7 @@ impl Options {
 ///
 /// The result is resolved too, so it can be printed, run or rewritten with another view. It has the query's column
 /// names and types, and gives its rows in its ORDER BY order, up to what SQL leaves open.
-pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
+pub fn rewrite(query: &Query, view: CandidateView<'_>, options: RewriteOptions) -> Result<Query, Reason> {
     let tables = [query.table_refs(), view.query.table_refs()].concat();
     if tables.iter().any(|table| table.access.is_some()) {
         return Err(Reason::SpecialSource);

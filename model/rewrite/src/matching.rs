@@ -10,7 +10,7 @@ use crate::block::Block;
 use crate::canonical::{EquivalenceClasses, identity};
 use crate::implication::Premises;
 use crate::rollup::{Granularity, RollUp};
-use crate::view_outputs::{Level, Rule, ViewOutputs};
+use crate::view_outputs::{Level, Substitution, ViewOutputs};
 use crate::{Reason, labels, spelling};
 
 pub struct Match<'a> {
@@ -172,7 +172,7 @@ fn is_untouched(block: &Block) -> bool {
 }
 
 /// Rewrites the clauses that come after grouping.
-fn finish(mut block: Block, stored: &ViewOutputs<'_>, rule: Rule<'_>) -> Result<Block, Reason> {
+fn finish(mut block: Block, stored: &ViewOutputs<'_>, rule: Substitution<'_>) -> Result<Block, Reason> {
     let outputs = block.outputs.iter_mut().map(|(_, expr)| expr);
     for expr in outputs.chain(&mut block.having).chain(block.order_by.iter_mut().map(|key| &mut key.expr)) {
         *expr = stored.rebuild(expr, rule)?;

@@ -118,7 +118,8 @@ pub fn evaluate(condition: &Expr, subject: &Expr, sample: &Sample) -> Bounds {
     match &condition.kind {
         ExprKind::Binary(left, op @ (BinaryOp::And | BinaryOp::Or), right) => {
             let pick = if *op == BinaryOp::And { Truth::min } else { Truth::max };
-            let (left, right) = (bounds(left), bounds(right));
+            let left = bounds(left);
+            let right = bounds(right);
             Bounds(pick(left.0, right.0), pick(left.1, right.1))
         }
         ExprKind::Not(operand) => bounds(operand).negated(),

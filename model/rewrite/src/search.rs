@@ -6,16 +6,17 @@ use mvcheck_sql::ast::{Expr, From, Query};
 use crate::block::Block;
 use crate::canonical::EquivalenceClasses;
 use crate::implication::Premises;
-use crate::join_side::{self, Side};
+use crate::join_side::{self, JoinSide};
 use crate::labels::Labels;
 use crate::matching::Match;
 use crate::table_mapping::TableMapping;
 use crate::view_variant::ViewVariant;
-use crate::{Options, Reason, View, union_compensation};
+use crate::{CandidateView, Reason, RewriteOptions, union_compensation};
 
 /// The rewritten query, not yet resolved again.
-pub fn rewrite(query: &Query, view: View<'_>, options: Options) -> Result<Query, Reason> {
-    let (needed, read) = (view.query.tables(), query.tables());
+pub fn rewrite(query: &Query, view: CandidateView<'_>, options: RewriteOptions) -> Result<Query, Reason> {
+    let needed = view.query.tables();
+    let read = query.tables();
     if !needed.iter().any(|table| read.contains(table)) || needed.contains(view.name) {
         return Err(Reason::OtherTables);
     }
@@ -47,7 +48,7 @@ enum Mode {
 struct Search<'a> {
     view: &'a Name,
     variants: &'a [ViewVariant],
-    options: Options,
+    options: RewriteOptions,
     labels: Labels,
     mode: Mode,
     /// Why the first part that reads the view's tables could not use it.
@@ -64,7 +65,8 @@ impl Search<'_> {
         if let Some(mut block) = Block::of(query, &mut self.labels) {
             // Each round takes base tables away, so this ends.
             while let Some(rewritten) = self.block(&block) {
-                (block, changed) = (rewritten, true);
+                block = rewritten;
+                changed = true;
             }
             changed |= self.outer_join_sides(&mut block);
             if changed {
@@ -86,11 +88,12 @@ impl Search<'_> {
             if matches!(block.factors[factor], From::Source(_)) {
                 continue;
             }
-            for side in [Side::Left, Side::Right] {
+            for side in [JoinSide::Left, JoinSide::Right] {
                 let label = self.labels.fresh("side");
                 let rewrite = |mut operand| self.query(&mut operand).then_some(operand);
                 if let Some(rewritten) = join_side::rewrite_side(block, factor, side, rewrite, label) {
-                    (*block, changed) = (rewritten, true);
+                    *block = rewritten;
+                    changed = true;
                 }
             }
         }

@@ -23,22 +23,22 @@ pub struct ViewOutputs<'a> {
     classes: &'a EquivalenceClasses,
     /// The query's sources that the view replaces.
     replaced: Vec<Name>,
-    entries: Vec<Entry>,
+    entries: Vec<StoredOutput>,
 }
 
-struct Entry {
+struct StoredOutput {
     canonical: Expr,
     column: Expr,
     level: Level,
 }
 
 /// Says what to put in an expression's place, or `None` to rebuild it from its parts.
-pub type Rule<'a> = &'a dyn Fn(&Expr) -> Result<Option<Expr>, Reason>;
+pub type Substitution<'a> = &'a dyn Fn(&Expr) -> Result<Option<Expr>, Reason>;
 
 impl<'a> ViewOutputs<'a> {
     /// `view` is written in the query's columns, and `source` is where its rows are read.
     pub fn new(view: &Block, source: &Source, classes: &'a EquivalenceClasses) -> Self {
-        let entry = |(value, field)| Entry {
+        let entry = |(value, field)| StoredOutput {
             canonical: classes.canonical(value),
             column: labels::column(source, field),
             level: level(value, view, classes),
@@ -77,7 +77,7 @@ impl<'a> ViewOutputs<'a> {
     }
 
     /// Applies the rule from the top down. It fails if a column of a replaced source would be left.
-    pub fn rebuild(&self, expr: &Expr, rule: Rule<'_>) -> Result<Expr, Reason> {
+    pub fn rebuild(&self, expr: &Expr, rule: Substitution<'_>) -> Result<Expr, Reason> {
         if let Some(replacement) = rule(expr)? {
             return Ok(replacement);
         }

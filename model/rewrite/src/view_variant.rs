@@ -5,7 +5,7 @@ use mvcheck_sql::{Field, Name, Type};
 
 use crate::block::Block;
 use crate::labels::{self, Labels};
-use crate::{Reason, View};
+use crate::{CandidateView, Reason};
 
 /// A view with many outer joins can be narrowed in very many ways. Past this many, the rest are not tried.
 const VARIANTS_MAX: usize = 64;
@@ -22,7 +22,7 @@ pub struct ViewVariant {
 
 impl ViewVariant {
     /// The view as it is, and then with each choice of its outer joins narrowed.
-    pub fn all(view: View<'_>, labels: &mut Labels) -> Result<Vec<Self>, Reason> {
+    pub fn all(view: CandidateView<'_>, labels: &mut Labels) -> Result<Vec<Self>, Reason> {
         let whole = Self::whole(view, labels)?;
         let sides = null_markers(&whole.block);
         let mut variants = vec![whole];
@@ -36,7 +36,7 @@ impl ViewVariant {
         Ok(variants)
     }
 
-    fn whole(view: View<'_>, labels: &mut Labels) -> Result<Self, Reason> {
+    fn whole(view: CandidateView<'_>, labels: &mut Labels) -> Result<Self, Reason> {
         let fields = view.query.fields();
         if let Some(name) = labels::repeated(&fields) {
             return Err(Reason::AmbiguousColumn(name.clone()));
@@ -50,7 +50,8 @@ impl ViewVariant {
             // Stored rows have no order.
             block.order_by.clear();
             if block.distinct && block.keys.is_none() && !block.has_window() {
-                (block.keys, block.distinct) = (Some(block.values().cloned().collect()), false);
+                block.keys = Some(block.values().cloned().collect());
+                block.distinct = false;
             }
         }
         let table = TableRef::new(view.name.clone());

@@ -102,7 +102,8 @@ pub struct WrittenView<'a> {
 
 impl<'a> WrittenView<'a> {
     pub fn of(text: &'a str, dialect: Dialect) -> Option<Self> {
-        let (tokens, mut cursor) = (tokenize(text.trim_end().trim_end_matches(';'), dialect).0, Cursor::new(text));
+        let tokens = tokenize(text.trim_end().trim_end_matches(';'), dialect).0;
+        let mut cursor = Cursor::new(text);
         let Header { verb: Verb::Create, object: Object::MaterializedView, name, .. } = Header::of(&tokens, dialect)?
         else {
             return None;

@@ -23,13 +23,13 @@ pub fn item(writer: usize, number: i64) -> Record {
 }
 
 /// Microseconds from the start. No two events share one.
-pub type Moment = u64;
+pub type Micros = u64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct History {
+pub struct LoadHistory {
     /// For each writer, the number of the last transaction that it tried to commit.
     pub writers: Vec<i64>,
-    pub relations: Vec<Relation>,
+    pub relations: Vec<LoadRelation>,
     /// How writers begin a transaction, which sets its isolation level.
     #[serde(default)]
     pub begin: String,
@@ -56,9 +56,9 @@ impl Side {
 
 /// A table or a view.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Relation {
+pub struct LoadRelation {
     pub name: String,
-    pub shape: Shape,
+    pub shape: RelationShape,
     pub upkeep: Upkeep,
     /// As the engine was sent it.
     pub definition: String,
@@ -66,7 +66,7 @@ pub struct Relation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Shape {
+pub enum RelationShape {
     /// A table's records.
     Rows(Side),
     /// Of the left table: `w`, two counts, and the sum of `n`.
@@ -93,8 +93,8 @@ pub enum Upkeep {
 pub struct Operation {
     pub connection: u8,
     /// For a transaction, when its last statement was sent.
-    pub invoked: Moment,
-    pub returned: Moment,
+    pub invoked: Micros,
+    pub returned: Micros,
     pub call: Call,
     pub ending: Ending,
     /// The load had stopped, so nothing could excuse a failure.

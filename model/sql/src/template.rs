@@ -23,7 +23,7 @@ pub struct Template {
 }
 
 /// What a placeholder stands for.
-pub enum Argument {
+pub enum Filling {
     Name(Name),
     Sql(String),
 }
@@ -73,14 +73,16 @@ impl Template {
     }
 
     /// Its statements. One that has a placeholder for which there is no argument is left out.
-    pub fn fill(&self, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Vec<String> {
+    pub fn fill(&self, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Filling>) -> Vec<String> {
         self.texts.iter().filter_map(|text| filled(text, quoting, argument)).collect()
     }
 }
 
-fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Argument>) -> Option<String> {
+fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<Filling>) -> Option<String> {
     let is_in_word = |it: char| it.is_alphanumeric() || it == '_';
-    let (mut sql, mut done, mut open_quote) = (String::new(), 0, None);
+    let mut sql = String::new();
+    let mut done = 0;
+    let mut open_quote = None;
     for found in PLACEHOLDER.captures_iter(text) {
         let whole = found.get_match();
         let mut before = &text[done..whole.start()];
@@ -92,13 +94,14 @@ fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<A
         };
         let form = found.name("form").map(|form| form.as_str());
         let inserted = match argument(key.as_str())? {
-            Argument::Sql(inserted) => inserted,
+            Filling::Sql(inserted) => inserted,
             // The letters around it belong to the name, as in `{name}_log`, and so go inside its quotes.
-            Argument::Name(name) => {
+            Filling::Name(name) => {
                 let rest = &text[done..];
                 let prefix = &before[before.trim_end_matches(is_in_word).len()..];
                 let suffix = &rest[..rest.len() - rest.trim_start_matches(is_in_word).len()];
-                (before, done) = (&before[..before.len() - prefix.len()], done + suffix.len());
+                before = &before[..before.len() - prefix.len()];
+                done = done + suffix.len();
                 let name = format!("{prefix}{name}{suffix}");
                 let is_bare = form == Some("bare") || matches!(open_quote, Some('"' | '`'));
                 if is_bare { name } else { quoting.name(&name.into()) }
@@ -127,15 +130,15 @@ impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged, expecting = "expected SQL in quotes, or a list of statements")]
-        enum Written {
+        enum WrittenTemplate {
             One(String),
             Several(Vec<String>),
         }
-        let written = Spanned::<Written>::deserialize(deserializer)?;
+        let written = Spanned::<WrittenTemplate>::deserialize(deserializer)?;
         let span = written.span();
         let texts = match written.into_inner() {
-            Written::One(text) => vec![text],
-            Written::Several(texts) => texts,
+            WrittenTemplate::One(text) => vec![text],
+            WrittenTemplate::Several(texts) => texts,
         };
         Ok(Self { texts, span })
     }

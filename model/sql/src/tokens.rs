@@ -48,7 +48,8 @@ impl<'a> Cursor<'a> {
 
     /// The text of these tokens, which come after any that were asked for before.
     pub fn text_of(&mut self, tokens: &[TokenWithSpan]) -> Option<&'a str> {
-        let (start, end) = (tokens.first()?.span.start, tokens.last()?.span.end);
+        let start = tokens.first()?.span.start;
+        let end = tokens.last()?.span.end;
         let range = self.seek(start)..self.seek(end);
         self.text.get(range)
     }

@@ -82,7 +82,8 @@ fn the_limits_of_resolution_hold_exactly() {
     });
     assert_limit(EXPANSIONS_MAX, |count| chain(count, |inner| format!("SELECT a FROM {inner}")));
     assert_limit(EXPANDED_DEPTH_MAX, |depth| {
-        let (before, after) = ("(SELECT a FROM ".repeat(depth - 900), ") d".repeat(depth - 900));
+        let before = "(SELECT a FROM ".repeat(depth - 900);
+        let after = ") d".repeat(depth - 900);
         chain(900, |inner| format!("SELECT a FROM {inner}"))
             .replace("SELECT a FROM w899", &format!("SELECT a FROM {before}w899{after}"))
     });

@@ -6,7 +6,7 @@
 use maud::{Markup, html};
 
 use crate::report::Report;
-use crate::run::Sample;
+use crate::run::BacklogSample;
 use crate::text::{clock, counted, grouped};
 
 const TICKS_ACROSS_MAX: u64 = 4;
@@ -14,7 +14,7 @@ const TICKS_UP_MAX: u64 = 4;
 
 /// A run in which no log grew and no view lagged has none.
 pub(super) fn charts(report: &Report) -> Option<Markup> {
-    let moves = |sample: &Sample| sample.log_records > 0 || sample.view_lag > 0;
+    let moves = |sample: &BacklogSample| sample.log_records > 0 || sample.view_lag > 0;
     let all = report.runs.iter().filter_map(|run| Some((run, run.series.as_ref()?)));
     let all: Vec<_> = all.filter(|(_, series)| series.samples.iter().any(moves)).collect();
     (!all.is_empty()).then(|| html! {
@@ -32,9 +32,11 @@ pub(super) fn charts(report: &Report) -> Option<Markup> {
 }
 
 /// Only the line is SVG, stretched to fit. The labels are HTML, and keep their size at any width.
-fn chart(title: &str, unit: &str, samples: &[Sample], measure: fn(&Sample) -> u64) -> Markup {
-    let (peak, length) = (samples.iter().map(measure).max().unwrap_or(0), samples.len() as u64);
-    let (rise, stride) = (round_interval(peak, TICKS_UP_MAX), round_interval(length, TICKS_ACROSS_MAX + 1));
+fn chart(title: &str, unit: &str, samples: &[BacklogSample], measure: fn(&BacklogSample) -> u64) -> Markup {
+    let peak = samples.iter().map(measure).max().unwrap_or(0);
+    let length = samples.len() as u64;
+    let rise = round_interval(peak, TICKS_UP_MAX);
+    let stride = round_interval(length, TICKS_ACROSS_MAX + 1);
     let top = peak.max(1).div_ceil(rise).saturating_mul(rise);
     let percent = |part: u64, whole: u64| format!("{:.2}", 100.0 * part as f64 / whole as f64);
 

@@ -6,7 +6,7 @@ use super::{badge, sql, timeline};
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
-use crate::step::Step;
+use crate::step::ListedStep;
 use crate::text::{counted, cut, one_line};
 
 const TITLE_CHARACTERS_MAX: usize = 160;
@@ -80,7 +80,7 @@ fn body(run: &Run, finding: &Finding) -> Markup {
     }
 }
 
-fn script(steps: &[Step]) -> Markup {
+fn script(steps: &[ListedStep]) -> Markup {
     html! {
         ol.script {
             @for line in steps {

@@ -18,7 +18,8 @@ const STYLE: &str = concat!(include_str!("page.css"), include_str!("parts.css"))
 
 impl Report {
     pub fn to_html(&self) -> String {
-        let (verdict, reasons) = (self.verdict(), self.reasons());
+        let verdict = self.verdict();
+        let reasons = self.reasons();
         let mut sections = [
             ("views", "Views", tables::views(self)),
             ("engines", "The run", Some(overview::engines(self))),

@@ -20,7 +20,8 @@ fn engine(run: &Run, strict: bool) -> Markup {
     if !run.mutants.is_empty() {
         figures.extend(MutantScore::of(run).figures());
     }
-    let (wall, engine) = (run.timing.wall.as_secs_f64(), run.timing.engine.as_secs_f64());
+    let wall = run.timing.wall.as_secs_f64();
+    let engine = run.timing.engine.as_secs_f64();
     html! {
         div.card.engine {
             h2 { span { (run.engine.label()) " " small { (run.engine.version) } } (badge(run.verdict(strict))) }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::badge;
 use crate::report::Report;
-use crate::rule::{Rule, Status};
+use crate::rule::{RuleResult, Status};
 use crate::run::Run;
 use crate::text::{counted, grouped};
 
@@ -20,7 +20,7 @@ const LEGEND: [(Status, &str); 5] = [
 
 pub(super) fn rules(report: &Report) -> Option<Markup> {
     let runs: Vec<&Run> = report.runs.iter().filter(|run| !run.rules.is_empty()).collect();
-    let mut sections = BTreeMap::<(u8, &str), BTreeMap<&str, &Rule>>::new();
+    let mut sections = BTreeMap::<(u8, &str), BTreeMap<&str, &RuleResult>>::new();
     for rule in runs.iter().flat_map(|run| &run.rules) {
         sections.entry((rule.section, &rule.section_title)).or_default().insert(&rule.id, rule);
     }
@@ -33,8 +33,9 @@ pub(super) fn rules(report: &Report) -> Option<Markup> {
     })
 }
 
-fn section(report: &Report, runs: &[&Run], title: &str, rules: Vec<&Rule>) -> Markup {
-    let is_broken = |rule: &&&Rule| runs.iter().filter_map(|run| run.rule(&rule.id)).any(|it| it.status > Status::Pass);
+fn section(report: &Report, runs: &[&Run], title: &str, rules: Vec<&RuleResult>) -> Markup {
+    let is_broken =
+        |rule: &&&RuleResult| runs.iter().filter_map(|run| run.rule(&rule.id)).any(|it| it.status > Status::Pass);
     html! {
         details {
             summary.row {
@@ -55,7 +56,7 @@ fn section(report: &Report, runs: &[&Run], title: &str, rules: Vec<&Rule>) -> Ma
     }
 }
 
-fn row(report: &Report, runs: &[&Run], rule: &Rule) -> Markup {
+fn row(report: &Report, runs: &[&Run], rule: &RuleResult) -> Markup {
     html! {
         div.row.rule {
             span.what {
@@ -70,7 +71,7 @@ fn row(report: &Report, runs: &[&Run], rule: &Rule) -> Markup {
     }
 }
 
-fn cell(report: &Report, run: &Run, rule: &Rule) -> Markup {
+fn cell(report: &Report, run: &Run, rule: &RuleResult) -> Markup {
     let mut findings: Vec<_> = run.findings.iter().filter(|finding| finding.rule == rule.id).collect();
     findings.sort_by_key(|finding| finding.reading_order(report.strict));
     html! {

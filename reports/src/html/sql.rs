@@ -5,7 +5,8 @@ use maud::{Markup, html};
 /// Generated scripts write keywords in capitals and names in small letters, so no list of keywords is needed.
 pub(super) fn highlighted(sql: &str) -> Markup {
     let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
-    let (mut pieces, mut rest) = (Vec::new(), sql);
+    let mut pieces = Vec::new();
+    let mut rest = sql;
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '\'' => rest[1..].find('\'').map(|end| end + 2),

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::badge;
 use crate::figures::MutantScore;
 use crate::report::Report;
-use crate::run::{Mutant, Run};
+use crate::run::{MutantResult, Run};
 use crate::text::{counted, grouped};
 
 const REFUSALS_MAX: usize = 10;
@@ -98,7 +98,7 @@ pub(super) fn mutants(report: &Report) -> Option<Markup> {
     })
 }
 
-fn mutant(mutant: &Mutant, longest: u64) -> Markup {
+fn mutant(mutant: &MutantResult, longest: u64) -> Markup {
     let share = (mutant.scenarios as f64).ln_1p() / (longest.max(1) as f64).ln_1p();
     html! {
         tr.survivor[!mutant.caught] {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::sql;
 use crate::finding::{Finding, is_history};
-use crate::step::Event;
+use crate::step::TimelineEvent;
 use crate::text::{clock, counted};
 
 /// There is none for a single lane, which would only repeat the script.
@@ -45,7 +45,7 @@ pub(super) fn timeline(finding: &Finding) -> Option<Markup> {
     })
 }
 
-fn step(Event { step, ending, .. }: &Event) -> Markup {
+fn step(TimelineEvent { step, ending, .. }: &TimelineEvent) -> Markup {
     html! {
         td.step {
             @if !step.sql.is_empty() { code { (sql::highlighted(&step.sql)) } " " }

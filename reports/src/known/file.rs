@@ -30,7 +30,7 @@ struct File {
 
 /// A file's new text, and the names of the entries that have changed.
 #[derive(Debug, Default)]
-pub struct Update {
+pub struct KnownUpdate {
     pub text: String,
     pub added: Vec<String>,
     /// These have gained a shape.
@@ -64,7 +64,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<KnownFinding>, (usize, String)> {
 }
 
 /// Adds the report's new findings and shapes to a file, or to an empty one, and takes out what the run found fixed.
-pub fn update(file: &str, text: Option<&str>, report: &Report) -> Result<Update, KnownError> {
+pub fn update(file: &str, text: Option<&str>, report: &Report) -> Result<KnownUpdate, KnownError> {
     let text = text.unwrap_or(EMPTY).trim_start_matches('\u{feff}');
     let mut known = Known::parse(file, text)?;
     let mut document: DocumentMut = text.parse().ok().filter(|_| is_toml(text)).ok_or_else(|| KnownError {
@@ -73,7 +73,8 @@ pub fn update(file: &str, text: Option<&str>, report: &Report) -> Result<Update,
         message: "only `format = 2` can be updated: write a new file with `mvcheck known DIR > FILE`".into(),
     })?;
     let entries = document.remove(ENTRIES).and_then(|item| item.into_array_of_tables().ok());
-    let (mut tables, mut update) = (Vec::from_iter(entries.unwrap_or_default()), Update::default());
+    let mut tables = Vec::from_iter(entries.unwrap_or_default());
+    let mut update = KnownUpdate::default();
 
     for (run, finding) in report.findings() {
         let name = known.open_in(run).entry_for(finding).map(|entry| entry.name.clone());
@@ -111,7 +112,7 @@ pub fn update(file: &str, text: Option<&str>, report: &Report) -> Result<Update,
         }
     }
     document[ENTRIES] = Item::ArrayOfTables(kept);
-    Ok(Update { text: document.to_string(), ..update })
+    Ok(KnownUpdate { text: document.to_string(), ..update })
 }
 
 fn table(entry: &KnownFinding) -> Table {

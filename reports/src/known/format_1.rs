@@ -9,25 +9,27 @@ use std::fmt;
 
 use strum::VariantNames;
 
-use crate::finding::{Finding, Kind};
+use crate::finding::{Finding, FindingKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     pub line: usize,
     pub rule: String,
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub features: Vec<String>,
 }
 
 /// The error is a line, and what is wrong with it.
 pub(super) fn parse(text: &str) -> Result<Vec<Pattern>, (usize, String)> {
     let text = text.replace("\r\n", "\n");
-    let (mut patterns, mut has_format) = (Vec::new(), false);
+    let mut patterns = Vec::new();
+    let mut has_format = false;
     for (line, content) in (1..).zip(text.split(['\n', '\r'])) {
         let content = content.split('#').next().unwrap_or_default().to_lowercase();
         let words: Vec<&str> = content.split(is_separator).filter(|word| !word.is_empty()).collect();
-        let bad_entry =
-            || (line, format!("an entry is a rule, then one of {}, then any features", Kind::VARIANTS.join(", ")));
+        let bad_entry = || {
+            (line, format!("an entry is a rule, then one of {}, then any features", FindingKind::VARIANTS.join(", ")))
+        };
         match words[..] {
             [] => {}
             ["format", "1"] => has_format = true,

@@ -5,12 +5,12 @@ mod format_1;
 
 use serde::Deserialize;
 
-use crate::engine::Engine;
-use crate::finding::{Finding, Grouping, Kind};
+use crate::engine::EngineId;
+use crate::finding::{Finding, FindingKind, Grouping};
 use crate::report::Report;
 use crate::run::{Replay, Run};
 use crate::shape::Shape;
-pub use file::{Update, update};
+pub use file::{KnownUpdate, update};
 pub use format_1::Pattern;
 
 /// A file has either entries, or in format 1 patterns.
@@ -30,7 +30,7 @@ pub struct KnownFinding {
     /// Where it was found.
     pub engine: String,
     pub rule: String,
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub signature: String,
     pub conditions: Vec<String>,
     /// The other shapes that have been attributed to it.
@@ -97,7 +97,7 @@ impl Known {
 }
 
 impl KnownFinding {
-    fn of(finding: &Finding, engine: &Engine) -> Self {
+    fn of(finding: &Finding, engine: &EngineId) -> Self {
         Self {
             name: finding.file_stem(engine),
             title: finding.title.clone(),
@@ -128,7 +128,7 @@ impl KnownFinding {
     }
 
     /// On any version of it.
-    pub fn is_of(&self, engine: &Engine) -> bool {
+    pub fn is_of(&self, engine: &EngineId) -> bool {
         self.engine == engine.name || self.engine.starts_with(&format!("{} ", engine.name))
     }
 
@@ -136,7 +136,7 @@ impl KnownFinding {
     fn covers(&self, finding: &Finding) -> bool {
         let found = finding.shape();
         self.shapes().any(|shape| match finding.grouping {
-            _ if finding.kind == Kind::Deviation && shape.rule == found.rule && finding.seed.is_some() => {
+            _ if finding.kind == FindingKind::Deviation && shape.rule == found.rule && finding.seed.is_some() => {
                 shape.kind == found.kind
             }
             Grouping::Conditions => shape.explains(&found),

@@ -3,7 +3,7 @@
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
-use crate::step::Step;
+use crate::step::ListedStep;
 use crate::terminal::screen::{COLUMNS, Ink, Screen, width};
 use crate::text::{counted, cut, one_line};
 
@@ -53,7 +53,7 @@ impl Screen {
     }
 
     /// A long script loses its middle: it begins with the tables, and ends with what goes wrong.
-    fn script(&mut self, steps: &[Step]) {
+    fn script(&mut self, steps: &[ListedStep]) {
         let texts: Vec<String> = steps.iter().map(|step| step.text().replace('\t', "    ")).collect();
         let lines: Vec<&str> = texts.iter().flat_map(|text| text.split('\n')).collect();
         let hidden = lines.len().saturating_sub(self.limit(SCRIPT_LINES_MAX));

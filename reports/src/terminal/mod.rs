@@ -42,7 +42,8 @@ impl Style {
 
 impl Report {
     pub fn summary(&self, style: Style) -> String {
-        let (findings, ending) = (self.findings_to_read(), self.ending(style));
+        let findings = self.findings_to_read();
+        let ending = self.ending(style);
         // The command line adds where the report is, and the shell its prompt.
         let room = ROWS.saturating_sub(ending.rows + 2);
 
@@ -71,7 +72,8 @@ impl Report {
     }
 
     fn ending(&self, style: Style) -> Screen {
-        let (mut screen, has_findings) = (Screen::new(style), !self.findings().is_empty());
+        let mut screen = Screen::new(style);
+        let has_findings = !self.findings().is_empty();
         for run in &self.runs {
             if !run.mutants.is_empty() {
                 screen.table_of_mutants(run);
@@ -123,7 +125,8 @@ impl Screen {
 
     /// What could not be judged, and the notes. Whatever stopped the run is always shown.
     fn remarks(&mut self, run: &Run, strict: bool, others_max: usize) {
-        let (mut room, mut hidden) = (self.limit(others_max), 0);
+        let mut room = self.limit(others_max);
+        let mut hidden = 0;
         let reasons = run.reasons(strict).into_iter().filter(|reason| reason.fatal || !run.has_only_mutants());
         let reasons =
             reasons.map(|it| (if it.fatal { "inconclusive" } else { "not judged" }, it.to_string(), it.fatal));
@@ -133,7 +136,8 @@ impl Screen {
                 continue;
             }
             room -= usize::from(!is_fatal);
-            let (ink, mut lines) = (if is_fatal { Ink::Yellow } else { Ink::Plain }, text.lines());
+            let ink = if is_fatal { Ink::Yellow } else { Ink::Plain };
+            let mut lines = text.lines();
             self.field(name, ink, &self.clipped(lines.next().unwrap_or_default()));
             self.block(ink, "               | ", lines, REASON_LINES_MAX);
         }

@@ -37,7 +37,8 @@ impl Screen {
     }
 
     pub fn spans(&mut self, spans: &[(Ink, &str)]) {
-        let (mut line, mut length) = (String::new(), 0);
+        let mut line = String::new();
+        let mut length = 0;
         for (ink, text) in spans.iter().filter(|(_, text)| !text.is_empty()) {
             let text = one_line(text);
             length += text.chars().count();

@@ -24,14 +24,14 @@ pub(super) struct Shared {
 
 #[derive(Default)]
 pub(super) struct SessionState {
-    waiting: Option<(Sql, Progress)>,
+    waiting: Option<(Sql, TemplateProgress)>,
     /// A template's count of rows is not that of the statement that it stands for.
     is_last_spelt: bool,
 }
 
 /// How far the parts of a statement's template have come.
 #[derive(Default)]
-struct Progress {
+struct TemplateProgress {
     unsent: VecDeque<Sql>,
     sent: usize,
 }
@@ -106,11 +106,11 @@ impl<'a> Session<'a> {
         self.state.is_last_spelt = spelling.is_some();
         let Some(statements) = spelling else {
             let outcome = self.shared.send(self.connection, sql, wait)?;
-            return self.conclude(sql, Progress::default(), outcome);
+            return self.conclude(sql, TemplateProgress::default(), outcome);
         };
         let size = if self.shared.transport.takes_batches() { usize::MAX } else { 1 };
         let unsent = statements.chunks(size).map(|part| Sql { spelt: part.to_vec(), ..sql.clone() }).collect();
-        self.go_on(sql, Progress { unsent, sent: 0 }, Outcome::done(), wait)
+        self.go_on(sql, TemplateProgress { unsent, sent: 0 }, Outcome::done(), wait)
     }
 
     /// Goes on with the statement that is waiting.
@@ -132,7 +132,7 @@ impl<'a> Session<'a> {
     fn go_on(
         &mut self,
         sql: &Sql,
-        mut progress: Progress,
+        mut progress: TemplateProgress,
         mut outcome: Outcome,
         wait: Wait,
     ) -> Result<Outcome, EngineError> {
@@ -147,7 +147,7 @@ impl<'a> Session<'a> {
         self.conclude(sql, progress, outcome)
     }
 
-    fn conclude(&mut self, sql: &Sql, progress: Progress, outcome: Outcome) -> Result<Outcome, EngineError> {
+    fn conclude(&mut self, sql: &Sql, progress: TemplateProgress, outcome: Outcome) -> Result<Outcome, EngineError> {
         let mut outcome = self.shared.machine.check(outcome, &self.shared.profile)?;
         match &mut outcome {
             Outcome::Done(reply) => {

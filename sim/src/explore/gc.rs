@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::gc::{GcEvent, GcTask, LogId, Metadata, Progress, Variant};
+use mvcheck_model::gc::{GcEvent, GcProgress, GcTask, LogId, Metadata, Variant};
 use mvcheck_sql::oceanbase::{GcResult, GcState};
 use mvcheck_sql::{Meddling, Name, Point, SchemaStage, Severity};
 use stateright::{Model, Property};
 
-use super::search::{Case, Exploration, search};
+use super::search::{Explorable, Exploration, search};
 
 const SPARES_LIVE: &str = "gc.spares-live";
 const DROP_ATOMIC: &str = "gc.drop-atomic";
@@ -27,16 +27,16 @@ pub struct GcCase {
 
 impl GcCase {
     pub fn explore(self) -> Exploration {
-        search(Search(self))
+        search(GcSearch(self))
     }
 }
 
 /// Keeps the states and actions out of the public interface.
 #[derive(Clone)]
-struct Search(GcCase);
+struct GcSearch(GcCase);
 
 #[derive(Clone, PartialEq, Hash)]
-struct State {
+struct GcWorld {
     metadata: Metadata,
     task: GcTask,
     faults_left: u8,
@@ -47,7 +47,7 @@ struct State {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Action {
+enum GcAction {
     /// The task runs to its next failpoint.
     Step,
     CreateLog,
@@ -55,11 +55,11 @@ enum Action {
     LoadSchema,
     CatchUp,
     Unlock(LogId),
-    Fault(Fault),
+    Fault(GcFault),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fault {
+enum GcFault {
     Restart,
     Lag,
     Meddle(Meddling, LogId),
@@ -71,8 +71,8 @@ fn table_of(log: LogId) -> Name {
     format!("t{log}").into()
 }
 
-impl State {
-    fn step(&mut self) -> (Progress, Option<GcEvent>) {
+impl GcWorld {
+    fn step(&mut self) -> (GcProgress, Option<GcEvent>) {
         let was_preparing = self.task.state() == GcState::Prepare;
         let (progress, event) = self.task.step(&mut self.metadata);
         if was_preparing && self.task.state() == GcState::GcMlog {
@@ -88,22 +88,23 @@ impl State {
         (progress, event)
     }
 
-    fn inject(&mut self, fault: Fault) {
+    fn inject(&mut self, fault: GcFault) {
         self.faults_left -= 1;
         match fault {
-            Fault::Restart => {
+            GcFault::Restart => {
                 self.metadata.restart(SchemaStage::Core);
                 self.task.reset();
             }
-            Fault::Lag => self.metadata.set_lagging(true),
-            Fault::Meddle(meddling, log) => self.metadata.meddle(meddling, &table_of(log), self.task.locked()),
-            Fault::Error(severity) => _ = self.task.fail(severity),
+            GcFault::Lag => self.metadata.set_lagging(true),
+            GcFault::Meddle(meddling, log) => self.metadata.meddle(meddling, &table_of(log), self.task.locked()),
+            GcFault::Error(severity) => _ = self.task.fail(severity),
         }
     }
 
     /// If faults stopped here, whether the rest of this round and two full ones would leave no orphan.
     fn would_collect(&self) -> bool {
-        let (mut metadata, mut task) = (self.metadata.clone(), self.task.clone());
+        let mut metadata = self.metadata.clone();
+        let mut task = self.task.clone();
         metadata.calm();
         let mut rounds_left = if task.state() == GcState::Prepare { 2 } else { 3 };
         // A round takes a few steps for each row. The limit is for a task that never finishes one.
@@ -118,12 +119,12 @@ impl State {
     }
 }
 
-impl Model for Search {
-    type State = State;
-    type Action = Action;
+impl Model for GcSearch {
+    type State = GcWorld;
+    type Action = GcAction;
 
-    fn init_states(&self) -> Vec<State> {
-        vec![State {
+    fn init_states(&self) -> Vec<GcWorld> {
+        vec![GcWorld {
             metadata: Metadata::default(),
             task: GcTask::new(self.0.variant, self.0.batch_size),
             faults_left: self.0.faults_max,
@@ -132,43 +133,44 @@ impl Model for Search {
         }]
     }
 
-    fn actions(&self, State { metadata, task, faults_left, .. }: &State, all: &mut Vec<Action>) {
-        all.push(Action::Step);
+    fn actions(&self, GcWorld { metadata, task, faults_left, .. }: &GcWorld, all: &mut Vec<GcAction>) {
+        all.push(GcAction::Step);
         if metadata.schema_version < self.0.logs_max {
-            all.push(Action::CreateLog);
+            all.push(GcAction::CreateLog);
         }
-        all.extend(metadata.live.iter().copied().map(Action::DropLog));
+        all.extend(metadata.live.iter().copied().map(GcAction::DropLog));
         if metadata.stage != SchemaStage::User {
-            all.push(Action::LoadSchema);
+            all.push(GcAction::LoadSchema);
         }
         if metadata.lagging.is_some() {
-            all.push(Action::CatchUp);
+            all.push(GcAction::CatchUp);
         }
-        all.extend(metadata.locked.iter().copied().map(Action::Unlock));
+        all.extend(metadata.locked.iter().copied().map(GcAction::Unlock));
         if *faults_left > 0 {
             let meddlings = metadata.orphans().flat_map(|log| {
-                [Meddling::Lock, Meddling::RemoveJob, Meddling::RemoveRow].map(|meddling| Fault::Meddle(meddling, log))
+                [Meddling::Lock, Meddling::RemoveJob, Meddling::RemoveRow]
+                    .map(|meddling| GcFault::Meddle(meddling, log))
             });
-            let errors = [Severity::Transient, Severity::Fatal].map(Fault::Error);
+            let errors = [Severity::Transient, Severity::Fatal].map(GcFault::Error);
             let errors = errors.into_iter().filter(|_| task.paused_at().is_some());
-            let faults = [Fault::Restart, Fault::Lag].into_iter().chain(meddlings).chain(errors);
-            all.extend(faults.map(Action::Fault));
+            let faults = [GcFault::Restart, GcFault::Lag].into_iter().chain(meddlings).chain(errors);
+            all.extend(faults.map(GcAction::Fault));
         }
     }
 
-    fn next_state(&self, before: &State, action: Action) -> Option<State> {
-        let mut state = State { has_failed_on_vanished_row: false, ..before.clone() };
+    fn next_state(&self, before: &GcWorld, action: GcAction) -> Option<GcWorld> {
+        let mut state = GcWorld { has_failed_on_vanished_row: false, ..before.clone() };
         match action {
-            Action::Step => _ = state.step(),
-            Action::CreateLog => {
+            GcAction::Step => _ = state.step(),
+            GcAction::CreateLog => {
                 let log = state.metadata.create_log(&table_of(before.metadata.schema_version + 1));
                 state.metadata.add_job(log);
             }
-            Action::DropLog(log) => state.metadata.drop_log(log),
-            Action::LoadSchema => state.metadata.load_next_stage(),
-            Action::CatchUp => state.metadata.set_lagging(false),
-            Action::Unlock(log) => state.metadata.meddle(Meddling::Unlock, &table_of(log), None),
-            Action::Fault(fault) => state.inject(fault),
+            GcAction::DropLog(log) => state.metadata.drop_log(log),
+            GcAction::LoadSchema => state.metadata.load_next_stage(),
+            GcAction::CatchUp => state.metadata.set_lagging(false),
+            GcAction::Unlock(log) => state.metadata.meddle(Meddling::Unlock, &table_of(log), None),
+            GcAction::Fault(fault) => state.inject(fault),
         }
         let is_scanning = matches!(state.task.state(), GcState::GcMlog | GcState::Success);
         state.unexamined.retain(|log| is_scanning && state.metadata.rows.contains_key(log));
@@ -177,23 +179,23 @@ impl Model for Search {
 
     fn properties(&self) -> Vec<Property<Self>> {
         vec![
-            Property::always(SPARES_LIVE, |_, State { metadata, .. }| {
+            Property::always(SPARES_LIVE, |_, GcWorld { metadata, .. }| {
                 let is_whole = |log| metadata.rows.contains_key(log) && metadata.jobs.contains(log);
                 metadata.live.iter().all(is_whole)
             }),
-            Property::always(DROP_ATOMIC, |_, State { metadata, .. }| {
+            Property::always(DROP_ATOMIC, |_, GcWorld { metadata, .. }| {
                 metadata.jobs.iter().all(|log| metadata.rows.contains_key(log))
             }),
-            Property::always(COLLECTS, |_, state: &State| state.would_collect()),
-            Property::always(EXAMINES_ALL, |_, state: &State| {
+            Property::always(COLLECTS, |_, state: &GcWorld| state.would_collect()),
+            Property::always(EXAMINES_ALL, |_, state: &GcWorld| {
                 state.task.state() != GcState::Success || state.unexamined.is_empty()
             }),
-            Property::always(TOLERATES_VANISHED, |_, it: &State| !it.has_failed_on_vanished_row),
+            Property::always(TOLERATES_VANISHED, |_, it: &GcWorld| !it.has_failed_on_vanished_row),
         ]
     }
 }
 
-impl Case for Search {
+impl Explorable for GcSearch {
     fn subject(&self) -> String {
         format!("GC task, {}, batches of {}", self.0.variant, self.0.batch_size)
     }
@@ -212,18 +214,18 @@ impl Case for Search {
         }
     }
 
-    fn describe(&self, before: &State, action: &Action) -> String {
+    fn describe(&self, before: &GcWorld, action: &GcAction) -> String {
         match *action {
-            Action::Step => describe_step(before),
-            Action::CreateLog => format!("log {} is created", before.metadata.schema_version + 1),
-            Action::DropLog(log) => format!("log {log} is dropped"),
-            Action::LoadSchema => "the next stage of the schema loads".into(),
-            Action::CatchUp => "the task's copy of the schema catches up".into(),
-            Action::Unlock(log) => describe_meddling(Meddling::Unlock, log),
-            Action::Fault(Fault::Meddle(meddling, log)) => describe_meddling(meddling, log),
-            Action::Fault(Fault::Restart) => "the server restarts, with only the core schema loaded".into(),
-            Action::Fault(Fault::Lag) => "the task's copy of the schema begins to lag".into(),
-            Action::Fault(Fault::Error(severity)) => {
+            GcAction::Step => describe_step(before),
+            GcAction::CreateLog => format!("log {} is created", before.metadata.schema_version + 1),
+            GcAction::DropLog(log) => format!("log {log} is dropped"),
+            GcAction::LoadSchema => "the next stage of the schema loads".into(),
+            GcAction::CatchUp => "the task's copy of the schema catches up".into(),
+            GcAction::Unlock(log) => describe_meddling(Meddling::Unlock, log),
+            GcAction::Fault(GcFault::Meddle(meddling, log)) => describe_meddling(meddling, log),
+            GcAction::Fault(GcFault::Restart) => "the server restarts, with only the core schema loaded".into(),
+            GcAction::Fault(GcFault::Lag) => "the task's copy of the schema begins to lag".into(),
+            GcAction::Fault(GcFault::Error(severity)) => {
                 let progress = before.task.clone().fail(severity);
                 format!("the task gets a {severity} error, and {}", describe_progress(progress))
             }
@@ -241,7 +243,7 @@ fn describe_meddling(meddling: Meddling, log: LogId) -> String {
     format!("another collector {what} of log {log}")
 }
 
-fn describe_step(before: &State) -> String {
+fn describe_step(before: &GcWorld) -> String {
     let (progress, event) = before.clone().step();
     let Some(event) = event else { return format!("the task {}", describe_progress(progress)) };
     let outcome = match event {
@@ -262,17 +264,17 @@ fn describe_step(before: &State) -> String {
     format!("the task {outcome}, and {}", describe_progress(progress))
 }
 
-fn describe_progress(progress: Progress) -> String {
+fn describe_progress(progress: GcProgress) -> String {
     match progress {
-        Progress::At(Point::GcPreparing) => "begins a round".into(),
-        Progress::At(Point::GcFetching) => "moves to its next batch".into(),
-        Progress::At(Point::GcExamining) => "moves to the next row".into(),
-        Progress::At(Point::GcCondemned) => "decides that the row is an orphan".into(),
-        Progress::At(Point::GcJobRemoved) => "locks the row and removes its purge job".into(),
-        Progress::At(point) => format!("reaches {point}"),
-        Progress::Ended(tick) if tick.result == GcResult::Eagain => {
+        GcProgress::At(Point::GcPreparing) => "begins a round".into(),
+        GcProgress::At(Point::GcFetching) => "moves to its next batch".into(),
+        GcProgress::At(Point::GcExamining) => "moves to the next row".into(),
+        GcProgress::At(Point::GcCondemned) => "decides that the row is an orphan".into(),
+        GcProgress::At(Point::GcJobRemoved) => "locks the row and removes its purge job".into(),
+        GcProgress::At(point) => format!("reaches {point}"),
+        GcProgress::Ended(tick) if tick.result == GcResult::Eagain => {
             format!("answers EAGAIN with {} ids left in its batch", tick.held)
         }
-        Progress::Ended(tick) => format!("ends the tick in {}", tick.state),
+        GcProgress::Ended(tick) => format!("ends the tick in {}", tick.state),
     }
 }

@@ -13,11 +13,11 @@ pub struct Exploration {
     pub bounds: String,
     /// Distinct states visited.
     pub states: usize,
-    pub properties: Vec<Checked>,
+    pub properties: Vec<CheckedProperty>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Checked {
+pub struct CheckedProperty {
     pub name: &'static str,
     /// The subject is known to break it.
     pub is_expected_to_break: bool,
@@ -25,7 +25,7 @@ pub struct Checked {
     pub counterexample: Option<Vec<String>>,
 }
 
-impl Checked {
+impl CheckedProperty {
     /// A known defect that is not found is also unexpected: the case no longer reaches it.
     pub fn is_as_expected(&self) -> bool {
         self.counterexample.is_some() == self.is_expected_to_break
@@ -33,7 +33,7 @@ impl Checked {
 }
 
 /// A model that can describe itself and its actions.
-pub(super) trait Case:
+pub(super) trait Explorable:
     Model<State: Clone + Hash + PartialEq + Send + Sync, Action: Clone + PartialEq> + Clone + Send + Sync + 'static
 {
     fn subject(&self) -> String;
@@ -47,10 +47,10 @@ pub(super) trait Case:
     fn describe(&self, before: &Self::State, action: &Self::Action) -> String;
 }
 
-pub(super) fn search(case: impl Case) -> Exploration {
+pub(super) fn search(case: impl Explorable) -> Exploration {
     let checker = case.clone().checker().spawn_bfs().join();
     let broken = checker.discoveries();
-    let properties = case.properties().into_iter().map(|property| Checked {
+    let properties = case.properties().into_iter().map(|property| CheckedProperty {
         name: property.name,
         is_expected_to_break: case.is_known_to_break(property.name),
         counterexample: (broken.contains_key(property.name))
@@ -66,12 +66,12 @@ pub(super) fn search(case: impl Case) -> Exploration {
 
 /// A case with one of its properties. While any other holds, stateright searches on and keeps the last
 /// counterexample that it meets. With one, it stops at the first, which breadth first is the shortest.
-struct SingleProperty<C: Case> {
+struct SingleProperty<C: Explorable> {
     case: C,
     property: Property<C>,
 }
 
-impl<C: Case> SingleProperty<C> {
+impl<C: Explorable> SingleProperty<C> {
     fn shortest_counterexample(self) -> Vec<String> {
         let checker = self.checker().spawn_bfs().join();
         let Self { case, property } = checker.model();
@@ -80,7 +80,7 @@ impl<C: Case> SingleProperty<C> {
     }
 }
 
-impl<C: Case> Model for SingleProperty<C> {
+impl<C: Explorable> Model for SingleProperty<C> {
     type State = C::State;
     type Action = C::Action;
 

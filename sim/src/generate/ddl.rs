@@ -7,7 +7,7 @@ use mvcheck_sql::{Action, Capability, Name};
 use super::Generator;
 use super::overlap::SENDERS;
 use super::table::Column;
-use super::view::View;
+use super::view::GeneratedView;
 
 impl Generator<'_> {
     pub(super) fn view_ddl(&mut self) {
@@ -43,7 +43,7 @@ impl Generator<'_> {
     /// Checks a view under another name, and gives it back its own. If the engine refuses, each step fails as it should.
     pub(super) fn rename_view(&mut self) {
         let Some(view) = self.any_view() else { return };
-        let View { def, kind, has_log, .. } = self.views[view].clone();
+        let GeneratedView { def, kind, has_log, .. } = self.views[view].clone();
         let is_named_elsewhere = has_log || def.schedule.is_some() || self.is_read_by_a_view(view);
         let kind = &self.profile.views[kind];
         if is_named_elsewhere || kind.create.is_some() || kind.projection {
@@ -137,7 +137,8 @@ impl Generator<'_> {
         let Some(index) = self.crowded_table() else { return };
         self.finish_pending();
         let table = &mut self.tables[index];
-        (table.inserts, table.ids) = Default::default();
+        table.inserts = Default::default();
+        table.ids = Default::default();
         match (table.name.clone(), table.olap.is_some()) {
             (_, true) => self.recreate_table(index),
             (table, false) => _ = self.run(Statement::Delete(Delete { table, filter: None })),

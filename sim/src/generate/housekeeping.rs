@@ -45,7 +45,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn view_housekeeping(&mut self, view: usize) -> bool {
-        let (object, kind) = (self.views[view].def.name.clone(), &self.profile.views[self.views[view].kind]);
+        let object = self.views[view].def.name.clone();
+        let kind = &self.profile.views[self.views[view].kind];
         let Some(operation) = self.choices.pick(kind.housekeeping.keys()) else { return false };
         self.run(Statement::Housekeeping(Housekeeping {
             operation: operation.to_string().into(),

@@ -52,9 +52,9 @@ use crate::choices::Choices;
 use crate::features::{Features, step_features};
 use olap::dependencies::ExternalCatalog;
 use swarm::Swarm;
-use table::Table;
-use transaction::Transaction;
-use view::View;
+use table::GeneratedTable;
+use transaction::GeneratedTransaction;
+use view::GeneratedView;
 
 pub use options::GeneratorOptions;
 
@@ -110,12 +110,12 @@ struct Generator<'a> {
     profile: &'a FullProfile,
     swarm: Swarm,
     steps: Vec<Step>,
-    tables: Vec<Table>,
-    views: Vec<View>,
+    tables: Vec<GeneratedTable>,
+    views: Vec<GeneratedView>,
     external: ExternalCatalog,
     /// A user's tables, as if every write so far had committed at once. It tells which writes the constraints allow.
     user_rows: Option<ModelEngine>,
-    transactions: BTreeMap<Connection, Transaction>,
+    transactions: BTreeMap<Connection, GeneratedTransaction>,
     /// Connections on which a statement was sent and not yet awaited.
     waiting: BTreeSet<Connection>,
     names_used: usize,

@@ -5,7 +5,7 @@ use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, Step};
 
 use super::query::select::QueryClass;
-use super::view::View;
+use super::view::GeneratedView;
 use super::{Generator, MAIN};
 
 impl Generator<'_> {
@@ -18,7 +18,8 @@ impl Generator<'_> {
         if self.views[view].is_opaque {
             return self.read_fresh_view(view);
         }
-        let (reader, View { def, maintenance, .. }) = (self.reader(), &self.views[view]);
+        let reader = self.reader();
+        let GeneratedView { def, maintenance, .. } = &self.views[view];
         if *maintenance == Maintenance::Projection {
             self.emit(reader, Statement::Select(def.query.clone()));
             self.rewrite_query(view);
@@ -43,7 +44,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn read_table(&mut self, table: usize) {
-        let (reader, name) = (self.reader(), self.tables[table].name.clone());
+        let reader = self.reader();
+        let name = self.tables[table].name.clone();
         if self.options.schema.as_ref().is_some_and(|schema| schema.unmodelled.contains_key(&name)) {
             return;
         }
@@ -68,7 +70,8 @@ impl Generator<'_> {
             let table = self.tables[self.choices.below(self.tables.len())].clone();
             sources.insert(self.choices.below(2), table);
         }
-        let (reader, spec) = (self.reader(), self.query_spec(&sources, QueryClass::Any));
+        let reader = self.reader();
+        let spec = self.query_spec(&sources, QueryClass::Any);
         self.emit(reader, Statement::Select(spec.query()));
     }
 }

@@ -32,7 +32,8 @@ impl Generator<'_> {
             _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
         }
         if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(50)) {
-            (refresh.method, refresh.partition) = (None, self.choices.pick(partitioning.names()));
+            refresh.method = None;
+            refresh.partition = self.choices.pick(partitioning.names());
         }
         Some(Statement::Refresh(refresh))
     }

@@ -36,7 +36,8 @@ impl Generator<'_> {
             self.emit(MAIN, Statement::Select(view.def.query));
             return;
         }
-        let (mut branches, mut op) = (view.branches, view.set_op);
+        let mut branches = view.branches;
+        let mut op = view.set_op;
         if branches.len() > 1 && self.choices.percent(60) {
             match self.choices.below(3) {
                 0 => op = if op == SetOp::Union { SetOp::UnionAll } else { SetOp::Union },
@@ -44,7 +45,8 @@ impl Generator<'_> {
                 _ => _ = branches.remove(self.choices.below(2)),
             }
         }
-        let (varied, is_alone) = (self.choices.below(branches.len()), branches.len() == 1);
+        let varied = self.choices.below(branches.len());
+        let is_alone = branches.len() == 1;
         for _ in 0..self.choices.one_of([0, 1, 1, 1, 2, 2, 2, 3]) {
             self.vary(&mut branches[varied], is_alone);
         }

@@ -64,7 +64,8 @@ impl Generator<'_> {
         let is_unread = |it: &usize| !self.is_read_by_a_view(*it);
         let dropped =
             (1..self.views.len()).rfind(is_unread).filter(|_| self.views.len() > 3 || self.choices.percent(30));
-        let (tables, views) = (self.tables.clone(), self.views.clone());
+        let tables = self.tables.clone();
+        let views = self.views.clone();
         if !self.run(Statement::Begin) {
             return;
         }
@@ -78,7 +79,8 @@ impl Generator<'_> {
         let write = self.any_write(MAIN);
         self.run(write);
         if self.sometimes(Construct::Rollback, 50) && self.run(Statement::Rollback) {
-            (self.tables, self.views) = (tables, views);
+            self.tables = tables;
+            self.views = views;
         } else {
             self.run(Statement::Commit);
         }

@@ -22,7 +22,7 @@ pub(super) struct Column {
 
 /// A table, or a view as another view's source.
 #[derive(Clone, Debug)]
-pub(super) struct Table {
+pub(super) struct GeneratedTable {
     pub name: Name,
     /// The first identifies a row, whether or not it is declared a key.
     pub columns: Vec<Column>,
@@ -48,7 +48,7 @@ impl Column {
     }
 }
 
-impl Table {
+impl GeneratedTable {
     /// With no key, partitions, log or rows.
     pub fn new(name: Name, columns: Vec<Column>) -> Self {
         Self {
@@ -118,10 +118,11 @@ impl Generator<'_> {
     }
 
     /// All tables use the same column names, to expose a rewrite or a delta that confuses them.
-    fn any_table_definition(&mut self, name: Name, is_plain: bool) -> Table {
+    fn any_table_definition(&mut self, name: Name, is_plain: bool) -> GeneratedTable {
         let int = self.options.dialect.plain_integer();
         let plain = |name: &str| Column { name: name.into(), domain: int.into(), not_null: false };
-        let mut table = Table { key: vec!["id".into()], ..Table::new(name, ["id", "a", "b"].map(plain).into()) };
+        let mut table =
+            GeneratedTable { key: vec!["id".into()], ..GeneratedTable::new(name, ["id", "a", "b"].map(plain).into()) };
         if is_plain {
             return table;
         }
@@ -171,7 +172,7 @@ impl Generator<'_> {
         table
     }
 
-    fn add_application_columns(&mut self, table: &mut Table) {
+    fn add_application_columns(&mut self, table: &mut GeneratedTable) {
         let options = [
             (Construct::Numeric, "num", Type::NUMERIC),
             (Construct::Timestamptz, "tz", Type::Instant),
@@ -189,7 +190,8 @@ impl Generator<'_> {
     /// The scenario's one enum, which is created at its first use.
     fn enum_type(&mut self) -> Type {
         let def = TypeDef::of_enum("grade".into(), "grade".into(), ["low", "middle", "high"].map(String::from).into());
-        let (ty, creation) = (def.column.ty, Statement::CreateType(def));
+        let ty = def.column.ty;
+        let creation = Statement::CreateType(def);
         if !self.steps.iter().any(|step| step.statement() == Some(&creation)) {
             self.run(creation);
         }
@@ -238,7 +240,8 @@ impl Generator<'_> {
     }
 
     fn any_text(&mut self) -> Type {
-        let (dialect, is_other) = (self.options.dialect, self.sometimes(Construct::Collation, 40));
+        let dialect = self.options.dialect;
+        let is_other = self.sometimes(Construct::Collation, 40);
         let kind = if self.admits(Construct::Char) && self.choices.percent(15) {
             TextKind::Char(4)
         } else {
@@ -249,7 +252,7 @@ impl Generator<'_> {
     }
 
     /// By its id, or by the months of its date.
-    fn partition(&mut self, table: &mut Table) {
+    fn partition(&mut self, table: &mut GeneratedTable) {
         let date = table.columns.iter().find(|it| matches!(it.domain.ty, Type::Date | Type::Timestamp));
         // A key model's key is its first columns, so it cannot take the date in.
         let date = date.filter(|_| !self.uses(Construct::KeyModel) && self.admits(Construct::RangePartitions));

@@ -9,7 +9,7 @@ use mvcheck_sql::{Action, Capability, Connection, Isolation, Name};
 use super::Generator;
 
 #[derive(Default)]
-pub(super) struct Transaction {
+pub(super) struct GeneratedTransaction {
     pub written: BTreeSet<Name>,
     savepoints: usize,
 }
@@ -26,7 +26,7 @@ impl Generator<'_> {
             return;
         };
         if self.emit(connection, Statement::Begin) {
-            self.transactions.insert(connection, Transaction::default());
+            self.transactions.insert(connection, GeneratedTransaction::default());
             let write = self.any_write(connection);
             self.emit(connection, write);
         }

@@ -5,15 +5,15 @@ use mvcheck_sql::profile::{Construct, Variants, ViewKind};
 use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Action, Capability, Collation, FullProfile, Name, Type};
 
-use super::query::select::{Grouping, QueryClass};
+use super::query::select::{GroupDemand, QueryClass};
 use super::query::spec::{QuerySpec, output_name, union_of};
 use super::query::term::Term;
-use super::table::{Column, Table};
+use super::table::{Column, GeneratedTable};
 use super::window::TimeColumn;
 use super::{Generator, MAIN};
 
 #[derive(Clone, Debug)]
-pub(super) struct View {
+pub(super) struct GeneratedView {
     pub def: ViewDef,
     /// Its query, with one entry for each branch of a union. Empty for a view from `--schema`.
     pub branches: Vec<QuerySpec>,
@@ -29,7 +29,7 @@ pub(super) struct View {
     pub is_opaque: bool,
 }
 
-impl View {
+impl GeneratedView {
     /// A view that has no log and no index yet.
     pub fn new(def: ViewDef, branches: Vec<QuerySpec>, profile: &FullProfile) -> Self {
         Self {
@@ -49,7 +49,7 @@ impl View {
     }
 
     /// The view as a source for a query, with the columns whose values need no tolerance.
-    pub fn as_table(&self) -> Table {
+    pub fn as_table(&self) -> GeneratedTable {
         // In SQLite a plain view's column keeps NOCASE and a copied table's does not, so a view's may do either.
         let is_definite = |term: &Term| {
             !(term.domain.is_full_range && term.ty().is_float()) && term.ty().collation() != Collation::NoCase
@@ -63,14 +63,14 @@ impl View {
             .filter(|(_, term)| is_definite(term));
         let columns =
             outputs.map(|(index, term)| Column { name: output_name(index), domain: term.domain, not_null: false });
-        let table = Table::new(self.def.name.clone(), columns.collect());
+        let table = GeneratedTable::new(self.def.name.clone(), columns.collect());
         let time = self.def.query.time_bucket().filter(|_| self.maintenance == Maintenance::Windowed).and_then(
             |(output, unit)| {
                 let position = table.columns.iter().position(|column| column.name == output_name(output))?;
                 Some(TimeColumn { position, unit: Some(unit.into()) })
             },
         );
-        Table { time, ..table }
+        GeneratedTable { time, ..table }
     }
 }
 
@@ -152,7 +152,7 @@ impl Generator<'_> {
     }
 
     /// A random definition, with the options that the swarm flags allow.
-    pub(super) fn any_view_definition(&mut self, kind_index: usize) -> View {
+    pub(super) fn any_view_definition(&mut self, kind_index: usize) -> GeneratedView {
         let kind = &self.profile.views[kind_index];
         let is_incremental = match kind.maintenance() {
             // Where the profile does not say what such a view may hold, most keep to what any engine can maintain.
@@ -181,7 +181,8 @@ impl Generator<'_> {
 
         let name = self.dropped_view.clone().unwrap_or_else(|| self.fresh_name("v"));
         let mut def = ViewDef::new(name, query);
-        (def.maintenance, def.real_time) = (self.stated_maintenance(kind), kind.real_time);
+        def.maintenance = self.stated_maintenance(kind);
+        def.real_time = kind.real_time;
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
         if self.uses(Construct::Log) && kind.maintenance().is_on_demand() {
@@ -209,13 +210,13 @@ impl Generator<'_> {
             let column = (0..branches[0].outputs.len()).find(|index| is_plain_int(*index));
             def.partitioning = column.map(|index| self.partitioning(output_name(index)));
         }
-        View { set_op, sources, kind: kind_index, ..View::new(def, branches, self.profile) }
+        GeneratedView { set_op, sources, kind: kind_index, ..GeneratedView::new(def, branches, self.profile) }
     }
 
     fn any_branch(&mut self, class: QueryClass, kind_index: usize) -> QuerySpec {
         let kind = &self.profile.views[kind_index];
         let count = if self.sometimes(Construct::Join, 55) { self.choices.one_of([2, 2, 2, 3]) } else { 1 };
-        let keyed: Vec<Table> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
+        let keyed: Vec<GeneratedTable> = self.tables.iter().filter(|table| !table.key.is_empty()).cloned().collect();
         let mut candidates = if class == QueryClass::WithSupport && !keyed.is_empty() && self.choices.percent(90) {
             keyed
         } else {
@@ -225,19 +226,19 @@ impl Generator<'_> {
             .views
             .iter()
             .filter(|view| !view.def.real_time && may_nest(&self.profile.views[view.kind], kind))
-            .map(View::as_table)
+            .map(GeneratedView::as_table)
             .filter(|it| !it.columns.is_empty());
-        let inner: Vec<Table> = inner.collect();
+        let inner: Vec<GeneratedTable> = inner.collect();
         if !inner.is_empty() && self.sometimes(Construct::NestedView, 60) {
             candidates = if count == 1 { inner } else { [candidates, inner].concat() };
         }
-        let sources: Vec<Table> =
+        let sources: Vec<GeneratedTable> =
             (0..count).map(|_| candidates[self.choices.below(candidates.len())].clone()).collect();
         let grouping = match kind {
-            _ if kind.windows || kind.requires.contains(&Construct::TimeBucket) => Grouping::ByTime,
-            _ if kind.requires.contains(&Construct::GroupBy) => Grouping::ByKeys,
-            _ if kind.requires.contains(&Construct::Aggregate) => Grouping::Any,
-            _ => Grouping::Optional,
+            _ if kind.windows || kind.requires.contains(&Construct::TimeBucket) => GroupDemand::ByTime,
+            _ if kind.requires.contains(&Construct::GroupBy) => GroupDemand::ByKeys,
+            _ if kind.requires.contains(&Construct::Aggregate) => GroupDemand::Any,
+            _ => GroupDemand::Optional,
         };
         let mut spec = self.grouped_query_spec(&sources, class, grouping);
         self.complete_for(kind, &mut spec);
@@ -254,7 +255,8 @@ impl Generator<'_> {
                 && !b.domain.is_full_range
                 && a.ty().is_float() == b.ty().is_float()
         };
-        let (mut unpaired, mut paired) = (std::mem::take(&mut right.outputs), Vec::new());
+        let mut unpaired = std::mem::take(&mut right.outputs);
+        let mut paired = Vec::new();
         for output in &mut left.outputs {
             match unpaired.iter().position(|other| other.domain == output.domain || fits(output, other)) {
                 Some(index) => {
@@ -271,7 +273,9 @@ impl Generator<'_> {
         }
         right.outputs = paired;
         for (branch_id, spec) in [(101, left), (102, right)] {
-            (spec.order, spec.limit, spec.keeps_first) = (Vec::new(), None, false);
+            spec.order = Vec::new();
+            spec.limit = None;
+            spec.keeps_first = false;
             if adds_branch_ids {
                 spec.outputs.push(Term::new(Expr::literal(branch_id), Type::INT));
             }

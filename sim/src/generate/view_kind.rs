@@ -7,19 +7,20 @@ use mvcheck_sql::profile::{Construct, Variants, ViewKind};
 use super::Generator;
 use super::query::spec::QuerySpec;
 use super::query::term::Term;
-use super::view::View;
+use super::view::GeneratedView;
 
 /// How many queries are drawn in search of one that the kind admits.
 const DRAWS_MAX: usize = 30;
 
 impl Generator<'_> {
-    pub(super) fn any_admitted_view(&mut self) -> Option<View> {
+    pub(super) fn any_admitted_view(&mut self) -> Option<GeneratedView> {
         let kinds = &self.profile.views;
         let weights: Vec<(usize, usize)> = kinds.values().map(|kind| kind.weight.get().into()).zip(0..).collect();
         let kind = if kinds.len() > 1 { self.choices.weighted(&weights)? } else { 0 };
         self.swarm.mask(Some(&kinds[kind]), self.profile);
         let view = (0..DRAWS_MAX).find_map(|_| {
-            let (names_used, view) = (self.names_used, self.any_view_definition(kind));
+            let names_used = self.names_used;
+            let view = self.any_view_definition(kind);
             let creation = self.creation(&view);
             let is_admitted = self.profile.admits(&creation.statement, &creation.variants);
             if !is_admitted {
@@ -32,7 +33,7 @@ impl Generator<'_> {
     }
 
     /// The statement names the view's kind only if its definition does not tell.
-    pub(super) fn creation(&self, view: &View) -> Sql {
+    pub(super) fn creation(&self, view: &GeneratedView) -> Sql {
         let mut sql = Sql::from(Statement::CreateView(view.def.clone()));
         let (own, _) = self.profile.views.get_index(view.kind).expect("it is one of the profile's kinds");
         if self.profile.kind_of(&view.def, &sql.variants).is_some_and(|(told, _)| told != own) {
@@ -52,7 +53,8 @@ impl Generator<'_> {
     /// Adds what the kind must select or sort by.
     pub(super) fn complete_for(&mut self, kind: &ViewKind, spec: &mut QuerySpec) {
         let query = spec.query();
-        let (select, constructs) = (query.first_select(), Construct::of_query(&query));
+        let select = query.first_select();
+        let constructs = Construct::of_query(&query);
         let is_lacking = |construct| {
             kind.without.iter().any(|it| it.constructs.contains(&construct) && it.constructs.is_subset(&constructs))
         };

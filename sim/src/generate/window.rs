@@ -6,7 +6,7 @@ use mvcheck_sql::ast::{Expr, Function, RefreshWindow};
 
 use super::Generator;
 use super::query::term::Term;
-use super::table::Table;
+use super::table::GeneratedTable;
 
 /// On and beside the ends of the days, weeks and months that generated rows fall in.
 const WINDOW_ENDS: [&str; 8] = [
@@ -30,7 +30,7 @@ pub(super) struct TimeColumn {
 
 impl Generator<'_> {
     /// A bucket of the table's time column, among these terms for its columns. It holds whole buckets of a view's.
-    pub(super) fn time_bucket(&mut self, table: &Table, columns: &[Term]) -> Option<Term> {
+    pub(super) fn time_bucket(&mut self, table: &GeneratedTable, columns: &[Term]) -> Option<Term> {
         let TimeColumn { position, unit } = table.time.as_ref()?;
         let units: &[&str] = match unit.as_deref() {
             None | Some("hour") => &["hour", "day", "day", "week", "month", "month"],

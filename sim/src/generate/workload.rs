@@ -6,7 +6,7 @@ use mvcheck_sql::{Capability, Control, Setting};
 
 use super::Generator;
 
-type Operation<'a> = fn(&mut Generator<'a>);
+type Weighted<'a> = fn(&mut Generator<'a>);
 
 impl<'a> Generator<'a> {
     pub(super) fn set_up(&mut self) {
@@ -66,7 +66,7 @@ impl<'a> Generator<'a> {
         // An operation that takes seconds on a server runs a tenth as often there.
         let costly =
             |construct, weight: usize| when(construct, if self.has_slow_ddl() { weight.div_ceil(10) } else { weight });
-        let operations: [(usize, Operation<'a>); _] = [
+        let operations: [(usize, Weighted<'a>); _] = [
             (70, Self::write),
             (when(Construct::Transaction, 12), Self::begin),
             (12 * self.transactions.len(), Self::continue_transaction),
@@ -125,7 +125,8 @@ impl<'a> Generator<'a> {
             self.control(Control::Restart(Default::default()));
         }
         for view in 0..self.views.len() {
-            let (name, maintenance) = (self.views[view].def.name.clone(), self.views[view].maintenance);
+            let name = self.views[view].def.name.clone();
+            let maintenance = self.views[view].maintenance;
             let is_too_slow = maintenance == Maintenance::Complete && self.has_slow_ddl();
             if !maintenance.is_on_write() && !is_too_slow && self.views[view].def.build != Build::Once {
                 self.run(Statement::Refresh(Refresh::new(

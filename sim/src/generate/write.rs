@@ -7,7 +7,7 @@ use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Capability, Connection, Isolation, Type, Value};
 
 use super::query::spec::columns_of;
-use super::table::{Column, Table};
+use super::table::{Column, GeneratedTable};
 use super::{Generator, MAIN};
 
 /// Ids run from 1 to this.
@@ -18,7 +18,7 @@ const STRIPES: usize = 3;
 const _: () = assert!(IDS >= STRIPES, "every stripe has an id");
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum WriteKind {
     Insert,
     FailingInsert,
     Ignore,
@@ -29,7 +29,7 @@ enum Kind {
     Delete,
 }
 
-fn insert(table: &Table, rows: Vec<Vec<Expr>>, on_conflict: OnConflict) -> Statement {
+fn insert(table: &GeneratedTable, rows: Vec<Vec<Expr>>, on_conflict: OnConflict) -> Statement {
     Statement::Insert(Insert {
         table: table.name.clone(),
         columns: Vec::new(),
@@ -65,7 +65,7 @@ impl Generator<'_> {
     }
 
     /// A foreign key's value is the id of a parent that is probably there.
-    fn value_of(&mut self, table: &Table, column: &Column) -> Expr {
+    fn value_of(&mut self, table: &GeneratedTable, column: &Column) -> Expr {
         let key = table.foreign_key.as_ref().filter(|key| key.columns.contains(&column.name));
         match key.and_then(|key| self.tables.iter().find(|it| it.name == key.parent)) {
             Some(parent) => Expr::literal(self.choices.pick(&parent.ids).map(|id| *id as i64)),
@@ -73,7 +73,7 @@ impl Generator<'_> {
         }
     }
 
-    fn id(&mut self, table: &Table, id: usize) -> Expr {
+    fn id(&mut self, table: &GeneratedTable, id: usize) -> Expr {
         if !table.columns[0].domain.ty.is_text() {
             return Expr::literal(id as i64);
         }
@@ -81,7 +81,7 @@ impl Generator<'_> {
         Expr::literal(Value::text(char::from(letter).to_string()))
     }
 
-    fn row(&mut self, table: &Table, id: usize) -> Vec<Expr> {
+    fn row(&mut self, table: &GeneratedTable, id: usize) -> Vec<Expr> {
         // A table without a key can hold duplicate rows, so some are generated.
         let id = if table.key.is_empty() && self.choices.percent(30) { 1 } else { id };
         let first = self.id(table, id);
@@ -141,17 +141,17 @@ impl Generator<'_> {
         let when = |construct, weight: usize| if self.uses(construct) { weight } else { 0 };
         let keyed = |weight: usize| if table.key.is_empty() { 0 } else { weight };
         let weights = [
-            (2 + IDS.saturating_sub(table.ids.len()) * 2, Kind::Insert),
-            (keyed(when(Construct::FailingWrite, 3)), Kind::FailingInsert),
-            (keyed(when(Construct::Upsert, usize::from(table.foreign_key.is_none()))), Kind::Ignore),
-            (keyed(when(Construct::ReplaceInto, 4)), Kind::Replace),
-            (keyed(when(Construct::Upsert, 4)), Kind::Upsert),
-            (when(Construct::Update, 10), Kind::Update),
-            (when(Construct::KeyUpdate, 3), Kind::KeyUpdate),
-            (when(Construct::Delete, 1 + table.ids.len()), Kind::Delete),
+            (2 + IDS.saturating_sub(table.ids.len()) * 2, WriteKind::Insert),
+            (keyed(when(Construct::FailingWrite, 3)), WriteKind::FailingInsert),
+            (keyed(when(Construct::Upsert, usize::from(table.foreign_key.is_none()))), WriteKind::Ignore),
+            (keyed(when(Construct::ReplaceInto, 4)), WriteKind::Replace),
+            (keyed(when(Construct::Upsert, 4)), WriteKind::Upsert),
+            (when(Construct::Update, 10), WriteKind::Update),
+            (when(Construct::KeyUpdate, 3), WriteKind::KeyUpdate),
+            (when(Construct::Delete, 1 + table.ids.len()), WriteKind::Delete),
         ];
-        match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(Kind::Insert) {
-            Kind::Update => {
+        match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(WriteKind::Insert) {
+            WriteKind::Update => {
                 let assignments = self.assignments(&table, false);
                 Statement::Update(Update {
                     table: table.name.clone(),
@@ -159,8 +159,8 @@ impl Generator<'_> {
                     filter: self.rows_to_change(index, stripe, false),
                 })
             }
-            Kind::KeyUpdate => self.key_update(index, stripe),
-            Kind::Delete => Statement::Delete(Delete {
+            WriteKind::KeyUpdate => self.key_update(index, stripe),
+            WriteKind::Delete => Statement::Delete(Delete {
                 table: table.name.clone(),
                 filter: self.rows_to_change(index, stripe, true),
             }),
@@ -175,33 +175,39 @@ impl Generator<'_> {
         self.choices.pick(fitting).or_else(|| self.choices.pick(in_stripe())).unwrap_or(1)
     }
 
-    fn any_insert(&mut self, index: usize, stripe: Option<usize>, kind: Kind) -> Statement {
+    fn any_insert(&mut self, index: usize, stripe: Option<usize>, kind: WriteKind) -> Statement {
         self.tables[index].inserts += 1;
         let table = self.tables[index].clone();
         let mut rows = Vec::new();
         for _ in 0..self.choices.one_of([1, 1, 2, 3]) {
-            let collides = !matches!(kind, Kind::Insert | Kind::FailingInsert) && self.choices.percent(65);
+            let collides = !matches!(kind, WriteKind::Insert | WriteKind::FailingInsert) && self.choices.percent(65);
             let id = self.pick_id(index, stripe, collides);
-            if matches!(kind, Kind::FailingInsert) || self.tables[index].ids.insert(id) || collides || rows.is_empty() {
+            if matches!(kind, WriteKind::FailingInsert)
+                || self.tables[index].ids.insert(id)
+                || collides
+                || rows.is_empty()
+            {
                 rows.push(self.row(&table, id));
             }
         }
         let on_conflict = match kind {
-            Kind::FailingInsert => {
+            WriteKind::FailingInsert => {
                 // It fails at its last row, after the others have been written.
                 rows.push(rows[0].clone());
                 OnConflict::Fail
             }
-            Kind::Ignore => OnConflict::Ignore,
-            Kind::Replace => OnConflict::Replace,
-            Kind::Upsert => OnConflict::Update { key: table.key.clone(), assignments: self.assignments(&table, true) },
+            WriteKind::Ignore => OnConflict::Ignore,
+            WriteKind::Replace => OnConflict::Replace,
+            WriteKind::Upsert => {
+                OnConflict::Update { key: table.key.clone(), assignments: self.assignments(&table, true) }
+            }
             _ => OnConflict::Fail,
         };
         insert(&table, rows, on_conflict)
     }
 
     /// No value reads another column, since engines differ on whether it would see that column's new value.
-    fn assignments(&mut self, table: &Table, is_upsert: bool) -> Vec<Assignment> {
+    fn assignments(&mut self, table: &GeneratedTable, is_upsert: bool) -> Vec<Assignment> {
         let mut assignments: Vec<Assignment> = Vec::new();
         for _ in 0..self.choices.between(1, 2) {
             let Some(column) =
@@ -227,7 +233,7 @@ impl Generator<'_> {
         assignments
     }
 
-    fn has_id(&mut self, table: &Table, id: usize) -> Expr {
+    fn has_id(&mut self, table: &GeneratedTable, id: usize) -> Expr {
         Expr::column(table.columns[0].name.clone()).binary(BinaryOp::Equal, self.id(table, id))
     }
 
@@ -258,7 +264,8 @@ impl Generator<'_> {
             self.tables[index].ids = table.ids.iter().map(|id| IDS + 1 - id).collect();
             (Expr::literal(IDS as i64 + 1).binary(BinaryOp::Subtract, Expr::column(column.clone())), None)
         } else {
-            let (from, to) = (self.pick_id(index, stripe, true), self.pick_id(index, stripe, false));
+            let from = self.pick_id(index, stripe, true);
+            let to = self.pick_id(index, stripe, false);
             self.tables[index].ids.remove(&from);
             self.tables[index].ids.insert(to);
             (self.id(&table, to), Some(self.has_id(&table, from)))

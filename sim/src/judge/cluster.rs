@@ -22,16 +22,16 @@ pub fn run_cluster(engine: &mut Database, workload: &Scenario, seed: u64, avoide
     let can_crash = engine.profile().summary().has(Capability::Crash)
         && ![Construct::Crash, Construct::Restart].into_iter().any(|it| avoided.contains(&it.into()));
     History::record_with(engine, workload.dialect, |history, session| {
-        drive(&mut Judged { history, session }, &workload.steps, seed, can_crash)
+        drive(&mut ClusterJudge { history, session }, &workload.steps, seed, can_crash)
     })
 }
 
-struct Judged<'a, 'd> {
+struct ClusterJudge<'a, 'd> {
     history: &'a mut History,
     session: &'a mut Judging<'d>,
 }
 
-impl Target for Judged<'_, '_> {
+impl Target for ClusterJudge<'_, '_> {
     fn take(&mut self, step: &Step) -> Result<Option<Outcome>, EngineError> {
         let recorded = self.history.events.len();
         self.history.take(self.session, step)?;

@@ -103,13 +103,15 @@ impl History {
 
     pub(super) fn record(&mut self, session: &mut Judging<'_>, step: &Step, result: StepResult, backlog: (u64, u64)) {
         session.judge.count_read(step, &result.outcome, result.is_judged());
-        let (second, dialect) = (session.driver.now() - EPOCH, session.dialect);
+        let second = session.driver.now() - EPOCH;
+        let dialect = session.dialect;
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
         self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });
         let violation = match result.objection {
             None => return,
             Some(Objection::Inconclusive(why)) => {
-                (self.inconclusive, self.is_over) = (Some(why), true);
+                self.inconclusive = Some(why);
+                self.is_over = true;
                 return;
             }
             Some(Objection::Violation(violation)) => *violation,
@@ -165,7 +167,8 @@ impl History {
         dialect: Dialect,
         drive: impl FnOnce(&mut Self, &mut Judging<'_>) -> Result<(), EngineError>,
     ) -> Self {
-        let (mut history, mut session) = (Self::default(), Judging::idle(engine));
+        let mut history = Self::default();
+        let mut session = Judging::idle(engine);
         history.stopped = session.reset(dialect).and_then(|()| drive(&mut history, &mut session)).err();
         history.coverage.add(session.judge.coverage());
         Self { dialect, digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }

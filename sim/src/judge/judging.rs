@@ -53,7 +53,8 @@ impl<'a> Judging<'a> {
 
     pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.driver.reset(dialect)?;
-        (self.judge, self.dialect) = (Judge::new(&self.profile.in_dialect(dialect)), dialect);
+        self.judge = Judge::new(&self.profile.in_dialect(dialect));
+        self.dialect = dialect;
         Ok(())
     }
 
@@ -81,7 +82,8 @@ impl<'a> Judging<'a> {
         if result.objection.is_none() && leaves_outcome_unknown(step) {
             for read in self.judge.read_backs() {
                 if let objection @ Some(_) = self.judged(&read)?.objection {
-                    (result.objection, result.extra_read) = (objection, Some(read));
+                    result.objection = objection;
+                    result.extra_read = Some(read);
                     break;
                 }
             }
@@ -135,7 +137,8 @@ impl<'a> Judging<'a> {
                 result.is_cross_checked = true;
                 let reference = self.judged(&check.reference)?;
                 if reference.violation().is_some() {
-                    (result.objection, result.extra_read) = (reference.objection, Some(check.reference));
+                    result.objection = reference.objection;
+                    result.extra_read = Some(check.reference);
                     return Ok(());
                 }
                 // The comparison needs no model, so it counts even if the model has lost track at the reference.
@@ -158,7 +161,8 @@ impl<'a> Judging<'a> {
         match (comparison, &mut result.unjudged) {
             (Comparison::Same, unjudged) => *unjudged = None,
             (Comparison::Different(violation), unjudged) => {
-                (result.objection, *unjudged) = (Some(Objection::Violation(violation)), None);
+                result.objection = Some(Objection::Violation(violation));
+                *unjudged = None;
             }
             (Comparison::NotComparable(why), Some(unjudged)) if matches!(result.outcome, Outcome::Done(_)) => {
                 unjudged.reason = format!("{why}, and the model has no answer: {}", unjudged.reason);
@@ -182,8 +186,8 @@ impl<'a> Judging<'a> {
                     deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
                     deeper.error = Some(error.clone());
                 }
-                (result.objection, result.extra_read) =
-                    (Some(deeper.into()), diagnosed.extra_read.or(Some(read.clone())));
+                result.objection = Some(deeper.into());
+                result.extra_read = diagnosed.extra_read.or(Some(read.clone()));
                 break;
             } else if violation.rule == Rule::RewriteNeverFailsQuery && matches!(diagnosed.outcome, Outcome::Failed(_))
             {

@@ -6,11 +6,11 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Capability, Connection, Effect, EngineError, FullProfile, Outcome, Scenario, Step};
 
 use super::judging::Judging;
-use crate::catalog::Catalog;
+use crate::catalog::EngineCatalog;
 
 pub(super) struct Listing {
     /// `None` if mvcheck reads every statement of the script.
-    catalog: Option<Catalog>,
+    catalog: Option<EngineCatalog>,
     /// What the statements that mvcheck has read have made. A profile's template may make several views for one.
     accounted_for: BTreeSet<String>,
     listed: BTreeSet<String>,
@@ -26,7 +26,7 @@ impl Listing {
         let connection = if has_spare { Connection(u8::MAX) } else { Connection::default() };
         let is_needed = scenario.steps.iter().any(|step| step.statement() == Some(&Statement::Opaque));
         Self {
-            catalog: is_needed.then(|| Catalog::new(profile, connection)),
+            catalog: is_needed.then(|| EngineCatalog::new(profile, connection)),
             accounted_for: BTreeSet::new(),
             listed: BTreeSet::new(),
             has_read_ddl: false,

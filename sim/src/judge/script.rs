@@ -69,7 +69,8 @@ pub enum LiteralResults {
 /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
 /// since the results after it were written for another state.
 pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
-    let (mut run, compares) = (ScriptResult::default(), results == LiteralResults::Compare && !script.is_repro);
+    let mut run = ScriptResult::default();
+    let compares = results == LiteralResults::Compare && !script.is_repro;
     let profile = engine.profile().in_dialect(script.dialect);
     let script = &script.as_meant(&profile);
     let mut listing = Listing::new(&profile, &script.scenario());
@@ -138,15 +139,16 @@ impl EntryRun<'_, '_> {
                 None => break (result, mismatch),
             }
         };
-        let (outcome, mut basis) = (result.outcome.clone(), Basis::Judge);
+        let outcome = result.outcome.clone();
+        let mut basis = Basis::Judge;
         match (&outcome, mismatch) {
             // No result is wrong here, but if the statement was to change something, all later ones would be.
             (Outcome::Failed(error), Some(_)) if error.is_limit() => self.is_last = !expected.has_rows(),
             (_, Some(mismatch)) => {
                 self.is_last = true;
                 if result.violation().is_none_or(|it| it.kind == Kind::Deviation) {
-                    (result.objection, result.extra_read) =
-                        (Some(literal_violation(self.entry, &mismatch, &outcome)), None);
+                    result.objection = Some(literal_violation(self.entry, &mismatch, &outcome));
+                    result.extra_read = None;
                     basis = Basis::Literal(mismatch);
                 }
             }

@@ -32,7 +32,8 @@ pub enum Symptom {
 
 impl Symptom {
     pub fn of(violation: &Violation) -> Self {
-        let (missing, extra) = (&violation.difference.missing, &violation.difference.extra);
+        let missing = &violation.difference.missing;
+        let extra = &violation.difference.extra;
         match &violation.error {
             Some(error) => {
                 let code = error.code.iter().map(|code| format!("{code}: "));
@@ -88,7 +89,8 @@ fn untyped(rows: &[Row]) -> Vec<Vec<String>> {
 fn last_output(summary: &str) -> String {
     match summary.rsplit_once("panicked at ") {
         Some((_, panic)) => {
-            let (file, mut lines) = (panic.split(':').next().unwrap_or_default(), panic.lines().skip(1));
+            let file = panic.split(':').next().unwrap_or_default();
+            let mut lines = panic.lines().skip(1);
             format!("panic in {file}: {}", masked(lines.next().unwrap_or_default()))
         }
         None => masked(summary),

@@ -41,12 +41,11 @@ impl Hints {
         let types: BTreeMap<Name, Type> = enums.chain(plain.map(|(name, ty)| (name.into(), ty))).collect();
         let mut hints = Self::default();
         for text in queries.map(|it| it.statements[0].text(dialect).into_owned()).chain(checks) {
-            let (tokens, mut column) = (tokenize(&text, dialect).0, None);
+            let tokens = tokenize(&text, dialect).0;
+            let mut column = None;
             for (at, it) in tokens.iter().enumerate() {
-                let (is_next, is_last) = (
-                    |phrases| starts_with_any(&tokens[at..], phrases),
-                    |phrases| at > 0 && starts_with_any(&tokens[at - 1..], phrases),
-                );
+                let is_next = |phrases| starts_with_any(&tokens[at..], phrases);
+                let is_last = |phrases| at > 0 && starts_with_any(&tokens[at - 1..], phrases);
                 let value = match &it.token {
                     _ if is_next(&["is null"]) => Some(Value::Null),
                     _ if is_next(&["true", "false"]) => Some(is_next(&["true"]).into()),

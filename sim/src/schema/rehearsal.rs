@@ -13,7 +13,7 @@ use mvcheck_sql::{Action, Connection, Control, EngineError, Name, Sql, SqlError,
 use super::reading::Reading;
 use super::written::{Part, Role, Written};
 use super::{Loader, execute, slice};
-use crate::catalog::{Catalog, name_in};
+use crate::catalog::{EngineCatalog, name_in};
 use crate::samples;
 
 /// How many values of a type the engine is asked for.
@@ -21,7 +21,7 @@ const SAMPLES: usize = 9;
 
 impl Loader {
     pub(super) fn rehearse(&mut self, written: &mut Written, engine: &mut Database) -> Result<(), EngineError> {
-        let catalog = Catalog::new(&self.profile, Connection::default());
+        let catalog = EngineCatalog::new(&self.profile, Connection::default());
         let involved = slice::involved(written);
         engine.reset(self.dialect)?;
         for sql in self.schema.setup.iter().filter_map(Action::sql) {
@@ -103,7 +103,7 @@ impl Loader {
     /// From the catalog, or where there is none from the model's reading of the DDL. Types are redefined on the way.
     fn learn_tables(
         &mut self,
-        catalog: &Catalog,
+        catalog: &EngineCatalog,
         written: &mut Written,
         engine: &mut Database,
     ) -> Result<Vec<TableDef>, EngineError> {
@@ -194,7 +194,7 @@ impl Loader {
     }
 
     /// Learns what else acts on the table, which values its types take, and which rows it has.
-    fn inspect(&mut self, table: &TableDef, catalog: &Catalog, engine: &mut Database) -> Result<(), EngineError> {
+    fn inspect(&mut self, table: &TableDef, catalog: &EngineCatalog, engine: &mut Database) -> Result<(), EngineError> {
         let queries = catalog.queries();
         let name = self.dialect.print(&table.name);
         for effect in catalog.texts(engine, &queries.effects, &[("name", &name)])? {

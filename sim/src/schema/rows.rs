@@ -18,7 +18,8 @@ impl Loader {
         if writes.iter().all(|(_, write)| listed_rows(&write.sql.statement).is_some()) {
             writes.sort_by_key(|(rank, _)| *rank);
         }
-        let (mut counts, mut is_cut) = (BTreeMap::<&Name, usize>::new(), false);
+        let mut counts = BTreeMap::<&Name, usize>::new();
+        let mut is_cut = false;
         for (rank, Addition { owner, location, sql, .. }) in writes {
             let count = counts.entry(owner).or_default();
             let statement = completed(&sql.statement, &self.schema.tables[rank], *count);

@@ -10,7 +10,8 @@ use super::written::{Definition, Part, Written};
 
 /// Each after those that it needs, as far as no circle forbids that.
 pub(super) fn needed(written: &Written) -> Vec<&Definition> {
-    let (mut seen, mut ordered) = (Vec::new(), Vec::new());
+    let mut seen = Vec::new();
+    let mut ordered = Vec::new();
     // No name tells which extension a type or a function is from.
     for object in [Object::Schema, Object::Extension, Object::MaterializedView] {
         for root in written.definitions.iter().filter(|it| it.object == object) {

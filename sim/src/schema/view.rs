@@ -88,7 +88,8 @@ impl Loader {
 
     /// Without the options that only the dialect's own kind of view has.
     fn of_first_kind(&self, sql: &Sql) -> Sql {
-        let (kind, text) = (&self.profile.views[0], sql.text(self.dialect));
+        let kind = &self.profile.views[0];
+        let text = sql.text(self.dialect);
         let is_other_kind = kind.create.is_some() || !kind.maintenance().is_on_demand();
         let Some(WrittenView { name, qualified_name, options, query: Some(query), .. }) =
             WrittenView::of(&text, self.dialect)

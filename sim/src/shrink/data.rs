@@ -101,7 +101,9 @@ pub(super) fn unconstrained(scenario: &Scenario) -> Scenario {
             for column in &mut def.columns {
                 column.not_null = false;
             }
-            (def.partitioning, def.checks, def.foreign_keys) = Default::default();
+            def.partitioning = Default::default();
+            def.checks = Default::default();
+            def.foreign_keys = Default::default();
         }
     })
 }

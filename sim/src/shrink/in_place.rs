@@ -29,7 +29,9 @@ pub fn run_simplifying(engine: &mut Database, scenario: &Scenario) -> History {
 
 fn simplify_read(session: &mut Judging<'_>, failure: &mut Failure) -> Result<(), EngineError> {
     let alone = |step: &Step| Scenario { dialect: failure.dialect, steps: vec![step.clone()] };
-    let (mut best, mut found, mut next) = (alone(failure.failing_step()), None, 0);
+    let mut best = alone(failure.failing_step());
+    let mut found = None;
+    let mut next = 0;
     let mut tried = HashSet::new();
     while let Some(candidate) = query::simpler_reads(&best).into_iter().nth(next) {
         next += 1;
@@ -40,13 +42,16 @@ fn simplify_read(session: &mut Judging<'_>, failure: &mut Failure) -> Result<(),
                 && !result.is_cross_checked
                 && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
             {
-                (best, found, next) = (candidate, Some(result), 0);
+                best = candidate;
+                found = Some(result);
+                next = 0;
             }
         }
     }
     if let (Some(result), Some(last)) = (found, failure.events.last_mut()) {
         failure.violation = result.violation().unwrap_or(&failure.violation).clone();
-        (last.step, last.outcome) = (best.steps.remove(0), result.outcome);
+        last.step = best.steps.remove(0);
+        last.outcome = result.outcome;
     }
     Ok(())
 }

@@ -83,7 +83,8 @@ pub fn shrink_or_attribute(
     has_budget: &mut dyn FnMut(usize) -> bool,
     suspect: Suspect,
 ) -> Result<Shrunk, EngineError> {
-    let (runner, tried) = (Runner::new(engine), HashSet::new());
+    let runner = Runner::new(engine);
+    let tried = HashSet::new();
     let mut shrinker = Shrinker { runner, tried, best: failure, tries: 1, shows_in_place: None };
     if let Some(plain) = set_up::with_plain_tables(&shrinker.best).filter(|_| has_budget(0))
         && let Some(failure) = shrinker.runner.run_from_empty(&plain, &shrinker.best.violation)?
@@ -108,11 +109,11 @@ pub fn shrink_or_attribute(
         }
         if size(&shrinker.best.scenario()) == size_before {
             match shrinker.recurrence()? {
-                Recurrence::Sometimes if shrinker.tries == 1 => {
+                Reliability::Sometimes if shrinker.tries == 1 => {
                     (shrinker.tries, shrinker.tried) = (FLAKY_TRIES, [].into())
                 }
                 recurrence => {
-                    let is_minimal = recurrence != Recurrence::Never;
+                    let is_minimal = recurrence != Reliability::Never;
                     return Ok(Shrunk { failure: shrinker.best, is_minimal, is_attributed: false });
                 }
             }
@@ -150,7 +151,7 @@ struct Shrinker<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Recurrence {
+enum Reliability {
     Always,
     Sometimes,
     Never,
@@ -159,7 +160,8 @@ enum Recurrence {
 impl Shrinker<'_> {
     /// Returns whether the budget lasted.
     fn apply(&mut self, pass: Pass, has_budget: &mut dyn FnMut() -> bool) -> Result<bool, EngineError> {
-        let (mut candidates, mut next) = (pass(&self.best), 0);
+        let mut candidates = pass(&self.best);
+        let mut next = 0;
         while let Some(candidate) = candidates.get(next) {
             let Some(candidate) = self.untried(candidate) else {
                 next += 1;
@@ -247,14 +249,15 @@ impl Shrinker<'_> {
     }
 
     /// Runs the best again from an empty database. One miss is enough to reject a candidate only if it always fails.
-    fn recurrence(&mut self) -> Result<Recurrence, EngineError> {
+    fn recurrence(&mut self) -> Result<Reliability, EngineError> {
         let profile = self.runner.profile();
         let enough = match profile.cost.slow_ddl {
             _ if profile.summary().has(Capability::Simulated) => 0,
             true => 1,
             false => FLAKY_TRIES - 1,
         };
-        let (mut failed, mut passed) = (0, 0);
+        let mut failed = 0;
+        let mut passed = 0;
         while if passed == 0 { failed < enough } else { failed == 0 && passed < 2 * FLAKY_TRIES } {
             match self.runner.run_from_empty(&self.best.scenario(), &self.best.violation)? {
                 Some(_) => failed += 1,
@@ -262,9 +265,9 @@ impl Shrinker<'_> {
             }
         }
         Ok(match (failed, passed) {
-            (_, 0) => Recurrence::Always,
-            (0, _) => Recurrence::Never,
-            _ => Recurrence::Sometimes,
+            (_, 0) => Reliability::Always,
+            (0, _) => Reliability::Never,
+            _ => Reliability::Sometimes,
         })
     }
 }

@@ -53,7 +53,8 @@ pub(super) fn simpler_reads(scenario: &Scenario) -> Vec<Scenario> {
 
 /// Each view as a copy of one column of a table. If that fails too, the defect is not in the view's query.
 pub(super) fn plain_copies(failure: &Failure) -> Vec<Scenario> {
-    let (scenario, mut candidates) = (failure.scenario(), Vec::new());
+    let scenario = failure.scenario();
+    let mut candidates = Vec::new();
     for (index, statement) in statements(&scenario) {
         let Statement::CreateView(view) = statement else { continue };
         let read = tables(&scenario).filter(|table| view.query.tables().contains(&table.name));

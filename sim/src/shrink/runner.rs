@@ -18,7 +18,7 @@ pub(super) struct Runner<'a> {
 }
 
 /// A scenario that makes its objects, and then only writes, refreshes and reads.
-struct Parts {
+struct SplitScenario {
     definitions: Vec<Step>,
     /// The writes that the views are built over.
     first_writes: Vec<Step>,
@@ -84,8 +84,8 @@ impl<'a> Runner<'a> {
     }
 
     /// `None` unless resetting the rows is cheaper than starting again: a complete refresh costs as much as a new view.
-    fn parts(&self, scenario: &Scenario) -> Option<Parts> {
-        let mut parts = Parts { definitions: Vec::new(), first_writes: Vec::new(), rest: Vec::new() };
+    fn parts(&self, scenario: &Scenario) -> Option<SplitScenario> {
+        let mut parts = SplitScenario { definitions: Vec::new(), first_writes: Vec::new(), rest: Vec::new() };
         let mut has_view = false;
         for step in scenario.steps.iter().take_while(|_| self.profile().cost.slow_ddl) {
             let Action::Execute(sql) = &step.action else { return None };
@@ -106,11 +106,12 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Parts {
+impl SplitScenario {
     /// Brings the tables and the views to the rows that they would have when the last view is new.
     fn reset(&self) -> Vec<Step> {
         let step = |statement| Step::new(Connection::default(), statement);
-        let (mut emptying, mut refreshing) = (Vec::new(), Vec::new());
+        let mut emptying = Vec::new();
+        let mut refreshing = Vec::new();
         for definition in self.definitions.iter().filter_map(Step::statement) {
             match definition {
                 Statement::CreateTable(table) => {

@@ -105,7 +105,8 @@ impl Folder {
     }
 
     pub(super) fn save(&self, checkpoint: Checkpoint) -> Result<(), FolderError> {
-        let (campaign, replay_options) = (self.identity.clone(), Some(self.replay_options.clone()));
+        let campaign = self.identity.clone();
+        let replay_options = Some(self.replay_options.clone());
         let file = CheckpointFile { format: FORMAT, campaign, replay_options, checkpoint };
         write_json(&self.folder.join(CHECKPOINT), &file)
     }
@@ -143,13 +144,13 @@ impl Saved {
 
     pub fn read(folder: &Path) -> Result<Self, FolderError> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct CheckpointFormat {
             format: u64,
         }
         let path = folder.join(CHECKPOINT);
         let CheckpointFile { campaign: identity, replay_options, mut checkpoint, .. } = match read_json(&path)? {
-            Versioned { format: FORMAT } => read_json(&path)?,
-            Versioned { format } => return Err(FolderError::UnknownFormat { path, found: format }),
+            CheckpointFormat { format: FORMAT } => read_json(&path)?,
+            CheckpointFormat { format } => return Err(FolderError::UnknownFormat { path, found: format }),
         };
         let [run] = &mut checkpoint.report.runs[..] else {
             return Err(FolderError::Damaged { path, cause: "its report must have one engine".into() });
@@ -160,8 +161,8 @@ impl Saved {
         names.extend(checkpoint.waiting.keys().cloned());
         for name in names {
             let finding = read_failure(folder, &name)?;
-            let (count, is_shrunk) =
-                (checkpoint.waiting.get(&name).map_or(1, |it| *it), checkpoint.shrunk.contains(&name));
+            let count = checkpoint.waiting.get(&name).map_or(1, |it| *it);
+            let is_shrunk = checkpoint.shrunk.contains(&name);
             triage.restore(name, Finding { count, ..finding }, is_shrunk);
         }
         Ok(Self { folder: folder.into(), identity, replay_options, checkpoint, triage })
@@ -198,7 +199,8 @@ fn read_failure(folder: &Path, name: &str) -> Result<Finding, FolderError> {
 
 /// A write that was cut short leaves a hidden file, which is no failure.
 fn failure_names(folder: &Path) -> Result<BTreeSet<String>, FolderError> {
-    let (folder, mut names) = (folder.join(FAILURES), BTreeSet::new());
+    let folder = folder.join(FAILURES);
+    let mut names = BTreeSet::new();
     if folder.exists() {
         for entry in fs::read_dir(&folder).map_err(at(&folder))? {
             let file = entry.map_err(at(&folder))?.file_name();

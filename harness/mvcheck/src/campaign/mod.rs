@@ -31,7 +31,7 @@ const BUILT_WITHOUT_MADSIM: &str = "this build has no cluster driver; build mvch
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum Driver {
+pub enum DriverKind {
     /// Interleaves connections, jobs and faults as the scenario says. It works with every engine.
     #[default]
     Step,
@@ -41,7 +41,7 @@ pub enum Driver {
     Threads,
 }
 
-impl Driver {
+impl DriverKind {
     /// The one that finds the most, of those that this build has for this engine.
     pub fn best_for(profile: &Profile) -> Self {
         Self::Cluster.check_available(profile).map_or(Self::Step, |()| Self::Cluster)
@@ -83,7 +83,7 @@ impl Driver {
 #[derive(Clone, Debug)]
 pub struct Campaign {
     pub generator: GeneratorOptions,
-    pub driver: Driver,
+    pub driver: DriverKind,
     pub seeds: Range<u64>,
     pub shard: Shard,
     pub duration: Option<Duration>,
@@ -111,7 +111,7 @@ impl FailFast {
     }
 }
 
-pub struct Ending {
+pub struct CampaignEnd {
     pub statistics: Statistics,
     /// Otherwise Ctrl-C or the loss of the engine ended it, and there is more to do.
     pub is_finished: bool,
@@ -119,11 +119,13 @@ pub struct Ending {
 
 impl Campaign {
     pub fn new(generator: GeneratorOptions, seeds: Range<u64>) -> Self {
-        let (shard, shrink_time) = (Shard { index: 0, count: 1 }, Duration::from_secs(60));
-        let (views, options) = (SchemaViews::default(), None);
+        let shard = Shard { index: 0, count: 1 };
+        let shrink_time = Duration::from_secs(60);
+        let views = SchemaViews::default();
+        let options = None;
         Self {
             generator,
-            driver: Driver::Step,
+            driver: DriverKind::Step,
             seeds,
             shard,
             duration: None,
@@ -146,7 +148,7 @@ impl Campaign {
     }
 
     /// Goes on from what was `saved`, and keeps the `folder` up to date.
-    pub fn resume(&self, workers: &mut Workers, folder: Option<&Folder>, saved: Option<Saved>) -> Ending {
+    pub fn resume(&self, workers: &mut Workers, folder: Option<&Folder>, saved: Option<Saved>) -> CampaignEnd {
         let run = CampaignRun::new(self, workers.profile().clone(), folder, saved);
         // Only shrinking tells whether a failure is known, so `--fail-fast` may have to search again after it.
         loop {

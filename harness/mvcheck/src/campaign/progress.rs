@@ -7,14 +7,14 @@ use mvcheck_reports::counted;
 
 use super::Campaign;
 use super::bar::Bar;
-use super::run::{Phase, State};
+use super::run::{CampaignPhase, CampaignState};
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
 const RULES_NAMED_MAX: usize = 2;
 
 pub(super) struct Progress<'a> {
     campaign: &'a Campaign,
-    phase: Phase,
+    phase: CampaignPhase,
     bar: Option<Bar>,
     started: Instant,
     /// Those of earlier runs, which the rate leaves out.
@@ -30,24 +30,27 @@ pub(super) struct Snapshot {
 }
 
 impl<'a> Progress<'a> {
-    pub fn start(campaign: &'a Campaign, phase: Phase, state: &State) -> Self {
-        let (bar, started) = (Bar::on_terminal(), Instant::now());
+    pub fn start(campaign: &'a Campaign, phase: CampaignPhase, state: &CampaignState) -> Self {
+        let bar = Bar::on_terminal();
+        let started = Instant::now();
         Self { campaign, phase, bar, started, scenarios_before: state.statistics.scenarios(), plain_line_at: started }
     }
 
-    pub fn snapshot(&self, state: &State) -> Snapshot {
+    pub fn snapshot(&self, state: &CampaignState) -> Snapshot {
         let Campaign { shard, seeds, duration, shrink_time, .. } = self.campaign;
         let (spent, time, (done, total), message) = match self.phase {
-            Phase::Search => {
-                let (scenarios, checks) = (state.statistics.scenarios(), state.statistics.checks());
+            CampaignPhase::Search => {
+                let scenarios = state.statistics.scenarios();
+                let checks = state.statistics.checks();
                 let rate = (scenarios - self.scenarios_before) as f64 / self.started.elapsed().as_secs_f64();
                 let decimals = if rate < 10.0 { 2 } else { 0 };
                 let failures = failures_so_far(state);
                 let message = format!("{scenarios} scenarios ({rate:.decimals$}/s), {checks} checks, {failures}");
                 (state.search_time, *duration, (scenarios, shard.share_of(seeds)), message)
             }
-            Phase::Shrinking => {
-                let ((shrunk, kept), findings) = (state.triage.shrunk_of_kept(), state.triage.shrunk_findings().len());
+            CampaignPhase::Shrinking => {
+                let (shrunk, kept) = state.triage.shrunk_of_kept();
+                let findings = state.triage.shrunk_findings().len();
                 let message = format!("{shrunk} of {kept} failures shrunk, to {}", counted(findings as u64, "finding"));
                 (state.shrink_time, Some(*shrink_time), (shrunk as u64, kept as u64), message)
             }
@@ -68,12 +71,13 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn failures_so_far(state: &State) -> String {
+fn failures_so_far(state: &CampaignState) -> String {
     let findings = state.triage.shrunk_findings().len();
     if findings > 0 {
         return format!("{} from {}", counted(findings, "finding"), counted(state.triage.failures(), "failure"));
     }
-    let (failures, rules) = (counted(state.triage.failures(), "failure"), state.triage.broken_rules());
+    let failures = counted(state.triage.failures(), "failure");
+    let rules = state.triage.broken_rules();
     match rules.len() {
         0 => "no failures".into(),
         1..=RULES_NAMED_MAX => format!("{failures} of {}", Vec::from_iter(rules).join(" and ")),

@@ -4,14 +4,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Finding, Run, Shard, Timing};
+use mvcheck_reports::{Finding, Run, ShardRecord, Timing};
 use mvcheck_sql::FullProfile;
 
 use super::folder::{Checkpoint, Folder, FolderError, Saved};
 use super::progress::Progress;
 use super::seeds::Seeds;
 use super::triage::{Triage, outline_of};
-use super::{Campaign, Ending};
+use super::{Campaign, CampaignEnd};
 use crate::interrupt;
 use crate::report::Statistics;
 
@@ -26,11 +26,11 @@ pub(super) struct CampaignRun<'a> {
     folder: Option<&'a Folder>,
     /// After a write has failed, no checkpoint may count what it was to hold.
     write_error: OnceLock<FolderError>,
-    state: Mutex<State>,
+    state: Mutex<CampaignState>,
 }
 
 /// How far the campaign has come. A worker holds the lock for microseconds, and never while it writes.
-pub(super) struct State {
+pub(super) struct CampaignState {
     pub seeds: Seeds,
     pub statistics: Statistics,
     /// What this run's report shows and no checkpoint has, since the next run does it again.
@@ -46,16 +46,16 @@ pub(super) struct State {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Phase {
+pub(super) enum CampaignPhase {
     Search,
     Shrinking,
 }
 
-impl State {
-    fn time_of(&mut self, phase: Phase) -> &mut Duration {
+impl CampaignState {
+    fn time_of(&mut self, phase: CampaignPhase) -> &mut Duration {
         match phase {
-            Phase::Search => &mut self.search_time,
-            Phase::Shrinking => &mut self.shrink_time,
+            CampaignPhase::Search => &mut self.search_time,
+            CampaignPhase::Shrinking => &mut self.shrink_time,
         }
     }
 
@@ -70,14 +70,15 @@ impl<'a> CampaignRun<'a> {
         let Checkpoint { next_seed, unfinished_seeds, search_milliseconds, shrink_milliseconds, mut report, .. } =
             checkpoint;
         let mut earlier = report.runs.pop().unwrap_or_default();
-        let (index, count) = (campaign.shard.index, campaign.shard.count);
-        earlier.shards = Vec::from_iter(campaign.options.clone().map(|campaign| Shard {
+        let index = campaign.shard.index;
+        let count = campaign.shard.count;
+        earlier.shards = Vec::from_iter(campaign.options.clone().map(|campaign| ShardRecord {
             campaign,
             index,
             count,
             stopped_early: false,
         }));
-        let mut state = State {
+        let mut state = CampaignState {
             seeds: Seeds::new(
                 campaign.shard,
                 next_seed.max(campaign.seeds.start)..campaign.seeds.end,
@@ -99,17 +100,19 @@ impl<'a> CampaignRun<'a> {
     }
 
     /// A worker that panics ends the run, so a poisoned lock has nothing to protect.
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, CampaignState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Does the work, while another thread keeps the time, shows the progress and writes checkpoints.
-    pub fn watch(&self, phase: Phase, work: impl FnOnce()) {
-        let (start, time_before) = (Instant::now(), *self.state().time_of(phase));
+    pub fn watch(&self, phase: CampaignPhase, work: impl FnOnce()) {
+        let start = Instant::now();
+        let time_before = *self.state().time_of(phase);
         let progress = Progress::start(self.campaign, phase, &self.state());
         let (working, ending) = mpsc::channel::<()>();
         let watch = move || {
-            let (mut progress, mut saved_at) = (progress, start);
+            let mut progress = progress;
+            let mut saved_at = start;
             while ending.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 let mut state = self.state();
                 *state.time_of(phase) = time_before + start.elapsed();
@@ -135,7 +138,8 @@ impl<'a> CampaignRun<'a> {
 
     fn save(&self) {
         let checkpoint = self.checkpoint();
-        let (shrunk, unfinished) = (checkpoint.shrunk.clone(), checkpoint.unfinished_seeds.clone());
+        let shrunk = checkpoint.shrunk.clone();
+        let unfinished = checkpoint.unfinished_seeds.clone();
         let is_saved = self.write(|folder| folder.save(checkpoint));
         // Where failures are shrunk as they come, no limit on those that wait would bound the memory or the disk.
         if !self.campaign.is_repeatable() && (is_saved || self.folder.is_none()) {
@@ -155,10 +159,8 @@ impl<'a> CampaignRun<'a> {
 
     fn checkpoint(&self) -> Checkpoint {
         let state = self.state();
-        let (mut statistics, timing) = (
-            state.statistics.clone(),
-            Timing { wall: state.wall_time(), engine: state.engine_time, shrink: state.shrink_time },
-        );
+        let mut statistics = state.statistics.clone();
+        let timing = Timing { wall: state.wall_time(), engine: state.engine_time, shrink: state.shrink_time };
         statistics.findings = state.triage.shrunk_findings().to_vec();
         let checkpoint = Checkpoint {
             next_seed: state.seeds.next(),
@@ -182,10 +184,11 @@ impl<'a> CampaignRun<'a> {
         self.folder?.failure(name)
     }
 
-    pub fn end(self) -> Ending {
+    pub fn end(self) -> CampaignEnd {
         let findings = self.state().triage.findings(|name| self.stored(name));
-        let State { mut statistics, cut_short, has_lost_engine, seeds, shrink_time, shrink_share, triage, .. } =
-            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let CampaignState {
+            mut statistics, cut_short, has_lost_engine, seeds, shrink_time, shrink_share, triage, ..
+        } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let is_failing =
             self.campaign.fail_fast.as_ref().is_some_and(|it| findings.iter().any(|finding| it.stops_at(finding)));
         for shard in &mut statistics.earlier.shards {
@@ -200,6 +203,6 @@ impl<'a> CampaignRun<'a> {
         if let Some(error) = self.write_error.get() {
             statistics.notes.insert(format!("the state could not be kept up to date: {error}"));
         }
-        Ending { statistics, is_finished: !has_lost_engine && !interrupt::requested() }
+        CampaignEnd { statistics, is_finished: !has_lost_engine && !interrupt::requested() }
     }
 }

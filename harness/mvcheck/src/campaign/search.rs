@@ -3,12 +3,12 @@
 use std::mem;
 use std::time::Instant;
 
-use mvcheck_reports::{Finding, Kind, Run};
+use mvcheck_reports::{Finding, FindingKind, Run};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, GeneratorOptions, History, slice};
 use mvcheck_sql::{Capability, EngineError};
 
-use super::run::{CampaignRun, Phase};
+use super::run::{CampaignPhase, CampaignRun};
 use crate::interrupt;
 use crate::known::conditions_of;
 use crate::report::Statistics;
@@ -28,7 +28,7 @@ const NOT_ALL_KEPT: &str = "there were too many failures to keep, so some are co
 /// What becomes of a failure.
 enum Disposition {
     Kept { name: String, finding: Box<Finding>, held: Option<Box<Failure>> },
-    CountedWith { name: String, kind: Kind },
+    CountedWith { name: String, kind: FindingKind },
 }
 
 impl CampaignRun<'_> {
@@ -36,7 +36,7 @@ impl CampaignRun<'_> {
         let time_left = self.campaign.duration.map(|duration| duration.saturating_sub(self.state().search_time));
         let stop_at = time_left.and_then(|left| Instant::now().checked_add(left));
         let jobs = workers.jobs();
-        self.watch(Phase::Search, || {
+        self.watch(CampaignPhase::Search, || {
             workers.each(|engine| {
                 loop {
                     if !self.campaign.is_repeatable() {
@@ -84,7 +84,8 @@ impl CampaignRun<'_> {
     }
 
     fn try_seed(&self, engine: &mut Database, seed: u64) {
-        let (spent_before, generator) = (engine.meter().spent(), self.generator());
+        let spent_before = engine.meter().spent();
+        let generator = self.generator();
         let mut history = self.campaign.history(engine, &generator, seed);
         let failures = mem::take(&mut history.failures).into_iter().enumerate();
         let dispositions: Vec<Disposition> =
@@ -111,7 +112,7 @@ impl CampaignRun<'_> {
             match disposition {
                 Disposition::Kept { name, finding, held } => state.triage.keep(name, *finding, held.map(|it| *it)),
                 Disposition::CountedWith { name, kind } => {
-                    if kind != Kind::Deviation {
+                    if kind != FindingKind::Deviation {
                         statistics.notes.insert(NOT_ALL_KEPT.into());
                         statistics.earlier.totals.unexamined += 1;
                     }
@@ -127,7 +128,8 @@ impl CampaignRun<'_> {
     }
 
     fn keep_or_count(&self, seed: u64, index: usize, failure: Failure) -> Disposition {
-        let (name, features) = (format!("{seed}-{index}-{}", failure.violation.rule), slice(&failure).features());
+        let name = format!("{seed}-{index}-{}", failure.violation.rule);
+        let features = slice(&failure).features();
         let looks_known = self.campaign.generator.avoid.iter().any(|conditions| conditions.is_subset(&features));
         let outline = outline(&failure, features.clone(), Some(seed));
         if let Some(name) = self.state().triage.counted_with(&name, &outline, looks_known) {

@@ -9,7 +9,7 @@ use mvcheck_sim::{Failure, Feature, Features, History, Shrunk, run, shrink_or_at
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
-use super::run::{CampaignRun, Phase};
+use super::run::{CampaignPhase, CampaignRun};
 use super::triage::{Turn, not_fully_shrunk};
 use crate::interrupt;
 use crate::report::{finding, outline, shrunk_finding};
@@ -33,13 +33,15 @@ impl CampaignRun<'_> {
 
     /// What is left after the search. A shrink in progress may overrun the time by 25%.
     pub fn shrink(&self, workers: &mut Workers) {
-        let (start, time, spent) = (Instant::now(), self.campaign.shrink_time, self.state().shrink_time);
+        let start = Instant::now();
+        let time = self.campaign.shrink_time;
+        let spent = self.state().shrink_time;
         let is_within = |limit: Duration| spent + start.elapsed() < limit;
         self.state().triage.settle_repeated_deviations();
         if !self.state().triage.has_waiting() {
             return;
         }
-        self.watch(Phase::Shrinking, || {
+        self.watch(CampaignPhase::Shrinking, || {
             workers.each(|engine| {
                 self.take_turns(engine, true, || is_within(time), || is_within(time.saturating_add(time / 4)))
             });
@@ -73,7 +75,8 @@ impl CampaignRun<'_> {
     /// After an error the failure stays as it was found, so that a later run shrinks it to the same end.
     fn take_turn(&self, engine: &mut Database, turn: Turn, has_time: impl Fn() -> bool) -> Result<(), EngineError> {
         let Turn { name, finding: found, held } = turn;
-        let (seed, statements) = (found.seed, found.statements);
+        let seed = found.seed;
+        let statements = found.statements;
         let failure = match held {
             Some(failure) => Some(failure),
             None => self.reproduce(engine, &self.stored(&name).unwrap_or(found))?,
@@ -87,7 +90,8 @@ impl CampaignRun<'_> {
             return Ok(());
         }
 
-        let (began, mut was_cut) = (Instant::now(), false);
+        let began = Instant::now();
+        let mut was_cut = false;
         let mut has_budget = |round| {
             was_cut = !has_time();
             !was_cut && (round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN)

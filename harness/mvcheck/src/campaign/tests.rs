@@ -1,6 +1,6 @@
 //! Campaigns on engines that no command line can name.
 
-use mvcheck_reports::{Finding, Kind, Report, Reruns, Verdict};
+use mvcheck_reports::{Finding, FindingKind, Report, Reruns, Verdict};
 use mvcheck_sim::generate;
 use mvcheck_sql::{Connection, Control, Dialect, Engine, Job, Outcome, Point, Reply, Seconds, Sql};
 use mvcheck_sqlite::SqliteEngine;
@@ -64,8 +64,8 @@ fn an_engine_that_is_right_but_not_deterministic_does_not_pass() {
     let mut workers =
         Workers::open(&|| Ok(Database::of(Flaky { sound: SqliteEngine::new(None)?, is_reversed: false })), 1).unwrap();
     let report = Report::from(sampled_campaign(&workers).run(&mut workers).into_run(workers.profile().summary()));
-    let (Reruns { seeds, differing, first_differing }, summary) =
-        (report.runs[0].reruns, report.summary(Default::default()));
+    let Reruns { seeds, differing, first_differing } = report.runs[0].reruns;
+    let summary = report.summary(Default::default());
     assert_eq!((report.verdict(), report.findings().len(), seeds), (Verdict::Inconclusive, 0, 8), "{summary}");
     assert!(differing > 0 && summary.contains("must be deterministic"), "{summary}");
     assert!(
@@ -77,7 +77,8 @@ fn an_engine_that_is_right_but_not_deterministic_does_not_pass() {
 #[test]
 fn a_second_run_adds_nothing_to_the_totals_or_the_digest() {
     let mut workers = Workers::open(&|| Ok(Database::of(SqliteEngine::new(None)?)), 1).unwrap();
-    let (campaign, mut once) = (sampled_campaign(&workers), Statistics::default());
+    let campaign = sampled_campaign(&workers);
+    let mut once = Statistics::default();
     let twice = campaign.run(&mut workers).into_run(workers.profile().summary());
     for seed in campaign.seeds.clone().step_by(101) {
         let scenario = generate(&campaign.generator, Choices::from_seed(seed));
@@ -116,10 +117,10 @@ fn past_the_limit_failures_are_counted_and_only_a_new_sort_is_kept() {
         }
         triage.shrunk_of_kept().1
     };
-    let kept = (0..KEPT_MAX).map(|seed| add(seed, Kind::Error, true)).max();
+    let kept = (0..KEPT_MAX).map(|seed| add(seed, FindingKind::Error, true)).max();
     assert_eq!(kept, Some(KEPT_MAX / 2), "known defects leave room for others");
-    assert_eq!((KEPT_MAX..2 * KEPT_MAX).map(|seed| add(seed, Kind::Error, false)).max(), Some(KEPT_MAX));
-    assert_eq!(add(2 * KEPT_MAX, Kind::Crash, false), KEPT_MAX + 1);
+    assert_eq!((KEPT_MAX..2 * KEPT_MAX).map(|seed| add(seed, FindingKind::Error, false)).max(), Some(KEPT_MAX));
+    assert_eq!(add(2 * KEPT_MAX, FindingKind::Crash, false), KEPT_MAX + 1);
     let counts: Vec<_> = triage.findings(|_| None).iter().map(|line| line.count).collect();
     assert_eq!(counts, [2 * KEPT_MAX as u64, 1]);
 }

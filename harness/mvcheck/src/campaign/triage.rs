@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use mvcheck_reports::{Finding, Grouping, Kind, Shape, fold};
+use mvcheck_reports::{Finding, FindingKind, Grouping, Shape, fold};
 use mvcheck_sim::Failure;
 
 /// Past either limit, failures are counted and not kept.
@@ -20,24 +20,24 @@ const COMPARED_MAX: usize = 50;
 #[derive(Default)]
 pub(super) struct Triage {
     /// By name. A seed that runs again after a kill gives its failures the same names, and so they count once.
-    cases: BTreeMap<String, Case>,
+    cases: BTreeMap<String, KeptFailure>,
     kept_steps: usize,
     held_steps: usize,
     /// What the shrunk cases came to.
     findings: Vec<Finding>,
 }
 
-struct Case {
+struct KeptFailure {
     /// Only its outline, if the whole is on disk.
     finding: Finding,
     held: Option<Failure>,
-    stage: Stage,
+    stage: Examination,
     /// It has been seen not to fail the run.
     is_cleared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum Examination {
     Waiting,
     /// It is being shrunk, or could not be.
     Taken,
@@ -53,8 +53,15 @@ pub(super) struct Turn {
 
 /// What is left in memory of a finding that is on disk.
 pub(super) fn outline_of(finding: Finding) -> Finding {
-    let (script, steps, right_rows, timeline, missing, extra) = Default::default();
-    Finding { script, steps, right_rows, timeline, missing, extra, ..finding }
+    Finding {
+        script: Default::default(),
+        steps: Default::default(),
+        right_rows: Default::default(),
+        timeline: Default::default(),
+        missing: Default::default(),
+        extra: Default::default(),
+        ..finding
+    }
 }
 
 pub(super) fn not_fully_shrunk(mut finding: Finding) -> Finding {
@@ -75,15 +82,17 @@ impl Triage {
 
     pub fn restore(&mut self, name: String, finding: Finding, is_shrunk: bool) {
         self.keep(name.clone(), outline_of(finding), None);
-        self.cases.entry(name).and_modify(|case| case.stage = if is_shrunk { Stage::Shrunk } else { Stage::Waiting });
+        self.cases
+            .entry(name)
+            .and_modify(|case| case.stage = if is_shrunk { Examination::Shrunk } else { Examination::Waiting });
     }
 
-    fn at(&self, stage: Stage) -> impl Iterator<Item = (&String, &Finding)> + Clone {
+    fn at(&self, stage: Examination) -> impl Iterator<Item = (&String, &Finding)> + Clone {
         self.cases.iter().filter(move |(_, case)| case.stage == stage).map(|(name, case)| (name, &case.finding))
     }
 
     fn unshrunk(&self) -> impl Iterator<Item = (&String, &Finding)> {
-        self.at(Stage::Waiting).chain(self.at(Stage::Taken))
+        self.at(Examination::Waiting).chain(self.at(Examination::Taken))
     }
 
     /// The kept failure that this one should be counted with, if it is not to be kept itself. One that looks like a
@@ -91,12 +100,12 @@ impl Triage {
     pub fn counted_with(&self, name: &str, failure: &Finding, looks_known: bool) -> Option<String> {
         let share = if looks_known { 2 } else { 1 };
         let is_full = self.cases.len() * share >= KEPT_MAX || self.kept_steps * share >= KEPT_STEPS_MAX;
-        let mut alike = self.at(Stage::Waiting).filter(|(_, other)| is_alike(failure, other));
+        let mut alike = self.at(Examination::Waiting).filter(|(_, other)| is_alike(failure, other));
         let shared = |other: &Finding| other.features.iter().filter(|it| failure.features.contains(it)).count();
         let chosen = match failure.kind {
             _ if self.cases.contains_key(name) => None,
             // One example says all that there is to say about a deviation.
-            Kind::Deviation => alike.find(|(_, other)| other.seed <= failure.seed),
+            FindingKind::Deviation => alike.find(|(_, other)| other.seed <= failure.seed),
             _ if is_full => alike.take(COMPARED_MAX).max_by_key(|(_, other)| shared(other)),
             _ => None,
         };
@@ -113,23 +122,24 @@ impl Triage {
         let held = failure.filter(|_| self.held_steps < HELD_STEPS_MAX);
         self.held_steps += held.as_ref().map_or(0, |it| it.events.len());
         if let Some(case) = self.cases.get_mut(&name) {
-            (case.finding, case.held) = (Finding { count: case.finding.count, ..finding }, held);
+            case.finding = Finding { count: case.finding.count, ..finding };
+            case.held = held;
         } else {
             self.kept_steps = self.kept_steps.saturating_add(finding.statements.min(KEPT_STEPS_MAX));
-            self.cases.insert(name, Case { finding, held, stage: Stage::Waiting, is_cleared: false });
+            self.cases.insert(name, KeptFailure { finding, held, stage: Examination::Waiting, is_cleared: false });
         }
     }
 
     /// Jobs finish out of order, so a deviation may have been kept several times. The lowest seed's stands for all.
     pub fn settle_repeated_deviations(&mut self) {
-        let waiting = self.cases.values_mut().filter(|it| it.stage == Stage::Waiting);
-        let mut deviations: Vec<_> = waiting.filter(|it| it.finding.kind == Kind::Deviation).collect();
+        let waiting = self.cases.values_mut().filter(|it| it.stage == Examination::Waiting);
+        let mut deviations: Vec<_> = waiting.filter(|it| it.finding.kind == FindingKind::Deviation).collect();
         deviations.sort_by_key(|it| (it.finding.rule.clone(), it.finding.seed));
         deviations.dedup_by(|later, first| {
             let is_repeat = is_alike(&later.finding, &first.finding);
             if is_repeat {
                 first.finding.count = first.finding.count.saturating_add(later.finding.count);
-                later.stage = Stage::Shrunk;
+                later.stage = Examination::Shrunk;
             }
             is_repeat
         });
@@ -137,9 +147,9 @@ impl Triage {
 
     /// The failure most likely to be something new: unexplained, unlike those being shrunk, and with the least in it.
     pub fn take(&mut self, is_search_over: bool) -> Option<Turn> {
-        let in_progress: BTreeSet<&str> = self.at(Stage::Taken).map(|(_, it)| it.rule.as_str()).collect();
+        let in_progress: BTreeSet<&str> = self.at(Examination::Taken).map(|(_, it)| it.rule.as_str()).collect();
         let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
-        for (_, failure) in self.at(Stage::Shrunk).chain(self.at(Stage::Taken)) {
+        for (_, failure) in self.at(Examination::Shrunk).chain(self.at(Examination::Taken)) {
             *turns.entry(&failure.rule).or_default() += 1;
         }
         let shapes: Vec<Shape> = self.shapes().collect();
@@ -154,20 +164,21 @@ impl Triage {
         let can_wait = |failure: &Finding| {
             let is_its_twin =
                 |(_, other): (_, &Finding)| is_alike(failure, other) && failure.signature == other.signature;
-            matches!(failure.kind, Kind::Deviation | Kind::Hang) || self.at(Stage::Taken).any(is_its_twin)
+            matches!(failure.kind, FindingKind::Deviation | FindingKind::Hang)
+                || self.at(Examination::Taken).any(is_its_twin)
         };
-        let waiting = self.at(Stage::Waiting).filter(|(_, failure)| is_search_over || !can_wait(failure));
+        let waiting = self.at(Examination::Waiting).filter(|(_, failure)| is_search_over || !can_wait(failure));
         let name = waiting.min_by_key(|(_, failure)| rank(failure))?.0.clone();
         let case = self.cases.get_mut(&name)?;
-        case.stage = Stage::Taken;
+        case.stage = Examination::Taken;
         self.held_steps -= case.held.as_ref().map_or(0, |it| it.events.len()).min(self.held_steps);
         Some(Turn { name, finding: case.finding.clone(), held: case.held.take() })
     }
 
     pub fn file(&mut self, name: &str, shrunk: Finding) {
         let Some(case) = self.cases.get_mut(name) else { return };
-        case.stage = Stage::Shrunk;
-        let grouping = if shrunk.kind == Kind::Deviation { Grouping::Rule } else { Grouping::Conditions };
+        case.stage = Examination::Shrunk;
+        let grouping = if shrunk.kind == FindingKind::Deviation { Grouping::Rule } else { Grouping::Conditions };
         self.findings.push(Finding { count: case.finding.count, grouping, ..shrunk });
         self.findings = fold(mem::take(&mut self.findings));
     }
@@ -209,7 +220,7 @@ impl Triage {
     }
 
     pub fn unexamined(&self) -> u64 {
-        self.unshrunk().filter(|(_, failure)| failure.kind != Kind::Deviation).count() as u64
+        self.unshrunk().filter(|(_, failure)| failure.kind != FindingKind::Deviation).count() as u64
     }
 
     /// Once there are many, drops those of these shrunk failures that no seed will give again, and returns their names.
@@ -221,9 +232,10 @@ impl Triage {
         if shrunk.len() < KEPT_MAX / 8 {
             return Vec::new();
         }
-        let is_stale =
-            |name: &String, case: &mut Case| shrunk.contains(name) && is_done_with(case.finding.seed, case.is_cleared);
-        let forgotten: Vec<(String, Case)> = self.cases.extract_if(.., is_stale).collect();
+        let is_stale = |name: &String, case: &mut KeptFailure| {
+            shrunk.contains(name) && is_done_with(case.finding.seed, case.is_cleared)
+        };
+        let forgotten: Vec<(String, KeptFailure)> = self.cases.extract_if(.., is_stale).collect();
         for (_, case) in &forgotten {
             self.kept_steps = self.kept_steps.saturating_sub(case.finding.statements.min(KEPT_STEPS_MAX));
         }
@@ -231,7 +243,7 @@ impl Triage {
     }
 
     pub fn shrunk_names(&self) -> BTreeSet<String> {
-        self.at(Stage::Shrunk).map(|(name, _)| name.clone()).collect()
+        self.at(Examination::Shrunk).map(|(name, _)| name.clone()).collect()
     }
 
     pub fn unshrunk_counts(&self) -> BTreeMap<String, u64> {
@@ -240,11 +252,11 @@ impl Triage {
 
     /// How many of the kept failures have been shrunk, and how many there are.
     pub fn shrunk_of_kept(&self) -> (usize, usize) {
-        (self.at(Stage::Shrunk).count(), self.cases.len())
+        (self.at(Examination::Shrunk).count(), self.cases.len())
     }
 
     pub fn has_waiting(&self) -> bool {
-        self.at(Stage::Waiting).next().is_some()
+        self.at(Examination::Waiting).next().is_some()
     }
 
     pub fn failures(&self) -> u64 {

@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use mvcheck_sql::Dialect;
 
 use super::examples;
-use crate::campaign::{Driver, Shard, parse_seeds};
+use crate::campaign::{DriverKind, Shard, parse_seeds};
 use crate::engines::installable;
 
 pub const DEADLINE_DEFAULT: &str = "30s";
@@ -143,7 +143,7 @@ pub struct Sim {
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<Shard>,
     #[arg(long, value_enum, default_value_t)]
-    pub driver: Driver,
+    pub driver: DriverKind,
     /// Simulate the materialized views of a dump, or of several files in order, in place of generated ones
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub schema: Vec<PathBuf>,
@@ -167,7 +167,7 @@ pub struct Mutants {
     #[arg(long, value_name = "A..B", default_value = "0..", value_parser = parse_seeds)]
     pub seeds: Range<u64>,
     #[arg(long, value_enum, default_value_t)]
-    pub driver: Driver,
+    pub driver: DriverKind,
     /// How long to search for each mutant, on one core
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     pub duration: Duration,

@@ -10,7 +10,7 @@ use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
 
 use super::threads::is_history;
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Campaign, Driver};
+use crate::campaign::{Campaign, DriverKind};
 use crate::confirm::confirm;
 use crate::known::Replayed;
 use crate::report::Statistics;
@@ -29,7 +29,7 @@ impl Context {
             let mut campaign =
                 Campaign::new(self.generator(workers.profile().clone(), Some(&known.open))?, 0..CHECK_SEEDS);
             campaign.known.clone_from(&known.findings);
-            campaign.driver = Driver::best_for(workers.profile().summary());
+            campaign.driver = DriverKind::best_for(workers.profile().summary());
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
             Ok(statistics)
@@ -82,10 +82,11 @@ impl Context {
         let mut mutants = <mvcheck_sqlite::Mutant as strum::VariantArray>::VARIANTS.to_vec();
         mutants.retain(|mutant| arguments.names.is_empty() || arguments.names.contains(&mutant.to_string()));
 
-        let (start, mut workers) = (Instant::now(), self.open_engines(mutants.len())?);
-        let (generator, seeds) =
-            (self.generator(workers.profile().clone(), self.known.as_ref())?, arguments.seeds.clone());
-        if arguments.driver == Driver::Threads {
+        let start = Instant::now();
+        let mut workers = self.open_engines(mutants.len())?;
+        let generator = self.generator(workers.profile().clone(), self.known.as_ref())?;
+        let seeds = arguments.seeds.clone();
+        if arguments.driver == DriverKind::Threads {
             return Err(bad_usage("`mutants` takes `--driver step` or `--driver cluster`"));
         }
         arguments.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
@@ -136,7 +137,8 @@ impl Context {
         jobs_max: usize,
         work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Stop>,
     ) -> Result<Verdict, Stop> {
-        let (start, mut workers) = (Instant::now(), self.open_engines(jobs_max)?);
+        let start = Instant::now();
+        let mut workers = self.open_engines(jobs_max)?;
         let known = Replayed::on(&mut workers, self.known.as_ref(), self.chosen_dialect());
         let statistics = work(&mut workers, &known)?;
         let mut run = statistics.into_run(workers.profile().summary());

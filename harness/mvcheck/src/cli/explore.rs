@@ -1,7 +1,7 @@
 //! `mvcheck explore`: runs every exhaustive case, and puts the results into words.
 
 use mvcheck_reports::Verdict;
-use mvcheck_sim::explore::{Checked, Exploration, explore};
+use mvcheck_sim::explore::{CheckedProperty, Exploration, explore};
 
 use crate::interrupt;
 
@@ -33,7 +33,7 @@ fn describe_case(Exploration { subject, bounds, states, properties }: &Explorati
     format!("{subject}\n  {states} states, with {bounds}\n{properties}\n")
 }
 
-fn describe_property(property: &Checked) -> String {
+fn describe_property(property: &CheckedProperty) -> String {
     let name = property.name;
     let heading = match (&property.counterexample, property.is_expected_to_break) {
         (None, false) => format!("holds   {name}"),
@@ -61,9 +61,13 @@ mod tests {
             (false, true, Verdict::Fail),
         ] {
             let counterexample = is_broken.then(|| vec!["log 1 is created".into()]);
-            let properties = vec![Checked { name: "a law", is_expected_to_break, counterexample }];
-            let (subject, bounds) = Default::default();
-            let (text, verdict) = summarise(&[Exploration { subject, bounds, states: 2, properties }]);
+            let properties = vec![CheckedProperty { name: "a law", is_expected_to_break, counterexample }];
+            let (text, verdict) = summarise(&[Exploration {
+                subject: Default::default(),
+                bounds: Default::default(),
+                states: 2,
+                properties,
+            }]);
             assert_eq!(verdict, expected);
             assert_eq!(text.contains("1. log 1 is created"), is_broken);
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mvcheck_reports::{Known, Report, Update, update, write_atomically};
+use mvcheck_reports::{Known, KnownUpdate, Report, update, write_atomically};
 
 use super::output::{notify, print};
 use super::{Stop, bad_usage};
@@ -22,7 +22,7 @@ pub(super) fn write(report: &Path, file: Option<&Path>) -> Result<(), Stop> {
     let Some(file) = file else { return print(&update("", None, &report).map_err(bad_usage)?.text) };
 
     let old = file.exists().then(|| mvcheck_slt::read_text(file)).transpose().map_err(bad_usage)?;
-    let Update { text, added, widened, fixed } =
+    let KnownUpdate { text, added, widened, fixed } =
         update(&file.to_string_lossy(), old.as_deref(), &report).map_err(bad_usage)?;
     let changes = [("added", added), ("gave another shape to", widened), ("removed, as fixed,", fixed)];
     let lines: String =

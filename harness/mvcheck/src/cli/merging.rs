@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use mvcheck_reports::{Inconclusive, Kind, Report, Run, Verdict};
+use mvcheck_reports::{FindingKind, Inconclusive, Report, Run, Verdict};
 
 use super::output::{NOT_SEEN, quoted, replay_options};
 use super::{Context, Stop, bad_usage};
@@ -12,13 +12,15 @@ use crate::report::migrated;
 
 impl Context {
     pub(super) fn merge(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
-        let (mut merged, mut seen) = (Report::default(), BTreeSet::new());
+        let mut merged = Report::default();
+        let mut seen = BTreeSet::new();
         let mut parts: Vec<(&PathBuf, Run)> = Vec::new();
         for path in paths {
             let mut report = migrated(self.read(path)?);
             for run in &report.runs {
                 if let Some((other, _)) = parts.iter().find(|(_, earlier)| have_same_work(earlier, run)) {
-                    let (other, path) = (other.display(), path.display());
+                    let other = other.display();
+                    let path = path.display();
                     return Err(bad_usage(format!("{other} and {path} hold the same shard, which would count twice")));
                 }
                 parts.push((
@@ -27,7 +29,7 @@ impl Context {
                 ));
             }
             // Strictness that is only the embedded engine's own must not reach the others, unless it is what failed.
-            let has_deviation = report.findings().iter().any(|(_, it)| it.kind == Kind::Deviation && !it.known);
+            let has_deviation = report.findings().iter().any(|(_, it)| it.kind == FindingKind::Deviation && !it.known);
             report.strict &= has_deviation || !report.is_of_built_in_engines();
             for run in &report.runs {
                 let earlier = merged.runs.iter().find(|earlier| earlier.engine == run.engine);
@@ -69,7 +71,8 @@ impl Context {
     /// A merged report has its own copy of each repro.
     fn readdress_replay_commands(&self, run: &mut Run) {
         for finding in &mut run.findings {
-            let (repro, mut words) = (finding.repro(&run.engine), shlex::split(&finding.replay).unwrap_or_default());
+            let repro = finding.repro(&run.engine);
+            let mut words = shlex::split(&finding.replay).unwrap_or_default();
             // It follows `mvcheck replay`.
             if let Some(word) = words.get_mut(2).filter(|_| finding.replay_file.is_none()) {
                 *word = self.out().join(&repro).to_string_lossy().into_owned();

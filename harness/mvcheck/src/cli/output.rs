@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use mvcheck_model::Rule;
-use mvcheck_reports::{Engine, Inconclusive, Kind, Report, ReportError, Run, Style, Verdict, is_history, printable};
+use mvcheck_reports::{
+    EngineId, FindingKind, Inconclusive, Report, ReportError, Run, Style, Verdict, is_history, printable,
+};
 use strum::VariantArray;
 
 use super::arguments::DEADLINE_DEFAULT;
@@ -68,7 +70,7 @@ impl Context {
             let repro = self.out().join(finding.repro(&run.engine)).to_string_lossy().into_owned();
             let mut words = vec!["mvcheck", "replay", finding.replay_file.as_ref().unwrap_or(&repro)];
             words.extend(options.iter().map(String::as_str).filter(|_| !is_history(&finding.script)));
-            if finding.kind == Kind::Deviation && !run.engine.is_built_in() {
+            if finding.kind == FindingKind::Deviation && !run.engine.is_built_in() {
                 words.push("--strict");
             }
             finding.replay = quoted(words);
@@ -118,7 +120,7 @@ impl Context {
 
     /// An engine that cannot be reached leaves a report too, if one was asked for, so that CI can tell why.
     pub(super) fn unreachable(&self, reason: &str) -> Stop {
-        let mut run = Run::new(Engine::new(self.engine.to_string(), ""));
+        let mut run = Run::new(EngineId::new(self.engine.to_string(), ""));
         run.inconclusive.push(Inconclusive::fatal(reason));
         match self.common.out.as_ref().map(|_| self.write(&Report::from(run))) {
             Some(Err(error)) => Stop::Inconclusive(format!("{reason}\n{error}")),

@@ -13,7 +13,7 @@ use mvcheck_sql::{Capability, Dialect, FullProfile};
 use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
-use crate::campaign::{Campaign, Driver, Ending, FailFast, Folder, Identity, Saved, Shard};
+use crate::campaign::{Campaign, CampaignEnd, DriverKind, FailFast, Folder, Identity, Saved, Shard};
 use crate::known::{Replayed, to_avoid};
 use crate::report::views::SchemaViews;
 use crate::report::{Statistics, engine_of};
@@ -37,7 +37,7 @@ struct Given {
 
 impl Context {
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
-        if sim.driver == Driver::Threads {
+        if sim.driver == DriverKind::Threads {
             return self.threads(sim);
         }
         let mut ended = None;
@@ -56,7 +56,7 @@ impl Context {
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
             campaign.options = Some(shared.collect::<Vec<_>>().join(" "));
             let (folder, saved) = self.open_folder(identity)?;
-            let Ending { mut statistics, is_finished } = campaign.resume(workers, folder.as_ref(), saved);
+            let CampaignEnd { mut statistics, is_finished } = campaign.resume(workers, folder.as_ref(), saved);
             ended = folder.map(|folder| (folder, is_finished));
             statistics.notes.extend(given.iter().flat_map(|given| given.schema.notes()));
             Ok(statistics)
@@ -94,7 +94,8 @@ impl Context {
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
         campaign.known.clone_from(&known.findings);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
-        (campaign.driver, campaign.duration) = (sim.driver, sim.duration);
+        campaign.driver = sim.driver;
+        campaign.duration = sim.duration;
         campaign.fail_fast = (sim.fail_fast || looks_for_mutant).then(|| FailFast {
             known: known.open.clone(),
             strict: self.common.strict || engine_of(profile.summary()).is_built_in(),
@@ -104,7 +105,8 @@ impl Context {
         let by_default = (sim.duration.unwrap_or_default() / share).max(SHRINK_TIME_MIN);
         campaign.shrink_time = if sim.no_shrink { Duration::ZERO } else { sim.shrink_time.unwrap_or(by_default) };
         if let Some(given) = given {
-            (campaign.generator.schema, campaign.generator.dialect) = (Some(given.schema.clone()), given.dialect);
+            campaign.generator.schema = Some(given.schema.clone());
+            campaign.generator.dialect = given.dialect;
             campaign.views = SchemaViews::of(&given.schema);
             if sim.seeds.is_none() && !profile.summary().has(Capability::AnyDialect) {
                 campaign.duration.get_or_insert(SCHEMA_DURATION);
@@ -115,7 +117,9 @@ impl Context {
 
     fn schema(&self, paths: &[PathBuf], workers: &mut Workers) -> Result<Given, Stop> {
         let profile = workers.profile().summary().clone();
-        let (mut dialect, mut scripts, mut problems) = (self.dialect(&profile)?, Vec::new(), Vec::new());
+        let mut dialect = self.dialect(&profile)?;
+        let mut scripts = Vec::new();
+        let mut problems = Vec::new();
         for path in paths {
             match Script::read_schema(path, Options { engine: &profile.name, dialect: Some(dialect) }) {
                 Ok(script) => dialect = scripts.push_mut(script).dialect,
@@ -168,7 +172,8 @@ impl Context {
 
     /// The default folder was not asked for, so it stops a run only to protect findings.
     fn open_folder(&self, identity: Identity) -> Result<(Option<Folder>, Option<Saved>), Stop> {
-        let (is_asked_for, path) = (self.common.out.is_some(), Folder::path_in(self.out()));
+        let is_asked_for = self.common.out.is_some();
+        let path = Folder::path_in(self.out());
         let folder = match Folder::lock(self.out(), identity.clone(), self.replay_options()) {
             Ok(folder) => Some(folder),
             Err(error) if is_asked_for => return Err(bad_usage(error)),
@@ -180,7 +185,8 @@ impl Context {
         if !Saved::is_in(&path) {
             return Ok((folder, None));
         }
-        let (saved, place) = (Saved::read(&path).map_err(bad_usage)?, path.display());
+        let saved = Saved::read(&path).map_err(bad_usage)?;
+        let place = path.display();
         if saved.identity == identity {
             notify(format!("resuming the campaign in {place}, after {} scenarios", saved.scenarios()));
             Ok((folder, Some(saved)))

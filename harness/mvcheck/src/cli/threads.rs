@@ -55,13 +55,15 @@ impl Context {
     pub(super) fn check_histories(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
         let mut report = Report::default();
         for path in paths {
-            let (start, name) = (Instant::now(), path.to_string_lossy());
+            let start = Instant::now();
+            let name = path.to_string_lossy();
             if !is_history(path) {
                 return Err(bad_usage(format!("{name} is no history, and so needs an engine: replay it on its own")));
             }
             let text = mvcheck_slt::read_long_text(path).map_err(bad_usage)?;
-            let file::Saved { engine, version, history } = file::read(&name, &text).map_err(bad_usage)?;
-            let (dialect, isolation) = (Dialect::default(), Isolation::ReadCommitted);
+            let file::SavedHistory { engine, version, history } = file::read(&name, &text).map_err(bad_usage)?;
+            let dialect = Dialect::default();
+            let isolation = Isolation::ReadCommitted;
             let profile = Profile { name: engine, version, dialect, isolation, capabilities: [].into() };
             let mut run = of_saved(&name, &history, &profile).into_run(&profile);
             run.timing.wall = start.elapsed();

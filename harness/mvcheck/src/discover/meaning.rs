@@ -9,20 +9,20 @@ const DECIMALS: &str = "CREATE TABLE p (id INT NOT NULL, two DECIMAL(8,2), four 
     INSERT INTO p VALUES (1, 1.00, 1.00), (2, 1.00, 1.00), (3, 2.75, 2.75)";
 
 /// The probe's first row, or its error.
-type Row = Result<Vec<Value>, String>;
+type FirstRow = Result<Vec<Value>, String>;
 
-struct Point {
+struct PointOfMeaning {
     field: &'static str,
     needs: &'static [Construct],
     probe: String,
     /// The field's value in TOML, if the answer tells.
-    read: Reader,
+    read: Interpretation,
 }
 
-type Reader = fn(Result<&[Value], &String>) -> Option<String>;
+type Interpretation = fn(Result<&[Value], &String>) -> Option<String>;
 
-fn point(field: &'static str, needs: &'static [Construct], probe: &str, read: Reader) -> Point {
-    Point { field, needs, probe: probe.into(), read }
+fn point(field: &'static str, needs: &'static [Construct], probe: &str, read: Interpretation) -> PointOfMeaning {
+    PointOfMeaning { field, needs, probe: probe.into(), read }
 }
 
 fn word(word: &str) -> Option<String> {
@@ -48,7 +48,7 @@ fn quotient(row: &[Value], scale: u32) -> Option<String> {
     }
 }
 
-fn all_points() -> Vec<Point> {
+fn all_points() -> Vec<PointOfMeaning> {
     use Construct as C;
     vec![
         point(
@@ -156,9 +156,9 @@ fn all_points() -> Vec<Point> {
 /// Each field that could be told, with its value.
 pub fn points(prober: &mut Prober, profile: &FullProfile) -> Result<Vec<(&'static str, String)>, EngineError> {
     let mut found = Vec::new();
-    for Point { field, needs, probe, read } in all_points() {
+    for PointOfMeaning { field, needs, probe, read } in all_points() {
         if !needs.iter().any(|construct| profile.lacks(*construct)) {
-            let row: Row = match prober.probe(&probe)? {
+            let row: FirstRow = match prober.probe(&probe)? {
                 Ok(rows) => Ok(rows.into_iter().next().unwrap_or_default()),
                 Err(failure) if failure.is_definite() => Err(failure.message),
                 Err(failure) => {

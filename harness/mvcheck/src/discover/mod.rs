@@ -41,7 +41,8 @@ pub fn discover(engine: &mut Database, progress: &dyn Fn(&str)) -> Result<String
     let constructs::Tried { lacks: without, doubts } = constructs::lacking(&mut prober, built_in::of(tried.dialect))?;
     let keys = constructs::keys(&mut prober, tried.tables.keys)?;
     let lacking = tried.clone().edited(|parts| {
-        (parts.without, parts.tables.keys) = (without.iter().map(|lack| lack.what.clone()).collect(), keys);
+        parts.without = without.iter().map(|lack| lack.what.clone()).collect();
+        parts.tables.keys = keys;
     });
     progress("meaning and errors");
     let meaning = meaning::points(&mut prober, &lacking)?;

@@ -5,10 +5,10 @@ use mvcheck_sql::ast::{Distribution, Insert, KeyModel, Olap, OnConflict, Stateme
 use mvcheck_sql::{Connection, Dialect, EngineError, ErrorKind, Outcome, Row, Sql, Type, Uncertainty, parse};
 
 /// The rows of the last statement, or the first failure.
-pub type Answer = Result<Vec<Row>, Failure>;
+pub type ProbeAnswer = Result<Vec<Row>, ProbeFailure>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
+pub struct ProbeFailure {
     pub kind: ErrorKind,
     /// Its first line.
     pub message: String,
@@ -33,7 +33,7 @@ const NONSENSE: [&str; 3] =
     ["SELECT a FROM t WHERE", "SELECT no_such_function(a) FROM t", "CREATE TABLE p (a no_such_type)"];
 const TRIES: usize = 3;
 
-impl Failure {
+impl ProbeFailure {
     /// Whether it tells of the statement, and not of the moment or of a defect.
     pub fn is_definite(&self) -> bool {
         use ErrorKind as E;
@@ -67,7 +67,7 @@ impl<'a> Prober<'a> {
         Ok(self)
     }
 
-    pub fn is_refusal(&self, failure: &Failure) -> bool {
+    pub fn is_refusal(&self, failure: &ProbeFailure) -> bool {
         failure.is_repeated && self.refusals.contains(&failure.kind)
     }
 
@@ -81,8 +81,8 @@ impl<'a> Prober<'a> {
 
     /// The statements are in MySQL's syntax, and apart by semicolons. One that begins with `!` may fail.
     /// After a failure they are tried again, each time once the plain table has been made and read.
-    pub fn probe(&mut self, statements: &str) -> Result<Answer, EngineError> {
-        let mut failures: Vec<Failure> = Vec::new();
+    pub fn probe(&mut self, statements: &str) -> Result<ProbeAnswer, EngineError> {
+        let mut failures: Vec<ProbeFailure> = Vec::new();
         while failures.len() < TRIES {
             self.start()?.map_err(|failure| unsteady(&failure))?;
             if !failures.is_empty() {
@@ -95,21 +95,21 @@ impl<'a> Prober<'a> {
         }
         let first = failures.remove(0);
         let is_repeated = failures.iter().all(|other| other.kind == first.kind);
-        Ok(Err(Failure { is_repeated, ..first }))
+        Ok(Err(ProbeFailure { is_repeated, ..first }))
     }
 
     /// For a creation, which can be sent again as it is. `control` is a plain statement that must work meanwhile.
-    pub fn offer(&mut self, sql: &Sql, control: &Sql) -> Result<Answer, EngineError> {
+    pub fn offer(&mut self, sql: &Sql, control: &Sql) -> Result<ProbeAnswer, EngineError> {
         let first = match self.execute(sql)? {
             // The engine may be gone.
             Err(failure) if failure.kind != ErrorKind::Internal => failure,
             answer => return Ok(answer),
         };
         self.execute(control)?.map_err(|failure| unsteady(&failure))?;
-        Ok(self.execute(sql)?.map_err(|second| Failure { is_repeated: second.kind == first.kind, ..first }))
+        Ok(self.execute(sql)?.map_err(|second| ProbeFailure { is_repeated: second.kind == first.kind, ..first }))
     }
 
-    pub fn execute(&mut self, sql: &Sql) -> Result<Answer, EngineError> {
+    pub fn execute(&mut self, sql: &Sql) -> Result<ProbeAnswer, EngineError> {
         let (kind, message) = match self.engine.session(Connection::default()).execute(sql) {
             Ok(Outcome::Done(reply)) => return Ok(Ok(reply.rows)),
             Ok(Outcome::Failed(error)) => (error.kind, error.message),
@@ -119,16 +119,16 @@ impl<'a> Prober<'a> {
             Err(error) => return Err(error),
         };
         let message = message.lines().next().unwrap_or_default().into();
-        Ok(Err(Failure { kind, message, is_repeated: false }))
+        Ok(Err(ProbeFailure { kind, message, is_repeated: false }))
     }
 
     /// An empty database with the plain table.
-    fn start(&mut self) -> Result<Answer, EngineError> {
+    fn start(&mut self) -> Result<ProbeAnswer, EngineError> {
         self.reset()?;
         self.run(&TABLE.join("; "))
     }
 
-    fn run(&mut self, statements: &str) -> Result<Answer, EngineError> {
+    fn run(&mut self, statements: &str) -> Result<ProbeAnswer, EngineError> {
         let mut rows = Vec::new();
         for text in statements.split("; ") {
             match self.execute(&self.in_dialect(text.trim_start_matches('!')).into())? {
@@ -164,7 +164,7 @@ impl<'a> Prober<'a> {
     }
 }
 
-fn unsteady(failure: &Failure) -> EngineError {
+fn unsteady(failure: &ProbeFailure) -> EngineError {
     EngineError::Unavailable(format!(
         "a plain statement that had worked now fails, so no other failure tells what the engine lacks: {}",
         failure.message

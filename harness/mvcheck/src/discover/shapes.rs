@@ -47,7 +47,8 @@ struct Samples {
 
 pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<Shapes, EngineError> {
     let per_round = if profile.cost.slow_ddl { SCENARIOS_A_SLOW_ROUND } else { SCENARIOS_A_ROUND };
-    let (mut samples, mut without) = (Samples::default(), Vec::<Lack>::new());
+    let mut samples = Samples::default();
+    let mut without = Vec::<Lack>::new();
     let name = kind_name(profile, kind);
     for round in 0..ROUNDS {
         prober.say(&format!(
@@ -76,7 +77,8 @@ pub fn learn(prober: &mut Prober, profile: &FullProfile, kind: usize) -> Result<
                 .push(Lack { what: what.clone(), why: "accepted, but left out by the profile that was given".into() });
         }
     }
-    let (accepted, refused) = (samples.accepted.len(), samples.refused.values().map(Vec::len).sum::<usize>());
+    let accepted = samples.accepted.len();
+    let refused = samples.refused.values().map(Vec::len).sum::<usize>();
     let doubtful: usize = samples.doubts.values().sum();
     let offered = accepted + refused + doubtful;
     if let Some((message, _)) =
@@ -151,7 +153,8 @@ impl Samples {
 
     /// A few constructs, or pairs of them, that no accepted view has and that most refused ones do.
     fn explain(&self) -> Vec<Lack> {
-        let (mut lacks, mut unexplained) = (Vec::new(), self.refused.clone());
+        let mut lacks = Vec::new();
+        let mut unexplained = self.refused.clone();
         while let Some((message, cause)) = self.likeliest_cause(&unexplained) {
             for views in unexplained.values_mut() {
                 views.retain(|constructs| !cause.is_subset(constructs));

@@ -32,8 +32,10 @@ const TEMPLATES: &str = r#"# Say when such a view is fresh, type in the engine's
 
 impl Display for Discovery {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (engine, dialect) = (self.tried.summary(), self.tried.dialect);
-        let (mut own, base) = (self.tried.table(), built_in::of(dialect).table());
+        let engine = self.tried.summary();
+        let dialect = self.tried.dialect;
+        let mut own = self.tried.table();
+        let base = built_in::of(dialect).table();
         for (kind, pattern) in &self.errors {
             add_pattern(&mut own, &kind.to_string(), pattern);
         }

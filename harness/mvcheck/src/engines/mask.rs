@@ -42,7 +42,8 @@ pub fn mask_passwords(text: &str) -> String {
 pub(super) fn mask_command(words: &[String]) -> Vec<String> {
     static FLAG: LazyLock<Regex> = LazyLock::new(|| case_insensitive(&format!("^{PASSWORD_FLAG}$")));
     let mut masked = Vec::new();
-    let (mut follows_flag, mut follows_mysql) = (false, false);
+    let mut follows_flag = false;
+    let mut follows_mysql = false;
     for word in words {
         if follows_flag {
             masked.push(MASK.into());

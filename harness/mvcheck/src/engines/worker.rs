@@ -3,16 +3,16 @@
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-type Task<State> = Box<dyn FnOnce(&mut State) + Send>;
+type Errand<State> = Box<dyn FnOnce(&mut State) + Send>;
 
 /// Dropping it does not wait: the thread ends when its task does, at the latest when the other side is closed.
 pub struct Worker<State> {
-    tasks: Sender<Task<State>>,
+    tasks: Sender<Errand<State>>,
 }
 
 impl<State: Send + 'static> Worker<State> {
     pub fn new(mut state: State) -> Self {
-        let (tasks, queue) = mpsc::channel::<Task<State>>();
+        let (tasks, queue) = mpsc::channel::<Errand<State>>();
         thread::spawn(move || queue.into_iter().for_each(|task| task(&mut state)));
         Self { tasks }
     }

@@ -9,7 +9,7 @@ use mvcheck_sql::{FullProfile, Row, Speller};
 use strum::VariantArray;
 
 use super::statistics::engine_of;
-use super::steps::{Ending, listing, timeline};
+use super::steps::{StepEnding, listing, timeline};
 use super::title::title;
 
 const TIMELINE_EVENTS_MAX: usize = 60;
@@ -20,8 +20,8 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     let shown = |rows: &[Row]| {
         rows.iter().map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")).collect()
     };
-    let (missing, extra): (Vec<String>, Vec<String>) =
-        (shown(&violation.difference.missing), shown(&violation.difference.extra));
+    let missing: Vec<String> = shown(&violation.difference.missing);
+    let extra: Vec<String> = shown(&violation.difference.extra);
 
     let mut comments = vec![
         format!("engine: {}", engine_of(profile.summary())),
@@ -31,11 +31,11 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     comments.extend(missing.iter().take(10).map(|row| format!("missing: {row}")));
     comments.extend(extra.iter().take(10).map(|row| format!("extra: {row}")));
     let outcomes = failure.right_outcomes();
-    let endings = outcomes.iter().map(|outcome| outcome.as_ref().and_then(Ending::of));
+    let endings = outcomes.iter().map(|outcome| outcome.as_ref().and_then(StepEnding::of));
     let speller = Speller::new(profile, failure.dialect);
     let steps: Vec<_> = failure.events.iter().map(|event| &event.step).zip(endings).collect();
     let mut timeline =
-        timeline(failure.events.iter().map(|it| (it.second, &it.step, Ending::of(&it.outcome))), failure.dialect);
+        timeline(failure.events.iter().map(|it| (it.second, &it.step, StepEnding::of(&it.outcome))), failure.dialect);
     Finding {
         steps: listing(&steps, speller.clone(), failure.dialect),
         right_rows: violation.expected.as_deref().map(mvcheck_slt::listed_rows),
@@ -73,13 +73,13 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
     }
 }
 
-pub fn kind_of(kind: Kind) -> reports::Kind {
+pub fn kind_of(kind: Kind) -> reports::FindingKind {
     match kind {
-        Kind::WrongResult => reports::Kind::WrongResult,
-        Kind::DataLoss => reports::Kind::DataLoss,
-        Kind::Crash => reports::Kind::Crash,
-        Kind::Hang => reports::Kind::Hang,
-        Kind::Error => reports::Kind::Error,
-        Kind::Deviation => reports::Kind::Deviation,
+        Kind::WrongResult => reports::FindingKind::WrongResult,
+        Kind::DataLoss => reports::FindingKind::DataLoss,
+        Kind::Crash => reports::FindingKind::Crash,
+        Kind::Hang => reports::FindingKind::Hang,
+        Kind::Error => reports::FindingKind::Error,
+        Kind::Deviation => reports::FindingKind::Deviation,
     }
 }

@@ -5,7 +5,7 @@ use mvcheck_reports::{Finding, Report};
 use mvcheck_slt::{Entry, Options, Script};
 use mvcheck_sql::{Action, Connection, Dialect, Speller, Sql, Step, parse_action};
 
-use super::steps::{Ending, listing, timeline};
+use super::steps::{StepEnding, listing, timeline};
 
 /// For each report as it is read.
 pub fn migrated(mut report: Report) -> Report {
@@ -42,19 +42,19 @@ fn split_place(summary: &str) -> Option<(usize, &str)> {
     [".slt", ".sql", ".test"].iter().any(|it| file.ends_with(it)).then_some((line.parse().ok()?, complaint))
 }
 
-fn expected_ending(entry: &Entry) -> Option<Ending> {
+fn expected_ending(entry: &Entry) -> Option<StepEnding> {
     match entry.expected.want {
-        Want::AnyError | Want::Error(_) => Some(Ending::Failed(None, None)),
-        Want::Waiting => Some(Ending::Waiting),
+        Want::AnyError | Want::Error(_) => Some(StepEnding::Failed(None, None)),
+        Want::Waiting => Some(StepEnding::Waiting),
         _ => None,
     }
 }
 
-fn read_event(lane: &str, text: &str, dialect: Dialect) -> (Step, Option<Ending>) {
+fn read_event(lane: &str, text: &str, dialect: Dialect) -> (Step, Option<StepEnding>) {
     let ending = |word: &str| match word {
-        "waiting" => Some(Ending::Waiting),
-        "unknown" => Some(Ending::Unknown),
-        kind => kind.parse().ok().map(|kind| Ending::Failed(Some(kind), None)),
+        "waiting" => Some(StepEnding::Waiting),
+        "unknown" => Some(StepEnding::Unknown),
+        kind => kind.parse().ok().map(|kind| StepEnding::Failed(Some(kind), None)),
     };
     let ended = text.rsplit_once(" → ").and_then(|(step, word)| Some((step, Some(ending(word)?))));
     let (text, ending) = ended.unwrap_or((text, None));

@@ -5,7 +5,8 @@ use std::mem;
 
 use mvcheck_model::{Coverage, CoveragePoint, Refused, Rule, Unjudged};
 use mvcheck_reports::{
-    self as reports, Attempts, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Sample, Series, Status, Totals,
+    self as reports, BacklogSample, ClaimTally, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Series, Status,
+    Totals,
 };
 use mvcheck_sim::Feature;
 use mvcheck_sim::History;
@@ -27,7 +28,7 @@ pub struct Statistics {
     fatal: Reasons,
     /// Why scenarios were set aside, and results went unjudged.
     unjudged: Reasons,
-    refusals: BTreeMap<reports::Refused, Reasons>,
+    refusals: BTreeMap<reports::RefusedKind, Reasons>,
     series: Option<Series>,
     pub reruns: Reruns,
     pub findings: Vec<Finding>,
@@ -39,7 +40,8 @@ pub struct Statistics {
 
 impl Statistics {
     pub fn continuing(mut earlier: Run) -> Self {
-        let (reasons, refusals) = (mem::take(&mut earlier.inconclusive), mem::take(&mut earlier.refusals));
+        let reasons = mem::take(&mut earlier.inconclusive);
+        let refusals = mem::take(&mut earlier.refusals);
         let mut statistics = Self { reruns: mem::take(&mut earlier.reruns), earlier, ..Self::default() };
         for Inconclusive { reason, count, fatal, first, .. } in reasons {
             if fatal { &mut statistics.fatal } else { &mut statistics.unjudged }.count(&reason, count, first);
@@ -75,9 +77,9 @@ impl Statistics {
         self.coverage.add(coverage);
         for ((what, reason), count) in mem::take(&mut self.coverage.refusals) {
             let (what, total) = match what {
-                Refused::View => (reports::Refused::View, Some(&mut self.totals.views_refused)),
-                Refused::Write => (reports::Refused::Write, Some(&mut self.totals.writes_refused)),
-                Refused::Housekeeping => (reports::Refused::Housekeeping, None),
+                Refused::View => (reports::RefusedKind::View, Some(&mut self.totals.views_refused)),
+                Refused::Write => (reports::RefusedKind::Write, Some(&mut self.totals.writes_refused)),
+                Refused::Housekeeping => (reports::RefusedKind::Housekeeping, None),
             };
             if let Some(total) = total {
                 *total += count;
@@ -144,7 +146,7 @@ impl Statistics {
 
     /// Keeps one scenario's course as an example.
     pub fn sample(&mut self, seed: u64, history: &History) {
-        let sample = |event: &mvcheck_sim::Event| Sample {
+        let sample = |event: &mvcheck_sim::Event| BacklogSample {
             second: event.second,
             log_records: event.backlog.0,
             view_lag: event.backlog.1,
@@ -223,7 +225,7 @@ impl Statistics {
                 .coverage
                 .claims
                 .iter()
-                .map(|(claim, it)| (claim.clone(), Attempts { tried: it.tried, seen: it.seen }))
+                .map(|(claim, it)| (claim.clone(), ClaimTally { tried: it.tried, seen: it.seen }))
                 .collect(),
             rules,
             constructs: self.tested.iter().map(|(feature, count)| (feature.to_string(), *count)).collect(),
@@ -244,7 +246,7 @@ impl Statistics {
         run
     }
 
-    fn rule(&self, rule: Rule, profile: &Profile) -> reports::Rule {
+    fn rule(&self, rule: Rule, profile: &Profile) -> reports::RuleResult {
         let checks = self.coverage.rules.get(&rule).copied().unwrap_or(0);
         let broken =
             self.findings.iter().filter(|finding| finding.rule == rule.id()).map(|finding| finding.kind.status()).max();
@@ -254,8 +256,9 @@ impl Statistics {
             None if rule.applies_to(profile) => Status::Unreached,
             None => Status::Unsupported,
         };
-        let (section, section_title) = (rule.section() as u8 + 1, rule.section().to_string());
-        reports::Rule {
+        let section = rule.section() as u8 + 1;
+        let section_title = rule.section().to_string();
+        reports::RuleResult {
             id: rule.id().into(),
             checks,
             status,
@@ -267,6 +270,6 @@ impl Statistics {
     }
 }
 
-pub fn engine_of(profile: &Profile) -> reports::Engine {
-    reports::Engine::new(&profile.name, &profile.version)
+pub fn engine_of(profile: &Profile) -> reports::EngineId {
+    reports::EngineId::new(&profile.name, &profile.version)
 }

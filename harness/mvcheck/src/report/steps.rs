@@ -9,14 +9,14 @@ use mvcheck_sql::{Action, Control, Dialect, ErrorKind, Outcome, SchemaStage, Sec
 
 /// How a step ended, unless it simply succeeded.
 #[derive(Clone, PartialEq)]
-pub enum Ending {
+pub enum StepEnding {
     /// With the engine's message, if that is known.
     Failed(Option<ErrorKind>, Option<String>),
     Unknown,
     Waiting,
 }
 
-impl Ending {
+impl StepEnding {
     pub fn of(outcome: &Outcome) -> Option<Self> {
         match outcome {
             Outcome::Done(_) => None,
@@ -38,28 +38,30 @@ impl Ending {
 }
 
 /// The steps in the engine's own SQL. Each comes with the ending that the reader should expect of it.
-pub fn listing(steps: &[(&Step, Option<Ending>)], speller: Speller, dialect: Dialect) -> Vec<reports::Step> {
+pub fn listing(steps: &[(&Step, Option<StepEnding>)], speller: Speller, dialect: Dialect) -> Vec<reports::ListedStep> {
     let has_connections = steps.iter().any(|(step, _)| step.connection != Default::default());
     let spelt =
-        speller.transcribe(steps.iter().map(|(step, ending)| (*step, !matches!(ending, Some(Ending::Failed(..))))));
+        speller.transcribe(steps.iter().map(|(step, ending)| (*step, !matches!(ending, Some(StepEnding::Failed(..))))));
     let mut listed = Vec::new();
     for ((step, ending), Spelt { before, statements, after }) in steps.iter().zip(spelt) {
         let connection = (has_connections && lane(step).0 == Actor::Client).then(|| step.connection.to_string());
         let described = describe(&step.action, dialect);
         let expectation = match ending {
-            Some(Ending::Failed(_, Some(message))) => format!("fails: {message}"),
-            Some(Ending::Failed(Some(kind), None)) => format!("fails: {kind}"),
-            Some(Ending::Failed(None, None)) => "fails".into(),
-            Some(Ending::Waiting) => "does not finish yet".into(),
-            Some(Ending::Unknown) | None => String::new(),
+            Some(StepEnding::Failed(_, Some(message))) => format!("fails: {message}"),
+            Some(StepEnding::Failed(Some(kind), None)) => format!("fails: {kind}"),
+            Some(StepEnding::Failed(None, None)) => "fails".into(),
+            Some(StepEnding::Waiting) => "does not finish yet".into(),
+            Some(StepEnding::Unknown) | None => String::new(),
         };
         let separator = if described.remark.is_empty() || expectation.is_empty() { "" } else { "; " };
         let remark = format!("{}{separator}{expectation}", described.remark);
-        let plain = |sql| reports::Step { connection: connection.clone(), sql, remark: String::new() };
+        let plain = |sql| reports::ListedStep { connection: connection.clone(), sql, remark: String::new() };
         listed.extend(before.iter().map(|sql| plain(terminated(sql))));
         let statements = statements.map_or(vec![described.sql], |all| all.iter().map(|sql| terminated(sql)).collect());
         if let Some((last, earlier)) = statements.split_last() {
-            listed.extend(earlier.iter().cloned().map(plain).chain([reports::Step { remark, ..plain(last.clone()) }]));
+            listed.extend(
+                earlier.iter().cloned().map(plain).chain([reports::ListedStep { remark, ..plain(last.clone()) }]),
+            );
         }
         listed.extend(after.iter().map(|sql| plain(terminated(sql))));
     }
@@ -67,11 +69,12 @@ pub fn listing(steps: &[(&Step, Option<Ending>)], speller: Speller, dialect: Dia
 }
 
 pub(super) fn timeline<'a>(
-    steps: impl Iterator<Item = (Seconds, &'a Step, Option<Ending>)>,
+    steps: impl Iterator<Item = (Seconds, &'a Step, Option<StepEnding>)>,
     dialect: Dialect,
-) -> Vec<reports::Event> {
-    let (mut in_transaction, mut waiting) = (BTreeSet::new(), BTreeSet::new());
-    let event = |(second, step, ending): (Seconds, &Step, Option<Ending>)| {
+) -> Vec<reports::TimelineEvent> {
+    let mut in_transaction = BTreeSet::new();
+    let mut waiting = BTreeSet::new();
+    let event = |(second, step, ending): (Seconds, &Step, Option<StepEnding>)| {
         let (actor, lane) = lane(step);
         waiting.remove(&lane);
         match (&step.action, step.statement()) {
@@ -83,12 +86,13 @@ pub(super) fn timeline<'a>(
             (_, Some(Statement::Begin)) => drop(in_transaction.insert(lane.clone())),
             _ => {}
         }
-        if ending == Some(Ending::Waiting) {
+        if ending == Some(StepEnding::Waiting) {
             waiting.insert(lane.clone());
         }
-        let (ending, busy) = (ending.as_ref().map(Ending::word), in_transaction.union(&waiting).cloned().collect());
+        let ending = ending.as_ref().map(StepEnding::word);
+        let busy = in_transaction.union(&waiting).cloned().collect();
         let text = dialect.print(&step.action) + &ending.as_ref().map(|it| format!(" → {it}")).unwrap_or_default();
-        reports::Event { second, lane, text, actor, step: describe(&step.action, dialect), ending, busy }
+        reports::TimelineEvent { second, lane, text, actor, step: describe(&step.action, dialect), ending, busy }
     };
     steps.map(event).collect()
 }
@@ -105,10 +109,12 @@ fn lane(step: &Step) -> (Actor, String) {
     }
 }
 
-fn describe(action: &Action, dialect: Dialect) -> reports::Step {
+fn describe(action: &Action, dialect: Dialect) -> reports::ListedStep {
     let remark = match action {
         Action::Execute(_) => String::new(),
-        Action::SetUp(text) => return reports::Step { connection: None, sql: terminated(text), remark: String::new() },
+        Action::SetUp(text) => {
+            return reports::ListedStep { connection: None, sql: terminated(text), remark: String::new() };
+        }
         Action::Adopt { .. } => "the model takes over what the schema has made".into(),
         Action::Send { until: None, .. } => "go on without its reply".into(),
         Action::Send { until: Some(point), .. } => format!("pause it at {point}"),
@@ -118,7 +124,7 @@ fn describe(action: &Action, dialect: Dialect) -> reports::Step {
         Action::Control(control) => instruction(control),
     };
     let sql = action.sql().map(|sql| terminated(&sql.text(dialect))).unwrap_or_default();
-    reports::Step { connection: None, sql, remark }
+    reports::ListedStep { connection: None, sql, remark }
 }
 
 fn instruction(control: &Control) -> String {

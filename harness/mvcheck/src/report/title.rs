@@ -8,7 +8,8 @@ use mvcheck_sql::{Step, Value};
 
 /// `conditions` are the features that the failure has been shown to need. Without them, it names the view or table.
 pub fn title(failure: &Failure, conditions: Option<&Features>) -> String {
-    let (violation, symptom) = (&failure.violation, Symptom::of(&failure.violation));
+    let violation = &failure.violation;
+    let symptom = Symptom::of(&failure.violation);
     let clause = |before: &str, places: &[Place]| {
         let phrases = conditions.map(|conditions| phrases(conditions, places)).unwrap_or_default();
         match phrases.split_last() {

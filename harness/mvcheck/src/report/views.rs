@@ -1,7 +1,7 @@
 //! Decides the state of each view that a user's script or schema asks for.
 
 use mvcheck_model::TrackedView;
-use mvcheck_reports::{View, ViewState};
+use mvcheck_reports::{ViewResult, ViewState};
 use mvcheck_sim::{DeclaredView, History, Schema, ScriptResult};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Dialect, Effect, Name, Outcome};
@@ -16,13 +16,19 @@ fn asked_for(script: &Script) -> impl Iterator<Item = (usize, Name)> {
 }
 
 /// Before anything has happened to it.
-fn unchecked(name: &Name, script: &Script, entry: usize) -> View {
+fn unchecked(name: &Name, script: &Script, entry: usize) -> ViewResult {
     let Location { file, line } = &script.entries[entry].location;
-    View { name: name.to_string(), file: file.to_string(), line: *line, statement: entry + 1, ..View::default() }
+    ViewResult {
+        name: name.to_string(),
+        file: file.to_string(),
+        line: *line,
+        statement: entry + 1,
+        ..ViewResult::default()
+    }
 }
 
 /// The state that the view's own counts give it. `why_unread` is for one that has no checks.
-fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
+fn counted(view: ViewResult, tracked: &TrackedView, why_unread: &str) -> ViewResult {
     let (state, reason) = match &tracked.refusal {
         Some(error) => (ViewState::Refused, Some(error.to_string())),
         None if tracked.unfollowed.is_some() => (ViewState::Unchecked, tracked.unfollowed.map(String::from)),
@@ -35,7 +41,7 @@ fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
         None if tracked.nonempty_checks > 0 => (ViewState::Compared, None),
         None => (ViewState::Unchecked, Some("it and the engine's own answer were empty at every read".into())),
     };
-    View {
+    ViewResult {
         state,
         reason,
         is_doubtful: tracked.doubt.is_some(),
@@ -48,7 +54,7 @@ fn counted(view: View, tracked: &TrackedView, why_unread: &str) -> View {
     }
 }
 
-pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
+pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<ViewResult> {
     // If the model stops at the last record, it has followed all that the script asks to have checked.
     let is_last =
         |place: &Location| !script.watches_views && script.entries.last().is_some_and(|last| last.location == *place);
@@ -76,42 +82,42 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<View> {
         views.push(view);
     }
     for (index, name) in asked_for(script).filter(|(index, _)| *index >= run.outcomes.len()) {
-        views.push(View { reason: Some("the script ended before it".into()), ..unchecked(&name, script, index) });
+        views.push(ViewResult { reason: Some("the script ended before it".into()), ..unchecked(&name, script, index) });
     }
     views
 }
 
 /// The views of a schema that is simulated.
 #[derive(Clone, Debug, Default)]
-pub struct SchemaViews(Vec<View>);
+pub struct SchemaViews(Vec<ViewResult>);
 
 impl SchemaViews {
     pub fn of(schema: &Schema) -> Self {
-        let view = |it: &DeclaredView| View {
+        let view = |it: &DeclaredView| ViewResult {
             name: it.name.to_string(),
             file: it.location.file.to_string(),
             line: it.location.line,
             statement: it.statement,
             reason: it.problem.clone(),
             definition: Some(it.text.clone()),
-            ..View::default()
+            ..ViewResult::default()
         };
         Self(schema.declared.iter().map(view).collect())
     }
 
     /// How they fared in one scenario. A view that it never came to is left out.
-    pub fn after(&self, history: &History) -> Vec<View> {
-        let after = |view: &View, tracked: &TrackedView| {
+    pub fn after(&self, history: &History) -> Vec<ViewResult> {
+        let after = |view: &ViewResult, tracked: &TrackedView| {
             let why_unread = history.inconclusive.as_deref().unwrap_or("a scenario ended before it was read");
             let wrong = history.wrong_views.contains(&tracked.name).into();
             let problem = view.reason.clone();
-            let view = View { wrong, ..counted(view.clone(), tracked, why_unread) };
+            let view = ViewResult { wrong, ..counted(view.clone(), tracked, why_unread) };
             if problem.is_some() && view.state != ViewState::Refused {
-                return View { state: ViewState::Unchecked, reason: problem, ..view };
+                return ViewResult { state: ViewState::Unchecked, reason: problem, ..view };
             }
             if view.is_checked() && view.nonempty_checks == 0 {
                 let reason = "it was empty at every read: add INSERTs to the schema that give it rows";
-                return View { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };
+                return ViewResult { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };
             }
             view
         };
@@ -120,9 +126,9 @@ impl SchemaViews {
     }
 
     /// Those that no scenario came to.
-    pub fn missing_from(&self, seen: &[View]) -> Vec<View> {
+    pub fn missing_from(&self, seen: &[ViewResult]) -> Vec<ViewResult> {
         let reason = Some("no scenario created it: it reads a refused view, or each ended before it".to_owned());
         let missing = self.0.iter().filter(|view| !seen.iter().any(|it| it.name == view.name));
-        missing.map(|view| View { reason: view.reason.clone().or(reason.clone()), ..view.clone() }).collect()
+        missing.map(|view| ViewResult { reason: view.reason.clone().or(reason.clone()), ..view.clone() }).collect()
     }
 }

@@ -19,7 +19,8 @@ pub use overriding::override_scripts;
 
 /// Those that the engine can run. The others' rules come out as unsupported or unreached.
 pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics, ScriptError> {
-    let (profile, mut runnable) = (workers.profile().clone(), Vec::new());
+    let profile = workers.profile().clone();
+    let mut runnable = Vec::new();
     for suite in suites {
         runnable.extend(suite.script_for(&profile)?.ok().map(|script| (suite, script)));
     }
@@ -141,8 +142,10 @@ fn record(
         finding.summary = format!("{location}: {}", finding.summary);
         finding.confirmed = script.is_repro.then_some(true);
         if let Basis::Literal(mismatch) = basis.clone() {
-            (finding.expected, finding.actual) = (mismatch.expected, mismatch.actual);
-            (finding.missing, finding.extra) = (mismatch.missing, mismatch.extra);
+            finding.expected = mismatch.expected;
+            finding.actual = mismatch.actual;
+            finding.missing = mismatch.missing;
+            finding.extra = mismatch.extra;
             // The judge has no objection, so only the script's own results can show it again.
             match suite.map(|suite| suite.text.to_owned()).or_else(|| self_contained_text(script)) {
                 Some(text) => finding.script = text,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use mvcheck_model::Kind;
-use mvcheck_reports::View;
+use mvcheck_reports::ViewResult;
 use mvcheck_sim::{LiteralResults, ScriptResult};
 use mvcheck_slt::{Entry, Script, override_results, read_text};
 use mvcheck_sql::Outcome;
@@ -21,7 +21,7 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script], allowed: &[St
     // By the real path: replacing a symbolic link would cut it off from its file.
     let mut files: BTreeMap<PathBuf, Vec<(&Entry, &Outcome)>> = BTreeMap::new();
     let checks_its_views = |script, run| {
-        let is_allowed = |view: &View| allowed.iter().any(|name| view.name.eq_ignore_ascii_case(name.trim()));
+        let is_allowed = |view: &ViewResult| allowed.iter().any(|name| view.name.eq_ignore_ascii_case(name.trim()));
         views::of_script(script, run).iter().all(|view| !view.prevents_pass() || is_allowed(view))
     };
     let mut untouchable = BTreeSet::new();
@@ -41,7 +41,8 @@ pub fn override_scripts(workers: &mut Workers, scripts: &[Script], allowed: &[St
         }
     }
     for (path, records) in files.iter().filter(|(path, _)| !untouchable.contains(*path)) {
-        let (name, old) = (&records[0].0.location.file, read_text(path).map_err(|error| error.to_string())?);
+        let name = &records[0].0.location.file;
+        let old = read_text(path).map_err(|error| error.to_string())?;
         match override_results(&old, records.iter().copied()) {
             Ok(new) if new.lines().eq(old.lines()) => {}
             Ok(new) => {

@@ -1,12 +1,12 @@
 //! A saved history: JSON lines, with a header and then one operation to a line.
 
-use mvcheck_sql::history::{Call, History, Operation};
+use mvcheck_sql::history::{Call, LoadHistory, Operation};
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct HistoryHeader {
     /// The format's version. It comes first, and so marks the file.
     history: u64,
     engine: String,
@@ -15,24 +15,24 @@ struct Header {
     #[serde(default)]
     operations: Option<usize>,
     #[serde(flatten)]
-    subjects: History,
+    subjects: LoadHistory,
 }
 
-pub struct Saved {
+pub struct SavedHistory {
     pub engine: String,
     pub version: String,
-    pub history: History,
+    pub history: LoadHistory,
 }
 
-pub fn write(engine: &str, version: &str, history: &History, operations: &[&Operation]) -> String {
-    let subjects = History {
+pub fn write(engine: &str, version: &str, history: &LoadHistory, operations: &[&Operation]) -> String {
+    let subjects = LoadHistory {
         writers: history.writers.clone(),
         relations: history.relations.clone(),
         begin: history.begin.clone(),
         is_cut_short: history.is_cut_short,
         operations: Vec::new(),
     };
-    let header = Header {
+    let header = HistoryHeader {
         history: FORMAT,
         engine: engine.into(),
         version: version.into(),
@@ -44,7 +44,7 @@ pub fn write(engine: &str, version: &str, history: &History, operations: &[&Oper
 }
 
 /// `name` is for messages.
-pub fn read(name: &str, text: &str) -> Result<Saved, String> {
+pub fn read(name: &str, text: &str) -> Result<SavedHistory, String> {
     let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
     let malformed =
         |number: usize, why: &dyn std::fmt::Display| format!("{name}:{number}: not an mvcheck history: {why}");
@@ -55,7 +55,7 @@ pub fn read(name: &str, text: &str) -> Result<Saved, String> {
             "{name}: the history has format {other}, and this version of mvcheck reads formats 1 to {FORMAT}"
         ));
     }
-    let Header { engine, version, operations, subjects: mut history, .. } =
+    let HistoryHeader { engine, version, operations, subjects: mut history, .. } =
         serde_json::from_value(header).map_err(|error| malformed(number, &error))?;
     while let Some((number, line)) = lines.next() {
         let operation: Operation = match serde_json::from_str(line) {
@@ -76,5 +76,5 @@ pub fn read(name: &str, text: &str) -> Result<Saved, String> {
     }
     history.is_cut_short |= operations.is_some_and(|count| history.operations.len() < count);
     history.operations.sort_by_key(|operation| operation.returned);
-    Ok(Saved { engine, version, history })
+    Ok(SavedHistory { engine, version, history })
 }

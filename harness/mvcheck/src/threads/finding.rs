@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::history::Anomaly;
-use mvcheck_reports::{Actor, Event, Finding, Step};
+use mvcheck_reports::{Actor, Finding, ListedStep, TimelineEvent};
 use mvcheck_sql::Profile;
-use mvcheck_sql::history::{Call, Ending, History, Moment, Operation, Upkeep};
+use mvcheck_sql::history::{Call, Ending, LoadHistory, Micros, Operation, Upkeep};
 
 use super::file;
 use crate::report::kind_of;
 
-pub(super) fn finding(anomaly: &Anomaly, history: &History, engine: &Profile, seed: Option<u64>) -> Finding {
+pub(super) fn finding(anomaly: &Anomaly, history: &LoadHistory, engine: &Profile, seed: Option<u64>) -> Finding {
     let proof: Vec<&Operation> = anomaly.proof.iter().map(|index| &history.operations[*index]).collect();
     let last = proof[proof.len() - 1];
     let relation = last.call.relation().map(|relation| &history.relations[relation]);
@@ -29,7 +29,7 @@ pub(super) fn finding(anomaly: &Anomaly, history: &History, engine: &Profile, se
         let cell = |cell: &Option<i64>| cell.map_or("?".into(), |number| number.to_string());
         rows.iter().map(|row| Vec::from_iter(row.iter().map(cell)).join(", ")).collect()
     };
-    let definition = relation.map(|it| Step { sql: format!("{};", it.definition), ..Step::default() });
+    let definition = relation.map(|it| ListedStep { sql: format!("{};", it.definition), ..ListedStep::default() });
     let signature = format!("{subject} {}", anomaly.signature);
     Finding {
         rule: anomaly.rule.id().into(),
@@ -50,12 +50,12 @@ pub(super) fn finding(anomaly: &Anomaly, history: &History, engine: &Profile, se
     }
 }
 
-fn seconds(moment: Moment) -> String {
+fn seconds(moment: Micros) -> String {
     format!("{:.4} s", moment as f64 / 1e6)
 }
 
 /// The statement, and what it stands for.
-fn described(operation: &Operation, history: &History) -> (String, String) {
+fn described(operation: &Operation, history: &LoadHistory) -> (String, String) {
     let name = operation.call.relation().map_or("", |relation| &history.relations[relation].name);
     match operation.call {
         Call::Commit { writer, number } => ("COMMIT;".into(), format!("transaction {number} of writer {writer}, ")),
@@ -79,7 +79,7 @@ fn ending(operation: &Operation) -> &'static str {
     }
 }
 
-fn step(operation: &Operation, history: &History) -> Step {
+fn step(operation: &Operation, history: &LoadHistory) -> ListedStep {
     let (sql, about) = described(operation, history);
     let remark = format!(
         "{about}sent at {}, {} at {}",
@@ -87,25 +87,27 @@ fn step(operation: &Operation, history: &History) -> Step {
         ending(operation),
         seconds(operation.returned)
     );
-    Step { connection: Some(format!("c{}", operation.connection)), sql, remark }
+    ListedStep { connection: Some(format!("c{}", operation.connection)), sql, remark }
 }
 
 /// Each operation has an event for its call and one for its reply, and its lane is busy between them.
-fn timeline(proof: &[&Operation], history: &History) -> Vec<Event> {
+fn timeline(proof: &[&Operation], history: &LoadHistory) -> Vec<TimelineEvent> {
     let mut moments: Vec<_> = proof.iter().flat_map(|it| [(it.invoked, *it), (it.returned, *it)]).collect();
     moments.sort_by_key(|(moment, _)| *moment);
     let mut busy = BTreeSet::new();
-    let event = |(moment, operation): (Moment, &Operation)| {
-        let (lane, (sql, about)) = (format!("c{}", operation.connection), described(operation, history));
+    let event = |(moment, operation): (Micros, &Operation)| {
+        let lane = format!("c{}", operation.connection);
+        let (sql, about) = described(operation, history);
         let step = if moment == operation.invoked {
             busy.insert(lane.clone());
-            Step { connection: None, sql, remark: format!("{about}sent at {}", seconds(moment)) }
+            ListedStep { connection: None, sql, remark: format!("{about}sent at {}", seconds(moment)) }
         } else {
             busy.remove(&lane);
-            Step { remark: format!("{} at {}", ending(operation), seconds(moment)), ..Step::default() }
+            ListedStep { remark: format!("{} at {}", ending(operation), seconds(moment)), ..ListedStep::default() }
         };
-        let (second, busy) = ((moment / 1_000_000) as i64, busy.iter().cloned().collect());
-        Event { second, lane, text: step.text(), actor: Actor::Client, step, ending: None, busy }
+        let second = (moment / 1_000_000) as i64;
+        let busy = busy.iter().cloned().collect();
+        TimelineEvent { second, lane, text: step.text(), actor: Actor::Client, step, ending: None, busy }
     };
     moments.into_iter().map(event).collect()
 }

@@ -13,7 +13,7 @@ use mvcheck_model::history::{Checked, check};
 use mvcheck_reports::{Run, write_atomically};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Round, run_threads};
-use mvcheck_sql::history::History;
+use mvcheck_sql::history::LoadHistory;
 use mvcheck_sql::{EngineError, Profile};
 
 use crate::campaign::{FailFast, Shard};
@@ -36,16 +36,16 @@ pub struct Rounds {
 }
 
 /// What the jobs share.
-struct Shared<S> {
+struct SharedRounds<S> {
     seeds: S,
     statistics: Statistics,
     /// By how their transactions begin. One level's successes must not make up for another's gaps.
-    levels: BTreeMap<String, Level>,
+    levels: BTreeMap<String, LevelTally>,
 }
 
 /// The rounds at one isolation level.
 #[derive(Default)]
-struct Level {
+struct LevelTally {
     rounds: u64,
     set_aside: u64,
 }
@@ -61,7 +61,7 @@ impl Rounds {
             None => Some(length),
         };
         let seeds = self.seeds.clone().filter(|seed| seed % self.shard.count == self.shard.index);
-        let shared = Mutex::new(Shared { seeds, statistics: Statistics::default(), levels: BTreeMap::new() });
+        let shared = Mutex::new(SharedRounds { seeds, statistics: Statistics::default(), levels: BTreeMap::new() });
         let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         workers.each(|engine| {
             while let Some(length) = next_length().filter(|_| !engine.meter().must_stop()) {
@@ -69,7 +69,7 @@ impl Rounds {
                 let round = Round { seed, length, operations_max: self.operations_max, deadline: self.deadline };
                 let (history, stopped) = run_threads(engine, round);
                 let own = of_round(&history, stopped, engine.profile().summary(), seed);
-                let Shared { statistics, levels, .. } = &mut *lock();
+                let SharedRounds { statistics, levels, .. } = &mut *lock();
                 let level = levels.entry(history.begin.clone()).or_default();
                 level.rounds += 1;
                 level.set_aside += own.earlier.totals.set_aside;
@@ -80,8 +80,8 @@ impl Rounds {
                 }
             }
         });
-        let Shared { mut statistics, levels, .. } = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
-        for (begin, Level { rounds, set_aside }) in levels {
+        let SharedRounds { mut statistics, levels, .. } = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for (begin, LevelTally { rounds, set_aside }) in levels {
             if 2 * set_aside >= rounds {
                 statistics.give_up(format!(
                     "{set_aside} of {rounds} rounds with `{begin}` were set aside: remove the causes that are listed as not judged"
@@ -93,13 +93,13 @@ impl Rounds {
         statistics
     }
 
-    fn next_seed(&self, shared: &mut Shared<impl Iterator<Item = u64>>) -> Option<u64> {
+    fn next_seed(&self, shared: &mut SharedRounds<impl Iterator<Item = u64>>) -> Option<u64> {
         let findings = &shared.statistics.earlier.findings;
         let has_failed = self.fail_fast.as_ref().is_some_and(|it| findings.iter().any(|finding| it.stops_at(finding)));
         shared.seeds.next().filter(|_| !shared.statistics.has_given_up() && !has_failed)
     }
 
-    fn save(&self, engine: &Database, seed: u64, history: &History, statistics: &mut Statistics) {
+    fn save(&self, engine: &Database, seed: u64, history: &LoadHistory, statistics: &mut Statistics) {
         let path = self.folder.join(format!("{seed}.history"));
         let Profile { name, version, .. } = engine.profile().summary();
         statistics.notes.insert(
@@ -112,7 +112,7 @@ impl Rounds {
 }
 
 /// A round that shows too little is set aside.
-fn of_round(history: &History, stopped: Option<EngineError>, engine: &Profile, seed: u64) -> Statistics {
+fn of_round(history: &LoadHistory, stopped: Option<EngineError>, engine: &Profile, seed: u64) -> Statistics {
     let checked = check(history);
     let mut statistics = counted(history, &checked, engine, Some(seed));
     let is_set_aside = match &stopped {
@@ -133,7 +133,7 @@ fn of_round(history: &History, stopped: Option<EngineError>, engine: &Profile, s
 }
 
 /// A saved history that shows too little makes the run inconclusive. `name` is for messages.
-pub fn of_saved(name: &str, history: &History, engine: &Profile) -> Statistics {
+pub fn of_saved(name: &str, history: &LoadHistory, engine: &Profile) -> Statistics {
     let checked = check(history);
     let mut statistics = counted(history, &checked, engine, None);
     for gap in &checked.gaps {
@@ -143,7 +143,7 @@ pub fn of_saved(name: &str, history: &History, engine: &Profile) -> Statistics {
 }
 
 /// `seed` is that of the history's round, if it has just been run.
-fn counted(history: &History, checked: &Checked, engine: &Profile, seed: Option<u64>) -> Statistics {
+fn counted(history: &LoadHistory, checked: &Checked, engine: &Profile, seed: Option<u64>) -> Statistics {
     let mut statistics = Statistics::default();
     statistics.count_coverage(&checked.coverage);
     statistics.earlier.totals.scenarios = 1;

@@ -52,7 +52,8 @@ fn assert_none_passes(command: &str) {
                 sandbox.write("my.sql", SCRIPT);
                 let output = sandbox.command(&format!("{command} --engine {engine} --deadline {deadline}")).output();
                 let output = output.unwrap();
-                let (code, printed) = (output.status.code(), Printed::from(output).0);
+                let code = output.status.code();
+                let printed = Printed::from(output).0;
                 assert!(matches!(code, Some(FAIL | INCONCLUSIVE)), "one that {fault} gave {code:?}:\n{printed}");
                 assert!(!printed.contains("Traceback"), "one that {fault} is broken otherwise too:\n{printed}");
             });

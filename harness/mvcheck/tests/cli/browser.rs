@@ -46,7 +46,8 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", screen);
         let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
         self.call("Emulation.setEmulatedMedia", media);
-        (self.requests, self.has_loaded) = (Vec::new(), false);
+        self.requests = Vec::new();
+        self.has_loaded = false;
         self.call("Page.navigate", json!({ "url": url::Url::from_file_path(page).unwrap().as_str() }));
         while !self.has_loaded {
             self.receive();

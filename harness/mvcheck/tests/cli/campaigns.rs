@@ -69,7 +69,8 @@ impl Drop for Running {
 
 /// A copy of what version 0.1.0 wrote, which every later version must open.
 fn with_format_1() -> Sandbox {
-    let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/stored-1"));
+    let sandbox = Sandbox::new();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/stored-1");
     for file in files_in(&fixture) {
         let copy = sandbox.path("old").join(file.strip_prefix(&fixture).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
@@ -91,7 +92,8 @@ fn neither_shards_nor_kills_change_the_report() {
     sandbox.run("merge shard-1 shard-0 --out merged", FAIL);
     assert_eq!(outcome(&sandbox, "merged"), whole);
 
-    let (command, saved) = (format!("{FAILING} --jobs 1 --out killed"), || checkpoint(&sandbox, "killed"));
+    let command = format!("{FAILING} --jobs 1 --out killed");
+    let saved = || checkpoint(&sandbox, "killed");
     Running::until(&sandbox, &command, || has_repro(&sandbox, "killed")).end_with(Signal::KILL);
     sandbox.run("merge killed --out so-far", FAIL).says("not fully shrunk");
     let before = saved();
@@ -113,7 +115,8 @@ fn a_failure_is_shrunk_from_its_repro_if_its_seed_does_not_give_it_again() {
     let command = format!("sim --engine {engine} --fail-fast --steps 10 --jobs 1 --out out");
     Running::until(&sandbox, &command, || has_repro(&sandbox, "out")).end_with(Signal::KILL);
     let mut saved = checkpoint(&sandbox, "out");
-    (saved["next_seed"], saved["unfinished_seeds"]) = (1000.into(), json!([]));
+    saved["next_seed"] = 1000.into();
+    saved["unfinished_seeds"] = json!([]);
     sandbox.write("out/unfinished/checkpoint.json", &saved.to_string());
 
     let printed = sandbox.run(&command, FAIL);
@@ -124,8 +127,8 @@ fn a_failure_is_shrunk_from_its_repro_if_its_seed_does_not_give_it_again() {
 #[test]
 fn ctrl_c_gives_a_report_and_the_folder_waits_for_the_same_command() {
     let sandbox = Sandbox::new();
-    let (command, next) =
-        (format!("{ENDLESS} --duration 1h --out out"), || checkpoint(&sandbox, "out")["next_seed"].as_u64());
+    let command = format!("{ENDLESS} --duration 1h --out out");
+    let next = || checkpoint(&sandbox, "out")["next_seed"].as_u64();
     let running = Running::until(&sandbox, &command, || next() > Some(2));
     sandbox.run(&command, BAD_USAGE).says("another mvcheck is running a campaign in out");
     running.end_with(Signal::INT).says("the run was interrupted").says("the same command resumes it");

@@ -109,8 +109,8 @@ fn a_difference_that_a_tolerance_would_hide_is_no_pass() {
 #[test]
 fn an_index_is_checked_inside_a_transaction_and_under_a_stale_view() {
     let sandbox = Sandbox::new();
-    let (table, view) =
-        ("CREATE TABLE t (a INT); INSERT INTO t VALUES (1)", "CREATE MATERIALIZED VIEW v AS SELECT a FROM t");
+    let table = "CREATE TABLE t (a INT); INSERT INTO t VALUES (1)";
+    let view = "CREATE MATERIALIZED VIEW v AS SELECT a FROM t";
     for (script, rule) in [
         (format!("{table}; BEGIN; {view}; CREATE INDEX i ON t (a); COMMIT"), "refresh.equals-recompute"),
         (format!("{table}; {view}; INSERT INTO t VALUES (2); CREATE INDEX i ON t (a)"), "refresh.snapshot"),
@@ -134,7 +134,8 @@ fn override_writes_nothing_from_a_view_that_went_unchecked() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn everyday_ddl_on_postgres_is_followed_and_never_blamed() {
-    let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start();
     let view = "CREATE MATERIALIZED VIEW v AS SELECT a, pg_rating FROM t";
     for (ddl, code, words) in [
         ("BEGIN; DROP MATERIALIZED VIEW v; ROLLBACK".into(), PASS, "2 checks"),

@@ -56,7 +56,8 @@ fn assert_each_breaks_its_rules(scripts: &[PathBuf], options: &str) {
 
 /// The known file holds each published repro, so an engine that is slow to start replays them all in one run.
 fn assert_each_known_finding_still_fails(engine: &str) {
-    let (sandbox, repros) = (Sandbox::new(), published(engine));
+    let sandbox = Sandbox::new();
+    let repros = published(engine);
     sandbox.write("a.slt", "query I\nSELECT 1\n----\n1\n");
     let known = quoted(&[repros[0].with_file_name("known.txt")]);
     let printed = sandbox.run(&format!("replay a.slt --engine {engine} --known {known} --out out"), PASS);
@@ -113,6 +114,7 @@ fn clickhouse_has_its_defects() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_has_its_defects() {
-    let (cluster, scripts) = (Cluster::start(), [cases("postgres"), published("postgres")].concat());
+    let cluster = Cluster::start();
+    let scripts = [cases("postgres"), published("postgres")].concat();
     assert_each_breaks_its_rules(&scripts, &format!("--engine '{}'", cluster.url()));
 }

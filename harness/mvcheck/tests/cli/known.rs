@@ -84,7 +84,8 @@ fn a_campaign_on_a_real_engine_steers_around_what_it_has_found() {
         sandbox.run(&format!("sim {engine} --seeds 0..60 --jobs 1 --out {out} {options}"), FAIL);
         findings(&sandbox.report(out)).iter().map(|finding| finding["count"].as_u64().unwrap()).sum()
     };
-    let (steered, unsteered) = (failures("", "steered"), failures("--no-shrink", "unsteered"));
+    let steered = failures("", "steered");
+    let unsteered = failures("--no-shrink", "unsteered");
     assert!(2 * steered < unsteered, "{steered} against {unsteered}");
 }
 

@@ -32,7 +32,8 @@ fn any_other_death_is_still_a_finding() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_servers_error_for_lack_of_something_stops_each_driver() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     for (condition, shortage) in [("disk_full", "the disk is full"), ("out_of_memory", "run out of a resource")] {
         let refresh = format!("refresh = 'DO $$ BEGIN RAISE {condition}; END $$'");
         sandbox.write("mine.toml", &format!("format = 1\nextends = 'postgres'\n[views.materialized]\n{refresh}\n"));

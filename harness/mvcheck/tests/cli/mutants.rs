@@ -15,7 +15,8 @@ fn a_catch_has_its_rule_its_effort_and_its_size() {
         );
 
         // It is the catch that `sim` makes on the same seeds, and no earlier seed fails.
-        let (name, last) = (line["name"].as_str().unwrap(), 899 + line["scenarios"].as_u64().unwrap());
+        let name = line["name"].as_str().unwrap();
+        let last = 899 + line["scenarios"].as_u64().unwrap();
         sandbox.run(&format!("sim --mutant {name} --seeds 900.. --fail-fast --jobs 1 --no-shrink --out sim"), FAIL);
         assert_eq!(sandbox.report("sim")["findings"][0]["seed"], last);
     }

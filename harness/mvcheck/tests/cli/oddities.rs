@@ -23,7 +23,8 @@ fn script(case: &str) -> String {
     let columns: Vec<_> = COLUMNS[..ALWAYS].iter().chain(COLUMNS[ALWAYS..].iter().filter(|it| names(it.0))).collect();
     let definition: Vec<String> = columns.iter().map(|(name, ty, _)| format!("{name} {ty}")).collect();
     let row = |index: usize| columns.iter().map(|(.., values)| values[index]).collect::<Vec<_>>().join(", ");
-    let (definition, rows) = (definition.join(", "), [0, 1, 2, 3].map(row).join("), ("));
+    let definition = definition.join(", ");
+    let rows = [0, 1, 2, 3].map(row).join("), (");
     let view = if names("v") { VIEW } else { "" };
     format!("CREATE TABLE t ({definition}); INSERT INTO t VALUES ({rows}); {view}\n{case};\nSELECT * FROM t;")
 }

@@ -34,7 +34,8 @@ fn merged_report() -> Sandbox {
 #[test]
 #[ignore = "needs Chromium"]
 fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
-    let (sandbox, mut browser) = (merged_report(), Browser::start());
+    let sandbox = merged_report();
+    let mut browser = Browser::start();
     let mut backgrounds = Vec::new();
     for (width, scheme) in [(1280, "light"), (375, "dark")] {
         browser.open(&sandbox.path("all/report.html"), width, scheme);
@@ -96,13 +97,15 @@ fn a_page_opens_on_what_fails_it_and_then_on_the_users_views() {
 #[test]
 #[ignore = "needs Chromium"]
 fn text_from_an_engine_makes_no_element() {
-    let (sandbox, mut browser) = (merged_report(), Browser::start());
+    let sandbox = merged_report();
+    let mut browser = Browser::start();
     let mut report = sandbox.report("all");
     let finding = &mut report["findings"][0];
     for field in ["title", "summary", "script", "replay", "actual"] {
         finding[field] = HOSTILE.into();
     }
-    (finding["features"], finding["extra"]) = (json!([HOSTILE]), json!([HOSTILE]));
+    finding["features"] = json!([HOSTILE]);
+    finding["extra"] = json!([HOSTILE]);
     finding["steps"][0] = json!({ "connection": HOSTILE, "sql": HOSTILE, "remark": HOSTILE });
     finding["timeline"][0] = json!({ "second": 0, "lane": HOSTILE, "text": HOSTILE, "step": finding["steps"][0] });
     report["mutants"][0]["name"] = HOSTILE.into();

@@ -180,7 +180,8 @@ fn a_reply_past_the_limit_on_rows_is_not_judged() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_users_server_is_sent_their_own_sql_and_nothing_that_reaches_further() {
-    let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start();
     let replay = format!("replay my.sql --engine '{}'", cluster.url());
     sandbox.write(
         "my.sql",

@@ -94,7 +94,8 @@ impl Sandbox {
 #[track_caller]
 pub fn expect(command: &mut Command, code: i32) -> Printed {
     let output = command.output().unwrap();
-    let (status, printed) = (output.status, Printed::from(output));
+    let status = output.status;
+    let printed = Printed::from(output);
     assert_eq!(status.code(), Some(code), "{command:?}\n{}", printed.0);
     printed
 }

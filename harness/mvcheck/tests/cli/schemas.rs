@@ -75,7 +75,8 @@ fn vendors_ddl_is_read_without_a_server() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_reads_each_form_of_a_dump() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     let engine = format!("--engine '{}'", cluster.url());
     for schema in OF_POSTGRES {
         assert_judged(schema, &engine);
@@ -98,7 +99,8 @@ fn postgres_reads_each_form_of_a_dump() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn each_view_of_a_dump_is_judged_or_compared_on_its_own() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     let dump = sandbox.case("clinic-dump.sql");
     sandbox.run(&format!("sim --seeds 0..4 --out out --schema {dump} --engine '{}'", cluster.url()), PASS);
     let report = sandbox.report("out");

@@ -64,7 +64,8 @@ fn a_planted_fault_ends_in_a_short_repro() {
         let printed = Printed::from(sandbox.command(&arguments).output().unwrap());
         let report = sandbox.report("out");
         let Some(finding) = findings(&report).first() else { continue };
-        let (rule, replay) = (text(&finding["rule"]), text(&finding["replay"]));
+        let rule = text(&finding["rule"]);
+        let replay = text(&finding["replay"]);
         printed.says(rule).says("CREATE ").says(replay);
         assert!(finding["statements"].as_u64().unwrap() <= 12, "{mutant}:\n{}", printed.0);
 

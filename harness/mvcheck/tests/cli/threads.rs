@@ -91,7 +91,8 @@ fn under(cluster: &Cluster, profile: &str) -> String {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn errors_under_load_and_views_that_move_by_themselves_are_findings() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     for (profile, finding) in [
         ("verdict/view-vanishes", "42P01: relation"),
         ("races/unpopulated-while-refreshed", "a read fails with an error of the kind refused"),
@@ -106,7 +107,8 @@ fn errors_under_load_and_views_that_move_by_themselves_are_findings() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn no_excuse_for_an_operation_adds_up_to_a_pass() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     for (profile, reason) in [
         ("reads-meet-locks", "most reads of"),
         ("refreshes-only-alone", "most refreshes of"),
@@ -122,7 +124,8 @@ fn no_excuse_for_an_operation_adds_up_to_a_pass() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn three_classic_races_are_caught_and_sound_views_pass() {
-    let (cluster, sandbox) = (Cluster::start(), Sandbox::new());
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
     let sim = format!("sim --driver threads --engine '{}'", cluster.url());
     let under = |profile| under(&cluster, &format!("races/{profile}"));
     for wrong in ["log-by-sequence", "join-triggers-without-lock", "refresh-in-two-steps"] {

@@ -134,7 +134,8 @@ fn a_new_report_takes_away_the_last_ones_repros_and_nothing_else() {
     sandbox.run("sim --mutant null-group-missed", FAIL);
     sandbox.write("mvcheck-out/repros/mine.slt", "");
     let repros = || files_in(&sandbox.path("mvcheck-out/repros"));
-    let (before, report) = (repros(), sandbox.read("mvcheck-out/report.json"));
+    let before = repros();
+    let report = sandbox.read("mvcheck-out/report.json");
     sandbox.run(&format!("replay {} --out mvcheck-out", before[2].display()), PASS);
     assert_eq!(repros(), before, "a repro that is being replayed must stay");
 
@@ -173,7 +174,8 @@ fn a_huge_advance_is_refused() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn scripts_on_postgres_pass_only_if_their_views_were_checked() {
-    let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start();
     let replay = |case| format!("replay {} --out out --engine '{}'", sandbox.case(case), cluster.url());
     for (case, state, reason) in [
         ("alarm-volatile-function.sql", "unchecked", "`txid_current` may give another result"),
@@ -197,7 +199,8 @@ fn scripts_on_postgres_pass_only_if_their_views_were_checked() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn schemas_on_postgres_pass_only_if_their_views_were_checked() {
-    let (sandbox, cluster) = (Sandbox::new(), Cluster::start());
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start();
     let sim =
         |case| format!("sim --seeds 0..20 --out out --schema {} --engine '{}'", sandbox.case(case), cluster.url());
     sandbox.run(&sim("pass-view-always-empty.sql"), INCONCLUSIVE).says("empty at every read");

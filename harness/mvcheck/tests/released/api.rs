@@ -68,7 +68,8 @@ impl Engine for Least {
 #[test]
 fn an_engine_gets_its_default_methods_and_can_be_boxed_or_borrowed() {
     fn drive(mut engine: impl Engine) {
-        let (connection, sql) = (Connection(0), Sql::opaque("ping"));
+        let connection = Connection(0);
+        let sql = Sql::opaque("ping");
         assert!(engine.profile().has(Capability::Logs) && !engine.profile().has(Capability::Crash));
         assert_eq!(engine.reset(Dialect::Postgres), Ok(()));
         let echo = Ok(Outcome::Done(Reply::rows(vec![vec!["ping".into()]])));

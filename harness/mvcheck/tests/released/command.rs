@@ -215,7 +215,8 @@ fn replay_judges_results_and_override_rewrites_them() {
 
 #[test]
 fn shards_add_up_to_the_whole() {
-    let (folder, sim) = (Folder::new(), "sim --engine sqlite --seeds 100..140 --steps 15");
+    let folder = Folder::new();
+    let sim = "sim --engine sqlite --seeds 100..140 --steps 15";
     let whole = folder.passes(&format!("{sim} --jobs 2 --driver step"));
     assert_eq!(total(&whole, "scenarios"), 40);
     assert!(folder.has("out/report.html") && folder.has("out/junit.xml"));
@@ -257,7 +258,8 @@ fn dialect_chooses_what_sql_means() {
 
 #[test]
 fn a_planted_fault_is_found_shrunk_and_replayed() {
-    let (folder, sim) = (Folder::new(), format!("sim {MUTANT} --seeds 0..5000 --steps 15 --fail-fast --jobs 1"));
+    let folder = Folder::new();
+    let sim = format!("sim {MUTANT} --seeds 0..5000 --steps 15 --fail-fast --jobs 1");
     let shortest = |report: &Value| list(&report["findings"]).iter().map(|it| it["statements"].as_u64().unwrap()).min();
     let found = folder.report(&format!("{sim} --no-shrink"), FAIL);
     assert!(total(&found, "scenarios") < 5000);
@@ -349,7 +351,8 @@ fn bad_usage_and_bad_input_exit_with_2() {
 #[test]
 fn the_stored_report_opens_whole() {
     let folder = Folder::new();
-    let (old, new) = (folder.json("stored-1/report.json"), folder.report("merge stored-1/report.json", FAIL));
+    let old = folder.json("stored-1/report.json");
+    let new = folder.report("merge stored-1/report.json", FAIL);
     let kept = "strict digest totals timing rules situations mutants inconclusive engines";
     for (name, mut value) in only(&old, kept).as_object().unwrap().clone() {
         if name == "rules" {

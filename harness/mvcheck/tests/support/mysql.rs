@@ -112,7 +112,8 @@ struct Peer {
 
 impl Peer {
     fn admit(mut self, offer: Offer, logins: &Sender<bool>) -> io::Result<Self> {
-        let (version, salt) = (b"\x0a5.7.25\0\x01\0\0\0", b"12345678\0");
+        let version = b"\x0a5.7.25\0\x01\0\0\0";
+        let salt = b"12345678\0";
         let mut capabilities = *b"\x08\x82\x2d\x02\x00\x08\x00\x15";
         if !matches!(offer, Offer::Nothing) {
             capabilities[1] |= TLS_FLAG;

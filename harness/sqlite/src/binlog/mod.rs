@@ -12,10 +12,10 @@ use mvcheck_sql::ast::{BinlogOp, KeyModel, RowBinlog, TSO_COUNTER_BITS, TableDef
 use crate::cell::{Cell, Cells};
 use crate::mutant::Planted;
 use crate::store::{Heap, Stamp, Store};
-use crate::transaction::Change;
+use crate::transaction::StoredChange;
 use crate::{Mutant, Result, key_model};
 
-pub struct Binlog {
+pub struct StoredBinlog {
     pub def: RowBinlog,
     pub heap: Heap,
     /// The point since which it has been the log of its table's name.
@@ -39,11 +39,12 @@ fn next_tso(now: Seconds, last: i64) -> i64 {
     tso_at(now.saturating_mul(1000)).max(last.saturating_add(1))
 }
 
-impl Binlog {
+impl StoredBinlog {
     /// An empty log, if the table asks for one.
     pub fn of(store: &Store, table: &TableDef) -> Result<Option<Self>> {
         let Some(def) = table.row_binlog() else { return Ok(None) };
-        let (width, key_width) = (table.columns.len(), table.model_key().len());
+        let width = table.columns.len();
+        let key_width = table.model_key().len();
         let hidden = width + 3 + if def.before_images { width - key_width } else { 0 };
         Ok(Some(Self {
             def,
@@ -61,7 +62,7 @@ impl Binlog {
         store: &Store,
         planted: Planted,
         table: &TableDef,
-        change: &Change,
+        change: &StoredChange,
         commit_point: Stamp,
     ) -> Result<()> {
         let (op, row) = match (&change.old, &change.new) {
@@ -92,16 +93,17 @@ impl Binlog {
 }
 
 /// Gives a commit's records in these binlogs their TSO.
-pub fn assign_tso(store: &Store, planted: Planted, binlogs: &[&Binlog], commit_point: Stamp) -> Result<()> {
+pub fn assign_tso(store: &Store, planted: Planted, binlogs: &[&StoredBinlog], commit_point: Stamp) -> Result<()> {
     if binlogs.is_empty() {
         return Ok(());
     }
-    let (now, mut last) = (store.now(), store.last_tso()?);
+    let now = store.now();
+    let mut last = store.last_tso()?;
     if planted.has(Mutant::TsoFollowsClock) && last >= next_tso(now + 1, 0) {
         last = 0;
     }
     let tso = next_tso(now, last);
-    for Binlog { heap, width, .. } in binlogs {
+    for StoredBinlog { heap, width, .. } in binlogs {
         let sql = format!("UPDATE {heap} SET c{} = ? WHERE tag = ?", width + 1);
         store.execute(&sql, &[&tso, &commit_point])?;
     }

@@ -2,14 +2,14 @@
 
 use mvcheck_sql::ast::{BinlogOp, IncrementMode, IncrementOp, IncrementRead};
 
-use super::{Binlog, tso_at};
+use super::{StoredBinlog, tso_at};
 use crate::change_log::ChangeLog;
 
 const INSERT: u8 = BinlogOp::Insert as u8;
 const UPDATE: u8 = BinlogOp::Update as u8;
 const DELETE: u8 = BinlogOp::Delete as u8;
 
-impl Binlog {
+impl StoredBinlog {
     /// The committed records that are in a tablet of each of these lists.
     pub fn stored(&self, selections: &[Vec<u64>]) -> String {
         let mut sql = format!("SELECT * FROM {} WHERE c{} NOT NULL", self.heap, self.width + 1);
@@ -58,7 +58,8 @@ impl Binlog {
 
     /// The rows of `@incr` before any folding.
     pub fn increments(&self, read: &IncrementRead) -> String {
-        let (op, tso) = (self.width, self.width + 1);
+        let op = self.width;
+        let tso = self.width + 1;
         let [start, end] = [(read.start, i64::MIN), (read.end, i64::MAX)]
             .map(|(moment, open)| moment.map_or(open, |moment| tso_at(moment.and_utc().timestamp_millis())));
         let window = format!("c{tso} >= {start} AND c{tso} < {end}");
@@ -74,7 +75,8 @@ impl Binlog {
     pub fn folded(&self, increments: &str, key: &str) -> String {
         let [op, tso, lsn, kind] = std::array::from_fn(|place| self.width + place);
         let same: Vec<String> = (0..self.width).map(|column| format!("first.c{column} IS last.c{column}")).collect();
-        let (existed, exists) = (format!("first.c{kind} = 'O'"), format!("last.c{kind} = 'N'"));
+        let existed = format!("first.c{kind} = 'O'");
+        let exists = format!("last.c{kind} = 'N'");
         let side = |end: &str, shown: &str, other: &str, [alone, paired]: [IncrementOp; 2]| {
             let columns: String = (0..self.width).map(|column| format!("{end}.c{column} AS c{column}, ")).collect();
             format!(

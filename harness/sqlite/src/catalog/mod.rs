@@ -11,19 +11,19 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Dialect, ErrorKind, Field, FullProfile, Meaning, Name, SqlError, oceanbase, resolve};
 
-use self::tables::Tables;
-pub use self::view::View;
+use self::tables::StoredTables;
+pub use self::view::StoredView;
 use crate::Result;
-use crate::binlog::Binlog;
+use crate::binlog::StoredBinlog;
 use crate::cell::{self, Cell};
 use crate::columns::key_columns;
 use crate::error::{no_such_table, refused};
 use crate::external::ExternalTables;
-use crate::mlog::Log;
+use crate::mlog::StoredLog;
 use crate::store::{Heap, Stamp};
 
 /// A base table, or the stored rows of a materialized view.
-pub struct Table {
+pub struct StoredTable {
     pub id: Stamp,
     pub def: TableDef,
     pub heap: Heap,
@@ -32,14 +32,14 @@ pub struct Table {
     pub indexes: Vec<Name>,
     /// The last commit point at which a query of this name could have changed its answer.
     pub changed_at: Shared<Stamp>,
-    pub log: Option<Log>,
-    pub binlog: Option<Binlog>,
-    pub view: Option<View>,
+    pub log: Option<StoredLog>,
+    pub binlog: Option<StoredBinlog>,
+    pub view: Option<StoredView>,
     /// The last value of an auto-increment column.
     pub last_number: Shared<i64>,
 }
 
-impl Table {
+impl StoredTable {
     pub fn new(id: Stamp, def: TableDef, heap: Heap) -> Result<Self> {
         let keys = key_columns(&def)?;
         Ok(Self {
@@ -82,17 +82,17 @@ impl Table {
         }
     }
 
-    pub fn live_log(&self) -> Result<&Log> {
+    pub fn live_log(&self) -> Result<&StoredLog> {
         let missing = || format!("table {} has no materialized view log", self.name());
         self.log.as_ref().ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(9755))
     }
 }
 
-pub struct Catalog {
+pub struct StoredCatalog {
     pub dialect: Dialect,
     pub meaning: Meaning,
     pub profile: FullProfile,
-    pub tables: Tables,
+    pub tables: StoredTables,
     pub plain_views: BTreeMap<Name, Query>,
     pub types: TypeDefs,
     pub external: ExternalTables,
@@ -100,13 +100,13 @@ pub struct Catalog {
     pub log_catalog: Heap,
 }
 
-impl Catalog {
+impl StoredCatalog {
     pub fn new(profile: &FullProfile, log_catalog: Heap) -> Self {
         Self {
             dialect: profile.dialect,
             meaning: profile.meaning,
             profile: profile.clone(),
-            tables: Tables::default(),
+            tables: StoredTables::default(),
             plain_views: BTreeMap::new(),
             types: TypeDefs::new(),
             external: ExternalTables::default(),
@@ -122,7 +122,7 @@ impl Catalog {
     }
 
     /// A table or a materialized view. Any other kind of relation is refused.
-    pub fn table(&self, name: &Name) -> Result<&Table> {
+    pub fn table(&self, name: &Name) -> Result<&StoredTable> {
         match self.tables.get(name) {
             Some(table) => Ok(table),
             None if self.has(name) => refused(format!("{name} is not a table or a materialized view")),
@@ -130,23 +130,23 @@ impl Catalog {
         }
     }
 
-    pub fn table_mut(&mut self, name: &Name) -> Result<&mut Table> {
+    pub fn table_mut(&mut self, name: &Name) -> Result<&mut StoredTable> {
         self.tables.get_mut(name).ok_or_else(|| no_such_table(name))
     }
 
-    pub fn base_table(&self, name: &Name) -> Result<&Table> {
+    pub fn base_table(&self, name: &Name) -> Result<&StoredTable> {
         let table = self.table(name)?;
         if table.view.is_some() { refused(format!("{name} is a materialized view")) } else { Ok(table) }
     }
 
-    pub fn view(&self, name: &Name) -> Result<(&Table, &View)> {
+    pub fn view(&self, name: &Name) -> Result<(&StoredTable, &StoredView)> {
         let view = self.tables.get(name).and_then(|table| Some((table, table.view.as_ref()?)));
         let missing = || format!("materialized view {name} does not exist");
         view.ok_or_else(|| SqlError::new(ErrorKind::NoSuchObject, missing()).with_code(1146))
     }
 
     /// The row binlog that `BINLOG(…)` or `@incr` reads.
-    pub fn binlog(&self, TableRef { name, access, .. }: &TableRef) -> Result<(&Table, &Binlog)> {
+    pub fn binlog(&self, TableRef { name, access, .. }: &TableRef) -> Result<(&StoredTable, &StoredBinlog)> {
         let spelling = match access {
             Some(Access::Binlog(read)) => read.spelling,
             _ => Spelling::default(),
@@ -161,27 +161,27 @@ impl Catalog {
     }
 
     /// The materialized views, oldest first.
-    pub fn views(&self) -> impl Iterator<Item = (&Table, &View)> {
+    pub fn views(&self) -> impl Iterator<Item = (&StoredTable, &StoredView)> {
         self.tables.values().filter_map(|table| Some((table, table.view.as_ref()?)))
     }
 
     /// The materialized views whose queries name this relation.
-    pub fn readers(&self, name: &Name) -> impl Iterator<Item = (&Table, &View)> {
+    pub fn readers(&self, name: &Name) -> impl Iterator<Item = (&StoredTable, &StoredView)> {
         self.views().filter(move |(_, view)| view.reads.contains(name))
     }
 
     /// The foreign keys that refer to this table, each with the table that has it.
-    pub fn references_to<'a>(&'a self, parent: &'a Name) -> impl Iterator<Item = (&'a Table, &'a ForeignKey)> {
+    pub fn references_to<'a>(&'a self, parent: &'a Name) -> impl Iterator<Item = (&'a StoredTable, &'a ForeignKey)> {
         let keys = self.tables.values().flat_map(|child| child.def.foreign_keys.iter().map(move |key| (child, key)));
         keys.filter(move |(_, key)| key.parent == *parent)
     }
 
-    pub fn logs(&self) -> impl Iterator<Item = (&Table, &Log)> {
+    pub fn logs(&self) -> impl Iterator<Item = (&StoredTable, &StoredLog)> {
         self.tables.values().filter_map(|table| Some((table, table.log.as_ref()?)))
     }
 
     /// The log that goes by this name, as `mlog$_t` does.
-    pub fn log_named(&self, name: &Name) -> Option<(&Table, &Log)> {
+    pub fn log_named(&self, name: &Name) -> Option<(&StoredTable, &StoredLog)> {
         let table = self.tables.get(&oceanbase::logged_table(name)?)?;
         Some((table, table.log.as_ref()?))
     }
@@ -205,7 +205,7 @@ impl Catalog {
     }
 }
 
-impl mvcheck_sql::Catalog for Catalog {
+impl mvcheck_sql::Catalog for StoredCatalog {
     fn fields(&self, reference: &TableRef) -> Option<Vec<Field>> {
         let name = &reference.name;
         (self.tables.get(name).map(|table| table.def.fields()))

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Maintenance, ViewDef};
 
-use crate::mlog::Log;
+use crate::mlog::StoredLog;
 use crate::store::Heap;
 
-pub struct View {
+pub struct StoredView {
     /// Its query is resolved, so `*` and plain views mean what they meant at its creation.
     pub def: ViewDef,
     pub maintenance: Maintenance,
@@ -17,10 +17,10 @@ pub struct View {
     /// The hidden state of each grouped branch, by the branch's place in the UNION ALL.
     pub group_states: RefCell<BTreeMap<usize, Heap>>,
     /// A view maintained at every write has a log of its own on each table, which is empty between writes.
-    pub private_logs: BTreeMap<Name, Log>,
+    pub private_logs: BTreeMap<Name, StoredLog>,
 }
 
-impl View {
+impl StoredView {
     pub fn new(def: ViewDef, maintenance: Maintenance) -> Self {
         let reads = def.query.tables();
         Self { def, maintenance, reads, group_states: RefCell::default(), private_logs: BTreeMap::new() }

@@ -43,9 +43,11 @@ pub fn canonical(text: &str, collation: Collation) -> Cow<'_, str> {
 
 pub fn compare(left: &str, right: &str, collation: Collation) -> Ordering {
     let padding = matches!(collation, Collation::CaseInsensitive | Collation::PaddedBinary).then_some(' ');
-    let (mut left, mut right) = (left.chars(), right.chars());
+    let mut left = left.chars();
+    let mut right = right.chars();
     loop {
-        let (a, b) = (left.next(), right.next());
+        let a = left.next();
+        let b = right.next();
         let weigh = |letter: Option<char>| letter.or(padding).map(|letter| weight(letter, collation));
         let order = weigh(a).cmp(&weigh(b));
         if order.is_ne() || (a, b) == (None, None) {

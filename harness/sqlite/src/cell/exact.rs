@@ -36,7 +36,8 @@ fn shift(digits: i128, places: u8) -> Result<i128> {
 
 /// Rounds half away from zero.
 fn rounded_quotient(dividend: i128, divisor: i128) -> i128 {
-    let (remainder, whole) = ((dividend % divisor).unsigned_abs(), divisor.unsigned_abs());
+    let remainder = (dividend % divisor).unsigned_abs();
+    let whole = divisor.unsigned_abs();
     let away = if remainder >= whole - remainder { dividend.signum() * divisor.signum() } else { 0 };
     dividend / divisor + away
 }
@@ -139,7 +140,8 @@ impl std::fmt::Display for Exact {
         let scale = usize::from(self.scale);
         let digits = format!("{:0width$}", self.digits.unsigned_abs(), width = scale + 1);
         let (whole, fraction) = digits.split_at(digits.len() - scale);
-        let (sign, point) = (if self.digits < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" });
+        let sign = if self.digits < 0 { "-" } else { "" };
+        let point = if scale > 0 { "." } else { "" };
         write!(f, "{sign}{whole}{point}{fraction}")
     }
 }

@@ -32,7 +32,8 @@ pub fn of(ty: Type) -> i64 {
 }
 
 pub fn to_type(tag: i64) -> Type {
-    let (detail, size) = ((tag >> 8) as u8, (tag >> 16) as u32);
+    let detail = (tag >> 8) as u8;
+    let size = (tag >> 16) as u32;
     let text = |kind| Type::Text { kind, collation: COLLATIONS[usize::from(detail) % COLLATIONS.len()] };
     match tag as u8 {
         1 => Type::Boolean,

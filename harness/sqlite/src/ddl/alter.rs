@@ -11,7 +11,7 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use super::Ddl;
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::cell::Cells;
 use crate::columns::{column_index, column_indexes, key_columns};
 use crate::error::refused;
@@ -39,7 +39,8 @@ impl Ddl<'_> {
             TableChange::AddConstraint(constraint) => return self.add_constraint(def, constraint),
             TableChange::SetDefault(column, value) => {
                 let column = column_index(&def, column)?;
-                (def.columns[column].default, def.columns[column].auto_increment) = (Some(value.clone()), false);
+                def.columns[column].default = Some(value.clone());
+                def.columns[column].auto_increment = false;
             }
             TableChange::AddColumn(column) => return self.add_column(def, column),
             TableChange::DropColumn(column) => return self.drop_column(def, column),
@@ -62,7 +63,7 @@ impl Ddl<'_> {
         }
         self.validate(&def)?;
         if let Some(table) = self.catalog.tables.remove(name) {
-            self.install(Table { def, ..table });
+            self.install(StoredTable { def, ..table });
         }
         Ok(())
     }
@@ -111,8 +112,9 @@ impl Ddl<'_> {
     /// Moves a table's rows, under their old ids, to a heap of the new definition's width.
     fn rebuild_table(&mut self, def: TableDef, adapt: impl Fn(&mut Cells)) -> Result<()> {
         self.validate(&def)?;
-        let (old, rules) = (self.catalog.table(&def.name)?, RowConstraints::of(self.executor(), &def)?);
-        let new = Table::new(old.id, def, old.heap)?;
+        let old = self.catalog.table(&def.name)?;
+        let rules = RowConstraints::of(self.executor(), &def)?;
+        let new = StoredTable::new(old.id, def, old.heap)?;
         let mut rows = Vec::new();
         for mut row in self.store.scan(old.heap)? {
             adapt(&mut row.cells);
@@ -122,7 +124,9 @@ impl Ddl<'_> {
         self.store.atomically(|| rows.iter().try_for_each(|(id, row)| self.store.put(heap, *id, new.tag(row), row)))?;
         self.store.release(old.heap)?;
         let table = self.catalog.table_mut(new.name())?;
-        (table.keys, table.def, table.heap) = (key_columns(&new.def)?, new.def, heap);
+        table.keys = key_columns(&new.def)?;
+        table.def = new.def;
+        table.heap = heap;
         Ok(())
     }
 }

@@ -7,14 +7,14 @@ use mvcheck_sql::{ErrorKind, Exotic, Name, SqlError, Type, oceanbase};
 
 use super::Ddl;
 use crate::Result;
-use crate::catalog::Table;
+use crate::catalog::StoredTable;
 use crate::columns::{column_index, column_indexes};
 use crate::error::refused;
-use crate::mlog::Log;
+use crate::mlog::StoredLog;
 use crate::store::LogMetadata;
 
 /// The columns of a log that is asked for these: with the key and the partition column.
-pub fn log_columns(table: &Table, wanted: impl IntoIterator<Item = usize>) -> Result<BTreeSet<usize>> {
+pub fn log_columns(table: &StoredTable, wanted: impl IntoIterator<Item = usize>) -> Result<BTreeSet<usize>> {
     if oceanbase::log_name(table.name()).as_str().chars().count() > oceanbase::NAME_CHARACTERS_MAX {
         let message = format!("the name {} is too long to have a log", table.name());
         return Err(SqlError::new(ErrorKind::Refused, message).with_code(1059));
@@ -55,14 +55,15 @@ impl Ddl<'_> {
     }
 
     /// A new log and its metadata row. It takes over from the table's present log, if there is one.
-    fn start_log(&self, table: &Table, columns: BTreeSet<usize>) -> Result<Log> {
+    fn start_log(&self, table: &StoredTable, columns: BTreeSet<usize>) -> Result<StoredLog> {
         let purge_point =
             table.log.as_ref().map_or(Ok(0), |older| older.metadata(self.store).map(|row| row.purge_point))?;
-        let mut log = Log::new(self.store, columns)?;
+        let mut log = StoredLog::new(self.store, columns)?;
         if let Some(older) = &table.log {
             log.take_over(self.store, older)?;
         }
-        let (master, purge_date) = (table.name().clone(), self.store.now());
+        let master = table.name().clone();
+        let purge_date = self.store.now();
         self.store.set_log_metadata(&LogMetadata { log: log.id, master, purge_point, purge_date, rows_purged: 0 })?;
         Ok(log)
     }
@@ -76,9 +77,9 @@ impl Ddl<'_> {
                 return Ok(());
             }
             Some(narrow) => {
-                let mut wide = Log::new(self.store, narrow.columns.keys().copied().chain(columns))?;
+                let mut wide = StoredLog::new(self.store, narrow.columns.keys().copied().chain(columns))?;
                 wide.take_over(self.store, narrow)?;
-                Log { heap: wide.heap, columns: wide.columns, ..narrow.clone() }
+                StoredLog { heap: wide.heap, columns: wide.columns, ..narrow.clone() }
             }
         };
         self.catalog.table_mut(name)?.log = Some(log);
@@ -99,9 +100,10 @@ impl Ddl<'_> {
         Ok(())
     }
 
-    fn schedule_purge(&self, log: &mut Log, schedule: Schedule) -> Result<()> {
+    fn schedule_purge(&self, log: &mut StoredLog, schedule: Schedule) -> Result<()> {
         let first = self.store.schedule(log.id, schedule)?;
-        (log.schedule, log.purges_immediately) = (Some((schedule.start.and(Some(first)), schedule.every)), false);
+        log.schedule = Some((schedule.start.and(Some(first)), schedule.every));
+        log.purges_immediately = false;
         Ok(())
     }
 

@@ -9,14 +9,14 @@ mod view;
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{LogDef, Statement};
 
-use crate::catalog::Catalog;
-use crate::dependencies::Dependencies;
+use crate::catalog::StoredCatalog;
+use crate::dependencies::DependencyMap;
 use crate::executor::Executor;
 use crate::maintenance::{Maintainer, PlanCache};
 use crate::mutant::Planted;
 use crate::recycle_bin::RecycleBin;
 use crate::store::Store;
-use crate::translate::Schema;
+use crate::translate::TranslationSchema;
 use crate::{Result, limits};
 
 /// The table whose open writers must finish before the statement can run.
@@ -34,8 +34,8 @@ pub fn waits_for(statement: &Statement) -> Option<&Name> {
 /// What DDL reads and changes.
 pub struct Ddl<'a> {
     pub store: &'a Store,
-    pub catalog: &'a mut Catalog,
-    pub dependencies: &'a mut Dependencies,
+    pub catalog: &'a mut StoredCatalog,
+    pub dependencies: &'a mut DependencyMap,
     pub recycle_bin: &'a mut RecycleBin,
     pub plans: &'a PlanCache,
     /// Whether a new view creates or widens the logs that it needs.
@@ -75,7 +75,8 @@ impl Ddl<'_> {
     }
 
     fn executor(&self) -> Executor<'_> {
-        let schema = Schema { catalog: self.catalog, dependencies: self.dependencies, planted: self.planted };
+        let schema =
+            TranslationSchema { catalog: self.catalog, dependencies: self.dependencies, planted: self.planted };
         Executor::new(Maintainer { store: self.store, schema, plans: self.plans })
     }
 }

@@ -4,7 +4,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{From, Relation, Statement, TableChange};
 
 use super::Ddl;
-use crate::catalog::Catalog;
+use crate::catalog::StoredCatalog;
 use crate::transaction::WriteSet;
 use crate::{Mutant, Result};
 
@@ -41,7 +41,7 @@ pub fn after<'a>(ddl: &mut Ddl, statement: &Statement, open: impl Iterator<Item 
     Ok(())
 }
 
-fn follow_rename(catalog: &mut Catalog, from: &Name, to: &Name) {
+fn follow_rename(catalog: &mut StoredCatalog, from: &Name, to: &Name) {
     for view in catalog.tables.values_mut().flat_map(|table| &mut table.view) {
         view.def.query.walk_mut(&mut |query| {
             let clause = query.as_select_mut().and_then(|select| select.from.as_mut());

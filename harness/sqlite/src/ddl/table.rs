@@ -6,8 +6,8 @@ use mvcheck_sql::ast::{TableDef, TypeDef};
 use mvcheck_sql::{ErrorKind, Name, SqlError, oceanbase};
 
 use super::Ddl;
-use crate::binlog::Binlog;
-use crate::catalog::Table;
+use crate::binlog::StoredBinlog;
+use crate::catalog::StoredTable;
 use crate::columns::{column_indexes, key_columns};
 use crate::error::{check_distinct, refused};
 use crate::row_expr::{RowConstraints, default_of};
@@ -35,12 +35,12 @@ impl Ddl<'_> {
     }
 
     /// An empty table that is not yet in the catalog.
-    pub(super) fn new_table(&self, def: TableDef) -> Result<Table> {
+    pub(super) fn new_table(&self, def: TableDef) -> Result<StoredTable> {
         self.check_name(&def.name)?;
         self.validate(&def)?;
         let heap = self.store.allocate(def.columns.len())?;
-        let binlog = Binlog::of(self.store, &def)?;
-        Ok(Table { binlog, ..Table::new(self.store.next_stamp(), def, heap)? })
+        let binlog = StoredBinlog::of(self.store, &def)?;
+        Ok(StoredTable { binlog, ..StoredTable::new(self.store.next_stamp(), def, heap)? })
     }
 
     pub(super) fn check_name(&self, name: &Name) -> Result<()> {
@@ -70,13 +70,13 @@ impl Ddl<'_> {
     }
 
     /// Puts the table in the catalog. Its name now means something new, so views that read the name are stale.
-    pub(super) fn install(&mut self, table: Table) {
+    pub(super) fn install(&mut self, table: StoredTable) {
         table.changed_at.set(self.store.next_stamp());
         self.catalog.tables.insert(table);
     }
 
     /// Checks that no log and no always-fresh view would break if the table were dropped or lost a column.
-    pub(super) fn check_no_dependents(&self, table: &Table) -> Result<()> {
+    pub(super) fn check_no_dependents(&self, table: &StoredTable) -> Result<()> {
         if table.log.is_some() {
             return refused(format!("table {} has a materialized view log", table.name()));
         }
@@ -151,12 +151,13 @@ impl Ddl<'_> {
             partition::validate(&def)?;
         }
         let table = self.catalog.table_mut(name)?;
-        (table.keys, table.def) = (key_columns(&def)?, def);
+        table.keys = key_columns(&def)?;
+        table.def = def;
         table.indexes.extend(index.cloned());
         if unique { self.index_rows(self.catalog.table(name)?) } else { Ok(()) }
     }
 
-    fn index_rows(&self, table: &Table) -> Result<()> {
+    fn index_rows(&self, table: &StoredTable) -> Result<()> {
         self.store.scan(table.heap)?.iter().try_for_each(|row| rows::index(self.store, table, row.id, &row.cells))
     }
 }

@@ -7,10 +7,10 @@ use mvcheck_sql::{ErrorKind, Name, SqlError};
 
 use super::Ddl;
 use super::mlog::log_columns;
-use crate::catalog::{Table, View};
+use crate::catalog::{StoredTable, StoredView};
 use crate::error::{check_distinct, no_such_table, refused};
 use crate::maintenance::shape;
-use crate::mlog::{BOOKKEEPING_COLUMNS, Log};
+use crate::mlog::{BOOKKEEPING_COLUMNS, StoredLog};
 use crate::{Mutant, Result, limits};
 
 /// Columns, by table.
@@ -41,7 +41,8 @@ impl Ddl<'_> {
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
         let maintenance = def.maintenance.unwrap_or(self.catalog.meaning.default_maintenance);
-        let mut view = View::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
+        let mut view =
+            StoredView::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
         if let Some(name) = view.reads.iter().find(|name| self.catalog.tables.get(name).is_none()) {
             return refused(format!("a materialized view cannot read {name}"));
         }
@@ -65,7 +66,7 @@ impl Ddl<'_> {
             }
             // A query without a delta gets no private logs, and is recomputed at each write.
             for (table, columns) in needs.unwrap_or_default() {
-                view.private_logs.insert(table, Log::new(self.store, columns)?);
+                view.private_logs.insert(table, StoredLog::new(self.store, columns)?);
             }
         } else if (maintenance == Maintenance::Fast || view.is_real_time_by_log())
             && (needs.is_ok() || !self.planted.has(Mutant::ShapeCheckedAtRefresh))
@@ -78,7 +79,7 @@ impl Ddl<'_> {
             TableDef { partitioning: def.partitioning.clone(), ..TableDef::new(def.name.clone(), columns, vec![]) };
         let table = self.new_table(stored)?;
         self.dependencies.add(table.id, view.def.query.external_tables());
-        self.install(Table { view: Some(view), ..table });
+        self.install(StoredTable { view: Some(view), ..table });
         let built = self.build_view(&def.name, logs);
         if built.is_err() {
             self.discard_view(&def.name)?;
@@ -135,7 +136,7 @@ impl Ddl<'_> {
             for (source, log) in &view.private_logs {
                 let columns = needs.remove(source).unwrap_or_default();
                 if !log.columns.keys().eq(&columns) {
-                    replacements.push((table.name().clone(), source.clone(), Log::new(self.store, columns)?));
+                    replacements.push((table.name().clone(), source.clone(), StoredLog::new(self.store, columns)?));
                 }
             }
         }
@@ -148,7 +149,7 @@ impl Ddl<'_> {
         Ok(())
     }
 
-    fn columns_read_now(&self, view: &View) -> Result<Columns> {
+    fn columns_read_now(&self, view: &StoredView) -> Result<Columns> {
         let query = self.catalog.resolve(&view.def.query)?;
         shape::branches(&query, self.executor().schema()).map(|branches| shape::logged_columns(&branches))
     }
@@ -184,6 +185,11 @@ impl Ddl<'_> {
         self.dependencies.remove(self.catalog, self.planted, table.id);
         self.store.remove_refresh_state(table.id)?;
         self.store.remove_job_schedule(table.id)?;
-        table.view.iter().flat_map(View::hidden_heaps).chain([table.heap]).try_for_each(|heap| self.store.release(heap))
+        table
+            .view
+            .iter()
+            .flat_map(StoredView::hidden_heaps)
+            .chain([table.heap])
+            .try_for_each(|heap| self.store.release(heap))
     }
 }

@@ -3,9 +3,9 @@
 use mvcheck_sql::{Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaStage, Setting, SqlError};
 
 use super::SqliteEngine;
-use super::statement::Pending;
+use super::statement::RemainingWork;
 use crate::failpoint::Failpoints;
-use crate::session::Session;
+use crate::session::ConnectionState;
 use crate::{Result, log_catalog, recovery};
 
 impl SqliteEngine {
@@ -14,8 +14,10 @@ impl SqliteEngine {
             // Nothing is ever waiting to be flushed, so a clean stop saves no more than a crash.
             Control::Restart(stage) | Control::Crash(stage) => {
                 if matches!(control, Control::Crash(_)) {
-                    let committing =
-                        self.sessions.iter().filter(|(it, _)| matches!(self.pending.get(it), Some(Pending::Commit(_))));
+                    let committing = self
+                        .sessions
+                        .iter()
+                        .filter(|(it, _)| matches!(self.pending.get(it), Some(RemainingWork::Commit(_))));
                     recovery::at_crash(
                         self.db.executor(),
                         &self.db.unflushed,
@@ -35,7 +37,7 @@ impl SqliteEngine {
                 if !self.db.users.exists(user) {
                     return Err(SqlError::new(ErrorKind::Denied, format!("user {user} does not exist")).with_code(1045));
                 }
-                self.sessions.insert(connection, Session { user: user.clone(), ..Session::default() });
+                self.sessions.insert(connection, ConnectionState { user: user.clone(), ..ConnectionState::default() });
             }
             Control::Jump(seconds) => self.db.store.set_now(self.db.store.now().saturating_add(*seconds)),
             Control::Job { job: Job::Gc, until } => return self.tick_gc(*until),

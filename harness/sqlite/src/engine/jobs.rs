@@ -4,8 +4,8 @@ use mvcheck_sql::ast::Refresh;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Seconds};
 
 use super::SqliteEngine;
-use crate::database::Database;
-use crate::failpoint::{Step, Stop};
+use crate::database::DurableState;
+use crate::failpoint::{Halted, StepEnd};
 use crate::purge::PurgeRun;
 use crate::refresh::RefreshRun;
 use crate::store::{JobSchedule, Stamp};
@@ -18,7 +18,7 @@ pub enum MaintenanceRun {
 }
 
 impl MaintenanceRun {
-    pub fn step(&mut self, db: &Database) -> Result<Step> {
+    pub fn step(&mut self, db: &DurableState) -> Result<StepEnd> {
         match self {
             Self::Refresh(refresh) => refresh.step(db.executor()),
             Self::Purge(purge) => purge.step(&db.store, &db.catalog, db.planted),
@@ -59,7 +59,7 @@ impl SqliteEngine {
     }
 
     pub(super) fn run_job(&mut self, job: &Job, until: Option<Point>) -> Result<Outcome> {
-        let plan = |db: &Database| match job {
+        let plan = |db: &DurableState| match job {
             Job::Refresh(view) => {
                 RefreshRun::plan(db.executor(), &Refresh::new(view.clone(), None)).map(MaintenanceRun::Refresh)
             }
@@ -69,7 +69,8 @@ impl SqliteEngine {
         let Some((_, owner)) = self.possible_jobs().find(|(known, _)| known == job) else {
             return not_due(job);
         };
-        let (db, now) = (&self.db, self.db.store.now());
+        let db = &self.db;
+        let now = self.db.store.now();
         let Some(schedule) = db.store.job_schedule(owner)? else { return not_due(job) };
         let mut run = match self.running.remove(&owner) {
             Some(run) => run,
@@ -78,11 +79,11 @@ impl SqliteEngine {
         };
         let stop = match &mut run.work {
             Ok(work) => self.failpoints.drive(until, || work.step(db)),
-            Err(error) => Stop::Ended(Err(error.clone())),
+            Err(error) => Halted::Ended(Err(error.clone())),
         };
         match stop {
-            Stop::Paused => _ = self.running.insert(owner, run),
-            Stop::Faulted(..) | Stop::Ended(Err(_))
+            Halted::Paused => _ = self.running.insert(owner, run),
+            Halted::Faulted(..) | Halted::Ended(Err(_))
                 if db.planted.has(Mutant::ScheduleEndsOnFailure) && matches!(job, Job::Refresh(_)) =>
             {
                 db.store.remove_job_schedule(owner)?;
@@ -96,12 +97,13 @@ impl SqliteEngine {
     }
 
     pub(super) fn tick_gc(&mut self, until: Option<Point>) -> Result<Outcome> {
-        let (context, gc) = (self.db.gc_context(), &mut self.gc);
+        let context = self.db.gc_context();
+        let gc = &mut self.gc;
         if !context.settings.running || (!gc.is_under_way() && gc.due > context.store.now()) {
             return not_due(&Job::Gc);
         }
         Ok(match self.failpoints.drive(until, || gc.step(context)) {
-            Stop::Faulted(_, severity) => Outcome::Done(gc.fail(context, severity)),
+            Halted::Faulted(_, severity) => Outcome::Done(gc.fail(context, severity)),
             stop => stop.into(),
         })
     }

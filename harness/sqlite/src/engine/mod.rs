@@ -1,4 +1,4 @@
-//! The server: the durable [`Database`], and all the volatile state that a crash loses.
+//! The server: the durable [`DurableState`], and all the volatile state that a crash loses.
 
 mod control;
 mod jobs;
@@ -14,12 +14,12 @@ use mvcheck_sql::{
 use strum::VariantArray;
 
 use self::jobs::JobRun;
-use self::statement::Pending;
-use crate::database::Database;
+use self::statement::RemainingWork;
+use crate::database::DurableState;
 use crate::failpoint::Failpoints;
-use crate::gc::GcTask;
+use crate::gc::GcJob;
 use crate::mutant::Planted;
-use crate::session::Session;
+use crate::session::ConnectionState;
 use crate::store::Stamp;
 use crate::transaction::Mark;
 use crate::{Mutant, Recording};
@@ -27,16 +27,16 @@ use crate::{Mutant, Recording};
 /// Materialized views on in-memory SQLite, on a simulated clock.
 pub struct SqliteEngine {
     profile: FullProfile,
-    db: Database,
-    sessions: BTreeMap<Connection, Session>,
+    db: DurableState,
+    sessions: BTreeMap<Connection, ConnectionState>,
     /// The statements that are blocked, or have stopped at a point.
-    pending: BTreeMap<Connection, Pending>,
+    pending: BTreeMap<Connection, RemainingWork>,
     /// The scheduled jobs that have stopped at a point, by the id of their view or log.
     running: BTreeMap<Stamp, JobRun>,
     /// The connection whose uncommitted writes the store holds.
     holder: Option<Connection>,
     failpoints: Failpoints,
-    gc: GcTask,
+    gc: GcJob,
 }
 
 fn unavailable(error: SqlError) -> EngineError {
@@ -59,17 +59,26 @@ impl SqliteEngine {
                 .collect(),
         };
         let profile = FullProfile::simulated(None, &profile);
-        let db = Database::open(&profile, Planted::new(mutants)).map_err(unavailable)?;
-        let gc = GcTask::start(db.gc_context(), SchemaStage::User);
-        let (sessions, pending, running, holder, failpoints) = Default::default();
-        Ok(Self { profile, db, sessions, pending, running, holder, failpoints, gc })
+        let db = DurableState::open(&profile, Planted::new(mutants)).map_err(unavailable)?;
+        let gc = GcJob::start(db.gc_context(), SchemaStage::User);
+        Ok(Self {
+            profile,
+            db,
+            sessions: Default::default(),
+            pending: Default::default(),
+            running: Default::default(),
+            holder: Default::default(),
+            failpoints: Default::default(),
+            gc,
+        })
     }
 
     /// With this profile's dialect, kinds of view and meaning, except where the engine has only the standard one.
     pub fn with_profile(self, profile: &FullProfile) -> Self {
         let profile = FullProfile::simulated(Some(profile), self.profile()).edited(|parts| {
             let meaning = &mut parts.meaning;
-            (meaning.sum_of_no_rows, meaning.null_in_list) = (EmptySum::Null, NullInList::Unknown);
+            meaning.sum_of_no_rows = EmptySum::Null;
+            meaning.null_in_list = NullInList::Unknown;
             meaning.cast_to_decimal = Rounding::Rounds;
             if meaning.char_padding == Padding::Kept {
                 meaning.char_padding = Padding::Trimmed;
@@ -97,8 +106,11 @@ impl SqliteEngine {
     }
 
     fn restart(&mut self, stage: SchemaStage) {
-        (self.sessions, self.pending, self.running, self.failpoints) = Default::default();
-        self.gc = GcTask::start(self.db.gc_context(), stage);
+        self.sessions = Default::default();
+        self.pending = Default::default();
+        self.running = Default::default();
+        self.failpoints = Default::default();
+        self.gc = GcJob::start(self.db.gc_context(), stage);
         self.db.dependencies.replay(&self.db.catalog, self.db.planted);
     }
 }

@@ -6,15 +6,15 @@ use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlEr
 use super::SqliteEngine;
 use super::jobs::MaintenanceRun;
 use crate::describe::describe;
-use crate::failpoint::Stop;
+use crate::failpoint::Halted;
 use crate::purge::PurgeRun;
 use crate::refresh::RefreshRun;
-use crate::session::{CommitRun, Session};
-use crate::transaction::Transaction;
+use crate::session::{CommitRun, ConnectionState};
+use crate::transaction::OpenTransaction;
 use crate::{Result, ddl, dml, limits};
 
 /// What is left to do of a statement.
-pub enum Pending {
+pub enum RemainingWork {
     /// DDL behind an open writer. It starts afresh each time that it is polled.
     Blocked(Box<Sql>),
     Commit(CommitRun),
@@ -24,37 +24,43 @@ pub enum Pending {
 enum Start {
     Done(Reply),
     Blocked,
-    Run(Pending),
+    Run(RemainingWork),
 }
 
 impl SqliteEngine {
     pub(super) fn start(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
         match self.before_statement(connection, sql).and_then(|()| self.dispatch(connection, sql)) {
             Ok(Start::Done(reply)) => Outcome::Done(reply),
-            Ok(Start::Blocked) => self.wait(connection, Pending::Blocked(sql.clone().into())),
+            Ok(Start::Blocked) => self.wait(connection, RemainingWork::Blocked(sql.clone().into())),
             Ok(Start::Run(pending)) => self.resume(connection, pending, until),
             Err(error) => self.finish(connection, Outcome::Failed(error)),
         }
     }
 
-    pub(super) fn resume(&mut self, connection: Connection, mut pending: Pending, until: Option<Point>) -> Outcome {
-        let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
+    pub(super) fn resume(
+        &mut self,
+        connection: Connection,
+        mut pending: RemainingWork,
+        until: Option<Point>,
+    ) -> Outcome {
+        let db = &self.db;
+        let session = self.sessions.entry(connection).or_default();
         let stop = match &mut pending {
-            Pending::Blocked(sql) => return self.start(connection, sql, until),
-            Pending::Maintenance(work) => self.failpoints.drive(until, || work.step(db)),
-            Pending::Commit(commit) => {
+            RemainingWork::Blocked(sql) => return self.start(connection, sql, until),
+            RemainingWork::Maintenance(work) => self.failpoints.drive(until, || work.step(db)),
+            RemainingWork::Commit(commit) => {
                 let stop = self.failpoints.drive(until, || commit.step(db.executor(), &db.unflushed, session));
-                session.transaction.take_if(|_| !matches!(stop, Stop::Paused));
+                session.transaction.take_if(|_| !matches!(stop, Halted::Paused));
                 stop
             }
         };
         match stop {
-            Stop::Paused => self.wait(connection, pending),
+            Halted::Paused => self.wait(connection, pending),
             ended => self.finish(connection, ended.into()),
         }
     }
 
-    fn wait(&mut self, connection: Connection, pending: Pending) -> Outcome {
+    fn wait(&mut self, connection: Connection, pending: RemainingWork) -> Outcome {
         let earlier = self.pending.insert(connection, pending);
         assert!(earlier.is_none(), "a connection has one statement in flight");
         Outcome::Waiting
@@ -70,13 +76,14 @@ impl SqliteEngine {
         outcome
     }
 
-    fn session(&mut self, connection: Connection) -> &mut Session {
+    fn session(&mut self, connection: Connection) -> &mut ConnectionState {
         self.sessions.entry(connection).or_default()
     }
 
     /// What comes before any statement: the implicit commit, and the checks of its names and its user.
     fn before_statement(&mut self, connection: Connection, Sql { statement, databases, .. }: &Sql) -> Result<()> {
-        let (db, session) = (&self.db, self.sessions.entry(connection).or_default());
+        let db = &self.db;
+        let session = self.sessions.entry(connection).or_default();
         let recovers = matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
         if !recovers && session.transaction.as_ref().is_some_and(|transaction| transaction.aborted) {
             return Err(SqlError::new(ErrorKind::Other, "the transaction is aborted").with_code("25P02"));
@@ -101,8 +108,9 @@ impl SqliteEngine {
         if let Some(table) = statement.written_table() {
             return self.write(connection, table, statement);
         }
-        let (db, session) = (&mut self.db, self.sessions.entry(connection).or_default());
-        let run = |work| Start::Run(Pending::Maintenance(work));
+        let db = &mut self.db;
+        let session = self.sessions.entry(connection).or_default();
+        let run = |work| Start::Run(RemainingWork::Maintenance(work));
         match statement {
             Statement::Opaque => return Err(limits::unparsed(sql, db.catalog.dialect)),
             Statement::Select(query) => return db.rewriter().answer(query, session).map(Start::Done),
@@ -123,7 +131,7 @@ impl SqliteEngine {
             Statement::Housekeeping(work) => db.executor().compact(db.catalog.table(&work.object)?)?,
             Statement::Begin => _ = session.transaction.get_or_insert_default(),
             Statement::Commit if session.transaction.as_ref().is_some_and(|transaction| !transaction.aborted) => {
-                return Ok(Start::Run(Pending::Commit(CommitRun::default())));
+                return Ok(Start::Run(RemainingWork::Commit(CommitRun::default())));
             }
             Statement::Commit | Statement::Rollback => session.transaction = None,
             Statement::Savepoint(name) => session.savepoint(db.catalog.meaning, name),
@@ -148,11 +156,13 @@ impl SqliteEngine {
             self.db.executor().catch_up_eventual_views();
         }
         let open = self.session(connection).transaction.take();
-        let (is_autocommit, mut transaction): (_, Transaction) = (open.is_none(), open.unwrap_or_default());
+        let is_autocommit: _ = open.is_none();
+        let mut transaction: OpenTransaction = open.unwrap_or_default();
         let partial_update = self.session(connection).settings.partial_update;
-        let settings = dml::Settings { partial_update, log_records_max: self.db.settings.log_records_max };
-        let others: Vec<_> = self.sessions.values().map(Session::writes).collect();
-        let (executor, own) = (self.db.executor(), &mut transaction.writes);
+        let settings = dml::WriteSettings { partial_update, log_records_max: self.db.settings.log_records_max };
+        let others: Vec<_> = self.sessions.values().map(ConnectionState::writes).collect();
+        let executor = self.db.executor();
+        let own = &mut transaction.writes;
         self.holder = (!own.is_empty()).then_some(connection);
         let held = if own.is_empty() { Ok(()) } else { executor.hold(own) };
         let result = held.and_then(|()| dml::write(executor, table, statement, settings, own, &others));
@@ -161,7 +171,7 @@ impl SqliteEngine {
         }
         result.map(|()| {
             if is_autocommit {
-                Start::Run(Pending::Commit(CommitRun::default()))
+                Start::Run(RemainingWork::Commit(CommitRun::default()))
             } else {
                 Start::Done(Reply::default())
             }
@@ -187,7 +197,7 @@ impl SqliteEngine {
             Err(error) if sql.is_excused(&error) => return Ok(Start::Done(Reply::default())),
             result => result?,
         }
-        ddl::mutants::after(&mut self.db.ddl(), statement, self.sessions.values().map(Session::writes))?;
+        ddl::mutants::after(&mut self.db.ddl(), statement, self.sessions.values().map(ConnectionState::writes))?;
         if let Statement::AlterLog { table, actions } = statement
             && actions.iter().any(|action| matches!(action, LogAction::Purge(Some(_))))
         {

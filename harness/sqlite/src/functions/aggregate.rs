@@ -73,7 +73,8 @@ impl Fold for Comoment {
             return Ok(());
         }
         let origin = self.origin.get_or_insert_with(|| (x.clone(), y.clone()));
-        let (x, y) = (distance(&x, &origin.0)?, distance(&y, &origin.1)?);
+        let x = distance(&x, &origin.0)?;
+        let y = distance(&y, &origin.1)?;
         self.count += 1.0;
         let surprise = x - self.means.0;
         self.means.0 += surprise / self.count;

@@ -4,7 +4,7 @@ use chrono::{Datelike, Days, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, O
 use chrono_tz::Tz;
 use mvcheck_sql::Type;
 
-use super::{Call, Scalar};
+use super::{Scalar, ScalarCall};
 use crate::cell::{self, Cell, out_of_range};
 use crate::{Result, limits};
 
@@ -30,7 +30,7 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("add_seconds", add_seconds),
 ];
 
-impl Call {
+impl ScalarCall {
     fn moment(&self, index: usize) -> Result<NaiveDateTime> {
         cell::moment(&self.get(index, Type::Timestamp)?)
     }
@@ -45,17 +45,18 @@ impl Call {
     }
 }
 
-fn last_day(call: &Call) -> Result<Cell> {
+fn last_day(call: &ScalarCall) -> Result<Cell> {
     let date = call.moment(0)?.date();
     call.give_date(date.with_day(date.num_days_in_month().into()))
 }
 
-fn add_seconds(call: &Call) -> Result<Cell> {
-    let (moment, span) = (call.moment(0)?, TimeDelta::try_seconds(call.integer(1)?));
+fn add_seconds(call: &ScalarCall) -> Result<Cell> {
+    let moment = call.moment(0)?;
+    let span = TimeDelta::try_seconds(call.integer(1)?);
     call.give_moment(span.and_then(|span| moment.checked_add_signed(span)))
 }
 
-fn add_months(call: &Call) -> Result<Cell> {
+fn add_months(call: &ScalarCall) -> Result<Cell> {
     let moment = call.moment(0)?;
     let months = i64::from(moment.year()) * 12 + i64::from(moment.month0()) + call.integer(1)?;
     let first = i32::try_from(months / 12)
@@ -66,7 +67,7 @@ fn add_months(call: &Call) -> Result<Cell> {
 }
 
 /// The zone's offset at an instant.
-fn offset(call: &Call, instant: NaiveDateTime) -> Result<FixedOffset> {
+fn offset(call: &ScalarCall, instant: NaiveDateTime) -> Result<FixedOffset> {
     let name = call.text(0)?;
     match name.parse().ok().or(name.eq_ignore_ascii_case("utc").then_some(Tz::UTC)) {
         Some(zone) => Ok(zone.offset_from_utc_datetime(&instant).fix()),
@@ -74,19 +75,21 @@ fn offset(call: &Call, instant: NaiveDateTime) -> Result<FixedOffset> {
     }
 }
 
-fn to_local(call: &Call) -> Result<Cell> {
+fn to_local(call: &ScalarCall) -> Result<Cell> {
     let instant = call.moment(1)?;
     call.give_moment(instant.checked_add_offset(offset(call, instant)?))
 }
 
 /// Near a change of the clocks the offset from after it counts, if the clocks really show that time under it.
-fn from_local(call: &Call) -> Result<Cell> {
-    let (local, day) = (call.moment(1)?, TimeDelta::days(1));
-    let (before, after) = (offset(call, local - day)?, offset(call, local + day)?);
+fn from_local(call: &ScalarCall) -> Result<Cell> {
+    let local = call.moment(1)?;
+    let day = TimeDelta::days(1);
+    let before = offset(call, local - day)?;
+    let after = offset(call, local + day)?;
     call.give_moment(Some(local - if offset(call, local - after)? == after { after } else { before }))
 }
 
-fn date_trunc(call: &Call) -> Result<Cell> {
+fn date_trunc(call: &ScalarCall) -> Result<Cell> {
     let moment = call.moment(1)?;
     let date = moment.date();
     match call.text(0)?.to_ascii_lowercase().as_str() {
@@ -101,9 +104,11 @@ fn date_trunc(call: &Call) -> Result<Cell> {
     }
 }
 
-fn date_format(call: &Call) -> Result<Cell> {
-    let (moment, format) = (call.moment(0)?, call.text(1)?);
-    let (mut symbols, mut text) = (format.chars(), String::new());
+fn date_format(call: &ScalarCall) -> Result<Cell> {
+    let moment = call.moment(0)?;
+    let format = call.text(1)?;
+    let mut symbols = format.chars();
+    let mut text = String::new();
     while let Some(symbol) = symbols.next() {
         text += &match (symbol == '%').then(|| symbols.next()).flatten() {
             Some('Y') => format!("{:04}", moment.year()),

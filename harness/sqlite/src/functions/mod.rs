@@ -27,15 +27,15 @@ const LIMIT: &str = "limit: ";
 
 const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 
-type Scalar = fn(&Call) -> Result<Cell>;
+type Scalar = fn(&ScalarCall) -> Result<Cell>;
 
 /// The arguments of a scalar function, none of them NULL.
-struct Call {
+struct ScalarCall {
     arguments: Vec<(Cell, Type)>,
     result: Type,
 }
 
-impl Call {
+impl ScalarCall {
     fn argument(&self, index: usize) -> Result<&(Cell, Type)> {
         self.arguments.get(index).ok_or_else(|| SqlError::new(ErrorKind::Invalid, "too few arguments"))
     }
@@ -86,7 +86,7 @@ fn invoke(function: Scalar, context: &Context) -> rusqlite::Result<Cell> {
             cell => arguments.push((cell, ty(2 * index + 1)?)),
         }
     }
-    function(&Call { arguments, result: ty(context.len().saturating_sub(1))? }).map_err(raise)
+    function(&ScalarCall { arguments, result: ty(context.len().saturating_sub(1))? }).map_err(raise)
 }
 
 fn raise(error: SqlError) -> rusqlite::Error {

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::BinaryOp;
 use mvcheck_sql::{ErrorKind, Type};
 
-use super::{Call, Scalar};
+use super::{Scalar, ScalarCall};
 use crate::Result;
 use crate::cell::exact::{self, Exact};
 use crate::cell::{Cell, out_of_range};
@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("comoment_of_sums", comoment_of_sums),
 ];
 
-impl Call {
+impl ScalarCall {
     fn float(&self, index: usize) -> Result<f64> {
         match self.get(index, Type::Double)? {
             Cell::Real(float) => Ok(float),
@@ -51,7 +51,7 @@ fn ceil(x: Exact) -> Result<Exact> {
     x.negated().floor().map(Exact::negated)
 }
 
-fn unary(call: &Call, float: fn(f64) -> f64, exact: fn(Exact) -> Result<Exact>) -> Result<Cell> {
+fn unary(call: &ScalarCall, float: fn(f64) -> f64, exact: fn(Exact) -> Result<Exact>) -> Result<Cell> {
     if call.is_exact() {
         exact(call.exact(0)?)?.fit(call.result)
     } else {
@@ -59,11 +59,12 @@ fn unary(call: &Call, float: fn(f64) -> f64, exact: fn(Exact) -> Result<Exact>) 
     }
 }
 
-fn arithmetic(call: &Call, op: BinaryOp) -> Result<Cell> {
+fn arithmetic(call: &ScalarCall, op: BinaryOp) -> Result<Cell> {
     if call.is_exact() {
         return call.exact(0)?.apply(op, call.exact(1)?, call.result);
     }
-    let (left, right) = (call.float(0)?, call.float(1)?);
+    let left = call.float(0)?;
+    let right = call.float(1)?;
     let result = match op {
         BinaryOp::Add => left + right,
         BinaryOp::Subtract => left - right,
@@ -76,8 +77,11 @@ fn arithmetic(call: &Call, op: BinaryOp) -> Result<Cell> {
 }
 
 /// Σ(x − x̄)(y − ȳ) from `(n, Σx, Σy, Σxy)`. The subtraction is exact, so nothing cancels.
-fn comoment_of_sums(call: &Call) -> Result<Cell> {
-    let (count, x, y, products) = (call.exact(0)?, call.exact(1)?, call.exact(2)?, call.exact(3)?);
+fn comoment_of_sums(call: &ScalarCall) -> Result<Cell> {
+    let count = call.exact(0)?;
+    let x = call.exact(1)?;
+    let y = call.exact(2)?;
+    let products = call.exact(3)?;
     let terms = count.digits.checked_mul(products.digits).zip(x.digits.checked_mul(y.digits));
     let digits = terms.and_then(|(whole, part)| whole.checked_sub(part)).ok_or_else(out_of_range)?;
     call.give(Exact { digits, scale: products.scale }.to_float() / count.to_float(), Type::Double)

@@ -2,7 +2,7 @@
 
 use mvcheck_sql::Type;
 
-use super::{Call, Scalar};
+use super::{Scalar, ScalarCall};
 use crate::Result;
 use crate::cell::Cell;
 use crate::cell::collation::{recased, weight};
@@ -27,7 +27,7 @@ pub const FUNCTIONS: &[(&str, Scalar)] = &[
     ("like", |call| search_operands(call).map(|(text, pattern)| like(&text, &pattern).into())),
 ];
 
-impl Call {
+impl ScalarCall {
     fn count(&self, count: usize) -> Result<Cell> {
         self.give(count as i64, Type::BIGINT)
     }
@@ -44,7 +44,7 @@ impl Call {
     }
 }
 
-fn map(call: &Call, function: fn(&str) -> String) -> Result<Cell> {
+fn map(call: &ScalarCall, function: fn(&str) -> String) -> Result<Cell> {
     Ok(Cell::Text(function(&call.text(0)?)))
 }
 
@@ -56,15 +56,16 @@ fn buildable(bytes: usize) -> Result<()> {
 }
 
 /// The text and the pattern of a search.
-fn search_operands(call: &Call) -> Result<(Vec<char>, Vec<char>)> {
-    let (text, pattern) = (call.weights(0)?, call.weights(1)?);
+fn search_operands(call: &ScalarCall) -> Result<(Vec<char>, Vec<char>)> {
+    let text = call.weights(0)?;
+    let pattern = call.weights(1)?;
     if text.len().saturating_mul(pattern.len()) > SEARCH_STEPS_MAX {
         return Err(limits::exceeded(format!("{SEARCH_STEPS_MAX} for the length of a text times that of a pattern")));
     }
     Ok((text, pattern))
 }
 
-fn concat(call: &Call) -> Result<Cell> {
+fn concat(call: &ScalarCall) -> Result<Cell> {
     let mut whole = String::new();
     for index in 0..call.arguments.len() {
         whole += &call.text(index)?;
@@ -73,14 +74,14 @@ fn concat(call: &Call) -> Result<Cell> {
     Ok(Cell::Text(whole))
 }
 
-fn octet_length(call: &Call) -> Result<Cell> {
+fn octet_length(call: &ScalarCall) -> Result<Cell> {
     match call.argument(0)? {
         (Cell::Blob(bytes), Type::Binary { .. }) => call.count(bytes.len()),
         _ => call.count(call.text(0)?.len()),
     }
 }
 
-fn substr(call: &Call) -> Result<Cell> {
+fn substr(call: &ScalarCall) -> Result<Cell> {
     let Some(skipped) = call.size(1)?.checked_sub(1) else {
         return limits::cannot("take a SUBSTR from a position below 1");
     };
@@ -88,22 +89,27 @@ fn substr(call: &Call) -> Result<Cell> {
     Ok(Cell::Text(call.text(0)?.chars().skip(skipped).take(count).collect()))
 }
 
-fn lpad(call: &Call) -> Result<Cell> {
-    let (text, length, padding) = (call.text(0)?, call.size(1)?, call.text(2)?);
+fn lpad(call: &ScalarCall) -> Result<Cell> {
+    let text = call.text(0)?;
+    let length = call.size(1)?;
+    let padding = call.text(2)?;
     buildable(length)?;
     let padding = padding.chars().cycle().take(length.saturating_sub(text.chars().count()));
     Ok(Cell::Text(padding.chain(text.chars()).take(length).collect()))
 }
 
 /// A CHAR(n) with its trailing spaces.
-fn pad(call: &Call) -> Result<Cell> {
-    let (text, length) = (call.text(0)?, call.size(1)?);
+fn pad(call: &ScalarCall) -> Result<Cell> {
+    let text = call.text(0)?;
+    let length = call.size(1)?;
     buildable(length)?;
     Ok(Cell::Text(text.chars().chain(std::iter::repeat(' ')).take(length).collect()))
 }
 
-fn replace(call: &Call) -> Result<Cell> {
-    let (text, from, to) = (call.text(0)?, call.text(1)?, call.text(2)?);
+fn replace(call: &ScalarCall) -> Result<Cell> {
+    let text = call.text(0)?;
+    let from = call.text(1)?;
+    let to = call.text(2)?;
     if from.is_empty() {
         return Ok(Cell::Text(text));
     }
@@ -112,13 +118,14 @@ fn replace(call: &Call) -> Result<Cell> {
     Ok(Cell::Text(text.replace(&from, &to)))
 }
 
-fn repeat(call: &Call) -> Result<Cell> {
-    let (text, count) = (call.text(0)?, call.size(1)?);
+fn repeat(call: &ScalarCall) -> Result<Cell> {
+    let text = call.text(0)?;
+    let count = call.size(1)?;
     buildable(text.len().saturating_mul(count))?;
     Ok(Cell::Text(text.repeat(count)))
 }
 
-fn instr(call: &Call) -> Result<Cell> {
+fn instr(call: &ScalarCall) -> Result<Cell> {
     let (text, sought) = search_operands(call)?;
     call.count((0..=text.len()).find(|&start| text[start..].starts_with(&sought)).map_or(0, |start| start + 1))
 }

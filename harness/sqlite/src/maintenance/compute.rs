@@ -5,23 +5,25 @@ use mvcheck_sql::ErrorKind;
 use super::Maintainer;
 use super::changes::{Bag, StateChange, ViewChanges};
 use super::groups::GroupMerger;
-use super::plan::Part;
-use crate::catalog::{Table, View};
+use super::plan::BranchPlan;
+use crate::catalog::{StoredTable, StoredView};
 use crate::store::Stamp;
-use crate::transaction::{Change, WriteSet};
+use crate::transaction::{StoredChange, WriteSet};
 use crate::{Mutant, Result, partition};
 
 impl Maintainer<'_> {
     /// A FAST refresh: applies what the logs hold above the position.
-    pub fn incremental(&self, table: &Table, view: &View, position: Stamp) -> Result<ViewChanges> {
-        let (mut rows, mut states) = (Bag::default(), Vec::new());
+    pub fn incremental(&self, table: &StoredTable, view: &StoredView, position: Stamp) -> Result<ViewChanges> {
+        let mut rows = Bag::default();
+        let mut states = Vec::new();
         for part in &self.plan(view)?.parts {
             let Some([lost, gained]) = &part.delta else {
                 return ErrorKind::Internal.fail("the view has no delta");
             };
             let mut parameters = part.parameters.clone();
             parameters[0] = position.into();
-            let (lost, gained) = (self.store.query(lost, &parameters)?, self.store.query(gained, &parameters)?);
+            let lost = self.store.query(lost, &parameters)?;
+            let gained = self.store.query(gained, &parameters)?;
             if let Some(groups) = &part.groups {
                 GroupMerger::new(self.store, self.schema.planted, groups, parameters, &mut rows, &mut states)
                     .merge(lost, gained)?;
@@ -34,13 +36,13 @@ impl Maintainer<'_> {
     }
 
     /// A COMPLETE refresh. Rows that stay as they are do not change, so a log on the view holds the difference.
-    pub fn recompute(&self, table: &Table, view: &View) -> Result<ViewChanges> {
+    pub fn recompute(&self, table: &StoredTable, view: &StoredView) -> Result<ViewChanges> {
         let (rows, states) = self.difference(table, &self.plan(view)?.parts)?;
         Ok(ViewChanges { writes: self.changes(table, rows)?, states })
     }
 
     /// Recomputes one partition. The hidden state is left behind, until the next complete refresh.
-    pub fn recompute_partition(&self, table: &Table, view: &View, partition: usize) -> Result<ViewChanges> {
+    pub fn recompute_partition(&self, table: &StoredTable, view: &StoredView, partition: usize) -> Result<ViewChanges> {
         let plan = self.plan(view)?;
         let parts =
             if self.schema.planted.has(Mutant::PartitionRefreshSkipsBranch) { &plan.parts[..1] } else { &plan.parts };
@@ -50,8 +52,9 @@ impl Maintainer<'_> {
     }
 
     /// The query's rows less the stored ones.
-    pub(super) fn difference(&self, table: &Table, parts: &[Part]) -> Result<(Bag, Vec<StateChange>)> {
-        let (mut rows, mut states) = (Bag::default(), Vec::new());
+    pub(super) fn difference(&self, table: &StoredTable, parts: &[BranchPlan]) -> Result<(Bag, Vec<StateChange>)> {
+        let mut rows = Bag::default();
+        let mut states = Vec::new();
         for part in parts {
             let computed = self.store.query(&part.whole, &part.parameters)?;
             if let Some(groups) = &part.groups {
@@ -72,7 +75,7 @@ impl Maintainer<'_> {
         Ok((rows, states))
     }
 
-    pub(super) fn changes(&self, table: &Table, rows: Bag) -> Result<WriteSet> {
+    pub(super) fn changes(&self, table: &StoredTable, rows: Bag) -> Result<WriteSet> {
         let mut changes = Vec::new();
         for (fingerprint, (_, copies)) in rows.0.iter().filter(|(_, (_, copies))| *copies < 0) {
             let copies = if self.schema.planted.has(Mutant::DuplicatesRemovedTogether) {
@@ -81,11 +84,11 @@ impl Maintainer<'_> {
                 copies.unsigned_abs()
             };
             let removed = self.store.find(table.heap, fingerprint)?.into_iter().take(copies);
-            changes.extend(removed.map(|old| Change::new(self.store, table.id, Some(old), None)));
+            changes.extend(removed.map(|old| StoredChange::new(self.store, table.id, Some(old), None)));
         }
         for (row, copies) in rows.0.into_values().filter(|(_, copies)| *copies > 0) {
             partition::of_row(&table.def, &row)?;
-            changes.extend((0..copies).map(|_| Change::new(self.store, table.id, None, Some(row.clone()))));
+            changes.extend((0..copies).map(|_| StoredChange::new(self.store, table.id, None, Some(row.clone()))));
         }
         Ok(changes.into())
     }

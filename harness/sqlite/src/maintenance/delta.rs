@@ -27,12 +27,12 @@ pub enum Tree {
     Join { left: Box<Tree>, right: Box<Tree>, outer: bool, on: String },
 }
 
-pub struct Input<'a> {
+pub struct DeltaInput<'a> {
     pub heap: Heap,
     pub columns: &'a BTreeSet<usize>,
 }
 
-pub struct Split {
+pub struct DeltaSplit {
     pub lost: String,
     pub gained: String,
     kept: String,
@@ -68,10 +68,10 @@ impl Tree {
     }
 
     /// All its rows, as they are now.
-    pub fn current(&self, inputs: &[Input]) -> String {
+    pub fn current(&self, inputs: &[DeltaInput]) -> String {
         match self {
             Self::Source(source) => {
-                let Input { heap, columns } = inputs[*source];
+                let DeltaInput { heap, columns } = inputs[*source];
                 let columns: String =
                     columns.iter().map(|column| format!(", c{column} AS s{source}_{column}")).collect();
                 format!("SELECT id AS s{source}{columns} FROM {heap}")
@@ -80,7 +80,7 @@ impl Tree {
         }
     }
 
-    pub fn split(&self, planted: Planted, inputs: &[Input], logs: &[ChangeLog]) -> Split {
+    pub fn split(&self, planted: Planted, inputs: &[DeltaInput], logs: &[ChangeLog]) -> DeltaSplit {
         match self {
             Self::Source(source) => {
                 split_table(planted, *source, &inputs[*source], &logs[*source], self.current(inputs))
@@ -94,9 +94,11 @@ impl Tree {
 }
 
 /// A row's first unread record says what it was, and its last says what it has become.
-fn split_table(planted: Planted, source: usize, input: &Input, log: &ChangeLog, after: String) -> Split {
+fn split_table(planted: Planted, source: usize, input: &DeltaInput, log: &ChangeLog, after: String) -> DeltaSplit {
     let unread = if planted.has(Mutant::PositionFromSequence) { "id > ?1" } else { "tag > ?1" };
-    let (records, row, old_new) = (&log.relation, log.place_of_row_id, log.place_of_old_new);
+    let records = &log.relation;
+    let row = log.place_of_row_id;
+    let old_new = log.place_of_old_new;
     let placed = log.columns.iter().zip(0..).filter(|(column, _)| input.columns.contains(column));
     let columns: String = placed.map(|(column, place)| format!(", c{place} AS s{source}_{column}")).collect();
     let images = |end: &str, image: &str| {
@@ -110,16 +112,23 @@ fn split_table(planted: Planted, source: usize, input: &Input, log: &ChangeLog, 
     } else {
         "min(id)"
     };
-    let (lost, gained) = (images(first, "O"), images("max(id)", "N"));
+    let lost = images(first, "O");
+    let gained = images("max(id)", "N");
     let kept = format!("{after} WHERE id NOT IN (SELECT c{row} FROM {records} WHERE {unread})");
-    Split { before: format!("{kept} UNION ALL {lost}"), after, lost, gained, kept }
+    DeltaSplit { before: format!("{kept} UNION ALL {lost}"), after, lost, gained, kept }
 }
 
 fn join(left: &str, outer: bool, right: &str, on: &str) -> String {
     format!("SELECT * FROM ({left}) {}JOIN ({right}) ON {on}", if outer { "LEFT " } else { "" })
 }
 
-fn split_join(planted: Planted, [left, right]: &[Split; 2], outer: bool, on: &str, null_marker: &str) -> Split {
+fn split_join(
+    planted: Planted,
+    [left, right]: &[DeltaSplit; 2],
+    outer: bool,
+    on: &str,
+    null_marker: &str,
+) -> DeltaSplit {
     // An outer join also pads the kept left rows that have no match in `all`, chosen by whether they have one in `probe`.
     let padded = |test: &str, probe: &str, all: &str| {
         if !outer {
@@ -132,17 +141,15 @@ fn split_join(planted: Planted, [left, right]: &[Split; 2], outer: bool, on: &st
         let left_rest = if planted.has(Mutant::JoinDeltaCountedTwice) { left_all } else { &left.kept };
         format!("{} UNION ALL {}", join(left_changed, outer, right_all, on), join(left_rest, false, right_changed, on))
     };
-    let (mut lost, mut gained) = (
-        changed([&left.lost, &left.before], [&right.lost, &right.before]),
-        changed([&left.gained, &left.after], [&right.gained, &right.after]),
-    );
+    let mut lost = changed([&left.lost, &left.before], [&right.lost, &right.before]);
+    let mut gained = changed([&left.gained, &left.after], [&right.gained, &right.after]);
     if !planted.has(Mutant::PaddingKept) {
         lost += &padded("EXISTS", &right.gained, &right.before);
     }
     if !planted.has(Mutant::PaddingNotRestored) {
         gained += &padded("EXISTS", &right.lost, &right.after);
     }
-    Split {
+    DeltaSplit {
         lost,
         gained,
         kept: join(&left.kept, false, &right.kept, on) + &padded("NOT EXISTS", &right.lost, &right.after),

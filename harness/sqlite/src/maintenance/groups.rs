@@ -9,7 +9,7 @@ use super::changes::{Bag, StateChange};
 use crate::cell::{self, Cell, Cells, collation, exact};
 use crate::mutant::Planted;
 use crate::store::{Heap, Store};
-use crate::translate::{GroupState, Merge};
+use crate::translate::{GroupState, StateMerge};
 use crate::{Mutant, Result, limits};
 
 pub struct Groups {
@@ -95,34 +95,36 @@ impl<'a> GroupMerger<'a> {
 
     /// The group's new state, and whether the delta was enough to settle all of it.
     fn merged(&self, stored: Option<&Cells>, delta: &GroupDelta) -> Result<(Cells, bool)> {
-        let (mut state, mut settled) = (Vec::new(), true);
+        let mut state = Vec::new();
+        let mut settled = true;
         for (index, column) in self.groups.state.columns.iter().enumerate() {
             let [old, lost, gained] = [stored, delta.lost.as_ref(), delta.gained.as_ref()]
                 .map(|state| state.map(|state| &state[index]).filter(|cell| **cell != Cell::Null));
             let total = || -> Result<i128> {
                 let [old, lost, gained] = [old, lost, gained].map(|cell| cell.map_or(Ok(0), exact::read));
-                let (lost, gained) = (lost?, gained?);
+                let lost = lost?;
+                let gained = gained?;
                 old?.checked_sub(lost)
                     .and_then(|rest| rest.checked_add(gained))
                     .ok_or_else(|| limits::exceeded("38 digits in a sum"))
             };
             state.push(match column.merge {
-                Merge::Key(collation) => {
+                StateMerge::Key(collation) => {
                     // The row that gave the group its spelling may be among those lost.
                     settled &= lost.is_none() || collation == Collation::Binary;
                     old.or(gained).or(lost).cloned().unwrap_or(Cell::Null)
                 }
-                Merge::Count => Cell::Integer(total()? as i64),
-                Merge::Sum if self.planted.has(Mutant::SumMergedAsFloat) => exact::wide(total()? as f64 as i128),
-                Merge::Sum => exact::wide(total()?),
-                Merge::Extreme(side, collation) => {
+                StateMerge::Count => Cell::Integer(total()? as i64),
+                StateMerge::Sum if self.planted.has(Mutant::SumMergedAsFloat) => exact::wide(total()? as f64 as i128),
+                StateMerge::Sum => exact::wide(total()?),
+                StateMerge::Extreme(side, collation) => {
                     let beats = |a: &Cell, b: &Cell| compare(a, b, collation) == side;
                     let survives = lost.is_none_or(|lost| old.is_some_and(|old| beats(old, lost)));
                     settled &= survives || self.planted.has(Mutant::ExtremeKept);
                     let best = old.filter(|old| !gained.is_some_and(|gained| beats(gained, old))).or(gained);
                     best.cloned().unwrap_or(Cell::Null)
                 }
-                Merge::Rescan => {
+                StateMerge::Rescan => {
                     settled &= lost.is_none() && (old.is_none() || gained.is_none());
                     old.or(gained).cloned().unwrap_or(Cell::Null)
                 }
@@ -148,8 +150,8 @@ impl<'a> GroupMerger<'a> {
 
     fn key_of(&self, state: &[Cell]) -> Vec<u8> {
         cell::key(state.iter().zip(&self.groups.state.columns).filter_map(|(cell, column)| match column.merge {
-            Merge::Key(_) if self.planted.has(Mutant::GroupsMatchedBytewise) => Some((cell, Collation::Binary)),
-            Merge::Key(collation) => Some((cell, collation)),
+            StateMerge::Key(_) if self.planted.has(Mutant::GroupsMatchedBytewise) => Some((cell, Collation::Binary)),
+            StateMerge::Key(collation) => Some((cell, collation)),
             _ => None,
         }))
     }

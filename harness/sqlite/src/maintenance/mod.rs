@@ -17,24 +17,28 @@ use mvcheck_sql::ast::Maintenance;
 
 pub use self::changes::ViewChanges;
 pub use self::plan::PlanCache;
-use crate::catalog::{Table, View};
+use crate::catalog::{StoredTable, StoredView};
 use crate::store::{Stamp, Store};
-use crate::transaction::Change;
-use crate::translate::Schema;
+use crate::transaction::StoredChange;
+use crate::translate::TranslationSchema;
 use crate::{Mutant, Result, rows};
 
 #[derive(Clone, Copy)]
 pub struct Maintainer<'a> {
     pub store: &'a Store,
-    pub schema: Schema<'a>,
+    pub schema: TranslationSchema<'a>,
     pub plans: &'a PlanCache,
 }
 
 impl Maintainer<'_> {
     /// Carries changes that have just been written into the views maintained at every write, and on through
     /// the views over those. Returns the changes to the views.
-    pub fn maintain_on_write(&self, changes: &[Arc<Change>], commit_point: Stamp) -> Result<Vec<Arc<Change>>> {
-        let mut view_changes: Vec<Arc<Change>> = Vec::new();
+    pub fn maintain_on_write(
+        &self,
+        changes: &[Arc<StoredChange>],
+        commit_point: Stamp,
+    ) -> Result<Vec<Arc<StoredChange>>> {
+        let mut view_changes: Vec<Arc<StoredChange>> = Vec::new();
         for (table, view) in self.schema.catalog.views().filter(|(_, view)| view.maintenance.is_on_write()) {
             let mut touched = false;
             for name in &view.reads {
@@ -69,12 +73,17 @@ impl Maintainer<'_> {
     }
 
     /// The change that the view is to apply, if it applies any.
-    fn as_seen_by(&self, table: &Table, view: &View, change: &Arc<Change>) -> Option<Arc<Change>> {
+    fn as_seen_by(
+        &self,
+        table: &StoredTable,
+        view: &StoredView,
+        change: &Arc<StoredChange>,
+    ) -> Option<Arc<StoredChange>> {
         let planted = self.schema.planted;
         match (view.maintenance, &change.old, &change.new) {
             _ if planted.has(Mutant::WriterMissesNewView) && change.sequence[0] < table.id => None,
             (Maintenance::InsertOnly, Some(_), Some(new)) if planted.has(Mutant::UpdateSeenAsInsert) => {
-                Some(Change::new(self.store, change.table, None, Some(new.clone())).into())
+                Some(StoredChange::new(self.store, change.table, None, Some(new.clone())).into())
             }
             (Maintenance::InsertOnly, Some(_), _) => None,
             (Maintenance::Projection, _, None) if planted.has(Mutant::ProjectionKeepsDeletedRows) => None,

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
 use mvcheck_sql::{ErrorKind, Field, Name, SqlError};
 
-use super::delta::{self, Input, Tree};
+use super::delta::{self, DeltaInput, Tree};
 use super::groups::Groups;
 use super::{Maintainer, shape};
-use crate::binlog::Binlog;
-use crate::catalog::View;
+use crate::binlog::StoredBinlog;
+use crate::catalog::StoredView;
 use crate::cell::Cells;
 use crate::change_log::ChangeLog;
 use crate::error::refused;
-use crate::mlog::Log;
+use crate::mlog::StoredLog;
 use crate::store::RefreshState;
-use crate::translate::{Merge, Translator};
+use crate::translate::{StateMerge, Translator};
 use crate::{Mutant, Result};
 
 /// Each view's plan, made at first use.
@@ -32,13 +32,13 @@ impl PlanCache {
 }
 
 pub struct Plan {
-    pub parts: Vec<Part>,
+    pub parts: Vec<BranchPlan>,
     /// The columns that each table's log must hold, or why no log would do.
     needs: Result<BTreeMap<Name, BTreeSet<usize>>>,
 }
 
 /// One branch of a UNION ALL, or the whole of a query that has no delta.
-pub struct Part {
+pub struct BranchPlan {
     /// Gives view rows, or with `groups` the state of each group. So do the two queries of `delta`.
     pub whole: String,
     /// What was lost, and what was gained. `None` without the logs.
@@ -49,7 +49,7 @@ pub struct Part {
 }
 
 impl Maintainer<'_> {
-    pub fn plan(&self, view: &View) -> Result<Arc<Plan>> {
+    pub fn plan(&self, view: &StoredView) -> Result<Arc<Plan>> {
         if let Some(plan) = self.plans.0.borrow().get(&view.def.name) {
             return Ok(Arc::clone(plan));
         }
@@ -69,7 +69,7 @@ impl Maintainer<'_> {
             Err(reason) => {
                 let mut translator = Translator::new(self.schema);
                 let whole = translator.query(&query)?;
-                let part = Part { whole, delta: None, groups: None, parameters: translator.into_parameters() };
+                let part = BranchPlan { whole, delta: None, groups: None, parameters: translator.into_parameters() };
                 Plan { parts: vec![part], needs: Err(reason) }
             }
         });
@@ -77,7 +77,13 @@ impl Maintainer<'_> {
         Ok(plan)
     }
 
-    fn plan_branch(&self, view: &View, place: usize, branch: &shape::Branch, fields: &[Field]) -> Result<Part> {
+    fn plan_branch(
+        &self,
+        view: &StoredView,
+        place: usize,
+        branch: &shape::Branch,
+        fields: &[Field],
+    ) -> Result<BranchPlan> {
         let select = branch.select;
         let mut translator =
             Translator::over_columns(self.schema, (0..branch.sources.len()).map(delta::column_prefix).collect());
@@ -87,7 +93,7 @@ impl Maintainer<'_> {
         let filter = select.filter.as_ref().map_or(Ok("1".into()), |filter| translator.condition(filter))?;
         let mut inputs = Vec::new();
         for (table, columns) in &branch.sources {
-            inputs.push(Input { heap: self.schema.catalog.table(table)?.heap, columns });
+            inputs.push(DeltaInput { heap: self.schema.catalog.table(table)?.heap, columns });
         }
         let current = tree.current(&inputs);
 
@@ -100,11 +106,12 @@ impl Maintainer<'_> {
             let heap = known.map_or_else(|| self.store.allocate(state.columns.len()), Ok)?;
             view.group_states.borrow_mut().insert(place, heap);
             if view.maintenance == Maintenance::InsertOnly
-                && state.columns.iter().any(|it| matches!(it.merge, Merge::Rescan))
+                && state.columns.iter().any(|it| matches!(it.merge, StateMerge::Rescan))
             {
                 return refused("an insert-only view cannot rescan a group, since its table may have lost rows");
             }
-            let (items, grouping) = (state.items(), state.group_by());
+            let items = state.items();
+            let grouping = state.group_by();
             let rescan = format!("SELECT {items} FROM ({current}) WHERE {filter}{}{grouping}", state.narrowing);
             (items, grouping, Some(Groups { heap, state, rescan }))
         } else {
@@ -118,18 +125,18 @@ impl Maintainer<'_> {
         let delta = logs
             .map(|logs| tree.split(self.schema.planted, &inputs, &logs))
             .map(|split| [over(&split.lost), over(&split.gained)]);
-        Ok(Part { whole: over(&current), delta, groups, parameters: translator.into_parameters() })
+        Ok(BranchPlan { whole: over(&current), delta, groups, parameters: translator.into_parameters() })
     }
 
-    fn records_for(&self, view: &View, table: &Name) -> Option<ChangeLog> {
-        self.log_for(view, table).map(Log::records).or_else(|| self.binlog_for(table)?.records())
+    fn records_for(&self, view: &StoredView, table: &Name) -> Option<ChangeLog> {
+        self.log_for(view, table).map(StoredLog::records).or_else(|| self.binlog_for(table)?.records())
     }
 
-    fn binlog_for(&self, table: &Name) -> Option<&Binlog> {
+    fn binlog_for(&self, table: &Name) -> Option<&StoredBinlog> {
         self.schema.catalog.tables.get(table)?.binlog.as_ref().filter(|binlog| binlog.has_old_rows)
     }
 
-    fn log_for<'a>(&'a self, view: &'a View, table: &Name) -> Option<&'a Log> {
+    fn log_for<'a>(&'a self, view: &'a StoredView, table: &Name) -> Option<&'a StoredLog> {
         match view.maintenance {
             method if method.is_on_write() => view.private_logs.get(table),
             _ => self.schema.catalog.tables.get(table)?.log.as_ref(),
@@ -137,7 +144,7 @@ impl Maintainer<'_> {
     }
 
     /// Checks that the logs hold all that has happened to the view's columns since its position.
-    pub fn check_fast(&self, view: &View, refresh_state: RefreshState) -> Result<()> {
+    pub fn check_fast(&self, view: &StoredView, refresh_state: RefreshState) -> Result<()> {
         let needs_log = |code: u32, message: String| Err(SqlError::new(ErrorKind::NeedsLog, message).with_code(code));
         let plan = self.plan(view)?;
         for (table, columns) in plan.needs.as_ref().map_err(Clone::clone)? {

@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{AggregateFunction, Body, Expr, ExprKind, From, Function, 
 
 use crate::error::refused;
 use crate::limits::{self, DELTA_TABLES_MAX};
-use crate::translate::Schema;
+use crate::translate::TranslationSchema;
 use crate::{Mutant, Result};
 
 /// One SELECT of the UNION ALL.
@@ -19,7 +19,7 @@ pub struct Branch<'a> {
 }
 
 /// The branches of a resolved query, or the reason why it has no delta.
-pub fn branches<'a>(query: &'a Query, schema: Schema) -> Result<Vec<Branch<'a>>> {
+pub fn branches<'a>(query: &'a Query, schema: TranslationSchema) -> Result<Vec<Branch<'a>>> {
     if !query.order_by.is_empty() || query.limit.is_some() {
         return not_incremental("ORDER BY or LIMIT");
     }
@@ -49,7 +49,7 @@ fn not_incremental<T>(what: &str) -> Result<T> {
     refused(format!("a view with {what} cannot be refreshed from logs"))
 }
 
-fn branch<'a>(query: &'a Query, select: &'a Select, schema: Schema) -> Result<Branch<'a>> {
+fn branch<'a>(query: &'a Query, select: &'a Select, schema: TranslationSchema) -> Result<Branch<'a>> {
     let Some(from) = &select.from else { return not_incremental("no table") };
     let exprs = query.all_exprs();
     let is_distinct = |expr: &&Expr| matches!(&expr.kind, ExprKind::Aggregate(aggregate) if aggregate.distinct);

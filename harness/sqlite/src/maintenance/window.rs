@@ -5,12 +5,17 @@ use mvcheck_sql::ast::RefreshWindow;
 
 use super::Maintainer;
 use super::changes::ViewChanges;
-use crate::catalog::{Table, View};
+use crate::catalog::{StoredTable, StoredView};
 use crate::cell::{self, Cell};
 use crate::{Mutant, Result};
 
 impl Maintainer<'_> {
-    pub fn recompute_window(&self, table: &Table, view: &View, window: RefreshWindow) -> Result<ViewChanges> {
+    pub fn recompute_window(
+        &self,
+        table: &StoredTable,
+        view: &StoredView,
+        window: RefreshWindow,
+    ) -> Result<ViewChanges> {
         let unit = view.def.query.time_bucket().map_or(String::new(), |(_, unit)| unit.to_ascii_lowercase());
         let ends_in_time = |start, to| match self.schema.planted.has(Mutant::WindowSkipsLastBucket) {
             true => bucket_end(start, &unit).is_some_and(|end| end < to),
@@ -21,15 +26,15 @@ impl Maintainer<'_> {
         })
     }
 
-    pub fn recompute_after_watermark(&self, table: &Table, view: &View) -> Result<ViewChanges> {
+    pub fn recompute_after_watermark(&self, table: &StoredTable, view: &StoredView) -> Result<ViewChanges> {
         let watermark = self.store.scan(table.heap)?.iter().filter_map(|row| bucket(view, &row.cells)).max();
         self.recompute_buckets(table, view, |start| Some(start) > watermark)
     }
 
     fn recompute_buckets(
         &self,
-        table: &Table,
-        view: &View,
+        table: &StoredTable,
+        view: &StoredView,
         is_chosen: impl Fn(NaiveDateTime) -> bool,
     ) -> Result<ViewChanges> {
         let (mut rows, _) = self.difference(table, &self.plan(view)?.parts)?;
@@ -38,7 +43,7 @@ impl Maintainer<'_> {
     }
 }
 
-fn bucket(view: &View, row: &[Cell]) -> Option<NaiveDateTime> {
+fn bucket(view: &StoredView, row: &[Cell]) -> Option<NaiveDateTime> {
     cell::moment(&row[view.def.query.time_bucket()?.0]).ok()
 }
 

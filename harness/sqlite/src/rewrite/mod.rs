@@ -3,26 +3,26 @@
 mod mutants;
 
 use mvcheck_rewrite::hetu::{self, Declined};
-use mvcheck_rewrite::{Options, Reason};
+use mvcheck_rewrite::{Reason, RewriteOptions};
 use mvcheck_sql::ast::{Hint, Maintenance, Query};
 use mvcheck_sql::{ErrorKind, Name, Reply, Seconds};
 
-use crate::catalog::{Table, View};
+use crate::catalog::{StoredTable, StoredView};
 use crate::error::refused;
 use crate::executor::Executor;
 use crate::maintenance::shape;
-use crate::session::Session;
+use crate::session::ConnectionState;
 use crate::{Mutant, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Freshness {
+enum Staleness {
     Fresh,
     Stale,
 }
 
 /// The system's settings, which a session's own override. See [`mvcheck_sql::Setting`].
 #[derive(Default)]
-pub struct Settings {
+pub struct RewriteSettings {
     pub enabled: bool,
     pub timeout: Option<Seconds>,
     /// The simulated time that trying one view takes.
@@ -31,12 +31,12 @@ pub struct Settings {
 
 pub struct Rewriter<'a> {
     pub executor: Executor<'a>,
-    pub settings: &'a Settings,
+    pub settings: &'a RewriteSettings,
 }
 
 impl Rewriter<'_> {
     /// Runs a query, from the oldest view that may and can answer it, or else from its own tables.
-    pub fn answer(&self, query: &Query, session: &Session) -> Result<Reply> {
+    pub fn answer(&self, query: &Query, session: &ConnectionState) -> Result<Reply> {
         let query = self.executor.catalog.resolve(query)?;
         let is_projection = |name: &&Name| self.executor.catalog.view(name).is_ok_and(|(_, view)| is_projection(view));
         if let Some(name) = query.tables().iter().find(is_projection) {
@@ -52,17 +52,18 @@ impl Rewriter<'_> {
 
     pub fn verify(&self, view: &Name, query: &Query) -> Result<Reply> {
         let catalog = self.executor.catalog;
-        let answers = self.rewrite(&catalog.resolve(query)?, catalog.view(view)?.1, Freshness::Fresh)?.is_some();
+        let answers = self.rewrite(&catalog.resolve(query)?, catalog.view(view)?.1, Staleness::Fresh)?.is_some();
         Ok(Reply::rows(vec![vec![answers.into()]]))
     }
 
-    fn choose_view(&self, query: &Query, session: &Session) -> Result<Option<(Name, Query)>> {
+    fn choose_view(&self, query: &Query, session: &ConnectionState) -> Result<Option<(Name, Query)>> {
         let (named, is_on) = match &query.first_select().hint {
             Some(Hint::NoRewrite) => return Ok(None),
             Some(Hint::Rewrite(name)) => (name.as_ref(), true),
             None => (None, session.settings.rewrite.unwrap_or(self.settings.enabled)),
         };
-        let (timeout, mut spent) = (session.settings.rewrite_timeout.or(self.settings.timeout), 0);
+        let timeout = session.settings.rewrite_timeout.or(self.settings.timeout);
+        let mut spent = 0;
         for (table, view) in self.executor.catalog.views() {
             let is_open = is_on && (view.def.rewrite || self.executor.catalog.profile.rewrite.every_view);
             if named.is_some_and(|name| name != table.name()) || !(is_open || is_projection(view)) {
@@ -81,9 +82,9 @@ impl Rewriter<'_> {
     }
 
     /// How fresh the view is, if this connection may use it at all.
-    fn usable(&self, table: &Table, view: &View, session: &Session) -> Result<Option<Freshness>> {
+    fn usable(&self, table: &StoredTable, view: &StoredView, session: &ConnectionState) -> Result<Option<Staleness>> {
         if view.is_real_time_by_log() || is_projection(view) {
-            return Ok(Some(Freshness::Fresh));
+            return Ok(Some(Staleness::Fresh));
         }
         let Executor { store, catalog, planted, .. } = self.executor;
         let refresh_state = store.refresh_state(table.id)?;
@@ -91,7 +92,7 @@ impl Rewriter<'_> {
             return Ok(None);
         };
         let written = !session.writes().is_empty() && sources.iter().any(|source| may_have_written(session, source));
-        let unchanged = |source: &&Table| {
+        let unchanged = |source: &&StoredTable| {
             source.changed_at.get() <= refresh_state.position
                 && source.view.as_ref().is_none_or(|inner| !inner.def.real_time)
         };
@@ -103,17 +104,17 @@ impl Rewriter<'_> {
         if !allowed || refresh_state.needs_full_refresh || written {
             return Ok(None);
         }
-        Ok(Some(if fresh { Freshness::Fresh } else { Freshness::Stale }))
+        Ok(Some(if fresh { Staleness::Fresh } else { Staleness::Stale }))
     }
 
     /// Base rows can make up for those that a view's filter left out only if the view is fresh.
-    fn rewrite(&self, query: &Query, view: &View, freshness: Freshness) -> Result<Option<Query>> {
+    fn rewrite(&self, query: &Query, view: &StoredView, freshness: Staleness) -> Result<Option<Query>> {
         let Executor { catalog, planted, views, .. } = self.executor;
         let Ok(definition) = views.plan(view).and_then(|_| catalog.resolve(&view.def.query)) else { return Ok(None) };
-        let union = freshness == Freshness::Fresh || planted.has(Mutant::CompensationOverStaleView);
-        let options = Options { union, meaning: catalog.meaning };
+        let union = freshness == Staleness::Fresh || planted.has(Mutant::CompensationOverStaleView);
+        let options = RewriteOptions { union, meaning: catalog.meaning };
         let rewritten = mutants::around(catalog, planted, query, &definition, |query, definition| {
-            let view = mvcheck_rewrite::View { name: &view.def.name, query: definition };
+            let view = mvcheck_rewrite::CandidateView { name: &view.def.name, query: definition };
             match catalog.profile.rewrite.every_view {
                 true => hetu::rewrite(query, view, catalog.meaning),
                 false => Ok(mvcheck_rewrite::rewrite(query, view, options)?),
@@ -130,11 +131,11 @@ impl Rewriter<'_> {
     }
 }
 
-fn is_projection(view: &View) -> bool {
+fn is_projection(view: &StoredView) -> bool {
     view.maintenance == Maintenance::Projection
 }
 
 /// Whether the connection's open transaction may have changed what it sees of this relation.
-fn may_have_written(session: &Session, table: &Table) -> bool {
-    session.writes().has_written(table.id) || table.view.as_ref().is_some_and(View::is_always_fresh)
+fn may_have_written(session: &ConnectionState, table: &StoredTable) -> bool {
+    session.writes().has_written(table.id) || table.view.as_ref().is_some_and(StoredView::is_always_fresh)
 }

@@ -4,12 +4,12 @@ use mvcheck_rewrite::hetu::Declined;
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, Function, JoinKind, Query, Select};
 
 use crate::Mutant;
-use crate::catalog::Catalog;
+use crate::catalog::StoredCatalog;
 use crate::mutant::Planted;
 
 /// Calls the rewriter, which takes a query and a view's definition.
 pub fn around(
-    catalog: &Catalog,
+    catalog: &StoredCatalog,
     planted: Planted,
     query: &Query,
     definition: &Query,

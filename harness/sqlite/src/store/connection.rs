@@ -14,7 +14,7 @@ use crate::{Result, functions, limits};
 
 const CACHED_STATEMENTS: usize = 1024;
 
-pub struct Connection {
+pub struct SqliteConnection {
     pub(super) sqlite: rusqlite::Connection,
     now: Arc<AtomicI64>,
     /// What the running query has left of its instructions, in millions. A write has no limit, since SQLite would undo too much.
@@ -54,7 +54,7 @@ fn stop_counting_memory() {
     ONCE.call_once(|| _ = unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) });
 }
 
-impl Connection {
+impl SqliteConnection {
     pub fn open(schema: &str) -> rusqlite::Result<Self> {
         stop_counting_memory();
         let sqlite = rusqlite::Connection::open_in_memory()?;
@@ -63,7 +63,8 @@ impl Connection {
         sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         sqlite.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA page_size = 1024")?;
         sqlite.execute_batch(schema)?;
-        let (now, budget) = (Arc::new(AtomicI64::new(system::EPOCH)), Arc::new(AtomicU32::new(u32::MAX)));
+        let now = Arc::new(AtomicI64::new(system::EPOCH));
+        let budget = Arc::new(AtomicU32::new(u32::MAX));
         functions::register(&sqlite, Arc::clone(&now))?;
         let left = Arc::clone(&budget);
         sqlite.progress_handler(1_000_000, Some(move || left.fetch_sub(1, Ordering::Relaxed) == 0));

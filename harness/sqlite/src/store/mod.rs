@@ -16,7 +16,7 @@ use std::ops::Range;
 use mvcheck_sql::{Seconds, system};
 use rusqlite::{ToSql, params};
 
-use self::connection::{Connection, failure};
+use self::connection::{SqliteConnection, failure};
 pub use self::recording::Recording;
 pub use self::system_tables::{JobSchedule, LogMetadata, RefreshState};
 use crate::cell::{Cell, Cells};
@@ -47,7 +47,7 @@ struct Statements {
 }
 
 pub struct Store {
-    connection: Connection,
+    connection: SqliteConnection,
     created: RefCell<BTreeMap<Heap, Statements>>,
     free: RefCell<BTreeSet<Heap>>,
     /// How many heaps there were when [`Self::hold`] began.
@@ -57,9 +57,14 @@ pub struct Store {
 
 impl Store {
     pub fn open() -> Result<Self> {
-        let connection = Connection::open(system_tables::SCHEMA).map_err(failure)?;
-        let (created, free, held_since, stamp) = Default::default();
-        Ok(Self { connection, created, free, held_since, stamp })
+        let connection = SqliteConnection::open(system_tables::SCHEMA).map_err(failure)?;
+        Ok(Self {
+            connection,
+            created: Default::default(),
+            free: Default::default(),
+            held_since: Default::default(),
+            stamp: Default::default(),
+        })
     }
 
     pub fn reset(&self) -> Result<()> {

@@ -12,10 +12,10 @@ use crate::cell::{Cell, Cells};
 #[derive(Default)]
 pub struct Recording {
     texts: HashSet<Arc<str>>,
-    pub(super) calls: Vec<Call>,
+    pub(super) calls: Vec<RecordedCall>,
 }
 
-pub(super) struct Call {
+pub(super) struct RecordedCall {
     pub sql: Arc<str>,
     pub parameters: Cells,
     pub now: Seconds,
@@ -30,7 +30,7 @@ impl Recording {
             Ok(ToSqlOutput::Owned(value)) => value,
             _ => Cell::Null,
         };
-        self.calls.push(Call { sql, parameters: parameters.map(cell).collect(), now });
+        self.calls.push(RecordedCall { sql, parameters: parameters.map(cell).collect(), now });
     }
 
     /// How many statements were run, and how many different ones.

@@ -1,7 +1,7 @@
 //! Aggregates and window functions.
 //!
 //! Every aggregate is a formula over a few *measures*, such as a count and a sum. A query computes them on
-//! the spot. A grouped view keeps them as its hidden state, and merges each as its [`Merge`] says.
+//! the spot. A grouped view keeps them as its hidden state, and merges each as its [`StateMerge`] says.
 
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ use crate::{Mutant, Result, limits};
 
 /// How a column of a group's state takes in the state of the rows lost and gained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Merge {
+pub enum StateMerge {
     Key(Collation),
     Count,
     Sum,
@@ -25,7 +25,7 @@ pub enum Merge {
 
 pub struct StateColumn {
     sql: String,
-    pub merge: Merge,
+    pub merge: StateMerge,
     /// The place of the parameter that stands for it.
     pub parameter: usize,
 }
@@ -68,7 +68,7 @@ impl StateBuilder {
 }
 
 /// A translated argument.
-type Term = (String, Type);
+type TypedSql = (String, Type);
 
 /// Whether sums of products of such values stay far inside the exact range.
 fn is_small(ty: Type) -> bool {
@@ -78,24 +78,26 @@ fn is_small(ty: Type) -> bool {
 impl Translator<'_> {
     /// Lays out the state of a view with these group keys, and writes its outputs over that state.
     pub fn grouped(&mut self, keys: &[&Expr], outputs: &[(&Expr, Type)]) -> Result<GroupState> {
-        let (mut state, mut narrowing) = (StateBuilder::default(), String::new());
+        let mut state = StateBuilder::default();
+        let mut narrowing = String::new();
         for &key in keys {
-            let (sql, parameter) = (self.key(key)?, self.reserve());
+            let sql = self.key(key)?;
+            let parameter = self.reserve();
             // A computed key might fail on a row that the filter has yet to reject.
             if key.as_column().is_some() {
                 narrowing += &format!(" AND {sql} IS ?{}", parameter + 1);
             }
             state.keys.push(key.clone());
-            state.columns.push(StateColumn { sql, merge: Merge::Key(key.ty.collation()), parameter });
+            state.columns.push(StateColumn { sql, merge: StateMerge::Key(key.ty.collation()), parameter });
         }
         self.state = Some(state);
-        self.measure("count(*)".into(), Merge::Count);
+        self.measure("count(*)".into(), StateMerge::Count);
         let outputs = outputs.iter().map(|(expr, ty)| self.stored(expr, *ty)).collect::<Result<Vec<_>>>()?;
         let columns = self.state.take().unwrap_or_default().columns;
         Ok(GroupState { columns, keys: keys.len(), outputs: format!("SELECT {}", outputs.join(", ")), narrowing })
     }
 
-    fn measure(&mut self, sql: String, merge: Merge) -> String {
+    fn measure(&mut self, sql: String, merge: StateMerge) -> String {
         let Some(mut state) = self.state.take() else { return sql };
         let known = state.columns.iter().find(|column| column.sql == sql).map(|column| column.parameter);
         let parameter = known
@@ -116,19 +118,20 @@ impl Translator<'_> {
         use AggregateFunction as A;
         // Arguments range over rows, not over the group's state.
         let state = self.state.take();
-        let terms: Result<Vec<Term>> = arguments.iter().map(|argument| self.typed(argument)).collect();
+        let terms: Result<Vec<TypedSql>> = arguments.iter().map(|argument| self.typed(argument)).collect();
         self.state = state;
         let terms = terms?;
         let mut measures = Measures { translator: self, distinct: if distinct { "DISTINCT " } else { "" }, over };
         let (Some(first), Some(last)) = (terms.first(), terms.last()) else {
-            return Ok(measures.take("count", "*", Merge::Count));
+            return Ok(measures.take("count", "*", StateMerge::Count));
         };
         // A pair counts only if neither half is NULL.
-        let beside = |(sql, ty): &Term, (other, _): &Term| match terms.len() {
+        let beside = |(sql, ty): &TypedSql, (other, _): &TypedSql| match terms.len() {
             1 => (sql.clone(), *ty),
             _ => (format!("CASE WHEN {other} IS NOT NULL THEN {sql} END"), *ty),
         };
-        let (y, x) = (beside(first, last), beside(last, first));
+        let y = beside(first, last);
+        let x = beside(last, first);
         let root = |variance| call("sqrt", &[(variance, Type::Double)], ty);
         Ok(match function {
             A::Count => measures.count(&x),
@@ -173,7 +176,7 @@ struct Measures<'t, 'a> {
 }
 
 impl Measures<'_, '_> {
-    fn take(&mut self, function: &str, arguments: &str, merge: Merge) -> String {
+    fn take(&mut self, function: &str, arguments: &str, merge: StateMerge) -> String {
         self.translator.measure(format!("{function}({}{arguments}){}", self.distinct, self.over), merge)
     }
 
@@ -182,25 +185,25 @@ impl Measures<'_, '_> {
         self.translator.state.is_some() && self.translator.schema.planted.has(mutant)
     }
 
-    fn count(&mut self, (sql, ty): &Term) -> String {
+    fn count(&mut self, (sql, ty): &TypedSql) -> String {
         if self.keeps_with(Mutant::CountIncludesNulls) {
-            return self.take("count", "*", Merge::Count);
+            return self.take("count", "*", StateMerge::Count);
         }
-        self.take("count", &collated(sql.clone(), *ty, ty.collation()), Merge::Count)
+        self.take("count", &collated(sql.clone(), *ty, ty.collation()), StateMerge::Count)
     }
 
-    fn extreme(&mut self, function: &str, side: Ordering, (sql, ty): &Term) -> String {
-        self.take(function, &collated(sql.clone(), *ty, ty.collation()), Merge::Extreme(side, ty.collation()))
+    fn extreme(&mut self, function: &str, side: Ordering, (sql, ty): &TypedSql) -> String {
+        self.take(function, &collated(sql.clone(), *ty, ty.collation()), StateMerge::Extreme(side, ty.collation()))
     }
 
-    fn sum(&mut self, term @ (sql, ty): &Term) -> Term {
+    fn sum(&mut self, term @ (sql, ty): &TypedSql) -> TypedSql {
         if !ty.is_exact() {
-            return (self.take("sum", sql, Merge::Rescan), Type::Double);
+            return (self.take("sum", sql, StateMerge::Rescan), Type::Double);
         }
         if self.keeps_with(Mutant::SumDropsFraction) && ty.scale() > 0 {
             return self.sum(&(converted(sql.clone(), *ty, Type::decimal(0)), Type::decimal(0)));
         }
-        let mut sum = self.take("exact_sum", sql, Merge::Sum);
+        let mut sum = self.take("exact_sum", sql, StateMerge::Sum);
         if self.translator.state.is_some() && !self.keeps_with(Mutant::EmptySumIsZero) {
             // A kept sum comes back to 0, not to NULL, when its last value goes.
             sum = format!("CASE WHEN {} > 0 THEN {sum} END", self.count(term));
@@ -209,7 +212,7 @@ impl Measures<'_, '_> {
     }
 
     /// Σ(x − x̄)(y − ȳ).
-    fn comoment(&mut self, x: &Term, y: &Term) -> String {
+    fn comoment(&mut self, x: &TypedSql, y: &TypedSql) -> String {
         let scale = x.1.scale() + y.1.scale();
         if self.translator.state.is_some() && is_small(x.1) && is_small(y.1) {
             let product = (call("multiply", &[x.clone(), y.clone()], Type::decimal(scale)), Type::decimal(scale));
@@ -217,11 +220,11 @@ impl Measures<'_, '_> {
             return call("comoment_of_sums", &sums, Type::Double);
         }
         let arguments = if x == y { x.0.clone() } else { format!("{}, {}", x.0, y.0) };
-        format!("({} / 1e{scale})", self.take("comoment", &arguments, Merge::Rescan))
+        format!("({} / 1e{scale})", self.take("comoment", &arguments, StateMerge::Rescan))
     }
 
     /// SQLite's own division gives NULL for too few rows.
-    fn covariance(&mut self, y: &Term, x: &Term, lost_degrees: u8) -> String {
+    fn covariance(&mut self, y: &TypedSql, x: &TypedSql, lost_degrees: u8) -> String {
         format!("({} / ({} - {lost_degrees}))", self.comoment(y, x), self.count(x))
     }
 }

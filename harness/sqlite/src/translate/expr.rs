@@ -107,7 +107,8 @@ impl Translator<'_> {
             ExprKind::Exists(query) => format!("(EXISTS ({}))", self.query(query)?),
             ExprKind::InSubquery(value, query) => {
                 let found = Expr { kind: ExprKind::Literal(Value::Null), ty: query.fields()[0].ty };
-                let (ty, collation) = (common_type(value.ty, found.ty)?, comparison_collation([&**value, &found]));
+                let ty = common_type(value.ty, found.ty)?;
+                let collation = comparison_collation([&**value, &found]);
                 let value = collated(self.stored(value, ty)?, ty, collation);
                 format!("({value} IN (SELECT {} FROM ({})))", converted("c0".into(), found.ty, ty), self.query(query)?)
             }

@@ -12,34 +12,34 @@ mod query;
 use mvcheck_sql::ast::Slot;
 use mvcheck_sql::{Collation, ErrorKind, Type};
 
-pub use aggregate::{GroupState, Merge};
+pub use aggregate::{GroupState, StateMerge};
 
-use crate::catalog::Catalog;
+use crate::catalog::StoredCatalog;
 use crate::cell::{self, Cell, Cells, collation, tag};
-use crate::dependencies::Dependencies;
+use crate::dependencies::DependencyMap;
 use crate::mutant::Planted;
 use crate::{Result, functions};
 
 /// What a translation depends on. It reads no rows.
 #[derive(Clone, Copy)]
-pub struct Schema<'a> {
-    pub catalog: &'a Catalog,
-    pub dependencies: &'a Dependencies,
+pub struct TranslationSchema<'a> {
+    pub catalog: &'a StoredCatalog,
+    pub dependencies: &'a DependencyMap,
     pub planted: Planted,
 }
 
 pub struct Translator<'a> {
-    schema: Schema<'a>,
+    schema: TranslationSchema<'a>,
     parameters: Cells,
     /// Outermost first.
-    scopes: Vec<Scope>,
+    scopes: Vec<SourceSpelling>,
     aliases: usize,
     /// Set while a grouped view's outputs are written in terms of its state.
     state: Option<aggregate::StateBuilder>,
 }
 
 /// How the columns of one SELECT's sources are spelt.
-enum Scope {
+enum SourceSpelling {
     /// For each source, what goes before a column's number.
     Columns(Vec<String>),
     /// The first parameters hold a row of this width, and the next an upsert's excluded row.
@@ -47,16 +47,20 @@ enum Scope {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(schema: Schema<'a>) -> Self {
+    pub fn new(schema: TranslationSchema<'a>) -> Self {
         Self { schema, parameters: Vec::new(), scopes: Vec::new(), aliases: 0, state: None }
     }
 
-    pub fn over_columns(schema: Schema<'a>, prefixes: Vec<String>) -> Self {
-        Self { scopes: vec![Scope::Columns(prefixes)], ..Self::new(schema) }
+    pub fn over_columns(schema: TranslationSchema<'a>, prefixes: Vec<String>) -> Self {
+        Self { scopes: vec![SourceSpelling::Columns(prefixes)], ..Self::new(schema) }
     }
 
-    pub fn over_row(schema: Schema<'a>, width: usize) -> Self {
-        Self { scopes: vec![Scope::Row { width }], parameters: vec![Cell::Null; 2 * width], ..Self::new(schema) }
+    pub fn over_row(schema: TranslationSchema<'a>, width: usize) -> Self {
+        Self {
+            scopes: vec![SourceSpelling::Row { width }],
+            parameters: vec![Cell::Null; 2 * width],
+            ..Self::new(schema)
+        }
     }
 
     /// The parameters of all the SQL written so far.
@@ -77,8 +81,10 @@ impl<'a> Translator<'a> {
 
     fn column(&self, slot: Option<Slot>, excluded: bool) -> Result<String> {
         match slot.and_then(|slot| Some((slot, self.scopes.iter().rev().nth(slot.depth)?))) {
-            Some((slot, Scope::Row { width })) => Ok(format!("?{}", 1 + slot.column + usize::from(excluded) * width)),
-            Some((slot, Scope::Columns(prefixes))) if !excluded => {
+            Some((slot, SourceSpelling::Row { width })) => {
+                Ok(format!("?{}", 1 + slot.column + usize::from(excluded) * width))
+            }
+            Some((slot, SourceSpelling::Columns(prefixes))) if !excluded => {
                 Ok(format!("{}{}", prefixes[slot.source], slot.column))
             }
             _ => ErrorKind::Invalid.fail("a column is used where it has no value"),

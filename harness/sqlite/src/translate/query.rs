@@ -5,7 +5,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Field, Name, Type};
 
-use super::{Scope, Translator, call, collated, converted};
+use super::{SourceSpelling, Translator, call, collated, converted};
 use crate::cell::exact;
 use crate::columns::column_index;
 use crate::error::refused;
@@ -16,7 +16,9 @@ impl Translator<'_> {
         let mut sql = match &query.body {
             Body::Select(select) => self.select(query, select)?,
             Body::Set { op, left, right, fields } => {
-                let (left, right, alias) = (self.operand(left, fields)?, self.operand(right, fields)?, self.alias());
+                let left = self.operand(left, fields)?;
+                let right = self.operand(right, fields)?;
+                let alias = self.alias();
                 let order = self.within(vec![format!("{alias}.c")], |this| this.order_by(&query.order_by))?;
                 format!("SELECT * FROM ({left} {op} {right}) AS {alias}{order}")
             }
@@ -48,7 +50,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn within<T>(&mut self, prefixes: Vec<String>, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.scopes.push(Scope::Columns(prefixes));
+        self.scopes.push(SourceSpelling::Columns(prefixes));
         let result = work(self);
         self.scopes.pop();
         result
@@ -60,7 +62,8 @@ impl Translator<'_> {
             return limits::cannot("sort or group a subquery by a column of the outer query");
         }
         // A derived table sees the scopes outside this SELECT, and not its own.
-        let (mut sources, mut prefixes) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut prefixes = Vec::new();
         for source in select.sources() {
             let relation = match &source.relation {
                 Relation::Named(table) if let Some(access) = &table.access => {
@@ -118,13 +121,15 @@ impl Translator<'_> {
         let numbers =
             format!("row_number() OVER (PARTITION BY {keys}{order}) AS rival, row_number() OVER ({order}) AS place");
         let names: Vec<String> = (0..items.len()).map(|index| format!("c{index}")).collect();
-        let (names, items) = (names.join(", "), items.join(", "));
+        let names = names.join(", ");
+        let items = items.join(", ");
         Ok(format!("SELECT {names} FROM (SELECT {items}, {numbers}{clauses}) WHERE rival = 1 ORDER BY place"))
     }
 
     fn from(&mut self, from: &From, sources: &mut impl Iterator<Item = String>) -> Result<String> {
         let From::Join(join) = from else { return Ok(sources.next().unwrap_or_default()) };
-        let (left, mut right) = (self.from(&join.left, sources)?, self.from(&join.right, sources)?);
+        let left = self.from(&join.left, sources)?;
+        let mut right = self.from(&join.right, sources)?;
         if matches!(join.right, From::Join(_)) {
             right = format!("({right})");
         }
@@ -157,7 +162,8 @@ impl Translator<'_> {
     }
 
     fn relation(&mut self, reference: &TableRef) -> Result<String> {
-        let (catalog, TableRef { name, partitions, .. }) = (self.schema.catalog, reference);
+        let catalog = self.schema.catalog;
+        let TableRef { name, partitions, .. } = reference;
         let (heap, owner) = match (catalog.tables.get(name), catalog.log_named(name)) {
             (Some(table), _) => (table.heap, Some((table, None))),
             (None, Some((table, log))) => (log.heap, Some((table, Some(log)))),
@@ -184,7 +190,8 @@ impl Translator<'_> {
             names.iter().map(|name| Ok(partition::named(def, name)?.to_string())).collect::<Result<Vec<_>>>()?;
         let Some(partitioning) = &def.partitioning else { return Ok("0".into()) };
         let column = column_index(def, &partitioning.column)?;
-        let (value, ty) = (format!("c{}", place(column).unwrap_or(column)), def.columns[column].ty);
+        let value = format!("c{}", place(column).unwrap_or(column));
+        let ty = def.columns[column].ty;
         let number = match &partitioning.scheme {
             PartitionScheme::Hash { count } => {
                 format!("abs({})", call("remainder", &[(value, ty), (count.to_string(), Type::BIGINT)], Type::BIGINT))

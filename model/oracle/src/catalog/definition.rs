@@ -17,7 +17,7 @@ pub struct ListedView {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Definition {
+pub(super) struct WrittenDefinition {
     pub qualified_name: String,
     pub query: Option<String>,
     /// The user wrote it, and the engine was sent just that.
@@ -30,9 +30,10 @@ pub(super) struct Definition {
     pub starts_empty: bool,
 }
 
-impl Definition {
+impl WrittenDefinition {
     pub fn of(sql: &Sql, meaning: Meaning) -> Option<Self> {
-        let (dialect, mut maintenance) = (meaning.dialect, meaning.default_maintenance);
+        let dialect = meaning.dialect;
+        let mut maintenance = meaning.default_maintenance;
         if let Statement::CreateView(ViewDef { maintenance: Some(own), .. }) = sql.statement {
             maintenance = own;
         }

@@ -13,8 +13,8 @@ use mvcheck_sql::{
     Action, Connection, Control, Effect, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
 };
 
-use definition::Definition;
 pub use definition::ListedView;
+use definition::WrittenDefinition;
 use names::{Binding, Names};
 
 const AMBIGUOUS: &str = "another view has the same name, in another schema or in another case";
@@ -46,7 +46,7 @@ pub struct TrackedView {
     pub unknown_kind: Option<&'static str>,
     /// Only the engine's catalog has told of it.
     is_listed: bool,
-    definition: Definition,
+    definition: WrittenDefinition,
     /// Who refreshed it, and [`ViewCatalog::changes`] at that moment.
     refreshed: Option<(Connection, u64)>,
 }
@@ -56,7 +56,7 @@ impl TrackedView {
         self.definition.maintenance == Some(Maintenance::Projection)
     }
 
-    fn new(name: &Name, definition: Definition) -> Self {
+    fn new(name: &Name, definition: WrittenDefinition) -> Self {
         Self {
             name: name.clone(),
             refusal: None,
@@ -136,12 +136,14 @@ impl ViewCatalog {
                 Some(_) => continue,
                 None if self.ambiguous.contains(&view.name) => continue,
                 None => {
-                    self.views
-                        .push(TrackedView { is_listed: true, ..TrackedView::new(&view.name, Definition::default()) });
+                    self.views.push(TrackedView {
+                        is_listed: true,
+                        ..TrackedView::new(&view.name, WrittenDefinition::default())
+                    });
                     self.views.len() - 1
                 }
             };
-            self.views[index].definition = Definition::of_listed(view, self.meaning.dialect);
+            self.views[index].definition = WrittenDefinition::of_listed(view, self.meaning.dialect);
             self.views[index].unknown_kind = view.maintenance.is_none().then_some(UNKNOWN_KIND);
             let qualified_name = view.qualified_name.clone();
             self.bind_new(connection, &view.name, Binding { index, qualified_name, is_query_outdated: false });
@@ -267,7 +269,7 @@ impl ViewCatalog {
     }
 
     fn create(&mut self, connection: Connection, name: &Name, sql: &Sql, outcome: &Outcome) {
-        let mut view = TrackedView::new(name, Definition::of(sql, self.meaning).unwrap_or_default());
+        let mut view = TrackedView::new(name, WrittenDefinition::of(sql, self.meaning).unwrap_or_default());
         view.unknown_kind = self.speller.is_of_unknown_kind(sql).then_some(UNKNOWN_KIND);
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::AlreadyExists && self.names.get(name).is_some() => {
@@ -277,7 +279,8 @@ impl ViewCatalog {
             Outcome::Done(_) if !view.definition.starts_empty => view.refreshed = Some((connection, self.changes)),
             _ => {}
         }
-        let (index, qualified_name) = (self.views.len(), view.definition.qualified_name.clone());
+        let index = self.views.len();
+        let qualified_name = view.definition.qualified_name.clone();
         self.views.push(view);
         if self.views[index].refusal.is_none() {
             self.bind_new(connection, name, Binding { index, qualified_name, is_query_outdated: false });
@@ -293,8 +296,10 @@ impl ViewCatalog {
             self.views[index].refreshed = is_whole.then_some((connection, self.changes));
             self.due.insert(index);
         } else if !self.views.iter().any(|view| view.unfollowed.is_some() && view.name == *name) {
-            self.views
-                .push(TrackedView { unfollowed: Some(NOT_SEEN), ..TrackedView::new(name, Definition::default()) });
+            self.views.push(TrackedView {
+                unfollowed: Some(NOT_SEEN),
+                ..TrackedView::new(name, WrittenDefinition::default())
+            });
         }
     }
 
@@ -352,7 +357,7 @@ impl ViewCatalog {
 
     /// Whether the view should equal its query if this connection reads it now.
     pub fn is_fresh(&self, view: &TrackedView, reader: Connection) -> bool {
-        let Definition { is_real_time, refreshes_on_commit, .. } = view.definition;
+        let WrittenDefinition { is_real_time, refreshes_on_commit, .. } = view.definition;
         let follows_writes = match view.definition.maintenance {
             Some(Maintenance::Projection) => true,
             Some(Maintenance::EveryWrite) if self.meaning.default_maintenance == Maintenance::EveryWrite => true,
@@ -369,7 +374,8 @@ impl ViewCatalog {
 
     /// The views that are worth reading now, on this connection.
     pub fn take_due(&mut self, reader: Connection, has_model: bool) -> Vec<DueRead> {
-        let (due, reads_stale) = (std::mem::take(&mut self.due), has_model && self.follows_housekeeping);
+        let due = std::mem::take(&mut self.due);
+        let reads_stale = has_model && self.follows_housekeeping;
         let read = |(name, &Binding { index, .. })| {
             let is_fresh = self.is_fresh(&self.views[index], reader);
             // Such a view need not equal its query, and yet the model knows its rows.

@@ -15,7 +15,7 @@ pub(super) struct Binding {
 }
 
 #[derive(Clone, Default)]
-struct Transaction {
+struct NameChanges {
     /// What each name stood for before the transaction changed it, oldest first.
     undo: Vec<(Name, Option<Binding>)>,
     /// Each with the length of `undo` at that moment.
@@ -26,7 +26,7 @@ struct Transaction {
 #[derive(Clone, Default)]
 pub(super) struct Names {
     bindings: BTreeMap<Name, Binding>,
-    transactions: BTreeMap<Connection, Transaction>,
+    transactions: BTreeMap<Connection, NameChanges>,
 }
 
 impl Names {

@@ -235,7 +235,8 @@ mod tests {
 
     #[test]
     fn only_what_the_query_leaves_open_may_differ() {
-        let (exact, float) = (|text| Value::parse_exact(text).unwrap(), Value::Float);
+        let exact = |text| Value::parse_exact(text).unwrap();
+        let float = Value::Float;
         for (query, answer, stored, verdict) in [
             ("SELECT s FROM t GROUP BY s", "a".into(), "A ".into(), Some(true)),
             ("SELECT s FROM t GROUP BY s", "e".into(), "é".into(), Some(true)),

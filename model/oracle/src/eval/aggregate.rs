@@ -128,7 +128,9 @@ impl Evaluator<'_> {
             _ => (0, last),
         };
         let column = |index: usize| rows.iter().map(|row| to_float(&row[index].value)).collect_vec();
-        let (xs, ys, count) = (column(first_factor), column(second_factor), rows.len() as f64);
+        let xs = column(first_factor);
+        let ys = column(second_factor);
+        let count = rows.len() as f64;
         let divisor = match function {
             A::VarSamp | A::StddevSamp | A::CovarSamp if rows.len() == 1 => return Cell::NULL,
             A::VarSamp | A::StddevSamp | A::CovarSamp => count - 1.0,
@@ -140,7 +142,8 @@ impl Evaluator<'_> {
         } else if rows.iter().flatten().any(|cell| cell.error_bound() > 0.0) {
             self.mark_ambiguous("the variance of rounded numbers");
         }
-        let (x_mean, y_mean) = (xs.iter().sum::<f64>() / count, ys.iter().sum::<f64>() / count);
+        let x_mean = xs.iter().sum::<f64>() / count;
+        let y_mean = ys.iter().sum::<f64>() / count;
         let products: f64 = xs.iter().zip(&ys).map(|(x, y)| (x - x_mean) * (y - y_mean)).sum();
         let squares: f64 = xs.iter().chain(&ys).map(|x| x * x).sum();
         let error_bound = self.float_slack(4.0 * count * f64::EPSILON * squares)

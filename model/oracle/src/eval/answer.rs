@@ -8,12 +8,12 @@ use itertools::Itertools;
 use mvcheck_sql::ast::Limit;
 use mvcheck_sql::{Type, Value};
 
-use super::{Key, Row, Tolerance, key, values};
+use super::{CellRow, Key, Tolerance, key, values};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Answer {
     /// In order, and before LIMIT.
-    rows: Arc<[Row]>,
+    rows: Arc<[CellRow]>,
     /// Runs of rows that may come in any order. Without ORDER BY, all the rows are one run.
     ties: Vec<Range<usize>>,
     /// The rows that LIMIT keeps.
@@ -30,12 +30,12 @@ pub struct Difference {
 }
 
 impl Answer {
-    pub fn bag(rows: Vec<Row>) -> Self {
+    pub fn bag(rows: Vec<CellRow>) -> Self {
         let count = rows.len();
         Self::sorted(rows, vec![count], None)
     }
 
-    pub(super) fn sorted(rows: Vec<Row>, tie_lengths: Vec<usize>, limit: Option<Limit>) -> Self {
+    pub(super) fn sorted(rows: Vec<CellRow>, tie_lengths: Vec<usize>, limit: Option<Limit>) -> Self {
         let ends = tie_lengths.into_iter().scan(0, |end, length| {
             *end += length;
             Some(*end - length..*end)
@@ -54,7 +54,7 @@ impl Answer {
     }
 
     /// One of the right results.
-    pub fn rows(&self) -> &[Row] {
+    pub fn rows(&self) -> &[CellRow] {
         &self.rows[self.kept.clone()]
     }
 
@@ -100,7 +100,7 @@ impl Answer {
     }
 }
 
-fn admits(expected: &Row, actual: &[Value]) -> bool {
+fn admits(expected: &CellRow, actual: &[Value]) -> bool {
     expected.len() == actual.len() && expected.iter().zip(actual).all(|(cell, value)| cell.admits(value))
 }
 
@@ -114,7 +114,7 @@ fn sorting_type(cells: impl Iterator<Item = Tolerance>) -> Option<Type> {
 }
 
 /// Pairs as many actual rows as possible with expected rows that admit them, and returns the rest of both.
-fn unmatched(expected: &[Row], actual: &[Vec<Value>]) -> Difference {
+fn unmatched(expected: &[CellRow], actual: &[Vec<Value>]) -> Difference {
     // Rows can pair only if they agree in the columns that have keys, which keeps the search small.
     let width = expected.first().map_or(0, |row| row.len());
     let keyed = |column: usize| Some((column, sorting_type(expected.iter().map(|row| row[column].tolerance))?));
@@ -147,7 +147,7 @@ struct Bucket {
 }
 
 struct Matching<'a> {
-    expected: &'a [Row],
+    expected: &'a [CellRow],
     actual: &'a [Vec<Value>],
     /// For each expected row, the actual row paired with it.
     partner: Vec<Option<usize>>,

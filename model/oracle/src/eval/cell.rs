@@ -8,7 +8,7 @@ use mvcheck_sql::{Collation, Type, Value};
 use super::number::{distance, to_float};
 use super::order::compare;
 
-pub(crate) type Row = Arc<[Cell]>;
+pub(crate) type CellRow = Arc<[Cell]>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cell {

@@ -58,7 +58,8 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
             exact(&number, ty, meaning)?
         }
         (number @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)), Type::Real) => {
-            let (given, kept) = (to_float(&number), f64::from(to_float(&number) as f32));
+            let given = to_float(&number);
+            let kept = f64::from(to_float(&number) as f32);
             if !given.is_finite() {
                 return unmodelled("NaN or an infinity is stored with single precision");
             } else if !kept.is_finite() || (kept == 0.0 && given != 0.0) {

@@ -11,16 +11,16 @@ use super::calendar::shifted;
 use super::convert::{cast, widen};
 use super::number::{arithmetic, to_float};
 use super::order::{fold, moment};
-use super::{Cell, Evaluator, Row, Tolerance};
+use super::{Cell, CellRow, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};
 
 /// A row from each source of a SELECT; `None` where an outer join has padded.
-pub(super) type Tuple = Vec<Option<Row>>;
+pub(super) type Tuple = Vec<Option<CellRow>>;
 
 /// What the names in an expression stand for.
 #[derive(Clone, Copy)]
 pub(super) struct Env<'a> {
-    pub tuple: &'a [Option<Row>],
+    pub tuple: &'a [Option<CellRow>],
     /// The source that the tuple starts with, which is not the first inside a nested join.
     pub first_source: usize,
     pub outer: Option<&'a Env<'a>>,
@@ -29,11 +29,11 @@ pub(super) struct Env<'a> {
     /// What the tuples of the group are equal in.
     pub keys: &'a [Expr],
     pub windows: &'a [(&'a Expr, Cell)],
-    pub excluded: Option<&'a Row>,
+    pub excluded: Option<&'a CellRow>,
 }
 
 impl<'a> Env<'a> {
-    pub fn new(tuple: &'a [Option<Row>], outer: Option<&'a Env<'a>>) -> Self {
+    pub fn new(tuple: &'a [Option<CellRow>], outer: Option<&'a Env<'a>>) -> Self {
         Self { tuple, first_source: 0, outer, group: None, keys: &[], windows: &[], excluded: None }
     }
 
@@ -96,7 +96,8 @@ impl Evaluator<'_> {
             ExprKind::Binary(left, BinaryOp::And, right) => and(self.truth(left, env)?, self.truth(right, env)?).into(),
             ExprKind::Binary(left, BinaryOp::Or, right) => or(self.truth(left, env)?, self.truth(right, env)?).into(),
             ExprKind::Binary(left, op, right) => {
-                let (a, b) = (self.expr(left, env)?, self.expr(right, env)?);
+                let a = self.expr(left, env)?;
+                let b = self.expr(right, env)?;
                 if op.is_arithmetic() {
                     let result = arithmetic(&a, *op, &b, expr.ty, self.meaning)?;
                     self.note_negative_zero(
@@ -112,7 +113,8 @@ impl Evaluator<'_> {
                 }
             }
             ExprKind::Between { value, low, high } => {
-                let (cell, collation) = (self.expr(value, env)?, comparison_collation([&**value, low, high]));
+                let cell = self.expr(value, env)?;
+                let collation = comparison_collation([&**value, low, high]);
                 let above = self.comparison(&cell, BinaryOp::GreaterOrEqual, &self.expr(low, env)?, collation);
                 and(above, self.comparison(&cell, BinaryOp::LessOrEqual, &self.expr(high, env)?, collation)).into()
             }

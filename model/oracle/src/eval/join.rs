@@ -145,7 +145,8 @@ impl Evaluator<'_> {
         self.visit(candidates.iter().map(|it| it.len()).sum())?;
 
         let padding = |side: &Joined| vec![None; side.sources.len()];
-        let (mut tuples, mut pair) = (Vec::new(), Tuple::new());
+        let mut tuples = Vec::new();
+        let mut pair = Tuple::new();
         let mut right_matched = vec![false; right.tuples.len()];
         for (tuple, candidates) in left.tuples.iter().zip(candidates) {
             let before = tuples.len();

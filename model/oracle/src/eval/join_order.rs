@@ -15,7 +15,7 @@ use crate::halt::{Modelled, unmodelled};
 const TABLES_MIN: usize = 4;
 
 /// The join of some of the sources. Each tuple has a place for every source.
-struct Part {
+struct PartialJoin {
     places: Vec<usize>,
     tuples: Vec<Tuple>,
 }
@@ -36,16 +36,18 @@ impl Evaluator<'_> {
             let widened = |row: Tuple| [&padding[..place], &row, &padding[place + 1..]].concat();
             let tuples = self.scan(source, place, None, outer)?.into_iter().map(widened);
             let tuples = self.passing(tuples, &take_ready(&mut waiting, &[place]), outer)?;
-            parts.push(Part { places: vec![place], tuples });
+            parts.push(PartialJoin { places: vec![place], tuples });
         }
         // The next pair is the smallest that an equality ties together, or else that any condition does.
         while let Some((first, second)) = (0..parts.len()).tuple_combinations().min_by_key(|(first, second)| {
-            let (a, b) = (&parts[*first], &parts[*second]);
+            let a = &parts[*first];
+            let b = &parts[*second];
             let places = [&a.places[..], &b.places].concat();
             let is_untied = !waiting.iter().any(|condition| is_within(condition, &places));
             (is_untied, ties(&waiting, a, b).is_empty(), a.tuples.len().saturating_mul(b.tuples.len()))
         }) {
-            let (b, a) = (parts.remove(second), parts.remove(first));
+            let b = parts.remove(second);
+            let a = parts.remove(first);
             parts.push(self.join_parts(&a, &b, &mut waiting, outer)?);
         }
         // Those with subqueries have not been applied yet.
@@ -53,13 +55,21 @@ impl Evaluator<'_> {
         self.passing(parts.into_iter().flat_map(|part| part.tuples), &waiting, outer)
     }
 
-    fn join_parts(&self, a: &Part, b: &Part, waiting: &mut Vec<&Expr>, outer: Option<&Env>) -> Modelled<Part> {
-        let (equalities, places) = (ties(waiting, a, b), [&a.places[..], &b.places].concat());
+    fn join_parts(
+        &self,
+        a: &PartialJoin,
+        b: &PartialJoin,
+        waiting: &mut Vec<&Expr>,
+        outer: Option<&Env>,
+    ) -> Modelled<PartialJoin> {
+        let equalities = ties(waiting, a, b);
+        let places = [&a.places[..], &b.places].concat();
         let mut index: HashMap<Vec<Key>, Vec<&Tuple>> = HashMap::new();
         for tuple in &b.tuples {
             index.entry(self.sides(&equalities, |it| it.right, &Env::new(tuple, outer))?).or_default().push(tuple);
         }
-        let (ready, mut tuples) = (take_ready(waiting, &places), Vec::new());
+        let ready = take_ready(waiting, &places);
+        let mut tuples = Vec::new();
         for tuple in &a.tuples {
             let partners = index.get(&self.sides(&equalities, |it| it.left, &Env::new(tuple, outer))?);
             let pair = |partner: &&Tuple| {
@@ -70,7 +80,7 @@ impl Evaluator<'_> {
                 return unmodelled(format!("a join has over {JOINED_ROWS_MAX} rows"));
             }
         }
-        Ok(Part { places, tuples })
+        Ok(PartialJoin { places, tuples })
     }
 
     fn passing(
@@ -102,7 +112,7 @@ fn take_ready<'a>(waiting: &mut Vec<&'a Expr>, places: &[usize]) -> Vec<&'a Expr
     waiting.extract_if(.., |condition| is_within(condition, places)).collect()
 }
 
-fn ties<'a>(conditions: &[&'a Expr], a: &Part, b: &Part) -> Vec<Equality<'a>> {
-    let reads = |expr: &Expr, part: &Part| is_within(expr, &part.places) && !is_within(expr, &[]);
+fn ties<'a>(conditions: &[&'a Expr], a: &PartialJoin, b: &PartialJoin) -> Vec<Equality<'a>> {
+    let reads = |expr: &Expr, part: &PartialJoin| is_within(expr, &part.places) && !is_within(expr, &[]);
     conditions.iter().filter_map(|it| Equality::of(it, |left| reads(left, a), |right| reads(right, b))).collect()
 }

@@ -26,7 +26,7 @@ use mvcheck_sql::ast::{AggregateFunction, Expr, ExprKind, Query, TableRef};
 pub(crate) use answer::Answer;
 pub use answer::Difference;
 pub(crate) use calendar::bucket_of;
-pub(crate) use cell::{Cell, Row, Tolerance, values};
+pub(crate) use cell::{Cell, CellRow, Tolerance, values};
 pub(crate) use convert::{has_digits_at_most, store};
 pub(crate) use order::{Key, folds_unknowably, key, moment};
 
@@ -59,10 +59,19 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(meaning: Meaning, inputs: Inputs<'a>) -> Self {
-        let (fetched, memory, visits, float_error_max, ambiguity) = Default::default();
         // SQLite's values keep their own types, whatever stands beside them.
         let is_kind_open = Shared::new(meaning.dynamic_types);
-        Self { meaning, inputs, fetched, memory, visits, drift: 0.0, float_error_max, is_kind_open, ambiguity }
+        Self {
+            meaning,
+            inputs,
+            fetched: Default::default(),
+            memory: Default::default(),
+            visits: Default::default(),
+            drift: 0.0,
+            float_error_max: Default::default(),
+            is_kind_open,
+            ambiguity: Default::default(),
+        }
     }
 
     pub fn with_drift(self, drift: f64) -> Self {
@@ -84,7 +93,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// An expression of a write, over the row at hand and, in an upsert, the row that was refused.
-    pub fn scalar(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
+    pub fn scalar(&self, expr: &Expr, row: Option<&CellRow>, excluded: Option<&CellRow>) -> Modelled<Cell> {
         let cell = self.expr(expr, &Env { excluded, ..Env::new(&[row.cloned()], None) })?;
         self.ambiguity.take().map_or(Ok(cell), unmodelled)
     }

@@ -88,7 +88,9 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, mean
     if inexact && [left, right].iter().any(|it| !to_float(&it.value).is_finite()) {
         return unmodelled("a rounded number meets NaN or an infinity");
     } else if inexact {
-        let (a, b, size) = (to_float(&left.value).abs(), to_float(&right.value).abs(), to_float(&result.value).abs());
+        let a = to_float(&left.value).abs();
+        let b = to_float(&right.value).abs();
+        let size = to_float(&result.value).abs();
         let inherited = match op {
             BinaryOp::Multiply => {
                 a * right.error_bound() + b * left.error_bound() + left.error_bound() * right.error_bound()

@@ -22,7 +22,8 @@ pub(super) fn compare(a: &Value, b: &Value, collation: Collation) -> Ordering {
             (Some(a), Some(b)) => a.cmp(&b),
             _ => {
                 // As in PostgreSQL, NaN equals itself and is above every number.
-                let (a, b) = (to_float(a), to_float(b));
+                let a = to_float(a);
+                let b = to_float(b);
                 a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
             }
         },

@@ -7,11 +7,11 @@ use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp, SortKey};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
-use super::{Answer, Cell, Evaluator, Key, Row};
+use super::{Answer, Cell, CellRow, Evaluator, Key};
 use crate::halt::Modelled;
 
 /// An output row, and the values of its sort keys.
-type Sortable = (Row, Vec<Cell>);
+type Sortable = (CellRow, Vec<Cell>);
 
 impl Evaluator<'_> {
     pub(super) fn query(&self, query: &Query, outer: Option<&Env>) -> Modelled<Answer> {
@@ -19,7 +19,7 @@ impl Evaluator<'_> {
             Body::Select(select) => self.select(query, select, outer)?,
             Body::Set { op, left, right, fields } => {
                 let types = fields.iter().map(|field| field.ty).collect_vec();
-                let sortable = |row: Row| {
+                let sortable = |row: CellRow| {
                     let sort = self.sort_values(query, &Env::new(&[Some(row.clone())], outer))?;
                     Ok((row, sort))
                 };
@@ -33,7 +33,7 @@ impl Evaluator<'_> {
     }
 
     /// The rows of an answer that another query reads.
-    pub(super) fn rows<'r>(&self, answer: &'r Answer) -> &'r [Row] {
+    pub(super) fn rows<'r>(&self, answer: &'r Answer) -> &'r [CellRow] {
         if let Some(why) = answer.ambiguity_as_input() {
             self.mark_ambiguous(why);
         }
@@ -76,7 +76,8 @@ impl Evaluator<'_> {
         }
 
         let windows = self.windows(query, select, &envs)?;
-        let (mut rows, mut keys) = (Vec::with_capacity(envs.len()), Vec::new());
+        let mut rows = Vec::with_capacity(envs.len());
+        let mut keys = Vec::new();
         for (index, env) in envs.iter().enumerate() {
             let env = Env { windows: windows.get(index).map_or(&[], Vec::as_slice), ..*env };
             rows.push((self.exprs(select.outputs(), &env)?.into(), self.sort_values(query, &env)?));
@@ -141,7 +142,14 @@ impl Evaluator<'_> {
         Ok(values)
     }
 
-    fn set(&self, op: SetOp, left: &Query, right: &Query, types: &[Type], outer: Option<&Env>) -> Modelled<Vec<Row>> {
+    fn set(
+        &self,
+        op: SetOp,
+        left: &Query,
+        right: &Query,
+        types: &[Type],
+        outer: Option<&Env>,
+    ) -> Modelled<Vec<CellRow>> {
         // In SQLite, a branch of integers can lend the column an affinity that turns whole floats into integers.
         let has_integers = (self.meaning.dynamic_types).then(|| {
             left.fields().iter().zip(right.fields()).map(|(a, b)| a.ty.is_integer() || b.ty.is_integer()).collect_vec()
@@ -150,11 +158,12 @@ impl Evaluator<'_> {
             Value::Float(_) if has_integers.as_ref().is_some_and(|it| it[column]) => cell.clone().of_either_kind(),
             _ => self.widen(cell.clone(), types[column]),
         };
-        let operand = |query| -> Modelled<Vec<Row>> {
-            let widen = |row: &Row| row.iter().enumerate().map(merged).collect();
+        let operand = |query| -> Modelled<Vec<CellRow>> {
+            let widen = |row: &CellRow| row.iter().enumerate().map(merged).collect();
             Ok(self.rows(&self.query(query, outer)?).iter().map(widen).collect())
         };
-        let (mut rows, right) = (operand(left)?, operand(right)?);
+        let mut rows = operand(left)?;
+        let right = operand(right)?;
         match op {
             SetOp::UnionAll => return Ok([rows, right].concat()),
             SetOp::Union => rows.extend(right),
@@ -166,11 +175,11 @@ impl Evaluator<'_> {
         Ok(rows.iter().unique_by(|row| self.row_key(row, types)).map(|row| representative(row, types)).collect())
     }
 
-    fn row_key(&self, row: &Row, types: &[Type]) -> Vec<Key> {
+    fn row_key(&self, row: &CellRow, types: &[Type]) -> Vec<Key> {
         row.iter().zip(types).map(|(cell, ty)| self.key(cell, *ty)).collect()
     }
 }
 
-fn representative(row: &Row, types: &[Type]) -> Row {
+fn representative(row: &CellRow, types: &[Type]) -> CellRow {
     row.iter().zip(types).map(|(cell, ty)| cell.clone().representative(*ty)).collect()
 }

@@ -10,28 +10,29 @@ use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
 use super::join::{Equality, SEARCH_BY_SCAN_MAX};
-use super::{Answer, Cell, Evaluator, Key, Row};
+use super::{Answer, Cell, CellRow, Evaluator, Key};
 use crate::halt::{Modelled, raises};
 
 /// Its keys are addresses within the query that is being evaluated.
 #[derive(Default)]
 pub(super) struct Memory {
     /// `None` for a subquery that reads the outer row.
-    answers: RefCell<HashMap<*const Query, Option<Rc<Reply>>>>,
+    answers: RefCell<HashMap<*const Query, Option<Rc<SubqueryAnswer>>>>,
     indexes: RefCell<HashMap<*const TableRef, Rc<Index>>>,
 }
 
-type Index = HashMap<Vec<Key>, Vec<Row>>;
+type Index = HashMap<Vec<Key>, Vec<CellRow>>;
 
-struct Reply {
+struct SubqueryAnswer {
     answer: Answer,
     /// Of the first column, for IN.
     keys: OnceCell<HashSet<Key>>,
 }
 
 impl Evaluator<'_> {
-    fn ask(&self, query: &Query, env: &Env) -> Modelled<Rc<Reply>> {
-        let reply = |outer| self.query(query, outer).map(|answer| Rc::new(Reply { answer, keys: OnceCell::new() }));
+    fn ask(&self, query: &Query, env: &Env) -> Modelled<Rc<SubqueryAnswer>> {
+        let reply =
+            |outer| self.query(query, outer).map(|answer| Rc::new(SubqueryAnswer { answer, keys: OnceCell::new() }));
         if !self.memory.answers.borrow().contains_key(&(query as *const _)) {
             // If it can be answered with no outer row at all, then no outer row can change the answer.
             let alone = reply(None).ok();
@@ -56,7 +57,8 @@ impl Evaluator<'_> {
     pub(super) fn is_in(&self, value: &Expr, query: &Query, env: &Env) -> Modelled<Option<bool>> {
         let ty = query.fields().first().map_or(Type::Unknown, |field| field.ty);
         let collation = comparison_collation([value, &Expr { ty, ..Expr::literal(Value::Null) }]);
-        let (cell, reply) = (self.expr(value, env)?, self.ask(query, env)?);
+        let cell = self.expr(value, env)?;
+        let reply = self.ask(query, env)?;
         let Some(ty) = common_type(value.ty, ty).ok().filter(|_| reply.answer.rows().len() > SEARCH_BY_SCAN_MAX) else {
             return Ok(self.is_among(&cell, self.rows(&reply.answer).iter().map(|row| &row[0]), collation));
         };
@@ -71,7 +73,7 @@ impl Evaluator<'_> {
     pub(super) fn looked_up(
         &self,
         (table, source): (&TableRef, usize),
-        rows: &[Row],
+        rows: &[CellRow],
         filter: &Expr,
         outer: &Env,
     ) -> Modelled<Option<Vec<Tuple>>> {

@@ -11,13 +11,13 @@ use crate::violation::Kind;
 
 /// Calls that do the same work on the same relation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Activity {
+pub(super) enum CallGroup {
     Write(Side),
     Read(usize),
     Refresh(usize),
 }
 
-impl Activity {
+impl CallGroup {
     pub fn of(call: Call) -> Option<Self> {
         match call {
             Call::Commit { writer, .. } => Some(Self::Write(Side::of(writer))),
@@ -32,14 +32,14 @@ impl Checker<'_> {
     pub(super) fn follow_recovery(&mut self, operation: &Operation) {
         if operation.call == Call::Kill {
             self.killed = Some(operation.returned);
-        } else if let Some(activity) = Activity::of(operation.call).filter(|_| operation.is_done()) {
+        } else if let Some(activity) = CallGroup::of(operation.call).filter(|_| operation.is_done()) {
             self.succeeded.insert(activity, operation.invoked);
         }
     }
 
     /// A server that was killed may give any error until the same work has succeeded again.
     fn is_recovering(&self, call: Call) -> bool {
-        let succeeded = Activity::of(call).and_then(|activity| self.succeeded.get(&activity).copied());
+        let succeeded = CallGroup::of(call).and_then(|activity| self.succeeded.get(&activity).copied());
         succeeded < self.killed
     }
 

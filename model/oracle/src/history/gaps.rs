@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 use mvcheck_sql::ErrorKind;
-use mvcheck_sql::history::{Call, Ending, History, Operation, Shape, Upkeep};
+use mvcheck_sql::history::{Call, Ending, LoadHistory, Operation, RelationShape, Upkeep};
 
-use super::Read;
+use super::PlacedRead;
 
 /// Fewer failures than this say nothing of a share.
 const FAILURES_MIN: usize = 3;
 
 /// `reads` are those that were judged.
-pub(super) fn of(history: &History, reads: &[Read]) -> Vec<String> {
+pub(super) fn of(history: &LoadHistory, reads: &[PlacedRead]) -> Vec<String> {
     let is_disk_full = |it: &Operation| has_failed_with(it, ErrorKind::DiskFull);
     if history.operations.iter().any(is_disk_full) {
         return vec!["the disk was full".into()];
@@ -38,7 +38,7 @@ pub(super) fn of(history: &History, reads: &[Read]) -> Vec<String> {
 }
 
 /// A writer goes on to a transaction only once the one before has committed.
-fn lacks_commits(history: &History) -> bool {
+fn lacks_commits(history: &LoadHistory) -> bool {
     let key = |operation: &Operation| match operation.call {
         Call::Commit { writer, number } => Some((writer, number)),
         _ => None,
@@ -49,7 +49,7 @@ fn lacks_commits(history: &History) -> bool {
 }
 
 /// For a table, or a view that was there for the whole load.
-fn of_relation(history: &History, index: usize, reads: &[Read]) -> Option<String> {
+fn of_relation(history: &LoadHistory, index: usize, reads: &[PlacedRead]) -> Option<String> {
     let relation = &history.relations[index];
     let name = &relation.name;
     let own = || reads.iter().filter(|read| read.relation == index);
@@ -63,14 +63,14 @@ fn of_relation(history: &History, index: usize, reads: &[Read]) -> Option<String
         Some(format!("the last refresh of {name} did not succeed"))
     } else if is_refreshed && !refreshes().any(Operation::is_under_load) {
         Some(format!("no refresh of {name} succeeded under load"))
-    } else if relation.shape != Shape::Groups && !has_changed {
+    } else if relation.shape != RelationShape::Groups && !has_changed {
         Some(format!("no two reads of {name} under load saw it change"))
     } else {
         None
     }
 }
 
-fn mostly_failing(history: &History) -> Vec<String> {
+fn mostly_failing(history: &LoadHistory) -> Vec<String> {
     let made_under_load =
         history.operations.iter().filter(|it| matches!(it.call, Call::Create(_)) && it.is_under_load());
     let short_lived: HashSet<usize> = made_under_load.filter_map(|it| it.call.relation()).collect();
@@ -104,6 +104,6 @@ fn has_failed_with(operation: &Operation, wanted: ErrorKind) -> bool {
     matches!(&operation.ending, Ending::Failed { kind, .. } if kind.parse() == Ok(wanted))
 }
 
-fn name<'a>(history: &'a History, operation: &Operation) -> &'a str {
+fn name<'a>(history: &'a LoadHistory, operation: &Operation) -> &'a str {
     operation.call.relation().map_or("", |relation| &history.relations[relation].name)
 }

@@ -1,4 +1,4 @@
-//! Checks a [`History`] of free-running clients. It costs a sort of the reads, and is otherwise linear.
+//! Checks a [`LoadHistory`] of free-running clients. It costs a sort of the reads, and is otherwise linear.
 //!
 //! Each read's rows must be those of one commit point. Real time must allow that point, and the points of one relation
 //! must form a chain that no later read goes back on.
@@ -11,10 +11,10 @@ mod point;
 use std::collections::BTreeMap;
 
 use itertools::{EitherOrBoth, Itertools};
-use mvcheck_sql::history::{Call, Ending, History, Moment, Shape, Side, Upkeep};
+use mvcheck_sql::history::{Call, Ending, LoadHistory, Micros, RelationShape, Side, Upkeep};
 
-use self::ending::Activity;
-use self::point::{Point, Row, point_of, rows_at};
+use self::ending::CallGroup;
+use self::point::{Cut, Numbers, point_of, rows_at};
 use crate::coverage::Coverage;
 use crate::rule::Rule;
 use crate::violation::Kind;
@@ -26,8 +26,8 @@ pub struct Anomaly {
     /// What is wrong, in words that are the same for every history.
     pub signature: String,
     pub summary: String,
-    pub missing: Vec<Row>,
-    pub extra: Vec<Row>,
+    pub missing: Vec<Numbers>,
+    pub extra: Vec<Numbers>,
     /// The operations that are enough to show it. The last is the one that goes wrong.
     pub proof: Vec<usize>,
 }
@@ -44,23 +44,23 @@ pub struct Checked {
 }
 
 /// A read whose rows are those of a commit point.
-struct Read {
+struct PlacedRead {
     index: usize,
     relation: usize,
-    point: Point,
+    point: Cut,
 }
 
 struct Checker<'a> {
-    history: &'a History,
+    history: &'a LoadHistory,
     checked: Checked,
     /// When the server was last killed.
-    killed: Option<Moment>,
+    killed: Option<Micros>,
     /// When the latest success of each activity was invoked.
-    succeeded: BTreeMap<Activity, Moment>,
+    succeeded: BTreeMap<CallGroup, Micros>,
 }
 
 /// Each call must name a relation and a writer that the history has.
-pub fn check(history: &History) -> Checked {
+pub fn check(history: &LoadHistory) -> Checked {
     let mut checker = Checker { history, checked: Checked::default(), killed: None, succeeded: BTreeMap::new() };
     let mut reads = Vec::new();
     for (index, operation) in history.operations.iter().enumerate() {
@@ -106,14 +106,16 @@ impl Checker<'_> {
         if self.history.relations[relation].upkeep == Upkeep::Table { Rule::TableMatchesModel } else { of_view }
     }
 
-    fn read(&mut self, index: usize, relation: usize, rows: &[Row], earlier: &[Read]) -> Option<Read> {
-        let (relations, mut proof) = (&self.history.relations, vec![index]);
-        let (name, shape) = (&relations[relation].name, relations[relation].shape);
-        let point = if shape == Shape::Groups {
+    fn read(&mut self, index: usize, relation: usize, rows: &[Numbers], earlier: &[PlacedRead]) -> Option<PlacedRead> {
+        let relations = &self.history.relations;
+        let mut proof = vec![index];
+        let name = &relations[relation].name;
+        let shape = relations[relation].shape;
+        let point = if shape == RelationShape::Groups {
             // Only once the load has stopped does its table tell what it should hold.
-            let is_table = |it: &&Read| {
+            let is_table = |it: &&PlacedRead| {
                 (relations[it.relation].shape, relations[it.relation].upkeep)
-                    == (Shape::Rows(Side::Left), Upkeep::Table)
+                    == (RelationShape::Rows(Side::Left), Upkeep::Table)
             };
             let table = earlier.iter().rfind(is_table).filter(|it| self.history.operations[it.index].is_final)?;
             proof.insert(0, table.index);
@@ -121,11 +123,13 @@ impl Checker<'_> {
         } else {
             point_of(shape, rows, self.history.writers.len())
         };
-        let (rule, coverage) = (self.rule_of(relation, Rule::RefreshEqualsRecompute), &mut self.checked.coverage);
+        let rule = self.rule_of(relation, Rule::RefreshEqualsRecompute);
+        let coverage = &mut self.checked.coverage;
         coverage.checks += 1;
         coverage.nonempty_checks += u64::from(!rows.is_empty());
         coverage.view_checks += u64::from(!rows.is_empty() && rule != Rule::TableMatchesModel);
-        let (mut missing, mut extra) = (Vec::new(), Vec::new());
+        let mut missing = Vec::new();
+        let mut extra = Vec::new();
         for pair in rows_at(shape, &point).into_iter().merge_join_by(rows.iter().sorted(), |a, b| a.cmp(b)) {
             match pair {
                 EitherOrBoth::Left(row) => missing.push(row),
@@ -135,7 +139,7 @@ impl Checker<'_> {
         }
         if missing.is_empty() && extra.is_empty() {
             self.held(rule);
-            return Some(Read { index, relation, point });
+            return Some(PlacedRead { index, relation, point });
         }
         let summary =
             format!("the rows of {name} are those of no commit point; they are compared here with the nearest");

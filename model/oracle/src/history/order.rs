@@ -6,29 +6,30 @@ use itertools::Itertools;
 use mvcheck_sql::history::{Call, Ending, Operation, Upkeep};
 
 use super::point::reads;
-use super::{Anomaly, Checker, Read};
+use super::{Anomaly, Checker, PlacedRead};
 use crate::rule::Rule;
 use crate::violation::Kind;
 
 /// A writer's transaction, by the places of operations in the history.
 #[derive(Clone, Copy)]
-struct Transaction {
+struct PlacedTransaction {
     /// Its last attempt. Every earlier one failed.
     commit: usize,
     /// What first showed that it had committed: its own reply, or a read.
     witness: Option<usize>,
 }
 
-type Transactions = HashMap<(usize, i64), Transaction>;
+type Transactions = HashMap<(usize, i64), PlacedTransaction>;
 
 impl<'a> Checker<'a> {
     fn operation(&self, index: usize) -> &'a Operation {
         &self.history.operations[index]
     }
 
-    pub(super) fn check_order(&mut self, all: &[Read]) {
+    pub(super) fn check_order(&mut self, all: &[PlacedRead]) {
         let transactions = self.transactions(all);
-        let (mut refreshes, operations) = (vec![Vec::new(); self.history.relations.len()], &self.history.operations);
+        let mut refreshes = vec![Vec::new(); self.history.relations.len()];
+        let operations = &self.history.operations;
         for (index, operation) in operations.iter().enumerate().filter(|(_, it)| it.is_done()) {
             if let Call::Create(relation) | Call::Refresh(relation) = operation.call {
                 // With each, the one that was invoked last of all that have returned so far.
@@ -53,13 +54,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn transactions(&self, all: &[Read]) -> Transactions {
+    fn transactions(&self, all: &[PlacedRead]) -> Transactions {
         let mut transactions = Transactions::new();
         for (index, operation) in self.history.operations.iter().enumerate() {
             if let Call::Commit { writer, number } = operation.call {
                 transactions.insert(
                     (writer, number),
-                    Transaction { commit: index, witness: operation.is_done().then_some(index) },
+                    PlacedTransaction { commit: index, witness: operation.is_done().then_some(index) },
                 );
             }
         }
@@ -75,7 +76,7 @@ impl<'a> Checker<'a> {
     }
 
     /// It holds a transaction that had not been committed.
-    fn too_new(&self, read: &Read, transactions: &Transactions) -> Option<Anomaly> {
+    fn too_new(&self, read: &PlacedRead, transactions: &Transactions) -> Option<Anomaly> {
         read.point.iter().copied().enumerate().find_map(|(writer, number)| {
             let commit = transactions.get(&(writer, number)).map(|it| it.commit);
             // A writer tries again until it commits, and a history that is cut short may lack its last attempt.
@@ -104,7 +105,7 @@ impl<'a> Checker<'a> {
     }
 
     /// It lacks a transaction that had committed before its refresh, or before another that it holds.
-    fn too_old(&self, read: &Read, refresh: Option<usize>, transactions: &Transactions) -> Option<Anomaly> {
+    fn too_old(&self, read: &PlacedRead, refresh: Option<usize>, transactions: &Transactions) -> Option<Anomaly> {
         let relation = &self.history.relations[read.relation];
         let writers = || read.point.iter().copied().enumerate().filter(|(writer, _)| reads(relation.shape, *writer));
         let held = writers().filter_map(|key| Some(transactions.get(&key)?.commit));
@@ -112,7 +113,7 @@ impl<'a> Checker<'a> {
             if matches!(relation.upkeep, Upkeep::Refreshed | Upkeep::OnDemand) { refresh } else { Some(read.index) };
         let latest = held.chain(floor).max_by_key(|it| self.operation(*it).invoked)?;
         writers().find_map(|(writer, number)| {
-            let Transaction { commit, witness } = *transactions.get(&(writer, number + 1))?;
+            let PlacedTransaction { commit, witness } = *transactions.get(&(writer, number + 1))?;
             let witness = witness.filter(|it| self.operation(*it).returned < self.operation(latest).invoked)?;
             let before = match self.operation(latest).call {
                 Call::Commit { writer, number } => format!("transaction {number} of writer {writer}, which it holds"),
@@ -137,11 +138,11 @@ impl<'a> Checker<'a> {
     }
 
     /// The reads are of one relation, in the order in which they returned.
-    fn check_chain(&mut self, own: &[&Read]) {
-        let progress = |read: &Read| read.point.iter().sum::<i64>();
-        let precedes = |a: &Read, b: &Read| a.point.iter().zip(&b.point).all(|(a, b)| a <= b);
+    fn check_chain(&mut self, own: &[&PlacedRead]) {
+        let progress = |read: &PlacedRead| read.point.iter().sum::<i64>();
+        let precedes = |a: &PlacedRead, b: &PlacedRead| a.point.iter().zip(&b.point).all(|(a, b)| a <= b);
         let rule = self.rule_of(own[0].relation, Rule::RefreshSnapshot);
-        let mut furthest: Vec<&Read> = Vec::new();
+        let mut furthest: Vec<&PlacedRead> = Vec::new();
         for read in own {
             let returned =
                 own.partition_point(|it| self.operation(it.index).returned < self.operation(read.index).invoked);
@@ -174,7 +175,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A view that only a refresh changes holds no commit that was sent after its refreshes had returned.
-    fn check_stillness(&mut self, own: &[&Read], transactions: &Transactions) {
+    fn check_stillness(&mut self, own: &[&PlacedRead], transactions: &Transactions) {
         let relation = own[0].relation;
         if self.history.relations[relation].upkeep != Upkeep::OnDemand || self.history.is_cut_short {
             return;
@@ -205,7 +206,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn name(&self, read: &Read) -> &'a str {
+    fn name(&self, read: &PlacedRead) -> &'a str {
         &self.history.relations[read.relation].name
     }
 }

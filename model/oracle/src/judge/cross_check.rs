@@ -18,7 +18,8 @@ impl Judge {
         unjudged: Option<&Unjudged>,
     ) -> Option<Result<CrossCheck, String>> {
         let Action::Execute(sql) = &step.action else { return None };
-        let (connection, dialect) = (step.connection, self.candidates[0].model.dialect);
+        let connection = step.connection;
+        let dialect = self.candidates[0].model.dialect;
         let check = |subject, query: &Sql| -> Result<CrossCheck, String> {
             let profile = &self.candidates[0].model.profile;
             if self.can_rewrite && profile.is_spelt() && !profile.rewrite.can_bypass() {
@@ -105,7 +106,8 @@ impl Judge {
     }
 
     fn may_be_rewritten(&self, connection: Connection, sql: &Sql, views_used: &[Name]) -> bool {
-        let (candidate, dialect) = (&self.candidates[0], self.candidates[0].model.dialect);
+        let candidate = &self.candidates[0];
+        let dialect = self.candidates[0].model.dialect;
         if !self.can_rewrite || self.catalog.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
             return false;
         }

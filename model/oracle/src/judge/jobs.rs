@@ -6,7 +6,7 @@ use mvcheck_sql::{ErrorKind, Job, Outcome, Point};
 use super::{Candidate, Judged};
 use crate::coverage::CoveragePoint;
 use crate::model::Owner;
-use crate::model::oceanbase::Run;
+use crate::model::oceanbase::JobStart;
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
 
@@ -22,7 +22,7 @@ impl Candidate {
     pub(super) fn job(&mut self, job: &Job, until: Option<Point>, outcome: &Outcome) -> Judged {
         let run = self.model.run_of(job);
         let ran = !matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue);
-        if ran != (run != Run::NotDue) {
+        if ran != (run != JobStart::NotDue) {
             let summary =
                 format!("the job '{job}' {}", if ran { "ran before it was due" } else { "was due and did not run" });
             return Err(Violation::new(schedule_rule(job), Kind::WrongResult, summary).into());
@@ -33,7 +33,7 @@ impl Candidate {
             Job::Refresh(view) => Statement::Refresh(Refresh::new(view.clone(), None)),
             Job::Purge(table) => Statement::PurgeLog(table.clone()),
         };
-        if run == Run::Due {
+        if run == JobStart::Due {
             let now = self.model.now;
             if let Some(timer) = self.model.timer_mut(job) {
                 timer.begin(now);

@@ -101,14 +101,16 @@ impl Judge {
         } else if let Outcome::Failed(error) = outcome
             && error.is_limit()
         {
-            (judged, self.unjudged) = (Ok(()), Some(Unjudged::because(&error.message)));
+            judged = Ok(());
+            self.unjudged = Some(Unjudged::because(&error.message));
         }
         self.account_for(step, outcome);
         judged
     }
 
     fn observe_with_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
-        let (mut kept, mut rejected) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut rejected = Vec::new();
         for mut candidate in std::mem::take(&mut self.candidates) {
             let mut forks = Vec::new();
             match candidate.observe(step, outcome, &mut forks) {
@@ -170,7 +172,8 @@ impl Judge {
         if self.inconclusive.is_some() {
             return Vec::new();
         }
-        let (first, others) = (&self.candidates[0].model, &self.candidates[1..]);
+        let first = &self.candidates[0].model;
+        let others = &self.candidates[1..];
         let names: BTreeSet<&Name> = others.iter().flat_map(|candidate| candidate.model.tables.keys()).collect();
         let changed_at = |model: &Model, name: &Name| model.tables.get(name).map(|table| table.changed_at);
         let differs =

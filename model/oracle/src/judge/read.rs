@@ -166,7 +166,8 @@ impl Candidate {
                 self.model.emit(rule);
             }
             if let Some(table) = whole.and_then(|name| self.model.tables.get_mut(name)) {
-                (table.restarted, table.has_had_housekeeping) = (false, false);
+                table.restarted = false;
+                table.has_had_housekeeping = false;
             }
             return Ok(());
         };

@@ -96,7 +96,8 @@ impl Candidate {
         sql: &Sql,
         error: &SqlError,
     ) -> Option<&str> {
-        let (meaning, statement) = (self.model.meaning, &sql.statement);
+        let meaning = self.model.meaning;
+        let statement = &sql.statement;
         let is_opaque = *statement == Statement::Opaque && !self.only_reads(sql);
         let is_unparsed = sql.user_text.is_some() && error.kind == ErrorKind::Invalid;
         let commits_first =

@@ -10,7 +10,7 @@ use mvcheck_sql::{Connection, Name, Row};
 use super::read::{Read, certain};
 use super::{Candidate, Judged};
 use crate::coverage::{CoverageEvent, Unjudged};
-use crate::model::{Choice, Part, plain_projection};
+use crate::model::{Choice, Extent, plain_projection};
 use crate::rule::Rule;
 use crate::violation::Violation;
 
@@ -33,7 +33,9 @@ impl Candidate {
             Ok(choices) => choices,
             Err(halt) => return self.leave_unjudged(halt.into()),
         };
-        let (mut matching, mut first_mismatch, mut unjudged) = (Vec::new(), None, None);
+        let mut matching = Vec::new();
+        let mut first_mismatch = None;
+        let mut unjudged = None;
         for choice in choices {
             match certain(self.model.answer(read.connection, read.query, &choice)) {
                 Ok(answer) if let Some(difference) = answer.difference(rows) => {
@@ -141,7 +143,7 @@ impl Candidate {
                     only.is_visible = true;
                 }
                 // The refresh of one partition moves rows, and not the view's position.
-                if view.in_flight.iter().any(|running| matches!(running.part, Part::Partition(_))) {
+                if view.in_flight.iter().any(|running| matches!(running.part, Extent::Partition(_))) {
                     view.require_full_refresh();
                 }
             }

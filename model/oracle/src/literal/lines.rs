@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use mvcheck_sql::{Row, Value};
 
-use super::notation::{Column, EMPTY, NULL, Notation, plain};
+use super::notation::{ColumnLetter, EMPTY, NULL, Notation, plain};
 
 /// Stands for any text, even across lines.
 const IGNORE: &str = "<slt:ignore>";
@@ -54,7 +54,8 @@ fn is_spelt(row: &[Value], line: &str) -> bool {
         let is_same = |word: &str, spelt: &str| {
             word == spelt
                 || (is_number
-                    && Notation::Exact.respell(word, Column::Real) == Notation::Exact.show(value, Column::Real))
+                    && Notation::Exact.respell(word, ColumnLetter::Real)
+                        == Notation::Exact.show(value, ColumnLetter::Real))
         };
         let after = spellings(value).into_iter().find_map(|spelling| {
             let mut rest = words.clone();

@@ -14,7 +14,7 @@ use mvcheck_sql::{ErrorKind, Name, Outcome, Reply, Row, SqlError, Uncertainty};
 use regex::Regex;
 
 pub use lines::Lines;
-pub use notation::{Column, Notation};
+pub use notation::{ColumnLetter, Notation};
 pub use quote::{is_hidden, quote, unquote};
 pub use rows::{Layout, Results, SortMode};
 
@@ -43,20 +43,20 @@ pub enum Want {
     LostReply,
     /// Any failure but an internal error, which a script never means unless it says so.
     AnyError,
-    Error(ErrorPattern),
+    Error(ExpectedMessage),
     Rows(Layout, Results),
     /// The rows of the first query with this label, whatever they are.
     SameAs(Layout, String),
 }
 
 #[derive(Clone, Debug)]
-pub enum ErrorPattern {
+pub enum ExpectedMessage {
     Regex(Regex),
     Text(String),
     Code(String),
 }
 
-impl ErrorPattern {
+impl ExpectedMessage {
     fn matches(&self, error: &SqlError) -> bool {
         let own = [error_text(error), error.message.clone()];
         let texts = |expected| own.into_iter().chain(drivers::texts(error, expected));
@@ -71,7 +71,7 @@ impl ErrorPattern {
     }
 }
 
-impl PartialEq for ErrorPattern {
+impl PartialEq for ExpectedMessage {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Regex(ours), Self::Regex(theirs)) => ours.as_str() == theirs.as_str(),
@@ -104,10 +104,10 @@ impl fmt::Display for Want {
             Self::Waiting => f.write_str("still waiting"),
             Self::LostReply => f.write_str("a lost reply"),
             Self::AnyError => f.write_str("an error, other than an internal one"),
-            Self::Error(ErrorPattern::Regex(pattern)) => {
+            Self::Error(ExpectedMessage::Regex(pattern)) => {
                 write!(f, "an error that matches {pattern}")
             }
-            Self::Error(ErrorPattern::Text(text) | ErrorPattern::Code(text)) => {
+            Self::Error(ExpectedMessage::Text(text) | ExpectedMessage::Code(text)) => {
                 write!(f, "error {text}")
             }
             Self::Rows(_, results) => f.write_str(&block(&results.lines())),
@@ -205,7 +205,8 @@ fn check_rows(layout: &Layout, expected: &Results, rows: &[Row]) -> Result<(), M
         return Ok(());
     }
     let is_listed = matches!(expected, Results::Listed(_));
-    let (expected, actual) = (expected.lines(), actual.lines());
+    let expected = expected.lines();
+    let actual = actual.lines();
     let beyond = |these, those| if is_listed { surplus(these, those) } else { Vec::new() };
     Err(Mismatch {
         missing: beyond(&expected, &actual),

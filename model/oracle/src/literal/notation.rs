@@ -9,14 +9,14 @@ pub(super) const EMPTY: &str = "(empty)";
 
 /// A letter of `query IRT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
+pub enum ColumnLetter {
     Integer,
     Real,
     Text,
     Any,
 }
 
-impl Column {
+impl ColumnLetter {
     /// Other suites have letters of their own, such as `B` and `V`.
     pub fn from_char(letter: char) -> Self {
         [Self::Integer, Self::Real, Self::Text]
@@ -58,7 +58,7 @@ pub enum Notation {
 }
 
 impl Notation {
-    pub fn show(self, value: &Value, column: Column) -> String {
+    pub fn show(self, value: &Value, column: ColumnLetter) -> String {
         match self {
             Self::Exact => exact(value, column),
             Self::Classic => classic(value, column),
@@ -66,7 +66,7 @@ impl Notation {
     }
 
     /// Respells a written cell as [`Notation::show`] would: `2.50` as `2.5`, `'a'` as `a`.
-    pub fn respell(self, cell: &str, column: Column) -> String {
+    pub fn respell(self, cell: &str, column: ColumnLetter) -> String {
         if self == Self::Classic || cell == NULL || cell == EMPTY {
             return cell.into();
         }
@@ -84,7 +84,7 @@ impl Notation {
     }
 }
 
-fn exact(value: &Value, column: Column) -> String {
+fn exact(value: &Value, column: ColumnLetter) -> String {
     let text = match value {
         Value::Null => return NULL.into(),
         Value::Decimal(decimal) if column.is_numeric() => return decimal.normalize().to_string(),
@@ -108,12 +108,12 @@ fn exact(value: &Value, column: Column) -> String {
     }
 }
 
-fn classic(value: &Value, column: Column) -> String {
+fn classic(value: &Value, column: ColumnLetter) -> String {
     match (value, column) {
         (Value::Null, _) => NULL.into(),
-        (Value::Int(int), Column::Integer) => int.to_string(),
-        (_, Column::Integer) => (leading_number(&plain(value)) as i64).to_string(),
-        (_, Column::Real) => format!("{:.3}", leading_number(&plain(value))),
+        (Value::Int(int), ColumnLetter::Integer) => int.to_string(),
+        (_, ColumnLetter::Integer) => (leading_number(&plain(value)) as i64).to_string(),
+        (_, ColumnLetter::Real) => format!("{:.3}", leading_number(&plain(value))),
         _ => match plain(value).as_str() {
             "" => EMPTY.into(),
             text => text.bytes().map(|byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '@' }).collect(),

@@ -3,15 +3,15 @@
 use md5::{Digest, Md5};
 use mvcheck_sql::Row;
 
-use super::notation::{Column, Notation};
+use super::notation::{ColumnLetter, Notation};
 
-type Cells = Vec<Vec<String>>;
+type Texts = Vec<Vec<String>>;
 
 /// How a query's rows are written.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
     pub notation: Notation,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnLetter>,
     pub sort: SortMode,
 }
 
@@ -26,7 +26,7 @@ pub enum SortMode {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Results {
-    Listed(Cells),
+    Listed(Texts),
     /// `N values hashing to H`.
     Hashed {
         values: usize,
@@ -36,14 +36,14 @@ pub enum Results {
 
 impl Layout {
     /// The rows in this layout. Cells beyond its columns are kept, so that they show in a mismatch.
-    pub fn show(&self, rows: &[Row]) -> Cells {
-        let column = |index: usize| self.columns.get(index).copied().unwrap_or(Column::Any);
+    pub fn show(&self, rows: &[Row]) -> Texts {
+        let column = |index: usize| self.columns.get(index).copied().unwrap_or(ColumnLetter::Any);
         let show =
             |row: &Row| row.iter().enumerate().map(|(at, value)| self.notation.show(value, column(at))).collect();
         self.sorted(rows.iter().map(show).collect())
     }
 
-    pub fn sorted(&self, mut rows: Cells) -> Cells {
+    pub fn sorted(&self, mut rows: Texts) -> Texts {
         if self.sort == SortMode::ValueSort {
             rows = rows.into_iter().flatten().map(|cell| vec![cell]).collect();
         }
@@ -55,7 +55,7 @@ impl Layout {
 }
 
 impl Results {
-    pub fn hash(rows: &Cells) -> Self {
+    pub fn hash(rows: &Texts) -> Self {
         let mut md5 = Md5::new();
         for cell in rows.iter().flatten() {
             md5.update(cell);
@@ -65,7 +65,7 @@ impl Results {
     }
 
     /// The rows, hashed if these results are.
-    pub fn alike(&self, rows: Cells) -> Self {
+    pub fn alike(&self, rows: Texts) -> Self {
         match self {
             Self::Listed(_) => Self::Listed(rows),
             Self::Hashed { .. } => Self::hash(&rows),

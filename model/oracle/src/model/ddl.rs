@@ -10,7 +10,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 use super::doris::check_key_model;
 use super::table::{Table, partition_of};
 use super::{AllowedErrors, Model, Success, edit_where};
-use crate::eval::{Cell, Row, store};
+use crate::eval::{Cell, CellRow, store};
 use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
@@ -116,7 +116,8 @@ impl Model {
     }
 
     fn altered(&mut self, table: &Table, change: &TableChange) -> Modelled<Table> {
-        let (mut def, fields) = (TableDef::clone(&table.def), table.def.fields());
+        let mut def = TableDef::clone(&table.def);
+        let fields = table.def.fields();
         let at = self.next_point();
         let column = |name: &Name| match table.def.column_index(name) {
             Some(_) if is_constrained(&table.def, name) => unmodelled("a column that a constraint may use is changed"),
@@ -133,7 +134,7 @@ impl Model {
                     _ => return unmodelled("a new column's values are the engine's to choose"),
                 };
                 def.columns.push(added.clone());
-                let extend = |row: &Row| -> Row { row.iter().cloned().chain([cell.clone()]).collect() };
+                let extend = |row: &CellRow| -> CellRow { row.iter().cloned().chain([cell.clone()]).collect() };
                 let former_rows = table.former_rows.iter().map(|(point, row)| (*point, extend(row))).collect();
                 let mut extended = table.redefined(def, at, |row| Some(extend(row)))?;
                 extended.former_rows = former_rows;
@@ -171,7 +172,7 @@ impl Model {
                 if matches!(change, TableChange::DropPartition(_)) {
                     range_partitions(&mut def)?.retain(|partition| partition.name != *name);
                 }
-                let stays = |row: &Row| partition_of(partitioning, &fields, row).as_ref() != Some(name);
+                let stays = |row: &CellRow| partition_of(partitioning, &fields, row).as_ref() != Some(name);
                 table.redefined(def, at, |row| stays(row).then(|| row.clone()))?
             }
         };

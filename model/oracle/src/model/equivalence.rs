@@ -5,7 +5,7 @@ use mvcheck_sql::{Connection, Name};
 
 use super::oceanbase::Log;
 use super::{Change, Input, Model, Table, Version, View};
-use crate::eval::{Row, values};
+use crate::eval::{CellRow, values};
 
 impl Model {
     pub fn is_equivalent_to(&self, other: &Self) -> bool {
@@ -38,7 +38,7 @@ fn tables_equivalent(a: &Table, b: &Table) -> bool {
     a.def == b.def && (a.rows().eq(b.rows()) || bag(a) == bag(b))
 }
 
-fn images(change: &Change) -> [Option<Row>; 2] {
+fn images(change: &Change) -> [Option<CellRow>; 2] {
     [change.old.clone(), change.new.clone()]
 }
 

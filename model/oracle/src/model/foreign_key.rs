@@ -6,7 +6,7 @@ use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, ErrorKind, Name, Value};
 
 use super::{AllowedErrors, Change, Model};
-use crate::eval::Row;
+use crate::eval::CellRow;
 use crate::halt::{Modelled, must_fail, unmodelled};
 
 const MAY_BREAK: AllowedErrors = AllowedErrors::Only(ErrorKind::Constraint);
@@ -21,7 +21,8 @@ impl Model {
 
     /// The tables that foreign keys join to this one, however indirectly. A write to it may lock their rows.
     pub fn related_tables(&self, table: &Name) -> Vec<Name> {
-        let (mut related, mut next) = (vec![table.clone()], 0);
+        let mut related = vec![table.clone()];
+        let mut next = 0;
         while let Some(name) = related.get(next).cloned() {
             let parents =
                 self.tables.get(&name).into_iter().flat_map(|it| &it.def.foreign_keys).map(|key| key.parent.clone());
@@ -127,6 +128,6 @@ type Moved = (Option<Vec<Value>>, Option<Vec<Value>>);
 /// `None` if the change leaves them as they were.
 fn moved(def: &TableDef, columns: &[Name], change: &Change) -> Option<Moved> {
     let values =
-        |row: &Row| columns.iter().filter_map(|it| Some(row[def.column_index(it)?].value.clone())).collect_vec();
+        |row: &CellRow| columns.iter().filter_map(|it| Some(row[def.column_index(it)?].value.clone())).collect_vec();
     Some((change.old.as_ref().map(values), change.new.as_ref().map(values))).filter(|(old, new)| old != new)
 }

@@ -45,7 +45,7 @@ use mvcheck_sql::{
 
 pub use self::adoption::insert_of;
 pub(crate) use read::{Choice, plain_projection, rows_of, whole_source};
-pub(crate) use refresh::{Owner, Part};
+pub(crate) use refresh::{Extent, Owner};
 pub(crate) use success::{AllowedErrors, Success};
 pub(crate) use table::{Change, Table, partition_of};
 pub(crate) use view::{Input, Version, View};
@@ -76,7 +76,7 @@ pub(crate) struct Model {
     pub views: OrdMap<Name, Arc<View>>,
     types: Arc<TypeDefs>,
     pub unknown: unknown::Unknown,
-    pub sessions: BTreeMap<Connection, Session>,
+    pub sessions: BTreeMap<Connection, SessionModel>,
     users: access::Users,
     /// Whether rewrite is on for a session that has not set it.
     pub rewrite_by_default: bool,
@@ -89,7 +89,7 @@ pub(crate) struct Model {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Session {
+pub(crate) struct SessionModel {
     /// `None` is root.
     user: Option<Name>,
     pub transaction: Option<transaction::Transaction>,
@@ -134,7 +134,7 @@ impl Model {
         self.events.push(event.into());
     }
 
-    fn session(&mut self, connection: Connection) -> &mut Session {
+    fn session(&mut self, connection: Connection) -> &mut SessionModel {
         self.sessions.entry(connection).or_default()
     }
 
@@ -161,7 +161,7 @@ impl Model {
 
     /// Whether a read on this connection sees just what is committed.
     pub fn is_idle(&self, connection: Connection) -> bool {
-        let is_plain = |it: &Session| it.user.is_none() && it.transaction.is_none() && it.rewrite != Some(true);
+        let is_plain = |it: &SessionModel| it.user.is_none() && it.transaction.is_none() && it.rewrite != Some(true);
         self.sessions.get(&connection).is_none_or(is_plain)
     }
 

@@ -10,7 +10,7 @@ use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
 
 use super::table::partition_of;
 use super::{CommitPoint, Model, Version};
-use crate::eval::{Answer, Evaluator, Row};
+use crate::eval::{Answer, CellRow, Evaluator};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 
 /// Past this many states of what it reads, a query goes unjudged.
@@ -162,20 +162,24 @@ fn projection(query: &Query) -> Option<(&TableRef, Vec<usize>)> {
 }
 
 /// A test for the rows that lie in the partitions that a query names.
-pub(super) fn partition_filter(def: &TableDef, named: &TableRef) -> Modelled<impl Fn(&Row) -> bool> {
+pub(super) fn partition_filter(def: &TableDef, named: &TableRef) -> Modelled<impl Fn(&CellRow) -> bool> {
     let known =
         def.partitioning.iter().filter(|_| !named.partitions.is_empty()).flat_map(|it| it.names()).collect_vec();
     if let Some(unknown) = named.partitions.iter().find(|partition| !known.contains(partition)) {
         return must_fail(ErrorKind::NoSuchObject, format!("no partition {unknown}"));
     }
     let fields = if known.is_empty() { Vec::new() } else { def.fields() };
-    Ok(move |row: &Row| {
+    Ok(move |row: &CellRow| {
         let partition = || partition_of(def.partitioning.as_ref()?, &fields, row);
         named.partitions.is_empty() || partition().is_some_and(|partition| named.partitions.contains(&partition))
     })
 }
 
-pub(crate) fn rows_of<'a>(def: &TableDef, named: &TableRef, rows: impl Iterator<Item = &'a Row>) -> Modelled<Answer> {
+pub(crate) fn rows_of<'a>(
+    def: &TableDef,
+    named: &TableRef,
+    rows: impl Iterator<Item = &'a CellRow>,
+) -> Modelled<Answer> {
     let is_named = partition_filter(def, named)?;
     Ok(Answer::bag(rows.filter(|row| is_named(row)).cloned().collect()))
 }

@@ -12,7 +12,7 @@ use super::table::partition_of;
 use super::view::{Input, Version, View};
 use super::{AllowedErrors, CommitPoint, Model, Success, edit_where};
 use crate::coverage::CoveragePoint;
-use crate::eval::{Answer, Row};
+use crate::eval::{Answer, CellRow};
 use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
@@ -31,7 +31,7 @@ pub(crate) enum Owner {
 
 /// How much of a view a refresh covers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Part {
+pub(crate) enum Extent {
     Whole,
     Partition(Name),
     Window(RefreshWindow),
@@ -43,7 +43,7 @@ pub(crate) struct InFlightRefresh {
     pub owner: Owner,
     started_at: CommitPoint,
     pub method: Maintenance,
-    pub part: Part,
+    pub part: Extent,
     /// The versions that it might install, oldest first.
     pub versions: Vec<Arc<Version>>,
     followed_to: CommitPoint,
@@ -92,15 +92,15 @@ impl Model {
     }
 
     /// The versions that a refresh would install if it took its snapshot now.
-    fn versions_to_install(&self, view: &View, method: Maintenance, part: &Part) -> Vec<Arc<Version>> {
+    fn versions_to_install(&self, view: &View, method: Maintenance, part: &Extent) -> Vec<Arc<Version>> {
         let fresh = self.versions_now(view, None).into_iter();
         let fresh = fresh.map(|version| if view.is_rebuilt_by(method) { version.rebuilt() } else { version });
-        let is_inside = |row: &Row| match (part, &view.def.partitioning) {
-            (Part::Partition(name), Some(by)) => partition_of(by, &view.fields, row).as_ref() == Some(name),
-            (Part::Window(window), _) => view.is_inside(*window, row),
+        let is_inside = |row: &CellRow| match (part, &view.def.partitioning) {
+            (Extent::Partition(name), Some(by)) => partition_of(by, &view.fields, row).as_ref() == Some(name),
+            (Extent::Window(window), _) => view.is_inside(*window, row),
             _ => true,
         };
-        if *part == Part::Whole {
+        if *part == Extent::Whole {
             return fresh.map(Arc::new).collect();
         }
         // A refresh of this same part leaves the other rows as it found them.
@@ -124,7 +124,7 @@ impl Model {
         view: &View,
         old: &Version,
         new: &Version,
-        is_new: &dyn Fn(&Row) -> bool,
+        is_new: &dyn Fn(&CellRow) -> bool,
     ) -> Arc<Version> {
         let answer = old.answer().and_then(|old| {
             let new = new.answer()?;
@@ -146,9 +146,9 @@ impl Model {
             return unmodelled("the view has no such partition");
         }
         let part = match &refresh.partition {
-            Some(partition) => Part::Partition(partition.clone()),
-            None if refresh.window.is_whole() => Part::Whole,
-            None if view.maintenance == Maintenance::Windowed => Part::Window(refresh.window),
+            Some(partition) => Extent::Partition(partition.clone()),
+            None if refresh.window.is_whole() => Extent::Whole,
+            None if view.maintenance == Maintenance::Windowed => Extent::Window(refresh.window),
             None => return unmodelled("the view is not refreshed by window"),
         };
         let wants_logs = refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
@@ -173,7 +173,7 @@ impl Model {
             AllowedErrors::AnyOf(&[ErrorKind::Constraint, ErrorKind::Data, ErrorKind::Refused])
         } else if view.may_be_ill_typed {
             AllowedErrors::Either(ErrorKind::Invalid, ErrorKind::Refused)
-        } else if matches!(part, Part::Window(_)) {
+        } else if matches!(part, Extent::Window(_)) {
             // The window may hold no whole bucket.
             AllowedErrors::Only(ErrorKind::Refused)
         } else if view.has_unique_index {
@@ -188,7 +188,8 @@ impl Model {
         // What keeps an eventual view fresh is not in the way of a statement that waits for it.
         let is_rival = |other: &InFlightRefresh| other.owner != Owner::Clock || method != Maintenance::Eventual;
         let is_conflicted = view.in_flight.iter().any(is_rival);
-        let (started_at, followed_to) = (self.point, self.point);
+        let started_at = self.point;
+        let followed_to = self.point;
         let running = InFlightRefresh {
             owner,
             started_at,
@@ -239,11 +240,11 @@ impl Model {
 
     fn install(&mut self, name: &Name, running: InFlightRefresh, is_certain: bool) {
         let Some(view) = self.views.get_mut(name).map(Arc::make_mut) else { return };
-        if matches!(running.part, Part::Partition(_)) {
+        if matches!(running.part, Extent::Partition(_)) {
             view.require_full_refresh();
         } else if is_certain && !running.is_conflicted {
             view.needs_full_refresh &= running.method == Maintenance::Fast || view.query.is_none();
-            if running.part == Part::Whole && view.is_rebuilt_by(running.method) {
+            if running.part == Extent::Whole && view.is_rebuilt_by(running.method) {
                 view.rebuilt_at = running.started_at;
             }
         }
@@ -257,7 +258,7 @@ impl Model {
         let is_nested = view.versions.iter().flat_map(|it| it.inputs.values()).any(|it| matches!(it, Input::View(_)));
         view.rules_for_next_read.append(&mut view.rules_for_next_refresh);
         view.rules_for_next_read.insert(Rule::RefreshEqualsRecompute);
-        if matches!(running.part, Part::Window(_)) {
+        if matches!(running.part, Extent::Window(_)) {
             view.rules_for_next_read.insert(Rule::RefreshWindow);
         }
         if is_nested {
@@ -271,7 +272,7 @@ impl Model {
         let sources = view.columns_used.clone();
         // A refresh that was overtaken, or had long since committed, may have purged earlier than now.
         let purges_now =
-            is_certain && !running.is_conflicted && running.started_at == self.point && running.part == Part::Whole;
+            is_certain && !running.is_conflicted && running.started_at == self.point && running.part == Extent::Whole;
         self.next_point();
         for table in sources.keys() {
             self.purge_after_refresh(table, purges_now);

@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{Access, Statement, TableRef};
 use mvcheck_sql::{Connection, Field, Value};
 
 use super::Model;
-use crate::eval::{Answer, Row};
+use crate::eval::{Answer, CellRow};
 use crate::halt::{Modelled, unmodelled};
 
 impl Model {
@@ -36,7 +36,7 @@ impl Model {
             Some(Access::External(_)) => (Vec::new(), true),
             Some(Access::Inspect(inspection)) => {
                 let text = Value::text(self.inspect(inspection)?);
-                (vec![Row::from([text.into()])], self.knows_text_of(inspection))
+                (vec![CellRow::from([text.into()])], self.knows_text_of(inspection))
             }
             _ => {
                 let binlog = self.binlog(reader, named)?;

@@ -8,7 +8,7 @@ use mvcheck_sql::{ErrorKind, Field, Name, Value};
 
 use super::CommitPoint;
 use super::doris::BinlogEntry;
-use crate::eval::{Cell, Key, Row, Tolerance, folds_unknowably, key, moment};
+use crate::eval::{Cell, CellRow, Key, Tolerance, folds_unknowably, key, moment};
 use crate::halt::{Modelled, must_fail};
 
 pub(crate) type RowId = u64;
@@ -17,8 +17,8 @@ pub(crate) type RowId = u64;
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
     pub row: RowId,
-    pub old: Option<Row>,
-    pub new: Option<Row>,
+    pub old: Option<CellRow>,
+    pub new: Option<CellRow>,
     /// Rises with each statement, and with each row of the VALUES that are inserted under a key model.
     pub statement: u64,
     /// It is a whole-row upsert, which has no need to read the row that it replaces.
@@ -31,12 +31,12 @@ pub(crate) type UniqueValue = (usize, Vec<Key>);
 #[derive(Clone)]
 pub(crate) struct Table {
     pub def: Arc<TableDef>,
-    rows: OrdMap<RowId, Row>,
+    rows: OrdMap<RowId, CellRow>,
     unique: OrdMap<UniqueValue, RowId>,
     pub changed_at: CommitPoint,
     /// Rows that have been replaced or deleted, and when. Kept only where floats might still carry their rounding
     /// error.
-    pub former_rows: Vector<(CommitPoint, Row)>,
+    pub former_rows: Vector<(CommitPoint, CellRow)>,
     /// Every committed change, if the table has a row binlog.
     pub binlog: Vector<BinlogEntry>,
     /// Whether the engine has restarted since the table was last read and was correct.
@@ -51,14 +51,13 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(def: TableDef, created_at: CommitPoint) -> Self {
-        let (rows, unique, former_rows, binlog) = Default::default();
         Self {
             def: def.into(),
-            rows,
-            unique,
+            rows: Default::default(),
+            unique: Default::default(),
             changed_at: created_at,
-            former_rows,
-            binlog,
+            former_rows: Default::default(),
+            binlog: Default::default(),
             restarted: false,
             has_had_housekeeping: false,
             has_ambiguous_keys: false,
@@ -66,16 +65,16 @@ impl Table {
         }
     }
 
-    pub fn rows(&self) -> impl DoubleEndedIterator<Item = (RowId, &Row)> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = (RowId, &CellRow)> {
         self.rows.iter().map(|(id, row)| (*id, row))
     }
 
-    pub fn row(&self, id: RowId) -> Option<&Row> {
+    pub fn row(&self, id: RowId) -> Option<&CellRow> {
         self.rows.get(&id)
     }
 
     /// The row's values for the primary key and the other unique keys. One with a NULL in it is left out.
-    pub fn unique_values(&self, row: &Row) -> Vec<UniqueValue> {
+    pub fn unique_values(&self, row: &CellRow) -> Vec<UniqueValue> {
         let keys = self.def.keys().enumerate();
         let value = |(number, columns): (usize, &Vec<Name>)| {
             let indexes = columns.iter().filter_map(|column| self.def.column_index(column));
@@ -86,7 +85,7 @@ impl Table {
     }
 
     /// The rows that share a unique value with this one.
-    pub fn conflicting_rows(&self, row: &Row) -> Vec<RowId> {
+    pub fn conflicting_rows(&self, row: &CellRow) -> Vec<RowId> {
         let mut ids: Vec<RowId> =
             self.unique_values(row).iter().filter_map(|it| self.unique.get(it)).copied().collect();
         ids.dedup();
@@ -94,7 +93,7 @@ impl Table {
     }
 
     /// The one row, or none, that has these columns' values. `None` if no key can tell.
-    pub fn look_up(&self, values: &[(usize, &Value)]) -> Option<Option<(RowId, &Row)>> {
+    pub fn look_up(&self, values: &[(usize, &Value)]) -> Option<Option<(RowId, &CellRow)>> {
         let part = |name: &Name| {
             let (index, value) = values.iter().find(|(index, _)| self.def.columns[*index].name == *name)?;
             let ty = self.def.columns[*index].ty;
@@ -107,10 +106,10 @@ impl Table {
     }
 
     /// Whether the stored row has the same values as the other in these columns, and no NULL among them.
-    pub fn agree_in(&self, columns: &[Name], id: RowId, other: &Row) -> bool {
+    pub fn agree_in(&self, columns: &[Name], id: RowId, other: &CellRow) -> bool {
         let mut indexes = columns.iter().filter_map(|column| self.def.column_index(column));
         indexes.all(|index| {
-            let key_of = |row: &Row| key(&row[index].value, self.def.columns[index].ty);
+            let key_of = |row: &CellRow| key(&row[index].value, self.def.columns[index].ty);
             !other[index].is_null() && self.row(id).map(key_of) == Some(key_of(other))
         })
     }
@@ -138,7 +137,7 @@ impl Table {
         }
     }
 
-    pub fn insert(&mut self, id: RowId, row: Row) {
+    pub fn insert(&mut self, id: RowId, row: CellRow) {
         let mut indexes = self.def.keys().flatten().filter_map(|column| self.def.column_index(column));
         self.has_ambiguous_keys |= indexes.any(|index| {
             row[index].tolerance == Tolerance::Any
@@ -162,7 +161,12 @@ impl Table {
     }
 
     /// The table under a new definition, with each row as `convert` gives it, or without it.
-    pub fn redefined(&self, def: TableDef, at: CommitPoint, convert: impl Fn(&Row) -> Option<Row>) -> Modelled<Self> {
+    pub fn redefined(
+        &self,
+        def: TableDef,
+        at: CommitPoint,
+        convert: impl Fn(&CellRow) -> Option<CellRow>,
+    ) -> Modelled<Self> {
         let mut table = Self { next_number: self.next_number, ..Self::new(def, at) };
         for (id, row) in self.rows().filter_map(|(id, row)| Some((id, convert(row)?))) {
             if !table.conflicting_rows(&row).is_empty() {

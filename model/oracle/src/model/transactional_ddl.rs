@@ -47,7 +47,10 @@ impl Model {
 
     pub(super) fn undo_ddl(&mut self, before: Arc<BeforeDdl>) {
         let BeforeDdl { tables, views, plain_views, types, unknown } = Arc::unwrap_or_clone(before);
-        (self.views, self.plain_views, self.types, self.unknown) = (views, plain_views, types, unknown);
+        self.views = views;
+        self.plain_views = plain_views;
+        self.types = types;
+        self.unknown = unknown;
         let numbered = std::mem::replace(&mut self.tables, tables);
         // No rollback gives an auto-increment number back.
         let has_moved =

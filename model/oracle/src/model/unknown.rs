@@ -22,13 +22,13 @@ const ANYTHING: [&str; 6] = ["execute", "create", "alter", "drop", "refresh", "c
 
 #[derive(Clone, Default)]
 pub(crate) struct Unknown {
-    relations: OrdMap<Name, Arc<Relation>>,
+    relations: OrdMap<Name, Arc<UnknownRelation>>,
     /// Those that may write, each with the names in its body.
     routines: OrdMap<Name, Arc<BTreeSet<Name>>>,
     has_triggers: bool,
 }
 
-struct Relation {
+struct UnknownRelation {
     why: String,
     /// Those in its definition.
     names: BTreeSet<Name>,
@@ -86,9 +86,12 @@ fn mentions(names: &BTreeSet<Name>, words: &[&str]) -> bool {
 impl Model {
     /// Gives up what a statement touches, which may have succeeded. `None` if its reach cannot be told.
     pub fn give_up_on(&mut self, connection: Connection, sql: &Sql, why: &str) -> Option<()> {
-        let (dialect, text) = (self.dialect, sql.text(self.dialect));
-        let (tokens, effect) = (tokenize(text.trim_end().trim_end_matches(';'), dialect).0, Effect::of(sql, dialect));
-        let (header, named) = (Header::of(&tokens, dialect), objects(&tokens, dialect));
+        let dialect = self.dialect;
+        let text = sql.text(self.dialect);
+        let tokens = tokenize(text.trim_end().trim_end_matches(';'), dialect).0;
+        let effect = Effect::of(sql, dialect);
+        let header = Header::of(&tokens, dialect);
+        let named = objects(&tokens, dialect);
         let has_body = header.as_ref().is_some_and(|it| matches!(it.object, Object::Routine | Object::Trigger));
         if (has_any(&tokens, &[";"]) && !has_body) || self.awaits_snapshot(connection) {
             return None;
@@ -120,7 +123,8 @@ impl Model {
 
     fn touched_by_ddl(&mut self, header: &Header, tokens: &[TokenWithSpan], why: &str) -> Option<BTreeSet<Name>> {
         use Object as O;
-        let (name, names) = (&header.name.name, objects(header.name.rest, self.dialect));
+        let name = &header.name.name;
+        let names = objects(header.name.rest, self.dialect);
         let itself = || names.iter().chain([name]).cloned().collect();
         match (header.verb, header.object) {
             // The GC task would come across logs that the model does not have.
@@ -133,9 +137,10 @@ impl Model {
                 if is_materialized_view {
                     self.give_up_on_logs(&names);
                 }
-                self.unknown
-                    .relations
-                    .insert(name.clone(), Relation { why: why.into(), names, is_alias, is_materialized_view }.into());
+                self.unknown.relations.insert(
+                    name.clone(),
+                    UnknownRelation { why: why.into(), names, is_alias, is_materialized_view }.into(),
+                );
                 Some(BTreeSet::new())
             }
             (Verb::Create, O::Routine) => {
@@ -168,8 +173,12 @@ impl Model {
                     renamed.and_then(|rest| qualified_name(rest, self.dialect)).filter(|it| it.rest.is_empty())
                 {
                     let is_materialized_view = header.object == O::MaterializedView;
-                    let relation =
-                        Relation { why: why.into(), names: BTreeSet::new(), is_alias: false, is_materialized_view };
+                    let relation = UnknownRelation {
+                        why: why.into(),
+                        names: BTreeSet::new(),
+                        is_alias: false,
+                        is_materialized_view,
+                    };
                     self.forget(&new.name, why);
                     self.unknown.relations.insert(new.name, relation.into());
                 }
@@ -191,7 +200,8 @@ impl Model {
     /// Makes a table or a view unknown, with all that follows from its rows. Any other name is passed over.
     fn forget(&mut self, name: &Name, why: &str) {
         let view = self.views.remove(name);
-        let (table, plain) = (self.tables.remove(name), self.plain_views.remove(name));
+        let table = self.tables.remove(name);
+        let plain = self.plain_views.remove(name);
         let names: BTreeSet<Name> = match (&view, &table, &plain) {
             (Some(view), ..) => view.columns_used.keys().cloned().collect(),
             (_, Some(table), _) => table.def.foreign_keys.iter().map(|key| key.parent.clone()).collect(),
@@ -203,7 +213,7 @@ impl Model {
         }
         self.oceanbase.logs.remove(name);
         let relation =
-            Relation { why: why.into(), names, is_alias: plain.is_some(), is_materialized_view: view.is_some() };
+            UnknownRelation { why: why.into(), names, is_alias: plain.is_some(), is_materialized_view: view.is_some() };
         self.unknown.relations.insert(name.clone(), relation.into());
 
         let cascades = self

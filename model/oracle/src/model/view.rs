@@ -76,7 +76,8 @@ pub(crate) enum Input {
 
 impl Version {
     pub(super) fn new(view: &View, point: CommitPoint, inputs: BTreeMap<Name, Input>, meaning: Meaning) -> Self {
-        let (query, rebuilt_at) = (view.last_resolved.clone(), view.rebuilt_at);
+        let query = view.last_resolved.clone();
+        let rebuilt_at = view.rebuilt_at;
         Self { point, inputs, query, meaning, rebuilt_at, answer: OnceLock::new() }
     }
 
@@ -171,7 +172,8 @@ impl View {
 
     pub fn require_full_refresh(&mut self) {
         if !self.needs_full_refresh {
-            (self.needs_full_refresh, self.last_valid_position) = (true, self.oldest());
+            self.needs_full_refresh = true;
+            self.last_valid_position = self.oldest();
         }
     }
 

@@ -7,16 +7,16 @@ use mvcheck_sql::ast::RefreshWindow;
 use mvcheck_sql::{Connection, NaiveDateTime};
 
 use super::{Model, Version, View};
-use crate::eval::{Row, bucket_of, moment};
+use crate::eval::{CellRow, bucket_of, moment};
 
 impl View {
     /// The start of the row's time bucket.
-    fn bucket(&self, row: &Row) -> Option<NaiveDateTime> {
+    fn bucket(&self, row: &CellRow) -> Option<NaiveDateTime> {
         moment(&row[self.last_resolved.time_bucket()?.0].value)
     }
 
     /// Whether the row's bucket lies wholly inside the window.
-    pub(super) fn is_inside(&self, window: RefreshWindow, row: &Row) -> bool {
+    pub(super) fn is_inside(&self, window: RefreshWindow, row: &CellRow) -> bool {
         let unit = self.last_resolved.time_bucket().map_or("", |(_, unit)| unit);
         self.bucket(row).is_some_and(|start| {
             window.from.is_none_or(|from| from <= start) && window.to.is_none_or(|to| Some(start) < bucket_of(to, unit))

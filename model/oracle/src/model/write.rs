@@ -11,7 +11,7 @@ use mvcheck_sql::{Connection, ErrorKind, Field, Name, Value, resolve};
 use super::table::{Change, RowId, Table, partition_of};
 use super::{AllowedErrors, Choice, Model, Success};
 use crate::coverage::CoveragePoint;
-use crate::eval::{Cell, Evaluator, Row, Tolerance, has_digits_at_most, store};
+use crate::eval::{Cell, CellRow, Evaluator, Tolerance, has_digits_at_most, store};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::rule::Rule;
 
@@ -75,7 +75,7 @@ impl Model {
         }
         let Write { changes, last_row, mut allowed_errors, is_partial, table: Table { def, .. }, next_number, .. } =
             write;
-        let holds_opaque = |row: &Row| row.iter().any(|cell| cell.tolerance == Tolerance::Any);
+        let holds_opaque = |row: &CellRow| row.iter().any(|cell| cell.tolerance == Tolerance::Any);
         let has_unknown_checks =
             def.checks.iter().any(Expr::is_unread) || def.partition_key.is_some() || self.unknown.names(name);
         let assigns_opaque = matches!(statement, Statement::Update(update)
@@ -141,7 +141,7 @@ impl Write<'_> {
     }
 
     /// The value of a resolved expression. Its subqueries see the tables as they were before the statement.
-    fn value(&self, expr: &Expr, row: Option<&Row>, excluded: Option<&Row>) -> Modelled<Cell> {
+    fn value(&self, expr: &Expr, row: Option<&CellRow>, excluded: Option<&CellRow>) -> Modelled<Cell> {
         let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
         Evaluator::new(self.model.meaning, &inputs).scalar(expr, row, excluded)
     }
@@ -165,7 +165,8 @@ impl Write<'_> {
     }
 
     fn stored(&self, column: usize, cell: Cell) -> Modelled<Cell> {
-        let (ty, meaning) = (self.fields[column].ty, self.model.meaning);
+        let ty = self.fields[column].ty;
+        let meaning = self.model.meaning;
         if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.texts_take_type {
             return unmodelled("what may be a boolean is stored as text");
         }
@@ -180,7 +181,7 @@ impl Write<'_> {
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
-    pub fn completed(&self, mut cells: Vec<Cell>) -> Modelled<Row> {
+    pub fn completed(&self, mut cells: Vec<Cell>) -> Modelled<CellRow> {
         let def = &self.table.def;
         for (index, column) in def.columns.iter().enumerate() {
             if let Some(expr) = &column.generated {
@@ -195,7 +196,7 @@ impl Write<'_> {
                 return must_fail(ErrorKind::Constraint, format!("{} cannot be NULL", column.name));
             }
         }
-        let row: Row = cells.into();
+        let row: CellRow = cells.into();
         for check in def.checks.iter().filter(|check| !check.is_unread()) {
             if self.value(&self.resolved(check)?, Some(&row), None)?.truth() == Some(false) {
                 return must_fail(ErrorKind::Constraint, "a CHECK constraint fails");
@@ -207,7 +208,7 @@ impl Write<'_> {
         Ok(row)
     }
 
-    pub fn record(&mut self, row: RowId, old: Option<Row>, new: Option<Row>) {
+    pub fn record(&mut self, row: RowId, old: Option<CellRow>, new: Option<CellRow>) {
         let change = Change { row, old, new, statement: self.statement, is_blind: self.is_blind };
         self.table.apply(&change);
         if let Some(latest) = &mut self.latest {
@@ -219,7 +220,7 @@ impl Write<'_> {
     }
 
     /// Whether another transaction has taken or freed one of the row's keys since the snapshot.
-    fn has_key_changed(&self, row: &Row) -> bool {
+    fn has_key_changed(&self, row: &CellRow) -> bool {
         self.latest.as_ref().is_some_and(|latest| latest.conflicting_rows(row) != self.table.conflicting_rows(row))
     }
 
@@ -313,7 +314,7 @@ impl Write<'_> {
         }
     }
 
-    fn new_row(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<Row> {
+    fn new_row(&self, columns: &[usize], given: Vec<Cell>) -> Modelled<CellRow> {
         self.completed(self.given_cells(columns, given)?)
     }
 
@@ -351,7 +352,7 @@ impl Write<'_> {
         self.stored(column, Value::Int(number).into())
     }
 
-    fn upsert(&mut self, id: RowId, excluded: &Row, assignments: &[(usize, Expr)]) -> Modelled<()> {
+    fn upsert(&mut self, id: RowId, excluded: &CellRow, assignments: &[(usize, Expr)]) -> Modelled<()> {
         let Some(old) = self.table.row(id).cloned() else { return Ok(()) };
         if self.model.meaning.upsert_touches_row_once {
             self.allowed_errors = AllowedErrors::Any;
@@ -368,7 +369,7 @@ impl Write<'_> {
         assignments.iter().map(|it| Ok((self.column(&it.column)?, self.resolved(&it.value)?))).collect()
     }
 
-    fn assigned(&self, old: &Row, excluded: Option<&Row>, assignments: &[(usize, Expr)]) -> Modelled<Row> {
+    fn assigned(&self, old: &CellRow, excluded: Option<&CellRow>, assignments: &[(usize, Expr)]) -> Modelled<CellRow> {
         for (index, column) in self.table.def.columns.iter().enumerate() {
             let is_assigned = assignments.iter().any(|(assigned, _)| *assigned == index);
             if column.on_update.is_some() && !is_assigned {
@@ -384,7 +385,7 @@ impl Write<'_> {
         self.completed(cells)
     }
 
-    fn matching(&self, filter: Option<&Expr>) -> Modelled<Vec<(RowId, Row)>> {
+    fn matching(&self, filter: Option<&Expr>) -> Modelled<Vec<(RowId, CellRow)>> {
         let filter = filter.map(|filter| self.resolved(filter)).transpose()?;
         let inputs = |table: &TableRef| self.model.definite_input(self.connection, table);
         let evaluator = Evaluator::new(self.model.meaning, &inputs);
@@ -443,14 +444,14 @@ impl Write<'_> {
     fn check_locks(&self) -> Modelled<()> {
         let name = &self.table.def.name;
         let others = self.model.other_transactions(self.connection).flat_map(|other| other.changes_to(name));
-        let held: BTreeMap<RowId, &Option<Row>> = others.map(|change| (change.row, &change.new)).collect();
+        let held: BTreeMap<RowId, &Option<CellRow>> = others.map(|change| (change.row, &change.new)).collect();
         if held.is_empty() {
             return Ok(());
         }
         let held_values: BTreeSet<_> =
             held.values().copied().flatten().flat_map(|row| self.table.unique_values(row)).collect();
         let takes_held_value =
-            |row: &Row| self.table.unique_values(row).iter().any(|value| held_values.contains(value));
+            |row: &CellRow| self.table.unique_values(row).iter().any(|value| held_values.contains(value));
         if self.changes.iter().any(|change| held.contains_key(&change.row) || change.new.iter().any(takes_held_value)) {
             return must_fail(ErrorKind::Conflict, "another transaction has written the row");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mvcheck_rewrite::{Options, Reason, View, rewrite};
+use mvcheck_rewrite::{CandidateView, Reason, RewriteOptions, rewrite};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Collation, Dialect, Field, Name, parse, parse_query, resolve};
 use rusqlite::Connection;
@@ -46,9 +46,14 @@ impl Database {
 
     /// Rewrites with a view named `v`, and checks that the result reads it, prints, and keeps the columns.
     pub fn rewrite(&self, view: &str, query: &str, union: bool) -> Result<Query, Reason> {
-        let (name, view, query) = (Name::new("v"), self.resolved(view), self.resolved(query));
-        let rewritten =
-            rewrite(&query, View { name: &name, query: &view }, Options { meaning: self.dialect.into(), union })?;
+        let name = Name::new("v");
+        let view = self.resolved(view);
+        let query = self.resolved(query);
+        let rewritten = rewrite(
+            &query,
+            CandidateView { name: &name, query: &view },
+            RewriteOptions { meaning: self.dialect.into(), union },
+        )?;
         assert!(rewritten.tables().contains(&name));
 
         let mut catalog = self.catalog.clone();
@@ -69,7 +74,8 @@ impl Database {
         let columns: Vec<String> = self.resolved(view).fields().iter().map(column).collect();
         self.execute(&format!("DROP TABLE IF EXISTS v; CREATE TABLE v ({}); INSERT INTO v {view}", columns.join(", ")));
 
-        let (original, text) = (self.resolved(query), Dialect::Sqlite.print(rewritten));
+        let original = self.resolved(query);
+        let text = Dialect::Sqlite.print(rewritten);
         let [expected, actual] = [query, &text].map(|text| self.rows(text, &original));
         assert_eq!(actual, expected, "\n view: {view}\nquery: {query}\n  ran: {text}");
     }

@@ -254,7 +254,8 @@ fn a_roll_up_keeps_its_types_in_every_dialect() {
 fn a_key_is_summed_by_weight_unless_the_product_could_overflow() {
     let database = Database::new(Dialect::Hetu, &["CREATE TABLE w (i INT, big BIGINT)"]);
     database.execute("INSERT INTO w VALUES (2, 1), (2, 1), (2, 5), (-3, 1), (NULL, 1)");
-    let (view, query) = ("SELECT i, big, COUNT(*) AS n FROM w GROUP BY i, big", "SELECT SUM(i), AVG(i) FROM w");
+    let view = "SELECT i, big, COUNT(*) AS n FROM w GROUP BY i, big";
+    let query = "SELECT SUM(i), AVG(i) FROM w";
     database.assert_same_rows(view, query, &database.rewrite(view, query, false).unwrap());
     assert!(matches!(database.rewrite(view, "SELECT SUM(big) FROM w", false), Err(Reason::NoRollUp(_))));
 }
@@ -263,7 +264,8 @@ fn a_key_is_summed_by_weight_unless_the_product_could_overflow() {
 fn an_average_rolls_up_where_the_sum_would_overflow() {
     let database = Database::new(Dialect::Sqlite, &TABLES);
     database.execute("INSERT INTO t (a, c) VALUES (1, 4611686018427387904), (2, 4611686018427387904)");
-    let (view, query) = ("SELECT a, SUM(c) AS total, COUNT(c) AS n FROM t GROUP BY a", "SELECT AVG(c) FROM t");
+    let view = "SELECT a, SUM(c) AS total, COUNT(c) AS n FROM t GROUP BY a";
+    let query = "SELECT AVG(c) FROM t";
     database.assert_same_rows(view, query, &database.rewrite(view, query, false).unwrap());
 }
 

@@ -2,14 +2,18 @@
 
 use mvcheck_rewrite::decisions::{CASES, INSERTS, TABLES};
 use mvcheck_rewrite::hetu::{self, Declined};
-use mvcheck_rewrite::{Reason, View};
+use mvcheck_rewrite::{CandidateView, Reason};
 use mvcheck_sql::Dialect;
 use mvcheck_sql::ast::{ExprKind, Function, Query};
 
 use crate::database::Database;
 
 fn decide(database: &Database, view: &Query, query: &str) -> Result<Query, Declined> {
-    hetu::rewrite(&database.resolved(query), View { name: &"v".into(), query: view }, mvcheck_sql::Dialect::Hetu)
+    hetu::rewrite(
+        &database.resolved(query),
+        CandidateView { name: &"v".into(), query: view },
+        mvcheck_sql::Dialect::Hetu,
+    )
 }
 
 #[test]
@@ -67,8 +71,11 @@ fn the_decisions_hold_with_other_names_constants_and_operand_orders() {
             let [view, query] = [case.view, case.query].map(|text| database.resolved(&disguised(text, scale)));
             for view in [mirrored(view.clone()), view] {
                 for query in [&query, &mirrored(query.clone())] {
-                    let decision =
-                        hetu::rewrite(query, View { name: &"other".into(), query: &view }, mvcheck_sql::Dialect::Hetu);
+                    let decision = hetu::rewrite(
+                        query,
+                        CandidateView { name: &"other".into(), query: &view },
+                        mvcheck_sql::Dialect::Hetu,
+                    );
                     assert_eq!(decision.is_ok(), case.rewritten, "case {}: {:?}", case.number, decision.err());
                 }
             }

@@ -21,7 +21,8 @@ fn rewritten_queries_give_the_rows_of_the_originals() {
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
     let count = |verdict| verdicts.borrow().iter().filter(|it| **it == verdict).count() as u32;
-    let (rewritten, declined) = (count(Verdict::Rewritten), count(Verdict::Declined));
+    let rewritten = count(Verdict::Rewritten);
+    let declined = count(Verdict::Declined);
     assert!(rewritten > cases / 4, "only {rewritten} of {cases} were changed and rewritten");
     assert!(declined > cases / 10, "only {declined} of {cases} were refused");
 }

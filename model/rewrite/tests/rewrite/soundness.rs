@@ -45,7 +45,8 @@ pub fn check(bytes: &[u8]) -> Verdict {
 /// The view, the query, and whether the rewrite may use a union.
 fn pair(input: &mut Unstructured) -> Result<(String, String, bool)> {
     let union = input.arbitrary()?;
-    let (view, other) = (Shape::read(input)?, Shape::read(input)?);
+    let view = Shape::read(input)?;
+    let other = Shape::read(input)?;
     let mut query = view.clone();
     // Many changes leave the text as it was, and those do not count.
     let mut changes_left = *input.choose(&[1, 1, 2, 3])?;

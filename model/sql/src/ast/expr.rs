@@ -279,7 +279,8 @@ impl Expr {
         fn equality(test: &Expr) -> Option<(usize, &Value)> {
             let ExprKind::Binary(left, BinaryOp::Equal, right) = &test.kind else { return None };
             let (column, literal) = if left.as_literal().is_some() { (right, left) } else { (left, right) };
-            let (index, value) = (column.as_column()?.slot?.column, literal.as_literal()?);
+            let index = column.as_column()?.slot?.column;
+            let value = literal.as_literal()?;
             match value {
                 Value::Int(_) => column.ty.is_integer().then_some((index, value)),
                 Value::Text(_) => column.ty.is_text().then_some((index, value)),

@@ -89,7 +89,8 @@ impl ForeignKey {
 
     /// The write that carries out an action on the child's rows that refer to a key, which has a new value or none.
     pub fn cascade(&self, child: &Name, action: ReferentialAction, old: &[Value], new: Option<&[Value]>) -> Statement {
-        let (table, filter) = (child.clone(), Expr::has_values(&self.columns, old));
+        let table = child.clone();
+        let filter = Expr::has_values(&self.columns, old);
         let values = match (action, new) {
             (ReferentialAction::Cascade, None) => return Statement::Delete(Delete { table, filter }),
             (ReferentialAction::Cascade, Some(new)) => new.to_vec(),
@@ -121,8 +122,16 @@ impl TypeDef {
 
 impl ColumnDef {
     pub fn new(name: impl Into<Name>, ty: Type) -> Self {
-        let (not_null, default, generated, auto_increment, on_update, written_type) = Default::default();
-        Self { name: name.into(), ty, not_null, default, generated, auto_increment, on_update, written_type }
+        Self {
+            name: name.into(),
+            ty,
+            not_null: Default::default(),
+            default: Default::default(),
+            generated: Default::default(),
+            auto_increment: Default::default(),
+            on_update: Default::default(),
+            written_type: Default::default(),
+        }
     }
 
     /// How many digits of a second a timestamp keeps, if its type says.
@@ -167,7 +176,8 @@ impl TableDef {
             for _ in 0..types.len() {
                 let Type::Exotic(Exotic::UserDefined(named)) = column.ty else { break };
                 let Some(TypeDef { column: meant, checks }) = types.get(&named.name) else { break };
-                (column.ty, column.not_null) = (meant.ty, column.not_null || meant.not_null);
+                column.ty = meant.ty;
+                column.not_null = column.not_null || meant.not_null;
                 column.default = column.default.take().or_else(|| meant.default.clone());
                 column.written_type.iter_mut().for_each(|written| written.ty = meant.ty);
                 for check in checks {

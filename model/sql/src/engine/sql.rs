@@ -6,7 +6,7 @@ use crate::ast::Statement;
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
-use crate::parse::{ParseError, Read, parse_statement};
+use crate::parse::{ParseError, ReadStatement, parse_statement};
 use crate::profile::Variants;
 
 /// A statement, with the text that it came from if a user wrote it.
@@ -51,7 +51,7 @@ pub enum ViewStatement {
 /// Reads one statement, and keeps its text.
 pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
     let (variants, text) = Variants::strip(text);
-    let Read { statement, databases, is_conditional } = parse_statement(text, dialect)?;
+    let ReadStatement { statement, databases, is_conditional } = parse_statement(text, dialect)?;
     let user_text = text.trim().trim_end_matches(';').trim_end();
     let is_portable = variants != Variants::default() || asks_for_template(&statement, text);
     Ok(Sql {

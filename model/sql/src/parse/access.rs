@@ -30,9 +30,9 @@ pub(super) fn join_incr(tokens: &mut Vec<TokenWithSpan>) {
 }
 
 /// `"name" = "value"` pairs, by name in lower case.
-struct Arguments(BTreeMap<String, String>);
+struct NamedArguments(BTreeMap<String, String>);
 
-impl Arguments {
+impl NamedArguments {
     fn take<T>(&mut self, name: &str, read: impl Fn(&str) -> Option<T>) -> Parsed<Option<T>> {
         let Some(text) = self.0.remove(&name.to_ascii_lowercase()) else { return Ok(None) };
         read(text.trim()).map_or_else(|| unsupported(format!("\"{name}\" = \"{text}\"")), |read| Ok(Some(read)))
@@ -102,7 +102,7 @@ impl Reader {
         }
     }
 
-    fn named_arguments(&mut self, arguments: &[sp::FunctionArg]) -> Parsed<Arguments> {
+    fn named_arguments(&mut self, arguments: &[sp::FunctionArg]) -> Parsed<NamedArguments> {
         let mut named = BTreeMap::new();
         for argument in arguments {
             let is_new = if let sp::FunctionArg::Unnamed(sp::FunctionArgExpr::Expr(pair)) = argument
@@ -117,10 +117,10 @@ impl Reader {
                 return unsupported(format!("the argument {argument}"));
             }
         }
-        Ok(Arguments(named))
+        Ok(NamedArguments(named))
     }
 
-    fn table_function(&mut self, called: TableRef, arguments: &mut Arguments) -> Parsed<TableRef> {
+    fn table_function(&mut self, called: TableRef, arguments: &mut NamedArguments) -> Parsed<TableRef> {
         let function = called.name.as_str();
         if function.to_ascii_lowercase().ends_with(INCR) && called.partitions.is_empty() {
             let read = IncrementRead {

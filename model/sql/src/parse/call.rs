@@ -28,7 +28,8 @@ pub(crate) fn parse_call<T>(
 /// The columns of an external table, as in `id INT, amount INT`.
 pub(crate) fn parse_fields(text: &str) -> Result<Vec<Field>, ParseError> {
     let field = |reader: &mut Reader| {
-        let (name, written) = (reader.name()?, reader.parser.parse_data_type()?);
+        let name = reader.name()?;
+        let written = reader.parser.parse_data_type()?;
         Ok(Field { name, ty: reader.data_type(&written)? })
     };
     Reader::new(text, Dialect::StarRocks)?.whole(text, |reader| reader.list(field))

@@ -115,7 +115,8 @@ impl Reader {
             return unsupported(format!("{option} = {value}, on a view"));
         }
         let partitioning = self.partitioning()?;
-        let (mut maintenance, mut schedule) = (None, None);
+        let mut maintenance = None;
+        let mut schedule = None;
         let mut build = Build::Immediate;
         if self.dialect.is_olap() {
             self.comment()?;
@@ -126,7 +127,8 @@ impl Reader {
             self.view_layout()?;
         }
         if self.eat("NEVER REFRESH") {
-            (maintenance, build) = (Some(Maintenance::Complete), Build::Once);
+            maintenance = Some(Maintenance::Complete);
+            build = Build::Once;
         } else if self.eat("REFRESH") {
             if self.dialect.is_olap() && !self.eat("IMMEDIATE") && self.eat("DEFERRED") {
                 build = Build::Deferred;
@@ -138,7 +140,8 @@ impl Reader {
             self.eat("ON DEMAND");
             schedule = self.schedule()?;
         }
-        let (mut rewrite, mut real_time) = (false, false);
+        let mut rewrite = false;
+        let mut real_time = false;
         loop {
             if self.eat("ENABLE QUERY REWRITE") {
                 rewrite = true;

@@ -24,7 +24,11 @@ const BRACKETS_MAX: usize = DEPTH_MAX + 8;
 
 /// The stack that the tree of these tokens may need. Only what is touched takes memory.
 pub(super) fn stack_bytes(tokens: &[TokenWithSpan]) -> Result<usize, ParseError> {
-    let (mut links, mut repeats, mut negations, mut open, mut deepest) = (0, 0, 0, 0, 0);
+    let mut links = 0;
+    let mut repeats = 0;
+    let mut negations = 0;
+    let mut open = 0;
+    let mut deepest = 0;
     let mut previous = &Token::EOF;
     for token in tokens.iter().map(|it| &it.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
         open = nesting_after(token, open);

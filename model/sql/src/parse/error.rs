@@ -31,21 +31,21 @@ impl ParseError {
     }
 }
 
-pub(super) type Parsed<T> = Result<T, Failure>;
+pub(super) type Parsed<T> = Result<T, ParseFailure>;
 
-pub(super) enum Failure {
+pub(super) enum ParseFailure {
     Worded(ParseError),
-    /// `sqlparser`'s own message, which [`Failure::worded`] replaces.
+    /// `sqlparser`'s own message, which [`ParseFailure::worded`] replaces.
     Syntax(String),
 }
 
-impl From<ParseError> for Failure {
+impl From<ParseError> for ParseFailure {
     fn from(error: ParseError) -> Self {
         Self::Worded(error)
     }
 }
 
-impl From<ParserError> for Failure {
+impl From<ParserError> for ParseFailure {
     fn from(error: ParserError) -> Self {
         match error {
             ParserError::TokenizerError(message) | ParserError::ParserError(message) => Self::Syntax(message),
@@ -54,7 +54,7 @@ impl From<ParserError> for Failure {
     }
 }
 
-impl Failure {
+impl ParseFailure {
     pub(super) fn is_too_deep(&self) -> bool {
         matches!(self, Self::Worded(ParseError::TooDeep))
     }

@@ -77,7 +77,9 @@ impl Reader {
             E::IsDistinctFrom(left, right) => !self.expr(left)?.binary(BinaryOp::NotDistinct, self.expr(right)?),
             E::BinaryOp { left, op, right } => self.binary(left, op, right)?,
             E::Between { expr, negated, low, high } => {
-                let (value, low, high) = (self.boxed(expr)?, self.boxed(low)?, self.boxed(high)?);
+                let value = self.boxed(expr)?;
+                let low = self.boxed(low)?;
+                let high = self.boxed(high)?;
                 unless(negated, ExprKind::Between { value, low, high })
             }
             E::In { expr, target: sp::InTarget::List(list), negated, global: false } => {

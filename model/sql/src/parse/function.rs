@@ -62,7 +62,8 @@ impl Reader {
                 .or(name.parse().ok());
             return match (function, over) {
                 (Some(function), sp::WindowType::WindowSpec(spec)) if !distinct && spec.window_name.is_none() => {
-                    let (partition_by, order_by) = (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by)?);
+                    let partition_by = self.exprs(&spec.partition_by)?;
+                    let order_by = self.sort_keys(&spec.order_by)?;
                     let frame = spec.window_frame.as_ref().map_or(Ok(None), |frame| self.frame(frame))?;
                     Ok(ExprKind::Window(Window { function, arguments, partition_by, order_by, frame }).into())
                 }
@@ -128,7 +129,8 @@ impl Reader {
                 None => unsupported(bound),
             },
         };
-        let (start, end) = (offset(&frame.start_bound)?, offset(frame.end_bound.as_ref().unwrap_or(&B::CurrentRow))?);
+        let start = offset(&frame.start_bound)?;
+        let end = offset(frame.end_bound.as_ref().unwrap_or(&B::CurrentRow))?;
         match (frame.units, start, end) {
             (sp::WindowFrameUnits::Rows, ..) | (_, None, None) => Ok(Some(Frame { start, end })),
             (_, None, Some(0)) => Ok(None),

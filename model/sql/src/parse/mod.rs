@@ -39,17 +39,17 @@ use crate::limits::DEPTH_MAX;
 use crate::name::Name;
 use crate::tokens::sqlparser_dialect;
 
-pub(crate) struct Read {
+pub(crate) struct ReadStatement {
     pub statement: Statement,
     /// Those that qualify its names.
     pub databases: Vec<Name>,
     pub is_conditional: bool,
 }
 
-pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<Read, ParseError> {
+pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<ReadStatement, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
     let statement = reader.whole(text, Reader::statement)?;
-    Ok(Read { statement, databases: reader.databases, is_conditional: reader.is_conditional })
+    Ok(ReadStatement { statement, databases: reader.databases, is_conditional: reader.is_conditional })
 }
 
 pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {

@@ -21,7 +21,8 @@ impl Reader {
             model.get_or_insert_with(|| KeyModel::Duplicate(vec![table.columns[0].name.clone()]));
         }
         if let Some(model) = model {
-            let (distribution, properties) = (self.distribution()?, self.properties()?);
+            let distribution = self.distribution()?;
+            let properties = self.properties()?;
             table.olap = Some(Olap { model, distribution, properties });
         }
         Ok(())

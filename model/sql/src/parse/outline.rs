@@ -29,7 +29,8 @@ fn outline(text: &str, dialect: Dialect, read: &dyn Fn(&str) -> Option<TableDef>
     let text_of = |tokens: &[TokenWithSpan]| Cursor::new(text).text_of(tokens).unwrap_or_default();
     let head = text_of(&tokens[..open]);
 
-    let (mut elements, mut start) = (Vec::new(), open + 1);
+    let mut elements = Vec::new();
+    let mut start = open + 1;
     for end in (start..close).filter(|at| depths[*at] == 1 && tokens[*at].token == Token::Comma).chain([close]) {
         let element = &tokens[std::mem::replace(&mut start, end + 1)..end];
         let is_column = !starts_with_any(element, &CONSTRAINTS);
@@ -44,6 +45,7 @@ fn outline(text: &str, dialect: Dialect, read: &dyn Fn(&str) -> Option<TableDef>
             None => {}
         }
     }
-    let (elements, options) = (elements.join(", "), &tokens[close + 1..]);
+    let elements = elements.join(", ");
+    let options = &tokens[close + 1..];
     (0..=options.len()).rev().find_map(|length| read(&format!("{head} ({elements}) {}", text_of(&options[..length]))))
 }

@@ -49,7 +49,8 @@ impl Reader {
             let concurrently = self.eat("CONCURRENTLY");
             let view = self.object()?;
             let partition = self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
-            let (window, method) = (self.refresh_window()?, self.refresh_method()?);
+            let window = self.refresh_window()?;
+            let method = self.refresh_method()?;
             Ok(Statement::Refresh(Refresh { view, method, concurrently, partition, window }))
         } else if self.eat("HOUSEKEEPING") {
             let operation = self.name()?;
@@ -113,7 +114,8 @@ impl Reader {
         } else if self.dialect.family() == Family::Postgres && self.eat("DOMAIN") {
             self.domain_def().map(Statement::CreateType)
         } else if self.eat("VIEW") {
-            let (name, columns) = (self.object()?, self.view_columns()?);
+            let name = self.object()?;
+            let columns = self.view_columns()?;
             Ok(Statement::CreatePlainView { name, query: self.view_query(columns)? })
         } else if self.dialect == Dialect::Doris && self.eat("STREAM") {
             self.stream_def().map(Statement::CreateStream)

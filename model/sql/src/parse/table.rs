@@ -77,7 +77,8 @@ impl Reader {
                 // The numbers go on from there.
                 _ => {
                     for column in table.columns.iter_mut().filter(|column| column.auto_increment) {
-                        (column.auto_increment, column.default) = (false, Some(unread("AUTO_INCREMENT")));
+                        column.auto_increment = false;
+                        column.default = Some(unread("AUTO_INCREMENT"));
                     }
                 }
             }
@@ -131,7 +132,8 @@ impl Reader {
     }
 
     fn typed_column(&self, name: &sp::Ident, data_type: &sp::DataType) -> Parsed<ColumnDef> {
-        let (dialect, text) = (self.dialect, data_type.to_string());
+        let dialect = self.dialect;
+        let text = data_type.to_string();
         let serial = serial_type(&text).filter(|_| dialect.family() == Family::Postgres);
         let ty = serial.map_or_else(|| self.data_type(data_type), Ok)?;
         let is_own =
@@ -145,7 +147,8 @@ impl Reader {
     fn column_def(&mut self, source: &sp::ColumnDef, table: &mut TableDef) -> Parsed<()> {
         use sp::ColumnOption as O;
         let mut column = self.typed_column(&source.name, &source.data_type)?;
-        let (itself, is_mysql) = (vec![column.name.clone()], self.dialect.family() == Family::MySql);
+        let itself = vec![column.name.clone()];
+        let is_mysql = self.dialect.family() == Family::MySql;
         for option in &source.options {
             match &option.option {
                 O::Null | O::Comment(_) => {}

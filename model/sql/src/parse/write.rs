@@ -40,7 +40,8 @@ impl Reader {
                 ])?;
                 let (sp::FromTable::WithFromKeyword(tables) | sp::FromTable::WithoutKeyword(tables)) = &delete.from;
                 let [table] = tables.as_slice() else { return unsupported("DELETE from several tables") };
-                let (table, filter) = (self.target(table)?, self.optional_expr(delete.selection.as_ref())?);
+                let table = self.target(table)?;
+                let filter = self.optional_expr(delete.selection.as_ref())?;
                 Ok(Statement::Delete(Delete { table, filter }))
             }
             other => unsupported(other),

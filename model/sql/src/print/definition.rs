@@ -31,7 +31,8 @@ impl Print for Elements<'_> {
         let primary_key = if table.olap.is_some() { &[] } else { table.primary_key.as_slice() };
         for (index, column) in table.columns.iter().enumerate() {
             let is_key = matches!(primary_key, [key] if *key == column.name);
-            let (comma, key) = (if index == 0 { "" } else { ", " }, if is_key { " PRIMARY KEY" } else { "" });
+            let comma = if index == 0 { "" } else { ", " };
+            let key = if is_key { " PRIMARY KEY" } else { "" };
             write!(f, "{comma}{}{key}", d.show(column))?;
         }
         if primary_key.len() > 1 {

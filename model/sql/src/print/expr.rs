@@ -166,7 +166,7 @@ fn symbol(op: BinaryOp, d: Printer) -> &'static str {
 
 /// How tightly an expression binds, in only as much detail as all dialects agree on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Binding {
+enum Precedence {
     Or,
     And,
     Loose,
@@ -175,16 +175,16 @@ enum Binding {
     Atom,
 }
 
-fn binding(expr: &Expr, d: Printer) -> Binding {
+fn binding(expr: &Expr, d: Printer) -> Precedence {
     match &expr.kind {
-        ExprKind::Binary(_, BinaryOp::Or, _) => Binding::Or,
-        ExprKind::Binary(_, BinaryOp::And, _) => Binding::And,
-        ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Binding::Sum,
-        ExprKind::Call(Function::DateDiff, _) if d.family() == Family::Postgres => Binding::Sum,
-        ExprKind::Binary(_, op, _) if op.is_arithmetic() => Binding::Product,
+        ExprKind::Binary(_, BinaryOp::Or, _) => Precedence::Or,
+        ExprKind::Binary(_, BinaryOp::And, _) => Precedence::And,
+        ExprKind::Binary(_, BinaryOp::Add | BinaryOp::Subtract, _) => Precedence::Sum,
+        ExprKind::Call(Function::DateDiff, _) if d.family() == Family::Postgres => Precedence::Sum,
+        ExprKind::Binary(_, op, _) if op.is_arithmetic() => Precedence::Product,
         // sqlparser reads everything after IS NOT DISTINCT FROM as its operand.
-        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if d.family() != Family::MySql => Binding::Or,
-        ExprKind::Call(Function::Concat, _) if d.family() != Family::MySql => Binding::Loose,
+        ExprKind::Binary(_, BinaryOp::NotDistinct, _) if d.family() != Family::MySql => Precedence::Or,
+        ExprKind::Call(Function::Concat, _) if d.family() != Family::MySql => Precedence::Loose,
         ExprKind::Binary(..)
         | ExprKind::Not(_)
         | ExprKind::IsNull(_)
@@ -193,13 +193,13 @@ fn binding(expr: &Expr, d: Printer) -> Binding {
         | ExprKind::InSubquery(..)
         | ExprKind::Like(..)
         | ExprKind::Collate(..)
-        | ExprKind::AddInterval(..) => Binding::Loose,
-        _ => Binding::Atom,
+        | ExprKind::AddInterval(..) => Precedence::Loose,
+        _ => Precedence::Atom,
     }
 }
 
 /// The operand, in parentheses unless it binds at least this tightly.
-fn operand(expr: &Expr, least: Binding, d: Printer) -> impl fmt::Display {
+fn operand(expr: &Expr, least: Precedence, d: Printer) -> impl fmt::Display {
     fmt::from_fn(move |f| if binding(expr, d) >= least { expr.print(f, d) } else { write!(f, "({})", d.show(expr)) })
 }
 
@@ -230,11 +230,11 @@ impl Print for Expr {
                 let (of_left, of_right) = match op {
                     BinaryOp::Or | BinaryOp::And => {
                         let chained = matches!(left.kind, ExprKind::Binary(_, inner, _) if inner == *op);
-                        (if chained { Binding::Or } else { Binding::Loose }, Binding::Loose)
+                        (if chained { Precedence::Or } else { Precedence::Loose }, Precedence::Loose)
                     }
-                    BinaryOp::Add | BinaryOp::Subtract => (Binding::Sum, Binding::Product),
-                    _ if op.is_arithmetic() => (Binding::Product, Binding::Atom),
-                    _ => (Binding::Sum, Binding::Sum),
+                    BinaryOp::Add | BinaryOp::Subtract => (Precedence::Sum, Precedence::Product),
+                    _ if op.is_arithmetic() => (Precedence::Product, Precedence::Atom),
+                    _ => (Precedence::Sum, Precedence::Sum),
                 };
                 write!(f, "{} {} {}", operand(left, of_left, d), symbol(*op, d), operand(right, of_right, d))
             }
@@ -252,14 +252,15 @@ impl Print for Expr {
                 _ => write!(f, "CAST({} AS {})", d.show(&**inner), cast_target(*ty, d)),
             },
             ExprKind::Collate(inner, collation) => {
-                write!(f, "{} COLLATE {}", operand(inner, Binding::Atom, d), d.show(collation))
+                write!(f, "{} COLLATE {}", operand(inner, Precedence::Atom, d), d.show(collation))
             }
             ExprKind::AddInterval(moment, Interval { count, unit }) => {
-                let (sign, size) = (if *count < 0 { '-' } else { '+' }, count.saturating_abs());
+                let sign = if *count < 0 { '-' } else { '+' };
+                let size = count.saturating_abs();
                 write!(
                     f,
                     "{} {sign} {}",
-                    operand(moment, Binding::Atom, d),
+                    operand(moment, Precedence::Atom, d),
                     d.show(&Interval { count: size, unit: *unit })
                 )
             }
@@ -319,7 +320,7 @@ impl Print for Over<'_> {
 
 /// Prints a predicate that has a place of its own for NOT. `None` for any other expression.
 fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Printer) -> Option<fmt::Result> {
-    let term = |expr| operand(expr, Binding::Sum, d);
+    let term = |expr| operand(expr, Precedence::Sum, d);
     Some(match &expr.kind {
         ExprKind::IsNull(value) => write!(f, "{} IS {not}NULL", term(value)),
         ExprKind::Between { value, low, high } => {
@@ -338,7 +339,8 @@ fn predicate(f: &mut Formatter<'_>, expr: &Expr, not: &str, d: Printer) -> Optio
 fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Printer) -> fmt::Result {
     let name = match (function, d.family()) {
         (Function::Concat, Family::Sqlite | Family::Postgres | Family::Presto) => {
-            let parts: Vec<String> = arguments.iter().map(|part| operand(part, Binding::Atom, d).to_string()).collect();
+            let parts: Vec<String> =
+                arguments.iter().map(|part| operand(part, Precedence::Atom, d).to_string()).collect();
             return f.write_str(&parts.join(" || "));
         }
         (Function::DateDiff, Family::Postgres) if let [later, earlier] = arguments => {

@@ -9,7 +9,8 @@ use crate::dialect::{Dialect, Family};
 impl Print for Query {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
         for (index, (name, query)) in self.with.iter().enumerate() {
-            let (before, after) = (if index == 0 { "WITH " } else { ", " }, index + 1 == self.with.len());
+            let before = if index == 0 { "WITH " } else { ", " };
+            let after = index + 1 == self.with.len();
             write!(f, "{before}{} AS ({}){}", d.show(name), d.show(query), if after { " " } else { "" })?;
         }
         match &self.body {

@@ -9,7 +9,7 @@ use super::expr::Over;
 use crate::ast::{AggregateFunction, Expr, ExprKind, Function, WindowFunction};
 use crate::dialect::Family;
 use crate::name::Name;
-use crate::template::{Argument, Quoting, Template};
+use crate::template::{Filling, Quoting, Template};
 use crate::types::{TextKind, Type};
 use crate::value::Value;
 
@@ -140,7 +140,7 @@ impl Words {
 
 impl Printer<'_> {
     fn filled(self, template: &Template, argument: impl Fn(&str) -> Option<String>) -> Option<String> {
-        template.fill(&self, &|key| argument(key).map(Argument::Sql)).into_iter().next()
+        template.fill(&self, &|key| argument(key).map(Filling::Sql)).into_iter().next()
     }
 
     pub(super) fn name_quote(self) -> char {

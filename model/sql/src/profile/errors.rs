@@ -30,13 +30,13 @@ struct Signs {
     #[serde(default)]
     codes: Vec<String>,
     #[serde(default)]
-    patterns: Vec<Pattern>,
+    patterns: Vec<ErrorPattern>,
 }
 
 /// A regular expression.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
+pub struct ErrorPattern(pub Regex);
 
 impl Errors {
     /// The kind that the profile gives the error, or else its own. A pattern counts for more than a code, an earlier
@@ -98,7 +98,7 @@ impl TryFrom<String> for Class {
     }
 }
 
-impl TryFrom<String> for Pattern {
+impl TryFrom<String> for ErrorPattern {
     type Error = regex::Error;
 
     fn try_from(text: String) -> Result<Self, regex::Error> {

@@ -24,7 +24,7 @@ pub struct ProfileError {
 }
 
 /// A message, and the bytes of the text that it is about.
-type Mistake = (Range<usize>, String);
+type Complaint = (Range<usize>, String);
 
 pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
     let read = || {
@@ -35,7 +35,7 @@ pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
         check_conditions(&parts)?;
         Ok(parts)
     };
-    read().map_err(|(span, message): Mistake| {
+    read().map_err(|(span, message): Complaint| {
         // The mistake of one entry is given the place of its whole list.
         let quoted = message.split('`').nth(1).filter(|_| message.starts_with("unknown"));
         let within = quoted.and_then(|word| text.get(span.clone())?.find(word)).unwrap_or_default();
@@ -50,11 +50,11 @@ pub(super) fn table(text: &str) -> toml::Table {
     table.expect("the profile has been loaded before")
 }
 
-fn mistake(error: toml::de::Error) -> Mistake {
+fn mistake(error: toml::de::Error) -> Complaint {
     (error.span().unwrap_or_default(), error.message().trim_end().into())
 }
 
-fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
+fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Complaint> {
     let mut own = DeTable::parse(text).map_err(mistake)?;
     match own.get_ref().get("format") {
         Some(format) if format.get_ref().as_integer().is_some_and(|it| it.as_str() == FORMAT) => {}
@@ -77,7 +77,8 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
     // These are of the one engine that the parent describes.
     table.remove("name");
     table.remove("with");
-    let (span, own) = (own.span(), own.into_inner());
+    let span = own.span();
+    let own = own.into_inner();
     // The kinds of view that a profile names are all that it has, in its own order.
     let own_kinds = own.get("views").and_then(|views| views.get_ref().as_table());
     if let Some((own_kinds, DeValue::Table(kinds))) = own_kinds.zip(table.get_mut("views").map(Spanned::get_mut)) {
@@ -91,7 +92,7 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Mistake> {
 }
 
 /// `without` replaces the parent's list, and `also_without` adds to it.
-fn add_to_without(table: &mut DeTable) -> Result<(), Mistake> {
+fn add_to_without(table: &mut DeTable) -> Result<(), Complaint> {
     let Some(added) = table.remove("also_without") else { return Ok(()) };
     let span = added.span();
     let DeValue::Array(mut all) = added.into_inner() else { return Err((span, "`also_without` is a list".into())) };
@@ -138,7 +139,7 @@ fn overlay<'a>(base: &mut DeTable<'a>, own: DeTable<'a>, depth: usize) {
     }
 }
 
-fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Mistake> {
+fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Complaint> {
     let views = table.get("views");
     if parts.views.is_empty() {
         return Err((views.map_or(0..0, Spanned::span), "a profile needs a kind of view, as in `[views.NAME]`".into()));
@@ -158,7 +159,7 @@ fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Mistake> {
 }
 
 /// The first alternative of a group is what the others fall back on, so it cannot be left out.
-fn check_conditions(parts: &Parts) -> Result<(), Mistake> {
+fn check_conditions(parts: &Parts) -> Result<(), Complaint> {
     let groups = || parts.writes.groups().map(|(_, group)| group).into_iter().chain(parts.tables.options.values());
     for (name, query) in &parts.only_if {
         let places: Vec<usize> = groups().filter_map(|group| group.get_index_of(name)).collect();
@@ -171,12 +172,15 @@ fn check_conditions(parts: &Parts) -> Result<(), Mistake> {
     Ok(())
 }
 
-fn check_templates(parts: &Parts) -> Result<(), Mistake> {
+fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
     const OF_VIEW: &[&str] = &["name", "query", "method", "table", "columns", "keys", "projection"];
     const OF_HOUSEKEEPING: &[&str] = &["table", "column", "type", "wider_type"];
 
-    let (words, tables, writes, rewrite) = (parts.words(), &parts.tables, &parts.writes, &parts.rewrite);
+    let words = parts.words();
+    let tables = &parts.tables;
+    let writes = &parts.writes;
+    let rewrite = &parts.rewrite;
     let of_create: Vec<&str> = OF_TABLE.iter().copied().chain(tables.options.keys().map(|name| &*name.0)).collect();
     let of_refresh = [OF_VIEW, &["from", "to"]].concat();
     let mut all: Vec<(&Template, &[&str])> =

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use strum::VariantArray;
 
 use super::construct::Combination;
-use super::errors::{Errors, Pattern};
+use super::errors::{ErrorPattern, Errors};
 use super::summary::{Capability, Isolation};
 use super::variants::is_word;
 use super::view_kind::ViewKind;
@@ -134,7 +134,7 @@ pub struct Rewrite {
     pub bypass: Option<Template>,
     /// A query's plan, in which the first group of `used` finds each view.
     pub explain: Option<Template>,
-    pub used: Option<Pattern>,
+    pub used: Option<ErrorPattern>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -206,8 +206,15 @@ impl Parts {
 
     /// For an engine that takes statements in mvcheck's own SQL. The names of alternatives stay.
     pub(super) fn forget_words(&mut self) {
-        (self.quoting, self.types, self.literals, self.functions) = Default::default();
-        (self.setup, self.session, self.begin, self.errors, self.catalog) = Default::default();
+        self.quoting = Default::default();
+        self.types = Default::default();
+        self.literals = Default::default();
+        self.functions = Default::default();
+        self.setup = Default::default();
+        self.session = Default::default();
+        self.begin = Default::default();
+        self.errors = Default::default();
+        self.catalog = Default::default();
     }
 }
 

@@ -7,7 +7,7 @@ mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::view::View;
+use self::view::SpeltView;
 use crate::ast::{Access, Expr, Item, Query, SessionSetting, Statement, TableDef, TableRef, ViewDef};
 use crate::dialect::Dialect;
 use crate::engine::{Connection, Control, Sql};
@@ -15,7 +15,7 @@ use crate::name::Name;
 use crate::print::{Printer, Words};
 use crate::profile::{FullProfile, built_in};
 use crate::scenario::{Action, Step};
-use crate::template::{Argument, Template};
+use crate::template::{Filling, Template};
 
 /// It follows one scenario, since a template may need a table's columns or a view's query.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Speller {
     words: Words,
     tables: BTreeMap<Name, TableDef>,
     /// A dropped view is kept, since the drop may yet roll back.
-    views: BTreeMap<Name, View>,
+    views: BTreeMap<Name, SpeltView>,
     /// The query that reads each view whose name alone does not.
     reads: BTreeMap<Name, String>,
     /// The connections that have been sent the profile's `session`.
@@ -184,7 +184,7 @@ impl Speller {
 
     /// One of the profile's catalog queries. The arguments are SQL, as the catalog gave it.
     pub fn catalog_query(&self, template: &Template, arguments: &[(&str, &str)]) -> Vec<String> {
-        self.fill(template, |key| arguments.iter().find(|it| it.0 == key).map(|it| Argument::Sql(it.1.into())))
+        self.fill(template, |key| arguments.iter().find(|it| it.0 == key).map(|it| Filling::Sql(it.1.into())))
     }
 
     fn select(&self, query: &Query) -> Option<Vec<String>> {
@@ -205,7 +205,8 @@ impl Speller {
         let table = self.tables.get(name)?;
         let columns = read.fields(table, table.row_binlog()?).into_iter().map(|field| Expr::column(field.name).into());
         let mut named = query.clone();
-        (named.first_select_mut().items, named.first_select_mut().hint) = (columns.collect(), None);
+        named.first_select_mut().items = columns.collect();
+        named.first_select_mut().hint = None;
         Some(named)
     }
 
@@ -217,7 +218,7 @@ impl Speller {
         Printer { dialect: self.dialect, words: Some(&self.words), reads: Some(&self.reads) }
     }
 
-    fn fill(&self, template: &Template, argument: impl Fn(&str) -> Option<Argument>) -> Vec<String> {
+    fn fill(&self, template: &Template, argument: impl Fn(&str) -> Option<Filling>) -> Vec<String> {
         template.fill(&self.printer(), &argument)
     }
 

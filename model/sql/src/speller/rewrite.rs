@@ -6,7 +6,7 @@ use super::Speller;
 use crate::ast::{Hint, Query, SessionSetting, Statement};
 use crate::engine::{Connection, Sql};
 use crate::name::Name;
-use crate::template::Argument;
+use crate::template::Filling;
 use crate::tokens::{Cursor, Token, after, objects, starts_with_any, tokenize};
 
 /// As it stands after a SELECT.
@@ -61,7 +61,7 @@ impl Speller {
             return None;
         }
         let query = self.sent_for(sql).pop()?;
-        self.fill(template, |_| Some(Argument::Sql(query.clone()))).pop()
+        self.fill(template, |_| Some(Filling::Sql(query.clone()))).pop()
     }
 
     /// The views that a plan names, and that its query does not.
@@ -128,7 +128,7 @@ impl Speller {
 
     fn bypassing(&self, query: String) -> Vec<String> {
         match &self.profile.rewrite.bypass {
-            Some(template) => self.fill(template, |_| Some(Argument::Sql(query.clone()))),
+            Some(template) => self.fill(template, |_| Some(Filling::Sql(query.clone()))),
             None => vec![query],
         }
     }

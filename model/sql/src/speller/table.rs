@@ -8,17 +8,19 @@ use crate::engine::Sql;
 use crate::name::Name;
 use crate::print::Elements;
 use crate::profile::{Alternatives, Variants};
-use crate::template::{Argument, Template};
+use crate::template::{Filling, Template};
 use crate::types::Type;
 
 impl Speller {
     pub(super) fn table_statement(&self, sql: &Sql) -> Option<Vec<String>> {
-        let (tables, writes, printer) = (&self.profile.tables, &self.profile.writes, self.printer());
+        let tables = &self.profile.tables;
+        let writes = &self.profile.writes;
+        let printer = self.printer();
         let table = sql.statement.subject()?;
         let spell = |template: Option<&Template>, arguments: &dyn Fn(&str) -> Option<String>| {
             Some(self.fill(template?, |key| match key {
-                "table" => Some(Argument::Name(table.clone())),
-                _ => arguments(key).map(Argument::Sql),
+                "table" => Some(Filling::Name(table.clone())),
+                _ => arguments(key).map(Filling::Sql),
             }))
         };
         // A write that is spelt as no statements goes as it is.
@@ -64,15 +66,15 @@ impl Speller {
     fn create_table(&self, template: &Template, def: &TableDef, variants: &Variants) -> Vec<String> {
         let printer = self.printer();
         let argument = |key: &str| match key {
-            "table" => Some(Argument::Name(def.name.clone())),
-            "columns" => Some(Argument::Sql(printer.print(&Elements(def)))),
-            "first_column" => Some(Argument::Name(def.columns.first()?.name.clone())),
-            "time_column" => time_column(def).cloned().map(Argument::Name),
-            "partitioning" => Some(Argument::Sql(self.partitioning(def).unwrap_or_default())),
+            "table" => Some(Filling::Name(def.name.clone())),
+            "columns" => Some(Filling::Sql(printer.print(&Elements(def)))),
+            "first_column" => Some(Filling::Name(def.columns.first()?.name.clone())),
+            "time_column" => time_column(def).cloned().map(Filling::Name),
+            "partitioning" => Some(Filling::Sql(self.partitioning(def).unwrap_or_default())),
             _ => None,
         };
         self.fill(template, |key| match self.profile.tables.options.get(key) {
-            Some(group) => Some(Argument::Sql(self.fill(chosen(group, key, variants)?, argument).concat())),
+            Some(group) => Some(Filling::Sql(self.fill(chosen(group, key, variants)?, argument).concat())),
             None => argument(key),
         })
     }
@@ -82,8 +84,8 @@ impl Speller {
         match (&partitioning.scheme, &self.profile.tables.partition_by_hash) {
             (PartitionScheme::Hash { count }, Some(template)) => self
                 .fill(template, |key| match key {
-                    "column" => Some(Argument::Name(partitioning.column.clone())),
-                    _ => Some(Argument::Sql(count.to_string())),
+                    "column" => Some(Filling::Name(partitioning.column.clone())),
+                    _ => Some(Filling::Sql(count.to_string())),
                 })
                 .pop(),
             _ => Some(self.printer().print(partitioning)),
@@ -94,10 +96,10 @@ impl Speller {
         let template = self.profile.housekeeping.get(operation.as_str())?;
         let def = self.tables.get(object).zip(column.as_ref());
         let def = def.and_then(|(table, column)| table.columns.get(table.column_index(column)?));
-        let type_of = |def: &ColumnDef, ty| Argument::Sql(self.printer().column_type(ty, def.not_null));
+        let type_of = |def: &ColumnDef, ty| Filling::Sql(self.printer().column_type(ty, def.not_null));
         Some(self.fill(template, |key| match key {
-            "table" => Some(Argument::Name(object.clone())),
-            "column" => column.clone().map(Argument::Name),
+            "table" => Some(Filling::Name(object.clone())),
+            "column" => column.clone().map(Filling::Name),
             "type" => def.map(|def| type_of(def, def.ty)),
             _ => def.and_then(|def| Some(type_of(def, wider(def.ty)?))),
         }))

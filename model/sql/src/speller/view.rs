@@ -10,12 +10,12 @@ use crate::name::Name;
 use crate::print::{Printer, Words};
 use crate::profile::{Variants, ViewKind};
 use crate::resolve;
-use crate::template::{Argument, Template};
+use crate::template::{Filling, Template};
 use crate::types::{Field, Type};
 use crate::value::Value;
 
 #[derive(Clone)]
-pub(super) struct View {
+pub(super) struct SpeltView {
     def: ViewDef,
     /// Among the profile's.
     kind: usize,
@@ -54,13 +54,13 @@ impl Speller {
     }
 
     /// The dialect's own statement, if the view's kind spells a function in its own way.
-    fn with_own_functions(&self, view: &View, statement: &Statement) -> Option<Vec<String>> {
+    fn with_own_functions(&self, view: &SpeltView, statement: &Statement) -> Option<Vec<String>> {
         let words = self.words_in(view);
         let printer = Printer { words: Some(&words), ..self.printer() };
         (*statement != Statement::Opaque && words != self.words).then(|| vec![printer.print(statement)])
     }
 
-    fn words_in(&self, view: &View) -> Words {
+    fn words_in(&self, view: &SpeltView) -> Words {
         let functions = self.words.functions.clone().into_iter().chain(self.kind(view).functions.clone()).collect();
         Words { functions, ..self.words.clone() }
     }
@@ -82,7 +82,7 @@ impl Speller {
         }
     }
 
-    fn new_view(&self, sql: &Sql) -> Option<View> {
+    fn new_view(&self, sql: &Sql) -> Option<SpeltView> {
         let written = sql.user_text.as_deref().and_then(|text| WrittenView::of(text, self.dialect));
         // A column list is among the options, and only the parsed query has it.
         let written = written.filter(|it| it.options.is_empty()).and_then(|it| Some((it.name, it.query?.to_owned())));
@@ -93,21 +93,21 @@ impl Speller {
                     && (self.words == Words::default() || sql.verbatim().is_some())
                     && self.kind(&view).functions.is_empty()
                     && !self.reads_specially(&def.query);
-                Some(View { written: written.filter(|_| is_as_written).map(|(_, query)| query), ..view })
+                Some(SpeltView { written: written.filter(|_| is_as_written).map(|(_, query)| query), ..view })
             }
             // It is of the profile's first kind.
             (Statement::Opaque, Some((name, query))) => {
                 let def = ViewDef::new(name, Select::default().into());
-                Some(View { def, kind: 0, fields: Vec::new(), written: Some(query) })
+                Some(SpeltView { def, kind: 0, fields: Vec::new(), written: Some(query) })
             }
             _ => None,
         }
     }
 
-    fn parsed_view(&self, def: &ViewDef, variants: &Variants) -> Option<View> {
+    fn parsed_view(&self, def: &ViewDef, variants: &Variants) -> Option<SpeltView> {
         let kinds = &self.profile.views;
         let kind = kinds.get_index_of(self.profile.kind_of(def, variants)?.0)?;
-        let mut view = View { def: def.clone(), kind, fields: Vec::new(), written: None };
+        let mut view = SpeltView { def: def.clone(), kind, fields: Vec::new(), written: None };
         if kinds[kind].create.is_some() {
             view.fields = self.fields_of(&def.query);
         }
@@ -125,12 +125,13 @@ impl Speller {
         resolved.map_or_else(|_| listed_fields(query).unwrap_or_default(), |query| query.fields())
     }
 
-    fn kind(&self, view: &View) -> &ViewKind {
+    fn kind(&self, view: &SpeltView) -> &ViewKind {
         &self.profile.views[view.kind]
     }
 
-    fn read(&self, view: &View) -> Option<String> {
-        let (kind, printer) = (self.kind(view), self.printer());
+    fn read(&self, view: &SpeltView) -> Option<String> {
+        let kind = self.kind(view);
+        let printer = self.printer();
         match &kind.read {
             Some(template) => self.fill_for(view, template, None).pop(),
             None => (kind.hidden_columns.is_some() && !view.fields.is_empty())
@@ -138,14 +139,15 @@ impl Speller {
         }
     }
 
-    fn fill_for(&self, view: &View, template: &Template, refresh: Option<&Refresh>) -> Vec<String> {
+    fn fill_for(&self, view: &SpeltView, template: &Template, refresh: Option<&Refresh>) -> Vec<String> {
         let words = self.words_in(view);
-        let (printer, def) = (Printer { words: Some(&words), ..self.printer() }, &view.def);
+        let printer = Printer { words: Some(&words), ..self.printer() };
+        let def = &view.def;
         let window = refresh.map(|refresh| refresh.window).unwrap_or_default();
         self.fill(template, |key| {
-            Some(Argument::Sql(match key {
-                "name" => return Some(Argument::Name(def.name.clone())),
-                "table" => return def.query.tables().into_iter().next().map(Argument::Name),
+            Some(Filling::Sql(match key {
+                "name" => return Some(Filling::Name(def.name.clone())),
+                "table" => return def.query.tables().into_iter().next().map(Filling::Name),
                 "query" => view.written.clone().unwrap_or_else(|| printer.print(&def.query)),
                 "projection" => printer.print(&without_table(&def.query)),
                 "method" => {
@@ -162,7 +164,7 @@ impl Speller {
     }
 }
 
-impl View {
+impl SpeltView {
     fn columns(&self) -> Vec<Name> {
         self.fields.iter().map(|field| field.name.clone()).collect()
     }

@@ -22,36 +22,36 @@ pub trait Target {
 #[derive(Clone, Copy, Debug)]
 pub struct Stopped;
 
-enum Call {
+enum TargetCall {
     Take(Box<Step>),
     Jobs,
 }
 
-enum Answer {
+enum TargetAnswer {
     Taken(Outcome),
     Jobs(Vec<(Job, Seconds)>),
 }
 
 /// The simulation's end of the channel. It is weak so that a task which madsim leaks cannot keep the caller waiting.
-pub struct Channel(Weak<Mutex<(Sender<Call>, Receiver<Answer>)>>);
+pub struct Channel(Weak<Mutex<(Sender<TargetCall>, Receiver<TargetAnswer>)>>);
 
 impl Channel {
     pub fn take(&self, step: Step) -> Result<Outcome, Stopped> {
-        match self.call(Call::Take(step.into()))? {
-            Answer::Taken(outcome) => Ok(outcome),
-            Answer::Jobs(_) => Err(Stopped),
+        match self.call(TargetCall::Take(step.into()))? {
+            TargetAnswer::Taken(outcome) => Ok(outcome),
+            TargetAnswer::Jobs(_) => Err(Stopped),
         }
     }
 
     /// Each job, with how long it is from the engine's present until the job is due.
     pub fn jobs(&self) -> Result<Vec<(Job, Seconds)>, Stopped> {
-        match self.call(Call::Jobs)? {
-            Answer::Jobs(jobs) => Ok(jobs),
-            Answer::Taken(_) => Err(Stopped),
+        match self.call(TargetCall::Jobs)? {
+            TargetAnswer::Jobs(jobs) => Ok(jobs),
+            TargetAnswer::Taken(_) => Err(Stopped),
         }
     }
 
-    fn call(&self, call: Call) -> Result<Answer, Stopped> {
+    fn call(&self, call: TargetCall) -> Result<TargetAnswer, Stopped> {
         let endpoints = self.0.upgrade().ok_or(Stopped)?;
         let (calls, answers) = &*endpoints.lock().map_err(|_| Stopped)?;
         calls.send(call).map_err(|_| Stopped)?;
@@ -62,15 +62,16 @@ impl Channel {
 /// Answers the simulation's calls until it ends or the target wants no more.
 pub fn serve(target: &mut dyn Target, simulation: impl FnOnce(Channel) + Send) -> Result<(), EngineError> {
     std::thread::scope(|scope| {
-        let ((call, calls), (answer, answers)) = (mpsc::channel(), mpsc::channel());
+        let (call, calls) = mpsc::channel();
+        let (answer, answers) = mpsc::channel();
         scope.spawn(|| {
             let endpoints = Arc::new(Mutex::new((call, answers)));
             simulation(Channel(Arc::downgrade(&endpoints)));
         });
         for call in calls {
             let answered = match call {
-                Call::Take(step) => target.take(&step)?.map(Answer::Taken),
-                Call::Jobs => Some(Answer::Jobs(target.jobs()?)),
+                TargetCall::Take(step) => target.take(&step)?.map(TargetAnswer::Taken),
+                TargetCall::Jobs => Some(TargetAnswer::Jobs(target.jobs()?)),
             };
             if answered.is_none_or(|answered| answer.send(answered).is_err()) {
                 break;

@@ -11,14 +11,14 @@ use mvcheck_sql::{Activity, Control, ErrorKind, Job, Outcome};
 use tokio::sync::Mutex;
 
 use super::channel::Stopped;
-use super::server::Server;
+use super::server::ServerNode;
 
 /// Long enough for the next few steps of the clients to run while the job is paused.
 const HOLD: Duration = Duration::from_secs(4);
 /// How long a job is left alone after the engine has listed it as due and then declined to run it.
 const BACK_OFF: Duration = Duration::from_secs(600);
 
-pub async fn schedule(server: Arc<Server>) -> Result<(), Stopped> {
+pub async fn schedule(server: Arc<ServerNode>) -> Result<(), Stopped> {
     let running = Arc::new(Mutex::new(BTreeSet::new()));
     loop {
         let mut in_progress = running.lock().await;
@@ -26,7 +26,8 @@ pub async fn schedule(server: Arc<Server>) -> Result<(), Stopped> {
         let now = Instant::now();
         if let Some((_, job)) = next.clone().filter(|(due, _)| *due <= now) {
             in_progress.insert(job.clone());
-            let (server, running) = (server.clone(), running.clone());
+            let server = server.clone();
+            let running = running.clone();
             spawn(async move {
                 if run(&server, &job).await.is_ok() {
                     running.lock().await.remove(&job);
@@ -43,7 +44,7 @@ pub async fn schedule(server: Arc<Server>) -> Result<(), Stopped> {
     }
 }
 
-async fn run(server: &Server, job: &Job) -> Result<(), Stopped> {
+async fn run(server: &ServerNode, job: &Job) -> Result<(), Stopped> {
     let activity = match job {
         Job::Refresh(_) => Activity::Refresh,
         Job::Purge(_) => Activity::Purge,

@@ -25,10 +25,10 @@ use mvcheck_sql::{Connection, Control, EngineError, Seconds, Step};
 
 pub(crate) use channel::Target;
 use channel::{Channel, Stopped};
-use client::Client;
+use client::NodeClient;
 use nemesis::Nemesis;
 use plan::{Batch, Phase};
-use server::Server;
+use server::ServerNode;
 
 /// The target is a simulated engine. The same seed gives it the same steps.
 pub(crate) fn drive(target: &mut dyn Target, workload: &[Step], seed: u64, can_crash: bool) -> Result<(), EngineError> {
@@ -38,7 +38,7 @@ pub(crate) fn drive(target: &mut dyn Target, workload: &[Step], seed: u64, can_c
 }
 
 async fn simulate(channel: Channel, steps: &[Step], can_crash: bool) {
-    let server = Server::start(channel);
+    let server = ServerNode::start(channel);
     let mut cluster = Cluster::new(server.clone(), steps, can_crash);
     select(pin!(cluster.run(plan::phases(steps))), pin!(server.until_stopped())).await;
 
@@ -51,18 +51,19 @@ async fn simulate(channel: Channel, steps: &[Step], can_crash: bool) {
 }
 
 struct Cluster {
-    server: Arc<Server>,
+    server: Arc<ServerNode>,
     nodes: BTreeMap<Connection, NodeHandle>,
     /// The clients that are not running on their nodes just now.
-    clients: BTreeMap<Connection, Client>,
+    clients: BTreeMap<Connection, NodeClient>,
     nemesis: Nemesis,
     /// The longest gap between two consecutive steps of a concurrent phase.
     gap_max: Duration,
 }
 
 impl Cluster {
-    fn new(server: Arc<Server>, steps: &[Step], can_crash: bool) -> Self {
-        let (madsim, mut nodes) = (Handle::current(), BTreeMap::new());
+    fn new(server: Arc<ServerNode>, steps: &[Step], can_crash: bool) -> Self {
+        let madsim = Handle::current();
+        let mut nodes = BTreeMap::new();
         for Step { connection, .. } in steps {
             nodes.entry(*connection).or_insert_with(|| {
                 let node = madsim.create_node().name(connection.to_string());
@@ -98,7 +99,8 @@ impl Cluster {
             end += random::up_to(self.gap_max);
             (end, step)
         };
-        let (timetable, nemesis) = (steps.into_iter().map(timed).collect(), self.nemesis.clone());
+        let timetable = steps.into_iter().map(timed).collect();
+        let nemesis = self.nemesis.clone();
         let has_outage = outage.is_some();
         let fault = async {
             match outage {
@@ -128,7 +130,7 @@ impl Cluster {
             self.nodes[&connection].spawn(async move {
                 let mut client = match client {
                     Some(client) => client,
-                    None => Client::new(connection).await,
+                    None => NodeClient::new(connection).await,
                 };
                 for (time, action) in actions {
                     sleep_until(time).await;

@@ -11,7 +11,7 @@ use mvcheck_sql::{Control, SchemaStage};
 
 use super::channel::Stopped;
 use super::random;
-use super::server::Server;
+use super::server::ServerNode;
 
 /// A little longer than a client waits for a statement.
 const FAULT_TIME_MAX: Duration = Duration::from_secs(10);
@@ -30,14 +30,14 @@ enum Fault {
 
 #[derive(Clone)]
 pub struct Nemesis {
-    server: Arc<Server>,
+    server: Arc<ServerNode>,
     clients: Vec<NodeId>,
     /// Each history enables a random subset, so that no kind of fault always hides the others.
     enabled: Vec<Fault>,
 }
 
 impl Nemesis {
-    pub fn new(server: Arc<Server>, clients: Vec<NodeId>, can_crash: bool) -> Self {
+    pub fn new(server: Arc<ServerNode>, clients: Vec<NodeId>, can_crash: bool) -> Self {
         let kills = [Fault::Kill, Fault::KillAtFailpoint].into_iter().filter(|_| can_crash);
         let all = kills.chain([Fault::Partition, Fault::PacketLoss, Fault::Delay]);
         Self { server, clients, enabled: all.filter(|_| random::percent(50)).collect() }

@@ -15,21 +15,21 @@ pub fn client_ip(connection: Connection) -> IpAddr {
     Ipv4Addr::new(10, 0, 1, connection.0).into()
 }
 
-pub struct Request {
+pub struct RequestMessage {
     pub connection: Connection,
     /// Rises with each request of a client, so that the server can ignore one that arrives late.
     pub number: u64,
-    pub body: Body,
+    pub body: MessageBody,
 }
 
-pub enum Body {
+pub enum MessageBody {
     /// Closes whatever the client had open, and opens a connection that begins with these actions.
     Connect(Vec<Action>),
     Take(Box<Action>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum ReplyMessage {
     /// It has ended, with success or an error. Only the judge needs the outcome.
     Ended,
     /// The server does not know the connection, and has done nothing.

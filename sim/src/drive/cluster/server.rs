@@ -1,6 +1,6 @@
 //! The server node: a task that listens, and a task for each statement, which yields at failpoints.
 //!
-//! Everything that happens to the engine goes through [`Server::take`], in the order in which it happens.
+//! Everything that happens to the engine goes through [`ServerNode::take`], in the order in which it happens.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,14 +18,14 @@ use strum::VariantArray;
 use tokio::sync::{Mutex, Notify};
 
 use super::channel::{Channel, Stopped};
-use super::protocol::{self, Body, Reply, Request};
+use super::protocol::{self, MessageBody, ReplyMessage, RequestMessage};
 use super::{jobs, random};
 
 /// Long enough for a few ticks of the GC task to find the schema half loaded.
 const SCHEMA_STAGE_TIME_MAX: Duration = Duration::from_secs(4 * GC_TICK_DEFAULT as u64);
 
 /// What outlives the node's tasks when it is killed.
-pub struct Server {
+pub struct ServerNode {
     pub node: NodeId,
     channel: Channel,
     started: Instant,
@@ -43,12 +43,12 @@ pub struct Server {
 }
 
 /// An open connection.
-struct Open {
+struct AcceptedConnection {
     last_request: u64,
     statement: Option<JoinHandle<Result<(), Stopped>>>,
 }
 
-impl Server {
+impl ServerNode {
     pub fn start(channel: Channel) -> Arc<Self> {
         let node = Handle::current().create_node().name("server").ip(protocol::SERVER.ip()).build();
         let server = Arc::new(Self {
@@ -129,12 +129,12 @@ impl Server {
 
     async fn listen(self: Arc<Self>) -> Result<(), Stopped> {
         let endpoint = protocol::bind(protocol::SERVER).await;
-        let mut connections: BTreeMap<Connection, Open> = BTreeMap::new();
+        let mut connections: BTreeMap<Connection, AcceptedConnection> = BTreeMap::new();
         while let Some((request, client)) = protocol::receive(&endpoint, protocol::REQUESTS).await {
-            let Request { connection, number, body } = request;
+            let RequestMessage { connection, number, body } = request;
             match (body, connections.get_mut(&connection)) {
                 (_, Some(open)) if number < open.last_request => {}
-                (Body::Connect(session_setup), old) => {
+                (MessageBody::Connect(session_setup), old) => {
                     if let Some(old) = old {
                         if let Some(statement) = &old.statement {
                             statement.abort();
@@ -144,19 +144,20 @@ impl Server {
                     for action in session_setup {
                         self.take(connection, action)?;
                     }
-                    connections.insert(connection, Open { last_request: number, statement: None });
-                    protocol::send(&endpoint, client, number, Reply::Ended).await;
+                    connections.insert(connection, AcceptedConnection { last_request: number, statement: None });
+                    protocol::send(&endpoint, client, number, ReplyMessage::Ended).await;
                 }
-                (Body::Take(_), None) => protocol::send(&endpoint, client, number, Reply::Reset).await,
-                (Body::Take(action), Some(open)) => {
-                    let (server, endpoint) = (self.clone(), endpoint.clone());
+                (MessageBody::Take(_), None) => protocol::send(&endpoint, client, number, ReplyMessage::Reset).await,
+                (MessageBody::Take(action), Some(open)) => {
+                    let server = self.clone();
+                    let endpoint = endpoint.clone();
                     let statement = spawn(async move {
                         if !matches!(server.serve(connection, *action).await?, Outcome::Unknown(_)) {
-                            protocol::send(&endpoint, client, number, Reply::Ended).await;
+                            protocol::send(&endpoint, client, number, ReplyMessage::Ended).await;
                         }
                         Ok(())
                     });
-                    *open = Open { last_request: number, statement: Some(statement) };
+                    *open = AcceptedConnection { last_request: number, statement: Some(statement) };
                 }
             }
         }

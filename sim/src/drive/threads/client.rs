@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::history::{Call, History, Moment, Shape, Upkeep};
+use mvcheck_sql::history::{Call, LoadHistory, Micros, RelationShape, Upkeep};
 use mvcheck_sql::{Connection, Sql};
 
 use super::workload::Workload;
@@ -13,7 +13,7 @@ const BACKOFF_MICROSECONDS: usize = 50;
 /// The longest backoff is then 0.4 s.
 const SETBACKS_MAX: u32 = 13;
 
-pub(super) enum Role {
+pub(super) enum ClientRole {
     /// With the number of its last commit.
     Writer {
         writer: usize,
@@ -31,23 +31,23 @@ pub(super) struct Task {
     /// `None` for the rollback that follows a failure, which may rightly fail too.
     pub call: Option<Call>,
     pub statements: VecDeque<Sql>,
-    pub invoked: Option<Moment>,
+    pub invoked: Option<Micros>,
     /// When the statement in flight was sent.
-    pub sent: Option<Moment>,
+    pub sent: Option<Micros>,
 }
 
-pub(super) struct Client {
+pub(super) struct LoadClient {
     pub connection: Connection,
-    pub role: Role,
+    pub role: ClientRole,
     pub task: Option<Task>,
     /// It sends nothing before this.
-    pub resumes: Moment,
+    pub resumes: Micros,
     /// Rises by two with each failure, and falls by one with each success.
     setbacks: u32,
 }
 
-impl Client {
-    pub fn new(connection: Connection, role: Role) -> Self {
+impl LoadClient {
+    pub fn new(connection: Connection, role: ClientRole) -> Self {
         Self { connection, role, task: None, resumes: 0, setbacks: 0 }
     }
 
@@ -68,7 +68,7 @@ impl Task {
     }
 
     /// For any call but a commit or a creation, which take more than the history knows.
-    pub fn of(call: Call, history: &History, workload: &Workload, choices: &mut Choices) -> Self {
+    pub fn of(call: Call, history: &LoadHistory, workload: &Workload, choices: &mut Choices) -> Self {
         let name = call.relation().map_or("", |relation| &history.relations[relation].name);
         let sql = match call {
             Call::Refresh(_) => workload.refresh(name, workload.refreshes_concurrently() && choices.percent(60)),
@@ -84,21 +84,22 @@ impl Task {
         Self::new(Some(Call::Commit { writer, number }), statements)
     }
 
-    pub fn create(shape: Shape, history: &mut History, workload: &Workload, choices: &mut Choices) -> Self {
+    pub fn create(shape: RelationShape, history: &mut LoadHistory, workload: &Workload, choices: &mut Choices) -> Self {
         let word = match shape {
-            Shape::Rows(_) => "copies",
-            Shape::Totals => "totals",
-            Shape::Groups => "groups",
-            Shape::Pairs => "pairs",
+            RelationShape::Rows(_) => "copies",
+            RelationShape::Totals => "totals",
+            RelationShape::Groups => "groups",
+            RelationShape::Pairs => "pairs",
         };
-        let (index, name) = (history.relations.len(), format!("{word}{}", history.relations.len()));
+        let index = history.relations.len();
+        let name = format!("{word}{}", history.relations.len());
         let (relation, statements) = workload.view(&name, shape, choices);
         history.relations.push(relation);
         Self::new(Some(Call::Create(index)), statements)
     }
 }
 
-impl Role {
+impl ClientRole {
     /// The longest pause before a statement, in microseconds. Pauses inside transactions are what let others in.
     pub fn pause_max(&self) -> usize {
         match self {
@@ -109,7 +110,7 @@ impl Role {
         }
     }
 
-    pub fn next_task(&mut self, history: &mut History, workload: &Workload, choices: &mut Choices) -> Option<Task> {
+    pub fn next_task(&mut self, history: &mut LoadHistory, workload: &Workload, choices: &mut Choices) -> Option<Task> {
         let call = match self {
             Self::Writer { writer, number } if choices.percent(8) => {
                 let statements = workload.transaction(*writer, *number + 1, choices);
@@ -127,7 +128,8 @@ impl Role {
             ),
             Self::Ddl(calls) if !calls.is_empty() => calls.pop()?,
             Self::Ddl(_) => {
-                let shape = choices.pick(workload.shapes().into_iter().filter(|shape| *shape != Shape::Groups))?;
+                let shape =
+                    choices.pick(workload.shapes().into_iter().filter(|shape| *shape != RelationShape::Groups))?;
                 return Some(Task::create(shape, history, workload, choices));
             }
         };

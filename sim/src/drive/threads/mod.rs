@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use crate::database::{Database, Wait};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::history::{Call, Ending, History, Moment, Operation, Shape, Side};
+use mvcheck_sql::history::{Call, Ending, LoadHistory, Micros, Operation, RelationShape, Side};
 use mvcheck_sql::{Capability, Connection, Control, EngineError, ErrorKind, Outcome, Uncertainty, Value};
 
-use self::client::{Client, Role, Task};
+use self::client::{ClientRole, LoadClient, Task};
 use self::workload::Workload;
 use crate::choices::Choices;
 
@@ -37,10 +37,10 @@ pub struct Round {
 }
 
 /// What was recorded before an engine error is kept.
-pub fn run_threads(engine: &mut Database, round: Round) -> (History, Option<EngineError>) {
+pub fn run_threads(engine: &mut Database, round: Round) -> (LoadHistory, Option<EngineError>) {
     let mut choices = Choices::from_seed(round.seed);
     let workload = Workload::new(engine.profile().clone(), &mut choices);
-    let history = History { begin: workload.begin_text(), ..History::default() };
+    let history = LoadHistory { begin: workload.begin_text(), ..LoadHistory::default() };
     let mut driver =
         Threads { engine, round, choices, workload, history, start: Instant::now(), now: 0, is_over: false };
     let stopped = driver.run().err();
@@ -53,9 +53,9 @@ struct Threads<'a> {
     round: Round,
     choices: Choices,
     workload: Workload,
-    history: History,
+    history: LoadHistory,
     start: Instant,
-    now: Moment,
+    now: Micros,
     /// The engine has crashed or hung.
     is_over: bool,
 }
@@ -102,22 +102,30 @@ impl Threads<'_> {
         Ok(views)
     }
 
-    fn clients(&mut self, views: &[usize]) -> Vec<Client> {
-        let mut roles: Vec<Role> = (0..WRITERS).map(|writer| Role::Writer { writer, number: 1 }).collect();
-        let telling = views.iter().copied().filter(|view| self.history.relations[*view].shape != Shape::Groups);
-        roles.extend([Role::Reader(telling.clone().collect()), Role::Reader((0..2).chain(telling).collect())]);
+    fn clients(&mut self, views: &[usize]) -> Vec<LoadClient> {
+        let mut roles: Vec<ClientRole> = (0..WRITERS).map(|writer| ClientRole::Writer { writer, number: 1 }).collect();
+        let telling = views.iter().copied().filter(|view| self.history.relations[*view].shape != RelationShape::Groups);
+        roles.extend([
+            ClientRole::Reader(telling.clone().collect()),
+            ClientRole::Reader((0..2).chain(telling).collect()),
+        ]);
         if self.workload.has_logs() {
-            roles.extend([Role::Refresher(views.into()), Role::Refresher(views.into()), Role::Purger]);
+            roles.extend([
+                ClientRole::Refresher(views.into()),
+                ClientRole::Refresher(views.into()),
+                ClientRole::Purger,
+            ]);
         } else if self.workload.is_refreshed() {
             // Of two recomputations that overlap, the one with the older snapshot may end last.
-            roles.extend(views.chunks(2).map(|own| Role::Refresher(own.into())));
+            roles.extend(views.chunks(2).map(|own| ClientRole::Refresher(own.into())));
         }
-        roles.extend(self.choices.percent(50).then(|| Role::Ddl(Vec::new())));
-        (1..).zip(roles).map(|(id, role)| Client::new(Connection(id), role)).collect()
+        roles.extend(self.choices.percent(50).then(|| ClientRole::Ddl(Vec::new())));
+        (1..).zip(roles).map(|(id, role)| LoadClient::new(Connection(id), role)).collect()
     }
 
-    fn load(&mut self, clients: &mut [Client]) -> Result<(), EngineError> {
-        let (began, Round { length, operations_max, .. }) = (Instant::now(), self.round);
+    fn load(&mut self, clients: &mut [LoadClient]) -> Result<(), EngineError> {
+        let began = Instant::now();
+        let Round { length, operations_max, .. } = self.round;
         let kills = if self.workload.profile.offers(Capability::Crash) { self.choices.below(3) } else { 0 };
         let mut kills_at: Vec<f64> = (0..kills).map(|_| self.choices.between(10, 80) as f64 / 100.0).collect();
         loop {
@@ -135,10 +143,10 @@ impl Threads<'_> {
     }
 
     /// Lets each client move once. Returns whether there is more to do.
-    fn turn(&mut self, clients: &mut [Client], may_start: bool) -> Result<bool, EngineError> {
-        let overdue = self.tick().saturating_sub(self.round.deadline.as_micros() as Moment);
+    fn turn(&mut self, clients: &mut [LoadClient], may_start: bool) -> Result<bool, EngineError> {
+        let overdue = self.tick().saturating_sub(self.round.deadline.as_micros() as Micros);
         let is_overdue =
-            |client: &Client| client.task.as_ref().and_then(|task| task.sent).is_some_and(|sent| sent < overdue);
+            |client: &LoadClient| client.task.as_ref().and_then(|task| task.sent).is_some_and(|sent| sent < overdue);
         let may_start = may_start && !clients.iter().any(is_overdue);
         if !may_start && clients.iter().all(|client| client.task.is_none() || is_overdue(client)) {
             let Some(client) = clients.iter_mut().find(|client| client.task.is_some()) else { return Ok(false) };
@@ -159,7 +167,7 @@ impl Threads<'_> {
     }
 
     /// Returns whether the client has moved.
-    fn advance(&mut self, client: &mut Client, may_start: bool) -> Result<bool, EngineError> {
+    fn advance(&mut self, client: &mut LoadClient, may_start: bool) -> Result<bool, EngineError> {
         let now = self.tick();
         if client.task.is_none() && may_start && now >= client.resumes {
             client.task = client.role.next_task(&mut self.history, &self.workload, &mut self.choices);
@@ -185,7 +193,7 @@ impl Threads<'_> {
     }
 
     /// Takes the outcome of the client's statement in flight.
-    fn receive(&mut self, client: &mut Client, outcome: Outcome) -> Result<(), EngineError> {
+    fn receive(&mut self, client: &mut LoadClient, outcome: Outcome) -> Result<(), EngineError> {
         let Some(mut task) = client.task.take() else { return Ok(()) };
         let is_simulated = self.workload.profile.offers(Capability::Simulated);
         client.resumes =
@@ -229,7 +237,7 @@ impl Threads<'_> {
         Ok(())
     }
 
-    fn conclude(&mut self, client: &mut Client, task: &Task, ending: Ending) {
+    fn conclude(&mut self, client: &mut LoadClient, task: &Task, ending: Ending) {
         self.is_over |= matches!(ending, Ending::Crashed(_) | Ending::Hung);
         let is_internal = matches!(&ending, Ending::Failed { kind, .. } if kind.parse() == Ok(ErrorKind::Internal));
         let call = task.call.or((self.is_over || is_internal).then_some(Call::Rollback));
@@ -238,14 +246,15 @@ impl Threads<'_> {
             (_, Call::Rollback, Ending::Done(_) | Ending::Unknown) => return,
             // It never came to its COMMIT.
             (_, Call::Commit { .. }, Ending::Unknown) if !task.statements.is_empty() => return,
-            (Role::Writer { number, .. }, _, Ending::Done(_)) => *number += 1,
+            (ClientRole::Writer { number, .. }, _, Ending::Done(_)) => *number += 1,
             // The commit may yet take effect, so the client goes on as a new writer of the same table.
-            (Role::Writer { writer, number }, _, Ending::Unknown) => {
+            (ClientRole::Writer { writer, number }, _, Ending::Unknown) => {
                 let count = self.history.writers.len();
-                (*writer, *number) = (count + (count + *writer) % 2, 0);
+                *writer = count + (count + *writer) % 2;
+                *number = 0;
                 self.history.writers.resize(*writer + 1, 0);
             }
-            (Role::Ddl(calls), Call::Create(view), Ending::Done(_)) => {
+            (ClientRole::Ddl(calls), Call::Create(view), Ending::Done(_)) => {
                 let refresh = self.workload.is_refreshed().then_some(Call::Refresh(view));
                 calls.extend([Call::Drop(view), Call::Read(view)].into_iter().chain(refresh).chain([Call::Read(view)]));
             }
@@ -255,12 +264,12 @@ impl Threads<'_> {
     }
 
     /// The operation returns now.
-    fn record(&mut self, Connection(connection): Connection, invoked: Moment, call: Call, ending: Ending) {
+    fn record(&mut self, Connection(connection): Connection, invoked: Micros, call: Call, ending: Ending) {
         let returned = self.tick();
         self.history.operations.push(Operation { connection, invoked, returned, call, ending, is_final: false });
     }
 
-    fn kill(&mut self, clients: &mut [Client]) -> Result<(), EngineError> {
+    fn kill(&mut self, clients: &mut [LoadClient]) -> Result<(), EngineError> {
         let invoked = self.tick();
         let ending = match self.engine.control(Connection::default(), &Control::Crash(Default::default()))? {
             Outcome::Unknown(Uncertainty::Crashed(output)) => Ending::Crashed(output),
@@ -279,7 +288,7 @@ impl Threads<'_> {
     /// Runs a task with nothing else running. Returns whether it succeeded.
     fn alone(&mut self, task: Task) -> Result<bool, EngineError> {
         let recorded = self.history.operations.len();
-        let mut clients = [Client::new(Connection::default(), Role::Reader(Vec::new()))];
+        let mut clients = [LoadClient::new(Connection::default(), ClientRole::Reader(Vec::new()))];
         clients[0].task = Some(task);
         while !self.is_over && self.turn(&mut clients, false)? {}
         Ok(self.history.operations.get(recorded).is_some_and(Operation::is_done))
@@ -304,7 +313,7 @@ impl Threads<'_> {
     /// Without the columns that only the profile needs.
     fn cells(&self, call: Option<Call>, rows: &[Vec<Value>]) -> Vec<Vec<Option<i64>>> {
         let Some(Call::Read(relation)) = call else { return Vec::new() };
-        let width = if self.history.relations[relation].shape == Shape::Pairs { 8 } else { 4 };
+        let width = if self.history.relations[relation].shape == RelationShape::Pairs { 8 } else { 4 };
         let whole = |value: &Value| match value {
             Value::Decimal(decimal) => decimal.normalize().to_string().parse().ok(),
             Value::Float(float) => float.to_string().parse().ok(),
@@ -313,8 +322,8 @@ impl Threads<'_> {
         rows.iter().map(|row| row.iter().take(width).map(whole).collect()).collect()
     }
 
-    fn tick(&mut self) -> Moment {
-        self.now = (self.now + 1).max(self.start.elapsed().as_micros() as Moment);
+    fn tick(&mut self) -> Micros {
+        self.now = (self.now + 1).max(self.start.elapsed().as_micros() as Micros);
         self.now
     }
 }

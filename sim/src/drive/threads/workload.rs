@@ -1,7 +1,7 @@
 //! The statements of a round. [`mvcheck_sql::history`] says why its rows are as they are.
 
 use mvcheck_sql::ast::{Maintenance, Query, Refresh, Statement};
-use mvcheck_sql::history::{ITEMS, Record, Relation, Shape, Side, Upkeep, counter, item};
+use mvcheck_sql::history::{ITEMS, LoadRelation, Record, RelationShape, Side, Upkeep, counter, item};
 use mvcheck_sql::{Capability, Dialect, FullProfile, Speller, Sql, parse};
 
 use crate::choices::Choices;
@@ -58,7 +58,7 @@ impl Workload {
     }
 
     /// A table, and what makes it.
-    pub fn table(&self, side: Side) -> (Relation, Vec<Sql>) {
+    pub fn table(&self, side: Side) -> (LoadRelation, Vec<Sql>) {
         let name = table_of(side);
         let key = if self.profile.tables.time_column {
             "tm DATETIME NOT NULL, PRIMARY KEY (id, tm)"
@@ -70,17 +70,20 @@ impl Workload {
             let purge = if self.has_schedules { format!("PURGE {SCHEDULE}") } else { String::new() };
             statements.push(sql(&format!("CREATE MATERIALIZED VIEW LOG ON {name} WITH (w, g, n) {purge}")));
         }
-        (self.relation(name, Shape::Rows(side), Upkeep::Table, &statements[0]), statements)
+        (self.relation(name, RelationShape::Rows(side), Upkeep::Table, &statements[0]), statements)
     }
 
     /// Those that the profile's first kind of view admits.
-    pub fn shapes(&self) -> Vec<Shape> {
+    pub fn shapes(&self) -> Vec<RelationShape> {
         let is_admitted =
-            |shape: &Shape| self.profile.admits(&self.creation("v", *shape, "").statement, &Default::default());
-        [Shape::Rows(Side::Right), Shape::Totals, Shape::Pairs, Shape::Groups].into_iter().filter(is_admitted).collect()
+            |shape: &RelationShape| self.profile.admits(&self.creation("v", *shape, "").statement, &Default::default());
+        [RelationShape::Rows(Side::Right), RelationShape::Totals, RelationShape::Pairs, RelationShape::Groups]
+            .into_iter()
+            .filter(is_admitted)
+            .collect()
     }
 
-    pub fn view(&self, name: &str, shape: Shape, choices: &mut Choices) -> (Relation, Vec<Sql>) {
+    pub fn view(&self, name: &str, shape: RelationShape, choices: &mut Choices) -> (LoadRelation, Vec<Sql>) {
         let is_real_time = self.has_logs() && self.profile.offers(Capability::RealTimeViews) && choices.percent(25);
         let schedule = if self.has_schedules && choices.percent(50) { SCHEDULE } else { "" };
         let options =
@@ -91,9 +94,9 @@ impl Workload {
         }
         if self.refreshes_concurrently() {
             let key = match shape {
-                Shape::Rows(_) => "id",
-                Shape::Totals | Shape::Groups => "k",
-                Shape::Pairs => "id, id2",
+                RelationShape::Rows(_) => "id",
+                RelationShape::Totals | RelationShape::Groups => "k",
+                RelationShape::Pairs => "id, id2",
             };
             statements.push(sql(&format!("CREATE UNIQUE INDEX {name}_key ON {name} ({key})")));
         }
@@ -107,10 +110,10 @@ impl Workload {
         (self.relation(name, shape, upkeep, &statements[0]), statements)
     }
 
-    fn relation(&self, name: &str, shape: Shape, upkeep: Upkeep, creation: &Sql) -> Relation {
+    fn relation(&self, name: &str, shape: RelationShape, upkeep: Upkeep, creation: &Sql) -> LoadRelation {
         let dialect = self.profile.dialect;
         let spelt = Speller::new(&self.profile, dialect).spell(creation).unwrap_or_default();
-        Relation {
+        LoadRelation {
             name: name.into(),
             shape,
             upkeep,
@@ -118,7 +121,7 @@ impl Workload {
         }
     }
 
-    fn creation(&self, name: &str, shape: Shape, options: &str) -> Sql {
+    fn creation(&self, name: &str, shape: RelationShape, options: &str) -> Sql {
         // Every row is in one bucket, since a refresh need not cover several at once.
         let is_windowed = self.profile.views[0].maintenance() == Maintenance::Windowed;
         let (bucket, label) = if is_windowed { (", date_trunc('day', tm)", " AS bucket") } else { ("", "") };
@@ -128,10 +131,10 @@ impl Workload {
             )
         };
         let query = match shape {
-            Shape::Rows(side) => format!("SELECT id, w, g, n FROM {}", table_of(side)),
-            Shape::Totals => grouped("w"),
-            Shape::Groups => grouped("g"),
-            Shape::Pairs => "SELECT l.id, l.w, l.g, l.n, r.id AS id2, r.w AS w2, r.g AS g2, r.n AS n2 FROM lefts l JOIN rights r ON l.g = r.g".into(),
+            RelationShape::Rows(side) => format!("SELECT id, w, g, n FROM {}", table_of(side)),
+            RelationShape::Totals => grouped("w"),
+            RelationShape::Groups => grouped("g"),
+            RelationShape::Pairs => "SELECT l.id, l.w, l.g, l.n, r.id AS id2, r.w AS w2, r.g AS g2, r.n AS n2 FROM lefts l JOIN rights r ON l.g = r.g".into(),
         };
         sql(&format!("CREATE MATERIALIZED VIEW {name} {options} AS {query}"))
     }
@@ -146,10 +149,8 @@ impl Workload {
 
     /// Without its COMMIT.
     pub fn transaction(&self, writer: usize, number: i64, choices: &mut Choices) -> Vec<Sql> {
-        let (table, time) = (
-            table_of(Side::of(writer)),
-            if self.profile.tables.time_column { ", TIMESTAMP '2024-01-01 00:00:00'" } else { "" },
-        );
+        let table = table_of(Side::of(writer));
+        let time = if self.profile.tables.time_column { ", TIMESTAMP '2024-01-01 00:00:00'" } else { "" };
         let insert = |[id, w, g, n]: Record| format!("INSERT INTO {table} VALUES ({id}, {w}, {g}, {n}{time})");
         let own = counter(writer, number);
         let count =

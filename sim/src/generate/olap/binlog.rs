@@ -13,10 +13,10 @@ use crate::generate::Generator;
 use crate::generate::query::select::QueryClass;
 use crate::generate::query::spec::columns_of;
 use crate::generate::query::term::Term;
-use crate::generate::table::Table;
-use crate::generate::view::View;
+use crate::generate::table::GeneratedTable;
+use crate::generate::view::GeneratedView;
 
-impl Table {
+impl GeneratedTable {
     pub fn binlog(&self) -> Option<RowBinlog> {
         self.def().row_binlog()
     }
@@ -77,7 +77,7 @@ impl Generator<'_> {
         self.emit(reader, Statement::Select(query));
     }
 
-    fn records(&mut self, table: &Table, binlog: RowBinlog) -> From {
+    fn records(&mut self, table: &GeneratedTable, binlog: RowBinlog) -> From {
         let mut partitions = table.partitioning.as_ref().map(|it| it.names()).unwrap_or_default();
         let distribution = table.olap.as_ref().and_then(|olap| olap.distribution.as_ref());
         let count = partitions.len().max(1) as u64 * distribution.map_or(1, |it| u64::from(it.buckets));
@@ -96,7 +96,7 @@ impl Generator<'_> {
         from
     }
 
-    fn increments(&mut self, table: &Table) -> From {
+    fn increments(&mut self, table: &GeneratedTable) -> From {
         use IncrementMode::{AppendOnly, Detail, MinDelta};
         let mode = if table.logs_old_rows() || self.choices.percent(10) {
             self.choices.one_of([MinDelta, MinDelta, Detail, AppendOnly])
@@ -127,9 +127,9 @@ impl Generator<'_> {
 
     /// A view that applies the binlog, if any table has one that can be applied.
     pub fn create_binlog_view(&mut self) {
-        let logged: Vec<Table> = self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
+        let logged: Vec<GeneratedTable> = self.tables.iter().filter(|it| it.logs_old_rows()).cloned().collect();
         let count = if self.sometimes(Construct::Join, 50) { 2 } else { 1 };
-        let sources: Vec<Table> = (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
+        let sources: Vec<GeneratedTable> = (0..count).filter_map(|_| self.choices.pick(&logged).cloned()).collect();
         if sources.is_empty() {
             return;
         }
@@ -137,7 +137,7 @@ impl Generator<'_> {
         let maintenance = self.choices.one_of([Maintenance::Fast, Maintenance::Fast, Maintenance::Force]);
         let def = ViewDef { maintenance: Some(maintenance), ..ViewDef::new(self.fresh_name("v"), spec.query()) };
         if self.run(Statement::CreateView(def.clone())) {
-            self.views.push(View::new(def, vec![spec], self.profile));
+            self.views.push(GeneratedView::new(def, vec![spec], self.profile));
         }
     }
 }

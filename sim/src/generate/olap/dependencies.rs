@@ -103,7 +103,8 @@ impl Generator<'_> {
                 None => self.external_source("x")?,
             };
             let on = Expr::qualified("x", "id").binary(BinaryOp::Equal, Expr::qualified("y", "id"));
-            (from, outputs) = (left.join(JoinKind::Left, from, Some(on)), ["x", "y"]);
+            from = left.join(JoinKind::Left, from, Some(on));
+            outputs = ["x", "y"];
         }
         let columns = outputs.into_iter().zip(["id", "a"]);
         let items = columns.map(|(source, column)| Expr::qualified(source, column).into()).collect();
@@ -202,7 +203,8 @@ impl Generator<'_> {
     }
 
     pub fn inspect(&mut self) {
-        let (reader, inspection) = (self.reader(), self.any_inspection());
+        let reader = self.reader();
+        let inspection = self.any_inspection();
         self.emit(reader, call(inspection));
     }
 

@@ -7,14 +7,14 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, Name};
 
-use crate::generate::table::{Column, Table};
-use crate::generate::transaction::Transaction;
+use crate::generate::table::{Column, GeneratedTable};
+use crate::generate::transaction::GeneratedTransaction;
 use crate::generate::{Generator, MAIN};
 
 /// A few more than most tables hold, so that an upsert usually finds its key taken.
 const IDS: usize = 9;
 
-impl Table {
+impl GeneratedTable {
     /// Whether it is a Duplicate Key table, which takes no UPDATE.
     pub fn only_appends(&self) -> bool {
         self.olap.as_ref().is_some_and(|olap| olap.model != KeyModel::Unique)
@@ -23,7 +23,7 @@ impl Table {
 
 impl Generator<'_> {
     /// Gives a new table a key model, buckets and perhaps a row binlog. Its key must be its first columns.
-    pub fn add_key_model(&mut self, table: &mut Table) {
+    pub fn add_key_model(&mut self, table: &mut GeneratedTable) {
         let is_unique = !table.key.is_empty();
         let has_two_keys = table.key.len() > 1 && table.columns[1].domain.ty.is_exact();
         let leading = table.columns.iter().take(1 + usize::from(has_two_keys));
@@ -58,7 +58,7 @@ impl Generator<'_> {
 
     /// A Unique Key table that no other connection's open transaction has written.
     fn any_unique_table(&mut self, writer: Connection) -> Option<usize> {
-        let is_free = |table: &Table| {
+        let is_free = |table: &GeneratedTable| {
             let mut others = self.transactions.iter().filter(|(other, _)| **other != writer);
             !table.only_appends() && !others.any(|(_, open)| open.written.contains(&table.name))
         };
@@ -93,7 +93,8 @@ impl Generator<'_> {
     pub fn upsert(&mut self) {
         let writer = self.writer();
         let Some(index) = self.any_unique_table(writer) else { return };
-        let (ids, columns) = (self.any_ids(), self.tables[index].columns.clone());
+        let ids = self.any_ids();
+        let columns = self.tables[index].columns.clone();
         let upsert = self.upsert_of(index, &ids, &columns);
         self.emit(writer, upsert);
     }
@@ -121,10 +122,11 @@ impl Generator<'_> {
         let begins = writer == MAIN && self.transactions.is_empty() && self.sometimes(Construct::Transaction, 70);
         if begins && self.emit(Connection(1), Statement::Begin) {
             writer = Connection(1);
-            self.transactions.insert(writer, Transaction::default());
+            self.transactions.insert(writer, GeneratedTransaction::default());
         }
         let Some(index) = self.any_unique_table(writer) else { return };
-        let (table, id) = (self.tables[index].clone(), self.choices.between(1, IDS));
+        let table = self.tables[index].clone();
+        let id = self.choices.between(1, IDS);
         let filter = Some(Expr::column("id").binary(BinaryOp::Equal, Expr::literal(id as i64)));
         for _ in 0..self.choices.between(2, 4) {
             let column = self.choices.pick(table.columns.iter().filter(|it| !table.is_key(it)));

@@ -35,7 +35,8 @@ impl Generator<'_> {
         if self.sometimes(Construct::Expression, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
-        let (meaning, domain) = (self.profile.meaning, term.domain);
+        let meaning = self.profile.meaning;
+        let domain = term.domain;
         let other = self.term_where(scope, |other| other.expr != term.expr && other.is_comparable_with(&term, meaning));
         let value = Box::new(term.expr);
         match (self.choices.below(14), other) {
@@ -97,7 +98,8 @@ impl Generator<'_> {
     /// EXISTS, IN or a comparison with an aggregate, over any table.
     pub fn subquery_predicate(&mut self, scope: &[Term]) -> Expr {
         let table = self.tables[self.choices.below(self.tables.len())].clone();
-        let (inner, meaning) = (columns_of(&table, Some("q".into())), self.profile.meaning);
+        let inner = columns_of(&table, Some("q".into()));
+        let meaning = self.profile.meaning;
         let from = Some(From::table(table.name, Some("q".into())));
         let pair = self.term_where(&inner, |term| scope.iter().any(|outer| outer.is_comparable_with(term, meaning)));
         let pair = pair

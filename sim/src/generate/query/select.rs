@@ -9,7 +9,7 @@ use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
 use super::value::Domain;
 use crate::generate::Generator;
-use crate::generate::table::Table;
+use crate::generate::table::GeneratedTable;
 
 /// Which queries may be generated, by how a view over them can be refreshed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum QueryClass {
 
 /// Whether a query must have groups.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Grouping {
+pub enum GroupDemand {
     Optional,
     /// With keys or without.
     Any,
@@ -34,14 +34,19 @@ pub enum Grouping {
 
 impl Generator<'_> {
     /// A query over these tables or views.
-    pub fn query_spec(&mut self, sources: &[Table], class: QueryClass) -> QuerySpec {
-        self.grouped_query_spec(sources, class, Grouping::Optional)
+    pub fn query_spec(&mut self, sources: &[GeneratedTable], class: QueryClass) -> QuerySpec {
+        self.grouped_query_spec(sources, class, GroupDemand::Optional)
     }
 
-    pub fn grouped_query_spec(&mut self, sources: &[Table], class: QueryClass, grouping: Grouping) -> QuerySpec {
-        let is_grouped = grouping == Grouping::ByKeys || self.sometimes(Construct::GroupBy, 50);
+    pub fn grouped_query_spec(
+        &mut self,
+        sources: &[GeneratedTable],
+        class: QueryClass,
+        grouping: GroupDemand,
+    ) -> QuerySpec {
+        let is_grouped = grouping == GroupDemand::ByKeys || self.sometimes(Construct::GroupBy, 50);
         let is_aggregate =
-            is_grouped || grouping != Grouping::Optional || self.sometimes(Construct::ScalarAggregate, 25);
+            is_grouped || grouping != GroupDemand::Optional || self.sometimes(Construct::ScalarAggregate, 25);
         let may_pad = class != QueryClass::WithSupport || !is_aggregate;
         let mut spec = self.joined(sources, may_pad, class);
 
@@ -56,7 +61,7 @@ impl Generator<'_> {
             spec.filters.push(self.subquery_predicate(&spec.columns));
         }
 
-        if grouping == Grouping::ByTime {
+        if grouping == GroupDemand::ByTime {
             let bucket = self.time_bucket(&sources[0], &spec.columns);
             spec.outputs.extend(bucket);
         }
@@ -79,7 +84,7 @@ impl Generator<'_> {
         self.uses(Construct::Rewrite) || self.profile.views.values().any(|kind| kind.projection)
     }
 
-    fn joined(&mut self, sources: &[Table], may_pad: bool, class: QueryClass) -> QuerySpec {
+    fn joined(&mut self, sources: &[GeneratedTable], may_pad: bool, class: QueryClass) -> QuerySpec {
         let needs_alias = sources.len() > 1 || self.uses(Construct::Subquery) || self.is_for_rewrite();
         let mut spec =
             QuerySpec::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
@@ -102,13 +107,13 @@ impl Generator<'_> {
     }
 
     /// The table, or some of its rows as a derived table. On the padded side, that filter cannot move into WHERE.
-    fn join_input(&mut self, table: &Table, alias: Name, class: QueryClass) -> From {
+    fn join_input(&mut self, table: &GeneratedTable, alias: Name, class: QueryClass) -> From {
         if class == QueryClass::WithSupport || !self.sometimes(Construct::DerivedTable, 50) {
             return From::table(table.name.clone(), Some(alias));
         }
         let columns = columns_of(table, None);
-        let (items, from) =
-            (columns.iter().map(|it| it.expr.clone().into()).collect(), Some(From::table(table.name.clone(), None)));
+        let items = columns.iter().map(|it| it.expr.clone().into()).collect();
+        let from = Some(From::table(table.name.clone(), None));
         From::derived(Select { items, from, filter: Some(self.predicate(&columns)), ..Select::default() }.into(), alias)
     }
 

@@ -4,7 +4,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, ExprKind, From, Item, JoinKind, Limit, Query, Select, SetOp, SortKey};
 
 use super::term::Term;
-use crate::generate::table::Table;
+use crate::generate::table::GeneratedTable;
 
 #[derive(Clone, Debug)]
 pub struct QuerySpec {
@@ -30,19 +30,18 @@ pub struct QuerySpec {
 impl QuerySpec {
     /// A query with no outputs yet.
     pub fn over(from: From, columns: Vec<Term>) -> Self {
-        let (identity, filters, outputs, order) = Default::default();
         Self {
             from,
             columns,
-            identity,
-            filters,
+            identity: Default::default(),
+            filters: Default::default(),
             keys: None,
-            outputs,
+            outputs: Default::default(),
             having: None,
             distinct: false,
             keeps_first: false,
             rollup: false,
-            order,
+            order: Default::default(),
             limit: None,
         }
     }
@@ -100,7 +99,7 @@ impl QuerySpec {
     }
 }
 
-pub fn columns_of(table: &Table, alias: Option<Name>) -> Vec<Term> {
+pub fn columns_of(table: &GeneratedTable, alias: Option<Name>) -> Vec<Term> {
     let expr =
         |name: &Name| alias.clone().map_or_else(|| Expr::column(name.clone()), |it| Expr::qualified(it, name.clone()));
     table.columns.iter().map(|column| Term::new(expr(&column.name), column.domain)).collect()

@@ -35,7 +35,8 @@ impl Term {
 
     /// Whether every engine compares the two, and in the same way.
     pub fn is_comparable_with(&self, other: &Self, meaning: Meaning) -> bool {
-        let (a, b) = (self.ty(), other.ty());
+        let a = self.ty();
+        let b = other.ty();
         // Where exact arithmetic does not widen, a large integer overflows at a decimal's scale.
         let is_narrow = |ty: Type| ty.is_float() || (ty.scale() > 0 && meaning.sum_of_bigints == SumType::Bigint);
         let loses_digits = (self.domain.is_full_range && is_narrow(b)) || (other.domain.is_full_range && is_narrow(a));
@@ -140,7 +141,8 @@ impl Generator<'_> {
 
     /// What reports do to a number or a time. The term stays as it is if the engine lacks the function.
     fn reporting_call(&mut self, term: Term) -> Term {
-        let (domain, ty) = (term.domain, term.ty());
+        let domain = term.domain;
+        let ty = term.ty();
         let call = match self.choices.below(5) {
             _ if ty == Type::Instant && self.choices.percent(50) => {
                 let zone = Expr::literal(self.choices.one_of(["America/New_York", "Asia/Kolkata"]));
@@ -297,7 +299,8 @@ impl Generator<'_> {
         // The model does not know an enum's order.
         let scope =
             &Vec::from_iter(scope.iter().filter(|it| !matches!(it.ty(), Type::Exotic(Exotic::Enum(_)))).cloned());
-        let (value, number) = (self.term(scope), self.term_where(scope, Term::is_small_number));
+        let value = self.term(scope);
+        let number = self.term_where(scope, Term::is_small_number);
         let (function, arguments, domain) = match (self.choices.below(6), number) {
             (0, _) => (self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]), vec![], Type::BIGINT.into()),
             (1, _) => (

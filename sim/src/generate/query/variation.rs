@@ -38,7 +38,8 @@ impl Generator<'_> {
     /// A branch of a union must keep its columns.
     pub fn vary(&mut self, spec: &mut QuerySpec, is_alone: bool) {
         use Variation as V;
-        let (is_aggregate, is_join) = (spec.keys.is_some(), matches!(spec.from, From::Join(_)));
+        let is_aggregate = spec.keys.is_some();
+        let is_join = matches!(spec.from, From::Join(_));
         let when = |condition: bool, weight: usize| if condition { weight } else { 0 };
         let has_text = self.admits(Construct::Collate) && spec.outputs.iter().any(|output| output.ty().is_text());
         let stored = stored_terms(spec);
@@ -114,14 +115,16 @@ impl Generator<'_> {
             V::AlterAggregate => self.alter_aggregate(spec, &scope),
             V::Regroup => {
                 let all_columns = std::mem::replace(&mut spec.columns, scope);
-                (spec.outputs, spec.distinct) = (Vec::new(), false);
+                spec.outputs = Vec::new();
+                spec.distinct = false;
                 let has_keys = self.choices.percent(65);
                 self.group(spec, has_keys, QueryClass::Any);
                 spec.columns = all_columns;
             }
             V::Ungroup => {
                 let keys = spec.keys.take().filter(|keys| !keys.is_empty());
-                (spec.outputs, spec.having) = (keys.unwrap_or_else(|| vec![self.term(&scope)]), None);
+                spec.outputs = keys.unwrap_or_else(|| vec![self.term(&scope)]);
+                spec.having = None;
                 spec.distinct = self.choices.percent(50);
             }
             V::Having => spec.having = (spec.having.is_none() || self.choices.percent(50)).then(|| self.having(spec)),
@@ -256,7 +259,8 @@ impl Generator<'_> {
         }
         let table = self.tables[self.choices.below(self.tables.len())].clone();
         let alias: Name = format!("j{}", spec.from.sources().len()).into();
-        let (columns, added) = (columns_of(&table, Some(alias.clone())), From::table(table.name, Some(alias)));
+        let columns = columns_of(&table, Some(alias.clone()));
+        let added = From::table(table.name, Some(alias));
         let on = Some(self.join_condition(scope, &columns));
         let kind = if self.choices.percent(50) { JoinKind::Inner } else { self.outer_join(QueryClass::Any) };
         let own = spec.from.clone();

@@ -10,9 +10,9 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Action, Name, Sql, Step, Type};
 
-use self::rows::{Cells, Draft};
-use super::table::{Column, Table};
-use super::view::View;
+use self::rows::{Draft, PartialRow};
+use super::table::{Column, GeneratedTable};
+use super::view::GeneratedView;
 use super::{Generator, MAIN};
 use crate::schema::{Schema, UserView};
 
@@ -31,8 +31,8 @@ impl<'a> Generator<'a> {
                 Statement::CreateLog(log) if log.table == def.name => Some(log.columns.clone()),
                 _ => None,
             });
-            let table = Table::new(def.name.clone(), def.columns.iter().map(column).collect());
-            self.tables.push(Table {
+            let table = GeneratedTable::new(def.name.clone(), def.columns.iter().map(column).collect());
+            self.tables.push(GeneratedTable {
                 key: def.primary_key.clone(),
                 partitioning: def.partitioning.clone(),
                 olap: def.olap.clone(),
@@ -67,7 +67,7 @@ impl<'a> Generator<'a> {
     fn create_user_view(&mut self, user: &UserView) {
         self.run_as_written(&user.before);
         self.steps.push(Step::new(MAIN, user.creation.clone()));
-        let mut view = View::new(user.def.clone(), Vec::new(), self.profile);
+        let mut view = GeneratedView::new(user.def.clone(), Vec::new(), self.profile);
         view.is_opaque = !user.is_modelled;
         view.has_unique_index =
             user.after.iter().any(|sql| matches!(sql.statement, Statement::CreateIndex { unique: true, .. }));
@@ -85,7 +85,7 @@ impl<'a> Generator<'a> {
     fn fill(&mut self, schema: &'a Schema) {
         self.write_draft(|generator, draft| {
             for table in schema.tables.iter().flat_map(|table| [table; FIRST_ROWS]) {
-                (0..PROPOSALS_MAX).find(|_| generator.insert_row(draft, table, Cells::new()).is_some());
+                (0..PROPOSALS_MAX).find(|_| generator.insert_row(draft, table, PartialRow::new()).is_some());
             }
             schema
                 .views
@@ -156,7 +156,7 @@ impl<'a> Generator<'a> {
     fn propose_write(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
         let rows = draft.rows(table);
         let Some(old) = self.choices.pick(&rows).filter(|_| self.choices.percent(30 + 5 * rows.len().min(8))) else {
-            return self.insert_row(draft, table, Cells::new()).map(drop);
+            return self.insert_row(draft, table, PartialRow::new()).map(drop);
         };
         let identifies = |column: &&ColumnDef| match table.primary_key.is_empty() {
             true => !old[&column.name].is_null() && !column.ty.is_float() && !column.ty.is_opaque(),
@@ -180,7 +180,7 @@ impl<'a> Generator<'a> {
         if self.choices.percent(35) {
             return draft.write(Statement::Delete(Delete { table: name, filter })).filter(|()| !is_held);
         }
-        let fresh = self.new_row(draft, table, Cells::new())?;
+        let fresh = self.new_row(draft, table, PartialRow::new())?;
         let chosen = self.choices.pick(fresh.keys().filter(|it| !(is_held && table.keys().flatten().contains(it))))?;
         // A foreign key's columns change together.
         let keys = draft.foreign_keys(table).filter(|key| key.columns.contains(chosen));

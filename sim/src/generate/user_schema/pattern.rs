@@ -8,10 +8,10 @@ use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Body, ColumnRef, Expr, ExprK
 use crate::choices::Choices;
 
 /// A row of the pattern, and a column of its table.
-pub(super) type Cell = (usize, usize);
+pub(super) type Place = (usize, usize);
 
 #[derive(Default)]
-pub(super) struct Pattern {
+pub(super) struct RowPattern {
     /// The table of each row.
     pub rows: Vec<Name>,
     /// Their columns are cells.
@@ -19,19 +19,19 @@ pub(super) struct Pattern {
 }
 
 /// For each source of a SELECT, its columns in terms of cells.
-type Scope = Vec<Vec<Option<Expr>>>;
+type Sources = Vec<Vec<Option<Expr>>>;
 
-pub(super) fn cell_of(expr: &Expr) -> Option<Cell> {
+pub(super) fn cell_of(expr: &Expr) -> Option<Place> {
     expr.as_column()?.slot.map(|slot| (slot.source, slot.column))
 }
 
-pub(super) fn cells_in(condition: &Expr) -> Vec<Cell> {
+pub(super) fn cells_in(condition: &Expr) -> Vec<Place> {
     let mut cells = Vec::new();
     condition.walk(&mut |expr| cells.extend(cell_of(expr)));
     cells
 }
 
-impl Pattern {
+impl RowPattern {
     /// The query is resolved. Of each OR and each UNION, one side is taken.
     pub fn of(query: &Query, choices: &mut Choices) -> Self {
         let mut pattern = Self::default();
@@ -40,12 +40,12 @@ impl Pattern {
     }
 
     /// Returns its outputs.
-    fn query(&mut self, query: &Query, outer: &[&Scope], choices: &mut Choices) -> Vec<Option<Expr>> {
+    fn query(&mut self, query: &Query, outer: &[&Sources], choices: &mut Choices) -> Vec<Option<Expr>> {
         let select = match &query.body {
             Body::Select(select) => select,
             Body::Set { left, right, .. } => return self.query(choices.one_of([left, right]), outer, choices),
         };
-        let mut scope = Scope::new();
+        let mut scope = Sources::new();
         for source in select.sources() {
             scope.push(match &source.relation {
                 Relation::Derived(inner) => self.query(inner, outer, choices),
@@ -68,7 +68,7 @@ impl Pattern {
         select.outputs().map(|output| self.translate(output, &scopes, choices)).collect()
     }
 
-    fn require(&mut self, condition: &Expr, scopes: &[&Scope], choices: &mut Choices) {
+    fn require(&mut self, condition: &Expr, scopes: &[&Sources], choices: &mut Choices) {
         let translated = match &condition.kind {
             ExprKind::Binary(left, BinaryOp::And, right) => {
                 return [left, right].into_iter().for_each(|it| self.require(it, scopes, choices));
@@ -89,7 +89,7 @@ impl Pattern {
     }
 
     /// Each group is taken to have one row.
-    fn translate(&mut self, expr: &Expr, scopes: &[&Scope], choices: &mut Choices) -> Option<Expr> {
+    fn translate(&mut self, expr: &Expr, scopes: &[&Sources], choices: &mut Choices) -> Option<Expr> {
         use AggregateFunction as A;
         match &expr.kind {
             ExprKind::Column(ColumnRef { slot: Some(slot), .. }) => {
@@ -111,17 +111,18 @@ impl Pattern {
     }
 
     /// The cell, and those that must equal it.
-    pub fn equal_cells(&self, cell: Cell) -> Vec<Cell> {
+    pub fn equal_cells(&self, cell: Place) -> Vec<Place> {
         let plain = |expr: &Expr| match &expr.kind {
             ExprKind::Cast(inner, _) => cell_of(inner),
             _ => cell_of(expr),
         };
-        let (mut equal, mut next) = (vec![cell], 0);
+        let mut equal = vec![cell];
+        let mut next = 0;
         while let Some(&cell) = equal.get(next) {
             for condition in &self.conditions {
                 if let ExprKind::Binary(left, BinaryOp::Equal, right) = &condition.kind
                     && let Some(pair) =
-                        plain(left).zip(plain(right)).map(<[Cell; 2]>::from).filter(|pair| pair.contains(&cell))
+                        plain(left).zip(plain(right)).map(<[Place; 2]>::from).filter(|pair| pair.contains(&cell))
                 {
                     equal.extend(Vec::from_iter(pair.into_iter().filter(|it| !equal.contains(it))));
                 }

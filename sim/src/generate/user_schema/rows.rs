@@ -23,7 +23,7 @@ const DAYS_AHEAD: usize = 25_000;
 pub(super) const DRAWS_MAX: usize = 12;
 
 /// Some columns of a row, or all.
-pub(super) type Cells = BTreeMap<Name, Value>;
+pub(super) type PartialRow = BTreeMap<Name, Value>;
 
 /// Writes that have been tried on the model, and not yet emitted.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
         merged
     }
 
-    pub fn rows(&self, table: &TableDef) -> Vec<Cells> {
+    pub fn rows(&self, table: &TableDef) -> Vec<PartialRow> {
         let named = |row| table.columns.iter().map(|column| column.name.clone()).zip(row).collect();
         self.model.newest_rows(&table.name, SAMPLE_ROWS).into_iter().map(named).collect()
     }
@@ -79,15 +79,16 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether a row may refer to this one, by a foreign key that no engine keeps.
-    pub fn is_held_by_unenforced_key(&self, parent: &TableDef, row: &Cells) -> bool {
+    pub fn is_held_by_unenforced_key(&self, parent: &TableDef, row: &PartialRow) -> bool {
         let keys = self
             .schema
             .tables
             .iter()
             .flat_map(|child| self.schema.unenforced[&child.name].iter().map(move |key| (child, key)));
         keys.filter(|(_, key)| key.parent == parent.name).any(|(child, key)| {
-            let refers =
-                |other: &Cells| key.columns.iter().zip(key.referred(parent)).all(|(own, its)| other[own] == row[its]);
+            let refers = |other: &PartialRow| {
+                key.columns.iter().zip(key.referred(parent)).all(|(own, its)| other[own] == row[its])
+            };
             let rows = self.rows(child);
             rows.len() == SAMPLE_ROWS || rows.iter().any(refers)
         })
@@ -114,7 +115,7 @@ impl<'a> Draft<'a> {
 }
 
 impl Generator<'_> {
-    pub(super) fn insert_row(&mut self, draft: &mut Draft, table: &TableDef, given: Cells) -> Option<Cells> {
+    pub(super) fn insert_row(&mut self, draft: &mut Draft, table: &TableDef, given: PartialRow) -> Option<PartialRow> {
         let row = self.new_row(draft, table, given)?;
         let (columns, values) = table
             .columns
@@ -132,7 +133,7 @@ impl Generator<'_> {
     }
 
     /// Completes a row, and inserts any parent that it needs and does not find.
-    pub(super) fn new_row(&mut self, draft: &mut Draft, table: &TableDef, mut row: Cells) -> Option<Cells> {
+    pub(super) fn new_row(&mut self, draft: &mut Draft, table: &TableDef, mut row: PartialRow) -> Option<PartialRow> {
         // The widest first, since it settles the columns that it shares with the others.
         for key in draft.foreign_keys(table).sorted_by_key(|key| std::cmp::Reverse(key.columns.len())) {
             self.choose_parent(draft, table, key, &mut row)?;
@@ -156,23 +157,29 @@ impl Generator<'_> {
         Some(row)
     }
 
-    fn choose_parent(&mut self, draft: &mut Draft, table: &TableDef, key: &ForeignKey, row: &mut Cells) -> Option<()> {
+    fn choose_parent(
+        &mut self,
+        draft: &mut Draft,
+        table: &TableDef,
+        key: &ForeignKey,
+        row: &mut PartialRow,
+    ) -> Option<()> {
         let parent = draft.table(&key.parent)?;
         let pairs = key.columns.iter().zip(key.referred(parent)).collect_vec();
-        let given: Cells =
+        let given: PartialRow =
             pairs.iter().filter_map(|(own, its)| Some(((*its).clone(), row.get(own)?.clone()))).collect();
         let mut fitting = draft.rows(parent);
         fitting.retain(|other| given.iter().all(|(name, value)| other[name] == *value));
         let is_optional = given.is_empty() && key.columns.iter().all(|column| table.is_optional(column));
         let is_null = is_optional && !draft.aims_at_views && self.sometimes(Construct::Null, 20);
         let chosen = match self.choices.pick(fitting) {
-            _ if is_null || given.values().any(Value::is_null) => Cells::new(),
+            _ if is_null || given.values().any(Value::is_null) => PartialRow::new(),
             Some(chosen) => chosen,
             None if parent.name != table.name => self.insert_row(draft, parent, given)?,
-            None if is_optional => Cells::new(),
+            None if is_optional => PartialRow::new(),
             // A table's first row can refer only to itself.
             None => {
-                let own: Cells = key
+                let own: PartialRow = key
                     .referred(parent)
                     .iter()
                     .filter_map(|it| Some((it.clone(), nth(parent.column(it)?.ty, 1))))
@@ -202,7 +209,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn user_value(&mut self, draft: &Draft, table: &TableDef, column: &ColumnDef) -> Value {
-        let (ty, is_optional) = (column.ty, table.is_optional(&column.name));
+        let ty = column.ty;
+        let is_optional = table.is_optional(&column.name);
         let hints = draft.schema.hints.of_column(&column.name).iter().filter_map(|hint| as_type(hint, ty));
         let hint = self.choices.pick(hints.filter(|hint| is_optional || !hint.is_null()));
         let shared = draft.schema.sample(ty, self.choices.between(1, SHARED_VALUES));

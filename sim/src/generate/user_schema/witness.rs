@@ -6,8 +6,8 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, Query, Statement, TableDef};
 use mvcheck_sql::{Row, Value};
 
-use super::pattern::{Cell, Pattern, cell_of, cells_in};
-use super::rows::{Cells, DRAWS_MAX, Draft};
+use super::pattern::{Place, RowPattern, cell_of, cells_in};
+use super::rows::{DRAWS_MAX, Draft, PartialRow};
 use crate::generate::Generator;
 use crate::samples::{as_type, neighbours};
 use crate::schema::on_model;
@@ -23,7 +23,7 @@ impl Generator<'_> {
         let before = result(draft);
         for _ in 0..ATTEMPTS_MAX {
             let mut attempt = draft.clone();
-            let pattern = Pattern::of(query, &mut self.choices);
+            let pattern = RowPattern::of(query, &mut self.choices);
             self.insert_pattern(&mut attempt, &pattern);
             let after = result(&mut attempt);
             if !after.is_empty() && after != before {
@@ -32,25 +32,26 @@ impl Generator<'_> {
         }
     }
 
-    fn insert_pattern(&mut self, draft: &mut Draft, pattern: &Pattern) {
+    fn insert_pattern(&mut self, draft: &mut Draft, pattern: &RowPattern) {
         let Some(tables) = pattern.rows.iter().map(|name| draft.table(name)).collect::<Option<Vec<_>>>() else {
             return;
         };
         let rank = |row: usize| draft.schema.tables.iter().position(|table| table.name == tables[row].name);
         let parents_first = (0..tables.len()).sorted_by_key(|row| rank(*row)).collect_vec();
-        let (mut values, cells) = (BTreeMap::new(), pattern.conditions.iter().flat_map(cells_in).collect_vec());
+        let mut values = BTreeMap::new();
+        let cells = pattern.conditions.iter().flat_map(cells_in).collect_vec();
         for row in parents_first {
             let own = cells.iter().copied().filter(|cell| cell.0 == row).unique().collect_vec();
             // First the cell that most conditions can already be tried on, as the end of a chain of inequalities is.
             while let Some(&cell) = own.iter().rev().filter(|it| !values.contains_key(*it)).max_by_key(|cell| {
-                let is_ready = |cells: &Vec<Cell>| {
+                let is_ready = |cells: &Vec<Place>| {
                     cells.contains(cell) && cells.iter().all(|it| it == *cell || values.contains_key(it))
                 };
                 pattern.conditions.iter().map(cells_in).filter(is_ready).count()
             }) {
                 self.choose_value(draft, pattern, &tables, &mut values, cell);
             }
-            let given: Cells =
+            let given: PartialRow =
                 own.iter().map(|cell| (tables[row].columns[cell.1].name.clone(), values[cell].clone())).collect();
             // A row that has these values may be there already.
             (0..3).find(|_| self.insert_row(draft, tables[row], given.clone()).is_some());
@@ -61,13 +62,15 @@ impl Generator<'_> {
     fn choose_value(
         &mut self,
         draft: &mut Draft,
-        pattern: &Pattern,
+        pattern: &RowPattern,
         tables: &[&TableDef],
-        values: &mut BTreeMap<Cell, Value>,
-        cell: Cell,
+        values: &mut BTreeMap<Place, Value>,
+        cell: Place,
     ) {
-        let (equal, column_of) = (pattern.equal_cells(cell), |cell: Cell| &tables[cell.0].columns[cell.1]);
-        let (table, column) = (tables[cell.0], column_of(cell));
+        let equal = pattern.equal_cells(cell);
+        let column_of = |cell: Place| &tables[cell.0].columns[cell.1];
+        let table = tables[cell.0];
+        let column = column_of(cell);
         let conditions =
             pattern.conditions.iter().filter(|it| cells_in(it).iter().any(|it| equal.contains(it))).collect_vec();
         let mut near = Vec::new();

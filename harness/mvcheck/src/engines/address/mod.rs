@@ -12,9 +12,9 @@ use std::str::FromStr;
 use std::time::Duration;
 use std::{env, fmt};
 
-pub(super) use self::libpq::{LibpqOptions, Method, Role};
-pub(super) use self::tls::{Authorities, Identity, Tls, TlsMode, TlsVersion, Trust};
-use self::url::Parts;
+pub(super) use self::libpq::{LibpqOptions, Method, ServerRole};
+pub(super) use self::tls::{Authorities, ClientIdentity, Tls, TlsMode, TlsVersion, Trust};
+use self::url::UrlParts;
 use super::spec_error::{SpecError, invalid};
 
 const PASSWORD_VARIABLE: &str = "MVCHECK_PASSWORD";
@@ -63,14 +63,14 @@ impl Address {
     }
 
     fn read(text: &str, environment: Environment) -> Result<Self, SpecError> {
-        let parts = Parts::split(text)?;
+        let parts = UrlParts::split(text)?;
         match parts.scheme.as_str() {
             "postgres" | "postgresql" => libpq::address(parts, environment),
             _ => mysql::address(parts, environment),
         }
     }
 
-    fn new(parts: &mut Parts, socket: Option<String>, tls: Tls) -> Result<Self, SpecError> {
+    fn new(parts: &mut UrlParts, socket: Option<String>, tls: Tls) -> Result<Self, SpecError> {
         let endpoint = match (socket, parts.host.take()) {
             (Some(socket), _) => Endpoint::Socket(socket),
             (None, Some(host)) => Endpoint::Host(host),

@@ -1,11 +1,11 @@
 //! The address of a server of MySQL's family. As in the `mysql` client, TLS is used if the server offers it.
 
 use super::option_files::{self, HARDENING_OPTIONS};
-use super::url::Parts;
+use super::url::UrlParts;
 use super::{Address, Authorities, Environment, Tls, TlsMode, Trust};
 use crate::engines::spec_error::{SpecError, invalid};
 
-pub fn address(mut parts: Parts, environment: Environment) -> Result<Address, SpecError> {
+pub fn address(mut parts: UrlParts, environment: Environment) -> Result<Address, SpecError> {
     let socket = parts.take("socket");
     let mode = parts.take_one_of(&["tls", "sslmode", "ssl-mode"])?;
     let authority = parts.take_one_of(&["ca", "sslrootcert"])?;

@@ -35,7 +35,8 @@ fn look_up(file: &str, wanted: [&[&str]; 4]) -> Option<String> {
 }
 
 fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field) = (Vec::new(), String::new());
+    let mut fields = Vec::new();
+    let mut field = String::new();
     let mut characters = line.chars();
     while let Some(character) = characters.next() {
         match character {

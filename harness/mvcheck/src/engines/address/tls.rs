@@ -8,7 +8,7 @@ pub struct Tls {
     pub mode: TlsMode,
     /// Without it, any certificate will do.
     pub trust: Option<Trust>,
-    pub identity: Option<Identity>,
+    pub identity: Option<ClientIdentity>,
     pub versions: RangeInclusive<TlsVersion>,
     /// Whether the handshake names the host (SNI).
     pub names_host: bool,
@@ -44,7 +44,7 @@ pub enum Authorities {
 
 /// The client's own certificate.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
+pub struct ClientIdentity {
     pub certificate: PathBuf,
     pub key: PathBuf,
 }

@@ -8,7 +8,7 @@ use crate::engines::spec_error::{SpecError, invalid};
 const SECRET_OPTIONS: [&str; 2] = ["password", "sslpassword"];
 
 /// Each part is decoded, and is `None` if it was empty.
-pub struct Parts {
+pub struct UrlParts {
     pub scheme: String,
     pub user: Option<String>,
     pub password: Option<String>,
@@ -21,7 +21,7 @@ pub struct Parts {
     pub shown: String,
 }
 
-impl Parts {
+impl UrlParts {
     pub fn split(text: &str) -> Result<Self, SpecError> {
         let (scheme, rest) = text.split_once("://").ok_or_else(|| invalid("it needs `://` after the scheme"))?;
         if scheme.contains(':') {
@@ -39,7 +39,8 @@ impl Parts {
         let filler = if has_only_port { "none" } else { "" };
         let url = Url::parse(&format!("{scheme}://{filler}{place}{tail}")).map_err(|why| invalid(&why.to_string()))?;
 
-        let (mut options, mut shown_options) = (Vec::new(), Vec::new());
+        let mut options = Vec::new();
+        let mut shown_options = Vec::new();
         for option in url.query().unwrap_or_default().split('&').filter(|option| !option.is_empty()) {
             let (key, value) = option.split_once('=').unwrap_or((option, ""));
             options.push((key.to_owned(), decoded(value)));

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::pipes::{LINE_BYTES_MAX, Pipes};
-use super::protocol::{Request, parse};
+use super::protocol::{AdapterRequest, parse};
 use crate::engines::deadline::Deadline;
 use crate::engines::process::{Process, tail};
 use crate::engines::worker::Worker;
@@ -41,7 +41,7 @@ pub struct Child {
 struct Numbered<'a> {
     id: u64,
     #[serde(flatten)]
-    request: &'a Request<'a>,
+    request: &'a AdapterRequest<'a>,
 }
 
 impl Child {
@@ -57,7 +57,7 @@ impl Child {
 
     pub fn ask<T: DeserializeOwned>(
         &mut self,
-        request: &Request,
+        request: &AdapterRequest,
         deadline: Deadline,
     ) -> Result<Result<T, NoAnswer>, EngineError> {
         self.requests += 1;

@@ -17,7 +17,7 @@ use mvcheck_sql::{
 use tempfile::TempDir;
 
 use self::child::{Child, NoAnswer};
-use self::protocol::{Answer, Greeting, Request};
+use self::protocol::{AdapterAnswer, AdapterRequest, Greeting};
 use super::deadline::{self, Deadline};
 use super::disk::check_room;
 use super::install::{CLICKHOUSE, PG_IVM, Package, TURSO, node, python};
@@ -97,18 +97,20 @@ impl Exec {
         Ok(Database::under(profile, transport))
     }
 
-    fn ask(&mut self, request: &Request) -> Result<Outcome, EngineError> {
+    fn ask(&mut self, request: &AdapterRequest) -> Result<Outcome, EngineError> {
         if let Some(fatal_outcome) = &self.fatal_outcome {
             return Ok(fatal_outcome.clone());
         }
-        let slow = matches!(request, Request::Open { .. } | Request::Restart | Request::Crash);
+        let slow = matches!(request, AdapterRequest::Open { .. } | AdapterRequest::Restart | AdapterRequest::Crash);
         let deadline = Deadline::after(self.deadline.saturating_mul(if slow { START_DEADLINES } else { 1 }));
-        let outcome = match self.child.ask::<Answer>(request, deadline)? {
-            Ok(Answer::Waiting {}) if !matches!(request, Request::Submit { .. } | Request::Poll { .. }) => {
+        let outcome = match self.child.ask::<AdapterAnswer>(request, deadline)? {
+            Ok(AdapterAnswer::Waiting {})
+                if !matches!(request, AdapterRequest::Submit { .. } | AdapterRequest::Poll { .. }) =>
+            {
                 return Err(kill_with_error("answered `waiting`, which only `submit` and `poll` may", &mut self.child));
             }
             Ok(answer) => {
-                self.row_count = if let Answer::Done { row_count, .. } = answer { row_count } else { None };
+                self.row_count = if let AdapterAnswer::Done { row_count, .. } = answer { row_count } else { None };
                 within_limits(answer.into())?
             }
             Err(NoAnswer::Hung) => deadline.hung(),
@@ -122,7 +124,7 @@ impl Exec {
         }
         let is_unexplained = match &outcome {
             Outcome::Failed(error) => matches!(error.kind, ErrorKind::Internal | ErrorKind::Other),
-            Outcome::Unknown(_) => !matches!(request, Request::Crash),
+            Outcome::Unknown(_) => !matches!(request, AdapterRequest::Crash),
             Outcome::Done(_) | Outcome::Waiting => false,
         };
         if is_unexplained {
@@ -152,18 +154,18 @@ impl Exec {
         }
         self.fatal_outcome = None;
         let outcome =
-            self.ask(&Request::Open { directory: directory.path(), fresh, dialect: self.dialect.to_string() });
+            self.ask(&AdapterRequest::Open { directory: directory.path(), fresh, dialect: self.dialect.to_string() });
         self.directory = Some(directory);
         outcome
     }
 
     /// An adapter that holds its engine in its own process crashes it by dying.
-    fn restart(&mut self, request: &Request) -> Result<Outcome, EngineError> {
+    fn restart(&mut self, request: &AdapterRequest) -> Result<Outcome, EngineError> {
         self.submitted.clear();
         let was_down = self.fatal_outcome.is_some();
         let outcome = self.ask(request)?;
         let died = matches!(outcome, Outcome::Unknown(Uncertainty::Crashed(_)));
-        match self.directory.take_if(|_| was_down || (died && matches!(request, Request::Crash))) {
+        match self.directory.take_if(|_| was_down || (died && matches!(request, AdapterRequest::Crash))) {
             Some(directory) => self.open(directory, false),
             None => Ok(outcome),
         }
@@ -197,9 +199,9 @@ impl Transport for Exec {
     fn send(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
         let statements = self.statements(sql);
         if wait == Wait::ToTheEnd || !self.waits {
-            return self.ask(&Request::Execute { connection: connection.0, statements });
+            return self.ask(&AdapterRequest::Execute { connection: connection.0, statements });
         }
-        let outcome = self.ask(&Request::Submit { connection: connection.0, statements })?;
+        let outcome = self.ask(&AdapterRequest::Submit { connection: connection.0, statements })?;
         Ok(self.note_waiting(connection, outcome))
     }
 
@@ -209,7 +211,7 @@ impl Transport for Exec {
         }
         let deadline = Deadline::after(self.deadline);
         let outcome = deadline.poll(|| {
-            let outcome = self.ask(&Request::Poll { connection: connection.0 })?;
+            let outcome = self.ask(&AdapterRequest::Poll { connection: connection.0 })?;
             Ok((outcome != Outcome::Waiting || wait != Wait::ToTheEnd).then_some(outcome))
         })?;
         let outcome = outcome.unwrap_or_else(|| self.fatal_outcome.insert(deadline.hung()).clone());
@@ -236,16 +238,16 @@ impl Transport for Exec {
         match control {
             Control::Calm => Ok(Outcome::done()),
             Control::Advance(seconds) => deadline::sleep(*seconds),
-            Control::Restart(_) => self.restart(&Request::Restart),
-            Control::Crash(_) => self.restart(&Request::Crash),
-            Control::Disconnect => self.ask(&Request::Disconnect { connection: connection.0 }),
-            Control::Login(user) => self.ask(&Request::Login { connection: connection.0, user: user.as_str() }),
-            Control::Changes(table) => self.ask(&Request::Changes { table: table.as_str() }),
-            Control::LogMetadata => self.ask(&Request::LogMetadata),
+            Control::Restart(_) => self.restart(&AdapterRequest::Restart),
+            Control::Crash(_) => self.restart(&AdapterRequest::Crash),
+            Control::Disconnect => self.ask(&AdapterRequest::Disconnect { connection: connection.0 }),
+            Control::Login(user) => self.ask(&AdapterRequest::Login { connection: connection.0, user: user.as_str() }),
+            Control::Changes(table) => self.ask(&AdapterRequest::Changes { table: table.as_str() }),
+            Control::LogMetadata => self.ask(&AdapterRequest::LogMetadata),
             Control::RestoreTable { table, copy } => {
-                self.ask(&Request::RestoreTable { table: table.as_str(), copy: copy.as_str() })
+                self.ask(&AdapterRequest::RestoreTable { table: table.as_str(), copy: copy.as_str() })
             }
-            Control::Configure(Setting::AutomaticLogs(on)) => self.ask(&Request::AutomaticLogs { on: *on }),
+            Control::Configure(Setting::AutomaticLogs(on)) => self.ask(&AdapterRequest::AutomaticLogs { on: *on }),
             _ => unsupported(),
         }
     }
@@ -253,7 +255,7 @@ impl Transport for Exec {
 
 /// What an adapter's line means as the answer to request `id`, or what is wrong with it.
 pub fn read_answer(line: &[u8], id: u64) -> Result<Outcome, String> {
-    protocol::parse::<Answer>(line, id).map(Outcome::from)
+    protocol::parse::<AdapterAnswer>(line, id).map(Outcome::from)
 }
 
 /// The same for the answer to `hello`.
@@ -276,7 +278,7 @@ fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting),
         ))
     })?;
     let timeout = deadline.saturating_mul(START_DEADLINES);
-    let why = match child.ask(&Request::Hello { protocol: protocol::VERSION }, Deadline::after(timeout))? {
+    let why = match child.ask(&AdapterRequest::Hello { protocol: protocol::VERSION }, Deadline::after(timeout))? {
         Ok(greeting) => return Ok((child, greeting)),
         Err(NoAnswer::Died(how)) => format!("{how} before it answered `hello`"),
         Err(NoAnswer::Hung) => {

@@ -19,7 +19,7 @@ pub const VERSION: u32 = 1;
 
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
-pub enum Request<'a> {
+pub enum AdapterRequest<'a> {
     Hello { protocol: u32 },
     Open { directory: &'a Path, fresh: bool, dialect: String },
     Execute { connection: u8, statements: Vec<String> },
@@ -49,13 +49,13 @@ pub fn parse<T: DeserializeOwned>(line: &[u8], id: u64) -> Result<T, String> {
 #[serde(deny_unknown_fields)]
 pub struct Greeting {
     #[serde(rename = "protocol")]
-    _protocol: Version,
+    _protocol: ProtocolVersion,
     name: Option<String>,
     #[serde(default)]
     pub version: String,
-    dialect: Option<ByName<Dialect>>,
+    dialect: Option<Spelled<Dialect>>,
     pub profile: Option<CarriedProfile>,
-    pub isolation: Option<ByName<Isolation>>,
+    pub isolation: Option<Spelled<Isolation>>,
     #[serde(default)]
     pub capabilities: Vec<DeclaredCapability>,
     /// Whether the adapter takes `submit` and `poll`.
@@ -106,9 +106,9 @@ impl TryFrom<String> for CarriedProfile {
 
 #[derive(Deserialize)]
 #[serde(try_from = "u32")]
-struct Version;
+struct ProtocolVersion;
 
-impl TryFrom<u32> for Version {
+impl TryFrom<u32> for ProtocolVersion {
     type Error = String;
 
     fn try_from(version: u32) -> Result<Self, String> {
@@ -136,9 +136,9 @@ impl TryFrom<String> for DeclaredCapability {
 }
 
 /// An enum value, read by its name.
-pub struct ByName<T>(pub T);
+pub struct Spelled<T>(pub T);
 
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for ByName<T> {
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Spelled<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let word = String::deserialize(deserializer)?;
         let what = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
@@ -149,17 +149,17 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for ByName<T> {
 /// The answer to every other request.
 #[derive(Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Answer {
+pub enum AdapterAnswer {
     Done {
         #[serde(default)]
-        rows: Vec<Vec<Cell>>,
-        refreshed_by: Option<Method>,
+        rows: Vec<Vec<JsonValue>>,
+        refreshed_by: Option<RefreshMethod>,
         #[serde(default)]
         views_used: Vec<String>,
         row_count: Option<u64>,
     },
     Failed {
-        kind: Option<ByName<ErrorKind>>,
+        kind: Option<Spelled<ErrorKind>>,
         code: Option<String>,
         message: String,
     },
@@ -172,27 +172,27 @@ pub enum Answer {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Method {
+pub enum RefreshMethod {
     Fast,
     Complete,
 }
 
-impl From<Answer> for Outcome {
-    fn from(answer: Answer) -> Self {
+impl From<AdapterAnswer> for Outcome {
+    fn from(answer: AdapterAnswer) -> Self {
         match answer {
-            Answer::Done { rows, refreshed_by, views_used, .. } => Self::Done(Reply {
+            AdapterAnswer::Done { rows, refreshed_by, views_used, .. } => Self::Done(Reply {
                 rows: rows.into_iter().map(|row| row.into_iter().map(|cell| cell.0).collect()).collect(),
                 refreshed_by: refreshed_by.map(|method| match method {
-                    Method::Fast => Maintenance::Fast,
-                    Method::Complete => Maintenance::Complete,
+                    RefreshMethod::Fast => Maintenance::Fast,
+                    RefreshMethod::Complete => Maintenance::Complete,
                 }),
                 views_used: views_used.into_iter().map(Name::from).collect(),
             }),
-            Answer::Failed { kind, code, message } => {
+            AdapterAnswer::Failed { kind, code, message } => {
                 Self::Failed(SqlError { kind: kind.map_or(ErrorKind::Other, |kind| kind.0), code, message })
             }
-            Answer::Unknown { message } => Self::Unknown(Uncertainty::Crashed(message)),
-            Answer::Waiting {} => Self::Waiting,
+            AdapterAnswer::Unknown { message } => Self::Unknown(Uncertainty::Crashed(message)),
+            AdapterAnswer::Waiting {} => Self::Waiting,
         }
     }
 }
@@ -200,9 +200,9 @@ impl From<Answer> for Outcome {
 /// A value: JSON's own where it has one, and otherwise `{"type": "text of the value"}`.
 #[derive(Deserialize)]
 #[serde(try_from = "Json")]
-pub struct Cell(Value);
+pub struct JsonValue(Value);
 
-impl TryFrom<Json> for Cell {
+impl TryFrom<Json> for JsonValue {
     type Error = String;
 
     fn try_from(json: Json) -> Result<Self, String> {
@@ -236,7 +236,7 @@ mod tests {
     use super::*;
 
     fn read(json: &str) -> Option<String> {
-        serde_json::from_str::<Cell>(json).ok().map(|cell| cell.0.to_string())
+        serde_json::from_str::<JsonValue>(json).ok().map(|cell| cell.0.to_string())
     }
 
     #[test]

@@ -6,7 +6,7 @@ use mvcheck_sql::{EngineError, ErrorKind, Name, system};
 
 use super::automatic_logs;
 use super::seekdb::Seekdb;
-use super::session::{Context, OceanBaseSession};
+use super::session::{OceanBaseContext, OceanBaseSession};
 use crate::engines::address::Address;
 use crate::engines::deadline::Deadline;
 use crate::engines::mysql::{Login, MysqlConnection, explain_loss};
@@ -16,50 +16,50 @@ const DEFAULT_PORT: u16 = 2881;
 /// mvcheck's own statements get at least this long, however short the scenario's deadline is.
 const ADMIN_TIME_MIN: Duration = Duration::from_secs(15);
 
-pub enum Location {
+pub enum Ownership {
     Private(Seekdb),
     External(Address),
 }
 
 pub struct Host {
-    location: Location,
+    location: Ownership,
     admin: Option<Client<OceanBaseSession>>,
     timeout: Duration,
 }
 
 impl Host {
-    pub fn new(location: Location, deadline: Duration) -> Self {
+    pub fn new(location: Ownership, deadline: Duration) -> Self {
         Self { location, admin: None, timeout: deadline.max(ADMIN_TIME_MIN) }
     }
 
     pub fn is_private(&self) -> bool {
-        matches!(self.location, Location::Private(_))
+        matches!(self.location, Ownership::Private(_))
     }
 
     /// The server, if mvcheck started it and so may stop it. Stopping it ends mvcheck's own connection too.
     pub fn private_server(&mut self) -> Option<&mut Seekdb> {
-        let Location::Private(server) = &mut self.location else { return None };
+        let Ownership::Private(server) = &mut self.location else { return None };
         self.admin = None;
         Some(server)
     }
 
     pub fn explain_loss(&mut self, cause: &ClientError) -> Result<ConnectionLoss, EngineError> {
-        if let Location::Private(server) = &mut self.location
+        if let Ownership::Private(server) = &mut self.location
             && let Some(output) = server.crash_output()
         {
             server.check_disk()?;
             return Ok(ConnectionLoss::Crash(output));
         }
         let options = self.options(&system::ROOT.into());
-        let open_connection = || OceanBaseSession::connect(options, Context::default());
+        let open_connection = || OceanBaseSession::connect(options, OceanBaseContext::default());
         explain_loss(cause, || Client::connect(Deadline::after(CLEANUP_TIME), open_connection))
     }
 
     /// How to sign in. `root` stands for the user in the URL, and any other user is in that one's tenant.
     pub fn options(&self, user: &Name) -> Login {
         let (options, own) = match &self.location {
-            Location::Private(server) => (server.options(), None),
-            Location::External(address) => (Login::to(address, DEFAULT_PORT), address.user.as_deref()),
+            Ownership::Private(server) => (server.options(), None),
+            Ownership::External(address) => (Login::to(address, DEFAULT_PORT), address.user.as_deref()),
         };
         if user.is(system::ROOT) {
             return options;
@@ -86,7 +86,8 @@ impl Host {
         task: impl FnOnce(&mut MysqlConnection) -> Result<T, ClientError> + Send + 'static,
     ) -> Result<Result<T, ClientError>, EngineError> {
         let options = self.options(&system::ROOT.into());
-        let open_connection = || Client::connect(deadline, || OceanBaseSession::connect(options, Context::default()));
+        let open_connection =
+            || Client::connect(deadline, || OceanBaseSession::connect(options, OceanBaseContext::default()));
         let admin = match self.admin.take().map_or_else(open_connection, |admin| Ok(Ok(admin)))? {
             Ok(admin) => admin,
             Err(cause) => return Ok(Err(cause)),
@@ -108,11 +109,11 @@ impl Host {
 
     pub fn unreachable(&self, cause: &ClientError) -> EngineError {
         EngineError::Unavailable(match (&self.location, cause) {
-            (Location::Private(_), _) => format!("seekdb started, but does not answer: {cause}"),
-            (Location::External(address), ClientError::Sql(error)) if error.kind != ErrorKind::Denied => {
+            (Ownership::Private(_), _) => format!("seekdb started, but does not answer: {cause}"),
+            (Ownership::External(address), ClientError::Sql(error)) if error.kind != ErrorKind::Denied => {
                 format!("{address} refused one of mvcheck's own statements: {error}")
             }
-            (Location::External(address), _) => address.unreachable(cause),
+            (Ownership::External(address), _) => address.unreachable(cause),
         })
     }
 }

@@ -17,10 +17,10 @@ use mvcheck_sql::{
     system,
 };
 
-use self::host::{Host, Location};
+use self::host::{Host, Ownership};
 use self::scratch::Scratch;
 use self::seekdb::Seekdb;
-use self::session::{Context, OceanBaseSession};
+use self::session::{OceanBaseContext, OceanBaseSession};
 use super::address::Address;
 use super::deadline::Deadline;
 use super::mysql::MysqlConnection;
@@ -36,15 +36,15 @@ const UNFINISHED_DDL: &str = "
 /// The sys tenant also sees the schema versions of other tenants, and an idle one's stays behind for ever.
 const IN_OWN_TENANT: &str = " AND tenant_id = effective_tenant_id()";
 
-pub fn start(options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
-    OceanBase::open(Location::Private(Seekdb::start()?), options)
+pub fn start(options: &EngineOptions) -> Result<Remote<OceanBaseServer>, EngineError> {
+    OceanBaseServer::open(Ownership::Private(Seekdb::start()?), options)
 }
 
-pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<OceanBase>, EngineError> {
-    OceanBase::open(Location::External(address.clone()), options)
+pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<OceanBaseServer>, EngineError> {
+    OceanBaseServer::open(Ownership::External(address.clone()), options)
 }
 
-pub struct OceanBase {
+pub struct OceanBaseServer {
     host: Host,
     scratch: Scratch,
     /// Whether any scenario has had the scratch database.
@@ -55,8 +55,8 @@ pub struct OceanBase {
     deadline: Duration,
 }
 
-impl OceanBase {
-    fn open(location: Location, options: &EngineOptions) -> Result<Remote<Self>, EngineError> {
+impl OceanBaseServer {
+    fn open(location: Ownership, options: &EngineOptions) -> Result<Remote<Self>, EngineError> {
         let mut host = Host::new(location, options.deadline);
         let version = host.require("SELECT version()")?.concat();
         let may_make_logs = host.may_make_logs()?;
@@ -100,7 +100,7 @@ impl OceanBase {
     }
 }
 
-impl Server for OceanBase {
+impl Server for OceanBaseServer {
     type Session = OceanBaseSession;
 
     fn profile(&self) -> &Profile {
@@ -134,7 +134,7 @@ impl Server for OceanBase {
         self.used = true;
         self.scratch.grant_access(&mut self.host, user)?;
         let options = self.host.options(user);
-        let context = Context {
+        let context = OceanBaseContext {
             database: Some(self.scratch.database.clone()),
             retry_time: self.deadline.mul_f32(0.75),
             may_make_logs: self.may_make_logs,
@@ -207,7 +207,7 @@ impl Server for OceanBase {
     }
 }
 
-impl Drop for OceanBase {
+impl Drop for OceanBaseServer {
     fn drop(&mut self) {
         let deadline = Deadline::for_cleanup(CLEANUP_TIME);
         if !self.host.is_private() && !matches!(self.scratch.remove(&mut self.host, deadline), Ok(Ok(()))) {

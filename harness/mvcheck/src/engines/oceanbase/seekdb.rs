@@ -10,7 +10,7 @@ use mvcheck_sql::EngineError;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::session::{Context, OceanBaseSession};
+use super::session::{OceanBaseContext, OceanBaseSession};
 use crate::engines::deadline::Deadline;
 use crate::engines::disk::check_room;
 use crate::engines::install::SEEKDB;
@@ -95,7 +95,7 @@ impl Seekdb {
             }
             // On old data it announces its start while it still refuses connections.
             let options = self.options();
-            let open_connection = || OceanBaseSession::connect(options, Context::default());
+            let open_connection = || OceanBaseSession::connect(options, OceanBaseContext::default());
             let ready = self.read(LOG).contains("observer start success")
                 && Client::connect(deadline, open_connection)?.is_ok();
             Ok(ready.then_some(Ok(())))

@@ -10,7 +10,7 @@ use mvcheck_sql::{Dialect, Name, Reply, SqlError, Value, system};
 
 use super::{automatic_logs, errors};
 use crate::engines::mysql::{Login, MysqlConnection, code};
-use crate::engines::remote::{ClientError, Request, Session};
+use crate::engines::remote::{ClientError, Request, ServerConnection};
 
 /// A write fails at once on a lock; mvcheck's deadline comes before the server's; and the rest are the model's
 /// defaults, whatever this server's are.
@@ -27,7 +27,7 @@ const UNKNOWN_VARIABLE: u16 = 1193;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
-pub struct Context {
+pub struct OceanBaseContext {
     /// The scratch database, or `None` for a connection that manages it from outside.
     pub database: Option<String>,
     /// How long to go on trying after a transient error.
@@ -40,13 +40,13 @@ pub struct Context {
 
 pub struct OceanBaseSession {
     pub connection: MysqlConnection,
-    context: Context,
+    context: OceanBaseContext,
     maybe_rewriting: bool,
     row_count: Option<u64>,
 }
 
 impl OceanBaseSession {
-    pub fn connect(login: Login, context: Context) -> Result<Self, ClientError> {
+    pub fn connect(login: Login, context: OceanBaseContext) -> Result<Self, ClientError> {
         let mut connection = MysqlConnection::connect(login.with_database(context.database.clone()))?;
         connection.query(SETTINGS)?;
         match connection.query(SERIAL_REFRESH) {
@@ -123,7 +123,7 @@ impl OceanBaseSession {
     }
 }
 
-impl Session for OceanBaseSession {
+impl ServerConnection for OceanBaseSession {
     fn id(&self) -> u32 {
         self.connection.id()
     }

@@ -10,7 +10,7 @@ use crate::engines::remote::ClientError;
 const POLL_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
-pub struct Context {
+pub struct OlapContext {
     pub dialect: Dialect,
     /// The scratch database. Empty for a connection that manages it from outside.
     pub database: String,
@@ -18,7 +18,7 @@ pub struct Context {
     pub polls_max: u128,
 }
 
-impl Context {
+impl OlapContext {
     pub fn new(dialect: Dialect, database: Option<String>, deadline: Duration) -> Self {
         // Polling outlasts the deadline, so that a task which never ends is reported as a hang.
         let polls_max = 2 + 2 * deadline.as_millis() / POLL_PAUSE.as_millis();

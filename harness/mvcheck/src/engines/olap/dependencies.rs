@@ -3,14 +3,14 @@
 use mvcheck_sql::{Row, Value};
 use serde_json::{Map, Value as Json};
 
-use super::connection::{Context, SqlConnection};
+use super::connection::{OlapContext, SqlConnection};
 use crate::engines::remote::ClientError;
 
 /// Takes the views of other databases out of the map. A view that no database has is a leak, and stays.
 pub fn hide_other_databases(
     rows: &mut [Row],
     connection: &mut impl SqlConnection,
-    context: &Context,
+    context: &OlapContext,
 ) -> Result<(), ClientError> {
     let Some(cell) = rows.first_mut().and_then(|row| row.first_mut()) else { return Ok(()) };
     let map = cell.as_text().and_then(|text| serde_json::from_str::<Map<String, Json>>(text).ok());

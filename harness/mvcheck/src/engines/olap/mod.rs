@@ -14,7 +14,7 @@ use mvcheck_sim::Database;
 use mvcheck_sql::ast::{Spelling, Statement};
 use mvcheck_sql::{Capability, Dialect, EngineError, Isolation, Name, Profile, Row, Sql, system};
 
-use self::connection::{Context, texts};
+use self::connection::{OlapContext, texts};
 use self::session::OlapSession;
 use super::address::Address;
 use super::deadline::Deadline;
@@ -40,7 +40,7 @@ fn profile(dialect: Dialect, allow_global: bool) -> Profile {
 }
 
 pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> Result<Database, EngineError> {
-    let mut server = Olap {
+    let mut server = OlapServer {
         address: address.clone(),
         admin: None,
         database: None,
@@ -63,7 +63,7 @@ pub fn connect(dialect: Dialect, address: &Address, options: &EngineOptions) -> 
     Ok(Database::under(profile, Remote::new(server, options.deadline)))
 }
 
-pub struct Olap {
+pub struct OlapServer {
     address: Address,
     /// For statements outside the scenario's connections.
     admin: Option<Client<OlapSession<MysqlConnection>>>,
@@ -76,14 +76,14 @@ pub struct Olap {
     deadline: Duration,
 }
 
-impl Olap {
+impl OlapServer {
     fn open_connection(
         &self,
         database: Option<String>,
         deadline: Deadline,
     ) -> Result<Result<Client<OlapSession<MysqlConnection>>, ClientError>, EngineError> {
         let login = Login::to(&self.address, DEFAULT_PORT).with_database(database.clone());
-        let context = Context::new(self.profile.dialect, database, self.deadline);
+        let context = OlapContext::new(self.profile.dialect, database, self.deadline);
         Client::connect(deadline, || OlapSession::open(MysqlConnection::connect(login)?, context))
     }
 
@@ -132,7 +132,7 @@ impl Olap {
     }
 }
 
-impl Server for Olap {
+impl Server for OlapServer {
     type Session = OlapSession<MysqlConnection>;
 
     fn profile(&self) -> &Profile {
@@ -199,7 +199,7 @@ impl Server for Olap {
     }
 }
 
-impl Drop for Olap {
+impl Drop for OlapServer {
     fn drop(&mut self) {
         if let (Err(_), Some(database)) = (self.drop_scratch(), &self.database) {
             eprintln!("mvcheck: could not drop the scratch database {database}; drop it by hand");

@@ -3,10 +3,10 @@
 use mvcheck_sql::ast::{Expr, Inspection, Query, SessionSetting, Statement};
 use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Sql, SqlError, system};
 
-use super::connection::{Context, SqlConnection, texts};
+use super::connection::{OlapContext, SqlConnection, texts};
 use super::tasks::Tasks;
 use super::{dependencies, errors, plan};
-use crate::engines::remote::{ClientError, Request, Session};
+use crate::engines::remote::{ClientError, Request, ServerConnection};
 
 fn rewrite_switch(on: bool) -> String {
     format!("SET enable_materialized_view_rewrite = {on}")
@@ -14,13 +14,13 @@ fn rewrite_switch(on: bool) -> String {
 
 pub struct OlapSession<L> {
     pub connection: L,
-    context: Context,
+    context: OlapContext,
     is_rewriting: bool,
 }
 
 impl<L: SqlConnection> OlapSession<L> {
     /// Both servers rewrite by default, and the model does not.
-    pub fn open(mut connection: L, context: Context) -> Result<Self, ClientError> {
+    pub fn open(mut connection: L, context: OlapContext) -> Result<Self, ClientError> {
         connection.query("SET time_zone = '+00:00'")?;
         connection.query(&rewrite_switch(false))?;
         Ok(Self { connection, context, is_rewriting: false })
@@ -81,7 +81,7 @@ impl<L: SqlConnection> OlapSession<L> {
     }
 }
 
-impl<L: SqlConnection> Session for OlapSession<L> {
+impl<L: SqlConnection> ServerConnection for OlapSession<L> {
     fn id(&self) -> u32 {
         self.connection.id()
     }

@@ -4,19 +4,19 @@ use std::thread;
 
 use mvcheck_sql::{Dialect, Name, Row, Value};
 
-use super::connection::{Context, SqlConnection};
+use super::connection::{OlapContext, SqlConnection};
 use crate::engines::remote::ClientError;
 
 /// The tasks of one view.
 pub struct Tasks<'a, L> {
     connection: &'a mut L,
-    context: &'a Context,
+    context: &'a OlapContext,
     /// Gives each task's id, state and error.
     query: String,
 }
 
 impl<'a, L: SqlConnection> Tasks<'a, L> {
-    pub fn of(view: &Name, connection: &'a mut L, context: &'a Context) -> Self {
+    pub fn of(view: &Name, connection: &'a mut L, context: &'a OlapContext) -> Self {
         let [database, view] = [&context.database, view.as_str()].map(|name| context.dialect.print(&Value::text(name)));
         let query = match context.dialect {
             Dialect::Doris => format!(

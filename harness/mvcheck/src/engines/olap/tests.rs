@@ -8,38 +8,38 @@ use mvcheck_sql::{ErrorKind, Reply, Speller, SqlError, Value, parse};
 use super::connection::SqlConnection;
 use super::*;
 use crate::engines::EngineSpec;
-use crate::engines::remote::{Request, Session};
+use crate::engines::remote::{Request, ServerConnection};
 
-type Answer = Result<Vec<Row>, ClientError>;
+type CannedAnswer = Result<Vec<Row>, ClientError>;
 
 /// What each statement must start with, and what it gets.
-struct Script(VecDeque<(&'static str, Answer)>);
+struct Dialogue(VecDeque<(&'static str, CannedAnswer)>);
 
-impl SqlConnection for Script {
+impl SqlConnection for Dialogue {
     fn id(&self) -> u32 {
         1
     }
 
-    fn query(&mut self, text: &str) -> Answer {
+    fn query(&mut self, text: &str) -> CannedAnswer {
         let (start, answer) = self.0.pop_front().unwrap_or_else(|| panic!("unscripted: {text}"));
         assert!(text.starts_with(start), "{text} should start with {start}");
         answer
     }
 }
 
-fn ok(start: &'static str) -> (&'static str, Answer) {
+fn ok(start: &'static str) -> (&'static str, CannedAnswer) {
     (start, Ok(Vec::new()))
 }
 
-fn rows<const N: usize>(start: &'static str, rows: &[[&str; N]]) -> (&'static str, Answer) {
+fn rows<const N: usize>(start: &'static str, rows: &[[&str; N]]) -> (&'static str, CannedAnswer) {
     (start, Ok(rows.iter().map(|row| row.map(Value::text).into()).collect()))
 }
 
-fn tasks(tasks: &[[&str; 3]]) -> (&'static str, Answer) {
+fn tasks(tasks: &[[&str; 3]]) -> (&'static str, CannedAnswer) {
     rows("SELECT T", tasks)
 }
 
-fn error(start: &'static str, code: u16, message: &str) -> (&'static str, Answer) {
+fn error(start: &'static str, code: u16, message: &str) -> (&'static str, CannedAnswer) {
     (start, Err(SqlError::new(ErrorKind::Other, message).with_code(code).into()))
 }
 
@@ -47,11 +47,11 @@ fn error(start: &'static str, code: u16, message: &str) -> (&'static str, Answer
 fn run_script(
     dialect: Dialect,
     statements: &[&str],
-    script: Vec<(&'static str, Answer)>,
+    script: Vec<(&'static str, CannedAnswer)>,
 ) -> Result<Reply, ClientError> {
     let opening = [ok("SET time_zone"), ok("SET enable_materialized_view_rewrite = false")];
-    let context = Context { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
-    let mut session = OlapSession::open(Script(opening.into_iter().chain(script).collect()), context)?;
+    let context = OlapContext { dialect, database: "mvcheck_0".into(), poll_pause: Duration::ZERO, polls_max: 4 };
+    let mut session = OlapSession::open(Dialogue(opening.into_iter().chain(script).collect()), context)?;
     let mut last = Ok(Reply::default());
     for text in statements {
         let sql = parse(text, dialect).unwrap();
@@ -135,7 +135,7 @@ fn a_starrocks_task_may_be_skipped_or_merged() {
 #[test]
 fn doris_is_asked_whether_it_has_a_binlog_and_under_which_name() {
     use mvcheck_sql::ast::Spelling;
-    let spelling = |script: Vec<_>| binlog::spelling(&mut Script(script.into())).unwrap();
+    let spelling = |script: Vec<_>| binlog::spelling(&mut Dialogue(script.into())).unwrap();
     let refused = |start| error(start, 1105, "Unknown properties");
     assert_eq!(spelling(vec![ok("CREATE"), ok("SELECT * FROM BINLOG(")]), Some(Spelling::Binlog));
     let later = vec![ok("CREATE"), refused("SELECT"), ok("CREATE"), ok("SELECT * FROM CHANGELOG(")];

@@ -7,7 +7,7 @@ use postgres::{Client, Config, NoTls};
 use super::errors::{client_error, has_state};
 use super::require_auth::Restricted;
 use super::tls;
-use crate::engines::address::{Address, Endpoint, Method, Role, Tls, TlsMode};
+use crate::engines::address::{Address, Endpoint, Method, ServerRole, Tls, TlsMode};
 use crate::engines::remote::ClientError;
 
 /// No line of `pg_hba.conf` admits the connection.
@@ -86,9 +86,9 @@ fn connect_restricted(mut config: Config, tls: &Tls, allowed: &[Method]) -> Resu
     })
 }
 
-fn expect_role(client: &mut Client, wanted: Role) -> Result<(), ClientError> {
+fn expect_role(client: &mut Client, wanted: ServerRole) -> Result<(), ClientError> {
     let row = client.query_one("SELECT pg_catalog.pg_is_in_recovery()", &[]).map_err(client_error)?;
-    let role = if row.try_get(0).map_err(client_error)? { Role::Standby } else { Role::Primary };
+    let role = if row.try_get(0).map_err(client_error)? { ServerRole::Standby } else { ServerRole::Primary };
     if role != wanted {
         return Err(ClientError::Lost(format!("the server is a {role}, and `target_session_attrs` wants a {wanted}")));
     }

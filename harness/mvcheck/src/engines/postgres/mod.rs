@@ -112,7 +112,8 @@ fn open_connection(
     deadline: Deadline,
 ) -> Result<Result<Client<PostgresSession>, ClientError>, EngineError> {
     let deadline = address.connect_timeout.map_or(deadline, |timeout| deadline.with_length(timeout));
-    let (address, scratch) = (address.clone(), scratch.map(String::from));
+    let address = address.clone();
+    let scratch = scratch.map(String::from);
     Client::connect(deadline, move || PostgresSession::connect(&address, scratch.as_deref()))
 }
 

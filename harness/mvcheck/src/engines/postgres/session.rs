@@ -13,7 +13,7 @@ use super::errors::{self, client_error};
 use super::login;
 use crate::engines::address::Address;
 use crate::engines::decode;
-use crate::engines::remote::{ClientError, Request, Session, guard};
+use crate::engines::remote::{ClientError, Request, ServerConnection, guard};
 
 /// A statement that meets a lock fails, and values are printed in one known way whatever the server's defaults are.
 const SETTINGS: &str = "-c lock_timeout=200ms -c statement_timeout=0 -c idle_in_transaction_session_timeout=0 \
@@ -74,7 +74,8 @@ impl PostgresSession {
 
     /// The rows of each statement in the text.
     fn results(&mut self, text: &str) -> Result<Vec<Vec<SimpleQueryRow>>, ClientError> {
-        let (mut results, mut rows) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut rows = Vec::new();
         for message in self.client.simple_query(text).map_err(client_error)? {
             match message {
                 SimpleQueryMessage::Row(row) => rows.push(row),
@@ -134,7 +135,7 @@ impl PostgresSession {
     }
 }
 
-impl Session for PostgresSession {
+impl ServerConnection for PostgresSession {
     fn id(&self) -> u32 {
         self.id
     }

@@ -5,7 +5,7 @@ use std::sync::mpsc::Receiver;
 use mvcheck_sql::EngineError;
 
 use super::error::ClientError;
-use super::session::Session;
+use super::session::ServerConnection;
 use crate::engines::deadline::Deadline;
 use crate::engines::worker::Worker;
 
@@ -14,7 +14,7 @@ pub struct Client<S> {
     id: u32,
 }
 
-impl<S: Session> Client<S> {
+impl<S: ServerConnection> Client<S> {
     /// The deadline covers the handshake, which the client libraries' own timeouts do not.
     pub fn connect(
         deadline: Deadline,

@@ -1,6 +1,6 @@
 //! What every engine behind a client library shares: connections, deadlines, and statements that wait.
 //!
-//! A vendor supplies a [`Server`] and its [`Session`]; [`Remote`] makes a [`Transport`] of them.
+//! A vendor supplies a [`Server`] and its [`ServerConnection`]; [`Remote`] makes a [`Transport`] of them.
 
 mod client;
 mod error;
@@ -21,7 +21,7 @@ use mvcheck_sql::{
 pub use self::client::Client;
 pub use self::error::{ClientError, ConnectionLoss};
 pub use self::server::{Server, scratch_name};
-pub use self::session::{Request, Session};
+pub use self::session::{Request, ServerConnection};
 use super::deadline::{self, Deadline};
 use super::limits::within_limits;
 
@@ -32,7 +32,7 @@ const IN_PROGRESS_AFTER: Duration = Duration::from_millis(5);
 /// How long to wait for a connection to close, or for a scratch database to go when the run ends.
 pub const CLEANUP_TIME: Duration = Duration::from_secs(10);
 
-struct Open<S> {
+struct OpenConnection<S> {
     client: Client<S>,
     running: Option<Receiver<Result<Reply, ClientError>>>,
     maybe_in_transaction: bool,
@@ -40,7 +40,7 @@ struct Open<S> {
 
 pub struct Remote<S: Server> {
     server: S,
-    connections: BTreeMap<Connection, Open<S::Session>>,
+    connections: BTreeMap<Connection, OpenConnection<S::Session>>,
     deadline: Duration,
     tainted: bool,
     recovering: bool,
@@ -58,7 +58,8 @@ impl<S: Server> Remote<S> {
     fn open(&mut self, connection: Connection, user: &Name) -> Result<Outcome, EngineError> {
         match self.server.connect(user)? {
             Ok(client) => {
-                self.connections.insert(connection, Open { client, running: None, maybe_in_transaction: false });
+                self.connections
+                    .insert(connection, OpenConnection { client, running: None, maybe_in_transaction: false });
                 Ok(Outcome::done())
             }
             // No rule is about mvcheck's own login, unless the server has lost the scratch database.
@@ -128,7 +129,7 @@ impl<S: Server> Remote<S> {
 
     /// The running statement's outcome, which is `Waiting` if it has none by the deadline.
     fn wait(&mut self, connection: Connection, deadline: Deadline) -> Result<Outcome, EngineError> {
-        let Some(Open { running: running @ Some(_), .. }) = self.connections.get_mut(&connection) else {
+        let Some(OpenConnection { running: running @ Some(_), .. }) = self.connections.get_mut(&connection) else {
             // A restart or a crash abandoned it.
             return Ok(Outcome::Unknown(Uncertainty::LostReply));
         };
@@ -181,7 +182,8 @@ impl<S: Server + Send + 'static> Transport for Remote<S> {
         }
         self.close_all();
         self.server.reset(self.tainted)?;
-        (self.tainted, self.recovering) = (false, false);
+        self.tainted = false;
+        self.recovering = false;
         Ok(())
     }
 

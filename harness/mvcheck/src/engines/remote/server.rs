@@ -6,10 +6,10 @@ use mvcheck_sql::{Control, EngineError, Name, Outcome, Profile, Sql};
 
 use super::client::Client;
 use super::error::{ClientError, ConnectionLoss};
-use super::session::Session;
+use super::session::ServerConnection;
 
 pub trait Server {
-    type Session: Session;
+    type Session: ServerConnection;
 
     fn profile(&self) -> &Profile;
 

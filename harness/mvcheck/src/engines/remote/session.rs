@@ -16,7 +16,7 @@ pub struct Request {
 }
 
 /// One open connection. It lives on a thread of its own, and so may block.
-pub trait Session: Send + 'static {
+pub trait ServerConnection: Send + 'static {
     /// The server's number for this connection.
     fn id(&self) -> u32;
 

@@ -17,14 +17,14 @@ use crate::violation::{Kind, Violation};
 
 /// Where a record has what. The table's columns come first, then the operation, the TSO and the LSN.
 #[derive(Clone, Copy)]
-struct Layout {
+struct BinlogLayout {
     /// The key is the first columns. A Duplicate Key table has none.
     key: usize,
     columns: usize,
     has_before_images: bool,
 }
 
-impl Layout {
+impl BinlogLayout {
     fn of(binlog: &Binlog) -> Self {
         let def = &binlog.table.def;
         let has_before_images = binlog.options.before_images;
@@ -91,7 +91,8 @@ impl Candidate {
         let Ok(binlog) = self.model.binlog(read.connection, named) else {
             return self.leave_unjudged(Unjudged::because("the model does not know the binlog's records"));
         };
-        let (layout, name) = (Layout::of(&binlog), &named.name);
+        let layout = BinlogLayout::of(&binlog);
+        let name = &named.name;
         let records = binlog.table.binlog.iter().map(|entry| binlog.record(entry)).collect_vec();
         if records.iter().flat_map(|it| it.iter()).any(|it| matches!(it.tolerance, Tolerance::Within(_))) {
             return self.leave_unjudged(Unjudged::because("a binlog holds rounded values"));
@@ -133,12 +134,13 @@ impl Candidate {
     fn positions(
         &self,
         binlog: &Binlog,
-        layout: Layout,
-        records: &[eval::Row],
+        layout: BinlogLayout,
+        records: &[eval::CellRow],
         in_order: &[Row],
     ) -> Result<Vec<Position>, &'static str> {
         let entries = binlog.table.binlog.iter().zip(records);
-        let (mut rest, mut positions) = (in_order, Vec::new());
+        let mut rest = in_order;
+        let mut positions = Vec::new();
         let mut previous: Option<(Position, Position)> = None;
         // The records of one position in the model are those whose order is open.
         for (modelled, group) in &entries.chunk_by(|(entry, _)| entry.position) {
@@ -201,7 +203,7 @@ impl Candidate {
     }
 }
 
-fn without_position(layout: Layout, record: &eval::Row) -> eval::Row {
+fn without_position(layout: BinlogLayout, record: &eval::CellRow) -> eval::CellRow {
     let is_position = |index| index == layout.columns + 1 || index == layout.columns + 2;
     let cell = |(index, cell): (usize, &Cell)| {
         if is_position(index) { Cell::any(cell.value.clone()) } else { cell.clone() }

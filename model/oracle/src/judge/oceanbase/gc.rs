@@ -7,7 +7,7 @@ use mvcheck_sql::{Connection, Control, Outcome, Point, Row, Step, Value};
 
 use crate::eval::{Answer, Cell, Difference};
 use crate::judge::{Candidate, Judged};
-use crate::model::oceanbase::gc::Progress;
+use crate::model::oceanbase::gc::GcProgress;
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
 
@@ -15,8 +15,8 @@ impl Candidate {
     pub fn gc_tick(&mut self, until: Option<Point>, outcome: &Outcome) -> Judged {
         let (progress, rule) = self.model.run_gc(until);
         let expected = match progress {
-            Progress::At(_) => None,
-            Progress::Ended(tick) => Some(vec![tick.to_row()]),
+            GcProgress::At(_) => None,
+            GcProgress::Ended(tick) => Some(vec![tick.to_row()]),
         };
         let actual = if let Outcome::Done(reply) = outcome { Some(reply.rows.clone()) } else { None };
         if expected == actual && !matches!(outcome, Outcome::Failed(_)) {
@@ -37,7 +37,7 @@ impl Candidate {
     pub fn log_metadata(&mut self, rows: &[Row]) -> Judged {
         let collector = self.model.oceanbase.collector.clone();
         let metadata = &collector.metadata;
-        let row = |(log, table)| -> crate::eval::Row {
+        let row = |(log, table)| -> crate::eval::CellRow {
             let name = if metadata.live.contains(log) { Value::text(log_name(table).as_str()) } else { Value::Null };
             [name, true.into(), metadata.jobs.contains(log).into()].map(Cell::from).into()
         };

@@ -16,13 +16,13 @@ use crate::eval::{self, Answer, Difference, Tolerance, values};
 use crate::judge::net_effect::{NetEffect, exact_key, net_effect};
 use crate::judge::read::Read;
 use crate::judge::{Candidate, Judged};
-use crate::model::oceanbase::Record;
+use crate::model::oceanbase::LogRecord;
 use crate::model::{CommitPoint, partition_of};
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
 
 /// The positions, in a result row, of the log's system columns and of the table's columns.
-struct Layout {
+struct LogLayout {
     dml_type: usize,
     old_new: usize,
     sequence: Option<usize>,
@@ -32,14 +32,14 @@ struct Layout {
 /// The log as it would be if it had been purged up to a point.
 struct Suffix<'a> {
     point: CommitPoint,
-    records: &'a [Record],
-    rows: &'a [eval::Row],
+    records: &'a [LogRecord],
+    rows: &'a [eval::CellRow],
 }
 
 /// Every record that the log is known to have held. A purge removes the oldest.
 struct LogHistory {
-    records: Vec<Record>,
-    rows: Vec<eval::Row>,
+    records: Vec<LogRecord>,
+    rows: Vec<eval::CellRow>,
     /// Each point to which it could have been purged, rightly or wrongly, and how many records that would have taken.
     points: Vec<(CommitPoint, usize)>,
 }
@@ -56,7 +56,7 @@ impl LogHistory {
     }
 }
 
-impl Layout {
+impl LogLayout {
     fn effect<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> NetEffect {
         let sign = |row: &Row| {
             if row.get(self.old_new).and_then(Value::as_text) == Some("O") { -1 } else { 1 }
@@ -80,12 +80,13 @@ impl Candidate {
         let own = [DML_TYPE, OLD_NEW, SEQUENCE, ROW_ID];
         let logged =
             (0..columns.len()).filter(|index| !own.iter().any(|name| fields[columns[*index]].name.is(name))).collect();
-        let layout = Layout { dml_type, old_new, sequence: at(SEQUENCE), logged };
+        let layout = LogLayout { dml_type, old_new, sequence: at(SEQUENCE), logged };
         if history.rows.iter().any(|row| layout.logged.iter().any(|it| row[*it].tolerance != Tolerance::Exact)) {
             return self.leave_unjudged(Unjudged::because("a log holds rounded values"));
         }
 
-        let (log, suffixes) = (self.model.oceanbase.logs[table].clone(), history.suffixes());
+        let log = self.model.oceanbase.logs[table].clone();
+        let suffixes = history.suffixes();
         let is_allowed = |suffix: &&Suffix| (log.purged_at_least..=log.purged_at_most).contains(&suffix.point);
         let is_exact = |suffix: &&Suffix| suffix.rows.len() == rows.len() && mismatch_count(suffix, rows) == 0;
         let actual_effect = LazyCell::new(|| layout.effect(rows.iter()));
@@ -150,11 +151,12 @@ impl Candidate {
         let known = |point| Some((point, self.model.log_records(read.connection, table, point).ok()?));
         // What is known to be purged need not be known in full.
         let (first, records) = points.clone().take_while(|point| *point <= log.purged_at_least).find_map(known)?;
-        let row = |record: &Record| {
+        let row = |record: &LogRecord| {
             let whole = self.model.log_row(table, record, 0);
             columns.iter().map(|column| whole[*column].clone()).collect()
         };
-        let (mut changes, mut purged_count) = (log.changes.iter().filter(|(point, _)| *point > first).peekable(), 0);
+        let mut changes = log.changes.iter().filter(|(point, _)| *point > first).peekable();
+        let mut purged_count = 0;
         let with_count = |point| {
             let purged = changes.peeking_take_while(|(committed, _)| *committed <= point);
             purged_count += purged.flat_map(|(_, change)| change.records()).count();
@@ -177,10 +179,10 @@ impl Candidate {
     }
 
     /// Within a partition, the records in the engine's order must be those of one statement, then of the next.
-    fn check_sequence(&mut self, table: &Name, suffix: &Suffix, layout: &Layout, rows: &[Row]) -> Judged {
+    fn check_sequence(&mut self, table: &Name, suffix: &Suffix, layout: &LogLayout, rows: &[Row]) -> Judged {
         let Some(sequence) = layout.sequence.filter(|_| rows.len() > 1) else { return Ok(()) };
         let def = self.model.tables[table].def.clone();
-        let partition = |record: &Record| partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image);
+        let partition = |record: &LogRecord| partition_of(def.partitioning.as_ref()?, &def.fields(), &record.image);
         let identity =
             |row: &Row| exact_key(layout.logged.iter().chain([&layout.dml_type, &layout.old_new]).map(|it| &row[*it]));
         let expected = suffix.records.iter().zip(suffix.rows).sorted_by_key(|(record, _)| record.statement);
@@ -220,7 +222,7 @@ fn mismatch_count(suffix: &Suffix, rows: &[Row]) -> usize {
 }
 
 /// The rule for the kind of record that differs. Records that cancel out can only come of a change to a row.
-fn form_rule(layout: &Layout, suffix: &Suffix, rows: &[Row]) -> Rule {
+fn form_rule(layout: &LogLayout, suffix: &Suffix, rows: &[Row]) -> Rule {
     let Difference { missing, extra } = Answer::bag(suffix.rows.to_vec()).difference(rows).unwrap_or_default();
     let kinds = missing.iter().filter_map(|row| row[layout.dml_type].as_text()).map(rule_of);
     if missing.len() == extra.len() { kinds.max().unwrap_or(Rule::MlogUpdate) } else { Rule::MlogUpdate }

@@ -17,7 +17,7 @@ use crate::rule::Rule;
 use crate::violation::Violation;
 
 /// The rule that a text breaks, and how.
-type Checked<T> = Result<T, (Rule, &'static str)>;
+type Verified<T> = Result<T, (Rule, &'static str)>;
 
 /// A view, as any of the functions mentions one.
 #[derive(Deserialize)]
@@ -128,7 +128,7 @@ impl Candidate {
     }
 
     /// Learns the ids in the text, if it is right.
-    fn check_text(&mut self, inspection: &Inspection, text: &str) -> Checked<()> {
+    fn check_text(&mut self, inspection: &Inspection, text: &str) -> Verified<()> {
         let (rule, learnt) = match inspection {
             Inspection::Relationships => (Rule::DepsJson, self.check_map(text)?),
             _ => (Rule::DepsRelated, self.check_related(inspection, text)?),
@@ -142,7 +142,7 @@ impl Candidate {
         Ok(())
     }
 
-    fn check_map(&self, text: &str) -> Checked<Dependencies> {
+    fn check_map(&self, text: &str) -> Verified<Dependencies> {
         let malformed = (Rule::DepsJson, "is not an object from tables to their views' ids");
         let map: BTreeMap<String, Vec<Mention>> = serde_json::from_str(text).or(Err(malformed))?;
         let entries = map.iter().sorted_by_key(|(key, _)| text.find(&format!("\"{key}\""))).collect_vec();
@@ -191,7 +191,7 @@ impl Candidate {
         Ok(learnt)
     }
 
-    fn check_related(&self, inspection: &Inspection, text: &str) -> Checked<Dependencies> {
+    fn check_related(&self, inspection: &Inspection, text: &str) -> Verified<Dependencies> {
         let mut learnt = self.model.starrocks.dependencies.clone();
         let malformed = (Rule::DepsRelated, "is not the documented JSON");
         let mentions: Vec<Mention> = match inspection {

@@ -10,7 +10,7 @@ use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError, Value};
 
 use super::tablets::{tablet_of, tablets};
 use crate::coverage::CoveragePoint;
-use crate::eval::{Cell, Row};
+use crate::eval::{Cell, CellRow};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::model::read::partition_filter;
 use crate::model::{Change, Model, Table};
@@ -54,7 +54,7 @@ impl Change {
         }
     }
 
-    fn image(&self) -> Option<&Row> {
+    fn image(&self) -> Option<&CellRow> {
         self.new.as_ref().or(self.old.as_ref())
     }
 }
@@ -150,7 +150,7 @@ impl Binlog {
         self.is_seen
     }
 
-    pub fn rows(&self, named: &TableRef) -> Modelled<Vec<Row>> {
+    pub fn rows(&self, named: &TableRef) -> Modelled<Vec<CellRow>> {
         match &named.access {
             Some(Access::Binlog(read)) => self.records(named, read),
             Some(Access::Increments(read)) => self.increments(read, 0),
@@ -168,18 +168,19 @@ impl Binlog {
     }
 
     /// `binlog.arguments`.
-    fn records(&self, named: &TableRef, read: &BinlogRead) -> Modelled<Vec<Row>> {
+    fn records(&self, named: &TableRef, read: &BinlogRead) -> Modelled<Vec<CellRow>> {
         let def = &self.table.def;
         let in_partitions = partition_filter(def, named)?;
-        let in_tablets = |row: &Row| read.tablets.is_empty() || read.tablets.contains(&tablet_of(def, row));
+        let in_tablets = |row: &CellRow| read.tablets.is_empty() || read.tablets.contains(&tablet_of(def, row));
         let is_selected =
             |entry: &&BinlogEntry| entry.change.image().is_some_and(|row| in_partitions(row) && in_tablets(row));
         Ok(self.table.binlog.iter().filter(is_selected).map(|entry| self.record(entry)).collect())
     }
 
     /// `binlog.columns` and `binlog.before-image`.
-    pub fn record(&self, entry: &BinlogEntry) -> Row {
-        let (def, Change { old, new, .. }) = (&self.table.def, &entry.change);
+    pub fn record(&self, entry: &BinlogEntry) -> CellRow {
+        let def = &self.table.def;
+        let Change { old, new, .. } = &entry.change;
         let is_key = |index: usize| def.model_key().contains(&def.columns[index].name);
         let value = |index: usize| match (new, old) {
             (Some(new), _) => new[index].clone(),
@@ -195,7 +196,7 @@ impl Binlog {
     }
 
     /// `binlog.incr`, over the records from this offset on.
-    pub(super) fn increments(&self, read: &IncrementRead, offset: usize) -> Modelled<Vec<Row>> {
+    pub(super) fn increments(&self, read: &IncrementRead, offset: usize) -> Modelled<Vec<CellRow>> {
         if read.start.or(read.end).is_some() && !self.knows_tsos() {
             return unmodelled("the times of a real server's commits are not known");
         }
@@ -213,7 +214,8 @@ impl Binlog {
                 let by_key = window.sorted_by_key(key).chunk_by(key);
                 let net = by_key.into_iter().filter_map(|(_, mut entries)| {
                     let first = entries.next()?;
-                    let (old, last) = (&first.change.old, entries.last().unwrap_or(first));
+                    let old = &first.change.old;
+                    let last = entries.last().unwrap_or(first);
                     (*old != last.change.new).then(|| self.delta(old.as_ref(), last))
                 });
                 net.flatten().collect()
@@ -223,14 +225,14 @@ impl Binlog {
     }
 
     /// The rows that lead from `old` to what the entry left.
-    fn delta(&self, old: Option<&Row>, entry: &BinlogEntry) -> Vec<Row> {
+    fn delta(&self, old: Option<&CellRow>, entry: &BinlogEntry) -> Vec<CellRow> {
         let images = match (old, entry.change.new.as_ref()) {
             (None, None) => vec![],
             (None, Some(new)) => vec![(IncrementOp::Append, new)],
             (Some(old), None) => vec![(IncrementOp::Delete, old)],
             (Some(old), Some(new)) => vec![(IncrementOp::Before, old), (IncrementOp::After, new)],
         };
-        let row = |(operation, image): (IncrementOp, &Row)| {
+        let row = |(operation, image): (IncrementOp, &CellRow)| {
             image.iter().cloned().chain(self.own_cells(operation as i128, entry)).collect()
         };
         images.into_iter().map(row).collect()

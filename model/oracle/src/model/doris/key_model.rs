@@ -9,7 +9,8 @@ use crate::rule::Rule;
 /// Vendors differ in which of these they accept, so only a missing column must fail.
 pub fn check_key_model(def: &TableDef) -> Modelled<()> {
     let Some(olap) = &def.olap else { return Ok(()) };
-    let (key, is_unique) = (def.model_key(), olap.model == KeyModel::Unique);
+    let key = def.model_key();
+    let is_unique = olap.model == KeyModel::Unique;
     let hashed = olap.distribution.as_ref().map(|it| it.columns.as_slice());
     let mut named = key.iter().chain(hashed.unwrap_or_default());
     if let Some(missing) = named.find(|column| def.column_index(column).is_none()) {
@@ -35,7 +36,8 @@ pub fn check_key_model(def: &TableDef) -> Modelled<()> {
 /// The writes and the DDL that a key model, or a row binlog, rules out.
 pub fn check_key_model_allows(def: &TableDef, statement: &Statement) -> Modelled<()> {
     let Some(model) = def.key_model() else { return Ok(()) };
-    let (is_unique, has_binlog) = (*model == KeyModel::Unique, def.row_binlog().is_some());
+    let is_unique = *model == KeyModel::Unique;
+    let has_binlog = def.row_binlog().is_some();
     match statement {
         Statement::Insert(insert) if insert.on_conflict != OnConflict::Fail => {
             unmodelled("the key model settles conflicts, and the statement may not")

@@ -45,7 +45,8 @@ impl Model {
         };
         let (table, read) = increments(def);
         let binlog = self.binlog(reader, &table)?;
-        let (rows, width) = (binlog.increments(&read, *offset)?, binlog.table.def.columns.len());
+        let rows = binlog.increments(&read, *offset)?;
+        let width = binlog.table.def.columns.len();
         Ok(Answer::bag(rows.iter().map(|row| row[..width].into()).collect()))
     }
 

@@ -3,7 +3,7 @@
 use mvcheck_sql::Value;
 use mvcheck_sql::ast::{FIRST_TABLET, TableDef};
 
-use crate::eval::Row;
+use crate::eval::CellRow;
 use crate::model::table::partition_of;
 
 fn buckets(def: &TableDef) -> u64 {
@@ -18,7 +18,7 @@ pub fn tablets(def: &TableDef) -> std::ops::Range<u64> {
 }
 
 /// The tablet in which a simulated engine keeps the row.
-pub fn tablet_of(def: &TableDef, row: &Row) -> u64 {
+pub fn tablet_of(def: &TableDef, row: &CellRow) -> u64 {
     let partition = def.partitioning.as_ref().and_then(|partitioning| {
         let own = partition_of(partitioning, &def.fields(), row)?;
         partitioning.names().iter().position(|name| *name == own)

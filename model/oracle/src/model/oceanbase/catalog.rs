@@ -6,8 +6,8 @@ use mvcheck_sql::oceanbase::{DML_TYPE, OLD_NEW, ROW_ID, SEQUENCE, log_name, logg
 use mvcheck_sql::system::DATABASE;
 use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Name, Seconds, TextKind, Type, Value};
 
-use super::mlog::{Log, Record};
-use crate::eval::{Answer, Cell, Row};
+use super::mlog::{Log, LogRecord};
+use crate::eval::{Answer, Cell, CellRow};
 use crate::halt::{Modelled, must_fail, unmodelled};
 use crate::model::read::partition_filter;
 use crate::model::{Change, CommitPoint, Model};
@@ -17,7 +17,8 @@ const FLAG: Type = Type::Text { kind: TextKind::Varchar(1), collation: Collation
 impl Model {
     /// `mlog.columns`.
     pub fn log_fields(&self, table: &Name) -> Option<Vec<Field>> {
-        let (log, base) = (self.oceanbase.logs.get(table)?, self.log_base(table).ok()?);
+        let log = self.oceanbase.logs.get(table)?;
+        let base = self.log_base(table).ok()?;
         let mut own = vec![(SEQUENCE, Type::BIGINT), (DML_TYPE, FLAG), (OLD_NEW, FLAG)];
         if base.primary_key.is_empty() {
             own.push((ROW_ID, Type::BIGINT_UNSIGNED));
@@ -27,7 +28,7 @@ impl Model {
     }
 
     /// The records that a reader finds in a log that has been purged up to a point, its own uncommitted ones last.
-    pub fn log_records(&self, reader: Connection, table: &Name, purged: CommitPoint) -> Modelled<Vec<Record>> {
+    pub fn log_records(&self, reader: Connection, table: &Name, purged: CommitPoint) -> Modelled<Vec<LogRecord>> {
         let Some(log) = self.oceanbase.logs.get(table).filter(|log| !log.has_unknown_records) else {
             return unmodelled("the model does not know this log's records");
         };
@@ -40,9 +41,9 @@ impl Model {
     }
 
     /// A record as a row with [`Self::log_fields`].
-    pub fn log_row(&self, table: &Name, record: &Record, sequence: usize) -> Row {
+    pub fn log_row(&self, table: &Name, record: &LogRecord, sequence: usize) -> CellRow {
         let (Some(log), Some(base)) = (self.oceanbase.logs.get(table), self.tables.get(table)) else {
-            return Row::default();
+            return CellRow::default();
         };
         let columns = base.def.columns.iter().zip(record.image.iter());
         let logged = columns.filter(|(column, _)| log.columns.contains_key(&column.name)).map(|(_, cell)| cell.clone());
@@ -71,7 +72,7 @@ impl Model {
         Answer::bag(self.oceanbase.logs.iter().map(|(table, log)| self.log_catalog_row(table, log)).collect())
     }
 
-    fn log_catalog_row(&self, table: &Name, log: &Log) -> Row {
+    fn log_catalog_row(&self, table: &Name, log: &Log) -> CellRow {
         let text = |text: &str| Cell::from(Value::text(text));
         let flag = |on: bool| text(if on { "YES" } else { "NO" });
         let number = |number: usize| Value::Int(number as i128);
@@ -79,7 +80,7 @@ impl Model {
             |at: Seconds| DateTime::from_timestamp(at, 0).map_or(Value::Null, |it| Value::Timestamp(it.naive_utc()));
         let has_key = self.tables.get(table).is_some_and(|table| !table.def.primary_key.is_empty());
         let interval = log.timer.and_then(|timer| timer.every).map(|every| Moment::FromNow(Some(every)));
-        Row::from([
+        CellRow::from([
             Cell::any(DATABASE.into()),
             text(table.as_str()),
             text(log_name(table).as_str()),
@@ -112,7 +113,7 @@ impl Model {
         };
         let logged = logged_table(name).filter(|_| !self.tables.contains_key(name));
         let base = self.log_base(logged.as_ref().unwrap_or(name)).ok();
-        let describe = |field: &Field| -> Row {
+        let describe = |field: &Field| -> CellRow {
             let column = base.as_ref().and_then(|base| Some(&base.columns[base.column_index(&field.name)?]));
             let in_key = base.as_ref().is_some_and(|base| base.primary_key.contains(&field.name))
                 || (logged.is_some() && (field.name.is(SEQUENCE) || field.name.is(ROW_ID)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mvcheck_sql::oceanbase::{GC_ROUND_DEFAULT, GC_TICK_DEFAULT, GcResult, GcState};
 use mvcheck_sql::{Point, SchemaStage, Seconds, Setting};
 
-use super::gc::{GcEvent, GcTask, LogId, Metadata, Progress};
+use super::gc::{GcEvent, GcProgress, GcTask, LogId, Metadata};
 use crate::coverage::CoveragePoint;
 use crate::model::Model;
 use crate::rule::Rule;
@@ -27,9 +27,17 @@ pub(crate) struct Collector {
 
 impl Collector {
     pub fn new(now: Seconds) -> Self {
-        let (metadata, task, collected) = Default::default();
-        let (tick, round) = (GC_TICK_DEFAULT, GC_ROUND_DEFAULT);
-        Self { metadata, task, due: Some(now + tick), tick, round, rounds: 0, collected }
+        let tick = GC_TICK_DEFAULT;
+        let round = GC_ROUND_DEFAULT;
+        Self {
+            metadata: Default::default(),
+            task: Default::default(),
+            due: Some(now + tick),
+            tick,
+            round,
+            rounds: 0,
+            collected: Default::default(),
+        }
     }
 
     pub fn restart(&mut self, stage: SchemaStage, now: Seconds) {
@@ -60,7 +68,7 @@ impl Model {
     }
 
     /// Runs the GC task as far as `until` or to the end of its tick. Returns the rule that most decided how far it got.
-    pub fn run_gc(&mut self, until: Option<Point>) -> (Progress, Rule) {
+    pub fn run_gc(&mut self, until: Option<Point>) -> (GcProgress, Rule) {
         let mut rule = Rule::GcTransitions;
         let mut ends_round = false;
         let progress = loop {
@@ -68,7 +76,7 @@ impl Model {
             let (progress, event) = task.step(metadata);
             rule = event.and_then(|event| self.apply_gc_event(event)).unwrap_or(rule);
             ends_round |= matches!(event, Some(GcEvent::CleanedUp { .. }));
-            let Progress::At(point) = progress else { break progress };
+            let GcProgress::At(point) = progress else { break progress };
             if let Some(severity) = self.faults.remove(&point) {
                 rule = Rule::GcTransitions;
                 break self.collector_mut().task.fail(severity);
@@ -76,7 +84,7 @@ impl Model {
                 return (progress, rule);
             }
         };
-        if let Progress::Ended(tick) = progress {
+        if let GcProgress::Ended(tick) = progress {
             match (tick.result, tick.state) {
                 (GcResult::Eagain, GcState::Prepare) => self.emit(CoveragePoint::GcEagainInPrepare),
                 (GcResult::Eagain, _) => self.emit(CoveragePoint::GcEagainInGcMlog),

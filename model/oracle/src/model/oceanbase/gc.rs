@@ -37,7 +37,7 @@ pub struct GcTask {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Progress {
+pub enum GcProgress {
     At(Point),
     Ended(GcTick),
 }
@@ -87,7 +87,7 @@ impl GcTask {
     }
 
     /// `gc.transitions`: goes on to the next failpoint, or to the end of the tick.
-    pub fn step(&mut self, metadata: &mut Metadata) -> (Progress, Option<GcEvent>) {
+    pub fn step(&mut self, metadata: &mut Metadata) -> (GcProgress, Option<GcEvent>) {
         let next = self.batch.front().copied();
         match (self.at, self.state, next) {
             // PREPARE: `gc.version-gate`.
@@ -128,14 +128,14 @@ impl GcTask {
     }
 
     /// Ends the tick with an error at the point that it has reached.
-    pub fn fail(&mut self, severity: Severity) -> Progress {
+    pub fn fail(&mut self, severity: Severity) -> GcProgress {
         match severity {
             Severity::Transient => self.retry(),
             Severity::Fatal => self.fail_round(GcResult::Injected),
         }
     }
 
-    fn fetch(&mut self, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
+    fn fetch(&mut self, metadata: &Metadata) -> (GcProgress, Option<GcEvent>) {
         self.batch =
             metadata.rows.range(self.cursor + 1..).map(|(log, _)| *log).take(self.batch_size as usize).collect();
         self.cursor = self.batch.back().copied().unwrap_or(self.cursor);
@@ -145,7 +145,7 @@ impl GcTask {
     }
 
     /// `gc.skips-newer` and `gc.spares-live`.
-    fn examine(&mut self, log: LogId, metadata: &Metadata) -> (Progress, Option<GcEvent>) {
+    fn examine(&mut self, log: LogId, metadata: &Metadata) -> (GcProgress, Option<GcEvent>) {
         if !metadata.rows.contains_key(&log) && self.variant == Variant::FailsOnVanishedRow {
             (self.fail_round(GcResult::Missing), Some(GcEvent::Vanished(log)))
         } else if !metadata.rows.contains_key(&log) {
@@ -160,7 +160,7 @@ impl GcTask {
     }
 
     /// The first id of the batch has been dealt with.
-    fn finish_id(&mut self, event: GcEvent) -> (Progress, Option<GcEvent>) {
+    fn finish_id(&mut self, event: GcEvent) -> (GcProgress, Option<GcEvent>) {
         self.batch.pop_front();
         let progress = match (self.batch.is_empty(), self.is_last_batch) {
             (false, _) => self.arrive(Point::GcExamining),
@@ -170,25 +170,26 @@ impl GcTask {
         (progress, Some(event))
     }
 
-    fn arrive(&mut self, point: Point) -> Progress {
+    fn arrive(&mut self, point: Point) -> GcProgress {
         self.at = Some(point);
-        Progress::At(point)
+        GcProgress::At(point)
     }
 
-    fn retry(&mut self) -> Progress {
+    fn retry(&mut self) -> GcProgress {
         if self.variant == Variant::DropsBatchOnEagain {
             self.batch.clear();
         }
         self.end(self.state, GcResult::Eagain)
     }
 
-    fn fail_round(&mut self, result: GcResult) -> Progress {
+    fn fail_round(&mut self, result: GcResult) -> GcProgress {
         self.batch.clear();
         self.end(GcState::Fail, result)
     }
 
-    fn end(&mut self, state: GcState, result: GcResult) -> Progress {
-        (self.state, self.at) = (state, None);
-        Progress::Ended(GcTick { state, result, held: self.batch.len() as u32 })
+    fn end(&mut self, state: GcState, result: GcResult) -> GcProgress {
+        self.state = state;
+        self.at = None;
+        GcProgress::Ended(GcTick { state, result, held: self.batch.len() as u32 })
     }
 }

@@ -55,7 +55,8 @@ impl Metadata {
     }
 
     pub fn restart(&mut self, stage: SchemaStage) {
-        (self.stage, self.lagging) = (stage, None);
+        self.stage = stage;
+        self.lagging = None;
         self.locked.clear();
     }
 

@@ -12,7 +12,7 @@ use mvcheck_sql::{Connection, ErrorKind, Exotic, Name, Seconds, SqlError, Type, 
 use super::gc::LogId;
 use super::purge::Purge;
 use super::schedule::Timer;
-use crate::eval::Row;
+use crate::eval::CellRow;
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::model::table::{Change, RowId};
 use crate::model::{AllowedErrors, CommitPoint, Model, Owner, Success};
@@ -54,8 +54,8 @@ pub(crate) struct LoggedSince {
 
 /// One row of a log. It has all the table's columns, of which the log shows some.
 #[derive(Clone, Debug)]
-pub(crate) struct Record {
-    pub image: Row,
+pub(crate) struct LogRecord {
+    pub image: CellRow,
     pub dml_type: &'static str,
     pub old_new: &'static str,
     pub row: RowId,
@@ -64,14 +64,14 @@ pub(crate) struct Record {
 
 impl Change {
     /// `mlog.insert`, `mlog.delete` and `mlog.update`.
-    pub fn records(&self) -> impl Iterator<Item = Record> {
+    pub fn records(&self) -> impl Iterator<Item = LogRecord> {
         let dml_type = match (&self.old, &self.new) {
             (None, _) => "I",
             (_, None) => "D",
             _ => "U",
         };
         [(&self.old, "O"), (&self.new, "N")].into_iter().filter_map(move |(image, old_new)| {
-            Some(Record { image: image.clone()?, dml_type, old_new, row: self.row, statement: self.statement })
+            Some(LogRecord { image: image.clone()?, dml_type, old_new, row: self.row, statement: self.statement })
         })
     }
 }
@@ -131,9 +131,11 @@ impl Model {
                     *logged = *earlier;
                 }
             }
-            (log.purged_at_least, log.purged_at_most) = (old.purged_at_least, old.purged_at_most);
-            (log.created_at, log.changes, log.has_unknown_records) =
-                (old.created_at, old.changes.clone(), old.has_unknown_records);
+            log.purged_at_least = old.purged_at_least;
+            log.purged_at_most = old.purged_at_most;
+            log.created_at = old.created_at;
+            log.changes = old.changes.clone();
+            log.has_unknown_records = old.has_unknown_records;
         }
         self.oceanbase.logs.insert(def.table.clone(), log.into());
         self.mark_refreshes_conflicted(&def.table);
@@ -258,12 +260,12 @@ impl Model {
         };
         let columns = base.def.columns.iter().enumerate();
         for (index, column) in columns.filter(|(_, it)| it.ty.is_lob() && log.columns.contains_key(&it.name)) {
-            let bytes = |row: &Row| match &row[index].value {
+            let bytes = |row: &CellRow| match &row[index].value {
                 Value::Text(text) => text.len(),
                 Value::Bytes(bytes) => bytes.len(),
                 _ => 0,
             };
-            let too_long = |row: &Row| bytes(row) > log.lob_bytes_max as usize;
+            let too_long = |row: &CellRow| bytes(row) > log.lob_bytes_max as usize;
             if changes.iter().flat_map(|change| &change.new).any(too_long) {
                 return Rule::MlogLobInRow
                     .forbids(ErrorKind::Refused, format!("{} does not fit in its row", column.name));

@@ -27,8 +27,8 @@ use mvcheck_sql::{Name, Seconds};
 
 pub(crate) use collector::Collector;
 pub(crate) use log_cover::LogCover;
-pub(crate) use mlog::{Log, Record};
-pub(crate) use schedule::{Run, Timer};
+pub(crate) use mlog::{Log, LogRecord};
+pub(crate) use schedule::{JobStart, Timer};
 
 use super::Table;
 

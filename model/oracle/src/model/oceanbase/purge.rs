@@ -74,7 +74,8 @@ impl Model {
         let count = |point| log.changes_after(point).flat_map(Change::records).count();
         log.last_purge = (self.now, count(log.purged_at_least).saturating_sub(count(watermark)));
         log.purged_at_least = log.purged_at_least.max(watermark);
-        (log.purged_at_most, log.seen_purged_to) = (log.purged_at_most.max(watermark), None);
+        log.purged_at_most = log.purged_at_most.max(watermark);
+        log.seen_purged_to = None;
         log.test_on_next_read(Rule::PurgeFreesConsumed);
     }
 

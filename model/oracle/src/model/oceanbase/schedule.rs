@@ -18,7 +18,7 @@ pub(crate) struct Timer {
 
 /// The state of a job when a job step begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Run {
+pub(crate) enum JobStart {
     NotDue,
     Due,
     InFlight,
@@ -55,7 +55,7 @@ impl Model {
         }
     }
 
-    pub fn run_of(&self, job: &Job) -> Run {
+    pub fn run_of(&self, job: &Job) -> JobStart {
         let of_timer = |timer: Option<Timer>| timer.map_or((None, false), |it| (it.due, it.running_since.is_some()));
         let (due, is_running) = match job {
             Job::Refresh(view) => of_timer(self.views.get(view).and_then(|view| view.timer)),
@@ -63,15 +63,15 @@ impl Model {
             Job::Gc => (self.oceanbase.collector.due, self.oceanbase.collector.task.paused_at().is_some()),
         };
         match due {
-            _ if is_running => Run::InFlight,
-            Some(due) if due <= self.now => Run::Due,
-            _ => Run::NotDue,
+            _ if is_running => JobStart::InFlight,
+            Some(due) if due <= self.now => JobStart::Due,
+            _ => JobStart::NotDue,
         }
     }
 
     pub fn due_jobs(&self) -> impl Iterator<Item = Job> {
         let refreshes = self.views.keys().cloned().map(Job::Refresh);
         let jobs = refreshes.chain(self.oceanbase.logs.keys().cloned().map(Job::Purge)).chain([Job::Gc]);
-        jobs.filter(|job| self.run_of(job) == Run::Due)
+        jobs.filter(|job| self.run_of(job) == JobStart::Due)
     }
 }

@@ -10,8 +10,8 @@ mod unsupported;
 use std::time::Duration;
 
 pub use self::methods::Method;
-use self::settings::Settings;
-use super::url::Parts;
+use self::settings::LibpqSettings;
+use super::url::UrlParts;
 use super::{Address, Environment, TlsMode};
 use crate::engines::spec_error::{SpecError, invalid};
 
@@ -24,13 +24,13 @@ pub struct LibpqOptions {
     pub server: Option<String>,
     /// The only ways in which the server may authenticate the user.
     pub methods: Option<Vec<Method>>,
-    pub role: Option<Role>,
+    pub role: Option<ServerRole>,
 }
 
 /// What the server must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Role {
+pub enum ServerRole {
     Primary,
     Standby,
 }
@@ -54,8 +54,8 @@ impl LibpqOptions {
     }
 }
 
-pub fn address(parts: Parts, environment: Environment) -> Result<Address, SpecError> {
-    let mut settings = Settings::new(parts, environment);
+pub fn address(parts: UrlParts, environment: Environment) -> Result<Address, SpecError> {
+    let mut settings = LibpqSettings::new(parts, environment);
     let user = settings.parts.user.take();
     settings.parts.user = settings.take_or("user", user);
     let database = settings.parts.database.take();
@@ -89,7 +89,7 @@ pub fn address(parts: Parts, environment: Environment) -> Result<Address, SpecEr
 }
 
 /// Settles the host, and gives the socket's folder if there is one.
-fn place(settings: &mut Settings, options: &mut LibpqOptions) -> Result<Option<String>, SpecError> {
+fn place(settings: &mut LibpqSettings, options: &mut LibpqOptions) -> Result<Option<String>, SpecError> {
     let host = settings.parts.host.take();
     let mut host = settings.take_or("host", host);
     let numeric = settings.take("hostaddr");
@@ -107,7 +107,7 @@ fn place(settings: &mut Settings, options: &mut LibpqOptions) -> Result<Option<S
 }
 
 fn read_negotiation(
-    settings: &mut Settings,
+    settings: &mut LibpqSettings,
     options: &mut LibpqOptions,
     mode: TlsMode,
     is_socket: bool,
@@ -122,7 +122,7 @@ fn read_negotiation(
     Ok(())
 }
 
-fn read_session(settings: &mut Settings, options: &mut LibpqOptions) -> Result<(), SpecError> {
+fn read_session(settings: &mut LibpqSettings, options: &mut LibpqOptions) -> Result<(), SpecError> {
     // Of two values for one key, the client library takes the later.
     if let Some(name) = settings.take("fallback_application_name") {
         options.pass_on("application_name", &name);
@@ -140,8 +140,8 @@ fn read_session(settings: &mut Settings, options: &mut LibpqOptions) -> Result<(
         // With one host, there is no other to prefer.
         None | Some("any" | "prefer-standby") => {}
         Some(access @ ("read-write" | "read-only")) => options.pass_on("target_session_attrs", access),
-        Some("primary") => options.role = Some(Role::Primary),
-        Some("standby") => options.role = Some(Role::Standby),
+        Some("primary") => options.role = Some(ServerRole::Primary),
+        Some("standby") => options.role = Some(ServerRole::Standby),
         Some(_) => {
             return Err(invalid(
                 "`target_session_attrs` is any, read-write, read-only, primary, standby or prefer-standby",
@@ -203,7 +203,7 @@ mod tests {
         let options = read(text, &[("PGCHANNELBINDING", "require"), ("PGOPTIONS", "-c role=ann")]).unwrap().libpq;
         assert_eq!(options.client, r"application_name='it\'s' channel_binding='require' keepalives_retries='3' ");
         assert_eq!(options.server.as_deref(), Some("-c role=ann"));
-        assert_eq!(options.role, Some(Role::Primary));
+        assert_eq!(options.role, Some(ServerRole::Primary));
     }
 
     #[test]

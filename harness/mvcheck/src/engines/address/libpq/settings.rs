@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::engines::address::Environment;
-use crate::engines::address::url::Parts;
+use crate::engines::address::url::UrlParts;
 
 /// Each option that has a variable.
 const VARIABLES: [(&str, &str); 29] = [
@@ -38,13 +38,13 @@ const VARIABLES: [(&str, &str); 29] = [
     ("user", "PGUSER"),
 ];
 
-pub struct Settings<'a> {
-    pub parts: Parts,
+pub struct LibpqSettings<'a> {
+    pub parts: UrlParts,
     environment: Environment<'a>,
 }
 
-impl<'a> Settings<'a> {
-    pub fn new(parts: Parts, environment: Environment<'a>) -> Self {
+impl<'a> LibpqSettings<'a> {
+    pub fn new(parts: UrlParts, environment: Environment<'a>) -> Self {
         Self { parts, environment }
     }
 

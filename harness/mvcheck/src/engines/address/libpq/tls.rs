@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::settings::{Settings, named};
+use super::settings::{LibpqSettings, named};
 use super::unsupported::cannot_obey;
-use crate::engines::address::{Authorities, Identity, Tls, TlsMode, TlsVersion, Trust};
+use crate::engines::address::{Authorities, ClientIdentity, Tls, TlsMode, TlsVersion, Trust};
 use crate::engines::spec_error::{SpecError, invalid};
 
 const NO_ROOT: &str = "a revocation list needs `sslrootcert=FILE`";
@@ -32,7 +32,7 @@ struct Files {
     revocation_folder: Option<String>,
 }
 
-pub fn read(settings: &mut Settings, is_socket: bool) -> Result<Tls, SpecError> {
+pub fn read(settings: &mut LibpqSettings, is_socket: bool) -> Result<Tls, SpecError> {
     let has_own_mode = settings.parts.has("tls");
     let has_own_authority = settings.parts.has("ca");
     let authority = settings.parts.take_one_of(&["ca", "sslrootcert"])?;
@@ -70,7 +70,7 @@ pub fn read(settings: &mut Settings, is_socket: bool) -> Result<Tls, SpecError> 
     Ok(Tls { mode, trust, identity, versions, names_host })
 }
 
-fn mode(settings: &mut Settings, url_has_authority: bool, is_system: bool) -> Result<SslMode, SpecError> {
+fn mode(settings: &mut LibpqSettings, url_has_authority: bool, is_system: bool) -> Result<SslMode, SpecError> {
     let mut mode = settings.parts.take_one_of(&["tls", "sslmode"])?;
     // The old spellings.
     let is_required = settings.parts.take("requiressl").map(|value| value.starts_with('1'));
@@ -100,7 +100,7 @@ fn mode(settings: &mut Settings, url_has_authority: bool, is_system: bool) -> Re
 }
 
 /// If there is a root certificate, every mode checks the server's certificate against it.
-fn trust(settings: &Settings, files: Files, mode: SslMode) -> Result<Option<Trust>, SpecError> {
+fn trust(settings: &LibpqSettings, files: Files, mode: SslMode) -> Result<Option<Trust>, SpecError> {
     let checks_host = mode == SslMode::VerifyFull;
     let authorities = match files.root {
         Some(root) if root == "system" => Authorities::System,
@@ -123,7 +123,7 @@ fn trust(settings: &Settings, files: Files, mode: SslMode) -> Result<Option<Trus
     Ok(Some(Trust { authorities, checks_host, revocations }))
 }
 
-fn identity(settings: &mut Settings) -> Result<Option<Identity>, SpecError> {
+fn identity(settings: &mut LibpqSettings) -> Result<Option<ClientIdentity>, SpecError> {
     let certificate = settings.take("sslcert").map(PathBuf::from).or_else(|| settings.default_file("postgresql.crt"));
     let key = settings.take("sslkey").map(PathBuf::from).or_else(|| settings.default_file("postgresql.key"));
     match settings.take("sslcertmode").as_deref() {
@@ -134,10 +134,10 @@ fn identity(settings: &mut Settings) -> Result<Option<Identity>, SpecError> {
     }
     let Some(certificate) = certificate else { return Ok(None) };
     let key = key.ok_or_else(|| invalid("a client certificate needs `sslkey=FILE`"))?;
-    Ok(Some(Identity { certificate, key }))
+    Ok(Some(ClientIdentity { certificate, key }))
 }
 
-fn versions(settings: &mut Settings) -> Result<RangeInclusive<TlsVersion>, SpecError> {
+fn versions(settings: &mut LibpqSettings) -> Result<RangeInclusive<TlsVersion>, SpecError> {
     let mut version = |option, default| match settings.take(option) {
         Some(name) => name.parse().map_err(|_| invalid(&format!("{} is TLSv1.2 or TLSv1.3", named(option)))),
         None => Ok(default),

@@ -1,6 +1,6 @@
 //! The options of libpq that ask for what mvcheck lacks. None that could make a login safer is passed over.
 
-use super::settings::{Settings, named};
+use super::settings::{LibpqSettings, named};
 use crate::engines::spec_error::{SpecError, invalid};
 
 /// An option, the values that ask for nothing, and why no other will do.
@@ -22,7 +22,7 @@ const REFUSED: [(&str, &[&str], &str); 13] = [
 /// Whatever their values, these change nothing without GSSAPI, compression or a later protocol.
 const WITHOUT_EFFECT: [&str; 5] = ["gssdelegation", "gsslib", "krbsrvname", "max_protocol_version", "sslcompression"];
 
-pub fn refuse(settings: &mut Settings, is_socket: bool) -> Result<(), SpecError> {
+pub fn refuse(settings: &mut LibpqSettings, is_socket: bool) -> Result<(), SpecError> {
     for (option, harmless, why) in REFUSED {
         if settings.take(option).is_some_and(|value| !harmless.contains(&value.as_str())) {
             return Err(cannot_obey(option, why));

@@ -15,7 +15,7 @@ use rustls::version::{TLS12, TLS13};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::verifier::Verifier;
-use crate::engines::address::{Identity, Tls, TlsVersion};
+use crate::engines::address::{ClientIdentity, Tls, TlsVersion};
 
 /// A server wants this from a client that starts with the handshake, as `sslnegotiation=direct` does.
 const ALPN_PROTOCOL: &[u8] = b"postgresql";
@@ -42,7 +42,7 @@ pub fn connector(tls: &Tls) -> Result<MakeRustlsConnect, String> {
 }
 
 /// The shorter way, `with_client_auth_cert`, refuses a certificate of X.509 version 1.
-fn client_certificate(identity: &Identity, provider: &CryptoProvider) -> Result<SingleCertAndKey, String> {
+fn client_certificate(identity: &ClientIdentity, provider: &CryptoProvider) -> Result<SingleCertAndKey, String> {
     let chain = files::certificates(&identity.certificate)?;
     let key = provider.key_provider.load_private_key(files::private_key(&identity.key)?);
     let key = key.map_err(|error| files::unreadable(&identity.key, error))?;
