@@ -17,52 +17,30 @@
 // The other forms share helpers with those that the feature adds.
 #![cfg_attr(not(feature = "folder"), allow(dead_code))]
 
-mod combine;
-mod digest;
-mod engine;
-mod figures;
-mod files;
-mod finding;
-#[cfg(feature = "folder")]
-mod folder;
-mod grouping;
-#[cfg(feature = "folder")]
-mod html;
-mod json;
-#[cfg(feature = "folder")]
-mod junit;
 mod known;
-mod markdown;
-mod merge;
+mod merging;
+mod output;
 mod report;
-mod rule;
-mod run;
-mod seconds;
-mod shape;
-mod shard;
-mod step;
-mod terminal;
+mod results;
 mod text;
 mod verdict;
-mod view;
-mod wording;
 
-pub use digest::Digest;
-pub use engine::EngineId;
-pub use files::{ReportError, write_atomically};
-pub use finding::{Finding, FindingKind, Folded, Grouping, is_history};
-pub use grouping::fold;
 pub use known::{Known, KnownError, KnownFinding, KnownUpdate, Pattern, update};
+pub use merging::grouping::fold;
+pub use merging::shape::Shape;
+pub use output::files::{ReportError, write_atomically};
+pub use output::terminal::Style;
 pub use report::Report;
-pub use rule::{RuleResult, Status};
-pub use run::{
+pub use results::digest::Digest;
+pub use results::engine::EngineId;
+pub use results::finding::{Finding, FindingKind, Folded, Grouping, is_history};
+pub use results::rule::{RuleResult, Status};
+pub use results::run::{
     BacklogSample, ClaimTally, Inconclusive, MutantResult, Refusal, RefusedKind, Replay, Reruns, Rewrites, Run, Series,
     Timing, Totals,
 };
-pub use shape::Shape;
-pub use shard::ShardRecord;
-pub use step::{Actor, ListedStep, TimelineEvent};
-pub use terminal::Style;
+pub use results::shard::ShardRecord;
+pub use results::step::{Actor, ListedStep, TimelineEvent};
+pub use results::view::{ViewResult, ViewState};
 pub use text::{counted, printable};
 pub use verdict::Verdict;
-pub use view::{ViewResult, ViewState};

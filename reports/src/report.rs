@@ -1,9 +1,9 @@
 //! The runs of one or more engines, and the one verdict on them.
 
-use crate::combine::Merge;
-use crate::digest::Digest;
-use crate::finding::Finding;
-use crate::run::{Run, Timing, Totals};
+use crate::merging::combine::Merge;
+use crate::results::digest::Digest;
+use crate::results::finding::Finding;
+use crate::results::run::{Run, Timing, Totals};
 use crate::verdict::Verdict;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::rule::{RuleResult, Status};
-use crate::run::{Inconclusive, Rewrites, Run, Totals};
-use crate::shard::missing;
+use crate::results::rule::{RuleResult, Status};
+use crate::results::run::{Inconclusive, Rewrites, Run, Totals};
+use crate::results::shard::missing;
 use crate::text::{counted, grouped};
 
 /// With fewer attempts, a sound engine may have declined every one by chance.

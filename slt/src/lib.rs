@@ -14,27 +14,20 @@
 //! # Ok::<(), mvcheck_slt::ScriptError>(())
 //! ```
 
-mod builder;
-mod dump;
 mod error;
-mod header;
-mod load;
-mod plain;
 mod port;
-mod records;
+mod read;
 mod repro;
 mod results;
 mod script;
-mod split;
 mod suites;
 mod text;
-mod tidy;
 mod variables;
 mod write;
 
-pub use dump::with_own_scratch_schema;
 pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
-pub use load::{Options, scripts_at};
+pub use read::dump::with_own_scratch_schema;
+pub use read::load::{Options, scripts_at};
 pub use repro::write_repro;
 pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};

@@ -5,8 +5,8 @@
 use mvcheck_model::literal::{Expected, is_hidden, quote};
 use mvcheck_sql::{Action, Connection, Outcome, Row, Scenario, Speller, Spelt, SqlError, Step, Value};
 
+use crate::read::tidy::{SEPARATOR, begins_record, is_dashes};
 use crate::script::{AS_WRITTEN, REPRO_FORMAT, REPRO_MARK, RUNNER, ResultStyle};
-use crate::tidy::{SEPARATOR, begins_record, is_dashes};
 use crate::write::Claim;
 
 /// How much of an error's first line a record expects.

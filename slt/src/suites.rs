@@ -3,7 +3,7 @@
 use mvcheck_sql::FullProfile;
 
 use crate::error::ScriptError;
-use crate::load::Options;
+use crate::read::load::Options;
 use crate::script::Script;
 
 /// One file of `suites/`.

@@ -7,11 +7,11 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Outcome, Row, Step, Uncertainty};
 
 use crate::error::Location;
-use crate::header::{UNKNOWN, WAITING};
+use crate::read::header::{UNKNOWN, WAITING};
+use crate::read::tidy::SEPARATOR;
 use crate::results;
 use crate::script::{Entry, ResultStyle};
 use crate::text::with_plain_lines;
-use crate::tidy::SEPARATOR;
 
 /// Rewrites the records of `text` that disagree with their outcomes, and leaves every other line as it is.
 /// The entries are those that were read from `text`.

@@ -2,19 +2,20 @@
 
 use mvcheck_sql::{FullProfile, oceanbase};
 
+use crate::Result;
+use crate::admin::dependencies::DependencyMap;
+use crate::admin::gc;
+use crate::admin::recycle_bin::RecycleBin;
+use crate::admin::users::Accounts;
 use crate::catalog::StoredCatalog;
-use crate::ddl::Ddl;
-use crate::dependencies::DependencyMap;
 use crate::executor::Executor;
 use crate::maintenance::{Maintainer, PlanCache};
 use crate::mutant::Planted;
 use crate::recovery::Unflushed;
-use crate::recycle_bin::RecycleBin;
-use crate::rewrite::{self, Rewriter};
+use crate::statement::ddl::Ddl;
+use crate::statement::rewrite::{self, Rewriter};
 use crate::store::Store;
 use crate::translate::TranslationSchema;
-use crate::users::Accounts;
-use crate::{Result, gc};
 
 pub struct DurableState {
     pub store: Store,

@@ -6,14 +6,17 @@ use std::sync::Arc;
 use mvcheck_sql::ast::{Expr, Maintenance, Query};
 use mvcheck_sql::{Name, Row, oceanbase};
 
+use crate::admin::log_catalog;
 use crate::catalog::{StoredCatalog, StoredTable, StoredView};
 use crate::cell::{self, Cells};
+use crate::logs::binlog;
 use crate::maintenance::{Maintainer, ViewChanges};
 use crate::mutant::Planted;
 use crate::store::{RefreshState, Stamp, Store, StoredRow};
+use crate::table::partition;
 use crate::transaction::{StoredChange, WriteSet};
 use crate::translate::{TranslationSchema, Translator};
-use crate::{Mutant, Result, binlog, log_catalog, partition, rows};
+use crate::{Mutant, Result, rows};
 
 #[derive(Clone, Copy)]
 pub struct Executor<'a> {

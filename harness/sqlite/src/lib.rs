@@ -37,43 +37,27 @@
 //! | `partition`, `columns`, `functions`, `cell` | Typed rows on untyped SQLite |
 //! | `failpoint`, `mutant`, `limits`, `error` | Failpoints, planted faults and errors |
 
-mod binlog;
+mod admin;
 mod catalog;
 mod cell;
-mod change_log;
-mod columns;
 mod database;
-mod ddl;
-mod dependencies;
-mod describe;
-mod dml;
 mod engine;
 mod error;
 mod executor;
-mod external;
 mod failpoint;
-mod foreign_key;
 mod functions;
-mod gc;
-mod key_model;
 mod limits;
-mod log_catalog;
+mod logs;
 mod maintenance;
-mod mlog;
 mod mutant;
-mod partition;
-mod purge;
 mod recovery;
-mod recycle_bin;
-mod refresh;
-mod rewrite;
-mod row_expr;
 mod rows;
 mod session;
+mod statement;
 mod store;
+mod table;
 mod transaction;
 mod translate;
-mod users;
 
 pub use engine::SqliteEngine;
 pub use mutant::Mutant;

@@ -5,7 +5,7 @@ use mvcheck_sql::ast::{
 };
 use mvcheck_sql::{Name, Type};
 
-use crate::canonical::split;
+use crate::conditions::canonical::split;
 use crate::labels::{self, Labels, walk_deep};
 use crate::{outer_join, spelling};
 

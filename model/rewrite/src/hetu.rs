@@ -2,11 +2,10 @@
 //!
 //! The rules are `rewrite.decisions`, `rewrite.types`, `rewrite.functions` and `rewrite.names`.
 
-use mvcheck_sql::Meaning;
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select};
-use mvcheck_sql::{Exotic, Name, Type, Value};
+use mvcheck_sql::{Exotic, Meaning, Name, Type, Value};
 
-use crate::canonical::EquivalenceClasses;
+use crate::conditions::canonical::EquivalenceClasses;
 use crate::{CandidateView, Reason, RewriteOptions};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -4,7 +4,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{BinaryOp, Expr, From, Join, JoinKind, Query};
 
 use crate::block::{Block, placeholder};
-use crate::canonical::split;
+use crate::conditions::canonical::split;
 use crate::labels::{self, Labels, columns, is_column_of, labels};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -29,15 +29,13 @@
 //! ```
 
 mod block;
-mod canonical;
+mod conditions;
 pub mod decisions;
 pub mod hetu;
-mod implication;
 mod join_side;
 mod labels;
 mod matching;
 mod outer_join;
-mod ranges;
 mod reason;
 mod rollup;
 mod search;

@@ -7,8 +7,8 @@ use mvcheck_sql::Meaning;
 use mvcheck_sql::ast::{Expr, ExprKind, From, Limit, SortKey, Source};
 
 use crate::block::Block;
-use crate::canonical::{EquivalenceClasses, identity};
-use crate::implication::Premises;
+use crate::conditions::canonical::{EquivalenceClasses, identity};
+use crate::conditions::implication::Premises;
 use crate::rollup::{Granularity, RollUp};
 use crate::view_outputs::{Level, Substitution, ViewOutputs};
 use crate::{Reason, labels, spelling};

@@ -3,9 +3,9 @@
 
 use mvcheck_sql::ast::{Expr, From, Join, JoinKind};
 
-use crate::canonical::split;
+use crate::conditions::canonical::split;
+use crate::conditions::ranges::rejects_null;
 use crate::labels::{columns, is_column_of, labels};
-use crate::ranges::rejects_null;
 
 /// Narrows each join whose padded rows the conditions would drop anyway, and turns RIGHT joins into LEFT ones.
 pub fn simplified(from: From, conditions: &[Expr]) -> From {

@@ -4,8 +4,8 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, From, Query};
 
 use crate::block::Block;
-use crate::canonical::EquivalenceClasses;
-use crate::implication::Premises;
+use crate::conditions::canonical::EquivalenceClasses;
+use crate::conditions::implication::Premises;
 use crate::join_side::{self, JoinSide};
 use crate::labels::Labels;
 use crate::matching::Match;

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Expr, From, JoinKind, Relation, Source};
 
 use crate::block::Block;
-use crate::canonical::{EquivalenceClasses, same_query, split};
+use crate::conditions::canonical::{EquivalenceClasses, same_query, split};
 use crate::labels::{self, walk_deep};
 
 /// A table joined to itself n times maps in n! ways. Past this many, the rest are not tried.

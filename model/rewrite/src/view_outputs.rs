@@ -4,7 +4,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Expr, ExprKind, Source};
 
 use crate::block::Block;
-use crate::canonical::EquivalenceClasses;
+use crate::conditions::canonical::EquivalenceClasses;
 use crate::labels::{self, is_column_of, reads, walk_query};
 use crate::{Reason, spelling};
 

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::{Known, KnownError, KnownFinding};
+use crate::merging::shape::Shape;
 use crate::report::Report;
-use crate::run::Replay;
-use crate::shape::Shape;
+use crate::results::run::Replay;
 
 const FORMAT: i64 = 2;
 const ENTRIES: &str = "finding";

@@ -9,7 +9,7 @@ use std::fmt;
 
 use strum::VariantNames;
 
-use crate::finding::{Finding, FindingKind};
+use crate::results::finding::{Finding, FindingKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {

@@ -5,11 +5,12 @@ mod format_1;
 
 use serde::Deserialize;
 
-use crate::engine::EngineId;
-use crate::finding::{Finding, FindingKind, Grouping};
+use crate::merging::shape::Shape;
 use crate::report::Report;
-use crate::run::{Replay, Run};
-use crate::shape::Shape;
+use crate::results::engine::EngineId;
+use crate::results::finding::{Finding, FindingKind, Grouping};
+use crate::results::run::{Replay, Run};
+
 pub use file::{KnownUpdate, update};
 pub use format_1::Pattern;
 

@@ -16,28 +16,17 @@
 //! | `olap` | What only Doris and StarRocks have |
 //! | `user_schema` | Set-up and writes for a user's own tables |
 
-mod clock;
-mod ddl;
-mod faults;
-mod housekeeping;
-mod log;
+mod disruptions;
 mod olap;
+mod operations;
 mod options;
-mod overlap;
 mod query;
-mod read;
-mod refresh;
-mod rewrite;
-mod sequences;
 mod swarm;
 mod table;
-mod transaction;
 mod user_schema;
-mod view;
-mod view_kind;
-mod window;
+mod value;
+mod views;
 mod workload;
-mod write;
 
 use mvcheck_model::ModelEngine;
 use std::collections::{BTreeMap, BTreeSet};
@@ -51,10 +40,10 @@ use mvcheck_sql::{
 use crate::choices::Choices;
 use crate::features::{Features, step_features};
 use olap::dependencies::ExternalCatalog;
+use operations::transaction::GeneratedTransaction;
 use swarm::Swarm;
 use table::GeneratedTable;
-use transaction::GeneratedTransaction;
-use view::GeneratedView;
+use views::view::GeneratedView;
 
 pub use options::GeneratorOptions;
 

@@ -10,11 +10,10 @@ use mvcheck_sql::profile::{Construct, Keys};
 use mvcheck_sql::{Exotic, Name, TextKind, Type};
 
 use super::Generator;
-use super::query::value::Domain;
-use super::window::TimeColumn;
+use super::value::Domain;
 
 #[derive(Clone, Debug)]
-pub(super) struct Column {
+pub(crate) struct Column {
     pub name: Name,
     pub domain: Domain,
     pub not_null: bool,
@@ -22,7 +21,7 @@ pub(super) struct Column {
 
 /// A table, or a view as another view's source.
 #[derive(Clone, Debug)]
-pub(super) struct GeneratedTable {
+pub(crate) struct GeneratedTable {
     pub name: Name,
     /// The first identifies a row, whether or not it is declared a key.
     pub columns: Vec<Column>,
@@ -40,6 +39,14 @@ pub(super) struct GeneratedTable {
     pub ids: BTreeSet<usize>,
     /// How many INSERTs it has had since it was last emptied for its size.
     pub inserts: usize,
+}
+
+/// The column by which a table's rows, or a view's, fall into buckets.
+#[derive(Clone, Debug)]
+pub(crate) struct TimeColumn {
+    pub position: usize,
+    /// For a view, the unit that it is already truncated to.
+    pub unit: Option<String>,
 }
 
 impl Column {
@@ -99,7 +106,7 @@ impl GeneratedTable {
 }
 
 impl Generator<'_> {
-    pub(super) fn create_table(&mut self, name: Name) {
+    pub(crate) fn create_table(&mut self, name: Name) {
         // The step may have a feature that this scenario avoids. The last attempt is a plain table.
         for attempt in 0.. {
             let mut table = self.any_table_definition(name.clone(), attempt >= 8);
@@ -266,7 +273,7 @@ impl Generator<'_> {
         table.partitioning = Some(Partitioning { column, scheme: ranges(months) });
     }
 
-    pub(super) fn partitioning(&mut self, column: Name) -> Partitioning {
+    pub(crate) fn partitioning(&mut self, column: Name) -> Partitioning {
         let scheme = match self.choices.below(2) {
             scheme
                 if self.admits(Construct::HashPartitions)

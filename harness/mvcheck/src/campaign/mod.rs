@@ -7,6 +7,7 @@ mod run;
 mod search;
 mod seeds;
 mod shrinking;
+mod state;
 #[cfg(all(test, feature = "sqlite"))]
 mod tests;
 mod triage;

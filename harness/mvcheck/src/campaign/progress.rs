@@ -7,7 +7,7 @@ use mvcheck_reports::counted;
 
 use super::Campaign;
 use super::bar::Bar;
-use super::run::{CampaignPhase, CampaignState};
+use super::state::{CampaignPhase, CampaignState};
 
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(15);
 const RULES_NAMED_MAX: usize = 2;

@@ -10,7 +10,8 @@ use mvcheck_sql::FullProfile;
 use super::folder::{Checkpoint, Folder, FolderError, Saved};
 use super::progress::Progress;
 use super::seeds::Seeds;
-use super::triage::{Triage, outline_of};
+use super::state::{CampaignPhase, CampaignState};
+use super::triage::outline_of;
 use super::{Campaign, CampaignEnd};
 use crate::interrupt;
 use crate::report::Statistics;
@@ -27,41 +28,6 @@ pub(super) struct CampaignRun<'a> {
     /// After a write has failed, no checkpoint may count what it was to hold.
     write_error: OnceLock<FolderError>,
     state: Mutex<CampaignState>,
-}
-
-/// How far the campaign has come. A worker holds the lock for microseconds, and never while it writes.
-pub(super) struct CampaignState {
-    pub seeds: Seeds,
-    pub statistics: Statistics,
-    /// What this run's report shows and no checkpoint has, since the next run does it again.
-    pub cut_short: Statistics,
-    pub has_lost_engine: bool,
-    pub triage: Triage,
-    pub search_time: Duration,
-    /// After the search.
-    pub shrink_time: Duration,
-    /// The part of `search_time` that went on shrinking, in this process.
-    pub shrink_share: Duration,
-    pub engine_time: Duration,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum CampaignPhase {
-    Search,
-    Shrinking,
-}
-
-impl CampaignState {
-    fn time_of(&mut self, phase: CampaignPhase) -> &mut Duration {
-        match phase {
-            CampaignPhase::Search => &mut self.search_time,
-            CampaignPhase::Shrinking => &mut self.shrink_time,
-        }
-    }
-
-    fn wall_time(&self) -> Duration {
-        self.search_time + self.shrink_time
-    }
 }
 
 impl<'a> CampaignRun<'a> {

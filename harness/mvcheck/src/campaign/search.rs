@@ -4,15 +4,14 @@ use std::mem;
 use std::time::Instant;
 
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::Database;
-use mvcheck_sim::{Failure, GeneratorOptions, History, slice};
+use mvcheck_sim::{Database, Failure, GeneratorOptions, History, slice};
 use mvcheck_sql::{Capability, EngineError};
 
-use super::run::{CampaignPhase, CampaignRun};
+use super::run::CampaignRun;
+use super::state::CampaignPhase;
 use crate::interrupt;
 use crate::known::conditions_of;
-use crate::report::Statistics;
-use crate::report::{finding, outline};
+use crate::report::{Statistics, finding, outline};
 use crate::workers::Workers;
 
 /// Its multiples run twice. It is prime, so that every shard gets some.

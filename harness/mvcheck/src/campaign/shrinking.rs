@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use mvcheck_model::Section;
 use mvcheck_reports::{Finding, Shape};
-use mvcheck_sim::Database;
-use mvcheck_sim::{Failure, Feature, Features, History, Shrunk, run, shrink_or_attribute, slice};
+use mvcheck_sim::{Database, Failure, Feature, Features, History, Shrunk, run, shrink_or_attribute, slice};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
-use super::run::{CampaignPhase, CampaignRun};
+use super::run::CampaignRun;
+use super::state::CampaignPhase;
 use super::triage::{Turn, not_fully_shrunk};
 use crate::interrupt;
 use crate::report::{finding, outline, shrunk_finding};

@@ -12,15 +12,16 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::{Dialect, ErrorKind, Field, FullProfile, Meaning, Name, SqlError, oceanbase, resolve};
 
 use self::tables::StoredTables;
-pub use self::view::StoredView;
 use crate::Result;
-use crate::binlog::StoredBinlog;
 use crate::cell::{self, Cell};
-use crate::columns::key_columns;
 use crate::error::{no_such_table, refused};
-use crate::external::ExternalTables;
-use crate::mlog::StoredLog;
+use crate::logs::binlog::StoredBinlog;
+use crate::logs::mlog::StoredLog;
 use crate::store::{Heap, Stamp};
+use crate::table::columns::key_columns;
+use crate::table::external::ExternalTables;
+
+pub use self::view::StoredView;
 
 /// A base table, or the stored rows of a materialized view.
 pub struct StoredTable {

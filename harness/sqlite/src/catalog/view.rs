@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Maintenance, ViewDef};
 
-use crate::mlog::StoredLog;
+use crate::logs::mlog::StoredLog;
 use crate::store::Heap;
 
 pub struct StoredView {

@@ -4,9 +4,10 @@ use mvcheck_sql::{Connection, Control, ErrorKind, Job, Outcome, Reply, SchemaSta
 
 use super::SqliteEngine;
 use super::statement::RemainingWork;
+use crate::admin::log_catalog;
 use crate::failpoint::Failpoints;
 use crate::session::ConnectionState;
-use crate::{Result, log_catalog, recovery};
+use crate::{Result, recovery};
 
 impl SqliteEngine {
     pub(super) fn run_control(&mut self, connection: Connection, control: &Control) -> Result<Outcome> {

@@ -4,10 +4,10 @@ use mvcheck_sql::ast::Refresh;
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point, Seconds};
 
 use super::SqliteEngine;
+use crate::admin::purge::PurgeRun;
 use crate::database::DurableState;
 use crate::failpoint::{Halted, StepEnd};
-use crate::purge::PurgeRun;
-use crate::refresh::RefreshRun;
+use crate::statement::refresh::RefreshRun;
 use crate::store::{JobSchedule, Stamp};
 use crate::{Mutant, Result};
 

@@ -15,9 +15,9 @@ use strum::VariantArray;
 
 use self::jobs::JobRun;
 use self::statement::RemainingWork;
+use crate::admin::gc::GcJob;
 use crate::database::DurableState;
 use crate::failpoint::Failpoints;
-use crate::gc::GcJob;
 use crate::mutant::Planted;
 use crate::session::ConnectionState;
 use crate::store::Stamp;

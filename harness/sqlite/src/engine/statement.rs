@@ -5,13 +5,14 @@ use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlEr
 
 use super::SqliteEngine;
 use super::jobs::MaintenanceRun;
-use crate::describe::describe;
+use crate::admin::purge::PurgeRun;
 use crate::failpoint::Halted;
-use crate::purge::PurgeRun;
-use crate::refresh::RefreshRun;
 use crate::session::{CommitRun, ConnectionState};
+use crate::statement::describe::describe;
+use crate::statement::refresh::RefreshRun;
+use crate::statement::{ddl, dml};
 use crate::transaction::OpenTransaction;
-use crate::{Result, ddl, dml, limits};
+use crate::{Result, limits};
 
 /// What is left to do of a statement.
 pub enum RemainingWork {

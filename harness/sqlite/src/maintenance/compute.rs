@@ -8,8 +8,9 @@ use super::groups::GroupMerger;
 use super::plan::BranchPlan;
 use crate::catalog::{StoredTable, StoredView};
 use crate::store::Stamp;
+use crate::table::partition;
 use crate::transaction::{StoredChange, WriteSet};
-use crate::{Mutant, Result, partition};
+use crate::{Mutant, Result};
 
 impl Maintainer<'_> {
     /// A FAST refresh: applies what the logs hold above the position.

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{From, JoinKind};
 
-use crate::change_log::ChangeLog;
+use crate::logs::change_log::ChangeLog;
 use crate::mutant::Planted;
 use crate::store::Heap;
 use crate::translate::Translator;

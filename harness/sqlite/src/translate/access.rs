@@ -4,7 +4,8 @@ use mvcheck_sql::ErrorKind;
 use mvcheck_sql::ast::{Access, IncrementMode, IncrementRead, Select, TableRef};
 
 use super::{Translator, collated};
-use crate::{Mutant, Result, key_model, partition};
+use crate::table::{key_model, partition};
+use crate::{Mutant, Result};
 
 impl Translator<'_> {
     /// `select` is the one that has this source.

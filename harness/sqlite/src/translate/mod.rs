@@ -12,13 +12,13 @@ mod query;
 use mvcheck_sql::ast::Slot;
 use mvcheck_sql::{Collation, ErrorKind, Type};
 
-pub use aggregate::{GroupState, StateMerge};
-
+use crate::admin::dependencies::DependencyMap;
 use crate::catalog::StoredCatalog;
 use crate::cell::{self, Cell, Cells, collation, tag};
-use crate::dependencies::DependencyMap;
 use crate::mutant::Planted;
 use crate::{Result, functions};
+
+pub use aggregate::{GroupState, StateMerge};
 
 /// What a translation depends on. It reads no rows.
 #[derive(Clone, Copy)]

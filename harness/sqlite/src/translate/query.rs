@@ -7,9 +7,10 @@ use mvcheck_sql::{Field, Name, Type};
 
 use super::{SourceSpelling, Translator, call, collated, converted};
 use crate::cell::exact;
-use crate::columns::column_index;
 use crate::error::refused;
-use crate::{Result, limits, partition};
+use crate::table::columns::column_index;
+use crate::table::partition;
+use crate::{Result, limits};
 
 impl Translator<'_> {
     pub fn query(&mut self, query: &Query) -> Result<String> {

@@ -7,7 +7,8 @@ use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, SortKey};
 use mvcheck_sql::meaning::EmptySum;
 use mvcheck_sql::{Type, Value};
 
-use super::number::{arithmetic, fitting, one_nan, to_float};
+use super::arithmetic::{arithmetic, fitting};
+use super::number::{one_nan, to_float};
 use super::{Cell, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};
 

@@ -7,9 +7,10 @@ use mvcheck_sql::meaning::{NegativeZero, NullInList, Padding};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, TextKind, Type, Value};
 
+use super::arithmetic::arithmetic;
 use super::calendar::shifted;
 use super::convert::{cast, widen};
-use super::number::{arithmetic, to_float};
+use super::number::to_float;
 use super::order::{fold, moment};
 use super::{Cell, CellRow, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};

@@ -6,10 +6,11 @@ use mvcheck_sql::ast::{BinaryOp, Expr, Function};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, Decimal, Type, Value};
 
+use super::arithmetic::fitting;
 use super::calendar::{at_time_zone, binned, temporal};
 use super::convert::widen;
 use super::expr::Env;
-use super::number::{at_scale, fitting, to_decimal, to_float};
+use super::number::{at_scale, to_decimal, to_float};
 use super::order::moment;
 use super::{Cell, Evaluator, Tolerance};
 use crate::halt::{Modelled, unmodelled};

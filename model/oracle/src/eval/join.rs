@@ -8,7 +8,6 @@ use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Join, JoinKind, Relation,
 use mvcheck_sql::resolve::{common_type, comparison_collation};
 
 use super::expr::{Env, Tuple};
-use super::subquery::reads_only;
 use super::{Answer, Evaluator, Key};
 use crate::halt::{Modelled, unmodelled};
 
@@ -178,4 +177,10 @@ impl Joined {
     fn has(&self, expr: &Expr) -> bool {
         reads_only(expr, |depth, source| depth > 0 || self.sources.contains(&source))
     }
+}
+
+/// Whether each column in the expression passes the test, which is given its depth and its source.
+pub(super) fn reads_only(expr: &Expr, test: impl Fn(usize, usize) -> bool) -> bool {
+    let is_stray = |expr: &Expr| expr.as_column().and_then(|it| it.slot).is_some_and(|it| !test(it.depth, it.source));
+    !expr.has_subquery() && !expr.any(&is_stray)
 }

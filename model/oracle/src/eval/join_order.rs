@@ -6,8 +6,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, From, JoinKind};
 
 use super::expr::{Env, Tuple};
-use super::join::{Equality, JOINED_ROWS_MAX};
-use super::subquery::reads_only;
+use super::join::{Equality, JOINED_ROWS_MAX, reads_only};
 use super::{Evaluator, Key};
 use crate::halt::{Modelled, unmodelled};
 

@@ -5,8 +5,10 @@
 
 mod aggregate;
 mod answer;
+mod arithmetic;
 mod calendar;
 mod cell;
+mod comparison;
 mod convert;
 mod expr;
 mod function;

@@ -9,7 +9,7 @@ use mvcheck_sql::resolve::{common_type, comparison_collation};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
-use super::join::{Equality, SEARCH_BY_SCAN_MAX};
+use super::join::{Equality, SEARCH_BY_SCAN_MAX, reads_only};
 use super::{Answer, Cell, CellRow, Evaluator, Key};
 use crate::halt::{Modelled, raises};
 
@@ -99,10 +99,4 @@ impl Evaluator<'_> {
         let found = index.get(&key).filter(|_| !key.contains(&Key::Null)).into_iter().flatten();
         Ok(Some(found.map(|row| vec![Some(row.clone())]).collect()))
     }
-}
-
-/// Whether each column in the expression passes the test, which is given its depth and its source.
-pub(super) fn reads_only(expr: &Expr, test: impl Fn(usize, usize) -> bool) -> bool {
-    let is_stray = |expr: &Expr| expr.as_column().and_then(|it| it.slot).is_some_and(|it| !test(it.depth, it.source));
-    !expr.has_subquery() && !expr.any(&is_stray)
 }

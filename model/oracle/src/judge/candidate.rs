@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use mvcheck_sql::ast::{Query, Statement};
-use mvcheck_sql::{Action, Connection, Control, ErrorKind, Job, Outcome, Seconds, Step, Uncertainty};
+use mvcheck_sql::{Action, Connection, Control, ErrorKind, Job, Outcome, Seconds, Sql, Step, Uncertainty};
 
 use super::Judged;
-use super::statement::Pending;
 use crate::coverage::CoveragePoint;
 use crate::halt::{Halt, Modelled};
 use crate::model::{Model, Success};
@@ -20,6 +19,25 @@ pub(super) struct Candidate {
     pub pending: BTreeMap<Connection, Pending>,
     /// How each job that is in flight is expected to end.
     pub jobs: BTreeMap<Job, Modelled<Success>>,
+}
+
+/// A statement that was sent and has not ended.
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub sql: Sql,
+    pub stage: Stage,
+}
+
+#[derive(Clone)]
+pub(super) enum Stage {
+    /// It has had no effect yet.
+    NotStarted,
+    /// A write outside a transaction has made its changes, and has them yet to commit.
+    Committing(Success),
+    /// A refresh or a purge is in flight in the model, or is known to have to fail.
+    InFlight(Modelled<Success>),
+    /// It has taken effect, and only its reply is to come.
+    Applied(Success),
 }
 
 impl Candidate {

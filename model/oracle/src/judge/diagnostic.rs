@@ -4,7 +4,6 @@ use mvcheck_sql::ast::{Hint, Query, Statement};
 use mvcheck_sql::{Connection, Name, Step};
 
 use super::Candidate;
-use super::read::Read;
 
 impl Candidate {
     /// Reads of the base tables among these names.
@@ -35,14 +34,4 @@ impl Candidate {
         }
         Step::new(connection, Statement::Select(query))
     }
-}
-
-pub(super) fn without_rewrite(read: Read) -> Step {
-    let mut query = read.as_written.clone();
-    query.walk_mut(&mut |inner| {
-        if let Some(select) = inner.as_select_mut() {
-            select.hint = Some(Hint::NoRewrite);
-        }
-    });
-    Step::new(read.connection, Statement::Select(query))
 }

@@ -2,12 +2,11 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use mvcheck_sql::ast::{Query, Statement};
+use mvcheck_sql::ast::{Hint, Query, Statement};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
 
 use super::allowed_errors::unexpected_success;
-use super::diagnostic::without_rewrite;
 use super::user_sql::given_success;
 use super::{Candidate, Judged};
 use crate::coverage::{CoverageEvent, Unjudged};
@@ -187,4 +186,14 @@ impl Candidate {
         };
         Err(Violation { kind: if is_loss { Kind::DataLoss } else { violation.kind }, ..violation }.into())
     }
+}
+
+pub(super) fn without_rewrite(read: Read) -> Step {
+    let mut query = read.as_written.clone();
+    query.walk_mut(&mut |inner| {
+        if let Some(select) = inner.as_select_mut() {
+            select.hint = Some(Hint::NoRewrite);
+        }
+    });
+    Step::new(read.connection, Statement::Select(query))
 }

@@ -6,8 +6,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Hint, Maintenance, Query, TableRef};
 use mvcheck_sql::{Connection, Reply};
 
-use super::diagnostic::without_rewrite;
-use super::read::{Read, certain};
+use super::read::{Read, certain, without_rewrite};
 use super::{Candidate, Judged};
 use crate::coverage::{CoverageEvent, CoveragePoint, Unjudged};
 use crate::eval::Evaluator;

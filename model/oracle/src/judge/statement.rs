@@ -5,6 +5,7 @@ use std::mem;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Connection, ErrorKind, Outcome, Point, Sql};
 
+use super::candidate::{Pending, Stage};
 use super::user_sql::given_success;
 use super::{Candidate, Judged};
 use crate::coverage::{CoveragePoint, Unjudged};
@@ -12,25 +13,6 @@ use crate::halt::{Halt, Modelled};
 use crate::model::{AllowedErrors, Owner, Success};
 use crate::rule::Rule;
 use crate::violation::{Kind, Objection, Violation};
-
-/// A statement that was sent and has not ended.
-#[derive(Clone)]
-pub(super) struct Pending {
-    sql: Sql,
-    stage: Stage,
-}
-
-#[derive(Clone)]
-enum Stage {
-    /// It has had no effect yet.
-    NotStarted,
-    /// A write outside a transaction has made its changes, and has them yet to commit.
-    Committing(Success),
-    /// A refresh or a purge is in flight in the model, or is known to have to fail.
-    InFlight(Modelled<Success>),
-    /// It has taken effect, and only its reply is to come.
-    Applied(Success),
-}
 
 impl Pending {
     pub fn is_at_same_stage(&self, other: &Self) -> bool {

@@ -8,7 +8,7 @@ use mvcheck_sql::oceanbase::NAME_CHARACTERS_MAX;
 use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
-use super::table::{Table, partition_of};
+use super::tables::table::{Table, partition_of};
 use super::{AllowedErrors, Model, Success, edit_where};
 use crate::eval::{Cell, CellRow, store};
 use crate::halt::{Modelled, must_fail, unmodelled};

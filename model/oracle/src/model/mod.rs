@@ -7,30 +7,22 @@
 //!
 //! A model is cheap to clone, and a statement that halts may leave it half changed: run statements on a clone.
 
-mod access;
 mod adoption;
 mod control;
 mod ddl;
 pub mod doris;
 mod equivalence;
-mod foreign_key;
 mod housekeeping;
-mod insert_only;
 pub mod oceanbase;
 mod read;
-mod refresh;
+mod sessions;
 mod source;
 pub mod starrocks;
 mod statement;
 mod success;
-mod table;
-mod time_zone;
-mod transaction;
-mod transactional_ddl;
+mod tables;
 mod unknown;
-mod view;
-mod window;
-mod write;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -43,18 +35,17 @@ use mvcheck_sql::{
     Severity,
 };
 
-pub use self::adoption::insert_of;
-pub(crate) use read::{Choice, plain_projection, rows_of, whole_source};
-pub(crate) use refresh::{Extent, Owner};
-pub(crate) use success::{AllowedErrors, Success};
-pub(crate) use table::{Change, Table, partition_of};
-pub(crate) use view::{Input, Version, View};
-
 use self::doris::Doris;
 use self::oceanbase::OceanBase;
 use self::starrocks::StarRocks;
 use crate::coverage::CoverageEvent;
 use crate::halt::{Modelled, must_fail};
+
+pub use self::adoption::insert_of;
+pub(crate) use read::{Choice, plain_projection, whole_source};
+pub(crate) use success::{AllowedErrors, Success};
+pub(crate) use tables::table::{Change, Position, Table, partition_of, rows_of};
+pub(crate) use views::view::{Extent, Input, Version, View};
 
 /// Counts commits, and the other events that a position must be ordered against.
 pub(crate) type CommitPoint = u64;
@@ -77,7 +68,7 @@ pub(crate) struct Model {
     types: Arc<TypeDefs>,
     pub unknown: unknown::Unknown,
     pub sessions: BTreeMap<Connection, SessionModel>,
-    users: access::Users,
+    users: sessions::access::Users,
     /// Whether rewrite is on for a session that has not set it.
     pub rewrite_by_default: bool,
     pub faults: BTreeMap<Point, Severity>,
@@ -92,7 +83,7 @@ pub(crate) struct Model {
 pub(crate) struct SessionModel {
     /// `None` is root.
     user: Option<Name>,
-    pub transaction: Option<transaction::Transaction>,
+    pub transaction: Option<sessions::transaction::Transaction>,
     pub rewrite: Option<bool>,
     pub stale_tolerated: bool,
     /// OceanBase's `recyclebin`.
@@ -101,6 +92,16 @@ pub(crate) struct SessionModel {
     partial_update: bool,
     /// Its time zone may be other than UTC.
     has_time_zone: bool,
+}
+
+/// Who started a refresh or a purge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Connection(Connection),
+    /// A job step.
+    Job,
+    /// A schedule on a real clock, or what keeps an eventual view fresh. It is always in flight, and never ends.
+    Clock,
 }
 
 impl Model {
@@ -120,7 +121,7 @@ impl Model {
             types: Arc::default(),
             unknown: unknown::Unknown::default(),
             sessions: BTreeMap::new(),
-            users: access::Users::default(),
+            users: sessions::access::Users::default(),
             rewrite_by_default: false,
             faults: BTreeMap::new(),
             oceanbase: OceanBase::new(EPOCH),

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mvcheck_sql::ast::{Item, Maintenance, Query, Select, TableDef, TableRef, TypeDef};
 use mvcheck_sql::oceanbase::{LOG_CATALOG, log_catalog_fields, logged_table};
-use mvcheck_sql::{Catalog, Connection, ErrorKind, Field, Name, SqlError};
+use mvcheck_sql::{Catalog, Connection, Field, Name, SqlError};
 
-use super::table::partition_of;
+use super::tables::table::rows_of;
 use super::{CommitPoint, Model, Version};
-use crate::eval::{Answer, CellRow, Evaluator};
-use crate::halt::{Halt, Modelled, must_fail, unmodelled};
+use crate::eval::{Answer, Evaluator};
+use crate::halt::{Halt, Modelled, unmodelled};
 
 /// Past this many states of what it reads, a query goes unjudged.
 const CHOICES_MAX: usize = 256;
@@ -159,27 +159,4 @@ fn projection(query: &Query) -> Option<(&TableRef, Vec<usize>)> {
         Item::Star(_) => None,
     };
     Some((table, items.iter().map(column).collect::<Option<_>>()?))
-}
-
-/// A test for the rows that lie in the partitions that a query names.
-pub(super) fn partition_filter(def: &TableDef, named: &TableRef) -> Modelled<impl Fn(&CellRow) -> bool> {
-    let known =
-        def.partitioning.iter().filter(|_| !named.partitions.is_empty()).flat_map(|it| it.names()).collect_vec();
-    if let Some(unknown) = named.partitions.iter().find(|partition| !known.contains(partition)) {
-        return must_fail(ErrorKind::NoSuchObject, format!("no partition {unknown}"));
-    }
-    let fields = if known.is_empty() { Vec::new() } else { def.fields() };
-    Ok(move |row: &CellRow| {
-        let partition = || partition_of(def.partitioning.as_ref()?, &fields, row);
-        named.partitions.is_empty() || partition().is_some_and(|partition| named.partitions.contains(&partition))
-    })
-}
-
-pub(crate) fn rows_of<'a>(
-    def: &TableDef,
-    named: &TableRef,
-    rows: impl Iterator<Item = &'a CellRow>,
-) -> Modelled<Answer> {
-    let is_named = partition_filter(def, named)?;
-    Ok(Answer::bag(rows.filter(|row| is_named(row)).cloned().collect()))
 }

@@ -12,16 +12,18 @@ mod resolution;
 mod summary;
 mod variants;
 mod view_kind;
+mod word;
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 pub use construct::{Combination, Construct, Constructs, Place};
 pub use load::ProfileError;
-pub use parts::{Alternatives, CatalogQueries, Keys, Parts, Word};
+pub use parts::{Alternatives, CatalogQueries, Keys, Parts};
 pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
 pub use view_kind::{Freshness, ViewKind};
+pub use word::Word;
 
 use crate::ast::{Statement, ViewDef};
 

@@ -12,8 +12,8 @@ use strum::VariantArray;
 use super::construct::Combination;
 use super::errors::{ErrorPattern, Errors};
 use super::summary::{Capability, Isolation};
-use super::variants::is_word;
 use super::view_kind::ViewKind;
+use super::word::Word;
 use crate::ast::Spelling;
 use crate::dialect::Dialect;
 use crate::meaning::Meaning;
@@ -222,23 +222,6 @@ impl Writes {
     /// Each group of alternatives, with its name.
     pub fn groups(&self) -> [(&'static str, &Alternatives); 3] {
         [("insert", &self.insert), ("update", &self.update), ("delete", &self.delete)]
-    }
-}
-
-/// The name of a kind of view, an option or an operation. Scripts and known findings hold it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Word(pub String);
-
-impl TryFrom<String> for Word {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        if is_word(&name) {
-            Ok(Self(name))
-        } else {
-            Err(format!("`{name}` must have only a to z, digits, `-` and `_`"))
-        }
     }
 }
 

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::construct::{Combination, Construct, Constructs};
-use super::parts::Word;
 use super::summary::Capability;
+use super::word::Word;
 use crate::ast::{Maintenance, ViewDef};
 use crate::print::FunctionName;
 use crate::template::Template;

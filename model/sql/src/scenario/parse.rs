@@ -10,7 +10,7 @@ use crate::limits::SPAN_SECONDS_MAX;
 use crate::parse::{ParseError, external_name, parse_call, parse_fields};
 use crate::value::{Seconds, Value};
 
-type Reading<T> = Result<T, ParseError>;
+type ScenarioReading<T> = Result<T, ParseError>;
 
 /// Reads one step of a script: a statement or a `CALL mvcheck.…`.
 pub fn parse_action(text: &str, dialect: Dialect) -> Result<Action, ParseError> {
@@ -18,11 +18,11 @@ pub fn parse_action(text: &str, dialect: Dialect) -> Result<Action, ParseError> 
         .unwrap_or_else(|| engine::parse(text, dialect).map(Action::Execute))
 }
 
-fn bad<T>(message: String) -> Reading<T> {
+fn bad<T>(message: String) -> ScenarioReading<T> {
     Err(ParseError::Control(message))
 }
 
-fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Reading<Action> {
+fn action(name: &str, arguments: &[&str], dialect: Dialect) -> ScenarioReading<Action> {
     let sql = |text: &str| match engine::parse(text, dialect) {
         Err(ParseError::Sql(_)) => Ok(Sql::opaque(text)),
         parsed => parsed,
@@ -70,16 +70,16 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> Reading<Action> {
     Ok(control.into())
 }
 
-fn one_of<T: FromStr>(text: &str, what: &str) -> Reading<T> {
+fn one_of<T: FromStr>(text: &str, what: &str) -> ScenarioReading<T> {
     text.parse().or_else(|_| bad(format!("{} is not a {what}", Value::text(text))))
 }
 
-fn external(text: &str) -> Reading<ExternalName> {
+fn external(text: &str) -> ScenarioReading<ExternalName> {
     let name = external_name(&text.split('.').collect::<Vec<_>>());
     name.map_or_else(|| bad(format!("'{text}' is not an external 'catalog.database.table'")), Ok)
 }
 
-fn span(text: &str) -> Reading<Seconds> {
+fn span(text: &str) -> ScenarioReading<Seconds> {
     match humantime::parse_duration(text) {
         Ok(span) if span.as_secs() > SPAN_SECONDS_MAX => bad(format!("'{text}' is over 1,000 years of 365 days")),
         Ok(span) if span.subsec_nanos() == 0 => Ok(span.as_secs() as Seconds),
@@ -87,7 +87,7 @@ fn span(text: &str) -> Reading<Seconds> {
     }
 }
 
-fn job(text: &str) -> Reading<Job> {
+fn job(text: &str) -> ScenarioReading<Job> {
     let (kind, object) = text.split_once(' ').unwrap_or((text, ""));
     match (kind.to_ascii_lowercase().as_str(), object.trim()) {
         ("gc", "") => Ok(Job::Gc),
@@ -97,7 +97,7 @@ fn job(text: &str) -> Reading<Job> {
     }
 }
 
-fn setting(name: &str, value: &str) -> Reading<Setting> {
+fn setting(name: &str, value: &str) -> ScenarioReading<Setting> {
     let switch = || match value.to_ascii_lowercase().as_str() {
         "1" | "true" | "on" => Ok(true),
         "0" | "false" | "off" => Ok(false),

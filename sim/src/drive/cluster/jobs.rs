@@ -18,28 +18,30 @@ const HOLD: Duration = Duration::from_secs(4);
 /// How long a job is left alone after the engine has listed it as due and then declined to run it.
 const BACK_OFF: Duration = Duration::from_secs(600);
 
-pub async fn schedule(server: Arc<ServerNode>) -> Result<(), Stopped> {
-    let running = Arc::new(Mutex::new(BTreeSet::new()));
-    loop {
-        let mut in_progress = running.lock().await;
-        let next = server.jobs()?.into_iter().filter(|(_, job)| !in_progress.contains(job)).min();
-        let now = Instant::now();
-        if let Some((_, job)) = next.clone().filter(|(due, _)| *due <= now) {
-            in_progress.insert(job.clone());
-            let server = server.clone();
-            let running = running.clone();
-            spawn(async move {
-                if run(&server, &job).await.is_ok() {
-                    running.lock().await.remove(&job);
-                    server.rescheduled.notify_one();
-                }
-            });
-            continue;
-        }
-        drop(in_progress);
-        match next {
-            Some((due, _)) => _ = timeout(due - now, server.rescheduled.notified()).await,
-            None => server.rescheduled.notified().await,
+impl ServerNode {
+    pub async fn run_jobs(self: Arc<Self>) -> Result<(), Stopped> {
+        let running = Arc::new(Mutex::new(BTreeSet::new()));
+        loop {
+            let mut in_progress = running.lock().await;
+            let next = self.jobs()?.into_iter().filter(|(_, job)| !in_progress.contains(job)).min();
+            let now = Instant::now();
+            if let Some((_, job)) = next.clone().filter(|(due, _)| *due <= now) {
+                in_progress.insert(job.clone());
+                let server = self.clone();
+                let running = running.clone();
+                spawn(async move {
+                    if run(&server, &job).await.is_ok() {
+                        running.lock().await.remove(&job);
+                        server.rescheduled.notify_one();
+                    }
+                });
+                continue;
+            }
+            drop(in_progress);
+            match next {
+                Some((due, _)) => _ = timeout(due - now, self.rescheduled.notified()).await,
+                None => self.rescheduled.notified().await,
+            }
         }
     }
 }

@@ -19,7 +19,7 @@ use tokio::sync::{Mutex, Notify};
 
 use super::channel::{Channel, Stopped};
 use super::protocol::{self, MessageBody, ReplyMessage, RequestMessage};
-use super::{jobs, random};
+use super::random;
 
 /// Long enough for a few ticks of the GC task to find the schema half loaded.
 const SCHEMA_STAGE_TIME_MAX: Duration = Duration::from_secs(4 * GC_TICK_DEFAULT as u64);
@@ -71,7 +71,7 @@ impl ServerNode {
         let Some(node) = Handle::current().get_node(self.node) else { return };
         node.spawn(self.clone().listen());
         node.spawn(self.clone().load_schema(stage));
-        node.spawn(jobs::schedule(self.clone()));
+        node.spawn(self.clone().run_jobs());
     }
 
     pub async fn until_stopped(&self) {

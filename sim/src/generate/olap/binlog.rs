@@ -14,7 +14,7 @@ use crate::generate::query::select::QueryClass;
 use crate::generate::query::spec::columns_of;
 use crate::generate::query::term::Term;
 use crate::generate::table::GeneratedTable;
-use crate::generate::view::GeneratedView;
+use crate::generate::views::view::GeneratedView;
 
 impl GeneratedTable {
     pub fn binlog(&self) -> Option<RowBinlog> {

@@ -7,8 +7,8 @@ use mvcheck_sql::ast::{
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, Name};
 
+use crate::generate::operations::transaction::GeneratedTransaction;
 use crate::generate::table::{Column, GeneratedTable};
-use crate::generate::transaction::GeneratedTransaction;
 use crate::generate::{Generator, MAIN};
 
 /// A few more than most tables hold, so that an upsert usually finds its key taken.

@@ -4,5 +4,4 @@ mod predicate;
 pub mod select;
 pub mod spec;
 pub mod term;
-pub mod value;
 mod variation;

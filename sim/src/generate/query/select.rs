@@ -1,15 +1,14 @@
 //! Builds a random SELECT: joins, filters, a projection or groups, and a sort.
 
 use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Expr, ExprKind, From, JoinKind, Select};
-use mvcheck_sql::profile::Construct;
-use mvcheck_sql::profile::ViewKind;
+use mvcheck_sql::profile::{Construct, ViewKind};
 use mvcheck_sql::{Name, Type};
 
 use super::spec::{QuerySpec, columns_of};
 use super::term::Term;
-use super::value::Domain;
 use crate::generate::Generator;
 use crate::generate::table::GeneratedTable;
+use crate::generate::value::Domain;
 
 /// Which queries may be generated, by how a view over them can be refreshed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

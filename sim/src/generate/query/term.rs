@@ -10,8 +10,8 @@ use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Collation, Exotic, Meaning, Type, Value};
 use strum::VariantArray;
 
-use super::value::Domain;
 use crate::generate::Generator;
+use crate::generate::value::Domain;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {

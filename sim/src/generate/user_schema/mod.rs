@@ -12,7 +12,7 @@ use mvcheck_sql::{Action, Name, Sql, Step, Type};
 
 use self::rows::{Draft, PartialRow};
 use super::table::{Column, GeneratedTable};
-use super::view::GeneratedView;
+use super::views::view::GeneratedView;
 use super::{Generator, MAIN};
 use crate::schema::{Schema, UserView};
 

@@ -8,7 +8,7 @@ use mvcheck_sql::ast::{AggregateFunction, BinaryOp, Body, ColumnRef, Expr, ExprK
 use crate::choices::Choices;
 
 /// A row of the pattern, and a column of its table.
-pub(super) type Place = (usize, usize);
+pub(super) type PatternCell = (usize, usize);
 
 #[derive(Default)]
 pub(super) struct RowPattern {
@@ -19,13 +19,13 @@ pub(super) struct RowPattern {
 }
 
 /// For each source of a SELECT, its columns in terms of cells.
-type Sources = Vec<Vec<Option<Expr>>>;
+type SourceColumns = Vec<Vec<Option<Expr>>>;
 
-pub(super) fn cell_of(expr: &Expr) -> Option<Place> {
+pub(super) fn cell_of(expr: &Expr) -> Option<PatternCell> {
     expr.as_column()?.slot.map(|slot| (slot.source, slot.column))
 }
 
-pub(super) fn cells_in(condition: &Expr) -> Vec<Place> {
+pub(super) fn cells_in(condition: &Expr) -> Vec<PatternCell> {
     let mut cells = Vec::new();
     condition.walk(&mut |expr| cells.extend(cell_of(expr)));
     cells
@@ -40,12 +40,12 @@ impl RowPattern {
     }
 
     /// Returns its outputs.
-    fn query(&mut self, query: &Query, outer: &[&Sources], choices: &mut Choices) -> Vec<Option<Expr>> {
+    fn query(&mut self, query: &Query, outer: &[&SourceColumns], choices: &mut Choices) -> Vec<Option<Expr>> {
         let select = match &query.body {
             Body::Select(select) => select,
             Body::Set { left, right, .. } => return self.query(choices.one_of([left, right]), outer, choices),
         };
-        let mut scope = Sources::new();
+        let mut scope = SourceColumns::new();
         for source in select.sources() {
             scope.push(match &source.relation {
                 Relation::Derived(inner) => self.query(inner, outer, choices),
@@ -68,7 +68,7 @@ impl RowPattern {
         select.outputs().map(|output| self.translate(output, &scopes, choices)).collect()
     }
 
-    fn require(&mut self, condition: &Expr, scopes: &[&Sources], choices: &mut Choices) {
+    fn require(&mut self, condition: &Expr, scopes: &[&SourceColumns], choices: &mut Choices) {
         let translated = match &condition.kind {
             ExprKind::Binary(left, BinaryOp::And, right) => {
                 return [left, right].into_iter().for_each(|it| self.require(it, scopes, choices));
@@ -89,7 +89,7 @@ impl RowPattern {
     }
 
     /// Each group is taken to have one row.
-    fn translate(&mut self, expr: &Expr, scopes: &[&Sources], choices: &mut Choices) -> Option<Expr> {
+    fn translate(&mut self, expr: &Expr, scopes: &[&SourceColumns], choices: &mut Choices) -> Option<Expr> {
         use AggregateFunction as A;
         match &expr.kind {
             ExprKind::Column(ColumnRef { slot: Some(slot), .. }) => {
@@ -111,7 +111,7 @@ impl RowPattern {
     }
 
     /// The cell, and those that must equal it.
-    pub fn equal_cells(&self, cell: Place) -> Vec<Place> {
+    pub fn equal_cells(&self, cell: PatternCell) -> Vec<PatternCell> {
         let plain = |expr: &Expr| match &expr.kind {
             ExprKind::Cast(inner, _) => cell_of(inner),
             _ => cell_of(expr),
@@ -122,7 +122,7 @@ impl RowPattern {
             for condition in &self.conditions {
                 if let ExprKind::Binary(left, BinaryOp::Equal, right) = &condition.kind
                     && let Some(pair) =
-                        plain(left).zip(plain(right)).map(<[Place; 2]>::from).filter(|pair| pair.contains(&cell))
+                        plain(left).zip(plain(right)).map(<[PatternCell; 2]>::from).filter(|pair| pair.contains(&cell))
                 {
                     equal.extend(Vec::from_iter(pair.into_iter().filter(|it| !equal.contains(it))));
                 }

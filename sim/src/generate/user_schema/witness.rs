@@ -6,7 +6,7 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, Query, Statement, TableDef};
 use mvcheck_sql::{Row, Value};
 
-use super::pattern::{Place, RowPattern, cell_of, cells_in};
+use super::pattern::{PatternCell, RowPattern, cell_of, cells_in};
 use super::rows::{DRAWS_MAX, Draft, PartialRow};
 use crate::generate::Generator;
 use crate::samples::{as_type, neighbours};
@@ -44,7 +44,7 @@ impl Generator<'_> {
             let own = cells.iter().copied().filter(|cell| cell.0 == row).unique().collect_vec();
             // First the cell that most conditions can already be tried on, as the end of a chain of inequalities is.
             while let Some(&cell) = own.iter().rev().filter(|it| !values.contains_key(*it)).max_by_key(|cell| {
-                let is_ready = |cells: &Vec<Place>| {
+                let is_ready = |cells: &Vec<PatternCell>| {
                     cells.contains(cell) && cells.iter().all(|it| it == *cell || values.contains_key(it))
                 };
                 pattern.conditions.iter().map(cells_in).filter(is_ready).count()
@@ -64,11 +64,11 @@ impl Generator<'_> {
         draft: &mut Draft,
         pattern: &RowPattern,
         tables: &[&TableDef],
-        values: &mut BTreeMap<Place, Value>,
-        cell: Place,
+        values: &mut BTreeMap<PatternCell, Value>,
+        cell: PatternCell,
     ) {
         let equal = pattern.equal_cells(cell);
-        let column_of = |cell: Place| &tables[cell.0].columns[cell.1];
+        let column_of = |cell: PatternCell| &tables[cell.0].columns[cell.1];
         let table = tables[cell.0];
         let column = column_of(cell);
         let conditions =

@@ -11,7 +11,8 @@ use crate::eval::{self, Answer, Cell, Difference, Tolerance, values};
 use crate::judge::net_effect::{NetEffect, exact_key, net_effect};
 use crate::judge::read::Read;
 use crate::judge::{Candidate, Judged};
-use crate::model::doris::{Binlog, Position};
+use crate::model::Position;
+use crate::model::doris::Binlog;
 use crate::rule::Rule;
 use crate::violation::{Kind, Violation};
 

@@ -12,27 +12,11 @@ use super::tablets::{tablet_of, tablets};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Cell, CellRow};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
-use crate::model::read::partition_filter;
+use crate::model::tables::table::{BinlogEntry, Position, partition_filter};
 use crate::model::{Change, Model, Table};
 use crate::rule::Rule;
 
 const NOT_ENABLED_CODE: u16 = 1105;
-
-/// A record's place in the order of changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position {
-    pub tso: i128,
-    pub lsn: i128,
-}
-
-#[derive(Clone)]
-pub(crate) struct BinlogEntry {
-    pub change: Change,
-    /// A simulated engine has exactly this TSO. Otherwise only the order counts, and equal positions have none.
-    pub position: Position,
-    /// Where the engine has been seen to put it.
-    pub seen: Option<Position>,
-}
 
 /// A table's binlog, as a reader finds it.
 pub(crate) struct Binlog {

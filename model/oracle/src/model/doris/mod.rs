@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use mvcheck_sql::Name;
 
-pub(crate) use binlog::{Binlog, BinlogEntry, Position, serves_refresh};
+pub(crate) use binlog::{Binlog, serves_refresh};
 pub(crate) use key_model::{check_key_model, check_key_model_allows};
 
 #[derive(Clone, Default)]

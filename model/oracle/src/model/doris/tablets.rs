@@ -4,7 +4,7 @@ use mvcheck_sql::Value;
 use mvcheck_sql::ast::{FIRST_TABLET, TableDef};
 
 use crate::eval::CellRow;
-use crate::model::table::partition_of;
+use crate::model::tables::table::partition_of;
 
 fn buckets(def: &TableDef) -> u64 {
     let distribution = def.olap.as_ref().and_then(|olap| olap.distribution.as_ref());

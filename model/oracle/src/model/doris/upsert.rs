@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Insert, InsertSource};
 
 use crate::halt::{Modelled, invalid, unmodelled};
-use crate::model::write::Write;
+use crate::model::tables::write::Write;
 
 impl Write<'_> {
     /// On a Unique Key table, a row whose key is taken updates the row that has the key.

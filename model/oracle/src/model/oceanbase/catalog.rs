@@ -9,7 +9,7 @@ use mvcheck_sql::{Catalog, Collation, Connection, Dialect, ErrorKind, Field, Nam
 use super::mlog::{Log, LogRecord};
 use crate::eval::{Answer, Cell, CellRow};
 use crate::halt::{Modelled, must_fail, unmodelled};
-use crate::model::read::partition_filter;
+use crate::model::tables::table::partition_filter;
 use crate::model::{Change, CommitPoint, Model};
 
 const FLAG: Type = Type::Text { kind: TextKind::Varchar(1), collation: Collation::CaseInsensitive };

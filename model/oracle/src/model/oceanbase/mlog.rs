@@ -14,7 +14,7 @@ use super::purge::Purge;
 use super::schedule::Timer;
 use crate::eval::CellRow;
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
-use crate::model::table::{Change, RowId};
+use crate::model::tables::table::{Change, RowId};
 use crate::model::{AllowedErrors, CommitPoint, Model, Owner, Success};
 use crate::rule::Rule;
 

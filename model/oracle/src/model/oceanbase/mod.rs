@@ -14,7 +14,6 @@ mod catalog;
 mod collector;
 pub mod gc;
 mod gc_metadata;
-mod log_cover;
 mod mlog;
 mod purge;
 mod recycle_bin;
@@ -25,12 +24,11 @@ use std::sync::Arc;
 
 use mvcheck_sql::{Name, Seconds};
 
+use super::Table;
+
 pub(crate) use collector::Collector;
-pub(crate) use log_cover::LogCover;
 pub(crate) use mlog::{Log, LogRecord};
 pub(crate) use schedule::{JobStart, Timer};
-
-use super::Table;
 
 #[derive(Clone)]
 pub(crate) struct OceanBase {
@@ -43,6 +41,16 @@ pub(crate) struct OceanBase {
     pub automatic_logs: bool,
     /// How many records of one log fill the disk.
     pub disk_log_records: Option<u32>,
+}
+
+/// How well a table's log serves a view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum LogCover {
+    Whole,
+    /// The engine may reject it, though no change is known to be lost.
+    Uncertain,
+    /// A change that the view has yet to apply is not in it.
+    Gap,
 }
 
 impl OceanBase {

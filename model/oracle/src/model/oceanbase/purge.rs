@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use mvcheck_sql::{Activity, ErrorKind, Name};
 
-use super::log_cover::LogCover;
+use super::LogCover;
 use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, must_fail};
-use crate::model::table::Change;
+use crate::model::tables::table::Change;
 use crate::model::{CommitPoint, Model, Owner, Success};
 use crate::rule::Rule;
 

@@ -11,7 +11,7 @@ use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, invalid, must_fail, unmodelled};
 use crate::model::{Model, View};
 
-pub(crate) type ExternalTables = OrdMap<ExternalName, Vec<Field>>;
+pub(crate) type ExternalColumns = OrdMap<ExternalName, Vec<Field>>;
 
 impl View {
     pub fn external_tables(&self) -> Vec<ExternalName> {

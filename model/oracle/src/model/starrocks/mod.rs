@@ -7,6 +7,6 @@ pub(crate) use dependencies::Dependencies;
 
 #[derive(Clone, Default)]
 pub(crate) struct StarRocks {
-    external_tables: external::ExternalTables,
+    external_tables: external::ExternalColumns,
     pub dependencies: Dependencies,
 }

@@ -1,0 +1,42 @@
+//! What the workers of a campaign share.
+
+use std::time::Duration;
+
+use super::seeds::Seeds;
+use super::triage::Triage;
+use crate::report::Statistics;
+
+#[derive(Clone, Copy)]
+pub(super) enum CampaignPhase {
+    Search,
+    Shrinking,
+}
+
+/// How far the campaign has come. A worker holds the lock for microseconds, and never while it writes.
+pub(super) struct CampaignState {
+    pub seeds: Seeds,
+    pub statistics: Statistics,
+    /// What this run's report shows and no checkpoint has, since the next run does it again.
+    pub cut_short: Statistics,
+    pub has_lost_engine: bool,
+    pub triage: Triage,
+    pub search_time: Duration,
+    /// After the search.
+    pub shrink_time: Duration,
+    /// The part of `search_time` that went on shrinking, in this process.
+    pub shrink_share: Duration,
+    pub engine_time: Duration,
+}
+
+impl CampaignState {
+    pub fn time_of(&mut self, phase: CampaignPhase) -> &mut Duration {
+        match phase {
+            CampaignPhase::Search => &mut self.search_time,
+            CampaignPhase::Shrinking => &mut self.shrink_time,
+        }
+    }
+
+    pub fn wall_time(&self) -> Duration {
+        self.search_time + self.shrink_time
+    }
+}

@@ -1,0 +1,5 @@
+//! The logs that a FAST refresh reads.
+
+pub mod binlog;
+pub mod change_log;
+pub mod mlog;

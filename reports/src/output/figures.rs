@@ -1,0 +1,122 @@
+//! A run in figures.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use crate::results::rule::Status;
+use crate::results::run::{MutantResult, Run};
+use crate::text::{counted, grouped, span};
+
+const UNREACHED_NAMED_MAX: usize = 2;
+
+impl Run {
+    /// Each figure with its name. Those that do not apply are left out.
+    pub(crate) fn figures(&self) -> Vec<(&'static str, String)> {
+        let totals = self.totals;
+        let mut ran =
+            vec![counted(totals.scenarios, "scenario"), counted(totals.steps, "step"), counted(totals.views, "view")];
+        if totals.simulated_seconds > 0 {
+            ran.push(format!("{} simulated", span(totals.simulated_seconds)));
+        }
+        let mut checked =
+            format!("{}, {} of them not empty", counted(totals.checks, "result"), grouped(totals.nonempty_checks));
+        // A report of format 1 may lack this count, and has no writes then either.
+        if totals.view_checks > 0 || totals.writes > 0 {
+            checked += &format!(", and {} of those from views", grouped(totals.view_checks));
+        }
+        let share = |part, whole, noun| (part > 0).then(|| format!("{} of {}", grouped(part), counted(whole, noun)));
+        let refused = [
+            share(totals.views_refused, totals.views.saturating_add(totals.views_refused), "view"),
+            share(totals.writes_refused, totals.writes, "write"),
+        ];
+        let rules: Vec<_> = self.statuses().map(|(status, count)| format!("{count} {status}")).collect();
+        let figures = [
+            ("ran", if totals.steps > 0 { ran.join(", ") } else { String::new() }),
+            ("checked", if totals.checks > 0 { checked } else { String::new() }),
+            ("set aside", share(totals.set_aside, totals.seeds, "scenario").unwrap_or_default()),
+            ("refused", refused.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
+            ("rules", rules.join(", ")),
+            ("coverage", self.coverage_points()),
+            ("rewrote", self.rewrites.to_string()),
+            ("ran twice", self.reruns.to_string()),
+            ("digest", if self.digest.0 > 0 { self.digest.to_string() } else { String::new() }),
+        ];
+        figures.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
+
+    /// The commonest reasons for which views and writes were refused.
+    pub(crate) fn commonest_refusals(&self, count_max: usize) -> Vec<String> {
+        let mut refusals: Vec<_> = self.refusals.iter().collect();
+        refusals.sort_by_key(|it| (it.what, Reverse(it.count)));
+        let commonest = refusals.chunk_by(|a, b| a.what == b.what).flat_map(|kind| kind.iter().take(count_max));
+        commonest.map(|it| format!("{}: {}", counted(it.count, &it.what.to_string()), it.reason)).collect()
+    }
+
+    /// The run is a search for planted faults and no more, so its figures say nothing of the engine.
+    pub(crate) fn has_only_mutants(&self) -> bool {
+        !self.mutants.is_empty() && self.rules.is_empty()
+    }
+
+    /// How many rules have each status, the worst first.
+    pub(crate) fn statuses(&self) -> impl Iterator<Item = (Status, usize)> {
+        let statuses = [Status::Fail, Status::Deviates, Status::Pass, Status::Unreached, Status::Unsupported];
+        let count = |status| self.rules.iter().filter(|rule| rule.status == status).count();
+        statuses.into_iter().map(move |status| (status, count(status))).filter(|(_, count)| *count > 0)
+    }
+
+    fn coverage_points(&self) -> String {
+        let missed: Vec<&str> = self.coverage.iter().filter(|(_, count)| **count == 0).map(|it| &**it.0).collect();
+        let points = counted(self.coverage.len() - missed.len(), "point");
+        match missed.len() {
+            _ if self.coverage.is_empty() => String::new(),
+            // A run on a server lists only those that it reached, so there is no whole to compare with.
+            0 => format!("{points} reached"),
+            1..=UNREACHED_NAMED_MAX => format!("{points} reached, but not {}", missed.join(" or ")),
+            count => format!("{points} reached, {count} never"),
+        }
+    }
+}
+
+/// How well the planted faults were found.
+pub(crate) struct MutantScore<'a> {
+    /// The survivors, and then the others from the slowest to the quickest.
+    pub hardest_first: Vec<&'a MutantResult>,
+}
+
+impl<'a> MutantScore<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        let mut hardest_first: Vec<_> = run.mutants.iter().collect();
+        hardest_first.sort_by_key(|mutant| (mutant.caught, Reverse(mutant.time)));
+        Self { hardest_first }
+    }
+
+    /// The medians and extremes are of those that were caught: a survivor's time is only when the search gave up.
+    pub fn figures(&self) -> Vec<(&'static str, String)> {
+        let (caught, survivors): (Vec<&MutantResult>, Vec<&MutantResult>) =
+            self.hardest_first.iter().partition(|it| it.caught);
+        let mut figures = vec![("caught", format!("{} of {}", caught.len(), self.hardest_first.len()))];
+        if !survivors.is_empty() {
+            figures.push(("survived", survivors.iter().map(|it| &*it.name).collect::<Vec<_>>().join(", ")));
+        }
+        let scenarios = median(caught.iter().map(|it| it.scenarios));
+        let time = median(caught.iter().map(|it| it.time));
+        if let (Some(scenarios), Some(time), Some(slowest)) = (scenarios, time, caught.first()) {
+            figures.push(("median", effort(scenarios, time, median(caught.iter().filter_map(|it| it.statements)))));
+            let effort = effort(slowest.scenarios, slowest.time, slowest.statements);
+            figures.push(("slowest", format!("{}: {effort}", slowest.name)));
+        }
+        figures
+    }
+}
+
+fn effort(scenarios: u64, time: Duration, steps: Option<usize>) -> String {
+    let repro = steps.map(|steps| format!(", a repro of {}", counted(steps, "step"))).unwrap_or_default();
+    format!("{}, {:.2} s{repro}", counted(scenarios, "scenario"), time.as_secs_f64())
+}
+
+/// Of an even number, the greater of the middle two.
+fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut values: Vec<T> = values.collect();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied()
+}

@@ -1,0 +1,58 @@
+//! Refreshes of views.
+
+use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
+use mvcheck_sql::profile::Construct;
+
+use crate::generate::Generator;
+
+impl Generator<'_> {
+    /// `None` for a view that every write maintains, and usually for one that a server is slow to rebuild.
+    pub(crate) fn any_refresh(&mut self, view: usize) -> Option<Statement> {
+        let view = self.views[view].clone();
+        let is_slow = self.has_slow_ddl();
+        let mut refresh = Refresh::new(view.def.name.clone(), None);
+        match view.maintenance {
+            method if method.is_on_write() || view.def.build == Build::Once => return None,
+            Maintenance::Windowed => refresh.window = self.refresh_window(),
+            Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
+            Maintenance::Fast | Maintenance::Force if self.uses(Construct::Log) => {
+                let rare = if is_slow { 1 } else { 10 };
+                let methods = [
+                    (80, None),
+                    (10, Some(Maintenance::Fast)),
+                    (rare, Some(Maintenance::Force)),
+                    (rare, Some(Maintenance::Complete)),
+                ];
+                refresh.method = self.choices.weighted(&methods).flatten();
+            }
+            Maintenance::Fast | Maintenance::Force if self.uses(Construct::RowBinlog) => {
+                let methods = [(8, None), (2, Some(Maintenance::Fast)), (1, Some(Maintenance::Complete))];
+                refresh.method = self.choices.weighted(&methods).flatten();
+            }
+            _ => refresh.concurrently = view.has_unique_index && self.choices.percent(60),
+        }
+        if let Some(partitioning) = view.def.partitioning.filter(|_| self.choices.percent(50)) {
+            refresh.method = None;
+            refresh.partition = self.choices.pick(partitioning.names());
+        }
+        Some(Statement::Refresh(refresh))
+    }
+
+    pub(crate) fn refresh(&mut self, view: usize) {
+        if let Some(refresh) = self.any_refresh(view) {
+            self.end_blocking_transactions();
+            self.run(refresh);
+        }
+    }
+
+    pub(crate) fn refresh_and_read(&mut self) {
+        let Some(view) = self.any_view() else { return };
+        self.refresh(view);
+        if self.choices.percent(90) {
+            self.read_view(view);
+        }
+        if self.choices.percent(40) {
+            self.rewrite_query(view);
+        }
+    }
+}

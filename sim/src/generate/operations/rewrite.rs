@@ -1,0 +1,81 @@
+//! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
+//! as the base tables.
+
+use mvcheck_sql::ast::{Expr, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
+use mvcheck_sql::profile::Construct;
+
+use crate::generate::query::spec::{QuerySpec, output_name, union_of};
+use crate::generate::query::term::Term;
+use crate::generate::{Generator, MAIN};
+
+impl Generator<'_> {
+    pub(crate) fn switch_rewrite_on(&mut self) {
+        if self.uses(Construct::Rewrite) {
+            self.run(Statement::Set(SessionSetting::Rewrite(true)));
+            if self.profile.rewrite.tolerates_stale && (!self.uses(Construct::RealTime) || self.choices.percent(65)) {
+                self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
+            }
+        }
+    }
+
+    pub(crate) fn any_rewrite_query(&mut self) {
+        if let Some(view) = self.any_view() {
+            self.rewrite_query(view);
+        }
+    }
+
+    pub(crate) fn rewrite_query(&mut self, view: usize) {
+        let view = self.views[view].clone();
+        let is_open = self.uses(Construct::Rewrite) && (view.def.rewrite || self.profile.rewrite.every_view);
+        if !is_open && view.maintenance != Maintenance::Projection {
+            return;
+        }
+        if view.branches.is_empty() {
+            // For a user's view, only its own query is known to be valid.
+            self.emit(MAIN, Statement::Select(view.def.query));
+            return;
+        }
+        let mut branches = view.branches;
+        let mut op = view.set_op;
+        if branches.len() > 1 && self.choices.percent(60) {
+            match self.choices.below(3) {
+                0 => op = if op == SetOp::Union { SetOp::UnionAll } else { SetOp::Union },
+                1 => branches.reverse(),
+                _ => _ = branches.remove(self.choices.below(2)),
+            }
+        }
+        let varied = self.choices.below(branches.len());
+        let is_alone = branches.len() == 1;
+        for _ in 0..self.choices.one_of([0, 1, 1, 1, 2, 2, 2, 3]) {
+            self.vary(&mut branches[varied], is_alone);
+        }
+        let mut query = union_of(&branches, op);
+        if self.admits(Construct::PartitionSelection) && self.sometimes(Construct::Partitions, 20) {
+            self.select_partition(&mut query);
+        }
+        if self.choices.percent(12) {
+            query = self.select_from_derived(query, &branches[0]);
+        }
+        self.emit(MAIN, Statement::Select(query));
+    }
+
+    /// A view of the whole table cannot simply stand for one partition. The last is one that no DDL drops.
+    fn select_partition(&mut self, query: &mut Query) {
+        let sources = query.first_select_mut().from.iter_mut().flat_map(From::sources_mut);
+        if let Some(Source { relation: Relation::Named(read), .. }) = self.choices.pick(sources) {
+            let partitioning =
+                self.tables.iter().find(|table| table.name == read.name).and_then(|table| table.partitioning.as_ref());
+            read.partitions.extend(partitioning.and_then(|it| it.names().pop()));
+        }
+    }
+
+    /// A query that has this one as its derived table.
+    fn select_from_derived(&mut self, inner: Query, like: &QuerySpec) -> Query {
+        let column = |(index, term): (usize, &Term)| Term::new(Expr::qualified("sub", output_name(index)), term.domain);
+        let columns: Vec<Term> = like.outputs.iter().enumerate().map(column).collect();
+        let mut outer = QuerySpec::over(From::derived(inner, "sub".into()), columns.clone());
+        outer.outputs = columns;
+        self.vary(&mut outer, true);
+        outer.query()
+    }
+}

@@ -1,0 +1,103 @@
+//! Values, from domains so small that rows collide in keys, groups and joins.
+
+use chrono::NaiveDateTime;
+use mvcheck_sql::ast::Expr;
+use mvcheck_sql::meaning::SumType;
+use mvcheck_sql::profile::Construct;
+use mvcheck_sql::{Exotic, Type, Value};
+
+use super::Generator;
+use crate::samples::uuid;
+
+/// Either side of a day's, a week's, a month's and a year's end.
+const MOMENTS: [&str; 7] = [
+    "2023-12-31T23:59:59",
+    "2024-01-01T00:00:00",
+    "2024-01-31T12:00:00",
+    "2024-01-31T23:30:00",
+    "2024-02-01T00:00:00",
+    "2024-02-01T12:00:00",
+    "2024-02-29T06:00:00",
+];
+
+/// In UTC: either side of New York's two changes of the clocks, and of a year's end there and in Kolkata.
+const INSTANTS: [&str; 6] = [
+    "2023-12-31T18:30:00",
+    "2024-01-01T04:59:59",
+    "2024-03-10T06:59:59",
+    "2024-03-10T07:00:00",
+    "2024-11-03T05:30:00",
+    "2024-11-03T06:30:00",
+];
+/// The first integer that a double cannot hold.
+const BEYOND_DOUBLE: i128 = (1 << 53) + 1;
+
+/// What the generator knows of a column's or an expression's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Domain {
+    /// Approximate: an expression's exact precision and width are not tracked.
+    pub ty: Type,
+    /// It includes the boundary values of its type, so arithmetic on it could overflow.
+    pub is_full_range: bool,
+}
+
+impl From<Type> for Domain {
+    fn from(ty: Type) -> Self {
+        Self { ty, is_full_range: false }
+    }
+}
+
+impl Generator<'_> {
+    pub fn value(&mut self, domain: Domain) -> Value {
+        let exact = |text: &str| Value::parse_exact(text).unwrap_or(Value::Null);
+        match domain.ty {
+            Type::Integer { .. } if domain.is_full_range && self.choices.percent(60) => {
+                let (least, greatest) = domain.ty.integer_range().unwrap_or_default();
+                // Where a sum is no wider than its terms, it must not overflow either.
+                let sums_widen = self.profile.meaning.sum_of_bigints == SumType::Decimal;
+                let limit = if sums_widen { i128::MAX } else { BEYOND_DOUBLE };
+                let edge = self.choices.one_of([least, greatest, greatest - 1, greatest / 2 + 1, BEYOND_DOUBLE]);
+                Value::Int(edge.clamp(least.max(-limit), greatest.min(limit)))
+            }
+            Type::Integer { unsigned: true, .. } => Value::Int(self.choices.one_of([0, 1, 1, 2, 3])),
+            Type::Decimal { scale: 1.., .. } => {
+                exact(self.choices.one_of(["0.00", "1.00", "1.25", "-1.25", "0.01", "2.50", "2.00"]))
+            }
+            Type::Real | Type::Double if self.sometimes(Construct::InexactFloat, 40) => {
+                Value::Float(self.choices.one_of([0.1, 0.3, -0.7, 1e15, 1e-7]))
+            }
+            Type::Real | Type::Double => Value::Float(self.choices.one_of([0.0, 0.5, 1.0, 1.0, 2.0, -1.5])),
+            Type::Text { .. } if self.sometimes(Construct::TextVariant, 45) => {
+                self.choices.one_of(["A", "A", "a ", "B", "Ab", " a"]).into()
+            }
+            Type::Text { .. } => self.choices.one_of(["a", "a", "b", "ab", "c", ""]).into(),
+            Type::Binary { .. } => Value::Bytes(self.choices.one_of([&b"a"[..], b"A", b"a\0", b"", b"\xff"]).into()),
+            Type::Date | Type::Timestamp => {
+                let moment: NaiveDateTime = self.choices.one_of(MOMENTS).parse().unwrap_or_default();
+                if domain.ty == Type::Date { Value::Date(moment.date()) } else { Value::Timestamp(moment) }
+            }
+            Type::Instant => Value::Timestamp(self.choices.one_of(INSTANTS).parse().unwrap_or_default()),
+            Type::Exotic(Exotic::Uuid) => uuid(self.choices.below(4)),
+            Type::Exotic(Exotic::Enum(named)) => self.choices.pick(&named.labels).map_or(Value::Null, Value::text),
+            Type::Boolean => self.choices.percent(50).into(),
+            _ => Value::Int(self.choices.one_of([0, 1, 1, 1, 2, 2, 3, -1])),
+        }
+    }
+
+    pub fn constant(&mut self, domain: Domain) -> Expr {
+        let literal = Expr::literal(self.value(domain));
+        if matches!(domain.ty, Type::Boolean | Type::Exotic(_)) { literal.cast(domain.ty) } else { literal }
+    }
+
+    /// A constant to compare with: it may be of a neighbouring type, and fall between the domain's own values.
+    pub fn bound(&mut self, domain: Domain) -> Expr {
+        let neighbour = match domain.ty {
+            Type::Integer { .. } if !domain.is_full_range && self.uses(Construct::Decimal) => Type::decimal(2),
+            Type::Decimal { .. } | Type::Integer { unsigned: true, .. } => Type::INT,
+            Type::Date => Type::Timestamp,
+            Type::Timestamp => Type::Date,
+            own => own,
+        };
+        if self.choices.percent(15) { self.constant(neighbour.into()) } else { self.constant(domain) }
+    }
+}

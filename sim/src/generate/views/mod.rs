@@ -1,0 +1,5 @@
+//! The views that a scenario creates, and the logs that feed them.
+
+pub mod log;
+pub mod view;
+pub mod view_kind;

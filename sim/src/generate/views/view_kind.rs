@@ -1,0 +1,76 @@
+//! Picks one of the profile's kinds of view, and builds a view in a shape that the kind admits.
+
+use mvcheck_sql::Sql;
+use mvcheck_sql::ast::{Maintenance, Statement};
+use mvcheck_sql::profile::{Construct, Variants, ViewKind};
+
+use super::view::GeneratedView;
+use crate::generate::Generator;
+use crate::generate::query::spec::QuerySpec;
+use crate::generate::query::term::Term;
+
+/// How many queries are drawn in search of one that the kind admits.
+const DRAWS_MAX: usize = 30;
+
+impl Generator<'_> {
+    pub(crate) fn any_admitted_view(&mut self) -> Option<GeneratedView> {
+        let kinds = &self.profile.views;
+        let weights: Vec<(usize, usize)> = kinds.values().map(|kind| kind.weight.get().into()).zip(0..).collect();
+        let kind = if kinds.len() > 1 { self.choices.weighted(&weights)? } else { 0 };
+        self.swarm.mask(Some(&kinds[kind]), self.profile);
+        let view = (0..DRAWS_MAX).find_map(|_| {
+            let names_used = self.names_used;
+            let view = self.any_view_definition(kind);
+            let creation = self.creation(&view);
+            let is_admitted = self.profile.admits(&creation.statement, &creation.variants);
+            if !is_admitted {
+                self.names_used = names_used;
+            }
+            is_admitted.then_some(view)
+        });
+        self.swarm.mask(None, self.profile);
+        view
+    }
+
+    /// The statement names the view's kind only if its definition does not tell.
+    pub(crate) fn creation(&self, view: &GeneratedView) -> Sql {
+        let mut sql = Sql::from(Statement::CreateView(view.def.clone()));
+        let (own, _) = self.profile.views.get_index(view.kind).expect("it is one of the profile's kinds");
+        if self.profile.kind_of(&view.def, &sql.variants).is_some_and(|(told, _)| told != own) {
+            sql.variants.0.insert(Variants::KIND.into(), own.to_string());
+        }
+        sql
+    }
+
+    /// What a definition says of its maintenance, so that it means the same with the profile and without.
+    pub(crate) fn stated_maintenance(&self, kind: &ViewKind) -> Option<Maintenance> {
+        let own = kind.maintenance();
+        let is_own = |other: Maintenance| other == own || (other.is_on_demand() && own.is_on_demand());
+        let defaults = [self.profile.meaning.default_maintenance, self.options.dialect.default_maintenance()];
+        (!defaults.into_iter().all(is_own)).then_some(own)
+    }
+
+    /// Adds what the kind must select or sort by.
+    pub(crate) fn complete_for(&mut self, kind: &ViewKind, spec: &mut QuerySpec) {
+        let query = spec.query();
+        let select = query.first_select();
+        let constructs = Construct::of_query(&query);
+        let is_lacking = |construct| {
+            kind.without.iter().any(|it| it.constructs.contains(&construct) && it.constructs.is_subset(&constructs))
+        };
+        let needed = [
+            (Construct::UnselectedJoinKey, select.join_keys()),
+            (Construct::UnselectedExistsKey, select.exists_keys()),
+        ];
+        let is_ungrouped = spec.keys.is_none();
+        for (_, keys) in needed.into_iter().filter(|(construct, _)| is_ungrouped && is_lacking(*construct)) {
+            let terms: Vec<Term> = spec.columns.iter().filter(|column| keys.contains(&&column.expr)).cloned().collect();
+            for term in terms {
+                spec.output(term);
+            }
+        }
+        if kind.requires.contains(&Construct::OrderBy) {
+            spec.order = vec![(self.choices.below(spec.outputs.len()), false)];
+        }
+    }
+}
