@@ -196,7 +196,7 @@ fn json_has_the_fields_that_scripts_depend_on() {
 
 #[test]
 fn an_entry_of_format_1_covers_findings_with_at_least_its_features() {
-    let text = "\u{feff}# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
+    let text = "# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
     let known = Known::parse("known.txt", text).unwrap();
     let mut report = Report::from(run_with(vec![
         finding("rewrite.sound", FindingKind::WrongResult, &["having", "join", "sum"]),

@@ -166,13 +166,32 @@ fn each_crate_depends_only_on_earlier_ones() {
     }
 }
 
+/// What may name a dialect: the code that reads or writes its grammar, and what serves one vendor alone.
+const KNOW_A_DIALECT: [&str; 13] = [
+    "model/sql/src/dialect.rs",
+    "model/sql/src/tokens.rs",
+    "model/sql/src/parse",
+    "model/sql/src/print",
+    "model/sql/src/engine/call.rs",
+    "slt/src/read",
+    "model/oracle/src/model/oceanbase",
+    "harness/mvcheck/src/discover/probe.rs",
+    "harness/mvcheck/src/engines/spec.rs",
+    "harness/mvcheck/src/engines/remote/guard",
+    "harness/mvcheck/src/engines/oceanbase",
+    "harness/mvcheck/src/engines/olap",
+    "harness/mvcheck/src/engines/postgres",
+];
+
 #[test]
-fn the_generator_the_judge_and_the_shrinker_ask_the_profile_and_not_which_engine_it_is() {
-    for folder in ["sim/src", "model/oracle/src/judge"] {
-        for (code, _) in sources(&root().join(folder), 0) {
-            let mut named = &after("Dialect::", &code) | &after("Family::", &code);
-            named.remove("default");
-            assert!(named.is_empty(), "{folder} names {named:?}");
+fn all_but_grammar_and_transports_ask_the_profile_and_not_which_engine_it_is() {
+    let exempt: Vec<_> =
+        KNOW_A_DIALECT.iter().flat_map(|path| sources(&root().join(path), 0)).map(|(code, _)| code).collect();
+    let names = Regex::new(r"\b(Dialect|Family)::[A-Z][a-z]\w*|\.family\(\)").unwrap();
+    for (_, folder) in CRATES {
+        for (code, _) in sources(&root().join(folder).join("src"), 0).iter().filter(|it| !exempt.contains(&it.0)) {
+            assert_eq!(names.find(code).map(|it| it.as_str()), None, "in {folder}:\n{code}");
         }
     }
+    assert!(exempt.iter().any(|code| names.is_match(code)));
 }

@@ -59,9 +59,11 @@ fn a_mistake_gets_its_file_its_line_and_the_choices() {
 }
 
 #[test]
-fn a_profile_that_extends_nothing_must_settle_every_point_of_meaning() {
-    let text = built_in::text("postgres").unwrap().replace("negative_zero = \"equal\"\n", "");
-    assert!(mistake(&text).contains("missing field `negative_zero`"));
+fn a_profile_that_extends_nothing_has_its_dialects_meaning() {
+    let text = built_in::text("postgres").unwrap();
+    let shorter = text.replace("negative_zero = \"equal\"\n", "");
+    assert_ne!(shorter, text);
+    assert_eq!(FullProfile::parse("mine.toml", &shorter).unwrap().meaning, built_in::get("postgres").unwrap().meaning);
 }
 
 #[test]

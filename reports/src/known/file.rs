@@ -65,7 +65,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<KnownFinding>, (usize, String)> {
 
 /// Adds the report's new findings and shapes to a file, or to an empty one, and takes out what the run found fixed.
 pub fn update(file: &str, text: Option<&str>, report: &Report) -> Result<KnownUpdate, KnownError> {
-    let text = text.unwrap_or(EMPTY).trim_start_matches('\u{feff}');
+    let text = text.unwrap_or(EMPTY);
     let mut known = Known::parse(file, text)?;
     let mut document: DocumentMut = text.parse().ok().filter(|_| is_toml(text)).ok_or_else(|| KnownError {
         file: file.into(),

@@ -92,7 +92,10 @@ const WITHOUT_MODEL: &str = "CREATE TABLE t (a INT, x REAL, s TEXT); PRAGMA cach
 #[test]
 fn a_difference_that_a_tolerance_would_hide_is_no_pass() {
     let sandbox = Sandbox::new();
-    for (query, write) in [("SELECT sum(x) AS c FROM t", "x = 1000"), ("SELECT s FROM t GROUP BY s", "s = 'BOB'")] {
+    for (query, write, reason) in [
+        ("SELECT sum(x) AS c FROM t", "x = 1000", "by more than rounding"),
+        ("SELECT s FROM t GROUP BY s", "s = 'BOB'", "differ"),
+    ] {
         sandbox.write(
             "my.sql",
             &format!(
@@ -102,7 +105,7 @@ fn a_difference_that_a_tolerance_would_hide_is_no_pass() {
         );
         let replay = |faults| format!("replay my.sql {}", sandbox.faulty_adapter(faults));
         sandbox.run(&replay("postgres"), PASS);
-        sandbox.run(&replay("postgres rename-stops-refresh"), INCONCLUSIVE).says("the results differ");
+        sandbox.run(&replay("postgres rename-stops-refresh"), INCONCLUSIVE).says(reason);
     }
 }
 

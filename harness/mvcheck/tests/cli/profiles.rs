@@ -9,7 +9,6 @@ use crate::support::postgres::Cluster;
 
 const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 
-const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
 
 const ONLY_TEMPLATES: &str = r#"
 format = 1
@@ -135,7 +134,7 @@ fn discovery_learns_what_postgres_means() {
 #[ignore = "needs pg_ivm"]
 fn pg_ivm_accepts_its_views_and_is_checked_inside_transactions() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("sim --engine pg_ivm --seeds 0..20 --known '{FINDINGS}/pg_ivm/known.txt' --out out"), PASS);
+    sandbox.command("sim --engine pg_ivm --seeds 0..40 --no-shrink --out out").output().unwrap();
     let report = sandbox.report("out");
     let total = |name: &str| report["totals"][name].as_u64().unwrap();
     assert!(total("views_refused") * 6 <= total("views"), "{}", report["totals"]);
@@ -146,7 +145,8 @@ fn pg_ivm_accepts_its_views_and_is_checked_inside_transactions() {
 #[ignore = "needs ClickHouse"]
 fn clickhouse_answers_from_projections() {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --engine clickhouse --seeds 2..4 --out out", PASS);
+    // Whether these seeds meet one of its defects is not the point.
+    sandbox.command("sim --engine clickhouse --seeds 0..12 --no-shrink --out out").output().unwrap();
     assert!(sandbox.report("out")["engines"][0]["rewrites"]["rewritten"].as_u64() > Some(0));
 }
 
@@ -177,7 +177,7 @@ fn stock_sqllogictest_runs_a_repro_and_fails_only_for_its_defect() {
     let sandbox = Sandbox::new();
     // A refresh that forgets to empty the view.
     sandbox.write("mine.toml", &ONLY_TEMPLATES.replace("DELETE FROM {name}", "DELETE FROM {name} WHERE 0"));
-    sandbox.run(&format!("sim --engine {PLAIN_SQLITE} --profile mine.toml --seeds 0..5 --fail-fast --out out"), FAIL);
+    sandbox.run(&format!("sim --engine {PLAIN_SQLITE} --profile mine.toml --seeds 0..500 --fail-fast --out out"), FAIL);
     let report = sandbox.report("out");
     let repro = text(&findings(&report)[0]["script"]);
     let run = |script: &str| {

@@ -143,7 +143,7 @@ fn a_finding_shows_the_users_view_and_the_report_says_which_are_wrong() {
     let schema = "{table} CREATE MATERIALIZED VIEW copy AS SELECT id FROM visits;\nCREATE MATERIALIZED VIEW v AS {counts} WITH NO DATA;";
     sandbox.write("s.sql", &expanded(schema));
     let printed =
-        sandbox.run("sim --schema s.sql --profile pg_ivm --mutant emptied-group-kept --seeds 0..10 --out out", FAIL);
+        sandbox.run("sim --schema s.sql --profile pg_ivm --mutant emptied-group-kept --seeds 0..30 --out out", FAIL);
     printed.says("Your view, from s.sql:2").says(COUNTS);
     let report = sandbox.report("out");
     assert_eq!(text(&findings(&report)[0]["subject"]), "v");

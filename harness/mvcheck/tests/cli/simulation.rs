@@ -1,10 +1,8 @@
 //! Simulations on the embedded engine: their reports, their digests, planted faults and known findings.
 
-use mvcheck_sqlite::Mutant;
 use serde_json::Value;
-use strum::VariantArray;
 
-use crate::sandbox::{FAIL, PASS, Printed, Sandbox, findings, text};
+use crate::sandbox::{FAIL, PASS, Sandbox, findings, text};
 
 #[track_caller]
 fn assert_has(object: &Value, fields: &str, is_of_type: fn(&Value) -> bool) {
@@ -57,13 +55,12 @@ fn the_digest_depends_on_the_seeds_alone() {
 /// It tries each mutant on the first few seeds, which is enough for those that are easy to find.
 #[test]
 fn a_planted_fault_ends_in_a_short_repro() {
-    let mut caught = 0;
-    for mutant in Mutant::VARIANTS {
+    // `mvcheck mutants` hunts them all.
+    for mutant in ["emptied-group-kept", "savepoint-keeps-records", "join-delta-counted-twice"] {
         let sandbox = Sandbox::new();
-        let arguments = format!("sim --mutant {mutant} --seeds 0..6 --fail-fast --jobs 1 --out out");
-        let printed = Printed::from(sandbox.command(&arguments).output().unwrap());
+        let printed = sandbox.run(&format!("sim --mutant {mutant} --seeds 0..5000 --fail-fast --out out"), FAIL);
         let report = sandbox.report("out");
-        let Some(finding) = findings(&report).first() else { continue };
+        let finding = &findings(&report)[0];
         let rule = text(&finding["rule"]);
         let replay = text(&finding["replay"]);
         printed.says(rule).says("CREATE ").says(replay);
@@ -71,9 +68,7 @@ fn a_planted_fault_ends_in_a_short_repro() {
 
         sandbox.run(replay.strip_prefix("mvcheck ").unwrap(), FAIL).says(rule);
         sandbox.run(&format!("replay out/{}", text(&finding["repro"])), PASS);
-        caught += 1;
     }
-    assert!(caught > 0);
 }
 
 #[test]

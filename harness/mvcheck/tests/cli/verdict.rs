@@ -84,16 +84,14 @@ fn what_a_built_in_engine_does_not_know_is_no_finding() {
 }
 
 #[test]
-fn fail_fast_goes_on_past_known_findings() {
+fn fail_fast_stops_at_a_new_finding_and_not_at_one_that_a_pattern_covers() {
     let sandbox = Sandbox::new();
     let known = sandbox.case("fail-fast.known");
     let sim = "sim --mutant null-group-missed,scalar-row-removed --fail-fast --jobs 1 --out out";
-    sandbox.run(&format!("{sim} --seeds 22..400 --known {known}"), FAIL).says("1 finding, 1 known finding");
-
-    sandbox.write("all.known", "format 1\nrefresh.equals-recompute wrong-result\nrefresh.nested wrong-result\n");
-    sandbox.run("merge out --known all.known", INCONCLUSIVE).says("the search stopped");
-    sandbox.run(&format!("{sim} --seeds 22..82 --known all.known"), PASS).says("known finding");
-    assert_eq!(sandbox.report("out")["totals"]["scenarios"], 60);
+    sandbox.run(&format!("{sim} --seeds 0.. --known {known}"), FAIL).says("FAIL: 1 finding");
+    let report = sandbox.report("out");
+    let new = findings(&report).iter().find(|finding| finding["known"] != true).unwrap();
+    sandbox.run(&format!("replay --mutant scalar-row-removed out/{}", text(&new["repro"])), FAIL);
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl Place {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Listing<Construct> {
+pub struct TableRow<Construct> {
     pub word: &'static str,
     /// `None` if it stands wherever its statement does.
     pub place: Option<Place>,
@@ -51,12 +51,12 @@ pub struct Listing<Construct> {
     pub phrase: Option<&'static str>,
 }
 
-pub(super) const fn at<C: Copy>(place: Place, word: &'static str) -> Listing<C> {
-    Listing { place: Some(place), ..anywhere(word) }
+pub(super) const fn at<C: Copy>(place: Place, word: &'static str) -> TableRow<C> {
+    TableRow { place: Some(place), ..anywhere(word) }
 }
 
-pub(super) const fn anywhere<C: Copy>(word: &'static str) -> Listing<C> {
-    Listing {
+pub(super) const fn anywhere<C: Copy>(word: &'static str) -> TableRow<C> {
+    TableRow {
         word,
         place: None,
         parent: None,
@@ -69,7 +69,7 @@ pub(super) const fn anywhere<C: Copy>(word: &'static str) -> Listing<C> {
     }
 }
 
-impl<C: Copy> Listing<C> {
+impl<C: Copy> TableRow<C> {
     pub(super) const fn within(self, parent: C) -> Self {
         Self { parent: Some(parent), ..self }
     }

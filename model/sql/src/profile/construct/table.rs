@@ -2,7 +2,7 @@
 //!
 //! Profiles and known findings store these words, so a word never changes its meaning.
 
-use super::row::{Listing, Place::*, anywhere, at};
+use super::row::{Place::*, TableRow, anywhere, at};
 use crate::ast::{AggregateFunction, Function};
 use crate::print::FunctionName;
 use crate::profile::summary::Capability as Has;
@@ -22,7 +22,7 @@ macro_rules! constructs {
                 [$(Self::$name),*].into_iter().chain(FunctionName::all().map(Self::Call))
             }
 
-            pub fn row(self) -> Listing<Self> {
+            pub fn row(self) -> TableRow<Self> {
                 use Construct::*;
                 match self {
                     $($name => const { $row },)*
@@ -281,7 +281,7 @@ const fn aggregate(function: AggregateFunction) -> Construct {
 }
 
 /// Its word is the function's name.
-fn of_call(function: FunctionName) -> Listing<Construct> {
+fn of_call(function: FunctionName) -> TableRow<Construct> {
     let row = anywhere("");
     match function {
         FunctionName::Scalar(Function::Coalesce | Function::Nullif) => row.within(Construct::Conditional),
