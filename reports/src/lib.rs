@@ -3,9 +3,9 @@
 //! A [`Run`] is what one engine did. A [`Report`] holds a run for each engine, and gives the [`Verdict`].
 //!
 //! ```
-//! use mvcheck_reports::{Engine, Report, Run, Verdict};
+//! use mvcheck_reports::{EngineId, Report, Run, Verdict};
 //!
-//! let mut shard = Run::new(Engine::new("sqlite", "3.50"));
+//! let mut shard = Run::new(EngineId::new("sqlite", "3.50"));
 //! assert_eq!(Report::from(shard.clone()).verdict(), Verdict::Inconclusive);
 //!
 //! shard.totals.checks = 20;

@@ -25,16 +25,16 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `engine`, `database` | The server: connections, waiting statements and jobs. It owns all the state |
-//! | `ddl`, `dml`, `describe`, `rewrite`, `refresh` | One kind of statement each |
-//! | `session`, `recovery`, `row_expr` | A connection's transaction, crash recovery, and expressions over one row |
+//! | `statement` | One module for each kind of statement |
+//! | `session`, `recovery` | A connection's transaction, and crash recovery |
 //! | `executor` | Runs queries and commits write sets |
 //! | `maintenance` | Works out how a view must change |
 //! | `translate` | From resolved queries to SQLite's SQL |
-//! | `gc`, `purge`, `log_catalog`, `recycle_bin`, `users`, `dependencies` | Vendors' features that read the catalog |
+//! | `admin` | Purge, GC, users, the recycle bin and the map of dependencies |
 //! | `rows`, `catalog` | Tables and views, and storing a change in them |
-//! | `mlog`, `binlog`, `key_model`, `external`, `change_log` | Vendors' features that the catalog holds |
+//! | `logs`, `table` | Materialized view logs and binlogs; partitions, key models and external tables |
 //! | `transaction`, `store` | Write sets, and SQLite itself with the heaps and the system tables |
-//! | `partition`, `columns`, `functions`, `cell` | Typed rows on untyped SQLite |
+//! | `functions`, `cell` | Typed rows on untyped SQLite |
 //! | `failpoint`, `mutant`, `limits`, `error` | Failpoints, planted faults and errors |
 
 mod admin;

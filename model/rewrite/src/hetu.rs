@@ -2,7 +2,7 @@
 //!
 //! The rules are `rewrite.decisions`, `rewrite.types`, `rewrite.functions` and `rewrite.names`.
 
-use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select};
+use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Function, Query, Select, Sort};
 use mvcheck_sql::{Exotic, Meaning, Name, Type, Value};
 
 use crate::conditions::canonical::EquivalenceClasses;
@@ -99,14 +99,13 @@ fn functions(query: &Query) -> Result<(), Declined> {
 fn scalar_function(function: Function) -> Result<(), Declined> {
     use Function::*;
     match function {
-        CharLength | OctetLength | Upper | Lower | Concat | Substr | Ltrim | Rtrim | Trim | Lpad | Replace | Repeat
-        | Reverse | Instr => Ok(()),
+        Concat => Ok(()),
+        _ if function.signature().is_some_and(|it| it.takes == Sort::Text) => Ok(()),
         Now => Err(Declined::NoArguments(function)),
         Coalesce | Nullif | Abs | Sign | Floor | Ceil | Round | DateTrunc | Greatest | Least => {
             Err(Declined::Polymorphic(function))
         }
-        Date | Year | Month | Day | Hour | Weekday | LastDay | DateFormat | Quarter | DayOfYear | Minute | DateDiff
-        | DateBin | TimeBucket | Timezone => Err(Declined::Unlisted(function)),
+        _ => Err(Declined::Unlisted(function)),
     }
 }
 

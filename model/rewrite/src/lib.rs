@@ -10,7 +10,7 @@
 //! ```
 //! use std::collections::BTreeMap;
 //!
-//! use mvcheck_rewrite::{Options, Reason, View, rewrite};
+//! use mvcheck_rewrite::{CandidateView, Reason, RewriteOptions, rewrite};
 //! use mvcheck_sql::{Dialect, Field, Name, Type, parse_query, resolve};
 //!
 //! let dialect = Dialect::Postgres;
@@ -19,13 +19,13 @@
 //! let resolved = |text| resolve::query(&parse_query(text, dialect).unwrap(), &catalog, dialect).unwrap();
 //!
 //! let definition = resolved("SELECT shop, MAX(amount) AS top FROM sales WHERE shop < 9 GROUP BY shop");
-//! let view = View { name: &"tops".into(), query: &definition };
+//! let view = CandidateView { name: &"tops".into(), query: &definition };
 //!
 //! let narrower = resolved("SELECT MAX(amount) FROM sales WHERE shop IN (1, 2)");
-//! assert_eq!(rewrite(&narrower, view, Options::new(dialect)).unwrap().tables(), ["tops".into()]);
+//! assert_eq!(rewrite(&narrower, view, RewriteOptions::new(dialect)).unwrap().tables(), ["tops".into()]);
 //!
 //! let wider = resolved("SELECT MAX(amount) FROM sales");
-//! assert!(matches!(rewrite(&wider, view, Options::new(dialect)), Err(Reason::MissingRows(_))));
+//! assert!(matches!(rewrite(&wider, view, RewriteOptions::new(dialect)), Err(Reason::MissingRows(_))));
 //! ```
 
 mod block;

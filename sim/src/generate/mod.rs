@@ -7,12 +7,11 @@
 //! |---|---|
 //! | `swarm` | The constructs that this scenario does without |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
-//! | `table`, `log`, `view` | Base tables, logs and materialized views |
-//! | `view_kind`, `window` | Views in the shape that their kind requires; time buckets and refresh windows |
+//! | `value`, `table` | Values from small domains, and base tables |
 //! | `query` | The SELECT of a view or a read |
-//! | `write`, `transaction`, `refresh`, `read`, `rewrite`, `ddl` | The everyday operations |
-//! | `housekeeping` | What must change no result: housekeeping, and other spellings of a statement |
-//! | `overlap`, `clock`, `faults`, `sequences` | Concurrency, time and faults |
+//! | `views` | Materialized views of each kind, and their logs |
+//! | `operations` | Writes, transactions, refreshes, reads and DDL |
+//! | `disruptions` | Overlapping statements, time, faults and housekeeping |
 //! | `olap` | What only Doris and StarRocks have |
 //! | `user_schema` | Set-up and writes for a user's own tables |
 

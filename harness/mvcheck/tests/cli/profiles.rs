@@ -9,7 +9,6 @@ use crate::support::postgres::Cluster;
 
 const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 
-
 const ONLY_TEMPLATES: &str = r#"
 format = 1
 extends = "sqlite"

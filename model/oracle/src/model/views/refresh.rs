@@ -278,6 +278,7 @@ impl Model {
                 }
                 view.in_flight[index].versions.extend(later);
                 view.in_flight[index].followed_to = self.point;
+                debug_assert!(view.in_flight[index].versions.is_sorted_by_key(|it| it.point), "oldest first");
             }
             let sources = view.columns_used.clone();
             self.views.insert(name, view.into());
