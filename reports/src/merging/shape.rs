@@ -66,7 +66,6 @@ impl Shape {
             | "write:upsert" | "fault:crash" | "type:bigint" | "view:scheduled" => vec![],
             // How the defect is brought to light, and not what causes it.
             "data:no-rows"
-            | "data:duplicate"
             | "step:second-connection"
             | "step:setting"
             | "query:binlog"

@@ -84,14 +84,18 @@ fn what_a_built_in_engine_does_not_know_is_no_finding() {
 }
 
 #[test]
-fn fail_fast_stops_at_a_new_finding_and_not_at_one_that_a_pattern_covers() {
+fn fail_fast_goes_on_past_what_a_pattern_covers() {
     let sandbox = Sandbox::new();
-    let known = sandbox.case("fail-fast.known");
-    let sim = "sim --mutant null-group-missed,scalar-row-removed --fail-fast --jobs 1 --out out";
-    sandbox.run(&format!("{sim} --seeds 0.. --known {known}"), FAIL).says("FAIL: 1 finding");
-    let report = sandbox.report("out");
-    let new = findings(&report).iter().find(|finding| finding["known"] != true).unwrap();
-    sandbox.run(&format!("replay --mutant scalar-row-removed out/{}", text(&new["repro"])), FAIL);
+    sandbox.write("all.known", "format 1\nrefresh.equals-recompute wrong-result\n");
+    sandbox.write(
+        "s.sql",
+        "CREATE TABLE t (id INT PRIMARY KEY, g INT);
+         CREATE MATERIALIZED VIEW LOG ON t WITH (g);
+         CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT g, count(*) AS c FROM t GROUP BY g",
+    );
+    let sim = "sim --schema s.sql --mutant emptied-group-kept --seeds 0..12 --fail-fast --known all.known --out out";
+    sandbox.run(sim, PASS).says("known finding");
+    assert_eq!(sandbox.report("out")["totals"]["scenarios"], 12);
 }
 
 #[test]
