@@ -31,6 +31,7 @@ pub use merging::shape::Shape;
 pub use output::files::{ReportError, write_atomically};
 pub use output::terminal::Style;
 pub use report::Report;
+pub use results::baseline::Baseline;
 pub use results::digest::Digest;
 pub use results::engine::EngineId;
 pub use results::finding::{Finding, FindingKind, Folded, Grouping, is_history};

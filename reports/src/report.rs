@@ -73,8 +73,10 @@ impl Report {
         let failing = findings.iter().filter(|(_, finding)| finding.fails(self.strict)).count();
         let known = findings.iter().filter(|(_, finding)| finding.known).count();
         let survivors = self.runs.iter().flat_map(|run| &run.mutants).filter(|mutant| !mutant.caught).count();
+        let is_gate = !self.runs.is_empty() && self.runs.iter().all(|run| !run.baseline.is_absent());
+        let (one, many) = if is_gate { ("regression", "regressions") } else { ("finding", "findings") };
         let counts = [
-            (failing, "finding", "findings"),
+            (failing, one, many),
             (findings.len() - failing - known, "deviation", "deviations"),
             (known, "known finding", "known findings"),
             (survivors, "mutant survived", "mutants survived"),
@@ -88,7 +90,7 @@ impl Report {
         } else if let Some(shortfall) = self.runs.iter().flat_map(|run| run.shortfalls(self.strict)).next() {
             parts.push(shortfall.headline);
         }
-        if parts.is_empty() { "no findings".into() } else { parts.join(", ") }
+        if parts.is_empty() { format!("no {many}") } else { parts.join(", ") }
     }
 
     fn sum<T: Merge + Default>(&self, part: impl Fn(&Run) -> T) -> T {

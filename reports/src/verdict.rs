@@ -56,11 +56,12 @@ impl Run {
             || self.mutants.iter().any(|mutant| !mutant.caught)
     }
 
-    /// A broken rule fails the run, unless it has findings and all of them are excused.
+    /// A broken rule fails the run, unless it is old, or has findings and all of them are excused.
     pub(crate) fn is_failing(&self, rule: &RuleResult, strict: bool) -> bool {
         let is_broken = rule.status == Status::Fail || (strict && rule.status == Status::Deviates);
         let mut findings = self.findings.iter().filter(|finding| finding.rules().any(|id| id == rule.id)).peekable();
-        is_broken && (findings.peek().is_none() || findings.any(|finding| finding.fails(strict)))
+        let is_unexplained = findings.peek().is_none() && !self.baseline.is_old(&rule.id);
+        is_broken && (is_unexplained || findings.any(|finding| finding.fails(strict)))
     }
 
     pub(crate) fn is_unfinished(&self) -> bool {

@@ -63,6 +63,7 @@ let (coverage, notes, cases) = maps;
         };
         let replay = |(name, fails, _)| (name, if fails { Replay::StillFails } else { Replay::Fixed });
         let run = Run {
+            baseline: Baseline { old: flagged.iter().cloned().map(|(what, _, count)| (what, count)).collect(), ..Baseline::default() },
             constructs: flagged.iter().cloned().map(|(construct, _, count)| (construct, count)).collect(),
             claims: flagged.iter().cloned().map(|(claim, _, tried)| (claim, ClaimTally { tried, seen: tried / 2 })).collect(),
             known: flagged.iter().cloned().map(replay).collect(),

@@ -30,6 +30,9 @@ pub use features::{Feature, Features};
 pub use generate::{GeneratorOptions, generate, generate_avoiding};
 #[cfg(madsim)]
 pub use judge::run_cluster;
-pub use judge::{Basis, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Symptom, run, run_script};
+pub use judge::{
+    Basis, Contrast, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Standing, Symptom, run,
+    run_script,
+};
 pub use schema::{DeclaredView, Schema, SchemaError};
 pub use shrink::{Shrunk, run_simplifying, shrink, shrink_or_attribute, slice};

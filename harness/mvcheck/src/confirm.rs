@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use mvcheck_model::Rule;
-use mvcheck_reports::{Finding, FindingKind};
+use mvcheck_reports::{Finding, FindingKind, Run};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
-use mvcheck_sql::{Capability, Dialect, EngineError};
+use mvcheck_sql::{Capability, Dialect, EngineError, Profile};
 
-use crate::report::kind_of;
+use crate::report::{engine_of, kind_of};
 use crate::workers::Workers;
 
 /// A real engine need not fail every time.
@@ -23,7 +23,12 @@ pub enum Recurrence {
 }
 
 /// `dialect` is the one that the user chose for scripts that do not name their own.
-pub fn confirm(workers: &mut Workers, findings: &mut [Finding], dialect: Option<Dialect>) {
+pub fn confirm(workers: &mut Workers, run: &mut Run, dialect: Option<Dialect>) {
+    if let Some(baseline) = workers.baseline() {
+        run.baseline.engines.insert(engine_of(baseline.summary()).to_string());
+        drop_what_is_old(workers, run, dialect);
+    }
+    let findings = &mut run.findings;
     let results = workers.map(findings, |engine, finding| {
         // Without the steps that were left out, the rows may be wrong in another way.
         let any_symptom = Finding { signature: String::new(), ..finding.clone() };
@@ -38,24 +43,48 @@ pub fn confirm(workers: &mut Workers, findings: &mut [Finding], dialect: Option<
     }
 }
 
-pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>) -> Recurrence {
-    let profile = engine.profile().summary().clone();
+/// A defect that comes and goes may have spared the baseline by chance, so each repro gets several tries there.
+fn drop_what_is_old(workers: &mut Workers, run: &mut Run, dialect: Option<Dialect>) {
+    let are_old = workers.map(&run.findings, |engine, finding| {
+        let Ok(script) = script_of(finding, engine.profile().summary(), dialect) else { return false };
+        let Some(baseline) = engine.baseline().filter(|it| !it.profile().summary().has(Capability::Simulated)) else {
+            return false;
+        };
+        let tries = (0..TRIES).map(|_| run_script(&script, baseline, LiteralResults::Compare).history.failures);
+        let failed = tries.filter(|failures| failures.iter().any(|it| is_same(finding, it))).count();
+        // One that fails every time is no matter of chance, and the steps have been compared already.
+        (1..TRIES).contains(&failed)
+    });
+    for (finding, is_old) in std::mem::take(&mut run.findings).into_iter().zip(are_old) {
+        if is_old {
+            *run.baseline.old.entry(format!("{}: {}", finding.rule, finding.signature)).or_default() += finding.count;
+        } else {
+            run.findings.push(finding);
+        }
+    }
+}
+
+fn script_of(finding: &Finding, profile: &Profile, dialect: Option<Dialect>) -> Result<Script, String> {
     let dialect = if profile.has(Capability::AnyDialect) { dialect } else { Some(profile.dialect) };
     let options = Options { engine: &profile.name, dialect };
     let script = match &finding.replay_file {
         Some(path) => Script::read(Path::new(path), options),
         None => Script::parse("repro.slt", &finding.script, options),
     };
-    let script = match script {
+    let script = script.map_err(|error| format!("its repro cannot be read: {error}"))?;
+    script.unmet_need(profile).map_or(Ok(script), |need| Err(format!("its repro needs {need}")))
+}
+
+pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>) -> Recurrence {
+    let profile = engine.profile().summary().clone();
+    let script = match script_of(finding, &profile, dialect) {
         Ok(script) => script,
-        Err(error) => return Recurrence::NotRun(format!("its repro cannot be read: {error}")),
+        Err(why) => return Recurrence::NotRun(why),
     };
-    if let Some(need) = script.unmet_need(&profile) {
-        return Recurrence::NotRun(format!("its repro needs {need}"));
-    }
     for _ in 0..if profile.has(Capability::Simulated) { 1 } else { TRIES } {
         let history = run_script(&script, engine, LiteralResults::Compare).history;
-        if let Some(failure) = history.failures.into_iter().find(|failure| is_same(finding, failure)) {
+        if let Some(failure) = history.failures.into_iter().chain(history.old).find(|failure| is_same(finding, failure))
+        {
             return Recurrence::Fails(failure.into());
         } else if let Some(
             error @ (EngineError::Interrupted | EngineError::Unavailable(_) | EngineError::Unsupported(_)),

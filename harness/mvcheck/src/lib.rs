@@ -45,4 +45,4 @@ pub use mvcheck_sql::{
     ViewStatement,
 };
 #[doc(hidden)]
-pub use testing::run_tests;
+pub use testing::{run_tests, run_tests_beside};

@@ -28,7 +28,8 @@ const DURATION: Duration = Duration::from_secs(30);
 /// suite, ignored where the engine lacks what the suite needs, and `simulation`.
 ///
 /// The argument is a function that returns `Result<impl Engine + Send, EngineError>`. Each case calls it for an engine
-/// of its own, and cases run side by side.
+/// of its own, and cases run side by side. After `baseline =`, a second such function opens an earlier build, and only
+/// what has got worse since then fails a case.
 ///
 /// | Variable | Meaning |
 /// |---|---|
@@ -46,9 +47,31 @@ macro_rules! test_engine {
             $crate::run_tests($open)
         }
     };
+    ($open:expr, baseline = $baseline:expr $(,)?) => {
+        fn main() -> ::std::process::ExitCode {
+            $crate::run_tests_beside($open, $baseline)
+        }
+    };
 }
 
 pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> ExitCode {
+    run_cases(move || Database::of(open()?).fitted())
+}
+
+pub fn run_tests_beside<E: Engine + Send + 'static, B: Engine + Send + 'static>(
+    open: fn() -> Result<E, EngineError>,
+    baseline: fn() -> Result<B, EngineError>,
+) -> ExitCode {
+    run_cases(move || {
+        let baseline = baseline().and_then(|it| Database::of(it).fitted()).map_err(Database::baseline_error)?;
+        Database::of(open()?).fitted()?.with_baseline(baseline)
+    })
+}
+
+trait Opener: Fn() -> Result<Database, EngineError> + Copy + Send + Sync + 'static {}
+impl<F: Fn() -> Result<Database, EngineError> + Copy + Send + Sync + 'static> Opener for F {}
+
+fn run_cases(open: impl Opener) -> ExitCode {
     let arguments = Arguments::from_args();
     match cases(open) {
         Ok(cases) => libtest_mimic::run(&arguments, cases).exit_code(),
@@ -59,8 +82,8 @@ pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError
     }
 }
 
-fn cases<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> Result<Vec<TestCase>, Failed> {
-    let profile = Database::of(open()?).profile().clone();
+fn cases(open: impl Opener) -> Result<Vec<TestCase>, Failed> {
+    let profile = open()?.profile().clone();
     if let Some(path) = env::var_os(KNOWN_VARIABLE) {
         for warning in known::warnings(&known::read(Path::new(&path))?, Path::new(&path)) {
             eprintln!("mvcheck: {warning}");
@@ -96,16 +119,16 @@ fn simulate(workers: &mut Workers, known: &Replayed) -> Result<Statistics, Faile
 }
 
 /// Does the work on a new engine. Any verdict but a pass fails the case, with the whole report as its message.
-fn judge<E: Engine + Send + 'static>(
-    open: fn() -> Result<E, EngineError>,
+fn judge(
+    open: impl Opener,
     work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Failed>,
 ) -> Result<(), Failed> {
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
-    let mut workers = Workers::open(&|| Database::of(open()?).fitted(), 1)?;
+    let mut workers = Workers::open(&open, 1)?;
     let replayed = Replayed::on(&mut workers, known.as_ref(), None);
     let mut run = work(&mut workers, &replayed)?.into_run(workers.profile().summary());
     replayed.record_in(&mut run);
-    confirm(&mut workers, &mut run.findings, None);
+    confirm(&mut workers, &mut run, None);
     let mut report = Report::from(run);
     report.strict = report.is_of_built_in_engines();
     if let Some(known) = &known {

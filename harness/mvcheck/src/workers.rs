@@ -29,6 +29,10 @@ impl Workers {
         self.0[0].profile()
     }
 
+    pub fn baseline(&mut self) -> Option<&FullProfile> {
+        Some(self.0[0].baseline()?.profile())
+    }
+
     pub fn jobs(&self) -> u32 {
         self.0.len() as u32
     }

@@ -1,5 +1,6 @@
 //! Combining two of a kind, associatively and in any order.
 
+use std::collections::BTreeMap;
 use std::{cmp, mem};
 
 pub(crate) trait Merge {
@@ -9,6 +10,12 @@ pub(crate) trait Merge {
 impl Merge for u64 {
     fn merge(&mut self, other: Self) {
         *self = self.saturating_add(other);
+    }
+}
+
+pub(crate) fn add_counts(counts: &mut BTreeMap<String, u64>, others: BTreeMap<String, u64>) {
+    for (name, count) in others {
+        counts.entry(name).or_default().merge(count);
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::mem;
 
-use super::combine::{Merge, join};
+use super::combine::{Merge, add_counts, join};
 use super::grouping::fold;
+use crate::results::baseline::Baseline;
 use crate::results::rule::RuleResult;
 use crate::results::run::{Inconclusive, MutantResult, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
 use crate::results::view::ViewResult;
@@ -26,6 +27,15 @@ impl Merge for Totals {
         self.simulated_seconds.merge(other.simulated_seconds);
         self.checks.merge(other.checks);
         self.nonempty_checks.merge(other.nonempty_checks);
+    }
+}
+
+impl Merge for Baseline {
+    fn merge(&mut self, other: Self) {
+        self.engines.extend(other.engines);
+        add_counts(&mut self.old, other.old);
+        add_counts(&mut self.fixed, other.fixed);
+        add_counts(&mut self.lost, other.lost);
     }
 }
 
@@ -115,12 +125,9 @@ impl Run {
         self.rewrites.merge(other.rewrites);
         self.reruns.merge(other.reruns);
         self.notes.extend(other.notes);
-        for (name, count) in other.constructs {
-            self.constructs.entry(name).or_default().merge(count);
-        }
-        for (name, count) in other.coverage {
-            self.coverage.entry(name).or_default().merge(count);
-        }
+        add_counts(&mut self.constructs, other.constructs);
+        add_counts(&mut self.coverage, other.coverage);
+        self.baseline.merge(other.baseline);
         for (name, replay) in other.known {
             self.known.entry(name).and_modify(|own| *own = replay.max(*own)).or_insert(replay);
         }

@@ -38,6 +38,7 @@ impl Run {
             ("rules", rules.join(", ")),
             ("coverage", self.coverage_points()),
             ("rewrote", self.rewrites.to_string()),
+            ("baseline", self.baseline.name()),
             ("ran twice", self.reruns.to_string()),
             ("digest", if self.digest.0 > 0 { self.digest.to_string() } else { String::new() }),
         ];

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::report::Report;
+use crate::results::baseline::Baseline;
 use crate::results::digest::Digest;
 use crate::results::engine::EngineId;
 use crate::results::finding::Finding;
@@ -54,6 +55,8 @@ struct EngineSummary {
     claims: BTreeMap<String, ClaimTally>,
     #[serde(default)]
     constructs: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "Baseline::is_absent")]
+    baseline: Baseline,
     #[serde(default)]
     shards: Vec<ShardRecord>,
     #[serde(default)]
@@ -114,6 +117,7 @@ impl From<&Report> for Document {
             reruns: run.reruns,
             claims: run.claims.clone(),
             constructs: run.constructs.clone(),
+            baseline: run.baseline.clone(),
             shards: run.shards.clone(),
             merged: run.is_merged,
             known: run.known.clone(),
@@ -171,6 +175,7 @@ impl TryFrom<Document> for Report {
                 known: summary.known,
                 claims: summary.claims,
                 constructs: summary.constructs,
+                baseline: summary.baseline,
                 digest,
                 totals,
                 timing,

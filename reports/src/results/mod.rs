@@ -1,5 +1,6 @@
 //! What a run has found, as data.
 
+pub mod baseline;
 pub mod digest;
 pub mod engine;
 pub mod finding;

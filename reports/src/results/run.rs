@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Baseline;
 use super::digest::Digest;
 use super::engine::EngineId;
 use super::finding::Finding;
@@ -40,6 +41,7 @@ pub struct Run {
     pub coverage: BTreeMap<String, u64>,
     /// In how many scenarios the engine carried out each construct, as in `view:outer-join`.
     pub constructs: BTreeMap<String, u64>,
+    pub baseline: Baseline,
     pub rewrites: Rewrites,
     pub reruns: Reruns,
     pub inconclusive: Vec<Inconclusive>,

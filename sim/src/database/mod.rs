@@ -18,7 +18,9 @@ mod transport;
 use std::any::Any;
 use std::collections::BTreeMap;
 
-use mvcheck_sql::{Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Seconds, Speller};
+use mvcheck_sql::{
+    Capability, Connection, Control, Dialect, Engine, EngineError, FullProfile, Job, Outcome, Seconds, Speller,
+};
 
 use self::machine::Machine;
 pub use self::machine::Shortage;
@@ -30,6 +32,7 @@ pub use self::transport::{Transport, Wait};
 pub struct Database {
     shared: Shared,
     sessions: BTreeMap<Connection, SessionState>,
+    baseline: Option<Box<Database>>,
 }
 
 impl Database {
@@ -48,7 +51,30 @@ impl Database {
             meter: Meter::default(),
             profile,
         };
-        Self { shared, sessions: BTreeMap::new() }
+        Self { shared, sessions: BTreeMap::new(), baseline: None }
+    }
+
+    /// Every step that is judged is then taken on the baseline too, and what both get wrong alike is no failure.
+    pub fn with_baseline(self, baseline: Self) -> Result<Self, EngineError> {
+        let own = self.profile().summary();
+        let theirs = baseline.profile().summary();
+        if own.dialect != theirs.dialect || own.has(Capability::Simulated) != theirs.has(Capability::Simulated) {
+            let why = format!("{} cannot be the baseline of {}: name another build of that", theirs.name, own.name);
+            return Err(EngineError::Unavailable(why));
+        }
+        Ok(Self { baseline: Some(baseline.into()), ..self })
+    }
+
+    /// Says that it is the baseline which is unavailable.
+    pub fn baseline_error(error: EngineError) -> EngineError {
+        match error {
+            EngineError::Unavailable(why) => EngineError::Unavailable(format!("the baseline: {why}")),
+            other => other,
+        }
+    }
+
+    pub fn baseline(&mut self) -> Option<&mut Self> {
+        self.baseline.as_deref_mut()
     }
 
     /// Without what this version of the engine turns out to lack. It fails if the profile cannot work here.

@@ -27,6 +27,10 @@ pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Step, &Outcome) -> ControlFlow
 
 pub(crate) struct Driver<'a> {
     engine: &'a mut Database,
+    pub state: DriverState,
+}
+
+pub(crate) struct DriverState {
     /// The simulated clock.
     now: Seconds,
     /// The outcome so far of the statement that each connection last sent.
@@ -34,17 +38,21 @@ pub(crate) struct Driver<'a> {
     digest: Xxh3,
 }
 
+impl Default for DriverState {
+    fn default() -> Self {
+        Self { now: EPOCH, sent: BTreeMap::new(), digest: Xxh3::new() }
+    }
+}
+
 impl<'a> Driver<'a> {
-    /// It must be reset before its first step.
-    pub fn new(engine: &'a mut Database) -> Self {
-        Self { engine, now: EPOCH, sent: BTreeMap::new(), digest: Xxh3::new() }
+    /// Unless it goes on from an earlier state, it must be reset before its first step.
+    pub fn new(engine: &'a mut Database, state: DriverState) -> Self {
+        Self { engine, state }
     }
 
     pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.engine.reset(dialect)?;
-        self.now = EPOCH;
-        self.sent.clear();
-        self.digest.reset();
+        self.state = DriverState::default();
         Ok(())
     }
 
@@ -58,12 +66,12 @@ impl<'a> Driver<'a> {
     }
 
     pub fn now(&self) -> Seconds {
-        self.now
+        self.state.now
     }
 
     /// The digest of every step and outcome so far.
     pub fn digest(&self) -> u128 {
-        self.digest.digest128()
+        self.state.digest.digest128()
     }
 
     /// A simulated engine's background jobs, each with the moment at which it is next due.
@@ -74,7 +82,7 @@ impl<'a> Driver<'a> {
 
     /// The outcome so far of the connection's last `send`.
     pub fn sent(&self, connection: Connection) -> Option<&Outcome> {
-        self.sent.get(&connection)
+        self.state.sent.get(&connection)
     }
 
     /// One step may be several calls: an `advance` runs the jobs that fall due, and a lost reply disconnects.
@@ -95,11 +103,11 @@ impl<'a> Driver<'a> {
     }
 
     fn advance(&mut self, step: &Step, span: Seconds, observer: Observer) -> Result<(), EngineError> {
-        let end = self.now + span;
+        let end = self.state.now + span;
         for _ in 0..=JOBS_PER_ADVANCE_MAX {
             let next =
                 self.engine.jobs()?.into_iter().map(|(job, due)| (due, job)).min().filter(|(due, _)| *due <= end);
-            let gap = next.as_ref().map_or(end, |(due, _)| *due) - self.now;
+            let gap = next.as_ref().map_or(end, |(due, _)| *due) - self.state.now;
             if gap > 0 {
                 let _ = self.call(&Step::new(step.connection, Control::Jump(gap)), observer)?;
             }
@@ -139,10 +147,10 @@ impl<'a> Driver<'a> {
             Action::Adopt { .. } => Outcome::done(),
         };
         match &step.action {
-            Action::Send { .. } | Action::Await { .. } => _ = self.sent.insert(connection, outcome.clone()),
-            Action::Control(Control::Jump(seconds)) => self.now += seconds,
+            Action::Send { .. } | Action::Await { .. } => _ = self.state.sent.insert(connection, outcome.clone()),
+            Action::Control(Control::Jump(seconds)) => self.state.now += seconds,
             Action::Control(control) => {
-                for (other, sent) in &mut self.sent {
+                for (other, sent) in &mut self.state.sent {
                     if control.closes(connection, *other) && *sent == Outcome::Waiting {
                         *sent = Outcome::Unknown(Uncertainty::LostReply);
                     }
@@ -155,11 +163,11 @@ impl<'a> Driver<'a> {
     }
 
     fn report(&mut self, step: &Step, outcome: &Outcome, observer: Observer) -> ControlFlow<()> {
-        step.hash(&mut self.digest);
+        step.hash(&mut self.state.digest);
         match outcome {
             // A message may hold an address or the name of a scratch database.
-            Outcome::Failed(error) => error.kind.hash(&mut self.digest),
-            other => other.hash(&mut self.digest),
+            Outcome::Failed(error) => error.kind.hash(&mut self.state.digest),
+            other => other.hash(&mut self.state.digest),
         }
         observer(step, outcome)
     }

@@ -6,6 +6,7 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
 
+use super::baseline::{Standing, label};
 use crate::features::{Feature, Features, row_features, scenario_features};
 
 /// A step that was taken.
@@ -37,6 +38,7 @@ pub struct Failure {
     pub dialect: Dialect,
     /// The last is the one that shows the violation.
     pub events: Vec<Event>,
+    pub standing: Standing,
 }
 
 /// The tables and views that a statement names.
@@ -81,6 +83,11 @@ impl Failure {
             found.insert(Feature::Named(format!("error:{code}")));
         }
         found
+    }
+
+    /// Its rule and its symptom.
+    pub fn label(&self) -> String {
+        label(&self.violation)
     }
 
     /// The step that shows the violation.

@@ -9,6 +9,7 @@ use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Connection, Dialect, EngineError, Name, Outcome, Scenario, Step};
 
+use super::baseline::{Contrast, Standing};
 use super::failure::{Event, Failure, names};
 use super::judging::{Judging, StepResult};
 use crate::features::{Features, used_by};
@@ -18,6 +19,10 @@ pub struct History {
     pub dialect: Dialect,
     pub events: Vec<Event>,
     pub failures: Vec<Failure>,
+    /// The failures that the baseline has too.
+    pub old: Vec<Failure>,
+    /// What the comparison with the baseline showed, beside the failures.
+    pub contrasts: Vec<(Contrast, String)>,
     /// Why the judge could not follow the scenario to its end.
     pub inconclusive: Option<String>,
     /// Why the engine could not be driven to the scenario's end.
@@ -105,6 +110,10 @@ impl History {
         session.judge.count_read(step, &result.outcome, result.is_judged());
         let second = session.driver.now() - EPOCH;
         let dialect = session.dialect;
+        let standing = result.standing().unwrap_or(Standing::New);
+        if result.objection.is_none() && result.unjudged.is_none() {
+            self.contrasts.extend(result.on_baseline.contrast(step, &result.outcome));
+        }
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
         self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });
         let violation = match result.objection {
@@ -118,7 +127,7 @@ impl History {
         };
         let mut events = self.events.clone();
         events.extend(result.extra_read.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
-        let failure = Failure { violation, dialect, events };
+        let failure = Failure { violation, dialect, events, standing };
 
         let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);
         let views: Vec<Name> = failure.names().into_iter().filter(is_view).collect();
@@ -129,7 +138,7 @@ impl History {
             rule.section() == Section::Refresh && !views.is_empty() && views.iter().all(|it| self.tainted.contains(it));
         let is_about_tables = matches!(rule, Rule::TableMatchesModel | Rule::TableDurable);
         let is_consequence = self.are_tables_wrong && !(is_about_tables && kind == Kind::DataLoss);
-        if kind != Kind::Deviation && !self.are_tables_wrong {
+        if kind != Kind::Deviation && !self.are_tables_wrong && standing != Standing::Old {
             self.wrong_views.extend(views.iter().cloned());
         }
         if rule == Rule::RefreshAtomic {
@@ -157,7 +166,12 @@ impl History {
         let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
             && self.failures.iter().any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
         if !is_repeat && !is_tainted && (!is_consequence || kind == Kind::Crash) {
-            self.failures.push(failure);
+            if standing == Standing::Old {
+                self.contrasts.push((Contrast::Old, failure.label()));
+                self.old.push(failure);
+            } else {
+                self.failures.push(failure);
+            }
         }
     }
 

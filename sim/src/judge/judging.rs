@@ -5,14 +5,17 @@ use std::ops::ControlFlow;
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
 use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Step};
 
+use super::baseline::{BaselineRun, OnBaseline, Standing};
 use crate::database::Database;
-use crate::drive::Driver;
+use crate::drive::{Driver, DriverState};
 
 pub(crate) struct Judging<'a> {
     pub driver: Driver<'a>,
     pub judge: Judge,
     pub dialect: Dialect,
     pub profile: FullProfile,
+    /// `None` if the engine has no baseline, or that can take no more steps.
+    baseline: Option<BaselineRun>,
 }
 
 /// What a step came to.
@@ -27,9 +30,26 @@ pub(crate) struct StepResult {
     pub is_cross_checked: bool,
     /// It failed, as its script says that it should.
     pub is_expected_failure: bool,
+    pub on_baseline: OnBaseline,
 }
 
 impl StepResult {
+    fn new(outcome: Outcome, objection: Option<Objection>, unjudged: Option<Unjudged>) -> Self {
+        Self {
+            outcome,
+            objection,
+            extra_read: None,
+            unjudged,
+            is_cross_checked: false,
+            is_expected_failure: false,
+            on_baseline: OnBaseline::Absent,
+        }
+    }
+
+    pub fn standing(&self) -> Option<Standing> {
+        self.violation().map(|violation| self.on_baseline.standing(violation))
+    }
+
     pub fn violation(&self) -> Option<&Violation> {
         match &self.objection {
             Some(Objection::Violation(violation)) => Some(violation),
@@ -48,19 +68,48 @@ impl<'a> Judging<'a> {
     /// It must be reset before its first step.
     pub fn idle(engine: &'a mut Database) -> Self {
         let profile = engine.profile().clone();
-        Self { judge: Judge::new(&profile), driver: Driver::new(engine), dialect: profile.dialect, profile }
+        let driver = Driver::new(engine, DriverState::default());
+        Self { judge: Judge::new(&profile), driver, dialect: profile.dialect, profile, baseline: None }
     }
 
     pub fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
         self.driver.reset(dialect)?;
         self.judge = Judge::new(&self.profile.in_dialect(dialect));
         self.dialect = dialect;
+        if let Some(engine) = self.driver.engine().baseline() {
+            let mut baseline = Judging::idle(engine);
+            baseline.reset(dialect).map_err(Database::baseline_error)?;
+            self.baseline = Some(BaselineRun { driver: baseline.driver.state, judge: baseline.judge });
+        }
         Ok(())
+    }
+
+    /// Takes the step on the engine, and then on its baseline.
+    pub fn step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
+        let result = self.own_step(step)?;
+        Ok(StepResult { on_baseline: self.baseline_step(step)?, ..result })
+    }
+
+    fn baseline_step(&mut self, step: &Step) -> Result<OnBaseline, EngineError> {
+        let Some(engine) = self.driver.engine().baseline() else { return Ok(OnBaseline::Absent) };
+        let Some(BaselineRun { driver, judge }) = self.baseline.take() else { return Ok(OnBaseline::Unknown) };
+        let profile = engine.profile().clone();
+        let driver = Driver::new(engine, driver);
+        let mut baseline = Judging { driver, judge, dialect: self.dialect, profile, baseline: None };
+        let result = match baseline.own_step(step) {
+            Ok(result) => OnBaseline::took(result.outcome, result.objection),
+            Err(EngineError::Unsupported(_)) => OnBaseline::Unknown,
+            Err(error) => return Err(Database::baseline_error(error)),
+        };
+        if result.goes_on() {
+            self.baseline = Some(BaselineRun { driver: baseline.driver.state, judge: baseline.judge });
+        }
+        Ok(result)
     }
 
     /// Takes the step, and the reads that it calls for: after an unknown outcome, where the model has no answer, and
     /// in search of a violation's cause.
-    pub fn step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
+    fn own_step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
         if let Some(objected) = self.free_connection(step)? {
             return Ok(objected);
         }
@@ -69,14 +118,7 @@ impl<'a> Judging<'a> {
             let objection =
                 sent.is_none().then(|| Objection::Inconclusive("nothing was sent that could be awaited".into()));
             let outcome = sent.cloned().unwrap_or(Outcome::Waiting);
-            return Ok(StepResult {
-                outcome,
-                objection,
-                extra_read: None,
-                unjudged: None,
-                is_cross_checked: false,
-                is_expected_failure: false,
-            });
+            return Ok(StepResult::new(outcome, objection, None));
         }
         let mut result = self.judged(step)?;
         if result.objection.is_none() && leaves_outcome_unknown(step) {
@@ -98,7 +140,7 @@ impl<'a> Judging<'a> {
     fn free_connection(&mut self, step: &Step) -> Result<Option<StepResult>, EngineError> {
         for action in [Action::Await { until: None }, Control::Disconnect.into()] {
             if step.action.sql().is_some() && self.driver.sent(step.connection) == Some(&Outcome::Waiting) {
-                let result = self.step(&Step::new(step.connection, action))?;
+                let result = self.own_step(&Step::new(step.connection, action))?;
                 if result.objection.is_some() {
                     return Ok(Some(result));
                 }
@@ -117,14 +159,7 @@ impl<'a> Judging<'a> {
                 ControlFlow::Break(())
             }
         })?;
-        Ok(StepResult {
-            outcome,
-            objection,
-            extra_read: None,
-            unjudged: self.judge.take_unjudged(),
-            is_cross_checked: false,
-            is_expected_failure: false,
-        })
+        Ok(StepResult::new(outcome, objection, self.judge.take_unjudged()))
     }
 
     /// Compares what the model could not judge with the engine's own answer. A difference counts only if both sides

@@ -1,5 +1,6 @@
 //! Shows the oracle's judge what a driver does, makes the extra reads that it asks for, and keeps the history.
 
+mod baseline;
 #[cfg(madsim)]
 mod cluster;
 mod failure;
@@ -12,6 +13,7 @@ mod signature;
 #[cfg(madsim)]
 pub use cluster::run_cluster;
 
+pub use baseline::{Contrast, Standing};
 pub use failure::{Event, Failure};
 pub use history::{History, run};
 pub(crate) use judging::Judging;

@@ -8,6 +8,7 @@ use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Action, Effect, EngineError, Outcome, Step};
 
+use super::baseline::{OnBaseline, Standing};
 use super::failure::Failure;
 use super::history::History;
 use super::judging::{Judging, StepResult};
@@ -67,7 +68,7 @@ pub enum LiteralResults {
 }
 
 /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
-/// since the results after it were written for another state.
+/// since the results after it were written for another state, unless the baseline has it too.
 pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
     let mut run = ScriptResult::default();
     let compares = results == LiteralResults::Compare && !script.is_repro;
@@ -101,7 +102,7 @@ pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResult
         }
         Ok(())
     });
-    if compares && history.failures.is_empty() && history.stopped.is_none() {
+    if compares && history.failures.is_empty() && history.old.is_empty() && history.stopped.is_none() {
         let taken = script.entries.iter().zip(&run.outcomes);
         for rule in taken.filter_map(|(entry, outcome)| shown_rule(entry, outcome)) {
             *history.coverage.rules.entry(rule).or_default() += 1;
@@ -145,12 +146,17 @@ impl EntryRun<'_, '_> {
             // No result is wrong here, but if the statement was to change something, all later ones would be.
             (Outcome::Failed(error), Some(_)) if error.is_limit() => self.is_last = !expected.has_rows(),
             (_, Some(mismatch)) => {
-                self.is_last = true;
                 if result.violation().is_none_or(|it| it.kind == Kind::Deviation) {
-                    result.objection = Some(literal_violation(self.entry, &mismatch, &outcome));
+                    result.objection = Some(literal_violation(self.entry, &mismatch, &outcome).into());
                     result.extra_read = None;
+                    if let OnBaseline::Took { outcome: theirs, violation } = &mut result.on_baseline
+                        && expected.check(theirs).is_err_and(|it| it == mismatch)
+                    {
+                        *violation = Some(literal_violation(self.entry, &mismatch, theirs).into());
+                    }
                     basis = Basis::Literal(mismatch);
                 }
+                self.is_last = result.standing() != Some(Standing::Old);
             }
             (_, None) => {}
         }
@@ -225,6 +231,7 @@ impl EntryRun<'_, '_> {
             };
             if basis == Basis::Judge && self.history.failures.iter().any(repeats) {
                 result.objection = None;
+                result.on_baseline = OnBaseline::Absent;
             }
         }
         if let Some(Objection::Inconclusive(_)) = result.objection {
@@ -252,12 +259,12 @@ fn rule_of(entry: &Entry) -> Rule {
     entry.rule.as_ref().and_then(|rule| rule.parse().ok()).unwrap_or(plain)
 }
 
-fn literal_violation(entry: &Entry, mismatch: &Mismatch, outcome: &Outcome) -> Objection {
+fn literal_violation(entry: &Entry, mismatch: &Mismatch, outcome: &Outcome) -> Violation {
     let first_line = |text: &str| text.lines().next().unwrap_or("nothing").to_owned();
     let (kind, summary) = match outcome {
         Outcome::Failed(_) => (Kind::Error, format!("the step gave {}", first_line(&mismatch.actual))),
         _ if entry.expected.has_rows() => (Kind::WrongResult, "the rows are not those that the script lists".into()),
         _ => (Kind::WrongResult, format!("the step should have given {}", first_line(&mismatch.expected))),
     };
-    Violation::new(rule_of(entry), kind, summary).into()
+    Violation::new(rule_of(entry), kind, summary)
 }

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use mvcheck_model::{Kind, Section, Violation};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Row, Value};
+use mvcheck_sql::{Row, SqlError, Value};
 
 use super::failure::Failure;
 
@@ -35,10 +35,7 @@ impl Symptom {
         let missing = &violation.difference.missing;
         let extra = &violation.difference.extra;
         match &violation.error {
-            Some(error) => {
-                let code = error.code.iter().map(|code| format!("{code}: "));
-                Self::Message(code.chain([masked(&error.message)]).collect())
-            }
+            Some(error) => Self::of_error(error),
             None if violation.kind == Kind::Crash => Self::Message(last_output(&violation.summary)),
             None => match (missing.is_empty(), extra.is_empty()) {
                 (true, true) if violation.expected.is_some() => Self::WrongOrder,
@@ -49,6 +46,11 @@ impl Symptom {
                 _ => Self::WrongValues,
             },
         }
+    }
+
+    pub(crate) fn of_error(error: &SqlError) -> Self {
+        let code = error.code.iter().map(|code| format!("{code}: "));
+        Self::Message(code.chain([masked(&error.message)]).collect())
     }
 
     /// Whether it is one of those that turn into each other as rows come and go.

@@ -5,7 +5,7 @@ use mvcheck_sql::Scenario;
 use mvcheck_sql::profile::Construct;
 
 use crate::features::{row_features, scenario_features, step_features};
-use crate::judge::Symptom;
+use crate::judge::{Standing, Symptom};
 
 pub(super) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
     let is_told_by_its_symptom = |violation: &Violation| {
@@ -14,6 +14,11 @@ pub(super) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
     original.rule.reduces_to(found.rule)
         && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
         && (Symptom::of(original) == Symptom::of(found) || ![original, found].into_iter().any(is_told_by_its_symptom))
+}
+
+/// A regression must stay one. What the baseline gets wrong too is shrunk on the build alone, and compared afterwards.
+pub(super) fn keeps(original: Standing, found: Standing) -> bool {
+    original != Standing::New || found == Standing::New
 }
 
 /// With a feature that the failure did not have, it could turn into another, more common defect.

@@ -41,6 +41,7 @@ fn simplify_read(session: &mut Judging<'_>, failure: &mut Failure) -> Result<(),
             if result.extra_read.is_none()
                 && !result.is_cross_checked
                 && result.violation().is_some_and(|it| is_same_failure(&failure.violation, it))
+                && result.standing() >= Some(failure.standing)
             {
                 best = candidate;
                 found = Some(result);
@@ -50,6 +51,7 @@ fn simplify_read(session: &mut Judging<'_>, failure: &mut Failure) -> Result<(),
     }
     if let (Some(result), Some(last)) = (found, failure.events.last_mut()) {
         failure.violation = result.violation().unwrap_or(&failure.violation).clone();
+        failure.standing = result.standing().unwrap_or(failure.standing);
         last.step = best.steps.remove(0);
         last.outcome = result.outcome;
     }

@@ -87,7 +87,7 @@ pub fn shrink_or_attribute(
     let tried = HashSet::new();
     let mut shrinker = Shrinker { runner, tried, best: failure, tries: 1, shows_in_place: None };
     if let Some(plain) = set_up::with_plain_tables(&shrinker.best).filter(|_| has_budget(0))
-        && let Some(failure) = shrinker.runner.run_from_empty(&plain, &shrinker.best.violation)?
+        && let Some(failure) = shrinker.runner.run_from_empty(&plain, &shrinker.best)?
     {
         shrinker.best = failure;
     }
@@ -228,10 +228,10 @@ impl Shrinker<'_> {
         if self.passes_in_place(candidate)? {
             return Ok(false);
         }
-        let mut found = self.runner.run(candidate, &self.best.violation)?;
+        let mut found = self.runner.run(candidate, &self.best)?;
         for _ in 1..self.tries {
             if found.is_none() {
-                found = self.runner.run_from_empty(candidate, &self.best.violation)?;
+                found = self.runner.run_from_empty(candidate, &self.best)?;
             }
         }
         let smaller = found.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
@@ -240,12 +240,11 @@ impl Shrinker<'_> {
 
     /// Most candidates pass, and this rules them out with no DDL.
     fn passes_in_place(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
-        let Failure { violation, .. } = &self.best;
         if self.shows_in_place.is_none() {
-            self.shows_in_place = self.runner.fails_in_place(&self.best.scenario(), violation)?;
+            self.shows_in_place = self.runner.fails_in_place(&self.best.scenario(), &self.best)?;
         }
         let is_reliable = self.shows_in_place == Some(true) && self.tries == 1;
-        Ok(is_reliable && self.runner.fails_in_place(candidate, violation)? == Some(false))
+        Ok(is_reliable && self.runner.fails_in_place(candidate, &self.best)? == Some(false))
     }
 
     /// Runs the best again from an empty database. One miss is enough to reject a candidate only if it always fails.
@@ -259,7 +258,7 @@ impl Shrinker<'_> {
         let mut failed = 0;
         let mut passed = 0;
         while if passed == 0 { failed < enough } else { failed == 0 && passed < 2 * FLAKY_TRIES } {
-            match self.runner.run_from_empty(&self.best.scenario(), &self.best.violation)? {
+            match self.runner.run_from_empty(&self.best.scenario(), &self.best)? {
                 Some(_) => failed += 1,
                 None => passed += 1,
             }

@@ -1,11 +1,10 @@
 //! Runs the shrinker's candidates, and keeps what it can of the last one's database, since DDL on a server is slow.
 
 use crate::database::Database;
-use mvcheck_model::Violation;
 use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
 use mvcheck_sql::{Action, Connection, EngineError, FullProfile, Scenario, Step};
 
-use super::compare::is_same_failure;
+use super::compare::{is_same_failure, keeps};
 use super::edit::is_definition;
 use crate::judge::{Failure, History, Judging};
 
@@ -35,7 +34,7 @@ impl<'a> Runner<'a> {
     }
 
     /// The same failure as `wanted`, if the scenario has one. Candidates that differ only in their last query share a run.
-    pub fn run(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<Failure>, EngineError> {
+    pub fn run(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
         let Some((last, before)) = scenario.steps.split_last() else { return Ok(None) };
         let mut history = match self.before_last_read.take() {
             Some((steps, history)) if steps == before => history,
@@ -49,16 +48,16 @@ impl<'a> Runner<'a> {
         history.take(&mut self.session, last)?;
         self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
         self.standing = self.parts(scenario).filter(|_| !history.is_over()).map(|parts| parts.definitions);
-        Ok(history.failures.into_iter().find(|failure| is_same_failure(wanted, &failure.violation)))
+        Ok(recurrence(history, wanted))
     }
 
-    pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<Failure>, EngineError> {
+    pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
         self.before_last_read = None;
         self.run(scenario, wanted)
     }
 
     /// Whether the scenario fails in the objects that are there, with only their rows reset. `None` if it needs others.
-    pub fn fails_in_place(&mut self, scenario: &Scenario, wanted: &Violation) -> Result<Option<bool>, EngineError> {
+    pub fn fails_in_place(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<bool>, EngineError> {
         let Some(parts) = self.parts(scenario).filter(|parts| self.standing.as_ref() == Some(&parts.definitions))
         else {
             return Ok(None);
@@ -66,13 +65,13 @@ impl<'a> Runner<'a> {
         self.before_last_read = None;
         let reset = self.take(&parts.reset())?;
         // The defect may have left a view that no refresh mends.
-        if reset.is_over() || !reset.failures.is_empty() {
+        if reset.is_over() || !reset.failures.is_empty() || !reset.old.is_empty() {
             self.standing = None;
             return Ok(None);
         }
         let history = self.take(&parts.rest)?;
         self.standing.take_if(|_| history.is_over());
-        Ok(Some(history.failures.iter().any(|failure| is_same_failure(wanted, &failure.violation))))
+        Ok(Some(recurrence(history, wanted).is_some()))
     }
 
     fn take(&mut self, steps: &[Step]) -> Result<History, EngineError> {
@@ -104,6 +103,12 @@ impl<'a> Runner<'a> {
         }
         (has_view && !parts.rest.is_empty()).then_some(parts)
     }
+}
+
+fn recurrence(history: History, wanted: &Failure) -> Option<Failure> {
+    let mut failures = history.failures.into_iter().chain(history.old);
+    failures
+        .find(|found| is_same_failure(&wanted.violation, &found.violation) && keeps(wanted.standing, found.standing))
 }
 
 impl SplitScenario {

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use mvcheck_model::Section;
 use mvcheck_reports::{Finding, Shape};
-use mvcheck_sim::{Database, Failure, Feature, Features, History, Shrunk, run, shrink_or_attribute, slice};
+use mvcheck_sim::{
+    Contrast, Database, Failure, Feature, Features, History, Shrunk, Standing, run, shrink_or_attribute, slice,
+};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
@@ -85,7 +87,9 @@ impl CampaignRun<'_> {
             self.state().cut_short.notes.insert(DID_NOT_RECUR.into());
             return Ok(());
         };
-        if let Some(defect) = self.defect_by_query(&failure) {
+        // Only its own repro can show that a failure which the baseline has in another form is a regression.
+        let is_new = |failure: &Failure| failure.standing == Standing::New;
+        if let Some(defect) = self.defect_by_query(&failure).filter(|_| is_new(&failure)) {
             self.state().triage.file(&name, defect);
             return Ok(());
         }
@@ -98,10 +102,17 @@ impl CampaignRun<'_> {
         };
         let suspect = |failure: &Failure| {
             let found = shape_of(failure);
-            self.defect_where(|shape| shape.explains(&found)).map(|(shape, _)| ways_to_meet(&shape, &found))
+            self.defect_where(|shape| is_new(failure) && shape.explains(&found))
+                .map(|(shape, _)| ways_to_meet(&shape, &found))
         };
         let Shrunk { failure, is_minimal, is_attributed } =
             shrink_or_attribute(engine, failure, &mut has_budget, &suspect)?;
+        if failure.standing == Standing::Old {
+            let state = &mut *self.state();
+            let count = state.triage.dismiss(&name);
+            state.statistics.count_contrast(Contrast::Old, failure.label(), count);
+            return Ok(());
+        }
         let found = shape_of(&failure);
         let shrunk = match self.defect_where(|shape| is_attributed && shape.explains(&found)) {
             Some((_, defect)) => defect,

@@ -183,6 +183,14 @@ impl Triage {
         self.findings = fold(mem::take(&mut self.findings));
     }
 
+    /// It has turned out to be no finding. Returns how many failures it stood for.
+    pub fn dismiss(&mut self, name: &str) -> u64 {
+        self.cases.get_mut(name).map_or(0, |case| {
+            case.stage = Examination::Shrunk;
+            case.finding.count
+        })
+    }
+
     /// Failures that were never shrunk and that no finding explains get one for each rule. `whole` reads one from disk.
     pub fn findings(&self, whole: impl Fn(&str) -> Option<Finding>) -> Vec<Finding> {
         let mut unshrunk: Vec<_> = self.unshrunk().collect();

@@ -1,7 +1,7 @@
 //! The command line's grammar.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -9,7 +9,7 @@ use mvcheck_sql::Dialect;
 
 use super::examples;
 use crate::campaign::{DriverKind, Shard, parse_seeds};
-use crate::engines::installable;
+use crate::engines::{Release, installable};
 
 pub const DEADLINE_DEFAULT: &str = "30s";
 
@@ -79,10 +79,11 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         update: Option<PathBuf>,
     },
-    /// Put a pinned engine into the user's cache
+    /// Put an engine into the user's cache
     #[command(after_help = examples::INSTALL)]
     Install {
-        #[arg(value_parser = installable())]
+        /// seekdb, turso, pg_ivm or clickhouse, with @VERSION for another release than the pinned one
+        #[arg(value_parser = installed_as)]
         name: String,
     },
     /// Print a script that completes these commands in a shell
@@ -90,12 +91,26 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Command {
+    pub fn takes_baseline(&self) -> bool {
+        match self {
+            Self::Check => true,
+            Self::Sim(sim) => sim.driver == DriverKind::Step,
+            Self::Replay { files, overrides } => !overrides && !files.iter().any(|file| is_history(file)),
+            _ => false,
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct Common {
-    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse, exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
+    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse (those four also as NAME@VERSION or NAME@DIR), exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
     // Read as text: clap's message for a bad value would repeat any password in it.
     #[arg(long, global = true)]
     pub engine: Option<String>,
+    /// An earlier build, in --engine's form. Each step is taken on both, and only what has got worse fails the run
+    #[arg(long, global = true, value_name = "ENGINE")]
+    pub baseline: Option<String>,
     /// A built-in profile or a profile's file, in place of the engine's own
     #[arg(long, global = true, value_name = "NAME|FILE")]
     pub profile: Option<String>,
@@ -171,6 +186,21 @@ pub struct Mutants {
     /// How long to search for each mutant, on one core
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     pub duration: Duration,
+}
+
+pub fn is_history(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("history"))
+}
+
+fn installed_as(text: &str) -> Result<String, String> {
+    let (name, release) = text.split_once('@').unzip();
+    if !installable().contains(&name.unwrap_or(text)) {
+        return Err(format!("the engines to install are {}", installable().join(", ")));
+    }
+    match release.map(Release::from) {
+        Some(Release::Folder(_)) => Err("expected a version after the @, as in turso@0.8.3".into()),
+        _ => Ok(text.into()),
+    }
 }
 
 fn dialect(text: &str) -> Result<Dialect, String> {

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Inconclusive, Known, Report, Verdict};
-use mvcheck_sim::GeneratorOptions;
+use mvcheck_sim::{Database, GeneratorOptions};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
 
-use super::threads::is_history;
+use super::arguments::is_history;
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, DriverKind};
 use crate::confirm::confirm;
+use crate::engines::EngineOptions;
 use crate::known::Replayed;
 use crate::report::Statistics;
 use crate::workers::Workers;
@@ -29,7 +30,9 @@ impl Context {
             let mut campaign =
                 Campaign::new(self.generator(workers.profile().clone(), Some(&known.open))?, 0..CHECK_SEEDS);
             campaign.known.clone_from(&known.findings);
-            campaign.driver = DriverKind::best_for(workers.profile().summary());
+            if self.baseline.is_none() {
+                campaign.driver = DriverKind::best_for(workers.profile().summary());
+            }
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
             Ok(statistics)
@@ -122,10 +125,19 @@ impl Context {
         })
     }
 
+    fn open_engine(&self) -> Result<Database, EngineError> {
+        let engine = self.engine.open(&self.options)?;
+        let Some(baseline) = &self.baseline else { return Ok(engine) };
+        // Beside the same engine, the profile is all that there is to compare.
+        let profile = self.options.profile.clone().filter(|_| *baseline != self.engine || self.common.mutant.is_some());
+        let baseline = baseline.open(&EngineOptions { mutant: None, profile, ..self.options.clone() });
+        engine.with_baseline(baseline.map_err(Database::baseline_error)?)
+    }
+
     pub(super) fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let jobs = self.common.jobs.map_or(cores * self.engine.jobs_per_core(), usize::from).min(jobs_max);
-        Workers::open(&|| self.engine.open(&self.options), jobs).map_err(|error| match error {
+        Workers::open(&|| self.open_engine(), jobs).map_err(|error| match error {
             EngineError::Unsupported(_) if self.common.profile.is_some() => bad_usage(error),
             _ => self.unreachable(&error.to_string()),
         })
@@ -146,7 +158,7 @@ impl Context {
         for name in &workers.profile().clone().left_out {
             run.notes.insert(format!("the profile's `{name}` was left out, since this version of the engine lacks it"));
         }
-        confirm(&mut workers, &mut run.findings, self.chosen_dialect());
+        confirm(&mut workers, &mut run, self.chosen_dialect());
         if interrupt::requested() {
             run.inconclusive.push(Inconclusive::fatal("the run was interrupted; run it again to its end"));
         }

@@ -7,6 +7,7 @@ Examples:
   mvcheck install seekdb
   mvcheck sim --engine seekdb --duration 10m    search a real OceanBase server
   mvcheck replay repro.slt --engine seekdb
+  mvcheck check --engine turso@0.8.4 --baseline turso@0.8.3    fail only for what has got worse
 
 Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.";
 

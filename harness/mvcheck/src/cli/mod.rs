@@ -38,6 +38,7 @@ fn bad_usage(error: impl ToString) -> Stop {
 struct Context {
     common: Common,
     engine: EngineSpec,
+    baseline: Option<EngineSpec>,
     options: EngineOptions,
     known: Option<Known>,
     /// The user is working through the repros in the output folder, so a new report must not remove them.
@@ -69,14 +70,20 @@ impl Context {
         for mutant in common.mutant.iter().flat_map(|names| names.split(',')) {
             check_mutant(mutant.trim(), &engine)?;
         }
+        let baseline = common.baseline.as_deref().map(str::parse::<EngineSpec>).transpose();
+        let baseline = baseline.map_err(|error| bad_usage(format!("--baseline: {error}")))?;
+        if baseline.is_some() && !command.takes_baseline() {
+            return Err(bad_usage("--baseline goes with `check`, `sim --driver step`, and `replay` of scripts"));
+        }
         let known = common.known.as_deref().map(known::read).transpose()?;
         let options = EngineOptions {
             mutant: common.mutant.clone(),
             allow_global: common.allow_global,
             deadline: common.deadline,
             profile: common.profile.as_deref().map(profiles::read).transpose()?,
+            release: None,
         };
-        let mut context = Self { common, engine, options, known, replays_from_out: false };
+        let mut context = Self { common, engine, baseline, options, known, replays_from_out: false };
         if let (Command::Replay { files, .. }, Ok(out)) = (command, context.out().canonicalize()) {
             let repros = out.join("repros");
             context.replays_from_out = files

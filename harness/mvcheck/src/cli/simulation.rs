@@ -154,6 +154,7 @@ impl Context {
             (GENERATOR, Some(fingerprint(&first))),
             ("the engine", Some(engine_of(generator.profile.summary()).to_string())),
             ("--engine", Some(self.engine.to_string())),
+            ("--baseline", self.baseline.as_ref().map(ToString::to_string)),
             ("--profile", self.options.profile.as_ref().map(|profile| fingerprint(&profile.text()))),
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),

@@ -1,6 +1,6 @@
 //! `sim --driver threads`, and `replay` of the histories that it saves.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Report, Verdict};
@@ -8,17 +8,13 @@ use mvcheck_sql::ast::Maintenance;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Dialect, Isolation, Profile};
 
-use super::arguments::Sim;
+use super::arguments::{Sim, is_history};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{FailFast, Shard};
 use crate::threads::{Rounds, file, of_saved};
 
 const DURATION: Duration = Duration::from_secs(60);
 const OPERATIONS_MAX: u32 = 100_000;
-
-pub(super) fn is_history(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("history"))
-}
 
 impl Context {
     pub(super) fn threads(&self, sim: &Sim) -> Result<Verdict, Stop> {

@@ -1,4 +1,4 @@
-//! Pinned engines in the user's cache. `pip` or `npm` fetches each.
+//! Engines in the user's cache. `pip` or `npm` fetches each.
 
 use std::env;
 use std::ffi::OsString;
@@ -13,6 +13,7 @@ use mvcheck_sql::EngineError;
 use super::deadline::Deadline;
 use super::mask::mask_passwords;
 use super::process::{Process, tail};
+use super::release::Release;
 
 /// The environment variable that moves the cache.
 pub const CACHE_VARIABLE: &str = "MVCHECK_CACHE";
@@ -24,7 +25,10 @@ pub(super) struct Package {
     name: &'static str,
     version: &'static str,
     installer: Installer,
-    requirements: &'static [&'static str],
+    /// Its name in the registry.
+    package: &'static str,
+    /// What the pinned version needs beside it.
+    companions: &'static [&'static str],
     /// The file that mvcheck needs from it.
     entry: &'static str,
     /// Where it has builds. Elsewhere `pip` says only that there is no such version.
@@ -43,7 +47,8 @@ pub(super) const SEEKDB: Package = Package {
     name: "seekdb",
     version: "1.3.0.post5",
     installer: Installer::Pip,
-    requirements: &["pylibseekdb==1.3.0.post5"],
+    package: "pylibseekdb",
+    companions: &[],
     entry: "pylibseekdb/seekdb",
     platforms: "Linux with glibc 2.28 or later (not musl), or macOS 15 or later",
 };
@@ -52,7 +57,8 @@ pub(super) const TURSO: Package = Package {
     name: "turso",
     version: "0.8.3",
     installer: Installer::Pip,
-    requirements: &["pyturso==0.8.3", "typing_extensions==4.16.0"],
+    package: "pyturso",
+    companions: &["typing_extensions==4.16.0"],
     entry: "turso/__init__.py",
     platforms: "a platform for which pyturso has a wheel",
 };
@@ -62,7 +68,8 @@ pub(super) const PG_IVM: Package = Package {
     name: "pg_ivm",
     version: "0.1.3",
     installer: Installer::Npm,
-    requirements: &["@electric-sql/pglite@0.6.3", "@electric-sql/pglite-pg_ivm@0.1.3"],
+    package: "@electric-sql/pglite-pg_ivm",
+    companions: &["@electric-sql/pglite@0.6.3"],
     entry: "node_modules/@electric-sql/pglite-pg_ivm/package.json",
     platforms: "any platform",
 };
@@ -71,7 +78,8 @@ pub(super) const CLICKHOUSE: Package = Package {
     name: "clickhouse",
     version: "26.11.1",
     installer: Installer::Pip,
-    requirements: &["chdb-core==26.11.1"],
+    package: "chdb-core",
+    companions: &[],
     entry: "chdb/__init__.py",
     platforms: "a platform for which chdb-core has a wheel",
 };
@@ -96,11 +104,13 @@ pub enum InstallError {
     Interrupted,
 }
 
-/// Puts an engine into the cache unless it is there, and returns its folder.
+/// Puts `NAME` or `NAME@VERSION` into the cache unless it is there, and returns its folder.
 /// The folder appears whole or not at all, however many installations run at once.
-pub fn install(name: &str) -> Result<PathBuf, InstallError> {
-    let package = PACKAGES.into_iter().find(|package| package.name == name);
-    package.ok_or_else(|| InstallError::Unknown(mask_passwords(name)))?.install(&cache().ok_or(InstallError::NoCache)?)
+pub fn install(text: &str) -> Result<PathBuf, InstallError> {
+    let (name, version) = text.split_once('@').unzip();
+    let package = PACKAGES.into_iter().find(|package| package.name == name.unwrap_or(text));
+    let package = package.ok_or_else(|| InstallError::Unknown(mask_passwords(text)))?;
+    package.install(&cache().ok_or(InstallError::NoCache)?, version.unwrap_or(package.version))
 }
 
 fn cache() -> Option<PathBuf> {
@@ -118,23 +128,31 @@ pub(super) fn node() -> OsString {
 }
 
 impl Package {
-    fn folder(&self, cache: &Path) -> PathBuf {
-        cache.join(format!("{}-{}", self.name, self.version))
+    fn folder(&self, cache: &Path, version: &str) -> PathBuf {
+        cache.join(format!("{}-{version}", self.name))
     }
 
-    /// The folder that holds the installed package.
-    pub(super) fn locate(&self) -> Result<PathBuf, EngineError> {
-        let folder = cache().map(|cache| self.folder(&cache)).filter(|folder| self.entry(folder).is_file());
-        let name = self.name;
-        folder.ok_or_else(|| EngineError::Unavailable(format!("{name} is not installed: run `mvcheck install {name}`")))
+    /// The folder that holds the package.
+    pub(super) fn locate(&self, release: Option<&Release>) -> Result<PathBuf, EngineError> {
+        let Self { name, entry, .. } = self;
+        let cached = |version| cache().map(|cache| self.folder(&cache, version));
+        let not_installed = |what: &str| format!("{what} is not installed: run `mvcheck install {what}`");
+        let (folder, missing) = match release {
+            None => (cached(self.version), not_installed(name)),
+            Some(Release::Version(version)) => (cached(version), not_installed(&format!("{name}@{version}"))),
+            Some(Release::Folder(folder)) => {
+                (folder.canonicalize().ok(), format!("{} is no build of {name}: it has no {entry}", folder.display()))
+            }
+        };
+        folder.filter(|folder| self.entry(folder).is_file()).ok_or(EngineError::Unavailable(missing))
     }
 
     pub(super) fn entry(&self, folder: &Path) -> PathBuf {
         folder.join(self.entry)
     }
 
-    fn install(&self, cache: &Path) -> Result<PathBuf, InstallError> {
-        let folder = self.folder(cache);
+    fn install(&self, cache: &Path, version: &str) -> Result<PathBuf, InstallError> {
+        let folder = self.folder(cache, version);
         if self.entry(&folder).is_file() {
             return Ok(folder);
         }
@@ -156,7 +174,7 @@ impl Package {
         let needs = format!("{needs}, on {}", self.platforms);
         let failed =
             |output| InstallError::Download { installer: self.installer.to_string(), name: self.name, needs, output };
-        let mut command = self.download(&target);
+        let mut command = self.download(&target, version);
         match run(&mut command, staging.path()) {
             Ok(_) if crate::interrupt::requested() => return Err(InstallError::Interrupted),
             Ok((true, _)) if self.entry(&target).is_file() => {}
@@ -171,7 +189,7 @@ impl Package {
     }
 
     /// Neither command runs any code from the packages.
-    fn download(&self, target: &Path) -> Command {
+    fn download(&self, target: &Path, version: &str) -> Command {
         let (program, arguments): (_, &[&str]) = match self.installer {
             Installer::Pip => {
                 (python(), &["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
@@ -179,7 +197,14 @@ impl Package {
             Installer::Npm => ("npm".into(), &["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]),
         };
         let mut command = Command::new(program);
-        command.args(arguments).arg(target).args(self.requirements);
+        command.args(arguments).arg(target);
+        match self.installer {
+            Installer::Pip => command.arg(format!("{}=={version}", self.package)).args(self.companions),
+            // For another version, npm picks the peers that it asks for.
+            Installer::Npm => command
+                .arg(format!("{}@{version}", self.package))
+                .args(self.companions.iter().filter(|_| version == self.version)),
+        };
         command
     }
 }

@@ -24,6 +24,7 @@ mod options;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod process;
+mod release;
 mod remote;
 mod spec;
 mod spec_error;
@@ -34,5 +35,6 @@ pub use exec::{read_answer, read_greeting};
 pub use install::{CACHE_VARIABLE, InstallError, install, installable};
 pub use mask::mask_passwords;
 pub use options::EngineOptions;
+pub use release::Release;
 pub use spec::EngineSpec;
 pub use spec_error::SpecError;

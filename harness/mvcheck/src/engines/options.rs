@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use mvcheck_sql::{Capability, EngineError, FullProfile, Profile};
 
+use super::release::Release;
+
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
     /// A fault to plant in the embedded engine.
@@ -14,11 +16,13 @@ pub struct EngineOptions {
     pub deadline: Duration,
     /// In place of the engine's own.
     pub profile: Option<FullProfile>,
+    /// Of an installable engine, in place of the pinned one.
+    pub release: Option<Release>,
 }
 
 impl Default for EngineOptions {
     fn default() -> Self {
-        Self { mutant: None, allow_global: false, deadline: Duration::from_secs(30), profile: None }
+        Self { mutant: None, allow_global: false, deadline: Duration::from_secs(30), profile: None, release: None }
     }
 }
 

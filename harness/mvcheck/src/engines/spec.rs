@@ -9,8 +9,10 @@ use mvcheck_sql::EngineError;
 
 use super::address::Address;
 use super::exec::Exec;
+use super::install::installable;
 use super::mask::mask_command;
 use super::options::EngineOptions;
+use super::release::Release;
 use super::spec_error::SpecError;
 
 /// Which engine to test. Neither `Display` nor `Debug` shows a password.
@@ -28,6 +30,8 @@ pub enum EngineSpec {
     PgIvm,
     /// ClickHouse inside chDB.
     ClickHouse,
+    /// Another build of one of the four above.
+    Built(Box<Self>, Release),
     /// An adapter's program and its arguments.
     Exec(Vec<String>),
     OceanBase(Address),
@@ -39,7 +43,11 @@ pub enum EngineSpec {
 impl EngineSpec {
     /// seekdb sleeps through about half of each DDL statement.
     pub fn jobs_per_core(&self) -> usize {
-        if *self == Self::Seekdb { 2 } else { 1 }
+        match self {
+            Self::Seekdb => 2,
+            Self::Built(engine, _) => engine.jobs_per_core(),
+            _ => 1,
+        }
     }
 
     /// Starts the engine or connects to it. A scenario then begins with [`Database::reset`].
@@ -71,6 +79,9 @@ impl EngineSpec {
             Self::Turso => Exec::turso(options),
             Self::PgIvm => Exec::pg_ivm(options),
             Self::ClickHouse => Exec::clickhouse(options),
+            Self::Built(engine, release) => {
+                engine.connect(&EngineOptions { release: Some(release.clone()), ..options.clone() })
+            }
             Self::Exec(command) => Exec::command(command, options),
             #[cfg(feature = "mysql")]
             Self::Seekdb => server(super::oceanbase::start(options)?, options),
@@ -107,6 +118,12 @@ impl FromStr for EngineSpec {
     type Err = SpecError;
 
     fn from_str(text: &str) -> Result<Self, SpecError> {
+        if let Some((name, release)) = text.split_once('@')
+            && installable().contains(&name)
+            && !release.is_empty()
+        {
+            return Ok(Self::Built(Box::new(name.parse()?), release.into()));
+        }
         match text.split_once(':') {
             None if text == "sqlite" => Ok(Self::Sqlite),
             None if text == "model" => Ok(Self::Model),
@@ -141,6 +158,7 @@ impl fmt::Display for EngineSpec {
             Self::Turso => f.write_str("turso"),
             Self::PgIvm => f.write_str("pg_ivm"),
             Self::ClickHouse => f.write_str("clickhouse"),
+            Self::Built(engine, release) => write!(f, "{engine}@{release}"),
             Self::Exec(command) => {
                 let words = mask_command(command);
                 let line = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
@@ -172,6 +190,8 @@ mod tests {
             "turso",
             "pg_ivm",
             "clickhouse",
+            "turso@0.8.4",
+            "pg_ivm@../my build",
             "exec:python3 'my adapter.py'",
             "oceanbase://root%40tenant@db.example:2881?tls=verify",
             "oceanbase://?socket=/run/sql.sock",

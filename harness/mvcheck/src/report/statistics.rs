@@ -8,8 +8,7 @@ use mvcheck_reports::{
     self as reports, BacklogSample, ClaimTally, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Series, Status,
     Totals,
 };
-use mvcheck_sim::Feature;
-use mvcheck_sim::History;
+use mvcheck_sim::{Contrast, Feature, History};
 use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
 
@@ -67,10 +66,23 @@ impl Statistics {
         self.totals.simulated_seconds +=
             history.events.iter().map(|event| event.second.max(0) as u64).max().unwrap_or(0);
         self.count_coverage(&history.coverage);
+        for (contrast, what) in &history.contrasts {
+            self.count_contrast(*contrast, what.clone(), 1);
+        }
         self.digest += Digest(if history.events.is_empty() { 0 } else { history.digest });
         if let Some(error) = &history.stopped {
             self.stopped_by(error);
         }
+    }
+
+    pub fn count_contrast(&mut self, contrast: Contrast, what: String, count: u64) {
+        let baseline = &mut self.earlier.baseline;
+        let counts = match contrast {
+            Contrast::Old => &mut baseline.old,
+            Contrast::Fixed => &mut baseline.fixed,
+            Contrast::Lost => &mut baseline.lost,
+        };
+        *counts.entry(what).or_default() += count;
     }
 
     pub fn count_coverage(&mut self, coverage: &Coverage) {
@@ -252,6 +264,8 @@ impl Statistics {
             self.findings.iter().filter(|finding| finding.rule == rule.id()).map(|finding| finding.kind.status()).max();
         let status = match broken {
             Some(status) => status,
+            None if self.earlier.baseline.is_old(rule.id()) && rule.is_law() => Status::Fail,
+            None if self.earlier.baseline.is_old(rule.id()) => Status::Deviates,
             None if checks > 0 => Status::Pass,
             None if rule.applies_to(profile) => Status::Unreached,
             None => Status::Unsupported,

@@ -128,6 +128,10 @@ fn record(
     if let (Some(why), Some(place), None) = (&run.history.inconclusive, &run.inconclusive_at, suite) {
         statistics.set_aside(&format!("the model could follow no further: {why}"), Some(place.to_string()));
     }
+    if !run.history.old.is_empty() && run.history.failures.is_empty() && run.outcomes.len() < script.entries.len() {
+        let place = run.locations.last().map(ToString::to_string);
+        statistics.set_aside("the rest of a script, after a failure that the baseline has too", place);
+    }
     for (event, unjudged) in &run.history.unjudged {
         statistics.count_unjudged(unjudged, run.locations[*event].to_string());
     }

@@ -1,5 +1,6 @@
 //! The `mvcheck` command, run as its users run it.
 
+mod baseline;
 mod broken_adapters;
 mod browser;
 mod campaigns;

@@ -25,6 +25,7 @@ impl Report {
             ("engines", "The run", Some(overview::engines(self))),
             ("rules", "Rules", rules::rules(self)),
             ("findings", "Findings", findings::findings(self)),
+            ("baseline", "Beside the baseline", tables::baseline(self)),
             ("refusals", "Refusals", tables::refusals(self)),
             ("over-time", "Over time", charts::charts(self)),
             ("coverage", "Coverage", tables::coverage(self)),

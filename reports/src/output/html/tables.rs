@@ -38,6 +38,34 @@ pub(super) fn views(report: &Report) -> Option<Markup> {
     })
 }
 
+pub(super) fn baseline(report: &Report) -> Option<Markup> {
+    let differs = |run: &&Run| run.baseline.lists().any(|(_, list)| !list.is_empty());
+    let runs: Vec<&Run> = report.runs.iter().filter(differs).collect();
+    (!runs.is_empty()).then(|| {
+        html! {
+            p.hint {
+                "The findings are the regressions. What is lost, only the baseline does. What is fixed, only the baseline "
+                "gets wrong. What is old, both get wrong in the same way."
+            }
+            @for run in runs {
+                h3 { (run.engine) " beside " (run.baseline.name()) }
+                div.card.scroll { table.mutants {
+                    tr { th { "It is" } th.number { "Times" } th { "What" } }
+                    @for (word, list) in run.baseline.lists() {
+                        @for (what, count) in list {
+                            tr {
+                                td { span.badge.pass[word == "fixed"].deviates[word == "lost"] { (word) } }
+                                td.number { (grouped(count)) }
+                                td.wrap { (what) }
+                            }
+                        }
+                    }
+                } }
+            }
+        }
+    })
+}
+
 pub(super) fn refusals(report: &Report) -> Option<Markup> {
     let runs: Vec<&Run> =
         report.runs.iter().filter(|run| !run.refusals.is_empty() && !run.has_only_mutants()).collect();

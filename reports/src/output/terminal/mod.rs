@@ -22,6 +22,7 @@ const TABLE_ROWS_MIN: usize = 5;
 /// For each engine, when findings need the room. A run with findings writes a report, which has them all.
 const REMARKS_MAX: usize = 3;
 const REFUSALS_MAX: usize = 3;
+const CONTRASTS_MAX: usize = 3;
 const REASON_LINES_MAX: usize = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,6 +80,7 @@ impl Report {
                 screen.table_of_mutants(run);
             }
             screen.figures(run, self.runs.len() > 1 && has_findings);
+            screen.contrasts(run);
             screen.table_of_views(run, has_findings);
             screen.remarks(run, self.strict, if has_findings { REMARKS_MAX } else { usize::MAX });
         }
@@ -120,6 +122,18 @@ impl Screen {
                     self.field("", Ink::Dim, &self.clipped(&refusal));
                 }
             }
+        }
+    }
+
+    fn contrasts(&mut self, run: &Run) {
+        for (word, list) in run.baseline.lists() {
+            let shown = self.limit(CONTRASTS_MAX);
+            for (index, (what, count)) in list.iter().take(shown).enumerate() {
+                let ink = if word == "lost" { Ink::Yellow } else { Ink::Plain };
+                let text = self.clipped(&format!("{}: {what}", counted(*count, "time")));
+                self.field(if index == 0 { word } else { "" }, ink, &text);
+            }
+            self.more(15, list.len().saturating_sub(shown));
         }
     }
 

@@ -57,21 +57,23 @@ impl Exec {
     }
 
     pub fn turso(options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = in_python(&TURSO, TURSO_ADAPTER)?;
+        let mut command = in_python(&TURSO, TURSO_ADAPTER, options)?;
         // Without a backtrace, a panic's message comes last.
         command.env("RUST_BACKTRACE", "0");
         Self::start(command, options)
     }
 
     pub fn clickhouse(options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = in_python(&CLICKHOUSE, CLICKHOUSE_ADAPTER)?;
+        let mut command = in_python(&CLICKHOUSE, CLICKHOUSE_ADAPTER, options)?;
         command.env("TZ", "UTC");
         Self::start(command, options)
     }
 
     pub fn pg_ivm(options: &EngineOptions) -> Result<Database, EngineError> {
         let mut command = Command::new(node());
-        command.args(["--input-type=module", "--eval", PG_IVM_ADAPTER]).current_dir(PG_IVM.locate()?);
+        command
+            .args(["--input-type=module", "--eval", PG_IVM_ADAPTER])
+            .current_dir(PG_IVM.locate(options.release.as_ref())?);
         Self::start(command, options)
     }
 
@@ -263,10 +265,10 @@ pub fn read_greeting(line: &[u8], id: u64) -> Result<Profile, String> {
     protocol::parse::<Greeting>(line, id).and_then(|greeting| greeting.declared())
 }
 
-fn in_python(package: &Package, adapter: &str) -> Result<Command, EngineError> {
+fn in_python(package: &Package, adapter: &str, options: &EngineOptions) -> Result<Command, EngineError> {
     let mut command = Command::new(python());
     // `-P` keeps the current folder off the module path.
-    command.args(["-P", "-S", "-c", adapter]).env("PYTHONPATH", package.locate()?);
+    command.args(["-P", "-S", "-c", adapter]).env("PYTHONPATH", package.locate(options.release.as_ref())?);
     Ok(command)
 }
 

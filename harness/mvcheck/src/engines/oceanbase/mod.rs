@@ -37,7 +37,7 @@ const UNFINISHED_DDL: &str = "
 const IN_OWN_TENANT: &str = " AND tenant_id = effective_tenant_id()";
 
 pub fn start(options: &EngineOptions) -> Result<Remote<OceanBaseServer>, EngineError> {
-    OceanBaseServer::open(Ownership::Private(Seekdb::start()?), options)
+    OceanBaseServer::open(Ownership::Private(Seekdb::start(options.release.as_ref())?), options)
 }
 
 pub fn connect(address: &Address, options: &EngineOptions) -> Result<Remote<OceanBaseServer>, EngineError> {
@@ -118,7 +118,7 @@ impl Server for OceanBaseServer {
             match self.host.private_server() {
                 Some(server) => {
                     server.kill();
-                    *server = Seekdb::start()?;
+                    *server = server.successor()?;
                 }
                 // The first attempt may only have found that its connection was gone.
                 None => self.remove_scratch()?.map_err(|cause| self.host.unreachable(&cause))?,

@@ -16,6 +16,7 @@ use crate::engines::disk::check_room;
 use crate::engines::install::SEEKDB;
 use crate::engines::mysql::Login;
 use crate::engines::process::{Process, tail};
+use crate::engines::release::Release;
 use crate::engines::remote::Client;
 
 const PARAMETERS: [&str; 4] = ["memory_limit=4G", "datafile_size=256M", "datafile_maxsize=4G", "log_disk_size=2G"];
@@ -39,8 +40,16 @@ pub struct Seekdb {
 }
 
 impl Seekdb {
-    pub fn start() -> Result<Self, EngineError> {
-        let program = SEEKDB.entry(&SEEKDB.locate()?);
+    pub fn start(release: Option<&Release>) -> Result<Self, EngineError> {
+        Self::of(SEEKDB.entry(&SEEKDB.locate(release)?))
+    }
+
+    /// A new server of the same build, with no data.
+    pub fn successor(&self) -> Result<Self, EngineError> {
+        Self::of(self.program.clone())
+    }
+
+    fn of(program: PathBuf) -> Result<Self, EngineError> {
         let (base, lease) = prepare().map_err(|error| not_started(&format!("no data directory: {error}")))?;
         let process = launch(&program, base.path())?;
         let mut server = Self { process, _lease: lease, base, program };

@@ -1,0 +1,3 @@
+use mvcheck_example::Recomputing;
+
+mvcheck::test_engine!(Recomputing::open, baseline = Recomputing::open);

@@ -1,0 +1,100 @@
+//! Takes each step on a baseline too, under a judge of its own, and says what the build does better or worse.
+
+use mvcheck_model::{Judge, Kind, Objection, Violation};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Outcome, Step};
+
+use super::signature::Symptom;
+use crate::drive::DriverState;
+
+/// The baseline's side of a scenario, between two steps.
+pub(super) struct BaselineRun {
+    pub driver: DriverState,
+    pub judge: Judge,
+}
+
+/// What a step came to on the baseline.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum OnBaseline {
+    /// The run has none.
+    #[default]
+    Absent,
+    /// It has crashed, or its judge has lost track of it.
+    Unknown,
+    Took {
+        outcome: Outcome,
+        violation: Option<Box<Violation>>,
+    },
+}
+
+/// How a violation stands to the baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The baseline is wrong in the same way.
+    Old,
+    /// It is wrong in another way, or gave no answer. Only the shrunk scenario can tell.
+    Differs,
+    /// It is right, or the run has no baseline.
+    New,
+}
+
+/// Something that the comparison shows, and that fails no run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contrast {
+    Old,
+    Fixed,
+    /// Only the baseline accepts the view, or rewrites the query.
+    Lost,
+}
+
+impl OnBaseline {
+    pub fn took(outcome: Outcome, objection: Option<Objection>) -> Self {
+        match objection {
+            Some(Objection::Inconclusive(_)) => Self::Unknown,
+            Some(Objection::Violation(violation)) => Self::Took { outcome, violation: Some(violation) },
+            None => Self::Took { outcome, violation: None },
+        }
+    }
+
+    /// Whether it can take further steps.
+    pub fn goes_on(&self) -> bool {
+        let Self::Took { violation, .. } = self else { return false };
+        !violation.as_ref().is_some_and(|it| matches!(it.kind, Kind::Crash | Kind::Hang))
+    }
+
+    pub fn standing(&self, own: &Violation) -> Standing {
+        match self {
+            Self::Absent | Self::Took { violation: None, .. } => Standing::New,
+            Self::Took { violation: Some(theirs), .. } if is_wrong_alike(own, theirs) => Standing::Old,
+            Self::Took { .. } | Self::Unknown => Standing::Differs,
+        }
+    }
+
+    /// What is worth telling of a step that the build has got right, or refused.
+    pub fn contrast(&self, step: &Step, own: &Outcome) -> Option<(Contrast, String)> {
+        let Self::Took { outcome, violation } = self else { return None };
+        match (violation, own, outcome) {
+            (Some(theirs), Outcome::Done(_), _) => Some((Contrast::Fixed, label(theirs))),
+            (None, Outcome::Failed(error), Outcome::Done(_))
+                if matches!(step.statement(), Some(Statement::CreateView(_))) =>
+            {
+                Some((Contrast::Lost, format!("a view is now refused: {}", Symptom::of_error(error))))
+            }
+            (None, Outcome::Done(own), Outcome::Done(theirs))
+                if own.views_used.is_empty() && !theirs.views_used.is_empty() =>
+            {
+                Some((Contrast::Lost, "a query is no longer answered from a view".into()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The rule may differ, since it depends on what each judge has seen before.
+fn is_wrong_alike(own: &Violation, theirs: &Violation) -> bool {
+    Symptom::of(own) == Symptom::of(theirs) && own.difference == theirs.difference
+}
+
+pub(super) fn label(violation: &Violation) -> String {
+    format!("{}: {}", violation.rule, Symptom::of(violation))
+}
