@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use mvcheck_model::Rule;
+use mvcheck_model::{Difference, Rule};
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::Database;
-use mvcheck_sim::{Failure, LiteralResults, run_script};
+use mvcheck_sim::{Database, Failure, History, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, Profile};
 
@@ -14,6 +13,8 @@ use crate::workers::Workers;
 
 /// A real engine need not fail every time.
 const TRIES: usize = 5;
+/// A defect that shows one time in five is missed in one run of a hundred.
+const TRIES_ON_BASELINE: usize = 20;
 
 pub enum Recurrence {
     Fails(Box<Failure>),
@@ -43,17 +44,19 @@ pub fn confirm(workers: &mut Workers, run: &mut Run, dialect: Option<Dialect>) {
     }
 }
 
-/// A defect that comes and goes may have spared the baseline by chance, so each repro gets several tries there.
+/// A defect that comes and goes may have spared the baseline by chance, so each repro is run many times there.
 fn drop_what_is_old(workers: &mut Workers, run: &mut Run, dialect: Option<Dialect>) {
+    let tries = if workers.profile().cost.slow_ddl { TRIES } else { TRIES_ON_BASELINE };
     let are_old = workers.map(&run.findings, |engine, finding| {
         let Ok(script) = script_of(finding, engine.profile().summary(), dialect) else { return false };
-        let Some(baseline) = engine.baseline().filter(|it| !it.profile().summary().has(Capability::Simulated)) else {
-            return false;
+        let wrong_rows = |engine: &mut Database| -> Vec<Difference> {
+            let histories = (0..tries).map(|_| run_script(&script, engine, LiteralResults::Compare).history);
+            let failures = |it: History| it.failures.into_iter().chain(it.old).find(|it| is_same(finding, it));
+            histories.filter_map(failures).map(|failure| failure.violation.difference).collect()
         };
-        let tries = (0..TRIES).map(|_| run_script(&script, baseline, LiteralResults::Compare).history.failures);
-        let failed = tries.filter(|failures| failures.iter().any(|it| is_same(finding, it))).count();
-        // One that fails every time is no matter of chance, and the steps have been compared already.
-        (1..TRIES).contains(&failed)
+        let baseline = engine.baseline().filter(|it| !it.profile().summary().has(Capability::Simulated));
+        let theirs = baseline.map(wrong_rows).unwrap_or_default();
+        !theirs.is_empty() && !is_worse(&wrong_rows(engine), &theirs, tries)
     });
     for (finding, is_old) in std::mem::take(&mut run.findings).into_iter().zip(are_old) {
         if is_old {
@@ -62,6 +65,12 @@ fn drop_what_is_old(workers: &mut Workers, run: &mut Run, dialect: Option<Dialec
             run.findings.push(finding);
         }
     }
+}
+
+/// Both fail. The build is worse if it always does, where the baseline seldom does or always gives other rows.
+fn is_worse(own: &[Difference], theirs: &[Difference], tries: usize) -> bool {
+    let is_steady = |failures: &[Difference]| failures.len() == tries && failures.iter().all(|it| *it == failures[0]);
+    (own.len() == tries && 2 * theirs.len() <= tries) || (is_steady(own) && is_steady(theirs) && own[0] != theirs[0])
 }
 
 fn script_of(finding: &Finding, profile: &Profile, dialect: Option<Dialect>) -> Result<Script, String> {

@@ -185,6 +185,7 @@ fn a_kind_of_view_spells_its_functions_without_a_create() {
 fn a_read_that_goes_round_the_view_is_refused() {
     let text = "format = 1\nextends = 'postgres'\n[views.own]\nfresh = 'on-refresh'\nread = '{query}'";
     assert!(mistake(text).contains("`read` must read the view"));
+    assert!(mistake(&text.replace("{query}", "{query} LIMIT (SELECT count(*) FROM {name})")).contains("takes no"));
 }
 
 #[test]

@@ -19,11 +19,12 @@ pub(crate) enum OnBaseline {
     /// The run has none.
     #[default]
     Absent,
-    /// It has crashed, or its judge has lost track of it.
+    /// It has crashed, or lacks what an earlier step needed.
     Unknown,
     Took {
         outcome: Outcome,
         violation: Option<Box<Violation>>,
+        is_judged: bool,
     },
 }
 
@@ -32,7 +33,7 @@ pub(crate) enum OnBaseline {
 pub enum Standing {
     /// The baseline is wrong in the same way.
     Old,
-    /// It is wrong in another way, or gave no answer. Only the shrunk scenario can tell.
+    /// It is wrong in another way, or could not be judged. Only the shrunk scenario can tell.
     Differs,
     /// It is right, or the run has no baseline.
     New,
@@ -48,11 +49,10 @@ pub enum Contrast {
 }
 
 impl OnBaseline {
-    pub fn took(outcome: Outcome, objection: Option<Objection>) -> Self {
+    pub fn took(outcome: Outcome, objection: Option<Objection>, is_judged: bool) -> Self {
         match objection {
-            Some(Objection::Inconclusive(_)) => Self::Unknown,
-            Some(Objection::Violation(violation)) => Self::Took { outcome, violation: Some(violation) },
-            None => Self::Took { outcome, violation: None },
+            Some(Objection::Violation(violation)) => Self::Took { outcome, violation: Some(violation), is_judged },
+            objection => Self::Took { outcome, violation: None, is_judged: is_judged && objection.is_none() },
         }
     }
 
@@ -62,9 +62,10 @@ impl OnBaseline {
         !violation.as_ref().is_some_and(|it| matches!(it.kind, Kind::Crash | Kind::Hang))
     }
 
-    pub fn standing(&self, own: &Violation) -> Standing {
+    pub fn standing(&self, own: &Violation, own_outcome: &Outcome) -> Standing {
         match self {
-            Self::Absent | Self::Took { violation: None, .. } => Standing::New,
+            Self::Absent | Self::Took { violation: None, is_judged: true, .. } => Standing::New,
+            Self::Took { violation: None, outcome, .. } if outcome == own_outcome => Standing::Old,
             Self::Took { violation: Some(theirs), .. } if is_wrong_alike(own, theirs) => Standing::Old,
             Self::Took { .. } | Self::Unknown => Standing::Differs,
         }
@@ -72,7 +73,7 @@ impl OnBaseline {
 
     /// What is worth telling of a step that the build has got right, or refused.
     pub fn contrast(&self, step: &Step, own: &Outcome) -> Option<(Contrast, String)> {
-        let Self::Took { outcome, violation } = self else { return None };
+        let Self::Took { outcome, violation, .. } = self else { return None };
         match (violation, own, outcome) {
             (Some(theirs), Outcome::Done(_), _) => Some((Contrast::Fixed, label(theirs))),
             (None, Outcome::Failed(error), Outcome::Done(_))

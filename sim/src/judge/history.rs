@@ -159,6 +159,8 @@ impl History {
             // A wrong answer changes nothing.
             (Kind::Deviation | Kind::Error, _) | (_, Section::Rewrite) if is_read => {}
             _ if rule == Rule::QueryMatchesModel => {}
+            // Its consequences will be old too, and anything else is worth seeing.
+            _ if standing == Standing::Old => {}
             // A lost write or a refused commit may be the start of something worse, such as the loss of later rows.
             _ if is_about_tables => self.are_tables_wrong = true,
             _ => self.is_over = true,

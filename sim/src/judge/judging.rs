@@ -47,7 +47,7 @@ impl StepResult {
     }
 
     pub fn standing(&self) -> Option<Standing> {
-        self.violation().map(|violation| self.on_baseline.standing(violation))
+        self.violation().map(|violation| self.on_baseline.standing(violation, &self.outcome))
     }
 
     pub fn violation(&self) -> Option<&Violation> {
@@ -97,7 +97,7 @@ impl<'a> Judging<'a> {
         let driver = Driver::new(engine, driver);
         let mut baseline = Judging { driver, judge, dialect: self.dialect, profile, baseline: None };
         let result = match baseline.own_step(step) {
-            Ok(result) => OnBaseline::took(result.outcome, result.objection),
+            Ok(result) => OnBaseline::took(result.outcome, result.objection, result.unjudged.is_none()),
             Err(EngineError::Unsupported(_)) => OnBaseline::Unknown,
             Err(error) => return Err(Database::baseline_error(error)),
         };

@@ -6,7 +6,7 @@ use crate::database::Database;
 use mvcheck_model::literal::{Mismatch, Results, Want};
 use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Action, Effect, EngineError, Outcome, Step};
+use mvcheck_sql::{Action, Dialect, Effect, EngineError, Outcome, Reply, Step};
 
 use super::baseline::{OnBaseline, Standing};
 use super::failure::Failure;
@@ -149,11 +149,7 @@ impl EntryRun<'_, '_> {
                 if result.violation().is_none_or(|it| it.kind == Kind::Deviation) {
                     result.objection = Some(literal_violation(self.entry, &mismatch, &outcome).into());
                     result.extra_read = None;
-                    if let OnBaseline::Took { outcome: theirs, violation } = &mut result.on_baseline
-                        && expected.check(theirs).is_err_and(|it| it == mismatch)
-                    {
-                        *violation = Some(literal_violation(self.entry, &mismatch, theirs).into());
-                    }
+                    self.check_on_baseline(&mut result.on_baseline, &mismatch);
                     basis = Basis::Literal(mismatch);
                 }
                 self.is_last = result.standing() != Some(Standing::Old);
@@ -176,16 +172,27 @@ impl EntryRun<'_, '_> {
 
     /// Compares the count of `statement count`, or else leaves the step unjudged.
     fn check_row_count(&mut self, result: &mut StepResult) -> Result<(), Mismatch> {
-        let Entry { step, expected, .. } = self.entry;
-        let (Some(_), Outcome::Done(reply)) = (expected.row_count, &result.outcome) else { return Ok(()) };
-        let count = match step.action.sql().map(|sql| Effect::of(sql, self.session.dialect)) {
-            Some(Effect::Query) => Some(reply.rows.len() as u64),
-            _ => self.session.driver.engine().session(step.connection).row_count(),
-        };
+        let (Some(_), Outcome::Done(reply)) = (self.entry.expected.row_count, &result.outcome) else { return Ok(()) };
+        let count = row_count(&self.entry.step, reply, self.session.dialect, self.session.driver.engine());
         if count.is_none() {
             result.unjudged = Some(Unjudged::because("the engine does not tell the count of `statement count`"));
         }
-        count.map_or(Ok(()), |count| expected.check_row_count(count))
+        count.map_or(Ok(()), |count| self.entry.expected.check_row_count(count))
+    }
+
+    /// Gives the baseline the build's violation, if it differs from the script in just the same way.
+    fn check_on_baseline(&mut self, on_baseline: &mut OnBaseline, own: &Mismatch) {
+        let Entry { step, expected, .. } = self.entry;
+        let OnBaseline::Took { outcome, violation, .. } = on_baseline else { return };
+        let dialect = self.session.dialect;
+        let count = match (&*outcome, self.session.driver.engine().baseline()) {
+            (Outcome::Done(reply), Some(baseline)) => row_count(step, reply, dialect, baseline),
+            _ => None,
+        };
+        let theirs = expected.check(outcome).and_then(|()| count.map_or(Ok(()), |it| expected.check_row_count(it)));
+        if theirs.is_err_and(|it| it == *own) {
+            *violation = Some(literal_violation(self.entry, own, outcome).into());
+        }
     }
 
     /// Reads each view that may have changed, and whose rows can be checked.
@@ -242,6 +249,13 @@ impl EntryRun<'_, '_> {
         self.history.record(self.session, step, result, (0, 0));
         self.run.locations.push(location.clone());
         self.run.sites.resize(self.history.failures.len(), (location.clone(), basis));
+    }
+}
+
+fn row_count(step: &Step, reply: &Reply, dialect: Dialect, engine: &mut Database) -> Option<u64> {
+    match step.action.sql().map(|sql| Effect::of(sql, dialect)) {
+        Some(Effect::Query) => Some(reply.rows.len() as u64),
+        _ => engine.session(step.connection).row_count(),
     }
 }
 

@@ -61,6 +61,64 @@ fn a_script_goes_on_past_a_result_that_both_get_wrong() {
     sandbox.run(&format!("replay my.slt --engine {wrong} --baseline {sound}"), FAIL).says("refresh.equals-recompute");
 }
 
+const TABLE: &str = "statement ok\nCREATE TABLE t (a INT)\n\nstatement ok\nINSERT INTO t VALUES (1), (2)\n\n";
+const VIEW: &str = "CREATE MATERIALIZED VIEW v AS SELECT a FROM t; REFRESH MATERIALIZED VIEW v; SELECT * FROM v";
+
+#[test]
+fn what_a_script_has_wrong_is_old_wherever_it_stands() {
+    let sandbox = Sandbox::new();
+    let sound = forgetting(&sandbox, &[]);
+    for rest in [
+        "statement count 3\nSELECT a FROM t\n",
+        "statement ok\nATTACH ':memory:' AS x\n\nquery I\nSELECT 1\n----\n2\n\nquery I\nSELECT count(*) FROM t\n----\n2\n",
+    ] {
+        sandbox.write("my.slt", &format!("{TABLE}query I\nSELECT min(a) FROM t\n----\n1\n\n{rest}"));
+        sandbox.run(&format!("replay my.slt --engine {sound}"), FAIL);
+        sandbox.run(&format!("replay my.slt --engine {sound} --baseline {sound}"), PASS).says("  old  ");
+    }
+}
+
+#[test]
+fn an_old_defect_of_tables_hides_no_regression_of_views() {
+    let sandbox = Sandbox::new();
+    let ignoring = |what: &str| {
+        let fault = format!(
+            "    statements = [it for it in statements if not it.startswith('{what}')] or ['SELECT 1']\n    if len(statements) == 1:"
+        );
+        altered(&sandbox, &what.len().to_string(), "    if len(statements) == 1:", &fault)
+    };
+    let baseline = ignoring("DELETE FROM t");
+    let build = ignoring("DELETE FROM");
+    sandbox.write(
+        "my.sql",
+        &format!(
+            "CREATE TABLE t (a INT); INSERT INTO t VALUES (1), (2); DELETE FROM t WHERE a = 1; SELECT * FROM t; {VIEW}"
+        ),
+    );
+    sandbox
+        .run(&format!("replay my.sql --engine {build} --baseline {baseline}"), FAIL)
+        .says("refresh.equals-recompute");
+}
+
+#[test]
+fn a_defect_that_comes_and_goes_is_old_until_it_stays() {
+    let sandbox = Sandbox::new();
+    let at_every = |nth: u32| {
+        let fault = format!(
+            "    if len(statements) == 2 and 'DELETE' in statements[0]:
+        run.count = getattr(run, 'count', 0) + 1
+        statements = statements[(run.count - 1) % {nth} == {nth} // 4:]
+    if len(statements) == 1:"
+        );
+        altered(&sandbox, &nth.to_string(), "    if len(statements) == 1:", &fault)
+    };
+    sandbox.write("my.sql", &format!("CREATE TABLE t (a INT); INSERT INTO t VALUES (1); {VIEW}"));
+    // At the first refresh, every third is wrong and every fourth is not.
+    let baseline = at_every(4);
+    sandbox.run(&format!("replay my.sql --engine {} --baseline {baseline}", at_every(3)), PASS).says("  old  ");
+    sandbox.run(&format!("replay my.sql --engine {} --baseline {baseline}", at_every(1)), FAIL);
+}
+
 #[test]
 fn a_view_that_only_the_baseline_accepts_is_lost() {
     let sandbox = Sandbox::new();

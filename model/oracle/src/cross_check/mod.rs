@@ -38,8 +38,8 @@ pub(crate) enum Subject {
     Rewrite(Vec<Name>),
     /// The step is a query that failed while rewrite was on.
     FailedQuery,
-    /// The step is a refresh of this view, and failed for no reason that the model knows.
-    FailedRefresh(Name),
+    /// The step is a refresh or a read of this view, and failed for no reason that the model knows.
+    FailedView(Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,8 +66,8 @@ impl CrossCheck {
             volatility.volatile_word(&tokens).map(|word| format!("`{word}` may give another result each time"));
         let leeway = volatile.or_else(|| tolerance::choice(&tokens));
         let tolerances = match (&subject, &leeway) {
-            (Subject::FailedRefresh(_), Some(why)) if volatility.may_write(&tokens) => return Err(why.clone()),
-            (Subject::FailedQuery | Subject::FailedRefresh(_), _) => None,
+            (Subject::FailedView(_), Some(why)) if volatility.may_write(&tokens) => return Err(why.clone()),
+            (Subject::FailedQuery | Subject::FailedView(_), _) => None,
             // Only a view has a state in which a doubt can show, and running a query again must change nothing.
             (_, Some(why)) if matches!(subject, Subject::Rewrite(_)) || volatility.may_write(&tokens) => {
                 return Err(why.clone());
@@ -95,8 +95,8 @@ impl CrossCheck {
         };
         let (rule, summary) = match (&self.subject, outcome) {
             // The view may have an index or a type that refuses a row.
-            (Subject::FailedRefresh(_), Outcome::Failed(error)) => {
-                return Comparison::Doubtful(format!("a refresh failed, and yet its query works: {error}"));
+            (Subject::FailedView(_), Outcome::Failed(error)) => {
+                return Comparison::Doubtful(format!("a refresh or a read failed, and yet its query works: {error}"));
             }
             (_, Outcome::Failed(error)) => {
                 let violation =

@@ -37,8 +37,8 @@ impl Judge {
             (Outcome::Failed(error), _) if !error.is_limit() && self.may_be_rewritten(connection, sql, &[]) => {
                 Some(check(Subject::FailedQuery, sql))
             }
-            (Outcome::Failed(error), _) if let Some(name) = self.unexplained_refresh(sql, error) => {
-                Some(check(Subject::FailedRefresh(name.clone()), &self.catalog.query_of(&name)?))
+            (Outcome::Failed(error), _) if let Some(name) = self.unexplained_failure(connection, sql, error) => {
+                Some(check(Subject::FailedView(name.clone()), &self.catalog.query_of(&name)?))
             }
             (Outcome::Done(reply), Some(Unjudged { is_unspecified: false, views, .. })) => {
                 if let Some(name) = views.iter().find(|name| self.reads_whole(sql, name)) {
@@ -60,7 +60,7 @@ impl Judge {
         let (rule, views) = match &check.subject {
             Subject::View(name) => (Some(Rule::RefreshEqualsRecompute), std::slice::from_ref(name)),
             Subject::Rewrite(views) => ((!views.is_empty()).then_some(Rule::RewriteSound), views.as_slice()),
-            Subject::FailedRefresh(name) => (None, std::slice::from_ref(name)),
+            Subject::FailedView(name) => (None, std::slice::from_ref(name)),
             Subject::FailedQuery => return,
         };
         if let Comparison::Doubtful(why) = result {
@@ -76,10 +76,17 @@ impl Judge {
         }
     }
 
-    /// The view of a failed refresh that the model cannot judge, if neither a lock nor a key can be the cause.
-    fn unexplained_refresh(&self, sql: &Sql, error: &SqlError) -> Option<Name> {
+    /// The view of a failed refresh or read that the model cannot judge, if neither a lock nor a key can be the cause.
+    fn unexplained_failure(&self, connection: Connection, sql: &Sql, error: &SqlError) -> Option<Name> {
         let model = &self.candidates[0].model;
-        let Effect::Refresh { name, is_whole: true } = Effect::of(sql, model.dialect) else { return None };
+        let name = match Effect::of(sql, model.dialect) {
+            Effect::Refresh { name, is_whole: true } => name,
+            Effect::Query => {
+                let (name, view) = self.catalog.live().find(|(name, _)| self.reads_whole(sql, name))?;
+                self.catalog.is_fresh(view, connection).then(|| name.clone())?
+            }
+            _ => return None,
+        };
         let is_judged = self.inconclusive.is_none() && model.views.contains_key(&name);
         let is_explained = matches!(error.kind, ErrorKind::Constraint | ErrorKind::Injected | ErrorKind::NeedsLog)
             || error.is_limit()

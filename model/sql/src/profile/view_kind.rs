@@ -108,8 +108,8 @@ impl ViewKind {
             Freshness::Eventual if self.create.is_some() && self.refresh.is_none() => {
                 "an eventual view needs `wait`: the statement that returns once it has caught up"
             }
-            _ if self.read.as_ref().is_some_and(|read| !read.mentions("name")) => {
-                "`read` must read the view, and so needs `{name}`"
+            _ if self.read.as_ref().is_some_and(|read| !read.mentions("name") || read.mentions("query")) => {
+                "`read` must read the view, and so needs `{name}` and takes no `{query}`"
             }
             _ => return Ok(()),
         })
