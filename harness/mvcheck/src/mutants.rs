@@ -65,7 +65,7 @@ impl MutantSearch {
             }
             let history = self.driver.history(faulty, &self.generator, seed);
             statistics.count(&history);
-            line.scenarios = line.scenarios + 1;
+            line.scenarios += 1;
             line.time = start.elapsed();
             if let Some(failure) = history.failures.into_iter().next() {
                 return Ok(Some(failure));

@@ -20,7 +20,7 @@ pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
     cases.sort_by_key(|case| case.view);
     let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
     let scenarios = groups.iter().map(|group| scenario(group, &profile)).collect::<Result<Vec<_>, _>>()?;
-    for (group, history) in groups.iter().zip(workers.map(&scenarios, |engine, scenario| run(engine, scenario))) {
+    for (group, history) in groups.iter().zip(workers.map(&scenarios, run)) {
         statistics.count(&history);
         for (_, unjudged) in &history.unjudged {
             statistics.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));

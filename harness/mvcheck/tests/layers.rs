@@ -88,7 +88,8 @@ fn circles(folder: &str, module: &[String]) -> Vec<String> {
     let graph = imports(folder, module);
     let source = root().join(folder).join("src").join(module.join("/"));
     let parents = graph.keys().filter(|child| source.join(child).join("mod.rs").exists());
-    let mut found: Vec<_> = parents.flat_map(|it| circles(folder, &[module, &[it.clone()]].concat())).collect();
+    let mut found: Vec<_> =
+        parents.flat_map(|it| circles(folder, &[module, std::slice::from_ref(it)].concat())).collect();
     let circular = circular(graph);
     if !circular.is_empty() {
         found.push(format!("{folder} {module:?}: {circular:?}"));

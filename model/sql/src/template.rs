@@ -101,7 +101,7 @@ fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<F
                 let prefix = &before[before.trim_end_matches(is_in_word).len()..];
                 let suffix = &rest[..rest.len() - rest.trim_start_matches(is_in_word).len()];
                 before = &before[..before.len() - prefix.len()];
-                done = done + suffix.len();
+                done += suffix.len();
                 let name = format!("{prefix}{name}{suffix}");
                 let is_bare = form == Some("bare") || matches!(open_quote, Some('"' | '`'));
                 if is_bare { name } else { quoting.name(&name.into()) }

@@ -92,7 +92,7 @@ impl OnBaseline {
 }
 
 /// The rule may differ, since it depends on what each judge has seen before.
-fn is_wrong_alike(own: &Violation, theirs: &Violation) -> bool {
+pub(super) fn is_wrong_alike(own: &Violation, theirs: &Violation) -> bool {
     Symptom::of(own) == Symptom::of(theirs) && own.difference == theirs.difference
 }
 

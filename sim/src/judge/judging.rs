@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
 use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Step};
 
-use super::baseline::{BaselineRun, OnBaseline, Standing};
+use super::baseline::{BaselineRun, OnBaseline, Standing, is_wrong_alike};
 use crate::database::Database;
 use crate::drive::{Driver, DriverState};
 
@@ -31,6 +31,8 @@ pub(crate) struct StepResult {
     /// It failed, as its script says that it should.
     pub is_expected_failure: bool,
     pub on_baseline: OnBaseline,
+    /// The step's own violation, if a diagnostic read has put another in its place.
+    undiagnosed: Option<Box<Violation>>,
 }
 
 impl StepResult {
@@ -43,6 +45,7 @@ impl StepResult {
             is_cross_checked: false,
             is_expected_failure: false,
             on_baseline: OnBaseline::Absent,
+            undiagnosed: None,
         }
     }
 
@@ -86,18 +89,22 @@ impl<'a> Judging<'a> {
 
     /// Takes the step on the engine, and then on its baseline.
     pub fn step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
-        let result = self.own_step(step)?;
-        Ok(StepResult { on_baseline: self.baseline_step(step)?, ..result })
+        let mut result = self.own_step(step)?;
+        result.on_baseline = self.baseline_step(step, &mut result)?;
+        Ok(result)
     }
 
-    fn baseline_step(&mut self, step: &Step) -> Result<OnBaseline, EngineError> {
+    fn baseline_step(&mut self, step: &Step, own: &mut StepResult) -> Result<OnBaseline, EngineError> {
         let Some(engine) = self.driver.engine().baseline() else { return Ok(OnBaseline::Absent) };
         let Some(BaselineRun { driver, judge }) = self.baseline.take() else { return Ok(OnBaseline::Unknown) };
         let profile = engine.profile().clone();
         let driver = Driver::new(engine, driver);
         let mut baseline = Judging { driver, judge, dialect: self.dialect, profile, baseline: None };
         let result = match baseline.own_step(step) {
-            Ok(result) => OnBaseline::took(result.outcome, result.objection, result.unjudged.is_none()),
+            Ok(mut theirs) => {
+                undo_shared_diagnosis(own, &mut theirs);
+                OnBaseline::took(theirs.outcome, theirs.objection, theirs.unjudged.is_none())
+            }
             Err(EngineError::Unsupported(_)) => OnBaseline::Unknown,
             Err(error) => return Err(Database::baseline_error(error)),
         };
@@ -221,6 +228,7 @@ impl<'a> Judging<'a> {
                     deeper.summary = format!("{}; and yet {}", violation.summary, deeper.summary);
                     deeper.error = Some(error.clone());
                 }
+                result.undiagnosed = Some(violation.clone().into());
                 result.objection = Some(deeper.into());
                 result.extra_read = diagnosed.extra_read.or(Some(read.clone()));
                 break;
@@ -230,6 +238,19 @@ impl<'a> Judging<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// A cause that both builds have, such as a wrong table, does not explain why they differ at this step.
+fn undo_shared_diagnosis(own: &mut StepResult, theirs: &mut StepResult) {
+    let are_alike = |a: Option<&Violation>, b: Option<&Violation>| a.zip(b).map(|(a, b)| is_wrong_alike(a, b));
+    if are_alike(own.violation(), theirs.violation()) == Some(true)
+        && are_alike(own.undiagnosed.as_deref(), theirs.undiagnosed.as_deref()) == Some(false)
+    {
+        for result in [own, theirs] {
+            result.objection = result.undiagnosed.take().map(Objection::Violation);
+            result.extra_read = None;
+        }
     }
 }
 

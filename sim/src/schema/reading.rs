@@ -77,7 +77,7 @@ impl Loader {
             }
         }
         if self.profile.is_spelt() {
-            self.remark("the tables are sent as the profile spells them".into(), &self.profile.summary().name.clone());
+            self.remark("the tables are sent as the profile spells them".into(), self.profile.summary().name.clone());
         }
         self.redefine_tables(written, tables, false);
         Ok(())

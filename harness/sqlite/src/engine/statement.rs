@@ -11,7 +11,7 @@ use crate::session::{CommitRun, ConnectionState};
 use crate::statement::describe::describe;
 use crate::statement::refresh::RefreshRun;
 use crate::statement::{ddl, dml};
-use crate::transaction::OpenTransaction;
+
 use crate::{Result, limits};
 
 /// What is left to do of a statement.
@@ -157,8 +157,8 @@ impl SqliteEngine {
             self.db.executor().catch_up_eventual_views();
         }
         let open = self.session(connection).transaction.take();
-        let is_autocommit: _ = open.is_none();
-        let mut transaction: OpenTransaction = open.unwrap_or_default();
+        let is_autocommit = open.is_none();
+        let mut transaction = open.unwrap_or_default();
         let partial_update = self.session(connection).settings.partial_update;
         let settings = dml::WriteSettings { partial_update, log_records_max: self.db.settings.log_records_max };
         let others: Vec<_> = self.sessions.values().map(ConnectionState::writes).collect();

@@ -69,8 +69,8 @@ fn grouped(point: &Cut, key: fn(Record) -> i64) -> Vec<Vec<i64>> {
     let mut groups = BTreeMap::<i64, (i64, i64)>::new();
     for record in records(Side::Left, point) {
         let (count, sum) = groups.entry(key(record)).or_default();
-        *count = *count + 1;
-        *sum = *sum + record[3];
+        *count += 1;
+        *sum += record[3];
     }
     groups.into_iter().map(|(key, (count, sum))| vec![key, count, count, sum]).collect()
 }
