@@ -4,7 +4,8 @@ use mvcheck_model::{Judge, Kind, Objection, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Outcome, Step};
 
-use super::signature::Symptom;
+use super::failure::Standing;
+use super::signature::{Symptom, label};
 use crate::drive::DriverState;
 
 /// The baseline's side of a scenario, between two steps.
@@ -26,17 +27,6 @@ pub(crate) enum OnBaseline {
         violation: Option<Box<Violation>>,
         is_judged: bool,
     },
-}
-
-/// How a violation stands to the baseline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    /// The baseline is wrong in the same way.
-    Old,
-    /// It is wrong in another way, or could not be judged. Only the shrunk scenario can tell.
-    Differs,
-    /// It is right, or the run has no baseline.
-    New,
 }
 
 /// Something that the comparison shows, and that fails no run.
@@ -94,8 +84,4 @@ impl OnBaseline {
 /// The rule may differ, since it depends on what each judge has seen before.
 pub(super) fn is_wrong_alike(own: &Violation, theirs: &Violation) -> bool {
     Symptom::of(own) == Symptom::of(theirs) && own.difference == theirs.difference
-}
-
-pub(super) fn label(violation: &Violation) -> String {
-    format!("{}: {}", violation.rule, Symptom::of(violation))
 }

@@ -6,7 +6,6 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
 
-use super::baseline::{Standing, label};
 use crate::features::{Feature, Features, row_features, scenario_features};
 
 /// A step that was taken.
@@ -18,6 +17,17 @@ pub struct Event {
     pub second: Seconds,
     /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step. Scripts have no chart, and go without.
     pub backlog: (u64, u64),
+}
+
+/// How a violation stands to the baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The baseline is wrong in the same way.
+    Old,
+    /// It is wrong in another way, or could not be judged. Only the shrunk scenario can tell.
+    Differs,
+    /// It is right, or the run has no baseline.
+    New,
 }
 
 impl Event {
@@ -83,11 +93,6 @@ impl Failure {
             found.insert(Feature::Named(format!("error:{code}")));
         }
         found
-    }
-
-    /// Its rule and its symptom.
-    pub fn label(&self) -> String {
-        label(&self.violation)
     }
 
     /// The step that shows the violation.

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::database::Database;
 use mvcheck_model::{Coverage, Kind, Objection, Rule, Section, TrackedView, Unjudged, Violation};
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{Action, Connection, Dialect, EngineError, Name, Outcome, Scenario, Step};
 
-use super::baseline::{Contrast, Standing};
-use super::failure::{Event, Failure, names};
+use super::baseline::Contrast;
+use super::failure::{Event, Failure, Standing, names};
 use super::judging::{Judging, StepResult};
+use crate::database::Database;
 use crate::features::{Features, used_by};
 
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
 use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Step};
 
-use super::baseline::{BaselineRun, OnBaseline, Standing, is_wrong_alike};
+use super::baseline::{BaselineRun, OnBaseline, is_wrong_alike};
+use super::failure::Standing;
 use crate::database::Database;
 use crate::drive::{Driver, DriverState};
 

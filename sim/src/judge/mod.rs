@@ -13,8 +13,8 @@ mod signature;
 #[cfg(madsim)]
 pub use cluster::run_cluster;
 
-pub use baseline::{Contrast, Standing};
-pub use failure::{Event, Failure};
+pub use baseline::Contrast;
+pub use failure::{Event, Failure, Standing};
 pub use history::{History, run};
 pub(crate) use judging::Judging;
 pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};

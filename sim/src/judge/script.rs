@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::database::Database;
 use mvcheck_model::literal::{Mismatch, Results, Want};
 use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
 use mvcheck_slt::{Entry, Location, Script};
 use mvcheck_sql::{Action, Dialect, Effect, EngineError, Outcome, Reply, Step};
 
-use super::baseline::{OnBaseline, Standing};
-use super::failure::Failure;
+use super::baseline::OnBaseline;
+use super::failure::{Failure, Standing};
 use super::history::History;
 use super::judging::{Judging, StepResult};
 use super::listing::Listing;
+use crate::database::Database;
 
 #[derive(Clone, Debug, Default)]
 pub struct ScriptResult {

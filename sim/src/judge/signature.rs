@@ -60,6 +60,11 @@ impl Symptom {
 }
 
 impl Failure {
+    /// Its rule and its symptom.
+    pub fn label(&self) -> String {
+        label(&self.violation)
+    }
+
     pub fn signature(&self) -> String {
         match Symptom::of(&self.violation) {
             symptom if symptom.is_of_rows() && self.is_of_a_new_view() => format!("{symptom}, in a new view"),
@@ -112,6 +117,10 @@ fn masked(message: &str) -> String {
     };
     let words = message.lines().next().unwrap_or_default().split_whitespace();
     words.map(|word| if is_masked(word) { "…" } else { word }).dedup().take(MESSAGE_WORDS_MAX).join(" ")
+}
+
+pub(super) fn label(violation: &Violation) -> String {
+    format!("{}: {}", violation.rule, Symptom::of(violation))
 }
 
 #[cfg(test)]
