@@ -58,7 +58,8 @@ fn a_planted_fault_ends_in_a_short_repro() {
     // `mvcheck mutants` hunts them all.
     for mutant in ["emptied-group-kept", "savepoint-keeps-records", "join-delta-counted-twice"] {
         let sandbox = Sandbox::new();
-        let printed = sandbox.run(&format!("sim --mutant {mutant} --seeds 0..5000 --fail-fast --out out"), FAIL);
+        let printed =
+            sandbox.run(&format!("sim --mutant {mutant} --seeds 0..5000 --fail-fast --jobs 1 --out out"), FAIL);
         let report = sandbox.report("out");
         let finding = &findings(&report)[0];
         let rule = text(&finding["rule"]);
