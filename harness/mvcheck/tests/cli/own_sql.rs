@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Sandbox, findings, views};
+use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Printed, Sandbox, findings, views};
 use crate::support::postgres::Cluster;
 
 const SIM: &str = "sim --seeds 0..4 --jobs 1 --schema";
@@ -53,7 +53,10 @@ fn drift_is_no_excuse_for_a_view_that_is_never_refreshed() {
     let sandbox = Sandbox::new();
     let schema = sandbox.case("float-view-never-refreshed.sql");
     let options = format!("--profile {} --engine '{}'", sandbox.case("never-refreshes.toml"), cluster.url());
-    sandbox.run(&format!("{SIM} {schema} {options}"), INCONCLUSIVE).says("by more than rounding");
+    // It is unchecked in any case, and a finding too if some scenario empties the table.
+    let output = sandbox.command(&format!("{SIM} {schema} {options}")).output().unwrap();
+    assert!([Some(FAIL), Some(INCONCLUSIVE)].contains(&output.status.code()));
+    Printed::from(output).says("by more than rounding");
 }
 
 #[test]
