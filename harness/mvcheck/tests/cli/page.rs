@@ -27,6 +27,11 @@ fn merged_report() -> Sandbox {
     sandbox.run("sim --mutant position-from-sequence --out faulty", FAIL);
     sandbox.run("sim --engine model --seeds 0..40 --out model", PASS);
     sandbox.run("mutants emptied-group-kept --out mutants", PASS);
+    let mut report = sandbox.report("model");
+    let version = report["engines"][0]["version"].clone();
+    report["refusals"] =
+        json!([{ "engine": "model", "engine_version": version, "what": "view", "reason": "no", "count": 1 }]);
+    sandbox.write("model/report.json", &report.to_string());
     sandbox.run("merge faulty model mutants --out all", FAIL);
     sandbox
 }
@@ -43,7 +48,7 @@ fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
         assert_eq!(browser.evaluate("document.body.innerText.trim().split(/\\s/)[0]"), "FAIL");
         assert_eq!(
             browser.evaluate("all('section > h2').map(it => it.innerText)"),
-            json!(["Findings", "The run", "Rules", "Refusals", "Over time", "Coverage", "Mutants"])
+            json!(["Findings", "The run", "Rules", "Refusals", "Over time", "Coverage", "Constructs", "Mutants"])
         );
         assert_eq!(
             browser.evaluate("all('.head .cells span').map(it => it.innerText)"),
