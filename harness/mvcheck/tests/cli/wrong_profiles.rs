@@ -7,7 +7,7 @@ use crate::support::postgres::Cluster;
 
 const RUNS: [(&str, &str); 4] = [
     ("sim", "sim --seeds 0..60 --no-shrink"),
-    ("schema", "sim --schema schema.sql --seeds 0..12 --no-shrink"),
+    ("schema", "sim --schema schema.sql --seeds 0..60 --no-shrink"),
     ("compared", "sim --schema compared.sql --seeds 0..12 --no-shrink"),
     ("threads", "sim --driver threads --seeds 0..2 --steps 400"),
 ];
