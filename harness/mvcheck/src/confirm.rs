@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mvcheck_model::{Difference, Rule};
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::{Database, Failure, History, LiteralResults, run_script};
+use mvcheck_sim::{Database, Failure, LiteralResults, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, Profile};
 
@@ -51,8 +51,8 @@ fn drop_what_is_old(workers: &mut Workers, run: &mut Run, dialect: Option<Dialec
         let Ok(script) = script_of(finding, engine.profile().summary(), dialect) else { return false };
         let wrong_rows = |engine: &mut Database| -> Vec<Difference> {
             let histories = (0..tries).map(|_| run_script(&script, engine, LiteralResults::Compare).history);
-            let failures = |it: History| it.failures.into_iter().chain(it.old).find(|it| is_same(finding, it));
-            histories.filter_map(failures).map(|failure| failure.violation.difference).collect()
+            let failures = histories.filter_map(|history| history.into_failure(|it| is_same(finding, it)));
+            failures.map(|failure| failure.violation.difference).collect()
         };
         let baseline = engine.baseline().filter(|it| !it.profile().summary().has(Capability::Simulated));
         let theirs = baseline.map(wrong_rows).unwrap_or_default();
@@ -91,13 +91,13 @@ pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>
         Err(why) => return Recurrence::NotRun(why),
     };
     for _ in 0..if profile.has(Capability::Simulated) { 1 } else { TRIES } {
-        let history = run_script(&script, engine, LiteralResults::Compare).history;
-        if let Some(failure) = history.failures.into_iter().chain(history.old).find(|failure| is_same(finding, failure))
-        {
+        let mut history = run_script(&script, engine, LiteralResults::Compare).history;
+        let stopped = history.stopped.take();
+        if let Some(failure) = history.into_failure(|failure| is_same(finding, failure)) {
             return Recurrence::Fails(failure.into());
         } else if let Some(
             error @ (EngineError::Interrupted | EngineError::Unavailable(_) | EngineError::Unsupported(_)),
-        ) = history.stopped
+        ) = stopped
         {
             return Recurrence::NotRun(format!("its repro was cut short: {error}"));
         }

@@ -15,10 +15,9 @@ pub(super) struct BaselineRun {
 }
 
 /// What a step came to on the baseline.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) enum OnBaseline {
     /// The run has none.
-    #[default]
     Absent,
     /// It has crashed, or lacks what an earlier step needed.
     Unknown,

@@ -65,6 +65,11 @@ impl History {
         taken.flat_map(|event| used_by(&event.step, self.dialect)).collect()
     }
 
+    /// The first failure that passes the test, or else the first such that the baseline has too.
+    pub fn into_failure(self, is_wanted: impl Fn(&Failure) -> bool) -> Option<Failure> {
+        self.failures.into_iter().chain(self.old).find(is_wanted)
+    }
+
     /// Whether nothing more can be judged.
     pub fn is_over(&self) -> bool {
         self.is_over

@@ -106,9 +106,9 @@ impl<'a> Runner<'a> {
 }
 
 fn recurrence(history: History, wanted: &Failure) -> Option<Failure> {
-    let mut failures = history.failures.into_iter().chain(history.old);
-    failures
-        .find(|found| is_same_failure(&wanted.violation, &found.violation) && keeps(wanted.standing, found.standing))
+    history.into_failure(|found| {
+        is_same_failure(&wanted.violation, &found.violation) && keeps(wanted.standing, found.standing)
+    })
 }
 
 impl SplitScenario {

@@ -1,9 +1,8 @@
 //! What a profile asks for and this engine lacks is no defect of the engine's.
 
-use crate::sandbox::{BAD_USAGE, INCONCLUSIVE, PASS, Sandbox};
+use crate::sandbox::{BAD_USAGE, INCONCLUSIVE, PASS, PLAIN_SQLITE, Sandbox};
 use crate::support::postgres::Cluster;
 
-const ENGINE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 /// SQLite has no MERGE.
 const WITH_MERGE: &str = r#"
 format = 1
@@ -39,7 +38,9 @@ fn a_spelling_is_left_out_only_where_the_profile_says_that_it_may_be_missing() {
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("mine.toml", &format!("{WITH_MERGE}{more}\n"));
-        sandbox.run(&format!("sim --engine {ENGINE} --profile mine.toml --seeds 0..20 --jobs 1"), code).says(message);
+        sandbox
+            .run(&format!("sim --engine {PLAIN_SQLITE} --profile mine.toml --seeds 0..20 --jobs 1"), code)
+            .says(message);
     }
 }
 

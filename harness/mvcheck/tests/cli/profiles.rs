@@ -4,10 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text};
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, PLAIN_SQLITE, Sandbox, findings, text};
 use crate::support::postgres::Cluster;
-
-const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 
 const ONLY_TEMPLATES: &str = r#"
 format = 1

@@ -12,6 +12,8 @@ pub const FAIL: i32 = 1;
 pub const BAD_USAGE: i32 = 2;
 pub const INCONCLUSIVE: i32 = 3;
 
+pub const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
+
 pub struct Sandbox(TempDir);
 
 /// Standard output, and then standard error.
