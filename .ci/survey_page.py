@@ -40,7 +40,7 @@ DEFECTS = """\
 ## Distinct defects
 
 These are causes, not repros: those that [may share a cause](../reports/findings/README.md) count once. Each failed
-again in this run. The campaigns steer around them, to look for others."""
+again in this run. The campaigns go on past them, to look for others."""
 
 LAWS = """\
 ## Laws

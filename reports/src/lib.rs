@@ -25,16 +25,15 @@ mod results;
 mod text;
 mod verdict;
 
-pub use known::{Known, KnownError, KnownFinding, KnownUpdate, Pattern, update};
-pub use merging::grouping::fold;
-pub use merging::shape::Shape;
+pub use known::{Known, KnownError, KnownFinding, KnownUpdate, update};
+pub use merging::findings::joined;
 pub use output::files::{ReportError, write_atomically};
 pub use output::terminal::Style;
 pub use report::Report;
 pub use results::baseline::Baseline;
 pub use results::digest::Digest;
 pub use results::engine::EngineId;
-pub use results::finding::{Finding, FindingKind, Folded, Grouping, is_history};
+pub use results::finding::{Finding, FindingKind, Fingerprint, Folded, Grouping, is_history};
 pub use results::rule::{RuleResult, Status};
 pub use results::run::{
     BacklogSample, ClaimTally, Inconclusive, MutantResult, Refusal, RefusedKind, Replay, Reruns, Rewrites, Run, Series,

@@ -103,7 +103,8 @@ impl Run {
             return shortfalls;
         }
         if self.shards.iter().any(|shard| shard.stopped_early) {
-            add("the search stopped at a finding that is now known".into(), "run it again with `--known`".into());
+            let advice = "run it again with this `--known`, or without `--fail-fast`";
+            add("the search stopped at a finding that turned out not to fail the run".into(), advice.into());
         }
         if self.totals.unexamined > 0 && self.findings.iter().any(|finding| finding.known_as.is_some()) {
             let headline = format!("{} only looked like known findings", counted(self.totals.unexamined, "failure"));

@@ -13,10 +13,6 @@ fn finding(rule: &str, kind: FindingKind, features: &[&str]) -> Finding {
     Finding { rule: rule.into(), kind, features, count: 1, summary: "the view lost a row".into(), ..Finding::default() }
 }
 
-fn known_of(report: &Report) -> Known {
-    Known::parse("known.txt", &update("", None, report).unwrap().text).unwrap()
-}
-
 fn run_with(findings: Vec<Finding>) -> Run {
     let totals = Totals { checks: 9, ..Totals::default() };
     Run { totals, findings, ..Run::new(EngineId::new("seekdb", "1.3.0")) }
@@ -67,6 +63,7 @@ let (coverage, notes, cases) = maps;
             constructs: flagged.iter().cloned().map(|(construct, _, count)| (construct, count)).collect(),
             claims: flagged.iter().cloned().map(|(claim, _, tried)| (claim, ClaimTally { tried, seen: tried / 2 })).collect(),
             known: flagged.iter().cloned().map(replay).collect(),
+            fingerprints: flagged.iter().cloned().map(|(name, _, count)| (name, Fingerprint { cures: vec![count.to_string()], ..Fingerprint::default() })).collect(),
             views: flagged.iter().cloned().map(view).collect(),
             refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: RefusedKind::View, reason, count }).collect(),
             shards: vec![ShardRecord { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
@@ -124,29 +121,6 @@ fn one_defect_is_one_finding_for_each_engine_with_its_shortest_script() {
 }
 
 #[test]
-fn a_finding_that_contains_another_shards_trigger_joins_its_line() {
-    let shrunk = |rule: &str, features| Finding {
-        grouping: Grouping::Conditions,
-        ..finding(rule, FindingKind::WrongResult, features)
-    };
-    let lines = |report: &Report| -> Vec<String> {
-        report.findings().iter().map(|(_, it)| format!("{} {} {}", it.rule, it.features.join("+"), it.count)).collect()
-    };
-    let mut report = Report::from(run_with(vec![
-        shrunk("r.special", &["join", "sum"]),
-        shrunk("r.special", &["join", "null", "sum"]),
-        shrunk("other", &["join", "sum"]),
-    ]));
-    assert_eq!(lines(&report), ["other join+sum 1", "r.special join+sum 2"]);
-    report.add(run_with(vec![shrunk("r.plain", &["sum"]), shrunk("r.plain", &[])]));
-    assert_eq!(lines(&report), ["other join+sum 1", "r.plain  1", "r.plain sum 3"]);
-
-    // The folded rule is broken, and excused along with the line that counts it.
-    known_of(&report).mark(&mut report);
-    assert_eq!((report.runs[0].rule("r.special").unwrap().status, report.verdict()), (Status::Fail, Verdict::Pass));
-}
-
-#[test]
 fn the_verdict_follows_the_worst_thing_that_is_not_excused() {
     let code = |run: Run, strict| Report { strict, ..run.into() }.verdict().exit_code();
     let wrong = finding("r", FindingKind::WrongResult, &[]);
@@ -196,20 +170,49 @@ fn json_has_the_fields_that_scripts_depend_on() {
 }
 
 #[test]
-fn an_entry_of_format_1_covers_findings_with_at_least_its_features() {
+fn a_pattern_of_format_1_covers_nothing_until_an_update_gives_it_a_repro() {
     let text = "# ours\r\nFORMAT 1 \r\n\r\nrewrite.sound\tWrong-Result  having, SUM # filed\r\nr hang";
-    let known = Known::parse("known.txt", text).unwrap();
-    let mut report = Report::from(run_with(vec![
-        finding("rewrite.sound", FindingKind::WrongResult, &["having", "join", "sum"]),
-        finding("rewrite.sound", FindingKind::WrongResult, &["sum"]),
-    ]));
-    known.mark(&mut report);
-    assert_eq!(report.runs[0].findings.iter().map(|finding| finding.known).collect::<Vec<_>>(), [true, false]);
-    assert_eq!(known.unseen(&report), [&known.patterns[1]]);
+    let matching = finding("rewrite.sound", FindingKind::WrongResult, &["having", "join", "sum"]);
+    let run = run_with(vec![Finding { script: "SELECT 1".into(), ..matching }]);
+    assert_eq!(Known::parse("known.txt", text).unwrap().open_in(&run), Known::default());
 
-    report.add(run_with(vec![finding("r", FindingKind::Error, &["left join", "#,"])]));
-    known_of(&report).mark(&mut report);
-    assert_eq!(report.verdict(), Verdict::Pass);
+    let updated = update("known.txt", Some(text), &run.clone().into()).unwrap();
+    assert_eq!((updated.completed, updated.added), (vec!["line-4".to_owned()], vec![]));
+    assert!(updated.text.contains("# ours\n"), "{}", updated.text);
+    let known = Known::parse("known.txt", &updated.text).unwrap();
+    let entries = Vec::from_iter(known.entries.iter().map(|it| (&*it.title, &*it.rule, it.repro.as_deref())));
+    assert_eq!(entries, [("filed", "rewrite.sound", Some("SELECT 1")), ("", "r", None)]);
+    assert_eq!(known.open_in(&run).entries.len(), 1);
+}
+
+#[test]
+fn an_entry_of_format_2_gains_its_cures_and_keeps_every_comment() {
+    let text = r#"format = 2  # one
+[[finding]]
+name = "ours"  # two
+title = "A title"
+engine = "seekdb 1"
+rule = "r"
+kind = "hang"
+signature = "extra rows, in a new view"
+# three
+conditions = ["view:join"]  # four
+# five
+also = [
+    { rule = "r", kind = "hang", signature = "", conditions = ["view:sum"] },  # six
+]
+repro = "SELECT 1"
+"#;
+    assert_eq!(Known::parse("k", text).unwrap().entries[0].signature, "extra rows");
+    let mut run = run_with(vec![]);
+    let fingerprint = Fingerprint { rule: "r".into(), cures: vec!["join".into()], ..Fingerprint::default() };
+    run.fingerprints.insert("ours".into(), fingerprint.clone());
+    let updated = update("k", Some(text), &run.into()).unwrap().text;
+    assert_eq!(Known::parse("k", &updated).unwrap().entries[0].fingerprint(), Some(fingerprint));
+    for kept in ["format = 3  # one", "# two", "# three", "# four", "# five", "# six", "view:sum"] {
+        assert!(updated.contains(kept), "{kept}: {updated}");
+    }
+    assert!(Known::parse("k", &text.replace("repro =", "repo =")).unwrap_err().to_string().starts_with("k:15: "));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What a scenario uses, and where, such as `view:join`. The conditions of a defect are the features of its shrunk scenario.
+//! What a scenario uses, and where, such as `view:join`.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,39 +18,14 @@ pub enum Feature {
 pub type Features = BTreeSet<Feature>;
 
 impl Feature {
-    /// Whether findings are told apart by it. The expressions of a write only pick its rows and values.
-    pub fn is_condition(&self) -> bool {
+    /// Whether a finding lists it, and the shrinker counts it. The expressions of a write only pick its rows and values.
+    pub fn is_listed(&self) -> bool {
         match self {
             Self::Construct(place, construct) => {
-                construct.row().is_condition && (construct.row().place.is_some() || *place != Place::Write)
+                construct.row().is_listed && (construct.row().place.is_some() || *place != Place::Write)
             }
             Self::Named(_) => true,
         }
-    }
-
-    /// Whether it belongs to a step, so that a scenario can avoid it.
-    pub(crate) fn is_avoidable(&self) -> bool {
-        use Construct as C;
-        match self {
-            Self::Construct(_, construct) => {
-                ![C::NoRows, C::AnyView, C::RefusedView, C::Duplicate, C::Overwrite, C::SecondConnection]
-                    .contains(construct)
-            }
-            Self::Named(name) => !name.starts_with("error:") && !name.starts_with("suite:"),
-        }
-    }
-
-    /// From the word that a finding has stored.
-    pub fn of_stored(word: &str) -> Self {
-        let found = word.split_once(':').and_then(|(place, stored)| {
-            let place: Place = place.parse().ok()?;
-            let is_meant = |it: &Construct| {
-                let row = it.row();
-                row.is_condition && row.stored_word == stored && row.place.is_none_or(|own| own == place)
-            };
-            Some(Self::Construct(place, Construct::all().find(is_meant)?))
-        });
-        found.unwrap_or_else(|| Self::Named(word.into()))
     }
 
     /// The word that findings store.
@@ -93,7 +68,7 @@ pub(crate) fn used_by(step: &Step, dialect: Dialect) -> impl Iterator<Item = Fea
 }
 
 pub(crate) fn step_features(step: &Step, dialect: Dialect) -> Features {
-    used_by(step, dialect).filter(Feature::is_condition).collect()
+    used_by(step, dialect).filter(Feature::is_listed).collect()
 }
 
 /// The conditions that are known without running the scenario.
@@ -140,9 +115,5 @@ mod tests {
     #[test]
     fn each_word_stands_for_one_construct() {
         assert!(Construct::all().map(|it| it.to_string()).all_unique());
-        for construct in Construct::all().filter(|it| it.row().is_condition) {
-            let feature = Feature::Construct(construct.row().place.unwrap_or(Place::View), construct);
-            assert_eq!(Feature::of_stored(&feature.stored()), feature);
-        }
     }
 }

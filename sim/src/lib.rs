@@ -1,4 +1,5 @@
-//! Generates scenarios, drives them through an engine, judges each outcome, and shrinks the scenarios that fail.
+//! Generates scenarios, drives them through an engine, judges each outcome, shrinks the scenarios that fail, and
+//! finds out which defect each failure is.
 //!
 //! ```
 //! use mvcheck_model::ModelEngine;
@@ -22,17 +23,19 @@ mod judge;
 mod samples;
 mod schema;
 mod shrink;
+mod triage;
 
 pub use choices::Choices;
 pub use database::{Database, Meter, Session, Shortage, Transport, Wait};
 pub use drive::threads::{Round, run_threads};
 pub use features::{Feature, Features};
-pub use generate::{GeneratorOptions, generate, generate_avoiding};
+pub use generate::{GeneratorOptions, generate};
 #[cfg(madsim)]
 pub use judge::run_cluster;
 pub use judge::{
-    Basis, Contrast, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Standing, Symptom, run,
-    run_script,
+    Basis, Contrast, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Standing, Symptom, offered_by,
+    run, run_script,
 };
 pub use schema::{DeclaredView, Schema, SchemaError};
-pub use shrink::{Shrunk, run_simplifying, shrink, shrink_or_attribute, slice};
+pub use shrink::{Shrunk, run_simplifying, shrink, slice};
+pub use triage::{Circumstance, Conclusion, Cure, Diagnosis, Mistake, Phrasing, Steering, Triage};

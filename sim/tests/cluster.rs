@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use mvcheck_model::{Coverage, CoveragePoint, Rule};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, History, generate, run, run_cluster, shrink};
-use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Control, Scenario};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -16,7 +15,7 @@ fn workload(engine: &Database, seed: u64) -> Scenario {
 
 fn simulate(engine: &mut Database, seed: u64) -> History {
     let workload = workload(engine, seed);
-    run_cluster(engine, &workload, seed, &Default::default())
+    run_cluster(engine, &workload, seed)
 }
 
 #[test]
@@ -50,7 +49,7 @@ fn what_happened_replays_under_the_step_driver() {
 fn the_seed_alone_decides_the_interleaving() {
     let mut engine = Database::of(SqliteEngine::new(None).unwrap());
     let workload = workload(&engine, 1);
-    let mut digests = || [0, 1, 2].map(|seed| run_cluster(&mut engine, &workload, seed, &Default::default()).digest);
+    let mut digests = || [0, 1, 2].map(|seed| run_cluster(&mut engine, &workload, seed).digest);
     let first = digests();
     assert_eq!(digests(), first);
     assert_eq!(BTreeSet::from(first).len(), first.len());
@@ -71,21 +70,4 @@ fn a_failure_replays_and_shrinks_under_the_step_driver() {
         assert_eq!(Vec::from_iter(rules), [Rule::GcSparesLive]);
         assert!(run(&mut Database::of(SqliteEngine::new(None).unwrap()), &scenario).failures.is_empty());
     }
-}
-
-#[test]
-fn the_driver_adds_no_fault_that_the_scenario_avoids() {
-    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
-    let mut crashes = |avoided: &[Construct]| {
-        let avoided = avoided.iter().map(|it| (*it).into()).collect();
-        let is_crash = |action: &Action| matches!(action, Action::Control(Control::Crash(_)));
-        let histories = (0..20).map(|seed| {
-            let mut workload = workload(&engine, seed);
-            workload.steps.retain(|step| !is_crash(&step.action));
-            run_cluster(&mut engine, &workload, seed, &avoided)
-        });
-        histories.flat_map(|history| history.events).filter(|event| is_crash(&event.step.action)).count()
-    };
-    assert!(crashes(&[]) > 0);
-    assert_eq!(crashes(&[Construct::Crash]), 0);
 }

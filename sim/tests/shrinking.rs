@@ -2,7 +2,7 @@
 
 use mvcheck_model::Rule;
 use mvcheck_sim::Database;
-use mvcheck_sim::{Choices, Failure, Feature, GeneratorOptions, generate, run, shrink, shrink_or_attribute};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Outcome, Profile, Scenario,
     Sql, Step, parse_action,
@@ -82,22 +82,6 @@ fn without_a_budget_the_failure_comes_back_whole() {
     let shrunk = shrink(&mut engine, found.clone(), &mut |_| false).unwrap();
     assert!(!shrunk.is_minimal);
     assert_eq!(shrunk.failure.scenario(), found.scenario());
-}
-
-#[test]
-fn avoiding_its_conditions_lets_most_scenarios_past_a_defect() {
-    let mut engine = mutant("null-group-missed");
-    let plain = GeneratorOptions::new(engine.profile().clone());
-    let avoiding = GeneratorOptions { avoid: vec![[Feature::of_stored("data:null")].into()], ..plain.clone() };
-    let mut failing = |options: &GeneratorOptions| {
-        let histories = (0..150).map(|seed| run(&mut engine, &generate(options, Choices::from_seed(seed))));
-        histories
-            .filter(|history| history.failures.iter().any(|it| it.violation.rule != Rule::TableMatchesModel))
-            .count()
-    };
-    let without_avoiding = failing(&plain);
-    let with_avoiding = failing(&avoiding);
-    assert!(with_avoiding < without_avoiding, "{with_avoiding} of {without_avoiding}");
 }
 
 /// The embedded engine as a server would be: not simulated, and with the fault in only one scenario of `every`.
@@ -184,15 +168,4 @@ fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
     assert_eq!(plain, reusing);
     // Three of the difference are only the fewer runs that look for flakiness.
     assert!(fewer + 3 < resets, "{fewer} against {resets}");
-}
-
-#[test]
-fn a_failure_is_attributed_only_if_it_goes_without_each_condition() {
-    let is_attributed = |conditions: &[&str]| {
-        let suspect = |_: &Failure| Some(conditions.iter().map(|it| [Feature::of_stored(it)].into()).collect());
-        let mut engine = mutant("emptied-group-kept");
-        shrink_or_attribute(&mut engine, emptied_group(), &mut |_| true, &suspect).unwrap().is_attributed
-    };
-    assert!(is_attributed(&["write:removal", "view:group-by"]));
-    assert!(!is_attributed(&["write:removal", "data:null"]));
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mvcheck::engines::installable;
-use mvcheck_reports::{FindingKind, Grouping, Known, Report};
+use mvcheck_reports::{FindingKind, Grouping, Report};
 
 const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
 const MINUTES: [u64; 4] = [1, 2, 5, 10];
@@ -39,8 +39,12 @@ fn search(engine: &str, first_seed: u64) {
     for minutes in MINUTES {
         std::thread::sleep(Duration::from_secs(60 * minutes).saturating_sub(start.elapsed()));
         let so_far = out.join(format!("{minutes}m"));
-        mvcheck(["merge", "--out"]).arg(&so_far).arg(out.join("unfinished")).status().unwrap();
-        println!("  {minutes} min: {}", tally(engine, Report::read(&so_far).unwrap()));
+        mvcheck(["merge", "--known", &format!("{FINDINGS}/{engine}/known.txt"), "--out"])
+            .arg(&so_far)
+            .arg(out.join("unfinished"))
+            .status()
+            .unwrap();
+        println!("  {minutes} min: {}", tally(Report::read(&so_far).unwrap()));
     }
     // Unlike a kill, this lets it stop its engine.
     rustix::process::kill_process(rustix::process::Pid::from_child(&campaign), rustix::process::Signal::TERM).unwrap();
@@ -48,15 +52,13 @@ fn search(engine: &str, first_seed: u64) {
 }
 
 /// Only a shrunk finding counts. The published defects, which the campaign is not told of, are matched afterwards.
-fn tally(engine: &str, mut report: Report) -> String {
-    let read = |file| std::fs::read_to_string(format!("{FINDINGS}/{file}")).unwrap();
-    Known::parse(engine, &read(format!("{engine}/known.txt"))).unwrap().mark(&mut report);
+fn tally(report: Report) -> String {
     let findings = report.findings().into_iter().map(|(_, finding)| finding);
     let shrunk: Vec<_> =
         findings.filter(|it| it.kind != FindingKind::Deviation && it.grouping != Grouping::Rule).collect();
 
     // In the list, a row that begins with an arrow has the cause of the one above it.
-    let list = read("README.md".into());
+    let list = std::fs::read_to_string(format!("{FINDINGS}/README.md")).unwrap();
     let cause = |repro| list[..list.find(&format!("[{repro}]")).unwrap() + 1].rfind("\n| [");
     let causes: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).map(cause).collect();
     let scenarios = report.totals().scenarios;

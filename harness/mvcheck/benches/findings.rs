@@ -6,16 +6,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
-use mvcheck_reports::{Finding, Report, Verdict};
+use mvcheck_reports::{Finding, FindingKind, Report, Verdict};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, run};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 use strum::VariantArray;
 
-const SEEDS: u64 = 300;
-/// A rare fault may be missed by chance, so it counts as hidden only after this many.
-const SEEDS_TO_BE_HIDDEN: u64 = 3000;
+/// A search with no last seed takes the path that a real engine gets: it recognises and steers by what it has found.
+const SECONDS: u64 = 3;
 
 fn main() {
     let start: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
@@ -24,52 +23,57 @@ fn main() {
     let known = |mutant: Mutant| folder.path().join(mutant.to_string());
 
     let alone = in_parallel(Mutant::VARIANTS, |mutant| {
-        let report = sim(&[*mutant], start, SEEDS, None);
+        let report = sim(&[*mutant], start, None);
         std::fs::write(known(*mutant), mvcheck_reports::update("", None, &report).unwrap().text).unwrap();
-        report.findings().len()
+        let findings = report.findings();
+        (findings.len(), findings.iter().filter(|(_, finding)| finding.kind == FindingKind::Deviation).count())
     });
-    let found: Vec<Mutant> = alone.iter().filter(|(_, count)| *count > 0).map(|(mutant, _)| *mutant).collect();
-    let mean = alone.iter().map(|(_, count)| count).sum::<usize>() as f64 / found.len() as f64;
-    println!("{} of {} faults show in {SEEDS} seeds, with {mean:.2} findings each", found.len(), alone.len());
-    for (mutant, count) in alone.iter().filter(|(_, count)| *count > 2) {
+    let found: Vec<Mutant> = alone.iter().filter(|(_, (all, _))| *all > 0).map(|(mutant, _)| *mutant).collect();
+    let all: usize = alone.iter().map(|(_, (all, _))| all).sum();
+    let deviations: usize = alone.iter().map(|(_, (_, deviations))| deviations).sum();
+    let lawbreakers = alone.iter().filter(|(_, (all, deviations))| all > deviations).count();
+    println!(
+        "{} of {} faults show in {SECONDS} s, with {:.2} findings each",
+        found.len(),
+        alone.len(),
+        all as f64 / found.len() as f64
+    );
+    println!(
+        "{lawbreakers} break a law, with {:.2} findings each that do",
+        (all - deviations) as f64 / lawbreakers as f64
+    );
+    for (mutant, (count, _)) in alone.iter().filter(|(_, (all, _))| *all > 2) {
         println!("  {mutant}: {count}");
     }
 
-    let green = in_parallel(&found, |it| sim(&[*it], fresh, SEEDS, Some(&known(*it))).verdict() == Verdict::Pass);
+    let green = in_parallel(&found, |it| sim(&[*it], fresh, Some(&known(*it))).verdict() == Verdict::Pass);
     share("a fault's known file keeps fresh seeds green", &green);
 
     let mut choices = Choices::from_seed(start);
     let other = |index: usize| found[(index + 1 + choices.below(found.len() - 1)) % found.len()];
     let pairs: Vec<[Mutant; 2]> = found.iter().zip((0..).map(other)).map(|(one, other)| [*one, other]).collect();
     let apart = in_parallel(&pairs, |[one, other]| {
-        let report = sim(&[*one, *other], start, SEEDS, None);
+        let report = sim(&[*one, *other], start, None);
         let needs = |other: Mutant| report.findings().iter().any(|(_, finding)| !fails_with(other, finding));
         needs(*one) && needs(*other)
     });
     share("two faults each get a finding that the other cannot cause", &apart);
 
     let shown = in_parallel(&pairs, |[one, other]| {
-        [SEEDS, SEEDS_TO_BE_HIDDEN].into_iter().any(|seeds| {
-            let report = sim(&[*one, *other], fresh, seeds, Some(&known(*one)));
+        (0..3).any(|attempt| {
+            let report = sim(&[*one, *other], fresh + attempt * 10_000, Some(&known(*one)));
             report.findings().iter().any(|(_, finding)| !finding.known && !fails_with(*one, finding))
         })
     });
     share("beside a known fault, a second is reported as new", &shown);
 }
 
-fn sim(mutants: &[Mutant], start: u64, seeds: u64, known: Option<&Path>) -> Report {
+fn sim(mutants: &[Mutant], start: u64, known: Option<&Path>) -> Report {
     let out = tempfile::tempdir().unwrap();
     let names = mutants.iter().map(ToString::to_string).collect::<Vec<_>>();
     let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
-    command.args([
-        "sim",
-        "--jobs",
-        "1",
-        "--mutant",
-        &names.join(","),
-        "--seeds",
-        &format!("{start}..{}", start + seeds),
-    ]);
+    command.args(["sim", "--jobs", "1", "--mutant", &names.join(",")]);
+    command.args(["--seeds", &format!("{start}.."), "--duration", &format!("{SECONDS}s")]);
     command.args(known.into_iter().flat_map(|file| [Path::new("--known"), file])).arg("--out").arg(out.path());
     command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
     Report::read(out.path()).unwrap()

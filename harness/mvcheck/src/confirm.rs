@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mvcheck_model::{Difference, Rule};
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::{Database, Failure, LiteralResults, run_script};
+use mvcheck_sim::{Database, Failure, LiteralResults, Symptom, run_script};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, Profile};
 
@@ -110,7 +110,10 @@ fn is_same(finding: &Finding, failure: &Failure) -> bool {
     let violation = &failure.violation;
     let is_related = |rule: Rule| rule.reduces_to(violation.rule) || violation.rule.reduces_to(rule);
     let plain = |kind| if kind == FindingKind::DataLoss { FindingKind::WrongResult } else { kind };
+    let symptom = Symptom::of(violation);
+    let shows_alike = |stored: Symptom| stored == symptom || (stored.is_of_rows() && symptom.is_of_rows());
     finding.rule.parse().is_ok_and(is_related)
+        && finding.subject.as_ref().is_none_or(|subject| failure.names().iter().any(|it| it.to_string() == *subject))
         && plain(finding.kind) == plain(kind_of(violation.kind))
-        && (finding.signature.is_empty() || finding.signature == failure.signature())
+        && (finding.signature.is_empty() || finding.signature.parse().is_ok_and(shows_alike))
 }

@@ -1,32 +1,42 @@
-//! Which findings a run may have and still pass.
+//! A known-findings file on an engine: which of its entries still fail, and which of a script's findings they are.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use mvcheck_reports::{
-    Finding, FindingKind, Folded, Grouping, Known, KnownFinding, Pattern, Replay, Run, Shape, is_history,
+    Finding, FindingKind, Fingerprint, Grouping, Known, KnownFinding, Replay, Run, counted, is_history,
 };
-use mvcheck_sim::{Feature, Features};
+use mvcheck_sim::{Conclusion, Database, Diagnosis, Failure, Steering, Triage};
 use mvcheck_sql::Dialect;
 
 use crate::confirm::{Recurrence, replay};
-use crate::report::{engine_of, finding};
+use crate::interrupt;
+use crate::report::{Statistics, diagnosis_of, engine_of, finding, fingerprint_of, shrunk_finding};
 use crate::workers::Workers;
 
 pub fn read(path: &Path) -> Result<Known, String> {
     let text = mvcheck_slt::read_text(path).map_err(|error| error.to_string())?;
-    Known::parse(&path.to_string_lossy(), &text).map_err(|error| error.to_string())
+    let known = Known::parse(&path.to_string_lossy(), &text).map_err(|error| error.to_string())?;
+    for entry in &known.entries {
+        let diagnosis = entry.fingerprint().as_ref().map(diagnosis_of).transpose();
+        diagnosis.map_err(|error| format!("{}: in the entry {}: {error}", path.display(), entry.name))?;
+    }
+    Ok(known)
 }
 
-pub fn warnings(known: &Known, path: &Path) -> impl Iterator<Item = String> {
-    let blanket = known.patterns.iter().filter(|pattern| pattern.features.is_empty());
-    blanket.map(|Pattern { line, rule, kind, .. }| {
+/// What must be said of the entries that cover nothing.
+pub fn warning(known: &Known, path: &Path) -> Option<String> {
+    let patterns = known.entries.iter().filter(|entry| entry.repro.is_none()).count();
+    (patterns > 0).then(|| {
         format!(
-            "warning: {}:{line} has no features, and so hides every {kind} finding of {rule}; \
-             `mvcheck known` writes entries that cover one defect each",
-            path.display()
+            "{} has {} with no repro, which will cover nothing until `mvcheck known DIR --update {0}` has given it one",
+            path.display(),
+            counted(patterns, "pattern"),
         )
     })
+}
+
+pub fn steering(known: &Known) -> Steering {
+    Steering::around(&Vec::from_iter(known.entries.iter().filter_map(|it| diagnosis_of(&it.fingerprint()?).ok())))
 }
 
 /// A known-findings file, after its repros have been run on the engine.
@@ -34,97 +44,107 @@ pub fn warnings(known: &Known, path: &Path) -> impl Iterator<Item = String> {
 pub struct Replayed {
     /// Without the entries that no longer fail, since those cover nothing.
     pub open: Known,
-    /// One for each open entry, as it has just failed.
+    /// One for each open entry that has cures, as it has just failed.
     pub findings: Vec<Finding>,
-    outcomes: BTreeMap<String, Replay>,
-    notes: Vec<String>,
+    /// What a report is to say of the replays.
+    outcomes: Run,
 }
 
 impl Replayed {
     pub fn on(workers: &mut Workers, known: Option<&Known>, dialect: Option<Dialect>) -> Self {
-        let Some(Known { entries, patterns }) = known else { return Self::default() };
+        let Some(known) = known else { return Self::default() };
         let profile = workers.profile().clone();
-        let mut replayed = Self::default();
-        replayed.open.patterns.clone_from(patterns);
+        let mut outcomes = Run::new(engine_of(profile.summary()));
         // A race cannot be replayed, so its entry is trusted on its own engine.
-        let (races, entries): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|entry| is_history(&entry.repro));
-        replayed.open.entries.extend(races.into_iter().filter(|entry| entry.is_of(&engine_of(profile.summary()))));
-        let recurrences = workers.map(&entries, |engine, entry| replay(engine, &as_finding(entry), dialect));
-        for (entry, recurrence) in entries.iter().zip(recurrences) {
+        let is_script = |entry: &&KnownFinding| entry.repro.as_ref().is_some_and(|repro| !is_history(repro));
+        let entries: Vec<&KnownFinding> = known.entries.iter().filter(is_script).collect();
+        let replays = workers.map(&entries, |engine, entry| {
+            let recurrence = replay(engine, &as_finding(entry), dialect);
+            let learnt = match &recurrence {
+                Recurrence::Fails(failure) if entry.cures.is_none() => first_diagnosis(engine, failure),
+                _ => None,
+            };
+            (recurrence, learnt)
+        });
+
+        let mut findings = Vec::new();
+        for (entry, (recurrence, learnt)) in entries.into_iter().zip(replays) {
+            outcomes.fingerprints.extend(learnt.clone().map(|it| (entry.name.clone(), it)));
             let (outcome, note) = match recurrence {
                 Recurrence::Fails(failure) => {
-                    let Finding { rule, kind, signature, features, title, folded, grouping, .. } = as_finding(entry);
-                    let example =
-                        Finding { confirmed: Some(true), ..finding(&failure, Features::new(), None, &profile) };
-                    replayed.findings.push(Finding {
-                        rule,
-                        kind,
-                        signature,
-                        features,
-                        title,
-                        folded,
-                        grouping,
-                        ..example
-                    });
-                    replayed.open.entries.push(entry.clone());
+                    if let Some(Ok(diagnosis)) = learnt.or(entry.fingerprint()).as_ref().map(diagnosis_of) {
+                        let example = shrunk_finding(&failure, Some(&diagnosis), None, &profile);
+                        let Fingerprint { rule, kind, signature, .. } = fingerprint_of(&diagnosis);
+                        let title = entry.title.clone();
+                        findings.push(Finding { rule, kind, signature, title, confirmed: Some(true), ..example });
+                    }
                     (Replay::StillFails, None)
                 }
-                Recurrence::Gone if !entry.is_of(&engine_of(profile.summary())) => {
+                Recurrence::Gone if !entry.is_of(&outcomes.engine) => {
                     (Replay::Fixed, Some(format!("is of {}, and does not fail here", entry.engine)))
                 }
                 Recurrence::Gone => (Replay::Fixed, Some("is fixed: its repro no longer fails in that way".into())),
                 Recurrence::NotRun(why) => (Replay::NotRun, Some(format!("covers nothing, since {why}"))),
             };
-            replayed.outcomes.insert(entry.name.clone(), outcome);
-            replayed.notes.extend(note.map(|note: String| format!("the known finding {} {note}", entry.label())));
+            outcomes.known.insert(entry.name.clone(), outcome);
+            outcomes.notes.extend(note.map(|note: String| format!("the known finding {} {note}", entry.label())));
         }
-        replayed
+        if let count @ 1.. = outcomes.fingerprints.len() {
+            outcomes.notes.insert(format!(
+                "the cures of {} were found on this build, which may have new defects; `mvcheck known --update` stores them",
+                counted(count, "known finding")
+            ));
+        }
+        Self { open: known.open_in(&outcomes), findings, outcomes }
     }
 
-    pub fn record_in(&self, run: &mut Run) {
-        run.known.clone_from(&self.outcomes);
-        run.notes.extend(self.notes.iter().cloned());
+    /// Records the replays, and examines the findings of scripts, which no campaign has.
+    pub fn complete(&self, workers: &mut Workers, statistics: &mut Statistics, dialect: Option<Dialect>) {
+        statistics.earlier.merge(self.outcomes.clone());
+        let seen: Vec<Diagnosis> = self.findings.iter().filter_map(|it| diagnosis_of(it.defect()?).ok()).collect();
+        let conclusions = workers.map(&statistics.findings, |engine, finding| {
+            let is_due = finding.grouping == Grouping::Features && !seen.is_empty() && can_be_examined(finding.kind);
+            match is_due.then(|| replay(engine, finding, dialect)) {
+                Some(Recurrence::Fails(failure)) => examine(engine, &seen, &failure),
+                _ => Vec::new(),
+            }
+        });
+        let profile = workers.profile();
+        let mut hidden = Vec::new();
+        for (found, conclusions) in statistics.findings.iter_mut().zip(conclusions) {
+            let mut findings = conclusions.into_iter().map(|conclusion| match conclusion {
+                Conclusion::Seen(index) => self.findings[index].clone(),
+                Conclusion::Shrunk(failure, diagnosis) => shrunk_finding(&failure, diagnosis.as_ref(), None, profile),
+                Conclusion::Unexamined(failure) => finding(&failure, failure.features(), None, profile),
+            });
+            if let Some(own) = findings.next() {
+                found.fingerprint = own.fingerprint;
+            }
+            hidden.extend(findings);
+        }
+        statistics.findings.extend(hidden);
+    }
+}
+
+/// A deviation needs no experiment, and each on a hang would cost a whole deadline.
+fn can_be_examined(kind: FindingKind) -> bool {
+    !matches!(kind, FindingKind::Deviation | FindingKind::Hang)
+}
+
+/// An engine that is lost leaves the failure unexamined, and the run reports that loss by itself.
+fn examine(engine: &mut Database, seen: &[Diagnosis], failure: &Failure) -> Vec<Conclusion> {
+    Triage { engine, seen, has_budget: &mut |_| !interrupt::requested() }.examine(failure.clone()).unwrap_or_default()
+}
+
+fn first_diagnosis(engine: &mut Database, failure: &Failure) -> Option<Fingerprint> {
+    let is_due = can_be_examined(crate::report::kind_of(failure.violation.kind));
+    match is_due.then(|| examine(engine, &[], failure))?.first()? {
+        Conclusion::Shrunk(_, diagnosis) => diagnosis.as_ref().map(fingerprint_of),
+        _ => None,
     }
 }
 
 fn as_finding(entry: &KnownFinding) -> Finding {
-    let Shape { rule, kind, signature, features } = entry.shape();
-    let folded = |Shape { rule, kind, signature, features }| Folded {
-        rule,
-        kind: Some(kind),
-        signature,
-        features,
-        ..Folded::default()
-    };
-    Finding {
-        rule,
-        kind,
-        signature,
-        features,
-        title: entry.title.clone(),
-        folded: entry.also.iter().cloned().map(folded).collect(),
-        grouping: Grouping::Conditions,
-        script: entry.repro.clone(),
-        replay_file: entry.file.clone(),
-        ..Finding::default()
-    }
-}
-
-/// A defect ends its scenario and hides whatever lies behind it, so most scenarios leave out one feature of each list.
-pub fn to_avoid(known: &Known) -> Vec<Features> {
-    let patterns = known.patterns.iter().filter(|pattern| pattern.kind != FindingKind::Deviation);
-    let listed = patterns.map(|pattern| pattern.features.iter().map(|it| Feature::of_stored(it)).collect());
-    listed.chain(conditions_of(known.entries.iter().flat_map(KnownFinding::shapes))).collect()
-}
-
-pub fn conditions_of(shapes: impl Iterator<Item = Shape>) -> impl Iterator<Item = Features> {
-    let hiding = shapes.filter(|shape| shape.kind != FindingKind::Deviation);
-    hiding.map(|shape| {
-        shape
-            .features
-            .iter()
-            .filter(|feature| !shape.met_by(feature).is_empty())
-            .map(|it| Feature::of_stored(it))
-            .collect()
-    })
+    let KnownFinding { rule, kind, signature, repro, file, .. } = entry.clone();
+    Finding { rule, kind, signature, script: repro.unwrap_or_default(), replay_file: file, ..Finding::default() }
 }

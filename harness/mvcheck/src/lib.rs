@@ -35,6 +35,7 @@ pub mod engines;
 pub mod interrupt;
 mod known;
 mod report;
+mod triage;
 mod workers;
 
 pub use mvcheck_sql::ast::Maintenance;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
 use mvcheck_sim::Database;
-use mvcheck_sim::{Failure, GeneratorOptions, run, shrink};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -63,7 +63,7 @@ impl MutantSearch {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
-            let history = self.driver.history(faulty, &self.generator, seed);
+            let history = self.driver.history(faulty, &generate(&self.generator, Choices::from_seed(seed)), seed);
             statistics.count(&history);
             line.scenarios += 1;
             line.time = start.elapsed();

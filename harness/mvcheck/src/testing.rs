@@ -9,12 +9,13 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial as TestCase};
 use mvcheck_reports::{Report, Style, Verdict};
 use mvcheck_sim::{Database, GeneratorOptions};
 use mvcheck_slt::Suite;
-use mvcheck_sql::{Engine, EngineError};
+use mvcheck_sql::{Engine, EngineError, FullProfile};
 
 use crate::campaign::{Campaign, parse_seeds};
 use crate::confirm::confirm;
 use crate::known::Replayed;
 use crate::report::Statistics;
+use crate::triage::settle;
 use crate::workers::Workers;
 use crate::{known, scripts};
 
@@ -55,14 +56,14 @@ macro_rules! test_engine {
 }
 
 pub fn run_tests<E: Engine + Send + 'static>(open: fn() -> Result<E, EngineError>) -> ExitCode {
-    run_cases(move || Database::of(open()?).fitted())
+    run_cases(open, move || Database::of(open()?).fitted())
 }
 
 pub fn run_tests_beside<E: Engine + Send + 'static, B: Engine + Send + 'static>(
     open: fn() -> Result<E, EngineError>,
     baseline: fn() -> Result<B, EngineError>,
 ) -> ExitCode {
-    run_cases(move || {
+    run_cases(open, move || {
         let baseline = baseline().and_then(|it| Database::of(it).fitted()).map_err(Database::baseline_error)?;
         Database::of(open()?).fitted()?.with_baseline(baseline)
     })
@@ -71,9 +72,11 @@ pub fn run_tests_beside<E: Engine + Send + 'static, B: Engine + Send + 'static>(
 trait Opener: Fn() -> Result<Database, EngineError> + Copy + Send + Sync + 'static {}
 impl<F: Fn() -> Result<Database, EngineError> + Copy + Send + Sync + 'static> Opener for F {}
 
-fn run_cases(open: impl Opener) -> ExitCode {
+/// `open` gives a case its database, with any baseline. Listing the cases takes only the `engine`.
+fn run_cases<E: Engine + Send + 'static>(engine: fn() -> Result<E, EngineError>, open: impl Opener) -> ExitCode {
     let arguments = Arguments::from_args();
-    match cases(open) {
+    let profile = engine().and_then(|it| Database::of(it).fitted()).map(|it| it.profile().clone());
+    match profile.map_err(Failed::from).and_then(|profile| cases(&profile, open)) {
         Ok(cases) => libtest_mimic::run(&arguments, cases).exit_code(),
         Err(error) => {
             eprintln!("mvcheck: {}", error.message().unwrap_or_default());
@@ -82,16 +85,15 @@ fn run_cases(open: impl Opener) -> ExitCode {
     }
 }
 
-fn cases(open: impl Opener) -> Result<Vec<TestCase>, Failed> {
-    let profile = open()?.profile().clone();
+fn cases(profile: &FullProfile, open: impl Opener) -> Result<Vec<TestCase>, Failed> {
     if let Some(path) = env::var_os(KNOWN_VARIABLE) {
-        for warning in known::warnings(&known::read(Path::new(&path))?, Path::new(&path)) {
+        if let Some(warning) = known::warning(&known::read(Path::new(&path))?, Path::new(&path)) {
             eprintln!("mvcheck: {warning}");
         }
     }
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {
-        let need = suite.script_for(&profile)?.err();
+        let need = suite.script_for(profile)?.err();
         let is_ignored = need.is_some();
         let case = TestCase::ignorable_test(format!("suite::{}", suite.name), move || match need {
             Some(need) => Ok(Completion::ignored_with(format!("needs {need}"))),
@@ -110,10 +112,9 @@ fn run_suite(workers: &mut Workers, suite: Suite) -> Result<Statistics, Failed> 
 fn simulate(workers: &mut Workers, known: &Replayed) -> Result<Statistics, Failed> {
     let chosen = env::var(SEEDS_VARIABLE).ok().map(|text| parse_seeds(&text)).transpose();
     let chosen = chosen.map_err(|error| format!("{SEEDS_VARIABLE}: {error}"))?;
-    let generator =
-        GeneratorOptions { avoid: known::to_avoid(&known.open), ..GeneratorOptions::new(workers.profile().clone()) };
+    let generator = GeneratorOptions::new(workers.profile().clone());
     let mut campaign = Campaign::new(generator, chosen.clone().unwrap_or(0..SEEDS));
-    campaign.known.clone_from(&known.findings);
+    campaign.known.clone_from(known);
     campaign.duration = chosen.is_none().then_some(DURATION);
     Ok(campaign.run(workers))
 }
@@ -126,14 +127,13 @@ fn judge(
     let known = env::var_os(KNOWN_VARIABLE).map(|path| known::read(Path::new(&path))).transpose()?;
     let mut workers = Workers::open(&open, 1)?;
     let replayed = Replayed::on(&mut workers, known.as_ref(), None);
-    let mut run = work(&mut workers, &replayed)?.into_run(workers.profile().summary());
-    replayed.record_in(&mut run);
+    let mut statistics = work(&mut workers, &replayed)?;
+    replayed.complete(&mut workers, &mut statistics, None);
+    let mut run = statistics.into_run(workers.profile().summary());
     confirm(&mut workers, &mut run, None);
     let mut report = Report::from(run);
     report.strict = report.is_of_built_in_engines();
-    if let Some(known) = &known {
-        known.mark(&mut report);
-    }
+    settle(&mut report, known.as_ref());
     match report.verdict() {
         Verdict::Pass => Ok(()),
         _ => Err(report.summary(Style { color: false, verbose: true }).into()),

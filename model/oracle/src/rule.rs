@@ -81,11 +81,11 @@ rules! {
     }
     Refresh {
         RefreshEqualsRecompute "refresh.equals-recompute" Law []
-            "A refreshed view holds exactly the rows of its query at the refresh's snapshot.";
+            "A view holds exactly the rows of its query, as of the moment at which it was last brought up to date.";
         RefreshSnapshot "refresh.snapshot" Law []
             "A view always shows its query at a single commit point, and that point never goes back.";
         RefreshLateCommit "refresh.late-commit" Law [Connections]
-            "A transaction that is open while a view is created or refreshed reaches the view later, exactly once.";
+            "A transaction that is open while a view is created or brought up to date reaches the view later, exactly once.";
         RefreshAtomic "refresh.atomic" Law []
             "A refresh moves rows and position together: an error changes nothing, a crash leaves all or nothing, and overlapping refreshes apply no change twice.";
         RefreshIncremental "refresh.incremental" Manual [ReportsRefreshMethod]
@@ -107,7 +107,7 @@ rules! {
         RefreshWindow "refresh.window" Law [RefreshWindows]
             "A refresh of a window recomputes the buckets that lie wholly inside it and no others. A real-time read also computes those after the last stored one.";
         RefreshBaseDdl "refresh.base-ddl" Law []
-            "DDL on a view's table is refused, or else the view's next refresh is right or fails.";
+            "DDL on a view's table is refused, or else the view goes on being right or gives an error.";
         RefreshSchedule "refresh.schedule" Law [Schedules]
             "A scheduled refresh runs when it is due, and again after a failure or a restart.";
     }

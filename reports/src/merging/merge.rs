@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::combine::{Merge, add_counts, join};
-use super::grouping::fold;
+use super::findings::joined;
 use crate::results::baseline::Baseline;
 use crate::results::rule::RuleResult;
 use crate::results::run::{Inconclusive, MutantResult, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
@@ -131,6 +131,10 @@ impl Run {
         for (name, replay) in other.known {
             self.known.entry(name).and_modify(|own| *own = replay.max(*own)).or_insert(replay);
         }
+        for (name, fingerprint) in other.fingerprints {
+            let own = self.fingerprints.entry(name).or_insert_with(|| fingerprint.clone());
+            *own = fingerprint.min(own.clone());
+        }
         self.series = Series::liveliest([self.series.take(), other.series]);
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
@@ -148,7 +152,7 @@ impl Run {
         self.shards.sort();
         self.is_merged |= other.is_merged;
         self.findings.extend(other.findings);
-        self.findings = fold(mem::take(&mut self.findings));
+        self.findings = joined(mem::take(&mut self.findings));
         self.merge_rules(other.rules);
     }
 

@@ -1,6 +1,5 @@
 //! From many results to one.
 
 pub mod combine;
-pub mod grouping;
+pub mod findings;
 pub mod merge;
-pub mod shape;

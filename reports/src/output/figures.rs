@@ -1,6 +1,7 @@
 //! A run in figures.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::results::rule::Status;
@@ -36,7 +37,8 @@ impl Run {
             ("set aside", share(totals.set_aside, totals.seeds, "scenario").unwrap_or_default()),
             ("refused", refused.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
             ("rules", rules.join(", ")),
-            ("coverage", self.coverage_points()),
+            ("coverage", reached(&self.coverage, |count| counted(count, "point") + " reached")),
+            ("constructs", reached(&self.constructs, |count| format!("{count} tested"))),
             ("rewrote", self.rewrites.to_string()),
             ("baseline", self.baseline.name()),
             ("ran twice", self.reruns.to_string()),
@@ -64,17 +66,18 @@ impl Run {
         let count = |status| self.rules.iter().filter(|rule| rule.status == status).count();
         statuses.into_iter().map(move |status| (status, count(status))).filter(|(_, count)| *count > 0)
     }
+}
 
-    fn coverage_points(&self) -> String {
-        let missed: Vec<&str> = self.coverage.iter().filter(|(_, count)| **count == 0).map(|it| &**it.0).collect();
-        let points = counted(self.coverage.len() - missed.len(), "point");
-        match missed.len() {
-            _ if self.coverage.is_empty() => String::new(),
-            // A run on a server lists only those that it reached, so there is no whole to compare with.
-            0 => format!("{points} reached"),
-            1..=UNREACHED_NAMED_MAX => format!("{points} reached, but not {}", missed.join(" or ")),
-            count => format!("{points} reached, {count} never"),
-        }
+/// How many of the counts are above 0, and how many are not.
+fn reached(counts: &BTreeMap<String, u64>, told: fn(usize) -> String) -> String {
+    let missed: Vec<&str> = counts.iter().filter(|(_, count)| **count == 0).map(|it| &**it.0).collect();
+    let reached = told(counts.len() - missed.len());
+    match missed.len() {
+        _ if counts.is_empty() => String::new(),
+        // A run on a server lists only the points that it reached, so there is no whole to compare with.
+        0 => reached,
+        1..=UNREACHED_NAMED_MAX => format!("{reached}, but not {}", missed.join(" or ")),
+        count => format!("{reached}, {count} never"),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::report::Report;
 use crate::results::baseline::Baseline;
 use crate::results::digest::Digest;
 use crate::results::engine::EngineId;
-use crate::results::finding::Finding;
+use crate::results::finding::{Finding, Fingerprint};
 use crate::results::rule::RuleResult;
 use crate::results::run::{
     ClaimTally, Inconclusive, MutantResult, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals,
@@ -63,6 +63,8 @@ struct EngineSummary {
     merged: bool,
     #[serde(default)]
     known: BTreeMap<String, Replay>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    fingerprints: BTreeMap<String, Fingerprint>,
     notes: BTreeSet<String>,
     series: Option<Series>,
 }
@@ -121,6 +123,7 @@ impl From<&Report> for Document {
             shards: run.shards.clone(),
             merged: run.is_merged,
             known: run.known.clone(),
+            fingerprints: run.fingerprints.clone(),
             notes: run.notes.clone(),
             series: run.series.clone(),
         };
@@ -173,6 +176,7 @@ impl TryFrom<Document> for Report {
                 shards: summary.shards,
                 is_merged: summary.merged,
                 known: summary.known,
+                fingerprints: summary.fingerprints,
                 claims: summary.claims,
                 constructs: summary.constructs,
                 baseline: summary.baseline,

@@ -15,8 +15,8 @@ impl Run {
             format!("- Engine: {}", code(&self.engine.label_with_version())),
             format!("- Symptom: {}", symptom(finding.kind)),
         ];
-        if !finding.features.is_empty() {
-            facts.push(format!("- It {}: {}", finding.features_verb(), code(&finding.features.join(", "))));
+        if let (verb, list @ [_, ..]) = finding.circumstances() {
+            facts.push(format!("- It {verb}: {}", code(&list.join(", "))));
         }
         facts.extend(finding.also_seen().iter().take(SHAPES_MAX).map(|shape| format!("- Also seen {}", prose(shape))));
         if finding.confirmed == Some(false) {

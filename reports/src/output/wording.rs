@@ -1,8 +1,7 @@
 //! How findings and the verdict are put into words, and in which order they are read.
 
-use crate::merging::shape::Shape;
 use crate::report::Report;
-use crate::results::finding::{Finding, FindingKind, Grouping};
+use crate::results::finding::{Finding, FindingKind, Folded, Grouping};
 use crate::results::run::Run;
 use crate::text::counted;
 use crate::verdict::Verdict;
@@ -51,16 +50,20 @@ impl Finding {
         [size, count, self.seed.map(|seed| format!("seed {seed}")), doubt, entry].into_iter().flatten().collect()
     }
 
-    /// Whether its features are known to be needed, or are merely there.
-    pub(crate) fn features_verb(&self) -> &'static str {
-        if self.grouping == Grouping::Conditions { "needs" } else { "uses" }
+    /// What it has been shown to need, or else what it merely uses, after that verb.
+    pub(crate) fn circumstances(&self) -> (&'static str, &[String]) {
+        match &self.fingerprint {
+            Some(fingerprint) => ("needs", &fingerprint.cures),
+            None => (if self.grouping == Grouping::Conditions { "needs" } else { "uses" }, &self.features),
+        }
     }
 
-    /// A line for each other shape that was attributed to it.
+    /// A line for each other way in which its defect has shown.
     pub(crate) fn also_seen(&self) -> Vec<String> {
-        let line = |(Shape { rule, signature, features, .. }, count): (Shape, u64)| {
-            format!("{} as {rule}, {signature}: {}", counted(count, "time"), features.join(", ")).replace(", :", ":")
+        let line = |Folded { rule, signature, features, fingerprint, count, .. }: &Folded| {
+            let needs = fingerprint.as_ref().map_or(features, |it| &it.cures).join(", ");
+            format!("{} as {rule}, {signature}: {needs}", counted(*count, "time")).replace(", :", ":")
         };
-        self.other_shapes().map(line).collect()
+        self.folded.iter().map(line).collect()
     }
 }

@@ -48,14 +48,26 @@ pub enum Grouping {
     /// Having just these features. A script's findings are so.
     #[default]
     Features,
-    /// Having these features and perhaps more: they are all that the shrinker left.
+    /// Being the same defect. It has been shrunk in full.
     #[serde(rename = "trigger")]
     Conditions,
     /// Nothing else: one example stands for a deviation, or for the failures that were not shrunk.
     Rule,
 }
 
-/// Another shape that was attributed to a finding.
+/// What triage has found out about a defect, in the words that files store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub rule: String,
+    pub kind: FindingKind,
+    pub signature: String,
+    /// How the rows are wrong, if the model has worked that out.
+    pub mistake: Option<String>,
+    /// Each alone makes the shrunk repro pass. The narrowest is first.
+    pub cures: Vec<String>,
+}
+
+/// Another way in which a finding's defect has shown.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Folded {
     pub rule: String,
@@ -66,10 +78,12 @@ pub struct Folded {
     #[serde(default)]
     pub signature: String,
     pub features: Vec<String>,
+    #[serde(default)]
+    pub fingerprint: Option<Fingerprint>,
     pub count: u64,
 }
 
-/// The rule, the kind, the signature and the features identify a finding. The rest describes its best example.
+/// Its fingerprint identifies a finding, or else its rule, kind, signature and features. The rest is its best example.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: String,
@@ -79,6 +93,9 @@ pub struct Finding {
     pub signature: String,
     /// What the shrunk scenario uses.
     pub features: Vec<String>,
+    /// `None` if triage has not examined it.
+    #[serde(default)]
+    pub fingerprint: Option<Fingerprint>,
     pub count: u64,
     pub known: bool,
     /// The entry that covers it: its name, and its link.
@@ -126,6 +143,16 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The fingerprint, if the finding stands for every failure that has it. A script's stands for that script alone.
+    pub fn defect(&self) -> Option<&Fingerprint> {
+        self.fingerprint.as_ref().filter(|_| self.grouping == Grouping::Conditions)
+    }
+
+    /// Its own rule, and those of the failures that are folded into it.
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        [self.rule.as_str()].into_iter().chain(self.folded.iter().map(|group| group.rule.as_str()))
+    }
+
     /// Whether it turns the verdict to fail.
     pub fn fails(&self, strict: bool) -> bool {
         !self.known && (strict || self.kind != FindingKind::Deviation)
@@ -137,7 +164,9 @@ impl Finding {
     }
 
     pub(crate) fn file_stem(&self, engine: &EngineId) -> String {
-        let mut features: Vec<&str> = self.features.iter().map(String::as_str).collect();
+        let examined = self.fingerprint.iter().flat_map(|it| it.cures.iter().chain(&it.mistake));
+        let own = self.features.iter().filter(|_| self.defect().is_none());
+        let mut features: Vec<&str> = own.chain(examined).map(String::as_str).collect();
         features.sort_unstable();
         features.dedup();
         let kind = self.kind.to_string();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::baseline::Baseline;
 use super::digest::Digest;
 use super::engine::EngineId;
-use super::finding::Finding;
+use super::finding::{Finding, Fingerprint};
 use super::rule::RuleResult;
 use super::seconds;
 use super::shard::ShardRecord;
@@ -27,6 +27,8 @@ pub struct Run {
     pub findings: Vec<Finding>,
     /// What came of replaying each known finding, by name.
     pub known: BTreeMap<String, Replay>,
+    /// Those of the known findings whose entries lack one, by name.
+    pub fingerprints: BTreeMap<String, Fingerprint>,
     pub mutants: Vec<MutantResult>,
     /// Those of a user's scripts or schema.
     pub views: Vec<ViewResult>,

@@ -37,7 +37,6 @@ use mvcheck_sql::{
 };
 
 use crate::choices::Choices;
-use crate::features::{Features, step_features};
 use olap::dependencies::ExternalCatalog;
 use operations::transaction::GeneratedTransaction;
 use swarm::Swarm;
@@ -45,51 +44,34 @@ use table::GeneratedTable;
 use views::view::GeneratedView;
 
 pub use options::GeneratorOptions;
+pub(crate) use swarm::is_offered;
 
 /// The connection for DDL, refreshes and most reads.
 const MAIN: Connection = Connection(0);
 
-/// How often other features are picked to be avoided, when those picked have left a scenario with no view.
-const STEERING_ATTEMPTS: usize = 4;
-
-pub fn generate(options: &GeneratorOptions, choices: Choices) -> Scenario {
-    generate_avoiding(options, choices).0
-}
-
-/// Also gives the features that the scenario leaves out, to get past known defects.
-pub fn generate_avoiding(options: &GeneratorOptions, mut choices: Choices) -> (Scenario, Features) {
+pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
     let profile = options.profile_for(&mut choices);
     let options = &GeneratorOptions { dialect: profile.dialect, profile, ..options.clone() };
-    let mut attempts = 1..;
-    loop {
-        let mut generator = Generator {
-            swarm: Swarm::choose(options, &mut choices),
-            choices,
-            options,
-            profile: &options.profile,
-            steps: Vec::new(),
-            tables: Vec::new(),
-            views: Vec::new(),
-            external: ExternalCatalog::default(),
-            user_rows: options.schema.as_ref().map(|schema| schema.model.clone()),
-            transactions: BTreeMap::new(),
-            waiting: BTreeSet::new(),
-            names_used: 0,
-            dropped_view: None,
-        };
-        generator.set_up();
-        if generator.views.is_empty()
-            && !generator.swarm.avoided.is_empty()
-            && attempts.next() < Some(STEERING_ATTEMPTS)
-        {
-            choices = generator.choices;
-            continue;
-        }
-        generator.emit_operations();
-        generator.quiesce();
-        generator.empty_user_tables();
-        return (Scenario { dialect: options.dialect, steps: generator.steps }, generator.swarm.avoided);
-    }
+    let mut generator = Generator {
+        swarm: Swarm::choose(options, &mut choices),
+        choices,
+        options,
+        profile: &options.profile,
+        steps: Vec::new(),
+        tables: Vec::new(),
+        views: Vec::new(),
+        external: ExternalCatalog::default(),
+        user_rows: options.schema.as_ref().map(|schema| schema.model.clone()),
+        transactions: BTreeMap::new(),
+        waiting: BTreeSet::new(),
+        names_used: 0,
+        dropped_view: None,
+    };
+    generator.set_up();
+    generator.emit_operations();
+    generator.quiesce();
+    generator.empty_user_tables();
+    Scenario { dialect: options.dialect, steps: generator.steps }
 }
 
 struct Generator<'a> {
@@ -143,15 +125,13 @@ impl Generator<'_> {
         self.profile.summary().isolation
     }
 
-    /// Adds the step, unless the profile does not admit it or this scenario avoids it. Returns whether it was added.
+    /// Adds the step, unless the profile does not admit it. Returns whether it was added.
     fn emit(&mut self, connection: Connection, action: impl Into<Action>) -> bool {
         let mut step = Step::new(connection, action);
         if let Some(sql) = step.action.sql_mut() {
             self.vary_spelling(sql);
         }
-        let is_allowed = step.action.sql().is_none_or(|sql| self.profile.admits(&sql.statement, &sql.variants))
-            && (self.swarm.avoided.is_empty()
-                || step_features(&step, self.options.dialect).is_disjoint(&self.swarm.avoided));
+        let is_allowed = step.action.sql().is_none_or(|sql| self.profile.admits(&sql.statement, &sql.variants));
         if is_allowed {
             self.steps.push(step);
         }

@@ -6,7 +6,6 @@ use mvcheck_sql::profile::built_in::{self, MIXTURE};
 use mvcheck_sql::{Capability, Dialect, FullProfile};
 
 use crate::choices::Choices;
-use crate::features::Features;
 use crate::schema::Schema;
 
 #[derive(Clone, Debug)]
@@ -17,8 +16,6 @@ pub struct GeneratorOptions {
     pub mixes_dialects: bool,
     /// Roughly how many steps come between set-up and quiescing.
     pub steps: usize,
-    /// The conditions of known defects. Most scenarios avoid one feature of each, so that it cannot hide a new defect.
-    pub avoid: Vec<Features>,
     /// The user's own tables and views, in place of generated ones.
     pub schema: Option<Arc<Schema>>,
 }
@@ -26,7 +23,7 @@ pub struct GeneratorOptions {
 impl GeneratorOptions {
     pub fn new(profile: FullProfile) -> Self {
         let steps = profile.cost.steps.map_or(if profile.cost.slow_ddl { 500 } else { 50 }, usize::from);
-        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, avoid: Vec::new(), schema: None }
+        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, schema: None }
     }
 
     pub(super) fn profile_for(&self, choices: &mut Choices) -> FullProfile {

@@ -7,7 +7,6 @@ use mvcheck_sql::{Capability, FullProfile};
 
 use super::options::GeneratorOptions;
 use crate::choices::Choices;
-use crate::features::{Feature, Features};
 use Construct as C;
 
 /// These make objects of their own, or need the generator's own columns, and so cannot go with a user's schema.
@@ -21,8 +20,6 @@ const CHANGING_THE_SCHEMA: &[Construct] = &[
 
 pub(super) struct Swarm {
     without: Constructs,
-    /// No step of the scenario has any of these.
-    pub avoided: Features,
     /// What the kind of view lacks whose query is being generated.
     masked: Constructs,
 }
@@ -41,18 +38,11 @@ impl Swarm {
         let mut without: Constructs = Construct::all().filter(|construct| !is_drawn(*construct)).collect();
         without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
 
-        let avoided = avoided(options, choices);
-        // Leaving out single steps cannot avoid these.
-        without.extend(
-            [C::Null, C::Large, C::NestedView, C::FailingWrite]
-                .into_iter()
-                .filter(|it| avoided.contains(&(*it).into())),
-        );
         // Engines differ in what these do to a row that another refers to.
         if !without.contains(&C::ForeignKey) {
             without.extend([C::ReplaceInto, C::TableDdl, C::ColumnDdl, C::Partitions]);
         }
-        Self { without, avoided, masked: Constructs::new() }
+        Self { without, masked: Constructs::new() }
     }
 
     pub fn has(&self, construct: Construct) -> bool {
@@ -75,22 +65,9 @@ impl Swarm {
     }
 }
 
-/// One condition of each known defect. Some scenarios avoid nothing, since a new defect may have every condition of an old one.
-fn avoided(options: &GeneratorOptions, choices: &mut Choices) -> Features {
-    let mut avoided = Features::new();
-    if options.avoid.is_empty() || !choices.percent(80) {
-        return avoided;
-    }
-    // No table can be made without these.
-    let required = [C::Temporal, C::NotNull].map(Feature::from);
-    let is_optional =
-        |it: &&Feature| it.is_avoidable() && !(options.profile.tables.time_column && required.contains(it));
-    for conditions in &options.avoid {
-        if conditions.is_disjoint(&avoided) {
-            avoided.extend(choices.pick(conditions.iter().filter(is_optional)).cloned());
-        }
-    }
-    avoided
+/// Whether any scenario may use the construct on this engine.
+pub(crate) fn is_offered(construct: Construct, profile: &FullProfile) -> bool {
+    percent(construct, profile) > 0
 }
 
 /// How many scenarios in a hundred may use the construct on this engine.

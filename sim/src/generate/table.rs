@@ -107,7 +107,7 @@ impl GeneratedTable {
 
 impl Generator<'_> {
     pub(crate) fn create_table(&mut self, name: Name) {
-        // The step may have a feature that this scenario avoids. The last attempt is a plain table.
+        // The profile may not admit the step. The last attempt is a plain table.
         for attempt in 0.. {
             let mut table = self.any_table_definition(name.clone(), attempt >= 8);
             if self.profile.tables.time_column {

@@ -1,26 +1,15 @@
 //! Judges the steps that the `cluster` driver takes, in the order in which they happen.
 
 use crate::database::Database;
-use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Capability, EngineError, Job, Outcome, Scenario, Seconds, Step};
 
-use super::history::{History, run};
+use super::history::History;
 use super::judging::Judging;
 use crate::drive::cluster::{Target, drive};
-use crate::features::Features;
-
-/// What any race may come to, whatever steps the scenario has.
-const OF_ANY_RACE: [Construct; 5] =
-    [Construct::Overlap, Construct::Time, Construct::Transaction, Construct::Rollback, Construct::LostReply];
 
 /// Runs the workload on an engine with [`Capability::Simulated`]. The same seed gives the same history.
-/// The driver adds no step that has an `avoided` feature, and so may have to take the steps in their order.
-pub fn run_cluster(engine: &mut Database, workload: &Scenario, seed: u64, avoided: &Features) -> History {
-    if OF_ANY_RACE.into_iter().any(|it| avoided.contains(&it.into())) {
-        return run(engine, workload);
-    }
-    let can_crash = engine.profile().summary().has(Capability::Crash)
-        && ![Construct::Crash, Construct::Restart].into_iter().any(|it| avoided.contains(&it.into()));
+pub fn run_cluster(engine: &mut Database, workload: &Scenario, seed: u64) -> History {
+    let can_crash = engine.profile().summary().has(Capability::Crash);
     History::record_with(engine, workload.dialect, |history, session| {
         drive(&mut ClusterJudge { history, session }, &workload.steps, seed, can_crash)
     })

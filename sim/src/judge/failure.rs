@@ -31,7 +31,7 @@ pub enum Standing {
 }
 
 impl Event {
-    fn is_refused_view(&self) -> bool {
+    pub(crate) fn is_refused_view(&self) -> bool {
         matches!(self.step.statement(), Some(Statement::CreateView(_))) && matches!(self.outcome, Outcome::Failed(_))
     }
 
@@ -49,6 +49,10 @@ pub struct Failure {
     /// The last is the one that shows the violation.
     pub events: Vec<Event>,
     pub standing: Standing,
+    /// Nothing after it could be judged.
+    pub ends_scenario: bool,
+    /// The later steps that it kept from being judged, with those that they depend on.
+    pub cut_off: Vec<Step>,
 }
 
 /// The tables and views that a statement names.

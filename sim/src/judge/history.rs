@@ -11,8 +11,8 @@ use mvcheck_sql::{Action, Connection, Dialect, EngineError, Name, Outcome, Scena
 use super::baseline::Contrast;
 use super::failure::{Event, Failure, Standing, names};
 use super::judging::{Judging, StepResult};
+use super::signature::Symptom;
 use crate::database::Database;
-use crate::features::{Features, used_by};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -49,7 +49,8 @@ pub struct History {
 /// Runs the scenario until it ends, or until a violation leaves the engine's state in doubt.
 pub fn run(engine: &mut Database, scenario: &Scenario) -> History {
     History::record_with(engine, scenario.dialect, |history, session| {
-        scenario.steps.iter().try_for_each(|step| history.take(session, step))
+        let mut steps = scenario.steps.iter().enumerate();
+        steps.try_for_each(|(index, step)| history.take_before(session, step, &scenario.steps[index + 1..]))
     })
 }
 
@@ -57,12 +58,6 @@ impl History {
     /// Whether it ended early for a reason that is no finding, and that is not the run's own end.
     pub fn is_set_aside(&self) -> bool {
         self.inconclusive.is_some() || matches!(self.stopped, Some(EngineError::Unsupported(_)))
-    }
-
-    /// All that the steps use which the engine did not refuse.
-    pub fn tested(&self) -> Features {
-        let taken = self.events.iter().filter(|event| !matches!(event.outcome, Outcome::Failed(_)));
-        taken.flat_map(|event| used_by(&event.step, self.dialect)).collect()
     }
 
     /// The first failure that passes the test, or else the first such that the baseline has too.
@@ -86,6 +81,31 @@ impl History {
             self.refused.extend(created.cloned());
         }
         needs_refused || names.iter().any(|name| self.tainted.contains(name))
+    }
+
+    /// As [`Self::take`]. A failure at this step is told which of the `later` ones it cuts off.
+    pub(crate) fn take_before(
+        &mut self,
+        session: &mut Judging<'_>,
+        step: &Step,
+        later: &[Step],
+    ) -> Result<(), EngineError> {
+        let count = self.failures.len();
+        let tainted_before = self.tainted.clone();
+        self.take(session, step)?;
+        let Some(failure) = self.failures.get_mut(count) else { return Ok(()) };
+        failure.ends_scenario = self.is_over || self.are_tables_wrong;
+        let tainted = &self.tainted - &tainted_before;
+        let is_cut_off = |step: &&Step| {
+            let names = step.statement().map(names).unwrap_or_default();
+            let is_own_check = matches!(step.statement(), Some(Statement::Select(_) | Statement::CreateView(_)));
+            let names_any = |views: &BTreeSet<Name>| names.iter().any(|name| views.contains(name));
+            !names_any(&tainted_before) && (failure.ends_scenario || !is_own_check || names_any(&tainted))
+        };
+        if failure.ends_scenario || !tainted.is_empty() {
+            failure.cut_off = later.iter().filter(is_cut_off).cloned().collect();
+        }
+        Ok(())
     }
 
     /// Takes the step, if it can still be judged.
@@ -132,7 +152,7 @@ impl History {
         };
         let mut events = self.events.clone();
         events.extend(result.extra_read.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
-        let failure = Failure { violation, dialect, events, standing };
+        let failure = Failure { violation, dialect, events, standing, ends_scenario: false, cut_off: Vec::new() };
 
         let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);
         let views: Vec<Name> = failure.names().into_iter().filter(is_view).collect();
@@ -157,7 +177,8 @@ impl History {
             _ if rule == Rule::EngineResponds && session.judge.is_in_transaction(step.connection) => {
                 self.is_over = true
             }
-            _ if rule == Rule::RefreshIncremental => {}
+            // The rows are right, so the view can be followed.
+            _ if rule == Rule::RefreshIncremental || has_wrong_types(&failure) => {}
             (_, Section::Refresh) if !views.is_empty() && (is_read || kind == Kind::Error) => {
                 self.tainted.extend(views)
             }
@@ -172,6 +193,9 @@ impl History {
         }
         let is_repeat = matches!(kind, Kind::Deviation | Kind::DataLoss)
             && self.failures.iter().any(|earlier| (earlier.violation.rule, earlier.violation.kind) == (rule, kind));
+        let is_same_view = |earlier: &Failure| has_wrong_types(earlier) && earlier.names() == failure.names();
+        let is_repeat =
+            is_repeat || (has_wrong_types(&failure) && self.failures.iter().chain(&self.old).any(is_same_view));
         if !is_repeat && !is_tainted && (!is_consequence || kind == Kind::Crash) {
             if standing == Standing::Old {
                 self.contrasts.push((Contrast::Old, failure.label()));
@@ -194,4 +218,8 @@ impl History {
         history.coverage.add(session.judge.coverage());
         Self { dialect, digest: session.driver.digest(), views: session.judge.views().to_vec(), ..history }
     }
+}
+
+fn has_wrong_types(failure: &Failure) -> bool {
+    Symptom::of(&failure.violation) == Symptom::WrongTypes
 }

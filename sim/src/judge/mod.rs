@@ -9,6 +9,7 @@ mod judging;
 mod listing;
 mod script;
 mod signature;
+mod tested;
 
 #[cfg(madsim)]
 pub use cluster::run_cluster;
@@ -19,3 +20,5 @@ pub use history::{History, run};
 pub(crate) use judging::Judging;
 pub use script::{Basis, LiteralResults, ScriptResult, ScriptView, run_script};
 pub use signature::Symptom;
+pub(crate) use signature::untyped;
+pub use tested::offered_by;

@@ -3,8 +3,7 @@
 //! Known-findings files store signatures, so their wording is fixed.
 
 use itertools::Itertools;
-use mvcheck_model::{Kind, Section, Violation};
-use mvcheck_sql::ast::Statement;
+use mvcheck_model::{Kind, Violation};
 use mvcheck_sql::{Row, SqlError, Value};
 
 use super::failure::Failure;
@@ -12,7 +11,7 @@ use super::failure::Failure;
 /// The rest of a message tends to quote the statement.
 const MESSAGE_WORDS_MAX: usize = 14;
 
-#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum Symptom {
     #[strum(to_string = "missing rows")]
     MissingRows,
@@ -26,23 +25,29 @@ pub enum Symptom {
     #[strum(to_string = "wrong order")]
     WrongOrder,
     /// An error, the place of a panic, or the judge's own complaint.
-    #[strum(to_string = "{0}")]
+    #[strum(default)]
     Message(String),
 }
 
 impl Symptom {
     pub fn of(violation: &Violation) -> Self {
-        let missing = &violation.difference.missing;
-        let extra = &violation.difference.extra;
+        let missing = untyped(&violation.difference.missing);
+        let extra = untyped(&violation.difference.extra);
+        let exceeds = |rows: &[Vec<String>], others: &[Vec<String>]| {
+            let count = |rows: &[Vec<String>], row| rows.iter().filter(|other| *other == row).count();
+            rows.iter().any(|row| others.is_empty() || count(rows, row) > count(others, row))
+        };
         match &violation.error {
             Some(error) => Self::of_error(error),
             None if violation.kind == Kind::Crash => Self::Message(last_output(&violation.summary)),
-            None => match (missing.is_empty(), extra.is_empty()) {
-                (true, true) if violation.expected.is_some() => Self::WrongOrder,
-                (true, true) => Self::Message(masked(&violation.summary)),
-                (false, true) => Self::MissingRows,
-                (true, false) => Self::ExtraRows,
-                _ if untyped(missing) == untyped(extra) => Self::WrongTypes,
+            None if missing.is_empty() && extra.is_empty() => match violation.expected {
+                Some(_) => Self::WrongOrder,
+                None => Self::Message(masked(&violation.summary)),
+            },
+            None if missing == extra => Self::WrongTypes,
+            None => match (exceeds(&missing, &extra), exceeds(&extra, &missing)) {
+                (true, false) => Self::MissingRows,
+                (false, true) => Self::ExtraRows,
                 _ => Self::WrongValues,
             },
         }
@@ -53,8 +58,15 @@ impl Symptom {
         Self::Message(code.chain([masked(&error.message)]).collect())
     }
 
+    /// Whether it is a message that says more than `4016: Internal error`, or that the engine died or hung.
+    pub(crate) fn is_specific(&self) -> bool {
+        let Self::Message(message) = self else { return false };
+        let is_generic = |start: &&str| message.starts_with(*start);
+        message.split(' ').count() > 3 && !["the engine died", "there was no answer"].iter().any(is_generic)
+    }
+
     /// Whether it is one of those that turn into each other as rows come and go.
-    pub(crate) fn is_of_rows(&self) -> bool {
+    pub fn is_of_rows(&self) -> bool {
         matches!(self, Self::MissingRows | Self::ExtraRows | Self::WrongValues)
     }
 }
@@ -66,24 +78,12 @@ impl Failure {
     }
 
     pub fn signature(&self) -> String {
-        match Symptom::of(&self.violation) {
-            symptom if symptom.is_of_rows() && self.is_of_a_new_view() => format!("{symptom}, in a new view"),
-            symptom => symptom.to_string(),
-        }
-    }
-
-    /// Whether the view was wrong as it was built, before anything had to maintain it.
-    pub fn is_of_a_new_view(&self) -> bool {
-        let mut earlier = self.events.iter().rev().skip(1).map(|event| event.step.statement());
-        self.violation.rule.section() == Section::Refresh
-            && matches!(
-                earlier.find(|it| !matches!(it, Some(Statement::Select(_)))),
-                Some(Some(Statement::CreateView(view))) if self.names().contains(&view.name)
-            )
+        Symptom::of(&self.violation).to_string()
     }
 }
 
-fn untyped(rows: &[Row]) -> Vec<Vec<String>> {
+/// Sorted, and with each number as its value alone.
+pub(crate) fn untyped(rows: &[Row]) -> Vec<Vec<String>> {
     let cell = |value: &Value| match value {
         Value::Float(float) => float.to_string(),
         Value::Decimal(decimal) => decimal.normalize().to_string(),

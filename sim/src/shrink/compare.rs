@@ -7,7 +7,7 @@ use mvcheck_sql::profile::Construct;
 use crate::features::{row_features, scenario_features, step_features};
 use crate::judge::{Standing, Symptom};
 
-pub(super) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
+pub(crate) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
     let is_told_by_its_symptom = |violation: &Violation| {
         violation.error.is_some() || violation.kind == Kind::Crash || Symptom::of(violation) == Symptom::WrongTypes
     };

@@ -13,7 +13,7 @@ use mvcheck_sql::{Name, Scenario, Type, Value};
 use super::edit::{chunks, edited, edited_at, statements, tables};
 use crate::judge::Failure;
 
-fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
+pub(crate) fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
 }
 
@@ -229,7 +229,7 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
                 })
             };
             if column.ty != int {
-                candidates.push(with_integers(&retyped(int), &table.name, index, &column.name));
+                candidates.push(retyped_as_integer(&scenario, table, index));
             }
             if column.ty.is_text() {
                 let kind = if let Type::Text { kind, .. } = column.ty { kind } else { mvcheck_sql::TextKind::Lob };
@@ -248,7 +248,9 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
 
 /// Replaces a column's values with small integers, wherever they are written or compared with it. Equal values stay
 /// equal.
-fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name) -> Scenario {
+pub(crate) fn retyped_as_integer(scenario: &Scenario, def: &TableDef, index: usize) -> Scenario {
+    let table = &def.name;
+    let column = &def.columns[index].name;
     let mut seen: Vec<Value> = Vec::new();
     let mut renumber = |expr: &mut Expr| match expr.as_literal() {
         Some(Value::Int(int)) if int.abs() < 100 => {}
@@ -262,6 +264,11 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
         _ => {}
     };
     edited(scenario, |_, statement| {
+        if let Statement::CreateTable(def) = statement
+            && let Some(column) = def.columns.get_mut(index).filter(|_| def.name == *table)
+        {
+            column.ty = scenario.dialect.plain_integer();
+        }
         let is_written = statement.written_table() == Some(table);
         if is_written
             && let Some(index) = position_in_rows(statement, column, index)
@@ -292,33 +299,37 @@ fn with_integers(scenario: &Scenario, table: &Name, index: usize, column: &Name)
     })
 }
 
+/// Passes each value that a write stores through `edit`, with its column.
+pub(crate) fn each_written_value(scenario: &Scenario, mut edit: impl FnMut(&ColumnDef, &mut Expr)) -> Scenario {
+    edited(scenario, |_, statement| {
+        let table = tables(scenario).find(|table| Some(&table.name) == statement.written_table());
+        let columns = table.map_or(&[][..], |table| &table.columns);
+        for (index, column) in columns.iter().enumerate() {
+            let position = position_in_rows(statement, &column.name, index);
+            for expr in rows_mut(statement).into_iter().flatten().filter_map(|row| row.get_mut(position?)) {
+                edit(column, expr);
+            }
+        }
+        for assignment in assignments_mut(statement) {
+            if let Some(column) = columns.iter().find(|column| column.name == assignment.column) {
+                edit(column, &mut assignment.value);
+            }
+        }
+    })
+}
+
 /// Replaces each NULL and each large integer with an ordinary value: first all of them, then one at a time.
 pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let replaced = |only: Option<usize>| {
         let mut count = 0;
-        let candidate = edited(&scenario, |_, statement| {
-            let table = tables(&scenario).find(|table| Some(&table.name) == statement.written_table());
-            let columns = table.map_or(&[][..], |table| &table.columns);
-            let mut make_plain = |column: &ColumnDef, expr: &mut Expr| {
-                let is_special =
-                    expr.as_literal().is_some_and(|it| it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100));
-                if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
-                    count += 1;
-                    if only.is_none_or(|only| only == count) {
-                        *expr = if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
-                    }
-                }
-            };
-            for (index, column) in columns.iter().enumerate() {
-                let position = position_in_rows(statement, &column.name, index);
-                for expr in rows_mut(statement).into_iter().flatten().filter_map(|row| row.get_mut(position?)) {
-                    make_plain(column, expr);
-                }
-            }
-            for assignment in assignments_mut(statement) {
-                if let Some(column) = columns.iter().find(|column| column.name == assignment.column) {
-                    make_plain(column, &mut assignment.value);
+        let candidate = each_written_value(&scenario, |column, expr| {
+            let is_special =
+                expr.as_literal().is_some_and(|it| it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100));
+            if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
+                count += 1;
+                if only.is_none_or(|only| only == count) {
+                    *expr = if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
                 }
             }
         });

@@ -4,7 +4,7 @@ use mvcheck_sql::Scenario;
 use mvcheck_sql::ast::{Statement, TableDef};
 
 /// The scenario with each of its statements passed through `edit`.
-pub(super) fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
+pub(crate) fn edited(scenario: &Scenario, mut edit: impl FnMut(usize, &mut Statement)) -> Scenario {
     let mut scenario = scenario.clone();
     for (index, step) in scenario.steps.iter_mut().enumerate() {
         let before = step.clone();
@@ -28,7 +28,7 @@ pub(super) fn edited_at(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut S
     scenario
 }
 
-pub(super) fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> {
+pub(crate) fn statements(scenario: &Scenario) -> impl Iterator<Item = (usize, &Statement)> {
     scenario.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.statement()?)))
 }
 
@@ -54,7 +54,7 @@ pub(super) fn is_definition(statement: &Statement) -> bool {
     )
 }
 
-pub(super) fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
+pub(crate) fn tables(scenario: &Scenario) -> impl Iterator<Item = &TableDef> {
     statements(scenario).filter_map(
         |(_, statement)| {
             if let Statement::CreateTable(table) = statement { Some(table) } else { None }

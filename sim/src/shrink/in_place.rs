@@ -13,9 +13,9 @@ use crate::judge::{Failure, History, Judging};
 /// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
 pub fn run_simplifying(engine: &mut Database, scenario: &Scenario) -> History {
     History::record_with(engine, scenario.dialect, |history, session| {
-        for step in &scenario.steps {
+        for (index, step) in scenario.steps.iter().enumerate() {
             let known = history.failures.len();
-            history.take(session, step)?;
+            history.take_before(session, step, &scenario.steps[index + 1..])?;
             if !history.is_over()
                 && let [new] = &mut history.failures[known..]
                 && new.violation.rule.section() == Section::Rewrite

@@ -1,10 +1,10 @@
 //! The shrinker: tries smaller scenarios, and keeps each in which the same rule still fails.
 //!
-//! An attempt on a server takes seconds, so the passes that remove most come first, no invalid scenario is ever run,
-//! and a failure that experiment shows to be a defect already seen is shrunk no further.
+//! An attempt on a server takes seconds, so the passes that remove most come first, and no invalid scenario is ever run.
 
 mod compare;
 mod data;
+mod dry_run;
 mod edit;
 mod in_place;
 mod query;
@@ -13,28 +13,31 @@ mod set_up;
 mod steps;
 mod validity;
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crate::database::Database;
-use itertools::Itertools;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Capability, EngineError, FullProfile, Scenario, Step};
 
 use self::compare::{adds_no_feature, size};
-use self::edit::statements;
 use self::runner::Runner;
-use crate::features::{Features, scenario_features};
-use crate::judge::Failure;
+use crate::judge::{Failure, Symptom};
 
+pub(crate) use compare::is_same_failure;
+pub(crate) use data::{each_written_value, retyped_as_integer, rows as inserted_rows};
+pub(crate) use dry_run::DryRun;
+pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;
+pub(crate) use query::{Edit, drop_conjuncts, is_condition};
 pub use steps::slice;
+pub(crate) use steps::unlogged;
+pub(crate) use validity::{valid_steps, without_invalid_steps};
 
 /// Proposes smaller scenarios, the smallest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 16] = [
+const PASSES: [Pass; 17] = [
     all_at_once,
     steps::sliced,
     steps::folded,
@@ -43,6 +46,7 @@ const PASSES: [Pass; 16] = [
     steps::fewer,
     steps::usual_spellings,
     query::plain_copies,
+    query::unnested,
     query::simpler_together,
     query::simpler_alone,
     data::fewer_columns,
@@ -53,20 +57,28 @@ const PASSES: [Pass; 16] = [
     data::distinct_values,
 ];
 
+/// How many of the passes take out whole steps. The rest work inside statements, and need most of the attempts.
+const ROUGH_PASSES: usize = 6;
+
 /// How often a failure that comes and goes is run before it counts as gone.
 const FLAKY_TRIES: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct Shrunk {
     pub failure: Failure,
-    /// Every pass has run, so the features that remain are the defect's conditions.
+    /// Every pass has run, so it needs all that is left.
     pub is_minimal: bool,
-    /// It stopped early, since the failure needs every condition of the defect that it resembles.
-    pub is_attributed: bool,
+    /// How many runs it takes to be sure of seeing it.
+    pub tries: usize,
 }
 
-/// If a failure resembles a defect that has been seen: each of that defect's conditions, as the features that meet it.
-pub type Suspect<'a> = &'a dyn Fn(&Failure) -> Option<Vec<Features>>;
+/// What a smaller scenario must have in common with the failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fidelity {
+    /// Missing rows, extra rows and wrong values may turn into each other.
+    Rule,
+    Symptom,
+}
 
 /// Repeats the passes until none makes progress. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
@@ -74,52 +86,45 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    shrink_or_attribute(engine, failure, has_budget, &|_| None)
+    shrink_with(engine, failure, Fidelity::Rule, has_budget)
 }
 
-pub fn shrink_or_attribute(
+pub(crate) fn shrink_with(
     engine: &mut Database,
     failure: Failure,
+    fidelity: Fidelity,
     has_budget: &mut dyn FnMut(usize) -> bool,
-    suspect: Suspect,
 ) -> Result<Shrunk, EngineError> {
-    let runner = Runner::new(engine);
-    let tried = HashSet::new();
-    let mut shrinker = Shrinker { runner, tried, best: failure, tries: 1, shows_in_place: None };
-    if let Some(plain) = set_up::with_plain_tables(&shrinker.best).filter(|_| has_budget(0))
-        && let Some(failure) = shrinker.runner.run_from_empty(&plain, &shrinker.best)?
-    {
-        shrinker.best = failure;
-    }
+    let mut shrinker = Shrinker::new(engine, failure, fidelity, has_budget)?;
     let mut round = 0;
-    loop {
+    let is_minimal = loop {
         let size_before = size(&shrinker.best.scenario());
-        for pass in PASSES {
-            if !shrinker.apply(pass, &mut || has_budget(round))? {
-                return Ok(Shrunk { failure: shrinker.best, is_minimal: round > 0, is_attributed: false });
-            }
-            // Until an attempt has failed, an experiment that does not fail shows nothing.
-            let has_recurred = size(&shrinker.best.scenario()) < size_before;
-            if has_recurred
-                && let Some(conditions) = suspect(&shrinker.best)
-                && shrinker.needs_all(&conditions)?
-            {
-                return Ok(Shrunk { failure: shrinker.best, is_minimal: false, is_attributed: true });
-            }
+        if !shrinker.apply_all(&PASSES, &mut || has_budget(round))? {
+            break round > 0;
         }
         if size(&shrinker.best.scenario()) == size_before {
             match shrinker.recurrence()? {
                 Reliability::Sometimes if shrinker.tries == 1 => {
                     (shrinker.tries, shrinker.tried) = (FLAKY_TRIES, [].into())
                 }
-                recurrence => {
-                    let is_minimal = recurrence != Reliability::Never;
-                    return Ok(Shrunk { failure: shrinker.best, is_minimal, is_attributed: false });
-                }
+                recurrence => break recurrence != Reliability::Never,
             }
         }
         round += 1;
-    }
+    };
+    Ok(Shrunk { failure: shrinker.best, is_minimal, tries: shrinker.tries })
+}
+
+/// One round of the passes that take out whole steps.
+pub(crate) fn shrink_roughly(
+    engine: &mut Database,
+    failure: Failure,
+    fidelity: Fidelity,
+    has_budget: &mut dyn FnMut(usize) -> bool,
+) -> Result<Failure, EngineError> {
+    let mut shrinker = Shrinker::new(engine, failure, fidelity, has_budget)?;
+    shrinker.apply_all(&PASSES[..ROUGH_PASSES], &mut || has_budget(0))?;
+    Ok(shrinker.best)
 }
 
 /// The usual result of all the other passes, in one attempt.
@@ -145,6 +150,7 @@ struct Shrinker<'a> {
     tried: HashSet<Scenario>,
     /// It has failed from an empty database.
     best: Failure,
+    fidelity: Fidelity,
     tries: usize,
     /// Whether the failure shows when only the rows are reset. One that is in a view's first rows does not.
     shows_in_place: Option<bool>,
@@ -157,8 +163,30 @@ enum Reliability {
     Never,
 }
 
-impl Shrinker<'_> {
+impl<'a> Shrinker<'a> {
+    fn new(
+        engine: &'a mut Database,
+        mut best: Failure,
+        fidelity: Fidelity,
+        has_budget: &mut dyn FnMut(usize) -> bool,
+    ) -> Result<Self, EngineError> {
+        let mut runner = Runner::new(engine);
+        if let Some(plain) = set_up::with_plain_tables(&best).filter(|_| has_budget(0)) {
+            best = runner.run_from_empty(&plain, &best)?.unwrap_or(best);
+        }
+        Ok(Self { runner, tried: HashSet::new(), best, fidelity, tries: 1, shows_in_place: None })
+    }
+
     /// Returns whether the budget lasted.
+    fn apply_all(&mut self, passes: &[Pass], has_budget: &mut dyn FnMut() -> bool) -> Result<bool, EngineError> {
+        for pass in passes {
+            if !self.apply(*pass, has_budget)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn apply(&mut self, pass: Pass, has_budget: &mut dyn FnMut() -> bool) -> Result<bool, EngineError> {
         let mut candidates = pass(&self.best);
         let mut next = 0;
@@ -178,26 +206,6 @@ impl Shrinker<'_> {
             }
         }
         Ok(true)
-    }
-
-    /// Takes each condition out in turn, with as little else as possible. If the failure stays, that is the new best.
-    fn needs_all(&mut self, conditions: &[Features]) -> Result<bool, EngineError> {
-        let edits = PASSES.iter().flat_map(|pass| pass(&self.best)).collect_vec();
-        let written = scenario_features(&self.best.scenario());
-        let experiment = |condition: &Features| {
-            let without_steps = steps::without(&self.best, condition);
-            // Only a run can tell whether an edit has taken out what is not written in the steps, such as a failed write.
-            let edits = edits.iter().filter(|_| condition.is_subset(&written));
-            let lacking = edits.chain([&without_steps]).filter(|it| scenario_features(it).is_disjoint(condition));
-            lacking.sorted_by_cached_key(|it| Reverse(size(it))).find_map(|it| self.valid(it))
-        };
-        let Some(experiments) = conditions.iter().map(experiment).collect::<Option<Vec<_>>>() else { return Ok(false) };
-        for experiment in experiments {
-            if self.tried.insert(experiment.clone()) && self.attempt(&experiment)? {
-                return Ok(false);
-            }
-        }
-        Ok(!conditions.is_empty())
     }
 
     fn untried(&mut self, candidate: &Scenario) -> Option<Scenario> {
@@ -234,7 +242,10 @@ impl Shrinker<'_> {
                 found = self.runner.run_from_empty(candidate, &self.best)?;
             }
         }
-        let smaller = found.filter(|failure| size(&failure.scenario()) < size(&self.best.scenario()));
+        let is_faithful = |failure: &Failure| {
+            self.fidelity == Fidelity::Rule || Symptom::of(&failure.violation) == Symptom::of(&self.best.violation)
+        };
+        let smaller = found.filter(|it| is_faithful(it) && size(&it.scenario()) < size(&self.best.scenario()));
         Ok(smaller.map(|smaller| self.best = smaller).is_some())
     }
 

@@ -4,7 +4,8 @@
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement, Window,
+    BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement, TableRef, ViewDef,
+    Window,
 };
 use mvcheck_sql::{Name, Scenario};
 
@@ -13,7 +14,7 @@ use crate::judge::Failure;
 
 /// A change that can be made to any query that has the part.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Edit {
+pub(crate) enum Edit {
     /// Keeps the query inside a derived table or a CTE, or one branch of a union.
     Unwrap(usize),
     /// Takes a source out of its join, with everything that reads it.
@@ -72,6 +73,58 @@ pub(super) fn plain_copies(failure: &Failure) -> Vec<Scenario> {
         }
     }
     candidates
+}
+
+/// Each view over a view with the inner one's table in its place, if the inner one only computes columns.
+pub(super) fn unnested(failure: &Failure) -> Vec<Scenario> {
+    let scenario = failure.scenario();
+    let unnest = |inner: &ViewDef| {
+        let select = inner.query.as_select().filter(|select| !select.is_grouped())?;
+        let [source] = select.sources()[..] else { return None };
+        let table = source.table()?;
+        Some(edited(&scenario, |_, statement| {
+            let Statement::CreateView(outer) = statement else { return };
+            outer.query.walk_mut(&mut |query| read_through(query, &inner.name, select, table));
+        }))
+    };
+    let views = statements(&scenario)
+        .filter_map(|(_, it)| if let Statement::CreateView(view) = it { Some(view) } else { None });
+    let is_read = |inner: &Name, it: &Scenario| {
+        statements(it).any(|(_, it)| it.query().is_some_and(|query| query.tables().contains(inner)))
+    };
+    let without_inner = |inner: &ViewDef| {
+        let mut candidate = unnest(inner).filter(|it| !is_read(&inner.name, it))?;
+        candidate.steps.retain(|step| step.statement().and_then(Statement::subject) != Some(&inner.name));
+        Some(candidate)
+    };
+    views.filter_map(without_inner).collect()
+}
+
+fn read_through(query: &mut Query, view: &Name, definition: &Select, table: &TableRef) {
+    let sources = query.as_select_mut().into_iter().flat_map(|it| &mut it.from).flat_map(From::sources_mut);
+    let Some(source) = sources.into_iter().find(|it| it.table().is_some_and(|own| own.name == *view)) else { return };
+    source.relation = Relation::Named(table.clone());
+    let label = source.alias.clone();
+    let meaning = |name: &Name| {
+        definition.items.iter().find_map(|item| match item {
+            Item::Expr { expr, alias } if alias.as_ref().or(expr.as_column().map(|it| &it.name)) == Some(name) => {
+                Some(expr)
+            }
+            _ => None,
+        })
+    };
+    for root in query.exprs_mut() {
+        root.walk_mut(&mut |expr| {
+            if let Some(meant) = expr.as_column().filter(|it| it.table == label).and_then(|it| meaning(&it.name)) {
+                *expr = meant.clone();
+                expr.walk_mut(&mut |part| {
+                    if let ExprKind::Column(column) = &mut part.kind {
+                        column.table.clone_from(&label);
+                    }
+                });
+            }
+        });
+    }
 }
 
 pub(super) fn simpler_alone(failure: &Failure) -> Vec<Scenario> {
@@ -150,7 +203,7 @@ fn edits(query: &Query) -> Vec<Edit> {
     edits.into_iter().unique().collect()
 }
 
-fn is_condition(expr: &Expr) -> bool {
+pub(crate) fn is_condition(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Binary(_, op, _) => !op.is_arithmetic(),
         ExprKind::Not(_)
@@ -206,7 +259,7 @@ fn simpler(expr: &Expr) -> Vec<Expr> {
 }
 
 impl Edit {
-    fn apply_to(&self, statement: &mut Statement) {
+    pub fn apply_to(&self, statement: &mut Statement) {
         let Some(whole) = statement.query_mut() else { return };
         match self {
             Self::Unwrap(which) => {
@@ -241,7 +294,7 @@ impl Edit {
         }
     }
 
-    fn apply_here(&self, query: &mut Query) {
+    pub fn apply_here(&self, query: &mut Query) {
         match (self, &mut query.body) {
             (Self::DropOrder, _) => query.order_by.clear(),
             (Self::DropLimit, _) => query.limit = None,
@@ -313,7 +366,7 @@ fn drop_outputs(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
     select.rollup &= !select.group_by.is_empty();
 }
 
-fn drop_conjuncts(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
+pub(crate) fn drop_conjuncts(select: &mut Select, is_unwanted: &dyn Fn(&Expr) -> bool) {
     let rest = |condition: &Expr| Expr::all(condition.conjuncts().into_iter().filter(|it| !is_unwanted(it)).cloned());
     select.filter = select.filter.as_ref().and_then(rest);
     select.having = select.having.as_ref().and_then(rest);

@@ -4,16 +4,13 @@ use mvcheck_sql::header::{Header, Object};
 use mvcheck_sql::tokens::{objects_in_bodies, tokenize};
 use std::collections::BTreeSet;
 
-use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::{
-    Expr, Insert, InsertSource, Maintenance, OnConflict, Query, Refresh, SessionSetting, Statement,
-};
+use mvcheck_model::insert_of;
+use mvcheck_sql::ast::{Maintenance, Refresh, SessionSetting, Statement};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Action, Connection, Control, Dialect, Engine, Name, Outcome, Scenario, Step};
+use mvcheck_sql::{Action, Connection, Control, Dialect, Name, Scenario, Step};
 
+use super::dry_run::DryRun;
 use super::edit::{chunks, edited, edited_at, is_definition, statements};
-use crate::features::{Features, step_features};
 use crate::judge::{Event, Failure};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
@@ -80,16 +77,6 @@ pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
     vec![without_views, sliced, reads_only_once]
 }
 
-/// Without the steps that have any of these features, unless the others need them.
-pub(super) fn without(failure: &Failure, features: &Features) -> Scenario {
-    let is_failing = |step: &Step| failure.events.iter().any(|event| event.step == *step && event.is_failed_write());
-    retained(&failure.scenario(), |step| {
-        step.statement().is_some_and(is_definition)
-            || (step_features(step, failure.dialect).is_disjoint(features)
-                && !(features.contains(&Construct::FailingWrite.into()) && is_failing(step)))
-    })
-}
-
 /// The last step always stays.
 fn retained(scenario: &Scenario, keeps: impl Fn(&Step) -> bool) -> Scenario {
     let steps =
@@ -110,17 +97,8 @@ pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
 
 pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
     let (before, after) = scenario.steps.split_at(cut);
-    let mut model = ModelEngine::default();
-    model.reset(scenario.dialect).ok()?;
-    for step in before {
-        match (&step.action, step.action.sql()) {
-            (_, Some(sql)) => model.execute(step.connection, sql).ok()?,
-            (Action::Control(control @ (Control::Restart(_) | Control::Crash(_))), _) => {
-                model.control(step.connection, control).ok()?
-            }
-            _ => continue,
-        };
-    }
+    let mut model = DryRun::of(scenario)?;
+    before.iter().for_each(|step| model.take(step));
     let mut steps = Vec::new();
     for sql in before.iter().filter_map(|step| step.action.sql()) {
         let statement = &sql.statement;
@@ -128,23 +106,9 @@ pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
             steps.push(sql.clone());
         }
         if let Statement::CreateTable(table) = statement
-            && let Ok(Outcome::Done(reply)) =
-                model.execute(Connection(u8::MAX), &Statement::Select(Query::star(table.name.clone())).into())
-            && !reply.rows.is_empty()
+            && let Some(rows) = model.rows(Connection(u8::MAX), &table.name)
         {
-            let literals = |row: Vec<_>| {
-                table.columns.iter().zip(row).map(|(column, value)| Expr::literal_of(column.ty, value)).collect()
-            };
-            let source = InsertSource::Values(reply.rows.into_iter().map(literals).collect());
-            steps.push(
-                Statement::Insert(Insert {
-                    table: table.name.clone(),
-                    columns: Vec::new(),
-                    source,
-                    on_conflict: OnConflict::Fail,
-                })
-                .into(),
-            );
+            steps.extend(insert_of(table, &rows).map(Into::into));
         }
     }
     let steps = steps.into_iter().map(|sql| Step::new(Connection::default(), Action::Execute(sql)));
@@ -207,7 +171,7 @@ pub(super) fn without_rewrite(scenario: &Scenario) -> Scenario {
 }
 
 /// With no logs, and with views that need none.
-pub(super) fn unlogged(scenario: &Scenario) -> Scenario {
+pub(crate) fn unlogged(scenario: &Scenario) -> Scenario {
     let plain = edited(scenario, |_, statement| match statement {
         Statement::CreateView(view) if view.maintenance.is_none_or(Maintenance::is_on_demand) => {
             (view.maintenance, view.real_time) = (None, false)

@@ -6,18 +6,30 @@ use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::{ColumnDef, ForeignKey, Statement, TableDef};
 use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Exotic, Outcome, Scenario, Setting, Step, Type};
 
-/// `None` if the last step is among the invalid. Steps that were already invalid in `original` may be part of the
-/// failure, and stay.
-pub(super) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
+/// `None` if the last step is among the invalid.
+pub(crate) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
+    let invalid = newly_invalid(candidate, original);
+    (!invalid.contains(&candidate.steps.len().checked_sub(1)?)).then(|| without(candidate, &invalid))
+}
+
+pub(crate) fn valid_steps(candidate: &Scenario, original: &Scenario) -> Scenario {
+    without(candidate, &newly_invalid(candidate, original))
+}
+
+/// Steps that were already invalid in `original` may be part of the failure.
+fn newly_invalid(candidate: &Scenario, original: &Scenario) -> Vec<usize> {
     let mut invalid = invalid_steps(candidate);
     if !invalid.is_empty() {
         let already_invalid: Vec<&Step> =
             invalid_steps(original).into_iter().map(|index| &original.steps[index]).collect();
         invalid.retain(|index| !already_invalid.contains(&&candidate.steps[*index]));
     }
-    let steps = candidate.steps.iter().enumerate().filter(|(index, _)| !invalid.contains(index));
-    let scenario = Scenario { dialect: candidate.dialect, steps: steps.map(|(_, step)| step.clone()).collect() };
-    (!invalid.contains(&candidate.steps.len().checked_sub(1)?)).then_some(scenario)
+    invalid
+}
+
+fn without(scenario: &Scenario, indexes: &[usize]) -> Scenario {
+    let steps = scenario.steps.iter().enumerate().filter(|(index, _)| !indexes.contains(index));
+    Scenario { dialect: scenario.dialect, steps: steps.map(|(_, step)| step.clone()).collect() }
 }
 
 /// The steps that name what is not there, or are ill-formed. The model is shown no transactions, which change no schema.

@@ -12,7 +12,7 @@ use mvcheck_reports::{Finding, Inconclusive, Report, ReportError, write_atomical
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::triage::Triage;
+use super::queue::Queue;
 
 const FORMAT: u64 = 1;
 const FOLDER: &str = "unfinished";
@@ -84,7 +84,7 @@ pub struct Saved {
     /// What its failures need in order to recur. The first release did not store them.
     pub replay_options: Option<Vec<String>>,
     pub(super) checkpoint: Checkpoint,
-    pub(super) triage: Triage,
+    pub(super) queue: Queue,
 }
 
 impl Folder {
@@ -156,20 +156,20 @@ impl Saved {
             return Err(FolderError::Damaged { path, cause: "its report must have one engine".into() });
         };
 
-        let mut triage = Triage::with_findings(std::mem::take(&mut run.findings));
+        let mut queue = Queue::with_findings(std::mem::take(&mut run.findings));
         let mut names = failure_names(folder)?;
         names.extend(checkpoint.waiting.keys().cloned());
         for name in names {
             let finding = read_failure(folder, &name)?;
             let count = checkpoint.waiting.get(&name).map_or(1, |it| *it);
             let is_shrunk = checkpoint.shrunk.contains(&name);
-            triage.restore(name, Finding { count, ..finding }, is_shrunk);
+            queue.restore(name, Finding { count, ..finding }, is_shrunk);
         }
-        Ok(Self { folder: folder.into(), identity, replay_options, checkpoint, triage })
+        Ok(Self { folder: folder.into(), identity, replay_options, checkpoint, queue })
     }
 
     pub fn has_findings(&self) -> bool {
-        self.triage.failures() > 0
+        self.queue.failures() > 0
     }
 
     pub fn scenarios(&self) -> u64 {
@@ -178,7 +178,7 @@ impl Saved {
 
     /// What the campaign had found. It needs no engine and no seed, so any version can give it.
     pub fn into_report(self) -> Report {
-        let mut findings = self.triage.findings(|name| read_failure(&self.folder, name).ok());
+        let mut findings = self.queue.findings(|name| read_failure(&self.folder, name).ok());
         let mut report = Report::default();
         for mut run in self.checkpoint.report.runs {
             run.findings.append(&mut findings);

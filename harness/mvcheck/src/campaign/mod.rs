@@ -1,27 +1,28 @@
-//! A campaign: many seeds on all the workers, and the shrinking of what fails.
+//! A campaign: many seeds on all the workers, and the triage of what fails.
 
 mod bar;
+mod examining;
 mod folder;
 mod progress;
+mod queue;
 mod run;
 mod search;
 mod seeds;
-mod shrinking;
 mod state;
 #[cfg(all(test, feature = "sqlite"))]
 mod tests;
-mod triage;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
-use mvcheck_sim::Database;
-use mvcheck_sim::{Choices, GeneratorOptions, History, generate_avoiding, run_simplifying};
-use mvcheck_sql::{Capability, EngineError, Profile};
+use mvcheck_sim::{Database, Diagnosis, GeneratorOptions, History, Steering, run_simplifying};
+use mvcheck_sql::{Capability, EngineError, Profile, Scenario};
 
+use crate::known::Replayed;
 use crate::report::Statistics;
 use crate::report::views::SchemaViews;
+use crate::triage::entry_for;
 use crate::workers::Workers;
 pub use folder::{Folder, Identity, Saved, UNFINISHED};
 use run::CampaignRun;
@@ -49,18 +50,17 @@ impl DriverKind {
     }
 
     /// Runs a seed's scenario.
-    pub fn history(self, engine: &mut Database, generator: &GeneratorOptions, seed: u64) -> History {
-        #[cfg_attr(not(madsim), expect(unused_variables))]
-        let (scenario, avoided) = generate_avoiding(generator, Choices::from_seed(seed));
-        match (self, self.check_available(generator.profile.summary())) {
+    #[cfg_attr(not(madsim), expect(unused_variables))]
+    pub fn history(self, engine: &mut Database, scenario: &Scenario, seed: u64) -> History {
+        match (self, self.check_available(engine.profile().summary())) {
             (_, Err(why)) => {
                 let mut history = History::default();
                 history.stopped = Some(EngineError::Unavailable(why));
                 history
             }
             #[cfg(madsim)]
-            (Self::Cluster, _) => mvcheck_sim::run_cluster(engine, &scenario, seed, &avoided),
-            _ => run_simplifying(engine, &scenario),
+            (Self::Cluster, _) => mvcheck_sim::run_cluster(engine, scenario, seed),
+            _ => run_simplifying(engine, scenario),
         }
     }
 
@@ -95,8 +95,8 @@ pub struct Campaign {
     pub options: Option<String>,
     /// For what is left to shrink when the search has ended.
     pub shrink_time: Duration,
-    /// The known findings that the engine still has. A failure that is shown to be one of them is not shrunk.
-    pub known: Vec<Finding>,
+    /// A failure that is shown to be one of its defects is not shrunk.
+    pub known: Replayed,
 }
 
 /// Ends the search at the first finding that fails the run.
@@ -108,7 +108,7 @@ pub struct FailFast {
 
 impl FailFast {
     pub fn stops_at(&self, finding: &Finding) -> bool {
-        finding.fails(self.strict) && !self.known.covers(finding)
+        finding.fails(self.strict) && entry_for(&self.known, finding).is_none()
     }
 }
 
@@ -134,7 +134,7 @@ impl Campaign {
             views,
             options,
             shrink_time,
-            known: Vec::new(),
+            known: Replayed::default(),
         }
     }
 
@@ -162,7 +162,7 @@ impl Campaign {
         run.end()
     }
 
-    fn history(&self, engine: &mut Database, generator: &GeneratorOptions, seed: u64) -> History {
-        self.driver.history(engine, generator, seed)
+    fn history(&self, engine: &mut Database, defects: &[Diagnosis], seed: u64) -> History {
+        self.driver.history(engine, &Steering::around(defects).scenario(&self.generator, seed), seed)
     }
 }

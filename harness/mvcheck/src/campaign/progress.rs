@@ -49,8 +49,8 @@ impl<'a> Progress<'a> {
                 (state.search_time, *duration, (scenarios, shard.share_of(seeds)), message)
             }
             CampaignPhase::Shrinking => {
-                let (shrunk, kept) = state.triage.shrunk_of_kept();
-                let findings = state.triage.shrunk_findings().len();
+                let (shrunk, kept) = state.queue.shrunk_of_kept();
+                let findings = state.queue.shrunk_findings().len();
                 let message = format!("{shrunk} of {kept} failures shrunk, to {}", counted(findings as u64, "finding"));
                 (state.shrink_time, Some(*shrink_time), (shrunk as u64, kept as u64), message)
             }
@@ -72,12 +72,12 @@ impl<'a> Progress<'a> {
 }
 
 fn failures_so_far(state: &CampaignState) -> String {
-    let findings = state.triage.shrunk_findings().len();
+    let findings = state.queue.shrunk_findings().len();
     if findings > 0 {
-        return format!("{} from {}", counted(findings, "finding"), counted(state.triage.failures(), "failure"));
+        return format!("{} from {}", counted(findings, "finding"), counted(state.queue.failures(), "failure"));
     }
-    let failures = counted(state.triage.failures(), "failure");
-    let rules = state.triage.broken_rules();
+    let failures = counted(state.queue.failures(), "failure");
+    let rules = state.queue.broken_rules();
     match rules.len() {
         0 => "no failures".into(),
         1..=RULES_NAMED_MAX => format!("{failures} of {}", Vec::from_iter(rules).join(" and ")),

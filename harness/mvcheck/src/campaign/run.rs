@@ -5,13 +5,14 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Finding, Run, ShardRecord, Timing};
+use mvcheck_sim::offered_by;
 use mvcheck_sql::FullProfile;
 
 use super::folder::{Checkpoint, Folder, FolderError, Saved};
 use super::progress::Progress;
+use super::queue::outline_of;
 use super::seeds::Seeds;
 use super::state::{CampaignPhase, CampaignState};
-use super::triage::outline_of;
 use super::{Campaign, CampaignEnd};
 use crate::interrupt;
 use crate::report::Statistics;
@@ -32,7 +33,7 @@ pub(super) struct CampaignRun<'a> {
 
 impl<'a> CampaignRun<'a> {
     pub fn new(campaign: &'a Campaign, profile: FullProfile, folder: Option<&'a Folder>, saved: Option<Saved>) -> Self {
-        let (checkpoint, triage) = saved.map(|it| (it.checkpoint, it.triage)).unwrap_or_default();
+        let (checkpoint, queue) = saved.map(|it| (it.checkpoint, it.queue)).unwrap_or_default();
         let Checkpoint { next_seed, unfinished_seeds, search_milliseconds, shrink_milliseconds, mut report, .. } =
             checkpoint;
         let mut earlier = report.runs.pop().unwrap_or_default();
@@ -55,11 +56,15 @@ impl<'a> CampaignRun<'a> {
             cut_short: Statistics::default(),
             has_lost_engine: false,
             shrink_share: Duration::ZERO,
-            triage,
+            queue,
             search_time: Duration::from_millis(search_milliseconds),
             shrink_time: Duration::from_millis(shrink_milliseconds),
         };
         state.statistics.has_simulated = true;
+        // A user's schema decides most of what is tested.
+        if campaign.generator.schema.is_none() {
+            state.statistics.offer(offered_by(&campaign.generator.profile.in_dialect(campaign.generator.dialect)));
+        }
         let run = Self { campaign, profile, folder, write_error: OnceLock::new(), state: Mutex::new(state) };
         run.save();
         run
@@ -112,7 +117,7 @@ impl<'a> CampaignRun<'a> {
             let is_done_with = |seed: Option<u64>, is_cleared: bool| {
                 seed.is_none_or(|seed| !unfinished.contains(&seed)) && (is_cleared || self.campaign.fail_fast.is_none())
             };
-            let forgotten = self.state().triage.forget(&shrunk, is_done_with);
+            let forgotten = self.state().queue.forget(&shrunk, is_done_with);
             self.write(|folder| forgotten.iter().try_for_each(|name| folder.remove_failure(name)));
         }
     }
@@ -127,14 +132,14 @@ impl<'a> CampaignRun<'a> {
         let state = self.state();
         let mut statistics = state.statistics.clone();
         let timing = Timing { wall: state.wall_time(), engine: state.engine_time, shrink: state.shrink_time };
-        statistics.findings = state.triage.shrunk_findings().to_vec();
+        statistics.findings = state.queue.shrunk_findings().to_vec();
         let checkpoint = Checkpoint {
             next_seed: state.seeds.next(),
             unfinished_seeds: state.seeds.unfinished(),
             search_milliseconds: state.search_time.as_millis() as u64,
             shrink_milliseconds: state.shrink_time.as_millis() as u64,
-            waiting: state.triage.unshrunk_counts(),
-            shrunk: state.triage.shrunk_names(),
+            waiting: state.queue.unshrunk_counts(),
+            shrunk: state.queue.shrunk_names(),
             report: Default::default(),
         };
         drop(state);
@@ -151,9 +156,9 @@ impl<'a> CampaignRun<'a> {
     }
 
     pub fn end(self) -> CampaignEnd {
-        let findings = self.state().triage.findings(|name| self.stored(name));
+        let findings = self.state().queue.findings(|name| self.stored(name));
         let CampaignState {
-            mut statistics, cut_short, has_lost_engine, seeds, shrink_time, shrink_share, triage, ..
+            mut statistics, cut_short, has_lost_engine, seeds, shrink_time, shrink_share, queue, ..
         } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         let is_failing =
             self.campaign.fail_fast.as_ref().is_some_and(|it| findings.iter().any(|finding| it.stops_at(finding)));
@@ -161,7 +166,7 @@ impl<'a> CampaignRun<'a> {
             shard.stopped_early = is_failing && seeds.has_more();
         }
         statistics.earlier.timing.shrink = shrink_time + shrink_share;
-        statistics.earlier.totals.unexamined += triage.unexamined();
+        statistics.earlier.totals.unexamined += queue.unexamined();
         statistics.findings = findings;
         statistics.add(cut_short);
         let missing = self.campaign.views.missing_from(&statistics.earlier.views);

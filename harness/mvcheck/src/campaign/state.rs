@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::queue::Queue;
 use super::seeds::Seeds;
-use super::triage::Triage;
 use crate::report::Statistics;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub(super) struct CampaignState {
     /// What this run's report shows and no checkpoint has, since the next run does it again.
     pub cut_short: Statistics,
     pub has_lost_engine: bool,
-    pub triage: Triage,
+    pub queue: Queue,
     pub search_time: Duration,
     /// After the search.
     pub shrink_time: Duration,

@@ -1,12 +1,12 @@
 //! Campaigns on engines that no command line can name.
 
 use mvcheck_reports::{Finding, FindingKind, Report, Reruns, Verdict};
-use mvcheck_sim::generate;
+use mvcheck_sim::{Choices, generate};
 use mvcheck_sql::{Connection, Control, Dialect, Engine, Job, Outcome, Point, Reply, Seconds, Sql};
 use mvcheck_sqlite::SqliteEngine;
 
+use super::queue::{KEPT_MAX, Queue};
 use super::seeds::Seeds;
-use super::triage::{KEPT_MAX, Triage};
 use super::*;
 
 /// The embedded engine, but for the order of its rows, which SQL leaves open: it turns with every scenario.
@@ -108,19 +108,19 @@ fn a_later_run_takes_the_seeds_that_were_running_and_then_the_rest() {
 
 #[test]
 fn past_the_limit_failures_are_counted_and_only_a_new_sort_is_kept() {
-    let mut triage = Triage::default();
+    let mut queue = Queue::default();
     let mut add = |seed: usize, kind, looks_known| {
         let failure = Finding { kind, count: 1, seed: Some(seed as u64), ..Finding::default() };
-        match triage.counted_with(&seed.to_string(), &failure, looks_known) {
-            Some(other) => triage.count_with(&other, 1),
-            None => triage.keep(seed.to_string(), failure, None),
+        match queue.counted_with(&seed.to_string(), &failure, looks_known) {
+            Some(other) => queue.count_with(&other, 1),
+            None => queue.keep(seed.to_string(), failure, None),
         }
-        triage.shrunk_of_kept().1
+        queue.shrunk_of_kept().1
     };
     let kept = (0..KEPT_MAX).map(|seed| add(seed, FindingKind::Error, true)).max();
     assert_eq!(kept, Some(KEPT_MAX / 2), "known defects leave room for others");
     assert_eq!((KEPT_MAX..2 * KEPT_MAX).map(|seed| add(seed, FindingKind::Error, false)).max(), Some(KEPT_MAX));
     assert_eq!(add(2 * KEPT_MAX, FindingKind::Crash, false), KEPT_MAX + 1);
-    let counts: Vec<_> = triage.findings(|_| None).iter().map(|line| line.count).collect();
+    let counts: Vec<_> = queue.findings(|_| None).iter().map(|line| line.count).collect();
     assert_eq!(counts, [2 * KEPT_MAX as u64, 1]);
 }

@@ -117,7 +117,7 @@ pub struct Common {
     /// Write report.json, report.html, junit.xml and repros here [default: mvcheck-out, if there are findings]
     #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Report the findings listed in this file without failing, and steer scenarios around them
+    /// Report the findings listed in this file without failing, and search on past them
     #[arg(long, global = true, value_name = "FILE")]
     pub known: Option<PathBuf>,
     /// Fail on deviations from a vendor's manual too

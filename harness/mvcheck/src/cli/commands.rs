@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mvcheck_reports::{Inconclusive, Known, Report, Verdict};
+use mvcheck_reports::{Inconclusive, Report, Verdict};
 use mvcheck_sim::{Database, GeneratorOptions};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, EngineError, FullProfile, Profile};
@@ -16,7 +16,7 @@ use crate::engines::EngineOptions;
 use crate::known::Replayed;
 use crate::report::Statistics;
 use crate::workers::Workers;
-use crate::{interrupt, known, rewrite_cases, scripts};
+use crate::{interrupt, rewrite_cases, scripts};
 
 /// The simulation that `check` runs. On a server, the time ends it long before the seeds do.
 const CHECK_SEEDS: u64 = 400;
@@ -27,9 +27,8 @@ impl Context {
         self.with_engines(usize::MAX, |workers, known| {
             let mut statistics = scripts::run_suites(workers, mvcheck_slt::suites()).map_err(bad_usage)?;
             statistics.add(rewrite_cases::measure(workers).map_err(bad_usage)?);
-            let mut campaign =
-                Campaign::new(self.generator(workers.profile().clone(), Some(&known.open))?, 0..CHECK_SEEDS);
-            campaign.known.clone_from(&known.findings);
+            let mut campaign = Campaign::new(self.generator(workers.profile().clone())?, 0..CHECK_SEEDS);
+            campaign.known.clone_from(known);
             if self.baseline.is_none() {
                 campaign.driver = DriverKind::best_for(workers.profile().summary());
             }
@@ -87,7 +86,7 @@ impl Context {
 
         let start = Instant::now();
         let mut workers = self.open_engines(mutants.len())?;
-        let generator = self.generator(workers.profile().clone(), self.known.as_ref())?;
+        let generator = self.generator(workers.profile().clone())?;
         let seeds = arguments.seeds.clone();
         if arguments.driver == DriverKind::Threads {
             return Err(bad_usage("`mutants` takes `--driver step` or `--driver cluster`"));
@@ -116,11 +115,10 @@ impl Context {
         }
     }
 
-    pub(super) fn generator(&self, profile: FullProfile, known: Option<&Known>) -> Result<GeneratorOptions, Stop> {
+    pub(super) fn generator(&self, profile: FullProfile) -> Result<GeneratorOptions, Stop> {
         Ok(GeneratorOptions {
             dialect: self.dialect(profile.summary())?,
             mixes_dialects: self.common.dialect.is_none() && self.common.profile.is_none(),
-            avoid: known.map(known::to_avoid).unwrap_or_default(),
             ..GeneratorOptions::new(profile)
         })
     }
@@ -152,9 +150,9 @@ impl Context {
         let start = Instant::now();
         let mut workers = self.open_engines(jobs_max)?;
         let known = Replayed::on(&mut workers, self.known.as_ref(), self.chosen_dialect());
-        let statistics = work(&mut workers, &known)?;
+        let mut statistics = work(&mut workers, &known)?;
+        known.complete(&mut workers, &mut statistics, self.chosen_dialect());
         let mut run = statistics.into_run(workers.profile().summary());
-        known.record_in(&mut run);
         for name in &workers.profile().clone().left_out {
             run.notes.insert(format!("the profile's `{name}` was left out, since this version of the engine lacks it"));
         }

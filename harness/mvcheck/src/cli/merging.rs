@@ -1,11 +1,10 @@
 //! `mvcheck merge`: one report from those of shards and engines, and from campaigns that did not finish.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use mvcheck_reports::{FindingKind, Inconclusive, Report, Run, Verdict};
 
-use super::output::{NOT_SEEN, quoted, replay_options};
+use super::output::{quoted, replay_options};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Folder, Saved, UNFINISHED};
 use crate::report::migrated;
@@ -13,7 +12,6 @@ use crate::report::migrated;
 impl Context {
     pub(super) fn merge(&self, paths: &[PathBuf]) -> Result<Verdict, Stop> {
         let mut merged = Report::default();
-        let mut seen = BTreeSet::new();
         let mut parts: Vec<(&PathBuf, Run)> = Vec::new();
         for path in paths {
             let mut report = migrated(self.read(path)?);
@@ -31,14 +29,9 @@ impl Context {
             // Strictness that is only the embedded engine's own must not reach the others, unless it is what failed.
             let has_deviation = report.findings().iter().any(|(_, it)| it.kind == FindingKind::Deviation && !it.known);
             report.strict &= has_deviation || !report.is_of_built_in_engines();
-            for run in &report.runs {
-                let earlier = merged.runs.iter().find(|earlier| earlier.engine == run.engine);
-                seen.extend(earlier.into_iter().flat_map(|earlier| seen_by_one(earlier, run)));
-            }
             merged.merge(report);
         }
         for run in &mut merged.runs {
-            run.notes.retain(|note| !seen.contains(&(run.engine.to_string(), note.clone())));
             run.is_merged = true;
             self.readdress_replay_commands(run);
         }
@@ -86,10 +79,4 @@ impl Context {
 fn have_same_work(a: &Run, b: &Run) -> bool {
     let overlap = a.shards.iter().any(|ours| b.shards.iter().any(|theirs| ours.overlaps(theirs)));
     a.engine == b.engine && (overlap || (a.digest == b.digest && a.digest.0 != 0))
-}
-
-/// The notes of known findings that one run missed and the other did not, each with its engine.
-fn seen_by_one(a: &Run, b: &Run) -> Vec<(String, String)> {
-    let notes = a.notes.symmetric_difference(&b.notes).filter(|note| note.starts_with(NOT_SEEN));
-    notes.map(|note| (a.engine.to_string(), note.clone())).collect()
 }

@@ -13,9 +13,9 @@ use strum::VariantArray;
 use super::arguments::DEADLINE_DEFAULT;
 use super::{Context, Stop, bad_usage};
 use crate::engines::{EngineSpec, mask_passwords};
+use crate::triage::settle;
 
 const OUT_DEFAULT: &str = "mvcheck-out";
-pub(super) const NOT_SEEN: &str = "known and not seen in this run";
 
 /// A reader that has gone, as `head` does or a terminal that hangs up, is no reason to fail. A full disk is.
 pub(super) fn print(text: &str) -> Result<(), Stop> {
@@ -79,16 +79,7 @@ impl Context {
 
     pub(super) fn publish(&self, mut report: Report) -> Result<Verdict, Stop> {
         report.strict |= self.common.strict || report.is_of_built_in_engines();
-        if let Some(known) = &self.known {
-            known.mark(&mut report);
-            let unseen: Vec<String> = known.unseen(&report).iter().map(|it| format!("{NOT_SEEN}: {it}")).collect();
-            for run in &mut report.runs {
-                run.notes.retain(|note| !note.starts_with(NOT_SEEN));
-            }
-            if let Some(first) = report.runs.first_mut() {
-                first.notes.extend(unseen);
-            }
-        }
+        settle(&mut report, self.known.as_ref());
         self.allow_unchecked(&mut report);
         // The report is written even if the summary cannot be.
         let printed = print(&report.summary(Style::for_stdout()));

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use mvcheck_sim::{Choices, generate};
 use mvcheck_sql::profile::built_in;
 use mvcheck_sql::{FullProfile, Speller};
 
@@ -55,9 +54,10 @@ impl Context {
             (EngineSpec::PgIvm | EngineSpec::ClickHouse, _, Some(chosen)) | (_, None, Some(chosen)) => chosen.clone(),
             _ => self.open_engines(1)?.profile().clone(),
         };
-        let mut options = self.generator(profile.clone(), self.known.as_ref())?;
+        let mut options = self.generator(profile.clone())?;
         options.steps = steps.map_or(options.steps, |steps| steps as usize);
-        let scenario = generate(&options, Choices::from_seed(seed));
+        let steering = self.known.as_ref().map(crate::known::steering).unwrap_or_default();
+        let scenario = steering.scenario(&options, seed);
         let steps: Vec<_> = scenario.steps.iter().map(|step| (step, None)).collect();
         let listed = listing(&steps, Speller::new(&profile, scenario.dialect), scenario.dialect);
         let title = format!("-- Seed {seed} for {}, in the {} dialect.\n", profile.summary().name, scenario.dialect);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mvcheck_reports::Verdict;
-use mvcheck_sim::{Choices, GeneratorOptions, Schema, SchemaError, generate};
+use mvcheck_sim::{Choices, Schema, SchemaError, generate};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::{Capability, Dialect, FullProfile};
 
@@ -14,7 +14,7 @@ use super::arguments::Sim;
 use super::output::{notify, quoted};
 use super::{Context, Stop, bad_usage};
 use crate::campaign::{Campaign, CampaignEnd, DriverKind, FailFast, Folder, Identity, Saved, Shard};
-use crate::known::{Replayed, to_avoid};
+use crate::known::Replayed;
 use crate::report::views::SchemaViews;
 use crate::report::{Statistics, engine_of};
 use crate::workers::Workers;
@@ -89,10 +89,10 @@ impl Context {
             None if looks_for_mutant => 100 * SEEDS,
             None => SEEDS,
         };
-        let generator = self.generator(profile.clone(), Some(&known.open))?;
+        let generator = self.generator(profile.clone())?;
         let mut campaign = Campaign::new(generator, sim.seeds.clone().unwrap_or(0..end));
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
-        campaign.known.clone_from(&known.findings);
+        campaign.known.clone_from(known);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
         campaign.driver = sim.driver;
         campaign.duration = sim.duration;
@@ -145,8 +145,7 @@ impl Context {
     fn identity(&self, campaign: &Campaign, given: Option<&Given>) -> Identity {
         let Campaign { generator, seeds, shard: Shard { index, count }, .. } = campaign;
         // Builds of one version can differ in what a seed means.
-        let first =
-            generate(&GeneratorOptions { avoid: Vec::new(), ..generator.clone() }, Choices::from_seed(seeds.start));
+        let first = generate(generator, Choices::from_seed(seeds.start));
         let first: Vec<_> = first.steps.iter().map(|step| first.dialect.print(&step.action)).collect();
         let end = if seeds.end == u64::MAX { String::new() } else { seeds.end.to_string() };
         let parts = [
@@ -159,7 +158,7 @@ impl Context {
             ("--mutant", self.common.mutant.clone()),
             ("--dialect", self.common.dialect.map(|dialect| dialect.to_string())),
             ("--allow-global", self.common.allow_global.then(|| "on".into())),
-            ("--known", self.known.as_ref().map(|known| fingerprint(&to_avoid(known)))),
+            ("--known", self.known.as_ref().map(|known| fingerprint(&crate::known::steering(known)))),
             ("--schema", given.map(|given| fingerprint(&given.statements))),
             ("--seeds", Some(format!("{}..{end}", seeds.start))),
             ("--shard", Some(format!("{index}/{count}"))),

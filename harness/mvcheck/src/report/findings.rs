@@ -3,16 +3,19 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::{Kind, Rule};
-use mvcheck_reports::{self as reports, Finding};
-use mvcheck_sim::{Failure, Feature, Features};
+use mvcheck_reports::{Finding, Grouping};
+use mvcheck_sim::{Diagnosis, Failure, Feature, Features, Mistake};
 use mvcheck_sql::{FullProfile, Row, Speller};
 use strum::VariantArray;
 
+use super::fingerprint::{fingerprint_of, kind_of};
 use super::statistics::engine_of;
 use super::steps::{StepEnding, listing, timeline};
 use super::title::title;
 
 const TIMELINE_EVENTS_MAX: usize = 60;
+/// In a longer failure, guessing how the rows are wrong is slow and seldom fits.
+const GUESSED_STEPS_MAX: usize = 12;
 
 /// A failure as a report shows it. The replay command is left for whoever knows where the repro will be put.
 pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile: &FullProfile) -> Finding {
@@ -39,6 +42,11 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     Finding {
         steps: listing(&steps, speller.clone(), failure.dialect),
         right_rows: violation.expected.as_deref().map(mvcheck_slt::listed_rows),
+        title: title(
+            failure,
+            (failure.events.len() <= GUESSED_STEPS_MAX).then(|| Mistake::of(failure)).flatten(),
+            None,
+        ),
         missing,
         extra,
         script: mvcheck_slt::write_repro(&failure.scenario(), speller, &comments, &outcomes),
@@ -47,10 +55,20 @@ pub fn finding(failure: &Failure, features: Features, seed: Option<u64>, profile
     }
 }
 
-/// The same for a failure from which nothing more can be taken, so that its features are its conditions.
-pub fn shrunk_finding(failure: &Failure, seed: Option<u64>, profile: &FullProfile) -> Finding {
-    let conditions = failure.features();
-    Finding { title: title(failure, Some(&conditions)), ..finding(failure, conditions, seed, profile) }
+/// The same for a failure from which nothing more can be taken.
+pub fn shrunk_finding(
+    failure: &Failure,
+    diagnosis: Option<&Diagnosis>,
+    seed: Option<u64>,
+    profile: &FullProfile,
+) -> Finding {
+    let example = finding(failure, failure.features(), seed, profile);
+    Finding {
+        title: diagnosis.map_or(example.title, |it| title(failure, it.mistake, Some(&it.cures))),
+        fingerprint: diagnosis.map(fingerprint_of),
+        grouping: if failure.violation.kind == Kind::Deviation { Grouping::Rule } else { Grouping::Conditions },
+        ..example
+    }
 }
 
 /// A finding without the parts that are long, or slow to make.
@@ -67,19 +85,8 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         seed,
         signature: failure.signature(),
         subject: failure.names().first().map(ToString::to_string),
-        title: title(failure, None),
+        title: title(failure, None, None),
         summary: failure.violation.summary.clone(),
         ..Finding::default()
-    }
-}
-
-pub fn kind_of(kind: Kind) -> reports::FindingKind {
-    match kind {
-        Kind::WrongResult => reports::FindingKind::WrongResult,
-        Kind::DataLoss => reports::FindingKind::DataLoss,
-        Kind::Crash => reports::FindingKind::Crash,
-        Kind::Hang => reports::FindingKind::Hang,
-        Kind::Error => reports::FindingKind::Error,
-        Kind::Deviation => reports::FindingKind::Deviation,
     }
 }

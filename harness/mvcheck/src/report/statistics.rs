@@ -8,7 +8,7 @@ use mvcheck_reports::{
     self as reports, BacklogSample, ClaimTally, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Series, Status,
     Totals,
 };
-use mvcheck_sim::{Contrast, Feature, History};
+use mvcheck_sim::{Contrast, Feature, Features, History};
 use mvcheck_sql::{Capability, EngineError, Profile};
 use strum::VariantArray;
 
@@ -120,6 +120,13 @@ impl Statistics {
                 Some(_) => self.count_unjudged(unjudged, format!("seed {seed}")),
                 None => self.set_aside(&unjudged.reason, Some(format!("seed {seed}"))),
             }
+        }
+    }
+
+    /// So that those which no scenario tests are listed too.
+    pub fn offer(&mut self, constructs: Features) {
+        for feature in constructs {
+            self.tested.entry(feature).or_default();
         }
     }
 

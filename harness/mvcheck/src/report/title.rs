@@ -1,55 +1,40 @@
-//! A finding's title: what is wrong, and when.
+//! A finding's title: what is wrong, and when, as a vendor would file it.
+
+use std::collections::BTreeSet;
 
 use mvcheck_model::{Kind, Rule, Section};
-use mvcheck_sim::{Failure, Feature, Features, Symptom};
-use mvcheck_sql::ast::Statement;
-use mvcheck_sql::profile::{Construct, Place};
-use mvcheck_sql::{Step, Value};
+use mvcheck_sim::{Circumstance as C, Cure, Failure, Mistake, Phrasing, Symptom};
+use mvcheck_sql::Value;
+use mvcheck_sql::ast::{Maintenance, Query, Statement};
+use mvcheck_sql::profile::Construct;
 
-/// `conditions` are the features that the failure has been shown to need. Without them, it names the view or table.
-pub fn title(failure: &Failure, conditions: Option<&Features>) -> String {
+/// Each of these goes without saying beside any of those after it.
+const IMPLIED: [(C, &[C]); 11] = [
+    (C::Filter, &[C::Inequality, C::And, C::Or, C::RangeTest]),
+    (C::Join, &[C::OuterJoin]),
+    (C::Removal, &[C::Update, C::Upsert, C::ReplaceInto, C::KeyUpdate, C::DeleteAll, C::Truncate]),
+    (C::Update, &[C::Upsert, C::ReplaceInto, C::KeyUpdate]),
+    (C::Transaction, &[C::Rollback, C::Savepoint]),
+    (C::Rollback, &[C::Savepoint]),
+    (C::Restart, &[C::Crash]),
+    (C::Sum, &[C::Avg, C::AggregateFilter, C::DistinctAggregate]),
+    (C::Grouping, &[C::Distinct, C::ScalarAggregate]),
+    (C::Expression, &[C::Add, C::Subtract, C::Multiply, C::Divide, C::Cast, C::Interval]),
+    (C::Text, &[C::Collation, C::EmptyValue]),
+];
+
+/// Without the `cures`, which are what the failure has been shown to need, it names the view or the table.
+pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSet<Cure>>) -> String {
     let violation = &failure.violation;
-    let symptom = Symptom::of(&failure.violation);
-    let clause = |before: &str, places: &[Place]| {
-        let phrases = conditions.map(|conditions| phrases(conditions, places)).unwrap_or_default();
-        match phrases.split_last() {
-            None => String::new(),
-            Some((only, [])) => format!("{before} {only}"),
-            Some((last, others)) => format!("{before} {} and {last}", others.join(", ")),
-        }
-    };
-    let of_view = clause(" with", &[Place::View]);
-    let of_query = clause(" with", &[Place::Query]);
-    let has = |construct: Construct| conditions.is_some_and(|conditions| conditions.contains(&construct.into()));
-    let view = format!("{}{of_view}", if has(Construct::Projection) { "projection" } else { "view" });
-    let under_view =
-        if has(Construct::AnyView) || !of_view.is_empty() { format!(" under a {view}") } else { String::new() };
-    // An UPDATE that fails does not come after itself.
-    let changes = |step: &Step| matches!(step.statement(), Some(Statement::Update(_) | Statement::Delete(_)));
-    let is_only_change =
-        changes(failure.failing_step()) && failure.events.iter().filter(|it| changes(&it.step)).count() == 1;
-    let events = [Place::Write, Place::Step, Place::Ddl, Place::Refresh, Place::Fault];
-    let when = clause(", given", &[Place::Data, Place::Type, Place::Table])
-        + &clause(", after", &events[usize::from(is_only_change)..]);
+    let symptom = Symptom::of(violation);
+    let (complaint, said) = mistake.map_or_else(|| (complaint_of(&symptom, failure), &[][..]), |it| told(it, &symptom));
+    let mut needs = Needs(cures.cloned().unwrap_or_default());
+    needs.leave_out(failure, said);
 
-    let name = failure.names().first().filter(|_| conditions.is_none()).map(ToString::to_string);
-    let subject = match (violation.rule, violation.rule.section()) {
-        (_, Section::Rewrite) => format!("A query{of_query}, answered from a {view},"),
-        (Rule::QueryMatchesModel, _) => format!("A query{of_query}{under_view}"),
-        _ if let Some(name) = name => name,
-        (_, Section::Refresh) if failure.is_of_a_new_view() => format!("A new {view}"),
-        (Rule::HousekeepingChangesNothing, _) | (_, Section::Refresh) => format!("A {view}"),
-        (Rule::LogReplays, _) | (_, Section::Logs | Section::Purge | Section::Binlog) => "A log".into(),
-        (_, Section::AnyEngine) => format!("A table{under_view}"),
-        (_, Section::Gc) => "The logs' metadata".into(),
-        (_, Section::Dependencies) => "The map of dependencies".into(),
-    };
-    let step = match failure.failing_step().statement() {
-        Some(Statement::Refresh(_)) => format!("The refresh of a {view}"),
-        Some(Statement::CreateView(_)) => format!("The creation of a {view}"),
-        other => format!("{}{of_query}{under_view}", action(other)),
-    };
-    match (symptom, &violation.error) {
+    let view = needs.view(failure);
+    let when = needs.clause(" after", Phrasing::After) + &needs.clause(", given", Phrasing::Given);
+    let step = step(failure, &view, &needs);
+    match (&symptom, &violation.error) {
         (Symptom::Message(place), _) if violation.kind == Kind::Crash => {
             format!("{step} crashes the engine{when}: {place}")
         }
@@ -57,52 +42,159 @@ pub fn title(failure: &Failure, conditions: Option<&Features>) -> String {
         (_, Some(error)) if violation.kind == Kind::Error => {
             format!("{step} fails{when}: {}", first_line(&error.to_string()))
         }
-        (Symptom::Message(_), _) => first_line(&violation.summary),
-        (Symptom::MissingRows, _) => format!("{subject} lacks rows{when}"),
-        (Symptom::ExtraRows, _) => format!("{subject} has extra rows{when}"),
-        (Symptom::WrongValues, _) => format!("{subject} has wrong values{when}"),
-        (Symptom::WrongOrder, _) => format!("{subject} is in the wrong order{when}"),
-        (Symptom::WrongTypes, _) => {
-            let floats = |rows: &[Vec<Value>]| rows.iter().flatten().filter(|it| matches!(it, Value::Float(_))).count();
-            let has_floats = floats(&violation.difference.extra) > floats(&violation.difference.missing);
-            let wrong = if has_floats { "floats for exact numbers" } else { "exact numbers for floats" };
-            format!("{subject} has the right values in the wrong type, {wrong}{when}")
+        (Symptom::Message(_), _) => capitalized(&first_line(&violation.summary)),
+        _ => {
+            let name = failure.names().first().filter(|_| cures.is_none()).map(ToString::to_string);
+            format!("{} {complaint}{when}", subject(failure, name, &view, &needs))
         }
     }
 }
 
-fn first_line(text: &str) -> String {
-    text.lines().next().unwrap_or_default().into()
+/// What the rows do, and the circumstances that this says already.
+fn told(mistake: Mistake, symptom: &Symptom) -> (&'static str, &'static [C]) {
+    match mistake {
+        Mistake::ZeroForNull => ("has 0 where it should have NULL", &[C::Null]),
+        Mistake::NullForValue => ("has NULL where it should have a value", &[]),
+        Mistake::DuplicatesMerged => ("loses one of two equal rows", &[C::DuplicateRows]),
+        Mistake::FailedWriteKept => ("keeps a row of a write that failed", &[C::FailedWrite]),
+        Mistake::RolledBackWriteKept => ("keeps a write that was rolled back", &[C::Rollback, C::Savepoint]),
+        Mistake::AggregateFilterIgnored => ("ignores an aggregate's FILTER", &[C::AggregateFilter]),
+        Mistake::HavingIgnored => ("ignores HAVING", &[C::Having]),
+        Mistake::LimitIgnored => ("ignores LIMIT", &[C::Limit]),
+        Mistake::DistinctIgnored => ("ignores DISTINCT", &[C::Distinct, C::SetDistinct]),
+        Mistake::BranchIgnored => ("ignores its second branch", &[]),
+        Mistake::WhereIgnored => ("keeps a row that its WHERE rejects", &[C::Filter]),
+        Mistake::DeleteLost if *symptom == Symptom::ExtraRows => ("keeps a row after its DELETE", &[C::Removal]),
+        Mistake::DeleteLost => ("misses a DELETE", &[C::Removal]),
+        Mistake::UpdateLost => ("misses an UPDATE", &[C::Update, C::Removal]),
+        Mistake::InsertLost => ("misses an INSERT", &[]),
+        Mistake::InsertAppliedTwice => ("counts an inserted row twice", &[]),
+    }
 }
 
-fn action(statement: Option<&Statement>) -> &'static str {
-    match statement {
-        Some(Statement::Select(_)) => "A query",
+fn complaint_of(symptom: &Symptom, failure: &Failure) -> &'static str {
+    let floats = |rows: &[Vec<Value>]| rows.iter().flatten().filter(|it| matches!(it, Value::Float(_))).count();
+    let difference = &failure.violation.difference;
+    match symptom {
+        Symptom::MissingRows => "lacks a row",
+        Symptom::ExtraRows => "has an extra row",
+        Symptom::WrongOrder => "is in the wrong order",
+        Symptom::WrongTypes if floats(&difference.extra) > floats(&difference.missing) => {
+            "gives a float for an exact number"
+        }
+        Symptom::WrongTypes => "gives an exact number for a float",
+        Symptom::WrongValues | Symptom::Message(_) => "has a wrong value",
+    }
+}
+
+/// What has the wrong rows.
+fn subject(failure: &Failure, name: Option<String>, view: &str, needs: &Needs) -> String {
+    let rule = failure.violation.rule;
+    let query = needs.described("query");
+    match (rule, rule.section()) {
+        (_, Section::Rewrite) => format!("{}, answered from {},", capitalized(&query), Needs::default().view(failure)),
+        (Rule::QueryMatchesModel, _) => capitalized(&query) + if has_view(failure) { " over a view" } else { "" },
+        _ if let Some(name) = name => name,
+        (Rule::HousekeepingChangesNothing, _) | (_, Section::Refresh) => capitalized(view),
+        (Rule::LogReplays, _) | (_, Section::Logs | Section::Purge | Section::Binlog) => "A change log".into(),
+        (_, Section::AnyEngine) => format!("A table{}", under(failure, view)),
+        (_, Section::Gc) => "The logs' metadata".into(),
+        (_, Section::Dependencies) => "The map of dependencies".into(),
+    }
+}
+
+/// What fails, crashes or hangs.
+fn step(failure: &Failure, view: &str, needs: &Needs) -> String {
+    let step = failure.failing_step();
+    let action = match step.statement() {
+        Some(Statement::Refresh(_)) => return format!("The refresh of {view}"),
+        Some(Statement::CreateView(_)) => return format!("The creation of {view}"),
+        Some(Statement::Select(query)) if has_view(failure) && is_plain_read(query) => {
+            return format!("A read of {view}");
+        }
+        Some(Statement::Select(_)) => {
+            return capitalized(&needs.described("query")) + if has_view(failure) { " over a view" } else { "" };
+        }
         Some(Statement::Insert(_)) => "An INSERT",
         Some(Statement::Update(_)) => "An UPDATE",
         Some(Statement::Delete(_)) => "A DELETE",
         Some(Statement::Commit) => "COMMIT",
+        Some(Statement::Rollback) => "ROLLBACK",
         Some(_) => "A statement",
-        None => "A step",
+        None if step.constructs(failure.dialect).contains(&Construct::Restart) => "A restart",
+        None => "Background work",
+    };
+    format!("{action}{}", under(failure, view))
+}
+
+fn is_plain_read(query: &Query) -> bool {
+    query.all_queries().len() == 1 && query.table_refs().len() == 1 && !query.is_grouped()
+}
+
+fn under(failure: &Failure, view: &str) -> String {
+    if has_view(failure) { format!(" under {view}") } else { String::new() }
+}
+
+fn has_view(failure: &Failure) -> bool {
+    failure.events.iter().any(|event| matches!(event.step.statement(), Some(Statement::CreateView(_))))
+}
+
+#[derive(Default)]
+struct Needs(BTreeSet<Cure>);
+
+impl Needs {
+    fn has(&self, circumstance: C) -> bool {
+        self.0.contains(&circumstance.into())
+    }
+
+    fn leave_out(&mut self, failure: &Failure, said: &[C]) {
+        let implied = IMPLIED.iter().filter(|(_, narrower)| narrower.iter().any(|it| self.has(*it)));
+        let mut unsaid: Vec<C> = implied.map(|(wide, _)| *wide).chain(said.iter().copied()).collect();
+        unsaid.extend(self.0.iter().any(|it| matches!(it, Cure::Function(_))).then_some(C::Expression));
+        // A step that fails does not come after itself.
+        unsaid.extend(match failure.failing_step().statement() {
+            Some(Statement::Update(_)) => &[C::Update, C::Removal][..],
+            Some(Statement::Delete(_)) => &[C::Removal],
+            Some(Statement::Commit) => &[C::Transaction],
+            None if failure.violation.error.is_some() => &[C::Restart],
+            _ => &[],
+        });
+        self.0.retain(|cure| !unsaid.iter().any(|it| *cure == (*it).into()));
+    }
+
+    fn phrases(&self, wanted: Phrasing) -> Vec<String> {
+        self.0.iter().map(Cure::phrase).filter(|(phrasing, _)| *phrasing == wanted).map(|(_, phrase)| phrase).collect()
+    }
+
+    fn clause(&self, before: &str, phrasing: Phrasing) -> String {
+        match self.phrases(phrasing).split_last() {
+            None => String::new(),
+            Some((only, [])) => format!("{before} {only}"),
+            Some((last, others)) => format!("{before} {} and {last}", others.join(", ")),
+        }
+    }
+
+    /// As in "a grouped join view with HAVING".
+    fn described(&self, noun: &str) -> String {
+        let kinds: String = self.phrases(Phrasing::Kind).iter().rev().map(|kind| format!("{kind} ")).collect();
+        format!("a {kinds}{noun}{}", self.clause(" with", Phrasing::With))
+    }
+
+    fn view(&self, failure: &Failure) -> String {
+        let is_projection = failure.events.iter().any(|event| {
+            matches!(event.step.statement(), Some(Statement::CreateView(view)) if view.maintenance == Some(Maintenance::Projection))
+        });
+        self.described(if is_projection { "projection" } else { "view" })
     }
 }
 
-/// Those of the conditions that stand in these places. A narrow one makes its parents go without saying.
-fn phrases(conditions: &Features, places: &[Place]) -> Vec<String> {
-    let is_implied = |place: Place, wide: Construct| {
-        let is_narrower = |other: &Feature| match other {
-            Feature::Construct(own, narrow) => *own == place && narrow.with_parents().skip(1).any(|it| it == wide),
-            Feature::Named(_) => false,
-        };
-        conditions.iter().any(is_narrower)
-    };
-    let phrase = |wanted: Place, feature: &Feature| match feature {
-        Feature::Construct(place, construct) if *place == wanted && !is_implied(wanted, *construct) => {
-            construct.row().phrase.map(String::from)
-        }
-        Feature::Named(name) if wanted == Place::Table => name.strip_prefix("using:").map(String::from),
-        Feature::Named(name) if wanted == Place::Step => name.strip_prefix("housekeeping:").map(String::from),
-        _ => None,
-    };
-    places.iter().flat_map(|place| conditions.iter().filter_map(|feature| phrase(*place, feature))).collect()
+/// A phrase may begin with a name, which keeps its case.
+fn capitalized(phrase: &str) -> String {
+    let article =
+        [("a ", "A "), ("an ", "An "), ("the ", "The ")].into_iter().find(|(lower, _)| phrase.starts_with(lower));
+    article.map_or(phrase.into(), |(lower, upper)| phrase.replacen(lower, upper, 1))
+}
+
+fn first_line(text: &str) -> String {
+    text.lines().next().unwrap_or_default().into()
 }

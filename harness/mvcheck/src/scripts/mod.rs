@@ -12,8 +12,8 @@ use mvcheck_slt::{Script, ScriptError, Suite};
 use mvcheck_sql::{EngineError, FullProfile, Outcome, Speller};
 
 use crate::report::Statistics;
+use crate::report::finding;
 use crate::report::views;
-use crate::report::{finding, shrunk_finding};
 use crate::workers::Workers;
 pub use overriding::override_scripts;
 
@@ -139,10 +139,7 @@ fn record(
         // A suite's steps are not shrunk, so it is known by its name and not by all that it happens to use.
         let features =
             suite.map_or_else(|| failure.features(), |it| [Feature::Named(format!("suite:{}", it.name))].into());
-        let mut finding = match script.is_repro {
-            true => shrunk_finding(failure, None, profile),
-            false => finding(failure, features, None, profile),
-        };
+        let mut finding = finding(failure, features, None, profile);
         finding.summary = format!("{location}: {}", finding.summary);
         finding.confirmed = script.is_repro.then_some(true);
         if let Basis::Literal(mismatch) = basis.clone() {

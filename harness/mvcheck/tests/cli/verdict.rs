@@ -84,21 +84,6 @@ fn what_a_built_in_engine_does_not_know_is_no_finding() {
 }
 
 #[test]
-fn fail_fast_goes_on_past_what_a_pattern_covers() {
-    let sandbox = Sandbox::new();
-    sandbox.write("all.known", "format 1\nrefresh.equals-recompute wrong-result\n");
-    sandbox.write(
-        "s.sql",
-        "CREATE TABLE t (id INT PRIMARY KEY, g INT);
-         CREATE MATERIALIZED VIEW LOG ON t WITH (g);
-         CREATE MATERIALIZED VIEW v REFRESH FAST AS SELECT g, count(*) AS c FROM t GROUP BY g",
-    );
-    let sim = "sim --schema s.sql --mutant emptied-group-kept --seeds 0..12 --fail-fast --known all.known --out out";
-    sandbox.run(sim, PASS).says("known finding");
-    assert_eq!(sandbox.report("out")["totals"]["scenarios"], 12);
-}
-
-#[test]
 fn a_finding_that_does_not_recur_is_marked() {
     let sandbox = Sandbox::new();
     let engine = sandbox.altered_adapter(

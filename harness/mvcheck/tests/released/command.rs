@@ -397,13 +397,16 @@ fn the_stored_repro_fails_with_its_fault_and_passes_without() {
 }
 
 #[test]
-fn the_stored_known_file_covers_its_findings_and_no_others() {
+fn the_stored_known_file_covers_its_findings_once_they_have_given_it_repros() {
     let folder = Folder::new();
-    let report = folder.passes("merge stored-1/report.json --known stored-1/known.txt");
+    folder.report("merge stored-1/report.json --known stored-1/known.txt", FAIL);
+    folder.write("updated.txt", &folder.read("stored-1/known.txt"));
+    assert!(folder.run("known stored-1 --update updated.txt", PASS).starts_with("completed "));
+    let report = folder.passes("merge stored-1/report.json --known updated.txt");
     assert!(has_finding(&report, "known", true) && !has_finding(&report, "known", false));
     let replay = format!("replay stored-1/repro.slt scripts/watch.slt {MUTANT}");
-    assert!(has_finding(&folder.passes(&format!("{replay} --known stored-1/known.txt")), "known", true));
-    folder.write("other.txt", &folder.read("stored-1/known.txt").replace("wrong-result", "hang"));
+    assert!(has_finding(&folder.passes(&format!("{replay} --known updated.txt")), "known", true));
+    folder.write("other.txt", &folder.read("updated.txt").replace("wrong-result", "hang"));
     folder.report("merge stored-1/report.json --known other.txt", FAIL);
 
     folder.write("fresh.txt", &folder.run("known stored-1", PASS));

@@ -52,6 +52,10 @@ pub struct TrackedView {
 }
 
 impl TrackedView {
+    pub(crate) fn is_real_time(&self) -> bool {
+        self.definition.is_real_time
+    }
+
     pub fn is_projection(&self) -> bool {
         self.definition.maintenance == Some(Maintenance::Projection)
     }

@@ -5,6 +5,7 @@ use mvcheck_sql::tokens::{starts_with_any, tokenize};
 use mvcheck_sql::{Action, Connection, Effect, ErrorKind, Name, Outcome, Reply, Sql, SqlError, Step};
 
 use super::Judge;
+use crate::catalog::TrackedView;
 use crate::coverage::Unjudged;
 use crate::cross_check::{Comparison, CrossCheck, Subject};
 use crate::rule::Rule;
@@ -118,7 +119,10 @@ impl Judge {
         if !self.can_rewrite || self.catalog.live().next().is_none() || Effect::of(sql, dialect) != Effect::Query {
             return false;
         }
+        // With rewrite off, a real-time view may give its stored rows.
+        let is_real_time = |name: &Name| self.catalog.get(name).is_some_and(TrackedView::is_real_time);
         match &sql.statement {
+            Statement::Select(query) if query.tables().iter().any(is_real_time) => false,
             Statement::Select(query) => match query.first_select().hint {
                 Some(Hint::NoRewrite) => false,
                 Some(Hint::Rewrite(_)) => true,

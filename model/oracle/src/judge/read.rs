@@ -67,6 +67,10 @@ impl Candidate {
             _ => return Ok(()),
         };
         let read = Read { connection, query: &query, as_written, tables: &query.tables() };
+        let is_hinted = |query: &&Query| query.as_select().is_some_and(|select| select.hint == Some(Hint::NoRewrite));
+        if self.reads_real_time_view(read) && as_written.all_queries().iter().any(is_hinted) {
+            return self.leave_unjudged(Unjudged::unspecified("no_mv_rewrite may give a real-time view's stored rows"));
+        }
         let reply = match outcome {
             Outcome::Done(reply) => reply,
             Outcome::Failed(error) => return self.read_failed(read, &sql.statement, error),

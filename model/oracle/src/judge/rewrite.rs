@@ -58,7 +58,14 @@ impl Candidate {
     /// Whether the query can be asked again in a way that may keep it from the views.
     pub(super) fn can_bypass_rewrite(&self, read: Read) -> bool {
         let profile = &self.model.profile;
-        read.query.first_select().hint != Some(Hint::NoRewrite) && (!profile.is_spelt() || profile.rewrite.can_bypass())
+        read.query.first_select().hint != Some(Hint::NoRewrite)
+            && !self.reads_real_time_view(read)
+            && (!profile.is_spelt() || profile.rewrite.can_bypass())
+    }
+
+    /// OceanBase's hint against rewrite also keeps such a view from applying its logs.
+    pub(super) fn reads_real_time_view(&self, read: Read) -> bool {
+        read.tables.iter().filter_map(|name| self.model.views.get(name)).any(|view| view.is_real_time_by_log())
     }
 
     pub(super) fn may_rewrite(&self, read: Read) -> bool {

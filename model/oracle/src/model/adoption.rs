@@ -44,10 +44,11 @@ pub fn insert_of(table: &TableDef, rows: &[Row]) -> Option<Statement> {
     let stored = || table.columns.iter().enumerate().filter(|(_, column)| column.generated.is_none());
     let literals =
         |row: &Row| stored().filter_map(|(at, it)| Some(Expr::literal_of(it.ty, row.get(at)?.clone()))).collect();
+    let has_generated = stored().count() < table.columns.len();
     (!rows.is_empty()).then(|| {
         Statement::Insert(Insert {
             table: table.name.clone(),
-            columns: stored().map(|(_, column)| column.name.clone()).collect(),
+            columns: stored().filter(|_| has_generated).map(|(_, column)| column.name.clone()).collect(),
             source: InsertSource::Values(rows.iter().map(literals).collect()),
             on_conflict: OnConflict::Fail,
         })

@@ -42,8 +42,9 @@ fn heading(report: &Report, run: &Run, finding: &Finding) -> Markup {
                 b { (cut(&finding.title, TITLE_CHARACTERS_MAX)) }
                 span.tags {
                     code { (finding.rule) }
-                    @if !finding.features.is_empty() { " " small { (finding.features_verb()) } }
-                    @for feature in &finding.features { " " span.tag { (feature) } }
+                    @let (verb, circumstances) = finding.circumstances();
+                    @if !circumstances.is_empty() { " " small { (verb) } }
+                    @for feature in circumstances { " " span.tag { (feature) } }
                 }
             }
             span.where { b { (report.label(run)) } " " small { (finding.facts().join(" · ")) } }

@@ -87,9 +87,11 @@ pub(super) fn coverage(report: &Report) -> Option<Markup> {
 }
 
 pub(super) fn constructs(report: &Report) -> Option<Markup> {
-    counts(report, "In how many scenarios the engine carried out each construct, and where it stood.", |run| {
-        &run.constructs
-    })
+    counts(
+        report,
+        "In how many scenarios the engine carried out each construct, and where it stood. What the profile offers and no scenario tested is marked.",
+        |run| &run.constructs,
+    )
 }
 
 fn counts(report: &Report, hint: &str, of: fn(&Run) -> &BTreeMap<String, u64>) -> Option<Markup> {

@@ -41,9 +41,9 @@ impl Screen {
                 self.block(Ink::Plain, &format!("  {side:<11}"), text.lines(), ROWS_MAX);
             }
         }
-        if !finding.features.is_empty() {
-            let features = self.clipped(&finding.features.join(", "));
-            self.line(Ink::Dim, &format!("  {:<11}{features}", finding.features_verb()));
+        if let (verb, list @ [_, ..]) = finding.circumstances() {
+            let list = self.clipped(&list.join(", "));
+            self.line(Ink::Dim, &format!("  {verb:<11}{list}"));
         }
         self.block(Ink::Dim, "  also       ", finding.also_seen(), SHAPES_MAX);
         if !finding.replay.is_empty() {

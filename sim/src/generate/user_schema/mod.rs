@@ -59,7 +59,7 @@ impl<'a> Generator<'a> {
         self.switch_rewrite_on();
     }
 
-    /// Whatever the profile lacks and this scenario avoids, since the user has asked for them.
+    /// Whatever the profile lacks, since the user has asked for them.
     fn run_as_written(&mut self, statements: &[Sql]) {
         self.steps.extend(statements.iter().map(|sql| Step::new(MAIN, Action::Execute(sql.clone()))));
     }

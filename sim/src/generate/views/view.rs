@@ -88,7 +88,7 @@ impl Generator<'_> {
 
     /// Creates a view, with the logs and the index that it needs, and makes the first checks on it.
     pub(crate) fn create_view(&mut self) {
-        // The step may have a feature that this scenario avoids.
+        // The profile may not admit the step.
         for _ in 0..8 {
             let Some(view) = self.any_admitted_view() else { continue };
             if view.maintenance != Maintenance::Complete && self.uses(Construct::Log) {

@@ -43,12 +43,10 @@ pub struct TableRow<Construct> {
     pub percent: usize,
     /// The same on an engine whose DDL is slow, and which runs far fewer scenarios.
     pub percent_if_slow: usize,
-    /// It is among the conditions by which findings are told apart.
-    pub is_condition: bool,
+    /// A finding lists it among its features, and the shrinker tries to take it out.
+    pub is_listed: bool,
     /// The word that findings store for it.
     pub stored_word: &'static str,
-    /// How a finding's title names it.
-    pub phrase: Option<&'static str>,
 }
 
 pub(super) const fn at<C: Copy>(place: Place, word: &'static str) -> TableRow<C> {
@@ -63,9 +61,8 @@ pub(super) const fn anywhere<C: Copy>(word: &'static str) -> TableRow<C> {
         needs: &[],
         percent: 100,
         percent_if_slow: 100,
-        is_condition: false,
+        is_listed: false,
         stored_word: word,
-        phrase: None,
     }
 }
 
@@ -90,13 +87,7 @@ impl<C: Copy> TableRow<C> {
         Self { stored_word, ..self }
     }
 
-    /// A condition of findings, which a title names so.
-    pub(super) const fn told(self, phrase: &'static str) -> Self {
-        Self { is_condition: true, phrase: Some(phrase), ..self }
-    }
-
-    /// A condition of findings that no title names.
-    pub(super) const fn untold(self) -> Self {
-        Self { is_condition: true, ..self }
+    pub(super) const fn listed(self) -> Self {
+        Self { is_listed: true, ..self }
     }
 }

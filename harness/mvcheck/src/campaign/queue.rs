@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use mvcheck_reports::{Finding, FindingKind, Grouping, Shape, fold};
+use mvcheck_reports::{Finding, FindingKind, Grouping, joined};
 use mvcheck_sim::Failure;
 
 /// Past either limit, failures are counted and not kept.
@@ -18,7 +18,7 @@ const HELD_STEPS_MAX: usize = 20_000;
 const COMPARED_MAX: usize = 50;
 
 #[derive(Default)]
-pub(super) struct Triage {
+pub(super) struct Queue {
     /// By name. A seed that runs again after a kill gives its failures the same names, and so they count once.
     cases: BTreeMap<String, KeptFailure>,
     kept_steps: usize,
@@ -75,7 +75,14 @@ fn is_alike(a: &Finding, b: &Finding) -> bool {
     a.kind == b.kind && a.rule == b.rule
 }
 
-impl Triage {
+/// It shows in the same way, and has all that the shrunk one has. That is no evidence, and only sets priorities.
+pub(super) fn looks_like(failure: &Finding, shrunk: &Finding) -> bool {
+    is_alike(failure, shrunk)
+        && failure.signature == shrunk.signature
+        && shrunk.features.iter().all(|feature| failure.features.contains(feature))
+}
+
+impl Queue {
     pub fn with_findings(findings: Vec<Finding>) -> Self {
         Self { findings, ..Self::default() }
     }
@@ -152,10 +159,8 @@ impl Triage {
         for (_, failure) in self.at(Examination::Shrunk).chain(self.at(Examination::Taken)) {
             *turns.entry(&failure.rule).or_default() += 1;
         }
-        let shapes: Vec<Shape> = self.shapes().collect();
         let rank = |failure: &Finding| {
-            let shape = failure.shape();
-            let explanations = shapes.iter().filter(|other| other.is_within(&shape)).take(3).count();
+            let explanations = self.findings.iter().filter(|shrunk| looks_like(failure, shrunk)).take(3).count();
             let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
             (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
@@ -175,20 +180,25 @@ impl Triage {
         Some(Turn { name, finding: case.finding.clone(), held: case.held.take() })
     }
 
-    pub fn file(&mut self, name: &str, shrunk: Finding) {
-        let Some(case) = self.cases.get_mut(name) else { return };
-        case.stage = Examination::Shrunk;
-        let grouping = if shrunk.kind == FindingKind::Deviation { Grouping::Rule } else { Grouping::Conditions };
-        self.findings.push(Finding { count: case.finding.count, grouping, ..shrunk });
-        self.findings = fold(mem::take(&mut self.findings));
-    }
-
-    /// It has turned out to be no finding. Returns how many failures it stood for.
-    pub fn dismiss(&mut self, name: &str) -> u64 {
+    /// Its turn is over. Returns how many failures it stood for.
+    pub fn close(&mut self, name: &str) -> u64 {
         self.cases.get_mut(name).map_or(0, |case| {
             case.stage = Examination::Shrunk;
             case.finding.count
         })
+    }
+
+    pub fn file(&mut self, finding: Finding) {
+        self.findings.push(finding);
+        self.findings = joined(mem::take(&mut self.findings));
+    }
+
+    /// It is counted with a finding that it looks like, or else listed as far as it got.
+    pub fn file_unexamined(&mut self, failure: Finding) {
+        match self.findings.iter_mut().find(|finding| finding.defect().is_some() && looks_like(&failure, finding)) {
+            Some(finding) => finding.count = finding.count.saturating_add(failure.count),
+            None => self.file(failure),
+        }
     }
 
     /// Failures that were never shrunk and that no finding explains get one for each rule. `whole` reads one from disk.
@@ -198,10 +208,7 @@ impl Triage {
         let mut findings = self.findings.clone();
         for (name, failure) in unshrunk {
             let is_catch_all = |finding: &Finding| finding.grouping == Grouping::Rule && is_alike(finding, failure);
-            let shape = failure.shape();
-            let looks_alike = |finding: &Finding| {
-                finding.grouping == Grouping::Conditions && finding.shapes().any(|other| other.is_within(&shape))
-            };
+            let looks_alike = |finding: &Finding| finding.defect().is_some() && looks_like(failure, finding);
             let fitting = findings.iter_mut().filter(|finding| looks_alike(finding) || is_catch_all(finding));
             match fitting.max_by_key(|finding| (finding.grouping == Grouping::Conditions, finding.features.len())) {
                 Some(finding) => finding.count = finding.count.saturating_add(failure.count),
@@ -220,11 +227,6 @@ impl Triage {
 
     pub fn shrunk_findings(&self) -> &[Finding] {
         &self.findings
-    }
-
-    /// Every shape that shrinking has come to.
-    pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        self.findings.iter().flat_map(Finding::shapes)
     }
 
     pub fn unexamined(&self) -> u64 {

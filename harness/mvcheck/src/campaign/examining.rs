@@ -1,20 +1,19 @@
-//! Examines the kept failures: attributes each by experiment to a defect that has been seen, or else shrinks it.
+//! Takes the kept failures through triage, each in its turn and within the time that there is.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use mvcheck_model::Section;
-use mvcheck_reports::{Finding, Shape};
-use mvcheck_sim::{
-    Contrast, Database, Failure, Feature, Features, History, Shrunk, Standing, run, shrink_or_attribute, slice,
-};
+use mvcheck_reports::{Finding, Grouping};
+use mvcheck_sim::{Conclusion, Contrast, Database, Diagnosis, Failure, Features, History, Standing, Triage, run};
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
+use super::queue::{Turn, not_fully_shrunk};
 use super::run::CampaignRun;
 use super::state::CampaignPhase;
-use super::triage::{Turn, not_fully_shrunk};
 use crate::interrupt;
-use crate::report::{finding, outline, shrunk_finding};
+use crate::report::{diagnosis_of, finding, outline, shrunk_finding};
 use crate::workers::Workers;
 
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
@@ -39,8 +38,8 @@ impl CampaignRun<'_> {
         let time = self.campaign.shrink_time;
         let spent = self.state().shrink_time;
         let is_within = |limit: Duration| spent + start.elapsed() < limit;
-        self.state().triage.settle_repeated_deviations();
-        if !self.state().triage.has_waiting() {
+        self.state().queue.settle_repeated_deviations();
+        if !self.state().queue.has_waiting() {
             return;
         }
         self.watch(CampaignPhase::Shrinking, || {
@@ -49,7 +48,7 @@ impl CampaignRun<'_> {
             });
         });
         let mut state = self.state();
-        if state.triage.has_waiting() && !time.is_zero() && !interrupt::requested() {
+        if state.queue.has_waiting() && !time.is_zero() && !interrupt::requested() {
             state.cut_short.notes.insert(OUT_OF_TIME.into());
         }
     }
@@ -62,7 +61,7 @@ impl CampaignRun<'_> {
         may_go_on: impl Fn() -> bool,
     ) {
         while may_begin() && !engine.meter().must_stop() {
-            let Some(turn) = self.state().triage.take(is_search_over) else { return };
+            let Some(turn) = self.state().queue.take(is_search_over) else { return };
             let spent_before = engine.meter().spent();
             let ending = self.take_turn(engine, turn, &may_go_on);
             let mut state = self.state();
@@ -87,71 +86,70 @@ impl CampaignRun<'_> {
             self.state().cut_short.notes.insert(DID_NOT_RECUR.into());
             return Ok(());
         };
-        // Only its own repro can show that a failure which the baseline has in another form is a regression.
-        let is_new = |failure: &Failure| failure.standing == Standing::New;
-        if let Some(defect) = self.defect_by_query(&failure).filter(|_| is_new(&failure)) {
-            self.state().triage.file(&name, defect);
-            return Ok(());
-        }
 
+        let seen = self.defects();
         let began = Instant::now();
         let mut was_cut = false;
         let mut has_budget = |round| {
             was_cut = !has_time();
             !was_cut && (round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN)
         };
-        let suspect = |failure: &Failure| {
-            let found = shape_of(failure);
-            self.defect_where(|shape| is_new(failure) && shape.explains(&found))
-                .map(|(shape, _)| ways_to_meet(&shape, &found))
-        };
-        let Shrunk { failure, is_minimal, is_attributed } =
-            shrink_or_attribute(engine, failure, &mut has_budget, &suspect)?;
-        if failure.standing == Standing::Old {
-            let state = &mut *self.state();
-            let count = state.triage.dismiss(&name);
-            state.statistics.count_contrast(Contrast::Old, failure.label(), count);
+        let conclusions = Triage { engine, seen: &seen, has_budget: &mut has_budget }.examine(failure)?;
+        if matches!(&conclusions[..], [Conclusion::Unexamined(failure)] if failure.events.len() >= statements) {
+            self.state().cut_short.notes.extend(was_cut.then(|| OUT_OF_TIME.into()));
             return Ok(());
         }
-        let found = shape_of(&failure);
-        let shrunk = match self.defect_where(|shape| is_attributed && shape.explains(&found)) {
-            Some((_, defect)) => defect,
-            None if is_minimal => shrunk_finding(&failure, seed, &self.profile),
-            None => not_fully_shrunk(finding(&failure, failure.features(), seed, &self.profile)),
-        };
 
+        let outcomes = Vec::from_iter(conclusions.into_iter().map(|conclusion| match conclusion {
+            Conclusion::Seen(index) => Ok(self.example_of(&seen[index])),
+            Conclusion::Shrunk(failure, _) | Conclusion::Unexamined(failure) if failure.standing == Standing::Old => {
+                Err(failure.label())
+            }
+            Conclusion::Shrunk(failure, diagnosis) => {
+                Ok(shrunk_finding(&failure, diagnosis.as_ref(), seed, &self.profile))
+            }
+            Conclusion::Unexamined(failure) => {
+                Ok(not_fully_shrunk(finding(&failure, failure.features(), seed, &self.profile)))
+            }
+        }));
         let state = &mut *self.state();
-        let is_examined = is_minimal || is_attributed;
-        let has_gained = is_examined || shrunk.statements < statements;
-        if has_gained {
-            state.triage.file(&name, shrunk);
-            state.statistics.earlier.totals.unexamined += u64::from(!is_examined);
+        // The failures that it was hiding count once each.
+        let counts = [state.queue.close(&name)].into_iter().chain(std::iter::repeat(1));
+        for (outcome, count) in outcomes.into_iter().zip(counts) {
+            match outcome {
+                Ok(finding) if finding.grouping == Grouping::Features => {
+                    state.statistics.earlier.totals.unexamined += 1;
+                    state.queue.file_unexamined(Finding { count, ..finding });
+                }
+                Ok(finding) => state.queue.file(Finding { count, ..finding }),
+                Err(old) => state.statistics.count_contrast(Contrast::Old, old, count),
+            }
         }
-        let statistics = if has_gained { &mut state.statistics } else { &mut state.cut_short };
-        if was_cut {
-            statistics.notes.insert(OUT_OF_TIME.into());
-        }
+        state.statistics.notes.extend(was_cut.then(|| OUT_OF_TIME.into()));
         Ok(())
     }
 
-    /// A wrongly rewritten query was simplified as it was found, so the experiments on it have been made.
-    fn defect_by_query(&self, failure: &Failure) -> Option<Finding> {
-        let found = (failure.violation.rule.section() == Section::Rewrite).then(|| shape_of(&slice(failure)))?;
-        let defect = self.defect_where(|shape| {
-            let needed = of_query(shape);
-            !needed.is_empty() && needed == of_query(&found) && shape.is_within(&found)
-        });
-        defect.map(|(_, defect)| defect)
+    /// The defects that have been found, the commonest first, and the known ones. A repeatable campaign has only the known ones, since which
+    /// have been found by now depends on its jobs.
+    pub fn defects(&self) -> Vec<Diagnosis> {
+        let state = self.state();
+        let mut found: Vec<_> =
+            state.queue.shrunk_findings().iter().filter(|_| !self.campaign.is_repeatable()).collect();
+        found.sort_by_key(|finding| Reverse(finding.count));
+        let defects = found.into_iter().chain(&self.campaign.known.findings).filter_map(Finding::defect);
+        let mut listed = BTreeSet::new();
+        let defects = defects.filter(|fingerprint| listed.insert(*fingerprint));
+        defects.filter_map(|fingerprint| diagnosis_of(fingerprint).ok()).collect()
     }
 
-    /// Such a shape among those that are known or have been found, and its finding. A repeatable campaign has none,
-    /// since which have been found by now depends on its jobs.
-    fn defect_where(&self, is_wanted: impl Fn(&Shape) -> bool) -> Option<(Shape, Finding)> {
-        let state = (!self.campaign.is_repeatable()).then(|| self.state())?;
-        let defects = self.campaign.known.iter().chain(state.triage.shrunk_findings());
-        let wanted = defects.flat_map(|defect| defect.shapes().filter(&is_wanted).map(move |shape| (shape, defect)));
-        let (shape, defect) = wanted.max_by_key(|(shape, _)| shape.conditions().len())?;
-        Some((shape, Finding { folded: Vec::new(), ..defect.clone() }))
+    /// The finding of one of the [`Self::defects`].
+    fn example_of(&self, defect: &Diagnosis) -> Finding {
+        let state = self.state();
+        let mut findings = self.campaign.known.findings.iter().chain(state.queue.shrunk_findings());
+        let finding = findings
+            .find(|it| it.defect().and_then(|it| diagnosis_of(it).ok()).as_ref() == Some(defect))
+            .expect("no finding is ever taken back");
+        Finding { folded: Vec::new(), ..finding.clone() }
     }
 
     /// Brings about a failure of which only the text was kept. Its seed gives the very same one, if the campaign is
@@ -159,7 +157,7 @@ impl CampaignRun<'_> {
     fn reproduce(&self, engine: &mut Database, found: &Finding) -> Result<Option<Failure>, EngineError> {
         if let Some(seed) = found.seed.filter(|_| self.campaign.is_repeatable()) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
-            let history = self.campaign.history(engine, &self.campaign.generator, seed);
+            let history = self.campaign.history(engine, &self.defects(), seed);
             if let Some(failure) = failures(history)?.into_iter().find(is_same) {
                 return Ok(Some(failure));
             }
@@ -174,27 +172,6 @@ impl CampaignRun<'_> {
         };
         Ok(failures(run(engine, &script.scenario()))?.into_iter().rfind(is_alike))
     }
-}
-
-fn shape_of(failure: &Failure) -> Shape {
-    outline(failure, failure.features(), None).shape()
-}
-
-fn of_query(shape: &Shape) -> Vec<&str> {
-    shape.conditions().into_iter().filter(|condition| condition.starts_with("query:")).collect()
-}
-
-/// For each of the defect's conditions, the features by which the failure meets it.
-fn ways_to_meet(defect: &Shape, failure: &Shape) -> Vec<Features> {
-    let meeting = |wanted| {
-        failure
-            .features
-            .iter()
-            .filter(|it| failure.met_by(it).contains(&wanted))
-            .map(|it| Feature::of_stored(it))
-            .collect()
-    };
-    defect.conditions().into_iter().map(meeting).collect()
 }
 
 fn failures(history: History) -> Result<Vec<Failure>, EngineError> {

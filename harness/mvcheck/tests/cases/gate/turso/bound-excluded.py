@@ -1,0 +1,5 @@
+"""A view takes `<=` for `<`."""
+
+import planting
+
+planting.in_definitions(r" <= ", r" < ")

@@ -1,0 +1,5 @@
+"""A view ignores DISTINCT."""
+
+import planting
+
+planting.in_definitions(r"SELECT DISTINCT ", r"SELECT ")

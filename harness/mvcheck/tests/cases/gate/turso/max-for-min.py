@@ -1,0 +1,5 @@
+"""A view computes MAX for MIN."""
+
+import planting
+
+planting.in_definitions(r"MIN\(", r"MAX(")

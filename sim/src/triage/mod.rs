@@ -1,0 +1,180 @@
+//! Triage: finds out by experiment which defect a failure is. `docs/findings.md` has examples.
+//!
+//! The cures of each defect that shows alike are tried on a failure: as it was found, and again with fewer steps. If no
+//! defect explains it, it is shrunk in full and every cure is tried. Its narrowest cure then goes to the whole scenario as it was
+//! found, and what still fails is examined afresh.
+
+mod cure;
+mod diagnosis;
+mod mistake;
+mod steering;
+mod trial;
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use mvcheck_model::Kind;
+use mvcheck_sql::EngineError;
+
+pub use self::cure::{Circumstance, Cure, Phrasing};
+pub use self::diagnosis::Diagnosis;
+pub use self::mistake::Mistake;
+pub use self::steering::Steering;
+use self::trial::{Response, applies, beyond, first_failure, try_cure};
+use crate::database::Database;
+use crate::judge::{Failure, Standing, Symptom};
+use crate::shrink::{Fidelity, Shrunk, shrink_roughly, shrink_with, slice};
+
+/// What a failure has turned out to be.
+#[derive(Clone, Debug)]
+pub enum Conclusion {
+    /// The defect at this index among those that had been seen.
+    Seen(usize),
+    /// It has been shrunk in full, and has a diagnosis unless it is a deviation. A defect that has been seen may yet
+    /// [explain](Diagnosis::explains) it.
+    Shrunk(Failure, Option<Diagnosis>),
+    /// The budget ran out, or it did not fail again.
+    Unexamined(Failure),
+}
+
+pub struct Triage<'a> {
+    pub engine: &'a mut Database,
+    /// The defects that need not be shrunk again, the commonest first.
+    pub seen: &'a [Diagnosis],
+    /// It is asked before each run, with the shrinker's round from 0.
+    pub has_budget: &'a mut dyn FnMut(usize) -> bool,
+}
+
+impl Triage<'_> {
+    /// The failure's own conclusion comes first, and then those of the failures that it was hiding.
+    pub fn examine(&mut self, failure: Failure) -> Result<Vec<Conclusion>, EngineError> {
+        let mut conclusions = Vec::new();
+        let mut waiting = vec![(failure, BTreeSet::new())];
+        while let Some((found, mut applied)) = waiting.pop() {
+            // What outlives a cure must not be shrunk back into the defect that the cure is for.
+            let fidelity = if applied.is_empty() { Fidelity::Rule } else { Fidelity::Symptom };
+            let (conclusion, cure) = self.conclude(found.clone(), fidelity)?;
+            conclusions.push(conclusion);
+            if let Some(cure) = cure.filter(|cure| applied.insert(cure.clone())) {
+                waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, applied.clone())));
+            }
+        }
+        Ok(conclusions)
+    }
+
+    /// Also gives the narrowest cure that has been seen to work.
+    fn conclude(&mut self, found: Failure, fidelity: Fidelity) -> Result<(Conclusion, Option<Cure>), EngineError> {
+        let mut failure = found;
+        // Only its own repro can show that a failure which the baseline has in another form is a regression.
+        if failure.standing == Standing::New && !self.seen.is_empty() {
+            if let Some(seen) = self.recognise(&slice(&failure))? {
+                return Ok(seen);
+            }
+            failure = shrink_roughly(self.engine, failure, fidelity, self.has_budget)?;
+            if let Some(seen) = self.recognise(&failure)? {
+                return Ok(seen);
+            }
+        }
+        let mut taken_out = BTreeSet::new();
+        loop {
+            let Shrunk { failure: shrunk, is_minimal, tries } =
+                shrink_with(self.engine, failure, fidelity, self.has_budget)?;
+            if !is_minimal {
+                return Ok((Conclusion::Unexamined(shrunk), None));
+            } else if shrunk.violation.kind == Kind::Deviation || shrunk.standing == Standing::Old {
+                return Ok((Conclusion::Shrunk(shrunk, None), None));
+            }
+            match self.diagnose(&shrunk, tries, &mut taken_out)? {
+                Diagnosing::Diagnosed(diagnosis) => {
+                    let cure = diagnosis.narrowest_cure().cloned();
+                    return Ok((Conclusion::Shrunk(shrunk, Some(diagnosis)), cure));
+                }
+                Diagnosing::Compound(part) => failure = *part,
+                Diagnosing::OutOfBudget => return Ok((Conclusion::Unexamined(shrunk), None)),
+            }
+        }
+    }
+
+    /// Tries the cures of each defect that shows alike, on a failure that is not yet minimal.
+    fn recognise(&mut self, failure: &Failure) -> Result<Option<(Conclusion, Option<Cure>)>, EngineError> {
+        // A failure that comes and goes would seem to be cured by anything, so it must fail once more.
+        let first = if (self.has_budget)(0) { first_failure(self.engine, failure)? } else { None };
+        let Some(failure) = first else { return Ok(None) };
+        let mut shown = Diagnosis::of(&failure);
+        let mut responses = BTreeMap::new();
+        let mut is_applicable = BTreeMap::new();
+        for (index, defect) in self.seen.iter().enumerate() {
+            // There is no point in a run unless the best outcome would be enough.
+            let applicable = defect
+                .cures
+                .iter()
+                .filter(|cure| *is_applicable.entry(*cure).or_insert_with(|| applies(cure, &failure)));
+            if !defect.is_shown_by(&Diagnosis { cures: defect.cures.clone(), ..shown.clone() }) {
+                continue;
+            }
+            let mut hoped = Diagnosis { cures: applicable.cloned().collect(), ..shown.clone() };
+            shown.cures.clear();
+            for cure in &defect.cures {
+                if !defect.is_shown_by(&hoped) || !(self.has_budget)(0) {
+                    break;
+                }
+                let response = match responses.entry(cure) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => entry.insert(try_cure(self.engine, &failure, cure, 1)?),
+                };
+                match response {
+                    Response::Passes => shown.cures.insert(cure.clone()),
+                    // Beside a cure that has been seen to work, one that only drops the failing step does no harm.
+                    Response::NotReached if !shown.cures.is_empty() => shown.cures.insert(cure.clone()),
+                    _ => hoped.cures.remove(cure),
+                };
+                if defect.is_shown_by(&shown) {
+                    return Ok(Some((Conclusion::Seen(index), shown.narrowest_cure().cloned())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Tries every cure on a minimal failure. `taken_out` are those that have split it before.
+    fn diagnose(
+        &mut self,
+        failure: &Failure,
+        tries: usize,
+        taken_out: &mut BTreeSet<Cure>,
+    ) -> Result<Diagnosing, EngineError> {
+        let mut diagnosis = Diagnosis::of(failure);
+        for cure in Cure::all_for(&failure.scenario()) {
+            // Rows that a view is built over are often just the shortest way to have some.
+            let is_telling = |it: &Cure| it.is_narrow() || it.is_broad();
+            if cure == Circumstance::Build.into() && diagnosis.cures.iter().any(is_telling) {
+                continue;
+            } else if !(self.has_budget)(0) {
+                return Ok(Diagnosing::OutOfBudget);
+            }
+            match try_cure(self.engine, failure, &cure, tries)? {
+                Response::Passes => _ = diagnosis.cures.insert(cure),
+                // The shrinker has shown that whatever is left is needed, even where nothing valid remains without it.
+                Response::NotReached if !cure.is_swap() => _ = diagnosis.cures.insert(cure),
+                Response::Fails(part)
+                    if diagnosis.symptom == Symptom::WrongValues
+                        && Symptom::of(&part.violation) != Symptom::WrongValues
+                        && part.standing == failure.standing
+                        && cure.is_narrow()
+                        && taken_out.insert(cure.clone()) =>
+                {
+                    return Ok(Diagnosing::Compound(part));
+                }
+                _ => {}
+            }
+        }
+        Ok(Diagnosing::Diagnosed(diagnosis))
+    }
+}
+
+enum Diagnosing {
+    Diagnosed(Diagnosis),
+    /// A cure has mended the missing rows or the extra ones, and left this: they were two defects.
+    Compound(Box<Failure>),
+    OutOfBudget,
+}
