@@ -74,7 +74,7 @@ let (coverage, notes, cases) = maps;
             timing: Timing { wall: time, engine: time, shrink: time },
             mutants: flagged.iter().cloned().map(mutant).collect(),
             inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal, ..Inconclusive::default() }).collect(),
-            rewrites: Rewrites { asked: micros, rewritten: 1, cases },
+            rewrites: Rewrites { asked: micros, rewritten: 1, cases, ..Default::default() },
             reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
             series: series.map(|(seed, length)| Series { seed, samples: vec![BacklogSample::default(); length] }),
             rules, findings, coverage, notes,

@@ -1,6 +1,5 @@
 //! A planted fault is found, and its repro is short, valid, and a failure only with the fault.
 
-use mvcheck_model::Rule;
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
 use mvcheck_sql::{

@@ -26,6 +26,7 @@ mod variables;
 mod write;
 
 pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptError};
+pub use port::Port;
 pub use read::dump::with_own_scratch_schema;
 pub use read::load::{Options, scripts_at};
 pub use repro::write_repro;

@@ -8,12 +8,16 @@ use std::collections::BTreeMap;
 use mvcheck_model::literal::Expected;
 use mvcheck_model::{Rule, Section};
 use mvcheck_sql::ast::{
-    Distribution, Housekeeping, KeyModel, Maintenance, Olap, OnConflict, SessionSetting, Statement, TableDef, ViewDef,
+    ColumnDef, Distribution, Expr, Housekeeping, InsertSource, Item, KeyModel, Maintenance, Olap, OnConflict,
+    SessionSetting, Source, Statement, TableDef, ViewDef,
 };
 use mvcheck_sql::profile::{Construct, Keys, Variants, ViewKind};
 use mvcheck_sql::{Action, Capability, Dialect, FullProfile, Name, Sql, Type, parse};
 
 use crate::script::{Entry, Script};
+
+/// The column that is added where every table must be partitioned.
+const PARTITION: &str = "batch";
 
 impl Script {
     /// What keeps an engine that has the script's dialect and capabilities from running it as it is written.
@@ -22,6 +26,9 @@ impl Script {
         statements.filter(|_| !profile.summary().has(Capability::AnyDialect)).find_map(|statement| match statement {
             Statement::CreateView(view) if profile.kind_of(view, &Variants::default()).is_none() => {
                 Some("another kind of view".into())
+            }
+            Statement::CreateTable(table) if profile.tables.partition_column && table.partitioned_by.is_empty() => {
+                Some("a table without partitions".into())
             }
             Statement::Housekeeping(work) => Some(format!("the housekeeping `{}`", work.operation)),
             Statement::CreateTable(table) if let Some(binlog) = table.row_binlog() => {
@@ -47,7 +54,7 @@ impl Script {
             needs.retain(|need| *need != Capability::Savepoints);
         }
 
-        let mut port = Port { profile, tables: BTreeMap::new(), views: BTreeMap::new() };
+        let mut port = Port::to(profile);
         let mut entries = Vec::new();
         for entry in &self.entries {
             let entry = Entry { expected: Expected::default(), retry: None, ..entry.clone() };
@@ -79,16 +86,23 @@ fn reread(statement: &Statement, dialect: Dialect) -> Option<Sql> {
     Some(sql)
 }
 
-struct Port<'a> {
+/// Follows a script's statements, and gives each as the engine can have it.
+pub struct Port<'a> {
     profile: &'a FullProfile,
+    /// Where every table must be partitioned, each INSERT makes a partition.
+    inserts: i64,
     tables: BTreeMap<Name, TableDef>,
     /// The kind that each view has become. `None` if the engine has no kind for it.
     views: BTreeMap<Name, Option<&'a ViewKind>>,
 }
 
 impl<'a> Port<'a> {
+    pub fn to(profile: &'a FullProfile) -> Self {
+        Self { profile, inserts: 0, tables: BTreeMap::new(), views: BTreeMap::new() }
+    }
+
     /// None, if the engine has nothing like it.
-    fn statements(&mut self, statement: Statement) -> Vec<Statement> {
+    pub fn statements(&mut self, statement: Statement) -> Vec<Statement> {
         let names =
             statement.subject().cloned().into_iter().chain(statement.query().into_iter().flat_map(|it| it.tables()));
         let needs_missing_view = names.into_iter().any(|name| self.views.get(&name).is_some_and(Option::is_none));
@@ -111,7 +125,14 @@ impl<'a> Port<'a> {
         match &mut statement {
             Statement::CreateTable(table) => self.table(table),
             Statement::CreateView(view) => self.view(view)?,
+            Statement::Delete(delete) if profile.tables.partition_column && delete.filter.is_some() => return None,
             Statement::Insert(insert) => {
+                if self.tables.get(&insert.table).is_some_and(has_added_partition) {
+                    let InsertSource::Values(rows) = &mut insert.source else { return None };
+                    self.inserts += 1;
+                    rows.iter_mut().for_each(|row| row.push(Expr::literal(self.inserts)));
+                    insert.columns.extend((!insert.columns.is_empty()).then(|| PARTITION.into()));
+                }
                 if let OnConflict::Update { key, .. } = &mut insert.on_conflict {
                     key.clone_from(&self.tables.get(&insert.table)?.primary_key);
                 }
@@ -139,6 +160,13 @@ impl<'a> Port<'a> {
                 _ => {}
             }
         }
+        if self.profile.lacks(Construct::NotNull) {
+            table.columns.iter_mut().for_each(|column| column.not_null = false);
+        }
+        if self.profile.tables.partition_column && table.partitioned_by.is_empty() {
+            table.columns.push(ColumnDef::new(PARTITION, Type::INT));
+            table.partitioned_by.push(Name::new(PARTITION).into());
+        }
         match self.profile.tables.keys {
             Keys::Enforced => {}
             Keys::None => (table.primary_key, table.unique_keys) = Default::default(),
@@ -160,9 +188,13 @@ impl<'a> Port<'a> {
 
     /// A view that is simply refreshed becomes the first kind that then equals its query. Any other stays as it is.
     fn view(&mut self, view: &mut ViewDef) -> Option<()> {
+        if view.partitioned_by.is_empty() && self.profile.tables.partition_column {
+            select_partitions(view);
+        }
         let constructs = Construct::of_query(&view.query);
         let stated = view.maintenance.filter(|it| !it.is_on_demand());
         let fits = |kind: &&ViewKind| match stated {
+            _ if kind.partitioned_by.is_some() == view.partitioned_by.is_empty() => false,
             Some(maintenance) => kind.maintenance() == maintenance && kind.real_time == view.real_time,
             None => !kind.reads_one_table() && !kind.real_time,
         };
@@ -189,5 +221,30 @@ impl<'a> Port<'a> {
         };
         let operations = kind.map_or(&self.profile.housekeeping, |kind| &kind.housekeeping);
         operations.keys().map(|operation| Statement::Housekeeping(work(operation.to_string()))).collect()
+    }
+}
+
+fn has_added_partition(table: &TableDef) -> bool {
+    table.partitioned_by.iter().any(|key| key.column.is(PARTITION))
+}
+
+/// Splits the view by the partition column of each table that it joins. One of several branches is left as it is.
+fn select_partitions(view: &mut ViewDef) {
+    let Some(select) = view.query.as_select_mut() else { return };
+    let is_grouped = select.is_grouped();
+    let sources = select.sources();
+    let column = |source: &&Source| match (&source.alias, source.table()?) {
+        (None, _) if sources.len() == 1 => Some(Expr::column(PARTITION)),
+        (alias, table) => Some(Expr::qualified(alias.clone().unwrap_or(table.name.clone()), PARTITION)),
+    };
+    // A `*` has them already, and last.
+    if select.items == [Item::Star(None)] && sources.len() == 1 {
+        return view.partitioned_by.push(Name::new(PARTITION).into());
+    }
+    for (index, expr) in Vec::from_iter(sources.iter().filter_map(column)).into_iter().enumerate() {
+        let name = Name::from(format!("{PARTITION}{index}"));
+        select.group_by.extend(is_grouped.then(|| expr.clone()));
+        select.items.push(Item::Expr { expr, alias: Some(name.clone()) });
+        view.partitioned_by.push(name.into());
     }
 }

@@ -62,6 +62,12 @@ pub(crate) struct ResultStyle {
     pub result_mode: Option<ResultMode>,
 }
 
+impl Entry {
+    pub fn new(location: Location, step: Step, expected: Expected) -> Self {
+        Self { location, step, expected, retry: None, style: ResultStyle::default(), rule: None }
+    }
+}
+
 impl Script {
     pub fn scenario(&self) -> Scenario {
         Scenario { dialect: self.dialect, steps: self.entries.iter().map(|entry| entry.step.clone()).collect() }

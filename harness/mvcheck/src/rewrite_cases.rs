@@ -1,13 +1,17 @@
-//! How many of HetuEngine's 47 documented cases an engine rewrites. Rewriting more or fewer is no fault.
+//! Which of HetuEngine's 47 documented cases an engine rewrites. It is free to choose, unless its profile pins them.
 
+use mvcheck_model::literal::Expected;
 use mvcheck_rewrite::decisions::{CASES, Case, INSERTS, TABLES};
-use mvcheck_sim::{History, run};
-use mvcheck_sql::ast::{SessionSetting, Statement, ViewDef};
-use mvcheck_sql::{Capability, Connection, FullProfile, Outcome, ParseError, Scenario, Step, parse, parse_query};
+use mvcheck_sim::{LiteralResults, run_script};
+use mvcheck_slt::{Entry, Location, Port, Script};
+use mvcheck_sql::ast::{Maintenance, Refresh, SessionSetting, Statement, ViewDef};
+use mvcheck_sql::{Capability, Connection, FullProfile, Name, ParseError, Step, parse, parse_query};
 
 use crate::report::Statistics;
-use crate::report::finding;
+use crate::scripts::record;
 use crate::workers::Workers;
+
+const VIEW: &str = "summary";
 
 /// The judge checks each result too.
 pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
@@ -18,38 +22,51 @@ pub fn measure(workers: &mut Workers) -> Result<Statistics, ParseError> {
     }
     let mut cases: Vec<&Case> = CASES.iter().collect();
     cases.sort_by_key(|case| case.view);
-    let groups: Vec<&[&Case]> = cases.chunk_by(|a, b| a.view == b.view).collect();
-    let scenarios = groups.iter().map(|group| scenario(group, &profile)).collect::<Result<Vec<_>, _>>()?;
-    for (group, history) in groups.iter().zip(workers.map(&scenarios, run)) {
-        statistics.count(&history);
-        for (_, unjudged) in &history.unjudged {
-            statistics.count_unjudged(unjudged, format!("HetuEngine's case {}", group[0].number));
-        }
-        statistics.rewrite_cases.extend(group.iter().map(|case| case.number.into()).zip(rewritten(&history)));
-        statistics
-            .findings
-            .extend(history.failures.iter().map(|failure| finding(failure, failure.features(), None, &profile)));
+    let scripts = cases.chunk_by(|a, b| a.view == b.view).map(|group| script(group, &profile));
+    let scripts = scripts.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
+    statistics.rewrite_cases.extend(CASES.iter().map(|case| (case.number.into(), false)));
+    let runs = workers.map(&scripts, |engine, script| run_script(script, engine, LiteralResults::Compare));
+    for (script, run) in scripts.iter().zip(runs) {
+        record(&mut statistics, script, &run, &profile, None);
+        let rewritten = run.history.events.iter().zip(&run.locations).filter(|(event, _)| event.is_rewritten());
+        statistics.rewrite_cases.extend(rewritten.map(|(_, location)| (location.line as u32, true)));
     }
     Ok(statistics)
 }
 
-/// One view, and the query of each case that has it.
-fn scenario(cases: &[&Case], profile: &FullProfile) -> Result<Scenario, ParseError> {
+/// One view, and the query of each case that has it, on the line of its number. `None` if the engine has no such view.
+fn script(cases: &[&Case], profile: &FullProfile) -> Result<Option<Script>, ParseError> {
     let dialect = profile.dialect;
-    let mut statements = Vec::new();
+    let name = "HetuEngine's cases";
+    let entry = |case: &Case, statement, expected| {
+        let location = Location { file: name.into(), line: case.number.into() };
+        Entry::new(location, Step::new(Connection::default(), statement), expected)
+    };
+    let mut port = Port::to(profile);
+    let mut set_up = Vec::new();
     for text in TABLES.iter().chain(INSERTS.iter()) {
-        statements.push(parse(text, dialect)?.statement);
+        set_up.extend(port.statements(parse(text, dialect)?.statement));
     }
-    let view = ViewDef::new("summary".into(), parse_query(cases[0].view, dialect)?);
-    statements.push(Statement::CreateView(ViewDef { rewrite: !profile.rewrite.every_view, ..view }));
-    statements.extend([SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)].map(Statement::Set));
+    let view = ViewDef::new(VIEW.into(), parse_query(cases[0].view, dialect)?);
+    let Some(Statement::CreateView(view)) =
+        port.statements(Statement::CreateView(ViewDef { rewrite: !profile.rewrite.every_view, ..view })).pop()
+    else {
+        return Ok(None);
+    };
+    let maintenance = profile.meaning.maintenance_of(&view);
+    set_up.push(Statement::CreateView(view));
+    if profile.meaning.starts_empty(maintenance) || maintenance == Maintenance::OnRead {
+        set_up.push(Statement::Refresh(Refresh::new(VIEW.into(), None)));
+    }
+    for setting in [SessionSetting::Rewrite(true), SessionSetting::StaleTolerated(true)] {
+        set_up.extend(port.statements(Statement::Set(setting)));
+    }
+    let mut entries = Vec::from_iter(set_up.into_iter().map(|it| entry(cases[0], it, Expected::default())));
     for case in cases {
-        statements.push(Statement::Select(parse_query(case.query, dialect)?));
+        let pinned = profile.rewrite.cases.as_ref().map(|pinned| pinned.contains(&case.number));
+        let views_used = pinned.map(|is_rewritten| is_rewritten.then(|| Name::new(VIEW)).into_iter().collect());
+        let query = Statement::Select(parse_query(case.query, dialect)?);
+        entries.push(entry(case, query, Expected { views_used, ..Expected::default() }));
     }
-    Ok(Scenario { dialect, steps: statements.into_iter().map(|it| Step::new(Connection::default(), it)).collect() })
-}
-
-fn rewritten(history: &History) -> impl Iterator<Item = bool> {
-    let queries = history.events.iter().filter(|event| matches!(event.step.statement(), Some(Statement::Select(_))));
-    queries.map(|event| matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty()))
+    Ok(Some(Script { name: name.into(), dialect, entries, ..Script::default() }))
 }

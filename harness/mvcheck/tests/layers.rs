@@ -114,7 +114,7 @@ fn imports_and_circles_are_seen() {
     let code = "use crate::a::X;\nuse crate::{b::{Y, Z}, c};\nfn f() { crate::d::g(); other_crate::e() }";
     assert_eq!(Vec::from_iter(after("crate::", code)), ["a", "b", "c", "d"]);
     let mut graph = imports("sim", &[]);
-    assert!(graph["shrink", "triage"].contains("judge") && graph["judge"].contains("drive"), "{graph:?}");
+    assert!(graph["shrink"].contains("judge") && graph["judge"].contains("drive"), "{graph:?}");
     graph.get_mut("drive").unwrap().insert("shrink".into());
     assert!(circular(graph).contains_key("drive"));
 }

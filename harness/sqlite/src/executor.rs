@@ -116,7 +116,7 @@ impl<'a> Executor<'a> {
     fn prepare(&self, names: &[Name]) -> Result<()> {
         for name in names {
             if let Ok((table, view)) = self.catalog.view(name) {
-                if view.def.real_time {
+                if view.is_computed_on_read() {
                     self.prepare(&view.reads)?;
                     self.refresh_for_read(table, view)?;
                 }
@@ -133,6 +133,7 @@ impl<'a> Executor<'a> {
         let snapshot = self.store.last_stamp();
         let changes = match self.views.check_fast(view, refresh_state) {
             _ if view.maintenance == Maintenance::Windowed => self.views.recompute_after_watermark(table, view)?,
+            _ if view.maintenance == Maintenance::OnRead => self.views.stitch(table, view)?,
             Ok(()) => self.views.incremental(table, view, refresh_state.position)?,
             Err(_) => self.views.recompute(table, view)?,
         };
@@ -149,6 +150,7 @@ impl<'a> Executor<'a> {
         let position = self.store.last_stamp();
         let changes = match view.maintenance {
             _ if needs_full_refresh => ViewChanges::default(),
+            Maintenance::OnRead => ViewChanges::default(),
             Maintenance::Fast if self.planted.has(Mutant::BuildFromLog) => self.views.incremental(table, view, 0)?,
             _ => self.views.recompute(table, view)?,
         };

@@ -68,6 +68,9 @@ pub struct Coverage {
     /// Queries asked while a view could have answered them, and how many of those one did answer.
     pub rewrite_queries: u64,
     pub rewritten_queries: u64,
+    /// Reads of views that compute what they lack, and how many of those took any stored rows.
+    pub computed_reads: u64,
+    pub stored_reads: u64,
     /// How often each rule was seen to hold.
     pub rules: BTreeMap<Rule, u64>,
     pub points: BTreeMap<CoveragePoint, u64>,
@@ -123,6 +126,9 @@ pub(crate) enum CoverageEvent {
     RewriteQuery {
         rewritten: bool,
     },
+    ComputedRead {
+        is_stored: bool,
+    },
 }
 
 impl From<Rule> for CoverageEvent {
@@ -154,6 +160,8 @@ impl Coverage {
         self.commits += other.commits;
         self.rewrite_queries += other.rewrite_queries;
         self.rewritten_queries += other.rewritten_queries;
+        self.computed_reads += other.computed_reads;
+        self.stored_reads += other.stored_reads;
         add_counts(&mut self.rules, &other.rules);
         add_counts(&mut self.points, &other.points);
         add_counts(&mut self.refusals, &other.refusals);

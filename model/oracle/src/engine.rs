@@ -1,8 +1,9 @@
 //! The model, run as an engine: for trying scripts and suites against the rules themselves.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use mvcheck_sql::ast::{Query, Statement, TableDef};
+use mvcheck_sql::ast::{Maintenance, Query, Statement, TableDef};
 use mvcheck_sql::oceanbase::log_name;
 use mvcheck_sql::{
     Capability, Connection, Control, Dialect, Engine, EngineError, ErrorKind, FullProfile, Isolation, Name, Outcome,
@@ -11,7 +12,7 @@ use mvcheck_sql::{
 
 use crate::eval::values;
 use crate::halt::{Halt, Modelled, unmodelled};
-use crate::model::{AllowedErrors, Model};
+use crate::model::{AllowedErrors, Model, View};
 use crate::rule::Rule;
 
 /// It accepts every view that it can compute, and has no clock, no jobs and no rewrite.
@@ -51,6 +52,8 @@ impl Default for ModelEngine {
             C::InsertOnlyViews,
             C::Projections,
             C::RefreshWindows,
+            C::OnReadViews,
+            C::ViewsByPartition,
             C::Housekeeping,
         ];
         let profile = Profile {
@@ -106,7 +109,9 @@ impl ModelEngine {
         self.model.before_statement(connection, &sql.statement);
         self.model.events.clear();
         let result = match &sql.statement {
-            Statement::Select(_) | Statement::Describe(_) => self.read(connection, sql).map(Reply::rows),
+            Statement::Select(_) | Statement::Describe(_) => self
+                .read(connection, sql)
+                .map(|rows| Reply { views_used: self.projections_of(sql), ..Reply::rows(rows) }),
             _ => self.change(connection, sql).map(|()| Reply::default()),
         };
         let is_unknown = matches!(&result, Err(Halt::Unspecified(error)) if error.kind == ErrorKind::Refused);
@@ -133,6 +138,14 @@ impl ModelEngine {
             _ => return unmodelled("the statement is not a read"),
         };
         Ok(answer.values())
+    }
+
+    /// A projection is its query here, so it answers just that.
+    fn projections_of(&self, sql: &Sql) -> Vec<Name> {
+        let is_it = |view: &&Arc<View>| {
+            view.maintenance == Maintenance::Projection && sql.statement.query() == Some(&view.def.query)
+        };
+        self.model.views.values().filter(is_it).map(|view| view.def.name.clone()).collect()
     }
 
     fn change(&mut self, connection: Connection, sql: &Sql) -> Modelled<()> {

@@ -106,6 +106,10 @@ rules! {
             "A view that sees only inserts equals its query over the rows that it began with and all that were inserted since.";
         RefreshWindow "refresh.window" Law [RefreshWindows]
             "A refresh of a window recomputes the buckets that lie wholly inside it and no others. A real-time read also computes those after the last stored one.";
+        RefreshPartitions "refresh.partitions" Law [ViewsByPartition]
+            "A refresh recomputes the partitions that it covers, be they new, changed, emptied or of NULL, and no others.";
+        RefreshOnRead "refresh.on-read" Law [OnReadViews]
+            "A view that computes what is missing or stale equals its query whenever it is read, whichever partitions are stored.";
         RefreshBaseDdl "refresh.base-ddl" Law []
             "DDL on a view's table is refused, or else the view goes on being right or gives an error.";
         RefreshSchedule "refresh.schedule" Law [Schedules]
@@ -285,6 +289,8 @@ impl Rule {
             | Self::RefreshEveryWrite
             | Self::RefreshEventual
             | Self::RefreshWindow
+            | Self::RefreshPartitions
+            | Self::RefreshOnRead
             | Self::RefreshBaseDdl => Self::RefreshEqualsRecompute,
             Self::TableDurable => Self::TableMatchesModel,
             Self::MlogTransactional | Self::PurgeAtomic => Self::LogReplays,

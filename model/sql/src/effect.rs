@@ -72,9 +72,7 @@ impl Effect {
             Statement::CreateView(view) => {
                 Self::CreateView { name: view.name.clone(), if_not_exists: sql.is_conditional }
             }
-            Statement::Refresh(it) => {
-                Self::Refresh { name: it.view.clone(), is_whole: it.partition.is_none() && it.window.is_whole() }
-            }
+            Statement::Refresh(it) => Self::Refresh { name: it.view.clone(), is_whole: it.is_whole() },
             Statement::CreateIndex { .. } | Statement::Housekeeping(_) => Self::Housekeeping,
             Statement::DropView(name) | Statement::DropTable(name) | Statement::DropPlainView(name) => {
                 Self::Drop { names: vec![name.clone()], cascades: false }
@@ -159,7 +157,7 @@ fn refresh(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Effect> {
     }
     let rest = after(tokens, "refresh materialized view")?;
     let view = qualified_name(after(rest, "concurrently").unwrap_or(rest), dialect)?;
-    let is_whole = !has_any(view.rest, &["partition", "partitions", "with no data"]);
+    let is_whole = !has_any(view.rest, &["partition", "partitions", "where", "with no data"]);
     Some(Effect::Refresh { name: view.name, is_whole })
 }
 

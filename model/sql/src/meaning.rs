@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::ast::Maintenance;
+use crate::ast::{Maintenance, ViewDef};
 use crate::dialect::Dialect;
 use crate::types::Type;
 
@@ -15,6 +15,9 @@ pub struct Meaning {
     /// How a view is kept fresh if its definition does not say: as the profile's first kind of view is.
     #[serde(skip, default = "complete")]
     pub default_maintenance: Maintenance,
+    /// The same for a view by partition, if the profile has such a kind.
+    #[serde(skip)]
+    pub partitioned_maintenance: Option<Maintenance>,
     /// The profile spells VARCHAR(n) without its length, so the engine cannot enforce it.
     #[serde(skip)]
     pub drops_lengths: bool,
@@ -31,6 +34,8 @@ pub struct Meaning {
     /// Whether `7 / 2` is 3. Otherwise it is a `quotient`.
     pub division_truncates: bool,
     pub quotient: Quotient,
+    /// Where that of decimals is not as that of integers.
+    pub quotient_of_decimals: Option<Quotient>,
     pub division_by_zero: Fault,
     pub date_trunc: TruncatedType,
     pub cast_to_integer: Rounding,
@@ -67,6 +72,12 @@ pub struct Meaning {
     pub texts_are_bytes: bool,
     /// Whether GREATEST and LEAST leave NULL out. Otherwise they give NULL.
     pub greatest_skips_nulls: bool,
+    /// Whether GREATEST and LEAST of dates are timestamps.
+    #[serde(default)]
+    pub greatest_widens_dates: bool,
+    /// Whether the length of a column of text counts bytes. Such engines may cut what is too long.
+    #[serde(default)]
+    pub lengths_are_bytes: bool,
     /// Whether a long STRING_AGG is cut short.
     pub string_agg_is_cut: bool,
     /// Whether a date plus an interval of days or months is a date. Otherwise it is a timestamp.
@@ -133,6 +144,11 @@ impl Meaning {
             NullsSort::Highest => descending,
             NullsSort::Last => false,
         }
+    }
+
+    pub fn maintenance_of(self, view: &ViewDef) -> Maintenance {
+        let partitioned = self.partitioned_maintenance.filter(|_| !view.partitioned_by.is_empty());
+        view.maintenance.or(partitioned).unwrap_or(self.default_maintenance)
     }
 
     /// Whether a new view with this maintenance is empty.

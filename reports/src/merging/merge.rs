@@ -51,6 +51,8 @@ impl Merge for Rewrites {
     fn merge(&mut self, other: Self) {
         self.asked.merge(other.asked);
         self.rewritten.merge(other.rewritten);
+        self.computed_reads.merge(other.computed_reads);
+        self.stored_reads.merge(other.stored_reads);
         for (case, rewritten) in other.cases {
             *self.cases.entry(case).or_default() |= rewritten;
         }

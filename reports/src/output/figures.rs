@@ -40,6 +40,7 @@ impl Run {
             ("coverage", reached(&self.coverage, |count| counted(count, "point") + " reached")),
             ("constructs", reached(&self.constructs, |count| format!("{count} tested"))),
             ("rewrote", self.rewrites.to_string()),
+            ("stored", self.rewrites.stored_share()),
             ("baseline", self.baseline.name()),
             ("ran twice", self.reruns.to_string()),
             ("digest", if self.digest.0 > 0 { self.digest.to_string() } else { String::new() }),

@@ -149,6 +149,23 @@ pub struct Rewrites {
     pub rewritten: u64,
     /// For each of HetuEngine's documented cases that was tried, by number, whether the engine rewrote it.
     pub cases: BTreeMap<u32, bool>,
+    /// Reads of views that compute what they lack, and how many of those took any stored rows.
+    #[serde(default)]
+    pub computed_reads: u64,
+    #[serde(default)]
+    pub stored_reads: u64,
+}
+
+impl Rewrites {
+    /// Empty if no view was of that kind.
+    pub(crate) fn stored_share(&self) -> String {
+        match self.computed_reads {
+            0 => String::new(),
+            all => {
+                format!("{} of {} reads of views that compute what they lack", grouped(self.stored_reads), grouped(all))
+            }
+        }
+    }
 }
 
 impl fmt::Display for Rewrites {

@@ -10,6 +10,7 @@
 //! | `value`, `table` | Values from small domains, and base tables |
 //! | `query` | The SELECT of a view or a read |
 //! | `views` | Materialized views of each kind, and their logs |
+//! | `partitions` | Tables and views whose partitions follow their values |
 //! | `operations` | Writes, transactions, refreshes, reads and DDL |
 //! | `disruptions` | Overlapping statements, time, faults and housekeeping |
 //! | `olap` | What only Doris and StarRocks have |
@@ -19,6 +20,7 @@ mod disruptions;
 mod olap;
 mod operations;
 mod options;
+mod partitions;
 mod query;
 mod swarm;
 mod table;
@@ -133,6 +135,11 @@ impl Generator<'_> {
         }
         let is_allowed = step.action.sql().is_none_or(|sql| self.profile.admits(&sql.statement, &sql.variants));
         if is_allowed {
+            match step.statement() {
+                Some(Statement::Select(_)) => self.refresh_unnoticed(),
+                Some(statement) => self.follow_change(statement),
+                None => {}
+            }
             self.steps.push(step);
         }
         is_allowed

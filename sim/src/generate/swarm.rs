@@ -13,7 +13,7 @@ use Construct as C;
 #[rustfmt::skip]
 const CHANGING_THE_SCHEMA: &[Construct] = &[
     C::ViewDdl, C::LogDdl, C::TableDdl, C::ColumnDdl, C::TransactionalDdl, C::RenameView, C::Meddling, C::AutomaticLog,
-    C::KeyModel, C::RowBinlog, C::PartialUpdate, C::ClockStep, C::Inspection, C::ExternalTable, C::ForeignKey,
+    C::KeyModel, C::AggregateKey, C::RowBinlog, C::PartialUpdate, C::ClockStep, C::Inspection, C::ExternalTable, C::ForeignKey,
     C::NonFiniteFloat, C::ReportFunction, C::AggregateFilter, C::StringAgg, C::Rollup, C::DistinctOn, C::WindowFrame,
     C::DerivedTable,
 ];
@@ -77,6 +77,7 @@ fn percent(construct: Construct, profile: &FullProfile) -> usize {
         _ if !construct.with_parents().all(|it| is_possible(it, profile)) || profile.lacks(construct) => 0,
         // Such an engine is here for rewrite, and for what makes a view stale.
         C::Rewrite if profile.rewrite.every_view => 100,
+        C::ValuePartitions if profile.tables.partition_column => 100,
         C::TableDdl if profile.rewrite.every_view => 60,
         _ if profile.cost.slow_ddl => row.percent_if_slow,
         _ => row.percent,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    Bound, ColumnDef, ForeignKey, Olap, PartitionScheme, Partitioning, RangePartition, ReferentialAction, Statement,
-    TableDef, TypeDef,
+    Bound, ColumnDef, ForeignKey, Merge, Olap, PartitionKey, PartitionScheme, Partitioning, RangePartition,
+    ReferentialAction, Statement, TableDef, TypeDef,
 };
 use mvcheck_sql::profile::{Construct, Keys};
 use mvcheck_sql::{Exotic, Name, TextKind, Type};
@@ -27,7 +27,12 @@ pub(crate) struct GeneratedTable {
     pub columns: Vec<Column>,
     pub key: Vec<Name>,
     pub partitioning: Option<Partitioning>,
+    pub partitioned_by: Option<PartitionKey>,
+    /// The values that it is partitioned by, and has probably had.
+    pub partitions: BTreeSet<Option<i64>>,
     pub olap: Option<Olap>,
+    /// For an Aggregate Key table, those of its last columns.
+    pub merges: Vec<Merge>,
     pub time: Option<TimeColumn>,
     /// Its first column is an auto-increment key.
     pub is_numbered: bool,
@@ -63,7 +68,10 @@ impl GeneratedTable {
             columns,
             key: Vec::new(),
             partitioning: None,
+            partitioned_by: None,
+            partitions: BTreeSet::new(),
             olap: None,
+            merges: Vec::new(),
             time: None,
             is_numbered: false,
             foreign_key: None,
@@ -78,6 +86,10 @@ impl GeneratedTable {
             TableDef::new(self.name.clone(), self.columns.iter().map(Column::def).collect(), self.key.clone());
         def.columns[0].auto_increment = self.is_numbered;
         def.foreign_keys.extend(self.foreign_key.clone());
+        def.partitioned_by.extend(self.partitioned_by.clone());
+        for (column, merge) in def.columns.iter_mut().rev().zip(self.merges.iter().rev()) {
+            column.merge = Some(*merge);
+        }
         TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
     }
 
@@ -113,6 +125,7 @@ impl Generator<'_> {
             if self.profile.tables.time_column {
                 table.add_time_column();
             }
+            self.add_partition_column(&mut table);
             match self.profile.tables.keys {
                 Keys::Enforced => {}
                 Keys::None => table.key.clear(),

@@ -35,6 +35,12 @@ impl Event {
         matches!(self.step.statement(), Some(Statement::CreateView(_))) && matches!(self.outcome, Outcome::Failed(_))
     }
 
+    /// Whether a view answered it that it does not name.
+    pub fn is_rewritten(&self) -> bool {
+        let named = self.step.statement().map(names).unwrap_or_default();
+        matches!(&self.outcome, Outcome::Done(reply) if reply.views_used.iter().any(|view| !named.contains(view)))
+    }
+
     pub(crate) fn is_failed_write(&self) -> bool {
         self.step.statement().is_some_and(|statement| statement.written_table().is_some())
             && matches!(&self.outcome, Outcome::Failed(error) if error.kind == ErrorKind::Constraint)

@@ -1,5 +1,6 @@
 //! Which constructs a scenario has put to the test, and which an engine's profile offers.
 
+use mvcheck_sql::profile::RefreshBy;
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{Maintenance, Statement, TableChange};
@@ -56,7 +57,7 @@ impl Context {
             (C::SecondConnection, connection != 0),
             (C::Alternative, !sql.variants.0.is_empty()),
             (C::TransactionalDdl, statement.is_administrative() && self.in_transaction.contains(&connection)),
-            (C::Rewrite, matches!(&event.outcome, Outcome::Done(reply) if !reply.views_used.is_empty())),
+            (C::Rewrite, event.is_rewritten()),
         ];
         match statement {
             Statement::CreateTable(table) => {
@@ -107,8 +108,15 @@ fn is_admitted(construct: Construct, place: Place, profile: &FullProfile) -> boo
         C::Eventual => profile.offers(Capability::EventualViews),
         C::InsertOnly => profile.offers(Capability::InsertOnlyViews),
         C::Projection => profile.offers(Capability::Projections),
+        C::OnRead => profile.offers(Capability::OnReadViews),
         C::Windowed | C::WindowRefresh => profile.offers(Capability::RefreshWindows),
-        C::PartitionedView | C::PartitionRefresh => profile.offers(Capability::PartitionRefresh),
+        C::PartitionedView => {
+            profile.offers(Capability::PartitionRefresh) || profile.offers(Capability::ViewsByPartition)
+        }
+        C::PartitionRefresh => {
+            profile.offers(Capability::PartitionRefresh)
+                || profile.views.values().any(|it| it.refresh_by == Some(RefreshBy::Filter))
+        }
         C::PartitionSelection => place == Place::Query && profile.offers(Capability::Partitions),
         C::ConcurrentRefresh => profile.offers(Capability::ConcurrentRefresh),
         C::CompleteRefresh => profile.offers(Capability::Logs) || has_kind(Maintenance::Fast),

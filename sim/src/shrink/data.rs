@@ -146,6 +146,7 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
                 def.columns.retain(|it| it.name != *column);
                 let was_in_key = def.primary_key.contains(column);
                 def.partitioning.take_if(|it| it.column == *column);
+                def.partitioned_by.retain(|it| it.column != *column);
                 def.unique_keys.retain(|key| !key.contains(column));
                 def.foreign_keys.retain(|key| !key.columns.contains(column));
                 def.checks.retain(|check| !check.any(&|it| it.as_column().is_some_and(|it| it.name == *column)));

@@ -22,7 +22,7 @@ use mvcheck_sql::{Capability, EngineError, FullProfile, Scenario, Step};
 
 use self::compare::{adds_no_feature, size};
 use self::runner::Runner;
-use crate::judge::{Failure, Symptom};
+use crate::judge::Failure;
 
 pub(crate) use compare::is_same_failure;
 pub(crate) use data::{each_written_value, retyped_as_integer, rows as inserted_rows};
@@ -72,13 +72,8 @@ pub struct Shrunk {
     pub tries: usize,
 }
 
-/// What a smaller scenario must have in common with the failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fidelity {
-    /// Missing rows, extra rows and wrong values may turn into each other.
-    Rule,
-    Symptom,
-}
+/// What a smaller failure must be like, beside breaking the same rule.
+pub(crate) type Fidelity<'a> = &'a dyn Fn(&Failure) -> bool;
 
 /// Repeats the passes until none makes progress. `has_budget` is asked before each attempt, with the round from 0.
 pub fn shrink(
@@ -86,7 +81,7 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    shrink_with(engine, failure, Fidelity::Rule, has_budget)
+    shrink_with(engine, failure, &|_| true, has_budget)
 }
 
 pub(crate) fn shrink_with(
@@ -150,7 +145,7 @@ struct Shrinker<'a> {
     tried: HashSet<Scenario>,
     /// It has failed from an empty database.
     best: Failure,
-    fidelity: Fidelity,
+    fidelity: Fidelity<'a>,
     tries: usize,
     /// Whether the failure shows when only the rows are reset. One that is in a view's first rows does not.
     shows_in_place: Option<bool>,
@@ -167,7 +162,7 @@ impl<'a> Shrinker<'a> {
     fn new(
         engine: &'a mut Database,
         mut best: Failure,
-        fidelity: Fidelity,
+        fidelity: Fidelity<'a>,
         has_budget: &mut dyn FnMut(usize) -> bool,
     ) -> Result<Self, EngineError> {
         let mut runner = Runner::new(engine);
@@ -242,10 +237,7 @@ impl<'a> Shrinker<'a> {
                 found = self.runner.run_from_empty(candidate, &self.best)?;
             }
         }
-        let is_faithful = |failure: &Failure| {
-            self.fidelity == Fidelity::Rule || Symptom::of(&failure.violation) == Symptom::of(&self.best.violation)
-        };
-        let smaller = found.filter(|it| is_faithful(it) && size(&it.scenario()) < size(&self.best.scenario()));
+        let smaller = found.filter(|it| size(&it.scenario()) < size(&self.best.scenario()) && (self.fidelity)(it));
         Ok(smaller.map(|smaller| self.best = smaller).is_some())
     }
 

@@ -206,7 +206,7 @@ pub(super) fn usual_spellings(failure: &Failure) -> Vec<Scenario> {
 pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let mut candidates = vec![unlogged(&scenario)];
-    let edits: [fn(&mut Statement); 9] = [
+    let edits: [fn(&mut Statement); _] = [
         |it| {
             if let Statement::CreateTable(table) = it {
                 table.foreign_keys.clear()
@@ -240,6 +240,23 @@ pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
         |it| {
             if let Statement::CreateTable(table) = it {
                 table.partitioning = None
+            }
+        },
+        |it| {
+            if let Statement::Refresh(refresh) = it {
+                refresh.filter = None
+            }
+        },
+        |it| {
+            if let Statement::CreateView(view) = it
+                && !view.partitioned_by.is_empty()
+            {
+                view.partitioned_by.remove(0);
+            }
+        },
+        |it| {
+            if let Statement::CreateTable(table) = it {
+                table.partitioned_by.clear()
             }
         },
         |it| {

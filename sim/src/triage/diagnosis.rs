@@ -69,6 +69,8 @@ impl Diagnosis {
         let works = |cure: &Cure| other.cures.contains(cure);
         let first = self.cures.first();
         match self.likeness(other) {
+            // A rollback that is ignored is not the defect of ROLLBACK TO, though the model sees one mistake in both.
+            Likeness::SameCause if self.symptom.is_of_rows() && self.is_narrow() => first.is_some_and(works),
             Likeness::SameCause => self.cures.iter().any(|cure| !cure.is_broad() && works(cure)),
             Likeness::SameAssertion if self.is_narrow() => first.is_some_and(works),
             // Such cures say so much that it does not matter whether the failure has a join or a filter.
@@ -119,7 +121,7 @@ impl Diagnosis {
         self.is_narrow() && self.cures.iter().all(|cure| cure.is_broad() || other.cures.contains(cure))
     }
 
-    fn narrow_cures(&self) -> impl Iterator<Item = &Cure> {
+    pub(super) fn narrow_cures(&self) -> impl Iterator<Item = &Cure> {
         self.cures.iter().filter(|cure| cure.is_narrow())
     }
 

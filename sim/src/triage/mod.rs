@@ -50,16 +50,45 @@ impl Triage<'_> {
     pub fn examine(&mut self, failure: Failure) -> Result<Vec<Conclusion>, EngineError> {
         let mut conclusions = Vec::new();
         let mut waiting = vec![(failure, BTreeSet::new())];
-        while let Some((found, mut applied)) = waiting.pop() {
+        while let Some((found, mut ruled_out)) = waiting.pop() {
             // What outlives a cure must not be shrunk back into the defect that the cure is for.
-            let fidelity = if applied.is_empty() { Fidelity::Rule } else { Fidelity::Symptom };
-            let (conclusion, cure) = self.conclude(found.clone(), fidelity)?;
-            conclusions.push(conclusion);
-            if let Some(cure) = cure.filter(|cure| applied.insert(cure.clone())) {
-                waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, applied.clone())));
+            let absent: Vec<&Cure> = ruled_out.iter().filter(|cure| !applies(cure, &found)).collect();
+            let is_faithful = |smaller: &Failure| {
+                (ruled_out.is_empty() || Symptom::of(&smaller.violation) == Symptom::of(&found.violation))
+                    && !absent.iter().any(|cure| applies(cure, smaller))
+            };
+            let (conclusion, cure) = self.conclude(found.clone(), &is_faithful)?;
+            let Some(cure) = cure.filter(|cure| ruled_out.insert(cure.clone())) else {
+                conclusions.push(conclusion);
+                continue;
+            };
+            if self.has_slipped(&found, &conclusion, &cure)? {
+                waiting.push((found, ruled_out));
+                continue;
             }
+            conclusions.push(conclusion);
+            waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, ruled_out.clone())));
         }
         Ok(conclusions)
+    }
+
+    /// Whether shrinking has led to a defect that has been seen, by bringing in what the failure never had. To drop a
+    /// table's rows, for one, brings in every defect of empty tables.
+    fn has_slipped(&mut self, found: &Failure, conclusion: &Conclusion, cure: &Cure) -> Result<bool, EngineError> {
+        let defect = match conclusion {
+            Conclusion::Seen(index) => &self.seen[*index],
+            Conclusion::Shrunk(_, Some(own)) if self.seen.iter().any(|seen| seen.explains(own)) => own,
+            _ => return Ok(false),
+        };
+        if applies(cure, found) {
+            return Ok(false);
+        }
+        for other in defect.narrow_cures() {
+            if matches!(try_cure(self.engine, found, other, 1)?, Response::Passes) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Also gives the narrowest cure that has been seen to work.

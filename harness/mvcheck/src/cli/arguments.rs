@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -82,7 +83,7 @@ pub enum Command {
     /// Put an engine into the user's cache
     #[command(after_help = examples::INSTALL)]
     Install {
-        /// seekdb, turso, pg_ivm or clickhouse, with @VERSION for another release than the pinned one
+        /// seekdb, turso, pg_ivm, clickhouse, presto, trino or calcite, with @VERSION for another release than the pinned one
         #[arg(value_parser = installed_as)]
         name: String,
     },
@@ -104,7 +105,7 @@ impl Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse (those four also as NAME@VERSION or NAME@DIR), exec:COMMAND, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
+    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse, presto, trino, calcite (those seven also as NAME@VERSION or NAME@DIR), exec:COMMAND, jdbc:…, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
     // Read as text: clap's message for a bad value would repeat any password in it.
     #[arg(long, global = true)]
     pub engine: Option<String>,
@@ -114,6 +115,9 @@ pub struct Common {
     /// A built-in profile or a profile's file, in place of the engine's own
     #[arg(long, global = true, value_name = "NAME|FILE")]
     pub profile: Option<String>,
+    /// The jars of the driver for a `jdbc:` URL, as Java takes them
+    #[arg(long, global = true, value_name = "JARS")]
+    pub classpath: Option<OsString>,
     /// Write report.json, report.html, junit.xml and repros here [default: mvcheck-out, if there are findings]
     #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -129,7 +133,7 @@ pub struct Common {
     /// Plant faults in the embedded engine
     #[arg(long, global = true, value_name = "NAME,…")]
     pub mutant: Option<String>,
-    /// How many engines to run side by side [default: one for each core, or two for seekdb]
+    /// How many engines to run side by side [default: one for each core; twice that for seekdb, and half for Presto and Trino]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub jobs: Option<u16>,
     /// How long a statement may take before it counts as hung

@@ -134,7 +134,7 @@ impl Context {
 
     pub(super) fn open_engines(&self, jobs_max: usize) -> Result<Workers, Stop> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = self.common.jobs.map_or(cores * self.engine.jobs_per_core(), usize::from).min(jobs_max);
+        let jobs = self.common.jobs.map_or(self.engine.jobs_on(cores), usize::from).min(jobs_max);
         Workers::open(&|| self.open_engine(), jobs).map_err(|error| match error {
             EngineError::Unsupported(_) if self.common.profile.is_some() => bad_usage(error),
             _ => self.unreachable(&error.to_string()),

@@ -75,6 +75,9 @@ impl Context {
         if baseline.is_some() && !command.takes_baseline() {
             return Err(bad_usage("--baseline goes with `check`, `sim --driver step`, and `replay` of scripts"));
         }
+        if matches!(engine, EngineSpec::Jdbc(_)) && (common.classpath.is_none() || common.profile.is_none()) {
+            return Err(bad_usage("a `jdbc:` URL needs its driver in --classpath, and a --profile such as `hetu`"));
+        }
         let known = common.known.as_deref().map(known::read).transpose()?;
         let options = EngineOptions {
             mutant: common.mutant.clone(),
@@ -82,6 +85,7 @@ impl Context {
             deadline: common.deadline,
             profile: common.profile.as_deref().map(profiles::read).transpose()?,
             release: None,
+            classpath: common.classpath.clone(),
         };
         let mut context = Self { common, engine, baseline, options, known, replays_from_out: false };
         if let (Command::Replay { files, .. }, Ok(out)) = (command, context.out().canonicalize()) {

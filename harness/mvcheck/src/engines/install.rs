@@ -1,4 +1,4 @@
-//! Engines in the user's cache. `pip` or `npm` fetches each.
+//! Engines in the user's cache. pip, npm, conda or Maven fetches each.
 
 use std::env;
 use std::ffi::OsString;
@@ -19,10 +19,12 @@ use super::release::Release;
 pub const CACHE_VARIABLE: &str = "MVCHECK_CACHE";
 const PYTHON_VARIABLE: &str = "MVCHECK_PYTHON";
 const NODE_VARIABLE: &str = "MVCHECK_NODE";
+const CONDA_VARIABLE: &str = "MVCHECK_CONDA";
+const COPY_DEPENDENCIES: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 const DOWNLOAD_TIME_MAX: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct Package {
-    name: &'static str,
+    pub name: &'static str,
     version: &'static str,
     installer: Installer,
     /// Its name in the registry.
@@ -40,6 +42,8 @@ pub(super) struct Package {
 enum Installer {
     Pip,
     Npm,
+    Conda,
+    Maven,
 }
 
 /// Version 1.4 has no materialized views, and plain 1.3.0 has no server.
@@ -84,9 +88,40 @@ pub(super) const CLICKHOUSE: Package = Package {
     platforms: "a platform for which chdb-core has a wheel",
 };
 
-const PACKAGES: [Package; 4] = [SEEKDB, TURSO, PG_IVM, CLICKHOUSE];
+/// Each of these two brings its own Java.
+pub(super) const PRESTO: Package = Package {
+    name: "presto",
+    version: "0.284",
+    installer: Installer::Conda,
+    package: "presto-server",
+    companions: &[],
+    entry: "opt/presto-server/README.txt",
+    platforms: "Linux",
+};
 
-pub fn installable() -> [&'static str; 4] {
+pub(super) const TRINO: Package = Package {
+    name: "trino",
+    version: "434",
+    installer: Installer::Conda,
+    package: "trino-server",
+    companions: &[],
+    entry: "opt/trino-server/README.txt",
+    platforms: "Linux or macOS",
+};
+
+pub(super) const CALCITE: Package = Package {
+    name: "calcite",
+    version: "1.41.0",
+    installer: Installer::Maven,
+    package: "org.apache.calcite:calcite-server",
+    companions: &[],
+    entry: "calcite-server.jar",
+    platforms: "any platform",
+};
+
+const PACKAGES: [Package; 7] = [SEEKDB, TURSO, PG_IVM, CLICKHOUSE, PRESTO, TRINO, CALCITE];
+
+pub fn installable() -> [&'static str; PACKAGES.len()] {
     PACKAGES.map(|package| package.name)
 }
 
@@ -125,6 +160,13 @@ pub(super) fn python() -> OsString {
 
 pub(super) fn node() -> OsString {
     env::var_os(NODE_VARIABLE).unwrap_or_else(|| "node".into())
+}
+
+/// One of the JDK's programs.
+pub(super) fn java(program: &str) -> PathBuf {
+    env::var_os("JAVA_HOME")
+        .filter(|home| !home.is_empty())
+        .map_or(program.into(), |home| Path::new(&home).join("bin").join(program))
 }
 
 impl Package {
@@ -170,11 +212,13 @@ impl Package {
         let needs = match self.installer {
             Installer::Pip => format!("Python 3.11 or later, as python3 or in {PYTHON_VARIABLE}"),
             Installer::Npm => "npm on the PATH, and Node.js 20 or later".into(),
+            Installer::Conda => format!("micromamba on the PATH, or conda or mamba in {CONDA_VARIABLE}"),
+            Installer::Maven => "mvn on the PATH, and JDK 17 or later".into(),
         };
         let needs = format!("{needs}, on {}", self.platforms);
         let failed =
             |output| InstallError::Download { installer: self.installer.to_string(), name: self.name, needs, output };
-        let mut command = self.download(&target, version);
+        let mut command = self.download(&target, version).map_err(unwritable)?;
         match run(&mut command, staging.path()) {
             Ok(_) if crate::interrupt::requested() => return Err(InstallError::Interrupted),
             Ok((true, _)) if self.entry(&target).is_file() => {}
@@ -188,24 +232,50 @@ impl Package {
         Ok(folder)
     }
 
-    /// Neither command runs any code from the packages.
-    fn download(&self, target: &Path, version: &str) -> Command {
-        let (program, arguments): (_, &[&str]) = match self.installer {
-            Installer::Pip => {
-                (python(), &["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
-            }
-            Installer::Npm => ("npm".into(), &["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]),
-        };
-        let mut command = Command::new(program);
-        command.args(arguments).arg(target);
+    fn download(&self, target: &Path, version: &str) -> io::Result<Command> {
+        let Self { package, companions, .. } = self;
+        let mut command = Command::new(match self.installer {
+            Installer::Pip => python(),
+            Installer::Npm => "npm".into(),
+            Installer::Conda => env::var_os(CONDA_VARIABLE).unwrap_or_else(|| "micromamba".into()),
+            Installer::Maven => "mvn".into(),
+        });
         match self.installer {
-            Installer::Pip => command.arg(format!("{}=={version}", self.package)).args(self.companions),
+            Installer::Pip => command
+                .args(["-m", "pip", "install", "--no-deps", "--no-input", "--only-binary=:all:", "--target"])
+                .arg(target)
+                .arg(format!("{package}=={version}"))
+                .args(*companions),
             // For another version, npm picks the peers that it asks for.
             Installer::Npm => command
-                .arg(format!("{}@{version}", self.package))
-                .args(self.companions.iter().filter(|_| version == self.version)),
+                .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
+                .arg(target)
+                .arg(format!("{package}@{version}"))
+                .args(companions.iter().filter(|_| version == self.version)),
+            Installer::Conda => command
+                .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+                .arg(target)
+                .arg(format!("{package}=={version}")),
+            Installer::Maven => {
+                fs::create_dir(target)?;
+                fs::write(target.join("pom.xml"), self.project(version))?;
+                let options = ["--batch-mode", "--quiet", "-DoutputDirectory=.", "-Dmdep.stripVersion"];
+                command.current_dir(target).args(options).arg(COPY_DEPENDENCIES)
+            }
         };
-        command
+        Ok(command)
+    }
+
+    /// Maven fetches a jar with all that it needs only for a project that depends on it.
+    fn project(&self, version: &str) -> String {
+        let (group, artifact) = self.package.split_once(':').unwrap_or_default();
+        let id = |group, artifact| {
+            format!("<groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>")
+        };
+        let (own, needed) = (id("mvcheck", self.name), id(group, artifact));
+        format!(
+            "<project><modelVersion>4.0.0</modelVersion>{own}<dependencies><dependency>{needed}</dependency></dependencies></project>"
+        )
     }
 }
 

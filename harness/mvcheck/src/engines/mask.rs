@@ -13,7 +13,7 @@ const MYSQL_CLIENTS: [&str; 3] = ["mysql", "mariadb", "obclient"];
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         // `password=…`, `PGPASSWORD=…` and `"password": …`.
-        r#"(?<before>(?:password|passwd|pwd|(?:\b|_)(?:pass|secret|token)|scram_\w+_key)(?:\s*=|["']\s*:)).+"#,
+        r#"(?<before>(?:password|passwd|pwd|(?:\b|_|access|client)(?:pass|secret|token)|credentials|scram_\w+_key)(?:\s*=|["']\s*:)).+"#,
         &format!(r#"(?<before>(?:^|[\s'"]){PASSWORD_FLAG}[ \t]+).+"#),
         // `scheme://user:…@host`.
         r"(?<before>//[^\s:/]*:).*(?<after>@)",

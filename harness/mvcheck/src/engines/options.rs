@@ -1,5 +1,6 @@
 //! The settings with which any engine is opened.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use mvcheck_sql::{Capability, EngineError, FullProfile, Profile};
@@ -18,11 +19,20 @@ pub struct EngineOptions {
     pub profile: Option<FullProfile>,
     /// Of an installable engine, in place of the pinned one.
     pub release: Option<Release>,
+    /// Where a JDBC driver's jars are.
+    pub classpath: Option<OsString>,
 }
 
 impl Default for EngineOptions {
     fn default() -> Self {
-        Self { mutant: None, allow_global: false, deadline: Duration::from_secs(30), profile: None, release: None }
+        Self {
+            mutant: None,
+            allow_global: false,
+            deadline: Duration::from_secs(30),
+            profile: None,
+            release: None,
+            classpath: None,
+        }
     }
 }
 

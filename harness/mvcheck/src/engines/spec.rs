@@ -8,9 +8,9 @@ use mvcheck_sim::Database;
 use mvcheck_sql::EngineError;
 
 use super::address::Address;
-use super::exec::Exec;
+use super::exec::{Exec, Launch};
 use super::install::installable;
-use super::mask::mask_command;
+use super::mask::{mask_command, mask_passwords};
 use super::options::EngineOptions;
 use super::release::Release;
 use super::spec_error::SpecError;
@@ -30,10 +30,17 @@ pub enum EngineSpec {
     PgIvm,
     /// ClickHouse inside chDB.
     ClickHouse,
-    /// Another build of one of the four above.
+    /// A private PrestoDB server, with Hive's tables.
+    Presto,
+    /// A private Trino server, with Iceberg's tables.
+    Trino,
+    Calcite,
+    /// Another build of an engine that can be installed.
     Built(Box<Self>, Release),
     /// An adapter's program and its arguments.
     Exec(Vec<String>),
+    /// A driver's whole URL.
+    Jdbc(String),
     OceanBase(Address),
     Postgres(Address),
     Doris(Address),
@@ -41,12 +48,14 @@ pub enum EngineSpec {
 }
 
 impl EngineSpec {
-    /// seekdb sleeps through about half of each DDL statement.
-    pub fn jobs_per_core(&self) -> usize {
+    pub fn jobs_on(&self, cores: usize) -> usize {
         match self {
-            Self::Seekdb => 2,
-            Self::Built(engine, _) => engine.jobs_per_core(),
-            _ => 1,
+            // It sleeps through about half of each DDL statement.
+            Self::Seekdb => 2 * cores,
+            // One server keeps two cores busy.
+            Self::Presto | Self::Trino => cores.div_ceil(2),
+            Self::Built(engine, _) => engine.jobs_on(cores),
+            _ => cores,
         }
     }
 
@@ -76,13 +85,17 @@ impl EngineSpec {
             Self::Model => {
                 Ok(Database::of(options.profile.as_ref().map_or_else(ModelEngine::default, ModelEngine::with_profile)))
             }
-            Self::Turso => Exec::turso(options),
-            Self::PgIvm => Exec::pg_ivm(options),
-            Self::ClickHouse => Exec::clickhouse(options),
+            Self::Turso => Exec::start(Launch::turso(options)?, options),
+            Self::PgIvm => Exec::start(Launch::pg_ivm(options)?, options),
+            Self::ClickHouse => Exec::start(Launch::clickhouse(options)?, options),
+            Self::Presto => Exec::start(Launch::presto(options)?, options),
+            Self::Trino => Exec::start(Launch::trino(options)?, options),
+            Self::Calcite => Exec::start(Launch::calcite(options)?, options),
+            Self::Jdbc(url) => Exec::start(Launch::jdbc(url, options)?, options),
             Self::Built(engine, release) => {
                 engine.connect(&EngineOptions { release: Some(release.clone()), ..options.clone() })
             }
-            Self::Exec(command) => Exec::command(command, options),
+            Self::Exec(command) => Exec::start(Launch::command(command), options),
             #[cfg(feature = "mysql")]
             Self::Seekdb => server(super::oceanbase::start(options)?, options),
             #[cfg(feature = "mysql")]
@@ -131,6 +144,10 @@ impl FromStr for EngineSpec {
             None if text == "turso" => Ok(Self::Turso),
             None if text == "pg_ivm" => Ok(Self::PgIvm),
             None if text == "clickhouse" => Ok(Self::ClickHouse),
+            None if text == "presto" => Ok(Self::Presto),
+            None if text == "trino" => Ok(Self::Trino),
+            None if text == "calcite" => Ok(Self::Calcite),
+            Some(("jdbc", _)) => Ok(Self::Jdbc(text.into())),
             Some(("exec", command)) => {
                 shlex::split(command).filter(|words| !words.is_empty()).map(Self::Exec).ok_or(SpecError::Command)
             }
@@ -158,6 +175,10 @@ impl fmt::Display for EngineSpec {
             Self::Turso => f.write_str("turso"),
             Self::PgIvm => f.write_str("pg_ivm"),
             Self::ClickHouse => f.write_str("clickhouse"),
+            Self::Presto => f.write_str("presto"),
+            Self::Trino => f.write_str("trino"),
+            Self::Calcite => f.write_str("calcite"),
+            Self::Jdbc(url) => f.write_str(&mask_passwords(url)),
             Self::Built(engine, release) => write!(f, "{engine}@{release}"),
             Self::Exec(command) => {
                 let words = mask_command(command);
@@ -190,6 +211,10 @@ mod tests {
             "turso",
             "pg_ivm",
             "clickhouse",
+            "presto",
+            "trino",
+            "calcite",
+            "jdbc:trino://db.example:8080/hive?user=me",
             "turso@0.8.4",
             "pg_ivm@../my build",
             "exec:python3 'my adapter.py'",
@@ -217,6 +242,11 @@ mod tests {
             "postgres://me@db.example?password=hunter2",
             "postgres://me@db.example?pasword=hunter2",
             "mysql://root:hunter2@db.example",
+            "jdbc:trino://db.example:8080/hive?user=me&password=hunter2",
+            "jdbc:trino://db.example:8080/hive?accessToken=hunter2",
+            "jdbc:trino://db.example:8080/hive?SSLKeyStorePassword=hunter2",
+            "jdbc:h2:mem:x;PASSWORD=hunter2",
+            "jdbc:oracle:thin:me/hunter2@db.example",
             "exec:adapter --url jdbc://me:hunter2@db.example",
             "exec:adapter --password=hunter2",
             "exec:adapter --password hunter2",

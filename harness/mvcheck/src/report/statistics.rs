@@ -206,6 +206,8 @@ impl Statistics {
             commits,
             rewrite_queries,
             rewritten_queries,
+            computed_reads,
+            stored_reads,
             ..
         } = self.coverage;
         let rules = Rule::VARIANTS.iter().map(|rule| self.rule(*rule, profile)).collect();
@@ -253,6 +255,8 @@ impl Statistics {
                 asked: rewrite_queries,
                 rewritten: rewritten_queries,
                 cases: self.rewrite_cases,
+                computed_reads,
+                stored_reads,
             },
             inconclusive: inconclusive(self.fatal, true).chain(inconclusive(self.unjudged, false)).collect(),
             refusals: self.refusals.into_iter().flat_map(refusals).collect(),

@@ -117,7 +117,7 @@ fn moves(script: &Script, run: &ScriptResult, profile: &FullProfile) -> Vec<Stri
     moved.collect()
 }
 
-fn record(
+pub fn record(
     statistics: &mut Statistics,
     script: &Script,
     run: &ScriptResult,

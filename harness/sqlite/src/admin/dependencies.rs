@@ -1,5 +1,6 @@
 //! StarRocks's map from external tables to the views that depend on them, and the functions that show it.
 
+use mvcheck_sql::ast::Maintenance;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::Name;
@@ -61,7 +62,9 @@ impl DependencyMap {
             Inspection::Relationships => return Ok(self.to_json()),
             Inspection::Related(name) => {
                 catalog.table(name)?;
-                catalog.readers(name).map(|(view, _)| related(view)).collect()
+                let asynchronous =
+                    catalog.readers(name).filter(|(_, view)| view.maintenance != Maintenance::Projection);
+                asynchronous.map(|(view, _)| related(view)).collect()
             }
             Inspection::RelatedToExternal(name) => {
                 catalog.external.get(name)?;

@@ -37,7 +37,13 @@ impl StoredView {
 
     /// Whether it equals its query whenever it is read.
     pub fn is_always_fresh(&self) -> bool {
-        self.is_real_time_by_log() || matches!(self.maintenance, Maintenance::EveryWrite | Maintenance::Projection)
+        self.is_real_time_by_log()
+            || matches!(self.maintenance, Maintenance::EveryWrite | Maintenance::Projection | Maintenance::OnRead)
+    }
+
+    /// Whether a reader first brings it up to date for itself.
+    pub fn is_computed_on_read(&self) -> bool {
+        self.def.real_time || self.maintenance == Maintenance::OnRead
     }
 
     pub fn hidden_heaps(&self) -> Vec<Heap> {

@@ -90,18 +90,26 @@ fn from_local(call: &ScalarCall) -> Result<Cell> {
 }
 
 fn date_trunc(call: &ScalarCall) -> Result<Cell> {
-    let moment = call.moment(1)?;
-    let date = moment.date();
-    match call.text(0)?.to_ascii_lowercase().as_str() {
-        "year" => call.give_date(date.with_ordinal(1)),
-        "quarter" => call.give_date(NaiveDate::from_ymd_opt(date.year(), date.month() - date.month0() % 3, 1)),
-        "minute" => call.give_moment(date.and_hms_opt(moment.hour(), moment.minute(), 0)),
-        "month" => call.give_date(date.with_day(1)),
-        "week" => call.give_date(date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into()))),
-        "day" => call.give_date(Some(date)),
-        "hour" => call.give_moment(date.and_hms_opt(moment.hour(), 0, 0)),
-        unit => limits::cannot(format!("truncate a time to '{unit}'")),
+    let unit = call.text(0)?.to_ascii_lowercase();
+    match truncated(call.moment(1)?, &unit) {
+        Some(start) => call.give_moment(Some(start)),
+        None => limits::cannot(format!("truncate a time to '{unit}'")),
     }
+}
+
+pub fn truncated(moment: NaiveDateTime, unit: &str) -> Option<NaiveDateTime> {
+    let date = moment.date();
+    let first_day = match unit {
+        "year" => date.with_ordinal(1),
+        "quarter" => NaiveDate::from_ymd_opt(date.year(), date.month() - date.month0() % 3, 1),
+        "month" => date.with_day(1),
+        "week" => date.checked_sub_days(Days::new(date.weekday().num_days_from_monday().into())),
+        "day" => Some(date),
+        "hour" => return date.and_hms_opt(moment.hour(), 0, 0),
+        "minute" => return date.and_hms_opt(moment.hour(), moment.minute(), 0),
+        _ => None,
+    };
+    first_day.map(NaiveDateTime::from)
 }
 
 fn date_format(call: &ScalarCall) -> Result<Cell> {

@@ -8,6 +8,8 @@ mod calendar;
 mod number;
 mod text;
 
+pub use calendar::truncated;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 

@@ -7,6 +7,7 @@ mod changes;
 mod compute;
 mod delta;
 mod groups;
+mod partition;
 mod plan;
 pub mod shape;
 mod window;

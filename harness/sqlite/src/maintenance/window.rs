@@ -47,7 +47,7 @@ fn bucket(view: &StoredView, row: &[Cell]) -> Option<NaiveDateTime> {
     cell::moment(&row[view.def.query.time_bucket()?.0]).ok()
 }
 
-fn bucket_end(start: NaiveDateTime, unit: &str) -> Option<NaiveDateTime> {
+pub(super) fn bucket_end(start: NaiveDateTime, unit: &str) -> Option<NaiveDateTime> {
     match unit {
         "year" => start.checked_add_months(Months::new(12)),
         "month" => start.checked_add_months(Months::new(1)),

@@ -251,6 +251,21 @@ pub enum Mutant {
     /// A refresh leaves out the bucket that ends exactly where its window does.
     #[strum(props(rule = "refresh.window"))]
     WindowSkipsLastBucket,
+    /// A refresh overwrites the partitions that its query has rows for, and so keeps one that has been emptied.
+    #[strum(props(rule = "refresh.partitions"))]
+    EmptiedPartitionKept,
+    /// A refresh of some partitions takes its condition to hold where it is NULL.
+    #[strum(props(rule = "refresh.partitions"))]
+    NullPartitionAlwaysRefreshed,
+    /// A read computes a stale partition, and gives its stored rows too.
+    #[strum(props(rule = "refresh.on-read"))]
+    StalePartitionReadTwice,
+    /// A read computes the partitions that are NOT IN the stored ones, and so never that of NULL.
+    #[strum(props(rule = "refresh.on-read"))]
+    StitchSkipsNullPartition,
+    /// A rollup that lacks a group key answers a query that fixes that key, as if every row had that value.
+    #[strum(props(rule = "rewrite.projection"))]
+    FixedKeyTakenForConstant,
     /// A DELETE does not reach the table's projections.
     #[strum(props(rule = "rewrite.projection"))]
     ProjectionKeepsDeletedRows,

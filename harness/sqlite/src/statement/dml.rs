@@ -102,6 +102,9 @@ impl Writer<'_> {
     fn run(&mut self, statement: &Statement) -> Result<()> {
         match statement {
             Statement::Insert(insert) if self.has_unique_key() => self.upsert(insert)?,
+            Statement::Insert(insert) if let Some(KeyModel::Aggregate(key)) = self.table.def.key_model() => {
+                self.merge(insert, key.len())?
+            }
             Statement::Insert(insert) => self.insert(insert)?,
             Statement::Update(update) => self.update(update)?,
             Statement::Delete(delete) => self.delete(delete)?,
@@ -153,7 +156,7 @@ impl Writer<'_> {
     }
 
     fn has_unique_key(&self) -> bool {
-        self.table.def.key_model() == Some(&KeyModel::Unique)
+        self.table.def.key_model().is_some_and(KeyModel::upserts)
     }
 
     fn upsert(&mut self, insert: &Insert) -> Result<()> {
@@ -174,6 +177,23 @@ impl Writer<'_> {
             let new = self.rules.complete(self.executor.store, table, row)?;
             let change = StoredChange::new(self.executor.store, table.id, old, Some(new));
             self.apply(StoredChange { is_blind: kept.is_empty(), ..change })?;
+        }
+        Ok(())
+    }
+
+    /// The first `width` columns are an Aggregate Key.
+    fn merge(&mut self, insert: &Insert, width: usize) -> Result<()> {
+        // Two new rows of one key would never be merged.
+        if !self.locked.is_empty() {
+            return conflict();
+        }
+        let merges = self.compile(&self.table.def.merges())?;
+        for row in self.rows_to_insert(insert)? {
+            let row = self.rules.complete(self.executor.store, self.table, row)?;
+            let old =
+                self.executor.store.scan(self.table.heap)?.into_iter().find(|it| it.cells[..width] == row[..width]);
+            let new = old.as_ref().map_or(Ok(row.clone()), |old| self.assign(&merges, &old.cells, &row))?;
+            self.change(old, Some(new))?;
         }
         Ok(())
     }

@@ -33,22 +33,27 @@ impl RefreshRun {
         if view.maintenance.is_on_write() {
             return refused(format!("{} is maintained at every write", refresh.view));
         }
-        if !refresh.window.is_whole() && view.maintenance != Maintenance::Windowed {
-            return refused(format!("{} is not refreshed by window", refresh.view));
+        let is_by_partition = !view.def.partitioned_by.is_empty();
+        let names_partitions = is_by_partition && !refresh.is_whole();
+        let is_by_window = view.maintenance == Maintenance::Windowed;
+        if !is_by_partition && (refresh.filter.is_some() || !(refresh.window.is_whole() || is_by_window)) {
+            return refused(format!("{} is refreshed only as a whole", refresh.view));
         }
         executor.views.plan(view)?;
         let base = executor.store.refresh_state(table.id)?;
         let partition = refresh.partition.as_ref().map(|name| partition::named(&table.def, name)).transpose()?;
         let method = match refresh.method.unwrap_or(view.maintenance) {
-            _ if partition.is_some() => Maintenance::Complete,
+            _ if partition.is_some() || names_partitions => Maintenance::Complete,
             Maintenance::Fast => executor.views.check_fast(view, base).map(|()| Maintenance::Fast)?,
             Maintenance::Force if executor.views.check_fast(view, base).is_ok() => Maintenance::Fast,
             _ => Maintenance::Complete,
         };
-        let is_whole = partition.is_none() || executor.planted.has(Mutant::PartitionRefreshMovesPosition);
+        let is_whole =
+            (partition.is_none() && !names_partitions) || executor.planted.has(Mutant::PartitionRefreshMovesPosition);
         let snapshot = is_whole.then(|| executor.store.last_stamp());
         let mut changes = match partition {
             Some(partition) => executor.views.recompute_partition(table, view, partition),
+            None if names_partitions => executor.views.recompute_partitions(table, view, refresh),
             None if !refresh.window.is_whole() => executor.views.recompute_window(table, view, refresh.window),
             None if view.maintenance == Maintenance::Eventual && executor.planted.has(Mutant::WaitReturnsAtOnce) => {
                 Ok(ViewChanges::default())

@@ -16,7 +16,7 @@ pub fn validate(def: &TableDef) -> Result<()> {
     let Some(olap) = &def.olap else { return Ok(()) };
     let key = column_indexes(def, def.model_key())?;
     let hashed = hashed_columns(def)?;
-    let is_unique = olap.model == KeyModel::Unique;
+    let is_unique = olap.model.upserts();
     if key.is_empty() || !key.iter().copied().eq(0..key.len()) {
         return ErrorKind::Invalid.fail("the key must be the table's first columns, in order");
     }
@@ -39,12 +39,14 @@ pub fn check_write(def: &TableDef, statement: &Statement) -> Result<()> {
         (Statement::Insert(insert), _) if insert.on_conflict != OnConflict::Fail => {
             refused("the key model decides what becomes of a row whose key is taken")
         }
-        (Statement::Update(update), KeyModel::Unique)
+        (Statement::Update(update), KeyModel::Unique | KeyModel::Primary)
             if update.assignments.iter().any(|set| def.primary_key.contains(&set.column)) =>
         {
             refused("a key column cannot be updated")
         }
-        (Statement::Update(_), KeyModel::Duplicate(_)) => refused("a Duplicate Key table cannot be updated"),
+        (Statement::Update(_), KeyModel::Duplicate(_) | KeyModel::Aggregate(_)) => {
+            refused("only a table with a unique key can be updated")
+        }
         (Statement::Delete(_), KeyModel::Duplicate(_)) if def.row_binlog().is_some() => {
             refused("the row binlog of a Duplicate Key table holds only inserts")
         }

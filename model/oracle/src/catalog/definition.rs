@@ -1,6 +1,6 @@
 //! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
 
-use mvcheck_sql::ast::{Build, Maintenance, Statement, ViewDef};
+use mvcheck_sql::ast::{Build, Maintenance, Statement};
 use mvcheck_sql::header::WrittenView;
 use mvcheck_sql::tokens::{has_any, objects, tokenize};
 use mvcheck_sql::{Dialect, Meaning, Name, Sql};
@@ -33,12 +33,13 @@ pub(super) struct WrittenDefinition {
 impl WrittenDefinition {
     pub fn of(sql: &Sql, meaning: Meaning) -> Option<Self> {
         let dialect = meaning.dialect;
-        let mut maintenance = meaning.default_maintenance;
-        if let Statement::CreateView(ViewDef { maintenance: Some(own), .. }) = sql.statement {
-            maintenance = own;
-        }
-        let definition = match (&sql.statement, &sql.user_text) {
-            (Statement::CreateView(view), None) => Self {
+        let maintenance = match &sql.statement {
+            Statement::CreateView(view) => meaning.maintenance_of(view),
+            _ => meaning.default_maintenance,
+        };
+        let definition = match &sql.statement {
+            // A rollup has no query as it is written.
+            Statement::CreateView(view) if sql.user_text.is_none() || view.as_rollup().is_some() => Self {
                 qualified_name: dialect.print(&view.name),
                 query: Some(dialect.print(&view.query)),
                 words: view.query.tables(),

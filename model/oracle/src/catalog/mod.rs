@@ -9,6 +9,7 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::Maintenance;
+use mvcheck_sql::profile::StaleWhen;
 use mvcheck_sql::{
     Action, Connection, Control, Effect, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
 };
@@ -95,6 +96,8 @@ pub struct DueRead {
 pub(crate) struct ViewCatalog {
     meaning: Meaning,
     speller: Speller,
+    /// The engine takes a view for stale after any change to its tables.
+    notices_changes: bool,
     pub views: Vec<TrackedView>,
     names: Names,
     /// The names that stand for more than one view, which are not followed.
@@ -115,6 +118,7 @@ impl ViewCatalog {
         Self {
             meaning: profile.meaning,
             speller: Speller::new(profile, profile.dialect),
+            notices_changes: profile.stale_when() == StaleWhen::Changed,
             views: Vec::new(),
             names: Names::default(),
             ambiguous: BTreeSet::new(),
@@ -366,6 +370,7 @@ impl ViewCatalog {
             Some(Maintenance::Projection) => true,
             Some(Maintenance::EveryWrite) if self.meaning.default_maintenance == Maintenance::EveryWrite => true,
             Some(Maintenance::Windowed) => false,
+            Some(Maintenance::OnRead) => self.notices_changes,
             _ => is_real_time || (refreshes_on_commit && !self.is_in_transaction(reader)),
         };
         view.unknown_kind.is_none() && (follows_writes || view.refreshed == Some((reader, self.changes)))

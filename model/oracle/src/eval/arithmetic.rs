@@ -1,5 +1,6 @@
 //! Arithmetic. Integers and decimals are exact; a quotient or a float carries a bound on its error.
 
+use mvcheck_sql::Family;
 use mvcheck_sql::ast::BinaryOp;
 use mvcheck_sql::meaning::Fault;
 use mvcheck_sql::{Meaning, Type, Value};
@@ -31,6 +32,9 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, mean
     }
     // NaN divided by anything is NaN.
     if divides && to_float(&right.value) == 0.0 && !to_float(&left.value).is_nan() {
+        if ty.is_float() && meaning.dialect.family() == Family::Presto {
+            return unmodelled("in Presto's family a float that is divided by zero is infinite");
+        }
         return if meaning.division_by_zero == Fault::Null { Ok(Cell::NULL) } else { raises("division by zero") };
     }
     let mut result = match (&left.value, &right.value) {

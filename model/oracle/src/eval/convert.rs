@@ -159,7 +159,9 @@ fn text(text: &str, kind: TextKind, meaning: Meaning) -> Modelled<Value> {
         TextKind::Varchar(length) => (length, text),
     };
     let (kept, excess) = text.split_at(text.char_indices().nth(length as usize).map_or(text.len(), |(at, _)| at));
-    if meaning.drops_lengths && !excess.is_empty() {
+    if meaning.lengths_are_bytes && text.len() > length as usize {
+        return unmodelled("a text has more bytes than its column, and may be cut");
+    } else if meaning.drops_lengths && !excess.is_empty() {
         return unmodelled("a text is longer than its column, and the engine is not told the length");
     } else if excess.chars().any(|character| character != ' ') {
         return must_fail(ErrorKind::Data, "the text is too long for the column");

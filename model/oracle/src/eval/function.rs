@@ -1,5 +1,6 @@
 //! Scalar functions.
 
+use mvcheck_sql::Family;
 use std::cmp::Ordering;
 
 use mvcheck_sql::ast::{BinaryOp, Expr, Function};
@@ -32,6 +33,9 @@ impl Evaluator<'_> {
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
             F::Greatest | F::Least => return Ok(self.extreme(function, cells, ty, comparison_collation(arguments))),
+            F::Replace if cells[1].value.as_text() == Some("") && self.meaning.dialect.family() == Family::Presto => {
+                return unmodelled("in Presto's family the empty text is found between all characters");
+            }
             F::Replace if cells[1].value.as_text() == Some("") && cells[2].is_null() => {
                 return unmodelled("REPLACE of nothing by NULL");
             }

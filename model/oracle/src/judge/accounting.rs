@@ -30,6 +30,10 @@ impl Judge {
                     self.coverage.rewrite_queries += 1;
                     self.coverage.rewritten_queries += u64::from(rewritten);
                 }
+                CoverageEvent::ComputedRead { is_stored } => {
+                    self.coverage.computed_reads += 1;
+                    self.coverage.stored_reads += u64::from(is_stored);
+                }
             }
         }
     }

@@ -49,6 +49,7 @@ impl Judge {
             }
             Statement::Refresh(refresh) => {
                 claims.push("a refresh".into());
+                claims.extend(refresh.filter.as_ref().map(|_| "a refresh of some partitions".into()));
                 capabilities.extend(refresh.concurrently.then_some(Capability::ConcurrentRefresh));
                 capabilities.extend(refresh.partition.as_ref().map(|_| Capability::PartitionRefresh));
             }

@@ -1,6 +1,7 @@
 //! Decides when a step that the model could not judge is worth comparing with the engine's own answer.
 
 use mvcheck_sql::ast::{Hint, Query, Statement};
+use mvcheck_sql::profile::StaleWhen;
 use mvcheck_sql::tokens::{starts_with_any, tokenize};
 use mvcheck_sql::{Action, Connection, Effect, ErrorKind, Name, Outcome, Reply, Sql, SqlError, Step};
 
@@ -141,8 +142,9 @@ impl Judge {
 
     /// An adapter can miss a rewrite, so where it names no view, any might have been used.
     fn may_be_stale(&self, connection: Connection, reply: &Reply) -> bool {
-        let is_allowed =
-            self.candidates[0].tolerates_stale(connection) || (self.inconclusive.is_some() && self.may_tolerate_stale);
+        let is_allowed = self.candidates[0].tolerates_stale(connection)
+            || self.candidates[0].model.profile.stale_when() != StaleWhen::Changed
+            || (self.inconclusive.is_some() && self.may_tolerate_stale);
         let mut used =
             self.catalog.live().filter(|(name, _)| reply.views_used.is_empty() || reply.views_used.contains(name));
         is_allowed && used.any(|(_, view)| !self.catalog.is_fresh(view, connection))

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use mvcheck_sql::ast::{Hint, Query, Statement};
+use mvcheck_sql::ast::{Hint, Maintenance, Query, Statement};
 use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
 
@@ -76,6 +76,20 @@ impl Candidate {
             Outcome::Failed(error) => return self.read_failed(read, &sql.statement, error),
             _ => return Ok(()),
         };
+        if self.may_miss_change(read, reply) {
+            return self.leave_unjudged(Unjudged::unspecified(
+                "the profile says that the engine does not notice such a change until a refresh",
+            ));
+        }
+        if read
+            .tables
+            .iter()
+            .filter_map(|name| self.model.views.get(name))
+            .any(|it| it.maintenance == Maintenance::OnRead)
+        {
+            let is_stored = reply.views_used.iter().any(|view| read.tables.contains(view));
+            self.model.emit(CoverageEvent::ComputedRead { is_stored });
+        }
         if read.tables.iter().all(|name| self.model.tables.contains_key(name)) {
             self.table_read(read, reply)
         } else if let Some((log, columns)) = plain_projection(&query)

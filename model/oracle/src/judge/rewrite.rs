@@ -72,6 +72,14 @@ impl Candidate {
         self.is_rewrite_allowed(read) && self.rewritable(read).next().is_some()
     }
 
+    /// Whether the rows may come from a view that the engine wrongly takes for fresh, as its profile allows.
+    pub(super) fn may_miss_change(&self, read: Read, reply: &Reply) -> bool {
+        let named = read.tables.iter().filter_map(|name| self.model.views.get(name)).map(|view| &**view);
+        let is_used = |view: &&View| reply.views_used.contains(&view.def.name);
+        let mut views = named.filter(|view| view.is_live()).chain(self.rewritable(read).filter(is_used));
+        views.any(|view| self.model.has_unnoticed_change(view))
+    }
+
     pub(super) fn table_read(&mut self, read: Read, reply: &Reply) -> Judged {
         let answer = match certain(self.model.answer(read.connection, read.query, &Choice::default())) {
             Ok(answer) => answer,
@@ -98,7 +106,9 @@ impl Candidate {
         let versions = stored.iter().flat_map(|view| view.possible()).collect_vec();
         let has_own_writes = self.model.transaction(read.connection).is_some_and(|own| !own.changes.is_empty());
         let is_by_projection = stored.is_empty() && !projections.is_empty();
-        let is_stale = !is_by_projection && (has_own_writes || self.model.is_stale(versions.iter().copied()));
+        let is_stitched = is_rewritten && stored.iter().all(|view| view.maintenance == Maintenance::OnRead);
+        let is_stale =
+            !is_by_projection && !is_stitched && (has_own_writes || self.model.is_stale(versions.iter().copied()));
         let tolerates_stale = self.tolerates_stale(read.connection);
         let rule = match (is_by_projection, is_stale) {
             (true, _) => Rule::RewriteProjection,

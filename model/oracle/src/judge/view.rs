@@ -15,13 +15,14 @@ use crate::rule::Rule;
 use crate::violation::Violation;
 
 /// When several rules have affected a view's rows, a wrong result is reported under the first of them here.
-const BLAME: [Rule; 9] = [
+const BLAME: [Rule; 10] = [
     Rule::RefreshBaseDdl,
     Rule::RefreshAtomic,
     Rule::RefreshLateCommit,
     Rule::RefreshNeedsLog,
     Rule::HousekeepingChangesNothing,
     Rule::RefreshWindow,
+    Rule::RefreshPartitions,
     Rule::RefreshNested,
     Rule::RefreshEqualsRecompute,
     Rule::RefreshSnapshot,
@@ -104,6 +105,7 @@ impl Candidate {
     pub(super) fn rule_of_query(&self, read: Read) -> Rule {
         let rule_of = |name| match self.model.views.get(name)? {
             view if view.is_real_time_by_window() => Some(Rule::RefreshWindow),
+            view if view.maintenance == Maintenance::OnRead => Some(Rule::RefreshOnRead),
             view => view.def.real_time.then_some(Rule::RefreshRealTime),
         };
         read.tables.iter().find_map(rule_of).unwrap_or(Rule::QueryMatchesModel)
@@ -117,6 +119,7 @@ impl Candidate {
             _ if view.is_real_time_by_log() => Rule::RefreshRealTime,
             Some(rule @ Rule::HousekeepingChangesNothing) => rule,
             _ if view.is_real_time_by_window() => Rule::RefreshWindow,
+            _ if view.maintenance == Maintenance::OnRead => Rule::RefreshOnRead,
             _ if view.maintenance == Maintenance::InsertOnly => Rule::RefreshInsertOnly,
             Some(_) if view.maintenance == Maintenance::Eventual => Rule::RefreshEventual,
             _ if view.is_live() && has_own_writes => Rule::RefreshEveryWrite,

@@ -9,6 +9,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
 use super::tables::table::{Table, partition_of};
+use super::views::partition::has_keys;
 use super::{AllowedErrors, Model, Success, edit_where};
 use crate::eval::{Cell, CellRow, store};
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -125,6 +126,9 @@ impl Model {
             None => must_fail(ErrorKind::NoSuchObject, format!("no column {name}")),
         };
         let altered = match change {
+            TableChange::AddColumn(_) if !def.partitioned_by.is_empty() && def.olap.is_none() => {
+                return unmodelled("a new column goes before a Hive table's partition columns");
+            }
             TableChange::AddColumn(added) => {
                 let cell = match (&added.default, &added.generated, added.not_null) {
                     (None, None, false) => Cell::NULL,
@@ -239,7 +243,8 @@ impl Model {
 fn is_constrained(def: &TableDef, column: &Name) -> bool {
     let in_keys = def.keys().chain(def.foreign_keys.iter().map(|key| &key.columns)).flatten().contains(column);
     let in_expressions = !def.checks.is_empty() || def.columns.iter().any(|column| column.generated.is_some());
-    in_keys || in_expressions || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
+    let in_partition_key = def.partitioned_by.iter().any(|key| key.column == *column);
+    in_keys || in_expressions || in_partition_key || def.partitioning.as_ref().is_some_and(|it| it.column == *column)
 }
 
 fn range_partitions(def: &mut TableDef) -> Modelled<&mut Vec<RangePartition>> {
@@ -254,6 +259,7 @@ fn check_definition(def: &TableDef) -> Modelled<()> {
     let is_sound = def.name.as_str().chars().count() <= NAME_CHARACTERS_MAX
         && !def.columns.is_empty()
         && def.columns.iter().map(|column| &column.name).all_unique()
+        && has_keys(&def.fields(), &def.partitioned_by)
         && def.keys().flatten().all(|column| def.column_index(column).is_some())
         && def.partitioning.as_ref().is_none_or(|partitioning| {
             let column = def.column_index(&partitioning.column).map(|index| def.columns[index].ty);

@@ -59,7 +59,7 @@ impl Model {
                 } else if view.is_real_time_by_window() {
                     self.real_time_versions(view, reader)
                 } else if view.is_live() {
-                    let is_rebuilt = view.maintenance.is_on_write() && view.is_rebuilt_by(view.maintenance);
+                    let is_rebuilt = view.maintenance.needs_no_refresh() && view.is_rebuilt_by(view.maintenance);
                     let versions = self.versions_now(view, Some(reader)).into_iter();
                     versions.map(|version| Arc::new(if is_rebuilt { version.rebuilt() } else { version })).collect_vec()
                 } else {

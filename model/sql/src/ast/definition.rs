@@ -2,7 +2,7 @@
 
 use chrono::NaiveDateTime;
 
-use super::{Interval, Partitioning, Query};
+use super::{Expr, Interval, Item, PartitionKey, Partitioning, Query};
 use crate::name::Name;
 use crate::value::Seconds;
 
@@ -87,6 +87,8 @@ pub enum Maintenance {
     Projection,
     /// Recompute the time buckets that lie wholly inside the refresh's window.
     Windowed,
+    /// A read computes what is not stored, or is stale. A refresh only stores.
+    OnRead,
 }
 
 impl Maintenance {
@@ -102,13 +104,20 @@ impl Maintenance {
         matches!(self, Self::EveryWrite | Self::InsertOnly | Self::Projection)
     }
 
+    /// Whether the view follows its tables with no refresh.
+    #[doc(hidden)]
+    pub fn needs_no_refresh(self) -> bool {
+        self.is_on_write() || self == Self::OnRead
+    }
+
     /// The methods that no dialect has a clause for, with the words that follow REFRESH in mvcheck's own.
-    pub(crate) const CLAUSES: [(Self, &str); 5] = [
+    pub(crate) const CLAUSES: [(Self, &str); 6] = [
         (Self::EveryWrite, "ON COMMIT"),
         (Self::Eventual, "EVENTUALLY"),
         (Self::InsertOnly, "ON INSERT"),
         (Self::Projection, "AS PROJECTION"),
         (Self::Windowed, "BY WINDOW"),
+        (Self::OnRead, "ON READ"),
     ];
 }
 
@@ -123,6 +132,8 @@ pub struct ViewDef {
     /// `ENABLE ON QUERY COMPUTATION`. A windowed view then computes the buckets after the last that it has stored.
     pub real_time: bool,
     pub partitioning: Option<Partitioning>,
+    /// Among its own columns. They follow the partitions of its tables.
+    pub partitioned_by: Vec<PartitionKey>,
     pub build: Build,
     pub query: Query,
 }
@@ -147,8 +158,34 @@ impl ViewDef {
             rewrite: false,
             real_time: false,
             partitioning: None,
+            partitioned_by: Vec::new(),
             build: Build::Immediate,
             query,
         }
+    }
+
+    /// What its partitions' time is truncated to: by their key, or already by its query.
+    pub fn partition_unit(&self) -> Option<&str> {
+        let [key] = &self.partitioned_by[..] else { return None };
+        let of_query = || {
+            let (position, unit) = self.query.time_bucket()?;
+            let is_key = matches!(&self.query.first_select().items[position], Item::Expr { alias: Some(it), .. } if *it == key.column);
+            is_key.then_some(unit)
+        };
+        key.unit.as_deref().or_else(of_query)
+    }
+
+    /// `ALTER TABLE table ADD ROLLUP name (columns)`. How it stores its rows is the engine's own affair.
+    pub fn rollup(name: Name, table: Name, columns: Vec<Name>) -> Self {
+        let mut query = Query::star(table);
+        query.first_select_mut().items = columns.into_iter().map(|column| Expr::column(column).into()).collect();
+        Self { maintenance: Some(Maintenance::Projection), ..Self::new(name, query) }
+    }
+
+    /// Its table and its columns, if it is a [rollup](Self::rollup).
+    pub fn as_rollup(&self) -> Option<(Name, Vec<Name>)> {
+        let outputs = self.query.as_select()?.outputs().map(|output| Some(output.as_column()?.name.clone()));
+        let (table, columns) = (self.query.tables().pop()?, outputs.collect::<Option<Vec<_>>>()?);
+        (*self == Self::rollup(self.name.clone(), table.clone(), columns.clone())).then_some((table, columns))
     }
 }

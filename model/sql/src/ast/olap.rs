@@ -2,10 +2,10 @@
 //!
 //! The comments here are the contract that the model and every simulated engine keep.
 
-use super::{RowBinlog, Spelling, TableDef};
+use super::{Assignment, BinaryOp, ColumnRef, Expr, ExprKind, Function, RowBinlog, Spelling, TableDef};
 use crate::name::Name;
 
-/// `UNIQUE KEY (…) | DUPLICATE KEY (…) [PARTITION BY …] [DISTRIBUTED BY …] [PROPERTIES (…)]`.
+/// `UNIQUE | PRIMARY | DUPLICATE | AGGREGATE KEY (…) [PARTITION BY …] [DISTRIBUTED BY …] [PROPERTIES (…)]`.
 ///
 /// CREATE TABLE checks, in this order:
 /// 1. each key and distribution column exists (`NoSuchObject`);
@@ -22,7 +22,7 @@ pub struct Olap {
     pub properties: Vec<(String, String)>,
 }
 
-/// On either model, an INSERT with any [`OnConflict`](super::OnConflict) but `Fail` is `Refused`.
+/// On every model, an INSERT with any [`OnConflict`](super::OnConflict) but `Fail` is `Refused`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum KeyModel {
     /// The key is [`TableDef::primary_key`].
@@ -33,9 +33,46 @@ pub enum KeyModel {
     /// whether or not it matches a row. Every row that an upsert or an UPDATE reaches counts as changed, and is
     /// locked and logged, even if it is left as it was.
     Unique,
+    /// StarRocks's. It is as `Unique`, and the only one that its server updates, or deletes from by any condition.
+    Primary,
     /// The key only sorts: the table has no primary key, and keeps equal rows.
     /// UPDATE is `Refused`, and so is DELETE if the table has a row binlog.
     Duplicate(Vec<Name>),
+    /// A new row is [merged](Merge) into the one that has its key, in which NULL equals NULL. UPDATE is `Refused`.
+    Aggregate(Vec<Name>),
+}
+
+impl KeyModel {
+    /// Whether the key is the table's primary key.
+    pub fn upserts(&self) -> bool {
+        matches!(self, Self::Unique | Self::Primary)
+    }
+}
+
+/// What becomes of a column's value when a row with the same key arrives. Only `Replace` takes a NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Merge {
+    Sum,
+    Min,
+    Max,
+    Replace,
+    ReplaceIfNotNull,
+}
+
+impl Merge {
+    fn of(self, column: &Name) -> Expr {
+        let old = Expr::column(column.clone());
+        let new = Expr::from(ExprKind::Excluded(ColumnRef { table: None, name: column.clone(), slot: None }));
+        let both = match self {
+            Self::Sum => old.clone().binary(BinaryOp::Add, new.clone()),
+            Self::Min => Expr::call(Function::Least, vec![old.clone(), new.clone()]),
+            Self::Max => Expr::call(Function::Greatest, vec![old.clone(), new.clone()]),
+            Self::Replace => return new,
+            Self::ReplaceIfNotNull => new.clone(),
+        };
+        Expr::call(Function::Coalesce, vec![both, old, new])
+    }
 }
 
 /// `DISTRIBUTED BY HASH (…) | RANDOM BUCKETS n`. A *tablet* is one bucket of one partition.
@@ -75,10 +112,16 @@ impl TableDef {
         self.olap.as_ref().map(|olap| &olap.model)
     }
 
-    /// The columns of UNIQUE KEY or DUPLICATE KEY, or else of the primary key.
+    /// What an Aggregate Key table does with a row whose key is taken, as an upsert would say it.
+    pub fn merges(&self) -> Vec<Assignment> {
+        let merged = self.columns.iter().filter_map(|column| Some((&column.name, column.merge?)));
+        merged.map(|(column, merge)| Assignment { column: column.clone(), value: merge.of(column) }).collect()
+    }
+
+    /// The columns of the key model's key, or else of the primary key.
     pub fn model_key(&self) -> &[Name] {
         match self.key_model() {
-            Some(KeyModel::Duplicate(key)) => key,
+            Some(KeyModel::Duplicate(key) | KeyModel::Aggregate(key)) => key,
             _ => &self.primary_key,
         }
     }

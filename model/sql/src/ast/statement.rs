@@ -157,7 +157,10 @@ pub struct Refresh {
     /// `REFRESH MATERIALIZED VIEW v PARTITION (p)`: recomputes that partition's rows, and no others.
     /// Until its next complete refresh, the view then has no one position to apply a log from.
     pub partition: Option<Name>,
+    /// For a view by partition, it covers those that the window touches.
     pub window: RefreshWindow,
+    /// `WHERE …`: recomputes the partitions whose keys pass.
+    pub filter: Option<Expr>,
 }
 
 /// `REFRESH MATERIALIZED VIEW v [FROM 'time'] [TO 'time']`. It includes its start and not its end.
@@ -184,7 +187,11 @@ pub struct Housekeeping {
 
 impl Refresh {
     pub fn new(view: Name, method: Option<Maintenance>) -> Self {
-        Self { view, method, concurrently: false, partition: None, window: RefreshWindow::default() }
+        Self { view, method, concurrently: false, partition: None, window: RefreshWindow::default(), filter: None }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.partition.is_none() && self.window.is_whole() && self.filter.is_none()
     }
 }
 

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use chrono::NaiveDate;
-
-use super::{Assignment, Delete, Expr, Olap, Statement, Update};
+use super::{Assignment, Delete, Expr, Merge, Olap, PartitionKey, Partitioning, Statement, Update};
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::types::{Exotic, Field, NamedType, Type};
@@ -21,6 +19,7 @@ pub struct TableDef {
     pub checks: Vec<Expr>,
     pub foreign_keys: Vec<ForeignKey>,
     pub partitioning: Option<Partitioning>,
+    pub partitioned_by: Vec<PartitionKey>,
     /// What follows PostgreSQL's `PARTITION BY`. Its partitions are tables, which the model does not follow.
     pub partition_key: Option<Arc<str>>,
     /// Only in Doris and StarRocks.
@@ -40,6 +39,8 @@ pub struct ColumnDef {
     /// MySQL's `ON UPDATE`.
     pub on_update: Option<Expr>,
     pub written_type: Option<WrittenType>,
+    /// For a column outside the key of an Aggregate Key table.
+    pub merge: Option<Merge>,
 }
 
 /// A column's type in the user's own words, where mvcheck would print it otherwise.
@@ -131,6 +132,7 @@ impl ColumnDef {
             auto_increment: Default::default(),
             on_update: Default::default(),
             written_type: Default::default(),
+            merge: None,
         }
     }
 
@@ -151,6 +153,7 @@ impl TableDef {
             foreign_keys: Vec::new(),
             partition_key: None,
             partitioning: None,
+            partitioned_by: Vec::new(),
             olap: None,
         }
     }
@@ -214,63 +217,5 @@ impl TableDef {
 
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| Field { name: column.name.clone(), ty: column.ty }).collect()
-    }
-}
-
-/// Partitioning by one column, which must be in every key. A NULL goes to the first partition.
-/// A log always holds its table's partition column.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Partitioning {
-    pub column: Name,
-    pub scheme: PartitionScheme,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum PartitionScheme {
-    /// A value goes to `p{|value| % count}`.
-    Hash { count: u32 },
-    /// A value goes to the first partition whose bound is above it. With none, the write fails with a data error.
-    Range(Vec<RangePartition>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RangePartition {
-    pub name: Name,
-    /// `None` is MAXVALUE.
-    pub below: Option<Bound>,
-}
-
-/// An integer column has integer bounds, and a date or a timestamp has dates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Bound {
-    Integer(i128),
-    Date(NaiveDate),
-}
-
-impl Partitioning {
-    pub fn bounds(&self) -> impl Iterator<Item = Bound> {
-        let ranges = if let PartitionScheme::Range(partitions) = &self.scheme { &partitions[..] } else { &[] };
-        ranges.iter().filter_map(|partition| partition.below)
-    }
-
-    pub fn is_by_date(&self) -> bool {
-        self.bounds().any(|bound| matches!(bound, Bound::Date(_)))
-    }
-
-    /// Whether the column may have this type.
-    pub fn fits(&self, ty: Type) -> bool {
-        let is_time = matches!(ty, Type::Date | Type::Timestamp);
-        if self.is_by_date() {
-            is_time && self.bounds().all(|it| matches!(it, Bound::Date(_)))
-        } else {
-            ty.is_integer()
-        }
-    }
-
-    pub fn names(&self) -> Vec<Name> {
-        match &self.scheme {
-            PartitionScheme::Hash { count } => (0..*count).map(|index| format!("p{index}").into()).collect(),
-            PartitionScheme::Range(partitions) => partitions.iter().map(|partition| partition.name.clone()).collect(),
-        }
     }
 }

@@ -54,7 +54,8 @@ pub struct Reply {
     pub rows: Vec<Row>,
     /// For a refresh: `Fast` or `Complete`, whichever really ran, if the engine can tell.
     pub refreshed_by: Option<Maintenance>,
-    /// For a query: the views that rewrite put in place of its tables.
+    /// For a query: the views that rewrite put in place of its tables, and those that it names if their stored rows
+    /// were read.
     pub views_used: Vec<Name>,
 }
 

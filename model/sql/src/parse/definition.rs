@@ -16,7 +16,7 @@ use crate::value::Value;
 /// How the properties of a view begin that change neither its rows nor when it is fresh.
 #[rustfmt::skip]
 const STORAGE_PROPERTIES: &[&str] = &[
-    "fillfactor", "autovacuum_", "toast", "parallel_workers", "partitioned_by", "storage_table", "format",
+    "fillfactor", "autovacuum_", "toast", "parallel_workers", "storage_table", "format",
     "timescaledb.continuous", "timescaledb.create_group_indexes", "timescaledb.materialized_only = true",
 ];
 
@@ -86,6 +86,11 @@ impl Reader {
     }
 
     pub(super) fn refresh_window(&mut self) -> Parsed<RefreshWindow> {
+        if self.dialect == Dialect::StarRocks && self.eat("PARTITION START") {
+            let from = Some(self.parenthesised(Self::window_end)?);
+            self.expect("END")?;
+            return Ok(RefreshWindow { from, to: Some(self.parenthesised(Self::window_end)?) });
+        }
         let mut end = |word| self.eat(word).then(|| self.window_end()).transpose();
         Ok(RefreshWindow { from: end("FROM")?, to: end("TO")? })
     }
@@ -102,20 +107,16 @@ impl Reader {
     pub(super) fn view_def(&mut self) -> Parsed<ViewDef> {
         let name = self.object_if("IF NOT EXISTS")?;
         let columns = self.view_columns()?;
-        if self.eat("WITH") {
-            let properties = self.parenthesised(|reader| reader.list(|reader| Ok(reader.parser.parse_expr()?)))?;
-            let is_known = |property: &String| STORAGE_PROPERTIES.iter().any(|known| property.starts_with(known));
-            if let Some(property) = properties.iter().map(|it| it.to_string().to_lowercase()).find(|it| !is_known(it)) {
-                return unsupported(property);
-            }
-        }
+        let mut partitioned_by = if self.eat("WITH") { self.with_properties(STORAGE_PROPERTIES)? } else { Vec::new() };
+        // Doris and StarRocks take a view that says nothing of its refresh or its layout for an index of its table.
+        let is_synchronous = self.dialect.is_olap() && self.at("AS");
         if self.dialect == Dialect::OceanBase
             && let Some((option, value)) = self.next_option()?
         {
             return unsupported(format!("{option} = {value}, on a view"));
         }
         let partitioning = self.partitioning()?;
-        let mut maintenance = None;
+        let mut maintenance = is_synchronous.then_some(Maintenance::Projection);
         let mut schedule = None;
         let mut build = Build::Immediate;
         if self.dialect.is_olap() {
@@ -124,7 +125,7 @@ impl Reader {
                 build = Build::Deferred;
             }
             self.eat("BUILD IMMEDIATE");
-            self.view_layout()?;
+            partitioned_by.extend(self.view_layout()?);
         }
         if self.eat("NEVER REFRESH") {
             maintenance = Some(Maintenance::Complete);
@@ -152,14 +153,14 @@ impl Reader {
             }
         }
         if self.dialect.is_olap() {
-            self.view_layout()?;
+            partitioned_by.extend(self.view_layout()?);
             self.properties()?;
         }
         let query = self.view_query(columns)?;
         if !self.eat("WITH DATA") && self.eat("WITH NO DATA") {
             build = Build::Deferred;
         }
-        Ok(ViewDef { name, maintenance, schedule, rewrite, real_time, partitioning, build, query })
+        Ok(ViewDef { name, maintenance, schedule, rewrite, real_time, partitioning, partitioned_by, build, query })
     }
 
     pub(super) fn method(&mut self) -> Option<Maintenance> {

@@ -5,7 +5,7 @@ use sqlparser::ast as sp;
 use super::expr::excluded;
 use super::{Parsed, Reader, reject, unsupported};
 use crate::ast::{Aggregate, AggregateFunction, BinaryOp, Expr, ExprKind, Frame, Function, Window, WindowFunction};
-use crate::dialect::Family;
+use crate::dialect::{Dialect, Family};
 use crate::types::Type;
 use crate::value::Value;
 
@@ -14,7 +14,7 @@ impl Reader {
         if let Some(shifted) = self.date_add(call) {
             return shifted;
         }
-        let (arguments, distinct) = self.arguments(call)?;
+        let (mut arguments, distinct) = self.arguments(call)?;
         let mysql = self.dialect.family() == Family::MySql;
         let name = self.unquoted(&call.name).to_ascii_uppercase();
         let name = match name.as_str() {
@@ -39,8 +39,16 @@ impl Reader {
                     "CHAR_LENGTH"
                 }
             }
+            "DAY_OF_YEAR" => "DAYOFYEAR",
             other => other,
         };
+        // Doris takes the unit last.
+        if name == "DATE_TRUNC"
+            && self.dialect == Dialect::Doris
+            && arguments.first().is_some_and(|it| it.as_literal().is_none())
+        {
+            arguments.reverse();
+        }
         if !distinct
             && call.over.is_none()
             && let Some(inspection) = self.inspection(name, &arguments)

@@ -13,6 +13,7 @@ mod expr;
 mod function;
 mod olap;
 mod outline;
+mod partition;
 mod purity;
 mod query;
 mod statement;

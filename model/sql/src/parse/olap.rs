@@ -1,10 +1,16 @@
 //! Reads the clauses that Doris and StarRocks give to tables, views and refreshes.
 
+use sqlparser::ast as sp;
 use sqlparser::tokenizer::Token;
+use strum::VariantArray;
 
 use super::{Parsed, Reader, unsupported};
-use crate::ast::{Distribution, IncrementMode, KeyModel, Maintenance, Olap, Statement, StreamDef, TableDef};
+use crate::ast::{
+    Distribution, IncrementMode, KeyModel, Maintenance, Merge, Olap, PartitionKey, Statement, StreamDef, TableDef,
+    ViewDef,
+};
 use crate::dialect::{Dialect, Family};
+use crate::name::Name;
 
 const BUCKETS_MAX: u32 = 8192;
 
@@ -17,6 +23,14 @@ impl Reader {
             table.partition_key = Some(self.parser.parse_expr()?.to_string().into());
         }
         table.partitioning = self.partitioning()?;
+        if self.dialect.family() == Family::Presto && self.eat("WITH") {
+            table.partitioned_by = self.with_properties(&["format"])?;
+        } else if self.eat("AUTO PARTITION BY RANGE") || self.eat("AUTO PARTITION BY LIST") {
+            table.partitioned_by = self.partition_keys()?;
+            self.parenthesised(|_| Ok(()))?;
+        } else if self.dialect == Dialect::StarRocks && self.eat("PARTITION BY") {
+            table.partitioned_by = self.partition_keys()?;
+        }
         if self.dialect.is_olap() && table.primary_key.is_empty() && (self.at("DISTRIBUTED") || self.at("PROPERTIES")) {
             model.get_or_insert_with(|| KeyModel::Duplicate(vec![table.columns[0].name.clone()]));
         }
@@ -46,20 +60,53 @@ impl Reader {
             self.expect_token(Token::Eq)?;
             self.expect("OLAP")?;
         }
-        let unique = self.eat("UNIQUE KEY");
-        if !unique && !self.eat("DUPLICATE KEY") {
+        let Some(word) = ["UNIQUE", "PRIMARY", "DUPLICATE", "AGGREGATE"].into_iter().find(|word| self.eat(word)) else {
             return Ok(None);
-        }
+        };
+        self.expect("KEY")?;
         if !table.primary_key.is_empty() {
             return unsupported("a PRIMARY KEY beside a key model");
         }
         let key = self.names()?;
         self.comment()?;
-        if !unique {
-            return Ok(Some(KeyModel::Duplicate(key)));
+        Ok(Some(match word {
+            "DUPLICATE" => KeyModel::Duplicate(key),
+            "AGGREGATE" => KeyModel::Aggregate(key),
+            _ => {
+                table.primary_key = key;
+                if word == "UNIQUE" { KeyModel::Unique } else { KeyModel::Primary }
+            }
+        }))
+    }
+
+    /// Whether the table that is being read is an Aggregate Key table, whose columns `sqlparser` cannot read.
+    pub(super) fn has_aggregate_key(&self) -> bool {
+        let word = |index| self.parser.peek_nth_token_ref(index).token.to_string().to_ascii_uppercase();
+        let mut rest = (0..).take_while(|index| self.parser.peek_nth_token_ref(*index).token != Token::EOF);
+        self.dialect.is_olap() && rest.any(|index| word(index) == "AGGREGATE" && word(index + 1) == "KEY")
+    }
+
+    pub(super) fn merged_column(&mut self, table: &mut TableDef) -> Parsed<()> {
+        let name = self.parser.parse_identifier()?;
+        let mut source = sp::ColumnDef { name, data_type: self.parser.parse_data_type()?, options: Vec::new() };
+        let merge = Merge::VARIANTS.iter().copied().find(|merge| self.eat(&merge.to_string()));
+        while let Some(option) = self.parser.parse_optional_column_option()? {
+            source.options.push(sp::ColumnOptionDef { name: None, option });
         }
-        table.primary_key = key;
-        Ok(Some(KeyModel::Unique))
+        self.column_def(&source, table)?;
+        table.columns.last_mut().expect("it has just been added").merge = merge;
+        Ok(())
+    }
+
+    /// What follows `ALTER TABLE table`, if it makes or drops a rollup.
+    pub(super) fn rollup_change(&mut self, table: &Name) -> Parsed<Option<Statement>> {
+        Ok(if self.dialect.is_olap() && self.eat("ADD ROLLUP") {
+            Some(Statement::CreateView(ViewDef::rollup(self.name()?, table.clone(), self.names()?)))
+        } else if self.dialect.is_olap() && self.eat("DROP ROLLUP") {
+            Some(Statement::DropView(self.name()?))
+        } else {
+            None
+        })
     }
 
     pub(super) fn distribution(&mut self) -> Parsed<Option<Distribution>> {
@@ -79,12 +126,10 @@ impl Reader {
         }
     }
 
-    /// How a view's rows are stored, which changes no result. Its partitions follow those of its table.
-    pub(super) fn view_layout(&mut self) -> Parsed<()> {
-        if self.eat("PARTITION BY") {
-            self.parser.parse_expr()?;
-        }
-        self.distribution().map(drop)
+    /// The keys of a view's partitions. Its buckets change no result.
+    pub(super) fn view_layout(&mut self) -> Parsed<Vec<PartitionKey>> {
+        let keys = if self.eat("PARTITION BY") { self.partition_keys()? } else { Vec::new() };
+        self.distribution().map(|_| keys)
     }
 
     pub(super) fn stream_def(&mut self) -> Parsed<StreamDef> {

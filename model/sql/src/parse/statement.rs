@@ -29,7 +29,11 @@ impl Reader {
             Ok(Statement::AlterTable { table, change: TableChange::Rename(self.object()?) })
         } else if self.eat("ALTER TABLE") {
             self.eat("ONLY");
-            Ok(Statement::AlterTable { table: self.object()?, change: self.table_change()? })
+            let table = self.object()?;
+            match self.rollup_change(&table)? {
+                Some(statement) => Ok(statement),
+                None => Ok(Statement::AlterTable { table, change: self.table_change()? }),
+            }
         } else if self.eat("TRUNCATE TABLE") || self.eat("TRUNCATE") {
             Ok(Statement::AlterTable { table: self.object()?, change: TableChange::Truncate })
         } else if self.eat("RENAME TABLE") {
@@ -48,10 +52,11 @@ impl Reader {
         } else if self.eat("REFRESH MATERIALIZED VIEW") {
             let concurrently = self.eat("CONCURRENTLY");
             let view = self.object()?;
-            let partition = self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
             let window = self.refresh_window()?;
+            let partition = self.eat("PARTITION").then(|| self.parenthesised(Self::name)).transpose()?;
+            let filter = self.eat("WHERE").then(|| self.read_expr()).transpose()?;
             let method = self.refresh_method()?;
-            Ok(Statement::Refresh(Refresh { view, method, concurrently, partition, window }))
+            Ok(Statement::Refresh(Refresh { view, method, concurrently, partition, window, filter }))
         } else if self.eat("HOUSEKEEPING") {
             let operation = self.name()?;
             self.expect("ON")?;
@@ -140,7 +145,11 @@ impl Reader {
         if self.eat("MATERIALIZED VIEW LOG ON") {
             self.object().map(Statement::DropLog)
         } else if self.eat("MATERIALIZED VIEW") {
-            self.object_if("IF EXISTS").map(Statement::DropView)
+            let view = self.object_if("IF EXISTS")?;
+            if self.dialect == Dialect::Doris && self.eat("ON") {
+                self.object()?;
+            }
+            Ok(Statement::DropView(view))
         } else if self.eat("VIEW") {
             self.object_if("IF EXISTS").map(if self.dialect == Dialect::Turso {
                 Statement::DropView
@@ -223,9 +232,10 @@ impl Reader {
             _ => None,
         };
         let setting = match name.as_str().to_ascii_lowercase().as_str() {
-            "query_rewrite_enabled" | "materialized_view_rewrite_enabled" | "enable_materialized_view_rewrite" => {
-                switch.map(SessionSetting::Rewrite)
-            }
+            "query_rewrite_enabled"
+            | "materialized_view_rewrite_enabled"
+            | "enable_materialized_view_rewrite"
+            | "query_optimization_with_materialized_view_enabled" => switch.map(SessionSetting::Rewrite),
             "query_rewrite_integrity" if ["enforced", "stale_tolerated"].contains(&word.as_str()) => {
                 Some(SessionSetting::StaleTolerated(word == "stale_tolerated"))
             }

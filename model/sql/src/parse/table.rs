@@ -8,7 +8,7 @@ use crate::ast::{
     Bound, ColumnDef, Constraint, Expr, ExprKind, ForeignKey, PartitionScheme, Partitioning, RangePartition,
     ReferentialAction, TableChange, TableDef, TypeDef, WrittenType,
 };
-use crate::dialect::Family;
+use crate::dialect::{Dialect, Family};
 use crate::name::Name;
 use crate::types::{Exotic, Type};
 use crate::value::Value;
@@ -27,6 +27,10 @@ const PLAIN_ENGINES: [&str; 2] = ["InnoDB", "OceanBase"];
 impl Reader {
     pub(super) fn table_def(&mut self) -> Parsed<TableDef> {
         let mut table = TableDef::new(self.object_if("IF NOT EXISTS")?, Vec::new(), Vec::new());
+        if self.has_aggregate_key() {
+            self.parenthesised(|reader| reader.list(|reader| reader.merged_column(&mut table)))?;
+            return self.table_clauses(&mut table).map(|()| table);
+        }
         let (columns, constraints) = self.parser.parse_columns()?;
         if columns.is_empty() {
             return self.expected("columns");
@@ -144,7 +148,7 @@ impl Reader {
     }
 
     /// Adds the column, and its inline constraints, to the table.
-    fn column_def(&mut self, source: &sp::ColumnDef, table: &mut TableDef) -> Parsed<()> {
+    pub(super) fn column_def(&mut self, source: &sp::ColumnDef, table: &mut TableDef) -> Parsed<()> {
         use sp::ColumnOption as O;
         let mut column = self.typed_column(&source.name, &source.data_type)?;
         let itself = vec![column.name.clone()];
@@ -291,7 +295,9 @@ impl Reader {
             TableChange::DropColumn(self.name()?)
         } else if self.eat("RENAME COLUMN") {
             let from = self.name()?;
-            self.expect("TO")?;
+            if !self.eat("TO") && self.dialect != Dialect::Doris {
+                return self.expected("TO");
+            }
             TableChange::RenameColumn { from, to: self.name()? }
         } else if self.eat("RENAME TO") || self.eat("RENAME") {
             TableChange::Rename(self.object()?)

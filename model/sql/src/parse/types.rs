@@ -4,7 +4,7 @@ use sqlparser::ast as sp;
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, Reader, ident, unsupported};
-use crate::dialect::Family;
+use crate::dialect::{Dialect, Family};
 use crate::types::{Collation, Exotic, NamedType, TextKind, Type};
 
 impl Reader {
@@ -51,6 +51,7 @@ impl Reader {
             "SMALLINT" | "INT2" => integer(16),
             "MEDIUMINT" => integer(24),
             "INT" | "INTEGER" | "INT4" => integer(32),
+            "SIGNED" if self.dialect == Dialect::StarRocks => integer(32),
             "BIGINT" | "INT8" | "SIGNED" | "UNSIGNED" => integer(64),
             "DECIMAL" | "DEC" | "NUMERIC" | "NUMBER" if !unsigned => {
                 let default = match family {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, Printer, clause, non_empty, olap};
+use super::{Print, Printer, clause, non_empty, olap, partition};
 use crate::ast::{
     Bound, Build, ColumnDef, Constraint, ForeignKey, LogAction, LogDef, LogPurge, Maintenance, Moment, PartitionScheme,
     Partitioning, RangePartition, ReferentialAction, Schedule, TableChange, TableDef, TypeDef, ViewDef, WrittenType,
@@ -17,7 +17,10 @@ impl Print for TableDef {
         match &self.olap {
             Some(clauses) => olap::table_clauses(f, self, clauses, d),
             None if let Some(key) = &self.partition_key => write!(f, " PARTITION BY {key}"),
-            None => clause(f, d, " ", self.partitioning.as_ref()),
+            None => {
+                clause(f, d, " ", self.partitioning.as_ref())?;
+                partition::of_table(f, &self.partitioned_by, d)
+            }
         }
     }
 }
@@ -95,6 +98,7 @@ impl Print for ColumnDef {
             Some(written) => write!(f, "{} {}", d.show(&self.name), written.text)?,
             None => write!(f, "{} {}", d.show(&self.name), d.column_type(self.ty, self.not_null))?,
         }
+        self.merge.map_or(Ok(()), |merge| write!(f, " {merge}"))?;
         if self.ty.is_text() && self.ty.collation() != d.default_collation() {
             write!(f, " COLLATE {}", d.show(&self.ty.collation()))?;
         }
@@ -150,9 +154,13 @@ impl Print for TableChange {
                 write!(f, "ALTER COLUMN {} SET DEFAULT {}", d.show(column), d.show(value))
             }
             Self::DropColumn(column) => write!(f, "DROP COLUMN {}", d.show(column)),
+            Self::RenameColumn { from, to } if d.dialect == Dialect::Doris => {
+                write!(f, "RENAME COLUMN {} {}", d.show(from), d.show(to))
+            }
             Self::RenameColumn { from, to } => {
                 write!(f, "RENAME COLUMN {} TO {}", d.show(from), d.show(to))
             }
+            Self::Rename(name) if d.is_olap() => write!(f, "RENAME {}", d.show(name)),
             Self::Rename(name) => write!(f, "RENAME TO {}", d.show(name)),
             Self::Truncate => f.write_str("TRUNCATE"),
             Self::AddPartition(partition) if d.is_olap() => write!(f, "ADD {}", d.show(partition)),
@@ -211,8 +219,25 @@ impl Print for LogAction {
 
 impl Print for ViewDef {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
+        if d.is_olap()
+            && let Some((table, columns)) = self.as_rollup()
+        {
+            return write!(
+                f,
+                "ALTER TABLE {} ADD ROLLUP {} ({})",
+                d.show(&table),
+                d.show(&self.name),
+                d.show(&columns)
+            );
+        }
         write!(f, "CREATE MATERIALIZED VIEW {}", d.show(&self.name))?;
+        if d.is_olap() && self.maintenance == Some(Maintenance::Projection) {
+            return write!(f, " AS {}", d.show(&self.query));
+        }
         clause(f, d, " ", self.partitioning.as_ref())?;
+        if d.dialect != Dialect::Doris {
+            partition::of_view(f, &self.partitioned_by, d)?;
+        }
         let is_deferred = self.build == Build::Deferred;
         match self.maintenance {
             _ if self.build == Build::Once => f.write_str(" NEVER REFRESH")?,
@@ -240,7 +265,10 @@ impl Print for ViewDef {
         clause(f, d, "", self.schedule.as_ref())?;
         f.write_str(if self.rewrite { " ENABLE QUERY REWRITE" } else { "" })?;
         f.write_str(if self.real_time { " ENABLE ON QUERY COMPUTATION" } else { "" })?;
-        f.write_str(if d.dialect == Dialect::Doris { " DISTRIBUTED BY RANDOM BUCKETS 1" } else { "" })?;
+        if d.dialect == Dialect::Doris {
+            partition::of_view(f, &self.partitioned_by, d)?;
+            f.write_str(" DISTRIBUTED BY RANDOM BUCKETS 1")?;
+        }
         write!(f, " AS {}{}", d.show(&self.query), if is_deferred && !d.is_olap() { " WITH NO DATA" } else { "" })
     }
 }

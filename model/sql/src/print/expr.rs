@@ -6,7 +6,7 @@ use super::{Print, Printer, clause, non_empty};
 use crate::ast::{
     Aggregate, AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind, Frame, Function, Interval, SortKey, Window,
 };
-use crate::dialect::Family;
+use crate::dialect::{Dialect, Family};
 use crate::template::Quoting;
 use crate::types::{Collation, TextKind, Type};
 use crate::value::Value;
@@ -102,6 +102,8 @@ impl Print for Type {
 fn cast_target(ty: Type, d: Printer) -> String {
     match (ty, d.family()) {
         _ if let Some(spelt) = d.type_name(ty) => spelt,
+        // In StarRocks SIGNED has 32 bits, and both take a type's own name.
+        (Type::Integer { unsigned: false, .. }, _) if d.is_olap() => d.print(&ty),
         (Type::Integer { unsigned: true, .. }, Family::MySql) => "UNSIGNED".into(),
         (Type::Integer { .. } | Type::Boolean, Family::MySql) => "SIGNED".into(),
         (Type::Text { kind: TextKind::Char(length) | TextKind::Varchar(length), .. }, Family::MySql) => {
@@ -354,8 +356,15 @@ fn call(f: &mut Formatter<'_>, function: Function, arguments: &[Expr], d: Printe
         ) => {
             return write!(f, "EXTRACT({function} FROM {})", d.show(arguments));
         }
-        (Function::CharLength, Family::Sqlite) => "LENGTH".into(),
-        (Function::Instr, Family::Postgres) => "STRPOS".into(),
+        (Function::DateTrunc, _)
+            if d.dialect == Dialect::Doris
+                && let [unit, moment] = arguments =>
+        {
+            return write!(f, "DATE_TRUNC({}, {})", d.show(moment), d.show(unit));
+        }
+        (Function::DayOfYear, Family::Presto) => "DAY_OF_YEAR".into(),
+        (Function::CharLength, Family::Sqlite | Family::Presto) => "LENGTH".into(),
+        (Function::Instr, Family::Postgres | Family::Presto) => "STRPOS".into(),
         _ => function.to_string(),
     };
     write!(f, "{name}({})", d.show(arguments))

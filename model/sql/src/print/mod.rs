@@ -3,6 +3,7 @@
 mod definition;
 mod expr;
 mod olap;
+mod partition;
 mod query;
 mod statement;
 mod words;

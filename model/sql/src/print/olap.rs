@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Print, Printer, clause};
+use super::{Print, Printer, clause, partition};
 use crate::ast::{
     BinlogRead, Distribution, ExternalName, IncrementRead, Inspection, KeyModel, Olap, TableDef, TableRef,
 };
@@ -22,9 +22,15 @@ fn comma_list(items: &[impl ToString]) -> String {
 
 /// What follows the table's columns.
 pub(super) fn table_clauses(f: &mut Formatter<'_>, table: &TableDef, olap: &Olap, d: Printer) -> fmt::Result {
-    let model = if olap.model == KeyModel::Unique { "UNIQUE" } else { "DUPLICATE" };
+    let model = match olap.model {
+        KeyModel::Unique => "UNIQUE",
+        KeyModel::Primary => "PRIMARY",
+        KeyModel::Duplicate(_) => "DUPLICATE",
+        KeyModel::Aggregate(_) => "AGGREGATE",
+    };
     write!(f, " {model} KEY ({})", d.show(table.model_key()))?;
     clause(f, d, " ", table.partitioning.as_ref())?;
+    partition::of_table(f, &table.partitioned_by, d)?;
     clause(f, d, " ", olap.distribution.as_ref())?;
     if olap.properties.is_empty() {
         return Ok(());

@@ -26,6 +26,9 @@ impl Print for Query {
         clause(f, d, " ORDER BY ", non_empty(&self.order_by))?;
         match self.limit {
             Some(Limit { count, offset: 0 }) => write!(f, " LIMIT {count}"),
+            Some(Limit { count, offset }) if d.family() == Family::Presto => {
+                write!(f, " OFFSET {offset} LIMIT {count}")
+            }
             Some(Limit { count, offset }) => write!(f, " LIMIT {count} OFFSET {offset}"),
             None => Ok(()),
         }

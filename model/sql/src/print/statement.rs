@@ -23,6 +23,7 @@ impl Print for Statement {
                 write!(f, "DELETE FROM {}", d.show(&delete.table))?;
                 clause(f, d, " WHERE ", delete.filter.as_ref())
             }
+            Self::Begin if d.family() == Family::Presto => f.write_str("START TRANSACTION"),
             Self::Begin => f.write_str("BEGIN"),
             Self::Commit => f.write_str("COMMIT"),
             Self::Rollback => f.write_str("ROLLBACK"),
@@ -131,7 +132,7 @@ impl Print for Assignment {
 
 impl Print for Refresh {
     fn print(&self, f: &mut Formatter<'_>, d: Printer) -> fmt::Result {
-        if d.refreshes_by_call() && self.partition.is_none() && !self.concurrently && self.window.is_whole() {
+        if d.refreshes_by_call() && self.is_whole() && !self.concurrently {
             let method = match self.method {
                 Some(Maintenance::Fast) => ", 'f'",
                 Some(Maintenance::Complete) => ", 'c'",
@@ -142,12 +143,17 @@ impl Print for Refresh {
         }
         let concurrently = if self.concurrently { "CONCURRENTLY " } else { "" };
         write!(f, "REFRESH MATERIALIZED VIEW {concurrently}{}", d.show(&self.view))?;
+        if let (Dialect::StarRocks, Some(from), Some(to)) = (d.dialect, self.window.from, self.window.to) {
+            write!(f, " PARTITION START ('{from}') END ('{to}')")?;
+        } else {
+            for (word, end) in [("FROM", self.window.from), ("TO", self.window.to)] {
+                end.map_or(Ok(()), |end| write!(f, " {word} '{end}'"))?;
+            }
+        }
         if let Some(partition) = &self.partition {
             write!(f, " PARTITION ({})", d.show(partition))?;
         }
-        for (word, end) in [("FROM", self.window.from), ("TO", self.window.to)] {
-            end.map_or(Ok(()), |end| write!(f, " {word} '{end}'"))?;
-        }
+        clause(f, d, " WHERE ", self.filter.as_ref())?;
         match (d.dialect, self.method) {
             (Dialect::Doris, Some(Maintenance::Complete)) => f.write_str(" COMPLETE"),
             (Dialect::Doris, Some(Maintenance::Fast)) => f.write_str(" INCREMENTAL"),

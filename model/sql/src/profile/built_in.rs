@@ -12,18 +12,19 @@ macro_rules! files {
     };
 }
 
-const FILES: [(&str, &str); 13] = files!(
-    "clickhouse" "doris" "hetu" "oceanbase" "pg_ivm" "postgres" "sqlite" "starrocks" "timescaledb" "turso"
-    "embedded-doris" "embedded-kinds" "embedded-starrocks"
+const FILES: [(&str, &str); 18] = files!(
+    "calcite" "clickhouse" "doris" "hetu" "oceanbase" "pg_ivm" "postgres" "presto" "presto-family" "sqlite" "starrocks"
+    "timescaledb" "trino" "turso"
+    "embedded-doris" "embedded-hetu" "embedded-kinds" "embedded-starrocks"
 );
 
 /// What an engine that takes any dialect runs: each profile after its share of the scenarios. `None` is its own.
 pub const MIXTURE: [(usize, Option<&str>); 6] = [
-    (68, None),
+    (65, None),
     (8, Some("embedded-doris")),
     (6, Some("embedded-starrocks")),
     (4, Some("turso")),
-    (6, Some("hetu")),
+    (9, Some("embedded-hetu")),
     (8, Some("embedded-kinds")),
 ];
 

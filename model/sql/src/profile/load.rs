@@ -66,8 +66,10 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Complaint> {
             let names = Vec::from_iter(built_in::names()).join("`, `");
             return Err((0..0, format!("`extends` is missing: name one of `{names}`")));
         };
-        if let Some(usual) = dialect.get_ref().as_str().and_then(built_in::text) {
-            complete(own.get_mut(), DeTable::parse(usual).map_err(mistake)?.into_inner());
+        // A built-in one is complete, and may be its dialect's own or the base of that.
+        let is_built_in = built_in::names().any(|name| built_in::text(name) == Some(text));
+        if let Some(usual) = dialect.get_ref().as_str().and_then(built_in::text).filter(|_| !is_built_in) {
+            complete(own.get_mut(), merged(usual)?.into_inner());
         }
         return Ok(own);
     };
@@ -77,6 +79,9 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Complaint> {
     // These are of the one engine that the parent describes.
     table.remove("name");
     table.remove("with");
+    if let Some(DeValue::Table(rewrite)) = table.get_mut("rewrite").map(Spanned::get_mut) {
+        rewrite.remove("cases");
+    }
     let span = own.span();
     let own = own.into_inner();
     // The kinds of view that a profile names are all that it has, in its own order.
@@ -174,7 +179,8 @@ fn check_conditions(parts: &Parts) -> Result<(), Complaint> {
 
 fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
-    const OF_VIEW: &[&str] = &["name", "query", "method", "table", "columns", "keys", "projection"];
+    const OF_VIEW: &[&str] =
+        &["name", "query", "method", "table", "columns", "keys", "projection", "partition_keys", "partition_column"];
     const OF_HOUSEKEEPING: &[&str] = &["table", "column", "type", "wider_type"];
 
     let words = parts.words();
@@ -182,7 +188,7 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     let writes = &parts.writes;
     let rewrite = &parts.rewrite;
     let of_create: Vec<&str> = OF_TABLE.iter().copied().chain(tables.options.keys().map(|name| &*name.0)).collect();
-    let of_refresh = [OF_VIEW, &["from", "to"]].concat();
+    let of_refresh = [OF_VIEW, &["from", "to", "filter"]].concat();
     let mut all: Vec<(&Template, &[&str])> =
         words.templates().map(|(template, keys)| (template, keys as &[_])).collect();
     let mut add = |templates: Vec<_>, keys| all.extend(templates.into_iter().map(|template| (template, keys)));
@@ -197,7 +203,7 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     add(tables.index.iter().collect(), &["name", "table", "columns"]);
     add(tables.partition_by_hash.iter().collect(), &["column", "count"]);
     add(tables.truncate_partition.iter().collect(), &["table", "partition", "number"]);
-    add(writes.insert.values().collect(), &["table", "columns", "rows"]);
+    add(writes.insert.values().collect(), &["table", "columns", "rows", "typed_rows"]);
     add(writes.update.values().collect(), &["table", "assignments", "filter"]);
     add(writes.delete.values().collect(), &["table", "filter"]);
     add(rewrite.bypass.iter().chain(&rewrite.explain).collect(), &["query"]);
@@ -211,7 +217,7 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
             [&kind.create, &kind.drop, &kind.read].into_iter().flatten().chain(kind.housekeeping.values()).collect(),
             OF_VIEW,
         );
-        add(kind.refresh.iter().collect(), &of_refresh);
+        add(kind.refresh.iter().chain(&kind.refresh_partitions).collect(), &of_refresh);
         add(kind.functions.values().collect(), Words::OF_CALL);
     }
     all.into_iter()

@@ -22,7 +22,7 @@ pub use load::ProfileError;
 pub use parts::{Alternatives, CatalogQueries, Keys, Parts};
 pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
-pub use view_kind::{Freshness, ViewKind};
+pub use view_kind::{Freshness, PartitionedBy, RefreshBy, StaleWhen, ViewKind};
 pub use word::Word;
 
 use crate::ast::{Statement, ViewDef};
@@ -57,6 +57,8 @@ impl FullProfile {
         parts.meaning.dialect = parts.dialect;
         parts.meaning.drops_lengths = parts.drops_lengths();
         parts.meaning.default_maintenance = if first.is_on_demand() && usual.is_on_demand() { usual } else { first };
+        let partitioned = parts.views.values().find(|kind| kind.partitioned_by.is_some());
+        parts.meaning.partitioned_maintenance = partitioned.map(ViewKind::maintenance).filter(|it| !it.is_on_demand());
         let summary = Profile {
             name: parts.name.clone().unwrap_or_else(|| file.into()),
             version: String::new(),
@@ -124,10 +126,16 @@ impl FullProfile {
         fits && !self.without.iter().any(|lacking| lacking.is_in(Place::of(statement), &constructs))
     }
 
+    /// The least that the engine notices of changes, under any kind of view.
+    pub fn stale_when(&self) -> StaleWhen {
+        self.views.values().map(|kind| kind.stale_when).max().unwrap_or_default()
+    }
+
     /// The kind that the statement names, or else the first that admits the view, or else the first that is as fresh.
     pub fn kind_of(&self, view: &ViewDef, variants: &Variants) -> Option<(&Word, &ViewKind)> {
-        let maintenance = view.maintenance.unwrap_or(self.meaning.default_maintenance);
-        let kinds: Vec<_> = self.views.iter().filter(|(_, kind)| kind.is_for(view, maintenance)).collect();
+        let maintenance = self.meaning.maintenance_of(view);
+        let mut kinds: Vec<_> = self.views.iter().filter(|(_, kind)| kind.is_for(view, maintenance)).collect();
+        kinds.sort_by_key(|(_, kind)| kind.partitioned_by.is_some() == view.partitioned_by.is_empty());
         let named = || kinds.iter().find(|(name, _)| variants.get(Variants::KIND) == Some(&name.0));
         let admitting = || {
             let constructs = Construct::of_query(&view.query);
@@ -141,5 +149,8 @@ impl FullProfile {
 fn derived(parts: &Parts) -> impl Iterator<Item = Capability> {
     let has_housekeeping = !parts.housekeeping.is_empty() || parts.views.values().any(|it| !it.housekeeping.is_empty());
     let of_views = parts.views.values().filter_map(|kind| kind.maintenance().needs());
-    of_views.chain(has_housekeeping.then_some(Capability::Housekeeping))
+    let has_partitions = parts.views.values().any(|kind| kind.partitioned_by.is_some());
+    of_views
+        .chain(has_housekeeping.then_some(Capability::Housekeeping))
+        .chain(has_partitions.then_some(Capability::ViewsByPartition))
 }

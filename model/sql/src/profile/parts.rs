@@ -89,6 +89,8 @@ pub struct Tables {
     pub keys: Keys,
     /// Each table needs a NOT NULL timestamp that is part of its key, and that no UPDATE changes.
     pub time_column: bool,
+    /// Each table is partitioned by its last column, and a DELETE takes only whole partitions.
+    pub partition_column: bool,
     /// Which of Doris's two sets of names the row binlog has.
     pub row_binlog: Spelling,
     pub create: Option<Template>,
@@ -135,6 +137,10 @@ pub struct Rewrite {
     /// A query's plan, in which the first group of `used` finds each view.
     pub explain: Option<Template>,
     pub used: Option<ErrorPattern>,
+    /// No query that has one of these is rewritten, so few such are asked.
+    pub declines: Vec<Combination>,
+    /// Which of HetuEngine's documented cases the engine rewrites. `check` fails if it rewrites others.
+    pub cases: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -70,6 +70,8 @@ pub enum Capability {
     InsertOnlyViews,
     Projections,
     RefreshWindows,
+    OnReadViews,
+    ViewsByPartition,
     Housekeeping,
 }
 

@@ -26,6 +26,13 @@ pub struct ViewKind {
     /// With `windows`: a read computes the buckets after the last stored one.
     #[serde(default)]
     pub real_time: bool,
+    /// It is kept by partition, and its partitions follow those of its tables.
+    pub partitioned_by: Option<PartitionedBy>,
+    /// How a refresh can name some of its partitions.
+    pub refresh_by: Option<RefreshBy>,
+    /// Which changes to its tables the engine notices.
+    #[serde(default)]
+    pub stale_when: StaleWhen,
     /// Whether float sums carry the rounding of rows that have gone. By default they do unless the view is recomputed.
     pub incremental_floats: Option<bool>,
     /// An incremental view must select its tables' keys, and the counts and sums that its aggregates are kept by.
@@ -43,6 +50,7 @@ pub struct ViewKind {
     /// For an eventual view, this is what waits until it has caught up.
     #[serde(alias = "wait")]
     pub refresh: Option<Template>,
+    pub refresh_partitions: Option<Template>,
     pub drop: Option<Template>,
     pub read: Option<Template>,
     /// What the engine's own columns are called. Since it has some, a read names the query's.
@@ -65,6 +73,34 @@ pub enum Freshness {
     EveryWrite,
     Eventual,
     InsertOnly,
+    OnRead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PartitionedBy {
+    /// The partition column of each of its tables. Those come last, after at least one other.
+    Column,
+    /// The day or the month of its first table's partition column.
+    Date,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RefreshBy {
+    Filter,
+    Range,
+}
+
+/// What the engine does not notice is not held against it until a refresh has covered it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StaleWhen {
+    #[default]
+    Changed,
+    /// It notices a new partition, and no change to one that was there at a refresh.
+    Missing,
+    Never,
 }
 
 impl ViewKind {
@@ -77,6 +113,7 @@ impl ViewKind {
             Freshness::EveryWrite => Maintenance::EveryWrite,
             Freshness::Eventual => Maintenance::Eventual,
             Freshness::InsertOnly => Maintenance::InsertOnly,
+            Freshness::OnRead => Maintenance::OnRead,
         }
     }
 
@@ -105,6 +142,22 @@ impl ViewKind {
             fresh if self.projection && fresh != Freshness::EveryWrite => "a projection has `fresh = \"every-write\"`",
             fresh if self.windows && fresh != Freshness::OnRefresh => "`windows` needs `fresh = \"on-refresh\"`",
             _ if self.real_time && !self.windows => "`real_time` needs `windows = true`",
+            Freshness::EveryWrite | Freshness::Eventual | Freshness::InsertOnly
+                if self.partitioned_by.is_some() || self.stale_when != StaleWhen::Changed =>
+            {
+                "`partitioned_by` and `stale_when` need `fresh = \"on-refresh\"` or `\"on-read\"`"
+            }
+            _ if self.partitioned_by.is_none()
+                && (self.refresh_by.is_some() || self.stale_when == StaleWhen::Missing) =>
+            {
+                "`refresh_by` and `stale_when = \"missing\"` need `partitioned_by`"
+            }
+            _ if self.refresh_by.is_some()
+                && (self.refresh_by == Some(RefreshBy::Range))
+                    != (self.partitioned_by == Some(PartitionedBy::Date)) =>
+            {
+                "a view by `column` is refreshed by `filter`, and one by `date` by `range`"
+            }
             Freshness::Eventual if self.create.is_some() && self.refresh.is_none() => {
                 "an eventual view needs `wait`: the statement that returns once it has caught up"
             }
@@ -127,6 +180,7 @@ impl Maintenance {
             Self::InsertOnly => Some(Capability::InsertOnlyViews),
             Self::Projection => Some(Capability::Projections),
             Self::Windowed => Some(Capability::RefreshWindows),
+            Self::OnRead => Some(Capability::OnReadViews),
         }
     }
 }

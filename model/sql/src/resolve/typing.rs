@@ -155,8 +155,9 @@ fn arithmetic(left: Type, op: BinaryOp, right: Type, meaning: Meaning) -> Type {
     }
     let whole = |ty: Type| ty.is_integer() || ty == Type::Unknown;
     let integers = whole(left) && whole(right);
+    let quotient = meaning.quotient_of_decimals.filter(|_| !integers).unwrap_or(meaning.quotient);
     match op {
-        BinaryOp::Divide if !(integers && meaning.division_truncates) => meaning.quotient.of(match meaning.quotient {
+        BinaryOp::Divide if !(integers && meaning.division_truncates) => quotient.of(match quotient {
             Quotient::ScaleAtLeast(_) => left.scale().max(right.scale()),
             _ => left.scale(),
         }),
@@ -186,6 +187,9 @@ fn call(function: Function, arguments: &[Expr], meaning: Meaning) -> Result<Type
     let widens = meaning.functions_widen;
     match function {
         F::Now => Ok(Type::Timestamp),
+        F::Greatest | F::Least if meaning.greatest_widens_dates && common_of(arguments)? == Type::Date => {
+            Ok(Type::Timestamp)
+        }
         F::Coalesce | F::Greatest | F::Least => common_of(arguments),
         F::Round if let [number, places] = arguments => match (number.ty, places.as_literal()) {
             (Type::Integer { .. }, Some(Value::Int(0..))) if widens && !meaning.dynamic_types => Ok(number.ty),

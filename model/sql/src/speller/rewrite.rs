@@ -6,6 +6,7 @@ use super::Speller;
 use crate::ast::{Hint, Query, SessionSetting, Statement};
 use crate::engine::{Connection, Sql};
 use crate::name::Name;
+use crate::profile::StaleWhen;
 use crate::template::Filling;
 use crate::tokens::{Cursor, Token, after, objects, starts_with_any, tokenize};
 
@@ -39,9 +40,12 @@ impl Speller {
     /// The statements that switch rewrite before a hinted query and back after it, if the engine has no other way.
     pub fn switches_around(&self, connection: Connection, sql: &Sql) -> Option<[Sql; 2]> {
         let rewrite = &self.profile.rewrite;
-        let wanted = match self.hint_of(sql)? {
+        // A view that is never taken for stale would answer its own refresh.
+        let is_own_answer =
+            matches!(sql.statement, Statement::Refresh(_)) && self.profile.stale_when() == StaleWhen::Never;
+        let wanted = match self.hint_of(sql).or(is_own_answer.then_some(Hint::NoRewrite))? {
             _ if rewrite.hints || rewrite.off.is_none() || !self.profile.is_spelt() => return None,
-            Hint::NoRewrite if rewrite.bypass.is_some() => return None,
+            Hint::NoRewrite if rewrite.bypass.is_some() && !is_own_answer => return None,
             hint => hint != Hint::NoRewrite,
         };
         let switches = [wanted, !wanted].map(|on| Statement::Set(SessionSetting::Rewrite(on)).into());

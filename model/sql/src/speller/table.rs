@@ -2,7 +2,7 @@
 
 use super::Speller;
 use crate::ast::{
-    ColumnDef, Expr, Housekeeping, InsertSource, OnConflict, PartitionScheme, Statement, TableChange, TableDef,
+    ColumnDef, Expr, Housekeeping, Insert, InsertSource, OnConflict, PartitionScheme, Statement, TableChange, TableDef,
 };
 use crate::engine::Sql;
 use crate::name::Name;
@@ -48,7 +48,9 @@ impl Speller {
                     ("columns", _) => Some(format!("({})", printer.show(&insert.columns))),
                     (_, InsertSource::Query(query)) => Some(printer.print(query)),
                     (_, InsertSource::Values(rows)) => {
-                        let rows: Vec<String> = rows.iter().map(|row| format!("({})", printer.show(row))).collect();
+                        let row =
+                            |row: &Vec<Expr>| if key == "typed_rows" { self.typed(insert, row) } else { row.clone() };
+                        let rows: Vec<String> = rows.iter().map(|it| format!("({})", printer.show(&row(it)))).collect();
                         Some(format!("VALUES {}", rows.join(", ")))
                     }
                 })
@@ -61,6 +63,19 @@ impl Speller {
             Statement::Housekeeping(work) => self.housekeeping(work),
             _ => None,
         }
+    }
+
+    /// With a CAST around each value of a column whose type no literal has.
+    fn typed(&self, insert: &Insert, row: &[Expr]) -> Vec<Expr> {
+        let column = |index: usize| {
+            let table = self.tables.get(&insert.table)?;
+            insert.columns.get(index).map_or(table.columns.get(index), |name| table.column(name))
+        };
+        let typed = |(index, value): (usize, &Expr)| match column(index).map(|it| it.ty) {
+            Some(ty @ (Type::Integer { bits: ..32, .. } | Type::Decimal { .. } | Type::Real)) => value.clone().cast(ty),
+            _ => value.clone(),
+        };
+        row.iter().enumerate().map(typed).collect()
     }
 
     fn create_table(&self, template: &Template, def: &TableDef, variants: &Variants) -> Vec<String> {

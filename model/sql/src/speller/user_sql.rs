@@ -38,7 +38,7 @@ impl Speller {
         match &sql.statement {
             Statement::CreateView(_) => !self.is_in_words_of_template(&text),
             Statement::Opaque => WrittenView::of(&text, self.dialect).is_some_and(|view| view.options.is_empty()),
-            Statement::Refresh(_) if text.contains("refresh_continuous_aggregate") => false,
+            Statement::Refresh(it) if it.filter.is_some() || text.contains("refresh_continuous_aggregate") => false,
             Statement::Refresh(_) | Statement::DropView(_) => true,
             Statement::Set(SessionSetting::Rewrite(_) | SessionSetting::StaleTolerated(_)) => {
                 text.to_ascii_lowercase().contains("query_rewrite_")

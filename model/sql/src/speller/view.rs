@@ -30,7 +30,8 @@ impl Speller {
         if matches!(sql.statement, Statement::CreateView(_) | Statement::Opaque) {
             let view = self.new_view(sql)?;
             // Half of a creation would be worse than the engine's own error for the dialect's spelling.
-            let can_be_filled = |it: &&Template| !view.fields.is_empty() || !it.mentions("columns");
+            let lacks = [("columns", view.fields.is_empty()), ("partition_keys", view.def.partitioned_by.is_empty())];
+            let can_be_filled = |it: &&Template| !lacks.iter().any(|(key, is_lacking)| *is_lacking && it.mentions(key));
             return match &self.kind(&view).create {
                 Some(template) => can_be_filled(&template).then(|| self.fill_for(&view, template, None)),
                 None => self.with_own_functions(&view, &sql.statement),
@@ -40,6 +41,9 @@ impl Speller {
         let view = self.views.get(sql.statement.subject()?)?;
         let kind = self.kind(view);
         match &sql.statement {
+            Statement::Refresh(refresh) if !refresh.is_whole() && !view.def.partitioned_by.is_empty() => {
+                Some(self.fill_for(view, kind.refresh_partitions.as_ref()?, Some(refresh)))
+            }
             Statement::Refresh(refresh) => match &kind.refresh {
                 Some(template) => Some(self.fill_for(view, template, Some(refresh))),
                 // The engine has no such statement, and the view needs none.
@@ -148,6 +152,9 @@ impl Speller {
             Some(Filling::Sql(match key {
                 "name" => return Some(Filling::Name(def.name.clone())),
                 "table" => return def.query.tables().into_iter().next().map(Filling::Name),
+                "partition_column" => return def.partitioned_by.last().map(|key| Filling::Name(key.column.clone())),
+                "partition_keys" => printer.print(&def.partitioned_by),
+                "filter" => printer.print(refresh?.filter.as_ref()?),
                 "query" => view.written.clone().unwrap_or_else(|| printer.print(&def.query)),
                 "projection" => printer.print(&without_table(&def.query)),
                 "method" => {

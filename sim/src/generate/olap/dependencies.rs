@@ -188,7 +188,7 @@ impl Generator<'_> {
 
     /// A call of an inspect function, usually with a valid argument.
     fn any_inspection(&mut self) -> Inspection {
-        let own = self.views.iter().map(|view| &view.def.name);
+        let own = self.views.iter().filter(|view| view.maintenance.is_on_demand()).map(|view| &view.def.name);
         let view = self.choices.pick(own.chain(&self.external.views)).cloned();
         let table = self.tables[self.choices.below(self.tables.len())].name.clone();
         let name = view.filter(|_| self.choices.percent(90)).unwrap_or_else(|| table.clone());

@@ -1,11 +1,11 @@
 //! Tables with a key model, and the writes that only they have.
 
 use mvcheck_sql::ast::{
-    Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Olap, OnConflict, SessionSetting,
-    Spelling, Statement, Update,
+    Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Merge, Olap, OnConflict,
+    SessionSetting, Spelling, Statement, Update,
 };
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Connection, Name};
+use mvcheck_sql::{Connection, Dialect, Name};
 
 use crate::generate::operations::transaction::GeneratedTransaction;
 use crate::generate::table::{Column, GeneratedTable};
@@ -15,9 +15,9 @@ use crate::generate::{Generator, MAIN};
 const IDS: usize = 9;
 
 impl GeneratedTable {
-    /// Whether it is a Duplicate Key table, which takes no UPDATE.
+    /// Whether it is a Duplicate Key or an Aggregate Key table, which takes no UPDATE.
     pub fn only_appends(&self) -> bool {
-        self.olap.as_ref().is_some_and(|olap| olap.model != KeyModel::Unique)
+        self.olap.as_ref().is_some_and(|olap| !olap.model.upserts())
     }
 }
 
@@ -25,23 +25,48 @@ impl Generator<'_> {
     /// Gives a new table a key model, buckets and perhaps a row binlog. Its key must be its first columns.
     pub fn add_key_model(&mut self, table: &mut GeneratedTable) {
         let is_unique = !table.key.is_empty();
-        let has_two_keys = table.key.len() > 1 && table.columns[1].domain.ty.is_exact();
-        let leading = table.columns.iter().take(1 + usize::from(has_two_keys));
+        let is_aggregate = !is_unique && table.partitioned_by.is_none() && self.sometimes(Construct::AggregateKey, 70);
+        let width = if is_aggregate {
+            self.choices.between(1, 3).min(table.columns.len() - 1)
+        } else {
+            table.key.len().clamp(1, 2)
+        };
+        let leading = table.columns.iter().take(width).take_while(|it| it.name.is("id") || it.domain.ty.is_exact());
         let key: Vec<Name> = leading.map(|column| column.name.clone()).collect();
-        let is_random = !is_unique && self.choices.percent(30);
+        let is_random = !is_unique && !is_aggregate && self.choices.percent(30);
         let distribution = Distribution {
             columns: if is_random { Vec::new() } else { key.clone() },
             buckets: self.choices.one_of([1, 2, 3]),
         };
         let mut properties = vec![("replication_num".into(), "1".into())];
-        if self.sometimes(Construct::RowBinlog, 90) {
+        if !is_aggregate && table.partitioned_by.is_none() && self.sometimes(Construct::RowBinlog, 90) {
             let count = if is_unique && self.choices.percent(80) { 3 } else { 2 };
             let switches = self.spelling().properties().into_iter().take(count);
             properties.extend(switches.map(|(name, value)| (name, value.into())));
         }
         table.key = if is_unique { key.clone() } else { Vec::new() };
-        let model = if is_unique { KeyModel::Unique } else { KeyModel::Duplicate(key) };
+        let model = if is_aggregate {
+            table.merges = table.columns[key.len()..].iter().map(|column| self.merge(column)).collect();
+            KeyModel::Aggregate(key)
+        } else if !is_unique {
+            KeyModel::Duplicate(key)
+        } else if self.options.dialect == Dialect::StarRocks && self.choices.percent(70) {
+            KeyModel::Primary
+        } else {
+            KeyModel::Unique
+        };
         table.olap = Some(Olap { model, distribution: Some(distribution), properties });
+    }
+
+    fn merge(&mut self, column: &Column) -> Merge {
+        let merge = self.choices.one_of([Merge::Min, Merge::Max, Merge::Replace, Merge::ReplaceIfNotNull]);
+        let is_small = column.domain.ty.is_exact() && !column.domain.is_full_range;
+        if is_small && self.choices.percent(60) { Merge::Sum } else { merge }
+    }
+
+    /// StarRocks takes no UPDATE of a Unique Key table, and a DELETE only by plain tests of its key.
+    pub fn changes_only_by_key(&self, table: &GeneratedTable) -> bool {
+        self.options.dialect == Dialect::StarRocks && table.olap.as_ref().is_some_and(|it| it.model == KeyModel::Unique)
     }
 
     pub fn recreate_table(&mut self, index: usize) {
@@ -135,7 +160,7 @@ impl Generator<'_> {
                     self.tables[index].ids.remove(&id);
                     Statement::Delete(Delete { table: table.name.clone(), filter: filter.clone() })
                 }
-                (1, Some(column)) if self.uses(Construct::Update) => {
+                (1, Some(column)) if self.uses(Construct::Update) && !self.changes_only_by_key(&table) => {
                     let value = self.column_value(column.domain, !column.not_null);
                     let assignments = vec![Assignment { column: column.name.clone(), value }];
                     Statement::Update(Update { table: table.name.clone(), assignments, filter: filter.clone() })

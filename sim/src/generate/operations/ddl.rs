@@ -157,6 +157,8 @@ impl Generator<'_> {
                 self.tables[index].ids.clear();
             }
             _ if table.olap.is_some() => self.recreate_table(index),
+            // Its last column must stay so.
+            (4.., _) if table.partitioned_by.is_some() => {}
             (0..=2, Some((name, PartitionScheme::Range(_)))) if name.is("p0") => {
                 self.run(alter(TableChange::DropPartition(name)));
             }

@@ -13,6 +13,11 @@ impl Generator<'_> {
         let mut refresh = Refresh::new(view.def.name.clone(), None);
         match view.maintenance {
             method if method.is_on_write() || view.def.build == Build::Once => return None,
+            _ if !view.def.partitioned_by.is_empty() => {
+                if self.choices.percent(50) {
+                    self.name_partitions(&view, &mut refresh);
+                }
+            }
             Maintenance::Windowed => refresh.window = self.refresh_window(),
             Maintenance::Complete if is_slow && self.choices.percent(97) => return None,
             Maintenance::Fast | Maintenance::Force if self.uses(Construct::Log) => {

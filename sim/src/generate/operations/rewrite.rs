@@ -1,12 +1,16 @@
 //! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
 //! as the base tables.
 
-use mvcheck_sql::ast::{Expr, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
-use mvcheck_sql::profile::Construct;
+use mvcheck_sql::ast::{Expr, ExprKind, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
+use mvcheck_sql::profile::{Construct, Place};
 
 use crate::generate::query::spec::{QuerySpec, output_name, union_of};
 use crate::generate::query::term::Term;
+use crate::generate::views::view::GeneratedView;
 use crate::generate::{Generator, MAIN};
+
+/// How many queries are drawn in search of one that the engine does not decline.
+const DRAWS_MAX: usize = 8;
 
 impl Generator<'_> {
     pub(crate) fn switch_rewrite_on(&mut self) {
@@ -35,7 +39,27 @@ impl Generator<'_> {
             self.emit(MAIN, Statement::Select(view.def.query));
             return;
         }
-        let mut branches = view.branches;
+        // What the engine declines is still asked now and then, in case it no longer does.
+        let draws = if self.profile.rewrite.declines.is_empty() || self.choices.percent(8) { 0 } else { DRAWS_MAX };
+        let mut query = self.varied_query(&view);
+        for _ in 0..draws {
+            if !self.is_declined(&query) {
+                break;
+            }
+            query = self.varied_query(&view);
+        }
+        if draws == 0 || !self.is_declined(&query) {
+            self.emit(MAIN, Statement::Select(query));
+        }
+    }
+
+    pub(crate) fn is_declined(&self, query: &Query) -> bool {
+        let constructs = Construct::of_query(query);
+        self.profile.rewrite.declines.iter().any(|declined| declined.is_in(Place::Query, &constructs))
+    }
+
+    fn varied_query(&mut self, view: &GeneratedView) -> Query {
+        let mut branches = view.branches.clone();
         let mut op = view.set_op;
         if branches.len() > 1 && self.choices.percent(60) {
             match self.choices.below(3) {
@@ -53,10 +77,29 @@ impl Generator<'_> {
         if self.admits(Construct::PartitionSelection) && self.sometimes(Construct::Partitions, 20) {
             self.select_partition(&mut query);
         }
+        if self.choices.percent(40) {
+            self.drop_table_alias(&mut query);
+        }
         if self.choices.percent(12) {
             query = self.select_from_derived(query, &branches[0]);
         }
-        self.emit(MAIN, Statement::Select(query));
+        query
+    }
+
+    /// If the query reads just one table. A view's columns would be taken for the query's own outputs.
+    pub(crate) fn drop_table_alias(&self, query: &mut Query) {
+        let is_table = |name| self.tables.iter().any(|table| table.name == name);
+        if query.all_queries().len() > 1 || !matches!(&query.table_refs()[..], [only] if is_table(only.name.clone())) {
+            return;
+        }
+        query.first_select_mut().from.iter_mut().flat_map(From::sources_mut).for_each(|source| source.alias = None);
+        for root in query.exprs_mut() {
+            root.walk_mut(&mut |expr| {
+                if let ExprKind::Column(column) = &mut expr.kind {
+                    column.table = None;
+                }
+            });
+        }
     }
 
     /// A view of the whole table cannot simply stand for one partition. The last is one that no DDL drops.

@@ -24,7 +24,13 @@ impl Generator<'_> {
             let write = self.write_to(table, connection);
             self.emit(connection, write);
         }
-        self.emit(MAIN, Statement::Select(self.views[view].def.query.clone()));
+        let mut query = self.views[view].def.query.clone();
+        if !self.profile.rewrite.declines.is_empty() {
+            self.drop_table_alias(&mut query);
+        }
+        if !self.is_declined(&query) {
+            self.emit(MAIN, Statement::Select(query));
+        }
         self.rewrite_query(view);
     }
 

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{
     Assignment, BinaryOp, ColumnRef, Delete, Expr, ExprKind, Insert, InsertSource, OnConflict, Statement, Update,
 };
-use mvcheck_sql::profile::Construct;
+use mvcheck_sql::profile::{Construct, PartitionedBy};
 use mvcheck_sql::{Capability, Connection, Isolation, Type, Value};
 
 use crate::generate::query::spec::columns_of;
@@ -66,6 +66,9 @@ impl Generator<'_> {
 
     /// A foreign key's value is the id of a parent that is probably there.
     fn value_of(&mut self, table: &GeneratedTable, column: &Column) -> Expr {
+        if let Some(value) = self.partition_value(table, column) {
+            return value;
+        }
         let key = table.foreign_key.as_ref().filter(|key| key.columns.contains(&column.name));
         match key.and_then(|key| self.tables.iter().find(|it| it.name == key.parent)) {
             Some(parent) => Expr::literal(self.choices.pick(&parent.ids).map(|id| *id as i64)),
@@ -146,9 +149,12 @@ impl Generator<'_> {
             (keyed(when(Construct::Upsert, usize::from(table.foreign_key.is_none()))), WriteKind::Ignore),
             (keyed(when(Construct::ReplaceInto, 4)), WriteKind::Replace),
             (keyed(when(Construct::Upsert, 4)), WriteKind::Upsert),
-            (when(Construct::Update, 10), WriteKind::Update),
+            (when(Construct::Update, if self.changes_only_by_key(&table) { 0 } else { 10 }), WriteKind::Update),
             (when(Construct::KeyUpdate, 3), WriteKind::KeyUpdate),
-            (when(Construct::Delete, 1 + table.ids.len()), WriteKind::Delete),
+            (
+                when(Construct::Delete, if self.profile.tables.partition_column { 1 } else { 1 + table.ids.len() }),
+                WriteKind::Delete,
+            ),
         ];
         match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(WriteKind::Insert) {
             WriteKind::Update => {
@@ -239,6 +245,11 @@ impl Generator<'_> {
 
     fn rows_to_change(&mut self, index: usize, stripe: Option<usize>, removes: bool) -> Option<Expr> {
         let table = self.tables[index].clone();
+        let is_by_partition = removes && table.is_partitioned_by(PartitionedBy::Column);
+        if is_by_partition && (self.profile.tables.partition_column || self.choices.percent(40)) {
+            return Some(self.partition_to_delete(index));
+        }
+        let stripe = stripe.or(self.changes_only_by_key(&table).then(|| self.choices.below(STRIPES)));
         match self.choices.below(20) {
             0 if stripe.is_none() => {
                 self.tables[index].ids.retain(|_| !removes);

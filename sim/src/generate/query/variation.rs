@@ -21,6 +21,7 @@ enum Variation {
     Collate,
     DropKey,
     AddKey,
+    FixKey,
     AlterAggregate,
     DistinctAggregate,
     Regroup,
@@ -56,6 +57,7 @@ impl Generator<'_> {
             (when(is_alone && has_text, 3), V::Collate),
             (when(is_alone && is_aggregate, 7), V::DropKey),
             (when(is_alone && is_aggregate, 2), V::AddKey),
+            (when(is_alone, 3), V::FixKey),
             (when(is_alone && is_aggregate, 7), V::AlterAggregate),
             (when(is_aggregate, 5), V::DistinctAggregate),
             (when(is_alone && !is_aggregate, 8), V::Regroup),
@@ -112,15 +114,9 @@ impl Generator<'_> {
                 spec.keys.get_or_insert_default().push(key.clone());
                 spec.output(key);
             }
+            V::FixKey => self.fix_key(spec, scope),
             V::AlterAggregate => self.alter_aggregate(spec, &scope),
-            V::Regroup => {
-                let all_columns = std::mem::replace(&mut spec.columns, scope);
-                spec.outputs = Vec::new();
-                spec.distinct = false;
-                let has_keys = self.choices.percent(65);
-                self.group(spec, has_keys, QueryClass::Any);
-                spec.columns = all_columns;
-            }
+            V::Regroup => self.regroup(spec, scope),
             V::Ungroup => {
                 let keys = spec.keys.take().filter(|keys| !keys.is_empty());
                 spec.outputs = keys.unwrap_or_else(|| vec![self.term(&scope)]);
@@ -138,6 +134,26 @@ impl Generator<'_> {
             let columns: Vec<Term> = keys.iter().filter(|key| key.expr.as_column().is_some()).cloned().collect();
             spec.having.take_if(|having| reads_ungrouped(having, &columns));
         }
+    }
+
+    fn regroup(&mut self, spec: &mut QuerySpec, scope: Vec<Term>) {
+        let all_columns = std::mem::replace(&mut spec.columns, scope);
+        spec.outputs = Vec::new();
+        spec.distinct = false;
+        let has_keys = self.choices.percent(65);
+        self.group(spec, has_keys, QueryClass::Any);
+        spec.columns = all_columns;
+    }
+
+    /// Groups by a column that the view lacks, and sets it equal to a constant. A planner may then drop the key.
+    fn fix_key(&mut self, spec: &mut QuerySpec, scope: Vec<Term>) {
+        let Some(key) = self.term_where(&spec.columns, |column| !spec.outputs.contains(column)) else { return };
+        if spec.keys.is_none() {
+            self.regroup(spec, scope);
+        }
+        spec.filters.push(key.expr.clone().binary(BinaryOp::Equal, self.constant(key.domain)));
+        spec.keys.get_or_insert_default().push(key.clone());
+        spec.output(key);
     }
 
     /// Moves a bound, or changes how it is compared with.

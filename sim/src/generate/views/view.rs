@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
 use mvcheck_sql::profile::{Construct, Variants, ViewKind};
 use mvcheck_sql::resolve::common_type;
-use mvcheck_sql::{Action, Capability, Collation, FullProfile, Name, Type};
+use mvcheck_sql::{Action, Capability, Collation, Dialect, FullProfile, Name, Type};
 
 use crate::generate::query::select::{GroupDemand, QueryClass};
 use crate::generate::query::spec::{QuerySpec, output_name, union_of};
@@ -26,13 +26,15 @@ pub(crate) struct GeneratedView {
     pub has_unique_index: bool,
     /// The model cannot compute it, so it can be checked only while it is fresh.
     pub is_opaque: bool,
+    /// Its tables have changed in a way that the profile says the engine does not notice.
+    pub has_unnoticed_change: bool,
 }
 
 impl GeneratedView {
     /// A view that has no log and no index yet.
     pub fn new(def: ViewDef, branches: Vec<QuerySpec>, profile: &FullProfile) -> Self {
         Self {
-            maintenance: def.maintenance.unwrap_or(profile.meaning.default_maintenance),
+            maintenance: profile.meaning.maintenance_of(&def),
             kind: profile
                 .kind_of(&def, &Variants::default())
                 .and_then(|(name, _)| profile.views.get_index_of(name))
@@ -44,6 +46,7 @@ impl GeneratedView {
             has_log: false,
             has_unique_index: false,
             is_opaque: false,
+            has_unnoticed_change: false,
         }
     }
 
@@ -101,7 +104,9 @@ impl Generator<'_> {
                 let index = self.views.len() - 1;
                 self.index_view(index);
                 let maintenance = self.views[index].maintenance;
-                if self.profile.meaning.starts_empty(maintenance) {
+                if self.profile.meaning.starts_empty(maintenance)
+                    || (maintenance == Maintenance::OnRead && self.choices.percent(90))
+                {
                     self.refresh(index);
                 } else if maintenance == Maintenance::Projection && self.choices.percent(70) {
                     // It may not cover the rows that its table already has until it has been built.
@@ -173,7 +178,11 @@ impl Generator<'_> {
             branches.push(self.any_branch(class, kind_index));
             self.align(&mut branches, class == QueryClass::WithSupport);
         }
+        let partitioned_by = kind.partitioned_by.map(|by| self.partition_view(&mut branches, by)).unwrap_or_default();
         let mut query = union_of(&branches, set_op);
+        if !self.admits(Construct::TableAlias) {
+            self.drop_table_alias(&mut query);
+        }
         if class == QueryClass::Any && self.sometimes(Construct::Subquery, 25) {
             query = self.read_through_subquery(query);
         }
@@ -182,6 +191,10 @@ impl Generator<'_> {
         let mut def = ViewDef::new(name, query);
         def.maintenance = self.stated_maintenance(kind);
         def.real_time = kind.real_time;
+        def.partitioned_by = partitioned_by;
+        if self.options.dialect.is_olap() {
+            def = as_olap_has_it(def, &branches[0], self.options.dialect);
+        }
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
         if self.uses(Construct::Log) && kind.maintenance().is_on_demand() {
@@ -221,6 +234,9 @@ impl Generator<'_> {
         } else {
             self.tables.clone()
         };
+        if let Some(by) = kind.partitioned_by {
+            candidates.retain(|table| table.is_partitioned_by(by));
+        }
         let inner = self
             .views
             .iter()
@@ -231,8 +247,15 @@ impl Generator<'_> {
         if !inner.is_empty() && self.sometimes(Construct::NestedView, 60) {
             candidates = if count == 1 { inner } else { [candidates, inner].concat() };
         }
-        let sources: Vec<GeneratedTable> =
-            (0..count).map(|_| candidates[self.choices.below(candidates.len())].clone()).collect();
+        let mut sources = Vec::new();
+        while sources.len() < count && !candidates.is_empty() {
+            let index = self.choices.below(candidates.len());
+            sources.push(if self.admits(Construct::SelfJoin) {
+                candidates[index].clone()
+            } else {
+                candidates.remove(index)
+            });
+        }
         let grouping = match kind {
             _ if kind.windows || kind.requires.contains(&Construct::TimeBucket) => GroupDemand::ByTime,
             _ if kind.requires.contains(&Construct::GroupBy) => GroupDemand::ByKeys,
@@ -293,9 +316,23 @@ impl Generator<'_> {
     }
 }
 
+/// A rollup lists columns in its table's order, and Doris refreshes by partition only a view that says AUTO.
+fn as_olap_has_it(def: ViewDef, spec: &QuerySpec, dialect: Dialect) -> ViewDef {
+    if def.maintenance == Some(Maintenance::Projection) && spec.keys.is_none() {
+        let selected = spec.columns.iter().filter(|column| spec.outputs.contains(column));
+        let columns: Vec<Name> = selected.filter_map(|it| Some(it.expr.as_column()?.name.clone())).collect();
+        if let (Some(table), false) = (def.query.tables().pop(), columns.is_empty()) {
+            return ViewDef::rollup(def.name, table, columns);
+        }
+    }
+    let is_automatic = dialect == Dialect::Doris && !def.partitioned_by.is_empty();
+    ViewDef { maintenance: is_automatic.then_some(Maintenance::Force).or(def.maintenance), ..def }
+}
+
 /// Whether a view of the outer kind is made over one of the inner kind.
 fn may_nest(inner: &ViewKind, outer: &ViewKind) -> bool {
     inner.maintenance() == outer.maintenance()
+        && outer.partitioned_by.is_none()
         && !outer.reads_one_table()
         && outer.maintenance() != Maintenance::Eventual
 }

@@ -15,8 +15,12 @@ const DRAWS_MAX: usize = 30;
 impl Generator<'_> {
     pub(crate) fn any_admitted_view(&mut self) -> Option<GeneratedView> {
         let kinds = &self.profile.views;
-        let weights: Vec<(usize, usize)> = kinds.values().map(|kind| kind.weight.get().into()).zip(0..).collect();
-        let kind = if kinds.len() > 1 { self.choices.weighted(&weights)? } else { 0 };
+        let has_tables = |kind: &ViewKind| {
+            kind.partitioned_by.is_none_or(|by| self.tables.iter().any(|it| it.is_partitioned_by(by)))
+        };
+        let weight = |kind: &ViewKind| if has_tables(kind) { kind.weight.get().into() } else { 0 };
+        let weights: Vec<(usize, usize)> = kinds.values().map(weight).zip(0..).collect();
+        let kind = if weights == [(1, 0)] { 0 } else { self.choices.weighted(&weights)? };
         self.swarm.mask(Some(&kinds[kind]), self.profile);
         let view = (0..DRAWS_MAX).find_map(|_| {
             let names_used = self.names_used;

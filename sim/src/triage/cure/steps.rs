@@ -156,6 +156,7 @@ pub fn unpartitioned(patient: &mut Patient) {
     patient.each_statement(|statement| match statement {
         Statement::CreateTable(table) => table.partitioning = None,
         Statement::CreateView(view) => view.partitioning = None,
+        Statement::Refresh(refresh) => refresh.filter = None,
         _ => {}
     });
 }

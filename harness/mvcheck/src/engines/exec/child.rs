@@ -17,7 +17,7 @@ use crate::engines::process::{Process, tail};
 use crate::engines::worker::Worker;
 
 const STDERR_BYTES_KEPT: usize = 4096;
-/// How long an adapter gets to end by itself, once its input or output has closed.
+/// How long an adapter takes at most to end, once its output has closed.
 const EXIT_TIME: Duration = Duration::from_secs(2);
 
 /// Why a request has no answer. The adapter has been stopped by then.
@@ -35,6 +35,8 @@ pub struct Child {
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_closed: Receiver<()>,
     requests: u64,
+    /// How long it gets to clean up, once its input has closed.
+    exit_time: Duration,
 }
 
 #[derive(Serialize)]
@@ -45,14 +47,14 @@ struct Numbered<'a> {
 }
 
 impl Child {
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+    pub fn spawn(command: &mut Command, exit_time: Duration) -> io::Result<Self> {
         let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         let (input, output, errors) = process.take_pipes().ok_or(io::ErrorKind::BrokenPipe)?;
         let stderr = Arc::default();
         let kept = Arc::clone(&stderr);
         let stderr_closed = Worker::new(errors).start(move |errors| keep_tail(errors, &kept));
         let pipes = Some(Pipes::new(input, output)?);
-        Ok(Self { process, pipes, stderr, stderr_closed, requests: 0 })
+        Ok(Self { process, pipes, stderr, stderr_closed, requests: 0, exit_time })
     }
 
     pub fn ask<T: DeserializeOwned>(
@@ -102,7 +104,7 @@ impl Child {
     /// The end of its input tells the adapter to clean up and exit.
     pub fn stop(&mut self) {
         self.pipes = None;
-        let _ = self.process.wait(Deadline::for_cleanup(EXIT_TIME));
+        let _ = self.process.wait(Deadline::for_cleanup(self.exit_time));
         self.process.kill();
     }
 

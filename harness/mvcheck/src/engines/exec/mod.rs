@@ -1,33 +1,31 @@
 //! Any engine, through an adapter that speaks JSON lines on its standard input and output.
 
 mod child;
+mod launch;
 mod pipes;
 mod protocol;
 
 use std::collections::BTreeSet;
 use std::env;
-use std::process::Command;
 use std::time::Duration;
 
 use mvcheck_sim::{Database, Transport, Wait};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{
-    Capability, Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Profile, Setting, Sql, Uncertainty,
+    Capability, Connection, Control, Dialect, EngineError, ErrorKind, Name, Outcome, Profile, Setting, Sql, Uncertainty,
 };
 use tempfile::TempDir;
 
 use self::child::{Child, NoAnswer};
+pub use self::launch::Launch;
 use self::protocol::{AdapterAnswer, AdapterRequest, Greeting};
 use super::deadline::{self, Deadline};
 use super::disk::check_room;
-use super::install::{CLICKHOUSE, PG_IVM, Package, TURSO, node, python};
 use super::limits::within_limits;
 use super::mask::mask_passwords;
 use super::options::EngineOptions;
+use super::remote::guard;
 
-const TURSO_ADAPTER: &str = include_str!("../../../adapters/turso_adapter.py");
-const CLICKHOUSE_ADAPTER: &str = include_str!("../../../adapters/clickhouse_adapter.py");
-const PG_IVM_ADAPTER: &str = include_str!("../../../adapters/pg_ivm_adapter.mjs");
 /// Starting, opening and restarting get this many times a statement's deadline.
 const START_DEADLINES: u32 = 4;
 
@@ -37,7 +35,9 @@ pub struct Exec {
     /// What every request gets once the adapter has died or hung, until it is started again.
     fatal_outcome: Option<Outcome>,
     directory: Option<TempDir>,
-    command: Command,
+    launch: Launch,
+    /// What no statement may name, if the server is the user's own.
+    outside: Vec<Name>,
     profile: Profile,
     waits: bool,
     survives: bool,
@@ -50,35 +50,8 @@ pub struct Exec {
 }
 
 impl Exec {
-    pub fn command(words: &[String], options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = Command::new(words.first().map_or("", String::as_str));
-        command.args(words.iter().skip(1));
-        Self::start(command, options)
-    }
-
-    pub fn turso(options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = in_python(&TURSO, TURSO_ADAPTER, options)?;
-        // Without a backtrace, a panic's message comes last.
-        command.env("RUST_BACKTRACE", "0");
-        Self::start(command, options)
-    }
-
-    pub fn clickhouse(options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = in_python(&CLICKHOUSE, CLICKHOUSE_ADAPTER, options)?;
-        command.env("TZ", "UTC");
-        Self::start(command, options)
-    }
-
-    pub fn pg_ivm(options: &EngineOptions) -> Result<Database, EngineError> {
-        let mut command = Command::new(node());
-        command
-            .args(["--input-type=module", "--eval", PG_IVM_ADAPTER])
-            .current_dir(PG_IVM.locate(options.release.as_ref())?);
-        Self::start(command, options)
-    }
-
-    fn start(mut command: Command, options: &EngineOptions) -> Result<Database, EngineError> {
-        let (mut child, greeting) = greet(&mut command, options.deadline)?;
+    pub fn start(mut launch: Launch, options: &EngineOptions) -> Result<Database, EngineError> {
+        let (mut child, greeting) = greet(&mut launch, options.deadline)?;
         let declared =
             greeting.declared().map_err(|why| kill_with_error(&format!("broke the protocol: {why}"), &mut child))?;
         let profile = options.resolve(greeting.profile.as_ref().map(|own| &own.0), &declared)?;
@@ -86,7 +59,8 @@ impl Exec {
             child,
             fatal_outcome: None,
             directory: None,
-            command,
+            launch,
+            outside: greeting.outside.iter().filter(|_| !options.allow_global).map(Name::new).collect(),
             dialect: declared.dialect,
             profile: declared,
             waits: greeting.waits,
@@ -152,7 +126,7 @@ impl Exec {
         let has_survived = has_crashed && self.survives && self.child.is_alive();
         if self.fatal_outcome.is_some() && !has_survived {
             self.child.stop();
-            self.child = greet(&mut self.command, self.deadline)?.0;
+            self.child = greet(&mut self.launch, self.deadline)?.0;
         }
         self.fatal_outcome = None;
         let outcome =
@@ -200,6 +174,10 @@ impl Transport for Exec {
 
     fn send(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
         let statements = self.statements(sql);
+        if !self.outside.is_empty() {
+            let text = guard::text_to_check(sql, &statements.join(";"), self.dialect);
+            guard::check_among_schemas(&text, self.dialect, &self.outside)?;
+        }
         if wait == Wait::ToTheEnd || !self.waits {
             return self.ask(&AdapterRequest::Execute { connection: connection.0, statements });
         }
@@ -226,7 +204,7 @@ impl Transport for Exec {
 
     /// Only a transaction can make several statements all or none.
     fn takes_batches(&self) -> bool {
-        self.has_transactions
+        self.has_transactions && self.launch.takes_batches
     }
 
     fn control(&mut self, connection: Connection, control: &Control) -> Result<Outcome, EngineError> {
@@ -265,15 +243,9 @@ pub fn read_greeting(line: &[u8], id: u64) -> Result<Profile, String> {
     protocol::parse::<Greeting>(line, id).and_then(|greeting| greeting.declared())
 }
 
-fn in_python(package: &Package, adapter: &str, options: &EngineOptions) -> Result<Command, EngineError> {
-    let mut command = Command::new(python());
-    // `-P` keeps the current folder off the module path.
-    command.args(["-P", "-S", "-c", adapter]).env("PYTHONPATH", package.locate(options.release.as_ref())?);
-    Ok(command)
-}
-
-fn greet(command: &mut Command, deadline: Duration) -> Result<(Child, Greeting), EngineError> {
-    let mut child = Child::spawn(command).map_err(|error| {
+fn greet(launch: &mut Launch, deadline: Duration) -> Result<(Child, Greeting), EngineError> {
+    let command = &mut launch.command;
+    let mut child = Child::spawn(command, launch.exit_time).map_err(|error| {
         let program = mask_passwords(&command.get_program().to_string_lossy());
         EngineError::Unavailable(format!(
             "cannot run `{program}`: {error}\nCheck that it is installed and on the PATH."

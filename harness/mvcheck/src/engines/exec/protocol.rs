@@ -64,6 +64,9 @@ pub struct Greeting {
     /// Whether the adapter can take `open` after it has answered `unknown`.
     #[serde(default)]
     pub survives: bool,
+    /// The server's other schemas and catalogs, if it is the user's own.
+    #[serde(default)]
+    pub outside: Vec<String>,
 }
 
 impl Greeting {

@@ -1,4 +1,4 @@
-//! What an error means. Doris gives most of them the number 1105 and StarRocks 1064, so the message decides.
+//! What an error means. Doris gives most of them the number 1105 and StarRocks 1064, 5609 or 5610, so the message decides.
 
 use mvcheck_sql::{ErrorKind, SqlError};
 
@@ -18,7 +18,7 @@ const PHRASES: [(ErrorKind, &[&str]); 6] = [
 pub fn kind(error: &SqlError) -> ErrorKind {
     match code(error) {
         Some(5203) => ErrorKind::Denied,
-        Some(1064 | 1105) => {
+        Some(1064 | 1105 | 5609 | 5610) => {
             let message = error.message.to_lowercase();
             let known = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|it| message.contains(it)));
             known.map_or(ErrorKind::Refused, |(kind, _)| *kind)

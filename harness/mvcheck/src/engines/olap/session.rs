@@ -1,6 +1,6 @@
 //! One connection to Doris or StarRocks. A statement returns when its work is done, and a query says which views it used.
 
-use mvcheck_sql::ast::{Expr, Inspection, Query, SessionSetting, Statement};
+use mvcheck_sql::ast::{Build, Expr, Inspection, Maintenance, Query, SessionSetting, Statement, ViewDef};
 use mvcheck_sql::{Dialect, ErrorKind, Name, Reply, Sql, SqlError, system};
 
 use super::connection::{OlapContext, SqlConnection, texts};
@@ -37,7 +37,7 @@ impl<L: SqlConnection> OlapSession<L> {
                 return Ok(Reply::rows(rows));
             }
             Statement::Select(query) => return self.select(query, &text),
-            Statement::CreateView(view) => self.create_view(&view.name, &text)?,
+            Statement::CreateView(view) => self.create_view(view, &text)?,
             Statement::Refresh(refresh) if self.context.dialect == Dialect::Doris => {
                 let mut tasks = Tasks::of(&refresh.view, &mut self.connection, &self.context);
                 let earlier = tasks.ids()?;
@@ -57,11 +57,22 @@ impl<L: SqlConnection> OlapSession<L> {
 
     /// Both servers fill a new view in the background. A failed statement must leave no trace, so a view that cannot be
     /// filled is dropped.
-    fn create_view(&mut self, view: &Name, text: &str) -> Result<(), ClientError> {
-        let mut tasks = Tasks::of(view, &mut self.connection, &self.context);
+    fn create_view(&mut self, view: &ViewDef, text: &str) -> Result<(), ClientError> {
+        let is_synchronous = view.maintenance == Some(Maintenance::Projection);
+        let mut tasks = match is_synchronous {
+            true => Tasks::of_rollups(&mut self.connection, &self.context),
+            false => Tasks::of(&view.name, &mut self.connection, &self.context),
+        };
+        let earlier = if is_synchronous { tasks.ids()? } else { Vec::new() };
         tasks.start(text)?;
-        let Err(why) = tasks.await_new(&[])? else { return Ok(()) };
-        self.connection.query(&self.context.dialect.print(&Statement::DropView(view.clone())))?;
+        // A deferred view has no task until it is refreshed.
+        if view.build == Build::Deferred {
+            return Ok(());
+        }
+        let Err(why) = tasks.await_new(&earlier)? else { return Ok(()) };
+        if !is_synchronous {
+            self.connection.query(&self.context.dialect.print(&Statement::DropView(view.name.clone())))?;
+        }
         Err(SqlError::new(ErrorKind::Refused, why).into())
     }
 

@@ -11,8 +11,10 @@ use crate::engines::remote::ClientError;
 pub struct Tasks<'a, L> {
     connection: &'a mut L,
     context: &'a OlapContext,
-    /// Gives each task's id, state and error.
+    /// Gives a row for each task, with its id first.
     query: String,
+    /// The column that has its state. The next has its error.
+    state: usize,
 }
 
 impl<'a, L: SqlConnection> Tasks<'a, L> {
@@ -29,7 +31,12 @@ impl<'a, L: SqlConnection> Tasks<'a, L> {
                  WHERE TABLE_SCHEMA = {database} AND TABLE_NAME = {view}"
             ),
         };
-        Self { connection, context, query }
+        Self { connection, context, query, state: 1 }
+    }
+
+    /// The jobs that build the database's rollups and synchronous views.
+    pub fn of_rollups(connection: &'a mut L, context: &'a OlapContext) -> Self {
+        Self { connection, context, query: "SHOW ALTER TABLE ROLLUP".into(), state: 8 }
     }
 
     pub fn ids(&mut self) -> Result<Vec<Value>, ClientError> {
@@ -44,11 +51,12 @@ impl<'a, L: SqlConnection> Tasks<'a, L> {
     /// Waits until there is a task beside the `earlier` ones, and every such task has ended.
     /// The inner error says why none of them succeeded.
     pub fn await_new(&mut self, earlier: &[Value]) -> Result<Result<(), String>, ClientError> {
+        let state = self.state;
         let text = |row: &Row, at: usize| row.get(at).and_then(Value::as_text).unwrap_or_default().to_owned();
         // Before its first run, StarRocks gives a task's state as the text `null`.
-        let has_ended = |row: &Row| !["", "null", "PENDING", "RUNNING"].contains(&&*text(row, 1));
+        let has_ended = |row: &Row| !["", "null", "PENDING", "WAITING_TXN", "RUNNING"].contains(&&*text(row, state));
         // It skips a task that has nothing to do, and merges one into another that does the same.
-        let has_succeeded = |row: &Row| ["SUCCESS", "SKIPPED", "MERGED"].contains(&&*text(row, 1));
+        let has_succeeded = |row: &Row| ["SUCCESS", "FINISHED", "SKIPPED", "MERGED"].contains(&&*text(row, state));
         for _ in 0..self.context.polls_max {
             // The task goes on whatever this query does, so an error here says nothing of the outcome.
             let mut tasks = (self.connection.query(&self.query))
@@ -57,7 +65,7 @@ impl<'a, L: SqlConnection> Tasks<'a, L> {
             match tasks.last().filter(|_| tasks.iter().all(has_ended)) {
                 Some(_) if tasks.iter().any(has_succeeded) => return Ok(Ok(())),
                 Some(row) => {
-                    return Ok(Err(format!("the task ended as {}: {}", text(row, 1), text(row, 2))));
+                    return Ok(Err(format!("the task ended as {}: {}", text(row, state), text(row, state + 1))));
                 }
                 None => thread::sleep(self.context.poll_pause),
             }

@@ -11,6 +11,7 @@ use crate::catalog::{StoredTable, StoredView};
 use crate::error::{check_distinct, no_such_table, refused};
 use crate::logs::mlog::{BOOKKEEPING_COLUMNS, StoredLog};
 use crate::maintenance::shape;
+use crate::table::columns::column_index;
 use crate::{Mutant, Result, limits};
 
 /// Columns, by table.
@@ -40,7 +41,7 @@ impl Ddl<'_> {
 
     pub(super) fn create_view(&mut self, def: &ViewDef) -> Result<()> {
         self.check_name(&def.name)?;
-        let maintenance = def.maintenance.unwrap_or(self.catalog.meaning.default_maintenance);
+        let maintenance = self.catalog.meaning.maintenance_of(def);
         let mut view =
             StoredView::new(ViewDef { query: self.resolve_definition(&def.query)?, ..def.clone() }, maintenance);
         if let Some(name) = view.reads.iter().find(|name| self.catalog.tables.get(name).is_none()) {
@@ -77,6 +78,9 @@ impl Ddl<'_> {
         let columns = view.def.query.fields().into_iter().map(|field| ColumnDef::new(field.name, field.ty)).collect();
         let stored =
             TableDef { partitioning: def.partitioning.clone(), ..TableDef::new(def.name.clone(), columns, vec![]) };
+        for key in &def.partitioned_by {
+            column_index(&stored, &key.column)?;
+        }
         let table = self.new_table(stored)?;
         self.dependencies.add(table.id, view.def.query.external_tables());
         self.install(StoredTable { view: Some(view), ..table });

@@ -47,7 +47,18 @@ impl Rewriter<'_> {
         {
             return Ok(Reply { views_used: vec![view], ..Reply::rows(rows) });
         }
-        self.executor.select(&query, session.writes()).map(Reply::rows)
+        let rows = self.executor.select(&query, session.writes())?;
+        Ok(Reply {
+            views_used: query.tables().into_iter().filter(|name| self.has_stored_part(name)).collect(),
+            ..Reply::rows(rows)
+        })
+    }
+
+    fn has_stored_part(&self, name: &Name) -> bool {
+        let Executor { store, catalog, .. } = self.executor;
+        catalog.view(name).is_ok_and(|(table, view)| {
+            view.maintenance == Maintenance::OnRead && store.scan(table.heap).is_ok_and(|rows| !rows.is_empty())
+        })
     }
 
     pub fn verify(&self, view: &Name, query: &Query) -> Result<Reply> {
@@ -83,7 +94,7 @@ impl Rewriter<'_> {
 
     /// How fresh the view is, if this connection may use it at all.
     fn usable(&self, table: &StoredTable, view: &StoredView, session: &ConnectionState) -> Result<Option<Staleness>> {
-        if view.is_real_time_by_log() || is_projection(view) {
+        if view.is_real_time_by_log() || is_projection(view) || view.maintenance == Maintenance::OnRead {
             return Ok(Some(Staleness::Fresh));
         }
         let Executor { store, catalog, planted, .. } = self.executor;
@@ -94,7 +105,7 @@ impl Rewriter<'_> {
         let written = !session.writes().is_empty() && sources.iter().any(|source| may_have_written(session, source));
         let unchanged = |source: &&StoredTable| {
             source.changed_at.get() <= refresh_state.position
-                && source.view.as_ref().is_none_or(|inner| !inner.def.real_time)
+                && source.view.as_ref().is_none_or(|inner| !inner.is_computed_on_read())
         };
         let watched = if planted.has(Mutant::FreshnessFromFirstTable) { 1 } else { sources.len() };
         let fresh = (view.is_always_fresh() || sources.iter().take(watched).all(unchanged))

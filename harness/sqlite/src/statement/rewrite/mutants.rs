@@ -47,8 +47,31 @@ fn loosened(mutant: Mutant, query: &Query, definition: &Query) -> Option<(Query,
             Some((plain, definition.clone()))
         }
         Mutant::BucketsAssumedToNest => Some((over_bucket(query, definition)?, definition.clone())),
+        Mutant::FixedKeyTakenForConstant => Some((without_fixed_key(query, definition)?, definition.clone())),
         _ => None,
     }
+}
+
+/// The query with a constant for a group key that it fixes and the view lacks, and so without the test of that key.
+fn without_fixed_key(query: &Query, definition: &Query) -> Option<Query> {
+    let select = query.as_select()?;
+    let name = |expr: &Expr| Some(expr.as_column()?.name.clone());
+    let is_stored = |key: &Expr| definition.first_select().outputs().any(|output| name(output) == name(key));
+    let (test, key, value) = select.filter.as_ref()?.conjuncts().into_iter().find_map(|test| match &test.kind {
+        ExprKind::Binary(key, BinaryOp::Equal, value) if value.as_literal().is_some() => {
+            (name(key).is_some() && select.group_by.contains(key) && !is_stored(key)).then_some((test, key, value))
+        }
+        _ => None,
+    })?;
+    let mut loosened = query.clone();
+    let select = loosened.first_select_mut();
+    select.filter = Expr::all(select.filter.iter().flat_map(Expr::conjuncts).filter(|it| *it != test).cloned());
+    select.group_by.retain(|other| other != &**key);
+    Some(with_exprs(&loosened, |expr| {
+        if expr == &**key {
+            *expr = Expr::clone(value);
+        }
+    }))
 }
 
 /// What a careless rewriter would have written in place of this.

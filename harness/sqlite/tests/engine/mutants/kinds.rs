@@ -53,3 +53,51 @@ pub const POSTGRES: Fixture = Fixture {
         ),
     ],
 };
+
+pub const PARTITIONS: Fixture = Fixture {
+    dialect: Dialect::Hetu,
+    setup: "CREATE TABLE t (x INT, p INT) WITH (partitioned_by = ARRAY['p'])
+            INSERT INTO t VALUES (10, 1), (20, 2)",
+    scripts: &[
+        (
+            Mutant::EmptiedPartitionKept,
+            "CREATE MATERIALIZED VIEW v WITH (partitioned_by = ARRAY['p']) REFRESH COMPLETE AS SELECT x, p FROM t
+             REFRESH MATERIALIZED VIEW v
+             DELETE FROM t WHERE p = 1
+             REFRESH MATERIALIZED VIEW v WHERE p = 1
+             SELECT x FROM v => 20",
+        ),
+        (
+            Mutant::NullPartitionAlwaysRefreshed,
+            "CREATE MATERIALIZED VIEW v WITH (partitioned_by = ARRAY['p']) REFRESH COMPLETE AS SELECT x, p FROM t
+             INSERT INTO t VALUES (30, NULL)
+             REFRESH MATERIALIZED VIEW v WHERE p = 1
+             SELECT x FROM v => 10",
+        ),
+        (
+            Mutant::StalePartitionReadTwice,
+            "CREATE MATERIALIZED VIEW v WITH (partitioned_by = ARRAY['p']) AS SELECT sum(x) AS s, p FROM t GROUP BY p
+             REFRESH MATERIALIZED VIEW v WHERE p = 1
+             INSERT INTO t VALUES (1, 1)
+             SELECT s FROM v WHERE p = 1 => 11 via v",
+        ),
+        (
+            Mutant::StitchSkipsNullPartition,
+            "CREATE MATERIALIZED VIEW v WITH (partitioned_by = ARRAY['p']) AS SELECT x, p FROM t
+             REFRESH MATERIALIZED VIEW v
+             INSERT INTO t VALUES (30, NULL)
+             SELECT count(*) FROM v => 3 via v",
+        ),
+    ],
+};
+
+pub const ROLLUPS: Fixture = Fixture {
+    dialect: Dialect::Doris,
+    setup: "CREATE TABLE t (a INT, b INT, x INT SUM) AGGREGATE KEY (a, b)
+            INSERT INTO t VALUES (1, 1, 5), (1, 2, 70), (1, 1, 1)",
+    scripts: &[(
+        Mutant::FixedKeyTakenForConstant,
+        "ALTER TABLE t ADD ROLLUP v (a, x)
+         SELECT sum(x) FROM t WHERE b = 1 GROUP BY a, b => 6",
+    )],
+};

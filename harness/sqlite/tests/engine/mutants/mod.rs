@@ -22,7 +22,7 @@ struct Fixture {
     scripts: &'static [(Mutant, &'static str)],
 }
 
-const FIXTURES: [Fixture; 10] = [
+const FIXTURES: [Fixture; 12] = [
     tables::OCEANBASE,
     delta::OCEANBASE,
     refresh::OCEANBASE,
@@ -30,6 +30,8 @@ const FIXTURES: [Fixture; 10] = [
     jobs::OCEANBASE,
     rewrite::OCEANBASE,
     rewrite::HETU,
+    kinds::PARTITIONS,
+    kinds::ROLLUPS,
     kinds::POSTGRES,
     olap::DORIS,
     olap::STARROCKS,

@@ -3,6 +3,7 @@
 //! The model keeps no map. It derives one from the live views whenever it is asked, which is `deps.lifecycle` and
 //! `deps.replay` in one.
 
+use mvcheck_sql::ast::Maintenance;
 use std::collections::BTreeMap;
 
 use imbl::OrdMap;
@@ -53,7 +54,14 @@ impl Model {
                 Ok(self.views_oldest_first().filter(|it| !it.external_tables().is_empty()).collect())
             }
             Inspection::Related(name) if self.tables.contains_key(name) || self.views.contains_key(name) => {
-                Ok(self.views_oldest_first().filter(|it| it.columns_used.contains_key(name)).collect())
+                let is_asynchronous = |view: &&View| view.maintenance != Maintenance::Projection;
+                let related = self.views_oldest_first().filter(|it| it.columns_used.contains_key(name));
+                let related: Vec<&View> = related.filter(is_asynchronous).collect();
+                // The link is kept on the table, and a new table gets it only once the server has activated the view.
+                if !self.simulated && related.iter().any(|view| view.needs_full_refresh) {
+                    return unmodelled(format!("{name} may have been made again since its views were refreshed"));
+                }
+                Ok(related)
             }
             Inspection::Related(name) => {
                 let relation = TableRef::new(name.clone());
@@ -68,6 +76,9 @@ impl Model {
             },
             Inspection::Meta(name) | Inspection::RefreshInfo(name) | Inspection::Plan(name) => {
                 match self.views.get(name) {
+                    Some(view) if view.maintenance == Maintenance::Projection => {
+                        unmodelled("a synchronous view is inspected")
+                    }
                     Some(view) => Ok(vec![view]),
                     None => missing(format!("no materialized view {name}")),
                 }

@@ -108,6 +108,12 @@ impl Table {
         ids
     }
 
+    /// The row whose first columns are as this one's, as GROUP BY compares them.
+    pub fn row_in_group(&self, width: usize, row: &[Cell]) -> Option<RowId> {
+        let group = |row: &[Cell]| (0..width).map(|at| key(&row[at].value, self.def.columns[at].ty)).collect_vec();
+        self.rows().find(|(_, other)| group(other) == group(row)).map(|(id, _)| id)
+    }
+
     /// The one row, or none, that has these columns' values. `None` if no key can tell.
     pub fn look_up(&self, values: &[(usize, &Value)]) -> Option<Option<(RowId, &CellRow)>> {
         let part = |name: &Name| {

@@ -365,11 +365,16 @@ impl Write<'_> {
         Ok(())
     }
 
-    fn assignments(&self, assignments: &[Assignment]) -> Modelled<Vec<(usize, Expr)>> {
+    pub fn assignments(&self, assignments: &[Assignment]) -> Modelled<Vec<(usize, Expr)>> {
         assignments.iter().map(|it| Ok((self.column(&it.column)?, self.resolved(&it.value)?))).collect()
     }
 
-    fn assigned(&self, old: &CellRow, excluded: Option<&CellRow>, assignments: &[(usize, Expr)]) -> Modelled<CellRow> {
+    pub fn assigned(
+        &self,
+        old: &CellRow,
+        excluded: Option<&CellRow>,
+        assignments: &[(usize, Expr)],
+    ) -> Modelled<CellRow> {
         for (index, column) in self.table.def.columns.iter().enumerate() {
             let is_assigned = assignments.iter().any(|(assigned, _)| *assigned == index);
             if column.on_update.is_some() && !is_assigned {

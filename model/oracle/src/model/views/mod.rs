@@ -2,6 +2,7 @@
 
 pub mod insert_only;
 pub mod log_cover;
+pub mod partition;
 pub mod refresh;
 pub mod view;
 pub mod window;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{Build, Maintenance, Refresh};
+use mvcheck_sql::profile::StaleWhen;
 use mvcheck_sql::{Connection, ErrorKind, Name};
 
 use super::view::{Extent, InFlightRefresh, Input, Version, View};
@@ -29,7 +30,7 @@ impl Model {
                     self.inserted_rows(view, reader).map(Input::Table).into_iter().collect()
                 }
                 (Some(table), _) => vec![Input::Table(table)],
-                (_, Some(inner)) if inner.maintenance.is_on_write() => {
+                (_, Some(inner)) if inner.maintenance.needs_no_refresh() => {
                     self.versions_now(inner, reader).into_iter().map(|version| Input::View(version.into())).collect()
                 }
                 (_, Some(inner)) if inner.def.real_time && (view.def.real_time || inner.is_real_time_by_window()) => {
@@ -63,6 +64,7 @@ impl Model {
         let fresh = fresh.map(|version| if view.is_rebuilt_by(method) { version.rebuilt() } else { version });
         let is_inside = |row: &CellRow| match (part, &view.def.partitioning) {
             (Extent::Partition(name), Some(by)) => partition_of(by, &view.fields, row).as_ref() == Some(name),
+            (Extent::Partitions(partitions), _) => self.is_among(view, partitions, row),
             (Extent::Window(window), _) => view.is_inside(*window, row),
             _ => true,
         };
@@ -113,11 +115,13 @@ impl Model {
         }
         let part = match &refresh.partition {
             Some(partition) => Extent::Partition(partition.clone()),
-            None if refresh.window.is_whole() => Extent::Whole,
-            None if view.maintenance == Maintenance::Windowed => Extent::Window(refresh.window),
-            None => return unmodelled("the view is not refreshed by window"),
+            None if refresh.is_whole() => Extent::Whole,
+            None if view.maintenance == Maintenance::Windowed && refresh.filter.is_none() => {
+                Extent::Window(refresh.window)
+            }
+            None => Extent::Partitions(self.partitions_named(view, refresh)?),
         };
-        let wants_logs = refresh.partition.is_none() && matches!(method, Maintenance::Fast | Maintenance::Force);
+        let wants_logs = refresh.is_whole() && matches!(method, Maintenance::Fast | Maintenance::Force);
         let cover =
             view.columns_used.keys().map(|source| self.log_cover(view, source)).max().unwrap_or(LogCover::Whole);
         let is_fast = wants_logs && method == Maintenance::Fast;
@@ -205,6 +209,10 @@ impl Model {
     }
 
     fn install(&mut self, name: &Name, running: InFlightRefresh, is_certain: bool) {
+        if let Some(mut view) = self.views.get(name).filter(|it| it.stale_when != StaleWhen::Changed).cloned() {
+            self.note_refreshed_from(Arc::make_mut(&mut view), &running.part);
+            self.views.insert(name.clone(), view);
+        }
         let Some(view) = self.views.get_mut(name).map(Arc::make_mut) else { return };
         if matches!(running.part, Extent::Partition(_)) {
             view.require_full_refresh();
@@ -226,6 +234,9 @@ impl Model {
         view.rules_for_next_read.insert(Rule::RefreshEqualsRecompute);
         if matches!(running.part, Extent::Window(_)) {
             view.rules_for_next_read.insert(Rule::RefreshWindow);
+        }
+        if !view.def.partitioned_by.is_empty() {
+            view.rules_for_next_read.insert(Rule::RefreshPartitions);
         }
         if is_nested {
             view.rules_for_next_read.insert(Rule::RefreshNested);

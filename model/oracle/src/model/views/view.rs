@@ -7,9 +7,10 @@ use itertools::Itertools;
 use mvcheck_sql::ast::{
     Build, Expr, ExprKind, Item, Maintenance, Query, Refresh, RefreshWindow, Source, TableRef, ViewDef,
 };
-use mvcheck_sql::profile::Variants;
+use mvcheck_sql::profile::{StaleWhen, Variants};
 use mvcheck_sql::{ErrorKind, Field, Meaning, NaiveDateTime, Name, resolve};
 
+use super::partition::{Partitions, has_keys};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Evaluator};
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -51,6 +52,9 @@ pub(crate) struct View {
     pub(crate) inserted: Option<Table>,
     /// For a real-time view with refresh windows, the latest bucket that it has ever stored.
     pub(crate) last_bucket_ever: Option<NaiveDateTime>,
+    pub(crate) stale_when: StaleWhen,
+    /// Its tables as they were when its stored rows were computed, unless the engine notices every change.
+    pub(crate) refreshed_from: Vec<Table>,
     /// The rules that the next refresh will test.
     pub rules_for_next_refresh: BTreeSet<Rule>,
     /// The rules that the next read will test: those that have affected the rows since the last correct read.
@@ -96,6 +100,7 @@ pub(crate) struct InFlightRefresh {
 pub(crate) enum Extent {
     Whole,
     Partition(Name),
+    Partitions(Partitions),
     Window(RefreshWindow),
 }
 
@@ -178,7 +183,7 @@ impl View {
 
     /// Whether what a read shows follows from the tables as they are, with no refresh.
     pub fn is_live(&self) -> bool {
-        self.def.real_time || self.maintenance.is_on_write()
+        self.def.real_time || self.maintenance.needs_no_refresh()
     }
 
     pub fn is_real_time_by_window(&self) -> bool {
@@ -191,7 +196,7 @@ impl View {
 
     /// Whether this method computes float sums afresh.
     pub(crate) fn is_rebuilt_by(&self, method: Maintenance) -> bool {
-        let by_default = matches!(method, Maintenance::Complete | Maintenance::Windowed);
+        let by_default = matches!(method, Maintenance::Complete | Maintenance::Windowed | Maintenance::OnRead);
         self.incremental_floats.map_or(by_default, |is_incremental| !is_incremental)
     }
 
@@ -221,11 +226,13 @@ impl Model {
         let fields = query.fields();
         let partition_column = def.partitioning.as_ref().map(|it| &it.column);
         if !fields.iter().map(|field| &field.name).all_unique()
+            || !has_keys(&fields, &def.partitioned_by)
             || partition_column.is_some_and(|name| !fields.iter().any(|it| it.name == *name && it.ty.is_integer()))
         {
             return unmodelled("the view's columns are flawed");
         }
-        let maintenance = def.maintenance.unwrap_or(self.meaning.default_maintenance);
+        let maintenance = self.meaning.maintenance_of(def);
+        let kind = self.profile.kind_of(def, variants).map(|(_, kind)| kind);
         let inserted = match (maintenance, &query.table_refs()[..]) {
             (Maintenance::InsertOnly, [table]) => self.tables.get(&table.name).cloned(),
             (Maintenance::Windowed, _) if query.time_bucket().is_none() => {
@@ -250,7 +257,9 @@ impl Model {
             known_incremental: false,
             has_unique_index: false,
             may_be_ill_typed: false,
-            incremental_floats: self.profile.kind_of(def, variants).and_then(|(_, kind)| kind.incremental_floats),
+            incremental_floats: kind.and_then(|kind| kind.incremental_floats),
+            stale_when: kind.map(|kind| kind.stale_when).unwrap_or_default(),
+            refreshed_from: Vec::new(),
             inserted,
             last_bucket_ever: None,
             rules_for_next_refresh: BTreeSet::new(),
@@ -267,6 +276,8 @@ impl Model {
         view.versions = if self.meaning.starts_empty(maintenance) {
             view.needs_full_refresh = true;
             vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.meaning).into()]
+        } else if maintenance == Maintenance::OnRead {
+            vec![Version::given(&view, self.point, Ok(Answer::bag(Vec::new())), self.meaning).into()]
         } else if def.build == Build::Deferred && maintenance.is_on_demand() {
             view.needs_full_refresh = true;
             vec![
@@ -274,6 +285,7 @@ impl Model {
                     .into(),
             ]
         } else {
+            self.note_refreshed_from(&mut view, &Extent::Whole);
             self.versions_now(&view, None).into_iter().map(Arc::new).collect()
         };
         view.note_stored_buckets();

@@ -67,8 +67,11 @@ constructs! {
     Partitions => at(Table, "partitioned").needs(&[Has::Partitions]).drawn(30).if_slow(15).listed(),
     HashPartitions => at(Table, "hash-partitions").within(Partitions),
     RangePartitions => at(Table, "range-partitions").within(Partitions),
+    /// One for each value of a column, or of its date.
+    ValuePartitions => at(Table, "value-partitions").needs(&[Has::ViewsByPartition]).drawn(70),
     /// Doris's and StarRocks's.
     KeyModel => at(Table, "key-model"),
+    AggregateKey => at(Table, "aggregate-key").within(KeyModel).drawn(45).listed(),
     RowBinlog => at(Table, "row-binlog").within(KeyModel).needs(&[Has::RowBinlog]),
     /// The row binlog under its other name. A server has one name or the other.
     Changelog => at(Table, "changelog").within(RowBinlog).needs(&[Has::AnyDialect]).drawn(20),
@@ -109,6 +112,7 @@ constructs! {
     Eventual => at(View, "eventual").listed(),
     InsertOnly => at(View, "insert-only").listed(),
     Windowed => at(View, "windowed").listed(),
+    OnRead => at(View, "on-read").listed(),
     Projection => at(View, "projection").listed(),
     CompleteRefresh => at(Refresh, "complete-refresh").stored_as("complete").listed(),
     ConcurrentRefresh => at(Refresh, "concurrent-refresh").stored_as("concurrently").listed(),
@@ -179,6 +183,8 @@ constructs! {
     /// As a column.
     Constant => anywhere("constant").drawn(45).listed(),
     ComputedColumn => anywhere("computed-column"),
+    /// On the one table of a query.
+    TableAlias => anywhere("table-alias"),
     PartitionSelection => anywhere("partition-selection").listed(),
     BinlogRead => anywhere("binlog").listed(),
     Increments => anywhere("increments").within(BinlogRead).listed(),

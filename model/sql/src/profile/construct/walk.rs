@@ -6,8 +6,8 @@ use super::Constructs;
 use super::table::Construct;
 use crate::ast::{
     Access, AggregateFunction, BinaryOp, Body, ColumnDef, Expr, ExprKind, From, Function, Insert, InsertSource,
-    JoinKind, Maintenance, OnConflict, PartitionScheme, Query, Relation, Select, SetOp, Statement, TableChange,
-    TableDef, TimeUnit, ViewDef,
+    JoinKind, KeyModel, Maintenance, OnConflict, PartitionScheme, Query, Relation, Select, SetOp, Statement,
+    TableChange, TableDef, TimeUnit, ViewDef,
 };
 use crate::dialect::Dialect;
 use crate::print::FunctionName;
@@ -65,7 +65,7 @@ impl Found {
             Statement::Refresh(refresh) => {
                 self.add_if(refresh.method == Some(Maintenance::Complete), C::CompleteRefresh);
                 self.add_if(refresh.concurrently, C::ConcurrentRefresh);
-                self.add_if(refresh.partition.is_some(), C::PartitionRefresh);
+                self.add_if(refresh.partition.is_some() || refresh.filter.is_some(), C::PartitionRefresh);
                 self.add_if(!refresh.window.is_whole(), C::WindowRefresh);
             }
             Statement::CreateLog(log) => self.add(if log.or_replace { C::ReplaceLog } else { C::Log }),
@@ -97,6 +97,8 @@ impl Found {
         self.add_if(!table.foreign_keys.is_empty(), C::ForeignKey);
         self.add_if(table.keys().next().is_none(), C::Keyless);
         self.add_if(table.olap.is_some(), C::KeyModel);
+        self.add_if(matches!(table.key_model(), Some(KeyModel::Aggregate(_))), C::AggregateKey);
+        self.add_if(!table.partitioned_by.is_empty(), C::ValuePartitions);
         self.add_if(table.row_binlog().is_some(), C::RowBinlog);
         match table.partitioning.as_ref().map(|it| &it.scheme) {
             Some(PartitionScheme::Hash { .. }) => self.add(C::HashPartitions),
@@ -147,12 +149,13 @@ impl Found {
     fn view(&mut self, view: &ViewDef) {
         self.add_if(view.real_time, C::RealTime);
         self.add_if(view.schedule.is_some(), C::Schedule);
-        self.add_if(view.partitioning.is_some(), C::PartitionedView);
+        self.add_if(view.partitioning.is_some() || !view.partitioned_by.is_empty(), C::PartitionedView);
         self.add(match view.maintenance {
             Some(Maintenance::Eventual) => C::Eventual,
             Some(Maintenance::InsertOnly) => C::InsertOnly,
             Some(Maintenance::Projection) => C::Projection,
             Some(Maintenance::Windowed) => C::Windowed,
+            Some(Maintenance::OnRead) => C::OnRead,
             _ => return,
         });
     }
@@ -205,6 +208,7 @@ impl Found {
         let tables: Vec<_> = sources.iter().filter_map(|source| source.table()).collect();
         self.add_if(BTreeSet::from_iter(tables.iter().map(|it| &it.name)).len() < tables.len(), C::SelfJoin);
         self.add_if(sources.len() > 2, C::ThreeWayJoin);
+        self.add_if(matches!(sources[..], [only] if only.table().is_some() && only.alias.is_some()), C::TableAlias);
         self.add_if(tables.iter().any(|it| !it.partitions.is_empty()), C::PartitionSelection);
         self.add_if(sources.iter().any(|it| matches!(it.relation, Relation::Derived(_))), C::DerivedTable);
         for access in tables.iter().flat_map(|table| &table.access) {

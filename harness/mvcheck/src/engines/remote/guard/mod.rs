@@ -99,23 +99,39 @@ pub fn text_to_check(sql: &Sql, sent: &str, dialect: Dialect) -> String {
 /// Checks that the text touches nothing but the current database.
 /// `outside` names the server's other databases, or for PostgreSQL its catalogs.
 pub fn check(text: &str, dialect: Dialect, outside: &[Name]) -> Result<(), Trespass> {
-    let is_mysql = dialect.family() == Family::MySql;
+    check_each(text, dialect, outside, if dialect.family() == Family::MySql { mysql::check } else { postgres::check })
+}
+
+/// The same where any statement can name another schema, as on MySQL's protocol, whatever the dialect.
+pub fn check_among_schemas(text: &str, dialect: Dialect, outside: &[Name]) -> Result<(), Trespass> {
+    check_each(text, dialect, outside, |tokens, words, outside| match words {
+        // These would lead out of the scratch schema.
+        ["set", ..] if words.iter().any(|word| ["schema", "search_path", "path"].contains(word)) => {
+            Err(Trespass::global(words))
+        }
+        _ if dialect.family() == Family::Postgres => {
+            postgres::check(tokens, words, &[]).and(mysql::check_qualifiers(tokens, words, outside))
+        }
+        _ => mysql::check(tokens, words, outside),
+    })
+}
+
+fn check_each(
+    text: &str,
+    dialect: Dialect,
+    outside: &[Name],
+    check: impl Fn(&[Token], &[&str], &[Name]) -> Result<(), Trespass>,
+) -> Result<(), Trespass> {
     // MySQL runs what is inside such a comment.
-    if is_mysql && text.contains("/*!") {
+    if dialect.family() == Family::MySql && text.contains("/*!") {
         return Err(Trespass::Unreadable);
     }
     let mut tokens = tokens::tokenize(text, dialect).ok_or(Trespass::Unreadable)?;
     tokens.retain(|token| !tokens::is_space(token));
-    for statement in tokens.split(|token| *token == Token::SemiColon) {
+    tokens.split(|token| *token == Token::SemiColon).try_for_each(|statement| {
         let words = tokens::words(statement);
-        let words: Vec<&str> = words.iter().map(String::as_str).collect();
-        if is_mysql {
-            mysql::check(statement, &words, outside)?;
-        } else {
-            postgres::check(statement, &words, outside)?;
-        }
-    }
-    Ok(())
+        check(statement, &Vec::from_iter(words.iter().map(String::as_str)), outside)
+    })
 }
 
 /// Whether a statement of this kind stays in the current database, in every dialect, unless it names something outside.

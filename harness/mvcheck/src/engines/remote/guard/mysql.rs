@@ -27,7 +27,10 @@ pub fn check(tokens: &[Token], words: &[&str], others: &[Name]) -> Result<(), Tr
         return Err(Trespass::global(words));
     }
     external::check(tokens, words)?;
+    check_qualifiers(tokens, words, others)
+}
 
+pub fn check_qualifiers(tokens: &[Token], words: &[&str], others: &[Name]) -> Result<(), Trespass> {
     let verb = words.first().copied().unwrap_or_default();
     let only_reads = READS.contains(&verb) && !words.iter().any(|word| ["update", "delete", "analyze"].contains(word));
     let mut databases = external::databases(tokens, words);
