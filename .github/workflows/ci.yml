@@ -17,9 +17,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     # .ci/run expects Debian and root. The tests kill servers, and an init process reaps what they leave.
+    # Presto needs a network namespace, which Docker's default filters forbid.
     container:
       image: rust:1.95-bookworm
-      options: --init
+      options: --init --security-opt seccomp=unconfined --security-opt apparmor=unconfined
     steps:
       - uses: actions/checkout@v4
         with:
@@ -32,4 +33,7 @@ jobs:
           apt-get install -y -qq --no-install-recommends python3-pip python3-venv
           rustup component add clippy rustfmt
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
       - run: .ci/run

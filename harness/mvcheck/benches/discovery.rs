@@ -17,7 +17,8 @@ fn main() {
     let first_seed: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
     let is_named = |engine: &&str| std::env::args().any(|word| word == *engine);
     let takes_all = !installable().iter().any(is_named);
-    for engine in installable().into_iter().filter(|engine| takes_all || is_named(engine)) {
+    let has_findings = |engine| Path::new(FINDINGS).join(engine).is_dir();
+    for engine in installable().into_iter().filter(|engine| has_findings(*engine) && (takes_all || is_named(engine))) {
         println!("{engine}");
         search(engine, first_seed);
     }

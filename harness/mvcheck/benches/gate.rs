@@ -38,15 +38,23 @@ struct Gate {
 impl Gate {
     fn by_baseline(&self, fault: &Path) -> String {
         let (report, seconds) = self.search(fault, &["--baseline", self.engine]);
-        let repros = report.findings().into_iter().map(|(_, finding)| &finding.script);
-        let failing = repros.filter(|repro| !self.passes_without_fault(repro)).count();
-        format!("beside its baseline {} in {seconds} s, and {failing} repros fail without it", report.verdict())
+        let repros = Vec::from_iter(report.findings().into_iter().map(|(_, finding)| &finding.script));
+        let failing = repros.iter().filter(|repro| !self.passes_without_fault(repro)).count();
+        let hidden = repros.iter().filter(|repro| self.is_taken_for_known(fault, repro)).count();
+        let (verdict, all) = (report.verdict(), repros.len());
+        format!(
+            "beside its baseline {verdict} in {seconds} s; of {all} repros, {failing} fail without it and {hidden} pass for known"
+        )
+    }
+
+    fn known_file(&self) -> String {
+        format!("{ROOT}/../../reports/findings/{}/known.txt", self.engine)
     }
 
     /// A sound engine has defects that are not published, so only a finding that needs the fault counts.
     fn by_known_file(&self, fault: &Path) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::copy(format!("{ROOT}/../../reports/findings/{}/known.txt", self.engine), &file).unwrap();
+        std::fs::copy(self.known_file(), &file).unwrap();
         let known = file.path().to_str().unwrap();
         let start = Instant::now();
         let mut gate = Self { package: self.package.clone(), ..*self };
@@ -60,13 +68,18 @@ impl Gate {
             std::fs::write(known, mvcheck_reports::update(known, Some(&text), &report).unwrap().text).unwrap();
             gate.first_seed += report.totals().seeds;
         }
-        "with the known file, HIDDEN for a minute".into()
+        "with the known file, not found in a minute".into()
     }
 
     fn search(&self, fault: &Path, options: &[&str]) -> (Report, u64) {
         let start = Instant::now();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
-        command.args(["sim", "--fail-fast", "--duration", "60s", "--seeds", &format!("{}..", self.first_seed)]);
+        let mut command = self.with_fault("sim", fault);
+        command.args(["--fail-fast", "--duration", "60s", "--seeds", &format!("{}..", self.first_seed)]);
+        (report_of(command.args(options)), start.elapsed().as_secs())
+    }
+
+    fn with_fault(&self, subcommand: &str, fault: &Path) -> Command {
+        let mut command = mvcheck(subcommand);
         match self.engine {
             "turso" => command.arg("--engine").arg(format!("exec:python3 {}", fault.display())),
             engine => command.args(["--engine", engine, "--profile"]).arg(fault),
@@ -74,16 +87,28 @@ impl Gate {
         let modules =
             [self.package.clone(), Path::new(ROOT).join("adapters"), Path::new(ROOT).join("tests/cases/gate")];
         command.env("PYTHONPATH", std::env::join_paths(modules).unwrap()).env("PYTHONDONTWRITEBYTECODE", "1");
-        (report_of(command.args(options)), start.elapsed().as_secs())
+        command
     }
 
     fn passes_without_fault(&self, repro: &str) -> bool {
-        let file = tempfile::Builder::new().suffix(".slt").tempfile().unwrap();
-        std::fs::write(&file, repro).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
-        let report = report_of(command.args(["replay", "--engine", self.engine]).arg(file.path()));
-        report.verdict() != Verdict::Fail
+        passes(mvcheck("replay").args(["--engine", self.engine]), repro)
     }
+
+    fn is_taken_for_known(&self, fault: &Path, repro: &str) -> bool {
+        passes(self.with_fault("replay", fault).args(["--known", &self.known_file()]), repro)
+    }
+}
+
+fn mvcheck(subcommand: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mvcheck"));
+    command.arg(subcommand);
+    command
+}
+
+fn passes(replay: &mut Command, repro: &str) -> bool {
+    let file = tempfile::Builder::new().suffix(".slt").tempfile().unwrap();
+    std::fs::write(&file, repro).unwrap();
+    report_of(replay.arg(file.path())).verdict() != Verdict::Fail
 }
 
 fn report_of(command: &mut Command) -> Report {

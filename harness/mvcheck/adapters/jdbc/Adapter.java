@@ -16,6 +16,7 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /** mvcheck's side of any JDBC driver. It only carries statements and values: the profile has the rest. */
 final class Adapter {
@@ -110,7 +111,7 @@ final class Adapter {
         while (cause.getCause() != null) {
             cause = cause.getCause();
         }
-        String message = database.withoutScratchName(cause.getMessage() == null ? cause.toString() : cause.getMessage());
+        String message = database.withoutScratchName(Objects.toString(cause.getMessage(), cause.toString()));
         String code = cause.getClass().getSimpleName();
         String kind = "internal";
         if (error instanceof SQLException failed) {

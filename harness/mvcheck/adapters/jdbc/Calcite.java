@@ -50,7 +50,8 @@ public final class Calcite implements Database {
     public static final class WithSessionSettings extends ServerDdlExecutor {
         /** Calcite finds this by its parameters. */
         public void execute(SqlSetOption option, CalcitePrepare.Context context) {
-            connection.getProperties().setProperty(option.name().toString(), ((SqlLiteral) option.getValue()).toValue());
+            String value = ((SqlLiteral) option.getValue()).toValue();
+            connection.getProperties().setProperty(option.name().toString(), value);
         }
     }
 

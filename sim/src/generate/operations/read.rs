@@ -50,7 +50,7 @@ impl Generator<'_> {
             return;
         }
         let mut query = Query::star(name);
-        if self.uses(Construct::Rewrite) && self.uses(Construct::Log) {
+        if self.uses(Construct::Rewrite) && (self.uses(Construct::Log) || !self.profile.rewrite.declines.is_empty()) {
             query.first_select_mut().hint = Some(Hint::NoRewrite);
         }
         self.emit(reader, Statement::Select(query));

@@ -70,7 +70,10 @@ impl Generator<'_> {
         }
         let varied = self.choices.below(branches.len());
         let is_alone = branches.len() == 1;
-        for _ in 0..self.choices.one_of([0, 1, 1, 1, 2, 2, 2, 3]) {
+        // An engine that declines much seldom follows a query through more than one change.
+        let counts =
+            if self.profile.rewrite.declines.is_empty() { [0, 1, 1, 1, 2, 2, 2, 3] } else { [0, 1, 1, 1, 1, 1, 1, 2] };
+        for _ in 0..self.choices.one_of(counts) {
             self.vary(&mut branches[varied], is_alone);
         }
         let mut query = union_of(&branches, op);
@@ -78,7 +81,7 @@ impl Generator<'_> {
             self.select_partition(&mut query);
         }
         if self.choices.percent(40) {
-            self.drop_table_alias(&mut query);
+            query = self.without_table_alias(query);
         }
         if self.choices.percent(12) {
             query = self.select_from_derived(query, &branches[0]);
@@ -87,10 +90,10 @@ impl Generator<'_> {
     }
 
     /// If the query reads just one table. A view's columns would be taken for the query's own outputs.
-    pub(crate) fn drop_table_alias(&self, query: &mut Query) {
+    pub(crate) fn without_table_alias(&self, mut query: Query) -> Query {
         let is_table = |name| self.tables.iter().any(|table| table.name == name);
         if query.all_queries().len() > 1 || !matches!(&query.table_refs()[..], [only] if is_table(only.name.clone())) {
-            return;
+            return query;
         }
         query.first_select_mut().from.iter_mut().flat_map(From::sources_mut).for_each(|source| source.alias = None);
         for root in query.exprs_mut() {
@@ -100,6 +103,7 @@ impl Generator<'_> {
                 }
             });
         }
+        query
     }
 
     /// A view of the whole table cannot simply stand for one partition. The last is one that no DDL drops.

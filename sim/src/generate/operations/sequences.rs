@@ -26,7 +26,7 @@ impl Generator<'_> {
         }
         let mut query = self.views[view].def.query.clone();
         if !self.profile.rewrite.declines.is_empty() {
-            self.drop_table_alias(&mut query);
+            query = self.without_table_alias(query);
         }
         if !self.is_declined(&query) {
             self.emit(MAIN, Statement::Select(query));

@@ -181,7 +181,7 @@ impl Generator<'_> {
         let partitioned_by = kind.partitioned_by.map(|by| self.partition_view(&mut branches, by)).unwrap_or_default();
         let mut query = union_of(&branches, set_op);
         if !self.admits(Construct::TableAlias) {
-            self.drop_table_alias(&mut query);
+            query = self.without_table_alias(query);
         }
         if class == QueryClass::Any && self.sometimes(Construct::Subquery, 25) {
             query = self.read_through_subquery(query);

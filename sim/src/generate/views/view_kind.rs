@@ -22,11 +22,13 @@ impl Generator<'_> {
         let weights: Vec<(usize, usize)> = kinds.values().map(weight).zip(0..).collect();
         let kind = if weights == [(1, 0)] { 0 } else { self.choices.weighted(&weights)? };
         self.swarm.mask(Some(&kinds[kind]), self.profile);
+        let is_for_rewrite = !self.profile.rewrite.declines.is_empty() && self.choices.percent(80);
         let view = (0..DRAWS_MAX).find_map(|_| {
             let names_used = self.names_used;
             let view = self.any_view_definition(kind);
             let creation = self.creation(&view);
-            let is_admitted = self.profile.admits(&creation.statement, &creation.variants);
+            let is_admitted = self.profile.admits(&creation.statement, &creation.variants)
+                && !(is_for_rewrite && self.is_declined(&self.without_table_alias(view.def.query.clone())));
             if !is_admitted {
                 self.names_used = names_used;
             }

@@ -133,6 +133,9 @@ circumstances! {
     Rollback: Swaps, After "a rollback", steps::with_commits_for_rollbacks;
     SecondConnection: Swaps, Given "a second connection", steps::on_one_connection;
 
+    /// A view has a table's column under another name.
+    ColumnAlias: Swaps, Given "a column that the view renames", queries::with_own_column_names;
+
     // Expressions.
     Add: Swaps, With "+", |it| queries::with_operator(it, &[B::Add], B::Subtract);
     Subtract: Swaps, With "-", |it| queries::with_operator(it, &[B::Subtract], B::Add);

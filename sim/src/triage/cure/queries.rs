@@ -1,10 +1,10 @@
 //! Cures that change queries. Each edits the views and the reads alike, so that a rewrite still finds its view.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::{
     Aggregate, AggregateFunction, BinaryOp, Body, Delete, Expr, ExprKind, From, Function, Insert, Item, LogDef, Query,
-    Relation, Select, SetOp, Statement, TableDef, TableRef, Update,
+    Refresh, Relation, Select, SetOp, Statement, TableDef, TableRef, Update,
 };
 use mvcheck_sql::{Decimal, Name, Step, Value};
 
@@ -308,4 +308,31 @@ fn table_named_by(statement: &mut Statement) -> Option<&mut Name> {
         | Statement::Delete(Delete { table, .. }) => Some(table),
         _ => None,
     }
+}
+
+pub fn with_own_column_names(patient: &mut Patient) {
+    // By view and alias.
+    let mut names = BTreeMap::new();
+    patient.each_statement(|statement| match statement {
+        Statement::CreateView(view) => {
+            let mut taken = BTreeSet::new();
+            for item in &mut view.query.first_select_mut().items {
+                if let Item::Expr { expr, alias } = item
+                    && let Some(column) = expr.as_column().filter(|it| taken.insert(it.name.clone()))
+                    && let Some(alias) = alias.take()
+                {
+                    names.insert((view.name.clone(), alias), column.name.clone());
+                }
+            }
+            for key in &mut view.partitioned_by {
+                key.column = names.get(&(view.name.clone(), key.column.clone())).unwrap_or(&key.column).clone();
+            }
+        }
+        Statement::Refresh(Refresh { view, filter: Some(filter), .. }) => filter.walk_mut(&mut |expr| {
+            if let Some(name) = expr.as_column().and_then(|it| names.get(&(view.clone(), it.name.clone()))) {
+                *expr = Expr::column(name.clone());
+            }
+        }),
+        _ => {}
+    });
 }

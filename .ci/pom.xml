@@ -1,0 +1,25 @@
+<!-- Only for `checkstyle:check`. mvcheck compiles its Java adapter when it starts it. -->
+<project>
+    <modelVersion>4.0.0</modelVersion>
+    <groupId>mvcheck</groupId>
+    <artifactId>lint</artifactId>
+    <version>0</version>
+    <build>
+        <directory>../target/java</directory>
+        <sourceDirectory>../harness/mvcheck/adapters/jdbc</sourceDirectory>
+        <plugins>
+            <plugin>
+                <artifactId>maven-checkstyle-plugin</artifactId>
+                <version>3.6.0</version>
+                <configuration><configLocation>checkstyle.xml</configLocation></configuration>
+                <dependencies>
+                    <dependency>
+                        <groupId>com.puppycrawl.tools</groupId>
+                        <artifactId>checkstyle</artifactId>
+                        <version>12.3.1</version>
+                    </dependency>
+                </dependencies>
+            </plugin>
+        </plugins>
+    </build>
+</project>
