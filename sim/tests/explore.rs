@@ -1,7 +1,7 @@
 //! The counts are pinned, so that a change which shrinks the space being explored cannot pass unseen.
 
 use mvcheck_model::gc::Variant;
-use mvcheck_model::maintenance::Mistake;
+use mvcheck_model::maintenance::Misstep;
 use mvcheck_sim::explore::{Connections, Exploration, GcCase, explore_maintenance};
 
 /// Each broken property, with its counterexample.
@@ -59,13 +59,13 @@ fn no_order_of_commits_refreshes_and_purges_loses_a_change() {
 
 #[test]
 fn each_mistake_breaks_the_property_that_guards_against_it() {
-    for (mistake, property, steps) in [
-        (Mistake::CommitUnlogged, "a view's rows and the remaining log give the table", 2),
-        (Mistake::OvertakenRefreshLands, "positions never go back", 6),
-        (Mistake::PurgeIgnoresSlowestView, "purge.keeps-needed", 6),
-        (Mistake::PurgeDeletesNothing, "purge.frees-consumed", 6),
+    for (misstep, property, steps) in [
+        (Misstep::CommitUnlogged, "a view's rows and the remaining log give the table", 2),
+        (Misstep::OvertakenRefreshLands, "positions never go back", 6),
+        (Misstep::PurgeIgnoresSlowestView, "purge.keeps-needed", 6),
+        (Misstep::PurgeDeletesNothing, "purge.frees-consumed", 6),
     ] {
-        let exploration = explore_maintenance(Connections::ConcurrentRefreshes, Some(mistake));
+        let exploration = explore_maintenance(Connections::ConcurrentRefreshes, Some(misstep));
         let counterexample = broken(&exploration).into_iter().find(|(name, _)| *name == property);
         assert_eq!(counterexample.map(|(_, counterexample)| counterexample.len()), Some(steps), "{exploration:#?}");
     }

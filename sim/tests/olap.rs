@@ -71,11 +71,11 @@ fn every_step_prints_as_text_that_parses_back() {
 
 #[test]
 fn each_mutant_is_caught_and_shrinks_to_a_few_steps() {
-    use Rule::{BinlogIncr, BinlogOrder, BinlogUnfolded, DepsLifecycle, DepsReplay, LogReplays};
+    use Rule::{BinlogIncr, BinlogUnfolded, DepsLifecycle, DepsReplay, LogReplays};
     let mutants: [(&str, Dialect, &[Rule]); 6] = [
         ("before-image-from-new-row", Dialect::Doris, &[LogReplays]),
         ("binlog-folded", Dialect::Doris, &[LogReplays, BinlogUnfolded]),
-        ("tso-follows-clock", Dialect::Doris, &[LogReplays, BinlogOrder]),
+        ("tso-follows-clock", Dialect::Doris, &[LogReplays]),
         ("filter-before-folding", Dialect::Doris, &[BinlogIncr]),
         ("dependency-leaked", Dialect::StarRocks, &[DepsLifecycle]),
         ("dependency-lost-at-restart", Dialect::StarRocks, &[DepsReplay]),

@@ -38,7 +38,7 @@ PRESTO_CONFIG = """discovery-server.enabled=true query.max-total-memory-per-node
     query.hash-partition-count=1"""
 HIVE = """connector.name=hive-hadoop2 hive.metastore=file hive.allow-drop-table=true hive.allow-rename-table=true
     hive.allow-add-column=true hive.allow-drop-column=true hive.allow-rename-column=true
-    hive.collect-column-statistics-on-write=false hive.table-statistics-enabled=false"""
+    hive.collect-column-statistics-on-write=false hive.table-statistics-enabled=false hive.compression-codec=NONE"""
 ICEBERG = "connector.name=iceberg iceberg.catalog.type=TESTING_FILE_METASTORE iceberg.extended-statistics.enabled=false"
 
 # The protocol's tag for each type that JSON lacks.
@@ -72,6 +72,8 @@ class Server:
         self.configure(package)
         main = "com.facebook.presto.server.PrestoServer" if IS_PRESTO else "io.trino.server.TrinoServer"
         java = [str(PREFIX / "bin" / "java"), *JAVA_OPTIONS.split(), f"-Djava.io.tmpdir={HOME}"]
+        # It makes classes for each query, and verifying them is much of a small one's time.
+        java += ["-Xverify:none"] if IS_PRESTO else []
         with open(HOME / "server.log", "wb") as log:
             command = [*java, "-cp", f"{package}/lib/*", main]
             self.process = subprocess.Popen(command, cwd=HOME, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -70,3 +70,29 @@ fn script(cases: &[&Case], profile: &FullProfile) -> Result<Option<Script>, Pars
     }
     Ok(Some(Script { name: name.into(), dialect, entries, ..Script::default() }))
 }
+
+#[cfg(all(test, feature = "sqlite"))]
+mod tests {
+    use super::*;
+    use crate::engines::{EngineOptions, EngineSpec};
+
+    /// The cases that the embedded engine rewrites, and how many findings there are.
+    fn measured(pin: &str) -> (Vec<u32>, usize) {
+        let text = format!("format = 1\nextends = 'embedded-hetu'\n[rewrite]\n{pin}");
+        let options =
+            EngineOptions { profile: Some(FullProfile::parse("pinned", &text).unwrap()), ..Default::default() };
+        let mut workers = Workers::open(&|| "sqlite".parse::<EngineSpec>().unwrap().open(&options), 1).unwrap();
+        let statistics = measure(&mut workers).unwrap();
+        let rewritten = statistics.rewrite_cases.iter().filter(|(_, is)| **is).map(|(number, _)| *number).collect();
+        (rewritten, statistics.into_run(workers.profile().summary()).findings.len())
+    }
+
+    #[test]
+    fn a_pin_fails_for_a_case_that_is_lost_and_for_one_that_is_gained() {
+        let (rewritten, findings) = measured("");
+        assert_eq!(findings, 0);
+        assert_eq!(measured(&format!("cases = {rewritten:?}")).1, 0);
+        assert_ne!(measured(&format!("cases = {:?}", &rewritten[1..])).1, 0);
+        assert_ne!(measured(&format!("cases = {:?}", Vec::from_iter(1..=47))).1, 0);
+    }
+}

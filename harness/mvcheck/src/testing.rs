@@ -86,10 +86,10 @@ fn run_cases<E: Engine + Send + 'static>(engine: fn() -> Result<E, EngineError>,
 }
 
 fn cases(profile: &FullProfile, open: impl Opener) -> Result<Vec<TestCase>, Failed> {
-    if let Some(path) = env::var_os(KNOWN_VARIABLE) {
-        if let Some(warning) = known::warning(&known::read(Path::new(&path))?, Path::new(&path)) {
-            eprintln!("mvcheck: {warning}");
-        }
+    if let Some(path) = env::var_os(KNOWN_VARIABLE)
+        && let Some(warning) = known::warning(&known::read(Path::new(&path))?, Path::new(&path))
+    {
+        eprintln!("mvcheck: {warning}");
     }
     let mut cases = Vec::new();
     for suite in mvcheck_slt::suites() {

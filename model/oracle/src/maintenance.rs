@@ -40,7 +40,7 @@ pub enum Move {
 /// A wrong way to make a move. Each shows that some property can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Mistake {
+pub enum Misstep {
     /// A commit leaves its last change out of the log.
     CommitUnlogged,
     /// A refresh installs its first snapshot even if another has overtaken it.
@@ -55,12 +55,12 @@ pub enum Mistake {
 #[derive(Clone)]
 pub struct MaintenanceState {
     model: Model,
-    mistake: Option<Mistake>,
+    misstep: Option<Misstep>,
 }
 
 impl MaintenanceState {
     /// `t (id, a)` holds the row (1, 0), and the views `v` and `w` are up to date with it.
-    pub fn new(mistake: Option<Mistake>) -> Self {
+    pub fn new(misstep: Option<Misstep>) -> Self {
         let profile = ModelEngine::default().resolved_profile().clone();
         let mut model = Model::new(&profile);
         model.simulated = true;
@@ -68,7 +68,7 @@ impl MaintenanceState {
             let sql = parse(text, profile.dialect).expect("the set-up is valid SQL");
             model.execute(Connection::default(), &sql).expect("the set-up breaks no rule");
         }
-        Self { model, mistake }
+        Self { model, misstep }
     }
 
     /// The state after the connection has made the move.
@@ -101,16 +101,16 @@ impl MaintenanceState {
         Ok(())
     }
 
-    /// Alters the move just made, if it is the one that the mistake is in.
+    /// Alters the move just made, if it is the one that the misstep is in.
     fn apply_mistake(&mut self, before: &Self, connection: Connection, made: &Move) {
-        let Some(mistake) = self.mistake else { return };
+        let Some(misstep) = self.misstep else { return };
         let furthest = self.views().map(View::oldest).max().unwrap_or(0);
         let Some(log) = self.model.oceanbase.logs.get_mut(&TABLE.into()).map(Arc::make_mut) else { return };
-        match (mistake, made) {
-            (Mistake::CommitUnlogged, Move::Commit) => _ = log.changes.pop_back(),
-            (Mistake::PurgeIgnoresSlowestView, Move::FinishPurge) => log.purged_at_least = furthest,
-            (Mistake::PurgeDeletesNothing, Move::FinishPurge) => log.purged_at_least = before.log().purged_at_least,
-            (Mistake::OvertakenRefreshLands, Move::FinishRefresh(name)) => {
+        match (misstep, made) {
+            (Misstep::CommitUnlogged, Move::Commit) => _ = log.changes.pop_back(),
+            (Misstep::PurgeIgnoresSlowestView, Move::FinishPurge) => log.purged_at_least = furthest,
+            (Misstep::PurgeDeletesNothing, Move::FinishPurge) => log.purged_at_least = before.log().purged_at_least,
+            (Misstep::OvertakenRefreshLands, Move::FinishRefresh(name)) => {
                 let running = before.model.clone().end_refresh(Owner::Connection(connection), name);
                 if let Some((view, running)) = self.model.view_mut(name).zip(running) {
                     view.versions = running.versions.into_iter().take(1).collect();

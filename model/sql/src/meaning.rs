@@ -75,6 +75,11 @@ pub struct Meaning {
     /// Whether GREATEST and LEAST of dates are timestamps.
     #[serde(default)]
     pub greatest_widens_dates: bool,
+    #[serde(default)]
+    pub repeat_gives_array: bool,
+    /// Whether ROUND of a decimal has its argument's scale, which shows when it is cast to text.
+    #[serde(default)]
+    pub round_keeps_scale: bool,
     /// Whether the length of a column of text counts bytes. Such engines may cut what is too long.
     #[serde(default)]
     pub lengths_are_bytes: bool,

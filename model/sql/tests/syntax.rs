@@ -58,6 +58,9 @@ fn other_dialects_round_trip() {
     assert_canonical(
         Dialect::Hetu,
         "CREATE TABLE t (a TIME, b INTERVAL YEAR TO MONTH, c INTERVAL DAY TO SECOND, d UUID, e REAL, f VARBINARY)
+        CREATE TABLE t (a INT, p INT) WITH (partitioned_by = ARRAY['p'])
+        CREATE MATERIALIZED VIEW v WITH (partitioned_by = ARRAY['a', 'p']) REFRESH ON READ AS SELECT a, p FROM t
+        REFRESH MATERIALIZED VIEW v WHERE a = 1 AND p >= 2
         VERIFY MATERIALIZED VIEW MVNAME (v) ORIGINALSQL SELECT CAST(a AS VARCHAR) FROM t",
     );
 }

@@ -1,6 +1,6 @@
 //! Commits, refreshes and purges of one log, in every order, with a crash at any moment.
 
-use mvcheck_model::maintenance::{MaintenanceState, Mistake, Move};
+use mvcheck_model::maintenance::{MaintenanceState, Misstep, Move};
 use mvcheck_sql::{Connection, Dialect, parse};
 use stateright::{Model, Property};
 
@@ -15,14 +15,14 @@ pub enum Connections {
     ConcurrentRefreshes,
 }
 
-pub fn explore_maintenance(workload: Connections, mistake: Option<Mistake>) -> Exploration {
+pub fn explore_maintenance(workload: Connections, misstep: Option<Misstep>) -> Exploration {
     let update = "UPDATE t SET a = 1 WHERE id = 1";
     let insert = "INSERT INTO t VALUES (2, 0)";
     let scripts = match workload {
         Connections::TwoWriters => vec![write(update), write(insert), refresh("v"), refresh("w"), purge()],
         Connections::ConcurrentRefreshes => vec![write(update), refresh("v"), refresh("v"), purge()],
     };
-    search(MaintenanceCase { workload, mistake, scripts })
+    search(MaintenanceCase { workload, misstep, scripts })
 }
 
 /// What one connection does.
@@ -44,7 +44,7 @@ fn purge() -> Moves {
 #[derive(Clone)]
 struct MaintenanceCase {
     workload: Connections,
-    mistake: Option<Mistake>,
+    misstep: Option<Misstep>,
     /// By connection.
     scripts: Vec<Moves>,
 }
@@ -89,7 +89,7 @@ impl Model for MaintenanceCase {
 
     fn init_states(&self) -> Vec<MaintenanceWorld> {
         vec![MaintenanceWorld {
-            database: MaintenanceState::new(self.mistake),
+            database: MaintenanceState::new(self.misstep),
             progress: vec![0; self.scripts.len()],
             has_crashed: false,
             has_gone_back: false,
@@ -144,8 +144,8 @@ impl Model for MaintenanceCase {
 
 impl Explorable for MaintenanceCase {
     fn subject(&self) -> String {
-        let mistake = self.mistake.map(|it| format!(", with the mistake {it}")).unwrap_or_default();
-        format!("Commit, refresh and purge: {}{mistake}", self.workload)
+        let misstep = self.misstep.map(|it| format!(", with the misstep {it}")).unwrap_or_default();
+        format!("Commit, refresh and purge: {}{misstep}", self.workload)
     }
 
     fn bounds(&self) -> String {

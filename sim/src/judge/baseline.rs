@@ -1,8 +1,8 @@
 //! Takes each step on a baseline too, under a judge of its own, and says what the build does better or worse.
 
-use mvcheck_model::{Judge, Kind, Objection, Violation};
+use mvcheck_model::{Difference, Judge, Kind, Objection, Violation};
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::{Outcome, Step};
+use mvcheck_sql::{Outcome, Step, Value};
 
 use super::failure::Standing;
 use super::signature::{Symptom, label};
@@ -55,7 +55,9 @@ impl OnBaseline {
         match self {
             Self::Absent | Self::Took { violation: None, is_judged: true, .. } => Standing::New,
             Self::Took { violation: None, outcome, .. } if outcome == own_outcome => Standing::Old,
-            Self::Took { violation: Some(theirs), .. } if is_wrong_alike(own, theirs) => Standing::Old,
+            Self::Took { violation: Some(theirs), .. } if is_wrong_alike(own, theirs) || is_less_wrong(own, theirs) => {
+                Standing::Old
+            }
             Self::Took { .. } | Self::Unknown => Standing::Differs,
         }
     }
@@ -83,4 +85,16 @@ impl OnBaseline {
 /// The rule may differ, since it depends on what each judge has seen before.
 pub(super) fn is_wrong_alike(own: &Violation, theirs: &Violation) -> bool {
     Symptom::of(own) == Symptom::of(theirs) && own.difference == theirs.difference
+}
+
+/// The build has mended one of two defects that show in one result.
+fn is_less_wrong(own: &Violation, theirs: &Violation) -> bool {
+    let is_within = |some: &[Vec<Value>], all: &[Vec<Value>]| {
+        let count = |rows: &[Vec<Value>], row| rows.iter().filter(|it| *it == row).count();
+        some.iter().all(|row| count(some, row) <= count(all, row))
+    };
+    own.rule == theirs.rule
+        && own.difference != Difference::default()
+        && is_within(&own.difference.missing, &theirs.difference.missing)
+        && is_within(&own.difference.extra, &theirs.difference.extra)
 }

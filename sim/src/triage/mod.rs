@@ -80,10 +80,11 @@ impl Triage<'_> {
             Conclusion::Shrunk(_, Some(own)) if self.seen.iter().any(|seen| seen.explains(own)) => own,
             _ => return Ok(false),
         };
-        if applies(cure, found) {
+        if !cure.is_narrow() || applies(cure, found) {
             return Ok(false);
         }
-        for other in defect.narrow_cures() {
+        // Its narrowest cure may be only the shortest way to the same symptom.
+        for other in defect.narrow_cures().filter(|_| Symptom::of(&found.violation) == defect.symptom) {
             if matches!(try_cure(self.engine, found, other, 1)?, Response::Passes) {
                 return Ok(false);
             }

@@ -42,7 +42,7 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
         (_, Some(error)) if violation.kind == Kind::Error => {
             format!("{step} fails{when}: {}", first_line(&error.to_string()))
         }
-        (Symptom::Message(_), _) => capitalized(&first_line(&violation.summary)),
+        (Symptom::Message(_), _) => capitalized(&first_line(&violation.summary).replacen("the statement", &step, 1)),
         _ => {
             let name = failure.names().first().filter(|_| cures.is_none()).map(ToString::to_string);
             format!("{} {complaint}{when}", subject(failure, name, &view, &needs))
@@ -109,6 +109,13 @@ fn step(failure: &Failure, view: &str, needs: &Needs) -> String {
     let action = match step.statement() {
         Some(Statement::Refresh(_)) => return format!("The refresh of {view}"),
         Some(Statement::CreateView(_)) => return format!("The creation of {view}"),
+        Some(Statement::Select(_)) if failure.violation.rule.section() == Section::Rewrite => {
+            return format!(
+                "{}, which {} could answer,",
+                capitalized(&needs.described("query")),
+                Needs::default().view(failure)
+            );
+        }
         Some(Statement::Select(query)) if has_view(failure) && is_plain_read(query) => {
             return format!("A read of {view}");
         }

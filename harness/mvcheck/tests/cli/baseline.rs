@@ -65,6 +65,19 @@ const TABLE: &str = "statement ok\nCREATE TABLE t (a INT)\n\nstatement ok\nINSER
 const VIEW: &str = "CREATE MATERIALIZED VIEW v AS SELECT a FROM t; REFRESH MATERIALIZED VIEW v; SELECT * FROM v";
 
 #[test]
+fn fewer_wrong_rows_are_no_regression_and_more_are() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.sql", &format!("CREATE TABLE t (a INT); INSERT INTO t VALUES (1); {VIEW}"));
+    let once = forgetting(&sandbox, &["SELECT"]);
+    let doubling = "    if len(statements) == 2 and 'DELETE' in statements[0]:
+        statements = statements[1:] * 2
+    if len(statements) == 1:";
+    let twice = altered(&sandbox, "twice", "    if len(statements) == 1:", doubling);
+    sandbox.run(&format!("replay a.sql --engine {once} --baseline {twice}"), PASS).says("  old  ");
+    sandbox.run(&format!("replay a.sql --engine {twice} --baseline {once}"), FAIL);
+}
+
+#[test]
 fn what_a_script_has_wrong_is_old_wherever_it_stands() {
     let sandbox = Sandbox::new();
     let sound = forgetting(&sandbox, &[]);

@@ -112,6 +112,18 @@ fn clickhouse_has_its_defects() {
 }
 
 #[test]
+#[ignore = "needs Presto"]
+fn presto_has_its_defects() {
+    assert_each_known_finding_still_fails("presto");
+}
+
+#[test]
+#[ignore = "needs Calcite"]
+fn calcite_has_its_defects() {
+    assert_each_known_finding_still_fails("calcite");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_has_its_defects() {
     let cluster = Cluster::start();

@@ -162,19 +162,13 @@ fn no_published_defect_is_covered_by_the_entries_of_the_others() {
     assert!(covered.is_empty(), "{covered:#?}");
 }
 
-/// Runs a search on Turso with a planted fault, and gives the titles of the findings that are not known.
-fn new_on_faulty_turso(fault: &str) -> Vec<String> {
+/// Replays a script on Turso with a planted fault, and gives the titles of the findings that are not known.
+fn new_on_faulty_turso(fault: &str, script: &str) -> Vec<String> {
     let sandbox = Sandbox::new();
     let installed = sandbox.run("install turso", PASS).0;
     let package = installed.trim().strip_prefix("turso is installed in ").unwrap();
     let root = env!("CARGO_MANIFEST_DIR");
-    sandbox.write(
-        "s.sql",
-        "CREATE TABLE t (a INTEGER, b INTEGER); CREATE TABLE u (id INTEGER PRIMARY KEY);
-        INSERT INTO t VALUES (1, 2); INSERT INTO u VALUES (3);
-        CREATE MATERIALIZED VIEW sums AS SELECT a + b AS total FROM t;
-        CREATE MATERIALIZED VIEW every AS SELECT a FROM t UNION ALL SELECT id FROM u;",
-    );
+    sandbox.write("s.sql", script);
     let engine = format!("'exec:python3 -B {root}/tests/cases/gate/turso/{fault}.py'");
     let mut command =
         sandbox.command(&format!("replay s.sql --engine {engine} --known '{}' --out out", shipped("turso")));
@@ -186,8 +180,21 @@ fn new_on_faulty_turso(fault: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs Turso"]
 fn tursos_file_hides_neither_a_lost_branch_nor_a_wrong_sum() {
-    assert_eq!(new_on_faulty_turso("first-branch-only"), ["every ignores its second branch"]);
-    assert_eq!(new_on_faulty_turso("minus-for-plus"), ["sums has a wrong value"]);
+    let script = "CREATE TABLE t (a INTEGER, b INTEGER); CREATE TABLE u (id INTEGER PRIMARY KEY);
+        INSERT INTO t VALUES (1, 2); INSERT INTO u VALUES (3);
+        CREATE MATERIALIZED VIEW sums AS SELECT a + b AS total FROM t;
+        CREATE MATERIALIZED VIEW every AS SELECT a FROM t UNION ALL SELECT id FROM u;";
+    assert_eq!(new_on_faulty_turso("first-branch-only", script), ["every ignores its second branch"]);
+    assert_eq!(new_on_faulty_turso("minus-for-plus", script), ["sums has a wrong value"]);
+}
+
+/// Without its INSERT the script still fails, by Turso's own defect of empty tables.
+#[test]
+#[ignore = "needs Turso"]
+fn a_failure_is_not_shrunk_into_a_known_defect() {
+    let script = "CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (3), (1);
+        CREATE MATERIALIZED VIEW least AS SELECT MIN(a) AS a FROM t;";
+    assert_eq!(new_on_faulty_turso("max-for-min", script).len(), 1);
 }
 
 #[test]

@@ -39,6 +39,27 @@ fn a_mistake_is_named() {
 }
 
 #[test]
+fn the_page_of_rewrite_cases_has_what_the_profiles_pin() {
+    let word = |is_rewritten| if is_rewritten { "yes" } else { "" };
+    let row = |case: &mvcheck_rewrite::decisions::Case| {
+        let [presto, calcite] = ["presto", "calcite"].map(|name| {
+            let pinned = &mvcheck_sql::profile::built_in::get(name).unwrap().rewrite.cases;
+            word(pinned.as_ref().unwrap().contains(&case.number))
+        });
+        format!(
+            "| {} | {} | {presto} | {calcite} | `{}` | `{}` |\n",
+            case.number,
+            word(case.rewritten),
+            case.view,
+            case.query
+        )
+    };
+    let rows: String = mvcheck_rewrite::decisions::CASES.iter().map(row).collect();
+    let page = include_str!("../../../../docs/rewrite-cases.md");
+    assert!(page.ends_with(&rows), "docs/rewrite-cases.md should end with these rows:\n{rows}");
+}
+
+#[test]
 fn the_page_of_rules_is_what_the_command_prints() {
     let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/rules.md");
     assert!(

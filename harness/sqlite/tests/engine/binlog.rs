@@ -94,7 +94,7 @@ proptest! {
             "{BINLOG}
              CREATE MATERIALIZED VIEW v REFRESH INCREMENTAL AS {query}
              {}
-             CREATE MATERIALIZED VIEW was AS SELECT * FROM t
+             CREATE MATERIALIZED VIEW was REFRESH COMPLETE AS SELECT * FROM t
              CALL mvcheck.jump('1s')
              {}
              REFRESH MATERIALIZED VIEW v AUTO => by fast",

@@ -9,7 +9,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
 use super::tables::table::{Table, partition_of};
-use super::views::partition::has_keys;
+use super::views::view::has_keys;
 use super::{AllowedErrors, Model, Success, edit_where};
 use crate::eval::{Cell, CellRow, store};
 use crate::halt::{Modelled, must_fail, unmodelled};

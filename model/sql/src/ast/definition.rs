@@ -186,6 +186,7 @@ impl ViewDef {
     pub fn as_rollup(&self) -> Option<(Name, Vec<Name>)> {
         let outputs = self.query.as_select()?.outputs().map(|output| Some(output.as_column()?.name.clone()));
         let (table, columns) = (self.query.tables().pop()?, outputs.collect::<Option<Vec<_>>>()?);
-        (*self == Self::rollup(self.name.clone(), table.clone(), columns.clone())).then_some((table, columns))
+        let rollup = Self::rollup(self.name.clone(), table.clone(), columns.clone());
+        (self.maintenance == rollup.maintenance && self.query == rollup.query).then_some((table, columns))
     }
 }

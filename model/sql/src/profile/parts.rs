@@ -137,7 +137,7 @@ pub struct Rewrite {
     /// A query's plan, in which the first group of `used` finds each view.
     pub explain: Option<Template>,
     pub used: Option<ErrorPattern>,
-    /// No query that has one of these is rewritten, so few such are asked.
+    /// A query that has one of these is seldom rewritten, so few such are asked.
     pub declines: Vec<Combination>,
     /// Which of HetuEngine's documented cases the engine rewrites. `check` fails if it rewrites others.
     pub cases: Option<Vec<u8>>,

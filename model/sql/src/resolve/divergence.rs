@@ -2,7 +2,6 @@
 
 use super::{limit, lowering, typing};
 use crate::ast::{AggregateFunction, BinaryOp, Body, Expr, ExprKind, Function, Query, Select, SetOp};
-use crate::dialect::Family;
 use crate::error::SqlError;
 use crate::meaning::{Meaning, Padding};
 use crate::types::{Collation, Exotic, TextKind, Type};
@@ -19,12 +18,11 @@ pub(super) fn check_expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlErr
         return limit(format!("mvcheck does not know how values of the type {} compare", meaning.dialect.show(&ty)));
     }
     let is_padded = |operand: &Expr| meaning.char_padding == Padding::Padded && operand.ty.is_char();
-    let is_presto = meaning.dialect.family() == Family::Presto;
     let is_rounded = |part: &Expr| matches!(part.kind, ExprKind::Call(Function::Round, _));
     limit(match (&expr.kind, meaning.dynamic_types) {
-        (ExprKind::Call(Function::Repeat, _), _) if is_presto => "in Presto's family REPEAT gives an array",
-        (ExprKind::Cast(inner, ty), _) if is_presto && ty.is_text() && inner.any(&is_rounded) => {
-            "in Presto's family ROUND keeps its argument's scale"
+        (ExprKind::Call(Function::Repeat, _), _) if meaning.repeat_gives_array => "REPEAT gives an array",
+        (ExprKind::Cast(inner, ty), _) if meaning.round_keeps_scale && ty.is_text() && inner.any(&is_rounded) => {
+            "ROUND keeps its argument's scale"
         }
         (ExprKind::Like(text, pattern), _) if is_padded(pattern) || (is_padded(text) && text.as_column().is_none()) => {
             PADDING

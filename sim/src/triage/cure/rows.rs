@@ -114,20 +114,24 @@ pub fn as_integers(patient: &mut Patient, is_replaced: fn(Type) -> bool) {
 
 /// Gives each of the tables a further column, and returns their names. It passes over those whose rows it cannot tell.
 fn add_column(patient: &mut Patient, name: &Name, is_wanted: impl Fn(&TableDef, &[&Statement]) -> bool) -> Vec<Name> {
-    let lists_whole_rows = |statement: &&Statement| match statement {
-        Statement::Insert(Insert { source, columns, .. }) => {
-            columns.is_empty() && matches!(source, InsertSource::Values(_))
-        }
+    let lists_rows = |statement: &&Statement| match statement {
+        Statement::Insert(Insert { source, .. }) => matches!(source, InsertSource::Values(_)),
         other => !matches!(other, Statement::AlterTable { .. }),
     };
     let is_chosen = |table: &&TableDef| {
         let all = statements(&patient.scenario).map(|(_, statement)| statement);
         let own: Vec<&Statement> = all.filter(|it| it.subject() == Some(&table.name)).collect();
-        table.column(name).is_none() && own.iter().all(lists_whole_rows) && is_wanted(table, &own)
+        table.column(name).is_none() && own.iter().all(lists_rows) && is_wanted(table, &own)
     };
     let chosen: Vec<Name> = tables(&patient.scenario).filter(is_chosen).map(|table| table.name.clone()).collect();
     let column = ColumnDef::new(name.clone(), patient.scenario.dialect.plain_integer());
     redefined(patient, |table| table.columns.extend(chosen.contains(&table.name).then(|| column.clone())));
+    patient.each_statement(|statement| match statement {
+        Statement::Insert(Insert { table, columns, .. }) if chosen.contains(table) && !columns.is_empty() => {
+            columns.push(name.clone());
+        }
+        _ => {}
+    });
     chosen
 }
 
@@ -158,10 +162,11 @@ pub fn with_lasting_twins(patient: &mut Patient) {
     patient.each_statement(|statement| {
         let Some(table) = definitions.iter().find(|it| Some(&it.name) == statement.written_table()) else { return };
         match statement {
-            Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) => {
+            Statement::Insert(Insert { source: InsertSource::Values(rows), columns, .. }) => {
                 let mut twins = rows.clone();
-                for (column, expr) in twins.iter_mut().flat_map(|row| table.columns.iter().zip(row)) {
-                    let is_key = table.keys().any(|key| key.contains(&column.name));
+                for (index, expr) in twins.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
+                    let column = columns.get(index).or(table.columns.get(index).map(|it| &it.name));
+                    let is_key = table.keys().flatten().any(|key| Some(key) == column);
                     if let Some(key) = expr.as_literal().and_then(Value::as_int).filter(|_| is_key) {
                         *expr = Expr::literal(Value::Int(key.saturating_add(KEY_OFFSET)));
                     }

@@ -131,7 +131,13 @@ impl Launch {
         run(&mut compiler, "the adapter needs JDK 17 or later, on the PATH or in JAVA_HOME")?;
         let mut command = Command::new(java("java"));
         command
-            .args(["-XX:+UseSerialGC", "-XX:-UsePerfData", "-Duser.timezone=UTC", "-classpath"])
+            .args([
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                "-XX:-UsePerfData",
+                "-Duser.timezone=UTC",
+                "-classpath",
+            ])
             .arg(classpath)
             .arg(main.0);
         Ok(Self { home: Some(home), takes_batches: false, ..command.into() })

@@ -125,6 +125,22 @@ fn a_new_view_is_filled_or_dropped() {
 }
 
 #[test]
+fn a_deferred_view_has_no_task_to_wait_for() {
+    let create = ["CREATE MATERIALIZED VIEW v BUILD DEFERRED REFRESH COMPLETE ON MANUAL AS SELECT a FROM t"];
+    run_script(Dialect::Doris, &create, vec![ok("CREATE")]).unwrap();
+}
+
+#[test]
+fn a_synchronous_view_waits_for_its_own_job() {
+    let job = |id, state| [id, "t", "", "", "t", "v", "", "", state, ""];
+    let jobs = |state| rows("SHOW ALTER TABLE ROLLUP", &[job("1", "FINISHED"), job("2", state)]);
+    let before = rows("SHOW ALTER TABLE ROLLUP", &[job("1", "FINISHED")]);
+    let script = vec![before, ok("CREATE"), jobs("WAITING_TXN"), jobs("FINISHED")];
+    run_script(Dialect::StarRocks, &["CREATE MATERIALIZED VIEW v AS SELECT a, SUM(b) FROM t GROUP BY a"], script)
+        .unwrap();
+}
+
+#[test]
 fn a_starrocks_task_may_be_skipped_or_merged() {
     for state in ["SKIPPED", "MERGED"] {
         let script = vec![ok("CREATE"), tasks(&[["1", "null", ""]]), tasks(&[["1", state, ""]])];
@@ -162,6 +178,15 @@ fn the_plan_tells_which_views_answered() {
         ["MaterializedViewRewriteFail:"],
         ["  internal.mvcheck_0.unfit fail,"],
     ];
+    let doris_listed = [
+        ["MaterializedViewRewriteSuccessAndChose:"],
+        ["  Names: internal#mvcheck_0#used"],
+        ["MaterializedViewRewriteSuccessButNotChose:"],
+        ["  Names: internal#mvcheck_0#dearer"],
+        ["MaterializedViewRewriteFail:"],
+        ["  Name: internal#mvcheck_0#unfit"],
+        ["  FailSummary: View struct info is invalid"],
+    ];
     let starrocks = [
         ["  |----1:OlapScanNode"],
         ["  |       TABLE: u"],
@@ -171,7 +196,7 @@ fn the_plan_tells_which_views_answered() {
         ["     TABLE: named"],
         ["     MaterializedView: true"],
     ];
-    for (dialect, plan) in [(Dialect::Doris, doris), (Dialect::StarRocks, starrocks)] {
+    for (dialect, plan) in [(Dialect::Doris, doris), (Dialect::Doris, doris_listed), (Dialect::StarRocks, starrocks)] {
         let statements = ["SET query_rewrite_enabled = 'force'", "SELECT * FROM t, u, named"];
         let switch = ok("SET enable_materialized_view_rewrite = true");
         let reply = run_script(dialect, &statements, vec![switch, ok("SELECT"), rows("EXPLAIN SELECT", &plan)]);

@@ -57,7 +57,7 @@ pub const STARROCKS: Fixture = Fixture {
             Mutant::DependencyUnlinkedDuringDdl,
             "DROP MATERIALIZED VIEW v
              CREATE TABLE t (id INT)
-             CREATE MATERIALIZED VIEW u AS SELECT t.id FROM t JOIN w ON t.id = w.id
+             CREATE MATERIALIZED VIEW u REFRESH MANUAL AS SELECT t.id FROM t JOIN w ON t.id = w.id
              @1 BEGIN
              @1 INSERT INTO t VALUES (1)
              @2 CALL mvcheck.send('TRUNCATE TABLE t') => waiting

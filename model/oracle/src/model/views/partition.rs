@@ -4,26 +4,12 @@ use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{Expr, PartitionKey, Refresh, RefreshWindow, TableRef};
 use mvcheck_sql::profile::StaleWhen;
-use mvcheck_sql::{Field, Value, resolve};
+use mvcheck_sql::{Value, resolve};
 
-use super::view::{Extent, Input, View};
+use super::view::{Extent, Input, Partitions, View};
 use crate::eval::{CellRow, Evaluator, Key, bucket_of, key, moment};
 use crate::halt::{Halt, Modelled, unmodelled};
 use crate::model::{Model, Table};
-
-/// Some of a view's partitions.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Partitions {
-    /// Those whose keys pass. It is resolved.
-    Where(Expr),
-    /// Those that hold any moment of the window. That of NULL holds none.
-    Touching(RefreshWindow),
-}
-
-/// Engines differ in what else they take for a key.
-pub(crate) fn has_keys(fields: &[Field], keys: &[PartitionKey]) -> bool {
-    keys.iter().all(|key| fields.iter().any(|it| it.name == key.column && (key.unit.is_none() || it.ty.is_temporal())))
-}
 
 impl Model {
     pub(super) fn partitions_named(&self, view: &View, refresh: &Refresh) -> Modelled<Partitions> {

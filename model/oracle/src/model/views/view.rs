@@ -5,12 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Build, Expr, ExprKind, Item, Maintenance, Query, Refresh, RefreshWindow, Source, TableRef, ViewDef,
+    Build, Expr, ExprKind, Item, Maintenance, PartitionKey, Query, Refresh, RefreshWindow, Source, TableRef, ViewDef,
 };
 use mvcheck_sql::profile::{StaleWhen, Variants};
 use mvcheck_sql::{ErrorKind, Field, Meaning, NaiveDateTime, Name, resolve};
 
-use super::partition::{Partitions, has_keys};
 use crate::coverage::CoveragePoint;
 use crate::eval::{Answer, Evaluator};
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -102,6 +101,20 @@ pub(crate) enum Extent {
     Partition(Name),
     Partitions(Partitions),
     Window(RefreshWindow),
+}
+
+/// Some of a view's partitions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Partitions {
+    /// Those whose keys pass. It is resolved.
+    Where(Expr),
+    /// Those that hold any moment of the window. That of NULL holds none.
+    Touching(RefreshWindow),
+}
+
+/// Engines differ in what else they take for a key.
+pub(crate) fn has_keys(fields: &[Field], keys: &[PartitionKey]) -> bool {
+    keys.iter().all(|key| fields.iter().any(|it| it.name == key.column && (key.unit.is_none() || it.ty.is_temporal())))
 }
 
 impl Version {
