@@ -1,7 +1,7 @@
 //! How wrong rows are wrong. Each guess is a scenario or a result that the model works out, and must give just the
 //! rows that the engine gave.
 
-use mvcheck_sql::ast::{Insert, InsertSource, Statement};
+use mvcheck_sql::ast::{Insert, InsertSource, Maintenance, Statement};
 use mvcheck_sql::{Row, Scenario, Value};
 
 use super::cure::{Circumstance, Cure, Patient};
@@ -41,7 +41,15 @@ impl Mistake {
         Self::in_cells(right, &found).or_else(|| {
             let rows = |scenario: &Scenario| DryRun::last_rows(scenario).map(|rows| untyped(&rows));
             let found = Some(untyped(&found));
-            let scenario = failure.scenario();
+            let mut scenario = failure.scenario();
+            // A view that does not say how it is kept is as the engine's profile has it, which a dry run cannot see.
+            if rows(&scenario) != Some(untyped(right)) {
+                scenario = edited(&scenario, |_, statement| {
+                    if let Statement::CreateView(view) = statement {
+                        view.maintenance.get_or_insert(Maintenance::EveryWrite);
+                    }
+                });
+            }
             // The judge may have allowed other rows than the model alone gives, as from a view that is stale.
             let guesses = (rows(&scenario) != found).then(|| guesses(failure, scenario))?;
             guesses.into_iter().find(|(_, guess)| rows(guess) == found).map(|(mistake, _)| mistake)

@@ -1,17 +1,10 @@
 //! What a profile asks for and this engine lacks is no defect of the engine's.
 
-use crate::sandbox::{BAD_USAGE, INCONCLUSIVE, PASS, PLAIN_SQLITE, Sandbox};
+use crate::sandbox::{BAD_USAGE, INCONCLUSIVE, ONLY_TEMPLATES, PASS, PLAIN_SQLITE, Sandbox};
 use crate::support::postgres::Cluster;
 
 /// SQLite has no MERGE.
 const WITH_MERGE: &str = r#"
-format = 1
-extends = "sqlite"
-[views.copy]
-fresh = "on-refresh"
-create = ["CREATE TABLE {name} ({columns})", "INSERT INTO {name} {query}"]
-refresh = ["DELETE FROM {name}", "INSERT INTO {name} {query}"]
-drop = "DROP TABLE {name}"
 [errors]
 invalid.patterns = ["syntax error"]
 constraint.patterns = ["constraint failed"]
@@ -37,7 +30,7 @@ fn a_spelling_is_left_out_only_where_the_profile_says_that_it_may_be_missing() {
         ("[requires]\n'a newer SQLite' = 'SELECT 1 WHERE 0'", INCONCLUSIVE, "the profile requires a newer SQLite"),
     ] {
         let sandbox = Sandbox::new();
-        sandbox.write("mine.toml", &format!("{WITH_MERGE}{more}\n"));
+        sandbox.write("mine.toml", &format!("{ONLY_TEMPLATES}{WITH_MERGE}{more}\n"));
         sandbox
             .run(&format!("sim --engine {PLAIN_SQLITE} --profile mine.toml --seeds 0..20 --jobs 1"), code)
             .says(message);

@@ -4,18 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, PLAIN_SQLITE, Sandbox, findings, text};
+use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, ONLY_TEMPLATES, PASS, PLAIN_SQLITE, Sandbox, findings, text};
 use crate::support::postgres::Cluster;
-
-const ONLY_TEMPLATES: &str = r#"
-format = 1
-extends = "sqlite"
-[views.copy]
-fresh = "on-refresh"
-create = ["CREATE TABLE {name} ({columns})", "INSERT INTO {name} {query}"]
-refresh = ["DELETE FROM {name}", "INSERT INTO {name} {query}"]
-drop = "DROP TABLE {name}"
-"#;
 
 fn checks(report: &Value, rule: &str) -> u64 {
     report["rules"].as_array().unwrap().iter().find(|it| it["id"] == rule).unwrap()["checks"].as_u64().unwrap()

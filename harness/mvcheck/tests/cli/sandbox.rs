@@ -12,6 +12,17 @@ pub const FAIL: i32 = 1;
 pub const BAD_USAGE: i32 = 2;
 pub const INCONCLUSIVE: i32 = 3;
 
+/// A profile for SQLite, whose views are copies.
+pub const ONLY_TEMPLATES: &str = r#"
+format = 1
+extends = "sqlite"
+[views.copy]
+fresh = "on-refresh"
+create = ["CREATE TABLE {name} ({columns})", "INSERT INTO {name} {query}"]
+refresh = ["DELETE FROM {name}", "INSERT INTO {name} {query}"]
+drop = "DROP TABLE {name}"
+"#;
+
 pub const PLAIN_SQLITE: &str = concat!("'exec:python3 ", env!("CARGO_MANIFEST_DIR"), "/adapters/sqlite_adapter.py'");
 
 pub struct Sandbox(TempDir);

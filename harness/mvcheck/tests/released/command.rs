@@ -414,12 +414,14 @@ fn the_stored_known_file_covers_its_findings_once_they_have_given_it_repros() {
 }
 
 #[test]
-fn a_repro_and_a_known_file_in_format_2_open_whole() {
+fn a_repro_in_format_2_and_known_files_in_formats_2_and_3_open_whole() {
     let folder = Folder::new();
-    let report = folder.report("replay stored-2/repro.slt --profile pg_ivm --known stored-2/known.txt", PASS);
-    assert_eq!((total(&report, "steps"), total(&report, "view_checks")), (5, 1));
-    let entries = folder.read("stored-2/known.txt").matches("[[finding]]").count();
-    assert_eq!(report["engines"][0]["known"].as_object().unwrap().len(), entries);
+    for known in ["stored-2/known.txt", "stored-3/known.toml"] {
+        let report = folder.report(&format!("replay stored-2/repro.slt --profile pg_ivm --known {known}"), PASS);
+        assert_eq!((total(&report, "steps"), total(&report, "view_checks")), (5, 1));
+        let entries = folder.read(known).matches("[[finding]]").count();
+        assert_eq!(report["engines"][0]["known"].as_object().unwrap().len(), entries);
+    }
 }
 
 #[test]
