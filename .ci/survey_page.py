@@ -31,7 +31,7 @@ VIEW_KINDS = {
 INTRODUCTION = """\
 # The engines side by side
 
-`.ci/survey` writes this page. It runs `check` and a campaign on each engine that `mvcheck install` has, and merges them
+`.ci/survey` writes this page. It runs `check` and a campaign on each of these engines, and merges them
 into one report. [Campaigns](campaigns.md#the-survey) has the command. **The vendors have not been told.**
 
 This is no ranking. An engine with more kinds of view has more to get wrong, and a slow one is searched less."""

@@ -105,6 +105,13 @@ fn a_read_leaves_out_hidden_columns() {
 }
 
 #[test]
+fn presto_is_told_the_type_of_each_value_that_it_would_not_narrow() {
+    let statements = ["CREATE TABLE t (a INT, b SMALLINT)", "INSERT INTO t (a, b) VALUES (-2147483648, 1), (2, 3)"];
+    let insert = &spelt(built_in::get("presto").unwrap(), &statements)[0];
+    assert!(insert.ends_with("(CAST(-2147483648 AS INT), CAST(1 AS SMALLINT)), (2, CAST(3 AS SMALLINT))"), "{insert}");
+}
+
+#[test]
 fn starrocks_has_no_timestamp_literal() {
     let sent = spelt(built_in::of(Dialect::StarRocks), &["INSERT INTO t VALUES (TIMESTAMP '2024-01-02 03:04:05')"]);
     assert_eq!(sent, ["INSERT INTO t VALUES (DATETIME '2024-01-02 03:04:05')"]);

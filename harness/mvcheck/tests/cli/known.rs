@@ -109,6 +109,8 @@ fn a_pattern_covers_nothing_until_it_has_a_repro() {
     sandbox.run(&format!("{BOTH} --known old.txt"), FAIL).says("FAIL: 1 finding");
 }
 
+const WITH_KNOWN_FILES: [&str; 6] = ["seekdb", "turso", "pg_ivm", "clickhouse", "presto", "calcite"];
+
 fn shipped(engine: &str) -> String {
     format!("{}/../../reports/findings/{engine}/known.txt", env!("CARGO_MANIFEST_DIR"))
 }
@@ -135,7 +137,7 @@ fn shipped_without(engine: &str, names: &[String]) -> String {
 fn no_published_defect_is_covered_by_the_entries_of_the_others() {
     let sandbox = Sandbox::new();
     let mut covered = Vec::new();
-    for engine in ["seekdb", "turso", "pg_ivm", "clickhouse"] {
+    for engine in WITH_KNOWN_FILES {
         let known = Known::parse(engine, &std::fs::read_to_string(shipped(engine)).unwrap()).unwrap();
         for cause in causes(engine) {
             let as_finding = |entry: &KnownFinding| Finding {
@@ -244,7 +246,7 @@ fn fail_fast_goes_on_past_known_findings() {
 
 #[test]
 fn the_shipped_files_have_an_entry_for_each_published_repro() {
-    for engine in ["seekdb", "turso", "pg_ivm", "clickhouse"] {
+    for engine in WITH_KNOWN_FILES {
         let file = shipped(engine);
         let known = Known::parse(&file, &std::fs::read_to_string(&file).unwrap()).unwrap();
         for entry in &known.entries {

@@ -10,6 +10,7 @@ use crate::print::Elements;
 use crate::profile::{Alternatives, Variants};
 use crate::template::{Filling, Template};
 use crate::types::Type;
+use crate::value::Value;
 
 impl Speller {
     pub(super) fn table_statement(&self, sql: &Sql) -> Option<Vec<String>> {
@@ -73,6 +74,8 @@ impl Speller {
         };
         let typed = |(index, value): (usize, &Expr)| match column(index).map(|it| it.ty) {
             Some(ty @ (Type::Integer { bits: ..32, .. } | Type::Decimal { .. } | Type::Real)) => value.clone().cast(ty),
+            // Its digits are read before its sign, and make a BIGINT.
+            Some(ty) if value.as_literal() == Some(&Value::Int(i32::MIN.into())) => value.clone().cast(ty),
             _ => value.clone(),
         };
         row.iter().enumerate().map(typed).collect()
