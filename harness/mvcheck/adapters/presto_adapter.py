@@ -148,12 +148,12 @@ class Session:
         return sorted(scanned & views.keys())
 
 
-def encode(column: Message, value: Any) -> object:
+def encode(column: Message, value: object) -> object:
     family = column["typeSignature"]["rawType"]
     if value is None:
         return None
     if family == "varbinary":
-        return {"bytes": base64.b64decode(value).hex()}
+        return {"bytes": base64.b64decode(str(value)).hex()}
     if family in TAGS:
         return {TAGS[family]: str(value)}
     return json.dumps(value) if isinstance(value, list | dict) else value

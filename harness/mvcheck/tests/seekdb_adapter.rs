@@ -175,7 +175,9 @@ fn a_users_server_keeps_its_data() {
         "CREATE DATABASE shop; CREATE TABLE shop.orders (id INT); INSERT INTO shop.orders VALUES (7);
          CREATE USER app IDENTIFIED BY 'hunter2'; GRANT ALL ON *.* TO app",
     );
-    let databases = owner.rows("SHOW DATABASES");
+    // The server adds this one by itself, some time after it has started.
+    let databases_of = |owner: &mut Driver| owner.rows("SHOW DATABASES").replace("'sys_external_tbs'; ", "");
+    let databases = databases_of(&mut owner);
     let url = |password| format!("oceanbase://app:{password}@?socket={}", socket.display());
 
     let message = unavailable(&url("hunter3"), &EngineOptions::default());
@@ -204,7 +206,7 @@ fn a_users_server_keeps_its_data() {
     assert_eq!(trusted.rows("CREATE USER ann; SELECT * FROM shop.orders"), "7");
     assert_eq!(trusted.error("CREATE USER app"), ErrorKind::AlreadyExists);
     drop(trusted);
-    assert_eq!(owner.rows("SHOW DATABASES"), databases);
+    assert_eq!(databases_of(&mut owner), databases);
     assert_eq!(owner.rows("SELECT user FROM mysql.user WHERE user IN ('ann', 'app')"), "'app'");
 }
 
