@@ -77,6 +77,12 @@ pub struct Meaning {
     pub greatest_widens_dates: bool,
     #[serde(default)]
     pub repeat_gives_array: bool,
+    /// Whether a float that is divided by zero is infinite, whatever `division_by_zero` says.
+    #[serde(default)]
+    pub floats_divide_by_zero: bool,
+    /// Whether REPLACE finds the empty text between all characters.
+    #[serde(default)]
+    pub replace_finds_empty_text: bool,
     /// Whether ROUND of a decimal has its argument's scale, which shows when it is cast to text.
     #[serde(default)]
     pub round_keeps_scale: bool,

@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{
     BinaryOp, Delete, Expr, Function, Insert, InsertSource, PartitionKey, Refresh, RefreshWindow, Statement,
 };
 use mvcheck_sql::profile::{Construct, PartitionedBy, RefreshBy, StaleWhen};
-use mvcheck_sql::{Dialect, Type, Value};
+use mvcheck_sql::{Type, Value};
 
 use super::Generator;
 use super::query::spec::{QuerySpec, output_name};
@@ -33,8 +33,7 @@ impl Generator<'_> {
             PartitionedBy::Column => (Type::INT, None),
             PartitionedBy::Date => (Type::Timestamp, Some("day".into())),
         };
-        // Doris makes no range for NULL.
-        let not_null = by == PartitionedBy::Date && self.options.dialect == Dialect::Doris;
+        let not_null = by == PartitionedBy::Date && self.profile.tables.partition_column_not_null;
         table.columns.push(Column { name: COLUMN.into(), domain: ty.into(), not_null });
         table.partitioned_by = Some(PartitionKey { column: COLUMN.into(), unit });
         // A key would have to take it in.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    Bound, ColumnDef, ForeignKey, Merge, Olap, PartitionKey, PartitionScheme, Partitioning, RangePartition,
+    AggregateType, Bound, ColumnDef, ForeignKey, Olap, PartitionKey, PartitionScheme, Partitioning, RangePartition,
     ReferentialAction, Statement, TableDef, TypeDef,
 };
 use mvcheck_sql::profile::{Construct, Keys};
@@ -32,7 +32,7 @@ pub(crate) struct GeneratedTable {
     pub partitions: BTreeSet<Option<i64>>,
     pub olap: Option<Olap>,
     /// For an Aggregate Key table, those of its last columns.
-    pub merges: Vec<Merge>,
+    pub merges: Vec<AggregateType>,
     pub time: Option<TimeColumn>,
     /// Its first column is an auto-increment key.
     pub is_numbered: bool,

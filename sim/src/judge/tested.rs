@@ -26,7 +26,7 @@ impl History {
         let taken: Vec<&Event> = self.events.iter().filter(|it| !matches!(it.outcome, Outcome::Failed(_))).collect();
         let steps = taken.iter().map(|event| event.step.clone()).collect();
         let mut tested = row_features(&Scenario { dialect: self.dialect, steps });
-        let mut context = Context::default();
+        let mut context = Surroundings::default();
         for event in taken {
             tested.extend(used_by(&event.step, self.dialect));
             tested.extend(context.constructs_of(event).into_iter().map(Feature::from));
@@ -38,14 +38,14 @@ impl History {
 
 /// What earlier steps have made.
 #[derive(Default)]
-struct Context {
+struct Surroundings {
     views: BTreeSet<Name>,
     /// Each table's primary key, column by column.
     keys: BTreeSet<(Name, Name)>,
     in_transaction: BTreeSet<u8>,
 }
 
-impl Context {
+impl Surroundings {
     /// Those that the step alone does not show.
     fn constructs_of(&mut self, event: &Event) -> Vec<Construct> {
         let Some(sql) = event.step.action.sql() else { return Vec::new() };

@@ -1,6 +1,5 @@
 //! Arithmetic. Integers and decimals are exact; a quotient or a float carries a bound on its error.
 
-use mvcheck_sql::Family;
 use mvcheck_sql::ast::BinaryOp;
 use mvcheck_sql::meaning::Fault;
 use mvcheck_sql::{Meaning, Type, Value};
@@ -32,8 +31,8 @@ pub(super) fn arithmetic(left: &Cell, op: BinaryOp, right: &Cell, ty: Type, mean
     }
     // NaN divided by anything is NaN.
     if divides && to_float(&right.value) == 0.0 && !to_float(&left.value).is_nan() {
-        if ty.is_float() && meaning.dialect.family() == Family::Presto {
-            return unmodelled("in Presto's family a float that is divided by zero is infinite");
+        if ty.is_float() && meaning.floats_divide_by_zero {
+            return unmodelled("a float that is divided by zero is infinite");
         }
         return if meaning.division_by_zero == Fault::Null { Ok(Cell::NULL) } else { raises("division by zero") };
     }

@@ -1,6 +1,5 @@
 //! Scalar functions.
 
-use mvcheck_sql::Family;
 use std::cmp::Ordering;
 
 use mvcheck_sql::ast::{BinaryOp, Expr, Function};
@@ -33,8 +32,8 @@ impl Evaluator<'_> {
                 return Ok(if equal == Some(true) { Cell::NULL } else { cells[0].clone() });
             }
             F::Greatest | F::Least => return Ok(self.extreme(function, cells, ty, comparison_collation(arguments))),
-            F::Replace if cells[1].value.as_text() == Some("") && self.meaning.dialect.family() == Family::Presto => {
-                return unmodelled("in Presto's family the empty text is found between all characters");
+            F::Replace if cells[1].value.as_text() == Some("") && self.meaning.replace_finds_empty_text => {
+                return unmodelled("the empty text is found between all characters");
             }
             F::Replace if cells[1].value.as_text() == Some("") && cells[2].is_null() => {
                 return unmodelled("REPLACE of nothing by NULL");

@@ -38,7 +38,7 @@ pub enum KeyModel {
     /// The key only sorts: the table has no primary key, and keeps equal rows.
     /// UPDATE is `Refused`, and so is DELETE if the table has a row binlog.
     Duplicate(Vec<Name>),
-    /// A new row is [merged](Merge) into the one that has its key, in which NULL equals NULL. UPDATE is `Refused`.
+    /// A new row is [merged](AggregateType) into the one that has its key, in which NULL equals NULL. UPDATE is `Refused`.
     Aggregate(Vec<Name>),
 }
 
@@ -52,7 +52,7 @@ impl KeyModel {
 /// What becomes of a column's value when a row with the same key arrives. Only `Replace` takes a NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
-pub enum Merge {
+pub enum AggregateType {
     Sum,
     Min,
     Max,
@@ -60,7 +60,7 @@ pub enum Merge {
     ReplaceIfNotNull,
 }
 
-impl Merge {
+impl AggregateType {
     fn of(self, column: &Name) -> Expr {
         let old = Expr::column(column.clone());
         let new = Expr::from(ExprKind::Excluded(ColumnRef { table: None, name: column.clone(), slot: None }));

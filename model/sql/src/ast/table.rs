@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Assignment, Delete, Expr, Merge, Olap, PartitionKey, Partitioning, Statement, Update};
+use super::{AggregateType, Assignment, Delete, Expr, Olap, PartitionKey, Partitioning, Statement, Update};
 use crate::dialect::Dialect;
 use crate::name::Name;
 use crate::types::{Exotic, Field, NamedType, Type};
@@ -40,7 +40,7 @@ pub struct ColumnDef {
     pub on_update: Option<Expr>,
     pub written_type: Option<WrittenType>,
     /// For a column outside the key of an Aggregate Key table.
-    pub merge: Option<Merge>,
+    pub merge: Option<AggregateType>,
 }
 
 /// A column's type in the user's own words, where mvcheck would print it otherwise.

@@ -6,8 +6,8 @@ use strum::VariantArray;
 
 use super::{Parsed, Reader, unsupported};
 use crate::ast::{
-    Distribution, IncrementMode, KeyModel, Maintenance, Merge, Olap, PartitionKey, Statement, StreamDef, TableDef,
-    ViewDef,
+    AggregateType, Distribution, IncrementMode, KeyModel, Maintenance, Olap, PartitionKey, Statement, StreamDef,
+    TableDef, ViewDef,
 };
 use crate::dialect::{Dialect, Family};
 use crate::name::Name;
@@ -89,7 +89,7 @@ impl Reader {
     pub(super) fn merged_column(&mut self, table: &mut TableDef) -> Parsed<()> {
         let name = self.parser.parse_identifier()?;
         let mut source = sp::ColumnDef { name, data_type: self.parser.parse_data_type()?, options: Vec::new() };
-        let merge = Merge::VARIANTS.iter().copied().find(|merge| self.eat(&merge.to_string()));
+        let merge = AggregateType::VARIANTS.iter().copied().find(|merge| self.eat(&merge.to_string()));
         while let Some(option) = self.parser.parse_optional_column_option()? {
             source.options.push(sp::ColumnOptionDef { name: None, option });
         }

@@ -91,6 +91,10 @@ pub struct Tables {
     pub time_column: bool,
     /// Each table is partitioned by its last column, and a DELETE takes only whole partitions.
     pub partition_column: bool,
+    /// There is no partition for NULL.
+    pub partition_column_not_null: bool,
+    /// As in StarRocks, only a Primary Key table takes UPDATE, and DELETE by any condition.
+    pub primary_key_model: bool,
     /// Which of Doris's two sets of names the row binlog has.
     pub row_binlog: Spelling,
     pub create: Option<Template>,

@@ -1,11 +1,11 @@
 //! Tables with a key model, and the writes that only they have.
 
 use mvcheck_sql::ast::{
-    Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Merge, Olap, OnConflict,
+    AggregateType, Assignment, BinaryOp, Delete, Distribution, Expr, Insert, InsertSource, KeyModel, Olap, OnConflict,
     SessionSetting, Spelling, Statement, Update,
 };
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Connection, Dialect, Name};
+use mvcheck_sql::{Connection, Name};
 
 use crate::generate::operations::transaction::GeneratedTransaction;
 use crate::generate::table::{Column, GeneratedTable};
@@ -50,7 +50,7 @@ impl Generator<'_> {
             KeyModel::Aggregate(key)
         } else if !is_unique {
             KeyModel::Duplicate(key)
-        } else if self.options.dialect == Dialect::StarRocks && self.choices.percent(70) {
+        } else if self.profile.tables.primary_key_model && self.choices.percent(70) {
             KeyModel::Primary
         } else {
             KeyModel::Unique
@@ -58,15 +58,20 @@ impl Generator<'_> {
         table.olap = Some(Olap { model, distribution: Some(distribution), properties });
     }
 
-    fn merge(&mut self, column: &Column) -> Merge {
-        let merge = self.choices.one_of([Merge::Min, Merge::Max, Merge::Replace, Merge::ReplaceIfNotNull]);
+    fn merge(&mut self, column: &Column) -> AggregateType {
+        let merge = self.choices.one_of([
+            AggregateType::Min,
+            AggregateType::Max,
+            AggregateType::Replace,
+            AggregateType::ReplaceIfNotNull,
+        ]);
         let is_small = column.domain.ty.is_exact() && !column.domain.is_full_range;
-        if is_small && self.choices.percent(60) { Merge::Sum } else { merge }
+        if is_small && self.choices.percent(60) { AggregateType::Sum } else { merge }
     }
 
     /// StarRocks takes no UPDATE of a Unique Key table, and a DELETE only by plain tests of its key.
     pub fn changes_only_by_key(&self, table: &GeneratedTable) -> bool {
-        self.options.dialect == Dialect::StarRocks && table.olap.as_ref().is_some_and(|it| it.model == KeyModel::Unique)
+        self.profile.tables.primary_key_model && table.olap.as_ref().is_some_and(|it| it.model == KeyModel::Unique)
     }
 
     pub fn recreate_table(&mut self, index: usize) {

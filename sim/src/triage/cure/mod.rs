@@ -44,7 +44,7 @@ pub enum Phrasing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Method {
+enum Treatment {
     /// It puts something alike in its place. If the engine refuses that, the experiment says nothing.
     Swaps,
     Drops,
@@ -71,9 +71,9 @@ macro_rules! circumstances {
         }
 
         impl Circumstance {
-            fn facts(self) -> (Method, Phrasing, &'static str, fn(&mut Patient)) {
+            fn facts(self) -> (Treatment, Phrasing, &'static str, fn(&mut Patient)) {
                 match self {
-                    $(Self::$name => (Method::$method, Phrasing::$phrasing, $phrase, $edit),)*
+                    $(Self::$name => (Treatment::$method, Phrasing::$phrasing, $phrase, $edit),)*
                 }
             }
         }
@@ -247,17 +247,17 @@ impl Cure {
         (cured.scenario != *scenario).then_some(cured.scenario)
     }
 
-    fn method(&self) -> Method {
+    fn method(&self) -> Treatment {
         match self {
-            Self::Spelling(_) | Self::Function(_) => Method::Swaps,
-            Self::Housekeeping(_) => Method::Drops,
+            Self::Spelling(_) | Self::Function(_) => Treatment::Swaps,
+            Self::Housekeeping(_) => Treatment::Drops,
             Self::Of(circumstance) => circumstance.facts().0,
         }
     }
 
     /// Whether a scenario keeps its joins, its groups and its kinds of step under it.
     pub(super) fn is_swap(&self) -> bool {
-        self.method() == Method::Swaps
+        self.method() == Treatment::Swaps
     }
 
     /// Whether it says much of a failure that it cures.
@@ -274,7 +274,7 @@ impl Cure {
     }
 
     pub(super) fn is_broad(&self) -> bool {
-        self.method() == Method::Broad
+        self.method() == Treatment::Broad
     }
 
     /// The circumstance in the words of a title.
