@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use itertools::Itertools;
-use mvcheck_sql::ast::{Expr, Insert, InsertSource, Statement};
+use mvcheck_sql::ast::{Expr, Insert, InsertSource, SessionSetting, Statement};
 use mvcheck_sql::profile::{Construct, Place};
 use mvcheck_sql::{Dialect, Scenario, Step};
 
@@ -59,11 +59,12 @@ pub(crate) fn used_by(step: &Step, dialect: Dialect) -> impl Iterator<Item = Fea
     let place = step.statement().map_or(Place::Step, Place::of);
     let constructs = step.constructs(dialect).into_iter();
     let variants = step.action.sql().into_iter().flat_map(|sql| &sql.variants.0);
-    let housekeeping = match step.statement() {
+    let own = match step.statement() {
         Some(Statement::Housekeeping(work)) => Some(format!("housekeeping:{}", work.operation.as_str().to_lowercase())),
+        Some(Statement::Set(SessionSetting::OfProfile(name))) => Some(format!("setting:{name}")),
         _ => None,
     };
-    let named = variants.map(|(group, name)| format!("using:{group}={name}")).chain(housekeeping);
+    let named = variants.map(|(group, name)| format!("using:{group}={name}")).chain(own);
     constructs.map(move |it| Feature::Construct(it.row().place.unwrap_or(place), it)).chain(named.map(Feature::Named))
 }
 

@@ -122,13 +122,19 @@ impl<'a> Port<'a> {
     fn statement(&mut self, mut statement: Statement) -> Option<Statement> {
         let profile = self.profile;
         let has_logs = self.profile.offers(Capability::Logs);
+        let has_fraction = Construct::of(&statement, profile.dialect).contains(&Construct::Fraction);
+        let keeps_fractions = profile.meaning.fraction_digits > 0;
         match &mut statement {
             Statement::CreateTable(table) => self.table(table),
             Statement::CreateView(view) => self.view(view)?,
             Statement::Delete(delete) if profile.tables.partition_column && delete.filter.is_some() => return None,
+            Statement::Insert(_) if has_fraction && !keeps_fractions => return None,
             Statement::Insert(insert) => {
+                if let InsertSource::Series(series) = &mut insert.source {
+                    series.count = series.count.min(profile.cost.rows.unwrap_or(usize::MAX));
+                }
                 if self.tables.get(&insert.table).is_some_and(has_added_partition) {
-                    let InsertSource::Values(rows) = &mut insert.source else { return None };
+                    let rows = Some(insert.source.written_mut()).filter(|rows| !rows.is_empty())?;
                     self.inserts += 1;
                     rows.iter_mut().for_each(|row| row.push(Expr::literal(self.inserts)));
                     insert.columns.extend((!insert.columns.is_empty()).then(|| PARTITION.into()));

@@ -49,7 +49,10 @@ impl ConnectionState {
             SessionSetting::TimeZone(ref zone) if !zone.eq_ignore_ascii_case("utc") => {
                 return crate::limits::cannot("have a session in a time zone other than UTC");
             }
-            SessionSetting::TimeZone(_) | SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
+            SessionSetting::TimeZone(_)
+            | SessionSetting::PublicFirst
+            | SessionSetting::OfProfile(_)
+            | SessionSetting::Other { .. } => {}
         }
         Ok(())
     }

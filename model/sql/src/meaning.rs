@@ -95,6 +95,9 @@ pub struct Meaning {
     pub date_plus_days_is_date: bool,
     /// Whether a date takes an integer of days, and two dates subtract to one.
     pub dates_count_days: bool,
+    /// Whether SUM takes a date or a time for the number that its digits spell.
+    #[serde(default)]
+    pub times_are_numbers: bool,
     /// How many digits of a second a plain timestamp keeps.
     pub fraction_digits: u32,
     /// Whether ROLLUP gives its grand total over no rows.
@@ -111,6 +114,9 @@ pub struct Meaning {
     pub savepoint_moves: bool,
     /// Whether a view stays with a table or a column that is renamed, and not with its old name.
     pub views_follow_renames: bool,
+    /// Whether that is so of every view and its table, so that the model may go on computing the view.
+    #[serde(default)]
+    pub views_follow_table_renames: bool,
 }
 
 fn complete() -> Maintenance {

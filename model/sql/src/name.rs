@@ -17,6 +17,10 @@ pub struct Name {
 }
 
 impl Name {
+    /// Words that every dialect reserves, and that people still use as names.
+    #[doc(hidden)]
+    pub const RESERVED: [&str; 8] = ["order", "group", "select", "from", "table", "where", "case", "in"];
+
     pub fn new(name: impl AsRef<str>) -> Self {
         Self { text: name.as_ref().into(), start: 0 }
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
+use chrono::{NaiveTime, Timelike};
+
 use crate::name::Name;
 
 /// How two texts compare. Later variants win when operands disagree.
@@ -43,6 +45,7 @@ pub enum Exotic {
     Json,
     Xml,
     Geometry,
+    /// Of whole seconds. As `HH:MM:SS` it compares and sorts as text.
     Time,
     #[strum(to_string = "INTERVAL YEAR TO MONTH")]
     IntervalYearToMonth,
@@ -69,6 +72,7 @@ impl Exotic {
         };
         match self {
             Self::Uuid => text.len() == 36 && text.bytes().enumerate().all(fits_uuid),
+            Self::Time => text.parse().is_ok_and(|time: NaiveTime| time.nanosecond() == 0 && time.to_string() == text),
             Self::Enum(named) => named.labels.iter().any(|label| label == text),
             _ => false,
         }
@@ -187,7 +191,7 @@ impl Type {
 
     /// Whether mvcheck cannot tell if two of its values are equal.
     pub fn is_opaque(self) -> bool {
-        matches!(self, Self::Exotic(exotic) if !matches!(exotic, Exotic::Uuid | Exotic::Enum(_)))
+        matches!(self, Self::Exotic(exotic) if !matches!(exotic, Exotic::Time | Exotic::Uuid | Exotic::Enum(_)))
     }
 
     pub fn is_lob(self) -> bool {

@@ -1,7 +1,7 @@
 //! Fits a profile to the engine at hand, before any scenario. What the engine lacks and what the profile has wrong
 //! would otherwise be taken for the engine's defects.
 
-use mvcheck_sql::ast::{Housekeeping, Statement};
+use mvcheck_sql::ast::{Housekeeping, SessionSetting, Statement};
 use mvcheck_sql::profile::Variants;
 use mvcheck_sql::{Connection, Dialect, EngineError, ErrorKind, FullProfile, Outcome, Sql, Template, parse};
 
@@ -112,6 +112,14 @@ fn trials(profile: &FullProfile) -> Vec<Trial> {
         };
         let sql = Statement::Housekeeping(work).into();
         trials.push(Trial { field: format!("housekeeping.{name}"), table: Some(creation(&table)), sql });
+    }
+    for name in profile.settings.keys() {
+        let sql = Statement::Set(SessionSetting::OfProfile(name.to_string().into())).into();
+        trials.push(Trial { field: format!("settings.{name}"), table: None, sql });
+    }
+    for (_, table) in profile.writes.series.iter().zip(&mut tables) {
+        let sql = statement(&format!("INSERT INTO {table} SELECT i, 1{moment} FROM generate_series(1, 2) AS i"));
+        trials.push(Trial { field: "writes.series".into(), table: Some(creation(&table)), sql });
     }
     trials.retain(|trial| profile.admits(&trial.sql.statement, &trial.sql.variants));
     trials

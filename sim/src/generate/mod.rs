@@ -6,8 +6,11 @@
 //! | Module | Generates |
 //! |---|---|
 //! | `swarm` | The constructs that this scenario does without |
+//! | `experience` | A preference for what is new, and for what the engine rewrites |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
 //! | `value`, `table` | Values from small domains, and base tables |
+//! | `size` | Bulk loads, and which queries stay quick over them |
+//! | `names` | Names that need quotes, and aliases that collide |
 //! | `query` | The SELECT of a view or a read |
 //! | `views` | Materialized views of each kind, and their logs |
 //! | `partitions` | Tables and views whose partitions follow their values |
@@ -17,11 +20,14 @@
 //! | `user_schema` | Set-up and writes for a user's own tables |
 
 mod disruptions;
+mod experience;
+mod names;
 mod olap;
 mod operations;
 mod options;
 mod partitions;
 mod query;
+mod size;
 mod swarm;
 mod table;
 mod user_schema;
@@ -30,7 +36,7 @@ mod views;
 mod workload;
 
 use mvcheck_model::ModelEngine;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mvcheck_sql::ast::{AggregateFunction, Function, Statement};
 use mvcheck_sql::profile::Construct;
@@ -45,6 +51,7 @@ use swarm::Swarm;
 use table::GeneratedTable;
 use views::view::GeneratedView;
 
+pub use experience::Experience;
 pub use options::GeneratorOptions;
 pub(crate) use swarm::is_offered;
 
@@ -54,14 +61,18 @@ const MAIN: Connection = Connection(0);
 pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
     let profile = options.profile_for(&mut choices);
     let options = &GeneratorOptions { dialect: profile.dialect, profile, ..options.clone() };
+    let swarm = Swarm::choose(options, &mut choices);
     let mut generator = Generator {
-        swarm: Swarm::choose(options, &mut choices),
+        bulk: swarm.has(Construct::BulkLoad).then(|| size::any_bulk(&options.profile, &mut choices)),
+        swarm,
         choices,
         options,
         profile: &options.profile,
         steps: Vec::new(),
         tables: Vec::new(),
         views: Vec::new(),
+        plain_views: Vec::new(),
+        asked: HashSet::new(),
         external: ExternalCatalog::default(),
         user_rows: options.schema.as_ref().map(|schema| schema.model.clone()),
         transactions: BTreeMap::new(),
@@ -73,6 +84,8 @@ pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
     generator.emit_operations();
     generator.quiesce();
     generator.empty_user_tables();
+    generator.declare_fractions();
+    generator.give_awkward_names();
     Scenario { dialect: options.dialect, steps: generator.steps }
 }
 
@@ -84,6 +97,12 @@ struct Generator<'a> {
     steps: Vec<Step>,
     tables: Vec<GeneratedTable>,
     views: Vec<GeneratedView>,
+    /// Each as a source, with the table beneath it.
+    plain_views: Vec<(GeneratedTable, Name)>,
+    /// How many rows a bulk load has, if the scenario has any.
+    bulk: Option<usize>,
+    /// The queries since the last step that was none. To ask one again would tell nothing.
+    asked: HashSet<Step>,
     external: ExternalCatalog,
     /// A user's tables, as if every write so far had committed at once. It tells which writes the constraints allow.
     user_rows: Option<ModelEngine>,
@@ -127,22 +146,26 @@ impl Generator<'_> {
         self.profile.summary().isolation
     }
 
-    /// Adds the step, unless the profile does not admit it. Returns whether it was added.
+    /// Adds the step, unless the profile does not admit it or it is not worth its time. Returns whether it was added.
     fn emit(&mut self, connection: Connection, action: impl Into<Action>) -> bool {
         let mut step = Step::new(connection, action);
         if let Some(sql) = step.action.sql_mut() {
             self.vary_spelling(sql);
-        }
-        let is_allowed = step.action.sql().is_none_or(|sql| self.profile.admits(&sql.statement, &sql.variants));
-        if is_allowed {
-            match step.statement() {
-                Some(Statement::Select(_)) => self.refresh_unnoticed(),
-                Some(statement) => self.follow_change(statement),
-                None => {}
+            if !self.profile.admits(&sql.statement, &sql.variants) || !self.is_quick(&sql.statement) {
+                return false;
             }
-            self.steps.push(step);
         }
-        is_allowed
+        if let Some(Statement::Select(_)) = step.statement() {
+            self.refresh_unnoticed();
+            if matches!(step.action, Action::Execute(_)) && !self.asked.insert(step.clone()) {
+                return false;
+            }
+        } else {
+            step.statement().into_iter().for_each(|statement| self.follow_change(statement));
+            self.asked.clear();
+        }
+        self.steps.push(step);
+        true
     }
 
     fn run(&mut self, statement: Statement) -> bool {

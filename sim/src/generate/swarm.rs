@@ -2,8 +2,9 @@
 //!
 //! With everything on, the most common defect would end every scenario, and rare combinations would seldom occur.
 
+use mvcheck_sql::ast::Function;
 use mvcheck_sql::profile::{Construct, Constructs, Keys, Place, ViewKind};
-use mvcheck_sql::{Capability, FullProfile};
+use mvcheck_sql::{Capability, FullProfile, FunctionName};
 
 use super::options::GeneratorOptions;
 use crate::choices::Choices;
@@ -15,7 +16,25 @@ const CHANGING_THE_SCHEMA: &[Construct] = &[
     C::ViewDdl, C::LogDdl, C::TableDdl, C::ColumnDdl, C::TransactionalDdl, C::RenameView, C::Meddling, C::AutomaticLog,
     C::KeyModel, C::AggregateKey, C::RowBinlog, C::PartialUpdate, C::ClockStep, C::Inspection, C::ExternalTable, C::ForeignKey,
     C::NonFiniteFloat, C::ReportFunction, C::AggregateFilter, C::StringAgg, C::Rollup, C::DistinctOn, C::WindowFrame,
-    C::DerivedTable,
+    C::DerivedTable, C::BulkLoad, C::PlainView, C::QuotedName, C::MixedCaseName, C::ReservedName, C::SecondSchema,
+    C::AliasLikeColumn, C::AliasLikeTable, C::LongText, C::FarDate, C::Fraction,
+];
+
+/// A scenario that has the first does without the rest.
+#[rustfmt::skip]
+const EXCLUSIVE: [(Construct, &[Construct]); 5] = [
+    // Engines differ in what these do to a row that another refers to.
+    (C::ForeignKey, &[C::ReplaceInto, C::TableDdl, C::ColumnDdl, C::Partitions]),
+    // Each doubt makes the judge keep another copy of the rows, and the product of two ids would overflow.
+    (C::BulkLoad, &[
+        C::Overlap, C::LostReply, C::InjectedError, C::FullDisk, C::Meddling, C::Time, C::Schedule, C::Multiply,
+        C::LongText, C::PlainView, C::StringAgg, C::RowBinlog,
+    ]),
+    // Engines differ in whether it follows a change to its table.
+    (C::PlainView, &[C::TableDdl, C::ColumnDdl, C::KeyModel]),
+    // It names its views in texts.
+    (C::Inspection, &[C::QuotedName, C::MixedCaseName, C::ReservedName, C::AliasLikeTable]),
+    (C::SecondSchema, &[C::TableDdl]),
 ];
 
 pub(super) struct Swarm {
@@ -37,10 +56,10 @@ impl Swarm {
         };
         let mut without: Constructs = Construct::all().filter(|construct| !is_drawn(*construct)).collect();
         without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
-
-        // Engines differ in what these do to a row that another refers to.
-        if !without.contains(&C::ForeignKey) {
-            without.extend([C::ReplaceInto, C::TableDdl, C::ColumnDdl, C::Partitions]);
+        for (construct, excluded) in EXCLUSIVE {
+            if !without.contains(&construct) {
+                without.extend(excluded);
+            }
         }
         Self { without, masked: Constructs::new() }
     }
@@ -88,6 +107,7 @@ fn percent(construct: Construct, profile: &FullProfile) -> usize {
 fn is_possible(construct: Construct, profile: &FullProfile) -> bool {
     let has = |capability| profile.offers(capability);
     let is_own_engine = has(Capability::AnyDialect);
+    let is_requested = profile.with.contains(&construct);
     let fits_the_profile = match construct {
         C::Housekeeping => {
             !profile.housekeeping.is_empty() || profile.views.values().any(|it| !it.housekeeping.is_empty())
@@ -100,11 +120,18 @@ fn is_possible(construct: Construct, profile: &FullProfile) -> bool {
         // Elsewhere a view has rows of its own, which outlive its table's columns.
         C::ColumnDdl => profile.views.values().any(ViewKind::reads_one_table),
         C::TransactionalDdl => !is_own_engine && !profile.meaning.commits_implicitly,
-        C::NonFiniteFloat => !is_own_engine,
+        C::NonFiniteFloat | C::Call(FunctionName::Scalar(Function::DateBin | Function::TimeBucket))
+            if is_own_engine =>
+        {
+            false
+        }
+        C::SecondSchema => !is_own_engine && is_requested,
+        C::GeneratedColumn if profile.tables.keys == Keys::Upsert => false,
+        C::Fraction => profile.meaning.fraction_digits > 0 || is_requested,
+        C::Tuning => !profile.settings.is_empty(),
         C::Restart => has(Capability::Restart) || has(Capability::Crash),
         C::Overlap => has(Capability::Simulated) || (profile.cost.slow_ddl && has(Capability::Connections)),
-        C::Call(function) => is_own_engine || !function.is_on_request() || profile.with.contains(&function),
-        _ => true,
+        _ => is_own_engine || is_requested || !construct.row().is_on_request,
     };
     fits_the_profile && construct.row().needs.iter().all(|capability| has(*capability))
 }

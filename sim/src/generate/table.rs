@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::{
-    AggregateType, Bound, ColumnDef, ForeignKey, Olap, PartitionKey, PartitionScheme, Partitioning, RangePartition,
-    ReferentialAction, Statement, TableDef, TypeDef,
+    AggregateType, BinaryOp, Bound, ColumnDef, Expr, ForeignKey, Olap, PartitionKey, PartitionScheme, Partitioning,
+    RangePartition, ReferentialAction, Statement, TableChange, TableDef, TypeDef, WrittenType,
 };
 use mvcheck_sql::profile::{Construct, Keys};
 use mvcheck_sql::{Exotic, Name, TextKind, Type};
 
 use super::Generator;
 use super::value::Domain;
+
+/// The generated column.
+const DERIVED: &str = "g";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
@@ -44,6 +47,8 @@ pub(crate) struct GeneratedTable {
     pub ids: BTreeSet<usize>,
     /// How many INSERTs it has had since it was last emptied for its size.
     pub inserts: usize,
+    /// How many bulk loads it has had, if it is to have any.
+    pub loads: Option<usize>,
 }
 
 /// The column by which a table's rows, or a view's, fall into buckets.
@@ -56,7 +61,12 @@ pub(crate) struct TimeColumn {
 
 impl Column {
     pub fn def(&self) -> ColumnDef {
-        ColumnDef { not_null: self.not_null, ..ColumnDef::new(self.name.clone(), self.domain.ty) }
+        let generated = self.is_generated().then(|| Expr::column("b").binary(BinaryOp::Add, Expr::literal(1)));
+        ColumnDef { not_null: self.not_null, generated, ..ColumnDef::new(self.name.clone(), self.domain.ty) }
+    }
+
+    pub fn is_generated(&self) -> bool {
+        self.name.is(DERIVED)
     }
 }
 
@@ -78,6 +88,7 @@ impl GeneratedTable {
             logged: None,
             ids: BTreeSet::new(),
             inserts: 0,
+            loads: None,
         }
     }
 
@@ -91,6 +102,10 @@ impl GeneratedTable {
             column.merge = Some(*merge);
         }
         TableDef { partitioning: self.partitioning.clone(), olap: self.olap.clone(), ..def }
+    }
+
+    pub fn written_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.is_generated())
     }
 
     pub fn is_key(&self, column: &Column) -> bool {
@@ -131,6 +146,9 @@ impl Generator<'_> {
                 Keys::None => table.key.clear(),
                 Keys::Upsert => self.add_key_model(&mut table),
             }
+            // Two large tables can be joined only by id.
+            let is_large = self.bulk.is_some() && (self.tables.is_empty() || self.choices.percent(20));
+            table.loads = (is_large && table.can_be_loaded()).then_some(0);
             if self.run(Statement::CreateTable(table.def())) || attempt == 8 {
                 return self.tables.push(table);
             }
@@ -160,6 +178,7 @@ impl Generator<'_> {
             (Construct::Unsigned, "un"),
             (Construct::Large, "n"),
             (Construct::Bytes, "bin"),
+            (Construct::LongText, "note"),
         ];
         for (construct, name) in extras {
             if self.sometimes(construct, 75) {
@@ -173,6 +192,9 @@ impl Generator<'_> {
         self.add_application_columns(&mut table);
         for column in table.columns.iter_mut().skip(1) {
             column.not_null = self.choices.percent(12) && self.admits(Construct::NotNull);
+        }
+        if self.sometimes(Construct::GeneratedColumn, 70) {
+            table.columns.push(plain(DERIVED));
         }
 
         if self.sometimes(Construct::Keyless, 40) {
@@ -196,6 +218,7 @@ impl Generator<'_> {
         let options = [
             (Construct::Numeric, "num", Type::NUMERIC),
             (Construct::Timestamptz, "tz", Type::Instant),
+            (Construct::TimeOfDay, "clock", Type::Exotic(Exotic::Time)),
             (Construct::Uuid, "uid", Type::Exotic(Exotic::Uuid)),
             (Construct::Enum, "en", Type::Unknown),
         ];
@@ -242,9 +265,14 @@ impl Generator<'_> {
                 unsigned: self.sometimes(Construct::Unsigned, 50),
             },
             Construct::Large => self.choices.one_of([int, Type::BIGINT]),
+            Construct::LongText => Type::Text {
+                kind: self.options.dialect.varchar(9000),
+                collation: self.options.dialect.default_collation(),
+            },
             _ => self.options.dialect.varbinary(4),
         };
-        Domain { ty, is_full_range: construct == Construct::Large }
+        let is_wide_decimal = construct == Construct::Decimal && self.sometimes(Construct::Large, 40);
+        Domain { ty, is_full_range: is_wide_decimal || matches!(construct, Construct::Large | Construct::LongText) }
     }
 
     fn any_number(&mut self, int: Type) -> Type {
@@ -269,6 +297,24 @@ impl Generator<'_> {
         };
         let collation = if is_other { dialect.other_collation() } else { dialect.default_collation() };
         Type::Text { kind, collation }
+    }
+
+    /// Where a plain timestamp keeps whole seconds, each column says that it keeps more.
+    pub(super) fn declare_fractions(&mut self) {
+        if !self.uses(Construct::Fraction) || self.profile.meaning.fraction_digits > 0 {
+            return;
+        }
+        let dialect = self.options.dialect;
+        let ty = Type::Timestamp;
+        let precise = WrittenType { text: format!("{}(6)", dialect.print(&ty)).into(), dialect, ty };
+        for sql in self.steps.iter_mut().filter_map(|step| step.action.sql_mut()) {
+            let columns = match &mut sql.statement {
+                Statement::CreateTable(table) => &mut table.columns[..],
+                Statement::AlterTable { change: TableChange::AddColumn(column), .. } => std::slice::from_mut(column),
+                _ => continue,
+            };
+            columns.iter_mut().filter(|it| it.ty == ty).for_each(|it| it.written_type = Some(precise.clone()));
+        }
     }
 
     /// By its id, or by the months of its date.

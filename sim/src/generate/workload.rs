@@ -1,7 +1,7 @@
 //! The three phases of a scenario: set-up, random operations, and quiescing.
 
 use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
-use mvcheck_sql::profile::Construct;
+use mvcheck_sql::profile::{Construct, StaleWhen};
 use mvcheck_sql::{Capability, Control, Setting};
 
 use super::Generator;
@@ -11,6 +11,7 @@ type Weighted<'a> = fn(&mut Generator<'a>);
 impl<'a> Generator<'a> {
     pub(super) fn set_up(&mut self) {
         self.configure();
+        self.tune();
         if let Some(schema) = &self.options.schema {
             return self.set_up_user_schema(schema);
         }
@@ -28,10 +29,14 @@ impl<'a> Generator<'a> {
             if self.choices.percent(85) || is_slow {
                 self.insert_first_rows(table);
             }
+            if self.choices.percent(50) {
+                self.load(table);
+            }
             if !logs_first {
                 self.create_log(table);
             }
         }
+        self.create_plain_view();
         self.switch_rewrite_on();
         for _ in 0..views {
             self.create_any_view();
@@ -50,7 +55,7 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn emit_operations(&mut self) {
-        let end = self.steps.len() + self.options.steps;
+        let end = self.steps.len() + self.at_most_for_size(self.options.steps);
         // An operation may emit no step, so the number of steps alone does not bound the loop.
         for _ in 0..self.options.steps * 4 {
             if self.steps.len() >= end {
@@ -66,8 +71,15 @@ impl<'a> Generator<'a> {
         // An operation that takes seconds on a server runs a tenth as often there.
         let costly =
             |construct, weight: usize| when(construct, if self.has_slow_ddl() { weight.div_ceil(10) } else { weight });
+        let rewrites_little = !self.profile.rewrite.declines.is_empty();
+        let notices_changes = self.profile.rewrite.every_view && self.profile.stale_when() == StaleWhen::Changed;
         let operations: [(usize, Weighted<'a>); _] = [
             (70, Self::write),
+            (
+                self.table_to_load().map_or(0, |it| if self.tables[it].loads == Some(0) { 400 } else { 15 }),
+                Self::load_and_read,
+            ),
+            (when(Construct::BulkLoad, 40), Self::change_many_rows),
             (when(Construct::Transaction, 12), Self::begin),
             (12 * self.transactions.len(), Self::continue_transaction),
             (40, Self::refresh_and_read),
@@ -76,8 +88,8 @@ impl<'a> Generator<'a> {
             (4, Self::read_any_table),
             (when(Construct::Log, 9), Self::read_any_log),
             (when(Construct::Log, 7), Self::purge),
-            (when(Construct::Rewrite, 30), Self::any_rewrite_query),
-            (costly(Construct::Rewrite, if self.profile.rewrite.every_view { 50 } else { 5 }), Self::query_stale_view),
+            (when(Construct::Rewrite, if rewrites_little { 200 } else { 30 }), Self::any_rewrite_query),
+            (costly(Construct::Rewrite, if notices_changes { 50 } else { 5 }), Self::query_stale_view),
             (costly(Construct::ViewDdl, 7), Self::view_ddl),
             (when(Construct::ViewDdl, when(Construct::Transaction, 4)), Self::create_view_during_transaction),
             (costly(Construct::LogDdl, 7), Self::log_ddl),
@@ -90,6 +102,8 @@ impl<'a> Generator<'a> {
             (when(Construct::Time, 5) + when(Construct::Schedule, 8), Self::advance_clock),
             (when(Construct::Meddling, 6), Self::inject_gc_fault),
             (costly(Construct::Housekeeping, 14), Self::housekeeping),
+            (when(Construct::Housekeeping, if self.can_pause() { 14 } else { 0 }), Self::leave_work_pending),
+            (costly(Construct::ViewDdl, when(Construct::ReusedName, 5)), Self::redefine_any_view),
             (costly(Construct::ColumnDdl, 6), Self::column_ddl),
             (when(Construct::KeyModel, 15), Self::upsert),
             (when(Construct::KeyModel, 12), Self::change_one_key),

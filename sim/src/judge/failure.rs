@@ -105,6 +105,15 @@ impl Failure {
         found
     }
 
+    /// The most rows that one table is given, and the characters of the longest text.
+    pub fn sizes(&self) -> (usize, usize) {
+        let statements = || self.events.iter().filter_map(|event| event.step.statement());
+        let inserts = statements().filter_map(|it| if let Statement::Insert(it) = it { Some(it) } else { None });
+        let rows = inserts.map(|insert| (&insert.table, insert.source.count())).into_grouping_map().sum();
+        let texts = statements().flat_map(Statement::all_exprs).filter_map(|expr| expr.as_literal()?.as_text());
+        (rows.into_values().max().unwrap_or(0), texts.map(|text| text.chars().count()).max().unwrap_or(0))
+    }
+
     /// The step that shows the violation.
     pub fn failing_step(&self) -> &Step {
         &self.events.last().expect("a violation is of some step").step

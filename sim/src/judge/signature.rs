@@ -3,7 +3,7 @@
 //! Known-findings files store signatures, so their wording is fixed.
 
 use itertools::Itertools;
-use mvcheck_model::{Kind, Violation};
+use mvcheck_model::{Difference, Kind, Violation};
 use mvcheck_sql::{Row, SqlError, Value};
 
 use super::failure::Failure;
@@ -44,7 +44,7 @@ impl Symptom {
                 Some(_) => Self::WrongOrder,
                 None => Self::Message(masked(&violation.summary)),
             },
-            None if missing == extra => Self::WrongTypes,
+            None if missing == extra || differs_by_rounding(&violation.difference) => Self::WrongTypes,
             None => match (exceeds(&missing, &extra), exceeds(&extra, &missing)) {
                 (true, false) => Self::MissingRows,
                 (false, true) => Self::ExtraRows,
@@ -80,6 +80,14 @@ impl Failure {
     pub fn signature(&self) -> String {
         Symptom::of(&self.violation).to_string()
     }
+}
+
+/// Whether floats stand in place of integers that are too large for them.
+fn differs_by_rounding(Difference { missing, extra }: &Difference) -> bool {
+    let as_float = |value: &Value| value.as_int().map_or(value.clone(), |int| Value::Float(int as f64));
+    let rounded = |rows: &[Row]| untyped(&rows.iter().map(|row| row.iter().map(as_float).collect()).collect_vec());
+    let floats = |rows: &[Row]| rows.iter().flatten().filter(|value| matches!(value, Value::Float(_))).count();
+    floats(extra) > floats(missing) && rounded(missing) == rounded(extra)
 }
 
 /// Sorted, and with each number as its value alone.

@@ -10,7 +10,7 @@ use mvcheck_sql::{Capability, FullProfile, Name, Outcome, Scenario};
 use super::failure::Event;
 use super::history::History;
 use crate::features::{Feature, Features, row_features, used_by};
-use crate::generate::is_offered;
+use crate::generate::{Experience, is_offered};
 use Construct as C;
 
 /// The generator draws these, and no step or outcome shows them.
@@ -18,6 +18,7 @@ use Construct as C;
 const UNCOUNTED: &[Construct] = &[
     C::MixedKeys, C::Changelog, C::ExternalTable, C::InexactFloat, C::TextVariant, C::NoRows, C::PartialUpdate,
     C::AnyView, C::ReportFunction, C::HoursOnDate, C::RefusedView, C::AutomaticLog, C::ClockStep, C::FullDisk,
+    C::AliasLikeColumn, C::AliasLikeTable, C::GroupByAlias, C::NumberAsCondition, C::ReplaceTable,
 ];
 
 impl History {
@@ -33,6 +34,26 @@ impl History {
         }
         tested.extend(self.events.iter().any(Event::is_failed_write).then(|| C::FailingWrite.into()));
         tested
+    }
+
+    pub fn add_to(&self, experience: &mut Experience) {
+        let mut views = BTreeSet::new();
+        for event in &self.events {
+            match event.step.statement() {
+                Some(Statement::CreateView(view)) => {
+                    experience.note_view(&view.query);
+                    views.extend((!event.is_refused_view()).then_some(&view.name));
+                }
+                Some(Statement::Select(query))
+                    if !views.is_empty()
+                        && query.first_select().hint.is_none()
+                        && !query.tables().iter().any(|name| views.contains(name)) =>
+                {
+                    experience.note_query(query, event.is_rewritten());
+                }
+                _ => {}
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use mvcheck_model::{Kind, Violation};
 use mvcheck_sql::Scenario;
 use mvcheck_sql::profile::Construct;
 
+use super::size::loaded_rows;
 use crate::features::{row_features, scenario_features, step_features};
 use crate::judge::{Standing, Symptom};
 
@@ -31,10 +32,16 @@ pub(super) fn adds_no_feature(candidate: &Scenario, original: &Scenario) -> bool
     scenario_features(candidate).is_subset(&allowed)
 }
 
-/// Fewer steps, then fewer features, then less to read. Every change that is kept lowers it, so shrinking ends.
-pub(super) fn size(scenario: &Scenario) -> (usize, usize, usize) {
+/// Fewer steps, then fewer features, then smaller loads, then less to read. Every change that is kept lowers it, so shrinking ends.
+pub(super) fn size(scenario: &Scenario) -> [usize; 5] {
     let steps = || scenario.steps.iter();
     let features: usize = steps().map(|step| step_features(step, scenario.dialect).len()).sum();
     let length = steps().map(|step| scenario.dialect.print(&step.action).len() + usize::from(step.connection.0)).sum();
-    (scenario.steps.len(), features + row_features(scenario).len(), length)
+    [
+        scenario.steps.len(),
+        loaded_rows(scenario).min(1),
+        features + row_features(scenario).len(),
+        loaded_rows(scenario),
+        length,
+    ]
 }

@@ -8,6 +8,7 @@ use mvcheck_sql::ast::{
     TableDef, Update,
 };
 use mvcheck_sql::oceanbase::logged_table;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Name, Scenario, Type, Value};
 
 use super::edit::{chunks, edited, edited_at, statements, tables};
@@ -17,8 +18,9 @@ pub(crate) fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
 }
 
-fn rows_mut(statement: &mut Statement) -> Option<&mut Vec<Vec<Expr>>> {
-    if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
+/// Those of VALUES, or the one of a series.
+fn rows_mut(statement: &mut Statement) -> &mut [Vec<Expr>] {
+    if let Statement::Insert(insert) = statement { insert.source.written_mut() } else { &mut [] }
 }
 
 fn assignments_mut(statement: &mut Statement) -> &mut [Assignment] {
@@ -31,7 +33,7 @@ fn assignments_mut(statement: &mut Statement) -> &mut [Assignment] {
 
 fn with_rows_edited(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Vec<Vec<Expr>>)) -> Scenario {
     edited_at(scenario, at, |statement| {
-        if let Some(rows) = rows_mut(statement) {
+        if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
             edit(rows);
         }
     })
@@ -78,6 +80,10 @@ pub(super) fn without_unread_columns(scenario: &Scenario) -> Scenario {
     for (_, statement) in statements(scenario) {
         let query = statement.query().filter(|query| query.tables().iter().all(|name| logged_table(name).is_none()));
         read.extend(query.into_iter().flat_map(|query| query.all_exprs()));
+        if let Statement::CreateTable(table) = statement {
+            let formulas = table.columns.iter().flat_map(|column| &column.generated);
+            formulas.for_each(|formula| formula.walk(&mut |expr| read.push(expr)));
+        }
         if let Statement::Update(Update { filter, .. }) | Statement::Delete(Delete { filter, .. }) = statement
             && let Some(filter) = filter
         {
@@ -135,7 +141,7 @@ fn without_column(scenario: &Scenario, table: &Name, column: &Name) -> Scenario 
             return;
         }
         let position = position_in_rows(statement, column, index);
-        for row in rows_mut(statement).into_iter().flatten() {
+        for row in rows_mut(statement) {
             position.filter(|at| *at < row.len()).map(|at| row.remove(at));
         }
         if let Statement::Insert(insert) = statement {
@@ -271,11 +277,9 @@ pub(crate) fn retyped_as_integer(scenario: &Scenario, def: &TableDef, index: usi
             column.ty = scenario.dialect.plain_integer();
         }
         let is_written = statement.written_table() == Some(table);
-        if is_written
-            && let Some(index) = position_in_rows(statement, column, index)
-            && let Some(rows) = rows_mut(statement)
-        {
-            for value in rows.iter_mut().filter_map(|row| row.get_mut(index)) {
+        if is_written && let Some(index) = position_in_rows(statement, column, index) {
+            for value in rows_mut(statement).iter_mut().filter_map(|row| row.get_mut(index)).flat_map(Expr::results_mut)
+            {
                 renumber(value);
             }
         }
@@ -307,9 +311,8 @@ pub(crate) fn each_written_value(scenario: &Scenario, mut edit: impl FnMut(&Colu
         let columns = table.map_or(&[][..], |table| &table.columns);
         for (index, column) in columns.iter().enumerate() {
             let position = position_in_rows(statement, &column.name, index);
-            for expr in rows_mut(statement).into_iter().flatten().filter_map(|row| row.get_mut(position?)) {
-                edit(column, expr);
-            }
+            let values = rows_mut(statement).iter_mut().filter_map(|row| row.get_mut(position?));
+            values.flat_map(Expr::results_mut).for_each(|expr| edit(column, expr));
         }
         for assignment in assignments_mut(statement) {
             if let Some(column) = columns.iter().find(|column| column.name == assignment.column) {
@@ -319,18 +322,18 @@ pub(crate) fn each_written_value(scenario: &Scenario, mut edit: impl FnMut(&Colu
     })
 }
 
-/// Replaces each NULL and each large integer with an ordinary value: first all of them, then one at a time.
+/// Replaces each NULL, each large integer and each awkward text or time with an ordinary value: first all of them, then one at a time.
 pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
     let replaced = |only: Option<usize>| {
         let mut count = 0;
         let candidate = each_written_value(&scenario, |column, expr| {
-            let is_special =
-                expr.as_literal().is_some_and(|it| it.is_null() || it.as_int().is_some_and(|int| int.abs() > 100));
-            if is_special && (column.ty.is_numeric() || column.ty.is_text()) {
+            let plain = ordinary(column.ty, expr);
+            if let Some(plain) = plain.filter(|_| Construct::of_value(expr).iter().any(|it| *it != Construct::LongText))
+            {
                 count += 1;
                 if only.is_none_or(|only| only == count) {
-                    *expr = if column.ty.is_text() { Expr::literal("a") } else { Expr::literal(1) };
+                    *expr = Expr::literal(plain);
                 }
             }
         });
@@ -340,12 +343,22 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
     [all].into_iter().chain((1..=count).map(|only| replaced(Some(only)).0)).collect()
 }
 
+fn ordinary(ty: Type, value: &Expr) -> Option<Value> {
+    match value.as_literal()? {
+        _ if ty.is_text() => Some("a".into()),
+        _ if ty.is_numeric() => Some(1.into()),
+        Value::Date(_) => Value::parse_temporal("2024-01-01"),
+        Value::Timestamp(_) => Value::parse_temporal("2024-01-01 00:00:00"),
+        _ => None,
+    }
+}
+
 /// Gives each repeated integer of a column a value of its own.
 pub(super) fn distinct_values(failure: &Failure) -> Vec<Scenario> {
     let mut seen = HashSet::new();
     vec![edited(&failure.scenario(), |_, statement| {
         let table = statement.written_table().cloned();
-        for (column, expr) in rows_mut(statement).into_iter().flatten().flat_map(|row| row.iter_mut().enumerate()) {
+        for (column, expr) in rows_mut(statement).iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
             if let Some(own) = expr.as_literal().and_then(Value::as_int).and_then(|it| i8::try_from(it).ok())
                 && let Some(unused) = (own..i8::MAX).find(|it| seen.insert((table.clone(), column, *it)))
             {

@@ -45,7 +45,11 @@ impl DryRun {
     }
 
     pub fn rows(&mut self, connection: Connection, table: &Name) -> Option<Vec<Row>> {
-        rows_of(self.model.execute(connection, &Statement::Select(Query::star(table.clone())).into()).ok())
+        self.answer(connection, Query::star(table.clone()))
+    }
+
+    pub fn answer(&mut self, connection: Connection, query: Query) -> Option<Vec<Row>> {
+        rows_of(self.model.execute(connection, &Statement::Select(query).into()).ok())
     }
 }
 

@@ -10,15 +10,16 @@ use super::compare::{adds_no_feature, is_same_failure, size};
 use super::query;
 use crate::judge::{Failure, History, Judging};
 
-/// As [`run`](crate::run), with the last query of each failure of rewrite already simplified.
+/// As [`run`](crate::run), with the last query of each failure of rewrite already simplified, unless it repeats an error.
 pub fn run_simplifying(engine: &mut Database, scenario: &Scenario) -> History {
     History::record_with(engine, scenario.dialect, |history, session| {
         for (index, step) in scenario.steps.iter().enumerate() {
             let known = history.failures.len();
             history.take_before(session, step, &scenario.steps[index + 1..])?;
             if !history.is_over()
-                && let [new] = &mut history.failures[known..]
+                && let (earlier, [new]) = history.failures.split_at_mut(known)
                 && new.violation.rule.section() == Section::Rewrite
+                && !(new.violation.error.is_some() && earlier.iter().any(|it| it.label() == new.label()))
             {
                 simplify_read(session, new)?;
             }

@@ -7,9 +7,11 @@ mod data;
 mod dry_run;
 mod edit;
 mod in_place;
+mod names;
 mod query;
 mod runner;
 mod set_up;
+mod size;
 mod steps;
 mod validity;
 
@@ -29,7 +31,9 @@ pub(crate) use data::{each_written_value, retyped_as_integer, rows as inserted_r
 pub(crate) use dry_run::DryRun;
 pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;
+pub(crate) use names::{with_plain_aliases, with_plain_names};
 pub(crate) use query::{Edit, drop_conjuncts, is_condition};
+pub(crate) use size::{with_few_rows, with_short_texts};
 pub use steps::slice;
 pub(crate) use steps::unlogged;
 pub(crate) use validity::{valid_steps, without_invalid_steps};
@@ -37,7 +41,8 @@ pub(crate) use validity::{valid_steps, without_invalid_steps};
 /// Proposes smaller scenarios, the smallest first.
 type Pass = fn(&Failure) -> Vec<Scenario>;
 
-const PASSES: [Pass; 17] = [
+const PASSES: [Pass; 22] = [
+    size::much_smaller_loads,
     all_at_once,
     steps::sliced,
     steps::folded,
@@ -45,6 +50,7 @@ const PASSES: [Pass; 17] = [
     steps::plainer_definitions,
     steps::fewer,
     steps::usual_spellings,
+    names::plainer_names,
     query::plain_copies,
     query::unnested,
     query::simpler_together,
@@ -55,10 +61,14 @@ const PASSES: [Pass; 17] = [
     data::fewer_rows,
     data::plainer_values,
     data::distinct_values,
+    size::shorter_texts,
+    size::smaller_loads,
+    // The second time, it makes sure of the threshold that the first has come near.
+    size::smaller_loads,
 ];
 
 /// How many of the passes take out whole steps. The rest work inside statements, and need most of the attempts.
-const ROUGH_PASSES: usize = 6;
+const ROUGH_PASSES: usize = 7;
 
 /// How often a failure that comes and goes is run before it counts as gone.
 const FLAKY_TRIES: usize = 5;

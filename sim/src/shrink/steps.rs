@@ -11,6 +11,7 @@ use mvcheck_sql::{Action, Connection, Control, Dialect, Name, Scenario, Step};
 
 use super::dry_run::DryRun;
 use super::edit::{chunks, edited, edited_at, is_definition, statements};
+use super::size::loaded_rows;
 use crate::judge::{Event, Failure};
 
 /// The failure without the tables, views and reads that its last step has nothing to do with.
@@ -96,7 +97,8 @@ pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
 }
 
 pub(super) fn folded_at(scenario: &Scenario, cut: usize) -> Option<Scenario> {
-    let (before, after) = scenario.steps.split_at(cut);
+    // A bulk load would have to be listed row by row.
+    let (before, after) = (loaded_rows(scenario) == 0).then(|| scenario.steps.split_at(cut))?;
     let mut model = DryRun::of(scenario)?;
     before.iter().for_each(|step| model.take(step));
     let mut steps = Vec::new();
@@ -210,6 +212,11 @@ pub(super) fn plainer_definitions(failure: &Failure) -> Vec<Scenario> {
         |it| {
             if let Statement::CreateTable(table) = it {
                 table.foreign_keys.clear()
+            }
+        },
+        |it| {
+            if let Statement::CreateTable(table) = it {
+                table.columns.iter_mut().for_each(|column| column.generated = None)
             }
         },
         |it| {

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use mvcheck_model::ModelEngine;
-use mvcheck_sql::ast::{ColumnDef, ForeignKey, Statement, TableDef};
+use mvcheck_sql::ast::{ColumnDef, ForeignKey, Housekeeping, Statement, TableDef};
 use mvcheck_sql::{Action, Connection, Control, Engine, ErrorKind, Exotic, Outcome, Scenario, Setting, Step, Type};
+
+use super::size::with_few_rows;
 
 /// `None` if the last step is among the invalid.
 pub(crate) fn without_invalid_steps(candidate: &Scenario, original: &Scenario) -> Option<Scenario> {
@@ -34,12 +36,23 @@ fn without(scenario: &Scenario, indexes: &[usize]) -> Scenario {
 
 /// The steps that name what is not there, or are ill-formed. The model is shown no transactions, which change no schema.
 fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
+    let scenario = &with_few_rows(scenario);
     let mut model = ModelEngine::default();
     let mut senders = BTreeSet::new();
     // It is shown only the steps that begin, mark and end transactions.
     let mut transactions = ModelEngine::default();
     let is_ready = model.reset(scenario.dialect).is_ok() && transactions.reset(scenario.dialect).is_ok();
+    let mut is_paused = false;
     let mut is_invalid = |step: &Step| {
+        match step.statement() {
+            Some(Statement::Housekeeping(work)) if work.operation.is(Housekeeping::PAUSE) => is_paused = true,
+            Some(Statement::Housekeeping(work)) if work.operation.is(Housekeeping::RESUME) => is_paused = false,
+            // The engine would owe no result until it had caught up.
+            Some(Statement::Update(_) | Statement::Delete(_) | Statement::AlterTable { .. }) if is_paused => {
+                return true;
+            }
+            _ => {}
+        }
         if let Action::Send { .. } = step.action {
             senders.insert(step.connection);
         }

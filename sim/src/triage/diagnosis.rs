@@ -60,7 +60,9 @@ impl Diagnosis {
             Likeness::SameAssertion => other.is_within(self),
             Likeness::SameMistake => self.mistake.is_some() && other.is_within(self),
             Likeness::SameSymptom => false,
-            Likeness::Related => self.is_within(other) && self.narrow_cures().eq(other.narrow_cures()),
+            Likeness::Related => {
+                (self.is_within(other) || other.is_within(self)) && self.narrow_cures().eq(other.narrow_cures())
+            }
         }
     }
 
@@ -90,8 +92,18 @@ impl Diagnosis {
             && self.rule.section() != Section::AnyEngine;
         let is_telling = self.mistake == other.mistake && self.mistake.is_some_and(Mistake::is_telling);
         if !self.shows_like(other) {
-            let can_follow = self.is_wrong_result() && !matches!(other.kind, Kind::Hang | Kind::Deviation);
-            if can_follow { Likeness::Related } else { Likeness::Unrelated }
+            // Wrong rows lead to an error, whichever of the two was seen first. And a syntax error quotes its text.
+            let can_follow = |cause: &Self, effect: &Self| {
+                cause.is_wrong_result() && !matches!(effect.kind, Kind::Hang | Kind::Deviation)
+            };
+            let fails_alike = (self.rule, self.kind, other.kind) == (other.rule, Kind::Error, Kind::Error)
+                && self.is_narrow()
+                && self.cures == other.cures;
+            if can_follow(self, other) || (can_follow(other, self) && self.is_narrow()) || fails_alike {
+                Likeness::Related
+            } else {
+                Likeness::Unrelated
+            }
         } else if self.symptom.is_specific() && (self.rule == Rule::EngineResponds || self.kind == Kind::Crash) {
             Likeness::SameAssertion
         } else if self.symptom.is_specific() || (is_telling && (self.is_narrow() || self.rule == other.rule)) {

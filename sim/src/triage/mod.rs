@@ -94,7 +94,11 @@ impl Triage<'_> {
 
     /// Also gives the narrowest cure that has been seen to work.
     fn conclude(&mut self, found: Failure, fidelity: Fidelity) -> Result<(Conclusion, Option<Cure>), EngineError> {
-        let mut failure = found;
+        // Most failures of a large scenario need none of its size, and every experiment would pay for it.
+        let mut failure = match try_cure(self.engine, &found, &Circumstance::ManyRows.into(), 1)? {
+            Response::Fails(small) if small.standing == found.standing && fidelity(&small) => *small,
+            _ => found,
+        };
         // Only its own repro can show that a failure which the baseline has in another form is a regression.
         if failure.standing == Standing::New && !self.seen.is_empty() {
             if let Some(seen) = self.recognise(&slice(&failure))? {

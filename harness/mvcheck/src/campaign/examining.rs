@@ -9,7 +9,7 @@ use mvcheck_sim::{Conclusion, Contrast, Database, Diagnosis, Failure, Features, 
 use mvcheck_slt::{Options, Script};
 use mvcheck_sql::EngineError;
 
-use super::queue::{Turn, not_fully_shrunk};
+use super::queue::{Due, Turn, not_fully_shrunk};
 use super::run::CampaignRun;
 use super::state::CampaignPhase;
 use crate::interrupt;
@@ -19,17 +19,28 @@ use crate::workers::Workers;
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
 const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
 
+/// How much of a search may go on triage before failures that look like a finding have to wait for its end.
+const TRIAGE_SHARE: f64 = 0.4;
+
 const OUT_OF_TIME: &str =
     "the time did not allow every failure to be fully shrunk, so another run may group them otherwise";
 const DID_NOT_RECUR: &str = "a failure did not recur when it was run again, and so could not be shrunk";
 
 impl CampaignRun<'_> {
-    /// Each failure is examined before the next seed is tried, so that the search can steer around its defect.
-    pub fn shrink_during_search(&self, engine: &mut Database, search_ends: Option<Instant>) {
+    /// What looks new is examined before the next seed is tried, so that the search can steer around its defect. The
+    /// rest have their turn while triage has had less than its share of the time.
+    pub fn shrink_during_search(&self, engine: &mut Database, search_ends: Option<Instant>, jobs: u32) {
         let end = search_ends.and_then(|end| end.checked_add(self.campaign.shrink_time));
         let has_time = || !self.campaign.shrink_time.is_zero() && end.is_none_or(|end| Instant::now() < end);
         engine.meter().stop_at = None;
-        self.take_turns(engine, false, has_time, has_time);
+        let mut since = Instant::now();
+        let mut due = || {
+            let mut state = self.state();
+            state.shrink_share += std::mem::replace(&mut since, Instant::now()).elapsed() / jobs;
+            let has_share = state.shrink_share < state.search_time.mul_f64(TRIAGE_SHARE);
+            has_time().then_some(if has_share { Due::Repeats } else { Due::Novelties })
+        };
+        self.take_turns(engine, &mut due, has_time);
     }
 
     /// What is left after the search. A shrink in progress may overrun the time by 25%.
@@ -44,7 +55,9 @@ impl CampaignRun<'_> {
         }
         self.watch(CampaignPhase::Shrinking, || {
             workers.each(|engine| {
-                self.take_turns(engine, true, || is_within(time), || is_within(time.saturating_add(time / 4)))
+                self.take_turns(engine, &mut || is_within(time).then_some(Due::All), || {
+                    is_within(time.saturating_add(time / 4))
+                })
             });
         });
         let mut state = self.state();
@@ -53,15 +66,9 @@ impl CampaignRun<'_> {
         }
     }
 
-    fn take_turns(
-        &self,
-        engine: &mut Database,
-        is_search_over: bool,
-        may_begin: impl Fn() -> bool,
-        may_go_on: impl Fn() -> bool,
-    ) {
-        while may_begin() && !engine.meter().must_stop() {
-            let Some(turn) = self.state().queue.take(is_search_over) else { return };
+    fn take_turns(&self, engine: &mut Database, due: &mut dyn FnMut() -> Option<Due>, may_go_on: impl Fn() -> bool) {
+        while let Some(due) = due().filter(|_| !engine.meter().must_stop()) {
+            let Some(turn) = self.state().queue.take(due, &self.campaign.known.findings) else { return };
             let spent_before = engine.meter().spent();
             let ending = self.take_turn(engine, turn, &may_go_on);
             let mut state = self.state();
@@ -157,7 +164,7 @@ impl CampaignRun<'_> {
     fn reproduce(&self, engine: &mut Database, found: &Finding) -> Result<Option<Failure>, EngineError> {
         if let Some(seed) = found.seed.filter(|_| self.campaign.is_repeatable()) {
             let is_same = |it: &Failure| finding(it, Features::new(), None, &self.profile).script == found.script;
-            let history = self.campaign.history(engine, &self.defects(), seed);
+            let history = self.history(engine, &self.defects(), seed);
             if let Some(failure) = failures(history)?.into_iter().find(is_same) {
                 return Ok(Some(failure));
             }

@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
-use mvcheck_sim::{Database, Diagnosis, GeneratorOptions, History, Steering, run_simplifying};
+use mvcheck_sim::{Database, GeneratorOptions, History, run_simplifying};
 use mvcheck_sql::{Capability, EngineError, Profile, Scenario};
 
 use crate::known::Replayed;
@@ -140,7 +140,11 @@ impl Campaign {
 
     /// Whether its findings must depend on its seeds alone. Otherwise it steers around each defect that it finds.
     pub fn is_repeatable(&self) -> bool {
-        self.generator.profile.summary().has(Capability::Simulated) && self.seeds.end != u64::MAX
+        self.generator.profile.summary().has(Capability::Simulated) && !self.is_open_ended()
+    }
+
+    fn is_open_ended(&self) -> bool {
+        self.seeds.end == u64::MAX
     }
 
     /// Keeps nothing on disk.
@@ -160,9 +164,5 @@ impl Campaign {
             }
         }
         run.end()
-    }
-
-    fn history(&self, engine: &mut Database, defects: &[Diagnosis], seed: u64) -> History {
-        self.driver.history(engine, &Steering::around(defects).scenario(&self.generator, seed), seed)
     }
 }

@@ -44,6 +44,17 @@ enum Examination {
     Shrunk,
 }
 
+/// Which of the waiting failures may have their turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Due {
+    /// Those that look like no finding.
+    Novelties,
+    /// The others too.
+    Repeats,
+    /// The search is over.
+    All,
+}
+
 /// A failure whose turn has come.
 pub(super) struct Turn {
     pub name: String,
@@ -153,14 +164,23 @@ impl Queue {
     }
 
     /// The failure most likely to be something new: unexplained, unlike those being shrunk, and with the least in it.
-    pub fn take(&mut self, is_search_over: bool) -> Option<Turn> {
+    pub fn take(&mut self, due: Due, known: &[Finding]) -> Option<Turn> {
         let in_progress: BTreeSet<&str> = self.at(Examination::Taken).map(|(_, it)| it.rule.as_str()).collect();
         let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
         for (_, failure) in self.at(Examination::Shrunk).chain(self.at(Examination::Taken)) {
             *turns.entry(&failure.rule).or_default() += 1;
         }
+        // An error's own words say more than what the statement had in it.
+        let explains = |failure: &Finding, shrunk: &Finding| {
+            looks_like(failure, shrunk)
+                || (failure.kind != FindingKind::WrongResult
+                    && is_alike(failure, shrunk)
+                    && failure.signature == shrunk.signature)
+        };
+        let explanations =
+            |failure: &Finding| self.findings.iter().chain(known).filter(|it| explains(failure, it)).take(3).count();
         let rank = |failure: &Finding| {
-            let explanations = self.findings.iter().filter(|shrunk| looks_like(failure, shrunk)).take(3).count();
+            let explanations = explanations(failure);
             let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
             (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
         };
@@ -171,8 +191,9 @@ impl Queue {
                 |(_, other): (_, &Finding)| is_alike(failure, other) && failure.signature == other.signature;
             matches!(failure.kind, FindingKind::Deviation | FindingKind::Hang)
                 || self.at(Examination::Taken).any(is_its_twin)
+                || (due == Due::Novelties && explanations(failure) > 0)
         };
-        let waiting = self.at(Examination::Waiting).filter(|(_, failure)| is_search_over || !can_wait(failure));
+        let waiting = self.at(Examination::Waiting).filter(|(_, failure)| due == Due::All || !can_wait(failure));
         let name = waiting.min_by_key(|(_, failure)| rank(failure))?.0.clone();
         let case = self.cases.get_mut(&name)?;
         case.stage = Examination::Taken;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use mvcheck_reports::{Finding, Run, ShardRecord, Timing};
 use mvcheck_sim::offered_by;
-use mvcheck_sql::FullProfile;
+use mvcheck_sql::{Capability, FullProfile};
 
 use super::folder::{Checkpoint, Folder, FolderError, Saved};
 use super::progress::Progress;
@@ -57,6 +57,8 @@ impl<'a> CampaignRun<'a> {
             has_lost_engine: false,
             shrink_share: Duration::ZERO,
             queue,
+            experience: (campaign.is_open_ended() && !profile.summary().has(Capability::Simulated))
+                .then(Default::default),
             search_time: Duration::from_millis(search_milliseconds),
             shrink_time: Duration::from_millis(shrink_milliseconds),
         };

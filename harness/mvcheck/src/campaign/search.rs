@@ -1,10 +1,11 @@
 //! The search: seed after seed on every worker, with each failure written out as it occurs.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Instant;
 
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::{Database, Failure, History, slice};
+use mvcheck_sim::{Database, Diagnosis, Failure, GeneratorOptions, History, Steering, slice};
 use mvcheck_sql::{Capability, EngineError};
 
 use super::queue::looks_like;
@@ -39,9 +40,7 @@ impl CampaignRun<'_> {
             workers.each(|engine| {
                 loop {
                     if !self.campaign.is_repeatable() {
-                        let start = Instant::now();
-                        self.shrink_during_search(engine, stop_at);
-                        self.state().shrink_share += start.elapsed() / jobs;
+                        self.shrink_during_search(engine, stop_at, jobs);
                     }
                     engine.meter().stop_at = stop_at;
                     let Some(seed) = self.next_seed(engine) else { break };
@@ -73,20 +72,27 @@ impl CampaignRun<'_> {
         state.seeds.take(last.unwrap_or(u64::MAX))
     }
 
+    pub fn history(&self, engine: &mut Database, defects: &[Diagnosis], seed: u64) -> History {
+        let options =
+            GeneratorOptions { experience: self.state().experience.clone(), ..self.campaign.generator.clone() };
+        self.campaign.driver.history(engine, &Steering::around(defects).scenario(&options, seed), seed)
+    }
+
     fn try_seed(&self, engine: &mut Database, seed: u64) {
         let spent_before = engine.meter().spent();
         let defects = self.defects();
-        let mut history = self.campaign.history(engine, &defects, seed);
+        let mut history = self.history(engine, &defects, seed);
         let failures = mem::take(&mut history.failures).into_iter().enumerate();
         let dispositions: Vec<Disposition> =
             failures.map(|(index, failure)| self.keep_or_count(seed, index, failure)).collect();
         let is_sampled = seed.is_multiple_of(RERUN_EVERY) && self.profile.summary().has(Capability::Simulated);
-        let rerun = (is_sampled && !was_stopped(&history)).then(|| self.campaign.history(engine, &defects, seed));
+        let rerun = (is_sampled && !was_stopped(&history)).then(|| self.history(engine, &defects, seed));
 
         let has_lost_engine = matches!(history.stopped, Some(EngineError::Unavailable(_)));
         // A scenario that `--duration` ends is finished: no later run has time for it.
         let is_finished = !has_lost_engine && !interrupt::requested();
         let state = &mut *self.state();
+        state.experience.iter_mut().for_each(|experience| history.add_to(Arc::make_mut(experience)));
         let statistics = if is_finished { &mut state.statistics } else { &mut state.cut_short };
         statistics.count_generated(seed, &history, self.campaign.generator.schema.is_some());
         if let views @ [_, ..] = &self.campaign.views.after(&history)[..] {

@@ -1,6 +1,9 @@
 //! What the workers of a campaign share.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use mvcheck_sim::Experience;
 
 use super::queue::Queue;
 use super::seeds::Seeds;
@@ -20,6 +23,8 @@ pub(super) struct CampaignState {
     pub cut_short: Statistics,
     pub has_lost_engine: bool,
     pub queue: Queue,
+    /// Of this process alone. A range of seeds does without, so that each gives the scenario that `show` prints.
+    pub experience: Option<Arc<Experience>>,
     pub search_time: Duration,
     /// After the search.
     pub shrink_time: Duration,

@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{Maintenance, Query, Statement};
 use mvcheck_sql::profile::Construct;
 
 /// Each of these goes without saying beside any of those after it.
-const IMPLIED: [(C, &[C]); 11] = [
+const IMPLIED: [(C, &[C]); 12] = [
     (C::Filter, &[C::Inequality, C::And, C::Or, C::RangeTest]),
     (C::Join, &[C::OuterJoin]),
     (C::Removal, &[C::Update, C::Upsert, C::ReplaceInto, C::KeyUpdate, C::DeleteAll, C::Truncate]),
@@ -20,7 +20,8 @@ const IMPLIED: [(C, &[C]); 11] = [
     (C::Sum, &[C::Avg, C::AggregateFilter, C::DistinctAggregate]),
     (C::Grouping, &[C::Distinct, C::ScalarAggregate]),
     (C::Expression, &[C::Add, C::Subtract, C::Multiply, C::Divide, C::Cast, C::Interval]),
-    (C::Text, &[C::Collation, C::EmptyValue]),
+    (C::Text, &[C::Collation, C::EmptyValue, C::LongText, C::NonAscii, C::Punctuation]),
+    (C::Temporal, &[C::Fraction, C::FarDate]),
 ];
 
 /// Without the `cures`, which are what the failure has been shown to need, it names the view or the table.
@@ -33,6 +34,7 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
 
     let view = needs.view(failure);
     let when = needs.clause(" after", Phrasing::After) + &needs.clause(", given", Phrasing::Given);
+    let when = with_thresholds(&when, failure);
     let step = step(failure, &view, &needs);
     match (&symptom, &violation.error) {
         (Symptom::Message(place), _) if violation.kind == Kind::Crash => {
@@ -48,6 +50,15 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
             format!("{} {complaint}{when}", subject(failure, name, &view, &needs))
         }
     }
+}
+
+/// The shrinker has brought each size down to where the failure begins.
+fn with_thresholds(clause: &str, failure: &Failure) -> String {
+    let (rows, characters) = failure.sizes();
+    let phrase = |circumstance: C| Cure::from(circumstance).phrase().1;
+    clause
+        .replace(&phrase(C::ManyRows), &format!("{rows} rows or more"))
+        .replace(&phrase(C::LongText), &format!("a text of {characters} characters or more"))
 }
 
 /// What the rows do, and the circumstances that this says already.

@@ -21,7 +21,7 @@ fn a_spelling_is_left_out_only_where_the_profile_says_that_it_may_be_missing() {
         ("", BAD_USAGE, "the profile's `writes.delete.merge`: near \"MERGE\": syntax error"),
         ("[only_if]\nmerge = 'SELECT 1'", BAD_USAGE, "the profile's `writes.delete.merge`"),
         ("[only_if]\nmerge = 'SELCT 1'", INCONCLUSIVE, "the profile's query `SELCT 1` failed"),
-        ("[only_if]\nplain = 'SELECT 1'", BAD_USAGE, "mine.toml:18: `plain` must name housekeeping, or an alternative"),
+        ("[only_if]\nplain = 'SELECT 1'", BAD_USAGE, "mine.toml:18: `plain` must name housekeeping, a setting, or an"),
         (
             "[only_if]\nmerge = 'SELECT 1 WHERE 0'\n[housekeeping]\ntidy = 'VACUM {table}'",
             BAD_USAGE,

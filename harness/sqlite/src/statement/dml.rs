@@ -216,15 +216,18 @@ impl Writer<'_> {
             false => Err(SqlError::new(ErrorKind::Invalid, "the values do not match the columns").with_code(1136)),
         };
         let mut rows = Vec::new();
+        let row_of = |values: &[Expr]| {
+            check_count(values.len())?;
+            let mut row = defaults.clone();
+            for (&column, value) in columns.iter().zip(values) {
+                row[column] = RowExpr::constant(executor, def, value, def.columns[column].ty)?;
+            }
+            Ok(row)
+        };
         match &insert.source {
-            InsertSource::Values(lists) => {
-                for values in lists {
-                    check_count(values.len())?;
-                    let row = rows.push_mut(defaults.clone());
-                    for (&column, value) in columns.iter().zip(values) {
-                        row[column] = RowExpr::constant(executor, def, value, def.columns[column].ty)?;
-                    }
-                }
+            InsertSource::Values(lists) => rows = lists.iter().map(|values| row_of(values)).collect::<Result<_>>()?,
+            InsertSource::Series(series) => {
+                rows = series.rows().map(|values| row_of(&values)).collect::<Result<_>>()?
             }
             InsertSource::Query(query) => {
                 let query = executor.catalog.resolve(query)?;

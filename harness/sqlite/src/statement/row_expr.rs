@@ -31,6 +31,9 @@ impl RowExpr {
 
     /// A value that may not name any column.
     pub fn constant(executor: Executor, def: &TableDef, expr: &Expr, ty: Type) -> Result<Cell> {
+        if let Some(value) = expr.as_literal() {
+            return cell::encode(value, ty);
+        }
         Self::value(executor, &TableDef::new(def.name.clone(), Vec::new(), Vec::new()), expr, ty)?
             .on(executor.store, &[])
     }

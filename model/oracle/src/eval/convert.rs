@@ -100,7 +100,7 @@ pub(crate) fn store(cell: Cell, ty: Type, meaning: Meaning) -> Modelled<Cell> {
 }
 
 /// Whether the fraction of its second fits in this many digits.
-pub(crate) fn has_digits_at_most(moment: NaiveDateTime, digits: u32) -> bool {
+fn has_digits_at_most(moment: NaiveDateTime, digits: u32) -> bool {
     moment.nanosecond().is_multiple_of(10_u32.pow(9 - digits.min(9)))
 }
 

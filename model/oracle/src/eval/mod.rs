@@ -29,7 +29,7 @@ pub(crate) use answer::Answer;
 pub use answer::Difference;
 pub(crate) use calendar::bucket_of;
 pub(crate) use cell::{Cell, CellRow, Tolerance, values};
-pub(crate) use convert::{has_digits_at_most, store};
+pub(crate) use convert::store;
 pub(crate) use order::{Key, folds_unknowably, key, moment};
 
 use crate::halt::{Modelled, unmodelled};

@@ -88,6 +88,9 @@ impl Model {
         }
         let is_depended_on = self.oceanbase.logs.contains_key(name) || !self.readers(name).is_empty();
         self.invalidate_log(name, &new_name);
+        if self.meaning.views_follow_table_renames && !self.simulated && new_name != *name {
+            self.move_readers(name, &new_name);
+        }
         self.invalidate_readers(name);
         self.invalidate_readers(&new_name);
         Ok(if is_depended_on {

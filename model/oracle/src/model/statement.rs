@@ -113,7 +113,10 @@ impl Model {
                 session.has_time_zone &= session.transaction.is_some();
             }
             SessionSetting::TimeZone(_) => session.has_time_zone = true,
-            SessionSetting::RewriteTimeout(_) | SessionSetting::PublicFirst | SessionSetting::Other { .. } => {}
+            SessionSetting::RewriteTimeout(_)
+            | SessionSetting::PublicFirst
+            | SessionSetting::OfProfile(_)
+            | SessionSetting::Other { .. } => {}
         }
         Success::PLAIN.allowing(AllowedErrors::Any)
     }

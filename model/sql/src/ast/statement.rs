@@ -3,8 +3,8 @@
 use chrono::NaiveDateTime;
 
 use super::{
-    ColumnDef, Constraint, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, StreamDef, TableDef, TypeDef,
-    ViewDef,
+    ColumnDef, Constraint, Expr, LogAction, LogDef, Maintenance, Query, RangePartition, Series, StreamDef, TableDef,
+    TypeDef, ViewDef,
 };
 use crate::name::Name;
 use crate::value::{Seconds, Value};
@@ -95,6 +95,7 @@ pub struct Insert {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum InsertSource {
     Values(Vec<Vec<Expr>>),
+    Series(Series),
     Query(Query),
 }
 
@@ -185,6 +186,13 @@ pub struct Housekeeping {
     pub column: Option<Name>,
 }
 
+impl Housekeeping {
+    /// From now on the engine leaves its work on the table undone, and waits for none.
+    pub const PAUSE: &str = "pause";
+    /// It catches up.
+    pub const RESUME: &str = "resume";
+}
+
 impl Refresh {
     pub fn new(view: Name, method: Option<Maintenance>) -> Self {
         Self { view, method, concurrently: false, partition: None, window: RefreshWindow::default(), filter: None }
@@ -214,6 +222,8 @@ pub enum SessionSetting {
     PublicFirst,
     /// PostgreSQL's `TIME ZONE`, which is otherwise UTC.
     TimeZone(String),
+    /// `SET SETTING name`: one of the profile's `[settings]`.
+    OfProfile(Name),
     /// A setting that mvcheck takes to change no result.
     Other { name: Name, value: Value },
 }

@@ -1,14 +1,11 @@
 //! Walking expressions and queries.
 
-use super::{
-    Assignment, Body, Expr, ExprKind, From, Insert, InsertSource, Item, OnConflict, Query, Relation, Statement,
-    TableRef,
-};
+use super::{Assignment, Body, Expr, ExprKind, From, Insert, Item, OnConflict, Query, Relation, Statement, TableRef};
 use crate::name::Name;
 
 /// Writes a traversal once for `&` and once for `&mut`.
 macro_rules! traversals {
-    ($children:ident, $subquery:ident, $conditions:ident, $exprs:ident, $queries:ident, $sources:ident, $iter:ident
+    ($children:ident, $results:ident, $subquery:ident, $conditions:ident, $exprs:ident, $queries:ident, $sources:ident, $iter:ident
         $(, $mut:tt)?) => {
         impl Expr {
             /// The expressions directly inside this one. A subquery's are not among them.
@@ -44,6 +41,17 @@ macro_rules! traversals {
                         .chain(window.partition_by.$iter())
                         .chain(window.order_by.$iter().map(|key| &$($mut)? key.expr))
                         .collect(),
+                }
+            }
+
+            /// What a CASE chooses among, or else the expression itself.
+            pub fn $results(&$($mut)? self) -> Vec<&$($mut)? Expr> {
+                match self {
+                    Expr { kind: ExprKind::Case { branches, otherwise }, .. } => (branches.$iter())
+                        .map(|(_, result)| result)
+                        .chain(otherwise.$iter().map(|result| &$($mut)? **result))
+                        .collect(),
+                    other => vec![other],
                 }
             }
 
@@ -101,8 +109,18 @@ macro_rules! traversals {
     };
 }
 
-traversals!(children, subquery, conditions, exprs, operands, sources, iter);
-traversals!(children_mut, subquery_mut, conditions_mut, exprs_mut, operands_mut, sources_mut, iter_mut, mut);
+traversals!(children, results, subquery, conditions, exprs, operands, sources, iter);
+traversals!(
+    children_mut,
+    results_mut,
+    subquery_mut,
+    conditions_mut,
+    exprs_mut,
+    operands_mut,
+    sources_mut,
+    iter_mut,
+    mut
+);
 
 impl Expr {
     /// Whether this expression, or one inside it but outside any subquery, passes the test.
@@ -188,10 +206,9 @@ impl Statement {
         let values = |assignments| <[Assignment]>::iter(assignments).map(|it| &it.value);
         let roots: Vec<&Expr> = match self {
             Self::Insert(Insert { source, on_conflict, .. }) => {
-                let rows = if let InsertSource::Values(rows) = source { &rows[..] } else { &[] };
                 let changes =
                     if let OnConflict::Update { assignments, .. } = on_conflict { &assignments[..] } else { &[] };
-                rows.iter().flatten().chain(values(changes)).collect()
+                source.written().iter().flatten().chain(values(changes)).collect()
             }
             Self::Update(update) => values(&update.assignments).chain(&update.filter).collect(),
             Self::Delete(delete) => delete.filter.iter().collect(),
@@ -200,6 +217,28 @@ impl Statement {
         let mut all = Vec::new();
         roots.into_iter().for_each(|root| root.walk(&mut |expr| all.push(expr)));
         all
+    }
+
+    /// Visits every expression of its query, and those of its write outside subqueries. Inner ones come first.
+    pub fn each_expr(&mut self, mut visit: &mut dyn FnMut(&mut Expr)) {
+        if let Some(whole) = self.query_mut() {
+            whole.walk_mut(&mut |query| query.exprs_mut().into_iter().for_each(|root| root.walk_mut(&mut visit)));
+        }
+        let values = |assignments| <[Assignment]>::iter_mut(assignments).map(|it| &mut it.value);
+        let roots: Vec<&mut Expr> = match self {
+            Self::Insert(Insert { source, on_conflict, .. }) => {
+                let changes = if let OnConflict::Update { assignments, .. } = on_conflict {
+                    &mut assignments[..]
+                } else {
+                    &mut []
+                };
+                source.written_mut().iter_mut().flatten().chain(values(changes)).collect()
+            }
+            Self::Update(update) => values(&mut update.assignments).chain(&mut update.filter).collect(),
+            Self::Delete(delete) => delete.filter.iter_mut().collect(),
+            _ => Vec::new(),
+        };
+        roots.into_iter().for_each(|root| root.walk_mut(&mut visit));
     }
 
     /// Every expression of its query or its write, subqueries included.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::ast::Statement;
+use crate::ast::{SessionSetting, Statement};
 use crate::dialect::Dialect;
 use crate::error::{ErrorKind, SqlError};
 use crate::name::Name;
@@ -67,7 +67,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Sql, ParseError> {
 /// Whether the statement is in words that only mvcheck has.
 fn asks_for_template(statement: &Statement, text: &str) -> bool {
     match statement {
-        Statement::Housekeeping(_) => true,
+        Statement::Housekeeping(_) | Statement::Set(SessionSetting::OfProfile(_)) => true,
         Statement::CreateView(view) => view.maintenance.is_some_and(|it| !it.is_on_demand()),
         Statement::Refresh(refresh) => !refresh.window.is_whole() && !text.contains("refresh_continuous_aggregate"),
         _ => false,

@@ -207,6 +207,9 @@ impl Reader {
             let _ = self.eat("TO") || self.eat_token(Token::Eq);
             return Ok(SessionSetting::TimeZone(self.parser.parse_literal_string()?));
         }
+        if self.eat("SETTING") {
+            return self.name().map(SessionSetting::OfProfile);
+        }
         let name = self.name()?;
         if !self.eat("TO") {
             self.expect_token(Token::Eq)?;

@@ -85,7 +85,7 @@ impl Reader {
             "BLOB" | "MEDIUMBLOB" | "LONGBLOB" | "BYTEA" => Type::Binary { length: None },
             "DATE" => Type::Date,
             "DATETIME" | "TIMESTAMP" => Type::Timestamp,
-            "TIME" => Type::Exotic(Exotic::Time),
+            "TIME" if sizes.is_empty() && (is_postgres || family == Family::MySql) => Type::Exotic(Exotic::Time),
             "JSON" => Type::Exotic(Exotic::Json),
             "XML" | "XMLTYPE" => Type::Exotic(Exotic::Xml),
             "GEOMETRY" | "POINT" | "LINESTRING" | "POLYGON" => Type::Exotic(Exotic::Geometry),

@@ -3,7 +3,10 @@
 use sqlparser::ast as sp;
 
 use super::{Parsed, Reader, ident, reject, unsupported};
-use crate::ast::{Assignment, Delete, From, Insert, InsertSource, OnConflict, Statement, Update};
+use crate::ast::{
+    Assignment, Delete, Expr, From, Insert, InsertSource, OnConflict, Query, Select, Series, Statement, Update,
+};
+use crate::limits::ROWS_MAX;
 use crate::name::Name;
 
 impl Reader {
@@ -84,6 +87,9 @@ impl Reader {
             sp::SetExpr::Values(values) if is_body_alone(source) => {
                 InsertSource::Values(values.rows.iter().map(|row| self.exprs(&row.content)).collect::<Parsed<_>>()?)
             }
+            _ if let Some((count, number, select)) = without_series(source) => {
+                InsertSource::Series(Series { count, row: row_of_series(self.query(&select)?, &number)? })
+            }
             _ => InsertSource::Query(self.query(source)?),
         };
         Ok(Insert {
@@ -146,6 +152,41 @@ impl Reader {
             _ => unsupported(column),
         }
     }
+}
+
+/// For `SELECT … FROM generate_series(1, count)`: the count, what the number is called, and the query without its FROM.
+fn without_series(query: &sp::Query) -> Option<(usize, Name, sp::Query)> {
+    let [sp::TableWithJoins { relation, joins }] = &query.body.as_select()?.from[..] else { return None };
+    let sp::TableFactor::Table { name, alias, args: Some(arguments), with_ordinality: false, .. } = relation else {
+        return None;
+    };
+    let [first, last] = &arguments.args[..] else { return None };
+    let is_series = name.to_string().eq_ignore_ascii_case("generate_series") && first.to_string() == "1";
+    let count = last.to_string().parse().ok().filter(|count| is_series && joins.is_empty() && *count <= ROWS_MAX)?;
+    let number = alias.as_ref().map(|alias| ident(alias.columns.first().map_or(&alias.name, |column| &column.name)));
+    let mut rest = query.clone();
+    if let sp::SetExpr::Select(select) = &mut *rest.body {
+        select.from.clear();
+    }
+    Some((count, number.unwrap_or("generate_series".into()), rest))
+}
+
+fn row_of_series(query: Query, number: &Name) -> Parsed<Vec<Expr>> {
+    let mut row: Vec<Expr> = query.first_select().outputs().cloned().collect();
+    let items = query.first_select().items.clone();
+    let is_foreign = |expr: &Expr| expr.as_column().is_some_and(|column| column.name != *number);
+    let is_plain = |it: &Expr| !(it.has_aggregate() || it.has_window() || it.has_subquery() || it.any(&is_foreign));
+    if row.len() < items.len() || !row.iter().all(is_plain) || query != (Select { items, ..Select::default() }).into() {
+        return unsupported("anything but a plain select list over generate_series");
+    }
+    for root in &mut row {
+        root.walk_mut(&mut |expr| {
+            if expr.as_column().is_some() {
+                *expr = Expr::column(Series::NUMBER);
+            }
+        });
+    }
+    Ok(row)
 }
 
 fn is_body_alone(query: &sp::Query) -> bool {

@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{Print, Printer, clause, non_empty};
 use crate::ast::{
-    Assignment, Grant, Housekeeping, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh,
+    Assignment, Grant, Housekeeping, Insert, InsertSource, Maintenance, OnConflict, PARTIAL_UPDATE, Refresh, Series,
     SessionSetting, Statement, StreamDef, TableChange,
 };
 use crate::dialect::{Dialect, Family};
@@ -103,6 +103,9 @@ impl Print for Insert {
         non_empty(&self.columns).map_or(Ok(()), |columns| write!(f, " ({})", d.show(columns)))?;
         match &self.source {
             InsertSource::Query(query) => write!(f, " {}", d.show(query))?,
+            InsertSource::Series(Series { count, row }) => {
+                write!(f, " SELECT {} FROM generate_series(1, {count}) AS series ({})", d.show(row), Series::NUMBER)?;
+            }
             InsertSource::Values(rows) => {
                 for (index, row) in rows.iter().enumerate() {
                     write!(f, "{}({})", if index == 0 { " VALUES " } else { ", " }, d.show(row))?;
@@ -187,6 +190,7 @@ impl Print for SessionSetting {
             Self::PartialUpdate(on) => write!(f, "SET {PARTIAL_UPDATE} = {on}"),
             Self::PublicFirst => f.write_str("SET search_path = public"),
             Self::TimeZone(zone) => write!(f, "SET TIME ZONE {}", d.show(&Value::text(zone))),
+            Self::OfProfile(name) => write!(f, "SET SETTING {}", d.show(name)),
             Self::Other { name, value } => write!(f, "SET {name} = {}", d.show(value)),
         }
     }

@@ -82,7 +82,15 @@ impl FunctionName {
     }
 
     pub fn is_on_request(self) -> bool {
-        matches!(self, Self::Scalar(function) if function.signature().is_some_and(|it| it.is_on_request))
+        use {AggregateFunction as A, Function as F};
+        match self {
+            Self::Scalar(F::Sign | F::Floor | F::Ceil | F::DateBin | F::TimeBucket) => true,
+            Self::Scalar(function) => function.signature().is_some_and(|it| it.is_on_request),
+            Self::Aggregate(function) => {
+                matches!(function, A::StddevSamp) || (function.arity().0 == 2 && function != A::StringAgg)
+            }
+            Self::Window(_) => false,
+        }
     }
 
     /// The function that the expression calls, and its arguments.

@@ -77,10 +77,13 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Complaint> {
     let name = name.map_err(|message| (extends.span(), message))?;
     let mut table = merged(built_in::text(name).unwrap_or_default())?.into_inner();
     // These are of the one engine that the parent describes.
-    table.remove("name");
-    table.remove("with");
-    if let Some(DeValue::Table(rewrite)) = table.get_mut("rewrite").map(Spanned::get_mut) {
-        rewrite.remove("cases");
+    for field in ["name", "with", "settings"] {
+        table.remove(field);
+    }
+    for (part, field) in [("rewrite", "cases"), ("writes", "series")] {
+        if let Some(DeValue::Table(part)) = table.get_mut(part).map(Spanned::get_mut) {
+            part.remove(field);
+        }
     }
     let span = own.span();
     let own = own.into_inner();
@@ -168,9 +171,11 @@ fn check_conditions(parts: &Parts) -> Result<(), Complaint> {
     let groups = || parts.writes.groups().map(|(_, group)| group).into_iter().chain(parts.tables.options.values());
     for (name, query) in &parts.only_if {
         let places: Vec<usize> = groups().filter_map(|group| group.get_index_of(name)).collect();
-        if places.contains(&0) || (places.is_empty() && !parts.housekeeping.contains_key(name)) {
-            let message =
-                format!("`{name}` must name housekeeping, or an alternative that is not the first of its group");
+        let is_optional = parts.housekeeping.contains_key(name) || parts.settings.contains_key(name);
+        if places.contains(&0) || (places.is_empty() && !is_optional) {
+            let message = format!(
+                "`{name}` must name housekeeping, a setting, or an alternative that is not the first of its group"
+            );
             return Err((query.span.clone(), message));
         }
     }
@@ -196,7 +201,8 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
         [&parts.setup, &parts.session, &rewrite.on, &rewrite.off].into_iter().flatten().chain(&parts.begin).collect(),
         &[][..],
     );
-    add(parts.requires.values().chain(parts.only_if.values()).collect(), &[]);
+    add(parts.requires.values().chain(parts.only_if.values()).chain(parts.settings.values()).collect(), &[]);
+    add(writes.series.iter().collect(), &["count"]);
     add(tables.create.iter().collect(), &of_create);
     add(tables.options.values().flat_map(|group| group.values()).collect(), OF_TABLE);
     add(tables.drop.iter().chain(&tables.truncate).collect(), &["table"]);

@@ -9,7 +9,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use strum::VariantArray;
 
-use super::construct::Combination;
+use super::construct::{Combination, Construct};
 use super::errors::{ErrorPattern, Errors};
 use super::summary::{Capability, Isolation};
 use super::view_kind::ViewKind;
@@ -51,9 +51,9 @@ pub struct Parts {
     pub begin: Vec<Template>,
     #[serde(default)]
     pub without: Vec<Combination>,
-    /// The functions that are generated only on request, and that this engine has.
+    /// The constructs that are generated only on request, and that this engine has.
     #[serde(default)]
-    pub with: Vec<FunctionName>,
+    pub with: Vec<Construct>,
     pub meaning: Meaning,
     #[serde(default)]
     quoting: Quotes,
@@ -72,6 +72,9 @@ pub struct Parts {
     pub rewrite: Rewrite,
     #[serde(default)]
     pub housekeeping: IndexMap<Word, Template>,
+    /// Each changes how a connection works, and no result.
+    #[serde(default)]
+    pub settings: IndexMap<Word, Template>,
     #[serde(default)]
     pub errors: Errors,
     #[serde(default)]
@@ -123,6 +126,8 @@ pub struct Writes {
     pub insert: Alternatives,
     pub update: Alternatives,
     pub delete: Alternatives,
+    /// A table of the numbers from 1 to `{count}`, in a column `i`.
+    pub series: Option<Template>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -154,6 +159,8 @@ pub struct Cost {
     pub slow_ddl: bool,
     /// Roughly how many steps a scenario takes after its set-up.
     pub steps: Option<u16>,
+    /// The most rows that a bulk load may have.
+    pub rows: Option<usize>,
 }
 
 /// How to learn from the engine what a user's DDL has made.
@@ -193,12 +200,11 @@ impl Parts {
         self.tables.create.is_some() || !self.types.is_empty()
     }
 
-    /// Leaves out the alternatives and the housekeeping of this name.
+    /// Leaves out the alternatives, the housekeeping and the setting of this name.
     pub fn leave_out(&mut self, name: &Word) {
-        let Writes { insert, update, delete } = &mut self.writes;
-        for group in
-            [insert, update, delete, &mut self.housekeeping].into_iter().chain(self.tables.options.values_mut())
-        {
+        let Writes { insert, update, delete, .. } = &mut self.writes;
+        let groups = [insert, update, delete, &mut self.housekeeping, &mut self.settings];
+        for group in groups.into_iter().chain(self.tables.options.values_mut()) {
             group.shift_remove(name);
         }
         self.left_out.push(name.clone());

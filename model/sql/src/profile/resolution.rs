@@ -75,6 +75,9 @@ impl FullProfile {
         base.declaring(engine.capabilities.iter().copied().chain(derived(base)).collect(), engine).edited(|parts| {
             parts.errors = Default::default();
             parts.begin.clear();
+            parts.settings.clear();
+            parts.writes.series = None;
+            parts.with.retain(|_| takes_any);
             parts.without.extend(UNASSUMED.into_iter().filter(|_| !takes_any).map(Into::into));
             parts.cost.slow_ddl = engine.has(Capability::Logs) && !takes_any;
         })

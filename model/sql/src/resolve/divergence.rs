@@ -67,7 +67,7 @@ fn compared_types(expr: &Expr) -> Option<Type> {
 }
 
 fn has_unknown_order(ty: Type) -> bool {
-    matches!(ty, Type::Exotic(exotic) if exotic != Exotic::Uuid)
+    matches!(ty, Type::Exotic(exotic) if !matches!(exotic, Exotic::Time | Exotic::Uuid))
 }
 
 /// Whether a padded CHAR takes another text's type, or gives it its own, depends on that type and on their order.

@@ -2,11 +2,12 @@
 
 use super::{limit, typing};
 use crate::ast::{
-    BinaryOp, Body, ColumnRef, Expr, ExprKind, Function, Interval, Item, Query, Select, SetOp, Slot, SortKey, TimeUnit,
+    AggregateFunction, BinaryOp, Body, ColumnRef, Expr, ExprKind, Function, Interval, Item, Query, Select, SetOp, Slot,
+    SortKey, TimeUnit,
 };
 use crate::error::SqlError;
 use crate::meaning::{Meaning, Padding};
-use crate::types::{Exotic, Type};
+use crate::types::{Collation, Exotic, Type};
 use crate::value::Value;
 
 pub(super) fn expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlError> {
@@ -16,6 +17,16 @@ pub(super) fn expr(expr: &mut Expr, meaning: Meaning) -> Result<(), SqlError> {
     };
     match &mut expr.kind {
         ExprKind::Aggregate(call) => {
+            let is_time = |it: &&mut Expr| it.ty.is_temporal() || it.ty == Type::Exotic(Exotic::Time);
+            let adds_digits = meaning.times_are_numbers && call.function == AggregateFunction::Sum;
+            for time in call.arguments.iter_mut().filter(is_time).filter(|_| adds_digits) {
+                let mut digits = typed(time.clone().cast(Type::text(Collation::Binary)))?;
+                for separator in ["-", " ", ":"] {
+                    let arguments = vec![digits, typed(Expr::literal(separator))?, typed(Expr::literal(""))?];
+                    digits = typed(Expr::call(Function::Replace, arguments))?;
+                }
+                *time = typed(digits.cast(Type::Decimal { precision: 20, scale: 6 }))?;
+            }
             if let Some(filter) = call.filter.take() {
                 let counted =
                     if call.arguments.is_empty() { typed(Expr::literal(1))? } else { call.arguments.remove(0) };
@@ -57,7 +68,7 @@ pub(super) fn peers(expr: &mut Expr) -> Vec<&mut Expr> {
 fn adapt_literals(expr: &mut Expr, meaning: Meaning) {
     let peers = peers(expr);
     let adapts = |ty: &Type| {
-        matches!(ty, Type::Exotic(Exotic::Enum(_) | Exotic::Uuid))
+        matches!(ty, Type::Exotic(Exotic::Enum(_) | Exotic::Time | Exotic::Uuid))
             || (ty.is_char() && meaning.char_padding == Padding::Padded)
     };
     let Some(ty) = peers.iter().map(|peer| peer.ty).find(adapts) else { return };

@@ -78,7 +78,7 @@ pub fn row_expr(
     meaning: impl Into<Meaning>,
 ) -> Result<Expr, SqlError> {
     let mut expr = expr.clone();
-    query::Resolver::new(catalog, meaning.into()).row_expr(&mut expr, table, fields)?;
+    query::Resolver::new(catalog, meaning.into()).row_expr(&mut expr, &table.without_schema(), fields)?;
     Ok(expr)
 }
 

@@ -7,7 +7,8 @@ pub use self::parse::parse_action;
 use crate::ast::ExternalChange;
 use crate::ast::Statement;
 use crate::dialect::Dialect;
-use crate::engine::{Connection, Control, Point, Sql};
+use crate::engine::{Connection, Control, Job, Point, Sql};
+use crate::name::Name;
 use crate::profile::{Construct, Constructs};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -108,6 +109,29 @@ impl Step {
         let mut constructs = self.statement().map(|it| Construct::of(it, dialect)).unwrap_or_default();
         constructs.extend(own.iter().flat_map(|it| it.with_parents()));
         constructs
+    }
+
+    /// As [`Statement::rename`]. A statement in which no name changes keeps its text.
+    pub fn rename(&mut self, rename: &mut dyn FnMut(&mut Name)) {
+        match &mut self.action {
+            Action::Control(
+                Control::Changes(name)
+                | Control::Meddle { table: name, .. }
+                | Control::Job { job: Job::Refresh(name) | Job::Purge(name), .. },
+            ) => rename(name),
+            Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) => {
+                let mut is_changed = false;
+                sql.statement.rename(&mut |name| {
+                    let old = name.clone();
+                    rename(name);
+                    is_changed |= name.as_str() != old.as_str();
+                });
+                if is_changed {
+                    self.statement_mut();
+                }
+            }
+            _ => {}
+        }
     }
 
     /// The statement, for changing. Any user-written text is dropped, since it would no longer match.

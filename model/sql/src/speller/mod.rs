@@ -139,6 +139,9 @@ impl Speller {
         let templated = match &sql.statement {
             Statement::Opaque => return self.view_statement(sql),
             Statement::Select(query) => self.select(query),
+            Statement::Set(SessionSetting::OfProfile(name)) => {
+                Some(self.plain(self.profile.settings.get(name.as_str())).unwrap_or_default())
+            }
             Statement::Set(setting) => self.rewrite_setting(setting),
             Statement::CreateView(view) if view.rewrite && self.profile.rewrite.every_view => {
                 let unmarked = Statement::CreateView(ViewDef { rewrite: false, ..view.clone() });

@@ -44,17 +44,15 @@ impl Speller {
                 })
             }
             Statement::Insert(insert) if insert.on_conflict == OnConflict::Fail => {
-                spell(write(&writes.insert, "insert"), &|key| match (key, &insert.source) {
-                    ("columns", _) if insert.columns.is_empty() => Some(String::new()),
-                    ("columns", _) => Some(format!("({})", printer.show(&insert.columns))),
-                    (_, InsertSource::Query(query)) => Some(printer.print(query)),
-                    (_, InsertSource::Values(rows)) => {
-                        let row =
-                            |row: &Vec<Expr>| if key == "typed_rows" { self.typed(insert, row) } else { row.clone() };
-                        let rows: Vec<String> = rows.iter().map(|it| format!("({})", printer.show(&row(it)))).collect();
-                        Some(format!("VALUES {}", rows.join(", ")))
-                    }
-                })
+                let columns = (!insert.columns.is_empty()).then(|| format!(" ({})", printer.show(&insert.columns)));
+                let columns = columns.unwrap_or_default();
+                let spelt = spell(write(&writes.insert, "insert"), &|key| match key {
+                    "columns" => Some(columns.trim_start().into()),
+                    _ => Some(self.rows(insert, key == "typed_rows")),
+                });
+                let load =
+                    || vec![format!("INSERT INTO {}{columns} {}", printer.show(table), self.rows(insert, false))];
+                spelt.or_else(|| matches!(insert.source, InsertSource::Series(_)).then(load))
             }
             Statement::Update(update) => spell(write(&writes.update, "update"), &|key| match key {
                 "filter" => filter(&update.filter),
@@ -63,6 +61,22 @@ impl Speller {
             Statement::Delete(delete) => spell(write(&writes.delete, "delete"), &|_| filter(&delete.filter)),
             Statement::Housekeeping(work) => self.housekeeping(work),
             _ => None,
+        }
+    }
+
+    /// What follows an INSERT's list of columns. A series is listed row by row unless the profile can count.
+    fn rows(&self, insert: &Insert, is_typed: bool) -> String {
+        let printer = self.printer();
+        let row = |row: &[Expr]| if is_typed { printer.print(&self.typed(insert, row)) } else { printer.print(row) };
+        let values = |rows: Vec<String>| format!("VALUES ({})", rows.join("), ("));
+        match (&insert.source, &self.profile.writes.series) {
+            (InsertSource::Query(query), _) => printer.print(query),
+            (InsertSource::Values(rows), _) => values(rows.iter().map(|it| row(it)).collect()),
+            (InsertSource::Series(series), None) => values(series.rows().map(|it| row(&it)).collect()),
+            (InsertSource::Series(series), Some(numbers)) => {
+                let numbers = self.fill(numbers, |_| Some(Filling::Sql(series.count.to_string()))).concat();
+                format!("SELECT {} FROM {numbers}", row(&series.row))
+            }
         }
     }
 
@@ -76,6 +90,7 @@ impl Speller {
             Some(ty @ (Type::Integer { bits: ..32, .. } | Type::Decimal { .. } | Type::Real)) => value.clone().cast(ty),
             // Its digits are read before its sign, and make a BIGINT.
             Some(ty) if value.as_literal() == Some(&Value::Int(i32::MIN.into())) => value.clone().cast(ty),
+            Some(ty) if value.any(&|part| part.as_column().is_some()) => value.clone().cast(ty),
             _ => value.clone(),
         };
         row.iter().enumerate().map(typed).collect()

@@ -1,6 +1,6 @@
 //! DDL in the middle of a scenario, on views, logs and tables.
 
-use mvcheck_sql::ast::{ColumnDef, Delete, LogAction, LogDef, PartitionScheme, Statement, TableChange};
+use mvcheck_sql::ast::{ColumnDef, Delete, LogAction, LogDef, Maintenance, PartitionScheme, Statement, TableChange};
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Capability, Name};
 
@@ -37,6 +37,40 @@ impl Generator<'_> {
                 }
             }
             _ => self.create_any_view(),
+        }
+    }
+
+    pub(crate) fn redefine_any_view(&mut self) {
+        if let Some(view) = self.any_view() {
+            self.finish_pending();
+            self.redefine_view(view);
+        }
+    }
+
+    /// Puts a view that differs just a little in the place of another, so that the old one's data would seem to fit.
+    pub(crate) fn redefine_view(&mut self, index: usize) {
+        let mut view = self.views[index].clone();
+        let [spec] = &mut view.branches[..] else { return };
+        let is_bound = view.has_log || !view.def.partitioned_by.is_empty() || view.def.partitioning.is_some();
+        if is_bound
+            || self.uses(Construct::KeyModel)
+            || view.maintenance == Maintenance::Windowed
+            || self.is_read_by_a_view(index)
+        {
+            return;
+        }
+        if spec.order.is_empty() || spec.limit.is_some() {
+            spec.filters.push(self.predicate(&spec.columns));
+        } else {
+            spec.order = vec![(self.choices.below(spec.outputs.len()), false)];
+        }
+        view.def.query = spec.query();
+        let creation = self.creation(&view);
+        if self.profile.admits(&creation.statement, &creation.variants)
+            && self.run(Statement::DropView(view.def.name.clone()))
+        {
+            self.views.remove(index);
+            self.add_view(GeneratedView { has_unique_index: false, has_unnoticed_change: false, ..view });
         }
     }
 
@@ -124,7 +158,10 @@ impl Generator<'_> {
 
     pub(crate) fn table_ddl(&mut self) {
         let index = self.choices.below(self.tables.len());
-        self.alter_table(index);
+        // A migration makes several changes before anything is read.
+        for _ in 0..self.choices.one_of([1, 1, 2, 3]) {
+            self.alter_table(index);
+        }
     }
 
     /// Without a key a table grows with the scenario, and its joins grow much faster.
@@ -176,8 +213,8 @@ impl Generator<'_> {
                     unique: false,
                 });
             }
-            (5 | 6, _) if self.can(Capability::AnyDialect) => self.replace_table(index),
-            _ if self.can(Capability::Logs) || self.can(Capability::AnyDialect) => {
+            (5 | 6, _) if self.uses(Construct::ReplaceTable) => self.replace_table(index),
+            _ if self.can(Capability::Logs) || self.uses(Construct::ReplaceTable) => {
                 let column = Column { name: self.fresh_name("k"), domain: table.columns[2].domain, not_null: false };
                 if self.run(alter(TableChange::AddColumn(column.def()))) {
                     self.tables[index].columns.push(column);
@@ -192,7 +229,8 @@ impl Generator<'_> {
         let Some(view) = self.any_view() else { return };
         let Some(index) = self.any_source_of(view) else { return };
         let table = self.tables[index].clone();
-        let plain = table.columns[1..].iter().filter(|it| !table.is_key(it) && !it.not_null);
+        let is_free = table.written_columns().count() == table.columns.len();
+        let plain = table.columns[1..].iter().filter(|it| is_free && !table.is_key(it) && !it.not_null);
         let Some(column) = self.choices.pick(plain.clone()).cloned() else { return };
         let twin = self.choices.pick(plain.filter(|it| it.name != column.name && it.domain == column.domain));
         let rename = |from: &Name, to: &Name| TableChange::RenameColumn { from: from.clone(), to: to.clone() };
@@ -229,9 +267,19 @@ impl Generator<'_> {
         let alter = |change| Statement::AlterTable { table: table.name.clone(), change };
         let last = &table.columns[table.columns.len() - 1];
         self.drop_log(index);
-        if self.choices.percent(35) && !table.is_key(last) && !last.not_null {
+        if self.choices.percent(35) && !table.is_key(last) && !last.not_null && !last.is_generated() {
             self.run(alter(TableChange::DropColumn(last.name.clone())));
             self.run(alter(TableChange::AddColumn(last.def())));
+        } else if self.choices.percent(40) {
+            // A copy is filled aside, and the two are swapped.
+            let [copy, old] = ["new", "old"].map(|prefix| self.fresh_name(prefix));
+            self.tables[index].name = copy.clone();
+            self.run(Statement::CreateTable(self.tables[index].def()));
+            self.tables[index].ids.clear();
+            self.insert_first_rows(index);
+            self.tables[index].name = table.name.clone();
+            self.run(alter(TableChange::Rename(old)));
+            self.run(Statement::AlterTable { table: copy, change: TableChange::Rename(table.name.clone()) });
         } else {
             let old = self.fresh_name("old");
             let removal =

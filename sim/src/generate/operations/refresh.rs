@@ -50,6 +50,15 @@ impl Generator<'_> {
         }
     }
 
+    pub(crate) fn read_views_of(&mut self, table: usize) {
+        for view in 0..self.views.len() {
+            if self.views[view].sources.contains(&self.tables[table].name) {
+                self.refresh(view);
+                self.read_view(view);
+            }
+        }
+    }
+
     pub(crate) fn refresh_and_read(&mut self) {
         let Some(view) = self.any_view() else { return };
         self.refresh(view);

@@ -1,7 +1,7 @@
 //! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
 //! as the base tables.
 
-use mvcheck_sql::ast::{Expr, ExprKind, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
+use mvcheck_sql::ast::{Expr, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
 use mvcheck_sql::profile::{Construct, Place};
 
 use crate::generate::query::spec::{QuerySpec, output_name, union_of};
@@ -40,15 +40,12 @@ impl Generator<'_> {
             return;
         }
         // What the engine declines is still asked now and then, in case it no longer does.
-        let draws = if self.profile.rewrite.declines.is_empty() || self.choices.percent(8) { 0 } else { DRAWS_MAX };
-        let mut query = self.varied_query(&view);
-        for _ in 0..draws {
-            if !self.is_declined(&query) {
-                break;
-            }
-            query = self.varied_query(&view);
-        }
-        if draws == 0 || !self.is_declined(&query) {
+        let is_free = self.choices.percent(8);
+        let draw = |generator: &mut Self| {
+            (0..DRAWS_MAX)
+                .find_map(|_| Some(generator.varied_query(&view)).filter(|it| is_free || !generator.is_declined(it)))
+        };
+        if let Some(query) = self.most_promising(draw, |_, experience, query| experience.chance_of_rewrite(query)) {
             self.emit(MAIN, Statement::Select(query));
         }
     }
@@ -72,7 +69,7 @@ impl Generator<'_> {
         let is_alone = branches.len() == 1;
         // An engine that declines much seldom follows a query through more than one change.
         let counts =
-            if self.profile.rewrite.declines.is_empty() { [0, 1, 1, 1, 2, 2, 2, 3] } else { [0, 1, 1, 1, 1, 1, 1, 2] };
+            if self.profile.rewrite.declines.is_empty() { [0, 1, 1, 1, 2, 2, 2, 3] } else { [1, 1, 1, 1, 1, 1, 2, 2] };
         for _ in 0..self.choices.one_of(counts) {
             self.vary(&mut branches[varied], is_alone);
         }
@@ -80,28 +77,12 @@ impl Generator<'_> {
         if self.admits(Construct::PartitionSelection) && self.sometimes(Construct::Partitions, 20) {
             self.select_partition(&mut query);
         }
-        if self.choices.percent(40) {
+        if self.choices.percent(if self.is_declined(&query) { 90 } else { 40 }) {
             query = self.without_table_alias(query);
         }
-        if self.choices.percent(12) {
+        self.respell(&mut query);
+        if self.choices.percent(if self.profile.rewrite.declines.is_empty() { 12 } else { 4 }) {
             query = self.select_from_derived(query, &branches[0]);
-        }
-        query
-    }
-
-    /// If the query reads just one table. A view's columns would be taken for the query's own outputs.
-    pub(crate) fn without_table_alias(&self, mut query: Query) -> Query {
-        let is_table = |name| self.tables.iter().any(|table| table.name == name);
-        if query.all_queries().len() > 1 || !matches!(&query.table_refs()[..], [only] if is_table(only.name.clone())) {
-            return query;
-        }
-        query.first_select_mut().from.iter_mut().flat_map(From::sources_mut).for_each(|source| source.alias = None);
-        for root in query.exprs_mut() {
-            root.walk_mut(&mut |expr| {
-                if let ExprKind::Column(column) = &mut expr.kind {
-                    column.table = None;
-                }
-            });
         }
         query
     }

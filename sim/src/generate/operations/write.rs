@@ -11,7 +11,7 @@ use crate::generate::table::{Column, GeneratedTable};
 use crate::generate::{Generator, MAIN};
 
 /// Ids run from 1 to this.
-const IDS: usize = 9;
+pub(crate) const IDS: usize = 9;
 /// Connections 0 to 2 write. While they share a table, each writes only its own stripe: the ids that equal its number
 /// modulo this.
 const STRIPES: usize = 3;
@@ -29,13 +29,16 @@ enum WriteKind {
     Delete,
 }
 
-fn insert(table: &GeneratedTable, rows: Vec<Vec<Expr>>, on_conflict: OnConflict) -> Statement {
-    Statement::Insert(Insert {
-        table: table.name.clone(),
-        columns: Vec::new(),
-        source: InsertSource::Values(rows),
-        on_conflict,
-    })
+pub(crate) fn insert(table: &GeneratedTable, source: InsertSource, on_conflict: OnConflict) -> Statement {
+    let is_partial = table.columns.iter().any(Column::is_generated);
+    let columns = table.written_columns().filter(|_| is_partial).map(|column| column.name.clone()).collect();
+    Statement::Insert(Insert { table: table.name.clone(), columns, source, on_conflict })
+}
+
+impl GeneratedTable {
+    pub fn delete(&self, filter: Option<Expr>) -> Statement {
+        Statement::Delete(Delete { table: self.name.clone(), filter })
+    }
 }
 
 impl Generator<'_> {
@@ -46,17 +49,35 @@ impl Generator<'_> {
         if table.is_numbered {
             return self.insert_numbered_rows(index, ids.len());
         }
-        let rows: Vec<_> = ids.iter().map(|id| self.row(&table, *id)).collect();
+        let mut rows: Vec<_> = ids.iter().map(|id| self.row(&table, *id)).collect();
+        self.overlap(&mut rows);
         if !rows.is_empty() {
-            self.run(insert(&table, rows, OnConflict::Fail));
+            self.run(insert(&table, InsertSource::Values(rows), OnConflict::Fail));
             self.tables[index].ids.extend(ids);
+        }
+    }
+
+    pub(crate) fn insert_some_rows(&mut self, index: usize) {
+        let insert = self.any_insert(index, None, WriteKind::Insert);
+        self.run(insert);
+    }
+
+    /// Makes some rows agree with the one before in most columns. Only a group of several rows that differ tells an
+    /// aggregate of rows from one of groups.
+    fn overlap(&mut self, rows: &mut [Vec<Expr>]) {
+        for at in 1..rows.len() {
+            for column in 1..if self.choices.percent(35) { rows[at].len() } else { 0 } {
+                if self.choices.percent(70) {
+                    rows[at][column] = rows[at - 1][column].clone();
+                }
+            }
         }
     }
 
     /// Only a new table's rows are left to the engine to number: later, engines differ in the gaps that they leave.
     fn insert_numbered_rows(&mut self, index: usize, count: usize) {
         let table = self.tables[index].clone();
-        let columns = table.columns[1..].iter().map(|column| column.name.clone()).collect();
+        let columns = table.written_columns().skip(1).map(|column| column.name.clone()).collect();
         let source = InsertSource::Values((1..=count).map(|id| self.row(&table, id).split_off(1)).collect());
         if count > 0 {
             self.run(Statement::Insert(Insert { table: table.name, columns, source, on_conflict: OnConflict::Fail }));
@@ -65,7 +86,7 @@ impl Generator<'_> {
     }
 
     /// A foreign key's value is the id of a parent that is probably there.
-    fn value_of(&mut self, table: &GeneratedTable, column: &Column) -> Expr {
+    pub(crate) fn value_of(&mut self, table: &GeneratedTable, column: &Column) -> Expr {
         if let Some(value) = self.partition_value(table, column) {
             return value;
         }
@@ -88,7 +109,7 @@ impl Generator<'_> {
         // A table without a key can hold duplicate rows, so some are generated.
         let id = if table.key.is_empty() && self.choices.percent(30) { 1 } else { id };
         let first = self.id(table, id);
-        let rest = table.columns[1..].iter().map(|it| self.value_of(table, it));
+        let rest = table.written_columns().skip(1).map(|it| self.value_of(table, it));
         [first].into_iter().chain(rest).collect()
     }
 
@@ -158,20 +179,17 @@ impl Generator<'_> {
         ];
         match self.choices.weighted(&weights).filter(|_| !table.only_appends()).unwrap_or(WriteKind::Insert) {
             WriteKind::Update => {
-                let assignments = self.assignments(&table, false);
-                Statement::Update(Update {
-                    table: table.name.clone(),
-                    assignments,
-                    filter: self.rows_to_change(index, stripe, false),
-                })
+                let filter = self.rows_to_change(index, stripe, false);
+                self.update(&table, filter)
             }
             WriteKind::KeyUpdate => self.key_update(index, stripe),
-            WriteKind::Delete => Statement::Delete(Delete {
-                table: table.name.clone(),
-                filter: self.rows_to_change(index, stripe, true),
-            }),
+            WriteKind::Delete => table.delete(self.rows_to_change(index, stripe, true)),
             kind => self.any_insert(index, stripe, kind),
         }
+    }
+
+    pub(crate) fn update(&mut self, table: &GeneratedTable, filter: Option<Expr>) -> Statement {
+        Statement::Update(Update { table: table.name.clone(), assignments: self.assignments(table, false), filter })
     }
 
     /// An id in the stripe that is, or is not, in use. Failing that, any id in the stripe.
@@ -196,6 +214,7 @@ impl Generator<'_> {
                 rows.push(self.row(&table, id));
             }
         }
+        self.overlap(&mut rows);
         let on_conflict = match kind {
             WriteKind::FailingInsert => {
                 // It fails at its last row, after the others have been written.
@@ -209,15 +228,16 @@ impl Generator<'_> {
             }
             _ => OnConflict::Fail,
         };
-        insert(&table, rows, on_conflict)
+        insert(&table, InsertSource::Values(rows), on_conflict)
     }
 
     /// No value reads another column, since engines differ on whether it would see that column's new value.
     fn assignments(&mut self, table: &GeneratedTable, is_upsert: bool) -> Vec<Assignment> {
         let mut assignments: Vec<Assignment> = Vec::new();
-        for _ in 0..self.choices.between(1, 2) {
+        // An application often sets every column.
+        for _ in 0..self.choices.one_of([1, 1, 2, 2, 2 * table.columns.len()]) {
             let Some(column) =
-                self.choices.pick(table.columns[1..].iter().filter(|it| !table.is_key(it) && !table.is_time(it)))
+                self.choices.pick(table.written_columns().skip(1).filter(|it| !table.is_key(it) && !table.is_time(it)))
             else {
                 break;
             };

@@ -3,5 +3,7 @@
 mod predicate;
 pub mod select;
 pub mod spec;
+mod spelling;
 pub mod term;
+mod trap;
 mod variation;

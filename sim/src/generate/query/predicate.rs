@@ -35,6 +35,14 @@ impl Generator<'_> {
         if self.sometimes(Construct::Expression, 15) {
             term = self.wrapped(term.clone(), &[term]);
         }
+        if term.ty().is_integer() && self.sometimes(Construct::NumberAsCondition, 10) {
+            return term.expr;
+        }
+        self.test_of(term, scope)
+    }
+
+    /// A condition on the term. Its other operand may come from the scope.
+    pub fn test_of(&mut self, term: Term, scope: &[Term]) -> Expr {
         let meaning = self.profile.meaning;
         let domain = term.domain;
         let other = self.term_where(scope, |other| other.expr != term.expr && other.is_comparable_with(&term, meaning));

@@ -72,6 +72,9 @@ impl Generator<'_> {
         if self.sometimes(Construct::Constant, 30) {
             spec.outputs.push(self.literal_term());
         }
+        if self.choices.percent(6) {
+            spec.outputs.extend(self.term_where(&spec.outputs, |_| true));
+        }
         if class == QueryClass::Any && self.sometimes(Construct::Limit, 40) {
             self.sort(&mut spec);
         }
@@ -140,7 +143,7 @@ impl Generator<'_> {
     }
 
     pub fn group(&mut self, spec: &mut QuerySpec, has_keys: bool, class: QueryClass) {
-        for _ in 0..if has_keys { self.choices.one_of([1, 1, 2]) } else { 0 } {
+        for _ in 0..if has_keys { self.choices.one_of([1, 1, 1, 2, 2, 3]) } else { 0 } {
             let unkeyed: Vec<Term> = spec.columns.iter().filter(|it| !spec.identity.contains(it)).cloned().collect();
             let scope = if self.choices.percent(85) && !unkeyed.is_empty() { unkeyed } else { spec.columns.clone() };
             // Real views group by a time bucket, not by a bare timestamp.

@@ -43,9 +43,8 @@ impl Term {
         match (a, b) {
             (Type::Boolean, _) | (_, Type::Boolean) => a == b,
             _ if a.is_text() && b.is_text() => !meaning.dynamic_types || a.collation() == b.collation(),
-            (Type::Binary { .. }, Type::Binary { .. }) | (Type::Exotic(Exotic::Uuid), Type::Exotic(Exotic::Uuid)) => {
-                true
-            }
+            (Type::Binary { .. }, Type::Binary { .. }) => true,
+            (Type::Exotic(Exotic::Time | Exotic::Uuid), _) => a == b,
             _ => (a.is_numeric() && b.is_numeric() && !loses_digits) || (a.is_temporal() && b.is_temporal()),
         }
     }
@@ -53,6 +52,14 @@ impl Term {
     fn call(self, function: Function, more: impl IntoIterator<Item = Expr>, domain: impl Into<Domain>) -> Self {
         Self::new(Expr::call(function, [self.expr].into_iter().chain(more).collect()), domain)
     }
+}
+
+/// A number whose last digits are the engine's own.
+const INEXACT: Domain = Domain { ty: Type::Double, is_full_range: true };
+
+/// Whether MIN and MAX take it.
+fn is_ordered(ty: Type) -> bool {
+    ty == Type::Exotic(Exotic::Time) || !matches!(ty, Type::Boolean | Type::Exotic(_))
 }
 
 fn int(int: i64) -> Expr {
@@ -95,7 +102,8 @@ impl Generator<'_> {
                 let otherwise = self.choices.percent(60).then(|| self.constant(term.domain).into());
                 Term::new(ExprKind::Case { branches, otherwise }, computed)
             }
-            3 if self.choices.percent(50) => Term::new(term.expr.is_null(), Type::Boolean),
+            3 if self.choices.percent(30) => Term::new(term.expr.is_null(), Type::Boolean),
+            3 if self.choices.percent(40) => Term::new(self.test_of(term, scope), Type::Boolean),
             _ if (term.is_small_number() || term.ty().is_temporal())
                 && self.sometimes(Construct::ReportFunction, 50) =>
             {
@@ -117,7 +125,8 @@ impl Generator<'_> {
         match (self.choices.below(9), other) {
             (0 | 1, Some(other)) => {
                 let ty = common_type(term.ty(), other.ty()).unwrap_or(term.ty());
-                let op = self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Multiply]);
+                let product = if self.uses(Construct::Multiply) { BinaryOp::Multiply } else { BinaryOp::Add };
+                let op = self.choices.one_of([BinaryOp::Add, BinaryOp::Subtract, product]);
                 Term::new(term.expr.binary(op, other.expr), ty)
             }
             (2, _) if is_signed(&term) => Term::new(ExprKind::Negate(term.expr.into()), domain),
@@ -134,6 +143,10 @@ impl Generator<'_> {
                 let ty = self.choices.one_of([Type::BIGINT, decimal, text]);
                 Term::new(ExprKind::Cast(term.expr.into(), ty), ty)
             }
+            (7, _) if self.sometimes(Construct::Divide, 40) => {
+                let is_whole = domain.ty.is_integer() && self.profile.meaning.division_truncates;
+                Term::new(term.expr.binary(BinaryOp::Divide, int(2)), if is_whole { domain } else { INEXACT })
+            }
             (7, _) => Term::new(term.expr.binary(BinaryOp::Multiply, int(2)), domain),
             _ => Term::new(term.expr.binary(BinaryOp::Add, int(1)), domain),
         }
@@ -144,9 +157,14 @@ impl Generator<'_> {
         let domain = term.domain;
         let ty = term.ty();
         let call = match self.choices.below(5) {
-            _ if ty == Type::Instant && self.choices.percent(50) => {
-                let zone = Expr::literal(self.choices.one_of(["America/New_York", "Asia/Kolkata"]));
-                Term::new(Expr::call(Function::Timezone, vec![zone, term.expr.clone()]), Type::Timestamp)
+            _ if ty == Type::Instant && self.choices.percent(50) => self.in_time_zone(term.clone()),
+            3 if ty.is_numeric() => {
+                let function = self.choices.one_of([Function::Sign, Function::Floor, Function::Ceil]);
+                if !self.has_function(function) {
+                    return term;
+                }
+                // Engines differ in its type.
+                term.clone().call(function, [], INEXACT)
             }
             0..=2 if ty.scale() > 0 => term.clone().call(Function::Round, [int(1)], domain),
             0 if ty.is_temporal() => {
@@ -212,10 +230,26 @@ impl Generator<'_> {
         Term::new(ExprKind::Collate(term.expr.into(), other), Type::text(other))
     }
 
+    fn in_time_zone(&mut self, instant: Term) -> Term {
+        let zone = Expr::literal(self.choices.one_of(["America/New_York", "Asia/Kolkata"]));
+        Term::new(Expr::call(Function::Timezone, vec![zone, instant.expr]), Type::Timestamp)
+    }
+
     /// A time bucket, or a shifted time.
-    pub fn bucket(&mut self, term: Term) -> Term {
+    pub fn bucket(&mut self, mut term: Term) -> Term {
+        if term.ty() == Type::Instant && self.has_function(Function::Timezone) && self.choices.percent(50) {
+            term = self.in_time_zone(term);
+        }
+        let width = Expr::literal(self.choices.one_of(["90 minutes", "1 day", "7 days"]));
         match self.choices.below(8) {
             0 => term.call(Function::Date, [], Type::Date),
+            1 if term.ty() == Type::Timestamp && self.has_function(Function::TimeBucket) => {
+                Term::new(Expr::call(Function::TimeBucket, vec![width, term.expr]), Type::Timestamp)
+            }
+            2 if term.ty() == Type::Timestamp && self.has_function(Function::DateBin) => {
+                let origin = self.constant(Type::Timestamp.into());
+                Term::new(Expr::call(Function::DateBin, vec![width, term.expr, origin]), Type::Timestamp)
+            }
             4 | 5 if term.ty() == Type::Timestamp && self.has_function(Function::DateTrunc) => {
                 let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
                 Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
@@ -259,12 +293,20 @@ impl Generator<'_> {
             (2 * usize::from(self.uses(Construct::Variance) && self.has_aggregate(A::VarPop)), A::VarPop),
         ];
         let function = match self.choices.weighted(&weights).unwrap_or(A::Count) {
-            A::VarPop => self.choices.one_of([A::VarPop, A::VarSamp, A::StddevPop]),
-            A::Min | A::Max if matches!(argument.ty(), Type::Boolean | Type::Exotic(_)) => A::Count,
+            A::VarPop => {
+                let rarer = [A::StddevSamp, A::CovarPop, A::CovarSamp, A::RegrSxx, A::RegrSyy];
+                let rarer = rarer.into_iter().filter(|it| !is_incremental && self.has_aggregate(*it));
+                let functions = Vec::from_iter([A::VarPop, A::VarSamp, A::StddevPop].into_iter().chain(rarer));
+                self.choices.pick(functions).unwrap_or(A::VarPop)
+            }
+            A::Min | A::Max if !is_ordered(argument.ty()) => A::Count,
             function => function,
         };
+        let is_time = |term: &Term| term.ty().is_temporal() || term.ty() == Type::Exotic(Exotic::Time);
+        let sums_times = self.profile.meaning.times_are_numbers && !self.uses(Construct::Fraction);
         let takes = |term: &Term| match function {
             A::Count | A::Min | A::Max => true,
+            A::Sum if sums_times && is_time(term) => term.expr.as_column().is_some(),
             A::Sum | A::Avg => is_number(term),
             _ => term.is_small_number() && term.ty().is_exact(),
         };
@@ -277,20 +319,20 @@ impl Generator<'_> {
         let domain = match function {
             A::Count => Type::BIGINT.into(),
             A::Min | A::Max => argument.domain,
+            A::Sum if is_time(&argument) => INEXACT,
             A::Sum if argument.ty().is_unsigned() && !argument.domain.is_full_range => argument.domain,
             A::Sum if argument.ty().is_integer() => Domain { ty: Type::BIGINT, ..argument.domain },
             A::Sum => argument.domain,
-            _ => Domain { ty: Type::Double, is_full_range: true },
+            _ => INEXACT,
         };
         let distinct = matches!(function, A::Count | A::Sum | A::Avg)
             && !is_incremental
             && self.sometimes(Construct::Distinct, 25);
         let filter =
             (!is_incremental && self.sometimes(Construct::AggregateFilter, 50)).then(|| self.predicate(scope).into());
-        Term::new(
-            ExprKind::Aggregate(Aggregate { distinct, filter, ..Aggregate::new(function, vec![argument.expr]) }),
-            domain,
-        )
+        let second = self.term_where(scope, takes).filter(|_| function.arity().0 == 2);
+        let arguments = [argument].into_iter().chain(second).map(|it| it.expr).collect();
+        Term::new(ExprKind::Aggregate(Aggregate { distinct, filter, ..Aggregate::new(function, arguments) }), domain)
     }
 
     /// `identity` orders the rows totally, for the functions that need that.
@@ -303,11 +345,7 @@ impl Generator<'_> {
         let number = self.term_where(scope, Term::is_small_number);
         let (function, arguments, domain) = match (self.choices.below(6), number) {
             (0, _) => (self.choices.one_of([W::Rank, W::DenseRank, W::RowNumber]), vec![], Type::BIGINT.into()),
-            (1, _) => (
-                self.choices.one_of([W::PercentRank, W::CumeDist]),
-                vec![],
-                Domain { ty: Type::Double, is_full_range: true },
-            ),
+            (1, _) => (self.choices.one_of([W::PercentRank, W::CumeDist]), vec![], INEXACT),
             (2 | 3, Some(number)) => (
                 W::Aggregate(AggregateFunction::Sum),
                 vec![number.expr],

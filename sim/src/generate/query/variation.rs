@@ -33,6 +33,7 @@ enum Variation {
     JoinMore,
     SwapTables,
     Sort,
+    Trap,
 }
 
 impl Generator<'_> {
@@ -69,6 +70,7 @@ impl Generator<'_> {
             (when(is_alone, 6), V::JoinMore),
             (when(is_join, 2), V::SwapTables),
             (when(is_alone, 3), V::Sort),
+            (when(is_alone, 24), V::Trap),
         ];
         // Most variations use only the view's outputs, or no engine would try to use the view.
         let scope = if stored.is_empty() || self.choices.percent(12) { spec.columns.clone() } else { stored };
@@ -128,6 +130,7 @@ impl Generator<'_> {
             variation @ (V::JoinKind | V::MoveCondition | V::SwapTables) => self.alter_join(spec, variation),
             V::JoinMore => self.join_more(spec, &scope),
             V::Sort => self.sort(spec),
+            V::Trap => self.set_trap(spec, scope),
         }
         // MySQL's family does not match a computed key in HAVING, and says that its column is unknown.
         if let Some(keys) = &spec.keys {
@@ -136,7 +139,7 @@ impl Generator<'_> {
         }
     }
 
-    fn regroup(&mut self, spec: &mut QuerySpec, scope: Vec<Term>) {
+    pub(super) fn regroup(&mut self, spec: &mut QuerySpec, scope: Vec<Term>) {
         let all_columns = std::mem::replace(&mut spec.columns, scope);
         spec.outputs = Vec::new();
         spec.distinct = false;
@@ -307,7 +310,7 @@ fn may_be_distinct(call: &Aggregate) -> bool {
     matches!(call.function, Count | Sum | Avg) && !call.arguments.is_empty()
 }
 
-fn reads_ungrouped(expr: &Expr, keys: &[Term]) -> bool {
+pub(super) fn reads_ungrouped(expr: &Expr, keys: &[Term]) -> bool {
     match &expr.kind {
         _ if keys.iter().any(|key| key.expr == *expr) => false,
         ExprKind::Aggregate(_) => false,

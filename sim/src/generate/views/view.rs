@@ -6,7 +6,7 @@ use mvcheck_sql::resolve::common_type;
 use mvcheck_sql::{Action, Capability, Collation, Dialect, FullProfile, Name, Type};
 
 use crate::generate::query::select::{GroupDemand, QueryClass};
-use crate::generate::query::spec::{QuerySpec, output_name, union_of};
+use crate::generate::query::spec::{QuerySpec, columns_of, output_name, union_of};
 use crate::generate::query::term::Term;
 use crate::generate::table::{Column, GeneratedTable, TimeColumn};
 use crate::generate::{Generator, MAIN};
@@ -99,29 +99,51 @@ impl Generator<'_> {
                     self.create_view_log(source);
                 }
             }
-            if self.emit(MAIN, Action::Execute(self.creation(&view))) {
-                self.views.push(view);
-                let index = self.views.len() - 1;
-                self.index_view(index);
-                let maintenance = self.views[index].maintenance;
-                if self.profile.meaning.starts_empty(maintenance)
-                    || (maintenance == Maintenance::OnRead && self.choices.percent(90))
-                {
-                    self.refresh(index);
-                } else if maintenance == Maintenance::Projection && self.choices.percent(70) {
-                    // It may not cover the rows that its table already has until it has been built.
-                    self.view_housekeeping(index);
-                }
-                if self.choices.percent(50) || self.has_slow_ddl() {
-                    self.read_view(index);
-                }
-                // Query it while it is fresh: a view that needs a complete refresh may never be fresh again.
-                let rewrite_queries = if self.has_slow_ddl() { 60 } else { 4 };
-                for _ in 0..rewrite_queries {
-                    self.rewrite_query(index);
-                }
+            if self.add_view(view) {
                 return;
             }
+        }
+    }
+
+    /// Returns whether the profile admits it.
+    pub(crate) fn add_view(&mut self, view: GeneratedView) -> bool {
+        if !self.emit(MAIN, Action::Execute(self.creation(&view))) {
+            return false;
+        }
+        let maintenance = view.maintenance;
+        let index = self.views.len();
+        self.views.push(view);
+        self.index_view(index);
+        if self.profile.meaning.starts_empty(maintenance)
+            || (maintenance == Maintenance::OnRead && self.choices.percent(90))
+        {
+            self.refresh(index);
+        } else if maintenance == Maintenance::Projection && self.choices.percent(70) {
+            // It may not cover the rows that its table already has until it has been built.
+            self.view_housekeeping(index);
+        }
+        if self.choices.percent(50) || self.has_slow_ddl() || self.bulk.is_some() {
+            self.read_view(index);
+        }
+        // Query it while it is fresh: a view that needs a complete refresh may never be fresh again.
+        for _ in 0..self.at_most_for_size(if self.has_slow_ddl() { 60 } else { 4 }) {
+            self.rewrite_query(index);
+        }
+        true
+    }
+
+    /// Some columns and rows of a table, for materialized views to read in its place.
+    pub(crate) fn create_plain_view(&mut self) {
+        if !self.uses(Construct::PlainView) {
+            return;
+        }
+        let table = self.tables[self.choices.below(self.tables.len())].clone();
+        let columns = columns_of(&table, None);
+        let mut query = table.def().read();
+        query.first_select_mut().filter = self.choices.percent(60).then(|| self.predicate(&columns));
+        let name = self.fresh_name("plain");
+        if self.run(Statement::CreatePlainView { name: name.clone(), query }) {
+            self.plain_views.push((GeneratedTable::new(name, table.columns), table.name));
         }
     }
 
@@ -180,9 +202,10 @@ impl Generator<'_> {
         }
         let partitioned_by = kind.partitioned_by.map(|by| self.partition_view(&mut branches, by)).unwrap_or_default();
         let mut query = union_of(&branches, set_op);
-        if !self.admits(Construct::TableAlias) {
+        if !self.admits(Construct::TableAlias) || self.choices.percent(if self.is_declined(&query) { 90 } else { 30 }) {
             query = self.without_table_alias(query);
         }
+        self.respell(&mut query);
         if class == QueryClass::Any && self.sometimes(Construct::Subquery, 25) {
             query = self.read_through_subquery(query);
         }
@@ -195,7 +218,8 @@ impl Generator<'_> {
         if self.options.dialect.is_olap() {
             def = as_olap_has_it(def, &branches[0], self.options.dialect);
         }
-        let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).collect();
+        let beneath = |name: Name| self.plain_views.iter().find(|it| it.0.name == name).map_or(name, |it| it.1.clone());
+        let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).map(beneath).collect();
         let is_nested = sources.iter().any(|source| self.views.iter().any(|view| view.def.name == *source));
         if self.uses(Construct::Log) && kind.maintenance().is_on_demand() {
             def.maintenance = Some(match self.choices.below(20) {
@@ -234,6 +258,9 @@ impl Generator<'_> {
         } else {
             self.tables.clone()
         };
+        if class == QueryClass::Any && kind.maintenance().is_on_demand() {
+            candidates.extend(self.plain_views.iter().map(|(view, _)| view.clone()));
+        }
         if let Some(by) = kind.partitioned_by {
             candidates.retain(|table| table.is_partitioned_by(by));
         }

@@ -23,19 +23,26 @@ impl Generator<'_> {
         let kind = if weights == [(1, 0)] { 0 } else { self.choices.weighted(&weights)? };
         self.swarm.mask(Some(&kinds[kind]), self.profile);
         let is_for_rewrite = !self.profile.rewrite.declines.is_empty() && self.choices.percent(80);
-        let view = (0..DRAWS_MAX).find_map(|_| {
-            let names_used = self.names_used;
-            let view = self.any_view_definition(kind);
-            let creation = self.creation(&view);
-            let is_admitted = self.profile.admits(&creation.statement, &creation.variants)
-                && !(is_for_rewrite && self.is_declined(&self.without_table_alias(view.def.query.clone())));
-            if !is_admitted {
-                self.names_used = names_used;
-            }
-            is_admitted.then_some(view)
+        let draw = |generator: &mut Self| (0..DRAWS_MAX).find_map(|_| generator.admitted_view(kind, is_for_rewrite));
+        let view = self.most_promising(draw, |generator, experience, view| {
+            let query = generator.without_table_alias(view.def.query.clone());
+            experience.novelty(&query) * if is_for_rewrite { experience.chance_of_rewrite(&query) } else { 100 } / 100
         });
         self.swarm.mask(None, self.profile);
         view
+    }
+
+    fn admitted_view(&mut self, kind: usize, is_for_rewrite: bool) -> Option<GeneratedView> {
+        let names_used = self.names_used;
+        let view = self.any_view_definition(kind);
+        let creation = self.creation(&view);
+        let is_admitted = self.profile.admits(&creation.statement, &creation.variants)
+            && self.is_quick(&creation.statement)
+            && !(is_for_rewrite && self.is_declined(&view.def.query));
+        if !is_admitted {
+            self.names_used = names_used;
+        }
+        is_admitted.then_some(view)
     }
 
     /// The statement names the view's kind only if its definition does not tell.
@@ -53,7 +60,8 @@ impl Generator<'_> {
         let own = kind.maintenance();
         let is_own = |other: Maintenance| other == own || (other.is_on_demand() && own.is_on_demand());
         let defaults = [self.profile.meaning.default_maintenance, self.options.dialect.default_maintenance()];
-        (!defaults.into_iter().all(is_own)).then_some(own)
+        let by_partition = self.profile.meaning.partitioned_maintenance.filter(|_| kind.partitioned_by.is_some());
+        (!defaults.into_iter().chain(by_partition).all(is_own)).then_some(own)
     }
 
     /// Adds what the kind must select or sort by.

@@ -11,11 +11,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use mvcheck_sql::ast::{AggregateFunction as A, BinaryOp as B, ExprKind, Function, Statement};
+use mvcheck_sql::ast::{AggregateFunction as A, BinaryOp as B, ExprKind, Function, SessionSetting, Statement};
 use mvcheck_sql::profile::Construct as C;
 use mvcheck_sql::{Action, Name, Scenario, Step};
 
-use crate::shrink::Edit;
+use crate::shrink::{self, Edit};
 
 /// The narrower of two cures is the lesser.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,8 @@ pub enum Cure {
     Spelling(String),
     /// Without this operation.
     Housekeeping(Name),
+    /// Without this one of the profile's settings.
+    Setting(Name),
     /// Another expression in place of this function.
     Function(Function),
     Of(Circumstance),
@@ -81,6 +83,11 @@ macro_rules! circumstances {
 }
 
 circumstances! {
+    // Sizes and names.
+    ManyRows: Swaps, Given "many rows", |it| it.scenario = shrink::with_few_rows(&it.scenario);
+    LongText: Swaps, Given "a long text", |it| it.scenario = shrink::with_short_texts(&it.scenario);
+    AwkwardName: Swaps, Given "a name that needs quotes or a schema", |it| it.scenario = shrink::with_plain_names(&it.scenario, |_| true);
+
     // Faults, and steps that most scenarios do without.
     RefusedView: Drops, After "a refused view", steps::without_refused_views;
     FailedWrite: Drops, After "a failed write", steps::without_failed_writes;
@@ -108,6 +115,10 @@ circumstances! {
     // Values.
     NonFiniteFloat: Swaps, Given "an infinity or NaN", rows::finite;
     Large: Swaps, Given "large numbers", rows::small;
+    Fraction: Swaps, Given "a fraction of a second", |it| rows::without_values(it, C::Fraction);
+    FarDate: Swaps, Given "a date before 1971 or after 2037", |it| rows::without_values(it, C::FarDate);
+    NonAscii: Swaps, Given "a letter beyond ASCII", |it| rows::without_values(it, C::NonAscii);
+    Punctuation: Swaps, Given "a quote, a backslash or a wildcard", |it| rows::without_values(it, C::Punctuation);
     EmptyValue: Swaps, Given "an empty value", rows::without_empty_values;
     WholeFloat: Swaps, Given "a constant such as 2.0", queries::with_fractions;
     Collation: Swaps, Given "a collation", rows::with_default_collation;
@@ -118,12 +129,13 @@ circumstances! {
     /// Any other that is no number.
     Text: Swaps, Given "a column that is no number", |it| rows::as_integers(it, |ty| !ty.is_numeric() && !ty.is_temporal());
     Null: Swaps, Given "NULL", rows::without_nulls;
-    EmptyTable: Swaps, Given "an empty table", rows::never_empty;
+    EmptyTable: Swaps, Given "no rows", rows::never_empty;
     DuplicateRows: Swaps, Given "duplicate rows", rows::distinct;
 
     // Tables and writes.
     Partitions: Swaps, Given "partitions", steps::unpartitioned;
     ForeignKey: Swaps, Given "a foreign key", |it| rows::redefined(it, |table| table.foreign_keys.clear());
+    GeneratedColumn: Swaps, Given "a generated column", |it| rows::redefined(it, |table| table.columns.iter_mut().for_each(|column| column.generated = None));
     NotNull: Swaps, Given "a NOT NULL column", rows::nullable;
     ReplaceInto: Swaps, After "REPLACE", |it| rows::as_delete_and_insert(it, &[C::ReplaceInto]);
     Upsert: Swaps, After "an upsert", |it| rows::as_delete_and_insert(it, &[C::Upsert]);
@@ -133,6 +145,8 @@ circumstances! {
     Rollback: Swaps, After "a rollback", steps::with_commits_for_rollbacks;
     SecondConnection: Swaps, Given "a second connection", steps::on_one_connection;
 
+    /// An output has the name of another column, or a table that of another table.
+    AliasCollision: Swaps, Given "an alias that is also another name", |it| it.scenario = shrink::with_plain_aliases(&it.scenario);
     /// A view has a table's column under another name.
     ColumnAlias: Swaps, Given "a column that the view renames", queries::with_own_column_names;
 
@@ -208,8 +222,10 @@ impl Cure {
             <Circumstance as strum::VariantArray>::VARIANTS.iter().copied().map(Self::Of).collect();
         for sql in scenario.steps.iter().filter_map(|step| step.action.sql()) {
             cures.extend(sql.variants.0.keys().cloned().map(Self::Spelling));
-            if let Statement::Housekeeping(work) = &sql.statement {
-                cures.insert(Self::Housekeeping(work.operation.clone()));
+            match &sql.statement {
+                Statement::Housekeeping(work) => _ = cures.insert(Self::Housekeeping(work.operation.clone())),
+                Statement::Set(SessionSetting::OfProfile(name)) => _ = cures.insert(Self::Setting(name.clone())),
+                _ => {}
             }
             for expr in sql.statement.all_exprs() {
                 if let ExprKind::Call(function, _) = expr.kind {
@@ -234,6 +250,10 @@ impl Cure {
         match self {
             Self::Spelling(group) => steps::with_usual_spelling(&mut cured, group),
             Self::Housekeeping(operation) => steps::without_housekeeping(&mut cured, operation),
+            Self::Setting(name) => {
+                let setting = Statement::Set(SessionSetting::OfProfile(name.clone()));
+                cured.drop_steps(|step| step.statement() == Some(&setting));
+            }
             Self::Function(function) => queries::with_other_expression(
                 &mut cured,
                 |kind| matches!(kind, ExprKind::Call(own, _) if own == function),
@@ -249,7 +269,7 @@ impl Cure {
 
     fn method(&self) -> Treatment {
         match self {
-            Self::Spelling(_) | Self::Function(_) => Treatment::Swaps,
+            Self::Spelling(_) | Self::Setting(_) | Self::Function(_) => Treatment::Swaps,
             Self::Housekeeping(_) => Treatment::Drops,
             Self::Of(circumstance) => circumstance.facts().0,
         }
@@ -282,6 +302,7 @@ impl Cure {
         match self {
             Self::Spelling(group) => (Phrasing::Given, format!("another choice of `{group}`")),
             Self::Housekeeping(operation) => (Phrasing::After, operation.as_str().to_uppercase()),
+            Self::Setting(name) => (Phrasing::Given, format!("the setting `{name}`")),
             Self::Function(function) => (Phrasing::With, function.to_string()),
             Self::Of(circumstance) => (circumstance.facts().1, circumstance.facts().2.into()),
         }
@@ -305,6 +326,7 @@ impl fmt::Display for Cure {
         match self {
             Self::Spelling(group) => write!(f, "using:{group}"),
             Self::Housekeeping(operation) => write!(f, "housekeeping:{}", operation.as_str().to_lowercase()),
+            Self::Setting(name) => write!(f, "setting:{name}"),
             Self::Function(function) => write!(f, "function:{}", function.to_string().to_lowercase()),
             Self::Of(circumstance) => circumstance.fmt(f),
         }
@@ -318,6 +340,7 @@ impl FromStr for Cure {
         match word.split_once(':') {
             Some(("using", group)) => Ok(Self::Spelling(group.into())),
             Some(("housekeeping", operation)) => Ok(Self::Housekeeping(operation.into())),
+            Some(("setting", name)) => Ok(Self::Setting(name.into())),
             Some(("function", function)) => function.parse().map(Self::Function),
             _ => word.parse().map(Self::Of),
         }
@@ -326,7 +349,7 @@ impl FromStr for Cure {
 
 impl Patient<'_> {
     fn each_statement(&mut self, mut edit: impl FnMut(&mut Statement)) {
-        self.scenario = crate::shrink::edited(&self.scenario, |_, statement| edit(statement));
+        self.scenario = shrink::edited(&self.scenario, |_, statement| edit(statement));
     }
 
     /// Puts any number of steps in the place of each.

@@ -1,13 +1,14 @@
 //! Cures that change tables, their rows and the writes to them.
 
 use chrono::{Days, NaiveDate};
+use itertools::Itertools;
 use mvcheck_model::insert_of;
 use mvcheck_sql::ast::{
-    BinaryOp, ColumnDef, Delete, Expr, ExprKind, Function, Insert, InsertSource, OnConflict, Statement, TableDef,
+    BinaryOp, ColumnDef, Delete, Expr, ExprKind, Function, Insert, InsertSource, OnConflict, Select, Statement, TableDef,
     Update,
 };
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Exotic, Name, Row, Step, Type, Value};
+use mvcheck_sql::{Collation, Exotic, Name, Row, Step, Type, Value};
 
 use super::Patient;
 use super::queries::each_expr;
@@ -55,6 +56,28 @@ pub fn without_nulls(patient: &mut Patient) {
 
 pub fn small(patient: &mut Patient) {
     fresh_for(patient, |value| value.as_int().is_some_and(|int| int.abs() > 100));
+}
+
+/// In queries too, and with equal values staying equal.
+pub fn without_values(patient: &mut Patient, construct: Construct) {
+    let mut replaced: Vec<Value> = Vec::new();
+    patient.each_statement(|statement| {
+        statement.each_expr(&mut |expr| {
+            let Some(value) = expr.as_literal().filter(|_| Construct::of_value(expr).contains(&construct)) else {
+                return;
+            };
+            let ty = match value {
+                // Not a pattern, a format or the name of a zone.
+                Value::Text(text) if text.len() > 6 || text.starts_with('%') => return,
+                Value::Text(_) => Type::text(Collation::Binary),
+                Value::Date(_) => Type::Date,
+                _ => Type::Timestamp,
+            };
+            replaced.extend((!replaced.contains(value)).then(|| value.clone()));
+            let number = replaced.iter().position(|it| it == value).unwrap_or(0);
+            *expr = Expr::literal(fresh(ty, number as u8));
+        });
+    });
 }
 
 pub fn finite(patient: &mut Patient) {
@@ -112,6 +135,12 @@ pub fn as_integers(patient: &mut Patient, is_replaced: fn(Type) -> bool) {
     }
 }
 
+/// The scenario may have had this cure before, and been shrunk since.
+fn unused_column(patient: &Patient, stem: &str) -> Name {
+    let is_unused = |name: &Name| tables(&patient.scenario).all(|table| table.column(name).is_none());
+    (0..).map(|count| Name::from(stem.to_owned() + &"_".repeat(count))).find(is_unused).unwrap_or(stem.into())
+}
+
 /// Gives each of the tables a further column, and returns their names. It passes over those whose rows it cannot tell.
 fn add_column(patient: &mut Patient, name: &Name, is_wanted: impl Fn(&TableDef, &[&Statement]) -> bool) -> Vec<Name> {
     let lists_rows = |statement: &&Statement| match statement {
@@ -121,7 +150,7 @@ fn add_column(patient: &mut Patient, name: &Name, is_wanted: impl Fn(&TableDef, 
     let is_chosen = |table: &&TableDef| {
         let all = statements(&patient.scenario).map(|(_, statement)| statement);
         let own: Vec<&Statement> = all.filter(|it| it.subject() == Some(&table.name)).collect();
-        table.column(name).is_none() && own.iter().all(lists_rows) && is_wanted(table, &own)
+        own.iter().all(lists_rows) && is_wanted(table, &own)
     };
     let chosen: Vec<Name> = tables(&patient.scenario).filter(is_chosen).map(|table| table.name.clone()).collect();
     let column = ColumnDef::new(name.clone(), patient.scenario.dialect.plain_integer());
@@ -137,7 +166,7 @@ fn add_column(patient: &mut Patient, name: &Name, is_wanted: impl Fn(&TableDef, 
 
 /// Each table without a key gets a column that numbers its rows.
 pub fn distinct(patient: &mut Patient) {
-    let numbered = add_column(patient, &Name::new("row_id"), |table, own| {
+    let numbered = add_column(patient, &unused_column(patient, "row_id"), |table, own| {
         table.keys().next().is_none() && own.iter().filter_map(|it| inserted_rows(it)).flatten().count() > 1
     });
     let mut numbers = 1..;
@@ -152,7 +181,7 @@ pub fn distinct(patient: &mut Patient) {
 /// Each inserted row gets a twin under another key, which no UPDATE or DELETE touches.
 pub fn with_lasting_twins(patient: &mut Patient) {
     const KEY_OFFSET: i128 = 50;
-    let is_twin = Name::new("is_twin");
+    let is_twin = unused_column(patient, "is_twin");
     let twinned = add_column(patient, &is_twin, |table, own| {
         table.keys().flatten().all(|key| table.column(key).is_some_and(|it| it.ty.is_integer()))
             && own.iter().any(|it| matches!(it, Statement::Update(_) | Statement::Delete(_)))
@@ -184,7 +213,7 @@ pub fn with_lasting_twins(patient: &mut Patient) {
     });
 }
 
-/// A table gets a fresh row whenever it has none.
+/// A table gets a fresh row whenever it has none, and a total loses a filter that lets none through.
 pub fn never_empty(patient: &mut Patient) {
     let Some(mut model) = DryRun::of(&patient.scenario) else { return };
     let is_read = |table: &Name| {
@@ -193,8 +222,13 @@ pub fn never_empty(patient: &mut Patient) {
     };
     let read: Vec<Name> = tables(&patient.scenario).map(|table| table.name.clone()).filter(is_read).collect();
     let mut count = 0;
-    patient.each_step(|step| {
+    patient.each_step(|mut step| {
         let mut steps = Vec::new();
+        if totals_no_rows(&step, &model)
+            && let Some(query) = step.statement_mut().and_then(Statement::query_mut)
+        {
+            query.first_select_mut().filter = None;
+        }
         // A table that is about to get rows is never seen without them.
         for name in read.iter().filter(|_| step.statement().is_some_and(sees_rows)) {
             if let Some(table) =
@@ -209,6 +243,17 @@ pub fn never_empty(patient: &mut Patient) {
         steps.iter().for_each(|step| model.take(step));
         steps
     });
+}
+
+/// Whether it is a query that gives a total even for no rows, and whose filter lets none through.
+fn totals_no_rows(step: &Step, model: &DryRun) -> bool {
+    let Some(Statement::Select(query)) = step.statement() else { return false };
+    let has_total = |select: &&Select| select.is_grouped() && (select.rollup || select.group_by.is_empty());
+    let Some(Select { from, filter: filter @ Some(_), .. }) = query.as_select().filter(has_total).cloned() else {
+        return false;
+    };
+    let passing = Select { items: vec![Expr::literal(1).into()], from, filter, ..Select::default() };
+    model.clone().answer(step.connection, passing.into()).is_some_and(|rows| rows.is_empty())
 }
 
 fn sees_rows(statement: &Statement) -> bool {
@@ -266,8 +311,7 @@ fn split(step: &Step, table: &TableDef, mut before: DryRun, after: &mut DryRun) 
 }
 
 fn minus(mut rows: Vec<Row>, others: &[Row]) -> Vec<Row> {
-    for other in others {
-        rows.iter().position(|row| row == other).map(|at| rows.remove(at));
-    }
+    let mut left = others.iter().counts();
+    rows.retain(|row| left.get_mut(row).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
     rows
 }

@@ -130,6 +130,8 @@ pub fn in_autocommit(patient: &mut Patient) {
 /// Of the transactions that overlap, the first takes in the others' statements.
 pub fn on_one_connection(patient: &mut Patient) {
     let main = Connection::default();
+    // After a lost reply, the client connects again.
+    with_every_reply(patient);
     // Statements that overlap need connections of their own.
     let steps = &patient.scenario.steps;
     if steps.iter().all(|it| it.connection == main) || steps.iter().any(|it| matches!(it.action, Action::Send { .. })) {

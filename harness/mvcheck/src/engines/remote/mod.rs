@@ -116,7 +116,9 @@ impl<S: Server> Remote<S> {
             )));
         }
         match sql.statement {
-            Statement::Begin | Statement::Opaque | Statement::Set(SessionSetting::Other { .. }) => {
+            Statement::Begin
+            | Statement::Opaque
+            | Statement::Set(SessionSetting::Other { .. } | SessionSetting::OfProfile(_)) => {
                 open.maybe_in_transaction = true
             }
             Statement::Commit | Statement::Rollback => open.maybe_in_transaction = false,

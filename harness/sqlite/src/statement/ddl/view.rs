@@ -47,6 +47,11 @@ impl Ddl<'_> {
         if let Some(name) = view.reads.iter().find(|name| self.catalog.tables.get(name).is_none()) {
             return refused(format!("a materialized view cannot read {name}"));
         }
+        let is_on_read =
+            |name: &Name| self.catalog.view(name).is_ok_and(|(_, it)| it.maintenance == Maintenance::OnRead);
+        if maintenance != Maintenance::OnRead && view.reads.iter().any(is_on_read) {
+            return refused("a view that is stored cannot read one that is computed when it is read");
+        }
         let needs =
             shape::branches(&view.def.query, self.executor().schema()).map(|branches| shape::logged_columns(&branches));
         let mut logs = Columns::new();

@@ -16,7 +16,7 @@ impl Write<'_> {
             return invalid("a partial update leaves out a key column");
         }
         let merges = self.assignments(&self.table.def.merges())?;
-        let is_ordered = matches!(insert.source, InsertSource::Values(_));
+        let is_ordered = !matches!(insert.source, InsertSource::Query(_));
         for given in self.rows_to_insert(insert)? {
             let mut cells = self.given_cells(columns, given)?;
             let conflicting = match self.table.def.key_model() {

@@ -4,13 +4,15 @@ use std::cell::Cell as Shared;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Either, Itertools};
-use mvcheck_sql::ast::{Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Statement, TableRef, Update};
+use mvcheck_sql::ast::{
+    Assignment, Delete, Expr, Insert, InsertSource, OnConflict, Series, Statement, TableRef, Update,
+};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Field, Name, Value, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Field, Meaning, Name, Type, Value, resolve};
 
 use super::table::{Change, RowId, Table, partition_of};
 use crate::coverage::CoveragePoint;
-use crate::eval::{Cell, CellRow, Evaluator, Tolerance, has_digits_at_most, store};
+use crate::eval::{Cell, CellRow, Evaluator, Tolerance, store};
 use crate::halt::{Halt, Modelled, must_fail, unmodelled};
 use crate::model::{AllowedErrors, Model, Success};
 use crate::rule::Rule;
@@ -170,14 +172,8 @@ impl Write<'_> {
         if ty.is_text() && matches!(cell.value, Value::Int(0 | 1)) && meaning.texts_take_type {
             return unmodelled("what may be a boolean is stored as text");
         }
-        let cell = store(cell, ty, meaning)?;
-        if let Value::Timestamp(moment) = &cell.value
-            && let Some(digits) = self.table.def.columns[column].fraction_digits()
-            && !has_digits_at_most(*moment, digits)
-        {
-            return unmodelled("a fraction of a second is rounded");
-        }
-        Ok(cell)
+        let declared = ty.is_temporal().then(|| self.table.def.columns[column].fraction_digits()).flatten();
+        store(cell, ty, Meaning { fraction_digits: declared.unwrap_or(meaning.fraction_digits), ..meaning })
     }
 
     /// Fills in generated columns, and checks every constraint but the keys.
@@ -249,7 +245,7 @@ impl Write<'_> {
             return self.insert_by_key_model(insert, &columns);
         }
         // How many numbers these take depends on the engine.
-        if insert.on_conflict != OnConflict::Fail || matches!(insert.source, InsertSource::Query(_)) {
+        if insert.on_conflict != OnConflict::Fail || !matches!(insert.source, InsertSource::Values(_)) {
             self.next_number.set(None);
         }
         for given in self.rows_to_insert(insert)? {
@@ -297,6 +293,16 @@ impl Write<'_> {
         match &insert.source {
             InsertSource::Values(rows) => {
                 rows.iter().map(|row| row.iter().map(|it| self.constant(it)).collect()).collect()
+            }
+            InsertSource::Series(Series { count, row }) => {
+                let number = [Field::new(Series::NUMBER, Type::INT)];
+                let resolved = |expr| resolve::row_expr(expr, &insert.table, &number, self.model, self.model.meaning);
+                let row: Vec<Expr> = row.iter().map(resolved).try_collect().map_err(Halt::Unspecified)?;
+                let row_at = |number: usize| {
+                    let number: CellRow = [Value::Int(number as i128).into()].into();
+                    row.iter().map(|expr| self.value(expr, Some(&number), None)).collect()
+                };
+                (1..=*count).map(row_at).collect()
             }
             InsertSource::Query(query) => {
                 let query = resolve::query(query, self.model, self.model.meaning)?;

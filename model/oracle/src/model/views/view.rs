@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use mvcheck_sql::ast::{
-    Build, Expr, ExprKind, Item, Maintenance, PartitionKey, Query, Refresh, RefreshWindow, Source, TableRef, ViewDef,
+    Build, Expr, ExprKind, From, Item, Maintenance, PartitionKey, Query, Refresh, RefreshWindow, Relation, Source,
+    TableRef, ViewDef,
 };
 use mvcheck_sql::profile::{StaleWhen, Variants};
 use mvcheck_sql::{ErrorKind, Field, Meaning, NaiveDateTime, Name, resolve};
@@ -373,6 +374,26 @@ impl Model {
         self.views.insert(to.clone(), view);
         self.invalidate_readers(to);
         Ok(Success::PLAIN.allowing(AllowedErrors::Any))
+    }
+
+    /// Makes the views of a table read it under its new name. Their columns go on naming it by the old one.
+    pub(crate) fn move_readers(&mut self, from: &Name, to: &Name) {
+        let mut follow = |query: &mut Query| {
+            for source in query.as_select_mut().into_iter().flat_map(|it| &mut it.from).flat_map(From::sources_mut) {
+                if let Relation::Named(table) = &mut source.relation
+                    && table.name == *from
+                {
+                    source.alias.get_or_insert(from.without_schema());
+                    table.name = to.clone();
+                }
+            }
+        };
+        for name in self.readers(from) {
+            let Some(view) = self.view_mut(&name) else { continue };
+            Arc::make_mut(&mut view.def).query.walk_mut(&mut follow);
+            Arc::make_mut(&mut view.last_resolved).walk_mut(&mut follow);
+            view.columns_used = columns_used(&view.last_resolved).into();
+        }
     }
 
     /// Resolves again the queries of the views that read this name.

@@ -43,6 +43,8 @@ pub struct TableRow<Construct> {
     pub percent: usize,
     /// The same on an engine whose DDL is slow, and which runs far fewer scenarios.
     pub percent_if_slow: usize,
+    /// Not every engine has it, so it is generated only for one whose profile lists it in `with`.
+    pub is_on_request: bool,
     /// A finding lists it among its features, and the shrinker tries to take it out.
     pub is_listed: bool,
     /// The word that findings store for it.
@@ -61,6 +63,7 @@ pub(super) const fn anywhere<C: Copy>(word: &'static str) -> TableRow<C> {
         needs: &[],
         percent: 100,
         percent_if_slow: 100,
+        is_on_request: false,
         is_listed: false,
         stored_word: word,
     }
@@ -85,6 +88,10 @@ impl<C: Copy> TableRow<C> {
 
     pub(super) const fn stored_as(self, stored_word: &'static str) -> Self {
         Self { stored_word, ..self }
+    }
+
+    pub(super) const fn on_request(self) -> Self {
+        Self { is_on_request: true, ..self }
     }
 
     pub(super) const fn listed(self) -> Self {

@@ -52,6 +52,7 @@ constructs! {
     Bytes => at(Type, "bytes").drawn(25).listed(),
     Temporal => at(Type, "temporal").drawn(45).listed(),
     Timestamptz => at(Type, "timestamptz").within(Temporal).drawn(45).listed(),
+    TimeOfDay => at(Type, "time-of-day").within(Temporal).drawn(35).on_request(),
     Uuid => at(Type, "uuid").drawn(45).listed(),
     /// By `CREATE TYPE`.
     Enum => at(Type, "enum").drawn(45).listed(),
@@ -63,6 +64,7 @@ constructs! {
     AutoIncrement => at(Table, "auto-increment").drawn(15).listed(),
     /// Enforced, with cascades.
     ForeignKey => at(Table, "foreign-key").drawn(15).listed(),
+    GeneratedColumn => at(Table, "generated-column").drawn(15).on_request(),
     Keyless => at(Table, "keyless").drawn(45),
     Partitions => at(Table, "partitioned").needs(&[Has::Partitions]).drawn(30).if_slow(15).listed(),
     HashPartitions => at(Table, "hash-partitions").within(Partitions),
@@ -77,6 +79,18 @@ constructs! {
     Changelog => at(Table, "changelog").within(RowBinlog).needs(&[Has::AnyDialect]).drawn(20),
     ExternalTable => at(Table, "external-table").needs(&[Has::ViewDependencies, Has::ExternalTables]),
 
+    // Names.
+    /// With a space, a quote, a letter beyond ASCII or the like.
+    QuotedName => at(Table, "quoted-name").drawn(8),
+    MixedCaseName => at(Table, "mixed-case-name").drawn(8),
+    ReservedName => at(Table, "reserved-name").drawn(8),
+    /// PostgreSQL's. Its table has the name of one in the first.
+    SecondSchema => at(Table, "second-schema").drawn(10).on_request(),
+    /// An output is called as some column of a table is.
+    AliasLikeColumn => at(Table, "alias-like-column").drawn(25),
+    /// A table is called as another table is, or as a view.
+    AliasLikeTable => at(Table, "alias-like-table").drawn(10),
+
     // Values.
     Null => at(Data, "null").drawn(80).listed(),
     Large => at(Data, "large").drawn(25).listed(),
@@ -85,6 +99,16 @@ constructs! {
     NonFiniteFloat => at(Data, "non-finite-float").drawn(25),
     /// Texts that differ only in case or in trailing spaces.
     TextVariant => at(Data, "text-variant").drawn(45),
+    /// Letters beyond ASCII, which every function of texts must count as one character each.
+    NonAscii => at(Data, "non-ascii").drawn(20).on_request(),
+    /// Quotes, backslashes and wildcards.
+    Punctuation => at(Data, "punctuation").drawn(15),
+    LongText => at(Data, "long-text").drawn(10),
+    /// Of a second.
+    Fraction => at(Data, "fraction").drawn(40),
+    /// Before 1970, or after 2038.
+    FarDate => at(Data, "far-date").drawn(15),
+    BulkLoad => at(Data, "bulk-load").drawn(8).if_slow(15),
     Duplicate => at(Data, "duplicate").listed(),
     NoRows => at(Data, "no-rows").listed(),
 
@@ -106,6 +130,8 @@ constructs! {
     /// For a failure that is not of a view, and yet needs one to be there.
     AnyView => at(View, "any-view").stored_as("any").listed(),
     NestedView => at(View, "nested-view").needs(&[Has::NestedViews]).drawn(25).stored_as("nested").listed(),
+    /// One that is not materialized, between a view and its table.
+    PlainView => at(View, "plain-view").drawn(10).on_request(),
     RealTime => at(View, "real-time").needs(&[Has::RealTimeViews, Has::Logs]).drawn(30).if_slow(60).listed(),
     Schedule => at(View, "scheduled").needs(&[Has::Simulated, Has::Logs]).drawn(40).listed(),
     PartitionedView => at(View, "partitioned-view").stored_as("partitioned").listed(),
@@ -180,6 +206,8 @@ constructs! {
     WindowFrame => anywhere("window-frame").within(Window).drawn(45).listed(),
     OrderBy => anywhere("order-by").listed(),
     Limit => anywhere("limit").drawn(25).listed(),
+    /// A key that is given by its output's alias.
+    GroupByAlias => anywhere("group-by-alias").drawn(20).on_request(),
     /// As a column.
     Constant => anywhere("constant").drawn(45).listed(),
     ComputedColumn => anywhere("computed-column"),
@@ -197,7 +225,7 @@ constructs! {
     Add => anywhere("add").within(Arithmetic),
     Subtract => anywhere("subtract").within(Arithmetic),
     Multiply => anywhere("multiply").within(Arithmetic),
-    Divide => anywhere("divide").within(Arithmetic),
+    Divide => anywhere("divide").within(Arithmetic).on_request(),
     Remainder => anywhere("remainder").within(Arithmetic),
     Negate => anywhere("negate").within(Arithmetic),
     Conditional => anywhere("conditional").within(Expression).listed(),
@@ -211,6 +239,8 @@ constructs! {
     ReportFunction => anywhere("report-function").drawn(45),
     RoundToPlaces => anywhere("round-to-places"),
     Collate => anywhere("collate").listed(),
+    /// As in `WHERE stars`.
+    NumberAsCondition => anywhere("number-as-condition").drawn(45).on_request(),
     Equal => anywhere("equal"),
     NotEqual => anywhere("not-equal"),
     /// `<`, `<=`, `>` or `>=`.
@@ -241,6 +271,8 @@ constructs! {
     ColumnDdl => at(Ddl, "column-ddl").within(AlterTable).drawn(35),
     DropColumn => at(Ddl, "drop-column").within(ColumnDdl),
     RenameColumn => at(Ddl, "rename-column").within(ColumnDdl),
+    /// Another table takes the name of one that a view reads.
+    ReplaceTable => at(Ddl, "replace-table").within(AlterTable).on_request(),
     ViewDdl => at(Ddl, "view-ddl").drawn(30).if_slow(15),
     DropView => at(Ddl, "drop-view").listed(),
     RenameView => at(Ddl, "rename-view").drawn(45),
@@ -270,6 +302,8 @@ constructs! {
     Purge => at(Step, "purge").listed(),
     Setting => at(Step, "setting").listed(),
     Housekeeping => at(Step, "housekeeping").needs(&[Has::Housekeeping]).drawn(70),
+    /// One of the profile's `[settings]`.
+    Tuning => at(Step, "tuning").drawn(50),
     /// One of the profile's other ways to make a table or to write.
     Alternative => at(Step, "alternative"),
 
@@ -288,7 +322,7 @@ const fn aggregate(function: AggregateFunction) -> Construct {
 
 /// Its word is the function's name.
 fn of_call(function: FunctionName) -> TableRow<Construct> {
-    let row = anywhere("");
+    let row = TableRow { is_on_request: function.is_on_request(), ..anywhere("") };
     match function {
         FunctionName::Scalar(Function::Coalesce | Function::Nullif) => row.within(Construct::Conditional),
         FunctionName::Scalar(Function::Timezone) => row.within(Construct::Expression).stored_as("time-zone").listed(),

@@ -1,15 +1,19 @@
 //! Which constructs a statement has.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+
+use chrono::{Datelike, Timelike};
 
 use super::Constructs;
 use super::table::Construct;
 use crate::ast::{
     Access, AggregateFunction, BinaryOp, Body, ColumnDef, Expr, ExprKind, From, Function, Insert, InsertSource,
-    JoinKind, KeyModel, Maintenance, OnConflict, PartitionScheme, Query, Relation, Select, SetOp, Statement,
-    TableChange, TableDef, TimeUnit, ViewDef,
+    JoinKind, KeyModel, Maintenance, OnConflict, PartitionScheme, Query, Relation, Select, SessionSetting, SetOp,
+    Statement, TableChange, TableDef, TimeUnit, ViewDef,
 };
 use crate::dialect::Dialect;
+use crate::name::Name;
 use crate::print::FunctionName;
 use crate::types::{Collation, Exotic, TextKind, Type};
 use crate::value::Value;
@@ -17,6 +21,9 @@ use Construct as C;
 
 /// A written integer beyond this is at the edge of its type. Generated values are otherwise tiny.
 const SMALL_MAX: i128 = 100;
+/// The longest text that is not a long one.
+const SHORT_MAX: usize = 64;
+const NEAR_YEARS: Range<i32> = 1971..2038;
 
 impl Construct {
     /// What takes other statements to tell, such as a key update or the renaming of a view, is not among them.
@@ -24,6 +31,29 @@ impl Construct {
         let mut found = Found::default();
         found.statement(statement, dialect);
         found.0
+    }
+
+    /// Those of a value that a write stores.
+    pub fn of_value(value: &Expr) -> Constructs {
+        let mut found = Found::default();
+        found.written(value);
+        found.0
+    }
+
+    /// What is awkward about a name, if anything.
+    pub fn of_name(name: &Name) -> Option<Self> {
+        let text = name.as_str();
+        let has = |test: fn(char) -> bool| text.contains(test);
+        if name.schema().is_some() {
+            Some(C::SecondSchema)
+        } else if has(|it| !it.is_ascii_alphanumeric() && it != '_' && it != '$') || text.starts_with(char::is_numeric)
+        {
+            Some(C::QuotedName)
+        } else if Name::RESERVED.iter().any(|word| name.is(word)) {
+            Some(C::ReservedName)
+        } else {
+            (has(char::is_uppercase) && has(char::is_lowercase)).then_some(C::MixedCaseName)
+        }
     }
 
     pub fn of_query(query: &Query) -> Constructs {
@@ -62,6 +92,7 @@ impl Found {
             Statement::CreateIndex { .. } => self.add(C::Index),
             Statement::CreateView(view) => self.view(view),
             Statement::DropView(_) => self.add(C::DropView),
+            Statement::CreatePlainView { .. } => self.add(C::PlainView),
             Statement::Refresh(refresh) => {
                 self.add_if(refresh.method == Some(Maintenance::Complete), C::CompleteRefresh);
                 self.add_if(refresh.concurrently, C::ConcurrentRefresh);
@@ -73,6 +104,7 @@ impl Found {
             Statement::DropLog(_) => self.add(C::DropLog),
             Statement::PurgeLog(_) => self.add(C::Purge),
             Statement::Housekeeping(_) => self.add(C::Housekeeping),
+            Statement::Set(SessionSetting::OfProfile(_)) => self.add(C::Tuning),
             Statement::Insert(insert) => self.insert(insert),
             Statement::Update(update) => {
                 self.add(C::Update);
@@ -94,6 +126,7 @@ impl Found {
 
     fn table(&mut self, table: &TableDef, dialect: Dialect) {
         table.columns.iter().for_each(|column| self.column(column, dialect));
+        self.0.extend(table.columns.iter().map(|column| &column.name).chain([&table.name]).filter_map(C::of_name));
         self.add_if(!table.foreign_keys.is_empty(), C::ForeignKey);
         self.add_if(table.keys().next().is_none(), C::Keyless);
         self.add_if(table.olap.is_some(), C::KeyModel);
@@ -124,6 +157,8 @@ impl Found {
 
     fn column(&mut self, column: &ColumnDef, dialect: Dialect) {
         self.add_if(column.not_null, C::NotNull);
+        self.add_if(column.generated.is_some(), C::GeneratedColumn);
+        self.0.extend((column.ty == Type::Exotic(Exotic::Time)).then_some(C::TimeOfDay));
         self.add_if(column.auto_increment, C::AutoIncrement);
         self.add_if(matches!(column.ty, Type::Integer { bits: 8, .. }), C::Tinyint);
         self.add_if(matches!(column.ty, Type::Text { kind: TextKind::Char(_), .. }), C::Char);
@@ -161,9 +196,12 @@ impl Found {
     }
 
     fn insert(&mut self, insert: &Insert) {
-        if let InsertSource::Values(rows) = &insert.source {
-            rows.iter().flatten().for_each(|value| self.written(value));
-        }
+        // How a series makes its values is no concern of the engine's views.
+        let is_series = matches!(insert.source, InsertSource::Series(_));
+        let values =
+            insert.source.written().iter().flatten().flat_map(|it| if is_series { it.results() } else { vec![it] });
+        values.filter(|it| !is_series || it.as_literal().is_some()).for_each(|value| self.written(value));
+        self.add_if(is_series, C::BulkLoad);
         self.add(match insert.on_conflict {
             OnConflict::Fail => return,
             OnConflict::Ignore => C::InsertIgnore,
@@ -178,6 +216,16 @@ impl Found {
             Some(Value::Null) => self.add(C::Null),
             Some(Value::Int(int)) => self.add_if(int.abs() > SMALL_MAX, C::Large),
             Some(Value::Float(float)) => self.add_if(!float.is_finite(), C::NonFiniteFloat),
+            Some(Value::Text(text)) => {
+                self.add_if(text.len() > SHORT_MAX, C::LongText);
+                self.add_if(!text.is_ascii(), C::NonAscii);
+                self.add_if(text.contains(['\'', '\\', '%', '_', '"']), C::Punctuation);
+            }
+            Some(Value::Date(date)) => self.add_if(!NEAR_YEARS.contains(&date.year()), C::FarDate),
+            Some(Value::Timestamp(moment)) => {
+                self.add_if(!NEAR_YEARS.contains(&moment.year()), C::FarDate);
+                self.add_if(moment.nanosecond() > 0, C::Fraction);
+            }
             Some(_) => {}
             None => self.whole_expr(value),
         }
