@@ -36,7 +36,7 @@ pub use results::engine::EngineId;
 pub use results::finding::{Finding, FindingKind, Fingerprint, Folded, Grouping, is_history};
 pub use results::rule::{RuleResult, Status};
 pub use results::run::{
-    BacklogSample, ClaimTally, Inconclusive, MutantResult, Refusal, RefusedKind, Replay, Reruns, Rewrites, Run, Series,
+    BacklogSample, ClaimTally, Curve, Inconclusive, MutantResult, Refusal, RefusedKind, Replay, Reruns, Rewrites, Run,
     Timing, Totals,
 };
 pub use results::shard::ShardRecord;

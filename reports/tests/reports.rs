@@ -76,7 +76,7 @@ let (coverage, notes, cases) = maps;
             inconclusive: flagged.into_iter().map(|(reason, fatal, count)| Inconclusive { reason, count, fatal, ..Inconclusive::default() }).collect(),
             rewrites: Rewrites { asked: micros, rewritten: 1, cases, ..Default::default() },
             reruns: Reruns { seeds: micros, differing: 1, first_differing: series.map(|(seed, _)| seed) },
-            series: series.map(|(seed, length)| Series { seed, samples: vec![BacklogSample::default(); length] }),
+            series: series.map(|(seed, length)| Curve { seed, samples: vec![BacklogSample::default(); length] }),
             rules, findings, coverage, notes,
         };
         Report { strict, ..run.into() }

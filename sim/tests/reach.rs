@@ -1,8 +1,8 @@
 //! Each of these is in the views of real applications, or has set off a defect that a vendor has published.
 
 use mvcheck_sim::{Choices, GeneratorOptions, generate};
-use mvcheck_sql::profile::built_in;
-use mvcheck_sql::{Engine, FullProfile, Scenario, Speller, Spelt, Step};
+use mvcheck_sql::profile::{Construct, built_in};
+use mvcheck_sql::{Engine, FullProfile, FunctionName, Scenario, Speller, Spelt, Step};
 use mvcheck_sqlite::SqliteEngine;
 use regex::Regex;
 
@@ -75,4 +75,46 @@ fn a_dropped_views_name_is_used_again() {
             .any(|it| script[it.get_match().end()..].contains(&format!("CREATE MATERIALIZED VIEW {} ", &it[1])))
     };
     assert!(scripts("turso").any(reuses));
+}
+
+#[test]
+fn scenarios_cross_the_usual_thresholds() {
+    #[rustfmt::skip]
+    assert_generated("postgres", &[
+        r"generate_series\(1, 130\)", r"generate_series\(1, 1100\)", r"generate_series\(1, 10000\)",
+        r"(?s)CREATE MATERIALIZED VIEW.*generate_series.*DELETE FROM \w+ WHERE id > \d", "a{8200}",
+    ]);
+}
+
+#[test]
+fn values_and_names_are_awkward() {
+    #[rustfmt::skip]
+    assert_generated("postgres", &[
+        r":59\.999999", "'1900-03-01", "😀", r"a\\b", "999999.99", r"MAX\(\w*\.?clock\)", r"DATE_TRUNC\(.*New_York",
+        r#"VIEW "select""#, r#"TABLE "Orders""#, r#""a""b""#, r#"other"?\.t\b"#, r"\bb AS a\b.* ORDER BY", r"FROM t AS v\d",
+        r"FROM t JOIN u ON t\.", r"GROUP BY c\d", "GENERATED ALWAYS AS", r"ALTER TABLE new\d+ RENAME TO t", "SET work_mem",
+        r"SET \w+ = [^=]+, \w+ = [^=]+, \w+ = [^=]+, \w+ = ", r"(?s)CREATE VIEW plain.*MATERIALIZED VIEW[^\n]* plain",
+    ]);
+}
+
+#[test]
+fn clickhouse_is_left_with_work_pending() {
+    #[rustfmt::skip]
+    assert_generated("clickhouse", &[
+        r"STOP MERGES t\n.*\nALTER TABLE t DROP PROJECTION v\d\nALTER TABLE t ADD PROJECTION .* ORDER BY", r"WHERE (\w\.)?[ab] GROUP BY",
+    ]);
+}
+
+#[test]
+fn every_function_is_generated() {
+    // The clock's value is the engine's own, so the model has none.
+    let mut missing: Vec<_> = FunctionName::all().filter(|it| it.to_string() != "now").map(Construct::Call).collect();
+    for profile in ["postgres", "timescaledb", "oceanbase"] {
+        let options = GeneratorOptions { steps: 50, ..GeneratorOptions::new(built_in::get(profile).unwrap().clone()) };
+        for step in (0..SEEDS / 5).flat_map(|seed| generate(&options, Choices::from_seed(seed)).steps) {
+            let used = step.constructs(options.dialect);
+            missing.retain(|function| !used.contains(function));
+        }
+    }
+    assert_eq!(missing, []);
 }

@@ -5,7 +5,9 @@ use mvcheck_sim::{
     generate, offered_by, run,
 };
 use mvcheck_sql::profile::{Construct, built_in};
-use mvcheck_sql::{Connection, Dialect, Scenario, Step, parse_action};
+use mvcheck_sql::{
+    Connection, Dialect, Engine, EngineError, FullProfile, Outcome, Profile, Scenario, Sql, Step, Value, parse_action,
+};
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
 fn engine_with(mutants: &str) -> Database {
@@ -143,4 +145,53 @@ fn what_only_earlier_steps_can_show_is_counted_as_tested() {
     }
     assert!(contextual.iter().all(|it| !never.contains(&(*it).into())), "{never:?}");
     assert!(!offered_by(built_in::get("turso").unwrap()).contains(&Construct::Purge.into()));
+}
+
+/// Gives no more than 57 rows of a view, and no more than 40 characters of a text in one.
+struct Cramped(SqliteEngine);
+
+impl Engine for Cramped {
+    fn profile(&self) -> &Profile {
+        self.0.profile()
+    }
+
+    fn full_profile(&self) -> Option<&FullProfile> {
+        self.0.full_profile()
+    }
+
+    fn reset(&mut self, dialect: Dialect) -> Result<(), EngineError> {
+        self.0.reset(dialect)
+    }
+
+    fn execute(&mut self, connection: Connection, sql: &Sql) -> Result<Outcome, EngineError> {
+        let mut outcome = self.0.execute(connection, sql)?;
+        let reads_view = sql.statement.query().is_some_and(|query| query.tables() == ["v".into()]);
+        if let (Outcome::Done(reply), true) = (&mut outcome, reads_view) {
+            reply.rows.truncate(57);
+            for value in reply.rows.iter_mut().flatten() {
+                *value = value.as_text().and_then(|text| text.get(..40)).map_or(value.clone(), Value::text);
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+#[test]
+fn a_size_is_bisected_down_to_its_threshold() {
+    let mut engine = Database::of(Cramped(SqliteEngine::new(None).unwrap()));
+    let mut shrunk = |statements: &str| {
+        let failure = first_failure(&mut engine, &format!("{statements}; {CHECK}"));
+        let Conclusion::Shrunk(failure, Some(diagnosis)) = examine(&mut engine, &[], failure).remove(0) else {
+            panic!()
+        };
+        (failure.sizes(), diagnosis.cures.first().unwrap().to_string())
+    };
+    let load = "INSERT INTO t SELECT i, i % 7, 1 FROM generate_series(1, 1100) AS series (i);
+        CREATE MATERIALIZED VIEW v AS SELECT id, g FROM t";
+    assert_eq!(shrunk(load), ((58, 0), "many-rows".into()));
+    let long = format!(
+        "CREATE TABLE u (s TEXT); INSERT INTO u VALUES ('{}'); CREATE MATERIALIZED VIEW v AS SELECT s FROM u",
+        "a".repeat(300)
+    );
+    assert_eq!(shrunk(&long), ((1, 41), "long-text".into()));
 }

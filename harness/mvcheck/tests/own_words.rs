@@ -21,7 +21,7 @@ const TOKENS_MAX: usize = 150;
 const OPTIONAL: &[&str] = &[
     ";", ",", "=", "*", "as", "inner", "into", "is", "or", "to", "table", "column", "columns", "savepoint", "session",
     "user", "only", "primary", "key", "default", "stored", "varying", "array", "_utf8", "interval", "day", "month", "year",
-    "on", "manual", "rowid", "sequence",
+    "on", "manual", "rowid", "sequence", "series",
 ];
 /// The text before each token that may be anything: the name of a constraint, the columns of an index that refuses no
 /// row, the value of a storage option, and an alias that a column list replaces.
@@ -29,6 +29,7 @@ const BEFORE_IGNORED: &str = r"(?xis)
     ( \b(constraint|key|unique|organization|buckets)\s
     | ,\s*key\s\w+\s\([\w,\s]*
     | \b(\w+_size|\w+_filter|compression|pctfree|replica_num|row_format)\s=\s
+    | generate_series\([^)]*\)\sas\s
     | partitioned_by[^)]*
     | \b(with\s\w+\([\w,\s]+\)\sas|from\s\()\s.*\sas\s
     )$";

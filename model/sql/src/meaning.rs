@@ -114,9 +114,6 @@ pub struct Meaning {
     pub savepoint_moves: bool,
     /// Whether a view stays with a table or a column that is renamed, and not with its old name.
     pub views_follow_renames: bool,
-    /// Whether that is so of every view and its table, so that the model may go on computing the view.
-    #[serde(default)]
-    pub views_follow_table_renames: bool,
 }
 
 fn complete() -> Maintenance {

@@ -102,9 +102,10 @@ fn filled(text: &str, quoting: &dyn Quoting, argument: &dyn Fn(&str) -> Option<F
                 let suffix = &rest[..rest.len() - rest.trim_start_matches(is_in_word).len()];
                 before = &before[..before.len() - prefix.len()];
                 done += suffix.len();
-                let name = format!("{prefix}{name}{suffix}");
+                let own = Name::from(format!("{prefix}{}{suffix}", name.without_schema()));
+                let name = name.schema().map_or(own.clone(), |schema| own.in_schema(&schema));
                 let is_bare = form == Some("bare") || matches!(open_quote, Some('"' | '`'));
-                if is_bare { name } else { quoting.name(&name.into()) }
+                if is_bare { name.to_string() } else { quoting.name(&name) }
             }
         };
         sql += before;

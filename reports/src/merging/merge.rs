@@ -6,7 +6,7 @@ use super::combine::{Merge, add_counts, join};
 use super::findings::joined;
 use crate::results::baseline::Baseline;
 use crate::results::rule::RuleResult;
-use crate::results::run::{Inconclusive, MutantResult, Refusal, Reruns, Rewrites, Run, Series, Timing, Totals};
+use crate::results::run::{Curve, Inconclusive, MutantResult, Refusal, Reruns, Rewrites, Run, Timing, Totals};
 use crate::results::view::ViewResult;
 
 impl Merge for Totals {
@@ -137,7 +137,7 @@ impl Run {
             let own = self.fingerprints.entry(name).or_insert_with(|| fingerprint.clone());
             *own = fingerprint.min(own.clone());
         }
-        self.series = Series::liveliest([self.series.take(), other.series]);
+        self.series = Curve::liveliest([self.series.take(), other.series]);
 
         join(&mut self.inconclusive, other.inconclusive, |a, b| a.reason.cmp(&b.reason));
         join(&mut self.mutants, other.mutants, |a, b| a.name.cmp(&b.name));

@@ -11,7 +11,7 @@ use crate::results::engine::EngineId;
 use crate::results::finding::{Finding, Fingerprint};
 use crate::results::rule::RuleResult;
 use crate::results::run::{
-    ClaimTally, Inconclusive, MutantResult, Refusal, Replay, Reruns, Rewrites, Run, Series, Timing, Totals,
+    ClaimTally, Curve, Inconclusive, MutantResult, Refusal, Replay, Reruns, Rewrites, Run, Timing, Totals,
 };
 use crate::results::shard::ShardRecord;
 use crate::results::view::ViewResult;
@@ -66,7 +66,7 @@ struct EngineSummary {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     fingerprints: BTreeMap<String, Fingerprint>,
     notes: BTreeSet<String>,
-    series: Option<Series>,
+    series: Option<Curve>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -48,7 +48,7 @@ pub struct Run {
     pub reruns: Reruns,
     pub inconclusive: Vec<Inconclusive>,
     pub notes: BTreeSet<String>,
-    pub series: Option<Series>,
+    pub series: Option<Curve>,
 }
 
 impl Run {
@@ -251,12 +251,12 @@ pub enum RefusedKind {
 
 /// One scenario's course.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Series {
+pub struct Curve {
     pub seed: u64,
     pub samples: Vec<BacklogSample>,
 }
 
-impl Series {
+impl Curve {
     /// The one in which logs drain and views catch up most often. Their order does not matter.
     pub fn liveliest(candidates: [Option<Self>; 2]) -> Option<Self> {
         candidates.into_iter().flatten().max_by(|a, b| (a.liveliness(), a).cmp(&(b.liveliness(), b)))

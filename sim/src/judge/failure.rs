@@ -13,6 +13,8 @@ use crate::features::{Feature, Features, row_features, scenario_features};
 pub struct Event {
     pub step: Step,
     pub outcome: Outcome,
+    /// Its result was large and right, and has not been kept.
+    pub is_abridged: bool,
     /// Simulated, from the scenario's start.
     pub second: Seconds,
     /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step. Scripts have no chart, and go without.
@@ -136,7 +138,8 @@ impl Failure {
 
     /// What should have happened at each step: what did, except where the judge objected.
     pub fn right_outcomes(&self) -> Vec<Option<Outcome>> {
-        let mut outcomes: Vec<_> = self.events.iter().map(|event| Some(event.outcome.clone())).collect();
+        let mut outcomes: Vec<_> =
+            self.events.iter().map(|event| (!event.is_abridged).then(|| event.outcome.clone())).collect();
         if let Some(last) = outcomes.last_mut() {
             *last = match (&self.violation.expected, &*last) {
                 (Some(rows), _) => Some(Outcome::Done(Reply::rows(rows.clone()))),

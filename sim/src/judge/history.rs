@@ -14,6 +14,9 @@ use super::judging::{Judging, StepResult};
 use super::signature::Symptom;
 use crate::database::Database;
 
+/// Of a result that was right.
+const KEPT_ROWS_MAX: usize = 500;
+
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub dialect: Dialect,
@@ -140,7 +143,13 @@ impl History {
             self.contrasts.extend(result.on_baseline.contrast(step, &result.outcome));
         }
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
-        self.events.push(Event { step: step.clone(), outcome: result.outcome, second, backlog });
+        let mut event = Event { step: step.clone(), outcome: result.outcome, is_abridged: false, second, backlog };
+        if let (Outcome::Done(reply), None) = (&mut event.outcome, &result.objection)
+            && reply.rows.len() > KEPT_ROWS_MAX
+        {
+            (reply.rows, event.is_abridged) = (Vec::new(), true);
+        }
+        self.events.push(event);
         let violation = match result.objection {
             None => return,
             Some(Objection::Inconclusive(why)) => {
@@ -151,7 +160,13 @@ impl History {
             Some(Objection::Violation(violation)) => *violation,
         };
         let mut events = self.events.clone();
-        events.extend(result.extra_read.map(|step| Event { step, outcome: Outcome::done(), second, backlog }));
+        events.extend(result.extra_read.map(|step| Event {
+            step,
+            outcome: Outcome::done(),
+            is_abridged: false,
+            second,
+            backlog,
+        }));
         let failure = Failure { violation, dialect, events, standing, ends_scenario: false, cut_off: Vec::new() };
 
         let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);

@@ -61,7 +61,8 @@ impl Diagnosis {
             Likeness::SameMistake => self.mistake.is_some() && other.is_within(self),
             Likeness::SameSymptom => false,
             Likeness::Related => {
-                (self.is_within(other) || other.is_within(self)) && self.narrow_cures().eq(other.narrow_cures())
+                let (cause, effect) = if self.is_wrong_result() { (self, other) } else { (other, self) };
+                cause.is_within(effect) && self.narrow_cures().eq(other.narrow_cures())
             }
         }
     }

@@ -67,7 +67,9 @@ impl Triage<'_> {
                 continue;
             }
             conclusions.push(conclusion);
-            waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, ruled_out.clone())));
+            if (self.has_budget)(0) {
+                waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, ruled_out.clone())));
+            }
         }
         Ok(conclusions)
     }
@@ -95,10 +97,14 @@ impl Triage<'_> {
     /// Also gives the narrowest cure that has been seen to work.
     fn conclude(&mut self, found: Failure, fidelity: Fidelity) -> Result<(Conclusion, Option<Cure>), EngineError> {
         // Most failures of a large scenario need none of its size, and every experiment would pay for it.
-        let mut failure = match try_cure(self.engine, &found, &Circumstance::ManyRows.into(), 1)? {
-            Response::Fails(small) if small.standing == found.standing && fidelity(&small) => *small,
-            _ => found,
-        };
+        let mut failure = found;
+        if (self.has_budget)(0)
+            && let Response::Fails(small) = try_cure(self.engine, &slice(&failure), &Circumstance::ManyRows.into(), 1)?
+            && small.standing == failure.standing
+            && fidelity(&small)
+        {
+            failure = *small;
+        }
         // Only its own repro can show that a failure which the baseline has in another form is a regression.
         if failure.standing == Standing::New && !self.seen.is_empty() {
             if let Some(seen) = self.recognise(&slice(&failure))? {

@@ -5,7 +5,7 @@ use std::mem;
 
 use mvcheck_model::{Coverage, CoveragePoint, Refused, Rule, Unjudged};
 use mvcheck_reports::{
-    self as reports, BacklogSample, ClaimTally, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Series, Status,
+    self as reports, BacklogSample, ClaimTally, Curve, Digest, Finding, Inconclusive, Refusal, Reruns, Run, Status,
     Totals,
 };
 use mvcheck_sim::{Contrast, Feature, Features, History};
@@ -28,7 +28,7 @@ pub struct Statistics {
     /// Why scenarios were set aside, and results went unjudged.
     unjudged: Reasons,
     refusals: BTreeMap<reports::RefusedKind, Reasons>,
-    series: Option<Series>,
+    series: Option<Curve>,
     pub reruns: Reruns,
     pub findings: Vec<Finding>,
     pub notes: BTreeSet<String>,
@@ -170,8 +170,8 @@ impl Statistics {
             log_records: event.backlog.0,
             view_lag: event.backlog.1,
         };
-        let series = Some(Series { seed, samples: history.events.iter().take(400).map(sample).collect() });
-        self.series = Series::liveliest([self.series.take(), series]);
+        let series = Some(Curve { seed, samples: history.events.iter().take(400).map(sample).collect() });
+        self.series = Curve::liveliest([self.series.take(), series]);
     }
 
     pub fn add(&mut self, other: Self) {
@@ -187,7 +187,7 @@ impl Statistics {
         }
         self.earlier.merge(other.earlier);
         self.earlier.merge(Run { reruns: other.reruns, totals: other.totals, ..Run::default() });
-        self.series = Series::liveliest([self.series.take(), other.series]);
+        self.series = Curve::liveliest([self.series.take(), other.series]);
         self.findings.extend(other.findings);
         self.notes.extend(other.notes);
         self.rewrite_cases.extend(other.rewrite_cases);

@@ -19,6 +19,7 @@ mod overriding;
 mod own_sql;
 mod page;
 mod profiles;
+mod reach;
 mod replay;
 mod sandbox;
 mod schemas;

@@ -71,11 +71,13 @@ impl Sandbox {
         expect(&mut self.command(arguments), code)
     }
 
-    /// Copies a file of `tests/cases/verdict` or `tests/cases/own-sql` here.
+    /// Copies a file of `tests/cases/verdict`, `own-sql` or `reach` here.
     pub fn case<'a>(&self, name: &'a str) -> &'a str {
         let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-        let path =
-            ["verdict", "own-sql"].map(|folder| cases.join(folder).join(name)).into_iter().find(|it| it.exists());
+        let path = ["verdict", "own-sql", "reach"]
+            .map(|folder| cases.join(folder).join(name))
+            .into_iter()
+            .find(|it| it.exists());
         fs::copy(path.unwrap_or_else(|| panic!("no case {name}")), self.path(name)).unwrap();
         name
     }

@@ -1,14 +1,17 @@
 //! The set of results that a query may give, and the test of whether an engine's result is one of them.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use itertools::Itertools;
 use mvcheck_sql::ast::Limit;
 use mvcheck_sql::{Type, Value};
+use smallvec::SmallVec;
 
-use super::{CellRow, Key, Tolerance, key, values};
+use super::{CellRow, Tolerance, key, values};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Answer {
@@ -114,23 +117,27 @@ fn sorting_type(cells: impl Iterator<Item = Tolerance>) -> Option<Type> {
 }
 
 /// Pairs as many actual rows as possible with expected rows that admit them, and returns the rest of both.
-fn unmatched(expected: &[CellRow], actual: &[Vec<Value>]) -> Difference {
+fn unmatched<'a>(expected: &'a [CellRow], actual: &'a [Vec<Value>]) -> Difference {
     // Rows can pair only if they agree in the columns that have keys, which keeps the search small.
     let width = expected.first().map_or(0, |row| row.len());
     let keyed = |column: usize| Some((column, sorting_type(expected.iter().map(|row| row[column].tolerance))?));
     let columns = (0..width).filter_map(keyed).collect_vec();
     let has_tolerance = expected.iter().flat_map(|row| row.iter()).any(|cell| cell.tolerance != Tolerance::Exact);
-    let mut buckets: HashMap<Vec<Key>, Bucket> = HashMap::with_capacity(expected.len());
+    // Rows whose hashes collide only make a larger bucket.
+    let hash = |value_at: &dyn Fn(usize) -> &'a Value| {
+        let mut hasher = FixedState::default().build_hasher();
+        columns.iter().for_each(|(column, ty)| key(value_at(*column), *ty).hash(&mut hasher));
+        hasher.finish()
+    };
+    let mut buckets: HashMap<u64, Bucket> = HashMap::with_capacity_and_hasher(expected.len(), Default::default());
     for (index, row) in expected.iter().enumerate() {
-        let keys = columns.iter().map(|(column, ty)| key(&row[*column].value, *ty)).collect();
-        buckets.entry(keys).or_default().free.push(index);
+        buckets.entry(hash(&|column| &row[column].value)).or_default().free.push(index);
     }
 
     let mut matching = Matching { expected, actual, partner: vec![None; expected.len()] };
     let mut extra = Vec::new();
     for (index, row) in actual.iter().enumerate() {
-        let keys = || columns.iter().map(|(column, ty)| key(&row[*column], *ty)).collect_vec();
-        let bucket = (row.len() == width).then(|| buckets.get_mut(&keys())).flatten();
+        let bucket = (row.len() == width).then(|| buckets.get_mut(&hash(&|column| &row[column]))).flatten();
         if !bucket.is_some_and(|bucket| matching.place(index, bucket, has_tolerance, &mut Vec::new())) {
             extra.push(row.clone());
         }
@@ -142,8 +149,8 @@ fn unmatched(expected: &[CellRow], actual: &[Vec<Value>]) -> Difference {
 /// Indexes of expected rows.
 #[derive(Default)]
 struct Bucket {
-    free: Vec<usize>,
-    taken: Vec<usize>,
+    free: SmallVec<[usize; 2]>,
+    taken: SmallVec<[usize; 2]>,
 }
 
 struct Matching<'a> {

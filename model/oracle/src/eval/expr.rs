@@ -6,6 +6,7 @@ use mvcheck_sql::ast::{AggregateFunction, BinaryOp, ColumnRef, Expr, ExprKind};
 use mvcheck_sql::meaning::{NegativeZero, NullInList, Padding};
 use mvcheck_sql::resolve::comparison_collation;
 use mvcheck_sql::{Collation, TextKind, Type, Value};
+use smallvec::SmallVec;
 
 use super::arithmetic::arithmetic;
 use super::calendar::shifted;
@@ -16,7 +17,7 @@ use super::{Cell, CellRow, Evaluator, Tolerance};
 use crate::halt::{Modelled, raises, unmodelled};
 
 /// A row from each source of a SELECT; `None` where an outer join has padded.
-pub(super) type Tuple = Vec<Option<CellRow>>;
+pub(super) type Tuple = SmallVec<[Option<CellRow>; 2]>;
 
 /// What the names in an expression stand for.
 #[derive(Clone, Copy)]

@@ -1,14 +1,15 @@
 //! The FROM clause.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use mvcheck_sql::Type;
 use mvcheck_sql::ast::{BinaryOp, Expr, ExprKind, From, Join, JoinKind, Relation, Source};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
+use smallvec::{SmallVec, smallvec};
 
 use super::expr::{Env, Tuple};
-use super::{Answer, Evaluator, Key};
+use super::{Answer, Evaluator, Key, KeyList};
 use crate::halt::{Modelled, unmodelled};
 
 /// Up to this many rows or pairs, trying them all is quicker than building an index.
@@ -79,7 +80,7 @@ impl Evaluator<'_> {
         {
             return Ok(tuples);
         }
-        Ok(rows.iter().map(|row| vec![Some(row.clone())]).collect())
+        Ok(rows.iter().map(|row| smallvec![Some(row.clone())]).collect())
     }
 
     fn source(&self, source: &Source, outer: Option<&Env>) -> Modelled<Answer> {
@@ -110,7 +111,7 @@ impl Evaluator<'_> {
         equalities: &[Equality<'e>],
         side: impl Fn(&Equality<'e>) -> &'e Expr,
         env: &Env,
-    ) -> Modelled<Vec<Key>> {
+    ) -> Modelled<KeyList> {
         equalities.iter().map(|equality| Ok(self.key(&self.expr(side(equality), env)?, equality.ty))).collect()
     }
 
@@ -129,7 +130,8 @@ impl Evaluator<'_> {
             equalities.extend(conditions.filter_map(|it| Equality::of(it, |it| left.has(it), |it| right.has(it))));
         }
         // Without equalities every key is empty, and every row is a candidate for every other.
-        let mut index: HashMap<Vec<Key>, Vec<usize>> = HashMap::new();
+        let mut index: HashMap<KeyList, SmallVec<[usize; 2]>> = HashMap::default();
+        index.reserve(if equalities.is_empty() { 0 } else { right.tuples.len() });
         for (place, tuple) in right.tuples.iter().enumerate() {
             let key = self.sides(&equalities, |it| it.right, &env(tuple, right))?;
             if !key.contains(&Key::Null) {
@@ -139,11 +141,11 @@ impl Evaluator<'_> {
         let mut candidates: Vec<&[usize]> = Vec::with_capacity(left.tuples.len());
         for tuple in &left.tuples {
             let key = self.sides(&equalities, |it| it.left, &env(tuple, left))?;
-            candidates.push(index.get(&key).map_or(&[], Vec::as_slice));
+            candidates.push(index.get(&key).map_or(&[], SmallVec::as_slice));
         }
         self.visit(candidates.iter().map(|it| it.len()).sum())?;
 
-        let padding = |side: &Joined| vec![None; side.sources.len()];
+        let padding = |side: &Joined| std::iter::repeat_n(None, side.sources.len());
         let mut tuples = Vec::new();
         let mut pair = Tuple::new();
         let mut right_matched = vec![false; right.tuples.len()];
@@ -151,14 +153,15 @@ impl Evaluator<'_> {
             let before = tuples.len();
             pair.clone_from(tuple);
             for &place in candidates {
-                pair.splice(tuple.len().., right.tuples[place].iter().cloned());
+                pair.truncate(tuple.len());
+                pair.extend(right.tuples[place].iter().cloned());
                 if self.passes(join.on.as_ref(), &Env { first_source: left.sources.start, ..Env::new(&pair, outer) })? {
                     right_matched[place] = true;
                     tuples.push(pair.clone());
                 }
             }
             if tuples.len() == before && matches!(join.kind, JoinKind::Left | JoinKind::Full) {
-                tuples.push([tuple.clone(), padding(right)].concat());
+                tuples.push(tuple.iter().cloned().chain(padding(right)).collect());
             }
             if tuples.len() > JOINED_ROWS_MAX {
                 return unmodelled(format!("a join has over {JOINED_ROWS_MAX} rows"));
@@ -166,7 +169,7 @@ impl Evaluator<'_> {
         }
         if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
             let unmatched = right.tuples.iter().zip(right_matched).filter(|(_, matched)| !matched);
-            tuples.extend(unmatched.map(|(tuple, _)| [padding(left), tuple.clone()].concat()));
+            tuples.extend(unmatched.map(|(tuple, _)| padding(left).chain(tuple.iter().cloned()).collect()));
         }
         Ok(Joined { sources: left.sources.start..right.sources.end, tuples })
     }

@@ -1,13 +1,13 @@
 //! Inner joins of many tables, which in the order written would pass through billions of rows.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use itertools::Itertools;
 use mvcheck_sql::ast::{Expr, From, JoinKind};
+use smallvec::smallvec;
 
 use super::expr::{Env, Tuple};
 use super::join::{Equality, JOINED_ROWS_MAX, reads_only};
-use super::{Evaluator, Key};
+use super::{Evaluator, KeyList};
 use crate::halt::{Modelled, unmodelled};
 
 /// Fewer tables are joined in the order written, unless they are three and WHERE alone joins them.
@@ -29,10 +29,10 @@ impl Evaluator<'_> {
             return Ok(self.from(from, 0, filter, outer)?.tuples);
         }
         let mut waiting = from.conditions().into_iter().chain(filter).flat_map(Expr::conjuncts).collect_vec();
-        let padding: Tuple = vec![None; sources.len()];
+        let padding: Tuple = smallvec![None; sources.len()];
         let mut parts = Vec::new();
         for (place, source) in sources.into_iter().enumerate() {
-            let widened = |row: Tuple| [&padding[..place], &row, &padding[place + 1..]].concat();
+            let widened = |row: Tuple| [&padding[..place], &row, &padding[place + 1..]].concat().into();
             let tuples = self.scan(source, place, None, outer)?.into_iter().map(widened);
             let tuples = self.passing(tuples, &take_ready(&mut waiting, &[place]), outer)?;
             parts.push(PartialJoin { places: vec![place], tuples });
@@ -63,7 +63,7 @@ impl Evaluator<'_> {
     ) -> Modelled<PartialJoin> {
         let equalities = ties(waiting, a, b);
         let places = [&a.places[..], &b.places].concat();
-        let mut index: HashMap<Vec<Key>, Vec<&Tuple>> = HashMap::new();
+        let mut index: HashMap<KeyList, Vec<&Tuple>> = HashMap::default();
         for tuple in &b.tuples {
             index.entry(self.sides(&equalities, |it| it.right, &Env::new(tuple, outer))?).or_default().push(tuple);
         }
@@ -82,7 +82,7 @@ impl Evaluator<'_> {
         Ok(PartialJoin { places, tuples })
     }
 
-    fn passing(
+    pub(super) fn passing(
         &self,
         tuples: impl Iterator<Item = Tuple>,
         conditions: &[&Expr],

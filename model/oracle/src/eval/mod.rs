@@ -34,6 +34,7 @@ pub(crate) use order::{Key, folds_unknowably, key, moment};
 
 use crate::halt::{Modelled, unmodelled};
 use expr::Env;
+use order::KeyList;
 
 /// The rows of a relation that a query names.
 pub(crate) type Inputs<'a> = &'a dyn Fn(&TableRef) -> Modelled<Answer>;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::NaiveDateTime;
 use mvcheck_sql::{Collation, Type, Value};
 use rust_decimal::Decimal;
+use smallvec::SmallVec;
 
 use super::number::{one_nan, to_decimal, to_float};
 
@@ -74,6 +75,9 @@ pub(crate) enum Key {
     Bytes(Arc<[u8]>),
     Moment(Option<NaiveDateTime>),
 }
+
+/// Most joins and groups have one key, and a large table would pay for an allocation a row.
+pub(super) type KeyList = SmallVec<[Key; 1]>;
 
 /// The key of a value that is compared as this type.
 pub(crate) fn key(value: &Value, ty: Type) -> Key {

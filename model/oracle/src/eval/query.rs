@@ -1,13 +1,14 @@
 //! A query, clause by clause in the order that SQL defines.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use mvcheck_sql::ast::{Body, Expr, ExprKind, Query, Select, SetOp, SortKey};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::{Env, Tuple};
-use super::{Answer, Cell, CellRow, Evaluator, Key};
+use super::{Answer, Cell, CellRow, Evaluator, KeyList};
 use crate::halt::Modelled;
 
 /// An output row, and the values of its sort keys.
@@ -26,6 +27,10 @@ impl Evaluator<'_> {
                 self.set(*op, left, right, &types, outer)?.into_iter().map(sortable).collect::<Modelled<_>>()?
             }
         };
+        if query.order_by.is_empty() {
+            let count = rows.len();
+            return Ok(Answer::sorted(rows.into_iter().map(|(row, _)| row).collect(), vec![count], query.limit));
+        }
         let order = |a: &Sortable, b: &Sortable| self.compare_sorted(&query.order_by, &a.1, &b.1);
         rows.sort_by(order);
         let ties = rows.chunk_by(|a, b| order(a, b).is_eq()).map(<[_]>::len).collect();
@@ -40,7 +45,7 @@ impl Evaluator<'_> {
         answer.rows()
     }
 
-    pub(super) fn keys(&self, exprs: &[Expr], env: &Env) -> Modelled<Vec<Key>> {
+    pub(super) fn keys(&self, exprs: &[Expr], env: &Env) -> Modelled<KeyList> {
         exprs.iter().map(|expr| Ok(self.key(&self.expr(expr, env)?, expr.ty))).collect()
     }
 
@@ -49,15 +54,12 @@ impl Evaluator<'_> {
     }
 
     fn select(&self, query: &Query, select: &Select, outer: Option<&Env>) -> Modelled<Vec<Sortable>> {
-        let joined = match &select.from {
+        let mut tuples = match &select.from {
             Some(from) => self.tuples(from, select.filter.as_ref(), outer)?,
             None => vec![Tuple::new()],
         };
-        let mut tuples = Vec::new();
-        for tuple in joined {
-            if self.passes(select.filter.as_ref(), &Env::new(&tuple, outer))? {
-                tuples.push(tuple);
-            }
+        if let Some(filter) = &select.filter {
+            tuples = self.passing(tuples.into_iter(), &[filter], outer)?;
         }
 
         let groups;
@@ -65,7 +67,7 @@ impl Evaluator<'_> {
         if query.is_grouped() {
             groups = self.groups(tuples, &select.group_by, outer)?;
             for group in &groups {
-                let first = Env::new(group.first().map_or(&[], Vec::as_slice), outer);
+                let first = Env::new(group.first().map_or(&[], Tuple::as_slice), outer);
                 let env = Env { group: Some(group), keys: &select.group_by, ..first };
                 if self.passes(select.having.as_ref(), &env)? {
                     envs.push(env);
@@ -100,7 +102,7 @@ impl Evaluator<'_> {
     }
 
     /// `DISTINCT ON`.
-    fn first_of_each(&self, order_by: &[SortKey], rows: impl Iterator<Item = (Vec<Key>, Sortable)>) -> Vec<Sortable> {
+    fn first_of_each(&self, order_by: &[SortKey], rows: impl Iterator<Item = (KeyList, Sortable)>) -> Vec<Sortable> {
         let first = |(_, rivals): (_, Vec<Sortable>)| {
             let mut firsts = rivals.into_iter().min_set_by(|a, b| self.compare_sorted(order_by, &a.1, &b.1));
             if !firsts.iter().map(|(row, _)| row).all_equal() {
@@ -116,11 +118,11 @@ impl Evaluator<'_> {
         if keys.is_empty() {
             return Ok(vec![tuples]);
         }
-        let mut groups: BTreeMap<Vec<Key>, Vec<Tuple>> = BTreeMap::new();
+        let mut groups: HashMap<KeyList, Vec<Tuple>> = HashMap::default();
         for tuple in tuples {
             groups.entry(self.keys(keys, &Env::new(&tuple, outer))?).or_default().push(tuple);
         }
-        Ok(groups.into_values().collect())
+        Ok(groups.into_iter().sorted_unstable_by(|a, b| a.0.cmp(&b.0)).map(|(_, group)| group).collect())
     }
 
     /// For each row, the value of each window function. Empty if the query has none.
@@ -175,7 +177,7 @@ impl Evaluator<'_> {
         Ok(rows.iter().unique_by(|row| self.row_key(row, types)).map(|row| representative(row, types)).collect())
     }
 
-    fn row_key(&self, row: &CellRow, types: &[Type]) -> Vec<Key> {
+    fn row_key(&self, row: &CellRow, types: &[Type]) -> KeyList {
         row.iter().zip(types).map(|(cell, ty)| self.key(cell, *ty)).collect()
     }
 }

@@ -1,16 +1,17 @@
 //! Subqueries, which are asked once for each outer row. What does not depend on that row is worked out once.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use foldhash::{HashMap, HashSet};
 use mvcheck_sql::ast::{Expr, Query, TableRef};
 use mvcheck_sql::resolve::{common_type, comparison_collation};
 use mvcheck_sql::{Type, Value};
+use smallvec::smallvec;
 
 use super::expr::{Env, Tuple};
 use super::join::{Equality, SEARCH_BY_SCAN_MAX, reads_only};
-use super::{Answer, Cell, CellRow, Evaluator, Key};
+use super::{Answer, Cell, CellRow, Evaluator, Key, KeyList};
 use crate::halt::{Modelled, raises};
 
 /// Its keys are addresses within the query that is being evaluated.
@@ -21,7 +22,7 @@ pub(super) struct Memory {
     indexes: RefCell<HashMap<*const TableRef, Rc<Index>>>,
 }
 
-type Index = HashMap<Vec<Key>, Vec<CellRow>>;
+type Index = HashMap<KeyList, Vec<CellRow>>;
 
 struct SubqueryAnswer {
     answer: Answer,
@@ -86,7 +87,7 @@ impl Evaluator<'_> {
             return Ok(None);
         }
         if !self.memory.indexes.borrow().contains_key(&(table as *const _)) {
-            let mut index = Index::new();
+            let mut index = Index::default();
             for row in rows {
                 let tuple = [Some(row.clone())];
                 let env = Env { first_source: source, ..Env::new(&tuple, None) };
@@ -97,6 +98,6 @@ impl Evaluator<'_> {
         let key = self.sides(&equalities, |it| it.right, &Env::new(&[], Some(outer)))?;
         let index = self.memory.indexes.borrow()[&(table as *const _)].clone();
         let found = index.get(&key).filter(|_| !key.contains(&Key::Null)).into_iter().flatten();
-        Ok(Some(found.map(|row| vec![Some(row.clone())]).collect()))
+        Ok(Some(found.map(|row| smallvec![Some(row.clone())]).collect()))
     }
 }

@@ -7,7 +7,7 @@ use mvcheck_sql::ast::{Frame, Window, WindowFunction};
 use mvcheck_sql::{Type, Value};
 
 use super::expr::Env;
-use super::{Cell, Evaluator, Key};
+use super::{Cell, Evaluator, KeyList};
 use crate::halt::{Modelled, unmodelled};
 
 /// A row of a partition.
@@ -20,7 +20,7 @@ struct Member {
 impl Evaluator<'_> {
     /// The window's value for each of the rows.
     pub(super) fn window(&self, window: &Window, ty: Type, rows: &[Env]) -> Modelled<Vec<Cell>> {
-        let mut partitions: BTreeMap<Vec<Key>, Vec<Member>> = BTreeMap::new();
+        let mut partitions: BTreeMap<KeyList, Vec<Member>> = BTreeMap::new();
         for (index, env) in rows.iter().enumerate() {
             let sort = self.exprs(window.order_by.iter().map(|key| &key.expr), env)?;
             let member = Member { index, sort, arguments: self.exprs(&window.arguments, env)? };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mvcheck_sql::ast::{PartitionScheme, Partitioning, Query, RangePartition, TableChange, TableDef, TypeDef};
 use mvcheck_sql::oceanbase::NAME_CHARACTERS_MAX;
+use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Connection, ErrorKind, Name, resolve};
 
 use super::doris::check_key_model;
@@ -88,7 +89,9 @@ impl Model {
         }
         let is_depended_on = self.oceanbase.logs.contains_key(name) || !self.readers(name).is_empty();
         self.invalidate_log(name, &new_name);
-        if self.meaning.views_follow_table_renames && !self.simulated && new_name != *name {
+        // Elsewhere only some kinds of view may follow.
+        let is_followed = self.meaning.views_follow_renames && self.profile.with.contains(&Construct::ReplaceTable);
+        if is_followed && !self.simulated && new_name != *name {
             self.move_readers(name, &new_name);
         }
         self.invalidate_readers(name);

@@ -30,6 +30,9 @@ pub struct ViewKind {
     pub partitioned_by: Option<PartitionedBy>,
     /// How a refresh can name some of its partitions.
     pub refresh_by: Option<RefreshBy>,
+    /// As in Doris, it must say `REFRESH AUTO` for a refresh to pass over its fresh partitions.
+    #[serde(default)]
+    pub says_auto: bool,
     /// Which changes to its tables the engine notices.
     #[serde(default)]
     pub stale_when: StaleWhen,

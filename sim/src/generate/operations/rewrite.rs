@@ -1,7 +1,9 @@
 //! Rewrite queries: a view's own query with up to three small changes. Rewritten or not, each must give the same rows
 //! as the base tables.
 
-use mvcheck_sql::ast::{Expr, From, Maintenance, Query, Relation, SessionSetting, SetOp, Source, Statement};
+use mvcheck_sql::ast::{
+    Expr, From, Item, JoinKind, Maintenance, Query, Relation, Select, SessionSetting, SetOp, Source, Statement,
+};
 use mvcheck_sql::profile::{Construct, Place};
 
 use crate::generate::query::spec::{QuerySpec, output_name, union_of};
@@ -83,6 +85,8 @@ impl Generator<'_> {
         self.respell(&mut query);
         if self.choices.percent(if self.profile.rewrite.declines.is_empty() { 12 } else { 4 }) {
             query = self.select_from_derived(query, &branches[0]);
+        } else if is_alone && self.admits(Construct::NonEquiJoin) && self.choices.percent(3) {
+            query = self.side_by_side(&view.branches[0]);
         }
         query
     }
@@ -95,6 +99,20 @@ impl Generator<'_> {
                 self.tables.iter().find(|table| table.name == read.name).and_then(|table| table.partitioning.as_ref());
             read.partitions.extend(partitioning.and_then(|it| it.names().pop()));
         }
+    }
+
+    /// Two totals in one query. The view may answer one and not the other, as when some partitions are stale.
+    fn side_by_side(&mut self, spec: &QuerySpec) -> Query {
+        let [left, right] = ["l", "r"].map(|alias| {
+            let mut part = QuerySpec { order: Vec::new(), limit: None, ..spec.clone() };
+            let keys = part.keys.clone().filter(|keys| !keys.is_empty()).unwrap_or_else(|| part.columns.clone());
+            part.filters.push(self.predicate(&keys));
+            self.total(&mut part, keys);
+            From::derived(self.without_table_alias(part.query()), alias.into())
+        });
+        let items = ["l", "r"].map(|alias| Expr::qualified(alias, output_name(0))).into_iter().enumerate();
+        let items = items.map(|(index, expr)| Item::Expr { expr, alias: Some(output_name(index)) }).collect();
+        Select { items, from: Some(left.join(JoinKind::Inner, right, None)), ..Select::default() }.into()
     }
 
     /// A query that has this one as its derived table.

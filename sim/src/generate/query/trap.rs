@@ -90,7 +90,7 @@ impl Generator<'_> {
     }
 
     /// The query's aggregates over all its rows.
-    fn total(&mut self, spec: &mut QuerySpec, stored: Vec<Term>) {
+    pub(crate) fn total(&mut self, spec: &mut QuerySpec, stored: Vec<Term>) {
         spec.outputs.retain(|output| output.expr.has_aggregate() && !reads_ungrouped(&output.expr, &[]));
         (spec.keys, spec.having, spec.distinct) = (Some(Vec::new()), None, false);
         if spec.outputs.is_empty() {

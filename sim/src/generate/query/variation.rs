@@ -31,6 +31,7 @@ enum Variation {
     JoinKind,
     MoveCondition,
     JoinMore,
+    JoinLess,
     SwapTables,
     Sort,
     Trap,
@@ -68,6 +69,7 @@ impl Generator<'_> {
             (when(is_join, 6), V::JoinKind),
             (when(is_join, 4), V::MoveCondition),
             (when(is_alone, 6), V::JoinMore),
+            (when(is_alone && is_join, 6), V::JoinLess),
             (when(is_join, 2), V::SwapTables),
             (when(is_alone, 3), V::Sort),
             (when(is_alone, 24), V::Trap),
@@ -129,6 +131,7 @@ impl Generator<'_> {
             V::Distinct => spec.distinct = !spec.distinct,
             variation @ (V::JoinKind | V::MoveCondition | V::SwapTables) => self.alter_join(spec, variation),
             V::JoinMore => self.join_more(spec, &scope),
+            V::JoinLess => join_less(spec),
             V::Sort => self.sort(spec),
             V::Trap => self.set_trap(spec, scope),
         }
@@ -295,6 +298,23 @@ impl Generator<'_> {
             None => spec.outputs.push(extra),
         }
         spec.columns.extend(columns);
+    }
+}
+
+/// Leaves out the last table, whose join may have dropped rows or repeated them.
+fn join_less(spec: &mut QuerySpec) {
+    let From::Join(join) = spec.from.clone() else { return };
+    let labels: Vec<Name> = join.right.sources().iter().filter_map(|source| source.label().cloned()).collect();
+    let is_of_it =
+        |part: &Expr| part.as_column().and_then(|it| it.table.as_ref()).is_some_and(|it| labels.contains(it));
+    let stays = |expr: &Expr| !expr.has_subquery() && !expr.any(&is_of_it);
+    if spec.outputs.iter().any(|output| stays(&output.expr)) {
+        spec.from = join.left;
+        for terms in [&mut spec.columns, &mut spec.identity, &mut spec.outputs].into_iter().chain(&mut spec.keys) {
+            terms.retain(|term| stays(&term.expr));
+        }
+        spec.filters.retain(stays);
+        spec.having.take_if(|having| !stays(having));
     }
 }
 

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Expr, From, LogDef, Maintenance, Query, SetOp, Statement, ViewDef};
 use mvcheck_sql::profile::{Construct, Variants, ViewKind};
 use mvcheck_sql::resolve::common_type;
-use mvcheck_sql::{Action, Capability, Collation, Dialect, FullProfile, Name, Type};
+use mvcheck_sql::{Action, Capability, Collation, FullProfile, Name, Type};
 
 use crate::generate::query::select::{GroupDemand, QueryClass};
 use crate::generate::query::spec::{QuerySpec, columns_of, output_name, union_of};
@@ -216,7 +216,7 @@ impl Generator<'_> {
         def.real_time = kind.real_time;
         def.partitioned_by = partitioned_by;
         if self.options.dialect.is_olap() {
-            def = as_olap_has_it(def, &branches[0], self.options.dialect);
+            def = as_olap_has_it(def, &branches[0], kind);
         }
         let beneath = |name: Name| self.plain_views.iter().find(|it| it.0.name == name).map_or(name, |it| it.1.clone());
         let sources: Vec<Name> = def.query.tables().into_iter().filter(|name| !name.is("cte")).map(beneath).collect();
@@ -344,7 +344,7 @@ impl Generator<'_> {
 }
 
 /// A rollup lists columns in its table's order, and Doris refreshes by partition only a view that says AUTO.
-fn as_olap_has_it(def: ViewDef, spec: &QuerySpec, dialect: Dialect) -> ViewDef {
+fn as_olap_has_it(def: ViewDef, spec: &QuerySpec, kind: &ViewKind) -> ViewDef {
     if def.maintenance == Some(Maintenance::Projection) && spec.keys.is_none() {
         let selected = spec.columns.iter().filter(|column| spec.outputs.contains(column));
         let columns: Vec<Name> = selected.filter_map(|it| Some(it.expr.as_column()?.name.clone())).collect();
@@ -352,8 +352,7 @@ fn as_olap_has_it(def: ViewDef, spec: &QuerySpec, dialect: Dialect) -> ViewDef {
             return ViewDef::rollup(def.name, table, columns);
         }
     }
-    let is_automatic = dialect == Dialect::Doris && !def.partitioned_by.is_empty();
-    ViewDef { maintenance: is_automatic.then_some(Maintenance::Force).or(def.maintenance), ..def }
+    ViewDef { maintenance: kind.says_auto.then_some(Maintenance::Force).or(def.maintenance), ..def }
 }
 
 /// Whether a view of the outer kind is made over one of the inner kind.

@@ -4,8 +4,8 @@ use chrono::{Days, NaiveDate};
 use itertools::Itertools;
 use mvcheck_model::insert_of;
 use mvcheck_sql::ast::{
-    BinaryOp, ColumnDef, Delete, Expr, ExprKind, Function, Insert, InsertSource, OnConflict, Select, Statement, TableDef,
-    Update,
+    BinaryOp, ColumnDef, Delete, Expr, ExprKind, Function, Insert, InsertSource, OnConflict, Select, Statement,
+    TableDef, Update,
 };
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Collation, Exotic, Name, Row, Step, Type, Value};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::oceanbase::log_name;
-use mvcheck_sql::{Connection, Control, Outcome, Point, Row, Step, Value};
+use mvcheck_sql::{Collation, Connection, Control, Outcome, Point, Row, Step, Type, Value};
 
 use crate::eval::{Answer, Cell, Difference};
 use crate::judge::{Candidate, Judged};
@@ -39,7 +39,9 @@ impl Candidate {
         let metadata = &collector.metadata;
         let row = |(log, table)| -> crate::eval::CellRow {
             let name = if metadata.live.contains(log) { Value::text(log_name(table).as_str()) } else { Value::Null };
-            [name, true.into(), metadata.jobs.contains(log).into()].map(Cell::from).into()
+            // A server may keep its names in lower case.
+            let name = Cell::from(name).representative(Type::text(Collation::NoCase));
+            [name, Some(true).into(), Some(metadata.jobs.contains(log)).into()].into()
         };
         let expected = Answer::bag(metadata.rows.iter().map(row).collect());
         let difference = expected.difference(rows).unwrap_or_default();
