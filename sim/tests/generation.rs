@@ -121,7 +121,7 @@ fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
 fn a_table_without_a_key_does_not_grow_with_the_scenario() {
     let options = GeneratorOptions { steps: 2000, ..options(&Database::of(ModelEngine::default()), Dialect::Postgres) };
     let mut most_in_all = 0;
-    for seed in 0..20 {
+    for seed in 0..60 {
         let mut is_keyless = false;
         let mut since_emptied = 0;
         let mut in_all = 0;

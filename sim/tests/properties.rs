@@ -62,7 +62,11 @@ fn the_evaluator_agrees_with_plain_sqlite() {
         let sqlite = rusqlite::Connection::open_in_memory().unwrap();
         let mut judge = Judge::new(&ModelEngine::default().resolved_profile().in_dialect(dialect));
         let mut queries = Vec::new();
-        for step in steps(bytes, dialect) {
+        for mut step in steps(bytes, dialect) {
+            // Plain SQLite has no `generate_series`.
+            if let Some(Statement::Insert(insert)) = step.action.sql_mut().map(|sql| &mut sql.statement) {
+                insert.source = insert.source.first_rows(130);
+            }
             let change = match step.statement() {
                 Some(Statement::CreateView(view)) => {
                     queries.push(Statement::Select(view.query.clone()));

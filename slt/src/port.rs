@@ -3,7 +3,7 @@
 //! The statements are printed again, less what the engine has no counterpart for. The literal results were written
 //! for another collation, isolation and way of refreshing, so they stay behind, and the judge alone decides.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_model::literal::Expected;
 use mvcheck_model::{Rule, Section};
@@ -73,7 +73,7 @@ impl Script {
                 entries.push(entry);
             }
         }
-        let has_views = port.views.is_empty() || port.views.values().any(Option::is_some);
+        let has_views = port.left_out.is_empty() || !port.views.is_empty();
         let ported = Self { dialect: profile.dialect, needs, entries, name: self.name.clone(), ..Self::default() };
         (has_views && ported.unmet_need(profile.summary()).is_none()).then_some(ported)
     }
@@ -92,31 +92,38 @@ pub struct Port<'a> {
     /// Where every table must be partitioned, each INSERT makes a partition.
     inserts: i64,
     tables: BTreeMap<Name, TableDef>,
-    /// The kind that each view has become. `None` if the engine has no kind for it.
-    views: BTreeMap<Name, Option<&'a ViewKind>>,
+    /// The kind that each view has become.
+    views: BTreeMap<Name, &'a ViewKind>,
+    /// The tables and views that the engine cannot have. What names one of them is left out too.
+    left_out: BTreeSet<Name>,
 }
 
 impl<'a> Port<'a> {
     pub fn to(profile: &'a FullProfile) -> Self {
-        Self { profile, inserts: 0, tables: BTreeMap::new(), views: BTreeMap::new() }
+        Self { profile, inserts: 0, tables: BTreeMap::new(), views: BTreeMap::new(), left_out: BTreeSet::new() }
     }
 
     /// None, if the engine has nothing like it.
     pub fn statements(&mut self, statement: Statement) -> Vec<Statement> {
-        let names =
-            statement.subject().cloned().into_iter().chain(statement.query().into_iter().flat_map(|it| it.tables()));
-        let needs_missing_view = names.into_iter().any(|name| self.views.get(&name).is_some_and(Option::is_none));
-        match statement {
-            Statement::CreateView(view) if needs_missing_view => {
-                self.views.insert(view.name, None);
-                Vec::new()
+        let made = match &statement {
+            Statement::CreateTable(TableDef { name, .. }) | Statement::CreateView(ViewDef { name, .. }) => {
+                self.left_out.remove(name);
+                Some(name.clone())
             }
-            _ if needs_missing_view => Vec::new(),
+            _ => None,
+        };
+        let sources = statement.query().into_iter().flat_map(|it| it.tables());
+        let is_left_out = statement.subject().cloned().into_iter().chain(sources).any(|it| self.left_out.contains(&it));
+        let ported = match statement {
+            _ if is_left_out => Vec::new(),
             Statement::Housekeeping(work) => self.all_housekeeping(&work.object),
-            other => {
-                self.statement(other).filter(|it| self.profile.admits(it, &Variants::default())).into_iter().collect()
-            }
+            other => Vec::from_iter(self.statement(other).filter(|it| self.profile.admits(it, &Variants::default()))),
+        };
+        if let Some(name) = made.filter(|_| ported.is_empty()) {
+            self.views.remove(&name);
+            self.left_out.insert(name);
         }
+        ported
     }
 
     fn statement(&mut self, mut statement: Statement) -> Option<Statement> {
@@ -143,7 +150,7 @@ impl<'a> Port<'a> {
                     key.clone_from(&self.tables.get(&insert.table)?.primary_key);
                 }
             }
-            Statement::Refresh(refresh) if let Some(Some(kind)) = self.views.get(&refresh.view) => {
+            Statement::Refresh(refresh) if let Some(kind) = self.views.get(&refresh.view) => {
                 refresh.method = refresh.method.filter(|_| has_logs);
                 return (!kind.maintenance().is_on_write()).then_some(statement);
             }
@@ -205,9 +212,9 @@ impl<'a> Port<'a> {
             None => !kind.reads_one_table() && !kind.real_time,
         };
         let kind = self.profile.views.values().filter(fits).find(|kind| kind.admits(&constructs));
-        let kind = kind.filter(|_| self.profile.admits(&Statement::Select(view.query.clone()), &Variants::default()));
+        let kind = kind.filter(|_| self.profile.admits(&Statement::Select(view.query.clone()), &Variants::default()))?;
         self.views.insert(view.name.clone(), kind);
-        let maintenance = kind?.maintenance();
+        let maintenance = kind.maintenance();
         if !(self.profile.offers(Capability::Logs) && maintenance.is_on_demand()) {
             let default = self.profile.meaning.default_maintenance;
             let is_default = |it: Maintenance| it == default || (it.is_on_demand() && default.is_on_demand());
@@ -218,7 +225,7 @@ impl<'a> Port<'a> {
 
     /// Each operation that the profile has for the table or the view.
     fn all_housekeeping(&self, object: &Name) -> Vec<Statement> {
-        let kind = self.views.get(object).copied().flatten();
+        let kind = self.views.get(object);
         let column = self.tables.get(object).and_then(|table| table.columns.last()).map(|column| column.name.clone());
         let work = |operation: String| Housekeeping {
             operation: operation.into(),

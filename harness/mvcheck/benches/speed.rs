@@ -136,28 +136,39 @@ fn memory() {
 
 fn large() {
     let file = tempfile::Builder::new().suffix(".sql").tempfile().unwrap();
-    for rows in [LARGE_ROWS / 10, LARGE_ROWS] {
-        std::fs::write(&file, large_schema(rows)).unwrap();
-        println!(
-            "  {rows} rows: {}",
-            passing(&format!("sim --schema {} --seeds 0..2 --jobs 1", file.path().display()))
-        );
+    for (how, load) in [("in bulk", bulk_load as fn(usize) -> String), ("as a dump", dump)] {
+        for rows in [LARGE_ROWS / 10, LARGE_ROWS] {
+            std::fs::write(&file, large_schema(&load(rows))).unwrap();
+            let run = passing(&format!("sim --schema {} --seeds 1..3 --jobs 1", file.path().display()));
+            println!("  {rows} rows {how}: {run}; {:.2} s a scenario outside the engine", (run.wall - run.engine) / 2.0);
+        }
     }
 }
 
-/// Two tables of this many rows each, under a join, a grouped join and an anti-join.
-fn large_schema(rows: usize) -> String {
-    let mut sql = String::from(
-        "CREATE TABLE buyers (id INT PRIMARY KEY, email VARCHAR(30) UNIQUE, region INT);
-         CREATE TABLE orders (id INT PRIMARY KEY, buyer INT, amount DECIMAL(8, 2));\n",
-    );
+fn bulk_load(rows: usize) -> String {
+    let series = format!("FROM generate_series(1, {rows}) AS series (i)");
+    format!(
+        "INSERT INTO buyers SELECT i, CONCAT('b', CAST(i AS CHAR), '@example.com'), i % 50 {series};
+         INSERT INTO orders SELECT i, i * 7 % {rows}, i % 900 + 0.25 {series};"
+    )
+}
+
+fn dump(rows: usize) -> String {
+    let mut sql = String::new();
     for first in (0..rows).step_by(1000) {
         let values = |row: &dyn Fn(usize) -> String| (first..first + 1000).map(row).collect::<Vec<_>>().join(", ");
         let buyers = values(&|id| format!("({id}, 'b{id}@example.com', {})", id % 50));
         let orders = values(&|id| format!("({id}, {}, {}.25)", id * 7 % rows, id % 900));
         writeln!(sql, "INSERT INTO buyers VALUES {buyers};\nINSERT INTO orders VALUES {orders};").unwrap();
     }
-    sql + "CREATE MATERIALIZED VIEW LOG ON buyers WITH (email, region);
+    sql
+}
+
+/// Two tables under a join, a grouped join and an anti-join.
+fn large_schema(load: &str) -> String {
+    let tables = "CREATE TABLE buyers (id INT PRIMARY KEY, email VARCHAR(30) UNIQUE, region INT);
+                  CREATE TABLE orders (id INT PRIMARY KEY, buyer INT, amount DECIMAL(8, 2));";
+    let views = "CREATE MATERIALIZED VIEW LOG ON buyers WITH (email, region);
            CREATE MATERIALIZED VIEW LOG ON orders WITH (buyer, amount);
            CREATE MATERIALIZED VIEW lines REFRESH FAST AS
              SELECT o.id AS id, b.id AS buyer, b.email, o.amount FROM orders o JOIN buyers b ON o.buyer = b.id;
@@ -165,7 +176,8 @@ fn large_schema(rows: usize) -> String {
              SELECT b.region, COUNT(*) AS n, COUNT(o.amount) AS priced, SUM(o.amount) AS total
              FROM orders o JOIN buyers b ON o.buyer = b.id GROUP BY b.region;
            CREATE MATERIALIZED VIEW lapsed REFRESH COMPLETE AS
-             SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450);"
+             SELECT COUNT(*) AS n FROM buyers WHERE id NOT IN (SELECT buyer FROM orders WHERE amount > 450);";
+    [tables, load, views].join("\n")
 }
 
 fn history() {

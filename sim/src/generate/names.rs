@@ -8,7 +8,7 @@ use mvcheck_sql::{Action, Name, Sql, Step};
 use super::query::spec::output_name;
 use super::{Generator, MAIN};
 
-const QUOTED: [&str; 8] = ["unit price", "a-b", "größe", "it's", "1st", "a\"b", "a`b", "x y"];
+const QUOTED: [&str; 6] = ["unit price", "a-b", "größe", "it's", "1st", "x y"];
 const MIXED_CASE: [&str; 6] = ["Orders", "totalAmount", "ShopId", "byDay", "Qty", "lineNo"];
 const SCHEMA: &str = "other";
 
@@ -19,8 +19,9 @@ impl Generator<'_> {
         let relations = Vec::from_iter(relations.cloned());
         let others = ["id", "a", "b", "s", "x"].map(Name::new).into_iter().chain((0..3).map(output_name));
         let plain = Vec::from_iter(relations.iter().cloned().chain(others));
-        let pools: [(_, &[&str]); 3] = [
+        let pools: [(_, &[&str]); 4] = [
             (Construct::QuotedName, &QUOTED),
+            (Construct::QuoteInName, &["a\"b", "a`b"]),
             (Construct::MixedCaseName, &MIXED_CASE),
             (Construct::ReservedName, &Name::RESERVED),
         ];

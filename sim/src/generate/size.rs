@@ -13,7 +13,7 @@ use crate::choices::Choices;
 
 /// Each after its weight. A page splits at about 100 rows, and a batch, a granule and a block fill at 1,024, 8,192 and
 /// 65,536.
-const SIZES: [(usize, usize); 4] = [(130, 130), (55, 1100), (14, 10_000), (1, 100_000)];
+const SIZES: [(usize, usize); 4] = [(160, 130), (32, 1100), (7, 10_000), (1, 100_000)];
 const LOADS_MAX: usize = 2;
 /// About how many rows a table has that takes no load.
 const FEW: usize = 6;

@@ -37,6 +37,9 @@ const EXCLUSIVE: [(Construct, &[Construct]); 5] = [
     (C::SecondSchema, &[C::TableDdl]),
 ];
 
+/// Joins, groups, filters, updates and deletes are drawn at least this often.
+const COMMON_PERCENT: usize = 65;
+
 pub(super) struct Swarm {
     without: Constructs,
     /// What the kind of view lacks whose query is being generated.
@@ -60,6 +63,11 @@ impl Swarm {
             if !without.contains(&construct) {
                 without.extend(excluded);
             }
+        }
+        // Any other defect would end the scenario first, or take the blame when it is shrunk.
+        if !without.contains(&C::BulkLoad) && !profile.cost.slow_ddl && choices.percent(50) {
+            let is_rare = |it: &Construct| *it != C::BulkLoad && percent(*it, profile) < COMMON_PERCENT;
+            without.extend(Construct::all().filter(is_rare).chain([C::Null, C::Expression]));
         }
         Self { without, masked: Constructs::new() }
     }

@@ -169,9 +169,10 @@ impl Judge {
     }
 }
 
-/// The error's first line, without the words that have digits, so that refusals for one reason count together.
+/// The error's first line, without the words that have digits or a dump of a plan in braces, so that refusals for one
+/// reason count together.
 fn without_names(error: &SqlError) -> String {
-    let words = error.message.lines().next().unwrap_or_default().split_whitespace();
+    let words = error.message.split(['\n', '{']).next().unwrap_or_default().split_whitespace();
     let mut words: Vec<&str> = words.map(|word| if word.contains(char::is_numeric) { "…" } else { word }).collect();
     words.dedup();
     SqlError { message: words.join(" "), ..error.clone() }.to_string()

@@ -8,12 +8,13 @@ use super::{Capability, Construct, FullProfile, Profile, built_in, derived};
 use crate::dialect::Dialect;
 
 /// An engine can accept these and not carry them out, so they wait until a profile says that it has them.
-const UNASSUMED: [Construct; 5] = [
+const UNASSUMED: [Construct; 6] = [
     Construct::ForeignKey,
     Construct::AutoIncrement,
     Construct::RenameView,
     Construct::TransactionalDdl,
     Construct::NonFiniteFloat,
+    Construct::QuoteInName,
 ];
 
 #[doc(hidden)]

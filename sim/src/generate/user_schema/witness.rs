@@ -13,10 +13,16 @@ use crate::samples::{as_type, neighbours};
 use crate::schema::on_model;
 
 const ATTEMPTS_MAX: usize = 8;
+/// Over more rows than this, computing the view after each attempt costs more than the scenario does.
+const TRIED_ROWS_MAX: usize = 2000;
 
 impl Generator<'_> {
     /// Keeps the first rows that change the query's result and leave it with rows.
     pub(super) fn insert_witness(&mut self, draft: &mut Draft, query: &Query) {
+        if query.tables().iter().any(|it| draft.model.newest_rows(it, TRIED_ROWS_MAX).len() == TRIED_ROWS_MAX) {
+            let pattern = RowPattern::of(query, &mut self.choices);
+            return self.insert_pattern(draft, &pattern);
+        }
         let result = |draft: &mut Draft| -> Vec<Row> {
             on_model(&mut draft.model, Statement::Select(query.clone())).unwrap_or_default()
         };

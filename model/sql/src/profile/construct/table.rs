@@ -80,8 +80,10 @@ constructs! {
     ExternalTable => at(Table, "external-table").needs(&[Has::ViewDependencies, Has::ExternalTables]),
 
     // Names.
-    /// With a space, a quote, a letter beyond ASCII or the like.
+    /// With a space, a hyphen, a letter beyond ASCII or the like.
     QuotedName => at(Table, "quoted-name").drawn(8),
+    /// With a character that quotes names, which must then be doubled.
+    QuoteInName => at(Table, "quote-in-name").within(QuotedName).drawn(40),
     MixedCaseName => at(Table, "mixed-case-name").drawn(8),
     ReservedName => at(Table, "reserved-name").drawn(8),
     /// PostgreSQL's. Its table has the name of one in the first.
@@ -108,7 +110,7 @@ constructs! {
     Fraction => at(Data, "fraction").drawn(40),
     /// Before 1970, or after 2038.
     FarDate => at(Data, "far-date").drawn(15),
-    BulkLoad => at(Data, "bulk-load").drawn(8).if_slow(15),
+    BulkLoad => at(Data, "bulk-load").drawn(14),
     Duplicate => at(Data, "duplicate").listed(),
     NoRows => at(Data, "no-rows").listed(),
 

@@ -46,6 +46,8 @@ impl Construct {
         let has = |test: fn(char) -> bool| text.contains(test);
         if name.schema().is_some() {
             Some(C::SecondSchema)
+        } else if text.contains(['"', '`']) {
+            Some(C::QuoteInName)
         } else if has(|it| !it.is_ascii_alphanumeric() && it != '_' && it != '$') || text.starts_with(char::is_numeric)
         {
             Some(C::QuotedName)
