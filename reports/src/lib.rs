@@ -44,3 +44,6 @@ pub use results::step::{Actor, ListedStep, TimelineEvent};
 pub use results::view::{ViewResult, ViewState};
 pub use text::{counted, printable};
 pub use verdict::Verdict;
+
+/// The text of each repro in `findings/`.
+pub static PUBLISHED_REPROS: &[&str] = include!(concat!(env!("OUT_DIR"), "/published.rs"));

@@ -29,7 +29,7 @@ pub use choices::Choices;
 pub use database::{Database, Meter, Session, Shortage, Transport, Wait};
 pub use drive::threads::{Round, run_threads};
 pub use features::{Feature, Features};
-pub use generate::{Experience, GeneratorOptions, generate};
+pub use generate::{Corpus, Experience, GeneratorOptions, generate};
 #[cfg(madsim)]
 pub use judge::run_cluster;
 pub use judge::{

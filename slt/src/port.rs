@@ -212,7 +212,8 @@ impl<'a> Port<'a> {
             None => !kind.reads_one_table() && !kind.real_time,
         };
         let kind = self.profile.views.values().filter(fits).find(|kind| kind.admits(&constructs));
-        let kind = kind.filter(|_| self.profile.admits(&Statement::Select(view.query.clone()), &Variants::default()))?;
+        let kind =
+            kind.filter(|_| self.profile.admits(&Statement::Select(view.query.clone()), &Variants::default()))?;
         self.views.insert(view.name.clone(), kind);
         let maintenance = kind.maintenance();
         if !(self.profile.offers(Capability::Logs) && maintenance.is_on_demand()) {

@@ -1,6 +1,7 @@
 //! The figures of docs/performance.md on discovery: what a campaign that knows no defect has found, minute by minute.
 //!
-//! `cargo bench --bench discovery -- turso 500000` takes that engine and first seed. It never fails on a figure.
+//! `cargo bench --bench discovery -- turso 500000` takes that engine and first seed, and `no-corpus` leaves out the
+//! other engines' repros. It never fails on a figure.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,11 +18,14 @@ fn main() {
     let first_seed: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
     let is_named = |engine: &&str| std::env::args().any(|word| word == *engine);
     let takes_all = !installable().iter().any(is_named);
-    let has_findings = |engine| Path::new(FINDINGS).join(engine).is_dir();
-    for engine in installable().into_iter().filter(|engine| has_findings(*engine) && (takes_all || is_named(engine))) {
+    for engine in installable().into_iter().filter(|engine| has_findings(engine) && (takes_all || is_named(engine))) {
         println!("{engine}");
         search(engine, first_seed);
     }
+}
+
+fn has_findings(engine: &str) -> bool {
+    Path::new(FINDINGS).join(engine).is_dir()
 }
 
 fn mvcheck<const N: usize>(arguments: [&str; N]) -> Command {
@@ -35,6 +39,12 @@ fn search(engine: &str, first_seed: u64) {
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("discovery").join(engine);
     let _ = std::fs::remove_dir_all(&out);
     let mut sim = mvcheck(["sim", "--engine", engine, "--seeds", &format!("{first_seed}..")]);
+    // Its own repros would give the answers away.
+    sim.arg("--no-published-corpus");
+    let has_corpus = !std::env::args().any(|word| word == "no-corpus");
+    for other in installable().into_iter().filter(|other| has_corpus && *other != engine && has_findings(other)) {
+        sim.arg("--corpus").arg(Path::new(FINDINGS).join(other));
+    }
     let mut campaign = sim.arg("--out").arg(&out).spawn().unwrap();
     let start = Instant::now();
     for minutes in MINUTES {

@@ -140,7 +140,10 @@ fn large() {
         for rows in [LARGE_ROWS / 10, LARGE_ROWS] {
             std::fs::write(&file, large_schema(&load(rows))).unwrap();
             let run = passing(&format!("sim --schema {} --seeds 1..3 --jobs 1", file.path().display()));
-            println!("  {rows} rows {how}: {run}; {:.2} s a scenario outside the engine", (run.wall - run.engine) / 2.0);
+            println!(
+                "  {rows} rows {how}: {run}; {:.2} s a scenario outside the engine",
+                (run.wall - run.engine) / 2.0
+            );
         }
     }
 }

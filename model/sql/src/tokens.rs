@@ -94,9 +94,17 @@ pub fn starts_with_any(tokens: &[TokenWithSpan], phrases: &[&str]) -> bool {
 /// Every word, keywords included, since only a parser can tell them from names.
 pub fn names(tokens: &[TokenWithSpan]) -> impl Iterator<Item = Name> {
     tokens.iter().filter_map(|token| match &token.token {
-        Token::Word(word) => Some(Name::new(&word.value)),
+        Token::Word(word) => Some(name_in(word)),
         _ => None,
     })
+}
+
+/// The tokenizer leaves a quote inside a name doubled.
+pub fn name_in(word: &sqlparser::tokenizer::Word) -> Name {
+    match word.quote_style {
+        Some(quote) => word.value.replace(&format!("{quote}{quote}"), &quote.to_string()).into(),
+        None => Name::new(&word.value),
+    }
 }
 
 /// A name at the start of some tokens, which may be qualified.
@@ -114,7 +122,7 @@ pub fn qualified_name(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<Qual
     let is_postgres = dialect.family() == Family::Postgres;
     let part = |at: usize| match &tokens[at].token {
         Token::Word(word) if is_postgres && word.quote_style.is_none() => Some(word.value.to_ascii_lowercase().into()),
-        Token::Word(word) => Some(Name::new(&word.value)),
+        Token::Word(word) => Some(name_in(word)),
         _ => None,
     };
     let mut name = part(2 * dots)?;

@@ -166,3 +166,11 @@ fn resolution_spells_everything_out() {
     assert_eq!(resolved("SELECT b FROM t GROUP BY a"), Err(ErrorKind::Refused));
     assert_eq!(resolved("SELECT a FROM t WHERE a = 'x'"), Err(ErrorKind::Refused));
 }
+
+#[test]
+fn a_name_among_tokens_has_its_quotes_undoubled() {
+    use mvcheck_sql::tokens::{qualified_name, tokenize};
+    for (text, dialect, name) in [(r#""a""b""#, Dialect::Postgres, "a\"b"), ("`a``b`", Dialect::OceanBase, "a`b")] {
+        assert_eq!(qualified_name(&tokenize(text, dialect).0, dialect).unwrap().name.as_str(), name);
+    }
+}

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `swarm` | The constructs that this scenario does without |
 //! | `experience` | A preference for what is new, and for what the engine rewrites |
+//! | `corpus` | Views and queries from scripts, moved onto the scenario's tables |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
 //! | `value`, `table` | Values from small domains, and base tables |
 //! | `size` | Bulk loads, and which queries stay quick over them |
@@ -19,6 +20,7 @@
 //! | `olap` | What only Doris and StarRocks have |
 //! | `user_schema` | Set-up and writes for a user's own tables |
 
+mod corpus;
 mod disruptions;
 mod experience;
 mod names;
@@ -51,6 +53,7 @@ use swarm::Swarm;
 use table::GeneratedTable;
 use views::view::GeneratedView;
 
+pub use corpus::Corpus;
 pub use experience::Experience;
 pub use options::GeneratorOptions;
 pub(crate) use swarm::is_offered;

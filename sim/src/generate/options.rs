@@ -5,6 +5,7 @@ use std::sync::Arc;
 use mvcheck_sql::profile::built_in::{self, MIXTURE};
 use mvcheck_sql::{Capability, Dialect, FullProfile};
 
+use super::corpus::Corpus;
 use super::experience::Experience;
 use crate::choices::Choices;
 use crate::schema::Schema;
@@ -19,13 +20,22 @@ pub struct GeneratorOptions {
     pub steps: usize,
     /// The user's own tables and views, in place of generated ones.
     pub schema: Option<Arc<Schema>>,
+    pub corpus: Option<Arc<Corpus>>,
     pub experience: Option<Arc<Experience>>,
 }
 
 impl GeneratorOptions {
     pub fn new(profile: FullProfile) -> Self {
         let steps = profile.cost.steps.map_or(if profile.cost.slow_ddl { 500 } else { 50 }, usize::from);
-        Self { dialect: profile.dialect, mixes_dialects: false, profile, steps, schema: None, experience: None }
+        Self {
+            dialect: profile.dialect,
+            mixes_dialects: false,
+            profile,
+            steps,
+            schema: None,
+            corpus: None,
+            experience: None,
+        }
     }
 
     pub(super) fn profile_for(&self, choices: &mut Choices) -> FullProfile {

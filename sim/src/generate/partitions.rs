@@ -83,9 +83,10 @@ impl Generator<'_> {
             }
         }
         let outputs = &branches[0].outputs;
-        // A view may be split more finely than its table.
+        // A view may be split more finely than its table, but not into a partition for each row of a bulk load.
         let is_own_key = |term: &Term| term.expr.as_column().is_some() && term.ty() == Type::INT;
         let has_own_key = by == PartitionedBy::Column
+            && self.bulk.is_none()
             && branches.len() == 1
             && first > 1
             && is_own_key(&outputs[first - 1])

@@ -4,25 +4,28 @@ use mvcheck_sql::ast::{
     BinaryOp, Body, Expr, ExprKind, From, InsertSource, KeyModel, OnConflict, Query, Relation, Series, Statement,
 };
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{FullProfile, Name, TextKind, Type};
+use mvcheck_sql::{Capability, FullProfile, Name, TextKind, Type};
 
 use super::operations::write::{IDS, insert};
 use super::table::{Column, GeneratedTable};
 use super::{Generator, MAIN};
 use crate::choices::Choices;
 
-/// Each after its weight. A page splits at about 100 rows, and a batch, a granule and a block fill at 1,024, 8,192 and
-/// 65,536.
-const SIZES: [(usize, usize); 4] = [(160, 130), (32, 1100), (7, 10_000), (1, 100_000)];
+/// A page splits at about 100 rows, and a batch, a granule and a block fill at 1,024, 8,192 and 65,536.
+const SIZES: [usize; 4] = [130, 1100, 10_000, 100_000];
 const LOADS_MAX: usize = 2;
 /// About how many rows a table has that takes no load.
 const FEW: usize = 6;
 
 pub(super) fn any_bulk(profile: &FullProfile, choices: &mut Choices) -> usize {
-    // Where a scenario takes long anyway, there are too few for a rare size ever to come.
-    let sizes = if profile.cost.slow_ddl { [4, 4, 3, 1] } else { SIZES.map(|(weight, _)| weight) };
-    let index = choices.weighted(&Vec::from_iter(sizes.into_iter().zip(0..))).unwrap_or(0);
-    SIZES[index].1.min(profile.cost.rows.unwrap_or(usize::MAX))
+    // The longer a small scenario takes, the less a large one costs beside it.
+    let weights = match profile.cost.slow_ddl {
+        true => [4, 4, 3, 1],
+        false if profile.offers(Capability::AnyDialect) => [900, 90, 9, 1],
+        false => [160, 32, 7, 1],
+    };
+    let size = choices.weighted(&Vec::from_iter(weights.into_iter().zip(SIZES))).unwrap_or(SIZES[0]);
+    size.min(profile.cost.rows.unwrap_or(usize::MAX))
 }
 
 impl GeneratedTable {

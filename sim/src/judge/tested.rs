@@ -18,7 +18,7 @@ use Construct as C;
 const UNCOUNTED: &[Construct] = &[
     C::MixedKeys, C::Changelog, C::ExternalTable, C::InexactFloat, C::TextVariant, C::NoRows, C::PartialUpdate,
     C::AnyView, C::ReportFunction, C::HoursOnDate, C::RefusedView, C::AutomaticLog, C::ClockStep, C::FullDisk,
-    C::AliasLikeColumn, C::AliasLikeTable, C::GroupByAlias, C::NumberAsCondition, C::ReplaceTable,
+    C::AliasLikeColumn, C::AliasLikeTable, C::GroupByAlias, C::ReplaceTable,
 ];
 
 impl History {

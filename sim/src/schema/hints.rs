@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::{Statement, TableDef};
-use mvcheck_sql::tokens::{Token, TokenWithSpan, after, names, qualified_name, starts_with_any, text_in, tokenize};
+use mvcheck_sql::tokens::{
+    Token, TokenWithSpan, after, name_in, names, qualified_name, starts_with_any, text_in, tokenize,
+};
 use mvcheck_sql::{Dialect, Exotic, Name, Type, Value};
 
 use super::written::Definition;
@@ -52,8 +54,8 @@ impl Hints {
                     Token::Number(digits, _) => {
                         Value::parse_exact(&format!("{}{digits}", if is_last(&["-"]) { "-" } else { "" }))
                     }
-                    Token::Word(word) if columns.contains(&Name::new(&word.value)) && !is_last(&["::"]) => {
-                        column = Some(Name::new(&word.value));
+                    Token::Word(word) if columns.contains(&name_in(word)) && !is_last(&["::"]) => {
+                        column = Some(name_in(word));
                         None
                     }
                     token => text_in(token).map(Value::text),

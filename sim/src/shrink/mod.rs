@@ -32,7 +32,7 @@ pub(crate) use dry_run::DryRun;
 pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;
 pub(crate) use names::{with_plain_aliases, with_plain_names};
-pub(crate) use query::{Edit, drop_conjuncts, is_condition};
+pub(crate) use query::{Edit, drop_conjuncts};
 pub(crate) use size::{with_few_rows, with_short_texts};
 pub use steps::slice;
 pub(crate) use steps::unlogged;

@@ -203,25 +203,13 @@ fn edits(query: &Query) -> Vec<Edit> {
     edits.into_iter().unique().collect()
 }
 
-pub(crate) fn is_condition(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Binary(_, op, _) => !op.is_arithmetic(),
-        ExprKind::Not(_)
-        | ExprKind::IsNull(_)
-        | ExprKind::Between { .. }
-        | ExprKind::InList(..)
-        | ExprKind::Like(..) => true,
-        kind => matches!(kind, ExprKind::Exists(_) | ExprKind::InSubquery(..)),
-    }
-}
-
 /// The expressions that might replace this one.
 fn simpler(expr: &Expr) -> Vec<Expr> {
     let compared = |value: &Expr, op, other: &Expr| value.clone().binary(op, other.clone());
     let inner = expr
         .children()
         .into_iter()
-        .filter(|child| is_condition(child) == is_condition(expr) && child.as_literal().is_none());
+        .filter(|child| child.is_condition() == expr.is_condition() && child.as_literal().is_none());
     match &expr.kind {
         // A plain integer column may fail in the same way, and make this column's type unnecessary.
         ExprKind::Column(column) if !["a", "b", "id"].iter().any(|plain| column.name.is(plain)) => {

@@ -145,6 +145,12 @@ pub struct Common {
     /// Let the run pass although these views of a script or a schema are refused or go unchecked
     #[arg(long, global = true, value_name = "VIEW,…", value_delimiter = ',')]
     pub allow_unchecked: Vec<String>,
+    /// A folder of scripts, or one script, whose views and queries the search also varies; give it once for each
+    #[arg(long, global = true, value_name = "DIR")]
+    pub corpus: Vec<PathBuf>,
+    /// On a real engine, do not vary the repros of the published defects
+    #[arg(long, global = true)]
+    pub no_published_corpus: bool,
 }
 
 #[derive(Args, Default)]

@@ -118,6 +118,7 @@ impl Context {
     pub(super) fn generator(&self, profile: FullProfile) -> Result<GeneratorOptions, Stop> {
         Ok(GeneratorOptions {
             dialect: self.dialect(profile.summary())?,
+            corpus: self.corpus(profile.summary())?,
             mixes_dialects: self.common.dialect.is_none() && self.common.profile.is_none(),
             ..GeneratorOptions::new(profile)
         })
@@ -147,6 +148,9 @@ impl Context {
         jobs_max: usize,
         work: impl FnOnce(&mut Workers, &Replayed) -> Result<Statistics, Stop>,
     ) -> Result<Verdict, Stop> {
+        if self.out().is_file() {
+            return Err(bad_usage(format!("{} is a file: give --out a folder", self.out().display())));
+        }
         let start = Instant::now();
         let mut workers = self.open_engines(jobs_max)?;
         let known = Replayed::on(&mut workers, self.known.as_ref(), self.chosen_dialect());

@@ -21,6 +21,7 @@ Examples:
   mvcheck sim --seeds 0..5000
   mvcheck sim --mutant null-group-missed                   stop at a planted fault, and shrink it
   mvcheck sim --engine seekdb --duration 8h --out night    after Ctrl-C or a kill, the same command resumes
+  mvcheck sim --engine turso --corpus regressions/         also vary the views and queries of your scripts
   mvcheck sim --seeds 0..90000 --shard 0/3 --out shard-0   one of three parts, for `mvcheck merge`
   mvcheck sim --engine postgres://app@db.example --schema shop.sql";
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod corpus;
 mod examples;
 mod explore;
 mod known;

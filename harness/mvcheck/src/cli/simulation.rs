@@ -25,8 +25,8 @@ const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
 const SCHEMA_DURATION: Duration = Duration::from_secs(60);
 const GENERATOR: &str = "the generator";
 /// The options that decide what a seed means. Shards may differ in the rest, such as the server's address.
-const SHARED_BY_SHARDS: [&str; 7] =
-    ["--profile", "--seeds", "--steps", "--driver", "--dialect", "--mutant", "--schema"];
+const SHARED_BY_SHARDS: [&str; 8] =
+    ["--profile", "--seeds", "--steps", "--driver", "--dialect", "--mutant", "--schema", "--corpus"];
 
 /// A user's schema, with the text that it came to.
 struct Given {
@@ -160,6 +160,7 @@ impl Context {
             ("--allow-global", self.common.allow_global.then(|| "on".into())),
             ("--known", self.known.as_ref().map(|known| fingerprint(&crate::known::steering(known)))),
             ("--schema", given.map(|given| fingerprint(&given.statements))),
+            ("--corpus", generator.corpus.as_ref().map(fingerprint)),
             ("--seeds", Some(format!("{}..{end}", seeds.start))),
             ("--shard", Some(format!("{index}/{count}"))),
             ("--steps", Some(generator.steps.to_string())),

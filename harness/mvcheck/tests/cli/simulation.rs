@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::{FAIL, PASS, Sandbox, findings, text};
+use crate::sandbox::{BAD_USAGE, FAIL, PASS, Sandbox, findings, text};
 
 #[track_caller]
 fn assert_has(object: &Value, fields: &str, is_of_type: fn(&Value) -> bool) {
@@ -87,4 +87,17 @@ fn known_findings_keep_a_run_green_until_there_is_a_new_one() {
     sandbox.write("new.slt", "query I\nSELECT 1\n----\n2\n");
     sandbox.run(&format!("{again} new.slt"), FAIL).says("FAIL: 1 finding, 1 known finding");
     sandbox.run("sim --seeds 0..2 --known known.txt", PASS).says("is fixed");
+}
+
+#[test]
+fn a_corpus_changes_the_scenarios_and_raises_no_false_alarm() {
+    let sandbox = Sandbox::new();
+    let published = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
+    sandbox.run(&format!("sim --seeds 0..60 --corpus '{published}' --out with"), PASS);
+    sandbox.run("sim --seeds 0..60 --out without", PASS);
+    assert_ne!(sandbox.report("with")["digest"], sandbox.report("without")["digest"]);
+
+    sandbox.write("empty.sql", "SELECT 1;");
+    sandbox.run("sim --corpus empty.sql", BAD_USAGE).says("no script has a view or a query");
+    sandbox.run("sim --corpus missing.sql", BAD_USAGE).says("missing.sql");
 }

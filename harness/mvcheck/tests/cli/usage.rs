@@ -74,3 +74,10 @@ fn completions_know_the_commands_and_their_options() {
         Sandbox::new().run(&format!("completions {shell}"), PASS).says("replay").says("no-shrink");
     }
 }
+
+#[test]
+fn a_file_in_place_of_the_output_folder_is_refused_before_the_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("taken", "");
+    sandbox.run("check --out taken", BAD_USAGE).says("taken is a file");
+}

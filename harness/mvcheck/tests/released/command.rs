@@ -430,9 +430,12 @@ fn a_profile_in_format_1_means_what_it_meant() {
         let stored = mvcheck::FullProfile::parse(name, &Folder::new().read(&format!("stored-2/{name}.toml"))).unwrap();
         let today = mvcheck_sql::profile::built_in::get(name).unwrap();
         let mut meaning = today.meaning;
-        // The built-in one has been corrected since, and a stored one keeps its own word.
+        // The built-in ones have been corrected since, and a stored one keeps its own word.
         if name == "doris" {
             (meaning.date_trunc, meaning.assignments_in_order) = (mvcheck_sql::meaning::TruncatedType::Timestamp, true);
+        }
+        if name == "clickhouse" {
+            meaning.quotient_of_decimals = None;
         }
         assert_eq!(stored.meaning, meaning, "{name}");
         assert_eq!(stored.rewrite.hints, today.rewrite.hints, "{name}");

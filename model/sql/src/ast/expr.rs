@@ -265,6 +265,16 @@ impl Expr {
         terms.into_iter().reduce(|left, right| left.binary(BinaryOp::And, right))
     }
 
+    /// Whether its form alone makes it true, false or NULL.
+    pub fn is_condition(&self) -> bool {
+        use ExprKind as K;
+        match &self.kind {
+            K::Binary(_, op, _) => !op.is_arithmetic(),
+            K::Not(_) | K::IsNull(_) | K::Between { .. } | K::InList(..) | K::Like(..) => true,
+            kind => matches!(kind, K::Exists(_) | K::InSubquery(..)),
+        }
+    }
+
     /// The terms that this expression ANDs together, or itself.
     pub fn conjuncts(&self) -> Vec<&Self> {
         match &self.kind {

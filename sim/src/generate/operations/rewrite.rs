@@ -60,6 +60,9 @@ impl Generator<'_> {
     fn varied_query(&mut self, view: &GeneratedView) -> Query {
         let mut branches = view.branches.clone();
         let mut op = view.set_op;
+        if !branches[0].known_queries.is_empty() && self.choices.percent(40) {
+            branches = Vec::from_iter(self.choices.pick(&view.branches[0].known_queries).cloned());
+        }
         if branches.len() > 1 && self.choices.percent(60) {
             match self.choices.below(3) {
                 0 => op = if op == SetOp::Union { SetOp::UnionAll } else { SetOp::Union },

@@ -25,6 +25,8 @@ pub struct QuerySpec {
     /// Outputs by position, and whether descending.
     pub order: Vec<(usize, bool)>,
     pub limit: Option<u64>,
+    /// If it comes from a script of the corpus, the queries that the script asks of its tables.
+    pub known_queries: Vec<QuerySpec>,
 }
 
 impl QuerySpec {
@@ -43,6 +45,7 @@ impl QuerySpec {
             rollup: false,
             order: Default::default(),
             limit: None,
+            known_queries: Vec::new(),
         }
     }
 

@@ -55,7 +55,7 @@ impl Term {
 }
 
 /// A number whose last digits are the engine's own.
-const INEXACT: Domain = Domain { ty: Type::Double, is_full_range: true };
+pub const INEXACT: Domain = Domain { ty: Type::Double, is_full_range: true };
 
 /// Whether MIN and MAX take it.
 fn is_ordered(ty: Type) -> bool {

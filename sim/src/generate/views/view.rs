@@ -11,6 +11,9 @@ use crate::generate::query::term::Term;
 use crate::generate::table::{Column, GeneratedTable, TimeColumn};
 use crate::generate::{Generator, MAIN};
 
+/// How many of the views' SELECTs are first sought in the corpus.
+const CORPUS_PERCENT: usize = 30;
+
 #[derive(Clone, Debug)]
 pub(crate) struct GeneratedView {
     pub def: ViewDef,
@@ -263,6 +266,13 @@ impl Generator<'_> {
         }
         if let Some(by) = kind.partitioned_by {
             candidates.retain(|table| table.is_partitioned_by(by));
+        }
+        if self.options.corpus.is_some()
+            && self.choices.percent(CORPUS_PERCENT)
+            && let Some(mut spec) = self.branch_from_corpus(&candidates)
+        {
+            self.complete_for(kind, &mut spec);
+            return spec;
         }
         let inner = self
             .views

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::{
-    Aggregate, AggregateFunction, BinaryOp, Body, Delete, Expr, ExprKind, From, Function, Insert, Item, LogDef, Query,
-    Refresh, Relation, Select, SetOp, Statement, TableDef, TableRef, Update,
+    Aggregate, AggregateFunction, BinaryOp, Body, Delete, Expr, ExprKind, From, Function, Insert, Item, LogDef,
+    Maintenance, Query, Refresh, Relation, Select, SetOp, Statement, TableDef, TableRef, Update,
 };
 use mvcheck_sql::{Decimal, Name, Step, Value};
 
 use super::Patient;
-use crate::shrink::{Edit, drop_conjuncts, is_condition, tables};
+use crate::shrink::{Edit, drop_conjuncts, tables};
 
 pub fn edit(patient: &mut Patient, edit: &Edit) {
     patient.each_statement(|statement| edit.apply_to(statement));
@@ -66,7 +66,7 @@ pub fn with_operator(patient: &mut Patient, replaced: &[BinaryOp], other: Binary
 
 /// The operand that is no constant.
 fn operand(expr: &Expr) -> Option<Expr> {
-    expr.children().into_iter().find(|child| child.as_literal().is_none() && !is_condition(child)).cloned()
+    expr.children().into_iter().find(|child| child.as_literal().is_none() && !child.is_condition()).cloned()
 }
 
 /// An expression that gives its operand back, so that a defect of all expressions stays.
@@ -85,7 +85,7 @@ pub fn with_other_expression(patient: &mut Patient, is_replaced: impl Fn(&ExprKi
 
 pub fn without_expressions(patient: &mut Patient) {
     each_expr(patient, |expr| {
-        let is_computed = !is_condition(expr) && !matches!(expr.kind, ExprKind::Aggregate(_) | ExprKind::Window(_));
+        let is_computed = !expr.is_condition() && !matches!(expr.kind, ExprKind::Aggregate(_) | ExprKind::Window(_));
         if let Some(operand) = operand(expr).filter(|_| is_computed) {
             *expr = operand;
         }
@@ -314,7 +314,8 @@ pub fn with_own_column_names(patient: &mut Patient) {
     // By view and alias.
     let mut names = BTreeMap::new();
     patient.each_statement(|statement| match statement {
-        Statement::CreateView(view) => {
+        // Nothing can name a projection's columns.
+        Statement::CreateView(view) if view.maintenance != Some(Maintenance::Projection) => {
             let mut taken = BTreeSet::new();
             for item in &mut view.query.first_select_mut().items {
                 if let Item::Expr { expr, alias } = item
@@ -324,8 +325,12 @@ pub fn with_own_column_names(patient: &mut Patient) {
                     names.insert((view.name.clone(), alias), column.name.clone());
                 }
             }
-            for key in &mut view.partitioned_by {
-                key.column = names.get(&(view.name.clone(), key.column.clone())).unwrap_or(&key.column).clone();
+            let own = |name: &Name| names.get(&(view.name.clone(), name.clone())).unwrap_or(name).clone();
+            view.partitioned_by.iter_mut().for_each(|key| key.column = own(&key.column));
+            for key in &mut view.query.order_by {
+                if let ExprKind::Column(column) = &mut key.expr.kind {
+                    column.name = own(&column.name);
+                }
             }
         }
         Statement::Refresh(Refresh { view, filter: Some(filter), .. }) => filter.walk_mut(&mut |expr| {

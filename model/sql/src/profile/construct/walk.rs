@@ -111,11 +111,11 @@ impl Found {
             Statement::Update(update) => {
                 self.add(C::Update);
                 update.assignments.iter().for_each(|it| self.written(&it.value));
-                update.filter.iter().for_each(|filter| self.whole_expr(filter));
+                update.filter.iter().for_each(|filter| self.write_filter(filter));
             }
             Statement::Delete(delete) => {
                 self.add(C::Delete);
-                delete.filter.iter().for_each(|filter| self.whole_expr(filter));
+                delete.filter.iter().for_each(|filter| self.write_filter(filter));
             }
             Statement::Begin | Statement::Commit | Statement::Savepoint(_) | Statement::Release(_) => {
                 self.add(C::Transaction)
@@ -287,6 +287,7 @@ impl Found {
 
     fn outputs(&mut self, select: &Select) {
         self.add_if(select.filter.is_some(), C::Filter);
+        self.add_if(select.filter.as_ref().is_some_and(tests_a_number), C::NumberAsCondition);
         self.add_if(select.distinct, C::Distinct);
         self.add_if(!select.distinct_on.is_empty(), C::DistinctOn);
         self.add_if(select.rollup, C::Rollup);
@@ -303,6 +304,11 @@ impl Found {
                 _ => self.add_if(select.items.len() > 1 || select.filter.is_none(), C::Constant),
             }
         }
+    }
+
+    fn write_filter(&mut self, filter: &Expr) {
+        self.add_if(tests_a_number(filter), C::NumberAsCondition);
+        self.whole_expr(filter);
     }
 
     fn whole_expr(&mut self, root: &Expr) {
@@ -381,4 +387,13 @@ fn of_operator(operator: BinaryOp) -> Construct {
 fn equates_columns(condition: &Expr) -> bool {
     matches!(&condition.kind, ExprKind::Binary(left, BinaryOp::Equal, right)
         if left.as_column().zip(right.as_column()).is_some_and(|(left, right)| left.table != right.table))
+}
+
+/// Without types, a boolean column counts too.
+fn tests_a_number(condition: &Expr) -> bool {
+    match &condition.kind {
+        ExprKind::Not(inner) => tests_a_number(inner),
+        ExprKind::Binary(left, BinaryOp::And | BinaryOp::Or, right) => tests_a_number(left) || tests_a_number(right),
+        _ => !condition.is_condition() && condition.as_literal().is_none(),
+    }
 }
