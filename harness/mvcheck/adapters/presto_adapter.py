@@ -107,10 +107,15 @@ class Server:
             sys.exit((HOME / "server.log").read_text(errors="replace")[-4000:])
 
     def wait_for_version(self) -> str:
+        """The server answers some seconds before its node can scan a table."""
+        session = Session(self)
         while True:
             self.exit_if_ended()
             try:
-                return str(Session(self).run("SELECT node_version FROM system.runtime.nodes")["rows"][0][0])
+                session.run(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+                session.run("CREATE TABLE IF NOT EXISTS ready (a INT)")
+                session.run("SELECT * FROM ready")
+                return str(session.run("SELECT node_version FROM system.runtime.nodes")["rows"][0][0])
             except (OSError, ValueError, LookupError, QueryError):
                 time.sleep(0.3)
 

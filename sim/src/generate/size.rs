@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{
     BinaryOp, Body, Expr, ExprKind, From, InsertSource, KeyModel, OnConflict, Query, Relation, Series, Statement,
 };
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Capability, FullProfile, Name, TextKind, Type};
+use mvcheck_sql::{FullProfile, Name, TextKind, Type};
 
 use super::operations::write::{IDS, insert};
 use super::table::{Column, GeneratedTable};
@@ -18,12 +18,8 @@ const LOADS_MAX: usize = 2;
 const FEW: usize = 6;
 
 pub(super) fn any_bulk(profile: &FullProfile, choices: &mut Choices) -> usize {
-    // The longer a small scenario takes, the less a large one costs beside it.
-    let weights = match profile.cost.slow_ddl {
-        true => [4, 4, 3, 1],
-        false if profile.offers(Capability::AnyDialect) => [900, 90, 9, 1],
-        false => [160, 32, 7, 1],
-    };
+    // Where a scenario takes long anyway, there are too few for a rare size ever to come.
+    let weights = if profile.cost.slow_ddl { [4, 4, 3, 1] } else { [160, 32, 7, 1] };
     let size = choices.weighted(&Vec::from_iter(weights.into_iter().zip(SIZES))).unwrap_or(SIZES[0]);
     size.min(profile.cost.rows.unwrap_or(usize::MAX))
 }

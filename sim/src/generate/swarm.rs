@@ -106,6 +106,8 @@ fn percent(construct: Construct, profile: &FullProfile) -> usize {
         C::Rewrite if profile.rewrite.every_view => 100,
         C::ValuePartitions if profile.tables.partition_column => 100,
         C::TableDdl if profile.rewrite.every_view => 60,
+        // A small scenario takes milliseconds there, so loads would take most of the time.
+        C::BulkLoad if profile.offers(Capability::AnyDialect) => 4,
         _ if profile.cost.slow_ddl => row.percent_if_slow,
         _ => row.percent,
     }

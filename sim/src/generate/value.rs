@@ -60,7 +60,8 @@ impl Generator<'_> {
                 let (least, greatest) = domain.ty.integer_range().unwrap_or_default();
                 // Where a sum is no wider than its terms, it must not overflow either.
                 let sums_widen = self.profile.meaning.sum_of_bigints == SumType::Decimal;
-                let limit = if sums_widen { i128::MAX } else { BEYOND_DOUBLE };
+                let narrow = if self.bulk.is_some() { u32::MAX.into() } else { BEYOND_DOUBLE };
+                let limit = if sums_widen { i128::MAX } else { narrow };
                 let edge = self.choices.one_of([least, greatest, greatest - 1, greatest / 2 + 1, BEYOND_DOUBLE]);
                 Value::Int(edge.clamp(least.max(-limit), greatest.min(limit)))
             }

@@ -13,6 +13,7 @@ mod trial;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use mvcheck_model::Kind;
 use mvcheck_sql::EngineError;
 
@@ -98,13 +99,17 @@ impl Triage<'_> {
     fn conclude(&mut self, found: Failure, fidelity: Fidelity) -> Result<(Conclusion, Option<Cure>), EngineError> {
         // Most failures of a large scenario need none of its size, and every experiment would pay for it.
         let mut failure = found;
-        if (self.has_budget)(0)
-            && let Response::Fails(small) = try_cure(self.engine, &slice(&failure), &Circumstance::ManyRows.into(), 1)?
-            && small.standing == failure.standing
-            && fidelity(&small)
-        {
-            failure = *small;
+        let mut needs_size = false;
+        if (self.has_budget)(0) {
+            match try_cure(self.engine, &slice(&failure), &Circumstance::ManyRows.into(), 1)? {
+                Response::Fails(small) if small.standing == failure.standing && fidelity(&small) => failure = *small,
+                response => needs_size = matches!(response, Response::Passes),
+            }
         }
+        // Plainer values and fewer columns make many rows equal, and a defect of duplicates would take the blame.
+        let is_distinct = |it: &Failure| it.violation.expected.as_ref().is_some_and(|rows| rows.iter().all_unique());
+        let stays_distinct = needs_size && is_distinct(&failure);
+        let fidelity: Fidelity = &|smaller| fidelity(smaller) && (!stays_distinct || is_distinct(smaller));
         // Only its own repro can show that a failure which the baseline has in another form is a regression.
         if failure.standing == Standing::New && !self.seen.is_empty() {
             if let Some(seen) = self.recognise(&slice(&failure))? {
