@@ -189,6 +189,9 @@ fn a_size_is_bisected_down_to_its_threshold() {
     let load = "INSERT INTO t SELECT i, i % 7, 1 FROM generate_series(1, 1100) AS series (i);
         CREATE MATERIALIZED VIEW v AS SELECT id, g FROM t";
     assert_eq!(shrunk(load), ((58, 0), "many-rows".into()));
+    let rows = Vec::from_iter((1..=3000).map(|id| format!("({id}, 1, 1)"))).join(", ");
+    let listed = format!("INSERT INTO t VALUES {rows}; CREATE MATERIALIZED VIEW v AS SELECT id, g FROM t");
+    assert_eq!(shrunk(&listed), ((58, 0), "many-rows".into()));
     let long = format!(
         "CREATE TABLE u (s TEXT); INSERT INTO u VALUES ('{}'); CREATE MATERIALIZED VIEW v AS SELECT s FROM u",
         "a".repeat(300)

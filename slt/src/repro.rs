@@ -11,6 +11,8 @@ use crate::write::Claim;
 
 /// How much of an error's first line a record expects.
 const ERROR_CHARACTERS_MAX: usize = 100;
+/// An error may come with a whole stack trace.
+const COMMENT_LINES_MAX: usize = 4;
 
 #[derive(Clone, PartialEq)]
 struct ReproRecord {
@@ -22,7 +24,7 @@ struct ReproRecord {
 /// The `.slt` text of a scenario. `outcomes` holds what should happen at each step, as far as that is known.
 pub fn write_repro(scenario: &Scenario, speller: Speller, comments: &[String], outcomes: &[Option<Outcome>]) -> String {
     let mut lines = vec![format!("{REPRO_MARK}{REPRO_FORMAT}")];
-    for comment in comments.iter().flat_map(|comment| comment.split('\n')) {
+    for comment in comments.iter().flat_map(|comment| comment.split('\n').take(COMMENT_LINES_MAX)) {
         lines.push(format!("# {}", comment.replace(is_hidden, " ")).trim_end().into());
     }
     let mut write = |condition: Option<&str>, connection: Connection, record: ReproRecord| {

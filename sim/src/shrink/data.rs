@@ -14,8 +14,19 @@ use mvcheck_sql::{Name, Scenario, Type, Value};
 use super::edit::{chunks, edited, edited_at, statements, tables};
 use crate::judge::Failure;
 
+const COPIED_ROWS_MAX: usize = 100_000;
+
 pub(crate) fn rows(statement: &Statement) -> Option<&Vec<Vec<Expr>>> {
     if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement { Some(rows) } else { None }
+}
+
+pub(crate) fn listed_rows(scenario: &Scenario) -> usize {
+    statements(scenario).filter_map(|(_, statement)| rows(statement)).map(Vec::len).sum()
+}
+
+/// Each candidate is a copy of the scenario, so one for each of many rows would fill the memory.
+fn affordable_copies(scenario: &Scenario) -> usize {
+    (COPIED_ROWS_MAX / listed_rows(scenario).max(1)).max(2)
 }
 
 /// Those of VALUES, or the one of a series.
@@ -45,7 +56,7 @@ pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
     for (index, statement) in statements(&scenario) {
         let Some(own) = rows(statement) else { continue };
         let cuts = chunks(own.len()).into_iter().filter(|cut| cut.len() < own.len());
-        for cut in cuts {
+        for cut in cuts.take(affordable_copies(&scenario)) {
             candidates.push(with_rows_edited(&scenario, index, |rows| drop(rows.drain(cut))));
         }
 
@@ -340,7 +351,7 @@ pub(super) fn plainer_values(failure: &Failure) -> Vec<Scenario> {
         (candidate, count)
     };
     let (all, count) = replaced(None);
-    [all].into_iter().chain((1..=count).map(|only| replaced(Some(only)).0)).collect()
+    [all].into_iter().chain((1..=count).take(affordable_copies(&scenario)).map(|only| replaced(Some(only)).0)).collect()
 }
 
 fn ordinary(ty: Type, value: &Expr) -> Option<Value> {

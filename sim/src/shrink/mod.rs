@@ -27,7 +27,7 @@ use self::runner::Runner;
 use crate::judge::Failure;
 
 pub(crate) use compare::is_same_failure;
-pub(crate) use data::{each_written_value, retyped_as_integer, rows as inserted_rows};
+pub(crate) use data::{each_written_value, listed_rows, retyped_as_integer, rows as inserted_rows};
 pub(crate) use dry_run::DryRun;
 pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;

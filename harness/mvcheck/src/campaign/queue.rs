@@ -182,7 +182,10 @@ impl Queue {
         let rank = |failure: &Finding| {
             let explanations = explanations(failure);
             let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
-            (explanations, turns, in_progress.contains(failure.rule.as_str()), failure.features.len(), failure.seed)
+            // Unless one of its kind has had a turn, it would be reported as new, however well known its defect is.
+            let has_finding = self.findings.iter().any(|it| it.defect().is_some() && looks_like(failure, it));
+            let is_busy = in_progress.contains(failure.rule.as_str());
+            (has_finding, explanations, turns, is_busy, failure.features.len(), failure.seed)
         };
         // A deviation hides nothing, and each attempt at a hang would cost the search a whole deadline.
         // The twin of one that is being shrunk may be explained by it.

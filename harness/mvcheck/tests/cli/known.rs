@@ -109,7 +109,7 @@ fn a_pattern_covers_nothing_until_it_has_a_repro() {
     sandbox.run(&format!("{BOTH} --known old.txt"), FAIL).says("FAIL: 1 finding");
 }
 
-const WITH_KNOWN_FILES: [&str; 6] = ["seekdb", "turso", "pg_ivm", "clickhouse", "presto", "calcite"];
+const WITH_KNOWN_FILES: [&str; 7] = ["seekdb", "turso", "pg_ivm", "clickhouse", "presto", "trino", "calcite"];
 
 fn shipped(engine: &str) -> String {
     format!("{}/../../reports/findings/{engine}/known.txt", env!("CARGO_MANIFEST_DIR"))

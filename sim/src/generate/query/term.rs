@@ -242,7 +242,7 @@ impl Generator<'_> {
         }
         let width = Expr::literal(self.choices.one_of(["90 minutes", "1 day", "7 days"]));
         match self.choices.below(8) {
-            0 => term.call(Function::Date, [], Type::Date),
+            0 | 7 => term.call(Function::Date, [], Type::Date),
             1 if term.ty() == Type::Timestamp && self.has_function(Function::TimeBucket) => {
                 Term::new(Expr::call(Function::TimeBucket, vec![width, term.expr]), Type::Timestamp)
             }
@@ -254,7 +254,7 @@ impl Generator<'_> {
                 let unit = Expr::literal(self.choices.one_of(["month", "week", "day", "hour"]));
                 Term::new(Expr::call(Function::DateTrunc, vec![unit, term.expr]), Type::Timestamp)
             }
-            6 | 7 if term.ty() != Type::Date || self.admits(Construct::HoursOnDate) => {
+            6 if term.ty() != Type::Date || self.admits(Construct::HoursOnDate) => {
                 let interval = Interval { count: self.choices.one_of([-1, 1, 8]), unit: TimeUnit::Hour };
                 Term::new(ExprKind::AddInterval(term.expr.into(), interval), Type::Timestamp)
             }

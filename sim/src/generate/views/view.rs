@@ -267,7 +267,9 @@ impl Generator<'_> {
         if let Some(by) = kind.partitioned_by {
             candidates.retain(|table| table.is_partitioned_by(by));
         }
+        // A script's view would lack the columns that this class must select.
         if self.options.corpus.is_some()
+            && class != QueryClass::WithSupport
             && self.choices.percent(CORPUS_PERCENT)
             && let Some(mut spec) = self.branch_from_corpus(&candidates)
         {

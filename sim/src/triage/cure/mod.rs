@@ -15,7 +15,9 @@ use mvcheck_sql::ast::{AggregateFunction as A, BinaryOp as B, ExprKind, Function
 use mvcheck_sql::profile::Construct as C;
 use mvcheck_sql::{Action, Name, Scenario, Step};
 
-use crate::shrink::{self, Edit};
+use crate::shrink::{self, Edit, listed_rows};
+
+const ADDED_ROWS_MAX: usize = 300;
 
 /// The narrower of two cures is the lesser.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -259,6 +261,10 @@ impl Cure {
                 |kind| matches!(kind, ExprKind::Call(own, _) if own == function),
             ),
             Self::Of(circumstance) => circumstance.facts().3(&mut cured),
+        }
+        // Some cures list each row that a write touches. After a bulk load, that gives no short repro.
+        if listed_rows(&cured.scenario) > 2 * listed_rows(scenario) + ADDED_ROWS_MAX {
+            return None;
         }
         for (index, hidden) in scenario.steps.iter().enumerate().filter(|(_, step)| is_hidden(step)) {
             let place = cured.scenario.steps.iter_mut().find(|step| step.action == placeholder(index));
