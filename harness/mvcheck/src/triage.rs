@@ -78,14 +78,15 @@ fn folded(findings: Vec<Finding>) -> Vec<Finding> {
         placed.push((diagnosis, index));
         match findings.get_mut(index) {
             Some(general) => {
-                let Finding { rule, special_case_of, kind, signature, features, fingerprint, count, .. } = finding;
+                let Finding { rule, special_case_of, kind, signature, fingerprint, count, .. } = finding;
                 general.count = general.count.saturating_add(count);
                 general.folded.push(Folded {
                     rule,
                     special_case_of,
                     kind: Some(kind),
                     signature,
-                    features,
+                    // They were its example's, and shards keep other examples than a whole run does.
+                    features: Vec::new(),
                     fingerprint,
                     count,
                 });

@@ -24,12 +24,12 @@ const OPTIONAL: &[&str] = &[
     "on", "manual", "rowid", "sequence", "series",
 ];
 /// The text before each token that may be anything: the name of a constraint, the columns of an index that refuses no
-/// row, the value of a storage option, and an alias that a column list replaces.
+/// row, the value of a storage option, the names of a series, and an alias that a column list replaces.
 const BEFORE_IGNORED: &str = r"(?xis)
     ( \b(constraint|key|unique|organization|buckets)\s
     | ,\s*key\s\w+\s\([\w,\s]*
     | \b(\w+_size|\w+_filter|compression|pctfree|replica_num|row_format)\s=\s
-    | generate_series\([^)]*\)\sas\s
+    | generate_series\([^)]*\)\sas\s(\w+\s\()?
     | partitioned_by[^)]*
     | \b(with\s\w+\([\w,\s]+\)\sas|from\s\()\s.*\sas\s
     )$";

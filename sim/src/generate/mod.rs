@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `swarm` | The constructs that this scenario does without |
 //! | `experience` | A preference for what is new, and for what the engine rewrites |
-//! | `corpus` | Views and queries from scripts, moved onto the scenario's tables |
+//! | `corpus` | The views and queries of some scripts, which `query` varies |
 //! | `workload` | The phases of a scenario, and the choice of each operation |
 //! | `value`, `table` | Values from small domains, and base tables |
 //! | `size` | Bulk loads, and which queries stay quick over them |

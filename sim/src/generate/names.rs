@@ -21,7 +21,7 @@ impl Generator<'_> {
         let plain = Vec::from_iter(relations.iter().cloned().chain(others));
         let pools: [(_, &[&str]); 4] = [
             (Construct::QuotedName, &QUOTED),
-            (Construct::QuoteInName, &["a\"b", "a`b"]),
+            (Construct::QuoteInName, if self.uses(Construct::QuotedName) { &["a\"b", "a`b"] } else { &[] }),
             (Construct::MixedCaseName, &MIXED_CASE),
             (Construct::ReservedName, &Name::RESERVED),
         ];
