@@ -149,7 +149,7 @@ fn everyday_ddl_on_postgres_is_followed_and_never_blamed() {
             "2 checks",
         ),
         ("ALTER TABLE t ADD PRIMARY KEY (a); ALTER TABLE t ADD COLUMN c TEXT".into(), PASS, "2 checks"),
-        ("ALTER TABLE t RENAME TO old; CREATE TABLE t (a INT, pg_rating INT)".into(), INCONCLUSIVE, "DDL"),
+        ("ALTER TABLE t RENAME TO old; CREATE TABLE t (a INT, pg_rating INT)".into(), PASS, "2 checks"),
         ("CREATE TEMP TABLE t (a INT, pg_rating INT)".into(), INCONCLUSIVE, "DDL"),
         ("CREATE MATERIALIZED VIEW \"V\" AS SELECT 1".into(), INCONCLUSIVE, "has the same name"),
     ] {
