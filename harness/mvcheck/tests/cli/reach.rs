@@ -7,15 +7,23 @@ use crate::support::postgres::Cluster;
 #[ignore = "needs PostgreSQL"]
 fn a_suite_catches_each_blind_spot() {
     let cluster = Cluster::start();
-    let sandbox = Sandbox::new();
-    for (fault, suite) in [("caps-rows", "many-rows"), ("cuts-text", "long-text"), ("drops-fractions", "fractions")] {
-        let profile = format!("{fault}.toml");
-        let options = format!("--engine '{}' --profile {} --out {fault}", cluster.url(), sandbox.case(&profile));
-        sandbox.run(&format!("check {options}"), FAIL);
-        let wanted = format!("suite:refresh.equals-recompute.{suite}");
-        let report = sandbox.report(fault);
-        assert!(findings(&report).iter().any(|it| it.to_string().contains(&wanted)), "{fault}");
-    }
+    let url = &cluster.url();
+    // Each run ends with a minute of simulation, so they share that minute.
+    std::thread::scope(|scope| {
+        for (fault, suite) in [("caps-rows", "many-rows"), ("cuts-text", "long-text"), ("drops-fractions", "fractions")]
+        {
+            scope.spawn(move || {
+                let sandbox = Sandbox::new();
+                let profile = format!("{fault}.toml");
+                sandbox.run(
+                    &format!("check --engine '{url}' --profile {} --jobs 1 --out out", sandbox.case(&profile)),
+                    FAIL,
+                );
+                let wanted = format!("suite:refresh.equals-recompute.{suite}");
+                assert!(findings(&sandbox.report("out")).iter().any(|it| it.to_string().contains(&wanted)), "{fault}");
+            });
+        }
+    });
 }
 
 #[test]
