@@ -26,7 +26,7 @@ fn first_failure(engine: &mut Database, statements: &str) -> Failure {
 }
 
 fn examine(engine: &mut Database, seen: &[Diagnosis], failure: Failure) -> Vec<Conclusion> {
-    Triage { engine, seen, has_budget: &mut |_| true }.examine(failure).unwrap()
+    Triage::new(engine, seen, &mut |_| true).examine(failure).unwrap()
 }
 
 fn diagnose(mutant: &str, statements: &str) -> Diagnosis {
@@ -99,7 +99,7 @@ fn without_a_budget_nothing_is_concluded() {
     let seen = [diagnose("count-includes-nulls", &null_counted())];
     let mut engine = engine_with("count-includes-nulls");
     let failure = first_failure(&mut engine, &null_counted());
-    let conclusions = Triage { engine: &mut engine, seen: &seen, has_budget: &mut |_| false }.examine(failure).unwrap();
+    let conclusions = Triage::new(&mut engine, &seen, &mut |_| false).examine(failure).unwrap();
     assert!(matches!(conclusions[..], [Conclusion::Unexamined(_)]));
 }
 

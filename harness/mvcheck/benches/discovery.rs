@@ -1,7 +1,7 @@
 //! The figures of docs/performance.md on discovery: what a campaign that knows no defect has found, minute by minute.
 //!
-//! `cargo bench --bench discovery -- turso 500000` takes that engine and first seed, and `no-corpus` leaves out the
-//! other engines' repros. It never fails on a figure.
+//! `cargo bench --bench discovery -- turso 500000` takes that engine and first seed. `no-corpus` leaves out the other
+//! engines' repros, `no-feedback` gives the seeds an end, and `2m` stops sooner. It never fails on a figure.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,19 +9,23 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mvcheck::engines::installable;
-use mvcheck_reports::{FindingKind, Grouping, Report};
+use mvcheck_reports::{FindingKind, Grouping, Report, Totals};
 
 const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../reports/findings");
 const MINUTES: [u64; 4] = [1, 2, 5, 10];
 
 fn main() {
     let first_seed: u64 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(0);
-    let is_named = |engine: &&str| std::env::args().any(|word| word == *engine);
+    let is_named = |engine: &&str| is_given(engine);
     let takes_all = !installable().iter().any(is_named);
     for engine in installable().into_iter().filter(|engine| has_findings(engine) && (takes_all || is_named(engine))) {
         println!("{engine}");
         search(engine, first_seed);
     }
+}
+
+fn is_given(word: &str) -> bool {
+    std::env::args().any(|argument| argument == word)
 }
 
 fn has_findings(engine: &str) -> bool {
@@ -38,28 +42,29 @@ fn search(engine: &str, first_seed: u64) {
     assert!(mvcheck(["install", engine]).status().unwrap().success(), "{engine} cannot be installed");
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("discovery").join(engine);
     let _ = std::fs::remove_dir_all(&out);
-    let mut sim = mvcheck(["sim", "--engine", engine, "--seeds", &format!("{first_seed}..")]);
+    let last_minute = MINUTES.into_iter().find(|minutes| is_given(&format!("{minutes}m"))).unwrap_or(10);
+    let last_seed = if is_given("no-feedback") { (first_seed + 100_000).to_string() } else { String::new() };
+    let mut sim = mvcheck(["sim", "--engine", engine, "--seeds", &format!("{first_seed}..{last_seed}")]);
+    sim.args(["--duration", &format!("{last_minute}m"), "--shrink-time", &format!("{}s", 9 * last_minute)]);
     // Its own repros would give the answers away.
     sim.arg("--no-published-corpus");
-    let has_corpus = !std::env::args().any(|word| word == "no-corpus");
+    let has_corpus = !is_given("no-corpus");
     for other in installable().into_iter().filter(|other| has_corpus && *other != engine && has_findings(other)) {
         sim.arg("--corpus").arg(Path::new(FINDINGS).join(other));
     }
     let mut campaign = sim.arg("--out").arg(&out).spawn().unwrap();
     let start = Instant::now();
-    for minutes in MINUTES {
+    let known = format!("{FINDINGS}/{engine}/known.txt");
+    let matched = |run: &Path, name: &str| {
+        mvcheck(["merge", "--known", &known, "--out"]).arg(out.with_extension(name)).arg(run).status().unwrap();
+        Report::read(&out.with_extension(name)).unwrap()
+    };
+    for minutes in MINUTES.into_iter().filter(|minutes| *minutes <= last_minute) {
         std::thread::sleep(Duration::from_secs(60 * minutes).saturating_sub(start.elapsed()));
-        let so_far = out.join(format!("{minutes}m"));
-        mvcheck(["merge", "--known", &format!("{FINDINGS}/{engine}/known.txt"), "--out"])
-            .arg(&so_far)
-            .arg(out.join("unfinished"))
-            .status()
-            .unwrap();
-        println!("  {minutes} min: {}", tally(Report::read(&so_far).unwrap()));
+        println!("  {minutes} min: {}", tally(matched(&out.join("unfinished"), &format!("{minutes}m"))));
     }
-    // Unlike a kill, this lets it stop its engine.
-    rustix::process::kill_process(rustix::process::Pid::from_child(&campaign), rustix::process::Signal::TERM).unwrap();
     campaign.wait().unwrap();
+    println!("  at its end, after {} s: {}", start.elapsed().as_secs(), tally(matched(&out, "end")));
 }
 
 /// Only a shrunk finding counts. The published defects, which the campaign is not told of, are matched afterwards.
@@ -72,7 +77,11 @@ fn tally(report: Report) -> String {
     let list = std::fs::read_to_string(format!("{FINDINGS}/README.md")).unwrap();
     let cause = |repro| list[..list.find(&format!("[{repro}]")).unwrap() + 1].rfind("\n| [");
     let causes: BTreeSet<_> = shrunk.iter().flat_map(|finding| &finding.known_as).map(cause).collect();
-    let scenarios = report.totals().scenarios;
+    let Totals { scenarios, views, checks, unexamined, .. } = report.totals();
     let unlisted = shrunk.iter().filter(|it| !it.known).count();
-    format!("{scenarios} scenarios, {} distinct defects, {unlisted} findings that are not published", causes.len())
+    format!(
+        "{} published defects and {unlisted} other findings; {unexamined} failures unexamined; \
+         {scenarios} scenarios, {views} views, {checks} checks",
+        causes.len()
+    )
 }

@@ -133,7 +133,7 @@ fn can_be_examined(kind: FindingKind) -> bool {
 
 /// An engine that is lost leaves the failure unexamined, and the run reports that loss by itself.
 fn examine(engine: &mut Database, seen: &[Diagnosis], failure: &Failure) -> Vec<Conclusion> {
-    Triage { engine, seen, has_budget: &mut |_| !interrupt::requested() }.examine(failure.clone()).unwrap_or_default()
+    Triage::new(engine, seen, &mut |_| !interrupt::requested()).examine(failure.clone()).unwrap_or_default()
 }
 
 fn first_diagnosis(engine: &mut Database, failure: &Failure) -> Option<Fingerprint> {

@@ -15,8 +15,31 @@ const CANDIDATES: usize = 3;
 pub struct Experience {
     /// How many views have had both constructs.
     pairs: HashMap<(Construct, Construct), usize>,
-    /// Of the queries with the construct that a view might have answered: how many there were, and how many one did.
-    rewrites: HashMap<Construct, (usize, usize)>,
+    /// The queries that a view might have answered, and those that one did.
+    rewrites: Rates,
+    /// The views that were open to rewrite, and those that answered a query.
+    uses: Rates,
+}
+
+/// For each construct, how many queries have had it and how many of those succeeded.
+#[derive(Clone, Debug, Default)]
+struct Rates(HashMap<Construct, (usize, usize)>);
+
+impl Rates {
+    fn note(&mut self, query: &Query, has_succeeded: bool) {
+        for construct in Construct::of_query(query) {
+            let (tries, successes) = self.0.entry(construct).or_default();
+            *tries += 1;
+            *successes += usize::from(has_succeeded);
+        }
+    }
+
+    /// In percent, by the construct that has fared worst. Each begins with `credit` successes.
+    fn chance(&self, query: &Query, credit: usize) -> usize {
+        let rate =
+            |construct| self.0.get(&construct).map(|(tries, successes)| 100 * (successes + credit) / (tries + credit));
+        Construct::of_query(query).into_iter().filter_map(rate).min().unwrap_or(100)
+    }
 }
 
 impl Experience {
@@ -25,11 +48,11 @@ impl Experience {
     }
 
     pub(crate) fn note_query(&mut self, query: &Query, was_rewritten: bool) {
-        for construct in Construct::of_query(query) {
-            let (asked, rewritten) = self.rewrites.entry(construct).or_default();
-            *asked += 1;
-            *rewritten += usize::from(was_rewritten);
-        }
+        self.rewrites.note(query, was_rewritten);
+    }
+
+    pub(crate) fn note_use(&mut self, view: &Query, has_answered: bool) {
+        self.uses.note(view, has_answered);
     }
 
     /// In percent. It is high if one pair is new, and does not grow with the size of the query.
@@ -38,11 +61,12 @@ impl Experience {
         100 / (1 + fewest.unwrap_or(self.pairs.len().min(4))).min(5)
     }
 
-    /// In percent, by the construct that has fared worst. One that has never been asked is expected to do well.
     pub(super) fn chance_of_rewrite(&self, query: &Query) -> usize {
-        let rate =
-            |construct| self.rewrites.get(&construct).map(|(asked, rewritten)| 100 * (rewritten + 3) / (asked + 3));
-        Construct::of_query(query).into_iter().filter_map(rate).min().unwrap_or(100)
+        self.rewrites.chance(query, 3)
+    }
+
+    pub(super) fn chance_of_use(&self, view: &Query) -> usize {
+        self.uses.chance(view, 1)
     }
 }
 

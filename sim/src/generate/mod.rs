@@ -82,9 +82,10 @@ pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
         waiting: BTreeSet::new(),
         names_used: 0,
         dropped_view: None,
+        tolerates_stale: false,
     };
     generator.set_up();
-    generator.emit_operations();
+    generator.emit_generations();
     generator.quiesce();
     generator.empty_user_tables();
     generator.declare_fractions();
@@ -115,6 +116,8 @@ struct Generator<'a> {
     names_used: usize,
     /// A name that the next view is to have again.
     dropped_view: Option<Name>,
+    /// Rewrite has been told that it may use a stale view.
+    tolerates_stale: bool,
 }
 
 impl Generator<'_> {
@@ -164,7 +167,10 @@ impl Generator<'_> {
                 return false;
             }
         } else {
-            step.statement().into_iter().for_each(|statement| self.follow_change(statement));
+            if let Some(statement) = step.statement() {
+                self.follow_change(statement);
+                self.follow_backlog(statement);
+            }
             self.asked.clear();
         }
         self.steps.push(step);

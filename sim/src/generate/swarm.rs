@@ -59,17 +59,24 @@ impl Swarm {
         };
         let mut without: Constructs = Construct::all().filter(|construct| !is_drawn(*construct)).collect();
         without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
-        for (construct, excluded) in EXCLUSIVE {
-            if !without.contains(&construct) {
-                without.extend(excluded);
-            }
-        }
+        exclude(&mut without);
         // Any other defect would end the scenario first, or take the blame when it is shrunk.
         if !without.contains(&C::BulkLoad) && !profile.cost.slow_ddl && choices.percent(50) {
             let is_rare = |it: &Construct| *it != C::BulkLoad && percent(*it, profile) < COMMON_PERCENT;
             without.extend(Construct::all().filter(is_rare).chain([C::Null, C::Expression]));
         }
         Self { without, masked: Constructs::new() }
+    }
+
+    /// Draws afresh what views and queries may use. Tables, sessions and the kinds of step stay as they are.
+    pub fn redraw_queries(&mut self, options: &GeneratorOptions, choices: &mut Choices) {
+        let is_of_queries = |it: &Construct| {
+            (it.row().place.is_none() && *it != C::Inspection)
+                || [C::NestedView, C::RealTime, C::QueryOfView].contains(it)
+        };
+        self.without.retain(|it| !is_of_queries(it));
+        self.without.extend(Self::choose(options, choices).without.into_iter().filter(is_of_queries));
+        exclude(&mut self.without);
     }
 
     pub fn has(&self, construct: Construct) -> bool {
@@ -92,6 +99,14 @@ impl Swarm {
     }
 }
 
+fn exclude(without: &mut Constructs) {
+    for (construct, excluded) in EXCLUSIVE {
+        if !without.contains(&construct) {
+            without.extend(excluded);
+        }
+    }
+}
+
 /// Whether any scenario may use the construct on this engine.
 pub(crate) fn is_offered(construct: Construct, profile: &FullProfile) -> bool {
     percent(construct, profile) > 0
@@ -108,6 +123,8 @@ fn percent(construct: Construct, profile: &FullProfile) -> usize {
         C::TableDdl if profile.rewrite.every_view => 60,
         // A small scenario takes milliseconds there, so loads would take most of the time.
         C::BulkLoad if profile.offers(Capability::AnyDialect) => 4,
+        // These tables serve many views.
+        _ if profile.cost.slow_ddl && row.place == Some(Place::Type) => row.percent.midpoint(100),
         _ if profile.cost.slow_ddl => row.percent_if_slow,
         _ => row.percent,
     }

@@ -1,4 +1,6 @@
 //! The three phases of a scenario: set-up, random operations, and quiescing.
+//!
+//! Where DDL is slow, the tables and their logs outlive several generations of views.
 
 use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
 use mvcheck_sql::profile::{Construct, StaleWhen};
@@ -7,6 +9,9 @@ use mvcheck_sql::{Capability, Control, Setting};
 use super::Generator;
 
 type Weighted<'a> = fn(&mut Generator<'a>);
+
+/// How many steps each generation of views gets, where DDL is slow.
+const GENERATION_STEPS: usize = 130;
 
 impl<'a> Generator<'a> {
     pub(super) fn set_up(&mut self) {
@@ -17,7 +22,7 @@ impl<'a> Generator<'a> {
         }
         let is_slow = self.has_slow_ddl();
         let tables = self.choices.between(if is_slow { 2 } else { 1 }, 3);
-        let views = if is_slow { self.choices.between(3, 6) } else { self.choices.between(1, 3) };
+        let views = self.views_at_once();
         for name in ["t", "u", "w"].into_iter().take(tables) {
             self.create_table(name.into());
         }
@@ -54,8 +59,47 @@ impl<'a> Generator<'a> {
         }
     }
 
-    pub(super) fn emit_operations(&mut self) {
-        let end = self.steps.len() + self.at_most_for_size(self.options.steps);
+    fn views_at_once(&mut self) -> usize {
+        if self.has_slow_ddl() { self.choices.between(3, 5) } else { self.choices.between(1, 3) }
+    }
+
+    pub(super) fn emit_generations(&mut self) {
+        let steps = self.at_most_for_size(self.options.steps);
+        let is_long_lived = self.has_slow_ddl() && self.options.schema.is_none();
+        let generations = if is_long_lived { steps.div_ceil(GENERATION_STEPS).max(1) } else { 1 };
+        self.emit_operations(steps / generations);
+        for _ in 1..generations {
+            self.replace_views();
+            self.emit_operations(steps / generations);
+        }
+    }
+
+    /// Checks each view a last time, and makes new ones from another draw of constructs.
+    fn replace_views(&mut self) {
+        self.finish_pending();
+        self.catch_up_views();
+        while let Some((name, has_log)) = self.views.last().map(|view| (view.def.name.clone(), view.has_log)) {
+            if has_log {
+                self.run(Statement::DropLog(name.clone()));
+            }
+            if !self.run(Statement::DropView(name)) {
+                break;
+            }
+            self.views.pop();
+        }
+        for table in 0..self.tables.len() {
+            if self.tables[table].logged.is_none() {
+                self.create_log(table);
+            }
+        }
+        self.swarm.redraw_queries(self.options, &mut self.choices);
+        for _ in 0..self.views_at_once() {
+            self.create_any_view();
+        }
+    }
+
+    fn emit_operations(&mut self, steps: usize) {
+        let end = self.steps.len() + steps;
         // An operation may emit no step, so the number of steps alone does not bound the loop.
         for _ in 0..self.options.steps * 4 {
             if self.steps.len() >= end {
@@ -83,6 +127,7 @@ impl<'a> Generator<'a> {
             (when(Construct::Transaction, 12), Self::begin),
             (12 * self.transactions.len(), Self::continue_transaction),
             (40, Self::refresh_and_read),
+            (when(Construct::NestedView, 3), Self::rebuild_inner_view),
             (8, Self::read_any_view),
             (when(Construct::QueryOfView, if self.has_slow_ddl() { 60 } else { 15 }), Self::query_view),
             (4, Self::read_any_table),
@@ -126,18 +171,7 @@ impl<'a> Generator<'a> {
         }
     }
 
-    /// Clears all faults, and checks that everything converges: views catch up, logs empty and GC removes orphans.
-    pub(super) fn quiesce(&mut self) {
-        self.finish_pending();
-        debug_assert!(self.transactions.is_empty() && self.waiting.is_empty(), "nothing is open while quiescing");
-        let has_gc = self.can(Capability::Simulated) && self.uses(Construct::Log);
-        if self.can(Capability::Simulated) {
-            self.control(Control::Calm);
-        }
-        let is_quick = self.can(Capability::Restart) && !self.has_slow_ddl();
-        if is_quick && self.sometimes(Construct::Restart, 50) {
-            self.control(Control::Restart(Default::default()));
-        }
+    fn catch_up_views(&mut self) {
         for view in 0..self.views.len() {
             let name = self.views[view].def.name.clone();
             let maintenance = self.views[view].maintenance;
@@ -150,6 +184,21 @@ impl<'a> Generator<'a> {
             }
             self.read_view(view);
         }
+    }
+
+    /// Clears all faults, and checks that everything converges: views catch up, logs empty and GC removes orphans.
+    pub(super) fn quiesce(&mut self) {
+        self.finish_pending();
+        debug_assert!(self.transactions.is_empty() && self.waiting.is_empty(), "nothing is open while quiescing");
+        let has_gc = self.can(Capability::Simulated) && self.uses(Construct::Log);
+        if self.can(Capability::Simulated) {
+            self.control(Control::Calm);
+        }
+        let is_quick = self.can(Capability::Restart) && !self.has_slow_ddl();
+        if is_quick && self.sometimes(Construct::Restart, 50) {
+            self.control(Control::Restart(Default::default()));
+        }
+        self.catch_up_views();
         for table in 0..self.tables.len() {
             self.read_table(table);
             if self.tables[table].binlog().is_some() {

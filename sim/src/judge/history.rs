@@ -106,7 +106,13 @@ impl History {
             !names_any(&tainted_before) && (failure.ends_scenario || !is_own_check || names_any(&tainted))
         };
         if failure.ends_scenario || !tainted.is_empty() {
-            failure.cut_off = later.iter().filter(is_cut_off).cloned().collect();
+            // What follows is for the next generation of views.
+            let ends_its_view = |step: &&Step| {
+                !failure.ends_scenario
+                    && session.profile.cost.slow_ddl
+                    && matches!(step.statement(), Some(Statement::DropView(view)) if tainted.contains(view))
+            };
+            failure.cut_off = later.iter().take_while(|it| !ends_its_view(it)).filter(is_cut_off).cloned().collect();
         }
         Ok(())
     }

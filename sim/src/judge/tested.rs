@@ -37,11 +37,19 @@ impl History {
     }
 
     pub fn add_to(&self, experience: &mut Experience) {
+        let replies = self.events.iter().filter(|it| it.is_rewritten()).filter_map(|it| match &it.outcome {
+            Outcome::Done(reply) => Some(reply),
+            _ => None,
+        });
+        let used: BTreeSet<&Name> = replies.flat_map(|reply| &reply.views_used).collect();
         let mut views = BTreeSet::new();
         for event in &self.events {
             match event.step.statement() {
                 Some(Statement::CreateView(view)) => {
                     experience.note_view(&view.query);
+                    if view.rewrite && !event.is_refused_view() {
+                        experience.note_use(&view.query, used.contains(&view.name));
+                    }
                     views.extend((!event.is_refused_view()).then_some(&view.name));
                 }
                 Some(Statement::Select(query))

@@ -52,7 +52,14 @@ fn with_rows_edited(scenario: &Scenario, at: usize, edit: impl FnOnce(&mut Vec<V
 
 pub(super) fn fewer_rows(failure: &Failure) -> Vec<Scenario> {
     let scenario = failure.scenario();
-    let mut candidates = Vec::new();
+    let with_first_rows = |count| {
+        edited(&scenario, |_, statement| {
+            if let Statement::Insert(Insert { source: InsertSource::Values(rows), .. }) = statement {
+                rows.truncate(count);
+            }
+        })
+    };
+    let mut candidates = vec![with_first_rows(1), with_first_rows(2)];
     for (index, statement) in statements(&scenario) {
         let Some(own) = rows(statement) else { continue };
         let cuts = chunks(own.len()).into_iter().filter(|cut| cut.len() < own.len());
@@ -235,7 +242,11 @@ pub(super) fn plainer_columns(failure: &Failure) -> Vec<Scenario> {
             _ => {}
         })
     };
-    let mut candidates = vec![unconstrained(&scenario)];
+    let columns = tables(&scenario).flat_map(|table| (0..table.columns.len()).map(move |index| (table, index)));
+    let all_integers = columns
+        .filter(|(table, index)| table.columns[*index].ty != int)
+        .fold(unconstrained(&scenario), |plainer, (table, index)| retyped_as_integer(&plainer, table, index));
+    let mut candidates = vec![all_integers, unconstrained(&scenario)];
     for table in tables(&scenario) {
         let name = &table.name;
         for (index, column) in table.columns.iter().enumerate() {

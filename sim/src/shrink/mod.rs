@@ -23,7 +23,6 @@ use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Capability, EngineError, FullProfile, Scenario, Step};
 
 use self::compare::{adds_no_feature, size};
-use self::runner::Runner;
 use crate::judge::Failure;
 
 pub(crate) use compare::is_same_failure;
@@ -33,6 +32,7 @@ pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;
 pub(crate) use names::{with_plain_aliases, with_plain_names};
 pub(crate) use query::{Edit, drop_conjuncts};
+pub(crate) use runner::Runner;
 pub(crate) use size::{with_few_rows, with_short_texts};
 pub use steps::slice;
 pub(crate) use steps::unlogged;
@@ -91,16 +91,16 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    shrink_with(engine, failure, &|_| true, has_budget)
+    shrink_with(&mut Runner::new(engine), failure, &|_| true, has_budget)
 }
 
 pub(crate) fn shrink_with(
-    engine: &mut Database,
+    runner: &mut Runner,
     failure: Failure,
     fidelity: Fidelity,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    let mut shrinker = Shrinker::new(engine, failure, fidelity, has_budget)?;
+    let mut shrinker = Shrinker::new(runner, failure, fidelity, has_budget)?;
     let mut round = 0;
     let is_minimal = loop {
         let size_before = size(&shrinker.best.scenario());
@@ -122,12 +122,12 @@ pub(crate) fn shrink_with(
 
 /// One round of the passes that take out whole steps.
 pub(crate) fn shrink_roughly(
-    engine: &mut Database,
+    runner: &mut Runner,
     failure: Failure,
     fidelity: Fidelity,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Failure, EngineError> {
-    let mut shrinker = Shrinker::new(engine, failure, fidelity, has_budget)?;
+    let mut shrinker = Shrinker::new(runner, failure, fidelity, has_budget)?;
     shrinker.apply_all(&PASSES[..ROUGH_PASSES], &mut || has_budget(0))?;
     Ok(shrinker.best)
 }
@@ -150,8 +150,8 @@ fn all_at_once(failure: &Failure) -> Vec<Scenario> {
     candidates
 }
 
-struct Shrinker<'a> {
-    runner: Runner<'a>,
+struct Shrinker<'a, 'engine> {
+    runner: &'a mut Runner<'engine>,
     tried: HashSet<Scenario>,
     /// It has failed from an empty database.
     best: Failure,
@@ -168,14 +168,13 @@ enum Reliability {
     Never,
 }
 
-impl<'a> Shrinker<'a> {
+impl<'a, 'engine> Shrinker<'a, 'engine> {
     fn new(
-        engine: &'a mut Database,
+        runner: &'a mut Runner<'engine>,
         mut best: Failure,
         fidelity: Fidelity<'a>,
         has_budget: &mut dyn FnMut(usize) -> bool,
     ) -> Result<Self, EngineError> {
-        let mut runner = Runner::new(engine);
         if let Some(plain) = set_up::with_plain_tables(&best).filter(|_| has_budget(0)) {
             best = runner.run_from_empty(&plain, &best)?.unwrap_or(best);
         }

@@ -3,6 +3,7 @@
 //! A query that rewrite gets wrong must go on resembling its view, so each edit is also tried on all queries at once.
 
 use itertools::Itertools;
+use mvcheck_model::Rule;
 use mvcheck_sql::ast::{
     BinaryOp, Body, Expr, ExprKind, From, Item, JoinKind, Query, Relation, Select, SetOp, Statement, TableRef, ViewDef,
     Window,
@@ -58,8 +59,18 @@ pub(super) fn plain_copies(failure: &Failure) -> Vec<Scenario> {
     let mut candidates = Vec::new();
     for (index, statement) in statements(&scenario) {
         let Statement::CreateView(view) = statement else { continue };
+        // A copy would not answer a query that only resembles the view's.
+        let last = failure.failing_step().statement().and_then(Statement::query);
+        if failure.violation.rule == Rule::RewriteSound && last != Some(&view.query) {
+            continue;
+        }
         let read = tables(&scenario).filter(|table| view.query.tables().contains(&table.name));
-        for (table, column) in read.flat_map(|table| table.columns.iter().take(2).map(move |column| (table, column))) {
+        // The second column has duplicates, which a failed CREATE or refresh seldom needs.
+        let is_of_view = failure.failing_step().statement().and_then(Statement::subject) == Some(&view.name);
+        let width = if is_of_view { 1 } else { 2 };
+        for (table, column) in
+            read.flat_map(|table| table.columns.iter().take(width).map(move |column| (table, column)))
+        {
             let mut copy = Query::star(table.name.clone());
             copy.first_select_mut().items = vec![Expr::column(column.name.clone()).into()];
             candidates.push(edited(&scenario, |at, statement| match statement {

@@ -1,19 +1,27 @@
-//! Runs the shrinker's candidates, and keeps what it can of the last one's database, since DDL on a server is slow.
+//! Runs the variants of one failure, and keeps what it can of the last one's database, since DDL on a server is slow.
+
+use std::collections::HashMap;
 
 use crate::database::Database;
 use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
 use mvcheck_sql::{Action, Connection, EngineError, FullProfile, Scenario, Step};
 
 use super::compare::{is_same_failure, keeps};
+use super::data::listed_rows;
 use super::edit::is_definition;
 use crate::judge::{Failure, History, Judging};
 
-pub(super) struct Runner<'a> {
+/// Of the steps and the listed rows of a scenario whose run is remembered.
+const REMEMBERED_SIZE_MAX: usize = 60;
+
+pub(crate) struct Runner<'a> {
     session: Judging<'a>,
     /// The steps that brought the engine to its present state, and their history.
     before_last_read: Option<(Vec<Step>, History)>,
     /// The tables, logs and views that the engine has, if other rows can be put in them.
     standing: Option<Vec<Step>>,
+    /// The shrinker's rounds and the cures come upon the same short scenarios.
+    passed: HashMap<Scenario, History>,
 }
 
 /// A scenario that makes its objects, and then only writes, refreshes and reads.
@@ -26,34 +34,63 @@ struct SplitScenario {
 
 impl<'a> Runner<'a> {
     pub fn new(engine: &'a mut Database) -> Self {
-        Self { session: Judging::idle(engine), before_last_read: None, standing: None }
+        Self { session: Judging::idle(engine), before_last_read: None, standing: None, passed: HashMap::new() }
     }
 
     pub fn profile(&self) -> &FullProfile {
         &self.session.profile
     }
 
-    /// The same failure as `wanted`, if the scenario has one. Candidates that differ only in their last query share a run.
-    pub fn run(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
-        let Some((last, before)) = scenario.steps.split_last() else { return Ok(None) };
-        let mut history = match self.before_last_read.take() {
-            Some((steps, history)) if steps == before => history,
+    /// Scenarios that differ only in their last query share a run, and one that has passed is not run again.
+    pub fn history(&mut self, scenario: &Scenario) -> Result<History, EngineError> {
+        if let Some(history) = self.passed.get(scenario) {
+            return Ok(history.clone());
+        }
+        let mut history = History::default();
+        self.standing = None;
+        match self.take_all(scenario, &mut history) {
+            Ok(()) => self.standing = self.parts(scenario).filter(|_| !history.is_over()).map(|it| it.definitions),
+            Err(error @ EngineError::Unsupported(_)) => history.stopped = Some(error),
+            Err(error) => return Err(error),
+        }
+        let is_short = scenario.steps.len() + listed_rows(scenario) <= REMEMBERED_SIZE_MAX;
+        if is_short && history.failures.is_empty() && history.old.is_empty() {
+            self.passed.insert(scenario.clone(), history.clone());
+        }
+        Ok(history)
+    }
+
+    pub fn history_from_empty(&mut self, scenario: &Scenario) -> Result<History, EngineError> {
+        self.before_last_read = None;
+        self.passed.remove(scenario);
+        self.history(scenario)
+    }
+
+    fn take_all(&mut self, scenario: &Scenario, history: &mut History) -> Result<(), EngineError> {
+        let Some((last, before)) = scenario.steps.split_last() else { return Ok(()) };
+        let is_read = matches!(last.statement(), Some(Statement::Select(_)));
+        match self.before_last_read.take() {
+            Some((steps, so_far)) if is_read && steps == before => *history = so_far,
             _ => {
                 self.session.reset(scenario.dialect)?;
-                self.take(before)?
+                for (index, step) in before.iter().enumerate() {
+                    history.take_before(&mut self.session, step, &scenario.steps[index + 1..])?;
+                }
             }
-        };
-        let reusable =
-            (matches!(last.statement(), Some(Statement::Select(_))) && !history.is_over()).then(|| history.clone());
-        history.take(&mut self.session, last)?;
-        self.before_last_read = reusable.filter(|_| !history.is_over()).map(|history| (before.to_vec(), history));
-        self.standing = self.parts(scenario).filter(|_| !history.is_over()).map(|parts| parts.definitions);
-        Ok(recurrence(history, wanted))
+        }
+        let reusable = (is_read && !history.is_over()).then(|| (before.to_vec(), history.clone()));
+        history.take_before(&mut self.session, last, &[])?;
+        self.before_last_read = reusable.filter(|_| !history.is_over());
+        Ok(())
+    }
+
+    /// The same failure as `wanted`, if the scenario has one.
+    pub fn run(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
+        Ok(recurrence(self.history(scenario)?, wanted))
     }
 
     pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
-        self.before_last_read = None;
-        self.run(scenario, wanted)
+        Ok(recurrence(self.history_from_empty(scenario)?, wanted))
     }
 
     /// Whether the scenario fails in the objects that are there, with only their rows reset. `None` if it needs others.

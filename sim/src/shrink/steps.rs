@@ -22,9 +22,14 @@ pub fn slice(failure: &Failure) -> Failure {
     let definitions: Vec<_> =
         failure.events.iter().filter_map(|event| Defined::by(&event.step, failure.dialect)).collect();
     let names_a_view = definitions.iter().any(|it| it.is_view && relevant.contains(&it.name));
+    let is_dropped = |view: &Name| {
+        let mut statements = failure.events.iter().filter_map(|event| event.step.statement());
+        matches!(statements.rfind(|it| it.subject() == Some(view)), Some(Statement::DropView(_)))
+    };
     for Defined { name, needs, is_view } in definitions.into_iter().rev() {
-        // With no view named, any view over the tables may be to blame.
-        if relevant.contains(&name) || (is_view && !names_a_view && !relevant.is_disjoint(&needs)) {
+        // With no view named, any view that is still over the tables may be to blame.
+        if relevant.contains(&name) || (is_view && !names_a_view && !relevant.is_disjoint(&needs) && !is_dropped(&name))
+        {
             relevant.extend(needs.into_iter().chain([name]));
         }
     }
@@ -129,7 +134,11 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
         *step =
             Step::new(Connection::default(), step.action.sql().cloned().map_or(step.action.clone(), Action::Execute));
     }
-    let mut candidates = vec![serial, retained(&scenario, |step| !matches!(step.action, Action::Control(_)))];
+    let without_controls = retained(&scenario, |step| !matches!(step.action, Action::Control(_)));
+    let without_writes = retained(&serial, |step| step.statement().and_then(Statement::written_table).is_none());
+    // Wrong rows seldom come from no rows at all, and an error often does.
+    let mut candidates = Vec::from_iter(failure.violation.error.is_some().then_some(without_writes));
+    candidates.extend([serial, without_controls]);
     candidates.extend(
         chunks(steps.len() - 1).into_iter().map(|cut| Scenario {
             dialect: scenario.dialect,

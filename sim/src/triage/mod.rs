@@ -21,10 +21,10 @@ pub use self::cure::{Circumstance, Cure, Phrasing};
 pub use self::diagnosis::Diagnosis;
 pub use self::mistake::Mistake;
 pub use self::steering::Steering;
-use self::trial::{Response, applies, beyond, first_failure, try_cure};
+use self::trial::{Response, applies, beyond, first_failure, may_have_earlier_cause, try_cure};
 use crate::database::Database;
 use crate::judge::{Failure, Standing, Symptom};
-use crate::shrink::{Fidelity, Shrunk, shrink_roughly, shrink_with, slice};
+use crate::shrink::{Fidelity, Runner, Shrunk, shrink_roughly, shrink_with, slice};
 
 /// What a failure has turned out to be.
 #[derive(Clone, Debug)]
@@ -39,14 +39,18 @@ pub enum Conclusion {
 }
 
 pub struct Triage<'a> {
-    pub engine: &'a mut Database,
-    /// The defects that need not be shrunk again, the commonest first.
-    pub seen: &'a [Diagnosis],
-    /// It is asked before each run, with the shrinker's round from 0.
-    pub has_budget: &'a mut dyn FnMut(usize) -> bool,
+    runner: Runner<'a>,
+    seen: &'a [Diagnosis],
+    has_budget: &'a mut dyn FnMut(usize) -> bool,
 }
 
-impl Triage<'_> {
+impl<'a> Triage<'a> {
+    /// `seen` are the defects that need not be shrunk again, the commonest first. `has_budget` is asked before each
+    /// run, with the shrinker's round from 0.
+    pub fn new(engine: &'a mut Database, seen: &'a [Diagnosis], has_budget: &'a mut dyn FnMut(usize) -> bool) -> Self {
+        Self { runner: Runner::new(engine), seen, has_budget }
+    }
+
     /// The failure's own conclusion comes first, and then those of the failures that it was hiding.
     pub fn examine(&mut self, failure: Failure) -> Result<Vec<Conclusion>, EngineError> {
         let mut conclusions = Vec::new();
@@ -69,7 +73,7 @@ impl Triage<'_> {
             }
             conclusions.push(conclusion);
             if (self.has_budget)(0) {
-                waiting.extend(beyond(self.engine, &found, &cure)?.into_iter().map(|it| (it, ruled_out.clone())));
+                waiting.extend(beyond(&mut self.runner, &found, &cure)?.into_iter().map(|it| (it, ruled_out.clone())));
             }
         }
         Ok(conclusions)
@@ -88,7 +92,7 @@ impl Triage<'_> {
         }
         // Its narrowest cure may be only the shortest way to the same symptom.
         for other in defect.narrow_cures().filter(|_| Symptom::of(&found.violation) == defect.symptom) {
-            if matches!(try_cure(self.engine, found, other, 1)?, Response::Passes) {
+            if matches!(try_cure(&mut self.runner, found, other, 1)?, Response::Passes) {
                 return Ok(false);
             }
         }
@@ -101,7 +105,7 @@ impl Triage<'_> {
         let mut failure = found;
         let mut needs_size = false;
         if (self.has_budget)(0) {
-            match try_cure(self.engine, &slice(&failure), &Circumstance::ManyRows.into(), 1)? {
+            match try_cure(&mut self.runner, &slice(&failure), &Circumstance::ManyRows.into(), 1)? {
                 Response::Fails(small) if small.standing == failure.standing && fidelity(&small) => failure = *small,
                 response => needs_size = matches!(response, Response::Passes),
             }
@@ -115,7 +119,7 @@ impl Triage<'_> {
             if let Some(seen) = self.recognise(&slice(&failure))? {
                 return Ok(seen);
             }
-            failure = shrink_roughly(self.engine, failure, fidelity, self.has_budget)?;
+            failure = shrink_roughly(&mut self.runner, failure, fidelity, self.has_budget)?;
             if let Some(seen) = self.recognise(&failure)? {
                 return Ok(seen);
             }
@@ -123,7 +127,7 @@ impl Triage<'_> {
         let mut taken_out = BTreeSet::new();
         loop {
             let Shrunk { failure: shrunk, is_minimal, tries } =
-                shrink_with(self.engine, failure, fidelity, self.has_budget)?;
+                shrink_with(&mut self.runner, failure, fidelity, self.has_budget)?;
             if !is_minimal {
                 return Ok((Conclusion::Unexamined(shrunk), None));
             } else if shrunk.violation.kind == Kind::Deviation || shrunk.standing == Standing::Old {
@@ -142,8 +146,13 @@ impl Triage<'_> {
 
     /// Tries the cures of each defect that shows alike, on a failure that is not yet minimal.
     fn recognise(&mut self, failure: &Failure) -> Result<Option<(Conclusion, Option<Cure>)>, EngineError> {
+        let unexamined = Diagnosis::of(failure);
+        let at_best = |defect: &Diagnosis| Diagnosis { cures: defect.cures.clone(), ..unexamined.clone() };
+        if !may_have_earlier_cause(failure) && !self.seen.iter().any(|defect| defect.is_shown_by(&at_best(defect))) {
+            return Ok(None);
+        }
         // A failure that comes and goes would seem to be cured by anything, so it must fail once more.
-        let first = if (self.has_budget)(0) { first_failure(self.engine, failure)? } else { None };
+        let first = if (self.has_budget)(0) { first_failure(&mut self.runner, failure)? } else { None };
         let Some(failure) = first else { return Ok(None) };
         let mut shown = Diagnosis::of(&failure);
         let mut responses = BTreeMap::new();
@@ -165,7 +174,7 @@ impl Triage<'_> {
                 }
                 let response = match responses.entry(cure) {
                     Entry::Occupied(entry) => entry.into_mut(),
-                    Entry::Vacant(entry) => entry.insert(try_cure(self.engine, &failure, cure, 1)?),
+                    Entry::Vacant(entry) => entry.insert(try_cure(&mut self.runner, &failure, cure, 1)?),
                 };
                 match response {
                     Response::Passes => shown.cures.insert(cure.clone()),
@@ -197,7 +206,7 @@ impl Triage<'_> {
             } else if !(self.has_budget)(0) {
                 return Ok(Diagnosing::OutOfBudget);
             }
-            match try_cure(self.engine, failure, &cure, tries)? {
+            match try_cure(&mut self.runner, failure, &cure, tries)? {
                 Response::Passes => _ = diagnosis.cures.insert(cure),
                 // The shrinker has shown that whatever is left is needed, even where nothing valid remains without it.
                 Response::NotReached if !cure.is_swap() => _ = diagnosis.cures.insert(cure),

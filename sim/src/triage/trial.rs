@@ -1,13 +1,12 @@
 //! One experiment: a failure's scenario, run again under a cure.
 
-use mvcheck_model::Kind;
+use mvcheck_model::{Kind, Rule, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Action, EngineError, FullProfile, Outcome, Scenario, Step};
 
 use super::cure::{Cure, Patient};
-use crate::database::Database;
-use crate::judge::{Event, Failure, History, Symptom, run};
-use crate::shrink::{is_same_failure, slice, valid_steps, without_invalid_steps};
+use crate::judge::{Event, Failure, History, Symptom};
+use crate::shrink::{Runner, is_same_failure, slice, valid_steps, without_invalid_steps};
 
 #[derive(Clone, Debug)]
 pub(super) enum Response {
@@ -27,7 +26,7 @@ pub(super) fn applies(cure: &Cure, failure: &Failure) -> bool {
 
 /// A failure that comes and goes must stay away in each of `tries` runs.
 pub(super) fn try_cure(
-    engine: &mut Database,
+    runner: &mut Runner,
     failure: &Failure,
     cure: &Cure,
     tries: usize,
@@ -35,12 +34,13 @@ pub(super) fn try_cure(
     let patient = patient(failure, failure.scenario());
     let Some(cured) = cure.applied_to(&patient) else { return Ok(Response::NotApplicable) };
     let valid = without_invalid_steps(&cured, &patient.scenario);
-    let Some(cured) = valid.filter(|it| is_admitted(it, &patient.scenario, engine.profile())) else {
+    let Some(cured) = valid.filter(|it| is_admitted(it, &patient.scenario, runner.profile())) else {
         return Ok(Response::NotReached);
     };
     let mut response = Response::Passes;
     for _ in 0..tries {
-        response = response_to(failure, finished(run(engine, &cured))?, patient.refused_views.len());
+        let history = if tries == 1 { runner.history(&cured)? } else { runner.history_from_empty(&cured)? };
+        response = response_to(failure, history, patient.refused_views.len());
         if !matches!(response, Response::Passes) {
             break;
         }
@@ -63,21 +63,31 @@ fn response_to(original: &Failure, history: History, refused_before: usize) -> R
 }
 
 /// Runs the failure again, and gives an earlier one that leads to it if there is one. `None` if it does not recur.
-pub(super) fn first_failure(engine: &mut Database, failure: &Failure) -> Result<Option<Failure>, EngineError> {
-    let failures = finished(run(engine, &failure.scenario()))?.failures;
+pub(super) fn first_failure(runner: &mut Runner, failure: &Failure) -> Result<Option<Failure>, EngineError> {
+    let failures = runner.history_from_empty(&failure.scenario())?.failures;
     let is_same = |found: &Failure| is_same_failure(&failure.violation, &found.violation);
     if !failures.iter().any(is_same) {
         return Ok(None);
     }
     let first =
         failures.into_iter().find(|it| is_same(it) || (it.ends_scenario && it.violation.kind != Kind::Deviation));
-    let is_failed_read = failure.violation.kind == Kind::Error && is_read(failure.failing_step());
-    let wrong_rows = if is_failed_read { wrong_rows_before(engine, failure)? } else { None };
+    let wrong_rows = if is_failed_read(failure) { wrong_rows_before(runner, failure)? } else { None };
     Ok(wrong_rows.or(first))
 }
 
+/// Whether [`first_failure`] can give another.
+pub(super) fn may_have_earlier_cause(failure: &Failure) -> bool {
+    failure.ends_scenario || is_failed_read(failure)
+}
+
+/// A query that rewrite fails has no rows of its own to go wrong.
+fn is_failed_read(failure: &Failure) -> bool {
+    let Violation { kind, rule, .. } = failure.violation;
+    kind == Kind::Error && rule != Rule::RewriteNeverFailsQuery && is_read(failure.failing_step())
+}
+
 /// A view often has wrong rows for a while before a read of it fails.
-fn wrong_rows_before(engine: &mut Database, failure: &Failure) -> Result<Option<Failure>, EngineError> {
+fn wrong_rows_before(runner: &mut Runner, failure: &Failure) -> Result<Option<Failure>, EngineError> {
     let read = &failure.failing_step().action;
     let with_read = |step: &Step| {
         let is_write =
@@ -86,7 +96,7 @@ fn wrong_rows_before(engine: &mut Database, failure: &Failure) -> Result<Option<
     };
     let original = failure.scenario();
     let watched = Scenario { steps: original.steps.iter().flat_map(with_read).flatten().collect(), ..original };
-    let failures = finished(run(engine, &valid_steps(&watched, &failure.scenario())))?.failures;
+    let failures = runner.history(&valid_steps(&watched, &failure.scenario()))?.failures;
     Ok(failures.iter().find(|found| Symptom::of(&found.violation).is_of_rows()).map(slice))
 }
 
@@ -95,13 +105,13 @@ fn is_read(step: &Step) -> bool {
 }
 
 /// What fails when the cure is applied to the scenario as it was found, with the steps that the failure cut off.
-pub(super) fn beyond(engine: &mut Database, found: &Failure, cure: &Cure) -> Result<Vec<Failure>, EngineError> {
+pub(super) fn beyond(runner: &mut Runner, found: &Failure, cure: &Cure) -> Result<Vec<Failure>, EngineError> {
     let patient = patient(found, whole(found));
     let cured = cure.applied_to(&patient).map(|cured| valid_steps(&cured, &patient.scenario));
-    let Some(cured) = cured.filter(|it| is_admitted(it, &patient.scenario, engine.profile())) else {
+    let Some(cured) = cured.filter(|it| is_admitted(it, &patient.scenario, runner.profile())) else {
         return Ok(Vec::new());
     };
-    let mut failures = finished(run(engine, &cured))?.failures;
+    let mut failures = runner.history(&cured)?.failures;
     // The view went on being read after these, so the first run has had them all.
     failures.retain(|failure| Symptom::of(&failure.violation) != Symptom::WrongTypes);
     Ok(failures)
@@ -132,11 +142,4 @@ pub(super) fn is_admitted(cured: &Scenario, original: &Scenario, profile: &FullP
     let profile = profile.in_dialect(cured.dialect);
     let new = cured.steps.iter().filter(|step| !original.steps.contains(step));
     new.filter_map(|step| step.action.sql()).all(|sql| profile.admits(&sql.statement, &sql.variants))
-}
-
-fn finished(history: History) -> Result<History, EngineError> {
-    match &history.stopped {
-        None | Some(EngineError::Unsupported(_)) => Ok(history),
-        Some(error) => Err(error.clone()),
-    }
 }

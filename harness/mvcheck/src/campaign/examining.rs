@@ -21,6 +21,8 @@ const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
 
 /// How much of a search may go on triage before failures that look like a finding have to wait for its end.
 const TRIAGE_SHARE: f64 = 0.4;
+/// Where each experiment builds a view, the search would hardly get on.
+const TRIAGE_SHARE_IF_SLOW: f64 = 0.2;
 
 const OUT_OF_TIME: &str =
     "the time did not allow every failure to be fully shrunk, so another run may group them otherwise";
@@ -33,11 +35,12 @@ impl CampaignRun<'_> {
         let end = search_ends.and_then(|end| end.checked_add(self.campaign.shrink_time));
         let has_time = || !self.campaign.shrink_time.is_zero() && end.is_none_or(|end| Instant::now() < end);
         engine.meter().stop_at = None;
+        let share = if self.profile.cost.slow_ddl { TRIAGE_SHARE_IF_SLOW } else { TRIAGE_SHARE };
         let mut since = Instant::now();
         let mut due = || {
             let mut state = self.state();
             state.shrink_share += std::mem::replace(&mut since, Instant::now()).elapsed() / jobs;
-            let has_share = state.shrink_share < state.search_time.mul_f64(TRIAGE_SHARE);
+            let has_share = state.shrink_share < state.search_time.mul_f64(share);
             has_time().then_some(if has_share { Due::Repeats } else { Due::Novelties })
         };
         self.take_turns(engine, &mut due, has_time);
@@ -101,7 +104,7 @@ impl CampaignRun<'_> {
             was_cut = !has_time();
             !was_cut && (round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN)
         };
-        let conclusions = Triage { engine, seen: &seen, has_budget: &mut has_budget }.examine(failure)?;
+        let conclusions = Triage::new(engine, &seen, &mut has_budget).examine(failure)?;
         if matches!(&conclusions[..], [Conclusion::Unexamined(failure)] if failure.events.len() >= statements) {
             self.state().cut_short.notes.extend(was_cut.then(|| OUT_OF_TIME.into()));
             return Ok(());

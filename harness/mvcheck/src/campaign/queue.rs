@@ -93,6 +93,12 @@ pub(super) fn looks_like(failure: &Finding, shrunk: &Finding) -> bool {
         && shrunk.features.iter().all(|feature| failure.features.contains(feature))
 }
 
+/// How it shows, and what its query does beyond its views. A wrongly rewritten query has been simplified already.
+fn sketch(failure: &Finding) -> (&str, &str, Vec<&str>) {
+    let at = |place| failure.features.iter().filter_map(move |feature| feature.strip_prefix(place));
+    (&failure.rule, &failure.signature, at("query:").filter(|word| !at("view:").any(|it| it == *word)).collect())
+}
+
 impl Queue {
     pub fn with_findings(findings: Vec<Finding>) -> Self {
         Self { findings, ..Self::default() }
@@ -166,9 +172,9 @@ impl Queue {
     /// The failure most likely to be something new: unexplained, unlike those being shrunk, and with the least in it.
     pub fn take(&mut self, due: Due, known: &[Finding]) -> Option<Turn> {
         let in_progress: BTreeSet<&str> = self.at(Examination::Taken).map(|(_, it)| it.rule.as_str()).collect();
-        let mut turns: BTreeMap<&str, usize> = BTreeMap::new();
+        let mut turns: BTreeMap<_, usize> = BTreeMap::new();
         for (_, failure) in self.at(Examination::Shrunk).chain(self.at(Examination::Taken)) {
-            *turns.entry(&failure.rule).or_default() += 1;
+            *turns.entry(sketch(failure)).or_default() += 1;
         }
         // An error's own words say more than what the statement had in it.
         let explains = |failure: &Finding, shrunk: &Finding| {
@@ -181,11 +187,11 @@ impl Queue {
             |failure: &Finding| self.findings.iter().chain(known).filter(|it| explains(failure, it)).take(3).count();
         let rank = |failure: &Finding| {
             let explanations = explanations(failure);
-            let turns = turns.get(failure.rule.as_str()).map_or(0, |turns| 2.min(*turns));
+            let turns = turns.get(&sketch(failure)).map_or(0, |turns| 2.min(*turns));
             // Unless one of its kind has had a turn, it would be reported as new, however well known its defect is.
             let has_finding = self.findings.iter().any(|it| it.defect().is_some() && looks_like(failure, it));
             let is_busy = in_progress.contains(failure.rule.as_str());
-            (has_finding, explanations, turns, is_busy, failure.features.len(), failure.seed)
+            (has_finding, turns, explanations, is_busy, failure.features.len(), failure.seed)
         };
         // A deviation hides nothing, and each attempt at a hang would cost the search a whole deadline.
         // The twin of one that is being shrunk may be explained by it.

@@ -63,15 +63,19 @@ impl Generator<'_> {
 
     /// Filters, groups or joins a view, since an engine may push that work down into it.
     pub(crate) fn query_view(&mut self) {
-        let view = self.any_view().map(|view| self.views[view].as_table());
-        let Some(view) = view.filter(|view| !view.columns.is_empty()) else { return };
+        let view = self.any_view().map(|view| (self.views[view].as_table(), self.views[view].def.real_time));
+        let Some((view, is_real_time)) = view.filter(|(view, _)| !view.columns.is_empty()) else { return };
         let mut sources = vec![view];
         if self.sometimes(Construct::Join, 45) {
             let table = self.tables[self.choices.below(self.tables.len())].clone();
             sources.insert(self.choices.below(2), table);
         }
         let reader = self.reader();
-        let spec = self.query_spec(&sources, QueryClass::Any);
-        self.emit(reader, Statement::Select(spec.query()));
+        let mut query = self.query_spec(&sources, QueryClass::Any).query();
+        // The judge cannot tell what a stale view would give for the tables beside this one.
+        if self.tolerates_stale && !is_real_time && query.tables().len() > 1 && self.choices.percent(85) {
+            query.first_select_mut().hint = Some(Hint::NoRewrite);
+        }
+        self.emit(reader, Statement::Select(query));
     }
 }

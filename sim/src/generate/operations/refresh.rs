@@ -1,5 +1,6 @@
 //! Refreshes of views.
 
+use mvcheck_sql::Name;
 use mvcheck_sql::ast::{Build, Maintenance, Refresh, Statement};
 use mvcheck_sql::profile::Construct;
 
@@ -50,9 +51,30 @@ impl Generator<'_> {
         }
     }
 
+    pub(in crate::generate) fn follow_backlog(&mut self, statement: &Statement) {
+        let refreshed = if let Statement::Refresh(refresh) = statement { Some(&refresh.view) } else { None };
+        for view in &mut self.views {
+            view.is_behind &= refreshed != Some(&view.def.name);
+            view.is_behind |= statement.subject().is_some_and(|changed| view.sources.contains(changed));
+        }
+    }
+
+    /// A complete refresh bypasses the log that the views above are maintained from.
+    pub(crate) fn rebuild_inner_view(&mut self) {
+        let inner = self.choices.pick(self.views.iter().filter(|view| view.has_log).map(|view| view.def.name.clone()));
+        let Some(inner) = inner else { return };
+        self.finish_pending();
+        self.run(Statement::Refresh(Refresh::new(inner.clone(), Some(Maintenance::Complete))));
+        self.read_views_over(&inner);
+    }
+
     pub(crate) fn read_views_of(&mut self, table: usize) {
+        self.read_views_over(&self.tables[table].name.clone());
+    }
+
+    fn read_views_over(&mut self, source: &Name) {
         for view in 0..self.views.len() {
-            if self.views[view].sources.contains(&self.tables[table].name) {
+            if self.views[view].sources.contains(source) {
                 self.refresh(view);
                 self.read_view(view);
             }
@@ -60,7 +82,10 @@ impl Generator<'_> {
     }
 
     pub(crate) fn refresh_and_read(&mut self) {
-        let Some(view) = self.any_view() else { return };
+        // A refresh that has nothing to apply costs a server as much as any other, and seldom tells anything.
+        let needs_backlog = self.has_slow_ddl() && self.choices.percent(90);
+        let views = (0..self.views.len()).filter(|view| !needs_backlog || self.views[*view].is_behind);
+        let Some(view) = self.choices.pick(views) else { return };
         self.refresh(view);
         if self.choices.percent(90) {
             self.read_view(view);

@@ -13,15 +13,30 @@ use crate::generate::{Generator, MAIN};
 
 /// How many queries are drawn in search of one that the engine does not decline.
 const DRAWS_MAX: usize = 8;
+const FEW_QUERIES: usize = 4;
+const MANY_QUERIES: usize = 80;
 
 impl Generator<'_> {
     pub(crate) fn switch_rewrite_on(&mut self) {
         if self.uses(Construct::Rewrite) {
             self.run(Statement::Set(SessionSetting::Rewrite(true)));
-            if self.profile.rewrite.tolerates_stale && (!self.uses(Construct::RealTime) || self.choices.percent(65)) {
-                self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
+            if self.profile.rewrite.tolerates_stale
+                && (!self.uses(Construct::RealTime) || self.choices.percent(if self.has_slow_ddl() { 85 } else { 65 }))
+            {
+                self.tolerates_stale = self.run(Statement::Set(SessionSetting::StaleTolerated(true)));
             }
         }
+    }
+
+    /// How many queries a new view gets. One that was slow to make gets many, if the engine is likely to use it.
+    pub(crate) fn first_queries(&self, view: usize) -> usize {
+        let view = &self.views[view].def;
+        let is_too_stale = self.profile.rewrite.tolerates_stale && !self.tolerates_stale && !view.real_time;
+        if !self.has_slow_ddl() || is_too_stale {
+            return FEW_QUERIES;
+        }
+        let percent = self.options.experience.as_ref().map_or(100, |it| it.chance_of_use(&view.query));
+        FEW_QUERIES + MANY_QUERIES * percent / 100
     }
 
     pub(crate) fn any_rewrite_query(&mut self) {

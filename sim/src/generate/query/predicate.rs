@@ -89,7 +89,10 @@ impl Generator<'_> {
             .choices
             .pick(pairs.clone().filter(|(a, b)| prefers_same_name && name(a) == name(b)))
             .or_else(|| self.choices.pick(pairs));
-        let Some((a, b)) = pair else { return self.predicate(right) };
+        let Some((a, b)) = pair.filter(|_| !self.sometimes(Construct::NonEquiJoin, 4)) else {
+            let side = self.choices.one_of([left, right]);
+            return self.predicate(side);
+        };
         let op = match self.choices.below(10) {
             0 => self.comparison(),
             1 if self.uses(Construct::Expression) => BinaryOp::NotDistinct,

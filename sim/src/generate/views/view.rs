@@ -31,6 +31,8 @@ pub(crate) struct GeneratedView {
     pub is_opaque: bool,
     /// Its tables have changed in a way that the profile says the engine does not notice.
     pub has_unnoticed_change: bool,
+    /// What it reads has been written or refreshed since it was.
+    pub is_behind: bool,
 }
 
 impl GeneratedView {
@@ -50,6 +52,7 @@ impl GeneratedView {
             has_unique_index: false,
             is_opaque: false,
             has_unnoticed_change: false,
+            is_behind: true,
         }
     }
 
@@ -129,7 +132,7 @@ impl Generator<'_> {
             self.read_view(index);
         }
         // Query it while it is fresh: a view that needs a complete refresh may never be fresh again.
-        for _ in 0..self.at_most_for_size(if self.has_slow_ddl() { 60 } else { 4 }) {
+        for _ in 0..self.at_most_for_size(self.first_queries(index)) {
             self.rewrite_query(index);
         }
         true

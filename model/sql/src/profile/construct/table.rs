@@ -131,7 +131,7 @@ constructs! {
     // Views.
     /// For a failure that is not of a view, and yet needs one to be there.
     AnyView => at(View, "any-view").stored_as("any").listed(),
-    NestedView => at(View, "nested-view").needs(&[Has::NestedViews]).drawn(25).stored_as("nested").listed(),
+    NestedView => at(View, "nested-view").needs(&[Has::NestedViews]).drawn(25).if_slow(40).stored_as("nested").listed(),
     /// One that is not materialized, between a view and its table.
     PlainView => at(View, "plain-view").drawn(10).on_request(),
     RealTime => at(View, "real-time").needs(&[Has::RealTimeViews, Has::Logs]).drawn(30).if_slow(60).listed(),
