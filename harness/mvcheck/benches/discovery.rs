@@ -48,11 +48,11 @@ fn search(engine: &str, first_seed: u64) {
     sim.args(["--duration", &format!("{last_minute}m"), "--shrink-time", &format!("{}s", 9 * last_minute)]);
     // Its own repros would give the answers away.
     sim.arg("--no-published-corpus");
-    let has_corpus = !is_given("no-corpus");
-    for other in installable().into_iter().filter(|other| has_corpus && *other != engine && has_findings(other)) {
-        sim.arg("--corpus").arg(Path::new(FINDINGS).join(other));
+    let corpus = repros_of_others(engine);
+    if !is_given("no-corpus") {
+        sim.arg("--corpus").arg(corpus.path());
     }
-    let mut campaign = sim.arg("--out").arg(&out).spawn().unwrap();
+    let mut campaign = sim.arg("--out").arg(&out).stderr(Stdio::inherit()).spawn().unwrap();
     let start = Instant::now();
     let known = format!("{FINDINGS}/{engine}/known.txt");
     let matched = |run: &Path, name: &str| {
@@ -65,6 +65,16 @@ fn search(engine: &str, first_seed: u64) {
     }
     campaign.wait().unwrap();
     println!("  at its end, after {} s: {}", start.elapsed().as_secs(), tally(matched(&out, "end")));
+}
+
+fn repros_of_others(engine: &str) -> tempfile::TempDir {
+    let corpus = tempfile::tempdir().unwrap();
+    let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
+    let others = entries(Path::new(FINDINGS)).filter(|it| !it.file_name().to_string_lossy().starts_with(engine));
+    for file in others.flat_map(|folder| entries(&folder.path())) {
+        std::fs::copy(file.path(), corpus.path().join(file.file_name())).unwrap();
+    }
+    corpus
 }
 
 /// Only a shrunk finding counts. The published defects, which the campaign is not told of, are matched afterwards.
