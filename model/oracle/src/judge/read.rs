@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use mvcheck_sql::ast::{Hint, Maintenance, Query, Statement};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Row, Sql, SqlError, Step, resolve};
+use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Reply, Row, Sql, SqlError, Step, resolve};
 
 use super::allowed_errors::unexpected_success;
 use super::user_sql::given_success;
@@ -96,7 +96,7 @@ impl Candidate {
             && let Some(table) = logged_table(log).filter(|table| self.model.oceanbase.logs.contains_key(table))
         {
             self.log_read(read, &table, &columns, &reply.rows)
-        } else if self.may_rewrite(read) && self.tolerates_stale(connection) {
+        } else if (self.may_rewrite(read) || is_partly_rewritten(read, reply)) && self.tolerates_stale(connection) {
             self.leave_unjudged(Unjudged::unspecified("a query that names a view may also be rewritten to a stale one"))
         } else {
             self.view_read(read, &reply.rows)
@@ -214,4 +214,9 @@ pub(super) fn without_rewrite(read: Read) -> Step {
         }
     });
     Step::new(read.connection, Statement::Select(query))
+}
+
+/// A hint against rewrite holds only for its own query block.
+fn is_partly_rewritten(read: Read, reply: &Reply) -> bool {
+    read.query.all_queries().len() > 1 && !reply.views_used.is_empty()
 }

@@ -73,7 +73,8 @@ impl Generator<'_> {
         let reader = self.reader();
         let mut query = self.query_spec(&sources, QueryClass::Any).query();
         // The judge cannot tell what a stale view would give for the tables beside this one.
-        if self.tolerates_stale && !is_real_time && query.tables().len() > 1 && self.choices.percent(85) {
+        let is_plain_join = query.tables().len() > 1 && query.all_queries().len() == 1;
+        if self.tolerates_stale && !is_real_time && is_plain_join && self.choices.percent(85) {
             query.first_select_mut().hint = Some(Hint::NoRewrite);
         }
         self.emit(reader, Statement::Select(query));
