@@ -281,8 +281,12 @@ pub(crate) fn retyped_as_integer(scenario: &Scenario, def: &TableDef, index: usi
     let table = &def.name;
     let column = &def.columns[index].name;
     let mut seen: Vec<Value> = Vec::new();
-    let mut renumber = |expr: &mut Expr| match expr.as_literal() {
-        Some(Value::Int(int)) if int.abs() < 100 => {}
+    let literal = |expr: &Expr| match &expr.kind {
+        ExprKind::Cast(inner, _) => inner.as_literal().cloned(),
+        _ => expr.as_literal().cloned(),
+    };
+    let mut renumber = |expr: &mut Expr| match literal(expr).as_ref() {
+        Some(Value::Int(int)) if int.abs() < 100 && expr.as_literal().is_some() => {}
         Some(value) if !value.is_null() => {
             let number = seen.iter().position(|other| other == value).unwrap_or_else(|| {
                 seen.push(value.clone());

@@ -31,6 +31,17 @@ enum Disposition {
     CountedWith { name: String, kind: FindingKind },
 }
 
+/// A worker that panics stops the others, which would otherwise search on for the rest of the night.
+struct StopOnPanic<'a>(&'a CampaignRun<'a>);
+
+impl Drop for StopOnPanic<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.state().has_lost_engine = true;
+        }
+    }
+}
+
 impl CampaignRun<'_> {
     pub fn search(&self, workers: &mut Workers) {
         let time_left = self.campaign.duration.map(|duration| duration.saturating_sub(self.state().search_time));
@@ -38,6 +49,7 @@ impl CampaignRun<'_> {
         let jobs = workers.jobs();
         self.watch(CampaignPhase::Search, || {
             workers.each(|engine| {
+                let _guard = StopOnPanic(self);
                 loop {
                     if !self.campaign.is_repeatable() {
                         self.shrink_during_search(engine, stop_at, jobs);

@@ -152,7 +152,9 @@ fn as_float(value: &Value) -> Option<f64> {
 }
 
 fn by_floats(ours: &[(f64, f64)], theirs: &[(f64, f64)]) -> Ordering {
-    ours.iter().zip(theirs).map(|(a, b)| a.0.total_cmp(&b.0)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    let orders = ours.iter().zip(theirs).map(|(a, b)| a.0.total_cmp(&b.0));
+    // A row has fewer floats for each NULL.
+    orders.fold(ours.len().cmp(&theirs.len()), Ordering::then)
 }
 
 fn is_within(share: f64, a: f64, b: f64) -> bool {
@@ -214,6 +216,16 @@ mod tests {
         let tokens = tokenize(query, Dialect::OceanBase).0;
         let tolerances = choice(&tokens).is_none().then(|| Tolerances::of(&tokens, Dialect::OceanBase))?;
         Some(tolerances.difference(&[vec![answer]], &[vec![stored]])? == Difference::default())
+    }
+
+    #[test]
+    fn floats_pair_off_among_nulls() {
+        let tolerances = Tolerances::of(&tokenize("SELECT sum(d) FROM t", Dialect::Postgres).0, Dialect::Postgres);
+        let value =
+            |at: u32| if at.is_multiple_of(3) { Value::Null } else { Value::Float(f64::from(at * 37 % 101) / 10.0) };
+        let rows: Vec<Row> = (0..200).map(|at| vec![value(at)]).collect();
+        let reversed: Vec<Row> = rows.iter().rev().cloned().collect();
+        assert_eq!(tolerances.narrow().difference(&rows, &reversed), Some(Difference::default()));
     }
 
     #[test]
