@@ -29,6 +29,7 @@ pub use error::{Cause, FILE_BYTES_MAX, Location, STATEMENT_BYTES_MAX, ScriptErro
 pub use port::Port;
 pub use read::dump::with_own_scratch_schema;
 pub use read::load::{Options, scripts_at};
+pub use read::migrations::migrations_at;
 pub use repro::write_repro;
 pub use script::{Entry, Retry, Script};
 pub use suites::{Suite, suites};

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use regex::Regex;
+
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 
 /// Reads a text file of at most [`FILE_BYTES_MAX`], without its byte-order mark. Line endings are kept.
@@ -44,4 +46,8 @@ fn decode(bytes: &[u8], file: &Location) -> Result<String, ScriptError> {
 /// The text with `\n` for every line ending, and no byte-order mark, not even where files were joined.
 pub(crate) fn with_plain_lines(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n")
+}
+
+pub(crate) fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
 }

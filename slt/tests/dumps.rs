@@ -45,5 +45,5 @@ fn a_script_that_is_no_dump_keeps_its_settings_and_its_triggers_whole() {
 #[test]
 fn a_psql_command_that_brings_statements_is_not_passed_over() {
     let error = statements("SELECT 1;\n\\i more.sql\n", Dialect::Postgres).unwrap_err().to_string();
-    assert!(error.starts_with("dump.sql:2: psql's `\\i` is not supported"), "{error}");
+    assert!(error.starts_with("dump.sql:2: there is no file more.sql"), "{error}");
 }

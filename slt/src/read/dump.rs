@@ -8,7 +8,7 @@ use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, has_any, names, starts_w
 use mvcheck_sql::{Dialect, Family, Name, SCRATCH_SCHEMA};
 use regex::Regex;
 
-use super::split::regex;
+use crate::text::regex;
 
 /// What `pg_dump`, Rails, `mysqldump` and MySQL Workbench write, and people seldom do.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,6 +24,7 @@ static DEFINER: LazyLock<Regex> = LazyLock::new(|| {
 const OUTSIDE: &[&str] = &[
     "use", "lock tables", "unlock tables", "grant", "revoke", "alter default privileges", "comment on", "security label", "flush",
     "create database", "alter database", "drop database", "create role", "alter role", "create user", "alter user",
+    "create row policy", "alter row policy", "create settings profile", "create quota", "drop role", "drop user",
     "create publication", "alter publication", "create subscription", "alter subscription", "create event",
     "create schema public", "create schema if not exists public", "drop schema public", "drop schema if exists public",
     "select pg_catalog . set_config", "select * from pg_catalog . pg_restore_relation_stats",

@@ -7,6 +7,7 @@ use mvcheck_model::literal::Notation;
 use mvcheck_sql::Dialect;
 
 use super::builder::Builder;
+use super::migrations::forward_part;
 use super::{plain, records};
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 use crate::script::{REPRO_FORMAT, REPRO_MARK, Script};
@@ -58,7 +59,13 @@ impl Script {
         let dialect = options.dialect.unwrap_or_default();
         let file = Location::of(&name);
         let text = with_plain_lines(&read_text(path)?);
-        plain::read(Builder::new(Self { name, dialect, ..Self::default() }), &file, &text, true)
+        plain::read(
+            Builder::new(Self { name, dialect, ..Self::default() }),
+            &file,
+            forward_part(&text),
+            Some(path),
+            true,
+        )
     }
 
     /// Reads text as a file of this name would be read. It touches no file, and so refuses `include`.
@@ -86,7 +93,7 @@ impl Script {
         match Path::new(name).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("slt") => read_records(Notation::Exact, Dialect::default()),
             Some("test") => read_records(Notation::Classic, Dialect::Sqlite),
-            Some("sql") => plain::read(builder(Dialect::default()), &file, &text, false),
+            Some("sql") => plain::read(builder(Dialect::default()), &file, &text, path, false),
             _ => Err(Cause::UnknownExtension.at(&file)),
         }
     }

@@ -1,38 +1,83 @@
 //! Plain `.sql` files: statements between semicolons, with nothing expected of them.
 
+use std::path::Path;
+
 use mvcheck_model::literal::Expected;
 use mvcheck_sql::Connection;
 
 use super::builder::Builder;
 use super::dump::{Dump, is_dump};
+use super::psql::Command;
 use super::split::split;
 use crate::error::{Cause, Location, ScriptError};
 use crate::script::Script;
+use crate::text::{read_text, with_plain_lines};
+
+const INCLUDES_MAX: usize = 1000;
+const INCLUDE_DEPTH_MAX: usize = 16;
+
+struct Reader {
+    builder: Builder,
+    /// `None` if the statements are taken as they are.
+    dump: Option<Dump>,
+    includes: usize,
+}
 
 /// A schema is read as a dump even if no dump tool wrote it.
-pub(crate) fn read(mut builder: Builder, file: &Location, text: &str, is_schema: bool) -> Result<Script, ScriptError> {
-    let dialect = builder.dialect();
+pub(crate) fn read(
+    builder: Builder,
+    file: &Location,
+    text: &str,
+    path: Option<&Path>,
+    is_schema: bool,
+) -> Result<Script, ScriptError> {
     let is_dump = is_dump(text);
-    let mut dump = Dump::new(is_dump);
-    let mut pieces = split(text, dialect);
-    let mut done = 0;
-    while let Some((line, sql)) = pieces.statements.get(done).cloned() {
-        let before = builder.dialect();
-        match if is_dump || is_schema { dump.local(&sql, before) } else { Some(sql) } {
-            Some(sql) => builder.statement(file.on(line), Connection::default(), &sql, Expected::default(), None)?,
-            None => builder.skip(),
-        }
-        done += 1;
-        // Dialects disagree about where a string ends.
-        if builder.dialect() != before {
-            if before != dialect {
-                return Err(Cause::BadCall("a script has one dialect".into()).at(&file.on(line)));
+    let mut reader = Reader { builder, dump: (is_dump || is_schema).then(|| Dump::new(is_dump)), includes: 0 };
+    reader.file(file, text, path, 0)?;
+    Ok(Script { watches_views: true, is_dump, ..reader.builder.finish() })
+}
+
+impl Reader {
+    fn file(&mut self, file: &Location, text: &str, path: Option<&Path>, depth: usize) -> Result<(), ScriptError> {
+        let dialect = self.builder.dialect();
+        let mut pieces = split(text, dialect);
+        let mut done = 0;
+        while let Some((line, sql)) = pieces.statements.get(done).cloned() {
+            let before = self.builder.dialect();
+            let location = file.on(line);
+            match sql.starts_with('\\').then(|| Command::of(&sql, &location, path)).transpose()? {
+                None => self.statement(&location, sql)?,
+                Some(Command::Copy(inserts)) => inserts.into_iter().try_for_each(|it| self.statement(&location, it))?,
+                Some(Command::Include(_)) if depth == INCLUDE_DEPTH_MAX || self.includes == INCLUDES_MAX => {
+                    return Err(Cause::IncludeCycle.at(&location));
+                }
+                Some(Command::Include(other)) => {
+                    self.includes += 1;
+                    let text = with_plain_lines(&read_text(&other)?);
+                    self.file(&Location::of(&other.to_string_lossy()), &text, Some(&other), depth + 1)?;
+                }
             }
-            pieces = split(text, builder.dialect());
+            done += 1;
+            // Dialects disagree about where a string ends.
+            if self.builder.dialect() != before {
+                if before != dialect {
+                    return Err(Cause::BadCall("a script has one dialect".into()).at(&location));
+                }
+                pieces = split(text, self.builder.dialect());
+            }
         }
+        pieces.error.map_or(Ok(()), |(line, message)| Err(Cause::Syntax(message).at(&file.on(line))))
     }
-    match pieces.error {
-        Some((line, message)) => Err(Cause::Syntax(message).at(&file.on(line))),
-        None => Ok(Script { watches_views: true, is_dump, ..builder.finish() }),
+
+    fn statement(&mut self, location: &Location, sql: String) -> Result<(), ScriptError> {
+        let local = match &mut self.dump {
+            Some(dump) => dump.local(&sql, self.builder.dialect()),
+            None => Some(sql),
+        };
+        let Some(sql) = local else {
+            self.builder.skip();
+            return Ok(());
+        };
+        self.builder.statement(location.clone(), Connection::default(), &sql, Expected::default(), None)
     }
 }

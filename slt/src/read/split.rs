@@ -7,8 +7,8 @@ use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, starts_with_any, tokeniz
 use mvcheck_sql::{Dialect, Family};
 use regex::{Captures, Regex};
 
-/// How many rows of a COPY go into one INSERT.
-const ROWS_PER_INSERT: usize = 100;
+use super::psql::{self, ROWS_PER_INSERT};
+use crate::text::regex;
 
 static COPY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^\s*COPY\s+(?<target>.+?)\s+FROM\s+stdin\s*;\s*$"));
 static IDENTITY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)GENERATED\s+ALWAYS\s+AS\s+IDENTITY"));
@@ -18,13 +18,9 @@ static VERSIONED: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*!\d*(?<code>.*?)\*/|/\*.*?\*/"#)
 });
 
-pub(crate) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
 #[derive(Default)]
 pub(crate) struct Split {
-    /// Each with its first line.
+    /// Each with its first line. One of `psql`'s commands that reads a file stays as it was written.
     pub statements: Vec<(usize, String)>,
     /// The line at which the text could be split no further, and why.
     pub error: Option<(usize, String)>,
@@ -79,7 +75,9 @@ impl Splitter {
     fn take_client_line(&mut self, number: usize, line: &str) {
         self.flush(false, number + 1);
         let command = line.split_whitespace().next().unwrap_or_default();
-        if ["\\i", "\\ir", "\\include", "\\include_relative", "\\copy", "\\if", "\\gexec"].contains(&command) {
+        if psql::reads_a_file(command) && self.split.error.is_none() {
+            self.split.statements.push((number, line.trim().into()));
+        } else if ["\\if", "\\gexec"].contains(&command) {
             self.split
                 .error
                 .get_or_insert((number, format!("psql's `{command}` is not supported: put the SQL in its place")));
@@ -87,16 +85,10 @@ impl Splitter {
     }
 
     fn take_copy(&mut self, target: &str, rows: &[(usize, &str)]) {
-        let literal = |cell: &str| match cell.replace('\'', "''") {
-            _ if cell == "\\N" => "NULL".into(),
-            text if text.contains('\\') => format!("E'{text}'"),
-            text => format!("'{text}'"),
-        };
-        let values =
-            |(_, row): &(usize, &str)| format!("({})", Vec::from_iter(row.split('\t').map(literal)).join(", "));
         for rows in rows.chunks(ROWS_PER_INSERT).filter(|_| self.split.error.is_none()) {
-            let values = Vec::from_iter(rows.iter().map(values)).join(", ");
-            self.split.statements.push((rows[0].0, format!("INSERT INTO {target} VALUES {values}")));
+            self.split
+                .statements
+                .push((rows[0].0, psql::insert(target, rows.iter().map(|(_, row)| psql::text_row(row, '\t')))));
         }
     }
 

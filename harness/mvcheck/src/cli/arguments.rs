@@ -169,7 +169,7 @@ pub struct Sim {
     pub shard: Option<Shard>,
     #[arg(long, value_enum, default_value_t)]
     pub driver: DriverKind,
-    /// Simulate the materialized views of a dump, or of several files in order, in place of generated ones
+    /// Simulate the views of a dump, of several files in order or of a folder of migrations, in place of generated ones
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub schema: Vec<PathBuf>,
     /// Stop searching at the first finding that fails the run [default with --mutant, unless --seeds or --duration is given]

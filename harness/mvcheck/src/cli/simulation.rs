@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mvcheck_reports::Verdict;
 use mvcheck_sim::{Choices, Schema, SchemaError, generate};
-use mvcheck_slt::{Options, Script};
+use mvcheck_slt::{Options, Script, migrations_at};
 use mvcheck_sql::{Capability, Dialect, FullProfile};
 
 use super::arguments::Sim;
@@ -121,9 +121,12 @@ impl Context {
         let mut scripts = Vec::new();
         let mut problems = Vec::new();
         for path in paths {
-            match Script::read_schema(path, Options { engine: &profile.name, dialect: Some(dialect) }) {
-                Ok(script) => dialect = scripts.push_mut(script).dialect,
-                Err(error) => problems.push(error.to_string()),
+            let files = migrations_at(path).inspect_err(|error| problems.push(error.to_string()));
+            for file in files.unwrap_or_default() {
+                match Script::read_schema(&file, Options { engine: &profile.name, dialect: Some(dialect) }) {
+                    Ok(script) => dialect = scripts.push_mut(script).dialect,
+                    Err(error) => problems.push(error.to_string()),
+                }
             }
         }
         if !problems.is_empty() {

@@ -159,3 +159,34 @@ fn the_model_follows_a_replayed_dump_past_its_settings() {
     sandbox.run("replay s.sql --engine model --dialect postgres --out out", PASS);
     assert_eq!(views(&sandbox.report("out")), [("v", "judged")]);
 }
+
+#[test]
+fn a_folder_of_migrations_is_read_forwards_in_the_order_of_its_versions() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("m/2_visits.sql", "-- +goose Up\nCREATE TABLE visits (id integer);\n-- +goose Down\nDROP TABLE visits;");
+    sandbox.write("m/10_clinic/up.sql", &expanded("ALTER TABLE visits ADD COLUMN clinic integer; {view}"));
+    sandbox.write("m/10_clinic/down.sql", "DROP MATERIALIZED VIEW v;");
+    sandbox.write("m/11_more.down.sql", "DROP MATERIALIZED VIEW v;");
+    sandbox.run("sim --schema m --seeds 0..3 --out out", PASS);
+    assert_eq!(views(&sandbox.report("out")), [("v", "judged")]);
+}
+
+#[test]
+fn psql_reads_the_files_beside_a_script() {
+    let sandbox = Sandbox::new();
+    sandbox.write("db/table.sql", "CREATE TABLE t (a integer, s text);");
+    sandbox.write("db/rows.csv", "\u{feff}a,s\r\n1,\"it's, \"\"x\"\"\"\r\n2,\r\n3,\"\"\r\n");
+    sandbox.write("db/rows.tsv", "4\t\\N\n");
+    let script = "\\ir table.sql\n\\copy t (a, s) FROM 'rows.csv' WITH (FORMAT csv, HEADER)\n\\copy t FROM rows.tsv\n";
+    sandbox.write("db/s.sql", script);
+    let options = mvcheck_slt::Options { engine: "postgres", dialect: Some(mvcheck_sql::Dialect::Postgres) };
+    let read = mvcheck_slt::Script::read(&sandbox.path("db/s.sql"), options).unwrap();
+    let texts: Vec<_> = read.entries.iter().map(|it| read.dialect.print(&it.step.action)).collect();
+    let rows = "INSERT INTO t (a, s) VALUES ('1', 'it''s, \"x\"'), ('2', NULL), ('3', '')";
+    assert_eq!(texts[1..], [rows, "INSERT INTO t VALUES ('4', NULL)"]);
+    for (line, said) in [("\\i s.sql", "includes itself"), ("\\copy t FROM 'no.csv' CSV", "there is no file no.csv")] {
+        sandbox.write("db/s.sql", line);
+        sandbox.run("replay db/s.sql --dialect postgres", BAD_USAGE).says(said);
+    }
+}
