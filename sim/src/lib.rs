@@ -13,6 +13,7 @@
 
 mod catalog;
 mod choices;
+mod clickhouse;
 mod database;
 mod drive;
 #[cfg(feature = "explore")]

@@ -22,12 +22,16 @@ SLEEPS = [
     "task_sleep_seconds_when_no_work_random_part",
 ]
 CONFIG = "".join(f"<background_processing_pool_{it}>0.001</background_processing_pool_{it}>" for it in SLEEPS)
+# As many tasks as a server's pool takes, since tables' settings are checked against that.
+CONFIG += "<background_merges_mutations_concurrency_ratio>16</background_merges_mutations_concurrency_ratio>"
 
 # The protocol's tag for each family of types. DateTime comes before Date, which its name contains.
 TAGS = {"Decimal": "decimal", "Float": "float", "DateTime": "timestamp", "Date": "date"}
 
 
 def encode(column_type: str, value: object) -> object:
+    if isinstance(value, list | dict):
+        return json.dumps(value)
     tag = next((tag for family, tag in TAGS.items() if family in column_type), None)
     return {tag: str(value)} if tag and value is not None else value
 

@@ -9,7 +9,7 @@
 //! | Specification | [`oceanbase`], [`system`] | OceanBase's logs, catalog and GC task; what a scenario starts with |
 //! | Profile | [`profile`] | What is known of an engine, read from TOML |
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
-//! | Effects | `effect`, `savepoints` | What a statement does to names and transactions, whether or not it can be parsed |
+//! | Effects | `effect`, `savepoints`, `kept` | What a statement does to names, transactions and a [`KeptView`], whether or not it can be parsed |
 //! | Scenario | `scenario`, `speller` | A [`Scenario`] is a list of [`Step`]s, which a [`Speller`] puts in an engine's own SQL |
 //! | Concurrency | [`history`] | What free-running clients did, and when |
 //!
@@ -22,6 +22,7 @@ mod engine;
 mod error;
 pub mod header;
 pub mod history;
+mod kept;
 pub mod limits;
 pub mod meaning;
 mod name;
@@ -48,6 +49,7 @@ pub use engine::{
     Severity, Sql, Uncertainty, ViewStatement, parse,
 };
 pub use error::{ErrorKind, SqlError};
+pub use kept::KeptView;
 pub use meaning::Meaning;
 pub use name::{Name, SCRATCH_SCHEMA};
 pub use parse::{ParseError, is_pure_query, parse_query, parse_table_outline};

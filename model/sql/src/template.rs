@@ -46,7 +46,8 @@ impl Template {
     }
 
     /// Whether it has these words, in any case and with any spaces.
-    pub(crate) fn contains(&self, words: &str) -> bool {
+    #[doc(hidden)]
+    pub fn contains(&self, words: &str) -> bool {
         let squeezed = |text: &str| text.to_lowercase().replace(char::is_whitespace, "");
         self.texts.iter().any(|text| squeezed(text).contains(&squeezed(words)))
     }

@@ -166,3 +166,49 @@ pub fn with_depths(tokens: &[TokenWithSpan]) -> impl Iterator<Item = (usize, &To
         Some((depth, it))
     })
 }
+
+/// Where the first of the phrases begins that no parenthesis is around.
+pub fn find_outermost(tokens: &[TokenWithSpan], phrases: &[&str]) -> Option<usize> {
+    with_depths(tokens).zip(0..).position(|((depth, _), at)| depth == 0 && starts_with_any(&tokens[at..], phrases))
+}
+
+/// The parts between the commas that no parenthesis or bracket is around.
+pub fn split_at_commas(tokens: &[TokenWithSpan]) -> impl Iterator<Item = &[TokenWithSpan]> {
+    let mut depth = 0;
+    tokens.split(move |it| {
+        depth += i32::from(matches!(it.token, Token::LParen | Token::LBracket));
+        depth -= i32::from(matches!(it.token, Token::RParen | Token::RBracket));
+        depth == 0 && it.token == Token::Comma
+    })
+}
+
+pub struct SelectItem<'a> {
+    /// Without its alias.
+    pub expr: &'a [TokenWithSpan],
+    /// Its alias, or the name of its column.
+    pub name: Option<&'a TokenWithSpan>,
+}
+
+/// The outputs of a query's first outermost SELECT.
+pub fn select_list<'a>(query: &'a [TokenWithSpan]) -> Vec<SelectItem<'a>> {
+    let Some(start) = find_outermost(query, &["select"]) else { return Vec::new() };
+    let rest = after(&query[start + 1..], "distinct").unwrap_or(&query[start + 1..]);
+    let is_word = |it: &TokenWithSpan| matches!(it.token, Token::Word(_));
+    let item = |tokens: &'a [TokenWithSpan]| match tokens {
+        [expr @ .., before, name] if is_word(name) && after(std::slice::from_ref(before), "as").is_some() => {
+            SelectItem { expr, name: Some(name) }
+        }
+        [.., before, name] if is_word(name) && before.token == Token::RParen => {
+            SelectItem { expr: &tokens[..tokens.len() - 1], name: Some(name) }
+        }
+        [.., name]
+            if tokens.chunks(2).all(|it| is_word(&it[0]) && it[1..].iter().all(|it| it.token == Token::Period)) =>
+        {
+            SelectItem { expr: tokens, name: Some(name) }
+        }
+        _ => SelectItem { expr: tokens, name: None },
+    };
+    split_at_commas(&rest[..find_outermost(rest, &["from", "where", "union"]).unwrap_or(rest.len())])
+        .map(item)
+        .collect()
+}

@@ -144,7 +144,7 @@ impl<'a> Driver<'a> {
             Action::Adopt { definition: Sql { statement: Statement::CreateTable(table), .. }, .. } => {
                 self.engine.session(connection).execute(&Statement::Select(table.read()).into())?
             }
-            Action::Adopt { .. } => Outcome::done(),
+            Action::Adopt { .. } | Action::Keep(_) => Outcome::done(),
         };
         match &step.action {
             Action::Send { .. } | Action::Await { .. } => _ = self.state.sent.insert(connection, outcome.clone()),

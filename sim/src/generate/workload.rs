@@ -164,6 +164,7 @@ impl<'a> Generator<'a> {
             (costly(Construct::RenameView, when(Construct::ViewDdl, 4)), Self::rename_view),
             (when(Construct::TransactionalDdl, when(Construct::Transaction, 8)), Self::change_views_in_transaction),
             (10 * usize::from(self.options.schema.is_some()), Self::feed_user_view),
+            (250 * self.kept_views().len().min(1), Self::write_and_check_kept),
             (100 * usize::from(self.crowded_table().is_some()), Self::empty_crowded_table),
         ];
         if let Some(operation) = self.choices.weighted(&operations) {
@@ -199,6 +200,7 @@ impl<'a> Generator<'a> {
             self.control(Control::Restart(Default::default()));
         }
         self.catch_up_views();
+        self.check_kept_views();
         for table in 0..self.tables.len() {
             self.read_table(table);
             if self.tables[table].binlog().is_some() {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use mvcheck_model::{Section, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Dialect, ErrorKind, Name, Outcome, Reply, Scenario, Seconds, Step};
+use mvcheck_sql::{Action, Dialect, ErrorKind, KeptView, Name, Outcome, Reply, Scenario, Seconds, Step};
 
 use crate::features::{Feature, Features, row_features, scenario_features};
 
@@ -121,8 +121,21 @@ impl Failure {
         &self.events.last().expect("a violation is of some step").step
     }
 
+    pub fn kept_views(&self) -> impl Iterator<Item = &KeptView> {
+        self.events.iter().filter_map(|it| if let Action::Keep(view) = &it.step.action { Some(&**view) } else { None })
+    }
+
+    /// The kept view that the failing step reads.
+    pub fn kept_view(&self) -> Option<&KeptView> {
+        let read = self.failing_step().action.sql()?;
+        self.kept_views().find(|view| view.is_read_by(read, self.dialect))
+    }
+
     /// What the failing step names, and the views that answered it.
     pub fn names(&self) -> Vec<Name> {
+        if let Some(view) = self.kept_view() {
+            return vec![view.name(self.dialect)];
+        }
         let used = self.events.iter().rev().take(2).flat_map(|event| match &event.outcome {
             Outcome::Done(reply) => reply.views_used.as_slice(),
             _ => &[],

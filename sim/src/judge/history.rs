@@ -177,7 +177,8 @@ impl History {
 
         let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);
         let views: Vec<Name> = failure.names().into_iter().filter(is_view).collect();
-        let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)));
+        let is_read = matches!(failure.failing_step().statement(), Some(Statement::Select(_) | Statement::Describe(_)))
+            || failure.kept_view().is_some();
         let Violation { rule, kind, .. } = failure.violation;
         // A rewritten query does not name its view, and so is not skipped.
         let is_tainted =

@@ -208,6 +208,7 @@ impl<'a> Judging<'a> {
                 *unjudged = None;
             }
             (Comparison::NotComparable(why), Some(unjudged)) if matches!(result.outcome, Outcome::Done(_)) => {
+                self.judge.explain_kept(step, &why);
                 unjudged.reason = format!("{why}, and the model has no answer: {}", unjudged.reason);
             }
             (Comparison::Doubtful(why), Some(unjudged)) => unjudged.reason = why,

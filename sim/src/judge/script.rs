@@ -76,6 +76,7 @@ pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResult
     let script = &script.as_meant(&profile);
     let mut listing = Listing::new(&profile, &script.scenario());
     let mut history = History::record_with(engine, script.dialect, |history, session| {
+        listing.begin(session)?;
         // What the first query gave, of each label whose results the script does not list.
         let mut labelled: BTreeMap<&str, Results> = BTreeMap::new();
         for written in &script.entries {

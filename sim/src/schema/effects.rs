@@ -107,8 +107,10 @@ impl Loader {
         for name in fed.iter().filter(|name| *name != table && written.family(table).all(|it| it != *name)) {
             for name in written.family(name).chain([name]) {
                 self.give_up_on(name, &what);
-                self.caveats
-                    .insert(name.clone(), format!("{name} is kept by {what}, and nothing says what it should hold"));
+                if written.kept.is_empty() {
+                    let why = format!("{name} is kept by {what}: say what it should hold with CALL mvcheck.view");
+                    self.caveats.insert(name.clone(), why);
+                }
             }
         }
         // What dynamic SQL writes to cannot be told.

@@ -21,10 +21,17 @@ pub(crate) struct Hints {
     constants: BTreeMap<Name, Vec<Value>>,
     /// A view that casts a text fails unless the text spells a value of that type.
     casts: BTreeMap<Name, Type>,
+    /// Every word of the views and of what they need.
+    words: BTreeSet<Name>,
 }
 
 impl Hints {
-    pub(super) fn of(definitions: &[&Definition], tables: &[TableDef], dialect: Dialect) -> Self {
+    pub(super) fn of(
+        definitions: &[&Definition],
+        other_queries: impl Iterator<Item = String>,
+        tables: &[TableDef],
+        dialect: Dialect,
+    ) -> Self {
         let columns: BTreeSet<&Name> =
             tables.iter().flat_map(|table| &table.columns).map(|column| &column.name).collect();
         let checks = tables.iter().flat_map(|table| &table.checks).map(|check| dialect.print(check));
@@ -41,9 +48,23 @@ impl Hints {
             ("uuid", Type::Exotic(Exotic::Uuid)),
         ];
         let types: BTreeMap<Name, Type> = enums.chain(plain.map(|(name, ty)| (name.into(), ty))).collect();
-        let mut hints = Self::default();
-        for text in queries.map(|it| it.statements[0].text(dialect).into_owned()).chain(checks) {
-            let tokens = tokenize(&text, dialect).0;
+        let queries =
+            Vec::from_iter(queries.map(|it| it.statements[0].text(dialect).into_owned()).chain(other_queries));
+        Self::of_queries(&queries, &Vec::from_iter(checks), &columns, &types, dialect)
+    }
+
+    /// `types` are those that a text may be cast to.
+    pub(super) fn of_queries(
+        queries: &[String],
+        checks: &[String],
+        columns: &BTreeSet<&Name>,
+        types: &BTreeMap<Name, Type>,
+        dialect: Dialect,
+    ) -> Self {
+        let words = queries.iter().flat_map(|text| Vec::from_iter(names(&tokenize(text, dialect).0))).collect();
+        let mut hints = Self { words, ..Self::default() };
+        for text in queries.iter().chain(checks) {
+            let tokens = tokenize(text, dialect).0;
             let mut column = None;
             for (at, it) in tokens.iter().enumerate() {
                 let is_next = |phrases| starts_with_any(&tokens[at..], phrases);
@@ -74,6 +95,10 @@ impl Hints {
             }
         }
         hints
+    }
+
+    pub fn is_read(&self, column: &Name) -> bool {
+        self.words.contains(column)
     }
 
     pub fn cast_of(&self, name: &Name) -> Option<Type> {

@@ -11,10 +11,14 @@
 //! | `rehearsal` | Runs the DDL once on the engine, and learns from its catalog what has come of it |
 //! | `reading` | Learns the same from the model |
 //! | `table`, `view`, `rows` | Each as a scenario makes it |
+//! | `kept` | The tables that the user's own triggers keep |
+//! | `clickhouse` | All of that for ClickHouse's own DDL, from its catalog |
 //! | `hints` | The values that the SQL compares each column with |
 
+mod clickhouse;
 mod effects;
 mod hints;
+mod kept;
 mod reading;
 mod rehearsal;
 mod rows;
@@ -33,17 +37,21 @@ use mvcheck_slt::{Location, Script};
 use mvcheck_sql::ast::{ForeignKey, SessionSetting, Statement, TableDef};
 use mvcheck_sql::header::Object;
 use mvcheck_sql::{
-    Action, Capability, Connection, Dialect, Engine, EngineError, FullProfile, Name, Outcome, Row, Speller, Sql,
-    SqlError, Type, Value,
+    Action, Capability, Connection, Dialect, Engine, EngineError, FullProfile, NaiveDate, Name, Outcome, Row, Speller,
+    Sql, SqlError, Type, Value,
 };
 
 pub(crate) use self::hints::Hints;
+pub(crate) use self::kept::UserKeptView;
 pub(crate) use self::view::UserView;
 use self::written::{Definition, Written};
+use crate::clickhouse::is_own_clickhouse;
 use crate::samples;
 
 /// How many objects a note names.
 const NAMED_MAX: usize = 5;
+const CLOCKS: [&str; 8] =
+    ["now", "now64", "today", "current_date", "current_timestamp", "localtimestamp", "curdate", "sysdate"];
 
 pub struct Schema {
     /// What comes before the views: types, tables, logs and the user's own rows.
@@ -55,7 +63,18 @@ pub struct Schema {
     /// The foreign keys that each table is made without, and that its rows still keep.
     pub(crate) unenforced: BTreeMap<Name, Vec<ForeignKey>>,
     pub(crate) views: Vec<UserView>,
+    pub(crate) kept: Vec<UserKeptView>,
+    /// The tables that only the user's own code writes to.
+    pub(crate) fed: BTreeSet<Name>,
+    /// The tables that get their rows first, and no more after that.
+    pub(crate) frozen: BTreeSet<Name>,
+    /// Its views see only inserts.
+    pub(crate) only_appends: bool,
+    /// All that a column may be given, by its table and its name, where its type in `tables` only stands for the real one.
+    pub(crate) choices: BTreeMap<(Name, Name), Vec<Value>>,
     pub(crate) hints: Hints,
+    /// By the engine's clock, if a view reads that.
+    pub(crate) today: Option<NaiveDate>,
     /// The database after `setup`, with each view that it can compute as a plain one.
     pub(crate) model: ModelEngine,
     /// The values that the engine has accepted for each type that the model does not compute with.
@@ -122,6 +141,8 @@ struct Loader {
     waiting: Vec<Sql>,
     /// The tables and views that the generator's model can compute.
     computable: BTreeSet<Name>,
+    /// The columns that a kept view names in a table that its query reads, each after its table.
+    counters: BTreeSet<(Name, Name)>,
 }
 
 impl Schema {
@@ -133,6 +154,12 @@ impl Schema {
         let mut loader = Loader::new(profile, dialect)?;
         loader.is_as_written =
             !engine.profile().summary().has(Capability::AnyDialect) && !loader.is_move(scripts, &written);
+        engine.reset(dialect)?;
+        if loader.is_as_written && is_own_clickhouse(&loader.profile, engine)? {
+            loader.load_clickhouse(scripts, engine)?;
+            loader.read_clock(engine)?;
+            return loader.finish(scripts);
+        }
         if written.names_public {
             loader.schema.setup.push(Statement::Set(SessionSetting::PublicFirst).into());
         }
@@ -143,12 +170,22 @@ impl Schema {
             loader.read_tables(&mut written)?;
         }
         loader.build(&written);
+        loader.read_clock(engine)?;
         loader.finish(scripts)
     }
 
     /// Whether any view is left for a scenario to make.
     pub fn has_views(&self) -> bool {
-        !self.views.is_empty() && !self.tables.is_empty()
+        !(self.views.is_empty() && self.kept.is_empty()) && self.written_tables().next().is_some()
+    }
+
+    /// Whether the user's own code may refuse a row for reasons that the model does not know.
+    pub(crate) fn is_wary(&self) -> bool {
+        !self.kept.is_empty() && !self.only_appends
+    }
+
+    pub(crate) fn written_tables(&self) -> impl DoubleEndedIterator<Item = &TableDef> + Clone {
+        self.tables.iter().filter(|table| !self.fed.contains(&table.name))
     }
 
     /// What the scenarios do without, and what they send in other words.
@@ -178,7 +215,13 @@ impl Loader {
             unmodelled: BTreeMap::new(),
             unenforced: BTreeMap::new(),
             views: Vec::new(),
+            kept: Vec::new(),
+            fed: BTreeSet::new(),
+            frozen: BTreeSet::new(),
+            only_appends: false,
+            choices: BTreeMap::new(),
             hints: Hints::default(),
+            today: None,
             model,
             samples: HashMap::new(),
             remarks: BTreeMap::new(),
@@ -199,10 +242,12 @@ impl Loader {
             adopted: Vec::new(),
             waiting: Vec::new(),
             computable: BTreeSet::new(),
+            counters: BTreeSet::new(),
         })
     }
 
     fn build(&mut self, written: &Written) {
+        self.find_fed(written);
         let needed = slice::needed(written);
         let is_base =
             |it: &&Definition| !matches!(it.object, Object::Routine | Object::PlainView | Object::MaterializedView);
@@ -218,7 +263,9 @@ impl Loader {
         for definition in derived {
             self.add(definition, written);
         }
-        self.schema.hints = Hints::of(&needed, &self.schema.tables, self.dialect);
+        written.kept.iter().for_each(|declaration| self.add_kept(declaration, written));
+        let queries = written.kept.iter().map(|it| it.view.query.clone());
+        self.schema.hints = Hints::of(&needed, queries, &self.schema.tables, self.dialect);
     }
 
     fn add(&mut self, definition: &Definition, written: &Written) {
@@ -260,6 +307,16 @@ impl Loader {
         Ok(())
     }
 
+    fn read_clock(&mut self, engine: &mut Database) -> Result<(), EngineError> {
+        let reads_clock = CLOCKS.iter().any(|word| self.schema.hints.is_read(&Name::new(word)));
+        if reads_clock && !self.profile.summary().has(Capability::Simulated) {
+            let rows = execute(engine, &Sql::of_profile("SELECT CURRENT_DATE".into()))?.unwrap_or_default();
+            let today = rows.concat().first().and_then(|it| samples::as_type(it, Type::Date));
+            self.schema.today = if let Some(Value::Date(today)) = today { Some(today) } else { None };
+        }
+        Ok(())
+    }
+
     fn finish(self, scripts: &[Script]) -> Result<Schema, SchemaError> {
         if self.schema.has_views() || self.schema.declared.iter().any(|it| self.unfollowed.contains_key(&it.name)) {
             return Ok(self.schema);
@@ -268,7 +325,7 @@ impl Loader {
             self.problems.into_values().sorted_by_key(|it| (it.find(": "), it.clone())).dedup().collect_vec();
         if problems.is_empty() {
             let files = scripts.iter().map(|script| &script.name).join(", ");
-            problems.push(format!("{files}: it makes no materialized view over a table"));
+            problems.push(format!("{files}: it makes no materialized view over a table, and has no CALL mvcheck.view"));
         }
         Err(SchemaError::Problems(problems))
     }

@@ -23,7 +23,6 @@ impl Loader {
     pub(super) fn rehearse(&mut self, written: &mut Written, engine: &mut Database) -> Result<(), EngineError> {
         let catalog = EngineCatalog::new(&self.profile, Connection::default());
         let involved = slice::involved(written);
-        engine.reset(self.dialect)?;
         for sql in self.schema.setup.iter().filter_map(Action::sql) {
             let _ = execute(engine, sql)?;
         }
@@ -31,21 +30,24 @@ impl Loader {
         for text in catalog.statements(&catalog.queries().setup, &[]) {
             has_settings |= self.set_up(engine, text, true)?.is_ok();
         }
+        let may_hide_views = self.profile.views.values().any(|kind| kind.create.is_some() || kind.projection);
         let mut failed = Vec::new();
         for (index, part) in written.parts.iter().enumerate() {
             let is_involved = slice::is_involved(part, &involved);
-            // Any DDL may make a projection, and only the catalog can tell.
             let is_sent = match part.role {
-                Role::Write => is_involved,
                 Role::Setting => has_any(&self.tokens(&part.sql), &["foreign_key_checks"]),
-                _ => true,
+                Role::Write => is_involved,
+                // Where any DDL or call may make a view, only the catalog can tell what is needed.
+                _ => is_involved || may_hide_views,
             };
             has_settings |= is_sent && part.role == Role::Setting;
             if is_sent && let Err(error) = self.set_up(engine, part.sql.text(self.dialect).into(), is_involved)? {
                 failed.push((index, error));
             }
         }
-        written.definitions.iter_mut().filter(|it| !it.is_view()).for_each(|it| it.is_made = true);
+        let makes_plain_views = !written.kept.is_empty();
+        let is_made = |object| object != Object::MaterializedView && (object != Object::PlainView || makes_plain_views);
+        written.definitions.iter_mut().for_each(|it| it.is_made = is_made(it.object));
         let found = catalog.views(engine)?.unwrap_or_default();
         found.iter().for_each(|view| self.add_listed(view, written));
         let tables = self.learn_tables(&catalog, written, engine)?;
@@ -62,7 +64,7 @@ impl Loader {
     }
 
     /// Runs a statement. If it succeeds and `is_kept`, each scenario runs it too.
-    fn set_up(
+    pub(super) fn set_up(
         &mut self,
         engine: &mut Database,
         text: String,
@@ -165,7 +167,9 @@ impl Loader {
             match part.role {
                 Role::Ddl(Verb::Drop, _) => {}
                 // It may have failed only for want of a view.
-                Role::Ddl(Verb::Create, Object::Routine) if !error.is_limit() => retried.push(part.subjects[0].clone()),
+                Role::Ddl(Verb::Create, Object::Routine | Object::PlainView) if !error.is_limit() => {
+                    retried.push(part.subjects[0].clone())
+                }
                 Role::Ddl(Verb::Create, Object::Index)
                     if !starts_with_any(&self.tokens(&part.sql), &["create unique"]) =>
                 {

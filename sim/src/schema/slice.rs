@@ -6,7 +6,7 @@ use mvcheck_sql::Name;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::header::Object;
 
-use super::written::{Definition, Part, Written};
+use super::written::{Definition, Part, Role, Written};
 
 /// Each after those that it needs, as far as no circle forbids that.
 pub(super) fn needed(written: &Written) -> Vec<&Definition> {
@@ -17,6 +17,20 @@ pub(super) fn needed(written: &Written) -> Vec<&Definition> {
         for root in written.definitions.iter().filter(|it| it.object == object) {
             visit(root, written, &mut seen, &mut ordered);
         }
+    }
+    let is_declared =
+        |name: &Name| written.kept.iter().any(|it| it.sources.contains(name) || it.targets.contains(name));
+    for root in written.definitions.iter().filter(|it| is_declared(&it.name)) {
+        visit(root, written, &mut seen, &mut ordered);
+    }
+    ordered
+}
+
+/// The objects with these names, and all that they need.
+pub(super) fn reach<'a>(names: &BTreeSet<Name>, written: &'a Written) -> Vec<&'a Definition> {
+    let (mut seen, mut ordered) = (Vec::new(), Vec::new());
+    for root in written.definitions.iter().filter(|it| names.contains(&it.name)) {
+        visit(root, written, &mut seen, &mut ordered);
     }
     ordered
 }
@@ -30,6 +44,13 @@ pub(super) fn involved(written: &Written) -> BTreeSet<Name> {
         let taken = Vec::from_iter(left.extract_if(.., |part| is_involved(part, &names)));
         if taken.is_empty() {
             return names;
+        }
+        // What dynamic SQL calls or writes to cannot be told.
+        let is_dynamic = |part: &&Part| {
+            matches!(part.role, Role::Ddl(_, Object::Routine)) && part.mentions.contains(&"execute".into())
+        };
+        if !written.kept.is_empty() && taken.iter().any(is_dynamic) {
+            names.extend(left.iter().flat_map(|part| &part.subjects).cloned());
         }
         names.extend(taken.into_iter().flat_map(|part| part.subjects.iter().chain(&part.mentions)).cloned());
     }

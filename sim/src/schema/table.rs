@@ -110,7 +110,7 @@ impl Loader {
             !is_constant(expr)
                 || resolve::row_expr(expr, &name, &typed.fields(), &std::collections::BTreeMap::new(), meaning).is_err()
         };
-        let mut generated = Vec::new();
+        let mut generated = self.counters_of(&table);
         for column in &mut table.columns {
             // Each generated write gives every column its value.
             column.default.take_if(|default| is_unknown(default));

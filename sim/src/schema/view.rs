@@ -47,7 +47,7 @@ impl Loader {
         }
         self.computable.extend(resolved.as_ref().map(|_| name.clone()));
         if definition.object == Object::PlainView {
-            self.waiting.push(creation);
+            self.waiting.extend((!definition.is_made).then_some(creation));
             return Ok(());
         }
         let def = match &creation.statement {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_slt::{Location, Script, with_own_scratch_schema};
+use mvcheck_slt::{Entry, Location, Script, with_own_scratch_schema};
 use mvcheck_sql::ast::{SessionSetting, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{
     TokenWithSpan, after, find, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Dialect, Effect, Name, Sql};
+use mvcheck_sql::{Action, Dialect, Effect, KeptView, Name, Sql};
 
 #[derive(Clone)]
 pub(super) struct Definition {
@@ -44,6 +44,17 @@ pub(super) struct Addition {
     pub sql: Sql,
 }
 
+/// A `CALL mvcheck.view(…)`.
+pub(super) struct Declaration {
+    pub view: KeptView,
+    pub location: Location,
+    /// Which statement of its file it is, from 1.
+    pub statement: usize,
+    /// The words that may name an object: in its query, and in its relation and its refresh.
+    pub sources: BTreeSet<Name>,
+    pub targets: BTreeSet<Name>,
+}
+
 /// A statement that comes before the views.
 pub(super) struct Part {
     pub location: Location,
@@ -73,18 +84,23 @@ pub(super) struct Written {
     /// Indexes, logs and rows.
     pub additions: Vec<Addition>,
     pub parts: Vec<Part>,
+    pub kept: Vec<Declaration>,
     /// Each is a table with all that it inherits from, or is a partition of, and the other way round.
     families: Vec<BTreeSet<Name>>,
     /// The names that stand for two objects, in two cases or in two databases.
     pub ambiguous: BTreeSet<Name>,
     pub names_public: bool,
+    /// Views are parts too, since the user's own code may need them.
+    makes_views_in_order: bool,
     /// The files make a schema with the name of the scratch one.
     pub has_scratch_schema: bool,
 }
 
 impl Written {
     pub fn of(scripts: &[Script]) -> Self {
-        let mut written = Self::default();
+        let is_declaration = |entry: &Entry| matches!(entry.step.action, Action::Keep(_));
+        let makes_views_in_order = scripts.iter().flat_map(|script| &script.entries).any(is_declaration);
+        let mut written = Self { makes_views_in_order, ..Self::default() };
         let entries = scripts.iter().flat_map(|script| (1..).zip(&script.entries).map(|it| (script.dialect, it)));
         for (position, (dialect, (number, entry))) in entries.enumerate() {
             match entry.step.action.sql() {
@@ -97,10 +113,32 @@ impl Written {
                     written.add(&sql, &entry.location, (position, number), dialect);
                 }
                 Some(sql) => written.add(sql, &entry.location, (position, number), dialect),
+                None if let Action::Keep(view) = &entry.step.action => {
+                    let refresh = tokenize(view.refresh.as_deref().unwrap_or_default(), dialect).0;
+                    let targets = objects(&refresh, dialect).into_iter().chain(view.table(dialect)).collect();
+                    let (location, sources) = (entry.location.clone(), view.sources(dialect));
+                    written.kept.push(Declaration {
+                        view: (**view).clone(),
+                        location,
+                        statement: number,
+                        sources,
+                        targets,
+                    });
+                }
                 None => {}
             }
         }
+        written.leave_materialized_views_to_scenarios();
         written
+    }
+
+    /// Those that a later statement drops stay among the parts.
+    fn leave_materialized_views_to_scenarios(&mut self) {
+        let views: BTreeSet<Name> = self.of_kind(Object::MaterializedView).map(|it| it.name.clone()).collect();
+        self.parts.retain(|part| {
+            !matches!(part.role, Role::Ddl(_, Object::MaterializedView | Object::Index))
+                || part.subjects.iter().all(|it| !views.contains(it))
+        });
     }
 
     fn add(&mut self, sql: &Sql, location: &Location, (position, number): (usize, usize), dialect: Dialect) {
@@ -127,7 +165,7 @@ impl Written {
         let owner = name_after(&tokens, "on", dialect).filter(|_| matches!(object, O::Index | O::Trigger));
         let is_of_view = matches!(object, O::PlainView | O::MaterializedView | O::Log)
             || self.is_view(owner.as_ref().unwrap_or(&name.name));
-        if !is_of_view {
+        if !is_of_view || (self.makes_views_in_order && object != O::Log) {
             let mut subjects = Vec::from_iter(owner.clone().into_iter().chain([name.name.clone()]));
             if object == O::Table {
                 let relatives = relatives(name.rest, dialect);

@@ -175,7 +175,7 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
         fidelity: Fidelity<'a>,
         has_budget: &mut dyn FnMut(usize) -> bool,
     ) -> Result<Self, EngineError> {
-        if let Some(plain) = set_up::with_plain_tables(&best).filter(|_| has_budget(0)) {
+        if let Some(plain) = set_up::with_plain_tables(&best, runner.profile()).filter(|_| has_budget(0)) {
             best = runner.run_from_empty(&plain, &best)?.unwrap_or(best);
         }
         Ok(Self { runner, tried: HashSet::new(), best, fidelity, tries: 1, shows_in_place: None })
@@ -229,6 +229,7 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
         };
         (adds_no_feature(&valid, &best)
             && set_up::steps(&valid).eq(set_up::steps(&best))
+            && set_up::bespoke_views(&valid, &profile).eq(set_up::bespoke_views(&best, &profile))
             && valid.steps.iter().all(is_admitted)
             && could_break(self.best.violation.rule, &valid, &profile)
             && size(&valid) < size(&best))
@@ -287,7 +288,10 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
 fn could_break(rule: Rule, scenario: &Scenario, profile: &FullProfile) -> bool {
     let has = |test: fn(&Statement) -> bool| statements(scenario).any(|(_, statement)| test(statement));
     match rule.section() {
-        Section::Refresh => has(|it| matches!(it, Statement::CreateView(_) | Statement::Opaque)),
+        Section::Refresh => {
+            has(|it| matches!(it, Statement::CreateView(_) | Statement::Opaque))
+                || set_up::steps(scenario).next().is_some()
+        }
         Section::Rewrite if profile.rewrite.tolerates_stale && rule != Rule::RewriteProjection => {
             has(|it| matches!(it, Statement::CreateView(view) if view.rewrite))
                 && has(|it| matches!(it, Statement::Set(_)))

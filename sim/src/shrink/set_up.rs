@@ -4,18 +4,35 @@ use mvcheck_model::insert_of;
 use mvcheck_sql::ast::{Expr, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::tokenize;
-use mvcheck_sql::{Action, Dialect, Outcome, Scenario, Sql, Step};
+use mvcheck_sql::{Action, Dialect, FullProfile, Name, Outcome, Scenario, Sql, Step};
 
 use crate::judge::{Event, Failure};
 
 /// What the model is told is true only of the whole set-up, so these stay or go together.
 pub(super) fn steps(scenario: &Scenario) -> impl Iterator<Item = &Step> {
-    scenario.steps.iter().filter(|step| matches!(step.action, Action::SetUp(_) | Action::Adopt { .. }))
+    scenario
+        .steps
+        .iter()
+        .filter(|step| matches!(step.action, Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_)))
+}
+
+/// A user's views whose tables a template of the profile's makes by name. That template is written for just such a query, over just
+/// such tables.
+pub(super) fn bespoke_views<'a>(scenario: &'a Scenario, profile: &'a FullProfile) -> impl Iterator<Item = &'a Step> {
+    let is_named = |view: &Name| {
+        profile.views.values().flat_map(|kind| &kind.create).any(|it| it.contains(&format!("TABLE {view} (")))
+    };
+    scenario
+        .steps
+        .iter()
+        .filter(move |step| matches!(step.statement(), Some(Statement::CreateView(view)) if is_named(&view.name)))
 }
 
 /// With plain tables in place of the user's. If that fails too, the passes can go on to edit them.
-pub(super) fn with_plain_tables(failure: &Failure) -> Option<Scenario> {
-    steps(&failure.scenario()).next()?;
+pub(super) fn with_plain_tables(failure: &Failure, profile: &FullProfile) -> Option<Scenario> {
+    let scenario = failure.scenario();
+    let needs_own_ddl = failure.kept_views().next().is_some() || bespoke_views(&scenario, profile).next().is_some();
+    steps(&scenario).next().filter(|_| !needs_own_ddl)?;
     let restated = |event: &Event| {
         let actions = match &event.step.action {
             Action::SetUp(text) => Vec::from_iter(beside_tables(text, failure.dialect)),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use mvcheck_model::insert_of;
 use mvcheck_sql::ast::{Maintenance, Refresh, SessionSetting, Statement};
 use mvcheck_sql::oceanbase::logged_table;
-use mvcheck_sql::{Action, Connection, Control, Dialect, Name, Scenario, Step};
+use mvcheck_sql::{Action, Connection, Control, Dialect, Name, Scenario, Sql, Step};
 
 use super::dry_run::DryRun;
 use super::edit::{chunks, edited, edited_at, is_definition, statements};
@@ -34,9 +34,14 @@ pub fn slice(failure: &Failure) -> Failure {
         }
     }
     let last = failure.events.len() - 1;
+    let is_read_of_kept = |sql: &Sql| failure.kept_views().any(|view| view.is_read_by(sql, failure.dialect));
+    let is_of_kept = failure.kept_view().is_some();
     let is_kept = |(index, event): &(usize, &Event)| match event.step.statement() {
         _ if *index == last || relevant.is_empty() => true,
+        _ if event.step.action.sql().is_some_and(is_read_of_kept) => false,
         Some(Statement::Select(_)) => false,
+        // A trigger on any table may reach it.
+        _ if is_of_kept => true,
         Some(Statement::Opaque) => {
             Defined::by(&event.step, failure.dialect).is_none_or(|it| relevant.contains(&it.name))
         }

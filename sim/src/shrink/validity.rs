@@ -70,7 +70,9 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
         }
         let outcome = match (&step.action, step.action.sql()) {
             (Action::Adopt { definition, unmodelled }, _) => {
-                model.adopt(definition, unmodelled.as_deref(), &[]);
+                // Whatever else acts on a table, its columns say which writes are valid.
+                let is_table = matches!(definition.statement, Statement::CreateTable(_));
+                model.adopt(definition, unmodelled.as_deref().filter(|_| !is_table), &[]);
                 return false;
             }
             (Action::Await { .. }, _) => return !senders.contains(&step.connection),

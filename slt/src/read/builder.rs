@@ -134,7 +134,7 @@ fn named<T: std::str::FromStr>(name: &str, what: &str) -> Result<T, Cause> {
 fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
     let of_action = match &step.action {
         Action::Control(control) => control.needs(),
-        Action::SetUp(_) | Action::Adopt { .. } => None,
+        Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => None,
         Action::Send { until, .. } | Action::Await { until } => until.map(|_| Capability::Simulated),
         Action::Execute(sql) | Action::LoseReply(sql) => match &sql.statement {
             Statement::Housekeeping(_) => Some(Capability::Housekeeping),

@@ -115,6 +115,7 @@ fn describe(action: &Action, dialect: Dialect) -> reports::ListedStep {
         Action::SetUp(text) => {
             return reports::ListedStep { connection: None, sql: terminated(text), remark: String::new() };
         }
+        Action::Keep(view) => format!("{} should equal {}", view.relation, view.query),
         Action::Adopt { .. } => "the model takes over what the schema has made".into(),
         Action::Send { until: None, .. } => "go on without its reply".into(),
         Action::Send { until: Some(point), .. } => format!("pause it at {point}"),

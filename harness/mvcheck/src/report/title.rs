@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mvcheck_model::{Kind, Rule, Section};
 use mvcheck_sim::{Circumstance as C, Cure, Failure, Mistake, Phrasing, Symptom};
 use mvcheck_sql::Value;
-use mvcheck_sql::ast::{Maintenance, Query, Statement};
+use mvcheck_sql::ast::{Insert, Maintenance, OnConflict, Query, Statement, TableChange};
 use mvcheck_sql::profile::Construct;
 
 /// Each of these goes without saying beside any of those after it.
@@ -29,6 +29,12 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
     let violation = &failure.violation;
     let symptom = Symptom::of(violation);
     let (complaint, said) = mistake.map_or_else(|| (complaint_of(&symptom, failure), &[][..]), |it| told(it, &symptom));
+    if let (Some(view), Kind::WrongResult) = (failure.kept_view(), violation.kind) {
+        let suspicion = view.suspicion.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let complaint = complaint_of(&symptom, failure);
+        let when = cures.map(|_| format!(" {}", missed_write(failure))).unwrap_or_default();
+        return format!("{} {complaint}{when}{suspicion}", view.name(failure.dialect));
+    }
     let mut needs = Needs(cures.cloned().unwrap_or_default());
     needs.leave_out(failure, said);
 
@@ -50,6 +56,32 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
             format!("{} {complaint}{when}", subject(failure, name, &view, &needs))
         }
     }
+}
+
+/// The last write, without which the shrunk scenario would pass.
+fn missed_write(failure: &Failure) -> String {
+    let described = |statement: &Statement| {
+        Some(match statement {
+            Statement::Insert(Insert { table, on_conflict: OnConflict::Fail, source, .. }) => match source.count() {
+                1 => format!("an INSERT into {table}"),
+                rows => format!("an INSERT of {rows} rows into {table}"),
+            },
+            Statement::Insert(Insert { table, on_conflict: OnConflict::Ignore, .. }) => {
+                format!("an INSERT into {table} that skips a row")
+            }
+            Statement::Insert(insert) => format!("an upsert into {}", insert.table),
+            Statement::Update(update) => {
+                let columns = Vec::from_iter(update.assignments.iter().map(|it| it.column.as_str()));
+                format!("an UPDATE of {} in {}", columns.join(", "), update.table)
+            }
+            Statement::Delete(delete) => format!("a DELETE from {}", delete.table),
+            Statement::AlterTable { table, change: TableChange::Truncate } => format!("TRUNCATE {table}"),
+            Statement::Housekeeping(work) => format!("a {} of {}", work.operation.as_str().to_lowercase(), work.object),
+            _ => return None,
+        })
+    };
+    let last = failure.events.iter().rev().find_map(|event| described(event.step.statement()?));
+    last.map_or("before any write".into(), |write| format!("after {write}"))
 }
 
 /// The shrinker has brought each size down to where the failure begins.

@@ -4,12 +4,14 @@ use mvcheck_model::TrackedView;
 use mvcheck_reports::{ViewResult, ViewState};
 use mvcheck_sim::{DeclaredView, History, Schema, ScriptResult};
 use mvcheck_slt::{Entry, Location, Script};
-use mvcheck_sql::{Dialect, Effect, Name, Outcome};
+use mvcheck_sql::ast::Statement;
+use mvcheck_sql::{Action, Dialect, Effect, Name, Outcome};
 
 /// The views that a script means to create, each with the index of its entry.
 fn asked_for(script: &Script) -> impl Iterator<Item = (usize, Name)> {
-    let created = |entry: &Entry, dialect: Dialect| match Effect::of(entry.step.action.sql()?, dialect) {
-        Effect::CreateView { name, .. } => Some(name),
+    let created = |entry: &Entry, dialect: Dialect| match &entry.step.action {
+        Action::Keep(view) => Some(view.name(dialect)),
+        action if let Effect::CreateView { name, .. } = Effect::of(action.sql()?, dialect) => Some(name),
         _ => None,
     };
     (script.entries.iter().enumerate()).filter_map(move |(index, it)| Some((index, created(it, script.dialect)?)))
@@ -87,6 +89,15 @@ pub fn of_script(script: &Script, run: &ScriptResult) -> Vec<ViewResult> {
     views
 }
 
+fn why_empty(history: &History) -> String {
+    let failed_insert = history.events.iter().find_map(|event| match (event.step.statement(), &event.outcome) {
+        (Some(Statement::Insert(insert)), Outcome::Failed(error)) => Some((&insert.table, error)),
+        _ => None,
+    });
+    let cause = failed_insert.map(|(table, error)| format!(" (an INSERT into {table} failed: {error})"));
+    format!("it was empty at every read: add INSERTs to the schema that give it rows{}", cause.unwrap_or_default())
+}
+
 /// The views of a schema that is simulated.
 #[derive(Clone, Debug, Default)]
 pub struct SchemaViews(Vec<ViewResult>);
@@ -115,9 +126,9 @@ impl SchemaViews {
             if problem.is_some() && view.state != ViewState::Refused {
                 return ViewResult { state: ViewState::Unchecked, reason: problem, ..view };
             }
-            if view.is_checked() && view.nonempty_checks == 0 {
-                let reason = "it was empty at every read: add INSERTs to the schema that give it rows";
-                return ViewResult { state: ViewState::Unchecked, reason: Some(reason.into()), ..view };
+            let is_in_doubt = view.is_doubtful || tracked.unfollowed.is_some();
+            if tracked.checks > 0 && view.nonempty_checks == 0 && !is_in_doubt {
+                return ViewResult { state: ViewState::Unchecked, reason: Some(why_empty(history)), ..view };
             }
             view
         };

@@ -8,12 +8,13 @@ use crate::support::postgres::Cluster;
 const SIM: &str = "sim --seeds 0..4 --jobs 1 --schema";
 
 #[track_caller]
-fn assert_ends(command: &str, file: &str, engine: &str, code: i32, states: &[(&str, &str)]) {
+fn assert_ends(command: &str, file: &str, engine: &str, code: i32, states: &[(&str, &str)]) -> Printed {
     let sandbox = Sandbox::new();
     let printed = sandbox.run(&format!("{command} {} --engine '{engine}' --out out", sandbox.case(file)), code);
     let report = sandbox.report("out");
     assert_eq!(BTreeSet::from_iter(&views(&report)), BTreeSet::from_iter(states), "{}", printed.0);
     assert!(findings(&report).iter().all(|finding| finding["confirmed"] != false), "{}", printed.0);
+    printed
 }
 
 #[test]
@@ -66,11 +67,10 @@ fn a_trigger_that_misses_an_update_fails_until_it_is_mended() {
     let sandbox = Sandbox::new();
     let profile = sandbox.case("postgres-trigger-shrunk-away.toml");
     let schema = sandbox.case("postgres-trigger-shrunk-away.sql");
-    let sim =
-        format!("sim --seeds 0..12 --no-shrink --schema {schema} --profile {profile} --engine '{}'", cluster.url());
-    sandbox.run(&sim, FAIL);
+    let engine = format!("--profile {profile} --engine '{}'", cluster.url());
+    sandbox.run(&format!("sim --seeds 0..12 --fail-fast --out out --schema {schema} {engine}"), FAIL);
     sandbox.write(profile, &sandbox.read(profile).replace("OR UPDATE OF amount OR", "OR UPDATE OR"));
-    sandbox.run(&sim, PASS);
+    sandbox.run(&format!("replay out/repros {engine}"), PASS);
 }
 
 #[test]
@@ -101,31 +101,81 @@ fn a_kind_of_view_without_a_create_has_its_own_functions() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
-fn clickhouses_own_scripts_fail_or_leave_their_views_unchecked() {
+fn clickhouses_own_scripts_are_checked() {
     for (file, code, states) in [
-        ("add-projection-sent-as-column.sql", FAIL, [("by_net", "compared")]),
-        ("materialize-after-delete.sql", FAIL, [("p", "compared")]),
-        ("update-through-projection-lost.sql", INCONCLUSIVE, [("p", "unchecked")]),
-        ("to-table-blamed-for-older-rows.sql", INCONCLUSIVE, [("counter", "unchecked")]),
+        ("add-projection-sent-as-column.sql", FAIL, &[("by_net", "compared")][..]),
+        ("materialize-after-delete.sql", FAIL, &[("p", "compared"), ("t", "compared")]),
+        ("update-through-projection-lost.sql", FAIL, &[("p", "unchecked"), ("t", "compared")]),
+        ("to-table-blamed-for-older-rows.sql", PASS, &[("counter", "compared")]),
     ] {
-        assert_ends("replay", file, "clickhouse", code, &states);
+        assert_ends("replay", file, "clickhouse", code, states);
     }
 }
 
 #[test]
 #[ignore = "needs ClickHouse"]
-fn clickhouses_own_schemas_are_neither_passed_nor_blamed() {
-    for (file, states) in [
-        ("clickhouse-join.sql", &[("enriched_mv", "unchecked")][..]),
-        ("clickhouse-order-by-too-narrow.sql", &[("by_item_mv", "unchecked")]),
-        ("clickhouse-own-type-names.sql", &[("daily_mv", "unchecked")]),
-        ("clickhouse-projection-left-out.sql", &[("by_shop", "unchecked"), ("totals", "compared")]),
-        ("clickhouse-projection.sql", &[("by_shop", "unchecked")]),
-        ("clickhouse-state-and-merge.sql", &[("by_shop_mv", "unchecked")]),
-        ("clickhouse-to-table-right.sql", &[("daily_mv", "unchecked")]),
+fn clickhouses_own_schemas_are_checked() {
+    let sim = "sim --seeds 0..1 --steps 30 --jobs 1 --schema";
+    for (file, states, said) in [
+        ("clickhouse-join.sql", &[("enriched_mv", "compared")][..], "inserts into shops do not reach"),
+        ("clickhouse-own-type-names.sql", &[("daily_mv", "compared")], ""),
+        ("clickhouse-projection-left-out.sql", &[("by_shop", "compared"), ("totals", "compared")], ""),
+        ("clickhouse-projection.sql", &[("by_shop", "compared")], ""),
+        ("clickhouse-state-and-merge.sql", &[("by_shop_mv", "compared")], ""),
+        ("clickhouse-to-table-right.sql", &[("daily_mv", "compared")], ""),
     ] {
-        assert_ends(SIM, file, "clickhouse", INCONCLUSIVE, states);
+        assert_ends(sim, file, "clickhouse", PASS, states).says(said);
     }
+    assert_ends(sim, "clickhouse-order-by-too-narrow.sql", "clickhouse", FAIL, &[("by_item_mv", "compared")])
+        .says("the sort key of by_item lacks");
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn an_average_that_is_summed_is_found_behind_a_null_source_in_a_folder_of_migrations() {
+    let sandbox = Sandbox::new();
+    let target = |column: &str, engine: &str| {
+        format!("CREATE TABLE by_tag (tag LowCardinality(String), ms {column}) ENGINE = {engine} ORDER BY tag;")
+    };
+    let view = |function: &str| {
+        format!(
+            "CREATE MATERIALIZED VIEW by_tag_mv TO by_tag AS
+             SELECT tag, {function}(ms) AS ms FROM `hits` ARRAY JOIN tags AS tag GROUP BY tag;"
+        )
+    };
+    sandbox.write("m/9_hits.up.sql", "CREATE TABLE `hits` (`tags` Array(String), ms UInt32 CODEC(T64)) ENGINE = Null;");
+    sandbox.write("m/9_hits.down.sql", "DROP TABLE hits;");
+    let sim = "sim --engine clickhouse --seeds 0..1 --steps 30 --jobs 1 --schema m";
+    sandbox.write("m/10_by_tag.up.sql", &(target("Float64", "SummingMergeTree") + &view("avg")));
+    sandbox.run(&format!("{sim} --no-shrink"), FAIL).says("ms adds up the avg of each insert");
+    sandbox.write(
+        "m/10_by_tag.up.sql",
+        &(target("AggregateFunction(avg, UInt32)", "AggregatingMergeTree") + &view("avgState")),
+    );
+    sandbox.run(sim, PASS);
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_chain_and_a_view_that_appends_at_each_refresh_are_checked() {
+    let sandbox = Sandbox::new();
+    let schema = "CREATE TABLE hits (at DateTime, page String) ENGINE = MergeTree ORDER BY at TTL at + INTERVAL 1 DAY;
+        CREATE TABLE hours (hour DateTime, page String, n UInt64) ENGINE = SummingMergeTree ORDER BY (hour, page);
+        CREATE MATERIALIZED VIEW hours_mv TO hours
+            AS SELECT toStartOfHour(at) AS hour, page, count() AS n FROM hits GROUP BY 1, 2;
+        CREATE TABLE days (day Date, n UInt64) ENGINE = SummingMergeTree ORDER BY day;
+        CREATE MATERIALIZED VIEW days_mv TO days AS SELECT toDate(hour) AS day, sum(n) AS n FROM hours GROUP BY day;
+        CREATE MATERIALIZED VIEW lately REFRESH EVERY 1 SECOND APPEND ENGINE = MergeTree ORDER BY page
+            AS SELECT page, count() AS n FROM hits WHERE at BETWEEN now() - INTERVAL 7 DAY AND now() GROUP BY page;";
+    sandbox.write("s.sql", schema);
+    let sim = "sim --engine clickhouse --seeds 0..1 --steps 30 --no-shrink --out out --schema s.sql";
+    sandbox.run(sim, PASS);
+    assert_eq!(
+        views(&sandbox.report("out")),
+        [("hours_mv", "compared"), ("days_mv", "compared"), ("lately", "compared")]
+    );
+    sandbox.write("s.sql", &schema.replace("FROM hours GROUP", "FROM hours_mv GROUP"));
+    sandbox.run(sim, FAIL).says("it reads the view hours_mv");
 }
 
 #[test]

@@ -35,7 +35,9 @@ impl Bench {
             Action::Send { sql, until } => self.engine.submit(connection, &sql, until),
             Action::Await { until } => self.engine.poll(connection, until),
             Action::Control(control) => self.engine.control(connection, &control),
-            Action::SetUp(_) | Action::Adopt { .. } => panic!("{text}: it is a step for a real engine"),
+            Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => {
+                panic!("{text}: it is a step for a real engine")
+            }
         };
         match outcome.unwrap() {
             Outcome::Done(reply) if let Some(method) = reply.refreshed_by => format!("by {method}").to_lowercase(),

@@ -1,9 +1,11 @@
 //! The parts of a `CREATE MATERIALIZED VIEW`, exactly as they were written.
 
+use std::sync::Arc;
+
 use mvcheck_sql::ast::{Build, Maintenance, Statement};
 use mvcheck_sql::header::WrittenView;
-use mvcheck_sql::tokens::{has_any, objects, tokenize};
-use mvcheck_sql::{Dialect, Meaning, Name, Sql};
+use mvcheck_sql::tokens::{has_any, names, objects, tokenize};
+use mvcheck_sql::{Dialect, KeptView, Meaning, Name, Sql};
 
 /// A view or a projection, as the engine's catalog lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +30,7 @@ pub(super) struct WrittenDefinition {
     pub is_real_time: bool,
     pub refreshes_on_commit: bool,
     pub starts_empty: bool,
+    pub kept: Option<Arc<KeptView>>,
 }
 
 impl WrittenDefinition {
@@ -65,6 +68,18 @@ impl WrittenDefinition {
             starts_empty: view.is_deferred,
             ..Self::default()
         })
+    }
+
+    pub fn of_kept(view: &KeptView, dialect: Dialect) -> Self {
+        let read = tokenize(&view.read_text(dialect), dialect).0;
+        let stored = objects(&read, dialect).into_iter().chain(names(&read));
+        Self {
+            qualified_name: view.relation.clone(),
+            words: view.sources(dialect).into_iter().chain(stored).collect(),
+            refreshes_on_commit: view.refresh.is_none(),
+            kept: Some(view.clone().into()),
+            ..Self::default()
+        }
     }
 
     pub fn of_listed(view: &ListedView, dialect: Dialect) -> Self {

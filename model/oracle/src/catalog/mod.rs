@@ -4,12 +4,13 @@
 //! It goes by tokens, since the views that most need following are those that the model cannot read.
 
 mod definition;
+mod kept;
 mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::Maintenance;
-use mvcheck_sql::profile::StaleWhen;
+use mvcheck_sql::profile::{Construct, StaleWhen};
 use mvcheck_sql::{
     Action, Connection, Control, Effect, ErrorKind, FullProfile, Meaning, Name, Outcome, Speller, Sql, SqlError, Step,
 };
@@ -45,6 +46,8 @@ pub struct TrackedView {
     pub unfollowed: Option<&'static str>,
     /// Why nothing says when it should equal its query.
     pub unknown_kind: Option<&'static str>,
+    /// Why it need no longer equal its query.
+    pub(crate) setback: Option<String>,
     /// Only the engine's catalog has told of it.
     is_listed: bool,
     definition: WrittenDefinition,
@@ -75,6 +78,7 @@ impl TrackedView {
             doubt: None,
             unfollowed: None,
             unknown_kind: None,
+            setback: None,
             is_listed: false,
             definition,
             refreshed: None,
@@ -98,6 +102,8 @@ pub(crate) struct ViewCatalog {
     speller: Speller,
     /// The engine takes a view for stale after any change to its tables.
     notices_changes: bool,
+    /// A write that fails leaves nothing behind.
+    has_atomic_writes: bool,
     pub views: Vec<TrackedView>,
     names: Names,
     /// The names that stand for more than one view, which are not followed.
@@ -119,6 +125,7 @@ impl ViewCatalog {
             meaning: profile.meaning,
             speller: Speller::new(profile, profile.dialect),
             notices_changes: profile.stale_when() == StaleWhen::Changed,
+            has_atomic_writes: !profile.lacks(Construct::Transaction),
             views: Vec::new(),
             names: Names::default(),
             ambiguous: BTreeSet::new(),
@@ -180,6 +187,7 @@ impl ViewCatalog {
                 self.changes += 1;
                 return Some(effect);
             }
+            (Action::Keep(view), _) => return Some(self.keep(connection, view)),
             (Action::Adopt { definition, .. }, _) => return Some(self.statement(connection, definition, outcome)),
             (action, _) => return Some(self.statement(connection, action.sql()?, outcome)),
         }
@@ -204,7 +212,8 @@ impl ViewCatalog {
     }
 
     fn statement(&mut self, connection: Connection, sql: &Sql, outcome: &Outcome) -> Effect {
-        let effect = Effect::of(sql, self.meaning.dialect);
+        let effect = self.effect_of(sql);
+        self.follow_setbacks(&effect, outcome);
         if effect != Effect::Query {
             self.follows_housekeeping = effect == Effect::Housekeeping;
         }
@@ -215,6 +224,11 @@ impl ViewCatalog {
             }
             (Effect::CreateView { name, if_not_exists: true }, _) if self.names.get(name).is_some() => {}
             (Effect::CreateView { name, .. }, _) => self.create(connection, name, sql, outcome),
+            (_, Outcome::Done(_)) if let kept @ [_, ..] = &self.refreshed_by(sql)[..] => {
+                self.tables_may_have_changed();
+                let refreshed = Some((connection, self.changes));
+                kept.iter().for_each(|name| self.view_mut(name).into_iter().for_each(|it| it.refreshed = refreshed));
+            }
             (_, Outcome::Done(_)) => self.apply(connection, &effect),
             (_, Outcome::Unknown(_)) => self.changes += 1,
             _ => {}
@@ -367,6 +381,7 @@ impl ViewCatalog {
     pub fn is_fresh(&self, view: &TrackedView, reader: Connection) -> bool {
         let WrittenDefinition { is_real_time, refreshes_on_commit, .. } = view.definition;
         let follows_writes = match view.definition.maintenance {
+            _ if view.definition.kept.is_some() => refreshes_on_commit && !self.is_in_transaction(reader),
             Some(Maintenance::Projection) => true,
             Some(Maintenance::EveryWrite) if self.meaning.default_maintenance == Maintenance::EveryWrite => true,
             Some(Maintenance::Windowed) => false,
@@ -399,7 +414,9 @@ impl ViewCatalog {
 
     /// The query that reads the view whole. For a projection, that is its own.
     pub fn read_of(&self, name: &Name) -> Option<Sql> {
-        if self.get(name)?.definition.maintenance == Some(Maintenance::Projection) {
+        if let Some(kept) = &self.get(name)?.definition.kept {
+            return Some(Sql::opaque(kept.read_text(self.meaning.dialect)));
+        } else if self.get(name)?.definition.maintenance == Some(Maintenance::Projection) {
             return self.query_of(name);
         }
         let text = format!("SELECT * FROM {}", self.names.get(name)?.qualified_name);
@@ -410,6 +427,9 @@ impl ViewCatalog {
     pub fn query_of(&self, name: &Name) -> Option<Sql> {
         let binding = self.names.get(name).filter(|it| !it.is_query_outdated)?;
         let definition = &self.views[binding.index].definition;
+        if let Some(kept) = &definition.kept {
+            return Some(Sql::opaque(&kept.query));
+        }
         let query = Sql::from_text(definition.query.as_ref()?, self.meaning.dialect);
         Some(if definition.is_verbatim { self.speller.as_meant(&query) } else { query.portable() })
     }

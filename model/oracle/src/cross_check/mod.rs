@@ -85,6 +85,11 @@ impl CrossCheck {
         Self { has_hidden_columns, ..self }
     }
 
+    /// A user's own sum that is off by more than rounding is wrong, whatever the cause.
+    pub(crate) fn without_excuses(self) -> Self {
+        Self { tolerances: self.tolerances.map(Tolerances::narrow), ..self }
+    }
+
     pub fn compare(&self, outcome: &Outcome, reference: &Outcome) -> Comparison {
         let not_comparable = |why: &str| Comparison::NotComparable(why.into());
         let answer = match reference {

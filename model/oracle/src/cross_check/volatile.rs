@@ -33,6 +33,7 @@ impl Volatility {
         let is_immutable =
             has_any(name.rest, &["immutable", "deterministic"]) && !has_any(name.rest, &["not deterministic"]);
         let may_write = match object {
+            Object::Routine if has_any(&tokens[..tokens.len().min(4)], &["aggregate"]) => return,
             Object::Routine if !is_immutable => !has_any(name.rest, &["stable", "reads sql data", "no sql"]),
             Object::PlainView if self.volatile_word(name.rest).is_some() => self.may_write(name.rest),
             _ => return,

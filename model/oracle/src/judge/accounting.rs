@@ -72,8 +72,7 @@ impl Judge {
 
     /// Counts a step of the scenario's own if it read views, whether or not its result was compared with anything.
     pub fn count_read(&mut self, step: &Step, outcome: &Outcome, is_judged: bool) {
-        let dialect = self.candidates[0].model.dialect;
-        if !step.action.sql().is_some_and(|sql| Effect::of(sql, dialect) == Effect::Query) {
+        if !step.action.sql().is_some_and(|sql| self.catalog.effect_of(sql) == Effect::Query) {
             return;
         }
         let views = match outcome {
@@ -158,6 +157,8 @@ impl Judge {
     fn views_behind(&self, step: &Step, used: &[Name]) -> Vec<Name> {
         let dialect = self.candidates[0].model.dialect;
         let named = match step.action.sql() {
+            Some(sql) if let Some(kept) = self.catalog.kept_view_read_by(sql) => vec![kept.clone()],
+            Some(_) if self.catalog.effect_on_kept(step).is_some() => Vec::new(),
             Some(sql) if sql.statement == Statement::Opaque => {
                 objects(&tokenize(&sql.text(dialect), dialect).0, dialect).into_iter().collect()
             }

@@ -91,7 +91,7 @@ impl Candidate {
                 self.model.adopt(connection, definition, unmodelled.as_deref(), &reply.rows);
                 Ok(())
             }
-            Action::SetUp(_) | Action::Adopt { .. } => Ok(()),
+            Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => Ok(()),
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {

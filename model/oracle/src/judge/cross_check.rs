@@ -36,6 +36,10 @@ impl Judge {
         };
         match (outcome, unjudged) {
             _ if self.catalog.has_waiting() => None,
+            (Outcome::Done(_), _) if let Some(name) = self.catalog.kept_view_read_by(sql) => {
+                Some(self.cross_check_of_kept(name, connection))
+            }
+            _ if self.catalog.effect_on_kept(step).is_some() => None,
             (Outcome::Failed(error), _) if !error.is_limit() && self.may_be_rewritten(connection, sql, &[]) => {
                 Some(check(Subject::FailedQuery, sql))
             }
@@ -104,9 +108,12 @@ impl Judge {
             || self.catalog.read_of(name).is_some_and(|read| read.text(dialect) == sql.text(dialect))
     }
 
-    fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<Sql, String> {
+    pub(super) fn query_of_fresh(&self, name: &Name, reader: Connection) -> Result<Sql, String> {
         if let Some(why) = self.catalog.get(name).and_then(|view| view.unknown_kind) {
             return Err(why.into());
+        }
+        if let Some(why) = self.catalog.get(name).and_then(|view| view.setback.clone()) {
+            return Err(why);
         }
         if !self.catalog.get(name).is_some_and(|view| self.catalog.is_fresh(view, reader)) {
             return Err("its tables may have changed since it was refreshed".into());

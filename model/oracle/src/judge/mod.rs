@@ -12,6 +12,7 @@
 //! | A query that a view may have answered | `rewrite` |
 //! | The records of a log | `oceanbase::mlog`, `doris::binlog` or `change_feed` |
 //! | Garbage collection of logs | `oceanbase::gc` |
+//! | A table that triggers or the like keep equal to a query | `kept` |
 //! | The dependency map | `starrocks::dependencies` |
 
 mod accounting;
@@ -23,6 +24,7 @@ mod cross_check;
 mod diagnostic;
 mod doris;
 mod jobs;
+mod kept;
 mod maintenance;
 mod net_effect;
 mod oceanbase;
@@ -92,6 +94,7 @@ impl Judge {
     pub fn observe(&mut self, step: &Step, outcome: &Outcome) -> Result<(), Objection> {
         self.unjudged = None;
         let mut judged = match self.inconclusive {
+            _ if let Some(effect) = self.catalog.effect_on_kept(step) => self.observe_kept(step, &effect, outcome),
             Some(_) => self.observe_without_model(step, outcome),
             None => self.observe_with_model(step, outcome),
         };

@@ -197,6 +197,12 @@ impl Model {
         }
     }
 
+    pub fn forget_tables(&mut self, why: &str) {
+        for name in Vec::from_iter(self.tables.keys().cloned()) {
+            self.forget(&name, why);
+        }
+    }
+
     /// Makes a table or a view unknown, with all that follows from its rows. Any other name is passed over.
     fn forget(&mut self, name: &Name, why: &str) {
         let view = self.views.remove(name);

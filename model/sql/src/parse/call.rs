@@ -1,4 +1,4 @@
-//! The syntax of `CALL mvcheck.name(…)`. It is the same in every dialect, with standard SQL's quoting.
+//! The syntax of `CALL mvcheck.name(…)`. It is the same in every dialect, with standard SQL's quotes or PostgreSQL's dollars.
 
 use sqlparser::tokenizer::Token;
 
@@ -14,7 +14,7 @@ pub(crate) fn parse_call<T>(
     if !text.as_bytes().windows(7).any(|window| window.eq_ignore_ascii_case(b"mvcheck")) {
         return None;
     }
-    let mut reader = Reader::new(text, Dialect::Sqlite).ok()?;
+    let mut reader = Reader::new(text, Dialect::Postgres).ok()?;
     if !reader.eat("CALL mvcheck") {
         return None;
     }
@@ -48,6 +48,7 @@ impl Reader {
     fn mvcheck_argument(&mut self) -> Parsed<String> {
         match self.parser.next_token().token {
             Token::SingleQuotedString(text) | Token::Number(text, _) => Ok(text),
+            Token::DollarQuotedString(text) => Ok(text.value),
             Token::Word(word) => Ok(word.value),
             other => Err(ParseError::Control(format!("expected a quoted text or a number, found {other}")).into()),
         }

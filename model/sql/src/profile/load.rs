@@ -184,8 +184,18 @@ fn check_conditions(parts: &Parts) -> Result<(), Complaint> {
 
 fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
-    const OF_VIEW: &[&str] =
-        &["name", "query", "method", "table", "columns", "keys", "projection", "partition_keys", "partition_column"];
+    const OF_VIEW: &[&str] = &[
+        "name",
+        "helper",
+        "query",
+        "method",
+        "table",
+        "columns",
+        "keys",
+        "projection",
+        "partition_keys",
+        "partition_column",
+    ];
     const OF_HOUSEKEEPING: &[&str] = &["table", "column", "type", "wider_type"];
 
     let words = parts.words();

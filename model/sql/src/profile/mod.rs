@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use construct::{Combination, Construct, Constructs, Place};
 pub use load::ProfileError;
-pub use parts::{Alternatives, CatalogQueries, Keys, Parts};
+pub use parts::{Alternatives, CatalogFamily, CatalogQueries, Keys, Parts};
 pub use summary::{Capability, Isolation, Profile};
 pub use variants::Variants;
 pub use view_kind::{Freshness, PartitionedBy, RefreshBy, StaleWhen, ViewKind};

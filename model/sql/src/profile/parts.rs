@@ -167,6 +167,8 @@ pub struct Cost {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CatalogQueries {
+    /// An engine whose own kinds of view mvcheck can learn from its system tables.
+    pub family: Option<CatalogFamily>,
     /// Sent before the DDL.
     pub setup: Option<Template>,
     /// A row for each view and projection: its name, and where they are known its kind and its query.
@@ -181,6 +183,12 @@ pub struct CatalogQueries {
     pub unlock: Option<Template>,
     /// The text `{value}` as the type `{type}` would print it. It fails if that is no value of the type.
     pub sample: Option<Template>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CatalogFamily {
+    Clickhouse,
 }
 
 impl Rewrite {

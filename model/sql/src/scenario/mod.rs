@@ -8,6 +8,7 @@ use crate::ast::ExternalChange;
 use crate::ast::Statement;
 use crate::dialect::Dialect;
 use crate::engine::{Connection, Control, Job, Point, Sql};
+use crate::kept::KeptView;
 use crate::name::Name;
 use crate::profile::{Construct, Constructs};
 
@@ -50,6 +51,8 @@ pub enum Action {
         /// Why the model cannot follow the table or the view, if it cannot.
         unmodelled: Option<String>,
     },
+    /// From now on, the relation is checked as a view.
+    Keep(Box<KeptView>),
 }
 
 impl From<Statement> for Action {
@@ -69,14 +72,14 @@ impl Action {
     pub fn sql(&self) -> Option<&Sql> {
         match self {
             Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } => None,
+            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } | Self::Keep(_) => None,
         }
     }
 
     pub fn sql_mut(&mut self) -> Option<&mut Sql> {
         match self {
             Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } => None,
+            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } | Self::Keep(_) => None,
         }
     }
 }

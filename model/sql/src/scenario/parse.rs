@@ -6,6 +6,7 @@ use super::Action;
 use crate::ast::{ExternalChange, ExternalName};
 use crate::dialect::Dialect;
 use crate::engine::{self, Control, Job, Point, Setting, Sql};
+use crate::kept::KeptView;
 use crate::limits::SPAN_SECONDS_MAX;
 use crate::parse::{ParseError, external_name, parse_call, parse_fields};
 use crate::value::{Seconds, Value};
@@ -40,6 +41,17 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> ScenarioReading<A
             let mut definition = sql(text)?;
             definition.forget_printed_text(dialect);
             return Ok(Action::Adopt { definition, unmodelled: why.first().map(|why| (*why).into()) });
+        }
+        ("view", [relation, query, rest @ ..]) if rest.len() < 4 => {
+            let text = |text: &str| text.trim().trim_end_matches(';').to_owned();
+            let [refresh, read, suspicion] =
+                [0, 1, 2].map(|at| rest.get(at).map(|it| text(it)).filter(|it| !it.is_empty()));
+            let view = KeptView { relation: text(relation), query: text(query), refresh, read, suspicion };
+            return match view.table(dialect) {
+                None => bad(format!("mvcheck.view takes a table's name first, and {} is none", Value::text(relation))),
+                Some(_) if view.query.is_empty() => bad("mvcheck.view takes a query after the table's name".into()),
+                Some(_) => Ok(Action::Keep(view.into())),
+            };
         }
         ("restart", [] | [_]) => Control::Restart(stage(arguments)?),
         ("crash", [] | [_]) => Control::Crash(stage(arguments)?),

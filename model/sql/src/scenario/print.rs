@@ -21,6 +21,15 @@ impl Print for Action {
             Self::LoseReply(sql) => write!(f, "CALL mvcheck.lose_reply({})", quoted(sql)),
             Self::Control(control) => write!(f, "{control}"),
             Self::SetUp(text) => write!(f, "CALL mvcheck.set_up({})", Value::text(text)),
+            Self::Keep(view) => {
+                let mut optional = vec![&view.refresh, &view.read, &view.suspicion];
+                while optional.pop_if(|it| it.is_none()).is_some() {}
+                write!(f, "CALL mvcheck.view({}, {}", Value::text(&view.relation), Value::text(&view.query))?;
+                for text in optional {
+                    write!(f, ", {}", Value::text(text.as_deref().unwrap_or_default()))?;
+                }
+                f.write_str(")")
+            }
             Self::Adopt { definition, unmodelled } => {
                 let why = unmodelled.as_ref().map(|why| format!(", {}", Value::text(why))).unwrap_or_default();
                 write!(f, "CALL mvcheck.adopt({}{why})", quoted(definition))

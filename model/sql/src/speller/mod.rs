@@ -117,7 +117,7 @@ impl Speller {
                     spelt.before.extend(self.session(step.connection));
                     spelt.statements = Some(vec![text.clone()]);
                 }
-                Action::Adopt { .. } => spelt.statements = Some(Vec::new()),
+                Action::Adopt { .. } | Action::Keep(_) => spelt.statements = Some(Vec::new()),
                 _ => {}
             }
             spelt

@@ -151,6 +151,7 @@ impl Speller {
         self.fill(template, |key| {
             Some(Filling::Sql(match key {
                 "name" => return Some(Filling::Name(def.name.clone())),
+                "helper" => return Some(Filling::Name(format!("{}_helper", def.name.without_schema()).into())),
                 "table" => return def.query.tables().into_iter().next().map(Filling::Name),
                 "partition_column" => return def.partitioned_by.last().map(|key| Filling::Name(key.column.clone())),
                 "partition_keys" => printer.print(&def.partitioned_by),

@@ -1,5 +1,6 @@
 //! Scenarios over a user's own tables and views: their schema, with generated writes, refreshes and faults.
 
+mod kept;
 mod pattern;
 mod rows;
 mod witness;
@@ -56,7 +57,13 @@ impl<'a> Generator<'a> {
                 self.read_view(view);
             }
         }
+        self.declare_kept_views();
+        self.check_kept_views();
         self.switch_rewrite_on();
+    }
+
+    fn any_written_table(&mut self, schema: &'a Schema) -> Option<&'a TableDef> {
+        self.choices.pick(schema.written_tables().filter(|table| !schema.frozen.contains(&table.name)))
     }
 
     /// Whatever the profile lacks, since the user has asked for them.
@@ -84,7 +91,7 @@ impl<'a> Generator<'a> {
     /// Rows for every table, and then rows that reach each view.
     fn fill(&mut self, schema: &'a Schema) {
         self.write_draft(|generator, draft| {
-            for table in schema.tables.iter().flat_map(|table| [table; FIRST_ROWS]) {
+            for table in schema.written_tables().flat_map(|table| [table; FIRST_ROWS]) {
                 (0..PROPOSALS_MAX).find(|_| generator.insert_row(draft, table, PartialRow::new()).is_some());
             }
             schema
@@ -108,14 +115,18 @@ impl<'a> Generator<'a> {
 
     /// Views must follow their tables down to no rows. That comes last, since the user's own rows do not come back.
     pub(super) fn empty_user_tables(&mut self) {
-        let Some(schema) = self.options.schema.as_ref().filter(|_| self.choices.percent(50)) else { return };
-        for table in schema.tables.iter().rev() {
+        let Some(schema) = self.options.schema.as_ref().filter(|it| !it.only_appends && self.choices.percent(50))
+        else {
+            return;
+        };
+        for table in schema.written_tables().rev() {
             self.run(Statement::Delete(Delete { table: table.name.clone(), filter: None }));
         }
         for view in 0..self.views.len() {
             self.refresh(view);
             self.read_view(view);
         }
+        self.check_kept_views();
     }
 
     fn draft(&mut self) -> Option<Draft<'a>> {
@@ -132,7 +143,9 @@ impl<'a> Generator<'a> {
         let Some(mut draft) = self.draft() else { return };
         draft.aims_at_views = true;
         write(self, &mut draft);
-        for statement in draft.merged_writes() {
+        // One row that is refused must not take the others with it.
+        let writes = if draft.schema.is_wary() { std::mem::take(&mut draft.writes) } else { draft.merged_writes() };
+        for statement in writes {
             self.run(statement);
         }
         self.user_rows = Some(draft.model);
@@ -142,7 +155,7 @@ impl<'a> Generator<'a> {
     pub fn user_write(&mut self) -> Option<Statement> {
         for _ in 0..PROPOSALS_MAX {
             let mut draft = self.draft()?;
-            let table = self.choices.pick(&draft.schema.tables)?;
+            let table = self.any_written_table(draft.schema)?;
             // An INSERT that needs a new parent is two writes.
             if self.propose_write(&mut draft, table).is_some() && draft.writes.len() == 1 {
                 self.user_rows = Some(draft.model);
@@ -155,7 +168,8 @@ impl<'a> Generator<'a> {
 
     fn propose_write(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
         let rows = draft.rows(table);
-        let Some(old) = self.choices.pick(&rows).filter(|_| self.choices.percent(30 + 5 * rows.len().min(8))) else {
+        let changes = if draft.schema.only_appends { 0 } else { 30 + 5 * rows.len().min(8) };
+        let Some(old) = self.choices.pick(&rows).filter(|_| self.choices.percent(changes)) else {
             return self.insert_row(draft, table, PartialRow::new()).map(drop);
         };
         let identifies = |column: &&ColumnDef| match table.primary_key.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 use mvcheck_model::ModelEngine;
 use mvcheck_sql::ast::{
@@ -18,6 +19,8 @@ use crate::schema::{Schema, on_model};
 const SAMPLE_ROWS: usize = 40;
 /// Few enough that columns which no foreign key joins still meet.
 const SHARED_VALUES: usize = 5;
+/// What a user's own code often takes a text to be.
+const TEXT_FORMS: [&str; 4] = ["1.#.0", "#.0.1", "k#@example.com", "https://example.com/#"];
 const DAYS_AHEAD: usize = 25_000;
 /// How many values are drawn for a column, in search of one that its conditions allow.
 pub(super) const DRAWS_MAX: usize = 12;
@@ -33,13 +36,14 @@ pub(super) struct Draft<'a> {
     pub writes: Vec<Statement>,
     /// Its rows should pass the views' filters, and so keep to the values that those name.
     pub aims_at_views: bool,
-    /// The row in the making has its times in the far future, so that a filter on the last few days passes it.
+    /// The row in the making has its times near the present, or else in the far future, for a filter on the last few days.
     pub is_recent: bool,
 }
 
 impl<'a> Draft<'a> {
-    /// `None` if the constraints forbid it.
+    /// `None` if the constraints forbid it, or if only the user's own code writes to the table.
     pub fn write(&mut self, statement: Statement) -> Option<()> {
+        statement.subject().filter(|table| !self.schema.fed.contains(table))?;
         on_model(&mut self.model, statement.clone()).ok().map(|_| self.writes.push(statement))
     }
 
@@ -52,9 +56,11 @@ impl<'a> Draft<'a> {
         for mut next in self.writes.drain(..) {
             match (merged.last_mut(), &mut next) {
                 (
-                    Some(Statement::Insert(Insert { table, source: InsertSource::Values(rows), .. })),
-                    Statement::Insert(Insert { table: other, source: InsertSource::Values(more), .. }),
-                ) if table == other && !is_circular(table) => rows.append(more),
+                    Some(Statement::Insert(Insert { table, columns, source: InsertSource::Values(rows), .. })),
+                    Statement::Insert(Insert {
+                        table: other, columns: theirs, source: InsertSource::Values(more), ..
+                    }),
+                ) if table == other && columns == theirs && !is_circular(table) => rows.append(more),
                 _ => merged.push(next),
             }
         }
@@ -138,9 +144,14 @@ impl Generator<'_> {
         for key in draft.foreign_keys(table).sorted_by_key(|key| std::cmp::Reverse(key.columns.len())) {
             self.choose_parent(draft, table, key, &mut row)?;
         }
-        draft.is_recent = self.choices.percent(30);
+        draft.is_recent = self.choices.percent(if draft.schema.today.is_some() { 60 } else { 30 });
+        // The fewer values a row has, the fewer unknown rules it can break.
+        let is_sparse = draft.schema.is_wary() && self.choices.percent(80);
         for column in &table.columns {
-            let draws = if row.contains_key(&column.name) { 0 } else { DRAWS_MAX };
+            let may_be_left_out = (column.default.is_some() || table.is_optional(&column.name))
+                && !table.keys().flatten().contains(&column.name)
+                && !draft.schema.hints.is_read(&column.name);
+            let draws = if row.contains_key(&column.name) || (is_sparse && may_be_left_out) { 0 } else { DRAWS_MAX };
             for _ in 0..draws {
                 row.insert(column.name.clone(), self.user_value(draft, table, column));
                 let value_of = |it: &Expr| {
@@ -209,17 +220,34 @@ impl Generator<'_> {
     }
 
     pub(super) fn user_value(&mut self, draft: &Draft, table: &TableDef, column: &ColumnDef) -> Value {
+        if let Some(choices) = draft.schema.choices.get(&(table.name.clone(), column.name.clone())) {
+            return self.choices.pick(choices).cloned().unwrap_or(Value::Null);
+        }
         let ty = column.ty;
         let is_optional = table.is_optional(&column.name);
-        let hints = draft.schema.hints.of_column(&column.name).iter().filter_map(|hint| as_type(hint, ty));
+        let hints = draft
+            .schema
+            .hints
+            .of_column(&column.name)
+            .iter()
+            .filter_map(|hint| as_type(hint, ty).or_else(|| of_length(hint, ty, draft.writes.len())));
         let hint = self.choices.pick(hints.filter(|hint| is_optional || !hint.is_null()));
         let shared = draft.schema.sample(ty, self.choices.between(1, SHARED_VALUES));
-        let is_unique = table.keys().any(|key| *key == [column.name.clone()]) || column.auto_increment;
+        let is_unique = table.keys().any(|key| *key == [column.name.clone()])
+            || column.auto_increment
+            || (draft.schema.is_wary()
+                && !draft.schema.hints.is_read(&column.name)
+                && hint.is_none()
+                && (ty.is_text() || ty.is_integer()));
         match hint {
             _ if ty.is_text()
                 && let Some(cast) = draft.schema.hints.cast_of(&column.name) =>
             {
                 spelt(&nth(cast, self.choices.between(1, SHARED_VALUES)))
+            }
+            None if ty.is_text() && draft.schema.is_wary() && self.choices.percent(35) => {
+                let text = self.choices.one_of(TEXT_FORMS).replace('#', &self.choices.below(1000).to_string());
+                as_type(&Value::text(text), ty).unwrap_or(shared)
             }
             _ if is_unique && (column.auto_increment || self.choices.percent(if hint.is_some() { 60 } else { 95 })) => {
                 self.unused_value(draft, table, column)
@@ -227,7 +255,13 @@ impl Generator<'_> {
             Some(hint) if self.choices.percent(if draft.aims_at_views { 85 } else { 55 }) => hint,
             _ if is_optional && !draft.aims_at_views && self.sometimes(Construct::Null, 15) => Value::Null,
             _ if matches!(ty, Type::Exotic(_)) => shared,
-            _ if ty.is_temporal() && draft.is_recent => nth(ty, DAYS_AHEAD),
+            _ if ty.is_temporal() && draft.is_recent => match draft.schema.today {
+                Some(today) => {
+                    let day = today - TimeDelta::days(self.choices.one_of([0, 1, 2, 20, -1]));
+                    as_type(&Value::Date(day), ty).unwrap_or(shared)
+                }
+                None => nth(ty, DAYS_AHEAD),
+            },
             _ if draft.aims_at_views
                 && !ty.is_temporal()
                 && self.choices.percent(75)
@@ -246,4 +280,11 @@ fn spelt(value: &Value) -> Value {
         Value::Date(date) => Value::text(date.to_string()),
         other => Value::text(other.to_string()),
     }
+}
+
+/// A number beside a text or bytes is usually the length that they must have.
+fn of_length(hint: &Value, ty: Type, number: usize) -> Option<Value> {
+    let length = usize::try_from(hint.as_int()?).ok().filter(|it| (4..=128).contains(it))?;
+    let digits = format!("{number:0length$}");
+    as_type(&if ty.is_text() { Value::text(digits) } else { Value::Bytes(digits.as_bytes().into()) }, ty)
 }

@@ -1,0 +1,152 @@
+//! Checks the tables that a user's own code keeps, after each kind of write that could slip past that code.
+
+use mvcheck_sql::ast::{
+    Assignment, ColumnRef, Expr, ExprKind, Housekeeping, Insert, InsertSource, OnConflict, Statement, TableChange,
+    TableDef,
+};
+use mvcheck_sql::{Action, Name, Sql, Step};
+
+use super::rows::{Draft, PartialRow};
+use crate::generate::{Generator, MAIN};
+use crate::schema::UserKeptView;
+
+/// How many views are checked after each write, if there are more.
+const CHECKED_MAX: usize = 3;
+
+#[derive(Clone, Copy)]
+enum Write {
+    Usual,
+    SeveralInserts,
+    Upsert,
+    SkippedInsert,
+    /// Several columns, of which some may keep their values.
+    WideUpdate,
+    Truncate,
+}
+
+impl<'a> Generator<'a> {
+    pub(crate) fn kept_views(&self) -> &'a [UserKeptView] {
+        self.options.schema.as_ref().map_or(&[], |schema| &schema.kept)
+    }
+
+    pub(super) fn declare_kept_views(&mut self) {
+        for kept in self.kept_views() {
+            self.run_as_written(&kept.before);
+            self.steps.push(Step::new(MAIN, Action::Keep(kept.view.clone().into())));
+        }
+    }
+
+    pub(crate) fn check_kept_views(&mut self) {
+        for kept in self.kept_views() {
+            self.check_kept(kept);
+            self.merge_and_check(kept);
+        }
+    }
+
+    fn check_kept(&mut self, kept: &UserKeptView) {
+        if kept.view.refresh.is_some() || self.transactions.contains_key(&MAIN) || !self.waiting.is_empty() {
+            self.finish_pending();
+        }
+        let texts = kept.view.refresh.clone().into_iter().chain([kept.view.read_text(self.options.dialect)]);
+        self.run_as_written(&Vec::from_iter(texts.map(Sql::opaque)));
+    }
+
+    fn merge_and_check(&mut self, kept: &UserKeptView) {
+        let merge = |object| Statement::Housekeeping(Housekeeping { operation: "merge".into(), object, column: None });
+        if kept.merged.clone().is_some_and(|table| self.run(merge(table))) {
+            self.check_kept(kept);
+        }
+    }
+
+    pub(crate) fn write_and_check_kept(&mut self) {
+        let Some(mut draft) = self.draft() else { return };
+        let Some(table) = self.any_written_table(draft.schema) else { return };
+        let changes = usize::from(!draft.schema.only_appends);
+        let keyed = changes * usize::from(table.keys().next().is_some());
+        let kinds = [
+            (12 * changes, Write::Usual),
+            (5, Write::SeveralInserts),
+            (3 * keyed, Write::Upsert),
+            (keyed, Write::SkippedInsert),
+            (4 * changes, Write::WideUpdate),
+            (changes, Write::Truncate),
+        ];
+        let kind = self.choices.weighted(&kinds).unwrap_or(Write::Usual);
+        draft.aims_at_views = self.choices.percent(40);
+        if self.propose(kind, &mut draft, table).is_none() {
+            return;
+        }
+        // Another connection's open transaction would only make it wait.
+        self.finish_pending();
+        draft.merged_writes().into_iter().for_each(|write| _ = self.run(write));
+        self.user_rows = Some(draft.model);
+        let views = self.kept_views();
+        for kept in views.iter().cycle().skip(self.choices.below(views.len())).take(views.len().min(CHECKED_MAX)) {
+            self.check_kept(kept);
+            if self.choices.percent(20) {
+                self.merge_and_check(kept);
+            }
+        }
+    }
+
+    fn propose(&mut self, kind: Write, draft: &mut Draft, table: &TableDef) -> Option<()> {
+        match kind {
+            Write::Usual => self.propose_write(draft, table),
+            Write::SeveralInserts => self.insert_alike_rows(draft, table),
+            Write::Upsert | Write::SkippedInsert => {
+                let key = self.choices.pick(table.keys())?.to_vec();
+                let mut old = self.choices.pick(draft.rows(table))?;
+                old.retain(|column, _| key.contains(column));
+                let row = self.new_row(draft, table, old)?;
+                let excluded = |column: &Name| Assignment {
+                    column: column.clone(),
+                    value: ExprKind::Excluded(ColumnRef { table: None, name: column.clone(), slot: None }).into(),
+                };
+                let assignments: Vec<_> = row.keys().filter(|it| !key.contains(it)).map(excluded).collect();
+                let is_skipped = matches!(kind, Write::SkippedInsert) || assignments.is_empty();
+                let on_conflict = if is_skipped { OnConflict::Ignore } else { OnConflict::Update { key, assignments } };
+                let literal = |(column, value)| Some(Expr::literal_of(table.column(column)?.ty, Clone::clone(value)));
+                let source = InsertSource::Values(vec![row.iter().map(literal).collect::<Option<_>>()?]);
+                let columns = row.keys().cloned().collect();
+                draft.write(Statement::Insert(Insert { table: table.name.clone(), columns, source, on_conflict }))
+            }
+            Write::WideUpdate => {
+                let mut trial = draft.clone();
+                self.propose_write(&mut trial, table)?;
+                let Some(Statement::Update(mut update)) = trial.writes.pop().filter(|_| trial.writes.is_empty()) else {
+                    return None;
+                };
+                for (column, value) in self.new_row(draft, table, PartialRow::new())? {
+                    let is_taken = table
+                        .keys()
+                        .flatten()
+                        .chain(update.assignments.iter().map(|it| &it.column))
+                        .any(|it| *it == column);
+                    if !is_taken && self.choices.percent(70) {
+                        let value = match self.choices.percent(30) {
+                            true => Expr::column(column.clone()),
+                            false => Expr::literal_of(table.column(&column)?.ty, value),
+                        };
+                        update.assignments.push(Assignment { column, value });
+                    }
+                }
+                update.filter.take_if(|_| self.choices.percent(25));
+                draft.write(Statement::Update(update))
+            }
+            Write::Truncate => {
+                draft.write(Statement::AlterTable { table: table.name.clone(), change: TableChange::Truncate })
+            }
+        }
+    }
+
+    /// Each row shares most of its values with an earlier one, so that groups have several rows, from several inserts.
+    fn insert_alike_rows(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
+        for _ in 0..self.choices.between(1, 4) {
+            let mut shared = self.choices.pick(draft.rows(table)).unwrap_or_default();
+            let percent = self.choices.one_of([0, 60, 85]);
+            shared.retain(|column, _| !table.keys().flatten().any(|it| it == column) && self.choices.percent(percent));
+            self.insert_row(draft, table, shared)?;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,262 @@
+//! A schema in ClickHouse's own DDL. Every statement runs as it was written, views too, and the catalog tells the rest.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use mvcheck_slt::{Location, Script};
+use mvcheck_sql::ast::{ColumnDef, Statement, TableDef};
+use mvcheck_sql::header::{Header, Object, Verb};
+use mvcheck_sql::tokens::{Cursor, find_outermost, has_any, names, tokenize};
+use mvcheck_sql::{Action, Dialect, EngineError, Name, Sql};
+
+use super::{DeclaredView, Hints, Loader, UserKeptView, on_model};
+use crate::clickhouse::{Catalog, Comparison, Comparisons, Id, Table, stand_in};
+use crate::database::Database;
+
+/// The profile's session has standard SQL's meanings, and a user's DDL was written for ClickHouse's own.
+const OWN_MEANINGS: &str = "SET join_use_nulls = DEFAULT, union_default_mode = DEFAULT, cast_keep_nullable = DEFAULT, \
+    enable_positional_arguments = DEFAULT, input_format_null_as_default = DEFAULT, insert_null_as_default = DEFAULT";
+
+/// Newer releases refuse an AggregatingMergeTree whose sort key leaves out a plain column, unless it has this.
+const LOOSE_KEYS: &str = "allow_dimensions_outside_sorting_key = 1";
+
+struct Source<'a> {
+    location: &'a Location,
+    /// Which statement of its file it is, from 1.
+    number: usize,
+    sql: &'a Sql,
+    /// In MySQL's reading, which knows backquotes.
+    words: BTreeSet<Name>,
+    made: Option<(Object, Name)>,
+    error: Option<String>,
+}
+
+impl Loader {
+    pub(super) fn load_clickhouse(&mut self, scripts: &[Script], engine: &mut Database) -> Result<(), EngineError> {
+        let sources = self.run_as_written(scripts, engine)?;
+        let catalog = Catalog::read(engine)?;
+        self.schema.only_appends = true;
+        self.settle(&catalog, engine)?;
+
+        let is_source =
+            |table: &Table| catalog.views().any(|view| catalog.source_of(view).is_some_and(|it| it.id == table.id));
+        let read = catalog.views().flat_map(|view| catalog.read_by(&view.query));
+        let projected = catalog.projections.iter().filter_map(|it| catalog.tables.get(&it.table));
+        let roots = read
+            .chain(projected)
+            .filter(|it| !catalog.is_fed(it) && it.engine != "Dictionary")
+            .unique_by(|it| it.id.to_string());
+        let is_joined = |table: &Table| {
+            let mut at_insert = catalog.views().filter(|view| !view.is_refreshable());
+            !is_source(table) && at_insert.any(|view| catalog.read_by(&view.query).iter().any(|it| it.id == table.id))
+        };
+        let roots = roots.sorted_by_key(|it| !is_joined(it)).collect_vec();
+        let frozen: BTreeSet<Id> = roots.iter().filter(|it| is_joined(it)).map(|it| it.id.clone()).collect();
+        self.schema.frozen = frozen.iter().map(|id| catalog.name_of(id)).collect();
+        self.add_roots(&roots, &catalog);
+
+        let comparisons = Comparisons { catalog: &catalog, frozen: &frozen, generation: 0 };
+        for view in catalog.views() {
+            let comparison = comparisons.of_view(view, engine)?;
+            let merged = catalog
+                .target_of(view)
+                .filter(|it| it.engine.ends_with("MergeTree"))
+                .map(|_| catalog.name_of(catalog.stored_in(view)));
+            self.add_comparison((catalog.name_of(&view.id), &view.definition), comparison, merged, &sources, engine)?;
+        }
+        for projection in &catalog.projections {
+            let comparison = comparisons.of_projection(projection);
+            let merged = catalog
+                .tables
+                .get(&projection.table)
+                .filter(|it| !it.id.name.starts_with(".inner"))
+                .map(|it| catalog.name_of(&it.id));
+            self.add_comparison(
+                (catalog.name_of_projection(projection), &projection.query),
+                comparison,
+                merged,
+                &sources,
+                engine,
+            )?;
+        }
+        self.account_for_failures(&sources);
+        Ok(())
+    }
+
+    fn run_as_written<'a>(
+        &mut self,
+        scripts: &'a [Script],
+        engine: &mut Database,
+    ) -> Result<Vec<Source<'a>>, EngineError> {
+        let _ = self.set_up(engine, OWN_MEANINGS.into(), true)?;
+        let entries = scripts.iter().flat_map(|script| (1..).zip(&script.entries));
+        let mut sources = Vec::new();
+        let mut databases = BTreeSet::new();
+        for (number, entry) in entries {
+            let Some(sql) = entry.step.action.sql() else { continue };
+            let tokens = tokenize(&sql.text(self.dialect), Dialect::OceanBase).0;
+            let made = Header::of(&tokens, Dialect::OceanBase).filter(|it| it.verb == Verb::Create);
+            databases.extend(
+                made.iter().filter(|it| it.name.tokens.len() == 3).filter_map(|it| names(it.name.tokens).next()),
+            );
+            databases.extend(has_any(&tokens, &["default ."]).then(|| Name::new("default")));
+            let (words, made) = (names(&tokens).collect(), made.map(|it| (it.object, it.name.name)));
+            sources.push(Source { location: &entry.location, number, sql, words, made, error: None });
+        }
+        // A dump is read without its CREATE DATABASE and its USE.
+        for database in databases {
+            let verb = if database.is("default") { "USE" } else { "CREATE DATABASE IF NOT EXISTS" };
+            let _ = self.set_up(engine, format!("{verb} {}", self.dialect.print(&database)), true)?;
+        }
+        for source in &mut sources {
+            // A view that names neither an ENGINE nor a target becomes the profile's first kind.
+            let is_plain = matches!(source.made, Some((Object::MaterializedView, _)));
+            let spelt = self.speller.spell(&self.speller.as_meant(source.sql)).filter(|_| is_plain);
+            for text in spelt.unwrap_or_else(|| vec![source.sql.text(self.dialect).into()]) {
+                let mut result = self.set_up(engine, text.clone(), true)?;
+                if result.as_ref().is_err_and(|error| error.message.contains(LOOSE_KEYS)) {
+                    result = self.set_up(engine, with_setting(&text, LOOSE_KEYS), true)?;
+                    self.remark(format!("made with {LOOSE_KEYS}, as older releases make it"), source.location);
+                }
+                source.error = source.error.take().or(result.err().map(|it| it.to_string()));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Stops what would change a table between two steps, and empties the targets, whose rows no copy has.
+    fn settle(&mut self, catalog: &Catalog, engine: &mut Database) -> Result<(), EngineError> {
+        for view in catalog.views() {
+            // A view that is stopped cannot be refreshed by hand either.
+            let append = if view.appends() { " APPEND" } else { "" };
+            let stop = [
+                format!("ALTER TABLE {} MODIFY REFRESH EVERY 100 YEAR{append}", view.id),
+                format!("SYSTEM WAIT VIEW {}", view.id),
+            ];
+            let stop = stop.into_iter().filter(|_| view.is_refreshable());
+            for text in stop.chain([format!("TRUNCATE TABLE {}", catalog.stored_in(view))]) {
+                let _ = self.set_up(engine, text, true)?;
+            }
+        }
+        let inner = catalog.views().filter_map(|view| Some((catalog.target_of(view)?, catalog.stored_in(view))));
+        let others = catalog
+            .tables
+            .values()
+            .filter(|it| !it.id.name.starts_with(".inner") && !it.is_view())
+            .map(|it| (it, &it.id));
+        for (_, id) in
+            others.chain(inner).unique_by(|(table, _)| table.id.to_string()).filter(|(table, _)| table.has_ttl())
+        {
+            if self.set_up(engine, format!("ALTER TABLE {id} REMOVE TTL"), true)?.is_ok() {
+                self.leave_out("TTL, which would expire the rows that mvcheck inserts", &id.name);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_roots(&mut self, roots: &[&Table], catalog: &Catalog) {
+        let column_names = roots.iter().flat_map(|it| &it.columns).map(|it| Name::new(&it.name)).collect_vec();
+        let queries = catalog.tables.values().map(|it| it.query.clone()).collect_vec();
+        self.schema.hints =
+            Hints::of_queries(&queries, &[], &column_names.iter().collect(), &Default::default(), Dialect::OceanBase);
+        for root in roots {
+            let name = catalog.name_of(&root.id);
+            let mut columns = Vec::new();
+            for column in root.columns.iter().filter(|it| !["MATERIALIZED", "ALIAS"].contains(&&*it.default_kind)) {
+                let column_name = Name::new(&column.name);
+                let Some((ty, choices)) = stand_in(&column.ty, self.schema.hints.of_column(&column_name)) else {
+                    continue;
+                };
+                let choices = catalog.live_mark(&column.name).map_or(choices, |mark| vec![mark]);
+                self.schema
+                    .choices
+                    .extend((!choices.is_empty()).then(|| ((name.clone(), column_name.clone()), choices)));
+                let not_null = !column.ty.trim_start_matches("LowCardinality(").starts_with("Nullable");
+                columns.push(ColumnDef { not_null, ..ColumnDef::new(column_name, ty) });
+            }
+            let creation = Statement::CreateTable(TableDef::new(name.clone(), columns, Vec::new()));
+            if on_model(&mut self.schema.model, creation.clone()).is_ok() {
+                let why = "it is in ClickHouse's own SQL".to_owned();
+                self.schema.tables.extend(self.schema.model.table(&name).cloned());
+                self.schema.unenforced.insert(name.clone(), Vec::new());
+                self.schema.unmodelled.insert(name, why.clone());
+                self.schema.setup.push(Action::Adopt { definition: creation.into(), unmodelled: Some(why) });
+            }
+        }
+    }
+
+    fn add_comparison(
+        &mut self,
+        (name, text): (Name, &String),
+        comparison: Result<Comparison, String>,
+        merged: Option<Name>,
+        sources: &[Source],
+        engine: &mut Database,
+    ) -> Result<(), EngineError> {
+        let own = name.without_schema();
+        let made = sources.iter().rfind(|it| it.error.is_none() && it.made.as_ref().is_some_and(|it| it.1 == own));
+        let Some(source) = made.or(sources.iter().rfind(|it| it.words.contains(&own))).or(sources.last()) else {
+            return Ok(());
+        };
+        let mut problem = comparison.as_ref().err().cloned();
+        if let Ok(Comparison { set_up, view, remarks }) = comparison {
+            for text in set_up {
+                if !self.schema.setup.contains(&Action::SetUp(text.clone()))
+                    && let Err(error) = self.set_up(engine, text, true)?
+                {
+                    problem = Some(format!("mvcheck cannot keep a copy of what it is given: {error}"));
+                }
+            }
+            remarks.into_iter().for_each(|remark| self.remark(remark, &name));
+            self.schema.kept.extend(problem.is_none().then(|| UserKeptView { before: Vec::new(), view, merged }));
+        }
+        self.unfollowed.extend(problem.clone().map(|why| (name.clone(), why)));
+        let (location, statement) = (source.location.clone(), source.number);
+        self.schema.declared.push(DeclaredView { name, location, statement, text: text.clone(), problem });
+        Ok(())
+    }
+
+    /// A view that could not be made is unchecked, and so is one that names what a failed statement is about.
+    fn account_for_failures(&mut self, sources: &[Source]) {
+        for (index, source) in sources.iter().enumerate() {
+            let Some(error) = &source.error else { continue };
+            let why = format!("{}: {error}", source.location);
+            let tokens = tokenize(&source.sql.text(self.dialect), Dialect::OceanBase).0;
+            let Some(Header { verb, object, name, .. }) =
+                Header::of(&tokens, Dialect::OceanBase).filter(|it| it.verb != Verb::Drop)
+            else {
+                self.leave_out(format!("a statement: {error}"), source.location);
+                continue;
+            };
+            let name = name.name;
+            let is_made_later =
+                sources[index..].iter().any(|it| it.error.is_none() && it.made.as_ref().is_some_and(|it| it.1 == name));
+            if is_made_later {
+                continue;
+            }
+            self.problems.insert(name.clone(), why.clone());
+            let is_affected =
+                |view: &&mut DeclaredView| names(&tokenize(&view.text, Dialect::OceanBase).0).any(|it| it == name);
+            for view in self.schema.declared.iter_mut().filter(is_affected) {
+                view.problem.get_or_insert(why.clone());
+            }
+            if (verb, object) == (Verb::Create, Object::MaterializedView) {
+                let (location, statement, text) =
+                    (source.location.clone(), source.number, source.sql.text(self.dialect).into());
+                self.schema.declared.push(DeclaredView { name, location, statement, text, problem: Some(why) });
+            } else {
+                self.leave_out(format!("a statement: {error}"), source.location);
+            }
+        }
+    }
+}
+
+/// The CREATE statement, with one more setting of its table's.
+fn with_setting(text: &str, setting: &str) -> String {
+    let tokens = tokenize(text, Dialect::OceanBase).0;
+    let storage = &tokens[find_outermost(&tokens, &["engine"]).unwrap_or(0)..];
+    let storage = &storage[..find_outermost(storage, &["as", "populate", "empty", "comment"]).unwrap_or(storage.len())];
+    let end = storage.last().map_or(text.len(), |last| Cursor::new(text).seek(last.span.end));
+    let separator = if find_outermost(storage, &["settings"]).is_some() { "," } else { " SETTINGS" };
+    format!("{}{separator} {setting}{}", &text[..end], &text[end..])
+}
