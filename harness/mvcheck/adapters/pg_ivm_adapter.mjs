@@ -47,8 +47,8 @@ const parsers = { ...Object.fromEntries(Object.keys(database.parsers).map((type)
 /** Several statements in one text are one transaction. @param {string} text */
 async function run(text) {
   const results = await database.exec(text, { rowMode: "array", parsers });
-  // After a trap in WebAssembly, PGlite answers every statement with nothing.
-  if (results.length === 0 && (await database.exec("SELECT 1")).length === 0) {
+  // After a trap in WebAssembly, PGlite answers every statement with no rows and no error.
+  if (!results.at(-1)?.rows.length && !(await database.exec("SHOW server_version")).at(-1)?.rows.length) {
     throw new Error("PGlite has stopped answering");
   }
   return { rows: results.at(-1)?.rows ?? [], row_count: results.at(-1)?.affectedRows };
