@@ -114,7 +114,10 @@ fn a_schema_that_cannot_be_simulated_lists_every_problem_with_its_place() {
         problems(&[SHOP[0], SHOP[4], mistyped]),
         ["shop.sql:2: no table orders", "shop.sql:3: no column regoin"]
     );
-    assert_eq!(problems(&SHOP[..2]), ["shop.sql: it makes no materialized view over a table"]);
+    assert_eq!(
+        problems(&SHOP[..2]),
+        ["shop.sql: it makes no materialized view over a table, and has no CALL mvcheck.view"]
+    );
 }
 
 #[test]

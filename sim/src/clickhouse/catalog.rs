@@ -5,12 +5,11 @@ use std::fmt;
 
 use mvcheck_sql::profile::CatalogFamily;
 use mvcheck_sql::tokens::{Token, TokenWithSpan, after, find_outermost, names, tokenize, with_depths};
-use mvcheck_sql::{Connection, Dialect, EngineError, FullProfile, Name, Outcome, Sql, SqlError, Value};
+use mvcheck_sql::{Connection, EngineError, FullProfile, Name, Outcome, Sql, SqlError, Value};
 
+use super::lexicon::LEXICON;
 use crate::database::Database;
 
-/// Its backquotes and backslashes are MySQL's.
-pub(super) const LEXICON: Dialect = Dialect::OceanBase;
 /// How the databases begin that hold mvcheck's copies.
 pub(super) const COPIES: &str = "mvcheck_copies";
 
@@ -30,7 +29,7 @@ pub(crate) struct Id {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Column {
+pub(crate) struct ListedColumn {
     pub name: String,
     pub ty: String,
     /// Such as `DEFAULT` or `MATERIALIZED`.
@@ -40,10 +39,10 @@ pub(crate) struct Column {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Table {
+pub(crate) struct ListedTable {
     pub id: Id,
     pub engine: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ListedColumn>,
     pub definition: String,
     /// Of a view.
     pub query: String,
@@ -60,9 +59,9 @@ pub(crate) struct Projection {
     pub query: String,
 }
 
-pub(crate) struct Catalog {
+pub(crate) struct SystemTables {
     current_database: String,
-    pub tables: BTreeMap<Id, Table>,
+    pub tables: BTreeMap<Id, ListedTable>,
     pub projections: Vec<Projection>,
     /// In lower case.
     pub(super) aggregates: BTreeSet<String>,
@@ -97,7 +96,7 @@ impl Id {
     }
 }
 
-impl Table {
+impl ListedTable {
     pub fn is_view(&self) -> bool {
         self.engine == "MaterializedView"
     }
@@ -159,7 +158,7 @@ pub(crate) fn has_rows(table: &Id, engine: &mut Database) -> Result<bool, Engine
     Ok(ask(engine, format!("SELECT 1 FROM {table} LIMIT 1"))?.is_ok_and(|rows| !rows.is_empty()))
 }
 
-impl Catalog {
+impl SystemTables {
     pub fn read(engine: &mut Database) -> Result<Self, EngineError> {
         let own = format!("WHERE {OF_USERS} AND NOT startsWith(database, '{COPIES}')");
         let mut tables = BTreeMap::new();
@@ -171,14 +170,19 @@ impl Catalog {
             let columns = Vec::new();
             tables.insert(
                 id.clone(),
-                Table { id, engine, columns, definition, query, engine_full, sorting_key, uuid, fires },
+                ListedTable { id, engine, columns, definition, query, engine_full, sorting_key, uuid, fires },
             );
         }
         for [database, table, name, ty, default_kind, in_key] in
             rows(engine, format!("{COLUMNS} {own} ORDER BY position"))?
         {
             if let Some(table) = tables.get_mut(&Id { database, name: table }) {
-                table.columns.push(Column { name, ty, default_kind, is_in_key: ["1", "true"].contains(&&*in_key) });
+                table.columns.push(ListedColumn {
+                    name,
+                    ty,
+                    default_kind,
+                    is_in_key: ["1", "true"].contains(&&*in_key),
+                });
             }
         }
         let projection = |[database, table, name, query]: [String; 4]| Projection {
@@ -210,18 +214,18 @@ impl Catalog {
         if is_shared { name.in_schema(&Name::new(&projection.table.name)) } else { name }
     }
 
-    pub fn views(&self) -> impl Iterator<Item = &Table> {
+    pub fn views(&self) -> impl Iterator<Item = &ListedTable> {
         self.tables.values().filter(|it| it.is_view())
     }
 
     /// The table whose inserts set the view off.
-    pub fn source_of(&self, view: &Table) -> Option<&Table> {
+    pub fn source_of(&self, view: &ListedTable) -> Option<&ListedTable> {
         let name = format!("{}.{}", view.id.database, view.id.name);
         self.tables.values().find(|table| table.fires.contains(&name)).filter(|_| !view.is_refreshable())
     }
 
     /// The table after `TO`, or else the view's inner one.
-    pub fn target_of(&self, view: &Table) -> Option<&Table> {
+    pub fn target_of(&self, view: &ListedTable) -> Option<&ListedTable> {
         let options = view.options();
         let named = find_outermost(&options, &["to"]).and_then(|at| Id::at(&options[at + 1..]));
         let inner = || Id { database: view.id.database.clone(), name: format!(".inner_id.{}", view.uuid) };
@@ -229,7 +233,7 @@ impl Catalog {
     }
 
     /// An inner table has another name each time that it is made, so it goes by its view's.
-    pub fn stored_in<'a>(&'a self, view: &'a Table) -> &'a Id {
+    pub fn stored_in<'a>(&'a self, view: &'a ListedTable) -> &'a Id {
         self.target_of(view).filter(|it| !it.id.name.starts_with(".inner")).map_or(&view.id, |it| &it.id)
     }
 
@@ -245,12 +249,12 @@ impl Catalog {
         })
     }
 
-    pub fn is_fed(&self, table: &Table) -> bool {
+    pub fn is_fed(&self, table: &ListedTable) -> bool {
         table.is_view() || self.views().any(|view| self.target_of(view).is_some_and(|it| it.id == table.id))
     }
 
     /// Each time that the query names a table, whether itself or through a plain view.
-    pub fn read_by(&self, query: &str) -> Vec<&Table> {
+    pub fn read_by(&self, query: &str) -> Vec<&ListedTable> {
         let tokens = tokenize(query, LEXICON).0;
         let named = (0..tokens.len()).filter_map(|at| self.tables.get(&Id::at(&tokens[at..])?));
         named.flat_map(|it| if it.engine == "View" { self.read_by(&it.query) } else { vec![it] }).collect()

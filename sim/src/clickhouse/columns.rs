@@ -4,7 +4,7 @@ use itertools::Itertools;
 use mvcheck_sql::tokens::{Cursor, Token, split_at_commas, tokenize};
 use mvcheck_sql::{Collation, TextKind, Type, Value};
 
-use super::catalog::LEXICON;
+use super::lexicon::LEXICON;
 use crate::samples::uuid;
 
 /// How many values a column has to choose from, where the generator has no type for it.
@@ -70,13 +70,13 @@ pub(crate) fn stand_in(ty: &str, hints: &[Value]) -> Option<(Type, Vec<Value>)> 
 }
 
 /// A value as ClickHouse reads it from a text.
-struct Sample {
+struct SampleText {
     text: String,
     /// Inside an array, a map or a tuple.
     needs_quotes: bool,
 }
 
-impl Sample {
+impl SampleText {
     fn nested(self) -> String {
         if self.needs_quotes {
             format!("'{}'", self.text.replace('\\', "\\\\").replace('\'', "\\'"))
@@ -86,11 +86,11 @@ impl Sample {
     }
 }
 
-fn sample(ty: &str, number: usize, hints: &[&str]) -> Option<Sample> {
+fn sample(ty: &str, number: usize, hints: &[&str]) -> Option<SampleText> {
     let ty = bare(ty);
     let (family, parameters) = ty.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((ty, ""));
     let parts = listed(parameters);
-    let nested = |ty: &str, number| sample(ty, number, hints).map(Sample::nested);
+    let nested = |ty: &str, number| sample(ty, number, hints).map(SampleText::nested);
     let day = 1 + number % 9;
     let (text, needs_quotes) = match (family, &parts[..]) {
         // The columns of a nested table must be as long as each other.
@@ -124,7 +124,7 @@ fn sample(ty: &str, number: usize, hints: &[&str]) -> Option<Sample> {
         _ if is_number(ty) => (day.to_string(), false),
         _ => return None,
     };
-    Some(Sample { text, needs_quotes })
+    Some(SampleText { text, needs_quotes })
 }
 
 #[cfg(test)]

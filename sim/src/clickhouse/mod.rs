@@ -8,14 +8,19 @@
 //! |---|---|
 //! | `catalog` | The tables, views and projections, from the system tables |
 //! | `query` | What a view's query does, from its tokens |
-//! | `comparison` | The two queries that must agree: the target as merged, and the recomputation |
+//! | `target` | The two queries that must agree: the target as merged, and the recomputation |
+//! | `comparison` | The copies that the recomputation reads |
 //! | `columns` | The values that a column of each type is given |
 
 mod catalog;
 mod columns;
 mod comparison;
+mod lexicon;
 mod query;
+mod target;
 
-pub(crate) use catalog::{Catalog, Id, Table, has_rows, is_own_clickhouse};
+pub(crate) use catalog::{Id, ListedTable, SystemTables, has_rows, is_own_clickhouse};
 pub(crate) use columns::stand_in;
-pub(crate) use comparison::{Comparison, Comparisons, MIRROR};
+pub(crate) use comparison::{Comparisons, MIRROR};
+pub(crate) use lexicon::LEXICON;
+pub(crate) use target::ViewComparison;

@@ -6,7 +6,8 @@ use mvcheck_sql::tokens::{
     Cursor, Token, TokenWithSpan, find_outermost, has_any, names, select_list, starts_with_any, tokenize, with_depths,
 };
 
-use super::catalog::{Id, LEXICON};
+use super::catalog::Id;
+use super::lexicon::LEXICON;
 
 #[rustfmt::skip]
 const COMBINATORS: [&str; 10] =

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::tokens::{names, starts_with_any, tokenize};
-use mvcheck_sql::{Action, Dialect, Effect, EngineError, Name, Outcome, Sql, Step};
+use mvcheck_sql::{Action, Effect, EngineError, Name, Outcome, Sql, Step};
 
 use super::judging::Judging;
-use crate::clickhouse::{Catalog, Comparison, Comparisons, has_rows};
+use crate::clickhouse::{Comparisons, LEXICON, SystemTables, ViewComparison, has_rows};
 use crate::schema::execute;
 
 const CHANGED: &str = "a statement has changed its target or its definition";
@@ -21,7 +21,7 @@ pub(super) struct InsertTimeViews {
 impl InsertTimeViews {
     pub fn after(&mut self, session: &mut Judging<'_>, step: &Step, outcome: &Outcome) -> Result<(), EngineError> {
         let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) else { return Ok(()) };
-        let tokens = tokenize(&sql.text(session.dialect), Dialect::OceanBase).0;
+        let tokens = tokenize(&sql.text(session.dialect), LEXICON).0;
         if starts_with_any(&tokens, &["select", "with", "optimize", "system", "show", "describe", "explain"]) {
             return Ok(());
         }
@@ -40,7 +40,7 @@ impl InsertTimeViews {
 
     /// A view can be checked if nothing is in its target that mvcheck has not seen being inserted.
     fn take_in(&mut self, session: &mut Judging<'_>, step: &Step) -> Result<(), EngineError> {
-        let catalog = Catalog::read(session.driver.engine())?;
+        let catalog = SystemTables::read(session.driver.engine())?;
         self.generations += 1;
         let comparisons = Comparisons { catalog: &catalog, frozen: &BTreeSet::new(), generation: self.generations };
         for view in catalog.views().filter(|view| !view.is_refreshable()) {
@@ -50,7 +50,7 @@ impl InsertTimeViews {
             if !is_unknown || has_rows(catalog.stored_in(view), engine)? {
                 continue;
             }
-            let Ok(Comparison { set_up, view: kept, .. }) = comparisons.of_view(view, engine)? else { continue };
+            let Ok(ViewComparison { set_up, view: kept, .. }) = comparisons.of_view(view, engine)? else { continue };
             let copies: Vec<_> =
                 set_up.into_iter().map(|it| execute(engine, &Sql::of_profile(it))).collect::<Result<_, _>>()?;
             if copies.iter().all(Result::is_ok) {

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::tokens::{has_any, starts_with_any, tokenize};
-use mvcheck_sql::{Action, Dialect, EngineError, Name, Outcome, Scenario, Sql, Step};
+use mvcheck_sql::{Action, EngineError, Name, Outcome, Scenario, Sql, Step};
 
 use super::judging::Judging;
-use crate::clickhouse::{Catalog, MIRROR};
+use crate::clickhouse::{LEXICON, MIRROR, SystemTables};
 use crate::schema::execute;
 
 /// With one of these, the second run could differ, or reach the first one's tables.
@@ -25,7 +25,7 @@ pub(super) struct Mirror {
 }
 
 fn is_change(text: &str) -> bool {
-    !starts_with_any(&tokenize(text, Dialect::OceanBase).0, &["select", "with", "show", "describe", "explain", "set"])
+    !starts_with_any(&tokenize(text, LEXICON).0, &["select", "with", "show", "describe", "explain", "set"])
 }
 
 impl Mirror {
@@ -34,7 +34,7 @@ impl Mirror {
         let texts: Vec<&str> =
             scenario.steps.iter().map(|step| step.action.sql()?.verbatim()).collect::<Option<_>>()?;
         let changes = texts.iter().filter(|text| is_change(text) || text.to_lowercase().starts_with("set"));
-        let tokens = Vec::from_iter(changes.flat_map(|text| tokenize(text, Dialect::OceanBase).0));
+        let tokens = Vec::from_iter(changes.flat_map(|text| tokenize(text, LEXICON).0));
         let is_needed = has_any(&tokens, &["projection"]) && has_any(&tokens, &["update", "delete"]);
         (is_needed && !has_any(&tokens, UNREPEATABLE)).then(Self::default)
     }
@@ -57,7 +57,7 @@ impl Mirror {
                 .for_each(|table| session.judge.set_back(table, "a statement ends otherwise with projections off"));
             return Ok(());
         }
-        let catalog = Catalog::read(engine)?;
+        let catalog = SystemTables::read(engine)?;
         for table in catalog.projections.iter().map(|it| &it.table) {
             if self.tables.insert(catalog.name_of(table)) {
                 session.step(&Step::new(step.connection, Action::Keep(catalog.beside_mirror(table).into())))?;

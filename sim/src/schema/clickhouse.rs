@@ -7,10 +7,10 @@ use mvcheck_slt::{Location, Script};
 use mvcheck_sql::ast::{ColumnDef, Statement, TableDef};
 use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{Cursor, find_outermost, has_any, names, tokenize};
-use mvcheck_sql::{Action, Dialect, EngineError, Name, Sql};
+use mvcheck_sql::{Action, EngineError, Name, Sql};
 
 use super::{DeclaredView, Hints, Loader, UserKeptView, on_model};
-use crate::clickhouse::{Catalog, Comparison, Comparisons, Id, Table, stand_in};
+use crate::clickhouse::{Comparisons, Id, LEXICON, ListedTable, SystemTables, ViewComparison, stand_in};
 use crate::database::Database;
 
 /// The profile's session has standard SQL's meanings, and a user's DDL was written for ClickHouse's own.
@@ -20,7 +20,7 @@ const OWN_MEANINGS: &str = "SET join_use_nulls = DEFAULT, union_default_mode = D
 /// Newer releases refuse an AggregatingMergeTree whose sort key leaves out a plain column, unless it has this.
 const LOOSE_KEYS: &str = "allow_dimensions_outside_sorting_key = 1";
 
-struct Source<'a> {
+struct SchemaStatement<'a> {
     location: &'a Location,
     /// Which statement of its file it is, from 1.
     number: usize,
@@ -34,19 +34,20 @@ struct Source<'a> {
 impl Loader {
     pub(super) fn load_clickhouse(&mut self, scripts: &[Script], engine: &mut Database) -> Result<(), EngineError> {
         let sources = self.run_as_written(scripts, engine)?;
-        let catalog = Catalog::read(engine)?;
+        let catalog = SystemTables::read(engine)?;
         self.schema.only_appends = true;
         self.settle(&catalog, engine)?;
 
-        let is_source =
-            |table: &Table| catalog.views().any(|view| catalog.source_of(view).is_some_and(|it| it.id == table.id));
+        let is_source = |table: &ListedTable| {
+            catalog.views().any(|view| catalog.source_of(view).is_some_and(|it| it.id == table.id))
+        };
         let read = catalog.views().flat_map(|view| catalog.read_by(&view.query));
         let projected = catalog.projections.iter().filter_map(|it| catalog.tables.get(&it.table));
         let roots = read
             .chain(projected)
             .filter(|it| !catalog.is_fed(it) && it.engine != "Dictionary")
             .unique_by(|it| it.id.to_string());
-        let is_joined = |table: &Table| {
+        let is_joined = |table: &ListedTable| {
             let mut at_insert = catalog.views().filter(|view| !view.is_refreshable());
             !is_source(table) && at_insert.any(|view| catalog.read_by(&view.query).iter().any(|it| it.id == table.id))
         };
@@ -87,21 +88,21 @@ impl Loader {
         &mut self,
         scripts: &'a [Script],
         engine: &mut Database,
-    ) -> Result<Vec<Source<'a>>, EngineError> {
+    ) -> Result<Vec<SchemaStatement<'a>>, EngineError> {
         let _ = self.set_up(engine, OWN_MEANINGS.into(), true)?;
         let entries = scripts.iter().flat_map(|script| (1..).zip(&script.entries));
         let mut sources = Vec::new();
         let mut databases = BTreeSet::new();
         for (number, entry) in entries {
             let Some(sql) = entry.step.action.sql() else { continue };
-            let tokens = tokenize(&sql.text(self.dialect), Dialect::OceanBase).0;
-            let made = Header::of(&tokens, Dialect::OceanBase).filter(|it| it.verb == Verb::Create);
+            let tokens = tokenize(&sql.text(self.dialect), LEXICON).0;
+            let made = Header::of(&tokens, LEXICON).filter(|it| it.verb == Verb::Create);
             databases.extend(
                 made.iter().filter(|it| it.name.tokens.len() == 3).filter_map(|it| names(it.name.tokens).next()),
             );
             databases.extend(has_any(&tokens, &["default ."]).then(|| Name::new("default")));
             let (words, made) = (names(&tokens).collect(), made.map(|it| (it.object, it.name.name)));
-            sources.push(Source { location: &entry.location, number, sql, words, made, error: None });
+            sources.push(SchemaStatement { location: &entry.location, number, sql, words, made, error: None });
         }
         // A dump is read without its CREATE DATABASE and its USE.
         for database in databases {
@@ -125,7 +126,7 @@ impl Loader {
     }
 
     /// Stops what would change a table between two steps, and empties the targets, whose rows no copy has.
-    fn settle(&mut self, catalog: &Catalog, engine: &mut Database) -> Result<(), EngineError> {
+    fn settle(&mut self, catalog: &SystemTables, engine: &mut Database) -> Result<(), EngineError> {
         for view in catalog.views() {
             // A view that is stopped cannot be refreshed by hand either.
             let append = if view.appends() { " APPEND" } else { "" };
@@ -154,11 +155,11 @@ impl Loader {
         Ok(())
     }
 
-    fn add_roots(&mut self, roots: &[&Table], catalog: &Catalog) {
+    fn add_roots(&mut self, roots: &[&ListedTable], catalog: &SystemTables) {
         let column_names = roots.iter().flat_map(|it| &it.columns).map(|it| Name::new(&it.name)).collect_vec();
         let queries = catalog.tables.values().map(|it| it.query.clone()).collect_vec();
         self.schema.hints =
-            Hints::of_queries(&queries, &[], &column_names.iter().collect(), &Default::default(), Dialect::OceanBase);
+            Hints::of_queries(&queries, &[], &column_names.iter().collect(), &Default::default(), LEXICON);
         for root in roots {
             let name = catalog.name_of(&root.id);
             let mut columns = Vec::new();
@@ -188,9 +189,9 @@ impl Loader {
     fn add_comparison(
         &mut self,
         (name, text): (Name, &String),
-        comparison: Result<Comparison, String>,
+        comparison: Result<ViewComparison, String>,
         merged: Option<Name>,
-        sources: &[Source],
+        sources: &[SchemaStatement],
         engine: &mut Database,
     ) -> Result<(), EngineError> {
         let own = name.without_schema();
@@ -199,7 +200,7 @@ impl Loader {
             return Ok(());
         };
         let mut problem = comparison.as_ref().err().cloned();
-        if let Ok(Comparison { set_up, view, remarks }) = comparison {
+        if let Ok(ViewComparison { set_up, view, remarks }) = comparison {
             for text in set_up {
                 if !self.schema.setup.contains(&Action::SetUp(text.clone()))
                     && let Err(error) = self.set_up(engine, text, true)?
@@ -217,13 +218,13 @@ impl Loader {
     }
 
     /// A view that could not be made is unchecked, and so is one that names what a failed statement is about.
-    fn account_for_failures(&mut self, sources: &[Source]) {
+    fn account_for_failures(&mut self, sources: &[SchemaStatement]) {
         for (index, source) in sources.iter().enumerate() {
             let Some(error) = &source.error else { continue };
             let why = format!("{}: {error}", source.location);
-            let tokens = tokenize(&source.sql.text(self.dialect), Dialect::OceanBase).0;
+            let tokens = tokenize(&source.sql.text(self.dialect), LEXICON).0;
             let Some(Header { verb, object, name, .. }) =
-                Header::of(&tokens, Dialect::OceanBase).filter(|it| it.verb != Verb::Drop)
+                Header::of(&tokens, LEXICON).filter(|it| it.verb != Verb::Drop)
             else {
                 self.leave_out(format!("a statement: {error}"), source.location);
                 continue;
@@ -235,8 +236,7 @@ impl Loader {
                 continue;
             }
             self.problems.insert(name.clone(), why.clone());
-            let is_affected =
-                |view: &&mut DeclaredView| names(&tokenize(&view.text, Dialect::OceanBase).0).any(|it| it == name);
+            let is_affected = |view: &&mut DeclaredView| names(&tokenize(&view.text, LEXICON).0).any(|it| it == name);
             for view in self.schema.declared.iter_mut().filter(is_affected) {
                 view.problem.get_or_insert(why.clone());
             }
@@ -253,7 +253,7 @@ impl Loader {
 
 /// The CREATE statement, with one more setting of its table's.
 fn with_setting(text: &str, setting: &str) -> String {
-    let tokens = tokenize(text, Dialect::OceanBase).0;
+    let tokens = tokenize(text, LEXICON).0;
     let storage = &tokens[find_outermost(&tokens, &["engine"]).unwrap_or(0)..];
     let storage = &storage[..find_outermost(storage, &["as", "populate", "empty", "comment"]).unwrap_or(storage.len())];
     let end = storage.last().map_or(text.len(), |last| Cursor::new(text).seek(last.span.end));

@@ -1,13 +1,12 @@
 //! Reads a script, by the kind of file that its name says it is.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mvcheck_model::literal::Notation;
 use mvcheck_sql::Dialect;
 
 use super::builder::Builder;
-use super::migrations::forward_part;
+use super::folders::forward_part;
 use super::{plain, records};
 use crate::error::{Cause, FILE_BYTES_MAX, Location, ScriptError};
 use crate::script::{REPRO_FORMAT, REPRO_MARK, Script};
@@ -25,23 +24,6 @@ impl<'a> Options<'a> {
     pub fn for_engine(engine: &'a str) -> Self {
         Self { engine, dialect: None }
     }
-}
-
-/// The scripts in a folder and beneath it, in order. Any other path stands for itself.
-pub fn scripts_at(path: &Path) -> Result<Vec<PathBuf>, ScriptError> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let name = path.to_string_lossy();
-    let mut scripts = Vec::new();
-    let at = |cause: Cause| cause.at(&Location::of(&name));
-    let everything = glob::glob(&format!("{}/**/*", glob::Pattern::escape(&name))).expect("the name is escaped");
-    for found in everything {
-        let found = found.map_err(|error| at(Cause::Unreadable(error.to_string())))?;
-        let is_script = |it: &OsStr| ["slt", "test", "sql"].iter().any(|known| it.eq_ignore_ascii_case(known));
-        scripts.extend((found.is_file() && found.extension().is_some_and(is_script)).then_some(found));
-    }
-    if scripts.is_empty() { Err(at(Cause::NoScripts)) } else { Ok(scripts) }
 }
 
 impl Script {

@@ -2,9 +2,9 @@
 
 pub mod builder;
 pub mod dump;
+pub mod folders;
 pub mod header;
 pub mod load;
-pub mod migrations;
 pub mod plain;
 pub mod psql;
 pub mod records;

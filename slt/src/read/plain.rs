@@ -7,7 +7,7 @@ use mvcheck_sql::Connection;
 
 use super::builder::Builder;
 use super::dump::{Dump, is_dump};
-use super::psql::Command;
+use super::psql::MetaCommand;
 use super::split::split;
 use crate::error::{Cause, Location, ScriptError};
 use crate::script::Script;
@@ -16,7 +16,7 @@ use crate::text::{read_text, with_plain_lines};
 const INCLUDES_MAX: usize = 1000;
 const INCLUDE_DEPTH_MAX: usize = 16;
 
-struct Reader {
+struct PlainReader {
     builder: Builder,
     /// `None` if the statements are taken as they are.
     dump: Option<Dump>,
@@ -32,12 +32,12 @@ pub(crate) fn read(
     is_schema: bool,
 ) -> Result<Script, ScriptError> {
     let is_dump = is_dump(text);
-    let mut reader = Reader { builder, dump: (is_dump || is_schema).then(|| Dump::new(is_dump)), includes: 0 };
+    let mut reader = PlainReader { builder, dump: (is_dump || is_schema).then(|| Dump::new(is_dump)), includes: 0 };
     reader.file(file, text, path, 0)?;
     Ok(Script { watches_views: true, is_dump, ..reader.builder.finish() })
 }
 
-impl Reader {
+impl PlainReader {
     fn file(&mut self, file: &Location, text: &str, path: Option<&Path>, depth: usize) -> Result<(), ScriptError> {
         let dialect = self.builder.dialect();
         let mut pieces = split(text, dialect);
@@ -45,13 +45,15 @@ impl Reader {
         while let Some((line, sql)) = pieces.statements.get(done).cloned() {
             let before = self.builder.dialect();
             let location = file.on(line);
-            match sql.starts_with('\\').then(|| Command::of(&sql, &location, path)).transpose()? {
+            match sql.starts_with('\\').then(|| MetaCommand::of(&sql, &location, path)).transpose()? {
                 None => self.statement(&location, sql)?,
-                Some(Command::Copy(inserts)) => inserts.into_iter().try_for_each(|it| self.statement(&location, it))?,
-                Some(Command::Include(_)) if depth == INCLUDE_DEPTH_MAX || self.includes == INCLUDES_MAX => {
+                Some(MetaCommand::Copy(inserts)) => {
+                    inserts.into_iter().try_for_each(|it| self.statement(&location, it))?
+                }
+                Some(MetaCommand::Include(_)) if depth == INCLUDE_DEPTH_MAX || self.includes == INCLUDES_MAX => {
                     return Err(Cause::IncludeCycle.at(&location));
                 }
-                Some(Command::Include(other)) => {
+                Some(MetaCommand::Include(other)) => {
                     self.includes += 1;
                     let text = with_plain_lines(&read_text(&other)?);
                     self.file(&Location::of(&other.to_string_lossy()), &text, Some(&other), depth + 1)?;

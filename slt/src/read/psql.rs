@@ -21,7 +21,7 @@ static OPTION: LazyLock<Regex> = LazyLock::new(|| {
 /// A field of CSV with what ends it. In PostgreSQL's CSV, only a field without quotes can be NULL.
 const CSV_FIELD: &str = r#"(?:"(?<quoted>(?:[^"]|"")*)"|(?<bare>[^DELIMITER\n]*))(?<end>[DELIMITER\n])"#;
 
-pub(super) enum Command {
+pub(super) enum MetaCommand {
     Include(PathBuf),
     /// The INSERTs of a `\copy`.
     Copy(Vec<String>),
@@ -31,7 +31,7 @@ pub(super) fn reads_a_file(command: &str) -> bool {
     ["\\i", "\\ir", "\\include", "\\include_relative", "\\copy"].contains(&command)
 }
 
-impl Command {
+impl MetaCommand {
     /// `script` is the file that has the line.
     pub fn of(line: &str, location: &Location, script: Option<&Path>) -> Result<Self, ScriptError> {
         let problem = |why: String| Cause::Syntax(why).at(location);
