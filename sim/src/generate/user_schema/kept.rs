@@ -14,7 +14,7 @@ use crate::schema::UserKeptView;
 const CHECKED_MAX: usize = 3;
 
 #[derive(Clone, Copy)]
-enum WriteKind {
+enum TriggeringWrite {
     Usual,
     SeveralInserts,
     Upsert,
@@ -64,14 +64,14 @@ impl<'a> Generator<'a> {
         let changes = usize::from(!draft.schema.only_appends);
         let keyed = changes * usize::from(table.keys().next().is_some());
         let kinds = [
-            (12 * changes, WriteKind::Usual),
-            (5, WriteKind::SeveralInserts),
-            (3 * keyed, WriteKind::Upsert),
-            (keyed, WriteKind::SkippedInsert),
-            (4 * changes, WriteKind::WideUpdate),
-            (changes, WriteKind::Truncate),
+            (12 * changes, TriggeringWrite::Usual),
+            (5, TriggeringWrite::SeveralInserts),
+            (3 * keyed, TriggeringWrite::Upsert),
+            (keyed, TriggeringWrite::SkippedInsert),
+            (4 * changes, TriggeringWrite::WideUpdate),
+            (changes, TriggeringWrite::Truncate),
         ];
-        let kind = self.choices.weighted(&kinds).unwrap_or(WriteKind::Usual);
+        let kind = self.choices.weighted(&kinds).unwrap_or(TriggeringWrite::Usual);
         draft.aims_at_views = self.choices.percent(40);
         if self.propose(kind, &mut draft, table).is_none() {
             return;
@@ -89,11 +89,11 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn propose(&mut self, kind: WriteKind, draft: &mut Draft, table: &TableDef) -> Option<()> {
+    fn propose(&mut self, kind: TriggeringWrite, draft: &mut Draft, table: &TableDef) -> Option<()> {
         match kind {
-            WriteKind::Usual => self.propose_write(draft, table),
-            WriteKind::SeveralInserts => self.insert_alike_rows(draft, table),
-            WriteKind::Upsert | WriteKind::SkippedInsert => {
+            TriggeringWrite::Usual => self.propose_write(draft, table),
+            TriggeringWrite::SeveralInserts => self.insert_alike_rows(draft, table),
+            TriggeringWrite::Upsert | TriggeringWrite::SkippedInsert => {
                 let key = self.choices.pick(table.keys())?.to_vec();
                 let mut old = self.choices.pick(draft.rows(table))?;
                 old.retain(|column, _| key.contains(column));
@@ -103,14 +103,14 @@ impl<'a> Generator<'a> {
                     value: ExprKind::Excluded(ColumnRef { table: None, name: column.clone(), slot: None }).into(),
                 };
                 let assignments: Vec<_> = row.keys().filter(|it| !key.contains(it)).map(excluded).collect();
-                let is_skipped = matches!(kind, WriteKind::SkippedInsert) || assignments.is_empty();
+                let is_skipped = matches!(kind, TriggeringWrite::SkippedInsert) || assignments.is_empty();
                 let on_conflict = if is_skipped { OnConflict::Ignore } else { OnConflict::Update { key, assignments } };
                 let literal = |(column, value)| Some(Expr::literal_of(table.column(column)?.ty, Clone::clone(value)));
                 let source = InsertSource::Values(vec![row.iter().map(literal).collect::<Option<_>>()?]);
                 let columns = row.keys().cloned().collect();
                 draft.write(Statement::Insert(Insert { table: table.name.clone(), columns, source, on_conflict }))
             }
-            WriteKind::WideUpdate => {
+            TriggeringWrite::WideUpdate => {
                 let mut trial = draft.clone();
                 self.propose_write(&mut trial, table)?;
                 let Some(Statement::Update(mut update)) = trial.writes.pop().filter(|_| trial.writes.is_empty()) else {
@@ -133,7 +133,7 @@ impl<'a> Generator<'a> {
                 update.filter.take_if(|_| self.choices.percent(25));
                 draft.write(Statement::Update(update))
             }
-            WriteKind::Truncate => {
+            TriggeringWrite::Truncate => {
                 draft.write(Statement::AlterTable { table: table.name.clone(), change: TableChange::Truncate })
             }
         }
