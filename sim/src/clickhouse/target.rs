@@ -31,7 +31,7 @@ pub(super) enum Merging {
     Replacing,
 }
 
-enum Treatment {
+enum ColumnRole {
     Dimension,
     /// With the expression that combines its values.
     Measure(String),
@@ -74,12 +74,12 @@ impl TargetTable<'_> {
             folded.extend(self.is_folded(column, &role).then_some(&column.name));
             match role {
                 // Such values cannot be grouped by.
-                Treatment::Dimension if ["JSON", "Dynamic", "Variant"].iter().any(|it| column.ty.contains(it)) => {
+                ColumnRole::Dimension if ["JSON", "Dynamic", "Variant"].iter().any(|it| column.ty.contains(it)) => {
                     dimensions.push(format!("toString({name})"))
                 }
-                Treatment::Dimension => dimensions.push(name),
-                Treatment::Measure(combined) => measures.push(combined),
-                Treatment::Skipped => {
+                ColumnRole::Dimension => dimensions.push(name),
+                ColumnRole::Measure(combined) => measures.push(combined),
+                ColumnRole::Skipped => {
                     skipped.push(column.name.as_str());
                     continue;
                 }
@@ -178,42 +178,42 @@ impl TargetTable<'_> {
         split_at_commas(&tokens).any(|key| key.len() == 1 && names(key).any(|it| it.as_str() == column.name))
     }
 
-    fn role(&self, column: &ListedColumn) -> Treatment {
+    fn role(&self, column: &ListedColumn) -> ColumnRole {
         let name = quoted(&column.name);
         let combined = |function: &str| match column.ty.contains("Float32") && is_number(&column.ty) {
-            true => Treatment::Measure(format!("toFloat32({function}({name}))")),
-            false => Treatment::Measure(format!("{function}({name})")),
+            true => ColumnRole::Measure(format!("toFloat32({function}({name}))")),
+            false => ColumnRole::Measure(format!("{function}({name})")),
         };
         let is_replaced = self.feeds.iter().all(|feed| feed.is_refreshed);
         match (self.output(column), self.merging) {
-            (Output::Volatile, _) => Treatment::Skipped,
+            (Output::Volatile, _) => ColumnRole::Skipped,
             _ if let Some(role) = self.role_of_state(column) => role,
             // A nested table whose name ends so is summed by its keys.
-            (_, Merging::Summing) if column.name.contains("Map.") => Treatment::Skipped,
-            (Output::Aggregate(it), _) if !is_definite(it) => Treatment::Skipped,
-            (Output::Scalar, _) if self.is_summed(column) && self.is_grouped() => Treatment::Dimension,
+            (_, Merging::Summing) if column.name.contains("Map.") => ColumnRole::Skipped,
+            (Output::Aggregate(it), _) if !is_definite(it) => ColumnRole::Skipped,
+            (Output::Scalar, _) if self.is_summed(column) && self.is_grouped() => ColumnRole::Dimension,
             _ if self.is_summed(column) => combined("sum"),
-            (Output::Aggregate(_) | Output::Computed, Merging::None) if is_replaced => Treatment::Dimension,
+            (Output::Aggregate(_) | Output::Computed, Merging::None) if is_replaced => ColumnRole::Dimension,
             (Output::Aggregate(it), Merging::Replacing)
                 if it == "max" && self.table.engine_parameters().first() != Some(&column.name) =>
             {
-                Treatment::Skipped
+                ColumnRole::Skipped
             }
             (Output::Aggregate(it), _) if ["min", "max"].contains(&&**it) => combined(it),
             (Output::Aggregate(it), _) if ["sum", "count"].contains(&&**it) && is_number(&column.ty) => combined("sum"),
-            (Output::Aggregate(_) | Output::Computed, _) => Treatment::Skipped,
-            (_, Merging::None) => Treatment::Dimension,
-            (_, Merging::Summing | Merging::Aggregating) if self.is_grouped() => Treatment::Dimension,
-            _ if self.is_sorted_by(column) => Treatment::Dimension,
+            (Output::Aggregate(_) | Output::Computed, _) => ColumnRole::Skipped,
+            (_, Merging::None) => ColumnRole::Dimension,
+            (_, Merging::Summing | Merging::Aggregating) if self.is_grouped() => ColumnRole::Dimension,
+            _ if self.is_sorted_by(column) => ColumnRole::Dimension,
             _ if self.table.engine_parameters().first() == Some(&column.name) && self.merging == Merging::Replacing => {
                 combined("max")
             }
-            _ => Treatment::Skipped,
+            _ => ColumnRole::Skipped,
         }
     }
 
     /// `None` unless the column's type names the aggregate that merges it.
-    fn role_of_state(&self, column: &ListedColumn) -> Option<Treatment> {
+    fn role_of_state(&self, column: &ListedColumn) -> Option<ColumnRole> {
         let simple = parameters_of("SimpleAggregateFunction", &column.ty);
         let parameters = simple.or(parameters_of("AggregateFunction", &column.ty))?;
         let tokens = tokenize(parameters, LEXICON).0;
@@ -225,22 +225,22 @@ impl TargetTable<'_> {
         let merge = if simple.is_some() { "" } else { "Merge" };
         let merged = format!("{function}{merge}{levels}({})", quoted(&column.name));
         Some(match aggregate_in(function, self.aggregates).filter(|it| is_definite(it)).as_deref() {
-            None => Treatment::Skipped,
-            Some("groupuniqarray") if levels.is_empty() => Treatment::Measure(format!("arraySort({merged})")),
-            Some("groupuniqarray") => Treatment::Skipped,
-            Some(_) => Treatment::Measure(merged),
+            None => ColumnRole::Skipped,
+            Some("groupuniqarray") if levels.is_empty() => ColumnRole::Measure(format!("arraySort({merged})")),
+            Some("groupuniqarray") => ColumnRole::Skipped,
+            Some(_) => ColumnRole::Measure(merged),
         })
     }
 
     /// Whether the view keeps rows apart by it, and a merge does not.
-    fn is_folded(&self, column: &ListedColumn, role: &Treatment) -> bool {
-        matches!((role, self.output(column)), (Treatment::Dimension, Output::Scalar))
+    fn is_folded(&self, column: &ListedColumn, role: &ColumnRole) -> bool {
+        matches!((role, self.output(column)), (ColumnRole::Dimension, Output::Scalar))
             && self.merging != Merging::None
             && !column.is_in_key
     }
 
     /// What in the column's definition would explain wrong rows.
-    fn suspicion(&self, column: &ListedColumn, role: &Treatment) -> Option<String> {
+    fn suspicion(&self, column: &ListedColumn, role: &ColumnRole) -> Option<String> {
         let name = &column.name;
         let kept_by = parameters_of("SimpleAggregateFunction", &column.ty).and_then(|it| it.split(',').next());
         let what = match self.output(column) {
@@ -250,13 +250,13 @@ impl TargetTable<'_> {
         };
         let adds_up = self.is_summed(column) || kept_by == Some("sum");
         match role {
-            Treatment::Measure(_) if adds_up && !["sum", "count"].contains(&what) => {
+            ColumnRole::Measure(_) if adds_up && !["sum", "count"].contains(&what) => {
                 Some(format!("{name} adds up the {what} of each insert"))
             }
-            Treatment::Measure(_) if adds_up && ["Int8", "Int16"].iter().any(|it| column.ty.contains(it)) => {
+            ColumnRole::Measure(_) if adds_up && ["Int8", "Int16"].iter().any(|it| column.ty.contains(it)) => {
                 Some(format!("{name} is summed as a {}, which soon wraps around", column.ty))
             }
-            Treatment::Measure(_)
+            ColumnRole::Measure(_)
                 if !adds_up
                     && self.merging != Merging::None
                     && !column.ty.contains("AggregateFunction")
