@@ -253,6 +253,9 @@ impl TargetTable<'_> {
             ColumnRole::Measure(_) if adds_up && !["sum", "count"].contains(&what) => {
                 Some(format!("{name} adds up the {what} of each insert"))
             }
+            ColumnRole::Measure(_) if let Some(kept @ ("min" | "max")) = kept_by.filter(|it| *it != what) => {
+                Some(format!("{name} keeps the {kept} of each insert's {what}"))
+            }
             ColumnRole::Measure(_) if adds_up && ["Int8", "Int16"].iter().any(|it| column.ty.contains(it)) => {
                 Some(format!("{name} is summed as a {}, which soon wraps around", column.ty))
             }

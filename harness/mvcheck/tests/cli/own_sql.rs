@@ -148,6 +148,9 @@ fn an_average_that_is_summed_is_found_behind_a_null_source_in_a_folder_of_migrat
     let sim = "sim --engine clickhouse --seeds 0..1 --steps 30 --jobs 1 --schema m";
     sandbox.write("m/10_by_tag.up.sql", &(target("Float64", "SummingMergeTree") + &view("avg")));
     sandbox.run(&format!("{sim} --no-shrink"), FAIL).says("ms adds up the avg of each insert");
+    let largest = target("SimpleAggregateFunction(max, UInt32)", "AggregatingMergeTree");
+    sandbox.write("m/10_by_tag.up.sql", &(largest + &view("minSimpleState")));
+    sandbox.run(&format!("{sim} --no-shrink"), FAIL).says("ms keeps the max of each insert's min");
     sandbox.write(
         "m/10_by_tag.up.sql",
         &(target("AggregateFunction(avg, UInt32)", "AggregatingMergeTree") + &view("avgState")),
