@@ -39,9 +39,12 @@ fn only_the_right_profile_passes() {
             |run: &str| fault.get("runs").is_none_or(|runs| runs.as_array().unwrap().contains(&Value::from(run)));
         for (run, command) in RUNS.into_iter().filter(|(run, _)| applies(run)) {
             let options = format!("--fail-fast --profile p.toml --engine '{}'", cluster.url());
-            // A fault ends its run at the first seed that shows it, so further seeds cost it nothing.
-            let command = if name == "right" { command.into() } else { command.replace("0..60", "0..600") };
-            let output = sandbox.command(&format!("{command} {options}")).output().unwrap();
+            let attempt = |command: &str| sandbox.command(&format!("{command} {options}")).output().unwrap();
+            let mut output = attempt(command);
+            // A rare fault gets further seeds. Not at first, since an inconclusive run would go through them all.
+            if name != "right" && output.status.success() && command.contains("0..60") {
+                output = attempt(&command.replace("0..60", "0..600"));
+            }
             let wanted: &[i32] = if name == "right" { &[PASS] } else { &[FAIL, INCONCLUSIVE] };
             if !wanted.contains(&output.status.code().unwrap()) {
                 surprises.push(format!("{name}, {run}:\n{}", Printed::from(output).0));
