@@ -21,6 +21,11 @@ impl Choices {
         Self { bytes: bytes.into_iter(), ..Self::from_seed(0) }
     }
 
+    /// A stream of its own, for a task whose turns come in no fixed order.
+    pub(crate) fn fork(&mut self) -> Self {
+        Self::from_seed(self.generator.next_u64())
+    }
+
     /// A number below the bound, or 0 if the bound is 0.
     pub fn below(&mut self, bound: usize) -> usize {
         let drawn = self.generator.next_u32();

@@ -28,14 +28,12 @@ mod triage;
 
 pub use choices::Choices;
 pub use database::{Database, Meter, Session, Shortage, Transport, Wait};
-pub use drive::threads::{Round, run_threads};
+pub use drive::RaceRun;
 pub use features::{Feature, Features};
 pub use generate::{Corpus, Experience, GeneratorOptions, generate};
-#[cfg(madsim)]
-pub use judge::run_cluster;
 pub use judge::{
-    Basis, Contrast, Event, Failure, History, LiteralResults, ScriptResult, ScriptView, Standing, Symptom, offered_by,
-    run, run_script,
+    Basis, Contrast, Event, Failure, History, LiteralResults, Rate, ScriptResult, ScriptView, Standing, Symptom,
+    offered_by, run, run_script,
 };
 pub use schema::{DeclaredView, Schema, SchemaError};
 pub use shrink::{Shrunk, run_simplifying, shrink, slice};

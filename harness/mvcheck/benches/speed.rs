@@ -6,12 +6,10 @@ use std::fmt::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use mvcheck_model::Judge;
 use mvcheck_reports::{Report, Totals, Verdict};
 use mvcheck_sim::Database;
 use mvcheck_sim::{Choices, GeneratorOptions, generate, run};
-use mvcheck_sql::history::{
-    Call, Ending, ITEMS, LoadHistory, LoadRelation, Operation, RelationShape, Side, Upkeep, counter, item,
-};
 use mvcheck_sqlite::SqliteEngine;
 
 const REPEATS: usize = 3;
@@ -26,7 +24,7 @@ fn main() {
         ("scaling", scaling),
         ("memory", memory),
         ("large", large),
-        ("history", history),
+        ("races", races),
         ("servers", servers),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -183,44 +181,35 @@ fn large_schema(load: &str) -> String {
     [tables, load, views].join("\n")
 }
 
-fn history() {
-    for operations in [100_000, 1_000_000] {
-        let history = sound_history(operations);
-        let start = Instant::now();
-        let checked = mvcheck_model::history::check(&history);
-        assert!(checked.anomaly.is_none());
-        println!("  {operations} operations: {:.2} s", start.elapsed().as_secs_f64());
+/// Judges the races of generated scenarios a second time, from their histories, so that nothing else is timed.
+fn races() {
+    let mut engine = Database::of(SqliteEngine::new(None).unwrap());
+    let profile = engine.profile().clone();
+    let options = GeneratorOptions { races: true, ..GeneratorOptions::new(profile.clone()) };
+    let mut seeds = 0..;
+    let (mut operations, mut time) = (0, Duration::ZERO);
+    for wanted in [100_000, 1_000_000] {
+        while operations < wanted {
+            let history = run(&mut engine, &generate(&options, Choices::from_seed(seeds.next().unwrap())));
+            assert!(history.failures.is_empty());
+            let mut judge = Judge::new(&profile);
+            for event in history.events.iter().filter(|event| !event.step.is_queued()) {
+                let start = Instant::now();
+                let is_followed = match &event.race {
+                    Some(race) => judge.observe_race(&race.history).objection.is_none(),
+                    None => judge.observe(&event.step, &event.outcome).is_ok(),
+                };
+                // The events leave out the jobs that an `advance` has run.
+                if !is_followed {
+                    break;
+                } else if let Some(race) = &event.race {
+                    time += start.elapsed();
+                    operations += race.history.operations.len();
+                }
+            }
+        }
+        println!("  {operations} operations: {:.2} s", time.as_secs_f64());
     }
-}
-
-/// Two writers commit, and a refresh and a read follow, again and again.
-fn sound_history(operations: i64) -> LoadHistory {
-    const WRITERS: [usize; 2] = [0, 2];
-    let rounds = operations / 4;
-    let round = |last: i64| {
-        let held = |writer| {
-            (1..=last).rev().take(ITEMS as usize).map(move |number| item(writer, number)).chain([counter(writer, last)])
-        };
-        let rows = WRITERS.into_iter().flat_map(held).map(|record| record.map(Some).into()).collect();
-        let commits = WRITERS.map(|writer| (Call::Commit { writer, number: last }, Vec::new()));
-        commits.into_iter().chain([(Call::Refresh(0), Vec::new()), (Call::Read(0), rows)])
-    };
-    let timed = |(at, (call, rows))| Operation {
-        connection: 0,
-        invoked: 2 * at,
-        returned: 2 * at + 1,
-        call,
-        ending: Ending::Done(rows),
-        is_final: false,
-    };
-    let view = LoadRelation {
-        name: "v".into(),
-        shape: RelationShape::Rows(Side::Left),
-        upkeep: Upkeep::Refreshed,
-        definition: String::new(),
-    };
-    let operations = (1u64..).zip((1..=rounds).flat_map(round)).map(timed).collect();
-    LoadHistory { writers: vec![rounds, 0, rounds], relations: vec![view], operations, ..LoadHistory::default() }
 }
 
 struct Measure {

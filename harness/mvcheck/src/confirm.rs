@@ -49,14 +49,17 @@ fn drop_what_is_old(workers: &mut Workers, run: &mut Run, dialect: Option<Dialec
     let tries = if workers.profile().cost.slow_ddl { TRIES } else { TRIES_ON_BASELINE };
     let are_old = workers.map(&run.findings, |engine, finding| {
         let Ok(script) = script_of(finding, engine.profile().summary(), dialect) else { return false };
+        // A script with a race is run many times anyway, and its rows differ from one time to the next.
+        let has_race = script.scenario().has_race();
         let wrong_rows = |engine: &mut Database| -> Vec<Difference> {
-            let histories = (0..tries).map(|_| run_script(&script, engine, LiteralResults::Compare).history);
+            let runs = 0..if has_race { 1 } else { tries };
+            let histories = runs.map(|_| run_script(&script, engine, LiteralResults::Compare).history);
             let failures = histories.filter_map(|history| history.into_failure(|it| is_same(finding, it)));
             failures.map(|failure| failure.violation.difference).collect()
         };
-        let baseline = engine.baseline().filter(|it| !it.profile().summary().has(Capability::Simulated));
+        let baseline = engine.baseline().filter(|it| has_race || !it.profile().summary().has(Capability::Simulated));
         let theirs = baseline.map(wrong_rows).unwrap_or_default();
-        !theirs.is_empty() && !is_worse(&wrong_rows(engine), &theirs, tries)
+        !theirs.is_empty() && (has_race || !is_worse(&wrong_rows(engine), &theirs, tries))
     });
     for (finding, is_old) in std::mem::take(&mut run.findings).into_iter().zip(are_old) {
         if is_old {
@@ -90,7 +93,7 @@ pub fn replay(engine: &mut Database, finding: &Finding, dialect: Option<Dialect>
         Ok(script) => script,
         Err(why) => return Recurrence::NotRun(why),
     };
-    for _ in 0..if profile.has(Capability::Simulated) { 1 } else { TRIES } {
+    for _ in 0..if profile.has(Capability::Simulated) || script.scenario().has_race() { 1 } else { TRIES } {
         let mut history = run_script(&script, engine, LiteralResults::Compare).history;
         let stopped = history.stopped.take();
         if let Some(failure) = history.into_failure(|failure| is_same(finding, failure)) {

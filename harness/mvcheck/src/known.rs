@@ -55,7 +55,7 @@ impl Replayed {
         let Some(known) = known else { return Self::default() };
         let profile = workers.profile().clone();
         let mut outcomes = Run::new(engine_of(profile.summary()));
-        // A race cannot be replayed, so its entry is trusted on its own engine.
+        // A saved history cannot be run again, so its entry is trusted on its own engine.
         let is_script = |entry: &&KnownFinding| entry.repro.as_ref().is_some_and(|repro| !is_history(repro));
         let entries: Vec<&KnownFinding> = known.entries.iter().filter(is_script).collect();
         let replays = workers.map(&entries, |engine, entry| {

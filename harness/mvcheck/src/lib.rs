@@ -19,13 +19,13 @@ mod campaign;
 mod confirm;
 #[cfg(feature = "cli")]
 mod discover;
+#[cfg(feature = "cli")]
+mod history;
 #[cfg(feature = "sqlite")]
 mod mutants;
 #[cfg(feature = "cli")]
 mod rewrite_cases;
 mod scripts;
-#[cfg(feature = "cli")]
-mod threads;
 
 // What they are built on.
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use mvcheck_reports::{self as reports, Run};
 use mvcheck_sim::Database;
-use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, shrink};
+use mvcheck_sim::{Choices, Failure, GeneratorOptions, generate, run, run_simplifying, shrink};
 use mvcheck_sql::EngineError;
 use mvcheck_sqlite::{Mutant, SqliteEngine};
 
@@ -17,7 +17,8 @@ use crate::workers::Workers;
 /// The same search for each mutant: seed after seed on one core, until the first failure.
 pub struct MutantSearch {
     pub generator: GeneratorOptions,
-    pub driver: DriverKind,
+    /// Without one, only the mutants that need a race get any.
+    pub driver: Option<DriverKind>,
     pub seeds: Range<u64>,
     /// A mutant that lasts this long has survived.
     pub time_limit: Duration,
@@ -43,7 +44,7 @@ impl MutantSearch {
         let mut statistics = Statistics::default();
         let line = SqliteEngine::new(Some(mutant)).map(Database::of).and_then(|mut faulty| {
             let mut line = reports::MutantResult { name: mutant.to_string(), ..Default::default() };
-            let Some(failure) = self.search(&mut faulty, &mut statistics, &mut line)? else { return Ok(line) };
+            let Some(failure) = self.search(&mut faulty, mutant, &mut statistics, &mut line)? else { return Ok(line) };
             let repro = shrink(&mut faulty, failure, &mut |_| !interrupt::requested())?.failure;
             require_pass(sound, &repro)?;
             let rule = Some(repro.violation.rule.to_string());
@@ -55,15 +56,18 @@ impl MutantSearch {
     fn search(
         &self,
         faulty: &mut Database,
+        mutant: Mutant,
         statistics: &mut Statistics,
         line: &mut reports::MutantResult,
     ) -> Result<Option<Failure>, EngineError> {
         let start = Instant::now();
+        let races = self.driver.map_or(mutant.needs() == Some("race"), DriverKind::has_races);
+        let generator = GeneratorOptions { races, ..self.generator.clone() };
         for seed in self.seeds.clone().take_while(|_| start.elapsed() < self.time_limit) {
             if interrupt::requested() {
                 return Err(EngineError::Interrupted);
             }
-            let history = self.driver.history(faulty, &generate(&self.generator, Choices::from_seed(seed)), seed);
+            let history = run_simplifying(faulty, &generate(&generator, Choices::from_seed(seed)));
             statistics.count(&history);
             line.scenarios += 1;
             line.time = start.elapsed();

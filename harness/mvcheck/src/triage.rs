@@ -34,7 +34,7 @@ fn covers(entry: &KnownFinding, finding: &Finding) -> bool {
         (Some(defect), Some(found)) => defect.explains(&found),
         // One example says all that there is to say about a deviation.
         _ if finding.kind == FindingKind::Deviation && finding.seed.is_some() => shows_alike,
-        // No experiment can be made on a race, a suite's hang or a literal result, so it must be just the same.
+        // No experiment can be made on a saved history, a suite's hang or a literal result, so it must be just the same.
         _ => {
             let is_same_repro = entry.repro.as_ref() == Some(&finding.script);
             let has_same_features = entry.cures.is_none() && entry.conditions == finding.features;

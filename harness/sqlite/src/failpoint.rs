@@ -1,4 +1,4 @@
-//! Failpoints: the named points at which a commit, a refresh, a purge or a GC tick can pause or fail.
+//! Failpoints: the named points at which a statement or a job can pause or fail.
 
 use std::collections::BTreeMap;
 
@@ -43,14 +43,17 @@ impl Failpoints {
         Ok(())
     }
 
+    /// `None` if the work goes on past the point.
+    pub fn pass(&mut self, point: Point, until: Option<Point>) -> Option<Halted> {
+        let fault = self.0.remove(&point).map(|severity| Halted::Faulted(point, severity));
+        fault.or((until == Some(point)).then_some(Halted::Paused))
+    }
+
     /// Steps the work until it ends, reaches an armed failpoint or reaches `until`.
     pub fn drive(&mut self, until: Option<Point>, mut step: impl FnMut() -> Result<StepEnd>) -> Halted {
         loop {
             match step() {
-                Ok(StepEnd::At(point)) if let Some(severity) = self.0.remove(&point) => {
-                    return Halted::Faulted(point, severity);
-                }
-                Ok(StepEnd::At(point)) if until == Some(point) => return Halted::Paused,
+                Ok(StepEnd::At(point)) if let Some(halted) = self.pass(point, until) => return halted,
                 Ok(StepEnd::At(_)) => {}
                 Ok(StepEnd::Done(reply)) => return Halted::Ended(Ok(reply)),
                 Err(error) => return Halted::Ended(Err(error)),

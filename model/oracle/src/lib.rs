@@ -13,7 +13,7 @@
 //! | `eval`, `catalog` | The SQL interpreter and its tolerances; the life of each view, followed without the model |
 //! | `violation`, `model` | A broken rule; the state of a database, with a module for each vendor |
 //! | `literal`, `cross_check`, `engine` | A script's own results; the engine compared with itself; the model run as an engine |
-//! | `judge`, `maintenance`, `history` | The check of each step; the model as a state space to explore; the check of a concurrent history |
+//! | `judge`, `maintenance` | The check of each step and each race; the model as a state space to explore |
 
 mod catalog;
 mod coverage;
@@ -21,7 +21,6 @@ mod cross_check;
 mod engine;
 mod eval;
 mod halt;
-pub mod history;
 mod judge;
 pub mod literal;
 pub mod maintenance;
@@ -34,7 +33,7 @@ pub use coverage::{Coverage, CoveragePoint, Refused, Unjudged};
 pub use cross_check::{Comparison, CrossCheck};
 pub use engine::ModelEngine;
 pub use eval::Difference;
-pub use judge::Judge;
+pub use judge::{Judge, RaceRuling};
 pub use model::insert_of;
 pub use model::oceanbase::gc;
 pub use rule::{Rule, Section, UnknownRule};

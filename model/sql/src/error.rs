@@ -55,6 +55,16 @@ impl SqlError {
         self.code.as_deref() == Some(LIMIT_CODE)
     }
 
+    /// The first line, without the words that have digits or a dump of a plan in braces, so that errors with one cause
+    /// count together.
+    #[doc(hidden)]
+    pub fn without_names(&self) -> String {
+        let words = self.message.split(['\n', '{']).next().unwrap_or_default().split_whitespace();
+        let mut words: Vec<&str> = words.map(|word| if word.contains(char::is_numeric) { "…" } else { word }).collect();
+        words.dedup();
+        Self { message: words.join(" "), ..self.clone() }.to_string()
+    }
+
     pub fn with_code(self, code: impl ToString) -> Self {
         Self { code: Some(code.to_string()), ..self }
     }

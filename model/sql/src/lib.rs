@@ -11,7 +11,7 @@
 //! | Contract | `engine` | [`Engine`], and what it is sent and answers: [`Sql`], [`Control`] and [`Outcome`] |
 //! | Effects | `effect`, `savepoints`, `kept` | What a statement does to names, transactions and a [`KeptView`], whether or not it can be parsed |
 //! | Scenario | `scenario`, `speller` | A [`Scenario`] is a list of [`Step`]s, which a [`Speller`] puts in an engine's own SQL |
-//! | Concurrency | [`history`] | What free-running clients did, and when |
+//! | Concurrency | [`race`] | What free-running clients did and when, and whether the order of their commits decides the rows |
 //!
 //! Nothing here computes a result: the oracle and the embedded engine each do that on their own.
 
@@ -21,7 +21,6 @@ mod effect;
 mod engine;
 mod error;
 pub mod header;
-pub mod history;
 mod kept;
 pub mod limits;
 pub mod meaning;
@@ -30,6 +29,7 @@ pub mod oceanbase;
 mod parse;
 mod print;
 pub mod profile;
+pub mod race;
 pub mod resolve;
 mod savepoints;
 mod scenario;
@@ -58,7 +58,7 @@ pub use profile::{Capability, FullProfile, Isolation, Profile, ProfileError};
 pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
 pub use savepoints::Savepoints;
-pub use scenario::{Action, Scenario, Step, parse_action};
+pub use scenario::{Action, Race, Scenario, Step, parse_action};
 pub use speller::{Speller, Spelt};
 pub use template::Template;
 pub use types::{Collation, Exotic, Field, NamedType, TextKind, Type};

@@ -48,7 +48,7 @@ fn symptom(kind: FindingKind) -> &'static str {
 }
 
 fn proof(steps: &[ListedStep]) -> Vec<String> {
-    let advice = "It is a race, which `mvcheck sim --driver threads` found under load. These operations show it.";
+    let advice = "It is a race, from a saved history. The last statement shows it.";
     vec![
         "## What happened".into(),
         advice.into(),

@@ -1,8 +1,6 @@
 //! Takes steps through an engine, and reports each outcome. It does not judge them.
 
-#[cfg(madsim)]
-pub(crate) mod cluster;
-pub(crate) mod threads;
+mod race;
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
@@ -12,11 +10,12 @@ use mvcheck_sql::Sql;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::system::EPOCH;
 use mvcheck_sql::{
-    Action, Capability, Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Profile, Seconds, Step,
+    Action, Capability, Connection, Control, Dialect, EngineError, ErrorKind, Outcome, Profile, Race, Seconds, Step,
     Uncertainty,
 };
 use xxhash_rust::xxh3::Xxh3;
 
+pub use self::race::RaceRun;
 use crate::database::{Database, Wait};
 
 /// How many background jobs one `advance` may run. An idle server runs a few a day.
@@ -35,12 +34,14 @@ pub(crate) struct DriverState {
     now: Seconds,
     /// The outcome so far of the statement that each connection last sent.
     sent: BTreeMap<Connection, Outcome>,
+    /// The steps that wait for the next race.
+    queued: Vec<Step>,
     digest: Xxh3,
 }
 
 impl Default for DriverState {
     fn default() -> Self {
-        Self { now: EPOCH, sent: BTreeMap::new(), digest: Xxh3::new() }
+        Self { now: EPOCH, sent: BTreeMap::new(), queued: Vec::new(), digest: Xxh3::new() }
     }
 }
 
@@ -74,12 +75,6 @@ impl<'a> Driver<'a> {
         self.state.digest.digest128()
     }
 
-    /// A simulated engine's background jobs, each with the moment at which it is next due.
-    #[cfg(madsim)]
-    pub fn jobs(&mut self) -> Result<Vec<(mvcheck_sql::Job, Seconds)>, EngineError> {
-        self.engine.jobs()
-    }
-
     /// The outcome so far of the connection's last `send`.
     pub fn sent(&self, connection: Connection) -> Option<&Outcome> {
         self.state.sent.get(&connection)
@@ -100,6 +95,19 @@ impl<'a> Driver<'a> {
                 Ok(outcome)
             }
         }
+    }
+
+    pub fn queued(&self) -> &[Step] {
+        &self.state.queued
+    }
+
+    /// Lets the clients run the queued steps, and then takes the reads.
+    pub fn race(&mut self, race: Race, reads: Vec<Step>) -> Result<RaceRun, EngineError> {
+        let run = race::run(self.engine, &std::mem::take(&mut self.state.queued), race, reads)?;
+        for operation in run.history.operations.iter().chain(&run.history.at_rest) {
+            let _ = self.report(&operation.step, &operation.outcome, &mut |_, _| ControlFlow::Continue(()));
+        }
+        Ok(run)
     }
 
     fn advance(&mut self, step: &Step, span: Seconds, observer: Observer) -> Result<(), EngineError> {
@@ -144,9 +152,10 @@ impl<'a> Driver<'a> {
             Action::Adopt { definition: Sql { statement: Statement::CreateTable(table), .. }, .. } => {
                 self.engine.session(connection).execute(&Statement::Select(table.read()).into())?
             }
-            Action::Adopt { .. } | Action::Keep(_) => Outcome::done(),
+            Action::Adopt { .. } | Action::Keep(_) | Action::Queue(_) | Action::Race(_) => Outcome::done(),
         };
         match &step.action {
+            Action::Queue(_) => self.state.queued.push(step.clone()),
             Action::Send { .. } | Action::Await { .. } => _ = self.state.sent.insert(connection, outcome.clone()),
             Action::Control(Control::Jump(seconds)) => self.state.now += seconds,
             Action::Control(control) => {

@@ -17,6 +17,7 @@
 //! | `partitions` | Tables and views whose partitions follow their values |
 //! | `operations` | Writes, transactions, refreshes, reads and DDL |
 //! | `disruptions` | Overlapping statements, time, faults and housekeeping |
+//! | `race` | Clients that run side by side, and the checks after them |
 //! | `olap` | What only Doris and StarRocks have |
 //! | `user_schema` | Set-up and writes for a user's own tables |
 
@@ -29,6 +30,7 @@ mod operations;
 mod options;
 mod partitions;
 mod query;
+mod race;
 mod size;
 mod swarm;
 mod table;
@@ -72,6 +74,7 @@ pub fn generate(options: &GeneratorOptions, mut choices: Choices) -> Scenario {
         options,
         profile: &options.profile,
         steps: Vec::new(),
+        queued: 0,
         tables: Vec::new(),
         views: Vec::new(),
         plain_views: Vec::new(),
@@ -99,6 +102,8 @@ struct Generator<'a> {
     profile: &'a FullProfile,
     swarm: Swarm,
     steps: Vec<Step>,
+    /// How many of the steps are queued for a race.
+    queued: usize,
     tables: Vec<GeneratedTable>,
     views: Vec<GeneratedView>,
     /// Each as a source, with the table beneath it.

@@ -18,6 +18,8 @@ pub struct GeneratorOptions {
     pub mixes_dialects: bool,
     /// Roughly how many steps come between set-up and quiescing.
     pub steps: usize,
+    /// Whether scenarios have races. On a real engine they then have little else.
+    pub races: bool,
     /// The user's own tables and views, in place of generated ones.
     pub schema: Option<Arc<Schema>>,
     pub corpus: Option<Arc<Corpus>>,
@@ -32,6 +34,7 @@ impl GeneratorOptions {
             mixes_dialects: false,
             profile,
             steps,
+            races: false,
             schema: None,
             corpus: None,
             experience: None,

@@ -20,6 +20,9 @@ const CHANGING_THE_SCHEMA: &[Construct] = &[
     C::AliasLikeColumn, C::AliasLikeTable, C::LongText, C::FarDate, C::Fraction,
 ];
 
+/// On a real engine, a search for races does without these.
+const SLOWING_RACES: [Construct; 3] = [C::BulkLoad, C::LongText, C::RowBinlog];
+
 /// A scenario that has the first does without the rest.
 #[rustfmt::skip]
 const EXCLUSIVE: [(Construct, &[Construct]); 5] = [
@@ -59,6 +62,9 @@ impl Swarm {
         };
         let mut without: Constructs = Construct::all().filter(|construct| !is_drawn(*construct)).collect();
         without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
+        if options.races && !profile.offers(Capability::Simulated) {
+            without.extend(SLOWING_RACES);
+        }
         exclude(&mut without);
         // Any other defect would end the scenario first, or take the blame when it is shrunk.
         if !without.contains(&C::BulkLoad) && !profile.cost.slow_ddl && choices.percent(50) {

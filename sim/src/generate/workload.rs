@@ -99,10 +99,12 @@ impl<'a> Generator<'a> {
     }
 
     fn emit_operations(&mut self, steps: usize) {
-        let end = self.steps.len() + steps;
+        // A race counts as one step, however much is queued for it.
+        let count = |generator: &Self| generator.steps.len() - generator.queued;
+        let end = count(self) + steps;
         // An operation may emit no step, so the number of steps alone does not bound the loop.
         for _ in 0..self.options.steps * 4 {
-            if self.steps.len() >= end {
+            if count(self) >= end {
                 break;
             }
             self.emit_operation();
@@ -111,6 +113,9 @@ impl<'a> Generator<'a> {
 
     /// Picks one operation by weight. A new operation gets a row in this table.
     fn emit_operation(&mut self) {
+        if self.is_race_next() {
+            return self.race();
+        }
         let when = |construct, weight: usize| if self.uses(construct) { weight } else { 0 };
         // An operation that takes seconds on a server runs a tenth as often there.
         let costly =
@@ -172,7 +177,7 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn catch_up_views(&mut self) {
+    pub(super) fn catch_up_views(&mut self) {
         for view in 0..self.views.len() {
             let name = self.views[view].def.name.clone();
             let maintenance = self.views[view].maintenance;

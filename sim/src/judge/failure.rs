@@ -1,11 +1,14 @@
 //! A violation, with the steps that led up to it.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use mvcheck_model::{Section, Violation};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::profile::Construct;
 use mvcheck_sql::{Action, Dialect, ErrorKind, KeptView, Name, Outcome, Reply, Scenario, Seconds, Step};
 
+use crate::drive::RaceRun;
 use crate::features::{Feature, Features, row_features, scenario_features};
 
 /// A step that was taken.
@@ -19,6 +22,15 @@ pub struct Event {
     pub second: Seconds,
     /// As [`Judge::backlog`](mvcheck_model::Judge::backlog) gives it after the step. Scripts have no chart, and go without.
     pub backlog: (u64, u64),
+    /// What the clients did, if the step is a race.
+    pub race: Option<Arc<RaceRun>>,
+}
+
+/// In how many runs of its repro a race has shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub failures: usize,
+    pub runs: usize,
 }
 
 /// How a violation stands to the baseline.
@@ -33,6 +45,10 @@ pub enum Standing {
 }
 
 impl Event {
+    pub fn new(step: Step, outcome: Outcome) -> Self {
+        Self { step, outcome, is_abridged: false, second: 0, backlog: (0, 0), race: None }
+    }
+
     pub(crate) fn is_refused_view(&self) -> bool {
         matches!(self.step.statement(), Some(Statement::CreateView(_))) && matches!(self.outcome, Outcome::Failed(_))
     }
@@ -61,6 +77,10 @@ pub struct Failure {
     pub ends_scenario: bool,
     /// The later steps that it kept from being judged, with those that they depend on.
     pub cut_off: Vec<Step>,
+    /// The last event is no step of the scenario, but the operation that went wrong in the race before it.
+    pub is_under_load: bool,
+    /// `None` unless it is a race whose repro has been run many times.
+    pub rate: Option<Rate>,
 }
 
 /// The tables and views that a statement names.
@@ -74,6 +94,23 @@ pub(super) fn names(statement: &Statement) -> Vec<Name> {
 }
 
 impl Failure {
+    pub fn new(violation: Violation, dialect: Dialect, events: Vec<Event>) -> Self {
+        Self {
+            violation,
+            dialect,
+            events,
+            standing: Standing::New,
+            ends_scenario: false,
+            cut_off: Vec::new(),
+            is_under_load: false,
+            rate: None,
+        }
+    }
+
+    pub fn last_race(&self) -> Option<&RaceRun> {
+        self.events.iter().rev().find_map(|event| event.race.as_deref())
+    }
+
     pub fn scenario(&self) -> Scenario {
         Scenario { dialect: self.dialect, steps: self.events.iter().map(|event| event.step.clone()).collect() }
     }

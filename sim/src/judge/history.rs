@@ -10,7 +10,7 @@ use mvcheck_sql::{Action, Connection, Dialect, EngineError, Name, Outcome, Scena
 
 use super::baseline::Contrast;
 use super::failure::{Event, Failure, Standing, names};
-use super::judging::{Judging, StepResult};
+use super::judging::{Judging, RaceResult, StepResult};
 use super::signature::Symptom;
 use crate::database::Database;
 
@@ -149,7 +149,12 @@ impl History {
             self.contrasts.extend(result.on_baseline.contrast(step, &result.outcome));
         }
         self.unjudged.extend(result.unjudged.map(|unjudged| (self.events.len(), unjudged)));
-        let mut event = Event { step: step.clone(), outcome: result.outcome, is_abridged: false, second, backlog };
+        let mut event = Event { second, backlog, ..Event::new(step.clone(), result.outcome) };
+        let is_under_load = result.race.as_ref().is_some_and(|race| race.is_under_load);
+        if let Some(RaceResult { run, unjudged, .. }) = result.race {
+            self.unjudged.extend(unjudged.into_iter().map(|it| (self.events.len(), it)));
+            event.race = Some(run);
+        }
         if let (Outcome::Done(reply), None) = (&mut event.outcome, &result.objection)
             && reply.rows.len() > KEPT_ROWS_MAX
         {
@@ -166,14 +171,8 @@ impl History {
             Some(Objection::Violation(violation)) => *violation,
         };
         let mut events = self.events.clone();
-        events.extend(result.extra_read.map(|step| Event {
-            step,
-            outcome: Outcome::done(),
-            is_abridged: false,
-            second,
-            backlog,
-        }));
-        let failure = Failure { violation, dialect, events, standing, ends_scenario: false, cut_off: Vec::new() };
+        events.extend(result.extra_read.map(|step| Event { second, backlog, ..Event::new(step, Outcome::done()) }));
+        let failure = Failure { standing, is_under_load, ..Failure::new(violation, dialect, events) };
 
         let is_view = |name: &Name| session.judge.view_query(name).is_some() || session.judge.has_view(name);
         let views: Vec<Name> = failure.names().into_iter().filter(is_view).collect();

@@ -1,14 +1,15 @@
 //! One step at a time: the driver takes it, the judge rules on it, and further reads settle whatever is in doubt.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use mvcheck_model::{Comparison, Judge, Objection, Rule, Unjudged, Violation};
-use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Step};
+use mvcheck_model::{Comparison, Judge, Objection, RaceRuling, Rule, Unjudged, Violation};
+use mvcheck_sql::{Action, Control, Dialect, EngineError, FullProfile, Outcome, Race, Step};
 
 use super::baseline::{BaselineRun, OnBaseline, is_wrong_alike};
 use super::failure::Standing;
 use crate::database::Database;
-use crate::drive::{Driver, DriverState};
+use crate::drive::{Driver, DriverState, RaceRun};
 
 pub(crate) struct Judging<'a> {
     pub driver: Driver<'a>,
@@ -24,9 +25,10 @@ pub(crate) struct Judging<'a> {
 pub(crate) struct StepResult {
     pub outcome: Outcome,
     pub objection: Option<Objection>,
-    /// The read, not among the scenario's own steps, that the objection is to.
+    /// What the objection is to, if that is an extra read or an operation of a race.
     pub extra_read: Option<Step>,
     pub unjudged: Option<Unjudged>,
+    pub race: Option<RaceResult>,
     /// The model had no answer, and the engine was compared with itself.
     pub is_cross_checked: bool,
     /// It failed, as its script says that it should.
@@ -36,6 +38,14 @@ pub(crate) struct StepResult {
     undiagnosed: Option<Box<Violation>>,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct RaceResult {
+    pub run: Arc<RaceRun>,
+    pub unjudged: Vec<Unjudged>,
+    /// The objection is to an operation that had others beside it.
+    pub is_under_load: bool,
+}
+
 impl StepResult {
     fn new(outcome: Outcome, objection: Option<Objection>, unjudged: Option<Unjudged>) -> Self {
         Self {
@@ -43,6 +53,7 @@ impl StepResult {
             objection,
             extra_read: None,
             unjudged,
+            race: None,
             is_cross_checked: false,
             is_expected_failure: false,
             on_baseline: OnBaseline::Absent,
@@ -97,7 +108,10 @@ impl<'a> Judging<'a> {
 
     fn baseline_step(&mut self, step: &Step, own: &mut StepResult) -> Result<OnBaseline, EngineError> {
         let Some(engine) = self.driver.engine().baseline() else { return Ok(OnBaseline::Absent) };
-        let Some(BaselineRun { driver, judge }) = self.baseline.take() else { return Ok(OnBaseline::Unknown) };
+        // Two engines do not come out of a race with the same rows.
+        let Some(BaselineRun { driver, judge }) = self.baseline.take().filter(|_| !step.is_race()) else {
+            return Ok(OnBaseline::Unknown);
+        };
         let profile = engine.profile().clone();
         let driver = Driver::new(engine, driver);
         let mut baseline = Judging { driver, judge, dialect: self.dialect, profile, baseline: None };
@@ -118,7 +132,12 @@ impl<'a> Judging<'a> {
     /// Takes the step, and the reads that it calls for: after an unknown outcome, where the model has no answer, and
     /// in search of a violation's cause.
     fn own_step(&mut self, step: &Step) -> Result<StepResult, EngineError> {
-        if let Some(objected) = self.free_connection(step)? {
+        if let Action::Race(race) = step.action {
+            return self.race(race);
+        } else if step.is_queued() {
+            let outcome = self.driver.take(step, &mut |_, _| ControlFlow::Continue(()))?;
+            return Ok(StepResult::new(outcome, None, None));
+        } else if let Some(objected) = self.free_connection(step)? {
             return Ok(objected);
         }
         let sent = self.driver.sent(step.connection);
@@ -142,6 +161,21 @@ impl<'a> Judging<'a> {
         }
         self.diagnose(&mut result)?;
         Ok(result)
+    }
+
+    fn race(&mut self, race: Race) -> Result<StepResult, EngineError> {
+        if !self.judge.is_at_rest() {
+            let why = "a race begins while a transaction is open or a statement is waiting";
+            return Err(EngineError::Unsupported(why.into()));
+        }
+        let run = self.driver.race(race, self.judge.reads_after_race(self.driver.queued()))?;
+        let RaceRuling { objection, blamed, unjudged } = self.judge.observe_race(&run.history);
+        let is_under_load = blamed.as_ref().is_some_and(|it| !run.history.at_rest.contains(it));
+        let mut result = StepResult::new(Outcome::done(), objection, None);
+        result.extra_read = blamed.map(|operation| operation.step);
+        self.diagnose(&mut result)?;
+        let is_under_load = is_under_load && result.undiagnosed.is_none();
+        Ok(StepResult { race: Some(RaceResult { run: run.into(), unjudged, is_under_load }), ..result })
     }
 
     /// A connection can take no statement while one is waiting on it. That one is awaited, or else abandoned.

@@ -1,6 +1,7 @@
 //! Runs a script. The judge follows every step, and the script's literal results are checked beside it.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use mvcheck_model::literal::{Mismatch, Results, Want};
 use mvcheck_model::{DueRead, Kind, Objection, Rule, Unjudged, Violation};
@@ -13,6 +14,10 @@ use super::history::History;
 use super::judging::{Judging, StepResult};
 use super::listing::Listing;
 use crate::database::Database;
+
+/// A race that shows one time in twenty is then missed in one replay of 170.
+const RACE_ATTEMPTS_MAX: u64 = 100;
+const RACE_TIME_MAX: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct ScriptResult {
@@ -67,9 +72,25 @@ pub enum LiteralResults {
     Ignore,
 }
 
+/// A script with a race is run again with other interleavings, until one fails or the time is up.
+pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
+    let start = Instant::now();
+    let scenario = script.scenario();
+    let mut run = run_once(script, engine, results);
+    for attempt in (1..RACE_ATTEMPTS_MAX).take_while(|_| scenario.has_race() && start.elapsed() < RACE_TIME_MAX) {
+        if !run.history.failures.is_empty() || run.history.stopped.is_some() {
+            break;
+        }
+        let mut reseeded = script.clone();
+        reseeded.entries.iter_mut().zip(scenario.reseeded(attempt).steps).for_each(|(entry, step)| entry.step = step);
+        run = run_once(&reseeded, engine, results);
+    }
+    run
+}
+
 /// Goes on after a finding of the judge's, unless the engine is gone. A literal result that differs ends the script,
 /// since the results after it were written for another state, unless the baseline has it too.
-pub fn run_script(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
+fn run_once(script: &Script, engine: &mut Database, results: LiteralResults) -> ScriptResult {
     let mut run = ScriptResult::default();
     let compares = results == LiteralResults::Compare && !script.is_repro;
     let profile = engine.profile().in_dialect(script.dialect);
@@ -200,7 +221,7 @@ impl EntryRun<'_, '_> {
     fn read_views(&mut self) -> Result<(), EngineError> {
         let connection = self.entry.step.connection;
         // A read would first wait for the statement, and the script means it to go on waiting.
-        if self.session.driver.sent(connection) == Some(&Outcome::Waiting) {
+        if self.entry.step.is_queued() || self.session.driver.sent(connection) == Some(&Outcome::Waiting) {
             return Ok(());
         }
         for DueRead { index, sql, is_fresh } in self.session.judge.take_views_to_read(connection) {

@@ -9,6 +9,7 @@ mod edit;
 mod in_place;
 mod names;
 mod query;
+mod race;
 mod runner;
 mod set_up;
 mod size;
@@ -32,6 +33,7 @@ pub(crate) use edit::{edited, statements, tables};
 pub use in_place::run_simplifying;
 pub(crate) use names::{with_plain_aliases, with_plain_names};
 pub(crate) use query::{Edit, drop_conjuncts};
+pub(crate) use race::one_after_another;
 pub(crate) use runner::Runner;
 pub(crate) use size::{with_few_rows, with_short_texts};
 pub use steps::slice;
@@ -70,6 +72,17 @@ const PASSES: [Pass; 22] = [
 /// How many of the passes take out whole steps. The rest work inside statements, and need most of the attempts.
 const ROUGH_PASSES: usize = 7;
 
+/// On a server, each attempt at a race takes many runs, so these come first and only they are sure to have their turn.
+const RACE_PASSES: [Pass; 7] = [
+    race::last_race_alone,
+    steps::sliced,
+    steps::folded,
+    race::fewer_clients,
+    race::fewer_transactions,
+    steps::usual_spellings,
+    steps::fewer,
+];
+
 /// How often a failure that comes and goes is run before it counts as gone.
 const FLAKY_TRIES: usize = 5;
 
@@ -91,7 +104,60 @@ pub fn shrink(
     failure: Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Shrunk, EngineError> {
-    shrink_with(&mut Runner::new(engine), failure, &|_| true, has_budget)
+    let runner = &mut Runner::new(engine);
+    match shrink_race(runner, failure, has_budget)? {
+        Raced::Stepped(failure) => shrink_with(runner, failure, &|_| true, has_budget),
+        Raced::Racing(shrunk) => Ok(shrunk),
+    }
+}
+
+pub(crate) enum Raced {
+    /// It has no race, or fails without it, and has yet to be shrunk.
+    Stepped(Failure),
+    Racing(Shrunk),
+}
+
+pub(crate) fn shrink_race(
+    runner: &mut Runner,
+    failure: Failure,
+    has_budget: &mut dyn FnMut(usize) -> bool,
+) -> Result<Raced, EngineError> {
+    if failure.last_race().is_none() {
+        return Ok(Raced::Stepped(failure));
+    } else if let Some(stepped) = as_steps(runner, &slice(&failure), has_budget)? {
+        return Ok(Raced::Stepped(stepped));
+    }
+    let is_simulated = runner.profile().offers(Capability::Simulated);
+    let mut shrinker = Shrinker::new(runner, failure, &|_| true, has_budget)?;
+    let mut is_minimal = shrinker.apply_all(&RACE_PASSES, &mut || has_budget(0))?;
+    if is_minimal && is_simulated {
+        is_minimal = shrinker.apply_all(&[&PASSES[..], &RACE_PASSES].concat(), &mut || has_budget(0))?;
+    }
+    let mut failure = shrinker.best;
+    if failure.last_race().is_none() {
+        return Ok(Raced::Stepped(failure));
+    } else if let Some(stepped) = as_steps(runner, &failure, has_budget)? {
+        return Ok(Raced::Stepped(stepped));
+    }
+    failure.rate = if is_simulated || !has_budget(0) { None } else { Some(runner.rate(&failure)?) };
+    let recurs = failure.rate.is_none_or(|rate| rate.failures > 0);
+    Ok(Raced::Racing(Shrunk { failure, is_minimal: is_minimal && recurs, tries: 1 }))
+}
+
+/// The same failure with no race, if it shows twice running: steps that overlap on a server are a race too.
+fn as_steps(
+    runner: &mut Runner,
+    failure: &Failure,
+    has_budget: &mut dyn FnMut(usize) -> bool,
+) -> Result<Option<Failure>, EngineError> {
+    for candidate in race::stepped(failure).iter().take_while(|_| has_budget(0)) {
+        if runner.run_from_empty(candidate, failure)?.is_some()
+            && let found @ Some(_) = runner.run_from_empty(candidate, failure)?
+        {
+            return Ok(found);
+        }
+    }
+    Ok(None)
 }
 
 pub(crate) fn shrink_with(
@@ -232,13 +298,14 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
             && set_up::bespoke_views(&valid, &profile).eq(set_up::bespoke_views(&best, &profile))
             && valid.steps.iter().all(is_admitted)
             && could_break(self.best.violation.rule, &valid, &profile)
+            && (valid.has_race() || !valid.steps.iter().any(Step::is_queued))
             && size(&valid) < size(&best))
         .then_some(valid)
     }
 
     /// Returns whether the candidate is the new best.
     fn attempt(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
-        if self.passes_in_place(candidate)? {
+        if !candidate.has_race() && self.passes_in_place(candidate)? {
             return Ok(false);
         }
         let mut found = self.runner.run(candidate, &self.best)?;

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use crate::database::Database;
 use mvcheck_sql::ast::{Delete, Maintenance, Query, Refresh, Statement};
-use mvcheck_sql::{Action, Connection, EngineError, FullProfile, Scenario, Step};
+use mvcheck_sql::{Action, Capability, Connection, EngineError, FullProfile, Scenario, Step};
 
 use super::compare::{is_same_failure, keeps};
 use super::data::listed_rows;
 use super::edit::is_definition;
-use crate::judge::{Failure, History, Judging};
+use crate::judge::{Failure, History, Judging, Rate};
 
 /// Of the steps and the listed rows of a scenario whose run is remembered.
 const REMEMBERED_SIZE_MAX: usize = 60;
@@ -86,11 +86,53 @@ impl<'a> Runner<'a> {
 
     /// The same failure as `wanted`, if the scenario has one.
     pub fn run(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
+        if scenario.has_race() {
+            return self.run_race(scenario, wanted);
+        }
         Ok(recurrence(self.history(scenario)?, wanted))
     }
 
     pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
+        if scenario.has_race() {
+            return self.run_race(scenario, wanted);
+        }
         Ok(recurrence(self.history_from_empty(scenario)?, wanted))
+    }
+
+    /// On a simulated engine one interleaving that fails is enough, since its seed repeats it. On a server a race must
+    /// show twice, or shrinking would drift to one that hardly ever does.
+    fn run_race(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
+        let runs = self.race_runs();
+        let mut has_failed = self.profile().offers(Capability::Simulated) || self.profile().cost.slow_ddl;
+        let mut attempts = 0..runs;
+        while let Some(attempt) = attempts.next() {
+            match recurrence(self.history_from_empty(&scenario.reseeded(attempt))?, wanted) {
+                found @ Some(_) if has_failed => return Ok(found),
+                Some(_) => (has_failed, attempts) = (true, attempt + 1..2 * runs),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn rate(&mut self, race: &Failure) -> Result<Rate, EngineError> {
+        let scenario = race.scenario();
+        let mut rate = Rate { failures: 0, runs: 0 };
+        for attempt in 0..3 * self.race_runs() {
+            let found = recurrence(self.history_from_empty(&scenario.reseeded(attempt))?, race);
+            rate.failures += usize::from(found.is_some());
+            rate.runs += 1;
+        }
+        Ok(rate)
+    }
+
+    /// How many interleavings may pass before a race counts as gone.
+    fn race_runs(&self) -> u64 {
+        match self.profile() {
+            profile if profile.offers(Capability::Simulated) => 40,
+            profile if profile.cost.slow_ddl => 3,
+            _ => 10,
+        }
     }
 
     /// Whether the scenario fails in the objects that are there, with only their rows reset. `None` if it needs others.

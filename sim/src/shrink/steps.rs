@@ -39,6 +39,9 @@ pub fn slice(failure: &Failure) -> Failure {
     let is_kept = |(index, event): &(usize, &Event)| match event.step.statement() {
         _ if *index == last || relevant.is_empty() => true,
         _ if event.step.action.sql().is_some_and(is_read_of_kept) => false,
+        Some(Statement::Select(query)) if event.step.is_queued() => {
+            query.tables().into_iter().all(|name| relevant.contains(&base(name)))
+        }
         Some(Statement::Select(_)) => false,
         // A trigger on any table may reach it.
         _ if is_of_kept => true,
@@ -83,7 +86,7 @@ impl Defined {
 pub(super) fn sliced(failure: &Failure) -> Vec<Scenario> {
     let sliced = slice(failure).scenario();
     let without_views = retained(&sliced, |step| !matches!(step.statement(), Some(Statement::CreateView(_))));
-    let is_read = |step: &Step| matches!(step.statement(), Some(Statement::Select(_)));
+    let is_read = |step: &Step| matches!(step.statement(), Some(Statement::Select(_))) && !step.is_queued();
     let reads_only_once = retained(&failure.scenario(), |step| !is_read(step));
     vec![without_views, sliced, reads_only_once]
 }
@@ -102,6 +105,9 @@ pub(super) fn folded(failure: &Failure) -> Vec<Scenario> {
     let refreshes = statements(&scenario).filter(|(_, it)| matches!(it, Statement::Refresh(_))).map(|(index, _)| index);
     let writes = statements(&scenario).filter(|(_, it)| it.written_table().is_some()).map(|(index, _)| index);
     let latest = |indexes: Vec<usize>, count| indexes.into_iter().rev().take(count);
+    if let Some(race) = scenario.steps.iter().position(Step::is_queued) {
+        return Vec::from_iter(folded_at(&scenario, race));
+    }
     let cuts = [last].into_iter().chain(latest(writes.collect(), 1)).chain(latest(refreshes.collect(), 3));
     cuts.filter_map(|cut| folded_at(&scenario, cut)).collect()
 }

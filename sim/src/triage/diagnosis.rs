@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use mvcheck_model::{Kind, Rule, Section};
+use mvcheck_model::{Kind, Rule, Section, Violation};
 use strum::VariantArray;
 
-use super::cure::Cure;
+use super::cure::{Circumstance, Cure};
 use super::mistake::Mistake;
 use crate::judge::{Failure, Symptom};
 
@@ -46,6 +46,18 @@ impl Diagnosis {
             symptom: Symptom::of(violation),
             mistake: Mistake::of(failure),
             cures: BTreeSet::new(),
+        }
+    }
+
+    /// How its rows are wrong changes with the interleaving.
+    pub(super) fn of_race(failure: &Failure) -> Self {
+        let Violation { rule, kind, .. } = failure.violation;
+        Self {
+            rule,
+            kind,
+            symptom: Symptom::of(&failure.violation),
+            mistake: None,
+            cures: [Circumstance::Race.into()].into(),
         }
     }
 

@@ -32,7 +32,7 @@ pub enum Mistake {
 impl Mistake {
     /// The first guess that fits. The fewer rows and steps a failure has, the more likely it is that one does.
     pub fn of(failure: &Failure) -> Option<Self> {
-        let violation = &failure.violation;
+        let violation = Some(&failure.violation).filter(|_| failure.last_race().is_none())?;
         let right = violation.expected.as_ref().filter(|_| Symptom::of(violation).is_of_rows())?;
         let mut found = [right.clone(), violation.difference.extra.clone()].concat();
         for missing in &violation.difference.missing {

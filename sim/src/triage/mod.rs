@@ -21,10 +21,10 @@ pub use self::cure::{Circumstance, Cure, Phrasing};
 pub use self::diagnosis::Diagnosis;
 pub use self::mistake::Mistake;
 pub use self::steering::Steering;
-use self::trial::{Response, applies, beyond, first_failure, may_have_earlier_cause, try_cure};
+use self::trial::{Response, applies, beyond, cures_race, first_failure, may_have_earlier_cause, try_cure};
 use crate::database::Database;
 use crate::judge::{Failure, Standing, Symptom};
-use crate::shrink::{Fidelity, Runner, Shrunk, shrink_roughly, shrink_with, slice};
+use crate::shrink::{Fidelity, Raced, Runner, Shrunk, shrink_race, shrink_roughly, shrink_with, slice};
 
 /// What a failure has turned out to be.
 #[derive(Clone, Debug)]
@@ -53,6 +53,10 @@ impl<'a> Triage<'a> {
 
     /// The failure's own conclusion comes first, and then those of the failures that it was hiding.
     pub fn examine(&mut self, failure: Failure) -> Result<Vec<Conclusion>, EngineError> {
+        let failure = match shrink_race(&mut self.runner, failure, self.has_budget)? {
+            Raced::Stepped(failure) => failure,
+            Raced::Racing(shrunk) => return Ok(vec![self.conclude_race(shrunk)?]),
+        };
         let mut conclusions = Vec::new();
         let mut waiting = vec![(failure, BTreeSet::new())];
         while let Some((found, mut ruled_out)) = waiting.pop() {
@@ -77,6 +81,19 @@ impl<'a> Triage<'a> {
             }
         }
         Ok(conclusions)
+    }
+
+    /// Each experiment takes many runs, so a race is told from others only by the kinds of step and of view that it needs.
+    fn conclude_race(&mut self, Shrunk { failure, is_minimal, .. }: Shrunk) -> Result<Conclusion, EngineError> {
+        let mut diagnosis = Diagnosis::of_race(&failure);
+        for cure in Cure::all_for(&failure.scenario()).into_iter().filter(Cure::tells_races_apart) {
+            if !is_minimal || !(self.has_budget)(0) {
+                return Ok(Conclusion::Unexamined(failure));
+            } else if cures_race(&mut self.runner, &failure, &cure)? {
+                diagnosis.cures.insert(cure);
+            }
+        }
+        Ok(Conclusion::Shrunk(failure, Some(diagnosis)))
     }
 
     /// Whether shrinking has led to a defect that has been seen, by bringing in what the failure never had. To drop a

@@ -134,9 +134,10 @@ fn named<T: std::str::FromStr>(name: &str, what: &str) -> Result<T, Cause> {
 fn implied_needs(step: &Step) -> impl Iterator<Item = Capability> {
     let of_action = match &step.action {
         Action::Control(control) => control.needs(),
+        Action::Race(race) => race.crashes.then_some(Capability::Crash),
         Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => None,
         Action::Send { until, .. } | Action::Await { until } => until.map(|_| Capability::Simulated),
-        Action::Execute(sql) | Action::LoseReply(sql) => match &sql.statement {
+        Action::Execute(sql) | Action::LoseReply(sql) | Action::Queue(sql) => match &sql.statement {
             Statement::Housekeeping(_) => Some(Capability::Housekeeping),
             // Some vendors have `REFRESH ON COMMIT` too, and may refuse it themselves.
             Statement::CreateView(view) => {

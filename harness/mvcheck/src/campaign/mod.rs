@@ -16,8 +16,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use mvcheck_reports::{Finding, Known};
-use mvcheck_sim::{Database, GeneratorOptions, History, run_simplifying};
-use mvcheck_sql::{Capability, EngineError, Profile, Scenario};
+use mvcheck_sim::GeneratorOptions;
+use mvcheck_sql::{Capability, Profile};
 
 use crate::known::Replayed;
 use crate::report::Statistics;
@@ -29,7 +29,7 @@ use run::CampaignRun;
 pub use seeds::{Shard, parse_seeds};
 
 const BUILT_WITHOUT_MADSIM: &str = "this build has no cluster driver; build mvcheck with \
-    RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset";
+    RUSTFLAGS=\"--cfg madsim\", or in its own checkout with RUSTFLAGS unset, or use `--driver threads`";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -37,9 +37,9 @@ pub enum DriverKind {
     /// Interleaves connections, jobs and faults as the scenario says. It works with every engine.
     #[default]
     Step,
-    /// Runs clients, server and jobs as tasks on a simulated network. It needs a simulated engine.
+    /// Adds races, whose clients are tasks on a simulated network. It needs a simulated engine, and repeats from a seed.
     Cluster,
-    /// Runs writers, refreshers, readers and DDL freely, each on its own connection, and checks the history.
+    /// Runs races on a real server: writers, refreshers, readers and DDL, each on its own connection.
     Threads,
 }
 
@@ -49,19 +49,8 @@ impl DriverKind {
         Self::Cluster.check_available(profile).map_or(Self::Step, |()| Self::Cluster)
     }
 
-    /// Runs a seed's scenario.
-    #[cfg_attr(not(madsim), expect(unused_variables))]
-    pub fn history(self, engine: &mut Database, scenario: &Scenario, seed: u64) -> History {
-        match (self, self.check_available(engine.profile().summary())) {
-            (_, Err(why)) => {
-                let mut history = History::default();
-                history.stopped = Some(EngineError::Unavailable(why));
-                history
-            }
-            #[cfg(madsim)]
-            (Self::Cluster, _) => mvcheck_sim::run_cluster(engine, scenario, seed),
-            _ => run_simplifying(engine, scenario),
-        }
+    pub fn has_races(self) -> bool {
+        self != Self::Step
     }
 
     /// The error says what to do about it.
@@ -69,11 +58,11 @@ impl DriverKind {
         match self {
             Self::Cluster if !profile.has(Capability::Simulated) => Err(format!(
                 "the cluster driver needs an engine on a simulated clock, such as the embedded one; \
-                 for {}, use `--driver step`",
+                 for {}, use `--driver threads`",
                 profile.name
             )),
-            Self::Threads if !profile.has(Capability::Connections) => {
-                Err(format!("the threads driver needs several connections, and {} has one", profile.name))
+            Self::Cluster | Self::Threads if !profile.has(Capability::Connections) => {
+                Err(format!("a race needs several connections, and {} has one", profile.name))
             }
             Self::Cluster if !cfg!(madsim) => Err(BUILT_WITHOUT_MADSIM.into()),
             _ => Ok(()),
@@ -84,7 +73,6 @@ impl DriverKind {
 #[derive(Clone, Debug)]
 pub struct Campaign {
     pub generator: GeneratorOptions,
-    pub driver: DriverKind,
     pub seeds: Range<u64>,
     pub shard: Shard,
     pub duration: Option<Duration>,
@@ -126,7 +114,6 @@ impl Campaign {
         let options = None;
         Self {
             generator,
-            driver: DriverKind::Step,
             seeds,
             shard,
             duration: None,

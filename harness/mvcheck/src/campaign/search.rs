@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use mvcheck_reports::{Finding, FindingKind, Run};
-use mvcheck_sim::{Database, Diagnosis, Failure, GeneratorOptions, History, Steering, slice};
+use mvcheck_sim::{Database, Diagnosis, Failure, GeneratorOptions, History, Steering, run_simplifying, slice};
 use mvcheck_sql::{Capability, EngineError};
 
 use super::queue::looks_like;
@@ -87,7 +87,7 @@ impl CampaignRun<'_> {
     pub fn history(&self, engine: &mut Database, defects: &[Diagnosis], seed: u64) -> History {
         let options =
             GeneratorOptions { experience: self.state().experience.clone(), ..self.campaign.generator.clone() };
-        self.campaign.driver.history(engine, &Steering::around(defects).scenario(&options, seed), seed)
+        run_simplifying(engine, &Steering::around(defects).scenario(&options, seed))
     }
 
     fn try_seed(&self, engine: &mut Database, seed: u64) {

@@ -7,6 +7,9 @@ use mvcheck_sqlite::SqliteEngine;
 
 use super::queue::{KEPT_MAX, Queue};
 use super::seeds::Seeds;
+use mvcheck_sim::Database;
+use mvcheck_sql::EngineError;
+
 use super::*;
 
 /// The embedded engine, but for the order of its rows, which SQL leaves open: it turns with every scenario.

@@ -95,8 +95,7 @@ pub enum Command {
 impl Command {
     pub fn takes_baseline(&self) -> bool {
         match self {
-            Self::Check => true,
-            Self::Sim(sim) => sim.driver == DriverKind::Step,
+            Self::Check | Self::Sim(_) => true,
             Self::Replay { files, overrides } => !overrides && !files.iter().any(|file| is_history(file)),
             _ => false,
         }
@@ -155,7 +154,7 @@ pub struct Common {
 
 #[derive(Args, Default)]
 pub struct Sim {
-    /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration; a schema on a real engine stops after 1m]
+    /// From A up to but not including B; `A..` has no end [default: 0..1000, or 0.. with --duration; on a real engine, a schema or `--driver threads` stops after 1m]
     #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
     pub seeds: Option<Range<u64>>,
     /// Stop searching after this long, as in 90s or 10m; a resumed campaign counts the time already spent
@@ -191,8 +190,9 @@ pub struct Mutants {
     /// From A up to but not including B; `A..` has no end
     #[arg(long, value_name = "A..B", default_value = "0..", value_parser = parse_seeds)]
     pub seeds: Range<u64>,
-    #[arg(long, value_enum, default_value_t)]
-    pub driver: DriverKind,
+    /// [default: step, and races for the mutants that need one]
+    #[arg(long, value_enum)]
+    pub driver: Option<DriverKind>,
     /// How long to search for each mutant, on one core
     #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
     pub duration: Duration,

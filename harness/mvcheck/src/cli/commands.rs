@@ -30,7 +30,7 @@ impl Context {
             let mut campaign = Campaign::new(self.generator(workers.profile().clone())?, 0..CHECK_SEEDS);
             campaign.known.clone_from(known);
             if self.baseline.is_none() {
-                campaign.driver = DriverKind::best_for(workers.profile().summary());
+                campaign.generator.races = DriverKind::best_for(workers.profile().summary()).has_races();
             }
             campaign.duration = Some(CHECK_DURATION);
             statistics.add(campaign.run(workers));
@@ -88,10 +88,9 @@ impl Context {
         let mut workers = self.open_engines(mutants.len())?;
         let generator = self.generator(workers.profile().clone())?;
         let seeds = arguments.seeds.clone();
-        if arguments.driver == DriverKind::Threads {
-            return Err(bad_usage("`mutants` takes `--driver step` or `--driver cluster`"));
+        if let Some(driver) = arguments.driver {
+            driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
         }
-        arguments.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
         let mut run =
             crate::mutants::MutantSearch { generator, driver: arguments.driver, seeds, time_limit: arguments.duration }
                 .run(&mut workers, &mutants);

@@ -5,12 +5,12 @@ mod commands;
 mod corpus;
 mod examples;
 mod explore;
+mod histories;
 mod known;
 mod merging;
 mod output;
 mod profiles;
 mod simulation;
-mod threads;
 
 use std::process::ExitCode;
 

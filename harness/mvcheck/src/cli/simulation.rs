@@ -21,8 +21,8 @@ use crate::workers::Workers;
 
 const SEEDS: u64 = 1000;
 const SHRINK_TIME_MIN: Duration = Duration::from_secs(60);
-/// A real engine would take hours over the usual seeds, for a schema of any size.
-const SCHEMA_DURATION: Duration = Duration::from_secs(60);
+/// A real engine would take hours over the usual seeds, with races or a schema of any size.
+const SLOW_SEEDS_DURATION: Duration = Duration::from_secs(60);
 const GENERATOR: &str = "the generator";
 /// The options that decide what a seed means. Shards may differ in the rest, such as the server's address.
 const SHARED_BY_SHARDS: [&str; 8] =
@@ -37,11 +37,11 @@ struct Given {
 
 impl Context {
     pub(super) fn sim(&self, sim: &Sim) -> Result<Verdict, Stop> {
-        if sim.driver == DriverKind::Threads {
-            return self.threads(sim);
-        }
         let mut ended = None;
-        let verdict = self.with_engines(usize::MAX, |workers, known| {
+        // The clients of one race already keep several cores busy.
+        let jobs_max =
+            if sim.driver == DriverKind::Threads { self.common.jobs.map_or(1, usize::from) } else { usize::MAX };
+        let verdict = self.with_engines(jobs_max, |workers, known| {
             sim.driver.check_available(workers.profile().summary()).map_err(bad_usage)?;
             let given = (!sim.schema.is_empty()).then(|| self.schema(&sim.schema, workers)).transpose()?;
             if let Some(Given { schema, .. }) = given.as_ref().filter(|given| !given.schema.has_views()) {
@@ -51,7 +51,7 @@ impl Context {
                 return Ok(statistics);
             }
             let mut campaign = self.campaign(sim, given.as_ref(), workers.profile().clone(), known)?;
-            let identity = self.identity(&campaign, given.as_ref());
+            let identity = self.identity(&campaign, sim.driver, given.as_ref());
             let shared =
                 SHARED_BY_SHARDS.into_iter().filter_map(|name| Some(format!("{name} {}", identity.get(name)?)));
             campaign.options = Some(shared.collect::<Vec<_>>().join(" "));
@@ -94,8 +94,12 @@ impl Context {
         campaign.generator.steps = sim.steps.map_or(campaign.generator.steps, |steps| steps as usize);
         campaign.known.clone_from(known);
         campaign.shard = sim.shard.unwrap_or(campaign.shard);
-        campaign.driver = sim.driver;
+        campaign.generator.races = sim.driver.has_races();
         campaign.duration = sim.duration;
+        let is_slow = given.is_some() || sim.driver == DriverKind::Threads;
+        if is_slow && sim.seeds.is_none() && !profile.summary().has(Capability::AnyDialect) {
+            campaign.duration.get_or_insert(SLOW_SEEDS_DURATION);
+        }
         campaign.fail_fast = (sim.fail_fast || looks_for_mutant).then(|| FailFast {
             known: known.open.clone(),
             strict: self.common.strict || engine_of(profile.summary()).is_built_in(),
@@ -108,9 +112,6 @@ impl Context {
             campaign.generator.schema = Some(given.schema.clone());
             campaign.generator.dialect = given.dialect;
             campaign.views = SchemaViews::of(&given.schema);
-            if sim.seeds.is_none() && !profile.summary().has(Capability::AnyDialect) {
-                campaign.duration.get_or_insert(SCHEMA_DURATION);
-            }
         }
         Ok(campaign)
     }
@@ -145,7 +146,7 @@ impl Context {
     }
 
     /// What must be the same for two commands to be one campaign. Options that are not set are left out.
-    fn identity(&self, campaign: &Campaign, given: Option<&Given>) -> Identity {
+    fn identity(&self, campaign: &Campaign, driver: DriverKind, given: Option<&Given>) -> Identity {
         let Campaign { generator, seeds, shard: Shard { index, count }, .. } = campaign;
         // Builds of one version can differ in what a seed means.
         let first = generate(generator, Choices::from_seed(seeds.start));
@@ -167,7 +168,7 @@ impl Context {
             ("--seeds", Some(format!("{}..{end}", seeds.start))),
             ("--shard", Some(format!("{index}/{count}"))),
             ("--steps", Some(generator.steps.to_string())),
-            ("--driver", Some(format!("{:?}", campaign.driver).to_lowercase())),
+            ("--driver", Some(format!("{driver:?}").to_lowercase())),
             ("--duration", campaign.duration.map(|time| humantime::format_duration(time).to_string())),
             ("--fail-fast", campaign.fail_fast.as_ref().map(|_| "on".into())),
         ];

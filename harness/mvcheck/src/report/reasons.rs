@@ -22,10 +22,6 @@ impl Reasons {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn add(&mut self, other: Self) {
         for (reason, count, first) in other.into_counts() {
             self.count(&reason, count, first);

@@ -154,10 +154,6 @@ impl Statistics {
         self.unjudged.count(reason, count, place);
     }
 
-    pub fn has_given_up(&self) -> bool {
-        !self.fatal.is_empty()
-    }
-
     /// The run could not do its job.
     pub fn give_up(&mut self, reason: String) {
         self.fatal.count(&reason, 1, None);

@@ -104,7 +104,7 @@ fn lane(step: &Step) -> (Actor, String) {
         Action::Control(Control::Disconnect | Control::Login(_) | Control::LogMetadata | Control::Changes(_)) => {
             (Actor::Client, step.connection.to_string())
         }
-        Action::Control(_) => (Actor::Faults, "faults".into()),
+        Action::Control(_) | Action::Race(_) => (Actor::Faults, "faults".into()),
         _ => (Actor::Client, step.connection.to_string()),
     }
 }
@@ -122,6 +122,11 @@ fn describe(action: &Action, dialect: Dialect) -> reports::ListedStep {
         Action::Await { until: None } => "let the statement end".into(),
         Action::Await { until: Some(point) } => format!("let the statement go on to {point}"),
         Action::LoseReply(_) => "drop the connection before the reply comes".into(),
+        Action::Queue(_) => "in the race".into(),
+        Action::Race(race) => {
+            let crash = if race.crashes { ", and kill the server meanwhile" } else { "" };
+            format!("let each connection send its statements of the race, all at once{crash}")
+        }
         Action::Control(control) => instruction(control),
     };
     let sql = action.sql().map(|sql| terminated(&sql.text(dialect))).unwrap_or_default();

@@ -32,7 +32,7 @@ pub fn title(failure: &Failure, mistake: Option<Mistake>, cures: Option<&BTreeSe
     if let (Some(view), Kind::WrongResult) = (failure.kept_view(), violation.kind) {
         let suspicion = view.suspicion.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
         let complaint = complaint_of(&symptom, failure);
-        let when = cures.map(|_| format!(" {}", missed_write(failure))).unwrap_or_default();
+        let when = cures.map(|_| format!(" {}{}", missed_write(failure), beside(failure))).unwrap_or_default();
         return format!("{} {complaint}{when}{suspicion}", view.name(failure.dialect));
     }
     let mut needs = Needs(cures.cloned().unwrap_or_default());
@@ -82,6 +82,13 @@ fn missed_write(failure: &Failure) -> String {
     };
     let last = failure.events.iter().rev().find_map(|event| described(event.step.statement()?));
     last.map_or("before any write".into(), |write| format!("after {write}"))
+}
+
+fn beside(failure: &Failure) -> &'static str {
+    let writes = failure.events.iter().filter(|it| it.step.statement().is_some_and(|it| it.written_table().is_some()));
+    let mut connections = writes.map(|it| it.step.connection);
+    let first = connections.next();
+    if connections.any(|it| Some(it) != first) { ", beside another writer" } else { "" }
 }
 
 /// The shrinker has brought each size down to where the failure begins.

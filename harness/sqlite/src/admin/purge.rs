@@ -57,7 +57,7 @@ pub fn after_refresh(store: &Store, catalog: &StoredCatalog, planted: Planted, t
 /// The lowest position among the views that need the table's log; with none, now.
 fn watermark(store: &Store, catalog: &StoredCatalog, planted: Planted, table: &Name) -> Result<Stamp> {
     let mut positions = Vec::new();
-    for (stored, view) in catalog.readers(table) {
+    for (stored, view) in catalog.readers(table).filter(|(_, view)| !view.is_hidden_from_purge.get()) {
         if view.holds_logs() || planted.has(Mutant::PurgeWaitsForCompleteViews) {
             positions.push(store.refresh_state(stored.id)?.position);
         }

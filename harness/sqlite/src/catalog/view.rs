@@ -1,6 +1,6 @@
 //! A materialized view's definition, and the heaps that it keeps beside its rows.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use mvcheck_sql::Name;
@@ -18,12 +18,21 @@ pub struct StoredView {
     pub group_states: RefCell<BTreeMap<usize, Heap>>,
     /// A view maintained at every write has a log of its own on each table, which is empty between writes.
     pub private_logs: BTreeMap<Name, StoredLog>,
+    /// Only a mutant sets it.
+    pub is_hidden_from_purge: Cell<bool>,
 }
 
 impl StoredView {
     pub fn new(def: ViewDef, maintenance: Maintenance) -> Self {
         let reads = def.query.tables();
-        Self { def, maintenance, reads, group_states: RefCell::default(), private_logs: BTreeMap::new() }
+        Self {
+            def,
+            maintenance,
+            reads,
+            group_states: RefCell::default(),
+            private_logs: BTreeMap::new(),
+            is_hidden_from_purge: false.into(),
+        }
     }
 
     /// Whether a purge must wait for this view.

@@ -2,6 +2,7 @@
 
 mod control;
 mod jobs;
+mod mutants;
 mod statement;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use mvcheck_sql::{
 use strum::VariantArray;
 
 use self::jobs::JobRun;
+use self::mutants::CachedResult;
 use self::statement::RemainingWork;
 use crate::admin::gc::GcJob;
 use crate::database::DurableState;
@@ -37,6 +39,8 @@ pub struct SqliteEngine {
     holder: Option<Connection>,
     failpoints: Failpoints,
     gc: GcJob,
+    /// Only a mutant fills it.
+    cached: Option<CachedResult>,
 }
 
 fn unavailable(error: SqlError) -> EngineError {
@@ -70,6 +74,7 @@ impl SqliteEngine {
             holder: Default::default(),
             failpoints: Default::default(),
             gc,
+            cached: None,
         })
     }
 
@@ -110,6 +115,7 @@ impl SqliteEngine {
         self.pending = Default::default();
         self.running = Default::default();
         self.failpoints = Default::default();
+        self.cached = None;
         self.gc = GcJob::start(self.db.gc_context(), stage);
         self.db.dependencies.replay(&self.db.catalog, self.db.planted);
     }

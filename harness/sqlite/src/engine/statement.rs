@@ -5,6 +5,7 @@ use mvcheck_sql::{Connection, ErrorKind, Name, Outcome, Point, Reply, Sql, SqlEr
 
 use super::SqliteEngine;
 use super::jobs::MaintenanceRun;
+use super::mutants::EarlyWork;
 use crate::admin::purge::PurgeRun;
 use crate::failpoint::Halted;
 use crate::session::{CommitRun, ConnectionState};
@@ -18,6 +19,8 @@ use crate::{Result, limits};
 pub enum RemainingWork {
     /// DDL behind an open writer. It starts afresh each time that it is polled.
     Blocked(Box<Sql>),
+    /// A query or a view's creation, at the failpoint that comes before all its work.
+    Planned(Box<Sql>, Option<EarlyWork>),
     Commit(CommitRun),
     Maintenance(MaintenanceRun),
 }
@@ -30,6 +33,23 @@ enum Start {
 
 impl SqliteEngine {
     pub(super) fn start(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
+        let first = match sql.statement {
+            Statement::Select(_) if let Some(reply) = self.cached_result(sql) => return Outcome::Done(reply),
+            Statement::Select(_) => Point::ReadPlanned,
+            Statement::CreateView(_) => Point::BuildPlanned,
+            _ => return self.run(connection, sql, until),
+        };
+        match self.failpoints.pass(first, until) {
+            Some(Halted::Paused) => {
+                let early = self.work_early(connection, sql);
+                self.wait(connection, RemainingWork::Planned(sql.clone().into(), early))
+            }
+            Some(fault) => self.finish(connection, fault.into()),
+            None => self.run(connection, sql, until),
+        }
+    }
+
+    pub(super) fn run(&mut self, connection: Connection, sql: &Sql, until: Option<Point>) -> Outcome {
         match self.before_statement(connection, sql).and_then(|()| self.dispatch(connection, sql)) {
             Ok(Start::Done(reply)) => Outcome::Done(reply),
             Ok(Start::Blocked) => self.wait(connection, RemainingWork::Blocked(sql.clone().into())),
@@ -47,7 +67,10 @@ impl SqliteEngine {
         let db = &self.db;
         let session = self.sessions.entry(connection).or_default();
         let stop = match &mut pending {
-            RemainingWork::Blocked(sql) => return self.start(connection, sql, until),
+            RemainingWork::Planned(sql, Some(early)) => {
+                return self.finish_early_work(connection, sql, early);
+            }
+            RemainingWork::Blocked(sql) | RemainingWork::Planned(sql, _) => return self.run(connection, sql, until),
             RemainingWork::Maintenance(work) => self.failpoints.drive(until, || work.step(db)),
             RemainingWork::Commit(commit) => {
                 let stop = self.failpoints.drive(until, || commit.step(db.executor(), &db.unflushed, session));

@@ -162,6 +162,26 @@ pub enum Mutant {
     #[strum(props(rule = "refresh.real-time"))]
     RealTimeMissesOwnWrites,
 
+    // Reads and builds that take time.
+    /// A scan goes on in the newest snapshot after each pause, so one result has rows from two.
+    #[strum(props(class = "F15", rule = "refresh.equals-recompute", needs = "race"))]
+    ScanChangesSnapshot,
+    /// A query's result is cached as of when it ends, so it outlives a commit that came while it ran.
+    #[strum(props(rule = "refresh.equals-recompute", needs = "race"))]
+    ResultCachedAtEnd,
+    /// A refresh frees the view's old rows while a query is still reading them.
+    #[strum(props(class = "F15", rule = "refresh.admits-or-refuses", needs = "race"))]
+    RefreshFreesRowsInUse,
+    /// Rewrite takes no lock on the view that it has chosen, so the view's DROP fails the query.
+    #[strum(props(class = "F16", rule = "rewrite.never-fails-query", needs = "race"))]
+    RewriteLocksNoView,
+    /// A new view's position is taken when its build ends, not when it read.
+    #[strum(props(class = "F16", rule = "refresh.equals-recompute", needs = "race"))]
+    BuildPositionAtEnd,
+    /// The watermark leaves out a view that is still being built.
+    #[strum(props(class = "F19", rule = "refresh.admits-or-refuses", needs = "race"))]
+    PurgeIgnoresBuild,
+
     // Schedules.
     /// A restart does not restore the views' schedules.
     #[strum(props(class = "F23", rule = "refresh.schedule", needs = "fault"))]

@@ -1,7 +1,7 @@
 //! Planted faults: mistakes that an engineer could make, by which mvcheck measures what it can find.
 //!
 //! Each is a variant in [`list`], and one `has(Mutant::…)` in the engine. One that takes more than a line or two is
-//! in `ddl/mutants.rs`, `rewrite/mutants.rs` or `recovery.rs`, which do nothing to the sound engine.
+//! in `ddl/mutants.rs`, `rewrite/mutants.rs`, `engine/mutants.rs` or `recovery.rs`, which do nothing to the sound engine.
 
 mod list;
 
@@ -45,7 +45,8 @@ impl Mutant {
         self.get_str("rule").unwrap_or_default()
     }
 
-    /// `interleaving` or `fault`, if one connection on a healthy server cannot show it.
+    /// `interleaving`, `fault` or `race`, if one connection on a healthy server cannot show it. Only in a race do other
+    /// statements run in the middle of a query or of a view's creation.
     pub fn needs(self) -> Option<&'static str> {
         self.get_str("needs")
     }

@@ -35,9 +35,7 @@ impl Bench {
             Action::Send { sql, until } => self.engine.submit(connection, &sql, until),
             Action::Await { until } => self.engine.poll(connection, until),
             Action::Control(control) => self.engine.control(connection, &control),
-            Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => {
-                panic!("{text}: it is a step for a real engine")
-            }
+            _ => panic!("{text}: it is a step for a driver"),
         };
         match outcome.unwrap() {
             Outcome::Done(reply) if let Some(method) = reply.refreshed_by => format!("by {method}").to_lowercase(),

@@ -72,7 +72,7 @@ impl Judge {
 
     /// Counts a step of the scenario's own if it read views, whether or not its result was compared with anything.
     pub fn count_read(&mut self, step: &Step, outcome: &Outcome, is_judged: bool) {
-        if !step.action.sql().is_some_and(|sql| self.catalog.effect_of(sql) == Effect::Query) {
+        if step.is_queued() || !step.action.sql().is_some_and(|sql| self.catalog.effect_of(sql) == Effect::Query) {
             return;
         }
         let views = match outcome {
@@ -150,11 +150,11 @@ impl Judge {
     }
 
     fn count_refusal(&mut self, what: Refused, error: &SqlError) {
-        *self.coverage.refusals.entry((what, without_names(error))).or_default() += 1;
+        *self.coverage.refusals.entry((what, error.without_names())).or_default() += 1;
     }
 
     /// The views that the step names, and those that rewrite `used` for it.
-    fn views_behind(&self, step: &Step, used: &[Name]) -> Vec<Name> {
+    pub(super) fn views_behind(&self, step: &Step, used: &[Name]) -> Vec<Name> {
         let dialect = self.candidates[0].model.dialect;
         let named = match step.action.sql() {
             Some(sql) if let Some(kept) = self.catalog.kept_view_read_by(sql) => vec![kept.clone()],
@@ -168,13 +168,4 @@ impl Judge {
         let live = named.iter().chain(used).filter(|name| self.catalog.get(name).is_some());
         live.sorted().dedup().cloned().collect()
     }
-}
-
-/// The error's first line, without the words that have digits or a dump of a plan in braces, so that refusals for one
-/// reason count together.
-fn without_names(error: &SqlError) -> String {
-    let words = error.message.split(['\n', '{']).next().unwrap_or_default().split_whitespace();
-    let mut words: Vec<&str> = words.map(|word| if word.contains(char::is_numeric) { "…" } else { word }).collect();
-    words.dedup();
-    SqlError { message: words.join(" "), ..error.clone() }.to_string()
 }

@@ -37,7 +37,7 @@ impl Candidate {
         };
         let is_allowed = success.allowed_errors.contains(error.kind)
             || match error.kind {
-                ErrorKind::Injected => self.model.has_fault_armed(activity_of(statement)),
+                ErrorKind::Injected => self.model.has_fault_armed(Activity::of(statement).unwrap_or(Activity::Commit)),
                 ErrorKind::Conflict => self.may_conflict(connection, statement),
                 ErrorKind::Denied => {
                     connection.is_some_and(|connection| !self.model.is_root(connection)) && success.rule.is_law()
@@ -105,14 +105,6 @@ impl Candidate {
         let is_ddl =
             statement.is_administrative() && !matches!(statement, Statement::Refresh(_) | Statement::PurgeLog(_));
         is_ddl && self.model.other_transactions(connection).next().is_some()
-    }
-}
-
-fn activity_of(statement: &Statement) -> Activity {
-    match statement {
-        Statement::Refresh(_) => Activity::Refresh,
-        Statement::PurgeLog(_) => Activity::Purge,
-        _ => Activity::Commit,
     }
 }
 

@@ -91,7 +91,7 @@ impl Candidate {
                 self.model.adopt(connection, definition, unmodelled.as_deref(), &reply.rows);
                 Ok(())
             }
-            Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) => Ok(()),
+            Action::SetUp(_) | Action::Adopt { .. } | Action::Keep(_) | Action::Queue(_) | Action::Race(_) => Ok(()),
         };
         match outcome {
             Outcome::Failed(error) if error.kind == ErrorKind::Internal => {

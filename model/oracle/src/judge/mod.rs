@@ -14,6 +14,7 @@
 //! | Garbage collection of logs | `oceanbase::gc` |
 //! | A table that triggers or the like keep equal to a query | `kept` |
 //! | The dependency map | `starrocks::dependencies` |
+//! | All that free-running clients did | `race`, and `racing` for what it adds to the coverage |
 
 mod accounting;
 mod allowed_errors;
@@ -28,6 +29,8 @@ mod kept;
 mod maintenance;
 mod net_effect;
 mod oceanbase;
+mod race;
+mod racing;
 mod read;
 mod rewrite;
 mod source;
@@ -36,18 +39,19 @@ mod statement;
 mod user_sql;
 mod view;
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use mvcheck_sql::ast::{Query, Statement};
 use mvcheck_sql::{Capability, Connection, ErrorKind, FullProfile, Name, Outcome, Step, Uncertainty};
 
 use crate::catalog::{DueRead, ListedView, TrackedView, ViewCatalog};
-use crate::coverage::{Coverage, Unjudged};
+use crate::coverage::{Attempts, Coverage, Unjudged};
 use crate::cross_check::Volatility;
 use crate::model::Model;
 use crate::rule::Rule;
 use crate::violation::{Objection, Violation};
 use candidate::Candidate;
+pub use racing::RaceRuling;
 
 /// Past this many possible states, a scenario is inconclusive.
 const CANDIDATES_MAX: usize = 512;
@@ -69,6 +73,8 @@ pub struct Judge {
     may_tolerate_stale: bool,
     /// Why the last step's result was not judged, if it was not.
     unjudged: Option<Unjudged>,
+    /// How often each kind of work has been tried in a race, and how often it was done.
+    raced: BTreeMap<&'static str, Attempts>,
 }
 
 impl Judge {
@@ -84,6 +90,7 @@ impl Judge {
             can_rewrite: [Capability::Rewrite, Capability::Projections].into_iter().any(|it| profile.summary().has(it)),
             may_tolerate_stale: false,
             unjudged: None,
+            raced: BTreeMap::new(),
         }
     }
 
@@ -96,7 +103,7 @@ impl Judge {
         let mut judged = match self.inconclusive {
             _ if let Some(effect) = self.catalog.effect_on_kept(step) => self.observe_kept(step, &effect, outcome),
             Some(_) => self.observe_without_model(step, outcome),
-            None => self.observe_with_model(step, outcome),
+            None => self.keep_candidates(|candidate, forks| candidate.observe(step, outcome, forks)),
         };
         if let Err(Objection::Inconclusive(why)) = &judged {
             self.catalog.leave_behind();
@@ -111,12 +118,13 @@ impl Judge {
         judged
     }
 
-    fn observe_with_model(&mut self, step: &Step, outcome: &Outcome) -> Judged {
+    /// Keeps those that do not object, and their forks.
+    fn keep_candidates(&mut self, mut observe: impl FnMut(&mut Candidate, &mut Vec<Candidate>) -> Judged) -> Judged {
         let mut kept = Vec::new();
         let mut rejected = Vec::new();
         for mut candidate in std::mem::take(&mut self.candidates) {
             let mut forks = Vec::new();
-            match candidate.observe(step, outcome, &mut forks) {
+            match observe(&mut candidate, &mut forks) {
                 Ok(()) => kept.extend([candidate].into_iter().chain(forks)),
                 Err(objection) => rejected.push((candidate, objection)),
             }

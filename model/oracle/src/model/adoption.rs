@@ -1,7 +1,7 @@
 //! Types, tables and views that the engine has made from a user's own DDL, and that the model is only told of.
 
 use mvcheck_sql::ast::{Constraint, Expr, Insert, InsertSource, OnConflict, Statement, TableChange, TableDef};
-use mvcheck_sql::{Connection, Row, Sql};
+use mvcheck_sql::{Connection, Name, Row, Sql};
 
 use super::Model;
 use crate::halt::Modelled;
@@ -21,6 +21,22 @@ impl Model {
             Ok(()) => *self = adopted,
             Err(why) => _ = self.give_up_on(connection, definition, &why),
         }
+    }
+
+    /// Gives a table the rows that the engine has, whatever wrote them. `None` if they break its constraints.
+    pub fn replace_rows(&mut self, name: &Name, rows: &[Row]) -> Option<()> {
+        let old = self.tables.get(name)?.clone();
+        let mut scratch = Self { types: self.types.clone(), counter: self.counter, ..Self::new(&self.profile) };
+        let bare = TableDef { foreign_keys: Vec::new(), ..TableDef::clone(&old.def) };
+        scratch.adopt_table(Connection::default(), &bare, rows).ok()?;
+        self.counter = scratch.counter;
+
+        let mut table = old.with_rows_of(&scratch.tables[name]);
+        table.changed_at = self.next_point();
+        table.former_rows = old.former_rows.clone();
+        table.former_rows.extend(old.rows().map(|(_, row)| (table.changed_at, row.clone())));
+        self.tables.insert(name.clone(), table);
+        Some(())
     }
 
     /// The foreign keys come last, since a row may refer to a later one.

@@ -148,7 +148,7 @@ impl Model {
         self.counter
     }
 
-    fn next_point(&mut self) -> CommitPoint {
+    pub fn next_point(&mut self) -> CommitPoint {
         self.point += 1;
         self.point
     }
@@ -179,7 +179,7 @@ impl Model {
     }
 
     /// The views that read a table or a view directly.
-    fn readers(&self, source: &Name) -> BTreeSet<Name> {
+    pub fn readers(&self, source: &Name) -> BTreeSet<Name> {
         let reading = self.views.iter().filter(|(_, view)| view.columns_used.contains_key(source));
         reading.map(|(name, _)| name.clone()).collect()
     }

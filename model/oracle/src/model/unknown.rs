@@ -204,7 +204,7 @@ impl Model {
     }
 
     /// Makes a table or a view unknown, with all that follows from its rows. Any other name is passed over.
-    fn forget(&mut self, name: &Name, why: &str) {
+    pub fn forget(&mut self, name: &Name, why: &str) {
         let view = self.views.remove(name);
         let table = self.tables.remove(name);
         let plain = self.plain_views.remove(name);

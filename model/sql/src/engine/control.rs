@@ -3,7 +3,7 @@
 //! The comments here are the contract that the model and every simulated engine keep.
 
 use super::Connection;
-use crate::ast::ExternalChange;
+use crate::ast::{ExternalChange, Statement};
 use crate::name::Name;
 use crate::profile::Capability;
 use crate::value::Seconds;
@@ -87,6 +87,23 @@ pub enum Activity {
     Refresh,
     Purge,
     Gc,
+    Read,
+    Build,
+}
+
+impl Activity {
+    /// The one whose failpoints the statement passes.
+    #[doc(hidden)]
+    pub fn of(statement: &Statement) -> Option<Self> {
+        match statement {
+            Statement::Refresh(_) => Some(Self::Refresh),
+            Statement::PurgeLog(_) => Some(Self::Purge),
+            Statement::Select(_) => Some(Self::Read),
+            Statement::CreateView(_) => Some(Self::Build),
+            Statement::Commit => Some(Self::Commit),
+            other => other.written_table().map(|_| Self::Commit),
+        }
+    }
 }
 
 /// A failpoint: a place between two steps of an activity, at which it can be paused, failed or crashed.
@@ -140,6 +157,12 @@ pub enum Point {
     /// The row is locked and its purge job removed, in a transaction that has not yet removed the row.
     #[strum(serialize = "gc.job-removed")]
     GcJobRemoved,
+    /// A query has been planned, and has read no row.
+    #[strum(serialize = "read.planned")]
+    ReadPlanned,
+    /// CREATE MATERIALIZED VIEW has been accepted, and has read no row. Others see nothing.
+    #[strum(serialize = "build.planned")]
+    BuildPlanned,
 }
 
 impl Point {
@@ -153,6 +176,8 @@ impl Point {
             Self::GcPreparing | Self::GcFetching | Self::GcExamining | Self::GcCondemned | Self::GcJobRemoved => {
                 Activity::Gc
             }
+            Self::ReadPlanned => Activity::Read,
+            Self::BuildPlanned => Activity::Build,
         }
     }
 

@@ -33,6 +33,7 @@ pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
         check_views(&parts, table.get_ref())?;
         check_templates(&parts)?;
         check_conditions(&parts)?;
+        check_online(&parts, table.get_ref())?;
         Ok(parts)
     };
     read().map_err(|(span, message): Complaint| {
@@ -77,7 +78,7 @@ fn merged(text: &str) -> Result<Spanned<DeTable<'_>>, Complaint> {
     let name = name.map_err(|message| (extends.span(), message))?;
     let mut table = merged(built_in::text(name).unwrap_or_default())?.into_inner();
     // These are of the one engine that the parent describes.
-    for field in ["name", "with", "settings"] {
+    for field in ["name", "with", "settings", "online"] {
         table.remove(field);
     }
     for (part, field) in [("rewrite", "cases"), ("writes", "series")] {
@@ -163,6 +164,17 @@ fn check_views(parts: &Parts, table: &DeTable) -> Result<(), Complaint> {
             table.get("rewrite").map_or(0..0, Spanned::span),
             "`explain` and `used` go together, and `used` has a group for the view's name".into(),
         )),
+    }
+}
+
+fn check_online(parts: &Parts, table: &DeTable) -> Result<(), Complaint> {
+    let groups = || parts.views.values().map(|kind| &kind.housekeeping).chain([&parts.housekeeping]);
+    match parts.online.iter().find(|name| !groups().any(|group| group.contains_key(*name))) {
+        Some(name) => {
+            let span = table.get("online").map_or(0..0, Spanned::span);
+            Err((span, format!("`online` names `{name}`, which is no housekeeping of this profile")))
+        }
+        None => Ok(()),
     }
 }
 

@@ -46,9 +46,12 @@ pub struct Parts {
     pub setup: Option<Template>,
     /// Sent on each new connection.
     pub session: Option<Template>,
-    /// The ways to begin a transaction, one for each isolation level that `--driver threads` is to try.
+    /// The ways to begin a transaction, one for each isolation level that races are to try.
     #[serde(default)]
     pub begin: Vec<Template>,
+    /// The housekeeping that may run beside other statements.
+    #[serde(default)]
+    pub online: Vec<Word>,
     #[serde(default)]
     pub without: Vec<Combination>,
     /// The constructs that are generated only on request, and that this engine has.

@@ -11,6 +11,8 @@ pub struct Variants(pub BTreeMap<String, String>);
 impl Variants {
     /// The group whose alternatives are the kinds of view.
     pub const KIND: &str = "kind";
+    /// The group whose alternatives are the profile's ways to begin a transaction, numbered from 1.
+    pub const BEGIN: &str = "begin";
 
     pub fn get(&self, group: &str) -> Option<&str> {
         self.0.get(group).map(String::as_str)

@@ -41,6 +41,9 @@ pub enum Action {
     /// `lose_reply('statement')`: runs a statement, throws its reply away and closes the connection.
     /// The driver does this; the engine sees an ordinary statement and a disconnect.
     LoseReply(Sql),
+    /// `queue('statement')`: the connection sends the statement in the next race.
+    Queue(Sql),
+    Race(Race),
     Control(Control),
     /// `set_up('statement')`: a statement of a user's schema, which the engine runs and the model does not read.
     SetUp(String),
@@ -53,6 +56,30 @@ pub enum Action {
     },
     /// From now on, the relation is checked as a view.
     Keep(Box<KeptView>),
+}
+
+/// `race([seed[, 'crash']])`: every connection sends its queued statements, in order, and waits for no other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Race {
+    /// It decides the clients' pauses, and on a simulated engine the whole interleaving.
+    pub seed: u64,
+    /// The engine is killed at some moment, which ends the race.
+    pub crashes: bool,
+}
+
+impl Scenario {
+    pub fn has_race(&self) -> bool {
+        self.steps.iter().any(Step::is_race)
+    }
+
+    /// The same steps, with another interleaving of the last race.
+    pub fn reseeded(&self, attempt: u64) -> Self {
+        let mut scenario = self.clone();
+        if let Some(Action::Race(race)) = scenario.steps.iter_mut().rfind(|it| it.is_race()).map(|it| &mut it.action) {
+            race.seed = race.seed.wrapping_add(attempt);
+        }
+        scenario
+    }
 }
 
 impl From<Statement> for Action {
@@ -71,15 +98,15 @@ impl From<Control> for Action {
 impl Action {
     pub fn sql(&self) -> Option<&Sql> {
         match self {
-            Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } | Self::Keep(_) => None,
+            Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) | Self::Queue(sql) => Some(sql),
+            _ => None,
         }
     }
 
     pub fn sql_mut(&mut self) -> Option<&mut Sql> {
         match self {
-            Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) => Some(sql),
-            Self::Await { .. } | Self::Control(_) | Self::SetUp(_) | Self::Adopt { .. } | Self::Keep(_) => None,
+            Self::Execute(sql) | Self::Send { sql, .. } | Self::LoseReply(sql) | Self::Queue(sql) => Some(sql),
+            _ => None,
         }
     }
 }
@@ -93,10 +120,19 @@ impl Step {
         self.action.sql().map(|sql| &sql.statement)
     }
 
+    pub fn is_race(&self) -> bool {
+        matches!(self.action, Action::Race(_))
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.action, Action::Queue(_))
+    }
+
     pub fn constructs(&self, dialect: Dialect) -> Constructs {
         use Construct as C;
         let own: &[Construct] = match &self.action {
-            Action::Send { .. } => &[C::Overlap],
+            Action::Race(Race { crashes: true, .. }) => &[C::Overlap, C::Crash],
+            Action::Send { .. } | Action::Race(_) => &[C::Overlap],
             Action::LoseReply(_) => &[C::LostReply],
             Action::Control(Control::Restart(_)) => &[C::Restart],
             Action::Control(Control::Crash(_)) => &[C::Crash],
@@ -122,7 +158,7 @@ impl Step {
                 | Control::Meddle { table: name, .. }
                 | Control::Job { job: Job::Refresh(name) | Job::Purge(name), .. },
             ) => rename(name),
-            Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) => {
+            Action::Execute(sql) | Action::Send { sql, .. } | Action::LoseReply(sql) | Action::Queue(sql) => {
                 let mut is_changed = false;
                 sql.statement.rename(&mut |name| {
                     let old = name.clone();

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::Action;
+use super::{Action, Race};
 use crate::ast::{ExternalChange, ExternalName};
 use crate::dialect::Dialect;
 use crate::engine::{self, Control, Job, Point, Setting, Sql};
@@ -36,6 +36,14 @@ fn action(name: &str, arguments: &[&str], dialect: Dialect) -> ScenarioReading<A
         }
         ("await", [] | [_]) => return Ok(Action::Await { until: until(arguments)? }),
         ("lose_reply", [text]) => return Ok(Action::LoseReply(sql(text)?)),
+        ("queue", [text]) => return Ok(Action::Queue(sql(text)?)),
+        ("race", []) => return Ok(Action::Race(Race::default())),
+        ("race", [seed, rest @ ..]) if rest.len() < 2 => {
+            if let Some(other) = rest.first().filter(|it| !it.eq_ignore_ascii_case("crash")) {
+                return bad(format!("mvcheck.race takes 'crash' after its seed, and not {}", Value::text(other)));
+            }
+            return Ok(Action::Race(Race { seed: one_of(seed, "seed")?, crashes: !rest.is_empty() }));
+        }
         ("set_up", [text]) => return Ok(Action::SetUp((*text).into())),
         ("adopt", [text, why @ ..]) if why.len() < 2 => {
             let mut definition = sql(text)?;

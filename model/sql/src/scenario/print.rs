@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::Action;
+use super::{Action, Race};
 use crate::engine::{Point, Sql};
 use crate::print::{Print, Printer};
 use crate::value::Value;
@@ -19,6 +19,10 @@ impl Print for Action {
             }
             Self::Await { until } => write!(f, "CALL mvcheck.await({})", point("", until)),
             Self::LoseReply(sql) => write!(f, "CALL mvcheck.lose_reply({})", quoted(sql)),
+            Self::Queue(sql) => write!(f, "CALL mvcheck.queue({})", quoted(sql)),
+            Self::Race(Race { seed, crashes }) => {
+                write!(f, "CALL mvcheck.race({seed}{})", if *crashes { ", 'crash'" } else { "" })
+            }
             Self::Control(control) => write!(f, "{control}"),
             Self::SetUp(text) => write!(f, "CALL mvcheck.set_up({})", Value::text(text)),
             Self::Keep(view) => {

@@ -13,7 +13,7 @@ use crate::dialect::Dialect;
 use crate::engine::{Connection, Control, Sql};
 use crate::name::Name;
 use crate::print::{Printer, Words};
-use crate::profile::{FullProfile, built_in};
+use crate::profile::{FullProfile, Variants, built_in};
 use crate::scenario::{Action, Step};
 use crate::template::{Filling, Template};
 
@@ -73,11 +73,6 @@ impl Speller {
         self.plain(self.profile.setup.as_ref()).unwrap_or_default()
     }
 
-    /// The statements of each way to begin a transaction.
-    pub fn beginnings(&self) -> Vec<Vec<String>> {
-        self.profile.begin.iter().filter_map(|template| self.plain(Some(template))).collect()
-    }
-
     /// What the connection is sent before its next statement: nothing, unless it is new.
     pub fn session(&mut self, connection: Connection) -> Vec<String> {
         if !self.open.insert(connection) {
@@ -113,6 +108,9 @@ impl Speller {
             match &step.action {
                 Action::Control(control) => self.record_control(step.connection, control),
                 Action::LoseReply(_) => self.record_control(step.connection, &Control::Disconnect),
+                Action::Race(race) if race.crashes => {
+                    self.record_control(step.connection, &Control::Crash(Default::default()))
+                }
                 Action::SetUp(text) => {
                     spelt.before.extend(self.session(step.connection));
                     spelt.statements = Some(vec![text.clone()]);
@@ -139,6 +137,10 @@ impl Speller {
         let templated = match &sql.statement {
             Statement::Opaque => return self.view_statement(sql),
             Statement::Select(query) => self.select(query),
+            Statement::Begin => {
+                let number = sql.variants.get(Variants::BEGIN).and_then(|it| it.parse::<usize>().ok()?.checked_sub(1));
+                self.plain(number.and_then(|index| self.profile.begin.get(index)))
+            }
             Statement::Set(SessionSetting::OfProfile(name)) => {
                 Some(self.plain(self.profile.settings.get(name.as_str())).unwrap_or_default())
             }

@@ -259,7 +259,7 @@ impl Generator<'_> {
         assignments
     }
 
-    fn has_id(&mut self, table: &GeneratedTable, id: usize) -> Expr {
+    pub(crate) fn has_id(&mut self, table: &GeneratedTable, id: usize) -> Expr {
         Expr::column(table.columns[0].name.clone()).binary(BinaryOp::Equal, self.id(table, id))
     }
 

@@ -93,6 +93,8 @@ circumstances! {
     // Faults, and steps that most scenarios do without.
     RefusedView: Drops, After "a refused view", steps::without_refused_views;
     FailedWrite: Drops, After "a failed write", steps::without_failed_writes;
+    /// Clients that run side by side, in a way that no steps repeat.
+    Race: Drops, Given "concurrent clients", |it| shrink::one_after_another(&mut it.scenario);
     Meddling: Drops, After "a change to a log's metadata", |it| steps::without(it, C::Meddling);
     LostReply: Swaps, After "a lost reply", steps::with_every_reply;
     Crash: Swaps, After "a crash", steps::with_clean_restarts;
@@ -279,6 +281,13 @@ impl Cure {
             Self::Housekeeping(_) => Treatment::Drops,
             Self::Of(circumstance) => circumstance.facts().0,
         }
+    }
+
+    pub(super) fn tells_races_apart(&self) -> bool {
+        use Circumstance::{CompleteRefresh, DropView, Index, Join, LogDdl, NestedView, Purge, RealTime};
+        let is_telling =
+            |it| [Purge, DropView, LogDdl, Index, CompleteRefresh, RealTime, NestedView, Join].contains(it);
+        matches!(self, Self::Spelling(_) | Self::Housekeeping(_)) || matches!(self, Self::Of(it) if is_telling(it))
     }
 
     /// Whether a scenario keeps its joins, its groups and its kinds of step under it.

@@ -74,7 +74,12 @@ mod tests {
     #[test]
     fn a_write_that_meets_the_scenarios_own_lock_is_not_retried() {
         let write = Statement::Delete(Delete { table: "t".into(), filter: None });
-        let request = |contended| Request { sql: write.clone().into(), submitted: false, contended, recovering: true };
+        let request = |contended| Request {
+            sql: write.clone().into(),
+            wait: mvcheck_sim::Wait::ToTheEnd,
+            contended,
+            recovering: true,
+        };
         assert!(!is_transient(&error(1205), &request(true)));
         assert!(is_transient(&error(1205), &request(false)));
     }

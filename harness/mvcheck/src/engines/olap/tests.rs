@@ -56,7 +56,7 @@ fn run_script(
     for text in statements {
         let sql = parse(text, dialect).unwrap();
         let sql = Sql { spelt: Speller::new(built_in::of(dialect), dialect).spell(&sql).unwrap_or_default(), ..sql };
-        last = session.run(&Request { sql, submitted: false, contended: false, recovering: false });
+        last = session.run(&Request { sql, wait: mvcheck_sim::Wait::ToTheEnd, contended: false, recovering: false });
     }
     assert!(session.connection.0.is_empty(), "the session stopped early");
     last

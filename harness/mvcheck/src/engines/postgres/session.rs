@@ -3,6 +3,7 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use mvcheck_sim::Wait;
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Dialect, Reply, SqlError, Value};
 use postgres::fallible_iterator::FallibleIterator;
@@ -146,7 +147,12 @@ impl ServerConnection for PostgresSession {
 
     fn run(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let statement = &request.sql.statement;
-        let may_wait = request.submitted && statement.is_administrative();
+        let may_wait = match request.wait {
+            Wait::ToTheEnd => false,
+            Wait::Briefly(_) => statement.is_administrative() || statement.written_table().is_some(),
+            // In a race, the timeout ends a deadlock of writers sooner than the server would.
+            Wait::NotAtAll => statement.is_administrative(),
+        };
         if may_wait {
             self.batch("SET lock_timeout = 0")?;
         }

@@ -27,6 +27,8 @@ use super::limits::within_limits;
 
 /// How long a submitted statement gets before it is reported as waiting: more than unblocked DDL takes.
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
+/// The same for a write.
+const WRITE_BLOCKED_AFTER: Duration = Duration::from_millis(100);
 /// The same for a statement that is submitted so that something else can happen in the middle of it.
 const IN_PROGRESS_AFTER: Duration = Duration::from_millis(5);
 /// How long to wait for a connection to close, or for a scratch database to go when the run ends.
@@ -78,7 +80,7 @@ impl<S: Server> Remote<S> {
         }
         if open.running.is_some() || open.maybe_in_transaction {
             let request =
-                Request { sql: Statement::Rollback.into(), submitted: false, contended: false, recovering: false };
+                Request { sql: Statement::Rollback.into(), wait: Wait::ToTheEnd, contended: false, recovering: false };
             let ended = open.client.start(move |session| session.run(&request));
             let _ = Deadline::after(CLEANUP_TIME.min(self.deadline)).receive(&ended);
         }
@@ -100,13 +102,13 @@ impl<S: Server> Remote<S> {
     }
 
     /// Sends a statement. The outcome is `Waiting` unless the connection could not be opened.
-    fn start(&mut self, connection: Connection, sql: &Sql, submitted: bool) -> Result<Outcome, EngineError> {
+    fn start(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
         let sent = self.server.statement_to_send(sql)?;
         let contended = (self.connections.iter())
             .any(|(other, open)| *other != connection && (open.maybe_in_transaction || open.running.is_some()));
         let Some(open) = self.connections.get_mut(&connection) else {
             return match self.open(connection, &system::ROOT.into())? {
-                Outcome::Done(_) => self.start(connection, sql, submitted),
+                Outcome::Done(_) => self.start(connection, sql, wait),
                 refusal => Ok(refusal),
             };
         };
@@ -124,7 +126,7 @@ impl<S: Server> Remote<S> {
             Statement::Commit | Statement::Rollback => open.maybe_in_transaction = false,
             _ => {}
         }
-        let request = Request { sql: sent, submitted, contended, recovering: self.recovering };
+        let request = Request { sql: sent, wait, contended, recovering: self.recovering };
         open.running = Some(open.client.start(move |session| session.run(&request)));
         Ok(Outcome::Waiting)
     }
@@ -192,7 +194,10 @@ impl<S: Server + Send + 'static> Transport for Remote<S> {
     fn send(&mut self, connection: Connection, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
         let is_lengthy =
             matches!(sql.statement, Statement::Refresh(_) | Statement::PurgeLog(_) | Statement::CreateView(_));
-        match (self.start(connection, sql, wait != Wait::ToTheEnd)?, wait) {
+        match (self.start(connection, sql, wait)?, wait) {
+            (Outcome::Waiting, Wait::Briefly(None)) if sql.statement.written_table().is_some() => {
+                self.wait(connection, Deadline::after(WRITE_BLOCKED_AFTER))
+            }
             (Outcome::Waiting, Wait::Briefly(None)) if !is_lengthy => {
                 self.wait(connection, Deadline::after(BLOCKED_AFTER))
             }

@@ -1,5 +1,6 @@
 //! What a vendor implements for one connection.
 
+use mvcheck_sim::Wait;
 use mvcheck_sql::{Reply, Sql};
 
 use super::error::ClientError;
@@ -7,8 +8,8 @@ use super::error::ClientError;
 /// A statement, and what a session needs to know of the other connections.
 pub struct Request {
     pub sql: Sql,
-    /// The scenario goes on while it runs, so it may wait for a lock.
-    pub submitted: bool,
+    /// Unless it is to the end, the scenario goes on while the statement runs, so that may wait for a lock.
+    pub wait: Wait,
     /// Another of the scenario's connections may hold a lock.
     pub contended: bool,
     /// The server or a statement was killed in this scenario, and what was half done may still hold locks.

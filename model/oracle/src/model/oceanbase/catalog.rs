@@ -36,6 +36,9 @@ impl Model {
         if log.changes.iter().any(|(point, _)| purged < *point && *point < widened_at) {
             return unmodelled("the log has records from before it had all its columns");
         }
+        if purged < log.unordered_until {
+            return unmodelled("the log has records from a race, whose order is not known");
+        }
         let own = self.transaction(reader).into_iter().flat_map(|own| own.changes_to(table));
         Ok(log.changes_after(purged).chain(own).flat_map(Change::records).collect())
     }

@@ -40,6 +40,8 @@ pub(crate) struct Log {
     pub last_purge: (Seconds, usize),
     /// The model cannot tell what the records are: the log is on a view, or DDL has changed the table under it.
     pub has_unknown_records: bool,
+    /// Up to this point, a race has left the order of the commits unknown.
+    pub unordered_until: CommitPoint,
     /// The rules that the next read will test: those that have affected the records since the last correct read.
     pub rules_for_next_read: Vec<Rule>,
 }
@@ -168,6 +170,7 @@ impl Model {
             lob_bytes_max: LOB_IN_ROW_BYTES_DEFAULT,
             last_purge: (self.now, 0),
             has_unknown_records: !self.tables.contains_key(&base.name),
+            unordered_until: 0,
             rules_for_next_read: Vec::new(),
         }
     }
