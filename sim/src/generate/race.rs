@@ -40,12 +40,14 @@ impl Generator<'_> {
             self.control(Control::Advance(0));
         }
         let crashes = self.can(Capability::Crash) && self.sometimes(Construct::Restart, 15);
-        let is_ordered = !self.admits(Construct::Transaction) || self.choices.percent(ORDERED_PERCENT);
-        self.queue_writers(is_ordered);
+        let has_snapshots = self.admits(Construct::Transaction);
+        let is_ordered = !has_snapshots || self.choices.percent(ORDERED_PERCENT);
+        let only_inserts = !has_snapshots && self.choices.percent(50);
+        self.queue_writers(is_ordered, only_inserts);
         for refresher in REFRESHERS {
             self.queue(refresher, Self::refresh_some_views);
         }
-        for reader in READERS.into_iter().take(if is_ordered { 2 } else { 0 }) {
+        for reader in READERS.into_iter().filter(|_| if has_snapshots { is_ordered } else { only_inserts }) {
             self.queue(reader, Self::read_in_race);
         }
         if self.choices.percent(60) {
@@ -63,19 +65,22 @@ impl Generator<'_> {
         if crashes {
             self.switch_rewrite_on();
         }
-        self.check_after_race();
+        self.check_after_race(is_ordered && has_snapshots);
     }
 
-    fn check_after_race(&mut self) {
-        if self.choices.percent(40) {
-            self.read_any_view();
+    fn check_after_race(&mut self, are_versions_known: bool) {
+        let is_whole = |view: &usize| self.views[*view].maintenance != Maintenance::Windowed;
+        if let Some(view) = self.choices.pick((0..self.views.len()).filter(is_whole))
+            && are_versions_known
+            && self.choices.percent(40)
+        {
+            self.read_view(view);
         }
         self.catch_up_views();
         self.check_kept_views();
-        if self.choices.percent(60) {
-            for table in self.tables.clone().into_iter().filter(|table| table.logged.is_some()) {
-                self.run(Statement::PurgeLog(table.name));
-            }
+        // The records of a race are in no known order, so a log can be judged again only once they are gone.
+        for table in self.tables.clone().into_iter().filter(|table| table.logged.is_some()) {
+            self.run(Statement::PurgeLog(table.name));
         }
     }
 
@@ -91,14 +96,13 @@ impl Generator<'_> {
     }
 
     /// They take turns, so that each gets its share of the rows.
-    fn queue_writers(&mut self, is_ordered: bool) {
+    fn queue_writers(&mut self, is_ordered: bool, only_inserts: bool) {
         let start = self.steps.len();
         let mut claims = is_ordered.then(|| RowClaims::new(self.profile));
         let writers = &WRITERS[..self.choices.between(2, WRITERS.len())];
         let begin = self.any_begin();
         let transaction_percent =
             if self.admits(Construct::Transaction) { self.choices.one_of([30, 70, 100]) } else { 0 };
-        let only_inserts = transaction_percent == 0 && self.choices.percent(50);
         for writer in writers.iter().copied().cycle().take(writers.len() * self.choices.between(2, 5)) {
             let is_transaction = self.choices.percent(transaction_percent);
             let count = if is_transaction { self.choices.between(1, 3) } else { 1 };

@@ -160,7 +160,7 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
     for connection in steps.iter().map(|step| step.connection).collect::<BTreeSet<_>>() {
         candidates.push(retained(&scenario, |step| step.connection != connection || !is_transactional(step)));
         let mut merged = scenario.clone();
-        for step in merged.steps.iter_mut().filter(|step| step.connection == connection) {
+        for step in merged.steps.iter_mut().filter(|step| step.connection == connection && !step.is_queued()) {
             step.connection = Connection::default();
         }
         candidates.push(merged);

@@ -74,7 +74,7 @@ impl Context {
         let baseline = common.baseline.as_deref().map(str::parse::<EngineSpec>).transpose();
         let baseline = baseline.map_err(|error| bad_usage(format!("--baseline: {error}")))?;
         if baseline.is_some() && !command.takes_baseline() {
-            return Err(bad_usage("--baseline goes with `check`, `sim --driver step`, and `replay` of scripts"));
+            return Err(bad_usage("--baseline goes with `check`, `sim`, and `replay` of scripts"));
         }
         if matches!(engine, EngineSpec::Jdbc(_)) && (common.classpath.is_none() || common.profile.is_none()) {
             return Err(bad_usage("a `jdbc:` URL needs its driver in --classpath, and a --profile such as `hetu`"));

@@ -152,7 +152,7 @@ fn a_mutant_is_planted_in_the_build_alone() {
 #[test]
 fn a_baseline_that_cannot_serve_is_named() {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --baseline sqlite --driver cluster", BAD_USAGE).says("--baseline goes with");
+    sandbox.run("explore --baseline sqlite", BAD_USAGE).says("--baseline goes with");
     sandbox.run("sim --baseline sqlit", BAD_USAGE).says("--baseline: no engine is called `sqlit`");
     sandbox.run("sim --baseline turso@0.0.1", INCONCLUSIVE).says("the baseline: ").says("mvcheck install turso@0.0.1");
     sandbox.run("sim --engine turso@tmp", INCONCLUSIVE).says("tmp is no build of turso: it has no turso/__init__.py");

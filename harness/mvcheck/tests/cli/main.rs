@@ -9,6 +9,7 @@ mod defects;
 mod discovery;
 mod failures;
 mod fitting;
+mod histories;
 mod kept;
 mod known;
 mod limits;

@@ -1,86 +1,48 @@
-//! `--driver threads`, on real races and on planted faults.
+//! Races, on the embedded engine and on planted ones in PostgreSQL.
 
-use crate::sandbox::{BAD_USAGE, FAIL, INCONCLUSIVE, PASS, Sandbox, files_in, findings, text};
+use crate::sandbox::{FAIL, INCONCLUSIVE, PASS, Sandbox, findings, text};
 use crate::support::postgres::Cluster;
 
-const FORMAT_1: &str = include_str!("../released/stored-2/threads.history");
-const SHORT: &str = "sim --driver threads --seeds 0..3 --steps 400";
+const TRIGGER: &str = include_str!("../cases/races/trigger-without-lock.sql");
 
 #[test]
 fn a_sound_engine_passes_with_its_views_checked() {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("{SHORT} --out out"), PASS);
+    sandbox.run("sim --driver threads --seeds 0..10 --out out", PASS);
     let totals = &sandbox.report("out")["totals"];
     assert!(totals["commits"].as_u64() > Some(50) && totals["view_checks"].as_u64() > Some(50), "{totals}");
 }
 
 #[test]
-fn a_finding_and_its_whole_history_are_checked_again_without_the_engine() {
+fn a_race_is_replayed_known_and_compared_with_a_baseline_as_any_finding_is() {
     let sandbox = Sandbox::new();
-    let sim = format!("{SHORT} --mutant join-delta-counted-twice");
-    sandbox.run(&format!("{sim} --out out"), FAIL).says("Under concurrent load, a view").says("sent at");
+    let mutant = "--mutant refresh-frees-rows-in-use";
+    let sim = format!("sim --driver threads {mutant} --dialect postgres --seeds 0..8");
+    sandbox.run(&format!("{sim} --fail-fast --out out"), FAIL).says("given concurrent clients");
     let report = sandbox.report("out");
-    let finding = &findings(&report)[0];
-    assert!(finding["statements"].as_u64() <= Some(4), "{finding}");
-    let whole = files_in(&sandbox.path("out/histories")).remove(0);
-    for history in [sandbox.path("out").join(text(&finding["repro"])), whole] {
-        sandbox.run(&format!("replay {} --out again", history.display()), FAIL).says("Under concurrent load, a view");
-    }
+    let repro = format!("out/{}", text(&findings(&report)[0]["repro"]));
+    assert!(sandbox.read(&repro).contains("CALL mvcheck.race("));
+    sandbox.run(&format!("replay {repro} {mutant} --out again"), FAIL).says("the tablet does not exist");
+    sandbox.run(&format!("replay {repro}"), PASS);
+    sandbox.run(&format!("replay {repro} {mutant} --baseline sqlite --out worse"), FAIL);
     sandbox.write("known.txt", &sandbox.run("known out", PASS).0);
     sandbox.run(&format!("{sim} --known known.txt"), PASS).says("known finding");
 }
 
 #[test]
-fn a_damaged_history_is_refused_with_its_line() {
+fn a_script_may_have_a_race_of_its_own() {
     let sandbox = Sandbox::new();
-    let header = r#"{"history":1,"engine":"e","version":"","writers":[],"relations":[]}"#;
-    let read = r#"{"connection":1,"invoked":1,"returned":2,"call":{"read":0},"ending":{"done":[]}}"#;
-    for (history, message) in [
-        (format!("{header}\n{read}"), "a.history:2: not an mvcheck history: the header has no such relation"),
-        (format!("{header}\n{}\n{read}", &read[..20]), "a.history:2: not an mvcheck history"),
-        (header.replace(":1,", ":3,"), "has format 3"),
-        (String::new(), "a.history:1: not an mvcheck history"),
-    ] {
-        sandbox.write("a.history", &history);
-        sandbox.run("replay a.history", BAD_USAGE).says(message);
-    }
-}
-
-#[test]
-fn a_history_without_reads_is_inconclusive() {
-    let sandbox = Sandbox::new();
-    sandbox.run(&format!("replay {}", sandbox.case("no-reads.history")), INCONCLUSIVE).says("nothing was read");
-}
-
-#[test]
-fn a_history_in_format_1_passes_whole_and_is_inconclusive_wherever_it_is_cut() {
-    let sandbox = Sandbox::new();
-    let whole = FORMAT_1;
-    sandbox.write("format-1.history", whole);
-    sandbox.run("replay format-1.history --out out", PASS);
-    assert_eq!(sandbox.report("out")["totals"]["steps"], whole.lines().count() - 1);
-    let line_ends = whole.trim_end().match_indices('\n').map(|(at, _)| at + 1);
-    for end in line_ends.flat_map(|end| [end, end + 20]) {
-        sandbox.write("a.history", &whole[..end]);
-        sandbox.run("replay a.history", INCONCLUSIVE);
-    }
-}
-
-#[test]
-fn a_history_says_how_many_operations_it_has() {
-    let sandbox = Sandbox::new();
-    let whole = FORMAT_1;
-    let operations = whole.lines().count() - 1;
-    for (count, code) in [(operations, PASS), (operations + 1, INCONCLUSIVE)] {
-        let header = format!(r#"{{"history":2,"operations":{count},"#);
-        sandbox.write("a.history", &whole.replace(r#"{"history":1,"#, &header));
-        sandbox.run("replay a.history", code);
-    }
-}
-
-#[test]
-fn a_load_that_is_too_short_is_inconclusive() {
-    Sandbox::new().run("sim --driver threads --seeds 0..2 --steps 10", INCONCLUSIVE).says("a round in which no");
+    let queue = |connection, sql| format!("connection {connection}\nstatement ok\nCALL mvcheck.queue('{sql}')\n\n");
+    let script = [
+        "statement ok\nCREATE TABLE t (id INT PRIMARY KEY, a INT)\n\n".into(),
+        "statement ok\nINSERT INTO t VALUES (1, 0), (2, 0)\n\n".into(),
+        queue("writer", "UPDATE t SET a = 1"),
+        queue("reader", "SELECT * FROM t"),
+        "statement ok\nCALL mvcheck.race()\n".into(),
+    ];
+    sandbox.write("a.slt", &script.concat());
+    sandbox.run("replay a.slt", PASS);
+    sandbox.run("replay a.slt --mutant scan-changes-snapshot", FAIL).says("in any state that real time allows");
 }
 
 fn under(cluster: &Cluster, profile: &str) -> String {
@@ -90,18 +52,37 @@ fn under(cluster: &Cluster, profile: &str) -> String {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn errors_under_load_and_views_that_move_by_themselves_are_findings() {
+fn planted_races_are_caught_and_sound_views_pass() {
     let cluster = Cluster::start();
     let sandbox = Sandbox::new();
     for (profile, finding) in [
-        ("verdict/view-vanishes", "42P01: relation"),
-        ("races/unpopulated-while-refreshed", "a read fails with an error of the kind refused"),
-        ("races/writers-meet-in-a-key", "a transaction fails with an error of the kind constraint"),
-        ("races/changes-without-refresh", "a view changes without a refresh"),
-        ("races/commits-change-nothing", "lacks a commit"),
+        ("races/log-by-sequence", "does not equal its query"),
+        ("races/join-triggers-without-lock", "does not equal its query"),
+        ("races/refresh-in-two-steps", "does not equal its query"),
+        ("races/changes-without-refresh", "does not equal its query"),
+        ("races/unpopulated-while-refreshed", "has not been populated"),
+        ("races/writers-meet-in-a-key", "duplicate key"),
+        ("verdict/view-vanishes", "42P01: "),
     ] {
-        sandbox.run(&format!("{} --duration 2m --fail-fast", under(&cluster, profile)), FAIL).says(finding);
+        sandbox.run(&format!("{} --duration 2m --fail-fast --no-shrink", under(&cluster, profile)), FAIL).says(finding);
     }
+    for right in [under(&cluster, "races/log-by-snapshot"), format!("sim --driver threads --engine '{}'", cluster.url())] {
+        sandbox.run(&format!("{right} --seeds 0..5"), PASS);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_lost_update_in_a_users_trigger_becomes_steps_that_pass_once_it_has_its_lock() {
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
+    let engine = format!("--engine '{}'", cluster.url());
+    sandbox.write("a.sql", TRIGGER);
+    sandbox.run(&format!("sim --schema a.sql {engine} --seeds 0..3"), PASS);
+    let sim = format!("sim --driver threads --schema a.sql {engine}");
+    sandbox.run(&format!("{sim} --fail-fast --out out"), FAIL).says("beside another writer");
+    sandbox.write("a.sql", &TRIGGER.replace("-- The lock goes here.", "LOCK totals IN EXCLUSIVE MODE;"));
+    sandbox.run(&format!("{sim} --seeds 0..5"), PASS);
 }
 
 #[test]
@@ -110,28 +91,12 @@ fn no_excuse_for_an_operation_adds_up_to_a_pass() {
     let cluster = Cluster::start();
     let sandbox = Sandbox::new();
     for (profile, reason) in [
-        ("reads-meet-locks", "most reads of"),
-        ("refreshes-only-alone", "most refreshes of"),
-        ("commits-fail", "most transactions failed"),
-        ("join-is-refused", "the view pairs4 was not created"),
-        ("one-level-never-commits", "42601: syntax error"),
+        ("reads-meet-locks", "most reads of views failed"),
+        ("refreshes-only-alone", "most refreshes failed"),
+        ("commits-fail", "most commits failed"),
+        ("one-level-never-commits", "entry 3 of `begin` failed"),
     ] {
         let sim = under(&cluster, &format!("excuses/{profile}"));
-        sandbox.run(&format!("{sim} --seeds 0..2"), INCONCLUSIVE).says(reason);
-    }
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn three_classic_races_are_caught_and_sound_views_pass() {
-    let cluster = Cluster::start();
-    let sandbox = Sandbox::new();
-    let sim = format!("sim --driver threads --engine '{}'", cluster.url());
-    let under = |profile| under(&cluster, &format!("races/{profile}"));
-    for wrong in ["log-by-sequence", "join-triggers-without-lock", "refresh-in-two-steps"] {
-        sandbox.run(&format!("{} --duration 2m --fail-fast", under(wrong)), FAIL).says("Under concurrent load, a view");
-    }
-    for right in [under("log-by-snapshot"), sim.clone()] {
-        sandbox.run(&format!("{right} --seeds 0..2"), PASS);
+        sandbox.run(&format!("{sim} --seeds 0..3"), INCONCLUSIVE).says(reason);
     }
 }

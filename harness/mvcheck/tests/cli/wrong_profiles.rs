@@ -9,7 +9,7 @@ const RUNS: [(&str, &str); 4] = [
     ("sim", "sim --seeds 0..60 --no-shrink"),
     ("schema", "sim --schema schema.sql --seeds 0..60 --no-shrink"),
     ("compared", "sim --schema compared.sql --seeds 0..12 --no-shrink"),
-    ("threads", "sim --driver threads --seeds 0..2 --steps 400"),
+    ("threads", "sim --driver threads --seeds 0..4 --no-shrink"),
 ];
 
 fn profile(right: &Table, fault: &Table) -> String {
@@ -42,8 +42,8 @@ fn only_the_right_profile_passes() {
             let attempt = |command: &str| sandbox.command(&format!("{command} {options}")).output().unwrap();
             let mut output = attempt(command);
             // A rare fault gets further seeds. Not at first, since an inconclusive run would go through them all.
-            if name != "right" && output.status.success() && command.contains("0..60") {
-                output = attempt(&command.replace("0..60", "0..600"));
+            if name != "right" && output.status.success() {
+                output = attempt(&command.replace(" --no-shrink", "0 --no-shrink"));
             }
             let wanted: &[i32] = if name == "right" { &[PASS] } else { &[FAIL, INCONCLUSIVE] };
             if !wanted.contains(&output.status.code().unwrap()) {

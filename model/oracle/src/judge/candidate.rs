@@ -156,9 +156,13 @@ impl Candidate {
         Ok(())
     }
 
-    /// A read on a connection that is root's, and has no transaction, no rewrite and nothing pending.
-    pub fn read_of(&self, query: Query) -> Step {
+    /// A connection that is root's, and has no transaction, no rewrite and nothing pending.
+    pub fn idle_connection(&self) -> Connection {
         let is_idle = |it: &Connection| !self.pending.contains_key(it) && self.model.is_idle(*it);
-        Step::new((0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default(), Statement::Select(query))
+        (0..=u8::MAX).map(Connection).find(is_idle).unwrap_or_default()
+    }
+
+    pub fn read_of(&self, query: Query) -> Step {
+        Step::new(self.idle_connection(), Statement::Select(query))
     }
 }

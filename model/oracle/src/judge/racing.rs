@@ -37,15 +37,17 @@ impl Judge {
             names.extend(model.tables.keys().cloned());
         }
         let mut reads = Vec::new();
+        let reader = candidate.idle_connection();
         for (name, table) in names.iter().filter_map(|name| model.tables.get_key_value(name)) {
-            reads.push(candidate.diagnostic_read(candidate.read_of(table.def.read()).connection, table.def.read()));
-            if let Some(fields) =
-                model.log_fields(name).filter(|_| !statements().contains(&Statement::DropLog(name.clone())))
-            {
+            reads.push(candidate.diagnostic_read(reader, table.def.read()));
+            let log =
+                model.oceanbase.logs.get(name).filter(|_| !statements().contains(&Statement::DropLog(name.clone())));
+            let is_known = log.is_some_and(|log| model.log_records(reader, name, log.purged_at_least).is_ok());
+            if let Some(fields) = model.log_fields(name).filter(|_| is_known) {
                 let mut query = Query::star(log_name(name));
                 let columns = fields.into_iter().filter(|field| !field.name.is(ROW_ID));
                 query.first_select_mut().items = columns.map(|field| Expr::column(field.name).into()).collect();
-                reads.push(candidate.read_of(query));
+                reads.push(Step::new(reader, Statement::Select(query)));
             }
         }
         reads

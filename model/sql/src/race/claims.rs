@@ -71,6 +71,15 @@ impl RowClaims {
         }
         is_admitted
     }
+
+    /// Whether another writer has a row that this write has.
+    pub fn is_shared(&self, write: &Statement, table: &TableDef) -> bool {
+        let Some(claims) = self.tables.get(&table.name).filter(|_| matches!(write, Statement::Update(_))) else {
+            return false;
+        };
+        let keys = Footprint::of(write, table).and_then(|it| it.keys).unwrap_or_default();
+        keys.iter().any(|key| claims.rows.get(key).is_some_and(|claim| claim.writers.len() > 1))
+    }
 }
 
 impl Footprint {

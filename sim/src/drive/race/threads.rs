@@ -14,8 +14,9 @@ use super::{Link, RacePlan};
 use crate::choices::Choices;
 use crate::database::Wait;
 
-/// How long the loop sleeps when no client can move.
-const IDLE: Duration = Duration::from_micros(100);
+/// When no client can move, the loop sleeps for a quarter of the time since one did, within these limits.
+const IDLE_MIN: Micros = 100;
+const IDLE_MAX: Micros = 2_000;
 /// When nothing has moved for this long, one statement is given its whole deadline.
 const STALL: Micros = 20_000_000;
 /// The longest that a simulated engine is left at a failpoint, or behind a lock, before it is asked again.
@@ -70,7 +71,7 @@ pub(super) fn run(link: &mut Link, plan: RacePlan) -> Result<Recorder, EngineErr
         if has_moved {
             moved_at = threads.now;
         }
-        threads.pass_time(&lanes, has_moved);
+        threads.pass_time(&lanes, (!has_moved).then_some(threads.now - moved_at));
     }
     if crash_after.is_some() {
         threads.crash(lanes)?;
@@ -90,13 +91,13 @@ impl Lane {
 }
 
 impl Threads<'_, '_> {
-    fn pass_time(&mut self, lanes: &[Lane], has_moved: bool) {
+    fn pass_time(&mut self, lanes: &[Lane], idle_for: Option<Micros>) {
         if self.link.is_simulated() {
             self.now = lanes.iter().filter(|it| it.is_active()).map(|it| it.due).min().unwrap_or(0).max(self.now);
             return;
         }
-        if !has_moved {
-            std::thread::sleep(IDLE);
+        if let Some(time) = idle_for {
+            std::thread::sleep(Duration::from_micros((time / 4).clamp(IDLE_MIN, IDLE_MAX)));
         }
         self.now = self.start.elapsed().as_micros() as Micros;
     }

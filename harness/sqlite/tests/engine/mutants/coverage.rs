@@ -33,7 +33,7 @@ fn every_law_has_a_mutant() {
 #[test]
 fn there_are_sixty_and_fifteen_need_an_interleaving_or_a_fault() {
     let needs: Vec<&str> = Mutant::VARIANTS.iter().filter_map(|mutant| mutant.needs()).collect();
-    assert!(needs.iter().all(|need| ["interleaving", "fault"].contains(need)), "{needs:?}");
+    assert!(needs.iter().all(|need| ["interleaving", "fault", "race"].contains(need)), "{needs:?}");
     assert!(Mutant::VARIANTS.len() >= 60 && needs.len() >= 15);
 }
 

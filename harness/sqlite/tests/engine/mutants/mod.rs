@@ -5,6 +5,7 @@ mod delta;
 mod jobs;
 mod kinds;
 mod olap;
+mod races;
 mod refresh;
 mod rewrite;
 mod tables;
@@ -22,11 +23,12 @@ struct Fixture {
     scripts: &'static [(Mutant, &'static str)],
 }
 
-const FIXTURES: [Fixture; 12] = [
+const FIXTURES: [Fixture; 13] = [
     tables::OCEANBASE,
     delta::OCEANBASE,
     refresh::OCEANBASE,
     refresh::TURSO,
+    races::OCEANBASE,
     jobs::OCEANBASE,
     rewrite::OCEANBASE,
     rewrite::HETU,

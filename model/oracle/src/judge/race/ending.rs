@@ -59,7 +59,8 @@ impl Checker<'_> {
     pub(super) fn read_at_rest(&mut self, read: &Operation, ends: &mut Vec<Model>) -> Judged {
         let Some(name) = read.statement().and_then(|it| it.query()?.tables().pop()) else { return Ok(()) };
         match (&read.outcome, &self.states) {
-            (Outcome::Done(_), _) if logged_table(&name).is_some() => return self.read(read),
+            (Outcome::Done(_), Ok(_)) if logged_table(&name).is_some() => return self.read(read),
+            (Outcome::Done(_), Err(_)) if logged_table(&name).is_some() => return Ok(()),
             (Outcome::Done(reply), Err(_)) => {
                 if ends[0].replace_rows(&name, &reply.rows).is_none() {
                     ends[0].forget(&name, "the rows of a table after a race break its constraints");

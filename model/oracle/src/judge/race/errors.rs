@@ -40,6 +40,7 @@ impl Checker<'_> {
             Some(statement) if is_telling && Activity::of(statement) == Some(Activity::Commit) => {
                 return self.failed_write(operation, error);
             }
+            Some(Statement::Refresh(_) | Statement::PurgeLog(_)) if trial(self.start.clone(), operation).is_ok() => {}
             // These may be refused, as they may in a step.
             Some(Statement::Set(_) | Statement::Housekeeping(_)) => {}
             _ => return self.leave_unjudged(&format!("a statement failed in a race: {}", error.without_names())),

@@ -62,14 +62,6 @@ impl<'a> Commit<'a> {
     pub fn writes(&self) -> impl Iterator<Item = (&'a Name, &'a Statement)> {
         self.operations.iter().filter_map(|it| Some((it.statement()?.written_table()?, it.statement()?)))
     }
-
-    pub fn applied_to(&self, model: &Model) -> Modelled<Model> {
-        let mut model = model.clone();
-        carry_out(&mut model, &self.operations)?;
-        model.commit(self.connection());
-        model.events.clear();
-        Ok(model)
-    }
 }
 
 /// Runs a transaction's writes, and leaves it open. Returns the errors that they may give.

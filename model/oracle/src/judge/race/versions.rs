@@ -56,7 +56,8 @@ impl Checker<'_> {
             Ok(_) => return self.refreshed_versions(view, span),
         };
         // They keep the view's position between where it was and where it can have got to.
-        let last = self.start.point + self.events.all_commits().count() as CommitPoint;
+        let points = self.states.iter().flat_map(|it| it.all()).map(|(_, state)| state.model.point);
+        let last = points.max().unwrap_or(self.start.point);
         [view.oldest(), last].map(|point| self.unknown_version(view, point, why_unknown)).into()
     }
 
