@@ -39,15 +39,16 @@ impl Generator<'_> {
             // It ends any job that has been left at a failpoint.
             self.control(Control::Advance(0));
         }
-        let crashes = self.can(Capability::Crash) && self.sometimes(Construct::Restart, 15);
+        let crashes = self.can(Capability::Crash) && self.sometimes(Construct::Restart, if self.has_slow_ddl() { 5 } else { 15 });
         let has_snapshots = self.admits(Construct::Transaction);
         let is_ordered = !has_snapshots || self.choices.percent(ORDERED_PERCENT);
         let only_inserts = !has_snapshots && self.choices.percent(50);
+        let start = self.steps.len();
         self.queue_writers(is_ordered, only_inserts);
         for refresher in REFRESHERS {
             self.queue(refresher, Self::refresh_some_views);
         }
-        for reader in READERS.into_iter().filter(|_| if has_snapshots { is_ordered } else { only_inserts }) {
+        for reader in READERS {
             self.queue(reader, Self::read_in_race);
         }
         if self.choices.percent(60) {
@@ -59,6 +60,10 @@ impl Generator<'_> {
         // What DDL has done cannot be told once its reply is lost.
         if !crashes && self.choices.percent(if self.has_slow_ddl() { 15 } else { 40 }) {
             self.queue(DEFINER, Self::define_in_race);
+        }
+        if !is_ordered || !(has_snapshots || only_inserts) {
+            let is_of_reading = |it: &mut Step| matches!(it.statement(), Some(Statement::Select(_) | Statement::Set(_)));
+            self.queued -= self.steps.extract_if(start.., is_of_reading).count();
         }
         let seed = self.choices.below(1000) as u64;
         self.emit(super::MAIN, Action::Race(Race { seed, crashes }));
@@ -103,7 +108,9 @@ impl Generator<'_> {
         let begin = self.any_begin();
         let transaction_percent =
             if self.admits(Construct::Transaction) { self.choices.one_of([30, 70, 100]) } else { 0 };
-        for writer in writers.iter().copied().cycle().take(writers.len() * self.choices.between(2, 5)) {
+        // Where the checks after a race are slow, it is worth a longer one.
+        let turns = self.choices.between(2, if self.has_slow_ddl() { 12 } else { 5 });
+        for writer in writers.iter().copied().cycle().take(writers.len() * turns) {
             let is_transaction = self.choices.percent(transaction_percent);
             let count = if is_transaction { self.choices.between(1, 3) } else { 1 };
             let writes =

@@ -20,8 +20,9 @@ const CHANGING_THE_SCHEMA: &[Construct] = &[
     C::AliasLikeColumn, C::AliasLikeTable, C::LongText, C::FarDate, C::Fraction,
 ];
 
-/// On a real engine, a search for races does without these.
+/// On a real engine, a search for races does without the first of these, and always has the second.
 const SLOWING_RACES: [Construct; 3] = [C::BulkLoad, C::LongText, C::RowBinlog];
+const RACING: [Construct; 4] = [C::ViewDdl, C::LogDdl, C::Restart, C::Update];
 
 /// A scenario that has the first does without the rest.
 #[rustfmt::skip]
@@ -64,6 +65,7 @@ impl Swarm {
         without.extend(CHANGING_THE_SCHEMA.iter().filter(|_| options.schema.is_some()));
         if options.races && !profile.offers(Capability::Simulated) {
             without.extend(SLOWING_RACES);
+            without.retain(|it| !RACING.contains(it) || !is_offered(*it, profile) || options.schema.is_some());
         }
         exclude(&mut without);
         // Any other defect would end the scenario first, or take the blame when it is shrunk.

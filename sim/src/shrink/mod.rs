@@ -124,10 +124,13 @@ pub(crate) fn shrink_race(
 ) -> Result<Raced, EngineError> {
     if failure.last_race().is_none() {
         return Ok(Raced::Stepped(failure));
-    } else if let Some(stepped) = as_steps(runner, &slice(&failure), has_budget)? {
-        return Ok(Raced::Stepped(stepped));
     }
     let is_simulated = runner.profile().offers(Capability::Simulated);
+    // Steps that overlap on a server wait for each other's locks, which takes too long while there are many.
+    let plainest = race::stepped(&slice(&failure)).into_iter().take(if is_simulated { usize::MAX } else { 1 });
+    if let Some(stepped) = first_to_fail(runner, plainest, &failure, has_budget)? {
+        return Ok(Raced::Stepped(stepped));
+    }
     let mut shrinker = Shrinker::new(runner, failure, &|_| true, has_budget)?;
     let mut is_minimal = shrinker.apply_all(&RACE_PASSES, &mut || has_budget(0))?;
     if is_minimal && is_simulated {
@@ -136,7 +139,7 @@ pub(crate) fn shrink_race(
     let mut failure = shrinker.best;
     if failure.last_race().is_none() {
         return Ok(Raced::Stepped(failure));
-    } else if let Some(stepped) = as_steps(runner, &failure, has_budget)? {
+    } else if let Some(stepped) = first_to_fail(runner, race::stepped(&failure), &failure, has_budget)? {
         return Ok(Raced::Stepped(stepped));
     }
     failure.rate = if is_simulated || !has_budget(0) { None } else { Some(runner.rate(&failure)?) };
@@ -144,15 +147,16 @@ pub(crate) fn shrink_race(
     Ok(Raced::Racing(Shrunk { failure, is_minimal: is_minimal && recurs, tries: 1 }))
 }
 
-/// The same failure with no race, if it shows twice running: steps that overlap on a server are a race too.
-fn as_steps(
+/// It must fail twice running, since steps that overlap on a server are a race too.
+fn first_to_fail(
     runner: &mut Runner,
+    candidates: impl IntoIterator<Item = Scenario>,
     failure: &Failure,
     has_budget: &mut dyn FnMut(usize) -> bool,
 ) -> Result<Option<Failure>, EngineError> {
-    for candidate in race::stepped(failure).iter().take_while(|_| has_budget(0)) {
-        if runner.run_from_empty(candidate, failure)?.is_some()
-            && let found @ Some(_) = runner.run_from_empty(candidate, failure)?
+    for candidate in candidates.into_iter().take_while(|_| has_budget(0)) {
+        if runner.run_from_empty(&candidate, failure)?.is_some()
+            && let found @ Some(_) = runner.run_from_empty(&candidate, failure)?
         {
             return Ok(found);
         }

@@ -14,7 +14,7 @@ use crate::judge::{Event, Failure};
 /// The failure's scenario with no race in it, the plainest first. Each is a guess at what mattered in the last one.
 pub(super) fn stepped(failure: &Failure) -> Vec<Scenario> {
     let forms: [fn(&RaceRun) -> Vec<Step>; 3] = [in_order_of_commits, in_order_of_replies, as_traced];
-    forms.into_iter().map(|form| with_races_as(failure, |_, run| form(run))).dedup().collect()
+    forms.into_iter().map(|form| with_races_as(failure, |_, run| form(run))).collect()
 }
 
 /// The earlier races become steps. The checks after each have passed, so they only brought the rows.

@@ -3,7 +3,7 @@
 use mvcheck_sql::ast::{Interval, Moment, Schedule, TimeUnit};
 use mvcheck_sql::oceanbase::GC_TICK_DEFAULT;
 use mvcheck_sql::profile::Construct;
-use mvcheck_sql::{Activity, Control, Job, Seconds};
+use mvcheck_sql::{Activity, Capability, Control, Job, Seconds};
 
 use crate::generate::{Generator, MAIN};
 
@@ -15,6 +15,13 @@ impl Generator<'_> {
         let start = self.choices.one_of([None, Some(Moment::FromNow(None)), Some(Moment::FromNow(Some(hours(1))))]);
         let every = hours(self.choices.one_of([12, 24, 36]));
         Schedule { start, every: (start.is_none() || self.choices.percent(90)).then_some(every) }
+    }
+
+    /// Now and then, one by which a server's own jobs run beside the races.
+    pub(crate) fn schedule_for_races(&mut self) -> Option<Schedule> {
+        let is_possible = self.options.races && self.can(Capability::Schedules) && !self.can(Capability::Simulated);
+        let every = Some(Interval { count: 2, unit: TimeUnit::Second });
+        (is_possible && self.choices.percent(25)).then_some(Schedule { start: Some(Moment::FromNow(None)), every })
     }
 
     pub(crate) fn advance_clock(&mut self) {

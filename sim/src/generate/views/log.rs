@@ -28,6 +28,7 @@ impl Generator<'_> {
             log.purge =
                 Some(if self.choices.percent(20) { LogPurge::Immediate } else { LogPurge::Scheduled(self.schedule()) });
         }
+        log.purge = log.purge.or_else(|| self.schedule_for_races().map(LogPurge::Scheduled));
         log
     }
 

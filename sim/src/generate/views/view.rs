@@ -189,6 +189,8 @@ impl Generator<'_> {
         let is_incremental = match kind.maintenance() {
             // Where the profile does not say what such a view may hold, most keep to what any engine can maintain.
             Maintenance::EveryWrite | Maintenance::InsertOnly if kind.without.is_empty() => self.choices.percent(92),
+            // A server is too slow to recompute a view again and again.
+            _ if self.options.races && self.has_slow_ddl() => self.uses(Construct::Log) && self.choices.percent(90),
             _ => self.uses(Construct::Log) && self.choices.percent(if self.uses(Construct::Rewrite) { 50 } else { 80 }),
         };
         let class = if is_incremental { self.incremental_class(kind) } else { QueryClass::Any };
@@ -238,6 +240,9 @@ impl Generator<'_> {
             let is_simple = is_incremental && branches.len() == 1 && !branches[0].has_outer_join() && !is_nested;
             def.real_time = is_simple && self.sometimes(Construct::RealTime, 50);
             def.schedule = self.sometimes(Construct::Schedule, 50).then(|| self.schedule());
+            if def.maintenance == Some(Maintenance::Fast) {
+                def.schedule = def.schedule.or_else(|| self.schedule_for_races());
+            }
         }
         def.rewrite = !self.profile.rewrite.every_view
             && !kind.projection

@@ -147,17 +147,17 @@ impl ServerConnection for PostgresSession {
 
     fn run(&mut self, request: &Request) -> Result<Reply, ClientError> {
         let statement = &request.sql.statement;
-        let may_wait = match request.wait {
-            Wait::ToTheEnd => false,
-            Wait::Briefly(_) => statement.is_administrative() || statement.written_table().is_some(),
-            // In a race, the timeout ends a deadlock of writers sooner than the server would.
-            Wait::NotAtAll => statement.is_administrative(),
+        let lock_timeout = match request.wait {
+            Wait::Briefly(_) | Wait::NotAtAll if statement.is_administrative() => Some("0"),
+            // Long enough for the next few steps to release it. Until then, they may be waiting for it themselves.
+            Wait::Briefly(_) if statement.written_table().is_some() => Some("'1s'"),
+            _ => None,
         };
-        if may_wait {
-            self.batch("SET lock_timeout = 0")?;
+        if let Some(time) = lock_timeout {
+            self.batch(&format!("SET lock_timeout = {time}"))?;
         }
         let result = self.typed_rows(statement, &request.sql.text(Dialect::Postgres));
-        if may_wait {
+        if lock_timeout.is_some() {
             // This fails in an aborted transaction, whose rollback then undoes the SET.
             let _ = self.batch("RESET lock_timeout");
         }
