@@ -146,8 +146,8 @@ fn rows<const N: usize>(engine: &mut Database, query: String) -> Result<Vec<[Str
     Ok(rows.into_iter().filter_map(|row| row.try_into().ok()).collect())
 }
 
-/// Whether it is ClickHouse, with no table as yet. mvcheck empties targets and makes databases, and so must have the
-/// server to itself.
+/// Whether it is ClickHouse, with no table as yet. mvcheck empties targets and makes databases, and so must see
+/// none but its own. The transport to a user's server lists no others.
 pub(crate) fn is_own_clickhouse(profile: &FullProfile, engine: &mut Database) -> Result<bool, EngineError> {
     Ok(profile.is_spelt()
         && profile.catalog.family == Some(CatalogFamily::Clickhouse)
@@ -160,7 +160,8 @@ pub(crate) fn has_rows(table: &Id, engine: &mut Database) -> Result<bool, Engine
 
 impl SystemTables {
     pub fn read(engine: &mut Database) -> Result<Self, EngineError> {
-        let own = format!("WHERE {OF_USERS} AND NOT startsWith(database, '{COPIES}')");
+        // On a user's server, every database's name has a prefix.
+        let own = format!("WHERE {OF_USERS} AND position(database, '{COPIES}') = 0");
         let mut tables = BTreeMap::new();
         for [database, name, engine, engine_full, definition, query, uuid, fires, sorting_key] in
             rows(engine, format!("{TABLES} {own}"))?

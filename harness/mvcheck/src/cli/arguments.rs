@@ -105,7 +105,7 @@ impl Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse, presto, trino, calcite (those seven also as NAME@VERSION or NAME@DIR), exec:COMMAND, jdbc:…, oceanbase://…, postgres://…, doris://… or starrocks://… [default: sqlite]
+    /// sqlite (the embedded engine), model, seekdb, turso, pg_ivm, clickhouse, presto, trino, calcite (those seven also as NAME@VERSION or NAME@DIR), exec:COMMAND, jdbc:…, oceanbase://…, postgres://…, clickhouse://…, doris://… or starrocks://… [default: sqlite]
     // Read as text: clap's message for a bad value would repeat any password in it.
     #[arg(long, global = true)]
     pub engine: Option<String>,

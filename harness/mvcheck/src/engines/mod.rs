@@ -4,9 +4,14 @@
 //! and dropping that engine removes every process, file and database that it made.
 
 // Each server client uses only a part of the shared code.
-#![cfg_attr(not(all(feature = "mysql", feature = "postgres")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "clickhouse", feature = "mysql", feature = "postgres")),
+    allow(dead_code, unused_imports)
+)]
 
 mod address;
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
 mod deadline;
 mod decode;
 mod disk;

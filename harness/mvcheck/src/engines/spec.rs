@@ -45,6 +45,8 @@ pub enum EngineSpec {
     Postgres(Address),
     Doris(Address),
     StarRocks(Address),
+    /// The user's own, over HTTP.
+    ClickHouseServer(Address),
 }
 
 impl EngineSpec {
@@ -110,6 +112,10 @@ impl EngineSpec {
             Self::Postgres(address) => server(super::postgres::connect(address, options)?, options),
             #[cfg(not(feature = "postgres"))]
             Self::Postgres(_) => Err(left_out("postgres")),
+            #[cfg(feature = "clickhouse")]
+            Self::ClickHouseServer(address) => super::clickhouse::connect(address, options),
+            #[cfg(not(feature = "clickhouse"))]
+            Self::ClickHouseServer(_) => Err(left_out("clickhouse")),
         }
     }
 }
@@ -122,7 +128,7 @@ where
     Ok(Database::under(options.resolve_for_server(remote.profile())?, remote))
 }
 
-#[cfg(not(all(feature = "mysql", feature = "postgres", feature = "sqlite")))]
+#[cfg(not(all(feature = "clickhouse", feature = "mysql", feature = "postgres", feature = "sqlite")))]
 fn left_out(feature: &str) -> EngineError {
     EngineError::Unavailable(format!("this build leaves that engine out: build mvcheck with `--features {feature}`"))
 }
@@ -155,6 +161,7 @@ impl FromStr for EngineSpec {
             Some(("postgres" | "postgresql", _)) => text.parse().map(Self::Postgres),
             Some(("doris", _)) => text.parse().map(Self::Doris),
             Some(("starrocks", _)) => text.parse().map(Self::StarRocks),
+            Some(("clickhouse", _)) => text.parse().map(Self::ClickHouseServer),
             // Whatever follows the first word may hold a password.
             _ => Err(SpecError::Unknown(match text.find(|it: char| !it.is_alphanumeric() && !"-_".contains(it)) {
                 Some(end) if text[end..].starts_with(':') => format!("{}:…", &text[..end]),
@@ -185,9 +192,11 @@ impl fmt::Display for EngineSpec {
                 let line = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
                 write!(f, "exec:{}", line.unwrap_or_default())
             }
-            Self::OceanBase(address) | Self::Postgres(address) | Self::Doris(address) | Self::StarRocks(address) => {
-                address.fmt(f)
-            }
+            Self::OceanBase(address)
+            | Self::Postgres(address)
+            | Self::Doris(address)
+            | Self::StarRocks(address)
+            | Self::ClickHouseServer(address) => address.fmt(f),
         }
     }
 }
@@ -223,6 +232,7 @@ mod tests {
             "postgres://me@db.example/shop",
             "doris://root@db.example:9030",
             "starrocks://db.example?tls=verify",
+            "clickhouse://default@db.example:8443",
         ] {
             assert_eq!(text.parse::<EngineSpec>().unwrap().to_string(), text);
         }
@@ -241,6 +251,8 @@ mod tests {
             "oceanbase:root:hunter2@db.example",
             "postgres://me@db.example?password=hunter2",
             "postgres://me@db.example?pasword=hunter2",
+            "clickhouse://me:hunter2@db.example",
+            "clickhouse://db.example?password=hunter2",
             "mysql://root:hunter2@db.example",
             "jdbc:trino://db.example:8080/hive?user=me&password=hunter2",
             "jdbc:trino://db.example:8080/hive?accessToken=hunter2",

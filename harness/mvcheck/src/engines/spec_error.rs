@@ -4,7 +4,7 @@
 pub enum SpecError {
     #[error(
         "no engine is called `{0}`: use sqlite, model, seekdb, turso, pg_ivm, clickhouse, presto, trino, calcite, \
-         exec:COMMAND, jdbc:…, oceanbase://…, postgres://…, doris://… or starrocks://…"
+         exec:COMMAND, jdbc:…, oceanbase://…, postgres://…, clickhouse://…, doris://… or starrocks://…"
     )]
     Unknown(String),
     #[error("`exec:` needs a command, with its quotes closed, as in \"exec:python3 adapter.py\"")]

@@ -4,6 +4,7 @@ mod baseline;
 mod broken_adapters;
 mod browser;
 mod campaigns;
+mod clickhouse_server;
 mod cross_checks;
 mod defects;
 mod discovery;

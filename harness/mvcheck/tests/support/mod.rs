@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod certificate;
+pub mod clickhouse;
 pub mod mysql;
 pub mod postgres;
 

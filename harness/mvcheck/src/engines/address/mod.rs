@@ -1,5 +1,6 @@
 //! Where a user's server is, and how to sign in to it without ever showing the password.
 
+mod clickhouse;
 mod libpq;
 mod mysql;
 mod option_files;
@@ -66,6 +67,7 @@ impl Address {
         let parts = UrlParts::split(text)?;
         match parts.scheme.as_str() {
             "postgres" | "postgresql" => libpq::address(parts, environment),
+            "clickhouse" => clickhouse::address(parts),
             _ => mysql::address(parts, environment),
         }
     }

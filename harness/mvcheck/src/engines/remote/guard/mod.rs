@@ -3,17 +3,20 @@
 //! The guard reads tokens rather than syntax, so that it also covers statements that mvcheck cannot parse.
 //! It stops a script that was written for another place; it is no defence against one written to get past it.
 
+pub mod clickhouse;
 mod external;
 mod mysql;
 mod postgres;
 mod tokens;
+mod trespass;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::tokens::Token;
-use mvcheck_sql::{Dialect, EngineError, Family, Name, Sql};
+use mvcheck_sql::{Dialect, Family, Name, Sql};
 
 pub use self::mysql::requalify;
 pub use self::tokens::statements;
+pub use self::trespass::Trespass;
 
 const READS: &[&str] = &["select", "values", "table", "desc", "describe", "show"];
 const LOCAL_VERBS: &[&str] = &[
@@ -51,40 +54,6 @@ const GLOBAL_SETTINGS: &[&str] = &[
     "catalog",
     "storage",
 ];
-
-/// Why a statement may not be sent to a server that mvcheck did not start.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Trespass {
-    #[error("a statement that names the database `{0}`")]
-    Database(Name),
-    #[error("a statement that could change or lock the system catalog `{0}`")]
-    Catalog(Name),
-    #[error("a call of `{0}`, which may act on the whole server,")]
-    Function(Name),
-    #[error("a call of `{0}`, which may reach files, other databases or other servers,")]
-    External(Name),
-    #[error("a table with the engine `{0}`, whose rows may be kept elsewhere,")]
-    Engine(Name),
-    #[error("CREATE OR REPLACE of a log, which can wedge the server,")]
-    ReplacesLog,
-    #[error("`{0} …`, which may reach beyond the scratch database,")]
-    Global(String),
-    #[error("a statement whose reach mvcheck cannot tell")]
-    Unreadable,
-}
-
-impl Trespass {
-    fn global(words: &[&str]) -> Self {
-        let shown = if words.first() == Some(&"comment") { 3 } else { 2 };
-        Self::Global(words[..words.len().min(shown)].join(" ").to_uppercase())
-    }
-}
-
-impl From<Trespass> for EngineError {
-    fn from(trespass: Trespass) -> Self {
-        Self::Unsupported(format!("{trespass} without --allow-global"))
-    }
-}
 
 /// The text to check for a statement. The user chose the profile, so what its templates add is not checked.
 pub fn text_to_check(sql: &Sql, sent: &str, dialect: Dialect) -> String {
