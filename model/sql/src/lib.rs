@@ -59,7 +59,7 @@ pub use resolve::Catalog;
 pub use rust_decimal::Decimal;
 pub use savepoints::Savepoints;
 pub use scenario::{Action, Scenario, Step, parse_action};
-pub use speller::{Speller, Spelt};
+pub use speller::{LASTING_SET, Speller, Spelt};
 pub use template::Template;
 pub use types::{Collation, Exotic, Field, NamedType, TextKind, Type};
 pub use value::{Row, Seconds, Value};

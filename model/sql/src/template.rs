@@ -7,7 +7,10 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use crate::dialect::Dialect;
+use crate::header::{Header, Object, Verb};
 use crate::name::Name;
+use crate::tokens::tokenize;
 
 /// `{key}` or `{key:form}`. `{{key}}` stands for the text `{key}`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,10 +49,19 @@ impl Template {
     }
 
     /// Whether it has these words, in any case and with any spaces.
-    #[doc(hidden)]
-    pub fn contains(&self, words: &str) -> bool {
+    pub(crate) fn contains(&self, words: &str) -> bool {
         let squeezed = |text: &str| text.to_lowercase().replace(char::is_whitespace, "");
         self.texts.iter().any(|text| squeezed(text).contains(&squeezed(words)))
+    }
+
+    /// Whether one of its statements creates this table by its own name, and not by a placeholder.
+    #[doc(hidden)]
+    pub fn creates_table(&self, table: &Name, dialect: Dialect) -> bool {
+        self.texts.iter().any(|text| {
+            let tokens = tokenize(text, dialect).0;
+            Header::of(&tokens, dialect)
+                .is_some_and(|it| (it.verb, it.object) == (Verb::Create, Object::Table) && it.name.name == *table)
+        })
     }
 
     pub fn mentions(&self, key: &str) -> bool {

@@ -99,6 +99,20 @@ pub fn names(tokens: &[TokenWithSpan]) -> impl Iterator<Item = Name> {
     })
 }
 
+/// A space beyond ASCII, as a web page has. Most engines take it for a letter of the word beside it.
+pub fn odd_space(token: &Token) -> Option<OddSpace> {
+    match token {
+        Token::Word(word) if word.quote_style.is_none() => {
+            word.value.chars().find(|it| it.is_whitespace()).map(OddSpace)
+        }
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a no-break or other special space (U+{:04X}) where SQL needs a plain one", u32::from(self.0))]
+pub struct OddSpace(char);
+
 /// The tokenizer leaves a quote inside a name doubled.
 pub fn name_in(word: &sqlparser::tokenizer::Word) -> Name {
     match word.quote_style {

@@ -212,3 +212,14 @@ fn a_profile_adds_to_what_its_parent_lacks_and_limits_each_place_on_its_own() {
         assert_eq!(profile.admits(&sql.statement, &sql.variants), is_admitted, "{statement}");
     }
 }
+
+#[test]
+fn a_view_of_states_is_read_through_merge() {
+    let profile = built_in::get("clickhouse").unwrap();
+    let query = "SELECT AVG(a) AS m, g FROM t GROUP BY g";
+    let view = format!("/* using kind=state-to-table */ CREATE MATERIALIZED VIEW v REFRESH ON INSERT AS {query}");
+    let statements = ["CREATE TABLE t (g INT, a INT)", &view, "SELECT * FROM v"];
+    let creation = spelt(profile, &statements[..2]).pop().unwrap();
+    assert_eq!(creation, "CREATE MATERIALIZED VIEW v_helper TO v AS SELECT avgState(a) AS m, g FROM t GROUP BY g");
+    assert_eq!(spelt(profile, &statements), ["SELECT avgMerge(m) AS m, g FROM v GROUP BY g"]);
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use itertools::Itertools;
 use mvcheck_sql::profile::CatalogFamily;
 use mvcheck_sql::tokens::{Token, TokenWithSpan, after, find_outermost, names, tokenize, with_depths};
 use mvcheck_sql::{Connection, EngineError, FullProfile, Name, Outcome, Sql, SqlError, Value};
@@ -88,6 +89,11 @@ impl fmt::Display for Id {
 }
 
 impl Id {
+    /// Whether it is the table that a view with its own ENGINE keeps its rows in.
+    pub fn is_inner(&self) -> bool {
+        self.name.starts_with(".inner")
+    }
+
     /// If the tokens begin with `database.name`.
     pub(super) fn at(tokens: &[TokenWithSpan]) -> Option<Self> {
         let parts = tokens.get(..3).filter(|it| it[1].token == Token::Period)?;
@@ -235,7 +241,7 @@ impl SystemTables {
 
     /// An inner table has another name each time that it is made, so it goes by its view's.
     pub fn stored_in<'a>(&'a self, view: &'a ListedTable) -> &'a Id {
-        self.target_of(view).filter(|it| !it.id.name.starts_with(".inner")).map_or(&view.id, |it| &it.id)
+        self.target_of(view).filter(|it| !it.id.is_inner()).map_or(&view.id, |it| &it.id)
     }
 
     /// The value that keeps a row alive, if some table's engine takes a column of this name for a mark of deletion.
@@ -250,7 +256,23 @@ impl SystemTables {
         })
     }
 
-    pub fn is_fed(&self, table: &ListedTable) -> bool {
+    /// The tables that a view or a projection reads, and that only inserts fill.
+    pub fn roots(&self) -> impl Iterator<Item = &ListedTable> {
+        let read = self.views().flat_map(|view| self.read_by(&view.query));
+        let projected = self.projections.iter().filter_map(|it| self.tables.get(&it.table));
+        read.chain(projected)
+            .filter(|it| !self.is_fed(it) && it.engine != "Dictionary")
+            .unique_by(|it| it.id.to_string())
+    }
+
+    /// Whether an insert-time view reads it, although its inserts set off no view.
+    pub fn is_only_joined(&self, table: &ListedTable) -> bool {
+        let is_source = self.views().any(|view| self.source_of(view).is_some_and(|it| it.id == table.id));
+        let mut at_insert = self.views().filter(|view| !view.is_refreshable());
+        !is_source && at_insert.any(|view| self.read_by(&view.query).iter().any(|it| it.id == table.id))
+    }
+
+    fn is_fed(&self, table: &ListedTable) -> bool {
         table.is_view() || self.views().any(|view| self.target_of(view).is_some_and(|it| it.id == table.id))
     }
 

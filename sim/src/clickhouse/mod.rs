@@ -22,5 +22,5 @@ mod target;
 pub(crate) use catalog::{Id, ListedTable, SystemTables, has_rows, is_own_clickhouse};
 pub(crate) use columns::stand_in;
 pub(crate) use comparison::{Comparisons, MIRROR};
-pub(crate) use lexicon::LEXICON;
+pub(crate) use lexicon::{LEXICON, only_reads};
 pub(crate) use target::ViewComparison;

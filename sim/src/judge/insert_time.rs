@@ -6,7 +6,7 @@ use mvcheck_sql::tokens::{names, starts_with_any, tokenize};
 use mvcheck_sql::{Action, Effect, EngineError, Name, Outcome, Sql, Step};
 
 use super::judging::Judging;
-use crate::clickhouse::{Comparisons, LEXICON, SystemTables, ViewComparison, has_rows};
+use crate::clickhouse::{Comparisons, LEXICON, SystemTables, ViewComparison, has_rows, only_reads};
 use crate::schema::execute;
 
 const CHANGED: &str = "a statement has changed its target or its definition";
@@ -22,7 +22,7 @@ impl InsertTimeViews {
     pub fn after(&mut self, session: &mut Judging<'_>, step: &Step, outcome: &Outcome) -> Result<(), EngineError> {
         let (Some(sql), Outcome::Done(_)) = (step.action.sql(), outcome) else { return Ok(()) };
         let tokens = tokenize(&sql.text(session.dialect), LEXICON).0;
-        if starts_with_any(&tokens, &["select", "with", "optimize", "system", "show", "describe", "explain"]) {
+        if only_reads(&tokens) || starts_with_any(&tokens, &["optimize", "system"]) {
             return Ok(());
         }
         let is_creation = matches!(Effect::of(sql, session.dialect), Effect::CreateView { .. });

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use mvcheck_sql::tokens::{has_any, starts_with_any, tokenize};
-use mvcheck_sql::{Action, EngineError, Name, Outcome, Scenario, Sql, Step};
+use mvcheck_sql::{Action, EngineError, Name, Outcome, Scenario, Sql, Step, system};
 
 use super::judging::Judging;
-use crate::clickhouse::{LEXICON, MIRROR, SystemTables};
+use crate::clickhouse::{LEXICON, MIRROR, SystemTables, only_reads};
 use crate::schema::execute;
 
 /// With one of these, the second run could differ, or reach the first one's tables.
@@ -25,7 +25,8 @@ pub(super) struct Mirror {
 }
 
 fn is_change(text: &str) -> bool {
-    !starts_with_any(&tokenize(text, LEXICON).0, &["select", "with", "show", "describe", "explain", "set"])
+    let tokens = tokenize(text, LEXICON).0;
+    !only_reads(&tokens) && !starts_with_any(&tokens, &["set"])
 }
 
 impl Mirror {
@@ -33,8 +34,8 @@ impl Mirror {
     pub fn of(scenario: &Scenario) -> Option<Self> {
         let texts: Vec<&str> =
             scenario.steps.iter().map(|step| step.action.sql()?.verbatim()).collect::<Option<_>>()?;
-        let changes = texts.iter().filter(|text| is_change(text) || text.to_lowercase().starts_with("set"));
-        let tokens = Vec::from_iter(changes.flat_map(|text| tokenize(text, LEXICON).0));
+        let statements = texts.iter().map(|text| tokenize(text, LEXICON).0);
+        let tokens = Vec::from_iter(statements.filter(|tokens| !only_reads(tokens)).flatten());
         let is_needed = has_any(&tokens, &["projection"]) && has_any(&tokens, &["update", "delete"]);
         (is_needed && !has_any(&tokens, UNREPEATABLE)).then(Self::default)
     }
@@ -49,7 +50,7 @@ impl Mirror {
         run(&format!("CREATE DATABASE IF NOT EXISTS {MIRROR}"))?;
         let has_succeeded = run(&format!("USE {MIRROR}"))? && run("SET optimize_use_projections = 0")? && run(text)?;
         run("SET optimize_use_projections = 1")?;
-        run("USE test")?;
+        run(&format!("USE {}", system::DATABASE))?;
         self.has_diverged = has_succeeded != matches!(outcome, Outcome::Done(_));
         if self.has_diverged {
             self.tables

@@ -27,8 +27,19 @@ struct SchemaStatement<'a> {
     sql: &'a Sql,
     /// In MySQL's reading, which knows backquotes.
     words: BTreeSet<Name>,
-    made: Option<(Object, Name)>,
+    /// What it does and to which object, if it is DDL.
+    header: Option<(Verb, Object, Name)>,
     error: Option<String>,
+}
+
+impl SchemaStatement<'_> {
+    fn has_made(&self, name: &Name) -> bool {
+        self.error.is_none() && matches!(&self.header, Some((Verb::Create, _, made)) if made == name)
+    }
+
+    fn creates_view(&self) -> bool {
+        matches!(self.header, Some((Verb::Create, Object::MaterializedView, _)))
+    }
 }
 
 impl Loader {
@@ -37,50 +48,34 @@ impl Loader {
         let catalog = SystemTables::read(engine)?;
         self.schema.only_appends = true;
         self.settle(&catalog, engine)?;
-
-        let is_source = |table: &ListedTable| {
-            catalog.views().any(|view| catalog.source_of(view).is_some_and(|it| it.id == table.id))
-        };
-        let read = catalog.views().flat_map(|view| catalog.read_by(&view.query));
-        let projected = catalog.projections.iter().filter_map(|it| catalog.tables.get(&it.table));
-        let roots = read
-            .chain(projected)
-            .filter(|it| !catalog.is_fed(it) && it.engine != "Dictionary")
-            .unique_by(|it| it.id.to_string());
-        let is_joined = |table: &ListedTable| {
-            let mut at_insert = catalog.views().filter(|view| !view.is_refreshable());
-            !is_source(table) && at_insert.any(|view| catalog.read_by(&view.query).iter().any(|it| it.id == table.id))
-        };
-        let roots = roots.sorted_by_key(|it| !is_joined(it)).collect_vec();
-        let frozen: BTreeSet<Id> = roots.iter().filter(|it| is_joined(it)).map(|it| it.id.clone()).collect();
+        let (joined, others): (Vec<_>, Vec<_>) = catalog.roots().partition(|it| catalog.is_only_joined(it));
+        let frozen: BTreeSet<Id> = joined.iter().map(|it| it.id.clone()).collect();
         self.schema.frozen = frozen.iter().map(|id| catalog.name_of(id)).collect();
-        self.add_roots(&roots, &catalog);
+        self.add_roots(&[joined, others].concat(), &catalog);
+        self.add_comparisons(&Comparisons { catalog: &catalog, frozen: &frozen, generation: 0 }, &sources, engine)?;
+        self.account_for_failures(&sources);
+        Ok(())
+    }
 
-        let comparisons = Comparisons { catalog: &catalog, frozen: &frozen, generation: 0 };
+    fn add_comparisons(
+        &mut self,
+        comparisons: &Comparisons,
+        sources: &[SchemaStatement],
+        engine: &mut Database,
+    ) -> Result<(), EngineError> {
+        let catalog = comparisons.catalog;
         for view in catalog.views() {
             let comparison = comparisons.of_view(view, engine)?;
-            let merged = catalog
-                .target_of(view)
-                .filter(|it| it.engine.ends_with("MergeTree"))
-                .map(|_| catalog.name_of(catalog.stored_in(view)));
-            self.add_comparison((catalog.name_of(&view.id), &view.definition), comparison, merged, &sources, engine)?;
+            let merges = catalog.target_of(view).is_some_and(|it| it.engine.ends_with("MergeTree"));
+            let merged = merges.then(|| catalog.name_of(catalog.stored_in(view)));
+            self.add_comparison((catalog.name_of(&view.id), &view.definition), comparison, merged, sources, engine)?;
         }
         for projection in &catalog.projections {
             let comparison = comparisons.of_projection(projection);
-            let merged = catalog
-                .tables
-                .get(&projection.table)
-                .filter(|it| !it.id.name.starts_with(".inner"))
-                .map(|it| catalog.name_of(&it.id));
-            self.add_comparison(
-                (catalog.name_of_projection(projection), &projection.query),
-                comparison,
-                merged,
-                &sources,
-                engine,
-            )?;
+            let merged = (!projection.table.is_inner()).then(|| catalog.name_of(&projection.table));
+            let name = catalog.name_of_projection(projection);
+            self.add_comparison((name, &projection.query), comparison, merged, sources, engine)?;
         }
-        self.account_for_failures(&sources);
         Ok(())
     }
 
@@ -96,13 +91,13 @@ impl Loader {
         for (number, entry) in entries {
             let Some(sql) = entry.step.action.sql() else { continue };
             let tokens = tokenize(&sql.text(self.dialect), LEXICON).0;
-            let made = Header::of(&tokens, LEXICON).filter(|it| it.verb == Verb::Create);
-            databases.extend(
-                made.iter().filter(|it| it.name.tokens.len() == 3).filter_map(|it| names(it.name.tokens).next()),
-            );
+            let header = Header::of(&tokens, LEXICON);
+            let qualified = header.iter().filter(|it| it.verb == Verb::Create && it.name.tokens.len() == 3);
+            databases.extend(qualified.filter_map(|it| names(it.name.tokens).next()));
             databases.extend(has_any(&tokens, &["default ."]).then(|| Name::new("default")));
-            let (words, made) = (names(&tokens).collect(), made.map(|it| (it.object, it.name.name)));
-            sources.push(SchemaStatement { location: &entry.location, number, sql, words, made, error: None });
+            let words = names(&tokens).collect();
+            let header = header.map(|it| (it.verb, it.object, it.name.name));
+            sources.push(SchemaStatement { location: &entry.location, number, sql, words, header, error: None });
         }
         // A dump is read without its CREATE DATABASE and its USE.
         for database in databases {
@@ -111,8 +106,7 @@ impl Loader {
         }
         for source in &mut sources {
             // A view that names neither an ENGINE nor a target becomes the profile's first kind.
-            let is_plain = matches!(source.made, Some((Object::MaterializedView, _)));
-            let spelt = self.speller.spell(&self.speller.as_meant(source.sql)).filter(|_| is_plain);
+            let spelt = self.speller.spell(&self.speller.as_meant(source.sql)).filter(|_| source.creates_view());
             for text in spelt.unwrap_or_else(|| vec![source.sql.text(self.dialect).into()]) {
                 let mut result = self.set_up(engine, text.clone(), true)?;
                 if result.as_ref().is_err_and(|error| error.message.contains(LOOSE_KEYS)) {
@@ -140,11 +134,7 @@ impl Loader {
             }
         }
         let inner = catalog.views().filter_map(|view| Some((catalog.target_of(view)?, catalog.stored_in(view))));
-        let others = catalog
-            .tables
-            .values()
-            .filter(|it| !it.id.name.starts_with(".inner") && !it.is_view())
-            .map(|it| (it, &it.id));
+        let others = catalog.tables.values().filter(|it| !it.id.is_inner() && !it.is_view()).map(|it| (it, &it.id));
         for (_, id) in
             others.chain(inner).unique_by(|(table, _)| table.id.to_string()).filter(|(table, _)| table.has_ttl())
         {
@@ -195,7 +185,7 @@ impl Loader {
         engine: &mut Database,
     ) -> Result<(), EngineError> {
         let own = name.without_schema();
-        let made = sources.iter().rfind(|it| it.error.is_none() && it.made.as_ref().is_some_and(|it| it.1 == own));
+        let made = sources.iter().rfind(|it| it.has_made(&own));
         let Some(source) = made.or(sources.iter().rfind(|it| it.words.contains(&own))).or(sources.last()) else {
             return Ok(());
         };
@@ -219,34 +209,32 @@ impl Loader {
 
     /// A view that could not be made is unchecked, and so is one that names what a failed statement is about.
     fn account_for_failures(&mut self, sources: &[SchemaStatement]) {
+        let mut reasons = Vec::new();
         for (index, source) in sources.iter().enumerate() {
             let Some(error) = &source.error else { continue };
             let why = format!("{}: {error}", source.location);
-            let tokens = tokenize(&source.sql.text(self.dialect), LEXICON).0;
-            let Some(Header { verb, object, name, .. }) =
-                Header::of(&tokens, LEXICON).filter(|it| it.verb != Verb::Drop)
-            else {
-                self.leave_out(format!("a statement: {error}"), source.location);
-                continue;
-            };
-            let name = name.name;
-            let is_made_later =
-                sources[index..].iter().any(|it| it.error.is_none() && it.made.as_ref().is_some_and(|it| it.1 == name));
-            if is_made_later {
-                continue;
+            if let Some((Verb::Create | Verb::Alter, _, name)) = &source.header {
+                if sources[index..].iter().any(|it| it.has_made(name)) {
+                    continue;
+                }
+                self.problems.insert(name.clone(), why.clone());
+                reasons.push((name, why.clone()));
+                if source.creates_view() {
+                    self.schema.declared.push(DeclaredView {
+                        name: name.clone(),
+                        location: source.location.clone(),
+                        statement: source.number,
+                        text: source.sql.text(self.dialect).into(),
+                        problem: Some(why),
+                    });
+                    continue;
+                }
             }
-            self.problems.insert(name.clone(), why.clone());
-            let is_affected = |view: &&mut DeclaredView| names(&tokenize(&view.text, LEXICON).0).any(|it| it == name);
-            for view in self.schema.declared.iter_mut().filter(is_affected) {
-                view.problem.get_or_insert(why.clone());
-            }
-            if (verb, object) == (Verb::Create, Object::MaterializedView) {
-                let (location, statement, text) =
-                    (source.location.clone(), source.number, source.sql.text(self.dialect).into());
-                self.schema.declared.push(DeclaredView { name, location, statement, text, problem: Some(why) });
-            } else {
-                self.leave_out(format!("a statement: {error}"), source.location);
-            }
+            self.leave_out(format!("a statement: {error}"), source.location);
+        }
+        for view in self.schema.declared.iter_mut().filter(|it| it.problem.is_none()) {
+            let words: BTreeSet<Name> = names(&tokenize(&view.text, LEXICON).0).collect();
+            view.problem = reasons.iter().find(|(name, _)| words.contains(name)).map(|(_, why)| why.clone());
         }
     }
 }

@@ -36,7 +36,8 @@ impl Loader {
                     let Some(table) = name_after(&tokens, "to", self.dialect) else { continue };
                     self.follow_trigger(part, &table, "rule", written);
                 }
-                Role::Setting if !has_any(&tokens, &["foreign_key_checks"]) => {
+                Role::LastingSetting if self.is_as_written => {}
+                Role::Setting | Role::LastingSetting if !has_any(&tokens, &["foreign_key_checks"]) => {
                     let why = format!("the setting at {} is left out", part.location);
                     self.general_caveat.get_or_insert(why);
                 }
@@ -83,10 +84,10 @@ impl Loader {
             Role::OtherDdl | Role::Call => {
                 written.of_kind(Object::Table).map(|it| &it.name).filter(|it| part.mentions.contains(it)).collect()
             }
-            Role::Ddl(..) | Role::Setting => Vec::new(),
+            Role::Ddl(..) | Role::Setting | Role::LastingSetting => Vec::new(),
         };
         let is_about_views_alone = tables.is_empty() && part.mentions.iter().any(|name| written.is_view(name));
-        if part.role == Role::Call && !is_about_views_alone {
+        if matches!(part.role, Role::Call | Role::LastingSetting) && !is_about_views_alone {
             self.general_caveat.get_or_insert(caveat.clone());
         } else if tables.is_empty() {
             self.leave_out(format!("a statement: {why}"), &part.location);

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mvcheck_sql::ast::TableDef;
 use mvcheck_sql::header::Object;
-use mvcheck_sql::{KeptView, Name, Sql};
+use mvcheck_sql::profile::Variants;
+use mvcheck_sql::{EngineError, KeptView, Name, Sql};
 
 use super::written::{Declaration, Written};
-use super::{DeclaredView, Loader, slice};
+use super::{DeclaredView, Loader, execute, slice};
+use crate::database::Database;
 
 const NEEDS_AN_ENGINE: &str = "only an engine that runs the schema as it is written can keep it";
 
@@ -51,6 +53,34 @@ impl Loader {
             .map(|it| it.name.clone())
             .filter(|it| self.counters.contains(&(table.name.clone(), it.clone())))
             .collect()
+    }
+
+    /// Finds which of the profile's other ways to write this engine has. An old one lacks MERGE, and an adapter COPY.
+    pub(super) fn try_spellings(&mut self, engine: &mut Database) -> Result<(), EngineError> {
+        let groups = self.profile.writes.triggering.clone();
+        if !self.schema.is_wary() || groups.is_empty() {
+            return Ok(());
+        }
+        let own_sql = |text: &str| Sql::from(Sql::from_text(text, self.profile.dialect).statement);
+        let table = own_sql("CREATE TABLE mvcheck_trial (a INT)");
+        let writes = [
+            ("insert", own_sql("INSERT INTO mvcheck_trial (a) VALUES (1)")),
+            ("update", own_sql("UPDATE mvcheck_trial SET a = 2")),
+            ("delete", own_sql("DELETE FROM mvcheck_trial")),
+        ];
+        let _ = execute(engine, &table)?;
+        for (group, write) in writes {
+            for name in groups.get(group).into_iter().flat_map(|it| it.keys()) {
+                let spelling = (group.to_owned(), name.to_string());
+                match execute(engine, &Sql { variants: Variants([spelling.clone()].into()), ..write.clone() })? {
+                    Ok(_) => self.schema.spellings.push(spelling),
+                    Err(_) => {
+                        self.remark("the engine does not take these ways to write".into(), format!("{group} by {name}"))
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn add_kept(&mut self, declaration: &Declaration, written: &Written) {

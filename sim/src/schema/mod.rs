@@ -14,9 +14,11 @@
 //! | `kept` | The tables that the user's own triggers keep |
 //! | `clickhouse` | All of that for ClickHouse's own DDL, from its catalog |
 //! | `hints` | The values that the SQL compares each column with |
+//! | `formats` | The regular expressions that it matches each column with |
 
 mod clickhouse;
 mod effects;
+mod formats;
 mod hints;
 mod kept;
 mod reading;
@@ -41,6 +43,7 @@ use mvcheck_sql::{
     Sql, SqlError, Type, Value,
 };
 
+use self::formats::TextFormats;
 pub(crate) use self::hints::Hints;
 pub(crate) use self::kept::UserKeptView;
 pub(crate) use self::view::UserView;
@@ -73,6 +76,9 @@ pub struct Schema {
     /// All that a column may be given, by its table and its name, where its type in `tables` only stands for the real one.
     pub(crate) choices: BTreeMap<(Name, Name), Vec<Value>>,
     pub(crate) hints: Hints,
+    pub(crate) formats: TextFormats,
+    /// Those of the profile's `[writes.triggering]` that the engine has run, each after its group.
+    pub(crate) spellings: Vec<(String, String)>,
     /// By the engine's clock, if a view reads that.
     pub(crate) today: Option<NaiveDate>,
     /// The database after `setup`, with each view that it can compute as a plain one.
@@ -170,6 +176,7 @@ impl Schema {
             loader.read_tables(&mut written)?;
         }
         loader.build(&written);
+        loader.try_spellings(engine)?;
         loader.read_clock(engine)?;
         loader.finish(scripts)
     }
@@ -221,6 +228,8 @@ impl Loader {
             only_appends: false,
             choices: BTreeMap::new(),
             hints: Hints::default(),
+            formats: TextFormats::default(),
+            spellings: Vec::new(),
             today: None,
             model,
             samples: HashMap::new(),
@@ -266,6 +275,7 @@ impl Loader {
         written.kept.iter().for_each(|declaration| self.add_kept(declaration, written));
         let queries = written.kept.iter().map(|it| it.view.query.clone());
         self.schema.hints = Hints::of(&needed, queries, &self.schema.tables, self.dialect);
+        self.schema.formats = TextFormats::of(written, self.dialect);
     }
 
     fn add(&mut self, definition: &Definition, written: &Written) {

@@ -8,7 +8,7 @@ use mvcheck_sql::header::{Header, Object, Verb};
 use mvcheck_sql::tokens::{
     TokenWithSpan, after, find, has_any, objects, objects_in_bodies, qualified_name, starts_with_any, tokenize,
 };
-use mvcheck_sql::{Action, Dialect, Effect, KeptView, Name, Sql};
+use mvcheck_sql::{Action, Dialect, Effect, KeptView, LASTING_SET, Name, Sql};
 
 #[derive(Clone)]
 pub(super) struct Definition {
@@ -72,6 +72,8 @@ pub(super) enum Role {
     Ddl(Verb, Object),
     Write,
     Setting,
+    /// A setting that the application's connections have, and so every connection of a scenario.
+    LastingSetting,
     /// DDL for another kind of object, such as a rule, a policy or a cast.
     OtherDdl,
     /// It runs code, and so may do anything.
@@ -101,12 +103,21 @@ impl Written {
         let is_declaration = |entry: &Entry| matches!(entry.step.action, Action::Keep(_));
         let makes_views_in_order = scripts.iter().flat_map(|script| &script.entries).any(is_declaration);
         let mut written = Self { makes_views_in_order, ..Self::default() };
-        let entries = scripts.iter().flat_map(|script| (1..).zip(&script.entries).map(|it| (script.dialect, it)));
-        for (position, (dialect, (number, entry))) in entries.enumerate() {
+        let declares = |script: &Script| script.entries.iter().any(is_declaration);
+        let entries = scripts.iter().flat_map(|script| {
+            let file = (script.dialect, declares(script));
+            (1..).zip(&script.entries).map(move |it| (file, it))
+        });
+        for (position, ((dialect, is_beside_views), (number, entry))) in entries.enumerate() {
             match entry.step.action.sql() {
                 Some(sql) if sql.statement == Statement::Set(SessionSetting::PublicFirst) => {
                     written.has_scratch_schema = true;
                     written.names_public = true;
+                }
+                Some(sql) if let Some(sql) = as_lasting(sql, is_beside_views, dialect) => {
+                    let (location, role) = (entry.location.clone(), Role::LastingSetting);
+                    let (subjects, mentions) = Default::default();
+                    written.parts.push(Part { location, statement: number, sql, role, subjects, mentions });
                 }
                 Some(sql) if written.has_scratch_schema => {
                     let sql = Sql::from_text(&with_own_scratch_schema(&sql.text(dialect), dialect), dialect);
@@ -286,6 +297,18 @@ impl Written {
             self.families.push(family);
         }
     }
+}
+
+/// A setting is the application's if it has a name like `app.tenant`, or is in a file that declares views. Any other may
+/// be meant only for the load.
+fn as_lasting(sql: &Sql, is_beside_views: bool, dialect: Dialect) -> Option<Sql> {
+    let text = sql.text(dialect);
+    let setting = text.get(..3).filter(|it| it.eq_ignore_ascii_case("set")).map(|verb| &text[verb.len()..])?;
+    let tokens = tokenize(setting, dialect).0;
+    let name = qualified_name(after(&tokens, "session").unwrap_or(&tokens), dialect)?;
+    let is_passing = starts_with_any(&tokens, &["local", "transaction", "constraints"])
+        || has_any(&tokens, &["check_function_bodies", "foreign_key_checks"]);
+    (!is_passing && (is_beside_views || name.tokens.len() > 1)).then(|| Sql::opaque(format!("{LASTING_SET}{setting}")))
 }
 
 fn is_same_spelling(ours: &Name, theirs: &Name, dialect: Dialect) -> bool {

@@ -20,7 +20,7 @@ pub(super) fn steps(scenario: &Scenario) -> impl Iterator<Item = &Step> {
 /// such tables.
 pub(super) fn bespoke_views<'a>(scenario: &'a Scenario, profile: &'a FullProfile) -> impl Iterator<Item = &'a Step> {
     let is_named = |view: &Name| {
-        profile.views.values().flat_map(|kind| &kind.create).any(|it| it.contains(&format!("TABLE {view} (")))
+        profile.views.values().flat_map(|kind| &kind.create).any(|it| it.creates_table(view, scenario.dialect))
     };
     scenario
         .steps

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use mvcheck_sql::Value;
 use regex::Regex;
 
 use crate::error::{Cause, Location, ScriptError};
@@ -72,7 +73,7 @@ impl MetaCommand {
 }
 
 fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
+    Value::text(text).to_string()
 }
 
 /// The literals of a row in COPY's text format.

@@ -60,6 +60,44 @@ fn a_script_has_its_table_checked_after_each_write() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn rows_get_past_a_setting_a_pattern_and_a_deferred_trigger() {
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
+    let schema = "CREATE TABLE tags (id int PRIMARY KEY);
+        CREATE TABLE uses (tag int NOT NULL REFERENCES tags, code text NOT NULL CHECK (code ~ '^[A-Z]{3}-[0-9]$'));
+        CREATE TABLE log (tag int, tenant int NOT NULL DEFAULT current_setting('app.tenant')::int);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN DELETE FROM log; INSERT INTO log SELECT tag FROM uses; RETURN NULL; END $$;
+        CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON uses EXECUTE FUNCTION note();
+        CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN DELETE FROM tags WHERE id NOT IN (SELECT tag FROM uses); RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER tidy AFTER INSERT ON tags INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tidy();";
+    sandbox.write("s.sql", schema);
+    sandbox.write("v.sql", "SET app.tenant = 7; CALL mvcheck.view('log', 'SELECT tag, 7 AS tenant FROM uses');");
+    let sim = format!("sim --seeds 0..6 --no-shrink --out out --schema s.sql v.sql --engine '{}'", cluster.url());
+    sandbox.run(&sim, PASS);
+    assert_eq!(views(&sandbox.report("out")), [("log", "compared")]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_copy_gets_past_a_rule() {
+    let cluster = Cluster::start();
+    let sandbox = Sandbox::new();
+    let engine = format!("--engine '{}'", cluster.url());
+    let schema = "CREATE TABLE visits (page text, at date, is_new bool); CREATE TABLE copies (LIKE visits);
+        CREATE RULE copy AS ON INSERT TO visits DO ALSO INSERT INTO copies VALUES (NEW.*);
+        CREATE FUNCTION redo() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN DELETE FROM copies; INSERT INTO copies TABLE visits; RETURN NULL; END $$;
+        CREATE TRIGGER redo AFTER UPDATE OR DELETE OR TRUNCATE ON visits EXECUTE FUNCTION redo();
+        CALL mvcheck.view('copies', 'SELECT page, at, is_new FROM visits');";
+    sandbox.write("s.sql", schema);
+    sandbox.run(&format!("sim --seeds 0..20 --fail-fast --out out --schema s.sql {engine}"), FAIL).says("COPY visits");
+    sandbox.run(&format!("replay out/repros {engine}"), FAIL);
+}
+
+#[test]
 fn a_declaration_that_cannot_be_checked_says_why() {
     let sandbox = Sandbox::new();
     let orders = "CREATE TABLE orders (shop int, amount int);";

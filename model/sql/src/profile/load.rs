@@ -33,6 +33,7 @@ pub(super) fn load(file: &str, text: &str) -> Result<Parts, ProfileError> {
         check_views(&parts, table.get_ref())?;
         check_templates(&parts)?;
         check_conditions(&parts)?;
+        check_triggering(&parts)?;
         Ok(parts)
     };
     read().map_err(|(span, message): Complaint| {
@@ -182,6 +183,13 @@ fn check_conditions(parts: &Parts) -> Result<(), Complaint> {
     Ok(())
 }
 
+fn check_triggering(parts: &Parts) -> Result<(), Complaint> {
+    parts.writes.triggering.iter().try_for_each(|(name, group)| {
+        let span = group.values().next().map(|it| it.span.clone()).unwrap_or_default();
+        choose("group", &name.0, parts.writes.groups().map(|it| it.0)).map(drop).map_err(|message| (span, message))
+    })
+}
+
 fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     const OF_TABLE: &[&str] = &["table", "columns", "first_column", "time_column", "partitioning"];
     const OF_VIEW: &[&str] = &[
@@ -192,9 +200,15 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
         "table",
         "columns",
         "keys",
+        "read_columns",
         "projection",
         "partition_keys",
         "partition_column",
+    ];
+    const OF_WRITES: [&[&str]; 3] = [
+        &["table", "columns", "rows", "typed_rows", "csv_rows"],
+        &["table", "assignments", "filter"],
+        &["table", "filter"],
     ];
     const OF_HOUSEKEEPING: &[&str] = &["table", "column", "type", "wider_type"];
 
@@ -219,9 +233,9 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
     add(tables.index.iter().collect(), &["name", "table", "columns"]);
     add(tables.partition_by_hash.iter().collect(), &["column", "count"]);
     add(tables.truncate_partition.iter().collect(), &["table", "partition", "number"]);
-    add(writes.insert.values().collect(), &["table", "columns", "rows", "typed_rows"]);
-    add(writes.update.values().collect(), &["table", "assignments", "filter"]);
-    add(writes.delete.values().collect(), &["table", "filter"]);
+    for ((name, group), keys) in writes.groups().into_iter().zip(OF_WRITES) {
+        add(group.values().chain(writes.triggering.get(name).into_iter().flat_map(|it| it.values())).collect(), keys);
+    }
     add(rewrite.bypass.iter().chain(&rewrite.explain).collect(), &["query"]);
     add(parts.housekeeping.values().collect(), OF_HOUSEKEEPING);
     let catalog = &parts.catalog;
@@ -235,6 +249,7 @@ fn check_templates(parts: &Parts) -> Result<(), Complaint> {
         );
         add(kind.refresh.iter().chain(&kind.refresh_partitions).collect(), &of_refresh);
         add(kind.functions.values().collect(), Words::OF_CALL);
+        add(kind.read_functions.values().collect(), &["1"]);
     }
     all.into_iter()
         .try_for_each(|(template, keys)| template.check(keys).map_err(|message| (template.span.clone(), message)))

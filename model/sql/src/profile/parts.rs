@@ -126,6 +126,8 @@ pub struct Writes {
     pub insert: Alternatives,
     pub update: Alternatives,
     pub delete: Alternatives,
+    /// More alternatives for those three groups, which are drawn only where a user's own code keeps a table.
+    pub triggering: IndexMap<Word, Alternatives>,
     /// A table of the numbers from 1 to `{count}`, in a column `i`.
     pub series: Option<Template>,
 }

@@ -61,6 +61,9 @@ pub struct ViewKind {
     /// Spellings that hold only inside such a view's query.
     #[serde(default)]
     pub functions: BTreeMap<FunctionName, Template>,
+    /// For `{read_columns}`: what gives an aggregate's value from the column that stores its state.
+    #[serde(default)]
+    pub read_functions: BTreeMap<FunctionName, Template>,
     #[serde(default)]
     pub housekeeping: IndexMap<Word, Template>,
 }

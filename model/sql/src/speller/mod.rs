@@ -17,6 +17,9 @@ use crate::profile::{FullProfile, built_in};
 use crate::scenario::{Action, Step};
 use crate::template::{Filling, Template};
 
+/// How a SET begins that holds on the connections which are opened after it, too. An engine takes it for a plain SET.
+pub const LASTING_SET: &str = "SET /* on every connection */";
+
 /// It follows one scenario, since a template may need a table's columns or a view's query.
 #[derive(Clone)]
 pub struct Speller {
@@ -34,6 +37,8 @@ pub struct Speller {
     rewriting: BTreeSet<Connection>,
     /// The schema's objects are in `public`, which every connection must then find first.
     is_public_first: bool,
+    /// Each [`LASTING_SET`] so far.
+    lasting_settings: Vec<String>,
 }
 
 /// One step in the engine's own SQL.
@@ -59,6 +64,7 @@ impl Speller {
             open: BTreeSet::new(),
             rewriting: BTreeSet::new(),
             is_public_first: false,
+            lasting_settings: Vec::new(),
         }
     }
 
@@ -85,6 +91,7 @@ impl Speller {
         }
         let mut statements = self.plain(self.profile.session.as_ref()).unwrap_or_default();
         statements.extend(self.is_public_first.then(|| self.dialect.print(&SessionSetting::PublicFirst)));
+        statements.extend(self.lasting_settings.iter().cloned());
         statements
     }
 
@@ -116,6 +123,7 @@ impl Speller {
                 Action::SetUp(text) => {
                     spelt.before.extend(self.session(step.connection));
                     spelt.statements = Some(vec![text.clone()]);
+                    self.record_setting(text);
                 }
                 Action::Adopt { .. } | Action::Keep(_) => spelt.statements = Some(Vec::new()),
                 _ => {}
@@ -170,7 +178,12 @@ impl Speller {
             self.record_switch(connection, sql);
             self.is_public_first |=
                 sql.statement == Statement::Set(SessionSetting::PublicFirst) && sql.verbatim().is_none();
+            self.record_setting(sql.verbatim().unwrap_or_default());
         }
+    }
+
+    fn record_setting(&mut self, text: &str) {
+        self.lasting_settings.extend(text.starts_with(LASTING_SET).then(|| text.into()));
     }
 
     /// What takes away an object whose creation failed after its first statement.

@@ -2,7 +2,8 @@
 
 use super::Speller;
 use crate::ast::{
-    ColumnDef, Expr, Housekeeping, Insert, InsertSource, OnConflict, PartitionScheme, Statement, TableChange, TableDef,
+    ColumnDef, Expr, ExprKind, Housekeeping, Insert, InsertSource, OnConflict, PartitionScheme, Statement, TableChange,
+    TableDef,
 };
 use crate::engine::Sql;
 use crate::name::Name;
@@ -25,7 +26,11 @@ impl Speller {
             }))
         };
         // A write that is spelt as no statements goes as it is.
-        let write = |alternatives, group| chosen(alternatives, group, &sql.variants).filter(|it| !it.is_empty());
+        let write = |alternatives, group: &str| {
+            let triggering =
+                writes.triggering.get(group).zip(sql.variants.get(group)).and_then(|(all, name)| all.get(name));
+            triggering.or_else(|| chosen(alternatives, group, &sql.variants)).filter(|it| !it.is_empty())
+        };
         let filter = |filter: &Option<Expr>| Some(filter.as_ref().map_or("1 = 1".into(), |it| printer.print(it)));
         match &sql.statement {
             Statement::CreateTable(def) => Some(self.create_table(tables.create.as_ref()?, def, &sql.variants)),
@@ -46,7 +51,9 @@ impl Speller {
             Statement::Insert(insert) if insert.on_conflict == OnConflict::Fail => {
                 let columns = (!insert.columns.is_empty()).then(|| format!(" ({})", printer.show(&insert.columns)));
                 let columns = columns.unwrap_or_default();
-                let spelt = spell(write(&writes.insert, "insert"), &|key| match key {
+                let can_be_filled = |it: &&Template| !it.mentions("csv_rows") || csv_rows(insert).is_some();
+                let spelt = spell(write(&writes.insert, "insert").filter(can_be_filled), &|key| match key {
+                    "csv_rows" => csv_rows(insert),
                     "columns" => Some(columns.trim_start().into()),
                     _ => Some(self.rows(insert, key == "typed_rows")),
                 });
@@ -157,6 +164,24 @@ impl Speller {
             _ => {}
         }
     }
+}
+
+/// As COPY reads them, with `\N` for NULL. `None` unless every value is a constant.
+fn csv_rows(insert: &Insert) -> Option<String> {
+    let InsertSource::Values(rows) = &insert.source else { return None };
+    let cell = |expr: &Expr| {
+        let uncast = if let ExprKind::Cast(inner, Type::Boolean) = &expr.kind { inner } else { expr };
+        Some(match uncast.as_literal()? {
+            Value::Null => "\\N".into(),
+            Value::Text(text) => format!("\"{}\"", text.replace('"', "\"\"")),
+            Value::Bytes(bytes) => bytes.iter().fold("\\x".into(), |text, byte| format!("{text}{byte:02x}")),
+            Value::Date(date) => date.to_string(),
+            Value::Timestamp(moment) => moment.to_string(),
+            number => number.to_string(),
+        })
+    };
+    let line = |row: &Vec<Expr>| Some(row.iter().map(cell).collect::<Option<Vec<_>>>()?.join(","));
+    Some(rows.iter().map(line).collect::<Option<Vec<_>>>()?.join("\n"))
 }
 
 /// The alternative that the statement names, or else the first.

@@ -7,7 +7,7 @@ use crate::ast::{Expr, ExprKind, Item, Query, Refresh, Select, Statement, ViewDe
 use crate::engine::Sql;
 use crate::header::WrittenView;
 use crate::name::Name;
-use crate::print::{Printer, Words};
+use crate::print::{FunctionName, Printer, Words};
 use crate::profile::{Variants, ViewKind};
 use crate::resolve;
 use crate::template::{Filling, Template};
@@ -143,6 +143,16 @@ impl Speller {
         }
     }
 
+    fn read_columns(&self, view: &SpeltView) -> String {
+        let column = |(output, field): (&Expr, &Field)| {
+            let name = self.printer().print(&field.name);
+            let template = FunctionName::called_by(output).and_then(|it| self.kind(view).read_functions.get(&it.0));
+            let value = template.and_then(|it| self.fill(it, |_| Some(Filling::Sql(name.clone()))).pop());
+            value.map(|value| format!("{value} AS {name}")).unwrap_or(name)
+        };
+        Vec::from_iter(view.def.query.first_select().outputs().zip(&view.fields).map(column)).join(", ")
+    }
+
     fn fill_for(&self, view: &SpeltView, template: &Template, refresh: Option<&Refresh>) -> Vec<String> {
         let words = self.words_in(view);
         let printer = Printer { words: Some(&words), ..self.printer() };
@@ -164,6 +174,7 @@ impl Speller {
                 }
                 "columns" if !view.fields.is_empty() => printer.print(&view.columns()),
                 "keys" => printer.print(&view.keys()),
+                "read_columns" if !view.fields.is_empty() => self.read_columns(view),
                 "from" => printer.print(&window.from.map_or(Value::Null, Value::Timestamp)),
                 "to" => printer.print(&window.to.map_or(Value::Null, Value::Timestamp)),
                 _ => return None,

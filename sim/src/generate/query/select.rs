@@ -87,7 +87,9 @@ impl Generator<'_> {
     }
 
     fn joined(&mut self, sources: &[GeneratedTable], may_pad: bool, class: QueryClass) -> QuerySpec {
-        let needs_alias = sources.len() > 1 || self.uses(Construct::Subquery) || self.is_for_rewrite();
+        // A view's columns have the names of this query's outputs, which on some engines would hide them.
+        let is_hidden = self.profile.lacks(Construct::AliasLikeColumn) && !self.is_table(&sources[0].name);
+        let needs_alias = sources.len() > 1 || is_hidden || self.uses(Construct::Subquery) || self.is_for_rewrite();
         let mut spec =
             QuerySpec::over(From::table(sources[0].name.clone(), needs_alias.then(|| "x".into())), Vec::new());
         for (index, (table, alias)) in sources.iter().zip(["x", "y", "z"]).enumerate() {

@@ -54,7 +54,7 @@ impl Generator<'_> {
         query
     }
 
-    fn is_table(&self, name: &Name) -> bool {
+    pub(super) fn is_table(&self, name: &Name) -> bool {
         self.tables.iter().any(|table| table.name == *name)
     }
 }

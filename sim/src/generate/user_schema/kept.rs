@@ -4,14 +4,16 @@ use mvcheck_sql::ast::{
     Assignment, ColumnRef, Expr, ExprKind, Housekeeping, Insert, InsertSource, OnConflict, Statement, TableChange,
     TableDef,
 };
+use mvcheck_sql::profile::{Construct, Variants};
 use mvcheck_sql::{Action, Name, Sql, Step};
 
 use super::rows::{Draft, PartialRow};
 use crate::generate::{Generator, MAIN};
-use crate::schema::UserKeptView;
+use crate::schema::{Schema, UserKeptView};
 
 /// How many views are checked after each write, if there are more.
 const CHECKED_MAX: usize = 3;
+const OTHER_SPELLING_PERCENT: usize = 20;
 
 #[derive(Clone, Copy)]
 enum TriggeringWrite {
@@ -22,6 +24,8 @@ enum TriggeringWrite {
     /// Several columns, of which some may keep their values.
     WideUpdate,
     Truncate,
+    /// In one transaction, since a deferred trigger may delete a parent that has no child.
+    ParentAndChild,
 }
 
 impl<'a> Generator<'a> {
@@ -60,9 +64,10 @@ impl<'a> Generator<'a> {
 
     pub(crate) fn write_and_check_kept(&mut self) {
         let Some(mut draft) = self.draft() else { return };
-        let Some(table) = self.any_written_table(draft.schema) else { return };
+        let Some(table) = self.triggering_table(draft.schema) else { return };
         let changes = usize::from(!draft.schema.only_appends);
         let keyed = changes * usize::from(table.keys().next().is_some());
+        let has_parent = draft.foreign_keys(table).next().is_some() && !self.profile.lacks(Construct::Transaction);
         let kinds = [
             (12 * changes, TriggeringWrite::Usual),
             (5, TriggeringWrite::SeveralInserts),
@@ -70,6 +75,7 @@ impl<'a> Generator<'a> {
             (keyed, TriggeringWrite::SkippedInsert),
             (4 * changes, TriggeringWrite::WideUpdate),
             (changes, TriggeringWrite::Truncate),
+            (6 * changes * usize::from(has_parent), TriggeringWrite::ParentAndChild),
         ];
         let kind = self.choices.weighted(&kinds).unwrap_or(TriggeringWrite::Usual);
         draft.aims_at_views = self.choices.percent(40);
@@ -78,7 +84,14 @@ impl<'a> Generator<'a> {
         }
         // Another connection's open transaction would only make it wait.
         self.finish_pending();
-        draft.merged_writes().into_iter().for_each(|write| _ = self.run(write));
+        let is_one_transaction = matches!(kind, TriggeringWrite::ParentAndChild) && self.run(Statement::Begin);
+        for write in draft.merged_writes() {
+            let sql = self.in_any_spelling(write, draft.schema);
+            self.emit(MAIN, Action::Execute(sql));
+        }
+        if is_one_transaction {
+            self.run(Statement::Commit);
+        }
         self.user_rows = Some(draft.model);
         let views = self.kept_views();
         for kept in views.iter().cycle().skip(self.choices.below(views.len())).take(views.len().min(CHECKED_MAX)) {
@@ -87,6 +100,30 @@ impl<'a> Generator<'a> {
                 self.merge_and_check(kept);
             }
         }
+    }
+
+    /// In a large schema, most tables are only the parents of those that a query reads.
+    fn triggering_table(&mut self, schema: &'a Schema) -> Option<&'a TableDef> {
+        if schema.is_wary() && self.choices.percent(60) {
+            let sources = self.choices.pick(&schema.kept)?.view.sources(self.options.dialect);
+            if let Some(table) = self.choices.pick(schema.written_tables().filter(|it| sources.contains(&it.name))) {
+                return Some(table);
+            }
+        }
+        self.any_written_table(schema)
+    }
+
+    /// At times as a COPY or a MERGE.
+    fn in_any_spelling(&mut self, write: Statement, schema: &Schema) -> Sql {
+        let group = match &write {
+            Statement::Insert(plain) if plain.on_conflict == OnConflict::Fail => "insert",
+            Statement::Update(_) => "update",
+            Statement::Delete(_) => "delete",
+            _ => return write.into(),
+        };
+        let spelling = self.choices.pick(schema.spellings.iter().filter(|it| it.0 == group));
+        let spelling = spelling.filter(|_| self.choices.percent(OTHER_SPELLING_PERCENT));
+        Sql { variants: Variants(spelling.into_iter().cloned().collect()), ..write.into() }
     }
 
     fn propose(&mut self, kind: TriggeringWrite, draft: &mut Draft, table: &TableDef) -> Option<()> {
@@ -132,6 +169,15 @@ impl<'a> Generator<'a> {
                 }
                 update.filter.take_if(|_| self.choices.percent(25));
                 draft.write(Statement::Update(update))
+            }
+            TriggeringWrite::ParentAndChild => {
+                let key = self.choices.pick(draft.foreign_keys(table))?;
+                let parent = draft.table(&key.parent)?;
+                let row = self.insert_row(draft, parent, PartialRow::new())?;
+                let pairs = key.columns.iter().zip(key.referred(parent));
+                let given =
+                    pairs.map(|(own, its)| Some((own.clone(), row.get(its)?.clone()))).collect::<Option<_>>()?;
+                self.insert_row(draft, table, given).map(drop)
             }
             TriggeringWrite::Truncate => {
                 draft.write(Statement::AlterTable { table: table.name.clone(), change: TableChange::Truncate })

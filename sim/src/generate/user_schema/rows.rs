@@ -245,6 +245,17 @@ impl Generator<'_> {
             {
                 spelt(&nth(cast, self.choices.between(1, SHARED_VALUES)))
             }
+            _ if ty.is_text()
+                && let Some(text) = draft.schema.formats.draw(&column.name, &mut self.choices)
+                && let Some(text) = as_type(&Value::text(text), ty)
+                && self.choices.percent(if hint.is_some() && draft.schema.hints.is_read(&column.name) {
+                    60
+                } else {
+                    90
+                }) =>
+            {
+                text
+            }
             None if ty.is_text() && draft.schema.is_wary() && self.choices.percent(35) => {
                 let text = self.choices.one_of(TEXT_FORMS).replace('#', &self.choices.below(1000).to_string());
                 as_type(&Value::text(text), ty).unwrap_or(shared)

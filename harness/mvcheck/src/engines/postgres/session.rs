@@ -1,5 +1,6 @@
 //! One connection to PostgreSQL, and its typed rows.
 
+use std::io::Write;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -89,6 +90,14 @@ impl PostgresSession {
         Ok(results)
     }
 
+    fn copy(&mut self, statement: &str, rows: &str) -> Result<Reply, ClientError> {
+        let mut writer = self.client.copy_in(statement).map_err(client_error)?;
+        // If this fails, so does `finish`, which has the server's own error.
+        let written = writer.write_all(rows.as_bytes());
+        self.row_count = Some(writer.finish().map_err(client_error)?);
+        written.map(|()| Reply::default()).map_err(|error| ClientError::Lost(error.to_string()))
+    }
+
     fn describe(&mut self, statement: &str) -> Result<Vec<Type>, ClientError> {
         let described = self.client.prepare(statement).map_err(client_error)?;
         Ok(described.columns().iter().map(|column| column.type_().clone()).collect())
@@ -150,13 +159,22 @@ impl ServerConnection for PostgresSession {
         if may_wait {
             self.batch("SET lock_timeout = 0")?;
         }
-        let result = self.typed_rows(statement, &request.sql.text(Dialect::Postgres));
+        let text = request.sql.text(Dialect::Postgres);
+        let result = match copy_with_rows(&text) {
+            Some((statement, rows)) => self.copy(statement, rows),
+            None => self.typed_rows(statement, &text),
+        };
         if may_wait {
             // This fails in an aborted transaction, whose rollback then undoes the SET.
             let _ = self.batch("RESET lock_timeout");
         }
         result
     }
+}
+
+/// A COPY and its rows, if they are written as for `psql`.
+fn copy_with_rows(text: &str) -> Option<(&str, &str)> {
+    text.strip_suffix("\\.").filter(|it| it.starts_with("COPY "))?.split_once(";\n")
 }
 
 fn value(text: &str, ty: &Type) -> Value {

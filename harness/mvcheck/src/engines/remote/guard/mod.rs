@@ -11,7 +11,7 @@ mod tokens;
 mod trespass;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::tokens::Token;
+use mvcheck_sql::tokens::{Token, odd_space};
 use mvcheck_sql::{Dialect, Family, Name, Sql};
 
 pub use self::mysql::requalify;
@@ -99,7 +99,11 @@ fn check_each(
     tokens.retain(|token| !tokens::is_space(token));
     tokens.split(|token| *token == Token::SemiColon).try_for_each(|statement| {
         let words = tokens::words(statement);
-        check(statement, &Vec::from_iter(words.iter().map(String::as_str)), outside)
+        let verdict = check(statement, &Vec::from_iter(words.iter().map(String::as_str)), outside);
+        verdict.map_err(|trespass| match (trespass, statement.iter().find_map(odd_space)) {
+            (Trespass::Global(_), Some(space)) => Trespass::Space(space),
+            (trespass, _) => trespass,
+        })
     })
 }
 
@@ -117,4 +121,18 @@ fn is_local_everywhere(words: &[&str]) -> bool {
 fn defined_object<'a>(words: &[&'a str]) -> Option<&'a str> {
     let (_, rest) = words.split_first().filter(|(verb, _)| DEFINING_VERBS.contains(verb))?;
     rest.iter().copied().find(|word| !MODIFIERS.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use mvcheck_sql::EngineError;
+
+    use super::*;
+
+    #[test]
+    fn a_no_break_space_is_not_blamed_on_the_option() {
+        let refusal = check("CREATE OR REPLACE\u{a0}VIEW v AS SELECT 1", Dialect::Postgres, &[]).unwrap_err();
+        let message = EngineError::from(refusal).to_string();
+        assert!(message.contains("U+00A0") && !message.contains("--allow-global"), "{message}");
+    }
 }

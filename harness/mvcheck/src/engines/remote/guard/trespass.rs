@@ -1,5 +1,6 @@
 //! What the guard refuses.
 
+use mvcheck_sql::tokens::OddSpace;
 use mvcheck_sql::{EngineError, Name};
 
 /// Why a statement may not be sent to a server that mvcheck did not start.
@@ -21,6 +22,8 @@ pub enum Trespass {
     Global(String),
     #[error("a statement whose reach mvcheck cannot tell")]
     Unreadable,
+    #[error("a statement that has {0}")]
+    Space(OddSpace),
 }
 
 impl Trespass {
@@ -32,6 +35,7 @@ impl Trespass {
 
 impl From<Trespass> for EngineError {
     fn from(trespass: Trespass) -> Self {
-        Self::Unsupported(format!("{trespass} without --allow-global"))
+        let remedy = if matches!(trespass, Trespass::Space(_)) { "" } else { " without --allow-global" };
+        Self::Unsupported(format!("{trespass}{remedy}"))
     }
 }

@@ -1,15 +1,15 @@
 //! Learns from the engine's catalog of the views that a script makes in words that mvcheck does not read.
 
+mod clickhouse;
+
 use std::collections::BTreeSet;
 
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::{Capability, Connection, Effect, EngineError, FullProfile, Outcome, Scenario, Step};
 
-use super::insert_time::InsertTimeViews;
+use self::clickhouse::ClickhouseChecks;
 use super::judging::Judging;
-use super::mirror::Mirror;
 use crate::catalog::EngineCatalog;
-use crate::clickhouse::is_own_clickhouse;
 
 pub(super) struct Listing {
     /// `None` if mvcheck reads every statement of the script.
@@ -20,8 +20,9 @@ pub(super) struct Listing {
     /// What has run since the catalog was last asked.
     has_read_ddl: bool,
     has_unread_statement: bool,
-    insert_time: Option<InsertTimeViews>,
-    mirror: Option<Mirror>,
+    /// Until it begins, if the catalog is needed.
+    scenario: Option<Scenario>,
+    clickhouse: Option<ClickhouseChecks>,
 }
 
 impl Listing {
@@ -36,27 +37,24 @@ impl Listing {
             listed: BTreeSet::new(),
             has_read_ddl: false,
             has_unread_statement: false,
-            insert_time: None,
-            mirror: Mirror::of(scenario),
+            scenario: is_needed.then(|| scenario.clone()),
+            clickhouse: None,
         }
     }
 
     /// Before the script's first step.
     pub fn begin(&mut self, session: &mut Judging<'_>) -> Result<(), EngineError> {
-        let is_needed = self.catalog.is_some() && is_own_clickhouse(&session.profile, session.driver.engine())?;
-        self.mirror.take_if(|_| !is_needed);
-        self.insert_time = is_needed.then(InsertTimeViews::default);
+        if let Some(scenario) = self.scenario.take() {
+            self.clickhouse = ClickhouseChecks::begin(session, &scenario)?;
+        }
         Ok(())
     }
 
     /// Asks the catalog if the step may have made a view, as soon as no transaction is open.
     pub fn after(&mut self, session: &mut Judging<'_>, step: &Step, outcome: &Outcome) -> Result<(), EngineError> {
         let Some(catalog) = &self.catalog else { return Ok(()) };
-        if let Some(mirror) = &mut self.mirror {
-            mirror.after(session, step, outcome)?;
-        }
-        if let Some(views) = &mut self.insert_time {
-            views.after(session, step, outcome)?;
+        if let Some(checks) = &mut self.clickhouse {
+            checks.after(session, step, outcome)?;
         }
         if let Some(sql) = step.action.sql().filter(|_| !matches!(outcome, Outcome::Failed(_))) {
             let is_view = matches!(Effect::of(sql, session.dialect), Effect::CreateView { .. });
