@@ -1,10 +1,12 @@
 //! Checks the tables that a user's own code keeps, after each kind of write that could slip past that code.
 
+use std::collections::BTreeSet;
+
 use mvcheck_sql::ast::{
     Assignment, ColumnRef, Expr, ExprKind, Housekeeping, Insert, InsertSource, OnConflict, Statement, TableChange,
     TableDef,
 };
-use mvcheck_sql::profile::{Construct, Variants};
+use mvcheck_sql::profile::Variants;
 use mvcheck_sql::{Action, Name, Sql, Step};
 
 use super::rows::{Draft, PartialRow};
@@ -34,9 +36,19 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn declare_kept_views(&mut self) {
+        self.give_sources_a_row();
         for kept in self.kept_views() {
             self.run_as_written(&kept.before);
             self.steps.push(Step::new(MAIN, Action::Keep(kept.view.clone().into())));
+        }
+    }
+
+    /// The first rows were committed one at a time, and the user's code may have deleted each parent.
+    fn give_sources_a_row(&mut self) {
+        let Some(schema) = self.options.schema.as_ref().filter(|it| it.is_wary()) else { return };
+        let sources = BTreeSet::from_iter(schema.kept.iter().flat_map(|it| it.view.sources(self.options.dialect)));
+        for table in schema.written_tables().filter(|it| sources.contains(&it.name) && !it.foreign_keys.is_empty()) {
+            self.draft().and_then(|draft| self.write_of_kind(TriggeringWrite::ParentAndChild, draft, table));
         }
     }
 
@@ -63,11 +75,11 @@ impl<'a> Generator<'a> {
     }
 
     pub(crate) fn write_and_check_kept(&mut self) {
-        let Some(mut draft) = self.draft() else { return };
+        let Some(draft) = self.draft() else { return };
         let Some(table) = self.triggering_table(draft.schema) else { return };
         let changes = usize::from(!draft.schema.only_appends);
         let keyed = changes * usize::from(table.keys().next().is_some());
-        let has_parent = draft.foreign_keys(table).next().is_some() && !self.profile.lacks(Construct::Transaction);
+        let has_parent = draft.foreign_keys(table).next().is_some();
         let kinds = [
             (12 * changes, TriggeringWrite::Usual),
             (5, TriggeringWrite::SeveralInserts),
@@ -78,10 +90,21 @@ impl<'a> Generator<'a> {
             (6 * changes * usize::from(has_parent), TriggeringWrite::ParentAndChild),
         ];
         let kind = self.choices.weighted(&kinds).unwrap_or(TriggeringWrite::Usual);
-        draft.aims_at_views = self.choices.percent(40);
-        if self.propose(kind, &mut draft, table).is_none() {
+        if self.write_of_kind(kind, draft, table).is_none() {
             return;
         }
+        let views = self.kept_views();
+        for kept in views.iter().cycle().skip(self.choices.below(views.len())).take(views.len().min(CHECKED_MAX)) {
+            self.check_kept(kept);
+            if self.choices.percent(20) {
+                self.merge_and_check(kept);
+            }
+        }
+    }
+
+    fn write_of_kind(&mut self, kind: TriggeringWrite, mut draft: Draft, table: &TableDef) -> Option<()> {
+        draft.aims_at_views = self.choices.percent(40);
+        self.propose(kind, &mut draft, table)?;
         // Another connection's open transaction would only make it wait.
         self.finish_pending();
         let is_one_transaction = matches!(kind, TriggeringWrite::ParentAndChild) && self.run(Statement::Begin);
@@ -93,13 +116,7 @@ impl<'a> Generator<'a> {
             self.run(Statement::Commit);
         }
         self.user_rows = Some(draft.model);
-        let views = self.kept_views();
-        for kept in views.iter().cycle().skip(self.choices.below(views.len())).take(views.len().min(CHECKED_MAX)) {
-            self.check_kept(kept);
-            if self.choices.percent(20) {
-                self.merge_and_check(kept);
-            }
-        }
+        Some(())
     }
 
     /// In a large schema, most tables are only the parents of those that a query reads.
@@ -170,19 +187,25 @@ impl<'a> Generator<'a> {
                 update.filter.take_if(|_| self.choices.percent(25));
                 draft.write(Statement::Update(update))
             }
-            TriggeringWrite::ParentAndChild => {
-                let key = self.choices.pick(draft.foreign_keys(table))?;
-                let parent = draft.table(&key.parent)?;
-                let row = self.insert_row(draft, parent, PartialRow::new())?;
-                let pairs = key.columns.iter().zip(key.referred(parent));
-                let given =
-                    pairs.map(|(own, its)| Some((own.clone(), row.get(its)?.clone()))).collect::<Option<_>>()?;
-                self.insert_row(draft, table, given).map(drop)
-            }
+            TriggeringWrite::ParentAndChild => self.insert_with_new_parents(draft, table),
             TriggeringWrite::Truncate => {
                 draft.write(Statement::AlterTable { table: table.name.clone(), change: TableChange::Truncate })
             }
         }
+    }
+
+    fn insert_with_new_parents(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
+        let mut given = PartialRow::new();
+        for key in draft.foreign_keys(table) {
+            let is_free = key.columns.iter().all(|it| !given.contains_key(it) && !table.is_optional(it));
+            let Some(parent) = draft.table(&key.parent).filter(|_| is_free && self.choices.percent(80)) else {
+                continue;
+            };
+            let Some(row) = self.insert_row(draft, parent, PartialRow::new()) else { continue };
+            let pairs = key.columns.iter().zip(key.referred(parent));
+            given.extend(pairs.filter_map(|(own, its)| Some((own.clone(), row.get(its)?.clone()))));
+        }
+        self.insert_row(draft, table, given).map(drop)
     }
 
     /// Each row shares most of its values with an earlier one, so that groups have several rows, from several inserts.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use mvcheck_sql::system;
 
-use crate::engines::remote::guard::clickhouse::{LexedStatement, Mention, named_databases};
+use crate::engines::remote::guard::clickhouse::{DatabaseMention, LexedStatement, named_databases};
 use crate::engines::remote::scratch_name;
 
 /// Those that every ClickHouse has, to a script.
@@ -30,7 +30,7 @@ impl ScratchDatabases {
         // A script may begin by dropping what it will create.
         let is_drop = statement.starts_with(&["drop database if exists"]);
         for named in named_databases(statement).into_iter().rev() {
-            if named.mention == Mention::Creation {
+            if named.mention == DatabaseMention::Creation {
                 self.names.insert(named.name.into());
             }
             if is_drop || self.names.contains(named.name) {

@@ -9,7 +9,7 @@ const CLAUSES_OF_TABLES: &[&str] = &["from", "join", "into", "table", "view"];
 const NAMING_FUNCTIONS: &[&str] = &["dictget", "dicthas", "dictisin", "joinget"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mention {
+pub enum DatabaseMention {
     /// Before a dot. If the server has no such database, it may be a tuple or a nested column.
     Qualifier,
     /// It can only be a database.
@@ -25,7 +25,7 @@ pub struct NamedDatabase<'a> {
     pub start: usize,
     /// Which lexeme has it.
     pub at: usize,
-    pub mention: Mention,
+    pub mention: DatabaseMention,
 }
 
 pub fn named_databases<'a>(statement: &LexedStatement<'a>) -> Vec<NamedDatabase<'a>> {
@@ -36,20 +36,20 @@ pub fn named_databases<'a>(statement: &LexedStatement<'a>) -> Vec<NamedDatabase<
     for (at, lexeme) in statement.lexemes.iter().enumerate() {
         let is_text = lexeme.kind == LexemeKind::Text;
         let (name, mention) = match lexeme.value {
-            name if whole == Some(at) && statement.is(0, &["create"]) => (name, Mention::Creation),
-            name if whole == Some(at) => (name, Mention::Whole),
-            name if is_qualifier(statement, at) => (name, Mention::Qualifier),
+            name if whole == Some(at) && statement.is(0, &["create"]) => (name, DatabaseMention::Creation),
+            name if whole == Some(at) => (name, DatabaseMention::Whole),
+            name if is_qualifier(statement, at) => (name, DatabaseMention::Qualifier),
             name if is_dictionary && statement.follows(at, &["db"]) && is_in_source(statement, at) => {
-                (name, Mention::Whole)
+                (name, DatabaseMention::Whole)
             }
             name if is_text && reads_system && at >= 2 && statement.has_at(at - 2, "database =") => {
-                (name, Mention::Compared)
+                (name, DatabaseMention::Compared)
             }
             text if is_text
                 && names_object(statement, at)
                 && let Some((name, _)) = text.split_once('.') =>
             {
-                (name, Mention::Whole)
+                (name, DatabaseMention::Whole)
             }
             _ => continue,
         };

@@ -6,7 +6,7 @@ mod lexer;
 use std::collections::BTreeSet;
 
 use self::databases::is_in_source;
-pub use self::databases::{Mention, named_databases};
+pub use self::databases::{DatabaseMention, named_databases};
 use self::lexer::LexemeKind;
 pub use self::lexer::{LexedStatement, statements};
 use super::trespass::Trespass;
@@ -70,10 +70,10 @@ pub fn check(statement: &LexedStatement, prefix: &str, server: &Surroundings) ->
     }
     for named in named_databases(statement).into_iter().filter(|it| !it.name.starts_with(prefix)) {
         match named.mention {
-            Mention::Compared => {}
+            DatabaseMention::Compared => {}
             _ if CATALOGS.contains(&named.name) && only_reads(statement, named.at) => {}
             _ if CATALOGS.contains(&named.name) => return Err(Trespass::Catalog(named.name.into())),
-            Mention::Qualifier if !server.databases.contains(named.name) => {}
+            DatabaseMention::Qualifier if !server.databases.contains(named.name) => {}
             _ => return Err(Trespass::Database(named.name.into())),
         }
     }
