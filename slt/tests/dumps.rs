@@ -44,9 +44,9 @@ fn a_script_that_is_no_dump_keeps_its_settings_and_its_triggers_whole() {
 
 #[test]
 fn a_no_break_space_that_hides_a_verb_is_named() {
-    let text = "SELECT '\u{a0}';\n\u{a0}CREATE MATERIALIZED VIEW v AS SELECT 1;";
+    let text = "-- PostgreSQL database dump\nSELECT '\u{a0}';\n\u{a0}CREATE MATERIALIZED VIEW v AS SELECT 1;";
     let error = statements(text, Dialect::Postgres).unwrap_err().to_string();
-    assert!(error.starts_with("dump.sql:2:") && error.contains("no-break or other special space (U+00A0)"), "{error}");
+    assert!(error.starts_with("dump.sql:3:") && error.contains("no-break or other special space (U+00A0)"), "{error}");
 }
 
 #[test]

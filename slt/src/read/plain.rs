@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use mvcheck_model::literal::Expected;
-use mvcheck_sql::Connection;
+use mvcheck_sql::tokens::{odd_space, tokenize};
+use mvcheck_sql::{Connection, Dialect};
 
 use super::builder::Builder;
 use super::dump::{Dump, is_dump};
@@ -15,6 +16,8 @@ use crate::text::{read_text, with_plain_lines};
 
 const INCLUDES_MAX: usize = 1000;
 const INCLUDE_DEPTH_MAX: usize = 16;
+/// As in `CREATE MATERIALIZED VIEW`.
+const VERB_WORDS: usize = 3;
 
 struct PlainReader {
     builder: Builder,
@@ -72,6 +75,9 @@ impl PlainReader {
     }
 
     fn statement(&mut self, location: &Location, sql: String) -> Result<(), ScriptError> {
+        if self.dump.is_some() {
+            check_verb(&sql, self.builder.dialect()).map_err(|cause| cause.at(location))?;
+        }
         let local = match &mut self.dump {
             Some(dump) => dump.local(&sql, self.builder.dialect()),
             None => Some(sql),
@@ -82,4 +88,11 @@ impl PlainReader {
         };
         self.builder.statement(location.clone(), Connection::default(), &sql, Expected::default(), None)
     }
+}
+
+/// A schema's statements are sorted by their first words, so a view whose own cannot be read would go unmentioned.
+fn check_verb(sql: &str, dialect: Dialect) -> Result<(), Cause> {
+    let tokens = if sql.is_ascii() { Vec::new() } else { tokenize(sql, dialect).0 };
+    let space = tokens.iter().take(VERB_WORDS).find_map(|it| odd_space(&it.token));
+    space.map_or(Ok(()), |space| Err(Cause::Syntax(format!("it has {space}"))))
 }

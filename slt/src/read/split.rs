@@ -3,15 +3,12 @@
 use std::sync::LazyLock;
 
 use mvcheck_sql::header::{Header, Object, Verb};
-use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, odd_space, starts_with_any, tokenize};
+use mvcheck_sql::tokens::{Cursor, Token, TokenWithSpan, starts_with_any, tokenize};
 use mvcheck_sql::{Dialect, Family};
 use regex::{Captures, Regex};
 
 use super::psql::{self, ROWS_PER_INSERT};
 use crate::text::regex;
-
-/// As in `CREATE MATERIALIZED VIEW`.
-const VERB_WORDS: usize = 3;
 
 static COPY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^\s*COPY\s+(?<target>.+?)\s+FROM\s+stdin\s*;\s*$"));
 static IDENTITY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)GENERATED\s+ALWAYS\s+AS\s+IDENTITY"));
@@ -107,13 +104,6 @@ impl Splitter {
         let mut cursor = Cursor::new(&text);
         let mut rest = &tokens[..];
         while let Some(first) = rest.first() {
-            // mvcheck could not tell what the statement is, and would pass over a view in silence.
-            if let Some((space, at)) =
-                rest.iter().take(VERB_WORDS).find_map(|it| Some((odd_space(&it.token)?, it.span)))
-            {
-                self.split.error = Some((offset + at.start.line as usize, format!("it has {space}")));
-                return;
-            }
             let end = statement_end(rest, self.dialect).filter(|_| !is_whole);
             if let Some(statement) =
                 cursor.text_of(&rest[..end.unwrap_or(rest.len())]).filter(|_| end.is_some() || error.is_none())

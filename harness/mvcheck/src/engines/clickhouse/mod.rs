@@ -20,7 +20,7 @@ use super::address::Address;
 use super::deadline::Deadline;
 use super::options::EngineOptions;
 use super::remote::guard::Trespass;
-use super::remote::guard::clickhouse::{Surroundings, check, statements};
+use super::remote::guard::clickhouse::{ServerInventory, check, statements};
 use super::remote::{CLEANUP_TIME, Client, ClientError, ConnectionLoss, Remote, Server};
 use super::worker::Worker;
 
@@ -54,7 +54,7 @@ pub fn connect(address: &Address, options: &EngineOptions) -> Result<Database, E
         },
         admin_time: options.deadline.max(ADMIN_TIME_MIN),
         settings: BTreeSet::new(),
-        surroundings: Surroundings::default(),
+        inventory: ServerInventory::default(),
         scratch: ScratchDatabases::new(),
         made_at: None,
         connections: 0,
@@ -72,7 +72,7 @@ pub struct ClickhouseServer {
     admin_time: Duration,
     /// The names of those that this release has.
     settings: BTreeSet<String>,
-    surroundings: Surroundings,
+    inventory: ServerInventory,
     /// They are all that is ever dropped.
     scratch: ScratchDatabases,
     /// When they were made. `None` while the server has none.
@@ -113,7 +113,7 @@ impl ClickhouseServer {
         self.profile.version = self.require("SELECT version()", &[])?.concat();
         self.settings.extend(self.require("SELECT name FROM system.settings", &[])?);
         let functions = self.require("SELECT lower(name) FROM system.table_functions", &[])?;
-        self.surroundings.table_functions.extend(functions);
+        self.inventory.table_functions.extend(functions);
         // A view's refresh has no session, so no setting could give it another zone.
         let zone = self.require("SELECT timezone()", &[])?.concat();
         if !zone.ends_with("UTC") {
@@ -137,7 +137,7 @@ impl ClickhouseServer {
     fn drop_scratch(&mut self) -> Result<(), EngineError> {
         let databases = self.require("SELECT name FROM system.databases", &[])?;
         let (own, others) = databases.into_iter().partition(|name| name.starts_with(&self.scratch.prefix));
-        self.surroundings.databases = others;
+        self.inventory.databases = others;
         for database in own {
             let quoted = database.replace('\\', "\\\\").replace('`', "\\`");
             self.require(&format!("DROP DATABASE IF EXISTS `{quoted}`"), &self.known(&DROP_SETTINGS))?;
@@ -195,7 +195,7 @@ impl Server for ClickhouseServer {
         };
         for text in spelt.iter().filter(|_| is_guarded) {
             let statements = statements(text).ok_or(Trespass::Unreadable)?;
-            statements.iter().try_for_each(|it| check(it, &self.scratch.prefix, &self.surroundings))?;
+            statements.iter().try_for_each(|it| check(it, &self.scratch.prefix, &self.inventory))?;
         }
         Ok(Sql { spelt, ..sql.clone() })
     }

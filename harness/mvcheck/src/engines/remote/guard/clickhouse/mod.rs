@@ -51,14 +51,14 @@ const CATALOGS: &[&str] = &["system", "information_schema", "INFORMATION_SCHEMA"
 
 /// What a server has besides the scratch databases.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct ServerInventory {
     pub databases: BTreeSet<String>,
     /// In lower case. Each release adds some, so the server is asked.
     pub table_functions: BTreeSet<String>,
 }
 
 /// Checks that the statement touches only the databases whose names begin with `prefix`.
-pub fn check(statement: &LexedStatement, prefix: &str, server: &Surroundings) -> Result<(), Trespass> {
+pub fn check(statement: &LexedStatement, prefix: &str, server: &ServerInventory) -> Result<(), Trespass> {
     if !is_local_verb(statement) {
         let words = statement.lexemes.iter().filter(|it| it.kind == LexemeKind::Word).map(|it| it.value);
         return Err(Trespass::global(&Vec::from_iter(words)));
@@ -136,7 +136,7 @@ fn check_engine(statement: &LexedStatement, at: usize) -> Result<(), Trespass> {
     if is_local_tree || LOCAL_ENGINES.contains(&engine) { Ok(()) } else { Err(Trespass::Engine(engine.into())) }
 }
 
-fn check_call(statement: &LexedStatement, at: usize, server: &Surroundings) -> Result<(), Trespass> {
+fn check_call(statement: &LexedStatement, at: usize, server: &ServerInventory) -> Result<(), Trespass> {
     let lexeme = &statement.lexemes[at];
     if !lexeme.is_name()
         || !statement.is(at + 1, &["("])

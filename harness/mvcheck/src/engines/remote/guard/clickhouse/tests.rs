@@ -1,7 +1,7 @@
 use super::*;
 
 fn checked(text: &str) -> Result<(), Trespass> {
-    let server = Surroundings {
+    let server = ServerInventory {
         databases: ["shop", "system"].map(String::from).into(),
         table_functions: ["url", "remote", "s3", "merge", "numbers", "values", "view"].map(String::from).into(),
     };
