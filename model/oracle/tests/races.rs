@@ -86,7 +86,14 @@ fn only_a_recomputation_may_be_overtaken_by_an_older_one() {
 
 #[test]
 fn a_transaction_is_seen_whole_and_only_if_it_commits() {
-    let with = |end| [done(1, "BEGIN", (1, 2)), insert(1, (3, 4)), done(1, "DELETE FROM t WHERE id = 9", (5, 6)), done(1, end, (7, 12))];
+    let with = |end| {
+        [
+            done(1, "BEGIN", (1, 2)),
+            insert(1, (3, 4)),
+            done(1, "DELETE FROM t WHERE id = 9", (5, 6)),
+            done(1, end, (7, 12)),
+        ]
+    };
     let ids = |ids: &[i64]| [query("SELECT id FROM t", ids, (8, 9))];
     assert!(passes(&with("COMMIT"), &ids(&[9])) && passes(&with("COMMIT"), &ids(&[1])));
     assert!(!passes(&with("COMMIT"), &ids(&[1, 9])) && !passes(&with("ROLLBACK"), &ids(&[1])));
@@ -103,7 +110,8 @@ fn an_unknown_commit_may_be_either_way_until_it_is_seen() {
 
 #[test]
 fn writers_of_one_row_may_come_in_either_order_and_none_is_lost() {
-    let both = [done(1, "UPDATE t SET a = a + 1 WHERE id = 9", (1, 4)), done(2, "UPDATE t SET a = 5 WHERE id = 9", (2, 3))];
+    let both =
+        [done(1, "UPDATE t SET a = a + 1 WHERE id = 9", (1, 4)), done(2, "UPDATE t SET a = 5 WHERE id = 9", (2, 3))];
     for (a, expected) in [(5, true), (6, true), (1, false)] {
         assert_eq!(passes(&both, &[query("SELECT a FROM t", &[a], (5, 6))]), expected, "{a}");
     }
@@ -119,7 +127,10 @@ fn reads_go_unjudged_where_no_order_of_commits_need_explain_the_rows() {
 fn a_log_keeps_what_its_view_has_not_applied() {
     let log = |ids: &[i64]| {
         let rows = ids.iter().map(|id| vec![Value::from(*id), Value::text("N")]).collect();
-        [Operation { outcome: Outcome::Done(Reply::rows(rows)), ..done(9, "SELECT id, OLD_NEW$$ FROM mlog$_t", (7, 8)) }]
+        [Operation {
+            outcome: Outcome::Done(Reply::rows(rows)),
+            ..done(9, "SELECT id, OLD_NEW$$ FROM mlog$_t", (7, 8))
+        }]
     };
     let before = [insert(1, (1, 2)), done(7, REFRESH, (3, 4)), insert(2, (5, 6))];
     for (ids, expected) in [(&[1, 2][..], true), (&[2], true), (&[], false), (&[1], false), (&[1, 2, 2], false)] {

@@ -39,7 +39,8 @@ impl Generator<'_> {
             // It ends any job that has been left at a failpoint.
             self.control(Control::Advance(0));
         }
-        let crashes = self.can(Capability::Crash) && self.sometimes(Construct::Restart, if self.has_slow_ddl() { 5 } else { 15 });
+        let crashes =
+            self.can(Capability::Crash) && self.sometimes(Construct::Restart, if self.has_slow_ddl() { 5 } else { 15 });
         let has_snapshots = self.admits(Construct::Transaction);
         let is_ordered = !has_snapshots || self.choices.percent(ORDERED_PERCENT);
         let only_inserts = !has_snapshots && self.choices.percent(50);
@@ -62,7 +63,8 @@ impl Generator<'_> {
             self.queue(DEFINER, Self::define_in_race);
         }
         if !is_ordered || !(has_snapshots || only_inserts) {
-            let is_of_reading = |it: &mut Step| matches!(it.statement(), Some(Statement::Select(_) | Statement::Set(_)));
+            let is_of_reading =
+                |it: &mut Step| matches!(it.statement(), Some(Statement::Select(_) | Statement::Set(_)));
             self.queued -= self.steps.extract_if(start.., is_of_reading).count();
         }
         let seed = self.choices.below(1000) as u64;

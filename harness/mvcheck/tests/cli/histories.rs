@@ -56,10 +56,14 @@ fn a_repro_still_shows_its_anomaly_without_the_commits_that_it_leaves_out() {
     let header = FORMAT_1.lines().next().unwrap().replace("[2]", "[40]");
     let commit = r#"{"connection":1,"invoked":10,"returned":20,"call":{"commit":{"writer":0,"number":31}},"ending":{"done":[]}}"#;
     let refresh = r#"{"connection":7,"invoked":30,"returned":40,"call":{"refresh":1},"ending":{"done":[]}}"#;
-    let read = |rows| format!(r#"{{"connection":5,"invoked":50,"returned":60,"call":{{"read":1}},"ending":{{"done":{rows}}}}}"#);
+    let read = |rows| {
+        format!(r#"{{"connection":5,"invoked":50,"returned":60,"call":{{"read":1}},"ending":{{"done":{rows}}}}}"#)
+    };
     let stale = read("[[0,0,0,30],[29,0,1,28],[30,0,2,29],[31,0,1,30]]");
     let torn = read("[[0,0,0,30],[29,0,1,28],[31,0,1,30]]");
-    for (operations, code) in [([commit, refresh, &stale], FAIL), ([commit, "", &stale], INCONCLUSIVE), (["", "", &torn], FAIL)] {
+    for (operations, code) in
+        [([commit, refresh, &stale], FAIL), ([commit, "", &stale], INCONCLUSIVE), (["", "", &torn], FAIL)]
+    {
         sandbox.write("a.history", &format!("{header}\n{}\n", operations.join("\n")));
         sandbox.run("replay a.history", code);
     }

@@ -66,7 +66,9 @@ fn planted_races_are_caught_and_sound_views_pass() {
     ] {
         sandbox.run(&format!("{} --duration 2m --fail-fast --no-shrink", under(&cluster, profile)), FAIL).says(finding);
     }
-    for right in [under(&cluster, "races/log-by-snapshot"), format!("sim --driver threads --engine '{}'", cluster.url())] {
+    for right in
+        [under(&cluster, "races/log-by-snapshot"), format!("sim --driver threads --engine '{}'", cluster.url())]
+    {
         sandbox.run(&format!("{right} --seeds 0..5"), PASS);
     }
 }

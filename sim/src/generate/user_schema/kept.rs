@@ -1,17 +1,21 @@
 //! Checks the tables that a user's own code keeps, after each kind of write that could slip past that code.
 
+use std::collections::BTreeSet;
+
 use mvcheck_sql::ast::{
     Assignment, ColumnRef, Expr, ExprKind, Housekeeping, Insert, InsertSource, OnConflict, Statement, TableChange,
     TableDef,
 };
+use mvcheck_sql::profile::Variants;
 use mvcheck_sql::{Action, Name, Sql, Step};
 
 use super::rows::{Draft, PartialRow};
 use crate::generate::{Generator, MAIN};
-use crate::schema::UserKeptView;
+use crate::schema::{Schema, UserKeptView};
 
 /// How many views are checked after each write, if there are more.
 const CHECKED_MAX: usize = 3;
+const OTHER_SPELLING_PERCENT: usize = 20;
 
 #[derive(Clone, Copy)]
 enum TriggeringWrite {
@@ -22,6 +26,8 @@ enum TriggeringWrite {
     /// Several columns, of which some may keep their values.
     WideUpdate,
     Truncate,
+    /// In one transaction, since a deferred trigger may delete a parent that has no child.
+    ParentAndChild,
 }
 
 impl<'a> Generator<'a> {
@@ -30,9 +36,19 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn declare_kept_views(&mut self) {
+        self.give_sources_a_row();
         for kept in self.kept_views() {
             self.run_as_written(&kept.before);
             self.steps.push(Step::new(MAIN, Action::Keep(kept.view.clone().into())));
+        }
+    }
+
+    /// The first rows were committed one at a time, and the user's code may have deleted each parent.
+    fn give_sources_a_row(&mut self) {
+        let Some(schema) = self.options.schema.as_ref().filter(|it| it.is_wary()) else { return };
+        let sources = BTreeSet::from_iter(schema.kept.iter().flat_map(|it| it.view.sources(self.options.dialect)));
+        for table in schema.written_tables().filter(|it| sources.contains(&it.name) && !it.foreign_keys.is_empty()) {
+            self.draft().and_then(|draft| self.write_of_kind(TriggeringWrite::ParentAndChild, draft, table));
         }
     }
 
@@ -59,10 +75,11 @@ impl<'a> Generator<'a> {
     }
 
     pub(crate) fn write_and_check_kept(&mut self) {
-        let Some(mut draft) = self.draft() else { return };
-        let Some(table) = self.any_written_table(draft.schema) else { return };
+        let Some(draft) = self.draft() else { return };
+        let Some(table) = self.triggering_table(draft.schema) else { return };
         let changes = usize::from(!draft.schema.only_appends);
         let keyed = changes * usize::from(table.keys().next().is_some());
+        let has_parent = draft.foreign_keys(table).next().is_some();
         let kinds = [
             (12 * changes, TriggeringWrite::Usual),
             (5, TriggeringWrite::SeveralInserts),
@@ -70,16 +87,12 @@ impl<'a> Generator<'a> {
             (keyed, TriggeringWrite::SkippedInsert),
             (4 * changes, TriggeringWrite::WideUpdate),
             (changes, TriggeringWrite::Truncate),
+            (6 * changes * usize::from(has_parent), TriggeringWrite::ParentAndChild),
         ];
         let kind = self.choices.weighted(&kinds).unwrap_or(TriggeringWrite::Usual);
-        draft.aims_at_views = self.choices.percent(40);
-        if self.propose(kind, &mut draft, table).is_none() {
+        if self.write_of_kind(kind, draft, table).is_none() {
             return;
         }
-        // Another connection's open transaction would only make it wait.
-        self.finish_pending();
-        draft.merged_writes().into_iter().for_each(|write| _ = self.run(write));
-        self.user_rows = Some(draft.model);
         let views = self.kept_views();
         for kept in views.iter().cycle().skip(self.choices.below(views.len())).take(views.len().min(CHECKED_MAX)) {
             self.check_kept(kept);
@@ -87,6 +100,47 @@ impl<'a> Generator<'a> {
                 self.merge_and_check(kept);
             }
         }
+    }
+
+    fn write_of_kind(&mut self, kind: TriggeringWrite, mut draft: Draft, table: &TableDef) -> Option<()> {
+        draft.aims_at_views = self.choices.percent(40);
+        self.propose(kind, &mut draft, table)?;
+        // Another connection's open transaction would only make it wait.
+        self.finish_pending();
+        let is_one_transaction = matches!(kind, TriggeringWrite::ParentAndChild) && self.run(Statement::Begin);
+        for write in draft.merged_writes() {
+            let sql = self.in_any_spelling(write, draft.schema);
+            self.emit(MAIN, Action::Execute(sql));
+        }
+        if is_one_transaction {
+            self.run(Statement::Commit);
+        }
+        self.user_rows = Some(draft.model);
+        Some(())
+    }
+
+    /// In a large schema, most tables are only the parents of those that a query reads.
+    fn triggering_table(&mut self, schema: &'a Schema) -> Option<&'a TableDef> {
+        if schema.is_wary() && self.choices.percent(60) {
+            let sources = self.choices.pick(&schema.kept)?.view.sources(self.options.dialect);
+            if let Some(table) = self.choices.pick(schema.written_tables().filter(|it| sources.contains(&it.name))) {
+                return Some(table);
+            }
+        }
+        self.any_written_table(schema)
+    }
+
+    /// At times as a COPY or a MERGE.
+    fn in_any_spelling(&mut self, write: Statement, schema: &Schema) -> Sql {
+        let group = match &write {
+            Statement::Insert(plain) if plain.on_conflict == OnConflict::Fail => "insert",
+            Statement::Update(_) => "update",
+            Statement::Delete(_) => "delete",
+            _ => return write.into(),
+        };
+        let spelling = self.choices.pick(schema.spellings.iter().filter(|it| it.0 == group));
+        let spelling = spelling.filter(|_| self.choices.percent(OTHER_SPELLING_PERCENT));
+        Sql { variants: Variants(spelling.into_iter().cloned().collect()), ..write.into() }
     }
 
     fn propose(&mut self, kind: TriggeringWrite, draft: &mut Draft, table: &TableDef) -> Option<()> {
@@ -133,10 +187,25 @@ impl<'a> Generator<'a> {
                 update.filter.take_if(|_| self.choices.percent(25));
                 draft.write(Statement::Update(update))
             }
+            TriggeringWrite::ParentAndChild => self.insert_with_new_parents(draft, table),
             TriggeringWrite::Truncate => {
                 draft.write(Statement::AlterTable { table: table.name.clone(), change: TableChange::Truncate })
             }
         }
+    }
+
+    fn insert_with_new_parents(&mut self, draft: &mut Draft, table: &TableDef) -> Option<()> {
+        let mut given = PartialRow::new();
+        for key in draft.foreign_keys(table) {
+            let is_free = key.columns.iter().all(|it| !given.contains_key(it) && !table.is_optional(it));
+            let Some(parent) = draft.table(&key.parent).filter(|_| is_free && self.choices.percent(80)) else {
+                continue;
+            };
+            let Some(row) = self.insert_row(draft, parent, PartialRow::new()) else { continue };
+            let pairs = key.columns.iter().zip(key.referred(parent));
+            given.extend(pairs.filter_map(|(own, its)| Some((own.clone(), row.get(its)?.clone()))));
+        }
+        self.insert_row(draft, table, given).map(drop)
     }
 
     /// Each row shares most of its values with an earlier one, so that groups have several rows, from several inserts.

@@ -3,17 +3,20 @@
 //! The guard reads tokens rather than syntax, so that it also covers statements that mvcheck cannot parse.
 //! It stops a script that was written for another place; it is no defence against one written to get past it.
 
+pub mod clickhouse;
 mod external;
 mod mysql;
 mod postgres;
 mod tokens;
+mod trespass;
 
 use mvcheck_sql::ast::Statement;
-use mvcheck_sql::tokens::Token;
-use mvcheck_sql::{Dialect, EngineError, Family, Name, Sql};
+use mvcheck_sql::tokens::{Token, odd_space};
+use mvcheck_sql::{Dialect, Family, Name, Sql};
 
 pub use self::mysql::requalify;
 pub use self::tokens::statements;
+pub use self::trespass::Trespass;
 
 const READS: &[&str] = &["select", "values", "table", "desc", "describe", "show"];
 const LOCAL_VERBS: &[&str] = &[
@@ -51,40 +54,6 @@ const GLOBAL_SETTINGS: &[&str] = &[
     "catalog",
     "storage",
 ];
-
-/// Why a statement may not be sent to a server that mvcheck did not start.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Trespass {
-    #[error("a statement that names the database `{0}`")]
-    Database(Name),
-    #[error("a statement that could change or lock the system catalog `{0}`")]
-    Catalog(Name),
-    #[error("a call of `{0}`, which may act on the whole server,")]
-    Function(Name),
-    #[error("a call of `{0}`, which may reach files, other databases or other servers,")]
-    External(Name),
-    #[error("a table with the engine `{0}`, whose rows may be kept elsewhere,")]
-    Engine(Name),
-    #[error("CREATE OR REPLACE of a log, which can wedge the server,")]
-    ReplacesLog,
-    #[error("`{0} …`, which may reach beyond the scratch database,")]
-    Global(String),
-    #[error("a statement whose reach mvcheck cannot tell")]
-    Unreadable,
-}
-
-impl Trespass {
-    fn global(words: &[&str]) -> Self {
-        let shown = if words.first() == Some(&"comment") { 3 } else { 2 };
-        Self::Global(words[..words.len().min(shown)].join(" ").to_uppercase())
-    }
-}
-
-impl From<Trespass> for EngineError {
-    fn from(trespass: Trespass) -> Self {
-        Self::Unsupported(format!("{trespass} without --allow-global"))
-    }
-}
 
 /// The text to check for a statement. The user chose the profile, so what its templates add is not checked.
 pub fn text_to_check(sql: &Sql, sent: &str, dialect: Dialect) -> String {
@@ -130,7 +99,11 @@ fn check_each(
     tokens.retain(|token| !tokens::is_space(token));
     tokens.split(|token| *token == Token::SemiColon).try_for_each(|statement| {
         let words = tokens::words(statement);
-        check(statement, &Vec::from_iter(words.iter().map(String::as_str)), outside)
+        let verdict = check(statement, &Vec::from_iter(words.iter().map(String::as_str)), outside);
+        verdict.map_err(|trespass| match (trespass, statement.iter().find_map(odd_space)) {
+            (Trespass::Global(_), Some(space)) => Trespass::Space(space),
+            (trespass, _) => trespass,
+        })
     })
 }
 
@@ -148,4 +121,18 @@ fn is_local_everywhere(words: &[&str]) -> bool {
 fn defined_object<'a>(words: &[&'a str]) -> Option<&'a str> {
     let (_, rest) = words.split_first().filter(|(verb, _)| DEFINING_VERBS.contains(verb))?;
     rest.iter().copied().find(|word| !MODIFIERS.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use mvcheck_sql::EngineError;
+
+    use super::*;
+
+    #[test]
+    fn a_no_break_space_is_not_blamed_on_the_option() {
+        let refusal = check("CREATE OR REPLACE\u{a0}VIEW v AS SELECT 1", Dialect::Postgres, &[]).unwrap_err();
+        let message = EngineError::from(refusal).to_string();
+        assert!(message.contains("U+00A0") && !message.contains("--allow-global"), "{message}");
+    }
 }
