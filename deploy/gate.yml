@@ -15,7 +15,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - name: Install mvcheck, from the repository that the variable MVCHECK_GIT names
@@ -31,7 +31,7 @@ jobs:
           mvcheck install "turso@$LAST_RELEASE"
           mvcheck sim --engine turso@./build --baseline "turso@$LAST_RELEASE" \
             --seeds "${GITHUB_RUN_NUMBER}000000.." --duration 10m --out gate
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: mvcheck

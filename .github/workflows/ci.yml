@@ -22,7 +22,7 @@ jobs:
       image: rust:1.95-bookworm
       options: --init --security-opt seccomp=unconfined --security-opt apparmor=unconfined
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           # `cargo install --git` cannot read a shallow clone.
           fetch-depth: 0
@@ -33,7 +33,7 @@ jobs:
           apt-get install -y -qq --no-install-recommends python3-pip python3-venv
           rustup component add clippy rustfmt
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: .ci/run

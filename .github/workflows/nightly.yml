@@ -27,7 +27,7 @@ jobs:
     outputs:
       seeds: ${{ steps.seeds.outputs.seeds }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - name: Choose the seeds, once for all the parts
@@ -37,7 +37,7 @@ jobs:
         run: echo "seeds=${CHOSEN:-${GITHUB_RUN_NUMBER}000000000..${GITHUB_RUN_NUMBER}999999999}" >>"$GITHUB_OUTPUT"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo build --locked --release --bin mvcheck
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: binary
           path: target/release/mvcheck
@@ -76,10 +76,10 @@ jobs:
           - threads postgres
           - mutants
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: binary
           path: bin
@@ -88,7 +88,7 @@ jobs:
       - run: .ci/nightly ${{ matrix.part }}
         env:
           NIGHTLY_SEEDS: ${{ needs.build.outputs.seeds }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: part-${{ strategy.job-index }}
@@ -103,28 +103,28 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [scenario, rewrite, gc, sql, script, dump, profile, known, reply, report]
+        target: [scenario, rewrite, gc, sql, script, dump, profile, known, reply, report, history, clickhouse, address]
     env:
       NIGHTLY_CORPUS: ${{ github.workspace }}/grown
       CORPUS_KEY: corpus-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: grown
           key: ${{ env.CORPUS_KEY }}
           restore-keys: corpus-${{ matrix.target }}-
       - run: .ci/nightly fuzz ${{ matrix.target }}
       # What a night learnt before a crash is worth keeping too.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: grown
           key: ${{ env.CORPUS_KEY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: failure()
         with:
           name: crash-${{ matrix.target }}
@@ -137,15 +137,15 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: binary
           path: bin
       - run: chmod +x "$MVCHECK"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: part-*
           path: night
@@ -153,7 +153,7 @@ jobs:
       - name: Merge, and put the summary on the run's page
         shell: bash
         run: .ci/nightly merge | tee >(sed 's/^/    /' >>"$GITHUB_STEP_SUMMARY")
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: report

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, panic};
 
-use mvcheck_fuzz::{dump, gc, known, profile, reply, report, rewrite, scenario, script, sql};
+use mvcheck_fuzz::{
+    address, clickhouse, dump, gc, history, known, profile, reply, report, rewrite, scenario, script, sql,
+};
 use mvcheck_model::Rule;
 use mvcheck_model::gc::Variant;
 use mvcheck_slt::{Options, Script};
@@ -41,7 +43,7 @@ macro_rules! replay_tests {
     };
 }
 
-replay_tests!(dump, gc, known, profile, reply, report, rewrite, scenario, script, sql);
+replay_tests!(address, clickhouse, dump, gc, history, known, profile, reply, report, rewrite, scenario, script, sql);
 
 #[test]
 fn a_failing_scenario_input_becomes_a_short_repro() {

@@ -31,12 +31,17 @@ pub(crate) fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
-/// At most this many characters, the last an ellipsis if any are lost.
+/// At most this many characters, the last an ellipsis if any are lost. It ends with a whole word, unless that word
+/// takes more than half of the room, as a long literal may.
 pub(crate) fn cut(line: &str, characters_max: usize) -> String {
-    match line.chars().nth(characters_max) {
-        Some(_) => line.chars().take(characters_max.saturating_sub(1)).chain(['…']).collect(),
-        None => line.into(),
+    if line.chars().nth(characters_max).is_none() {
+        return line.into();
     }
+    let mut kept: String = line.chars().take(characters_max.saturating_sub(1)).collect();
+    if let Some(space) = kept.rfind(' ').filter(|space| *space > kept.len() / 2) {
+        kept.truncate(space + 1);
+    }
+    kept + "…"
 }
 
 /// `1234567` as `1,234,567`.
@@ -65,4 +70,16 @@ pub(crate) fn clock(second: i64) -> String {
     let seconds = second.unsigned_abs();
     let days = if seconds < 86_400 { String::new() } else { format!("{}d ", seconds / 86_400) };
     format!("{sign}{days}{}:{:02}:{:02}", seconds / 3_600 % 24, seconds / 60 % 60, seconds % 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cut;
+
+    #[test]
+    fn a_line_is_cut_between_words() {
+        assert_eq!(cut("A join view keeps a row", 23), "A join view keeps a row");
+        assert_eq!(cut("A join view keeps a row", 16), "A join view …");
+        assert_eq!(cut("s = 'éééééééééééééééé'", 12), "s = 'éééééé…");
+    }
 }

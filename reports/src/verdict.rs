@@ -11,6 +11,7 @@ use crate::text::{counted, grouped};
 
 /// With fewer attempts, a sound engine may have declined every one by chance.
 const ATTEMPTS_MIN: u64 = 20;
+const NOT_JUDGED_SAYS_WHY: &str = "the lines of `not judged` say why";
 
 /// The later variant outranks the earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -87,7 +88,7 @@ impl Run {
             let distinct: BTreeSet<&str> = unchecked.iter().copied().collect();
             let names: Vec<_> = distinct.iter().filter_map(|name| shlex::try_quote(name).ok()).collect();
             let names = names.join(",");
-            let advice = format!("mend the cause, or accept that with `--allow-unchecked {names}`");
+            let advice = format!("the list of views says why. To pass all the same, add `--allow-unchecked {names}`");
             add(format!("{} went unchecked", counted(unchecked.len(), "view")), advice);
         }
         for shards in self.shards.chunk_by(|a, b| a.campaign == b.campaign).filter(|_| self.is_merged) {
@@ -140,11 +141,11 @@ impl Run {
         if seeds == 0 && self.shards.is_empty() {
             None
         } else if let Some(share) = most(set_aside, seeds) {
-            Some((format!("{share} scenarios were set aside"), "remove the causes that are listed as not judged"))
+            Some((format!("{share} scenarios were set aside"), NOT_JUDGED_SAYS_WHY))
         } else if let Some(share) = most(writes_refused, writes) {
             Some((format!("the engine refused {share} writes"), "its views cannot be tested until it takes them"))
         } else if let Some(share) = most(unjudged_view_reads, view_reads).filter(|_| self.views.is_empty()) {
-            Some((format!("{share} reads of views were not judged"), "remove the causes that are listed as not judged"))
+            Some((format!("{share} reads of views were not judged"), NOT_JUDGED_SAYS_WHY))
         } else if view_checks == 0 {
             let advice = "see what the engine refused, or run more seeds for longer";
             Some(("no view result with rows was compared".into(), advice))

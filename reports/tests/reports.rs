@@ -29,7 +29,7 @@ prop_compose! {
         grouping in select(&[Grouping::Features, Grouping::Conditions, Grouping::Conditions, Grouping::Rule][..]),
     ) -> Finding {
         let special_case_of = (rule != "b").then(|| "b".into());
-        Finding { rule, kind, features, count, known, statements, seed, script, grouping, special_case_of, ..Finding::default() }
+        Finding { rule, kind, features, count, known, statements, seed, first_seed: seed, script, grouping, special_case_of, ..Finding::default() }
     }
 }
 
@@ -66,7 +66,7 @@ let (coverage, notes, cases) = maps;
             fingerprints: flagged.iter().cloned().map(|(name, _, count)| (name, Fingerprint { cures: vec![count.to_string()], ..Fingerprint::default() })).collect(),
             views: flagged.iter().cloned().map(view).collect(),
             refusals: flagged.iter().cloned().map(|(reason, _, count)| Refusal { what: RefusedKind::View, reason, count }).collect(),
-            shards: vec![ShardRecord { campaign: engine.0.clone(), count: 3, index: micros % 3, stopped_early: false }],
+            shards: vec![ShardRecord { campaign: engine.0.clone(), count: 3, index: micros % 3, next_seed: micros, search_time: time, ..ShardRecord::default() }],
             is_merged: strict,
             engine: EngineId::new(&engine.0, if engine.1 == "a" { "2" } else { "1" }),
             digest: Digest(digest),

@@ -20,7 +20,8 @@ mod confirm;
 #[cfg(feature = "cli")]
 mod discover;
 #[cfg(feature = "cli")]
-mod history;
+#[doc(hidden)]
+pub mod history;
 #[cfg(feature = "sqlite")]
 mod mutants;
 #[cfg(feature = "cli")]

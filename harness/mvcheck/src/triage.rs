@@ -78,7 +78,7 @@ fn folded(findings: Vec<Finding>) -> Vec<Finding> {
         placed.push((diagnosis, index));
         match findings.get_mut(index) {
             Some(general) => {
-                let Finding { rule, special_case_of, kind, signature, fingerprint, count, .. } = finding;
+                let Finding { rule, special_case_of, kind, signature, fingerprint, count, first_seed, .. } = finding;
                 general.count = general.count.saturating_add(count);
                 general.folded.push(Folded {
                     rule,
@@ -89,6 +89,7 @@ fn folded(findings: Vec<Finding>) -> Vec<Finding> {
                     features: Vec::new(),
                     fingerprint,
                     count,
+                    first_seed,
                 });
             }
             None => findings.push(finding),
@@ -101,7 +102,7 @@ fn folded(findings: Vec<Finding>) -> Vec<Finding> {
 fn unfolded(mut finding: Finding) -> Vec<Finding> {
     let mut findings = Vec::new();
     for group in Vec::from_iter(finding.folded.extract_if(.., |group| group.fingerprint.is_some())) {
-        let Folded { rule, special_case_of, kind, signature, features, fingerprint, count } = group;
+        let Folded { rule, special_case_of, kind, signature, features, fingerprint, count, first_seed } = group;
         finding.count = finding.count.saturating_sub(count);
         findings.push(Finding {
             rule,
@@ -111,6 +112,7 @@ fn unfolded(mut finding: Finding) -> Vec<Finding> {
             features,
             fingerprint,
             count,
+            first_seed,
             grouping: Grouping::Conditions,
             known: finding.known,
             known_as: finding.known_as.clone(),

@@ -168,7 +168,7 @@ fn each_crate_depends_only_on_earlier_ones() {
 }
 
 /// What may name a dialect: the code that reads or writes its grammar, and what serves one vendor alone.
-const KNOW_A_DIALECT: [&str; 14] = [
+const KNOW_A_DIALECT: [&str; 15] = [
     "model/sql/src/dialect.rs",
     "model/sql/src/tokens.rs",
     "model/sql/src/parse",
@@ -178,6 +178,7 @@ const KNOW_A_DIALECT: [&str; 14] = [
     "model/oracle/src/model/oceanbase",
     "sim/src/clickhouse/lexicon.rs",
     "harness/mvcheck/src/discover/probe.rs",
+    "harness/mvcheck/src/history",
     "harness/mvcheck/src/engines/spec.rs",
     "harness/mvcheck/src/engines/remote/guard",
     "harness/mvcheck/src/engines/oceanbase",

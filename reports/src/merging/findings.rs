@@ -27,6 +27,7 @@ impl Finding {
 impl Merge for Finding {
     fn merge(&mut self, mut other: Self) {
         let count = self.count.saturating_add(other.count);
+        let first_seed = self.first_seed.into_iter().chain(other.first_seed).min();
         let known = self.known && other.known;
         let grouping = self.grouping.max(other.grouping);
         let mut folded = mem::take(&mut self.folded);
@@ -36,7 +37,7 @@ impl Merge for Finding {
         let rank = |it: &Self| {
             (it.script.is_empty(), it.confirmed == Some(false), first(it), it.features.len(), it.statements, it.seed)
         };
-        let example = |finding| Self { count, known, grouping, ..finding };
+        let example = |finding| Self { count, first_seed, known, grouping, ..finding };
         let best = cmp::min_by(example(mem::take(self)), example(other), |a, b| (rank(a), a).cmp(&(rank(b), b)));
         *self = Self { folded, ..best };
     }
@@ -57,7 +58,8 @@ impl Folded {
 impl Merge for Folded {
     fn merge(&mut self, other: Self) {
         let count = self.count.saturating_add(other.count);
-        *self =
-            Self { count, ..cmp::min_by_key(mem::take(self), other, |it| (it.features.len(), it.features.clone())) };
+        let first_seed = self.first_seed.into_iter().chain(other.first_seed).min();
+        let simplest = cmp::min_by_key(mem::take(self), other, |it| (it.features.len(), it.features.clone()));
+        *self = Self { count, first_seed, ..simplest };
     }
 }

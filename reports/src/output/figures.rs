@@ -30,13 +30,12 @@ impl Run {
             share(totals.views_refused, totals.views.saturating_add(totals.views_refused), "view"),
             share(totals.writes_refused, totals.writes, "write"),
         ];
-        let rules: Vec<_> = self.statuses().map(|(status, count)| format!("{count} {status}")).collect();
         let figures = [
             ("ran", if totals.steps > 0 { ran.join(", ") } else { String::new() }),
             ("checked", if totals.checks > 0 { checked } else { String::new() }),
             ("set aside", share(totals.set_aside, totals.seeds, "scenario").unwrap_or_default()),
             ("refused", refused.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
-            ("rules", rules.join(", ")),
+            ("rules", self.rule_counts()),
             ("coverage", reached(&self.coverage, |count| counted(count, "point") + " reached")),
             ("constructs", reached(&self.constructs, |count| format!("{count} tested"))),
             ("rewrote", self.rewrites.to_string()),
@@ -61,11 +60,17 @@ impl Run {
         !self.mutants.is_empty() && self.rules.is_empty()
     }
 
-    /// How many rules have each status, the worst first.
-    pub(crate) fn statuses(&self) -> impl Iterator<Item = (Status, usize)> {
-        let statuses = [Status::Fail, Status::Deviates, Status::Pass, Status::Unreached, Status::Unsupported];
+    /// The worst first. The rules for what the engine lacks say nothing about it, and are left out.
+    fn rule_counts(&self) -> String {
+        let words = [
+            (Status::Fail, "broken"),
+            (Status::Deviates, "unlike the manual"),
+            (Status::Pass, "held"),
+            (Status::Unreached, "never tested"),
+        ];
         let count = |status| self.rules.iter().filter(|rule| rule.status == status).count();
-        statuses.into_iter().map(move |status| (status, count(status))).filter(|(_, count)| *count > 0)
+        let counts = words.into_iter().map(|(status, word)| (count(status), word)).filter(|(count, _)| *count > 0);
+        counts.map(|(count, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -81,6 +81,8 @@ pub struct Folded {
     #[serde(default)]
     pub fingerprint: Option<Fingerprint>,
     pub count: u64,
+    #[serde(default)]
+    pub first_seed: Option<u64>,
 }
 
 /// Its fingerprint identifies a finding, or else its rule, kind, signature and features. The rest is its best example.
@@ -102,7 +104,11 @@ pub struct Finding {
     #[serde(default)]
     pub known_as: Option<String>,
     pub statements: usize,
+    /// Its example's.
     pub seed: Option<u64>,
+    /// The lowest seed of the failures that it counts, less those that are folded into it.
+    #[serde(default)]
+    pub first_seed: Option<u64>,
     /// What went wrong, in a line.
     #[serde(default)]
     pub title: String,
@@ -151,6 +157,11 @@ impl Finding {
     /// Its own rule, and those of the failures that are folded into it.
     pub fn rules(&self) -> impl Iterator<Item = &str> {
         [self.rule.as_str()].into_iter().chain(self.folded.iter().map(|group| group.rule.as_str()))
+    }
+
+    /// The lowest seed that has shown its defect in any way.
+    pub(crate) fn discovered_at(&self) -> Option<u64> {
+        self.folded.iter().filter_map(|it| it.first_seed).chain(self.first_seed).min()
     }
 
     /// Whether it turns the verdict to fail.

@@ -1,6 +1,10 @@
 //! Which part of a campaign a run is, so that a merge can tell whether it has each seed exactly once.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
+
+use super::seconds;
 
 /// How many missing shards are named.
 const NAMED_MAX: usize = 8;
@@ -14,6 +18,13 @@ pub struct ShardRecord {
     pub index: u64,
     /// `--fail-fast` ended its search.
     pub stopped_early: bool,
+    /// The campaign's first seed, the first that this shard has not begun, and how long its search has taken.
+    #[serde(default)]
+    pub first_seed: u64,
+    #[serde(default)]
+    pub next_seed: u64,
+    #[serde(rename = "search_seconds", with = "seconds", default)]
+    pub search_time: Duration,
 }
 
 impl ShardRecord {

@@ -111,7 +111,7 @@ impl CampaignRun<'_> {
         }
 
         let outcomes = Vec::from_iter(conclusions.into_iter().map(|conclusion| match conclusion {
-            Conclusion::Seen(index) => Ok(self.example_of(&seen[index])),
+            Conclusion::Seen(index) => Ok(Finding { first_seed: seed, ..self.example_of(&seen[index]) }),
             Conclusion::Shrunk(failure, _) | Conclusion::Unexamined(failure) if failure.standing == Standing::Old => {
                 Err(failure.label())
             }

@@ -37,13 +37,12 @@ impl<'a> CampaignRun<'a> {
         let Checkpoint { next_seed, unfinished_seeds, search_milliseconds, shrink_milliseconds, mut report, .. } =
             checkpoint;
         let mut earlier = report.runs.pop().unwrap_or_default();
-        let index = campaign.shard.index;
-        let count = campaign.shard.count;
-        earlier.shards = Vec::from_iter(campaign.options.clone().map(|campaign| ShardRecord {
-            campaign,
-            index,
-            count,
-            stopped_early: false,
+        earlier.shards = Vec::from_iter(campaign.options.clone().map(|options| ShardRecord {
+            campaign: options,
+            index: campaign.shard.index,
+            count: campaign.shard.count,
+            first_seed: campaign.seeds.start,
+            ..ShardRecord::default()
         }));
         let mut state = CampaignState {
             seeds: Seeds::new(
@@ -131,7 +130,8 @@ impl<'a> CampaignRun<'a> {
     }
 
     fn checkpoint(&self) -> Checkpoint {
-        let state = self.state();
+        let mut state = self.state();
+        state.note_progress();
         let mut statistics = state.statistics.clone();
         let timing = Timing { wall: state.wall_time(), engine: state.engine_time, shrink: state.shrink_time };
         statistics.findings = state.queue.shrunk_findings().to_vec();

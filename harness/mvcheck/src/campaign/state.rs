@@ -41,6 +41,14 @@ impl CampaignState {
         }
     }
 
+    /// Tells the report how far the search has got.
+    pub fn note_progress(&mut self) {
+        for shard in &mut self.statistics.earlier.shards {
+            shard.next_seed = self.seeds.next();
+            shard.search_time = self.search_time;
+        }
+    }
+
     pub fn wall_time(&self) -> Duration {
         self.search_time + self.shrink_time
     }

@@ -41,5 +41,6 @@ pub use install::{CACHE_VARIABLE, InstallError, install, installable};
 pub use mask::mask_passwords;
 pub use options::EngineOptions;
 pub use release::Release;
+pub use remote::guard::clickhouse as clickhouse_guard;
 pub use spec::EngineSpec;
 pub use spec_error::SpecError;

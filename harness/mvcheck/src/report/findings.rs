@@ -107,6 +107,7 @@ pub fn outline(failure: &Failure, features: Features, seed: Option<u64>) -> Find
         count: 1,
         statements: failure.events.len(),
         seed,
+        first_seed: seed,
         signature: failure.signature(),
         subject: failure.names().first().map(ToString::to_string),
         title: title(failure, None, None),

@@ -19,14 +19,14 @@ pub struct RowClaims {
 
 #[derive(Clone, Debug, Default)]
 struct TableClaims {
-    rows: BTreeMap<RowKey, Claim>,
+    rows: BTreeMap<RowKey, RowClaim>,
     writers: BTreeSet<Connection>,
     /// It has a write that may reach any row.
     owner: Option<Connection>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Claim {
+struct RowClaim {
     writers: BTreeSet<Connection>,
     is_added_or_removed: bool,
 }
@@ -53,7 +53,7 @@ impl RowClaims {
         let only_adds = matches!(write, Statement::Insert(Insert { on_conflict: OnConflict::Fail, .. }));
         let claims = self.tables.entry(table.name.clone()).or_default();
         let is_alone = |writers: &BTreeSet<Connection>| writers.iter().all(|it| *it == writer);
-        let may_share = |claim: &Claim| self.has_row_locks && !adds_or_removes && !claim.is_added_or_removed;
+        let may_share = |claim: &RowClaim| self.has_row_locks && !adds_or_removes && !claim.is_added_or_removed;
         let is_free = |key| claims.rows.get(key).is_none_or(|claim| is_alone(&claim.writers) || may_share(claim));
         let is_admitted = match &keys {
             _ if is_parent && adds_or_removes && !only_adds => false,

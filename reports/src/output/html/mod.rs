@@ -1,11 +1,14 @@
 //! `report.html`: one file with no script and nothing to fetch.
 
-mod charts;
+mod backlog;
+mod chart;
+mod discovery;
 mod findings;
 mod overview;
 mod rules;
 mod sql;
 mod tables;
+mod tested;
 mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -23,13 +26,13 @@ impl Report {
         let mut sections = [
             ("views", "Views", tables::views(self)),
             ("engines", "The run", Some(overview::engines(self))),
-            ("rules", "Rules", rules::rules(self)),
             ("findings", "Findings", findings::findings(self)),
             ("baseline", "Beside the baseline", tables::baseline(self)),
+            ("discovery", "Findings over time", discovery::discovery(self)),
+            ("rules", "Rules", rules::rules(self)),
+            ("tested", "What was tested", tested::tested(self)),
             ("refusals", "Refusals", tables::refusals(self)),
-            ("over-time", "Over time", charts::charts(self)),
-            ("coverage", "Coverage", tables::coverage(self)),
-            ("constructs", "Constructs", tables::constructs(self)),
+            ("over-time", "Logs and lag", backlog::backlog(self)),
             ("mutants", "Mutants", tables::mutants(self)),
         ];
         sections.sort_by_key(|(id, ..)| !(*id == "findings" && verdict == Verdict::Fail));

@@ -1,7 +1,4 @@
-//! How thorough the run was: the views that it checked, what the engine refused, the coverage points that it
-//! reached, and the planted faults that it caught.
-
-use std::collections::BTreeMap;
+//! The views that a run checked, how it differs from its baseline, what the engine refused, and the mutants.
 
 use maud::{Markup, html};
 
@@ -76,35 +73,6 @@ pub(super) fn refusals(report: &Report) -> Option<Markup> {
                 div.card.padded {
                     @if report.runs.len() > 1 { h3 { (run.engine) } }
                     ul { @for refusal in run.commonest_refusals(REFUSALS_MAX) { li { (refusal) } } }
-                }
-            }
-        }
-    })
-}
-
-pub(super) fn coverage(report: &Report) -> Option<Markup> {
-    counts(report, "How often the run got into each state that takes luck or planning to reach.", |run| &run.coverage)
-}
-
-pub(super) fn constructs(report: &Report) -> Option<Markup> {
-    counts(
-        report,
-        "In how many scenarios the engine carried out each construct, and where it stood. What the profile offers and no scenario tested is marked.",
-        |run| &run.constructs,
-    )
-}
-
-fn counts(report: &Report, hint: &str, of: fn(&Run) -> &BTreeMap<String, u64>) -> Option<Markup> {
-    let runs: Vec<&Run> = report.runs.iter().filter(|run| !of(run).is_empty() && !run.has_only_mutants()).collect();
-    (!runs.is_empty()).then(|| html! {
-        p.hint { (hint) }
-        @for run in runs {
-            div.card.padded {
-                @if report.runs.len() > 1 { h3 { (run.engine) } }
-                ul.coverage {
-                    @for (name, count) in of(run) {
-                        li { span { (name) } @if *count == 0 { span.badge.deviates { "never" } } @else { b { (grouped(*count)) } } }
-                    }
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::sql;
-use crate::results::finding::{Finding, is_history};
+use crate::results::finding::Finding;
 use crate::results::step::TimelineEvent;
 use crate::text::{clock, counted};
 
@@ -35,11 +35,7 @@ pub(super) fn timeline(finding: &Finding) -> Option<Markup> {
             }
         } }
         p.hint {
-            @if is_history(&finding.script) {
-                "A lane is thick from an operation's call to its reply."
-            } @else {
-                "Time is simulated. A lane is thick from BEGIN to COMMIT or ROLLBACK, and while its step waits."
-            }
+            "Time is simulated. A lane is thick from BEGIN to COMMIT or ROLLBACK, and while its step is under way."
             @if earlier > 0 { " The script has " (counted(earlier, "earlier step")) "." }
         }
     })

@@ -34,8 +34,8 @@ impl Screen {
         let mut summary = finding.summary.lines();
         self.block(Ink::Plain, "  ", summary.next(), 1);
         self.block(Ink::Plain, "  | ", summary, SUMMARY_LINES_MAX);
-        self.block(Ink::Red, "  - missing  ", &finding.missing, ROWS_MAX);
-        self.block(Ink::Green, "  + extra    ", &finding.extra, ROWS_MAX);
+        self.block(Ink::Yellow, "  - missing  ", &finding.missing, ROWS_MAX);
+        self.block(Ink::Red, "  + extra    ", &finding.extra, ROWS_MAX);
         if finding.diff().next().is_none() {
             for (side, text) in finding.sides() {
                 self.block(Ink::Plain, &format!("  {side:<11}"), text.lines(), ROWS_MAX);

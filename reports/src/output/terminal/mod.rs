@@ -24,11 +24,13 @@ const REMARKS_MAX: usize = 3;
 const REFUSALS_MAX: usize = 3;
 const CONTRASTS_MAX: usize = 3;
 const REASON_LINES_MAX: usize = 24;
+/// The figures that say how much a verdict is worth. The report has the others.
+const MAIN_FIGURES: [&str; 7] = ["ran", "checked", "set aside", "refused", "rules", "rewrote", "baseline"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub color: bool,
-    /// Shows every finding in full.
+    /// Shows every finding, figure and reason in full.
     pub verbose: bool,
 }
 
@@ -79,10 +81,12 @@ impl Report {
             if !run.mutants.is_empty() {
                 screen.table_of_mutants(run);
             }
-            screen.figures(run, self.runs.len() > 1 && has_findings);
+            // The reasons for what went untested are needed when they are the reasons for the verdict.
+            let gives_reasons = style.verbose || run.verdict(self.strict) == Verdict::Inconclusive;
+            screen.figures(run, self.runs.len() > 1 && has_findings, gives_reasons);
             screen.contrasts(run);
             screen.table_of_views(run, has_findings);
-            screen.remarks(run, self.strict, if has_findings { REMARKS_MAX } else { usize::MAX });
+            screen.remarks(run, self.strict, if has_findings { REMARKS_MAX } else { usize::MAX }, gives_reasons);
         }
         let verdict = self.verdict();
         let ink = match verdict {
@@ -106,18 +110,19 @@ impl Run {
 }
 
 impl Screen {
-    fn figures(&mut self, run: &Run, is_brief: bool) {
+    fn figures(&mut self, run: &Run, is_brief: bool, gives_reasons: bool) {
         let time = format!(" in {:.1} s", run.timing.wall.as_secs_f64());
         self.spans(&[(Ink::Bold, &run.engine.label_with_version()), (Ink::Plain, &time)]);
         let mut figures = if run.has_only_mutants() { Vec::new() } else { run.figures() };
-        figures.retain(|(name, _)| !is_brief || self.style.verbose || ["checked", "rules"].contains(name));
+        let wanted = if is_brief { &["checked", "rules"][..] } else { &MAIN_FIGURES };
+        figures.retain(|(name, _)| self.style.verbose || wanted.contains(name));
         if !run.mutants.is_empty() {
             figures.extend(MutantScore::of(run).figures());
         }
         for (name, value) in figures {
             self.field(name, if name == "survived" { Ink::Red } else { Ink::Plain }, &value);
             // The table of a user's views has their reasons in full.
-            if name == "refused" && run.views.is_empty() {
+            if name == "refused" && gives_reasons && run.views.is_empty() {
                 for refusal in run.commonest_refusals(REFUSALS_MAX) {
                     self.field("", Ink::Dim, &self.clipped(&refusal));
                 }
@@ -138,12 +143,18 @@ impl Screen {
     }
 
     /// What could not be judged, and the notes. Whatever stopped the run is always shown.
-    fn remarks(&mut self, run: &Run, strict: bool, others_max: usize) {
+    fn remarks(&mut self, run: &Run, strict: bool, others_max: usize, gives_reasons: bool) {
         let mut room = self.limit(others_max);
         let mut hidden = 0;
-        let reasons = run.reasons(strict).into_iter().filter(|reason| reason.fatal || !run.has_only_mutants());
+        let mut reasons = run.reasons(strict);
+        reasons.retain(|reason| reason.fatal || !run.has_only_mutants());
+        // In a script, each reason points at a line of the user's own.
+        if !gives_reasons && run.totals.seeds > 0 && !reasons.is_empty() {
+            let count = reasons.extract_if(.., |it| !it.fatal).fold(0, |sum, it| it.count.saturating_add(sum));
+            self.field("not judged", Ink::Plain, &format!("{}; `--verbose` says why", counted(count, "result")));
+        }
         let reasons =
-            reasons.map(|it| (if it.fatal { "inconclusive" } else { "not judged" }, it.to_string(), it.fatal));
+            reasons.iter().map(|it| (if it.fatal { "inconclusive" } else { "not judged" }, it.to_string(), it.fatal));
         for (name, text, is_fatal) in reasons.chain(run.notes.iter().map(|note| ("note", note.clone(), false))) {
             if !is_fatal && room == 0 {
                 hidden += 1;

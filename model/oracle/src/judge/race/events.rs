@@ -18,7 +18,7 @@ pub(super) struct RaceEvents<'a> {
     /// Each writer's, in its own order.
     pub commits: Vec<Vec<Commit<'a>>>,
     /// Those of each view that did not fail. The creation of a view is its first refresh.
-    pub refreshes: BTreeMap<Name, Spans<RefreshRun>>,
+    pub refreshes: BTreeMap<Name, Spans<RacingRefresh>>,
     /// The tables and views that DDL in the race is about.
     pub redefined: BTreeSet<&'a Name>,
     /// For each operation inside a transaction: the transaction up to there.
@@ -32,7 +32,7 @@ pub(super) struct Commit<'a> {
     pub span: Span,
 }
 
-pub(super) struct RefreshRun {
+pub(super) struct RacingRefresh {
     pub is_done: bool,
     pub is_whole: bool,
 }
@@ -106,7 +106,7 @@ impl<'a> RaceEvents<'a> {
             let crash = crashes.iter().copied().find(|it| *it >= operation.returned);
             let until = if is_done { operation.returned } else { crash.unwrap_or(Micros::MAX) };
             let span = Span { from: operation.invoked, until };
-            refreshes.entry(view.clone()).or_default().push((span, RefreshRun { is_done, is_whole }));
+            refreshes.entry(view.clone()).or_default().push((span, RacingRefresh { is_done, is_whole }));
         }
         let refreshes = refreshes.into_iter().map(|(view, runs)| (view, runs.into_iter().collect())).collect();
         Self { history, commits, refreshes, redefined, inside }

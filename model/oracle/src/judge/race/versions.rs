@@ -9,7 +9,7 @@ use mvcheck_sql::ast::{Build, Maintenance};
 use mvcheck_sql::profile::Construct;
 
 use super::Checker;
-use super::events::RefreshRun;
+use super::events::RacingRefresh;
 use super::spans::{Span, Spans};
 use super::states::{Cut, TableState};
 use crate::halt::unmodelled;
@@ -68,7 +68,7 @@ impl Checker<'_> {
     /// The last refresh that had ended before the span replaces those that had ended before it began.
     fn refreshed_versions(&self, view: &View, span: Span) -> Vec<HeldVersion> {
         let runs = self.refreshes(&view.def.name);
-        let has_ended = |(own, run): &&(Span, RefreshRun)| run.is_done && own.until <= span.from;
+        let has_ended = |(own, run): &&(Span, RacingRefresh)| run.is_done && own.until <= span.from;
         let last = runs.and_then(|runs| runs.begun_before(span.from).iter().rfind(has_ended));
         let since = Span { from: last.map_or(0, |(own, _)| own.from), until: span.until };
         let mut spans = runs.into_iter().flat_map(|it| it.overlapping(since)).map(|(own, _)| *own).collect_vec();
@@ -104,7 +104,7 @@ impl Checker<'_> {
         !self.start.profile.lacks(Construct::Transaction)
     }
 
-    pub(super) fn refreshes(&self, view: &Name) -> Option<&Spans<RefreshRun>> {
+    pub(super) fn refreshes(&self, view: &Name) -> Option<&Spans<RacingRefresh>> {
         self.events.refreshes.get(view)
     }
 

@@ -27,7 +27,7 @@ use super::recorder::Recorder;
 use super::{Link, RacePlan};
 
 /// What the clients have in common. It is the test's own, and so is not on the network.
-struct Observer {
+struct Witness {
     start: Instant,
     calls: Mutex<Calls>,
     /// How many clients have not yet been through their statements once.
@@ -55,7 +55,7 @@ async fn simulate(channel: Channel, plan: RacePlan) -> Recorder {
     let RacePlan { clients, crash_after, mut choices } = plan;
     let Some(pace) = clients.first().map(|client| client.pace) else { return Recorder::default() };
     let server = ServerNode::start(channel, pace, choices.fork());
-    let observer = Arc::new(Observer {
+    let witness = Arc::new(Witness {
         start: Instant::now(),
         calls: Mutex::default(),
         in_first_round: clients.len().into(),
@@ -65,11 +65,11 @@ async fn simulate(channel: Channel, plan: RacePlan) -> Recorder {
     let madsim = Handle::current();
     let node_of = |connection| madsim.create_node().ip(protocol::client_ip(connection)).build();
     let nodes: Vec<NodeHandle> = clients.iter().map(|client| node_of(client.connection)).collect();
-    let tasks = nodes.iter().zip(clients).map(|(node, client)| node.spawn(ClientNode::run(client, observer.clone())));
+    let tasks = nodes.iter().zip(clients).map(|(node, client)| node.spawn(ClientNode::run(client, witness.clone())));
     let ids = Vec::from_iter(nodes.iter().map(NodeHandle::id));
 
     let disturbed = pin!(nemesis::disturb(server.node, &ids, choices));
-    let (is_over, has_stopped) = (pin!(observer.is_over.notified()), pin!(server.stopped.notified()));
+    let (is_over, has_stopped) = (pin!(witness.is_over.notified()), pin!(server.stopped.notified()));
     select(select(join_all(tasks), disturbed), select(is_over, has_stopped)).await;
     if crash_after.is_some() {
         server.reach_failpoint().await;
@@ -78,16 +78,16 @@ async fn simulate(channel: Channel, plan: RacePlan) -> Recorder {
     ids.iter().chain([&server.node]).for_each(|node| madsim.kill(*node));
     sleep(Duration::ZERO).await;
 
-    if crash_after.is_some() && !observer.calls().recorder.has_fatal() {
-        observer.abandon_all();
+    if crash_after.is_some() && !witness.calls().recorder.has_fatal() {
+        witness.abandon_all();
         let crash = Step::new(Connection::default(), Control::Crash(Default::default()));
-        observer.invoke(&crash);
-        observer.conclude(crash.connection, server.take(crash).unwrap_or(Outcome::done()));
+        witness.invoke(&crash);
+        witness.conclude(crash.connection, server.take(crash).unwrap_or(Outcome::done()));
     }
-    std::mem::take(&mut observer.calls().recorder)
+    std::mem::take(&mut witness.calls().recorder)
 }
 
-impl Observer {
+impl Witness {
     fn calls(&self) -> MutexGuard<'_, Calls> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }

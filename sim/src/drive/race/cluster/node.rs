@@ -9,7 +9,7 @@ use madsim::net::Endpoint;
 use madsim::time::{sleep, timeout};
 use mvcheck_sql::{Action, Control, Outcome, Step, Uncertainty};
 
-use super::Observer;
+use super::Witness;
 use super::protocol::{self, RequestMessage};
 use crate::drive::race::client::RaceClient;
 
@@ -21,30 +21,30 @@ pub(super) struct ClientNode {
 }
 
 impl ClientNode {
-    pub async fn run(mut client: RaceClient, observer: Arc<Observer>) {
+    pub async fn run(mut client: RaceClient, witness: Arc<Witness>) {
         let connection = client.connection;
         let endpoint = protocol::bind(SocketAddr::new(protocol::client_ip(connection), 0)).await;
         let mut node = Self { endpoint, requests_sent: 0 };
         let mut is_through = false;
         loop {
-            let next = client.next(observer.are_all_through());
+            let next = client.next(witness.are_all_through());
             if !is_through && (next.is_none() || client.is_repeating()) {
                 is_through = true;
-                observer.in_first_round.fetch_sub(1, Relaxed);
+                witness.in_first_round.fetch_sub(1, Relaxed);
             }
             let Some((pause, sql)) = next else { return };
             sleep(pause).await;
             let step = Step::new(connection, Action::Execute(sql));
-            observer.invoke(&step);
+            witness.invoke(&step);
             let reply = node.call(step).await;
             let outcome = reply.clone().unwrap_or(Outcome::Unknown(Uncertainty::LostReply));
             client.receive(&outcome);
-            observer.conclude(connection, outcome);
+            witness.conclude(connection, outcome);
             if reply.is_none() {
                 let disconnect = Step::new(connection, Control::Disconnect);
-                observer.invoke(&disconnect);
+                witness.invoke(&disconnect);
                 while node.call(disconnect.clone()).await.is_none() {}
-                observer.conclude(connection, Outcome::done());
+                witness.conclude(connection, Outcome::done());
             }
         }
     }
