@@ -47,19 +47,29 @@ impl Shared {
         self.machine = Machine::under(&self.profile);
         self.meter.time(|| self.transport.reset(dialect))?;
         self.speller = Speller::new(&self.profile, dialect);
-        self.prepare(Connection::default(), "setup", self.speller.setup())
+        self.prepare(Connection::default(), "setup", self.speller.setup()).map(drop)
     }
 
     /// Sends the profile's `setup` or `session`. Nothing can be judged on an engine that lacks them.
-    fn prepare(&mut self, connection: Connection, field: &str, statements: Vec<String>) -> Result<(), EngineError> {
+    ///
+    /// A later connection may meet a crash or a hang that another has caused. That is the outcome of its first statement.
+    fn prepare(
+        &mut self,
+        connection: Connection,
+        field: &str,
+        statements: Vec<String>,
+    ) -> Result<Option<Outcome>, EngineError> {
         for statement in statements {
-            if let Err(why) = self.send(connection, &Sql::of_profile(statement.clone()), Wait::ToTheEnd)?.reply() {
+            let outcome = self.send(connection, &Sql::of_profile(statement.clone()), Wait::ToTheEnd)?;
+            if matches!(outcome, Outcome::Unknown(_)) && connection != Connection::default() {
+                return Ok(Some(outcome));
+            } else if let Err(why) = outcome.reply() {
                 return Err(EngineError::Unavailable(format!(
                     "the profile's `{field}` failed at `{statement}`: {why}"
                 )));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// One call of the transport's, and more after a transient error.
@@ -101,7 +111,9 @@ impl<'a> Session<'a> {
     /// Begins the statement. If it is left waiting, only [`Self::resume`] or a disconnect may follow.
     pub fn send(&mut self, sql: &Sql, wait: Wait) -> Result<Outcome, EngineError> {
         let opening = self.shared.speller.session(self.connection);
-        self.shared.prepare(self.connection, "session", opening)?;
+        if let Some(outcome) = self.shared.prepare(self.connection, "session", opening)? {
+            return self.conclude(sql, TemplateProgress::default(), outcome);
+        }
         let spelling = self.shared.speller.spell(sql);
         self.state.is_last_spelt = spelling.is_some();
         let Some(statements) = spelling else {

@@ -16,6 +16,8 @@ const READERS: [Connection; 2] = [Connection(11), Connection(12)];
 const PURGER: Connection = Connection(13);
 const HOUSEKEEPER: Connection = Connection(14);
 const DEFINER: Connection = Connection(15);
+/// It works on whatever the DDL is about.
+const RIVAL: Connection = Connection(16);
 
 /// In the other races, writers add and remove each other's rows, and so only the checks at rest can be judged.
 const ORDERED_PERCENT: usize = 75;
@@ -59,8 +61,8 @@ impl Generator<'_> {
             self.queue(HOUSEKEEPER, Self::online_housekeeping);
         }
         // What DDL has done cannot be told once its reply is lost.
-        if !crashes && self.choices.percent(if self.has_slow_ddl() { 15 } else { 40 }) {
-            self.queue(DEFINER, Self::define_in_race);
+        if !crashes && self.choices.percent(if self.has_slow_ddl() { 15 } else { 50 }) {
+            self.queue_ddl();
         }
         if !is_ordered || !(has_snapshots || only_inserts) {
             let is_of_reading =
@@ -245,7 +247,11 @@ impl Generator<'_> {
         }
     }
 
-    fn define_in_race(&mut self) {
+    fn queue_ddl(&mut self) {
+        // DDL that came first would meet nothing under way.
+        for _ in 0..self.choices.below(4) {
+            self.queue(DEFINER, Self::read_any_table);
+        }
         let table = self.choices.below(self.tables.len());
         let name = self.tables[table].name.clone();
         let is_read = self.views.iter().any(|view| view.sources.contains(&name));
@@ -254,34 +260,62 @@ impl Generator<'_> {
         match self.choices.below(10) {
             0 | 1 if self.uses(Construct::LogDdl) && self.tables[table].logged.is_none() => {
                 let log = self.log_def(table, false);
-                self.add_log(table, log);
+                self.queue(DEFINER, |generator| _ = generator.add_log(table, log));
             }
             0 | 1 if self.uses(Construct::LogDdl) && !is_read => {
-                self.run(Statement::DropLog(name));
+                self.queue(DEFINER, |generator| _ = generator.run(Statement::DropLog(name)));
                 self.tables[table].logged = None;
             }
             2 if self.uses(Construct::TableDdl) && self.tables[table].olap.is_none() => {
                 let index = Some(self.fresh_name("i"));
-                self.run(Statement::CreateIndex { name: index, table: name, columns: vec!["a".into()], unique: false });
+                let create =
+                    Statement::CreateIndex { name: index, table: name, columns: vec!["a".into()], unique: false };
+                self.queue(DEFINER, |generator| _ = generator.run(create));
             }
             _ if !self.uses(Construct::ViewDdl) => {}
             kind if let Some(view) = to_drop.filter(|_| kind < 6 || self.views.len() > 3) => {
-                let view = self.views.remove(view);
-                self.run(Statement::DropView(view.def.name));
+                self.queue(RIVAL, |generator| generator.use_view(view));
+                let drop = Statement::DropView(self.views.remove(view).def.name);
+                self.queue(DEFINER, |generator| _ = generator.run(drop));
             }
-            _ => self.create_view_in_race(),
+            _ => self.queue_new_view(),
         }
     }
 
+    fn use_view(&mut self, view: usize) {
+        let tolerates_stale = self.tolerates_stale;
+        if self.is_readable_in_race(view) {
+            self.switch_rewrite_on();
+            self.rewrite_query(view);
+            self.rewrite_query(view);
+            self.read_view(view);
+        }
+        self.refresh(view);
+        self.tolerates_stale = tolerates_stale;
+    }
+
     /// A view that sees only inserts is documented to miss those that come while it is made.
-    fn create_view_in_race(&mut self) {
+    fn queue_new_view(&mut self) {
         let is_ready =
             |generator: &Self, name: &Name| generator.views.iter().all(|it| it.def.name != *name || it.has_log);
         let view = self.any_admitted_view().filter(|view| view.maintenance != Maintenance::InsertOnly);
         if let Some(view) =
             view.filter(|it| !self.uses(Construct::Log) || it.sources.iter().all(|it| is_ready(self, it)))
         {
-            self.add_view(view);
+            for source in &view.sources {
+                self.queue(RIVAL, |generator| generator.drain_log(source));
+            }
+            self.queue(DEFINER, |generator| _ = generator.add_view(view));
+        }
+    }
+
+    /// Lets a purge take all that the table's other views have applied.
+    fn drain_log(&mut self, table: &Name) {
+        if self.tables.iter().any(|it| it.name == *table && it.logged.is_some()) {
+            for view in Vec::from_iter((0..self.views.len()).filter(|it| self.views[*it].sources.contains(table))) {
+                self.refresh(view);
+            }
+            self.run(Statement::PurgeLog(table.clone()));
         }
     }
 }

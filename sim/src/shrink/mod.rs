@@ -72,16 +72,9 @@ const PASSES: [Pass; 22] = [
 /// How many of the passes take out whole steps. The rest work inside statements, and need most of the attempts.
 const ROUGH_PASSES: usize = 7;
 
-/// On a server, each attempt at a race takes many runs, so these come first and only they are sure to have their turn.
-const RACE_PASSES: [Pass; 7] = [
-    race::last_race_alone,
-    steps::sliced,
-    steps::folded,
-    race::fewer_clients,
-    race::fewer_transactions,
-    steps::usual_spellings,
-    steps::fewer,
-];
+/// On a server, each attempt at a race takes many runs. So these come first, and count as its first round.
+const ROUGH_RACE_PASSES: [Pass; 4] = [race::last_race_alone, steps::sliced, steps::folded, race::fewer_clients];
+const FINE_RACE_PASSES: [Pass; 3] = [race::fewer_transactions, steps::usual_spellings, steps::fewer];
 
 /// How often a failure that comes and goes is run before it counts as gone.
 const FLAKY_TRIES: usize = 5;
@@ -131,10 +124,17 @@ pub(crate) fn shrink_race(
     if let Some(stepped) = first_to_fail(runner, plainest, &failure, has_budget)? {
         return Ok(Raced::Stepped(stepped));
     }
+    // No smaller scenario can be seen to keep a failure that hardly ever shows.
+    if !is_simulated && has_budget(0) && runner.run(&failure.scenario(), &failure)?.is_none() {
+        return Ok(Raced::Racing(Shrunk { failure, is_minimal: false, tries: 1 }));
+    }
     let mut shrinker = Shrinker::new(runner, failure, &|_| true, has_budget)?;
-    let mut is_minimal = shrinker.apply_all(&RACE_PASSES, &mut || has_budget(0))?;
-    if is_minimal && is_simulated {
-        is_minimal = shrinker.apply_all(&[&PASSES[..], &RACE_PASSES].concat(), &mut || has_budget(0))?;
+    let mut is_minimal = shrinker.apply_all(&ROUGH_RACE_PASSES, &mut || has_budget(0))?;
+    if is_simulated {
+        let passes = [&FINE_RACE_PASSES[..], &PASSES, &ROUGH_RACE_PASSES, &FINE_RACE_PASSES].concat();
+        is_minimal &= shrinker.apply_all(&passes, &mut || has_budget(0))?;
+    } else {
+        shrinker.apply_all(&FINE_RACE_PASSES, &mut || has_budget(1))?;
     }
     let mut failure = shrinker.best;
     if failure.last_race().is_none() {

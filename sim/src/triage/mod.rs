@@ -85,9 +85,12 @@ impl<'a> Triage<'a> {
 
     /// Each experiment takes many runs, so a race is told from others only by the kinds of step and of view that it needs.
     fn conclude_race(&mut self, Shrunk { failure, is_minimal, .. }: Shrunk) -> Result<Conclusion, EngineError> {
+        if !is_minimal {
+            return Ok(Conclusion::Unexamined(failure));
+        }
         let mut diagnosis = Diagnosis::of_race(&failure);
         for cure in Cure::all_for(&failure.scenario()).into_iter().filter(Cure::tells_races_apart) {
-            if !is_minimal || !(self.has_budget)(0) {
+            if !(self.has_budget)(0) {
                 return Ok(Conclusion::Unexamined(failure));
             } else if cures_race(&mut self.runner, &failure, &cure)? {
                 diagnosis.cures.insert(cure);

@@ -18,6 +18,8 @@ use crate::workers::Workers;
 
 /// After its first round the shrinker gains little, so on a slow engine the next failure goes first.
 const LATER_ROUNDS_WITHIN: Duration = Duration::from_secs(25);
+/// Each attempt at a race takes many runs.
+const LATER_ROUNDS_OF_RACE_WITHIN: Duration = Duration::from_secs(60);
 
 /// How much of a search may go on triage before failures that look like a finding have to wait for its end.
 const TRIAGE_SHARE: f64 = 0.4;
@@ -41,7 +43,9 @@ impl CampaignRun<'_> {
             let mut state = self.state();
             state.shrink_share += std::mem::replace(&mut since, Instant::now()).elapsed() / jobs;
             let has_share = state.shrink_share < state.search_time.mul_f64(share);
-            has_time().then_some(if has_share { Due::Repeats } else { Due::Novelties })
+            // A race takes minutes to examine, and the search is not steered around it.
+            let may_exceed = !self.campaign.generator.races;
+            has_share.then_some(Due::Repeats).or(may_exceed.then_some(Due::Novelties)).filter(|_| has_time())
         };
         self.take_turns(engine, &mut due, has_time);
     }
@@ -99,10 +103,12 @@ impl CampaignRun<'_> {
 
         let seen = self.defects();
         let began = Instant::now();
+        let later_rounds =
+            if failure.last_race().is_some() { LATER_ROUNDS_OF_RACE_WITHIN } else { LATER_ROUNDS_WITHIN };
         let mut was_cut = false;
         let mut has_budget = |round| {
             was_cut = !has_time();
-            !was_cut && (round == 0 || began.elapsed() < LATER_ROUNDS_WITHIN)
+            !was_cut && (round == 0 || began.elapsed() < later_rounds)
         };
         let conclusions = Triage::new(engine, &seen, &mut has_budget).examine(failure)?;
         if matches!(&conclusions[..], [Conclusion::Unexamined(failure)] if failure.events.len() >= statements) {

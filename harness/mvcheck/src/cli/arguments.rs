@@ -126,6 +126,9 @@ pub struct Common {
     /// Fail on deviations from a vendor's manual too
     #[arg(long, global = true)]
     pub strict: bool,
+    /// Print every finding, figure and reason in full
+    #[arg(long, global = true)]
+    pub verbose: bool,
     /// The dialect for the embedded engine and the model [default: oceanbase, and sqlite for .test files]
     #[arg(long, global = true, value_parser = dialect)]
     pub dialect: Option<Dialect>,

@@ -82,7 +82,7 @@ impl Context {
         settle(&mut report, self.known.as_ref());
         self.allow_unchecked(&mut report);
         // The report is written even if the summary cannot be.
-        let printed = print(&report.summary(Style::for_stdout()));
+        let printed = print(&report.summary(Style { verbose: self.common.verbose, ..Style::for_stdout() }));
         if self.common.out.is_some() || !report.findings().is_empty() {
             self.write(&report).map_err(bad_usage)?;
             print(&format!("The report is in {}\n", self.out().join("report.html").display()))?;
