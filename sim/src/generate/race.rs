@@ -256,7 +256,7 @@ impl Generator<'_> {
         let name = self.tables[table].name.clone();
         let is_read = self.views.iter().any(|view| view.sources.contains(&name));
         let unread = (0..self.views.len()).filter(|it| !self.is_read_by_a_view(*it) && !self.views[*it].has_log);
-        let to_drop = self.choices.pick(unread.collect::<Vec<_>>()).filter(|_| self.views.len() > 1);
+        let to_drop = self.choices.pick(unread.collect::<Vec<_>>());
         match self.choices.below(10) {
             0 | 1 if self.uses(Construct::LogDdl) && self.tables[table].logged.is_none() => {
                 let log = self.log_def(table, false);
@@ -277,6 +277,9 @@ impl Generator<'_> {
                 self.queue(RIVAL, |generator| generator.use_view(view));
                 let drop = Statement::DropView(self.views.remove(view).def.name);
                 self.queue(DEFINER, |generator| _ = generator.run(drop));
+                if self.views.is_empty() {
+                    self.queue_new_view();
+                }
             }
             _ => self.queue_new_view(),
         }

@@ -86,9 +86,11 @@ impl Checker<'_> {
         let judge = |model: &Model| {
             let mut model = model.clone();
             self.install(&mut model, self.start.views.keys().cloned(), span);
-            trial(model, operation).map(drop)
+            trial(model, operation)
         };
-        models.into_iter().map(judge).find_or_first(Result::is_ok).unwrap_or(Ok(()))
+        let allowed = models.into_iter().map(judge).find_or_first(Result::is_ok).transpose()?;
+        self.coverage.extend(allowed.into_iter().flat_map(|model| model.events));
+        Ok(())
     }
 
     fn failed_refresh(&mut self, operation: &Operation, refresh: &Refresh, error: &SqlError) -> Judged {

@@ -81,7 +81,8 @@ impl ServerNode {
         // A statement that is blocked loops here until it is released, or its client gives up.
         while outcome == Outcome::Waiting {
             self.paused.notify_waiters();
-            let longest = choices.one_of([2, 20, 20, 200]);
+            // In the longest, other clients get through a whole commit, refresh and purge.
+            let longest = choices.one_of([2, 20, 20, 200, 1_000]);
             sleep(Duration::from_millis(choices.between(1, longest) as u64)).await;
             until = until.and_then(|_| self.pace.failpoint(&sql, until, &mut choices));
             outcome = self.take(Step::new(connection, Action::Await { until }))?;
