@@ -47,9 +47,10 @@ This is no ranking. An engine with more kinds of view has more to get wrong, and
 DEFECTS = """\
 ## Published defects
 
-Each of these failed again in this run. Two repros count as one defect if [triage](findings.md#what-identifies-a-finding)
-takes them for one, or if [their list](../reports/findings/README.md) says that they may share a cause. A defect is in the
-engine beneath if one of its repros has no view. Those in bold were found in the ten cold minutes."""
+Each of these failed again in this run. Two repros count as one defect if
+[triage](findings.md#what-identifies-a-finding) takes them for one, or if [their list](../reports/findings/README.md)
+says that they may share a cause. A defect is in the engine beneath if one of its repros has no view. Those in bold
+were found in the ten cold minutes."""
 
 LAWS = """\
 ## Laws
@@ -160,7 +161,7 @@ def listed_together(engine: str) -> list[set[str]]:
 def triaged_together(entries: list[Json], template: Json) -> list[set[str]]:
     """Makes each entry a finding of the template's engine, to see which of them triage folds into one."""
     run = template["engines"][0]
-    blank: Json = dict.fromkeys(["features", "missing", "extra", "timeline"], [])
+    blank: Json = {key: [] for key in ["features", "missing", "extra", "timeline"]}
     blank |= dict.fromkeys(["summary", "expected", "actual", "replay", "repro"], "")
     blank |= {"engine": run["name"], "engine_version": run["version"], "grouping": "trigger", "seed": None}
     blank |= {"count": 1, "known": False, "statements": 1}

@@ -149,7 +149,7 @@ impl Screen {
         let mut reasons = run.reasons(strict);
         reasons.retain(|reason| reason.fatal || !run.has_only_mutants());
         // In a script, each reason points at a line of the user's own.
-        if !gives_reasons && run.totals.seeds > 0 && !reasons.is_empty() {
+        if !gives_reasons && run.totals.seeds > 0 && reasons.iter().any(|it| !it.fatal) {
             let count = reasons.extract_if(.., |it| !it.fatal).fold(0, |sum, it| it.count.saturating_add(sum));
             self.field("not judged", Ink::Plain, &format!("{}; `--verbose` says why", counted(count, "result")));
         }
