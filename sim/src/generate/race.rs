@@ -260,7 +260,7 @@ impl Generator<'_> {
         match self.choices.below(10) {
             0 | 1 if self.uses(Construct::LogDdl) && self.tables[table].logged.is_none() => {
                 let log = self.log_def(table, false);
-                self.queue(DEFINER, |generator| _ = generator.add_log(table, log));
+                self.queue(DEFINER, |generator| generator.add_log(table, log));
             }
             0 | 1 if self.uses(Construct::LogDdl) && !is_read => {
                 self.queue(DEFINER, |generator| _ = generator.run(Statement::DropLog(name)));
