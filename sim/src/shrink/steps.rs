@@ -167,13 +167,19 @@ pub(super) fn fewer(failure: &Failure) -> Vec<Scenario> {
     }
     for (index, step) in steps.iter().enumerate() {
         let plainer = match &step.action {
-            Action::Send { sql, .. } | Action::LoseReply(sql) => Action::Execute(sql.clone()),
-            Action::Control(Control::Crash(_)) => Control::Restart(Default::default()).into(),
-            _ => continue,
+            Action::Send { sql, .. } | Action::LoseReply(sql) => Some(Action::Execute(sql.clone())),
+            Action::Control(Control::Crash(_)) => Some(Control::Restart(Default::default()).into()),
+            _ => None,
         };
-        let mut candidate = scenario.clone();
-        candidate.steps[index].action = plainer;
-        candidates.push(candidate);
+        // A statement first waits for the one that its connection has sent, and that may be all it is there for.
+        let previous = steps[..index].iter().rfind(|it| it.connection == step.connection).map(|it| &it.action);
+        let follows_send = matches!(previous, Some(Action::Send { .. } | Action::Await { until: Some(_) }));
+        let wait = (follows_send && step.action.sql().is_some()).then_some(Action::Await { until: None });
+        for action in wait.into_iter().chain(plainer) {
+            let mut candidate = scenario.clone();
+            candidate.steps[index].action = action;
+            candidates.push(candidate);
+        }
     }
     candidates
 }

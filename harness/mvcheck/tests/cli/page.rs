@@ -24,7 +24,7 @@ const LEAST_CONTRAST: &str = r"{
 /// Two engines, a finding with a timeline, a refused view, and a table of mutants.
 fn merged_report() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.run("sim --mutant position-from-sequence --out faulty", FAIL);
+    sandbox.run("sim --mutant position-from-sequence --seeds 0..12 --out faulty", FAIL);
     sandbox.run("sim --engine model --seeds 0..40 --out model", PASS);
     sandbox.run("mutants emptied-group-kept --out mutants", PASS);
     let mut report = sandbox.report("model");
@@ -48,13 +48,22 @@ fn the_page_is_whole_and_readable_in_light_and_dark_and_on_a_phone() {
         assert_eq!(browser.evaluate("document.body.innerText.trim().split(/\\s/)[0]"), "FAIL");
         assert_eq!(
             browser.evaluate("all('section > h2').map(it => it.innerText)"),
-            json!(["Findings", "The run", "Rules", "Refusals", "Over time", "Coverage", "Constructs", "Mutants"])
+            json!([
+                "Findings",
+                "The run",
+                "Findings over time",
+                "Rules",
+                "What was tested",
+                "Refusals",
+                "Logs and lag",
+                "Mutants"
+            ])
         );
         assert_eq!(
             browser.evaluate("all('.head .cells span').map(it => it.innerText)"),
             json!(["model", "the embedded engine"])
         );
-        for part in [".timeline .dot", ".diff td", ".plot .line", ".mutants td"] {
+        for part in [".timeline .dot", ".diff td", "#discovery .line", "#over-time .line", ".square", ".mutants td"] {
             assert_eq!(
                 browser.evaluate(&format!("all('{part}')[0].getBoundingClientRect().width > 0")),
                 true,

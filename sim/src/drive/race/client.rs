@@ -35,7 +35,8 @@ impl Pace {
     pub fn failpoint(self, sql: &Sql, reached: Option<Point>, choices: &mut Choices) -> Option<Point> {
         let activity = Activity::of(&sql.statement);
         let ahead = Point::VARIANTS.iter().copied().filter(|it| Some(it.activity()) == activity && Some(*it) > reached);
-        choices.pick(ahead).filter(|_| choices.percent(self.failpoint_percent))
+        // A view's build is rare in a race, so it always stops.
+        choices.pick(ahead).filter(|_| activity == Some(Activity::Build) || choices.percent(self.failpoint_percent))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use madsim::runtime::Handle;
 use madsim::task::{JoinHandle, NodeId, spawn};
 use madsim::time::{sleep, timeout};
-use mvcheck_sql::{Action, Connection, Outcome, Sql, Step};
+use mvcheck_sql::{Action, Connection, Outcome, Point, Sql, Step};
 use tokio::sync::Notify;
 
 use super::channel::Channel;
@@ -81,8 +81,8 @@ impl ServerNode {
         // A statement that is blocked loops here until it is released, or its client gives up.
         while outcome == Outcome::Waiting {
             self.paused.notify_waiters();
-            // In the longest, other clients get through a whole commit, refresh and purge.
-            let longest = choices.one_of([2, 20, 20, 200, 1_000]);
+            // A view's build lasts long enough for others to get through a commit, a refresh and a purge.
+            let longest = if until == Some(Point::BuildPlanned) { 2_000 } else { choices.one_of([2, 20, 20, 200]) };
             sleep(Duration::from_millis(choices.between(1, longest) as u64)).await;
             until = until.and_then(|_| self.pace.failpoint(&sql, until, &mut choices));
             outcome = self.take(Step::new(connection, Action::Await { until }))?;
