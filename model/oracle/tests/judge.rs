@@ -323,3 +323,15 @@ fn a_concurrent_refresh_may_not_fail_for_just_any_reason() {
     assert_eq!(refresh(view), None);
     assert!(refresh(&format!("{view}; CREATE UNIQUE INDEX i ON v (a)")).is_some());
 }
+
+#[test]
+fn a_write_that_the_model_cannot_follow_may_be_seen_before_it_replies_and_in_the_log() {
+    let mut case = Case::after(
+        "CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(8)); INSERT INTO t VALUES (1, 'a日');
+         CREATE MATERIALIZED VIEW LOG ON t WITH (s)",
+    );
+    assert!(!case.accepts("SELECT id FROM t", ""));
+    let delete = "1> CALL mvcheck.send('DELETE FROM t WHERE s LIKE ''A%''', 'commit.durable')";
+    assert_eq!(case.show(delete, &Outcome::Waiting), None);
+    assert!(case.accepts("SELECT id FROM t", "") && case.accepts("SELECT id FROM mlog$_t", "1"));
+}

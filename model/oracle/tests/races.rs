@@ -42,12 +42,16 @@ fn failed(operation: Operation, kind: ErrorKind) -> Operation {
     Operation { outcome: Outcome::Failed(SqlError::new(kind, "no")), ..operation }
 }
 
-fn ruling(operations: &[Operation]) -> RaceRuling {
+fn judge() -> Judge {
     let mut judge = Judge::new(built_in::of(Dialect::OceanBase));
     SET_UP.iter().for_each(|text| judge.observe(&step(0, text), &Outcome::done()).unwrap());
+    judge
+}
+
+fn ruling(operations: &[Operation]) -> RaceRuling {
     let mut operations = operations.to_vec();
     operations.sort_by_key(|it| it.returned);
-    judge.observe_race(&RaceHistory { operations, at_rest: Vec::new() })
+    judge().observe_race(&RaceHistory { operations, at_rest: Vec::new() })
 }
 
 #[track_caller]
@@ -145,4 +149,15 @@ fn an_error_needs_a_lock_or_some_state_that_explains_it() {
     assert!(!passes(&[], &[failed(done(7, REFRESH, (1, 2)), ErrorKind::NeedsLog)]));
     assert!(!passes(&[], &[failed(insert(1, (1, 2)), ErrorKind::Constraint)]));
     assert!(passes(&[], &[failed(insert(9, (1, 2)), ErrorKind::Constraint)]));
+}
+
+#[test]
+fn a_view_whose_creation_has_no_reply_may_run_its_job() {
+    let create = "CREATE MATERIALIZED VIEW w REFRESH COMPLETE NEXT sysdate() + INTERVAL 1 HOUR AS SELECT id FROM t";
+    for (outcome, may_run) in [(Outcome::Unknown(Uncertainty::LostReply), true), (Outcome::done(), false)] {
+        let mut judge = judge();
+        let operations = vec![Operation { outcome, ..done(7, create, (1, 2)) }];
+        assert!(judge.observe_race(&RaceHistory { operations, at_rest: Vec::new() }).objection.is_none());
+        assert_eq!(judge.observe(&step(0, "CALL mvcheck.job('refresh w')"), &Outcome::done()).is_ok(), may_run);
+    }
 }

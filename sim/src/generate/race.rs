@@ -3,7 +3,7 @@
 //! The clients are given what the other operations generate. Afterwards every view is refreshed and read, since a
 //! delta that was lost or applied twice stays in it.
 
-use mvcheck_sql::ast::{Housekeeping, Maintenance, Statement, TableDef};
+use mvcheck_sql::ast::{Housekeeping, Maintenance, Refresh, Statement, TableDef};
 use mvcheck_sql::profile::{Construct, Variants};
 use mvcheck_sql::race::RowClaims;
 use mvcheck_sql::{Action, Capability, Connection, Control, Name, Race, Sql, Step};
@@ -84,6 +84,10 @@ impl Generator<'_> {
             && self.choices.percent(40)
         {
             self.read_view(view);
+        }
+        // FORCE would recompute a view whose log has lost what it needs, and so hide that.
+        for view in self.views.clone().into_iter().filter(|it| it.maintenance == Maintenance::Fast) {
+            self.run(Statement::Refresh(Refresh::new(view.def.name, None)));
         }
         self.catch_up_views();
         self.check_kept_views();

@@ -93,7 +93,6 @@ fn no_excuse_for_an_operation_adds_up_to_a_pass() {
     let cluster = Cluster::start();
     let sandbox = Sandbox::new();
     for (profile, reason) in [
-        ("reads-meet-locks", "most reads of views failed"),
         ("refreshes-only-alone", "most refreshes failed"),
         ("commits-fail", "most commits failed"),
         ("one-level-never-commits", "entry 3 of `begin` failed"),
@@ -101,4 +100,7 @@ fn no_excuse_for_an_operation_adds_up_to_a_pass() {
         let sim = under(&cluster, &format!("excuses/{profile}"));
         sandbox.run(&format!("{sim} --seeds 0..3"), INCONCLUSIVE).says(reason);
     }
+    // Between the races nothing holds a lock, so there the same error is a finding.
+    let sim = under(&cluster, "excuses/reads-meet-locks");
+    sandbox.run(&format!("{sim} --seeds 0..3 --verbose"), FAIL).says("most reads of views failed").says("55P03");
 }

@@ -4,7 +4,7 @@ use mvcheck_sql::ast::{Refresh, Statement};
 use mvcheck_sql::{ErrorKind, Job, Outcome, Point};
 
 use super::{Candidate, Judged};
-use crate::coverage::CoveragePoint;
+use crate::coverage::{CoveragePoint, Unjudged};
 use crate::model::Owner;
 use crate::model::oceanbase::JobStart;
 use crate::rule::Rule;
@@ -20,6 +20,11 @@ fn schedule_rule(job: &Job) -> Rule {
 
 impl Candidate {
     pub(super) fn job(&mut self, job: &Job, until: Option<Point>, outcome: &Outcome) -> Judged {
+        if let Job::Refresh(name) | Job::Purge(name) = job
+            && self.model.unknown.has(name)
+        {
+            return self.leave_unjudged(Unjudged::unspecified("a job ran for something that the model does not know"));
+        }
         let run = self.model.run_of(job);
         let ran = !matches!(outcome, Outcome::Failed(error) if error.kind == ErrorKind::NotDue);
         if ran != (run != JobStart::NotDue) {

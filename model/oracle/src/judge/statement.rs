@@ -76,6 +76,12 @@ impl Candidate {
             // On a server it runs beside every later step, and any of them may hold a lock that it wants.
             success.allowed_errors = AllowedErrors::Only(ErrorKind::Conflict);
         }
+        if sql.statement.written_table().is_some()
+            && let Err(halt @ Halt::Unspecified(_)) = self.model.clone().execute(connection, sql)
+        {
+            // Others may see what it does before it replies.
+            self.do_without(connection, sql, halt)?;
+        }
         let mut written = self.model.clone();
         if self.model.simulated && sql.statement.written_table().is_some() && written.begin_unless_open(connection) {
             stage = match written.execute(connection, sql) {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use mvcheck_sql::ast::{ReferentialAction, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
+use mvcheck_sql::oceanbase::logged_table;
 use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, tokenize};
 use mvcheck_sql::{Connection, Effect, Name, Sql, sets_sequence};
 
@@ -61,7 +62,8 @@ impl Unknown {
         }
         let mut names =
             statement.subject().cloned().into_iter().chain(statement.query().into_iter().flat_map(|it| it.tables()));
-        names.find_map(|name| self.relations.get(&name)).map_or(Ok(()), |relation| unmodelled(&relation.why))
+        let unknown = names.find_map(|name| self.relations.get(&logged_table(&name).unwrap_or(name)));
+        unknown.map_or(Ok(()), |relation| unmodelled(&relation.why))
     }
 
     /// These names, and those that writing to them or calling them may change. `None` if that may be anything.
