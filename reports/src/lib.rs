@@ -42,7 +42,7 @@ pub use results::run::{
 pub use results::shard::ShardRecord;
 pub use results::step::{Actor, ListedStep, TimelineEvent};
 pub use results::view::{ViewResult, ViewState};
-pub use text::{counted, printable};
+pub use text::{counted, cut, printable};
 pub use verdict::Verdict;
 
 /// The text of each repro in `findings/`.

@@ -33,7 +33,7 @@ pub(crate) fn one_line(text: &str) -> String {
 
 /// At most this many characters, the last an ellipsis if any are lost. It ends with a whole word, unless that word
 /// takes more than half of the room, as a long literal may.
-pub(crate) fn cut(line: &str, characters_max: usize) -> String {
+pub fn cut(line: &str, characters_max: usize) -> String {
     if line.chars().nth(characters_max).is_none() {
         return line.into();
     }

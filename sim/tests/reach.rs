@@ -118,3 +118,11 @@ fn every_function_is_generated() {
     }
     assert_eq!(missing, []);
 }
+
+#[test]
+fn a_hypertable_is_partitioned_by_the_column_that_is_never_updated() {
+    let dimension = Regex::new(r"by_range\('(\w+)'").unwrap();
+    let all = Vec::from_iter(scripts("timescaledb").take(300)).join("\n");
+    let columns = std::collections::BTreeSet::from_iter(dimension.captures_iter(&all).map(|it| it[1].to_owned()));
+    assert_eq!(Vec::from_iter(columns), ["tm"]);
+}

@@ -84,3 +84,9 @@ fn types_are_named_in_sql() {
         assert_eq!(resolve::query(&query, &catalog, Dialect::OceanBase).unwrap_err().message, message);
     }
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let message = message("CREATE MATERIALIZED VIEW LOG ON t\u{a0}WITH (x)", Dialect::OceanBase);
+    assert!(message.contains("U+00A0"), "{message}");
+}

@@ -119,6 +119,10 @@ impl GeneratedTable {
     }
 
     fn add_time_column(&mut self) {
+        // The table is partitioned by its first timestamp that cannot be NULL.
+        for column in self.columns.iter_mut().filter(|it| it.domain.ty == Type::Timestamp) {
+            column.not_null = false;
+        }
         let column = Column { name: "tm".into(), domain: Type::Timestamp.into(), not_null: true };
         if !self.key.is_empty() {
             self.key.push(column.name.clone());

@@ -21,6 +21,8 @@ const WRITES: &[&str] = &[
     "refresh materialized view concurrently",
     "refresh materialized view",
 ];
+const UNDECLARED: &str =
+    "a table that a trigger writes to is not checked until CALL mvcheck.view says what it should hold";
 const AMBIGUOUS: &str = "another table or view has the same name, in another database or in another case";
 
 impl Loader {
@@ -106,6 +108,10 @@ impl Loader {
         let own = self.tokens(&part.sql);
         let fed: BTreeSet<Name> = bodies.iter().chain([&own]).flat_map(|it| self.targets(it)).collect();
         for name in fed.iter().filter(|name| *name != table && written.family(table).all(|it| it != *name)) {
+            let is_declared = written.kept.iter().any(|it| it.targets.contains(name) || it.sources.contains(name));
+            if !is_declared && written.of_kind(Object::Table).any(|it| it.name == *name) {
+                self.remark(UNDECLARED.into(), name);
+            }
             for name in written.family(name).chain([name]) {
                 self.give_up_on(name, &what);
                 if written.kept.is_empty() {

@@ -45,13 +45,17 @@ impl<'a> Progress<'a> {
                 let rate = (scenarios - self.scenarios_before) as f64 / self.started.elapsed().as_secs_f64();
                 let decimals = if rate < 10.0 { 2 } else { 0 };
                 let failures = failures_so_far(state);
-                let message = format!("{scenarios} scenarios ({rate:.decimals$}/s), {checks} checks, {failures}");
+                let message =
+                    format!("{} ({rate:.decimals$}/s), {checks} checks, {failures}", counted(scenarios, "scenario"));
                 (state.search_time, *duration, (scenarios, shard.share_of(seeds)), message)
             }
             CampaignPhase::Shrinking => {
                 let (shrunk, kept) = state.queue.shrunk_of_kept();
                 let findings = state.queue.shrunk_findings().len();
-                let message = format!("{shrunk} of {kept} failures shrunk, to {}", counted(findings as u64, "finding"));
+                let message = format!(
+                    "shrinking: {shrunk} of {kept} failures done, {} so far",
+                    counted(findings as u64, "finding")
+                );
                 (state.shrink_time, Some(*shrink_time), (shrunk as u64, kept as u64), message)
             }
         };

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use mvcheck_reports::printable;
+use mvcheck_reports::{cut, printable};
 use mvcheck_sql::profile::{Keys, built_in};
 use toml::{Table, Value};
 
@@ -54,7 +54,7 @@ impl Display for Discovery {
         }
         writeln!(
             f,
-            "# What the engine refused, with its error. The rest is not in the {dialect} dialect, and was not tried."
+            "# What the engine refused, with its error. An entry with no comment was not tried: the {dialect} dialect lacks it."
         )?;
         write_lacks(f, &self.without)?;
         for Lack { what, why } in &self.doubts {
@@ -145,5 +145,5 @@ fn write_lacks(f: &mut Formatter<'_>, lacks: &[Lack]) -> fmt::Result {
 
 /// One line, with nothing that TOML forbids in a comment.
 fn comment(text: &str) -> String {
-    printable(&text.replace('\n', " ")).chars().take(COMMENT_CHARACTERS_MAX).collect()
+    cut(&printable(&text.replace('\n', " ")), COMMENT_CHARACTERS_MAX)
 }

@@ -34,7 +34,9 @@ pub fn run_suites(workers: &mut Workers, suites: &[Suite]) -> Result<Statistics,
         }
     }
     if let skipped @ 1.. = suites.len() - runnable.len() {
-        statistics.notes.insert(format!("{skipped} of {} suites need what the engine lacks", suites.len()));
+        statistics
+            .notes
+            .insert(format!("{skipped} of {} suites were skipped, for features that the engine lacks", suites.len()));
     }
     Ok(statistics)
 }

@@ -75,7 +75,8 @@ impl Judge {
             }
             return;
         }
-        let is_nonempty = matches!(reference, Outcome::Done(reply) if !reply.rows.is_empty());
+        let has_rows = matches!(reference, Outcome::Done(reply) if !reply.rows.is_empty());
+        let is_nonempty = has_rows || matches!(result, Comparison::Different(_));
         self.count_other_check(step, views, is_nonempty, false);
         if let (Some(rule), Comparison::Same) = (rule, result) {
             *self.coverage.rules.entry(rule).or_default() += 1;

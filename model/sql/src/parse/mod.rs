@@ -38,7 +38,7 @@ use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};
 use crate::limits::DEPTH_MAX;
 use crate::name::Name;
-use crate::tokens::sqlparser_dialect;
+use crate::tokens::{odd_space, sqlparser_dialect, tokenize};
 
 pub(crate) struct ReadStatement {
     pub statement: Statement,
@@ -49,8 +49,17 @@ pub(crate) struct ReadStatement {
 
 pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<ReadStatement, ParseError> {
     let mut reader = Reader::new(text, dialect)?;
-    let statement = reader.whole(text, Reader::statement)?;
+    let statement = reader.whole(text, Reader::statement).map_err(|error| with_odd_space(error, text, dialect))?;
     Ok(ReadStatement { statement, databases: reader.databases, is_conditional: reader.is_conditional })
+}
+
+/// Nobody would see it in the clause that the message quotes.
+fn with_odd_space(error: ParseError, text: &str, dialect: Dialect) -> ParseError {
+    let tokens = if text.is_ascii() { Vec::new() } else { tokenize(text, dialect).0 };
+    match (error, tokens.iter().find_map(|it| odd_space(&it.token))) {
+        (ParseError::Sql(message), Some(space)) => ParseError::Sql(format!("{message}; it has {space}")),
+        (error, _) => error,
+    }
 }
 
 pub fn parse_query(text: &str, dialect: Dialect) -> Result<Query, ParseError> {

@@ -21,7 +21,10 @@ impl Screen {
             (Ink::Dim, &format!(" on {}{facts}", run.engine.label())),
         ]);
         self.paragraph(Ink::Bold, &cut(&one_line(&finding.title), 2 * COLUMNS - 20));
-        self.paragraph(Ink::Dim, run.rule_text(&finding.rule));
+        let text = run.rule_text(&finding.rule);
+        if !text.is_empty() {
+            self.paragraph(Ink::Dim, &format!("The rule: {text}"));
+        }
         self.blank();
         if let Some((place, definition)) = run.users_view(finding) {
             self.line(Ink::Dim, &format!("    -- Your view, from {place}"));
