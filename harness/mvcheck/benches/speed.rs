@@ -188,7 +188,7 @@ fn races() {
     let options = GeneratorOptions { races: true, ..GeneratorOptions::new(profile.clone()) };
     let mut seeds = 0..;
     let (mut operations, mut time) = (0, Duration::ZERO);
-    for wanted in [100_000, 1_000_000] {
+    for wanted in [25_000, 100_000] {
         while operations < wanted {
             let history = run(&mut engine, &generate(&options, Choices::from_seed(seeds.next().unwrap())));
             assert!(history.failures.is_empty());

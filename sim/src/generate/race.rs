@@ -260,7 +260,10 @@ impl Generator<'_> {
         let name = self.tables[table].name.clone();
         let is_read = self.views.iter().any(|view| view.sources.contains(&name));
         let unread = (0..self.views.len()).filter(|it| !self.is_read_by_a_view(*it) && !self.views[*it].has_log);
-        let to_drop = self.choices.pick(unread.collect::<Vec<_>>());
+        let unread = Vec::from_iter(unread);
+        // A query can be using one of these without having named it.
+        let rewritable = self.choices.pick(unread.iter().copied().filter(|it| self.views[*it].def.rewrite));
+        let to_drop = rewritable.or_else(|| self.choices.pick(unread));
         match self.choices.below(10) {
             0 | 1 if self.uses(Construct::LogDdl) && self.tables[table].logged.is_none() => {
                 let log = self.log_def(table, false);

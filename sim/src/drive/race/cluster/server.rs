@@ -81,8 +81,12 @@ impl ServerNode {
         // A statement that is blocked loops here until it is released, or its client gives up.
         while outcome == Outcome::Waiting {
             self.paused.notify_waiters();
-            // A view's build lasts long enough for others to get through a commit, a refresh and a purge.
-            let longest = if until == Some(Point::BuildPlanned) { 2_000 } else { choices.one_of([2, 20, 20, 200]) };
+            let longest = match until {
+                // Long enough for others to get through a commit, a refresh and a purge.
+                Some(Point::BuildPlanned) => 2_000,
+                Some(Point::ReadPlanned) => choices.one_of([20, 200, 1_000]),
+                _ => choices.one_of([2, 20, 20, 200]),
+            };
             sleep(Duration::from_millis(choices.between(1, longest) as u64)).await;
             until = until.and_then(|_| self.pace.failpoint(&sql, until, &mut choices));
             outcome = self.take(Step::new(connection, Action::Await { until }))?;
