@@ -14,8 +14,8 @@ fn each_missed_write_is_named_and_its_repro_passes_once_the_trigger_is_mended() 
     let engine = format!("--engine '{}'", cluster.url());
     sandbox.write("views.sql", TOTALS);
     let schema = sandbox.case("postgres-trigger-misses-move.sql");
-    sandbox.write("other.sql", "CREATE MATERIALIZED VIEW shops AS SELECT shop FROM orders");
-    sandbox.run(&format!("sim --seeds 0..2 --schema {schema} other.sql {engine}"), PASS).says("a trigger writes to");
+    let undeclared = format!("sim --seeds 0..2 --schema {schema} --allow-unchecked kept {engine}");
+    sandbox.run(&undeclared, PASS).says("a table that a trigger writes to is not checked");
     sandbox.run(&format!("sim --seeds 0..8 --jobs 1 --out out --schema {schema} views.sql {engine}"), FAIL);
     let report = sandbox.report("out");
     let after = |write: &str| findings(&report).iter().find(|it| text(&it["title"]).contains(write)).expect(write);
