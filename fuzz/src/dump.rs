@@ -19,6 +19,8 @@ fn check_in(dialect: Dialect, dump: &str) -> bool {
     let mut model = Database::of(ModelEngine::default());
     let dialect = script.dialect;
     let schema = match Schema::load(&[script], &mut model) {
+        // The command then lists each view as unchecked, and runs no scenario.
+        Ok(schema) if !schema.has_views() => return false,
         Ok(schema) => Some(schema.into()),
         Err(error) => {
             assert!(matches!(&error, SchemaError::Problems(problems) if !problems.is_empty()), "{error:?}");
