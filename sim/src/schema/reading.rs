@@ -51,7 +51,10 @@ impl Loader {
         let involved = slice::involved(written);
         let is_read = |name: &Name| tables.iter().any(|table| table.name == *name);
         for (part, error) in gaps.into_iter().filter(|(part, _)| slice::is_involved(part, &involved)) {
-            let table = &part.subjects[0];
+            let Some(table) = part.subjects.first() else {
+                self.do_without(part, &error.message, written);
+                continue;
+            };
             match part.role {
                 Role::Ddl(Verb::Create, Object::Table) if is_read(table) => {
                     self.give_up_on(table, format!("a part of {}: {error}", part.location));

@@ -112,7 +112,7 @@ impl Loader {
         let Reading { tables: read, gaps } = self.reading(written)?;
         let gaps: Vec<(Name, String)> = gaps
             .iter()
-            .map(|(part, error)| (part.subjects[0].clone(), format!("{}: {error}", part.location)))
+            .filter_map(|(part, error)| Some((part.subjects.first()?.clone(), format!("{}: {error}", part.location))))
             .collect();
         let Some(objects) = catalog.rows(engine, &catalog.queries().objects, &[])? else {
             for table in &read {
