@@ -109,6 +109,12 @@ pub fn odd_space(token: &Token) -> Option<OddSpace> {
     }
 }
 
+/// The first such space in a statement, and how many tokens come before it.
+pub fn first_odd_space(text: &str, dialect: Dialect) -> Option<(usize, OddSpace)> {
+    let tokens = if text.is_ascii() { Vec::new() } else { tokenize(text, dialect).0 };
+    tokens.iter().enumerate().find_map(|(at, it)| Some((at, odd_space(&it.token)?)))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a no-break or other special space (U+{:04X}) where SQL needs a plain one", u32::from(self.0))]
 pub struct OddSpace(char);

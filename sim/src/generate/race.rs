@@ -85,9 +85,10 @@ impl Generator<'_> {
         {
             self.read_view(view);
         }
-        // FORCE would recompute a view whose log has lost what it needs, and so hide that.
-        for view in self.views.clone().into_iter().filter(|it| it.maintenance == Maintenance::Fast) {
-            self.run(Statement::Refresh(Refresh::new(view.def.name, None)));
+        // Catching up uses FORCE, which would recompute a view whose log has lost what it needs, and so hide that.
+        let fast = self.views.iter().filter(|it| it.maintenance == Maintenance::Fast);
+        for name in Vec::from_iter(fast.map(|it| it.def.name.clone())) {
+            self.run(Statement::Refresh(Refresh::new(name, None)));
         }
         self.catch_up_views();
         self.check_kept_views();

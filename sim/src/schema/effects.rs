@@ -115,8 +115,7 @@ impl Loader {
             for name in written.family(name).chain([name]) {
                 self.give_up_on(name, &what);
                 if written.kept.is_empty() {
-                    let why = format!("{name} is kept by {what}: say what it should hold with CALL mvcheck.view");
-                    self.caveats.insert(name.clone(), why);
+                    self.caveats.insert(name.clone(), format!("{name} is kept by {what}, and {UNDECLARED}"));
                 }
             }
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use mvcheck_model::insert_of;
 use mvcheck_sql::ast::{Maintenance, Refresh, SessionSetting, Statement};
-use mvcheck_sql::oceanbase::logged_table;
+use mvcheck_sql::oceanbase::without_log;
 use mvcheck_sql::{Action, Connection, Control, Dialect, Name, Scenario, Sql, Step};
 
 use super::dry_run::DryRun;
@@ -17,8 +17,7 @@ use crate::judge::{Event, Failure};
 /// The failure without the tables, views and reads that its last step has nothing to do with.
 /// It is a guess that has not been run, and good for telling what a failure is about.
 pub fn slice(failure: &Failure) -> Failure {
-    let base = |name: Name| logged_table(&name).unwrap_or(name);
-    let mut relevant: BTreeSet<Name> = failure.names().into_iter().map(base).collect();
+    let mut relevant: BTreeSet<Name> = failure.names().into_iter().map(without_log).collect();
     let definitions: Vec<_> =
         failure.events.iter().filter_map(|event| Defined::by(&event.step, failure.dialect)).collect();
     let names_a_view = definitions.iter().any(|it| it.is_view && relevant.contains(&it.name));
@@ -40,7 +39,7 @@ pub fn slice(failure: &Failure) -> Failure {
         _ if *index == last || relevant.is_empty() => true,
         _ if event.step.action.sql().is_some_and(is_read_of_kept) => false,
         Some(Statement::Select(query)) if event.step.is_queued() => {
-            query.tables().into_iter().all(|name| relevant.contains(&base(name)))
+            query.tables().into_iter().all(|name| relevant.contains(&without_log(name)))
         }
         Some(Statement::Select(_)) => false,
         // A trigger on any table may reach it.

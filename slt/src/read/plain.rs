@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use mvcheck_model::literal::Expected;
-use mvcheck_sql::tokens::{odd_space, tokenize};
+use mvcheck_sql::tokens::first_odd_space;
 use mvcheck_sql::{Connection, Dialect};
 
 use super::builder::Builder;
@@ -92,7 +92,8 @@ impl PlainReader {
 
 /// A schema's statements are sorted by their first words, so a view whose own cannot be read would go unmentioned.
 fn check_verb(sql: &str, dialect: Dialect) -> Result<(), Cause> {
-    let tokens = if sql.is_ascii() { Vec::new() } else { tokenize(sql, dialect).0 };
-    let space = tokens.iter().take(VERB_WORDS).find_map(|it| odd_space(&it.token));
-    space.map_or(Ok(()), |space| Err(Cause::Syntax(format!("it has {space}"))))
+    match first_odd_space(sql, dialect) {
+        Some((..VERB_WORDS, space)) => Err(Cause::Syntax(format!("it has {space}"))),
+        _ => Ok(()),
+    }
 }

@@ -6,7 +6,8 @@ use mvcheck_slt::{Entry, Script};
 use mvcheck_sql::ast::Statement;
 use mvcheck_sql::oceanbase::CATALOG_DATABASE;
 use mvcheck_sql::system::DATABASE;
-use mvcheck_sql::{Effect, ErrorKind, Outcome, Sql, SqlError};
+use mvcheck_sql::tokens::first_odd_space;
+use mvcheck_sql::{Dialect, Effect, ErrorKind, Outcome, Sql, SqlError};
 
 use crate::report::Statistics;
 
@@ -42,16 +43,17 @@ pub(super) fn record(statistics: &mut Statistics, script: &Script, run: &ScriptR
     let is_about_views = !run.history.views.is_empty() || run.history.coverage.checks == 0;
     let why_inconclusive = |sql: &Sql, error: &SqlError| {
         let effect = Effect::of(sql, script.dialect);
+        let unreadable = why_unreadable(sql, script.dialect);
         let what = match effect {
             Effect::Write => "write",
             Effect::Refresh { .. } => "refresh",
             Effect::Commit => "commit",
             // The table of views accounts for it.
-            Effect::CreateView { .. } => return why_unreadable(sql).filter(|_| sql.statement != Statement::Opaque),
-            _ => return why_unreadable(sql).filter(|_| !is_meant(error)),
+            Effect::CreateView { .. } => return unreadable.filter(|_| sql.statement != Statement::Opaque),
+            _ => return unreadable.filter(|_| !is_meant(error)),
         };
         if !is_meant(error) {
-            why_unreadable(sql).or_else(|| is_about_views.then(|| format!("the {what} failed, and so tested nothing")))
+            unreadable.or_else(|| is_about_views.then(|| format!("the {what} failed, and so tested nothing")))
         } else {
             // A script may be about a write that breaks a constraint, if it has others that do not.
             (is_about_views && !has_succeeded(&effect) && run.history.inconclusive.is_some())
@@ -91,12 +93,11 @@ fn is_meant(error: &SqlError) -> bool {
         )
 }
 
-fn why_unreadable(sql: &Sql) -> Option<String> {
-    let has_odd_space = |text: &String| text.contains(|c: char| c.is_whitespace() && !c.is_ascii());
+fn why_unreadable(sql: &Sql, dialect: Dialect) -> Option<String> {
     if let Some(database) = sql.databases.iter().find(|it| !it.is(DATABASE) && !it.is(CATALOG_DATABASE)) {
         Some(format!("a script runs in a scratch database, and this names the schema or the database `{database}`"))
-    } else if sql.user_text.as_ref().is_some_and(has_odd_space) {
-        Some("the statement has a space that is not ASCII, such as a no-break space, and it failed".into())
+    } else if let Some((_, space)) = sql.user_text.as_ref().and_then(|text| first_odd_space(text, dialect)) {
+        Some(format!("the statement has {space}, and it failed"))
     } else {
         (sql.statement == Statement::Opaque).then(|| "mvcheck cannot read the statement, and it failed".into())
     }

@@ -88,7 +88,7 @@ fn a_script_whose_view_was_never_made_does_not_pass() {
     let sandbox = Sandbox::new();
     for (old, new, code, hint) in [
         ("VIEW v REFRESH", "VEIW v REFRESH", INCONCLUSIVE, "my.sql:5: mvcheck cannot read"),
-        ("VIEW LOG", "VIEW\u{a0} LOG", INCONCLUSIVE, "no-break space"),
+        ("VIEW LOG", "VIEW\u{a0} LOG", INCONCLUSIVE, "special space (U+00A0)"),
         ("n FROM t GROUP", "n FROM u GROUP", INCONCLUSIVE, "no table u (my.sql:5)"),
         ("(2, 2)", "(1, 2)", PASS, "failed with an allowed error, first my.sql:3"),
     ] {

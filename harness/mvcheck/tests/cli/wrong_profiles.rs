@@ -19,6 +19,10 @@ fn profile(right: &Table, fault: &Table) -> String {
     let mut view = right["view"].as_table().unwrap().clone();
     view.extend(fields.remove("view").unwrap().as_table().unwrap().clone());
     view.retain(|_, value| value.as_array().is_none_or(|list| !list.is_empty()));
+    // Two refreshes that overlap would each add their rows, and in a race that fault would stand in for the planted one.
+    if let Some(Value::String(refresh)) = view.get_mut("refresh") {
+        *refresh = format!("DO $do$ BEGIN PERFORM pg_advisory_xact_lock(0); EXECUTE $sql${refresh}$sql$; END $do$");
+    }
     fields.insert("views".into(), Table::from_iter([("table".into(), view.into())]).into());
     fields.to_string()
 }

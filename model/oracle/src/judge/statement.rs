@@ -76,14 +76,18 @@ impl Candidate {
             // On a server it runs beside every later step, and any of them may hold a lock that it wants.
             success.allowed_errors = AllowedErrors::Only(ErrorKind::Conflict);
         }
-        if sql.statement.written_table().is_some()
-            && let Err(halt @ Halt::Unspecified(_)) = self.model.clone().execute(connection, sql)
-        {
+        let is_write = sql.statement.written_table().is_some();
+        match self.model.clone().execute(connection, sql) {
             // Others may see what it does before it replies.
-            self.do_without(connection, sql, halt)?;
+            Err(halt @ Halt::Unspecified(_)) if is_write => self.do_without(connection, sql, halt)?,
+            Err(Halt::MustFail(Rule::MlogDdlWaits, _)) => {
+                self.model.emit(CoveragePoint::DdlWaitedForWriter);
+                self.model.emit(Rule::MlogDdlWaits);
+            }
+            _ => {}
         }
         let mut written = self.model.clone();
-        if self.model.simulated && sql.statement.written_table().is_some() && written.begin_unless_open(connection) {
+        if self.model.simulated && is_write && written.begin_unless_open(connection) {
             stage = match written.execute(connection, sql) {
                 Ok(success) => {
                     self.model = written;
@@ -91,10 +95,6 @@ impl Candidate {
                 }
                 halted => Stage::InFlight(halted),
             };
-        }
-        if matches!(self.model.clone().execute(connection, sql), Err(Halt::MustFail(Rule::MlogDdlWaits, _))) {
-            self.model.emit(CoveragePoint::DdlWaitedForWriter);
-            self.model.emit(Rule::MlogDdlWaits);
         }
         self.pending.insert(connection, Pending { sql: sql.clone(), stage });
         self.pause(connection, until);

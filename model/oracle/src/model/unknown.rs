@@ -9,7 +9,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use mvcheck_sql::ast::{ReferentialAction, Statement};
 use mvcheck_sql::header::{Header, Object, Verb};
-use mvcheck_sql::oceanbase::logged_table;
+use mvcheck_sql::oceanbase::without_log;
 use mvcheck_sql::tokens::{TokenWithSpan, after, has_any, objects, objects_in_bodies, qualified_name, tokenize};
 use mvcheck_sql::{Connection, Effect, Name, Sql, sets_sequence};
 
@@ -62,7 +62,7 @@ impl Unknown {
         }
         let mut names =
             statement.subject().cloned().into_iter().chain(statement.query().into_iter().flat_map(|it| it.tables()));
-        let unknown = names.find_map(|name| self.relations.get(&logged_table(&name).unwrap_or(name)));
+        let unknown = names.find_map(|name| self.relations.get(&without_log(name)));
         unknown.map_or(Ok(()), |relation| unmodelled(&relation.why))
     }
 

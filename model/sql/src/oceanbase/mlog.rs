@@ -16,6 +16,11 @@ pub fn log_name(table: &Name) -> Name {
     format!("{LOG_PREFIX}{table}").into()
 }
 
+/// The name itself, or its table's if it is a log's.
+pub fn without_log(name: Name) -> Name {
+    logged_table(&name).unwrap_or(name)
+}
+
 /// The table that a log of this name belongs to.
 pub fn logged_table(log: &Name) -> Option<Name> {
     let (prefix, table) = log.as_str().split_at_checked(LOG_PREFIX.len())?;

@@ -38,7 +38,7 @@ use crate::ast::{Query, Statement};
 use crate::dialect::{Dialect, Family};
 use crate::limits::DEPTH_MAX;
 use crate::name::Name;
-use crate::tokens::{odd_space, sqlparser_dialect, tokenize};
+use crate::tokens::{first_odd_space, sqlparser_dialect};
 
 pub(crate) struct ReadStatement {
     pub statement: Statement,
@@ -55,9 +55,8 @@ pub(crate) fn parse_statement(text: &str, dialect: Dialect) -> Result<ReadStatem
 
 /// Nobody would see it in the clause that the message quotes.
 fn with_odd_space(error: ParseError, text: &str, dialect: Dialect) -> ParseError {
-    let tokens = if text.is_ascii() { Vec::new() } else { tokenize(text, dialect).0 };
-    match (error, tokens.iter().find_map(|it| odd_space(&it.token))) {
-        (ParseError::Sql(message), Some(space)) => ParseError::Sql(format!("{message}; it has {space}")),
+    match (error, first_odd_space(text, dialect)) {
+        (ParseError::Sql(message), Some((_, space))) => ParseError::Sql(format!("{message}; it has {space}")),
         (error, _) => error,
     }
 }
