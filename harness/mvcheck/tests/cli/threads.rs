@@ -59,6 +59,7 @@ fn planted_races_are_caught_and_sound_views_pass() {
         ("races/log-by-sequence", "does not equal its query"),
         ("races/join-triggers-without-lock", "does not equal its query"),
         ("races/refresh-in-two-steps", "does not equal its query"),
+        ("races/refreshes-without-lock", "does not equal its query"),
         ("races/changes-without-refresh", "does not equal its query"),
         ("races/unpopulated-while-refreshed", "has not been populated"),
         ("races/writers-meet-in-a-key", "duplicate key"),
