@@ -356,3 +356,16 @@ fn the_summary_shows_a_few_findings_in_full_and_ends_with_the_verdict() {
     assert!(screen.ends_with("FAIL: 8 findings\n"), "{screen}");
     assert!(report.summary(Style { color: true, verbose: false }).contains("\u{1b}[31mFAIL"));
 }
+
+#[test]
+fn the_summary_leaves_out_whole_steps_of_a_long_script() {
+    let step = |n| ListedStep { sql: format!("INSERT INTO t\nSELECT {n}\nFROM u\nLIMIT 1;"), ..ListedStep::default() };
+    let long = Finding { steps: (0..10).map(step).collect(), ..finding("a", FindingKind::WrongResult, &[]) };
+    let report = Report::from(run_with(vec![long]));
+    let screen = report.summary(Style::default());
+    assert!(
+        screen.contains("LIMIT 1;\n    -- … 6 more steps, which the repro has\n    INSERT INTO t\n    SELECT 7"),
+        "{screen}"
+    );
+    assert_eq!(report.summary(Style { color: false, verbose: true }).matches("LIMIT 1;").count(), 10);
+}

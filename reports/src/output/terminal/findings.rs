@@ -55,17 +55,17 @@ impl Screen {
         self.blank();
     }
 
-    /// A long script loses its middle: it begins with the tables, and ends with what goes wrong.
+    /// A long script loses whole steps from its middle: it begins with the tables, and ends with what goes wrong.
     fn script(&mut self, steps: &[ListedStep]) {
         let texts: Vec<String> = steps.iter().map(|step| step.text().replace('\t', "    ")).collect();
-        let lines: Vec<&str> = texts.iter().flat_map(|text| text.split('\n')).collect();
-        let hidden = lines.len().saturating_sub(self.limit(SCRIPT_LINES_MAX));
-        let gap = if hidden > 0 { SCRIPT_LINES_MAX / 3..SCRIPT_LINES_MAX / 3 + hidden + 1 } else { 0..0 };
-        self.block(Ink::Plain, "    ", &lines[..gap.start], usize::MAX);
-        if !gap.is_empty() {
-            self.line(Ink::Dim, &format!("    -- … {} more lines, which the repro has", gap.len()));
+        let (first, rest) = texts.split_at(fitting(texts.iter(), self.limit(SCRIPT_LINES_MAX / 3)));
+        let room = self.limit(SCRIPT_LINES_MAX) - lines(first).count();
+        let (hidden, last) = rest.split_at(rest.len().saturating_sub(fitting(rest.iter().rev(), room).max(1)));
+        self.block(Ink::Plain, "    ", lines(first), usize::MAX);
+        if !hidden.is_empty() {
+            self.line(Ink::Dim, &format!("    -- … {}, which the repro has", counted(hidden.len(), "more step")));
         }
-        self.block(Ink::Plain, "    ", &lines[gap.end..], usize::MAX);
+        self.block(Ink::Plain, "    ", lines(last), room);
     }
 
     /// A line for each finding if there is room, and otherwise for each kind of finding against a rule.
@@ -106,4 +106,13 @@ fn ink(finding: &Finding, strict: bool) -> Ink {
         _ if finding.known => Ink::Dim,
         _ => Ink::Yellow,
     }
+}
+
+fn lines(steps: &[String]) -> impl Iterator<Item = &str> {
+    steps.iter().flat_map(|step| step.split('\n'))
+}
+
+/// How many whole steps fit into this many lines.
+fn fitting<'a>(steps: impl Iterator<Item = &'a String>, mut room: usize) -> usize {
+    steps.map_while(|step| room.checked_sub(step.split('\n').count()).map(|left| room = left)).count()
 }
