@@ -71,6 +71,15 @@ fn a_race_that_steps_can_repeat_becomes_steps() {
 }
 
 #[test]
+fn each_mutant_that_needs_a_race_gets_a_repro_that_fails_every_time() {
+    use Mutant::{BuildPositionAtEnd, PurgeIgnoresBuild, RefreshFreesRowsInUse, ResultCachedAtEnd, RewriteLocksNoView};
+    for mutant in [ResultCachedAtEnd, RefreshFreesRowsInUse, RewriteLocksNoView, BuildPositionAtEnd, PurgeIgnoresBuild]
+    {
+        assert_is_repro(&shrunk_failure(mutant), mutant);
+    }
+}
+
+#[test]
 fn any_other_keeps_the_fewest_clients_and_fails_every_time() {
     let failure = shrunk_failure(Mutant::ScanChangesSnapshot);
     let queued = Vec::from_iter(failure.scenario().steps.into_iter().filter(Step::is_queued));

@@ -168,3 +168,19 @@ fn where_ddl_is_slow_fewer_attempts_begin_from_an_empty_database() {
     // Three of the difference are only the fewer runs that look for flakiness.
     assert!(fewer + 3 < resets, "{fewer} against {resets}");
 }
+
+#[test]
+fn the_budget_is_asked_between_the_runs_of_a_race() {
+    let mut scenario = emptied_group().scenario();
+    let step = |sql| Step::new(Connection::default(), parse_action(sql, Dialect::OceanBase).unwrap());
+    let race = ["CALL mvcheck.queue('INSERT INTO t VALUES (9, 9, 9)')", "CALL mvcheck.race()"];
+    scenario.steps.splice(4..4, race.map(step));
+    let found = run(&mut mutant("emptied-group-kept"), &scenario).failures.remove(0);
+    let runs = |budget| {
+        let mut server = Server::open("emptied-group-kept", usize::MAX, false);
+        let mut budget = 0..budget;
+        assert!(!shrink(&mut server, found.clone(), &mut |_| budget.next().is_some()).unwrap().is_minimal);
+        server.transport::<Server>().unwrap().resets
+    };
+    assert_eq!([runs(3), runs(4)], [3, 4]);
+}

@@ -125,7 +125,7 @@ pub(crate) fn shrink_race(
         return Ok(Raced::Stepped(stepped));
     }
     // No smaller scenario can be seen to keep a failure that hardly ever shows.
-    if !is_simulated && has_budget(0) && runner.run(&failure.scenario(), &failure)?.is_none() {
+    if !is_simulated && runner.run_race(&failure.scenario(), &failure, &mut || has_budget(0))?.is_none() {
         return Ok(Raced::Racing(Shrunk { failure, is_minimal: false, tries: 1 }));
     }
     let mut shrinker = Shrinker::new(runner, failure, &|_| true, has_budget)?;
@@ -142,7 +142,7 @@ pub(crate) fn shrink_race(
     } else if let Some(stepped) = first_to_fail(runner, race::stepped(&failure), &failure, has_budget)? {
         return Ok(Raced::Stepped(stepped));
     }
-    failure.rate = if is_simulated || !has_budget(0) { None } else { Some(runner.rate(&failure)?) };
+    failure.rate = if is_simulated { None } else { runner.rate(&failure, &mut || has_budget(0))? };
     let recurs = failure.rate.is_none_or(|rate| rate.failures > 0);
     Ok(Raced::Racing(Shrunk { failure, is_minimal: is_minimal && recurs, tries: 1 }))
 }
@@ -246,7 +246,12 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
         has_budget: &mut dyn FnMut(usize) -> bool,
     ) -> Result<Self, EngineError> {
         if let Some(plain) = set_up::with_plain_tables(&best, runner.profile()).filter(|_| has_budget(0)) {
-            best = runner.run_from_empty(&plain, &best)?.unwrap_or(best);
+            let found = if plain.has_race() {
+                runner.run_race(&plain, &best, &mut || has_budget(0))?
+            } else {
+                runner.run_from_empty(&plain, &best)?
+            };
+            best = found.unwrap_or(best);
         }
         Ok(Self { runner, tried: HashSet::new(), best, fidelity, tries: 1, shows_in_place: None })
     }
@@ -272,7 +277,7 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
             if !has_budget() {
                 return Ok(false);
             }
-            if self.attempt(&candidate)? {
+            if self.attempt(&candidate, has_budget)? {
                 // The list shifts, so this position now holds roughly the next one to try.
                 candidates = pass(&self.best);
             } else {
@@ -308,11 +313,14 @@ impl<'a, 'engine> Shrinker<'a, 'engine> {
     }
 
     /// Returns whether the candidate is the new best.
-    fn attempt(&mut self, candidate: &Scenario) -> Result<bool, EngineError> {
-        if !candidate.has_race() && self.passes_in_place(candidate)? {
+    fn attempt(&mut self, candidate: &Scenario, has_budget: &mut dyn FnMut() -> bool) -> Result<bool, EngineError> {
+        let mut found = if candidate.has_race() {
+            self.runner.run_race(candidate, &self.best, has_budget)?
+        } else if self.passes_in_place(candidate)? {
             return Ok(false);
-        }
-        let mut found = self.runner.run(candidate, &self.best)?;
+        } else {
+            self.runner.run(candidate, &self.best)?
+        };
         for _ in 1..self.tries {
             if found.is_none() {
                 found = self.runner.run_from_empty(candidate, &self.best)?;

@@ -86,26 +86,27 @@ impl<'a> Runner<'a> {
 
     /// The same failure as `wanted`, if the scenario has one.
     pub fn run(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
-        if scenario.has_race() {
-            return self.run_race(scenario, wanted);
-        }
         Ok(recurrence(self.history(scenario)?, wanted))
     }
 
     pub fn run_from_empty(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
-        if scenario.has_race() {
-            return self.run_race(scenario, wanted);
-        }
         Ok(recurrence(self.history_from_empty(scenario)?, wanted))
     }
 
     /// On a simulated engine one interleaving that fails is enough, since its seed repeats it. On a server a race must
     /// show twice, or shrinking would drift to one that hardly ever does.
-    fn run_race(&mut self, scenario: &Scenario, wanted: &Failure) -> Result<Option<Failure>, EngineError> {
+    ///
+    /// Every run may wait out a hang, so the budget can end them. Then `None` says nothing.
+    pub fn run_race(
+        &mut self,
+        scenario: &Scenario,
+        wanted: &Failure,
+        has_budget: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Failure>, EngineError> {
         let runs = self.race_runs();
         let mut has_failed = self.profile().offers(Capability::Simulated) || self.profile().cost.slow_ddl;
         let mut attempts = 0..runs;
-        while let Some(attempt) = attempts.next() {
+        while let Some(attempt) = attempts.next().filter(|_| has_budget()) {
             match recurrence(self.history_from_empty(&scenario.reseeded(attempt))?, wanted) {
                 found @ Some(_) if has_failed => return Ok(found),
                 Some(_) => (has_failed, attempts) = (true, attempt + 1..2 * runs),
@@ -115,15 +116,15 @@ impl<'a> Runner<'a> {
         Ok(None)
     }
 
-    pub fn rate(&mut self, race: &Failure) -> Result<Rate, EngineError> {
+    pub fn rate(&mut self, race: &Failure, has_budget: &mut dyn FnMut() -> bool) -> Result<Option<Rate>, EngineError> {
         let scenario = race.scenario();
         let mut rate = Rate { failures: 0, runs: 0 };
-        for attempt in 0..3 * self.race_runs() {
+        for attempt in (0..3 * self.race_runs()).take_while(|_| has_budget()) {
             let found = recurrence(self.history_from_empty(&scenario.reseeded(attempt))?, race);
             rate.failures += usize::from(found.is_some());
             rate.runs += 1;
         }
-        Ok(rate)
+        Ok((rate.runs > 0).then_some(rate))
     }
 
     /// How many interleavings may pass before a race counts as gone.

@@ -90,9 +90,11 @@ impl<'a> Triage<'a> {
         }
         let mut diagnosis = Diagnosis::of_race(&failure);
         for cure in Cure::all_for(&failure.scenario()).into_iter().filter(Cure::tells_races_apart) {
+            let cures = cures_race(&mut self.runner, &failure, &cure, &mut || (self.has_budget)(0))?;
+            // Runs that were cut short would look like a cure.
             if !(self.has_budget)(0) {
                 return Ok(Conclusion::Unexamined(failure));
-            } else if cures_race(&mut self.runner, &failure, &cure)? {
+            } else if cures {
                 diagnosis.cures.insert(cure);
             }
         }

@@ -48,12 +48,17 @@ pub(super) fn try_cure(
     Ok(response)
 }
 
-pub(super) fn cures_race(runner: &mut Runner, failure: &Failure, cure: &Cure) -> Result<bool, EngineError> {
+pub(super) fn cures_race(
+    runner: &mut Runner,
+    failure: &Failure,
+    cure: &Cure,
+    has_budget: &mut dyn FnMut() -> bool,
+) -> Result<bool, EngineError> {
     let patient = patient(failure, failure.scenario());
     let Some(cured) = cure.applied_to(&patient) else { return Ok(false) };
     match without_invalid_steps(&cured, &patient.scenario) {
         Some(cured) if is_admitted(&cured, &patient.scenario, runner.profile()) => {
-            Ok(runner.run(&cured, failure)?.is_none())
+            Ok(runner.run_race(&cured, failure, has_budget)?.is_none())
         }
         _ => Ok(!cure.is_swap()),
     }
