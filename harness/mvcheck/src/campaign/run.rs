@@ -44,6 +44,7 @@ impl<'a> CampaignRun<'a> {
             first_seed: campaign.seeds.start,
             ..ShardRecord::default()
         }));
+        let shrink_time = Duration::from_millis(shrink_milliseconds);
         let mut state = CampaignState {
             seeds: Seeds::new(
                 campaign.shard,
@@ -51,15 +52,15 @@ impl<'a> CampaignRun<'a> {
                 unfinished_seeds,
             ),
             engine_time: earlier.timing.engine,
+            shrink_share: earlier.timing.shrink.saturating_sub(shrink_time),
             statistics: Statistics::continuing(earlier),
             cut_short: Statistics::default(),
             has_lost_engine: false,
-            shrink_share: Duration::ZERO,
             queue,
             experience: (campaign.is_open_ended() && !profile.summary().has(Capability::Simulated))
                 .then(Default::default),
             search_time: Duration::from_millis(search_milliseconds),
-            shrink_time: Duration::from_millis(shrink_milliseconds),
+            shrink_time,
         };
         state.statistics.has_simulated = true;
         // A user's schema decides most of what is tested.
@@ -133,7 +134,8 @@ impl<'a> CampaignRun<'a> {
         let mut state = self.state();
         state.note_progress();
         let mut statistics = state.statistics.clone();
-        let timing = Timing { wall: state.wall_time(), engine: state.engine_time, shrink: state.shrink_time };
+        let shrink = state.shrink_time + state.shrink_share;
+        let timing = Timing { wall: state.wall_time(), engine: state.engine_time, shrink };
         statistics.findings = state.queue.shrunk_findings().to_vec();
         let checkpoint = Checkpoint {
             next_seed: state.seeds.next(),

@@ -142,9 +142,12 @@ fn ctrl_c_gives_a_report_and_the_folder_waits_for_the_same_command() {
     // With the hour spent, nothing is left to do.
     let mut saved = checkpoint(&sandbox, "out");
     saved["search_milliseconds"] = 3_600_000.into();
+    saved["report"]["engines"][0]["timing"]["shrink_seconds"] = 1000.into();
     sandbox.write("out/unfinished/checkpoint.json", &saved.to_string());
     assert!(!sandbox.run(&command, PASS).says("resuming").0.contains("interrupted"));
     assert_eq!(sandbox.report("out")["totals"], saved["report"]["totals"]);
+    // Or else triage would take its share of the whole search again after each resume.
+    assert!(sandbox.report("out")["timing"]["shrink_seconds"].as_f64() >= Some(1000.0));
     assert!(!sandbox.run("sim --seeds 0..2 --out out", PASS).0.contains("resuming"));
 }
 
