@@ -335,3 +335,15 @@ fn a_write_that_the_model_cannot_follow_may_be_seen_before_it_replies_and_in_the
     assert_eq!(case.show(delete, &Outcome::Waiting), None);
     assert!(case.accepts("SELECT id FROM t", "") && case.accepts("SELECT id FROM mlog$_t", "1"));
 }
+
+#[test]
+fn a_transaction_at_another_isolation_level_is_judged_until_another_commits() {
+    let after = |level, rest| {
+        Case::after(&format!("CREATE TABLE t (a INT); INSERT INTO t VALUES (1);/* using begin={level} */ BEGIN{rest}"))
+    };
+    let select = "SELECT a FROM t";
+    assert!(!after(1, "; 1> DELETE FROM t").accepts(select, "1"));
+    assert!(after(2, "; 1> DELETE FROM t").accepts(select, "1"));
+    assert!(!after(2, "").accepts(select, ""));
+    assert!(!after(2, "; 1> DELETE FROM t; COMMIT").accepts(select, "1"));
+}

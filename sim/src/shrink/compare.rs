@@ -12,9 +12,13 @@ pub(crate) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
     let is_told_by_its_symptom = |violation: &Violation| {
         violation.error.is_some() || violation.kind == Kind::Crash || Symptom::of(violation) == Symptom::WrongTypes
     };
+    let (was, is) = (Symptom::of(original), Symptom::of(found));
+    // As steps, a race may use a view after its DROP. That the engine lets it is not the fault that gave wrong rows.
+    let has_lost_its_rows = was.is_of_rows() && matches!(is, Symptom::Message(_));
     original.rule.reduces_to(found.rule)
+        && !has_lost_its_rows
         && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
-        && (Symptom::of(original) == Symptom::of(found) || ![original, found].into_iter().any(is_told_by_its_symptom))
+        && (was == is || ![original, found].into_iter().any(is_told_by_its_symptom))
 }
 
 /// A regression must stay one. What the baseline gets wrong too is shrunk on the build alone, and compared afterwards.
@@ -44,4 +48,21 @@ pub(super) fn size(scenario: &Scenario) -> [usize; 5] {
         loaded_rows(scenario),
         length,
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use mvcheck_model::Rule;
+    use mvcheck_sql::Value;
+
+    use super::*;
+
+    #[test]
+    fn wrong_rows_shrink_only_to_wrong_rows() {
+        let accepted = Violation::new(Rule::TableMatchesModel, Kind::WrongResult, "the statement succeeded, although…");
+        let [mut missing, mut extra] = [accepted.clone(), accepted.clone()];
+        missing.difference.missing.push(vec![Value::Int(1)]);
+        extra.difference.extra.push(vec![Value::Int(1)]);
+        assert!(is_same_failure(&missing, &extra) && !is_same_failure(&missing, &accepted));
+    }
 }

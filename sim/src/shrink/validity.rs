@@ -43,7 +43,12 @@ fn invalid_steps(scenario: &Scenario) -> Vec<usize> {
     let mut transactions = ModelEngine::default();
     let is_ready = model.reset(scenario.dialect).is_ok() && transactions.reset(scenario.dialect).is_ok();
     let mut is_paused = false;
+    let mut has_queued = false;
     let mut is_invalid = |step: &Step| {
+        has_queued |= step.is_queued();
+        if let Action::Race(race) = &step.action {
+            return !std::mem::take(&mut has_queued) && !race.crashes;
+        }
         match step.statement() {
             Some(Statement::Housekeeping(work)) if work.operation.is(Housekeeping::PAUSE) => is_paused = true,
             Some(Statement::Housekeeping(work)) if work.operation.is(Housekeeping::RESUME) => is_paused = false,

@@ -50,7 +50,7 @@ impl Model {
             | Statement::Rollback
             | Statement::Savepoint(_)
             | Statement::RollbackTo(_)
-            | Statement::Release(_) => self.control_transaction(connection, &sql.statement)?,
+            | Statement::Release(_) => self.control_transaction(connection, sql)?,
             Statement::CreateType(def) => self.create_type(def)?,
             Statement::CreateTable(table) => self.create_table(table)?,
             Statement::AlterTable { table, change } => self.alter_table(connection, table, change)?,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
 use mvcheck_sql::ast::{Query, Statement, TypeDefs};
-use mvcheck_sql::{Connection, ErrorKind, Isolation, Name, Savepoints};
+use mvcheck_sql::profile::Variants;
+use mvcheck_sql::{Connection, ErrorKind, Isolation, Name, Savepoints, Sql};
 
 use crate::coverage::CoveragePoint;
 use crate::halt::{Modelled, must_fail, unmodelled};
@@ -31,6 +32,8 @@ pub(crate) struct Transaction {
     /// The views that were created or refreshed while it had changes to their tables.
     pub missed_by: BTreeMap<Name, CoveragePoint>,
     aborted: bool,
+    /// When it began, if that was at another isolation level than the profile's own.
+    other_level_since: Option<CommitPoint>,
     /// `None` until it has run DDL or a refresh.
     pub(crate) before_ddl: Option<Arc<BeforeDdl>>,
 }
@@ -144,8 +147,7 @@ impl Model {
         } else if statement.is_administrative() {
             self.prepare_for_ddl(connection);
         }
-        let reads_data = statement.query().is_some() || statement.written_table().is_some();
-        let takes_snapshot = reads_data && self.awaits_snapshot(connection);
+        let takes_snapshot = reads_data(statement) && self.awaits_snapshot(connection);
         let Some(transaction) = self.sessions.get_mut(&connection).and_then(|it| it.transaction.as_mut()) else {
             return;
         };
@@ -214,6 +216,9 @@ impl Model {
         if statement.is_administrative() && !(transaction.before_ddl.is_some() && transaction.can_take_ddl()) {
             return unmodelled("DDL or a refresh is part of a transaction");
         }
+        if reads_data(statement) && transaction.other_level_since.is_some_and(|began| began != self.point) {
+            return unmodelled("a transaction at another isolation level may not see what others have committed");
+        }
         Ok(())
     }
 
@@ -225,12 +230,16 @@ impl Model {
         begins
     }
 
-    pub(crate) fn control_transaction(&mut self, connection: Connection, statement: &Statement) -> Modelled<Success> {
+    pub(crate) fn control_transaction(&mut self, connection: Connection, sql: &Sql) -> Modelled<Success> {
+        let statement = &sql.statement;
         let meaning = self.meaning;
         let Some(transaction) = &mut self.session(connection).transaction else {
             return match statement {
                 Statement::Begin => {
-                    self.begin_unless_open(connection);
+                    let level = sql.variants.get(Variants::BEGIN).filter(|number| *number != "1");
+                    let other_level_since = level.map(|_| self.point);
+                    self.session(connection).transaction =
+                        Some(Transaction { other_level_since, ..Transaction::default() });
                     Ok(Success::PLAIN)
                 }
                 Statement::Savepoint(_) if meaning.savepoint_begins_transaction => {
@@ -300,4 +309,8 @@ impl Model {
             }
         }
     }
+}
+
+fn reads_data(statement: &Statement) -> bool {
+    statement.query().is_some() || statement.written_table().is_some()
 }
