@@ -77,9 +77,11 @@ fn the_embedded_engine_has_none_of_the_other_defects() {
     let mut scripts = [cases("oceanbase"), published("")].concat();
     // It has nothing like Turso's change table.
     scripts.retain(|script| !fs::read_to_string(script).unwrap().contains("mvcheck.changes("));
-    // Nor has it infinities, or DDL that is part of a transaction. The model stands in.
+    // Nor has it infinities, TIME_BUCKET, or DDL that is part of a transaction. The model stands in.
     let (beyond, scripts): (Vec<_>, Vec<_>) = scripts.into_iter().partition(|script| {
-        ["sum-of-infinity.slt", "drop-after-write-crash.slt"].iter().any(|name| script.ends_with(name))
+        ["sum-of-infinity.slt", "bucket-of-aggregate-loses-row.slt", "drop-after-write-crash.slt"]
+            .iter()
+            .any(|name| script.ends_with(name))
     });
     Sandbox::new().run(&format!("replay {}", quoted(&scripts)), PASS);
     Sandbox::new().run(&format!("replay --engine model {}", quoted(&beyond)), PASS);
