@@ -15,6 +15,8 @@ use crate::workers::Workers;
 const TRIES: usize = 5;
 /// A defect that shows one time in five is missed in one run of a hundred.
 const TRIES_ON_BASELINE: usize = 20;
+/// A failure that there was no time to shrink has dozens of views, and each replay of it would take minutes.
+const STEPS_MAX_IF_SLOW: usize = 500;
 
 pub enum Recurrence {
     Fails(Box<Failure>),
@@ -31,6 +33,9 @@ pub fn confirm(workers: &mut Workers, run: &mut Run, dialect: Option<Dialect>) {
     }
     let findings = &mut run.findings;
     let results = workers.map(findings, |engine, finding| {
+        if engine.profile().cost.slow_ddl && finding.statements > STEPS_MAX_IF_SLOW {
+            return finding.confirmed;
+        }
         // Without the steps that were left out, the rows may be wrong in another way.
         let any_symptom = Finding { signature: String::new(), ..finding.clone() };
         finding.confirmed.or_else(|| match replay(engine, &any_symptom, dialect) {

@@ -207,3 +207,17 @@ fn a_view_that_turso_refuses_is_named() {
     sandbox.run(&format!("sim --engine turso --seeds 0..1 --steps 10 --schema {schema} --out out"), INCONCLUSIVE);
     assert_eq!(views(&sandbox.report("out")), [("ids", "judged"), ("report", "refused")]);
 }
+
+#[test]
+fn where_ddl_is_slow_a_long_repro_fails_the_run_without_being_replayed() {
+    let sandbox = Sandbox::new();
+    let engine = sandbox.altered_adapter(r#""DELETE FROM {name}", "#, "");
+    sandbox.write("adapter.py", &sandbox.read("adapter.py").replace("[errors]", "[cost]\nslow_ddl = true\n[errors]"));
+    for (inserts, confirmed) in [(1, Some(true)), (500, None)] {
+        let rows = "INSERT INTO t VALUES (1);".repeat(inserts);
+        let view = "CREATE MATERIALIZED VIEW v AS SELECT sum(a) AS s FROM t; REFRESH MATERIALIZED VIEW v";
+        sandbox.write("a.sql", &format!("CREATE TABLE t (a INT); {rows} {view}"));
+        sandbox.run(&format!("replay a.sql --engine {engine} --out out"), FAIL);
+        assert_eq!(findings(&sandbox.report("out"))[0]["confirmed"].as_bool(), confirmed);
+    }
+}
