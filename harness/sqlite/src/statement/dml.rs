@@ -276,7 +276,13 @@ impl Writer<'_> {
     fn update_rows(&mut self, updates: Vec<(StoredRow, Cells)>) -> Result<()> {
         let mut taken = Vec::new();
         let rewrites_all = self.has_unique_key();
-        for (old, new) in updates.into_iter().filter(|(old, new)| rewrites_all || old.cells != *new) {
+        let (changed, idle): (Vec<_>, Vec<_>) =
+            updates.into_iter().partition(|(old, new)| rewrites_all || old.cells != *new);
+        // Two updates that each changed only what the other had left alone would give the rows of neither order.
+        if !changed.is_empty() && idle.iter().any(|(old, _)| self.locked.iter().any(|other| other.row == old.id)) {
+            return conflict();
+        }
+        for (old, new) in changed {
             let moved = |key: &&Vec<usize>| key.iter().any(|&column| old.cells[column] != new[column]);
             taken.extend(self.table.keys.iter().filter(moved).map(|key| (key, new.clone())));
             self.change(Some(old), Some(new))?;

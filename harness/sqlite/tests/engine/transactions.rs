@@ -23,6 +23,16 @@ fn a_transaction_is_private_and_locks_only_its_rows() {
 }
 
 #[test]
+fn an_update_meets_the_lock_on_a_row_that_it_would_leave_as_it_is() {
+    check_groups(
+        "INSERT INTO t VALUES (1, 1, 0), (2, 1, 1)
+         @1 BEGIN
+         @1 UPDATE t SET x = 1
+         UPDATE t SET x = 0 => !conflict",
+    );
+}
+
+#[test]
 fn savepoints_and_failed_statements_leave_no_trace() {
     check_groups(
         "BEGIN
