@@ -161,3 +161,16 @@ fn a_view_whose_creation_has_no_reply_may_run_its_job() {
         assert_eq!(judge.observe(&step(0, "CALL mvcheck.job('refresh w')"), &Outcome::done()).is_ok(), may_run);
     }
 }
+
+#[test]
+fn a_projection_whose_creation_has_no_reply_may_answer_with_rewrite_off() {
+    let create = done(7, "CREATE MATERIALIZED VIEW w REFRESH AS PROJECTION AS SELECT id FROM t", (1, 2));
+    let operations = vec![Operation { outcome: Outcome::Unknown(Uncertainty::LostReply), ..create }];
+    let mut judge = judge();
+    assert!(judge.observe_race(&RaceHistory { operations, at_rest: Vec::new() }).objection.is_none());
+    for (view, is_allowed) in [("w", true), ("copy", false)] {
+        let mut reply = Reply::rows(vec![vec![Value::Int(9)]]);
+        reply.views_used.push(view.into());
+        assert_eq!(judge.clone().observe(&step(0, "SELECT id FROM t"), &Outcome::Done(reply)).is_ok(), is_allowed);
+    }
+}

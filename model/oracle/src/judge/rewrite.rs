@@ -85,7 +85,9 @@ impl Candidate {
             Ok(answer) => answer,
             Err(why) => return self.leave_unjudged(why),
         };
-        if self.model.unknown.has_views() && self.is_rewrite_allowed(read) {
+        // It may be a projection, which answers with rewrite off.
+        let names_unknown_view = reply.views_used.iter().any(|view| self.model.unknown.has(view));
+        if names_unknown_view || (self.model.unknown.has_views() && self.is_rewrite_allowed(read)) {
             return self
                 .leave_unjudged(Unjudged::because("a view that the model does not know may have answered the query"));
         }
