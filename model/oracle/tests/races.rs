@@ -174,3 +174,26 @@ fn a_projection_whose_creation_has_no_reply_may_answer_with_rewrite_off() {
         assert_eq!(judge.clone().observe(&step(0, "SELECT id FROM t"), &Outcome::Done(reply)).is_ok(), is_allowed);
     }
 }
+
+#[test]
+fn a_view_of_inserts_may_have_the_row_of_an_unknown_commit_that_no_table_shows() {
+    let accepts = |outcome: Outcome, ids: &[i64]| {
+        let mut judge = judge();
+        let create = step(0, "CREATE MATERIALIZED VIEW w REFRESH ON INSERT AS SELECT id FROM t");
+        judge.observe(&create, &Outcome::done()).unwrap();
+        let commit = Operation { outcome, ..done(1, "COMMIT", (7, 8)) };
+        let operations =
+            vec![done(1, "BEGIN", (1, 2)), insert(1, (3, 4)), done(1, "DELETE FROM t WHERE id = 1", (5, 6)), commit];
+        assert!(
+            judge
+                .observe_race(&RaceHistory { operations, at_rest: vec![query("SELECT id FROM t", &[9], (9, 10))] })
+                .objection
+                .is_none()
+        );
+        let read = read("w", ids, (11, 12));
+        judge.observe(&read.step, &read.outcome).is_ok()
+    };
+    let lost = || Outcome::Unknown(Uncertainty::LostReply);
+    assert!(accepts(lost(), &[]) && accepts(lost(), &[1]));
+    assert!(!accepts(Outcome::done(), &[]));
+}

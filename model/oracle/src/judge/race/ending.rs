@@ -146,3 +146,15 @@ impl Checker<'_> {
         }
     }
 }
+
+/// The ends have the same rows. But a commit that may be lost, and that deletes what it inserts, still feeds a view of inserts.
+pub(super) fn common_end(mut ends: Vec<Model>) -> Model {
+    let mut end = ends.swap_remove(0);
+    for name in Vec::from_iter(end.views.keys().cloned()) {
+        let inserted = |model: &Model| Some(model.views.get(&name)?.inserted.as_ref()?.rows().count());
+        if ends.iter().any(|other| inserted(other) != inserted(&end)) {
+            end.view_mut(&name).into_iter().for_each(|view| view.inserted = None);
+        }
+    }
+    end
+}

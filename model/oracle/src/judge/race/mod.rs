@@ -111,7 +111,7 @@ impl Candidate {
             note(index, checker.read_at_rest(read, &mut ends), &mut checker.coverage);
         }
         let events = std::mem::take(&mut self.model.events);
-        let ended = checker.finish(ends.swap_remove(0)).map(|model| self.model = model);
+        let ended = checker.finish(ending::common_end(ends)).map(|model| self.model = model);
         self.model.events.extend(events);
         first.and(ended)
     }
