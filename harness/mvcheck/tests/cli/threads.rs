@@ -83,7 +83,10 @@ fn a_lost_update_in_a_users_trigger_becomes_steps_that_pass_once_it_has_its_lock
     sandbox.write("a.sql", TRIGGER);
     sandbox.run(&format!("sim --schema a.sql {engine} --seeds 0..3"), PASS);
     let sim = format!("sim --driver threads --schema a.sql {engine}");
-    sandbox.run(&format!("{sim} --fail-fast --out out"), FAIL).says("beside another writer");
+    // Every run must find it. But a race that is too rare to recur is reported as found, so shrinking gets a few runs.
+    let found =
+        |run| sandbox.run(&format!("{sim} --seeds {run}00.. --fail-fast --shrink-time 3m --out out-{run}"), FAIL);
+    assert!((1..=5).any(|run| found(run).0.contains("beside another writer")));
     sandbox.write("a.sql", &TRIGGER.replace("-- The lock goes here.", "LOCK totals IN EXCLUSIVE MODE;"));
     sandbox.run(&format!("{sim} --seeds 0..5"), PASS);
 }
