@@ -9,8 +9,8 @@ use crate::features::{row_features, scenario_features, step_features};
 use crate::judge::{Standing, Symptom};
 
 pub(crate) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
-    let is_told_by_its_symptom = |violation: &Violation| {
-        violation.error.is_some() || violation.kind == Kind::Crash || Symptom::of(violation) == Symptom::WrongTypes
+    let is_told_by_its_symptom = |(violation, symptom): (&Violation, &Symptom)| {
+        violation.error.is_some() || violation.kind == Kind::Crash || *symptom == Symptom::WrongTypes
     };
     let (was, is) = (Symptom::of(original), Symptom::of(found));
     // As steps, a race may use a view after its DROP. That the engine lets it is not the fault that gave wrong rows.
@@ -18,7 +18,7 @@ pub(crate) fn is_same_failure(original: &Violation, found: &Violation) -> bool {
     original.rule.reduces_to(found.rule)
         && !has_lost_its_rows
         && (original.kind == found.kind || (original.kind, found.kind) == (Kind::WrongResult, Kind::DataLoss))
-        && (was == is || ![original, found].into_iter().any(is_told_by_its_symptom))
+        && (was == is || ![(original, &was), (found, &is)].into_iter().any(is_told_by_its_symptom))
 }
 
 /// A regression must stay one. What the baseline gets wrong too is shrunk on the build alone, and compared afterwards.

@@ -279,7 +279,7 @@ impl Writer<'_> {
         let (changed, idle): (Vec<_>, Vec<_>) =
             updates.into_iter().partition(|(old, new)| rewrites_all || old.cells != *new);
         // Two updates that each changed only what the other had left alone would give the rows of neither order.
-        if !changed.is_empty() && idle.iter().any(|(old, _)| self.locked.iter().any(|other| other.row == old.id)) {
+        if !changed.is_empty() && idle.iter().any(|(old, _)| self.is_locked(old.id)) {
             return conflict();
         }
         for (old, new) in changed {
@@ -387,8 +387,12 @@ impl Writer<'_> {
         self.apply(StoredChange::new(self.executor.store, self.table.id, old, new))
     }
 
+    fn is_locked(&self, row: i64) -> bool {
+        self.locked.iter().any(|other| other.row == row)
+    }
+
     fn apply(&mut self, change: StoredChange) -> Result<()> {
-        if self.locked.iter().any(|other| other.row == change.row) {
+        if self.is_locked(change.row) {
             return conflict();
         }
         rows::write(self.executor.store, self.executor.catalog, self.changes.push_mut(change.into()))
